@@ -1,0 +1,1 @@
+"""The controller manager: one work loop, and one reconciler a file."""

@@ -1,0 +1,1 @@
+"""The scheduler: a pure placement core, and the elected service around it."""
