@@ -1,0 +1,64 @@
+"""Berth's client library. What this module and `berth.api` export is public; the rest is private."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING
+
+from berth.errors import (
+    AlreadyExists,
+    BerthError,
+    Conflict,
+    Expired,
+    Fenced,
+    FieldError,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Unavailable,
+    UnknownKind,
+)
+
+if TYPE_CHECKING:
+    from berth.client import AsyncClient, Client
+    from berth.connection import Connection
+    from berth.operations import Result
+    from berth.watching import Change
+
+# gRPC reads these on import. Its fork handlers break child processes, and it logs what we raise anyway.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+__all__ = [
+    "AlreadyExists",
+    "AsyncClient",
+    "BerthError",
+    "Change",
+    "Client",
+    "Conflict",
+    "Connection",
+    "Expired",
+    "Fenced",
+    "FieldError",
+    "Forbidden",
+    "Invalid",
+    "NotFound",
+    "Result",
+    "Unavailable",
+    "UnknownKind",
+]
+
+# Loaded on first use, so that a command which needs no gRPC doesn't wait for it.
+_LAZY = {
+    "AsyncClient": "client",
+    "Client": "client",
+    "Connection": "connection",
+    "Result": "operations",
+    "Change": "watching",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'berth' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"berth.{_LAZY[name]}"), name)

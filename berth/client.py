@@ -1,0 +1,309 @@
+"""The blocking and the asyncio client. They have the same methods, defined in `operations`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import grpc
+import tenacity
+
+from berth import api, operations, retry, wire
+from berth.connection import Connection, channel_options
+from berth.errors import Expired, Unavailable
+from berth.operations import Call, Operation
+from berth.watching import Change, Mirror
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_REOPEN_PAUSE = 0.05
+
+
+class _Base:
+    def __init__(
+        self, connection: Connection | None = None, *, timeout: float = 30, retry_for: float | None = 10
+    ) -> None:
+        """Connect to the cluster in `BERTH_HOME`, or to the one given.
+
+        One attempt at a call may take `timeout` seconds. While the cluster gives no answer, calls are
+        repeated for `retry_for` seconds (None: for ever), which never doubles a write.
+        """
+        self.connection = connection or Connection.load()
+        self._timeout = timeout
+        self._retries = retry.policy(retry_for)
+        credentials = grpc.ssl_channel_credentials(*self.connection.pems())
+        self._channel = self._open(self.connection.target, credentials, channel_options())
+        self._stubs = wire.stubs(self._channel)
+
+    _open: Callable[..., Any]
+
+    @contextlib.contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise wire.from_rpc_error(error, self.connection.target) from error
+
+
+def _mirror(kind: str, namespace: str | None, labels: str, fields: str, version: int) -> Mirror:
+    selection = api.Selection(kind=kind, namespace=namespace, label_selector=labels, field_selector=fields)
+    return Mirror([selection], version)
+
+
+def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Client, P], T]:
+    @functools.wraps(operation, assigned=("__name__", "__doc__"))
+    def method(client: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        steps = operation(*args, **kwargs)
+        reply: Any = None
+        try:
+            while True:
+                reply = tenacity.Retrying(**client._retries)(client._call, steps.send(reply))
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    return method
+
+
+class Client(_Base):
+    """A blocking client. It may be shared between threads."""
+
+    _open = staticmethod(grpc.secure_channel)
+
+    get = _blocking(operations.get)
+    list = _blocking(operations.list)
+    apply = _blocking(operations.apply)
+    create = _blocking(operations.create)
+    update = _blocking(operations.update)
+    update_status = _blocking(operations.update_status)
+    delete = _blocking(operations.delete)
+    create_many = _blocking(operations.create_many)
+    update_many = _blocking(operations.update_many)
+    update_status_many = _blocking(operations.update_status_many)
+    delete_many = _blocking(operations.delete_many)
+    bind_many = _blocking(operations.bind_many)
+
+    def watch(
+        self,
+        kind: str,
+        namespace: str | None = None,
+        *,
+        label_selector: str = "",
+        field_selector: str = "",
+        version: int = 0,
+        timeout: float | None = None,
+    ) -> Generator[Change, None, None]:
+        """Yield what exists as ADDED, then every change, until `timeout` seconds have passed.
+
+        Broken connections are mended unseen. Given a `version`, it yields only the changes after
+        that, and raises Expired if they are no longer kept.
+        """
+        mirror = _mirror(kind, namespace, label_selector, field_selector, version)
+        for changes in self._follow(mirror, timeout, relist=not version):
+            yield from changes
+
+    def logs(
+        self,
+        pod: str,
+        namespace: str = "default",
+        *,
+        container: str = "",
+        follow: bool = False,
+        tail: int | None = None,
+    ) -> Generator[bytes, None, None]:
+        """Yield a container's output in chunks; with `follow`, until the container ends."""
+        request = api.LogsRequest(
+            namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail
+        )
+        for chunk in self._stream("Logs", request):
+            yield chunk.data
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, call: Call) -> Any:
+        with self._translated():
+            reply = self._stubs[call.method](call.request, timeout=self._timeout)
+            return [*reply] if call.method == "List" else reply
+
+    def _stream(self, method: str, request: Any, timeout: float | None = None) -> Generator[Any, None, None]:
+        stream = self._stubs[method](request, timeout=timeout)
+        try:
+            with self._translated():
+                yield from stream
+        finally:
+            stream.cancel()
+
+    def _follow(
+        self, mirror: Mirror, timeout: float | None, relist: bool = True
+    ) -> Generator[Iterator[Change], None, None]:
+        """Yield each batch's changes, across as many streams as it takes."""
+        end = None if timeout is None else time.monotonic() + timeout
+
+        def reopen() -> tuple[Any, Iterator[Any]]:
+            # The first batch comes at once, so getting it shows that the stream works.
+            batches = self._stream("Watch", mirror.request(), end and end - time.monotonic())
+            try:
+                return next(batches), batches
+            except Unavailable:
+                if end and time.monotonic() >= end and mirror.version:
+                    return None, batches
+                raise
+
+        while not end or time.monotonic() < end:
+            opened = False
+            try:
+                first, rest = tenacity.Retrying(**self._retries)(reopen)
+                if first is None:
+                    return
+                opened = True
+                yield mirror.take(first)
+                yield from map(mirror.take, rest)
+            except Expired:
+                if not relist:
+                    raise
+                mirror.expire()
+            except Unavailable:
+                if not opened:
+                    raise
+                time.sleep(_REOPEN_PAUSE)
+
+
+def _awaited(
+    operation: Callable[P, Operation[T]],
+) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
+    @functools.wraps(operation, assigned=("__name__", "__doc__"))
+    async def method(client: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        steps = operation(*args, **kwargs)
+        reply: Any = None
+        try:
+            while True:
+                reply = await tenacity.AsyncRetrying(**client._retries)(client._call, steps.send(reply))
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    return method
+
+
+class AsyncClient(_Base):
+    """`Client` for asyncio. Make it inside the event loop that will use it."""
+
+    _open = staticmethod(grpc.aio.secure_channel)
+
+    get = _awaited(operations.get)
+    list = _awaited(operations.list)
+    apply = _awaited(operations.apply)
+    create = _awaited(operations.create)
+    update = _awaited(operations.update)
+    update_status = _awaited(operations.update_status)
+    delete = _awaited(operations.delete)
+    create_many = _awaited(operations.create_many)
+    update_many = _awaited(operations.update_many)
+    update_status_many = _awaited(operations.update_status_many)
+    delete_many = _awaited(operations.delete_many)
+    bind_many = _awaited(operations.bind_many)
+
+    async def watch(
+        self,
+        kind: str,
+        namespace: str | None = None,
+        *,
+        label_selector: str = "",
+        field_selector: str = "",
+        version: int = 0,
+        timeout: float | None = None,
+    ) -> AsyncGenerator[Change, None]:
+        """See `Client.watch`."""
+        mirror = _mirror(kind, namespace, label_selector, field_selector, version)
+        async with contextlib.aclosing(self._follow(mirror, timeout, relist=not version)) as batches:
+            async for changes in batches:
+                for change in changes:
+                    yield change
+
+    async def logs(
+        self,
+        pod: str,
+        namespace: str = "default",
+        *,
+        container: str = "",
+        follow: bool = False,
+        tail: int | None = None,
+    ) -> AsyncGenerator[bytes, None]:
+        """See `Client.logs`."""
+        request = api.LogsRequest(
+            namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail
+        )
+        async with contextlib.aclosing(self._stream("Logs", request)) as chunks:
+            async for chunk in chunks:
+                yield chunk.data
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _call(self, call: Call) -> Any:
+        with self._translated():
+            reply = self._stubs[call.method](call.request, timeout=self._timeout)
+            return [chunk async for chunk in reply] if call.method == "List" else await reply
+
+    async def _stream(
+        self, method: str, request: Any, timeout: float | None = None
+    ) -> AsyncGenerator[Any, None]:
+        stream = self._stubs[method](request, timeout=timeout)
+        try:
+            with self._translated():
+                async for message in stream:
+                    yield message
+        finally:
+            stream.cancel()
+
+    async def _follow(
+        self, mirror: Mirror, timeout: float | None, relist: bool = True
+    ) -> AsyncGenerator[Iterator[Change], None]:
+        """See `Client._follow`."""
+        end = None if timeout is None else time.monotonic() + timeout
+
+        async def reopen() -> tuple[Any, AsyncGenerator[Any, None]]:
+            batches = self._stream("Watch", mirror.request(), end and end - time.monotonic())
+            try:
+                return await anext(batches), batches
+            except Unavailable:
+                if end and time.monotonic() >= end and mirror.version:
+                    return None, batches
+                raise
+
+        while not end or time.monotonic() < end:
+            opened = False
+            try:
+                first, rest = await tenacity.AsyncRetrying(**self._retries).wraps(reopen)()
+                if first is None:
+                    return
+                opened = True
+                async with contextlib.aclosing(rest):
+                    yield mirror.take(first)
+                    async for batch in rest:
+                        yield mirror.take(batch)
+            except Expired:
+                if not relist:
+                    raise
+                mirror.expire()
+            except Unavailable:
+                if not opened:
+                    raise
+                await asyncio.sleep(_REOPEN_PAUSE)

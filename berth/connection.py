@@ -1,0 +1,83 @@
+"""Finding a cluster and opening a mutual-TLS channel to it."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from berth.errors import Invalid, Unavailable
+
+FORMAT = 1
+# Every API server's certificate carries this name, so one channel can move between their addresses.
+SERVER_NAME = "apiserver.berth"
+MAX_MESSAGE_BYTES = 32 << 20
+
+
+def home() -> Path:
+    """The local cluster's folder."""
+    return Path(os.environ.get("BERTH_HOME") or "~/.berth").expanduser().absolute()
+
+
+@dataclass(frozen=True)
+class Connection:
+    """Where the API servers are (`ip:port`), and the files that prove who is who."""
+
+    servers: tuple[str, ...]
+    ca: Path
+    certificate: Path
+    key: Path
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> Connection:
+        """Read a connection file; by default `client.json` in `BERTH_HOME`."""
+        path = path or home() / "client.json"
+        try:
+            saved = json.loads(path.read_bytes())
+            if saved["format"] > FORMAT:
+                raise Invalid(f"{path} was written by a newer Berth: upgrade this one")
+            servers = tuple(map(str, saved["servers"]))
+            return cls(servers, *(path.parent / saved[name] for name in ("ca", "certificate", "key")))
+        except FileNotFoundError:
+            raise Unavailable(f"there is no cluster in {path.parent}: start one with `berth up`") from None
+        except OSError as error:
+            raise Invalid(f"cannot read {path}: {error.strerror}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise Invalid(
+                f"{path} is not a connection file ({error}): `berth up` writes a new one"
+            ) from error
+
+    def dumps(self, folder: Path) -> str:
+        """The text of a connection file in `folder`. Paths are relative, so the folder can move."""
+        files = {name: os.path.relpath(getattr(self, name), folder) for name in ("ca", "certificate", "key")}
+        return json.dumps({"format": FORMAT, "servers": self.servers, **files}, indent=2) + "\n"
+
+    @property
+    def target(self) -> str:
+        return "ipv4:" + ",".join(self.servers)
+
+    def pems(self) -> tuple[bytes, bytes, bytes]:
+        """The CA, key and certificate, in the order that gRPC takes them."""
+        try:
+            return self.ca.read_bytes(), self.key.read_bytes(), self.certificate.read_bytes()
+        except OSError as error:
+            raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def channel_options(authority: str = SERVER_NAME, ping_timeout_ms: int = 5000) -> list[tuple[str, int | str]]:
+    """Settings for a channel that notices a dead peer and is quick to find another."""
+    return [
+        ("grpc.default_authority", authority),
+        ("grpc.enable_http_proxy", 0),
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.max_receive_message_length", -1),
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 500),
+        # Despite its name, this is how long one attempt to connect may take.
+        ("grpc.min_reconnect_backoff_ms", 2000),
+        ("grpc.keepalive_time_ms", 1000),
+        ("grpc.http2.max_pings_without_data", 0),
+        # keepalive_timeout_ms alone does nothing.
+        ("grpc.http2.ping_timeout_ms", ping_timeout_ms),
+    ]

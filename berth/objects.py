@@ -1,0 +1,69 @@
+"""Small things that all kinds of object share: times, conditions and references."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from berth import api, kinds
+from berth.kinds import Object
+
+
+def timestamp(now: float) -> api.Time:
+    """A stored time from `time.time()`. As in Kubernetes, it has whole seconds."""
+    return api.Time(seconds=int(now))
+
+
+def copy(obj: Object) -> Object:
+    duplicate = type(obj)()
+    duplicate.CopyFrom(obj)
+    return duplicate
+
+
+def condition(obj: Object, type: str) -> Any:
+    """The object's status condition of this type, or None."""
+    return next((found for found in obj.status.conditions if found.type == type), None)
+
+
+def set_condition(
+    obj: Object, type: str, status: str, now: float, reason: str = "", message: str = ""
+) -> None:
+    """Add or change a status condition. Its transition time moves only when its status does."""
+    found = condition(obj, type) or obj.status.conditions.add(type=type)
+    if found.status != status:
+        found.last_transition_time.seconds = int(now)
+    found.status, found.reason, found.message = status, reason, message
+
+
+def is_finished(pod: api.Pod) -> bool:
+    """A finished pod never runs again, and holds nothing on its node."""
+    return pod.status.phase in ("Succeeded", "Failed")
+
+
+def is_deleting(obj: Object) -> bool:
+    return bool(obj.metadata.HasField("deletion_timestamp"))
+
+
+def controller_of(obj: Object) -> api.OwnerReference | None:
+    return next((owner for owner in obj.metadata.owner_references if owner.controller), None)
+
+
+def event(about: Object, source: str, type: str, reason: str, message: str, now: float) -> api.Event:
+    """An Event to create. `type` is Normal or Warning."""
+    kind, meta = kinds.of(about), about.metadata
+    return api.Event(
+        metadata=api.ObjectMeta(generate_name=f"{meta.name}.", namespace=meta.namespace or "default"),
+        involved_object=api.ObjectReference(
+            api_version=kind.api_version,
+            kind=kind.name,
+            namespace=meta.namespace,
+            name=meta.name,
+            uid=meta.uid,
+        ),
+        source=api.EventSource(component=source),
+        type=type,
+        reason=reason,
+        message=message,
+        first_timestamp=timestamp(now),
+        last_timestamp=timestamp(now),
+        count=1,
+    )

@@ -1,0 +1,229 @@
+"""What the clients' methods do, free of I/O, so that `Client` and `AsyncClient` are one program.
+
+An operation is a generator: it yields the calls to make and is sent their replies.
+"""
+
+from __future__ import annotations
+
+import builtins
+import json
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from berth import api, kinds, wire
+from berth.errors import BerthError, Invalid
+from berth.kinds import Object
+
+T = TypeVar("T")
+# Large enough to fill an etcd transaction, small enough not to hold up other callers.
+BATCH_ITEMS = 500
+BATCH_BYTES = 4 << 20
+
+
+class Call(NamedTuple):
+    """One request. The reply to a streaming method is the list of its messages."""
+
+    method: str
+    request: Message
+
+
+Operation: TypeAlias = Generator[Call, Any, T]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What became of one item of a batch."""
+
+    _reply: api.WriteResult
+
+    @property
+    def outcome(self) -> str:
+        """`created`, `changed`, `unchanged`, `deleted`, `failed`, or `withheld` for a neighbour's fault."""
+        return str(api.WriteResult.Outcome.Name(self._reply.outcome)).lower()
+
+    @property
+    def error(self) -> BerthError | None:
+        return wire.from_failure(self._reply.failure) if self._reply.HasField("failure") else None
+
+    @property
+    def object(self) -> Object:
+        """The object as stored; None if the item failed, or the call returns no objects."""
+        return kinds.unpack(self._reply.object) if self._reply.HasField("object") else None
+
+    @property
+    def version(self) -> int:
+        """A watch that has reached this version shows the write."""
+        return self._reply.version
+
+    @property
+    def inert_fields(self) -> builtins.list[str]:
+        """From `apply`: settings that are stored but not acted on."""
+        return [*self._reply.inert_fields]
+
+
+Results: TypeAlias = builtins.list[Result]
+
+
+def get(kind: str, name: str, namespace: str = "default") -> Operation[Object]:
+    """Read one object."""
+    return kinds.unpack((yield Call("Get", api.GetRequest(kind=kind, namespace=namespace, name=name))))
+
+
+def list(
+    kind: str, namespace: str | None = None, *, label_selector: str = "", field_selector: str = ""
+) -> Operation[builtins.list[Object]]:
+    """Read all matching objects as of one moment. With no namespace, from every namespace."""
+    selection = api.Selection(
+        kind=kind, namespace=namespace, label_selector=label_selector, field_selector=field_selector
+    )
+    chunks = yield Call("List", api.ListRequest(selection=selection))
+    return [kinds.unpack(packed) for chunk in chunks for packed in chunk.objects]
+
+
+def apply(
+    manifests: Iterable[Mapping[str, Any]],
+    namespace: str = "default",
+    *,
+    dry_run: bool = False,
+    check: bool = True,
+) -> Operation[Results]:
+    """Create or update objects from manifests, in batches. A batch with an invalid one writes nothing.
+
+    Raises the first error, and sends no more batches. With `check=False` errors are left in the results.
+    """
+    if isinstance(manifests, Mapping):
+        manifests = [manifests]
+    results: Results = []
+    # A dry run stores nothing, so later batches must bring along what their objects depend on.
+    needed: builtins.list[str] = []
+    for batch in _batches(map(_as_json, manifests), len):
+        options = api.WriteOptions(dry_run=dry_run, request_id=uuid.uuid4().hex)
+        request = api.ApplyRequest(options=options, manifests=needed + batch, namespace=namespace)
+        answered = [Result(reply) for reply in (yield Call("Apply", request)).results[len(needed) :]]
+        if check:
+            _raise_first(answered)
+        if dry_run:
+            valid = (text for text, result in zip(batch, answered, strict=True) if not result.error)
+            needed += [text for text in valid if json.loads(text)["kind"] in ("Namespace", "PriorityClass")]
+        results += answered
+    return results
+
+
+def create(obj: Object, *, dry_run: bool = False, fence: api.Fence | None = None) -> Operation[Object]:
+    """Create one object, and return it as stored."""
+    return _only((yield from _write("Create", [obj], api.WriteOptions(dry_run=dry_run, fence=fence))))
+
+
+def update(obj: Object, *, dry_run: bool = False, fence: api.Fence | None = None) -> Operation[Object]:
+    """Replace an object, except its status. Raises Conflict if it has changed since it was read."""
+    return _only((yield from _write("Update", [obj], api.WriteOptions(dry_run=dry_run, fence=fence))))
+
+
+def update_status(obj: Object, *, fence: api.Fence | None = None) -> Operation[Object]:
+    """Replace an object's status. Raises Conflict if the object has changed since it was read."""
+    return _only((yield from _write("UpdateStatus", [obj], api.WriteOptions(fence=fence))))
+
+
+def delete(
+    kind: str,
+    name: str,
+    namespace: str = "default",
+    *,
+    uid: str = "",
+    version: int = 0,
+    grace_period_seconds: int | None = None,
+    dry_run: bool = False,
+    fence: api.Fence | None = None,
+) -> Operation[Result]:
+    """Delete one object. The outcome is `deleted` if it is gone, and otherwise it is on its way."""
+    deletion = api.Deletion(
+        kind=kind,
+        namespace=namespace,
+        name=name,
+        uid=uid,
+        version=version,
+        grace_period_seconds=grace_period_seconds,
+    )
+    request = api.DeleteRequest(options=api.WriteOptions(dry_run=dry_run, fence=fence), deletions=[deletion])
+    results = [Result(reply) for reply in (yield Call("Delete", request)).results]
+    _raise_first(results)
+    return results[0]
+
+
+def create_many(objects: Iterable[Object], *, fence: api.Fence | None = None) -> Operation[Results]:
+    """Create objects. Like every `_many` call it returns one result each, with errors but no objects."""
+    return _write("Create", objects, api.WriteOptions(fence=fence, omit_objects=True))
+
+
+def update_many(objects: Iterable[Object], *, fence: api.Fence | None = None) -> Operation[Results]:
+    """Replace objects, except their status."""
+    return _write("Update", objects, api.WriteOptions(fence=fence, omit_objects=True))
+
+
+def update_status_many(objects: Iterable[Object], *, fence: api.Fence | None = None) -> Operation[Results]:
+    """Replace objects' status. Each needs only its name, namespace, preconditions and status."""
+    return _write("UpdateStatus", objects, api.WriteOptions(fence=fence, omit_objects=True))
+
+
+def delete_many(deletions: Iterable[api.Deletion], *, fence: api.Fence | None = None) -> Operation[Results]:
+    """Delete objects."""
+    options = api.WriteOptions(fence=fence, omit_objects=True)
+    return _send("Delete", deletions, lambda batch: api.DeleteRequest(options=options, deletions=batch))
+
+
+def bind_many(bindings: Iterable[api.PodBinding], *, fence: api.Fence | None = None) -> Operation[Results]:
+    """Assign pods to nodes. Repeating a binding that succeeded succeeds again."""
+    options = api.WriteOptions(fence=fence, omit_objects=True)
+    return _send("Bind", bindings, lambda batch: api.BindRequest(options=options, bindings=batch))
+
+
+def _write(method: str, objects: Iterable[Object], options: api.WriteOptions) -> Operation[Results]:
+    def request(batch: builtins.list[Any]) -> Message:
+        options.request_id = uuid.uuid4().hex
+        return api.WriteRequest(options=options, objects=batch)
+
+    return _send(method, map(kinds.pack, objects), request)
+
+
+def _send(
+    method: str, items: Iterable[Message], request: Callable[[builtins.list[Any]], Message]
+) -> Operation[Results]:
+    results: Results = []
+    for batch in _batches(items, lambda item: item.ByteSize()):
+        results += map(Result, (yield Call(method, request(batch))).results)
+    return results
+
+
+def _batches(items: Iterable[T], size: Callable[[T], int]) -> Iterator[builtins.list[T]]:
+    batch: builtins.list[T] = []
+    total = 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if len(batch) == BATCH_ITEMS or total >= BATCH_BYTES:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
+
+
+def _as_json(manifest: Mapping[str, Any]) -> str:
+    try:
+        return json.dumps(manifest, separators=(",", ":"))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Invalid(f"a manifest must hold only what JSON can: {error}") from error
+
+
+def _raise_first(results: Results) -> None:
+    for result in results:
+        if error := result.error:
+            raise error
+
+
+def _only(results: Results) -> Object:
+    _raise_first(results)
+    return results[0].object
