@@ -1,0 +1,118 @@
+"""A local cluster's folder: what lies where, and the settings that outlast a stop."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from berth.errors import Invalid
+from berth_deploy import files, ports
+from berth_deploy.shape import Shape
+
+# Covers the folder's layout and every file that the launcher writes in it.
+FORMAT = 1
+
+# Takes a line of progress for the user.
+Say: TypeAlias = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    shape: Shape = field(default_factory=Shape)
+    ports: dict[str, int] = field(default_factory=dict)
+    # Nodes of an earlier shape that are still to be deleted from the cluster.
+    retired_nodes: list[str] = field(default_factory=list)
+
+    def address(self, port_name: str) -> str:
+        return f"{ports.HOST}:{self.ports[port_name]}"
+
+    def addresses(self, role: str) -> tuple[str, ...]:
+        return tuple(map(self.address, self.shape.names(role)))
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.settings_file = path / "cluster.json"
+        self.client_file = path / "client.json"
+        self.pki = path / "pki"
+        self.etcd = path / "etcd"
+        self.nodes = path / "nodes"
+        self.logs = path / "logs"
+        self.run = path / "run"
+        self._folders = (self.pki, self.etcd, self.nodes, self.logs, self.run)
+
+    def log(self, process: str) -> Path:
+        return self.logs / f"{process}.log"
+
+    def connection_file(self, process: str) -> Path:
+        """How a process reaches what it depends on: etcd for an API server, else the API servers."""
+        return self.pki / f"{process}.json"
+
+    @property
+    def has_data(self) -> bool:
+        return any(self.etcd.glob("*/member"))
+
+    def load(self) -> Settings | None:
+        """The stored settings; None if no cluster was ever started here."""
+        try:
+            saved = json.loads(self.settings_file.read_bytes())
+            if saved["format"] > FORMAT:
+                raise Invalid(
+                    f"{self.path} was written by a newer Berth (format {saved['format']}; "
+                    f"this one reads {FORMAT}): upgrade this one"
+                )
+            shape = Shape(**saved["shape"])
+            kept = {name: int(saved["ports"][name]) for name in ports.needed(shape)}
+            return Settings(shape, kept, [*map(str, saved["retired_nodes"])])
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise Invalid(f"cannot read {self.settings_file}: {error.strerror}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise Invalid(
+                f"{self.settings_file} is damaged, or is not Berth's ({error!r}): "
+                "mend it, or set BERTH_HOME to another folder"
+            ) from error
+
+    def save(self, settings: Settings) -> None:
+        files.write(self.settings_file, json.dumps({"format": FORMAT, **asdict(settings)}, indent=2) + "\n")
+        for folder in self._folders:
+            folder.mkdir(mode=0o700, exist_ok=True)
+
+    def claim(self, say: Say) -> None:
+        """Check that a cluster can live in this folder without harm to what is in it."""
+        if self.settings_file.exists():
+            if self.settings_file.stat().st_uid != os.geteuid():
+                raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
+            return
+        in_the_way = [path.name for path in (self.client_file, *self._folders) if os.path.lexists(path)]
+        if in_the_way:
+            raise Invalid(
+                f"{self.path} holds no cluster, but has {', '.join(in_the_way)}, which Berth would write to: "
+                "set BERTH_HOME to an empty folder"
+            )
+        if any(self.path.iterdir()):
+            say(f"{self.path} holds other files; they and its permissions are left as they are")
+        elif self.path.stat().st_uid == os.geteuid():
+            self.path.chmod(0o700)
+
+    @contextlib.contextmanager
+    def locked(self, say: Say) -> Iterator[None]:
+        """Take turns with any other `up` or `down` in this folder."""
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                say("Waiting for another `berth up` or `berth down` to finish")
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,40 @@
+"""Keeping log files bounded, and quoting their ends.
+
+A process appends straight to its file, so it never depends on a reader being alive.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from pathlib import Path
+
+from berth_deploy import files
+
+MAX_BYTES = 5 << 20
+
+
+def rotate(log: Path) -> None:
+    """Move a full log's text to `NAME.log.1`. What is written in the instant of the move may be lost."""
+    with contextlib.suppress(FileNotFoundError):
+        if log.stat().st_size > MAX_BYTES:
+            text = _end(log, MAX_BYTES)
+            # First, so that a full disk gets room back.
+            os.truncate(log, 0)
+            files.write(log.with_name(f"{log.name}.1"), text, durable=False)
+
+
+def tail(log: Path, lines: int = 15) -> str:
+    """The last lines, indented and safe to print."""
+    try:
+        last = _end(log, 8192).decode(errors="replace").expandtabs().splitlines()[-lines:]
+    except FileNotFoundError:
+        last = []
+    printable = ("".join(char if char.isprintable() else "?" for char in line) for line in last)
+    return "\n".join(f"    {line}" for line in printable) or "    (empty)"
+
+
+def _end(log: Path, size: int) -> bytes:
+    with log.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read()

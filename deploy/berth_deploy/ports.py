@@ -1,0 +1,54 @@
+"""Choosing the loopback ports that a cluster listens on."""
+
+from __future__ import annotations
+
+import random
+import socket
+from collections.abc import Iterable, Mapping
+
+from berth.errors import BerthError
+from berth_deploy.shape import Shape
+
+HOST = "127.0.0.1"
+# Below the ports that systems give to outgoing connections, one of which could otherwise take a
+# server's port while it restarts, and below Kubernetes' node ports.
+_RANGE = range(12_000, 30_000)
+
+
+def peer(member: str) -> str:
+    """The name of the port on which an etcd member hears from the others."""
+    return f"{member}-peer"
+
+
+def needed(shape: Shape) -> dict[str, str]:
+    """The process that listens on each port, by the port's name."""
+    servers = {name: name for name in shape.names("etcd") + shape.names("apiserver")}
+    return servers | {peer(member): member for member in shape.names("etcd")}
+
+
+def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:
+    """A port for every server: the one it had, unless something else has taken it."""
+    listening = set(running)
+    spare = (port for port in random.sample(_RANGE, 500) if port not in kept.values() and is_free(port))
+    chosen = {}
+    for name, process in needed(shape).items():
+        usable = name in kept and (process in listening or is_free(kept[name]))
+        port = kept[name] if usable else next(spare, None)
+        if port is None:
+            raise BerthError(f"cannot listen on any port of {HOST} from {_RANGE[0]} to {_RANGE[-1]}")
+        chosen[name] = port
+    return chosen
+
+
+def is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.settimeout(1)
+        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,52 @@
+"""The command line of every process in a local cluster."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from berth_deploy import etcd
+from berth_deploy.home import Home, Settings
+from berth_deploy.shape import SIMULATOR
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    command: list[str]
+    environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+
+
+def python(*arguments: object) -> list[str]:
+    """A command for this interpreter. With -P, no file in the current folder can shadow a package."""
+    return [sys.executable, "-P", *map(str, arguments)]
+
+
+def of_cluster(home: Home, settings: Settings, etcd_binary: Path) -> list[Program]:
+    return [
+        Program(name, etcd.command(etcd_binary, home, settings, name), etcd.environment())
+        if role == "etcd"
+        else Program(name, python("-m", f"berth_{role}", *_flags(home, settings, name, role)))
+        for name, role in settings.shape.roles.items()
+    ]
+
+
+def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]:
+    shape, connection = settings.shape, home.connection_file(name)
+    if role == "apiserver":
+        return [
+            *("--listen", settings.address(name)),
+            *("--ca", home.pki / "ca.crt"),
+            *("--certificate", home.pki / f"{name}.crt"),
+            *("--key", home.pki / f"{name}.key"),
+            *("--etcd", connection),
+        ]
+    if name == SIMULATOR:
+        return ["--connection", connection, "--simulated-nodes", shape.simulated_nodes]
+    flags: list[object] = ["--connection", connection, "--name", name]
+    if role == "agent":
+        flags += ["--state-dir", home.nodes / name, "--simulate"]
+        flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []
+    return flags

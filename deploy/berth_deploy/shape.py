@@ -1,0 +1,96 @@
+"""How many of each process a local cluster has, and what they are called."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from berth import quantity
+from berth.errors import Invalid
+
+# Each real node is a process of some tens of megabytes.
+MAX_NODES = 100
+MAX_SIMULATED_NODES = 50_000
+# The one agent that runs all simulated nodes.
+SIMULATOR = "simulated-nodes"
+_RESOURCE = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-\w+|[a-z0-9.-]+/[\w.-]+", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Shape:
+    etcds: int = 1
+    api_servers: int = 1
+    schedulers: int = 2
+    controllers: int = 1
+    nodes: int = 3
+    simulated_nodes: int = 0
+    node_capacity: str = ""
+
+    def __post_init__(self) -> None:
+        for flag, count, most in (
+            ("--nodes", self.nodes, MAX_NODES),
+            ("--simulated-nodes", self.simulated_nodes, MAX_SIMULATED_NODES),
+        ):
+            if not 0 <= count <= most:
+                raise Invalid(f"{flag} must be from 0 to {most}, not {count}")
+        if self.node_capacity:
+            _check_capacity(self.node_capacity)
+
+    def changed(
+        self,
+        ha: bool = False,
+        nodes: int | None = None,
+        simulated_nodes: int | None = None,
+        node_capacity: str | None = None,
+    ) -> Shape:
+        """This shape under the flags of `berth up`. What they leave out stays."""
+        return replace(
+            replace(self, etcds=3, api_servers=2, schedulers=3, controllers=2) if ha else self,
+            nodes=self.nodes if nodes is None else nodes,
+            simulated_nodes=self.simulated_nodes if simulated_nodes is None else simulated_nodes,
+            node_capacity=self.node_capacity if node_capacity is None else node_capacity,
+        )
+
+    def names(self, role: str) -> list[str]:
+        """The processes that have this role."""
+        if role == "agent":
+            return self.real_node_names + ([SIMULATOR] if self.simulated_nodes else [])
+        count = {
+            "etcd": self.etcds,
+            "apiserver": self.api_servers,
+            "scheduler": self.schedulers,
+            "controller": self.controllers,
+        }[role]
+        return [f"{role}-{number}" for number in range(1, count + 1)]
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Every process's role, by name. A process needs only those before it."""
+        order = ("etcd", "apiserver", "scheduler", "controller", "agent")
+        return {name: role for role in order for name in self.names(role)}
+
+    @property
+    def real_node_names(self) -> list[str]:
+        return [f"node-{number}" for number in range(1, self.nodes + 1)]
+
+    @property
+    def agents(self) -> dict[str, str]:
+        """The process that runs each node, by the node's name."""
+        simulated = {f"sim-{number:04}": SIMULATOR for number in range(1, self.simulated_nodes + 1)}
+        return {name: name for name in self.real_node_names} | simulated
+
+
+def _check_capacity(text: str) -> None:
+    for entry in text.split(","):
+        resource, _, amount = entry.partition("=")
+        if not amount or not _RESOURCE.fullmatch(resource):
+            raise Invalid(
+                f"--node-capacity: {entry[:80]!r} is not a resource and an amount, "
+                "as in cpu=4,memory=8Gi,pods=110,example.com/gpu=1"
+            )
+        try:
+            negative = quantity.parse(amount) < 0
+        except Invalid as error:
+            raise Invalid(f"--node-capacity: {resource}: {error}") from error
+        if negative:
+            raise Invalid(f"--node-capacity: {resource} must not be negative")

@@ -1,0 +1,54 @@
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from berth import Client, api
+from tests import support
+
+settings.register_profile(
+    "berth",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("berth")
+
+
+@pytest.fixture(scope="module")
+def plane():
+    """etcd and one API server, fresh for each test module."""
+    with support.ControlPlane() as plane:
+        yield plane
+
+
+@pytest.fixture
+def client(plane):
+    with Client(plane.connection) as client:
+        yield client
+
+
+@pytest.fixture
+def namespace(client):
+    """The name of a namespace that no other test uses."""
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    client.create(api.Namespace(metadata=api.ObjectMeta(name=name)))
+    return name
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """A whole cluster from `berth up`, fresh for each test module."""
+    with support.Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.berth("up")
+        yield cluster
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.failed and (tails := support.log_tails()):
+        report.sections.append(("Ends of the cluster's logs", tails))
+    return report
