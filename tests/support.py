@@ -100,7 +100,7 @@ class ControlPlane:
 
     def start(self, name, *python_args):
         """Run Python with these arguments, until it is killed or the plane ends."""
-        self._programs[name] = programs.Program(name, programs.python(*python_args))
+        self._programs[name] = programs.Program(name, "test", programs.python(*python_args))
         return self._spawn(name)
 
     def kill(self, name):

@@ -15,6 +15,7 @@ from berth_deploy.shape import SIMULATOR
 @dataclass(frozen=True)
 class Program:
     name: str
+    role: str
     command: list[str]
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
 
@@ -26,9 +27,9 @@ def python(*arguments: object) -> list[str]:
 
 def of_cluster(home: Home, settings: Settings, etcd_binary: Path) -> list[Program]:
     return [
-        Program(name, etcd.command(etcd_binary, home, settings, name), etcd.environment())
+        Program(name, role, etcd.command(etcd_binary, home, settings, name), etcd.environment())
         if role == "etcd"
-        else Program(name, python("-m", f"berth_{role}", *_flags(home, settings, name, role)))
+        else Program(name, role, python("-m", f"berth_{role}", *_flags(home, settings, name, role)))
         for name, role in settings.shape.roles.items()
     ]
 

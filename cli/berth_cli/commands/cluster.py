@@ -1,0 +1,95 @@
+"""`berth up`, `down` and `status`: the local cluster in BERTH_HOME."""
+
+import json
+import time
+from typing import Annotated, Any, Literal
+
+import typer
+
+from berth import connection
+from berth.errors import Unavailable
+
+
+def up(
+    ha: Annotated[
+        bool, typer.Option("--ha", help="Run 3 etcd members, 2 API servers, 3 schedulers and 2 controllers.")
+    ] = False,
+    nodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Nodes that run process pods. A new cluster has 3.")
+    ] = None,
+    simulated_nodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Nodes that only act their pods out, all in one process.")
+    ] = None,
+    node_capacity: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LIST", help="What each real node reports in place of the machine's: cpu=4,memory=8Gi."
+        ),
+    ] = None,
+) -> None:
+    """Start a local cluster, and wait until it is ready.
+
+    It lives in the folder BERTH_HOME (default ~/.berth) and runs until `berth down`. A cluster that
+    was stopped comes back with its objects, and with its settings unless flags change them.
+    """
+    from berth_deploy import launcher
+    from berth_deploy.home import Home
+
+    began = time.monotonic()
+    home = Home(connection.home())
+    launcher.up(home, lambda shape: shape.changed(ha, nodes, simulated_nodes, node_capacity), _say)
+    print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
+
+
+def down() -> None:
+    """Stop the local cluster's processes and pods, and keep its data."""
+    from berth_deploy import launcher
+    from berth_deploy.home import Home
+
+    home = Home(connection.home())
+    if launcher.down(home, _say):
+        print("The cluster is stopped, and its data is kept. `berth up` starts it again.")
+    else:
+        print(f"No cluster is running in {home.path}.")
+
+
+def status(
+    output: Annotated[
+        Literal["json", "yaml"] | None, typer.Option("--output", "-o", help="Print this instead of a table.")
+    ] = None,
+) -> None:
+    """Show the local cluster's processes, their logs, and which of them lead.
+
+    Exits with 1 if no cluster is running.
+    """
+    import yaml
+
+    from berth_deploy.home import Home
+    from berth_deploy.status import report
+
+    found = report(Home(connection.home()))
+    if output == "json":
+        print(json.dumps(found, indent=4))
+    elif output == "yaml":
+        print(yaml.safe_dump(found, sort_keys=False), end="")
+    elif found["running"]:
+        _print_processes(found["processes"])
+    for warning in found["warnings"]:
+        _say(f"Warning: {warning}")
+    if not found["running"]:
+        raise Unavailable(f"no cluster is running in {found['home']}: start one with `berth up`")
+
+
+def _print_processes(processes: list[dict[str, Any]]) -> None:
+    columns = ("name", "role", "state", "pid", "leader", "restarts", "address", "log")
+    rows = [[column.upper() for column in columns]]
+    for process in processes:
+        shown = process | {"leader": "yes" if process["leader"] else None}
+        rows.append(["-" if shown[column] is None else str(shown[column]) for column in columns])
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    for row in rows:
+        print("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _say(line: str) -> None:
+    typer.echo(line, err=True)

@@ -1,0 +1,134 @@
+"""Starting and stopping a local cluster."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+
+from berth import Client
+from berth.connection import Connection
+from berth.errors import BerthError, Invalid
+from berth_deploy import credentials, etcd_binary, nodes, ports, processes, programs
+from berth_deploy.home import Home, Say, Settings
+from berth_deploy.members import Members
+from berth_deploy.processes import SUPERVISOR
+from berth_deploy.programs import Program
+from berth_deploy.readiness import Readiness
+from berth_deploy.shape import Shape
+
+# Time for the supervisor to stop every process in turn. If it doesn't, we do.
+_SUPERVISOR_GRACE_SECONDS = 30
+
+
+def up(home: Home, reshape: Callable[[Shape], Shape], say: Say) -> None:
+    """Return once the cluster is ready. `reshape` turns the stored shape into the one wanted.
+
+    If it fails or is interrupted, a cluster that was stopped is left stopped.
+    """
+    reshape(Shape())  # Refuses bad flags before anything is written.
+    with _explained(home):
+        home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with home.locked(say):
+            stored = home.load()
+            home.claim(say)
+            stored = stored or Settings()
+            shape = reshape(stored.shape)
+            alive = processes.living(home)
+            _check_change(home, stored.shape, shape, running=bool(alive))
+            try:
+                if SUPERVISOR in alive:
+                    say(f"The cluster in {home.path} is already running")
+                    credentials.provide(home, stored)
+                    _finish(home, stored, say)
+                else:
+                    _finish(home, _start(home, stored, shape, say), say)
+            except BaseException:
+                if not alive and processes.records(home):
+                    say("Stopping what was started")
+                    # The first error is the one to show.
+                    with contextlib.suppress(BerthError):
+                        _stop(home)
+                raise
+
+
+def down(home: Home, say: Say) -> bool:
+    """Stop every process and pod, and keep the data. Returns whether the cluster was running."""
+    with _explained(home):
+        if not home.load():
+            return False
+        with home.locked(say):
+            home.claim(say)
+            was_running = bool(processes.living(home))
+            if was_running:
+                say(f"Stopping the cluster in {home.path}")
+            _stop(home)
+            return was_running
+
+
+def _check_change(home: Home, before: Shape, after: Shape, running: bool) -> None:
+    if after.etcds != before.etcds and home.has_data:
+        raise Invalid(
+            f"the cluster in {home.path} was made without --ha, and its etcd cannot gain members. "
+            "Set BERTH_HOME to another folder, or run `berth down` and delete this one, with its data"
+        )
+    if after != before and running:
+        raise Invalid(
+            f"the cluster in {home.path} is running with other settings: "
+            "run `berth down` first, which keeps the data"
+        )
+
+
+def _start(home: Home, stored: Settings, shape: Shape, say: Say) -> Settings:
+    """Prepare the folder and start a supervisor, which adopts whatever still runs."""
+    binary = etcd_binary.find(say)
+    survivors = processes.living(home)
+    say(f"{'Resuming' if survivors else 'Starting'} the cluster in {home.path}")
+    chosen = ports.choose(shape, stored.ports, running=survivors)
+    moved = [name for name, port in stored.ports.items() if chosen.get(name, port) != port]
+    peers = [ports.peer(member) for member in shape.names("etcd")]
+    if len(peers) > 1 and set(peers) <= set(moved) and home.has_data:
+        taken = ", ".join(str(stored.ports[peer]) for peer in peers)
+        raise BerthError(f"etcd's members find each other on ports {taken}, which are all taken: free one")
+    for name in moved:
+        say(f"Port {stored.ports[name]} is taken, so {name} moves to {chosen[name]}")
+    if moved or not survivors:
+        processes.stop(survivors.values())  # They know only the old ports.
+        processes.forget(home)
+
+    had = {*stored.retired_nodes, *(stored.shape.agents if home.has_data else ())}
+    settings = Settings(shape, chosen, sorted(had - shape.agents.keys()))
+    home.save(settings)
+    credentials.provide(home, settings)
+    command = programs.python("-m", "berth_deploy.supervisor", "--home", home.path, "--etcd", binary)
+    processes.start(home, Program(SUPERVISOR, SUPERVISOR, command))
+    return settings
+
+
+def _finish(home: Home, settings: Settings, say: Say) -> None:
+    connection = Connection.load(home.client_file)
+    with Client(connection, timeout=10, retry_for=0) as client, Members(home, settings) as members:
+        Readiness(home, settings, client, members).wait(say)
+    if retired := settings.retired_nodes:
+        say(f"Deleting the nodes that this cluster no longer has ({len(retired)})")
+        with Client(connection) as client:
+            nodes.retire(home, client, set(retired))
+        home.save(dataclasses.replace(settings, retired_nodes=[]))
+
+
+def _stop(home: Home) -> None:
+    if supervisor := processes.living(home).get(SUPERVISOR):
+        processes.end([supervisor], _SUPERVISOR_GRACE_SECONDS)
+    processes.stop(processes.living(home).values())
+    nodes.stop_pods(home, nodes.state_folders(home))
+    processes.forget(home)
+
+
+@contextlib.contextmanager
+def _explained(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise BerthError(f"cannot use {error.filename} for the cluster: it is not a folder") from error
+    except OSError as error:
+        raise BerthError(f"cannot use {error.filename or home.path}: {error.strerror}") from error

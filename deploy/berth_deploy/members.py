@@ -1,0 +1,60 @@
+"""Asking a local cluster's etcd members about themselves. No object is read or written this way."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Self
+
+import grpc
+from aetcd import rpc
+
+from berth.connection import Connection, channel_options
+from berth_deploy import etcd
+from berth_deploy.home import Home, Settings
+
+_CALL_SECONDS = 1
+
+
+class Members:
+    def __init__(self, home: Home, settings: Settings) -> None:
+        self._settings = settings
+        pems = Connection.load(home.connection_file("apiserver-1")).pems()
+        credentials, options = grpc.ssl_channel_credentials(*pems), channel_options(etcd.SERVER_NAME)
+        self._channels = {
+            name: grpc.secure_channel(f"ipv4:{settings.address(name)}", credentials, options)
+            for name in settings.shape.names("etcd")
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for channel in self._channels.values():
+            channel.close()
+
+    def leadership(self) -> dict[str, bool]:
+        """For each member that answers and knows of a leader: whether that is itself."""
+        calls = {
+            name: rpc.MaintenanceStub(channel).Status.future(rpc.StatusRequest(), timeout=_CALL_SECONDS)
+            for name, channel in self._channels.items()
+        }
+        answers = {name: call.result() for name, call in calls.items() if not call.exception()}
+        return {name: said.leader == said.header.member_id for name, said in answers.items() if said.leader}
+
+    def announce_peer_ports(self) -> bool:
+        """Bring the peer addresses in etcd's own data up to date. Returns whether they now are.
+
+        Until then a member on a new port still takes part, over the connections that it opens itself.
+        """
+        for channel in self._channels.values():
+            cluster = rpc.ClusterStub(channel)
+            with contextlib.suppress(grpc.RpcError):
+                for member in cluster.MemberList(rpc.MemberListRequest(), timeout=_CALL_SECONDS).members:
+                    if member.name not in self._channels:
+                        continue
+                    urls = [etcd.peer_url(self._settings, member.name)]
+                    if member.peerURLs != urls:
+                        update = rpc.MemberUpdateRequest(ID=member.ID, peerURLs=urls)
+                        cluster.MemberUpdate(update, timeout=_CALL_SECONDS)
+                return True
+        return False

@@ -1,0 +1,106 @@
+"""Waiting until a starting cluster can do its work, or has clearly failed."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from berth import Client, api
+from berth.errors import BerthError, Unavailable
+from berth_deploy import logs, ports, processes, status
+from berth_deploy.home import Home, Say, Settings
+from berth_deploy.members import Members
+from berth_deploy.processes import SUPERVISOR, Record
+
+# For each stage. Ample for a busy machine with a large store; a process that crashes is seen at once.
+_STAGE_SECONDS = 90
+_POLL_SECONDS = 0.03
+
+
+def holds(record: Record | None, lease: api.Lease) -> bool:
+    """Whether a lease is this process's own. One from before a restart lingers until it runs out."""
+    acquired = lease.spec.acquire_time
+    return record is not None and acquired.seconds + acquired.nanos / 1e9 >= record.started_at
+
+
+class Readiness:
+    """Each `_..._missing` method names the processes that are not ready yet."""
+
+    def __init__(self, home: Home, settings: Settings, client: Client, members: Members) -> None:
+        self._home, self._settings, self._shape = home, settings, settings.shape
+        self._client, self._members = client, members
+        self._restarts_before = {name: record.restarts for name, record in processes.records(home).items()}
+
+    def wait(self, say: Say) -> None:
+        """Raises BerthError, with the end of the log of the process at fault."""
+        shape = self._shape
+        self._until(self._etcd_missing)
+        say(f"etcd is ready ({_count(shape.etcds, 'member')})")
+        self._until(self._api_servers_missing)
+        say(f"The API is ready at {', '.join(self._settings.addresses('apiserver'))}")
+        self._until(self._leaders_missing)
+        say("A scheduler and a controller lead")
+        self._until(self._agents_missing)
+        if count := len(shape.agents):
+            say(f"{_count(count, 'node')} {'is' if count == 1 else 'are'} ready")
+        self._until(lambda: [name for name in shape.roles if name not in processes.living(self._home)])
+
+    def _etcd_missing(self) -> list[str]:
+        names, answering = self._shape.names("etcd"), self._members.leadership()
+        missing = [name for name in names if name not in answering]
+        return missing or ([] if self._members.announce_peer_ports() else names)
+
+    def _api_servers_missing(self) -> list[str]:
+        # An API server listens only once it is ready.
+        names = self._shape.names("apiserver")
+        return [name for name in names if not ports.is_listening(self._settings.ports[name])]
+
+    def _leaders_missing(self) -> list[str]:
+        alive = processes.living(self._home)
+        leases = status.elections(self._client).items()
+        led = {role for role, lease in leases if holds(alive.get(lease.spec.holder_identity), lease)}
+        return [name for role in status.ELECTIONS if role not in led for name in self._shape.names(role)]
+
+    def _agents_missing(self) -> list[str]:
+        alive = processes.living(self._home)
+        leases = {lease.metadata.name: lease for lease in self._client.list("leases", "kube-node-lease")}
+        missing = (
+            agent
+            for node, agent in self._shape.agents.items()
+            if node not in leases or not holds(alive.get(agent), leases[node])
+        )
+        return list(dict.fromkeys(missing))
+
+    def _until(self, missing_now: Callable[[], list[str]]) -> None:
+        deadline = time.monotonic() + _STAGE_SECONDS
+        while True:
+            began = time.monotonic()
+            self._raise_for_crash()
+            try:
+                missing = missing_now()
+            except Unavailable:
+                missing = self._shape.names("apiserver")
+            if not missing:
+                return
+            if began > deadline:
+                raise self._failure(missing[0], f"is not ready after {_STAGE_SECONDS} s")
+            # Listing thousands of leases must leave the API server time to grant them.
+            time.sleep(_POLL_SECONDS + min(time.monotonic() - began, 1))
+
+    def _raise_for_crash(self) -> None:
+        """One crash is forgiven. A second means that starting the process again won't help."""
+        records = processes.records(self._home)
+        if SUPERVISOR not in records or not records[SUPERVISOR].is_alive:
+            raise self._failure(SUPERVISOR, "ended")
+        for name in self._shape.roles:
+            record = records.get(name)
+            if record and record.ending and record.restarts > self._restarts_before.get(name, 0):
+                raise self._failure(name, record.ending)
+
+    def _failure(self, name: str, what: str) -> BerthError:
+        log = self._home.log(name)
+        return BerthError(f"{name} {what}. The end of {log}:\n{logs.tail(log)}")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
