@@ -45,7 +45,7 @@ class Member(NamedTuple):
 @cache
 def members(descriptor: Descriptor) -> dict[str, Member]:
     """A message's members by their names in a manifest, with inline fields flattened."""
-    found = {}
+    found: dict[str, Member] = {}
     for field in descriptor.fields:
         if Member(field).option("inline"):
             found |= {inner.json_name: Member(inner, field.name) for inner in field.message_type.fields}

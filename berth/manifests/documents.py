@@ -1,0 +1,133 @@
+"""From a file's bytes to its manifests: the encoding, YAML or JSON, and List wrappers."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from berth.errors import Invalid
+from berth.manifests import json_reader, yaml_reader
+from berth.manifests.syntax import Place, Unreadable, quoted
+from berth.scalars import noun
+
+MAX_FILE_MIB = 256
+MAX_FILE_BYTES = MAX_FILE_MIB * 2**20
+
+_LIST_MEMBERS = ("apiVersion", "kind", "metadata", "items")
+
+
+@dataclass(frozen=True)
+class Document:
+    """One manifest, and where it came from. Lines count from 1."""
+
+    manifest: dict[str, Any]
+    source: str
+    _place: Place = field(repr=False, compare=False)
+
+    @property
+    def line(self) -> int:
+        return self._place.line
+
+    def line_of(self, field_path: str) -> int:
+        """The line of a field such as `spec.containers[0].name`, or else of its nearest ancestor."""
+        place, rest = self._place, f".{field_path}"
+        while step := next((step for step in _first_steps(rest) if step[0] in place.children), None):
+            place, rest = place.children[step[0]], step[1]
+        return place.line
+
+
+def _first_steps(path: str) -> Iterator[tuple[str | int, str]]:
+    """Each way to read a path's first key, with what remains. Longest first, since keys may hold dots."""
+    ends = re.finditer(r"\]" if path.startswith("[") else r"(?=[.\[])|\Z", path[1:])
+    for end in reversed(list(ends)):
+        key, rest = path[1 : end.start() + 1], path[end.end() + 1 :]
+        yield key, rest
+        if re.fullmatch(r"[0-9]{1,9}", key):
+            yield int(key), rest
+
+
+def parse(data: bytes, source: str) -> list[Document]:
+    """The manifests in a file's content, with Lists unwrapped. Raises Invalid, naming `source` and a line."""
+    if len(data) > MAX_FILE_BYTES:
+        raise Invalid(f"{source}: larger than {MAX_FILE_MIB} MiB: split it into several files")
+    try:
+        return [
+            Document(manifest, source, where)
+            for value, place in _values(_decode(data))
+            if value is not None
+            for manifest, where in _unwrap(value, place)
+        ]
+    except Unreadable as error:
+        raise Invalid(f"{source}:{error.line}: {error}") from None
+
+
+def _decode(data: bytes) -> str:
+    # YAML tells encodings apart as JSON does: by a byte order mark, or by the zero bytes of the first letter.
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        name = encoding.upper().removesuffix("-SIG")
+        raise Unreadable(line, f"not {name} text: if this is a manifest, save it as UTF-8") from None
+    if "\0" in text:
+        raise Unreadable(text.count("\n", 0, text.index("\0")) + 1, "binary data, not YAML or JSON")
+    # Files that were joined end to end bring their byte order marks along.
+    return text.replace("\n\ufeff", "\n")
+
+
+def _values(text: str) -> list[tuple[Any, Place]]:
+    if not re.match(r'\s*\{\s*"', text):
+        return list(yaml_reader.read(text))
+    try:
+        return list(json_reader.read(text))
+    except json.JSONDecodeError as error:
+        as_json = Unreadable(
+            error.lineno, f"not valid JSON: {error.msg.removesuffix(' at')} (column {error.colno})"
+        )
+    # YAML can start like JSON. If it is neither, the reader that got further knows better what is wrong.
+    try:
+        return list(yaml_reader.read(text))
+    except Unreadable as as_yaml:
+        raise max(as_json, as_yaml, key=lambda error: error.line) from None
+
+
+def _unwrap(value: Any, place: Place) -> Iterator[tuple[dict[str, Any], Place]]:
+    if not isinstance(value, dict):
+        hint = ': part objects with "---", or put them in a List' if isinstance(value, list) else ""
+        raise Unreadable(place.line, f"expected a mapping with apiVersion and kind, not {noun(value)}{hint}")
+    kind = value.get("kind")
+    if not (kind == "List" or (isinstance(kind, str) and kind.endswith("List") and "items" in value)):
+        yield value, place
+        return
+    if strays := [key for key in value if key not in _LIST_MEMBERS]:
+        problem = f'unknown field {quoted(strays[0])}: a list holds its objects in "items"'
+        raise Unreadable(place.children[strays[0]].line, problem)
+    items = value.get("items")
+    if not isinstance(items, list | None):
+        raise Unreadable(place.children["items"].line, f"items must be a list, not {noun(items)}")
+    # The items of a typed list, such as a PodList, need not repeat their type.
+    implied = (
+        {} if kind == "List" else {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
+    )
+    for index, item in enumerate(items or ()):
+        yield from _unwrap(implied | item if isinstance(item, dict) else item, _Item(place, index))
+
+
+@dataclass(frozen=True)
+class _Item:
+    """The place of a list's item. It is looked up late, because in JSON that takes a second reading."""
+
+    wrapper: Place
+    index: int
+
+    @property
+    def line(self) -> int:
+        return self.wrapper.children["items"].children[self.index].line
+
+    @property
+    def children(self) -> Any:
+        return self.wrapper.children["items"].children[self.index].children

@@ -1,0 +1,171 @@
+"""YAML documents, built from libyaml's events.
+
+PyYAML's own composer recurses in C without a bound. Building from events lets each limit stop the parser
+as soon as it is passed, and gives every value its line.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import yaml
+from yaml.reader import ReaderError
+
+from berth.manifests import yaml_scalars
+from berth.manifests.syntax import MAX_DEPTH, TOO_DEEP, Place, Unreadable, duplicate, is_too_deep, quoted
+
+# What all of a file's aliases may stand for. A value counts as its text plus a fixed cost.
+MAX_ALIASED_MIB = 16
+_VALUE_COST = 16
+
+_COLLECTION_TAGS = (None, "!", f"{yaml_scalars.TAG}map", f"{yaml_scalars.TAG}seq")
+# libyaml wants a `---` after every `...`. As empty documents are skipped, one can stand for the other.
+_DOCUMENT_END = re.compile(r"^\.\.\.(?!\S)", re.MULTILINE)
+_NO_CHILDREN: Mapping[str | int, Place] = {}
+
+
+class _Place(NamedTuple):
+    line: int
+    children: Mapping[str | int, Place]
+
+
+class _Anchored(NamedTuple):
+    value: Any
+    children: Mapping[str | int, Place]
+    size: int
+
+
+def read(text: str) -> Iterator[tuple[Any, Place]]:
+    """Raises Unreadable."""
+    try:
+        yield from _Builder(_DOCUMENT_END.sub("---", text)).documents()
+    except ReaderError as error:
+        line = text.encode().count(b"\n", 0, error.position) + 1
+        raise Unreadable(line, f"not valid YAML: {error.reason}") from None
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, text) from None
+
+
+def _explain(error: Any, text: str) -> Unreadable:
+    line = error.problem_mark.line + 1
+    problem = f"not valid YAML: {error.problem}"
+    if error.context and error.context_mark.line + 1 != line:
+        problem += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if re.match(r"[ -]*\t", "".join(text.split("\n", line)[line - 1 : line])):
+        problem += ": indent with spaces, not tabs"
+    return Unreadable(line, problem)
+
+
+def _line(event: Any) -> int:
+    line: int = event.start_mark.line
+    return line + 1
+
+
+class _Builder:
+    def __init__(self, text: str) -> None:
+        self._next: Any = yaml.CBaseLoader(text).get_event
+        # None stands for an anchor whose value is still being read.
+        self._anchors: dict[str, _Anchored | None] = {}
+        self._size = 0
+        self._aliased = 0
+
+    def documents(self) -> Iterator[tuple[Any, Place]]:
+        while event := self._next():
+            if isinstance(event, yaml.DocumentStartEvent):
+                self._anchors = {}
+                first = self._next()
+                value, children = self._value(first, 1)
+                if self._anchors:
+                    if is_too_deep(value):
+                        raise Unreadable(_line(first), TOO_DEEP)
+                    # Aliases shared their values until now. A caller that edits one must not edit all.
+                    value = json.loads(json.dumps(value))
+                yield value, _Place(_line(first), children)
+
+    def _value(self, event: Any, depth: int) -> tuple[Any, Mapping[str | int, Place]]:
+        """The value that starts with this event, and the places of its children."""
+        if type(event) is yaml.AliasEvent:
+            return self._alias(event)
+        before = self._size
+        self._size += _VALUE_COST
+        if event.anchor:
+            self._anchors[event.anchor] = None
+        if type(event) is yaml.ScalarEvent:
+            found = self._scalar(event), _NO_CHILDREN
+        elif depth > MAX_DEPTH:
+            raise Unreadable(_line(event), TOO_DEEP)
+        elif event.tag not in _COLLECTION_TAGS:
+            raise Unreadable(_line(event), yaml_scalars.unknown_tag(event.tag))
+        elif type(event) is yaml.MappingStartEvent:
+            found = self._mapping(depth + 1)
+        else:
+            found = self._sequence(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = _Anchored(*found, self._size - before)
+        return found
+
+    def _scalar(self, event: Any) -> Any:
+        self._size += len(event.value)
+        try:
+            if event.tag:
+                return yaml_scalars.tagged(event.tag, event.value)
+            return event.value if event.style else yaml_scalars.plain(event.value)
+        except ValueError as error:
+            raise Unreadable(_line(event), str(error)) from None
+
+    def _alias(self, event: Any) -> tuple[Any, Mapping[str | int, Place]]:
+        anchored = self._anchors.get(event.anchor)
+        if anchored is None:
+            problem = (
+                "refers to itself" if event.anchor in self._anchors else "has no anchor in this document"
+            )
+            raise Unreadable(_line(event), f"the alias {quoted('*' + event.anchor)} {problem}")
+        self._size += anchored.size
+        self._aliased += anchored.size
+        if self._aliased > MAX_ALIASED_MIB * 2**20:
+            raise Unreadable(_line(event), f"aliases expand to more than {MAX_ALIASED_MIB} MiB")
+        return anchored.value, anchored.children
+
+    def _sequence(self, depth: int) -> tuple[Any, Mapping[str | int, Place]]:
+        items: list[Any] = []
+        places: dict[str | int, Place] = {}
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            item, children = self._value(event, depth)
+            places[len(items)] = _Place(_line(event), children)
+            items.append(item)
+        return items, places
+
+    def _mapping(self, depth: int) -> tuple[Any, Mapping[str | int, Place]]:
+        members: dict[str, Any] = {}
+        places: dict[str | int, Place] = {}
+        bases: list[tuple[Any, Place]] = []
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key = self._key(event, depth)
+            value, children = self._value(self._next(), depth)
+            place = _Place(_line(event), children)
+            if key == "<<" and not getattr(event, "style", None):
+                bases += (
+                    zip(value, children.values(), strict=True) if type(value) is list else [(value, place)]
+                )
+            elif key in members and (is_too_deep(value) or value != members[key]):
+                raise duplicate(key, place.line, places[key].line)
+            else:
+                members[key], places[key] = value, place
+        # A mapping's own keys win over merged ones, and an earlier base over a later one.
+        for base, where in bases:
+            if not isinstance(base, dict):
+                raise Unreadable(where.line, 'the merge key "<<" takes a mapping or a list of mappings')
+            for key, value in base.items():
+                if key not in members:
+                    members[key], places[key] = value, where.children[key]
+        return members, places
+
+    def _key(self, event: Any, depth: int) -> str:
+        key = self._value(event, depth)[0]
+        try:
+            return key if isinstance(key, str) else yaml_scalars.as_key(key)
+        except ValueError as error:
+            raise Unreadable(_line(event), str(error)) from None
