@@ -1,0 +1,151 @@
+"""Elections. Each is one leased key, and the version at which that key was created is the term."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from berth import api
+from berth.errors import Fenced, Invalid, Unavailable
+from berth_apiserver import leases
+from berth_apiserver.store import layout
+from berth_apiserver.store.cache import Cache, Entry
+from berth_apiserver.store.commit import Write
+from berth_apiserver.store.etcd import Check, Put
+from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE, Store
+
+log = logging.getLogger(__name__)
+
+
+def _during(cache: Cache, election: str, term: int) -> Entry | None:
+    """The election's key, if that term is running."""
+    entry = cache.objects[LEASE].get((ELECTIONS_NAMESPACE, election))
+    return entry if entry and layout.version(cache.epoch, entry.create_revision, 0) == term else None
+
+
+def check(cache: Cache, fence: api.Fence) -> Check:
+    """What a fenced write's transaction must check. Raises Fenced if the cache shows no such term."""
+    if entry := _during(cache, fence.election, fence.term):
+        return Check(layout.key(LEASE, entry.name), entry.create_revision, of_creation=True)
+    raise Fenced(f'term {fence.term} of the election "{fence.election[:253]}" is over')
+
+
+class _Seat:
+    """One candidate's standing, through one stream."""
+
+    def __init__(self, store: Store, candidacy: api.Candidacy) -> None:
+        leases.check(candidacy.election, candidacy.lease_seconds)
+        if not 0 < len(candidacy.identity) <= 253:
+            raise Invalid("a candidate needs an identity of 1 to 253 characters")
+        self._store = store
+        self._candidacy = candidacy
+        self._name = ELECTIONS_NAMESPACE, candidacy.election
+        self.term = 0
+        self._lease = 0
+        # The revision of this stream's own put. While the key still has it, no other stream holds the term.
+        self._held_at = 0
+
+    async def resume(self, term: int) -> None:
+        """Take over a term that the candidate won through another stream, if it is still running."""
+        while not self.term:
+            await self._store.sync()
+            entry = _during(self._store.cache, self._name[1], term)
+            if not entry or entry.decode().spec.holder_identity != self._candidacy.identity:
+                return
+            if await self._put(entry.decode(), entry.lease, self._store.cache.unchanged(LEASE, self._name)):
+                self.term, self._lease = term, entry.lease
+
+    async def contend(self) -> None:
+        if self._name in self._store.cache.objects[LEASE]:
+            return
+        seconds = self._candidacy.lease_seconds
+        self._lease = await self._store.etcd.grant(seconds)
+        obj = leases.new(self._name, self._candidacy.identity, seconds)
+        if version := await self._put(obj, self._lease, Check(layout.key(LEASE, self._name), 0)):
+            self.term = version
+            log.info("%s leads %s in term %d", self._candidacy.identity, self._name[1], version)
+        else:
+            await self.leave()
+
+    async def confirm(self, renew: bool) -> None:
+        running = _during(self._store.cache, self._name[1], self.term)
+        if not running or (renew and not all(await self._store.etcd.renew([self._lease]))):
+            self.term = self._lease = self._held_at = 0
+
+    async def leave(self) -> None:
+        """End the term, unless the leader has since carried it to another stream."""
+        lease, self._lease = self._lease, 0
+        if self._held_at:
+            key = layout.key(LEASE, self._name)
+            (ended,) = await self._store.write(
+                [Write([Check(key, self._held_at)], [Put(key, None)])], alone=True
+            )
+            if not ended:
+                return
+        if lease:
+            await self._store.etcd.revoke(lease)
+
+    async def _put(self, obj: api.Lease, lease: int, condition: Check) -> int:
+        (version,) = await self._store.write([Write([condition], [leases.put(obj, lease)])], alone=True)
+        self._held_at = layout.revision_of(version)
+        return version
+
+
+class Elections:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._leaving: asyncio.Queue[_Seat] = asyncio.Queue()
+
+    async def run(self) -> None:
+        """End the terms of leaders whose streams broke. Cancel this before stopping the server:
+        the streams that our own shutdown breaks have live leaders, who carry on through another server.
+        """
+        while seat := await self._leaving.get():
+            # The lease's expiry covers a failure here.
+            with contextlib.suppress(Unavailable):
+                await seat.leave()
+
+    async def campaign(self, heartbeats: AsyncIterator[api.Candidacy]) -> AsyncGenerator[api.Standing, None]:
+        first = await anext(heartbeats, None)
+        if first is None:
+            return
+        seat = _Seat(self._store, first)
+        heard = time.monotonic()
+        renewed = 0.0
+
+        with self._store.watchers.open([(LEASE, first.election)]) as watcher:
+
+            async def listen() -> None:
+                nonlocal heard
+                async for _ in heartbeats:
+                    heard = time.monotonic()
+                    watcher.woken.set()
+
+            listening = asyncio.create_task(listen())
+            listening.add_done_callback(lambda _: watcher.woken.set())
+            our_fault = False
+            try:
+                if first.term:
+                    await seat.resume(first.term)
+                while not listening.done():
+                    watcher.woken.clear()
+                    watcher.pending.clear()
+                    if seat.term:
+                        # Only the leader's own heartbeat renews.
+                        fresh, renewed = heard > renewed, heard
+                        await seat.confirm(renew=fresh)
+                    # A candidate that has gone quiet would only waste a term.
+                    elif time.monotonic() - heard < first.lease_seconds / 2:
+                        await seat.contend()
+                    yield api.Standing(term=seat.term)
+                    await watcher.woken.wait()
+            except Unavailable:
+                our_fault = True
+                raise
+            finally:
+                listening.cancel()
+                if not our_fault:
+                    self._leaving.put_nowait(seat)

@@ -1,0 +1,81 @@
+"""Lease objects, whose keys go when their etcd lease does; and node liveness, which is made of them."""
+
+from __future__ import annotations
+
+import time
+import uuid
+
+from berth import api, objects
+from berth.errors import Invalid
+from berth_apiserver import naming
+from berth_apiserver.store import layout
+from berth_apiserver.store.batcher import Batcher
+from berth_apiserver.store.commit import Write
+from berth_apiserver.store.etcd import Put
+from berth_apiserver.store.layout import Name
+from berth_apiserver.store.store import LEASE, Store
+
+NODES_NAMESPACE = "kube-node-lease"
+# An expiry deletes all of a lease's keys in one revision, and a version has room for 10,000.
+MAX_NODES = 1000
+_SECONDS = range(2, 301)
+
+
+def check(name: str, seconds: int) -> None:
+    if not naming.is_valid(name):
+        raise Invalid(f'"{name[:253]}" is not a valid name: use lower-case letters, digits, "-" and "."')
+    if seconds not in _SECONDS:
+        raise Invalid(f"a lease lasts from {_SECONDS[0]} to {_SECONDS[-1]} seconds, not {seconds}")
+
+
+def new(name: Name, holder: str, seconds: int) -> api.Lease:
+    now = time.time()
+    metadata = api.ObjectMeta(
+        namespace=name[0], name=name[1], uid=str(uuid.uuid4()), creation_timestamp=objects.timestamp(now)
+    )
+    acquired = api.MicroTime(seconds=int(now), nanos=int(now % 1 * 1e6) * 1000)
+    spec = api.LeaseSpec(holder_identity=holder, lease_duration_seconds=seconds, acquire_time=acquired)
+    return api.Lease(metadata=metadata, spec=spec)
+
+
+def put(obj: api.Lease, lease: int) -> Put:
+    obj.metadata.ClearField("resource_version")
+    return Put(layout.key(LEASE, (obj.metadata.namespace, obj.metadata.name)), obj.SerializeToString(), lease)
+
+
+class NodeLeases:
+    """The nodes of one agent live and die together, so they share an etcd lease."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._renewals = Batcher(store.etcd.renew)
+        self.run = self._renewals.run
+
+    async def acquire(self, request: api.AcquireNodeLeaseRequest) -> api.NodeLease:
+        if not 0 < len(request.nodes) <= MAX_NODES:
+            raise Invalid(f"a lease is for 1 to {MAX_NODES} nodes")
+        for node in request.nodes:
+            check(node, request.lease_seconds)
+        lease = await self._store.etcd.grant(request.lease_seconds)
+        pending = list(dict.fromkeys(request.nodes))
+        while pending:
+            await self._store.sync()
+            writes = [self._take_over(node, request.lease_seconds, lease) for node in pending]
+            versions = await self._store.write(writes, alone=True)
+            pending = [node for node, version in zip(pending, versions, strict=True) if not version]
+        return api.NodeLease(id=lease)
+
+    async def renew(self, request: api.RenewNodeLeasesRequest) -> api.RenewNodeLeasesResponse:
+        if len(request.ids) > MAX_NODES:
+            raise Invalid(f"a call renews at most {MAX_NODES} leases")
+        alive = await self._renewals.submit(request.ids)
+        expired = [lease for lease, renewed in zip(request.ids, alive, strict=True) if not renewed]
+        return api.RenewNodeLeasesResponse(expired=expired)
+
+    def _take_over(self, node: str, seconds: int, lease: int) -> Write:
+        """A restarted agent keeps its node's Lease object, so that watchers see no gap."""
+        name = NODES_NAMESPACE, node
+        obj = new(name, node, seconds)
+        if held := self._store.cache.objects[LEASE].get(name):
+            obj.metadata.CopyFrom(held.decode().metadata)
+        return Write([self._store.cache.unchanged(LEASE, name)], [put(obj, lease)])

@@ -1,0 +1,54 @@
+"""Objects' names and UIDs."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import re
+import uuid
+from collections.abc import Iterator
+
+from berth.errors import NotFound
+from berth.kinds import Kind
+from berth_apiserver.store.layout import Name
+
+# No vowels, so no words; and none of the digits that look like them.
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+_SUFFIX = 5
+# A generated name fits in a DNS label.
+_MAX_PREFIX = 63 - _SUFFIX
+_DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
+
+
+def is_valid(name: str) -> bool:
+    """Whether a node or an election may be called this."""
+    return bool(_DNS_NAME.fullmatch(name))
+
+
+def name(kind: Kind, namespace: str, name: str) -> Name:
+    return (namespace or "default") if kind.namespaced else "", name
+
+
+def shown(kind: Kind, name: str) -> str:
+    """As Kubernetes' errors name an object: `deployments.apps "web"`."""
+    return f'{f"{kind.plural}.{kind.group}".rstrip(".")} "{name[:253]}"'
+
+
+def not_found(kind: Kind, name: str) -> NotFound:
+    return NotFound(f"{shown(kind, name)} not found")
+
+
+def uid(seed: str, name: Name) -> str:
+    """The same for the same seed, which is how a repeated create knows its own object."""
+    return str(uuid.UUID(bytes=_digest(f"{seed}/{name[0]}/{name[1]}"), version=4))
+
+
+def generated(seed: str, prefix: str) -> Iterator[str]:
+    """Names to try for a `generateName`, always in the same order for the same seed."""
+    for attempt in itertools.count():
+        letters = (_ALPHABET[byte % len(_ALPHABET)] for byte in _digest(f"{seed}#{attempt}")[:_SUFFIX])
+        yield prefix[:_MAX_PREFIX] + "".join(letters)
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

@@ -1,0 +1,129 @@
+"""Get, list and watch, all served from the cache once it has caught up with etcd."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import bisect
+import json
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable
+from operator import attrgetter
+
+from google.protobuf.any_pb2 import Any as Packed
+
+from berth import api, kinds
+from berth.errors import Expired, Invalid
+from berth.kinds import Kind
+from berth_apiserver import naming
+from berth_apiserver.store import frames, layout
+from berth_apiserver.store.cache import Entry, Transition
+from berth_apiserver.store.layout import Name
+from berth_apiserver.store.matching import AnyMatch, Match
+from berth_apiserver.store.store import Store
+
+MAX_SELECTIONS = 200_000
+_ADDED, _MODIFIED, _DELETED = api.WatchEvent.ADDED, api.WatchEvent.MODIFIED, api.WatchEvent.DELETED
+_by_name = attrgetter("name")
+
+
+class Reads:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # The latest paged list's kind, version and entries, so that its pages don't each sort them.
+        self._paged: tuple[Kind, int, list[Entry]] | None = None
+
+    async def find(self, kind: Kind, namespace: str, name: str) -> Entry:
+        await self._store.sync()
+        if entry := self._store.cache.objects[kind].get(naming.name(kind, namespace, name)):
+            return entry
+        raise naming.not_found(kind, name)
+
+    async def get(self, request: api.GetRequest) -> Packed:
+        entry = await self.find(kinds.find(request.kind), request.namespace, request.name)
+        return Packed(type_url=entry.kind.type_url, value=entry.data)
+
+    async def list(self, request: api.ListRequest) -> AsyncGenerator[bytes, None]:
+        match = Match(request.selection)
+        await self._store.sync()
+        cache = self._store.cache
+        if request.continue_token:
+            version, last = _read_token(request.continue_token)
+            if not self._paged or self._paged[:2] != (match.kind, version):
+                self._paged = match.kind, version, sorted(cache.as_of(match.kind, version), key=_by_name)
+            entries = self._paged[2][bisect.bisect(self._paged[2], last, key=_by_name) :]
+        else:
+            version, entries = cache.version, sorted(match.candidates(cache), key=_by_name)
+
+        chunk, size, found, token = [], 0, 0, ""
+        for seen, entry in enumerate(entries, 1):
+            if match(entry):
+                chunk.append(entry.data)
+                size += len(entry.data)
+                found += 1
+                if found == request.limit:
+                    token = _token(version, entry.name) if seen < len(entries) else ""
+                    break
+            if size >= frames.CHUNK_BYTES:
+                yield frames.list_chunk(match.kind, chunk, version)
+                chunk, size = [], 0
+            elif seen % frames.CHUNK_ITEMS == 0:
+                await asyncio.sleep(0)
+        yield frames.list_chunk(match.kind, chunk, version, token)
+
+    async def watch(self, request: api.WatchRequest) -> AsyncGenerator[bytes, None]:
+        if not 0 < len(request.selections) <= MAX_SELECTIONS:
+            raise Invalid(f"a watch needs from 1 to {MAX_SELECTIONS} selections")
+        match = AnyMatch(request.selections)
+        await self._store.sync()
+        cache = self._store.cache
+        with self._store.watchers.open(match.by_topic) as watcher:
+            if request.version:
+                watcher.pending.extend(cache.since(request.version))
+            else:
+                version, existing = cache.version, _as_creates(match.candidates(cache))
+                while existing:
+                    yield frames.watch_batch(_take(existing, match), 0)
+                yield frames.watch_batch([], version)
+            watcher.woken.set()
+            while await watcher.woken.wait():
+                if watcher.cut_off:
+                    raise Expired("the watch has fallen too far behind: list again")
+                events = _take(watcher.pending, match)
+                if not watcher.pending:
+                    watcher.woken.clear()
+                reached = watcher.pending[0].version - 1 if watcher.pending else cache.version
+                yield frames.watch_batch(events, reached)
+
+
+def _as_creates(entries: Iterable[Entry]) -> deque[Transition]:
+    return deque(Transition(entry.version, entry.kind, entry.name, None, entry) for entry in entries)
+
+
+def _take(pending: deque[Transition], match: AnyMatch) -> list[tuple[api.WatchEvent.Type, Kind, bytes]]:
+    """Turn one batch's worth of transitions into the events that this watcher should see."""
+    events, size = [], 0
+    for _ in range(min(len(pending), frames.CHUNK_ITEMS)):
+        version, kind, _name, old, new = pending.popleft()
+        if new and match(new):
+            events.append((_MODIFIED if old and match(old) else _ADDED, kind, new.data))
+        elif old and match(old):
+            events.append((_DELETED, kind, layout.with_version(old.data, version)))
+        else:
+            continue
+        size += len(events[-1][2])
+        if size >= frames.CHUNK_BYTES:
+            break
+    return events
+
+
+def _token(version: int, last: Name) -> str:
+    return base64.urlsafe_b64encode(json.dumps([version, *last]).encode()).decode()
+
+
+def _read_token(token: str) -> tuple[int, Name]:
+    try:
+        version, namespace, name = json.loads(base64.urlsafe_b64decode(token))
+        return int(version), (str(namespace), str(name))
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise Invalid("the continue token is not one that a list returned") from error

@@ -1,0 +1,1 @@
+"""Objects in etcd: how they are laid out, written, cached and watched."""

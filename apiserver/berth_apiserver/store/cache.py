@@ -1,0 +1,149 @@
+"""Every object as its stored bytes, and the recent changes. No I/O."""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from berth import api, kinds
+from berth.errors import Expired
+from berth.kinds import Kind, Object
+from berth_apiserver.store import layout
+from berth_apiserver.store.etcd import Check, KeyValue
+from berth_apiserver.store.layout import Name
+
+POD = kinds.find("pods")
+# How far a watcher or a paged list may lag.
+HISTORY_CHANGES = 100_000
+HISTORY_BYTES = 128 << 20
+
+
+class Entry(NamedTuple):
+    """One state of one object."""
+
+    kind: Kind
+    name: Name
+    # The serialized message, resourceVersion included.
+    data: bytes
+    version: int
+    # What agents select by, and so what we index: a pod's node, and any other object's name.
+    tag: str
+    create_revision: int
+    lease: int
+
+    def decode(self) -> Object:
+        return self.kind.message.FromString(self.data)
+
+
+class Transition(NamedTuple):
+    """One change: a create has no `old`, and a delete no `new`."""
+
+    version: int
+    kind: Kind
+    name: Name
+    old: Entry | None
+    new: Entry | None
+
+
+class Cache:
+    """The state at `version`, and every transition after `floor`."""
+
+    def __init__(self, epoch: int, revision: int) -> None:
+        self.epoch = epoch
+        self.revision = revision
+        self.floor = self.version
+        self.objects: dict[Kind, dict[Name, Entry]] = {kind: {} for kind in kinds.KINDS}
+        self.pods_by_node: dict[str, dict[Name, Entry]] = {}
+        self._history: deque[Transition] = deque()
+        self._history_bytes = 0
+
+    @property
+    def version(self) -> int:
+        return layout.version(self.epoch, self.revision, layout.LAST_POSITION)
+
+    def load(self, stored: Iterable[KeyValue]) -> None:
+        """Add part of the state at the starting revision."""
+        for kv in stored:
+            if place := layout.split_key(kv.key):
+                position, message = layout.split_value(kv.value)
+                version = layout.version(self.epoch, kv.mod_revision, position)
+                self._set(*place, _entry(*place, message, version, kv))
+
+    def advance(self, events: Iterable[tuple[KeyValue, bool]]) -> list[Transition]:
+        """Apply whole revisions of etcd's (key, deleted) events."""
+        transitions, position = [], -1
+        for kv, deleted in events:
+            if kv.mod_revision != self.revision:
+                self.revision, position = kv.mod_revision, -1
+            place = layout.split_key(kv.key)
+            if place is None:
+                continue
+            position, message = (position + 1, b"") if deleted else layout.split_value(kv.value)
+            version = layout.version(self.epoch, self.revision, position)
+            new = None if deleted else _entry(*place, message, version, kv)
+            transitions.append(Transition(version, *place, self._set(*place, new), new))
+        self._remember(transitions)
+        return transitions
+
+    def unchanged(self, kind: Kind, name: Name) -> Check:
+        """A check that the object is still as we have it, or still absent."""
+        entry = self.objects[kind].get(name)
+        return Check(layout.key(kind, name), layout.revision_of(entry.version) if entry else 0)
+
+    def since(self, version: int) -> list[Transition]:
+        """The transitions after a version, oldest first."""
+        if not self.floor <= version <= self.version:
+            raise Expired(f"version {version} is not kept (only {self.floor} to {self.version}): list again")
+        later = []
+        for transition in reversed(self._history):
+            if transition.version <= version:
+                break
+            later.append(transition)
+        return later[::-1]
+
+    def as_of(self, kind: Kind, version: int) -> Iterable[Entry]:
+        """One kind's objects at an earlier version."""
+        then: dict[Name, Entry | None] = {**self.objects[kind]}
+        for transition in reversed(self.since(version)):
+            if transition.kind is kind:
+                then[transition.name] = transition.old
+        return filter(None, then.values())
+
+    def _set(self, kind: Kind, name: Name, new: Entry | None) -> Entry | None:
+        objects = self.objects[kind]
+        old = objects.get(name)
+        if new:
+            objects[name] = new
+        elif old:
+            del objects[name]
+        if kind is POD:
+            if old:
+                neighbours = self.pods_by_node[old.tag]
+                del neighbours[name]
+                if not neighbours:
+                    del self.pods_by_node[old.tag]
+            if new:
+                self.pods_by_node.setdefault(new.tag, {})[name] = new
+        return old
+
+    def _remember(self, transitions: list[Transition]) -> None:
+        self._history.extend(transitions)
+        self._history_bytes += sum(map(_weight, transitions))
+        while len(self._history) > HISTORY_CHANGES or self._history_bytes > HISTORY_BYTES:
+            oldest = self._history.popleft()
+            self._history_bytes -= _weight(oldest)
+            self.floor = oldest.version
+
+
+def _entry(kind: Kind, name: Name, message: bytes, version: int, kv: KeyValue) -> Entry:
+    tag = sys.intern(api.Pod.FromString(message).spec.node_name) if kind is POD else name[1]
+    return Entry(
+        kind, name, layout.with_version(message, version), version, tag, kv.create_revision, kv.lease
+    )
+
+
+def _weight(transition: Transition) -> int:
+    """The bytes that only the history keeps alive."""
+    return len(transition.old.data) if transition.old else 0

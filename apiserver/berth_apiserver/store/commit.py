@@ -1,0 +1,68 @@
+"""Packing independent compare-and-swap writes into shared etcd transactions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from berth_apiserver.store import layout
+from berth_apiserver.store.etcd import MAX_ITEMS, Check, Etcd, Put
+
+# etcd refuses a request over 1.5 MiB. This leaves room for the framing of MAX_ITEMS items.
+_MAX_BYTES = 1_300_000
+
+
+class Write(NamedTuple):
+    """Puts (at most MAX_ITEM_KEYS, of bare messages) that happen together if every check holds."""
+
+    checks: Sequence[Check]
+    puts: Sequence[Put]
+
+
+def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
+    """Cut writes, in order, into runs that may share a transaction.
+
+    Checks see the state before their transaction, so a write that checks or puts a key which an
+    earlier one puts starts a new transaction. The outcome is then as if each had run alone.
+    """
+    run: list[Write] = []
+    written: set[bytes] = set()
+    total = positions = 0
+    for write in writes:
+        keys = [check.key for check in write.checks] + [put.key for put in write.puts]
+        size = sum(map(len, keys)) + sum(len(put.value or b"") for put in write.puts)
+        full = positions + len(write.puts) > MAX_ITEMS or total + size > _MAX_BYTES
+        if run and (full or not written.isdisjoint(keys)):
+            yield run
+            run, written, total, positions = [], set(), 0, 0
+        run.append(write)
+        written.update(put.key for put in write.puts)
+        total += size
+        positions += len(write.puts)
+    if run:
+        yield run
+
+
+async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write]) -> list[int]:
+    """Returns the version of each write's last put, or 0 where a check failed."""
+    versions = []
+    for run in transactions(writes):
+        items, place = [], 0
+        for checks, puts in run:
+            stored = [
+                put if put.value is None else Put(put.key, layout.value(place + offset, put.value), put.lease)
+                for offset, put in enumerate(puts)
+            ]
+            items.append((checks, stored))
+            place += len(puts)
+        revision, held = await etcd.transact(items)
+
+        # Number the events as watches will: a delete stores nothing, so it follows the event before it.
+        place, position = 0, -1
+        for write, succeeded in zip(run, held, strict=True):
+            if succeeded:
+                for offset, put in enumerate(write.puts):
+                    position = position + 1 if put.value is None else place + offset
+            versions.append(layout.version(epoch, revision, position) if succeeded else 0)
+            place += len(write.puts)
+    return versions

@@ -1,0 +1,77 @@
+"""Which cached objects a request's selections pick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from berth import api, kinds, selectors
+from berth.kinds import Kind
+from berth_apiserver.store.cache import POD, Cache, Entry
+
+# A kind, and the one tag that is wanted or None for any.
+Topic: TypeAlias = tuple[Kind, str | None]
+
+# Fields that an entry has at hand, so that testing them needs no parsing.
+_AT_HAND = ("metadata.namespace", "metadata.name", "spec.nodeName")
+
+
+class Match:
+    """One selection, parsed. Raises Invalid."""
+
+    def __init__(self, selection: api.Selection) -> None:
+        self.kind = kinds.find(selection.kind)
+        self._namespace = selection.namespace if self.kind.namespaced else ""
+        self._labels = selectors.parse(selection.label_selector)
+        fields = selectors.parse_fields(self.kind, selection.field_selector)
+        self._at_hand = [(_AT_HAND.index(each.key), each) for each in fields if each.key in _AT_HAND]
+        self._fields = tuple(each for each in fields if each.key not in _AT_HAND)
+        self._exact = {each.key: each.values[0] for each in fields if each.operator == "In"}
+        self.topic: Topic = (
+            self.kind,
+            self._exact.get("spec.nodeName" if self.kind is POD else "metadata.name"),
+        )
+
+    def __call__(self, entry: Entry) -> bool:
+        if self._namespace and entry.name[0] != self._namespace:
+            return False
+        for index, requirement in self._at_hand:
+            if not requirement.accepts((*entry.name, entry.tag)[index]):
+                return False
+        if not self._labels and not self._fields:
+            return True
+        obj = entry.decode()
+        return selectors.matches(self._labels, obj.metadata.labels) and selectors.matches_fields(
+            self._fields, obj
+        )
+
+    def candidates(self, cache: Cache) -> Iterable[Entry]:
+        """The entries that may match, narrowed by index where one applies."""
+        name, node = self._exact.get("metadata.name"), self._exact.get("spec.nodeName")
+        if name is not None and (self._namespace or not self.kind.namespaced):
+            return filter(None, [cache.objects[self.kind].get((self._namespace, name))])
+        if node is not None:
+            return cache.pods_by_node.get(node, {}).values()
+        return cache.objects[self.kind].values()
+
+
+class AnyMatch:
+    """Several selections, indexed so that thousands cost no more than one."""
+
+    def __init__(self, selections: Iterable[api.Selection]) -> None:
+        self.by_topic: dict[Topic, list[Match]] = {}
+        for match in map(Match, selections):
+            self.by_topic.setdefault(match.topic, []).append(match)
+
+    def __call__(self, entry: Entry) -> bool:
+        for topic in ((entry.kind, None), (entry.kind, entry.tag)):
+            for match in self.by_topic.get(topic, ()):
+                if match(entry):
+                    return True
+        return False
+
+    def candidates(self, cache: Cache) -> list[Entry]:
+        """The entries that may match, once each, in commit order."""
+        matches = (match for matches in self.by_topic.values() for match in matches)
+        found = {entry.version: entry for match in matches for entry in match.candidates(cache)}
+        return [found[version] for version in sorted(found)]

@@ -1,0 +1,147 @@
+"""Keeps the cache in step with etcd, and is the one way to write to it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Sequence
+
+from berth import kinds, retry
+from berth.errors import Expired, Invalid, Unavailable
+from berth_apiserver.store import commit, layout
+from berth_apiserver.store.batcher import Batcher
+from berth_apiserver.store.cache import Cache
+from berth_apiserver.store.commit import Write
+from berth_apiserver.store.etcd import DEADLINE_SECONDS, Check, Etcd, Put
+from berth_apiserver.store.watchers import Watchers
+
+log = logging.getLogger(__name__)
+
+LEASE = kinds.find("leases")
+ELECTIONS_NAMESPACE = "kube-system"
+# Idle watchers hear from us this often, so that their versions stay within the history.
+_BOOKMARK_SECONDS = 5
+# etcd keeps between one and two such periods of history, for API servers that lose their watch.
+_COMPACT_SECONDS = 150
+
+
+class Store:
+    def __init__(self, etcd: Etcd, cache: Cache) -> None:
+        self.etcd = etcd
+        self.cache = cache
+        self.watchers = Watchers()
+        self._advanced = asyncio.Event()
+        self._commits = Batcher(self._commit)
+        self._probes = Batcher(self._probe)
+
+    @classmethod
+    async def open(cls, etcd: Etcd) -> Store:
+        """Wait for etcd, claim it if it is empty, and read it. Raises Invalid if it isn't ours to use."""
+        async for attempt in retry.forever():
+            with attempt:
+                if attempt.retry_state.attempt_number % 20 == 0:
+                    log.warning("still waiting for etcd")
+                cache = await _load(etcd)
+        return cls(etcd, cache)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for job in (self._follow, self._commits.run, self._probes.run, self._bookmark, self._compact):
+                tasks.create_task(job())
+
+    async def sync(self) -> None:
+        """Wait until the cache shows every write that was acknowledged, by any server, before now."""
+        (revision,) = await self._probes.submit([None])
+        await self._reach(revision)
+
+    async def write(self, writes: Sequence[Write], *, alone: bool = False) -> Sequence[int]:
+        """Commit, and wait until the cache shows it. Returns versions, with 0 where a check failed.
+
+        Writes share transactions with other callers' unless `alone`. Use that for leased keys: a lease
+        that has run out fails its whole transaction. After Unavailable the outcome is unknown.
+        """
+        versions = await (self._commit if alone else self._commits.submit)(writes)
+        await self._reach(layout.revision_of(max(versions, default=0)))
+        return versions
+
+    async def _commit(self, writes: Sequence[Write]) -> list[int]:
+        return await commit.commit(self.etcd, self.cache.epoch, writes)
+
+    async def _probe(self, readers: list[None]) -> list[int]:
+        return [await self.etcd.revision()] * len(readers)
+
+    async def _reach(self, revision: int) -> None:
+        if self.cache.revision >= revision:
+            return
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                while self.cache.revision < revision:
+                    await self._advanced.wait()
+        except TimeoutError:
+            raise Unavailable("the API server has fallen behind etcd") from None
+
+    async def _follow(self) -> None:
+        async for attempt in retry.forever():
+            with attempt:
+                try:
+                    await self._follow_one_watch()
+                except Unavailable as error:
+                    if attempt.retry_state.attempt_number % 20 == 1:
+                        log.warning("%s", error)
+                    raise
+
+    async def _follow_one_watch(self) -> None:
+        while True:
+            try:
+                async with contextlib.aclosing(self.etcd.watch(self.cache.revision)) as batches:
+                    async for events in batches:
+                        transitions = self.cache.advance(events)
+                        self.watchers.deliver(transitions, self.cache.floor)
+                        # A new leader waits for its own watch to reach its term.
+                        if any(t.kind is LEASE and t.name[0] == ELECTIONS_NAMESPACE for t in transitions):
+                            self.watchers.wake_all()
+                        self._announce()
+            except Expired as error:
+                log.warning("%s: reading everything again", error)
+                self.cache = await _load(self.etcd)
+                self.watchers.cut_all()
+                self._announce()
+
+    def _announce(self) -> None:
+        self._advanced.set()
+        self._advanced = asyncio.Event()
+
+    async def _bookmark(self) -> None:
+        while True:
+            await asyncio.sleep(_BOOKMARK_SECONDS)
+            self.watchers.wake_all()
+
+    async def _compact(self) -> None:
+        compacted = 0
+        while True:
+            revision = self.cache.revision
+            await asyncio.sleep(_COMPACT_SECONDS)
+            if revision > compacted:
+                with contextlib.suppress(Unavailable):
+                    await self.etcd.compact(revision)
+                    compacted = revision
+
+
+async def _load(etcd: Etcd) -> Cache:
+    record = await etcd.get(layout.FORMAT_KEY)
+    cache = Cache(layout.epoch_of(record or layout.new_format_record()), await etcd.revision())
+    try:
+        async for page in etcd.scan(cache.revision):
+            if foreign := next((kv.key for kv in page if not kv.key.startswith(layout.PREFIX)), None):
+                raise Invalid(
+                    f"etcd holds another program's keys, such as {foreign[:80]!r}. "
+                    "Berth watches and compacts the whole keyspace, so it needs an etcd of its own"
+                )
+            cache.load(page)
+    except Expired as error:
+        raise Unavailable("etcd was compacted while it was being read") from error
+    if record is None:
+        claim = Put(layout.FORMAT_KEY, layout.new_format_record())
+        await etcd.transact([([Check(layout.FORMAT_KEY, 0)], [claim])])
+    return cache

@@ -1,0 +1,69 @@
+"""Handing each change to just the watchers that may want it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+
+from berth_apiserver.store.cache import Transition
+from berth_apiserver.store.matching import Topic
+
+
+class Watcher:
+    """One reader's queue. It shares its transitions with the history, so it costs little."""
+
+    def __init__(self) -> None:
+        self.pending: deque[Transition] = deque()
+        self.woken = asyncio.Event()
+        self.cut_off = False
+
+    def cut(self) -> None:
+        self.cut_off = True
+        self.pending.clear()
+        self.woken.set()
+
+
+class Watchers:
+    def __init__(self) -> None:
+        self._all: set[Watcher] = set()
+        self._by_topic: dict[Topic, set[Watcher]] = {}
+
+    @contextlib.contextmanager
+    def open(self, topics: Collection[Topic]) -> Iterator[Watcher]:
+        watcher = Watcher()
+        self._all.add(watcher)
+        for topic in topics:
+            self._by_topic.setdefault(topic, set()).add(watcher)
+        try:
+            yield watcher
+        finally:
+            self._all.remove(watcher)
+            for topic in topics:
+                self._by_topic[topic].remove(watcher)
+                if not self._by_topic[topic]:
+                    del self._by_topic[topic]
+
+    def deliver(self, transitions: Iterable[Transition], floor: int) -> None:
+        """Queue transitions, and cut off whoever still waits for one that the history has dropped."""
+        reached = set()
+        for transition in transitions:
+            for tag in {None, transition.old and transition.old.tag, transition.new and transition.new.tag}:
+                for watcher in self._by_topic.get((transition.kind, tag), ()):
+                    if not watcher.pending or watcher.pending[-1] is not transition:
+                        watcher.pending.append(transition)
+                        reached.add(watcher)
+        for watcher in reached:
+            if watcher.cut_off or watcher.pending[0].version <= floor:
+                watcher.cut()
+            watcher.woken.set()
+
+    def wake_all(self) -> None:
+        """Have every watcher tell its client how far the cache has got."""
+        for watcher in self._all:
+            watcher.woken.set()
+
+    def cut_all(self) -> None:
+        for watcher in self._all:
+            watcher.cut()

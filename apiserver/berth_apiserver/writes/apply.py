@@ -1,0 +1,86 @@
+"""Apply: create from a manifest, or merge it with the one applied before and the live object."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from berth import codec, kinds, objects
+from berth.errors import Invalid, UnknownKind
+from berth.kinds import Object
+from berth_apiserver import merge, rules
+from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
+from berth_apiserver.writes.step import Decision, View
+
+# kubectl's own, so that the two can take turns on one object.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# JSON's escapes and base64 make a manifest longer than its object.
+_MAX_MANIFEST_CHARACTERS = 4 * MAX_OBJECT_BYTES
+# An object's annotations may hold 256 KiB in all. Past this, the record leaves long values out.
+_MAX_FULL_RECORD = 64 << 10
+_LONG_VALUE = 1024
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
+
+
+class Apply(Save):
+    def __init__(self, text: str, namespace: str, seed: str) -> None:
+        self._manifest = _parse(text)
+        obj = codec.from_manifest(self._manifest)
+        if kinds.of(obj).read_only:
+            raise UnknownKind(f"Berth does not store other programs' {kinds.of(obj).plural}")
+        if not obj.metadata.name:
+            hint = ", since apply finds an object by it and can't use generateName"
+            raise Invalid.at(
+                "metadata.name", "a name is required" + (hint if obj.metadata.generate_name else "")
+            )
+        obj.metadata.namespace = obj.metadata.namespace or namespace
+        super().__init__(obj, seed)
+        self.inert_fields = rules.inert_fields(obj)
+
+        metadata = self._manifest["metadata"]
+        annotations = metadata["annotations"] = metadata.get("annotations") or {}
+        annotations.pop(LAST_APPLIED, None)
+        if self.kind.namespaced:
+            metadata["namespace"] = self.name[0]
+        obj.metadata.annotations[LAST_APPLIED] = annotations[LAST_APPLIED] = _record(self._manifest)
+
+    def decide(self, old: Object, view: View) -> Decision:
+        if old is None:
+            return self.create(objects.copy(self.obj), view)
+        try:
+            before = _parse(old.metadata.annotations.get(LAST_APPLIED, "{}"))
+        except Invalid:
+            before = {}
+        merged = merge.three_way(old.DESCRIPTOR, before, self._manifest, codec.to_manifest(old))
+        return self.replace(codec.from_manifest(merged), old, view)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    if len(text) > _MAX_MANIFEST_CHARACTERS:
+        raise Invalid(f"the object is too large: the limit is {MAX_OBJECT_BYTES:,} bytes")
+    try:
+        manifest = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"the manifest is not JSON: {error}") from error
+    if not isinstance(manifest, dict):
+        raise Invalid("a manifest must be a mapping, with apiVersion, kind and metadata")
+    return manifest
+
+
+def _record(manifest: dict[str, Any]) -> str:
+    """What to remember of a manifest. A later apply needs only to know which fields it set."""
+    if manifest["kind"] == "Secret":
+        secret = {
+            part: _without_values(manifest[part], 0) for part in ("data", "stringData") if part in manifest
+        }
+        manifest = manifest | secret
+    text = _encode(manifest)
+    return (text if len(text) <= _MAX_FULL_RECORD else _encode(_without_values(manifest, _LONG_VALUE))) + "\n"
+
+
+def _without_values(value: Any, longer_than: int) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_values(item, longer_than) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_values(item, longer_than) for item in value]
+    return "" if isinstance(value, str) and len(value) > longer_than else value

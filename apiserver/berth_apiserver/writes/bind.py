@@ -1,0 +1,34 @@
+"""Bind: the one write that gives a pod its node."""
+
+from __future__ import annotations
+
+from berth import api, objects
+from berth.errors import Conflict, Invalid
+from berth.kinds import Object
+from berth_apiserver import naming
+from berth_apiserver.store.cache import POD
+from berth_apiserver.writes.step import CHANGED, UNCHANGED, Decision, Step, View
+
+
+class Bind(Step):
+    def __init__(self, binding: api.PodBinding) -> None:
+        super().__init__(POD, binding.namespace, binding.name)
+        self._uid, self._node = binding.uid, binding.node
+        if not naming.is_valid(self._node):
+            raise Invalid.at("node", f'"{self._node[:253]}" is not the name of a node')
+
+    def decide(self, old: Object, view: View) -> Decision:
+        self.require(old, self._uid)
+        spec = old.spec
+        if spec.node_name == self._node:
+            return Decision(UNCHANGED, old, writes=False)
+        if spec.node_name:
+            raise Conflict(f'{self} is already assigned to the node "{spec.node_name}"')
+        if objects.is_deleting(old):
+            raise Conflict(f"{self} is being deleted")
+        if spec.scheduling_gates:
+            raise Conflict(f"{self} still has scheduling gates")
+        spec.node_name = self._node
+        old.status.nominated_node_name = ""
+        objects.set_condition(old, "PodScheduled", "True", view.now, reason="Scheduled")
+        return Decision(CHANGED, old)

@@ -1,0 +1,112 @@
+"""Create, update and status update."""
+
+from __future__ import annotations
+
+from berth import kinds, objects
+from berth.errors import AlreadyExists, Forbidden, Invalid
+from berth.kinds import Object
+from berth_apiserver import naming, rules
+from berth_apiserver.store.layout import Name
+from berth_apiserver.writes.delete import may_go
+from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
+
+MAX_OBJECT_BYTES = 1 << 20
+# Metadata that only the server sets.
+_OURS = (
+    *("uid", "resource_version", "generation", "creation_timestamp"),
+    *("deletion_timestamp", "deletion_grace_period_seconds"),
+)
+
+
+class Save(Step):
+    """A step that is given an object. `seed` is the same if, and only if, the request is a repeat."""
+
+    def __init__(self, obj: Object, seed: str) -> None:
+        super().__init__(kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
+        obj.DiscardUnknownFields()
+        self.obj = obj
+        self.seed = seed
+        self._check_size(obj)
+
+    def create(self, obj: Object, view: View) -> Decision:
+        meta = obj.metadata
+        for field in _OURS:
+            meta.ClearField(field)
+        meta.namespace, meta.name = self.name
+        meta.uid = naming.uid(self.seed, self.name)
+        meta.creation_timestamp.seconds = int(view.now)
+        rules.prepare_create(obj, view.priority_classes)
+        self._check_size(obj)
+        if self.kind.namespaced:
+            namespace = view.get(NAMESPACE, ("", meta.namespace))
+            if namespace is None:
+                raise naming.not_found(NAMESPACE, meta.namespace)
+            if objects.is_deleting(namespace):
+                raise Forbidden(
+                    f'{self} cannot be created: the namespace "{meta.namespace}" is being deleted'
+                )
+        return Decision(CREATED, obj)
+
+    def replace(self, obj: Object, old: Object, view: View) -> Decision:
+        self.require(old, obj.metadata.uid, obj.metadata.resource_version)
+        obj.metadata.namespace = self.name[0]
+        _copy_fields(old.metadata, obj.metadata, _OURS)
+        if self.kind.has_status:
+            _copy_fields(old, obj, ("status",))
+        rules.prepare_update(obj, old, view.priority_classes)
+        if objects.is_deleting(obj) and may_go(obj):
+            return Decision(DELETED, obj)
+        return self.changed(obj, old)
+
+    def changed(self, obj: Object, old: Object) -> Decision:
+        if obj == old:
+            return Decision(UNCHANGED, old, writes=False)
+        self._check_size(obj)
+        return Decision(CHANGED, obj)
+
+    def _check_size(self, obj: Object) -> None:
+        if (size := obj.ByteSize()) > MAX_OBJECT_BYTES:
+            raise Invalid(f"{self} is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
+
+
+class Create(Save):
+    def locate(self, view: View) -> Name:
+        if self.obj.metadata.generate_name and not self.obj.metadata.name:
+            for candidate in naming.generated(self.seed, self.obj.metadata.generate_name):
+                self.name = self.name[0], candidate
+                taken = view.get(self.kind, self.name)
+                if taken is None or self._is_ours(taken):
+                    break
+        return self.name
+
+    def decide(self, old: Object, view: View) -> Decision:
+        if old is None:
+            return self.create(objects.copy(self.obj), view)
+        if self._is_ours(old):
+            return Decision(CREATED, old, writes=False)
+        raise AlreadyExists(f"{self} already exists")
+
+    def _is_ours(self, obj: Object) -> bool:
+        return bool(obj.metadata.uid == naming.uid(self.seed, self.name))
+
+
+class Update(Save):
+    def decide(self, old: Object, view: View) -> Decision:
+        return self.replace(objects.copy(self.obj), old, view)
+
+
+class UpdateStatus(Save):
+    def decide(self, old: Object, view: View) -> Decision:
+        if not self.kind.has_status:
+            raise Invalid(f"{self.kind.plural} have no status")
+        self.require(old, self.obj.metadata.uid, self.obj.metadata.resource_version)
+        obj = objects.copy(old)
+        obj.status.CopyFrom(self.obj.status)
+        rules.prepare_status(obj, old)
+        return self.changed(obj, old)
+
+
+def _copy_fields(source: Object, target: Object, names: tuple[str, ...]) -> None:
+    for name in names:
+        target.ClearField(name)
+    target.MergeFrom(type(source)(**{f.name: value for f, value in source.ListFields() if f.name in names}))

@@ -1,0 +1,89 @@
+"""What every kind of write has in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from berth import api, kinds, objects
+from berth.errors import Conflict, Forbidden
+from berth.kinds import Kind, Object
+from berth_apiserver import naming
+from berth_apiserver.store.cache import Cache
+from berth_apiserver.store.layout import Name
+
+CREATED, CHANGED = api.WriteResult.CREATED, api.WriteResult.CHANGED
+UNCHANGED, DELETED = api.WriteResult.UNCHANGED, api.WriteResult.DELETED
+NAMESPACE = kinds.find("namespaces")
+_PRIORITY_CLASS = kinds.find("priorityclasses")
+
+
+class Decision(NamedTuple):
+    outcome: api.WriteResult.Outcome
+    obj: Object
+    # False if there is nothing to store.
+    writes: bool = True
+
+
+class View:
+    """The cluster as a step sees it: the cache, with what earlier steps of its batch have decided."""
+
+    def __init__(self, cache: Cache, now: float) -> None:
+        self.cache = cache
+        self.now = now
+        self.decided: dict[tuple[Kind, Name], Decision] = {}
+        self._priority_classes: list[api.PriorityClass] | None = None
+
+    def get(self, kind: Kind, name: Name) -> Object:
+        """A private copy, or None."""
+        if decision := self.decided.get((kind, name)):
+            return None if decision.outcome == DELETED else objects.copy(decision.obj)
+        entry = self.cache.objects[kind].get(name)
+        return entry and entry.decode()
+
+    def record(self, kind: Kind, name: Name, decision: Decision) -> None:
+        self.decided[kind, name] = decision
+        if kind is _PRIORITY_CLASS:
+            self._priority_classes = None
+
+    def priority_classes(self) -> list[api.PriorityClass]:
+        if self._priority_classes is None:
+            decided = (name for kind, name in self.decided if kind is _PRIORITY_CLASS)
+            names = sorted({*self.cache.objects[_PRIORITY_CLASS], *decided})
+            self._priority_classes = [found for name in names if (found := self.get(_PRIORITY_CLASS, name))]
+        return self._priority_classes
+
+
+class Step(ABC):
+    """One item of a write call. It does no I/O, and is asked again whenever its object has changed."""
+
+    inert_fields: Sequence[str] = ()
+
+    def __init__(self, kind: Kind, namespace: str, name: str) -> None:
+        if kind.read_only:
+            raise Forbidden(f"{kind.plural} are kept by Berth itself, and can only be read")
+        self.kind = kind
+        self.name = naming.name(kind, namespace, name)
+
+    def locate(self, view: View) -> Name:
+        """The object that this step is about."""
+        return self.name
+
+    @abstractmethod
+    def decide(self, old: Object, view: View) -> Decision:
+        """What to make of the object, which is None if absent and ours to alter. Raises BerthError."""
+
+    def require(self, old: Object, uid: str, version: str = "") -> None:
+        """Check that the object exists, and meets the preconditions that are given."""
+        if old is None:
+            raise naming.not_found(self.kind, self.name[1])
+        if uid and uid != old.metadata.uid:
+            raise Conflict(f"{self} has the UID {old.metadata.uid}, not {uid[:64]}: it has been replaced")
+        if version and version != old.metadata.resource_version:
+            raise Conflict(
+                f"{self} has changed since resourceVersion {version[:64]}: read it again, then retry"
+            )
+
+    def __str__(self) -> str:
+        return naming.shown(self.kind, self.name[1])
