@@ -1,0 +1,64 @@
+"""Which pod holds room on which node: by the cluster's word, or by ours while a bind is under way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from berth import api
+from berth_scheduler.core.framework import ClusterEvent
+from berth_scheduler.core.nodes import NodeTable
+from berth_scheduler.core.pods import PodInfo
+
+_NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
+    ClusterEvent.NODE_LABELS: lambda node: node.metadata.labels,
+    ClusterEvent.NODE_TAINTS: lambda node: (node.spec.taints, node.spec.unschedulable),
+    ClusterEvent.NODE_ALLOCATABLE: lambda node: node.status.allocatable,
+    ClusterEvent.NODE_RUNTIMES: lambda node: node.status.runtime_handlers,
+}
+
+
+class Cache:
+    """Keeps the node table, and tells `notify` of each change that a waiting pod might care about."""
+
+    def __init__(self, notify: Callable[[ClusterEvent], None]) -> None:
+        self.nodes = NodeTable()
+        self._notify = notify
+        self._placed: dict[str, tuple[str, PodInfo]] = {}
+
+    def set_node(self, node: api.Node) -> None:
+        before = self.nodes.node(node.metadata.name)
+        self.nodes.set_node(node)
+        if before is None:
+            self._notify(ClusterEvent.NODE_ADDED)
+            return
+        for event, aspect in _NODE_ASPECTS.items():
+            if aspect(before) != aspect(node):
+                self._notify(event)
+
+    def remove_node(self, node: api.Node) -> None:
+        """Does nothing if another node has since taken the name."""
+        known = self.nodes.node(node.metadata.name)
+        if known is not None and known.metadata.uid == node.metadata.uid:
+            self.nodes.remove_node(node.metadata.name)
+            self._notify(ClusterEvent.NODE_REMOVED)
+
+    def node_of(self, uid: str) -> str:
+        return self._placed[uid][0]
+
+    def place(self, uid: str, pod: PodInfo, node: str) -> None:
+        """Have the pod hold room on this node and no other. Confirming what was assumed changes no column."""
+        if placed := self._placed.get(uid):
+            where, known = placed
+            if where == node and known.shape is pod.shape:
+                known.pod = pod.pod
+                return
+            self.release(uid)
+        self.nodes.add_pod(node, uid, pod)
+        self._placed[uid] = (node, pod)
+        self._notify(ClusterEvent.POD_ARRIVED)
+
+    def release(self, uid: str) -> None:
+        """Free whatever room the pod holds."""
+        if placed := self._placed.pop(uid, None):
+            self.nodes.remove_pod(placed[0], uid)
+            self._notify(ClusterEvent.POD_LEFT)

@@ -1,0 +1,118 @@
+"""Columns that are worked out from the nodes, and kept fresh by redoing only the rows that changed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+T = TypeVar("T", bound=Hashable)
+
+# An index into any column. A lone row is an int, since NumPy's scalars are far quicker than arrays of one.
+Rows: TypeAlias = int | slice | NDArray[np.intp]
+# One value for each of some rows: an array, or a NumPy scalar for a lone row.
+Mask: TypeAlias = Any
+Scores: TypeAlias = Any
+
+ALL = slice(None)
+
+
+class ChangeLog:
+    """When each row last changed, on a clock that ticks once per change."""
+
+    def __init__(self) -> None:
+        self.clock = 0
+        self.size = 0
+        self._stamps = np.zeros(0, np.int64)
+        self._latest = 0
+
+    def grow(self, size: int) -> None:
+        self._stamps = np.pad(self._stamps, (0, size - self.size))
+        self.size = size
+
+    def touch(self, row: int) -> None:
+        self.clock += 1
+        self._stamps[row] = self.clock
+        self._latest = row
+
+    def since(self, clock: int) -> Rows:
+        """At least the rows that changed after an earlier reading of the clock."""
+        if clock == self.clock - 1:
+            return self._latest
+        rows = (self._stamps > clock).nonzero()[0]
+        # Picking rows out costs more than the sums do, so past some share it is quicker to redo all.
+        return rows if len(rows) * 3 < self.size else ALL
+
+
+class Column:
+    """One value per row, which `compute` gives from nothing but what `log` tracks about that row."""
+
+    def __init__(self, log: ChangeLog, compute: Callable[[Rows], Any]) -> None:
+        self._log = log
+        self._compute = compute
+        self._values: NDArray[Any] = np.zeros(0)
+        self._clock = -1
+
+    def read(self) -> NDArray[Any]:
+        """The values as of now. The array is the column's own: don't change it."""
+        log = self._log
+        if self._clock < 0 or len(self._values) != log.size:
+            self._values = self._compute(ALL)
+        elif self._clock != log.clock:
+            rows = log.since(self._clock)
+            self._values[rows] = self._compute(rows)
+        self._clock = log.clock
+        return self._values
+
+
+class Trait(Generic[T]):
+    """A column of any hashable fact about a node, such as one label's value.
+
+    Rows hold small codes, so a question is put once per distinct value rather than once per node.
+    """
+
+    def __init__(self, log: ChangeLog, value_at: Callable[[int], T]) -> None:
+        self._log = log
+        self._value_at = value_at
+        self._start_over()
+
+    def among(self, values: Iterable[T], rows: Rows) -> Mask:
+        """Which rows have one of these values."""
+        codes = self._read(rows)
+        return self._select([self._codes[value] for value in values if value in self._codes], codes)
+
+    def where(self, test: Callable[[T], bool], rows: Rows) -> Mask:
+        """Which rows have a value that passes the test."""
+        codes = self._read(rows)
+        distinct = np.bincount(codes.ravel()).nonzero()[0].tolist()
+        return self._select([code for code in distinct if test(self._values[code])], codes)
+
+    def _select(self, wanted: list[int], codes: Any) -> Mask:
+        by_code = np.zeros(len(self._values), bool)
+        by_code[wanted] = True
+        return by_code[codes]
+
+    def _read(self, rows: Rows) -> Any:
+        # Values that no row has any more, such as the names of nodes long gone, must not pile up.
+        if len(self._values) > 2 * self._log.size:
+            self._start_over()
+        return self._column.read()[rows]
+
+    def _start_over(self) -> None:
+        self._values: list[T] = []
+        self._codes: dict[T, int] = {}
+        self._column = Column(self._log, self._encode)
+
+    def _encode(self, rows: Rows) -> Any:
+        if isinstance(rows, int):
+            return self._code_at(rows)
+        return np.fromiter(map(self._code_at, np.arange(self._log.size)[rows].tolist()), np.intp)
+
+    def _code_at(self, row: int) -> int:
+        value = self._value_at(row)
+        code = self._codes.setdefault(value, len(self._values))
+        if code == len(self._values):
+            self._values.append(value)
+        return code

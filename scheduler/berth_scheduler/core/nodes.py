@@ -1,0 +1,194 @@
+"""The nodes as a table: one row per node name, and NumPy columns that plugins read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth import api, placement, quantity
+from berth_scheduler.core.columns import ChangeLog, T, Trait
+from berth_scheduler.core.pods import PodInfo, Shape
+
+# Traits of each sort that are kept. One that was dropped is rebuilt when it is next asked for.
+_KEPT_TRAITS = 128
+_NO_NODE = api.Node()
+
+
+@dataclass(slots=True)
+class NodeInfo:
+    """One row. Its amounts are Python integers, so sums are exact however large they get."""
+
+    name: str = ""
+    node: api.Node = field(default_factory=lambda: _NO_NODE)
+    pods: dict[str, PodInfo] = field(default_factory=dict)
+    allocatable: dict[str, int] = field(default_factory=dict)
+    requested: dict[str, int] = field(default_factory=dict)
+    presumed: dict[str, int] = field(default_factory=dict)
+
+
+class Resource:
+    """One resource's columns, in millicores or whole units."""
+
+    def __init__(self, size: int) -> None:
+        # Exact, for deciding what fits: 0 where the node is overbooked.
+        self.free = np.zeros(size, np.int64)
+        # Floats, for scores: they can't overflow, and they divide much faster than integers.
+        self.allocatable = np.zeros(size)
+        self.requested = np.zeros(size)
+        self.presumed = np.zeros(size)
+        # 1 where the node has any of it, else 0; and `allocatable` with 1 in place of 0.
+        self.offered = np.zeros(size)
+        self.divisor = np.ones(size)
+
+
+class NodeTable:
+    """Every node, and what the pods on it use.
+
+    A row lasts while its name has a node or a pod, so usage outlives the node object and events may
+    come in any order. Rows without a node are not `present`; what plugins say of them is ignored.
+    """
+
+    def __init__(self) -> None:
+        self.infos: list[NodeInfo] = []
+        self.present = np.zeros(0, bool)
+        # The first follows the node objects, the second those and the pods on them.
+        self.node_changes = ChangeLog()
+        self.usage_changes = ChangeLog()
+        self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
+        self._rows: dict[str, int] = {}
+        self._spare: list[int] = []
+        self._by_name: NDArray[np.intp] | None = None
+        self._resources: dict[str, Resource] = {}
+        self._unknown_resource = Resource(0)
+        self._labels = lru_cache(_KEPT_TRAITS)(self._new_label)
+        self._traits = lru_cache(_KEPT_TRAITS)(self._new_trait)
+        self._pod_traits = lru_cache(_KEPT_TRAITS)(self._new_pod_trait)
+
+    def resource(self, name: str) -> Resource:
+        """A resource's columns: zeros, if no node has it."""
+        return self._resources.get(name, self._unknown_resource)
+
+    def label(self, key: str) -> Trait[str | None]:
+        """A label's values, with None where a node lacks it."""
+        return self._labels(key)
+
+    def trait(self, read: Callable[[api.Node], T]) -> Trait[T]:
+        """A column of what `read` finds in each node. Pass the same function each time: it is the key."""
+        return self._traits(read)
+
+    def pod_trait(self, read: Callable[[Iterable[Shape]], T]) -> Trait[T]:
+        """Like `trait`, for what `read` finds in the pods on each node."""
+        return self._pod_traits(read)
+
+    def by_name(self) -> NDArray[np.intp]:
+        """The present rows in order of name, which unlike their own order owes nothing to history."""
+        if self._by_name is None:
+            rows = np.array([self._rows[name] for name in sorted(self._rows)], np.intp)
+            self._by_name = rows[self.present[rows]]
+        return self._by_name
+
+    def node(self, name: str) -> api.Node | None:
+        row = self._rows.get(name)
+        return self.infos[row].node if row is not None and self.present[row] else None
+
+    def set_node(self, node: api.Node) -> None:
+        self._put_node(self._claim(node.metadata.name), node)
+
+    def remove_node(self, name: str) -> None:
+        row = self._rows[name]
+        self._put_node(row, _NO_NODE)
+        self._release_if_unused(row)
+
+    def add_pod(self, node: str, uid: str, pod: PodInfo) -> None:
+        row = self._claim(node)
+        self._book(row, pod.shape, 1)
+        self.infos[row].pods[uid] = pod
+
+    def remove_pod(self, node: str, uid: str) -> None:
+        row = self._rows[node]
+        self._book(row, self.infos[row].pods.pop(uid).shape, -1)
+        self._release_if_unused(row)
+
+    def _put_node(self, row: int, node: api.Node) -> None:
+        info, present = self.infos[row], node is not _NO_NODE
+        before, info.allocatable = info.allocatable, placement.amounts(node.status.allocatable)
+        info.node = node
+        if self.present[row] != present:
+            self.present[row] = present
+            self._by_name = None
+        for name in before | info.allocatable:
+            self._write_resource(name, row)
+        self.node_changes.touch(row)
+        self.usage_changes.touch(row)
+
+    def _book(self, row: int, shape: Shape, sign: int) -> None:
+        info, requests = self.infos[row], shape.requests
+        for name, presumed in shape.presumed.items():
+            info.presumed[name] = info.presumed.get(name, 0) + sign * presumed
+            info.requested[name] = info.requested.get(name, 0) + sign * requests.get(name, 0)
+            self._write_resource(name, row)
+        self.usage_changes.touch(row)
+
+    def _write_resource(self, name: str, row: int) -> None:
+        info, columns = self.infos[row], self._resources.get(name) or self._add_resource(name)
+        allocatable, requested = info.allocatable.get(name, 0), info.requested.get(name, 0)
+        columns.free[row] = min(max(allocatable - requested, 0), quantity.LARGEST)
+        columns.allocatable[row] = allocatable
+        columns.requested[row] = requested
+        columns.presumed[row] = info.presumed.get(name, 0)
+        columns.offered[row] = allocatable > 0
+        columns.divisor[row] = allocatable or 1
+
+    def _add_resource(self, name: str) -> Resource:
+        """Make a resource's columns, and drop those of resources that are no longer anywhere."""
+        self._resources = {
+            other: columns
+            for other, columns in self._resources.items()
+            if columns.allocatable.any() or columns.presumed.any()
+        }
+        return self._resources.setdefault(name, Resource(len(self.infos)))
+
+    def _claim(self, name: str) -> int:
+        row = self._rows.get(name)
+        if row is None:
+            if not self._spare:
+                self._grow()
+            row = self._rows[name] = self._spare.pop()
+            self.infos[row].name = name
+        return row
+
+    def _release_if_unused(self, row: int) -> None:
+        info = self.infos[row]
+        if not info.pods and not self.present[row]:
+            del self._rows[info.name]
+            self.infos[row] = NodeInfo()
+            self._spare.append(row)
+
+    def _grow(self) -> None:
+        # In small steps, since every decision pays for the spare rows too.
+        old = len(self.infos)
+        size = old + max(8, old // 16)
+        self.infos += [NodeInfo() for _ in range(old, size)]
+        self._spare += reversed(range(old, size))
+        self.present = np.pad(self.present, (0, size - old))
+        self.node_changes.grow(size)
+        self.usage_changes.grow(size)
+        self._unknown_resource = Resource(size)
+        for name, columns in self._resources.items():
+            self._resources[name] = Resource(size)
+            for column, values in vars(self._resources[name]).items():
+                values[:old] = getattr(columns, column)
+
+    def _new_label(self, key: str) -> Trait[str | None]:
+        return self._new_trait(lambda node: node.metadata.labels.get(key))
+
+    def _new_trait(self, read: Callable[[api.Node], Any]) -> Trait[Any]:
+        return Trait(self.node_changes, lambda row: read(self.infos[row].node))
+
+    def _new_pod_trait(self, read: Callable[[Iterable[Shape]], Any]) -> Trait[Any]:
+        return Trait(self.usage_changes, lambda row: read(pod.shape for pod in self.infos[row].pods.values()))

@@ -1,0 +1,28 @@
+"""Keep the nodes where a pod's host ports are free."""
+
+from collections.abc import Iterable
+
+from berth.placement import HostPort
+from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+
+Ports = tuple[HostPort, ...]
+
+
+def _held(pods: Iterable[Shape]) -> frozenset[HostPort]:
+    return frozenset(port for pod in pods for port in pod.host_ports)
+
+
+class HostPorts(Filter[Ports]):
+    name = "NodePorts"
+    reads = Reads.USAGE
+    wakes_on = ClusterEvent.POD_LEFT
+
+    def prepare(self, pod: Shape) -> Ports | None:
+        return pod.host_ports or None
+
+    def filter(self, need: Ports, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        def clash(held: frozenset[HostPort]) -> bool:
+            return any(wanted.clashes(port) for wanted in need for port in held)
+
+        taken = nodes.pod_trait(_held).where(clash, rows)
+        return {"node(s) didn't have free ports for the requested pod ports": taken}

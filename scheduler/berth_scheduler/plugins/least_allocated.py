@@ -1,0 +1,27 @@
+"""Prefer the nodes that would have the largest share of their CPU and memory left."""
+
+import numpy as np
+
+from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape
+
+Amounts = tuple[tuple[str, float], ...]
+
+
+class LeastAllocated(Scorer[Amounts]):
+    name = "NodeResourcesFit"
+    reads = Reads.USAGE
+
+    def prepare(self, pod: Shape) -> Amounts:
+        return tuple((resource, float(pod.presumed.get(resource, 0))) for resource in ("cpu", "memory"))
+
+    def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:
+        total: Scores = 0.0
+        counted: Scores = 0.0
+        for resource, amount in need:
+            columns = nodes.resource(resource)
+            left = columns.allocatable[rows] - columns.presumed[rows] - amount
+            # This equals integer division for amounts up to 2**53 / 100, which is 90 TB.
+            total += np.floor(left * (left > 0) * 100 / columns.divisor[rows])
+            counted += columns.offered[rows]
+        # A resource that the node lacks is left out of the mean.
+        return np.floor(total / (counted + (counted == 0)))

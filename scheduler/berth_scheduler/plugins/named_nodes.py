@@ -1,0 +1,35 @@
+"""Narrow the search to the nodes that a pod's required affinity lists by name, before any other filter."""
+
+from berth_scheduler.core.framework import (
+    ClusterEvent,
+    Filter,
+    Mask,
+    NodeTable,
+    Reads,
+    Rows,
+    Shape,
+    Unplaceable,
+)
+
+
+class NamedNodes(Filter[frozenset[str]]):
+    name = "NodeAffinity"
+    reads = Reads.NODE
+    wakes_on = ClusterEvent.NODE_ADDED
+
+    def prepare(self, pod: Shape) -> frozenset[str] | None:
+        required = pod.spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+        if not required.node_selector_terms:
+            return None
+        names: set[str] = set()
+        for term in required.node_selector_terms:
+            lists = [set(each.values) for each in term.match_fields if each.operator == "In"]
+            if not lists:
+                return None
+            names |= set.intersection(*lists)
+        if not names:
+            raise Unplaceable("pod affinity terms conflict")
+        return frozenset(names)
+
+    def filter(self, need: frozenset[str], nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        return {"node(s) didn't satisfy plugin(s) [NodeAffinity]": ~nodes.names.among(need, rows)}

@@ -1,0 +1,18 @@
+"""Keep the nodes that declare a runtime which can run a pod."""
+
+from berth import api, placement
+from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+
+
+class Runtimes(Filter[str]):
+    name = "NodeRuntimes"
+    reads = Reads.NODE
+    wakes_on = ClusterEvent.NODE_RUNTIMES
+
+    def prepare(self, pod: Shape) -> str:
+        return pod.spec.runtime_class_name
+
+    def filter(self, need: str, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        spec = api.PodSpec(runtime_class_name=need)
+        able = nodes.trait(placement.runtimes).where(lambda declared: placement.can_run(declared, spec), rows)
+        return {"node(s) had no runtime for the pod": ~able}

@@ -1,0 +1,1 @@
+"""The process around the core: it follows the cluster, stands for election and writes the decisions."""
