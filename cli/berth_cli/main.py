@@ -1,19 +1,74 @@
-"""The `berth` command."""
+"""The `berth` command: its subcommands, and how any of them ends.
 
+Every command's module is imported at each start, so none imports gRPC or YAML before it needs them.
+"""
+
+from __future__ import annotations
+
+import io
 import sys
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from berth.errors import BerthError
-from berth_cli.commands import cluster
+from berth_cli import arguments, terminal
+from berth_cli.commands import (
+    apply,
+    cluster,
+    cluster_info,
+    delete,
+    describe,
+    get,
+    label,
+    logs,
+    scale,
+    version,
+    wait,
+)
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (cluster.up, cluster.down, cluster.status):
+app = typer.Typer(
+    help="Run a Berth cluster, and work with its objects as kubectl would.",
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    *(cluster.up, cluster.down, cluster.status),
+    *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
+    *(cluster_info.cluster_info, version.version),
+):
     app.command()(command)
 
 
-def main() -> None:
+def flags(group: TyperGroup) -> dict[str, arguments.Flags]:
+    """Each command's flags, as declared."""
+    found = {}
+    for name, command in group.commands.items():
+        options = [each for each in command.params if isinstance(each, TyperOption)]
+        found[name] = arguments.Flags(
+            valued={flag for each in options if not each.is_flag for flag in each.opts},
+            switches={flag: each.secondary_opts for each in options if each.is_flag for flag in each.opts},
+        )
+    return found
+
+
+def run(words: list[str]) -> int:
+    """Run a command line, and return its exit status. Typer ends Ctrl-C and a closed pipe quietly."""
+    group = typer.main.get_group(app)
     try:
-        app(prog_name="berth")
-    except BerthError as error:
-        sys.exit(f"error: {error}")
+        words = arguments.normalize(words or ["--help"], flags(group))
+        return int(group.main(words, prog_name="berth", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        command = f"berth {words[0]}" if words[0] in group.commands else "berth"
+        terminal.note(f"error: {error.format_message()}\nSee '{command} --help' for usage.")
+    except UnicodeEncodeError as error:
+        terminal.note(f'error: "{error.object}" is not valid UTF-8')
+    except (BerthError, OSError) as error:
+        terminal.note(f"error: {error}")
+    return 1
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,17 @@
+"""The columns that kubectl shows for each kind, and their cells. No I/O.
+
+Cells hold users' text as it is: whoever prints them makes it safe for the terminal or the page.
+"""
+
+from berth.columns import cluster, network, pod, storage, workloads
+from berth.columns.table import Column, Table
+from berth.kinds import Object
+
+__all__ = ["Column", "Table", "of"]
+
+_TABLES = {**cluster.TABLES, **network.TABLES, **pod.TABLES, **storage.TABLES, **workloads.TABLES}
+
+
+def of(message: type[Object]) -> Table:
+    """The table for a kind's message class."""
+    return _TABLES[message]

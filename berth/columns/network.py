@@ -1,0 +1,53 @@
+"""Rows for Services and their endpoints."""
+
+from __future__ import annotations
+
+from berth import api
+from berth.columns.table import NONE, UNSET, Row, age, joined, pairs, table
+
+
+def _external_addresses(service: api.Service) -> str:
+    spec = service.spec
+    if spec.type == "ExternalName":
+        return spec.external_name
+    if spec.type != "LoadBalancer":
+        return joined(spec.external_ips)
+    balancers = sorted({each.ip or each.hostname for each in service.status.load_balancer.ingress} - {""})
+    return joined([*balancers, *spec.external_ips], "<pending>")
+
+
+def _port(port: api.ServicePort) -> str:
+    return (
+        f"{port.port}:{port.node_port}/{port.protocol}" if port.node_port else f"{port.port}/{port.protocol}"
+    )
+
+
+def _first_three(items: list[str]) -> str:
+    return joined(items[:3], UNSET) + (f" + {len(items) - 3} more..." if len(items) > 3 else "")
+
+
+@table("Name, Type, Cluster-IP, External-IP, Port(s), Age, Selector*")
+def _service(service: api.Service, now: float) -> Row:
+    return (
+        service.metadata.name,
+        service.spec.type,
+        service.spec.cluster_ip or NONE,
+        _external_addresses(service),
+        joined(map(_port, service.spec.ports)),
+        age(service, now),
+        joined(pairs(service.spec.selector)),
+    )
+
+
+@table("Name, AddressType, Ports, Endpoints, Age")
+def _endpoint_slice(endpoints: api.EndpointSlice, now: float) -> Row:
+    return (
+        endpoints.metadata.name,
+        endpoints.address_type,
+        _first_three([str(each.port or each.name or "*") for each in endpoints.ports]),
+        _first_three([address for each in endpoints.endpoints for address in each.addresses]),
+        age(endpoints, now),
+    )
+
+
+TABLES = {api.Service: _service, api.EndpointSlice: _endpoint_slice}

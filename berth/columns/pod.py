@@ -1,0 +1,111 @@
+"""A pod's row, with kubectl's one word for where the pod stands."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from berth import api, objects, placement
+from berth.columns.table import NONE, Row, age, since, table
+
+
+class Summary(NamedTuple):
+    status: str
+    ready: int
+    # The containers whose restarts count: the init containers until they are through.
+    counted: list[api.ContainerStatus]
+
+
+def is_simulated(pod: api.Pod) -> bool:
+    statuses = (*pod.status.container_statuses, *pod.status.init_container_statuses)
+    return any(status.container_id.startswith("simulated://") for status in statuses)
+
+
+def summarize(pod: api.Pod) -> Summary:
+    sidecar_names = _sidecar_names(pod)
+    status = pod.status.reason or pod.status.phase
+    if any(
+        each.type == "PodScheduled" and each.reason == "SchedulingGated" for each in pod.status.conditions
+    ):
+        status = "SchedulingGated"
+
+    reached, holdup = _init_progress(pod, sidecar_names)
+    status = holdup or status
+    if holdup and not _holds(pod, "Initialized"):
+        counted = reached
+    else:
+        counted = [each for each in reached if each.name in sidecar_names] + [*pod.status.container_statuses]
+        status = _containers_status(pod) or status
+    ready = sum(each.ready and each.state.HasField("running") for each in counted)
+
+    if objects.is_deleting(pod) and pod.status.reason == "NodeLost":
+        status = "Unknown"
+    elif objects.is_deleting(pod) and not objects.is_finished(pod):
+        status = "Terminating"
+    return Summary(status, ready, counted)
+
+
+def _sidecar_names(pod: api.Pod) -> set[str]:
+    return {each.name for each in pod.spec.init_containers if placement.is_sidecar(each)}
+
+
+def _holds(pod: api.Pod, condition: str) -> bool:
+    return any(each.type == condition and each.status == "True" for each in pod.status.conditions)
+
+
+def _init_progress(pod: api.Pod, sidecar_names: set[str]) -> tuple[list[api.ContainerStatus], str]:
+    """The init containers reached so far, and what the last of them holds the pod up with, if anything."""
+    statuses = [*pod.status.init_container_statuses]
+    for index, each in enumerate(statuses):
+        succeeded = each.state.HasField("terminated") and not each.state.terminated.exit_code
+        if succeeded or (each.name in sidecar_names and each.started):
+            continue
+        reason = _not_running(each.state)
+        if reason in ("", "PodInitializing"):
+            reason = f"{index}/{len(pod.spec.init_containers)}"
+        return statuses[: index + 1], f"Init:{reason}"
+    return statuses, ""
+
+
+def _containers_status(pod: api.Pod) -> str:
+    """Why the first container that is not running isn't; but one that completed hides no other."""
+    statuses = pod.status.container_statuses
+    reason = next(filter(None, (_not_running(each.state) for each in statuses)), "")
+    if reason != "Completed":
+        return reason
+    running = any(each.ready and each.state.HasField("running") for each in statuses)
+    if running and _holds(pod, "Ready"):
+        return "Running"
+    failures = (_not_running(each.state) for each in statuses if each.state.terminated.exit_code)
+    return next(failures, "NotReady" if running else reason)
+
+
+def _not_running(state: api.ContainerState) -> str:
+    if not state.HasField("terminated"):
+        return state.waiting.reason
+    end = state.terminated
+    return end.reason or (f"Signal:{end.signal}" if end.signal else f"ExitCode:{end.exit_code}")
+
+
+def _restarts(statuses: list[api.ContainerStatus], now: float) -> str:
+    count = sum(each.restart_count for each in statuses)
+    last = count and max(each.last_state.terminated.finished_at.seconds for each in statuses)
+    return f"{count} ({since(last, now)} ago)" if last else str(count)
+
+
+@table("Name, Ready, Status, Restarts, Age, IP*, Node*, Nominated Node*, Readiness Gates*")
+def _pod(pod: api.Pod, now: float) -> Row:
+    summary, gates = summarize(pod), pod.spec.readiness_gates
+    return (
+        pod.metadata.name,
+        f"{summary.ready}/{len(pod.spec.containers) + len(_sidecar_names(pod))}",
+        f"{summary.status} (simulated)" if is_simulated(pod) else summary.status,
+        _restarts(summary.counted, now),
+        age(pod, now),
+        pod.status.pod_ip or NONE,
+        pod.spec.node_name or NONE,
+        pod.status.nominated_node_name or NONE,
+        f"{sum(_holds(pod, gate.condition_type) for gate in gates)}/{len(gates)}" if gates else NONE,
+    )
+
+
+TABLES = {api.Pod: _pod}

@@ -1,0 +1,96 @@
+"""Rows for volumes, claims and their classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from berth import api, objects
+from berth.columns.table import UNSET, Row, age, flag, joined, table
+from berth.kinds import Object
+
+_ACCESS_MODES = {
+    "ReadWriteOnce": "RWO",
+    "ReadOnlyMany": "ROX",
+    "ReadWriteMany": "RWX",
+    "ReadWriteOncePod": "RWOP",
+}
+
+
+def _access(modes: Sequence[str]) -> str:
+    return joined((short for mode, short in _ACCESS_MODES.items() if mode in modes), "")
+
+
+def _size(capacity: Mapping[str, api.Quantity]) -> str:
+    return capacity["storage"].string if "storage" in capacity else "0"
+
+
+def _phase(obj: Object) -> str:
+    return "Terminating" if objects.is_deleting(obj) else str(obj.status.phase)
+
+
+def _class_name(obj: Object) -> str:
+    older = obj.metadata.annotations.get("volume.beta.kubernetes.io/storage-class")
+    return str(older or obj.spec.storage_class_name)
+
+
+@table(
+    "Name, Capacity, Access Modes, Reclaim Policy, Status, Claim, StorageClass, VolumeAttributesClass, "
+    "Reason, Age, VolumeMode*"
+)
+def _volume(volume: api.PersistentVolume, now: float) -> Row:
+    spec = volume.spec
+    return (
+        volume.metadata.name,
+        _size(spec.capacity),
+        _access(spec.access_modes),
+        spec.persistent_volume_reclaim_policy,
+        _phase(volume),
+        f"{spec.claim_ref.namespace}/{spec.claim_ref.name}" if spec.HasField("claim_ref") else "",
+        _class_name(volume),
+        spec.volume_attributes_class_name or UNSET,
+        volume.status.reason,
+        age(volume, now),
+        spec.volume_mode or UNSET,
+    )
+
+
+@table("Name, Status, Volume, Capacity, Access Modes, StorageClass, VolumeAttributesClass, Age, VolumeMode*")
+def _claim(claim: api.PersistentVolumeClaim, now: float) -> Row:
+    spec = claim.spec
+    return (
+        claim.metadata.name,
+        _phase(claim),
+        spec.volume_name,
+        _size(claim.status.capacity) if spec.volume_name else "",
+        _access(claim.status.access_modes),
+        _class_name(claim),
+        spec.volume_attributes_class_name or UNSET,
+        age(claim, now),
+        spec.volume_mode or UNSET,
+    )
+
+
+@table("Name, Provisioner, ReclaimPolicy, VolumeBindingMode, AllowVolumeExpansion, Age")
+def _storage_class(storage: api.StorageClass, now: float) -> Row:
+    default = storage.metadata.annotations.get("storageclass.kubernetes.io/is-default-class") == "true"
+    return (
+        f"{storage.metadata.name} (default)" if default else storage.metadata.name,
+        storage.provisioner,
+        storage.reclaim_policy,
+        storage.volume_binding_mode,
+        flag(storage.allow_volume_expansion),
+        age(storage, now),
+    )
+
+
+@table("Name, Drivers, Age")
+def _csi_node(node: api.CSINode, now: float) -> Row:
+    return node.metadata.name, len(node.spec.drivers), age(node, now)
+
+
+TABLES = {
+    api.PersistentVolume: _volume,
+    api.PersistentVolumeClaim: _claim,
+    api.StorageClass: _storage_class,
+    api.CSINode: _csi_node,
+}

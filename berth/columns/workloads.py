@@ -1,0 +1,101 @@
+"""Rows for the kinds that keep pods running."""
+
+from __future__ import annotations
+
+from berth import api, objects
+from berth.columns.table import Row, age, duration, int_or_string, joined, pairs, selector, table
+from berth.kinds import Object
+
+
+def _containers(workload: Object) -> Row:
+    containers = workload.spec.template.spec.containers
+    return joined(each.name for each in containers), joined(filter(None, (each.image for each in containers)))
+
+
+def _ending(workload: Object, now: float) -> Row:
+    """Age, Containers, Images and Selector."""
+    return age(workload, now), *_containers(workload), selector(workload.spec.selector)
+
+
+@table("Name, Desired, Current, Ready, Age, Containers*, Images*, Selector*")
+def _replica_set(replicas: api.ReplicaSet, now: float) -> Row:
+    counts = replicas.spec.replicas, replicas.status.replicas, replicas.status.ready_replicas
+    return replicas.metadata.name, *counts, *_ending(replicas, now)
+
+
+@table("Name, Ready, Up-to-date, Available, Age, Containers*, Images*, Selector*")
+def _deployment(deployment: api.Deployment, now: float) -> Row:
+    status = deployment.status
+    return (
+        deployment.metadata.name,
+        f"{status.ready_replicas}/{deployment.spec.replicas}",
+        status.updated_replicas,
+        status.available_replicas,
+        *_ending(deployment, now),
+    )
+
+
+@table(
+    "Name, Desired, Current, Ready, Up-to-date, Available, Node Selector, Age, "
+    "Containers*, Images*, Selector*"
+)
+def _daemon_set(daemons: api.DaemonSet, now: float) -> Row:
+    status = daemons.status
+    return (
+        daemons.metadata.name,
+        status.desired_number_scheduled,
+        status.current_number_scheduled,
+        status.number_ready,
+        status.updated_number_scheduled,
+        status.number_available,
+        joined(pairs(daemons.spec.template.spec.node_selector)),
+        *_ending(daemons, now),
+    )
+
+
+@table("Name, Ready, Age, Containers*, Images*")
+def _stateful_set(members: api.StatefulSet, now: float) -> Row:
+    ready = f"{members.status.ready_replicas}/{members.spec.replicas}"
+    return members.metadata.name, ready, age(members, now), *_containers(members)
+
+
+@table("Name, Status, Completions, Duration, Age, Containers*, Images*, Selector*")
+def _job(job: api.Job, now: float) -> Row:
+    spec, status = job.spec, job.status
+    holding = {each.type for each in status.conditions if each.status == "True"}
+    holding |= {"Terminating"} if objects.is_deleting(job) else set()
+    states = ("Complete", "Failed", "Terminating", "Suspended", "FailureTarget", "SuccessCriteriaMet")
+    if spec.HasField("completions"):
+        wanted = str(spec.completions)
+    else:
+        wanted = f"1 of {spec.parallelism}" if spec.parallelism > 1 else "1"
+    started = status.start_time.seconds
+    return (
+        job.metadata.name,
+        next((state for state in states if state in holding), "Running"),
+        f"{status.succeeded}/{wanted}",
+        duration((status.completion_time.seconds or now) - started) if started else "",
+        *_ending(job, now),
+    )
+
+
+@table("Name, Min Available, Max Unavailable, Allowed Disruptions, Age")
+def _budget(budget: api.PodDisruptionBudget, now: float) -> Row:
+    spec = budget.spec
+    return (
+        budget.metadata.name,
+        int_or_string(spec.min_available) if spec.HasField("min_available") else "N/A",
+        int_or_string(spec.max_unavailable) if spec.HasField("max_unavailable") else "N/A",
+        budget.status.disruptions_allowed,
+        age(budget, now),
+    )
+
+
+TABLES = {
+    api.ReplicaSet: _replica_set,
+    api.Deployment: _deployment,
+    api.DaemonSet: _daemon_set,
+    api.StatefulSet: _stateful_set,
+    api.Job: _job,
+    api.PodDisruptionBudget: _budget,
+}

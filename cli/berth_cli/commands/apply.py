@@ -1,0 +1,150 @@
+"""`berth apply`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import berth
+from berth import api, codec
+from berth.errors import BerthError, Invalid, UnknownKind
+from berth.kinds import Object
+from berth_cli import options, session, targets, terminal
+from berth_cli.formats import Format
+from berth_cli.options import DryRun
+from berth_cli.targets import Target
+
+if TYPE_CHECKING:
+    from berth.manifests import Document
+
+_WORDS = {"created": "created", "changed": "configured", "unchanged": "unchanged"}
+_MOST_SETTINGS = 20
+
+
+@dataclass
+class Item:
+    """One manifest, and what became of it. It has a `word` once it has been applied."""
+
+    document: Document
+    error: BerthError | None = None
+    word: str = ""
+    object: Object = None
+    inert_fields: list[str] = field(default_factory=list)
+
+    @property
+    def is_faulty(self) -> bool:
+        return self.error is not None and not isinstance(self.error, UnknownKind)
+
+
+def apply(
+    files: options.Files = None,
+    recursive: options.Recursive = False,
+    namespace: options.Namespace = "",
+    dry_run: options.DryRunFlag = DryRun.NONE,
+    output: Annotated[
+        str, Option("-o", "--output", help="json, yaml, name or jsonpath=TEMPLATE.", show_default=False)
+    ] = "",
+) -> None:
+    """Create or update objects from manifests.
+
+    If any manifest is invalid, nothing is written.
+    """
+    if not files:
+        raise Invalid("you must specify -f with a file, a folder, or - for stdin")
+    whole = Format(output) if output else None
+    items = [Item(document) for document in targets.load(files, recursive)]
+    sendable = _in_sending_order(items, namespace)
+    if dry_run is DryRun.CLIENT:
+        _decode(sendable, namespace)
+    else:
+        with session.connect() as client:
+            _apply(
+                client, sendable, namespace, dry_run is DryRun.SERVER, any(item.is_faulty for item in items)
+            )
+
+    applied = [item for item in items if item.word]
+    if not whole:
+        terminal.say(f"{Target.of(item.object)} {item.word}{dry_run.suffix}" for item in applied)
+    elif applied:
+        whole.print([item.object for item in applied], as_list=len(items) > 1)
+    if warning := inert_warning([(Target.of(item.object).kind.name, item.inert_fields) for item in applied]):
+        terminal.note(warning)
+    with session.Failures() as failures:
+        # Faults first, so that a flood of skipped kinds can't crowd them out.
+        for item in sorted(items, key=lambda item: not item.is_faulty):
+            failures.add(targets.locate(item.document, item.error) if item.error else [])
+        if failures.count and not applied and dry_run is DryRun.NONE:
+            terminal.note("Nothing was applied.")
+
+
+def _in_sending_order(items: list[Item], namespace: str) -> list[Item]:
+    """Those that name an object Berth could hold, with what other objects depend on first."""
+    first, rest = list[Item](), list[Item]()
+    for item in items:
+        try:
+            kind = targets.identify(item.document, namespace).kind
+            (first if kind.message in (api.Namespace, api.PriorityClass) else rest).append(item)
+        except Invalid as error:
+            item.error = error
+    return first + rest
+
+
+def _decode(items: list[Item], namespace: str) -> None:
+    for item in items:
+        try:
+            item.object = codec.from_manifest(item.document.manifest)
+            item.object.metadata.namespace = targets.identify(item.document, namespace).namespace
+            item.word = "created"
+        except Invalid as error:
+            item.error = error
+
+
+def _apply(client: berth.Client, items: list[Item], namespace: str, dry_run: bool, doomed: bool) -> None:
+    """Send the manifests. If the input is `doomed` by a fault already found, only look for more."""
+
+    def send(dry_run: bool) -> list[berth.Result]:
+        manifests = [item.document.manifest for item in items]
+        results = client.apply(manifests, namespace or "default", dry_run=dry_run, check=False)
+        for item, result in zip(items, results, strict=True):
+            item.error = result.error
+        return results
+
+    # The server withholds only the batch that has the fault, so several batches are tried out first.
+    rehearse = doomed or _needs_batches(items)
+    results = send(dry_run or rehearse)
+    if rehearse and (doomed or any(item.is_faulty for item in items)):
+        return
+    if rehearse and not dry_run:
+        results = send(dry_run=False)
+    for item, result in zip(items, results, strict=True):
+        item.word, item.object = _WORDS.get(result.outcome, ""), result.object
+        item.inert_fields = result.inert_fields
+
+
+def _needs_batches(items: list[Item]) -> bool:
+    from berth.operations import BATCH_BYTES, BATCH_ITEMS
+
+    return (
+        len(items) > BATCH_ITEMS
+        or sum(len(json.dumps(item.document.manifest)) for item in items) >= BATCH_BYTES
+    )
+
+
+def inert_warning(reports: list[tuple[str, list[str]]]) -> str:
+    """One warning for all objects' kinds and inert fields, or nothing if they have none."""
+    by_kind: dict[str, set[str]] = defaultdict(set)
+    for kind, paths in reports:
+        for path in paths:
+            by_kind[kind].add(re.sub(r"\[[0-9]+\]", "[]", path))
+    whole_kinds = sorted(kind for kind, paths in by_kind.items() if "*" in paths)
+    lines = [f"everything in: {', '.join(whole_kinds)}"] if whole_kinds else []
+    for kind in sorted(by_kind.keys() - whole_kinds):
+        paths = sorted(by_kind[kind])
+        more = f" and {len(paths) - _MOST_SETTINGS} more" if len(paths) > _MOST_SETTINGS else ""
+        lines.append(f"{kind}: {', '.join(paths[:_MOST_SETTINGS])}{more}")
+    return "\n".join(["Warning: these settings are stored but not acted on:", *lines]) if lines else ""

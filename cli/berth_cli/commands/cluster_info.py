@@ -1,0 +1,24 @@
+"""`berth cluster-info`."""
+
+from __future__ import annotations
+
+from berth_cli import session, terminal
+
+
+def cluster_info() -> None:
+    """Show where the cluster is, and who leads it."""
+    with session.connect() as client:
+        leaders = {
+            lease.metadata.name: lease.spec.holder_identity for lease in client.list("leases", "kube-system")
+        }
+        nodes = {node.metadata.name for node in client.list("nodes")}
+        live = nodes & {lease.metadata.name for lease in client.list("leases", "kube-node-lease")}
+    terminal.say(
+        [
+            f"Berth control plane is running at {', '.join(client.connection.servers)}",
+            *(f"Leading {role}: {leaders.get(role, '<none>')}" for role in ("scheduler", "controller")),
+            f"Nodes: {len(live)} live of {len(nodes)}",
+            "",
+            "To see the cluster's processes and their logs, use 'berth status'.",
+        ]
+    )

@@ -1,0 +1,50 @@
+"""What `berth describe` says. This module reads an object's surroundings; the others only arrange them."""
+
+from __future__ import annotations
+
+import berth
+from berth import api, objects, selectors
+from berth.kinds import Object
+from berth_cli.descriptions import common, node, other, pod, workloads
+from berth_cli.descriptions.layout import Section, render
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
+    meta = obj.metadata
+    events = client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}")
+    if isinstance(obj, api.Pod):
+        events = pod.scheduled_events(obj) + events
+    return render(common.heading(obj) | _details(obj, client, now) | {"Events": common.events(events, now)})
+
+
+def _details(obj: Object, client: berth.Client, now: float) -> Section:
+    name = obj.metadata.name
+    match obj:
+        case api.Pod():
+            return pod.details(obj)
+        case api.Node():
+            pods = client.list("pods", field_selector=f"spec.nodeName={name},{_UNFINISHED}")
+            leases = client.list("leases", "kube-node-lease", field_selector=f"metadata.name={name}")
+            return node.details(obj, pods, bool(leases), now)
+        case api.Deployment():
+            return workloads.deployment(obj, _controlled(obj, "replicasets", client))
+        case api.ReplicaSet():
+            return workloads.replica_set(obj, _controlled(obj, "pods", client))
+        case api.Namespace():
+            return other.namespace(obj, client.list("pods", name))
+        case api.Secret():
+            return other.secret(obj)
+        case api.ConfigMap():
+            return other.config_map(obj)
+    return other.generic(obj, now)
+
+
+def _controlled(owner: Object, kind: str, client: berth.Client) -> list[Object]:
+    selector = selectors.show(selectors.from_message(owner.spec.selector))
+    return [
+        obj
+        for obj in client.list(kind, owner.metadata.namespace, label_selector=selector)
+        if (controller := objects.controller_of(obj)) and controller.uid == owner.metadata.uid
+    ]

@@ -1,0 +1,58 @@
+"""Arguments and flags that several commands share."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Argument, Option
+
+from berth.errors import Invalid
+
+LARGEST_INT32 = 2**31 - 1
+
+
+class DryRun(StrEnum):
+    NONE = "none"
+    CLIENT = "client"
+    SERVER = "server"
+
+    @property
+    def suffix(self) -> str:
+        """What follows each line of the report."""
+        return {"none": "", "client": " (dry run)", "server": " (server dry run)"}[self]
+
+
+Resources = Annotated[
+    list[str] | None,
+    Argument(metavar="TYPE [NAME...] | TYPE/NAME...", help="Which objects.", show_default=False),
+]
+Namespace = Annotated[
+    str, Option("-n", "--namespace", help="The namespace, if not `default`.", show_default=False)
+]
+AllNamespaces = Annotated[bool, Option("-A", "--all-namespaces", help="Look in every namespace.")]
+Everything = Annotated[bool, Option("--all", help="Every object of the type in the namespace.")]
+Selector = Annotated[
+    str, Option("-l", "--selector", help="By label: app=web,tier in (a,b),!old.", show_default=False)
+]
+FieldSelector = Annotated[
+    str, Option("--field-selector", help="By field: status.phase=Running.", show_default=False)
+]
+Files = Annotated[
+    list[str] | None, Option("-f", "--filename", help="A manifest, a folder, or - for stdin. Repeatable.")
+]
+Recursive = Annotated[bool, Option("-R", "--recursive", help="Read the folders within folders too.")]
+IgnoreNotFound = Annotated[bool, Option("--ignore-not-found", help="A missing object is no error.")]
+DryRunFlag = Annotated[DryRun, Option("--dry-run", help="Change nothing: check here, or on the server.")]
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|ms|s|m|h)")
+
+
+def seconds(duration: str) -> float:
+    """The length of a duration such as `30s`, `1m30s` or `-1s`."""
+    if duration != "0" and not re.fullmatch(rf"-?(?:{_PART.pattern})+", duration):
+        raise Invalid(f'"{duration}" is not a duration: write it with a unit, as in 30s, 5m or 1h30m')
+    total = sum(float(count) * _SECONDS[unit] for count, unit in _PART.findall(duration))
+    return -total if duration.startswith("-") else total

@@ -1,0 +1,98 @@
+"""One command's use of the cluster: connecting, finding and changing objects, and partial failure."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+
+import typer
+
+import berth
+from berth import objects
+from berth.errors import BerthError, Conflict, NotFound
+from berth.kinds import Object
+from berth_cli import terminal
+from berth_cli.targets import Target, Targets
+
+# How long a command that has reached the cluster outwaits its absence: ample for a restart.
+PATIENCE = 60
+_MOST_ERRORS = 100
+_EDIT_ATTEMPTS = 20
+
+
+class Failures:
+    """Errors that don't stop a command. They are shown as they come, and make its exit status 1."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, errors: Iterable[BerthError]) -> None:
+        for error in errors:
+            self.count += 1
+            if self.count <= _MOST_ERRORS:
+                terminal.note(f"error: {error}")
+
+    def __enter__(self) -> Failures:
+        return self
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        if self.count > _MOST_ERRORS:
+            terminal.note(f"error: {self.count - _MOST_ERRORS} more errors are not shown")
+        if self.count and not raised:
+            raise typer.Exit(1)
+
+
+def connect() -> berth.Client:
+    """A patient client, once an impatient one has shown that the cluster is there."""
+    with berth.Client(timeout=10, retry_for=0.7) as probe:
+        probe.get("namespace", "default")
+    return berth.Client(probe.connection, retry_for=PATIENCE)
+
+
+class Session:
+    def __init__(self, client: berth.Client, failures: Failures) -> None:
+        self.client = client
+        self.failures = failures
+
+    def fetch(self, target: Target) -> list[Object]:
+        kind, namespace, name, labels, fields = target
+        if name:
+            return [self.client.get(kind.name, name, namespace)]
+        return self.client.list(kind.name, namespace, label_selector=labels, field_selector=fields)
+
+    def find(self, targets: Targets, missing_ok: bool = False) -> list[Object]:
+        """The objects that exist. Those that don't are failures."""
+        self.failures.add(targets.skipped)
+        found = []
+        for target in targets.wanted:
+            try:
+                found += self.fetch(target)
+            except NotFound as error:
+                self.failures.add([] if missing_ok else [error])
+        return found
+
+    def edit(self, found: list[Object], change: Callable[[Object], str]) -> None:
+        """Update each object by `change`, which alters it in place and returns the word to report."""
+        for obj in found:
+            try:
+                terminal.say([f"{Target.of(obj)} {self._edit(obj, change)}"])
+            except berth.Unavailable:
+                raise
+            except BerthError as error:
+                self.failures.add([BerthError(f"{Target.of(obj)}: {error}")])
+
+    def _edit(self, obj: Object, change: Callable[[Object], str]) -> str:
+        for _ in range(_EDIT_ATTEMPTS):
+            changed = objects.copy(obj)
+            word = change(changed)
+            with contextlib.suppress(Conflict):
+                self.client.update(changed)
+                return word
+            [obj] = self.fetch(Target.of(obj))
+        raise Conflict("others keep changing it: try again")
+
+
+@contextlib.contextmanager
+def start() -> Iterator[Session]:
+    with Failures() as failures, connect() as client:
+        yield Session(client, failures)

@@ -1,0 +1,45 @@
+"""Writing to a terminal, on which users' text must stay text."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+
+_GAP = "   "
+
+
+def visible(text: str) -> str:
+    """The text on one line, with control, escape and direction characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def write(text: str) -> None:
+    """Put text that is already safe on stdout, at once."""
+    sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def say(lines: Iterable[str]) -> None:
+    write("".join(f"{visible(line)}\n" for line in lines))
+
+
+def note(message: str) -> None:
+    """Put a message on stderr. Its further lines are indented, so that none passes for another message."""
+    first, *rest = message.split("\n")
+    lines = [visible(first), *(f"  {visible(line.lstrip(' '))}" for line in rest)]
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
+
+
+class Aligner:
+    """Lines up rows in columns. It remembers their widths, so that a watch's later rows line up too."""
+
+    def __init__(self) -> None:
+        self._widths: dict[int, int] = {}
+
+    def lines(self, rows: Iterable[Sequence[object]]) -> list[str]:
+        cells = [[visible(str(cell)) for cell in row] for row in rows]
+        for index, column in enumerate(zip(*cells, strict=True)):
+            self._widths[index] = max(self._widths.get(index, 0), *map(len, column))
+        return [_GAP.join(map(str.ljust, row, self._widths.values())).rstrip(" ") for row in cells]
