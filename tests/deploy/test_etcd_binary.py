@@ -1,0 +1,98 @@
+"""The finder runs here with a PATH of small scripts, so that nothing reaches the network."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from berth_deploy import programs
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def etcd(path, version):
+    return script(path, f"echo 'etcd Version: {version}'")
+
+
+@pytest.fixture
+def root(tmp_path):
+    return tmp_path / "with space"
+
+
+@pytest.fixture
+def find(root):
+    def run(**variables):
+        environment = {"PATH": str(root / "bin"), "XDG_CACHE_HOME": str(root / "cache"), **variables}
+        command = programs.python("-m", "berth_deploy.etcd_binary")
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_variable_comes_first_then_path_then_the_cache(root, find):
+    cached = etcd(root / "cache/berth/etcd", "3.4.0")
+    assert find().stdout == f"{cached}\n"
+    on_path = etcd(root / "bin/etcd", "3.10.1")
+    assert find().stdout == f"{on_path}\n"
+    named = etcd(root / "mine", "3.6.0")
+    assert find(BERTH_ETCD=str(named)).stdout == f"{named}\n"
+
+
+def test_an_old_etcd_on_path_is_passed_over(root, find):
+    etcd(root / "bin/etcd", "3.3.25")
+    cached = etcd(root / "cache/berth/etcd", "3.5.0")
+    found = find()
+    assert found.stdout == f"{cached}\n"
+    assert "is etcd 3.3" in found.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [("old", "is etcd 3.3: Berth needs 3.4"), ("other", "is not etcd"), ("absent", "cannot be run")],
+)
+def test_a_wrong_variable_is_an_error_though_path_has_an_etcd(root, find, name, fault):
+    etcd(root / "bin/etcd", "3.5.0")
+    etcd(root / "old", "3.3.25")
+    script(root / "other", "echo hello")
+    found = find(BERTH_ETCD=str(root / name))
+    assert found.returncode == 1
+    assert f"BERTH_ETCD names {root / name}, which {fault}" in found.stderr
+
+
+def offer_by_apt(root, version):
+    """An apt whose lists are stale until they have been updated in a private folder."""
+    etcd(root / "package/usr/bin/etcd", version)
+    script(
+        root / "bin/apt-get",
+        """case "$*" in
+             *Lists=*update) : > updated ;;
+             *Lists=*download*) [ -e updated ] && : > etcd-server_1.deb ;;
+             *) echo 'E: Unable to locate package' >&2; exit 100 ;;
+           esac""",
+    )
+    script(root / "bin/dpkg", f'{shutil.which("cp")} -R "{root}/package" "$3"')
+
+
+def test_it_is_fetched_once_and_leaves_no_scratch(root, find):
+    offer_by_apt(root, "3.4.23")
+    first, second = find(), find()
+    assert first.stdout == second.stdout == f"{root}/cache/berth/etcd\n"
+    assert "$ apt-get download etcd-server" in first.stderr
+    assert not second.stderr
+    assert {path.name for path in (root / "cache/berth").iterdir()} == {"etcd", "etcd.lock"}
+
+
+def test_when_every_source_fails_it_says_why_and_what_to_run(root, find):
+    offer_by_apt(root, "3.3.25")
+    script(root / "bin/conda", "echo 'no route' >&2; exit 1")
+    found = find()
+    assert found.returncode == 1
+    assert "No etcd from the system's packages: what it has is etcd 3.3" in found.stderr
+    assert "No etcd from conda-forge: no route" in found.stderr
+    assert "sudo apt-get install etcd-server" in found.stderr
+    assert not (root / "cache/berth/etcd").exists()
