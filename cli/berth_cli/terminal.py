@@ -27,9 +27,7 @@ def say(lines: Iterable[str]) -> None:
 
 def note(message: str) -> None:
     """Put a message on stderr. Its further lines are indented, so that none passes for another message."""
-    first, *rest = message.split("\n")
-    lines = [visible(first), *(f"  {visible(line.lstrip(' '))}" for line in rest)]
-    print(*lines, sep="\n", file=sys.stderr, flush=True)
+    print(*map(visible, message.split("\n")), sep="\n  ", file=sys.stderr, flush=True)
 
 
 class Aligner:

@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from berth_cli.terminal import visible
+
 # Plain words that PyYAML leaves as strings, but Kubernetes or YAML 1.2 takes for a boolean or a number.
 _AMBIGUOUS = re.compile(
     r"[yYnN]|[-+]?(?:[0-9.][0-9_]*+\.?[0-9_]*+(?:[eE][-+]?[0-9_]+)?|0[xXoObB][0-9a-fA-F_]+)"
@@ -29,4 +31,6 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def dumps(data: Any) -> str:
-    return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, width=-1)
+    text = yaml.dump(data, Dumper=_Dumper, allow_unicode=True, width=-1)
+    # What libyaml leaves unescaped is inside double quotes by now, where Python's escapes are YAML's too.
+    return "\n".join(map(visible, text.split("\n")))
