@@ -1,0 +1,105 @@
+"""The agent's command line: one real node, many simulated ones, or the end of a node's pods."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import logging
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from berth import api, placement, quantity, service
+from berth.client import AsyncClient
+from berth.connection import Connection
+from berth.errors import Invalid
+from berth_agent import leases, nodes, process, state, tunnel
+from berth_agent.agent import Agent
+from berth_agent.runtime import SIMULATED_RUNTIME, MakeRuntime
+from berth_agent.simulated import SimulatedRuntime
+
+MAX_SIMULATED_NODES = 100_000
+_STOP_GRACE = 2
+
+log = logging.getLogger("berth_agent")
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = [item.strip().partition("=") for item in text.split(",") if item.strip()]
+    if not all(key and sign for key, sign, _ in pairs):
+        raise argparse.ArgumentTypeError(f'"{text}" is not of the form key=value,key=value')
+    return {key: value for key, _, value in pairs}
+
+
+def _capacity(text: str) -> dict[str, str]:
+    try:
+        capacity = {name: quantity.canonical(amount) for name, amount in _pairs(text).items()}
+    except Invalid as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    if any(quantity.parse(amount) < 0 for amount in capacity.values()):
+        raise argparse.ArgumentTypeError("an amount cannot be negative")
+    return capacity
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="berth_agent", description="Runs the pods of a Berth node.")
+    mode = parser.add_mutually_exclusive_group(required=True)
+    mode.add_argument("--name", help="run this machine as the node of this name")
+    mode.add_argument("--simulated-nodes", type=int, metavar="N", help="run N simulated nodes")
+    mode.add_argument("--stop-pods", action="store_true", help="stop a node's pods until its next agent")
+    parser.add_argument("--connection", type=Path, metavar="FILE", help="default: the cluster in BERTH_HOME")
+    parser.add_argument("--state-dir", type=Path, metavar="DIR", help="where a node keeps its pods' files")
+    parser.add_argument("--simulate", action="store_true", help="act out pods that are not process pods")
+    parser.add_argument("--capacity", type=_capacity, default={}, metavar="cpu=4,memory=8Gi,...")
+    parser.add_argument("--labels", type=_pairs, default={}, metavar="KEY=VALUE,...")
+    arguments = parser.parse_args()
+    if arguments.simulated_nodes is None:
+        if not arguments.state_dir:
+            parser.error("--name and --stop-pods need --state-dir")
+        if arguments.name == "":
+            parser.error("--name cannot be empty")
+    elif not 1 <= arguments.simulated_nodes <= MAX_SIMULATED_NODES:
+        parser.error(f"--simulated-nodes must be from 1 to {MAX_SIMULATED_NODES}")
+    return arguments
+
+
+async def _serve(
+    connection: Connection, described: list[api.Node], ip: str, runtimes: Mapping[str, MakeRuntime]
+) -> None:
+    names = [node.metadata.name for node in described]
+    async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
+        await nodes.register(client, described)
+        log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
+        agent = Agent(client, described, ip, runtimes)
+        tasks.create_task(agent.run())
+        tasks.create_task(tunnel.serve(connection, names, agent.logs))
+        tasks.create_task(leases.hold(connection, names))
+
+
+async def _main(arguments: argparse.Namespace) -> None:
+    if arguments.stop_pods:
+        if arguments.state_dir.exists():
+            with state.claim(arguments.state_dir, None) as pods:
+                log.info("stopped %d container(s)", await process.interrupt_all(pods, _STOP_GRACE))
+        return
+
+    connection = Connection.load(arguments.connection)
+    ip = nodes.own_address(connection.servers[0])
+    if arguments.simulated_nodes:
+        fleet = nodes.simulated(arguments.simulated_nodes, ip, arguments.capacity, arguments.labels)
+        await _serve(connection, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime})
+        return
+
+    with state.claim(arguments.state_dir, arguments.name) as pods:
+        runtimes: dict[str, MakeRuntime] = {
+            placement.PROCESS_RUNTIME: partial(process.ProcessRuntime, pods, ip)
+        }
+        if arguments.simulate:
+            runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
+        capacity = nodes.machine_capacity(pods) | arguments.capacity
+        node = nodes.describe(arguments.name, ip, capacity, arguments.labels, runtimes)
+        await _serve(connection, [node], ip, runtimes)
+
+
+if __name__ == "__main__":
+    service.run(partial(_main, _arguments()))

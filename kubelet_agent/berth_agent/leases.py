@@ -1,0 +1,41 @@
+"""Keeps nodes marked as live."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from berth import api, retry
+from berth.client import AsyncClient
+from berth.connection import Connection
+from berth.operations import Call
+
+LEASE_SECONDS = 10
+NODES_PER_LEASE = 1000
+_RENEW_EVERY = 2
+# Short enough that a call which hangs leaves time for another before the lease runs out.
+_CALL_TIMEOUT = 3
+
+log = logging.getLogger(__name__)
+
+
+async def hold(connection: Connection, nodes: Sequence[str]) -> None:
+    """Hold leases for the nodes until cancelled, on a channel where no pod traffic can delay them."""
+    unheld = [nodes[start : start + NODES_PER_LEASE] for start in range(0, len(nodes), NODES_PER_LEASE)]
+    held: dict[int, Sequence[str]] = {}
+    async with AsyncClient(connection, timeout=_CALL_TIMEOUT) as client:
+
+        async def call(method: str, request: Any) -> Any:
+            return await retry.forever()(client._call, Call(method, request))
+
+        while True:
+            for group in unheld:
+                request = api.AcquireNodeLeaseRequest(nodes=group, lease_seconds=LEASE_SECONDS)
+                held[(await call("AcquireNodeLease", request)).id] = group
+            await asyncio.sleep(_RENEW_EVERY)
+            reply = await call("RenewNodeLeases", api.RenewNodeLeasesRequest(ids=held))
+            unheld = [held.pop(id) for id in reply.expired]
+            if unheld:
+                log.warning("the lease of %d node(s) ran out: taking a new one", sum(map(len, unheld)))

@@ -1,0 +1,158 @@
+"""The agent's hold on one run of a process container: its folder, and the shim that works in it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from berth_agent import shim
+from berth_agent.command import Command
+from berth_agent.runtime import Attempt, Exit
+
+_INTERRUPTED = "interrupted"
+
+
+def lost() -> Exit:
+    """The exit of a run whose end nobody saw."""
+    message = "its exit code was lost: the machine restarted, or its shim was killed"
+    return Exit(137, time.time(), "ContainerStatusUnknown", message)
+
+
+class ProcessRun:
+    """Follows the run in a folder, whichever agent began it, and calls `changed` as it starts and ends."""
+
+    def __init__(
+        self,
+        folder: Path,
+        changed: Callable[[], None],
+        child: subprocess.Popen[bytes] | None = None,
+    ) -> None:
+        self.folder = folder
+        self.attempt = Attempt(int(folder.name), self._load(shim.SPEC).get("streak", 0))
+        self.started: float | None = None
+        self.exit: Exit | None = None
+        self.ended = asyncio.Event()
+        self._changed = changed
+        self._child = child
+        self._main: dict[str, Any] = {}
+        self._sent: set[signal.Signals] = set()
+        self._fifo = os.open(folder / shim.FIFO, os.O_RDONLY | os.O_NONBLOCK)
+        asyncio.get_running_loop().add_reader(self._fifo, self._on_news)
+        self._look()
+
+    @classmethod
+    def spawn(
+        cls, folder: Path, command: Command, cwd: Path, streak: int, changed: Callable[[], None]
+    ) -> ProcessRun:
+        folder.mkdir(parents=True)
+        os.mkfifo(folder / shim.FIFO)
+        (folder / shim.SPEC).write_text(json.dumps({**command._asdict(), "cwd": str(cwd), "streak": streak}))
+        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo:
+            child = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-X", "utf8", shim.__file__, folder],
+                stdin=fifo,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        return cls(folder, changed, child)
+
+    @staticmethod
+    def was_begun(folder: Path) -> bool:
+        """False if an agent died while preparing this run, so that its command never ran and never will."""
+        try:
+            fifo = os.open(folder / shim.FIFO, os.O_RDONLY | os.O_NONBLOCK)
+        except FileNotFoundError:
+            return False
+        try:
+            return _has_writer(fifo) or any((folder / name).exists() for name in (shim.STARTED, shim.EXIT))
+        finally:
+            os.close(fifo)
+
+    def stop(self, *, force: bool) -> bool:
+        """Signal the main process, once. When it ends, the shim ends the rest. Returns whether it is news."""
+        number = signal.SIGKILL if force else signal.SIGTERM
+        if self.exit or number in self._sent or not self._main_is_there():
+            return False
+        self._sent.add(number)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(self._main["pid"], number)
+        return len(self._sent) == 1
+
+    def mark_interrupted(self) -> None:
+        """Note that the end to come is not the container's doing."""
+        (self.folder / _INTERRUPTED).touch()
+
+    def _on_news(self) -> None:
+        self._look()
+        self._changed()
+
+    def _look(self) -> None:
+        # The FIFO comes first: once it has no writer, the records are final.
+        alive = _has_writer(self._fifo)
+        self._main = self._load(shim.STARTED)
+        self.started = self._main.get("at")
+        if alive:
+            return
+        asyncio.get_running_loop().remove_reader(self._fifo)
+        os.close(self._fifo)
+        if self._child:
+            self._child.wait()
+        record = self._load(shim.EXIT)
+        exit = Exit(**record) if record else self._clear_up()
+        self.exit = exit._replace(interrupted=(self.folder / _INTERRUPTED).exists())
+        self.started = self.started or exit.at
+        self.ended.set()
+
+    def _clear_up(self) -> Exit:
+        """Do what the shim died without doing, so that a restart doubles nothing."""
+        if self._main_is_there():
+            _kill_tree(self._main["pid"])
+        exit = lost()
+        with contextlib.suppress(OSError):
+            shim.save(self.folder / shim.EXIT, exit._asdict())
+        return exit
+
+    def _main_is_there(self) -> bool:
+        return bool(self._main) and shim.birth(self._main["pid"]) == self._main["birth"]
+
+    def _load(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / name).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            return {}
+
+
+def _has_writer(fifo: int) -> bool:
+    try:
+        while os.read(fifo, 64):
+            pass
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _kill_tree(leader: int) -> None:
+    """Kill a session's processes and their descendants. psutil matches each one's start time."""
+    doomed = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == leader:
+                doomed |= {process, *process.children(recursive=True)}
+    # The group goes in one step, which also catches what was forked meanwhile.
+    with contextlib.suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)
+    for process in doomed:
+        with contextlib.suppress(psutil.Error):
+            process.kill()

@@ -1,0 +1,76 @@
+"""What the agent asks of whatever runs containers."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Callable, Mapping
+from typing import NamedTuple, Protocol, TypeAlias
+
+from berth import api
+
+SIMULATED_RUNTIME = "simulated"
+
+
+class Exit(NamedTuple):
+    code: int
+    at: float
+    reason: str
+    message: str = ""
+    # Ended by the node's shutdown, which says nothing about the container: it runs again.
+    interrupted: bool = False
+
+
+class Attempt(NamedTuple):
+    """Which start of a container this is."""
+
+    number: int = 0
+    # How many short runs in a row came just before. The backoff grows with it.
+    streak: int = 0
+
+
+class Run(NamedTuple):
+    """One start of one container. It is alive until it has an exit."""
+
+    id: str
+    attempt: Attempt
+    # None while it is being started.
+    started: float | None
+    exit: Exit | None = None
+    previous: Run | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.started is not None and self.exit is None
+
+
+class CannotStart(Exception):
+    """Nothing was started. The container waits, with this reason and message."""
+
+    def __init__(self, message: str, reason: str = "CreateContainerConfigError") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Runtime(Protocol):
+    """No method but `logs` waits. A runtime reports what happens later by calling back with the pod's UID."""
+
+    def leftovers(self) -> list[api.Pod]:
+        """The pods that it holds something of, as far as it knows them: UID and container names."""
+
+    def runs(self, pod: api.Pod) -> Mapping[str, Run]:
+        """The latest run of each container that has had one, also under an earlier agent."""
+
+    def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
+        """Begin a run of a container that has none alive. Raises CannotStart."""
+
+    def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
+        """Ask a run to end, or with `force` end it. Returns whether this is the first that it hears of it."""
+
+    def remove(self, pod: api.Pod) -> None:
+        """Discard all that is left of a pod with no run alive."""
+
+    def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+        """The output of the latest run of a container that has had one."""
+
+
+# Makes a runtime, given what it should call with the UID of a pod that has changed.
+MakeRuntime: TypeAlias = Callable[[Callable[[str], None]], Runtime]

@@ -1,0 +1,181 @@
+"""The parent of one run of a process container. It outlives the agent, and keeps the log and exit code.
+
+Run as `python -I -S shim.py FOLDER`, so it may import only the standard library. Its standard input is
+the write end of the folder's FIFO, which the agent opened: the FIFO has a writer from before the shim
+exists until it is gone, so no agent can miss a shim, whenever the last one died.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+# The files in a run's folder.
+FIFO = "alive"
+SPEC = "spec.json"
+STARTED = "started.json"
+EXIT = "exit.json"
+LOG_PREFIX = "log."
+
+# A run keeps the log segment that is being written, and the one before.
+SEGMENT_BYTES = 5 << 20
+_CHUNK_BYTES = 64 << 10
+_LINUX = sys.platform == "linux"
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def save(path: str | os.PathLike[str], record: object) -> None:
+    """Write a file that is whole or absent, whatever happens."""
+    partial = f"{path}.partial"
+    with open(partial, "w") as file:
+        json.dump(record, file)
+        file.flush()
+        os.fsync(file.fileno())
+    os.replace(partial, path)
+
+
+def birth(pid: int) -> str | None:
+    """What tells a process from any other that has had its id, or None if there is no such process."""
+    if not _LINUX:
+        with os.popen(f"LC_ALL=C TZ=UTC /bin/ps -o lstart= -p {pid:d}") as ps:
+            return ps.read().strip() or None
+    with open("/proc/sys/kernel/random/boot_id") as boot:
+        stat = _stat(pid)
+        return f"{boot.read().strip()}/{int(stat[19])}" if stat else None
+
+
+def _stat(pid: int) -> list[bytes]:
+    """The fields of /proc/PID/stat that follow the name."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return file.read().rpartition(b")")[2].split()
+    except OSError:
+        return []
+
+
+class _Log:
+    def __init__(self) -> None:
+        self._segment = -1
+        self._room = 0
+
+    def write(self, data: bytes) -> None:
+        # A full disk costs output, not the container.
+        with contextlib.suppress(OSError):
+            if self._room < len(data):
+                self._segment, self._room = self._segment + 1, SEGMENT_BYTES
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(f"{LOG_PREFIX}{self._segment - 2}")
+            self._room -= len(data)
+            with open(f"{LOG_PREFIX}{self._segment}", "ab") as file:
+                file.write(data)
+
+
+def _become_container(output: int) -> None:
+    """Runs in the child. It records itself before it lets go of the FIFO, so no command runs unrecorded."""
+    with open(SPEC) as file:
+        spec = json.load(file)
+    os.setsid()
+    save(STARTED, {"pid": os.getpid(), "birth": birth(os.getpid()), "at": time.time()})
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        os.chdir(spec["cwd"])
+    except OSError as error:
+        raise RuntimeError(f'cannot enter the workingDir "{spec["cwd"]}": {error.strerror}') from error
+    try:
+        os.execvpe(spec["argv"][0], spec["argv"], spec["env"])
+    except (OSError, ValueError) as error:
+        missing = isinstance(error, FileNotFoundError) and "/" not in spec["argv"][0]
+        why = "executable file not found in $PATH" if missing else getattr(error, "strerror", error)
+        raise RuntimeError(f'cannot run "{spec["argv"][0][:200]}": {why}') from error
+
+
+def _spawn(output: int) -> tuple[int, str]:
+    """The child's id, and why it could not run the command, if so."""
+    errors, error_sink = os.pipe()
+    pid = os.fork()
+    if not pid:
+        try:
+            _become_container(output)
+        except Exception as error:
+            os.write(error_sink, str(error)[:1000].encode(errors="replace"))
+        finally:
+            os._exit(128)
+    os.close(error_sink)
+    os.close(output)
+    with open(errors, errors="replace") as pipe:
+        return pid, pipe.read()
+
+
+def _supervise(main: int, output: int, wakeups: int, log: _Log) -> int:
+    """Copy output and reap orphans until the main process ends. Returns its exit code."""
+    sources = [output, wakeups]
+    while True:
+        ready = select.select(sources, [], [])[0]
+        if output in ready:
+            if data := os.read(output, _CHUNK_BYTES):
+                log.write(data)
+            else:
+                sources.remove(output)
+        if wakeups in ready:
+            os.read(wakeups, _CHUNK_BYTES)
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == main:
+                    code = os.waitstatus_to_exitcode(child[1])
+                    return code if code >= 0 else 128 - code
+
+
+def _end_the_rest(main: int) -> None:
+    """Kill what the main process left. Orphans come to us, and a child's id is safe until we reap it."""
+    with contextlib.suppress(OSError):
+        os.killpg(main, signal.SIGKILL)
+    us = [b"%d" % os.getpid()]
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+                if _stat(pid)[1:2] == us:
+                    with contextlib.suppress(PermissionError):
+                        os.kill(pid, signal.SIGKILL)
+            time.sleep(0.005)
+
+
+def main(folder: str) -> None:
+    os.chdir(folder)
+    if _LINUX:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    wakeups, wakeup_sink = os.pipe()
+    os.set_blocking(wakeup_sink, False)
+    signal.set_wakeup_fd(wakeup_sink, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+
+    log = _Log()
+    output, output_sink = os.pipe()
+    pid, error = _spawn(output_sink)
+    if not error:
+        os.write(0, b".")
+    code = _supervise(pid, output, wakeups, log)
+    _end_the_rest(pid)
+    os.set_blocking(output, False)
+    with contextlib.suppress(BlockingIOError):
+        while data := os.read(output, _CHUNK_BYTES):
+            log.write(data)
+    reason = "StartError" if error else "Error" if code else "Completed"
+    save(EXIT, {"code": code, "at": time.time(), "reason": reason, "message": error})
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,87 @@
+"""The runtime that runs nothing. Its only record is the pods' own status, so it needs no disk."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping
+
+from berth import api, placement
+from berth_agent import status
+from berth_agent.runtime import Attempt, CannotStart, Exit, Run
+
+SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
+_FOLLOW_PAUSE = 0.2
+
+
+class SimulatedRuntime:
+    def __init__(self, changed: Callable[[str], None]) -> None:
+        self._changed = changed
+        self._runs: dict[str, dict[str, Run]] = {}
+        self._timers: dict[str, list[asyncio.TimerHandle]] = {}
+
+    def leftovers(self) -> list[api.Pod]:
+        return []
+
+    def runs(self, pod: api.Pod) -> Mapping[str, Run]:
+        uid = pod.metadata.uid
+        if uid not in self._runs:
+            self._runs[uid] = runs = status.recall(pod.status) if pod.status.container_statuses else {}
+            if runs and (lifetime := _lifetime(pod)) is not None:
+                for container in pod.spec.containers:
+                    if (run := runs.get(container.name)) and run.started and not run.exit:
+                        self._end_at(uid, container.name, run.started + lifetime)
+        return self._runs[uid]
+
+    def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
+        uid, name, now = pod.metadata.uid, container.name, time.time()
+        lifetime = _lifetime(pod)
+        if lifetime is None:
+            raise CannotStart(f"the annotation {SECONDS_ANNOTATION} must be a number of seconds, 0 or more")
+        self._runs[uid][name] = Run(f"simulated://{uid}/{name}", attempt, now)
+        if all(name != init.name for init in pod.spec.init_containers):
+            self._end_at(uid, name, now + lifetime)
+        elif not placement.is_sidecar(container):
+            self._end(uid, name)
+
+    def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
+        self._end(pod.metadata.uid, container)
+        return True
+
+    def remove(self, pod: api.Pod) -> None:
+        self._runs.pop(pod.metadata.uid, None)
+        for timer in self._timers.pop(pod.metadata.uid, ()):
+            timer.cancel()
+
+    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+        runs, name = self._runs[pod.metadata.uid], request.container
+        if request.tail_lines or not request.HasField("tail_lines"):
+            yield (
+                f"Container {name} is simulated: nothing runs, so there is no output. "
+                "Only pods with `runtimeClassName: process` really run.\n"
+            ).encode()
+        while request.follow and not runs[name].exit:
+            await asyncio.sleep(_FOLLOW_PAUSE)
+
+    def _end_at(self, uid: str, container: str, when: float) -> None:
+        if when < math.inf:
+            timer = asyncio.get_running_loop().call_later(when - time.time(), self._end, uid, container)
+            self._timers.setdefault(uid, []).append(timer)
+
+    def _end(self, uid: str, container: str) -> None:
+        run = self._runs[uid][container]
+        if not run.exit:
+            self._runs[uid][container] = run._replace(exit=Exit(0, time.time(), "Completed"))
+            self._changed(uid)
+
+
+def _lifetime(pod: api.Pod) -> float | None:
+    """How long the pod's containers run, which may be for ever. None if the annotation is wrong."""
+    if pod.spec.restart_policy not in ("Never", "OnFailure"):
+        return math.inf
+    try:
+        seconds = float(pod.metadata.annotations.get(SECONDS_ANNOTATION, "inf"))
+    except ValueError:
+        return None
+    return seconds if seconds >= 0 else None

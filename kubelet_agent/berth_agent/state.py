@@ -1,0 +1,88 @@
+"""The agent's state folder, which one agent at a time may use."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import logging
+import os
+import shutil
+import stat
+import urllib.parse
+from collections.abc import Iterator
+from pathlib import Path
+
+import tenacity
+
+from berth.errors import Conflict, Invalid
+from berth_agent import shim
+
+FORMAT = 1
+# An agent that was just killed may need a moment to let go.
+_LOCK_WAIT = 1
+
+log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def claim(folder: Path, node: str | None) -> Iterator[Path]:
+    """Lock a node's state folder (with None, whichever node's it is), and yield the folder of its pods."""
+    folder = folder.absolute()
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = stack.enter_context((folder / "lock").open("a"))
+            tenacity.Retrying(
+                stop=tenacity.stop_after_delay(_LOCK_WAIT), wait=tenacity.wait_fixed(0.05), reraise=True
+            )(fcntl.flock, lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _check(folder, node)
+        except BlockingIOError:
+            raise Conflict(f"another agent is using {folder}: stop it first") from None
+        except OSError as error:
+            raise Invalid(f"cannot use {folder} as the state folder: {error.strerror}") from error
+        yield folder / "pods"
+
+
+def _check(folder: Path, node: str | None) -> None:
+    marker, pods = folder / "agent.json", folder / "pods"
+    if marker.exists():
+        try:
+            saved = json.loads(marker.read_bytes())
+            if saved["format"] > FORMAT:
+                raise Invalid(f"{folder} was written by a newer Berth: upgrade this one")
+            if node not in (None, saved["node"]):
+                raise Invalid(f'{folder} is the state folder of node "{saved["node"]}", not of "{node}"')
+        except (ValueError, KeyError, TypeError) as error:
+            raise Invalid(f"{marker} is damaged ({error})") from error
+    elif pods.exists():
+        raise Invalid(f"{pods} is not an agent's: choose another state folder")
+    elif node is None:
+        return
+    else:
+        shim.save(marker, {"format": FORMAT, "node": node})
+    pods.mkdir(mode=0o700, exist_ok=True)
+
+
+def file_name(name: str) -> str:
+    """One harmless path component for any name."""
+    return urllib.parse.quote(name, safe="").replace(".", "%2E") or "%"
+
+
+def subfolders(folder: Path) -> dict[str, Path]:
+    """A folder's folders, by the names that `file_name` was given."""
+    return {urllib.parse.unquote(path.name): path for path in folder.glob("*") if path.is_dir()}
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder, also where a pod made it read-only. Links are not followed."""
+    try:
+        for parent, children, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in children):
+                if not child.is_symlink() and not os.access(child, os.R_OK | os.W_OK | os.X_OK):
+                    child.chmod(stat.S_IRWXU)
+        shutil.rmtree(folder)
+    except FileNotFoundError:
+        pass
+    except (OSError, RecursionError) as error:
+        log.warning("cannot remove %s: %s", folder, error)

@@ -1,0 +1,160 @@
+"""A pod's status, from what its containers did, and back. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from berth import api, placement
+from berth_agent.admit import Refusal
+from berth_agent.lifecycle import Plan, succeeded
+from berth_agent.runtime import Attempt, CannotStart, Exit, Run
+
+
+def report(
+    pod: api.Pod, runs: Mapping[str, Run], plan: Plan, faults: Mapping[str, CannotStart], ip: str, now: float
+) -> api.Pod:
+    """The status update for a pod. What others put into its status stays."""
+    update = _update(pod)
+    status, spec = update.status, pod.spec
+    status.phase = plan.phase
+    if not status.HasField("start_time"):
+        status.start_time.seconds = int(now)
+    if status.pod_ip != ip:
+        status.host_ip = status.pod_ip = ip
+        del status.host_ips[:], status.pod_ips[:]
+        status.host_ips.add(ip=ip)
+        status.pod_ips.add(ip=ip)
+
+    del status.init_container_statuses[:], status.container_statuses[:]
+    unready = []
+    for containers, statuses, init in (
+        (spec.init_containers, status.init_container_statuses, True),
+        (spec.containers, status.container_statuses, False),
+    ):
+        for container in containers:
+            name = container.name
+            run, entry = runs.get(name), statuses.add(name=name, image=container.image)
+            _describe(entry, run, plan, faults.get(name))
+            if init and not placement.is_sidecar(container):
+                entry.ready = succeeded(run)
+            elif entry.started and not plan.ending:
+                entry.ready = True
+            else:
+                unready.append(name)
+    _set_conditions(status, spec, plan, unready, int(now))
+    return update
+
+
+def refused(pod: api.Pod, refusal: Refusal, now: float) -> api.Pod:
+    """The status update for a pod that Admit turned away."""
+    update = _update(pod)
+    status = update.status
+    status.phase, status.reason = "Failed", refusal.reason
+    status.message = f"Pod was rejected: {refusal.message}"
+    status.start_time.seconds = int(now)
+    return update
+
+
+def recall(status: api.PodStatus) -> dict[str, Run]:
+    """The runs that a status tells of."""
+    runs = {}
+    for entry in (*status.init_container_statuses, *status.container_statuses):
+        attempt = Attempt(entry.restart_count)
+        if entry.state.HasField("running"):
+            runs[entry.name] = Run(entry.container_id, attempt, entry.state.running.started_at.seconds)
+        elif entry.container_id:
+            end = (entry.state if entry.state.HasField("terminated") else entry.last_state).terminated
+            exit = Exit(end.exit_code, end.finished_at.seconds, end.reason, end.message)
+            runs[entry.name] = Run(entry.container_id, attempt, end.started_at.seconds, exit)
+    return runs
+
+
+def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[tuple[str, str, str]]:
+    """The type, reason and message of an Event for each thing that happened to a container in between."""
+    known = {entry.name: entry for entry in (*before.init_container_statuses, *before.container_statuses)}
+    for entry in (*after.init_container_statuses, *after.container_statuses):
+        old = known.get(entry.name, api.ContainerStatus())
+        waiting = entry.state.waiting
+        if entry.container_id != old.container_id:
+            end = (entry.last_state if waiting.reason else entry.state).terminated
+            if end.reason == "StartError":
+                yield "Warning", "Failed", f"Error: {end.message}"
+            else:
+                yield "Normal", "Started", f"Started container {entry.name}"
+        if waiting.message and waiting != old.state.waiting:
+            if waiting.reason == "CrashLoopBackOff":
+                yield "Warning", "BackOff", f"Back-off restarting failed container {entry.name}"
+            else:
+                yield "Warning", "Failed", f"Error: {waiting.message}"
+
+
+def _update(pod: api.Pod) -> api.Pod:
+    """An update that holds only if the pod is still as we saw it, so it never undoes another's write."""
+    update, meta = api.Pod(status=pod.status), pod.metadata
+    target = update.metadata
+    target.name, target.namespace = meta.name, meta.namespace
+    target.uid, target.resource_version = meta.uid, meta.resource_version
+    return update
+
+
+def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: CannotStart | None) -> None:
+    entry.started = run is not None and run.running
+    entry.restart_count = run.attempt.number if run else 0
+    pause = plan.backoff.get(entry.name)
+    if run and run.started is not None and not (fault or pause):
+        entry.container_id = run.id
+        _set_state(entry.state, run)
+        if run.previous:
+            _set_state(entry.last_state, run.previous)
+        return
+
+    if last := (run if run is None or run.exit else run.previous):
+        entry.container_id = last.id
+        _set_state(entry.last_state, last)
+    if fault:
+        entry.state.waiting.reason, entry.state.waiting.message = fault.reason, str(fault)
+    elif pause:
+        entry.state.waiting.reason = "CrashLoopBackOff"
+        entry.state.waiting.message = f"back-off {pause}s restarting failed container={entry.name}"
+    else:
+        entry.state.waiting.reason = "PodInitializing" if plan.initializing else "ContainerCreating"
+
+
+def _set_state(state: api.ContainerState, run: Run) -> None:
+    if run.exit is None:
+        state.running.started_at.seconds = int(run.started or 0)
+        return
+    end = state.terminated
+    end.exit_code, end.reason, end.message = run.exit.code, run.exit.reason, run.exit.message
+    end.started_at.seconds, end.finished_at.seconds = int(run.started or 0), int(run.exit.at)
+    end.container_id = run.id
+
+
+def _set_conditions(
+    status: api.PodStatus, spec: api.PodSpec, plan: Plan, unready: list[str], now: int
+) -> None:
+    present = {condition.type: condition for condition in status.conditions}
+    # Each is the reason and message for which a condition is false, or None.
+    initialized = containers = None
+    if plan.initializing:
+        initialized = "ContainersNotInitialized", _listing("incomplete", plan.initializing)
+    if plan.finished:
+        containers = "PodCompleted" if plan.phase == "Succeeded" else "PodFailed", ""
+    elif unready:
+        containers = "ContainersNotReady", _listing("unready", unready)
+    ready = containers
+    for gate in spec.readiness_gates:
+        type = gate.condition_type
+        if not ready and (type not in present or present[type].status != "True"):
+            ready = "ReadinessGatesNotReady", f'the condition "{type}" of a readiness gate is not True'
+
+    for type, against in (("Initialized", initialized), ("Ready", ready), ("ContainersReady", containers)):
+        condition = present.get(type) or status.conditions.add(type=type)
+        value = "False" if against else "True"
+        if condition.status != value:
+            condition.status, condition.last_transition_time.seconds = value, now
+        condition.reason, condition.message = against or ("", "")
+
+
+def _listing(state: str, names: list[str]) -> str:
+    return f"containers with {state} status: [{' '.join(names)}]"

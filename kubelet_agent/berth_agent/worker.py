@@ -1,0 +1,126 @@
+"""Takes one pod through its life: carries out the state machine's plan, and reports the outcome."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+
+from berth import api, objects, placement
+from berth_agent import lifecycle, status
+from berth_agent.admit import Books, Refusal
+from berth_agent.reporter import Reporter
+from berth_agent.runtime import CannotStart, Run, Runtime
+
+# What the kubelet still gives to a pod that was deleted by force.
+_SHORTEST_GRACE = 2
+_RETRY_START = 10
+
+
+class Worker:
+    """Has no task of its own, so an idle pod costs only memory. Call `step` when anything has changed."""
+
+    __slots__ = ("_books", "_refusal", "_reported", "_stop_by", "gone", "pod", "runtime")
+
+    def __init__(self, pod: api.Pod, runtime: Runtime | None, books: Books) -> None:
+        self.pod = pod
+        self.runtime = runtime
+        # Whether the cluster no longer has the pod.
+        self.gone = False
+        self._books = books
+        self._refusal: Refusal | None = None
+        self._reported: api.PodStatus | None = None
+        self._stop_by: float | None = None
+
+    @property
+    def done(self) -> bool:
+        """Whether nothing is left of the pod, here or in the cluster."""
+        return self.gone and self.runtime is None
+
+    def see(self, pod: api.Pod, *, gone: bool) -> bool:
+        """Take the pod's newest version. Returns False if it only echoes our own report."""
+        before, self.pod, self.gone = self.pod, pod, gone
+        if gone or objects.is_finished(pod):
+            # The scheduler has given its room away already, even if its processes need a moment.
+            self._books.release(pod.metadata.uid)
+            return True
+        return objects.is_deleting(pod) or pod.status != self._reported or pod.spec != before.spec
+
+    def refuse(self, refusal: Refusal, reporter: Reporter) -> None:
+        if self.runtime:
+            self.runtime.remove(self.pod)
+        self.runtime, self._refusal = None, refusal
+        reporter.event(self.pod, "Warning", *refusal)
+
+    def step(self, reporter: Reporter, ip: str) -> float | None:
+        """Do what is due. Returns when to step again if nothing else happens."""
+        pod, now = self.pod, time.time()
+        settled = self.gone or objects.is_finished(pod)
+        wake = None
+        if self.runtime:
+            runs, plan, faults = self._drive(self.runtime, reporter, settled, now)
+            if plan.finished:
+                # Before anyone hears of the end, and sends a successor.
+                self._books.release(pod.metadata.uid)
+            if not settled:
+                self._report(reporter, status.report(pod, runs, plan, faults, ip, now))
+            wake = lifecycle.earliest(plan.wake, now + _RETRY_START) if faults else plan.wake
+            if not plan.finished:
+                return wake
+        elif self._refusal and not settled:
+            self._report(reporter, status.refused(pod, self._refusal, now))
+
+        if self.gone and self.runtime:
+            self.runtime.remove(pod)
+            self.runtime = None
+        elif settled and not self.gone and objects.is_deleting(pod):
+            reporter.delete(pod)
+        return wake
+
+    def _drive(
+        self, runtime: Runtime, reporter: Reporter, settled: bool, now: float
+    ) -> tuple[Mapping[str, Run], lifecycle.Plan, dict[str, CannotStart]]:
+        """Start and stop containers until the plan asks for nothing new."""
+        pod = self.pod
+        if settled or objects.is_deleting(pod):
+            # The deadline only ever moves closer, as when a second delete shortens the grace period.
+            self._stop_by = lifecycle.earliest(self._stop_by, now + self._grace_period())
+        faults: dict[str, CannotStart] = {}
+        while True:
+            runs = runtime.runs(pod)
+            plan = lifecycle.decide(pod.spec, runs, now, self._stop_by)
+            progress = False
+            for container, attempt in plan.start:
+                if container.name not in faults:
+                    try:
+                        runtime.start(pod, container, attempt)
+                        progress = True
+                    except CannotStart as fault:
+                        faults[container.name] = fault
+            for name in plan.stop:
+                if runtime.stop(pod, name, force=plan.force):
+                    progress = True
+                    if self._is_real:
+                        reporter.event(pod, "Normal", "Killing", f"Stopping container {name}")
+            if not progress:
+                return runs, plan, faults
+
+    def _grace_period(self) -> int:
+        meta = self.pod.metadata
+        if self.gone:
+            return _SHORTEST_GRACE
+        if meta.HasField("deletion_grace_period_seconds"):
+            return meta.deletion_grace_period_seconds
+        return lifecycle.grace_period(self.pod.spec)
+
+    def _report(self, reporter: Reporter, update: api.Pod) -> None:
+        before, self._reported = self._reported or self.pod.status, update.status
+        if update.status != self.pod.status:
+            reporter.status(update)
+        if self._is_real:
+            for event in status.news(before, update.status):
+                reporter.event(self.pod, *event)
+
+    @property
+    def _is_real(self) -> bool:
+        """Simulated pods come in thousands, and their Events would say nothing."""
+        return self.pod.spec.runtime_class_name == placement.PROCESS_RUNTIME
