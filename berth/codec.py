@@ -33,7 +33,8 @@ _MAPPINGS = (dict, Mapping)
 def from_manifest(manifest: Mapping[str, Any]) -> Object:
     """The object that a manifest describes. Raises Invalid, with every fault's path, or UnknownKind.
 
-    A null member is absent. A null in a list or map is that type's zero, as in Kubernetes.
+    As with `kubectl apply`, a key whose value is null is absent, even an unknown one, and a null in a
+    list is the zero of its type.
     """
     if not isinstance(manifest, _MAPPINGS):
         raise Invalid(f"a manifest must be a mapping, not {scalars.noun(manifest)}")
@@ -123,15 +124,16 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
         arguments: dict[str, Any] = {}
         faults = None
         for key, item in value.items():
+            if item is None:
+                continue
             try:
                 if key in plan:
-                    if item is not None:
-                        name, convert, via = plan[key]
-                        (arguments.setdefault(via, {}) if via else arguments)[name] = convert(item)
-                elif key not in header:
-                    raise _Faults(_Fault("unknown field", stray=_shown(key)))
-                elif item is not None:
+                    name, convert, via = plan[key]
+                    (arguments.setdefault(via, {}) if via else arguments)[name] = convert(item)
+                elif key in header:
                     scalars.read_string(item)
+                else:
+                    raise _Faults(_Fault("unknown field", stray=_shown(key)))
             except (Invalid, _Faults) as error:
                 faults = _note(faults, error, f".{_shown(key)}", descriptor)
         if faults:
@@ -164,7 +166,8 @@ def _member_reader(member: Member) -> _Convert:
         entries, faults = {}, None
         for key, item in value.items():
             try:
-                entries[scalars.read_string(key)] = zero if item is None else convert(item)
+                if item is not None:
+                    entries[scalars.read_string(key)] = convert(item)
             except (Invalid, _Faults) as error:
                 faults = _note(faults, error, f"[{_shown(key)}]")
         if faults:

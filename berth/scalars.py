@@ -32,7 +32,7 @@ _NOUNS: tuple[tuple[Any, str], ...] = (
 
 
 class Form(NamedTuple):
-    """How one type is read and written. `zero` is what a null in a list or map stands for."""
+    """How one type is read and written. `zero` is what a null in a list stands for."""
 
     read: Callable[[Any], Any]
     write: Callable[[Any], Any]
@@ -164,7 +164,7 @@ _FORMS: dict[int | str, Form] = {
     FieldDescriptor.TYPE_INT32: Form(_read_int32, int, 0),
     FieldDescriptor.TYPE_INT64: Form(_integer_reader(64), int, 0),
     FieldDescriptor.TYPE_BYTES: Form(_read_bytes, lambda data: base64.b64encode(data).decode(), b""),
-    "Quantity": Form(_read_quantity, lambda amount: amount.string or "0", {"string": "0"}),
+    "Quantity": Form(_read_quantity, lambda amount: amount.string or "0", {}),
     "IntOrString": Form(_read_int_or_string, lambda it: it.str_val if it.type else it.int_val, {}),
     "Time": _time_form("seconds"),
     "MicroTime": _time_form("microseconds"),

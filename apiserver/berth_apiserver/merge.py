@@ -53,10 +53,10 @@ def _merge_message(descriptor: Descriptor, last: Any, wanted: Json, live: Json) 
             else:
                 del merged[name]
     for name, value in wanted.items():
-        if name not in members:  # apiVersion and kind
-            merged[name] = value
-        elif value is None:
+        if value is None:
             merged.pop(name, None)
+        elif name not in members:  # apiVersion and kind
+            merged[name] = value
         else:
             merged[name] = _merge_member(members[name], last.get(name), value, live.get(name))
     return merged
@@ -97,14 +97,8 @@ def _merge_item(member: Member, last: Any, wanted: Json, live: Json) -> Json:
 
 
 def _merge_map(last: Json, wanted: Json, live: Json) -> Json:
-    merged = {key: value for key, value in live.items() if key in wanted or key not in last}
-    for key, value in wanted.items():
-        if value is not None:
-            merged[key] = value
-        # Creating an object stores a null entry as a zero. The same file again must leave that alone.
-        elif not (key in last and last[key] is None and live.get(key) in ("", "0")):
-            merged.pop(key, None)
-    return merged
+    others = {key: value for key, value in live.items() if key not in last}
+    return {key: value for key, value in (others | wanted).items() if value is not None}
 
 
 def _merge_list(member: Member, last: list[Any], wanted: Iterable[Any], live: list[Any]) -> list[Any]:

@@ -24,6 +24,13 @@ _VALUE_COST = 16
 _COLLECTION_TAGS = (None, "!", f"{yaml_scalars.TAG}map", f"{yaml_scalars.TAG}seq")
 # libyaml wants a `---` after every `...`. As empty documents are skipped, one can stand for the other.
 _DOCUMENT_END = re.compile(r"^\.\.\.(?!\S)", re.MULTILINE)
+_HINTS = {
+    r"^[ -]*\t": "indent with spaces, not tabs",
+    r"^```": "remove the Markdown fence",
+    r"^[ \t]*//": 'comments start with "#", and JSON has none',
+    "\N{NO-BREAK SPACE}": "replace the no-break spaces here with plain ones",
+    r"\{\{": "is this an unrendered template?",
+}
 _NO_CHILDREN: Mapping[str | int, Place] = {}
 
 
@@ -54,9 +61,10 @@ def _explain(error: Any, text: str) -> Unreadable:
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark.line + 1 != line:
         problem += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    if re.match(r"[ -]*\t", "".join(text.split("\n", line)[line - 1 : line])):
-        problem += ": indent with spaces, not tabs"
-    return Unreadable(line, problem)
+    # The parser may stumble only on the line after the cause.
+    nearby = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    hints = (hint for sign, hint in _HINTS.items() if re.search(sign, nearby, re.MULTILINE))
+    return Unreadable(line, "; ".join((problem, *hints)))
 
 
 def _line(event: Any) -> int:
