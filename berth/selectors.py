@@ -33,7 +33,7 @@ class Requirement(NamedTuple):
                 return value is not None
             case "DoesNotExist":
                 return value is None
-        have, limit = _integer(value), _integer(self.values[0] if len(self.values) == 1 else None)
+        have, limit = integer(value), integer(self.values[0] if len(self.values) == 1 else None)
         if have is None or limit is None:
             return False
         return have > limit if self.operator == "Gt" else have < limit
@@ -50,7 +50,8 @@ class Requirement(NamedTuple):
 Selector: TypeAlias = tuple[Requirement, ...]
 
 
-def _integer(text: str | None) -> int | None:
+def integer(text: str | None) -> int | None:
+    """A label's or annotation's value as a 64-bit integer, if it is one."""
     if text and re.fullmatch(r"[+-]?[0-9]{1,19}", text) and -(2**63) <= int(text) < 2**63:
         return int(text)
     return None
@@ -102,7 +103,7 @@ def parse(text: str) -> Selector:
     found, position, text = [], 0, text.strip()
     while position < len(text):
         term = _TERM.match(text, position)
-        if not term or (term["sign"] in ("<", ">") and _integer(term["value"]) is None):
+        if not term or (term["sign"] in ("<", ">") and integer(term["value"]) is None):
             raise Invalid(
                 f'cannot read the label selector at "{text[position:][:60]}": '
                 "write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
@@ -123,7 +124,7 @@ def parse_fields(kind: Kind, text: str) -> Selector:
     _check_length(text)
     known = ("metadata.name", "metadata.namespace", *kind.fields)
     found = []
-    for term in filter(None, re.split(r"(?<!\\),", text)):
+    for term in re.findall(r"(?:\\.|[^,])+", text):
         parts = re.fullmatch(r"([^!=]*)(==|!=|=)(.*)", term, re.DOTALL)
         if not parts:
             raise Invalid(f'cannot read the field selector "{term[:60]}": write field=value or field!=value')

@@ -1,0 +1,76 @@
+"""How a workload comes to control objects: by making them, or by adopting what its selector picks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from berth import api, kinds, objects, selectors
+from berth.kinds import Object
+from berth.watching import Change
+from berth_controller.plan import BURST
+from berth_controller.state import State
+
+
+def reference(owner: Object) -> api.OwnerReference:
+    kind = kinds.of(owner)
+    return api.OwnerReference(
+        api_version=kind.api_version,
+        kind=kind.name,
+        name=owner.metadata.name,
+        uid=owner.metadata.uid,
+        controller=True,
+        block_owner_deletion=True,
+    )
+
+
+def with_owners(obj: Object, owners: Iterable[api.OwnerReference]) -> Object:
+    changed = objects.copy(obj)
+    changed.metadata.ClearField("owner_references")
+    changed.metadata.owner_references.extend(owners)
+    return changed
+
+
+def claims(owner: Object, kind: type[Object], state: State) -> list[Object]:
+    """The updates that adopt the orphans which the owner's selector picks, and release what it doesn't."""
+    if objects.is_deleting(owner):
+        return []
+    selector = selectors.from_message(owner.spec.selector)
+
+    def others(obj: Object) -> list[api.OwnerReference]:
+        return [each for each in obj.metadata.owner_references if each.uid != owner.metadata.uid]
+
+    released = [
+        with_owners(obj, others(obj))
+        for obj in state.controlled(kind, owner)
+        if not selectors.matches(selector, obj.metadata.labels)
+    ]
+    adopted = [
+        with_owners(obj, [*others(obj), reference(owner)])
+        for obj in state.orphans(kind, owner.metadata.namespace)
+        if selectors.matches(selector, obj.metadata.labels) and not _is_over(obj)
+    ]
+    return (released + adopted)[:BURST]
+
+
+def _is_over(obj: Object) -> bool:
+    return objects.is_deleting(obj) or (isinstance(obj, api.Pod) and objects.is_finished(obj))
+
+
+def affected(owner_kind: type[Object], kind: type[Object]) -> Callable[[Change, State], Iterator[str]]:
+    """For a reconciler of `owner_kind`: the owner itself, and those who control or may adopt a `kind`."""
+
+    def find(change: Change, state: State) -> Iterator[str]:
+        obj = change.object
+        if isinstance(obj, owner_kind):
+            yield obj.metadata.uid
+        elif isinstance(obj, kind):
+            for version in filter(None, (obj, change.previous)):
+                controller = objects.controller_of(version)
+                if controller and isinstance(state.by_uid.get(controller.uid), owner_kind):
+                    yield controller.uid
+            if not objects.controller_of(obj):
+                for owner in state.of_kind(owner_kind, obj.metadata.namespace):
+                    if selectors.matches(selectors.from_message(owner.spec.selector), obj.metadata.labels):
+                        yield owner.metadata.uid
+
+    return find

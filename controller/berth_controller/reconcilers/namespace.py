@@ -1,0 +1,44 @@
+"""Gives a namespace its default ServiceAccount, and empties and releases one that is being deleted."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+
+from berth import api, objects
+from berth.watching import Change
+from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.state import State
+
+_FINALIZER = "kubernetes"
+
+
+def affected(change: Change, state: State) -> Iterator[str]:
+    obj = change.object
+    if isinstance(obj, api.Namespace):
+        yield obj.metadata.uid
+    elif (namespace := state.named(api.Namespace, "", obj.metadata.namespace)) and (
+        objects.is_deleting(namespace) or isinstance(obj, api.ServiceAccount)
+    ):
+        yield namespace.metadata.uid
+
+
+def reconcile(namespace: api.Namespace, state: State, now: float) -> Plan:
+    name = namespace.metadata.name
+    if not objects.is_deleting(namespace):
+        if state.named(api.ServiceAccount, name, "default"):
+            return Plan()
+        return Plan(create=[api.ServiceAccount(metadata=api.ObjectMeta(namespace=name, name="default"))])
+
+    # The API server lets nothing new in from now on, so empty is final.
+    if contents := state.in_namespace(name):
+        standing = (obj for obj in contents if not objects.is_deleting(obj))
+        return Plan(delete=[deletion(obj) for obj in itertools.islice(standing, BURST)])
+    if _FINALIZER not in namespace.spec.finalizers:
+        return Plan()
+    released: api.Namespace = objects.copy(namespace)
+    released.spec.finalizers.remove(_FINALIZER)
+    return Plan(update=[released])
+
+
+RECONCILER = Reconciler("namespace-controller", affected, reconcile)

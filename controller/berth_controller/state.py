@@ -1,0 +1,71 @@
+"""The cluster as reconcilers see it: every object, indexed. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from berth import objects
+from berth.kinds import Object
+from berth.watching import Change
+
+T = TypeVar("T")
+
+
+class State:
+    """Changes arrive in commit order across kinds, so an owner that isn't here is really gone.
+
+    Objects are shared: copy one before changing it.
+    """
+
+    def __init__(self, existing: Iterable[Object] = ()) -> None:
+        self.by_uid: dict[str, Object] = {}
+        self._index: dict[Hashable, dict[str, Object]] = {}
+        for obj in existing:
+            self.apply(Change("ADDED", obj))
+
+    def apply(self, change: Change) -> None:
+        uid = change.object.metadata.uid
+        if (previous := self.by_uid.pop(uid, None)) is not None:
+            for key in set(_keys(previous)):
+                del self._index[key][uid]
+                if not self._index[key]:
+                    del self._index[key]
+        if change.type != "DELETED":
+            self.by_uid[uid] = change.object
+            for key in _keys(change.object):
+                self._index.setdefault(key, {})[uid] = change.object
+
+    def named(self, kind: type[T], namespace: str, name: str) -> T | None:
+        return next(iter(self._find(("name", kind, namespace, name))), None)
+
+    def in_namespace(self, namespace: str) -> Collection[Object]:
+        return self._find(("namespace", namespace))
+
+    def of_kind(self, kind: type[T], namespace: str) -> Collection[T]:
+        return self._find(("kind", kind, namespace))
+
+    def dependents(self, owner_uid: str) -> Collection[Object]:
+        """What names this UID among its owners."""
+        return self._find(("owner", owner_uid))
+
+    def controlled(self, kind: type[T], owner: Object) -> Collection[T]:
+        return self._find(("controller", kind, owner.metadata.namespace, owner.metadata.uid))
+
+    def orphans(self, kind: type[T], namespace: str) -> Collection[T]:
+        """What has no controller."""
+        return self._find(("controller", kind, namespace, None))
+
+    def _find(self, key: Hashable) -> Collection[Object]:
+        return self._index.get(key, {}).values()
+
+
+def _keys(obj: Object) -> Iterator[Hashable]:
+    kind, meta = type(obj), obj.metadata
+    namespace, controller = meta.namespace, objects.controller_of(obj)
+    yield "name", kind, namespace, meta.name
+    yield "namespace", namespace
+    yield "kind", kind, namespace
+    yield "controller", kind, namespace, controller.uid if controller else None
+    for owner in meta.owner_references:
+        yield "owner", owner.uid
