@@ -1,52 +1,108 @@
-"""Defaults and validation: so far, the few that the other processes rely on."""
+"""Defaults and validation, as Kubernetes 1.34 has them: pure functions on messages.
+
+Each `prepare_` function changes the object in place, and raises Invalid with the faults that it finds.
+An object that was refused may be partly defaulted. `schema` explains how rules are written.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from operator import attrgetter
 
-from berth import api
+from berth import api, kinds
+from berth.errors import Invalid
 from berth.kinds import Object
+from berth_apiserver.rules import (
+    access,
+    cluster,
+    config,
+    jobs,
+    meta,
+    network,
+    pods,
+    priorities,
+    storage,
+    volumes,  # noqa: F401 - it only declares rules
+    workloads,
+)
+from berth_apiserver.rules.faults import Faults, refuse
+from berth_apiserver.rules.inert import inert_fields
+from berth_apiserver.rules.priorities import system_priority_classes
+from berth_apiserver.rules.schema import KindRules, PriorityClasses
 
-PriorityClasses = Callable[[], Iterable[api.PriorityClass]]
+__all__ = ["inert_fields", "prepare_create", "prepare_status", "prepare_update", "system_priority_classes"]
+
+_RULES: dict[type[Object], KindRules] = {
+    api.Namespace: cluster.NAMESPACE,
+    api.Node: cluster.NODE,
+    api.Event: cluster.EVENT,
+    api.PodDisruptionBudget: cluster.BUDGET,
+    api.Pod: pods.POD,
+    api.PriorityClass: priorities.PRIORITY_CLASS,
+    api.ReplicaSet: workloads.REPLICA_SET,
+    api.Deployment: workloads.DEPLOYMENT,
+    api.DaemonSet: workloads.DAEMON_SET,
+    api.StatefulSet: workloads.STATEFUL_SET,
+    api.Job: jobs.JOB,
+    api.ConfigMap: config.CONFIG_MAP,
+    api.Secret: config.SECRET,
+    api.Service: network.SERVICE,
+    api.EndpointSlice: network.ENDPOINT_SLICE,
+    api.PersistentVolume: storage.VOLUME,
+    api.PersistentVolumeClaim: storage.CLAIM,
+    api.StorageClass: storage.STORAGE_CLASS,
+    api.CSINode: storage.CSI_NODE,
+    api.ServiceAccount: access.SERVICE_ACCOUNT,
+    api.Role: access.ROLE,
+    api.ClusterRole: access.ROLE,
+    api.RoleBinding: access.BINDING,
+    api.ClusterRoleBinding: access.BINDING,
+}
 
 
 def prepare_create(obj: Object, priority_classes: PriorityClasses) -> None:
-    obj.metadata.generation = 1
-    if isinstance(obj, api.Pod):
-        obj.status.CopyFrom(api.PodStatus(phase="Pending"))
-        obj.spec.priority = sum(c.value for c in priority_classes() if c.metadata.name == obj.spec.priority_class_name)
-    elif isinstance(obj, api.Namespace):
-        obj.status.phase = "Active"
-        obj.spec.finalizers[:] = ["kubernetes"]
-    _default(obj)
+    """Make a new object fit to store. The caller has set its name, namespace, UID and creation time."""
+    rules = _rules_for(obj)
+    # A node reports its capacity as it registers. Any other status starts afresh.
+    if kinds.of(obj).has_status and not isinstance(obj, api.Node):
+        obj.ClearField("status")
+    obj.metadata.generation = 1 if rules.generation else 0
+    refuse(obj, _create(obj, rules, priority_classes))
 
 
 def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses) -> None:
-    _default(obj)
-    if getattr(obj, "spec", None) != getattr(old, "spec", None):
-        obj.metadata.generation += 1
+    """Make `obj` fit to replace `old`, from which the caller has copied status and the server's metadata.
+
+    What creation added is put back, so the manifest that made `old` yields an object equal to it.
+    """
+    rules = _rules_for(obj)
+    refuse(obj, _update(obj, old, rules, priority_classes))
+    if any(part(obj) != part(old) for part in map(attrgetter, rules.generation)):
+        obj.metadata.generation = old.metadata.generation + 1
 
 
 def prepare_status(obj: Object, old: Object) -> None:
-    _default(obj)
+    """Default and check the status of `obj`, which is otherwise `old`."""
+    if not kinds.of(obj).has_status:
+        raise Invalid(f"a {kinds.of(obj).name} has no status")
+    refuse(obj, _rules_for(obj).status(obj, old))
 
 
-def inert_fields(obj: Object) -> list[str]:
-    return ["*"] if isinstance(obj, api.Service | api.Job | api.DaemonSet | api.StatefulSet) else []
+def _rules_for(obj: Object) -> KindRules:
+    if rules := _RULES.get(type(obj)):
+        return rules
+    raise Invalid(f"{kinds.of(obj).plural} are read-only")
 
 
-def system_priority_classes() -> list[api.PriorityClass]:
-    values = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
-    return [api.PriorityClass(metadata=api.ObjectMeta(name=n), value=v) for n, v in values.items()]
+def _create(obj: Object, rules: KindRules, classes: PriorityClasses) -> Faults:
+    yield from meta.check_identity(obj, rules.name)
+    if rules.admit:
+        yield from rules.admit(obj, None, classes)
+    yield from rules.create(obj)
 
 
-def _default(obj: Object) -> None:
-    if isinstance(obj, api.Pod):
-        obj.spec.restart_policy = obj.spec.restart_policy or "Always"
-        obj.spec.scheduler_name = obj.spec.scheduler_name or "default-scheduler"
-        if not obj.spec.HasField("termination_grace_period_seconds"):
-            obj.spec.termination_grace_period_seconds = 30
-    elif isinstance(obj, api.Node) and not obj.status.allocatable:
-        obj.status.allocatable.MergeFrom(obj.status.capacity)
-    elif isinstance(obj, api.Deployment | api.ReplicaSet) and not obj.spec.HasField("replicas"):
-        obj.spec.replicas = 1
+def _update(obj: Object, old: Object, rules: KindRules, classes: PriorityClasses) -> Faults:
+    yield from meta.check_identity(obj, rules.name)
+    yield from meta.check_finalizers_kept(obj.metadata, old.metadata)
+    if rules.admit:
+        yield from rules.admit(obj, old, classes)
+    yield from rules.update(obj, old)

@@ -1,0 +1,135 @@
+"""Nodes, Namespaces, Events and disruption budgets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from berth import api, objects
+from berth_apiserver.rules import formats, meta, scheduling
+from berth_apiserver.rules.changes import frozen
+from berth_apiserver.rules.faults import Faults, at, quote, under
+from berth_apiserver.rules.formats import qualified_name
+from berth_apiserver.rules.resources import WHOLE_UNITS
+from berth_apiserver.rules.schema import (
+    REQUIRED,
+    Default,
+    KindRules,
+    Whole,
+    at_most,
+    checks,
+    fields,
+    fills,
+    settle,
+)
+
+
+def _taints(taints: Sequence[api.Taint]) -> Faults:
+    seen = set()
+    for index, taint in enumerate(taints):
+        if why := scheduling.effect(taint.effect):
+            yield f"[{index}].effect", f"{why} (Kubernetes calls this field metadata.taints[{index}].effect)"
+        if (taint.key, taint.effect) in seen:
+            yield f"[{index}]", f"an earlier taint has the key {quote(taint.key)} and the same effect"
+        seen.add((taint.key, taint.effect))
+
+
+fields(api.NodeSpec, taints=Whole(_taints), pod_cidrs=(formats.cidr, at_most(2)))
+fields(api.Taint, key=(REQUIRED, qualified_name), value=formats.label_value)
+fields(api.NodeStatus, capacity=WHOLE_UNITS, allocatable=WHOLE_UNITS)
+
+
+@fills(api.NodeSpec)
+def _pod_cidrs(spec: api.NodeSpec) -> None:
+    """The single range is the first of the list, and wins if they disagree."""
+    if spec.pod_cidr and spec.pod_cidrs[:1] != [spec.pod_cidr]:
+        spec.pod_cidrs[:] = [spec.pod_cidr]
+    elif spec.pod_cidrs:
+        spec.pod_cidr = spec.pod_cidrs[0]
+
+
+@fills(api.NodeStatus)
+def _allocatable(status: api.NodeStatus) -> None:
+    if not status.allocatable:
+        status.allocatable.MergeFrom(status.capacity)
+
+
+def _update_node(node: api.Node, old: api.Node) -> Faults:
+    yield from settle(node)
+    given = [name for name in ("pod_cidrs", "provider_id") if getattr(old.spec, name)]
+    yield from under("spec", frozen(node.spec, old.spec, *given, why="cannot change once it is set"))
+
+
+fields(api.NamespaceSpec, finalizers=meta.finalizer)
+fields(api.NamespaceStatus, phase=Default("Active"))
+
+
+@fills(api.Namespace)
+def _name_label(namespace: api.Namespace) -> None:
+    if not formats.dns_label(namespace.metadata.name):
+        namespace.metadata.labels["kubernetes.io/metadata.name"] = namespace.metadata.name
+
+
+def _create_namespace(namespace: api.Namespace) -> Faults:
+    namespace.status.SetInParent()
+    if "kubernetes" not in namespace.spec.finalizers:
+        namespace.spec.finalizers.append("kubernetes")
+    return settle(namespace)
+
+
+def _update_namespace(namespace: api.Namespace, old: api.Namespace) -> Faults:
+    kept = set(namespace.spec.finalizers if objects.is_deleting(old) else old.spec.finalizers)
+    namespace.spec.SetInParent()
+    namespace.spec.finalizers[:] = [name for name in old.spec.finalizers if name in kept]
+    return settle(namespace)
+
+
+def _namespace_status(namespace: api.Namespace, old: api.Namespace) -> Faults:
+    yield from under("status", settle(namespace.status))
+    phase, state = ("Terminating", "is") if objects.is_deleting(old) else ("Active", "is not")
+    if namespace.status.phase != phase:
+        yield "status.phase", f"must be {phase}, since the namespace {state} being deleted"
+
+
+@checks(api.Event)
+def _event(event: api.Event) -> Faults:
+    timed = event.event_time.seconds != 0
+    about, home = event.involved_object.namespace, event.metadata.namespace
+    if not about and home not in (("default", "kube-system") if timed else ("default",)):
+        yield "involvedObject.namespace", "is required, unless the Event is in the namespace default"
+    elif about and about != home and not timed:
+        yield "involvedObject.namespace", "must be the Event's own namespace"
+    if timed:
+        yield from at("reportingComponent", qualified_name(event.reporting_component))
+        texts = {
+            "reportingInstance": event.reporting_instance,
+            "action": event.action,
+            "reason": event.reason,
+        }
+        for path, text in texts.items():
+            if not 0 < len(text.encode()) <= 128:
+                yield path, "must have 1 to 128 bytes when eventTime is set"
+        if len(event.message.encode()) > 1024:
+            yield "message", "may have at most 1024 bytes when eventTime is set"
+
+
+fields(
+    api.PodDisruptionBudgetSpec,
+    min_available=meta.SHARE,
+    max_unavailable=meta.SHARE,
+    unhealthy_pod_eviction_policy=formats.one_of("IfHealthyBudget", "AlwaysAllow"),
+)
+meta.counts(api.PodDisruptionBudgetStatus)
+
+
+@checks(api.PodDisruptionBudgetSpec)
+def _budget(spec: api.PodDisruptionBudgetSpec) -> Faults:
+    if spec.HasField("min_available") and spec.HasField("max_unavailable"):
+        yield "", "minAvailable and maxUnavailable exclude each other: keep one of them"
+
+
+NODE = KindRules(update=_update_node)
+NAMESPACE = KindRules(
+    name=formats.dns_label, create=_create_namespace, update=_update_namespace, status=_namespace_status
+)
+EVENT = KindRules(name=formats.path_segment)
+BUDGET = KindRules(name=formats.path_segment, generation=("spec",))

@@ -1,0 +1,108 @@
+"""What Berth stores but does not act on. A feature that starts to act deletes its lines here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from berth import api
+from berth.kinds import Object
+from berth_apiserver.rules.faults import join, step
+
+_KINDS = {
+    api.Service,
+    api.EndpointSlice,
+    api.DaemonSet,
+    api.StatefulSet,
+    api.Job,
+    api.PodDisruptionBudget,
+    api.PersistentVolume,
+    api.PersistentVolumeClaim,
+    api.StorageClass,
+    api.CSINode,
+    api.ServiceAccount,
+    api.Role,
+    api.ClusterRole,
+    api.RoleBinding,
+    api.ClusterRoleBinding,
+}
+
+# `name=value` stands for a field that is inert only with that value.
+_FIELDS: dict[type[Any], tuple[str, ...]] = {
+    api.DeploymentSpec: (
+        "strategy",
+        "progressDeadlineSeconds",
+        "revisionHistoryLimit",
+    ),
+    api.PodSpec: (
+        "volumes",
+        "activeDeadlineSeconds",
+        "topologySpreadConstraints",
+        "preemptionPolicy",
+        "readinessGates",
+        "resourceClaims",
+        "os",
+        "imagePullSecrets",
+        *("serviceAccountName", "serviceAccount", "automountServiceAccountToken"),
+        *("securityContext", "hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"),
+        *("dnsPolicy", "dnsConfig", "hostAliases", "enableServiceLinks"),
+        *("hostname", "subdomain", "setHostnameAsFQDN", "hostnameOverride"),
+    ),
+    api.Container: (
+        *("livenessProbe", "readinessProbe", "startupProbe"),
+        "lifecycle",
+        *("volumeMounts", "volumeDevices"),
+        "securityContext",
+        "envFrom",
+        "imagePullPolicy",
+        *("terminationMessagePath", "terminationMessagePolicy"),
+        *("stdin", "stdinOnce", "tty"),
+        "resizePolicy",
+        "restartPolicyRules",
+    ),
+    api.ResourceRequirements: ("limits", "claims"),
+    api.EnvVarSource: ("configMapKeyRef", "secretKeyRef", "resourceFieldRef", "fileKeyRef"),
+    api.Affinity: ("podAffinity", "podAntiAffinity"),
+    api.NodeAffinity: ("preferredDuringSchedulingIgnoredDuringExecution",),
+    api.Toleration: ("tolerationSeconds",),
+    api.Taint: ("effect=PreferNoSchedule",),
+    api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
+    api.PriorityClass: ("preemptionPolicy",),
+}
+_BY_DESCRIPTOR = {message.DESCRIPTOR: entries for message, entries in _FIELDS.items()}
+
+
+def inert_fields(obj: Object) -> list[str]:
+    """The paths, without indexes, of what is set in vain in an object as written. `*` is all of it."""
+    return ["*"] if type(obj) in _KINDS else list(dict.fromkeys(_find(obj)))
+
+
+@cache
+def _plan(descriptor: Any) -> dict[Any, str | None]:
+    """The members worth a look: their inert value ("" for any), or None if something inert is inside."""
+    inert = dict(entry.partition("=")[::2] for entry in _BY_DESCRIPTOR.get(descriptor, ()))
+    return {
+        member: inert.get(member.json_name)
+        for member in descriptor.fields
+        if member.json_name in inert
+        or (member.message_type and member.name != "status" and _plan(member.message_type))
+    }
+
+
+def _find(message: Any) -> Iterator[str]:
+    plan = _plan(message.DESCRIPTOR)
+    for member, value in message.ListFields():
+        if member not in plan:
+            continue
+        if (inert := plan[member]) is None:
+            for item in value[:] if member.is_repeated else (value,):
+                for path in _find(item):
+                    yield join(step(member), path)
+        elif value == inert if inert else _asks_for_something(member, value):
+            yield step(member)
+
+
+def _asks_for_something(member: Any, value: Any) -> bool:
+    """All but an empty message, such as the `strategy: {}` that generators write."""
+    return bool(member.is_repeated or not member.message_type or value.ListFields())

@@ -1,0 +1,203 @@
+"""Jobs."""
+
+from __future__ import annotations
+
+import re
+
+from berth import api, objects, selectors
+from berth_apiserver.rules import formats
+from berth_apiserver.rules.changes import frozen
+from berth_apiserver.rules.faults import Faults, entry, quote, under
+from berth_apiserver.rules.formats import non_negative, one_of
+from berth_apiserver.rules.meta import counts
+from berth_apiserver.rules.schema import (
+    ALWAYS,
+    REQUIRED,
+    Default,
+    KindRules,
+    at_most,
+    checks,
+    exactly_one,
+    fields,
+    fills,
+    settle,
+)
+from berth_apiserver.rules.workloads import check_template
+
+_UID_LABEL = "batch.kubernetes.io/controller-uid"
+_MAX_INDEXED_PARALLELISM = 100_000
+
+fields(api.Job, spec=ALWAYS)
+fields(
+    api.JobSpec,
+    template=ALWAYS,
+    parallelism=non_negative,
+    completions=non_negative,
+    active_deadline_seconds=non_negative,
+    backoff_limit=non_negative,
+    backoff_limit_per_index=non_negative,
+    max_failed_indexes=non_negative,
+    ttl_seconds_after_finished=non_negative,
+    completion_mode=(Default("NonIndexed"), one_of("NonIndexed", "Indexed")),
+    suspend=Default(False),
+    manual_selector=Default(False),
+    pod_replacement_policy=one_of("TerminatingOrFailed", "Failed"),
+)
+fields(api.PodFailurePolicy, rules=at_most(20))
+fields(
+    api.PodFailurePolicyRule,
+    action=(REQUIRED, one_of("FailJob", "FailIndex", "Ignore", "Count")),
+    on_pod_conditions=at_most(20),
+)
+fields(
+    api.PodFailurePolicyOnExitCodesRequirement,
+    operator=(REQUIRED, one_of("In", "NotIn")),
+    values=(REQUIRED, at_most(255)),
+)
+fields(
+    api.PodFailurePolicyOnPodConditionsPattern,
+    type=(REQUIRED, formats.qualified_name),
+    status=(Default("True"), one_of("True", "False", "Unknown")),
+)
+fields(api.SuccessPolicy, rules=(REQUIRED, at_most(20)))
+fields(api.SuccessPolicyRule, succeeded_count=non_negative)
+counts(api.JobStatus)
+
+
+@fills(api.JobSpec)
+def _limits(spec: api.JobSpec) -> None:
+    if not spec.HasField("parallelism"):
+        spec.parallelism = 1
+        if not spec.HasField("completions"):
+            spec.completions = 1
+    if not spec.HasField("backoff_limit"):
+        spec.backoff_limit = formats.MAX_INT32 if spec.HasField("backoff_limit_per_index") else 6
+    if not spec.HasField("pod_replacement_policy"):
+        spec.pod_replacement_policy = (
+            "Failed" if spec.HasField("pod_failure_policy") else "TerminatingOrFailed"
+        )
+
+
+def _generated_labels(job: api.Job) -> dict[str, str]:
+    name, uid = job.metadata.name, job.metadata.uid
+    return {"batch.kubernetes.io/job-name": name, "job-name": name, _UID_LABEL: uid, "controller-uid": uid}
+
+
+@fills(api.Job)
+def _selector(job: api.Job) -> None:
+    labels = job.spec.template.metadata.labels
+    if not job.spec.manual_selector:
+        for key, value in _generated_labels(job).items():
+            labels.setdefault(key, value)
+        job.spec.selector.match_labels.setdefault(_UID_LABEL, job.metadata.uid)
+    if not job.metadata.labels:
+        job.metadata.labels.update(labels)
+
+
+@checks(api.Job)
+def _selects_own_pods(job: api.Job) -> Faults:
+    spec = job.spec
+    if spec.manual_selector:
+        if not spec.HasField("selector"):
+            yield "spec.selector", "is required with manualSelector: true"
+        return
+    if len(job.metadata.name) > 63:
+        yield "metadata.name", "may have at most 63 characters, since it becomes a label of the Job's pods"
+    advice = "is generated: leave it out, or set manualSelector: true"
+    generated = _generated_labels(job)
+    for key, value in generated.items():
+        if spec.template.metadata.labels[key] != value:
+            yield f"spec.template.metadata.labels{entry(key)}", advice
+    if not selectors.matches(selectors.from_message(spec.selector), generated):
+        yield "spec.selector", advice
+
+
+@checks(api.JobSpec)
+def _runs_to_an_end(spec: api.JobSpec) -> Faults:
+    yield from check_template(spec)
+    if spec.template.spec.restart_policy == "Always":
+        yield "template.spec.restartPolicy", "must be set to OnFailure or Never in a Job"
+
+
+@checks(api.JobSpec)
+def _indexes(spec: api.JobSpec) -> Faults:
+    if spec.completion_mode != "Indexed":
+        if spec.HasField("backoff_limit_per_index"):
+            yield "backoffLimitPerIndex", "needs completionMode: Indexed"
+        if spec.HasField("success_policy"):
+            yield "successPolicy", "needs completionMode: Indexed"
+    elif not spec.HasField("completions"):
+        yield "completions", "is required when completionMode is Indexed"
+    elif spec.parallelism > _MAX_INDEXED_PARALLELISM:
+        yield "parallelism", f"must be at most {_MAX_INDEXED_PARALLELISM} when completionMode is Indexed"
+    if spec.HasField("max_failed_indexes"):
+        if not spec.HasField("backoff_limit_per_index"):
+            yield "backoffLimitPerIndex", "is required with maxFailedIndexes"
+        if spec.max_failed_indexes > spec.completions:
+            yield "maxFailedIndexes", "must be at most completions"
+    for index, rule in enumerate(spec.success_policy.rules):
+        path = f"successPolicy.rules[{index}]"
+        if not rule.ListFields():
+            yield path, "needs succeededIndexes or succeededCount"
+        if rule.succeeded_count > spec.completions:
+            yield f"{path}.succeededCount", "must be at most completions"
+        if rule.succeeded_indexes and not _are_indexes(rule.succeeded_indexes, spec.completions):
+            yield f"{path}.succeededIndexes", "must be rising indexes below completions, as in 0,2-4"
+
+
+def _are_indexes(text: str, completions: int) -> bool:
+    if not re.fullmatch(r"[0-9]{1,10}(?:-[0-9]{1,10})?(?:,[0-9]{1,10}(?:-[0-9]{1,10})?)*+", text):
+        return False
+    indexes = [int(part) for part in re.split("[,-]", text)]
+    return indexes == sorted(set(indexes)) and indexes[-1] < completions
+
+
+@checks(api.JobSpec)
+def _failure_policy(spec: api.JobSpec) -> Faults:
+    if not spec.HasField("pod_failure_policy"):
+        return
+    pod = spec.template.spec
+    if pod.restart_policy == "OnFailure":
+        yield "template.spec.restartPolicy", "must be Never with a podFailurePolicy"
+    if spec.pod_replacement_policy == "TerminatingOrFailed":
+        yield "podReplacementPolicy", "must be Failed with a podFailurePolicy"
+    names = {container.name for container in (*pod.containers, *pod.init_containers)}
+    for index, rule in enumerate(spec.pod_failure_policy.rules):
+        path, codes = f"podFailurePolicy.rules[{index}]", rule.on_exit_codes
+        yield from under(path, exactly_one(rule, "on_exit_codes", "on_pod_conditions"))
+        if rule.action == "FailIndex" and not spec.HasField("backoff_limit_per_index"):
+            yield f"{path}.action", "FailIndex needs backoffLimitPerIndex"
+        if codes.HasField("container_name") and codes.container_name not in names:
+            yield f"{path}.onExitCodes.containerName", f"there is no container {quote(codes.container_name)}"
+        if list(codes.values) != sorted(set(codes.values)):
+            yield f"{path}.onExitCodes.values", "must be in rising order, each once"
+        if codes.operator == "In" and 0 in codes.values:
+            yield f"{path}.onExitCodes.values", "must not have 0 with In, since 0 is no failure"
+
+
+def _update(job: api.Job, old: api.Job) -> Faults:
+    yield from settle(job)
+    spec, allowed = job.spec, objects.copy(old.spec)
+    if spec.completion_mode == "Indexed" and spec.completions == spec.parallelism:
+        allowed.completions = spec.completions
+    if old.spec.suspend and not old.status.HasField("start_time"):
+        # A queue may still steer a Job that has never run.
+        for template in (spec := objects.copy(spec)).template, allowed.template:
+            _clear_placement(template)
+    immutable = (
+        *("selector", "template", "completions", "completion_mode", "pod_failure_policy"),
+        *("backoff_limit_per_index", "managed_by", "success_policy"),
+    )
+    yield from under("spec", frozen(spec, allowed, *immutable))
+
+
+def _clear_placement(template: api.PodTemplateSpec) -> None:
+    template.ClearField("metadata")
+    template.spec.ClearField("node_selector")
+    template.spec.ClearField("tolerations")
+    template.spec.ClearField("scheduling_gates")
+    template.spec.affinity.SetInParent()
+    template.spec.affinity.ClearField("node_affinity")
+
+
+JOB = KindRules(update=_update, generation=("spec",))

@@ -1,0 +1,173 @@
+"""Pods: what they get beyond a template's defaults, what may change later, and their status."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from berth import api, objects
+from berth_apiserver.rules import formats, priorities, resources, scheduling
+from berth_apiserver.rules.changes import frozen, frozen_except
+from berth_apiserver.rules.faults import MAX_FAULTS, Faults, quote, under
+from berth_apiserver.rules.formats import non_negative
+from berth_apiserver.rules.pod_specs import check_containers
+from berth_apiserver.rules.schema import REQUIRED, KindRules, fields, fills, settle
+
+_NODE_TROUBLE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+_TOLERATION_SECONDS = 300
+# Bigger specs are rare, and settled afresh. With the cache's size, this bounds its memory.
+_MAX_CACHED_BYTES = 16 * 1024
+_FIXED = "cannot change in an existing pod: delete the pod and create it again"
+
+
+def _settle_spec(spec: api.PodSpec) -> Faults:
+    containers = spec.containers[:] + spec.init_containers[:]
+    resources.fill_requests(spec, containers)
+    for container in containers if spec.host_network else ():
+        for port in container.ports:
+            port.host_port = port.host_port or port.container_port
+    if not spec.HasField("enable_service_links"):
+        spec.enable_service_links = True
+    if spec.termination_grace_period_seconds < 0:
+        spec.termination_grace_period_seconds = 1
+    spec.service_account_name = spec.service_account_name or spec.service_account or "default"
+
+    yield from settle(spec)
+    yield from check_containers(spec)
+    for path, group in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(group[:]):
+            if container.image != container.image.strip():
+                yield f"{path}[{index}].image", "must not start or end with white space"
+    if spec.node_name and spec.scheduling_gates:
+        yield "nodeName", "cannot be set while the pod has schedulingGates"
+
+    tolerated = {each.key for each in spec.tolerations[:] if each.effect in ("", "NoExecute")}
+    for key in () if "" in tolerated else _NODE_TROUBLE:
+        if key not in tolerated:
+            spec.tolerations.add(
+                key=key, operator="Exists", effect="NoExecute", toleration_seconds=_TOLERATION_SECONDS
+            )
+
+
+class _Settled(NamedTuple):
+    spec: bytes
+    qos_class: str
+    faults: tuple[tuple[str, str], ...]
+
+
+def _settle_bytes(given: bytes) -> _Settled:
+    """It sees nothing but the spec's bytes, so remembering its answer can never change one."""
+    spec = api.PodSpec.FromString(given)
+    faults = tuple(islice(under("spec", _settle_spec(spec)), MAX_FAULTS + 1))
+    return _Settled(spec.SerializeToString(), resources.qos_class(spec), faults)
+
+
+_settle_repeated = lru_cache(maxsize=1024)(_settle_bytes)
+
+
+def _create(pod: api.Pod) -> Faults:
+    yield from under("metadata", settle(pod.metadata))
+    scheduling.merge_label_keys(pod)
+    spec, status = pod.spec, pod.status
+    given = spec.SerializeToString(deterministic=True)
+    settled = (_settle_repeated if len(given) <= _MAX_CACHED_BYTES else _settle_bytes)(given)
+    yield from settled.faults
+    spec.ParseFromString(settled.spec)
+    status.phase, status.qos_class = "Pending", settled.qos_class
+    if spec.scheduling_gates:
+        now = pod.metadata.creation_timestamp.seconds
+        why = "Scheduling is blocked due to non-empty scheduling gates"
+        objects.set_condition(pod, "PodScheduled", "False", now, "SchedulingGated", why)
+
+
+def _update(pod: api.Pod, old: api.Pod) -> Faults:
+    yield from under("metadata", settle(pod.metadata))
+    scheduling.restore_label_keys(pod.spec, old.spec)
+    yield from under("spec", _settle_spec(pod.spec))
+    if pod.spec != old.spec:
+        yield from under("spec", _spec_changes(pod.spec, old.spec))
+
+
+def _spec_changes(spec: api.PodSpec, old: api.PodSpec) -> Faults:
+    # Make a copy of the old spec with each permitted change. Whatever still differs is forbidden.
+    allowed = objects.copy(old)
+    for group in ("containers", "init_containers"):
+        for container, was in zip(getattr(spec, group), getattr(allowed, group), strict=False):
+            was.image = container.image
+    mutable = ["active_deadline_seconds", "tolerations", "scheduling_gates"]
+    if old.scheduling_gates:
+        mutable += ["node_selector", "affinity"]
+        yield from _only_narrowed(spec, old)
+    yield from frozen_except(spec, allowed, *mutable, why=_FIXED)
+
+    if old.active_deadline_seconds and not 0 < spec.active_deadline_seconds <= old.active_deadline_seconds:
+        yield "activeDeadlineSeconds", f"can only be lowered, from {old.active_deadline_seconds}"
+    kept = {(each.key, each.operator, each.value, each.effect) for each in spec.tolerations}
+    for each in old.tolerations:
+        if (each.key, each.operator, each.value, each.effect) not in kept:
+            yield "tolerations", f"can only be added to, but the one for {quote(each.key)} is changed or gone"
+    gates = {gate.name for gate in old.scheduling_gates}
+    for index, gate in enumerate(spec.scheduling_gates):
+        if gate.name not in gates:
+            yield f"schedulingGates[{index}].name", "gates can only be removed from an existing pod"
+
+
+def _only_narrowed(spec: api.PodSpec, old: api.PodSpec) -> Faults:
+    """While a pod is gated, the nodes that it may go to can be narrowed down."""
+    if any(spec.node_selector.get(key) != value for key, value in old.node_selector.items()):
+        yield "nodeSelector", "can only be added to"
+    yield from under(
+        "affinity", frozen(spec.affinity, old.affinity, "pod_affinity", "pod_anti_affinity", why=_FIXED)
+    )
+    terms, before = (
+        each.affinity.node_affinity.required_during_scheduling_ignored_during_execution.node_selector_terms
+        for each in (spec, old)
+    )
+    if before and (len(terms) != len(before) or not all(map(_extends, terms, before))):
+        path = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms"
+        yield path, "can only have requirements added at the end of each term"
+
+
+def _extends(term: api.NodeSelectorTerm, old: api.NodeSelectorTerm) -> bool:
+    return (
+        term.match_expressions[: len(old.match_expressions)] == old.match_expressions[:]
+        and term.match_fields[: len(old.match_fields)] == old.match_fields[:]
+    )
+
+
+fields(
+    api.PodStatus,
+    phase=formats.one_of("Pending", "Running", "Succeeded", "Failed", "Unknown"),
+    nominated_node_name=formats.dns_subdomain,
+    observed_generation=non_negative,
+)
+fields(api.PodCondition, type=(REQUIRED, formats.qualified_name))
+fields(api.PodIP, api.HostIP, ip=(REQUIRED, formats.ip_address))
+fields(api.ContainerStatus, restart_count=non_negative)
+
+
+@fills(api.PodStatus)
+def _pod_ips(status: api.PodStatus) -> None:
+    """The single address is the first of the list, and wins if they disagree."""
+    if status.pod_ips and not status.pod_ip:
+        status.pod_ip = status.pod_ips[0].ip
+    elif status.pod_ip and (not status.pod_ips or status.pod_ips[0].ip != status.pod_ip):
+        del status.pod_ips[:]
+        status.pod_ips.add(ip=status.pod_ip)
+
+
+def _status(pod: api.Pod, old: api.Pod) -> Faults:
+    status, was = pod.status, old.status
+    status.phase = status.phase or was.phase
+    status.qos_class = status.qos_class or was.qos_class
+    if status.qos_class != was.qos_class:
+        yield "status.qosClass", f"is {was.qos_class}, and cannot change"
+    if status.phase != was.phase and objects.is_finished(old):
+        yield "status.phase", f"is {was.phase}, and a finished pod never leaves its phase"
+    yield from under("status", settle(status))
+
+
+POD = KindRules(
+    admit=priorities.admit_pod, create=_create, update=_update, status=_status, generation=("spec",)
+)

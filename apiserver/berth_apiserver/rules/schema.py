@@ -1,0 +1,222 @@
+"""Rules by message class, and the one walk that applies them.
+
+A rule is declared once for a message, and holds wherever that message appears: `fields` for what
+concerns one field, `@fills` for defaults that depend on other fields, `@checks` for the rest. `settle`
+fills in defaults on its way down and checks on its way up, so a check sees defaulted values. They may
+still be invalid, and a check must not trip over them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from berth import api
+from berth.kinds import Object
+from berth_apiserver.rules.faults import Faults, either, entry, join, quote, step, under
+from berth_apiserver.rules.formats import Format, dns_subdomain
+
+Check: TypeAlias = Callable[[Any], Faults]
+Fill: TypeAlias = Callable[[Any], None]
+PriorityClasses: TypeAlias = Callable[[], Iterable[api.PriorityClass]]
+_Check = TypeVar("_Check", bound=Check)
+_Fill = TypeVar("_Fill", bound=Fill)
+
+
+class Default(NamedTuple):
+    """The value of a field that isn't set."""
+
+    value: str | int | Message | None
+
+
+class Required(NamedTuple):
+    """The field must be set."""
+
+    advice: str = ""
+
+
+class Whole(NamedTuple):
+    """A check of a whole list, map or message. A bare format applies to a scalar, or to each in a list."""
+
+    check: Check
+
+
+Rule: TypeAlias = Format | Default | Required | Whole
+
+REQUIRED = Required()
+# For a message that Kubernetes holds by value: leaving it out is the same as writing `{}`.
+ALWAYS = Default(None)
+
+
+@dataclass(slots=True)
+class _Shape:
+    defaults: list[tuple[str, bool, Any]] = field(default_factory=list)  # name, has presence, value
+    fills: list[Fill] = field(default_factory=list)
+    required: list[tuple[str, bool, str, str]] = field(default_factory=list)  # name, has presence, path, why
+    formats: dict[Any, Format] = field(default_factory=dict)  # by field descriptor
+    visits: dict[Any, list[Check]] = field(default_factory=dict)  # by field descriptor
+    checks: list[Check] = field(default_factory=list)
+
+
+@cache
+def _shape(message: type[Any]) -> _Shape:
+    shape = _Shape()
+    for member in message.DESCRIPTOR.fields:
+        if not (inner := member.message_type):
+            continue
+        if not inner.GetOptions().map_entry:
+            shape.visits[member] = [_settle_items if member.is_repeated else settle]
+        elif inner.fields_by_name["value"].message_type:
+            shape.visits[member] = [_settle_entries]
+        if not step(member):
+            shape.defaults.append((member.name, True, None))
+    return shape
+
+
+def fields(*messages: type[Any], **rules: Rule | tuple[Rule, ...]) -> None:
+    """Declare one rule, or a tuple of them, for each named field of these messages."""
+    for message in messages:
+        for name, given in rules.items():
+            listed: Any = given if type(given) is tuple else (given,)
+            # Required comes last, because it borrows the words of the field's format.
+            for rule in sorted(listed, key=lambda rule: isinstance(rule, Required)):
+                _declare(_shape(message), message.DESCRIPTOR.fields_by_name[name], rule)
+
+
+def _declare(shape: _Shape, member: Any, rule: Rule) -> None:
+    if isinstance(rule, Default):
+        shape.defaults.append((member.name, member.has_presence, rule.value))
+    elif isinstance(rule, Required):
+        format = shape.formats.get(member)
+        why = f"is required: {rule.advice}" if rule.advice else format and format(member.default_value)
+        shape.required.append((member.name, member.has_presence, step(member), why or "is required"))
+    elif isinstance(rule, Whole):
+        shape.visits.setdefault(member, []).append(rule.check)
+    elif member.is_repeated:
+        shape.visits.setdefault(member, []).append(partial(_format_items, rule))
+    else:
+        shape.formats[member] = rule
+
+
+def fills(*messages: type[Any]) -> Callable[[_Fill], _Fill]:
+    def declare(fill: _Fill) -> _Fill:
+        for message in messages:
+            _shape(message).fills.append(fill)
+        return fill
+
+    return declare
+
+
+def checks(*messages: type[Any]) -> Callable[[_Check], _Check]:
+    def declare(check: _Check) -> _Check:
+        for message in messages:
+            _shape(message).checks.append(check)
+        return check
+
+    return declare
+
+
+def settle(message: Any) -> Faults:
+    """Default and check a message and all that it holds. The work is done as the faults are read."""
+    shape = _shape(message.__class__)
+    for name, has_presence, value in shape.defaults:
+        if not (message.HasField(name) if has_presence else getattr(message, name)):
+            if value is None:
+                getattr(message, name).SetInParent()
+            elif isinstance(value, str | int):
+                setattr(message, name, value)
+            else:
+                getattr(message, name).CopyFrom(value)
+    for fill in shape.fills:
+        fill(message)
+    for name, has_presence, path, missing in shape.required:
+        if not (message.HasField(name) if has_presence else getattr(message, name)):
+            yield path, missing
+    formats, visits = shape.formats, shape.visits
+    for member, value in message.ListFields() if formats or visits else ():
+        if member in formats:
+            if why := formats[member](value):
+                yield step(member), why
+        elif member in visits:
+            for visit in visits[member]:
+                for path, why in visit(value):
+                    yield join(step(member), path), why
+    for check in shape.checks:
+        yield from check(message)
+
+
+def _settle_items(items: Any) -> Faults:
+    # Slicing is much quicker than iterating over a protobuf list.
+    for index, item in enumerate(items[:]):
+        for path, why in settle(item):
+            yield join(f"[{index}]", path), why
+
+
+def _settle_entries(entries: Mapping[str, Message]) -> Faults:
+    for key in sorted(entries):
+        for path, why in settle(entries[key]):
+            yield join(entry(key), path), why
+
+
+def _format_items(format: Format, items: Iterable[Any]) -> Faults:
+    for index, item in enumerate(items):
+        if why := format(item):
+            yield f"[{index}]", why
+
+
+def unique(name: str) -> Whole:
+    """No two items of a list have the same, non-empty value in this member."""
+
+    def check(items: Any) -> Faults:
+        seen = set()
+        for index, item in enumerate(items[:] if len(items) > 1 else ()):
+            if (value := getattr(item, name)) and value in seen:
+                member = step(item.DESCRIPTOR.fields_by_name[name])
+                yield f"[{index}].{member}", f"{quote(value)} is used twice: each must be different"
+            seen.add(value)
+
+    return Whole(check)
+
+
+def at_most(count: int) -> Whole:
+    def check(items: Any) -> Faults:
+        if len(items) > count:
+            yield "", f"may have at most {count} items, not {len(items)}"
+
+    return Whole(check)
+
+
+def exactly_one(message: Any, *names: str) -> Faults:
+    """One of these members, or of all members if none is named, is set and the others are not."""
+    members = [each for each in message.DESCRIPTOR.fields if not names or each.name in names]
+    given = [step(member) for member, _ in message.ListFields() if member in members]
+    if not given:
+        yield "", f"needs one of {either(map(step, members))}"
+    for extra in given[1:]:
+        yield extra, f"may not be set together with {given[0]}: keep one of them"
+
+
+def _settle_update(obj: Object, old: Object) -> Faults:
+    return settle(obj)
+
+
+def _settle_status(obj: Object, old: Object) -> Faults:
+    return under("status", settle(obj.status))
+
+
+@dataclass(frozen=True)
+class KindRules:
+    """What a kind adds to its messages' rules. `create`, `update` and `status` call `settle` themselves."""
+
+    name: Format = dns_subdomain
+    # Runs first, with the old object or None: the rules that depend on the cluster's PriorityClasses.
+    admit: Callable[[Any, Any, PriorityClasses], Faults] | None = None
+    create: Check = settle
+    update: Callable[[Any, Any], Faults] = _settle_update
+    status: Callable[[Any, Any], Faults] = _settle_status
+    # The parts whose change raises the generation. A kind with none has no generation.
+    generation: tuple[str, ...] = ()
