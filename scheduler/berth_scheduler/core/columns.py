@@ -19,6 +19,13 @@ Scores: TypeAlias = Any
 ALL = slice(None)
 
 
+def clamp(values: Scores, low: float, high: float) -> Scores:
+    """`np.clip`, without its cost on a lone row."""
+    if isinstance(values, np.ndarray):
+        return values.clip(low, high)
+    return low if values < low else high if values > high else values
+
+
 class ChangeLog:
     """When each row last changed, on a clock that ticks once per change."""
 

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from berth_scheduler.core.columns import Mask, Rows, Scores, Trait
+from berth_scheduler.core.columns import Mask, Rows, Scores, Trait, clamp
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.pods import Shape
 
@@ -26,6 +26,7 @@ __all__ = [
     "Shape",
     "Trait",
     "Unplaceable",
+    "clamp",
 ]
 
 Need = TypeVar("Need", bound=Hashable)
@@ -45,7 +46,6 @@ class ClusterEvent(enum.Flag):
     # A pod began, or ceased, to hold room on a node. One whose labels or spec change does both.
     POD_ARRIVED = enum.auto()
     POD_LEFT = enum.auto()
-    ANY = 0xFF
 
 
 class Reads(enum.Enum):
@@ -82,7 +82,7 @@ class Filter(Plugin[Need]):
     """Rules nodes out."""
 
     # What could help a pod that this filter rejected. A new node always might.
-    wakes_on = ClusterEvent.ANY
+    wakes_on = ~ClusterEvent.NONE
 
     @abstractmethod
     def filter(self, need: Need, nodes: NodeTable, rows: Rows) -> Mapping[str, Mask]:

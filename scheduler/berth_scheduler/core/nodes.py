@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from berth import api, placement, quantity
+from berth import api, placement
 from berth_scheduler.core.columns import ChangeLog, T, Trait
 from berth_scheduler.core.pods import PodInfo, Shape
 
@@ -38,10 +38,9 @@ class Resource:
         # Exact, for deciding what fits: 0 where the node is overbooked.
         self.free = np.zeros(size, np.int64)
         # Floats, for scores: they can't overflow, and they divide much faster than integers.
-        self.allocatable = np.zeros(size)
         self.requested = np.zeros(size)
-        self.presumed = np.zeros(size)
-        # 1 where the node has any of it, else 0; and `allocatable` with 1 in place of 0.
+        self.presumed_free = np.zeros(size)
+        # 1 where the node has any of it, else 0; and what is allocatable, with 1 in place of 0.
         self.offered = np.zeros(size)
         self.divisor = np.ones(size)
 
@@ -122,7 +121,10 @@ class NodeTable:
             self.present[row] = present
             self._by_name = None
         for name in before | info.allocatable:
-            self._write_resource(name, row)
+            allocatable = info.allocatable.get(name, 0)
+            columns = self._write_usage(name, row)
+            columns.offered[row] = allocatable > 0
+            columns.divisor[row] = allocatable or 1
         self.node_changes.touch(row)
         self.usage_changes.touch(row)
 
@@ -131,25 +133,23 @@ class NodeTable:
         for name, presumed in shape.presumed.items():
             info.presumed[name] = info.presumed.get(name, 0) + sign * presumed
             info.requested[name] = info.requested.get(name, 0) + sign * requests.get(name, 0)
-            self._write_resource(name, row)
+            self._write_usage(name, row)
         self.usage_changes.touch(row)
 
-    def _write_resource(self, name: str, row: int) -> None:
+    def _write_usage(self, name: str, row: int) -> Resource:
         info, columns = self.infos[row], self._resources.get(name) or self._add_resource(name)
         allocatable, requested = info.allocatable.get(name, 0), info.requested.get(name, 0)
-        columns.free[row] = min(max(allocatable - requested, 0), quantity.LARGEST)
-        columns.allocatable[row] = allocatable
+        columns.free[row] = allocatable - requested if allocatable > requested else 0
         columns.requested[row] = requested
-        columns.presumed[row] = info.presumed.get(name, 0)
-        columns.offered[row] = allocatable > 0
-        columns.divisor[row] = allocatable or 1
+        columns.presumed_free[row] = allocatable - info.presumed.get(name, 0)
+        return columns
 
     def _add_resource(self, name: str) -> Resource:
         """Make a resource's columns, and drop those of resources that are no longer anywhere."""
         self._resources = {
             other: columns
             for other, columns in self._resources.items()
-            if columns.allocatable.any() or columns.presumed.any()
+            if columns.offered.any() or columns.presumed_free.any()
         }
         return self._resources.setdefault(name, Resource(len(self.infos)))
 

@@ -19,6 +19,8 @@ from berth_scheduler.core.pods import Shape
 
 # Entries in each of the caches below. The largest kind is a column: 40 kB at 5,000 nodes.
 _KEPT = 1024
+# Where many nodes tie, drawing among all until one of them comes up is far quicker than listing them.
+_BLIND_DRAWS = 12
 
 
 class PluginError(Exception):
@@ -82,9 +84,7 @@ class Placer:
         top = totals[totals.argmax()]
         if top == -np.inf:
             return self._diagnosis(pod, self._nodes.usage_changes.clock)
-        best = (totals == top).take(rows).nonzero()[0]
-        row: int = rows[best[int(self._random.random() * len(best))]]
-        return self._nodes.infos[row].name
+        return self._nodes.infos[self._draw(rows, totals, top)].name
 
     def totals(self, pod: Shape) -> NDArray[np.float64]:
         """Each row's weighted score, or -inf where the pod can't go. Don't change the array."""
@@ -108,6 +108,16 @@ class Placer:
                 if rejection.rows.any():
                     passing = passing & ~rejection.rows
                     yield rejection
+
+    def _draw(self, rows: NDArray[np.intp], totals: NDArray[np.float64], top: float) -> int:
+        """One of the rows whose total is `top`, each as likely as any other."""
+        draw = self._random.random
+        for _ in range(_BLIND_DRAWS):
+            row: int = rows[int(draw() * len(rows))]
+            if totals[row] == top:
+                return row
+        best = (totals == top).take(rows).nonzero()[0]
+        return int(rows[best[int(draw() * len(best))]])
 
     def _diagnose(self, pod: Shape, _clock: int) -> NoFit:
         counts: Counter[str] = Counter()
@@ -144,17 +154,21 @@ class Placer:
 
     def _evaluate(self, stage: _Stage, rows: Rows) -> Scores:
         nodes = self._nodes
-        ruled_out: Mask = ~nodes.present[rows]
+        ruled_out: Mask = np.False_ if stage.reads is Reads.USAGE else ~nodes.present[rows]
+        total: Scores = 0.0 if isinstance(rows, int) else np.zeros(len(nodes.present[rows]))
         plugin: Plugin[Any]
         try:
             for plugin, need in stage.filters:
                 for mask in plugin.filter(need, nodes, rows).values():
-                    ruled_out |= mask
-            total: Scores = np.where(ruled_out, -np.inf, 0.0)[()]
+                    ruled_out = ruled_out | mask
             for plugin, need, weight in stage.scorers:
-                total += plugin.score(need, nodes, rows) * weight
+                scores = plugin.score(need, nodes, rows)
+                total += scores if weight == 1 else scores * weight
         except Exception as error:
             raise PluginError(plugin, error) from error
+        if isinstance(rows, int):
+            return -np.inf if ruled_out else total
+        total[ruled_out] = -np.inf
         return total
 
 

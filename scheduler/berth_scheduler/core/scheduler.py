@@ -9,7 +9,7 @@ from berth import api, objects
 from berth.watching import Change
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.framework import Profile
-from berth_scheduler.core.placer import NoFit, Placer, PluginError
+from berth_scheduler.core.placer import NoFit, Placer
 from berth_scheduler.core.pods import PodInfo, Shapes
 from berth_scheduler.core.queue import Entry, Failure, Queue
 
@@ -62,7 +62,8 @@ class Scheduler:
             return None
         try:
             choice = self.placer.choose(entry.info.shape)
-        except PluginError as error:
+        except Exception as error:
+            # Besides PluginError: whatever a plugin's malformed answer leads to. Choosing changes nothing.
             self._fail(entry, error, now)
             return Decision(entry.info.pod, None)
         if isinstance(choice, NoFit):
@@ -124,7 +125,7 @@ class Scheduler:
             self.queue.remove(uid)
         return self.queue.entries.get(uid)
 
-    def _fail(self, entry: Entry, error: PluginError, now: float) -> None:
+    def _fail(self, entry: Entry, error: Exception, now: float) -> None:
         failure, meta = Failure("SchedulerError", str(error)), entry.info.pod.metadata
         if failure != entry.failure:
             log.error("cannot place pod %s/%s", meta.namespace, meta.name, exc_info=error)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape
+from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
 
 CpuAndMemory = tuple[float, float]
 
@@ -17,8 +17,8 @@ class BalancedAllocation(Scorer[CpuAndMemory]):
 
     def score(self, need: CpuAndMemory, nodes: NodeTable, rows: Rows) -> Scores:
         cpu, memory = nodes.resource("cpu"), nodes.resource("memory")
-        cpu_share = np.minimum((cpu.requested[rows] + need[0]) / cpu.divisor[rows], 1.0)
-        memory_share = np.minimum((memory.requested[rows] + need[1]) / memory.divisor[rows], 1.0)
+        cpu_share = clamp((cpu.requested[rows] + need[0]) / cpu.divisor[rows], 0.0, 1.0)
+        memory_share = clamp((memory.requested[rows] + need[1]) / memory.divisor[rows], 0.0, 1.0)
         # A node that lacks one of the two has nothing to balance.
         gap = abs(cpu_share - memory_share) * cpu.offered[rows] * memory.offered[rows]
         return np.floor((1 - gap * 0.5) * 100)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape
+from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
 
 Amounts = tuple[tuple[str, float], ...]
 
@@ -19,9 +19,9 @@ class LeastAllocated(Scorer[Amounts]):
         counted: Scores = 0.0
         for resource, amount in need:
             columns = nodes.resource(resource)
-            left = columns.allocatable[rows] - columns.presumed[rows] - amount
+            left = clamp(columns.presumed_free[rows] - amount, 0.0, np.inf)
             # This equals integer division for amounts up to 2**53 / 100, which is 90 TB.
-            total += np.floor(left * (left > 0) * 100 / columns.divisor[rows])
+            total += np.floor(left * 100.0 / columns.divisor[rows])
             counted += columns.offered[rows]
         # A resource that the node lacks is left out of the mean.
-        return np.floor(total / (counted + (counted == 0)))
+        return np.floor(total / clamp(counted, 1.0, np.inf))
