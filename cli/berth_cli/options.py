@@ -26,21 +26,22 @@ class DryRun(StrEnum):
 
 Resources = Annotated[
     list[str] | None,
-    Argument(metavar="TYPE [NAME...] | TYPE/NAME...", help="Which objects.", show_default=False),
+    Argument(metavar="TYPE[/NAME] NAME", help="As in: pods, pod a b, pod/a svc/b, pv,pvc or all."),
 ]
 Namespace = Annotated[
-    str, Option("-n", "--namespace", help="The namespace, if not `default`.", show_default=False)
+    str, Option("-n", "--namespace", metavar="NAME", help="The namespace, if not `default`.")
 ]
 AllNamespaces = Annotated[bool, Option("-A", "--all-namespaces", help="Look in every namespace.")]
 Everything = Annotated[bool, Option("--all", help="Every object of the type in the namespace.")]
 Selector = Annotated[
-    str, Option("-l", "--selector", help="By label: app=web,tier in (a,b),!old.", show_default=False)
+    str, Option("-l", "--selector", metavar="SELECTOR", help="By label: app=web,tier in (a,b),!old.")
 ]
 FieldSelector = Annotated[
-    str, Option("--field-selector", help="By field: status.phase=Running.", show_default=False)
+    str, Option("--field-selector", metavar="SELECTOR", help="By field: status.phase=Running.")
 ]
 Files = Annotated[
-    list[str] | None, Option("-f", "--filename", help="A manifest, a folder, or - for stdin. Repeatable.")
+    list[str] | None,
+    Option("-f", "--filename", metavar="PATH", help="A manifest, a folder, or - for stdin. Repeatable."),
 ]
 Recursive = Annotated[bool, Option("-R", "--recursive", help="Read the folders within folders too.")]
 IgnoreNotFound = Annotated[bool, Option("--ignore-not-found", help="A missing object is no error.")]

@@ -73,6 +73,6 @@ def test_log_lines_are_prefixed_however_they_are_cut():
 
 
 def test_inert_settings_are_listed_once():
-    reports = [("Pod", ["spec.c[0].x", "spec.c[1].x"]), ("Pod", ["spec.a"]), ("Role", ["*"]), ("Secret", [])]
-    assert inert_warning(reports).splitlines()[1:] == ["everything in: Role", "Pod: spec.a, spec.c[].x"]
+    reports = [("Pod", ["spec.c.x", "spec.a"]), ("Pod", ["spec.a"]), ("Role", ["*"]), ("Secret", [])]
+    assert inert_warning(reports).splitlines()[1:] == ["everything in: Role", "Pod: spec.a, spec.c.x"]
     assert inert_warning([("Secret", [])]) == ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
@@ -47,7 +46,7 @@ def apply(
     namespace: options.Namespace = "",
     dry_run: options.DryRunFlag = DryRun.NONE,
     output: Annotated[
-        str, Option("-o", "--output", help="json, yaml, name or jsonpath=TEMPLATE.", show_default=False)
+        str, Option("-o", "--output", metavar="FORMAT", help="json, yaml, name or jsonpath=TEMPLATE.")
     ] = "",
 ) -> None:
     """Create or update objects from manifests.
@@ -138,9 +137,9 @@ def _needs_batches(items: list[Item]) -> bool:
 def inert_warning(reports: list[tuple[str, list[str]]]) -> str:
     """One warning for all objects' kinds and inert fields, or nothing if they have none."""
     by_kind: dict[str, set[str]] = defaultdict(set)
-    for kind, paths in reports:
-        for path in paths:
-            by_kind[kind].add(re.sub(r"\[[0-9]+\]", "[]", path))
+    for kind, fields in reports:
+        if fields:
+            by_kind[kind].update(fields)
     whole_kinds = sorted(kind for kind, paths in by_kind.items() if "*" in paths)
     lines = [f"everything in: {', '.join(whole_kinds)}"] if whole_kinds else []
     for kind in sorted(by_kind.keys() - whole_kinds):

@@ -26,12 +26,16 @@ def delete(
     recursive: options.Recursive = False,
     grace_period: Annotated[
         int,
-        Option(help="Seconds that a pod gets to stop; -1 for its own setting.", max=options.LARGEST_INT32),
+        Option(
+            metavar="SECONDS",
+            help="Seconds that a pod gets to stop; -1 for its own setting.",
+            max=options.LARGEST_INT32,
+        ),
     ] = -1,
     now: Annotated[bool, Option("--now", help="The same as --grace-period=1.")] = False,
     force: Annotated[bool, Option("--force", help="Remove pods without waiting for their nodes.")] = False,
     wait: Annotated[bool, Option(help="Return only once the objects are gone.")] = True,
-    timeout: Annotated[str, Option(help="How long to wait; 0 for ever.")] = "0",
+    timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait; 0 for ever.")] = "0",
     ignore_not_found: options.IgnoreNotFound = False,
     dry_run: options.DryRunFlag = DryRun.NONE,
 ) -> None:

@@ -28,12 +28,12 @@ def get(
     files: options.Files = None,
     recursive: options.Recursive = False,
     output: Annotated[
-        str, Option("-o", "--output", help="wide, json, yaml, name or jsonpath=TEMPLATE.", show_default=False)
+        str, Option("-o", "--output", metavar="FORMAT", help="wide, json, yaml, name or jsonpath=TEMPLATE.")
     ] = "",
     watch: Annotated[bool, Option("-w", "--watch", help="Go on to show every change.")] = False,
     show_labels: Annotated[bool, Option("--show-labels", help="Add a column of labels.")] = False,
     no_headers: Annotated[bool, Option("--no-headers", help="Leave out the headings.")] = False,
-    sort_by: Annotated[str, Option(help="A JSONPath, such as .spec.nodeName.", show_default=False)] = "",
+    sort_by: Annotated[str, Option(metavar="PATH", help="A JSONPath, such as .spec.nodeName.")] = "",
     ignore_not_found: options.IgnoreNotFound = False,
 ) -> None:
     """Show objects, as a table or in full."""

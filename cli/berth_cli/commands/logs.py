@@ -26,19 +26,16 @@ class Source(NamedTuple):
 
 
 def logs(
-    resource: Annotated[
-        str, Argument(metavar="POD | TYPE/NAME", help="A pod, or a workload.", show_default=False)
-    ] = "",
-    named_container: Annotated[
-        str, Argument(metavar="CONTAINER", help="The same as -c.", show_default=False)
-    ] = "",
+    resource: Annotated[str, Argument(metavar="POD | TYPE/NAME", help="A pod, or a workload.")] = "",
+    named_container: Annotated[str, Argument(metavar="CONTAINER", help="The same as -c.")] = "",
     namespace: options.Namespace = "",
     selector: options.Selector = "",
-    container: Annotated[str, Option("-c", "--container", help="Which container.", show_default=False)] = "",
+    container: Annotated[str, Option("-c", "--container", metavar="NAME", help="Which container.")] = "",
     follow: Annotated[bool, Option("-f", "--follow", help="Go on until the container ends.")] = False,
     tail: Annotated[
         int | None,
         Option(
+            metavar="N",
             help="Only the last lines; -1 for all. With -l the default is 10.",
             min=-1,
             max=options.LARGEST_INT32,

@@ -15,9 +15,13 @@ _SCALABLE = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 
 
 def scale(
-    replicas: Annotated[int, Option(help="How many pods to keep.", min=0, max=options.LARGEST_INT32)],
+    replicas: Annotated[
+        int, Option(metavar="N", help="How many pods to keep.", min=0, max=options.LARGEST_INT32)
+    ],
     resources: options.Resources = None,
-    current_replicas: Annotated[int, Option(help="Scale only from this size; -1 for any.", min=-1)] = -1,
+    current_replicas: Annotated[
+        int, Option(metavar="N", help="Scale only from this size; -1 for any.", min=-1)
+    ] = -1,
     namespace: options.Namespace = "",
     everything: options.Everything = False,
     selector: options.Selector = "",

@@ -18,9 +18,11 @@ _FORMS = "create, delete, condition=NAME[=VALUE] or jsonpath={PATH}[=VALUE]"
 
 
 def wait(
-    goal: Annotated[str, Option("--for", help=f"{_FORMS}.")],
+    goal: Annotated[str, Option("--for", metavar="GOAL", help=f"{_FORMS}.")],
     resources: options.Resources = None,
-    timeout: Annotated[str, Option(help="How long to wait: 0 looks once, and -1s waits for ever.")] = "30s",
+    timeout: Annotated[
+        str, Option(metavar="DURATION", help="How long to wait: 0 looks once, and -1s waits for ever.")
+    ] = "30s",
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
     everything: options.Everything = False,
