@@ -154,13 +154,13 @@ class Placer:
 
     def _evaluate(self, stage: _Stage, rows: Rows) -> Scores:
         nodes = self._nodes
-        ruled_out: Mask = np.False_ if stage.reads is Reads.USAGE else ~nodes.present[rows]
-        total: Scores = 0.0 if isinstance(rows, int) else np.zeros(len(nodes.present[rows]))
+        ruled_out: Mask = ~nodes.present[rows]
+        total: Scores = 0.0 if isinstance(rows, int) else np.zeros(len(ruled_out))
         plugin: Plugin[Any]
         try:
             for plugin, need in stage.filters:
                 for mask in plugin.filter(need, nodes, rows).values():
-                    ruled_out = ruled_out | mask
+                    ruled_out |= mask
             for plugin, need, weight in stage.scorers:
                 scores = plugin.score(need, nodes, rows)
                 total += scores if weight == 1 else scores * weight

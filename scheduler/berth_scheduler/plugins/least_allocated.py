@@ -21,7 +21,9 @@ class LeastAllocated(Scorer[Amounts]):
             columns = nodes.resource(resource)
             left = clamp(columns.presumed_free[rows] - amount, 0.0, np.inf)
             # This equals integer division for amounts up to 2**53 / 100, which is 90 TB.
-            total += np.floor(left * 100.0 / columns.divisor[rows])
+            left *= 100.0
+            left /= columns.divisor[rows]
+            total += np.floor(left)
             counted += columns.offered[rows]
         # A resource that the node lacks is left out of the mean.
         return np.floor(total / clamp(counted, 1.0, np.inf))
