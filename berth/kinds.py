@@ -97,7 +97,7 @@ _BY_NAME = {
     f"{name}.{group}".rstrip("."): kind
     for kind in KINDS
     for name in (kind.name.lower(), kind.plural, *kind.short_names)
-    for group in ("", kind.group)
+    for group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}")
 }
 # Groups that once held kinds which now live elsewhere.
 _FORMER_GROUPS = {"extensions"}
@@ -127,13 +127,14 @@ def of_manifest(api_version: str, name: str) -> Kind:
     kind = _BY_KIND.get(name)
     if kind and kind.api_version == api_version:
         return kind
+    api_version, name = api_version[:300], name[:100]  # They are about to be echoed.
     group = api_version.rpartition("/")[0].lower()
     ours = group in _FORMER_GROUPS or any(known.group == group for known in KINDS)
     if kind and (ours or "." not in group):
         raise Invalid.at("apiVersion", f'{name} is not served as "{api_version}": use "{kind.api_version}"')
     if ours and (meant := _BY_NAME.get(name.lower())):
         raise Invalid.at("kind", f'unknown kind "{name}" (did you mean "{meant.name}"?)')
-    close = difflib.get_close_matches(name[:100], _BY_KIND, n=1, cutoff=0.86) if ours else []
+    close = difflib.get_close_matches(name, _BY_KIND, n=1, cutoff=0.86) if ours else []
     hint = f' (did you mean "{close[0]}"?)' if close else ""
     raise UnknownKind(f'Berth does not serve the kind "{name}" of "{api_version}"{hint}')
 

@@ -24,11 +24,16 @@ def requests(spec: api.PodSpec, unset: Mapping[str, int] | None = None) -> dict[
 
     `unset` gives amounts to assume for a container that doesn't name a resource.
     """
-    return _peak(spec, lambda resources: resources.requests, unset or {})
+    total = _peak(spec, lambda resources: resources.requests, unset or {})
+    for name, count in amounts(spec.overhead).items():
+        total[name] = total.get(name, 0) + count
+    return total
 
 
 def limits(spec: api.PodSpec) -> dict[str, int]:
-    return _peak(spec, lambda resources: resources.limits, {})
+    """Overhead raises a limit, but sets none where the pod has none."""
+    total, overhead = _peak(spec, lambda resources: resources.limits, {}), amounts(spec.overhead)
+    return {name: count and count + overhead.get(name, 0) for name, count in total.items()}
 
 
 def _peak(
@@ -53,8 +58,6 @@ def _peak(
         running |= {name: max(count, running.get(name, 0)) for name, count in step.items()}
     if spec.HasField("resources"):
         running |= amounts(side(spec.resources))
-    for name, count in amounts(spec.overhead).items():
-        running[name] = running.get(name, 0) + count
     return running
 
 
