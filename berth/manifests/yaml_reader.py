@@ -15,7 +15,7 @@ import yaml
 from yaml.reader import ReaderError
 
 from berth.manifests import yaml_scalars
-from berth.manifests.syntax import MAX_DEPTH, TOO_DEEP, Place, Unreadable, duplicate, is_too_deep, quoted
+from berth.manifests.syntax import MAX_DEPTH, TOO_DEEP, Place, Unreadable, duplicate, is_too_deep
 
 # What all of a file's aliases may stand for. A value counts as its text plus a fixed cost.
 MAX_ALIASED_MIB = 16
@@ -106,7 +106,7 @@ class _Builder:
         elif depth > MAX_DEPTH:
             raise Unreadable(_line(event), TOO_DEEP)
         elif event.tag not in _COLLECTION_TAGS:
-            raise Unreadable(_line(event), yaml_scalars.unknown_tag(event.tag))
+            raise Unreadable(_line(event), yaml_scalars.UNKNOWN_TAG)
         elif type(event) is yaml.MappingStartEvent:
             found = self._mapping(depth + 1)
         else:
@@ -125,12 +125,11 @@ class _Builder:
             raise Unreadable(_line(event), str(error)) from None
 
     def _alias(self, event: Any) -> tuple[Any, Mapping[str | int, Place]]:
-        anchored = self._anchors.get(event.anchor)
-        if anchored is None:
-            problem = (
-                "refers to itself" if event.anchor in self._anchors else "has no anchor in this document"
-            )
-            raise Unreadable(_line(event), f"the alias {quoted('*' + event.anchor)} {problem}")
+        if event.anchor not in self._anchors:
+            problem = 'an alias has no anchor in this document: quote a value that starts with "*"'
+            raise Unreadable(_line(event), problem)
+        if (anchored := self._anchors[event.anchor]) is None:
+            raise Unreadable(_line(event), "an alias refers to a value that contains it")
         self._size += anchored.size
         self._aliased += anchored.size
         if self._aliased > MAX_ALIASED_MIB * 2**20:

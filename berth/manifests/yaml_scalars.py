@@ -11,9 +11,9 @@ import math
 import re
 from typing import Any
 
-from berth.manifests.syntax import quoted
-
 TAG = "tag:yaml.org,2002:"
+# It leaves the tag out, which may be an unquoted password.
+UNKNOWN_TAG = 'unsupported YAML tag: quote a value that starts with "!"'
 
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -62,14 +62,10 @@ def tagged(tag: str, text: str) -> Any:
         except ValueError:
             raise ValueError("a !!binary value must be UTF-8 text in base64") from None
     if tag not in _TYPES:
-        raise ValueError(unknown_tag(tag))
+        raise ValueError(UNKNOWN_TAG)
     if type(value := plain(text)) not in _TYPES[tag]:
         raise ValueError(f"the value does not fit its tag {tag.replace(TAG, '!!')}")
     return value
-
-
-def unknown_tag(tag: str) -> str:
-    return f'unsupported tag {quoted(tag.replace(TAG, "!!"))}: quote a value that starts with "!"'
 
 
 def as_key(value: Any) -> str:
