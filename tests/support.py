@@ -165,7 +165,7 @@ class Cluster:
     def popen(self, *args, **options):
         """Start `berth` with these arguments, with pipes for its output."""
         return subprocess.Popen(
-            programs.python("-c", "from berth_cli.main import main; main()", *args),
+            programs.python("-m", "berth_cli", *args),
             env=os.environ | self.environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

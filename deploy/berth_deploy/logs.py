@@ -25,13 +25,12 @@ def rotate(log: Path) -> None:
 
 
 def tail(log: Path, lines: int = 15) -> str:
-    """The last lines, indented and safe to print."""
+    """The last lines, indented."""
     try:
         last = _end(log, 8192).decode(errors="replace").expandtabs().splitlines()[-lines:]
     except FileNotFoundError:
         last = []
-    printable = ("".join(char if char.isprintable() else "?" for char in line) for line in last)
-    return "\n".join(f"    {line}" for line in printable) or "    (empty)"
+    return "\n".join(f"  {line}" for line in last or ["(empty)"])
 
 
 def _end(log: Path, size: int) -> bytes:

@@ -10,15 +10,14 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import psutil
 
 from berth.errors import BerthError
+from berth_agent.shim import birth
 from berth_deploy import files
 from berth_deploy.home import Home
 from berth_deploy.programs import Program
@@ -47,7 +46,7 @@ class Record:
 
     @property
     def is_alive(self) -> bool:
-        return _birth(self.pid) == self.birth
+        return birth(self.pid) == self.birth and not _has_ended(self.pid)
 
     def save(self, home: Home) -> None:
         files.write(home.run / f"{self.name}.json", json.dumps(asdict(self)), durable=False)
@@ -91,7 +90,7 @@ def start(home: Home, program: Program, restarts: int = 0) -> tuple[subprocess.P
         )
     assert child.stdin
     with child.stdin as gate:
-        record = Record(program.name, program.role, child.pid, _birth(child.pid) or "", time.time(), restarts)
+        record = Record(program.name, program.role, child.pid, birth(child.pid) or "", time.time(), restarts)
         record.save(home)
         gate.write(b"\n")
     return child, record
@@ -125,17 +124,10 @@ def _outlasting(group: list[Record], seconds: float) -> list[Record]:
     return group
 
 
-def _birth(pid: int) -> str | None:
-    """When a running process began, in terms that setting the clock doesn't change."""
+def _has_ended(pid: int) -> bool:
     try:
         process = psutil.Process(pid)
         # A process shows as a zombie once its first thread has ended, while the others hold its ports.
-        if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
-            return None
-        if sys.platform != "linux":
-            return str(process.create_time())
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        ticks = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19]
-        return f"{boot}/{ticks.decode()}"
-    except (psutil.Error, FileNotFoundError, ProcessLookupError):
-        return None
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    except psutil.Error:
+        return True

@@ -43,12 +43,13 @@ class Readiness:
         self._until(self._agents_missing)
         if count := len(shape.agents):
             say(f"{_count(count, 'node')} {'is' if count == 1 else 'are'} ready")
-        self._until(lambda: [name for name in shape.roles if name not in processes.living(self._home)])
+        self._until(lambda: sorted(shape.roles.keys() - processes.living(self._home).keys()))
 
     def _etcd_missing(self) -> list[str]:
         names, answering = self._shape.names("etcd"), self._members.leadership()
-        missing = [name for name in names if name not in answering]
-        return missing or ([] if self._members.announce_peer_ports() else names)
+        # As soon as there is a leader: two members on new ports cannot hear each other until then.
+        announced = bool(answering) and self._members.announce_peer_ports()
+        return [name for name in names if name not in answering] or ([] if announced else names)
 
     def _api_servers_missing(self) -> list[str]:
         # An API server listens only once it is ready.

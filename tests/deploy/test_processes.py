@@ -73,8 +73,3 @@ def test_a_full_log_is_moved_aside_and_its_writer_carries_on(home):
         logs.rotate(log)
     older = log.with_name("job.log.1").read_bytes()
     assert (len(older), older[-6:], log.read_bytes()) == (logs.MAX_BYTES, b"before", b"after")
-
-
-def test_a_quoted_log_cannot_drive_the_terminal(home):
-    home.log("job").write_bytes(b"first\n\x1b[2Jsecond\n")
-    assert logs.tail(home.log("job"), lines=1) == "    ?[2Jsecond"

@@ -8,6 +8,7 @@ import typer
 
 from berth import connection
 from berth.errors import Unavailable
+from berth_cli import terminal
 
 
 def up(
@@ -37,7 +38,7 @@ def up(
 
     began = time.monotonic()
     home = Home(connection.home())
-    launcher.up(home, lambda shape: shape.changed(ha, nodes, simulated_nodes, node_capacity), _say)
+    launcher.up(home, lambda shape: shape.changed(ha, nodes, simulated_nodes, node_capacity), terminal.note)
     print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
 
 
@@ -47,10 +48,10 @@ def down() -> None:
     from berth_deploy.home import Home
 
     home = Home(connection.home())
-    if launcher.down(home, _say):
+    if launcher.down(home, terminal.note):
         print("The cluster is stopped, and its data is kept. `berth up` starts it again.")
     else:
-        print(f"No cluster is running in {home.path}.")
+        terminal.say([f"No cluster is running in {home.path}."])
 
 
 def status(
@@ -62,8 +63,7 @@ def status(
 
     Exits with 1 if no cluster is running.
     """
-    import yaml
-
+    from berth_cli import yaml_text
     from berth_deploy.home import Home
     from berth_deploy.status import report
 
@@ -71,25 +71,19 @@ def status(
     if output == "json":
         print(json.dumps(found, indent=4))
     elif output == "yaml":
-        print(yaml.safe_dump(found, sort_keys=False), end="")
+        terminal.write(yaml_text.dumps(found))
     elif found["running"]:
-        _print_processes(found["processes"])
+        terminal.say(_table(found["processes"]))
     for warning in found["warnings"]:
-        _say(f"Warning: {warning}")
+        terminal.note(f"Warning: {warning}")
     if not found["running"]:
         raise Unavailable(f"no cluster is running in {found['home']}: start one with `berth up`")
 
 
-def _print_processes(processes: list[dict[str, Any]]) -> None:
+def _table(processes: list[dict[str, Any]]) -> list[str]:
     columns = ("name", "role", "state", "pid", "leader", "restarts", "address", "log")
     rows = [[column.upper() for column in columns]]
     for process in processes:
         shown = process | {"leader": "yes" if process["leader"] else None}
-        rows.append(["-" if shown[column] is None else str(shown[column]) for column in columns])
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    for row in rows:
-        print("   ".join(map(str.ljust, row, widths)).rstrip())
-
-
-def _say(line: str) -> None:
-    typer.echo(line, err=True)
+        rows.append(["-" if shown[column] is None else shown[column] for column in columns])
+    return terminal.Aligner().lines(rows)
