@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: up down test lint bench protos
+
+up: .venv/installed
+	$(BIN)/berth up
+	$(BIN)/berth apply -f examples/hello.yaml
+	$(BIN)/berth wait --for='jsonpath={.status.readyReplicas}=6' deployment/hello --timeout=60s
+	$(BIN)/berth get pods -o wide
+	@echo
+	@echo "Next:  source $(BIN)/activate; berth logs deployment/hello      To stop:  make down"
+
+down: .venv/installed
+	$(BIN)/berth down
+
+test: .venv/installed-dev
+	$(BIN)/python -m berth_deploy.etcd_binary
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@fresh=$$(mktemp -d) && protos/generate.sh "$$fresh" && \
+	  diff -r -x __init__.py -x __pycache__ berth/v1 "$$fresh/berth/v1"; stale=$$?; rm -r "$$fresh"; \
+	  [ $$stale = 0 ] || { echo "berth/v1 is out of date: run make protos"; exit 1; }
+
+bench: .venv/installed
+	$(BIN)/python -m benchmarks.bind_backlog
+
+protos: .venv/installed-dev
+	protos/generate.sh
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	  { echo "Berth needs Python 3.11 or later. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)"; exit 1; }
+	@echo "Installing Berth into .venv"
+	@$(BIN)/python -m pip --version >/dev/null 2>&1 || $(PYTHON) -m venv --clear .venv
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	@echo "Installing the test and lint tools"
+	@$(PIP) --editable '.[dev]'
+	@touch $@
