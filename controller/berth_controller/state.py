@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
 from berth import objects
@@ -10,6 +10,7 @@ from berth.kinds import Object
 from berth.watching import Change
 
 T = TypeVar("T")
+_Key = tuple[object, ...]
 
 
 class State:
@@ -20,7 +21,7 @@ class State:
 
     def __init__(self, existing: Iterable[Object] = ()) -> None:
         self.by_uid: dict[str, Object] = {}
-        self._index: dict[Hashable, dict[str, Object]] = {}
+        self._index: dict[_Key, dict[str, Object]] = {}
         for obj in existing:
             self.apply(Change("ADDED", obj))
 
@@ -56,11 +57,11 @@ class State:
         """What has no controller."""
         return self._find(("controller", kind, namespace, None))
 
-    def _find(self, key: Hashable) -> Collection[Object]:
+    def _find(self, key: _Key) -> Collection[Object]:
         return self._index.get(key, {}).values()
 
 
-def _keys(obj: Object) -> Iterator[Hashable]:
+def _keys(obj: Object) -> Iterator[_Key]:
     kind, meta = type(obj), obj.metadata
     namespace, controller = meta.namespace, objects.controller_of(obj)
     yield "name", kind, namespace, meta.name

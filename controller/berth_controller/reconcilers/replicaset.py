@@ -91,7 +91,7 @@ def _least_useful_first(pods: list[api.Pod]) -> list[api.Pod]:
 
     # A pod's place among its node's pods, oldest first: taking the highest keeps the rest spread.
     on_node: Counter[str] = Counter()
-    ranked = []
+    ranked: list[tuple[tuple[int, ...], api.Pod]] = []
     for pod in sorted(pods, key=lambda pod: (pod.metadata.creation_timestamp.seconds, pod.metadata.name)):
         on_node[pod.spec.node_name] += 1
         ranked.append(((*worth(pod), -on_node[pod.spec.node_name], -len(ranked)), pod))

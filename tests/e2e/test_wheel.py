@@ -1,0 +1,36 @@
+"""The built wheel is whole: it runs the example with the checkout out of reach."""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+from tests.support import etcd_path
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def test_an_installed_wheel_runs_the_example(tmp_path):
+    def run(*command):
+        environment = os.environ | {"BERTH_HOME": str(tmp_path / "home"), "BERTH_ETCD": str(etcd_path())}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
+
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, CHECKOUT)
+    (wheel,) = tmp_path.glob("*.whl")
+    venv.create(tmp_path / "venv", symlinks=True)
+    python, berth = tmp_path / "venv/bin/python", tmp_path / "venv/bin/berth"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel)
+    # Borrow the dependencies, to need no network. This leaves out their .pth files, and so the checkout.
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(python, "-c", "import berth; print(berth.__file__)").startswith(str(packages))
+
+    try:
+        run(berth, "up")
+        run(berth, "apply", "-f", CHECKOUT / "examples/hello.yaml")
+        run(berth, "wait", "--for=jsonpath={.status.readyReplicas}=6", "deployment/hello")
+        assert run(berth, "get", "pods").count("Running") == 6
+    finally:
+        run(berth, "down")
