@@ -134,6 +134,8 @@ def _set_conditions(
     status: api.PodStatus, spec: api.PodSpec, plan: Plan, unready: list[str], now: int
 ) -> None:
     present = {condition.type: condition for condition in status.conditions}
+    if "PodScheduled" not in present:
+        status.conditions.add(type="PodScheduled", status="True").last_transition_time.seconds = now
     # Each is the reason and message for which a condition is false, or None.
     initialized = containers = None
     if plan.initializing:

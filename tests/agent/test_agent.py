@@ -1,0 +1,297 @@
+"""Real agents against the real API server. Pods name their node, so no scheduler is needed."""
+
+import contextlib
+import subprocess
+import sys
+import uuid
+
+import psutil
+import pytest
+
+from berth import Client, Invalid, NotFound, Unavailable, api, objects, placement
+from tests.agent.builders import asking, is_alive, manifest, shell
+from tests.support import eventually
+
+# Prints its process id, and ends with the code that is written to the file `code`.
+UNTIL_TOLD = shell("echo $$$$; until [ -s code ]; do sleep 0.02; done; read code < code; exit $code")
+
+
+class Node:
+    """An agent, and shorthands for its pods."""
+
+    def __init__(self, plane, client, folder, *flags):
+        self.plane, self.client, self.folder, self.flags = plane, client, folder, flags
+        self.name = f"node-{uuid.uuid4().hex[:8]}"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop_pods()
+
+    def start(self, *flags):
+        where = ["--connection", str(self.plane.connection_file), "--state-dir", str(self.folder)]
+        self.plane.start(self.name, "-m", "berth_agent", "--name", self.name, *where, *self.flags, *flags)
+
+    def kill(self):
+        self.plane.kill(self.name)
+
+    def stop_pods(self):
+        self.kill()
+        command = [sys.executable, "-m", "berth_agent", "--state-dir", self.folder, "--stop-pods"]
+        subprocess.run(command, check=True)
+
+    def add(self, *containers, **spec):
+        name = f"pod-{uuid.uuid4().hex[:8]}"
+        self.client.apply(manifest(name, *containers, nodeName=self.name, **spec))
+        return name
+
+    def run(self, *containers, **spec):
+        return self.add(*containers, runtimeClassName="process", **spec)
+
+    def until(self, name, check):
+        return eventually(lambda: check(pod := self.client.get("pod", name)) and pod)
+
+    def phase(self, name, phase):
+        return self.until(name, lambda pod: pod.status.phase == phase)
+
+    def container(self, name, check):
+        pod = self.until(name, lambda pod: any(map(check, pod.status.container_statuses)))
+        return pod.status.container_statuses[0]
+
+    def logs(self, name, **options):
+        return logs(self.client, name, **options)
+
+    def pid(self, name):
+        self.phase(name, "Running")
+        return int(eventually(lambda: self.logs(name)))
+
+    def files(self, name):
+        return self.folder / "pods" / self.client.get("pod", name).metadata.uid
+
+    def gone(self, name):
+        eventually(lambda: not self.client.list("pods", field_selector=f"metadata.name={name}"))
+
+    def events(self, name):
+        return {e.reason for e in self.client.list("events", field_selector=f"involvedObject.name={name}")}
+
+
+def logs(client, name, **options):
+    """Waits for an agent that has only just started to attach."""
+
+    def read():
+        with contextlib.suppress(Unavailable):
+            return [b"".join(client.logs(name, **options)).decode()]
+
+    return eventually(read)[0]
+
+
+@pytest.fixture(scope="module")
+def node(plane, tmp_path_factory):
+    """Shared by the tests that leave its agent alone."""
+    flags = "--simulate", "--capacity", "cpu=2,example.com/gpu=1", "--labels", "disk=ssd"
+    with (
+        Client(plane.connection) as client,
+        Node(plane, client, tmp_path_factory.mktemp("n"), *flags) as node,
+    ):
+        yield node
+
+
+@pytest.fixture
+def own_node(plane, client, tmp_path):
+    with Node(plane, client, tmp_path, "--capacity", "cpu=2") as node:
+        yield node
+
+
+def live(client, prefix):
+    return [
+        each for each in client.list("leases", "kube-node-lease") if each.metadata.name.startswith(prefix)
+    ]
+
+
+def test_a_node_registers_and_holds_a_lease(node, client):
+    eventually(lambda: live(client, node.name))
+    stored = client.get("node", node.name)
+    assert {"cpu": "2", "pods": "110", "example.com/gpu": "1"}.items() <= {
+        name: amount.string for name, amount in stored.status.allocatable.items()
+    }.items()
+    assert placement.amounts(stored.status.capacity)["memory"] == psutil.virtual_memory().total
+    assert stored.metadata.labels["kubernetes.io/hostname"] == node.name
+    assert stored.metadata.labels["disk"] == "ssd"
+    assert objects.condition(stored, "Ready").status == "True"
+    assert placement.runtimes(stored) == {"process", "simulated"}
+
+
+def test_a_process_pod_runs_its_init_container_sidecar_and_work(node):
+    sidecar = shell("exec sleep 300", "side", restartPolicy="Always")
+    name = node.run(
+        shell("cat note; echo $(WHO)", env=[{"name": "WHO", "value": "world"}]),
+        initContainers=[sidecar, shell("echo hello > note; echo prepared", "init")],
+        restartPolicy="Never",
+    )
+    pod = node.phase(name, "Succeeded")
+    assert [each.state.terminated.exit_code for each in pod.status.init_container_statuses] == [143, 0]
+    assert node.logs(name) == "hello\nworld\n"
+    assert node.logs(name, tail=1) == "world\n"
+    assert node.logs(name, container="init") == "prepared\n"
+    eventually(lambda: node.events(name) == {"Started", "Killing"})
+
+
+def test_a_crashing_container_backs_off_and_shows_its_last_output(node):
+    name = node.run(shell("echo x >> runs; cat runs; exit 3"))
+    entry = node.container(name, lambda entry: entry.state.waiting.reason == "CrashLoopBackOff")
+    assert (entry.restart_count, entry.last_state.terminated.exit_code) == (1, 3)
+    assert node.logs(name) == "x\nx\n"
+    eventually(lambda: "BackOff" in node.events(name))
+
+
+def test_a_container_that_cannot_be_configured_waits_and_logs_say_so(node):
+    name = node.run(shell("true", envFrom=[{"secretRef": {"name": "absent"}}]))
+    node.container(name, lambda entry: entry.state.waiting.reason == "CreateContainerConfigError")
+    with pytest.raises(Invalid, match="has not started: CreateContainerConfigError"):
+        node.logs(name)
+    with pytest.raises((Invalid, NotFound), match="other"):
+        node.logs(name, container="other")
+
+
+def test_a_deleted_pod_gets_sigterm_and_its_last_words_are_followed(node, client):
+    name = node.run(shell("trap 'echo bye; exit' TERM; echo $$$$; sleep 300 & wait"))
+    pid, files = node.pid(name), node.files(name)
+    following = client.logs(name, follow=True)
+    assert next(following) == b"%d\n" % pid
+    client.delete("pod", name)
+    assert b"".join(following) == b"bye\n"
+    node.gone(name)
+    assert not is_alive(pid)
+    eventually(lambda: not files.exists())
+
+
+def test_a_shortened_grace_period_is_honoured(node, client):
+    name = node.run(shell("trap '' TERM; echo $$$$; sleep 300"), terminationGracePeriodSeconds=300)
+    pid = node.pid(name)
+    client.delete("pod", name)
+    eventually(lambda: "Killing" in node.events(name))
+    assert is_alive(pid)
+    client.delete("pod", name, grace_period_seconds=1)
+    node.gone(name)
+    assert not is_alive(pid)
+
+
+def test_a_pod_that_does_not_fit_is_refused(node, client):
+    name = node.add(asking(cpu="3"))
+    status = node.phase(name, "Failed").status
+    assert status.reason == "OutOfcpu"
+    assert status.message.startswith(
+        "Pod was rejected: Node didn't have enough resource: cpu, requested: 3000"
+    )
+    eventually(lambda: node.events(name) == {"OutOfcpu"})
+
+
+def test_room_is_free_by_the_time_a_pod_is_seen_to_end_or_is_forced_out(node, client):
+    whole = {"resources": {"requests": {"cpu": "2"}}}
+    for _ in range(5):
+        name = node.run(shell("true", **whole), restartPolicy="Never")
+        assert node.until(name, objects.is_finished).status.phase == "Succeeded"
+    stubborn = node.run(shell("trap '' TERM; echo $$$$; sleep 300", **whole))
+    pid = node.pid(stubborn)
+    client.delete("pod", stubborn, grace_period_seconds=0)
+    successor = node.run(shell("true", **whole), restartPolicy="Never")
+    assert node.until(successor, objects.is_finished).status.phase == "Succeeded"
+    eventually(lambda: not is_alive(pid))
+
+
+def test_an_image_pod_never_runs_its_command_on_the_host(node, own_node, tmp_path):
+    container = shell(f"touch {tmp_path}/ran", image="busybox")
+    simulated, refused = node.add(container), own_node.add(container)
+    assert node.container(simulated, lambda entry: entry.ready).container_id.startswith("simulated://")
+    assert "simulated" in node.logs(simulated)
+    assert own_node.phase(refused, "Failed").status.reason == "UnsupportedRuntime"
+    assert not (tmp_path / "ran").exists()
+    assert not node.files(simulated).exists()
+
+
+def test_a_restarted_agent_carries_on_where_the_killed_one_was(own_node, client):
+    node = own_node
+    big = {**UNTIL_TOLD, "resources": {"requests": {"cpu": "2"}}}
+    stays, ends, vanishes = (node.run(each, restartPolicy="Never") for each in (big, UNTIL_TOLD, UNTIL_TOLD))
+    pids = {name: node.pid(name) for name in (stays, ends, vanishes)}
+    before, files = client.get("pod", stays), node.files(vanishes)
+    node.kill()
+
+    (node.files(ends) / "work" / "code").write_text("7\n")
+    eventually(lambda: not is_alive(pids[ends]))
+    client.delete("pod", vanishes, grace_period_seconds=0)
+    latecomer = node.run(shell("true", resources={"requests": {"cpu": "1"}}))
+    stored = client.get("node", node.name)
+    stored.metadata.labels["team"] = "a"
+    stored.spec.taints.add(key="busy", effect="NoSchedule")
+    client.update(stored)
+    node.start("--capacity", "cpu=1", "--labels", "disk=hdd")
+
+    assert node.phase(ends, "Failed").status.container_statuses[0].state.terminated.exit_code == 7
+    assert node.phase(latecomer, "Failed").status.reason == "OutOfcpu"
+    eventually(lambda: not is_alive(pids[vanishes]) and not files.exists())
+    assert node.pid(stays) == pids[stays] and is_alive(pids[stays])
+    assert client.get("pod", stays) == before
+    stored = client.get("node", node.name)
+    assert (stored.metadata.labels["team"], stored.metadata.labels["disk"]) == ("a", "hdd")
+    assert (stored.spec.taints[0].key, stored.status.allocatable["cpu"].string) == ("busy", "1")
+
+
+def test_an_agent_killed_while_it_starts_pods_doubles_none(own_node, client):
+    node = own_node
+    names = [node.run(shell("echo $$$$ >> pids; exec sleep 300"), restartPolicy="Never") for _ in range(8)]
+    eventually(lambda: any(node.folder.glob("pods/*/runs/main/0")))
+    node.start()
+    for name in names:
+        assert node.container(name, lambda entry: entry.ready).restart_count == 0
+        pids = node.files(name) / "work" / "pids"
+        assert len(eventually(lambda pids=pids: pids.exists() and pids.read_text().split())) == 1
+
+
+def test_stopped_pods_run_again_under_the_next_agent(own_node):
+    name = own_node.run(UNTIL_TOLD, restartPolicy="Never")
+    pid = own_node.pid(name)
+    own_node.stop_pods()
+    assert not is_alive(pid)
+    own_node.start()
+    own_node.container(name, lambda entry: entry.ready and entry.restart_count == 1)
+    assert is_alive(own_node.pid(name))
+
+
+def test_a_simulated_fleet_acts_pods_out_and_a_restart_writes_nothing(plane, client, namespace):
+    def start():
+        flags = "--connection", str(plane.connection_file), "--simulated-nodes", "1001"
+        plane.start("fleet", "-m", "berth_agent", *flags)
+
+    def fleet():
+        return client.list("nodes", label_selector="topology.kubernetes.io/zone")
+
+    def pods(phase):
+        return client.list("pods", namespace, field_selector=f"status.phase={phase}")
+
+    def run_job(name):
+        metadata = {"annotations": {"berth.dev/simulated-seconds": "0.1"}}
+        client.apply(manifest(name, metadata=metadata, nodeName="sim-1001", restartPolicy="Never"), namespace)
+        eventually(lambda: client.get("pod", name, namespace).status.phase == "Succeeded")
+
+    start()
+    init = [{"name": "init", "image": "example"}]
+    client.apply(
+        [manifest(f"p{n}", nodeName=f"sim-{n:04}", initContainers=init) for n in range(1, 101)], namespace
+    )
+    eventually(lambda: len(pods("Running")) == 100 and len(live(client, "sim-")) == 1001)
+    run_job("first")
+    assert len({node.metadata.labels["topology.kubernetes.io/zone"] for node in fleet()}) == 3
+    assert all(objects.condition(pod, "Ready").status == "True" for pod in pods("Running"))
+    assert "simulated" in logs(client, "p1", namespace=namespace)
+
+    before = fleet(), pods("Running")
+    start()
+    run_job("second")
+    assert (fleet(), pods("Running")) == before
+
+    client.delete_many(api.Deletion(kind="Pod", namespace=namespace, name=f"p{n}") for n in range(1, 101))
+    eventually(lambda: len(client.list("pods", namespace)) == 2)
+    assert not client.list("events", namespace)

@@ -1,0 +1,113 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from berth_agent.lifecycle import decide
+from berth_agent.runtime import Attempt
+from tests.agent.builders import exited, pod, running, starting
+
+NOW = 101
+
+
+def spec(policy="Always", main="a", init=""):
+    """One letter names a container. Among the init containers, s and t are sidecars."""
+    inits = [{"name": name, **({"restartPolicy": "Always"} if name in "st" else {})} for name in init]
+    return pod("p", *({"name": name} for name in main), initContainers=inits, restartPolicy=policy).spec
+
+
+def started(plan):
+    return "".join(container.name for container, _ in plan.start)
+
+
+@pytest.mark.parametrize(
+    ("spec", "runs", "phase", "start", "stop"),
+    [
+        (spec(main="ab"), {}, "Pending", "ab", ""),
+        (spec(), {"a": starting()}, "Pending", "", ""),
+        (spec(), {"a": starting(1)}, "Running", "", ""),
+        (spec(), {"a": running()}, "Running", "", ""),
+        (spec(main="ab"), {"a": running()}, "Pending", "b", ""),
+        # Restart policies.
+        (spec("Always"), {"a": exited(0)}, "Running", "a", ""),
+        (spec("OnFailure"), {"a": exited(0)}, "Succeeded", "", ""),
+        (spec("OnFailure"), {"a": exited(1)}, "Running", "a", ""),
+        (spec("Never"), {"a": exited(0)}, "Succeeded", "", ""),
+        (spec("Never"), {"a": exited(1)}, "Failed", "", ""),
+        (spec("Never", "ab"), {"a": exited(1), "b": running()}, "Running", "", ""),
+        (spec("Never", "ab"), {"a": exited(1), "b": exited(0)}, "Failed", "", ""),
+        (spec("Never"), {"a": exited(0, interrupted=True)}, "Running", "a", ""),
+        # Init containers.
+        (spec(init="ij"), {}, "Pending", "i", ""),
+        (spec(init="ij"), {"i": running()}, "Pending", "", ""),
+        (spec(init="ij"), {"i": exited(0)}, "Pending", "j", ""),
+        (spec(init="ij"), {"i": exited(0), "j": exited(0)}, "Pending", "a", ""),
+        (spec(init="i"), {"i": exited(1)}, "Pending", "i", ""),
+        (spec("Never", init="i"), {"i": exited(1)}, "Failed", "", ""),
+        (spec("Never", init="i"), {"i": exited(0, interrupted=True)}, "Pending", "i", ""),
+        # Sidecars.
+        (spec(init="si"), {"s": starting()}, "Pending", "", ""),
+        (spec(init="si"), {"s": running()}, "Pending", "i", ""),
+        (spec("Never", init="s"), {"s": exited(1)}, "Pending", "s", ""),
+        (spec("Never", init="s"), {"s": exited(0), "a": running()}, "Running", "s", ""),
+        (spec("Never", init="st"), {"s": running(), "t": running(), "a": exited(0)}, "Running", "", "t"),
+        (spec("Never", init="s"), {"s": exited(143), "a": exited(0)}, "Succeeded", "", ""),
+        (spec("Never", init="si"), {"s": running(), "i": exited(1)}, "Pending", "", "s"),
+    ],
+)
+def test_next_steps(spec, runs, phase, start, stop):
+    plan = decide(spec, runs, NOW)
+    assert (plan.phase, started(plan), "".join(plan.stop)) == (phase, start, stop)
+
+
+@pytest.mark.parametrize(
+    ("runs", "stop_by", "phase", "stop", "force"),
+    [
+        ({"s": running(), "a": running(), "b": running()}, NOW + 5, "Running", "ab", False),
+        ({"s": running(), "a": exited(0), "b": exited(0)}, NOW + 5, "Running", "s", False),
+        ({"s": running(), "a": running(), "b": exited(0)}, NOW, "Running", "sa", True),
+        ({"s": exited(143), "a": exited(0), "b": exited(0)}, NOW + 5, "Succeeded", "", False),
+        ({"s": exited(0), "a": exited(0), "b": exited(137)}, NOW + 5, "Failed", "", False),
+        ({}, NOW + 5, "Failed", "", False),
+    ],
+)
+def test_a_deleted_pod_winds_down(runs, stop_by, phase, stop, force):
+    plan = decide(spec(main="ab", init="s"), runs, NOW, stop_by)
+    assert (plan.phase, plan.start, "".join(plan.stop), plan.force) == (phase, [], stop, force)
+    assert plan.wake == (stop_by if stop and not force else None)
+
+
+def test_a_sidecar_is_killed_a_grace_period_after_the_work_ended():
+    runs = {"s": running(), "a": exited(0, at=100)}
+    assert decide(spec("Never", init="s"), runs, 129).wake == 130
+    assert decide(spec("Never", init="s"), runs, 130).force
+
+
+@pytest.mark.parametrize(("streak", "pause"), [(1, 10), (2, 20), (5, 160), (6, 300), (10_000, 300)])
+def test_backoff_doubles_up_to_five_minutes(streak, pause):
+    runs = {"a": exited(1, at=100, number=7, streak=streak)}
+    waiting = decide(spec(), runs, 100 + pause - 1)
+    assert (waiting.start, waiting.backoff, waiting.wake) == ([], {"a": pause}, 100 + pause)
+    assert decide(spec(), runs, 100 + pause).start[0][1] == Attempt(8, streak + 1)
+
+
+def test_a_long_run_resets_the_backoff():
+    runs = {"a": exited(1, at=600, since=0, number=7, streak=7)}
+    assert decide(spec(), runs, 600).start[0][1] == Attempt(8, 1)
+
+
+RUNS = st.sampled_from(
+    [starting(), running(), exited(0), exited(1), exited(1, streak=3), exited(143, interrupted=True)]
+)
+
+
+@given(
+    st.sampled_from(["Always", "OnFailure", "Never"]),
+    st.dictionaries(st.sampled_from("sitab"), RUNS),
+    st.sampled_from([None, NOW, NOW + 1]),
+)
+def test_no_container_is_doubled_and_no_pod_ends_with_one_alive(policy, runs, stop_by):
+    plan = decide(spec(policy, "ab", "sit"), runs, NOW, stop_by)
+    alive = {name for name, run in runs.items() if not run.exit}
+    assert not alive & set(started(plan))
+    assert alive >= set(plan.stop)
+    assert not (plan.finished and (alive or plan.start))

@@ -1,0 +1,190 @@
+"""The process runtime, with real processes and no cluster."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+
+import psutil
+import pytest
+
+from berth import api
+from berth_agent import process, shim
+from berth_agent.process import ProcessRuntime
+from berth_agent.runtime import Attempt
+from tests.agent.builders import is_alive, pod, python, shell
+from tests.support import eventually_async
+
+# Prints the id of a daemon that has left its parent's session, and whose parent is gone.
+DAEMONIZE = """
+import os, time
+if not (child := os.fork()):
+    os.setsid()
+    if daemon := os.fork():
+        print(daemon)
+        os._exit(0)
+    time.sleep(300)
+os.waitpid(child, 0)
+"""
+
+
+class Bench:
+    """One pod on a runtime."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.run_folder = folder / "uid" / "runs" / "main" / "0"
+        self.reopen()
+
+    def reopen(self):
+        self.runtime = ProcessRuntime(self.folder, "127.0.0.1", lambda _: None)
+
+    def start(self, container, number=0):
+        self.pod = pod("web", container, metadata={"uid": "uid"})
+        self.runtime.start(self.pod, self.pod.spec.containers[0], Attempt(number))
+
+    @property
+    def run(self):
+        return self.runtime.runs(self.pod).get("main")
+
+    async def exit(self):
+        return await eventually_async(lambda: self.run.exit)
+
+    async def output(self, **options):
+        request = api.LogsRequest(container="main", **options)
+        return b"".join([data async for data in self.runtime.logs(self.pod, request)]).decode()
+
+    async def pids(self):
+        return [int(word) for word in (await eventually_async(self.output)).split()]
+
+
+@pytest.fixture
+async def bench(tmp_path):
+    yield Bench(tmp_path)
+    await process.interrupt_all(tmp_path, grace=1)
+
+
+@pytest.mark.parametrize(
+    ("script", "code", "reason"),
+    [("true", 0, "Completed"), ("exit 3", 3, "Error"), ("kill -9 $$$$", 137, "Error")],
+)
+async def test_output_and_exit_code_are_kept(bench, script, code, reason):
+    bench.start(shell(f"echo out; echo err >&2; {script}"))
+    assert await bench.output(follow=True) == "out\nerr\n"
+    assert (bench.run.exit.code, bench.run.exit.reason) == (code, reason)
+    assert await bench.output(tail_lines=1) == "err\n"
+
+
+async def test_the_environment_is_only_what_the_pod_is_given(bench):
+    bench.start({"name": "main", "command": ["env"], "env": [{"name": "A", "value": "é $HOME; x"}]})
+    env = dict(line.split("=", 1) for line in (await bench.output(follow=True)).splitlines())
+    home = str(bench.folder / "uid" / "work")
+    assert env == {"PATH": os.environ["PATH"], "HOME": home, "HOSTNAME": "web", "A": "é $HOME; x"}
+
+
+async def test_a_container_starts_in_its_own_session_and_folder(bench):
+    bench.start(python("import os; print(os.getsid(0) == os.getpid(), os.getcwd(), os.read(0, 1))"))
+    assert await bench.output(follow=True) == f"True {bench.folder}/uid/work b''\n"
+
+
+async def test_a_container_ignores_no_signal_that_its_shim_did(bench):
+    bench.start(shell("kill -PIPE $$$$"))
+    assert (await bench.exit()).code == 128 + signal.SIGPIPE
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        (
+            {"command": ["no-such-program"]},
+            'cannot run "no-such-program": executable file not found in $PATH',
+        ),
+        ({"command": [os.devnull]}, "Permission denied"),
+        ({"command": ["echo", "a\0b"]}, "null byte"),
+        ({"command": ["true"], "workingDir": "/no/such"}, 'cannot enter the workingDir "/no/such"'),
+    ],
+)
+async def test_a_command_that_cannot_run_is_a_start_error(bench, fields, message):
+    bench.start({"name": "main", **fields})
+    exit = await bench.exit()
+    assert (exit.code, exit.reason) == (128, "StartError")
+    assert message in exit.message
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to the shim")
+async def test_nothing_outlives_the_main_process(bench):
+    bench.start(python(DAEMONIZE))
+    assert (await bench.exit()).code == 0
+    assert not is_alive(*await bench.pids())
+
+
+async def test_a_container_that_ignores_sigterm_can_be_killed(bench):
+    bench.start(shell("trap '' TERM; sleep 300 & echo $$$$ $!; wait"))
+    pids = await bench.pids()
+    await eventually_async(lambda: bench.run.running)
+    assert bench.runtime.stop(bench.pod, "main", force=False)
+    assert not bench.runtime.stop(bench.pod, "main", force=False)
+    bench.runtime.stop(bench.pod, "main", force=True)
+    assert (await bench.exit()).code == 137
+    assert not any(map(is_alive, pids))
+
+
+async def test_logs_and_old_runs_are_bounded(bench):
+    bench.start(python("print('x' * (30 << 20)); print('end')"))
+    await bench.exit()
+    output = await bench.output()
+    assert output.endswith("x\nend\n") and shim.SEGMENT_BYTES // 2 < len(output) <= 2 * shim.SEGMENT_BYTES
+    for number in (1, 2):
+        bench.start(shell("true"), number)
+        await bench.exit()
+    assert sorted(os.listdir(bench.run_folder.parent)) == ["1", "2"]
+
+
+async def test_a_run_is_adopted_before_it_has_recorded_anything(bench):
+    bench.start(shell("exit 7"))
+    bench.reopen()
+    assert (await bench.exit()).code == 7
+
+
+@pytest.mark.parametrize("prepared", [[], [shim.FIFO]])
+async def test_a_run_that_was_only_prepared_is_forgotten(bench, prepared):
+    bench.run_folder.mkdir(parents=True)
+    for name in prepared:
+        os.mkfifo(bench.run_folder / name)
+    bench.reopen()
+    assert not bench.run_folder.exists()
+    bench.start(shell("true"))
+    assert (await bench.exit()).code == 0
+
+
+async def test_a_killed_shim_takes_its_container_along(bench):
+    bench.start(shell("sleep 300 & echo $$$$ $!; wait"))
+    pids = await bench.pids()
+    psutil.Process(pids[0]).parent().kill()
+    assert (await bench.exit()).reason == "ContainerStatusUnknown"
+    await eventually_async(lambda: not any(map(is_alive, pids)))
+
+
+async def test_after_a_reboot_whoever_has_the_process_id_is_left_alone(bench):
+    bench.start(shell("true"))
+    await bench.exit()
+    with psutil.Popen(["sleep", "300"], start_new_session=True) as stranger:
+        try:
+            record = json.loads((bench.run_folder / shim.STARTED).read_text())
+            shim.save(bench.run_folder / shim.STARTED, {**record, "pid": stranger.pid})
+            (bench.run_folder / shim.EXIT).unlink()
+            bench.reopen()
+            assert bench.run.exit.reason == "ContainerStatusUnknown"
+        finally:
+            stranger.terminate()
+        assert stranger.wait() == -signal.SIGTERM
+
+
+async def test_a_run_whose_files_are_gone_counts_as_lost(bench):
+    bench.start(shell("true"))
+    await bench.exit()
+    shutil.rmtree(bench.folder / "uid")
+    bench.reopen()
+    bench.pod.status.container_statuses.add(name="main", restart_count=4).state.running.SetInParent()
+    assert (bench.run.attempt.number, bench.run.exit.reason) == (4, "ContainerStatusUnknown")
