@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from berth.connection import Connection
-from berth_deploy import credentials, etcd_binary, logs, ports, programs
+from berth_deploy import credentials, etcd_binary, launcher, logs, ports, programs
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import Shape
 
@@ -144,7 +144,7 @@ class ControlPlane:
 
 
 class Cluster:
-    """A BERTH_HOME driven through the real command line. Leaving the `with` block runs `berth down`."""
+    """A BERTH_HOME driven through the real command line. Leaving the `with` block stops its cluster."""
 
     def __init__(self, home):
         self.home = home
@@ -156,7 +156,7 @@ class Cluster:
 
     def __exit__(self, *_):
         homes_in_use.remove(self.home)
-        self.berth("down")
+        launcher.down(Home(self.home), print)
 
     @property
     def connection(self):

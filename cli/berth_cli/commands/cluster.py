@@ -85,5 +85,5 @@ def _table(processes: list[dict[str, Any]]) -> list[str]:
     rows = [[column.upper() for column in columns]]
     for process in processes:
         shown = process | {"leader": "yes" if process["leader"] else None}
-        rows.append(["-" if shown[column] is None else shown[column] for column in columns])
+        rows.append(["-" if shown[column] is None else str(shown[column]) for column in columns])
     return terminal.Aligner().lines(rows)
