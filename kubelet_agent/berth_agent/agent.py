@@ -70,9 +70,6 @@ class Agent:
         if worker is None:
             raise NotFound(f'pod "{request.pod}" has not reached its node yet')
         pod = worker.pod
-        names = [container.name for container in (*pod.spec.containers, *pod.spec.init_containers)]
-        if name not in names:
-            raise Invalid(f'pod "{request.pod}" has no container "{name}": choose from {", ".join(names)}')
         if not worker.runtime or name not in worker.runtime.runs(pod):
             entries = (*pod.status.container_statuses, *pod.status.init_container_statuses)
             why = pod.status.reason or next((e.state.waiting.reason for e in entries if e.name == name), "")

@@ -46,22 +46,26 @@ def claim(folder: Path, node: str | None) -> Iterator[Path]:
 
 def _check(folder: Path, node: str | None) -> None:
     marker, pods = folder / "agent.json", folder / "pods"
-    if marker.exists():
-        try:
-            saved = json.loads(marker.read_bytes())
-            if saved["format"] > FORMAT:
-                raise Invalid(f"{folder} was written by a newer Berth: upgrade this one")
-            if node not in (None, saved["node"]):
-                raise Invalid(f'{folder} is the state folder of node "{saved["node"]}", not of "{node}"')
-        except (ValueError, KeyError, TypeError) as error:
-            raise Invalid(f"{marker} is damaged ({error})") from error
-    elif pods.exists():
+    owner = _owner(marker) if marker.exists() else None
+    if owner is None and pods.exists():
         raise Invalid(f"{pods} is not an agent's: choose another state folder")
-    elif node is None:
-        return
-    else:
+    if node not in (None, owner):
+        # Under another name, the agent would take these pods for deleted, and end them.
+        if subfolders(pods):
+            raise Invalid(f'{folder} holds the pods of node "{owner}", not of "{node}"')
         shim.save(marker, {"format": FORMAT, "node": node})
-    pods.mkdir(mode=0o700, exist_ok=True)
+    if node:
+        pods.mkdir(mode=0o700, exist_ok=True)
+
+
+def _owner(marker: Path) -> str:
+    try:
+        saved = json.loads(marker.read_bytes())
+        if saved["format"] > FORMAT:
+            raise Invalid(f"{marker.parent} was written by a newer Berth: upgrade this one")
+        return str(saved["node"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise Invalid(f"{marker} is damaged ({error})") from error
 
 
 def file_name(name: str) -> str:

@@ -43,7 +43,11 @@ class Worker:
             # The scheduler has given its room away already, even if its processes need a moment.
             self._books.release(pod.metadata.uid)
             return True
-        return objects.is_deleting(pod) or pod.status != self._reported or pod.spec != before.spec
+        if pod.status != self._reported:
+            return True
+        # Equal, and this way the pod's status is in memory once.
+        self._reported = pod.status
+        return objects.is_deleting(pod) or pod.spec != before.spec
 
     def refuse(self, refusal: Refusal, reporter: Reporter) -> None:
         if self.runtime:

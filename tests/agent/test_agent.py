@@ -8,7 +8,7 @@ import uuid
 import psutil
 import pytest
 
-from berth import Client, Invalid, NotFound, Unavailable, api, objects, placement
+from berth import Client, Invalid, Unavailable, api, objects, placement
 from tests.agent.builders import asking, is_alive, manifest, shell
 from tests.support import eventually
 
@@ -151,7 +151,7 @@ def test_a_container_that_cannot_be_configured_waits_and_logs_say_so(node):
     node.container(name, lambda entry: entry.state.waiting.reason == "CreateContainerConfigError")
     with pytest.raises(Invalid, match="has not started: CreateContainerConfigError"):
         node.logs(name)
-    with pytest.raises((Invalid, NotFound), match="other"):
+    with pytest.raises(Invalid, match='no container "other"'):
         node.logs(name, container="other")
 
 
@@ -258,6 +258,15 @@ def test_stopped_pods_run_again_under_the_next_agent(own_node):
     own_node.start()
     own_node.container(name, lambda entry: entry.ready and entry.restart_count == 1)
     assert is_alive(own_node.pid(name))
+
+
+def test_a_lease_that_ran_out_is_taken_again(own_node, client):
+    eventually(lambda: live(client, own_node.name))
+    agent = psutil.Process(own_node.plane.processes[own_node.name].pid)
+    agent.suspend()
+    eventually(lambda: not live(client, own_node.name))
+    agent.resume()
+    assert eventually(lambda: live(client, own_node.name))
 
 
 def test_a_simulated_fleet_acts_pods_out_and_a_restart_writes_nothing(plane, client, namespace):

@@ -29,8 +29,13 @@ def test_a_folder_has_one_agent_at_a_time(tmp_path):
 )
 def test_a_folder_that_is_not_this_agents_is_refused(tmp_path, marker, message):
     (tmp_path / "agent.json").write_text(marker)
+    (tmp_path / "pods" / "uid").mkdir(parents=True)
     with pytest.raises(Invalid, match=message):
         claim(tmp_path)
+
+
+def test_a_folder_without_pods_can_change_its_node(tmp_path):
+    assert claim(tmp_path, "misspelt") == claim(tmp_path, "n")
 
 
 def test_a_users_own_pods_folder_is_not_taken_over(tmp_path):
