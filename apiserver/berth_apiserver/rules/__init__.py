@@ -64,7 +64,8 @@ def prepare_create(obj: Object, priority_classes: PriorityClasses) -> None:
     rules = _rules_for(obj)
     # A node reports its capacity as it registers. Any other status starts afresh.
     if kinds.of(obj).has_status and not isinstance(obj, api.Node):
-        obj.ClearField("status")
+        obj.status.Clear()
+        obj.status.SetInParent()
     obj.metadata.generation = 1 if rules.generation else 0
     refuse(obj, _create(obj, rules, priority_classes))
 

@@ -70,7 +70,6 @@ def _name_label(namespace: api.Namespace) -> None:
 
 
 def _create_namespace(namespace: api.Namespace) -> Faults:
-    namespace.status.SetInParent()
     if "kubernetes" not in namespace.spec.finalizers:
         namespace.spec.finalizers.append("kubernetes")
     return settle(namespace)

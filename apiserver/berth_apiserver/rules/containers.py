@@ -51,7 +51,6 @@ fields(
     termination_message_path=Default("/dev/termination-log"),
     termination_message_policy=(Default("File"), one_of("File", "FallbackToLogsOnError")),
     resize_policy=unique("resource_name"),
-    restart_policy=one_of("Always"),
 )
 fields(
     api.ContainerPort,

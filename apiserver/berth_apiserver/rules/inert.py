@@ -28,7 +28,7 @@ _KINDS = {
     api.ClusterRoleBinding,
 }
 
-# `name=value` stands for a field that is inert only with that value.
+# `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {
     api.DeploymentSpec: (
         "strategy",
@@ -59,7 +59,7 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
         *("terminationMessagePath", "terminationMessagePolicy"),
         *("stdin", "stdinOnce", "tty"),
         "resizePolicy",
-        "restartPolicyRules",
+        *("restartPolicy=Never|OnFailure", "restartPolicyRules"),
     ),
     api.ResourceRequirements: ("limits", "claims"),
     api.EnvVarSource: ("configMapKeyRef", "secretKeyRef", "resourceFieldRef", "fileKeyRef"),
@@ -80,7 +80,7 @@ def inert_fields(obj: Object) -> list[str]:
 
 @cache
 def _plan(descriptor: Any) -> dict[Any, str | None]:
-    """The members worth a look: their inert value ("" for any), or None if something inert is inside."""
+    """The members worth a look: their inert values ("" for any), or None if something inert is inside."""
     inert = dict(entry.partition("=")[::2] for entry in _BY_DESCRIPTOR.get(descriptor, ()))
     return {
         member: inert.get(member.json_name)
@@ -99,7 +99,7 @@ def _find(message: Any) -> Iterator[str]:
             for item in value[:] if member.is_repeated else (value,):
                 for path in _find(item):
                     yield join(step(member), path)
-        elif value == inert if inert else _asks_for_something(member, value):
+        elif value in inert.split("|") if inert else _asks_for_something(member, value):
             yield step(member)
 
 

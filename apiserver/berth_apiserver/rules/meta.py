@@ -53,7 +53,7 @@ def _annotations(annotations: Mapping[str, str]) -> Faults:
 
 
 def _owners(owners: Sequence[api.OwnerReference]) -> Faults:
-    if len(owners) > 1 and sum(owner.controller for owner in owners) > 1:
+    if len(owners) > 1 and len({owner.uid for owner in owners if owner.controller}) > 1:
         yield "", "only one owner may have controller: true"
 
 

@@ -162,7 +162,7 @@ def _update_service(service: api.Service, old: api.Service) -> Faults:
     # A change of type drops what belonged to the former type, unless the update sets it anew.
     for name, (applies, _) in _ONLY_FOR.items():
         if applies(was) and not applies(spec) and getattr(spec, name) == getattr(was, name):
-            spec.ClearField(name)  # type: ignore[arg-type]
+            spec.ClearField(name)
     if _has_node_ports(was) and not _has_node_ports(spec):
         held = {port.node_port for port in was.ports}
         for port in spec.ports:

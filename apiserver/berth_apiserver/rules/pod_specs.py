@@ -44,18 +44,14 @@ def _host_ports(containers: Iterable[tuple[int, api.Container]]) -> Faults:
 
 
 def _containers(containers: Sequence[api.Container]) -> Faults:
-    numbered = list(enumerate(containers[:]))
-    for index, container in numbered:
-        if container.HasField("restart_policy"):
-            yield f"[{index}].restartPolicy", "is only for init containers: set the pod's restartPolicy"
-    yield from _host_ports(numbered)
+    return _host_ports(enumerate(containers[:]))
 
 
 def _init_containers(containers: Sequence[api.Container]) -> Faults:
     for index, container in enumerate(containers):
         yield from _host_ports([(index, container)])
         for name, path in _SIDECAR_ONLY.items():
-            if not placement.is_sidecar(container) and container.HasField(name):  # type: ignore[arg-type]
+            if not placement.is_sidecar(container) and container.HasField(name):
                 yield f"[{index}].{path}", "is only for init containers with restartPolicy: Always"
 
 

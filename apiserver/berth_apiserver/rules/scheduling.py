@@ -109,7 +109,8 @@ def _label_keys_are_free(term: _Term) -> Faults:
     if not term.HasField("label_selector"):
         yield "matchLabelKeys" if term.match_label_keys else "mismatchLabelKeys", "needs a labelSelector"
     # A pod's selector has each key merged in by now, so it takes a second use to make a clash.
-    used, twice = set(term.label_selector.match_labels), set()
+    used = set(term.label_selector.match_labels)
+    twice: set[str] = set()
     for requirement in term.label_selector.match_expressions:
         (twice if requirement.key in used else used).add(requirement.key)
     unlike = {key for key, operator in keys if operator == "NotIn"}

@@ -63,7 +63,7 @@ class _Shape:
 
 
 @cache
-def _shape(message: type[Any]) -> _Shape:
+def _shape(message: Any) -> _Shape:
     shape = _Shape()
     for member in message.DESCRIPTOR.fields:
         if not (inner := member.message_type):
@@ -77,7 +77,7 @@ def _shape(message: type[Any]) -> _Shape:
     return shape
 
 
-def fields(*messages: type[Any], **rules: Rule | tuple[Rule, ...]) -> None:
+def fields(*messages: Any, **rules: Rule | tuple[Rule, ...]) -> None:
     """Declare one rule, or a tuple of them, for each named field of these messages."""
     for message in messages:
         for name, given in rules.items():
@@ -102,7 +102,7 @@ def _declare(shape: _Shape, member: Any, rule: Rule) -> None:
         shape.formats[member] = rule
 
 
-def fills(*messages: type[Any]) -> Callable[[_Fill], _Fill]:
+def fills(*messages: Any) -> Callable[[_Fill], _Fill]:
     def declare(fill: _Fill) -> _Fill:
         for message in messages:
             _shape(message).fills.append(fill)
@@ -111,7 +111,7 @@ def fills(*messages: type[Any]) -> Callable[[_Fill], _Fill]:
     return declare
 
 
-def checks(*messages: type[Any]) -> Callable[[_Check], _Check]:
+def checks(*messages: Any) -> Callable[[_Check], _Check]:
     def declare(check: _Check) -> _Check:
         for message in messages:
             _shape(message).checks.append(check)

@@ -26,6 +26,7 @@ from berth_apiserver.rules.schema import (
 )
 
 _MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
+_SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
 _access_mode = one_of(*_MODES.values())
 
 
@@ -39,7 +40,9 @@ def _access_modes(modes: Sequence[str]) -> Faults:
         yield "", "ReadWriteOncePod cannot be combined with other modes"
 
 
-fields(api.PersistentVolume, api.PersistentVolumeClaim, spec=ALWAYS, status=ALWAYS)
+fields(api.PersistentVolume, api.PersistentVolumeClaim, spec=ALWAYS)
+# Even as a template in a StatefulSet, a claim has a phase.
+fields(api.PersistentVolumeClaim, status=ALWAYS)
 fields(
     api.PersistentVolumeSpec,
     api.PersistentVolumeClaimSpec,
@@ -54,7 +57,7 @@ fields(
 )
 fields(api.VolumeNodeAffinity, required=REQUIRED)
 fields(api.PersistentVolumeStatus, api.PersistentVolumeClaimStatus, phase=Default("Pending"))
-fields(api.TypedLocalObjectReference, api.TypedObjectReference, kind=REQUIRED, name=REQUIRED)
+fields(api.TypedObjectReference, kind=REQUIRED, name=REQUIRED)
 
 
 @checks(api.PersistentVolumeSpec)
@@ -66,9 +69,8 @@ def _volume(spec: api.PersistentVolumeSpec) -> Faults:
     source = spec.persistent_volume_source
     if source.HasField("local") and not spec.HasField("node_affinity"):
         yield "nodeAffinity", "is required for a local volume: say which node has it"
-    if spec.persistent_volume_reclaim_policy == "Recycle" and not posixpath.normpath(
-        source.host_path.path
-    ).strip("/"):
+    is_root = not posixpath.normpath(source.host_path.path).strip("/")
+    if is_root and spec.persistent_volume_reclaim_policy == "Recycle":
         yield "persistentVolumeReclaimPolicy", "may not be Recycle for the hostPath /"
 
 
@@ -87,7 +89,10 @@ def _update_volume(volume: api.PersistentVolume, old: api.PersistentVolume) -> F
 @fills(api.PersistentVolumeClaimSpec)
 def _data_source(spec: api.PersistentVolumeClaimSpec) -> None:
     """The two fields say the same, except that only dataSourceRef can name another namespace."""
-    if spec.HasField("data_source") and not spec.HasField("data_source_ref"):
+    if (
+        not spec.HasField("data_source_ref")
+        and (spec.data_source.api_group, spec.data_source.kind) in _SOURCES
+    ):
         spec.data_source_ref.MergeFromString(spec.data_source.SerializeToString())
     elif spec.HasField("data_source_ref") and not spec.HasField("data_source"):
         source = spec.data_source_ref
@@ -108,7 +113,7 @@ def _claim(spec: api.PersistentVolumeClaimSpec) -> Faults:
     if reference.kind not in ("", "PersistentVolumeClaim") and not reference.api_group:
         yield "dataSourceRef.apiGroup", "is required, unless kind is PersistentVolumeClaim"
     named = {(each.api_group, each.kind, each.name) for each in (source, reference)}
-    if spec.HasField("data_source") and len(named) > 1:
+    if source.name and reference.name and len(named) > 1:
         yield "dataSource", "must match dataSourceRef: keep one of them"
 
 
@@ -139,7 +144,7 @@ def _update_claim(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeCla
 fields(
     api.StorageClass,
     provisioner=(Required("name what makes the volumes, such as nfs.csi.k8s.io"), formats.caseless_key),
-    reclaim_policy=(Default("Delete"), one_of("Delete", "Retain")),
+    reclaim_policy=(Default("Delete"), or_empty(one_of("Delete", "Retain"))),
     volume_binding_mode=(Default("Immediate"), one_of("Immediate", "WaitForFirstConsumer")),
 )
 fields(api.TopologySelectorTerm, match_label_expressions=unique("key"))

@@ -81,6 +81,7 @@ fields(api.CSIPersistentVolumeSource, volume_handle=REQUIRED)
 fields(api.ImageVolumeSource, pull_policy=formats.pull_policy)
 
 # The drivers that were once built into Kubernetes.
+_iscsi_name = formats.pattern(r"(?:iqn|eui|naa).*", 223, "an iSCSI name", "start it with iqn, eui or naa")
 fields(api.GCEPersistentDiskVolumeSource, pd_name=REQUIRED, partition=between(0, 255))
 fields(api.AWSElasticBlockStoreVolumeSource, volume_id=REQUIRED, partition=between(0, 255))
 fields(
@@ -105,7 +106,7 @@ fields(
     api.ISCSIVolumeSource,
     api.ISCSIPersistentVolumeSource,
     target_portal=REQUIRED,
-    iqn=REQUIRED,
+    iqn=(REQUIRED, _iscsi_name),
     lun=between(0, 255),
     iscsi_interface=Default("default"),
 )

@@ -1,0 +1,45 @@
+import pytest
+
+from berth_apiserver import rules
+from berth_apiserver.rules import inert
+from tests.apiserver.rules.builders import APP, written
+
+TEMPLATE_APP = "spec.template.spec.containers"
+
+
+@pytest.mark.parametrize(
+    ("sample", "edits", "expected"),
+    [
+        ("SmallPod", "", []),
+        ("SmallPod", f"spec.securityContext: {{}}, {APP}.resources.requests.cpu: 1", []),
+        ("SmallPod", f"{APP}.env: [{{name: A, valueFrom: {{fieldRef: {{fieldPath: metadata.name}}}}}}]", []),
+        (
+            "SmallPod",
+            "spec.containers: [{name: a, tty: true}, {name: b, tty: true}], spec.volumes: [{name: v}]",
+            ["spec.volumes", "spec.containers.tty"],
+        ),
+        (
+            "Deployment",
+            f"{TEMPLATE_APP}.0.livenessProbe.exec.command: [ok], spec.strategy.type: Recreate",
+            [f"{TEMPLATE_APP}.resources.limits", f"{TEMPLATE_APP}.livenessProbe", "spec.strategy"],
+        ),
+        ("Node", "spec.podCIDR: null", []),
+        ("Node", "spec.podCIDR: null, spec.taints.0.effect: PreferNoSchedule", ["spec.taints.effect"]),
+        ("Service", "", ["*"]),
+        ("Secret", "", []),
+        ("Namespace", "", []),
+    ],
+)
+def test_inert_fields(sample, edits, expected):
+    assert rules.inert_fields(written(sample, edits)) == expected
+
+
+def test_required_node_affinity_is_acted_on_but_pod_affinity_is_not():
+    found = [path for path in rules.inert_fields(written("Pod")) if path.startswith("spec.affinity")]
+    assert found == ["spec.affinity.podAntiAffinity"]
+
+
+def test_the_table_names_only_fields_that_exist():
+    for message, entries in inert._FIELDS.items():
+        names = {field.json_name for field in message.DESCRIPTOR.fields}
+        assert {entry.partition("=")[0] for entry in entries} <= names
