@@ -4,8 +4,8 @@ import numpy as np
 
 from berth import api, objects
 from berth.watching import Change
-from berth_scheduler.core.framework import Profile
 from berth_scheduler.core.pods import Shape
+from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
 

@@ -3,8 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from berth_scheduler.core.framework import Filter, Reads, Scorer
 from berth_scheduler.core.pods import Shapes
+from berth_scheduler.framework import Filter, Reads, Scorer
 from berth_scheduler.plugins import ResourcesFit
 from tests.scheduler.builders import (
     bound,
@@ -85,7 +85,7 @@ class Counting(Scorer):
     def __init__(self, reads):
         self.reads, self.asked = reads, 0
 
-    def prepare(self, pod):
+    def prepare(self, pod, nodes):
         return "the same for all"
 
     def score(self, need, nodes, rows):
@@ -109,7 +109,7 @@ def test_a_plugin_is_asked_again_only_where_what_it_reads_has_changed():
 class Broken(Filter):
     name = "Broken"
 
-    def prepare(self, pod):
+    def prepare(self, pod, nodes):
         where = pod.labels.get("break")
         return 1 / 0 if where == "prepare" else [] if where == "unhashable" else where
 

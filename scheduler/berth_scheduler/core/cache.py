@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from berth import api
-from berth_scheduler.core.framework import ClusterEvent
+from berth.kinds import Object
 from berth_scheduler.core.nodes import NodeTable
+from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo
 
 _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
@@ -14,6 +15,12 @@ _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
     ClusterEvent.NODE_TAINTS: lambda node: (node.spec.taints, node.spec.unschedulable),
     ClusterEvent.NODE_ALLOCATABLE: lambda node: node.status.allocatable,
     ClusterEvent.NODE_RUNTIMES: lambda node: node.status.runtime_handlers,
+}
+_OBJECT_EVENTS: dict[object, ClusterEvent] = {
+    **dict.fromkeys((api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet), ClusterEvent.GROUPS),
+    **dict.fromkeys(
+        (api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode), ClusterEvent.STORAGE
+    ),
 }
 
 
@@ -31,6 +38,7 @@ class Cache:
         if before is None:
             self._notify(ClusterEvent.NODE_ADDED)
             return
+        self._notify(ClusterEvent.NODE_CHANGED)
         for event, aspect in _NODE_ASPECTS.items():
             if aspect(before) != aspect(node):
                 self._notify(event)
@@ -41,6 +49,11 @@ class Cache:
         if known is not None and known.metadata.uid == node.metadata.uid:
             self.nodes.remove_node(node.metadata.name)
             self._notify(ClusterEvent.NODE_REMOVED)
+
+    def set_object(self, obj: Object, deleted: bool = False) -> None:
+        changed = (self.nodes.objects.remove if deleted else self.nodes.objects.set)(obj)
+        if changed and (event := _OBJECT_EVENTS.get(type(obj))):
+            self._notify(event)
 
     def node_of(self, uid: str) -> str:
         return self._placed[uid][0]

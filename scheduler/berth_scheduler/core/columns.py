@@ -26,11 +26,21 @@ def clamp(values: Scores, low: float, high: float) -> Scores:
     return low if values < low else high if values > high else values
 
 
-class ChangeLog:
-    """When each row last changed, on a clock that ticks once per change."""
+class Clock:
+    """Ticks once per change of something, so that what was made from it can tell if it is stale."""
 
     def __init__(self) -> None:
         self.clock = 0
+
+    def tick(self) -> None:
+        self.clock += 1
+
+
+class ChangeLog(Clock):
+    """When each row last changed."""
+
+    def __init__(self) -> None:
+        super().__init__()
         self.size = 0
         self._stamps = np.zeros(0, np.int64)
         self._latest = 0
@@ -61,6 +71,7 @@ class Column:
         self._compute = compute
         self._values: NDArray[Any] = np.zeros(0)
         self._clock = -1
+        self._uniform_at: tuple[int, bool] = -1, False
 
     def read(self) -> NDArray[Any]:
         """The values as of now. The array is the column's own: don't change it."""
@@ -72,6 +83,13 @@ class Column:
             self._values[rows] = self._compute(rows)
         self._clock = log.clock
         return self._values
+
+    def is_uniform(self, rows: Rows) -> bool:
+        """Whether these rows all have one value. They may change only when the log does."""
+        if self._uniform_at[0] != self._log.clock:
+            values = self.read()[rows]
+            self._uniform_at = self._log.clock, bool(values.min() == values.max())
+        return self._uniform_at[1]
 
 
 class Trait(Generic[T]):
@@ -95,6 +113,18 @@ class Trait(Generic[T]):
         codes = self._read(rows)
         distinct = np.bincount(codes.ravel()).nonzero()[0].tolist()
         return self._select([code for code in distinct if test(self._values[code])], codes)
+
+    def numbers(self, number: Callable[[T], float], rows: Rows) -> Scores:
+        """What a function makes of each row's value."""
+        codes = self._read(rows)
+        distinct = np.bincount(codes.ravel()).nonzero()[0].tolist()
+        by_code = np.zeros(len(self._values))
+        by_code[distinct] = [number(self._values[code]) for code in distinct]
+        return by_code[codes]
+
+    def codes(self, rows: Rows) -> Any:
+        """Small integers, equal where the values are, for `np.bincount`. Don't keep them."""
+        return self._read(rows)
 
     def _select(self, wanted: list[int], codes: Any) -> Mask:
         by_code = np.zeros(len(self._values), bool)

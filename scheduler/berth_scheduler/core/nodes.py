@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from berth import api, placement
-from berth_scheduler.core.columns import ChangeLog, T, Trait
+from berth_scheduler.core.columns import ChangeLog, Clock, T, Trait
+from berth_scheduler.core.nominations import Nominations
+from berth_scheduler.core.objects import Objects
 from berth_scheduler.core.pods import PodInfo, Shape
 
 # Traits of each sort that are kept. One that was dropped is rebuilt when it is next asked for.
@@ -45,6 +49,23 @@ class Resource:
         self.divisor = np.ones(size)
 
 
+class Index(ABC):
+    """A plugin's own tally of the placed pods. The table keeps it up to date, through trials too.
+
+    It starts empty. Its arrays must follow `len(nodes.infos)`, which grows.
+    """
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self.nodes = nodes
+
+    @abstractmethod
+    def count(self, row: int, pod: Shape, change: int) -> None:
+        """A pod of this shape has come to the row (+1) or left it (-1)."""
+
+
+AnIndex = TypeVar("AnIndex", bound=Index)
+
+
 class NodeTable:
     """Every node, and what the pods on it use.
 
@@ -59,6 +80,10 @@ class NodeTable:
         self.node_changes = ChangeLog()
         self.usage_changes = ChangeLog()
         self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
+        self.objects = Objects(self.depend_on)
+        self.nominations = Nominations()
+        self._dependencies: dict[Clock, int] | None = None
+        self._indexes: dict[Any, Any] = {}
         self._rows: dict[str, int] = {}
         self._spare: list[int] = []
         self._by_name: NDArray[np.intp] | None = None
@@ -84,6 +109,53 @@ class NodeTable:
         """Like `trait`, for what `read` finds in the pods on each node."""
         return self._pod_traits(read)
 
+    def index(self, kind: type[AnIndex]) -> AnIndex:
+        """The table's one index of this class, made from the pods that are there on first use."""
+        index: AnIndex | None = self._indexes.get(kind)
+        if index is None:
+            index = kind(self)
+            for row, info in enumerate(self.infos):
+                for pod in info.pods.values():
+                    index.count(row, pod.shape, 1)
+            self._indexes[kind] = index
+        return index
+
+    def depend_on(self, changes: Clock) -> None:
+        """In `prepare`: say that the need holds only until this clock ticks, such as `node_changes`."""
+        if self._dependencies is not None:
+            self._dependencies[changes] = changes.clock
+
+    @contextlib.contextmanager
+    def noting_dependencies(self) -> Iterator[dict[Clock, int]]:
+        self._dependencies = {}
+        try:
+            yield self._dependencies
+        finally:
+            self._dependencies = None
+
+    @contextlib.contextmanager
+    def trial(
+        self, row: int, *, without: Iterable[str] = (), adding: Mapping[str, PodInfo] = {}
+    ) -> Iterator[None]:
+        """Suppose for a while that some of a row's pods, by UID, are gone and that others have come."""
+        pods = self.infos[row].pods
+        removed = {uid: pods[uid] for uid in without}
+        self._exchange(row, removed, adding)
+        try:
+            yield
+        finally:
+            self._exchange(row, adding, removed)
+
+    @property
+    def clock(self) -> int:
+        """Grows with any change to anything here."""
+        return self.usage_changes.clock + self.objects.changes.clock + self.nominations.changes.clock
+
+    def row_of(self, name: str) -> int | None:
+        """The row of a node that exists."""
+        row = self._rows.get(name)
+        return row if row is not None and self.present[row] else None
+
     def by_name(self) -> NDArray[np.intp]:
         """The present rows in order of name, which unlike their own order owes nothing to history."""
         if self._by_name is None:
@@ -92,8 +164,8 @@ class NodeTable:
         return self._by_name
 
     def node(self, name: str) -> api.Node | None:
-        row = self._rows.get(name)
-        return self.infos[row].node if row is not None and self.present[row] else None
+        row = self.row_of(name)
+        return None if row is None else self.infos[row].node
 
     def set_node(self, node: api.Node) -> None:
         self._put_node(self._claim(node.metadata.name), node)
@@ -112,6 +184,14 @@ class NodeTable:
         row = self._rows[node]
         self._book(row, self.infos[row].pods.pop(uid).shape, -1)
         self._release_if_unused(row)
+
+    def _exchange(self, row: int, leaving: Mapping[str, PodInfo], coming: Mapping[str, PodInfo]) -> None:
+        pods = self.infos[row].pods
+        for uid in leaving:
+            self._book(row, pods.pop(uid).shape, -1)
+        for uid, pod in coming.items():
+            self._book(row, pod.shape, 1)
+            pods[uid] = pod
 
     def _put_node(self, row: int, node: api.Node) -> None:
         info, present = self.infos[row], node is not _NO_NODE
@@ -135,6 +215,8 @@ class NodeTable:
             info.requested[name] = info.requested.get(name, 0) + sign * requests.get(name, 0)
             self._write_usage(name, row)
         self.usage_changes.touch(row)
+        for index in self._indexes.values():
+            index.count(row, shape, sign)
 
     def _write_usage(self, name: str, row: int) -> Resource:
         info, columns = self.infos[row], self._resources.get(name) or self._add_resource(name)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -13,21 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.core.columns import ALL, Column, Mask, Rows, Scores
-from berth_scheduler.core.framework import ClusterEvent, Filter, Plugin, Profile, Reads, Scorer, Unplaceable
 from berth_scheduler.core.nodes import NodeTable
+from berth_scheduler.core.plans import Plans, PluginError, Scoring, Stage, runs_last
+from berth_scheduler.core.plugin import ClusterEvent, Filter, Reads, RelativeScorer, Scorer
 from berth_scheduler.core.pods import Shape
+from berth_scheduler.core.profile import Profile
 
 # Entries in each of the caches below. The largest kind is a column: 40 kB at 5,000 nodes.
 _KEPT = 1024
 # Where many nodes tie, drawing among all until one of them comes up is far quicker than listing them.
 _BLIND_DRAWS = 12
 
-
-class PluginError(Exception):
-    """A plugin raised. The cause is what it raised."""
-
-    def __init__(self, plugin: Plugin[Any], error: Exception) -> None:
-        super().__init__(f"plugin {plugin.name} failed: {type(error).__name__}: {error}")
+Totals = NDArray[np.float64]
+RowList = NDArray[np.intp]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,74 +41,163 @@ class Rejection(NamedTuple):
     """The rows that one reason rules out, of those that passed all earlier filters."""
 
     plugin: Filter[Any]
+    need: Hashable
     reason: str
     rows: Mask
 
 
-class _Stage(NamedTuple):
-    """The plugins that read the same things, each with a pod's need. Equal stages give equal answers."""
+class Advice(NamedTuple):
+    """What was learned outside the core, from extenders, for one decision."""
 
-    reads: Reads
-    filters: tuple[tuple[Filter[Any], Hashable], ...]
-    scorers: tuple[tuple[Scorer[Any], Hashable, int], ...]
+    # They come after the profile's own.
+    filters: Sequence[tuple[Filter[Any], Hashable]] = ()
+    # Points to add, by node name.
+    scores: Mapping[str, float] = {}
 
 
-class _Plan(NamedTuple):
-    """All that is to be asked about one shape."""
-
-    filters: list[tuple[Filter[Any], Hashable]]
-    stages: list[_Stage]
+NO_ADVICE = Advice()
 
 
 class Placer:
-    """Chooses nodes, and changes nothing. Its answers depend only on the table's contents and the seed."""
+    """Chooses nodes, and changes nothing. Its answers depend only on the table's contents and the seed.
+
+    A pod's `uid` matters only in that its own nomination doesn't count against it. Any method may
+    raise PluginError.
+    """
 
     def __init__(self, nodes: NodeTable, profile: Profile, seed: int | None = None) -> None:
-        self._nodes = nodes
-        self._profile = profile
+        self.nodes = nodes
+        self.profile = profile
+        self.plan = Plans(nodes, profile).of
         self._random = random.Random(seed)
-        self._plan = lru_cache(_KEPT)(self._new_plan)
         self._column = lru_cache(_KEPT)(self._new_column)
-        self._diagnosis = lru_cache(_KEPT)(self._diagnose)
+        self._raw_column = lru_cache(_KEPT)(self._new_raw_column)
+        self._diagnosis = lru_cache(_KEPT)(lambda pod, uid, _clock: self._diagnose(pod, uid, NO_ADVICE))
 
-    def choose(self, pod: Shape) -> str | NoFit:
-        """The name of a node with the top total, drawn evenly among equals. Raises PluginError."""
-        rows = self._nodes.by_name()
+    def choose(self, pod: Shape, uid: str = "", advice: Advice = NO_ADVICE) -> str | NoFit:
+        """The pod's nominated node if it fits there; else one with the top total, drawn among equals."""
+        nodes = self.nodes
+        rows = nodes.by_name()
         if not len(rows):
             return NoFit("no nodes available to schedule pods", ClusterEvent.NODE_ADDED)
-        try:
-            totals = self.totals(pod)
-        except Unplaceable as reason:
-            return NoFit(f"0/{len(rows)} nodes are available: {reason}.", ClusterEvent.NONE)
+        totals = self.totals(pod, uid, advice)
+        nominated = nodes.nominations.node_of(uid)
+        if nominated and (row := nodes.row_of(nominated)) is not None and totals[row] > -np.inf:
+            return nominated
         top = totals[totals.argmax()]
-        if top == -np.inf:
-            return self._diagnosis(pod, self._nodes.usage_changes.clock)
-        return self._nodes.infos[self._draw(rows, totals, top)].name
+        if math.isnan(top):
+            raise ValueError("a plugin gave a score that is not a number")
+        if top > -np.inf:
+            return nodes.infos[self._draw(rows, totals, top)].name
+        if advice is NO_ADVICE:
+            return self._diagnosis(pod, uid if nominated else "", nodes.clock)
+        return self._diagnose(pod, uid, advice)
 
-    def totals(self, pod: Shape) -> NDArray[np.float64]:
-        """Each row's weighted score, or -inf where the pod can't go. Don't change the array."""
-        first, *others = self._plan(pod).stages
-        totals = self._column(first).read()
-        for stage in others:
+    def totals(self, pod: Shape, uid: str = "", advice: Advice = NO_ADVICE) -> Totals:
+        """Each row's weighted score, or -inf where the pod can't go. Don't change or keep the array.
+
+        A scorer that gives every node the same may be left out of it.
+        """
+        plan = self.plan(pod)
+        if plan.refusal:
+            return np.full(len(self.nodes.infos), -np.inf)
+        totals = self._column(plan.stages[0]).read()
+        for stage in plan.stages[1:]:
             kept = stage.reads is not Reads.CLUSTER
             totals = totals + (self._column(stage).read() if kept else self._evaluate(stage, ALL))
+        if self.nodes.nominations.by_node:
+            totals = totals.copy()
+            totals[[row for row, _ in self._promised(pod, uid, totals > -np.inf)]] = -np.inf
+        if advice is not NO_ADVICE:
+            totals = totals + self._advised(advice)
+        deciding = [step for step in plan.last if not self._is_uniform(step)]
+        if deciding and len(feasible := (totals > -np.inf).nonzero()[0]):
+            totals = totals.copy()
+            totals[feasible] += sum(self._weighted(step, feasible) for step in deciding)
         return totals
 
-    def rejections(self, pod: Shape) -> Iterator[Rejection]:
+    def scores(self, pod: Shape, feasible: RowList, rows: RowList | None = None) -> dict[str, Scores]:
+        """Each scorer's weighted score on the feasible rows (in rising order), or on some of them."""
+        rows = feasible if rows is None else rows
+        found: dict[str, Scores] = {}
+        for step in self.plan(pod).scorers if len(rows) else ():
+            if runs_last(step[0]) and not self._is_uniform(step):
+                scores = self._weighted(step, feasible)[feasible.searchsorted(rows)]
+            else:
+                scores = self._weighted(step, rows)
+            found[step[0].name] = found.get(step[0].name, 0) + scores
+        return found
+
+    def rejections(self, pod: Shape, uid: str = "", advice: Advice = NO_ADVICE) -> Iterator[Rejection]:
         """Why nodes are ruled out. Each node appears under the first filter that it fails."""
-        passing = self._nodes.present
-        for plugin, need in self._plan(pod).filters:
+        plan, passing = self.plan(pod), self.nodes.present.copy()
+        if plan.refusal:
+            yield Rejection(plan.refusal[0], None, plan.refusal[1], passing)
+            return
+        yield from self._sift(plan.filters, passing)
+        for row, rejections in self._promised(pod, uid, passing):
+            passing[row] = False
+            yield from (each._replace(rows=np.arange(len(passing)) == row) for each in rejections)
+        yield from self._sift(advice.filters, passing)
+
+    def fits(self, pod: Shape, uid: str, row: int) -> bool:
+        """Whether the pod passes every filter on one row, both with and without those nominated there."""
+        return not self._objections(pod, row) and not self._objections_of_nominated(pod, uid, row)
+
+    def _sift(self, filters: Sequence[tuple[Filter[Any], Hashable]], passing: Mask) -> list[Rejection]:
+        """Takes the rejected rows out of `passing`."""
+        rejections = []
+        for plugin, need in filters:
             try:
-                reasons = plugin.filter(need, self._nodes, ALL)
-                found = [Rejection(plugin, reason, rows & passing) for reason, rows in reasons.items()]
+                reasons = plugin.filter(need, self.nodes, ALL)
+                found = [Rejection(plugin, need, reason, rows & passing) for reason, rows in reasons.items()]
             except Exception as error:
                 raise PluginError(plugin, error) from error
             for rejection in found:
                 if rejection.rows.any():
-                    passing = passing & ~rejection.rows
-                    yield rejection
+                    passing &= ~rejection.rows
+                    rejections.append(rejection)
+        return rejections
 
-    def _draw(self, rows: NDArray[np.intp], totals: NDArray[np.float64], top: float) -> int:
+    def _objections(self, pod: Shape, row: int) -> list[Rejection]:
+        """The reasons of the first filter that one row fails."""
+        plan = self.plan(pod)
+        if plan.refusal:
+            return [Rejection(plan.refusal[0], None, plan.refusal[1], True)]
+        for plugin, need in plan.filters:
+            try:
+                reasons = plugin.filter(need, self.nodes, row).items()
+                if found := [Rejection(plugin, need, reason, True) for reason, out in reasons if out]:
+                    return found
+            except Exception as error:
+                raise PluginError(plugin, error) from error
+        return []
+
+    def _objections_of_nominated(self, pod: Shape, uid: str, row: int) -> list[Rejection]:
+        ahead = self.nodes.nominations.ahead_of(uid, pod.spec.priority, self.nodes.infos[row].name)
+        if not ahead:
+            return []
+        with self.nodes.trial(row, adding=ahead):
+            return self._objections(pod, row)
+
+    def _promised(self, pod: Shape, uid: str, passing: Mask) -> list[tuple[int, list[Rejection]]]:
+        """The passing rows where the pod doesn't fit beside the pods that are nominated there."""
+        rows = (self.nodes.row_of(name) for name in self.nodes.nominations.by_node)
+        tried = (
+            (row, self._objections_of_nominated(pod, uid, row))
+            for row in rows
+            if row is not None and passing[row]
+        )
+        return [(row, rejections) for row, rejections in tried if rejections]
+
+    def _advised(self, advice: Advice) -> Totals:
+        extra: Totals = self._evaluate(Stage(Reads.CLUSTER, tuple(advice.filters), ()), ALL)
+        for name, points in advice.scores.items():
+            if (row := self.nodes.row_of(name)) is not None:
+                extra[row] += points
+        return extra
+
+    def _draw(self, rows: RowList, totals: Totals, top: float) -> int:
         """One of the rows whose total is `top`, each as likely as any other."""
         draw = self._random.random
         for _ in range(_BLIND_DRAWS):
@@ -119,44 +207,57 @@ class Placer:
         best = (totals == top).take(rows).nonzero()[0]
         return int(rows[best[int(draw() * len(best))]])
 
-    def _diagnose(self, pod: Shape, _clock: int) -> NoFit:
+    def _diagnose(self, pod: Shape, uid: str, advice: Advice) -> NoFit:
         counts: Counter[str] = Counter()
         wakes_on = ClusterEvent.NODE_ADDED
-        for plugin, reason, rows in self.rejections(pod):
-            counts[reason] += int(np.count_nonzero(rows))
-            wakes_on |= plugin.wakes_on
+        for rejection in self.rejections(pod, uid, advice):
+            counts[rejection.reason] += int(np.count_nonzero(rejection.rows))
+            wakes_on |= rejection.plugin.wakes_on
+        refusal = self.plan(pod).refusal
         # Sorted as text, count and all, as kube-scheduler does.
-        reasons = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items()))
-        return NoFit(f"0/{len(self._nodes.by_name())} nodes are available: {reasons}.", wakes_on)
+        reasons = (
+            refusal[1] if refusal else ", ".join(sorted(f"{n} {reason}" for reason, n in counts.items()))
+        )
+        return NoFit(f"0/{len(self.nodes.by_name())} nodes are available: {reasons}.", wakes_on)
 
-    def _new_plan(self, pod: Shape) -> _Plan:
-        profile = self._profile
-        filters = [(each, need) for each in profile.filters if (need := _prepare(each, pod)) is not None]
-        scorers = [
-            (each, need, weight)
-            for each, weight in profile.weights.items()
-            if (need := _prepare(each, pod)) is not None
-        ]
-        stages = [
-            _Stage(
-                reads,
-                tuple([step for step in filters if step[0].reads is reads]),
-                tuple([step for step in scorers if step[0].reads is reads]),
-            )
-            for reads in (Reads.NODE, Reads.USAGE, Reads.CLUSTER)
-        ]
-        # The first stage always stays, to rule out the rows that have no node.
-        return _Plan(filters, stages[:1] + [stage for stage in stages[1:] if stage.filters or stage.scorers])
+    def _new_column(self, stage: Stage) -> Column:
+        return self._column_of(stage.reads, partial(self._evaluate, stage))
 
-    def _new_column(self, stage: _Stage) -> Column:
-        log = self._nodes.node_changes if stage.reads is Reads.NODE else self._nodes.usage_changes
-        return Column(log, partial(self._evaluate, stage))
+    def _new_raw_column(self, scorer: Scorer[Any], need: Hashable) -> Column:
+        return self._column_of(scorer.reads, partial(self._raw, scorer, need))
 
-    def _evaluate(self, stage: _Stage, rows: Rows) -> Scores:
-        nodes = self._nodes
+    def _column_of(self, reads: Reads, compute: Any) -> Column:
+        return Column(self.nodes.node_changes if reads is Reads.NODE else self.nodes.usage_changes, compute)
+
+    def _is_uniform(self, step: Scoring) -> bool:
+        scorer, need, _ = step
+        return scorer.reads is not Reads.CLUSTER and self._raw_column(scorer, need).is_uniform(
+            self.nodes.by_name()
+        )
+
+    def _raw(self, scorer: Scorer[Any], need: Hashable, rows: Rows) -> Scores:
+        try:
+            # The sum gives floats, one for each row, whatever the plugin returned.
+            return scorer.score(need, self.nodes, rows) + np.zeros(self.nodes.present[rows].shape)
+        except Exception as error:
+            raise PluginError(scorer, error) from error
+
+    def _weighted(self, step: Scoring, rows: RowList) -> Scores:
+        scorer, need, weight = step
+        if not isinstance(scorer, RelativeScorer):
+            return self._raw(scorer, need, rows) * weight
+        kept = scorer.reads is not Reads.CLUSTER
+        raw = self._raw_column(scorer, need).read()[rows] if kept else self._raw(scorer, need, rows)
+        try:
+            return scorer.normalize(need, raw) * weight
+        except Exception as error:
+            raise PluginError(scorer, error) from error
+
+    def _evaluate(self, stage: Stage, rows: Rows) -> Scores:
+        nodes = self.nodes
         ruled_out: Mask = ~nodes.present[rows]
         total: Scores = 0.0 if isinstance(rows, int) else np.zeros(len(ruled_out))
-        plugin: Plugin[Any]
+        plugin: Any
         try:
             for plugin, need in stage.filters:
                 for mask in plugin.filter(need, nodes, rows).values():
@@ -170,14 +271,3 @@ class Placer:
             return -np.inf if ruled_out else total
         total[ruled_out] = -np.inf
         return total
-
-
-def _prepare(plugin: Plugin[Any], pod: Shape) -> Hashable | None:
-    try:
-        need: Hashable | None = plugin.prepare(pod)
-        hash(need)
-    except Unplaceable:
-        raise
-    except Exception as error:
-        raise PluginError(plugin, error) from error
-    return need

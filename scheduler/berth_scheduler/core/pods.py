@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from berth import api, placement
+from berth import api, objects, placement
 
 # What a container that requests nothing is presumed to use, so that such pods spread out too.
 _PRESUMED = {"cpu": 100, "memory": 200 << 20}
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Owner(NamedTuple):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +29,12 @@ class Shape:
     namespace: str
     labels: Mapping[str, str]
     spec: api.PodSpec
+    # All but kubectl's record of the last apply, which would make every pod unlike the others.
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    controller: Owner | None = None
+    terminating: bool = False
+    # The pod itself, only if it has ephemeral volumes: their claims are named after it and owned by it.
+    identity: Owner | None = None
 
     @cached_property
     def requests(self) -> dict[str, int]:
@@ -57,11 +72,30 @@ class Shapes:
             spec = api.PodSpec()
             spec.CopyFrom(pod.spec)
             spec.node_name = ""
-        labels = meta.labels
-        pairs = tuple([(key, labels[key]) for key in sorted(labels)])
-        key = (meta.namespace, pairs, spec.SerializeToString(deterministic=True))
+        owner = objects.controller_of(pod) if meta.owner_references else None
+        key = (
+            meta.namespace,
+            _pairs(meta.labels),
+            spec.SerializeToString(deterministic=True),
+            _pairs(meta.annotations),
+            Owner(owner.api_version, owner.kind, owner.name, owner.uid) if owner else None,
+            meta.HasField("deletion_timestamp"),
+            Owner("v1", "Pod", meta.name, meta.uid) if spec.volumes and _has_ephemeral_volume(spec) else None,
+        )
         shape = self._known.get(key)
         if shape is None:
             # Parsed afresh, because a part of a message keeps the whole of it in memory.
-            shape = self._known[key] = Shape(meta.namespace, dict(pairs), api.PodSpec.FromString(key[2]))
+            parsed = api.PodSpec.FromString(key[2])
+            shape = self._known[key] = Shape(key[0], dict(key[1]), parsed, dict(key[3]), *key[4:])
         return shape
+
+    def info(self, pod: api.Pod) -> PodInfo:
+        return PodInfo(pod, self.of(pod))
+
+
+def _pairs(texts: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    return tuple([(key, texts[key]) for key in sorted(texts) if key != _LAST_APPLIED]) if texts else ()
+
+
+def _has_ephemeral_volume(spec: api.PodSpec) -> bool:
+    return any(volume.volume_source.HasField("ephemeral") for volume in spec.volumes)

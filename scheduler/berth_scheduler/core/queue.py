@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from berth_scheduler.core.framework import ClusterEvent
+from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo
 
 Key = TypeVar("Key")

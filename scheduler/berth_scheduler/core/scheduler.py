@@ -8,9 +8,10 @@ from typing import NamedTuple
 from berth import api, objects
 from berth.watching import Change
 from berth_scheduler.core.cache import Cache
-from berth_scheduler.core.framework import Profile
+from berth_scheduler.core.objects import KINDS as OTHER_KINDS
 from berth_scheduler.core.placer import NoFit, Placer
 from berth_scheduler.core.pods import PodInfo, Shapes
+from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.queue import Entry, Failure, Queue
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Scheduler:
     or gone, or the caller says that the bind was refused. No timer ever frees it.
     """
 
-    KINDS = ("Node", "Pod")
+    KINDS = (api.Node, api.Pod, *OTHER_KINDS)
 
     def __init__(self, profile: Profile, seed: int | None = None) -> None:
         self.queue = Queue()
@@ -45,6 +46,8 @@ class Scheduler:
         obj, deleted = change.object, change.type == "DELETED"
         if isinstance(obj, api.Node):
             (self.cache.remove_node if deleted else self.cache.set_node)(obj)
+        elif not isinstance(obj, api.Pod):
+            self.cache.set_object(obj, deleted)
         elif deleted or objects.is_finished(obj):
             self._dequeue(obj.metadata.uid)
             self.cache.release(obj.metadata.uid)

@@ -1,6 +1,6 @@
 """The built-in plugins, one a file, and the profile that they make up."""
 
-from berth_scheduler.core.framework import Profile
+from berth_scheduler.core.profile import Profile
 from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
 from berth_scheduler.plugins.host_ports import HostPorts
 from berth_scheduler.plugins.least_allocated import LeastAllocated

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
+from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
 
 CpuAndMemory = tuple[float, float]
 
@@ -11,7 +11,7 @@ class BalancedAllocation(Scorer[CpuAndMemory]):
     name = "NodeResourcesBalancedAllocation"
     reads = Reads.USAGE
 
-    def prepare(self, pod: Shape) -> CpuAndMemory | None:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> CpuAndMemory | None:
         need = float(pod.requests.get("cpu", 0)), float(pod.requests.get("memory", 0))
         return need if any(need) else None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from berth.placement import HostPort
-from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 Ports = tuple[HostPort, ...]
 
@@ -17,7 +17,7 @@ class HostPorts(Filter[Ports]):
     reads = Reads.USAGE
     wakes_on = ClusterEvent.POD_LEFT
 
-    def prepare(self, pod: Shape) -> Ports | None:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Ports | None:
         return pod.host_ports or None
 
     def filter(self, need: Ports, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:

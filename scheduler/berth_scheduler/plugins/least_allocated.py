@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from berth_scheduler.core.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
+from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
 
 Amounts = tuple[tuple[str, float], ...]
 
@@ -11,7 +11,7 @@ class LeastAllocated(Scorer[Amounts]):
     name = "NodeResourcesFit"
     reads = Reads.USAGE
 
-    def prepare(self, pod: Shape) -> Amounts:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Amounts:
         return tuple((resource, float(pod.presumed.get(resource, 0))) for resource in ("cpu", "memory"))
 
     def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:

@@ -1,6 +1,6 @@
 """Narrow the search to the nodes that a pod's required affinity lists by name, before any other filter."""
 
-from berth_scheduler.core.framework import (
+from berth_scheduler.framework import (
     ClusterEvent,
     Filter,
     Mask,
@@ -17,7 +17,7 @@ class NamedNodes(Filter[frozenset[str]]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_ADDED
 
-    def prepare(self, pod: Shape) -> frozenset[str] | None:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> frozenset[str] | None:
         required = pod.spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
         if not required.node_selector_terms:
             return None

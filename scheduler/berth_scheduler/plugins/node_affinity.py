@@ -6,7 +6,7 @@ import numpy as np
 
 from berth import selectors
 from berth.selectors import Requirement, Selector
-from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Trait
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Trait
 
 
 class Term(NamedTuple):
@@ -25,7 +25,7 @@ class NodeAffinity(Filter[Terms]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_LABELS
 
-    def prepare(self, pod: Shape) -> Terms | None:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Terms | None:
         selector = selectors.from_labels(pod.spec.node_selector) if pod.spec.node_selector else ()
         affinity = pod.spec.affinity.node_affinity
         if not affinity.HasField("required_during_scheduling_ignored_during_execution"):

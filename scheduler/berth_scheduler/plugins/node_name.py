@@ -1,6 +1,6 @@
 """Keep only the node that a pod names in `spec.nodeName`."""
 
-from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 
 class NodeName(Filter[str]):
@@ -8,7 +8,7 @@ class NodeName(Filter[str]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_ADDED
 
-    def prepare(self, pod: Shape) -> str | None:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> str | None:
         return pod.spec.node_name or None
 
     def filter(self, need: str, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:

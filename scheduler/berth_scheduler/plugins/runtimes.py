@@ -1,7 +1,7 @@
 """Keep the nodes that declare a runtime which can run a pod."""
 
 from berth import api, placement
-from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 
 class Runtimes(Filter[str]):
@@ -9,7 +9,7 @@ class Runtimes(Filter[str]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_RUNTIMES
 
-    def prepare(self, pod: Shape) -> str:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> str:
         return pod.spec.runtime_class_name
 
     def filter(self, need: str, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:

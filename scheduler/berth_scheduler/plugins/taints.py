@@ -1,7 +1,7 @@
 """Keep the nodes whose NoSchedule and NoExecute taints a pod tolerates."""
 
 from berth import api, placement
-from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 # A key, an operator, a value and an effect each.
 Tolerations = tuple[tuple[str, str, str, str], ...]
@@ -22,7 +22,7 @@ class Taints(Filter[Tolerations]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_TAINTS
 
-    def prepare(self, pod: Shape) -> Tolerations:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Tolerations:
         return tuple((each.key, each.operator, each.value, each.effect) for each in pod.spec.tolerations)
 
     def filter(self, need: Tolerations, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:

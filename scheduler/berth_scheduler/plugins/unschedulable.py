@@ -1,7 +1,7 @@
 """Keep pods off cordoned nodes, unless they tolerate the cordon."""
 
 from berth import api, placement
-from berth_scheduler.core.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 _CORDON = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 
@@ -15,7 +15,7 @@ class Unschedulable(Filter[bool]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_TAINTS
 
-    def prepare(self, pod: Shape) -> bool | None:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> bool | None:
         return None if placement.tolerates(pod.spec.tolerations, _CORDON) else True
 
     def filter(self, need: bool, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:

@@ -10,7 +10,7 @@ import time
 
 from berth import AsyncClient, BerthError, Change, Conflict, Connection, NotFound, api, election
 from berth.informer import Informer
-from berth_scheduler.core.framework import Profile
+from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.service.binder import Binder
 from berth_scheduler.service.reporter import Reporter
@@ -38,7 +38,7 @@ class Replica:
     def __init__(self, client: AsyncClient, profile: Profile) -> None:
         self.scheduler = Scheduler(profile)
         self.informer = Informer(
-            client, [api.Selection(kind=kind) for kind in Scheduler.KINDS], self._observe
+            client, [api.Selection(kind=kind.__name__) for kind in Scheduler.KINDS], self._observe
         )
         self._client = client
         self._reporter = Reporter(client, self.scheduler.queue.entries, profile.scheduler_name)

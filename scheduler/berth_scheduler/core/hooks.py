@@ -1,0 +1,114 @@
+"""The extension points that deal with one pod: before, between and after filter and score."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from berth import api
+from berth_scheduler.core.columns import Mask
+from berth_scheduler.core.nodes import NodeTable
+from berth_scheduler.core.plugin import Plugin, Reads
+from berth_scheduler.core.pods import PodInfo
+
+if TYPE_CHECKING:
+    from berth import AsyncClient
+
+
+class PreEnqueue(Plugin, ABC):
+    @abstractmethod
+    def hold(self, pod: api.Pod) -> str | None:
+        """A reason to keep the pod out of the queue, or None. Asked again whenever the pod changes."""
+
+
+class QueueSort(Plugin, ABC):
+    @abstractmethod
+    def rank(self, pod: api.Pod) -> tuple[float, ...]:
+        """Lowest goes first, and among equals the oldest."""
+
+
+class Attempt(Protocol):
+    """A pod that has just fitted nowhere."""
+
+    @property
+    def pod(self) -> PodInfo: ...
+
+    @property
+    def nodes(self) -> NodeTable: ...
+
+    @property
+    def reads(self) -> Reads:
+        """The most that any filter with something to say about this pod reads."""
+
+    def evicting_may_help(self) -> Mask:
+        """The rows that were ruled out only for reasons that removing their pods might cure."""
+
+    def fits(self, row: int) -> bool:
+        """Whether the pod passes every filter on this row now. Ask it inside `nodes.trial`."""
+
+
+class Remedy(NamedTuple):
+    """What a post-filter makes of a failed attempt."""
+
+    # The node to nominate the pod to, where its room is then held. "" drops a nomination, None keeps it.
+    node: str | None = None
+    # Pods to delete, once the nomination is stored.
+    victims: Sequence[api.Pod] = ()
+    # Added to the pod's message.
+    remark: str = ""
+
+
+class PostFilter(Plugin, ABC):
+    @abstractmethod
+    def remedy(self, attempt: Attempt) -> Remedy:
+        """Leave the table as it was found. The first post-filter that names a node is the last asked."""
+
+
+class Reserve(Plugin, ABC):
+    """Keeps books of its own. They last as long as the process, so make them from stored objects too."""
+
+    @abstractmethod
+    def reserve(self, pod: api.Pod, node: str, nodes: NodeTable) -> str | None:
+        """Called once the pod holds its room. Return a reason to refuse."""
+
+    @abstractmethod
+    def unreserve(self, pod: api.Pod, node: str, nodes: NodeTable) -> None:
+        """Called if the pod is not bound after all, even if `reserve` refused or was never reached."""
+
+
+class Wait(NamedTuple):
+    """Keep the room, but don't bind yet. Past `seconds` from the first asking, the attempt fails."""
+
+    seconds: float
+
+
+class Permit(Plugin, ABC):
+    @abstractmethod
+    def permit(self, pod: api.Pod, node: str, nodes: NodeTable) -> str | Wait | None:
+        """None to bind, a reason to refuse, or Wait to be asked again whenever the table changes."""
+
+
+class Binding(Plugin):
+    """A hook that runs in the background and may do I/O. Put the fence on every write to the cluster."""
+
+    def wants(self, pod: api.Pod) -> bool:
+        return True
+
+
+class PreBind(Binding, ABC):
+    @abstractmethod
+    async def pre_bind(self, pod: api.Pod, node: str, client: AsyncClient, fence: api.Fence) -> None:
+        """Raise to fail the attempt."""
+
+
+class Bind(Binding, ABC):
+    @abstractmethod
+    async def bind(self, pod: api.Pod, node: str, client: AsyncClient, fence: api.Fence) -> bool:
+        """True if it has bound the pod; False to leave it to the next, and in the end to the batch."""
+
+
+class PostBind(Binding, ABC):
+    @abstractmethod
+    async def post_bind(self, pod: api.Pod, node: str, client: AsyncClient, fence: api.Fence) -> None:
+        """Told of a bind that succeeded."""
