@@ -80,7 +80,7 @@ def delete(scheduler, *gone):
 
 
 def scheduler_of(*existing, profile=DEFAULT_PROFILE, seed=0):
-    scheduler = Scheduler(profile, seed)
+    scheduler = Scheduler([profile], seed)
     put(scheduler, *existing)
     return scheduler
 
@@ -99,16 +99,21 @@ def shape_of(pod):
     return Shape(pod.metadata.namespace, dict(pod.metadata.labels), pod.spec)
 
 
+def placer_of(scheduler):
+    """That of the first profile."""
+    return next(iter(scheduler.placers.values()))
+
+
 def totals(scheduler, pod):
     """The total of each node that the pod fits."""
-    column = scheduler.placer.totals(shape_of(pod))
+    column = placer_of(scheduler).totals(shape_of(pod))
     return {scheduler.cache.nodes.infos[row].name: column[row] for row in np.flatnonzero(column > -np.inf)}
 
 
 def reasons(scheduler, pod):
     """The reasons of each node that the pod doesn't fit."""
     found = {}
-    for rejection in scheduler.placer.rejections(shape_of(pod)):
+    for rejection in placer_of(scheduler).rejections(shape_of(pod)):
         for row in np.flatnonzero(rejection.rows):
             found.setdefault(scheduler.cache.nodes.infos[row].name, set()).add(rejection.reason)
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from berth import api, objects
@@ -33,12 +34,11 @@ class Scheduler:
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS)
 
-    def __init__(self, profile: Profile, seed: int | None = None) -> None:
+    def __init__(self, profiles: Sequence[Profile], seed: int | None = None) -> None:
         self.queue = Queue()
         self.cache = Cache(self.queue.wake)
-        self.placer = Placer(self.cache.nodes, profile, seed)
-        self._name = profile.scheduler_name
-        self._shapes = Shapes()
+        self.placers = {each.scheduler_name: Placer(self.cache.nodes, each, seed) for each in profiles}
+        self.shapes = Shapes()
         self._assumed: set[str] = set()
 
     def observe(self, change: Change) -> None:
@@ -53,7 +53,7 @@ class Scheduler:
             self.cache.release(obj.metadata.uid)
         elif node := obj.spec.node_name:
             uid = obj.metadata.uid
-            self.cache.place(uid, PodInfo(obj, self._shapes.of(obj)), node)
+            self.cache.place(uid, PodInfo(obj, self.shapes.of(obj)), node)
             self._dequeue(uid)
         else:
             self._observe_unbound(obj)
@@ -64,7 +64,7 @@ class Scheduler:
         if entry is None:
             return None
         try:
-            choice = self.placer.choose(entry.info.shape)
+            choice = self.placers[entry.info.shape.spec.scheduler_name].choose(entry.info.shape, entry.uid)
         except Exception as error:
             # Besides PluginError: whatever a plugin's malformed answer leads to. Choosing changes nothing.
             self._fail(entry, error, now)
@@ -96,7 +96,7 @@ class Scheduler:
         uid = pod.metadata.uid
         if uid in self._assumed:
             # Whatever has changed, the bind may yet commit.
-            info = self.queue.entries[uid].info = PodInfo(pod, self._shapes.of(pod))
+            info = self.queue.entries[uid].info = PodInfo(pod, self.shapes.of(pod))
             self.cache.place(uid, info, self.cache.node_of(uid))
             return
         # A restored cluster can show a pod as unbound that we have seen bound.
@@ -104,16 +104,16 @@ class Scheduler:
         if not self._is_ours(pod):
             self.queue.remove(uid)
         elif entry := self.queue.entries.get(uid):
-            before, entry.info = entry.info, PodInfo(pod, self._shapes.of(pod))
+            before, entry.info = entry.info, PodInfo(pod, self.shapes.of(pod))
             if entry.info.shape is not before.shape:
                 self.queue.retry(entry)
         else:
-            self.queue.add(uid, PodInfo(pod, self._shapes.of(pod)))
+            self.queue.add(uid, PodInfo(pod, self.shapes.of(pod)))
 
     def _is_ours(self, pod: api.Pod) -> bool:
         spec = pod.spec
         return (
-            spec.scheduler_name == self._name and not spec.scheduling_gates and not objects.is_deleting(pod)
+            spec.scheduler_name in self.placers and not spec.scheduling_gates and not objects.is_deleting(pod)
         )
 
     def _dequeue(self, uid: str) -> None:

@@ -36,7 +36,7 @@ class Replica:
     """Joins the core to the cluster. Run `informer` throughout, and `lead` during each term."""
 
     def __init__(self, client: AsyncClient, profile: Profile) -> None:
-        self.scheduler = Scheduler(profile)
+        self.scheduler = Scheduler([profile])
         self.informer = Informer(
             client, [api.Selection(kind=kind.__name__) for kind in Scheduler.KINDS], self._observe
         )
