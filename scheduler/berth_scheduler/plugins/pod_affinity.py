@@ -1,0 +1,196 @@
+"""Place a pod near some pods and away from others, by its own terms and by those of the placed pods."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import and_, or_
+from typing import NamedTuple
+
+import numpy as np
+
+from berth_scheduler.framework import (
+    ClusterEvent,
+    Filter,
+    Mask,
+    NodeTable,
+    RelativeScorer,
+    Rows,
+    Scores,
+    Shape,
+)
+from berth_scheduler.plugins.affinity_terms import Force, HeldTerms, Term, terms_of
+from berth_scheduler.plugins.domains import Division, Tally, Topology
+from berth_scheduler.plugins.label_index import PodSelector
+from berth_scheduler.plugins.pod_counts import PodCounts
+
+_ALONE = "node(s) didn't match pod affinity rules"
+_AVOIDING = "node(s) didn't match pod anti-affinity rules"
+_UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+
+class Company(NamedTuple):
+    """A pod's required affinity. Only pods that match all of its terms count, in each term's domain."""
+
+    pods: PodSelector
+    divisions: tuple[Division, ...]
+    includes_itself: bool
+
+
+class Rules(NamedTuple):
+    company: Company | None
+    avoided: tuple[tuple[PodSelector, Division], ...]
+    # The placed pods' anti-affinity terms that are about this pod, and where their holders are.
+    repelled_by: tuple[tuple[Term, Tally], ...]
+
+
+class PodAffinity(Filter[Rules]):
+    name = "InterPodAffinity"
+    wakes_on = (
+        ClusterEvent.POD_ARRIVED
+        | ClusterEvent.POD_LEFT
+        | ClusterEvent.NODE_LABELS
+        | ClusterEvent.NODE_REMOVED
+        | ClusterEvent.GROUPS
+    )
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Rules | None:
+        own, held = terms_of(pod), nodes.index(HeldTerms).concerning(pod)
+        if not own and not held:
+            return None
+        rules = Rules(
+            _company(pod, [term for term in own if term.force is Force.ATTRACTS], nodes),
+            tuple((term.resolve(nodes), term.division) for term in own if term.force is Force.REPELS),
+            tuple((term, holders) for term, holders in held if term.force is Force.REPELS),
+        )
+        return rules if any(rules) else None
+
+    def filter(self, need: Rules, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        topology = nodes.index(Topology)
+        avoided = [(nodes.index(PodCounts).tally(pods), division) for pods, division in need.avoided]
+        repelling = [(holders, term.division) for term, holders in need.repelled_by]
+        found = {_ALONE: _alone(need.company, nodes, rows)} if need.company else {}
+        for reason, unwanted in (_AVOIDING, avoided), (_UNWELCOME, repelling):
+            near = [
+                topology.totals(tally, division).occupied(rows) for tally, division in unwanted if tally.rows
+            ]
+            if near:
+                mask = reduce(or_, near)
+                # A node gives only the first reason that applies.
+                for earlier in found.values():
+                    mask &= ~earlier
+                found[reason] = mask
+        return found
+
+    def evicting_may_help(self, need: Rules, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+        return reason != _ALONE
+
+    def particulars(self, need: Rules, reason: str, nodes: NodeTable, row: int) -> str:
+        if reason == _ALONE and need.company:
+            return _missing_company(need.company, nodes, row)
+        if reason == _AVOIDING:
+            for pods, division in need.avoided:
+                if name := _neighbour(nodes.index(PodCounts).tally(pods), pods.picks, division, nodes, row):
+                    return f"it avoids {pods}, and {name} has the same {division.key}"
+        else:
+            for term, holders in sorted(
+                need.repelled_by, key=lambda held: (str(held[0].pods), held[0].division)
+            ):
+                if name := _neighbour(holders, partial(_holds, term), term.division, nodes, row):
+                    return f"{name} avoids {term.resolve(nodes)}, and has the same {term.division.key}"
+        return "a pod that is nominated to the node conflicts with it"
+
+
+class Preferences(NamedTuple):
+    """What each pod in a node's domain adds to its score: by this pod's terms, and by those of others."""
+
+    own: tuple[tuple[PodSelector, Division, int], ...]
+    held: tuple[tuple[Tally, Division, int], ...]
+
+
+class PreferredPodAffinity(RelativeScorer[Preferences]):
+    """`hard_weight` is the worth of a placed pod's required affinity to this pod.
+
+    With `ignore_preferred_of_existing`, a pod that has no preferences of its own isn't scored.
+    """
+
+    name = "InterPodAffinity"
+
+    def __init__(self, hard_weight: int = 1, ignore_preferred_of_existing: bool = False) -> None:
+        self.hard_weight = hard_weight
+        self.ignore_preferred_of_existing = ignore_preferred_of_existing
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Preferences | None:
+        own = [
+            (term.resolve(nodes), term.division, term.weight)
+            for term in terms_of(pod)
+            if term.force is Force.PREFERS
+        ]
+        if self.ignore_preferred_of_existing and not own:
+            return None
+        held = [
+            (holders, term.division, weight)
+            for term, holders in nodes.index(HeldTerms).concerning(pod)
+            if (weight := self.hard_weight if term.force is Force.ATTRACTS else term.weight)
+        ]
+        return Preferences(tuple(own), tuple(held)) if own or held else None
+
+    def score(self, need: Preferences, nodes: NodeTable, rows: Rows) -> Scores:
+        topology = nodes.index(Topology)
+        own = [(nodes.index(PodCounts).tally(pods), division, weight) for pods, division, weight in need.own]
+        # Summed by domain first, so that the nodes are gone through once for each key and not for each term.
+        points: dict[Division, Scores] = {}
+        for tally, division, weight in (*own, *need.held):
+            if tally.rows:
+                more = topology.totals(tally, division).by_domain * float(weight)
+                points[division] = points[division] + more if division in points else more
+        return sum(each[topology.domains(division).of_row[rows]] for division, each in points.items())
+
+    def normalize(self, need: Preferences, raw: Scores) -> Scores:
+        low, high = raw.min(), raw.max()
+        # Dividing first, as kube-scheduler does, makes some scores one less.
+        return np.floor((raw - low) / (high - low) * 100) if high > low else np.zeros(len(raw))
+
+
+def _company(pod: Shape, terms: list[Term], nodes: NodeTable) -> Company | None:
+    if not terms:
+        return None
+    wanted = [term.resolve(nodes) for term in terms]
+    limits = [each.namespaces for each in wanted if each.namespaces is not None]
+    pods = PodSelector(
+        frozenset.intersection(*limits) if limits else None,
+        tuple(dict.fromkeys(requirement for each in wanted for requirement in each.labels)),
+    )
+    return Company(pods, tuple(dict.fromkeys(term.division for term in terms)), pods.picks(pod))
+
+
+def _alone(company: Company, nodes: NodeTable, rows: Rows) -> Mask:
+    totals = [nodes.index(PodCounts).totals(company.pods, division) for division in company.divisions]
+    # The first of a group that keeps together may go to any node with the labels, or none could ever start.
+    if company.includes_itself and not any(np.count_nonzero(each.by_domain) for each in totals):
+        return ~reduce(and_, [each.domains.labelled[rows] for each in totals])
+    return ~reduce(and_, [each.occupied(rows) for each in totals])
+
+
+def _missing_company(company: Company, nodes: NodeTable, row: int) -> str:
+    totals = {each.key: nodes.index(PodCounts).totals(company.pods, each) for each in company.divisions}
+    if lacking := [str(key) for key, each in totals.items() if not each.domains.labelled[row]]:
+        return f"no label {', '.join(lacking)}"
+    empty = [str(key) for key, each in totals.items() if not each.occupied(row)]
+    return f"it needs {company.pods}, and none has the same {' or '.join(empty)}"
+
+
+def _holds(term: Term, pod: Shape) -> bool:
+    return term in terms_of(pod)
+
+
+def _neighbour(
+    tally: Tally, tallied: Callable[[Shape], bool], division: Division, nodes: NodeTable, row: int
+) -> str:
+    """One of the tally's pods in the row's domain, or "": the first by the name of its node, then its own."""
+    topology = nodes.index(Topology)
+    totals = topology.totals(tally, division)
+    if not totals.occupied(row):
+        return ""
+    hosts = (totals.domains.counted_in == totals.domains.of_row[row]) & (topology.per_row(tally) > 0)
+    rows = nodes.by_name()
+    pods = nodes.infos[rows[hosts[rows].argmax()]].pods.values()
+    return min(f"pod {each.shape.namespace}/{each.pod.metadata.name}" for each in pods if tallied(each.shape))

@@ -1,0 +1,201 @@
+"""Spread a pod and its like evenly over topology domains, such as zones or hosts."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import reduce
+from operator import add, and_
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from berth import api, selectors
+from berth.selectors import Selector
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scorer, Scores, Shape
+from berth_scheduler.plugins.domains import FIRST_NAMED, NOWHERE, Division, Topology, Totals
+from berth_scheduler.plugins.label_index import NO_PODS, PodSelector
+from berth_scheduler.plugins.node_affinity import NodeAffinity
+from berth_scheduler.plugins.pod_counts import PodCounts
+from berth_scheduler.plugins.siblings import selector_of_siblings
+from berth_scheduler.plugins.taints import Taints
+
+_SKEWED = "node(s) didn't match pod topology spread constraints"
+_UNLABELLED = f"{_SKEWED} (missing required label)"
+
+_HARD, _SOFT = "DoNotSchedule", "ScheduleAnyway"
+_HOSTNAME = "kubernetes.io/hostname"
+_SYSTEM_DEFAULTS = (
+    api.TopologySpreadConstraint(topology_key=_HOSTNAME, max_skew=3, when_unsatisfiable=_SOFT),
+    api.TopologySpreadConstraint(
+        topology_key="topology.kubernetes.io/zone", max_skew=5, when_unsatisfiable=_SOFT
+    ),
+)
+_NODE_AFFINITY, _TAINTS = NodeAffinity(), Taints()
+
+Defaults = Sequence[api.TopologySpreadConstraint] | None
+
+
+class Constraint(NamedTuple):
+    pods: PodSelector
+    division: Division
+    max_skew: int
+    min_domains: int
+    includes_itself: bool
+
+
+Constraints = tuple[Constraint, ...]
+
+
+class Spread(Filter[Constraints]):
+    """`defaults` are for pods that have siblings and no constraints of their own. None: the system's."""
+
+    name = "PodTopologySpread"
+    wakes_on = (
+        ClusterEvent.POD_ARRIVED
+        | ClusterEvent.POD_LEFT
+        | ClusterEvent.NODE_LABELS
+        | ClusterEvent.NODE_TAINTS
+        | ClusterEvent.NODE_REMOVED
+        | ClusterEvent.GROUPS
+    )
+
+    def __init__(self, defaults: Defaults = None) -> None:
+        self.defaults = defaults
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Constraints | None:
+        return _constraints(pod, nodes, _HARD, self.defaults) or None
+
+    def filter(self, need: Constraints, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        counts = nodes.index(PodCounts)
+        found: dict[str, Mask] = {}
+        for constraint in need:
+            totals = counts.totals(constraint.pods, constraint.division)
+            unlabelled = ~totals.domains.labelled[rows]
+            skewed = totals.around(rows) > _most_allowed(constraint, totals)
+            if found:
+                # A node gives only the reason of the first constraint that it fails.
+                passing = ~(found[_UNLABELLED] | found[_SKEWED])
+                unlabelled = found[_UNLABELLED] | unlabelled & passing
+                skewed = found[_SKEWED] | skewed & passing
+            found = {_UNLABELLED: unlabelled, _SKEWED: skewed}
+        return found
+
+    def evicting_may_help(self, need: Constraints, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+        return reason == _SKEWED
+
+    def particulars(self, need: Constraints, reason: str, nodes: NodeTable, row: int) -> str:
+        for constraint in need:
+            key = constraint.division.key
+            totals = nodes.index(PodCounts).totals(constraint.pods, constraint.division)
+            if not totals.domains.labelled[row]:
+                return f"no label {key}"
+            if (count := totals.around(row)) > (most := _most_allowed(constraint, totals)):
+                limit = f"maxSkew {constraint.max_skew}"
+                if len(totals.domains.eligible) < constraint.min_domains:
+                    limit += f" with fewer than {constraint.min_domains} domains"
+                return f"its {key} has {count} of the {constraint.pods}, and {limit} allows {most} before this one"
+        return "the pods that are nominated to the node fill its domain"
+
+
+class PreferredSpread(Scorer[Constraints]):
+    """Favours the domains with the fewest such pods. `defaults` are as for `Spread`."""
+
+    name = "PodTopologySpread"
+
+    def __init__(self, defaults: Defaults = None) -> None:
+        self.defaults = defaults
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Constraints | None:
+        return _constraints(pod, nodes, _SOFT, self.defaults) or None
+
+    def score(self, need: Constraints, nodes: NodeTable, rows: Rows) -> Scores:
+        if need[0].division.lenient:
+            return _ranked(need, nodes, rows)
+        # A node that lacks any of the labels scores 0, and has no part in the others' scores.
+        topology = nodes.index(Topology)
+        labelled = reduce(and_, [topology.domains(each.division).labelled for each in need])[rows]
+        if labelled.all():
+            return _ranked(need, nodes, rows)
+        scores = np.zeros(len(labelled))
+        if labelled.any():
+            scores[labelled] = _ranked(need, nodes, np.arange(len(nodes.infos))[rows][labelled])
+        return scores
+
+
+def _constraints(pod: Shape, nodes: NodeTable, action: str, defaults: Defaults) -> Constraints:
+    own = pod.spec.topology_spread_constraints
+    # The system's defaults hold on nodes that lack a label too, so a cluster needn't have zones.
+    lenient = not own and defaults is None
+    written = [
+        each
+        for each in own or (_SYSTEM_DEFAULTS if lenient else defaults or ())
+        if each.when_unsatisfiable == action
+    ]
+    if not written:
+        return ()
+    siblings = () if own else selector_of_siblings(pod, nodes)
+    if not own and not siblings:
+        return ()
+    keys = () if lenient else [each.topology_key for each in written]
+    constraints = []
+    for each in written:
+        labels = siblings or _selector(each, pod)
+        # Here an empty selector counts no pods, just as an absent one does.
+        pods = PodSelector(frozenset([pod.namespace]), labels, terminating=False) if labels else NO_PODS
+        other_keys = tuple(key for key in keys if key != each.topology_key)
+        division = Division(each.topology_key, other_keys, _gates(each, pod, nodes), lenient)
+        itself = bool(labels) and selectors.matches(labels, pod.labels)
+        constraints.append(Constraint(pods, division, each.max_skew, each.min_domains or 1, itself))
+    return tuple(constraints)
+
+
+def _selector(constraint: api.TopologySpreadConstraint, pod: Shape) -> Selector:
+    if not constraint.HasField("label_selector"):
+        return ()
+    alike = selectors.from_labels(
+        {key: pod.labels[key] for key in constraint.match_label_keys if key in pod.labels}
+    )
+    return tuple(sorted({*selectors.from_message(constraint.label_selector), *alike}))
+
+
+def _gates(
+    constraint: api.TopologySpreadConstraint, pod: Shape, nodes: NodeTable
+) -> tuple[tuple[Filter[Any], Hashable], ...]:
+    """The filters that a node must pass to count."""
+    honoured: list[Filter[Any]] = []
+    if constraint.node_affinity_policy != "Ignore":
+        honoured.append(_NODE_AFFINITY)
+    if constraint.node_taints_policy == "Honor":
+        honoured.append(_TAINTS)
+    return tuple((gate, need) for gate in honoured if (need := gate.prepare(pod, nodes)) is not None)
+
+
+def _most_allowed(constraint: Constraint, totals: Totals) -> int:
+    """How many pods a domain may have and still take this one."""
+    eligible = totals.domains.eligible
+    fewest = int(totals.by_domain[eligible].min()) if len(eligible) >= constraint.min_domains else 0
+    return fewest + constraint.max_skew - constraint.includes_itself
+
+
+def _ranked(constraints: Constraints, nodes: NodeTable, rows: Rows) -> Scores:
+    raw = np.rint(reduce(add, [_crowding(each, nodes, rows) for each in constraints]))
+    low, high = raw.min(), raw.max()
+    return np.floor((high + low - raw) * 100 / high) if high else np.full(len(raw), 100.0)
+
+
+def _crowding(constraint: Constraint, nodes: NodeTable, rows: Rows) -> Scores:
+    """The pods in each row's domain, weighing more the more domains the rows have. 0 without the label."""
+    counts, slack = nodes.index(PodCounts), constraint.max_skew - 1
+    if constraint.division.key == _HOSTNAME:
+        # Each node stands alone, even if another has the same hostname.
+        here = counts.per_row(constraint.pods)[rows]
+        labelled = nodes.index(Topology).domains(constraint.division).labelled[rows]
+        return (here * math.log(len(here) + 2) + slack) * labelled
+    totals = counts.totals(constraint.pods, constraint.division)
+    domains = totals.domains.of_row[rows]
+    seen = np.zeros(totals.domains.size, bool)
+    seen[domains] = True
+    # No label and an empty one make one domain between them.
+    distinct = np.count_nonzero(seen[FIRST_NAMED:]) + any(seen[:FIRST_NAMED])
+    points = totals.by_domain * math.log(distinct + 2) + slack
+    points[NOWHERE] = 0
+    return points[domains]
