@@ -1,6 +1,6 @@
 """The plugin API. It is public, and the built-in plugins use nothing else of the scheduler."""
 
-from berth_scheduler.core.columns import ALL, Clock, Mask, Rows, Scores, Trait, clamp
+from berth_scheduler.core.columns import ALL, ChangeLog, Clock, Column, Mask, Rows, Scores, Trait, clamp
 from berth_scheduler.core.hooks import (
     Attempt,
     Bind,
@@ -30,8 +30,10 @@ __all__ = [
     "ALL",
     "Attempt",
     "Bind",
+    "ChangeLog",
     "Clock",
     "ClusterEvent",
+    "Column",
     "Filter",
     "Index",
     "Mask",

@@ -63,7 +63,7 @@ class Cache:
         if placed := self._placed.get(uid):
             where, known = placed
             if where == node and known.shape is pod.shape:
-                known.pod = pod.pod
+                self.nodes.update_pod(node, uid, pod.pod)
                 return
             self.release(uid)
         self.nodes.add_pod(node, uid, pod)

@@ -54,6 +54,10 @@ class ChangeLog(Clock):
         self._stamps[row] = self.clock
         self._latest = row
 
+    def stamp(self, row: int) -> int:
+        """What the clock read when the row last changed."""
+        return int(self._stamps[row])
+
     def since(self, clock: int) -> Rows:
         """At least the rows that changed after an earlier reading of the clock."""
         if clock == self.clock - 1:

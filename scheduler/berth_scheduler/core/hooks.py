@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from berth import api
 from berth_scheduler.core.columns import Mask
 from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.plugin import Plugin, Reads
+from berth_scheduler.core.plugin import Filter, Plugin
 from berth_scheduler.core.pods import PodInfo
 
 if TYPE_CHECKING:
@@ -38,14 +38,14 @@ class Attempt(Protocol):
     def nodes(self) -> NodeTable: ...
 
     @property
-    def reads(self) -> Reads:
-        """The most that any filter with something to say about this pod reads."""
+    def filters(self) -> Sequence[tuple[Filter[Any], Hashable]]:
+        """The filters with something to say about this pod, in order, each with its need."""
 
     def evicting_may_help(self) -> Mask:
         """The rows that were ruled out only for reasons that removing their pods might cure."""
 
-    def fits(self, row: int) -> bool:
-        """Whether the pod passes every filter on this row now. Ask it inside `nodes.trial`."""
+    def objections(self, row: int) -> Sequence[str]:
+        """Why the pod doesn't fit this row now, if it doesn't. Ask it inside `nodes.trial`."""
 
 
 class Remedy(NamedTuple):

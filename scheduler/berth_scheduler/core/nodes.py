@@ -79,9 +79,11 @@ class NodeTable:
         # The first follows the node objects, the second those and the pods on them.
         self.node_changes = ChangeLog()
         self.usage_changes = ChangeLog()
+        # Follows the nodes, their pods, when those started, and who is nominated there. Trials don't count.
+        self.lasting_changes = ChangeLog()
         self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
         self.objects = Objects(self.depend_on)
-        self.nominations = Nominations()
+        self.nominations = Nominations(self._touch_lasting)
         self._dependencies: dict[Clock, int] | None = None
         self._indexes: dict[Any, Any] = {}
         self._rows: dict[str, int] = {}
@@ -179,11 +181,24 @@ class NodeTable:
         row = self._claim(node)
         self._book(row, pod.shape, 1)
         self.infos[row].pods[uid] = pod
+        self.lasting_changes.touch(row)
+
+    def update_pod(self, node: str, uid: str, pod: api.Pod) -> None:
+        """Note the latest state of a pod whose shape is as it was."""
+        known = self.infos[self._rows[node]].pods[uid]
+        if pod.status.start_time != known.pod.status.start_time:
+            self._touch_lasting(node)
+        known.pod = pod
 
     def remove_pod(self, node: str, uid: str) -> None:
         row = self._rows[node]
         self._book(row, self.infos[row].pods.pop(uid).shape, -1)
+        self.lasting_changes.touch(row)
         self._release_if_unused(row)
+
+    def _touch_lasting(self, name: str) -> None:
+        if name in self._rows:
+            self.lasting_changes.touch(self._rows[name])
 
     def _exchange(self, row: int, leaving: Mapping[str, PodInfo], coming: Mapping[str, PodInfo]) -> None:
         pods = self.infos[row].pods
@@ -206,6 +221,7 @@ class NodeTable:
             columns.offered[row] = allocatable > 0
             columns.divisor[row] = allocatable or 1
         self.node_changes.touch(row)
+        self.lasting_changes.touch(row)
         self.usage_changes.touch(row)
 
     def _book(self, row: int, shape: Shape, sign: int) -> None:
@@ -260,6 +276,7 @@ class NodeTable:
         self.present = np.pad(self.present, (0, size - old))
         self.node_changes.grow(size)
         self.usage_changes.grow(size)
+        self.lasting_changes.grow(size)
         self._unknown_resource = Resource(size)
         for name, columns in self._resources.items():
             self._resources[name] = Resource(size)

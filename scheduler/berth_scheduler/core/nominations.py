@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from berth_scheduler.core.columns import Clock
 from berth_scheduler.core.pods import PodInfo
 
@@ -9,8 +11,9 @@ from berth_scheduler.core.pods import PodInfo
 class Nominations:
     """A nominated pod holds its room against pods of its own priority and lower, in filters only."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_change: Callable[[str], None]) -> None:
         self.changes = Clock()
+        self._on_change = on_change
         self.by_node: dict[str, dict[str, PodInfo]] = {}
         self._nodes: dict[str, str] = {}
 
@@ -22,6 +25,7 @@ class Nominations:
         self._nodes[uid] = node
         self.by_node.setdefault(node, {})[uid] = pod
         self.changes.tick()
+        self._on_change(node)
 
     def drop(self, uid: str) -> bool:
         """Returns whether there was a nomination."""
@@ -32,6 +36,7 @@ class Nominations:
         if not self.by_node[node]:
             del self.by_node[node]
         self.changes.tick()
+        self._on_change(node)
         return True
 
     def ahead_of(self, uid: str, priority: int, node: str) -> dict[str, PodInfo]:

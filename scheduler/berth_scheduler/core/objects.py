@@ -38,6 +38,11 @@ class Objects:
         """In no set order."""
         return self._read(kind, namespace).values()
 
+    def everywhere(self, kind: type[T]) -> Collection[T]:
+        """Those of all namespaces, in no set order."""
+        self._on_read(self._clocks[kind])
+        return [obj for (each, _), held in self._held.items() if each is kind for obj in held.values()]
+
     def set(self, obj: Object) -> bool:
         """Returns whether anything that is kept has changed."""
         meta = obj.metadata

@@ -142,7 +142,11 @@ class Placer:
 
     def fits(self, pod: Shape, uid: str, row: int) -> bool:
         """Whether the pod passes every filter on one row, both with and without those nominated there."""
-        return not self._objections(pod, row) and not self._objections_of_nominated(pod, uid, row)
+        return not self.objections(pod, uid, row)
+
+    def objections(self, pod: Shape, uid: str, row: int) -> list[Rejection]:
+        """The reasons of the first filter that one row fails, with those nominated there or else without."""
+        return self._objections_of_nominated(pod, uid, row) or self._objections(pod, row)
 
     def _sift(self, filters: Sequence[tuple[Filter[Any], Hashable]], passing: Mask) -> list[Rejection]:
         """Takes the rejected rows out of `passing`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,7 @@ from berth_scheduler.core.columns import ALL, Mask
 from berth_scheduler.core.hooks import Remedy
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import NO_ADVICE, Advice, Placer
-from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.plugin import Reads
+from berth_scheduler.core.plans import Filtering, PluginError
 from berth_scheduler.core.pods import PodInfo
 
 
@@ -26,9 +26,8 @@ class _Attempt:
     _advice: Advice
 
     @property
-    def reads(self) -> Reads:
-        filters = self._placer.plan(self.pod.shape).filters
-        return max((plugin.reads for plugin, _ in filters), key=lambda reads: reads.value, default=Reads.NODE)
+    def filters(self) -> Sequence[Filtering]:
+        return self._placer.plan(self.pod.shape).filters
 
     def evicting_may_help(self) -> Mask:
         if self._placer.plan(self.pod.shape).refusal:
@@ -38,8 +37,8 @@ class _Attempt:
             hopeful &= ~rows | plugin.evicting_may_help(need, reason, self.nodes, ALL)
         return hopeful
 
-    def fits(self, row: int) -> bool:
-        return self._placer.fits(self.pod.shape, self._uid, row)
+    def objections(self, row: int) -> Sequence[str]:
+        return [each.reason for each in self._placer.objections(self.pod.shape, self._uid, row)]
 
 
 def find(placer: Placer, pod: PodInfo, advice: Advice = NO_ADVICE) -> Remedy:
