@@ -1,0 +1,47 @@
+"""Make room for a pod that fits nowhere, by evicting pods of lower priority."""
+
+from collections import Counter
+
+from berth import api, objects
+from berth_scheduler.framework import Attempt, Mask, PostFilter, Remedy
+from berth_scheduler.plugins.preemption.search import Search
+
+
+class DefaultPreemption(PostFilter):
+    name = "DefaultPreemption"
+
+    def remedy(self, attempt: Attempt) -> Remedy:
+        if attempt.pod.shape.spec.preemption_policy == "Never":
+            return Remedy(remark="preemption: not eligible due to preemptionPolicy=Never.")
+        hopeful = attempt.evicting_may_help()
+        if _awaits_victims(attempt, hopeful):
+            return Remedy(remark="preemption: not eligible due to a terminating pod on the nominated node.")
+        search = Search(attempt, hopeful)
+        if found := search.cheapest():
+            return found
+        return Remedy("", remark=_remark(search.reasons(), len(attempt.nodes.by_name())))
+
+
+def _awaits_victims(attempt: Attempt, hopeful: Mask) -> bool:
+    """Whether room is already being made for the pod, on a node where that can still help."""
+    nodes, priority = attempt.nodes, attempt.pod.shape.spec.priority
+    row = nodes.row_of(nodes.nominations.node_of(attempt.pod.pod.metadata.uid))
+    if row is None or not hopeful[row]:
+        return False
+    return any(
+        other.shape.terminating and other.shape.spec.priority < priority and _was_preempted(other.pod)
+        for other in nodes.infos[row].pods.values()
+    )
+
+
+def _was_preempted(pod: api.Pod) -> bool:
+    found = objects.condition(pod, "DisruptionTarget")
+    return found is not None and (found.status, found.reason) == ("True", "PreemptionByScheduler")
+
+
+def _remark(reasons: Counter[str], nodes: int) -> str:
+    if not nodes:
+        return ""
+    # Sorted as text, count and all, as kube-scheduler does.
+    listed = ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items() if count))
+    return f"preemption: 0/{nodes} nodes are available: {listed}."
