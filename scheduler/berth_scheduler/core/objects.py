@@ -43,6 +43,12 @@ class Objects:
         self._on_read(self._clocks[kind])
         return [obj for (each, _), held in self._held.items() if each is kind for obj in held.values()]
 
+    def version(self, *kinds: Object) -> int:
+        """Grows with any change to an object of these kinds. This too counts as reading them."""
+        for kind in kinds:
+            self._on_read(self._clocks[kind])
+        return sum(self._clocks[kind].clock for kind in kinds)
+
     def set(self, obj: Object) -> bool:
         """Returns whether anything that is kept has changed."""
         meta = obj.metadata
