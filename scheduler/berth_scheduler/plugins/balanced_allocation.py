@@ -1,24 +1,46 @@
-"""Prefer the nodes whose CPU and memory would be used in equal shares."""
+"""Prefer the nodes whose resources would be used in equal shares."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
+from berth_scheduler.plugins.allocation import floor, is_scored
 
-CpuAndMemory = tuple[float, float]
+Amounts = tuple[tuple[str, float], ...]
 
 
-class BalancedAllocation(Scorer[CpuAndMemory]):
+class BalancedAllocation(Scorer[Amounts]):
     name = "NodeResourcesBalancedAllocation"
     reads = Reads.USAGE
 
-    def prepare(self, pod: Shape, nodes: NodeTable) -> CpuAndMemory | None:
-        need = float(pod.requests.get("cpu", 0)), float(pod.requests.get("memory", 0))
-        return need if any(need) else None
+    def __init__(self, resources: Sequence[str] | None = None) -> None:
+        self.resources = tuple(resources or ("cpu", "memory"))
 
-    def score(self, need: CpuAndMemory, nodes: NodeTable, rows: Rows) -> Scores:
-        cpu, memory = nodes.resource("cpu"), nodes.resource("memory")
-        cpu_share = clamp((cpu.requested[rows] + need[0]) / cpu.divisor[rows], 0.0, 1.0)
-        memory_share = clamp((memory.requested[rows] + need[1]) / memory.divisor[rows], 0.0, 1.0)
-        # A node that lacks one of the two has nothing to balance.
-        gap = abs(cpu_share - memory_share) * cpu.offered[rows] * memory.offered[rows]
-        return np.floor((1 - gap * 0.5) * 100)
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Amounts | None:
+        requests = pod.requests
+        need = {name: float(requests.get(name, 0)) for name in self.resources if is_scored(name, requests)}
+        return tuple(need.items()) if any(need.values()) else None
+
+    def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:
+        shares, offered = [], []
+        for resource, amount in need:
+            columns = nodes.resource(resource)
+            shares.append(clamp((columns.requested[rows] + amount) / columns.divisor[rows], 0.0, 1.0))
+            offered.append(columns.offered[rows])
+        if len(need) == 2:
+            # A node that lacks one of the two has nothing to balance.
+            deviation = abs(shares[0] - shares[1]) * offered[0] * offered[1] * 0.5
+        else:
+            deviation = _deviation(np.array(shares), np.array(offered))
+        return floor((1.0 - deviation) * 100.0)
+
+
+def _deviation(shares: Scores, offered: Scores) -> Scores:
+    """The standard deviation of the shares that each node offers. Both have a line per resource."""
+    count = np.maximum(sum(offered), 1.0)
+    mean = sum(shares * offered) / count
+    general = np.sqrt(sum((shares - mean) ** 2 * offered) / count)
+    # The same for two shares, but for its rounding, which can move a score by one.
+    half_gap = ((shares * offered).max(axis=0) - np.where(offered, shares, 1.0).min(axis=0)) * 0.5
+    return np.where(count == 2, half_gap, general)

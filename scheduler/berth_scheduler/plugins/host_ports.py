@@ -26,3 +26,16 @@ class HostPorts(Filter[Ports]):
 
         taken = nodes.pod_trait(_held).where(clash, rows)
         return {"node(s) didn't have free ports for the requested pod ports": taken}
+
+    def particulars(self, need: Ports, reason: str, nodes: NodeTable, row: int) -> str:
+        held = {
+            f"{_show(port)} is held by {other.shape.namespace}/{other.pod.metadata.name}"
+            for other in nodes.infos[row].pods.values()
+            for port in other.shape.host_ports
+            if any(wanted.clashes(port) for wanted in need)
+        }
+        return ", ".join(sorted(held))
+
+
+def _show(port: HostPort) -> str:
+    return f"port {port.port}/{port.protocol}" + ("" if port.ip == "0.0.0.0" else f" on {port.ip}")

@@ -1,29 +1,24 @@
-"""Prefer the nodes that would have the largest share of their CPU and memory left."""
+"""Prefer the nodes that would have the largest share of their resources left."""
 
 import numpy as np
 
-from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
+from berth_scheduler.framework import NodeTable, Rows, Scores, clamp
+from berth_scheduler.plugins.allocation import Asks, Strategy, floor
 
-Amounts = tuple[tuple[str, float], ...]
 
-
-class LeastAllocated(Scorer[Amounts]):
-    name = "NodeResourcesFit"
-    reads = Reads.USAGE
-
-    def prepare(self, pod: Shape, nodes: NodeTable) -> Amounts:
-        return tuple((resource, float(pod.presumed.get(resource, 0))) for resource in ("cpu", "memory"))
-
-    def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:
+class LeastAllocated(Strategy):
+    def score(self, need: Asks, nodes: NodeTable, rows: Rows) -> Scores:
         total: Scores = 0.0
-        counted: Scores = 0.0
-        for resource, amount in need:
+        weights: Scores = 0.0
+        for resource, amount, weight in need:
             columns = nodes.resource(resource)
             left = clamp(columns.presumed_free[rows] - amount, 0.0, np.inf)
-            # This equals integer division for amounts up to 2**53 / 100, which is 90 TB.
             left *= 100.0
             left /= columns.divisor[rows]
-            total += np.floor(left)
-            counted += columns.offered[rows]
-        # A resource that the node lacks is left out of the mean.
-        return np.floor(total / clamp(counted, 1.0, np.inf))
+            percent, counted = floor(left), columns.offered[rows]
+            # Nearly every decision runs this with weights of 1.
+            if weight != 1.0:
+                percent, counted = percent * weight, counted * weight
+            total += percent
+            weights += counted
+        return floor(total / clamp(weights, 1.0, np.inf))

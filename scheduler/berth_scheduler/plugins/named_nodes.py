@@ -11,6 +11,8 @@ from berth_scheduler.framework import (
     Unplaceable,
 )
 
+_SHOWN_NAMES = 5
+
 
 class NamedNodes(Filter[frozenset[str]]):
     name = "NodeAffinity"
@@ -33,3 +35,7 @@ class NamedNodes(Filter[frozenset[str]]):
 
     def filter(self, need: frozenset[str], nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {"node(s) didn't satisfy plugin(s) [NodeAffinity]": ~nodes.names.among(need, rows)}
+
+    def particulars(self, need: frozenset[str], reason: str, nodes: NodeTable, row: int) -> str:
+        named = ", ".join(sorted(need)) if len(need) <= _SHOWN_NAMES else f"{len(need)} other nodes"
+        return f"the pod's matchFields allow only {named}"

@@ -1,23 +1,44 @@
-"""Keep the nodes that match a pod's node selector and its required node affinity."""
+"""Node selectors and node affinity: a pod's own, and what a profile adds to every pod's."""
 
-from typing import NamedTuple
+from berth import api, selectors
+from berth_scheduler.framework import (
+    ClusterEvent,
+    Filter,
+    Mask,
+    NodeTable,
+    Reads,
+    RelativeScorer,
+    Rows,
+    Scores,
+    Shape,
+)
+from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch, terms_of
 
-import numpy as np
+_OWN = "node(s) didn't match Pod's node affinity/selector"
+_ADDED = "node(s) didn't match scheduler-enforced node affinity"
 
-from berth import selectors
-from berth.selectors import Requirement, Selector
-from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Trait
-
-
-class Term(NamedTuple):
-    """What a node's labels and its name must all satisfy."""
-
-    labels: Selector
-    name: Selector = ()
+# A weight and what earns it each.
+Preferences = tuple[tuple[int, Terms], ...]
 
 
-# A node must match one of them.
-Terms = tuple[Term, ...]
+def required_terms(spec: api.PodSpec) -> Terms:
+    """A pod's node selector and its required node affinity, as one."""
+    terms = _required(spec.affinity.node_affinity)
+    if not spec.node_selector:
+        return terms
+    selector = selectors.from_labels(spec.node_selector)
+    return tuple(Term(selector + term.labels, term.name) for term in terms)
+
+
+def _required(affinity: api.NodeAffinity) -> Terms:
+    if not affinity.HasField("required_during_scheduling_ignored_during_execution"):
+        return ANYWHERE
+    return terms_of(*affinity.required_during_scheduling_ignored_during_execution.node_selector_terms)
+
+
+def _preferred(affinity: api.NodeAffinity) -> Preferences:
+    terms = affinity.preferred_during_scheduling_ignored_during_execution
+    return tuple([(term.weight, terms_of(term.preference)) for term in terms]) if terms else ()
 
 
 class NodeAffinity(Filter[Terms]):
@@ -25,35 +46,30 @@ class NodeAffinity(Filter[Terms]):
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_LABELS
 
+    def __init__(self, added: api.NodeAffinity | None = None) -> None:
+        self._added = ANYWHERE if added is None else _required(added)
+
     def prepare(self, pod: Shape, nodes: NodeTable) -> Terms | None:
-        selector = selectors.from_labels(pod.spec.node_selector) if pod.spec.node_selector else ()
-        affinity = pod.spec.affinity.node_affinity
-        if not affinity.HasField("required_during_scheduling_ignored_during_execution"):
-            return (Term(selector),) if selector else None
-        return tuple(
-            Term(
-                selector + selectors.from_expressions(term.match_expressions),
-                selectors.from_expressions(term.match_fields),
-            )
-            for term in affinity.required_during_scheduling_ignored_during_execution.node_selector_terms
-            # An empty term matches no node.
-            if term.match_expressions or term.match_fields
-        )
+        terms = required_terms(pod.spec)
+        return None if terms is ANYWHERE and self._added is ANYWHERE else terms
 
     def filter(self, need: Terms, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        matching: Mask = np.False_
-        for term in need:
-            masks = [_accepted(each, nodes.label(each.key), rows) for each in term.labels]
-            masks += [_accepted(each, nodes.names, rows) for each in term.name]
-            matching |= np.all(masks, axis=0)
-        return {"node(s) didn't match Pod's node affinity/selector": ~matching}
+        allowed = matching(self._added, nodes, rows)
+        return {_ADDED: ~allowed, _OWN: allowed & ~matching(need, nodes, rows)}
+
+    def particulars(self, need: Terms, reason: str, nodes: NodeTable, row: int) -> str:
+        return mismatch(self._added if reason == _ADDED else need, nodes.infos[row].node)
 
 
-def _accepted(requirement: Requirement, values: Trait[str | None], rows: Rows) -> Mask:
-    # Looking values up is much quicker than testing each, for a label that differs on every node.
-    match requirement.operator:
-        case "In":
-            return values.among(requirement.values, rows)
-        case "NotIn":
-            return ~values.among(requirement.values, rows)
-    return values.where(requirement.accepts, rows)
+class PreferredNodeAffinity(RelativeScorer[Preferences]):
+    name = "NodeAffinity"
+    reads = Reads.NODE
+
+    def __init__(self, added: api.NodeAffinity | None = None) -> None:
+        self._added = () if added is None else _preferred(added)
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Preferences | None:
+        return self._added + _preferred(pod.spec.affinity.node_affinity) or None
+
+    def score(self, need: Preferences, nodes: NodeTable, rows: Rows) -> Scores:
+        return sum(matching(terms, nodes, rows) * float(weight) for weight, terms in need)

@@ -13,3 +13,6 @@ class NodeName(Filter[str]):
 
     def filter(self, need: str, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {"node(s) didn't match the requested node name": ~nodes.names.among([need], rows)}
+
+    def particulars(self, need: str, reason: str, nodes: NodeTable, row: int) -> str:
+        return f"the pod's nodeName is {need}"

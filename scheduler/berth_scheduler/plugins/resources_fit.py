@@ -1,5 +1,8 @@
 """Keep the nodes that have room for everything a pod requests."""
 
+from collections.abc import Iterable
+
+from berth import quantity
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 # A reason, a resource and an amount each.
@@ -7,17 +10,49 @@ Asks = tuple[tuple[str, str, int], ...]
 
 
 class ResourcesFit(Filter[Asks]):
+    """Only extended resources can be ignored: by name, or by group, which is the part before the slash."""
+
     name = "NodeResourcesFit"
     reads = Reads.USAGE
     wakes_on = ClusterEvent.POD_LEFT | ClusterEvent.NODE_ALLOCATABLE
+
+    def __init__(self, ignored_resources: Iterable[str] = (), ignored_groups: Iterable[str] = ()) -> None:
+        self.ignored_resources = frozenset(ignored_resources)
+        self.ignored_groups = frozenset(ignored_groups)
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Asks:
         # Only what is requested counts: a node that is overbooked on GPUs can still take a CPU-only pod.
         return tuple(
             ("Too many pods" if resource == "pods" else f"Insufficient {resource}", resource, amount)
             for resource, amount in sorted(pod.requests.items())
-            if amount
+            if amount and not ("/" in resource and self._ignores(resource))
         )
 
     def filter(self, need: Asks, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {reason: nodes.resource(resource).free[rows] < amount for reason, resource, amount in need}
+
+    def evicting_may_help(self, need: Asks, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+        resource, amount = _ask(need, reason)
+        columns = nodes.resource(resource)
+        return (columns.divisor[rows] * columns.offered[rows] >= float(amount)) | (resource == "pods")
+
+    def particulars(self, need: Asks, reason: str, nodes: NodeTable, row: int) -> str:
+        resource, amount = _ask(need, reason)
+        allocatable = nodes.infos[row].allocatable.get(resource, 0)
+        if resource == "pods":
+            return f"holds {len(nodes.infos[row].pods)} of at most {allocatable} pods"
+        needs = f"needs {quantity.show(resource, amount)} {'CPU' if resource == 'cpu' else resource}"
+        if not allocatable:
+            return f"{needs}, has none"
+        free = int(nodes.resource(resource).free[row])
+        return (
+            f"{needs}, {quantity.show(resource, free)} free: {quantity.show(resource, amount - free)} short"
+        )
+
+    def _ignores(self, resource: str) -> bool:
+        listed = resource in self.ignored_resources or resource.partition("/")[0] in self.ignored_groups
+        return listed and "kubernetes.io/" not in resource
+
+
+def _ask(need: Asks, reason: str) -> tuple[str, int]:
+    return next((resource, amount) for each, resource, amount in need if each == reason)

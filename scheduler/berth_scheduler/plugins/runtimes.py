@@ -16,3 +16,7 @@ class Runtimes(Filter[str]):
         spec = api.PodSpec(runtime_class_name=need)
         able = nodes.trait(placement.runtimes).where(lambda declared: placement.can_run(declared, spec), rows)
         return {"node(s) had no runtime for the pod": ~able}
+
+    def particulars(self, need: str, reason: str, nodes: NodeTable, row: int) -> str:
+        wanted = "the process runtime" if need == placement.PROCESS_RUNTIME else "a runtime for containers"
+        return f"needs {wanted}, has {', '.join(sorted(placement.runtimes(nodes.infos[row].node)))}"

@@ -20,3 +20,6 @@ class Unschedulable(Filter[bool]):
 
     def filter(self, need: bool, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {"node(s) were unschedulable": nodes.trait(_is_cordoned).among([True], rows)}
+
+    def particulars(self, need: bool, reason: str, nodes: NodeTable, row: int) -> str:
+        return "cordoned"

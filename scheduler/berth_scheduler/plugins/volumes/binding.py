@@ -1,0 +1,172 @@
+"""Keep the nodes that can reach a pod's bound volumes, and where its other claims could get theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from berth import api, objects, quantity
+from berth.selectors import Requirement
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
+from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch
+from berth_scheduler.plugins.volumes.claims import claim_of, class_name, existing_claim, waits_for_pod
+from berth_scheduler.plugins.volumes.stock import NOTHING, Demand, Offer, Stock, reach, reaches
+
+_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+
+_OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
+_NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
+_VOLUME_GONE = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+
+
+class Waiting(NamedTuple):
+    """A claim that is bound once its pod has a node. It has no name, so that like pods share answers."""
+
+    size: Fraction
+    storage_class: str
+    offer: Offer
+    # Where the class can make a new volume.
+    provisions: Terms
+    # The node for which one is already being made.
+    selected: str | None
+
+
+class Claims(NamedTuple):
+    # The name and reach of each bound volume that not every node can use, up to the first that is gone.
+    bound: tuple[tuple[str, Terms], ...]
+    gone: str
+    # Smallest first, which is the order in which they pick their volumes.
+    waiting: tuple[Waiting, ...]
+
+
+@dataclass(frozen=True)
+class _Labels:
+    """A trait of just these labels, so that nodes which agree on them are judged once."""
+
+    keys: frozenset[str]
+
+    def __call__(self, node: api.Node) -> frozenset[tuple[str, str]]:
+        labels = node.metadata.labels
+        return frozenset((key, labels[key]) for key in self.keys if key in labels)
+
+
+class VolumeBinding(Filter[Claims]):
+    name = "VolumeBinding"
+    reads = Reads.NODE
+    wakes_on = ClusterEvent.STORAGE | ClusterEvent.NODE_LABELS
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Claims | None:
+        if not pod.spec.volumes:
+            return None
+        bound, gone, waiting = [], "", []
+        for claim in _usable_claims(pod, nodes):
+            name = claim.spec.volume_name
+            if not name or _BIND_COMPLETED not in claim.metadata.annotations:
+                waiting.append(_waiting(claim, nodes))
+            elif (volume := nodes.objects.get(api.PersistentVolume, name)) is None:
+                gone = gone or name
+            elif not gone and (terms := reach(volume)) is not ANYWHERE:
+                bound.append((name, terms))
+        need = Claims(tuple(bound), gone, tuple(sorted(waiting, key=lambda claim: claim.size)))
+        return need if any(need) else None
+
+    def filter(self, need: Claims, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        reached: Mask = np.True_
+        for _, terms in need.bound:
+            reached &= matching(terms, nodes, rows)
+        return {
+            _OUT_OF_REACH: ~reached,
+            _NONE_TO_BIND: ~_served(need.waiting, nodes, rows),
+            _VOLUME_GONE: reached & bool(need.gone),
+        }
+
+    def particulars(self, need: Claims, reason: str, nodes: NodeTable, row: int) -> str:
+        node = nodes.infos[row].node
+        if reason == _VOLUME_GONE:
+            return f"volume {need.gone} doesn't exist"
+        if reason == _OUT_OF_REACH:
+            name, terms = next(each for each in need.bound if not matching(each[1], nodes, row))
+            return f"volume {name} {mismatch(terms, node)}"
+        for claim in need.waiting:
+            if claim.selected not in (None, node.metadata.name):
+                return f"a volume is being made for node {claim.selected}"
+        claim = _unserved(need.waiting, node.metadata.labels)[0]
+        size = quantity.show("storage", int(claim.size))
+        provisioning = mismatch(claim.provisions, node) if claim.provisions else "makes none"
+        return f"no free volume suits a claim of {size}, and class {claim.storage_class} {provisioning}"
+
+
+def _usable_claims(pod: Shape, nodes: NodeTable) -> list[api.PersistentVolumeClaim]:
+    """Raises Unplaceable."""
+    claims = []
+    for volume in pod.spec.volumes:
+        if (name := claim_of(volume, pod)) is None:
+            continue
+        maker = pod.identity if volume.volume_source.HasField("ephemeral") else None
+        shown = f'persistentvolumeclaim "{name.name}"'
+        if maker and nodes.objects.get(api.PersistentVolumeClaim, *name) is None:
+            raise Unplaceable(f"waiting for ephemeral volume controller to create the {shown}")
+        claim = existing_claim(name, nodes)
+        if claim.status.phase == "Lost":
+            raise Unplaceable(f'{shown} bound to non-existent persistentvolume "{claim.spec.volume_name}"')
+        if objects.is_deleting(claim):
+            raise Unplaceable(f"{shown} is being deleted")
+        if maker and ((owner := objects.controller_of(claim)) is None or owner.uid != maker.uid):
+            raise Unplaceable(
+                f"PVC {pod.namespace}/{name.name} was not created for pod {pod.namespace}/{maker.name} "
+                "(pod is not owner)"
+            )
+        claims.append(claim)
+    return claims
+
+
+def _waiting(claim: api.PersistentVolumeClaim, nodes: NodeTable) -> Waiting:
+    """Raises Unplaceable for a claim that must be bound before its pod is placed."""
+    storage_class = nodes.objects.get(api.StorageClass, class_name(claim))
+    if claim.spec.volume_name or storage_class is None or not waits_for_pod(storage_class):
+        raise Unplaceable("pod has unbound immediate PersistentVolumeClaims")
+    selected = claim.metadata.annotations.get(_SELECTED_NODE)
+    offer = nodes.index(Stock).offer(claim) if selected is None else NOTHING
+    return Waiting(Demand.of(claim).size, class_name(claim), offer, _provisions(storage_class), selected)
+
+
+def _provisions(storage_class: api.StorageClass) -> Terms:
+    if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
+        return ()
+    if not storage_class.allowed_topologies:
+        return ANYWHERE
+    return tuple(
+        Term(tuple(Requirement(each.key, "In", tuple(each.values)) for each in term.match_label_expressions))
+        for term in storage_class.allowed_topologies
+        if term.match_label_expressions
+    )
+
+
+def _served(claims: tuple[Waiting, ...], nodes: NodeTable, rows: Rows) -> Mask:
+    """On which rows each of the claims would get a volume."""
+    if not claims:
+        return np.True_
+    keys = {key for claim in claims for key in claim.offer.keys}
+    keys |= {each.key for claim in claims for term in claim.provisions for each in term.labels}
+    served = nodes.trait(_Labels(frozenset(keys))).where(lambda own: not _unserved(claims, dict(own)), rows)
+    for claim in claims:
+        if claim.selected is not None:
+            served &= nodes.names.among([claim.selected], rows)
+    return served
+
+
+def _unserved(claims: tuple[Waiting, ...], labels: Mapping[str, str]) -> list[Waiting]:
+    """The claims that would neither find a volume nor have one made, on a node with these labels."""
+    taken: set[str] = set()
+    unserved = []
+    for claim in claims:
+        if volume := claim.offer.smallest(labels, taken):
+            taken.add(volume)
+        elif not reaches(claim.provisions, labels):
+            unserved.append(claim)
+    return unserved
