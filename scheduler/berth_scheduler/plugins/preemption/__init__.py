@@ -1,10 +1,14 @@
 """Make room for a pod that fits nowhere, by evicting pods of lower priority."""
 
-from collections import Counter
+import numpy as np
 
 from berth import api, objects
 from berth_scheduler.framework import Attempt, Mask, PostFilter, Remedy
+from berth_scheduler.plugins.preemption.memory import Memory
 from berth_scheduler.plugins.preemption.search import Search
+from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
+
+_NOT_HELPFUL = "Preemption is not helpful for scheduling"
 
 
 class DefaultPreemption(PostFilter):
@@ -16,10 +20,14 @@ class DefaultPreemption(PostFilter):
         hopeful = attempt.evicting_may_help()
         if _awaits_victims(attempt, hopeful):
             return Remedy(remark="preemption: not eligible due to a terminating pod on the nominated node.")
-        search = Search(attempt, hopeful)
-        if found := search.cheapest():
-            return found
-        return Remedy("", remark=_remark(search.reasons(), len(attempt.nodes.by_name())))
+        nodes, hopefuls = len(attempt.nodes.by_name()), int(np.count_nonzero(hopeful))
+        reasons = {NO_VICTIMS: hopefuls}
+        if hopefuls and attempt.nodes.index(Memory).has_lower(attempt.pod.shape.spec.priority):
+            search = Search(attempt, hopeful)
+            if found := search.cheapest():
+                return found
+            reasons = search.reasons()
+        return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: nodes - hopefuls}, nodes))
 
 
 def _awaits_victims(attempt: Attempt, hopeful: Mask) -> bool:
@@ -39,7 +47,7 @@ def _was_preempted(pod: api.Pod) -> bool:
     return found is not None and (found.status, found.reason) == ("True", "PreemptionByScheduler")
 
 
-def _remark(reasons: Counter[str], nodes: int) -> str:
+def _remark(reasons: dict[str, int], nodes: int) -> str:
     if not nodes:
         return ""
     # Sorted as text, count and all, as kube-scheduler does.

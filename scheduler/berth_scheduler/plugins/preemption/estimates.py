@@ -13,7 +13,12 @@ from berth_scheduler.plugins.preemption.victims import OFFSET, Cost
 
 # Up to here, floats count whole numbers exactly.
 _EXACT = 2.0**52
-_COST = (np.float64, len(Cost._fields))
+_FIELDS = (
+    ("cost", np.float64, len(Cost._fields)),
+    ("least", np.float64, 3),
+    ("top", np.intp),
+    *((flag, bool) for flag in ("unknown", "outranks", "promised")),
+)
 
 # Resources, and how much of each the preemptor needs.
 Wants = tuple[tuple[str, int], ...]
@@ -27,7 +32,11 @@ def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Any:
     promised    A pod that must keep its room is nominated to it.
     short       For each want, whether there is too little even with all lower pods gone.
     cost        The `Cost` of making room.
-    floor       What the cost is at least, if other filters want pods gone too.
+
+    And these hold even if other filters want pods gone too:
+
+    least       The fewest budgets broken, the fewest victims, and the least sum beyond the top priority.
+    top         The slot of a pod that the top victim is at least as important as, if no more are broken.
     """
     if isinstance(rows, int):
         return estimate(roster, wants, priority, slice(rows, rows + 1))[0]
@@ -37,10 +46,7 @@ def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Any:
     lower = resident & ~staying
     guarded = roster.guard[rows] < priority
 
-    flags = [(name, bool) for name in ("unknown", "outranks", "promised")]
-    found = np.zeros(
-        len(codes), [*flags, ("short", bool, (len(wants),)), ("cost", *_COST), ("floor", *_COST)]
-    )
+    found = np.zeros(len(codes), np.dtype([*_FIELDS, ("short", bool, (len(wants),))], align=True))
     found["unknown"] = roster.overflows[rows]
     found["outranks"] = lower.any(axis=1)
     found["promised"] = (staying & ~resident & (codes > 0)).any(axis=1)
@@ -56,22 +62,24 @@ def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Any:
     found["short"] = room.T < 0
 
     victims = _not_spared(sizes, room.copy(), guarded, lower)
-    # With room enough as it is, the least important pod is the least that another filter could ask for.
-    last = codes.shape[1] - 1 - lower[:, ::-1].argmax(axis=1)
-    top = np.where(victims.any(axis=1), victims.argmax(axis=1), last)
-    lines = np.arange(len(codes))
-    weights = np.where(lower, priorities + OFFSET, 0)
-    top_weight, negated_start = weights[lines, top], -roster.start[rows][lines, top]
-    broken, total = (victims & guarded).sum(axis=1), (weights * victims).sum(axis=1)
-    found["cost"].T[:] = broken, top_weight - OFFSET, total, victims.sum(axis=1), negated_start
+    lines, weights = np.arange(len(codes)), np.where(lower, priorities + OFFSET, 0)
+    first, last = victims.argmax(axis=1), codes.shape[1] - 1 - lower[:, ::-1].argmax(axis=1)
+    broken, evictions = (victims & guarded).sum(axis=1), victims.sum(axis=1)
+    total, start = (weights * victims).sum(axis=1), roster.start[rows][lines, first]
+    found["cost"].T[:] = broken, priorities[lines, first], total, evictions, -start
 
-    missing, largest = sizes.sum(axis=2) - room, sizes.max(axis=2, initial=1)
-    fewest = np.ceil(missing / largest).max(axis=0, initial=1)
-    least = top_weight + (fewest - 1) * weights[lines, last]
-    found["floor"].T[:] = np.minimum(broken, 1), top_weight - OFFSET, least, fewest, negated_start
-    # The top victim is sure to be no less important only while no guarded pod has to go.
-    found["floor"][broken > 0, 1] = -np.inf
+    # A guarded victim could stand in for a more important one that is not.
+    found["top"] = np.where((evictions > 0) & (broken == 0), first, last)
+    missing = sizes.sum(axis=2) - room
+    fewest = _fewest(missing, sizes).clip(1)
+    fewest_guarded = _fewest(missing - (sizes * ~guarded).sum(axis=2), sizes * guarded)
+    found["least"].T[:] = fewest_guarded, fewest, OFFSET + (fewest - 1) * weights[lines, last]
     return found
+
+
+def _fewest(missing: Matrix, sizes: Matrix) -> Any:
+    """No fewer of the pods than this can free what is missing."""
+    return np.ceil(missing / sizes.max(axis=2, initial=1)).max(axis=0, initial=0)
 
 
 def _not_spared(

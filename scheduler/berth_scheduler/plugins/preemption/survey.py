@@ -1,0 +1,84 @@
+"""All that can be said of the nodes without a trial: which are no use, and the least that the rest cost.
+
+This rests on one thing about filters: one that passes a node both with and without its lower pods
+passes it with any part of them.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth_scheduler.framework import ALL, Attempt, Mask, Reads
+from berth_scheduler.plugins.preemption.estimates import estimate
+from berth_scheduler.plugins.preemption.memory import Memory
+from berth_scheduler.plugins.preemption.obstacles import last_obstacle
+from berth_scheduler.plugins.preemption.roster import Matrix, Roster
+from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
+from berth_scheduler.plugins.resources_fit import ResourcesFit
+
+
+class Survey(NamedTuple):
+    # The rows where evicting might make room, and for each row a `Cost` that its own is no less than.
+    possible: Mask
+    floors: Matrix
+    # How many rows each reason rules out, and the rows whose reasons only a trial can tell.
+    reasons: Counter[str]
+    unexplained: Mask
+
+
+def survey(attempt: Attempt, memory: Memory, hopeful: Mask) -> Survey:
+    nodes, priority, filters = attempt.nodes, attempt.pod.shape.spec.priority, attempt.filters
+    asks: Any = next((need for plugin, need in filters if type(plugin) is ResourcesFit), ())
+    wants = tuple((resource, amount) for _, resource, amount in asks)
+    estimates = memory.column(estimate, wants, priority).read()
+
+    unknown = estimates["unknown"] & hopeful
+    # The estimates take the pod's own nomination for another's.
+    if (own := nodes.row_of(nodes.nominations.node_of(attempt.pod.pod.metadata.uid))) is not None:
+        unknown[own] = hopeful[own]
+    possible = hopeful & estimates["outranks"] & ~unknown
+    unexplained = possible | unknown
+    reasons = Counter({NO_VICTIMS: int(np.count_nonzero(hopeful & ~unexplained))})
+    # Where it takes a trial to know what one of the filters so far will say.
+    contested = np.zeros_like(possible)
+    # The slot of a pod that the top victim is at least as important as.
+    tops = estimates["top"]
+
+    for plugin, need in filters:
+        lasting = {}
+        if type(plugin) is ResourcesFit:
+            lasting = {reason: estimates["short"][:, index] for index, (reason, _, _) in enumerate(asks)}
+        elif plugin.reads is Reads.NODE:
+            lasting = dict(plugin.filter(need, nodes, ALL))
+        else:
+            contested |= estimates["promised"]
+            for reason, rows in plugin.filter(need, nodes, ALL).items():
+                if (rows := rows & possible).any():
+                    obstacle = memory.column(last_obstacle, plugin, need, priority).read()
+                    curable = rows & (obstacle >= 0) & plugin.evicting_may_help(need, reason, nodes, ALL)
+                    tops = np.where(curable, np.minimum(tops, obstacle), tops)
+                    contested |= curable
+                    lasting[reason] = rows & ~curable
+        explained = possible & ~contested
+        for reason, rows in lasting.items():
+            reasons[reason] += int(np.count_nonzero(rows & explained))
+            unexplained &= ~(rows & explained)
+            possible &= ~rows
+
+    floors = estimates["cost"].copy()
+    # A nominated pod can bring in a filter that has nothing to say without it.
+    loose = np.flatnonzero(possible & (contested | estimates["promised"]))
+    if len(loose):
+        floors[loose] = _loose_floors(memory.roster, estimates["least"][loose], loose, tops[loose])
+    floors[unknown] = -np.inf
+    return Survey(possible | unknown, floors, reasons, unexplained)
+
+
+def _loose_floors(roster: Roster, least: Matrix, rows: NDArray[np.intp], tops: NDArray[np.intp]) -> Matrix:
+    broken, evictions, others = least.T
+    priority = roster.priority[rows, tops]
+    return np.column_stack([broken, priority, priority + others, evictions, -roster.start[rows, tops]])
