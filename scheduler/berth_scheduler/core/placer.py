@@ -86,11 +86,20 @@ class Placer:
             return nominated
         top = totals[totals.argmax()]
         if math.isnan(top):
-            raise ValueError("a plugin gave a score that is not a number")
+            fault = ValueError("it gave a score that is not a number")
+            feasible = (totals != -np.inf).nonzero()[0]
+            for step in self.plan(pod).scorers:
+                if not np.isfinite(self._weighted(step, feasible)).all():
+                    raise PluginError(step[0], fault)
+            raise fault
         if top > -np.inf:
             return nodes.infos[self._draw(rows, totals, top)].name
+        return self.diagnose(pod, uid, advice)[0]
+
+    def diagnose(self, pod: Shape, uid: str = "", advice: Advice = NO_ADVICE) -> tuple[NoFit, Mask]:
+        """Why a pod fits nowhere, and the rows where evicting might cure that. Don't change the array."""
         if advice is NO_ADVICE:
-            return self._diagnosis(pod, uid if nominated else "", nodes.clock)
+            return self._diagnosis(pod, uid if self.nodes.nominations.node_of(uid) else "", self.nodes.clock)
         return self._diagnose(pod, uid, advice)
 
     def totals(self, pod: Shape, uid: str = "", advice: Advice = NO_ADVICE) -> Totals:
@@ -211,18 +220,22 @@ class Placer:
         best = (totals == top).take(rows).nonzero()[0]
         return int(rows[best[int(draw() * len(best))]])
 
-    def _diagnose(self, pod: Shape, uid: str, advice: Advice) -> NoFit:
+    def _diagnose(self, pod: Shape, uid: str, advice: Advice) -> tuple[NoFit, Mask]:
         counts: Counter[str] = Counter()
         wakes_on = ClusterEvent.NODE_ADDED
-        for rejection in self.rejections(pod, uid, advice):
-            counts[rejection.reason] += int(np.count_nonzero(rejection.rows))
-            wakes_on |= rejection.plugin.wakes_on
-        refusal = self.plan(pod).refusal
+        refusal, hopeful = self.plan(pod).refusal, self.nodes.present.copy()
+        for plugin, need, reason, rows in self.rejections(pod, uid, advice):
+            counts[reason] += int(np.count_nonzero(rows))
+            wakes_on |= plugin.wakes_on
+            try:
+                hopeful &= ~rows | (not refusal and plugin.evicting_may_help(need, reason, self.nodes, ALL))
+            except Exception as error:
+                raise PluginError(plugin, error) from error
         # Sorted as text, count and all, as kube-scheduler does.
         reasons = (
             refusal[1] if refusal else ", ".join(sorted(f"{n} {reason}" for reason, n in counts.items()))
         )
-        return NoFit(f"0/{len(self.nodes.by_name())} nodes are available: {reasons}.", wakes_on)
+        return NoFit(f"0/{len(self.nodes.by_name())} nodes are available: {reasons}.", wakes_on), hopeful
 
     def _new_column(self, stage: Stage) -> Column:
         return self._column_of(stage.reads, partial(self._evaluate, stage))

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from berth_scheduler.core.columns import ALL, Mask
+from berth import api
+from berth_scheduler.core.columns import Mask
 from berth_scheduler.core.hooks import Remedy
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import NO_ADVICE, Advice, Placer
@@ -30,12 +29,7 @@ class _Attempt:
         return self._placer.plan(self.pod.shape).filters
 
     def evicting_may_help(self) -> Mask:
-        if self._placer.plan(self.pod.shape).refusal:
-            return np.zeros_like(self.nodes.present)
-        hopeful = self.nodes.present.copy()
-        for plugin, need, reason, rows in self._placer.rejections(self.pod.shape, self._uid, self._advice):
-            hopeful &= ~rows | plugin.evicting_may_help(need, reason, self.nodes, ALL)
-        return hopeful
+        return self._placer.diagnose(self.pod.shape, self._uid, self._advice)[1].copy()
 
     def objections(self, row: int) -> Sequence[str]:
         return [each.reason for each in self._placer.objections(self.pod.shape, self._uid, row)]
@@ -47,7 +41,7 @@ def find(placer: Placer, pod: PodInfo, advice: Advice = NO_ADVICE) -> Remedy:
     found, remarks = Remedy(), []
     for plugin in placer.profile.post_filters:
         try:
-            remedy = plugin.remedy(attempt)
+            remedy = _checked(plugin.remedy(attempt), placer.nodes)
             remarks.append(remedy.remark)
         except PluginError:
             raise
@@ -58,3 +52,14 @@ def find(placer: Placer, pod: PodInfo, advice: Advice = NO_ADVICE) -> Remedy:
         if remedy.node:
             break
     return found._replace(remark=" ".join(filter(None, remarks)))
+
+
+def _checked(remedy: object, nodes: NodeTable) -> Remedy:
+    if not isinstance(remedy, Remedy) or not isinstance(remedy.remark, str):
+        raise TypeError(f"it returned {remedy!r:.100}, not a Remedy with text for a remark")
+    if remedy.node not in (None, "") and nodes.row_of(remedy.node or "") is None:
+        raise ValueError(f"it nominated {remedy.node!r:.100}, which is not a node")
+    victims = [*remedy.victims]
+    if not all(isinstance(victim, api.Pod) for victim in victims):
+        raise TypeError("its victims are not all of the type api.Pod")
+    return remedy._replace(victims=victims)
