@@ -30,16 +30,21 @@ class _Base:
         """Connect to the cluster in `BERTH_HOME`, or to the one given.
 
         One attempt at a call may take `timeout` seconds. While the cluster gives no answer, calls are
-        repeated for `retry_for` seconds (None: for ever), which never doubles a write.
+        repeated for `retry_for` seconds (None: for ever), which never doubles a create.
         """
         self.connection = connection or Connection.load()
         self._timeout = timeout
-        self._retries = retry.policy(retry_for)
+        self._retry_for = retry_for
         credentials = grpc.ssl_channel_credentials(*self.connection.pems())
         self._channel = self._open(self.connection.target, credentials, channel_options())
         self._stubs = wire.stubs(self._channel)
 
     _open: Callable[..., Any]
+
+    def _retries(self, end: float | None = None) -> dict[str, Any]:
+        """Arguments for tenacity, with no attempt after `end`."""
+        limits = (self._retry_for, end and end - time.monotonic())
+        return retry.policy(min((limit for limit in limits if limit is not None), default=None))
 
     @contextlib.contextmanager
     def _translated(self) -> Iterator[None]:
@@ -49,9 +54,9 @@ class _Base:
             raise wire.from_rpc_error(error, self.connection.target) from error
 
 
-def _mirror(kind: str, namespace: str | None, labels: str, fields: str, version: int) -> Mirror:
+def _mirror(kind: str, namespace: str | None, labels: str, fields: str, version: int | str) -> Mirror:
     selection = api.Selection(kind=kind, namespace=namespace, label_selector=labels, field_selector=fields)
-    return Mirror([selection], version)
+    return Mirror([selection], operations.as_version(version))
 
 
 def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Client, P], T]:
@@ -61,7 +66,7 @@ def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Clie
         reply: Any = None
         try:
             while True:
-                reply = tenacity.Retrying(**client._retries)(client._call, steps.send(reply))
+                reply = tenacity.Retrying(**client._retries())(client._call, steps.send(reply))
         except StopIteration as done:
             result: T = done.value
             return result
@@ -86,6 +91,7 @@ class Client(_Base):
     update_status_many = _blocking(operations.update_status_many)
     delete_many = _blocking(operations.delete_many)
     bind_many = _blocking(operations.bind_many)
+    why = _blocking(operations.why)
 
     def watch(
         self,
@@ -94,7 +100,7 @@ class Client(_Base):
         *,
         label_selector: str = "",
         field_selector: str = "",
-        version: int = 0,
+        version: int | str = 0,
         timeout: float | None = None,
     ) -> Generator[Change, None, None]:
         """Yield what exists as ADDED, then every change, until `timeout` seconds have passed.
@@ -103,7 +109,7 @@ class Client(_Base):
         that, and raises Expired if they are no longer kept.
         """
         mirror = _mirror(kind, namespace, label_selector, field_selector, version)
-        for changes in self._follow(mirror, timeout, relist=not version):
+        for changes in self._follow(mirror, timeout, relist=not mirror.version):
             yield from changes
 
     def logs(
@@ -134,7 +140,7 @@ class Client(_Base):
     def _call(self, call: Call) -> Any:
         with self._translated():
             reply = self._stubs[call.method](call.request, timeout=self._timeout)
-            return [*reply] if call.method == "List" else reply
+            return [*reply] if call.streams else reply
 
     def _stream(self, method: str, request: Any, timeout: float | None = None) -> Generator[Any, None, None]:
         stream = self._stubs[method](request, timeout=timeout)
@@ -156,14 +162,14 @@ class Client(_Base):
             try:
                 return next(batches), batches
             except Unavailable:
-                if end and time.monotonic() >= end and mirror.version:
+                if end and time.monotonic() >= end:
                     return None, batches
                 raise
 
         while not end or time.monotonic() < end:
             opened = False
             try:
-                first, rest = tenacity.Retrying(**self._retries)(reopen)
+                first, rest = tenacity.Retrying(**self._retries(end))(reopen)
                 if first is None:
                     return
                 opened = True
@@ -188,7 +194,7 @@ def _awaited(
         reply: Any = None
         try:
             while True:
-                reply = await tenacity.AsyncRetrying(**client._retries)(client._call, steps.send(reply))
+                reply = await tenacity.AsyncRetrying(**client._retries())(client._call, steps.send(reply))
         except StopIteration as done:
             result: T = done.value
             return result
@@ -213,6 +219,7 @@ class AsyncClient(_Base):
     update_status_many = _awaited(operations.update_status_many)
     delete_many = _awaited(operations.delete_many)
     bind_many = _awaited(operations.bind_many)
+    why = _awaited(operations.why)
 
     async def watch(
         self,
@@ -221,12 +228,12 @@ class AsyncClient(_Base):
         *,
         label_selector: str = "",
         field_selector: str = "",
-        version: int = 0,
+        version: int | str = 0,
         timeout: float | None = None,
     ) -> AsyncGenerator[Change, None]:
         """See `Client.watch`."""
         mirror = _mirror(kind, namespace, label_selector, field_selector, version)
-        async with contextlib.aclosing(self._follow(mirror, timeout, relist=not version)) as batches:
+        async with contextlib.aclosing(self._follow(mirror, timeout, relist=not mirror.version)) as batches:
             async for changes in batches:
                 for change in changes:
                     yield change
@@ -260,7 +267,7 @@ class AsyncClient(_Base):
     async def _call(self, call: Call) -> Any:
         with self._translated():
             reply = self._stubs[call.method](call.request, timeout=self._timeout)
-            return [chunk async for chunk in reply] if call.method == "List" else await reply
+            return [chunk async for chunk in reply] if call.streams else await reply
 
     async def _stream(
         self, method: str, request: Any, timeout: float | None = None
@@ -284,14 +291,14 @@ class AsyncClient(_Base):
             try:
                 return await anext(batches), batches
             except Unavailable:
-                if end and time.monotonic() >= end and mirror.version:
+                if end and time.monotonic() >= end:
                     return None, batches
                 raise
 
         while not end or time.monotonic() < end:
             opened = False
             try:
-                first, rest = await tenacity.AsyncRetrying(**self._retries).wraps(reopen)()
+                first, rest = await tenacity.AsyncRetrying(**self._retries(end)).wraps(reopen)()
                 if first is None:
                     return
                 opened = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from berth.errors import Invalid, Unavailable
@@ -56,6 +56,9 @@ class Connection:
     @property
     def target(self) -> str:
         return "ipv4:" + ",".join(self.servers)
+
+    def to_each_server(self) -> list[Connection]:
+        return [replace(self, servers=(server,)) for server in self.servers]
 
     def pems(self) -> tuple[bytes, bytes, bytes]:
         """The CA, key and certificate, in the order that gRPC takes them."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
-from berth import api, retry
+from berth import api
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.errors import Fenced, Unavailable
@@ -18,6 +19,9 @@ log = logging.getLogger(__name__)
 # Bounds the pause after a leader freezes. A leader that dies is replaced at once.
 LEASE_SECONDS = 3
 _HEARTBEAT_SECONDS = LEASE_SECONDS / 8
+# Every heartbeat is answered. A server that is silent for this long is left while the lease still runs.
+_PATIENCE_SECONDS = LEASE_SECONDS / 3
+_REOPEN_SECONDS = 0.05
 
 
 async def campaign(
@@ -31,10 +35,16 @@ async def campaign(
     `lead` must put the fence on every write, and is cancelled when the term is known to be over. It may
     run on for a while before that, which is harmless: etcd refuses its writes. It may raise Fenced.
     """
-    # A connection of its own, so that no list or batch queues ahead of a heartbeat.
-    async with AsyncClient(connection) as client, asyncio.TaskGroup() as tasks:
+    candidate = _Candidate(election, identity)
+    async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
+        # Connections of its own, so that no list or batch queues ahead of a heartbeat.
+        clients = [
+            await connections.enter_async_context(AsyncClient(to)) for to in connection.to_each_server()
+        ]
+        tasks.create_task(candidate.stand(clients))
         leading: asyncio.Task[None] | None = None
-        async for term in _terms(client, election, identity):
+        while True:
+            term = await candidate.changes.get()
             if leading:
                 leading.cancel()
                 await asyncio.wait([leading])
@@ -53,24 +63,44 @@ async def _serve_term(lead: Callable[[api.Fence], Coroutine[Any, Any, None]], fe
         log.warning("a write was refused: term %d is over", fence.term)
 
 
-async def _terms(client: AsyncClient, election: str, identity: str) -> AsyncIterator[int]:
-    """Yield our term whenever it changes, with 0 for none. A term carries over a broken stream."""
-    term = 0
+class _Candidate:
+    """Keeps a stream open to some API server, and carries its term from one stream to the next."""
 
-    async def heartbeats() -> AsyncIterator[api.Candidacy]:
+    def __init__(self, election: str, identity: str) -> None:
+        # Each new term of ours, and 0 when one ends.
+        self.changes: asyncio.Queue[int] = asyncio.Queue()
+        self._beat = api.Candidacy(election=election, identity=identity, lease_seconds=LEASE_SECONDS)
+
+    async def stand(self, clients: list[AsyncClient]) -> None:
+        # Closing a stream may end the term, so a silent one stays open until another has answered.
+        silent: list[asyncio.Task[None]] = []
+        async with asyncio.TaskGroup() as streams:
+            for client in itertools.cycle(clients):
+                answers: asyncio.Queue[int | None] = asyncio.Queue()
+                stream = streams.create_task(self._listen(client, answers))
+                try:
+                    while (term := await _next(answers, _PATIENCE_SECONDS * (1 + len(silent)))) is not None:
+                        while silent:
+                            silent.pop().cancel()
+                        if term != self._beat.term:
+                            self._beat.term = term
+                            self.changes.put_nowait(term)
+                    await asyncio.sleep(_REOPEN_SECONDS)
+                except TimeoutError:
+                    silent = [each for each in (*silent, stream) if not each.done()]
+
+    async def _listen(self, client: AsyncClient, answers: asyncio.Queue[int | None]) -> None:
+        with contextlib.suppress(Unavailable):
+            async for standing in client._stream("Campaign", self._heartbeats()):
+                answers.put_nowait(standing.term)
+        answers.put_nowait(None)
+
+    async def _heartbeats(self) -> AsyncIterator[api.Candidacy]:
         while True:
-            yield api.Candidacy(election=election, identity=identity, lease_seconds=LEASE_SECONDS, term=term)
+            yield self._beat
             await asyncio.sleep(_HEARTBEAT_SECONDS)
 
-    while True:
-        async for attempt in retry.forever():
-            with attempt:
-                standings = client._stream("Campaign", heartbeats())
-                standing = await anext(standings)
-        with contextlib.suppress(Unavailable):
-            async with contextlib.aclosing(standings):
-                while standing is not None:
-                    if standing.term != term:
-                        term = standing.term
-                        yield term
-                    standing = await anext(standings, None)
+
+async def _next(answers: asyncio.Queue[int | None], seconds: float) -> int | None:
+    async with asyncio.timeout(seconds):
+        return await answers.get()

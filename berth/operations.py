@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from google.protobuf.message import Message
 
 from berth import api, kinds, wire
-from berth.errors import BerthError, Invalid
+from berth.errors import BerthError, Invalid, UnknownKind
 from berth.kinds import Object
 
 T = TypeVar("T")
@@ -29,6 +29,10 @@ class Call(NamedTuple):
 
     method: str
     request: Message
+
+    @property
+    def streams(self) -> bool:
+        return self.method in ("List", "Why")
 
 
 Operation: TypeAlias = Generator[Call, Any, T]
@@ -68,6 +72,20 @@ class Result:
 Results: TypeAlias = builtins.list[Result]
 
 
+class Listing(builtins.list[Object]):
+    """The objects of a `list`. Watch from its `version` to miss nothing."""
+
+    version = 0
+
+
+def as_version(version: int | str) -> int:
+    """From a number, or an object's `metadata.resource_version`."""
+    text = str(version or 0)
+    if not (text.isascii() and text.isdigit() and len(text) <= 20 and int(text) < 2**64):
+        raise Invalid(f'"{text[:40]}" is not a resourceVersion')
+    return int(text)
+
+
 def get(kind: str, name: str, namespace: str = "default") -> Operation[Object]:
     """Read one object."""
     return kinds.unpack((yield Call("Get", api.GetRequest(kind=kind, namespace=namespace, name=name))))
@@ -75,13 +93,15 @@ def get(kind: str, name: str, namespace: str = "default") -> Operation[Object]:
 
 def list(
     kind: str, namespace: str | None = None, *, label_selector: str = "", field_selector: str = ""
-) -> Operation[builtins.list[Object]]:
+) -> Operation[Listing]:
     """Read all matching objects as of one moment. With no namespace, from every namespace."""
     selection = api.Selection(
         kind=kind, namespace=namespace, label_selector=label_selector, field_selector=field_selector
     )
     chunks = yield Call("List", api.ListRequest(selection=selection))
-    return [kinds.unpack(packed) for chunk in chunks for packed in chunk.objects]
+    listing = Listing(kinds.unpack(packed) for chunk in chunks for packed in chunk.objects)
+    listing.version = chunks[0].version
+    return listing
 
 
 def apply(
@@ -93,7 +113,8 @@ def apply(
 ) -> Operation[Results]:
     """Create or update objects from manifests, in batches. A batch with an invalid one writes nothing.
 
-    Raises the first error, and sends no more batches. With `check=False` errors are left in the results.
+    Raises the first error, and sends no more batches; but kinds that Berth doesn't serve are skipped, and
+    raise UnknownKind once the rest is applied. With `check=False` errors are left in the results.
     """
     if isinstance(manifests, Mapping):
         manifests = [manifests]
@@ -105,11 +126,13 @@ def apply(
         request = api.ApplyRequest(options=options, manifests=needed + batch, namespace=namespace)
         answered = [Result(reply) for reply in (yield Call("Apply", request)).results[len(needed) :]]
         if check:
-            _raise_first(answered)
+            _raise_first([result for result in answered if not isinstance(result.error, UnknownKind)])
         if dry_run:
             valid = (text for text, result in zip(batch, answered, strict=True) if not result.error)
             needed += [text for text in valid if json.loads(text)["kind"] in ("Namespace", "PriorityClass")]
         results += answered
+    if check:
+        _raise_first(results)
     return results
 
 
@@ -134,18 +157,20 @@ def delete(
     namespace: str = "default",
     *,
     uid: str = "",
-    version: int = 0,
+    version: int | str = 0,
     grace_period_seconds: int | None = None,
     dry_run: bool = False,
     fence: api.Fence | None = None,
 ) -> Operation[Result]:
     """Delete one object. The outcome is `deleted` if it is gone, and otherwise it is on its way."""
+    # With a UID, a call that has to be repeated can't hit a successor of the same name.
+    uid = uid or (yield from get(kind, name, namespace)).metadata.uid
     deletion = api.Deletion(
         kind=kind,
         namespace=namespace,
         name=name,
         uid=uid,
-        version=version,
+        version=as_version(version),
         grace_period_seconds=grace_period_seconds,
     )
     request = api.DeleteRequest(options=api.WriteOptions(dry_run=dry_run, fence=fence), deletions=[deletion])
@@ -179,6 +204,14 @@ def bind_many(bindings: Iterable[api.PodBinding], *, fence: api.Fence | None = N
     """Assign pods to nodes. Repeating a binding that succeeded succeeds again."""
     options = api.WriteOptions(fence=fence, omit_objects=True)
     return _send("Bind", bindings, lambda batch: api.BindRequest(options=options, bindings=batch))
+
+
+def why(pod: str | api.Pod, namespace: str = "default") -> Operation[dict[str, Any]]:
+    """Ask the scheduler about a stored pod, by name, or about one that might be created. Writes nothing."""
+    request = api.WhyRequest(name=pod) if isinstance(pod, str) else api.WhyRequest(candidate=pod)
+    request.namespace = namespace
+    answer: dict[str, Any] = json.loads(b"".join(chunk.data for chunk in (yield Call("Why", request))))
+    return answer
 
 
 def _write(method: str, objects: Iterable[Object], options: api.WriteOptions) -> Operation[Results]:

@@ -16,7 +16,7 @@ def policy(seconds: float | None) -> dict[str, Any]:
     """Arguments for tenacity: retry Unavailable for this long, or with None for ever."""
     return {
         "retry": tenacity.retry_if_exception_type(Unavailable),
-        "stop": tenacity.stop_never if seconds is None else tenacity.stop_after_delay(seconds),
+        "stop": tenacity.stop_never if seconds is None else tenacity.stop_before_delay(seconds),
         "wait": _PAUSE,
         "reraise": True,
     }

@@ -14,6 +14,8 @@ from berth.api import Failure, FieldFailure
 from berth.v1 import api_pb2
 
 FAILURE_TRAILER = "berth-failure-bin"
+_LONGEST_TEXT = 900
+_LONGEST_TRAILER = 3700
 
 CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
@@ -51,6 +53,15 @@ def stubs(channel: grpc.Channel | grpc.aio.Channel) -> dict[str, Any]:
         )
         for method in methods()
     }
+
+
+def to_trailer(error: errors.BerthError) -> tuple[str, bytes]:
+    """The details and trailer of a failed call, cut to fit in the 8 KiB that gRPC takes for metadata."""
+    failure = to_failure(error)
+    failure.message = failure.message[:_LONGEST_TEXT]
+    while failure.ByteSize() > _LONGEST_TRAILER and failure.fields:
+        failure.fields.pop()
+    return failure.message[:200], failure.SerializeToString()
 
 
 def to_failure(error: errors.BerthError) -> Failure:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
 import bisect
 import json
@@ -15,6 +14,7 @@ from google.protobuf.any_pb2 import Any as Packed
 from berth import api, kinds
 from berth.errors import Expired, Invalid
 from berth.kinds import Kind
+from berth.pacing import Pacer
 from berth_apiserver import naming
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.cache import Entry, Transition
@@ -39,6 +39,11 @@ class Reads:
             return entry
         raise naming.not_found(kind, name)
 
+    def present_version(self) -> int:
+        """The cache's version, which every watcher is told of at once, so that anyone can wait for it."""
+        self._store.watchers.wake_all()
+        return self._store.cache.version
+
     async def get(self, request: api.GetRequest) -> Packed:
         entry = await self.find(kinds.find(request.kind), request.namespace, request.name)
         return Packed(type_url=entry.kind.type_url, value=entry.data)
@@ -56,6 +61,7 @@ class Reads:
             version, entries = cache.version, sorted(match.candidates(cache), key=_by_name)
 
         chunk, size, found, token = [], 0, 0, ""
+        pacer = Pacer()
         for seen, entry in enumerate(entries, 1):
             if match(entry):
                 chunk.append(entry.data)
@@ -67,14 +73,18 @@ class Reads:
             if size >= frames.CHUNK_BYTES:
                 yield frames.list_chunk(match.kind, chunk, version)
                 chunk, size = [], 0
-            elif seen % frames.CHUNK_ITEMS == 0:
-                await asyncio.sleep(0)
+            elif pacer.is_due():
+                await pacer.pause()
         yield frames.list_chunk(match.kind, chunk, version, token)
 
     async def watch(self, request: api.WatchRequest) -> AsyncGenerator[bytes, None]:
         if not 0 < len(request.selections) <= MAX_SELECTIONS:
             raise Invalid(f"a watch needs from 1 to {MAX_SELECTIONS} selections")
-        match = AnyMatch(request.selections)
+        match, pacer = AnyMatch(), Pacer()
+        for selection in request.selections:
+            match.add(Match(selection))
+            if pacer.is_due():
+                await pacer.pause()
         await self._store.sync()
         cache = self._store.cache
         with self._store.watchers.open(match.by_topic) as watcher:
@@ -103,7 +113,8 @@ def _as_creates(entries: Iterable[Entry]) -> deque[Transition]:
 def _take(pending: deque[Transition], match: AnyMatch) -> list[tuple[api.WatchEvent.Type, Kind, bytes]]:
     """Turn one batch's worth of transitions into the events that this watcher should see."""
     events, size = [], 0
-    for _ in range(min(len(pending), frames.CHUNK_ITEMS)):
+    pacer = Pacer()
+    while pending and size < frames.CHUNK_BYTES and not pacer.is_due():
         version, kind, _name, old, new = pending.popleft()
         if new and match(new):
             events.append((_MODIFIED if old and match(old) else _ADDED, kind, new.data))
@@ -112,8 +123,6 @@ def _take(pending: deque[Transition], match: AnyMatch) -> list[tuple[api.WatchEv
         else:
             continue
         size += len(events[-1][2])
-        if size >= frames.CHUNK_BYTES:
-            break
     return events
 
 

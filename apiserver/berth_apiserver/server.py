@@ -21,6 +21,7 @@ from berth_apiserver import builtin
 from berth_apiserver.elections import Elections
 from berth_apiserver.leases import NodeLeases
 from berth_apiserver.reads import Reads
+from berth_apiserver.relayed import Relayed
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
 from berth_apiserver.tunnel import Tunnel
@@ -54,7 +55,8 @@ async def serve(identity: Connection, etcd_connection: Connection) -> None:
             Elections(store),
             NodeLeases(store),
         )
-        tunnel = Tunnel(reads)
+        tunnel = Tunnel()
+        relayed = Relayed(reads, writes, tunnel)
         calls: dict[str, Callable[[Any], Any]] = {
             "Get": reads.get,
             "List": reads.list,
@@ -65,7 +67,8 @@ async def serve(identity: Connection, etcd_connection: Connection) -> None:
             "Apply": writes.apply,
             "Delete": writes.delete,
             "Bind": writes.bind,
-            "Logs": tunnel.logs,
+            "Logs": relayed.logs,
+            "Why": relayed.why,
             "Campaign": elections.campaign,
             "AcquireNodeLease": node_leases.acquire,
             "RenewNodeLeases": node_leases.renew,
@@ -112,8 +115,9 @@ def _handler(method: MethodDescriptor, call: Callable[[Any], Any]) -> Any:
                 async for reply in replies:
                     await context.write(reply)
         except BerthError as error:
-            trailer = (wire.FAILURE_TRAILER, wire.to_failure(error).SerializeToString())
-            await context.abort(wire.CODES.get(type(error), grpc.StatusCode.UNKNOWN), str(error), (trailer,))
+            details, trailer = wire.to_trailer(error)
+            code = wire.CODES.get(type(error), grpc.StatusCode.UNKNOWN)
+            await context.abort(code, details, ((wire.FAILURE_TRAILER, trailer),))
 
     return getattr(grpc, f"{wire.shape(method)}_rpc_method_handler")(
         handle,

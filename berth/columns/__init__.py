@@ -9,7 +9,11 @@ from berth.kinds import Object
 
 __all__ = ["Column", "Table", "of"]
 
-_TABLES = {**cluster.TABLES, **network.TABLES, **pod.TABLES, **storage.TABLES, **workloads.TABLES}
+_TABLES: dict[Object, Table] = {
+    message: table
+    for family in (cluster, network, pod, storage, workloads)
+    for message, table in family.TABLES.items()
+}
 
 
 def of(message: type[Object]) -> Table:

@@ -1,4 +1,5 @@
 from google.protobuf import any_pb2 as _any_pb2
+from berth.v1 import pod_pb2 as _pod_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -232,7 +233,17 @@ class LogsRequest(_message.Message):
     tail_lines: int
     def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., follow: _Optional[bool] = ..., tail_lines: _Optional[int] = ...) -> None: ...
 
-class LogChunk(_message.Message):
+class WhyRequest(_message.Message):
+    __slots__ = ("namespace", "name", "candidate")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATE_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    name: str
+    candidate: _pod_pb2.Pod
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., candidate: _Optional[_Union[_pod_pb2.Pod, _Mapping]] = ...) -> None: ...
+
+class Chunk(_message.Message):
     __slots__ = ("data",)
     DATA_FIELD_NUMBER: _ClassVar[int]
     data: bytes
@@ -283,30 +294,44 @@ class RenewNodeLeasesResponse(_message.Message):
     def __init__(self, expired: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class AttachRequest(_message.Message):
-    __slots__ = ("nodes",)
+    __slots__ = ("nodes", "scheduler")
     NODES_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULER_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, nodes: _Optional[_Iterable[str]] = ...) -> None: ...
+    scheduler: str
+    def __init__(self, nodes: _Optional[_Iterable[str]] = ..., scheduler: _Optional[str] = ...) -> None: ...
 
-class NodeCall(_message.Message):
-    __slots__ = ("id", "pod_uid", "logs")
+class TunnelCall(_message.Message):
+    __slots__ = ("id", "pod_uid", "logs", "why")
     ID_FIELD_NUMBER: _ClassVar[int]
     POD_UID_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
+    WHY_FIELD_NUMBER: _ClassVar[int]
     id: str
     pod_uid: str
     logs: LogsRequest
-    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ...) -> None: ...
+    why: WhyCall
+    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ...) -> None: ...
 
-class NodeAnswer(_message.Message):
-    __slots__ = ("id", "data", "failure")
+class WhyCall(_message.Message):
+    __slots__ = ("pod", "version")
+    POD_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    pod: _pod_pb2.Pod
+    version: int
+    def __init__(self, pod: _Optional[_Union[_pod_pb2.Pod, _Mapping]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class TunnelAnswer(_message.Message):
+    __slots__ = ("id", "data", "failure", "last")
     ID_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    LAST_FIELD_NUMBER: _ClassVar[int]
     id: str
     data: bytes
     failure: Failure
-    def __init__(self, id: _Optional[str] = ..., data: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+    last: bool
+    def __init__(self, id: _Optional[str] = ..., data: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last: _Optional[bool] = ...) -> None: ...
 
 class AnswerReceipt(_message.Message):
     __slots__ = ()

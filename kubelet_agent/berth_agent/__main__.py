@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from berth import api, placement, quantity, service
+from berth import api, placement, quantity, service, tunnel
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.errors import Invalid
-from berth_agent import leases, nodes, process, state, tunnel
+from berth_agent import leases, nodes, process, state
 from berth_agent.agent import Agent
 from berth_agent.runtime import SIMULATED_RUNTIME, MakeRuntime
 from berth_agent.simulated import SimulatedRuntime
@@ -72,7 +72,11 @@ async def _serve(
         log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
         agent = Agent(client, described, ip, runtimes)
         tasks.create_task(agent.run())
-        tasks.create_task(tunnel.serve(connection, names, agent.logs))
+        tasks.create_task(
+            tunnel.serve(
+                connection, api.AttachRequest(nodes=names), lambda call: agent.logs(call.pod_uid, call.logs)
+            )
+        )
         tasks.create_task(leases.hold(connection, names))
 
 

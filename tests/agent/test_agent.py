@@ -167,6 +167,17 @@ def test_a_deleted_pod_gets_sigterm_and_its_last_words_are_followed(node, client
     eventually(lambda: not files.exists())
 
 
+def test_logs_that_are_cut_short_do_not_look_whole(node, client):
+    name = node.run(shell("echo $$$$; sleep 300"))
+    node.pid(name)
+    following = client.logs(name, follow=True)
+    next(following)
+    node.kill()
+    node.start()
+    with pytest.raises(Unavailable, match="went away"):
+        next(following)
+
+
 def test_a_shortened_grace_period_is_honoured(node, client):
     name = node.run(shell("trap '' TERM; echo $$$$; sleep 300"), terminationGracePeriodSeconds=300)
     pid = node.pid(name)

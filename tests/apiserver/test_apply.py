@@ -1,6 +1,6 @@
 import pytest
 
-from berth import Invalid, NotFound, api, kinds
+from berth import Invalid, NotFound, UnknownKind, api, kinds
 from berth.operations import BATCH_ITEMS, Call
 from tests.manifests import names, plain, pod, workload
 
@@ -53,6 +53,18 @@ def test_a_fault_that_only_an_earlier_manifest_reveals_withholds_both(client, na
 def test_an_unserved_kind_is_skipped(client, namespace):
     ingress = {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web"}}
     assert outcomes(client.apply([ingress, pod("web", namespace)], check=False)) == ["failed", "created"]
+    with pytest.raises(UnknownKind, match="Ingress"):
+        client.apply([ingress, *(plain("ConfigMap", f"c{i}", namespace) for i in range(BATCH_ITEMS))])
+    assert len(client.list("cm", namespace)) == BATCH_ITEMS
+
+
+def test_a_deployment_that_would_disown_its_replicasets_is_refused(client, namespace):
+    manifest = workload("Deployment", "web", namespace)
+    manifest["spec"]["selector"]["matchExpressions"] = [
+        {"key": "pod-template-hash", "operator": "DoesNotExist"}
+    ]
+    with pytest.raises(Invalid, match=r"spec\.selector: may not use"):
+        client.apply([manifest])
 
 
 @pytest.mark.parametrize("dry_run", [True, False])

@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import dataclasses
 import queue
 import signal
 
@@ -22,9 +21,7 @@ class Candidate:
     """A candidate on one server, whose heartbeats the test sends."""
 
     def __init__(self, plane, election, identity, server=0, term=0, seconds=60):
-        self.client = Client(
-            dataclasses.replace(plane.connection, servers=(plane.connection.servers[server],))
-        )
+        self.client = Client(plane.connection.to_each_server()[server])
         self._beat = api.Candidacy(election=election, identity=identity, lease_seconds=seconds, term=term)
         self._beats = queue.Queue()
         self._beats.put(self._beat)
@@ -90,8 +87,8 @@ def test_a_term_carried_to_another_server_outlives_its_first_stream(plane, stand
     assert write(client, namespace, "still-leading", moved.fence)
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
-async def test_a_leader_keeps_its_term_when_its_api_server_goes(plane, namespace, client, how):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
+async def test_a_leader_keeps_its_term_when_its_api_server_goes(plane, namespace, how):
     terms = []
 
     async def lead(fence):
@@ -114,7 +111,8 @@ async def test_a_leader_keeps_its_term_when_its_api_server_goes(plane, namespace
         plane.processes["apiserver-1"].send_signal(how)
         await asyncio.to_thread(outlive_the_lease)
         assert len(terms) == 1
-        assert write(client, namespace, "same-term", terms[0])
+        with Client(plane.connection.to_each_server()[1]) as survivor:
+            assert write(survivor, namespace, "same-term", terms[0])
     finally:
         campaign.cancel()
         await asyncio.wait([campaign])

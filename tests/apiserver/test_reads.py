@@ -23,15 +23,13 @@ def raw_events(client, selections, version, count):
     return [(event.type, kinds.unpack(event.object)) for event in itertools.islice(events, count)]
 
 
-def now(client):
-    return client._call(Call("List", api.ListRequest(selection=api.Selection(kind="ns"))))[0].version
-
-
 def test_missing_things_are_named(client):
     with pytest.raises(NotFound, match=r'deployments\.apps "web" not found'):
         client.get("deploy", "web")
     with pytest.raises(UnknownKind, match='did you mean "pods"'):
         client.list("podss")
+    with pytest.raises(UnknownKind):
+        client.list("é" * 50_000)
     with pytest.raises(Invalid, match="cannot be selected by"):
         client.list("pods", field_selector="spec.colour=red")
 
@@ -83,10 +81,19 @@ def test_a_watch_gives_what_exists_and_then_changes(client, namespace):
 def test_a_watch_ends_at_its_timeout(client, namespace):
     client.apply([pod("a", namespace)])
     assert take(client.watch("pods", namespace, timeout=1), 5) == [("ADDED", "a")]
+    assert take(client.watch("pods", namespace, timeout=1e-6), 5) == []
+
+
+def test_a_watch_starts_from_an_objects_own_version(client, namespace):
+    first, _ = client.apply([pod("a", namespace), pod("b", namespace)])
+    version = first.object.metadata.resource_version
+    assert take(client.watch("pods", namespace, version=version, timeout=20), 1) == [("ADDED", "b")]
+    with pytest.raises(Invalid, match="not a resourceVersion"):
+        next(client.watch("pods", version="latest"))
 
 
 def test_one_stream_carries_several_kinds_in_commit_order(client, namespace):
-    start = now(client)
+    start = client.list("ns").version
     manifests = [
         each for i in range(300) for each in (plain("Node", f"{namespace}-{i}"), pod(f"p{i}", namespace))
     ]
@@ -109,7 +116,7 @@ def test_a_watch_resumes_in_the_middle_of_a_transaction(client, namespace):
 
 
 def test_a_nodes_watch_sees_a_pod_arrive_when_it_is_bound(client, namespace):
-    start = now(client)
+    start = client.list("ns").version
     client.apply(pod(name, namespace) for name in "ab")
     client.bind_many(api.PodBinding(namespace=namespace, name=n, node=f"{namespace}-{n}") for n in "ab")
     selection = api.Selection(kind="pods", field_selector=f"spec.nodeName={namespace}-b")

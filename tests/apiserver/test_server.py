@@ -25,9 +25,7 @@ def plane():
 
 
 def at(plane, server, **options):
-    return Client(
-        dataclasses.replace(plane.connection, servers=(plane.connection.servers[server],)), **options
-    )
+    return Client(plane.connection.to_each_server()[server], **options)
 
 
 def channel(connection, *pems):

@@ -148,12 +148,25 @@ def test_a_namespace_that_is_being_deleted_takes_nothing_new(client, namespace):
         client.create(message(pod("late", namespace)))
 
 
-@pytest.mark.parametrize(
-    ("kind", "name"), [("ns", "default"), ("pc", "system-node-critical"), ("lease", "x")]
-)
+@pytest.mark.parametrize(("kind", "name"), [("ns", "default"), ("pc", "system-node-critical")])
 def test_the_clusters_own_objects_cannot_be_deleted(client, kind, name):
     with pytest.raises(Forbidden):
         client.delete(kind, name)
+
+
+def test_leases_are_read_only(client):
+    with pytest.raises(Forbidden):
+        client.create(api.Lease(metadata={"name": "scheduler", "namespace": "kube-system"}))
+
+
+def test_a_namespace_keeps_its_finalizer_until_it_is_empty(client, namespace):
+    bare = api.Namespace(metadata={"name": namespace})
+    client.apply([plain("ConfigMap", "c", namespace)])
+    client.delete("ns", namespace)
+    assert client.update(bare).spec.finalizers == ["kubernetes"]
+    client.delete("cm", "c", namespace)
+    client.update(bare)
+    assert namespace not in names(client.list("ns"))
 
 
 def test_large_objects_are_stored_up_to_the_limit(client, namespace):

@@ -20,7 +20,6 @@ _KINDS = {
     api.PersistentVolume,
     api.PersistentVolumeClaim,
     api.StorageClass,
-    api.CSINode,
     api.ServiceAccount,
     api.Role,
     api.ClusterRole,
@@ -38,8 +37,6 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
     api.PodSpec: (
         "volumes",
         "activeDeadlineSeconds",
-        "topologySpreadConstraints",
-        "preemptionPolicy",
         "readinessGates",
         "resourceClaims",
         "os",
@@ -63,12 +60,8 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
     ),
     api.ResourceRequirements: ("limits", "claims"),
     api.EnvVarSource: ("configMapKeyRef", "secretKeyRef", "resourceFieldRef", "fileKeyRef"),
-    api.Affinity: ("podAffinity", "podAntiAffinity"),
-    api.NodeAffinity: ("preferredDuringSchedulingIgnoredDuringExecution",),
     api.Toleration: ("tolerationSeconds",),
-    api.Taint: ("effect=PreferNoSchedule",),
     api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
-    api.PriorityClass: ("preemptionPolicy",),
 }
 _BY_DESCRIPTOR = {message.DESCRIPTOR: entries for message, entries in _FIELDS.items()}
 

@@ -85,6 +85,13 @@ def _progress_deadline(spec: api.DeploymentSpec) -> Faults:
         yield "progressDeadlineSeconds", f"must be more than minReadySeconds, {spec.min_ready_seconds}"
 
 
+@checks(api.DeploymentSpec)
+def _selects_its_replicasets(spec: api.DeploymentSpec) -> Faults:
+    # Else it would disown each ReplicaSet that it makes, and make another.
+    if any(each.key == "pod-template-hash" for each in selectors.from_message(spec.selector)):
+        yield "selector", "may not use the label pod-template-hash, which the Deployment sets by itself"
+
+
 @fills(api.DeploymentStrategy, api.DaemonSetUpdateStrategy)
 def _rolling_update(strategy: api.DeploymentStrategy) -> None:
     if strategy.type == "RollingUpdate":

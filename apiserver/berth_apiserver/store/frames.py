@@ -8,10 +8,8 @@ from functools import lru_cache
 from berth import api
 from berth.kinds import Kind
 
-# A reply is cut when it has this much, which keeps it under the 4 MiB that gRPC clients take by default.
-CHUNK_BYTES = 1 << 20
-# Objects looked at between turns of the event loop.
-CHUNK_ITEMS = 1000
+# A reply is cut when it has this much: quick to read, and well under the 4 MiB that gRPC clients take.
+CHUNK_BYTES = 512 << 10
 
 
 def _varint(number: int) -> bytes:

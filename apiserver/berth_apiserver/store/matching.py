@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from berth import api, kinds, selectors
+from berth.errors import Invalid
 from berth.kinds import Kind
 from berth_apiserver.store.cache import POD, Cache, Entry
 
 # A kind, and the one tag that is wanted or None for any.
 Topic: TypeAlias = tuple[Kind, str | None]
 
+# Each of one topic's selections is tried on each of its changes.
+MAX_ALIKE = 32
 # Fields that an entry has at hand, so that testing them needs no parsing.
 _AT_HAND = ("metadata.namespace", "metadata.name", "spec.nodeName")
 
@@ -58,10 +61,16 @@ class Match:
 class AnyMatch:
     """Several selections, indexed so that thousands cost no more than one."""
 
-    def __init__(self, selections: Iterable[api.Selection]) -> None:
+    def __init__(self) -> None:
         self.by_topic: dict[Topic, list[Match]] = {}
-        for match in map(Match, selections):
-            self.by_topic.setdefault(match.topic, []).append(match)
+
+    def add(self, match: Match) -> None:
+        alike = self.by_topic.setdefault(match.topic, [])
+        if len(alike) == MAX_ALIKE:
+            raise Invalid(
+                f"a watch may have at most {MAX_ALIKE} selections of a kind that don't differ by node or name"
+            )
+        alike.append(match)
 
     def __call__(self, entry: Entry) -> bool:
         for topic in ((entry.kind, None), (entry.kind, entry.tag)):

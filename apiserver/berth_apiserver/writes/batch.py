@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import Sequence
 
 from berth import api, wire
 from berth.errors import BerthError, Fenced, UnknownKind
 from berth.kinds import Kind
+from berth.pacing import Pacer
 from berth_apiserver import elections
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Check, Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes.step import CREATED, DELETED, NAMESPACE, Decision, Step, View
-
-# Steps taken between turns of the event loop.
-STRIDE = 128
 
 
 class Batch:
@@ -66,9 +63,10 @@ class Batch:
 
         planned: list[tuple[api.WriteResult, Kind, Decision, Write]] = []
         seen: set[tuple[Kind, Name]] = set()
-        for count, (step, result) in enumerate(self._pending, 1):
-            if count % STRIDE == 0:
-                await asyncio.sleep(0)
+        pacer = Pacer()
+        for step, result in self._pending:
+            if pacer.is_due():
+                await pacer.pause()
             name = step.locate(view)
             # A second step on one object waits for the first's outcome, but may have to be judged now.
             follows = (step.kind, name) in seen and not self._options.dry_run

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import asyncio
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from berth import api, kinds
 from berth.errors import BerthError, Invalid
+from berth.kinds import Object
+from berth.pacing import Pacer
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes.apply import Apply
-from berth_apiserver.writes.batch import STRIDE, Batch
+from berth_apiserver.writes.batch import Batch
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.save import Create, Save, Update, UpdateStatus
-from berth_apiserver.writes.step import Step
+from berth_apiserver.writes.step import Step, View
 
 T = TypeVar("T")
 MAX_ITEMS = 10_000
@@ -48,6 +50,13 @@ class Writes:
         batch = await self._batch(request.options, request.bindings, lambda binding, _: Bind(binding))
         return await batch.run()
 
+    async def as_if_created(self, obj: Object) -> Object:
+        """The object as a create would store it, whether or not its name is taken."""
+        await self._store.sync()
+        step, view = Create(obj, uuid.uuid4().hex), View(self._store.cache, time.time())
+        step.locate(view)
+        return step.decide(None, view).obj
+
     async def _save(self, step: type[Save], request: api.WriteRequest) -> api.WriteResponse:
         batch = await self._batch(
             request.options, request.objects, lambda packed, seed: step(kinds.unpack(packed), seed)
@@ -61,11 +70,12 @@ class Writes:
             raise Invalid(f"a call may have at most {MAX_ITEMS:,} items, and this one has {len(items):,}")
         request_id = options.request_id[:128] or uuid.uuid4().hex
         steps: list[Step | BerthError] = []
+        pacer = Pacer()
         for count, item in enumerate(items, 1):
             try:
                 steps.append(step(item, f"{request_id}/{count}"))
             except BerthError as error:
                 steps.append(error)
-            if count % STRIDE == 0:
-                await asyncio.sleep(0)
+            if pacer.is_due():
+                await pacer.pause()
         return Batch(self._store, steps, options)

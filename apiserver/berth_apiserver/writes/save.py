@@ -53,6 +53,9 @@ class Save(Step):
         _copy_fields(old.metadata, obj.metadata, _OURS)
         if self.kind.has_status:
             _copy_fields(old, obj, ("status",))
+        if self.kind is NAMESPACE and obj.spec != old.spec and view.holds_anything(self.name[1]):
+            # Its finalizer must stay, or its contents would be left behind.
+            obj.spec.CopyFrom(old.spec)
         rules.prepare_update(obj, old, view.priority_classes)
         if objects.is_deleting(obj) and may_go(obj):
             return Decision(DELETED, obj)

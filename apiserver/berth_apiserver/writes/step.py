@@ -47,6 +47,9 @@ class View:
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
 
+    def holds_anything(self, namespace: str) -> bool:
+        return any(name[0] == namespace for held in self.cache.objects.values() for name in held)
+
     def priority_classes(self) -> list[api.PriorityClass]:
         if self._priority_classes is None:
             decided = (name for kind, name in self.decided if kind is _PRIORITY_CLASS)

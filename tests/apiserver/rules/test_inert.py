@@ -24,7 +24,7 @@ TEMPLATE_APP = "spec.template.spec.containers"
             [f"{TEMPLATE_APP}.resources.limits", f"{TEMPLATE_APP}.livenessProbe", "spec.strategy"],
         ),
         ("Node", "spec.podCIDR: null", []),
-        ("Node", "spec.podCIDR: null, spec.taints.0.effect: PreferNoSchedule", ["spec.taints.effect"]),
+        ("Node", "spec.podCIDR: null, spec.taints.0.effect: PreferNoSchedule", []),
         ("Service", "", ["*"]),
         ("Secret", "", []),
         ("Namespace", "", []),
@@ -34,9 +34,9 @@ def test_inert_fields(sample, edits, expected):
     assert rules.inert_fields(written(sample, edits)) == expected
 
 
-def test_required_node_affinity_is_acted_on_but_pod_affinity_is_not():
+def test_affinity_is_acted_on():
     found = [path for path in rules.inert_fields(written("Pod")) if path.startswith("spec.affinity")]
-    assert found == ["spec.affinity.podAntiAffinity"]
+    assert found == []
 
 
 def test_the_table_names_only_fields_that_exist():

@@ -1,0 +1,67 @@
+"""Answers the API servers' calls over connections that we open, so that we need listen on no port."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, TypeAlias
+
+import grpc
+
+from berth import api, wire
+from berth.client import AsyncClient
+from berth.connection import Connection
+from berth.errors import BerthError, Unavailable
+
+# Yields the answer to a call, or raises BerthError.
+Answerer: TypeAlias = Callable[[api.TunnelCall], AsyncGenerator[bytes, None]]
+_PART_BYTES = 256 << 10
+_REATTACH_PAUSE = 0.2
+
+
+async def serve(connection: Connection, offer: api.AttachRequest, answerer: Answerer) -> None:
+    """Stay attached to every API server, since a caller may be on any of them."""
+    async with asyncio.TaskGroup() as tasks:
+        for server in connection.to_each_server():
+            tasks.create_task(_attend(server, offer, answerer))
+
+
+async def _attend(connection: Connection, offer: api.AttachRequest, answerer: Answerer) -> None:
+    async with AsyncClient(connection) as client, asyncio.TaskGroup() as answers:
+        while True:
+            with contextlib.suppress(Unavailable):
+                async for call in client._stream("Attach", offer):
+                    stream = client._stubs["Answer"]()
+                    task = answers.create_task(_answer(stream, call, answerer))
+                    # The caller may go away while a silent container gives us no write to fail on.
+                    stream.add_done_callback(lambda _, task=task: task.cancel())
+            await asyncio.sleep(_REATTACH_PAUSE)
+
+
+async def _answer(stream: Any, call: api.TunnelCall, answerer: Answerer) -> None:
+    try:
+        await stream.write(api.TunnelAnswer(id=call.id))
+        async with contextlib.aclosing(_parts(call, answerer)) as parts:
+            async for part in parts:
+                await stream.write(part)
+        await stream.done_writing()
+        await stream
+    except (grpc.RpcError, asyncio.InvalidStateError):
+        pass  # The caller or the server went away.
+    finally:
+        stream.cancel()
+
+
+async def _parts(call: api.TunnelCall, answerer: Answerer) -> AsyncGenerator[api.TunnelAnswer, None]:
+    try:
+        if not call.WhichOneof("call"):
+            raise BerthError("the process that was asked does not know this call: upgrade it")
+        async for data in answerer(call):
+            for start in range(0, len(data), _PART_BYTES):
+                yield api.TunnelAnswer(data=data[start : start + _PART_BYTES])
+        yield api.TunnelAnswer(last=True)
+    except BerthError as error:
+        yield api.TunnelAnswer(failure=wire.to_failure(error))
+    except OSError as error:
+        yield api.TunnelAnswer(failure=wire.to_failure(BerthError(f"cannot answer: {error}")))
