@@ -8,6 +8,7 @@ for a fault, as that travels up.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias
@@ -28,6 +29,8 @@ _HEADERS = {
 }
 # `dict` is a Mapping, but naming it first skips the slow abstract check.
 _MAPPINGS = (dict, Mapping)
+# Set during a lenient reading. The readers are shared, and look here only on meeting an unknown field.
+_passed_over: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
 
 
 def from_manifest(manifest: Mapping[str, Any]) -> Object:
@@ -44,6 +47,15 @@ def from_manifest(manifest: Mapping[str, Any]) -> Object:
     except _Faults as error:
         faults = [fault.explained() for fault in error.faults]
         raise Invalid("; ".join(map(str, faults)), faults) from None
+
+
+def from_manifest_leniently(manifest: Mapping[str, Any], passed_over: set[str]) -> Object:
+    """Like `from_manifest`, but an unknown field is only added to `passed_over`, as `PodSpec.name`."""
+    token = _passed_over.set(passed_over)
+    try:
+        return from_manifest(manifest)
+    finally:
+        _passed_over.reset(token)
 
 
 def to_manifest(obj: Object) -> dict[str, Any]:
@@ -132,6 +144,8 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
                     (arguments.setdefault(via, {}) if via else arguments)[name] = convert(item)
                 elif key in header:
                     scalars.read_string(item)
+                elif (passed_over := _passed_over.get()) is not None:
+                    passed_over.add(f"{descriptor.name}.{_shown(key)}")
                 else:
                     raise _Faults(_Fault("unknown field", stray=_shown(key)))
             except (Invalid, _Faults) as error:

@@ -18,7 +18,7 @@ class Format:
     def __init__(self, output: str, others: str = "") -> None:
         """`others` names the further formats that the command has, for the error."""
         self._name, _, template = output.partition("=")
-        self._render: Callable[[Any], str] = _yaml if output == "yaml" else _json
+        self._render: Callable[[Any], str] = as_yaml if output == "yaml" else as_json
         if self._name == "jsonpath":
             self._render = jsonpath.Template(template).render
         elif output not in ("json", "yaml", "name"):
@@ -43,13 +43,13 @@ class Format:
             self._started = True
 
 
-def _yaml(data: Any) -> str:
+def as_yaml(data: Any) -> str:
     from berth_cli import yaml_text
 
     return yaml_text.dumps(data)
 
 
-def _json(data: Any) -> str:
+def as_json(data: Any) -> str:
     text = json.dumps(data, indent=4, sort_keys=True, ensure_ascii=False)
     # JSON itself escapes only the controls below the space.
     return re.sub(r"[^\0-~]", lambda m: m[0] if m[0].isprintable() else json.dumps(m[0])[1:-1], text) + "\n"

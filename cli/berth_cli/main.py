@@ -25,6 +25,7 @@ from berth_cli.commands import (
     scale,
     version,
     wait,
+    why,
 )
 
 app = typer.Typer(
@@ -35,7 +36,7 @@ app = typer.Typer(
 for command in (
     *(cluster.up, cluster.down, cluster.status),
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
-    *(cluster_info.cluster_info, version.version),
+    *(why.why, cluster_info.cluster_info, version.version),
 ):
     app.command()(command)
 

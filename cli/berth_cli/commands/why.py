@@ -1,0 +1,110 @@
+"""`berth why`."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+from typer import Argument, Option
+
+from berth import api, kinds
+from berth.errors import Invalid
+from berth_cli import formats, options, session, targets, terminal
+from berth_cli.why import text
+
+if TYPE_CHECKING:
+    from berth.manifests import Document
+    from berth_scheduler.why import Answer
+
+
+class Output(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+
+
+def why(
+    name: Annotated[
+        str, Argument(metavar="[POD]", help="A pod of the cluster; with -f, one of the file's workloads.")
+    ] = "",
+    files: options.Files = None,
+    namespace: options.Namespace = "",
+    cluster: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="Use this dump, or - for stdin, and no running cluster. Repeatable."),
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Answer as a scheduler with this configuration would.")
+    ] = None,
+    output: Annotated[Output | None, Option("-o", "--output", help="Print the whole answer.")] = None,
+) -> None:
+    """Explain why a pod is pending, why it is where it is, or where a manifest's pod would go.
+
+    Nothing is written to the cluster.
+    """
+    if not name and not files:
+        raise Invalid("you must name a pod, or give -f with a manifest")
+    if [*(files or ()), *(cluster or ())].count("-") > 1:
+        raise Invalid("standard input can be read only once: give - to either -f or --cluster")
+    manifests = targets.load(files, recursive=False) if files else []
+    name = name if files else _pod_name(name)
+    if cluster or config:
+        # A dump becomes millions of objects that all stay in use, so looking for garbage only costs time.
+        gc.disable()
+        try:
+            answer = _ask_here(name, namespace, manifests, cluster, config)
+        finally:
+            gc.enable()
+    else:
+        answer = _ask_leader(name, namespace, manifests)
+    if output:
+        terminal.write(formats.as_json(answer) if output is Output.JSON else formats.as_yaml(answer))
+    else:
+        terminal.say(text.lines(answer))
+
+
+def _pod_name(word: str) -> str:
+    [target] = targets.parse([word] if "/" in word else ["pod", word], "").wanted
+    if target.kind.message is not api.Pod:
+        raise Invalid(f"{target} is not a pod: name one of its pods, or give its manifest to -f")
+    return target.name
+
+
+def _ask_here(
+    name: str, namespace: str, manifests: Sequence[Document], dumps: list[str] | None, config: Path | None
+) -> Answer:
+    from berth.manifests import load
+    from berth_cli.why import local, snapshot
+    from berth_scheduler.config import load as load_profiles
+
+    profiles, cluster = load_profiles(config), snapshot.Snapshot()
+    if dumps:
+        found, passed_over = snapshot.read(load(dumps))
+        if passed_over:
+            terminal.note(f"note: {passed_over}")
+    else:
+        with session.connect() as client:
+            found = [obj for kind in snapshot.KINDS for obj in client.list(kinds.of(kind()).name)]
+    cluster.add(found)
+    return local.answer(cluster, profiles, name, namespace, manifests)
+
+
+def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Answer:
+    with session.connect() as client:
+        if not manifests:
+            return cast("Answer", client.why(name, namespace or "default"))
+        from berth_cli.why import snapshot, subject
+
+        document, pod, companions = subject.of(
+            manifests, name, namespace, lambda kind, where: client.list(kinds.of(kind()).name, where)
+        )
+        try:
+            answer = cast("Answer", client.why(pod, pod.metadata.namespace))
+        except Invalid as error:
+            raise snapshot.located(document, error) from None
+    if companions:
+        missing = ", ".join(str(targets.Target.of(obj)) for obj in companions)
+        answer["notes"].append(f"Not in the cluster yet, and so not taken into account: {missing}.")
+    return answer

@@ -1,0 +1,1 @@
+"""What `berth why` needs besides the scheduler's answer: its inputs, and its text."""

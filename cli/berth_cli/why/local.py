@@ -1,0 +1,52 @@
+"""Answers from a scheduler in this process, with no leader involved."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from berth import api, objects
+from berth.errors import NotFound
+from berth_cli.why import subject
+from berth_cli.why.snapshot import Snapshot, located
+from berth_scheduler import why
+from berth_scheduler.core.profile import Profile
+
+if TYPE_CHECKING:
+    from berth.manifests import Document
+
+
+def answer(
+    cluster: Snapshot, profiles: Sequence[Profile], name: str, namespace: str, manifests: Sequence[Document]
+) -> why.Answer:
+    """About the manifests' pod if there are any, else about the cluster's pod of this name."""
+    pod = _new_pod(cluster, name, namespace, manifests) if manifests else _existing(cluster, name, namespace)
+    notes, wanted = [], pod.spec.scheduler_name
+    profile = next((each for each in profiles if each.scheduler_name == wanted), profiles[0])
+    if profile.scheduler_name != wanted:
+        notes.append(f'No profile is named "{wanted}", so this is the answer of "{profile.scheduler_name}".')
+        pod = objects.copy(pod)
+        pod.spec.scheduler_name = profile.scheduler_name
+    if profile.extenders:
+        notes.append("The profile's extenders were not asked.")
+    found = why.finish(why.answer(cluster.scheduler(profiles), pod))
+    found["notes"][:0] = notes
+    return found
+
+
+def _existing(cluster: Snapshot, name: str, namespace: str) -> api.Pod:
+    namespace = namespace or "default"
+    pod: api.Pod | None = cluster.get(api.Pod, namespace, name)
+    if pod is None:
+        raise NotFound(f'pods "{name}" not found in namespace "{namespace}"')
+    return pod
+
+
+def _new_pod(cluster: Snapshot, name: str, namespace: str, manifests: Sequence[Document]) -> api.Pod:
+    document, pod, companions = subject.of(manifests, name, namespace, cluster.list)
+    cluster.add(companions)
+    if fault := cluster.admit(pod):
+        raise located(document, fault)
+    # Even a copy of one of the cluster's pods is a new pod beside it.
+    pod.metadata.uid = "made-up-subject"
+    return pod

@@ -1,0 +1,133 @@
+"""The pod that a file of manifests asks about: a Pod, or the next one that a workload would make."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+from berth import api, codec, kinds, objects
+from berth.errors import Invalid, UnknownKind
+from berth.kinds import Object
+from berth_apiserver import rules
+from berth_cli import targets
+from berth_cli.why.snapshot import KINDS, identified, located
+
+if TYPE_CHECKING:
+    from berth.manifests import Document
+
+# The cluster's objects of one kind in one namespace.
+Lookup: TypeAlias = Callable[[type[Object], str], Sequence[Object]]
+
+_WITH_PODS = (api.Pod, api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
+_HASH = "pod-template-hash"
+
+
+class Subject(NamedTuple):
+    document: Document
+    pod: api.Pod
+    # What the cluster lacks and would have along with the pod: its controller, claims, Services and so on.
+    companions: list[Object]
+
+
+def of(documents: Sequence[Document], name: str, namespace: str, lookup: Lookup) -> Subject:
+    """`name` picks one of several pods and workloads. Raises Invalid."""
+    read = []
+    for document in documents:
+        try:
+            with contextlib.suppress(UnknownKind):
+                obj = codec.from_manifest(document.manifest)
+                if not obj.metadata.generate_name:
+                    targets.identify(document, namespace)
+                read.append((document, identified(obj, namespace or "default")))
+        except Invalid as error:
+            raise located(document, error) from None
+    document, chosen = _pick([each for each in read if isinstance(each[1], _WITH_PODS)], name)
+    try:
+        pod, made = (chosen, []) if isinstance(chosen, api.Pod) else _next_pod(chosen, lookup)
+    except Invalid as error:
+        raise located(document, error) from None
+    pod.ClearField("status")
+    pod.metadata.ClearField("deletion_timestamp")
+    others = [obj for _, obj in read if isinstance(obj, KINDS) and not isinstance(obj, _WITH_PODS)]
+    return Subject(document, pod, [obj for obj in others + made if _existing(obj, lookup) is None])
+
+
+def _pick(found: list[tuple[Document, Object]], name: str) -> tuple[Document, Object]:
+    if not found:
+        raise Invalid("-f holds no Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet or Job")
+    prefix, _, bare = name.rpartition("/")
+    wanted = kinds.find(prefix).message if prefix else _WITH_PODS
+    chosen = [each for each in found if isinstance(each[1], wanted) and bare in ("", each[1].metadata.name)]
+    if len(chosen) == 1:
+        return chosen[0]
+    names = [f"{kinds.of(obj).name.lower()}/{obj.metadata.name}" for _, obj in chosen or found]
+    listed = ", ".join(names[:10]) + (", ..." if len(names) > 10 else "")
+    problem = "several pods or workloads" if chosen else f'no "{name}"'
+    raise Invalid(f"-f holds {problem}: name one of {listed}, as in `berth why {names[0]} -f FILE`")
+
+
+def _existing(obj: Object, lookup: Lookup) -> Object | None:
+    meta = obj.metadata
+    return next((each for each in lookup(type(obj), meta.namespace) if each.metadata.name == meta.name), None)
+
+
+def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
+    """The pod, and the objects that would be made for it."""
+    workload.metadata.uid = "made-up-workload"
+    rules.prepare_create(workload, list)
+    owner = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
+    template, made = owner.spec.template, []
+    if isinstance(owner, KINDS):
+        made.append(owner)
+        owner = _existing(owner, lookup) or owner
+    kind, meta = kinds.of(owner), workload.metadata
+    pod = api.Pod(
+        metadata=api.ObjectMeta(
+            name=meta.name,
+            namespace=meta.namespace,
+            labels=template.metadata.labels,
+            annotations=template.metadata.annotations,
+        ),
+        spec=template.spec,
+    )
+    pod.metadata.owner_references.add(
+        api_version=kind.api_version,
+        kind=kind.name,
+        name=owner.metadata.name,
+        uid=owner.metadata.uid,
+        controller=True,
+    )
+    if isinstance(workload, api.StatefulSet):
+        pod.metadata.name += f"-{workload.spec.ordinals.start + owner.status.replicas}"
+        made += [_claim(pod, each) for each in workload.spec.volume_claim_templates]
+    return pod, made
+
+
+def _replica_set(deployment: api.Deployment, lookup: Lookup) -> api.ReplicaSet:
+    """The Deployment's ReplicaSet for this template, or else a new one."""
+    meta, spec = deployment.metadata, deployment.spec
+    for existing in lookup(api.ReplicaSet, meta.namespace):
+        owner, template = objects.controller_of(existing), objects.copy(existing.spec.template)
+        template.metadata.labels.pop(_HASH, None)
+        template.metadata.ClearField("creation_timestamp")
+        if owner and (owner.kind, owner.name) == ("Deployment", meta.name) and template == spec.template:
+            found: api.ReplicaSet = existing
+            return found
+    new = api.ReplicaSet(
+        metadata=api.ObjectMeta(name=f"{meta.name}-new", namespace=meta.namespace, uid=meta.uid),
+        spec=api.ReplicaSetSpec(selector=spec.selector, template=spec.template),
+    )
+    new.spec.selector.match_labels[_HASH] = new.spec.template.metadata.labels[_HASH] = "new"
+    return new
+
+
+def _claim(pod: api.Pod, template: api.PersistentVolumeClaim) -> api.PersistentVolumeClaim:
+    """Give a StatefulSet's pod the volume of one claim template, and return the claim."""
+    name, volumes = template.metadata.name, pod.spec.volumes
+    claim = api.PersistentVolumeClaim(metadata=template.metadata, spec=template.spec)
+    claim.metadata.name, claim.metadata.namespace = f"{name}-{pod.metadata.name}", pod.metadata.namespace
+    volume = next((each for each in volumes if each.name == name), None) or volumes.add(name=name)
+    volume.volume_source.Clear()
+    volume.volume_source.persistent_volume_claim.claim_name = claim.metadata.name
+    return claim

@@ -1,0 +1,162 @@
+"""An answer as lines for a person to read: one screen, however many nodes there are."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from berth import quantity
+from berth_cli.terminal import Aligner
+
+if TYPE_CHECKING:
+    from berth_scheduler.why import Answer
+    from berth_scheduler.why.verdicts import Verdict
+
+_WIDTH = 110
+_TOP_NODES = 5
+_MOST_REASONS = 8
+_MOST_PARTICULARS = 3
+_MOST_NAMES = 3
+_MOST_VICTIMS = 8
+# A count or a quantity that stands alone, not one inside a name or a label.
+_AMOUNT = re.compile(r"(?<![^\s(])([0-9]{1,19}(?:\.[0-9]{1,9})?(?:[KMGTPE]i|[mkMGTPE])?)(?![^\s,;)])")
+_HEADLINES = {
+    "Fits": "{pod} would go to {selected}. It fits {feasibleCount} of {nodes}.",
+    "Unschedulable": "{pod} fits none of {nodes}.",
+    "Held": "{pod} is held back. It fits {feasibleCount} of {nodes}.",
+    "Placed": "{pod} is on {selected}.",
+    "Pinned": "{pod} is pinned to {selected}.",
+    "Finished": "{pod} has finished.",
+    "OtherScheduler": "{pod} is not for this scheduler.",
+    "Error": "{pod} cannot be judged: {message}",
+}
+
+
+def lines(answer: Answer) -> list[str]:
+    """Users' text is in them as it came: print them with `terminal.say`."""
+    sections = (_summary, _own_node, _scores, _obstacles, _preemption, _suggestions)
+    return [line for section in sections if (body := [*section(answer)]) for line in ("", *body)][1:]
+
+
+def _nodes(count: int) -> str:
+    return "1 node" if count == 1 else f"{count:,} nodes"
+
+
+def _some(names: Sequence[str], count: int, most: int = _MOST_NAMES) -> str:
+    shown = names[:most]
+    return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
+
+
+def _summary(answer: Answer) -> Iterator[str]:
+    yield _HEADLINES[answer["state"]].format_map({**answer, "nodes": _nodes(answer["nodeCount"])})
+    for note in answer["notes"]:
+        yield from textwrap.wrap(note, _WIDTH, max_lines=6, break_on_hyphens=False, replace_whitespace=False)
+
+
+def _own_node(answer: Answer) -> Iterator[str]:
+    for node in answer["nodes"]:
+        if node["name"] == answer["selected"] and not node["feasible"]:
+            yield f"As things are now, it would not fit on {node['name']}:"
+            for failure in node["failures"]:
+                yield "  " + ": ".join(filter(None, (failure["reason"], failure["particulars"])))
+
+
+def _scores(answer: Answer) -> Iterator[str]:
+    fitting = [node for node in answer["nodes"] if node["feasible"]]
+    if not fitting:
+        return
+    top = sorted(fitting, key=lambda node: (node["name"] != answer["selected"], -(node["total"] or 0)))
+    del top[_TOP_NODES:]
+    if answer["asOf"] == "placement":
+        yield f"Scores when it was placed (it fitted {answer['feasibleCount']:,} of {_nodes(answer['nodeCount'])}):"
+    else:
+        tied = sum(node["total"] == top[0]["total"] for node in fitting)
+        drawn = tied > 1 and answer["state"] == "Fits"
+        yield f"Scores now ({tied:,} nodes tie, and the scheduler draws one):" if drawn else "Scores now:"
+    rows: list[Sequence[object]] = [["", *(node["name"] for node in top)]]
+    rows += [[plugin, *(node["scores"][plugin] for node in top)] for plugin in sorted(top[0]["scores"])]
+    rows.append(["Total", *(node["total"] for node in top)])
+    yield from (f"  {line}" for line in Aligner().lines(rows))
+
+
+def _obstacles(answer: Answer) -> Iterator[str]:
+    refused = [node for node in answer["nodes"] if not node["feasible"]]
+    if not refused:
+        return
+    overlap = any(len(node["failures"]) > 1 for node in refused)
+    yield f"What rules out {_nodes(len(refused))}{' (a node counts under each of its reasons)' * overlap}:"
+    reasons = sorted(_by_reason(refused).items(), key=lambda reason: (-_count(reason[1]), reason[0]))
+    width = len(f"{_count(reasons[0][1]):,}")
+    for reason, by_particulars in reasons[:_MOST_REASONS]:
+        yield f"  {_count(by_particulars):>{width},}  {reason}"
+        groups = grouped(by_particulars)
+        for text, names in groups:
+            count = f"{len(names):,}: " if len(groups) > 1 else ""
+            where = _some(names, len(names))
+            yield f"  {'':{width}}    {count}{f'{text} ({where})' if text else where}"
+    if rest := reasons[_MOST_REASONS:]:
+        yield f"  ... and {len(rest):,} rarer reasons, which -o json lists"
+
+
+def _by_reason(refused: Sequence[Verdict]) -> dict[str, dict[str, list[str]]]:
+    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for node in refused:
+        for failure in node["failures"]:
+            found[failure["reason"]][failure["particulars"]].append(node["name"])
+    return found
+
+
+def _count(by_particulars: Mapping[str, Sequence[str]]) -> int:
+    return sum(map(len, by_particulars.values()))
+
+
+def grouped(by_particulars: Mapping[str, list[str]]) -> list[tuple[str, list[str]]]:
+    """A few texts with their nodes. If there are too many, amounts become ranges, and the rest are lumped."""
+    if len(by_particulars) > _MOST_PARTICULARS:
+        by_particulars = _with_ranges(by_particulars)
+    groups = sorted(by_particulars.items(), key=lambda group: (-len(group[1]), group[0]))
+    if len(rest := groups[_MOST_PARTICULARS - 1 :]) > 1:
+        lumped = sorted(name for _, names in rest for name in names)
+        groups[_MOST_PARTICULARS - 1 :] = [(f"{len(rest):,} other cases", lumped)]
+    return groups
+
+
+def _with_ranges(by_particulars: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for text in by_particulars:
+        alike[tuple(_AMOUNT.split(text)[::2])].append(text)
+    merged = {}
+    for words, texts in alike.items():
+        spans = [_span(amounts) for amounts in zip(*map(_AMOUNT.findall, texts), strict=True)]
+        text = "".join(word + span for word, span in zip(words, [*spans, ""], strict=True))
+        merged[text] = sorted(name for each in texts for name in by_particulars[each])
+    return merged
+
+
+def _span(amounts: Sequence[str]) -> str:
+    low, high = min(amounts, key=quantity.parse), max(amounts, key=quantity.parse)
+    return low if low == high else f"{low} to {high}"
+
+
+def _preemption(answer: Answer) -> Iterator[str]:
+    if preemption := answer["preemption"]:
+        victims = preemption["victims"]
+        evicted = f", by evicting {_some(victims, len(victims), _MOST_VICTIMS)}" if victims else ""
+        yield f"Preemption would make room on {preemption['node']}{evicted}."
+    elif remark := (answer["message"] or "").partition(" preemption: ")[2]:
+        yield from textwrap.wrap(
+            f"Preemption would not help: {remark}", _WIDTH, subsequent_indent="  ", max_lines=3
+        )
+
+
+def _suggestions(answer: Answer) -> Iterator[str]:
+    if answer["suggestions"]:
+        yield "It would fit if you:"
+    elif answer["state"] == "Unschedulable" and answer["nodes"]:
+        yield "No small change to the pod was found that makes it fit."
+    for each in answer["suggestions"]:
+        count = each["nodeCount"]
+        yield f"  {', and '.join(each['changes'])}: {_nodes(count)} ({_some(each['nodes'], count)})"

@@ -1,0 +1,176 @@
+"""The whole answer about one pod. Its keys are public: docs/why.md describes them."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from typing import Literal, TypedDict
+
+from berth import api, objects
+from berth_scheduler.core import remedies
+from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
+from berth_scheduler.core.plans import PluginError
+from berth_scheduler.core.profile import Profile
+from berth_scheduler.core.records import Record
+from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.why.question import Question, Steps
+from berth_scheduler.why.suggestions import Suggestion, suggest
+from berth_scheduler.why.verdicts import Survey, Verdict, scored
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+State = Literal["Fits", "Unschedulable", "Held", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"]
+
+
+class Preemption(TypedDict):
+    node: str
+    victims: list[str]
+
+
+class Answer(TypedDict):
+    pod: str
+    state: State
+    selected: str | None
+    message: str | None
+    notes: list[str]
+    asOf: Literal["now", "placement"]
+    nodeCount: int
+    feasibleCount: int
+    nodes: list[Verdict]
+    preemption: Preemption | None
+    suggestions: list[Suggestion]
+
+
+def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> Steps[Answer]:
+    """Explain a pod of the cluster or, if the scheduler doesn't know its UID, a defaulted manifest."""
+    uid, name = pod.metadata.uid, pod.spec.scheduler_name
+    node = pod.spec.node_name
+    # While its bind is under way, only the scheduler knows.
+    with contextlib.suppress(KeyError):
+        node = node or scheduler.cache.node_of(uid)
+    found = Answer(
+        pod=_name(pod),
+        state="Fits",
+        selected=node or None,
+        message=None,
+        notes=[],
+        asOf="now",
+        nodeCount=len(scheduler.cache.nodes.by_name()),
+        feasibleCount=0,
+        nodes=[],
+        preemption=None,
+        suggestions=[],
+    )
+    if objects.is_finished(pod):
+        return _settle(
+            found, "Finished", f"Its phase is {pod.status.phase}: it holds no room, and never will."
+        )
+    if name not in scheduler.placers:
+        ours = ", ".join(sorted(scheduler.placers))
+        note = (
+            f'Its schedulerName is "{name}", so it is left to another scheduler. The profiles here: {ours}.'
+        )
+        return _settle(found, "OtherScheduler", note)
+    if node and (record := scheduler.records.get(uid)) and record.nodes[0] == node:
+        return _as_recorded(found, record)
+
+    # A placer of its own, so that the scheduler's random draws and caches are left alone.
+    placer = Placer(scheduler.cache.nodes, scheduler.placers[name].profile, seed=0)
+    question = Question(placer, scheduler.shapes.info(pod), advice, node)
+    try:
+        yield from (_placed if node else _pending)(question, found)
+    except (PluginError, ValueError) as error:
+        found["state"], found["message"] = "Error", str(error)
+    if not node:
+        found["notes"] += _history(scheduler, pod, found)
+    return found
+
+
+def _name(pod: api.Pod) -> str:
+    return f"{pod.metadata.namespace}/{pod.metadata.name or pod.metadata.generate_name}"
+
+
+def _settle(found: Answer, state: State, note: str) -> Answer:
+    found["state"] = state
+    found["notes"].append(note)
+    return found
+
+
+def _as_recorded(found: Answer, record: Record) -> Answer:
+    found["state"], found["asOf"] = "Placed", "placement"
+    found["nodeCount"], found["feasibleCount"] = record.considered, record.feasible
+    found["nodes"] = [scored(name, scores) for name, scores in sorted(record.scores_by_node().items())]
+    return found
+
+
+def _list_nodes(survey: Survey, found: Answer) -> Steps[None]:
+    found["nodes"] = yield from survey.verdicts()
+    found["nodeCount"] = len(found["nodes"])
+    found["feasibleCount"] = sum(verdict["feasible"] for verdict in found["nodes"])
+
+
+def _placed(question: Question, found: Answer) -> Steps[None]:
+    if not _came_with_node(question.pod.pod):
+        _settle(
+            found, "Placed", "No record of its placement is kept. This is as of now, with the pod taken out."
+        )
+    else:
+        _settle(
+            found, "Pinned", "It came with a nodeName, so no scheduler chooses for it. This is as of now."
+        )
+    if question.nodes.node(question.node) is None:
+        found["notes"].append(f"There is no node {question.node}.")
+    yield from _list_nodes(Survey(question), found)
+
+
+def _came_with_node(pod: api.Pod) -> bool:
+    """Binding sets PodScheduled. So does the node in time, and then only the applied manifest can tell."""
+    if not objects.condition(pod, "PodScheduled"):
+        return bool(pod.spec.node_name)
+    try:
+        return bool(json.loads(pod.metadata.annotations.get(_LAST_APPLIED, ""))["spec"]["nodeName"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _pending(question: Question, found: Answer) -> Steps[None]:
+    survey = Survey(question)
+    if isinstance(survey.choice, NoFit):
+        found["state"], found["message"] = "Unschedulable", survey.choice.message
+    else:
+        found["selected"] = survey.choice
+    if reason := _hold(question.placer.profile, question.pod.pod):
+        _settle(found, "Held", f"It is kept out of the queue: {reason}. The rest is as if it were let in.")
+    yield from _list_nodes(survey, found)
+    if found["selected"] or not found["nodes"]:
+        return
+    yield
+    remedy = remedies.find(question.placer, question.pod, question.advice)
+    found["message"] = f"{found['message']} {remedy.remark}".rstrip()
+    if remedy.node:
+        found["preemption"] = Preemption(node=remedy.node, victims=sorted(map(_name, remedy.victims)))
+    found["suggestions"] = yield from suggest(question, found["nodes"])
+
+
+def _hold(profile: Profile, pod: api.Pod) -> str | None:
+    if objects.is_deleting(pod):
+        return "it is being deleted"
+    for plugin in profile.pre_enqueue:
+        try:
+            if reason := plugin.hold(pod):
+                return reason
+        except Exception as error:
+            raise PluginError(plugin, error) from error
+    return None
+
+
+def _history(scheduler: Scheduler, pod: api.Pod, found: Answer) -> list[str]:
+    """What the scheduler's real attempts add to one made now, which stops short of reserving and binding."""
+    notes, uid = [], pod.metadata.uid
+    entry = scheduler.queue.entries.get(uid)
+    last = (entry and entry.failure) or objects.condition(pod, "PodScheduled")
+    if last and (last.reason == "SchedulerError" or (last.reason == "Unschedulable" and found["selected"])):
+        notes.append(f"Its last attempt failed: {last.message}")
+    if nominated := scheduler.cache.nodes.nominations.node_of(uid):
+        notes.append(f"It is nominated to {nominated}, where room is held for it.")
+    return notes

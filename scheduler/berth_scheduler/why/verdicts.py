@@ -1,0 +1,161 @@
+"""What the plugins say of each node: every filter that it fails, or else its scores."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from berth_scheduler.core.columns import ALL, Mask, Scores
+from berth_scheduler.core.placer import NoFit
+from berth_scheduler.core.plans import PluginError
+from berth_scheduler.core.plugin import Filter, Unplaceable
+from berth_scheduler.core.records import EXTENDERS
+from berth_scheduler.why.question import Question, Steps, batches
+
+
+class Failure(TypedDict):
+    plugin: str
+    reason: str
+    particulars: str
+
+
+class Verdict(TypedDict):
+    name: str
+    feasible: bool
+    # Those of the first filter that the node fails, as kube-scheduler reports them.
+    reasons: list[str]
+    # Those of every filter.
+    failures: list[Failure]
+    scores: dict[str, float]
+    total: float | None
+
+
+class _Objection(NamedTuple):
+    plugin: Filter[Any]
+    reason: str
+    # One for each node, in order of name.
+    applies: Mask
+
+
+def scored(name: str, scores: Mapping[str, float]) -> Verdict:
+    """The verdict on a node where the pod fits."""
+    plain = {plugin: _plain(points) for plugin, points in scores.items()}
+    total = _plain(sum(plain.values()))
+    return Verdict(name=name, feasible=True, reasons=[], failures=[], scores=plain, total=total)
+
+
+def _plain(number: float) -> float:
+    return int(number) if float(number).is_integer() else float(number)
+
+
+class Survey:
+    """All nodes as of one moment, when it is made. Only the particulars are looked up later."""
+
+    def __init__(self, question: Question) -> None:
+        self._question = question
+        placer, nodes = question.placer, question.nodes
+        asked = question.pod.shape, question.uid, question.advice
+        with question.unplaced():
+            self.choice: str | NoFit = placer.choose(*asked)
+            rows = nodes.by_name()
+            self._names = [nodes.infos[row].name for row in rows.tolist()]
+            self._clock = nodes.clock
+            self._first = [
+                _Objection(each.plugin, each.reason, each.rows[rows]) for each in placer.rejections(*asked)
+            ]
+            self._all = [
+                _Objection(plugin, reason, applies)
+                for plugin in self._filters()
+                for reason, mask in self._ask(plugin).items()
+                if (applies := (mask & nodes.present)[rows]).any()
+            ]
+            self._scores = {plugin: column[rows] for plugin, column in self._score_columns().items()}
+
+    def verdicts(self) -> Steps[list[Verdict]]:
+        found: list[Verdict] = []
+        for positions in batches(range(len(self._names))):
+            yield
+            found += self._judge(positions)
+        return found
+
+    def _filters(self) -> list[Filter[Any]]:
+        question = self._question
+        return [*question.placer.profile.filters, *(plugin for plugin, _ in question.advice.filters)]
+
+    def _need(self, plugin: Filter[Any]) -> Hashable:
+        question = self._question
+        advised = (need for advisor, need in question.advice.filters if advisor is plugin)
+        return next(advised, None) or plugin.prepare(question.pod.shape, question.nodes)
+
+    def _ask(self, plugin: Filter[Any]) -> Mapping[str, Mask]:
+        with _blaming(plugin):
+            try:
+                need = self._need(plugin)
+            except Unplaceable as reason:
+                return {str(reason): True}
+            return {} if need is None else plugin.filter(need, self._question.nodes, ALL)
+
+    def _score_columns(self) -> dict[str, Scores]:
+        question = self._question
+        placer, shape, advice = question.placer, question.pod.shape, question.advice
+        feasible = np.flatnonzero(placer.totals(shape, question.uid, advice) > -np.inf)
+        scores = placer.scores(shape, feasible)
+        if advice.scores:
+            scores[EXTENDERS] = [advice.scores.get(question.nodes.infos[row].name, 0) for row in feasible]
+        columns = {plugin: np.zeros(len(question.nodes.infos)) for plugin in scores}
+        for plugin, column in columns.items():
+            column[feasible] = scores[plugin]
+        return columns
+
+    def _judge(self, positions: Sequence[int]) -> list[Verdict]:
+        failures: dict[int, list[Failure]] = {at: [] for at in positions}
+        with self._question.unplaced():
+            for plugin, reason, applies in self._all:
+                failing = [at for at in positions if applies[at]]
+                texts = self._particulars(plugin, reason, [self._names[at] for at in failing])
+                for at in failing:
+                    text = texts.get(self._names[at], "")
+                    failures[at].append(Failure(plugin=plugin.name, reason=reason, particulars=text))
+        return [self._verdict(at, failures[at]) for at in positions]
+
+    def _particulars(self, plugin: Filter[Any], reason: str, names: list[str]) -> dict[str, str]:
+        """By node name. A node that has since gone, or ceased to fail, has none."""
+        nodes, texts = self._question.nodes, {}
+        with _blaming(plugin), contextlib.suppress(Unplaceable):
+            need = self._need(plugin) if names else None
+            for name in names if need is not None else ():
+                row = nodes.row_of(name)
+                if row is not None and (
+                    nodes.clock == self._clock or plugin.filter(need, nodes, row).get(reason)
+                ):
+                    texts[name] = str(plugin.particulars(need, reason, nodes, row))
+        return texts
+
+    def _verdict(self, at: int, failures: list[Failure]) -> Verdict:
+        name, first = self._names[at], [each for each in self._first if each.applies[at]]
+        if not first:
+            return scored(name, {plugin: column[at] for plugin, column in self._scores.items()})
+        # No filter objects to the node as it is, so it fails only beside the pods nominated to it.
+        failures = failures or [
+            Failure(plugin=each.plugin.name, reason=each.reason, particulars=self._nominees(name))
+            for each in first
+        ]
+        reasons = [each.reason for each in first]
+        return Verdict(name=name, feasible=False, reasons=reasons, failures=failures, scores={}, total=None)
+
+    def _nominees(self, node: str) -> str:
+        question = self._question
+        ahead = question.nodes.nominations.ahead_of(question.uid, question.pod.shape.spec.priority, node)
+        names = sorted(f"{each.pod.metadata.namespace}/{each.pod.metadata.name}" for each in ahead.values())
+        return f"room is held for {', '.join(names)}" if names else ""
+
+
+@contextlib.contextmanager
+def _blaming(plugin: Filter[Any]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise PluginError(plugin, error) from error

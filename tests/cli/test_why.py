@@ -1,0 +1,200 @@
+"""`berth why` on dumps, and its text."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from berth_cli.main import run
+from berth_cli.why.text import grouped
+from tests.cli.builders import deployment, manifest, pod, stream, words
+
+HOST = "kubernetes.io/hostname"
+
+
+def node(name, cpu="4", **spec):
+    capacity = {"cpu": cpu, "memory": "8Gi", "pods": "110"}
+    return manifest("Node", name, labels={HOST: name}, spec=spec, status={"capacity": capacity})
+
+
+def needing(name, cpu, labels=None, **spec):
+    containers = [{"name": "main", "image": "nginx", "resources": {"limits": {"cpu": cpu}}}]
+    return pod(name, labels, containers=containers, **spec)
+
+
+def stored(obj, **meta):
+    """As an API server returns it."""
+    obj["metadata"] |= {
+        "uid": obj["metadata"]["name"],
+        "resourceVersion": "7",
+        "namespace": "default",
+        **meta,
+    }
+    if obj["kind"] == "Pod":
+        obj["spec"]["schedulerName"] = "default-scheduler"
+    return obj
+
+
+@pytest.fixture
+def why(tmp_path, monkeypatch, capsys):
+    """Runs the command on a dump, with `file` as -f. Returns the status, stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def ask(cluster, *args, file=()):
+        (tmp_path / "dump.yaml").write_text(stream(*cluster))
+        (tmp_path / "pod.yaml").write_text(stream(*file))
+        status = run(["why", "--cluster", "dump.yaml", *args, *["-f", "pod.yaml"] * bool(file)])
+        return status, *capsys.readouterr()
+
+    return ask
+
+
+@pytest.fixture
+def answer(why):
+    def ask(*args, **options):
+        status, out, err = why(*args, "-o", "json", **options)
+        assert status == 0, err
+        return json.loads(out)
+
+    return ask
+
+
+def scores(answer, plugin):
+    return {each["name"]: each["scores"].get(plugin) for each in answer["nodes"]}
+
+
+def test_unknown_kinds_and_fields_get_one_note(why):
+    cluster = [node("a", novel=1), node("b", novel=2), manifest("Widget", "w", "example.com/v1"), pod("p")]
+    status, out, err = why(cluster, "pod/p", "-o", "yaml")
+    assert (status, yaml.safe_load(out)["feasibleCount"]) == (0, 2)
+    assert (
+        err
+        == "note: passed over unknown kinds [Widget (example.com/v1)] and unknown fields [NodeSpec.novel]\n"
+    )
+
+
+def test_a_dump_gets_defaults_but_keeps_what_was_stored(answer):
+    cluster = [
+        node("a"),
+        needing("done", "4", nodeName="a") | {"status": {"phase": "Succeeded"}},
+        needing("low", "2", nodeName="a", priority=5, priorityClassName="not-in-the-dump"),
+        needing("Not_Valid", "2", nodeName="a", priority=500),
+        needing("mine", "2", priority=100, priorityClassName="nor-this"),
+    ]
+    assert answer(cluster, "mine")["preemption"] == {"node": "a", "victims": ["default/low"]}
+    assert answer(cluster[::-1], "mine") == answer(cluster, "mine")
+
+
+def test_label_keys_are_not_merged_a_second_time(answer):
+    merged = {"matchExpressions": [{"key": "rev", "operator": "In", "values": ["1"]}]}
+    term = {"labelSelector": merged, "matchLabelKeys": ["rev"], "topologyKey": HOST}
+    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    relabelled = stored(pod("old", {"rev": "2"}, nodeName="a", affinity=affinity))
+    assert answer([node("a"), relabelled], file=[pod("new", {"rev": "1"})])["state"] == "Unschedulable"
+
+
+def test_a_deployment_spreads_from_the_pods_of_its_current_template(answer):
+    labels = {"app": "web", "pod-template-hash": "abc"}
+    spec = deployment("web")["spec"] | {"selector": {"matchLabels": labels}}
+    spec["template"]["metadata"]["labels"] = labels
+    owner = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "d", "controller": True}
+    replicas = stored(manifest("ReplicaSet", "web-abc", "apps/v1", spec=spec), ownerReferences=[owner])
+    cluster = [node("a"), node("b"), replicas, pod("web-1", labels, nodeName="a")]
+    same = scores(answer(cluster, file=[deployment("web")]), "PodTopologySpread")
+    assert same["a"] < same["b"]
+    changed = deployment("web")
+    changed["spec"]["template"]["spec"]["containers"][0]["image"] = "nginx:2"
+    assert scores(answer(cluster, file=[changed]), "PodTopologySpread") == {"a": 200, "b": 200}
+
+
+def test_a_stateful_set_gets_its_claims_and_the_file_its_say(answer):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    database = deployment("db") | {"kind": "StatefulSet"}
+    database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    zone = {"matchLabelExpressions": [{"key": HOST, "values": ["b"]}]}
+    storage = manifest("StorageClass", "fast", "storage.k8s.io/v1", provisioner="example.com/disk")
+    storage |= {"volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": [zone]}
+    storage["metadata"]["annotations"] = {"storageclass.kubernetes.io/is-default-class": "true"}
+    found = answer([node("a"), node("b")], file=[storage, database])
+    assert (found["pod"], found["selected"], found["feasibleCount"]) == ("default/db-0", "b", 1)
+
+
+def test_a_name_picks_one_of_several_workloads(answer):
+    found = answer([node("a")], "deploy/b", "-n", "shop", file=[deployment("a"), deployment("b")])
+    assert found["pod"] == "shop/b"
+
+
+def test_an_unknown_scheduler_name_is_answered_by_the_first_profile(answer):
+    found = answer([node("a"), pod("p", schedulerName="theirs")], "p")
+    assert found["selected"] == "a"
+    assert 'No profile is named "theirs"' in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("cluster", "args", "file", "error"),
+    [
+        ([], [], [], "you must name a pod"),
+        ([node("a")], ["p"], [], 'pods "p" not found in namespace "default"'),
+        ([], ["deploy/web"], [], "deployment.apps/web is not a pod"),
+        ([node("a", cpu="lots")], ["p"], [], 'dump.yaml:2: Node "a": status.capacity[cpu]: "lots" is not'),
+        ([], [], [pod("p", nodeSelecter={})], 'pod.yaml:2: Pod "p": spec.nodeSelecter: unknown field'),
+        (
+            [],
+            [],
+            [pod("p", priorityClassName="x")],
+            'pod.yaml:2: Pod "p": spec.priorityClassName: there is no',
+        ),
+        ([], [], [pod("p"), deployment("d")], "-f holds several pods or workloads: name one of pod/p, dep"),
+        ([], [], [node("a")], "-f holds no Pod"),
+    ],
+)
+def test_bad_input(why, cluster, args, file, error):
+    status, out, err = why(cluster, *args, file=file)
+    assert (status, out) == (1, "")
+    assert err.startswith(f"error: {error}")
+
+
+def test_many_nodes_fit_on_a_screen(why):
+    cluster = [
+        node(f"n{n:03}", f"{1000 + n}m", taints=[{"key": f"team-{n}", "effect": "NoSchedule"}] * (n % 2))
+        for n in range(500)
+    ]
+    _, out, _ = why(cluster, file=[needing("big", "2")])
+    assert len(out.splitlines()) < 20
+    assert words(out)[0] == "default/big fits none of 500 nodes."
+    assert {"500 Insufficient cpu", "request cpu 1498m or less: 1 node (n498)"} <= {*words(out)}
+
+
+def test_users_text_stays_text(why):
+    _, out, _ = why([node("a\x1b[2J", taints=[{"key": "{x}\n", "effect": "NoSchedule"}]), pod("p")], "p")
+    assert "tolerate {x}\\n:NoSchedule: 1 node (a\\x1b[2J)" in out
+    assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["1 free", "2 free"], ["1 free", "2 free"]),
+        ([f"needs 2, {free} free" for free in ("1", "900m", "1500m", "0")], ["needs 2, 0 to 1500m free"]),
+        ([f"held by web-{n}" for n in range(5)], ["held by web-0", "held by web-1", "3 other cases"]),
+    ],
+)
+def test_particulars_are_grouped(texts, expected):
+    groups = grouped({text: [f"n{n}"] for n, text in enumerate(texts)})
+    assert [text for text, _ in groups] == expected
+    assert sum(len(names) for _, names in groups) == len(texts)
+
+
+def test_a_dump_on_stdin_needs_no_home_and_no_grpc():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "berth_cli", "why", "p", "--cluster", "-"],
+        input=stream(node("a"), pod("p")),
+        env={},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stdout.startswith("default/p would go to a.")
+    assert "grpc" not in done.stderr
