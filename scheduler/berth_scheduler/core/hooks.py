@@ -92,6 +92,9 @@ class Permit(Plugin, ABC):
 class Binding(Plugin):
     """A hook that runs in the background and may do I/O. Put the fence on every write to the cluster."""
 
+    # A call that takes longer is cancelled, and counts as having raised TimeoutError.
+    timeout_seconds: float = 30
+
     def wants(self, pod: api.Pod) -> bool:
         return True
 

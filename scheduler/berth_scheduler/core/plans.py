@@ -21,7 +21,7 @@ Scoring = tuple[Scorer[Any], Hashable, int]
 class PluginError(Exception):
     """A plugin raised. The cause is what it raised."""
 
-    def __init__(self, plugin: Plugin, error: Exception) -> None:
+    def __init__(self, plugin: Plugin, error: BaseException) -> None:
         super().__init__(f"plugin {plugin.name} failed: {type(error).__name__}: {error}")
 
 
