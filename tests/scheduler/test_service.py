@@ -100,7 +100,7 @@ def test_a_late_report_cannot_overwrite_a_bound_pod(client, pool):
     pool.add_pods("web")
     eventually(pool.messages)
     seen = pool.pod("web")
-    entry = Entry(seen.metadata.uid, PodInfo(seen, builders.shape_of(seen)), rank=())
+    entry = Entry(seen.metadata.uid, PodInfo(seen, builders.shape_of(seen)), age=(0, 0))
     entry.failure = Failure("Unschedulable", pool.messages()["web"])
     assert status_update(entry, now=0) is None
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from berth import api
 from berth.kinds import Object
+from berth_scheduler.core.columns import Clock
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo
@@ -29,7 +30,9 @@ class Cache:
 
     def __init__(self, notify: Callable[[ClusterEvent], None]) -> None:
         self.nodes = NodeTable()
-        self._notify = notify
+        # Unlike the table's own clock, this is not moved by trials.
+        self.changes = Clock()
+        self._on_event = notify
         self._placed: dict[str, tuple[str, PodInfo]] = {}
 
     def set_node(self, node: api.Node) -> None:
@@ -52,11 +55,14 @@ class Cache:
 
     def set_object(self, obj: Object, deleted: bool = False) -> None:
         changed = (self.nodes.objects.remove if deleted else self.nodes.objects.set)(obj)
-        if changed and (event := _OBJECT_EVENTS.get(type(obj))):
-            self._notify(event)
+        if changed:
+            self.changes.tick()
+            if event := _OBJECT_EVENTS.get(type(obj)):
+                self._notify(event)
 
-    def node_of(self, uid: str) -> str:
-        return self._placed[uid][0]
+    def placed(self, uid: str) -> tuple[str, PodInfo] | None:
+        """The node where a pod holds room, and the pod."""
+        return self._placed.get(uid)
 
     def place(self, uid: str, pod: PodInfo, node: str) -> None:
         """Have the pod hold room on this node and no other. Confirming what was assumed changes no column."""
@@ -75,3 +81,17 @@ class Cache:
         if placed := self._placed.pop(uid, None):
             self.nodes.remove_pod(placed[0], uid)
             self._notify(ClusterEvent.POD_LEFT)
+
+    def nominate(self, uid: str, pod: PodInfo, node: str) -> None:
+        """Hold room for the pod on this node and no other."""
+        if self.nodes.nominations.by_node.get(node, {}).get(uid) is not pod:
+            self.drop_nomination(uid)
+            self.nodes.nominations.set(uid, pod, node)
+
+    def drop_nomination(self, uid: str) -> None:
+        if self.nodes.nominations.drop(uid):
+            self._notify(ClusterEvent.POD_LEFT)
+
+    def _notify(self, event: ClusterEvent) -> None:
+        self.changes.tick()
+        self._on_event(event)

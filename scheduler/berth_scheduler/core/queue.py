@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,6 +13,10 @@ from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo
 
 Key = TypeVar("Key")
+_Place = tuple[tuple[float, ...], tuple[int, int]]
+
+# The reasons of the PodScheduled condition.
+UNSCHEDULABLE, ERROR, GATED = "Unschedulable", "SchedulerError", "SchedulingGated"
 
 # After an error: doubling from the first to the longest.
 FIRST_BACKOFF = 0.1
@@ -32,13 +37,48 @@ class Failure(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """A pod in the queue. It keeps its rank through any number of attempts."""
+    """A pod in the queue. It keeps its place in line through any number of attempts."""
 
     uid: str
     info: PodInfo
-    rank: tuple[int, ...]
+    # Its creation time comes before its arrival here, so that pods met in a listing are in order too.
+    age: tuple[int, int]
+    rank: tuple[float, ...] = ()
+    # Whether the pre-enqueue plugins have passed, and the queue sort has ranked, the pod as it is now.
+    admitted: bool = False
     errors: int = 0
     failure: Failure | None = None
+    # The nomination that was decided in this term. The watch may lag behind it, and so can't undo it.
+    nominated: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.info.pod.metadata.namespace}/{self.info.pod.metadata.name}"
+
+    @property
+    def held(self) -> bool:
+        """Whether a pre-enqueue plugin keeps it from being tried."""
+        return self.failure is not None and self.failure.reason == GATED
+
+    @property
+    def nomination(self) -> str:
+        """The node where room is to be held for the pod, if any."""
+        if self.held:
+            return ""
+        return self.info.pod.status.nominated_node_name if self.nominated is None else self.nominated
+
+    def take(self, latest: PodInfo) -> bool:
+        """Note the pod's latest state. Returns whether its shape changed: only then is `info` replaced."""
+        if latest.shape is self.info.shape:
+            self.info.pod = latest.pod
+            return False
+        self.info = latest
+        return True
+
+
+def backoff(errors: int) -> float:
+    """The pause after an error that follows this many others."""
+    return min(FIRST_BACKOFF * 2.0 ** min(errors, 16), LONGEST_BACKOFF)
 
 
 class _Heap(Generic[Key]):
@@ -62,11 +102,15 @@ class _Heap(Generic[Key]):
     def pop(self) -> Entry | None:
         return None if self.lowest() is None else self._members.pop(heapq.heappop(self._items)[2])[1]
 
-    def discard(self, uid: str) -> None:
+    def discard(self, uid: str) -> bool:
+        """Returns whether the entry was here."""
+        if not self._members.pop(uid, None):
+            return False
         # A standby never pops, so what it discards must be swept out.
-        if self._members.pop(uid, None) and len(self._items) > 2 * len(self._members):
+        if len(self._items) > 2 * len(self._members):
             self._items = [item for item in self._items if self._is_live(item)]
             heapq.heapify(self._items)
+        return True
 
     def _is_live(self, item: tuple[Any, int, str]) -> bool:
         member = self._members.get(item[2])
@@ -74,16 +118,17 @@ class _Heap(Generic[Key]):
 
 
 class Queue:
-    """Hands out pods by priority, then by arrival.
+    """Hands out pods by rank, then by age.
 
-    An entry is ready, backing off after an error, waiting for an event, or popped. A popped one stays
-    known until it is removed or put back.
+    An entry is ready, backing off after an error, waiting for an event, parked for extenders, or out. One
+    that is out stays known until it is removed or put back.
     """
 
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self._arrivals = itertools.count()
-        self._ready: _Heap[tuple[int, ...]] = _Heap()
+        self._ready: _Heap[_Place] = _Heap()
+        self._parked: defaultdict[str, _Heap[_Place]] = defaultdict(_Heap)
         self._backing_off: _Heap[float] = _Heap()
         # Grouped by what they wait for, so that an event costs the same however many wait.
         self._waiting: dict[ClusterEvent, dict[str, Entry]] = {}
@@ -92,48 +137,65 @@ class Queue:
         self._woken_due = math.inf
         self._rested_at = -math.inf
 
-    def add(self, uid: str, info: PodInfo) -> None:
-        # The creation time comes first, so that pods met in a listing are in order too.
+    def add(self, uid: str, info: PodInfo) -> Entry:
+        """A new entry, which is out."""
         created = info.pod.metadata.creation_timestamp.seconds
-        entry = Entry(uid, info, (-info.shape.spec.priority, created, next(self._arrivals)))
-        self.entries[uid] = entry
-        self._ready.push(entry.rank, entry)
+        entry = self.entries[uid] = Entry(uid, info, (created, next(self._arrivals)))
+        return entry
 
-    def remove(self, uid: str) -> None:
-        if self.entries.pop(uid, None):
-            self._take_out(uid)
+    def remove(self, uid: str) -> bool:
+        """Returns whether the pod was known."""
+        if not self.entries.pop(uid, None):
+            return False
+        self.take_out(uid)
+        return True
+
+    def rerank(self, entry: Entry, rank: tuple[float, ...]) -> None:
+        if rank != entry.rank:
+            entry.rank = rank
+            for line in (self._ready, *self._parked.values()):
+                if line.discard(entry.uid):
+                    line.push((rank, entry.age), entry)
 
     def pop(self, now: float) -> Entry | None:
         """The next pod to try, if any is due."""
         if self._woken_due <= now:
             for entry in self._woken.values():
-                self._ready.push(entry.rank, entry)
+                self._backing_off.discard(entry.uid)
+                self._ready.push((entry.rank, entry.age), entry)
             self._woken, self._woken_due = {}, math.inf
         while (due := self._backing_off.lowest()) is not None and due <= now:
             if served := self._backing_off.pop():
-                self._ready.push(served.rank, served)
+                self.retry(served)
         return self._ready.pop()
 
     def next_due(self) -> float:
         """When `pop` next has a pod, if nothing else happens: -inf for now, inf for never."""
         if self._ready.lowest() is not None:
             return -math.inf
-        backoff = self._backing_off.lowest()
-        return min(self._woken_due, math.inf if backoff is None else backoff)
+        served = self._backing_off.lowest()
+        return min(self._woken_due, math.inf if served is None else served)
 
     def retry(self, entry: Entry) -> None:
         """Make an entry ready, wherever it is."""
-        self._take_out(entry.uid)
-        self._ready.push(entry.rank, entry)
+        self.take_out(entry.uid)
+        self._ready.push((entry.rank, entry.age), entry)
 
     def back_off(self, entry: Entry, now: float) -> None:
-        """Put a popped entry back, to be tried after a pause that grows with each error."""
-        pause = min(FIRST_BACKOFF * 2 ** min(entry.errors, 16), LONGEST_BACKOFF)
+        """Have an entry, wherever it is, tried after a pause that grows with each error."""
+        self.take_out(entry.uid)
+        self._backing_off.push(now + backoff(entry.errors), entry)
         entry.errors += 1
-        self._backing_off.push(now + pause, entry)
+
+    def park(self, entry: Entry) -> None:
+        """Put a popped entry in its profile's line for the extenders."""
+        self._parked[entry.info.shape.spec.scheduler_name].push((entry.rank, entry.age), entry)
+
+    def unpark(self, scheduler_name: str) -> Entry | None:
+        return self._parked[scheduler_name].pop()
 
     def wait(self, entry: Entry, wakes_on: ClusterEvent, now: float) -> None:
-        """Put a popped entry back, to be tried after one of these events."""
+        """Put a popped entry back, to be tried after one of these events, or a backoff that ends first."""
         self._waiting.setdefault(wakes_on, {})[entry.uid] = entry
         self._rested_at = min(max(self._rested_at, now) + REST_PER_ATTEMPT, now + LONGEST_REST)
 
@@ -142,9 +204,11 @@ class Queue:
             self._woken |= self._waiting.pop(wakes_on)
             self._woken_due = min(self._woken_due, self._rested_at - REST_FORGIVEN)
 
-    def _take_out(self, uid: str) -> None:
+    def take_out(self, uid: str) -> None:
         self._ready.discard(uid)
         self._backing_off.discard(uid)
         self._woken.pop(uid, None)
+        for line in self._parked.values():
+            line.discard(uid)
         for group in self._waiting.values():
             group.pop(uid, None)

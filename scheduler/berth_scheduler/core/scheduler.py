@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from berth import api, objects
 from berth.watching import Change
+from berth_scheduler.core import extenders, remedies, waking
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.objects import KINDS as OTHER_KINDS
-from berth_scheduler.core.placer import NoFit, Placer
+from berth_scheduler.core.pending import Pending
+from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.pods import PodInfo, Shapes
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import Entry, Failure, Queue
-
-log = logging.getLogger(__name__)
+from berth_scheduler.core.queue import ERROR, UNSCHEDULABLE, Entry, Failure, Queue
+from berth_scheduler.core.records import Records
+from berth_scheduler.core.reservations import Rejected, Reservations
 
 
 class Decision(NamedTuple):
-    """The end of one attempt. With no node, the pod's queue entry has the failure."""
+    """One step for one pod. With a node, bind it. With none it has failed, or waits for something."""
 
     pod: api.Pod
     node: str | None
 
 
 class Scheduler:
-    """Places pods one at a time.
+    """Places pods one at a time, for all profiles.
 
     A pod that is given a node is assumed to be there: it holds its room until the cluster shows it bound
     or gone, or the caller says that the bind was refused. No timer ever frees it.
@@ -39,7 +40,9 @@ class Scheduler:
         self.cache = Cache(self.queue.wake)
         self.placers = {each.scheduler_name: Placer(self.cache.nodes, each, seed) for each in profiles}
         self.shapes = Shapes()
-        self._assumed: set[str] = set()
+        self.records = Records()
+        self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
+        self._reservations = Reservations(self.cache)
 
     def observe(self, change: Change) -> None:
         """Take in a change to an object of one of the `KINDS`."""
@@ -49,88 +52,185 @@ class Scheduler:
         elif not isinstance(obj, api.Pod):
             self.cache.set_object(obj, deleted)
         elif deleted or objects.is_finished(obj):
-            self._dequeue(obj.metadata.uid)
+            self._dequeue(obj)
             self.cache.release(obj.metadata.uid)
+            if deleted:
+                self.records.forget(obj.metadata.uid)
         elif node := obj.spec.node_name:
-            uid = obj.metadata.uid
-            self.cache.place(uid, PodInfo(obj, self.shapes.of(obj)), node)
-            self._dequeue(uid)
+            self._dequeue(obj)
+            self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
         else:
             self._observe_unbound(obj)
 
+    def next_due(self) -> float:
+        """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
+        return min(self.queue.next_due(), self._reservations.next_due())
+
     def decide(self, now: float) -> Decision | None:
-        """Try the next pod that is due, if there is one."""
-        entry = self.queue.pop(now)
+        """Take the next step that is due, if there is one.
+
+        A pod that extenders must be asked about is parked in the queue. Take it from there, and bring
+        it back to `decide_advised`.
+        """
+        held = self._reservations
+        waiter = held.next_to_ask(now, idle=now < self.queue.next_due()) if held.waiting else None
+        entry = waiter.entry if waiter else self.queue.pop(now)
         if entry is None:
             return None
+        node = None
         try:
-            choice = self.placers[entry.info.shape.spec.scheduler_name].choose(entry.info.shape, entry.uid)
-        except Exception as error:
-            # Besides PluginError: whatever a plugin's malformed answer leads to. Choosing changes nothing.
+            if waiter:
+                node = waiter.node if held.is_permitted(entry.uid, now) else None
+            elif not entry.admitted:
+                self.pending.readmit(entry)
+            elif extenders.concerned(self._placer_of(entry).profile, entry.info.shape):
+                self.queue.park(entry)
+            else:
+                node = self._attempt(entry, NO_ADVICE, now)
+        except (Exception, SystemExit) as error:
             self._fail(entry, error, now)
-            return Decision(entry.info.pod, None)
-        if isinstance(choice, NoFit):
-            entry.failure = Failure("Unschedulable", choice.message)
-            self.queue.wait(entry, choice.wakes_on, now)
-            return Decision(entry.info.pod, None)
-        entry.failure = None
-        self._assumed.add(entry.uid)
-        self.cache.place(entry.uid, entry.info, choice)
-        return Decision(entry.info.pod, choice)
+        return Decision(entry.info.pod, node)
+
+    def decide_advised(self, asked: PodInfo, advice: Advice | Exception, now: float) -> Decision:
+        """Try a pod that was unparked as `asked`, with what its extenders said or how they failed."""
+        entry, node = self.queue.entries.get(asked.pod.metadata.uid), None
+        # A pod that has changed meanwhile is in the queue again.
+        if entry and entry.info is asked and entry.admitted:
+            self.queue.take_out(entry.uid)
+            try:
+                if isinstance(advice, Exception):
+                    raise advice
+                node = self._attempt(entry, advice, now)
+            except (Exception, SystemExit) as error:
+                self._fail(entry, error, now)
+        return Decision(asked.pod, node)
+
+    def assumed(self, uid: str) -> api.Pod | None:
+        """The latest state of a pod whose bind is unsettled."""
+        held = self._reservations.by_uid.get(uid)
+        return held.entry.info.pod if held else None
 
     def refused(self, uid: str, why: str, now: float) -> None:
         """Note that a bind has surely failed. The pod is tried again, unless it shows as bound or gone."""
-        if uid in self._assumed and (entry := self._forget(uid)):
-            entry.failure = Failure("SchedulerError", f"binding rejected: {why}")
-            self.queue.back_off(entry, now)
+        if held := self._reservations.by_uid.get(uid):
+            self._reject(held.entry, Failure(ERROR, f"binding rejected: {why}"), now)
+
+    def stalled(self, uid: str, why: str) -> None:
+        """Show why a bind is unsettled. The pod keeps its room."""
+        if held := self._reservations.by_uid.get(uid):
+            held.entry.failure = Failure(ERROR, f"binding unconfirmed: {why}")
+            self.pending.report(held.entry)
+
+    def preemption_failed(self, uid: str, why: str, now: float) -> None:
+        """Note that a write for this pod's preemption was refused. It keeps its room, and starts over."""
+        if self.pending.preemptions.remark_of(uid) is not None:
+            self.pending.preemptions.end(uid)
+            self.pending.fail(self.queue.entries[uid], Failure(ERROR, f"preemption failed: {why}"), now)
 
     def stand_down(self) -> None:
         """Drop every decision that the cluster has not confirmed, as if it had just been listed."""
-        for uid in [*self._assumed]:
-            self._forget(uid)
+        for held in [*self._reservations.by_uid.values()]:
+            self._unassume(held.entry)
         for entry in self.queue.entries.values():
-            entry.errors, entry.failure = 0, None
-            self.queue.retry(entry)
+            entry.errors, entry.failure, entry.nominated = 0, None, None
+            self.pending.preemptions.end(entry.uid)
+            self.pending.update(entry, changed=True)
 
     def _observe_unbound(self, pod: api.Pod) -> None:
         uid = pod.metadata.uid
-        if uid in self._assumed:
+        if held := self._reservations.by_uid.get(uid):
             # Whatever has changed, the bind may yet commit.
-            info = self.queue.entries[uid].info = PodInfo(pod, self.shapes.of(pod))
-            self.cache.place(uid, info, self.cache.node_of(uid))
+            entry = held.entry
+            entry.take(self.shapes.info(pod))
+            entry.admitted = False
+            self.cache.place(uid, entry.info, held.node)
+            self.pending.report(entry)
+            if uid in self._reservations.waiting and not self._is_ours(pod):
+                self._unassume(entry)
             return
         # A restored cluster can show a pod as unbound that we have seen bound.
         self.cache.release(uid)
         if not self._is_ours(pod):
-            self.queue.remove(uid)
-        elif entry := self.queue.entries.get(uid):
-            before, entry.info = entry.info, PodInfo(pod, self.shapes.of(pod))
-            if entry.info.shape is not before.shape:
-                self.queue.retry(entry)
+            self.pending.remove(uid)
+        elif known := self.queue.entries.get(uid):
+            self.pending.update(known, changed=known.take(self.shapes.info(pod)))
         else:
-            self.queue.add(uid, PodInfo(pod, self.shapes.of(pod)))
+            self.pending.update(self.queue.add(uid, self.shapes.info(pod)), changed=True)
+
+    def _placer_of(self, entry: Entry) -> Placer:
+        return self.placers[entry.info.shape.spec.scheduler_name]
 
     def _is_ours(self, pod: api.Pod) -> bool:
-        spec = pod.spec
-        return (
-            spec.scheduler_name in self.placers and not spec.scheduling_gates and not objects.is_deleting(pod)
-        )
+        return pod.spec.scheduler_name in self.placers and not objects.is_deleting(pod)
 
-    def _dequeue(self, uid: str) -> None:
-        self._assumed.discard(uid)
-        self.queue.remove(uid)
+    def _dequeue(self, pod: api.Pod) -> None:
+        uid = pod.metadata.uid
+        if held := self._reservations.by_uid.get(uid):
+            if held.node == pod.spec.node_name:
+                self._reservations.confirm(uid)
+            else:
+                self._unassume(held.entry)
+        self.pending.remove(uid)
 
-    def _forget(self, uid: str) -> Entry | None:
-        """Free an assumed pod's room. Returns its entry, if it is still to be placed."""
-        self._assumed.remove(uid)
-        self.cache.release(uid)
-        if not self._is_ours(self.queue.entries[uid].info.pod):
-            self.queue.remove(uid)
-        return self.queue.entries.get(uid)
+    def _attempt(self, entry: Entry, advice: Advice, now: float) -> str | None:
+        """Returns the node to bind the pod to now, if there is one."""
+        placer = self._placer_of(entry)
+        choice = placer.choose(entry.info.shape, entry.uid, advice)
+        if isinstance(choice, NoFit):
+            self._wait_for_room(entry, placer, choice, advice, now)
+            return None
+        self.records.note(placer, entry.info, choice, now, advice)
+        # A stored nomination stays until the bind clears it, in case this leader dies first.
+        self.pending.vacate(entry.uid)
+        permitted = self._reservations.make(entry, placer.profile, choice, now)
+        entry.failure = None
+        return choice if permitted else None
 
-    def _fail(self, entry: Entry, error: Exception, now: float) -> None:
-        failure, meta = Failure("SchedulerError", str(error)), entry.info.pod.metadata
-        if failure != entry.failure:
-            log.error("cannot place pod %s/%s", meta.namespace, meta.name, exc_info=error)
-        entry.failure = failure
-        self.queue.back_off(entry, now)
+    def _wait_for_room(self, entry: Entry, placer: Placer, no_fit: NoFit, advice: Advice, now: float) -> None:
+        preemptions, victims = self.pending.preemptions, []
+        remark = preemptions.remark_of(entry.uid)
+        if not len(self.cache.nodes.by_name()):
+            self.pending.nominate(entry, "")
+        elif remark is None and placer.profile.post_filters:
+            remedy = remedies.find(placer, entry.info, advice)
+            remark = remedy.remark
+            if remedy.node is not None:
+                self.pending.nominate(entry, remedy.node)
+            if remedy.node:
+                victims = [victim.metadata.uid for victim in remedy.victims]
+                preemptions.begin(
+                    entry, [uid for uid in victims if uid not in self._reservations.waiting], remark
+                )
+        entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
+        if extenders.objected(placer, entry.info, advice):
+            # No event tells when an extender changes its mind.
+            self.queue.back_off(entry, now)
+        self.queue.wait(entry, waking.events_for(entry, placer, no_fit), now)
+        self.pending.report(entry)
+        # A pod that still waits for a permit need not be deleted to give up its room.
+        for uid in victims:
+            if uid in self._reservations.waiting:
+                failure = Failure(UNSCHEDULABLE, f"preempted by pod {entry.name} while waiting for a permit")
+                self._reject(self.queue.entries[uid], failure, now)
+
+    def _fail(self, entry: Entry, error: BaseException, now: float) -> None:
+        if isinstance(error, Rejected):
+            self._reject(entry, Failure(UNSCHEDULABLE, str(error)), now)
+            return
+        if entry.uid in self._reservations.by_uid:
+            self._unassume(entry)
+        self.pending.fail_on_error(entry, error, now)
+
+    def _reject(self, entry: Entry, failure: Failure, now: float) -> None:
+        faults = self._unassume(entry)
+        if entry.uid in self.queue.entries:
+            entry.nominated = ""
+            self.pending.fail(entry, failure._replace(message="; ".join([failure.message, *faults])), now)
+
+    def _unassume(self, entry: Entry) -> list[str]:
+        """Free an assumed pod's room, and forget the pod if it is no longer ours. Returns plugins' faults."""
+        self.records.forget(entry.uid)
+        faults = self._reservations.cancel(entry.uid)
+        if not self._is_ours(entry.info.pod):
+            self.pending.remove(entry.uid)
+        return faults

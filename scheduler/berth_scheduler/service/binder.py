@@ -18,6 +18,11 @@ _BACKLOG = 2 * BATCH_ITEMS
 _RESEND_SECONDS = 0.1
 
 
+def binding_of(pod: api.Pod, node: str) -> api.PodBinding:
+    meta = pod.metadata
+    return api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=node)
+
+
 class Binder:
     """Sends each bind until its outcome is known, and calls `refused` for those that surely failed.
 
@@ -31,11 +36,18 @@ class Binder:
         self._fence = fence
         self._refused = refused
         self._backlog: asyncio.Queue[api.PodBinding] = asyncio.Queue(_BACKLOG)
+        self._awaited: dict[str, asyncio.Future[bool]] = {}
 
     async def submit(self, bindings: Sequence[api.PodBinding]) -> None:
         """Waits only while the backlog is full."""
         for binding in bindings:
             await self._backlog.put(binding)
+
+    async def bind(self, pod: api.Pod, node: str) -> bool:
+        """Submit one bind, and wait to learn whether it succeeded."""
+        outcome = self._awaited[pod.metadata.uid] = asyncio.Future[bool]()
+        await self._backlog.put(binding_of(pod, node))
+        return await outcome
 
     async def run(self) -> None:
         """Send until cancelled. Raises Fenced, in a group, when the term is over."""
@@ -66,6 +78,9 @@ class Binder:
                     raise error
                 case Unavailable():
                     unknown.append(binding)
+                    continue
                 case BerthError() as error:
                     self._refused(binding, error)
+            if self._awaited and (outcome := self._awaited.pop(binding.uid, None)) and not outcome.done():
+                outcome.set_result(result.error is None)
         return unknown

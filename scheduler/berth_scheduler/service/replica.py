@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import logging
-import math
-import time
+from collections.abc import Sequence
 
-from berth import AsyncClient, BerthError, Change, Conflict, Connection, NotFound, api, election
+from berth import AsyncClient, Change, Connection, api, election, tunnel
 from berth.informer import Informer
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.service.binder import Binder
-from berth_scheduler.service.reporter import Reporter
-
-log = logging.getLogger(__name__)
+from berth_scheduler.service.extenders import Advisor
+from berth_scheduler.service.term import Term
+from berth_scheduler.service.why import Explainer
 
 ELECTION = "scheduler"
-# How long deciding may keep the watch, the binds and the election's heartbeat from their turn.
-_SLICE_SECONDS = 0.004
 
 
-async def serve(connection: Connection, name: str, profile: Profile) -> None:
+async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) -> None:
     """Run a replica until cancelled."""
-    async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
-        replica = Replica(client, profile)
+    async with (
+        Advisor(profiles) as advisor,
+        AsyncClient(connection, retry_for=None) as client,
+        asyncio.TaskGroup() as tasks,
+    ):
+        replica = Replica(client, profiles, advisor)
         tasks.create_task(replica.informer.run())
+        explainer = Explainer(replica.scheduler, replica.informer, advisor)
+        tasks.create_task(tunnel.serve(connection, api.AttachRequest(scheduler=name), explainer.answer))
         # Standing with a cold cache could take the term from a replica that is ready to use it.
         await replica.informer.reach()
         await election.campaign(connection, ELECTION, name, replica.lead)
@@ -35,63 +35,27 @@ async def serve(connection: Connection, name: str, profile: Profile) -> None:
 class Replica:
     """Joins the core to the cluster. Run `informer` throughout, and `lead` during each term."""
 
-    def __init__(self, client: AsyncClient, profile: Profile) -> None:
-        self.scheduler = Scheduler([profile])
+    def __init__(self, client: AsyncClient, profiles: Sequence[Profile], advisor: Advisor) -> None:
+        self.scheduler = Scheduler(profiles)
+        self.advisor = advisor
         self.informer = Informer(
             client, [api.Selection(kind=kind.__name__) for kind in Scheduler.KINDS], self._observe
         )
         self._client = client
-        self._reporter = Reporter(client, self.scheduler.queue.entries, profile.scheduler_name)
-        self._changed = asyncio.Event()
+        self._term: Term | None = None
 
     async def lead(self, fence: api.Fence) -> None:
         """Place pods until cancelled or fenced."""
-        binder = Binder(self._client, fence, self._refused)
+        self._term = Term(self._client, fence, self.scheduler, self.informer, self.advisor)
         try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(binder.run())
-                tasks.create_task(self._reporter.run(fence))
-                while True:
-                    # The term's version shows every bind of earlier leaders. And never decide in mid-relist.
-                    await self.informer.reach(fence.term)
-                    await binder.submit(self._decide_for_a_slice())
-                    await self._until_due()
+            await self._term.run()
         finally:
-            # A bind still on its way either commits before the next term begins, or is fenced.
+            self._term = None
+            # A write still on its way either commits before the next term begins, or is fenced.
             self.scheduler.stand_down()
 
     def _observe(self, changes: list[Change]) -> None:
         for change in changes:
             self.scheduler.observe(change)
-            if change.type == "MODIFIED":
-                self._reporter.check(change.object.metadata.uid)
-        self._changed.set()
-
-    def _decide_for_a_slice(self) -> list[api.PodBinding]:
-        bindings = []
-        end = time.monotonic() + _SLICE_SECONDS
-        while (now := time.monotonic()) < end and (decision := self.scheduler.decide(now)):
-            meta = decision.pod.metadata
-            if decision.node:
-                bindings.append(
-                    api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=decision.node)
-                )
-            else:
-                self._reporter.check(meta.uid)
-        return bindings
-
-    async def _until_due(self) -> None:
-        await asyncio.sleep(0)
-        while (pause := self.scheduler.queue.next_due() - time.monotonic()) > 0:
-            self._changed.clear()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(None if pause == math.inf else pause):
-                    await self._changed.wait()
-
-    def _refused(self, binding: api.PodBinding, error: BerthError) -> None:
-        self.scheduler.refused(binding.uid, str(error), time.monotonic())
-        self._changed.set()
-        # A pod that was deleted or bound by someone else leaves the queue when the watch shows it.
-        if not isinstance(error, Conflict | NotFound):
-            log.warning("cannot bind pod %s/%s: %s", binding.namespace, binding.name, error)
-            self._reporter.check(binding.uid)
+        if self._term:
+            self._term.stir()

@@ -1,108 +1,123 @@
-"""Tells users why their pods are pending, with a condition on the pod and an Event."""
+"""Stores what the core knows of pending pods: why they wait, and where they are nominated."""
 
 from __future__ import annotations
 
 import asyncio
-import itertools
 import logging
 import time
-from collections.abc import Mapping
 
-from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Result, Unavailable, api, objects
-from berth_scheduler.core.queue import Entry
+from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api, objects
+from berth_scheduler.core.queue import GATED, Entry, Failure
+from berth_scheduler.core.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
 # One small batch at a time and a pause after each, so that reports leave the API server to the binds.
 _BATCH = 100
 _PAUSE_SECONDS = 0.05
+_LONGEST_MESSAGE = 8192
 
 
-def status_update(entry: Entry, now: float) -> api.Pod | None:
-    """The write that makes a pod show its failure, or None if there is nothing new to show.
-
-    It carries the UID and version that we saw, so it can't land on a pod that has since been bound.
-    """
-    pod, failure = entry.info.pod, entry.failure
-    shown = objects.condition(pod, "PodScheduled")
-    if failure is None or (shown and (shown.status, shown.reason, shown.message) == ("False", *failure)):
-        return None
+def status_of(pod: api.Pod) -> api.Pod:
+    """A status write that changes nothing yet. It lands only on this version of this pod."""
     meta = pod.metadata
-    update = api.Pod(
+    return api.Pod(
         metadata=api.ObjectMeta(
             namespace=meta.namespace, name=meta.name, uid=meta.uid, resource_version=meta.resource_version
         ),
         status=pod.status,
     )
-    objects.set_condition(update, "PodScheduled", "False", now, failure.reason, failure.message)
+
+
+def storable(message: str) -> str:
+    """Plugins and extenders may say anything, at any length."""
+    return message[:_LONGEST_MESSAGE].encode(errors="replace").decode()
+
+
+def status_update(entry: Entry, now: float) -> api.Pod | None:
+    """The write that makes a pod show its failure and its nomination, or None if it does."""
+    pod, failure = entry.info.pod, _unshown(entry)
+    if failure is None and pod.status.nominated_node_name == entry.nomination:
+        return None
+    update = status_of(pod)
+    if entry.nomination:
+        update.status.nominated_node_name = entry.nomination
+    else:
+        update.status.ClearField("nominated_node_name")
+    if failure:
+        objects.set_condition(update, "PodScheduled", "False", now, *failure)
     return update
 
 
-class Reporter:
-    """Brings the conditions of queued pods into line with their entries.
+def _unshown(entry: Entry) -> Failure | None:
+    if entry.failure is None:
+        return None
+    pod, failure = entry.info.pod, entry.failure._replace(message=storable(entry.failure.message))
+    shown = objects.condition(pod, "PodScheduled")
+    if not shown or (shown.status, shown.reason) != ("False", failure.reason):
+        return failure
+    # The API server has said so already, and a write would only get in the way of whoever lifts the gates.
+    gated = entry.held and pod.spec.scheduling_gates
+    return None if gated or shown.message == failure.message else failure
 
-    Only a pod's latest failure is written. A write that loses a race needs no retry here: the change
+
+def _event(entry: Entry) -> api.Event | None:
+    pod, failure = entry.info.pod, _unshown(entry)
+    if failure is None or failure.reason == GATED:
+        return None
+    source = pod.spec.scheduler_name
+    return objects.event(pod, source, "Warning", "FailedScheduling", failure.message, time.time())
+
+
+class Reporter:
+    """Brings the status of queued pods into line with their entries.
+
+    Only a pod's latest state is written. A write that loses a race needs no retry here: the change
     that it lost to arrives by the watch, and has the pod checked again.
     """
 
-    def __init__(self, client: AsyncClient, entries: Mapping[str, Entry], source: str) -> None:
+    def __init__(self, client: AsyncClient, fence: api.Fence, scheduler: Scheduler) -> None:
         self._client = client
-        self._entries = entries
-        self._source = source
-        self._unchecked: dict[str, None] = {}
-        self._has_work = asyncio.Event()
+        self._fence = fence
+        self._scheduler = scheduler
 
-    def check(self, uid: str) -> None:
-        """Call when an attempt has failed, or an object has changed."""
-        if (entry := self._entries.get(uid)) and entry.failure:
-            self._unchecked[uid] = None
-            self._has_work.set()
+    async def report(self) -> bool:
+        """Do one batch. Returns whether there was one. Raises Fenced when the term is over."""
+        unreported = self._scheduler.pending.unreported
+        if not unreported:
+            return False
+        entries = [unreported.popitem(last=False)[1] for _ in range(min(len(unreported), _BATCH))]
+        updates = {entry: update for entry in entries if (update := status_update(entry, time.time()))}
+        try:
+            await self._write(updates)
+        except Fenced:
+            raise
+        except BerthError as error:
+            log.warning("cannot report on %d pending pods: %s", len(updates), error)
+            for entry in updates:
+                self._check_again(entry)
+        await asyncio.sleep(_PAUSE_SECONDS if updates else 0)
+        return True
 
-    async def run(self, fence: api.Fence) -> None:
-        """Write until cancelled. Raises Fenced when the term is over."""
-        while True:
-            await self._has_work.wait()
-            updates = self._next_updates()
-            try:
-                await self._write(updates, fence)
-            except Fenced:
-                raise
-            except BerthError as error:
-                log.warning("cannot report on %d pending pods: %s", len(updates), error)
-                for update in updates:
-                    self.check(update.metadata.uid)
-            await asyncio.sleep(_PAUSE_SECONDS if updates else 0)
-
-    def _next_updates(self) -> list[api.Pod]:
-        uids = [*itertools.islice(self._unchecked, _BATCH)]
-        for uid in uids:
-            del self._unchecked[uid]
-        if not self._unchecked:
-            self._has_work.clear()
-        entries = filter(None, map(self._entries.get, uids))
-        return [update for entry in entries if (update := status_update(entry, time.time())) is not None]
-
-    async def _write(self, updates: list[api.Pod], fence: api.Fence) -> None:
-        events = []
-        results = await self._client.update_status_many(updates, fence=fence)
-        for pod, result in zip(updates, results, strict=True):
-            if _succeeded(result):
-                message = objects.condition(pod, "PodScheduled").message
-                events.append(
-                    objects.event(pod, self._source, "Warning", "FailedScheduling", message, time.time())
-                )
-            elif isinstance(result.error, Unavailable):
-                self.check(pod.metadata.uid)
+    async def _write(self, updates: dict[Entry, api.Pod]) -> None:
+        events = {entry: _event(entry) for entry in updates}
+        results = await self._client.update_status_many(updates.values(), fence=self._fence)
+        for entry, result in zip(updates, results, strict=True):
+            if result.error:
+                del events[entry]
+                self._failed(entry, result.error)
         # As in Kubernetes, an Event that can't be written is dropped.
-        for result in await self._client.create_many(events, fence=fence):
-            _succeeded(result)
+        await self._client.create_many(filter(None, events.values()), fence=self._fence)
 
+    def _failed(self, entry: Entry, error: BerthError) -> None:
+        if isinstance(error, Fenced):
+            raise error
+        if isinstance(error, Unavailable):
+            self._check_again(entry)
+        elif not isinstance(error, Conflict | NotFound):
+            log.warning("cannot report on pod %s: %s", entry.name, error)
+            self._scheduler.preemption_failed(entry.uid, str(error), time.monotonic())
 
-def _succeeded(result: Result) -> bool:
-    """Raises Fenced, and logs any failure that is not an ordinary race."""
-    error = result.error
-    if isinstance(error, Fenced):
-        raise error
-    if error and not isinstance(error, Conflict | NotFound):
-        log.warning("cannot report on a pending pod: %s", error)
-    return error is None
+    def _check_again(self, entry: Entry) -> None:
+        if self._scheduler.queue.entries.get(entry.uid) is entry:
+            self._scheduler.pending.report(entry)

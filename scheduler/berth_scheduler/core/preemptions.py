@@ -1,0 +1,71 @@
+"""The preemptions that are decided, but whose victims the cluster doesn't yet show as going."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from berth import api
+from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.queue import Entry
+
+
+class Eviction(NamedTuple):
+    """A pod to delete, and the pod that it makes room for. Both are as the cache last saw them."""
+
+    victim: api.Pod
+    node: str
+    preemptor: api.Pod
+
+
+class _Preemption(NamedTuple):
+    entry: Entry
+    # Each one's node, by UID.
+    victims: dict[str, str]
+    remark: str
+
+
+class Preemptions:
+    """Works out from the cache what is left to do, so any write may be lost or repeated.
+
+    The cache is never told that a victim will go. Other pods see it where it is, beside the nomination.
+    """
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._under_way: dict[str, _Preemption] = {}
+
+    def begin(self, entry: Entry, victims: Iterable[str], remark: str) -> None:
+        nodes = {uid: placed[0] for uid in victims if (placed := self._cache.placed(uid))}
+        self._under_way[entry.uid] = _Preemption(entry, nodes, remark)
+
+    def end(self, uid: str) -> None:
+        """Spare the victims that are left."""
+        self._under_way.pop(uid, None)
+
+    def remark_of(self, uid: str) -> str | None:
+        """What was said of a pod's preemption, if that is still under way."""
+        return self._under_way[uid].remark if uid in self._under_way and self._left(uid) else None
+
+    def due(self) -> list[Eviction]:
+        """The victims, once each, of the pods whose nominations are seen to be stored."""
+        due: dict[str, Eviction] = {}
+        for uid, (entry, _, _) in [*self._under_way.items()]:
+            left = self._left(uid)
+            if entry.info.pod.status.nominated_node_name == entry.nomination:
+                due |= {eviction.victim.metadata.uid: eviction for eviction in left}
+        return [*due.values()]
+
+    def _left(self, uid: str) -> list[Eviction]:
+        """Ends a preemption that has nothing left to do."""
+        entry, victims, _ = self._under_way[uid]
+        left = [
+            Eviction(placed[1].pod, node, entry.info.pod)
+            for victim, node in victims.items()
+            if (placed := self._cache.placed(victim))
+            and placed[0] == node
+            and not placed[1].shape.terminating
+        ]
+        if not left:
+            self.end(uid)
+        return left
