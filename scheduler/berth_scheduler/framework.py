@@ -1,6 +1,7 @@
 """The plugin API. It is public, and the built-in plugins use nothing else of the scheduler."""
 
 from berth_scheduler.core.columns import ALL, ChangeLog, Clock, Column, Mask, Rows, Scores, Trait, clamp
+from berth_scheduler.core.functions import NodeView, node_filter, node_score, queue_order
 from berth_scheduler.core.hooks import (
     Attempt,
     Bind,
@@ -39,6 +40,7 @@ __all__ = [
     "Mask",
     "NodeInfo",
     "NodeTable",
+    "NodeView",
     "Permit",
     "Plugin",
     "PodInfo",
@@ -59,4 +61,7 @@ __all__ = [
     "Unplaceable",
     "Wait",
     "clamp",
+    "node_filter",
+    "node_score",
+    "queue_order",
 ]

@@ -1,20 +1,29 @@
-"""The built-in plugins, one a file, and the profile that they make up."""
+"""The built-in plugins, and the profile that they make up. Every configuration starts from it."""
 
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
 from berth_scheduler.plugins.host_ports import HostPorts
+from berth_scheduler.plugins.image_locality import ImageLocality
 from berth_scheduler.plugins.least_allocated import LeastAllocated
 from berth_scheduler.plugins.named_nodes import NamedNodes
-from berth_scheduler.plugins.node_affinity import NodeAffinity
+from berth_scheduler.plugins.node_affinity import NodeAffinity, PreferredNodeAffinity
 from berth_scheduler.plugins.node_name import NodeName
+from berth_scheduler.plugins.pod_affinity import PodAffinity, PreferredPodAffinity
+from berth_scheduler.plugins.preemption import DefaultPreemption
+from berth_scheduler.plugins.priority_sort import PrioritySort
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from berth_scheduler.plugins.runtimes import Runtimes
-from berth_scheduler.plugins.taints import Taints
+from berth_scheduler.plugins.scheduling_gates import SchedulingGates
+from berth_scheduler.plugins.spread import PreferredSpread, Spread
+from berth_scheduler.plugins.taints import PreferredTaints, Taints
 from berth_scheduler.plugins.unschedulable import Unschedulable
+from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone
 
 # In kube-scheduler's order, and with its weights.
 DEFAULT_PROFILE = Profile(
     scheduler_name="default-scheduler",
+    pre_enqueue=(SchedulingGates(),),
+    queue_sort=PrioritySort(),
     filters=(
         NamedNodes(),
         Unschedulable(),
@@ -24,6 +33,22 @@ DEFAULT_PROFILE = Profile(
         Runtimes(),
         HostPorts(),
         ResourcesFit(),
+        DiskConflicts(),
+        SoleUse(),
+        AttachLimits(),
+        VolumeBinding(),
+        VolumeZone(),
+        Spread(),
+        PodAffinity(),
     ),
-    weights={LeastAllocated(): 1, BalancedAllocation(): 1},
+    post_filters=(DefaultPreemption(),),
+    weights={
+        PreferredTaints(): 3,
+        PreferredNodeAffinity(): 2,
+        LeastAllocated(): 1,
+        PreferredSpread(): 2,
+        PreferredPodAffinity(): 2,
+        BalancedAllocation(): 1,
+        ImageLocality(): 1,
+    },
 )
