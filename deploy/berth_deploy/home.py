@@ -41,6 +41,7 @@ class Home:
         self.path = path
         self.settings_file = path / "cluster.json"
         self.client_file = path / "client.json"
+        self.scheduler_file = path / "scheduler.json"
         self.pki = path / "pki"
         self.etcd = path / "etcd"
         self.nodes = path / "nodes"
@@ -92,7 +93,8 @@ class Home:
             if self.settings_file.stat().st_uid != os.geteuid():
                 raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
             return
-        in_the_way = [path.name for path in (self.client_file, *self._folders) if os.path.lexists(path)]
+        ours = (self.client_file, self.scheduler_file, *self._folders)
+        in_the_way = [path.name for path in ours if os.path.lexists(path)]
         if in_the_way:
             raise Invalid(
                 f"{self.path} holds no cluster, but has {', '.join(in_the_way)}, which Berth would write to: "

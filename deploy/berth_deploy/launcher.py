@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from berth import Client
 from berth.connection import Connection
 from berth.errors import BerthError, Invalid
-from berth_deploy import credentials, etcd_binary, nodes, ports, processes, programs
+from berth_deploy import credentials, etcd_binary, nodes, ports, processes, programs, scheduler_config
 from berth_deploy.home import Home, Say, Settings
 from berth_deploy.members import Members
 from berth_deploy.processes import SUPERVISOR
@@ -21,12 +21,14 @@ from berth_deploy.shape import Shape
 _SUPERVISOR_GRACE_SECONDS = 30
 
 
-def up(home: Home, reshape: Callable[[Shape], Shape], say: Say) -> None:
+def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | None = None) -> None:
     """Return once the cluster is ready. `reshape` turns the stored shape into the one wanted.
 
-    If it fails or is interrupted, a cluster that was stopped is left stopped.
+    `config` is the schedulers' configuration file: "" for the default, or None to keep the stored one.
+    If it fails or is interrupted, a cluster that was stopped is left stopped, and the stored one stays.
     """
     reshape(Shape())  # Refuses bad flags before anything is written.
+    wanted = None if config is None else scheduler_config.checked(config)
     with _explained(home):
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with home.locked(say):
@@ -36,19 +38,24 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say) -> None:
             shape = reshape(stored.shape)
             alive = processes.living(home)
             _check_change(home, stored.shape, shape, running=bool(alive))
+            before = scheduler_config.stored(home)
             try:
                 if SUPERVISOR in alive:
                     say(f"The cluster in {home.path} is already running")
                     credentials.provide(home, stored)
+                    scheduler_config.install(home, wanted or before, say)
                     _finish(home, stored, say)
                 else:
-                    _finish(home, _start(home, stored, shape, say), say)
+                    _finish(home, _start(home, stored, shape, wanted or before, say), say)
             except BaseException:
                 if not alive and processes.records(home):
                     say("Stopping what was started")
                     # The first error is the one to show.
                     with contextlib.suppress(BerthError):
                         _stop(home)
+                if scheduler_config.stored(home) != before:
+                    say("Going back to the schedulers' earlier configuration")
+                    scheduler_config.install(home, before, say)
                 raise
 
 
@@ -79,7 +86,7 @@ def _check_change(home: Home, before: Shape, after: Shape, running: bool) -> Non
         )
 
 
-def _start(home: Home, stored: Settings, shape: Shape, say: Say) -> Settings:
+def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) -> Settings:
     """Prepare the folder and start a supervisor, which adopts whatever still runs."""
     binary = etcd_binary.find(say)
     survivors = processes.living(home)
@@ -100,12 +107,14 @@ def _start(home: Home, stored: Settings, shape: Shape, say: Say) -> Settings:
     settings = Settings(shape, chosen, sorted(had - shape.agents.keys()))
     home.save(settings)
     credentials.provide(home, settings)
+    scheduler_config.install(home, config, say)
     command = programs.python("-m", "berth_deploy.supervisor", "--home", home.path, "--etcd", binary)
     processes.start(home, Program(SUPERVISOR, SUPERVISOR, command))
     return settings
 
 
 def _finish(home: Home, settings: Settings, say: Say) -> None:
+    scheduler_config.describe(home, say)
     connection = Connection.load(home.client_file)
     with Client(connection, timeout=10, retry_for=0) as client, Members(home, settings) as members:
         Readiness(home, settings, client, members).wait(say)

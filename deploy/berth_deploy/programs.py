@@ -47,6 +47,8 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
     if name == SIMULATOR:
         return ["--connection", connection, "--simulated-nodes", shape.simulated_nodes]
     flags: list[object] = ["--connection", connection, "--name", name]
+    if role == "scheduler":
+        flags += ["--config", home.scheduler_file]
     if role == "agent":
         flags += ["--state-dir", home.nodes / name, "--simulate"]
         flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []

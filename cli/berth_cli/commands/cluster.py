@@ -27,6 +27,13 @@ def up(
             metavar="LIST", help="What each real node reports in place of the machine's: cpu=4,memory=8Gi."
         ),
     ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help='A KubeSchedulerConfiguration or Policy. The cluster keeps a copy; "" goes back to none.',
+        ),
+    ] = None,
 ) -> None:
     """Start a local cluster, and wait until it is ready.
 
@@ -38,7 +45,9 @@ def up(
 
     began = time.monotonic()
     home = Home(connection.home())
-    launcher.up(home, lambda shape: shape.changed(ha, nodes, simulated_nodes, node_capacity), terminal.note)
+    launcher.up(
+        home, lambda shape: shape.changed(ha, nodes, simulated_nodes, node_capacity), terminal.note, config
+    )
     print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
 
 

@@ -1,0 +1,25 @@
+"""The profiles that a scheduler serves: the default ones, or those of a configuration file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from berth_scheduler import classic
+from berth_scheduler.config_files import ConfigFiles
+from berth_scheduler.core.profile import Profile
+from berth_scheduler.plugins import DEFAULT_PROFILE
+
+
+def load(path: Path | None) -> list[Profile]:
+    """The file's profiles in its order, then `classic`. Raises Invalid, naming file, line and entry."""
+    return profiles_of(ConfigFiles.open(path) if path else ConfigFiles())
+
+
+def profiles_of(files: ConfigFiles) -> list[Profile]:
+    """Afterwards `files` holds every file that was needed."""
+    if not files.path:
+        return [DEFAULT_PROFILE, classic.profile()]
+    # Building the schema takes a tenth of a second, which most runs need not spend.
+    from berth_scheduler.config import document
+
+    return document.read(files, files.path)

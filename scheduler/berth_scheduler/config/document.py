@@ -1,0 +1,95 @@
+"""A whole configuration file: a KubeSchedulerConfiguration, or a legacy Policy."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from berth import manifests
+from berth.errors import FieldError, Invalid
+from berth_scheduler import classic
+from berth_scheduler.config import profiles
+from berth_scheduler.config.catalog import Catalog
+from berth_scheduler.config.extenders import ExtenderEntry, PolicyExtenders, extend
+from berth_scheduler.config.profiles import ProfileEntry
+from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
+from berth_scheduler.config_files import ConfigFiles
+from berth_scheduler.core.profile import Profile
+
+_API_VERSION = "kubescheduler.config.k8s.io/v1"
+_MOST_FAULTS = 20
+
+
+class _Header(Model):
+    kind: Annotated[str, one_of("KubeSchedulerConfiguration", "Policy")]
+
+
+class _Configuration(_Header):
+    api_version: Annotated[str, rule(_API_VERSION.__eq__, f"must be {_API_VERSION}")]
+    plugin_files: list[Text] = Field(default_factory=list)
+    profiles: Annotated[list[ProfileEntry], distinct("scheduler_name")] = Field(default_factory=list)
+    extenders: list[ExtenderEntry] = Field(default_factory=list)
+
+    # These mean nothing here, and are accepted so that kube-scheduler's own file works.
+    metadata: dict[str, Any] | None = None
+    leader_election: dict[str, Any] | None = None
+    client_connection: dict[str, Any] | None = None
+    parallelism: Count = 16
+    percentage_of_nodes_to_score: Percent = 0
+    pod_initial_backoff_seconds: Count = 1
+    pod_max_backoff_seconds: Count = 10
+    enable_profiling: bool = False
+    enable_contention_profiling: bool = False
+    delay_cache_until_active: bool = False
+
+    def check(self) -> None:
+        for index, profile in enumerate(self.profiles):
+            if len(self.profiles) > 1 and "scheduler_name" not in profile.model_fields_set:
+                raise Fault(f"profiles[{index}].schedulerName", "is required when there are several profiles")
+
+
+def read(files: ConfigFiles, path: Path) -> list[Profile]:
+    documents = manifests.parse(files.read(path), str(path))
+    if len(documents) != 1:
+        place, found = (f"{path}:{documents[1].line}", "a second object") if documents else (path, "nothing")
+        raise Invalid(f"{place}: expected one KubeSchedulerConfiguration or Policy, and found {found}")
+    document = documents[0]
+    try:
+        return _profiles(document.manifest, files)
+    except Invalid as error:
+        faults = error.fields[:_MOST_FAULTS] or [FieldError("", str(error))]
+        lines = (f"{path}:{document.line_of(fault.path)}: {fault}" for fault in faults)
+        raise Invalid("\n".join(lines), faults) from error
+
+
+def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
+    if _Header.read({"kind": manifest.get("kind")}).kind == "Policy":
+        extenders = PolicyExtenders.read({"extenders": manifest.get("extenders")}).extenders
+        found = [classic.from_policy({key: manifest[key] for key in manifest if key != "extenders"})]
+    else:
+        configuration = _Configuration.read(manifest)
+        extenders, found = configuration.extenders, _configured(configuration, files)
+    if (fallback := classic.profile()).scheduler_name not in [each.scheduler_name for each in found]:
+        found.append(fallback)
+    shared = [dataclasses.replace(each, queue_sort=found[0].queue_sort) for each in found]
+    return extend(shared, extenders, files)
+
+
+def _configured(configuration: _Configuration, files: ConfigFiles) -> list[Profile]:
+    catalog = Catalog(files)
+    for index, name in enumerate(configuration.plugin_files):
+        with under(f"pluginFiles[{index}]"):
+            catalog.add_file(name)
+    found, sorts = [], []
+    for index, entry in enumerate(configuration.profiles or [ProfileEntry()]):
+        with under(f"profiles[{index}]"):
+            found.append(profile := profiles.build(entry, catalog))
+            assert profile.queue_sort
+            sorts.append((profile.queue_sort.name, entry.args_of(profile.queue_sort.name)))
+            if sorts[-1] != sorts[0]:
+                complaint = f"all profiles share one queue, so this must be {sorts[0][0]}, with the same args"
+                raise Invalid.at("plugins.queueSort", f"{complaint} as in the first profile")
+    return found

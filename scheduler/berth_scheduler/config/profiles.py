@@ -1,0 +1,131 @@
+"""One entry of `profiles`: which plugins act at each extension point, in what order, with what weight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field, create_model
+
+from berth.errors import Invalid
+from berth_scheduler.config.catalog import BUILT_IN, POINTS, RETIRED, Catalog, parts_at, points_of
+from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, under
+from berth_scheduler.core.profile import Profile
+from berth_scheduler.framework import Plugin
+from berth_scheduler.plugins import DEFAULT_PROFILE
+
+_DEFAULT_WEIGHTS = {scorer.name: weight for scorer, weight in DEFAULT_PROFILE.weights.items()}
+
+
+class _Choice(Model):
+    name: Text
+    weight: Count = 0
+
+
+class _Choices(Model):
+    enabled: Annotated[list[_Choice], distinct("name")] = Field(default_factory=list)
+    disabled: list[_Choice] = Field(default_factory=list)
+
+    def spares(self, name: str) -> bool:
+        return not any(choice.name in (name, "*") for choice in self.disabled)
+
+    @property
+    def weights(self) -> dict[str, int]:
+        return {choice.name: choice.weight for choice in self.enabled}
+
+
+_SETS: dict[str, Any] = {
+    point: (_Choices, Field(default_factory=_Choices, alias=point))
+    for point in ("multiPoint", "preFilter", "preScore", *POINTS)
+}
+_Plugins: Any = create_model("Plugins", __base__=Model, **_SETS)
+
+
+class _PluginConfig(Model):
+    name: Text
+    args: dict[str, Any] = Field(default_factory=dict)
+
+    def check(self) -> None:
+        self.args.pop("apiVersion", None)
+        if self.args.pop("kind", f"{self.name}Args") != f"{self.name}Args":
+            raise Fault("args.kind", f"must be {self.name}Args")
+
+
+class ProfileEntry(Model):
+    scheduler_name: Text = DEFAULT_PROFILE.scheduler_name
+    plugins: _Plugins = Field(default_factory=_Plugins)
+    plugin_config: Annotated[list[_PluginConfig], distinct("name")] = Field(default_factory=list)
+    percentage_of_nodes_to_score: Percent = 0
+
+    def args_of(self, plugin: str) -> dict[str, Any]:
+        return next((each.args for each in self.plugin_config if each.name == plugin), {})
+
+
+def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
+    """Faults' paths start from the entry."""
+    sets: dict[str, _Choices] = dict(entry.plugins)
+    plugins = BUILT_IN | dict(_configured(entry, catalog))
+    for point, choices in sets.items():
+        with under(f"plugins.{point}"):
+            _admit(point, choices, plugins, catalog)
+
+    # A default that is enabled again keeps its place, unless it is also disabled; and it loses its weight.
+    multi = sets["multiPoint"]
+    everywhere = {name: _DEFAULT_WEIGHTS.get(name, 0) for name in BUILT_IN if multi.spares(name)}
+    everywhere |= multi.weights
+
+    def names_at(point: str) -> list[str]:
+        inherited = [name for name in everywhere if point in points_of(name, plugins[name])]
+        return _ordered(inherited, sets[point])
+
+    def at(point: str) -> list[Any]:
+        return [part for name in names_at(point) for part in parts_at(point, plugins[name])]
+
+    if len(sorts := at("queueSort")) != 1:
+        found = ", ".join(part.name for part in sorts)
+        advice = f'{found}: add disabled: [{{name: "*"}}]' if sorts else "none: enable PrioritySort"
+        raise Invalid.at("plugins.queueSort", f"a profile needs exactly one queue sort, and has {advice}")
+    if not names_at("bind"):
+        raise Invalid.at("plugins.bind", "a profile needs a bind plugin, and has none: enable DefaultBinder")
+
+    weights = everywhere | sets["score"].weights
+    fields: dict[str, Any] = {field: at(point) for point, (_, field) in POINTS.items()} | {
+        "queue_sort": sorts[0],
+        "filters": at("preFilter") + at("filter"),
+        "weights": {catalog.trusted(scorer): weights[scorer.name] or 1 for scorer in at("score")},
+    }
+    return Profile(entry.scheduler_name, **fields)
+
+
+def _ordered(inherited: list[str], choices: _Choices) -> list[str]:
+    """Those that the point enables again come first, then the rest of multiPoint's, then the point's own."""
+    kept = [name for name in inherited if choices.spares(name)]
+    again = [name for name in choices.weights if name in kept]
+    return list(dict.fromkeys([*again, *kept, *choices.weights]))
+
+
+def _configured(entry: ProfileEntry, catalog: Catalog) -> Iterator[tuple[str, list[Plugin]]]:
+    for index, config in enumerate(entry.plugin_config):
+        with under(f"pluginConfig[{index}].name"):
+            catalog.load(config.name)
+        with under(f"pluginConfig[{index}].args"):
+            parts = catalog.make(config.name, config.args)
+        yield config.name, parts
+
+
+def _admit(point: str, choices: _Choices, plugins: dict[str, list[Plugin]], catalog: Catalog) -> None:
+    """Check the names in one point's lists, and add the plugins that they enable to `plugins`."""
+    for index, name in enumerate(choices.weights):
+        with under(f"enabled[{index}].name"):
+            if name not in plugins:
+                catalog.load(name)
+                plugins[name] = catalog.make(name, {})
+            points = points_of(name, plugins[name])
+            if not points:
+                raise Invalid(f"{name} acts at no extension point: subclass Filter, Scorer or another")
+            if point not in (*points, "multiPoint"):
+                raise Invalid(f"{name} does not act at {point}, only at {', '.join(points)}")
+    for index, choice in enumerate(choices.disabled):
+        if choice.name not in ("*", *RETIRED):
+            with under(f"disabled[{index}].name"):
+                catalog.check_name(choice.name)
