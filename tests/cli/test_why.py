@@ -178,7 +178,8 @@ def test_users_text_stays_text(why):
     [
         (["1 free", "2 free"], ["1 free", "2 free"]),
         ([f"needs 2, {free} free" for free in ("1", "900m", "1500m", "0")], ["needs 2, 0 to 1500m free"]),
-        ([f"held by web-{n}" for n in range(5)], ["held by web-0", "held by web-1", "3 other cases"]),
+        ([f"held by web-{n}" for n in range(5)], ["held by web-0", "held by web-1", "other particulars"]),
+        ([f"held by shop/web-{n}" for n in range(5)], ["held by shop/web-0 or another"]),
     ],
 )
 def test_particulars_are_grouped(texts, expected):
@@ -198,3 +199,13 @@ def test_a_dump_on_stdin_needs_no_home_and_no_grpc():
     )
     assert done.stdout.startswith("default/p would go to a.")
     assert "grpc" not in done.stderr
+
+
+def test_a_config_is_tried_on_the_live_objects_with_no_scheduler_running(berth, tmp_path):
+    berth("apply", "-f", "-", input=stream(node("small", "2"), node("large", "8"), needing("web", "1")))
+    packing = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    (tmp_path / "config.yaml").write_text(stream(config | {"profiles": [{"pluginConfig": [packing]}]}))
+    found = json.loads(berth("why", "web", "--config", str(tmp_path / "config.yaml"), "-o", "json").stdout)
+    fit = scores(found, "NodeResourcesFit")
+    assert fit["small"] > fit["large"]

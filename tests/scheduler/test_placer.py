@@ -11,6 +11,7 @@ from tests.scheduler.builders import (
     delete,
     drain,
     node,
+    placer_of,
     pod,
     profile_of,
     put,
@@ -58,13 +59,13 @@ MIXED = [
     ],
 )
 def test_a_pod_that_fits_nowhere_gets_kube_schedulers_message(nodes, candidate, message):
-    assert scheduler_of(*nodes).placer.choose(shape_of(candidate)).message == message
+    assert placer_of(scheduler_of(*nodes)).choose(shape_of(candidate)).message == message
 
 
 @pytest.mark.parametrize("worse", [0, 200])
 def test_ties_are_drawn_evenly_among_the_best(worse):
     nodes = [*(node(name) for name in "abc"), *(node(f"small-{n}", cpu=2) for n in range(worse))]
-    placer, shape = scheduler_of(*nodes).placer, shape_of(pod(cpu=1))
+    placer, shape = placer_of(scheduler_of(*nodes)), shape_of(pod(cpu=1))
     drawn = Counter(placer.choose(shape) for _ in range(900))
     assert drawn.keys() == {"a", "b", "c"}
     assert min(drawn.values()) > 250

@@ -1,12 +1,20 @@
+"""The filters that look at one node and its pods."""
+
 import pytest
 
-from berth_scheduler.plugins import BalancedAllocation, LeastAllocated
+from berth import api
+from berth_scheduler.plugins.host_ports import HostPorts
+from berth_scheduler.plugins.named_nodes import NamedNodes
+from berth_scheduler.plugins.node_affinity import NodeAffinity
+from berth_scheduler.plugins.resources_fit import ResourcesFit
+from berth_scheduler.plugins.runtimes import Runtimes
+from berth_scheduler.plugins.taints import Taints
+from berth_scheduler.plugins.unschedulable import Unschedulable
 from tests.scheduler.builders import (
     container,
     node,
     pod,
     port,
-    profile_of,
     reasons,
     requiring,
     scheduler_of,
@@ -14,6 +22,7 @@ from tests.scheduler.builders import (
     term,
     totals,
 )
+from tests.scheduler.probe import hopeful, objections, passing, table_of
 
 GPU = "example.com/gpu"
 
@@ -150,24 +159,93 @@ def test_cordons_names_and_runtimes(candidate, the_node, expected):
 
 
 @pytest.mark.parametrize(
-    ("candidate", "the_node", "residents", "least", "balanced"),
+    ("plugin", "resource", "ignored"),
     [
-        (pod(cpu=1, memory="2Gi"), node("n"), [], 75, 100),
-        (pod(cpu=3, memory="2Gi"), node("n"), [], 50, 75),
-        (pod(cpu=1, memory="1Gi"), node("n"), [resident(cpu=1, memory="1Gi")], 62, 87),
-        # With no request, a container is presumed to use 100m and 200Mi, but an explicit 0 stays 0.
-        (pod(), node("n", cpu=1, memory="1000Mi"), [resident()], 70, 0),
-        (pod(cpu=0, memory=0), node("n", cpu=1, memory="1000Mi"), [], 100, 0),
-        (pod(memory="4Gi"), node("n"), [resident(cpu=9, memory=0)], 25, 75),
-        (pod(cpu=1), node("n", memory=None), [], 75, 100),
-        (pod(cpu=1), node("n", cpu=None, memory=None), [], 0, 100),
-        (pod(cpu=1, memory="1Ei"), node("n", memory="4Ei"), [], 75, 100),
+        (ResourcesFit([GPU]), GPU, True),
+        (ResourcesFit([GPU]), "example.com/fpga", False),
+        (ResourcesFit(ignored_groups=["example.com"]), GPU, True),
+        (ResourcesFit(ignored_groups=["example"]), GPU, False),
+        (ResourcesFit(["cpu"], ["cpu"]), "cpu", False),
+        (ResourcesFit(["hugepages-2Mi"]), "hugepages-2Mi", False),
+        (ResourcesFit(ignored_groups=["kubernetes.io"]), "kubernetes.io/thing", False),
     ],
 )
-def test_scores(candidate, the_node, residents, least, balanced):
-    def total(weights):
-        return totals(scheduler_of(the_node, *residents, profile=profile_of(weights=weights)), candidate)["n"]
+def test_only_extended_resources_can_be_ignored(plugin, resource, ignored):
+    assert passing(plugin, pod(extended={resource: 9}), table_of(node("n"))) == ("n" if ignored else "")
 
-    assert total({LeastAllocated(): 1}) == least
-    assert total({BalancedAllocation(): 1}) == balanced
-    assert total({LeastAllocated(): 2, BalancedAllocation(): 3}) == 2 * least + 3 * balanced
+
+def test_evicting_cannot_cure_a_request_above_allocatable():
+    nodes = table_of(node("n", cpu=2), node("small", cpu=1), node("void", cpu=None, pods=0), resident(cpu=1))
+    assert hopeful(ResourcesFit(), pod(cpu=2), "Insufficient cpu", nodes) == "n"
+    assert hopeful(ResourcesFit(), pod(cpu="1m"), "Insufficient cpu", nodes) == "n small"
+    assert hopeful(ResourcesFit(), pod(), "Too many pods", nodes) == "n small void"
+
+
+def test_evicting_may_free_a_port_but_lifts_no_taint():
+    nodes = table_of(node("n", taints=[taint("a")]), resident(ports=[port(80)]))
+    for plugin, expected in (HostPorts(), "n"), (Taints(), ""):
+        (reason,) = objections(plugin, pod(ports=[port(80)]), nodes)["n"]
+        assert hopeful(plugin, pod(ports=[port(80)]), reason, nodes) == expected
+
+
+def test_added_affinity_binds_every_pod_and_is_reported_first():
+    plugin = NodeAffinity(api.NodeAffinity(**requiring(term("zone In a b"))["node_affinity"]))
+    nodes = table_of(*(node(zone, labels={"zone": zone}) for zone in "abc"))
+    assert passing(plugin, pod(), nodes) == "a b"
+    assert objections(plugin, pod(node_selector={"zone": "a"}), nodes) == {
+        "b": {"node(s) didn't match Pod's node affinity/selector": 'needs zone=a, has "b"'},
+        "c": {"node(s) didn't match scheduler-enforced node affinity": 'needs zone in (a,b), has "c"'},
+    }
+
+
+def test_taints_can_be_limited_to_some_effects():
+    nodes = table_of(node("a", taints=[taint("x")]), node("b", taints=[taint("x", effect="NoExecute")]))
+    assert passing(Taints(["NoExecute"]), pod(), nodes) == "a"
+
+
+@pytest.mark.parametrize(
+    ("plugin", "candidate", "expected"),
+    [
+        (ResourcesFit(), pod(cpu=2), ["needs 2 CPU, 500m free: 1500m short"]),
+        (ResourcesFit(), pod(memory="9Gi"), ["needs 9Gi memory, 8Gi free: 1Gi short"]),
+        (ResourcesFit(), pod(extended={GPU: 1}), [f"needs 1 {GPU}, has none"]),
+        (HostPorts(), pod(ports=[port(80), port(81)]), ["port 80/TCP on 10.0.0.1 is held by default/r"]),
+        (Taints(), pod(), ["gpu=true:NoSchedule, old:NoExecute"]),
+        (Taints(), pod(tolerations=[{"key": "old"}]), ["gpu=true:NoSchedule"]),
+        (
+            NodeAffinity(),
+            pod(node_selector={"zone": "a", "disk": "ssd"}),
+            ["needs disk=ssd, has no such label"],
+        ),
+        (
+            NodeAffinity(),
+            pod(affinity=requiring(term("zone In b"), term(fields=["metadata.name In m"]))),
+            ['needs zone=b, has "a"; or needs metadata.name=m'],
+        ),
+        (NodeAffinity(), pod(affinity=requiring(term())), ["has only empty terms, which match no node"]),
+        (
+            NamedNodes(),
+            pod(affinity=requiring(term(fields=["metadata.name In m"]))),
+            ["the pod's matchFields allow only m"],
+        ),
+        (Unschedulable(), pod(), ["cordoned"]),
+        (Runtimes(), pod(), ["needs a runtime for containers, has process"]),
+    ],
+)
+def test_particulars(plugin, candidate, expected):
+    taints = [
+        taint("old", effect="NoExecute"),
+        taint("gpu", "true"),
+        taint("soft", effect="PreferNoSchedule"),
+    ]
+    nodes = table_of(
+        node("n", labels={"zone": "a"}, taints=taints, unschedulable=True, runtimes=["process"]),
+        node("m"),
+        resident(cpu="3500m", ports=[port(80, ip="10.0.0.1")]),
+    )
+    assert list(objections(plugin, candidate, nodes)["n"].values()) == expected
+
+
+def test_a_full_node_says_how_many_pods_it_holds():
+    nodes = table_of(node("n", pods=1), resident())
+    assert objections(ResourcesFit(), pod(), nodes) == {"n": {"Too many pods": "holds 1 of at most 1 pods"}}

@@ -1,172 +1,201 @@
 """Whatever has happened, the scheduler answers as a fresh one would, and as the slow reference does."""
 
 import random
+from typing import NamedTuple
 
+import numpy as np
 import pytest
 
-from berth import objects
-from tests.scheduler import builders, reference
-from tests.scheduler.builders import bound, drain, node, pod, port, requiring, taint, term
-
-GPU = "example.com/gpu"
-
-
-def any_node(rng, name, uid):
-    return node(
-        name,
-        uid=uid,
-        cpu=rng.choice([None, 1, 2, "3300m"]),
-        memory=rng.choice([None, "1Gi", "3Gi", "7001M"]),
-        pods=rng.choice([2, 110]),
-        extended={GPU: rng.choice([None, None, 2])},
-        labels=rng.choice([{}, {"zone": "a"}, {"zone": "b", "cores": str(rng.randrange(16))}]),
-        runtimes=rng.choice([[], [], ["process"], ["simulated"]]),
-        taints=rng.choice([[], [], [], [taint("a")], [taint("b", effect="PreferNoSchedule")]]),
-        unschedulable=rng.random() < 0.1,
-    )
+from berth import api, objects
+from berth_scheduler.core import remedies
+from tests.scheduler import anything, builders, reference
+from tests.scheduler.world import World, is_open
 
 
-def any_needs(rng):
-    return {
-        "cpu": rng.choice([None, 0, "250m", "700m", 2]),
-        "memory": rng.choice([None, "300Mi", "1Gi"]),
-        "extended": {GPU: rng.choice([None, None, None, 1])},
-        "ports": rng.choice([[], [], [port(80)], [port(80, ip="10.0.0.1")]]),
-        "node_selector": rng.choice([{}, {}, {"zone": "a"}]),
-        "affinity": rng.choice([None, None, requiring(term("cores Gt 7"), term("zone NotIn b"))]),
-        "tolerations": rng.choice([[], [{"key": "a"}], [{"operator": "Exists"}]]),
-        "runtime_class_name": rng.choice([None, None, "process"]),
-        "priority": rng.randrange(3),
-    }
+class Answer(NamedTuple):
+    """All that a scheduler has to say of one pod. Nodes go by name, since their rows differ."""
+
+    totals: dict
+    scores: dict
+    reasons: dict
+    message: str | None = None
+    preemption: tuple | None = None
 
 
-class World:
-    """A cluster in plain dicts, and a scheduler that is told of each change to it."""
+def answer(scheduler, pod):
+    placer, info, uid = builders.placer_of(scheduler), scheduler.shapes.info(pod), pod.metadata.uid
+    names = np.array([each.name for each in placer.nodes.infos], object)
+    totals = placer.totals(info.shape, uid)
+    feasible = np.flatnonzero(totals > -np.inf)
+
+    def by_name(values):
+        return dict(zip(names[feasible], np.broadcast_to(values, feasible.shape).tolist(), strict=True))
+
+    found = Answer(by_name(totals[feasible]), {}, {})
+    for plugin, scores in placer.scores(info.shape, feasible).items():
+        # A score that is absent counts as 0.
+        if np.any(scores):
+            found.scores[plugin] = by_name(scores)
+    for rejection in placer.rejections(info.shape, uid):
+        for name in names[rejection.rows]:
+            found.reasons.setdefault(name, set()).add(rejection.reason)
+    if found.totals or not found.reasons:
+        return found
+    node, victims, remark = remedies.find(placer, info)
+    preemption = node, [victim.metadata.name for victim in victims], remark
+    return found._replace(message=placer.choose(info.shape, uid).message, preemption=preemption)
+
+
+def check_against_reference(found, pod, fresh, seen):
+    pods = [each for each in seen if isinstance(each, api.Pod) and not objects.is_finished(each)]
+    placer = builders.placer_of(fresh)
+    # These filters speak for the whole cluster, ahead of those that the reference has.
+    refused = placer.plan(fresh.shapes.of(pod)).refusal
+    for node in (each for each in seen if isinstance(each, api.Node) and not refused):
+        name = node.metadata.name
+        question = pod.spec, node, [each.spec for each in pods if each.spec.node_name == name]
+        if reasons := reference.reasons(*question):
+            assert found.reasons[name] == reasons
+        elif name in found.totals:
+            own = [scores[name] for plugin, scores in found.scores.items() if "NodeResources" in plugin]
+            assert sum(own) == reference.total(*question)
+    if found.preemption and found.preemption[0] is not None:
+        budgets = [each for each in seen if isinstance(each, api.PodDisruptionBudget)]
+        node, victims = reference.preemption(placer, fresh.shapes.info(pod), budgets)
+        assert found.preemption[:2] == ((node, victims) if node else ("", []))
+
+
+class History:
+    """Does things to a world at random, and checks the scheduler as it goes."""
 
     def __init__(self, seed):
-        self.rng = random.Random(seed)
-        self.names = [f"n{n}" for n in range(self.rng.choice([3, 12, 30]))]
-        self.needs = [any_needs(self.rng) for _ in range(5)]
-        self.nodes, self.pods, self.binding = {}, {}, {}
-        self.scheduler = builders.scheduler_of()
-        self.now = 0
+        self.rng = rng = random.Random(seed)
+        self.names = [f"n{n}" for n in range(rng.choice([3, 3, 5, 12]))]
+        self.templates = [anything.any_pod(rng) for _ in range(8)]
+        nodes = [anything.any_node(rng, name) for name in self.names[:4]]
+        self.world = World(*nodes, *(anything.any_object(rng) for _ in range(20)), seed=seed)
 
     def step(self):
-        self.now += 1
-        actions = [self.set_node, self.add_pod, self.decide, self.confirm] * 6
-        actions += [
-            self.delete_node,
-            self.delete_pod,
-            self.finish,
-            self.edit,
-            self.refuse,
-            self.bind_by_hand,
-        ] * 2
-        self.rng.choice([*actions, self.stand_down])()
+        world = self.world
+        weights = {
+            **dict.fromkeys([self.add_pod, self.deliver], 10),
+            **dict.fromkeys([self.decide, self.answer_bind, self.set_object, self.probe], 6),
+            **dict.fromkeys([self.set_node, self.change_pod, self.delete_pod, self.carry_out_preemption], 4),
+            **dict.fromkeys([self.add_bound_pod, self.delete_object], 2),
+            **dict.fromkeys([self.delete_node, world.relist], 1),
+            world.stand_down: 0.5,
+        }
+        self.rng.choices([*weights], [*weights.values()])[0]()
 
-    def one_of(self, names):
-        return self.rng.sample(sorted(names), min(1, len(names)))
+    def one_of(self, things):
+        return self.rng.sample([*things], min(1, len(things)))
 
-    def store(self, changed):
-        name = changed.metadata.name
-        self.pods[name] = changed
-        if changed.spec.node_name or objects.is_finished(changed):
-            self.binding.pop(name, None)
-        builders.put(self.scheduler, changed)
-
-    def set_node(self):
-        name = self.rng.choice(self.names)
-        uid = self.nodes[name].metadata.uid if name in self.nodes else str(self.now)
-        self.nodes[name] = any_node(self.rng, name, uid)
-        builders.put(self.scheduler, self.nodes[name])
-
-    def delete_node(self):
-        for name in self.one_of(self.nodes):
-            builders.delete(self.scheduler, self.nodes.pop(name))
+    def new_pod(self):
+        pod = objects.copy(self.rng.choice(self.templates))
+        # Few enough names that some are used again.
+        pod.metadata.name = f"p{self.rng.randrange(14)}"
+        return pod
 
     def add_pod(self):
-        self.store(pod(f"p{self.now}", **self.rng.choice(self.needs)))
+        self.world.create(self.new_pod())
+
+    def add_bound_pod(self):
+        self.world.create(builders.bound(self.new_pod(), self.rng.choice(self.names)))
+
+    def change_pod(self):
+        rng = self.rng
+        for pod in self.one_of(self.world.all(api.Pod)):
+            changes = [
+                {"metadata": {"labels": anything.any_labels(rng)}},
+                {"metadata": {"deletion_timestamp": {"seconds": 1}}},
+                {"spec": {"tolerations": [{"key": "a"}]}},
+                {"spec": {"node_name": pod.spec.node_name or rng.choice(self.names)}},
+                {"status": {"phase": "Failed"}},
+                {"status": {"start_time": {"seconds": rng.randrange(1, 9)}}},
+                {"status": {"nominated_node_name": rng.choice(self.names)}},
+            ]
+            self.world.update(pod, **rng.choice(changes))
 
     def delete_pod(self):
-        for name in self.one_of(self.pods):
-            self.binding.pop(name, None)
-            builders.delete(self.scheduler, self.pods.pop(name))
+        pods = self.world.all(api.Pod)
+        for pod in self.one_of([*filter(objects.is_deleting, pods)] or pods):
+            self.world.delete(pod)
 
-    def finish(self):
-        for name in self.one_of(self.pods):
-            changed = objects.copy(self.pods[name])
-            changed.status.phase = "Failed"
-            self.store(changed)
+    def set_node(self):
+        node = anything.any_node(self.rng, self.rng.choice(self.names))
+        self.rng.choice([self.world.replace, self.world.replace, self.world.create])(node)
 
-    def edit(self):
-        for name in self.one_of(self.pods):
-            changed = objects.copy(self.pods[name])
-            changed.spec.tolerations.add(key="a")
-            self.store(changed)
+    def delete_node(self):
+        for node in self.one_of(self.world.all(api.Node)):
+            self.world.delete(node)
 
-    def bind_by_hand(self):
-        for name in self.one_of(self.pending() | self.binding.keys()):
-            self.store(bound(self.pods[name], self.rng.choice(self.names)))
+    def set_object(self):
+        self.rng.choice([self.world.replace, self.world.create])(anything.any_object(self.rng))
 
-    def confirm(self):
-        for name in self.one_of(self.binding):
-            self.store(bound(self.pods[name], self.binding[name]))
+    def delete_object(self):
+        others = [each for each in self.world.stored.values() if not isinstance(each, api.Pod | api.Node)]
+        for obj in self.one_of(others):
+            self.world.delete(obj)
 
-    def refuse(self):
-        for name in self.one_of(self.binding):
-            del self.binding[name]
-            self.scheduler.refused(name, "no", self.now)
+    def deliver(self):
+        self.world.deliver(self.rng.choice([1, 3, None]))
 
-    def stand_down(self):
-        self.binding.clear()
-        self.scheduler.stand_down()
+    def answer_bind(self):
+        for uid in self.one_of(self.world.assumed):
+            self.rng.choice([self.world.bind] * 3 + [self.world.refuse])(uid)
+
+    def carry_out_preemption(self):
+        self.world.store_nominations()
+        self.world.evict()
+
+    def rebuild(self):
+        """A scheduler with no history, and the objects that it was given, in a random order."""
+        seen = self.world.seen()
+        self.rng.shuffle(seen)
+        return builders.scheduler_of(*seen), seen
+
+    def probe(self):
+        """At uneven gaps, so that what is kept has one, a few or most of its rows to redo."""
+        fresh, seen = self.rebuild()
+        for pod in self.rng.sample(self.templates, 3) + self.one_of(waiting(seen)):
+            found = answer(self.world.scheduler, pod)
+            assert found == answer(fresh, pod)
+            check_against_reference(found, pod, fresh, seen)
 
     def decide(self):
-        """Decide all that is due, and check each decision, and that no pod which fits is left waiting."""
-        self.now += 60
-        while decision := self.scheduler.decide(self.now):
-            name = decision.pod.metadata.name
-            assert name in self.pending()
-            totals, _ = self.expected(decision.pod)
-            assert totals.get(decision.node) == max(totals.values(), default=None)
-            if decision.node:
-                self.binding[name] = decision.node
-        for name in self.pending():
-            assert self.expected(self.pods[name])[0] == {}
-
-    def pending(self):
-        unbound = (each for each in self.pods.values() if not each.spec.node_name)
-        return {each.metadata.name for each in unbound if not objects.is_finished(each)} - self.binding.keys()
-
-    def expected(self, candidate):
-        residents = {}
-        for name, each in self.pods.items():
-            if not objects.is_finished(each):
-                residents.setdefault(self.binding.get(name, each.spec.node_name), []).append(each.spec)
-        totals, reasons = {}, {}
-        for name, each in self.nodes.items():
-            question = candidate.spec, each, residents.get(name, [])
-            if found := reference.reasons(*question):
-                reasons[name] = found
+        """Check each decision that is due, and then that no pod is left waiting that could get a node."""
+        fresh, seen = self.rebuild()
+        entries = self.world.scheduler.queue.entries
+        # The first step of such a pod only puts it back in line.
+        unadmitted = {uid for uid, entry in entries.items() if not entry.admitted}
+        for decision in iter(self.world.decide, None):
+            pod = next(each for each in waiting(seen) if each.metadata.uid == decision.pod.metadata.uid)
+            if pod.metadata.uid in unadmitted:
+                unadmitted.remove(pod.metadata.uid)
+                continue
+            totals, nominated = answer(fresh, pod).totals, pod.status.nominated_node_name
+            if nominated in totals:
+                assert decision.node == nominated
             else:
-                totals[name] = reference.total(*question)
-        return totals, reasons
+                assert totals.get(decision.node) == max(totals.values(), default=None)
+            if decision.node or entries[pod.metadata.uid].nomination != nominated:
+                fresh, seen = self.rebuild()
+        for pod in waiting(seen):
+            found = answer(fresh, pod)
+            assert not found.totals
+            assert pod.status.nominated_node_name or not (found.preemption and found.preemption[0])
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_any_history_gives_the_answers_of_the_reference_and_of_a_fresh_rebuild(seed):
-    world = World(seed)
-    for _ in range(200):
-        world.step()
-        # Asked at uneven gaps, so that a kept column has one, a few or most of its rows to redo.
-        if world.nodes and world.rng.random() < 0.5:
-            probe = pod(**world.rng.choice(world.needs))
-            answers = builders.totals(world.scheduler, probe), builders.reasons(world.scheduler, probe)
-            assert answers == world.expected(probe)
+def waiting(seen):
+    pods = (each for each in seen if isinstance(each, api.Pod))
+    return [pod for pod in pods if is_open(pod) and not objects.is_deleting(pod)]
 
-    world.stand_down()
-    world.scheduler.placer._random.seed(seed)
-    fresh = builders.scheduler_of(*world.pods.values(), *reversed(world.nodes.values()), seed=seed)
-    assert [*drain(world.scheduler, world.now).items()] == [*drain(fresh).items()]
-    for uid, entry in fresh.queue.entries.items():
-        assert world.scheduler.queue.entries[uid].failure == entry.failure
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_history_gives_the_answers_of_a_fresh_rebuild_and_loses_no_wake_up(seed):
+    history = History(seed)
+    for _ in range(250):
+        history.step()
+    history.world.relist()
+    history.decide()
+    history.probe()

@@ -1,11 +1,12 @@
 """Scheduler processes against a real API server and etcd."""
 
 import signal
-from collections import Counter
+import subprocess
+import sys
 
 import pytest
 
-from berth import Conflict, NotFound, objects
+from berth import Conflict, NotFound, api, objects
 from berth_scheduler.core.pods import PodInfo
 from berth_scheduler.core.queue import Entry, Failure
 from berth_scheduler.service.reporter import status_update
@@ -24,43 +25,6 @@ def replicas(plane):
         assert "Traceback" not in plane.log(name)
 
 
-class Pool:
-    """A namespace, with nodes that only its pods select."""
-
-    def __init__(self, client, name):
-        self.client, self.name = client, name
-
-    def add_node(self, name, labelled=True, **fields):
-        labels = {"pool": self.name} if labelled else {}
-        return self.client.create(builders.node(f"{self.name}-{name}", uid="", labels=labels, **fields))
-
-    def add_pods(self, *names, **fields):
-        pods = [builders.pod(name, node_selector={"pool": self.name}, **fields) for name in names]
-        for pod in pods:
-            pod.metadata.namespace, pod.metadata.uid = self.name, ""
-        assert [result.error for result in self.client.create_many(pods)] == [None] * len(pods)
-
-    def pod(self, name):
-        return self.client.get("pod", name, self.name)
-
-    def messages(self):
-        """What each pod that is marked Unschedulable says."""
-        pods = self.client.list("pods", self.name)
-        shown = {pod.metadata.name: objects.condition(pod, "PodScheduled") for pod in pods}
-        return {name: each.message for name, each in shown.items() if each and each.reason == "Unschedulable"}
-
-    def load(self):
-        """How many pods each node has."""
-        return Counter(filter(None, (pod.spec.node_name for pod in self.client.list("pods", self.name))))
-
-
-@pytest.fixture
-def pool(client, namespace):
-    yield Pool(client, namespace)
-    for node in client.list("nodes"):
-        client.delete("node", node.metadata.name)
-
-
 def leader(client):
     try:
         return client.get("lease", "scheduler", "kube-system").spec.holder_identity
@@ -73,6 +37,7 @@ def test_a_pending_pod_says_why_and_is_placed_once_a_node_suits_it(client, pool)
     eventually(lambda: pool.messages() == {"web": "no nodes available to schedule pods"})
     node = pool.add_node("a", labelled=False)
     message = "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector."
+    message += " preemption: 0/1 nodes are available: 1 Preemption is not helpful for scheduling."
     eventually(lambda: pool.messages() == {"web": message})
 
     node.metadata.labels["pool"] = pool.name
@@ -91,7 +56,7 @@ def test_a_pending_pod_says_why_and_is_placed_once_a_node_suits_it(client, pool)
 def test_a_deleted_pods_room_goes_to_the_next(client, pool):
     pool.add_node("a", cpu=1)
     pool.add_pods("first", "second", cpu=1)
-    eventually(lambda: pool.messages() == {"second": "0/1 nodes are available: 1 Insufficient cpu."})
+    eventually(lambda: "0/1 nodes are available: 1 Insufficient cpu." in pool.shown("second"))
     client.delete("pod", "first", pool.name, grace_period_seconds=0)
     eventually(lambda: pool.pod("second").spec.node_name)
 
@@ -109,6 +74,65 @@ def test_a_late_report_cannot_overwrite_a_bound_pod(client, pool):
     entry.failure = Failure("Unschedulable", "out of date")
     with pytest.raises(Conflict):
         client.update_status(status_update(entry, now=0))
+
+
+def test_pods_of_other_names_are_left_to_an_outside_scheduler_and_count_once_bound(client, pool):
+    node = pool.add_node("a", cpu=2).metadata.name
+    pool.add_pods("outside", cpu=1, scheduler_name="mine")
+    pool.add_pods("classic", cpu=1, scheduler_name="classic")
+    eventually(lambda: pool.node_of("classic"))
+    assert (pool.node_of("outside"), pool.shown("outside")) == ("", "")
+
+    binding = api.PodBinding(namespace=pool.name, name="outside", node=node)
+    assert client.bind_many([binding])[0].error is None
+    pool.add_pods("late", cpu=1)
+    eventually(lambda: "Insufficient cpu" in pool.shown("late"))
+
+
+def test_a_bad_config_ends_the_process_at_start(plane, tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("{kind: Policy, apiVersion: v1, predicates: [{name: NoSuchThing}]}")
+    options = ["--connection", plane.connection_file, "--name", "bad", "--config", config]
+    ended = subprocess.run(
+        [sys.executable, "-m", "berth_scheduler", *options], capture_output=True, text=True
+    )
+    assert ended.returncode == 1
+    assert "config.yaml" in ended.stderr and "NoSuchThing" in ended.stderr
+    assert "Traceback" not in ended.stderr
+
+
+@pytest.mark.parametrize("kill_leader", [False, True])
+def test_the_room_that_a_preemptor_frees_is_kept_for_it(plane, client, pool, kill_leader):
+    client.create(api.PriorityClass(metadata={"name": pool.name}, value=100))
+    node = pool.add_node("a", cpu=2).metadata.name
+    pool.add_pods("low-1", "low-2", cpu=1, termination_grace_period_seconds=77)
+    eventually(lambda: pool.load().total() == 2)
+    # The rival is as important and older, and would fit as soon as one victim has gone.
+    client.create(
+        api.PriorityClass(metadata={"name": f"{pool.name}-meek"}, value=100, preemption_policy="Never")
+    )
+    pool.add_pods("rival", cpu=1, priority_class_name=f"{pool.name}-meek")
+    pool.add_pods("high", cpu=2, priority_class_name=pool.name)
+
+    eventually(lambda: len(pool.events("Preempted")) == 2)
+    high = pool.pod("high")
+    assert high.status.nominated_node_name == node
+    for victim in map(pool.pod, ("low-1", "low-2")):
+        assert objects.condition(victim, "DisruptionTarget").reason == "PreemptionByScheduler"
+        assert victim.metadata.deletion_grace_period_seconds == 77
+    if kill_leader:
+        plane.kill(first := leader(client))
+
+    # With no agent here, the test ends the victims.
+    client.delete("pod", "low-1", pool.name, grace_period_seconds=0)
+    pool.add_pods("thief", cpu=1)
+    eventually(lambda: "Insufficient cpu" in pool.shown("thief"))
+    client.delete("pod", "low-2", pool.name, grace_period_seconds=0)
+    eventually(lambda: pool.node_of("high"))
+    assert (pool.node_of("rival"), pool.node_of("thief")) == ("", "")
+    assert len(pool.events("Preempted")) == 2
+    if kill_leader:
+        plane.restart(first)
 
 
 def fill_nodes_around(pool, upset):

@@ -7,6 +7,8 @@ import pytest
 
 from berth import objects
 from berth_scheduler import why
+from berth_scheduler.core.extenders import APPROVAL, Objection, Verdicts
+from berth_scheduler.core.placer import Advice
 from berth_scheduler.framework import Filter
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import (
@@ -153,6 +155,15 @@ def test_suggestions_are_few_when_every_node_wants_another():
     assert "request cpu 1 or less" in found
 
 
+def test_an_extender_is_blamed_only_for_its_own_refusals_and_they_stand():
+    scheduler = scheduler_of(node("a"), node("b", taints=GPU))
+    advice = Advice([(APPROVAL, Verdicts([], {"a": Objection("no licence")}))])
+    answer = why.finish(why.answer(scheduler, pod(), advice))
+    plugins = [[failure["plugin"] for failure in each["failures"]] for each in answer["nodes"]]
+    assert plugins == [["Extenders"], ["TaintToleration"]]
+    assert suggested(answer) == {"tolerate gpu=true:NoSchedule": 1}
+
+
 def test_asking_changes_no_later_decision():
     def decisions(asking):
         cluster = [node(f"n{n}") for n in range(20)] + [node("off", cpu=64, unschedulable=True)]
@@ -180,9 +191,9 @@ def test_the_cluster_may_change_between_steps():
             put(scheduler, node(f"new-{gone.metadata.name}", cpu=1, taints=[taint("other")]))
 
     answer = why.finish(churning())
-    assert [*verdicts(answer)] == [each.metadata.name for each in cluster]
-    assert "other" not in json.dumps(answer["nodes"])
-    assert verdicts(answer)["n249"]["failures"][0]["particulars"] == ""
+    taints = {(each["name"][:3] == "new", each["failures"][0]["particulars"]) for each in answer["nodes"]}
+    assert len(answer["nodes"]) == 250
+    assert taints == {(False, "gpu=true:NoSchedule"), (True, "other:NoSchedule"), (False, "")}
 
 
 def test_room_held_for_a_nominated_pod_is_named():

@@ -76,9 +76,9 @@ def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
     """The pod, and the objects that would be made for it."""
     workload.metadata.uid = "made-up-workload"
     rules.prepare_create(workload, list)
-    owner = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
+    owner: Object = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
     template, made = owner.spec.template, []
-    if isinstance(owner, KINDS):
+    if type(owner) in KINDS:
         made.append(owner)
         owner = _existing(owner, lookup) or owner
     kind, meta = kinds.of(owner), workload.metadata

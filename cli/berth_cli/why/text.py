@@ -9,20 +9,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from berth import quantity
-from berth_cli.terminal import Aligner
+from berth_cli.terminal import Aligner, visible
 
 if TYPE_CHECKING:
     from berth_scheduler.why import Answer
     from berth_scheduler.why.verdicts import Verdict
 
 _WIDTH = 110
+_MOST_LINES = 4
 _TOP_NODES = 5
 _MOST_REASONS = 8
 _MOST_PARTICULARS = 3
 _MOST_NAMES = 3
 _MOST_VICTIMS = 8
-# A count or a quantity that stands alone, not one inside a name or a label.
-_AMOUNT = re.compile(r"(?<![^\s(])([0-9]{1,19}(?:\.[0-9]{1,9})?(?:[KMGTPE]i|[mkMGTPE])?)(?![^\s,;)])")
+# What may differ between particulars that say the same: a quantity or a `namespace/name`, as a whole word.
+_QUANTITY = r"[0-9]{1,19}(?:\.[0-9]{1,9})?(?:[KMGTPE]i|[mkMGTPE])?"
+_VARIABLE = re.compile(rf"(?<![^\s(])({_QUANTITY}|[a-z0-9-]+/[a-z0-9.-]+)(?![^\s,;)])")
 _HEADLINES = {
     "Fits": "{pod} would go to {selected}. It fits {feasibleCount} of {nodes}.",
     "Unschedulable": "{pod} fits none of {nodes}.",
@@ -50,10 +52,22 @@ def _some(names: Sequence[str], count: int, most: int = _MOST_NAMES) -> str:
     return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
 
 
+def _wrapped(text: str, indent: int = 0) -> list[str]:
+    margin = " " * indent
+    return textwrap.wrap(
+        visible(text),
+        _WIDTH,
+        initial_indent=margin,
+        subsequent_indent=f"{margin}  ",
+        max_lines=_MOST_LINES,
+        break_on_hyphens=False,
+    )
+
+
 def _summary(answer: Answer) -> Iterator[str]:
     yield _HEADLINES[answer["state"]].format_map({**answer, "nodes": _nodes(answer["nodeCount"])})
     for note in answer["notes"]:
-        yield from textwrap.wrap(note, _WIDTH, max_lines=6, break_on_hyphens=False, replace_whitespace=False)
+        yield from _wrapped(note)
 
 
 def _own_node(answer: Answer) -> Iterator[str]:
@@ -71,7 +85,8 @@ def _scores(answer: Answer) -> Iterator[str]:
     top = sorted(fitting, key=lambda node: (node["name"] != answer["selected"], -(node["total"] or 0)))
     del top[_TOP_NODES:]
     if answer["asOf"] == "placement":
-        yield f"Scores when it was placed (it fitted {answer['feasibleCount']:,} of {_nodes(answer['nodeCount'])}):"
+        fitted = f"{answer['feasibleCount']:,} of {_nodes(answer['nodeCount'])}"
+        yield f"Scores when it was placed (it fitted {fitted}):"
     else:
         tied = sum(node["total"] == top[0]["total"] for node in fitting)
         drawn = tied > 1 and answer["state"] == "Fits"
@@ -96,7 +111,7 @@ def _obstacles(answer: Answer) -> Iterator[str]:
         for text, names in groups:
             count = f"{len(names):,}: " if len(groups) > 1 else ""
             where = _some(names, len(names))
-            yield f"  {'':{width}}    {count}{f'{text} ({where})' if text else where}"
+            yield from _wrapped(count + (f"{text} ({where})" if text else where), indent=width + 6)
     if rest := reasons[_MOST_REASONS:]:
         yield f"  ... and {len(rest):,} rarer reasons, which -o json lists"
 
@@ -120,25 +135,29 @@ def grouped(by_particulars: Mapping[str, list[str]]) -> list[tuple[str, list[str
     groups = sorted(by_particulars.items(), key=lambda group: (-len(group[1]), group[0]))
     if len(rest := groups[_MOST_PARTICULARS - 1 :]) > 1:
         lumped = sorted(name for _, names in rest for name in names)
-        groups[_MOST_PARTICULARS - 1 :] = [(f"{len(rest):,} other cases", lumped)]
+        groups[_MOST_PARTICULARS - 1 :] = [("other particulars", lumped)]
     return groups
 
 
 def _with_ranges(by_particulars: Mapping[str, list[str]]) -> dict[str, list[str]]:
     alike: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for text in by_particulars:
-        alike[tuple(_AMOUNT.split(text)[::2])].append(text)
+        alike[tuple(_VARIABLE.split(text)[::2])].append(text)
     merged = {}
     for words, texts in alike.items():
-        spans = [_span(amounts) for amounts in zip(*map(_AMOUNT.findall, texts), strict=True)]
+        spans = [_span(values) for values in zip(*map(_VARIABLE.findall, texts), strict=True)]
         text = "".join(word + span for word, span in zip(words, [*spans, ""], strict=True))
         merged[text] = sorted(name for each in texts for name in by_particulars[each])
     return merged
 
 
-def _span(amounts: Sequence[str]) -> str:
-    low, high = min(amounts, key=quantity.parse), max(amounts, key=quantity.parse)
-    return low if low == high else f"{low} to {high}"
+def _span(values: Sequence[str]) -> str:
+    distinct = sorted(set(values))
+    if len(distinct) == 1:
+        return distinct[0]
+    if any("/" in value for value in distinct):
+        return f"{distinct[0]} or another"
+    return f"{min(distinct, key=quantity.parse)} to {max(distinct, key=quantity.parse)}"
 
 
 def _preemption(answer: Answer) -> Iterator[str]:
@@ -147,9 +166,7 @@ def _preemption(answer: Answer) -> Iterator[str]:
         evicted = f", by evicting {_some(victims, len(victims), _MOST_VICTIMS)}" if victims else ""
         yield f"Preemption would make room on {preemption['node']}{evicted}."
     elif remark := (answer["message"] or "").partition(" preemption: ")[2]:
-        yield from textwrap.wrap(
-            f"Preemption would not help: {remark}", _WIDTH, subsequent_indent="  ", max_lines=3
-        )
+        yield from _wrapped(f"Preemption would not help: {remark}")
 
 
 def _suggestions(answer: Answer) -> Iterator[str]:

@@ -92,7 +92,7 @@ class Column:
         """Whether these rows all have one value. They may change only when the log does."""
         if self._uniform_at[0] != self._log.clock:
             values = self.read()[rows]
-            self._uniform_at = self._log.clock, bool(values.min() == values.max())
+            self._uniform_at = self._log.clock, bool((values == values[:1]).all())
         return self._uniform_at[1]
 
 

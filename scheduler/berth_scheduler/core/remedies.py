@@ -45,7 +45,7 @@ def find(placer: Placer, pod: PodInfo, advice: Advice = NO_ADVICE) -> Remedy:
             remarks.append(remedy.remark)
         except PluginError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise PluginError(plugin, error) from error
         if remedy.node is not None:
             found = remedy

@@ -34,10 +34,11 @@ class Strategy(Scorer[Asks]):
     def __init__(self, resources: Mapping[str, int] | None = None) -> None:
         self.resources = dict(resources or {"cpu": 1, "memory": 1})
 
-    def prepare(self, pod: Shape, nodes: NodeTable) -> Asks:
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Asks | None:
         presumed = pod.presumed
-        return tuple(
+        asks = tuple(
             (resource, float(presumed.get(resource, 0)), float(weight))
             for resource, weight in self.resources.items()
             if is_scored(resource, presumed)
         )
+        return asks or None

@@ -14,7 +14,7 @@ from berth_scheduler.framework import ALL, Filter, Index, Mask, NodeTable, Rows,
 
 # The domain of the nodes that lack the label, whose total is always 0, and that of the empty value.
 NOWHERE, BLANK = 0, 1
-FIRST_NAMED = 2
+_FIRST_NAMED = 2
 
 _KEPT_DIVISIONS = 256
 # The largest are those by host: 20 kB each at 5,000 nodes.
@@ -40,14 +40,37 @@ _BY_NODE = Division(None)
 class Domains:
     """A division of the nodes as they were at one time."""
 
-    def __init__(self, of_row: NDArray[np.intp], counted_in: NDArray[np.intp]) -> None:
-        self.of_row = of_row
+    def __init__(self, nodes: NodeTable, division: Division) -> None:
+        self.of_row = _domain_of_rows(nodes, division.key)
         # The domain that each row's pods add to: NOWHERE if they don't count.
-        self.counted_in = counted_in
-        self.labelled: Mask = of_row != NOWHERE
-        self.size = int(of_row.max(initial=BLANK)) + 1
+        self.counted_in = self.of_row.clip(BLANK if division.lenient else NOWHERE) * _counting(
+            nodes, division
+        )
+        self.labelled: Mask = self.of_row != NOWHERE
+        self.size = int(self.of_row.max(initial=BLANK)) + 1
         # The domains with a node that counts.
-        self.eligible = np.bincount(counted_in)[BLANK:].nonzero()[0] + BLANK
+        self.eligible = np.bincount(self.counted_in)[BLANK:].nonzero()[0] + BLANK
+        self._node_counts = np.bincount(self.of_row[nodes.present], minlength=self.size)
+        self.all_labelled = not self._node_counts[NOWHERE]
+        # Any more nodes than this must have one from every domain among them.
+        sizes = self._node_counts[self._node_counts > 0]
+        self._most_that_can_miss = int(sizes.sum() - sizes.min()) if len(sizes) else 0
+        self._count = _count_domains(self._node_counts)
+
+    def same_as(self, other: Domains) -> bool:
+        return (
+            np.array_equal(self.of_row, other.of_row)
+            and np.array_equal(self.counted_in, other.counted_in)
+            and np.array_equal(self._node_counts, other._node_counts)
+        )
+
+    def distinct(self, of_nodes: NDArray[np.intp]) -> int:
+        """How many domains some nodes span, given the domain of each."""
+        if len(of_nodes) > self._most_that_can_miss:
+            return self._count
+        seen = np.zeros(self.size, bool)
+        seen[of_nodes] = True
+        return _count_domains(seen)
 
 
 @dataclass(slots=True)
@@ -103,11 +126,9 @@ class Topology(Index):
         # A pod on an unknown node can grow the table without any node having changed.
         if known and clock == now and len(known.of_row) == len(self.nodes.infos):
             return known
-        of_row, counted_in = _divide(self.nodes, division)
-        if not (
-            known and np.array_equal(of_row, known.of_row) and np.array_equal(counted_in, known.counted_in)
-        ):
-            known = Domains(of_row, counted_in)
+        fresh = Domains(self.nodes, division)
+        if not known or not known.same_as(fresh):
+            known = fresh
         self._domains[division] = now, known
         if len(self._domains) > _KEPT_DIVISIONS:
             self._domains.popitem(last=False)
@@ -125,24 +146,32 @@ class Topology(Index):
 
     def per_row(self, tally: Tally) -> Counts:
         """The tally as a column, with 0 where a row has no node. Read it at once, and don't change it."""
-        return self.totals(tally, _BY_NODE).by_domain[FIRST_NAMED:]
+        return self.totals(tally, _BY_NODE).by_domain[_FIRST_NAMED:]
 
 
-def _divide(nodes: NodeTable, division: Division) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    if division.key is None:
-        of_row = np.arange(len(nodes.infos)) + FIRST_NAMED
-    else:
-        values = nodes.label(division.key)
-        of_row = values.codes(ALL) + FIRST_NAMED
-        of_row[values.among([""], ALL)] = BLANK
-        of_row[values.among([None], ALL)] = NOWHERE
-    counts = nodes.present.copy()
+def _domain_of_rows(nodes: NodeTable, key: str | None) -> NDArray[np.intp]:
+    if key is None:
+        return np.arange(len(nodes.infos)) + _FIRST_NAMED
+    values = nodes.label(key)
+    of_row: NDArray[np.intp] = values.codes(ALL) + _FIRST_NAMED
+    of_row[values.among([""], ALL)] = BLANK
+    of_row[values.among([None], ALL)] = NOWHERE
+    return of_row
+
+
+def _counting(nodes: NodeTable, division: Division) -> Mask:
+    counting = nodes.present.copy()
     for key in division.other_keys:
-        counts &= ~nodes.label(key).among([None], ALL)
+        counting &= ~nodes.label(key).among([None], ALL)
     for gate, need in division.gates:
         for ruled_out in gate.filter(need, nodes, ALL).values():
-            counts &= ~ruled_out
-    return of_row, (np.maximum(of_row, BLANK) if division.lenient else of_row) * counts
+            counting &= ~ruled_out
+    return counting
+
+
+def _count_domains(by_domain: NDArray[Any]) -> int:
+    """Of those that aren't 0. No label and an empty one make one domain between them."""
+    return int(np.count_nonzero(by_domain[_FIRST_NAMED:])) + any(by_domain[:_FIRST_NAMED])
 
 
 def _add_up(tally: Tally, domains: Domains) -> Totals:

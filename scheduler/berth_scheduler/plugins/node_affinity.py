@@ -54,6 +54,8 @@ class NodeAffinity(Filter[Terms]):
         return None if terms is ANYWHERE and self._added is ANYWHERE else terms
 
     def filter(self, need: Terms, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        if self._added is ANYWHERE:
+            return {_OWN: ~matching(need, nodes, rows)}
         allowed = matching(self._added, nodes, rows)
         return {_ADDED: ~allowed, _OWN: allowed & ~matching(need, nodes, rows)}
 

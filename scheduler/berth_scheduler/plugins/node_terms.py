@@ -38,14 +38,14 @@ def terms_of(*terms: api.NodeSelectorTerm) -> Terms:
 
 def matching(terms: Terms, nodes: NodeTable, rows: Rows) -> Mask:
     """Which rows match any of the terms."""
-    found: Mask = np.False_
+    found: Mask = np.zeros_like(nodes.present)[rows]
     for term in terms:
         passing: Mask = np.True_
         for each in term.labels:
             passing &= _accepted(each, nodes.label(each.key), rows)
         for each in term.name:
             passing &= _accepted(each, nodes.names, rows)
-        found = found | passing
+        found |= passing
     return found
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import and_, or_
+from operator import and_, iadd, or_
 from typing import NamedTuple
 
 import numpy as np
@@ -142,10 +142,11 @@ class PreferredPodAffinity(RelativeScorer[Preferences]):
             if tally.rows:
                 more = topology.totals(tally, division).by_domain * float(weight)
                 points[division] = points[division] + more if division in points else more
-        return sum(each[topology.domains(division).of_row[rows]] for division, each in points.items())
+        by_row = [each.take(topology.domains(division).of_row[rows]) for division, each in points.items()]
+        return reduce(iadd, by_row) if by_row else 0
 
     def normalize(self, need: Preferences, raw: Scores) -> Scores:
-        low, high = raw.min(), raw.max()
+        low, high = raw[raw.argmin()], raw[raw.argmax()]
         # Dividing first, as kube-scheduler does, makes some scores one less.
         return np.floor((raw - low) / (high - low) * 100) if high > low else np.zeros(len(raw))
 

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import reduce
-from operator import add, and_
+from operator import and_, iadd
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from berth import api, selectors
 from berth.selectors import Selector
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scorer, Scores, Shape
-from berth_scheduler.plugins.domains import FIRST_NAMED, NOWHERE, Division, Topology, Totals
+from berth_scheduler.plugins.domains import NOWHERE, Division, Topology, Totals
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector
 from berth_scheduler.plugins.node_affinity import NodeAffinity
 from berth_scheduler.plugins.pod_counts import PodCounts
@@ -92,7 +93,7 @@ class Spread(Filter[Constraints]):
                 limit = f"maxSkew {constraint.max_skew}"
                 if len(totals.domains.eligible) < constraint.min_domains:
                     limit += f" with fewer than {constraint.min_domains} domains"
-                return f"its {key} has {count} of the {constraint.pods}, and {limit} allows {most} before this one"
+                return f"its {key} has {count} of the {constraint.pods}, and {limit} allows {most}"
         return "the pods that are nominated to the node fill its domain"
 
 
@@ -108,16 +109,15 @@ class PreferredSpread(Scorer[Constraints]):
         return _constraints(pod, nodes, _SOFT, self.defaults) or None
 
     def score(self, need: Constraints, nodes: NodeTable, rows: Rows) -> Scores:
-        if need[0].division.lenient:
-            return _ranked(need, nodes, rows)
+        feasible = np.asarray(rows)
+        domains = [nodes.index(Topology).domains(each.division) for each in need if not each.division.lenient]
+        if all(each.all_labelled for each in domains):
+            return _ranked(need, nodes, feasible)
         # A node that lacks any of the labels scores 0, and has no part in the others' scores.
-        topology = nodes.index(Topology)
-        labelled = reduce(and_, [topology.domains(each.division).labelled for each in need])[rows]
-        if labelled.all():
-            return _ranked(need, nodes, rows)
-        scores = np.zeros(len(labelled))
+        labelled = reduce(and_, [each.labelled for each in domains])[feasible]
+        scores = np.zeros(len(feasible))
         if labelled.any():
-            scores[labelled] = _ranked(need, nodes, np.arange(len(nodes.infos))[rows][labelled])
+            scores[labelled] = _ranked(need, nodes, feasible[labelled])
         return scores
 
 
@@ -125,11 +125,8 @@ def _constraints(pod: Shape, nodes: NodeTable, action: str, defaults: Defaults) 
     own = pod.spec.topology_spread_constraints
     # The system's defaults hold on nodes that lack a label too, so a cluster needn't have zones.
     lenient = not own and defaults is None
-    written = [
-        each
-        for each in own or (_SYSTEM_DEFAULTS if lenient else defaults or ())
-        if each.when_unsatisfiable == action
-    ]
+    applying = own or (_SYSTEM_DEFAULTS if defaults is None else defaults)
+    written = [each for each in applying if each.when_unsatisfiable == action]
     if not written:
         return ()
     siblings = () if own else selector_of_siblings(pod, nodes)
@@ -176,26 +173,30 @@ def _most_allowed(constraint: Constraint, totals: Totals) -> int:
     return fewest + constraint.max_skew - constraint.includes_itself
 
 
-def _ranked(constraints: Constraints, nodes: NodeTable, rows: Rows) -> Scores:
-    raw = np.rint(reduce(add, [_crowding(each, nodes, rows) for each in constraints]))
-    low, high = raw.min(), raw.max()
-    return np.floor((high + low - raw) * 100 / high) if high else np.full(len(raw), 100.0)
+def _ranked(constraints: Constraints, nodes: NodeTable, rows: NDArray[np.intp]) -> Scores:
+    # Every Deployment's pods come through here, so the sums are done in place.
+    raw = reduce(iadd, [_crowding(each, nodes, rows) for each in constraints])
+    np.rint(raw, out=raw)
+    low, high = raw[raw.argmin()], raw[raw.argmax()]
+    if low == high:
+        return 100.0
+    scores = high + low - raw
+    scores *= 100
+    scores /= high
+    return np.floor(scores, out=scores)
 
 
-def _crowding(constraint: Constraint, nodes: NodeTable, rows: Rows) -> Scores:
-    """The pods in each row's domain, weighing more the more domains the rows have. 0 without the label."""
-    counts, slack = nodes.index(PodCounts), constraint.max_skew - 1
+def _crowding(constraint: Constraint, nodes: NodeTable, rows: NDArray[np.intp]) -> Scores:
+    """The pods in each row's domain, weighing more the more domains the rows span. 0 without the label."""
+    counts, slack = nodes.index(PodCounts), constraint.max_skew - 1.0
     if constraint.division.key == _HOSTNAME:
         # Each node stands alone, even if another has the same hostname.
-        here = counts.per_row(constraint.pods)[rows]
-        labelled = nodes.index(Topology).domains(constraint.division).labelled[rows]
-        return (here * math.log(len(here) + 2) + slack) * labelled
+        points = counts.per_row(constraint.pods).take(rows) * math.log(len(rows) + 2)
+        points += slack
+        hosts = nodes.index(Topology).domains(constraint.division)
+        return points if hosts.all_labelled else points * hosts.labelled.take(rows)
     totals = counts.totals(constraint.pods, constraint.division)
-    domains = totals.domains.of_row[rows]
-    seen = np.zeros(totals.domains.size, bool)
-    seen[domains] = True
-    # No label and an empty one make one domain between them.
-    distinct = np.count_nonzero(seen[FIRST_NAMED:]) + any(seen[:FIRST_NAMED])
-    points = totals.by_domain * math.log(distinct + 2) + slack
+    domains = totals.domains.of_row.take(rows)
+    points = totals.by_domain * math.log(totals.domains.distinct(domains) + 2) + slack
     points[NOWHERE] = 0
-    return points[domains]
+    return points.take(domains)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 from typing import Literal, TypedDict
 
@@ -15,7 +14,7 @@ from berth_scheduler.core.records import Record
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.why.question import Question, Steps
 from berth_scheduler.why.suggestions import Suggestion, suggest
-from berth_scheduler.why.verdicts import Survey, Verdict, scored
+from berth_scheduler.why.verdicts import Survey, Verdict, scored, take_survey
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -44,10 +43,8 @@ class Answer(TypedDict):
 def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> Steps[Answer]:
     """Explain a pod of the cluster or, if the scheduler doesn't know its UID, a defaulted manifest."""
     uid, name = pod.metadata.uid, pod.spec.scheduler_name
-    node = pod.spec.node_name
-    # While its bind is under way, only the scheduler knows.
-    with contextlib.suppress(KeyError):
-        node = node or scheduler.cache.node_of(uid)
+    placed = scheduler.cache.placed(uid)
+    node = pod.spec.node_name or (placed[0] if placed else "")
     found = Answer(
         pod=_name(pod),
         state="Fits",
@@ -71,6 +68,10 @@ def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> St
             f'Its schedulerName is "{name}", so it is left to another scheduler. The profiles here: {ours}.'
         )
         return _settle(found, "OtherScheduler", note)
+    if scheduler.assumed(uid):
+        found["notes"].append(
+            "It holds its room, but is not bound yet: it waits for a permit or for the bind."
+        )
     if node and (record := scheduler.records.get(uid)) and record.nodes[0] == node:
         return _as_recorded(found, record)
 
@@ -120,7 +121,8 @@ def _placed(question: Question, found: Answer) -> Steps[None]:
         )
     if question.nodes.node(question.node) is None:
         found["notes"].append(f"There is no node {question.node}.")
-    yield from _list_nodes(Survey(question), found)
+    survey = yield from take_survey(question)
+    yield from _list_nodes(survey, found)
 
 
 def _came_with_node(pod: api.Pod) -> bool:
@@ -134,7 +136,7 @@ def _came_with_node(pod: api.Pod) -> bool:
 
 
 def _pending(question: Question, found: Answer) -> Steps[None]:
-    survey = Survey(question)
+    survey = yield from take_survey(question)
     if isinstance(survey.choice, NoFit):
         found["state"], found["message"] = "Unschedulable", survey.choice.message
     else:

@@ -188,9 +188,8 @@ def request_at_most(resource: str, amount: int) -> Edit:
 
     def apply(pod: api.Pod) -> None:
         spec = pod.spec
-        for part in (spec, *spec.init_containers, *spec.containers):
-            if resource in part.resources.requests:
-                del part.resources.requests[resource]
+        for resources in (spec.resources, *(c.resources for c in (*spec.init_containers, *spec.containers))):
+            resources.requests.pop(resource, None)
         for first in spec.containers[:1]:
             first.resources.requests[resource].string = shown
 

@@ -9,12 +9,14 @@ from __future__ import annotations
 import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, product
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from berth import objects, placement
+from berth_scheduler.core.placer import NO_ADVICE, Advice
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.why.changes import (
     Change,
@@ -34,6 +36,7 @@ MOST_SUGGESTIONS = 8
 _MOST_ALIKE = 3
 _MOST_TRIALS = 80
 _MOST_POOLS = 200
+_MOST_POOLS_ALIKE = 20
 _MOST_GUESSES_PER_POOL = 48
 _NAMED = 3
 _MIB = 1 << 20
@@ -69,6 +72,7 @@ class _Proposal(NamedTuple):
 def suggest(question: Question, verdicts: Sequence[Verdict]) -> Steps[list[Suggestion]]:
     """All have the same number of changes: the fewest that were found to work."""
     guesses = yield from _guesses(question, verdicts)
+    question = replace(question, advice=_refusals_only(question.advice, verdicts))
     found: dict[_Proposal, Suggestion] = {}
     alike: Counter[tuple[str, ...]] = Counter()
     fewest, trials = MOST_CHANGES, 0
@@ -87,6 +91,13 @@ def suggest(question: Question, verdicts: Sequence[Verdict]) -> Steps[list[Sugge
     return sorted(best, key=lambda each: (-each["nodeCount"], each["changes"]))
 
 
+def _refusals_only(advice: Advice, verdicts: Sequence[Verdict]) -> Advice:
+    """Extenders can't be asked about a changed pod. Their refusals stand, and they get no other say."""
+    names = {plugin.name for plugin, _ in advice.filters}
+    refused = [each["name"] for each in verdicts if each["failures"][0]["plugin"] in names]
+    return Advice(scores=dict.fromkeys(refused, -np.inf)) if refused else NO_ADVICE
+
+
 def _guesses(
     question: Question, verdicts: Sequence[Verdict]
 ) -> Steps[list[tuple[frozenset[Change], list[str]]]]:
@@ -101,13 +112,22 @@ def _guesses(
                 if obstacles and all(obstacles):
                     pools[obstacles].append(verdict["name"])
     wanted: dict[frozenset[Change], list[str]] = defaultdict(list)
-    for obstacles, names in sorted(pools.items(), key=lambda pool: (len(pool[0]), -len(pool[1])))[
-        :_MOST_POOLS
-    ]:
+    for obstacles, names in islice(_varied(pools), _MOST_POOLS):
         yield
         for ways in islice(product(*sorted(obstacles, key=_wording)), _MOST_GUESSES_PER_POOL):
             wanted[frozenset(change for way in ways for change in way)] += names
     return sorted(wanted.items(), key=lambda guess: (len(guess[0]), -len(guess[1])))
+
+
+def _varied(pools: dict[frozenset[Ways], list[str]]) -> Iterator[tuple[frozenset[Ways], list[str]]]:
+    """The most promising first, but only some of a sort: a thousand taints mustn't crowd out all else."""
+    seen: Counter[frozenset[object]] = Counter()
+    for obstacles, names in sorted(pools.items(), key=lambda pool: (len(pool[0]), -len(pool[1]))):
+        firsts = (ways[0][0] for ways in obstacles)
+        sort = frozenset(change.sort if isinstance(change, Edit) else change for change in firsts)
+        seen[sort] += 1
+        if seen[sort] <= _MOST_POOLS_ALIKE:
+            yield obstacles, names
 
 
 def _wording(ways: Ways) -> list[str]:
@@ -121,7 +141,8 @@ def _aim(question: Question, changes: frozenset[Change], names: list[str]) -> St
     edits = [change for change in changes if isinstance(change, Edit)]
     target = min(names)
     if short:
-        requests, rooms = question.pod.shape.requests, {}
+        requests = question.pod.shape.requests
+        rooms: dict[str, dict[str, int]] = {}
         for batch in batches(names):
             yield
             rooms |= {name: room for name in batch if (room := _room(question, name, short))}

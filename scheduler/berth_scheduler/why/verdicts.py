@@ -68,10 +68,12 @@ class Survey:
             ]
             self._all = [
                 _Objection(plugin, reason, applies)
-                for plugin in self._filters()
-                for reason, mask in self._ask(plugin).items()
+                for plugin in placer.profile.filters
+                for reason, mask in _ask(question, plugin).items()
                 if (applies := (mask & nodes.present)[rows]).any()
             ]
+            # Extenders were asked only about the nodes that passed everything else.
+            self._all += [each for each in self._first if each.plugin in dict(question.advice.filters)]
             self._scores = {plugin: column[rows] for plugin, column in self._score_columns().items()}
 
     def verdicts(self) -> Steps[list[Verdict]]:
@@ -80,23 +82,6 @@ class Survey:
             yield
             found += self._judge(positions)
         return found
-
-    def _filters(self) -> list[Filter[Any]]:
-        question = self._question
-        return [*question.placer.profile.filters, *(plugin for plugin, _ in question.advice.filters)]
-
-    def _need(self, plugin: Filter[Any]) -> Hashable:
-        question = self._question
-        advised = (need for advisor, need in question.advice.filters if advisor is plugin)
-        return next(advised, None) or plugin.prepare(question.pod.shape, question.nodes)
-
-    def _ask(self, plugin: Filter[Any]) -> Mapping[str, Mask]:
-        with _blaming(plugin):
-            try:
-                need = self._need(plugin)
-            except Unplaceable as reason:
-                return {str(reason): True}
-            return {} if need is None else plugin.filter(need, self._question.nodes, ALL)
 
     def _score_columns(self) -> dict[str, Scores]:
         question = self._question
@@ -125,7 +110,7 @@ class Survey:
         """By node name. A node that has since gone, or ceased to fail, has none."""
         nodes, texts = self._question.nodes, {}
         with _blaming(plugin), contextlib.suppress(Unplaceable):
-            need = self._need(plugin) if names else None
+            need = _need(self._question, plugin) if names else None
             for name in names if need is not None else ():
                 row = nodes.row_of(name)
                 if row is not None and (
@@ -151,6 +136,29 @@ class Survey:
         ahead = question.nodes.nominations.ahead_of(question.uid, question.pod.shape.spec.priority, node)
         names = sorted(f"{each.pod.metadata.namespace}/{each.pod.metadata.name}" for each in ahead.values())
         return f"room is held for {', '.join(names)}" if names else ""
+
+
+def take_survey(question: Question) -> Steps[Survey]:
+    # The first question to a filter may build columns, so those are spread over several steps.
+    for plugin in question.placer.profile.filters:
+        _ask(question, plugin)
+        yield
+    return Survey(question)
+
+
+def _need(question: Question, plugin: Filter[Any]) -> Hashable:
+    advised = dict(question.advice.filters)
+    return advised[plugin] if plugin in advised else plugin.prepare(question.pod.shape, question.nodes)
+
+
+def _ask(question: Question, plugin: Filter[Any]) -> Mapping[str, Mask]:
+    """One filter's objections, whatever the others say."""
+    with _blaming(plugin):
+        try:
+            need = _need(question, plugin)
+        except Unplaceable as reason:
+            return {str(reason): True}
+        return {} if need is None else plugin.filter(need, question.nodes, ALL)
 
 
 @contextlib.contextmanager

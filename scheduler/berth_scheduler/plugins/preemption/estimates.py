@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import Rows
-from berth_scheduler.plugins.preemption.roster import Matrix, Roster
+from berth_scheduler.plugins.preemption.roster import MAX_SLOTS, Matrix, Roster
 from berth_scheduler.plugins.preemption.victims import OFFSET, Cost
 
 # Up to here, floats count whole numbers exactly.
@@ -17,7 +17,8 @@ _FIELDS = (
     ("cost", np.float64, len(Cost._fields)),
     ("least", np.float64, 3),
     ("top", np.intp),
-    *((flag, bool) for flag in ("unknown", "outranks", "promised")),
+    ("victims", np.uint8, MAX_SLOTS // 8),
+    *((flag, bool) for flag in ("unknown", "outranks", "promised", "lacking")),
 )
 
 # Resources, and how much of each the preemptor needs.
@@ -30,8 +31,10 @@ def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Any:
     unknown     The node has too many pods, or amounts too large, for the rest to be trusted.
     outranks    It has a pod of lower priority.
     promised    A pod that must keep its room is nominated to it.
+    lacking     There is too little of something as it is.
     short       For each want, whether there is too little even with all lower pods gone.
     cost        The `Cost` of making room.
+    victims     Their slots, as packed bits.
 
     And these hold even if other filters want pods gone too:
 
@@ -51,30 +54,41 @@ def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Any:
     found["outranks"] = lower.any(axis=1)
     found["promised"] = (staying & ~resident & (codes > 0)).any(axis=1)
 
-    # By want, then by row, and for `sizes` then by slot.
-    room, sizes = np.zeros((len(wants), len(codes))), np.zeros((len(wants), *codes.shape))
+    scarce = []
     for index, (resource, amount) in enumerate(wants):
         columns, requests = roster.nodes.resource(resource), roster.requests(resource, codes)
         allocatable = columns.divisor[rows] * columns.offered[rows]
         found["unknown"] |= np.maximum(allocatable, columns.requested[rows]) > _EXACT
-        room[index] = allocatable - (requests * staying).sum(axis=1) - float(amount)
-        sizes[index] = requests * lower
-    found["short"] = room.T < 0
+        left = allocatable - _sums(requests, staying) - float(amount)
+        found["short"][:, index] = left < 0
+        if (left < _sums(requests, lower)).any():
+            scarce.append((left, requests * lower))
+    # By resource, then by row, and for `sizes` then by slot.
+    room = np.reshape([left for left, _ in scarce], (len(scarce), len(codes)))
+    sizes = np.reshape([size for _, size in scarce], (len(scarce), *codes.shape))
 
     victims = _not_spared(sizes, room.copy(), guarded, lower)
+    bits = np.packbits(victims, axis=1)
+    found["victims"][:, : bits.shape[1]] = bits
     lines, weights = np.arange(len(codes)), np.where(lower, priorities + OFFSET, 0)
     first, last = victims.argmax(axis=1), codes.shape[1] - 1 - lower[:, ::-1].argmax(axis=1)
     broken, evictions = (victims & guarded).sum(axis=1), victims.sum(axis=1)
-    total, start = (weights * victims).sum(axis=1), roster.start[rows][lines, first]
+    total, start = _sums(weights, victims), roster.start[rows][lines, first]
     found["cost"].T[:] = broken, priorities[lines, first], total, evictions, -start
+    found["lacking"] = evictions > 0
 
     # A guarded victim could stand in for a more important one that is not.
-    found["top"] = np.where((evictions > 0) & (broken == 0), first, last)
-    missing = sizes.sum(axis=2) - room
+    found["top"] = np.where(found["lacking"] & (broken == 0), first, last)
+    missing = _sums(sizes, lower) - room
     fewest = _fewest(missing, sizes).clip(1)
-    fewest_guarded = _fewest(missing - (sizes * ~guarded).sum(axis=2), sizes * guarded)
+    fewest_guarded = _fewest(missing - _sums(sizes, ~guarded), sizes * guarded)
     found["least"].T[:] = fewest_guarded, fewest, OFFSET + (fewest - 1) * weights[lines, last]
     return found
+
+
+def _sums(values: Matrix, slots: NDArray[np.bool_]) -> Any:
+    """For each row, the sum of the values in these slots."""
+    return np.einsum("...rs,rs->...r", values, slots)
 
 
 def _fewest(missing: Matrix, sizes: Matrix) -> Any:

@@ -10,7 +10,7 @@ from berth_scheduler.framework import Column, Index, NodeTable, Shape
 from berth_scheduler.plugins.preemption.roster import Roster
 from berth_scheduler.plugins.preemption.victims import Outcome
 
-# At 5,000 nodes, a column takes up to 0.5 MB and one preemptor's outcomes up to 2 MB.
+# At 5,000 nodes, a column takes up to 0.6 MB and one preemptor's outcomes up to 2 MB.
 _KEPT_COLUMNS = 32
 _KEPT_PREEMPTORS = 8
 

@@ -12,7 +12,7 @@ from berth_scheduler.plugins.preemption.budgets import Budgets, Key
 from berth_scheduler.plugins.preemption.victims import standing
 
 # One crowded node must not make every line huge.
-_MAX_SLOTS = 256
+MAX_SLOTS = 256
 
 Matrix = NDArray[np.float64]
 
@@ -67,7 +67,7 @@ class Roster:
             shapes = [pod.shape for pod in pods] + nominated
             self.changes.touch(row)
             self.priority[row], self.guard[row], self.shape[row] = math.inf, math.inf, 0
-            self.residents[row], self.overflows[row] = len(pods), len(shapes) > _MAX_SLOTS
+            self.residents[row], self.overflows[row] = len(pods), len(shapes) > MAX_SLOTS
             if self.overflows[row]:
                 continue
             self._grow(len(self.shape), len(shapes))

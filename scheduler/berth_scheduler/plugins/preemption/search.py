@@ -12,7 +12,8 @@ from berth_scheduler.framework import Attempt, Mask, Reads, Remedy
 from berth_scheduler.plugins.preemption.memory import Memory
 from berth_scheduler.plugins.preemption.roster import Matrix
 from berth_scheduler.plugins.preemption.survey import survey
-from berth_scheduler.plugins.preemption.victims import Cost, Outcome, try_evicting
+from berth_scheduler.plugins.preemption.victims import Cost, Outcome, standing, try_evicting
+from berth_scheduler.plugins.resources_fit import ResourcesFit
 
 
 class Search:
@@ -57,8 +58,26 @@ class Search:
     def _outcome(self, row: int) -> Outcome:
         stamp, known = self._stamp(row), self._outcomes.get(row)
         if known is None or known[0] != stamp:
-            known = self._outcomes[row] = stamp, try_evicting(self._attempt, row, self._roster.budgets)
+            known = self._outcomes[row] = stamp, self._try(row)
         return known[1]
+
+    def _try(self, row: int) -> Outcome:
+        attempt, found = self._attempt, self._survey
+        if not found.settled[row]:
+            return try_evicting(attempt, row, self._roster.budgets)
+        pods, priority = self._nodes.infos[row].pods, attempt.pod.shape.spec.priority
+        # A filter that is content now may miss a lower pod, as pod affinity does.
+        if any(
+            plugin.reads is not Reads.NODE and type(plugin) is not ResourcesFit
+            for plugin, _ in attempt.filters
+        ):
+            lower = [uid for uid, pod in pods.items() if pod.shape.spec.priority < priority]
+            with self._nodes.trial(row, without=lower):
+                if reasons := attempt.objections(row):
+                    return Outcome(reasons=reasons)
+        ranked = sorted(pods, key=lambda uid: (standing(pods[uid]), uid))
+        slots = np.flatnonzero(np.unpackbits(found.victims[row]))
+        return Outcome(Cost(*found.floors[row].tolist()), [ranked[slot] for slot in slots])
 
     def _stamp(self, row: int) -> Hashable:
         """Differs whenever anything that a trial of this row reads has changed."""

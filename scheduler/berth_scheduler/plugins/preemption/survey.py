@@ -25,6 +25,9 @@ class Survey(NamedTuple):
     # The rows where evicting might make room, and for each row a `Cost` that its own is no less than.
     possible: Mask
     floors: Matrix
+    # The rows where only resources stand in the way. There the floor is the cost of these slots' pods.
+    settled: Mask
+    victims: NDArray[np.uint8]
     # How many rows each reason rules out, and the rows whose reasons only a trial can tell.
     reasons: Counter[str]
     unexplained: Mask
@@ -71,11 +74,12 @@ def survey(attempt: Attempt, memory: Memory, hopeful: Mask) -> Survey:
 
     floors = estimates["cost"].copy()
     # A nominated pod can bring in a filter that has nothing to say without it.
-    loose = np.flatnonzero(possible & (contested | estimates["promised"]))
+    settled = possible & ~contested & ~estimates["promised"] & estimates["lacking"]
+    loose = np.flatnonzero(possible & ~settled)
     if len(loose):
         floors[loose] = _loose_floors(memory.roster, estimates["least"][loose], loose, tops[loose])
     floors[unknown] = -np.inf
-    return Survey(possible | unknown, floors, reasons, unexplained)
+    return Survey(possible | unknown, floors, settled, estimates["victims"], reasons, unexplained)
 
 
 def _loose_floors(roster: Roster, least: Matrix, rows: NDArray[np.intp], tops: NDArray[np.intp]) -> Matrix:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
-
 from berth import api, objects, quantity
 from berth.selectors import Requirement
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
@@ -76,7 +74,7 @@ class VolumeBinding(Filter[Claims]):
         return need if any(need) else None
 
     def filter(self, need: Claims, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        reached: Mask = np.True_
+        reached = matching(ANYWHERE, nodes, rows)
         for _, terms in need.bound:
             reached &= matching(terms, nodes, rows)
         return {
@@ -150,7 +148,7 @@ def _provisions(storage_class: api.StorageClass) -> Terms:
 def _served(claims: tuple[Waiting, ...], nodes: NodeTable, rows: Rows) -> Mask:
     """On which rows each of the claims would get a volume."""
     if not claims:
-        return np.True_
+        return matching(ANYWHERE, nodes, rows)
     keys = {key for claim in claims for key in claim.offer.keys}
     keys |= {each.key for claim in claims for term in claim.provisions for each in term.labels}
     served = nodes.trait(_Labels(frozenset(keys))).where(lambda own: not _unserved(claims, dict(own)), rows)
