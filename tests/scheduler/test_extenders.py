@@ -110,7 +110,8 @@ async def test_a_rejected_pod_shows_the_reasons_and_is_retried_with_no_event(ser
     scheduler = cluster(server.profile())
     assert await place(scheduler) is None
     assert scheduler.queue.entries["p"].failure.message.startswith(
-        "0/4 nodes are available: 1 Insufficient cpu, 1 busy, 1 node(s) were rejected by an extender, 1 wrong rack."
+        "0/4 nodes are available: 1 Insufficient cpu, 1 busy, "
+        "1 node(s) were rejected by an extender, 1 wrong rack."
     )
     server.replies["filter"] = {"NodeNames": ["a"]}
     assert await place(scheduler, now=scheduler.next_due()) == "a"

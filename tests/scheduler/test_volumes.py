@@ -365,7 +365,9 @@ def test_claims_that_wait_for_their_pod(sources, existing, expected):
             ["data"],
             [bound_claim()],
             {
-                "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)": "volume pv doesn't exist"
+                "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)": (
+                    "volume pv doesn't exist"
+                )
             },
         ),
     ],

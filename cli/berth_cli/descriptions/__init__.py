@@ -13,7 +13,7 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
     meta = obj.metadata
-    events = client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}")
+    events = list(client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}"))
     if isinstance(obj, api.Pod):
         events = pod.scheduled_events(obj) + events
     return render(common.heading(obj) | _details(obj, client, now) | {"Events": common.events(events, now)})

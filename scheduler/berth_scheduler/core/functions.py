@@ -62,7 +62,8 @@ class NodeView:
     @cached_property
     def node(self) -> api.Node:
         """A copy of the whole object."""
-        return objects.copy(self._info.node)
+        copy: api.Node = objects.copy(self._info.node)
+        return copy
 
 
 def _read_only(texts: Mapping[str, str]) -> Mapping[str, str]:

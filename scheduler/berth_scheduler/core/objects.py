@@ -28,7 +28,7 @@ class Objects:
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
         self.changes = Clock()
         self._on_read = on_read
-        self._clocks = {kind: Clock() for kind in KINDS}
+        self._clocks: dict[object, Clock] = {kind: Clock() for kind in KINDS}
         self._held: dict[tuple[object, str], dict[str, Object]] = {}
 
     def get(self, kind: type[T], name: str, namespace: str = "") -> T | None:
