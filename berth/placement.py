@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from berth import api, quantity, selectors
@@ -24,16 +26,36 @@ def requests(spec: api.PodSpec, unset: Mapping[str, int] | None = None) -> dict[
 
     `unset` gives amounts to assume for a container that doesn't name a resource.
     """
-    total = _peak(spec, lambda resources: resources.requests, unset or {})
-    for name, count in amounts(spec.overhead).items():
+    assumed = {name: count * _parts(name) for name, count in unset.items()} if unset else {}
+    total = _peak(spec, lambda resources: resources.requests, assumed)
+    for name, count in _thousandths(spec.overhead).items():
         total[name] = total.get(name, 0) + count
-    return total
+    return _rounded_up(total)
 
 
 def limits(spec: api.PodSpec) -> dict[str, int]:
     """Overhead raises a limit, but sets none where the pod has none."""
-    total, overhead = _peak(spec, lambda resources: resources.limits, {}), amounts(spec.overhead)
-    return {name: count and count + overhead.get(name, 0) for name, count in total.items()}
+    total, overhead = _peak(spec, lambda resources: resources.limits, {}), _thousandths(spec.overhead)
+    return _rounded_up({name: count and count + overhead.get(name, 0) for name, count in total.items()})
+
+
+def _parts(resource: str) -> int:
+    """How many thousandths make one of what `amounts` counts."""
+    return 1 if resource == "cpu" else 1000
+
+
+@lru_cache(maxsize=4096)
+def _in_thousandths(resource: str, text: str) -> int:
+    return min(math.ceil(quantity.parse(text or "0") * 1000), quantity.LARGEST * _parts(resource))
+
+
+def _thousandths(quantities: Mapping[str, api.Quantity]) -> dict[str, int]:
+    """Only a pod's sum is rounded to whole bytes, so that five containers of 0.2Gi fit in 1Gi."""
+    return {name: _in_thousandths(name, value.string) for name, value in quantities.items()}
+
+
+def _rounded_up(thousandths: Mapping[str, int]) -> dict[str, int]:
+    return {name: -(-count // _parts(name)) for name, count in thousandths.items()}
 
 
 def _peak(
@@ -42,7 +64,7 @@ def _peak(
     unset: Mapping[str, int],
 ) -> dict[str, int]:
     def plus(total: dict[str, int], container: api.Container) -> dict[str, int]:
-        own = {**unset, **amounts(side(container.resources))}
+        own = {**unset, **_thousandths(side(container.resources))}
         return total | {name: total.get(name, 0) + count for name, count in own.items()} if total else own
 
     running: dict[str, int] = {}
@@ -57,7 +79,7 @@ def _peak(
     for step in starting:
         running |= {name: max(count, running.get(name, 0)) for name, count in step.items()}
     if spec.HasField("resources"):
-        running |= amounts(side(spec.resources))
+        running |= _thousandths(side(spec.resources))
     return running
 
 
