@@ -226,7 +226,7 @@ class NodeTable:
 
     def _book(self, row: int, shape: Shape, sign: int) -> None:
         info, requests = self.infos[row], shape.requests
-        for name, presumed in shape.presumed.items():
+        for name, presumed in shape.presumed_once_placed.items():
             info.presumed[name] = info.presumed.get(name, 0) + sign * presumed
             info.requested[name] = info.requested.get(name, 0) + sign * requests.get(name, 0)
             self._write_usage(name, row)

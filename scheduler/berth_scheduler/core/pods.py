@@ -47,6 +47,11 @@ class Shape:
         return placement.requests(self.spec, _PRESUMED) | {"pods": 1}
 
     @cached_property
+    def presumed_once_placed(self) -> dict[str, int]:
+        """`presumed`, but a pod with requests of its own is taken at its word for whatever it names."""
+        return self.presumed | self.requests if self.spec.resources.requests else self.presumed
+
+    @cached_property
     def host_ports(self) -> tuple[placement.HostPort, ...]:
         return placement.host_ports(self.spec)
 
