@@ -8,6 +8,9 @@ from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rea
 # A reason, a resource and an amount each.
 Asks = tuple[tuple[str, str, int], ...]
 
+# A node's reasons come in this order, as in kube-scheduler, and then by name.
+_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
+
 
 class ResourcesFit(Filter[Asks]):
     """Only extended resources can be ignored: by name, or by group, which is the part before the slash."""
@@ -24,7 +27,7 @@ class ResourcesFit(Filter[Asks]):
         # Only what is requested counts: a node that is overbooked on GPUs can still take a CPU-only pod.
         return tuple(
             ("Too many pods" if resource == "pods" else f"Insufficient {resource}", resource, amount)
-            for resource, amount in sorted(pod.requests.items())
+            for resource, amount in sorted(pod.requests.items(), key=_order)
             if amount and not ("/" in resource and self._ignores(resource))
         )
 
@@ -52,6 +55,10 @@ class ResourcesFit(Filter[Asks]):
     def _ignores(self, resource: str) -> bool:
         listed = resource in self.ignored_resources or resource.partition("/")[0] in self.ignored_groups
         return listed and "kubernetes.io/" not in resource
+
+
+def _order(request: tuple[str, int]) -> tuple[int, str]:
+    return _FIRST.get(request[0], len(_FIRST)), request[0]
 
 
 def _ask(need: Asks, reason: str) -> tuple[str, int]:
