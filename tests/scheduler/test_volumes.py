@@ -6,7 +6,7 @@ from berth import api
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone
 from tests.scheduler.builders import delete, drain, node, pod, put, quantities, scheduler_of, term
-from tests.scheduler.probe import hopeful, objections, passing, table_of
+from tests.scheduler.probe import objections, passing, table_of
 
 ZONE, OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
@@ -139,9 +139,8 @@ def test_a_claim_for_one_pod_bars_all_nodes_until_its_user_goes():
     nodes = table_of(*NODES, claim("sole", modes=["ReadWriteOncePod"]), claim("shared"), user)
     assert passing(SoleUse(), using("shared"), nodes) == "a b c"
     assert passing(SoleUse(), using("sole"), nodes) == ""
-    ((reason, particulars),) = objections(SoleUse(), using("sole"), nodes)["a"].items()
+    (particulars,) = objections(SoleUse(), using("sole"), nodes)["a"].values()
     assert particulars == "claim sole is used by default/r"
-    assert hopeful(SoleUse(), using("sole"), reason, nodes) == "b"
     with nodes.trial(nodes.row_of("b"), without=["r"]):
         assert passing(SoleUse(), using("sole"), nodes) == "a b c"
 

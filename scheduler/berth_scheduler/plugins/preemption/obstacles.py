@@ -13,6 +13,7 @@ from berth_scheduler.plugins.pod_affinity import PodAffinity
 from berth_scheduler.plugins.preemption.roster import Roster
 from berth_scheduler.plugins.spread import Spread
 from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse
+from berth_scheduler.plugins.volumes.claims import named_claims
 
 
 def last_obstacle(roster: Roster, plugin: Filter[Any], need: Any, priority: int, rows: Rows) -> Any:
@@ -39,6 +40,8 @@ def _matters(plugin: Filter[Any], need: Any, pod: Shape) -> bool:
             or any(pods.picks(pod) for pods, _ in need.avoided)
             or any(term in terms_of(pod) for term, _ in need.repelled_by)
         )
-    if kind in (AttachLimits, DiskConflicts, SoleUse):
+    if kind is SoleUse:
+        return not need.isdisjoint(named_claims(pod))
+    if kind in (AttachLimits, DiskConflicts):
         return bool(pod.spec.volumes)
     return True

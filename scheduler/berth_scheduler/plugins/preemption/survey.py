@@ -1,13 +1,13 @@
 """All that can be said of the nodes without a trial: which are no use, and the least that the rest cost.
 
 This rests on one thing about filters: one that passes a node both with and without its lower pods
-passes it with any part of them.
+passes it with any part of them. Only attach limits are known to break that, and are allowed for.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from berth_scheduler.plugins.preemption.obstacles import last_obstacle
 from berth_scheduler.plugins.preemption.roster import Matrix, Roster
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 from berth_scheduler.plugins.resources_fit import ResourcesFit
+from berth_scheduler.plugins.volumes.attach_limits import AttachLimits, Wanted
 
 
 class Survey(NamedTuple):
@@ -59,6 +60,9 @@ def survey(attempt: Attempt, memory: Memory, hopeful: Mask) -> Survey:
             lasting = dict(plugin.filter(need, nodes, ALL))
         else:
             contested |= estimates["promised"]
+            if isinstance(plugin, AttachLimits):
+                # Such a node passes only while it keeps a pod that shares the volumes, or few enough others.
+                contested |= plugin.overfull(cast(Wanted, need), nodes, ALL)
             for reason, rows in plugin.filter(need, nodes, ALL).items():
                 if (rows := rows & possible).any():
                     obstacle = memory.column(last_obstacle, plugin, need, priority).read()

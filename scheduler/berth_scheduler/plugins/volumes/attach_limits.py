@@ -45,6 +45,11 @@ class Attached(Index):
 
     def excess(self, driver: str, wanted: frozenset[Attachment], rows: Rows) -> Scores:
         """By how many the limit would be passed. A node that has all these volumes already takes no more."""
+        over, new = self.overrun(driver, wanted, rows)
+        return over * (new > 0)
+
+    def overrun(self, driver: str, wanted: frozenset[Attachment], rows: Rows) -> tuple[Scores, Scores]:
+        """How far over its limit each row would be with these volumes, and how many of them it lacks."""
         self._follow_table()
         if self._version != self.nodes.objects.version(*_STORAGE):
             self._forget()
@@ -55,7 +60,7 @@ class Attached(Index):
         new = np.full(len(self._fresh), len(wanted))
         for attachment in wanted:
             new[list(self._holders.get(attachment, ()))] -= 1
-        return np.maximum(self._counts[driver][rows] + new[rows] - limit, 0) * (near & (new[rows] > 0))
+        return np.maximum(self._counts[driver][rows] + new[rows] - limit, 0) * near, new[rows]
 
     def _follow_table(self) -> None:
         if more := len(self.nodes.infos) - len(self._at_most):
@@ -109,6 +114,10 @@ class AttachLimits(Filter[Wanted]):
     def filter(self, need: Wanted, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         excess = sum(nodes.index(Attached).excess(driver, wanted, rows) for driver, wanted in need)
         return {"node(s) exceed max volume count": excess > 0}
+
+    def overfull(self, need: Wanted, nodes: NodeTable, rows: Rows) -> Mask:
+        """Where a limit would be passed, even if the node has the pod's volumes already and so takes it."""
+        return sum(nodes.index(Attached).overrun(driver, wanted, rows)[0] for driver, wanted in need) > 0
 
     def particulars(self, need: Wanted, reason: str, nodes: NodeTable, row: int) -> str:
         attached = nodes.index(Attached)

@@ -117,11 +117,6 @@ class SoleUse(Filter[frozenset[ClaimName]]):
     def filter(self, need: frozenset[ClaimName], nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {_IN_USE: nodes.present[rows] & nodes.index(Users).of(need).any()}
 
-    def evicting_may_help(
-        self, need: frozenset[ClaimName], reason: str, nodes: NodeTable, rows: Rows
-    ) -> Mask:
-        return nodes.index(Users).of(need)[rows]
-
     def particulars(self, need: frozenset[ClaimName], reason: str, nodes: NodeTable, row: int) -> str:
         texts = {
             f"claim {claim.name} is used by {pod}"
