@@ -11,15 +11,10 @@ from berth.kinds import Object
 from berth_apiserver.rules.faults import join, step
 
 _KINDS = {
-    api.Service,
     api.EndpointSlice,
     api.DaemonSet,
     api.StatefulSet,
     api.Job,
-    api.PodDisruptionBudget,
-    api.PersistentVolume,
-    api.PersistentVolumeClaim,
-    api.StorageClass,
     api.ServiceAccount,
     api.Role,
     api.ClusterRole,
@@ -35,7 +30,6 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
         "revisionHistoryLimit",
     ),
     api.PodSpec: (
-        "volumes",
         "activeDeadlineSeconds",
         "readinessGates",
         "resourceClaims",
@@ -62,6 +56,14 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
     api.EnvVarSource: ("configMapKeyRef", "secretKeyRef", "resourceFieldRef", "fileKeyRef"),
     api.Toleration: ("tolerationSeconds",),
     api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
+    # Of these kinds, only what bears on placement is acted on.
+    api.ServiceSpec: tuple(
+        member.json_name for member in api.ServiceSpec.DESCRIPTOR.fields if member.name != "selector"
+    ),
+    api.PodDisruptionBudgetSpec: ("minAvailable", "maxUnavailable", "unhealthyPodEvictionPolicy"),
+    api.PersistentVolumeSpec: ("persistentVolumeReclaimPolicy", "mountOptions"),
+    api.PersistentVolumeClaimSpec: ("dataSource", "dataSourceRef"),
+    api.StorageClass: ("parameters", "reclaimPolicy", "mountOptions", "allowVolumeExpansion"),
 }
 _BY_DESCRIPTOR = {message.DESCRIPTOR: entries for message, entries in _FIELDS.items()}
 

@@ -16,7 +16,7 @@ TEMPLATE_APP = "spec.template.spec.containers"
         (
             "SmallPod",
             "spec.containers: [{name: a, tty: true}, {name: b, tty: true}], spec.volumes: [{name: v}]",
-            ["spec.volumes", "spec.containers.tty"],
+            ["spec.containers.tty"],
         ),
         (
             "Deployment",
@@ -25,7 +25,7 @@ TEMPLATE_APP = "spec.template.spec.containers"
         ),
         ("Node", "spec.podCIDR: null", []),
         ("Node", "spec.podCIDR: null, spec.taints.0.effect: PreferNoSchedule", []),
-        ("Service", "", ["*"]),
+        ("Role", "", ["*"]),
         ("Secret", "", []),
         ("Namespace", "", []),
     ],
@@ -37,6 +37,24 @@ def test_inert_fields(sample, edits, expected):
 def test_affinity_is_acted_on():
     found = [path for path in rules.inert_fields(written("Pod")) if path.startswith("spec.affinity")]
     assert found == []
+
+
+@pytest.mark.parametrize(
+    ("sample", "read"),
+    [
+        ("Service", "spec.selector"),
+        ("PodDisruptionBudget", "spec.selector"),
+        ("PersistentVolume", "spec.nodeAffinity"),
+        ("PersistentVolumeClaim", "spec.resources"),
+        ("StorageClass", "volumeBindingMode"),
+    ],
+)
+def test_what_the_scheduler_reads_of_other_kinds_is_acted_on(sample, read):
+    assert not [path for path in rules.inert_fields(written(sample)) if path.startswith(("*", read))]
+
+
+def test_a_services_ports_are_inert():
+    assert "spec.ports" in rules.inert_fields(written("Service"))
 
 
 def test_the_table_names_only_fields_that_exist():
