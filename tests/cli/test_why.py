@@ -7,7 +7,9 @@ import sys
 import pytest
 import yaml
 
+from berth import manifests
 from berth_cli.main import run
+from berth_cli.why import subject
 from berth_cli.why.text import grouped
 from tests.cli.builders import deployment, manifest, pod, stream, words
 
@@ -209,3 +211,36 @@ def test_a_config_is_tried_on_the_live_objects_with_no_scheduler_running(berth, 
     found = json.loads(berth("why", "web", "--config", str(tmp_path / "config.yaml"), "-o", "json").stdout)
     fit = scores(found, "NodeResourcesFit")
     assert fit["small"] > fit["large"]
+
+
+def test_a_pod_can_be_named_as_answers_name_it(why, answer):
+    cluster = [node("a"), stored(pod("p"), namespace="shop")]
+    assert answer(cluster, "shop/p")["pod"] == answer(cluster, "pod/p", "-n", "shop")["pod"] == "shop/p"
+    status, _, err = why(cluster, "shop/p", "-n", "other")
+    assert status == 1
+    assert '"shop/p" is not in the namespace "other"' in err
+
+
+def test_a_pod_in_another_namespace_is_pointed_to(why):
+    assert "(did you mean -n shop?)" in why([node("a"), stored(pod("p"), namespace="shop")], "p")[2]
+
+
+def test_a_live_pod_in_another_namespace_is_pointed_to(berth, namespace):
+    berth("apply", "-f", "-", input=stream(pod("astray")))
+    assert (
+        f"(did you mean -n {namespace}?)" in berth("why", "astray", "-n", "kube-system", check=False).stderr
+    )
+
+
+def test_a_dump_without_nodes_or_pods_is_remarked_on(why):
+    assert "There are no nodes." in why([pod("p")], "p")[1]
+    assert "there are no pods in any namespace" in why([node("a")], "p")[2]
+
+
+def test_a_future_replica_set_is_not_called_by_its_made_up_name():
+    documents = manifests.parse(stream(deployment("web"), manifest("Service", "web")).encode(), "app.yaml")
+    companions = subject.of(documents, "", "", lambda kind, namespace: []).companions
+    assert [subject.title(each).split(",")[0] for each in companions] == [
+        "service/web",
+        "the Deployment's ReplicaSet",
+    ]

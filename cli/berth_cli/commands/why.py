@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 from typer import Argument, Option
 
 from berth import api, kinds
-from berth.errors import Invalid
+from berth.errors import Invalid, NotFound, UnknownKind
 from berth_cli import formats, options, session, targets, terminal
 from berth_cli.why import text
 
@@ -49,7 +49,8 @@ def why(
     if [*(files or ()), *(cluster or ())].count("-") > 1:
         raise Invalid("standard input can be read only once: give - to either -f or --cluster")
     manifests = targets.load(files, recursive=False) if files else []
-    name = name if files else _pod_name(name)
+    if not files:
+        name, namespace = _pod_name(name, namespace)
     if cluster or config:
         # A dump becomes millions of objects that all stay in use, so looking for garbage only costs time.
         gc.disable()
@@ -65,11 +66,18 @@ def why(
         terminal.say(text.lines(answer))
 
 
-def _pod_name(word: str) -> str:
-    [target] = targets.parse([word] if "/" in word else ["pod", word], "").wanted
+def _pod_name(word: str, namespace: str) -> tuple[str, str]:
+    """The name and namespace in `NAME`, `pod/NAME` or `NAMESPACE/NAME`, which is how answers name pods."""
+    try:
+        [target] = targets.parse([word] if "/" in word else ["pod", word], "").wanted
+    except UnknownKind:
+        prefix, _, name = word.partition("/")
+        if namespace not in ("", prefix):
+            raise Invalid(f'"{word}" is not in the namespace "{namespace}" that -n gives') from None
+        return name, prefix
     if target.kind.message is not api.Pod:
         raise Invalid(f"{target} is not a pod: name one of its pods, or give its manifest to -f")
-    return target.name
+    return target.name, namespace
 
 
 def _ask_here(
@@ -94,7 +102,11 @@ def _ask_here(
 def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Answer:
     with session.connect() as client:
         if not manifests:
-            return cast("Answer", client.why(name, namespace or "default"))
+            try:
+                return cast("Answer", client.why(name, namespace or "default"))
+            except NotFound:
+                namesakes = client.list("pods", field_selector=f"metadata.name={name}")
+                raise text.no_such_pod(name, namespace or "default", namesakes) from None
         from berth_cli.why import snapshot, subject
 
         document, pod, companions = subject.of(
@@ -105,6 +117,6 @@ def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Ans
         except Invalid as error:
             raise snapshot.located(document, error) from None
     if companions:
-        missing = ", ".join(str(targets.Target.of(obj)) for obj in companions)
+        missing = ", ".join(subject.title(obj) for obj in companions)
         answer["notes"].append(f"Not in the cluster yet, and so not taken into account: {missing}.")
     return answer

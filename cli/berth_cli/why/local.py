@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from berth import api, objects
 from berth.errors import NotFound
-from berth_cli.why import subject
+from berth_cli.why import subject, text
 from berth_cli.why.snapshot import Snapshot, located
 from berth_scheduler import why
 from berth_scheduler.core.profile import Profile
@@ -27,6 +27,8 @@ def answer(
         notes.append(f'No profile is named "{wanted}", so this is the answer of "{profile.scheduler_name}".')
         pod = objects.copy(pod)
         pod.spec.scheduler_name = profile.scheduler_name
+    if not cluster.everywhere(api.Node):
+        notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
     if profile.extenders:
         notes.append("The profile's extenders were not asked.")
     found = why.finish(why.answer(cluster.scheduler(profiles), pod))
@@ -38,7 +40,9 @@ def _existing(cluster: Snapshot, name: str, namespace: str) -> api.Pod:
     namespace = namespace or "default"
     pod: api.Pod | None = cluster.get(api.Pod, namespace, name)
     if pod is None:
-        raise NotFound(f'pods "{name}" not found in namespace "{namespace}"')
+        pods = cluster.everywhere(api.Pod)
+        missing = text.no_such_pod(name, namespace, pods)
+        raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")
     return pod
 
 

@@ -38,6 +38,9 @@ class Snapshot:
     def list(self, kind: type[Object], namespace: str = "") -> Sequence[Object]:
         return [obj for (where, _), obj in self._held[kind].items() if where == namespace]
 
+    def everywhere(self, kind: type[Object]) -> Collection[Object]:
+        return self._held[kind].values()
+
     def add(self, found: Iterable[Object]) -> None:
         """Take in objects, valid or not. Each replaces any of the same name, and is given what it lacks."""
         for obj in sorted(found, key=lambda obj: KINDS.index(type(obj))):

@@ -53,6 +53,13 @@ def of(documents: Sequence[Document], name: str, namespace: str, lookup: Lookup)
     return Subject(document, pod, [obj for obj in others + made if _existing(obj, lookup) is None])
 
 
+def title(companion: Object) -> str:
+    """What to call it. The name of a Deployment's future ReplicaSet is made up, and would only puzzle."""
+    if isinstance(companion, api.ReplicaSet) and companion.spec.selector.match_labels.get(_HASH) == "new":
+        return "the Deployment's ReplicaSet, whose pods would be spread"
+    return str(targets.Target.of(companion))
+
+
 def _pick(found: list[tuple[Document, Object]], name: str) -> tuple[Document, Object]:
     if not found:
         raise Invalid("-f holds no Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet or Job")

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from berth import quantity
+from berth import api, quantity
+from berth.errors import NotFound
 from berth_cli.terminal import Aligner, visible
 
 if TYPE_CHECKING:
@@ -41,6 +42,13 @@ def lines(answer: Answer) -> list[str]:
     """Users' text is in them as it came: print them with `terminal.say`."""
     sections = (_summary, _own_node, _scores, _obstacles, _preemption, _suggestions)
     return [line for section in sections if (body := [*section(answer)]) for line in ("", *body)][1:]
+
+
+def no_such_pod(name: str, namespace: str, pods: Iterable[api.Pod]) -> NotFound:
+    """The complaint, which points to any of these pods that has the name in another namespace."""
+    elsewhere = sorted(pod.metadata.namespace for pod in pods if pod.metadata.name == name)
+    hint = f" (did you mean -n {' or -n '.join(elsewhere[:_MOST_NAMES])}?)" if elsewhere else ""
+    return NotFound(f'pods "{name}" not found in namespace "{namespace}"{hint}')
 
 
 def _nodes(count: int) -> str:
