@@ -129,3 +129,8 @@ def test_all_bad_entries_are_named_at_once():
         classic.from_policy({"predicates": [entry("A"), entry("HostName"), entry("B")], "priorities": [{}]})
     paths = [fault.path for fault in caught.value.fields]
     assert paths == ["predicates[0].name", "predicates[2].name", "priorities[0].name"]
+
+
+def test_a_name_in_the_wrong_list_is_sent_to_the_right_one():
+    with pytest.raises(Invalid, match=r"EqualPriority is a priority: .*; .*HostName is a predicate: "):
+        classic.from_policy({"predicates": [{"name": "EqualPriority"}], "priorities": [{"name": "HostName"}]})

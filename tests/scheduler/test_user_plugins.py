@@ -271,3 +271,15 @@ def test_the_fast_example_spares_gpu_nodes():
     assert reasons(scheduler, pod(cpu=3))["gpu"] == {"node(s) kept their CPU for idle GPUs"}
     assert [*totals(scheduler, pod(cpu=3, extended={"example.com/gpu": 1}))] == ["gpu"]
     assert placer_of(scheduler).choose(shape_of(pod(cpu=1))) == "plain"
+
+
+def test_a_file_that_no_profile_uses_is_refused(tmp_path):
+    files = {"pluginFiles": [str(EXAMPLES / "racks.py")]}
+    configured = {"pluginConfig": [{"name": "Racks", "args": {"racks": {}}}]}
+    for body in (files, files | {"profiles": [configured]}):
+        assert "pluginFiles[0]: no profile enables Racks" in refusal(load, tmp_path, body)
+    assert load(tmp_path, files | {"profiles": [{"plugins": {"filter": {"disabled": [{"name": "Racks"}]}}}]})
+
+
+def test_a_plugin_file_is_not_taken_for_a_configuration():
+    assert "lists it in pluginFiles" in refusal(config.load, EXAMPLES / "racks.py")

@@ -100,6 +100,8 @@ def _predicate(entry: Value) -> tuple[str, tuple[Filter[Any], ...]]:
             return LabelPresence.name, (LabelPresence(_labels(value), value["presence"].flag()),)
         case "serviceAffinity", value:
             return ServiceAffinity.name, (ServiceAffinity(_labels(value.only("labels"))),)
+    if entry["name"].raw in priorities.by_name(1):
+        raise entry["name"].fault(f"{entry['name'].raw} is a priority: list it under priorities")
     name = entry["name"].choice("predicate", [*predicates.BY_NAME, *predicates.ALIASES])
     name = predicates.ALIASES.get(name, name)
     return name, predicates.BY_NAME[name]
@@ -121,6 +123,8 @@ def _priority(entry: Value, known: Mapping[str, tuple[Scorer[Any], ...]]) -> dic
         case "requestedToCapacityRatioArguments", value:
             value.only("shape", "resources")
             return {CapacityRatio(name, _points(value["shape"]), _resources(value["resources"])): weight}
+    if name in predicates.BY_NAME or name in predicates.ALIASES:
+        raise entry["name"].fault(f"{name} is a predicate: list it under predicates")
     return dict.fromkeys(known[entry["name"].choice("priority", known)], weight)
 
 

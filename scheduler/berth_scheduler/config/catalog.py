@@ -79,13 +79,16 @@ class Catalog:
         self._files = files
         self._users: dict[str, user_plugins.Classes] = {}
 
-    def add_file(self, name: str) -> None:
+    def add_file(self, name: str) -> list[str]:
+        """Returns the names of its plugins."""
         path = self._files.locate(name)
-        for plugin, classes in user_plugins.in_file(path, self._files.read(path)).items():
+        found = user_plugins.in_file(path, self._files.read(path))
+        for plugin, classes in found.items():
             if plugin in BUILT_IN or plugin in self._users:
                 other = "a built-in plugin" if plugin in BUILT_IN else "a plugin in an earlier file"
                 raise Invalid(f"{path} defines {quoted(plugin)}, which is the name of {other}")
             self._users[plugin] = classes
+        return list(found)
 
     def check_name(self, name: str) -> None:
         if name not in BUILT_IN and name not in self._users and name not in self._installed:

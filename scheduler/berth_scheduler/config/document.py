@@ -52,6 +52,8 @@ class _Configuration(_Header):
 
 
 def read(files: ConfigFiles, path: Path) -> list[Profile]:
+    if path.suffix == ".py":
+        raise Invalid(f"{path} is Python: give a KubeSchedulerConfiguration that lists it in pluginFiles")
     documents = manifests.parse(files.read(path), str(path))
     if len(documents) != 1:
         place, found = (f"{path}:{documents[1].line}", "a second object") if documents else (path, "nothing")
@@ -80,9 +82,10 @@ def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
 
 def _configured(configuration: _Configuration, files: ConfigFiles) -> list[Profile]:
     catalog = Catalog(files)
+    defined = []
     for index, name in enumerate(configuration.plugin_files):
         with under(f"pluginFiles[{index}]"):
-            catalog.add_file(name)
+            defined.append(catalog.add_file(name))
     found, sorts = [], []
     for index, entry in enumerate(configuration.profiles or [ProfileEntry()]):
         with under(f"profiles[{index}]"):
@@ -92,4 +95,11 @@ def _configured(configuration: _Configuration, files: ConfigFiles) -> list[Profi
             if sorts[-1] != sorts[0]:
                 complaint = f"all profiles share one queue, so this must be {sorts[0][0]}, with the same args"
                 raise Invalid.at("plugins.queueSort", f"{complaint} as in the first profile")
+    for index, names in enumerate(defined):
+        if not any(entry.lists(name) for entry in configuration.profiles for name in names):
+            raise Invalid.at(
+                f"pluginFiles[{index}]",
+                f"no profile enables {' or '.join(names)}: "
+                "list it under a profile's plugins.multiPoint.enabled, or under disabled to keep it off",
+            )
     return found

@@ -57,6 +57,11 @@ class ProfileEntry(Model):
     plugin_config: Annotated[list[_PluginConfig], distinct("name")] = Field(default_factory=list)
     percentage_of_nodes_to_score: Percent = 0
 
+    def lists(self, plugin: str) -> bool:
+        """Whether any point enables or disables it by name."""
+        sets: dict[str, _Choices] = dict(self.plugins)
+        return any(each.name == plugin for one in sets.values() for each in (*one.enabled, *one.disabled))
+
     def args_of(self, plugin: str) -> dict[str, Any]:
         return next((each.args for each in self.plugin_config if each.name == plugin), {})
 
