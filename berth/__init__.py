@@ -14,6 +14,7 @@ from berth.errors import (
     Forbidden,
     Invalid,
     NotFound,
+    StoreFull,
     Unavailable,
     UnknownKind,
 )
@@ -43,6 +44,7 @@ __all__ = [
     "Invalid",
     "NotFound",
     "Result",
+    "StoreFull",
     "Unavailable",
     "UnknownKind",
 ]

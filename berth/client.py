@@ -12,10 +12,11 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import grpc
 import tenacity
 
-from berth import api, operations, retry, wire
-from berth.connection import Connection, channel_options
+from berth import api, operations, retry
+from berth.connection import Connection
 from berth.errors import Expired, Unavailable
 from berth.operations import Call, Operation
+from berth.servers import Servers
 from berth.watching import Change, Mirror
 
 P = ParamSpec("P")
@@ -30,28 +31,23 @@ class _Base:
         """Connect to the cluster in `BERTH_HOME`, or to the one given.
 
         One attempt at a call may take `timeout` seconds. While the cluster gives no answer, calls are
-        repeated for `retry_for` seconds (None: for ever), which never doubles a create.
+        repeated for `retry_for` seconds (None: for ever) and on every server, which never doubles a write.
         """
         self.connection = connection or Connection.load()
         self._timeout = timeout
         self._retry_for = retry_for
-        credentials = grpc.ssl_channel_credentials(*self.connection.pems())
-        self._channel = self._open(self.connection.target, credentials, channel_options())
-        self._stubs = wire.stubs(self._channel)
+        self._servers = Servers(self.connection, self._open)
 
     _open: Callable[..., Any]
 
     def _retries(self, end: float | None = None) -> dict[str, Any]:
         """Arguments for tenacity, with no attempt after `end`."""
         limits = (self._retry_for, end and end - time.monotonic())
-        return retry.policy(min((limit for limit in limits if limit is not None), default=None))
+        seconds = min((limit for limit in limits if limit is not None), default=None)
+        return retry.policy(seconds, attempts=len(self.connection.servers))
 
-    @contextlib.contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except grpc.RpcError as error:
-            raise wire.from_rpc_error(error, self.connection.target) from error
+    def _repeats(self, call: Call) -> dict[str, Any]:
+        return self._retries() | {"before_sleep": lambda _: call.count_attempt()}
 
 
 def _mirror(kind: str, namespace: str | None, labels: str, fields: str, version: int | str) -> Mirror:
@@ -66,7 +62,8 @@ def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Clie
         reply: Any = None
         try:
             while True:
-                reply = tenacity.Retrying(**client._retries())(client._call, steps.send(reply))
+                call = steps.send(reply)
+                reply = tenacity.Retrying(**client._repeats(call))(client._call, call)
         except StopIteration as done:
             result: T = done.value
             return result
@@ -125,11 +122,14 @@ class Client(_Base):
         request = api.LogsRequest(
             namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail
         )
+        # The stream is not repeated, so first find a server that answers.
+        self.get("pod", pod, namespace)
         for chunk in self._stream("Logs", request):
             yield chunk.data
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._servers.channels:
+            channel.close()
 
     def __enter__(self) -> Self:
         return self
@@ -138,17 +138,17 @@ class Client(_Base):
         self.close()
 
     def _call(self, call: Call) -> Any:
-        with self._translated():
-            reply = self._stubs[call.method](call.request, timeout=self._timeout)
+        with self._servers.stub(call.method) as stub:
+            reply = stub(call.request, timeout=self._timeout)
             return [*reply] if call.streams else reply
 
     def _stream(self, method: str, request: Any, timeout: float | None = None) -> Generator[Any, None, None]:
-        stream = self._stubs[method](request, timeout=timeout)
-        try:
-            with self._translated():
+        with self._servers.stub(method) as stub:
+            stream = stub(request, timeout=timeout)
+            try:
                 yield from stream
-        finally:
-            stream.cancel()
+            finally:
+                stream.cancel()
 
     def _follow(
         self, mirror: Mirror, timeout: float | None, relist: bool = True
@@ -194,7 +194,8 @@ def _awaited(
         reply: Any = None
         try:
             while True:
-                reply = await tenacity.AsyncRetrying(**client._retries())(client._call, steps.send(reply))
+                call = steps.send(reply)
+                reply = await tenacity.AsyncRetrying(**client._repeats(call))(client._call, call)
         except StopIteration as done:
             result: T = done.value
             return result
@@ -251,12 +252,14 @@ class AsyncClient(_Base):
         request = api.LogsRequest(
             namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail
         )
+        await self.get("pod", pod, namespace)
         async with contextlib.aclosing(self._stream("Logs", request)) as chunks:
             async for chunk in chunks:
                 yield chunk.data
 
     async def close(self) -> None:
-        await self._channel.close()
+        for channel in self._servers.channels:
+            await channel.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -265,20 +268,20 @@ class AsyncClient(_Base):
         await self.close()
 
     async def _call(self, call: Call) -> Any:
-        with self._translated():
-            reply = self._stubs[call.method](call.request, timeout=self._timeout)
+        with self._servers.stub(call.method) as stub:
+            reply = stub(call.request, timeout=self._timeout)
             return [chunk async for chunk in reply] if call.streams else await reply
 
     async def _stream(
         self, method: str, request: Any, timeout: float | None = None
     ) -> AsyncGenerator[Any, None]:
-        stream = self._stubs[method](request, timeout=timeout)
-        try:
-            with self._translated():
+        with self._servers.stub(method) as stub:
+            stream = stub(request, timeout=timeout)
+            try:
                 async for message in stream:
                     yield message
-        finally:
-            stream.cancel()
+            finally:
+                stream.cancel()
 
     async def _follow(
         self, mirror: Mirror, timeout: float | None, relist: bool = True

@@ -10,7 +10,7 @@ from pathlib import Path
 from berth.errors import Invalid, Unavailable
 
 FORMAT = 1
-# Every API server's certificate carries this name, so one channel can move between their addresses.
+# Every API server's certificate carries this name, whatever its address.
 SERVER_NAME = "apiserver.berth"
 MAX_MESSAGE_BYTES = 32 << 20
 
@@ -37,7 +37,8 @@ class Connection:
             saved = json.loads(path.read_bytes())
             if saved["format"] > FORMAT:
                 raise Invalid(f"{path} was written by a newer Berth: upgrade this one")
-            servers = tuple(map(str, saved["servers"]))
+            if not (servers := tuple(map(str, saved["servers"]))):
+                raise ValueError("it names no server")
             return cls(servers, *(path.parent / saved[name] for name in ("ca", "certificate", "key")))
         except FileNotFoundError:
             raise Unavailable(f"there is no cluster in {path.parent}: start one with `berth up`") from None
@@ -68,8 +69,8 @@ class Connection:
             raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-def channel_options(authority: str = SERVER_NAME, ping_timeout_ms: int = 5000) -> list[tuple[str, int | str]]:
-    """Settings for a channel that notices a dead peer and is quick to find another."""
+def channel_options(authority: str = SERVER_NAME) -> list[tuple[str, int | str]]:
+    """Settings for a channel that notices a frozen peer within 2.5 s, and is quick to reconnect."""
     return [
         ("grpc.default_authority", authority),
         ("grpc.enable_http_proxy", 0),
@@ -81,6 +82,6 @@ def channel_options(authority: str = SERVER_NAME, ping_timeout_ms: int = 5000) -
         ("grpc.min_reconnect_backoff_ms", 2000),
         ("grpc.keepalive_time_ms", 1000),
         ("grpc.http2.max_pings_without_data", 0),
-        # keepalive_timeout_ms alone does nothing.
-        ("grpc.http2.ping_timeout_ms", ping_timeout_ms),
+        # keepalive_timeout_ms alone does nothing. gRPC's own threads answer pings, so a busy peer is in time.
+        ("grpc.http2.ping_timeout_ms", 1500),
     ]

@@ -22,6 +22,7 @@ _HEARTBEAT_SECONDS = LEASE_SECONDS / 8
 # Every heartbeat is answered. A server that is silent for this long is left while the lease still runs.
 _PATIENCE_SECONDS = LEASE_SECONDS / 3
 _REOPEN_SECONDS = 0.05
+STANDING = "standing for election"
 
 
 async def campaign(
@@ -35,6 +36,7 @@ async def campaign(
     `lead` must put the fence on every write, and is cancelled when the term is known to be over. It may
     run on for a while before that, which is harmless: etcd refuses its writes. It may raise Fenced.
     """
+    log.info("%s as %s", STANDING, election)
     candidate = _Candidate(election, identity)
     async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
         # Connections of its own, so that no list or batch queues ahead of a heartbeat.

@@ -63,3 +63,7 @@ class Expired(BerthError):
 
 class Unavailable(BerthError):
     """The cluster gave no answer. A write may or may not have happened; it is safe to send again."""
+
+
+class StoreFull(Unavailable):
+    """etcd has reached its quota, and takes no writes until someone makes room."""

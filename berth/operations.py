@@ -34,6 +34,11 @@ class Call(NamedTuple):
     def streams(self) -> bool:
         return self.method in ("List", "Why")
 
+    def count_attempt(self) -> None:
+        """Tell the server, when this is sent again, that it has been sent before."""
+        if (options := getattr(self.request, "options", None)) and options.request_id:
+            options.attempt += 1
+
 
 Operation: TypeAlias = Generator[Call, Any, T]
 
@@ -60,7 +65,7 @@ class Result:
 
     @property
     def version(self) -> int:
-        """A watch that has reached this version shows the write."""
+        """A watch that has reached this version shows the write, or the state that it was refused on."""
         return self._reply.version
 
     @property
@@ -122,7 +127,7 @@ def apply(
     # A dry run stores nothing, so later batches must bring along what their objects depend on.
     needed: builtins.list[str] = []
     for batch in _batches(map(_as_json, manifests), len):
-        options = api.WriteOptions(dry_run=dry_run, request_id=uuid.uuid4().hex)
+        options = _identified(api.WriteOptions(dry_run=dry_run))
         request = api.ApplyRequest(options=options, manifests=needed + batch, namespace=namespace)
         answered = [Result(reply) for reply in (yield Call("Apply", request)).results[len(needed) :]]
         if check:
@@ -173,8 +178,7 @@ def delete(
         version=as_version(version),
         grace_period_seconds=grace_period_seconds,
     )
-    request = api.DeleteRequest(options=api.WriteOptions(dry_run=dry_run, fence=fence), deletions=[deletion])
-    results = [Result(reply) for reply in (yield Call("Delete", request)).results]
+    results = yield from _delete([deletion], api.WriteOptions(dry_run=dry_run, fence=fence))
     _raise_first(results)
     return results[0]
 
@@ -196,8 +200,7 @@ def update_status_many(objects: Iterable[Object], *, fence: api.Fence | None = N
 
 def delete_many(deletions: Iterable[api.Deletion], *, fence: api.Fence | None = None) -> Operation[Results]:
     """Delete objects."""
-    options = api.WriteOptions(fence=fence, omit_objects=True)
-    return _send("Delete", deletions, lambda batch: api.DeleteRequest(options=options, deletions=batch))
+    return _delete(deletions, api.WriteOptions(fence=fence, omit_objects=True))
 
 
 def bind_many(bindings: Iterable[api.PodBinding], *, fence: api.Fence | None = None) -> Operation[Results]:
@@ -215,11 +218,19 @@ def why(pod: str | api.Pod, namespace: str = "default") -> Operation[dict[str, A
 
 
 def _write(method: str, objects: Iterable[Object], options: api.WriteOptions) -> Operation[Results]:
-    def request(batch: builtins.list[Any]) -> Message:
-        options.request_id = uuid.uuid4().hex
-        return api.WriteRequest(options=options, objects=batch)
+    packed = map(kinds.pack, objects)
+    return _send(method, packed, lambda batch: api.WriteRequest(options=_identified(options), objects=batch))
 
-    return _send(method, map(kinds.pack, objects), request)
+
+def _delete(deletions: Iterable[api.Deletion], options: api.WriteOptions) -> Operation[Results]:
+    return _send(
+        "Delete", deletions, lambda batch: api.DeleteRequest(options=_identified(options), deletions=batch)
+    )
+
+
+def _identified(options: api.WriteOptions) -> api.WriteOptions:
+    options.request_id = uuid.uuid4().hex
+    return options
 
 
 def _send(

@@ -32,7 +32,8 @@ async def _attend(connection: Connection, offer: api.AttachRequest, answerer: An
         while True:
             with contextlib.suppress(Unavailable):
                 async for call in client._stream("Attach", offer):
-                    stream = client._stubs["Answer"]()
+                    with client._servers.stub("Answer") as stub:
+                        stream = stub()
                     task = answers.create_task(_answer(stream, call, answerer))
                     # The caller may go away while a silent container gives us no write to fail on.
                     stream.add_done_callback(lambda _, task=task: task.cancel())

@@ -28,21 +28,24 @@ class Mirror:
         self.selections = list(selections)
         self.objects: dict[str, Object] = {}
         self.version = version
-        self._must_list = not version
+        self.is_listing = not version
+        # Unlike a version that we were given, this is known to exist.
+        self._seen = 0
         self._listing: dict[str, Object] = {}
 
     def request(self) -> api.WatchRequest:
         """The request that opens the next stream."""
         self._listing = {}
-        return api.WatchRequest(selections=self.selections, version=0 if self._must_list else self.version)
+        after = 0 if self.is_listing else self.version
+        return api.WatchRequest(selections=self.selections, version=after, seen_version=self._seen)
 
     def expire(self) -> None:
         """Note that the server can't resume from our version."""
-        self._must_list = True
+        self.is_listing = True
 
     def take(self, batch: api.WatchBatch) -> Iterator[Change]:
         """Apply a batch, one change at a time. Run it to its end."""
-        if self._must_list:
+        if self.is_listing:
             for event in batch.events:
                 obj = kinds.unpack(event.object)
                 self._listing[obj.metadata.uid] = obj
@@ -59,10 +62,10 @@ class Mirror:
                     previous = self.objects.get(uid)
                     self.objects[uid] = obj
                     yield Change("ADDED" if event.type == api.WatchEvent.ADDED else "MODIFIED", obj, previous)
-        self.version = batch.version
+        self.version = self._seen = batch.version
 
     def _adopt_listing(self) -> Iterator[Change]:
-        listing, self._listing, self._must_list = self._listing, {}, False
+        listing, self._listing, self.is_listing = self._listing, {}, False
         for uid in [uid for uid in self.objects if uid not in listing]:
             gone = self.objects.pop(uid)
             yield Change("DELETED", gone, gone)

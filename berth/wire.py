@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import grpc
@@ -27,6 +27,7 @@ CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.Fenced: grpc.StatusCode.FAILED_PRECONDITION,
     errors.Expired: grpc.StatusCode.OUT_OF_RANGE,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
+    errors.StoreFull: grpc.StatusCode.RESOURCE_EXHAUSTED,
 }
 _BY_REASON = {error.__name__: error for error in CODES}
 _NO_ANSWER = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED}
@@ -77,12 +78,17 @@ def from_failure(failure: Failure) -> errors.BerthError:
     return error(failure.message)
 
 
-def from_rpc_error(error: Any, target: str) -> errors.BerthError:
-    """Our error for a failed gRPC call."""
+def answer_in(error: Any) -> errors.BerthError | None:
+    """The error that an API server ended a call with, if one did."""
     for key, value in error.trailing_metadata() or ():
         if key == FAILURE_TRAILER:
             return from_failure(Failure.FromString(value))
-    where = target.removeprefix("ipv4:")
+    return None
+
+
+def from_transport(error: Any, servers: Sequence[str]) -> errors.BerthError:
+    """Our error for a call that gRPC itself failed."""
+    where = ",".join(servers)
     details = error.details() or error.code().name
     if "Connection refused" in details:
         return errors.Unavailable(f"no cluster is running at {where}: start it with `berth up`")

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api
+from berth import api, retry
 from berth.errors import Fenced, Invalid, Unavailable
 from berth_apiserver import leases
 from berth_apiserver.store import layout
@@ -68,7 +67,8 @@ class _Seat:
             self.term = version
             log.info("%s leads %s in term %d", self._candidacy.identity, self._name[1], version)
         else:
-            await self.leave()
+            # Another was first. The lease runs out by itself.
+            self._lease = 0
 
     async def confirm(self, renew: bool) -> None:
         running = _during(self._store.cache, self._name[1], self.term)
@@ -76,17 +76,15 @@ class _Seat:
             self.term = self._lease = self._held_at = 0
 
     async def leave(self) -> None:
-        """End the term, unless the leader has since carried it to another stream."""
-        lease, self._lease = self._lease, 0
+        """End the term, unless the leader has since carried it to another stream. Outwaits an outage."""
         if self._held_at:
             key = layout.key(LEASE, self._name)
-            (ended,) = await self._store.write(
-                [Write([Check(key, self._held_at)], [Put(key, None)])], alone=True
-            )
-            if not ended:
-                return
-        if lease:
-            await self._store.etcd.revoke(lease)
+            ending = Write([Check(key, self._held_at)], [Put(key, None)])
+            # The lease, now without a key, runs out by itself.
+            await retry.forever()(self._store.write, [ending], alone=True)
+        elif self._lease:
+            # If a put of unknown outcome won the election, nobody has heard of that term.
+            await retry.forever()(self._store.etcd.revoke, self._lease)
 
     async def _put(self, obj: api.Lease, lease: int, condition: Check) -> int:
         (version,) = await self._store.write([Write([condition], [leases.put(obj, lease)])], alone=True)
@@ -104,9 +102,7 @@ class Elections:
         the streams that our own shutdown breaks have live leaders, who carry on through another server.
         """
         while seat := await self._leaving.get():
-            # The lease's expiry covers a failure here.
-            with contextlib.suppress(Unavailable):
-                await seat.leave()
+            await seat.leave()
 
     async def campaign(self, heartbeats: AsyncIterator[api.Candidacy]) -> AsyncGenerator[api.Standing, None]:
         first = await anext(heartbeats, None)
@@ -126,13 +122,14 @@ class Elections:
 
             listening = asyncio.create_task(listen())
             listening.add_done_callback(lambda _: watcher.woken.set())
-            our_fault = False
+            goes_on = False
             try:
                 if first.term:
                     await seat.resume(first.term)
                 while not listening.done():
                     watcher.woken.clear()
                     watcher.pending.clear()
+                    self._store.require_etcd()
                     if seat.term:
                         # Only the leader's own heartbeat renews.
                         fresh, renewed = heard > renewed, heard
@@ -143,9 +140,10 @@ class Elections:
                     yield api.Standing(term=seat.term)
                     await watcher.woken.wait()
             except Unavailable:
-                our_fault = True
+                # Our own trouble is no reason to end a live leader's term.
+                goes_on = bool(seat.term)
                 raise
             finally:
                 listening.cancel()
-                if not our_fault:
+                if not goes_on:
                     self._leaving.put_nowait(seat)

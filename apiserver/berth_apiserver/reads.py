@@ -12,7 +12,7 @@ from operator import attrgetter
 from google.protobuf.any_pb2 import Any as Packed
 
 from berth import api, kinds
-from berth.errors import Expired, Invalid
+from berth.errors import Expired, Invalid, Unavailable
 from berth.kinds import Kind
 from berth.pacing import Pacer
 from berth_apiserver import naming
@@ -87,6 +87,8 @@ class Reads:
                 await pacer.pause()
         await self._store.sync()
         cache = self._store.cache
+        if cache.version < request.seen_version:
+            raise Unavailable(f"the API server is at version {cache.version}, behind {request.seen_version}")
         with self._store.watchers.open(match.by_topic) as watcher:
             if request.version:
                 watcher.pending.extend(cache.since(request.version))
@@ -97,6 +99,8 @@ class Reads:
                 yield frames.watch_batch([], version)
             watcher.woken.set()
             while await watcher.woken.wait():
+                # Silence would pass for a quiet cluster, so send the client to another server.
+                self._store.require_etcd()
                 if watcher.cut_off:
                     raise Expired("the watch has fallen too far behind: list again")
                 events = _take(watcher.pending, match)

@@ -17,7 +17,7 @@ from grpc_reflection.v1alpha import reflection
 from berth import api, kinds, retry, wire
 from berth.connection import MAX_MESSAGE_BYTES, Connection
 from berth.errors import BerthError, Invalid, Unavailable
-from berth_apiserver import builtin
+from berth_apiserver import builtin, expiry
 from berth_apiserver.elections import Elections
 from berth_apiserver.leases import NodeLeases
 from berth_apiserver.reads import Reads
@@ -43,11 +43,13 @@ _OPTIONS = [
 _HEALTH_SECONDS = 1
 
 
-async def serve(identity: Connection, etcd_connection: Connection) -> None:
+async def serve(
+    identity: Connection, etcd_connection: Connection, compact_seconds: float, event_seconds: float
+) -> None:
     """Serve at `identity`'s addresses, to holders of certificates from its CA, until cancelled."""
     async with contextlib.AsyncExitStack() as cleanup:
         etcd = Etcd(etcd_connection)
-        cleanup.push_async_callback(etcd.close)
+        cleanup.push_async_callback(etcd.aclose)
         store = await Store.open(etcd)
         reads, writes, elections, node_leases = (
             Reads(store),
@@ -84,8 +86,10 @@ async def serve(identity: Connection, etcd_connection: Connection) -> None:
         cleanup.push_async_callback(server.stop, None)
 
         async with asyncio.TaskGroup() as tasks:
-            for job in (store.run, elections.run, node_leases.run):
-                tasks.create_task(job())
+            tasks.create_task(store.run(compact_seconds))
+            tasks.create_task(elections.run())
+            tasks.create_task(node_leases.run())
+            tasks.create_task(expiry.expire_events(store, event_seconds))
             await _create_builtin_objects(writes)
             _listen(server, identity)
             await server.start()

@@ -52,12 +52,14 @@ class ListChunk(_message.Message):
     def __init__(self, objects: _Optional[_Iterable[_Union[_any_pb2.Any, _Mapping]]] = ..., version: _Optional[int] = ..., continue_token: _Optional[str] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
-    __slots__ = ("selections", "version")
+    __slots__ = ("selections", "version", "seen_version")
     SELECTIONS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    SEEN_VERSION_FIELD_NUMBER: _ClassVar[int]
     selections: _containers.RepeatedCompositeFieldContainer[Selection]
     version: int
-    def __init__(self, selections: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+    seen_version: int
+    def __init__(self, selections: _Optional[_Iterable[_Union[Selection, _Mapping]]] = ..., version: _Optional[int] = ..., seen_version: _Optional[int] = ...) -> None: ...
 
 class WatchEvent(_message.Message):
     __slots__ = ("type", "object")
@@ -94,16 +96,18 @@ class Fence(_message.Message):
     def __init__(self, election: _Optional[str] = ..., term: _Optional[int] = ...) -> None: ...
 
 class WriteOptions(_message.Message):
-    __slots__ = ("dry_run", "fence", "omit_objects", "request_id")
+    __slots__ = ("dry_run", "fence", "omit_objects", "request_id", "attempt")
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     FENCE_FIELD_NUMBER: _ClassVar[int]
     OMIT_OBJECTS_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     dry_run: bool
     fence: Fence
     omit_objects: bool
     request_id: str
-    def __init__(self, dry_run: _Optional[bool] = ..., fence: _Optional[_Union[Fence, _Mapping]] = ..., omit_objects: _Optional[bool] = ..., request_id: _Optional[str] = ...) -> None: ...
+    attempt: int
+    def __init__(self, dry_run: _Optional[bool] = ..., fence: _Optional[_Union[Fence, _Mapping]] = ..., omit_objects: _Optional[bool] = ..., request_id: _Optional[str] = ..., attempt: _Optional[int] = ...) -> None: ...
 
 class WriteRequest(_message.Message):
     __slots__ = ("options", "objects")

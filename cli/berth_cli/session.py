@@ -46,7 +46,7 @@ def connect() -> berth.Client:
     """A patient client, once an impatient one has shown that the cluster is there."""
     with berth.Client(timeout=10, retry_for=0.7) as probe:
         probe.get("namespace", "default")
-    return berth.Client(probe.connection, retry_for=PATIENCE)
+    return berth.Client(probe._servers.best_first, retry_for=PATIENCE)
 
 
 class Session:

@@ -63,7 +63,7 @@ async def test_etcd_takes_no_certificate_of_the_clusters_ca(plane):
     etcd = Etcd(dataclasses.replace(plane.etcd_connection, certificate=admin.certificate, key=admin.key))
     with pytest.raises(Unavailable):
         await etcd.revision()
-    await etcd.close()
+    await etcd.aclose()
 
 
 def test_reflection_describes_the_services_and_the_objects(plane):
@@ -119,7 +119,7 @@ async def test_a_server_that_slept_through_a_compaction_catches_up(plane, namesp
             (last,) = writer.apply([pod("new", namespace)])
             etcd = Etcd(plane.etcd_connection)
             await etcd.compact(layout.revision_of(last.version))
-            await etcd.close()
+            await etcd.aclose()
         finally:
             sleeper.send_signal(signal.SIGCONT)
         assert [change.type for change in itertools.islice(changes, 2)] == ["DELETED", "ADDED"]
@@ -134,7 +134,7 @@ async def test_a_write_that_spans_keys_is_whole_or_absent_and_fails_alone(plane)
     etcd = Etcd(plane.etcd_connection)
     versions = await commit.commit(etcd, 0, [write(b"a", True), write(b"b", False), write(b"c", True)])
     stored = [await etcd.get(b"/berth/test/" + name) is not None for name in (b"a31", b"b0", b"b31", b"c0")]
-    await etcd.close()
+    await etcd.aclose()
     assert (versions[1], versions[2] - versions[0]) == (0, 64)
     assert stored == [True, False, False, True]
 
@@ -152,7 +152,7 @@ async def test_an_etcd_that_is_not_ours_is_left_untouched(key, value, says):
         revision, _ = await etcd.transact([([], [Put(key, value)])])
         assert plane.restart("apiserver-1", wait=False).wait(30) == 1
         assert await etcd.revision() == revision
-        await etcd.close()
+        await etcd.aclose()
         assert says in plane.log("apiserver-1") and "Traceback" not in plane.log("apiserver-1")
 
 

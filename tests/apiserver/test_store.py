@@ -24,7 +24,8 @@ def test_the_stored_form_of_format_1():
     assert layout.new_format_record() == b'{"format": 1, "epoch": 0}'
     assert layout.key(POD, ("shop", "web")) == b"/berth/objects/pods/shop/web"
     assert layout.key(kinds.find("nodes"), ("", "a")) == b"/berth/objects/nodes//a"
-    assert layout.value(258, b"message") == b"\x01\x01\x02message"
+    assert layout.value(258, b"message", 7, b"request.\0\3") == b"\1\1\2\0\0\0\0\0\0\0\7request.\0\3message"
+    assert layout.repeat_key(layout.request("id")) == b"/berth/repeats/ee19384b32f2fdd9"
     assert layout.version(2, 37, 5) == 2_000000000037_0005
 
 

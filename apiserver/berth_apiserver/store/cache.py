@@ -32,6 +32,7 @@ class Entry(NamedTuple):
     tag: str
     create_revision: int
     lease: int
+    mark: bytes
 
     def decode(self) -> Object:
         return self.kind.message.FromString(self.data)
@@ -56,6 +57,8 @@ class Cache:
         self.floor = self.version
         self.objects: dict[Kind, dict[Name, Entry]] = {kind: {} for kind in kinds.KINDS}
         self.pods_by_node: dict[str, dict[Name, Entry]] = {}
+        # For each request that was sent again: its latest attempt, and the revision that recorded it.
+        self.repeats: dict[bytes, tuple[int, int]] = {}
         self._history: deque[Transition] = deque()
         self._history_bytes = 0
 
@@ -67,22 +70,23 @@ class Cache:
         """Add part of the state at the starting revision."""
         for kv in stored:
             if place := layout.split_key(kv.key):
-                position, message = layout.split_value(kv.value)
-                version = layout.version(self.epoch, kv.mod_revision, position)
-                self._set(*place, _entry(*place, message, version, kv))
+                self._set(*place, self._entry(*place, kv))
+            else:
+                self._note_repeat(kv, deleted=False)
 
     def advance(self, events: Iterable[tuple[KeyValue, bool]]) -> list[Transition]:
         """Apply whole revisions of etcd's (key, deleted) events."""
-        transitions, position = [], -1
+        transitions, version = [], 0
         for kv, deleted in events:
             if kv.mod_revision != self.revision:
-                self.revision, position = kv.mod_revision, -1
+                self.revision = kv.mod_revision
+                version = layout.version(self.epoch, self.revision, 0) - 1
             place = layout.split_key(kv.key)
             if place is None:
+                self._note_repeat(kv, deleted)
                 continue
-            position, message = (position + 1, b"") if deleted else layout.split_value(kv.value)
-            version = layout.version(self.epoch, self.revision, position)
-            new = None if deleted else _entry(*place, message, version, kv)
+            new = None if deleted else self._entry(*place, kv)
+            version = new.version if new else version + 1
             transitions.append(Transition(version, *place, self._set(*place, new), new))
         self._remember(transitions)
         return transitions
@@ -111,6 +115,19 @@ class Cache:
                 then[transition.name] = transition.old
         return filter(None, then.values())
 
+    def _entry(self, kind: Kind, name: Name, kv: KeyValue) -> Entry:
+        position, _, mark, message = layout.split_value(kv.value)
+        version = layout.version(self.epoch, kv.mod_revision, position)
+        tag = sys.intern(api.Pod.FromString(message).spec.node_name) if kind is POD else name[1]
+        data = layout.with_version(message, version)
+        return Entry(kind, name, data, version, tag, kv.create_revision, kv.lease, mark)
+
+    def _note_repeat(self, kv: KeyValue, deleted: bool) -> None:
+        if deleted:
+            self.repeats.pop(kv.key, None)
+        elif kv.key.startswith(layout.REPEATS):
+            self.repeats[kv.key] = int(layout.split_value(kv.value).message), kv.mod_revision
+
     def _set(self, kind: Kind, name: Name, new: Entry | None) -> Entry | None:
         objects = self.objects[kind]
         old = objects.get(name)
@@ -135,13 +152,6 @@ class Cache:
             oldest = self._history.popleft()
             self._history_bytes -= _weight(oldest)
             self.floor = oldest.version
-
-
-def _entry(kind: Kind, name: Name, message: bytes, version: int, kv: KeyValue) -> Entry:
-    tag = sys.intern(api.Pod.FromString(message).spec.node_name) if kind is POD else name[1]
-    return Entry(
-        kind, name, layout.with_version(message, version), version, tag, kv.create_revision, kv.lease
-    )
 
 
 def _weight(transition: Transition) -> int:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from berth_apiserver.store import layout
 from berth_apiserver.store.etcd import MAX_ITEMS, Check, Etcd, Put
 
-# etcd refuses a request over 1.5 MiB. This leaves room for the framing of MAX_ITEMS items.
-_MAX_BYTES = 1_300_000
+# etcd refuses a request over 1.5 MiB. This leaves room for the framing and headers of MAX_ITEMS items.
+_MAX_BYTES = 1_250_000
 
 
 class Write(NamedTuple):
@@ -17,6 +17,9 @@ class Write(NamedTuple):
 
     checks: Sequence[Check]
     puts: Sequence[Put]
+    # Stored with each put.
+    term: int = 0
+    mark: bytes = b""
 
 
 def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
@@ -48,10 +51,10 @@ async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write]) -> list[int]:
     versions = []
     for run in transactions(writes):
         items, place = [], 0
-        for checks, puts in run:
+        for checks, puts, term, mark in run:
             stored = [
-                put if put.value is None else Put(put.key, layout.value(place + offset, put.value), put.lease)
-                for offset, put in enumerate(puts)
+                Put(key, None if message is None else layout.value(at, message, term, mark), lease)
+                for at, (key, message, lease) in enumerate(puts, place)
             ]
             items.append((checks, stored))
             place += len(puts)

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import grpc
 from aetcd import rpc
 
 from berth.connection import Connection, channel_options
-from berth.errors import Expired, Unavailable
+from berth.errors import Expired, StoreFull, Unavailable
 
 ETCD_NAME = "etcd.berth"
-# A call sent just as etcd's leader dies hangs for longer than this, and its outcome is unknown anyway.
 DEADLINE_SECONDS = 5
+# Asking for the revision is cheap, so a member that takes longer is given up on.
+_PROBE_SECONDS = 1
+_FULL = (
+    "etcd is full, so the cluster can be read but not changed: "
+    "`berth up` frees what room it can, and `berth up --etcd-quota SIZE` allows more"
+)
 # Without this, a member that is cut off from the others answers a watch with silence.
 _REQUIRE_LEADER = (("hasleader", "true"),)
 _PAGE = 2000
@@ -53,32 +59,45 @@ class Put(NamedTuple):
 class _Member:
     def __init__(self, address: str, credentials: grpc.ChannelCredentials) -> None:
         self.address = address
-        options = channel_options(ETCD_NAME, ping_timeout_ms=2000)
-        self.channel = grpc.aio.secure_channel(f"ipv4:{address}", credentials, options)
+        self.channel = grpc.aio.secure_channel(f"ipv4:{address}", credentials, channel_options(ETCD_NAME))
         self.kv = rpc.KVStub(self.channel)
         self.watch = rpc.WatchStub(self.channel)
         self.lease = rpc.LeaseStub(self.channel)
+        self.waits: set[asyncio.Timeout] = set()
+
+    def abandon(self) -> None:
+        """Fail the calls that now wait for this member."""
+        while self.waits:
+            self.waits.pop().reschedule(0)
 
 
 class Etcd:
-    """Talks to one member, and moves to the next after any failure."""
+    """Talks to one member, and moves to the next when that fails.
+
+    A write sent just as etcd's leader dies hangs for many seconds. So calls in flight are abandoned, with
+    an unknown outcome, once `revision` meets a new leader or a failed member. Call that often.
+    """
 
     def __init__(self, connection: Connection) -> None:
         credentials = grpc.ssl_channel_credentials(*connection.pems())
         self._members = [_Member(address, credentials) for address in connection.servers]
+        self._raft_term = 0
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for member in self._members:
             await member.channel.close()
 
     async def revision(self) -> int:
         """The current revision, confirmed by a quorum."""
-        with self._member() as member:
-            reply = await _call(member.kv.Range, rpc.RangeRequest(key=_ALL, count_only=True))
+        async with self._using() as member:
+            reply = await _call(member.kv.Range, rpc.RangeRequest(key=_ALL, count_only=True), _PROBE_SECONDS)
+        if 0 < self._raft_term < reply.header.raft_term:
+            member.abandon()
+        self._raft_term = reply.header.raft_term
         return int(reply.header.revision)
 
     async def get(self, key: bytes) -> bytes | None:
-        with self._member() as member:
+        async with self._using() as member:
             reply = await _call(member.kv.Range, rpc.RangeRequest(key=key))
         return bytes(reply.kvs[0].value) if reply.kvs else None
 
@@ -86,7 +105,7 @@ class Etcd:
         """The whole keyspace at one revision, in pages."""
         request = rpc.RangeRequest(key=_ALL, range_end=_ALL, revision=revision, limit=_PAGE)
         while True:
-            with self._member() as member:
+            async with self._using() as member:
                 reply = await _call(member.kv.Range, request, timeout=6 * DEADLINE_SECONDS)
             yield reply.kvs
             if not reply.more:
@@ -97,20 +116,21 @@ class Etcd:
         """Every later change, as (key, deleted), in whole revisions. Raises Expired if compacted."""
         # Start one early: a watch that starts just at the compaction revision loses a delete there.
         create = rpc.WatchCreateRequest(key=_ALL, range_end=_ALL, start_revision=after)
-        with self._member() as member:
-            stream = member.watch.Watch(metadata=_REQUIRE_LEADER)
-            try:
-                await stream.write(rpc.WatchRequest(create_request=create))
-                async for reply in stream:
-                    if reply.compact_revision:
-                        raise Expired(f"etcd has compacted revision {after}")
-                    if reply.canceled:
-                        break
-                    events = (event for event in reply.events if event.kv.mod_revision > after)
-                    yield [(event.kv, event.type == rpc.Event.DELETE) for event in events]
-            finally:
-                stream.cancel()
-            raise Unavailable(f"etcd at {member.address} ended the watch")
+        member = self._members[0]
+        stream = member.watch.Watch(iter([rpc.WatchRequest(create_request=create)]), metadata=_REQUIRE_LEADER)
+        try:
+            while member is self._members[0]:
+                async with self._using():
+                    reply = await stream.read()
+                if reply is not grpc.aio.EOF and reply.compact_revision:
+                    raise Expired(f"etcd has compacted revision {after}")
+                if reply is grpc.aio.EOF or reply.canceled:
+                    break
+                events = (event for event in reply.events if event.kv.mod_revision > after)
+                yield [(event.kv, event.type == rpc.Event.DELETE) for event in events]
+        finally:
+            stream.cancel()
+        raise Unavailable(f"the watch on etcd at {member.address} has ended")
 
     async def transact(
         self, items: Sequence[tuple[Sequence[Check], Sequence[Put]]]
@@ -120,11 +140,14 @@ class Etcd:
         All checks see the state before the transaction, and no key may be put twice.
         """
         request = rpc.TxnRequest()
+        if any(put.value is not None for _, puts in items for put in puts):
+            # Never run. etcd's quota overlooks nested puts, and from 3.6 lets a request without any pass.
+            request.failure.add().request_put.key = _ALL
         for start in range(0, len(items), _GROUP_ITEMS):
             group = request.success.add().request_txn.success
             for checks, puts in items[start : start + _GROUP_ITEMS]:
                 _fill(group.add().request_txn, checks, puts)
-        with self._member() as member:
+        async with self._using() as member:
             reply = await _call(member.kv.Txn, request)
         held = [
             item.response_txn.succeeded for group in reply.responses for item in group.response_txn.responses
@@ -133,36 +156,52 @@ class Etcd:
 
     async def compact(self, revision: int) -> None:
         # Another API server may have been first.
-        with contextlib.suppress(Expired), self._member() as member:
-            await _call(member.kv.Compact, rpc.CompactionRequest(revision=revision))
+        with contextlib.suppress(Expired):
+            async with self._using() as member:
+                await _call(member.kv.Compact, rpc.CompactionRequest(revision=revision))
 
     async def grant(self, seconds: int) -> int:
-        with self._member() as member:
+        async with self._using() as member:
             return int((await _call(member.lease.LeaseGrant, rpc.LeaseGrantRequest(TTL=seconds))).ID)
 
     async def revoke(self, lease: int) -> None:
-        with self._member() as member:
-            await _call(member.lease.LeaseRevoke, rpc.LeaseRevokeRequest(ID=lease))
+        async with self._using() as member:
+            call = _call(member.lease.LeaseRevoke, rpc.LeaseRevokeRequest(ID=lease))
+            if await call.code() != grpc.StatusCode.NOT_FOUND:
+                await call
 
     async def renew(self, leases: Sequence[int]) -> list[bool]:
         """Renew leases, on a stream of their own. Returns which were still alive."""
         requests = [rpc.LeaseKeepAliveRequest(ID=lease) for lease in leases]
-        with self._member() as member:
+        async with self._using() as member:
             replies = _call(member.lease.LeaseKeepAlive, iter(requests))
             alive = {reply.ID async for reply in replies if reply.TTL > 0}
         return [lease in alive for lease in leases]
 
-    @contextlib.contextmanager
-    def _member(self) -> Iterator[_Member]:
+    @contextlib.asynccontextmanager
+    async def _using(self) -> AsyncIterator[_Member]:
         member = self._members[0]
         try:
-            yield member
+            async with asyncio.timeout(None) as wait:
+                member.waits.add(wait)
+                try:
+                    yield member
+                finally:
+                    member.waits.discard(wait)
+        except TimeoutError:
+            raise Unavailable(f"etcd at {member.address} failed, or changed leaders, in mid-call") from None
         except grpc.aio.AioRpcError as error:
-            if "compacted" in (error.details() or ""):
+            details = error.details() or error.code().name
+            if "compacted" in details:
                 raise Expired("etcd has compacted that revision") from error
-            if self._members[0] is member:
+            if "database space exceeded" in details:
+                raise StoreFull(_FULL) from error
+            if error.code() == grpc.StatusCode.NOT_FOUND:
+                raise Unavailable("a lease ran out before etcd could use it") from error
+            if self._members[0] is member and len(self._members) > 1:
                 self._members.append(self._members.pop(0))
-            raise Unavailable(f"etcd at {member.address}: {error.details()}") from error
+                member.abandon()
+            raise Unavailable(f"etcd at {member.address}: {details}") from error
 
 
 def _call(method: Any, request: Any, timeout: float = DEADLINE_SECONDS) -> Any:

@@ -1,13 +1,16 @@
 """The stored format: keys, values and versions. docs/architecture.md describes it.
 
 /berth/format                            {"format": 1, "epoch": N}
-/berth/objects/PLURAL/NAMESPACE/NAME     one encoding byte, two of position, then the message
+/berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message
+/berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
 """
 
 from __future__ import annotations
 
+import hashlib
 import json
-from typing import TypeAlias
+import struct
+from typing import NamedTuple, TypeAlias
 
 from berth import kinds
 from berth.errors import Invalid
@@ -17,8 +20,10 @@ FORMAT = 1
 FORMAT_KEY = b"/berth/format"
 PREFIX = b"/berth/"
 _OBJECTS = "/berth/objects/"
-_PROTOBUF = b"\x01"
-_HEADER_BYTES = 3
+REPEATS = b"/berth/repeats/"
+_PROTOBUF = 1
+# Encoding, position, term and mark.
+_HEADER = struct.Struct(">BHQ10s")
 _BY_PLURAL = {kind.plural: kind for kind in kinds.KINDS}
 
 # A version is epoch, revision and position in decimal, so that people can read them off.
@@ -50,13 +55,36 @@ def split_key(key: bytes) -> tuple[Kind, Name] | None:
     return None
 
 
-def value(position: int, message: bytes) -> bytes:
-    """A put stores its place in its transaction, because etcd tells that to watches but not to lists."""
-    return _PROTOBUF + position.to_bytes(2) + message
+class Value(NamedTuple):
+    # The put's place in its transaction, which etcd tells to watches but not to lists.
+    position: int
+    # The term that the writer claimed, or 0. It lets anyone check the fence from etcd's history.
+    term: int
+    # Which item of which request wrote this.
+    mark: bytes
+    message: bytes
 
 
-def split_value(value: bytes) -> tuple[int, bytes]:
-    return int.from_bytes(value[1:_HEADER_BYTES]), value[_HEADER_BYTES:]
+def value(position: int, message: bytes, term: int = 0, mark: bytes = b"") -> bytes:
+    return _HEADER.pack(_PROTOBUF, position, term, mark) + message
+
+
+def split_value(value: bytes) -> Value:
+    _, position, term, mark = _HEADER.unpack_from(value)
+    return Value(position, term, mark, value[_HEADER.size :])
+
+
+def request(request_id: str) -> bytes:
+    """A request's short name, with which the marks of its items begin."""
+    return hashlib.blake2b(request_id.encode(), digest_size=8).digest()
+
+
+def mark(request: bytes, item: int) -> bytes:
+    return request + item.to_bytes(2)
+
+
+def repeat_key(request: bytes) -> bytes:
+    return REPEATS + request.hex().encode()
 
 
 def with_version(message: bytes, version: int) -> bytes:

@@ -11,7 +11,7 @@ from berth import kinds, retry
 from berth.errors import Expired, Invalid, Unavailable
 from berth_apiserver.store import commit, layout
 from berth_apiserver.store.batcher import Batcher
-from berth_apiserver.store.cache import Cache
+from berth_apiserver.store.cache import Cache, Transition
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import DEADLINE_SECONDS, Check, Etcd, Put
 from berth_apiserver.store.watchers import Watchers
@@ -23,7 +23,10 @@ ELECTIONS_NAMESPACE = "kube-system"
 # Idle watchers hear from us this often, so that their versions stay within the history.
 _BOOKMARK_SECONDS = 5
 # etcd keeps between one and two such periods of history, for API servers that lose their watch.
-_COMPACT_SECONDS = 150
+COMPACT_SECONDS = 150
+_PROBE_EVERY_SECONDS = 0.25
+# Reads outwait an election of etcd's. A longer silence is an outage, in which every call fails at once.
+_OUTAGE_SECONDS = 2
 
 
 class Store:
@@ -32,6 +35,7 @@ class Store:
         self.cache = cache
         self.watchers = Watchers()
         self._advanced = asyncio.Event()
+        self._outage = ""
         self._commits = Batcher(self._commit)
         self._probes = Batcher(self._probe)
 
@@ -45,13 +49,20 @@ class Store:
                 cache = await _load(etcd)
         return cls(etcd, cache)
 
-    async def run(self) -> None:
+    async def run(self, compact_seconds: float) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for job in (self._follow, self._commits.run, self._probes.run, self._bookmark, self._compact):
+            for job in (self._follow, self._commits.run, self._probes.run, self._monitor, self._bookmark):
                 tasks.create_task(job())
+            tasks.create_task(self._compact(compact_seconds))
+
+    def require_etcd(self) -> None:
+        """Raises Unavailable during an outage. Watchers are woken when one begins, to ask this."""
+        if self._outage:
+            raise Unavailable(self._outage)
 
     async def sync(self) -> None:
         """Wait until the cache shows every write that was acknowledged, by any server, before now."""
+        self.require_etcd()
         (revision,) = await self._probes.submit([None])
         await self._reach(revision)
 
@@ -66,10 +77,31 @@ class Store:
         return versions
 
     async def _commit(self, writes: Sequence[Write]) -> list[int]:
+        self.require_etcd()
         return await commit.commit(self.etcd, self.cache.epoch, writes)
 
     async def _probe(self, readers: list[None]) -> list[int]:
-        return [await self.etcd.revision()] * len(readers)
+        try:
+            revision: int = await retry.within(_OUTAGE_SECONDS)(self.etcd.revision)
+        except Unavailable as error:
+            if not self._outage:
+                log.warning("refusing all calls until etcd answers: %s", error)
+            self._outage = (
+                "no quorum: the API server cannot reach a majority of etcd's members (see `berth status`). "
+                "Running pods are not affected, and all resumes when etcd is back"
+            )
+            self.watchers.wake_all()
+            raise Unavailable(self._outage) from error
+        if self._outage:
+            log.info("etcd answers again")
+            self._outage = ""
+        return [revision] * len(readers)
+
+    async def _monitor(self) -> None:
+        while True:
+            with contextlib.suppress(Unavailable):
+                await self._probes.submit([None])
+            await asyncio.sleep(_PROBE_EVERY_SECONDS)
 
     async def _reach(self, revision: int) -> None:
         if self.cache.revision >= revision:
@@ -98,8 +130,8 @@ class Store:
                     async for events in batches:
                         transitions = self.cache.advance(events)
                         self.watchers.deliver(transitions, self.cache.floor)
-                        # A new leader waits for its own watch to reach its term.
-                        if any(t.kind is LEASE and t.name[0] == ELECTIONS_NAMESPACE for t in transitions):
+                        # Writers wait for their own watch to reach a term, or the version of a repeat.
+                        if len(transitions) < len(events) or any(map(_is_election, transitions)):
                             self.watchers.wake_all()
                         self._announce()
             except Expired as error:
@@ -117,15 +149,19 @@ class Store:
             await asyncio.sleep(_BOOKMARK_SECONDS)
             self.watchers.wake_all()
 
-    async def _compact(self) -> None:
+    async def _compact(self, period: float) -> None:
         compacted = 0
         while True:
             revision = self.cache.revision
-            await asyncio.sleep(_COMPACT_SECONDS)
+            await asyncio.sleep(period)
             if revision > compacted:
                 with contextlib.suppress(Unavailable):
                     await self.etcd.compact(revision)
                     compacted = revision
+
+
+def _is_election(transition: Transition) -> bool:
+    return transition.kind is LEASE and transition.name[0] == ELECTIONS_NAMESPACE
 
 
 async def _load(etcd: Etcd) -> Cache:

@@ -10,11 +10,13 @@ from berth.errors import BerthError, Fenced, UnknownKind
 from berth.kinds import Kind
 from berth.pacing import Pacer
 from berth_apiserver import elections
+from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Check, Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import Store
-from berth_apiserver.writes.step import CREATED, DELETED, NAMESPACE, Decision, Step, View
+from berth_apiserver.writes import repeats
+from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
 
 
 class Batch:
@@ -30,9 +32,11 @@ class Batch:
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
-        for item in items:
+        self._request = layout.request(options.request_id) if options.request_id else b""
+        for index, item in enumerate(items):
             result = self._response.results.add()
             if isinstance(item, Step):
+                item.mark = self._request and layout.mark(self._request, index)
                 result.inert_fields.extend(item.inert_fields)
                 self._pending.append((item, result))
             else:
@@ -40,6 +44,8 @@ class Batch:
 
     async def run(self, *, all_or_none: bool = False) -> api.WriteResponse:
         """With `all_or_none`, nothing is written unless every step of a served kind is valid."""
+        if self._request and self._options.attempt and not self._options.dry_run:
+            await self._take_over()
         current = all_or_none or self._options.dry_run
         while self._pending:
             if current:
@@ -48,12 +54,28 @@ class Batch:
             current, all_or_none = True, False
         return self._response
 
+    async def _take_over(self) -> None:
+        """Settle the steps that earlier attempts have carried out."""
+        written = await repeats.take_over(self._store, self._request, self._options.attempt)
+        for step, result in self._pending:
+            entry = written.get(step.mark) or self._store.cache.objects[step.kind].get(step.name)
+            if entry and entry.mark == step.mark:
+                outcome = CREATED if layout.revision_of(entry.version) == entry.create_revision else CHANGED
+                self._report(result, step.kind, Decision(outcome, entry.decode()), entry.version)
+        self._drop_settled()
+
+    def _guards(self, view: View) -> list[Check]:
+        """What every write of this batch checks, besides its own object."""
+        options = self._options
+        guards = [elections.check(view.cache, options.fence)] if options.HasField("fence") else []
+        if self._request:
+            guards.append(repeats.check(view.cache, self._request, options.attempt))
+        return guards
+
     async def _round(self, current: bool, all_or_none: bool) -> None:
-        view = View(self._store.cache, time.time())
+        view = View(self._store.cache, time.time(), is_repeat=self._options.attempt > 0)
         try:
-            fence = (
-                [elections.check(view.cache, self._options.fence)] if self._options.HasField("fence") else []
-            )
+            guards = self._guards(view)
         except Fenced as error:
             if current:
                 for _, result in self._pending:
@@ -63,7 +85,7 @@ class Batch:
 
         planned: list[tuple[api.WriteResult, Kind, Decision, Write]] = []
         seen: set[tuple[Kind, Name]] = set()
-        pacer = Pacer()
+        pacer, term = Pacer(), self._options.fence.term
         for step, result in self._pending:
             if pacer.is_due():
                 await pacer.pause()
@@ -84,7 +106,8 @@ class Batch:
             if follows:
                 continue
             if decision.writes and not self._options.dry_run:
-                planned.append((result, step.kind, decision, _write(view, step.kind, name, decision, fence)))
+                write = Write(*_change(view, step.kind, name, decision, guards), term, step.mark)
+                planned.append((result, step.kind, decision, write))
             elif current:
                 self._report(result, step.kind, decision, int(decision.obj.metadata.resource_version or 0))
 
@@ -95,6 +118,9 @@ class Batch:
             for (result, kind, decision, _), version in zip(planned, versions, strict=True):
                 if version:
                     self._report(result, kind, decision, version)
+        self._drop_settled()
+
+    def _drop_settled(self) -> None:
         self._pending = [(step, result) for step, result in self._pending if not _is_settled(result)]
 
     def _report(self, result: api.WriteResult, kind: Kind, decision: Decision, version: int) -> None:
@@ -105,6 +131,7 @@ class Batch:
 
     def _refuse(self, result: api.WriteResult, error: BerthError) -> None:
         result.failure.CopyFrom(wire.to_failure(error))
+        result.version = self._store.cache.version
         self._any_refused |= not isinstance(error, UnknownKind)
 
     def _withhold(self) -> None:
@@ -117,14 +144,16 @@ def _is_settled(result: api.WriteResult) -> bool:
     return result.outcome != api.WriteResult.FAILED or result.HasField("failure")
 
 
-def _write(view: View, kind: Kind, name: Name, decision: Decision, fence: list[Check]) -> Write:
+def _change(
+    view: View, kind: Kind, name: Name, decision: Decision, guards: list[Check]
+) -> tuple[list[Check], list[Put]]:
     own = view.cache.unchanged(kind, name)
-    checks = [own, *fence]
+    checks = [own, *guards]
     if decision.outcome == DELETED:
-        return Write(checks, [Put(own.key, None)])
+        return checks, [Put(own.key, None)]
     # So that nothing slips into a namespace once it is being emptied. If this batch is just now
     # writing the namespace, the check fails and the next round succeeds.
     if decision.outcome == CREATED and kind.namespaced:
         checks.append(view.cache.unchanged(NAMESPACE, ("", name[0])))
     decision.obj.metadata.ClearField("resource_version")
-    return Write(checks, [Put(own.key, decision.obj.SerializeToString())])
+    return checks, [Put(own.key, decision.obj.SerializeToString())]

@@ -24,6 +24,11 @@ class Delete(Step):
         self._deletion = deletion
 
     def decide(self, old: Object, view: View) -> Decision:
+        if old is None and view.is_repeat and self._deletion.uid:
+            # A delete leaves no mark. The object is gone, which is what the earlier attempt was for.
+            gone = api.ObjectMeta(namespace=self.name[0], name=self.name[1], uid=self._deletion.uid)
+            gone.resource_version = str(view.cache.version)
+            return Decision(DELETED, self.kind.message(metadata=gone), writes=False)
         self.require(old, self._deletion.uid, str(self._deletion.version or ""))
         if builtin.includes(old):
             raise Forbidden(f"{self} is part of the cluster, and cannot be deleted")

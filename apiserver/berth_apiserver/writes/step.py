@@ -29,9 +29,10 @@ class Decision(NamedTuple):
 class View:
     """The cluster as a step sees it: the cache, with what earlier steps of its batch have decided."""
 
-    def __init__(self, cache: Cache, now: float) -> None:
+    def __init__(self, cache: Cache, now: float, is_repeat: bool = False) -> None:
         self.cache = cache
         self.now = now
+        self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}
         self._priority_classes: list[api.PriorityClass] | None = None
 
@@ -62,6 +63,8 @@ class Step(ABC):
     """One item of a write call. It does no I/O, and is asked again whenever its object has changed."""
 
     inert_fields: Sequence[str] = ()
+    # Stored with what it writes.
+    mark = b""
 
     def __init__(self, kind: Kind, namespace: str, name: str) -> None:
         if kind.read_only:

@@ -1,0 +1,39 @@
+"""Makes a request that is sent several times take effect once.
+
+A repeat first records its attempt's number in etcd. Every write checks that record, so no earlier
+attempt can commit after that, however long it was held up. What those did commit bears the request's mark.
+"""
+
+from __future__ import annotations
+
+from berth.errors import Unavailable
+from berth_apiserver.store import layout
+from berth_apiserver.store.cache import Cache, Entry
+from berth_apiserver.store.commit import Write
+from berth_apiserver.store.etcd import Check, Put
+from berth_apiserver.store.store import Store
+
+# Far longer than any server or network holds on to a request.
+_RECORD_SECONDS = 3600
+
+
+def check(cache: Cache, request: bytes, attempt: int) -> Check:
+    """What this attempt's transactions must check. Raises Unavailable if it has been superseded."""
+    key = layout.repeat_key(request)
+    latest, revision = cache.repeats.get(key, (0, 0))
+    if latest > attempt:
+        raise Unavailable("a later attempt at this request has taken over")
+    return Check(key, revision)
+
+
+async def take_over(store: Store, request: bytes, attempt: int) -> dict[bytes, Entry]:
+    """Shut out earlier attempts. Returns what they wrote, by mark, as far back as the history goes."""
+    await store.sync()
+    lease = await store.etcd.grant(_RECORD_SECONDS)
+    while True:
+        unchanged = check(store.cache, request, attempt)
+        record = Put(unchanged.key, b"%d" % attempt, lease)
+        if all(await store.write([Write([unchanged], [record])], alone=True)):
+            written = (transition.new for transition in store.cache.since(store.cache.floor))
+            return {entry.mark: entry for entry in written if entry and entry.mark.startswith(request)}
+        await store.sync()

@@ -1,0 +1,66 @@
+"""A client's channels, one to each API server, and which of them to use."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import grpc
+
+from berth import wire
+from berth.connection import Connection, channel_options
+from berth.errors import Unavailable
+
+
+@dataclass
+class _Server:
+    address: str
+    channel: Any
+    stubs: dict[str, Any]
+    # What it said, if it answered its latest call with Unavailable.
+    excuse: Unavailable | None = None
+
+
+class Servers:
+    """Stays with one server until that is unavailable, then moves to the next.
+
+    gRPC's own failover would stay with a server that is connected but has lost etcd.
+    """
+
+    def __init__(self, connection: Connection, open_channel: Callable[..., Any]) -> None:
+        self._connection = connection
+        credentials = grpc.ssl_channel_credentials(*connection.pems())
+        self.channels = [
+            open_channel(to.target, credentials, channel_options()) for to in connection.to_each_server()
+        ]
+        self._line = [
+            _Server(address, channel, wire.stubs(channel))
+            for address, channel in zip(connection.servers, self.channels, strict=True)
+        ]
+
+    @property
+    def best_first(self) -> Connection:
+        """The connection, starting with the server now in use."""
+        return replace(self._connection, servers=tuple(server.address for server in self._line))
+
+    @contextlib.contextmanager
+    def stub(self, method: str) -> Iterator[Any]:
+        """Make one call in this block. Its failure comes out as one of Berth's errors."""
+        line = self._line
+        server = line[0]
+        try:
+            yield server.stubs[method]
+        except grpc.RpcError as error:
+            answer = wire.answer_in(error)
+            failure = answer or wire.from_transport(error, self._connection.servers)
+            server.excuse = answer if isinstance(answer, Unavailable) else None
+            if isinstance(failure, Unavailable):
+                if self._line[0] is server:
+                    self._line = [*line[1:], server]
+                # What a living server says explains more than a dead one's silence.
+                if not answer and (said := next((each.excuse for each in line if each.excuse), None)):
+                    failure = type(said)(str(said))
+            raise failure from error
+        server.excuse = None
