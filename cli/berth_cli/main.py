@@ -19,6 +19,7 @@ from berth_cli.commands import (
     cluster_info,
     delete,
     describe,
+    drill,
     get,
     label,
     logs,
@@ -34,7 +35,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(cluster.up, cluster.down, cluster.status),
+    *(cluster.up, cluster.down, cluster.status, drill.drill),
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
     *(why.why, cluster_info.cluster_info, version.version),
 ):

@@ -44,7 +44,7 @@ def command(binary: Path, home: Home, settings: Settings, member: str) -> list[s
         "pre-vote": "true",
         # etcd holds this many log entries in memory, and each of ours is a whole batch of writes.
         "snapshot-count": 10_000,
-        "quota-backend-bytes": 8 << 30,
+        "quota-backend-bytes": settings.shape.etcd_quota_bytes,
         "logger": "zap",
         "log-outputs": "stderr",
     }

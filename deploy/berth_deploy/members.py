@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Self
+from typing import Any, Self
 
 import grpc
 from aetcd import rpc
 
 from berth.connection import Connection, channel_options
+from berth.errors import Unavailable
 from berth_deploy import etcd
 from berth_deploy.home import Home, Settings
 
 _CALL_SECONDS = 1
+# Rewriting a database of many gigabytes.
+_DEFRAGMENT_SECONDS = 600
 
 
 class Members:
@@ -41,6 +44,35 @@ class Members:
         answers = {name: call.result() for name, call in calls.items() if not call.exception()}
         return {name: said.leader == said.header.member_id for name, said in answers.items() if said.leader}
 
+    def is_full(self) -> bool:
+        """Whether any member that answers reports that etcd has stopped taking writes."""
+        for channel in self._channels.values():
+            with contextlib.suppress(grpc.RpcError):
+                return bool(_space_alarms(channel))
+        return False
+
+    def make_room(self) -> int:
+        """Drop all history, shrink each member's file and take writes again. Returns the largest size."""
+        try:
+            sizes = []
+            for channel in self._channels.values():
+                maintenance = rpc.MaintenanceStub(channel)
+                revision = maintenance.Status(rpc.StatusRequest(), timeout=_CALL_SECONDS).header.revision
+                # It fails if another member has been asked already, and the size tells of any other failure.
+                with contextlib.suppress(grpc.RpcError):
+                    request = rpc.CompactionRequest(revision=revision, physical=True)
+                    rpc.KVStub(channel).Compact(request, timeout=_DEFRAGMENT_SECONDS)
+                maintenance.Defragment(rpc.DefragmentRequest(), timeout=_DEFRAGMENT_SECONDS)
+                sizes.append(maintenance.Status(rpc.StatusRequest(), timeout=_CALL_SECONDS).dbSize)
+            for alarm in _space_alarms(channel):
+                off = rpc.AlarmRequest(
+                    action=rpc.AlarmRequest.DEACTIVATE, memberID=alarm.memberID, alarm=alarm.alarm
+                )
+                maintenance.Alarm(off, timeout=_DEFRAGMENT_SECONDS)
+        except grpc.RpcError as error:
+            raise Unavailable(f"cannot make room in etcd: {error.details()}") from error
+        return int(max(sizes))
+
     def announce_peer_ports(self) -> bool:
         """Bring the peer addresses in etcd's own data up to date. Returns whether they now are.
 
@@ -58,3 +90,8 @@ class Members:
                         cluster.MemberUpdate(update, timeout=_CALL_SECONDS)
                 return True
         return False
+
+
+def _space_alarms(channel: grpc.Channel) -> list[Any]:
+    reply = rpc.MaintenanceStub(channel).Alarm(rpc.AlarmRequest(), timeout=_CALL_SECONDS)
+    return [alarm for alarm in reply.alarms if alarm.alarm == rpc.NOSPACE]

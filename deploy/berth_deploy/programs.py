@@ -38,7 +38,7 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
     shape, connection = settings.shape, home.connection_file(name)
     if role == "apiserver":
         return [
-            *("--listen", settings.address(name)),
+            f"--listen={settings.address(name)}",
             *("--ca", home.pki / "ca.crt"),
             *("--certificate", home.pki / f"{name}.crt"),
             *("--key", home.pki / f"{name}.key"),

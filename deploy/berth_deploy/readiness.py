@@ -15,6 +15,8 @@ from berth_deploy.processes import SUPERVISOR, Record
 # For each stage. Ample for a busy machine with a large store; a process that crashes is seen at once.
 _STAGE_SECONDS = 90
 _POLL_SECONDS = 0.03
+# With less room than this left, etcd would be full again at once.
+_MOST_OF_QUOTA = 0.9
 
 
 def holds(record: Record | None, lease: api.Lease) -> bool:
@@ -36,6 +38,8 @@ class Readiness:
         shape = self._shape
         self._until(self._etcd_missing)
         say(f"etcd is ready ({_count(shape.etcds, 'member')})")
+        if self._members.is_full():
+            self._make_room(say)
         self._until(self._api_servers_missing)
         say(f"The API is ready at {', '.join(self._settings.addresses('apiserver'))}")
         self._until(self._leaders_missing)
@@ -44,6 +48,16 @@ class Readiness:
         if count := len(shape.agents):
             say(f"{_count(count, 'node')} {'is' if count == 1 else 'are'} ready")
         self._until(lambda: sorted(shape.roles.keys() - processes.living(self._home).keys()))
+
+    def _make_room(self, say: Say) -> None:
+        say("etcd is full: dropping its history")
+        size = self._members.make_room()
+        use = f"{size / 2**20:,.1f}Mi of its quota of {self._shape.etcd_quota}"
+        if size > _MOST_OF_QUOTA * self._shape.etcd_quota_bytes:
+            raise BerthError(
+                f"etcd still uses {use}: run `berth down`, then `berth up --etcd-quota` with more"
+            )
+        say(f"etcd now uses {use}")
 
     def _etcd_missing(self) -> list[str]:
         names, answering = self._shape.names("etcd"), self._members.leadership()

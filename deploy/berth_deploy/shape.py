@@ -13,6 +13,7 @@ MAX_NODES = 100
 MAX_SIMULATED_NODES = 50_000
 # The one agent that runs all simulated nodes.
 SIMULATOR = "simulated-nodes"
+_QUOTAS = range(4 << 20, (100 << 30) + 1)
 _RESOURCE = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-\w+|[a-z0-9.-]+/[\w.-]+", re.ASCII)
 
 
@@ -25,6 +26,7 @@ class Shape:
     nodes: int = 3
     simulated_nodes: int = 0
     node_capacity: str = ""
+    etcd_quota: str = "8Gi"
 
     def __post_init__(self) -> None:
         for flag, count, most in (
@@ -35,6 +37,15 @@ class Shape:
                 raise Invalid(f"{flag} must be from 0 to {most}, not {count}")
         if self.node_capacity:
             _check_capacity(self.node_capacity)
+        if self.etcd_quota_bytes not in _QUOTAS:
+            raise Invalid(f"--etcd-quota must be from 4Mi to 100Gi, not {self.etcd_quota[:80]}")
+
+    @property
+    def etcd_quota_bytes(self) -> int:
+        try:
+            return quantity.amount("storage", self.etcd_quota)
+        except Invalid as error:
+            raise Invalid(f"--etcd-quota: {error}") from error
 
     def changed(
         self,
@@ -42,6 +53,7 @@ class Shape:
         nodes: int | None = None,
         simulated_nodes: int | None = None,
         node_capacity: str | None = None,
+        etcd_quota: str | None = None,
     ) -> Shape:
         """This shape under the flags of `berth up`. What they leave out stays."""
         return replace(
@@ -49,6 +61,7 @@ class Shape:
             nodes=self.nodes if nodes is None else nodes,
             simulated_nodes=self.simulated_nodes if simulated_nodes is None else simulated_nodes,
             node_capacity=self.node_capacity if node_capacity is None else node_capacity,
+            etcd_quota=self.etcd_quota if etcd_quota is None else etcd_quota,
         )
 
     def names(self, role: str) -> list[str]:

@@ -62,6 +62,8 @@ def _leaders(home: Home, settings: Settings) -> tuple[set[str], list[str]]:
     try:
         with Members(home, settings) as members:
             leaders |= {name for name, leads in members.leadership().items() if leads}
+            if leaders and members.is_full():
+                warnings.append("etcd is full, and takes no writes: `berth up` frees what room it can")
         if not leaders:
             warnings.append("etcd has no leader")
     except BerthError as error:

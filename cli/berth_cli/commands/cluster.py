@@ -27,6 +27,9 @@ def up(
             metavar="LIST", help="What each real node reports in place of the machine's: cpu=4,memory=8Gi."
         ),
     ] = None,
+    etcd_quota: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="How large etcd may grow. A new cluster has 8Gi.")
+    ] = None,
     config: Annotated[
         str | None,
         typer.Option(
@@ -45,9 +48,8 @@ def up(
 
     began = time.monotonic()
     home = Home(connection.home())
-    launcher.up(
-        home, lambda shape: shape.changed(ha, nodes, simulated_nodes, node_capacity), terminal.note, config
-    )
+    flags = ha, nodes, simulated_nodes, node_capacity, etcd_quota
+    launcher.up(home, lambda shape: shape.changed(*flags), terminal.note, config)
     print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
 
 

@@ -1,0 +1,120 @@
+"""Checks the promises that must hold at every revision of etcd's history. No I/O."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from berth import api, objects
+from berth.kinds import Object
+from berth_deploy.drills.history import Promise, Violation, Write
+from berth_deploy.drills.world import World
+
+# Each of the load's writes sets this annotation to a number of its own.
+SERIAL = "berth.dev/drill-write"
+
+
+class PodChange(NamedTuple):
+    revision: int
+    type: str
+    uid: str
+
+
+class Checker:
+    """Also keeps what the clients' accounts are checked against afterwards."""
+
+    def __init__(self) -> None:
+        self.world = World()
+        self.violations: list[Violation] = []
+        self.binds = 0
+        self.pod_changes: list[PodChange] = []
+        # The revisions at which each of the clients' writes took effect, by `saved` or `deleted`.
+        self.effects: defaultdict[str, list[int]] = defaultdict(list)
+        self._ever_created: set[str] = set()
+        # For each ReplicaSet: the replicas of each generation that a controller may still be acting on.
+        self._wanted: defaultdict[str, dict[int, int]] = defaultdict(dict)
+
+    def take(self, revision: int, writes: Sequence[Write]) -> list[Object]:
+        """Check one transaction. Returns the objects that its writes replaced."""
+        world = self.world
+        expected, world.revision = world.revision + 1, revision
+        if revision != expected:
+            self._found(Promise.WHOLE_HISTORY, f"revision {expected} was due")
+        # A transaction's conditions see the state before it.
+        terms = {election: leader.term for election, leader in world.leaders.items()}
+        replaced = [world.apply(write) for write in writes]
+        for write, old in zip(writes, replaced, strict=True):
+            self._note(write, old)
+            if write.obj:
+                self._check(write, old, terms)
+        return replaced
+
+    def _note(self, write: Write, old: Object) -> None:
+        new, revision = write.obj, self.world.revision
+        obj = new or old
+        if isinstance(obj, api.Pod):
+            type = "DELETED" if not new else "MODIFIED" if old else "ADDED"
+            self.pod_changes.append(PodChange(revision, type, obj.metadata.uid))
+        if old and not objects.is_deleting(old) and (not new or objects.is_deleting(new)):
+            self.effects[deleted(old.metadata.uid)].append(revision)
+        if new and SERIAL in new.metadata.annotations and not (old and saved(old) == saved(new)):
+            self.effects[saved(new)].append(revision)
+        if isinstance(new, api.ReplicaSet):
+            wanted = self._wanted[new.metadata.uid]
+            wanted[new.metadata.generation] = new.spec.replicas
+            for generation in [each for each in wanted if each < new.status.observed_generation]:
+                del wanted[generation]
+
+    def _check(self, write: Write, old: Object, terms: dict[str, int]) -> None:
+        new, shown = write.obj, f"{write.kind.name} {write.name[1]}"
+        if not old:
+            if new.metadata.uid in self._ever_created:
+                self._found(Promise.NO_DOUBLED_WRITE, f"{shown} came back with the UID that it had")
+            self._ever_created.add(new.metadata.uid)
+        must_lead = None
+        if isinstance(new, api.Pod):
+            if is_bind(old, new):
+                must_lead = "scheduler"
+                self._check_bind(new)
+            elif old and old.spec.node_name != new.spec.node_name:
+                move = f'from {old.spec.node_name} to "{new.spec.node_name}"'
+                self._found(Promise.BOUND_ONCE, f"{shown} moved {move}")
+            elif not old and (owner := objects.controller_of(new)):
+                must_lead = "controller"
+                self._check_surplus(owner)
+        allowed = [terms.get(must_lead)] if must_lead else [0, *terms.values()]
+        if write.term not in allowed:
+            self._found(
+                Promise.FENCED, f"{shown} was written in term {write.term}, while the terms were {terms}"
+            )
+
+    def _check_bind(self, pod: api.Pod) -> None:
+        self.binds += 1
+        name, node = pod.metadata.name, pod.spec.node_name
+        if short := self.world.shortage(node):
+            self._found(Promise.NO_OVERBOOKING, f"{name} was bound to {node}, which lacks {short} for it")
+        if rival := self.world.rival(pod, node):
+            beside = f"{rival.metadata.name} on {rival.spec.node_name}"
+            self._found(Promise.ANTI_AFFINITY, f"{name} was bound to {node}, in spite of {beside}")
+
+    def _check_surplus(self, owner: api.OwnerReference) -> None:
+        active, most = self.world.active[owner.uid], max(self._wanted[owner.uid].values(), default=0)
+        if owner.kind == "ReplicaSet" and active > most:
+            self._found(Promise.NO_SURPLUS, f"{owner.name} has {active} pods, and wanted at most {most}")
+
+    def _found(self, promise: Promise, detail: str) -> None:
+        self.violations.append(Violation(promise, f"revision {self.world.revision}: {detail}"))
+
+
+def is_bind(old: Object, new: Object) -> bool:
+    return bool(isinstance(new, api.Pod) and old and new.spec.node_name and not old.spec.node_name)
+
+
+def saved(obj: Object) -> str:
+    """Names the write that gave an object its serial. A controller may copy that to another kind."""
+    return f"write {obj.metadata.annotations.get(SERIAL)} of a {type(obj).__name__}"
+
+
+def deleted(uid: str) -> str:
+    return f"the delete of {uid}"

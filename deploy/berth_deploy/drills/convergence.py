@@ -1,0 +1,46 @@
+"""Whether a cluster has come to rest where it should. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from berth import api, objects
+from berth_apiserver.leases import NODES_NAMESPACE
+from berth_deploy.drills.world import World
+from berth_deploy.status import ELECTIONS
+
+
+def unsettled(world: World, nodes: Collection[str]) -> Iterator[str]:
+    """What is still amiss, given the nodes that should be live."""
+    for election in ELECTIONS:
+        if election not in world.leaders:
+            yield f"no {election} leads"
+    for node in nodes:
+        if (NODES_NAMESPACE, node) not in world.objects[api.Lease] or ("", node) not in world.objects[
+            api.Node
+        ]:
+            yield f"node {node} is not live"
+    yield from _workloads(world)
+    for pod in world.objects[api.Pod].values():
+        name = pod.metadata.name
+        if objects.is_deleting(pod):
+            yield f"pod {name} is still terminating"
+        elif pod.spec.node_name:
+            if pod.status.phase != "Running":
+                yield f"pod {name} is {pod.status.phase} on {pod.spec.node_name}"
+        elif room := next((node for _, node in world.objects[api.Node] if world.fits(pod, node)), None):
+            yield f"pod {name} is pending, though it fits on {room}"
+
+
+def _workloads(world: World) -> Iterator[str]:
+    sets = world.objects[api.ReplicaSet].values()
+    for each in sets:
+        if (active := world.active[each.metadata.uid]) != each.spec.replicas:
+            yield f"ReplicaSet {each.metadata.name} has {active} pods, not {each.spec.replicas}"
+    for deployment in world.objects[api.Deployment].values():
+        uid, wanted = deployment.metadata.uid, deployment.spec.replicas
+        owned = (each for each in sets if any(owner.uid == uid for owner in each.metadata.owner_references))
+        if (asked := sum(each.spec.replicas for each in owned)) != wanted:
+            yield f"Deployment {deployment.metadata.name} asks for {asked} pods, not {wanted}"
+        elif deployment.status.ready_replicas != wanted:
+            yield f"Deployment {deployment.metadata.name} shows {deployment.status.ready_replicas} ready pods"

@@ -1,0 +1,61 @@
+"""What a drill's evidence and its findings are made of."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from berth.kinds import Kind, Object
+from berth_apiserver.store import layout
+from berth_apiserver.store.etcd import KeyValue
+
+
+class Promise(StrEnum):
+    WHOLE_HISTORY = "the recorded history is whole"
+    NO_LOST_WRITE = "no acknowledged write is lost"
+    NO_DOUBLED_WRITE = "no write is made twice"
+    BOUND_ONCE = "no pod is bound twice"
+    NO_OVERBOOKING = "no node is overbooked"
+    FENCED = "no deposed leader writes"
+    ANTI_AFFINITY = "required anti-affinity holds"
+    NO_SURPLUS = "no ReplicaSet creates more pods than it lacks"
+    WATCHES = "watchers see every change once and in order"
+    GOES_ON = "scheduling goes on"
+    FAILS_FAST = "without quorum, calls fail fast"
+    KEEPS_RUNNING = "running pods keep running"
+    STEADY = "leaders and nodes stay when nothing fails"
+    CONVERGES = "everything converges after healing"
+
+
+class Violation(NamedTuple):
+    promise: Promise
+    detail: str
+
+
+class Broken(Exception):
+    """A violation after which the drill can't go on."""
+
+    def __init__(self, promise: Promise, detail: str) -> None:
+        self.violation = Violation(promise, detail)
+
+
+class Write(NamedTuple):
+    """One change to an object, as etcd reports it."""
+
+    kind: Kind
+    name: layout.Name
+    # None for a delete.
+    obj: Object
+    # The term that its writer claimed, or 0.
+    term: int = 0
+
+
+def decode(kv: KeyValue, deleted: bool) -> Write | None:
+    """None for a key that is not an object's."""
+    place = layout.split_key(kv.key)
+    if place is None:
+        return None
+    if deleted:
+        return Write(*place, None)
+    value = layout.split_value(kv.value)
+    return Write(*place, place[0].message.FromString(value.message), value.term)

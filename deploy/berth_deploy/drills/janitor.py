@@ -1,0 +1,23 @@
+"""Waits for the end of its input, then removes a throwaway cluster. So even a killed drill leaves nothing."""
+
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from berth_deploy import nodes, processes
+from berth_deploy.home import Home
+
+
+def remove(home: Home) -> None:
+    alive = [*processes.living(home).values()]
+    for record in alive:
+        record.send(signal.SIGKILL)
+    processes.end(alive)
+    nodes.stop_pods(home, nodes.state_folders(home))
+    shutil.rmtree(home.path)
+
+
+if __name__ == "__main__":
+    sys.stdin.read()
+    remove(Home(Path(sys.argv[1])))

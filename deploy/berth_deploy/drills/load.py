@@ -1,0 +1,150 @@
+"""The steady load on a drill's cluster, and a receipt for each of its writes."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import random
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from berth import AsyncClient, Conflict, NotFound, Result, api, codec, objects
+from berth.kinds import Object
+from berth_apiserver.store.layout import revision_of
+from berth_deploy.drills import checker, manifests
+from berth_deploy.drills.accounts import Receipt
+from berth_deploy.drills.checker import SERIAL
+from berth_deploy.drills.manifests import POOL, POOL_NODES
+
+# A new pod this often bounds the error of a measured pause.
+_PULSE_SECONDS = 0.02
+_PULSES_KEPT = 50
+BURST_PODS = 500
+# Several of the controller's batches.
+SURGE_PODS = 1500
+
+
+class Load:
+    def __init__(self, client: AsyncClient, chance: random.Random) -> None:
+        self.receipts: list[Receipt] = []
+        # That of the latest write to have been sent.
+        self.serial = 0
+        self._client, self._chance = client, chance
+        self._pulses: deque[api.Pod] = deque()
+        self._large: list[api.Pod] = []
+        self._apart: list[api.Pod] = []
+        self._has_burst = self._has_surged = False
+        # Each activity, and its pause between steps. More large and repelling pods exist than can run.
+        self._activities: dict[Callable[[], Awaitable[None]], float] = {
+            self._pulse: _PULSE_SECONDS,
+            self._expire_pulses: 0.2,
+            partial(self._churn, self._large, manifests.LARGE, 4 * POOL_NODES + 3): 0.1,
+            partial(self._churn, self._apart, manifests.APART, POOL_NODES + 2): 0.1,
+            self._scale: 0.4,
+            self._count: 0.1,
+        }
+        self._turns = {activity: asyncio.Lock() for activity in self._activities}
+
+    async def prepare(self, nodes: list[str], pid_file: Path) -> None:
+        """Needs these simulated nodes to be registered."""
+        for name in nodes[:POOL_NODES]:
+            await self._client.apply(
+                [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": POOL}}]
+            )
+        await self._create(manifests.COUNTER)
+        await self._create(manifests.real_pod(pid_file))
+
+    async def run(self) -> None:
+        async def repeat(activity: Callable[[], Awaitable[None]], pause: float) -> None:
+            while True:
+                async with self._turns[activity]:
+                    await activity()
+                await asyncio.sleep(pause)
+
+        async with asyncio.TaskGroup() as tasks:
+            for each in self._activities.items():
+                tasks.create_task(repeat(*each))
+
+    @contextlib.asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        """Entered once every write has its answer."""
+        async with contextlib.AsyncExitStack() as held:
+            for turn in self._turns.values():
+                await held.enter_async_context(turn)
+            yield
+
+    async def burst(self) -> None:
+        """Give the scheduler several batches of work."""
+        self._has_burst = True
+        pods = [self._numbered(manifests.SMALL) for _ in range(BURST_PODS)]
+        for pod in pods:
+            pod.metadata.labels["app"] = "burst"
+        for pod, result in zip(pods, await self._client.create_many(pods), strict=True):
+            self._note(checker.saved(pod), result)
+
+    async def surge(self) -> None:
+        """Give the controller several batches of work."""
+        self._has_surged = True
+        await self._apply("ReplicaSet", "surge", SURGE_PODS)
+
+    async def clear(self) -> None:
+        """Take back any burst or surge."""
+        if self._has_surged:
+            await self._apply("ReplicaSet", "surge", 0)
+        if self._has_burst:
+            await self._delete(await self._client.list("pods", label_selector="app=burst"))
+        self._has_burst = self._has_surged = False
+
+    async def _pulse(self) -> None:
+        self._pulses.append(await self._create(manifests.SMALL))
+
+    async def _expire_pulses(self) -> None:
+        await self._delete([self._pulses.popleft() for _ in range(len(self._pulses) - _PULSES_KEPT)])
+
+    async def _churn(self, pods: list[api.Pod], template: api.Pod, count: int) -> None:
+        while len(pods) < count:
+            pods.append(await self._create(template))
+        await self._delete([pods.pop(self._chance.randrange(count))])
+
+    async def _scale(self) -> None:
+        await self._apply("Deployment", "web", self._chance.randint(5, 30))
+
+    async def _count(self) -> None:
+        """Read, change and write. Nobody else writes the counter, so a Conflict must mean that we didn't."""
+        counter = self._numbered(await self._client.get("configmap", manifests.COUNTER.metadata.name))
+        try:
+            self._note_saved(await self._client.update(counter))
+        except Conflict:
+            self.receipts.append(Receipt(checker.saved(counter), None))
+
+    async def _create(self, template: Object) -> Object:
+        return self._note_saved(await self._client.create(self._numbered(template)))
+
+    async def _apply(self, kind: str, name: str, replicas: int) -> None:
+        obj = self._numbered(codec.from_manifest(manifests.workload(kind, name, replicas)))
+        (result,) = await self._client.apply([codec.to_manifest(obj)])
+        self._note(checker.saved(obj), result)
+
+    async def _delete(self, pods: list[api.Pod]) -> None:
+        deletions = [api.Deletion(kind="Pod", name=pod.metadata.name, uid=pod.metadata.uid) for pod in pods]
+        for deletion, result in zip(deletions, await self._client.delete_many(deletions), strict=True):
+            # It may have been evicted.
+            if not isinstance(result.error, NotFound):
+                self._note(checker.deleted(deletion.uid), result)
+
+    def _numbered(self, template: Object) -> Object:
+        self.serial += 1
+        obj = objects.copy(template)
+        obj.metadata.annotations[SERIAL] = str(self.serial)
+        return obj
+
+    def _note(self, write: str, result: Result) -> None:
+        if result.error:
+            raise result.error
+        self.receipts.append(Receipt(write, revision_of(result.version)))
+
+    def _note_saved(self, obj: Object) -> Object:
+        self.receipts.append(Receipt(checker.saved(obj), revision_of(int(obj.metadata.resource_version))))
+        return obj

@@ -1,0 +1,39 @@
+"""A client that watches pods as any program would, and keeps an account of all that it is told."""
+
+from __future__ import annotations
+
+from berth import AsyncClient, Connection, api
+from berth.kinds import Object
+from berth.watching import Mirror
+from berth_apiserver.store.layout import revision_of
+from berth_deploy.drills.accounts import Stretch
+from berth_deploy.drills.checker import PodChange
+
+
+def revision(obj: Object) -> int:
+    return revision_of(int(obj.metadata.resource_version))
+
+
+class Watcher:
+    def __init__(self, name: str, connection: Connection) -> None:
+        self.name = name
+        self.stretches: list[Stretch] = []
+        # The revision of each pod, by UID, from the events alone.
+        self.pods: dict[str, int] = {}
+        self._connection = connection
+
+    async def run(self) -> None:
+        mirror = Mirror([api.Selection(kind="pods")])
+        async with AsyncClient(self._connection, retry_for=None) as client:
+            async for batch in client._follow(mirror, timeout=None):
+                was_listing = mirror.is_listing
+                changes = [PodChange(revision(obj), type, obj.metadata.uid) for type, obj, _ in batch]
+                for change in changes:
+                    self.pods[change.uid] = change.revision
+                    if change.type == "DELETED":
+                        del self.pods[change.uid]
+                if not was_listing:
+                    self.stretches[-1].changes += changes
+                    self.stretches[-1].reached = revision_of(mirror.version)
+                elif not mirror.is_listing:
+                    self.stretches.append(Stretch(revision_of(mirror.version), dict(self.pods)))
