@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: up down test lint bench protos
+.PHONY: up down test lint drills bench protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -27,6 +27,9 @@ lint: .venv/installed-dev
 	@fresh=$$(mktemp -d) && protos/generate.sh "$$fresh" && \
 	  diff -r -x __init__.py -x __pycache__ berth/v1 "$$fresh/berth/v1"; stale=$$?; rm -r "$$fresh"; \
 	  [ $$stale = 0 ] || { echo "berth/v1 is out of date: run make protos"; exit 1; }
+
+drills: .venv/installed
+	$(BIN)/berth drill
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks.bind_backlog

@@ -59,7 +59,7 @@ class ControlPlane:
     for `plane.restart("apiserver-1")`.
     """
 
-    def __init__(self, api_servers=1, etcds=1, etcd_only=False):
+    def __init__(self, api_servers=1, etcds=1, etcd_only=False, api_server_flags=()):
         shape = Shape(etcds=etcds, api_servers=api_servers, schedulers=0, controllers=0, nodes=0)
         self.home = Path(tempfile.mkdtemp(prefix="berth-test-"))
         self._home = Home(self.home)
@@ -71,6 +71,8 @@ class ControlPlane:
         self.etcd_connection = Connection.load(self._home.connection_file("apiserver-1"))
         self.processes = {}
         self._programs = {p.name: p for p in programs.of_cluster(self._home, self.settings, etcd_path())}
+        for name in shape.names("apiserver"):
+            self._programs[name].command.extend(api_server_flags)
         self._first = shape.names("etcd") if etcd_only else [*self._programs]
 
     def __enter__(self):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
-import time
 from collections.abc import AsyncGenerator, AsyncIterator
 
 from berth import api, retry
@@ -109,7 +109,8 @@ class Elections:
         if first is None:
             return
         seat = _Seat(self._store, first)
-        heard = time.monotonic()
+        clock = asyncio.get_running_loop().time
+        heard = clock()
         renewed = 0.0
 
         with self._store.watchers.open([(LEASE, first.election)]) as watcher:
@@ -117,7 +118,7 @@ class Elections:
             async def listen() -> None:
                 nonlocal heard
                 async for _ in heartbeats:
-                    heard = time.monotonic()
+                    heard = clock()
                     watcher.woken.set()
 
             listening = asyncio.create_task(listen())
@@ -130,15 +131,21 @@ class Elections:
                     watcher.woken.clear()
                     watcher.pending.clear()
                     self._store.require_etcd()
+                    silent_for = clock() - heard
                     if seat.term:
+                        # The lease would see to this too, but etcd looks at leases only twice a second.
+                        if silent_for >= first.lease_seconds:
+                            await seat.leave()
                         # Only the leader's own heartbeat renews.
                         fresh, renewed = heard > renewed, heard
                         await seat.confirm(renew=fresh)
                     # A candidate that has gone quiet would only waste a term.
-                    elif time.monotonic() - heard < first.lease_seconds / 2:
+                    elif silent_for < first.lease_seconds / 2:
                         await seat.contend()
                     yield api.Standing(term=seat.term)
-                    await watcher.woken.wait()
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout_at(heard + first.lease_seconds if seat.term else None):
+                            await watcher.woken.wait()
             except Unavailable:
                 # Our own trouble is no reason to end a live leader's term.
                 goes_on = bool(seat.term)

@@ -177,7 +177,7 @@ async def test_proxy_variables_are_ignored(server, monkeypatch):
 
 async def test_both_ends_of_tls_are_checked(plane):
     pki = plane.home / "pki"
-    ca, pair = plane.connection.pems()[0], (str(pki / "etcd-1.crt"), str(pki / "etcd-1.key"))
+    ca, pair = plane.etcd_connection.pems()[0], (str(pki / "etcd-1.crt"), str(pki / "etcd-1.key"))
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca.decode())
     tls.load_cert_chain(*pair)
     tls.verify_mode = ssl.CERT_REQUIRED

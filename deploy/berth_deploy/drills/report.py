@@ -18,7 +18,7 @@ _MOST_VIOLATIONS = 20
 class Round:
     """One fault and its healing. Times are in seconds."""
 
-    # From the fault to the first bind that shows scheduling going on.
+    # From the fault to the first bind that shows scheduling going on; where there is none, the longest gap.
     pause: float | None = None
     # From the fault to the first write of the next leader, if one was deposed.
     takeover: float | None = None

@@ -107,6 +107,10 @@ class Rig:
         """Mend all links, wake what is frozen, and start what was ended. Returns when that is ready."""
         if self._network:
             self._network.set_breaks([])
+        await self.restart_ended()
+
+    async def restart_ended(self) -> None:
+        """`heal`, but for the links."""
         for name in self.harmed:
             self._children[name].send_signal(signal.SIGCONT)
         ended = [name for name, number in self.harmed.items() if number != signal.SIGSTOP]

@@ -142,14 +142,14 @@ class Stage:
         self.note(f"the {role} is {len(deeds) - before.deeds[role]} pods into a large job")
 
     async def resumes(self, deposed: str | None = None) -> None:
-        """Wait for scheduling to go on, and for the next leader of a deposed role to act."""
+        """Wait for the next leader of a deposed role to act, or else for scheduling to go on."""
         struck = self._fault()
         if deposed:
             deed = await self._deed(struck, deposed, lambda deed: deed.term > struck.terms[deposed])
             self.round.takeover = deed.at - struck.at
             self.note(f"the next {deposed} first wrote {self.round.takeover:.3f} s after the fault")
-        if deposed == "scheduler":
-            self.round.pause = self.round.takeover
+            if deposed == "scheduler":
+                self.round.pause = self.round.takeover
         else:
             self.round.pause = (await self.next_bind(struck)).at - struck.at
             self.note(f"a new pod was bound {self.round.pause:.3f} s after the fault")

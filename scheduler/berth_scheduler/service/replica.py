@@ -7,13 +7,17 @@ from collections.abc import Sequence
 
 from berth import AsyncClient, Change, Connection, api, election, tunnel
 from berth.informer import Informer
+from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.service.extenders import Advisor
 from berth_scheduler.service.term import Term
 from berth_scheduler.service.why import Explainer
 
 ELECTION = "scheduler"
+_WARM_SECONDS = 0.5
+_ANY_POD = api.Pod(spec=api.PodSpec(containers=[api.Container(image="any")]))
 
 
 async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) -> None:
@@ -29,6 +33,7 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         tasks.create_task(tunnel.serve(connection, api.AttachRequest(scheduler=name), explainer.answer))
         # Standing with a cold cache could take the term from a replica that is ready to use it.
         await replica.informer.reach()
+        tasks.create_task(replica.keep_warm())
         await election.campaign(connection, ELECTION, name, replica.lead)
 
 
@@ -53,6 +58,18 @@ class Replica:
             self._term = None
             # A write still on its way either commits before the next term begins, or is fenced.
             self.scheduler.stand_down()
+
+    async def keep_warm(self) -> None:
+        """Keep up the columns that are made on first use, which would else delay a takeover's first bind."""
+        nodes = self.scheduler.cache.nodes
+        # The default profile, so that no plugin of a user's is asked about a pod that doesn't exist.
+        placer, pod = Placer(nodes, DEFAULT_PROFILE), self.scheduler.shapes.of(_ANY_POD)
+        warm_at = None
+        while True:
+            if warm_at != nodes.node_changes.clock and len(nodes.by_name()):
+                warm_at = nodes.node_changes.clock
+                placer.totals(pod)
+            await asyncio.sleep(_WARM_SECONDS)
 
     def _observe(self, changes: list[Change]) -> None:
         for change in changes:
