@@ -39,6 +39,29 @@ def is_finished(pod: api.Pod) -> bool:
     return pod.status.phase in ("Succeeded", "Failed")
 
 
+def ready_since(pod: api.Pod) -> int | None:
+    """When the pod last became ready, or None if it isn't."""
+    ready = condition(pod, "Ready")
+    return int(ready.last_transition_time.seconds) if ready and ready.status == "True" else None
+
+
+def share(amount: api.IntOrString, total: int, *, round_up: bool) -> int:
+    """A valid count or percentage, such as `maxSurge`, as a count."""
+    if not amount.type:
+        return amount.int_val
+    return (total * int(amount.str_val.removesuffix("%")) + (99 if round_up else 0)) // 100
+
+
+def claim_names(pod: api.Pod) -> list[str]:
+    """The PersistentVolumeClaims that the pod uses, those of its ephemeral volumes included."""
+    return [
+        source.persistent_volume_claim.claim_name or f"{pod.metadata.name}-{volume.name}"
+        for volume in pod.spec.volumes
+        if (source := volume.volume_source).HasField("persistent_volume_claim")
+        or source.HasField("ephemeral")
+    ]
+
+
 def is_deleting(obj: Object) -> bool:
     return bool(obj.metadata.HasField("deletion_timestamp"))
 

@@ -5,15 +5,10 @@ from pathlib import Path
 
 from berth import service
 from berth.connection import Connection
+from berth.node_health import DEFAULT_TOLERATION_SECONDS
 from berth_apiserver.expiry import EVENT_SECONDS
-from berth_apiserver.server import serve
+from berth_apiserver.server import Periods, serve
 from berth_apiserver.store.store import COMPACT_SECONDS
-
-
-def seconds(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be 1 or more")
-    return int(text)
 
 
 def main() -> None:
@@ -23,15 +18,18 @@ def main() -> None:
     parser.add_argument("--certificate", type=Path, required=True)
     parser.add_argument("--key", type=Path, required=True)
     parser.add_argument("--etcd", type=Path, required=True, help="a connection file for etcd")
-    parser.add_argument(
-        "--compact-seconds", type=seconds, default=COMPACT_SECONDS, help="etcd's history kept"
-    )
-    parser.add_argument("--event-seconds", type=seconds, default=EVENT_SECONDS, help="how long Events live")
+    for flag, default, meaning in (
+        ("--compact-seconds", COMPACT_SECONDS, "how much history etcd keeps, at least"),
+        ("--event-seconds", EVENT_SECONDS, "how long Events are kept"),
+        ("--toleration-seconds", DEFAULT_TOLERATION_SECONDS, "how long new pods stay on a lost node"),
+    ):
+        parser.add_argument(flag, type=int, default=default, help=f"{meaning} (default: {default})")
     flags = parser.parse_args()
+    periods = Periods(flags.compact_seconds, flags.event_seconds, flags.toleration_seconds)
+    if min(periods.compaction, periods.events) < 1 or periods.toleration < 0:
+        parser.error("periods must be 1 s or more, and --toleration-seconds 0 or more")
     identity = Connection((flags.listen,), flags.ca, flags.certificate, flags.key)
-    service.run(
-        lambda: serve(identity, Connection.load(flags.etcd), flags.compact_seconds, flags.event_seconds)
-    )
+    service.run(lambda: serve(identity, Connection.load(flags.etcd), periods))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import uuid
 
 from berth import api, objects
 from berth.errors import Invalid
+from berth.node_health import LEASES_NAMESPACE
 from berth_apiserver import naming
 from berth_apiserver.store import layout
 from berth_apiserver.store.batcher import Batcher
@@ -15,7 +16,6 @@ from berth_apiserver.store.etcd import Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import LEASE, Store
 
-NODES_NAMESPACE = "kube-node-lease"
 # An expiry deletes all of a lease's keys in one revision, and a version has room for 10,000.
 MAX_NODES = 1000
 _SECONDS = range(2, 301)
@@ -74,7 +74,7 @@ class NodeLeases:
 
     def _take_over(self, node: str, seconds: int, lease: int) -> Write:
         """A restarted agent keeps its node's Lease object, so that watchers see no gap."""
-        name = NODES_NAMESPACE, node
+        name = LEASES_NAMESPACE, node
         obj = new(name, node, seconds)
         if held := self._store.cache.objects[LEASE].get(name):
             obj.metadata.CopyFrom(held.decode().metadata)

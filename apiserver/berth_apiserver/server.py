@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf import message_factory
@@ -43,9 +43,15 @@ _OPTIONS = [
 _HEALTH_SECONDS = 1
 
 
-async def serve(
-    identity: Connection, etcd_connection: Connection, compact_seconds: float, event_seconds: float
-) -> None:
+class Periods(NamedTuple):
+    """In seconds."""
+
+    compaction: int
+    events: int
+    toleration: int
+
+
+async def serve(identity: Connection, etcd_connection: Connection, periods: Periods) -> None:
     """Serve at `identity`'s addresses, to holders of certificates from its CA, until cancelled."""
     async with contextlib.AsyncExitStack() as cleanup:
         etcd = Etcd(etcd_connection)
@@ -53,7 +59,7 @@ async def serve(
         store = await Store.open(etcd)
         reads, writes, elections, node_leases = (
             Reads(store),
-            Writes(store),
+            Writes(store, periods.toleration),
             Elections(store),
             NodeLeases(store),
         )
@@ -86,10 +92,10 @@ async def serve(
         cleanup.push_async_callback(server.stop, None)
 
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(store.run(compact_seconds))
+            tasks.create_task(store.run(periods.compaction))
             tasks.create_task(elections.run())
             tasks.create_task(node_leases.run())
-            tasks.create_task(expiry.expire_events(store, event_seconds))
+            tasks.create_task(expiry.expire_events(store, periods.events))
             await _create_builtin_objects(writes)
             _listen(server, identity)
             await server.start()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from berth import api, objects, placement
+from berth import api, node_health, objects, placement
 from berth.columns.table import NONE, Row, age, since, table
 
 
@@ -37,7 +37,7 @@ def summarize(pod: api.Pod) -> Summary:
         status = _containers_status(pod) or status
     ready = sum(each.ready and each.state.HasField("running") for each in counted)
 
-    if objects.is_deleting(pod) and pod.status.reason == "NodeLost":
+    if pod.status.reason == node_health.NODE_LOST and not objects.is_finished(pod):
         status = "Unknown"
     elif objects.is_deleting(pod) and not objects.is_finished(pod):
         status = "Terminating"

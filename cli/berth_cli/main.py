@@ -17,13 +17,18 @@ from berth_cli.commands import (
     apply,
     cluster,
     cluster_info,
+    cordon,
     delete,
     describe,
+    drain,
     drill,
     get,
     label,
     logs,
+    rollout,
     scale,
+    set_image,
+    taint,
     version,
     wait,
     why,
@@ -37,9 +42,10 @@ app = typer.Typer(
 for command in (
     *(cluster.up, cluster.down, cluster.status, drill.drill),
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
+    *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
     *(why.why, cluster_info.cluster_info, version.version),
 ):
-    app.command()(command)
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 
 def flags(group: TyperGroup) -> dict[str, arguments.Flags]:

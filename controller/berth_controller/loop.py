@@ -125,9 +125,8 @@ class Manager:
                 agenda.failed(turn.job, now)
             else:
                 agenda.succeeded(turn.job)
-                events += [
-                    objects.event(turn.subject, source, "Normal", *note, now) for note in turn.plan.notes
-                ]
+                for type, notes in (("Normal", turn.plan.notes), ("Warning", turn.plan.warnings)):
+                    events += [objects.event(turn.subject, source, type, *note, now) for note in notes]
             if refusal := next((error for error in turn.errors if not isinstance(error, _RACES)), None):
                 log.warning("%s on %s/%s: %s", source, meta.namespace, meta.name, refusal)
                 reason = "FailedCreate" if turn.plan.create else "FailedSync"

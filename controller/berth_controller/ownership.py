@@ -23,6 +23,18 @@ def reference(owner: Object) -> api.OwnerReference:
     )
 
 
+def new_pod(owner: Object, template: api.PodTemplateSpec) -> api.Pod:
+    metadata = api.ObjectMeta(
+        generate_name=f"{owner.metadata.name[:252]}-",
+        namespace=owner.metadata.namespace,
+        labels=template.metadata.labels,
+        annotations=template.metadata.annotations,
+        finalizers=template.metadata.finalizers,
+        owner_references=[reference(owner)],
+    )
+    return api.Pod(metadata=metadata, spec=template.spec)
+
+
 def with_owners(obj: Object, owners: Iterable[api.OwnerReference]) -> Object:
     changed = objects.copy(obj)
     changed.metadata.ClearField("owner_references")

@@ -25,6 +25,8 @@ class Plan:
     delete: list[api.Deletion] = field(default_factory=list)
     # Events on the object, as (reason, message), to record once the writes have succeeded.
     notes: list[tuple[str, str]] = field(default_factory=list)
+    # The same, for Warnings.
+    warnings: list[tuple[str, str]] = field(default_factory=list)
     # When to look again though nothing changes, as `time.time()`.
     again_at: float | None = None
 
@@ -40,7 +42,9 @@ class Reconciler(NamedTuple):
     reconcile: Callable[[Object, State, float], Plan]
 
 
-def deletion(obj: Object, *, if_unchanged: bool = False) -> api.Deletion:
+def deletion(
+    obj: Object, *, if_unchanged: bool = False, grace_period_seconds: int | None = None
+) -> api.Deletion:
     meta = obj.metadata
     return api.Deletion(
         kind=kinds.of(obj).plural,
@@ -48,4 +52,5 @@ def deletion(obj: Object, *, if_unchanged: bool = False) -> api.Deletion:
         name=meta.name,
         uid=meta.uid,
         version=int(meta.resource_version) if if_unchanged else 0,
+        grace_period_seconds=grace_period_seconds,
     )

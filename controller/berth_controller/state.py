@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
-from berth import objects
+from berth import api, objects
 from berth.kinds import Object
 from berth.watching import Change
 
@@ -46,6 +46,15 @@ class State:
     def of_kind(self, kind: type[T], namespace: str) -> Collection[T]:
         return self._find(("kind", kind, namespace))
 
+    def everywhere(self, kind: type[T]) -> Collection[T]:
+        return self._find(("everywhere", kind))
+
+    def on_node(self, node: str) -> Collection[api.Pod]:
+        return self._find(("node", node))
+
+    def using_claim(self, namespace: str, claim: str) -> Collection[api.Pod]:
+        return self._find(("claim", namespace, claim))
+
     def dependents(self, owner_uid: str) -> Collection[Object]:
         """What names this UID among its owners."""
         return self._find(("owner", owner_uid))
@@ -68,5 +77,10 @@ def _keys(obj: Object) -> Iterator[_Key]:
     yield "namespace", namespace
     yield "kind", kind, namespace
     yield "controller", kind, namespace, controller.uid if controller else None
+    yield "everywhere", kind
+    if kind is api.Pod:
+        yield "node", obj.spec.node_name
+        for claim in objects.claim_names(obj):
+            yield "claim", namespace, claim
     for owner in meta.owner_references:
         yield "owner", owner.uid

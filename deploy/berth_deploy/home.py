@@ -45,9 +45,10 @@ class Home:
         self.pki = path / "pki"
         self.etcd = path / "etcd"
         self.nodes = path / "nodes"
+        self.volumes = path / "volumes"
         self.logs = path / "logs"
         self.run = path / "run"
-        self._folders = (self.pki, self.etcd, self.nodes, self.logs, self.run)
+        self._folders = (self.pki, self.etcd, self.nodes, self.volumes, self.logs, self.run)
 
     def log(self, process: str) -> Path:
         return self.logs / f"{process}.log"

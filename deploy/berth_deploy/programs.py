@@ -43,13 +43,18 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
             *("--certificate", home.pki / f"{name}.crt"),
             *("--key", home.pki / f"{name}.key"),
             *("--etcd", connection),
+            *("--toleration-seconds", shape.toleration_seconds),
         ]
+    flags: list[object] = ["--connection", connection]
+    if role == "agent":
+        flags += ["--node-timeout", shape.node_timeout]
     if name == SIMULATOR:
-        return ["--connection", connection, "--simulated-nodes", shape.simulated_nodes]
-    flags: list[object] = ["--connection", connection, "--name", name]
+        return [*flags, "--simulated-nodes", shape.simulated_nodes]
+    flags += ["--name", name]
     if role == "scheduler":
         flags += ["--config", home.scheduler_file]
     if role == "agent":
-        flags += ["--state-dir", home.nodes / name, "--simulate"]
+        flags += ["--state-dir", home.nodes / name, "--simulate", "--storage-root", home.volumes / name]
+        flags += [] if shape.pressure_checks else ["--no-pressure-checks"]
         flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []
     return flags

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
-from berth import quantity
+from berth import node_health, quantity
 from berth.errors import Invalid
 
 # Each real node is a process of some tens of megabytes.
@@ -27,14 +28,19 @@ class Shape:
     simulated_nodes: int = 0
     node_capacity: str = ""
     etcd_quota: str = "8Gi"
+    node_timeout: int = node_health.DEFAULT_TIMEOUT_SECONDS
+    toleration_seconds: int = node_health.DEFAULT_TOLERATION_SECONDS
+    pressure_checks: bool = False
 
     def __post_init__(self) -> None:
-        for flag, count, most in (
-            ("--nodes", self.nodes, MAX_NODES),
-            ("--simulated-nodes", self.simulated_nodes, MAX_SIMULATED_NODES),
+        for flag, number, allowed in (
+            ("--nodes", self.nodes, range(MAX_NODES + 1)),
+            ("--simulated-nodes", self.simulated_nodes, range(MAX_SIMULATED_NODES + 1)),
+            ("--node-timeout", self.node_timeout, node_health.TIMEOUTS),
+            ("--toleration-seconds", self.toleration_seconds, range(2**31)),
         ):
-            if not 0 <= count <= most:
-                raise Invalid(f"{flag} must be from 0 to {most}, not {count}")
+            if number not in allowed:
+                raise Invalid(f"{flag} must be from {allowed[0]} to {allowed[-1]}, not {number}")
         if self.node_capacity:
             _check_capacity(self.node_capacity)
         if self.etcd_quota_bytes not in _QUOTAS:
@@ -47,21 +53,11 @@ class Shape:
         except Invalid as error:
             raise Invalid(f"--etcd-quota: {error}") from error
 
-    def changed(
-        self,
-        ha: bool = False,
-        nodes: int | None = None,
-        simulated_nodes: int | None = None,
-        node_capacity: str | None = None,
-        etcd_quota: str | None = None,
-    ) -> Shape:
-        """This shape under the flags of `berth up`. What they leave out stays."""
+    def changed(self, ha: bool = False, **flags: Any) -> Shape:
+        """This shape under the flags of `berth up`. Those that are None leave it as it is."""
+        given = {name: value for name, value in flags.items() if value is not None}
         return replace(
-            replace(self, etcds=3, api_servers=2, schedulers=3, controllers=2) if ha else self,
-            nodes=self.nodes if nodes is None else nodes,
-            simulated_nodes=self.simulated_nodes if simulated_nodes is None else simulated_nodes,
-            node_capacity=self.node_capacity if node_capacity is None else node_capacity,
-            etcd_quota=self.etcd_quota if etcd_quota is None else etcd_quota,
+            replace(self, etcds=3, api_servers=2, schedulers=3, controllers=2) if ha else self, **given
         )
 
     def names(self, role: str) -> list[str]:

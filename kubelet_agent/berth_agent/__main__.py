@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from berth import api, placement, quantity, service, tunnel
+from berth import api, node_health, placement, quantity, service, tunnel
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.errors import Invalid
-from berth_agent import leases, nodes, process, state
+from berth_agent import leases, nodes, pressure, process, state, storage
 from berth_agent.agent import Agent
 from berth_agent.runtime import SIMULATED_RUNTIME, MakeRuntime
 from berth_agent.simulated import SimulatedRuntime
@@ -52,7 +52,25 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--simulate", action="store_true", help="act out pods that are not process pods")
     parser.add_argument("--capacity", type=_capacity, default={}, metavar="cpu=4,memory=8Gi,...")
     parser.add_argument("--labels", type=_pairs, default={}, metavar="KEY=VALUE,...")
+    parser.add_argument(
+        "--storage-root",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="may hold volumes; repeatable",
+    )
+    parser.add_argument(
+        "--node-timeout",
+        type=int,
+        default=node_health.DEFAULT_TIMEOUT_SECONDS,
+        metavar="SECONDS",
+        help="the silence after which a node counts as unreachable",
+    )
+    parser.add_argument("--pressure-checks", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
+    if arguments.node_timeout not in (allowed := node_health.TIMEOUTS):
+        parser.error(f"--node-timeout must be from {allowed[0]} to {allowed[-1]}")
     if arguments.simulated_nodes is None:
         if not arguments.state_dir:
             parser.error("--name and --stop-pods need --state-dir")
@@ -64,9 +82,15 @@ def _arguments() -> argparse.Namespace:
 
 
 async def _serve(
-    connection: Connection, described: list[api.Node], ip: str, runtimes: Mapping[str, MakeRuntime]
+    arguments: argparse.Namespace,
+    connection: Connection,
+    described: list[api.Node],
+    ip: str,
+    runtimes: Mapping[str, MakeRuntime],
 ) -> None:
-    names = [node.metadata.name for node in described]
+    names, is_real = [node.metadata.name for node in described], not arguments.simulated_nodes
+    for node in described:
+        node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(arguments.node_timeout)
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
         await nodes.register(client, described)
         log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
@@ -77,7 +101,10 @@ async def _serve(
                 connection, api.AttachRequest(nodes=names), lambda call: agent.logs(call.pod_uid, call.logs)
             )
         )
-        tasks.create_task(leases.hold(connection, names))
+        tasks.create_task(leases.hold(connection, names, arguments.node_timeout))
+        tasks.create_task(storage.serve(client, names, arguments.storage_root, simulated=not is_real))
+        if is_real and arguments.pressure_checks:
+            tasks.create_task(pressure.report(client, names[0], arguments.state_dir))
 
 
 async def _main(arguments: argparse.Namespace) -> None:
@@ -91,7 +118,7 @@ async def _main(arguments: argparse.Namespace) -> None:
     ip = nodes.own_address(connection.servers[0])
     if arguments.simulated_nodes:
         fleet = nodes.simulated(arguments.simulated_nodes, ip, arguments.capacity, arguments.labels)
-        await _serve(connection, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime})
+        await _serve(arguments, connection, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime})
         return
 
     with state.claim(arguments.state_dir, arguments.name) as pods:
@@ -102,7 +129,7 @@ async def _main(arguments: argparse.Namespace) -> None:
             runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
         capacity = nodes.machine_capacity(pods) | arguments.capacity
         node = nodes.describe(arguments.name, ip, capacity, arguments.labels, runtimes)
-        await _serve(connection, [node], ip, runtimes)
+        await _serve(arguments, connection, [node], ip, runtimes)
 
 
 if __name__ == "__main__":

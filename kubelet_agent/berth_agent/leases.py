@@ -7,21 +7,19 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from berth import api, retry
+from berth import api, node_health, retry
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.operations import Call
 
-LEASE_SECONDS = 10
 NODES_PER_LEASE = 1000
-_RENEW_EVERY = 2
-# Short enough that a call which hangs leaves time for another before the lease runs out.
+# Short enough that a call which hangs leaves time for another before a lease of the usual length runs out.
 _CALL_TIMEOUT = 3
 
 log = logging.getLogger(__name__)
 
 
-async def hold(connection: Connection, nodes: Sequence[str]) -> None:
+async def hold(connection: Connection, nodes: Sequence[str], seconds: int) -> None:
     """Hold leases for the nodes until cancelled, on a channel where no pod traffic can delay them."""
     unheld = [nodes[start : start + NODES_PER_LEASE] for start in range(0, len(nodes), NODES_PER_LEASE)]
     held: dict[int, Sequence[str]] = {}
@@ -32,9 +30,9 @@ async def hold(connection: Connection, nodes: Sequence[str]) -> None:
 
         while True:
             for group in unheld:
-                request = api.AcquireNodeLeaseRequest(nodes=group, lease_seconds=LEASE_SECONDS)
+                request = api.AcquireNodeLeaseRequest(nodes=group, lease_seconds=seconds)
                 held[(await call("AcquireNodeLease", request)).id] = group
-            await asyncio.sleep(_RENEW_EVERY)
+            await asyncio.sleep(node_health.renewal_seconds(seconds))
             reply = await call("RenewNodeLeases", api.RenewNodeLeasesRequest(ids=held))
             unheld = [held.pop(id) for id in reply.expired]
             if unheld:

@@ -19,6 +19,7 @@ import psutil
 from berth import api, objects, quantity
 from berth.client import AsyncClient
 from berth.errors import AlreadyExists, Conflict, NotFound, Unavailable
+from berth_agent import pressure
 from berth_agent.runtime import SIMULATED_RUNTIME
 
 SIMULATED_CAPACITY = {"cpu": "32", "memory": "128Gi", "ephemeral-storage": "1Ti", "pods": "110"}
@@ -111,9 +112,12 @@ def refresh(stored: api.Node, described: api.Node) -> api.Node:
     """The stored node with what its agent knows. Labels, taints and conditions from others stay."""
     node: api.Node = objects.copy(stored)
     node.metadata.labels.update(described.metadata.labels)
+    node.metadata.annotations.update(described.metadata.annotations)
     node.status.CopyFrom(described.status)
     del node.status.conditions[:]
-    node.status.conditions.extend(stored.status.conditions)
+    # A pressure that an earlier agent reported would stay for good if this one makes no checks.
+    kept = (each for each in stored.status.conditions if not pressure.is_reported_shortage(each))
+    node.status.conditions.extend(kept)
     _set_ready(node)
     return node
 

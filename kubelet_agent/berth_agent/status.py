@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from berth import api, placement
+from berth import api, node_health, placement
 from berth_agent.admit import Refusal
 from berth_agent.lifecycle import Plan, succeeded
 from berth_agent.runtime import Attempt, CannotStart, Exit, Run
@@ -17,6 +17,8 @@ def report(
     update = _update(pod)
     status, spec = update.status, pod.spec
     status.phase = plan.phase
+    if status.reason == node_health.NODE_LOST:
+        status.reason = status.message = ""
     if not status.HasField("start_time"):
         status.start_time.seconds = int(now)
     if status.pod_ip != ip:

@@ -11,6 +11,7 @@ from operator import attrgetter
 from berth import api, kinds
 from berth.errors import Invalid
 from berth.kinds import Object
+from berth.node_health import DEFAULT_TOLERATION_SECONDS
 from berth_apiserver.rules import (
     access,
     cluster,
@@ -18,6 +19,7 @@ from berth_apiserver.rules import (
     jobs,
     meta,
     network,
+    node_trouble,
     pods,
     priorities,
     storage,
@@ -59,7 +61,9 @@ _RULES: dict[type[Object], KindRules] = {
 }
 
 
-def prepare_create(obj: Object, priority_classes: PriorityClasses) -> None:
+def prepare_create(
+    obj: Object, priority_classes: PriorityClasses, toleration_seconds: int = DEFAULT_TOLERATION_SECONDS
+) -> None:
     """Make a new object fit to store. The caller has set its name, namespace, UID and creation time."""
     rules = _rules_for(obj)
     # A node reports its capacity as it registers. Any other status starts afresh.
@@ -67,15 +71,17 @@ def prepare_create(obj: Object, priority_classes: PriorityClasses) -> None:
         obj.status.Clear()
         obj.status.SetInParent()
     obj.metadata.generation = 1 if rules.generation else 0
+    node_trouble.fill(obj, None, obj.metadata.creation_timestamp.seconds, toleration_seconds)
     refuse(obj, _create(obj, rules, priority_classes))
 
 
-def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses) -> None:
+def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, now: float = 0) -> None:
     """Make `obj` fit to replace `old`, from which the caller has copied status and the server's metadata.
 
     What creation added is put back, so the manifest that made `old` yields an object equal to it.
     """
     rules = _rules_for(obj)
+    node_trouble.fill(obj, old, now, DEFAULT_TOLERATION_SECONDS)
     refuse(obj, _update(obj, old, rules, priority_classes))
     if any(part(obj) != part(old) for part in map(attrgetter, rules.generation)):
         obj.metadata.generation = old.metadata.generation + 1

@@ -14,8 +14,6 @@ from berth_apiserver.rules.formats import non_negative
 from berth_apiserver.rules.pod_specs import check_containers
 from berth_apiserver.rules.schema import REQUIRED, KindRules, fields, fills, settle
 
-_NODE_TROUBLE = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-_TOLERATION_SECONDS = 300
 # Bigger specs are rare, and settled afresh. With the cache's size, this bounds its memory.
 _MAX_CACHED_BYTES = 16 * 1024
 _FIXED = "cannot change in an existing pod: delete the pod and create it again"
@@ -41,13 +39,6 @@ def _settle_spec(spec: api.PodSpec) -> Faults:
                 yield f"{path}[{index}].image", "must not start or end with white space"
     if spec.node_name and spec.scheduling_gates:
         yield "nodeName", "cannot be set while the pod has schedulingGates"
-
-    tolerated = {each.key for each in spec.tolerations[:] if each.effect in ("", "NoExecute")}
-    for key in () if "" in tolerated else _NODE_TROUBLE:
-        if key not in tolerated:
-            spec.tolerations.add(
-                key=key, operator="Exists", effect="NoExecute", toleration_seconds=_TOLERATION_SECONDS
-            )
 
 
 class _Settled(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 
 from berth import api, wire
@@ -26,9 +25,16 @@ class Batch:
     A refusal or a no-op has no such check, so it stands only if the cache was brought up to date first.
     """
 
-    def __init__(self, store: Store, items: Sequence[Step | BerthError], options: api.WriteOptions) -> None:
+    def __init__(
+        self,
+        store: Store,
+        items: Sequence[Step | BerthError],
+        options: api.WriteOptions,
+        toleration_seconds: int,
+    ) -> None:
         self._store = store
         self._options = options
+        self._toleration_seconds = toleration_seconds
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
@@ -73,7 +79,7 @@ class Batch:
         return guards
 
     async def _round(self, current: bool, all_or_none: bool) -> None:
-        view = View(self._store.cache, time.time(), is_repeat=self._options.attempt > 0)
+        view = View(self._store.cache, self._toleration_seconds, is_repeat=self._options.attempt > 0)
         try:
             guards = self._guards(view)
         except Fenced as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -24,8 +23,9 @@ MAX_ITEMS = 10_000
 
 
 class Writes:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, toleration_seconds: int) -> None:
         self._store = store
+        self._toleration_seconds = toleration_seconds
 
     async def create(self, request: api.WriteRequest) -> api.WriteResponse:
         return await self._save(Create, request)
@@ -53,7 +53,7 @@ class Writes:
     async def as_if_created(self, obj: Object) -> Object:
         """The object as a create would store it, whether or not its name is taken."""
         await self._store.sync()
-        step, view = Create(obj, uuid.uuid4().hex), View(self._store.cache, time.time())
+        step, view = Create(obj, uuid.uuid4().hex), View(self._store.cache, self._toleration_seconds)
         step.locate(view)
         return step.decide(None, view).obj
 
@@ -78,4 +78,4 @@ class Writes:
                 steps.append(error)
             if pacer.is_due():
                 await pacer.pause()
-        return Batch(self._store, steps, options)
+        return Batch(self._store, steps, options, self._toleration_seconds)

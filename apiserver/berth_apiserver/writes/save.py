@@ -35,7 +35,7 @@ class Save(Step):
         meta.namespace, meta.name = self.name
         meta.uid = naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
-        rules.prepare_create(obj, view.priority_classes)
+        rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         self._check_size(obj)
         if self.kind.namespaced:
             namespace = view.get(NAMESPACE, ("", meta.namespace))
@@ -56,7 +56,7 @@ class Save(Step):
         if self.kind is NAMESPACE and obj.spec != old.spec and view.holds_anything(self.name[1]):
             # Its finalizer must stay, or its contents would be left behind.
             obj.spec.CopyFrom(old.spec)
-        rules.prepare_update(obj, old, view.priority_classes)
+        rules.prepare_update(obj, old, view.priority_classes, view.now)
         if objects.is_deleting(obj) and may_go(obj):
             return Decision(DELETED, obj)
         return self.changed(obj, old)

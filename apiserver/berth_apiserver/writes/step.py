@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,9 +30,10 @@ class Decision(NamedTuple):
 class View:
     """The cluster as a step sees it: the cache, with what earlier steps of its batch have decided."""
 
-    def __init__(self, cache: Cache, now: float, is_repeat: bool = False) -> None:
+    def __init__(self, cache: Cache, toleration_seconds: int, is_repeat: bool = False) -> None:
         self.cache = cache
-        self.now = now
+        self.now = time.time()
+        self.toleration_seconds = toleration_seconds
         self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}
         self._priority_classes: list[api.PriorityClass] | None = None

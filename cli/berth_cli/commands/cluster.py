@@ -1,5 +1,6 @@
 """`berth up`, `down` and `status`: the local cluster in BERTH_HOME."""
 
+import functools
 import json
 import time
 from typing import Annotated, Any, Literal
@@ -27,6 +28,17 @@ def up(
             metavar="LIST", help="What each real node reports in place of the machine's: cpu=4,memory=8Gi."
         ),
     ] = None,
+    node_timeout: Annotated[
+        int | None,
+        typer.Option(metavar="SECONDS", help="Silence that makes a node NotReady. A new cluster has 10."),
+    ] = None,
+    toleration_seconds: Annotated[
+        int | None,
+        typer.Option(metavar="SECONDS", help="How long new pods stay on such a node. A new cluster has 300."),
+    ] = None,
+    pressure_checks: Annotated[
+        bool | None, typer.Option(help="Have real nodes report this machine's memory, disk and PID pressure.")
+    ] = None,
     etcd_quota: Annotated[
         str | None, typer.Option(metavar="SIZE", help="How large etcd may grow. A new cluster has 8Gi.")
     ] = None,
@@ -45,11 +57,22 @@ def up(
     """
     from berth_deploy import launcher
     from berth_deploy.home import Home
+    from berth_deploy.shape import Shape
 
     began = time.monotonic()
     home = Home(connection.home())
-    flags = ha, nodes, simulated_nodes, node_capacity, etcd_quota
-    launcher.up(home, lambda shape: shape.changed(*flags), terminal.note, config)
+    reshape = functools.partial(
+        Shape.changed,
+        ha=ha,
+        nodes=nodes,
+        simulated_nodes=simulated_nodes,
+        node_capacity=node_capacity,
+        node_timeout=node_timeout,
+        toleration_seconds=toleration_seconds,
+        pressure_checks=pressure_checks,
+        etcd_quota=etcd_quota,
+    )
+    launcher.up(home, reshape, terminal.note, config)
     print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
 
 

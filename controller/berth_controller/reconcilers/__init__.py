@@ -1,5 +1,5 @@
 """One reconciler a file. Each is a pure function of the cluster's state and the time."""
 
-from berth_controller.reconcilers import deployment, garbage, namespace, replicaset
+from berth_controller.reconcilers import deletion, jobs, nodes, storage, workloads
 
-ALL = (deployment.RECONCILER, replicaset.RECONCILER, garbage.RECONCILER, namespace.RECONCILER)
+ALL = (*nodes.ALL, *workloads.ALL, *jobs.ALL, *storage.ALL, *deletion.ALL)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from berth import api, objects
-from berth_apiserver.leases import NODES_NAMESPACE
+from berth.node_health import LEASES_NAMESPACE
 from berth_deploy.drills.world import World
 from berth_deploy.status import ELECTIONS
 
@@ -16,7 +16,7 @@ def unsettled(world: World, nodes: Collection[str]) -> Iterator[str]:
         if election not in world.leaders:
             yield f"no {election} leads"
     for node in nodes:
-        if (NODES_NAMESPACE, node) not in world.objects[api.Lease] or ("", node) not in world.objects[
+        if (LEASES_NAMESPACE, node) not in world.objects[api.Lease] or ("", node) not in world.objects[
             api.Node
         ]:
             yield f"node {node} is not live"

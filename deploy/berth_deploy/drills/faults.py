@@ -11,7 +11,6 @@ from signal import SIGKILL, SIGSTOP, SIGTERM, Signals
 from typing import NamedTuple
 
 from berth import AsyncClient, Unavailable, election
-from berth_agent.leases import LEASE_SECONDS as NODE_LEASE_SECONDS
 from berth_deploy import programs
 from berth_deploy.drills import chaos
 from berth_deploy.drills.history import Broken, Promise
@@ -111,7 +110,7 @@ async def _kill_both_leaders(stage: Stage) -> None:
 
 async def _cut_off_agents(damage: Damage, stage: Stage) -> None:
     stage.break_links(damage, stage.rig.shape.names("agent"), stage.api_servers)
-    await _outlast(stage, NODE_LEASE_SECONDS + 1)
+    await _outlast(stage, stage.rig.shape.node_timeout + 1)
 
 
 async def _kill_agents(stage: Stage) -> None:

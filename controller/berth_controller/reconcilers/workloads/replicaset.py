@@ -51,7 +51,7 @@ def _scale(
     if missing > 0 and now < not_before:
         plan.look_again(not_before)
     elif missing > 0:
-        plan.create = [_new_pod(replicaset)] * min(missing, BURST)
+        plan.create = [ownership.new_pod(replicaset, replicaset.spec.template)] * min(missing, BURST)
         plan.notes.append(("SuccessfulCreate", f"Created {_pods(len(plan.create))}"))
     elif missing < 0:
         surplus = _least_useful_first(active)[: min(-missing, BURST)]
@@ -63,31 +63,13 @@ def _pods(count: int) -> str:
     return "1 pod" if count == 1 else f"{count} pods"
 
 
-def _new_pod(replicaset: api.ReplicaSet) -> api.Pod:
-    template = replicaset.spec.template
-    metadata = api.ObjectMeta(
-        generate_name=f"{replicaset.metadata.name[:252]}-",
-        namespace=replicaset.metadata.namespace,
-        labels=template.metadata.labels,
-        annotations=template.metadata.annotations,
-        finalizers=template.metadata.finalizers,
-        owner_references=[ownership.reference(replicaset)],
-    )
-    return api.Pod(metadata=metadata, spec=template.spec)
-
-
-def _ready_since(pod: api.Pod) -> int | None:
-    ready = objects.condition(pod, "Ready")
-    return int(ready.last_transition_time.seconds) if ready and ready.status == "True" else None
-
-
 def _least_useful_first(pods: list[api.Pod]) -> list[api.Pod]:
     """Unplaced, not running, not ready, cheap to delete, on a crowded node, new."""
 
     def worth(pod: api.Pod) -> tuple[int, ...]:
         cost = selectors.integer(pod.metadata.annotations.get(_DELETION_COST)) or 0
         phase = _PHASE_ORDER.get(pod.status.phase, 0)
-        return bool(pod.spec.node_name), phase, _ready_since(pod) is not None, cost
+        return bool(pod.spec.node_name), phase, objects.ready_since(pod) is not None, cost
 
     # A pod's place among its node's pods, oldest first: taking the highest keeps the rest spread.
     on_node: Counter[str] = Counter()
@@ -100,7 +82,7 @@ def _least_useful_first(pods: list[api.Pod]) -> list[api.Pod]:
 
 def _report(plan: Plan, replicaset: api.ReplicaSet, active: list[api.Pod], now: float) -> None:
     wait = replicaset.spec.min_ready_seconds
-    ready = [since + wait for since in map(_ready_since, active) if since is not None]
+    ready = [since + wait for since in map(objects.ready_since, active) if since is not None]
     unproven = [available_at for available_at in ready if wait and available_at > now]
     if unproven:
         plan.look_again(min(unproven))

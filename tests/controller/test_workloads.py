@@ -1,52 +1,10 @@
-import itertools
-
 import pytest
 
 from berth import api, objects
-from berth.watching import Change
-from berth_controller import ownership
-from berth_controller.agenda import Agenda
 from berth_controller.plan import BURST, Plan
-from berth_controller.reconcilers import deployment, garbage, namespace, replicaset
-from berth_controller.state import State
-from tests.manifests import message, names, plain, pod, workload
-
-NOW = 1000.0
-_uids = itertools.count(1)
-
-
-def stored(obj, owner=None, created=0):
-    meta = obj.metadata
-    meta.uid = meta.resource_version = str(next(_uids))
-    meta.creation_timestamp.seconds = created
-    if owner:
-        meta.owner_references.append(ownership.reference(owner))
-    return obj
-
-
-def a_set(replicas):
-    return stored(message(workload("ReplicaSet", "web", replicas=replicas)))
-
-
-def a_pod(name, owner, phase="Running", node="n", ready=None, created=0, app="web", namespace="default"):
-    obj = stored(message(pod(name, namespace, {"app": app}, nodeName=node)), owner, created)
-    obj.status.phase = phase
-    if ready is not None:
-        objects.set_condition(obj, "Ready", "True", ready)
-    return obj
-
-
-def deleting(obj):
-    obj.metadata.deletion_timestamp.seconds = 1
-    return obj
-
-
-def run(module, subject, *others, now=NOW):
-    return module.reconcile(subject, State([subject, *others]), now)
-
-
-def deleted(plan):
-    return [deletion.name for deletion in plan.delete]
+from berth_controller.reconcilers.workloads import deployment, replicaset
+from tests.controller.builders import NOW, a_pod, a_set, deleted, deleting, run, stored
+from tests.manifests import message, names, workload
 
 
 @pytest.mark.parametrize(("replicas", "created"), [(1, 0), (3, 2), (10_000, BURST)])
@@ -171,36 +129,3 @@ def test_a_deployment_is_available_within_its_tolerance(available, verdict):
     assert objects.condition(reported, "Available").status == verdict
     web.status.CopyFrom(reported.status)
     assert run(deployment, web, owned, now=NOW + 60) == Plan()
-
-
-def test_only_what_has_lost_every_owner_is_collected():
-    live, gone = a_set(1), a_set(1)
-    shared, foreign = a_pod("shared", live), a_pod("foreign", None)
-    shared.metadata.owner_references.add(api_version="apps/v1", kind="ReplicaSet", uid=gone.metadata.uid)
-    foreign.metadata.owner_references.add(api_version="example.com/v1", kind="ReplicaSet", uid="unknown")
-    assert deleted(run(garbage, a_pod("lost", gone), live)) == ["lost"]
-    assert run(garbage, a_pod("kept", live), live) == run(garbage, foreign) == Plan()
-    assert [owner.uid for owner in run(garbage, shared, live).update[0].metadata.owner_references] == [
-        live.metadata.uid
-    ]
-    state = State([shared])
-    assert list(garbage.affected(Change("DELETED", gone), state)) == [shared.metadata.uid]
-
-
-def test_a_namespace_is_released_only_once_it_is_empty():
-    going = deleting(stored(message(plain("Namespace", "default", spec={"finalizers": ["kubernetes"]}))))
-    assert deleted(run(namespace, going, a_pod("in", None), a_pod("out", None, namespace="other"))) == ["in"]
-    assert run(namespace, going, deleting(a_pod("stopping", None))) == Plan()
-    assert run(namespace, going).update[0].spec.finalizers == []
-
-
-def test_a_failing_job_waits_longer_each_time_however_often_it_is_added():
-    agenda, job, now, waits = Agenda(), ("r", "uid"), 0, []
-    for _ in range(12):
-        agenda.failed(job, now)
-        agenda.add(job)
-        assert agenda.pop(now) is None
-        waits.append(agenda.next_timer() - now)
-        now = agenda.next_timer()
-        assert (agenda.pop(now), agenda.pop(now)) == (job, None)
-    assert waits[:2] + waits[-1:] == pytest.approx([0.05, 0.1, 30])

@@ -1,0 +1,33 @@
+"""What decides when a pod must leave a troubled node: its tolerations, and the times of the taints."""
+
+from __future__ import annotations
+
+from berth import api, node_health
+from berth.kinds import Object
+
+_KEYS = (node_health.NOT_READY, node_health.UNREACHABLE)
+
+
+def fill(obj: Object, old: Object, now: float, toleration_seconds: int) -> None:
+    """`old` is None in a create. What it was given stays, so that a repeated manifest restarts no clock."""
+    if isinstance(obj, api.Pod):
+        _tolerate(obj.spec, old.spec if old else api.PodSpec(), toleration_seconds)
+    elif isinstance(obj, api.Node):
+        since = {_identity(taint): taint.time_added.seconds for taint in old.spec.taints} if old else {}
+        for taint in obj.spec.taints:
+            if taint.effect == "NoExecute" and not taint.time_added.seconds:
+                taint.time_added.seconds = since.get(_identity(taint)) or int(now)
+
+
+def _identity(taint: api.Taint) -> tuple[str, str, str]:
+    return taint.key, taint.value, taint.effect
+
+
+def _tolerate(spec: api.PodSpec, old: api.PodSpec, seconds: int) -> None:
+    tolerated = {each.key for each in spec.tolerations[:] if each.effect in ("", "NoExecute")}
+    had = {each.key: each.toleration_seconds for each in old.tolerations[:] if each.effect == "NoExecute"}
+    for key in () if "" in tolerated else _KEYS:
+        if key not in tolerated:
+            spec.tolerations.add(
+                key=key, operator="Exists", effect="NoExecute", toleration_seconds=had.get(key, seconds)
+            )

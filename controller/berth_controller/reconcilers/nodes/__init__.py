@@ -1,0 +1,3 @@
+"""Nodes' health, and what becomes of their pods."""
+
+ALL = ()
