@@ -30,7 +30,11 @@ CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.StoreFull: grpc.StatusCode.RESOURCE_EXHAUSTED,
 }
 _BY_REASON = {error.__name__: error for error in CODES}
-_NO_ANSWER = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED}
+_NO_ANSWER = {
+    *(grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED),
+    # As when a connection breaks just while a stream writes to it.
+    grpc.StatusCode.INTERNAL,
+}
 
 
 def methods() -> Iterator[MethodDescriptor]:
@@ -92,7 +96,7 @@ def from_transport(error: Any, servers: Sequence[str]) -> errors.BerthError:
     details = error.details() or error.code().name
     if "Connection refused" in details:
         return errors.Unavailable(f"no cluster is running at {where}: start it with `berth up`")
-    if error.code() in _NO_ANSWER:
+    if error.code() in _NO_ANSWER or details.startswith("Stream removed"):
         return errors.Unavailable(f"no answer from the cluster at {where} (see `berth status`): {details}")
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return errors.Invalid(f"the request is too large: {details}")
