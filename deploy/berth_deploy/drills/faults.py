@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from berth import AsyncClient, Unavailable, election
 from berth_deploy import programs
-from berth_deploy.drills import chaos
+from berth_deploy.drills import chaos, healing
 from berth_deploy.drills.history import Broken, Promise
 from berth_deploy.drills.relay import Damage
 from berth_deploy.drills.stage import Stage
@@ -28,6 +28,7 @@ class Drill(NamedTuple):
     needs_relay: bool = False
     # Whether its rounds follow each other for the whole `--duration`.
     is_open_ended: bool = False
+    fewest_nodes: int = 0
 
 
 async def _outlast(stage: Stage, seconds: float = _PAST_THE_LEASE) -> None:
@@ -106,11 +107,6 @@ async def _kill_both_leaders(stage: Stage) -> None:
     await stage.get_busy("scheduler")
     stage.send(SIGKILL, *names)
     await stage.resumes(deposed="scheduler")
-
-
-async def _cut_off_agents(damage: Damage, stage: Stage) -> None:
-    stage.break_links(damage, stage.rig.shape.names("agent"), stage.api_servers)
-    await _outlast(stage, stage.rig.shape.node_timeout + 1)
 
 
 async def _kill_agents(stage: Stage) -> None:
@@ -193,12 +189,17 @@ DRILLS = {
         for which, between, act in (
             ("scheduler", "from the leading scheduler to all API servers", _cut_off_leader),
             ("apiserver", "from the leaders' API server to etcd", _cut_off_api_server),
-            ("agent", "from the agents to all API servers", _cut_off_agents),
+            ("agent", "from the agents to all API servers", healing.cut_off_agents),
         )
         for damage, verb in _DAMAGE.items()
     },
     "compaction": Drill("Compact etcd under stalled watchers", _compact_under_watchers, True),
     "agent-kill": Drill("kill -9 the agents, and start them again", _kill_agents),
+    "node-loss": Drill("Lose a node until its pods run elsewhere", healing.lose_node),
+    "rollout-failover": Drill("kill -9 the leading controller in mid-rollout", healing.fail_over_in_rollout),
+    "control-plane-outage": Drill(
+        "kill -9 all API servers for longer than the node timeout", healing.outage, fewest_nodes=5000
+    ),
     "rolling-restart": Drill("Restart every process in turn", _restart_in_turn),
     "all-kill": Drill("kill -9 every process at once", _kill_everything),
     "saturation": Drill("No fault, but every core is busy for the duration", _saturate, is_open_ended=True),

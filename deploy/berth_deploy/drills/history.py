@@ -23,6 +23,9 @@ class Promise(StrEnum):
     GOES_ON = "scheduling goes on"
     FAILS_FAST = "without quorum, calls fail fast"
     KEEPS_RUNNING = "running pods keep running"
+    NO_EVICTION = "an outage evicts nothing"
+    HEALS = "a lost node's pods run elsewhere"
+    AVAILABLE = "a rollout keeps its pods available"
     STEADY = "leaders and nodes stay when nothing fails"
     CONVERGES = "everything converges after healing"
 

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from berth import AsyncClient, Conflict, NotFound, Result, api, codec, objects
 from berth.kinds import Object
@@ -87,12 +88,17 @@ class Load:
     async def surge(self) -> None:
         """Give the controller several batches of work."""
         self._has_surged = True
-        await self._apply("ReplicaSet", "surge", SURGE_PODS)
+        await self.apply("ReplicaSet", "surge", SURGE_PODS)
+
+    async def apply(self, kind: str, name: str, replicas: int, **pod_spec: Any) -> None:
+        obj = self._numbered(codec.from_manifest(manifests.workload(kind, name, replicas, **pod_spec)))
+        (result,) = await self._client.apply([codec.to_manifest(obj)])
+        self._note(checker.saved(obj), result)
 
     async def clear(self) -> None:
         """Take back any burst or surge."""
         if self._has_surged:
-            await self._apply("ReplicaSet", "surge", 0)
+            await self.apply("ReplicaSet", "surge", 0)
         if self._has_burst:
             await self._delete(await self._client.list("pods", label_selector="app=burst"))
         self._has_burst = self._has_surged = False
@@ -109,7 +115,7 @@ class Load:
         await self._delete([pods.pop(self._chance.randrange(count))])
 
     async def _scale(self) -> None:
-        await self._apply("Deployment", "web", self._chance.randint(5, 30))
+        await self.apply("Deployment", "web", self._chance.randint(5, 30))
 
     async def _count(self) -> None:
         """Read, change and write. Nobody else writes the counter, so a Conflict must mean that we didn't."""
@@ -121,11 +127,6 @@ class Load:
 
     async def _create(self, template: Object) -> Object:
         return self._note_saved(await self._client.create(self._numbered(template)))
-
-    async def _apply(self, kind: str, name: str, replicas: int) -> None:
-        obj = self._numbered(codec.from_manifest(manifests.workload(kind, name, replicas)))
-        (result,) = await self._client.apply([codec.to_manifest(obj)])
-        self._note(checker.saved(obj), result)
 
     async def _delete(self, pods: list[api.Pod]) -> None:
         deletions = [api.Deletion(kind="Pod", name=pod.metadata.name, uid=pod.metadata.uid) for pod in pods]

@@ -42,8 +42,16 @@ def real_pod(pid_file: Path) -> api.Pod:
     return _pod("real", spec)
 
 
-def workload(kind: str, name: str, replicas: int) -> dict[str, Any]:
+def restless(node: str, seconds: int) -> dict[str, Any]:
+    """Pod settings: it likes this node, and leaves this soon after the node is tainted."""
+    here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": here}]}
+    toleration = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+    return {"affinity": {"nodeAffinity": preferred}, "tolerations": [toleration]}
+
+
+def workload(kind: str, name: str, replicas: int, **pod_spec: Any) -> dict[str, Any]:
     labels = {"app": name}
-    template = {"metadata": {"labels": labels}, "spec": _spec("1m")}
+    template = {"metadata": {"labels": labels}, "spec": _spec("1m", **pod_spec)}
     spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
     return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}

@@ -36,6 +36,8 @@ class Recorder:
         self.world = self.checker.world
         self.deeds: dict[str, list[Deed]] = {"scheduler": [], "controller": []}
         self.advanced = asyncio.Event()
+        # Called after each revision, for checks of a drill's own.
+        self.observers: list[Callable[[], None]] = []
         self._connection, self._on_lease = connection, on_lease
         # Every key's latest revision, to hold against etcd's contents.
         self._keys: dict[bytes, int] = {}
@@ -99,5 +101,7 @@ class Recorder:
                 self.deeds["controller"].append(Deed(now, write.term, 0))
             elif write.kind.message is api.Lease:
                 self._on_lease(write, old)
+        for observe in self.observers:
+            observe()
         self.advanced.set()
         self.advanced.clear()

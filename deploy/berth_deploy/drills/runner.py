@@ -29,7 +29,7 @@ class Options(NamedTuple):
 
 def run(name: str, drill: Drill, options: Options, tell: Callable[[float, str], None]) -> Report:
     report = Report(name, tell)
-    with Rig(options.etcd_binary, options.simulated_nodes, drill.needs_relay) as rig:
+    with Rig(options.etcd_binary, max(options.simulated_nodes, drill.fewest_nodes), drill.needs_relay) as rig:
         asyncio.run(_perform(rig, drill, options, report))
         if report.violations:
             report.logs = tempfile.mkdtemp(prefix=f"berth-{name}-logs-")

@@ -27,6 +27,7 @@ class World:
         # The pods that are neither finished nor on their way out, counted by their controller's UID.
         self.active: Counter[str] = Counter()
         self._used: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._by_app: defaultdict[str, dict[str, api.Pod]] = defaultdict(dict)
         self._placed: dict[str, api.Pod] = {}
         self._repelling: dict[str, api.Pod] = {}
 
@@ -40,6 +41,10 @@ class World:
             held[write.name] = new
             self.changed_at[new.metadata.uid] = self.revision
         if write.kind.message is api.Pod:
+            if old:
+                del self._by_app[old.metadata.labels.get("app", "")][old.metadata.uid]
+            if new:
+                self._by_app[new.metadata.labels.get("app", "")][new.metadata.uid] = new
             self._count(old, -1)
             self._count(new, +1)
         elif write.kind.message is api.Lease and write.name[0] == ELECTIONS_NAMESPACE:
@@ -52,6 +57,10 @@ class World:
 
     def term(self, election: str) -> int:
         return self.leaders[election].term if election in self.leaders else 0
+
+    def pods_of(self, app: str) -> list[api.Pod]:
+        """The pods with this `app` label."""
+        return [*self._by_app[app].values()]
 
     def shortage(self, node_name: str, extra: api.Pod | None = None) -> str | None:
         """A resource of which the node has less than its pods, and this further one, ask for."""

@@ -1,3 +1,5 @@
 """Nodes' health, and what becomes of their pods."""
 
-ALL = ()
+from berth_controller.reconcilers.nodes import eviction, health, stranded, taints
+
+ALL = (health.RECONCILER, taints.RECONCILER, eviction.RECONCILER, stranded.RECONCILER)

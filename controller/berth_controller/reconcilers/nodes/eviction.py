@@ -1,0 +1,50 @@
+"""Deletes the pods that don't tolerate their node's NoExecute taints, or no longer do."""
+
+from __future__ import annotations
+
+import math
+
+from berth import api, node_health, objects, placement
+from berth_controller.plan import Plan, Reconciler, deletion
+from berth_controller.reconcilers.nodes import facts
+from berth_controller.state import State
+
+_REASON = "DeletionByTaintManager"
+
+
+def deadline(pod: api.Pod, taint: api.Taint) -> float:
+    """When the pod must go. It comes from stored times, so a change of leader restarts nothing."""
+    toleration = next((each for each in pod.spec.tolerations if placement.tolerates([each], taint)), None)
+    if toleration and not toleration.HasField("toleration_seconds"):
+        return math.inf
+    if not toleration or toleration.toleration_seconds <= 0:
+        return 0
+    scheduled = objects.condition(pod, "PodScheduled")
+    arrived = (scheduled.last_transition_time if scheduled else pod.metadata.creation_timestamp).seconds
+    # Stored times are rounded down, and a pod must get all its time.
+    return float(max(taint.time_added.seconds, arrived) + 1 + toleration.toleration_seconds)
+
+
+def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
+    node = state.named(api.Node, "", pod.spec.node_name)
+    if not node or objects.is_deleting(pod):
+        return Plan()
+    # With all nodes silent, the node monitor is about to take these taints off.
+    ignored = "" if state.of_kind(api.Lease, node_health.LEASES_NAMESPACE) else node_health.UNREACHABLE
+    taints = (taint for taint in node.spec.taints if taint.effect == "NoExecute" and taint.key != ignored)
+    due, key = min(((deadline(pod, taint), taint.key) for taint in taints), default=(math.inf, ""))
+    if due > now:
+        return Plan(again_at=None if due == math.inf else due)
+    marked = objects.condition(pod, "DisruptionTarget")
+    if not objects.is_finished(pod) and not (marked and marked.status == "True"):
+        why = f"Deleting the pod, because its node has the NoExecute taint {key}"
+        return Plan(update_status=[facts.disrupted(pod, _REASON, why, now)])
+    note = "TaintManagerEviction", f"Evicted from {pod.spec.node_name} by its taint {key}"
+    return Plan(delete=[deletion(pod)], notes=[note])
+
+
+def _has_evicting_taint(node: api.Node | None) -> bool:
+    return node is not None and any(taint.effect == "NoExecute" for taint in node.spec.taints)
+
+
+RECONCILER = Reconciler("taint-eviction-controller", facts.pods_concerned(_has_evicting_taint), reconcile)

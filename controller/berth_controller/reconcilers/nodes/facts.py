@@ -1,0 +1,60 @@
+"""What the node reconcilers all ask about a node, and say about a pod that must leave one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from berth import api, node_health, objects
+from berth.watching import Change
+from berth_controller.state import State
+
+READY_TAINTS = (node_health.NOT_READY, node_health.UNREACHABLE)
+
+
+def readiness(node: api.Node) -> str:
+    """`True`, `False` or `Unknown`; empty if the node has never said."""
+    ready = objects.condition(node, "Ready")
+    return str(ready.status) if ready else ""
+
+
+def ready_taint(node: api.Node) -> str:
+    """The key of the taint that the node's Ready condition calls for; empty for none."""
+    return {"": "", "True": "", "False": node_health.NOT_READY}.get(readiness(node), node_health.UNREACHABLE)
+
+
+def is_live(name: str, state: State) -> bool:
+    return state.named(api.Lease, node_health.LEASES_NAMESPACE, name) is not None
+
+
+def evicts_for_health(taint: api.Taint) -> bool:
+    return taint.effect == "NoExecute" and taint.key in READY_TAINTS
+
+
+def with_taints(node: api.Node, taints: list[api.Taint]) -> api.Node:
+    changed: api.Node = objects.copy(node)
+    changed.spec.ClearField("taints")
+    changed.spec.taints.extend(taints)
+    return changed
+
+
+def pods_concerned(
+    is_troubled: Callable[[api.Node | None], bool],
+) -> Callable[[Change, State], Iterator[str]]:
+    """For a reconciler of the pods on troubled nodes. A missing node is None."""
+
+    def affected(change: Change, state: State) -> Iterator[str]:
+        obj = change.object
+        if isinstance(obj, api.Pod):
+            if obj.spec.node_name and is_troubled(state.named(api.Node, "", obj.spec.node_name)):
+                yield obj.metadata.uid
+        elif isinstance(obj, api.Node) and is_troubled(None if change.type == "DELETED" else obj):
+            yield from (pod.metadata.uid for pod in state.on_node(obj.metadata.name))
+
+    return affected
+
+
+def disrupted(pod: api.Pod, reason: str, message: str, now: float) -> api.Pod:
+    """A status update which tells the pod's owner that its end is not its own fault."""
+    update = api.Pod(metadata=pod.metadata, status=pod.status)
+    objects.set_condition(update, "DisruptionTarget", "True", now, reason, message)
+    return update

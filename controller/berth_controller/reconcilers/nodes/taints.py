@@ -1,0 +1,61 @@
+"""Keeps each node's taints in line with its conditions, which the scheduler does not read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from berth import api
+from berth.watching import Change
+from berth_controller.plan import Plan, Reconciler
+from berth_controller.reconcilers.nodes import facts
+from berth_controller.state import State
+
+_CORDONED = "node.kubernetes.io/unschedulable"
+_BY_CONDITION = {
+    "MemoryPressure": "node.kubernetes.io/memory-pressure",
+    "DiskPressure": "node.kubernetes.io/disk-pressure",
+    "PIDPressure": "node.kubernetes.io/pid-pressure",
+    "NetworkUnavailable": "node.kubernetes.io/network-unavailable",
+}
+
+
+def affected(change: Change, state: State) -> Iterator[str]:
+    if isinstance(change.object, api.Node):
+        yield change.object.metadata.uid
+
+
+def reconcile(node: api.Node, state: State, now: float) -> Plan:
+    trouble = facts.ready_taint(node)
+    wanted = {_BY_CONDITION.get(each.type, "") for each in node.status.conditions if each.status == "True"}
+    wanted = (wanted | {trouble, _CORDONED if node.spec.unschedulable else ""}) - {""}
+    # A node with no conditions is someone's model of a node, and keeps the taints that it was given.
+    ours = (
+        {_CORDONED, *facts.READY_TAINTS, *_BY_CONDITION.values()} if node.status.conditions else {_CORDONED}
+    )
+
+    taints: dict[tuple[str, str], api.Taint] = {}
+    for taint in node.spec.taints:
+        if taint.key not in ours:
+            taints[taint.key, taint.effect] = taint
+        elif facts.evicts_for_health(taint):
+            # The node monitor adds it. One trouble that turns into the other restarts no pod's time.
+            if trouble:
+                taints[trouble, "NoExecute"] = api.Taint(
+                    key=trouble, effect="NoExecute", time_added=taint.time_added
+                )
+        elif taint.effect != "NoSchedule" or taint.key in wanted:
+            taints[taint.key, taint.effect] = taint
+    plan = Plan()
+    for key in sorted(wanted):
+        if (key, "NoSchedule") not in taints:
+            taints[key, "NoSchedule"] = api.Taint(key=key, effect="NoSchedule")
+            if key == trouble:
+                plan.warnings.append(
+                    ("NodeNotReady", f"Node {node.metadata.name} status is now: NodeNotReady")
+                )
+    if [*taints.values()] != node.spec.taints[:]:
+        plan.update.append(facts.with_taints(node, [*taints.values()]))
+    return plan
+
+
+RECONCILER = Reconciler("node-controller", affected, reconcile)
