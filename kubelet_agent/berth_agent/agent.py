@@ -15,6 +15,7 @@ from berth.errors import Invalid, NotFound
 from berth.informer import Informer
 from berth.watching import Change
 from berth_agent.admit import Books, Needs, admit, runtime_for
+from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
 from berth_agent.runtime import MakeRuntime
 from berth_agent.worker import Worker
@@ -51,13 +52,14 @@ class Agent:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
+            prober = Prober(tasks, self._reporter, self._ip, self._wake)
             await self._informer.reach()
             self._take_over()
             while await self._work.wait():
                 # Never on half a listing, which may lack a pod's node or the pods that already run there.
                 await self._informer.reach()
                 for uid in [*itertools.islice(self._due, _SLICE)]:
-                    self._step(uid)
+                    self._step(uid, prober)
                     del self._due[uid]
                 if not self._due:
                     self._work.clear()
@@ -118,7 +120,7 @@ class Agent:
         self._due[uid] = None
         self._work.set()
 
-    def _step(self, uid: str) -> None:
+    def _step(self, uid: str, prober: Prober) -> None:
         worker = self._workers.get(uid)
         if worker is None:
             return
@@ -126,7 +128,7 @@ class Agent:
             self._admit(worker, self._arrivals.pop(uid))
         if timer := self._timers.pop(uid, None):
             timer.cancel()
-        if wake := worker.step(self._reporter, self._ip):
+        if wake := worker.step(self._reporter, prober, self._ip):
             self._timers[uid] = asyncio.get_running_loop().call_later(wake - time.time(), self._wake, uid)
         if worker.done:
             del self._workers[uid]

@@ -23,10 +23,12 @@ class Plan:
     start: list[tuple[api.Container, Attempt]] = field(default_factory=list)
     # Containers that wait to be restarted, and the length of each one's pause.
     backoff: dict[str, int] = field(default_factory=dict)
-    stop: list[str] = field(default_factory=list)
-    force: bool = False
+    # Containers to stop, and for each whether by force.
+    stop: dict[str, bool] = field(default_factory=dict)
     # Whether the pod is on its way out, or over.
     ending: bool = False
+    # Whether it has outlasted its activeDeadlineSeconds.
+    expired: bool = False
     # When to decide again if nothing else happens.
     wake: float | None = None
 
@@ -35,8 +37,17 @@ class Plan:
         return self.phase in ("Succeeded", "Failed")
 
 
-def decide(spec: api.PodSpec, runs: Mapping[str, Run], now: float, stop_by: float | None = None) -> Plan:
-    """The next steps. `stop_by` is set once the pod has to go, to the end of its grace period."""
+def decide(
+    spec: api.PodSpec,
+    runs: Mapping[str, Run],
+    now: float,
+    stop_by: float | None = None,
+    deadline: float | None = None,
+) -> Plan:
+    """The next steps. `stop_by` is set once the pod has to go, to the end of its grace period.
+
+    That includes a pod past its `deadline`, which fails unless its work had ended by then.
+    """
     plan = Plan()
     wanted: list[api.Container] = []
     if spec.init_containers:
@@ -52,17 +63,27 @@ def decide(spec: api.PodSpec, runs: Mapping[str, Run], now: float, stop_by: floa
         if runs and all(_has_started(runs.get(each.name)) for each in containers):
             plan.phase = "Running"
 
+    worked_until = now
     if over:
         # Only sidecars can be left. Their grace period began when the pod's work ended.
         sidecars = _sidecars(spec)
         ends = [run.exit.at for name, run in runs.items() if run.exit and name not in sidecars]
-        stop_by = earliest(stop_by, max(ends, default=now) + grace_period(spec))
+        worked_until = max(ends, default=now)
+        stop_by = earliest(stop_by, worked_until + grace_period(spec))
+    plan.expired = deadline is not None and worked_until >= deadline
     if stop_by is None:
+        plan.wake = deadline
         for container in wanted:
             _keep_running(plan, container, runs.get(container.name), now)
     else:
         _wind_down(plan, spec, runs, now, stop_by)
+    _heed_probes(plan, runs, now)
     return plan
+
+
+def active_deadline(pod: api.Pod, now: float) -> float | None:
+    seconds = pod.spec.active_deadline_seconds
+    return (pod.status.start_time.seconds or int(now)) + seconds if seconds else None
 
 
 def grace_period(spec: api.PodSpec) -> int:
@@ -78,6 +99,11 @@ def succeeded(run: Run | None) -> bool:
     return bool(run and run.exit and run.exit.code == 0 and not run.exit.interrupted)
 
 
+def is_up(run: Run | None) -> bool:
+    """Whether it runs, and has passed its startup probe."""
+    return run is not None and run.running and run.health.started
+
+
 def _has_started(run: Run | None) -> bool:
     return run is not None and (run.started is not None or run.attempt.number > 0)
 
@@ -85,7 +111,8 @@ def _has_started(run: Run | None) -> bool:
 def _should_run(run: Run | None, policy: str) -> bool:
     if run is None or run.exit is None or run.exit.interrupted:
         return True
-    return policy != "Never" and (policy != "OnFailure" or run.exit.code != 0)
+    # A run that a probe ended has failed, however politely it left.
+    return policy != "Never" and (policy != "OnFailure" or run.exit.code != 0 or bool(run.health.failed))
 
 
 def _sidecars(spec: api.PodSpec) -> list[str]:
@@ -101,7 +128,7 @@ def _initialize(spec: api.PodSpec, runs: Mapping[str, Run]) -> tuple[list[api.Co
     wanted = []
     for index, container in enumerate(spec.init_containers):
         run, sidecar = runs.get(container.name), placement.is_sidecar(container)
-        passed = index < reached or (bool(run and run.running) if sidecar else succeeded(run))
+        passed = index < reached or (is_up(run) if sidecar else succeeded(run))
         if sidecar or (not passed and _should_run(run, policy)):
             wanted.append(container)
         if not passed:
@@ -134,11 +161,23 @@ def _wind_down(plan: Plan, spec: api.PodSpec, runs: Mapping[str, Run], now: floa
     plan.ending = True
     alive = [name for name, run in runs.items() if run.exit is None]
     if not alive:
-        plan.phase = "Succeeded" if all(succeeded(runs.get(c.name)) for c in spec.containers) else "Failed"
+        done = not plan.expired and all(succeeded(runs.get(each.name)) for each in spec.containers)
+        plan.phase = "Succeeded" if done else "Failed"
     elif now >= stop_by:
-        plan.stop, plan.force = alive, True
+        plan.stop = dict.fromkeys(alive, True)
     else:
         # Sidecars outlast what they serve, and go in the reverse of their order.
         sidecars = [name for name in _sidecars(spec) if name in alive]
-        plan.stop = [name for name in alive if name not in sidecars] or sidecars[-1:]
+        plan.stop = dict.fromkeys([name for name in alive if name not in sidecars] or sidecars[-1:], False)
         plan.wake = stop_by
+
+
+def _heed_probes(plan: Plan, runs: Mapping[str, Run], now: float) -> None:
+    for name, run in runs.items():
+        until = run.health.until
+        if until is None or run.exit:
+            continue
+        if run.health.failed:
+            plan.stop[name] = plan.stop.get(name) or now >= until
+        if now < until or not run.health.failed:
+            plan.wake = earliest(plan.wake, until)

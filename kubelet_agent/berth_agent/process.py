@@ -9,13 +9,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from berth import api
 from berth.errors import BerthError
-from berth_agent import command, logs, state, status
+from berth_agent import logs, state, status
+from berth_agent.command import resolve
 from berth_agent.process_run import ProcessRun, lost
 from berth_agent.runtime import Attempt, CannotStart, Run
 
@@ -23,6 +24,8 @@ _FOLLOW_PAUSE = 0.1
 
 
 class ProcessRuntime:
+    simulated = False
+
     def __init__(self, folder: Path, ip: str, changed: Callable[[str], None]) -> None:
         """Adopt the runs under `folder`."""
         self._folder = folder
@@ -56,7 +59,7 @@ class ProcessRuntime:
         home = self._folder / state.file_name(uid) / "work"
         folder = home.parent / "runs" / state.file_name(container.name) / str(attempt.number)
         base = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home)}
-        resolved = command.resolve(pod, container, self._ip, base)
+        resolved = resolve(pod, container, self._ip, base)
         history = self._pods.setdefault(uid, {}).setdefault(container.name, [])
         try:
             home.mkdir(parents=True, exist_ok=True)
@@ -77,6 +80,18 @@ class ProcessRuntime:
             folder = self._folder / state.file_name(pod.metadata.uid)
             # A pod may have left any number of files. The loop waits for its threads before it closes.
             asyncio.get_running_loop().run_in_executor(None, state.discard, folder)
+
+    async def exec(
+        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
+    ) -> tuple[int, str]:
+        instead = api.Container(command=command, env=container.env)
+        argv = resolve(pod, instead, self._ip, {}).argv
+        try:
+            return await self._pods[pod.metadata.uid][container.name][-1].exec(argv, timeout)
+        except TimeoutError:
+            raise
+        except OSError as error:
+            raise CannotStart(f"cannot start a process: {error}") from error
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
         history = self._pods.get(pod.metadata.uid, {}).get(request.container)

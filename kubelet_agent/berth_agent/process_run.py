@@ -21,6 +21,7 @@ from berth_agent.command import Command
 from berth_agent.runtime import Attempt, Exit
 
 _INTERRUPTED = "interrupted"
+_SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
 
 
 def lost() -> Exit:
@@ -60,7 +61,7 @@ class ProcessRun:
         (folder / shim.SPEC).write_text(json.dumps({**command._asdict(), "cwd": str(cwd), "streak": streak}))
         with open(folder / shim.FIFO, "r+b", buffering=0) as fifo:
             child = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-X", "utf8", shim.__file__, folder],
+                [*_SHIM, folder],
                 stdin=fifo,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -89,6 +90,27 @@ class ProcessRun:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(self._main["pid"], number)
         return len(self._sent) == 1
+
+    async def exec(self, argv: list[str], timeout: float) -> tuple[int, str]:
+        """Run a command with this run's environment and folder, under a shim of its own."""
+        request = json.dumps(self._load(shim.SPEC) | {"argv": argv, "timeout": timeout})
+        child = await asyncio.create_subprocess_exec(
+            *_SHIM, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        assert child.stdin and child.stdout
+        try:
+            child.stdin.write(f"{request}\n".encode())
+            reply = await child.stdout.read()
+        finally:
+            # If we were cancelled, this makes the shim kill the command.
+            child.stdin.close()
+            await child.wait()
+        if not reply:
+            raise ChildProcessError("the command's shim died")
+        code, output = json.loads(reply)
+        if code is None:
+            raise TimeoutError
+        return code, output
 
     def mark_interrupted(self) -> None:
         """Note that the end to come is not the container's doing."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from berth import api
@@ -27,6 +27,17 @@ class Attempt(NamedTuple):
     streak: int = 0
 
 
+class Health(NamedTuple):
+    """What its probes say of a run. The defaults are for a container that has none."""
+
+    started: bool = True
+    ready: bool = True
+    # The kind of probe for whose failure the run has to end.
+    failed: str = ""
+    # When a failed run's grace period ends, or when a simulated one passes its next probe.
+    until: float | None = None
+
+
 class Run(NamedTuple):
     """One start of one container. It is alive until it has an exit."""
 
@@ -36,6 +47,8 @@ class Run(NamedTuple):
     started: float | None
     exit: Exit | None = None
     previous: Run | None = None
+    # A real runtime leaves this to the prober.
+    health: Health = Health()
 
     @property
     def running(self) -> bool:
@@ -51,7 +64,10 @@ class CannotStart(Exception):
 
 
 class Runtime(Protocol):
-    """No method but `logs` waits. A runtime reports what happens later by calling back with the pod's UID."""
+    """Only `exec` and `logs` wait. A runtime reports later news by calling back with the pod's UID."""
+
+    # A simulated runtime acts out its runs' health too, and nothing of it is ever probed.
+    simulated: bool
 
     def leftovers(self) -> list[api.Pod]:
         """The pods that it holds something of, as far as it knows them: UID and container names."""
@@ -67,6 +83,14 @@ class Runtime(Protocol):
 
     def remove(self, pod: api.Pod) -> None:
         """Discard all that is left of a pod with no run alive."""
+
+    async def exec(
+        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
+    ) -> tuple[int, str]:
+        """Run a command in a running container, for its exit code and the start of its output.
+
+        Raises CannotStart, or TimeoutError once the command and all that it started have been killed.
+        """
 
     def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
         """The output of the latest run of a container that has had one."""

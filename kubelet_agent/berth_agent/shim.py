@@ -3,6 +3,8 @@
 Run as `python -I -S shim.py FOLDER`, so it may import only the standard library. Its standard input is
 the write end of the folder's FIFO, which the agent opened: the FIFO has a writer from before the shim
 exists until it is gone, so no agent can miss a shim, whenever the last one died.
+
+With no FOLDER it runs one command for a probe, and leaves nothing behind: see `run_briefly`.
 """
 
 from __future__ import annotations
@@ -14,6 +16,7 @@ import select
 import signal
 import sys
 import time
+from collections.abc import Callable
 
 # The files in a run's folder.
 FIFO = "alive"
@@ -25,6 +28,7 @@ LOG_PREFIX = "log."
 # A run keeps the log segment that is being written, and the one before.
 SEGMENT_BYTES = 5 << 20
 _CHUNK_BYTES = 64 << 10
+_BRIEF_OUTPUT_BYTES = 10 << 10
 _LINUX = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -75,12 +79,17 @@ class _Log:
                 file.write(data)
 
 
-def _become_container(output: int) -> None:
-    """Runs in the child. It records itself before it lets go of the FIFO, so no command runs unrecorded."""
-    with open(SPEC) as file:
-        spec = json.load(file)
+def _enrol() -> bytes:
+    """A container records itself before it lets go of the FIFO, so no command runs unrecorded."""
+    with open(SPEC, "rb") as file:
+        save(STARTED, {"pid": os.getpid(), "birth": birth(os.getpid()), "at": time.time()})
+        return file.read()
+
+
+def _become_command(output: int, prepare: Callable[[], bytes]) -> None:
+    """Runs in the child. `prepare` returns what to run, as JSON."""
     os.setsid()
-    save(STARTED, {"pid": os.getpid(), "birth": birth(os.getpid()), "at": time.time()})
+    spec = json.loads(prepare())
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(output, 1)
     os.dup2(output, 2)
@@ -99,13 +108,13 @@ def _become_container(output: int) -> None:
         raise RuntimeError(f'cannot run "{spec["argv"][0][:200]}": {why}') from error
 
 
-def _spawn(output: int) -> tuple[int, str]:
+def _spawn(output: int, prepare: Callable[[], bytes]) -> tuple[int, str]:
     """The child's id, and why it could not run the command, if so."""
     errors, error_sink = os.pipe()
     pid = os.fork()
     if not pid:
         try:
-            _become_container(output)
+            _become_command(output, prepare)
         except Exception as error:
             os.write(error_sink, str(error)[:1000].encode(errors="replace"))
         finally:
@@ -116,14 +125,20 @@ def _spawn(output: int) -> tuple[int, str]:
         return pid, pipe.read()
 
 
-def _supervise(main: int, output: int, wakeups: int, log: _Log) -> int:
-    """Copy output and reap orphans until the main process ends. Returns its exit code."""
-    sources = [output, wakeups]
+def _supervise(
+    main: int, output: int, wakeups: int, keep: Callable[[bytes], None], timeout: float | None = None
+) -> int | None:
+    """Copy output and reap orphans until the main process ends. Returns its exit code.
+
+    With a timeout it returns None once that is over, or as soon as our own input closes.
+    """
+    sources = [output, wakeups, 0] if timeout else [output, wakeups]
+    end = time.monotonic() + (timeout or 0)
     while True:
-        ready = select.select(sources, [], [])[0]
+        ready = select.select(sources, [], [], timeout and max(end - time.monotonic(), 0))[0]
         if output in ready:
             if data := os.read(output, _CHUNK_BYTES):
-                log.write(data)
+                keep(data)
             else:
                 sources.remove(output)
         if wakeups in ready:
@@ -132,6 +147,8 @@ def _supervise(main: int, output: int, wakeups: int, log: _Log) -> int:
                 if child[0] == main:
                     code = os.waitstatus_to_exitcode(child[1])
                     return code if code >= 0 else 128 - code
+        if timeout and (0 in ready or time.monotonic() >= end):
+            return None
 
 
 def _end_the_rest(main: int) -> None:
@@ -150,8 +167,15 @@ def _end_the_rest(main: int) -> None:
             time.sleep(0.005)
 
 
-def main(folder: str) -> None:
-    os.chdir(folder)
+def _drain(output: int, keep: Callable[[bytes], None]) -> None:
+    os.set_blocking(output, False)
+    with contextlib.suppress(BlockingIOError):
+        while data := os.read(output, _CHUNK_BYTES):
+            keep(data)
+
+
+def _adopt_orphans() -> int:
+    """Returns a pipe that can be read whenever a child has ended."""
     if _LINUX:
         import ctypes
 
@@ -161,21 +185,47 @@ def main(folder: str) -> None:
     signal.set_wakeup_fd(wakeup_sink, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    return wakeups
 
-    log = _Log()
+
+def run_container(folder: str) -> None:
+    os.chdir(folder)
+    wakeups, log = _adopt_orphans(), _Log()
     output, output_sink = os.pipe()
-    pid, error = _spawn(output_sink)
+    pid, error = _spawn(output_sink, _enrol)
     if not error:
         os.write(0, b".")
-    code = _supervise(pid, output, wakeups, log)
+    code = _supervise(pid, output, wakeups, log.write)
     _end_the_rest(pid)
-    os.set_blocking(output, False)
-    with contextlib.suppress(BlockingIOError):
-        while data := os.read(output, _CHUNK_BYTES):
-            log.write(data)
+    _drain(output, log.write)
     reason = "StartError" if error else "Error" if code else "Completed"
     save(EXIT, {"code": code, "at": time.time(), "reason": reason, "message": error})
 
 
+def run_briefly() -> None:
+    """Read a command as a line of JSON, and answer with its exit code (null after a timeout) and output.
+
+    The agent holds our input open, so the command never outlives the agent.
+    """
+    request, kept = sys.stdin.buffer.readline(), bytearray()
+    if not request.endswith(b"\n"):
+        return
+
+    def keep(data: bytes) -> None:
+        kept.extend(data[: _BRIEF_OUTPUT_BYTES - len(kept)])
+
+    wakeups = _adopt_orphans()
+    output, output_sink = os.pipe()
+    pid, error = _spawn(output_sink, lambda: request)
+    code = _supervise(pid, output, wakeups, keep, json.loads(request)["timeout"])
+    _end_the_rest(pid)
+    _drain(output, keep)
+    with contextlib.suppress(BrokenPipeError), open(1, "w", closefd=False) as answer:
+        json.dump([code, error or kept.decode(errors="replace")], answer)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1])
+    if sys.argv[1:]:
+        run_container(sys.argv[1])
+    else:
+        run_briefly()

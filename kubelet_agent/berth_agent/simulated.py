@@ -5,17 +5,21 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 
 from berth import api, placement
 from berth_agent import status
+from berth_agent.probes import verdicts
 from berth_agent.runtime import Attempt, CannotStart, Exit, Run
 
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
+READY_ANNOTATION = "berth.dev/simulated-ready"
 _FOLLOW_PAUSE = 0.2
 
 
 class SimulatedRuntime:
+    simulated = True
+
     def __init__(self, changed: Callable[[str], None]) -> None:
         self._changed = changed
         self._runs: dict[str, dict[str, Run]] = {}
@@ -32,7 +36,7 @@ class SimulatedRuntime:
                 for container in pod.spec.containers:
                     if (run := runs.get(container.name)) and run.started and not run.exit:
                         self._end_at(uid, container.name, run.started + lifetime)
-        return self._runs[uid]
+        return _with_health(pod, self._runs[uid], time.time())
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
         uid, name, now = pod.metadata.uid, container.name, time.time()
@@ -46,13 +50,19 @@ class SimulatedRuntime:
             self._end(uid, name)
 
     def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
-        self._end(pod.metadata.uid, container)
+        # Work that is cut short has not succeeded, or a Job would count it as done.
+        self._end(pod.metadata.uid, container, 143 if _has_an_end(pod) else 0)
         return True
 
     def remove(self, pod: api.Pod) -> None:
         self._runs.pop(pod.metadata.uid, None)
         for timer in self._timers.pop(pod.metadata.uid, ()):
             timer.cancel()
+
+    async def exec(
+        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
+    ) -> tuple[int, str]:
+        raise CannotStart(f"container {container.name} is simulated, so nothing can run in it")
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
         runs, name = self._runs[pod.metadata.uid], request.container
@@ -69,16 +79,33 @@ class SimulatedRuntime:
             timer = asyncio.get_running_loop().call_later(when - time.time(), self._end, uid, container)
             self._timers.setdefault(uid, []).append(timer)
 
-    def _end(self, uid: str, container: str) -> None:
+    def _end(self, uid: str, container: str, code: int = 0) -> None:
         run = self._runs[uid][container]
         if not run.exit:
-            self._runs[uid][container] = run._replace(exit=Exit(0, time.time(), "Completed"))
+            exit = Exit(code, time.time(), "Error" if code else "Completed")
+            self._runs[uid][container] = run._replace(exit=exit)
             self._changed(uid)
+
+
+def _with_health(pod: api.Pod, runs: dict[str, Run], now: float) -> dict[str, Run]:
+    if not runs:
+        return runs
+    willing = pod.metadata.annotations.get(READY_ANNOTATION, "").lower() != "false"
+    for container in pod.spec.containers[:] + pod.spec.init_containers[:]:
+        probed = container.HasField("readiness_probe") or container.HasField("startup_probe")
+        if (probed or not willing) and (run := runs.get(container.name)):
+            health = verdicts.acted_out(container, run.started or 0, now, willing=willing)
+            runs = runs | {container.name: run._replace(health=health)}
+    return runs
+
+
+def _has_an_end(pod: api.Pod) -> bool:
+    return pod.spec.restart_policy in ("Never", "OnFailure")
 
 
 def _lifetime(pod: api.Pod) -> float | None:
     """How long the pod's containers run, which may be for ever. None if the annotation is wrong."""
-    if pod.spec.restart_policy not in ("Never", "OnFailure"):
+    if not _has_an_end(pod):
         return math.inf
     try:
         seconds = float(pod.metadata.annotations.get(SECONDS_ANNOTATION, "inf"))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from berth import api, node_health, placement
 from berth_agent.admit import Refusal
-from berth_agent.lifecycle import Plan, succeeded
+from berth_agent.lifecycle import Plan, is_up, succeeded
 from berth_agent.runtime import Attempt, CannotStart, Exit, Run
 
 
@@ -19,6 +19,9 @@ def report(
     status.phase = plan.phase
     if status.reason == node_health.NODE_LOST:
         status.reason = status.message = ""
+    if plan.expired and plan.finished:
+        status.reason = "DeadlineExceeded"
+        status.message = "Pod was active on the node longer than the specified deadline"
     if not status.HasField("start_time"):
         status.start_time.seconds = int(now)
     if status.pod_ip != ip:
@@ -39,7 +42,7 @@ def report(
             _describe(entry, run, plan, faults.get(name))
             if init and not placement.is_sidecar(container):
                 entry.ready = succeeded(run)
-            elif entry.started and not plan.ending:
+            elif run and entry.started and run.health.ready and not (run.health.failed or plan.ending):
                 entry.ready = True
             else:
                 unready.append(name)
@@ -73,6 +76,8 @@ def recall(status: api.PodStatus) -> dict[str, Run]:
 
 def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[tuple[str, str, str]]:
     """The type, reason and message of an Event for each thing that happened to a container in between."""
+    if after.reason == "DeadlineExceeded" != before.reason:
+        yield "Normal", after.reason, after.message
     known = {entry.name: entry for entry in (*before.init_container_statuses, *before.container_statuses)}
     for entry in (*after.init_container_statuses, *after.container_statuses):
         old = known.get(entry.name, api.ContainerStatus())
@@ -100,7 +105,7 @@ def _update(pod: api.Pod) -> api.Pod:
 
 
 def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: CannotStart | None) -> None:
-    entry.started = run is not None and run.running
+    entry.started = is_up(run)
     entry.restart_count = run.attempt.number if run else 0
     pause = plan.backoff.get(entry.name)
     if run and run.started is not None and not (fault or pause):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from berth import api, objects, placement
+from berth import api, objects
 from berth_agent import lifecycle, status
 from berth_agent.admit import Books, Refusal
+from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
 from berth_agent.runtime import CannotStart, Run, Runtime
 
@@ -47,7 +48,9 @@ class Worker:
             return True
         # Equal, and this way the pod's status is in memory once.
         self._reported = pod.status
-        return objects.is_deleting(pod) or pod.spec != before.spec
+        # An annotation can make a simulated pod unready.
+        annotated = pod.metadata.annotations != before.metadata.annotations
+        return annotated or objects.is_deleting(pod) or pod.spec != before.spec
 
     def refuse(self, refusal: Refusal, reporter: Reporter) -> None:
         if self.runtime:
@@ -55,14 +58,16 @@ class Worker:
         self.runtime, self._refusal = None, refusal
         reporter.event(self.pod, "Warning", *refusal)
 
-    def step(self, reporter: Reporter, ip: str) -> float | None:
+    def step(self, reporter: Reporter, prober: Prober, ip: str) -> float | None:
         """Do what is due. Returns when to step again if nothing else happens."""
         pod, now = self.pod, time.time()
         settled = self.gone or objects.is_finished(pod)
         wake = None
         if self.runtime:
-            runs, plan, faults = self._drive(self.runtime, reporter, settled, now)
+            runs, plan, faults = self._drive(self.runtime, reporter, prober, settled, now)
+            prober.follow(pod, self.runtime, ending=plan.ending)
             if plan.finished:
+                prober.forget(pod.metadata.uid)
                 # Before anyone hears of the end, and sends a successor.
                 self._books.release(pod.metadata.uid)
             if not settled:
@@ -81,17 +86,18 @@ class Worker:
         return wake
 
     def _drive(
-        self, runtime: Runtime, reporter: Reporter, settled: bool, now: float
+        self, runtime: Runtime, reporter: Reporter, prober: Prober, settled: bool, now: float
     ) -> tuple[Mapping[str, Run], lifecycle.Plan, dict[str, CannotStart]]:
         """Start and stop containers until the plan asks for nothing new."""
         pod = self.pod
-        if settled or objects.is_deleting(pod):
+        deadline = lifecycle.active_deadline(pod, now)
+        if settled or objects.is_deleting(pod) or (deadline and now >= deadline):
             # The deadline only ever moves closer, as when a second delete shortens the grace period.
             self._stop_by = lifecycle.earliest(self._stop_by, now + self._grace_period())
         faults: dict[str, CannotStart] = {}
         while True:
-            runs = runtime.runs(pod)
-            plan = lifecycle.decide(pod.spec, runs, now, self._stop_by)
+            runs = runtime.runs(pod) if runtime.simulated else prober.examine(pod, runtime.runs(pod))
+            plan = lifecycle.decide(pod.spec, runs, now, self._stop_by, deadline)
             progress = False
             for container, attempt in plan.start:
                 if container.name not in faults:
@@ -100,11 +106,12 @@ class Worker:
                         progress = True
                     except CannotStart as fault:
                         faults[container.name] = fault
-            for name in plan.stop:
-                if runtime.stop(pod, name, force=plan.force):
+            for name, force in plan.stop.items():
+                if runtime.stop(pod, name, force=force):
                     progress = True
                     if self._is_real:
-                        reporter.event(pod, "Normal", "Killing", f"Stopping container {name}")
+                        why = f": it failed its {kind} probe" if (kind := runs[name].health.failed) else ""
+                        reporter.event(pod, "Normal", "Killing", f"Stopping container {name}{why}")
             if not progress:
                 return runs, plan, faults
 
@@ -127,4 +134,4 @@ class Worker:
     @property
     def _is_real(self) -> bool:
         """Simulated pods come in thousands, and their Events would say nothing."""
-        return self.pod.spec.runtime_class_name == placement.PROCESS_RUNTIME
+        return self.runtime is not None and not self.runtime.simulated

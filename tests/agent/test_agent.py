@@ -1,90 +1,15 @@
 """Real agents against the real API server. Pods name their node, so no scheduler is needed."""
 
-import contextlib
-import subprocess
-import sys
-import uuid
-
 import psutil
 import pytest
 
 from berth import Client, Invalid, Unavailable, api, objects, placement
 from tests.agent.builders import asking, is_alive, manifest, shell
+from tests.agent.nodes import Node, logs
 from tests.support import eventually
 
 # Prints its process id, and ends with the code that is written to the file `code`.
 UNTIL_TOLD = shell("echo $$$$; until [ -s code ]; do sleep 0.02; done; read code < code; exit $code")
-
-
-class Node:
-    """An agent, and shorthands for its pods."""
-
-    def __init__(self, plane, client, folder, *flags):
-        self.plane, self.client, self.folder, self.flags = plane, client, folder, flags
-        self.name = f"node-{uuid.uuid4().hex[:8]}"
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop_pods()
-
-    def start(self, *flags):
-        where = ["--connection", str(self.plane.connection_file), "--state-dir", str(self.folder)]
-        self.plane.start(self.name, "-m", "berth_agent", "--name", self.name, *where, *self.flags, *flags)
-
-    def kill(self):
-        self.plane.kill(self.name)
-
-    def stop_pods(self):
-        self.kill()
-        command = [sys.executable, "-m", "berth_agent", "--state-dir", self.folder, "--stop-pods"]
-        subprocess.run(command, check=True)
-
-    def add(self, *containers, **spec):
-        name = f"pod-{uuid.uuid4().hex[:8]}"
-        self.client.apply(manifest(name, *containers, nodeName=self.name, **spec))
-        return name
-
-    def run(self, *containers, **spec):
-        return self.add(*containers, runtimeClassName="process", **spec)
-
-    def until(self, name, check):
-        return eventually(lambda: check(pod := self.client.get("pod", name)) and pod)
-
-    def phase(self, name, phase):
-        return self.until(name, lambda pod: pod.status.phase == phase)
-
-    def container(self, name, check):
-        pod = self.until(name, lambda pod: any(map(check, pod.status.container_statuses)))
-        return pod.status.container_statuses[0]
-
-    def logs(self, name, **options):
-        return logs(self.client, name, **options)
-
-    def pid(self, name):
-        self.phase(name, "Running")
-        return int(eventually(lambda: self.logs(name)))
-
-    def files(self, name):
-        return self.folder / "pods" / self.client.get("pod", name).metadata.uid
-
-    def gone(self, name):
-        eventually(lambda: not self.client.list("pods", field_selector=f"metadata.name={name}"))
-
-    def events(self, name):
-        return {e.reason for e in self.client.list("events", field_selector=f"involvedObject.name={name}")}
-
-
-def logs(client, name, **options):
-    """Waits for an agent that has only just started to attach."""
-
-    def read():
-        with contextlib.suppress(Unavailable):
-            return [b"".join(client.logs(name, **options)).decode()]
-
-    return eventually(read)[0]
 
 
 @pytest.fixture(scope="module")

@@ -72,14 +72,14 @@ def test_next_steps(spec, runs, phase, start, stop):
 )
 def test_a_deleted_pod_winds_down(runs, stop_by, phase, stop, force):
     plan = decide(spec(main="ab", init="s"), runs, NOW, stop_by)
-    assert (plan.phase, plan.start, "".join(plan.stop), plan.force) == (phase, [], stop, force)
+    assert (plan.phase, plan.start, "".join(plan.stop), any(plan.stop.values())) == (phase, [], stop, force)
     assert plan.wake == (stop_by if stop and not force else None)
 
 
 def test_a_sidecar_is_killed_a_grace_period_after_the_work_ended():
     runs = {"s": running(), "a": exited(0, at=100)}
     assert decide(spec("Never", init="s"), runs, 129).wake == 130
-    assert decide(spec("Never", init="s"), runs, 130).force
+    assert decide(spec("Never", init="s"), runs, 130).stop == {"s": True}
 
 
 @pytest.mark.parametrize(("streak", "pause"), [(1, 10), (2, 20), (5, 160), (6, 300), (10_000, 300)])
