@@ -77,6 +77,7 @@ KINDS = (
     Kind(api.Deployment, "apps/v1", "deployments", ("deploy",)),
     Kind(api.DaemonSet, "apps/v1", "daemonsets", ("ds",)),
     Kind(api.StatefulSet, "apps/v1", "statefulsets", ("sts",)),
+    Kind(api.ControllerRevision, "apps/v1", "controllerrevisions"),
     Kind(api.Job, "batch/v1", "jobs"),
     Kind(api.EndpointSlice, "discovery.k8s.io/v1", "endpointslices"),
     Kind(api.StorageClass, "storage.k8s.io/v1", "storageclasses", ("sc",), namespaced=False),

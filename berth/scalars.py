@@ -169,6 +169,7 @@ _FORMS: dict[int | str, Form] = {
     "Time": _time_form("seconds"),
     "MicroTime": _time_form("microseconds"),
     "FieldsV1": Form(_read_fields, _write_fields, {}),
+    "RawExtension": Form(_read_fields, _write_fields, {}),
 }
 
 

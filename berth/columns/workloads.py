@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from berth import api, objects
-from berth.columns.table import Row, age, duration, int_or_string, joined, pairs, selector, table
+from berth.columns.table import NONE, Row, age, duration, int_or_string, joined, pairs, selector, table
 from berth.kinds import Object
 
 
@@ -59,6 +59,15 @@ def _stateful_set(members: api.StatefulSet, now: float) -> Row:
     return members.metadata.name, ready, age(members, now), *_containers(members)
 
 
+@table("Name, Controller, Revision, Age")
+def _revision(revision: api.ControllerRevision, now: float) -> Row:
+    controller = NONE
+    if owner := objects.controller_of(revision):
+        kind = f"{owner.kind.lower()}.{owner.api_version.rpartition('/')[0]}".rstrip(".")
+        controller = f"{kind}/{owner.name}"
+    return revision.metadata.name, controller, revision.revision, age(revision, now)
+
+
 @table("Name, Status, Completions, Duration, Age, Containers*, Images*, Selector*")
 def _job(job: api.Job, now: float) -> Row:
     spec, status = job.spec, job.status
@@ -96,6 +105,7 @@ TABLES = {
     api.Deployment: _deployment,
     api.DaemonSet: _daemon_set,
     api.StatefulSet: _stateful_set,
+    api.ControllerRevision: _revision,
     api.Job: _job,
     api.PodDisruptionBudget: _budget,
 }

@@ -103,6 +103,12 @@ class FieldsV1(_message.Message):
     raw: bytes
     def __init__(self, raw: _Optional[bytes] = ...) -> None: ...
 
+class RawExtension(_message.Message):
+    __slots__ = ("raw",)
+    RAW_FIELD_NUMBER: _ClassVar[int]
+    raw: bytes
+    def __init__(self, raw: _Optional[bytes] = ...) -> None: ...
+
 class LabelSelector(_message.Message):
     __slots__ = ("match_labels", "match_expressions")
     class MatchLabelsEntry(_message.Message):

@@ -42,24 +42,25 @@ def with_owners(obj: Object, owners: Iterable[api.OwnerReference]) -> Object:
     return changed
 
 
-def claims(owner: Object, kind: type[Object], state: State) -> list[Object]:
-    """The updates that adopt the orphans which the owner's selector picks, and release what it doesn't."""
+def claims(
+    owner: Object, kind: type[Object], state: State, eligible: Callable[[Object], bool] = lambda _: True
+) -> list[Object]:
+    """The updates that adopt the eligible orphans which the owner's selector picks, and release all else."""
     if objects.is_deleting(owner):
         return []
     selector = selectors.from_message(owner.spec.selector)
 
+    def belongs(obj: Object) -> bool:
+        return selectors.matches(selector, obj.metadata.labels) and eligible(obj)
+
     def others(obj: Object) -> list[api.OwnerReference]:
         return [each for each in obj.metadata.owner_references if each.uid != owner.metadata.uid]
 
-    released = [
-        with_owners(obj, others(obj))
-        for obj in state.controlled(kind, owner)
-        if not selectors.matches(selector, obj.metadata.labels)
-    ]
+    released = [with_owners(obj, others(obj)) for obj in state.controlled(kind, owner) if not belongs(obj)]
     adopted = [
         with_owners(obj, [*others(obj), reference(owner)])
         for obj in state.orphans(kind, owner.metadata.namespace)
-        if selectors.matches(selector, obj.metadata.labels) and not _is_over(obj)
+        if belongs(obj) and not _is_over(obj)
     ]
     return (released + adopted)[:BURST]
 
@@ -68,21 +69,29 @@ def _is_over(obj: Object) -> bool:
     return objects.is_deleting(obj) or (isinstance(obj, api.Pod) and objects.is_finished(obj))
 
 
-def affected(owner_kind: type[Object], kind: type[Object]) -> Callable[[Change, State], Iterator[str]]:
-    """For a reconciler of `owner_kind`: the owner itself, and those who control or may adopt a `kind`."""
+def affected(owner_kind: type[Object], *owned: type[Object]) -> Callable[[Change, State], Iterator[str]]:
+    """For a reconciler of `owner_kind`: the owner itself, and those who control or may adopt an `owned`."""
 
     def find(change: Change, state: State) -> Iterator[str]:
         obj = change.object
         if isinstance(obj, owner_kind):
             yield obj.metadata.uid
-        elif isinstance(obj, kind):
+        elif isinstance(obj, owned):
             for version in filter(None, (obj, change.previous)):
                 controller = objects.controller_of(version)
                 if controller and isinstance(state.by_uid.get(controller.uid), owner_kind):
                     yield controller.uid
-            if not objects.controller_of(obj):
+            if _newly_adoptable(change):
                 for owner in state.of_kind(owner_kind, obj.metadata.namespace):
                     if selectors.matches(selectors.from_message(owner.spec.selector), obj.metadata.labels):
                         yield owner.metadata.uid
 
     return find
+
+
+def _newly_adoptable(change: Change) -> bool:
+    """Most changes to an orphan are to its status, and need not be shown to every owner."""
+    obj, before = change.object, change.previous
+    if change.type == "DELETED" or objects.controller_of(obj):
+        return False
+    return not before or bool(objects.controller_of(before)) or before.metadata.labels != obj.metadata.labels

@@ -57,12 +57,18 @@ def test_a_leader_killed_while_scaling_up_causes_no_extra_pod(plane, client, nam
 
 
 def test_a_refused_create_is_reported_and_tried_again(client, namespace):
-    client.apply([workload("ReplicaSet", "web", namespace, priorityClassName=namespace)])
+    client.apply([workload("Deployment", "web", namespace, priorityClassName=namespace)])
+
+    def failure():
+        return objects.condition(client.get("deploy", "web", namespace), "ReplicaFailure")
+
+    assert namespace in eventually(failure).message
     (event, *_) = eventually(lambda: client.list("events", namespace, field_selector="reason=FailedCreate"))
     assert namespace in event.message
     kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     client.apply([kind | {"metadata": {"name": namespace}, "value": 5}])
     assert pods(client, namespace, 1)[0].spec.priority == 5
+    eventually(lambda: not failure())
 
 
 def test_a_deleted_namespace_takes_its_contents_along(client, namespace):

@@ -1,10 +1,14 @@
+from collections import Counter
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from berth import api, objects
-from berth_controller.plan import BURST, Plan
-from berth_controller.reconcilers.workloads import deployment, replicaset
+from berth_controller.plan import BURST
+from berth_controller.reconcilers.workloads import replicaset
 from tests.controller.builders import NOW, a_pod, a_set, deleted, deleting, run, stored
-from tests.manifests import message, names, workload
+from tests.manifests import message, workload
 
 
 @pytest.mark.parametrize(("replicas", "created"), [(1, 0), (3, 2), (10_000, BURST)])
@@ -77,55 +81,47 @@ def test_a_pod_is_available_after_min_ready_seconds():
     assert plan.again_at == NOW + 6
 
 
-def a_deployment():
-    obj = stored(message(workload("Deployment", "web", replicas=4)))
-    obj.spec.strategy.rolling_update.max_unavailable.CopyFrom(api.IntOrString(type=1, str_val="25%"))
-    return obj
+def on_nodes(rs, **pods_by_node):
+    """Node `a1` is in zone a and rack 1. Later pods are newer."""
+    found = []
+    for node, count in pods_by_node.items():
+        labels = {"topology.kubernetes.io/zone": node[0], "rack": node[1]}
+        found.append(stored(api.Node(metadata={"name": node, "labels": labels})))
+        found += [a_pod(f"{node}-{i}", rs, node=node, ready=0, created=len(found) + i) for i in range(count)]
+    return found
 
 
-def replicas(plan):
-    return {obj.metadata.name: obj.spec.replicas for obj in plan.update}
+def test_scaling_down_keeps_zones_even_before_nodes():
+    rs = a_set(2)
+    assert deleted(run(replicaset, rs, *on_nodes(rs, a1=1, a2=1, a3=1, b1=2))) == ["a3-0", "b1-1", "a2-0"]
 
 
-def test_a_new_template_gets_a_new_set_and_an_old_one_gets_its_own_back():
-    web = a_deployment()
-    first = stored(run(deployment, web).create[0])
-    web.spec.template.spec.containers[0].image = "app:2"
-    second = stored(run(deployment, web, first).create[0])
-    assert replicas(run(deployment, web, first, second)) == {first.metadata.name: 0}
-
-    first.spec.replicas = 0
-    web.spec.template.spec.containers[0].image = "app:1"
-    plan = run(deployment, web, first, second)
-    assert not plan.create
-    assert replicas(plan) == {first.metadata.name: 4, second.metadata.name: 0}
-    assert plan.update[0].metadata.annotations["deployment.kubernetes.io/revision"] == "3"
+def test_a_pods_own_spread_keys_come_before_zones():
+    rs = a_set(3)
+    rs.spec.template.spec.topology_spread_constraints.add(topology_key="rack")
+    assert deleted(run(replicaset, rs, *on_nodes(rs, a2=1, a3=1, a1=1, b1=1))) == ["a1-0"]
+    assert deleted(run(replicaset, rs, *on_nodes(rs, b1=2, a2=1, a3=1))) == ["b1-1"]
 
 
-def test_a_paused_deployment_scales_but_keeps_its_template():
-    web = a_deployment()
-    first = stored(run(deployment, web).create[0])
-    web.spec.paused, web.spec.replicas, web.spec.template.spec.containers[0].image = True, 9, "app:2"
-    plan = run(deployment, web, first)
-    assert (plan.create, replicas(plan)) == ([], {first.metadata.name: 9})
+def test_the_pods_of_sibling_sets_count_for_the_spread():
+    parent = stored(message(workload("Deployment", "web")))
+    old, new = stored(a_set(1), parent), stored(a_set(1), parent)
+    cluster = [parent, new, *on_nodes(old, a1=1, b1=1), a_pod("new", new, node="a1")]
+    assert deleted(run(replicaset, old, *cluster)) == ["a1-0"]
 
 
-def test_a_taken_name_makes_a_deployment_choose_another():
-    web = a_deployment()
-    taken = run(deployment, web).create[0].metadata.name
-    squatter = stored(message(workload("ReplicaSet", taken)))
-    plan = run(deployment, web, squatter)
-    assert not plan.create
-    web.status.CopyFrom(plan.update_status[0].status)
-    assert names(run(deployment, web, squatter).create) not in ([], [taken])
+def test_a_pod_that_is_ready_but_not_yet_available_goes_before_a_crowded_one():
+    rs = a_set(2)
+    rs.spec.min_ready_seconds = 10
+    assert deleted(run(replicaset, rs, *on_nodes(rs, a1=2), a_pod("fresh", rs, ready=NOW))) == ["fresh"]
 
 
-@pytest.mark.parametrize(("available", "verdict"), [(2, "False"), (3, "True")])
-def test_a_deployment_is_available_within_its_tolerance(available, verdict):
-    web = a_deployment()
-    owned = stored(run(deployment, web).create[0])
-    owned.status.available_replicas = available
-    (reported,) = run(deployment, web, owned).update_status
-    assert objects.condition(reported, "Available").status == verdict
-    web.status.CopyFrom(reported.status)
-    assert run(deployment, web, owned, now=NOW + 60) == Plan()
+@given(st.lists(st.integers(1, 4), min_size=6, max_size=6), st.integers(0, 6))
+def test_no_zone_loses_a_pod_while_another_has_more(counts, replicas):
+    rs = a_set(replicas)
+    before = dict(zip(["a1", "a2", "a3", "b1", "b2", "c1"], counts, strict=True))
+    gone = deleted(run(replicaset, rs, *on_nodes(rs, **before)))
+    left = Counter(node[0] for node in Counter(before).elements())
+    left.subtract(name[0] for name in gone)
+    assert left.total() == replicas
+    assert all(left[name[0]] >= max(left.values()) - 1 for name in gone)

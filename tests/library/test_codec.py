@@ -27,6 +27,7 @@ SAMPLES = {
     "IntOrString": "25%",
     "Time": "2025-01-31T09:30:00Z",
     "MicroTime": "2025-01-31T09:30:00.000123Z",
+    "RawExtension": {"spec": {"template": {}}},
     "FieldsV1": {"f:spec": {".": {}}},
 }
 

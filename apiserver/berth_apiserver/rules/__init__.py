@@ -44,6 +44,7 @@ _RULES: dict[type[Object], KindRules] = {
     api.Deployment: workloads.DEPLOYMENT,
     api.DaemonSet: workloads.DAEMON_SET,
     api.StatefulSet: workloads.STATEFUL_SET,
+    api.ControllerRevision: workloads.CONTROLLER_REVISION,
     api.Job: jobs.JOB,
     api.ConfigMap: config.CONFIG_MAP,
     api.Secret: config.SECRET,

@@ -1,14 +1,14 @@
-"""ReplicaSets, Deployments, DaemonSets and StatefulSets."""
+"""ReplicaSets, Deployments, DaemonSets, StatefulSets and their ControllerRevisions."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from typing import Any
 
-from berth import api, selectors
+from berth import api, codec, revisions, selectors
 from berth.kinds import Object
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.changes import frozen, frozen_except
+from berth_apiserver.rules.changes import frozen, frozen_except, keeping
 from berth_apiserver.rules.faults import Faults, quote, step, under
 from berth_apiserver.rules.formats import non_negative, one_of
 from berth_apiserver.rules.meta import COUNT_OR_PERCENT, SHARE, counts, number
@@ -56,6 +56,8 @@ fields(api.RollingUpdateStatefulSetStrategy, partition=(Default(0), non_negative
 fields(api.StatefulSetPersistentVolumeClaimRetentionPolicy, when_deleted=_retention, when_scaled=_retention)
 fields(api.StatefulSetOrdinals, start=non_negative)
 
+fields(api.ControllerRevision, data=Required(), revision=non_negative)
+
 
 def check_template(spec: Any, claim_templates: Iterable[str] = ()) -> Faults:
     """The pods that a workload makes must be sound, and picked by its own selector."""
@@ -88,7 +90,7 @@ def _progress_deadline(spec: api.DeploymentSpec) -> Faults:
 @checks(api.DeploymentSpec)
 def _selects_its_replicasets(spec: api.DeploymentSpec) -> Faults:
     # Else it would disown each ReplicaSet that it makes, and make another.
-    if any(each.key == "pod-template-hash" for each in selectors.from_message(spec.selector)):
+    if any(each.key == revisions.HASH_LABEL for each in selectors.from_message(spec.selector)):
         yield "selector", "may not use the label pod-template-hash, which the Deployment sets by itself"
 
 
@@ -130,9 +132,23 @@ def _replica_counts(status: Any) -> Faults:
         yield "availableReplicas", "cannot be more than readyReplicas"
 
 
+@checks(api.RawExtension)
+def _holds_a_mapping(data: api.RawExtension) -> Faults:
+    if not codec.to_json(data):
+        yield "", "must be a JSON mapping that is not empty"
+
+
 def _update(obj: Object, old: Object) -> Faults:
     yield from settle(obj)
     yield from under("spec", frozen(obj.spec, old.spec, "selector"))
+
+
+def _update_deployment(obj: api.Deployment, old: api.Deployment) -> Faults:
+    yield from _update(obj, old)
+    # It hands annotations on to its ReplicaSets, so they count as something to act on. Its revision doesn't.
+    unnumbered = {revisions.REVISION: ""}
+    if {**obj.metadata.annotations, **unnumbered} != {**old.metadata.annotations, **unnumbered}:
+        obj.metadata.generation = old.metadata.generation + 1
 
 
 def _update_stateful_set(obj: api.StatefulSet, old: api.StatefulSet) -> Faults:
@@ -148,6 +164,6 @@ def _update_stateful_set(obj: api.StatefulSet, old: api.StatefulSet) -> Faults:
 
 
 REPLICA_SET = DAEMON_SET = KindRules(update=_update, generation=("spec",))
-# A Deployment hands its annotations on to its ReplicaSets, so they count as something to act on.
-DEPLOYMENT = KindRules(update=_update, generation=("spec", "metadata.annotations"))
+DEPLOYMENT = KindRules(update=_update_deployment, generation=("spec",))
+CONTROLLER_REVISION = KindRules(update=keeping("data"))
 STATEFUL_SET = KindRules(name=formats.dns_label, update=_update_stateful_set, generation=("spec",))

@@ -236,3 +236,9 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: web}
 spec: {minAvailable: 50%, selector: {matchLabels: {app: web}}}
+---
+apiVersion: apps/v1
+kind: ControllerRevision
+metadata: {name: db-1}
+data: {spec: {template: {$patch: replace}}}
+revision: 1

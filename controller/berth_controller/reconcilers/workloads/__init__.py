@@ -1,5 +1,5 @@
 """Deployments, ReplicaSets, DaemonSets and StatefulSets."""
 
-from berth_controller.reconcilers.workloads import deployment, replicaset
+from berth_controller.reconcilers.workloads import deployment, replica_failure, replicaset
 
-ALL = (deployment.RECONCILER, replicaset.RECONCILER)
+ALL = (deployment.RECONCILER, replicaset.RECONCILER, replica_failure.RECONCILER)

@@ -1,136 +1,129 @@
-"""Gives each Deployment a ReplicaSet of its current template, and empties those of earlier ones."""
+"""Gives each Deployment a ReplicaSet of its current template, and moves its pods over to that."""
 
 from __future__ import annotations
 
-import base64
-import hashlib
+from collections.abc import Iterator
 
-from berth import api, objects, selectors
+from berth import api, objects, revisions, selectors
+from berth.watching import Change
 from berth_controller import ownership
 from berth_controller.plan import Plan, Reconciler
+from berth_controller.reconcilers.workloads import deployment_status, history, rollout
+from berth_controller.reconcilers.workloads.rollout import Counts, Limits
 from berth_controller.state import State
 
-_HASH_LABEL = "pod-template-hash"
-_REVISION = "deployment.kubernetes.io/revision"
+_owners = ownership.affected(api.Deployment, api.ReplicaSet)
+
+
+def affected(change: Change, state: State) -> Iterator[str]:
+    yield from _owners(change, state)
+    pod = change.object
+    # Recreate and pruning wait for an emptied set's last pods, which its status doesn't count.
+    if isinstance(pod, api.Pod) and (change.type == "DELETED" or objects.is_finished(pod)):
+        controller = objects.controller_of(pod)
+        replicaset = state.by_uid.get(controller.uid) if controller else None
+        if isinstance(replicaset, api.ReplicaSet) and not replicaset.spec.replicas:
+            yield from _owners(Change("MODIFIED", replicaset, replicaset), state)
 
 
 def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
     if claims := ownership.claims(deployment, api.ReplicaSet, state):
         return Plan(update=claims)
-    owned = sorted(state.controlled(api.ReplicaSet, deployment), key=_revision)
-    template = _bare(deployment.spec.template)
-    current = next((each for each in reversed(owned) if _bare(each.spec.template) == template), None)
-    reported = _with_status(deployment, owned, current, now)
+    plan, owned = Plan(), history.records(deployment, api.ReplicaSet, state)
+    template = revisions.unhashed(deployment.spec.template)
+    current = next((each for each in reversed(owned) if revisions.template(each) == template), None)
+    old = [each for each in owned if each is not current]
+    sets = [*old, current] if current else old
 
-    plan = Plan()
     if objects.is_deleting(deployment):
+        deployment_status.report(plan, deployment, sets, current, now)
         return plan
-    if deployment.spec.paused:
-        # Scaling still works, but a new template waits.
-        if owned:
-            _scale(plan, deployment, owned[-1], deployment.spec.replicas, _revision(owned[-1]))
-    elif current:
-        older = [each for each in owned if each is not current]
-        revision = max(_revision(current), _next_revision(older))
-        _scale(plan, deployment, current, deployment.spec.replicas, revision)
-        for replicaset in older:
-            _scale(plan, deployment, replicaset, 0, _revision(replicaset))
-    else:
-        new = _new_replicaset(deployment, _next_revision(owned))
-        if state.named(api.ReplicaSet, new.metadata.namespace, new.metadata.name):
-            reported.status.collision_count += 1
-        else:
-            plan.create.append(new)
-            _note_scaling(plan, new, 0, new.spec.replicas)
-    if reported.status != deployment.status:
-        plan.update_status.append(reported)
+    if current is None and not deployment.spec.paused:
+        return _start_rollout(deployment, old, state)
+
+    revision = max(revisions.number(current), history.next_number(old)) if current else 0
+    for replicaset, size in zip(sets, _sizes(deployment, sets, state), strict=True):
+        wanted = _resized(plan, replicaset, size, deployment)
+        if replicaset is current:
+            wanted.spec.min_ready_seconds = deployment.spec.min_ready_seconds
+            wanted.metadata.annotations.update(revisions.annotations(deployment))
+            wanted.metadata.annotations[revisions.REVISION] = str(revision)
+        if wanted != replicaset:
+            plan.update.append(wanted)
+
+    if current and revision != revisions.number(deployment):
+        # The status waits a turn, so that whoever sees it also sees which revision it is about.
+        plan.update.append(numbered := objects.copy(deployment))
+        numbered.metadata.annotations[revisions.REVISION] = str(revision)
+    elif deployment_status.report(plan, deployment, sets, current, now) and not plan.update:
+        history.prune(plan, deployment, sets[:-1], lambda each: _has_pods(each, state))
     return plan
 
 
-def _revision(replicaset: api.ReplicaSet) -> int:
-    return selectors.integer(replicaset.metadata.annotations.get(_REVISION)) or 0
-
-
-def _next_revision(replicasets: list[api.ReplicaSet]) -> int:
-    return max(map(_revision, replicasets), default=0) + 1
-
-
-def _bare(template: api.PodTemplateSpec) -> api.PodTemplateSpec:
-    bare: api.PodTemplateSpec = objects.copy(template)
-    bare.metadata.SetInParent()
-    bare.metadata.labels.pop(_HASH_LABEL, None)
-    return bare
-
-
-def _new_replicaset(deployment: api.Deployment, revision: int) -> api.ReplicaSet:
-    spec = deployment.spec
-    content = spec.template.SerializeToString(deterministic=True) + b"%d" % deployment.status.collision_count
-    digest = base64.b32hexencode(hashlib.sha256(content).digest())[:10].decode().lower()
-    metadata = api.ObjectMeta(
-        name=f"{deployment.metadata.name[:241].rstrip('.')}-{digest}",
-        namespace=deployment.metadata.namespace,
-        labels={**spec.template.metadata.labels, _HASH_LABEL: digest},
-        annotations={_REVISION: str(revision)},
-        owner_references=[ownership.reference(deployment)],
-    )
+def _start_rollout(deployment: api.Deployment, old: list[api.ReplicaSet], state: State) -> Plan:
+    spec, metadata = deployment.spec, history.new_metadata(deployment, revisions.HASH_LABEL)
+    metadata.annotations[revisions.REVISION] = str(history.next_number(old))
     own = api.ReplicaSetSpec(
-        replicas=spec.replicas,
-        min_ready_seconds=spec.min_ready_seconds,
-        selector=spec.selector,
-        template=spec.template,
+        replicas=0, min_ready_seconds=spec.min_ready_seconds, selector=spec.selector, template=spec.template
     )
-    own.selector.match_labels[_HASH_LABEL] = own.template.metadata.labels[_HASH_LABEL] = digest
-    return api.ReplicaSet(metadata=metadata, spec=own)
+    for labels in (own.selector.match_labels, own.template.metadata.labels):
+        labels[revisions.HASH_LABEL] = metadata.labels[revisions.HASH_LABEL]
+    new, plan = api.ReplicaSet(metadata=metadata, spec=own), Plan()
+    plan.create.append(_resized(plan, new, _sizes(deployment, [*old, new], state)[-1], deployment))
+    return history.avoid_collision(deployment, new, state) or plan
 
 
-def _scale(
-    plan: Plan, deployment: api.Deployment, replicaset: api.ReplicaSet, replicas: int, revision: int
-) -> None:
+def _sizes(deployment: api.Deployment, sets: list[api.ReplicaSet], state: State) -> list[int]:
+    """What size each set should have next. The last set is the latest."""
+    spec, limits = deployment.spec, Limits.of(deployment.spec)
+    counts = [*map(_counts, sets)]
+    unchanged = [each.size for each in counts]
+    active = [each for each in sets if each.spec.replicas]
+    rescaled = any(_noted(each, revisions.DESIRED_REPLICAS) not in (None, spec.replicas) for each in active)
+    if spec.paused:
+        return rollout.rescale(counts, limits) if sets and (rescaled or len(active) < 2) else unchanged
+    if spec.strategy.type == "Recreate":
+        waiting = any(_has_pods(each, state) for each in sets[:-1])
+        return [0] * len(sets[:-1]) + [min(unchanged[-1], spec.replicas) if waiting else spec.replicas]
+    if rescaled:
+        return rollout.rescale(counts, limits)
+    # Counts from before a set's last resize could take the rollout past its limits.
+    return unchanged if any(map(_is_behind, sets)) else rollout.roll(counts, limits)
+
+
+def _counts(replicaset: api.ReplicaSet) -> Counts:
+    status, ceiling = replicaset.status, max(_noted(replicaset, revisions.MAX_REPLICAS) or 0, 0)
+    return Counts(replicaset.spec.replicas, status.replicas, status.available_replicas, ceiling)
+
+
+def _noted(replicaset: api.ReplicaSet, annotation: str) -> int | None:
+    return selectors.integer(replicaset.metadata.annotations.get(annotation))
+
+
+def _is_behind(replicaset: api.ReplicaSet) -> bool:
+    return replicaset.status.observed_generation < replicaset.metadata.generation
+
+
+def _has_pods(replicaset: api.ReplicaSet, state: State) -> bool:
+    """Whether anything of it may run, terminating pods included."""
+    if replicaset.spec.replicas or _is_behind(replicaset):
+        return True
+    return not all(map(objects.is_finished, state.controlled(api.Pod, replicaset)))
+
+
+def _resized(plan: Plan, replicaset: api.ReplicaSet, size: int, deployment: api.Deployment) -> api.ReplicaSet:
+    """A copy of the set with this size. A change is noted in the plan."""
     wanted: api.ReplicaSet = objects.copy(replicaset)
-    wanted.spec.replicas, wanted.spec.min_ready_seconds = replicas, deployment.spec.min_ready_seconds
-    if revision:
-        wanted.metadata.annotations[_REVISION] = str(revision)
-    if wanted != replicaset:
-        plan.update.append(wanted)
-        _note_scaling(plan, replicaset, replicaset.spec.replicas, replicas)
-
-
-def _note_scaling(plan: Plan, replicaset: api.ReplicaSet, before: int, after: int) -> None:
-    if before != after:
-        way = "up" if after > before else "down"
-        message = f"Scaled {way} replica set {replicaset.metadata.name} from {before} to {after}"
+    before, wanted.spec.replicas = replicaset.spec.replicas, size
+    if before or size:
+        limits = Limits.of(deployment.spec)
+        wanted.metadata.annotations[revisions.DESIRED_REPLICAS] = str(limits.replicas)
+        wanted.metadata.annotations[revisions.MAX_REPLICAS] = str(limits.ceiling)
+    if before != size:
+        way = "up" if size > before else "down"
+        message = f"Scaled {way} replica set {replicaset.metadata.name} from {before} to {size}"
         plan.notes.append(("ScalingReplicaSet", message))
+    return wanted
 
 
-def _with_status(
-    deployment: api.Deployment, owned: list[api.ReplicaSet], current: api.ReplicaSet | None, now: float
-) -> api.Deployment:
-    reported = api.Deployment(metadata=deployment.metadata, status=deployment.status)
-    status = reported.status
-    status.observed_generation = deployment.metadata.generation
-    status.replicas = sum(each.status.replicas for each in owned)
-    status.updated_replicas = current.status.replicas if current else 0
-    status.ready_replicas = sum(each.status.ready_replicas for each in owned)
-    status.available_replicas = sum(each.status.available_replicas for each in owned)
-    status.unavailable_replicas = max(0, deployment.spec.replicas - status.available_replicas)
-    if status.unavailable_replicas <= _tolerated(deployment):
-        verdict, reason, verb = "True", "MinimumReplicasAvailable", "has"
-    else:
-        verdict, reason, verb = "False", "MinimumReplicasUnavailable", "does not have"
-    objects.set_condition(
-        reported, "Available", verdict, now, reason, f"Deployment {verb} minimum availability."
-    )
-    return reported
-
-
-def _tolerated(deployment: api.Deployment) -> int:
-    """How many replicas may be missing while the Deployment counts as available."""
-    most = deployment.spec.strategy.rolling_update.max_unavailable
-    return (
-        deployment.spec.replicas * int(most.str_val.removesuffix("%")) // 100 if most.type else most.int_val
-    )
-
-
-RECONCILER = Reconciler(
-    "deployment-controller", ownership.affected(api.Deployment, api.ReplicaSet), reconcile
-)
+RECONCILER = Reconciler("deployment-controller", affected, reconcile)
