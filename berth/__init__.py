@@ -15,6 +15,7 @@ from berth.errors import (
     Invalid,
     NotFound,
     StoreFull,
+    TooManyRequests,
     Unavailable,
     UnknownKind,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "NotFound",
     "Result",
     "StoreFull",
+    "TooManyRequests",
     "Unavailable",
     "UnknownKind",
 ]

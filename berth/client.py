@@ -83,12 +83,14 @@ class Client(_Base):
     update = _blocking(operations.update)
     update_status = _blocking(operations.update_status)
     delete = _blocking(operations.delete)
+    evict = _blocking(operations.evict)
     create_many = _blocking(operations.create_many)
     update_many = _blocking(operations.update_many)
     update_status_many = _blocking(operations.update_status_many)
     delete_many = _blocking(operations.delete_many)
     bind_many = _blocking(operations.bind_many)
     why = _blocking(operations.why)
+    forecast = _blocking(operations.forecast)
 
     def watch(
         self,
@@ -215,12 +217,14 @@ class AsyncClient(_Base):
     update = _awaited(operations.update)
     update_status = _awaited(operations.update_status)
     delete = _awaited(operations.delete)
+    evict = _awaited(operations.evict)
     create_many = _awaited(operations.create_many)
     update_many = _awaited(operations.update_many)
     update_status_many = _awaited(operations.update_status_many)
     delete_many = _awaited(operations.delete_many)
     bind_many = _awaited(operations.bind_many)
     why = _awaited(operations.why)
+    forecast = _awaited(operations.forecast)
 
     async def watch(
         self,

@@ -53,6 +53,10 @@ class Forbidden(BerthError):
     """The request is well formed but not allowed."""
 
 
+class TooManyRequests(BerthError):
+    """A disruption budget allows no eviction just now. Nothing was written: try again later."""
+
+
 class Fenced(BerthError):
     """The write carried a term that has ended. Stop leading."""
 

@@ -32,7 +32,7 @@ class Call(NamedTuple):
 
     @property
     def streams(self) -> bool:
-        return self.method in ("List", "Why")
+        return self.method in ("List", "Why", "Forecast")
 
     def count_attempt(self) -> None:
         """Tell the server, when this is sent again, that it has been sent before."""
@@ -164,10 +164,14 @@ def delete(
     uid: str = "",
     version: int | str = 0,
     grace_period_seconds: int | None = None,
+    propagation_policy: str = "",
     dry_run: bool = False,
     fence: api.Fence | None = None,
 ) -> Operation[Result]:
-    """Delete one object. The outcome is `deleted` if it is gone, and otherwise it is on its way."""
+    """Delete one object. The outcome is `deleted` if it is gone, and otherwise it is on its way.
+
+    `propagation_policy` says what becomes of its dependents: Background, Foreground or Orphan.
+    """
     # With a UID, a call that has to be repeated can't hit a successor of the same name.
     uid = uid or (yield from get(kind, name, namespace)).metadata.uid
     deletion = api.Deletion(
@@ -177,8 +181,31 @@ def delete(
         uid=uid,
         version=as_version(version),
         grace_period_seconds=grace_period_seconds,
+        propagation_policy=propagation_policy,
     )
     results = yield from _delete([deletion], api.WriteOptions(dry_run=dry_run, fence=fence))
+    _raise_first(results)
+    return results[0]
+
+
+def evict(
+    pod: str,
+    namespace: str = "default",
+    *,
+    uid: str = "",
+    grace_period_seconds: int | None = None,
+    dry_run: bool = False,
+    fence: api.Fence | None = None,
+) -> Operation[Result]:
+    """`delete` a pod, if its disruption budget allows. Raises TooManyRequests while it doesn't."""
+    request = api.EvictRequest(
+        options=_identified(api.WriteOptions(dry_run=dry_run, fence=fence)),
+        namespace=namespace,
+        name=pod,
+        uid=uid or (yield from get("pods", pod, namespace)).metadata.uid,
+        grace_period_seconds=grace_period_seconds,
+    )
+    results = [*map(Result, (yield Call("Evict", request)).results)]
     _raise_first(results)
     return results[0]
 
@@ -213,7 +240,16 @@ def why(pod: str | api.Pod, namespace: str = "default") -> Operation[dict[str, A
     """Ask the scheduler about a stored pod, by name, or about one that might be created. Writes nothing."""
     request = api.WhyRequest(name=pod) if isinstance(pod, str) else api.WhyRequest(candidate=pod)
     request.namespace = namespace
-    answer: dict[str, Any] = json.loads(b"".join(chunk.data for chunk in (yield Call("Why", request))))
+    return _ask(Call("Why", request))
+
+
+def forecast(moves: Iterable[api.PodMove], *, cordoned: Iterable[str] = ()) -> Operation[dict[str, Any]]:
+    """Ask the scheduler where these pods' replacements would go, taken together. Writes nothing."""
+    return _ask(Call("Forecast", api.ForecastRequest(moves=moves, cordoned=cordoned)))
+
+
+def _ask(call: Call) -> Operation[dict[str, Any]]:
+    answer: dict[str, Any] = json.loads(b"".join(chunk.data for chunk in (yield call)))
     return answer
 
 

@@ -24,6 +24,7 @@ CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.Invalid: grpc.StatusCode.INVALID_ARGUMENT,
     errors.UnknownKind: grpc.StatusCode.INVALID_ARGUMENT,
     errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
+    errors.TooManyRequests: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Fenced: grpc.StatusCode.FAILED_PRECONDITION,
     errors.Expired: grpc.StatusCode.OUT_OF_RANGE,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,

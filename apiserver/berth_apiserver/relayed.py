@@ -1,4 +1,4 @@
-"""The calls that another process answers: `logs` by a node's agent, and `why` by the leading scheduler."""
+"""The calls that others answer: `logs` by a node's agent, `why` and `forecast` by the leading scheduler."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from berth.errors import Invalid, NotFound, Unavailable
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE
-from berth_apiserver.tunnel import Tunnel
+from berth_apiserver.tunnel import Address, Tunnel
 from berth_apiserver.writes.calls import Writes
 
 
@@ -41,13 +41,22 @@ class Relayed:
             pod = await self._writes.as_if_created(request.candidate)
         else:
             pod = (await self._reads.find(POD, request.namespace, request.name)).decode()
+        call = api.TunnelCall(why=api.WhyCall(pod=pod, version=self._reads.present_version()))
+        async with contextlib.aclosing(self._tunnel.ask(await self._leader(), call)) as answer:
+            async for chunk in answer:
+                yield chunk
+
+    async def forecast(self, request: api.ForecastRequest) -> AsyncGenerator[api.Chunk, None]:
+        # Finding the leader also brings the present version up to date.
+        leader = await self._leader()
+        call = api.ForecastCall(request=request, version=self._reads.present_version())
+        async with contextlib.aclosing(self._tunnel.ask(leader, api.TunnelCall(forecast=call))) as answer:
+            async for chunk in answer:
+                yield chunk
+
+    async def _leader(self) -> Address:
         try:
             lease: api.Lease = (await self._reads.find(LEASE, ELECTIONS_NAMESPACE, "scheduler")).decode()
         except NotFound:
             raise Unavailable("no scheduler is leading: see `berth status`") from None
-        call = api.TunnelCall(why=api.WhyCall(pod=pod, version=self._reads.present_version()))
-        async with contextlib.aclosing(
-            self._tunnel.ask(("scheduler", lease.spec.holder_identity), call)
-        ) as answer:
-            async for chunk in answer:
-                yield chunk
+        return "scheduler", lease.spec.holder_identity

@@ -136,20 +136,36 @@ class DeleteRequest(_message.Message):
     def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., deletions: _Optional[_Iterable[_Union[Deletion, _Mapping]]] = ...) -> None: ...
 
 class Deletion(_message.Message):
-    __slots__ = ("kind", "namespace", "name", "uid", "version", "grace_period_seconds")
+    __slots__ = ("kind", "namespace", "name", "uid", "version", "grace_period_seconds", "propagation_policy")
     KIND_FIELD_NUMBER: _ClassVar[int]
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     UID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     GRACE_PERIOD_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    PROPAGATION_POLICY_FIELD_NUMBER: _ClassVar[int]
     kind: str
     namespace: str
     name: str
     uid: str
     version: int
     grace_period_seconds: int
-    def __init__(self, kind: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., version: _Optional[int] = ..., grace_period_seconds: _Optional[int] = ...) -> None: ...
+    propagation_policy: str
+    def __init__(self, kind: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., version: _Optional[int] = ..., grace_period_seconds: _Optional[int] = ..., propagation_policy: _Optional[str] = ...) -> None: ...
+
+class EvictRequest(_message.Message):
+    __slots__ = ("options", "namespace", "name", "uid", "grace_period_seconds")
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    UID_FIELD_NUMBER: _ClassVar[int]
+    GRACE_PERIOD_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    options: WriteOptions
+    namespace: str
+    name: str
+    uid: str
+    grace_period_seconds: int
+    def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., grace_period_seconds: _Optional[int] = ...) -> None: ...
 
 class BindRequest(_message.Message):
     __slots__ = ("options", "bindings")
@@ -247,6 +263,22 @@ class WhyRequest(_message.Message):
     candidate: _pod_pb2.Pod
     def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., candidate: _Optional[_Union[_pod_pb2.Pod, _Mapping]] = ...) -> None: ...
 
+class ForecastRequest(_message.Message):
+    __slots__ = ("cordoned", "moves")
+    CORDONED_FIELD_NUMBER: _ClassVar[int]
+    MOVES_FIELD_NUMBER: _ClassVar[int]
+    cordoned: _containers.RepeatedScalarFieldContainer[str]
+    moves: _containers.RepeatedCompositeFieldContainer[PodMove]
+    def __init__(self, cordoned: _Optional[_Iterable[str]] = ..., moves: _Optional[_Iterable[_Union[PodMove, _Mapping]]] = ...) -> None: ...
+
+class PodMove(_message.Message):
+    __slots__ = ("uid", "surge")
+    UID_FIELD_NUMBER: _ClassVar[int]
+    SURGE_FIELD_NUMBER: _ClassVar[int]
+    uid: str
+    surge: bool
+    def __init__(self, uid: _Optional[str] = ..., surge: _Optional[bool] = ...) -> None: ...
+
 class Chunk(_message.Message):
     __slots__ = ("data",)
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -306,16 +338,26 @@ class AttachRequest(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[str]] = ..., scheduler: _Optional[str] = ...) -> None: ...
 
 class TunnelCall(_message.Message):
-    __slots__ = ("id", "pod_uid", "logs", "why")
+    __slots__ = ("id", "pod_uid", "logs", "why", "forecast")
     ID_FIELD_NUMBER: _ClassVar[int]
     POD_UID_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
     WHY_FIELD_NUMBER: _ClassVar[int]
+    FORECAST_FIELD_NUMBER: _ClassVar[int]
     id: str
     pod_uid: str
     logs: LogsRequest
     why: WhyCall
-    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ...) -> None: ...
+    forecast: ForecastCall
+    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ..., forecast: _Optional[_Union[ForecastCall, _Mapping]] = ...) -> None: ...
+
+class ForecastCall(_message.Message):
+    __slots__ = ("request", "version")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    request: ForecastRequest
+    version: int
+    def __init__(self, request: _Optional[_Union[ForecastRequest, _Mapping]] = ..., version: _Optional[int] = ...) -> None: ...
 
 class WhyCall(_message.Message):
     __slots__ = ("pod", "version")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from berth import api, kinds
+from berth import api, finalizers, kinds
 from berth.kinds import Object
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.faults import Faults, at, quote
@@ -15,7 +15,7 @@ from berth_apiserver.rules.formats import Format, between, non_negative, one_of,
 from berth_apiserver.rules.schema import REQUIRED, Whole, checks, fields, unique
 
 MAX_ANNOTATION_BYTES = 256 * 1024
-_STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
+_STANDARD_FINALIZERS = ("kubernetes", *finalizers.COLLECTORS)
 
 
 def check_identity(obj: Object, name: Format) -> Faults:
@@ -64,7 +64,7 @@ def finalizer(name: str) -> str | None:
 
 
 def _finalizers(names: Sequence[str]) -> Faults:
-    if "orphan" in names and "foregroundDeletion" in names:
+    if finalizers.ORPHAN in names and finalizers.FOREGROUND in names:
         yield "", "orphan and foregroundDeletion exclude each other"
 
 

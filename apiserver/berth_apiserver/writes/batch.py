@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from berth import api, wire
+from berth import api, kinds, wire
 from berth.errors import BerthError, Fenced, UnknownKind
-from berth.kinds import Kind
+from berth.kinds import Kind, Object
 from berth.pacing import Pacer
 from berth_apiserver import elections
 from berth_apiserver.store import layout
@@ -52,7 +52,7 @@ class Batch:
         """With `all_or_none`, nothing is written unless every step of a served kind is valid."""
         if self._request and self._options.attempt and not self._options.dry_run:
             await self._take_over()
-        current = all_or_none or self._options.dry_run
+        current = all_or_none or self._options.dry_run or any(step.reads_others for step, _ in self._pending)
         while self._pending:
             if current:
                 await self._store.sync()
@@ -64,7 +64,7 @@ class Batch:
         """Settle the steps that earlier attempts have carried out."""
         written = await repeats.take_over(self._store, self._request, self._options.attempt)
         for step, result in self._pending:
-            entry = written.get(step.mark) or self._store.cache.objects[step.kind].get(step.name)
+            entry = written.get((step.kind, step.mark)) or self._store.cache.objects[step.kind].get(step.name)
             if entry and entry.mark == step.mark:
                 outcome = CREATED if layout.revision_of(entry.version) == entry.create_revision else CHANGED
                 self._report(result, step.kind, Decision(outcome, entry.decode()), entry.version)
@@ -155,11 +155,20 @@ def _change(
 ) -> tuple[list[Check], list[Put]]:
     own = view.cache.unchanged(kind, name)
     checks = [own, *guards]
-    if decision.outcome == DELETED:
-        return checks, [Put(own.key, None)]
+    puts = []
+    for other in decision.also:
+        check = view.cache.unchanged(kinds.of(other), (other.metadata.namespace, other.metadata.name))
+        checks.append(check)
+        puts.append(Put(check.key, _stored(other)))
+    # Last, so that the commit's version is this object's.
+    puts.append(Put(own.key, None if decision.outcome == DELETED else _stored(decision.obj)))
     # So that nothing slips into a namespace once it is being emptied. If this batch is just now
     # writing the namespace, the check fails and the next round succeeds.
     if decision.outcome == CREATED and kind.namespaced:
         checks.append(view.cache.unchanged(NAMESPACE, ("", name[0])))
-    decision.obj.metadata.ClearField("resource_version")
-    return checks, [Put(own.key, decision.obj.SerializeToString())]
+    return checks, puts
+
+
+def _stored(obj: Object) -> bytes:
+    obj.metadata.ClearField("resource_version")
+    return bytes(obj.SerializeToString())

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 from berth import api, kinds
 from berth.errors import BerthError, Invalid
@@ -15,6 +17,7 @@ from berth_apiserver.writes.apply import Apply
 from berth_apiserver.writes.batch import Batch
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
+from berth_apiserver.writes.evict import Evict
 from berth_apiserver.writes.save import Create, Save, Update, UpdateStatus
 from berth_apiserver.writes.step import Step, View
 
@@ -26,6 +29,7 @@ class Writes:
     def __init__(self, store: Store, toleration_seconds: int) -> None:
         self._store = store
         self._toleration_seconds = toleration_seconds
+        self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def create(self, request: api.WriteRequest) -> api.WriteResponse:
         return await self._save(Create, request)
@@ -45,6 +49,12 @@ class Writes:
     async def delete(self, request: api.DeleteRequest) -> api.WriteResponse:
         batch = await self._batch(request.options, request.deletions, lambda deletion, _: Delete(deletion))
         return await batch.run()
+
+    async def evict(self, request: api.EvictRequest) -> api.WriteResponse:
+        batch = await self._batch(request.options, [request], lambda eviction, _: Evict(eviction))
+        # Only to save work: of the evictions that race for one budget, all but one would start again.
+        async with self._evicting.setdefault(request.namespace, asyncio.Lock()):
+            return await batch.run()
 
     async def bind(self, request: api.BindRequest) -> api.WriteResponse:
         batch = await self._batch(request.options, request.bindings, lambda binding, _: Bind(binding))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from berth import api, kinds, objects
-from berth.errors import Forbidden
+from berth import api, finalizers, kinds, objects
+from berth.errors import Forbidden, Invalid
 from berth.kinds import Object
 from berth_apiserver import builtin
 from berth_apiserver.writes.step import CHANGED, DELETED, UNCHANGED, Decision, Step, View
@@ -22,29 +22,48 @@ class Delete(Step):
     def __init__(self, deletion: api.Deletion) -> None:
         super().__init__(kinds.find(deletion.kind), deletion.namespace, deletion.name)
         self._deletion = deletion
+        if (policy := deletion.propagation_policy) and policy not in finalizers.OF_POLICY:
+            known = ", ".join(finalizers.OF_POLICY)
+            raise Invalid.at("propagationPolicy", f'"{policy[:40]}" is not one of {known}')
 
     def decide(self, old: Object, view: View) -> Decision:
-        if old is None and view.is_repeat and self._deletion.uid:
+        uid = self._deletion.uid
+        if view.is_repeat and uid and (old is None or old.metadata.uid != uid):
             # A delete leaves no mark. The object is gone, which is what the earlier attempt was for.
-            gone = api.ObjectMeta(namespace=self.name[0], name=self.name[1], uid=self._deletion.uid)
+            gone = api.ObjectMeta(namespace=self.name[0], name=self.name[1], uid=uid)
             gone.resource_version = str(view.cache.version)
             return Decision(DELETED, self.kind.message(metadata=gone), writes=False)
-        self.require(old, self._deletion.uid, str(self._deletion.version or ""))
+        self.require(old, uid, str(self._deletion.version or ""))
         if builtin.includes(old):
             raise Forbidden(f"{self} is part of the cluster, and cannot be deleted")
         meta, grace = old.metadata, self._grace(old)
+        has_new_policy = self._set_policy(meta)
         if not objects.is_deleting(old):
             meta.deletion_timestamp.seconds = int(view.now) + grace
+            meta.deletion_grace_period_seconds = grace
             if meta.generation:
                 meta.generation += 1
         elif grace < meta.deletion_grace_period_seconds:
             meta.deletion_timestamp.seconds -= meta.deletion_grace_period_seconds - grace
-        else:
+            meta.deletion_grace_period_seconds = grace
+        elif not has_new_policy:
             return Decision(UNCHANGED, old, writes=False)
-        meta.deletion_grace_period_seconds = grace
         if isinstance(old, api.Namespace):
             old.status.phase = "Terminating"
         return Decision(DELETED if may_go(old) else CHANGED, old)
+
+    def _set_policy(self, meta: api.ObjectMeta) -> bool:
+        """Leave the garbage collector its orders, as a finalizer. Returns whether they have changed."""
+        if not self._deletion.propagation_policy:
+            return False
+        wanted = finalizers.OF_POLICY[self._deletion.propagation_policy]
+        if {name for name in meta.finalizers if name in finalizers.COLLECTORS} == {*wanted}:
+            return False
+        meta.finalizers[:] = [
+            *(name for name in meta.finalizers if name not in finalizers.COLLECTORS),
+            *wanted,
+        ]
+        return True
 
     def _grace(self, obj: Object) -> int:
         """Only a pod that may be running has anything to stop."""

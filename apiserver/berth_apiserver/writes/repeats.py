@@ -7,6 +7,7 @@ attempt can commit after that, however long it was held up. What those did commi
 from __future__ import annotations
 
 from berth.errors import Unavailable
+from berth.kinds import Kind
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
@@ -26,8 +27,8 @@ def check(cache: Cache, request: bytes, attempt: int) -> Check:
     return Check(key, revision)
 
 
-async def take_over(store: Store, request: bytes, attempt: int) -> dict[bytes, Entry]:
-    """Shut out earlier attempts. Returns what they wrote, by mark, as far back as the history goes."""
+async def take_over(store: Store, request: bytes, attempt: int) -> dict[tuple[Kind, bytes], Entry]:
+    """Shut out earlier attempts. Returns what they wrote, by kind and mark, as far as the history goes."""
     await store.sync()
     lease = await store.etcd.grant(_RECORD_SECONDS)
     while True:
@@ -35,5 +36,7 @@ async def take_over(store: Store, request: bytes, attempt: int) -> dict[bytes, E
         record = Put(unchanged.key, b"%d" % attempt, lease)
         if all(await store.write([Write([unchanged], [record])], alone=True)):
             written = (transition.new for transition in store.cache.since(store.cache.floor))
-            return {entry.mark: entry for entry in written if entry and entry.mark.startswith(request)}
+            return {
+                (each.kind, each.mark): each for each in written if each and each.mark.startswith(request)
+            }
         await store.sync()

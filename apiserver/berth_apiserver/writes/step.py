@@ -25,6 +25,8 @@ class Decision(NamedTuple):
     obj: Object
     # False if there is nothing to store.
     writes: bool = True
+    # Other objects that change in the same commit, provided that they are still as the cache has them.
+    also: Sequence[Object] = ()
 
 
 class View:
@@ -65,6 +67,8 @@ class Step(ABC):
     """One item of a write call. It does no I/O, and is asked again whenever its object has changed."""
 
     inert_fields: Sequence[str] = ()
+    # Whether it decides by objects that its commit can't check, and so needs a cache that is up to date.
+    reads_others = False
     # Stored with what it writes.
     mark = b""
 

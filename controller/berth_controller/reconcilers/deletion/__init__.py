@@ -1,5 +1,5 @@
 """Deletion, and the budgets that limit it."""
 
-from berth_controller.reconcilers.deletion import garbage, namespace
+from berth_controller.reconcilers.deletion import budget, garbage, lapsed_surge, namespace
 
-ALL = (garbage.RECONCILER, namespace.RECONCILER)
+ALL = (garbage.RECONCILER, namespace.RECONCILER, budget.RECONCILER, lapsed_surge.RECONCILER)

@@ -1,0 +1,6 @@
+"""The finalizers by which a deletion tells the garbage collector what to do with dependents."""
+
+FOREGROUND = "foregroundDeletion"
+ORPHAN = "orphan"
+COLLECTORS = (FOREGROUND, ORPHAN)
+OF_POLICY = {"Background": (), "Foreground": (FOREGROUND,), "Orphan": (ORPHAN,)}
