@@ -1,4 +1,4 @@
-"""Answers `berth why` from the live cache and profiles, between the replica's other work."""
+"""Answers `why` and `forecast` from the live cache and profiles, between the replica's other work."""
 
 from __future__ import annotations
 
@@ -27,20 +27,44 @@ class Explainer:
         self._advisor = advisor
         # One at a time, so that however many ask, placing and heartbeats get their turns.
         self._busy = asyncio.Lock()
+        # Each forecast holds a copy of the cache.
+        self._forecasting = asyncio.Lock()
 
     async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes, None]:
-        await self._informer.reach(call.why.version)
         try:
-            advice, notes = await self._advice(call.why.pod)
-            async with self._busy:
-                answer = await self._work_through(why.answer(self._scheduler, call.why.pod, advice))
-            answer["notes"] += notes
-            text = json.dumps(answer)
+            work = self._forecast(call.forecast) if call.HasField("forecast") else self._explain(call.why)
+            text = json.dumps(await work)
         except (Exception, SystemExit) as error:
             # Users' plugins run here, and a question must never end the scheduler.
-            log.exception("cannot explain pod %s", call.why.pod.metadata.name)
+            log.exception("cannot answer a call of %s", call.WhichOneof("call"))
             raise BerthError(f"the scheduler could not answer: {type(error).__name__}: {error}") from error
         yield text.encode()
+
+    async def _explain(self, call: api.WhyCall) -> why.Answer:
+        await self._informer.reach(call.version)
+        advice, notes = await self._advice(call.pod)
+        async with self._busy:
+            answer = await self._work_through(why.answer(self._scheduler, call.pod, advice))
+        answer["notes"] += notes
+        return answer
+
+    async def _forecast(self, call: api.ForecastCall) -> why.Forecast:
+        async with self._forecasting:
+            await self._informer.reach(call.version)
+            steps, pacer = why.forecast(self._scheduler, call.request), Pacer()
+            reply: Advice | Exception | None = None
+            try:
+                while True:
+                    consult = steps.send(reply)
+                    try:
+                        reply = await self._advisor.advice(*consult) if consult else None
+                    except (ExtenderError, PluginError) as error:
+                        reply = error
+                    if pacer.is_due():
+                        await pacer.pause()
+            except StopIteration as done:
+                found: why.Forecast = done.value
+                return found
 
     async def _advice(self, pod: api.Pod) -> tuple[Advice, list[str]]:
         placer = self._scheduler.placers.get(pod.spec.scheduler_name)

@@ -12,7 +12,7 @@ from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.records import Record
 from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.why.question import Question, Steps
+from berth_scheduler.why.question import Question, Steps, name_of
 from berth_scheduler.why.suggestions import Suggestion, suggest
 from berth_scheduler.why.verdicts import Survey, Verdict, scored, take_survey
 
@@ -46,7 +46,7 @@ def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> St
     placed = scheduler.cache.placed(uid)
     node = pod.spec.node_name or (placed[0] if placed else "")
     found = Answer(
-        pod=_name(pod),
+        pod=name_of(pod),
         state="Fits",
         selected=node or None,
         message=None,
@@ -85,10 +85,6 @@ def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> St
     if not node:
         found["notes"] += _history(scheduler, pod, found)
     return found
-
-
-def _name(pod: api.Pod) -> str:
-    return f"{pod.metadata.namespace}/{pod.metadata.name or pod.metadata.generate_name}"
 
 
 def _settle(found: Answer, state: State, note: str) -> Answer:
@@ -150,7 +146,7 @@ def _pending(question: Question, found: Answer) -> Steps[None]:
     remedy = remedies.find(question.placer, question.pod, question.advice)
     found["message"] = f"{found['message']} {remedy.remark}".rstrip()
     if remedy.node:
-        found["preemption"] = Preemption(node=remedy.node, victims=sorted(map(_name, remedy.victims)))
+        found["preemption"] = Preemption(node=remedy.node, victims=sorted(map(name_of, remedy.victims)))
     found["suggestions"] = yield from suggest(question, found["nodes"])
 
 

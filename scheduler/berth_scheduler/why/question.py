@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
+from berth import api
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import Advice, Placer
 from berth_scheduler.core.pods import PodInfo
@@ -19,7 +20,7 @@ Steps: TypeAlias = Generator[None, None, T]
 _NODES_PER_STEP = 100
 
 
-def finish(steps: Steps[T]) -> T:
+def finish(steps: Generator[object, None, T]) -> T:
     """Do all the steps at once."""
     try:
         while True:
@@ -32,6 +33,10 @@ def finish(steps: Steps[T]) -> T:
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     """As many nodes at a time as one step may look at one by one."""
     return (items[start : start + _NODES_PER_STEP] for start in range(0, len(items), _NODES_PER_STEP))
+
+
+def name_of(pod: api.Pod) -> str:
+    return f"{pod.metadata.namespace}/{pod.metadata.name or pod.metadata.generate_name}"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,69 @@
+"""Where pods would go if they left their nodes."""
+
+from berth import api
+from berth_scheduler import why
+from tests.scheduler.builders import bound, delete, drain, node, pod, put, scheduler_of
+
+
+def steps(scheduler, *names, surge=False, cordoned=("a",)):
+    moves = [api.PodMove(uid=name, surge=surge) for name in names]
+    return why.forecast(scheduler, api.ForecastRequest(cordoned=cordoned, moves=moves))
+
+
+def forecast(*args, **options):
+    return why.finish(steps(*args, **options))
+
+
+def affinity(side, app):
+    terms = [{"label_selector": {"match_labels": {"app": app}}, "topology_key": "zone"}]
+    return {side: {"required_during_scheduling_ignored_during_execution": terms}}
+
+
+def test_pods_compete_for_the_room_in_order_and_the_scheduler_is_untouched():
+    pods = [bound(pod(name, cpu=2), "a") for name in "xy"]
+    scheduler = scheduler_of(node("a"), node("b", cpu=3), *pods)
+    found = forecast(scheduler, "y", "x", "absent")
+    assert found["placed"] == {"default/y": "b"}
+    assert found["pending"] == {
+        "default/x": "0/2 nodes are available: 1 Insufficient cpu, 1 node(s) were unschedulable."
+    }
+    assert not scheduler.cache.nodes.node("a").spec.unschedulable
+    put(scheduler, pod("real", cpu=3))
+    assert drain(scheduler) == {"real": "b"}
+
+
+def test_later_changes_to_the_scheduler_do_not_disturb_it():
+    existing = [node("a"), node("b"), bound(pod("x"), "a")]
+    scheduler = scheduler_of(*existing)
+    work = steps(scheduler, "x")
+    next(work)
+    delete(scheduler, *existing)
+    assert why.finish(work)["placed"] == {"default/x": "b"}
+
+
+def test_a_pod_follows_one_that_is_placed_after_it():
+    follower = bound(pod("x", affinity=affinity("pod_affinity", "db")), "a")
+    nodes = [node(name, labels={"zone": name}) for name in "ab"]
+    scheduler = scheduler_of(*nodes, follower, bound(pod("y", labels={"app": "db"}), "a"))
+    found = forecast(scheduler, "x", "y")
+    assert (found["placed"], found["pending"]) == ({"default/x": "b", "default/y": "b"}, {})
+
+
+def test_a_surging_pod_stands_in_its_replacements_way():
+    loner = bound(pod("x", labels={"app": "web"}, affinity=affinity("pod_anti_affinity", "web")), "a")
+    scheduler = scheduler_of(*(node(name, labels={"zone": "one"}) for name in "ab"), loner)
+    assert forecast(scheduler, "x")["placed"] == {"default/x": "b"}
+    assert "anti-affinity" in forecast(scheduler, "x", surge=True)["pending"]["default/x"]
+
+
+def test_preemption_takes_bystanders_and_earlier_replacements():
+    pods = [bound(pod("low", cpu=1), "a"), bound(pod("high", cpu=3, priority=9), "a")]
+    scheduler = scheduler_of(node("a"), node("b", cpu=3), *pods, bound(pod("there", cpu=1), "b"))
+    found = forecast(scheduler, "low", "high")
+    assert (found["placed"], [*found["pending"]]) == ({"default/high": "b"}, ["default/low"])
+    assert found["preempted"] == ["default/there"]
+
+
+def test_another_schedulers_pod_is_not_judged():
+    found = forecast(scheduler_of(node("a"), bound(pod("x", scheduler_name="other"), "a")), "x")
+    assert (found["pending"], found["notes"]) == ({}, ['default/x is left to the scheduler "other".'])
