@@ -9,7 +9,7 @@ from berth.errors import Invalid
 
 _TRUTH = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 # Flags whose value can only follow an `=`, with what they mean without one.
-_BARE = {"--dry-run": "client"}
+_BARE = {"--dry-run": "client", "--cascade": "background"}
 
 
 class Flags(NamedTuple):

@@ -45,6 +45,14 @@ Files = Annotated[
 ]
 Recursive = Annotated[bool, Option("-R", "--recursive", help="Read the folders within folders too.")]
 IgnoreNotFound = Annotated[bool, Option("--ignore-not-found", help="A missing object is no error.")]
+GracePeriod = Annotated[
+    int,
+    Option(
+        metavar="SECONDS", help="Seconds that a pod gets to stop; -1 for its own setting.", max=LARGEST_INT32
+    ),
+]
+Timeout = Annotated[str, Option(metavar="DURATION", help="How long to wait; 0 for ever.")]
+Nodes = Annotated[list[str] | None, Argument(metavar="NODE", help="Nodes, as NAME or node/NAME.")]
 DryRunFlag = Annotated[DryRun, Option("--dry-run", help="Change nothing: check here, or on the server.")]
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}

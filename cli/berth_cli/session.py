@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import typer
 
@@ -12,8 +13,10 @@ from berth import objects
 from berth.errors import BerthError, Conflict, NotFound
 from berth.kinds import Object
 from berth_cli import terminal
+from berth_cli.options import DryRun
 from berth_cli.targets import Target, Targets
 
+T = TypeVar("T")
 # How long a command that has reached the cluster outwaits its absence: ample for a restart.
 PATIENCE = 60
 _MOST_ERRORS = 100
@@ -71,23 +74,33 @@ class Session:
                 self.failures.add([] if missing_ok else [error])
         return found
 
-    def edit(self, found: list[Object], change: Callable[[Object], str]) -> None:
-        """Update each object by `change`, which alters it in place and returns the word to report."""
+    def edit(
+        self, found: list[Object], change: Callable[[Object], str], dry_run: DryRun = DryRun.NONE
+    ) -> list[Object]:
+        """Update each object by `change`, which alters it in place and returns the word to report.
+
+        Returns those for which that went well.
+        """
+        edited = []
         for obj in found:
             try:
-                terminal.say([f"{Target.of(obj)} {self._edit(obj, change)}"])
+                terminal.say([f"{Target.of(obj)} {self.update(obj, change, dry_run)}{dry_run.suffix}"])
+                edited.append(obj)
             except berth.Unavailable:
                 raise
             except BerthError as error:
                 self.failures.add([BerthError(f"{Target.of(obj)}: {error}")])
+        return edited
 
-    def _edit(self, obj: Object, change: Callable[[Object], str]) -> str:
+    def update(self, obj: Object, change: Callable[[Object], T], dry_run: DryRun = DryRun.NONE) -> T:
+        """Store what `change` makes of the object, starting afresh whenever someone else was quicker."""
         for _ in range(_EDIT_ATTEMPTS):
             changed = objects.copy(obj)
-            word = change(changed)
+            outcome = change(changed)
             with contextlib.suppress(Conflict):
-                self.client.update(changed)
-                return word
+                if dry_run is not DryRun.CLIENT:
+                    self.client.update(changed, dry_run=dry_run is DryRun.SERVER)
+                return outcome
             [obj] = self.fetch(Target.of(obj))
         raise Conflict("others keep changing it: try again")
 

@@ -1,9 +1,24 @@
-from berth.errors import Invalid
+"""`berth cordon` and `berth uncordon`."""
+
+from __future__ import annotations
+
+from berth_cli import nodes, options, session
+from berth_cli.options import DryRun
 
 
-def cordon() -> None:
-    raise Invalid("this command is not built yet")
+def cordon(
+    names: options.Nodes = None, selector: options.Selector = "", dry_run: options.DryRunFlag = DryRun.NONE
+) -> None:
+    """Keep new pods off nodes."""
+    asked = nodes.parse(names, selector)
+    with session.start() as cluster:
+        cluster.edit(nodes.find(cluster, asked), nodes.cordon, dry_run)
 
 
-def uncordon() -> None:
-    raise Invalid("this command is not built yet")
+def uncordon(
+    names: options.Nodes = None, selector: options.Selector = "", dry_run: options.DryRunFlag = DryRun.NONE
+) -> None:
+    """Let nodes take new pods again."""
+    asked = nodes.parse(names, selector)
+    with session.start() as cluster:
+        cluster.edit(nodes.find(cluster, asked), nodes.uncordon, dry_run)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
@@ -15,6 +16,12 @@ from berth_cli.options import DryRun
 from berth_cli.targets import Target
 
 
+class Cascade(StrEnum):
+    BACKGROUND = "background"
+    FOREGROUND = "foreground"
+    ORPHAN = "orphan"
+
+
 def delete(
     resources: options.Resources = None,
     namespace: options.Namespace = "",
@@ -24,18 +31,14 @@ def delete(
     field_selector: options.FieldSelector = "",
     files: options.Files = None,
     recursive: options.Recursive = False,
-    grace_period: Annotated[
-        int,
-        Option(
-            metavar="SECONDS",
-            help="Seconds that a pod gets to stop; -1 for its own setting.",
-            max=options.LARGEST_INT32,
-        ),
-    ] = -1,
+    cascade: Annotated[
+        Cascade, Option(help="Delete dependents afterwards, delete them first, or keep them.")
+    ] = Cascade.BACKGROUND,
+    grace_period: options.GracePeriod = -1,
     now: Annotated[bool, Option("--now", help="The same as --grace-period=1.")] = False,
     force: Annotated[bool, Option("--force", help="Remove pods without waiting for their nodes.")] = False,
     wait: Annotated[bool, Option(help="Return only once the objects are gone.")] = True,
-    timeout: Annotated[str, Option(metavar="DURATION", help="How long to wait; 0 for ever.")] = "0",
+    timeout: options.Timeout = "0",
     ignore_not_found: options.IgnoreNotFound = False,
     dry_run: options.DryRunFlag = DryRun.NONE,
 ) -> None:
@@ -61,7 +64,7 @@ def delete(
             )
 
         deleted = {}
-        for obj, error in zip(found, _delete(cluster.client, found, grace, dry_run), strict=True):
+        for obj, error in zip(found, _delete(cluster.client, found, grace, cascade, dry_run), strict=True):
             # It was there a moment ago. If it is missing now, its owner or namespace took it along.
             if error and not isinstance(error, NotFound):
                 cluster.failures.add([error])
@@ -89,7 +92,7 @@ def grace_seconds(grace_period: int, now: bool, force: bool) -> int | None:
 
 
 def _delete(
-    client: berth.Client, found: list[Object], grace: int | None, dry_run: DryRun
+    client: berth.Client, found: list[Object], grace: int | None, cascade: Cascade, dry_run: DryRun
 ) -> list[BerthError | None]:
     if dry_run is DryRun.CLIENT:
         return [None] * len(found)
@@ -100,6 +103,7 @@ def _delete(
             name=obj.metadata.name,
             uid=obj.metadata.uid,
             grace_period_seconds=grace,
+            propagation_policy=cascade.capitalize(),
         )
         for obj in found
     ]

@@ -1,5 +1,56 @@
-from berth.errors import Invalid
+"""`berth drain`."""
+
+from __future__ import annotations
+
+import math
+import signal
+import time
+from typing import Annotated
+
+from typer import Option
+
+from berth import selectors
+from berth_cli import nodes, options, session
+from berth_cli.drain import procedure
+from berth_cli.drain.settings import Settings
+from berth_cli.options import DryRun
 
 
-def drain() -> None:
-    raise Invalid("this command is not built yet")
+def drain(
+    names: options.Nodes = None,
+    selector: options.Selector = "",
+    pod_selector: Annotated[str, Option(metavar="SELECTOR", help="Evict only pods with these labels.")] = "",
+    ignore_daemonsets: Annotated[
+        bool, Option("--ignore-daemonsets", help="Go on though DaemonSets' pods stay.")
+    ] = False,
+    delete_emptydir_data: Annotated[
+        bool,
+        Option("--delete-emptydir-data", "--delete-local-data", help="Go on though emptyDir data is lost."),
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Go on though pods with no controller are lost.")] = False,
+    surge: Annotated[
+        bool, Option("--surge", help="Evict a Deployment's pod only once its replacement is ready.")
+    ] = False,
+    grace_period: options.GracePeriod = -1,
+    timeout: options.Timeout = "0",
+    dry_run: options.DryRunFlag = DryRun.NONE,
+) -> None:
+    """Cordon nodes and evict their pods, as fast as disruption budgets allow."""
+    asked, patience = nodes.parse(names, selector), options.seconds(timeout)
+    selectors.parse(pod_selector)
+    settings = Settings(
+        pod_selector=pod_selector,
+        ignore_daemonsets=ignore_daemonsets,
+        delete_emptydir_data=delete_emptydir_data,
+        force=force,
+        surge=surge,
+        grace_period=None if grace_period < 0 else grace_period,
+        deadline=time.monotonic() + patience if patience > 0 else math.inf,
+        dry_run=dry_run,
+    )
+    # These end the command as Ctrl-C does, so that it puts back what it has enlarged. nohup is respected.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
+    with session.start() as cluster:
+        procedure.drain(cluster, nodes.find(cluster, asked), settings)

@@ -1,0 +1,1 @@
+"""What `berth drain` does."""
