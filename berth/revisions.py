@@ -33,8 +33,8 @@ def number(obj: Record | api.Deployment) -> int:
     return selectors.integer(obj.metadata.annotations.get(REVISION)) or 0
 
 
-def annotations(obj: Object) -> dict[str, str]:
-    """Those that pass from a workload to its record, and back in an undo."""
+def handed_on(obj: Object) -> dict[str, str]:
+    """The annotations that pass from a workload to its record, and back in an undo."""
     return {key: value for key, value in obj.metadata.annotations.items() if key not in _NOT_HANDED_ON}
 
 

@@ -29,9 +29,13 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
             leases = client.list("leases", "kube-node-lease", field_selector=f"metadata.name={name}")
             return node.details(obj, pods, bool(leases), now)
         case api.Deployment():
-            return workloads.deployment(obj, _controlled(obj, "replicasets", client))
+            return workloads.deployment(obj, controlled(obj, "replicasets", client))
         case api.ReplicaSet():
-            return workloads.replica_set(obj, _controlled(obj, "pods", client))
+            return workloads.replica_set(obj, controlled(obj, "pods", client))
+        case api.DaemonSet():
+            return workloads.daemon_set(obj, controlled(obj, "pods", client))
+        case api.StatefulSet():
+            return workloads.stateful_set(obj, controlled(obj, "pods", client))
         case api.Namespace():
             return other.namespace(obj, client.list("pods", name))
         case api.Secret():
@@ -41,7 +45,7 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
     return other.generic(obj, now)
 
 
-def _controlled(owner: Object, kind: str, client: berth.Client) -> list[Object]:
+def controlled(owner: Object, kind: str, client: berth.Client) -> list[Object]:
     selector = selectors.show(selectors.from_message(owner.spec.selector))
     return [
         obj

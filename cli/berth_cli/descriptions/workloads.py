@@ -1,16 +1,16 @@
-"""Describes Deployments and ReplicaSets."""
+"""Describes Deployments, ReplicaSets, DaemonSets and StatefulSets."""
 
 from __future__ import annotations
 
-from berth import api, objects
-from berth.columns.table import int_or_string, selector
+from berth import api, revisions
+from berth.columns.table import int_or_string, joined, pairs, selector
 from berth_cli.descriptions import common, pod
 from berth_cli.descriptions.layout import Section
 
 
 def deployment(obj: api.Deployment, replica_sets: list[api.ReplicaSet]) -> Section:
-    spec, status, rolling = obj.spec, obj.status, obj.spec.strategy.rolling_update
-    new = [each for each in replica_sets if _unhashed(each.spec.template) == _unhashed(spec.template)][:1]
+    spec, status = obj.spec, obj.status
+    new = [each for each in replica_sets if revisions.template(each) == revisions.unhashed(spec.template)][:1]
     return {
         "Selector": selector(spec.selector),
         "Replicas": (
@@ -19,12 +19,7 @@ def deployment(obj: api.Deployment, replica_sets: list[api.ReplicaSet]) -> Secti
         ),
         "StrategyType": spec.strategy.type,
         "MinReadySeconds": spec.min_ready_seconds,
-        "RollingUpdateStrategy": (
-            f"{int_or_string(rolling.max_unavailable)} max unavailable, "
-            f"{int_or_string(rolling.max_surge)} max surge"
-            if spec.strategy.HasField("rolling_update")
-            else None
-        ),
+        "RollingUpdateStrategy": _pace(spec.strategy),
         "Pod Template": pod.template(spec.template),
         "Conditions": common.conditions(obj),
         "OldReplicaSets": [_progress(each) for each in replica_sets if each not in new],
@@ -42,10 +37,53 @@ def replica_set(obj: api.ReplicaSet, pods: list[api.Pod]) -> Section:
     }
 
 
-def _unhashed(template: api.PodTemplateSpec) -> object:
-    plain = objects.copy(template)
-    plain.metadata.labels.pop("pod-template-hash", None)
-    return plain
+def daemon_set(obj: api.DaemonSet, pods: list[api.Pod]) -> Section:
+    spec, status = obj.spec, obj.status
+    return {
+        "Selector": selector(spec.selector),
+        "Node-Selector": joined(pairs(spec.template.spec.node_selector)),
+        "Update Strategy": spec.update_strategy.type,
+        "RollingUpdateStrategy": _pace(spec.update_strategy),
+        "Desired Number of Nodes Scheduled": status.desired_number_scheduled,
+        "Current Number of Nodes Scheduled": status.current_number_scheduled,
+        "Number of Nodes Scheduled with Up-to-date Pods": status.updated_number_scheduled,
+        "Number of Nodes Scheduled with Available Pods": status.number_available,
+        "Number of Nodes Misscheduled": status.number_misscheduled,
+        "Pods Status": common.phases(pods),
+        "Pod Template": pod.template(spec.template),
+    }
+
+
+def stateful_set(obj: api.StatefulSet, pods: list[api.Pod]) -> Section:
+    spec, status, strategy = obj.spec, obj.status, obj.spec.update_strategy
+    retention = spec.persistent_volume_claim_retention_policy
+    return {
+        "Selector": selector(spec.selector),
+        "Replicas": f"{spec.replicas} desired | {status.replicas} total",
+        "Pod Management": spec.pod_management_policy,
+        "Update Strategy": strategy.type,
+        "Partition": strategy.rolling_update.partition if strategy.HasField("rolling_update") else None,
+        "Pods Status": common.phases(pods),
+        "Pod Template": pod.template(spec.template),
+        "Volume Claims": {each.metadata.name: _claim(each) for each in spec.volume_claim_templates},
+        "Claim Retention": f"{retention.when_deleted} when deleted, {retention.when_scaled} when scaled",
+        "Conditions": common.conditions(obj) if status.conditions else None,
+    }
+
+
+def _pace(strategy: api.DeploymentStrategy | api.DaemonSetUpdateStrategy) -> str | None:
+    if strategy.type != "RollingUpdate":
+        return None
+    unavailable, surge = strategy.rolling_update.max_unavailable, strategy.rolling_update.max_surge
+    return f"{int_or_string(unavailable)} max unavailable, {int_or_string(surge)} max surge"
+
+
+def _claim(claim: api.PersistentVolumeClaim) -> Section:
+    return {
+        "StorageClass": claim.spec.storage_class_name,
+        "Requests": common.quantities(claim.spec.resources.requests),
+        "Access Modes": joined(claim.spec.access_modes),
+    }
 
 
 def _progress(replicas: api.ReplicaSet) -> str:

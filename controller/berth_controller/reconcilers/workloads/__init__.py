@@ -1,5 +1,11 @@
 """Deployments, ReplicaSets, DaemonSets and StatefulSets."""
 
-from berth_controller.reconcilers.workloads import deployment, replica_failure, replicaset
+from berth_controller.reconcilers.workloads import (
+    daemonset,
+    deployment,
+    replica_failure,
+    replicaset,
+    statefulset,
+)
 
-ALL = (deployment.RECONCILER, replicaset.RECONCILER, replica_failure.RECONCILER)
+ALL = tuple(each.RECONCILER for each in (deployment, replicaset, replica_failure, daemonset, statefulset))

@@ -46,7 +46,7 @@ def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
         wanted = _resized(plan, replicaset, size, deployment)
         if replicaset is current:
             wanted.spec.min_ready_seconds = deployment.spec.min_ready_seconds
-            wanted.metadata.annotations.update(revisions.annotations(deployment))
+            wanted.metadata.annotations.update(revisions.handed_on(deployment))
             wanted.metadata.annotations[revisions.REVISION] = str(revision)
         if wanted != replicaset:
             plan.update.append(wanted)

@@ -40,7 +40,7 @@ def new_metadata(owner: Object, hash_label: str) -> api.ObjectMeta:
         name=f"{owner.metadata.name[: _LONGEST_PREFIX[type(owner)]].rstrip('.')}-{digest}",
         namespace=owner.metadata.namespace,
         labels={**template.metadata.labels, hash_label: digest},
-        annotations=revisions.annotations(owner),
+        annotations=revisions.handed_on(owner),
         owner_references=[ownership.reference(owner)],
     )
 
@@ -71,8 +71,8 @@ def record(owner: api.DaemonSet | api.StatefulSet, state: State) -> Plan | None:
         metadata = new_metadata(owner, HASH_LABEL)
         new = api.ControllerRevision(metadata=metadata, data=data, revision=next_number(known))
         return avoid_collision(owner, new, state) or Plan(create=[new])
-    wanted = objects.copy(same)
-    wanted.metadata.annotations.update(revisions.annotations(owner))
-    if same is not known[-1]:
-        wanted.revision = next_number(known)
-    return Plan(update=[wanted]) if wanted != same else None
+    if same is known[-1]:
+        return None
+    renumbered = objects.copy(same)
+    renumbered.revision = next_number(known)
+    return Plan(update=[renumbered])

@@ -1,0 +1,158 @@
+"""Keeps one pod of each DaemonSet on every node that suits it, and replaces those of older templates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from berth import api, objects
+from berth.watching import Change
+from berth_controller import ownership
+from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.reconcilers.workloads import backoff, daemon_nodes, history, pods
+from berth_controller.reconcilers.workloads.daemon_nodes import Nodes
+from berth_controller.state import State
+
+_owners = ownership.affected(api.DaemonSet, api.Pod, api.ControllerRevision)
+
+
+@dataclass
+class _Fleet:
+    """A DaemonSet's active pods, by node. Only in a surge does a node have both an old and a new one."""
+
+    old: dict[str, api.Pod] = field(default_factory=dict)
+    new: dict[str, api.Pod] = field(default_factory=dict)
+    # Pods to delete, and nodes to give a pod.
+    doomed: list[api.Pod] = field(default_factory=list)
+    starting: list[str] = field(default_factory=list)
+
+
+def affected(change: Change, state: State) -> Iterator[str]:
+    yield from _owners(change, state)
+    node = change.object
+    if isinstance(node, api.Node) and (
+        change.type != "MODIFIED" or daemon_nodes.matters(change.previous, node)
+    ):
+        yield from (daemons.metadata.uid for daemons in state.everywhere(api.DaemonSet))
+
+
+def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
+    if objects.is_deleting(daemons):
+        return Plan()
+    if claims := ownership.claims(daemons, api.Pod, state):
+        return Plan(update=claims)
+    if recording := history.record(daemons, state):
+        return recording
+    *earlier, latest = history.records(daemons, api.ControllerRevision, state)
+    digest, spec = _digest(latest), daemon_nodes.pod_spec(daemons)
+    nodes = daemon_nodes.survey(spec, state)
+
+    plan, owned = Plan(), state.controlled(api.Pod, daemons)
+    active: list[api.Pod] = []
+    ended: list[api.Pod] = []
+    for pod in owned:
+        (active if pods.is_active(pod) else ended).append(pod)
+    ready, available = pods.readiness(plan, active, daemons.spec.min_ready_seconds, now)
+    strategy = daemons.spec.update_strategy
+    rolling = strategy.rolling_update if strategy.type == "RollingUpdate" else None
+    surge = objects.share(rolling.max_surge, len(nodes.wanted), round_up=True) if rolling else 0
+
+    fleet = _muster(active, digest, available, surging=bool(surge))
+    _report(plan, daemons, fleet, nodes, ready, available)
+    _follow_nodes(fleet, nodes, ended)
+    if surge:
+        _start_beside(fleet, nodes, available, surge)
+    elif rolling:
+        most = objects.share(rolling.max_unavailable, len(nodes.wanted), round_up=True)
+        _stop_first(fleet, nodes.wanted, available, most)
+
+    # An earlier template's failures say nothing about this one.
+    failures = backoff.failed(ended)
+    plan.delete += [deletion(pod) for pod in failures if _digest(pod) != digest][:BURST]
+    if not backoff.holds_back(plan, [pod for pod in failures if _digest(pod) == digest], now):
+        pods.create(plan, (daemon_nodes.new_pod(daemons, spec, digest, node) for node in fleet.starting))
+    pods.delete(plan, fleet.doomed)
+    in_use = {_digest(pod) for pod in fleet.old.values()}
+    history.prune(plan, daemons, earlier, lambda revision: _digest(revision) in in_use)
+    return plan
+
+
+def _digest(obj: api.Pod | api.ControllerRevision) -> str:
+    return obj.metadata.labels.get(history.HASH_LABEL, "")
+
+
+def _muster(active: list[api.Pod], digest: str, available: set[str], surging: bool) -> _Fleet:
+    """Of several pods on one node the best stays: available, then placed, then oldest."""
+    by_node = defaultdict(list)
+    for pod in active:
+        by_node[daemon_nodes.node_of(pod)].append(pod)
+    fleet = _Fleet()
+    for node, found in by_node.items():
+        if len(found) > 1:
+            found.sort(
+                key=lambda it: (it.metadata.name not in available, not it.spec.node_name, pods.seniority(it))
+            )
+        for pod in found:
+            side = fleet.new if _digest(pod) == digest else fleet.old
+            if node in side or (pod is not found[0] and not surging):
+                fleet.doomed.append(pod)
+            else:
+                side[node] = pod
+    return fleet
+
+
+def _follow_nodes(fleet: _Fleet, nodes: Nodes, ended: list[api.Pod]) -> None:
+    for side in (fleet.old, fleet.new):
+        fleet.doomed += [side[node] for node in sorted(side.keys() - nodes.wanted - nodes.closed)]
+    # A terminating pod may still hold the node's ports and files.
+    stopping = {daemon_nodes.node_of(pod) for pod in ended if not objects.is_finished(pod)}
+    fleet.starting += sorted(nodes.wanted - fleet.old.keys() - fleet.new.keys() - stopping)
+
+
+def _stop_first(fleet: _Fleet, wanted: set[str], available: set[str], most: int) -> None:
+    """Delete old pods, so long as at most `most` nodes lack an available one."""
+    serving = {node for node, pod in (fleet.old | fleet.new).items() if pod.metadata.name in available}
+    outdated = wanted & fleet.old.keys()
+    spare = max(most - len(wanted - serving), 0)
+    fleet.doomed += [
+        fleet.old[node] for node in sorted(outdated - serving) + sorted(outdated & serving)[:spare]
+    ]
+
+
+def _start_beside(fleet: _Fleet, nodes: Nodes, available: set[str], surge: int) -> None:
+    """Start new pods beside at most `surge` available old ones, and delete each once it is relieved."""
+    waiting: list[str] = []
+    for node in sorted(fleet.old.keys() & (nodes.wanted | nodes.closed)):
+        old, new = fleet.old[node], fleet.new.get(node)
+        serving = old.metadata.name in available
+        if new and (new.metadata.name in available or not serving):
+            fleet.doomed.append(old)
+        elif node in nodes.wanted and new:
+            surge -= 1
+        elif node in nodes.wanted:
+            (waiting if serving else fleet.starting).append(node)
+    fleet.starting += waiting[: max(surge, 0)]
+
+
+def _report(
+    plan: Plan, daemons: api.DaemonSet, fleet: _Fleet, nodes: Nodes, ready: set[str], available: set[str]
+) -> None:
+    # In a surge a node is judged by its old pod, until that is deleted.
+    present = fleet.new | fleet.old
+    names = {pod.metadata.name for node, pod in present.items() if node in nodes.wanted}
+    reported = api.DaemonSet(metadata=daemons.metadata, status=daemons.status)
+    status = reported.status
+    status.observed_generation = daemons.metadata.generation
+    status.desired_number_scheduled = len(nodes.wanted)
+    status.current_number_scheduled = len(names)
+    status.number_misscheduled = len(present) - len(names)
+    status.updated_number_scheduled = len(nodes.wanted & fleet.new.keys() - fleet.old.keys())
+    status.number_ready = len(names & ready)
+    status.number_available = len(names & available)
+    status.number_unavailable = len(nodes.wanted) - status.number_available
+    if status != daemons.status:
+        plan.update_status.append(reported)
+
+
+RECONCILER = Reconciler("daemonset-controller", affected, reconcile)

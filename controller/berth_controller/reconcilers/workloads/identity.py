@@ -1,0 +1,122 @@
+"""What makes a StatefulSet's pod the same one each time: its name, labels and claims."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from berth import api, objects
+from berth_controller import ownership
+from berth_controller.reconcilers.workloads import history
+from berth_controller.state import State
+
+_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
+_INDEX_LABEL = "apps.kubernetes.io/pod-index"
+_NUMBERED = re.compile(r"(.+)-(0|[1-9][0-9]{0,9})")
+
+
+def ordinals(members: api.StatefulSet) -> range:
+    start = members.spec.ordinals.start
+    return range(start, start + members.spec.replicas)
+
+
+def pod_name(members: api.StatefulSet, ordinal: int) -> str:
+    return f"{members.metadata.name}-{ordinal}"
+
+
+def ordinal_of(members: api.StatefulSet, pod: api.Pod) -> int | None:
+    """None if the pod's name is not one of the set's."""
+    parts = _NUMBERED.fullmatch(pod.metadata.name)
+    return int(parts[2]) if parts and parts[1] == members.metadata.name else None
+
+
+def set_names(name: str) -> Iterator[str]:
+    """The names of the sets that a pod or claim of this name could be meant for."""
+    if parts := _NUMBERED.fullmatch(name):
+        words = parts[1].split("-")
+        yield from ("-".join(words[first:]) for first in range(len(words)))
+
+
+def new_pod(members: api.StatefulSet, ordinal: int, template: api.PodTemplateSpec, revision: str) -> api.Pod:
+    pod, name = ownership.new_pod(members, template), pod_name(members, ordinal)
+    pod.metadata.name = pod.spec.hostname = name
+    pod.spec.subdomain = members.spec.service_name
+    pod.metadata.labels.update({_NAME_LABEL: name, _INDEX_LABEL: str(ordinal), history.HASH_LABEL: revision})
+    # A claim template takes the place of a volume with its name.
+    claimed = {
+        each.metadata.name: _claim_name(members, each, ordinal)
+        for each in members.spec.volume_claim_templates
+    }
+    del pod.spec.volumes[:]
+    for volume, claim in claimed.items():
+        pod.spec.volumes.add(name=volume).volume_source.persistent_volume_claim.claim_name = claim
+    pod.spec.volumes.extend(volume for volume in template.spec.volumes if volume.name not in claimed)
+    return pod
+
+
+def claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
+    """Those of a pod's claims that exist."""
+    names = (_claim_name(members, each, ordinal) for each in members.spec.volume_claim_templates)
+    found = (state.named(api.PersistentVolumeClaim, members.metadata.namespace, name) for name in names)
+    return [*filter(None, found)]
+
+
+def missing_claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
+    missing = {}
+    for template in members.spec.volume_claim_templates:
+        name = _claim_name(members, template, ordinal)
+        if not state.named(api.PersistentVolumeClaim, members.metadata.namespace, name):
+            metadata = api.ObjectMeta(
+                name=name,
+                namespace=members.metadata.namespace,
+                labels={**template.metadata.labels, **members.spec.selector.match_labels},
+                annotations=template.metadata.annotations,
+                finalizers=template.metadata.finalizers,
+                owner_references=_claim_owners(members, None),
+            )
+            missing[name] = api.PersistentVolumeClaim(metadata=metadata, spec=template.spec)
+    return [*missing.values()]
+
+
+def is_on_its_way_out(claim: api.PersistentVolumeClaim, pod_name: str) -> bool:
+    """For a pod that is gone: whether its claim is being deleted, or was left to it and is about to be."""
+    owners = [(each.kind, each.name) for each in claim.metadata.owner_references]
+    return objects.is_deleting(claim) or owners == [("Pod", pod_name)]
+
+
+def retention(
+    members: api.StatefulSet, by_ordinal: dict[int, api.Pod], state: State
+) -> Iterator[api.PersistentVolumeClaim]:
+    """The updates that carry out the retention policy: a claim is owned by what it is to go with."""
+    wanted, seen = ordinals(members), set()
+    for ordinal, pod in by_ordinal.items():
+        owners = _claim_owners(members, None if ordinal in wanted else pod)
+        for claim in claims(members, ordinal, state):
+            seen.add(claim.metadata.uid)
+            yield from _given(claim, owners, {members.metadata.uid, pod.metadata.uid})
+    # Claims that have outlived their pods must follow a change to Retain too.
+    for claim in state.controlled(api.PersistentVolumeClaim, members):
+        if claim.metadata.uid not in seen:
+            yield from _given(claim, _claim_owners(members, None), {members.metadata.uid})
+
+
+def _claim_name(members: api.StatefulSet, template: api.PersistentVolumeClaim, ordinal: int) -> str:
+    return f"{template.metadata.name}-{pod_name(members, ordinal)}"
+
+
+def _claim_owners(members: api.StatefulSet, condemned: api.Pod | None) -> list[api.OwnerReference]:
+    policy = members.spec.persistent_volume_claim_retention_policy
+    if condemned and policy.when_scaled == "Delete":
+        return [ownership.reference(condemned)]
+    return [ownership.reference(members)] if policy.when_deleted == "Delete" else []
+
+
+def _given(
+    claim: api.PersistentVolumeClaim, owners: list[api.OwnerReference], ours: set[str]
+) -> Iterator[api.PersistentVolumeClaim]:
+    """The claim with these owners in place of ours, if that changes it. Another's claim stays theirs."""
+    present = claim.metadata.owner_references[:]
+    others = [each for each in present if each.uid not in ours]
+    wanted = others if any(each.controller for each in others) else others + owners
+    if {each.uid for each in wanted} != {each.uid for each in present}:
+        yield ownership.with_owners(claim, wanted)

@@ -1,0 +1,188 @@
+"""Keeps each StatefulSet's numbered pods, and replaces those of older templates from the highest down.
+
+A pod's name is its identity, so its successor can't be made until its object is gone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice
+
+from berth import api, objects, revisions
+from berth.watching import Change
+from berth_controller import ownership
+from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.reconcilers.workloads import backoff, history, identity, pods
+from berth_controller.state import State
+
+# A failed pod must go before it is replaced, so this condition remembers since when pods have been failing.
+_FAILING = "PodsFailing"
+
+_owners = ownership.affected(api.StatefulSet, api.Pod, api.ControllerRevision)
+
+
+def affected(change: Change, state: State) -> Iterator[str]:
+    yield from _owners(change, state)
+    obj = change.object
+    # A set waits for its claims, and for a stranger to give up one of its names.
+    if isinstance(obj, api.PersistentVolumeClaim) or (isinstance(obj, api.Pod) and change.type == "DELETED"):
+        for name in identity.set_names(obj.metadata.name):
+            if members := state.named(api.StatefulSet, obj.metadata.namespace, name):
+                yield members.metadata.uid
+
+
+def reconcile(members: api.StatefulSet, state: State, now: float) -> Plan:
+    if objects.is_deleting(members):
+        return Plan()
+    if claims := ownership.claims(
+        members, api.Pod, state, lambda pod: identity.ordinal_of(members, pod) is not None
+    ):
+        return Plan(update=claims)
+    if recording := history.record(members, state):
+        return recording
+    owned = {identity.ordinal_of(members, pod) or 0: pod for pod in state.controlled(api.Pod, members)}
+    # Claims must have their owners before any pod is deleted.
+    if retained := [*islice(identity.retention(members, owned, state), BURST)]:
+        return Plan(update=retained)
+    return _Turn(members, owned, state, now).decide()
+
+
+def _revision(pod: api.Pod) -> str:
+    return pod.metadata.labels.get(history.HASH_LABEL, "")
+
+
+class _Turn:
+    """One look at a set, whose pods are given by ordinal."""
+
+    def __init__(self, members: api.StatefulSet, owned: dict[int, api.Pod], state: State, now: float) -> None:
+        self.members, self.owned, self.state, self.now = members, owned, state, now
+        self.plan = Plan()
+        self.reported = api.StatefulSet(metadata=members.metadata, status=members.status)
+        self.wanted = identity.ordinals(members)
+        self.ordered = members.spec.pod_management_policy == "OrderedReady"
+        self.active = {ordinal: pod for ordinal, pod in owned.items() if pods.is_active(pod)}
+        self.ready, self.available = pods.readiness(
+            self.plan, self.active.values(), members.spec.min_ready_seconds, now
+        )
+        *self.earlier, self.latest = history.records(members, api.ControllerRevision, state)
+        started_from = (
+            each for each in self.earlier if each.metadata.name == members.status.current_revision
+        )
+        self.current = next(started_from, self.latest)
+        # The ordinals that get the latest template.
+        self.updating = self.wanted[members.spec.update_strategy.rolling_update.partition :]
+
+    def decide(self) -> Plan:
+        if not self._clear_failures():
+            self._fill()
+        # In order means that nothing is taken down while a pod that should be up is not.
+        all_up = sum(map(self._is_up, filter(self.wanted.__contains__, self.active))) == len(self.wanted)
+        condemned = sorted((ordinal for ordinal in self.owned if ordinal not in self.wanted), reverse=True)
+        doomed = condemned[: 1 if all_up else 0] if self.ordered else condemned
+        if self.members.spec.update_strategy.type == "RollingUpdate":
+            held = self.ordered and (condemned or not all_up)
+            doomed += self._abandoned() or ([] if held else self._outdated())
+        pods.delete(self.plan, (self.active[ordinal] for ordinal in doomed if ordinal in self.active))
+
+        self._report()
+        in_use = {self.current.metadata.name, *map(_revision, self.owned.values())}
+        history.prune(self.plan, self.members, self.earlier, lambda each: each.metadata.name in in_use)
+        return self.plan
+
+    def _is_up(self, ordinal: int) -> bool:
+        return ordinal in self.active and self.active[ordinal].metadata.name in self.available
+
+    def _clear_failures(self) -> bool:
+        """Delete failed pods when it is time to try again. Returns whether new pods must wait."""
+        failing = objects.condition(self.reported, _FAILING)
+        failures = backoff.failed(self.owned.values())
+        if not failures:
+            if failing and self._has_recovered():
+                self.reported.status.conditions.remove(failing)
+            return False
+        objects.set_condition(
+            self.reported, _FAILING, "True", self.now, "BackOff", "Failed pods are replaced slowly."
+        )
+        # A change to the set may well be the cure, so it starts the count afresh.
+        failing = objects.condition(self.reported, _FAILING)
+        if self.members.status.observed_generation < self.members.metadata.generation:
+            failing.last_transition_time.seconds = int(self.now)
+        if not backoff.holds_back(self.plan, failures, self.now, failing.last_transition_time.seconds):
+            # Not just the surplus, since their names are needed.
+            self.plan.delete = [*map(deletion, failures[:BURST])]
+        return True
+
+    def _has_recovered(self) -> bool:
+        """Whether the latest attempt has lasted longer than the longest wait."""
+        if not self.active or any(pod.status.phase == "Pending" for pod in self.active.values()):
+            return not self.wanted
+        newest = max(pod.metadata.creation_timestamp.seconds for pod in self.active.values())
+        if self.now < (proven_at := newest + backoff.LONGEST_SECONDS):
+            self.plan.look_again(proven_at)
+        return self.now >= proven_at and len(self.active) >= len(self.wanted)
+
+    def _fill(self) -> None:
+        """Make the missing claims, and the missing pods whose claims are there."""
+        members, new = self.members, []
+        for ordinal in self.wanted:
+            pod = self.owned.get(ordinal)
+            if pod is None or not pod.spec.node_name:
+                missing = identity.missing_claims(members, ordinal, self.state)
+                self.plan.create += missing
+                if pod is None and not missing and self._is_free(ordinal):
+                    new.append(self._new_pod(ordinal))
+            if len(new) + len(self.plan.create) >= BURST or (self.ordered and not self._is_up(ordinal)):
+                break
+        pods.create(self.plan, new)
+
+    def _new_pod(self, ordinal: int) -> api.Pod:
+        record = self.latest if ordinal in self.updating else self.current
+        template = self.members.spec.template if record is self.latest else revisions.template(record)
+        return identity.new_pod(self.members, ordinal, template, record.metadata.name)
+
+    def _is_free(self, ordinal: int) -> bool:
+        name = identity.pod_name(self.members, ordinal)
+        if self.state.named(api.Pod, self.members.metadata.namespace, name):
+            self.plan.warnings[:] = [("FailedCreate", f"The name {name} is taken by a pod of another owner")]
+            return False
+        claims = identity.claims(self.members, ordinal, self.state)
+        return not any(identity.is_on_its_way_out(claim, name) for claim in claims)
+
+    def _abandoned(self) -> list[int]:
+        """Unready pods of a template that was given up halfway. Waiting for them would block an undo."""
+        given_up = {each.metadata.name for each in self.earlier if each is not self.current}
+        return [
+            ordinal
+            for ordinal, pod in self.active.items()
+            if ordinal in self.updating and _revision(pod) in given_up and pod.metadata.name not in self.ready
+        ]
+
+    def _outdated(self) -> list[int]:
+        """The highest pods of older templates, as many as may be down beside those above them."""
+        rolling = self.members.spec.update_strategy.rolling_update
+        most = max(objects.share(rolling.max_unavailable, len(self.wanted), round_up=False), 1)
+        found, done = [], 0
+        for ordinal in sorted(filter(self.updating.__contains__, self.active), reverse=True):
+            if self.updating[-1] - ordinal - done >= most:
+                break
+            if _revision(self.active[ordinal]) != self.latest.metadata.name:
+                found.append(ordinal)
+            else:
+                done += self._is_up(ordinal)
+        return found
+
+    def _report(self) -> None:
+        status, latest = self.reported.status, self.latest.metadata.name
+        in_force = [*map(_revision, self.active.values())]
+        status.observed_generation = self.members.metadata.generation
+        status.replicas = len(self.owned)
+        status.ready_replicas, status.available_replicas = len(self.ready), len(self.available)
+        status.update_revision, status.updated_replicas = latest, in_force.count(latest)
+        done = status.updated_replicas == status.ready_replicas == status.replicas == len(self.wanted)
+        status.current_revision = latest if done else self.current.metadata.name
+        status.current_replicas = in_force.count(status.current_revision)
+        if status != self.members.status:
+            self.plan.update_status.append(self.reported)
+
+
+RECONCILER = Reconciler("statefulset-controller", affected, reconcile)
