@@ -1,5 +1,6 @@
 """The process runtime, with real processes and no cluster."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -188,3 +189,32 @@ async def test_a_run_whose_files_are_gone_counts_as_lost(bench):
     bench.reopen()
     bench.pod.status.container_statuses.add(name="main", restart_count=4).state.running.SetInParent()
     assert (bench.run.attempt.number, bench.run.exit.reason) == (4, "ContainerStatusUnknown")
+
+
+async def test_exec_has_the_containers_environment_and_folder(bench, tmp_path):
+    bench.start(shell("exec sleep 300", env=[{"name": "WHO", "value": "me"}], workingDir=str(tmp_path)))
+
+    def run(*command):
+        return bench.runtime.exec(bench.pod, bench.pod.spec.containers[0], command, 20)
+
+    assert await run("sh", "-c", "echo $WHO $(WHO); pwd >&2; exit 3") == (3, f"me me\n{tmp_path}\n")
+    assert await run("head", "-c", "1000000", "/dev/zero") == (0, "\0" * (10 << 10))
+    assert await run("absent") == (128, 'cannot run "absent": executable file not found in $PATH')
+
+
+@pytest.mark.parametrize("error", [TimeoutError, asyncio.CancelledError])
+async def test_an_exec_that_is_cut_short_leaves_no_process(bench, tmp_path, error):
+    bench.start(shell("exec sleep 300"))
+    pids = tmp_path / "pids"
+    script = (
+        f"import sys; sys.stdout = open({str(pids)!r}, 'a', 1){DAEMONIZE}print(os.getpid()); time.sleep(300)"
+    )
+    timeout = 2 if error is TimeoutError else 300
+    call = bench.runtime.exec(bench.pod, bench.pod.spec.containers[0], python(script)["command"], timeout)
+    task = asyncio.create_task(call)
+    await eventually_async(lambda: pids.exists() and len(pids.read_text().split()) == 2)
+    if error is not TimeoutError:
+        task.cancel()
+    with pytest.raises(error):
+        await task
+    assert not any(is_alive(int(pid)) for pid in pids.read_text().split())

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from berth import api, objects, selectors
+from berth import api, indexes, objects, selectors
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen
 from berth_apiserver.rules.faults import Faults, entry, quote, under
@@ -26,6 +24,22 @@ from berth_apiserver.rules.workloads import check_template
 
 _UID_LABEL = "batch.kubernetes.io/controller-uid"
 _MAX_INDEXED_PARALLELISM = 100_000
+# Kubernetes' bounds on how scattered a Job's indexes can get, since its status lists them.
+_MANY_INDEXES = 100_000
+_MAX_FAILURES_AMONG_MANY = 10_000
+_MAX_RULE_INDEXES_LENGTH = 64 << 10
+
+_manager = formats.pattern(
+    r"[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?/[-A-Za-z0-9/._~%!$&'()*+,;=:]+",
+    63,
+    "a controller's name",
+    "use a domain and a path, as in example.com/queue",
+)
+
+
+def _index_list(text: str) -> str | None:
+    return None if indexes.are_valid(text) else "must be rising indexes, as in 0,2-4"
+
 
 fields(api.Job, spec=ALWAYS)
 fields(
@@ -36,7 +50,8 @@ fields(
     active_deadline_seconds=non_negative,
     backoff_limit=non_negative,
     backoff_limit_per_index=non_negative,
-    max_failed_indexes=non_negative,
+    max_failed_indexes=formats.between(0, _MANY_INDEXES),
+    managed_by=_manager,
     ttl_seconds_after_finished=non_negative,
     completion_mode=(Default("NonIndexed"), one_of("NonIndexed", "Indexed")),
     suspend=Default(False),
@@ -62,6 +77,7 @@ fields(
 fields(api.SuccessPolicy, rules=(REQUIRED, at_most(20)))
 fields(api.SuccessPolicyRule, succeeded_count=non_negative)
 counts(api.JobStatus)
+fields(api.JobStatus, completed_indexes=_index_list, failed_indexes=_index_list)
 
 
 @fills(api.JobSpec)
@@ -135,21 +151,44 @@ def _indexes(spec: api.JobSpec) -> Faults:
             yield "backoffLimitPerIndex", "is required with maxFailedIndexes"
         if spec.max_failed_indexes > spec.completions:
             yield "maxFailedIndexes", "must be at most completions"
+    if spec.HasField("backoff_limit_per_index") and spec.completions > _MANY_INDEXES:
+        case = f"backoffLimitPerIndex and over {_MANY_INDEXES} completions"
+        limit = f"at most {_MAX_FAILURES_AMONG_MANY} with {case}"
+        if not spec.HasField("max_failed_indexes") or spec.max_failed_indexes > _MAX_FAILURES_AMONG_MANY:
+            yield "maxFailedIndexes", f"must be set to {limit}"
+        if spec.parallelism > _MAX_FAILURES_AMONG_MANY:
+            yield "parallelism", f"must be {limit}"
+
+
+@checks(api.Job)
+def _hostnames(job: api.Job) -> Faults:
+    last = f"{job.metadata.name}-{job.spec.completions - 1}"
+    if job.spec.completion_mode == "Indexed" and job.spec.completions > 0 and formats.dns_label(last):
+        why = f"{quote(last)} is to be a pod's hostname, which has at most 63 characters and no '.'"
+        yield "metadata.name", f"does not suit an Indexed Job: {why}"
+
+
+@checks(api.JobSpec)
+def _success_policy(spec: api.JobSpec) -> Faults:
     for index, rule in enumerate(spec.success_policy.rules):
         path = f"successPolicy.rules[{index}]"
         if not rule.ListFields():
             yield path, "needs succeededIndexes or succeededCount"
         if rule.succeeded_count > spec.completions:
             yield f"{path}.succeededCount", "must be at most completions"
-        if rule.succeeded_indexes and not _are_indexes(rule.succeeded_indexes, spec.completions):
+        if not rule.HasField("succeeded_indexes"):
+            continue
+        text = rule.succeeded_indexes
+        if len(text) > _MAX_RULE_INDEXES_LENGTH:
+            yield f"{path}.succeededIndexes", f"may have at most {_MAX_RULE_INDEXES_LENGTH} characters"
+        elif not _are_indexes(text, spec.completions):
             yield f"{path}.succeededIndexes", "must be rising indexes below completions, as in 0,2-4"
+        elif rule.succeeded_count > len(indexes.Indexes.parse(text, spec.completions)):
+            yield f"{path}.succeededCount", "must be at most the number of succeededIndexes"
 
 
 def _are_indexes(text: str, completions: int) -> bool:
-    if not re.fullmatch(r"[0-9]{1,10}(?:-[0-9]{1,10})?(?:,[0-9]{1,10}(?:-[0-9]{1,10})?)*+", text):
-        return False
-    indexes = [int(part) for part in re.split("[,-]", text)]
-    return indexes == sorted(set(indexes)) and indexes[-1] < completions
+    return bool(text) and indexes.are_valid(text) and int(text.split(",")[-1].split("-")[-1]) < completions
 
 
 @checks(api.JobSpec)
@@ -200,4 +239,21 @@ def _clear_placement(template: api.PodTemplateSpec) -> None:
     template.spec.affinity.ClearField("node_affinity")
 
 
-JOB = KindRules(update=_update, generation=("spec",))
+def _status(job: api.Job, old: api.Job) -> Faults:
+    """What those who wait for a Job rely on, whichever controller manages it."""
+    yield from under("status", settle(job.status))
+    now, before = (
+        {each.type for each in obj.status.conditions if each.status == "True"} for obj in (job, old)
+    )
+    for type in sorted((before - now) & {"Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"}):
+        yield "status.conditions", f"{type} is True, and cannot be taken back"
+    if now & {"Complete", "SuccessCriteriaMet"} and now & {"Failed", "FailureTarget"}:
+        yield "status.conditions", "a Job cannot both succeed and fail"
+    if job.status.failed < old.status.failed:
+        yield "status.failed", f"cannot fall from {old.status.failed}"
+    # An Indexed Job forgets the indexes that scaling down takes from it.
+    if job.status.succeeded < old.status.succeeded and job.spec.completion_mode != "Indexed":
+        yield "status.succeeded", f"cannot fall from {old.status.succeeded}"
+
+
+JOB = KindRules(update=_update, status=_status, generation=("spec",))

@@ -1,3 +1,5 @@
 """Jobs."""
 
-ALL = ()
+from berth_controller.reconcilers.jobs import cleanup, job
+
+ALL = (job.RECONCILER, cleanup.RELEASER, cleanup.EXPIRY)

@@ -1,0 +1,57 @@
+"""Sorts a Job's pods by where they are in their lives."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from berth import api, objects
+from berth_controller.reconcilers.jobs import facts
+
+
+@dataclass
+class Census:
+    active: list[api.Pod] = field(default_factory=list)
+    # Being deleted, and perhaps still running. These may also be in one of the lists below.
+    terminating: list[api.Pod] = field(default_factory=list)
+    # Tracked pods that are over, as far as the Job is concerned.
+    succeeded: list[api.Pod] = field(default_factory=list)
+    failed: list[api.Pod] = field(default_factory=list)
+    dismissed: list[api.Pod] = field(default_factory=list)
+    # Failed, counted and no longer tracked.
+    failed_earlier: list[api.Pod] = field(default_factory=list)
+    # The UIDs of all that are tracked.
+    tracked: set[str] = field(default_factory=set)
+
+
+def take(job: api.Job, pods: Iterable[api.Pod]) -> Census:
+    census = Census()
+    patient = job.spec.pod_replacement_policy == "Failed" and not facts.holding(job, "FailureTarget")
+    for pod in pods:
+        phase, tracked = pod.status.phase, facts.is_tracked(pod)
+        if phase == "Succeeded" and not tracked:
+            # Most pods of a long Job.
+            continue
+        deleting = objects.is_deleting(pod)
+        stopped = phase in ("Succeeded", "Failed") or (deleting and _is_given_up(pod))
+        dismissed = deleting and facts.DISMISSED in pod.metadata.annotations
+        if not stopped:
+            (census.terminating if deleting else census.active).append(pod)
+        if not tracked:
+            if phase == "Failed" and not dismissed:
+                census.failed_earlier.append(pod)
+            continue
+        census.tracked.add(pod.metadata.uid)
+        if dismissed:
+            census.dismissed.append(pod)
+        elif phase == "Succeeded":
+            census.succeeded.append(pod)
+        elif stopped or (deleting and not patient):
+            census.failed.append(pod)
+    return census
+
+
+def _is_given_up(pod: api.Pod) -> bool:
+    """Whether no agent's word on a deleted pod is to be awaited: it has no node, or was deleted by force."""
+    forced = pod.spec.termination_grace_period_seconds and not pod.metadata.deletion_grace_period_seconds
+    return bool(forced or not pod.spec.node_name)

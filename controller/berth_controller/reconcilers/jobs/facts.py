@@ -1,0 +1,86 @@
+"""What a Job's reconcilers read from it and from its pods, and the marks that they put on those."""
+
+from __future__ import annotations
+
+from berth import api, objects, selectors
+
+# Keeps a pod from vanishing before its end is in its Job's status.
+TRACKING = "batch.kubernetes.io/job-tracking"
+INDEX = "batch.kubernetes.io/job-completion-index"
+# How many earlier pods of the same index failed, and how many more did so and were excused.
+FAILURES = "batch.kubernetes.io/job-index-failure-count"
+IGNORED_FAILURES = "batch.kubernetes.io/job-index-ignored-failure-count"
+# On a pod that its Job no longer wants, so that its deletion is no failure.
+DISMISSED = "berth.dev/dismissed-by-job"
+_BUILT_IN_MANAGER = "kubernetes.io/job-controller"
+
+
+def is_ours(job: api.Job) -> bool:
+    return job.spec.managed_by in ("", _BUILT_IN_MANAGER)
+
+
+def is_indexed(job: api.Job) -> bool:
+    return job.spec.completion_mode == "Indexed"
+
+
+def retries_by_index(job: api.Job) -> bool:
+    return job.spec.HasField("backoff_limit_per_index")
+
+
+def holding(job: api.Job, *types: str) -> api.JobCondition | None:
+    return next(
+        (each for each in job.status.conditions if each.type in types and each.status == "True"), None
+    )
+
+
+def ending(job: api.Job) -> api.JobCondition | None:
+    return holding(job, "Complete", "Failed")
+
+
+def fate(job: api.Job) -> api.JobCondition | None:
+    """How the Job will end, once that is certain."""
+    return holding(job, "SuccessCriteriaMet", "FailureTarget")
+
+
+def is_tracked(pod: api.Pod) -> bool:
+    return TRACKING in pod.metadata.finalizers
+
+
+def tracked(pod: api.Pod) -> api.Pod:
+    changed = released(pod)
+    changed.metadata.finalizers.append(TRACKING)
+    return changed
+
+
+def released(pod: api.Pod) -> api.Pod:
+    changed: api.Pod = objects.copy(pod)
+    changed.metadata.finalizers[:] = [name for name in pod.metadata.finalizers if name != TRACKING]
+    return changed
+
+
+def index_of(job: api.Job, pod: api.Pod) -> int:
+    """-1 if the pod has none that the Job asks for."""
+    index = selectors.integer(pod.metadata.annotations.get(INDEX))
+    return index if index is not None and 0 <= index < job.spec.completions else -1
+
+
+def noted(pod: api.Pod, annotation: str) -> int:
+    return max(selectors.integer(pod.metadata.annotations.get(annotation)) or 0, 0)
+
+
+def attempt(pod: api.Pod) -> int:
+    """How many pods of its index failed before it."""
+    return noted(pod, FAILURES) + noted(pod, IGNORED_FAILURES)
+
+
+def ended_at(pod: api.Pod) -> int:
+    """The last sign of life of a pod that has ended or is being deleted."""
+    meta, status = pod.metadata, pod.status
+    if not objects.is_finished(pod):
+        return meta.deletion_timestamp.seconds - meta.deletion_grace_period_seconds
+    entries = (*status.init_container_statuses, *status.container_statuses)
+    ends = [each.state.terminated.finished_at.seconds for each in entries]
+    if ends and all(ends):
+        return max(ends)
+    changes = (each.last_transition_time.seconds for each in status.conditions)
+    return max(meta.creation_timestamp.seconds, status.start_time.seconds, *ends, *changes)

@@ -1,0 +1,63 @@
+"""What a failed pod means for its Job, and how long its successor waits."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from berth import api, objects
+from berth_controller.reconcilers.jobs import facts
+
+# Kubernetes' pauses.
+_FIRST_PAUSE = 10
+_LONGEST_PAUSE = 600
+
+
+class Ruling(NamedTuple):
+    action: str = "Count"
+    message: str = ""
+
+
+def ruling(job: api.Job, pod: api.Pod) -> Ruling:
+    """By the first rule of the podFailurePolicy that matches."""
+    for position, rule in enumerate(job.spec.pod_failure_policy.rules):
+        if cause := _exit_code(rule, pod) or _condition(rule, pod):
+            return Ruling(rule.action, f"{cause} matching {rule.action} rule at index {position}")
+    return Ruling()
+
+
+def is_excused(job: api.Job, pod: api.Pod) -> bool:
+    return ruling(job, pod).action == "Ignore"
+
+
+def fails_index(job: api.Job, pod: api.Pod) -> bool:
+    action = ruling(job, pod).action
+    spent = facts.noted(pod, facts.FAILURES) >= job.spec.backoff_limit_per_index
+    return action == "FailIndex" or (spent and action != "Ignore")
+
+
+def pause(failures: int) -> int:
+    """The seconds to wait after so many failures in a row."""
+    return min(_FIRST_PAUSE << min(failures - 1, 10), _LONGEST_PAUSE) if failures > 0 else 0
+
+
+def _exit_code(rule: api.PodFailurePolicyRule, pod: api.Pod) -> str | None:
+    wanted = rule.on_exit_codes
+    if not wanted.values:
+        return None
+    for entry in (*pod.status.container_statuses, *pod.status.init_container_statuses):
+        code = entry.state.terminated.exit_code
+        listed = code in wanted.values
+        if code and wanted.container_name in ("", entry.name) and listed == (wanted.operator == "In"):
+            return f"Container {entry.name} for pod {_name(pod)} failed with exit code {code}"
+    return None
+
+
+def _condition(rule: api.PodFailurePolicyRule, pod: api.Pod) -> str | None:
+    for pattern in rule.on_pod_conditions:
+        if (found := objects.condition(pod, pattern.type)) and found.status == pattern.status:
+            return f"Pod {_name(pod)} has condition {pattern.type}"
+    return None
+
+
+def _name(pod: api.Pod) -> str:
+    return f"{pod.metadata.namespace}/{pod.metadata.name}"

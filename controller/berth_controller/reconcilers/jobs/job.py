@@ -1,0 +1,82 @@
+"""Runs each Job to its end.
+
+Any of a plan's writes may be lost while the others land. So a pod is released or stopped only for a
+reason that is stored already, and never for one that the same plan is about to store.
+"""
+
+from __future__ import annotations
+
+from berth import api, objects
+from berth_controller import ownership
+from berth_controller.plan import BURST, Plan, Reconciler
+from berth_controller.reconcilers.jobs import census, facts, staffing, tally, verdict
+from berth_controller.reconcilers.jobs.census import Census
+from berth_controller.reconcilers.workloads import pods
+from berth_controller.state import State
+
+
+def reconcile(job: api.Job, state: State, now: float) -> Plan:
+    if not facts.is_ours(job) or facts.ending(job):
+        return Plan()
+    if claims := ownership.claims(job, api.Pod, state):
+        return Plan(update=[facts.tracked(pod) if objects.controller_of(pod) else pod for pod in claims])
+
+    plan, reported = Plan(), objects.copy(job)
+    status, found = reported.status, census.take(job, state.controlled(api.Pod, job))
+    totals = tally.count(job, found, status)
+    status.active, status.terminating = len(found.active), len(found.terminating)
+    status.ready = sum(objects.ready_since(pod) is not None for pod in found.active)
+
+    if not objects.is_deleting(job):
+        plan.update += map(facts.released, totals.recorded[:BURST])
+        if fate := facts.fate(job):
+            _wind_down(plan, reported, fate, found, now)
+        else:
+            _follow_suspension(plan, reported, now)
+            if reached := verdict.reach(reported, found, totals, now):
+                _set(reported, reached.condition, "True", now, reached.reason, reached.message)
+            else:
+                staffing.adjust(plan, reported, found, totals, now)
+                if deadline := verdict.deadline(reported):
+                    plan.look_again(deadline)
+    if status != job.status:
+        plan.update_status.append(api.Job(metadata=job.metadata, status=status))
+    return plan
+
+
+def _follow_suspension(plan: Plan, job: api.Job, now: float) -> None:
+    was_suspended = facts.holding(job, "Suspended") is not None
+    if job.spec.suspend != was_suspended:
+        word = "Suspended" if job.spec.suspend else "Resumed"
+        _set(job, "Suspended", str(job.spec.suspend), now, f"Job{word}", f"Job {word.lower()}")
+        plan.notes.append((word, f"Job {word.lower()}"))
+    # The deadline is for one unbroken stretch of work.
+    if not job.spec.suspend and (was_suspended or not job.status.HasField("start_time")):
+        job.status.start_time.seconds = int(now)
+
+
+def _wind_down(plan: Plan, job: api.Job, fate: api.JobCondition, found: Census, now: float) -> None:
+    """Stop what still runs. The Job ends when nothing does, and every pod is counted."""
+    success, status = fate.type == "SuccessCriteriaMet", job.status
+    if success:
+        staffing.dismiss(plan, found.active)
+    else:
+        pods.delete(plan, found.active)
+    if found.active or found.terminating or found.tracked or not tally.is_settled(status):
+        return
+    status.ClearField("failure_streak")
+    status.ClearField("last_failure_time")
+    _set(job, "Complete" if success else "Failed", "True", now, fate.reason, fate.message)
+    if success:
+        status.completion_time.seconds = int(now)
+        plan.notes.append(("Completed", "Job completed"))
+    else:
+        plan.warnings.append((fate.reason, fate.message))
+
+
+def _set(job: api.Job, type: str, status: str, now: float, reason: str, message: str) -> None:
+    objects.set_condition(job, type, status, now, reason, message)
+    objects.condition(job, type).last_probe_time.seconds = int(now)
+
+
+RECONCILER = Reconciler("job-controller", ownership.affected(api.Job, api.Pod), reconcile)
