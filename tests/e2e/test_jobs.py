@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from berth import Client
+from berth import Client, api
 from tests.agent.builders import shell
 from tests.controller.job_world import job_manifest
 from tests.support import Cluster, eventually
@@ -59,8 +59,13 @@ def test_an_expired_job_takes_its_pods_along(client, namespace):
     eventually(lambda: not client.list("jobs", namespace) and not client.list("pods", namespace))
 
 
-def test_a_deleted_job_lets_go_of_its_running_pods(client, namespace):
+@pytest.mark.parametrize("cascade", ["Background", "Foreground", "Orphan"])
+def test_a_deleted_job_lets_go_of_its_running_pods(client, namespace, cascade):
     start(client, namespace, "exec sleep 300")
     eventually(lambda: client.get("job", "work", namespace).status.ready)
-    client.delete("job", "work", namespace)
-    eventually(lambda: not client.list("pods", namespace))
+    client.delete_many(
+        [api.Deletion(kind="Job", namespace=namespace, name="work", propagation_policy=cascade)]
+    )
+    left = [[]] if cascade == "Orphan" else []
+    eventually(lambda: [pod.metadata.finalizers for pod in client.list("pods", namespace)] == left)
+    eventually(lambda: not client.list("jobs", namespace))

@@ -249,10 +249,10 @@ def _status(job: api.Job, old: api.Job) -> Faults:
         yield "status.conditions", f"{type} is True, and cannot be taken back"
     if now & {"Complete", "SuccessCriteriaMet"} and now & {"Failed", "FailureTarget"}:
         yield "status.conditions", "a Job cannot both succeed and fail"
-    if job.status.failed < old.status.failed:
+    if 0 <= job.status.failed < old.status.failed:
         yield "status.failed", f"cannot fall from {old.status.failed}"
     # An Indexed Job forgets the indexes that scaling down takes from it.
-    if job.status.succeeded < old.status.succeeded and job.spec.completion_mode != "Indexed":
+    if 0 <= job.status.succeeded < old.status.succeeded and job.spec.completion_mode != "Indexed":
         yield "status.succeeded", f"cannot fall from {old.status.succeeded}"
 
 

@@ -49,8 +49,12 @@ def expire(job: api.Job, state: State, now: float) -> Plan:
     if not ending or objects.is_deleting(job) or not job.spec.HasField("ttl_seconds_after_finished"):
         return Plan()
     due = ending.last_transition_time.seconds + job.spec.ttl_seconds_after_finished
+    if now < due:
+        return Plan(again_at=due)
     # Someone may just have given it longer.
-    return Plan(again_at=due) if now < due else Plan(delete=[deletion(job, if_unchanged=True)])
+    order = deletion(job, if_unchanged=True)
+    order.propagation_policy = "Foreground"
+    return Plan(delete=[order])
 
 
 RELEASER = Reconciler("job-pod-releaser", abandoned, release)
