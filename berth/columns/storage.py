@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from berth import api, objects
+from berth import api, objects, volumes
 from berth.columns.table import UNSET, Row, age, flag, joined, table
 from berth.kinds import Object
 
@@ -16,7 +16,7 @@ _ACCESS_MODES = {
 }
 
 
-def _access(modes: Sequence[str]) -> str:
+def access_modes(modes: Sequence[str]) -> str:
     return joined((short for mode, short in _ACCESS_MODES.items() if mode in modes), "")
 
 
@@ -28,11 +28,6 @@ def _phase(obj: Object) -> str:
     return "Terminating" if objects.is_deleting(obj) else str(obj.status.phase)
 
 
-def _class_name(obj: Object) -> str:
-    older = obj.metadata.annotations.get("volume.beta.kubernetes.io/storage-class")
-    return str(older or obj.spec.storage_class_name)
-
-
 @table(
     "Name, Capacity, Access Modes, Reclaim Policy, Status, Claim, StorageClass, VolumeAttributesClass, "
     "Reason, Age, VolumeMode*"
@@ -42,11 +37,11 @@ def _volume(volume: api.PersistentVolume, now: float) -> Row:
     return (
         volume.metadata.name,
         _size(spec.capacity),
-        _access(spec.access_modes),
+        access_modes(spec.access_modes),
         spec.persistent_volume_reclaim_policy,
         _phase(volume),
         f"{spec.claim_ref.namespace}/{spec.claim_ref.name}" if spec.HasField("claim_ref") else "",
-        _class_name(volume),
+        volumes.class_name(volume),
         spec.volume_attributes_class_name or UNSET,
         volume.status.reason,
         age(volume, now),
@@ -62,8 +57,8 @@ def _claim(claim: api.PersistentVolumeClaim, now: float) -> Row:
         _phase(claim),
         spec.volume_name,
         _size(claim.status.capacity) if spec.volume_name else "",
-        _access(claim.status.access_modes),
-        _class_name(claim),
+        access_modes(claim.status.access_modes),
+        volumes.class_name(claim),
         spec.volume_attributes_class_name or UNSET,
         age(claim, now),
         spec.volume_mode or UNSET,
@@ -72,9 +67,8 @@ def _claim(claim: api.PersistentVolumeClaim, now: float) -> Row:
 
 @table("Name, Provisioner, ReclaimPolicy, VolumeBindingMode, AllowVolumeExpansion, Age")
 def _storage_class(storage: api.StorageClass, now: float) -> Row:
-    default = storage.metadata.annotations.get("storageclass.kubernetes.io/is-default-class") == "true"
     return (
-        f"{storage.metadata.name} (default)" if default else storage.metadata.name,
+        f"{storage.metadata.name} (default)" if volumes.is_default(storage) else storage.metadata.name,
         storage.provisioner,
         storage.reclaim_policy,
         storage.volume_binding_mode,

@@ -9,7 +9,16 @@ from collections.abc import Callable, Iterator
 from berth import Client
 from berth.connection import Connection
 from berth.errors import BerthError, Invalid
-from berth_deploy import credentials, etcd_binary, nodes, ports, processes, programs, scheduler_config
+from berth_deploy import (
+    credentials,
+    default_class,
+    etcd_binary,
+    nodes,
+    ports,
+    processes,
+    programs,
+    scheduler_config,
+)
 from berth_deploy.home import Home, Say, Settings
 from berth_deploy.members import Members
 from berth_deploy.processes import SUPERVISOR
@@ -118,6 +127,8 @@ def _finish(home: Home, settings: Settings, say: Say) -> None:
     connection = Connection.load(home.client_file)
     with Client(connection, timeout=10, retry_for=0) as client, Members(home, settings) as members:
         Readiness(home, settings, client, members).wait(say)
+    with Client(connection) as client:
+        default_class.offer(client)
     if retired := settings.retired_nodes:
         say(f"Deleting the nodes that this cluster no longer has ({len(retired)})")
         with Client(connection) as client:

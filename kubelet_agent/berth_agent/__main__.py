@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import asyncio
 import logging
+import os
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from berth import api, node_health, placement, quantity, service, tunnel
+from berth import api, node_health, placement, quantity, service, tunnel, volumes
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.errors import Invalid
@@ -41,6 +42,13 @@ def _capacity(text: str) -> dict[str, str]:
     return capacity
 
 
+def _root(text: str) -> Path:
+    root = Path(os.path.abspath(text))
+    if not text or not text.isprintable() or root.resolve() == Path("/"):
+        raise argparse.ArgumentTypeError(f"{text!r} cannot hold volumes: name a folder that is kept for them")
+    return root
+
+
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="berth_agent", description="Runs the pods of a Berth node.")
     mode = parser.add_mutually_exclusive_group(required=True)
@@ -54,11 +62,11 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--labels", type=_pairs, default={}, metavar="KEY=VALUE,...")
     parser.add_argument(
         "--storage-root",
-        type=Path,
+        type=_root,
         action="append",
         default=[],
         metavar="DIR",
-        help="may hold volumes; repeatable",
+        help="volumes are made in the first, and deleted only under these; repeatable",
     )
     parser.add_argument(
         "--node-timeout",
@@ -91,6 +99,8 @@ async def _serve(
     names, is_real = [node.metadata.name for node in described], not arguments.simulated_nodes
     for node in described:
         node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(arguments.node_timeout)
+        if is_real:
+            node.metadata.annotations[volumes.STORAGE_ROOTS] = "\n".join(map(str, arguments.storage_root))
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
         await nodes.register(client, described)
         log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
-from berth import api
+from berth import api, objects, volumes
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen, frozen_except, keeping
 from berth_apiserver.rules.faults import Faults, at, quote, under
@@ -74,12 +74,20 @@ def _volume(spec: api.PersistentVolumeSpec) -> Faults:
         yield "persistentVolumeReclaimPolicy", "may not be Recycle for the hostPath /"
 
 
+def _protect(obj: api.PersistentVolume | api.PersistentVolumeClaim, finalizer: str) -> None:
+    """Only the controller, or a user who insists, takes it off again: once the object is being deleted."""
+    if not objects.is_deleting(obj) and finalizer not in obj.metadata.finalizers:
+        obj.metadata.finalizers.append(finalizer)
+
+
 def _create_volume(volume: api.PersistentVolume) -> Faults:
+    _protect(volume, volumes.VOLUME_PROTECTION)
     volume.status.last_phase_transition_time.CopyFrom(volume.metadata.creation_timestamp)
     return settle(volume)
 
 
 def _update_volume(volume: api.PersistentVolume, old: api.PersistentVolume) -> Faults:
+    _protect(volume, volumes.VOLUME_PROTECTION)
     yield from settle(volume)
     yield from under("spec", frozen(volume.spec, old.spec, "persistent_volume_source", "volume_mode"))
     if old.spec.HasField("node_affinity"):
@@ -117,7 +125,13 @@ def _claim(spec: api.PersistentVolumeClaimSpec) -> Faults:
         yield "dataSource", "must match dataSourceRef: keep one of them"
 
 
+def _create_claim(claim: api.PersistentVolumeClaim) -> Faults:
+    _protect(claim, volumes.CLAIM_PROTECTION)
+    return settle(claim)
+
+
 def _update_claim(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeClaim) -> Faults:
+    _protect(claim, volumes.CLAIM_PROTECTION)
     yield from settle(claim)
     spec, was = claim.spec, old.spec
     mutable = ["resources"]
@@ -166,7 +180,7 @@ def _update_csi_node(node: api.CSINode, old: api.CSINode) -> Faults:
 
 
 VOLUME = KindRules(create=_create_volume, update=_update_volume)
-CLAIM = KindRules(update=_update_claim)
+CLAIM = KindRules(create=_create_claim, update=_update_claim)
 STORAGE_CLASS = KindRules(
     update=keeping("provisioner", "parameters", "reclaim_policy", "volume_binding_mode")
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from berth_scheduler import classic
+from berth_scheduler.config.policies import binding_volumes
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
@@ -18,7 +19,7 @@ def load(path: Path | None) -> list[Profile]:
 def profiles_of(files: ConfigFiles) -> list[Profile]:
     """Afterwards `files` holds every file that was needed."""
     if not files.path:
-        return [DEFAULT_PROFILE, classic.profile()]
+        return [DEFAULT_PROFILE, binding_volumes(classic.profile())]
     # Building the schema takes a tenth of a second, which most runs need not spend.
     from berth_scheduler.config import document
 

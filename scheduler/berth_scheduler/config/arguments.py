@@ -32,6 +32,7 @@ from berth_scheduler.plugins.node_affinity import NodeAffinity, PreferredNodeAff
 from berth_scheduler.plugins.pod_affinity import PodAffinity, PreferredPodAffinity
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from berth_scheduler.plugins.spread import PreferredSpread, Spread
+from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
 
 
 class Args(Model):
@@ -207,6 +208,9 @@ class _PreemptionArgs(Args):
 class _VolumeBindingArgs(Args):
     bind_timeout_seconds: Count = 600
     shape: _Curve = Field(default_factory=list)
+
+    def parts(self) -> list[Plugin]:
+        return [VolumeBinding(), VolumeReserve(self.bind_timeout_seconds)]
 
 
 class _DynamicResourcesArgs(Args):

@@ -36,7 +36,7 @@ POINTS: dict[str, tuple[type[Plugin], str]] = {
 _PREPARING = {"filter": "preFilter", "score": "preScore"}
 # Where Kubernetes' plugins act and ours have no part, because the core does the job or there is none to do.
 _IDLE = {
-    "VolumeBinding": ("score", "reserve", "preBind"),
+    "VolumeBinding": ("score", "preBind"),
     "DefaultPreemption": ("preEnqueue",),
     "DynamicResources": ("preEnqueue", "filter", "postFilter", "reserve", "preBind"),
     "DefaultBinder": ("bind",),

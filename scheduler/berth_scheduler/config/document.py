@@ -14,6 +14,7 @@ from berth_scheduler import classic
 from berth_scheduler.config import profiles
 from berth_scheduler.config.catalog import Catalog
 from berth_scheduler.config.extenders import ExtenderEntry, PolicyExtenders, extend
+from berth_scheduler.config.policies import binding_volumes
 from berth_scheduler.config.profiles import ProfileEntry
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
 from berth_scheduler.config_files import ConfigFiles
@@ -70,11 +71,14 @@ def read(files: ConfigFiles, path: Path) -> list[Profile]:
 def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
     if _Header.read({"kind": manifest.get("kind")}).kind == "Policy":
         extenders = PolicyExtenders.read({"extenders": manifest.get("extenders")}).extenders
-        found = [classic.from_policy({key: manifest[key] for key in manifest if key != "extenders"})]
+        policy = {key: manifest[key] for key in manifest if key != "extenders"}
+        found = [binding_volumes(classic.from_policy(policy))]
     else:
         configuration = _Configuration.read(manifest)
         extenders, found = configuration.extenders, _configured(configuration, files)
-    if (fallback := classic.profile()).scheduler_name not in [each.scheduler_name for each in found]:
+    if (fallback := binding_volumes(classic.profile())).scheduler_name not in [
+        each.scheduler_name for each in found
+    ]:
         found.append(fallback)
     shared = [dataclasses.replace(each, queue_sort=found[0].queue_sort) for each in found]
     return extend(shared, extenders, files)

@@ -39,26 +39,26 @@ class Cache:
         before = self.nodes.node(node.metadata.name)
         self.nodes.set_node(node)
         if before is None:
-            self._notify(ClusterEvent.NODE_ADDED)
+            self.notify(ClusterEvent.NODE_ADDED)
             return
-        self._notify(ClusterEvent.NODE_CHANGED)
+        self.notify(ClusterEvent.NODE_CHANGED)
         for event, aspect in _NODE_ASPECTS.items():
             if aspect(before) != aspect(node):
-                self._notify(event)
+                self.notify(event)
 
     def remove_node(self, node: api.Node) -> None:
         """Does nothing if another node has since taken the name."""
         known = self.nodes.node(node.metadata.name)
         if known is not None and known.metadata.uid == node.metadata.uid:
             self.nodes.remove_node(node.metadata.name)
-            self._notify(ClusterEvent.NODE_REMOVED)
+            self.notify(ClusterEvent.NODE_REMOVED)
 
     def set_object(self, obj: Object, deleted: bool = False) -> None:
         changed = (self.nodes.objects.remove if deleted else self.nodes.objects.set)(obj)
         if changed:
             self.changes.tick()
             if event := _OBJECT_EVENTS.get(type(obj)):
-                self._notify(event)
+                self.notify(event)
 
     def placed(self, uid: str) -> tuple[str, PodInfo] | None:
         """The node where a pod holds room, and the pod."""
@@ -74,13 +74,13 @@ class Cache:
             self.release(uid)
         self.nodes.add_pod(node, uid, pod)
         self._placed[uid] = (node, pod)
-        self._notify(ClusterEvent.POD_ARRIVED)
+        self.notify(ClusterEvent.POD_ARRIVED)
 
     def release(self, uid: str) -> None:
         """Free whatever room the pod holds."""
         if placed := self._placed.pop(uid, None):
             self.nodes.remove_pod(placed[0], uid)
-            self._notify(ClusterEvent.POD_LEFT)
+            self.notify(ClusterEvent.POD_LEFT)
 
     def nominate(self, uid: str, pod: PodInfo, node: str) -> None:
         """Hold room for the pod on this node and no other."""
@@ -90,8 +90,8 @@ class Cache:
 
     def drop_nomination(self, uid: str) -> None:
         if self.nodes.nominations.drop(uid):
-            self._notify(ClusterEvent.POD_LEFT)
+            self.notify(ClusterEvent.POD_LEFT)
 
-    def _notify(self, event: ClusterEvent) -> None:
+    def notify(self, event: ClusterEvent) -> None:
         self.changes.tick()
         self._on_event(event)

@@ -12,6 +12,7 @@ from berth_scheduler.core.hooks import Binding, Permit, PreEnqueue, QueueSort, R
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.plugin import Plugin
+from berth_scheduler.core.pods import PodInfo
 
 
 def hold(plugin: PreEnqueue, pod: api.Pod) -> str | None:
@@ -25,8 +26,13 @@ def rank(plugin: QueueSort, pod: api.Pod) -> tuple[float, ...]:
     return numbers
 
 
-def reserve(plugin: Reserve, pod: api.Pod, node: str, nodes: NodeTable) -> str | None:
-    reason: str | None = _call(plugin, plugin.reserve, _is_reason, "a reason or None", pod, node, nodes)
+def reserve(plugin: Reserve, pod: PodInfo, node: str, nodes: NodeTable) -> str | None:
+    try:
+        if not plugin.concerns(pod.shape):
+            return None
+    except (Exception, SystemExit) as error:
+        raise PluginError(plugin, error) from error
+    reason: str | None = _call(plugin, plugin.reserve, _is_reason, "a reason or None", pod.pod, node, nodes)
     return reason
 
 

@@ -10,7 +10,7 @@ from berth import api
 from berth_scheduler.core.columns import Mask
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.plugin import Filter, Plugin
-from berth_scheduler.core.pods import PodInfo
+from berth_scheduler.core.pods import PodInfo, Shape
 
 if TYPE_CHECKING:
     from berth import AsyncClient
@@ -67,6 +67,10 @@ class PostFilter(Plugin, ABC):
 
 class Reserve(Plugin, ABC):
     """Keeps books of its own. They last as long as the process, so make them from stored objects too."""
+
+    def concerns(self, pod: Shape) -> bool:
+        """False spares this pod the call to `reserve`, and the copy that is made for it."""
+        return True
 
     @abstractmethod
     def reserve(self, pod: api.Pod, node: str, nodes: NodeTable) -> str | None:

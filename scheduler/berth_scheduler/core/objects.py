@@ -27,6 +27,8 @@ class Objects:
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
         self.changes = Clock()
+        # Told of each object of their kind that changes, and whether it is gone.
+        self.followers: dict[object, list[Callable[[Object, bool], None]]] = {kind: [] for kind in KINDS}
         self._on_read = on_read
         self._clocks: dict[object, Clock] = {kind: Clock() for kind in KINDS}
         self._held: dict[tuple[object, str], dict[str, Object]] = {}
@@ -58,7 +60,7 @@ class Objects:
         if same and isinstance(obj, _BY_SELECTOR) and held[meta.name].spec.selector == obj.spec.selector:
             return False
         held[meta.name] = obj
-        return self._tick(obj)
+        return self._changed(obj, gone=False)
 
     def remove(self, obj: Object) -> bool:
         """Does nothing if another object has since taken the name."""
@@ -69,13 +71,19 @@ class Objects:
         del held[meta.name]
         if not held:
             del self._held[type(obj), meta.namespace]
-        return self._tick(obj)
+        return self._changed(obj, gone=True)
+
+    def touch(self, kind: Object) -> None:
+        """Have all that was worked out from objects of this kind worked out again."""
+        self._clocks[kind].tick()
+        self.changes.tick()
 
     def _read(self, kind: Object, namespace: str) -> dict[str, Object]:
         self._on_read(self._clocks[kind])
         return self._held.get((kind, namespace), {})
 
-    def _tick(self, obj: Object) -> bool:
-        self._clocks[type(obj)].tick()
-        self.changes.tick()
+    def _changed(self, obj: Object, gone: bool) -> bool:
+        self.touch(type(obj))
+        for follower in self.followers[type(obj)]:
+            follower(obj, gone)
         return True

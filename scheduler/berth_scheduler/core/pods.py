@@ -52,6 +52,11 @@ class Shape:
         return self.presumed | self.requests if self.spec.resources.requests else self.presumed
 
     @cached_property
+    def has_claims(self) -> bool:
+        sources = (volume.volume_source for volume in self.spec.volumes)
+        return any(each.HasField("persistent_volume_claim") or each.HasField("ephemeral") for each in sources)
+
+    @cached_property
     def host_ports(self) -> tuple[placement.HostPort, ...]:
         return placement.host_ports(self.spec)
 

@@ -10,6 +10,7 @@ from berth_scheduler.core import calls
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.hooks import Permit, Wait
 from berth_scheduler.core.plans import PluginError
+from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.queue import Entry
 
@@ -51,7 +52,7 @@ class Reservations:
         self.by_uid[entry.uid] = Reservation(entry, profile, node)
         self._cache.place(entry.uid, entry.info, node)
         for plugin in profile.reserve:
-            if reason := calls.reserve(plugin, entry.info.pod, node, self._cache.nodes):
+            if reason := calls.reserve(plugin, entry.info, node, self._cache.nodes):
                 raise Rejected(f"rejected by plugin {plugin.name}: {reason}")
         if not profile.permit:
             return True
@@ -106,6 +107,7 @@ class Reservations:
         """Undo every plugin's reservation, last first, and free the room. Returns what went wrong."""
         held, faults = self.by_uid.pop(uid), []
         self.waiting.pop(uid, None)
+        stock = self._cache.nodes.objects.changes.clock
         for plugin in reversed(held.profile.reserve):
             try:
                 calls.unreserve(plugin, held.entry.info.pod, held.node, self._cache.nodes)
@@ -113,4 +115,7 @@ class Reservations:
                 log.error("cannot unreserve pod %s", held.entry.name, exc_info=error)
                 faults.append(str(error))
         self._cache.release(uid)
+        if stock != self._cache.nodes.objects.changes.clock:
+            # A volume that was picked for it is free again.
+            self._cache.notify(ClusterEvent.STORAGE)
         return faults

@@ -17,7 +17,14 @@ from berth_scheduler.plugins.scheduling_gates import SchedulingGates
 from berth_scheduler.plugins.spread import PreferredSpread, Spread
 from berth_scheduler.plugins.taints import PreferredTaints, Taints
 from berth_scheduler.plugins.unschedulable import Unschedulable
-from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone
+from berth_scheduler.plugins.volumes import (
+    AttachLimits,
+    DiskConflicts,
+    SoleUse,
+    VolumeBinding,
+    VolumeReserve,
+    VolumeZone,
+)
 
 # In kube-scheduler's order, and with its weights.
 DEFAULT_PROFILE = Profile(
@@ -42,6 +49,7 @@ DEFAULT_PROFILE = Profile(
         PodAffinity(),
     ),
     post_filters=(DefaultPreemption(),),
+    reserve=(VolumeReserve(),),
     weights={
         PreferredTaints(): 3,
         PreferredNodeAffinity(): 2,

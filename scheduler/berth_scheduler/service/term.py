@@ -15,11 +15,13 @@ from berth.informer import Informer
 from berth_scheduler.core.placer import Advice, Placer
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.scheduler import Decision, Scheduler
-from berth_scheduler.service.bind_hooks import BindHooks, wanting
+from berth_scheduler.plugins.volumes.stock import Booking
+from berth_scheduler.service.bind_hooks import BindHooks, Wanting, wanting
 from berth_scheduler.service.binder import Binder, binding_of
 from berth_scheduler.service.evictor import Evictor
 from berth_scheduler.service.extenders import Advisor
 from berth_scheduler.service.reporter import Reporter
+from berth_scheduler.service.volume_binder import VolumeBinder
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ class Term:
         self._caught_up = partial(informer.reach, fence.term)
         self._binder = Binder(client, fence, self._refused)
         self._hooks = BindHooks(client, fence, scheduler, self._binder, self.stir)
+        self._volumes = VolumeBinder(client, fence, scheduler, self._caught_up)
         self._reporter = Reporter(client, fence, scheduler)
         self._evictor = Evictor(client, fence, scheduler)
         self._tasks = asyncio.TaskGroup()
@@ -56,6 +59,10 @@ class Term:
 
     async def run(self) -> None:
         """Place pods until cancelled or fenced."""
+        with self._volumes.following():
+            await self._run()
+
+    async def _run(self) -> None:
         async with self._tasks:
             self._tasks.create_task(self._binder.run())
             self._tasks.create_task(self._repeat(self._reporter.report))
@@ -116,12 +123,24 @@ class Term:
             except PluginError as error:
                 self._scheduler.refused(pod.metadata.uid, str(error), time.monotonic())
                 continue
-            if plugins:
+            if pod.spec.volumes and (booking := self._volumes.booking(pod)):
+                self._tasks.create_task(self._bind_after_volumes(booking, plugins, pod, node))
+            elif plugins:
                 self._tasks.create_task(self._hooks.run(plugins, pod, node))
             else:
                 plain.append(binding_of(pod, node))
         self.stir()
         await self._binder.submit(plain)
+
+    async def _bind_after_volumes(
+        self, booking: Booking, plugins: Wanting | None, pod: api.Pod, node: str
+    ) -> None:
+        if not await self._volumes.bind(pod, booking):
+            self.stir()
+        elif plugins:
+            await self._hooks.run(plugins, pod, node)
+        else:
+            await self._binder.submit([binding_of(pod, node)])
 
     def _refused(self, binding: api.PodBinding, error: BerthError) -> None:
         self._scheduler.refused(binding.uid, str(error), time.monotonic())

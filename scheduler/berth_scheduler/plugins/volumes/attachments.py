@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from berth import api
+from berth.volumes import class_name
 from berth_scheduler.framework import NodeTable, Shape
-from berth_scheduler.plugins.volumes.claims import ClaimName, claim_of, class_name
+from berth_scheduler.plugins.volumes.claims import ClaimName, claim_of
 from berth_scheduler.plugins.volumes.zone import OLD_ZONE, ZONE
 
 _EBS, _GCE, _AZURE = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"

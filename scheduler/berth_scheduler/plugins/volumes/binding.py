@@ -7,15 +7,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from berth import api, objects, quantity
+from berth import api, objects, quantity, volumes
 from berth.selectors import Requirement
+from berth.volumes import Demand, class_name, waits_for_pod
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch
-from berth_scheduler.plugins.volumes.claims import claim_of, class_name, existing_claim, waits_for_pod
-from berth_scheduler.plugins.volumes.stock import NOTHING, Demand, Offer, Stock, reach, reaches
-
-_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
-_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+from berth_scheduler.plugins.volumes.claims import claim_of, existing_claim
+from berth_scheduler.plugins.volumes.stock import NOTHING, Offer, Stock, reach, reaches
 
 _OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
 _NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
@@ -32,6 +30,8 @@ class Waiting(NamedTuple):
     provisions: Terms
     # The node for which one is already being made.
     selected: str | None
+    # The nodes where making one has lately failed.
+    failed_on: frozenset[str]
 
 
 class Claims(NamedTuple):
@@ -61,16 +61,16 @@ class VolumeBinding(Filter[Claims]):
     def prepare(self, pod: Shape, nodes: NodeTable) -> Claims | None:
         if not pod.spec.volumes:
             return None
-        bound, gone, waiting = [], "", []
-        for claim in _usable_claims(pod, nodes):
+        bound, gone, unbound = [], "", []
+        for claim in usable_claims(pod, nodes):
             name = claim.spec.volume_name
-            if not name or _BIND_COMPLETED not in claim.metadata.annotations:
-                waiting.append(_waiting(claim, nodes))
+            if not volumes.is_bound(claim):
+                unbound.append(waiting(claim, nodes))
             elif (volume := nodes.objects.get(api.PersistentVolume, name)) is None:
                 gone = gone or name
             elif not gone and (terms := reach(volume)) is not ANYWHERE:
                 bound.append((name, terms))
-        need = Claims(tuple(bound), gone, tuple(sorted(waiting, key=lambda claim: claim.size)))
+        need = Claims(tuple(bound), gone, tuple(sorted(unbound, key=lambda claim: claim.size)))
         return need if any(need) else None
 
     def filter(self, need: Claims, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
@@ -94,14 +94,17 @@ class VolumeBinding(Filter[Claims]):
             if claim.selected not in (None, node.metadata.name):
                 return f"a volume is being made for node {claim.selected}"
         claim = _unserved(need.waiting, node.metadata.labels)[0]
+        if node.metadata.name in claim.failed_on or (claim.failed_on and not claim.provisions):
+            return f"class {claim.storage_class} has just failed to make a volume: see the claim's events"
         size = quantity.show("storage", int(claim.size))
         provisioning = mismatch(claim.provisions, node) if claim.provisions else "makes none"
         return f"no free volume suits a claim of {size}, and class {claim.storage_class} {provisioning}"
 
 
-def _usable_claims(pod: Shape, nodes: NodeTable) -> list[api.PersistentVolumeClaim]:
+def usable_claims(pod: Shape, nodes: NodeTable) -> list[api.PersistentVolumeClaim]:
     """Raises Unplaceable."""
-    claims = []
+    # Two volumes may name one claim.
+    claims = {}
     for volume in pod.spec.volumes:
         if (name := claim_of(volume, pod)) is None:
             continue
@@ -119,30 +122,29 @@ def _usable_claims(pod: Shape, nodes: NodeTable) -> list[api.PersistentVolumeCla
                 f"PVC {pod.namespace}/{name.name} was not created for pod {pod.namespace}/{maker.name} "
                 "(pod is not owner)"
             )
-        claims.append(claim)
-    return claims
+        claims[name] = claim
+    return [*claims.values()]
 
 
-def _waiting(claim: api.PersistentVolumeClaim, nodes: NodeTable) -> Waiting:
+def waiting(claim: api.PersistentVolumeClaim, nodes: NodeTable) -> Waiting:
     """Raises Unplaceable for a claim that must be bound before its pod is placed."""
     storage_class = nodes.objects.get(api.StorageClass, class_name(claim))
     if claim.spec.volume_name or storage_class is None or not waits_for_pod(storage_class):
         raise Unplaceable("pod has unbound immediate PersistentVolumeClaims")
-    selected = claim.metadata.annotations.get(_SELECTED_NODE)
-    offer = nodes.index(Stock).offer(claim) if selected is None else NOTHING
-    return Waiting(Demand.of(claim).size, class_name(claim), offer, _provisions(storage_class), selected)
+    stock = nodes.index(Stock)
+    selected, failures = stock.selected_node(claim), volumes.Failures.of(claim)
+    offer = stock.offer(claim) if selected is None else NOTHING
+    provisions = _provisions(storage_class, failures)
+    return Waiting(Demand.of(claim).size, class_name(claim), offer, provisions, selected, failures.nodes)
 
 
-def _provisions(storage_class: api.StorageClass) -> Terms:
-    if storage_class.provisioner in ("", "kubernetes.io/no-provisioner"):
+def _provisions(storage_class: api.StorageClass, failures: volumes.Failures) -> Terms:
+    if not volumes.provisions(storage_class) or failures.everywhere:
         return ()
-    if not storage_class.allowed_topologies:
-        return ANYWHERE
-    return tuple(
-        Term(tuple(Requirement(each.key, "In", tuple(each.values)) for each in term.match_label_expressions))
-        for term in storage_class.allowed_topologies
-        if term.match_label_expressions
+    elsewhere = (
+        (Requirement(volumes.HOSTNAME, "NotIn", tuple(sorted(failures.nodes))),) if failures.nodes else ()
     )
+    return tuple(Term(labels + elsewhere) for labels in volumes.topologies(storage_class))
 
 
 def _served(claims: tuple[Waiting, ...], nodes: NodeTable, rows: Rows) -> Mask:

@@ -1,11 +1,9 @@
-"""From a pod to its claims, and from a claim to its class."""
+"""From a pod to its claims."""
 
 from typing import NamedTuple
 
 from berth import api
 from berth_scheduler.framework import NodeTable, Shape, Unplaceable
-
-_OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 
 class ClaimName(NamedTuple):
@@ -38,11 +36,3 @@ def existing_claim(name: ClaimName, nodes: NodeTable) -> api.PersistentVolumeCla
     if claim is None:
         raise Unplaceable(f'persistentvolumeclaim "{name.name}" not found')
     return claim
-
-
-def class_name(obj: api.PersistentVolume | api.PersistentVolumeClaim) -> str:
-    return obj.metadata.annotations.get(_OLD_CLASS, obj.spec.storage_class_name)
-
-
-def waits_for_pod(storage_class: api.StorageClass) -> bool:
-    return storage_class.volume_binding_mode == "WaitForFirstConsumer"

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from berth import api, objects, quantity, selectors
-from berth.selectors import Selector
+from berth import api, objects, selectors, volumes
+from berth.volumes import Demand
 from berth_scheduler.framework import Index, NodeTable, Shape
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, terms_of
-from berth_scheduler.plugins.volumes.claims import ClaimName, class_name
+from berth_scheduler.plugins.volumes.claims import ClaimName
 
 _KEPT_OFFERS = 64
 
@@ -30,46 +29,11 @@ def reaches(terms: Terms, labels: Mapping[str, str]) -> bool:
     return any(selectors.matches(term.labels, labels) for term in terms)
 
 
-def _size(amounts: Mapping[str, api.Quantity]) -> Fraction:
-    return quantity.parse(amounts["storage"].string if "storage" in amounts else "0")
-
-
-def _sort(obj: api.PersistentVolume | api.PersistentVolumeClaim) -> tuple[str, str, str]:
-    """What a volume and its claim must have alike."""
-    return class_name(obj), obj.spec.volume_mode or "Filesystem", obj.spec.volume_attributes_class_name
-
-
-class Demand(NamedTuple):
-    """What a claim asks of a volume."""
-
-    size: Fraction
-    sort: tuple[str, str, str]
-    modes: frozenset[str]
-    selector: Selector
-
-    @classmethod
-    def of(cls, claim: api.PersistentVolumeClaim) -> Demand:
-        spec = claim.spec
-        size, selector = _size(spec.resources.requests), selectors.from_message(spec.selector)
-        return cls(size, _sort(claim), frozenset(spec.access_modes), selector)
-
-    def is_held_by(self, volume: api.PersistentVolume) -> bool:
-        """All that is asked of a volume that was reserved for the claim."""
-        return _sort(volume) == self.sort and _size(volume.spec.capacity) >= self.size
-
-    def is_met_by(self, volume: api.PersistentVolume) -> bool:
-        return (
-            self.is_held_by(volume)
-            and self.modes.issubset(volume.spec.access_modes)
-            and selectors.matches(self.selector, volume.metadata.labels)
-        )
-
-
 class Offer:
     """Some volumes, filed by a label that they need, so that a node is tried only against its own."""
 
-    def __init__(self, volumes: Iterable[api.PersistentVolume]) -> None:
-        ranked = sorted(volumes, key=lambda volume: (_size(volume.spec.capacity), volume.metadata.name))
+    def __init__(self, offered: Iterable[api.PersistentVolume]) -> None:
+        ranked = sorted(offered, key=volumes.rank)
         self._volumes = [(volume.metadata.name, reach(volume)) for volume in ranked]
         self._ranks: defaultdict[tuple[str, str] | None, list[int]] = defaultdict(list)
         self.keys: set[str] = set()
@@ -92,43 +56,111 @@ class Offer:
 NOTHING = Offer(())
 
 
+class Pick(NamedTuple):
+    """How a claim is to be served: by this volume or, with none, by a new one for this node."""
+
+    claim: api.ObjectReference
+    node: str
+    volume: str
+
+
+class Booking(NamedTuple):
+    """The picks for one pod."""
+
+    picks: list[Pick]
+    timeout_seconds: float
+
+
 class Stock(Index):
-    """The volumes, sorted out anew when any has changed. Until then, like claims get the very same offer."""
+    """The volumes, and the picks that the cluster may not show yet.
+
+    Until the free volumes change, like claims get the very same offer.
+    """
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
-        self._version = -1
-        self._available: list[api.PersistentVolume] = []
-        self._reserved: dict[ClaimName, list[api.PersistentVolume]] = {}
+        self.bookings: dict[str, Booking] = {}
+        # By the claim's UID, and then the pod's: pods that share a claim share its pick.
+        self._picks: dict[str, dict[str, Pick]] = {}
+        self._picked: Counter[str] = Counter()
+        self._free: dict[str, api.PersistentVolume] = {}
+        self._reserved: dict[ClaimName, dict[str, api.PersistentVolume]] = {}
+        self._reserved_for: dict[str, ClaimName] = {}
         self._offer = lru_cache(_KEPT_OFFERS)(self._new_offer)
+        for volume in nodes.objects.list(api.PersistentVolume):
+            self._file(volume, gone=False)
+        nodes.objects.followers[api.PersistentVolume].append(self._file)
 
     def count(self, row: int, pod: Shape, change: int) -> None:
         """Pods make no difference."""
 
     def offer(self, claim: api.PersistentVolumeClaim) -> Offer:
-        """A claim for which a volume was reserved is offered no other."""
-        if self._version != (version := self.nodes.objects.version(api.PersistentVolume)):
-            self._version = version
-            self._take_stock()
+        """A claim for which a volume was reserved or picked is offered no other."""
+        self.nodes.objects.version(api.PersistentVolume)
         meta, demand = claim.metadata, Demand.of(claim)
+        # Whoever reserved it has seen to its access modes.
+        lenient = demand._replace(modes=frozenset())
         reserved = [
             volume
-            for volume in self._reserved.get(ClaimName(meta.name, meta.namespace), ())
-            if volume.spec.claim_ref.uid in ("", meta.uid) and demand.is_held_by(volume)
+            for volume in self._reserved.get(ClaimName(meta.name, meta.namespace), {}).values()
+            if volumes.is_kept_for(volume, claim) and not lenient.mismatch(volume)
         ]
-        return Offer(reserved) if reserved else self._offer(demand)
+        if reserved:
+            return Offer(reserved)
+        if pick := self._pick(claim):
+            return Offer(filter(None, [self._free.get(pick.volume)]))
+        return self._offer(demand)
 
-    def _take_stock(self) -> None:
-        self._available, self._reserved = [], {}
-        self._offer.cache_clear()
-        for volume in self.nodes.objects.list(api.PersistentVolume):
-            if objects.is_deleting(volume):
-                continue
-            if volume.spec.HasField("claim_ref"):
-                owner = volume.spec.claim_ref
-                self._reserved.setdefault(ClaimName(owner.name, owner.namespace), []).append(volume)
-            elif volume.status.phase == "Available":
-                self._available.append(volume)
+    def selected_node(self, claim: api.PersistentVolumeClaim) -> str | None:
+        """The node for which a volume is being made, or is about to be."""
+        pick = self._pick(claim)
+        return claim.metadata.annotations.get(
+            volumes.SELECTED_NODE, pick.node if pick and not pick.volume else None
+        )
+
+    def book(self, pod_uid: str, booking: Booking) -> None:
+        self.bookings[pod_uid] = booking
+        for pick in booking.picks:
+            self._picks.setdefault(pick.claim.uid, {})[pod_uid] = pick
+            self._count(pick, 1)
+
+    def release(self, pod_uid: str) -> None:
+        booking = self.bookings.pop(pod_uid, None)
+        for pick in booking.picks if booking else ():
+            del self._picks[pick.claim.uid][pod_uid]
+            if not self._picks[pick.claim.uid]:
+                del self._picks[pick.claim.uid]
+            self._count(pick, -1)
+
+    def _pick(self, claim: api.PersistentVolumeClaim) -> Pick | None:
+        return next(iter(self._picks.get(claim.metadata.uid, {}).values()), None)
+
+    def _count(self, pick: Pick, change: int) -> None:
+        self._picked[pick.volume] += change
+        if not self._picked[pick.volume]:
+            del self._picked[pick.volume]
+        if pick.volume in self._free:
+            self._offer.cache_clear()
+        self.nodes.objects.touch(api.PersistentVolume)
+
+    def _file(self, volume: api.PersistentVolume, gone: bool) -> None:
+        name = volume.metadata.name
+        if self._free.pop(name, None) and name not in self._picked:
+            self._offer.cache_clear()
+        if claim := self._reserved_for.pop(name, None):
+            del self._reserved[claim][name]
+            if not self._reserved[claim]:
+                del self._reserved[claim]
+        if gone or objects.is_deleting(volume):
+            return
+        if volumes.is_free(volume):
+            self._free[name] = volume
+            self._offer.cache_clear()
+        elif volume.spec.HasField("claim_ref"):
+            claim = ClaimName(volume.spec.claim_ref.name, volume.spec.claim_ref.namespace)
+            self._reserved_for[name] = claim
+            self._reserved.setdefault(claim, {})[name] = volume
 
     def _new_offer(self, demand: Demand) -> Offer:
-        return Offer(filter(demand.is_met_by, self._available))
+        free = (volume for name, volume in self._free.items() if name not in self._picked)
+        return Offer(filter(demand.is_met_by, free))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from berth import api
+from berth.volumes import class_name, waits_for_pod
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
-from berth_scheduler.plugins.volumes.claims import class_name, existing_claim, named_claims, waits_for_pod
+from berth_scheduler.plugins.volumes.claims import existing_claim, named_claims
 
 ZONE, OLD_ZONE = "topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"
 _REGION, _OLD_REGION = "topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"

@@ -1,0 +1,30 @@
+"""The StorageClass that a local cluster starts with."""
+
+from __future__ import annotations
+
+import contextlib
+
+from berth import Client, api, volumes
+from berth.errors import AlreadyExists
+
+NAME = "standard"
+# Kept in the cluster rather than its folder, so that a class which the user deleted stays so after a restore.
+_OFFERED = "berth.dev/default-class-offered"
+
+
+def offer(client: Client) -> None:
+    """Create the class, once in the cluster's life, unless there is a default already."""
+    system = client.get("Namespace", "kube-system")
+    if _OFFERED in system.metadata.annotations:
+        return
+    if not any(map(volumes.is_default, client.list("StorageClass"))):
+        standard = api.StorageClass(
+            metadata=api.ObjectMeta(name=NAME, annotations={volumes.DEFAULT_CLASS: "true"}),
+            provisioner=volumes.LOCAL_PROVISIONER,
+            volume_binding_mode="WaitForFirstConsumer",
+            reclaim_policy="Delete",
+        )
+        with contextlib.suppress(AlreadyExists):
+            client.create(standard)
+    system.metadata.annotations[_OFFERED] = "true"
+    client.update(system)

@@ -1,0 +1,110 @@
+"""Volumes that are subfolders of an NFS export. It is mounted, under a storage root, only while needed."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import logging
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from berth import api, volumes
+from berth.volumes import Volume
+from berth_agent.storage import folders
+from berth_agent.storage.folders import Place, Refused
+from berth_agent.storage.local import first_root
+from berth_agent.storage.provisioner import folder_mode
+
+log = logging.getLogger(__name__)
+
+_MOUNT_SECONDS = 60
+_PARAMETERS = ("server", "share", "path", "mountPermissions")
+# `mount` acts on these itself, and would mount something other than the export.
+_NOT_FOR_NFS = re.compile(r"(^|,)\s*(r?bind|move|remount|loop|helper|x-)", re.IGNORECASE)
+
+
+class Export(NamedTuple):
+    source: str
+    options: str
+
+    @classmethod
+    def of(cls, volume: Volume) -> Export:
+        """Raises Refused."""
+        attributes = volume.spec.persistent_volume_source.csi.volume_attributes
+        server, share = attributes.get("server", ""), attributes.get("share", "")
+        options = ",".join(volume.spec.mount_options)
+        if not re.fullmatch(r"[A-Za-z0-9:][A-Za-z0-9.:_-]*", server):
+            raise Refused(f'the parameter server must be a host name or an address, not "{server}"')
+        if not share.startswith("/") or ".." in PurePosixPath(share).parts or not share.isprintable():
+            raise Refused(f'the parameter share (or path) must be an absolute path, not "{share}"')
+        if _NOT_FOR_NFS.search(options) or not options.isprintable():
+            raise Refused(f'the mountOptions "{options}" are not all options of NFS')
+        return cls(f"[{server}]:{share}" if ":" in server else f"{server}:{share}", options)
+
+
+@contextlib.contextmanager
+def mounted(export: Export, at: Path) -> Iterator[Path]:
+    # An agent that was killed may have left it there.
+    if not os.path.ismount(at):
+        folders.make(Place(at.parent, (at.name,)), 0o700)
+    try:
+        if not os.path.ismount(at):
+            options = ["-o", export.options] if export.options else []
+            _run("mount", "-t", "nfs", *options, "--", export.source, str(at))
+        yield at
+    finally:
+        try:
+            if os.path.ismount(at):
+                _run("umount", "--", str(at))
+            at.rmdir()
+        except (Refused, OSError) as error:
+            log.warning("cannot clear away %s: %s", at, error)
+
+
+def _run(*command: str) -> None:
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_MOUNT_SECONDS)
+    except subprocess.TimeoutExpired as error:
+        raise Refused(f"{command[0]} did not finish in {_MOUNT_SECONDS} s") from error
+    if done.returncode:
+        raise Refused(f"{command[0]} failed: {' '.join(done.stderr.decode(errors='replace').split())}")
+
+
+class NfsFolders:
+    def __init__(
+        self, roots: Sequence[Path], mount: Callable[[Export, Path], AbstractContextManager[Path]] = mounted
+    ) -> None:
+        self._roots = roots
+        self._mount = mount
+        self._locks: dict[Export, threading.Lock] = {}
+
+    def describe(self, volume: Volume, storage_class: api.StorageClass, node: str) -> None:
+        given = {k: v for k, v in storage_class.parameters.items() if not k.startswith("csi.storage.k8s.io/")}
+        # To ignore one such as onDelete could cost data.
+        if unknown := sorted(given.keys() - set(_PARAMETERS)):
+            raise Refused(f"it takes the parameters {', '.join(_PARAMETERS)}, and not {', '.join(unknown)}")
+        if "path" in given and given.setdefault("share", given["path"]) != given.pop("path"):
+            raise Refused("the parameters share and path mean the same: keep one of them")
+        name, csi = volume.metadata.name, volume.spec.persistent_volume_source.csi
+        csi.driver = volumes.NFS_PROVISIONER
+        csi.volume_attributes.update(given, subdir=name)
+        csi.volume_handle = f"{given.get('server')}#{given.get('share', '').strip('/')}#{name}##"
+        Export.of(volume)
+        folder_mode(volume)
+
+    @contextlib.contextmanager
+    def reach(self, volume: Volume) -> Iterator[Place]:
+        name = volume.metadata.name
+        subdir = volume.spec.persistent_volume_source.csi.volume_attributes.get("subdir")
+        if subdir != name or not name.startswith("pvc-"):
+            raise Refused("it is not a subfolder that Berth made")
+        export = Export.of(volume)
+        at = first_root(self._roots) / f".nfs-{hashlib.sha256(repr(export).encode()).hexdigest()[:16]}"
+        with self._locks.setdefault(export, threading.Lock()), self._mount(export, at) as top:
+            yield Place(top, (name,))
