@@ -61,7 +61,6 @@ profiles:
     bind: {enabled: [name: DefaultBinder]}
   pluginConfig:
   - {name: DefaultPreemption, args: {kind: DefaultPreemptionArgs, minCandidateNodesAbsolute: 5}}
-  - {name: VolumeBinding, args: {bindTimeoutSeconds: 60}}
   - {name: DynamicResources, args: {filterTimeout: 10s}}
 """,
     )
