@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
-from berth import api, objects
+from berth import api, budgets, objects
 from berth.kinds import Object
 from berth.watching import Change
 
@@ -55,6 +55,14 @@ class State:
     def using_claim(self, namespace: str, claim: str) -> Collection[api.Pod]:
         return self._find(("claim", namespace, claim))
 
+    def labelled(self, namespace: str, key: str, value: str) -> Collection[api.Pod]:
+        return self._find(("label", namespace, key, value))
+
+    def budgets_near(self, pod: api.Pod) -> Iterator[api.PodDisruptionBudget]:
+        """The budgets that cover the pod, and perhaps a few that don't."""
+        for label in ((), *pod.metadata.labels.items()):
+            yield from self._find(("budget", pod.metadata.namespace, *label))
+
     def dependents(self, owner_uid: str) -> Collection[Object]:
         """What names this UID among its owners."""
         return self._find(("owner", owner_uid))
@@ -82,5 +90,11 @@ def _keys(obj: Object) -> Iterator[_Key]:
         yield "node", obj.spec.node_name
         for claim in objects.claim_names(obj):
             yield "claim", namespace, claim
+        for label in meta.labels.items():
+            yield "label", namespace, *label
+    elif kind is api.PodDisruptionBudget:
+        clue = next((each for each in budgets.selector(obj) or () if each.operator == "In"), None)
+        for needed in [(clue.key, value) for value in clue.values] if clue else [()]:
+            yield "budget", namespace, *needed
     for owner in meta.owner_references:
         yield "owner", owner.uid

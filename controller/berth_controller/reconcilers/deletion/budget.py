@@ -36,7 +36,8 @@ def affected(change: Change, state: State) -> Iterator[str]:
         return
     pods = filter(None, (obj, change.previous)) if isinstance(obj, api.Pod) else _pods_of(obj, state)
     unlike = {frozenset(pod.metadata.labels.items()): pod for pod in pods}.values()
-    yield from (each.metadata.uid for each in nearby if any(budgets.covers(each, pod) for pod in unlike))
+    for pod in unlike:
+        yield from (each.metadata.uid for each in state.budgets_near(pod) if budgets.covers(each, pod))
 
 
 def _facts(obj: Object) -> tuple[object, ...]:
@@ -88,8 +89,15 @@ def _covered(budget: api.PodDisruptionBudget, state: State) -> list[api.Pod]:
     picks = budgets.selector(budget)
     if picks is None:
         return []
-    nearby = state.of_kind(api.Pod, budget.metadata.namespace)
-    return [pod for pod in nearby if selectors.matches(picks, pod.metadata.labels)]
+    namespace = budget.metadata.namespace
+    # Each of these holds all the covered pods, so the smallest will do.
+    sources = [[state.of_kind(api.Pod, namespace)]] + [
+        [state.labelled(namespace, each.key, value) for value in set(each.values)]
+        for each in picks
+        if each.operator == "In"
+    ]
+    fewest = min(sources, key=lambda parts: sum(map(len, parts)))
+    return [pod for part in fewest for pod in part if selectors.matches(picks, pod.metadata.labels)]
 
 
 def _is_ready(pod: api.Pod) -> bool:
