@@ -10,7 +10,7 @@ from berth.kinds import Object
 from berth.watching import Change
 from berth_controller.state import State
 
-_KINDS = (api.PersistentVolume, api.PersistentVolumeClaim, api.Node)
+_KINDS: tuple[type[Object], ...] = (api.PersistentVolume, api.PersistentVolumeClaim, api.Node)
 Key = tuple[object, ...]
 
 

@@ -22,7 +22,9 @@ def affected(change: Change, state: State) -> Iterator[str]:
     index.note(change, state)
     obj = change.object
     if isinstance(obj, api.PersistentVolume):
-        names = {volumes.class_name(each) for each in (obj, *claims.kept_by(change, state))}
+        names = {volumes.class_name(each) for each in claims.kept_by(change, state)} | {
+            volumes.class_name(obj)
+        }
     elif isinstance(obj, api.PersistentVolumeClaim):
         named = state.named(api.PersistentVolume, "", obj.spec.volume_name)
         names = {volumes.class_name(each) for each in (obj, change.previous, named) if each}
