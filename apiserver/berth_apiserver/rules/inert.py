@@ -12,9 +12,6 @@ from berth_apiserver.rules.faults import join, step
 
 _KINDS = {
     api.EndpointSlice,
-    api.DaemonSet,
-    api.StatefulSet,
-    api.Job,
     api.ServiceAccount,
     api.Role,
     api.ClusterRole,
@@ -24,24 +21,16 @@ _KINDS = {
 
 # `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {
-    api.DeploymentSpec: (
-        "strategy",
-        "progressDeadlineSeconds",
-        "revisionHistoryLimit",
-    ),
     api.PodSpec: (
-        "activeDeadlineSeconds",
-        "readinessGates",
         "resourceClaims",
         "os",
         "imagePullSecrets",
         *("serviceAccountName", "serviceAccount", "automountServiceAccountToken"),
         *("securityContext", "hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"),
         *("dnsPolicy", "dnsConfig", "hostAliases", "enableServiceLinks"),
-        *("hostname", "subdomain", "setHostnameAsFQDN", "hostnameOverride"),
+        *("subdomain", "setHostnameAsFQDN", "hostnameOverride"),
     ),
     api.Container: (
-        *("livenessProbe", "readinessProbe", "startupProbe"),
         "lifecycle",
         *("volumeMounts", "volumeDevices"),
         "securityContext",
@@ -54,16 +43,12 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
     ),
     api.ResourceRequirements: ("limits", "claims"),
     api.EnvVarSource: ("configMapKeyRef", "secretKeyRef", "resourceFieldRef", "fileKeyRef"),
-    api.Toleration: ("tolerationSeconds",),
     api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
-    # Of these kinds, only what bears on placement is acted on.
     api.ServiceSpec: tuple(
         member.json_name for member in api.ServiceSpec.DESCRIPTOR.fields if member.name != "selector"
     ),
-    api.PodDisruptionBudgetSpec: ("minAvailable", "maxUnavailable", "unhealthyPodEvictionPolicy"),
-    api.PersistentVolumeSpec: ("persistentVolumeReclaimPolicy", "mountOptions"),
     api.PersistentVolumeClaimSpec: ("dataSource", "dataSourceRef"),
-    api.StorageClass: ("parameters", "reclaimPolicy", "mountOptions", "allowVolumeExpansion"),
+    api.StorageClass: ("allowVolumeExpansion",),
 }
 _BY_DESCRIPTOR = {message.DESCRIPTOR: entries for message, entries in _FIELDS.items()}
 

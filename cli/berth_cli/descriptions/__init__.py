@@ -36,6 +36,8 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
             return workloads.daemon_set(obj, controlled(obj, "pods", client))
         case api.StatefulSet():
             return workloads.stateful_set(obj, controlled(obj, "pods", client))
+        case api.Job():
+            return workloads.job(obj, now)
         case api.Namespace():
             return other.namespace(obj, client.list("pods", name))
         case api.Secret():

@@ -1,9 +1,9 @@
-"""Describes Deployments, ReplicaSets, DaemonSets and StatefulSets."""
+"""Describes the workloads."""
 
 from __future__ import annotations
 
 from berth import api, revisions
-from berth.columns.table import int_or_string, joined, pairs, selector
+from berth.columns.table import duration, int_or_string, joined, pairs, selector
 from berth_cli.descriptions import common, pod
 from berth_cli.descriptions.layout import Section
 
@@ -67,6 +67,29 @@ def stateful_set(obj: api.StatefulSet, pods: list[api.Pod]) -> Section:
         "Pod Template": pod.template(spec.template),
         "Volume Claims": {each.metadata.name: _claim(each) for each in spec.volume_claim_templates},
         "Claim Retention": f"{retention.when_deleted} when deleted, {retention.when_scaled} when scaled",
+        "Conditions": common.conditions(obj) if status.conditions else None,
+    }
+
+
+def job(obj: api.Job, now: float) -> Section:
+    spec, status = obj.spec, obj.status
+    began, ended = status.start_time.seconds, status.completion_time.seconds
+    return {
+        "Selector": selector(spec.selector),
+        "Parallelism": spec.parallelism,
+        "Completions": spec.completions if spec.HasField("completions") else "<unset>",
+        "Completion Mode": spec.completion_mode,
+        "Suspend": spec.suspend,
+        "Backoff Limit": spec.backoff_limit,
+        "Active Deadline Seconds": spec.active_deadline_seconds or None,
+        "Duration": duration((ended or now) - began) if began and (ended or status.active) else None,
+        "Pods Statuses": (
+            f"{status.active} Active ({status.ready} Ready) / "
+            f"{status.succeeded} Succeeded / {status.failed} Failed"
+        ),
+        "Completed Indexes": status.completed_indexes or None,
+        "Failed Indexes": status.failed_indexes or None,
+        "Pod Template": pod.template(spec.template),
         "Conditions": common.conditions(obj) if status.conditions else None,
     }
 

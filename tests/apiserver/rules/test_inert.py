@@ -20,8 +20,8 @@ TEMPLATE_APP = "spec.template.spec.containers"
         ),
         (
             "Deployment",
-            f"{TEMPLATE_APP}.0.livenessProbe.exec.command: [ok], spec.strategy.type: Recreate",
-            [f"{TEMPLATE_APP}.resources.limits", f"{TEMPLATE_APP}.livenessProbe", "spec.strategy"],
+            f"{TEMPLATE_APP}.0.tty: true, spec.strategy.type: Recreate",
+            [f"{TEMPLATE_APP}.resources.limits", f"{TEMPLATE_APP}.tty"],
         ),
         ("Node", "spec.podCIDR: null", []),
         ("Node", "spec.podCIDR: null, spec.taints.0.effect: PreferNoSchedule", []),
