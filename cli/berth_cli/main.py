@@ -14,6 +14,7 @@ from typer.core import TyperGroup, TyperOption
 from berth.errors import BerthError
 from berth_cli import arguments, terminal
 from berth_cli.commands import (
+    agent,
     apply,
     cluster,
     cluster_info,
@@ -22,6 +23,7 @@ from berth_cli.commands import (
     describe,
     drain,
     drill,
+    exec_,
     get,
     label,
     logs,
@@ -29,6 +31,7 @@ from berth_cli.commands import (
     scale,
     set_image,
     taint,
+    top,
     version,
     wait,
     why,
@@ -43,6 +46,7 @@ for command in (
     *(cluster.up, cluster.down, cluster.status, drill.drill),
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
     *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
+    *(exec_.exec_, top.top, agent.agent),
     *(why.why, cluster_info.cluster_info, version.version),
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)

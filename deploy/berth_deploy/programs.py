@@ -55,6 +55,7 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
         flags += ["--config", home.scheduler_file]
     if role == "agent":
         flags += ["--state-dir", home.nodes / name, "--simulate", "--storage-root", home.volumes / name]
+        flags += ["--allow-root", "--hide", home.pki, "--hide", home.etcd]
         flags += [] if shape.pressure_checks else ["--no-pressure-checks"]
         flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []
     return flags

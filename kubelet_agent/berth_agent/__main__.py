@@ -6,21 +6,25 @@ import argparse
 import asyncio
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from berth import api, node_health, placement, quantity, service, tunnel, volumes
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.errors import Invalid
-from berth_agent import leases, nodes, pressure, process, state, storage
+from berth_agent import leases, nodes, process, state, storage
 from berth_agent.agent import Agent
+from berth_agent.proxy import Proxy
 from berth_agent.runtime import SIMULATED_RUNTIME, MakeRuntime
 from berth_agent.simulated import SimulatedRuntime
+from berth_agent.supplies import Supplies
 
 MAX_SIMULATED_NODES = 100_000
 _STOP_GRACE = 2
+Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 log = logging.getLogger("berth_agent")
 
@@ -76,6 +80,18 @@ def _arguments() -> argparse.Namespace:
         help="the silence after which a node counts as unreachable",
     )
     parser.add_argument("--pressure-checks", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--allow-root", action="store_true", help="let process pods run as root")
+    parser.add_argument(
+        "--hide",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="from process pods, besides the agent's keys",
+    )
+    parser.add_argument(
+        "--node-port-address", default="127.0.0.1", metavar="IP", help="where Services' node ports listen"
+    )
     arguments = parser.parse_args()
     if arguments.node_timeout not in (allowed := node_health.TIMEOUTS):
         parser.error(f"--node-timeout must be from {allowed[0]} to {allowed[-1]}")
@@ -90,31 +106,39 @@ def _arguments() -> argparse.Namespace:
 
 
 async def _serve(
-    arguments: argparse.Namespace,
-    connection: Connection,
-    described: list[api.Node],
-    ip: str,
-    runtimes: Mapping[str, MakeRuntime],
+    arguments: argparse.Namespace, client: AsyncClient, described: list[api.Node], agent: Agent, *jobs: Job
 ) -> None:
-    names, is_real = [node.metadata.name for node in described], not arguments.simulated_nodes
+    names, connection = [node.metadata.name for node in described], client.connection
     for node in described:
         node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(arguments.node_timeout)
-        if is_real:
-            node.metadata.annotations[volumes.STORAGE_ROOTS] = "\n".join(map(str, arguments.storage_root))
-    async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
-        await nodes.register(client, described)
-        log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
-        agent = Agent(client, described, ip, runtimes)
-        tasks.create_task(agent.run())
-        tasks.create_task(
-            tunnel.serve(
-                connection, api.AttachRequest(nodes=names), lambda call: agent.logs(call.pod_uid, call.logs)
-            )
-        )
+    await nodes.register(client, described)
+    log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
+    async with asyncio.TaskGroup() as tasks:
+        for job in (agent.run, *jobs):
+            tasks.create_task(job())
+        tasks.create_task(tunnel.serve(connection, api.AttachRequest(nodes=names), agent.answer))
         tasks.create_task(leases.hold(connection, names, arguments.node_timeout))
-        tasks.create_task(storage.serve(client, names, arguments.storage_root, simulated=not is_real))
-        if is_real and arguments.pressure_checks:
-            tasks.create_task(pressure.report(client, names[0], arguments.state_dir))
+        simulated = bool(arguments.simulated_nodes)
+        tasks.create_task(storage.serve(client, names, arguments.storage_root, simulated=simulated))
+
+
+async def _serve_machine(arguments: argparse.Namespace, client: AsyncClient, ip: str, pods: Path) -> None:
+    declared = [placement.PROCESS_RUNTIME, *([SIMULATED_RUNTIME] if arguments.simulate else [])]
+    capacity = nodes.machine_capacity(pods) | arguments.capacity
+    node = nodes.describe(arguments.name, ip, capacity, arguments.labels, declared)
+    node.metadata.annotations[volumes.STORAGE_ROOTS] = "\n".join(map(str, arguments.storage_root))
+    proxy = Proxy(client, arguments.name, ip, arguments.node_port_address)
+    supplies = Supplies(client, node, pods.parent, arguments.storage_root, proxy.variables)
+    hidden = [client.connection.key.parent, *arguments.hide]
+    runtimes: dict[str, MakeRuntime] = {
+        placement.PROCESS_RUNTIME: partial(
+            process.ProcessRuntime, pods, ip, supplies, hidden, arguments.allow_root
+        )
+    }
+    if arguments.simulate:
+        runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
+    agent = Agent(client, [node], ip, runtimes, supplies, pods if arguments.pressure_checks else None)
+    await _serve(arguments, client, [node], agent, proxy.run, supplies.run)
 
 
 async def _main(arguments: argparse.Namespace) -> None:
@@ -126,20 +150,15 @@ async def _main(arguments: argparse.Namespace) -> None:
 
     connection = Connection.load(arguments.connection)
     ip = nodes.own_address(connection.servers[0])
-    if arguments.simulated_nodes:
-        fleet = nodes.simulated(arguments.simulated_nodes, ip, arguments.capacity, arguments.labels)
-        await _serve(arguments, connection, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime})
-        return
-
-    with state.claim(arguments.state_dir, arguments.name) as pods:
-        runtimes: dict[str, MakeRuntime] = {
-            placement.PROCESS_RUNTIME: partial(process.ProcessRuntime, pods, ip)
-        }
-        if arguments.simulate:
-            runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
-        capacity = nodes.machine_capacity(pods) | arguments.capacity
-        node = nodes.describe(arguments.name, ip, capacity, arguments.labels, runtimes)
-        await _serve(arguments, connection, [node], ip, runtimes)
+    async with AsyncClient(connection, retry_for=None) as client:
+        if arguments.simulated_nodes:
+            fleet = nodes.simulated(arguments.simulated_nodes, ip, arguments.capacity, arguments.labels)
+            await _serve(
+                arguments, client, fleet, Agent(client, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime})
+            )
+        else:
+            with state.claim(arguments.state_dir, arguments.name) as pods:
+                await _serve_machine(arguments, client, ip, pods)
 
 
 if __name__ == "__main__":

@@ -8,16 +8,19 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable, Mapping
+from pathlib import Path
 
 from berth import api, objects
 from berth.client import AsyncClient
 from berth.errors import Invalid, NotFound
 from berth.informer import Informer
 from berth.watching import Change
+from berth_agent import pressure
 from berth_agent.admit import Books, Needs, admit, runtime_for
 from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
 from berth_agent.runtime import MakeRuntime
+from berth_agent.supplies import Supplies
 from berth_agent.worker import Worker
 
 # Pods stepped between turns of the event loop, so that leases are renewed and reports leave meanwhile.
@@ -28,8 +31,16 @@ log = logging.getLogger(__name__)
 
 class Agent:
     def __init__(
-        self, client: AsyncClient, nodes: Iterable[api.Node], ip: str, runtimes: Mapping[str, MakeRuntime]
+        self,
+        client: AsyncClient,
+        nodes: Iterable[api.Node],
+        ip: str,
+        runtimes: Mapping[str, MakeRuntime],
+        supplies: Supplies | None = None,
+        check_pressure_in: Path | None = None,
     ) -> None:
+        """A real node has `supplies`, and may check for pressure on the disk of some folder."""
+        self._client, self._check_pressure_in = client, check_pressure_in
         self._nodes = {node.metadata.name: node for node in nodes}
         self._ip = ip
         self._books: defaultdict[str, Books] = defaultdict(Books)
@@ -52,6 +63,10 @@ class Agent:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
+            if self._check_pressure_in:
+                tasks.create_task(
+                    pressure.report(self._client, next(iter(self._nodes)), self._check_pressure_in)
+                )
             prober = Prober(tasks, self._reporter, self._ip, self._wake)
             await self._informer.reach()
             self._take_over()
@@ -64,6 +79,9 @@ class Agent:
                 if not self._due:
                     self._work.clear()
                 await asyncio.sleep(0)
+
+    def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes, None]:
+        return self.logs(call.pod_uid, call.logs)
 
     async def logs(self, uid: str, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
         """A container's output, or an error that says why there is none."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from berth.errors import BerthError
 from berth_agent import logs, state, status
 from berth_agent.command import resolve
 from berth_agent.process_run import ProcessRun, lost
-from berth_agent.runtime import Attempt, CannotStart, Run
+from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
+from berth_agent.supplies import Supplies
 
 _FOLLOW_PAUSE = 0.1
 
@@ -26,12 +27,42 @@ _FOLLOW_PAUSE = 0.1
 class ProcessRuntime:
     simulated = False
 
-    def __init__(self, folder: Path, ip: str, changed: Callable[[str], None]) -> None:
-        """Adopt the runs under `folder`."""
+    def __init__(
+        self,
+        folder: Path,
+        ip: str,
+        supplies: Supplies,
+        hidden: Sequence[Path],
+        allow_root: bool,
+        changed: Callable[[str], None],
+    ) -> None:
+        """Adopt the runs under `folder`. Pods are not to see what is `hidden`."""
         self._folder = folder
         self._ip = ip
         self._changed = changed
         self._pods = adopt(folder, changed)
+
+    async def ready(self) -> None:
+        pass
+
+    def objection(self, spec: api.PodSpec) -> str | None:
+        return None
+
+    def address(self, pod: api.Pod) -> str | None:
+        return None
+
+    async def converse(
+        self,
+        pod: api.Pod,
+        container: api.Container,
+        command: Sequence[str],
+        inputs: AsyncIterator[bytes | TerminalSize] | None,
+        tty: bool,
+    ) -> AsyncGenerator[Output | int, None]:
+        yield 1
+
+    async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
+        return {}
 
     def leftovers(self) -> list[api.Pod]:
         return [

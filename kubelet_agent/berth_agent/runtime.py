@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from berth import api
 
@@ -55,6 +55,25 @@ class Run(NamedTuple):
         return self.started is not None and self.exit is None
 
 
+class Usage(NamedTuple):
+    """What a running container has used."""
+
+    # In all, since its start.
+    cpu_seconds: float
+    # Its working set now.
+    memory_bytes: int
+
+
+class TerminalSize(NamedTuple):
+    rows: int
+    columns: int
+
+
+class Output(NamedTuple):
+    stream: Literal["stdout", "stderr"]
+    data: bytes
+
+
 class CannotStart(Exception):
     """Nothing was started. The container waits, with this reason and message."""
 
@@ -64,10 +83,19 @@ class CannotStart(Exception):
 
 
 class Runtime(Protocol):
-    """Only `exec` and `logs` wait. A runtime reports later news by calling back with the pod's UID."""
+    """Only the `async` methods wait. A runtime reports later news by calling back with the pod's UID."""
 
     # A simulated runtime acts out its runs' health too, and nothing of it is ever probed.
     simulated: bool
+
+    async def ready(self) -> None:
+        """Return once it knows all that an earlier agent left. No other method is called before."""
+
+    def objection(self, spec: api.PodSpec) -> str | None:
+        """Why Admit must refuse the pod: a setting, by name, that this runtime could not enforce."""
+
+    def address(self, pod: api.Pod) -> str | None:
+        """The pod's own IP, "" until it has one, or None if it uses the node's."""
 
     def leftovers(self) -> list[api.Pod]:
         """The pods that it holds something of, as far as it knows them: UID and container names."""
@@ -92,8 +120,24 @@ class Runtime(Protocol):
         Raises CannotStart, or TimeoutError once the command and all that it started have been killed.
         """
 
+    def converse(
+        self,
+        pod: api.Pod,
+        container: api.Container,
+        command: Sequence[str],
+        inputs: AsyncIterator[bytes | TerminalSize] | None,
+        tty: bool,
+    ) -> AsyncGenerator[Output | int, None]:
+        """Run a user's command in a running container. Yields its output, and last its exit code.
+
+        Its input closes when `inputs` ends. Closing the generator ends it. Raises CannotStart.
+        """
+
     def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
-        """The output of the latest run of a container that has had one."""
+        """The output of a container's latest run, or with `request.previous` of its `Run.previous`."""
+
+    async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
+        """Of every running container, by pod UID and name."""
 
 
 # Makes a runtime, given what it should call with the UID of a pod that has changed.

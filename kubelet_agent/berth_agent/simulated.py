@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 
 from berth import api, placement
 from berth_agent import status
 from berth_agent.probes import verdicts
-from berth_agent.runtime import Attempt, CannotStart, Exit, Run
+from berth_agent.runtime import Attempt, CannotStart, Exit, Output, Run, TerminalSize, Usage
 
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
 READY_ANNOTATION = "berth.dev/simulated-ready"
@@ -24,6 +24,28 @@ class SimulatedRuntime:
         self._changed = changed
         self._runs: dict[str, dict[str, Run]] = {}
         self._timers: dict[str, list[asyncio.TimerHandle]] = {}
+
+    async def ready(self) -> None:
+        pass
+
+    def objection(self, spec: api.PodSpec) -> str | None:
+        return None
+
+    def address(self, pod: api.Pod) -> str | None:
+        return None
+
+    async def converse(
+        self,
+        pod: api.Pod,
+        container: api.Container,
+        command: Sequence[str],
+        inputs: AsyncIterator[bytes | TerminalSize] | None,
+        tty: bool,
+    ) -> AsyncGenerator[Output | int, None]:
+        yield 1
+
+    async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
+        return {}
 
     def leftovers(self) -> list[api.Pod]:
         return []

@@ -1,0 +1,3 @@
+"""Services and their endpoints."""
+
+ALL = ()
