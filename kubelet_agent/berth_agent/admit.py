@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from berth import api, placement, quantity
-from berth_agent.runtime import SIMULATED_RUNTIME
+from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 
 _CHECKED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
 
@@ -50,14 +50,15 @@ class Books:
                 self.used[name] -= count
 
 
-def runtime_for(spec: api.PodSpec) -> str:
+def runtime_for(spec: api.PodSpec, runtimes: Collection[str]) -> str:
     """Only a pod that asks for it by name runs on the host."""
-    process = spec.runtime_class_name == placement.PROCESS_RUNTIME
-    return placement.PROCESS_RUNTIME if process else SIMULATED_RUNTIME
+    if spec.runtime_class_name == placement.PROCESS_RUNTIME:
+        return placement.PROCESS_RUNTIME
+    return CRI_RUNTIME if CRI_RUNTIME in runtimes else SIMULATED_RUNTIME
 
 
 def admit(
-    spec: api.PodSpec, needs: Needs, node: api.Node, books: Books, runtimes: Collection[str]
+    spec: api.PodSpec, needs: Needs, node: api.Node, books: Books, runtimes: Mapping[str, Runtime]
 ) -> Refusal | None:
     """Why the pod can't run on the node, or None if it can."""
     if refusal := _shortage(needs, node, books):
@@ -72,10 +73,13 @@ def admit(
     for taint in node.spec.taints:
         if taint.effect == "NoExecute" and not placement.tolerates(spec.tolerations, taint):
             return _failed("TaintToleration", "had taints that the pod didn't tolerate")
-    if runtime_for(spec) not in runtimes:
+    runtime = runtimes.get(runtime_for(spec, runtimes))
+    if runtime is None:
         if placement.PROCESS_RUNTIME in runtimes:
             return Refusal("UnsupportedRuntime", "Node runs only pods with runtimeClassName: process")
         return Refusal("UnsupportedRuntime", "Node is simulated, and cannot run process pods")
+    if objection := runtime.objection(spec):
+        return Refusal("UnsupportedSetting", objection)
     return None
 
 

@@ -42,7 +42,7 @@ class Agent:
         """A real node has `supplies`, and may check for pressure on the disk of some folder."""
         self._client, self._check_pressure_in = client, check_pressure_in
         self._nodes = {node.metadata.name: node for node in nodes}
-        self._ip = ip
+        self._ip, self._supplies = ip, supplies
         self._books: defaultdict[str, Books] = defaultdict(Books)
         self._workers: dict[str, Worker] = {}
         # Pods that await Admit, each with its node as it was when the pod arrived.
@@ -60,6 +60,9 @@ class Agent:
         self._informer = Informer(client, selections, self._observe)
 
     async def run(self) -> None:
+        # Every other use of a runtime follows from what the informer sees.
+        for runtime in self._runtimes.values():
+            await runtime.ready()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
@@ -112,8 +115,8 @@ class Agent:
 
     def _receive(self, pod: api.Pod) -> None:
         uid, spec = pod.metadata.uid, pod.spec
-        runtime, books = self._runtimes.get(runtime_for(spec)), self._books[spec.node_name]
-        self._workers[uid] = Worker(pod, runtime, books)
+        runtime, books = self._runtimes.get(runtime_for(spec, self._runtimes)), self._books[spec.node_name]
+        self._workers[uid] = Worker(pod, runtime, books, self._supplies)
         self._wake(uid)
         if objects.is_finished(pod):
             return
@@ -130,9 +133,11 @@ class Agent:
         for runtime in self._runtimes.values():
             for pod in runtime.leftovers():
                 if pod.metadata.uid not in self._workers:
-                    self._workers[pod.metadata.uid] = worker = Worker(pod, runtime, Books())
+                    self._workers[pod.metadata.uid] = worker = Worker(pod, runtime, Books(), self._supplies)
                     worker.see(pod, gone=True)
                     self._wake(pod.metadata.uid)
+        if self._supplies:
+            self._supplies.keep_only(set(self._workers))
 
     def _wake(self, uid: str) -> None:
         self._due[uid] = None

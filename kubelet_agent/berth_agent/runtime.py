@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 from berth import api
 
 SIMULATED_RUNTIME = "simulated"
+CRI_RUNTIME = "cri"
 
 
 class Exit(NamedTuple):
@@ -75,7 +76,11 @@ class Output(NamedTuple):
 
 
 class CannotStart(Exception):
-    """Nothing was started. The container waits, with this reason and message."""
+    """Nothing was started. The container waits, with this reason and message.
+
+    The reason ContainerCreating is for what only takes time, and gets no Event. FailedMount and
+    FailedCreatePodSandBox show as ContainerCreating too, with an Event of their own name.
+    """
 
     def __init__(self, message: str, reason: str = "CreateContainerConfigError") -> None:
         super().__init__(message)

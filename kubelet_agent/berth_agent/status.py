@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import TypeAlias
 
 from berth import api, node_health, placement
 from berth_agent.admit import Refusal
 from berth_agent.lifecycle import Plan, is_up, succeeded
 from berth_agent.runtime import Attempt, CannotStart, Exit, Run
 
+# An Event's type, reason and message.
+Notice: TypeAlias = tuple[str, str, str]
+_CREATING = "ContainerCreating"
+# Faults of the whole pod. The kubelet tells of them in Events, while the containers show as being created.
+_POD_FAULTS = ("FailedMount", "FailedCreatePodSandBox")
+
 
 def report(
-    pod: api.Pod, runs: Mapping[str, Run], plan: Plan, faults: Mapping[str, CannotStart], ip: str, now: float
+    pod: api.Pod,
+    runs: Mapping[str, Run],
+    plan: Plan,
+    faults: Mapping[str, CannotStart],
+    ip: str,
+    now: float,
+    address: str | None = None,
 ) -> api.Pod:
-    """The status update for a pod. What others put into its status stays."""
+    """The status update for a pod. What others put into its status stays.
+
+    `ip` is the node's, and `address` is what `Runtime.address` says.
+    """
     update = _update(pod)
     status, spec = update.status, pod.spec
     status.phase = plan.phase
@@ -24,11 +40,15 @@ def report(
         status.message = "Pod was active on the node longer than the specified deadline"
     if not status.HasField("start_time"):
         status.start_time.seconds = int(now)
-    if status.pod_ip != ip:
-        status.host_ip = status.pod_ip = ip
-        del status.host_ips[:], status.pod_ips[:]
+    if status.host_ip != ip:
+        status.host_ip = ip
+        del status.host_ips[:]
         status.host_ips.add(ip=ip)
-        status.pod_ips.add(ip=ip)
+    # A pod that has lost its address still shows the last one.
+    if (pod_ip := ip if address is None else address) and status.pod_ip != pod_ip:
+        status.pod_ip = pod_ip
+        del status.pod_ips[:]
+        status.pod_ips.add(ip=pod_ip)
 
     del status.init_container_statuses[:], status.container_statuses[:]
     unready = []
@@ -74,8 +94,8 @@ def recall(status: api.PodStatus) -> dict[str, Run]:
     return runs
 
 
-def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[tuple[str, str, str]]:
-    """The type, reason and message of an Event for each thing that happened to a container in between."""
+def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[Notice]:
+    """An Event for each thing that happened to a container in between."""
     if after.reason == "DeadlineExceeded" != before.reason:
         yield "Normal", after.reason, after.message
     known = {entry.name: entry for entry in (*before.init_container_statuses, *before.container_statuses)}
@@ -88,11 +108,31 @@ def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[tuple[str, str
                 yield "Warning", "Failed", f"Error: {end.message}"
             else:
                 yield "Normal", "Started", f"Started container {entry.name}"
-        if waiting.message and waiting != old.state.waiting:
-            if waiting.reason == "CrashLoopBackOff":
-                yield "Warning", "BackOff", f"Back-off restarting failed container {entry.name}"
-            else:
-                yield "Warning", "Failed", f"Error: {waiting.message}"
+        if waiting.reason == "CrashLoopBackOff" and waiting != old.state.waiting:
+            yield "Warning", "BackOff", f"Back-off restarting failed container {entry.name}"
+
+
+def complaints(spec: api.PodSpec, faults: Mapping[str, CannotStart]) -> tuple[Notice, ...]:
+    """The kubelet's Events for containers that cannot start."""
+    stuck = [each for each in (*spec.init_containers, *spec.containers) if each.name in faults]
+    return tuple({notice: None for each in stuck for notice in _complaints(each.image, faults[each.name])})
+
+
+def _complaints(image: str, fault: CannotStart) -> Iterator[Notice]:
+    reason, message = fault.reason, str(fault)
+    pulling = {
+        "ErrImagePull": ("Warning", "Failed", f'Failed to pull image "{image}": {message}'),
+        "ImagePullBackOff": ("Normal", "BackOff", f'Back-off pulling image "{image}"'),
+        "ErrImageNeverPull": ("Warning", reason, message),
+        "InvalidImageName": ("Warning", "InspectFailed", message),
+    }
+    if reason in pulling:
+        yield pulling[reason]
+        yield "Warning", "Failed", f"Error: {reason}"
+    elif reason in _POD_FAULTS:
+        yield "Warning", reason, message
+    elif reason != _CREATING:
+        yield "Warning", "Failed", f"Error: {message}"
 
 
 def _update(pod: api.Pod) -> api.Pod:
@@ -119,12 +159,13 @@ def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: Ca
         entry.container_id = last.id
         _set_state(entry.last_state, last)
     if fault:
-        entry.state.waiting.reason, entry.state.waiting.message = fault.reason, str(fault)
+        entry.state.waiting.reason = _CREATING if fault.reason in _POD_FAULTS else fault.reason
+        entry.state.waiting.message = str(fault)
     elif pause:
         entry.state.waiting.reason = "CrashLoopBackOff"
         entry.state.waiting.message = f"back-off {pause}s restarting failed container={entry.name}"
     else:
-        entry.state.waiting.reason = "PodInitializing" if plan.initializing else "ContainerCreating"
+        entry.state.waiting.reason = "PodInitializing" if plan.initializing else _CREATING
 
 
 def _set_state(state: api.ContainerState, run: Run) -> None:

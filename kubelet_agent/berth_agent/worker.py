@@ -11,6 +11,7 @@ from berth_agent.admit import Books, Refusal
 from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
 from berth_agent.runtime import CannotStart, Run, Runtime
+from berth_agent.supplies import Supplies
 
 # What the kubelet still gives to a pod that was deleted by force.
 _SHORTEST_GRACE = 2
@@ -20,14 +21,30 @@ _RETRY_START = 10
 class Worker:
     """Has no task of its own, so an idle pod costs only memory. Call `step` when anything has changed."""
 
-    __slots__ = ("_books", "_refusal", "_reported", "_stop_by", "gone", "pod", "runtime")
+    __slots__ = (
+        "_books",
+        "_faults",
+        "_refusal",
+        "_reported",
+        "_stop_by",
+        "_supplies",
+        "gone",
+        "pod",
+        "runtime",
+    )
 
-    def __init__(self, pod: api.Pod, runtime: Runtime | None, books: Books) -> None:
+    def __init__(
+        self, pod: api.Pod, runtime: Runtime | None, books: Books, supplies: Supplies | None
+    ) -> None:
         self.pod = pod
         self.runtime = runtime
         # Whether the cluster no longer has the pod.
         self.gone = False
         self._books = books
+        # None once it holds nothing for the pod.
+        self._supplies = supplies
+        # The Events for what keeps containers from starting, so that each is sent once.
+        self._faults: tuple[status.Notice, ...] = ()
         self._refusal: Refusal | None = None
         self._reported: api.PodStatus | None = None
         self._stop_by: float | None = None
@@ -55,6 +72,7 @@ class Worker:
     def refuse(self, refusal: Refusal, reporter: Reporter) -> None:
         if self.runtime:
             self.runtime.remove(self.pod)
+        self._release()
         self.runtime, self._refusal = None, refusal
         reporter.event(self.pod, "Warning", *refusal)
 
@@ -69,9 +87,11 @@ class Worker:
             if plan.finished:
                 prober.forget(pod.metadata.uid)
                 # Before anyone hears of the end, and sends a successor.
-                self._books.release(pod.metadata.uid)
+                self._release()
             if not settled:
-                self._report(reporter, status.report(pod, runs, plan, faults, ip, now))
+                address = self.runtime.address(pod)
+                self._report(reporter, status.report(pod, runs, plan, faults, ip, now, address))
+                self._complain(reporter, faults)
             wake = lifecycle.earliest(plan.wake, now + _RETRY_START) if faults else plan.wake
             if not plan.finished:
                 return wake
@@ -114,6 +134,20 @@ class Worker:
                         reporter.event(pod, "Normal", "Killing", f"Stopping container {name}{why}")
             if not progress:
                 return runs, plan, faults
+
+    def _release(self) -> None:
+        """Give back what the pod held, now that nothing of it runs."""
+        self._books.release(self.pod.metadata.uid)
+        if self._supplies:
+            self._supplies.release(self.pod.metadata.uid)
+            self._supplies = None
+
+    def _complain(self, reporter: Reporter, faults: Mapping[str, CannotStart]) -> None:
+        if self._is_real:
+            before, self._faults = self._faults, status.complaints(self.pod.spec, faults)
+            for notice in self._faults:
+                if notice not in before:
+                    reporter.event(self.pod, *notice)
 
     def _grace_period(self) -> int:
         meta = self.pod.metadata

@@ -25,7 +25,13 @@ class Node:
         self.stop_pods()
 
     def start(self, *flags):
-        where = ["--connection", str(self.plane.connection_file), "--state-dir", str(self.folder)]
+        where = [
+            "--connection",
+            str(self.plane.connection_file),
+            "--state-dir",
+            str(self.folder),
+            "--allow-root",
+        ]
         self.plane.start(self.name, "-m", "berth_agent", "--name", self.name, *where, *self.flags, *flags)
 
     def kill(self):

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from berth_agent import nodes
 from berth_agent.admit import Books, Needs, admit
+from berth_agent.simulated import SimulatedRuntime
 from tests.agent.builders import asking, pod
 
 BOTH = ("process", "simulated")
@@ -35,7 +36,9 @@ def judge(newcomer, present=(), on=None, runtimes=BOTH):
     books = Books()
     for index, other in enumerate(present):
         books.book(str(index), Needs.of(other))
-    return admit(newcomer, Needs.of(newcomer), on or node(), books, runtimes)
+    return admit(
+        newcomer, Needs.of(newcomer), on or node(), books, dict.fromkeys(runtimes, SimulatedRuntime(print))
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,8 @@ def test_only_no_execute_taints_count(effect, tolerations, reason):
         ({"runtimeClassName": "gvisor"}, "process", False),
         ({}, "process", False),
         ({}, "simulated", True),
+        ({}, "cri", True),
+        ({"runtimeClassName": "process"}, "cri", False),
     ],
 )
 def test_a_pod_needs_its_runtime(fields, runtime, admitted):

@@ -85,4 +85,35 @@ def test_each_happening_is_news_once():
         report(subject, {"main": exited(1, number=1, streak=1)}),
     ]
     reasons = [[event[1] for event in status.news(*pair)] for pair in itertools.pairwise(states)]
-    assert reasons == [["Failed"], [], ["Started"], [], ["Started", "BackOff"], []]
+    assert reasons == [[], [], ["Started"], [], ["Started", "BackOff"], []]
+
+
+@pytest.mark.parametrize(
+    ("reason", "shown", "events"),
+    [
+        ("ContainerCreating", "ContainerCreating", []),
+        ("FailedMount", "ContainerCreating", ["FailedMount: why"]),
+        ("CreateContainerConfigError", "CreateContainerConfigError", ["Failed: Error: why"]),
+        (
+            "ErrImagePull",
+            "ErrImagePull",
+            ['Failed: Failed to pull image "example": why', "Failed: Error: ErrImagePull"],
+        ),
+        (
+            "ImagePullBackOff",
+            "ImagePullBackOff",
+            ['BackOff: Back-off pulling image "example"', "Failed: Error: ImagePullBackOff"],
+        ),
+    ],
+)
+def test_a_container_that_cannot_start_shows_as_under_the_kubelet(reason, shown, events):
+    subject, faults = pod(), {"main": CannotStart("why", reason)}
+    assert report(subject, {}, faults=faults).container_statuses[0].state.waiting.reason == shown
+    assert [": ".join(notice[1:]) for notice in status.complaints(subject.spec, faults)] == events
+
+
+@pytest.mark.parametrize(("address", "shown"), [(None, "10.0.0.1"), ("", ""), ("10.88.0.2", "10.88.0.2")])
+def test_a_pod_has_its_own_address_or_its_nodes(address, shown):
+    subject = pod()
+    update = status.report(subject, {}, decide(subject.spec, {}, 0), {}, "10.0.0.1", 0, address).status
+    assert (update.host_ip, update.pod_ip) == ("10.0.0.1", shown)

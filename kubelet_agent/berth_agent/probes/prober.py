@@ -70,6 +70,14 @@ class Prober:
         for patient in self._pods.pop(uid, {}).values():
             patient.halt()
 
+    async def check(
+        self, runtime: Runtime, pod: api.Pod, container: api.Container, probe: api.Probe
+    ) -> Outcome:
+        address = runtime.address(pod)
+        if address == "" and not probe.handler.HasField("exec"):
+            return Outcome(None, "the pod has no IP")
+        return await checks.check(runtime, pod, container, probe, address or self._ip)
+
     def _patient(self, pod: api.Pod, container: api.Container, run: Run) -> _Patient:
         patients = self._pods.setdefault(pod.metadata.uid, {})
         patient = patients.get(container.name)
@@ -79,7 +87,7 @@ class Prober:
             known = verdicts.recalled(pod.status, run)
             health = verdicts.initial(container, known)
             patient = patients[container.name] = _Patient(pod, container, run, health, known is not None)
-        patient.run = run
+        patient.pod, patient.run = pod, run
         return patient
 
     async def _repeat(self, patient: _Patient, runtime: Runtime, kind: str, probe: api.Probe) -> None:
@@ -90,7 +98,7 @@ class Prober:
         streak, quiet, quiet_until = Streak(), period, 0.0
         while True:
             began = time.monotonic()
-            outcome = await checks.check(runtime, pod, container, probe, self._ip)
+            outcome = await self.check(runtime, patient.pod, container, probe)
             run = runtime.runs(pod).get(container.name)
             if not run or run.exit or patient.health.failed:
                 # Its end is the cause of this result, and must not be taken for the effect.
