@@ -6,9 +6,6 @@ import contextlib
 import fcntl
 import json
 import logging
-import os
-import shutil
-import stat
 import urllib.parse
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +14,7 @@ import tenacity
 
 from berth.errors import Conflict, Invalid
 from berth_agent import shim
+from berth_agent.storage import folders
 
 FORMAT = 1
 # An agent that was just killed may need a moment to let go.
@@ -79,14 +77,13 @@ def subfolders(folder: Path) -> dict[str, Path]:
 
 
 def discard(folder: Path) -> None:
-    """Delete a folder, also where a pod made it read-only. Links are not followed."""
+    """Delete a folder, even one that a pod has locked. It follows no link, and a mount in it keeps it."""
     try:
-        for parent, children, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in children):
-                if not child.is_symlink() and not os.access(child, os.R_OK | os.W_OK | os.X_OK):
-                    child.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder)
+        if folder.is_symlink():
+            folder.unlink()
+        else:
+            folders.delete(folders.Place(folder.parent, (folder.name,)))
     except FileNotFoundError:
         pass
-    except (OSError, RecursionError) as error:
+    except (OSError, folders.Refused) as error:
         log.warning("cannot remove %s: %s", folder, error)

@@ -10,11 +10,13 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
+# Opens a thing without reading it. Only Linux can.
+_HANDLE = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK) | os.O_NOFOLLOW
 
 
 class Refused(Exception):
@@ -65,13 +67,70 @@ def delete(place: Place, *, keep_folder: bool = False) -> None:
     with contextlib.ExitStack() as stack:
         try:
             parent = stack.enter_context(_opened(place.root, place.names[:-1]))
-            folder = stack.enter_context(_closing(_enter(parent, place.names[-1])))
+            folder = stack.enter_context(_closing(_enter(parent, place.names[-1], unlock=True)))
         except FileNotFoundError:
             return
-        _walk(folder, deleting=False)
-        _walk(folder, deleting=True)
+        _walk(folder, lambda *_: None)
+        _walk(folder, _unlink, deleting=True)
         if not keep_folder:
             os.rmdir(place.names[-1], dir_fd=parent)
+
+
+@contextlib.contextmanager
+def reached(place: Place) -> Iterator[int]:
+    """A descriptor of what is there, a file or a folder. Missing folders are made, with the root's mode."""
+    found = os.open(place.root, _HANDLE)
+    try:
+        mode = stat.S_IMODE(os.fstat(found).st_mode)
+        for name in place.names:
+            with _closing(os.dup(found)) as parent:
+                if not _exists(parent, name):
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(name, dir_fd=parent)
+                        with _closing(os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=parent)) as made:
+                            os.fchmod(made, mode)
+                with _closing(os.open(name, _HANDLE, dir_fd=parent)) as entered:
+                    os.dup2(entered, found, inheritable=False)
+            if stat.S_ISLNK(os.fstat(found).st_mode):
+                raise Refused("a symbolic link is in the way")
+        yield found
+    finally:
+        os.close(found)
+
+
+def give_to_group(path: Path, group: int, *, always: bool) -> None:
+    """Let a group read and write all in a folder; unless `always`, only if its top is not so yet."""
+    for_folders = stat.S_ISGID | 0o770
+
+    def give(descriptor: int, bits: int) -> None:
+        mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
+        os.fchown(descriptor, -1, group)
+        os.fchmod(descriptor, mode | bits)
+
+    def visit(folder: int, others: list[str]) -> None:
+        for name in others:
+            with contextlib.suppress(FileNotFoundError):
+                if stat.S_ISREG(os.lstat(name, dir_fd=folder).st_mode):
+                    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+                    with _closing(os.open(name, flags, dir_fd=folder)) as file:
+                        give(file, 0o660)
+        # The top comes last, since it stands for the whole.
+        if not os.path.samestat(os.fstat(folder), before):
+            give(folder, for_folders)
+
+    with _opened(path, ()) as top:
+        before = os.fstat(top)
+        if always or before.st_gid != group or before.st_mode & for_folders != for_folders:
+            _walk(top, visit)
+            give(top, for_folders)
+
+
+def _exists(parent: int, name: str) -> bool:
+    try:
+        os.lstat(name, dir_fd=parent)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 @contextlib.contextmanager
@@ -93,7 +152,15 @@ def _opened(root: Path, names: Sequence[str]) -> Iterator[int]:
         os.close(folder)
 
 
-def _enter(parent: int, name: str) -> int:
+def _enter(parent: int, name: str, unlock: bool = False) -> int:
+    """With `unlock`, also where a pod has taken away its owner's permission."""
+    if unlock and not os.access(name, os.R_OK | os.X_OK, dir_fd=parent):
+        with (
+            contextlib.suppress(OSError),
+            _closing(os.open(name, _HANDLE | _FOLDER, dir_fd=parent)) as locked,
+        ):
+            if _mount_of(locked) == _mount_of(parent):
+                os.chmod(f"/proc/self/fd/{locked}", stat.S_IRWXU)
     try:
         folder = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=parent)
     except OSError as error:
@@ -107,9 +174,9 @@ def _enter(parent: int, name: str) -> int:
     return folder
 
 
-def _move(folder: int, name: str) -> int:
+def _move(folder: int, name: str, unlock: bool = False) -> int:
     """Open the one, and only then close the other."""
-    entered = _enter(folder, name)
+    entered = _enter(folder, name, unlock)
     os.close(folder)
     return entered
 
@@ -122,17 +189,17 @@ def _mount_of(folder: int) -> tuple[int, bytes]:
     return os.fstat(folder).st_dev, number
 
 
-def _walk(top: int, deleting: bool) -> None:
-    """Enter every folder below `top`. Only one is open at a time, so that depth is no obstacle."""
+def _walk(top: int, visit: Callable[[int, list[str]], None], deleting: bool = False) -> None:
+    """Visit every folder, with the names of its files. One is open at a time, so depth is no obstacle."""
     folder = os.dup(top)
     try:
-        trail = [("", os.fstat(folder), _subfolders(folder, deleting))]
+        trail = [("", os.fstat(folder), _subfolders(folder, visit))]
         while True:
             name, _, left = trail[-1]
             if left:
                 name = left.pop()
-                folder = _move(folder, name)
-                trail.append((name, os.fstat(folder), _subfolders(folder, deleting)))
+                folder = _move(folder, name, unlock=True)
+                trail.append((name, os.fstat(folder), _subfolders(folder, visit)))
                 continue
             trail.pop()
             if not trail:
@@ -146,15 +213,17 @@ def _walk(top: int, deleting: bool) -> None:
         os.close(folder)
 
 
-def _subfolders(folder: int, deleting: bool) -> list[str]:
-    """When deleting, this unlinks all else in the folder."""
+def _subfolders(folder: int, visit: Callable[[int, list[str]], None]) -> list[str]:
     with os.scandir(folder) as entries:
         found = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
-    if deleting:
-        # Package caches leave folders that even their owner may not write to.
-        if not (mode := os.fstat(folder).st_mode) & stat.S_IWUSR:
-            os.fchmod(folder, mode | stat.S_IWUSR)
-        for name in (name for name, is_folder in found.items() if not is_folder):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(name, dir_fd=folder)
+    visit(folder, [name for name, is_folder in found.items() if not is_folder])
     return [name for name, is_folder in found.items() if is_folder]
+
+
+def _unlink(folder: int, names: list[str]) -> None:
+    # Package caches leave folders that even their owner may not write to.
+    if not (mode := os.fstat(folder).st_mode) & stat.S_IWUSR:
+        os.fchmod(folder, mode | stat.S_IWUSR)
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=folder)

@@ -7,7 +7,6 @@ import hashlib
 import logging
 import os
 import re
-import subprocess
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -16,14 +15,13 @@ from typing import NamedTuple
 
 from berth import api, volumes
 from berth.volumes import Volume
-from berth_agent.storage import folders
+from berth_agent.storage import folders, mounts
 from berth_agent.storage.folders import Place, Refused
 from berth_agent.storage.local import first_root
 from berth_agent.storage.provisioner import folder_mode
 
 log = logging.getLogger(__name__)
 
-_MOUNT_SECONDS = 60
 _PARAMETERS = ("server", "share", "path", "mountPermissions")
 # `mount` acts on these itself, and would mount something other than the export.
 _NOT_FOR_NFS = re.compile(r"(^|,)\s*(r?bind|move|remount|loop|helper|x-)", re.IGNORECASE)
@@ -34,11 +32,19 @@ class Export(NamedTuple):
     options: str
 
     @classmethod
-    def of(cls, volume: Volume) -> Export:
+    def of(cls, volume: Volume, *, subfolder: bool = False) -> Export:
+        """The share of a CSI volume, or its own `subfolder` of that. Raises Refused."""
+        given = volume.spec.persistent_volume_source.csi.volume_attributes
+        attributes = {name.lower(): value for name, value in given.items()}
+        share = attributes.get("share", "")
+        if subfolder and share and (name := attributes.get("subdir")):
+            share = f"{share.rstrip('/')}/{name.lstrip('/')}"
+        return cls.checked(attributes.get("server", ""), share, volume.spec.mount_options)
+
+    @classmethod
+    def checked(cls, server: str, share: str, mount_options: Sequence[str] = ()) -> Export:
         """Raises Refused."""
-        attributes = volume.spec.persistent_volume_source.csi.volume_attributes
-        server, share = attributes.get("server", ""), attributes.get("share", "")
-        options = ",".join(volume.spec.mount_options)
+        options = ",".join(mount_options)
         if not re.fullmatch(r"[A-Za-z0-9:][A-Za-z0-9.:_-]*", server):
             raise Refused(f'the parameter server must be a host name or an address, not "{server}"')
         if not share.startswith("/") or ".." in PurePosixPath(share).parts or not share.isprintable():
@@ -48,32 +54,26 @@ class Export(NamedTuple):
         return cls(f"[{server}]:{share}" if ":" in server else f"{server}:{share}", options)
 
 
-@contextlib.contextmanager
-def mounted(export: Export, at: Path) -> Iterator[Path]:
-    # An agent that was killed may have left it there.
+def mount(export: Export, at: Path) -> None:
+    """Safe to repeat, as after an agent was killed."""
     if not os.path.ismount(at):
         folders.make(Place(at.parent, (at.name,)), 0o700)
+        options = ["-o", export.options] if export.options else []
+        mounts.run("mount", "-t", "nfs", *options, "--", export.source, str(at))
+
+
+@contextlib.contextmanager
+def mounted(export: Export, at: Path) -> Iterator[Path]:
     try:
-        if not os.path.ismount(at):
-            options = ["-o", export.options] if export.options else []
-            _run("mount", "-t", "nfs", *options, "--", export.source, str(at))
+        mount(export, at)
         yield at
     finally:
         try:
             if os.path.ismount(at):
-                _run("umount", "--", str(at))
+                mounts.run("umount", "--", str(at))
             at.rmdir()
         except (Refused, OSError) as error:
             log.warning("cannot clear away %s: %s", at, error)
-
-
-def _run(*command: str) -> None:
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_MOUNT_SECONDS)
-    except subprocess.TimeoutExpired as error:
-        raise Refused(f"{command[0]} did not finish in {_MOUNT_SECONDS} s") from error
-    if done.returncode:
-        raise Refused(f"{command[0]} failed: {' '.join(done.stderr.decode(errors='replace').split())}")
 
 
 class NfsFolders:

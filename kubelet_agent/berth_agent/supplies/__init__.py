@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+import contextlib
+import logging
+import posixpath
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+from google.protobuf.message import DecodeError
 
 from berth import AsyncClient, api
+from berth_agent.runtime import CannotStart
+from berth_agent.state import file_name, subfolders
+from berth_agent.supplies import disk, environment, plans
+from berth_agent.supplies.environment import Expander
+from berth_agent.supplies.pod_volumes import PodVolumes, Site
+from berth_agent.supplies.sources import Lacking, LookUp, Sources, Unknown
+
+# Of their own, and many, since a server that hangs holds one for each pod that waits for it.
+_THREADS = 64
+
+log = logging.getLogger(__name__)
 
 # Variables from the node, given a pod, its IP, and what to call once that is worth asking again.
 # Raises CannotStart until they are known.
@@ -43,21 +61,138 @@ class Supplies:
         variables: NodeVariables,
     ) -> None:
         """`state` is the node's state folder, and `roots` are its storage roots."""
+        self.folder = state / disk.FOLDER
+        self._site = Site(node, roots, ThreadPoolExecutor(_THREADS, "volumes"))
+        self._variables = variables
+        self._sources = Sources(client, self._spawn)
+        self._volumes: dict[str, PodVolumes] = {}
+        # Whom to tell of news, by pod UID and container.
+        self._waiting: dict[str, dict[str, Callable[[], None]]] = {}
+        self._failed: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+        self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         """Run until cancelled."""
+        try:
+            await (await self._failed.get())
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def setup(
         self, pod: api.Pod, container: api.Container, pod_ip: str, changed: Callable[[], None]
     ) -> Setup:
-        return Setup([*container.command], [*container.args], {e.name: e.value for e in container.env}, [])
+        look_up = self._reader(pod)
+        environment.ask_ahead(container, look_up)
+        with self._waiting_for(pod, container.name, changed, "FailedMount"):
+            volumes = self._volumes_of(pod) if plans.used(pod.spec) else None
+            if volumes:
+                volumes.require_all()
+        from_node = self._variables(pod, pod_ip, changed)
+        with self._waiting_for(pod, container.name, changed, "CreateContainerConfigError"):
+            env = environment.resolve(pod, container, self._site.node, pod_ip, from_node, look_up)
+        expander = Expander(env)
+        command, args = ([*map(expander.expand, words)] for words in (container.command, container.args))
+        with self._waiting_for(pod, container.name, changed, "FailedMount"):
+            return Setup(command, args, env, _mounts(container, volumes, expander) if volumes else [])
 
     def pull_secrets(self, pod: api.Pod, changed: Callable[[], None]) -> list[api.Secret]:
         """Those of the pod's `imagePullSecrets` that exist."""
-        return []
+        look_up = self._reader(pod)
+        with self._waiting_for(pod, "", changed, "CreateContainerConfigError"):
+            found = [look_up("Secret", each.name) for each in pod.spec.image_pull_secrets]
+        return [secret for secret in found if secret is not None]
 
     def release(self, uid: str) -> None:
         """Discard a pod's volumes, once nothing of it runs."""
+        self._sources.forget(uid)
+        self._waiting.pop(uid, None)
+        if volumes := self._volumes.pop(uid, None):
+            volumes.close()
 
     def keep_only(self, uids: set[str]) -> None:
         """Discard what an earlier agent left of any other pod."""
+        for uid, home in subfolders(self.folder).items():
+            if uid in self._volumes:
+                continue
+            if uid not in uids:
+                self._site.threads.submit(disk.clear, home)
+                continue
+            # Its containers may all be running, so nobody will ask, and its files must still follow.
+            try:
+                pod = api.Pod.FromString((home / disk.POD).read_bytes())
+            except (OSError, DecodeError) as error:
+                log.warning("the volumes in %s get no updates until a container starts: %s", home, error)
+                pod = api.Pod()
+            pod.metadata.uid = uid
+            self._volumes_of(pod)
+
+    def _volumes_of(self, pod: api.Pod) -> PodVolumes:
+        uid = pod.metadata.uid
+        if (volumes := self._volumes.get(uid)) is None:
+            volumes = self._volumes[uid] = PodVolumes(
+                pod, self.folder / file_name(uid), self._site, self._reader, lambda: self._tell(uid)
+            )
+            self._spawn(volumes.run)
+        volumes.pod = pod
+        return volumes
+
+    def _reader(self, pod: api.Pod) -> LookUp:
+        uid = pod.metadata.uid
+
+        def changed() -> None:
+            if volumes := self._volumes.get(uid):
+                volumes.nudge()
+            self._tell(uid)
+
+        return self._sources.reader(pod, changed)
+
+    def _tell(self, uid: str) -> None:
+        for changed in self._waiting.pop(uid, {}).values():
+            changed()
+
+    @contextlib.contextmanager
+    def _waiting_for(
+        self, pod: api.Pod, who: str, changed: Callable[[], None], reason: str
+    ) -> Iterator[None]:
+        try:
+            yield
+        except (Unknown, Lacking) as error:
+            self._waiting.setdefault(pod.metadata.uid, {})[who] = changed
+            raise CannotStart(
+                str(error), reason if isinstance(error, Lacking) else "ContainerCreating"
+            ) from None
+
+    def _spawn(self, job: Callable[[], Coroutine[Any, Any, None]]) -> Callable[[], object]:
+        """Pods may ask before `run` has begun, so it can't be a TaskGroup that owns the tasks."""
+
+        def finish(task: asyncio.Task[None]) -> None:
+            self._tasks.remove(task)
+            if not task.cancelled() and task.exception():
+                self._failed.put_nowait(task)
+
+        task = asyncio.create_task(job())
+        self._tasks.add(task)
+        task.add_done_callback(finish)
+        return task.cancel
+
+
+def _mounts(container: api.Container, volumes: PodVolumes, expander: Expander) -> list[Mount]:
+    """Outer ones first."""
+    sub_paths = {}
+    for index, each in enumerate(container.volume_mounts):
+        volumes.locate(each.name)
+        if unset := expander.unset(each.sub_path_expr):
+            raise CannotStart(f'the subPathExpr of volume "{each.name}" has no value for {", ".join(unset)}')
+        if path := each.sub_path or expander.expand(each.sub_path_expr):
+            sub_paths[index] = each.name, path
+    places, mounts = volumes.descend(container.name, sub_paths), []
+    for index, each in enumerate(container.volume_mounts):
+        whole, read_only = volumes.locate(each.name)
+        if isinstance(source := places.get(index, whole), str):
+            written = each.sub_path or each.sub_path_expr
+            raise Lacking(f'cannot use the subPath "{written}" of volume "{each.name}": {source}')
+        target = posixpath.normpath("/" + each.mount_path.lstrip("/"))
+        mounts.append(Mount(source, target, read_only or each.read_only))
+    return sorted(mounts, key=lambda mount: mount.target.count("/"))
