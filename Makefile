@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+GENERATED := berth/v1 kubelet_agent/berth_agent/cri/v1
 
 .PHONY: up down test lint drills bench protos
 
@@ -24,9 +25,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	@fresh=$$(mktemp -d) && protos/generate.sh "$$fresh" && \
-	  diff -r -x __init__.py -x __pycache__ berth/v1 "$$fresh/berth/v1"; stale=$$?; rm -r "$$fresh"; \
-	  [ $$stale = 0 ] || { echo "berth/v1 is out of date: run make protos"; exit 1; }
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && protos/generate.sh "$$fresh" && \
+	  for folder in $(GENERATED); do \
+	    diff -r -x __init__.py -x __pycache__ $$folder "$$fresh/$$folder" || \
+	      { echo "$$folder is out of date: run make protos"; exit 1; }; \
+	  done
 
 drills: .venv/installed
 	$(BIN)/berth drill

@@ -1,0 +1,1 @@
+"""Generated from protos/ by `make protos`. Import the messages from `berth.api`."""

@@ -1,0 +1,21 @@
+import os
+
+import pytest
+
+from tests.containers.machine import Cluster, Machine, lack
+
+
+@pytest.fixture(scope="session")
+def machine():
+    """A real containerd, in namespaces of its own."""
+    if reason := lack():
+        (pytest.fail if os.environ.get("BERTH_REQUIRE_ALL_TESTS") else pytest.skip)(reason)
+    with Machine() as machine:
+        yield machine
+
+
+@pytest.fixture(scope="module")
+def cluster(machine, tmp_path_factory):
+    """Two nodes that run containers there, fresh for each test module."""
+    with Cluster(machine, tmp_path_factory.mktemp("cluster"), "--nodes", "2") as cluster:
+        yield cluster
