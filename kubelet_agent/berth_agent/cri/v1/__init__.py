@@ -1,1 +1,1 @@
-"""Generated from protos/ by `make protos`. Import the messages from `berth.api`."""
+"""Generated from protos/ by `make protos`."""

@@ -1,0 +1,105 @@
+"""A pod's sandbox and containers, as the runtime is asked for them. No I/O."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+
+from berth import api, placement, quantity
+from berth_agent.cri import names, security
+from berth_agent.cri.v1 import cri_pb2 as pb
+from berth_agent.supplies import Mount, Setup
+
+HOSTS = "/etc/hosts"
+# systemd's cgroup driver insists on a slice. Without that driver, containerd makes of this one cgroup for
+# each container, inside its own.
+_CGROUP_PARENT = "berth.slice"
+_CPU_PERIOD = 100_000
+# The kernel's bounds.
+_LEAST_QUOTA, _LEAST_SHARES, _MOST_SHARES = 1000, 2, 1 << 18
+_PROPAGATION = {
+    "HostToContainer": pb.PROPAGATION_HOST_TO_CONTAINER,
+    "Bidirectional": pb.PROPAGATION_BIDIRECTIONAL,
+}
+
+
+def sandbox(pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: str) -> pb.PodSandboxConfig:
+    meta, spec = pod.metadata, pod.spec
+    return pb.PodSandboxConfig(
+        metadata=pb.PodSandboxMetadata(name=meta.name, namespace=meta.namespace, uid=meta.uid),
+        hostname=names.hostname(pod),
+        log_directory=str(folder),
+        dns_config=names.dns(spec, resolver),
+        port_mappings=[
+            pb.PortMapping(
+                protocol=port.protocol or "TCP",
+                container_port=port.container_port,
+                host_port=port.host_port,
+                host_ip=port.host_ip,
+            )
+            for each in (*filter(placement.is_sidecar, spec.init_containers), *spec.containers)
+            for port in each.ports
+            if port.host_port
+        ],
+        labels=labels,
+        linux=pb.LinuxPodSandboxConfig(
+            cgroup_parent=_CGROUP_PARENT,
+            security_context=security.of_sandbox(spec),
+            sysctls=security.sysctls(spec),
+        ),
+    )
+
+
+def container(
+    spec: api.Container, image: pb.Image, setup: Setup, linux: pb.LinuxContainerConfig, hosts: Path
+) -> pb.ContainerConfig:
+    """All but what tells one run from another."""
+    propagation = {posixpath.join("/", each.mount_path): each.mount_propagation for each in spec.volume_mounts}
+    mounts = {HOSTS: Mount(hosts, HOSTS, linux.security_context.readonly_rootfs)}
+    mounts |= {posixpath.join("/", each.target): each for each in setup.mounts}
+    return pb.ContainerConfig(
+        # By id: a pull for another pod may move the tag after the image's user has been checked.
+        image=pb.ImageSpec(image=image.id),
+        command=setup.command,
+        args=setup.args,
+        working_dir=spec.working_dir,
+        envs=[
+            pb.KeyValue(key=key, value=value.encode(errors="surrogateescape"))
+            for key, value in setup.env.items()
+        ],
+        mounts=[
+            pb.Mount(
+                container_path=target,
+                host_path=str(each.source),
+                readonly=each.read_only,
+                propagation=_PROPAGATION.get(propagation.get(target, "")),
+            )
+            for target, each in mounts.items()
+        ],
+        stdin=spec.stdin,
+        stdin_once=spec.stdin_once,
+        tty=spec.tty,
+        linux=linux,
+    )
+
+
+def resources(pod: api.Pod, container: api.Container, node_memory: int) -> pb.LinuxContainerResources:
+    """A limit of the whole pod stands in for one that the container lacks."""
+    requests = placement.amounts(container.resources.requests)
+    limits = placement.amounts(pod.spec.resources.limits) | placement.amounts(container.resources.limits)
+    result = pb.LinuxContainerResources(
+        cpu_shares=min(max(requests.get("cpu", 0) * 1024 // 1000, _LEAST_SHARES), _MOST_SHARES),
+        memory_limit_in_bytes=limits.get("memory", 0),
+        oom_score_adj=_oom_score(pod.status.qos_class, requests.get("memory", 0), node_memory),
+    )
+    if millicores := limits.get("cpu"):
+        result.cpu_period = _CPU_PERIOD
+        result.cpu_quota = min(max(millicores * _CPU_PERIOD // 1000, _LEAST_QUOTA), quantity.LARGEST)
+    return result
+
+
+def _oom_score(qos_class: str, request: int, node_memory: int) -> int:
+    """The kubelet's: when the node runs out, the kernel first kills those who asked for least."""
+    burstable = min(max(1000 - 1000 * request // max(node_memory, 1), 3), 999)
+    return {"Guaranteed": -997, "BestEffort": 1000}.get(qos_class, burstable)
