@@ -36,7 +36,8 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | No
     `config` is the schedulers' configuration file: "" for the default, or None to keep the stored one.
     If it fails or is interrupted, a cluster that was stopped is left stopped, and the stored one stays.
     """
-    reshape(Shape())  # Refuses bad flags before anything is written.
+    # Refuses bad flags before anything is written.
+    nodes.check_runtime(reshape(Shape()))
     wanted = None if config is None else scheduler_config.checked(config)
     with _explained(home):
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,6 +48,8 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | No
             shape = reshape(stored.shape)
             alive = processes.living(home)
             _check_change(home, stored.shape, shape, running=bool(alive))
+            if not alive:
+                nodes.check_runtime(shape)
             before = scheduler_config.stored(home)
             try:
                 if SUPERVISOR in alive:
@@ -111,6 +114,9 @@ def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) 
     if moved or not survivors:
         processes.stop(survivors.values())  # They know only the old ports.
         processes.forget(home)
+    if stored.shape.cri != shape.cri:
+        # A cluster that died without `berth down` has left containers in its earlier runtime.
+        nodes.stop_pods(home, nodes.state_folders(home))
 
     had = {*stored.retired_nodes, *(stored.shape.agents if home.has_data else ())}
     settings = Settings(shape, chosen, sorted(had - shape.agents.keys()))

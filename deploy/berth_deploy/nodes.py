@@ -1,17 +1,27 @@
-"""Clearing up after a local cluster's nodes: their pods' processes, and the nodes that it no longer has."""
+"""A local cluster's nodes: their container runtime, their pods' end, and those that it no longer has."""
 
 from __future__ import annotations
 
-import shutil
+import asyncio
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from berth import Client, api
-from berth.errors import BerthError, NotFound
+from berth.errors import BerthError, NotFound, Unavailable
+from berth_agent import state
+from berth_agent.cri import client as cri
 from berth_deploy import files, logs, programs
 from berth_deploy.home import Home
-from berth_deploy.shape import MAX_NODES
+from berth_deploy.shape import MAX_NODES, Shape
+
+
+def check_runtime(shape: Shape) -> None:
+    if shape.cri:
+        try:
+            asyncio.run(cri.check(shape.cri))
+        except Unavailable as error:
+            raise BerthError(f'{error}\nWith `berth up --cri ""` the nodes simulate containers.') from error
 
 
 def state_folders(home: Home) -> list[Path]:
@@ -19,7 +29,7 @@ def state_folders(home: Home) -> list[Path]:
 
 
 def stop_pods(home: Home, folders: list[Path]) -> None:
-    """End the pods' processes on the nodes with these state folders. Their agents must have ended."""
+    """End all that runs on the nodes with these state folders. Their agents must have ended."""
 
     def stop(folder: Path) -> None:
         command = programs.python("-m", "berth_agent", "--state-dir", folder, "--stop-pods")
@@ -49,7 +59,7 @@ def retire(home: Home, client: Client, names: set[str]) -> None:
         ],
     )
     for folder in folders:
-        shutil.rmtree(folder)
+        state.discard(folder)
 
 
 def _delete(client: Client, deletions: list[api.Deletion]) -> None:

@@ -54,7 +54,8 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
     if role == "scheduler":
         flags += ["--config", home.scheduler_file]
     if role == "agent":
-        flags += ["--state-dir", home.nodes / name, "--simulate", "--storage-root", home.volumes / name]
+        flags += ["--state-dir", home.nodes / name, "--storage-root", home.volumes / name]
+        flags += ["--cri", shape.cri] if shape.cri else ["--simulate"]
         flags += ["--allow-root", "--hide", home.pki, "--hide", home.etcd]
         flags += [] if shape.pressure_checks else ["--no-pressure-checks"]
         flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []

@@ -31,6 +31,8 @@ class Shape:
     node_timeout: int = node_health.DEFAULT_TIMEOUT_SECONDS
     toleration_seconds: int = node_health.DEFAULT_TOLERATION_SECONDS
     pressure_checks: bool = False
+    # The socket through which the real nodes run containers. Without one they simulate.
+    cri: str = ""
 
     def __post_init__(self) -> None:
         for flag, number, allowed in (

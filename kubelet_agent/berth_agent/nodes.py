@@ -48,6 +48,10 @@ def machine_capacity(state_folder: Path) -> dict[str, str]:
     }
 
 
+def architecture() -> str:
+    return _ARCHITECTURES.get(platform.machine(), platform.machine())
+
+
 @cache
 def _system() -> api.NodeSystemInfo:
     try:
@@ -60,7 +64,7 @@ def _system() -> api.NodeSystemInfo:
         os_image=image,
         kubelet_version=f"v{version}",
         operating_system=platform.system().lower(),
-        architecture=_ARCHITECTURES.get(platform.machine(), platform.machine()),
+        architecture=architecture(),
     )
 
 
@@ -91,7 +95,7 @@ def describe(
     node.status.node_info.container_runtime_version = (
         f"{node.status.runtime_handlers[0].name}://{system.kubelet_version[1:]}"
     )
-    _set_ready(node)
+    set_ready(node)
     return node
 
 
@@ -118,11 +122,11 @@ def refresh(stored: api.Node, described: api.Node) -> api.Node:
     # A pressure that an earlier agent reported would stay for good if this one makes no checks.
     kept = (each for each in stored.status.conditions if not pressure.is_reported_shortage(each))
     node.status.conditions.extend(kept)
-    _set_ready(node)
+    set_ready(node)
     return node
 
 
-def _set_ready(node: api.Node) -> None:
+def set_ready(node: api.Node) -> None:
     objects.set_condition(node, "Ready", "True", time.time(), "KubeletReady", "the agent is running")
 
 

@@ -1,5 +1,5 @@
-from berth.errors import Invalid
+"""`berth agent`, which the agent's package defines."""
 
+from berth_agent.flags import agent
 
-def agent() -> None:
-    raise Invalid("this command is not built yet")
+__all__ = ["agent"]

@@ -17,10 +17,17 @@ def up(
         bool, typer.Option("--ha", help="Run 3 etcd members, 2 API servers, 3 schedulers and 2 controllers.")
     ] = False,
     nodes: Annotated[
-        int | None, typer.Option(metavar="N", help="Nodes that run process pods. A new cluster has 3.")
+        int | None, typer.Option(metavar="N", help="Nodes that really run pods. A new cluster has 3.")
     ] = None,
     simulated_nodes: Annotated[
         int | None, typer.Option(metavar="N", help="Nodes that only act their pods out, all in one process.")
+    ] = None,
+    cri: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOCKET",
+            help='Run pods as containers through this CRI socket; "" goes back to simulating them.',
+        ),
     ] = None,
     node_capacity: Annotated[
         str | None,
@@ -55,6 +62,7 @@ def up(
     It lives in the folder BERTH_HOME (default ~/.berth) and runs until `berth down`. A cluster that
     was stopped comes back with its objects, and with its settings unless flags change them.
     """
+    from berth_agent.cri.client import socket_path
     from berth_deploy import launcher
     from berth_deploy.home import Home
     from berth_deploy.shape import Shape
@@ -66,6 +74,7 @@ def up(
         ha=ha,
         nodes=nodes,
         simulated_nodes=simulated_nodes,
+        cri=cri and socket_path(cri),
         node_capacity=node_capacity,
         node_timeout=node_timeout,
         toleration_seconds=toleration_seconds,

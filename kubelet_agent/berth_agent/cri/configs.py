@@ -55,7 +55,9 @@ def container(
     spec: api.Container, image: pb.Image, setup: Setup, linux: pb.LinuxContainerConfig, hosts: Path
 ) -> pb.ContainerConfig:
     """All but what tells one run from another."""
-    propagation = {posixpath.join("/", each.mount_path): each.mount_propagation for each in spec.volume_mounts}
+    propagation = {
+        posixpath.join("/", each.mount_path): each.mount_propagation for each in spec.volume_mounts
+    }
     mounts = {HOSTS: Mount(hosts, HOSTS, linux.security_context.readonly_rootfs)}
     mounts |= {posixpath.join("/", each.target): each for each in setup.mounts}
     return pb.ContainerConfig(

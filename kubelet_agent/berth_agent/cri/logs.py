@@ -31,7 +31,7 @@ def _older(path: Path) -> Path:
 
 
 async def rotate(cri: Cri, id: str, path: Path) -> None:
-    """If the log is large, or an earlier try broke off. The runtime writes to the old file until it is told."""
+    """If the log is large, or an earlier try broke off. Until told, the runtime writes to the old file."""
     with contextlib.suppress(FileNotFoundError):
         if path.stat().st_size < ROTATE_BYTES:
             return

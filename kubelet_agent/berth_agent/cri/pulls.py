@@ -79,8 +79,8 @@ class Pull:
         if self._policy != "Always" and ((image := await self._find(self._spec)) or self._policy == "Never"):
             return image
         errors = []
-        for login in registries.logins(self.name, self.secrets) or [None]:
-            request = pb.PullImageRequest(image=self._spec, auth=login)
+        for login in registries.logins(self.name, self.secrets) or [pb.AuthConfig()]:
+            request = pb.PullImageRequest(image=self._spec, auth=login if login.ListFields() else None)
             try:
                 pulled = await self._cri.ask(request, pb.PullImageResponse, _PULL_SECONDS)
             except Failed as error:

@@ -7,11 +7,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
 import math
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from berth import api, objects, placement
@@ -88,7 +86,9 @@ class CriRuntime:
         for name, records in tenant.history.records.items():
             run = None
             for each in records:
-                runs[name] = run = Run(f"{self._scheme}://{each.id}", each.attempt, each.started, each.exit, run)
+                runs[name] = run = Run(
+                    f"{self._scheme}://{each.id}", each.attempt, each.started, each.exit, run
+                )
             (elsewhere.discard if records[-1].sandbox == tenant.sandbox else elsewhere.add)(name)
         for name, launch in tenant.launches.items():
             runs[name] = Run("", launch.attempt, None, previous=runs.get(name))
@@ -133,7 +133,9 @@ class CriRuntime:
         if pull and pull.name != container.image:
             pull.cancel()
             pull = None
-        pull = pulls[container.name] = pull or Pull(self._cri, self._tasks, container, secrets, tenant.changed)
+        pull = pulls[container.name] = pull or Pull(
+            self._cri, self._tasks, container, secrets, tenant.changed
+        )
         pull.secrets = secrets
         return pull
 
@@ -162,7 +164,9 @@ class CriRuntime:
         seconds = 0 if math.isinf(timeout) else max(math.ceil(timeout), 1)
         request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=command, timeout=seconds)
         try:
-            reply = await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK if seconds else None)
+            reply = await self._cri.ask(
+                request, pb.ExecSyncResponse, seconds + _EXEC_SLACK if seconds else None
+            )
         except TimedOut as error:
             raise TimeoutError from error
         except (Unavailable, Failed) as error:

@@ -137,7 +137,9 @@ def _namespaces(spec: api.PodSpec) -> pb.NamespaceOption:
 def of_sandbox(spec: api.PodSpec) -> pb.LinuxSandboxSecurityContext:
     return pb.LinuxSandboxSecurityContext(
         namespace_options=_namespaces(spec),
-        privileged=any(each.security_context.privileged for each in (*spec.init_containers, *spec.containers)),
+        privileged=any(
+            each.security_context.privileged for each in (*spec.init_containers, *spec.containers)
+        ),
         seccomp=pb.SecurityProfile(profile_type=pb.SecurityProfile.RuntimeDefault),
     )
 
@@ -151,7 +153,8 @@ def of_container(
         namespace_options=_namespaces(spec),
         privileged=context.privileged,
         readonly_rootfs=context.read_only_root_filesystem,
-        no_new_privs=context.HasField("allow_privilege_escalation") and not context.allow_privilege_escalation,
+        no_new_privs=context.HasField("allow_privilege_escalation")
+        and not context.allow_privilege_escalation,
         capabilities=pb.Capability(
             add_capabilities=map(_capability, context.capabilities.add),
             drop_capabilities=map(_capability, context.capabilities.drop),

@@ -64,7 +64,8 @@ async def connect(url: str, protocol: str) -> AsyncIterator[Session]:
     try:
         writer.write(
             f"POST {place.raw_path_qs} HTTP/1.1\r\nHost: {place.raw_authority}\r\nContent-Length: 0\r\n"
-            f"Connection: Upgrade\r\nUpgrade: SPDY/3.1\r\nX-Stream-Protocol-Version: {protocol}\r\n\r\n".encode()
+            f"Connection: Upgrade\r\nUpgrade: SPDY/3.1\r\n"
+            f"X-Stream-Protocol-Version: {protocol}\r\n\r\n".encode()
         )
         answer = (await reader.readuntil(b"\r\n\r\n")).splitlines()[0]
         if answer.split()[1:2] != [b"101"]:

@@ -61,7 +61,9 @@ async def _feed(channels: Channels, inputs: AsyncIterator[bytes | TerminalSize],
             if isinstance(item, bytes):
                 await channels.send(_STDIN, item)
             elif tty:
-                await channels.send(_RESIZE, json.dumps({"Width": item.columns, "Height": item.rows}).encode())
+                await channels.send(
+                    _RESIZE, json.dumps({"Width": item.columns, "Height": item.rows}).encode()
+                )
         await channels.end_input()
 
 

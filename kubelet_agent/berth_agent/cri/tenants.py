@@ -100,11 +100,13 @@ class Tenants(dict[str, Tenant]):
             for record in history.alive():
                 # It may just have ended. If not, the next round tries again.
                 with contextlib.suppress(Failed, OSError):
-                    await logs.rotate(self._cri, record.id, history.log_path(record.name, record.attempt.number))
+                    await logs.rotate(
+                        self._cri, record.id, history.log_path(record.name, record.attempt.number)
+                    )
 
 
 async def interrupt_all(folder: Path, grace: int) -> int:
-    """Take a node's pods out of the runtime, so that its next agent starts them again. Counts the containers."""
+    """Take a node's pods out of the runtime until its next agent. Returns how many containers ran."""
     if not (found := owner.load(folder)):
         return 0
     async with Cri(found.socket) as cri, asyncio.TaskGroup() as tasks:

@@ -1,0 +1,161 @@
+"""The agent's command line. Every `berth` command loads this, so it imports little until it runs."""
+
+import ipaddress
+import os
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from berth import node_health
+from berth.errors import Invalid
+
+MAX_SIMULATED_NODES = 100_000
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Those of an agent that serves nodes, checked."""
+
+    name: str
+    simulated_nodes: int | None
+    connection: Path | None
+    cri: str | None
+    simulate: bool
+    capacity: dict[str, str]
+    labels: dict[str, str]
+    storage_roots: list[Path]
+    node_timeout: int
+    pressure_checks: bool
+    allow_root: bool
+    hidden: list[Path]
+    node_port_address: str
+
+
+def agent(
+    name: Annotated[str | None, typer.Option(metavar="NODE", help="Run this machine as this node.")] = None,
+    state_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the node keeps its pods' files.")
+    ] = None,
+    connection: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="API servers and certificates. Default: the cluster in BERTH_HOME."
+        ),
+    ] = None,
+    cri: Annotated[
+        str | None, typer.Option(metavar="SOCKET", help="Run pods as containers, through this CRI socket.")
+    ] = None,
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Act out the pods that are not process pods.")
+    ] = False,
+    capacity: Annotated[
+        str, typer.Option(metavar="LIST", help="In place of the machine's, or besides: cpu=4,memory=8Gi.")
+    ] = "",
+    labels: Annotated[str, typer.Option(metavar="LIST", help="For the node: key=value,key=value.")] = "",
+    storage_root: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DIR", help="Volumes are made in the first, and deleted only under these."),
+    ] = None,
+    node_timeout: Annotated[
+        int, typer.Option(metavar="SECONDS", help="The silence after which a node counts as unreachable.")
+    ] = node_health.DEFAULT_TIMEOUT_SECONDS,
+    pressure_checks: Annotated[
+        bool, typer.Option(help="Watch this machine for memory, disk and PID pressure.")
+    ] = True,
+    allow_root: Annotated[bool, typer.Option("--allow-root", help="Let process pods run as root.")] = False,
+    hide: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Hide this from process pods, besides the agent's keys."),
+    ] = None,
+    node_port_address: Annotated[
+        str, typer.Option(metavar="IP", help="Where Services' node ports listen.")
+    ] = "127.0.0.1",
+    simulated_nodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Run N simulated nodes instead of this machine.")
+    ] = None,
+    stop_pods: Annotated[
+        bool, typer.Option("--stop-pods", help="Stop a node's pods until its next agent, and exit.")
+    ] = False,
+) -> None:
+    """Run a node's agent in the foreground.
+
+    When it ends, the node's pods run on, and the next agent with the same --state-dir adopts them.
+    """
+    from berth import service
+    from berth_agent import serving
+    from berth_agent.cri.client import socket_path
+
+    if (name is not None) + (simulated_nodes is not None) + stop_pods != 1:
+        raise Invalid("give one of --name, --simulated-nodes and --stop-pods")
+    if name == "":
+        raise Invalid("--name cannot be empty")
+    if cri is not None and (simulate or name is None):
+        raise Invalid("--cri goes only with --name, and not with --simulate")
+    _check_range("--node-timeout", node_timeout, node_health.TIMEOUTS)
+    if simulated_nodes is not None:
+        _check_range("--simulated-nodes", simulated_nodes, range(1, MAX_SIMULATED_NODES + 1))
+    flags = Flags(
+        name or "",
+        simulated_nodes,
+        connection,
+        None if cri is None else socket_path(cri),
+        simulate,
+        _capacity(capacity),
+        _pairs("--labels", labels),
+        [*map(_root, storage_root or ())],
+        node_timeout,
+        pressure_checks,
+        allow_root,
+        hide or [],
+        _address(node_port_address),
+    )
+    if simulated_nodes:
+        service.run(partial(serving.serve_fleet, flags, simulated_nodes))
+    elif state_dir is None:
+        raise Invalid("--name and --stop-pods need --state-dir")
+    elif stop_pods:
+        service.run(partial(serving.stop_pods, state_dir))
+    else:
+        service.run(partial(serving.serve_machine, flags, state_dir))
+
+
+def _check_range(flag: str, number: int, allowed: range) -> None:
+    if number not in allowed:
+        raise Invalid(f"{flag} must be from {allowed[0]} to {allowed[-1]}")
+
+
+def _pairs(flag: str, text: str) -> dict[str, str]:
+    pairs = [item.strip().partition("=") for item in text.split(",") if item.strip()]
+    if not all(key and sign for key, sign, _ in pairs):
+        raise Invalid(f'{flag}: "{text}" is not of the form key=value,key=value')
+    return {key: value for key, _, value in pairs}
+
+
+def _capacity(text: str) -> dict[str, str]:
+    from berth import quantity
+
+    pairs = _pairs("--capacity", text)
+    try:
+        capacity = {name: quantity.canonical(amount) for name, amount in pairs.items()}
+    except Invalid as error:
+        raise Invalid(f"--capacity: {error}") from error
+    if any(quantity.parse(amount) < 0 for amount in capacity.values()):
+        raise Invalid("--capacity: an amount cannot be negative")
+    return capacity
+
+
+def _root(text: str) -> Path:
+    root = Path(os.path.abspath(text))
+    if not text or not text.isprintable() or root.resolve() == Path("/"):
+        raise Invalid(f"--storage-root: {text!r} cannot hold volumes: name a folder that is kept for them")
+    return root
+
+
+def _address(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        raise Invalid(f"--node-port-address: {text!r} is not an IP address") from None

@@ -1,0 +1,100 @@
+"""Puts an agent together: for one real node, for many simulated ones, or for the end of a node's pods."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable, Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from berth import api, node_health, placement, tunnel, volumes
+from berth.client import AsyncClient
+from berth.connection import Connection
+from berth_agent import leases, nodes, process, state, storage
+from berth_agent.agent import Agent
+from berth_agent.cri import node_status, owner, tenants
+from berth_agent.cri.client import Cri
+from berth_agent.cri.runtime import CriRuntime
+from berth_agent.flags import Flags
+from berth_agent.proxy import Proxy
+from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, MakeRuntime
+from berth_agent.simulated import SimulatedRuntime
+from berth_agent.supplies import Supplies
+
+_STOP_GRACE = 2
+Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
+
+log = logging.getLogger("berth_agent")
+
+
+async def serve_fleet(flags: Flags, count: int) -> None:
+    connection = Connection.load(flags.connection)
+    ip = nodes.own_address(connection.servers[0])
+    async with AsyncClient(connection, retry_for=None) as client:
+        fleet = nodes.simulated(count, ip, flags.capacity, flags.labels)
+        await _serve(flags, client, fleet, Agent(client, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime}))
+
+
+async def serve_machine(flags: Flags, state_dir: Path) -> None:
+    connection = Connection.load(flags.connection)
+    ip = nodes.own_address(connection.servers[0])
+    async with contextlib.AsyncExitStack() as stack:
+        pods = stack.enter_context(state.claim(state_dir, flags.name))
+        owner.check(pods.parent, flags.cri, flags.name)
+        client = await stack.enter_async_context(AsyncClient(connection, retry_for=None))
+        node = _describe(flags, ip, pods)
+        proxy = Proxy(client, flags.name, ip, flags.node_port_address)
+        supplies = Supplies(client, node, pods.parent, flags.storage_roots, proxy.variables)
+        jobs: list[Job] = [proxy.run, supplies.run]
+        hidden = [connection.key.parent, *flags.hidden]
+        runtimes: dict[str, MakeRuntime] = {}
+        if flags.simulate:
+            runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
+        if flags.cri:
+            cri = await stack.enter_async_context(Cri(flags.cri))
+            await node_status.describe(cri, node)
+            ours = owner.claim(pods.parent, flags.cri, flags.name, connection)
+            tasks = await stack.enter_async_context(asyncio.TaskGroup())
+            runtimes[CRI_RUNTIME] = partial(CriRuntime, cri, tasks, ours, node, pods.parent, supplies)
+            jobs.append(partial(node_status.report, cri, client, node))
+        runtimes[placement.PROCESS_RUNTIME] = partial(
+            process.ProcessRuntime, pods, ip, supplies, hidden, flags.allow_root
+        )
+        agent = Agent(client, [node], ip, runtimes, supplies, pods if flags.pressure_checks else None)
+        await _serve(flags, client, [node], agent, *jobs)
+
+
+async def stop_pods(state_dir: Path) -> None:
+    if state_dir.exists():
+        with state.claim(state_dir, None) as pods:
+            count = await process.interrupt_all(pods, _STOP_GRACE)
+            count += await tenants.interrupt_all(pods.parent, _STOP_GRACE)
+            log.info("stopped %d container(s)", count)
+
+
+def _describe(flags: Flags, ip: str, pods: Path) -> api.Node:
+    others = [CRI_RUNTIME] if flags.cri else [SIMULATED_RUNTIME] if flags.simulate else []
+    capacity = nodes.machine_capacity(pods) | flags.capacity
+    node = nodes.describe(flags.name, ip, capacity, flags.labels, [placement.PROCESS_RUNTIME, *others])
+    node.metadata.annotations[volumes.STORAGE_ROOTS] = "\n".join(map(str, flags.storage_roots))
+    return node
+
+
+async def _serve(
+    flags: Flags, client: AsyncClient, described: list[api.Node], agent: Agent, *jobs: Job
+) -> None:
+    names, connection = [node.metadata.name for node in described], client.connection
+    for node in described:
+        node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(flags.node_timeout)
+    await nodes.register(client, described)
+    log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
+    async with asyncio.TaskGroup() as tasks:
+        for job in (agent.run, *jobs):
+            tasks.create_task(job())
+        tasks.create_task(tunnel.serve(connection, api.AttachRequest(nodes=names), agent.answer))
+        tasks.create_task(leases.hold(connection, names, flags.node_timeout))
+        simulated = bool(flags.simulated_nodes)
+        tasks.create_task(storage.serve(client, names, flags.storage_roots, simulated=simulated))
