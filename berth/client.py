@@ -6,7 +6,16 @@ import asyncio
 import contextlib
 import functools
 import time
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Iterator,
+    Sequence,
+)
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import grpc
@@ -91,6 +100,7 @@ class Client(_Base):
     bind_many = _blocking(operations.bind_many)
     why = _blocking(operations.why)
     forecast = _blocking(operations.forecast)
+    usage = _blocking(operations.usage)
 
     def watch(
         self,
@@ -119,15 +129,45 @@ class Client(_Base):
         container: str = "",
         follow: bool = False,
         tail: int | None = None,
+        previous: bool = False,
     ) -> Generator[bytes, None, None]:
         """Yield a container's output in chunks; with `follow`, until the container ends."""
         request = api.LogsRequest(
-            namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail
+            namespace=namespace,
+            pod=pod,
+            container=container,
+            follow=follow,
+            tail_lines=tail,
+            previous=previous,
         )
         # The stream is not repeated, so first find a server that answers.
         self.get("pod", pod, namespace)
         for chunk in self._stream("Logs", request):
             yield chunk.data
+
+    def exec(
+        self,
+        pod: str,
+        command: Sequence[str],
+        namespace: str = "default",
+        *,
+        container: str = "",
+        input: bytes | Iterable[bytes | api.TerminalSize] | None = None,
+        tty: bool = False,
+    ) -> Generator[api.ExecOutput, None, None]:
+        """Run a command in a container. Yields its `stdout` and `stderr`, and last its `exit_code`.
+
+        `input` is read in another thread. Closing the generator ends the command.
+        """
+        start = operations.exec_start(pod, command, namespace, container, input is not None, tty)
+
+        def messages() -> Iterator[api.ExecInput]:
+            yield start
+            for item in [input] if isinstance(input, bytes) else input or ():
+                yield from operations.exec_inputs(item)
+
+        self.get("pod", pod, namespace)
+        yield from self._stream("Exec", messages())
 
     def close(self) -> None:
         for channel in self._servers.channels:
@@ -225,6 +265,7 @@ class AsyncClient(_Base):
     bind_many = _awaited(operations.bind_many)
     why = _awaited(operations.why)
     forecast = _awaited(operations.forecast)
+    usage = _awaited(operations.usage)
 
     async def watch(
         self,
@@ -251,15 +292,49 @@ class AsyncClient(_Base):
         container: str = "",
         follow: bool = False,
         tail: int | None = None,
+        previous: bool = False,
     ) -> AsyncGenerator[bytes, None]:
         """See `Client.logs`."""
         request = api.LogsRequest(
-            namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail
+            namespace=namespace,
+            pod=pod,
+            container=container,
+            follow=follow,
+            tail_lines=tail,
+            previous=previous,
         )
         await self.get("pod", pod, namespace)
         async with contextlib.aclosing(self._stream("Logs", request)) as chunks:
             async for chunk in chunks:
                 yield chunk.data
+
+    async def exec(
+        self,
+        pod: str,
+        command: Sequence[str],
+        namespace: str = "default",
+        *,
+        container: str = "",
+        input: bytes | AsyncIterable[bytes | api.TerminalSize] | None = None,
+        tty: bool = False,
+    ) -> AsyncGenerator[api.ExecOutput, None]:
+        """See `Client.exec`."""
+        start = operations.exec_start(pod, command, namespace, container, input is not None, tty)
+
+        async def messages() -> AsyncGenerator[api.ExecInput, None]:
+            yield start
+            if isinstance(input, bytes):
+                for message in operations.exec_inputs(input):
+                    yield message
+            elif input:
+                async for item in input:
+                    for message in operations.exec_inputs(item):
+                        yield message
+
+        await self.get("pod", pod, namespace)
+        async with contextlib.aclosing(self._stream("Exec", messages())) as outputs:
+            async for output in outputs:
+                yield output
 
     async def close(self) -> None:
         for channel in self._servers.channels:

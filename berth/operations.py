@@ -8,7 +8,7 @@ from __future__ import annotations
 import builtins
 import json
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -22,6 +22,7 @@ T = TypeVar("T")
 # Large enough to fill an etcd transaction, small enough not to hold up other callers.
 BATCH_ITEMS = 500
 BATCH_BYTES = 4 << 20
+_INPUT_BYTES = 64 << 10
 
 
 class Call(NamedTuple):
@@ -32,7 +33,7 @@ class Call(NamedTuple):
 
     @property
     def streams(self) -> bool:
-        return self.method in ("List", "Why", "Forecast")
+        return self.method in ("List", "Why", "Forecast", "Usage")
 
     def count_attempt(self) -> None:
         """Tell the server, when this is sent again, that it has been sent before."""
@@ -246,6 +247,31 @@ def why(pod: str | api.Pod, namespace: str = "default") -> Operation[dict[str, A
 def forecast(moves: Iterable[api.PodMove], *, cordoned: Iterable[str] = ()) -> Operation[dict[str, Any]]:
     """Ask the scheduler where these pods' replacements would go, taken together. Writes nothing."""
     return _ask(Call("Forecast", api.ForecastRequest(moves=moves, cordoned=cordoned)))
+
+
+def usage(nodes: Iterable[str], *, containers: bool = False) -> Operation[builtins.list[api.NodeUsage]]:
+    """Ask these nodes' agents what is in use now. Nodes that don't answer are left out."""
+    request = api.UsageRequest(nodes=[nodes] if isinstance(nodes, str) else nodes, containers=containers)
+    return [node for report in (yield Call("Usage", request)) for node in report.nodes]
+
+
+def exec_start(
+    pod: str, command: Sequence[str], namespace: str, container: str, stdin: bool, tty: bool
+) -> api.ExecInput:
+    if isinstance(command, str):
+        raise Invalid('a command is a list of words, as in ["sh", "-c", "echo hello"]')
+    request = api.ExecRequest(
+        namespace=namespace, pod=pod, container=container, command=command, stdin=stdin, tty=tty
+    )
+    return api.ExecInput(start=request)
+
+
+def exec_inputs(item: bytes | api.TerminalSize) -> Iterator[api.ExecInput]:
+    if isinstance(item, api.TerminalSize):
+        yield api.ExecInput(size=item)
+    else:
+        for start in range(0, len(item), _INPUT_BYTES):
+            yield api.ExecInput(stdin=item[start : start + _INPUT_BYTES])
 
 
 def _ask(call: Call) -> Operation[dict[str, Any]]:

@@ -1,17 +1,21 @@
-"""The calls that others answer: `logs` by a node's agent, `why` and `forecast` by the leading scheduler."""
+"""The calls that others answer: about pods and nodes by their agents, about placement by the scheduler."""
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterable
 
-from berth import api
-from berth.errors import Invalid, NotFound, Unavailable
+from berth import api, objects
+from berth.errors import BerthError, Invalid, NotFound, Unavailable
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE
 from berth_apiserver.tunnel import Address, Tunnel
 from berth_apiserver.writes.calls import Writes
+
+# An agent measures for a second. One that has frozen holds the end of the call up for no longer than this.
+_USAGE_SECONDS = 4
 
 
 class Relayed:
@@ -21,19 +25,46 @@ class Relayed:
         self._tunnel = tunnel
 
     async def logs(self, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
-        pod: api.Pod = (await self._reads.find(POD, request.namespace, request.pod)).decode()
-        names = [container.name for container in (*pod.spec.containers, *pod.spec.init_containers)]
-        request.namespace, request.container = pod.metadata.namespace, request.container or names[0]
-        if request.container not in names:
-            raise Invalid(
-                f'pod "{request.pod}" has no container "{request.container}", only {", ".join(names)}'
-            )
-        if not pod.spec.node_name:
-            raise Invalid(f'pod "{request.pod}" has no node yet: `berth why {request.pod}` says why')
+        pod = await self._placed_pod(request)
         call = api.TunnelCall(pod_uid=pod.metadata.uid, logs=request)
         async with contextlib.aclosing(self._tunnel.ask(("node", pod.spec.node_name), call)) as answer:
             async for chunk in answer:
                 yield chunk
+
+    async def exec(self, messages: AsyncIterable[api.ExecInput]) -> AsyncGenerator[api.ExecOutput, None]:
+        inputs = aiter(messages)
+        request = (await anext(inputs, api.ExecInput())).start
+        if not (request.command and request.command[0]):
+            raise Invalid("the first message must name a pod and a command")
+        if any("\0" in word for word in request.command):
+            raise Invalid("a command cannot hold a NUL character")
+        pod = await self._placed_pod(request)
+        if objects.is_finished(pod):
+            raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
+        call = api.TunnelCall(pod_uid=pod.metadata.uid, exec=request)
+        parts = self._tunnel.converse(("node", pod.spec.node_name), call, inputs)
+        async with contextlib.aclosing(parts):
+            async for part in parts:
+                yield part.output
+
+    async def usage(self, request: api.UsageRequest) -> AsyncGenerator[bytes, None]:
+        async def ask(nodes: list[str]) -> bytes:
+            call = api.TunnelCall(usage=api.UsageRequest(nodes=nodes, containers=request.containers))
+            with contextlib.suppress(BerthError, TimeoutError):
+                async with asyncio.timeout(_USAGE_SECONDS):
+                    return b"".join(
+                        [part.data async for part in self._tunnel.converse(("node", nodes[0]), call)]
+                    )
+            return b""
+
+        asking = [asyncio.create_task(ask(nodes)) for nodes in await self._tunnel.by_agent({*request.nodes})]
+        try:
+            for answered in asyncio.as_completed(asking):
+                if report := await answered:
+                    yield report
+        finally:
+            for task in asking:
+                task.cancel()
 
     async def why(self, request: api.WhyRequest) -> AsyncGenerator[api.Chunk, None]:
         if request.HasField("candidate"):
@@ -53,6 +84,19 @@ class Relayed:
         async with contextlib.aclosing(self._tunnel.ask(leader, api.TunnelCall(forecast=call))) as answer:
             async for chunk in answer:
                 yield chunk
+
+    async def _placed_pod(self, request: api.LogsRequest | api.ExecRequest) -> api.Pod:
+        """The pod that a request is about. Fills in the request's defaults."""
+        pod: api.Pod = (await self._reads.find(POD, request.namespace, request.pod)).decode()
+        names = [container.name for container in (*pod.spec.containers, *pod.spec.init_containers)]
+        request.namespace, request.container = pod.metadata.namespace, request.container or names[0]
+        if request.container not in names:
+            raise Invalid(
+                f'pod "{request.pod}" has no container "{request.container}", only {", ".join(names)}'
+            )
+        if not pod.spec.node_name:
+            raise Invalid(f'pod "{request.pod}" has no node yet: `berth why {request.pod}` says why')
+        return pod
 
     async def _leader(self) -> Address:
         try:

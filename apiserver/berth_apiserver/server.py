@@ -77,6 +77,8 @@ async def serve(identity: Connection, etcd_connection: Connection, periods: Peri
             "Evict": writes.evict,
             "Bind": writes.bind,
             "Logs": relayed.logs,
+            "Exec": relayed.exec,
+            "Usage": relayed.usage,
             "Why": relayed.why,
             "Forecast": relayed.forecast,
             "Campaign": elections.campaign,
@@ -84,6 +86,7 @@ async def serve(identity: Connection, etcd_connection: Connection, periods: Peri
             "RenewNodeLeases": node_leases.renew,
             "Attach": tunnel.attach,
             "Answer": tunnel.answer,
+            "Listen": tunnel.listen,
         }
         server = grpc.aio.server(options=_OPTIONS)
         services = _register(server, calls)

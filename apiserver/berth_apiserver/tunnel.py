@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import time
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -20,6 +22,8 @@ _ANSWER_SECONDS = 10
 
 @dataclass
 class _Exchange:
+    # What the caller goes on to send, until the peer comes for it.
+    inputs: AsyncIterator[api.ExecInput] | None
     # The answer's parts, and None when its stream ends. Short, so that a slow reader slows the sender.
     parts: asyncio.Queue[api.TunnelAnswer | None] = field(default_factory=lambda: asyncio.Queue(4))
     # The task that receives the answer, once there is one.
@@ -31,6 +35,7 @@ class Tunnel:
         self._peers: dict[Address, asyncio.Queue[api.TunnelCall]] = {}
         self._attached = asyncio.Condition()
         self._exchanges: dict[str, _Exchange] = {}
+        self._began = time.monotonic()
 
     async def attach(self, request: api.AttachRequest) -> AsyncGenerator[api.TunnelCall, None]:
         addresses: list[Address] = [("node", node) for node in request.nodes]
@@ -65,10 +70,36 @@ class Tunnel:
         await asyncio.wait([exchange.receiver])
         return api.AnswerReceipt()
 
+    async def listen(self, request: api.ListenRequest) -> AsyncGenerator[api.ExecInput, None]:
+        """Reads from the caller only as fast as the peer takes it, so nothing piles up here."""
+        exchange = self._exchanges.get(request.id)
+        if not exchange or not exchange.inputs:
+            raise NotFound("that call has no input")
+        inputs, exchange.inputs = exchange.inputs, None
+        async for message in inputs:
+            yield message
+
+    async def by_agent(self, nodes: Collection[str]) -> list[list[str]]:
+        """Those of the nodes that can be reached, in a group for each agent."""
+        await asyncio.sleep(self._began + _ATTACH_SECONDS - time.monotonic())
+        groups: dict[object, list[str]] = {}
+        for node in nodes:
+            if peer := self._peers.get(("node", node)):
+                groups.setdefault(peer, []).append(node)
+        return [*groups.values()]
+
     async def ask(self, address: Address, call: api.TunnelCall) -> AsyncGenerator[api.Chunk, None]:
+        async with contextlib.aclosing(self.converse(address, call)) as parts:
+            async for part in parts:
+                yield api.Chunk(data=part.data)
+
+    async def converse(
+        self, address: Address, call: api.TunnelCall, inputs: AsyncIterator[api.ExecInput] | None = None
+    ) -> AsyncGenerator[api.TunnelAnswer, None]:
+        """The parts of the answer that hold something."""
         peer = f'the {"agent of node" if address[0] == "node" else "scheduler"} "{address[1]}"'
         call.id = uuid.uuid4().hex
-        exchange = self._exchanges[call.id] = _Exchange()
+        exchange = self._exchanges[call.id] = _Exchange(inputs)
         try:
             try:
                 async with asyncio.timeout(_ATTACH_SECONDS), self._attached:
@@ -81,8 +112,8 @@ class Tunnel:
             while part is not None:
                 if part.HasField("failure"):
                     raise wire.from_failure(part.failure)
-                if part.data:
-                    yield api.Chunk(data=part.data)
+                if part.data or part.HasField("output"):
+                    yield part
                 if part.last:
                     return
                 part = await exchange.parts.get()

@@ -255,6 +255,90 @@ class LogsRequest(_message.Message):
     previous: bool
     def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., follow: _Optional[bool] = ..., tail_lines: _Optional[int] = ..., previous: _Optional[bool] = ...) -> None: ...
 
+class ExecRequest(_message.Message):
+    __slots__ = ("namespace", "pod", "container", "command", "stdin", "tty")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
+    CONTAINER_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    STDIN_FIELD_NUMBER: _ClassVar[int]
+    TTY_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    pod: str
+    container: str
+    command: _containers.RepeatedScalarFieldContainer[str]
+    stdin: bool
+    tty: bool
+    def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., stdin: _Optional[bool] = ..., tty: _Optional[bool] = ...) -> None: ...
+
+class ExecInput(_message.Message):
+    __slots__ = ("start", "stdin", "size")
+    START_FIELD_NUMBER: _ClassVar[int]
+    STDIN_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    start: ExecRequest
+    stdin: bytes
+    size: TerminalSize
+    def __init__(self, start: _Optional[_Union[ExecRequest, _Mapping]] = ..., stdin: _Optional[bytes] = ..., size: _Optional[_Union[TerminalSize, _Mapping]] = ...) -> None: ...
+
+class TerminalSize(_message.Message):
+    __slots__ = ("rows", "columns")
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    rows: int
+    columns: int
+    def __init__(self, rows: _Optional[int] = ..., columns: _Optional[int] = ...) -> None: ...
+
+class ExecOutput(_message.Message):
+    __slots__ = ("stdout", "stderr", "exit_code")
+    STDOUT_FIELD_NUMBER: _ClassVar[int]
+    STDERR_FIELD_NUMBER: _ClassVar[int]
+    EXIT_CODE_FIELD_NUMBER: _ClassVar[int]
+    stdout: bytes
+    stderr: bytes
+    exit_code: int
+    def __init__(self, stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ..., exit_code: _Optional[int] = ...) -> None: ...
+
+class UsageRequest(_message.Message):
+    __slots__ = ("nodes", "containers")
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    CONTAINERS_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedScalarFieldContainer[str]
+    containers: bool
+    def __init__(self, nodes: _Optional[_Iterable[str]] = ..., containers: _Optional[bool] = ...) -> None: ...
+
+class UsageReport(_message.Message):
+    __slots__ = ("nodes",)
+    NODES_FIELD_NUMBER: _ClassVar[int]
+    nodes: _containers.RepeatedCompositeFieldContainer[NodeUsage]
+    def __init__(self, nodes: _Optional[_Iterable[_Union[NodeUsage, _Mapping]]] = ...) -> None: ...
+
+class NodeUsage(_message.Message):
+    __slots__ = ("name", "simulated", "cpu_millis", "memory_bytes", "containers")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIMULATED_FIELD_NUMBER: _ClassVar[int]
+    CPU_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    CONTAINERS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    simulated: bool
+    cpu_millis: int
+    memory_bytes: int
+    containers: _containers.RepeatedCompositeFieldContainer[ContainerUsage]
+    def __init__(self, name: _Optional[str] = ..., simulated: _Optional[bool] = ..., cpu_millis: _Optional[int] = ..., memory_bytes: _Optional[int] = ..., containers: _Optional[_Iterable[_Union[ContainerUsage, _Mapping]]] = ...) -> None: ...
+
+class ContainerUsage(_message.Message):
+    __slots__ = ("pod_uid", "name", "cpu_millis", "memory_bytes")
+    POD_UID_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CPU_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    pod_uid: str
+    name: str
+    cpu_millis: int
+    memory_bytes: int
+    def __init__(self, pod_uid: _Optional[str] = ..., name: _Optional[str] = ..., cpu_millis: _Optional[int] = ..., memory_bytes: _Optional[int] = ...) -> None: ...
+
 class WhyRequest(_message.Message):
     __slots__ = ("namespace", "name", "candidate")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
@@ -340,18 +424,22 @@ class AttachRequest(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[str]] = ..., scheduler: _Optional[str] = ...) -> None: ...
 
 class TunnelCall(_message.Message):
-    __slots__ = ("id", "pod_uid", "logs", "why", "forecast")
+    __slots__ = ("id", "pod_uid", "logs", "why", "forecast", "exec", "usage")
     ID_FIELD_NUMBER: _ClassVar[int]
     POD_UID_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
     WHY_FIELD_NUMBER: _ClassVar[int]
     FORECAST_FIELD_NUMBER: _ClassVar[int]
+    EXEC_FIELD_NUMBER: _ClassVar[int]
+    USAGE_FIELD_NUMBER: _ClassVar[int]
     id: str
     pod_uid: str
     logs: LogsRequest
     why: WhyCall
     forecast: ForecastCall
-    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ..., forecast: _Optional[_Union[ForecastCall, _Mapping]] = ...) -> None: ...
+    exec: ExecRequest
+    usage: UsageRequest
+    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ..., forecast: _Optional[_Union[ForecastCall, _Mapping]] = ..., exec: _Optional[_Union[ExecRequest, _Mapping]] = ..., usage: _Optional[_Union[UsageRequest, _Mapping]] = ...) -> None: ...
 
 class ForecastCall(_message.Message):
     __slots__ = ("request", "version")
@@ -370,16 +458,24 @@ class WhyCall(_message.Message):
     def __init__(self, pod: _Optional[_Union[_pod_pb2.Pod, _Mapping]] = ..., version: _Optional[int] = ...) -> None: ...
 
 class TunnelAnswer(_message.Message):
-    __slots__ = ("id", "data", "failure", "last")
+    __slots__ = ("id", "data", "failure", "last", "output")
     ID_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
     id: str
     data: bytes
     failure: Failure
     last: bool
-    def __init__(self, id: _Optional[str] = ..., data: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last: _Optional[bool] = ...) -> None: ...
+    output: ExecOutput
+    def __init__(self, id: _Optional[str] = ..., data: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last: _Optional[bool] = ..., output: _Optional[_Union[ExecOutput, _Mapping]] = ...) -> None: ...
+
+class ListenRequest(_message.Message):
+    __slots__ = ("id",)
+    ID_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    def __init__(self, id: _Optional[str] = ...) -> None: ...
 
 class AnswerReceipt(_message.Message):
     __slots__ = ()

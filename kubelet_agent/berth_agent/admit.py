@@ -9,6 +9,9 @@ from berth import api, placement, quantity
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 
 _CHECKED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
+# That of system-cluster-critical.
+_CRITICAL_PRIORITY = 2_000_000_000
+_MEMORY_TAINT = api.Taint(key="node.kubernetes.io/memory-pressure", effect="NoSchedule")
 
 
 class Refusal(NamedTuple):
@@ -81,6 +84,21 @@ def admit(
     if objection := runtime.objection(spec):
         return Refusal("UnsupportedSetting", objection)
     return None
+
+
+def is_critical(spec: api.PodSpec) -> bool:
+    return spec.priority >= _CRITICAL_PRIORITY
+
+
+def under_pressure(pod: api.Pod, pressures: Collection[str]) -> Refusal | None:
+    """Why the pod can't run on a node with these conditions, or None if it can."""
+    if not pressures or is_critical(pod.spec):
+        return None
+    if {*pressures} == {"MemoryPressure"} and (
+        pod.status.qos_class != "BestEffort" or placement.tolerates(pod.spec.tolerations, _MEMORY_TAINT)
+    ):
+        return None
+    return Refusal("Evicted", f"The node had condition: [{' '.join(sorted(pressures))}].")
 
 
 def _shortage(needs: Needs, node: api.Node, books: Books) -> Refusal | None:

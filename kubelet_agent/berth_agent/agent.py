@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import time
@@ -10,21 +11,24 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from pathlib import Path
 
-from berth import api, objects
+from berth import api, objects, tunnel
 from berth.client import AsyncClient
-from berth.errors import Invalid, NotFound
+from berth.errors import NotFound
 from berth.informer import Informer
 from berth.watching import Change
-from berth_agent import pressure
-from berth_agent.admit import Books, Needs, admit, runtime_for
+from berth_agent import answers, eviction, pressure, usage
+from berth_agent.admit import Books, Needs, admit, runtime_for, under_pressure
+from berth_agent.hooks import Hooks
 from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
 from berth_agent.runtime import MakeRuntime
 from berth_agent.supplies import Supplies
-from berth_agent.worker import Worker
+from berth_agent.worker import Tools, Worker
 
 # Pods stepped between turns of the event loop, so that leases are renewed and reports leave meanwhile.
 _SLICE = 500
+# How long an evicted pod may take to end before the next one goes, and how often to look.
+_EVICTION_SECONDS, _EVICTION_PAUSE = 30, 1
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +44,12 @@ class Agent:
         check_pressure_in: Path | None = None,
     ) -> None:
         """A real node has `supplies`, and may check for pressure on the disk of some folder."""
-        self._client, self._check_pressure_in = client, check_pressure_in
         self._nodes = {node.metadata.name: node for node in nodes}
+        self._monitor = (
+            pressure.Monitor(client, next(iter(self._nodes.values())), check_pressure_in, self._evict)
+            if check_pressure_in
+            else None
+        )
         self._ip, self._supplies = ip, supplies
         self._books: defaultdict[str, Books] = defaultdict(Books)
         self._workers: dict[str, Worker] = {}
@@ -66,45 +74,67 @@ class Agent:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
-            if self._check_pressure_in:
-                tasks.create_task(
-                    pressure.report(self._client, next(iter(self._nodes)), self._check_pressure_in)
-                )
+            if self._monitor:
+                tasks.create_task(self._monitor.run())
             prober = Prober(tasks, self._reporter, self._ip, self._wake)
+            tools = Tools(self._reporter, prober, Hooks(tasks, self._reporter, prober, self._wake), self._ip)
             await self._informer.reach()
             self._take_over()
             while await self._work.wait():
                 # Never on half a listing, which may lack a pod's node or the pods that already run there.
                 await self._informer.reach()
                 for uid in [*itertools.islice(self._due, _SLICE)]:
-                    self._step(uid, prober)
+                    self._step(uid, tools)
                     del self._due[uid]
                 if not self._due:
                     self._work.clear()
                 await asyncio.sleep(0)
 
-    def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes, None]:
-        return self.logs(call.pod_uid, call.logs)
-
-    async def logs(self, uid: str, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
-        """A container's output, or an error that says why there is none."""
+    async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes | api.ExecOutput, None]:
         await self._informer.reach()
-        worker, name = self._workers.get(uid), request.container
+        if call.HasField("usage"):
+            yield (await self._usage(call.usage)).SerializeToString()
+            return
+        worker = self._workers.get(call.pod_uid)
         if worker is None:
-            raise NotFound(f'pod "{request.pod}" has not reached its node yet')
-        pod = worker.pod
-        if not worker.runtime or name not in worker.runtime.runs(pod):
-            entries = (*pod.status.container_statuses, *pod.status.init_container_statuses)
-            why = pod.status.reason or next((e.state.waiting.reason for e in entries if e.name == name), "")
-            raise Invalid(f'container "{name}" in pod "{request.pod}" has not started: {why or "Pending"}')
-        async for data in worker.runtime.logs(pod, request):
-            yield data
+            raise NotFound(f'pod "{call.logs.pod or call.exec.pod}" has not reached its node yet')
+        answer: AsyncGenerator[bytes | api.ExecOutput, None] = (
+            answers.logs(worker.pod, worker.runtime, call.logs)
+            if call.HasField("logs")
+            else answers.exec_(worker.pod, worker.runtime, call.exec, tunnel.inputs())
+        )
+        async with contextlib.aclosing(answer):
+            async for part in answer:
+                yield part
+
+    async def _usage(self, request: api.UsageRequest) -> api.UsageReport:
+        if all(runtime.simulated for runtime in self._runtimes.values()):
+            return api.UsageReport(nodes=[api.NodeUsage(name=name, simulated=True) for name in request.nodes])
+        runtimes = self._runtimes.values() if request.containers else ()
+        return api.UsageReport(nodes=[await usage.measure(request.nodes[0], runtimes)])
+
+    async def _evict(self, threshold: int, available: int) -> bool:
+        """Evict one pod, and wait for its memory to come back. Returns False if there is none to evict."""
+        used = await usage.read(self._runtimes.values())
+        victim = eviction.victim((each.pod for each in self._workers.values() if each.evictable), used)
+        if victim is None:
+            return False
+        uid = victim.pod.metadata.uid
+        worker = self._workers[uid]
+        worker.evict(eviction.explain(victim, threshold, available), self._reporter)
+        self._wake(uid)
+        give_up = time.monotonic() + _EVICTION_SECONDS
+        while not worker.ended and time.monotonic() < give_up:
+            await asyncio.sleep(_EVICTION_PAUSE)
+        return True
 
     def _observe(self, changes: list[Change]) -> None:
         for type, obj, _ in changes:
             meta = obj.metadata
             if isinstance(obj, api.Node):
                 self._nodes[meta.name] = obj
+                if self._monitor:
+                    self._monitor.see(obj)
                 if type == "DELETED":
                     log.warning("node %s was deleted: restart its agent to register it again", meta.name)
             elif worker := self._workers.get(meta.uid):
@@ -143,7 +173,7 @@ class Agent:
         self._due[uid] = None
         self._work.set()
 
-    def _step(self, uid: str, prober: Prober) -> None:
+    def _step(self, uid: str, tools: Tools) -> None:
         worker = self._workers.get(uid)
         if worker is None:
             return
@@ -151,7 +181,7 @@ class Agent:
             self._admit(worker, self._arrivals.pop(uid))
         if timer := self._timers.pop(uid, None):
             timer.cancel()
-        if wake := worker.step(self._reporter, prober, self._ip):
+        if wake := worker.step(tools):
             self._timers[uid] = asyncio.get_running_loop().call_later(wake - time.time(), self._wake, uid)
         if worker.done:
             del self._workers[uid]
@@ -165,6 +195,8 @@ class Agent:
         if refusal and node_then:
             # A change to the node that came after the pod does not count against it.
             refusal = admit(spec, needs, node_then, books, self._runtimes) and refusal
+        if self._monitor:
+            refusal = under_pressure(pod, self._monitor.pressures) or refusal
         if refusal:
             worker.refuse(refusal, self._reporter)
         else:

@@ -13,6 +13,10 @@ FIRST_BACKOFF = 10
 LONGEST_BACKOFF = 300
 HEALTHY_RUN = 600
 DEFAULT_GRACE = 30
+# What the kubelet still gives to a pod that is forced out, and to a container after its preStop hook.
+SHORTEST_GRACE = 2
+# Causes for `Health.failed`, besides probes.
+POST_START, NEW_IMAGE = "postStart", "image"
 
 
 @dataclass(slots=True)
@@ -56,11 +60,11 @@ def decide(
         # An init container that is neither passed nor wanted has failed for good.
         over = plan.initializing[0] not in (container.name for container in wanted)
     else:
-        containers, policy = spec.containers[:], spec.restart_policy
-        unfinished = [each for each in containers if _should_run(runs.get(each.name), policy)]
+        main, policy = spec.containers[:], spec.restart_policy
+        unfinished = [each for each in main if _should_run(runs.get(each.name), policy)]
         wanted += unfinished
         over = not unfinished
-        if runs and all(_has_started(runs.get(each.name)) for each in containers):
+        if runs and all(_has_started(runs.get(each.name)) for each in main):
             plan.phase = "Running"
 
     worked_until = now
@@ -73,12 +77,27 @@ def decide(
     plan.expired = deadline is not None and worked_until >= deadline
     if stop_by is None:
         plan.wake = deadline
+        held = False
         for container in wanted:
-            _keep_running(plan, container, runs.get(container.name), now)
+            run = runs.get(container.name)
+            if run or not held:
+                _keep_running(plan, container, run, now)
+            # As under the kubelet, a container's first start waits for the postStart hooks before it.
+            held = held or (not _has_started(run) and container.lifecycle.HasField("post_start"))
     else:
         _wind_down(plan, spec, runs, now, stop_by)
     _heed_probes(plan, runs, now)
     return plan
+
+
+def containers(spec: api.PodSpec) -> list[api.Container]:
+    return spec.init_containers[:] + spec.containers[:]
+
+
+def outdated(spec: api.PodSpec, runs: Mapping[str, Run]) -> list[Run]:
+    """The runs that have to make way for a new image. An init container is left to finish."""
+    lasting = (*filter(placement.is_sidecar, spec.init_containers), *spec.containers)
+    return [run for each in lasting if (run := runs.get(each.name)) and not run.exit and _differs(run, each)]
 
 
 def active_deadline(pod: api.Pod, now: float) -> float | None:
@@ -104,12 +123,16 @@ def is_up(run: Run | None) -> bool:
     return run is not None and run.running and run.health.started
 
 
+def _differs(run: Run, container: api.Container) -> bool:
+    return run.image not in ("", container.image)
+
+
 def _has_started(run: Run | None) -> bool:
     return run is not None and (run.started is not None or run.attempt.number > 0)
 
 
 def _should_run(run: Run | None, policy: str) -> bool:
-    if run is None or run.exit is None or run.exit.interrupted:
+    if run is None or run.exit is None or run.exit.interrupted or run.health.failed == NEW_IMAGE:
         return True
     # A run that a probe ended has failed, however politely it left.
     return policy != "Never" and (policy != "OnFailure" or run.exit.code != 0 or bool(run.health.failed))
@@ -121,7 +144,7 @@ def _sidecars(spec: api.PodSpec) -> list[str]:
 
 def _initialize(spec: api.PodSpec, runs: Mapping[str, Run]) -> tuple[list[api.Container], list[str]]:
     """The init containers that should be running, and the names of those not yet passed."""
-    names = [container.name for container in (*spec.init_containers, *spec.containers)]
+    names = [container.name for container in containers(spec)]
     # A sidecar that crashes later on does not send the pod back.
     reached = max((index for index, name in enumerate(names) if name in runs), default=0)
     policy = "Never" if spec.restart_policy == "Never" else "OnFailure"
@@ -140,7 +163,8 @@ def _keep_running(plan: Plan, container: api.Container, run: Run | None, now: fl
     if run is None:
         plan.start.append((container, Attempt()))
     elif run.exit:
-        streak = _streak(run, run.exit)
+        # A new image does not pay for the crashes of the old one.
+        streak = 0 if _differs(run, container) else _streak(run, run.exit)
         pause = min(FIRST_BACKOFF << min(streak - 2, 10), LONGEST_BACKOFF) if streak > 1 else 0
         if pause and now < run.exit.at + pause:
             plan.backoff[container.name] = pause

@@ -1,19 +1,22 @@
-"""Reports a machine that is short of memory, disk or process ids, as its node's conditions."""
+"""Finds a machine short of memory, disk or process ids, reports that as its node's conditions, and acts."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import math
+import logging
 import os
 import time
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from berth import AsyncClient, Conflict, NotFound, api, objects
+from berth import AsyncClient, Conflict, Invalid, NotFound, api, objects, quantity
 
+THRESHOLD_ANNOTATION = "berth.dev/min-available-memory"
+_MEMORY_THRESHOLD = 100 << 20
 _CHECK_SECONDS = 5
 # As the kubelet does, so that a node near a threshold doesn't flap.
 _HOLD_SECONDS = 300
@@ -24,6 +27,8 @@ _REASONS = {
     "PIDPressure": ("KubeletHasInsufficientPID", "KubeletHasSufficientPID"),
 }
 
+log = logging.getLogger(__name__)
+
 
 class Headroom(NamedTuple):
     memory_bytes: int
@@ -33,10 +38,10 @@ class Headroom(NamedTuple):
     pids: float
 
 
-def shortages(left: Headroom) -> set[str]:
+def shortages(left: Headroom, memory: int = _MEMORY_THRESHOLD) -> set[str]:
     """By the kubelet's default thresholds. It has none for process ids."""
     short = {
-        "MemoryPressure": left.memory_bytes < 100 << 20,
+        "MemoryPressure": left.memory_bytes < memory,
         "DiskPressure": left.disk < 0.10 or left.inodes < 0.05,
         "PIDPressure": left.pids < 0.05,
     }
@@ -61,22 +66,77 @@ def measure(folder: Path) -> Headroom:
     )
 
 
+def holding(last_short: dict[str, float], now: float) -> set[str]:
+    return {name for name, seen in last_short.items() if now - seen < _HOLD_SECONDS}
+
+
 def with_conditions(node: api.Node, last_short: dict[str, float], now: float) -> api.Node:
     """The node as it should be, given when each shortage was last seen."""
     changed: api.Node = objects.copy(node)
     for name, (short, ample) in _REASONS.items():
-        holds = now - last_short.get(name, -math.inf) < _HOLD_SECONDS
+        holds = name in holding(last_short, now)
         objects.set_condition(changed, name, str(holds), now, short if holds else ample)
     return changed
 
 
-async def report(client: AsyncClient, name: str, folder: Path) -> None:
-    """Run until cancelled."""
-    last_short: dict[str, float] = {}
-    while True:
-        last_short |= dict.fromkeys(shortages(measure(folder)), time.time())
-        with contextlib.suppress(Conflict, NotFound):
-            node = await client.get("node", name)
-            if (changed := with_conditions(node, last_short, time.time())) != node:
-                await client.update_status(changed)
-        await asyncio.sleep(_CHECK_SECONDS)
+def memory_threshold(node: api.Node) -> int:
+    """In bytes. A wrong annotation is logged, and counts as none."""
+    text = node.metadata.annotations.get(THRESHOLD_ANNOTATION)
+    if text is not None:
+        with contextlib.suppress(Invalid):
+            if (count := quantity.amount("memory", text)) >= 0:
+                return count
+        log.warning("ignoring the annotation %s: %r is not an amount of memory", THRESHOLD_ANNOTATION, text)
+    return _MEMORY_THRESHOLD
+
+
+class Monitor:
+    """Watches one real node. Its checks and evictions go on while the cluster can't be reached."""
+
+    def __init__(
+        self, client: AsyncClient, node: api.Node, folder: Path, evict: Callable[[int, int], Awaitable[bool]]
+    ) -> None:
+        """`evict` takes the threshold and the bytes available. It says whether a pod has gone."""
+        self._client, self._node, self._folder, self._evict = client, node, folder, evict
+        self._threshold = _MEMORY_THRESHOLD
+        self._last_short: dict[str, float] = {}
+        self._checked = asyncio.Event()
+        self._reset = asyncio.Event()
+
+    @property
+    def pressures(self) -> set[str]:
+        return holding(self._last_short, time.time())
+
+    def see(self, node: api.Node) -> None:
+        before, self._node = self._node.metadata.annotations, node
+        if node.metadata.annotations.get(THRESHOLD_ANNOTATION) != before.get(THRESHOLD_ANNOTATION):
+            self._threshold = memory_threshold(node)
+            # What was short by another measure says nothing now.
+            self._last_short.pop("MemoryPressure", None)
+            # At once, for the pods that Admit is about to see.
+            self._check()
+            self._reset.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._report())
+            while True:
+                self._reset.clear()
+                available = self._check().memory_bytes
+                if not (available < self._threshold and await self._evict(self._threshold, available)):
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._reset.wait(), _CHECK_SECONDS)
+
+    def _check(self) -> Headroom:
+        left = measure(self._folder)
+        self._last_short |= dict.fromkeys(shortages(left, self._threshold), time.time())
+        self._checked.set()
+        return left
+
+    async def _report(self) -> None:
+        while await self._checked.wait():
+            self._checked.clear()
+            with contextlib.suppress(Conflict, NotFound):
+                node = await self._client.get("node", self._node.metadata.name)
+                if (changed := with_conditions(node, self._last_short, time.time())) != node:
+                    await self._client.update_status(changed)

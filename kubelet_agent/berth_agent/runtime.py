@@ -33,7 +33,7 @@ class Health(NamedTuple):
 
     started: bool = True
     ready: bool = True
-    # The kind of probe for whose failure the run has to end.
+    # Why the run has to end: the kind of probe that it failed, `postStart`, or `image` for a new one.
     failed: str = ""
     # When a failed run's grace period ends, or when a simulated one passes its next probe.
     until: float | None = None
@@ -50,6 +50,8 @@ class Run(NamedTuple):
     previous: Run | None = None
     # A real runtime leaves this to the prober.
     health: Health = Health()
+    # As the pod's spec named it at the start. Empty where images have no meaning.
+    image: str = ""
 
     @property
     def running(self) -> bool:

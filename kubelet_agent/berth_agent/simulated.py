@@ -15,6 +15,10 @@ from berth_agent.runtime import Attempt, CannotStart, Exit, Output, Run, Termina
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
 READY_ANNOTATION = "berth.dev/simulated-ready"
 _FOLLOW_PAUSE = 0.2
+_NOTHING_RUNS = (
+    "it is simulated, so nothing runs. Only pods with `runtimeClassName: process`, "
+    "and pods on a node with a container runtime (`--cri`), really run"
+)
 
 
 class SimulatedRuntime:
@@ -23,7 +27,7 @@ class SimulatedRuntime:
     def __init__(self, changed: Callable[[str], None]) -> None:
         self._changed = changed
         self._runs: dict[str, dict[str, Run]] = {}
-        self._timers: dict[str, list[asyncio.TimerHandle]] = {}
+        self._timers: dict[str, dict[str, asyncio.TimerHandle]] = {}
 
     async def ready(self) -> None:
         pass
@@ -42,7 +46,8 @@ class SimulatedRuntime:
         inputs: AsyncIterator[bytes | TerminalSize] | None,
         tty: bool,
     ) -> AsyncGenerator[Output | int, None]:
-        yield 1
+        raise CannotStart(_NOTHING_RUNS)
+        yield
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         return {}
@@ -65,7 +70,10 @@ class SimulatedRuntime:
         lifetime = _lifetime(pod)
         if lifetime is None:
             raise CannotStart(f"the annotation {SECONDS_ANNOTATION} must be a number of seconds, 0 or more")
-        self._runs[uid][name] = Run(f"simulated://{uid}/{name}", attempt, now)
+        id = f"simulated://{uid}/{name}/{attempt.number}"
+        last = self._runs[uid].get(name)
+        previous = last and last._replace(previous=None)
+        self._runs[uid][name] = Run(id, attempt, now, previous=previous, image=container.image)
         if all(name != init.name for init in pod.spec.init_containers):
             self._end_at(uid, name, now + lifetime)
         elif not placement.is_sidecar(container):
@@ -78,28 +86,28 @@ class SimulatedRuntime:
 
     def remove(self, pod: api.Pod) -> None:
         self._runs.pop(pod.metadata.uid, None)
-        for timer in self._timers.pop(pod.metadata.uid, ()):
+        for timer in self._timers.pop(pod.metadata.uid, {}).values():
             timer.cancel()
 
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
-        raise CannotStart(f"container {container.name} is simulated, so nothing can run in it")
+        raise CannotStart(_NOTHING_RUNS)
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
         runs, name = self._runs[pod.metadata.uid], request.container
         if request.tail_lines or not request.HasField("tail_lines"):
-            yield (
-                f"Container {name} is simulated: nothing runs, so there is no output. "
-                "Only pods with `runtimeClassName: process` really run.\n"
-            ).encode()
+            yield f"Container {name} has no output: {_NOTHING_RUNS}.\n".encode()
         while request.follow and not runs[name].exit:
             await asyncio.sleep(_FOLLOW_PAUSE)
 
     def _end_at(self, uid: str, container: str, when: float) -> None:
         if when < math.inf:
             timer = asyncio.get_running_loop().call_later(when - time.time(), self._end, uid, container)
-            self._timers.setdefault(uid, []).append(timer)
+            timers = self._timers.setdefault(uid, {})
+            if container in timers:
+                timers[container].cancel()
+            timers[container] = timer
 
     def _end(self, uid: str, container: str, code: int = 0) -> None:
         run = self._runs[uid][container]

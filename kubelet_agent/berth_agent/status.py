@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
-from berth import api, node_health, placement
+from berth import api, node_health, objects, placement
 from berth_agent.admit import Refusal
-from berth_agent.lifecycle import Plan, is_up, succeeded
+from berth_agent.lifecycle import NEW_IMAGE, POST_START, Plan, is_up, succeeded
 from berth_agent.runtime import Attempt, CannotStart, Exit, Run
 
 # An Event's type, reason and message.
 Notice: TypeAlias = tuple[str, str, str]
+_EVICTION_REASON = "TerminationByKubelet"
 _CREATING = "ContainerCreating"
 # Faults of the whole pod. The kubelet tells of them in Events, while the containers show as being created.
 _POD_FAULTS = ("FailedMount", "FailedCreatePodSandBox")
@@ -80,13 +81,42 @@ def refused(pod: api.Pod, refusal: Refusal, now: float) -> api.Pod:
     return update
 
 
+def mark_evicted(update: api.Pod, message: str, now: float) -> None:
+    """Add to a report that the node is evicting the pod, or has."""
+    objects.set_condition(update, "DisruptionTarget", "True", now, _EVICTION_REASON, message)
+    if objects.is_finished(update):
+        update.status.reason, update.status.message = "Evicted", message
+
+
+def eviction_of(pod: api.Pod) -> str:
+    """The message with which an agent has begun to evict the pod, if one has."""
+    mark = objects.condition(pod, "DisruptionTarget")
+    return mark.message if mark and (mark.status, mark.reason) == ("True", _EVICTION_REASON) else ""
+
+
+def entry_of(status: api.PodStatus, container: str) -> api.ContainerStatus:
+    entries = (*status.init_container_statuses, *status.container_statuses)
+    return next((entry for entry in entries if entry.name == container), api.ContainerStatus())
+
+
+def killing(name: str, run: Run) -> Notice:
+    cause = run.health.failed
+    causes = {"": "", NEW_IMAGE: ": its image has changed", POST_START: ": its postStart hook failed"}
+    return (
+        "Normal",
+        "Killing",
+        f"Stopping container {name}{causes.get(cause, f': it failed its {cause} probe')}",
+    )
+
+
 def recall(status: api.PodStatus) -> dict[str, Run]:
     """The runs that a status tells of."""
     runs = {}
     for entry in (*status.init_container_statuses, *status.container_statuses):
         attempt = Attempt(entry.restart_count)
         if entry.state.HasField("running"):
-            runs[entry.name] = Run(entry.container_id, attempt, entry.state.running.started_at.seconds)
+            started = entry.state.running.started_at.seconds
+            runs[entry.name] = Run(entry.container_id, attempt, started, image=entry.image)
         elif entry.container_id:
             end = (entry.state if entry.state.HasField("terminated") else entry.last_state).terminated
             exit = Exit(end.exit_code, end.finished_at.seconds, end.reason, end.message)
@@ -149,7 +179,7 @@ def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: Ca
     entry.restart_count = run.attempt.number if run else 0
     pause = plan.backoff.get(entry.name)
     if run and run.started is not None and not (fault or pause):
-        entry.container_id = run.id
+        entry.container_id, entry.image = run.id, run.image or entry.image
         _set_state(entry.state, run)
         if run.previous:
             _set_state(entry.last_state, run.previous)

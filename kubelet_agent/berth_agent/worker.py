@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from berth import api, objects
 from berth_agent import lifecycle, status
 from berth_agent.admit import Books, Refusal
+from berth_agent.hooks import Hooks
 from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
-from berth_agent.runtime import CannotStart, Run, Runtime
+from berth_agent.runtime import CannotStart, Health, Run, Runtime
 from berth_agent.supplies import Supplies
 
-# What the kubelet still gives to a pod that was deleted by force.
-_SHORTEST_GRACE = 2
 _RETRY_START = 10
+
+
+class Tools(NamedTuple):
+    """What an agent's workers share."""
+
+    reporter: Reporter
+    prober: Prober
+    hooks: Hooks
+    # The node's.
+    ip: str
 
 
 class Worker:
@@ -23,11 +33,14 @@ class Worker:
 
     __slots__ = (
         "_books",
-        "_faults",
+        "_eviction",
+        "_notices",
+        "_outdated",
         "_refusal",
         "_reported",
         "_stop_by",
         "_supplies",
+        "ended",
         "gone",
         "pod",
         "runtime",
@@ -40,11 +53,17 @@ class Worker:
         self.runtime = runtime
         # Whether the cluster no longer has the pod.
         self.gone = False
+        # Whether nothing of it runs, or ever will.
+        self.ended = False
         self._books = books
         # None once it holds nothing for the pod.
         self._supplies = supplies
-        # The Events for what keeps containers from starting, so that each is sent once.
-        self._faults: tuple[status.Notice, ...] = ()
+        # The Events for what is being stopped or cannot start, so that each is sent once.
+        self._notices: tuple[status.Notice, ...] = ()
+        # The runs that make way for a new image: each one's id, and the end of its grace period.
+        self._outdated: tuple[tuple[str, float], ...] = ()
+        # Why the node is evicting the pod, if it is.
+        self._eviction = status.eviction_of(pod) if self._is_real else ""
         self._refusal: Refusal | None = None
         self._reported: api.PodStatus | None = None
         self._stop_by: float | None = None
@@ -53,6 +72,10 @@ class Worker:
     def done(self) -> bool:
         """Whether nothing is left of the pod, here or in the cluster."""
         return self.gone and self.runtime is None
+
+    @property
+    def evictable(self) -> bool:
+        return not (self.gone or self.ended or self._eviction)
 
     def see(self, pod: api.Pod, *, gone: bool) -> bool:
         """Take the pod's newest version. Returns False if it only echoes our own report."""
@@ -76,22 +99,31 @@ class Worker:
         self.runtime, self._refusal = None, refusal
         reporter.event(self.pod, "Warning", *refusal)
 
-    def step(self, reporter: Reporter, prober: Prober, ip: str) -> float | None:
+    def evict(self, message: str, reporter: Reporter) -> None:
+        self._eviction = message
+        reporter.event(self.pod, "Warning", "Evicted", message)
+
+    def step(self, tools: Tools) -> float | None:
         """Do what is due. Returns when to step again if nothing else happens."""
-        pod, now = self.pod, time.time()
+        pod, now, reporter = self.pod, time.time(), tools.reporter
         settled = self.gone or objects.is_finished(pod)
         wake = None
         if self.runtime:
-            runs, plan, faults = self._drive(self.runtime, reporter, prober, settled, now)
-            prober.follow(pod, self.runtime, ending=plan.ending)
+            runs, plan, faults = self._drive(self.runtime, tools, settled, now)
+            tools.prober.follow(pod, self.runtime, ending=plan.ending)
             if plan.finished:
-                prober.forget(pod.metadata.uid)
+                tools.prober.forget(pod.metadata.uid)
+                tools.hooks.forget(pod.metadata.uid)
                 # Before anyone hears of the end, and sends a successor.
                 self._release()
+                if self._eviction:
+                    plan.phase = "Failed"
             if not settled:
-                address = self.runtime.address(pod)
-                self._report(reporter, status.report(pod, runs, plan, faults, ip, now, address))
-                self._complain(reporter, faults)
+                update = status.report(pod, runs, plan, faults, tools.ip, now, self.runtime.address(pod))
+                if self._eviction:
+                    status.mark_evicted(update, self._eviction, now)
+                self._report(reporter, update)
+            self._announce(reporter, runs, plan, faults)
             wake = lifecycle.earliest(plan.wake, now + _RETRY_START) if faults else plan.wake
             if not plan.finished:
                 return wake
@@ -106,17 +138,17 @@ class Worker:
         return wake
 
     def _drive(
-        self, runtime: Runtime, reporter: Reporter, prober: Prober, settled: bool, now: float
+        self, runtime: Runtime, tools: Tools, settled: bool, now: float
     ) -> tuple[Mapping[str, Run], lifecycle.Plan, dict[str, CannotStart]]:
         """Start and stop containers until the plan asks for nothing new."""
         pod = self.pod
         deadline = lifecycle.active_deadline(pod, now)
-        if settled or objects.is_deleting(pod) or (deadline and now >= deadline):
+        if settled or self._eviction or objects.is_deleting(pod) or (deadline and now >= deadline):
             # The deadline only ever moves closer, as when a second delete shortens the grace period.
             self._stop_by = lifecycle.earliest(self._stop_by, now + self._grace_period())
         faults: dict[str, CannotStart] = {}
         while True:
-            runs = runtime.runs(pod) if runtime.simulated else prober.examine(pod, runtime.runs(pod))
+            runs = self._examine(runtime, tools, now)
             plan = lifecycle.decide(pod.spec, runs, now, self._stop_by, deadline)
             progress = False
             for container, attempt in plan.start:
@@ -126,33 +158,61 @@ class Worker:
                         progress = True
                     except CannotStart as fault:
                         faults[container.name] = fault
-            for name, force in plan.stop.items():
-                if runtime.stop(pod, name, force=force):
-                    progress = True
-                    if self._is_real:
-                        why = f": it failed its {kind} probe" if (kind := runs[name].health.failed) else ""
-                        reporter.event(pod, "Normal", "Killing", f"Stopping container {name}{why}")
+            for name, force in tools.hooks.precede(pod, runtime, runs, plan, now).items():
+                progress |= runtime.stop(pod, name, force=force)
             if not progress:
                 return runs, plan, faults
 
+    def _examine(self, runtime: Runtime, tools: Tools, now: float) -> Mapping[str, Run]:
+        """The runs, with what hooks, probes and a change of image make of them."""
+        pod = self.pod
+        runs = (
+            runtime.runs(pod)
+            if runtime.simulated
+            else tools.prober.examine(pod, tools.hooks.examine(pod, runtime))
+        )
+        # Only a change to the spec raises the generation.
+        if runs and pod.metadata.generation > 1:
+            doomed = {run.id: until for run in runs.values() if (until := dict(self._outdated).get(run.id))}
+            for run in lifecycle.outdated(pod.spec, runs):
+                doomed.setdefault(run.id, now + lifecycle.grace_period(pod.spec))
+            self._outdated = tuple(doomed.items())
+            runs = {
+                name: run._replace(
+                    health=Health(run.health.started, False, lifecycle.NEW_IMAGE, doomed[run.id])
+                )
+                if run.id in doomed
+                else run
+                for name, run in runs.items()
+            }
+        return runs
+
     def _release(self) -> None:
         """Give back what the pod held, now that nothing of it runs."""
+        self.ended = True
         self._books.release(self.pod.metadata.uid)
         if self._supplies:
             self._supplies.release(self.pod.metadata.uid)
             self._supplies = None
 
-    def _complain(self, reporter: Reporter, faults: Mapping[str, CannotStart]) -> None:
+    def _announce(
+        self,
+        reporter: Reporter,
+        runs: Mapping[str, Run],
+        plan: lifecycle.Plan,
+        faults: Mapping[str, CannotStart],
+    ) -> None:
         if self._is_real:
-            before, self._faults = self._faults, status.complaints(self.pod.spec, faults)
-            for notice in self._faults:
+            stops = [status.killing(name, runs[name]) for name in plan.stop]
+            before, self._notices = self._notices, (*stops, *status.complaints(self.pod.spec, faults))
+            for notice in self._notices:
                 if notice not in before:
                     reporter.event(self.pod, *notice)
 
     def _grace_period(self) -> int:
         meta = self.pod.metadata
-        if self.gone:
-            return _SHORTEST_GRACE
+        if self.gone or self._eviction:
+            return lifecycle.SHORTEST_GRACE
         if meta.HasField("deletion_grace_period_seconds"):
             return meta.deletion_grace_period_seconds
         return lifecycle.grace_period(self.pod.spec)

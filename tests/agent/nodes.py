@@ -32,7 +32,9 @@ class Node:
             str(self.folder),
             "--allow-root",
         ]
-        self.plane.start(self.name, "-m", "berth_agent", "--name", self.name, *where, *self.flags, *flags)
+        # A machine with a full disk would refuse every pod.
+        flags = "--no-pressure-checks", *self.flags, *flags
+        self.plane.start(self.name, "-m", "berth_agent", "--name", self.name, *where, *flags)
 
     def kill(self):
         self.plane.kill(self.name)
@@ -67,14 +69,21 @@ class Node:
         self.phase(name, "Running")
         return int(eventually(lambda: self.logs(name)))
 
+    def exec(self, name, script, **options):
+        """The output, errors and exit code of a shell script."""
+        outputs = [*self.client.exec(name, ["sh", "-c", script], **options)]
+        stdout, stderr = (b"".join(getattr(each, side) for each in outputs) for side in ("stdout", "stderr"))
+        return stdout, stderr, outputs[-1].exit_code
+
     def files(self, name):
         return self.folder / "pods" / self.client.get("pod", name).metadata.uid
 
     def gone(self, name):
         eventually(lambda: not self.client.list("pods", field_selector=f"metadata.name={name}"))
 
-    def events(self, name):
-        return {e.reason for e in self.client.list("events", field_selector=f"involvedObject.name={name}")}
+    def events(self, name, part="reason"):
+        found = self.client.list("events", field_selector=f"involvedObject.name={name}")
+        return {getattr(event, part) for event in found}
 
 
 def logs(client, name, **options):

@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from berth_agent import nodes
-from berth_agent.admit import Books, Needs, admit
+from berth_agent.admit import Books, Needs, admit, under_pressure
 from berth_agent.simulated import SimulatedRuntime
 from tests.agent.builders import asking, pod
 
@@ -70,6 +72,12 @@ def test_a_pod_is_admitted_or_refused_with_the_kubelets_reason(newcomer, present
     assert (refusal and refusal.reason) == reason
 
 
+def test_a_runtimes_objection_is_a_refusal():
+    runtimes = {"cri": SimpleNamespace(objection=lambda spec: "hostUsers cannot be enforced")}
+    refusal = admit(spec(), Needs.of(spec()), node(), Books(), runtimes)
+    assert refusal == ("UnsupportedSetting", "hostUsers cannot be enforced")
+
+
 def test_a_shortage_gives_its_numbers():
     refusal = judge(spec(asking(cpu="1")), [spec(asking(cpu="1500m"))])
     assert (
@@ -106,6 +114,24 @@ def test_only_no_execute_taints_count(effect, tolerations, reason):
 )
 def test_a_pod_needs_its_runtime(fields, runtime, admitted):
     assert (judge(spec(**fields), runtimes=[runtime]) is None) == admitted
+
+
+@pytest.mark.parametrize(
+    ("pressures", "qos", "fields", "admitted"),
+    [
+        ([], "BestEffort", {}, True),
+        (["MemoryPressure"], "BestEffort", {}, False),
+        (["MemoryPressure"], "Burstable", {}, True),
+        (["MemoryPressure"], "BestEffort", {"tolerations": [{"operator": "Exists"}]}, True),
+        (["DiskPressure"], "Guaranteed", {"tolerations": [{"operator": "Exists"}]}, False),
+        (["MemoryPressure", "PIDPressure"], "Guaranteed", {}, False),
+        (["DiskPressure"], "BestEffort", {"priority": 2_000_000_000}, True),
+    ],
+)
+def test_pressure_keeps_pods_out(pressures, qos, fields, admitted):
+    newcomer = pod(**fields)
+    newcomer.status.qos_class = qos
+    assert (under_pressure(newcomer, pressures) is None) == admitted
 
 
 @given(st.lists(st.integers(0, 5)))

@@ -67,8 +67,19 @@ def test_a_crashing_container_backs_off_and_shows_its_last_output(node):
     name = node.run(shell("echo x >> runs; cat runs; exit 3"))
     entry = node.container(name, lambda entry: entry.state.waiting.reason == "CrashLoopBackOff")
     assert (entry.restart_count, entry.last_state.terminated.exit_code) == (1, 3)
-    assert node.logs(name) == "x\nx\n"
+    assert node.logs(name) == node.logs(name, previous=True) == "x\nx\n"
     eventually(lambda: "BackOff" in node.events(name))
+
+
+def test_previous_logs_are_those_of_the_run_before(node):
+    name = node.run(shell("[ -e ran ] && echo second && exec sleep 300; touch ran; echo first"))
+    node.container(name, lambda entry: entry.restart_count == 1 and entry.ready)
+    assert node.logs(name, previous=True, follow=True) == "first\n"
+    eventually(lambda: node.logs(name) == "second\n")
+    fresh = node.run(UNTIL_TOLD)
+    node.pid(fresh)
+    with pytest.raises(Invalid, match='previous terminated container "main"'):
+        node.logs(fresh, previous=True)
 
 
 def test_a_container_that_cannot_be_configured_waits_and_logs_say_so(node):
@@ -137,14 +148,37 @@ def test_room_is_free_by_the_time_a_pod_is_seen_to_end_or_is_forced_out(node, cl
     eventually(lambda: not is_alive(pid))
 
 
-def test_an_image_pod_never_runs_its_command_on_the_host(node, own_node, tmp_path):
-    container = shell(f"touch {tmp_path}/ran", image="busybox")
-    simulated, refused = node.add(container), own_node.add(container)
+def test_an_image_pod_never_runs_its_command_on_the_host(node, own_node, client, tmp_path):
+    script = f"touch {tmp_path}/ran"
+    action = {"exec": {"command": ["sh", "-c", script]}}
+    probes = dict.fromkeys(["startupProbe", "livenessProbe", "readinessProbe"], action)
+    container = shell(script, image="busybox", lifecycle={"postStart": action, "preStop": action}, **probes)
+    init = [shell(script, "init", image="busybox")]
+    simulated, refused = node.add(container, initContainers=init), own_node.add(container)
     assert node.container(simulated, lambda entry: entry.ready).container_id.startswith("simulated://")
     assert "simulated" in node.logs(simulated)
+    with pytest.raises(Invalid, match="it is simulated"):
+        node.exec(simulated, script)
     assert own_node.phase(refused, "Failed").status.reason == "UnsupportedRuntime"
-    assert not (tmp_path / "ran").exists()
+    with pytest.raises(Invalid, match="has ended"):
+        node.exec(refused, script)
     assert not node.files(simulated).exists()
+    client.delete("pod", simulated)
+    node.gone(simulated)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_new_image_restarts_a_container_but_not_a_process(node, client):
+    process, simulated = node.run(UNTIL_TOLD), node.add(restartPolicy="Never")
+    pid = node.pid(process)
+    for name in (process, simulated):
+        pod = node.phase(name, "Running")
+        pod.spec.containers[0].image = "newer"
+        client.update(pod)
+    entry = node.container(simulated, lambda entry: entry.restart_count == 1 and entry.ready)
+    assert (entry.image, entry.last_state.HasField("terminated")) == ("newer", True)
+    assert node.container(process, lambda entry: entry.image == "newer").restart_count == 0
+    assert is_alive(pid)
 
 
 def test_a_restarted_agent_carries_on_where_the_killed_one_was(own_node, client):
@@ -231,6 +265,7 @@ def test_a_simulated_fleet_acts_pods_out_and_a_restart_writes_nothing(plane, cli
     assert len({node.metadata.labels["topology.kubernetes.io/zone"] for node in fleet()}) == 3
     assert all(objects.condition(pod, "Ready").status == "True" for pod in pods("Running"))
     assert "simulated" in logs(client, "p1", namespace=namespace)
+    assert [each.simulated for each in client.usage(node.metadata.name for node in fleet())] == [True] * 1001
 
     before = fleet(), pods("Running")
     start()

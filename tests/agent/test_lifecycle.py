@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth_agent.lifecycle import decide
-from berth_agent.runtime import Attempt
+from berth_agent.lifecycle import NEW_IMAGE, decide, outdated
+from berth_agent.runtime import Attempt, Health
 from tests.agent.builders import exited, pod, running, starting
 
 NOW = 101
@@ -93,6 +93,31 @@ def test_backoff_doubles_up_to_five_minutes(streak, pause):
 def test_a_long_run_resets_the_backoff():
     runs = {"a": exited(1, at=600, since=0, number=7, streak=7)}
     assert decide(spec(), runs, 600).start[0][1] == Attempt(8, 1)
+
+
+@pytest.mark.parametrize(
+    ("runs", "start"),
+    [({}, "a"), ({"a": starting()}, ""), ({"a": running()}, "b"), ({"a": starting(1)}, "b")],
+)
+def test_a_post_start_hook_holds_later_containers_back(runs, start):
+    hooked = spec(main="ab")
+    hooked.containers[0].lifecycle.post_start.sleep.seconds = 1
+    assert started(decide(hooked, runs, NOW)) == start
+
+
+def test_only_lasting_containers_make_way_for_a_new_image():
+    changed = spec(main="abc", init="si")
+    for container in (*changed.containers, *changed.init_containers):
+        container.image = "new"
+    images = {"s": "old", "i": "old", "a": "old", "b": "new", "c": ""}
+    runs = {name: running()._replace(id=name, image=image) for name, image in images.items()}
+    assert [run.id for run in outdated(changed, runs)] == ["s", "a"]
+
+
+def test_a_new_image_starts_at_once_whatever_the_policy():
+    changed = spec("Never")
+    run = exited(143, number=7, streak=7)._replace(image="old", health=Health(failed=NEW_IMAGE))
+    assert decide(changed, {"a": run}, NOW).start[0][1] == Attempt(8, 0)
 
 
 RUNS = st.sampled_from(

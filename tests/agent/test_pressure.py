@@ -1,7 +1,11 @@
 import pytest
 
-from berth import api
-from berth_agent import nodes, pressure
+from berth import api, objects
+from berth_agent import eviction, nodes, pressure
+from berth_agent.runtime import Usage
+from tests.agent.builders import asking, is_alive, pod, python
+from tests.agent.nodes import Node
+from tests.support import eventually
 
 AMPLE = pressure.Headroom(memory_bytes=100 << 20, disk=0.10, inodes=0.05, pids=0.05)
 
@@ -47,3 +51,75 @@ def test_a_new_agent_drops_the_pressure_that_the_last_one_reported():
 def test_the_machine_is_measured(tmp_path):
     memory, *shares = pressure.measure(tmp_path)
     assert memory > 0 and all(0 <= share <= 1 for share in shares)
+
+
+@pytest.mark.parametrize(("text", "mebibytes"), [("1Gi", 1024), ("0", 0), ("-1", 100), ("lots", 100)])
+def test_the_memory_threshold_can_be_set(text, mebibytes):
+    node = api.Node(metadata=api.ObjectMeta(annotations={pressure.THRESHOLD_ANNOTATION: text}))
+    assert pressure.memory_threshold(node) == mebibytes << 20
+
+
+@pytest.mark.parametrize(
+    ("tenants", "first"),
+    [
+        # Each is a pod's use, request and priority.
+        ([(900, 1000, 0), (11, 10, 5)], 1),
+        ([(900, 0, 5), (11, 10, 0)], 1),
+        ([(900, 850, 0), (100, 0, 0)], 1),
+        ([(10, 100, 0), (90, 100, 0)], 1),
+        ([(900, 0, 2_000_000_000), (1, 100, 9)], 1),
+        ([(900, 0, 2_000_000_000)], None),
+    ],
+)
+def test_the_order_of_eviction(tenants, first):
+    pods = [
+        pod("p", asking(memory=str(request)), metadata={"uid": str(index)}, priority=priority)
+        for index, (_, request, priority) in enumerate(tenants)
+    ]
+    used = {str(index): {"main": Usage(0, each[0])} for index, each in enumerate(tenants)}
+    victim = eviction.victim([pod("runs-nothing"), *pods], used)
+    assert (victim and pods.index(victim.pod)) == first
+
+
+def test_a_node_short_of_memory_evicts_one_pod_at_a_time_and_refuses_more(plane, client, tmp_path):
+    def holder(mebibytes, **fields):
+        return python(
+            f"import os, time; held = b'x' * ({mebibytes} << 20); print(os.getpid()); time.sleep(300)",
+            **fields,
+        )
+
+    def set_threshold(amount):
+        stored = client.get("node", node.name)
+        stored.metadata.annotations[pressure.THRESHOLD_ANNOTATION] = amount
+        stored.metadata.resource_version = ""
+        client.update(stored)
+
+    def is_short():
+        return "MemoryPressure" in pressures(client.get("node", node.name))
+
+    with Node(plane, client, tmp_path) as node:
+        critical = node.run(holder(60), priorityClassName="system-node-critical")
+        within = node.run(holder(60, resources={"requests": {"memory": "200Mi"}}))
+        small, big = node.run(holder(1)), node.run(holder(40))
+        pids = {name: node.pid(name) for name in (critical, within, small, big)}
+        # More than any machine has.
+        set_threshold("1Pi")
+        changes = client.watch("pods", version=client.list("pods").version, timeout=60)
+        node.start("--pressure-checks")
+        story = {}
+        for change in changes:
+            if objects.condition(change.object, "DisruptionTarget"):
+                story[change.object.metadata.name] = change.object.status
+                assert sum(status.phase == "Running" for status in story.values()) <= 1
+                if within in story and story[within].phase != "Running":
+                    break
+        assert [*story] == [big, small, within]
+        assert {(status.phase, status.reason) for status in story.values()} == {("Failed", "Evicted")}
+        assert story[big].message.startswith("The node was low on resource: memory. Threshold quantity: 1Pi")
+        assert [name for name, pid in pids.items() if is_alive(pid)] == [critical]
+        eventually(lambda: is_short() and "Evicted" in node.events(big))
+
+        refused = node.phase(node.run(holder(1)), "Failed").status
+        assert (refused.reason, "MemoryPressure" in refused.message) == ("Evicted", True)
+        set_threshold("0")
+        eventually(lambda: not is_short())

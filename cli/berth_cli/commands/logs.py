@@ -9,12 +9,10 @@ from typing import Annotated, NamedTuple
 from typer import Argument, Option
 
 import berth
-from berth import api, objects, selectors
-from berth.errors import BerthError, Invalid, NotFound
-from berth.kinds import Object
-from berth_cli import following, options, session, targets, terminal
+from berth import api
+from berth.errors import BerthError, Invalid
+from berth_cli import following, options, pods, session, targets, terminal
 
-_WORKLOADS = (api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
 _SELECTOR_TAIL = 10
 # Output with no line end is held back only this long while several containers share the terminal.
 _LONGEST_LINE = 1 << 20
@@ -32,6 +30,8 @@ def logs(
     selector: options.Selector = "",
     container: Annotated[str, Option("-c", "--container", metavar="NAME", help="Which container.")] = "",
     follow: Annotated[bool, Option("-f", "--follow", help="Go on until the container ends.")] = False,
+    previous: Annotated[bool, Option("-p", "--previous", help="Of the run before a restart.")] = False,
+    all_containers: Annotated[bool, Option("--all-containers", help="Of every container.")] = False,
     tail: Annotated[
         int | None,
         Option(
@@ -48,56 +48,36 @@ def logs(
         raise Invalid("expected POD, TYPE/NAME or -l SELECTOR")
     if container and named_container:
         raise Invalid("only one of -c or an inline CONTAINER is allowed")
-    words = [resource] if "/" in resource else ["pods", resource] if resource else ["pods"]
-    asked = targets.parse(words, namespace, labels=selector)
+    if all_containers and (container or named_container):
+        raise Invalid("--all-containers cannot be used together with a container's name")
+    asked = targets.parse(pods.named(resource), namespace, labels=selector)
     if tail is None and selector:
         tail = _SELECTOR_TAIL
     with session.start() as cluster:
-        pods = [_pod_of(obj, cluster.client) for obj in cluster.fetch(asked.wanted[0])]
-        if not pods:
+        found = [pods.pod_of(obj, cluster.client) for obj in cluster.fetch(asked.wanted[0])]
+        if not found:
             terminal.note(asked.none_found)
-        sources = [Source(pod, container or named_container or _default_container(pod)) for pod in pods]
-        following.run(_print(sources, follow, None if tail == -1 else tail, prefix, cluster.failures))
-
-
-def _pod_of(obj: Object, client: berth.Client) -> api.Pod:
-    """The pod itself, or of a workload's pods the one most likely to have something to show."""
-    if isinstance(obj, api.Pod):
-        return obj
-    if not isinstance(obj, _WORKLOADS):
-        raise Invalid(f"{targets.Target.of(obj)} has no logs: name a pod, or a workload that has pods")
-    selector = selectors.show(selectors.from_message(obj.spec.selector))
-    pods: list[api.Pod] = (
-        client.list("pods", obj.metadata.namespace, label_selector=selector) if selector else []
-    )
-    if not pods:
-        raise NotFound(f"{targets.Target.of(obj)} has no pods")
-    pod = min(
-        pods,
-        key=lambda pod: (
-            objects.is_deleting(pod),
-            pod.status.phase != "Running",
-            pod.status.phase == "Pending",
-            pod.metadata.creation_timestamp.seconds,
-        ),
-    )
-    if len(pods) > 1:
-        terminal.note(f"Found {len(pods)} pods, using pod/{pod.metadata.name}")
-    return pod
-
-
-def _default_container(pod: api.Pod) -> str:
-    names = [each.name for each in (*pod.spec.containers, *pod.spec.init_containers)]
-    preferred = pod.metadata.annotations.get("kubectl.kubernetes.io/default-container", "")
-    if preferred in names:
-        return preferred
-    if len(names) > 1:
-        terminal.note(f'Defaulted container "{names[0]}" out of: {", ".join(names)}')
-    return names[0]
+        sources = [
+            Source(pod, name)
+            for pod in found
+            for name in (
+                [each.name for each in (*pod.spec.init_containers, *pod.spec.containers)]
+                if all_containers
+                else [container or named_container or pods.default_container(pod)]
+            )
+        ]
+        following.run(
+            _print(sources, follow, None if tail == -1 else tail, previous, prefix, cluster.failures)
+        )
 
 
 async def _print(
-    sources: list[Source], follow: bool, tail: int | None, prefix: bool, failures: session.Failures
+    sources: list[Source],
+    follow: bool,
+    tail: int | None,
+    previous: bool,
+    prefix: bool,
+    failures: session.Failures,
 ) -> None:
     async def copy(pod: api.Pod, container: str) -> None:
         name = pod.metadata.name
@@ -105,7 +85,7 @@ async def _print(
         as_is = len(sources) == 1 and not prefix
         try:
             async for chunk in client.logs(
-                name, pod.metadata.namespace, container=container, follow=follow, tail=tail
+                name, pod.metadata.namespace, container=container, follow=follow, tail=tail, previous=previous
             ):
                 _write(chunk if as_is else lines.feed(chunk))
         except BerthError as error:

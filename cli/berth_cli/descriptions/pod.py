@@ -91,15 +91,16 @@ def _container(container: api.Container, status: api.ContainerStatus | None) -> 
             "Ready": status.ready,
             "Restart Count": status.restart_count,
         }
-    probes = {
+    checks = {
         "Liveness": container.liveness_probe,
         "Readiness": container.readiness_probe,
         "Startup": container.startup_probe,
+        "Lifecycle": container.lifecycle,
     }
     return section | {
         "Limits": common.quantities(container.resources.limits) or None,
         "Requests": common.quantities(container.resources.requests) or None,
-        **{label: as_yaml(codec.to_json(probe)) for label, probe in probes.items() if probe.ByteSize()},
+        **{label: as_yaml(codec.to_json(check)) for label, check in checks.items() if check.ByteSize()},
         "Environment": {each.name: _variable(each) for each in container.env},
         "Mounts": [
             f"{each.mount_path} from {each.name} ({'ro' if each.read_only else 'rw'})"

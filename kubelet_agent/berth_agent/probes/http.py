@@ -55,7 +55,7 @@ async def _follow(session: aiohttp.ClientSession, url: URL, headers: list[tuple[
                 await response.content.readexactly(_BODY_BYTES)
             code, location = response.status, response.headers.get("Location")
         if not 200 <= code < 400:
-            return Outcome(False, f"HTTP probe failed with statuscode: {code}")
+            return Outcome(False, f"HTTP probe failed with statuscode: {code}", answered=True)
         if code not in _REDIRECTS or not location:
             return Outcome(True)
         target = url.join(URL(location))

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from berth import api
+from berth_agent import lifecycle
 from berth_agent.probes import checks, verdicts
 from berth_agent.probes.verdicts import Outcome, Streak
 from berth_agent.reporter import Reporter
@@ -16,7 +17,6 @@ from berth_agent.runtime import Health, Run, Runtime
 
 # A probe that keeps failing gets Events ever more seldom, down to one in this many seconds.
 _LONGEST_QUIET = 600
-_MESSAGE_LENGTH = 1000
 
 
 @dataclass
@@ -49,10 +49,11 @@ class Prober:
     def examine(self, pod: api.Pod, runs: Mapping[str, Run]) -> Mapping[str, Run]:
         """The runs, each with its health."""
         examined = dict(runs)
-        for container in (*pod.spec.init_containers, *pod.spec.containers):
+        for container in lifecycle.containers(pod.spec):
             run = runs.get(container.name)
             if run and verdicts.probes_of(container):
-                examined[container.name] = run._replace(health=self._patient(pod, container, run).health)
+                health = self._patient(pod, container, run).health
+                examined[container.name] = run if run.health.failed else run._replace(health=health)
         return examined
 
     def follow(self, pod: api.Pod, runtime: Runtime, *, ending: bool) -> None:
@@ -117,7 +118,5 @@ class Prober:
 
     def _complain(self, pod: api.Pod, kind: str, outcome: Outcome) -> None:
         verb = {True: "warning", False: "failed", None: "errored"}[outcome.passed]
-        # What a container says may be anything, and an Event takes only UTF-8.
-        text = outcome.message[:_MESSAGE_LENGTH].encode(errors="replace").decode()
         reason = "ProbeWarning" if outcome.passed else "Unhealthy"
-        self._reporter.event(pod, "Warning", reason, f"{kind.title()} probe {verb}: {text}")
+        self._reporter.event(pod, "Warning", reason, f"{kind.title()} probe {verb}: {outcome.message}")

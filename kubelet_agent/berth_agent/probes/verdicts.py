@@ -15,6 +15,8 @@ class Outcome(NamedTuple):
     # None if the probe could not be made, which says nothing about the container.
     passed: bool | None
     message: str = ""
+    # Whether it failed only by its HTTP status.
+    answered: bool = False
 
 
 class Streak(NamedTuple):
