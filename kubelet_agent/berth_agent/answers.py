@@ -20,7 +20,7 @@ async def logs(
     if request.previous:
         request.follow = False
         # It means the status's last state. While a container waits to restart, that is its latest run.
-        if status.entry_of(pod.status, name).last_state.terminated.container_id == run.id:
+        if run.exit and status.entry_of(pod.status, name).last_state.terminated.container_id == run.id:
             request.previous = False
         elif not run.previous:
             raise Invalid(f'previous terminated container "{name}" in pod "{request.pod}" not found')
