@@ -8,20 +8,26 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import hashlib
+import logging
 import os
+import shutil
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from berth import api
 from berth.errors import BerthError
-from berth_agent import logs, state, status
-from berth_agent.command import resolve
+from berth_agent import cgroups, identity, logs, process_exec, process_usage, state, status
+from berth_agent.command import PATH, SPARE_HOME, Command, View, compose
+from berth_agent.identity import Identity
 from berth_agent.process_run import ProcessRun, lost
 from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
-from berth_agent.supplies import Supplies
+from berth_agent.supplies import Supplies, disk, environment
 
 _FOLLOW_PAUSE = 0.1
+
+log = logging.getLogger(__name__)
 
 
 class ProcessRuntime:
@@ -37,32 +43,53 @@ class ProcessRuntime:
         changed: Callable[[str], None],
     ) -> None:
         """Adopt the runs under `folder`. Pods are not to see what is `hidden`."""
-        self._folder = folder
+        self._folder = folder.resolve()
         self._ip = ip
+        self._supplies = supplies
+        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, supplies.folder)]
+        self._agent, self._allow_root = Identity.own(), allow_root
         self._changed = changed
-        self._pods = adopt(folder, changed)
+        self._pods = adopt(self._folder, changed)
+        self._cgroups = cgroups.find()
+        self._view: View | None = None
+        self._why_no_view = "bubblewrap (bwrap) is not installed"
 
     async def ready(self) -> None:
-        pass
+        if unlimited := [resource for resource in cgroups.RESOURCES if resource not in self._cgroups]:
+            shown = " and ".join(unlimited)
+            log.warning("this agent may not make cgroups, so process pods' %s limits are not enforced", shown)
+        if bubblewrap := shutil.which("bwrap"):
+            view = View(os.path.abspath(bubblewrap), self._hidden)
+            tried = view._replace(binds=[(str(self._folder), SPARE_HOME, False)])
+            trial = Command(["true"], "true", {"PATH": PATH}, SPARE_HOME, "", self._agent, tried, {})
+            answer = await process_exec.ask_shim(trial._asdict())
+            self._view, self._why_no_view = (view if answer.code == 0 else None), answer.error
+        if not self._view:
+            log.warning(
+                "process pods get no mount namespace, so they can't have volumes and nothing is hidden "
+                "from them: %s",
+                self._why_no_view,
+            )
 
     def objection(self, spec: api.PodSpec) -> str | None:
-        return None
+        return identity.objection(spec, self._agent, self._allow_root)
 
     def address(self, pod: api.Pod) -> str | None:
         return None
 
-    async def converse(
-        self,
-        pod: api.Pod,
-        container: api.Container,
-        command: Sequence[str],
-        inputs: AsyncIterator[bytes | TerminalSize] | None,
-        tty: bool,
-    ) -> AsyncGenerator[Output | int, None]:
-        yield 1
-
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
-        return {}
+        mains = {
+            pid: (uid, name)
+            for uid, containers in self._pods.items()
+            for name, history in containers.items()
+            if history and (pid := history[-1].pid)
+        }
+        usage: dict[str, dict[str, Usage]] = {}
+        if mains:
+            for pid, used in (await asyncio.to_thread(process_usage.measure, mains)).items():
+                uid, name = mains[pid]
+                usage.setdefault(uid, {})[name] = used
+        return usage
 
     def leftovers(self) -> list[api.Pod]:
         return [
@@ -86,22 +113,42 @@ class ProcessRuntime:
         return runs
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
-        uid = pod.metadata.uid
-        home = self._folder / state.file_name(uid) / "work"
-        folder = home.parent / "runs" / state.file_name(container.name) / str(attempt.number)
-        base = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home)}
-        resolved = resolve(pod, container, self._ip, base)
+        uid, spec, changed = pod.metadata.uid, pod.spec, partial(self._changed, pod.metadata.uid)
+        if not container.command:
+            raise CannotStart("a process container needs a command: there is no image to take one from")
+        if not self._view and any(each.volume_mounts for each in (*spec.init_containers, *spec.containers)):
+            why = (
+                f"a process pod's volumes need a mount namespace, and this node has none: {self._why_no_view}"
+            )
+            raise CannotStart(why, "FailedMount")
+        who = identity.choose(spec, container, self._agent, self._allow_root)
+        setup = self._supplies.setup(pod, container, self._ip, changed)
+        work = self._folder / state.file_name(uid) / "work"
+        folder = work.parent / "runs" / state.file_name(container.name) / str(attempt.number)
+        cgroup = f"berth-{hashlib.sha256(bytes(folder)).hexdigest()[:20]}"
+        limits = cgroups.settings(self._cgroups, cgroup, spec, container)
+        command = compose(pod, container, setup, work, who, who.uid == self._agent.uid, self._view, limits)
         history = self._pods.setdefault(uid, {}).setdefault(container.name, [])
         try:
-            home.mkdir(parents=True, exist_ok=True)
-            cwd = home / container.working_dir
-            run = ProcessRun.spawn(folder, resolved, cwd, attempt.streak, partial(self._changed, uid))
+            self._make_work(work, spec)
+            run = ProcessRun.spawn(folder, command, attempt.streak, changed)
         except OSError as error:
             state.discard(folder)
             raise CannotStart(f"cannot start a process: {error}", "CreateContainerError") from error
         history.append(run)
         while len(history) > 2:
             state.discard(history.pop(0).folder)
+
+    def _make_work(self, work: Path, spec: api.PodSpec) -> None:
+        """It is the user's that the pod's containers run as, or open to all if they differ."""
+        containers = (*spec.init_containers, *spec.containers)
+        owner, *others = {identity.user(spec, each, self._agent, self._allow_root) for each in containers}
+        if not work.exists():
+            work.mkdir(parents=True)
+            work.chmod(0o777 if others else 0o700)
+            work.parent.chmod(0o711)
+        if not others and work.lstat().st_uid != owner:
+            os.lchown(work, owner, -1)
 
     def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
         return self._pods[pod.metadata.uid][container][-1].stop(force=force)
@@ -115,20 +162,33 @@ class ProcessRuntime:
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
-        instead = api.Container(command=command, env=container.env)
-        argv = resolve(pod, instead, self._ip, {}).argv
-        try:
-            return await self._pods[pod.metadata.uid][container.name][-1].exec(argv, timeout)
-        except TimeoutError:
-            raise
-        except OSError as error:
-            raise CannotStart(f"cannot start a process: {error}") from error
+        argv = environment.expand_literals(container, command)
+        return await process_exec.briefly(self._latest(pod, container), argv, timeout)
+
+    async def converse(
+        self,
+        pod: api.Pod,
+        container: api.Container,
+        command: Sequence[str],
+        inputs: AsyncIterator[bytes | TerminalSize] | None,
+        tty: bool,
+    ) -> AsyncGenerator[Output | int, None]:
+        run = self._latest(pod, container)
+        async with contextlib.aclosing(process_exec.converse(run, command, inputs, tty)) as conversation:
+            async for item in conversation:
+                yield item
+
+    def _latest(self, pod: api.Pod, container: api.Container) -> ProcessRun:
+        if history := self._pods.get(pod.metadata.uid, {}).get(container.name):
+            return history[-1]
+        raise CannotStart("the container is not running")
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
-        history = self._pods.get(pod.metadata.uid, {}).get(request.container)
-        if not history:
+        history = self._pods.get(pod.metadata.uid, {}).get(request.container, [])
+        if len(history) <= request.previous:
             return
-        run, reader = history[-1], logs.LogReader(history[-1].folder)
+        run = history[-2 if request.previous else -1]
+        reader = logs.LogReader(run.folder)
         last = not request.follow or run.exit
         yield logs.tail(reader.read(), request.tail_lines if request.HasField("tail_lines") else -1)
         while not last:
@@ -171,4 +231,7 @@ async def interrupt_all(folder: Path, grace: float) -> int:
                     news.clear()
     if stuck := [str(run.folder) for run in alive if not run.exit]:
         raise BerthError(f"some processes did not end after SIGKILL: see {', '.join(stuck)}")
+    # As a shutdown would, so that the state folder can be deleted. The next agent mounts them again.
+    for home in state.subfolders(folder.parent / disk.FOLDER).values():
+        disk.unmount(home)
     return len(alive)

@@ -10,18 +10,23 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from berth_agent import shim
+from berth_agent import confine, shim
 from berth_agent.command import Command
 from berth_agent.runtime import Attempt, Exit
 
 _INTERRUPTED = "interrupted"
-_SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
+SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
+
+
+def shim_environment() -> dict[str, str]:
+    """A container can read its shim's, so this has only what Python may need in order to start."""
+    return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
 
 
 def lost() -> Exit:
@@ -40,9 +45,10 @@ class ProcessRun:
         child: subprocess.Popen[bytes] | None = None,
     ) -> None:
         self.folder = folder
-        self.attempt = Attempt(int(folder.name), self._load(shim.SPEC).get("streak", 0))
+        self.attempt = Attempt(int(folder.name), self.spec().get("streak", 0))
         self.started: float | None = None
         self.exit: Exit | None = None
+        self.begun = asyncio.Event()
         self.ended = asyncio.Event()
         self._changed = changed
         self._child = child
@@ -53,18 +59,18 @@ class ProcessRun:
         self._look()
 
     @classmethod
-    def spawn(
-        cls, folder: Path, command: Command, cwd: Path, streak: int, changed: Callable[[], None]
-    ) -> ProcessRun:
-        folder.mkdir(parents=True)
+    def spawn(cls, folder: Path, command: Command, streak: int, changed: Callable[[], None]) -> ProcessRun:
+        # The command's variables may hold Secrets.
+        folder.mkdir(0o700, parents=True)
         os.mkfifo(folder / shim.FIFO)
-        (folder / shim.SPEC).write_text(json.dumps({**command._asdict(), "cwd": str(cwd), "streak": streak}))
+        (folder / shim.SPEC).write_text(json.dumps({**command._asdict(), "streak": streak}))
         with open(folder / shim.FIFO, "r+b", buffering=0) as fifo:
             child = subprocess.Popen(
-                [*_SHIM, folder],
+                [*SHIM, folder],
                 stdin=fifo,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                env=shim_environment(),
                 start_new_session=True,
             )
         return cls(folder, changed, child)
@@ -91,26 +97,26 @@ class ProcessRun:
             os.kill(self._main["pid"], number)
         return len(self._sent) == 1
 
-    async def exec(self, argv: list[str], timeout: float) -> tuple[int, str]:
-        """Run a command with this run's environment and folder, under a shim of its own."""
-        request = json.dumps(self._load(shim.SPEC) | {"argv": argv, "timeout": timeout})
-        child = await asyncio.create_subprocess_exec(
-            *_SHIM, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
-        )
-        assert child.stdin and child.stdout
-        try:
-            child.stdin.write(f"{request}\n".encode())
-            reply = await child.stdout.read()
-        finally:
-            # If we were cancelled, this makes the shim kill the command.
-            child.stdin.close()
-            await child.wait()
-        if not reply:
-            raise ChildProcessError("the command's shim died")
-        code, output = json.loads(reply)
-        if code is None:
-            raise TimeoutError
-        return code, output
+    @property
+    def pid(self) -> int | None:
+        """Of the main process, while it runs."""
+        return None if self.exit else self._main.get("pid")
+
+    def spec(self) -> dict[str, Any]:
+        return self._load(shim.SPEC)
+
+    @contextlib.contextmanager
+    def namespaces(self) -> Iterator[list[int]]:
+        """Descriptors of those that the container is in. Raises OSError if it has ended."""
+        main = self._main
+        with contextlib.ExitStack() as stack:
+            opened = []
+            for number in main.get("namespaces", ()) if self.pid else ():
+                opened.append(os.open(f"/proc/{main['shim']}/fd/{number}", os.O_RDONLY))
+                stack.callback(os.close, opened[-1])
+            if not self.pid or (opened and shim.birth(main["shim"]) != main["shim_birth"]):
+                raise ProcessLookupError("the container is not running")
+            yield opened
 
     def mark_interrupted(self) -> None:
         """Note that the end to come is not the container's doing."""
@@ -125,6 +131,8 @@ class ProcessRun:
         alive = _has_writer(self._fifo)
         self._main = self._load(shim.STARTED)
         self.started = self._main.get("at")
+        if self.started or not alive:
+            self.begun.set()
         if alive:
             return
         asyncio.get_running_loop().remove_reader(self._fifo)
@@ -141,6 +149,7 @@ class ProcessRun:
         """Do what the shim died without doing, so that a restart doubles nothing."""
         if self._main_is_there():
             _kill_tree(self._main["pid"])
+        confine.remove_cgroups(self.spec().get("cgroups", ()))
         exit = lost()
         with contextlib.suppress(OSError):
             shim.save(self.folder / shim.EXIT, exit._asdict())

@@ -1,22 +1,35 @@
 """The parent of one run of a process container. It outlives the agent, and keeps the log and exit code.
 
-Run as `python -I -S shim.py FOLDER`, so it may import only the standard library. Its standard input is
-the write end of the folder's FIFO, which the agent opened: the FIFO has a writer from before the shim
-exists until it is gone, so no agent can miss a shim, whenever the last one died.
+Run as `python -I -S shim.py FOLDER`, so it may import only the standard library, and modules that
+do the same. Its standard input is the write end of the folder's FIFO, which the agent opened: the FIFO has a
+writer from before the shim exists until it is gone, so no agent can miss a shim, whenever the last one died.
 
-With no FOLDER it runs one command for a probe, and leaves nothing behind: see `run_briefly`.
+With no FOLDER it runs one command beside a container, and leaves nothing behind: see `run_briefly`.
 """
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import json
 import os
 import select
 import signal
 import sys
+import termios
 import time
+import warnings  # noqa: F401 (os.execvpe imports it, by when Python's own files may be out of reach)
 from collections.abc import Callable
+
+if __name__ == "__main__":
+    sys.path.append(os.path.dirname(os.path.dirname(__file__)))
+
+from berth_agent import confine, mount_view
+
+# Importing typing would slow down every start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # The files in a run's folder.
 FIFO = "alive"
@@ -30,7 +43,6 @@ SEGMENT_BYTES = 5 << 20
 _CHUNK_BYTES = 64 << 10
 _BRIEF_OUTPUT_BYTES = 10 << 10
 _LINUX = sys.platform == "linux"
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 def save(path: str | os.PathLike[str], record: object) -> None:
@@ -79,25 +91,32 @@ class _Log:
                 file.write(data)
 
 
-def _enrol() -> bytes:
+def _enrol(spec: dict[str, Any]) -> None:
     """A container records itself before it lets go of the FIFO, so no command runs unrecorded."""
-    with open(SPEC, "rb") as file:
-        save(STARTED, {"pid": os.getpid(), "birth": birth(os.getpid()), "at": time.time()})
-        return file.read()
+    pid, shim = os.getpid(), os.getppid()
+    record = {"pid": pid, "birth": birth(pid), "at": time.time()}
+    save(STARTED, record | {"shim": shim, "shim_birth": birth(shim), "namespaces": spec["namespaces"]})
 
 
-def _become_command(output: int, prepare: Callable[[], bytes]) -> None:
-    """Runs in the child. `prepare` returns what to run, as JSON."""
-    os.setsid()
-    spec = json.loads(prepare())
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
+def _become_command(output: int, spec: dict[str, Any]) -> None:
+    """Runs in the child."""
+    for stream, source in enumerate(
+        spec.get("streams") or (os.open(os.devnull, os.O_RDONLY), output, output)
+    ):
+        os.dup2(source, stream)
+    if spec.get("tty"):
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        spec["env"].setdefault("TERM", "xterm")
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    confine.enter(spec.get("cgroups", ()), spec["namespaces"])
+    # With the agent's rights, since the way there may be closed to the container's user.
+    os.chdir(spec.get("home", "/"))
+    if "identity" in spec:
+        confine.become(*spec["identity"])
     try:
-        os.chdir(spec["cwd"])
+        os.chdir(spec["cwd"] or ".")
     except OSError as error:
         raise RuntimeError(f'cannot enter the workingDir "{spec["cwd"]}": {error.strerror}') from error
     try:
@@ -105,16 +124,31 @@ def _become_command(output: int, prepare: Callable[[], bytes]) -> None:
     except (OSError, ValueError) as error:
         missing = isinstance(error, FileNotFoundError) and "/" not in spec["argv"][0]
         why = "executable file not found in $PATH" if missing else getattr(error, "strerror", error)
-        raise RuntimeError(f'cannot run "{spec["argv"][0][:200]}": {why}') from error
+        raise RuntimeError(f'cannot run "{spec["shown"][:200]}": {why}') from error
 
 
-def _spawn(output: int, prepare: Callable[[], bytes]) -> tuple[int, str]:
+def _spawn(output: int, spec: dict[str, Any], *, is_main: bool) -> tuple[int, str]:
     """The child's id, and why it could not run the command, if so."""
+    spec.setdefault("namespaces", [])
+    failure = None
+    try:
+        if is_main:
+            confine.make_cgroups(spec["cgroups"])
+        if spec.get("view"):
+            # They stay open for as long as we live, for other commands to join.
+            spec["namespaces"] = mount_view.build(*spec["view"])
+    except (OSError, RuntimeError, ValueError) as error:
+        failure = error
     errors, error_sink = os.pipe()
     pid = os.fork()
     if not pid:
         try:
-            _become_command(output, prepare)
+            os.setsid()
+            if is_main:
+                _enrol(spec)
+            if failure:
+                raise failure
+            _become_command(output, spec)
         except Exception as error:
             os.write(error_sink, str(error)[:1000].encode(errors="replace"))
         finally:
@@ -126,13 +160,18 @@ def _spawn(output: int, prepare: Callable[[], bytes]) -> tuple[int, str]:
 
 
 def _supervise(
-    main: int, output: int, wakeups: int, keep: Callable[[bytes], None], timeout: float | None = None
+    main: int,
+    output: int,
+    wakeups: int,
+    keep: Callable[[bytes], None],
+    brief: bool = False,
+    timeout: float | None = None,
 ) -> int | None:
     """Copy output and reap orphans until the main process ends. Returns its exit code.
 
-    With a timeout it returns None once that is over, or as soon as our own input closes.
+    For a `brief` command it returns None after any timeout, or as soon as our own input closes.
     """
-    sources = [output, wakeups, 0] if timeout else [output, wakeups]
+    sources = [output, wakeups, 0] if brief else [output, wakeups]
     end = time.monotonic() + (timeout or 0)
     while True:
         ready = select.select(sources, [], [], timeout and max(end - time.monotonic(), 0))[0]
@@ -147,7 +186,7 @@ def _supervise(
                 if child[0] == main:
                     code = os.waitstatus_to_exitcode(child[1])
                     return code if code >= 0 else 128 - code
-        if timeout and (0 in ready or time.monotonic() >= end):
+        if 0 in ready or (timeout and time.monotonic() >= end):
             return None
 
 
@@ -177,9 +216,7 @@ def _drain(output: int, keep: Callable[[bytes], None]) -> None:
 def _adopt_orphans() -> int:
     """Returns a pipe that can be read whenever a child has ended."""
     if _LINUX:
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        confine.prctl(confine.PR_SET_CHILD_SUBREAPER, 1)
     wakeups, wakeup_sink = os.pipe()
     os.set_blocking(wakeup_sink, False)
     signal.set_wakeup_fd(wakeup_sink, warn_on_full_buffer=False)
@@ -192,18 +229,23 @@ def run_container(folder: str) -> None:
     os.chdir(folder)
     wakeups, log = _adopt_orphans(), _Log()
     output, output_sink = os.pipe()
-    pid, error = _spawn(output_sink, _enrol)
+    with open(SPEC, "rb") as file:
+        spec = json.load(file)
+    pid, error = _spawn(output_sink, spec, is_main=True)
     if not error:
         os.write(0, b".")
     code = _supervise(pid, output, wakeups, log.write)
     _end_the_rest(pid)
     _drain(output, log.write)
     reason = "StartError" if error else "Error" if code else "Completed"
+    if code and confine.ran_out_of_memory(spec["cgroups"]):
+        reason = "OOMKilled"
+    confine.remove_cgroups(spec["cgroups"])
     save(EXIT, {"code": code, "at": time.time(), "reason": reason, "message": error})
 
 
 def run_briefly() -> None:
-    """Read a command as a line of JSON, and answer with its exit code (null after a timeout) and output.
+    """Read a command as a line of JSON, and answer with the fields of `process_exec.Answer`.
 
     The agent holds our input open, so the command never outlives the agent.
     """
@@ -216,12 +258,15 @@ def run_briefly() -> None:
 
     wakeups = _adopt_orphans()
     output, output_sink = os.pipe()
-    pid, error = _spawn(output_sink, lambda: request)
-    code = _supervise(pid, output, wakeups, keep, json.loads(request)["timeout"])
+    spec = json.loads(request)
+    for passed in (*spec.get("namespaces", ()), *spec.get("streams", ())):
+        os.set_inheritable(passed, False)
+    pid, error = _spawn(output_sink, spec, is_main=False)
+    code = _supervise(pid, output, wakeups, keep, brief=True, timeout=spec.get("timeout"))
     _end_the_rest(pid)
     _drain(output, keep)
     with contextlib.suppress(BrokenPipeError), open(1, "w", closefd=False) as answer:
-        json.dump([code, error or kept.decode(errors="replace")], answer)
+        json.dump([code, kept.decode(errors="replace"), error], answer)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,9 @@ def _check(folder: Path, node: str | None) -> None:
             raise Invalid(f'{folder} holds the pods of node "{owner}", not of "{node}"')
         shim.save(marker, {"format": FORMAT, "node": node})
     if node:
-        pods.mkdir(mode=0o700, exist_ok=True)
+        pods.mkdir(exist_ok=True)
+        # A pod that runs as another user has to get through to its own folder.
+        pods.chmod(0o711)
 
 
 def _owner(marker: Path) -> str:

@@ -10,11 +10,9 @@ import sys
 import psutil
 import pytest
 
-from berth import api
-from berth_agent import process, shim
-from berth_agent.process import ProcessRuntime
-from berth_agent.runtime import Attempt
-from tests.agent.builders import is_alive, pod, python, shell
+from berth_agent import command, shim
+from berth_agent.runtime import CannotStart, TerminalSize
+from tests.agent.builders import is_alive, python, shell
 from tests.support import eventually_async
 
 # Prints the id of a daemon that has left its parent's session, and whose parent is gone.
@@ -28,42 +26,6 @@ if not (child := os.fork()):
     time.sleep(300)
 os.waitpid(child, 0)
 """
-
-
-class Bench:
-    """One pod on a runtime."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        self.run_folder = folder / "uid" / "runs" / "main" / "0"
-        self.reopen()
-
-    def reopen(self):
-        self.runtime = ProcessRuntime(self.folder, "127.0.0.1", lambda _: None)
-
-    def start(self, container, number=0):
-        self.pod = pod("web", container, metadata={"uid": "uid"})
-        self.runtime.start(self.pod, self.pod.spec.containers[0], Attempt(number))
-
-    @property
-    def run(self):
-        return self.runtime.runs(self.pod).get("main")
-
-    async def exit(self):
-        return await eventually_async(lambda: self.run.exit)
-
-    async def output(self, **options):
-        request = api.LogsRequest(container="main", **options)
-        return b"".join([data async for data in self.runtime.logs(self.pod, request)]).decode()
-
-    async def pids(self):
-        return [int(word) for word in (await eventually_async(self.output)).split()]
-
-
-@pytest.fixture
-async def bench(tmp_path):
-    yield Bench(tmp_path)
-    await process.interrupt_all(tmp_path, grace=1)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +43,7 @@ async def test_the_environment_is_only_what_the_pod_is_given(bench):
     bench.start({"name": "main", "command": ["env"], "env": [{"name": "A", "value": "é $HOME; x"}]})
     env = dict(line.split("=", 1) for line in (await bench.output(follow=True)).splitlines())
     home = str(bench.folder / "uid" / "work")
-    assert env == {"PATH": os.environ["PATH"], "HOME": home, "HOSTNAME": "web", "A": "é $HOME; x"}
+    assert env == {"PATH": command.PATH, "HOME": home, "HOSTNAME": "web", "A": "é $HOME; x"}
 
 
 async def test_a_container_starts_in_its_own_session_and_folder(bench):
@@ -144,7 +106,7 @@ async def test_logs_and_old_runs_are_bounded(bench):
 
 async def test_a_run_is_adopted_before_it_has_recorded_anything(bench):
     bench.start(shell("exit 7"))
-    bench.reopen()
+    await bench.reopen()
     assert (await bench.exit()).code == 7
 
 
@@ -153,7 +115,7 @@ async def test_a_run_that_was_only_prepared_is_forgotten(bench, prepared):
     bench.run_folder.mkdir(parents=True)
     for name in prepared:
         os.mkfifo(bench.run_folder / name)
-    bench.reopen()
+    await bench.reopen()
     assert not bench.run_folder.exists()
     bench.start(shell("true"))
     assert (await bench.exit()).code == 0
@@ -175,7 +137,7 @@ async def test_after_a_reboot_whoever_has_the_process_id_is_left_alone(bench):
             record = json.loads((bench.run_folder / shim.STARTED).read_text())
             shim.save(bench.run_folder / shim.STARTED, {**record, "pid": stranger.pid})
             (bench.run_folder / shim.EXIT).unlink()
-            bench.reopen()
+            await bench.reopen()
             assert bench.run.exit.reason == "ContainerStatusUnknown"
         finally:
             stranger.terminate()
@@ -186,7 +148,7 @@ async def test_a_run_whose_files_are_gone_counts_as_lost(bench):
     bench.start(shell("true"))
     await bench.exit()
     shutil.rmtree(bench.folder / "uid")
-    bench.reopen()
+    await bench.reopen()
     bench.pod.status.container_statuses.add(name="main", restart_count=4).state.running.SetInParent()
     assert (bench.run.attempt.number, bench.run.exit.reason) == (4, "ContainerStatusUnknown")
 
@@ -218,3 +180,75 @@ async def test_an_exec_that_is_cut_short_leaves_no_process(bench, tmp_path, erro
     with pytest.raises(error):
         await task
     assert not any(is_alive(int(pid)) for pid in pids.read_text().split())
+
+
+async def converse(bench, script, *inputs, tty=False):
+    async def typed():
+        for item in inputs:
+            yield item
+
+    command, heard = ["sh", "-c", script], {"stdout": b"", "stderr": b""}
+    async for item in bench.runtime.converse(bench.pod, bench.container, command, typed(), tty):
+        if isinstance(item, int):
+            return item, *heard.values()
+        heard[item.stream] += item.data
+
+
+async def test_a_conversation_through_pipes_loses_nothing(bench):
+    bench.start(shell("exec sleep 300"))
+    data, before = os.urandom(1 << 20), psutil.Process().num_fds()
+    assert await converse(bench, "cat; echo $HOSTNAME >&2; exit 4", data) == (4, data, b"web\n")
+    assert await converse(bench, "true", data) == (0, b"", b"")
+    assert psutil.Process().num_fds() == before
+
+
+async def test_a_conversation_may_have_a_terminal(bench):
+    bench.start(shell("exec sleep 300"))
+    script = "wc -c; stty size < /dev/tty >&2"
+    heard = await converse(bench, script, TerminalSize(30, 100), b"abc", tty=True)
+    assert heard == (0, b"abc3\r\n30 100\r\n", b"")
+
+
+@pytest.mark.parametrize("ending", ["hang up", "container"])
+async def test_a_conversation_ends_with_its_user_or_its_container(bench, ending):
+    bench.start(shell("exec sleep 300"))
+    talk = bench.runtime.converse(bench.pod, bench.container, ["sh", "-c", "echo $$; sleep 300"], None, False)
+    pid = int((await anext(talk)).data)
+    if ending == "container":
+        bench.runtime.stop(bench.pod, "main", force=False)
+        assert await anext(talk) == 137
+    await talk.aclose()
+    assert not is_alive(pid)
+
+
+async def test_a_conversation_needs_a_program_and_a_running_container(bench):
+    bench.start(shell("exec sleep 300"))
+    with pytest.raises(CannotStart, match='cannot run "absent"'):
+        await anext(bench.runtime.converse(bench.pod, bench.container, ["absent"], None, True))
+    bench.runtime.stop(bench.pod, "main", force=True)
+    await bench.exit()
+    with pytest.raises(CannotStart, match="not running"):
+        await converse(bench, "true")
+
+
+async def test_usage_counts_all_of_a_containers_processes(bench):
+    work = "import time\nheld = b'x' * (40 << 20)\nwhile time.process_time() < 0.2: pass\nprint(1); time.sleep(300)"
+    bench.start({"name": "main", "command": ["sh", "-c", '"$@"; true', "sh", *python(work)["command"]]})
+    await bench.pids()
+    used = (await bench.runtime.usage())["uid"]["main"]
+    assert 0.15 < used.cpu_seconds < 2 and 40 << 20 < used.memory_bytes < 80 << 20
+
+
+async def test_the_previous_runs_log_is_kept(bench):
+    assert await bench.say(shell("echo first")) == "first\n"
+    assert await bench.output(previous=True) == ""
+    bench.start(shell("echo second"), 1)
+    assert [await bench.output(follow=True, previous=each) for each in (True, False)] == [
+        "first\n",
+        "second\n",
+    ]
+
+
+async def test_a_start_error_does_not_show_what_a_variable_holds(bench):
+    container = {"name": "main", "command": ["$(A)"], "env": [{"name": "A", "value": "private"}]}
+    assert await bench.say(container) == 'cannot run "$(A)": executable file not found in $PATH'

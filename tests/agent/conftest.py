@@ -1,0 +1,3 @@
+from tests.agent.bench import bench
+
+__all__ = ["bench"]
