@@ -29,11 +29,11 @@ def on_node(path, name="v"):
 async def test_a_volume_is_at_its_path_and_the_rest_of_the_node_stays(bench, tmp_path, target):
     need(bubblewrap=True)
     target = Path(target.format(f"berth-{uuid.uuid4().hex}"))
-    script = f"echo in > {target}/file; echo out > {tmp_path}/beside; head -c 4 /etc/passwd"
+    script = f"echo in > {target}/berth; echo out > {tmp_path}/beside; head -c 4 /etc/passwd"
     container = shell(script, volumeMounts=[mount(target)])
     assert await bench.say(container, volumes=[on_node(tmp_path / "volume")]) == "root"
-    assert [(tmp_path / name).read_text() for name in ("volume/file", "beside")] == ["in\n", "out\n"]
-    assert not (target / "file").exists() and target.exists() == (target.name == "share")
+    assert [(tmp_path / name).read_text() for name in ("volume/berth", "beside")] == ["in\n", "out\n"]
+    assert not (target / "berth").exists() and target.exists() == (target.name == "share")
 
 
 async def test_mounts_nest_and_may_be_read_only_or_single_files(bench, tmp_path):
@@ -43,9 +43,10 @@ async def test_mounts_nest_and_may_be_read_only_or_single_files(bench, tmp_path)
     mounts = [
         mount("/berth-test/inner", "scratch"),
         mount("/berth-test", readOnly=True),
-        mount("/etc/passwd", subPath="conf", readOnly=True),
+        mount("/etc/berth-test", subPath="conf", readOnly=True),
     ]
-    script = "cat /etc/passwd; for f in /etc/passwd /berth-test/a /berth-test/inner/a; do touch $f 2>&- && echo $f; done"
+    files = "/etc/berth-test /berth-test/a /berth-test/inner/a"
+    script = f"cat /etc/berth-test; for f in {files}; do touch $f 2>&- && echo $f; done"
     volumes = [on_node(tmp_path / "volume"), {"name": "scratch", "emptyDir": {}}]
     assert (
         await bench.say(shell(script, volumeMounts=mounts), volumes=volumes) == "text /berth-test/inner/a\n"

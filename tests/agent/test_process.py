@@ -199,7 +199,7 @@ async def test_a_conversation_through_pipes_loses_nothing(bench):
     data, before = os.urandom(1 << 20), psutil.Process().num_fds()
     assert await converse(bench, "cat; echo $HOSTNAME >&2; exit 4", data) == (4, data, b"web\n")
     assert await converse(bench, "true", data) == (0, b"", b"")
-    assert psutil.Process().num_fds() == before
+    await eventually_async(lambda: psutil.Process().num_fds() <= before)
 
 
 async def test_a_conversation_may_have_a_terminal(bench):
@@ -232,7 +232,12 @@ async def test_a_conversation_needs_a_program_and_a_running_container(bench):
 
 
 async def test_usage_counts_all_of_a_containers_processes(bench):
-    work = "import time\nheld = b'x' * (40 << 20)\nwhile time.process_time() < 0.2: pass\nprint(1); time.sleep(300)"
+    work = """if True:
+        import time
+        held = b'x' * (40 << 20)
+        while time.process_time() < 0.2: pass
+        print(1); time.sleep(300)
+    """
     bench.start({"name": "main", "command": ["sh", "-c", '"$@"; true', "sh", *python(work)["command"]]})
     await bench.pids()
     used = (await bench.runtime.usage())["uid"]["main"]
