@@ -97,7 +97,8 @@ def containers(spec: api.PodSpec) -> list[api.Container]:
 def outdated(spec: api.PodSpec, runs: Mapping[str, Run]) -> list[Run]:
     """The runs that have to make way for a new image. An init container is left to finish."""
     lasting = (*filter(placement.is_sidecar, spec.init_containers), *spec.containers)
-    return [run for each in lasting if (run := runs.get(each.name)) and not run.exit and _differs(run, each)]
+    found = ((runs.get(each.name), each) for each in lasting)
+    return [run for run, container in found if run and run.id and not run.exit and _differs(run, container)]
 
 
 def active_deadline(pod: api.Pod, now: float) -> float | None:

@@ -50,7 +50,7 @@ class Run(NamedTuple):
     previous: Run | None = None
     # A real runtime leaves this to the prober.
     health: Health = Health()
-    # As the pod's spec named it at the start. Empty where images have no meaning.
+    # As the spec named it at the start, if that may matter. A runtime leaves this to the worker.
     image: str = ""
 
     @property

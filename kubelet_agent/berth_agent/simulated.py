@@ -73,7 +73,7 @@ class SimulatedRuntime:
         id = f"simulated://{uid}/{name}/{attempt.number}"
         last = self._runs[uid].get(name)
         previous = last and last._replace(previous=None)
-        self._runs[uid][name] = Run(id, attempt, now, previous=previous, image=container.image)
+        self._runs[uid][name] = Run(id, attempt, now, previous=previous)
         if all(name != init.name for init in pod.spec.init_containers):
             self._end_at(uid, name, now + lifetime)
         elif not placement.is_sidecar(container):

@@ -115,8 +115,7 @@ def recall(status: api.PodStatus) -> dict[str, Run]:
     for entry in (*status.init_container_statuses, *status.container_statuses):
         attempt = Attempt(entry.restart_count)
         if entry.state.HasField("running"):
-            started = entry.state.running.started_at.seconds
-            runs[entry.name] = Run(entry.container_id, attempt, started, image=entry.image)
+            runs[entry.name] = Run(entry.container_id, attempt, entry.state.running.started_at.seconds)
         elif entry.container_id:
             end = (entry.state if entry.state.HasField("terminated") else entry.last_state).terminated
             exit = Exit(end.exit_code, end.finished_at.seconds, end.reason, end.message)

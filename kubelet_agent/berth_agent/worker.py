@@ -10,9 +10,10 @@ from berth import api, objects
 from berth_agent import lifecycle, status
 from berth_agent.admit import Books, Refusal
 from berth_agent.hooks import Hooks
+from berth_agent.image_changes import ImageChanges
 from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
-from berth_agent.runtime import CannotStart, Health, Run, Runtime
+from berth_agent.runtime import CannotStart, Run, Runtime
 from berth_agent.supplies import Supplies
 
 _RETRY_START = 10
@@ -34,8 +35,8 @@ class Worker:
     __slots__ = (
         "_books",
         "_eviction",
+        "_images",
         "_notices",
-        "_outdated",
         "_refusal",
         "_reported",
         "_stop_by",
@@ -60,8 +61,7 @@ class Worker:
         self._supplies = supplies
         # The Events for what is being stopped or cannot start, so that each is sent once.
         self._notices: tuple[status.Notice, ...] = ()
-        # The runs that make way for a new image: each one's id, and the end of its grace period.
-        self._outdated: tuple[tuple[str, float], ...] = ()
+        self._images = ImageChanges()
         # Why the node is evicting the pod, if it is.
         self._eviction = status.eviction_of(pod) if self._is_real else ""
         self._refusal: Refusal | None = None
@@ -148,13 +148,18 @@ class Worker:
             self._stop_by = lifecycle.earliest(self._stop_by, now + self._grace_period())
         faults: dict[str, CannotStart] = {}
         while True:
-            runs = self._examine(runtime, tools, now)
+            if runtime.simulated:
+                runs = runtime.runs(pod)
+            else:
+                runs = tools.prober.examine(pod, tools.hooks.examine(pod, runtime))
+            runs = self._images.examine(pod, runs, now)
             plan = lifecycle.decide(pod.spec, runs, now, self._stop_by, deadline)
             progress = False
             for container, attempt in plan.start:
                 if container.name not in faults:
                     try:
                         runtime.start(pod, container, attempt)
+                        self._images.started(container)
                         progress = True
                     except CannotStart as fault:
                         faults[container.name] = fault
@@ -162,30 +167,6 @@ class Worker:
                 progress |= runtime.stop(pod, name, force=force)
             if not progress:
                 return runs, plan, faults
-
-    def _examine(self, runtime: Runtime, tools: Tools, now: float) -> Mapping[str, Run]:
-        """The runs, with what hooks, probes and a change of image make of them."""
-        pod = self.pod
-        runs = (
-            runtime.runs(pod)
-            if runtime.simulated
-            else tools.prober.examine(pod, tools.hooks.examine(pod, runtime))
-        )
-        # Only a change to the spec raises the generation.
-        if runs and pod.metadata.generation > 1:
-            doomed = {run.id: until for run in runs.values() if (until := dict(self._outdated).get(run.id))}
-            for run in lifecycle.outdated(pod.spec, runs):
-                doomed.setdefault(run.id, now + lifecycle.grace_period(pod.spec))
-            self._outdated = tuple(doomed.items())
-            runs = {
-                name: run._replace(
-                    health=Health(run.health.started, False, lifecycle.NEW_IMAGE, doomed[run.id])
-                )
-                if run.id in doomed
-                else run
-                for name, run in runs.items()
-            }
-        return runs
 
     def _release(self) -> None:
         """Give back what the pod held, now that nothing of it runs."""

@@ -169,16 +169,24 @@ def test_an_image_pod_never_runs_its_command_on_the_host(node, own_node, client,
 
 
 def test_a_new_image_restarts_a_container_but_not_a_process(node, client):
+    def change_image(name, image):
+        pod = node.phase(name, "Running")
+        pod.spec.containers[0].image = image
+        client.update(pod)
+
     process, simulated = node.run(UNTIL_TOLD), node.add(restartPolicy="Never")
     pid = node.pid(process)
     for name in (process, simulated):
-        pod = node.phase(name, "Running")
-        pod.spec.containers[0].image = "newer"
-        client.update(pod)
+        change_image(name, "newer")
     entry = node.container(simulated, lambda entry: entry.restart_count == 1 and entry.ready)
     assert (entry.image, entry.last_state.HasField("terminated")) == ("newer", True)
     assert node.container(process, lambda entry: entry.image == "newer").restart_count == 0
     assert is_alive(pid)
+
+    node.kill()
+    change_image(simulated, "newest")
+    node.start()
+    node.container(simulated, lambda entry: (entry.restart_count, entry.image) == (2, "newest"))
 
 
 def test_a_restarted_agent_carries_on_where_the_killed_one_was(own_node, client):

@@ -68,7 +68,7 @@ def test_others_conditions_stay_and_gate_readiness():
     assert conditions(subject)["Ready"] == "True"
 
 
-@pytest.mark.parametrize("run", [running(2, since=5)._replace(image="old"), exited(0), exited(3, number=4)])
+@pytest.mark.parametrize("run", [running(2, since=5), exited(0), exited(3, number=4)])
 def test_runs_can_be_recalled_from_a_status(run):
     assert status.recall(report(pod(restartPolicy="Never"), {"main": run})) == {"main": run}
 
