@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from berth import api
+from berth import api, services
 from berth.columns.table import NONE, UNSET, Row, age, joined, pairs, table
 
 
@@ -26,7 +26,7 @@ def _first_three(items: list[str]) -> str:
     return joined(items[:3], UNSET) + (f" + {len(items) - 3} more..." if len(items) > 3 else "")
 
 
-@table("Name, Type, Cluster-IP, External-IP, Port(s), Age, Selector*")
+@table("Name, Type, Cluster-IP, External-IP, Port(s), Age, Address, Selector*")
 def _service(service: api.Service, now: float) -> Row:
     return (
         service.metadata.name,
@@ -35,6 +35,7 @@ def _service(service: api.Service, now: float) -> Row:
         _external_addresses(service),
         joined(map(_port, service.spec.ports)),
         age(service, now),
+        joined(str(address) for _, address in services.addresses(service)),
         joined(pairs(service.spec.selector)),
     )
 

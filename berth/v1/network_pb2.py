@@ -26,7 +26,7 @@ from berth.v1 import meta_pb2 as berth_dot_v1_dot_meta__pb2
 from berth.v1 import options_pb2 as berth_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x62\x65rth/v1/network.proto\x12\x08\x62\x65rth.v1\x1a\x13\x62\x65rth/v1/meta.proto\x1a\x16\x62\x65rth/v1/options.proto\"\x7f\n\x07Service\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12#\n\x04spec\x18\x02 \x01(\x0b\x32\x15.berth.v1.ServiceSpec\x12\'\n\x06status\x18\x03 \x01(\x0b\x32\x17.berth.v1.ServiceStatus\"\x95\x07\n\x0bServiceSpec\x12.\n\x05ports\x18\x01 \x03(\x0b\x32\x15.berth.v1.ServicePortB\x08\xca\xf3\x18\x04port\x12\x35\n\x08selector\x18\x02 \x03(\x0b\x32#.berth.v1.ServiceSpec.SelectorEntry\x12\x1d\n\ncluster_ip\x18\x03 \x01(\tR\tclusterIP\x12\x0c\n\x04type\x18\x04 \x01(\t\x12!\n\x0c\x65xternal_ips\x18\x05 \x03(\tR\x0b\x65xternalIPs\x12\x18\n\x10session_affinity\x18\x07 \x01(\t\x12(\n\x10load_balancer_ip\x18\x08 \x01(\tR\x0eloadBalancerIP\x12#\n\x1bload_balancer_source_ranges\x18\t \x03(\t\x12\x15\n\rexternal_name\x18\n \x01(\t\x12\x1f\n\x17\x65xternal_traffic_policy\x18\x0b \x01(\t\x12\x1e\n\x16health_check_node_port\x18\x0c \x01(\x05\x12#\n\x1bpublish_not_ready_addresses\x18\r \x01(\x08\x12@\n\x17session_affinity_config\x18\x0e \x01(\x0b\x32\x1f.berth.v1.SessionAffinityConfig\x12\x1d\n\x10ip_family_policy\x18\x11 \x01(\tH\x00\x88\x01\x01\x12\x1f\n\x0b\x63luster_ips\x18\x12 \x03(\tR\nclusterIPs\x12\x13\n\x0bip_families\x18\x13 \x03(\t\x12.\n!allocate_load_balancer_node_ports\x18\x14 \x01(\x08H\x01\x88\x01\x01\x12 \n\x13load_balancer_class\x18\x15 \x01(\tH\x02\x88\x01\x01\x12$\n\x17internal_traffic_policy\x18\x16 \x01(\tH\x03\x88\x01\x01\x12!\n\x14traffic_distribution\x18\x17 \x01(\tH\x04\x88\x01\x01\x1a/\n\rSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x13\n\x11_ip_family_policyB$\n\"_allocate_load_balancer_node_portsB\x16\n\x14_load_balancer_classB\x1a\n\x18_internal_traffic_policyB\x17\n\x15_traffic_distribution\"\xac\x01\n\x0bServicePort\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08protocol\x18\x02 \x01(\t\x12\x12\n\x04port\x18\x03 \x01(\x05\x42\x04\xe8\xf3\x18\x01\x12*\n\x0btarget_port\x18\x04 \x01(\x0b\x32\x15.berth.v1.IntOrString\x12\x11\n\tnode_port\x18\x05 \x01(\x05\x12\x19\n\x0c\x61pp_protocol\x18\x06 \x01(\tH\x00\x88\x01\x01\x42\x0f\n\r_app_protocol\"N\n\x15SessionAffinityConfig\x12\x35\n\tclient_ip\x18\x01 \x01(\x0b\x32\x18.berth.v1.ClientIPConfigR\x08\x63lientIP\"B\n\x0e\x43lientIPConfig\x12\x1c\n\x0ftimeout_seconds\x18\x01 \x01(\x05H\x00\x88\x01\x01\x42\x12\n\x10_timeout_seconds\"w\n\rServiceStatus\x12\x33\n\rload_balancer\x18\x01 \x01(\x0b\x32\x1c.berth.v1.LoadBalancerStatus\x12\x31\n\nconditions\x18\x02 \x03(\x0b\x32\x13.berth.v1.ConditionB\x08\xca\xf3\x18\x04type\"D\n\x12LoadBalancerStatus\x12.\n\x07ingress\x18\x01 \x03(\x0b\x32\x1d.berth.v1.LoadBalancerIngress\"z\n\x13LoadBalancerIngress\x12\n\n\x02ip\x18\x01 \x01(\t\x12\x10\n\x08hostname\x18\x02 \x01(\t\x12\x14\n\x07ip_mode\x18\x03 \x01(\tH\x00\x88\x01\x01\x12#\n\x05ports\x18\x04 \x03(\x0b\x32\x14.berth.v1.PortStatusB\n\n\x08_ip_mode\"V\n\nPortStatus\x12\x12\n\x04port\x18\x01 \x01(\x05\x42\x04\xe8\xf3\x18\x01\x12\x16\n\x08protocol\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_error\"\xa1\x01\n\rEndpointSlice\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12%\n\tendpoints\x18\x02 \x03(\x0b\x32\x12.berth.v1.Endpoint\x12%\n\x05ports\x18\x03 \x03(\x0b\x32\x16.berth.v1.EndpointPort\x12\x1a\n\x0c\x61\x64\x64ress_type\x18\x04 \x01(\tB\x04\xe8\xf3\x18\x01\"\x90\x03\n\x08\x45ndpoint\x12\x11\n\taddresses\x18\x01 \x03(\t\x12\x30\n\nconditions\x18\x02 \x01(\x0b\x32\x1c.berth.v1.EndpointConditions\x12\x15\n\x08hostname\x18\x03 \x01(\tH\x00\x88\x01\x01\x12-\n\ntarget_ref\x18\x04 \x01(\x0b\x32\x19.berth.v1.ObjectReference\x12G\n\x13\x64\x65precated_topology\x18\x05 \x03(\x0b\x32*.berth.v1.Endpoint.DeprecatedTopologyEntry\x12\x16\n\tnode_name\x18\x06 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04zone\x18\x07 \x01(\tH\x02\x88\x01\x01\x12&\n\x05hints\x18\x08 \x01(\x0b\x32\x17.berth.v1.EndpointHints\x1a\x39\n\x17\x44\x65precatedTopologyEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_hostnameB\x0c\n\n_node_nameB\x07\n\x05_zone\"~\n\x12\x45ndpointConditions\x12\x12\n\x05ready\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x07serving\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x18\n\x0bterminating\x18\x03 \x01(\x08H\x02\x88\x01\x01\x42\x08\n\x06_readyB\n\n\x08_servingB\x0e\n\x0c_terminating\"[\n\rEndpointHints\x12$\n\tfor_zones\x18\x01 \x03(\x0b\x32\x11.berth.v1.ForZone\x12$\n\tfor_nodes\x18\x02 \x03(\x0b\x32\x11.berth.v1.ForNode\"\x1d\n\x07\x46orZone\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\"\x1d\n\x07\x46orNode\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\"\x96\x01\n\x0c\x45ndpointPort\x12\x11\n\x04name\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08protocol\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04port\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x19\n\x0c\x61pp_protocol\x18\x04 \x01(\tH\x03\x88\x01\x01\x42\x07\n\x05_nameB\x0b\n\t_protocolB\x07\n\x05_portB\x0f\n\r_app_protocolb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x62\x65rth/v1/network.proto\x12\x08\x62\x65rth.v1\x1a\x13\x62\x65rth/v1/meta.proto\x1a\x16\x62\x65rth/v1/options.proto\"\x7f\n\x07Service\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12#\n\x04spec\x18\x02 \x01(\x0b\x32\x15.berth.v1.ServiceSpec\x12\'\n\x06status\x18\x03 \x01(\x0b\x32\x17.berth.v1.ServiceStatus\"\x95\x07\n\x0bServiceSpec\x12.\n\x05ports\x18\x01 \x03(\x0b\x32\x15.berth.v1.ServicePortB\x08\xca\xf3\x18\x04port\x12\x35\n\x08selector\x18\x02 \x03(\x0b\x32#.berth.v1.ServiceSpec.SelectorEntry\x12\x1d\n\ncluster_ip\x18\x03 \x01(\tR\tclusterIP\x12\x0c\n\x04type\x18\x04 \x01(\t\x12!\n\x0c\x65xternal_ips\x18\x05 \x03(\tR\x0b\x65xternalIPs\x12\x18\n\x10session_affinity\x18\x07 \x01(\t\x12(\n\x10load_balancer_ip\x18\x08 \x01(\tR\x0eloadBalancerIP\x12#\n\x1bload_balancer_source_ranges\x18\t \x03(\t\x12\x15\n\rexternal_name\x18\n \x01(\t\x12\x1f\n\x17\x65xternal_traffic_policy\x18\x0b \x01(\t\x12\x1e\n\x16health_check_node_port\x18\x0c \x01(\x05\x12#\n\x1bpublish_not_ready_addresses\x18\r \x01(\x08\x12@\n\x17session_affinity_config\x18\x0e \x01(\x0b\x32\x1f.berth.v1.SessionAffinityConfig\x12\x1d\n\x10ip_family_policy\x18\x11 \x01(\tH\x00\x88\x01\x01\x12\x1f\n\x0b\x63luster_ips\x18\x12 \x03(\tR\nclusterIPs\x12\x13\n\x0bip_families\x18\x13 \x03(\t\x12.\n!allocate_load_balancer_node_ports\x18\x14 \x01(\x08H\x01\x88\x01\x01\x12 \n\x13load_balancer_class\x18\x15 \x01(\tH\x02\x88\x01\x01\x12$\n\x17internal_traffic_policy\x18\x16 \x01(\tH\x03\x88\x01\x01\x12!\n\x14traffic_distribution\x18\x17 \x01(\tH\x04\x88\x01\x01\x1a/\n\rSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x13\n\x11_ip_family_policyB$\n\"_allocate_load_balancer_node_portsB\x16\n\x14_load_balancer_classB\x1a\n\x18_internal_traffic_policyB\x17\n\x15_traffic_distribution\"\xc1\x01\n\x0bServicePort\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08protocol\x18\x02 \x01(\t\x12\x12\n\x04port\x18\x03 \x01(\x05\x42\x04\xe8\xf3\x18\x01\x12*\n\x0btarget_port\x18\x04 \x01(\x0b\x32\x15.berth.v1.IntOrString\x12\x11\n\tnode_port\x18\x05 \x01(\x05\x12\x19\n\x0c\x61pp_protocol\x18\x06 \x01(\tH\x00\x88\x01\x01\x12\x13\n\nproxy_port\x18\xe8\x07 \x01(\x05\x42\x0f\n\r_app_protocol\"N\n\x15SessionAffinityConfig\x12\x35\n\tclient_ip\x18\x01 \x01(\x0b\x32\x18.berth.v1.ClientIPConfigR\x08\x63lientIP\"B\n\x0e\x43lientIPConfig\x12\x1c\n\x0ftimeout_seconds\x18\x01 \x01(\x05H\x00\x88\x01\x01\x42\x12\n\x10_timeout_seconds\"w\n\rServiceStatus\x12\x33\n\rload_balancer\x18\x01 \x01(\x0b\x32\x1c.berth.v1.LoadBalancerStatus\x12\x31\n\nconditions\x18\x02 \x03(\x0b\x32\x13.berth.v1.ConditionB\x08\xca\xf3\x18\x04type\"D\n\x12LoadBalancerStatus\x12.\n\x07ingress\x18\x01 \x03(\x0b\x32\x1d.berth.v1.LoadBalancerIngress\"z\n\x13LoadBalancerIngress\x12\n\n\x02ip\x18\x01 \x01(\t\x12\x10\n\x08hostname\x18\x02 \x01(\t\x12\x14\n\x07ip_mode\x18\x03 \x01(\tH\x00\x88\x01\x01\x12#\n\x05ports\x18\x04 \x03(\x0b\x32\x14.berth.v1.PortStatusB\n\n\x08_ip_mode\"V\n\nPortStatus\x12\x12\n\x04port\x18\x01 \x01(\x05\x42\x04\xe8\xf3\x18\x01\x12\x16\n\x08protocol\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_error\"\xa1\x01\n\rEndpointSlice\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12%\n\tendpoints\x18\x02 \x03(\x0b\x32\x12.berth.v1.Endpoint\x12%\n\x05ports\x18\x03 \x03(\x0b\x32\x16.berth.v1.EndpointPort\x12\x1a\n\x0c\x61\x64\x64ress_type\x18\x04 \x01(\tB\x04\xe8\xf3\x18\x01\"\x90\x03\n\x08\x45ndpoint\x12\x11\n\taddresses\x18\x01 \x03(\t\x12\x30\n\nconditions\x18\x02 \x01(\x0b\x32\x1c.berth.v1.EndpointConditions\x12\x15\n\x08hostname\x18\x03 \x01(\tH\x00\x88\x01\x01\x12-\n\ntarget_ref\x18\x04 \x01(\x0b\x32\x19.berth.v1.ObjectReference\x12G\n\x13\x64\x65precated_topology\x18\x05 \x03(\x0b\x32*.berth.v1.Endpoint.DeprecatedTopologyEntry\x12\x16\n\tnode_name\x18\x06 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04zone\x18\x07 \x01(\tH\x02\x88\x01\x01\x12&\n\x05hints\x18\x08 \x01(\x0b\x32\x17.berth.v1.EndpointHints\x1a\x39\n\x17\x44\x65precatedTopologyEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_hostnameB\x0c\n\n_node_nameB\x07\n\x05_zone\"~\n\x12\x45ndpointConditions\x12\x12\n\x05ready\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x07serving\x18\x02 \x01(\x08H\x01\x88\x01\x01\x12\x18\n\x0bterminating\x18\x03 \x01(\x08H\x02\x88\x01\x01\x42\x08\n\x06_readyB\n\n\x08_servingB\x0e\n\x0c_terminating\"[\n\rEndpointHints\x12$\n\tfor_zones\x18\x01 \x03(\x0b\x32\x11.berth.v1.ForZone\x12$\n\tfor_nodes\x18\x02 \x03(\x0b\x32\x11.berth.v1.ForNode\"\x1d\n\x07\x46orZone\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\"\x1d\n\x07\x46orNode\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\"\x96\x01\n\x0c\x45ndpointPort\x12\x11\n\x04name\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x15\n\x08protocol\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04port\x18\x03 \x01(\x05H\x02\x88\x01\x01\x12\x19\n\x0c\x61pp_protocol\x18\x04 \x01(\tH\x03\x88\x01\x01\x42\x07\n\x05_nameB\x0b\n\t_protocolB\x07\n\x05_portB\x0f\n\r_app_protocolb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -60,33 +60,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SERVICESPEC_SELECTORENTRY']._serialized_start=945
   _globals['_SERVICESPEC_SELECTORENTRY']._serialized_end=992
   _globals['_SERVICEPORT']._serialized_start=1131
-  _globals['_SERVICEPORT']._serialized_end=1303
-  _globals['_SESSIONAFFINITYCONFIG']._serialized_start=1305
-  _globals['_SESSIONAFFINITYCONFIG']._serialized_end=1383
-  _globals['_CLIENTIPCONFIG']._serialized_start=1385
-  _globals['_CLIENTIPCONFIG']._serialized_end=1451
-  _globals['_SERVICESTATUS']._serialized_start=1453
-  _globals['_SERVICESTATUS']._serialized_end=1572
-  _globals['_LOADBALANCERSTATUS']._serialized_start=1574
-  _globals['_LOADBALANCERSTATUS']._serialized_end=1642
-  _globals['_LOADBALANCERINGRESS']._serialized_start=1644
-  _globals['_LOADBALANCERINGRESS']._serialized_end=1766
-  _globals['_PORTSTATUS']._serialized_start=1768
-  _globals['_PORTSTATUS']._serialized_end=1854
-  _globals['_ENDPOINTSLICE']._serialized_start=1857
-  _globals['_ENDPOINTSLICE']._serialized_end=2018
-  _globals['_ENDPOINT']._serialized_start=2021
-  _globals['_ENDPOINT']._serialized_end=2421
-  _globals['_ENDPOINT_DEPRECATEDTOPOLOGYENTRY']._serialized_start=2328
-  _globals['_ENDPOINT_DEPRECATEDTOPOLOGYENTRY']._serialized_end=2385
-  _globals['_ENDPOINTCONDITIONS']._serialized_start=2423
-  _globals['_ENDPOINTCONDITIONS']._serialized_end=2549
-  _globals['_ENDPOINTHINTS']._serialized_start=2551
-  _globals['_ENDPOINTHINTS']._serialized_end=2642
-  _globals['_FORZONE']._serialized_start=2644
-  _globals['_FORZONE']._serialized_end=2673
-  _globals['_FORNODE']._serialized_start=2675
-  _globals['_FORNODE']._serialized_end=2704
-  _globals['_ENDPOINTPORT']._serialized_start=2707
-  _globals['_ENDPOINTPORT']._serialized_end=2857
+  _globals['_SERVICEPORT']._serialized_end=1324
+  _globals['_SESSIONAFFINITYCONFIG']._serialized_start=1326
+  _globals['_SESSIONAFFINITYCONFIG']._serialized_end=1404
+  _globals['_CLIENTIPCONFIG']._serialized_start=1406
+  _globals['_CLIENTIPCONFIG']._serialized_end=1472
+  _globals['_SERVICESTATUS']._serialized_start=1474
+  _globals['_SERVICESTATUS']._serialized_end=1593
+  _globals['_LOADBALANCERSTATUS']._serialized_start=1595
+  _globals['_LOADBALANCERSTATUS']._serialized_end=1663
+  _globals['_LOADBALANCERINGRESS']._serialized_start=1665
+  _globals['_LOADBALANCERINGRESS']._serialized_end=1787
+  _globals['_PORTSTATUS']._serialized_start=1789
+  _globals['_PORTSTATUS']._serialized_end=1875
+  _globals['_ENDPOINTSLICE']._serialized_start=1878
+  _globals['_ENDPOINTSLICE']._serialized_end=2039
+  _globals['_ENDPOINT']._serialized_start=2042
+  _globals['_ENDPOINT']._serialized_end=2442
+  _globals['_ENDPOINT_DEPRECATEDTOPOLOGYENTRY']._serialized_start=2349
+  _globals['_ENDPOINT_DEPRECATEDTOPOLOGYENTRY']._serialized_end=2406
+  _globals['_ENDPOINTCONDITIONS']._serialized_start=2444
+  _globals['_ENDPOINTCONDITIONS']._serialized_end=2570
+  _globals['_ENDPOINTHINTS']._serialized_start=2572
+  _globals['_ENDPOINTHINTS']._serialized_end=2663
+  _globals['_FORZONE']._serialized_start=2665
+  _globals['_FORZONE']._serialized_end=2694
+  _globals['_FORNODE']._serialized_start=2696
+  _globals['_FORNODE']._serialized_end=2725
+  _globals['_ENDPOINTPORT']._serialized_start=2728
+  _globals['_ENDPOINTPORT']._serialized_end=2878
 # @@protoc_insertion_point(module_scope)

@@ -63,6 +63,11 @@ class State:
         for label in ((), *pod.metadata.labels.items()):
             yield from self._find(("budget", pod.metadata.namespace, *label))
 
+    def services_near(self, pod: api.Pod) -> Iterator[api.Service]:
+        """The Services that select the pod, and perhaps a few that don't."""
+        for label in pod.metadata.labels.items():
+            yield from self._find(("service", pod.metadata.namespace, *label))
+
     def dependents(self, owner_uid: str) -> Collection[Object]:
         """What names this UID among its owners."""
         return self._find(("owner", owner_uid))
@@ -96,5 +101,7 @@ def _keys(obj: Object) -> Iterator[_Key]:
         clue = next((each for each in budgets.selector(obj) or () if each.operator == "In"), None)
         for needed in [(clue.key, value) for value in clue.values] if clue else [()]:
             yield "budget", namespace, *needed
+    elif kind is api.Service and obj.spec.selector:
+        yield "service", namespace, *min(obj.spec.selector.items())
     for owner in meta.owner_references:
         yield "owner", owner.uid

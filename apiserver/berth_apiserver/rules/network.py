@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from berth import api
+from berth import api, services
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen, keeping
 from berth_apiserver.rules.faults import Faults, at, quote, step, under
@@ -26,7 +26,7 @@ from berth_apiserver.rules.schema import (
 
 _AFFINITY_SECONDS = 3 * 3600
 _traffic_policy = one_of("Cluster", "Local")
-_node_port = formats.between(30000, 32767)
+_node_port = formats.between(services.NODE_PORTS[0], services.NODE_PORTS[-1])
 
 
 def _has_cluster_ip(spec: api.ServiceSpec) -> bool:
@@ -69,7 +69,11 @@ def _service_ports(ports: Sequence[api.ServicePort]) -> Faults:
     for index, port in enumerate(ports):
         if not port.name and len(ports) > 1:
             yield f"[{index}].name", "is required when a Service has more than one port"
-        for path, number in (("port", port.port), ("nodePort", port.node_port)):
+        for path, number in (
+            ("port", port.port),
+            ("nodePort", port.node_port),
+            ("proxyPort", port.proxy_port),
+        ):
             if number and (path, number, port.protocol) in seen:
                 yield f"[{index}].{path}", f"{number} is used twice with the same protocol"
             seen.add((path, number, port.protocol))
@@ -100,6 +104,7 @@ fields(
     protocol=(Default("TCP"), formats.protocol),
     target_port=PORT_OR_NAME,
     node_port=_node_port,
+    proxy_port=formats.between(services.PROXY_PORTS[0], services.PROXY_PORTS[-1]),
     app_protocol=qualified_name,
 )
 fields(api.SessionAffinityConfig, client_ip=ALWAYS)
@@ -127,6 +132,10 @@ def _by_type(spec: api.ServiceSpec) -> None:
         spec.allocate_load_balancer_node_ports = True
     if spec.cluster_ip and not spec.cluster_ips:
         spec.cluster_ips.append(spec.cluster_ip)
+    if _has_cluster_ip(spec):
+        spec.ip_families[:] = spec.ip_families[:] or ["IPv4"]
+        if not spec.HasField("ip_family_policy"):
+            spec.ip_family_policy = "SingleStack"
 
 
 @checks(api.ServiceSpec)
@@ -157,6 +166,19 @@ def _cluster_ips(spec: api.ServiceSpec) -> Faults:
             yield from at(f"clusterIPs[{index}]" if index else "clusterIP", formats.ip_address(address))
 
 
+@checks(api.ServiceSpec)
+def _families(spec: api.ServiceSpec) -> Faults:
+    # Whoever supplies the endpoints of a headless Service may use any family.
+    if not _has_cluster_ip(spec) or (spec.cluster_ip == "None" and not spec.selector):
+        return
+    if spec.ip_family_policy == "RequireDualStack":
+        yield "ipFamilyPolicy", "cannot be RequireDualStack: this cluster has only IPv4"
+    if spec.ip_families != ["IPv4"]:
+        yield "ipFamilies", "must be [IPv4]: this cluster has no other family"
+    if len(spec.cluster_ips) > 1:
+        yield "clusterIPs", "may have only one address: this cluster has only IPv4"
+
+
 def _update_service(service: api.Service, old: api.Service) -> Faults:
     spec, was = service.spec, old.spec
     # A change of type drops what belonged to the former type, unless the update sets it anew.
@@ -174,7 +196,7 @@ def _update_service(service: api.Service, old: api.Service) -> Faults:
     elif _has_cluster_ip(was) and spec.internal_traffic_policy == was.internal_traffic_policy:
         spec.ClearField("internal_traffic_policy")
     yield from settle(service)
-    if keeps_address:
+    if keeps_address and was.cluster_ip:
         yield from under("spec", frozen(spec, was, "cluster_ip"))
     if _is_balanced(spec) and _is_balanced(was):
         yield from under("spec", frozen(spec, was, "load_balancer_class"))
@@ -196,13 +218,16 @@ fields(
 fields(api.EndpointHints, for_zones=(unique("name"), at_most(8)), for_nodes=(unique("name"), at_most(8)))
 
 
-def _endpoint_address(text: str, address_type: str) -> str | None:
+def _endpoint_address(text: str, address_type: str, node: str) -> str | None:
     if address_type == "FQDN":
         name = text.removesuffix(".")
         return dns_subdomain(name) if "." in name else f"{quote(text)} needs a domain, as in db.example.com"
     address = formats.parse_ip(text)
     if address and f"IPv{address.version}" != address_type:
         return f"{quote(text)} is not of the slice's addressType"
+    if address and address.is_loopback:
+        # As a process pod's may be. It means something only together with its machine.
+        return None if node else f"{quote(text)} is a loopback address, so the endpoint needs a nodeName"
     return formats.routable_ip(text)
 
 
@@ -211,7 +236,8 @@ def _endpoints(endpoints: api.EndpointSlice) -> Faults:
     for i, endpoint in enumerate(endpoints.endpoints):
         for j, address in enumerate(endpoint.addresses):
             yield from at(
-                f"endpoints[{i}].addresses[{j}]", _endpoint_address(address, endpoints.address_type)
+                f"endpoints[{i}].addresses[{j}]",
+                _endpoint_address(address, endpoints.address_type, endpoint.node_name),
             )
     names = set()
     for index, port in enumerate(endpoints.ports):

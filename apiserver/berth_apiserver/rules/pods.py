@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from berth import api, objects
+from berth import api, objects, placement, services
 from berth_apiserver.rules import formats, priorities, resources, scheduling
 from berth_apiserver.rules.changes import frozen, frozen_except
-from berth_apiserver.rules.faults import MAX_FAULTS, Faults, quote, under
+from berth_apiserver.rules.faults import MAX_FAULTS, Faults, entry, quote, under
 from berth_apiserver.rules.formats import non_negative
 from berth_apiserver.rules.pod_specs import check_containers
 from berth_apiserver.rules.schema import REQUIRED, KindRules, fields, fills, settle
@@ -17,6 +17,7 @@ from berth_apiserver.rules.schema import REQUIRED, KindRules, fields, fills, set
 # Bigger specs are rare, and settled afresh. With the cache's size, this bounds its memory.
 _MAX_CACHED_BYTES = 16 * 1024
 _FIXED = "cannot change in an existing pod: delete the pod and create it again"
+_FREE_PORTS = f"metadata.annotations{entry(services.FREE_PORTS)}"
 
 
 def _settle_spec(spec: api.PodSpec) -> Faults:
@@ -65,6 +66,8 @@ def _create(pod: api.Pod) -> Faults:
     settled = (_settle_repeated if len(given) <= _MAX_CACHED_BYTES else _settle_bytes)(given)
     yield from settled.faults
     spec.ParseFromString(settled.spec)
+    if names := services.free_port_names(pod):
+        yield from _free_ports(names, spec)
     status.phase, status.qos_class = "Pending", settled.qos_class
     if spec.scheduling_gates:
         now = pod.metadata.creation_timestamp.seconds
@@ -72,10 +75,26 @@ def _create(pod: api.Pod) -> Faults:
         objects.set_condition(pod, "PodScheduled", "False", now, "SchedulingGated", why)
 
 
+def _free_ports(names: list[str], spec: api.PodSpec) -> Faults:
+    if spec.runtime_class_name != placement.PROCESS_RUNTIME:
+        yield _FREE_PORTS, "is only for pods with runtimeClassName: process"
+    if len(set(names)) < len(names):
+        yield _FREE_PORTS, "names a port twice"
+    declared = [port for container in (*spec.containers, *spec.init_containers) for port in container.ports]
+    for name in names:
+        ports = [port for port in declared if name and port.name == name]
+        if len(ports) != 1:
+            yield _FREE_PORTS, f"{quote(name)} must be the name of exactly one of the containers' ports"
+        elif ports[0].protocol != "TCP" or ports[0].host_port:
+            yield _FREE_PORTS, f"the port {quote(name)} must be TCP, without hostPort or hostNetwork"
+
+
 def _update(pod: api.Pod, old: api.Pod) -> Faults:
     yield from under("metadata", settle(pod.metadata))
     scheduling.restore_label_keys(pod.spec, old.spec)
     yield from under("spec", _settle_spec(pod.spec))
+    if services.free_port_names(pod) != services.free_port_names(old):
+        yield _FREE_PORTS, _FIXED
     if pod.spec != old.spec:
         yield from under("spec", _spec_changes(pod.spec, old.spec))
 
@@ -135,6 +154,7 @@ fields(
 )
 fields(api.PodCondition, type=(REQUIRED, formats.qualified_name))
 fields(api.PodIP, api.HostIP, ip=(REQUIRED, formats.ip_address))
+fields(api.FreePort, name=(REQUIRED, formats.port_name), port=(REQUIRED, formats.port_number))
 fields(api.ContainerStatus, restart_count=non_negative)
 
 
@@ -152,6 +172,9 @@ def _status(pod: api.Pod, old: api.Pod) -> Faults:
     status, was = pod.status, old.status
     status.phase = status.phase or was.phase
     status.qos_class = status.qos_class or was.qos_class
+    if not status.free_ports:
+        # A writer that knows only Kubernetes' fields must not take them away.
+        status.free_ports.extend(was.free_ports)
     if status.qos_class != was.qos_class:
         yield "status.qosClass", f"is {was.qos_class}, and cannot change"
     if status.phase != was.phase and objects.is_finished(old):

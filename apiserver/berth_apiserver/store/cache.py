@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from berth import api, kinds
+from berth import api, kinds, services
 from berth.errors import Expired
 from berth.kinds import Kind, Object
 from berth_apiserver.store import layout
 from berth_apiserver.store.etcd import Check, KeyValue
 from berth_apiserver.store.layout import Name
 
-POD = kinds.find("pods")
+POD, SERVICE = kinds.find("pods"), kinds.find("services")
 # How far a watcher or a paged list may lag.
 HISTORY_CHANGES = 100_000
 HISTORY_BYTES = 128 << 20
@@ -59,6 +59,9 @@ class Cache:
         self.pods_by_node: dict[str, dict[Name, Entry]] = {}
         # For each request that was sent again: its latest attempt, and the revision that recorded it.
         self.repeats: dict[bytes, tuple[int, int]] = {}
+        # The Service that has each cluster IP and port, and a check that none has taken another since.
+        self.holders: dict[str | int, Name] = {}
+        self.allocations = Check(layout.ALLOCATIONS_KEY, 0)
         self._history: deque[Transition] = deque()
         self._history_bytes = 0
 
@@ -72,7 +75,7 @@ class Cache:
             if place := layout.split_key(kv.key):
                 self._set(*place, self._entry(*place, kv))
             else:
-                self._note_repeat(kv, deleted=False)
+                self._note_record(kv, deleted=False)
 
     def advance(self, events: Iterable[tuple[KeyValue, bool]]) -> list[Transition]:
         """Apply whole revisions of etcd's (key, deleted) events."""
@@ -83,7 +86,7 @@ class Cache:
                 version = layout.version(self.epoch, self.revision, 0) - 1
             place = layout.split_key(kv.key)
             if place is None:
-                self._note_repeat(kv, deleted)
+                self._note_record(kv, deleted)
                 continue
             new = None if deleted else self._entry(*place, kv)
             version = new.version if new else version + 1
@@ -122,8 +125,10 @@ class Cache:
         data = layout.with_version(message, version)
         return Entry(kind, name, data, version, tag, kv.create_revision, kv.lease, mark)
 
-    def _note_repeat(self, kv: KeyValue, deleted: bool) -> None:
-        if deleted:
+    def _note_record(self, kv: KeyValue, deleted: bool) -> None:
+        if kv.key == layout.ALLOCATIONS_KEY:
+            self.allocations = Check(kv.key, 0 if deleted else kv.mod_revision)
+        elif deleted:
             self.repeats.pop(kv.key, None)
         elif kv.key.startswith(layout.REPEATS):
             self.repeats[kv.key] = int(layout.split_value(kv.value).message), kv.mod_revision
@@ -143,6 +148,12 @@ class Cache:
                     del self.pods_by_node[old.tag]
             if new:
                 self.pods_by_node.setdefault(new.tag, {})[name] = new
+        elif kind is SERVICE:
+            for held in services.holdings(old.decode()) if old else ():
+                if self.holders.get(held) == name:
+                    del self.holders[held]
+            if new:
+                self.holders.update(dict.fromkeys(services.holdings(new.decode()), name))
         return old
 
     def _remember(self, transitions: list[Transition]) -> None:

@@ -3,6 +3,7 @@
 /berth/format                            {"format": 1, "epoch": N}
 /berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message
 /berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
+/berth/allocations                       a header. Rewritten whenever a Service takes or frees an address
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ FORMAT_KEY = b"/berth/format"
 PREFIX = b"/berth/"
 _OBJECTS = "/berth/objects/"
 REPEATS = b"/berth/repeats/"
+ALLOCATIONS_KEY = b"/berth/allocations"
 _PROTOBUF = 1
 # Encoding, position, term and mark.
 _HEADER = struct.Struct(">BHQ10s")

@@ -10,6 +10,7 @@ from berth.kinds import Kind, Object
 from berth.pacing import Pacer
 from berth_apiserver import elections
 from berth_apiserver.store import layout
+from berth_apiserver.store.cache import SERVICE
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Check, Put
 from berth_apiserver.store.layout import Name
@@ -97,7 +98,9 @@ class Batch:
                 await pacer.pause()
             name = step.locate(view)
             # A second step on one object waits for the first's outcome, but may have to be judged now.
-            follows = (step.kind, name) in seen and not self._options.dry_run
+            # So does a Service after one that allocates, since only one of the two could commit.
+            follows = (step.kind, name) in seen or (step.kind is SERVICE and bool(view.allocations))
+            follows &= not self._options.dry_run
             seen.add((step.kind, name))
             if follows and not all_or_none:
                 continue
@@ -156,6 +159,10 @@ def _change(
     own = view.cache.unchanged(kind, name)
     checks = [own, *guards]
     puts = []
+    if decision.allocations:
+        # Of the writes that were decided on the same picture of what is free, one succeeds.
+        checks.append(view.cache.allocations)
+        puts.append(Put(layout.ALLOCATIONS_KEY, b""))
     for other in decision.also:
         check = view.cache.unchanged(kinds.of(other), (other.metadata.namespace, other.metadata.name))
         checks.append(check)

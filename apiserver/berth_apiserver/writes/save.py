@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from berth import kinds, objects
+from berth import api, kinds, objects
 from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.kinds import Object
 from berth_apiserver import naming, rules
 from berth_apiserver.store.layout import Name
+from berth_apiserver.writes.allocate import allocate
 from berth_apiserver.writes.delete import may_go
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
 
@@ -36,6 +37,7 @@ class Save(Step):
         meta.uid = naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
+        allocations = self._allocate(obj, None, view)
         self._check_size(obj)
         if self.kind.namespaced:
             namespace = view.get(NAMESPACE, ("", meta.namespace))
@@ -45,7 +47,7 @@ class Save(Step):
                 raise Forbidden(
                     f'{self} cannot be created: the namespace "{meta.namespace}" is being deleted'
                 )
-        return Decision(CREATED, obj)
+        return Decision(CREATED, obj, allocations=allocations)
 
     def replace(self, obj: Object, old: Object, view: View) -> Decision:
         self.require(old, obj.metadata.uid, obj.metadata.resource_version)
@@ -59,13 +61,17 @@ class Save(Step):
         rules.prepare_update(obj, old, view.priority_classes, view.now)
         if objects.is_deleting(obj) and may_go(obj):
             return Decision(DELETED, obj)
-        return self.changed(obj, old)
+        allocations = self._allocate(obj, old, view)
+        return self.changed(obj, old)._replace(allocations=allocations)
 
     def changed(self, obj: Object, old: Object) -> Decision:
         if obj == old:
             return Decision(UNCHANGED, old, writes=False)
         self._check_size(obj)
         return Decision(CHANGED, obj)
+
+    def _allocate(self, obj: Object, old: Object, view: View) -> dict[str | int, Name | None]:
+        return allocate(obj, old, view.holder, self.seed) if isinstance(obj, api.Service) else {}
 
     def _check_size(self, obj: Object) -> None:
         if (size := obj.ByteSize()) > MAX_OBJECT_BYTES:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from berth import api, kinds, objects
@@ -27,6 +27,8 @@ class Decision(NamedTuple):
     writes: bool = True
     # Other objects that change in the same commit, provided that they are still as the cache has them.
     also: Sequence[Object] = ()
+    # The cluster IPs and ports that a Service takes or frees, each with its holder from now on.
+    allocations: Mapping[str | int, Name | None] = {}
 
 
 class View:
@@ -38,6 +40,7 @@ class View:
         self.toleration_seconds = toleration_seconds
         self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}
+        self.allocations: dict[str | int, Name | None] = {}
         self._priority_classes: list[api.PriorityClass] | None = None
 
     def get(self, kind: Kind, name: Name) -> Object:
@@ -49,8 +52,13 @@ class View:
 
     def record(self, kind: Kind, name: Name, decision: Decision) -> None:
         self.decided[kind, name] = decision
+        self.allocations.update(decision.allocations)
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
+
+    def holder(self, held: str | int) -> Name | None:
+        """The Service that has a cluster IP or a port."""
+        return self.allocations.get(held, self.cache.holders.get(held))
 
     def holds_anything(self, namespace: str) -> bool:
         return any(name[0] == namespace for held in self.cache.objects.values() for name in held)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import berth
-from berth import api, objects, selectors
+from berth import api, objects, selectors, services
 from berth.kinds import Object
-from berth_cli.descriptions import common, node, other, pod, workloads
+from berth_cli.descriptions import common, node, other, pod, service, workloads
 from berth_cli.descriptions.layout import Section, render
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -38,6 +38,13 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
             return workloads.stateful_set(obj, controlled(obj, "pods", client))
         case api.Job():
             return workloads.job(obj, now)
+        case api.Service():
+            namespace, selector = obj.metadata.namespace, selectors.from_labels(obj.spec.selector)
+            slices = client.list(
+                "endpointslices", namespace, label_selector=f"{services.SERVICE_NAME}={name}"
+            )
+            pods = client.list("pods", namespace, label_selector=selectors.show(selector)) if selector else []
+            return service.details(obj, slices, pods)
         case api.Namespace():
             return other.namespace(obj, client.list("pods", name))
         case api.Secret():

@@ -7,7 +7,7 @@ import asyncio
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from berth import api
+from berth import api, services
 from berth_agent.probes.verdicts import Outcome
 from berth_agent.runtime import Runtime
 
@@ -23,7 +23,7 @@ async def check(
         if handler.HasField("exec"):
             code, output = await runtime.exec(pod, container, handler.exec.command, timeout)
             return Outcome(True) if code == 0 else Outcome(False, output.strip() or f"exit code {code}")
-        return await _call(handler, container, ip, timeout)
+        return await _call(handler, pod, container, ip, timeout)
     except TimeoutError:
         return Outcome(False, f"timed out after {timeout}s")
     except Exception as error:
@@ -31,28 +31,30 @@ async def check(
         return Outcome(None, str(error) or type(error).__name__)
 
 
-async def _call(handler: api.ProbeHandler, container: api.Container, ip: str, timeout: int) -> Outcome:
+async def _call(
+    handler: api.ProbeHandler, pod: api.Pod, container: api.Container, ip: str, timeout: int
+) -> Outcome:
     if handler.HasField("http_get"):
         # aiohttp is slow to import, and most agents never need it.
         from berth_agent.probes import http
 
         call = http.get(
-            handler.http_get, handler.http_get.host or ip, _port(handler.http_get.port, container)
+            handler.http_get, handler.http_get.host or ip, _port(handler.http_get.port, pod, container)
         )
     elif handler.HasField("tcp_socket"):
-        call = _connect(handler.tcp_socket.host or ip, _port(handler.tcp_socket.port, container))
+        call = _connect(handler.tcp_socket.host or ip, _port(handler.tcp_socket.port, pod, container))
     else:
-        call = _ask_health(handler.grpc, ip)
+        port = _port(api.IntOrString(int_val=handler.grpc.port), pod, container)
+        call = _ask_health(handler.grpc.service, ip, port)
     return await asyncio.wait_for(call, timeout)
 
 
-def _port(port: api.IntOrString, container: api.Container) -> int:
-    if not port.type:
-        return port.int_val
-    for declared in container.ports:
-        if declared.name == port.str_val:
-            return declared.container_port
-    raise ValueError(f'the container has no port named "{port.str_val}"')
+def _port(port: api.IntOrString, pod: api.Pod, container: api.Container) -> int:
+    # A name is the container's own, and a number may be that of any port in the pod.
+    others = () if port.type else (*pod.spec.containers, *pod.spec.init_containers)
+    if number := services.port_in_use(pod, (container, *others), port):
+        return number
+    raise ValueError(f'the container has no port named "{port.str_val or port.int_val}"')
 
 
 async def _connect(host: str, port: int) -> Outcome:
@@ -65,9 +67,9 @@ async def _connect(host: str, port: int) -> Outcome:
     return Outcome(True)
 
 
-async def _ask_health(action: api.GRPCAction, ip: str) -> Outcome:
-    request = health_pb2.HealthCheckRequest(service=action.service)
-    async with grpc.aio.insecure_channel(f"{ip}:{action.port}", _GRPC_OPTIONS) as channel:
+async def _ask_health(service: str, ip: str, port: int) -> Outcome:
+    request = health_pb2.HealthCheckRequest(service=service)
+    async with grpc.aio.insecure_channel(f"{ip}:{port}", _GRPC_OPTIONS) as channel:
         try:
             reply = await health_pb2_grpc.HealthStub(channel).Check(request)
         except grpc.aio.AioRpcError as error:

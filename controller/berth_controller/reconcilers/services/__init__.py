@@ -1,3 +1,5 @@
 """Services and their endpoints."""
 
-ALL = ()
+from berth_controller.reconcilers.services import slices
+
+ALL = (slices.RECONCILER,)

@@ -1,0 +1,146 @@
+"""Gives a Service its cluster IP, node ports and proxy ports.
+
+Nothing records them but the Services themselves, so a delete frees them and none can leak. What keeps two
+API servers from giving out the same one is a key that every such write checks and changes: see `batch`.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+from berth import api, services
+from berth_apiserver.rules.faults import Faults, quote, refuse, under
+from berth_apiserver.store.layout import Name
+
+# The start of each range is given out last, which keeps it for those who choose their own.
+_KEPT_IPS, _KEPT_PORTS = 256, 86
+
+
+def allocate(
+    service: api.Service, old: api.Service | None, holder: Callable[[str | int], Name | None], seed: str
+) -> dict[str | int, Name | None]:
+    """Complete a valid Service, or raise Invalid. Returns the new holder of all that it takes or frees."""
+    name = service.metadata.namespace, service.metadata.name
+    was = old or api.Service()
+    _keep(service.spec, was.spec)
+    allocator = _Allocator(name, services.holdings(service), holder, random.Random(seed))
+    faults = chain(_cluster_ip(service.spec, was.spec, allocator), _ports(service.spec, allocator))
+    refuse(service, under("spec", faults))
+    before, after = services.holdings(was), services.holdings(service)
+    return {each: name if each in after else None for each in before ^ after}
+
+
+class _Allocator:
+    def __init__(
+        self,
+        name: Name,
+        chosen: set[str | int],
+        holder: Callable[[str | int], Name | None],
+        dice: random.Random,
+    ) -> None:
+        self._name, self._chosen, self._holder, self._dice = name, chosen, holder, dice
+
+    def check(self, path: str, value: str | int) -> Faults:
+        if (holder := self._holder(value)) and holder != self._name:
+            what = "port" if isinstance(value, int) else "IP"
+            yield path, f"provided {what} is already allocated, to the Service {'/'.join(holder)}"
+
+    def port(self, ports: range) -> int:
+        """0 if none is left."""
+        return self._take(self._search(ports, _KEPT_PORTS), int) or 0
+
+    def ip(self) -> str:
+        """Empty if none is left."""
+        network = services.CLUSTER_IPS
+        offsets = self._search(range(1, network.num_addresses - 1), _KEPT_IPS)
+        offset = self._take(offsets, lambda each: str(network[each]))
+        return str(network[offset]) if offset else ""
+
+    def _search(self, numbers: range, kept: int) -> Iterable[int]:
+        # From a random start, so that clusters on one machine keep out of each other's way.
+        start = self._dice.randrange(kept, len(numbers))
+        return chain(numbers[start:], numbers[kept:start], numbers[:kept])
+
+    def _take(self, numbers: Iterable[int], as_value: Callable[[int], str | int]) -> int | None:
+        for number in numbers:
+            if (value := as_value(number)) not in self._chosen and not self._holder(value):
+                self._chosen.add(value)
+                return number
+        return None
+
+
+def _is_proxied(spec: api.ServiceSpec, port: api.ServicePort) -> bool:
+    return spec.type != "ExternalName" and spec.cluster_ip != "None" and port.protocol == "TCP"
+
+
+def _needs_node_ports(spec: api.ServiceSpec) -> bool:
+    return spec.type == "NodePort" or (spec.type == "LoadBalancer" and spec.allocate_load_balancer_node_ports)
+
+
+def _needs_health_check(spec: api.ServiceSpec) -> bool:
+    return spec.type == "LoadBalancer" and spec.external_traffic_policy == "Local"
+
+
+def _keep(spec: api.ServiceSpec, was: api.ServiceSpec) -> None:
+    """A port that names no numbers keeps those of the former port with its name, or else with its number."""
+    used = {number for port in spec.ports for number in (port.node_port, port.proxy_port)}
+    used.add(spec.health_check_node_port)
+    if _needs_health_check(spec) and was.health_check_node_port not in used:
+        spec.health_check_node_port = spec.health_check_node_port or was.health_check_node_port
+    by_name = {port.name: port for port in was.ports}
+    gone = by_name.keys() - {port.name for port in spec.ports}
+    by_number = {(port.port, port.protocol): port for port in was.ports if port.name in gone}
+    for port in spec.ports:
+        former = by_name.get(port.name) or by_number.get((port.port, port.protocol)) or api.ServicePort()
+        if _needs_node_ports(spec) and not port.node_port and former.node_port not in used:
+            port.node_port = former.node_port
+        if not _is_proxied(spec, port):
+            port.proxy_port = 0
+        elif not port.proxy_port and former.proxy_port not in used:
+            port.proxy_port = former.proxy_port
+
+
+def _cluster_ip(spec: api.ServiceSpec, was: api.ServiceSpec, allocator: _Allocator) -> Faults:
+    if spec.type == "ExternalName":
+        return
+    if not spec.cluster_ip:
+        spec.cluster_ip = allocator.ip()
+        spec.cluster_ips[:] = [spec.cluster_ip]
+        if not spec.cluster_ip:
+            yield "clusterIP", f"all of {services.CLUSTER_IPS} is taken"
+    elif spec.cluster_ip not in ("None", was.cluster_ip):
+        if ip := services.loopback_ip(spec.cluster_ip):
+            yield from allocator.check("clusterIP", ip)
+        else:
+            ranges = f"{services.CLUSTER_IPS} or {services.USUAL_CLUSTER_IPS}"
+            yield "clusterIP", f"{quote(spec.cluster_ip)} is not in the valid range, which is {ranges}"
+
+
+def _ports(spec: api.ServiceSpec, allocator: _Allocator) -> Faults:
+    # A port that is served over both TCP and UDP has one node port.
+    shared = {port.port: port.node_port for port in spec.ports if port.node_port}
+    in_use = {(port.node_port, port.protocol) for port in spec.ports}
+    for index, port in enumerate(spec.ports):
+        if not port.node_port and _needs_node_ports(spec):
+            twin = shared.get(port.port)
+            fits = twin and (twin, port.protocol) not in in_use
+            port.node_port = twin if twin and fits else allocator.port(services.NODE_PORTS)
+            shared[port.port] = port.node_port
+            in_use.add((port.node_port, port.protocol))
+            if not port.node_port:
+                yield f"ports[{index}].nodePort", "every node port is taken"
+        if not port.proxy_port and _is_proxied(spec, port):
+            port.proxy_port = allocator.port(services.PROXY_PORTS)
+            if not port.proxy_port:
+                yield f"ports[{index}].proxyPort", "every proxy port is taken"
+        yield from allocator.check(f"ports[{index}].nodePort", port.node_port)
+        yield from allocator.check(f"ports[{index}].proxyPort", port.proxy_port)
+    if _needs_health_check(spec):
+        spec.health_check_node_port = spec.health_check_node_port or allocator.port(services.NODE_PORTS)
+        if not spec.health_check_node_port:
+            yield "healthCheckNodePort", "every node port is taken"
+        elif spec.health_check_node_port in shared.values():
+            yield "healthCheckNodePort", "is also the nodePort of one of the Service's ports"
+        yield from allocator.check("healthCheckNodePort", spec.health_check_node_port)

@@ -1,0 +1,93 @@
+"""What the API server, the controller, the agents and the CLI must agree on about Services.
+
+A cluster IP is a loopback address, which any user may listen on and every machine has. Each TCP port of
+a Service also has a proxy port, which needs no root and is unique in the cluster, so that Services can
+share the one address that a node has on its containers' network.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network
+from typing import NamedTuple
+
+from berth import api
+
+CLUSTER_IPS = IPv4Network("127.96.0.0/12")
+# Manifests name addresses in Kubernetes' usual range. Each stands for its twin in ours.
+USUAL_CLUSTER_IPS = IPv4Network("10.96.0.0/12")
+NODE_PORTS = range(30_000, 32_768)
+PROXY_PORTS = range(20_000, 30_000)
+
+SERVICE_NAME = "kubernetes.io/service-name"
+MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
+SLICE_CONTROLLER = "endpointslice-controller.k8s.io"
+# On a process pod: the names of the ports for which its agent is to choose the numbers.
+FREE_PORTS = "berth.dev/free-ports"
+
+
+class Address(NamedTuple):
+    ip: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.ip}]:{self.port}" if ":" in self.ip else f"{self.ip}:{self.port}"
+
+
+def loopback_ip(cluster_ip: str) -> str | None:
+    """Where the proxy listens for a cluster IP, or None if it is in neither range."""
+    with contextlib.suppress(ValueError):
+        address = IPv4Address(cluster_ip)
+        if address in CLUSTER_IPS or address in USUAL_CLUSTER_IPS:
+            return str(CLUSTER_IPS[int(address) & int(CLUSTER_IPS.hostmask)])
+    return None
+
+
+def addresses(service: api.Service) -> list[tuple[api.ServicePort, Address]]:
+    """The ports that carry traffic, each with the address at which every node's own programs reach it."""
+    ip = loopback_ip(service.spec.cluster_ip)
+    return [(port, Address(ip, port.proxy_port)) for port in service.spec.ports if ip and port.proxy_port]
+
+
+def holdings(service: api.Service) -> set[str | int]:
+    """The IP and the port numbers that no other Service may have. The ranges of ports don't overlap."""
+    spec = service.spec
+    ports = (number for port in spec.ports for number in (port.node_port, port.proxy_port))
+    return {each for each in (loopback_ip(spec.cluster_ip), spec.health_check_node_port, *ports) if each}
+
+
+def own_slices(service: api.Service, named: Iterable[api.EndpointSlice]) -> list[api.EndpointSlice]:
+    """Of the slices that bear the Service's name, all but those kept for an earlier Service of that name."""
+    return [
+        each
+        for each in named
+        if each.metadata.labels.get(MANAGED_BY) != SLICE_CONTROLLER
+        or any(owner.uid == service.metadata.uid for owner in each.metadata.owner_references)
+    ]
+
+
+def is_ready(endpoint: api.Endpoint) -> bool:
+    return bool(endpoint.conditions.ready or not endpoint.conditions.HasField("ready"))
+
+
+def free_port_names(pod: api.Pod) -> list[str]:
+    names = pod.metadata.annotations.get(FREE_PORTS)
+    return [name.strip() for name in names.split(",")] if names else []
+
+
+def port_in_use(
+    pod: api.Pod, containers: Iterable[api.Container], port: api.IntOrString, protocol: str = "TCP"
+) -> int | None:
+    """The number that a name or a number leads to in these containers of a pod.
+
+    None for an unknown name, and for a port that is still waiting for its free number.
+    """
+    for container in containers:
+        for declared in container.ports:
+            meant = declared.name == port.str_val if port.type else declared.container_port == port.int_val
+            if meant and declared.protocol == protocol:
+                if declared.name not in free_port_names(pod):
+                    return declared.container_port
+                return next((each.port for each in pod.status.free_ports if each.name == declared.name), None)
+    return None if port.type else port.int_val
