@@ -23,7 +23,7 @@ def hello(cluster):
     cluster.berth("apply", "-f", str(EXAMPLES / "hello.yaml"))
 
 
-def running(cluster, count=6):
+def running(cluster, count=3):
     def check():
         with Client(cluster.connection) as client:
             pods = client.list("pods", label_selector="app=hello")
@@ -39,12 +39,16 @@ def processes(cluster):
 def pod_processes(pods):
     wanted = set(names(pods))
     found = psutil.process_iter(["environ", "name"])
-    return [p for p in found if p.info["name"] == "sh" and (p.info["environ"] or {}).get("POD") in wanted]
+    return [
+        p
+        for p in found
+        if p.info["name"].startswith("python") and (p.info["environ"] or {}).get("POD") in wanted
+    ]
 
 
 def test_the_example_runs_on_three_nodes_and_has_logs(cluster, hello):
     pods = running(cluster)
-    assert Counter(each.spec.node_name for each in pods) == {"node-1": 2, "node-2": 2, "node-3": 2}
+    assert Counter(each.spec.node_name for each in pods) == {"node-1": 1, "node-2": 1, "node-3": 1}
     line = f"hello from {pods[0].metadata.name} on {pods[0].spec.node_name}\n"
     eventually(lambda: line in cluster.berth("logs", pods[0].metadata.name).stdout)
 
@@ -59,9 +63,9 @@ def test_a_deleted_pod_is_stopped_and_replaced(cluster, hello):
 def test_pods_are_placed_after_the_leading_scheduler_is_killed(cluster, hello):
     (leader,) = (each for each in processes(cluster) if each["role"] == "scheduler" and each["leader"])
     os.kill(leader["pid"], signal.SIGKILL)
-    cluster.berth("scale", "deployment/hello", "--replicas=8")
-    assert running(cluster, 8)
-    cluster.berth("scale", "deployment/hello", "--replicas=6")
+    cluster.berth("scale", "deployment/hello", "--replicas=4")
+    assert running(cluster, 4)
+    cluster.berth("scale", "deployment/hello", "--replicas=3")
 
 
 def test_a_pod_waits_with_the_reason_until_a_node_gets_its_label(cluster):
@@ -99,4 +103,4 @@ def test_down_leaves_no_process_and_up_brings_everything_back(cluster, hello):
     cluster.berth("up")
     assert uids() >= before
     assert names(running(cluster)) == names(pods)
-    eventually(lambda: len(pod_processes(pods)) == 6)
+    eventually(lambda: len(pod_processes(pods)) == 3)

@@ -30,7 +30,7 @@ def test_an_installed_wheel_runs_the_example(tmp_path):
     try:
         run(berth, "up")
         run(berth, "apply", "-f", CHECKOUT / "examples/hello.yaml")
-        run(berth, "wait", "--for=jsonpath={.status.readyReplicas}=6", "deployment/hello")
-        assert run(berth, "get", "pods").count("Running") == 6
+        run(berth, "wait", "--for=jsonpath={.status.readyReplicas}=3", "deployment/hello")
+        assert run(berth, "get", "pods").count("Running") == 3
     finally:
         run(berth, "down")

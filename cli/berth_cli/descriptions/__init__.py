@@ -43,8 +43,10 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
             slices = client.list(
                 "endpointslices", namespace, label_selector=f"{services.SERVICE_NAME}={name}"
             )
-            pods = client.list("pods", namespace, label_selector=selectors.show(selector)) if selector else []
-            return service.details(obj, slices, pods)
+            picked = (
+                client.list("pods", namespace, label_selector=selectors.show(selector)) if selector else []
+            )
+            return service.details(obj, slices, picked)
         case api.Namespace():
             return other.namespace(obj, client.list("pods", name))
         case api.Secret():

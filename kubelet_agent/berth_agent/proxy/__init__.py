@@ -21,6 +21,8 @@ from berth_agent.runtime import CannotStart
 
 # How often we look whether the agent that listens in our place is still there.
 _STANDBY_SECONDS = 0.1
+# How often we look for bridges on which only the machine's other agents have containers.
+_BRIDGE_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +39,9 @@ class Proxy:
         # The node's unfinished pods, and our address on the networks of those that have their own.
         self._pods: dict[str, api.Pod] = {}
         self._bridges: dict[str, str] = {}
+        self._others_bridges: set[str] = set()
         # What to call for each pod that awaits its variables.
-        self._waiting: dict[str, Callable[[], None]] = {}
+        self._waiting: dict[str, set[Callable[[], None]]] = {}
         self._free_ports = FreePorts(client, Ledger(f"{cluster}/{node}"), self._pods, self._wake_pods)
         # Events to send.
         self._blocked: list[tuple[api.Service, str]] = []
@@ -58,6 +61,8 @@ class Proxy:
             await self._informer.reach()
             tasks.create_task(self._free_ports.run())
             listeners = self._listeners = Listeners(self._site.cluster, tasks)
+            if self._site.has_whole_cluster:
+                tasks.create_task(self._follow_others_bridges(listeners))
             try:
                 while True:
                     await self._informer.reach()
@@ -78,7 +83,7 @@ class Proxy:
         is_known = uid in self._pods or self._informer.version >= int(pod.metadata.resource_version or 0)
         is_settled = uid not in self._pods or self._free_ports.are_settled(pod)
         if not (self._listeners and is_known and is_settled):
-            self._waiting[uid] = changed
+            self._waiting.setdefault(uid, set()).add(changed)
             raise CannotStart("" if is_settled else self._free_ports.fault, "ContainerCreating")
         found = variables.of_free_ports(pod.status.free_ports)
         if uid in self._pods and self._note_bridge(uid, pod_ip):
@@ -125,7 +130,7 @@ class Proxy:
             self._note_bridge(uid, pod.status.pod_ip)
         if services.free_port_names(pod):
             self._free_ports.look()
-        if changed := self._waiting.pop(uid, None):
+        for changed in self._waiting.pop(uid, ()):
             changed()
 
     def _note_bridge(self, uid: str, pod_ip: str) -> bool:
@@ -136,15 +141,28 @@ class Proxy:
             self._bridges[uid], self._is_stale = bridge, True
         return bool(bridge)
 
+    async def _follow_others_bridges(self, listeners: Listeners) -> None:
+        """Stand by there too, so that containers keep their Services when their own agent dies."""
+        while True:
+            found = {
+                ip
+                for ip in (str(each.ip) for each in bridges.interfaces())
+                if ip in self._others_bridges or listeners.is_claimed(routes.bridge_group(ip))
+            }
+            if found != self._others_bridges:
+                self._others_bridges, self._is_stale = found, True
+                self._due.set()
+            await asyncio.sleep(_BRIDGE_SECONDS)
+
     def _listen(self, listeners: Listeners) -> None:
         if self._is_stale:
             self._is_stale = False
-            listeners.serve(self._table.routes(frozenset(self._bridges.values())))
+            listeners.serve(self._table.routes(frozenset((*self._bridges.values(), *self._others_bridges))))
         self._blocked += [(route.service, why) for route, why in listeners.attend()]
 
     def _wake_pods(self) -> None:
         waiting, self._waiting = self._waiting, {}
-        for changed in waiting.values():
+        for changed in set().union(*waiting.values()):
             changed()
 
     async def _complain(self, service: api.Service, why: str) -> None:

@@ -145,10 +145,14 @@ class Listeners:
                 probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
                 probe.bind(address)
         except OSError:
-            if badge := _claim(self._cluster, address):
-                badge.close()
-                return True
+            return not self.is_claimed(address)
         return False
+
+    def is_claimed(self, what: str | Address) -> bool:
+        """Whether one of the cluster's agents on this machine has a group or an address."""
+        if claim := _claim(self._cluster, what):
+            claim.close()
+        return not claim
 
     def _update(self, address: Address, route: Route) -> None:
         listener, loop = self._listeners[address], asyncio.get_running_loop()

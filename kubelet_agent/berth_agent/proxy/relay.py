@@ -8,6 +8,7 @@ import socket
 import struct
 import time
 from collections.abc import Iterable
+from itertools import permutations
 
 from berth.services import Address
 
@@ -15,6 +16,7 @@ from berth.services import Address
 BUFFER_BYTES = 64 << 10
 # For one backend, which leaves time to send a lost SYN again, and for all of them.
 _CONNECT_SECONDS, _SEARCH_SECONDS = 2, 10
+_LAST_WORDS_SECONDS = 2
 
 
 async def relay(client: socket.socket, candidates: Iterable[Address]) -> None:
@@ -30,8 +32,10 @@ async def relay(client: socket.socket, candidates: Iterable[Address]) -> None:
                 each.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
                 # Until we know better. Even if the agent is killed, a cut stream must not look complete.
                 abort_on_close(each)
-            async with asyncio.TaskGroup() as tasks:
-                pumps = [tasks.create_task(_pump(*ends)) for ends in ((client, backend), (backend, client))]
+            async with asyncio.timeout(None) as deadline, asyncio.TaskGroup() as tasks:
+                pumps = [
+                    tasks.create_task(_pump(*ends, deadline)) for ends in permutations((client, backend))
+                ]
             for each in (client, backend):
                 abort_on_close(each, not all(pump.result() for pump in pumps))
         except* OSError:
@@ -63,14 +67,16 @@ async def _connect(candidates: Iterable[Address]) -> socket.socket | None:
     return None
 
 
-async def _pump(source: socket.socket, sink: socket.socket) -> bool:
+async def _pump(source: socket.socket, sink: socket.socket, deadline: asyncio.Timeout) -> bool:
     """Returns whether all was passed on. Raises OSError if the source fails."""
     loop = asyncio.get_running_loop()
     while data := await loop.sock_recv(source, BUFFER_BYTES):
         try:
             await loop.sock_sendall(sink, data)
-        except ConnectionError:
+        except OSError:
             # A peer may answer and hang up before it has read all. The other pump delivers that answer.
+            if not deadline.expired():
+                deadline.reschedule(loop.time() + _LAST_WORDS_SECONDS)
             return False
         # Neither call waits while there is data and room, and the agent has leases to renew.
         await asyncio.sleep(0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from berth import api, services
 from berth.services import Address
 
-# Names all the cluster IPs together, where other groups of addresses are named by their one IP.
+# All the cluster IPs are one group. Every other group of addresses has just one IP.
 CLUSTER_IPS = "cluster-ips"
 
 
@@ -50,6 +50,10 @@ class Route(NamedTuple):
     draining: tuple[Address, ...]
     # A number that the user chose, and that programs on the machine may need for themselves.
     optional: bool = False
+
+
+def bridge_group(bridge: str) -> str:
+    return f"bridge-{bridge}"
 
 
 def backends(port: api.ServicePort, slices: Iterable[api.EndpointSlice], site: Site) -> list[Backend]:
@@ -111,7 +115,7 @@ def routes(
         yield Address(address.ip, port.port), inside._replace(optional=True)
     yield address, inside
     for bridge in bridges:
-        yield pod_address(service, address, bridge, site), inside._replace(group=bridge)
+        yield pod_address(service, address, bridge, site), inside._replace(group=bridge_group(bridge))
     if spec.internal_traffic_policy == "Local":
         own = [each for each in found if each.node == site.node]
         yield pod_address(service, address, None, site), route(site.own_ip, own)
