@@ -122,7 +122,7 @@ def test_a_pod_finds_services_by_its_variables_and_local_ones_stay_on_its_node(c
     script = (
         "import http.client as h, sys\n"
         "for _ in range(3):\n"
-        "    c = h.HTTPConnection(*sys.argv[1:]); c.request('GET', '/'); print(c.getresponse().read().decode())"
+        "    c = h.HTTPConnection(sys.argv[1]); c.request('GET', '/'); print(c.getresponse().read().decode())"
     )
     client.apply([service("near", internalTrafficPolicy="Local", **TO_HELLO)])
     reaches_all(client, address_of(client, "near"))

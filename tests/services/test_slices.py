@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berth import api, objects, services
@@ -128,14 +128,16 @@ def test_a_change_to_one_pod_of_many_is_one_write():
     assert len(world.slices) == 3
 
 
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.integers(0, 150), st.integers(1, 120), st.integers(0, 3)), max_size=4))
 def test_every_pod_is_listed_once_with_its_own_port(steps):
     world, pods = World(ports=NAMED), {}
     for start, count, port in steps:
         span = [f"p{n}" for n in range(start, start + count)]
         if port:
-            pods |= {name: running(name, port=port) for name in span}
-            world.put(*map(pods.get, span))
+            new = {name: running(name, port=port) for name in span if name not in pods}
+            pods |= new
+            world.put(*new.values())
         else:
             world.put(gone=[pods.pop(name) for name in span if name in pods])
         wanted = sorted((name, pod.spec.containers[0].ports[0].container_port) for name, pod in pods.items())

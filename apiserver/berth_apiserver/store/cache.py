@@ -87,6 +87,9 @@ class Cache:
             place = layout.split_key(kv.key)
             if place is None:
                 self._note_record(kv, deleted)
+                if not deleted and kv.key == layout.ALLOCATIONS_KEY:
+                    # It shares transactions with objects, and a delete is numbered after the event before it.
+                    version = layout.version(self.epoch, self.revision, layout.split_value(kv.value).position)
                 continue
             new = None if deleted else self._entry(*place, kv)
             version = new.version if new else version + 1

@@ -22,17 +22,28 @@ class Write(NamedTuple):
     mark: bytes = b""
 
 
+def allocation_turn(unchanged: Check) -> Write:
+    """Goes before writes that give out addresses, were decided together, and make the same check.
+
+    They succeed only in the transaction in which it does, and it fails all that were decided elsewhere
+    on the same picture of what is free.
+    """
+    return Write([unchanged], [Put(layout.ALLOCATIONS_KEY, b"")])
+
+
 def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
     """Cut writes, in order, into runs that may share a transaction.
 
     Checks see the state before their transaction, so a write that checks or puts a key which an
-    earlier one puts starts a new transaction. The outcome is then as if each had run alone.
+    earlier one puts starts a new transaction. The outcome is then as if each had run alone. The one
+    exception is the check that writes share with their `allocation_turn`.
     """
     run: list[Write] = []
     written: set[bytes] = set()
     total = positions = 0
     for write in writes:
-        keys = [check.key for check in write.checks] + [put.key for put in write.puts]
+        keys = [check.key for check in write.checks if check.key != layout.ALLOCATIONS_KEY]
+        keys += [put.key for put in write.puts]
         size = sum(map(len, keys)) + sum(len(put.value or b"") for put in write.puts)
         full = positions + len(write.puts) > MAX_ITEMS or total + size > _MAX_BYTES
         if run and (full or not written.isdisjoint(keys)):

@@ -1,7 +1,7 @@
 """Gives a Service its cluster IP, node ports and proxy ports.
 
 Nothing records them but the Services themselves, so a delete frees them and none can leak. What keeps two
-API servers from giving out the same one is a key that every such write checks and changes: see `batch`.
+API servers from giving out the same one is `commit.allocation_turn`.
 """
 
 from __future__ import annotations

@@ -10,8 +10,7 @@ from berth.kinds import Kind, Object
 from berth.pacing import Pacer
 from berth_apiserver import elections
 from berth_apiserver.store import layout
-from berth_apiserver.store.cache import SERVICE
-from berth_apiserver.store.commit import Write
+from berth_apiserver.store.commit import Write, allocation_turn
 from berth_apiserver.store.etcd import Check, Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import Store
@@ -98,9 +97,7 @@ class Batch:
                 await pacer.pause()
             name = step.locate(view)
             # A second step on one object waits for the first's outcome, but may have to be judged now.
-            # So does a Service after one that allocates, since only one of the two could commit.
-            follows = (step.kind, name) in seen or (step.kind is SERVICE and bool(view.allocations))
-            follows &= not self._options.dry_run
+            follows = (step.kind, name) in seen and not self._options.dry_run
             seen.add((step.kind, name))
             if follows and not all_or_none:
                 continue
@@ -110,6 +107,9 @@ class Batch:
                 if current:
                     self._refuse(result, error)
                 continue
+            # An address that an earlier step frees is free only once that step has committed.
+            if not self._options.dry_run and any(each in view.allocations for each in decision.allocations):
+                follows = True
             if decision.writes:
                 view.record(step.kind, name, decision)
             if follows:
@@ -123,8 +123,9 @@ class Batch:
         if all_or_none and self._any_refused:
             self._withhold()
         elif planned:
-            versions = await self._store.write([write for *_, write in planned])
-            for (result, kind, decision, _), version in zip(planned, versions, strict=True):
+            turn = [allocation_turn(view.allocations_unchanged)] if view.allocations else []
+            versions = await self._store.write([*turn, *(write for *_, write in planned)])
+            for (result, kind, decision, _), version in zip(planned, versions[len(turn) :], strict=True):
                 if version:
                     self._report(result, kind, decision, version)
         self._drop_settled()
@@ -160,9 +161,7 @@ def _change(
     checks = [own, *guards]
     puts = []
     if decision.allocations:
-        # Of the writes that were decided on the same picture of what is free, one succeeds.
-        checks.append(view.cache.allocations)
-        puts.append(Put(layout.ALLOCATIONS_KEY, b""))
+        checks.append(view.allocations_unchanged)
     for other in decision.also:
         check = view.cache.unchanged(kinds.of(other), (other.metadata.namespace, other.metadata.name))
         checks.append(check)

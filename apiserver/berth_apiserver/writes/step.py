@@ -40,6 +40,8 @@ class View:
         self.toleration_seconds = toleration_seconds
         self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}
+        # From before any step has decided, since the cache may move on between two steps.
+        self.allocations_unchanged = cache.allocations
         self.allocations: dict[str | int, Name | None] = {}
         self._priority_classes: list[api.PriorityClass] | None = None
 
