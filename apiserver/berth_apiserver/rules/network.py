@@ -196,7 +196,7 @@ def _update_service(service: api.Service, old: api.Service) -> Faults:
     elif _has_cluster_ip(was) and spec.internal_traffic_policy == was.internal_traffic_policy:
         spec.ClearField("internal_traffic_policy")
     yield from settle(service)
-    if keeps_address and was.cluster_ip:
+    if keeps_address:
         yield from under("spec", frozen(spec, was, "cluster_ip"))
     if _is_balanced(spec) and _is_balanced(was):
         yield from under("spec", frozen(spec, was, "load_balancer_class"))
