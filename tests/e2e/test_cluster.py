@@ -104,3 +104,5 @@ def test_down_leaves_no_process_and_up_brings_everything_back(cluster, hello):
     assert uids() >= before
     assert names(running(cluster)) == names(pods)
     eventually(lambda: len(pod_processes(pods)) == 3)
+    ports = {str(each.status.free_ports[0].port) for each in pods}
+    assert {each.info["environ"]["PORT"] for each in pod_processes(pods)} == ports

@@ -24,7 +24,7 @@ TO_HELLO = {"selector": {"app": "hello"}, "ports": [{"port": 80, "targetPort": "
 @pytest.fixture(scope="module")
 def client(cluster):
     cluster.berth("apply", "-f", str(HELLO))
-    cluster.berth("rollout", "status", "deployment/hello")
+    cluster.berth("rollout", "status", "deployment/hello", "--timeout=60s")
     with Client(cluster.connection) as client:
         yield client
 
@@ -75,7 +75,7 @@ def test_a_rolling_update_under_steady_requests_drops_none(cluster, client):
         askers = [pool.submit(keep_asking) for _ in range(3)]
         try:
             cluster.berth("rollout", "restart", "deployment/hello")
-            cluster.berth("rollout", "status", "deployment/hello")
+            cluster.berth("rollout", "status", "deployment/hello", "--timeout=60s")
             eventually(lambda: old.isdisjoint(names(client.list("pods"))))
         finally:
             done.set()
@@ -150,7 +150,4 @@ def test_services_and_free_ports_outlast_each_agent(cluster, client):
     for agent in (each for each in processes if each["role"] == "agent"):
         os.kill(agent["pid"], signal.SIGKILL)
         assert reaches_all(client, address)
-    cluster.berth("down")
-    cluster.berth("up")
-    assert reaches_all(client, address)
     assert ports() == before and len(set(before.values())) == 3
