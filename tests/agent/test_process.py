@@ -192,6 +192,7 @@ async def converse(bench, script, *inputs, tty=False):
         if isinstance(item, int):
             return item, *heard.values()
         heard[item.stream] += item.data
+    raise AssertionError("no exit code came")
 
 
 async def test_a_conversation_through_pipes_loses_nothing(bench):
