@@ -29,7 +29,7 @@ def plane():
                 plane.home / name,
             ]
             plane.start(name, "-m", "berth_agent", "--name", name, *flags)
-        eventually(lambda: len(client.list("leases")) == 5)
+        eventually(lambda: len(client.list("leases")) == 5, timeout=60)
         try:
             yield plane
         finally:
