@@ -167,7 +167,8 @@ class Client(_Base):
                 yield from operations.exec_inputs(item)
 
         self.get("pod", pod, namespace)
-        yield from self._stream("Exec", messages())
+        with contextlib.closing(self._stream("Exec", messages())) as outputs:
+            yield from map(operations.exec_output, outputs)
 
     def close(self) -> None:
         for channel in self._servers.channels:
@@ -334,7 +335,10 @@ class AsyncClient(_Base):
         await self.get("pod", pod, namespace)
         async with contextlib.aclosing(self._stream("Exec", messages())) as outputs:
             async for output in outputs:
-                yield output
+                yield operations.exec_output(output)
+                if output.HasField("exit_code"):
+                    # If input was still on its way, gRPC would report that as the call's failure.
+                    return
 
     async def close(self) -> None:
         for channel in self._servers.channels:

@@ -274,6 +274,12 @@ def exec_inputs(item: bytes | api.TerminalSize) -> Iterator[api.ExecInput]:
             yield api.ExecInput(stdin=item[start : start + _INPUT_BYTES])
 
 
+def exec_output(output: api.ExecOutput) -> api.ExecOutput:
+    if output.HasField("failure"):
+        raise wire.from_failure(output.failure)
+    return output
+
+
 def _ask(call: Call) -> Operation[dict[str, Any]]:
     answer: dict[str, Any] = json.loads(b"".join(chunk.data for chunk in (yield call)))
     return answer

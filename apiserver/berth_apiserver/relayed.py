@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 
-from berth import api, objects
+from berth import api, objects, wire
 from berth.errors import BerthError, Invalid, NotFound, Unavailable
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.cache import POD
@@ -32,7 +32,15 @@ class Relayed:
                 yield chunk
 
     async def exec(self, messages: AsyncIterable[api.ExecInput]) -> AsyncGenerator[api.ExecOutput, None]:
-        inputs = aiter(messages)
+        try:
+            async with contextlib.aclosing(self._exec(aiter(messages))) as outputs:
+                async for output in outputs:
+                    yield output
+        except BerthError as error:
+            yield api.ExecOutput(failure=wire.to_failure(error))
+            raise
+
+    async def _exec(self, inputs: AsyncIterator[api.ExecInput]) -> AsyncGenerator[api.ExecOutput, None]:
         request = (await anext(inputs, api.ExecInput())).start
         if not (request.command and request.command[0]):
             raise Invalid("the first message must name a pod and a command")

@@ -72,13 +72,15 @@ def test_input_is_read_no_faster_than_the_command_takes_it(node, pod):
     assert next(sent) < 64
 
 
-async def test_the_async_client_gets_the_exit_code_while_it_still_sends(plane, pod):
+async def test_the_async_client_hears_of_the_end_while_it_still_sends(plane, pod):
     async def endless():
         while True:
             yield b"y\n" * 1000
 
     async with AsyncClient(plane.connection) as client:
         outputs = [each async for each in client.exec(pod, ["head", "-n1"], input=endless())]
+        with pytest.raises(Invalid, match="no container"):
+            await anext(client.exec(pod, ["true"], container="absent", input=endless()))
     assert outputs == [api.ExecOutput(stdout=b"y\n"), api.ExecOutput(exit_code=0)]
 
 

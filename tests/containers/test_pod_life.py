@@ -1,0 +1,32 @@
+"""What the agent does for every real runtime, on containers."""
+
+from tests.containers.images import Image
+from tests.containers.pods import IDLE, Pod, shell
+from tests.support import eventually
+
+NEWER = "berth.test/busybox:newer"
+
+
+def test_a_new_image_restarts_a_container_between_its_hooks(machine, cluster):
+    machine.load(NEWER, Image())
+    hooks = {
+        "postStart": {"exec": {"command": ["sh", "-c", "echo post >>/shared/story"]}},
+        "preStop": {"exec": {"command": ["sh", "-c", "echo pre >>/shared/story"]}},
+    }
+    mounts = [{"name": "shared", "mountPath": "/shared"}]
+    container = shell(f"echo began; {IDLE}", lifecycle=hooks, volumeMounts=mounts)
+    pod = Pod(cluster.client, container, volumes=[{"name": "shared", "emptyDir": {}}], restartPolicy="Never")
+    changed = pod.phase("Running")
+    changed.spec.containers[0].image = NEWER
+    cluster.client.update(changed)
+    assert pod.running(restarts=1).image == NEWER
+
+    done = cluster.berth("exec", "-i", pod.name, "--", "cat", "/shared/story", "-", input="typed\n")
+    assert done.stdout == "post\npre\npost\ntyped\n"
+    assert pod.logs(previous=True) == "began\n"
+    node, uid = changed.spec.node_name, changed.metadata.uid
+    [used] = eventually(
+        lambda: [c for c in cluster.client.usage([node], containers=True)[0].containers if c.pod_uid == uid]
+    )
+    assert used.memory_bytes > 0
+    pod.delete()
