@@ -37,6 +37,8 @@ def exec_(
     if not (resource and command):
         raise Invalid("expected POD -- COMMAND, as in `berth exec web -- ls -l`")
     asked = targets.parse(pods.named(resource), namespace)
+    # If it was closed, its number may come to stand for any other file.
+    stdin = stdin and sys.stdin is not None
     interactive = stdin and terminal_wanted and os.isatty(_STDIN)
     if stdin and terminal_wanted and not interactive:
         terminal.note("Unable to use a TTY: input is not a terminal")
@@ -86,7 +88,7 @@ def _raw_terminal() -> Iterator[int]:
 
 def _inputs(resized: int | None) -> Iterator[bytes | api.TerminalSize]:
     """What is typed or piped in and, given a terminal, its size at first and after each change."""
-    # Input that is closed, or a terminal that has hung up, has simply ended.
+    # When a terminal hangs up, its input has simply ended.
     with contextlib.suppress(OSError):
         if resized is not None:
             yield _size()
