@@ -5,7 +5,7 @@ import pytest
 from tests.containers.machine import Cluster, Machine, lack
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def machine():
     """A real containerd, in namespaces of its own."""
     if reason := lack():
@@ -14,8 +14,13 @@ def machine():
         yield machine
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def cluster(machine, tmp_path_factory):
-    """Two nodes that run containers there, fresh for each test module."""
+    """Two nodes that run containers there."""
     with Cluster(machine, tmp_path_factory.mktemp("cluster"), "--nodes", "2") as cluster:
         yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    return cluster.client

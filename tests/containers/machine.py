@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from berth import Client
+from berth_agent.cri.owner import POD_LABEL
 from berth_deploy import programs
 from tests import support
 from tests.containers.images import Image
@@ -129,6 +130,13 @@ class Machine:
 
     def ctr(self, *args, **options):
         return self.run("ctr", "--address", self.socket, "--namespace", "k8s.io", *args, **options)
+
+    def containers(self, uid):
+        """The ids of all that containerd has of a pod, its sandbox included."""
+        return set(self.ctr("containers", "list", "--quiet", f'labels."{POD_LABEL}"=={uid}').split())
+
+    def running(self):
+        return {line.split()[0] for line in self.ctr("tasks", "list").splitlines() if "RUNNING" in line}
 
     def load(self, name, image):
         self.ctr("images", "import", "-", input=image.archive(name))

@@ -23,7 +23,7 @@ class Pod:
     def __init__(self, client, *containers, labels=None, **spec):
         self.client, self.name = client, f"pod-{uuid.uuid4().hex[:8]}"
         metadata = {"name": self.name, "labels": labels or {}}
-        spec = {"containers": [*containers], **spec}
+        spec = {"containers": [*containers], "terminationGracePeriodSeconds": 3, **spec}
         client.apply([{"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}])
 
     def get(self):

@@ -14,6 +14,8 @@ from berth_agent.cri.v1 import cri_pb2 as pb
 
 # The kubelet's deadline. Making a sandbox can include pulling its image.
 CALL_SECONDS = 120
+# Over 30 years, and still in range as nanoseconds.
+ENDLESS_SECONDS = 1 << 30
 _GREETING_SECONDS = 5
 _OPTIONS = [
     ("grpc.default_authority", "localhost"),

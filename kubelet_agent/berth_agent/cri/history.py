@@ -82,10 +82,10 @@ def for_sandbox(spec: api.PodSpec, runs: Mapping[str, Run], elsewhere: set[str])
 
     Init containers may have set up its network, so they run again, in order, and the rest wait for them.
     """
-    counted: dict[str, Run] = {}
-    if not elsewhere:
-        return runs
-    for container in spec.init_containers:
+    names = [each.name for each in (*spec.init_containers, *spec.containers)]
+    reached = max((at for at, name in enumerate(names) if name in runs and name not in elsewhere), default=0)
+    counted = {name: runs[name] for name in names[:reached] if name in runs}
+    for container in spec.init_containers[reached:]:
         if not (run := runs.get(container.name)):
             return counted
         if run.exit and container.name in elsewhere:

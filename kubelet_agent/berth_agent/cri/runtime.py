@@ -16,13 +16,22 @@ from berth import api, objects, placement
 from berth.errors import Unavailable
 from berth_agent import state, status
 from berth_agent.cri import configs, history, logs, names, security, streams
-from berth_agent.cri.client import Cri, Failed, TimedOut
+from berth_agent.cri.client import ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.cri.owner import POD_LABEL, Owner
 from berth_agent.cri.pulls import Pull
 from berth_agent.cri.tenant import Launch, Tenant, lost
 from berth_agent.cri.tenants import Tenants
 from berth_agent.cri.v1 import cri_pb2 as pb
-from berth_agent.runtime import CRI_RUNTIME, Attempt, CannotStart, Output, Run, TerminalSize, Usage
+from berth_agent.runtime import (
+    CRI_RUNTIME,
+    SIMULATED_RUNTIME,
+    Attempt,
+    CannotStart,
+    Output,
+    Run,
+    TerminalSize,
+    Usage,
+)
 from berth_agent.supplies import Supplies
 
 _OUTPUT_BYTES = 10 << 10
@@ -76,10 +85,7 @@ class CriRuntime:
         ]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
-        # What the status tells of and the disk doesn't has run all the same, and may not be run anew.
-        runs = {
-            name: run._replace(exit=run.exit or lost()) for name, run in status.recall(pod.status).items()
-        }
+        runs = {name: _recalled(run) for name, run in status.recall(pod.status).items()}
         if not (tenant := self._tenants.get(pod.metadata.uid)):
             return runs
         elsewhere = set(runs)
@@ -97,7 +103,7 @@ class CriRuntime:
             # Its IP and host ports are others' now. Its logs stay until it is deleted.
             self._close(pod.metadata.uid, leave=False)
             return runs
-        return history.for_sandbox(pod.spec, runs, elsewhere if tenant.sandbox else set())
+        return history.for_sandbox(pod.spec, runs, elsewhere) if tenant.sandbox else runs
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
         uid, name, spec = pod.metadata.uid, container.name, pod.spec
@@ -123,7 +129,10 @@ class CriRuntime:
             resources=configs.resources(pod, container, self._node_memory),
             security_context=security.of_container(spec, container, image, self._seccomp_folder),
         )
-        config = configs.container(container, image, setup, linux, _write_hosts(tenant, pod, ip))
+        try:
+            config = configs.container(container, image, setup, linux, _write_hosts(tenant, pod, ip))
+        except ValueError as error:
+            raise CannotStart("its command line or a volume's path is not valid UTF-8") from error
         del self._pulls[uid][name]
         tenant.launch(name, Launch(attempt, tenant.sandbox, config, sandbox))
 
@@ -161,12 +170,10 @@ class CriRuntime:
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
-        seconds = 0 if math.isinf(timeout) else max(math.ceil(timeout), 1)
+        seconds = max(math.ceil(min(timeout, ENDLESS_SECONDS)), 1)
         request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=command, timeout=seconds)
         try:
-            reply = await self._cri.ask(
-                request, pb.ExecSyncResponse, seconds + _EXEC_SLACK if seconds else None
-            )
+            reply = await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
         except TimedOut as error:
             raise TimeoutError from error
         except (Unavailable, Failed) as error:
@@ -222,6 +229,12 @@ class CriRuntime:
                         each.cpu.usage_core_nano_seconds.value / 1e9, each.memory.working_set_bytes.value
                     )
         return found
+
+
+def _recalled(run: Run) -> Run:
+    """What a status tells of and the disk doesn't has run all the same, unless it was only acted out."""
+    simulated = run.id.startswith(f"{SIMULATED_RUNTIME}://")
+    return run._replace(exit=run.exit or lost()._replace(interrupted=simulated))
 
 
 def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from berth.errors import Unavailable
 from berth_agent import state
-from berth_agent.cri.client import CALL_SECONDS, Cri, Failed, TimedOut
+from berth_agent.cri.client import CALL_SECONDS, ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.cri.history import History, Record
 from berth_agent.cri.owner import Holdings, Owner
 from berth_agent.cri.v1 import cri_pb2 as pb
@@ -23,8 +23,6 @@ from berth_agent.runtime import Attempt, Exit
 
 _STREAK = "berth.dev/streak"
 _RETRY_SECONDS, _SANDBOX_RETRY_SECONDS, _CREATE_RETRY_SECONDS = 0.5, 5, 10
-# The agent keeps the time of a grace period itself, since a second delete can shorten it.
-_ENDLESS_GRACE = 1 << 30
 _KILLED = 137
 # The runtime may hear of a kill for memory a moment after the exit that it caused.
 _OOM_LAG = 0.2
@@ -64,6 +62,8 @@ class Tenant:
         self.left = False
         self._wanted: pb.RunPodSandboxRequest | None = None
         self._next_sandbox = 0
+        # Whether the last sandbox that was made has never been seen ready.
+        self._stillborn = False
         # By container and attempt: whether to stop it by force, and the calls now under way.
         self._stops: dict[tuple[str, int], bool] = {}
         self._stopping: set[tuple[str, bool]] = set()
@@ -149,9 +149,7 @@ class Tenant:
             await asyncio.to_thread(state.discard, self.history.folder)
             self.left = True
         elif self._wanted and not self.sandbox and not self.closing:
-            self._wanted.config.metadata.attempt = self._next_sandbox
-            await self._cri.tell(self._wanted)
-            self._due = True
+            await self._make_sandbox(self._wanted)
         for name, launch in [*self.launches.items()]:
             if launch.sandbox == self.sandbox and (name, launch.attempt.number) not in self._stops:
                 await self._create(name, launch)
@@ -161,17 +159,26 @@ class Tenant:
                 self._stops.pop((name, launch.attempt.number), None)
         self._send_stops()
 
+    async def _make_sandbox(self, request: pb.RunPodSandboxRequest) -> None:
+        if self._stillborn:
+            self._stillborn = False
+            raise Failed("it ended as soon as it had started")
+        request.config.metadata.attempt = self._next_sandbox
+        await self._cri.tell(request)
+        self._due = self._stillborn = True
+
     async def observe(self, holdings: Holdings) -> None:
         """Bring what is known of the pod into line with a listing that no call of ours has overtaken."""
         attempts = (each.metadata.attempt + 1 for each in holdings.sandboxes)
         self._next_sandbox = max([self._next_sandbox, *attempts])
         ready = [each.id for each in holdings.sandboxes if each.state == pb.SANDBOX_READY]
-        if not ready:
+        if self.sandbox not in ready:
             self.sandbox = self.ip = ""
-        elif self.sandbox not in ready and not self.closing:
+        if ready and not self.sandbox:
             request = pb.PodSandboxStatusRequest(pod_sandbox_id=ready[0])
             reply = await self._cri.ask(request, pb.PodSandboxStatusResponse)
             self.sandbox, self.ip, self._wanted = ready[0], reply.status.network.ip, None
+            self._stillborn = False
 
         listed = {each.id: each for each in holdings.containers}
         for record in self.history.alive():
@@ -255,8 +262,8 @@ class Tenant:
                 self._tasks.create_task(self._stop(record.id, force))
 
     async def _stop(self, id: str, force: bool) -> None:
-        """The call returns only when the container has ended."""
-        request = pb.StopContainerRequest(container_id=id, timeout=0 if force else _ENDLESS_GRACE)
+        """Returns when it has ended. The agent times a grace period itself: a second delete can shorten it."""
+        request = pb.StopContainerRequest(container_id=id, timeout=0 if force else ENDLESS_SECONDS)
         try:
             await self._cri.tell(request, CALL_SECONDS if force else None)
         except (Unavailable, Failed):

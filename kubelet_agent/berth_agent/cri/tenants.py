@@ -19,7 +19,7 @@ from berth_agent.cri.tenant import Tenant
 from berth_agent.cri.v1 import cri_pb2 as pb
 
 # Not every runtime can send events. The kubelet looks once a second.
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _LIST_SECONDS = 10
 
 log = logging.getLogger(__name__)
