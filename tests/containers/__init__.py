@@ -1,0 +1,1 @@
+"""A package, so that its containerd and its cluster last for just these tests."""

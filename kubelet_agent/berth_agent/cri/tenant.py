@@ -262,7 +262,7 @@ class Tenant:
                 self._tasks.create_task(self._stop(record.id, force))
 
     async def _stop(self, id: str, force: bool) -> None:
-        """Returns when it has ended. The agent times a grace period itself: a second delete can shorten it."""
+        """Returns when it has ended. The agent times the grace itself: a second delete can shorten it."""
         request = pb.StopContainerRequest(container_id=id, timeout=0 if force else ENDLESS_SECONDS)
         try:
             await self._cri.tell(request, CALL_SECONDS if force else None)
