@@ -58,7 +58,9 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
             await node_status.describe(cri, node)
             ours = owner.claim(pods.parent, flags.cri, flags.name, connection)
             tasks = await stack.enter_async_context(asyncio.TaskGroup())
-            runtimes[CRI_RUNTIME] = partial(CriRuntime, cri, tasks, ours, node, pods.parent, supplies)
+            runtimes[CRI_RUNTIME] = partial(
+                CriRuntime, cri, tasks, ours, node, pods.parent, supplies, systemd=await cri.uses_systemd()
+            )
             jobs.append(partial(node_status.report, cri, client, node))
         runtimes[placement.PROCESS_RUNTIME] = partial(
             process.ProcessRuntime, pods, ip, supplies, hidden, flags.allow_root

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from berth import Client
+from berth_agent.cri.configs import CGROUP
 from berth_agent.cri.owner import POD_LABEL
 from berth_deploy import programs
 from tests import support
@@ -165,6 +166,13 @@ class Machine:
         runc = ("runc", "--root", "/run/containerd/runc/k8s.io")
         for id in self.run(*runc, "list", "--quiet").split():
             self.run(*runc, "delete", "--force", id)
+        # Their parent is under our cgroup, or in version 2 beside it. It stays if others use it.
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, ours = line.split(":", 2)
+            for mount in [controllers.removeprefix("name=")] if controllers else ["", "unified"]:
+                for parent in (ours, os.path.dirname(ours)):
+                    with contextlib.suppress(OSError):
+                        os.rmdir(f"/sys/fs/cgroup/{mount}{parent}/{CGROUP}")
 
     @contextlib.contextmanager
     def forwarded(self, address):

@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 
 from berth import api
+from berth.errors import BerthError
 from tests.containers.images import Image, Registry
 from tests.containers.machine import IMAGE, POD_NETWORK
 from tests.containers.pods import IDLE, Pod, once, shell
@@ -175,8 +176,8 @@ def test_logs_are_followed_across_rotations_and_bounded_on_disk(cluster, client)
         while len(seen) < step * len(expected):
             seen += next(stream)
         eventually(lambda: sum(path.stat().st_size for path in folder.glob("0.log")) < 5 << 20)
-        assert pod.logs(tail_lines=1) == f"{60:0100000}\n"
-        cluster.berth("exec", pod.name, "--", "touch", f"/tmp/{step}")
+        assert pod.logs(tail=1) == f"{60:0100000}\n"
+        list(client.exec(pod.name, ["touch", f"/tmp/{step}"]))
     assert (seen + b"".join(stream)).rstrip() == 3 * expected + b"end"
     assert sum(path.stat().st_size for path in folder.iterdir()) < 2.1 * len(expected)
 
@@ -236,8 +237,14 @@ def test_exec_carries_input_output_and_the_exit_code(cluster, client):
     pod.running()
     done = cluster.berth("exec", pod.name, "--", "sh", "-c", "echo out; echo err >&2; exit 3", check=False)
     assert (done.stdout, done.stderr.splitlines()[0], done.returncode) == ("out\n", "err", 3)
-    text = "line\n" * 200_000
-    assert cluster.berth("exec", "-i", pod.name, "--", "cat", input=text).stdout == text
-    assert "nonesuch" in cluster.berth("exec", pod.name, "--", "nonesuch", check=False).stderr
+    text = b"line\n" * 200_000
+    assert b"".join(each.stdout for each in client.exec(pod.name, ["cat"], input=text)) == text
+    with pytest.raises(BerthError, match="nonesuch"):
+        list(client.exec(pod.name, ["nonesuch"]))
+
+    script = 'until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done; read word; echo "got $word"; cat'
+    typed = [api.TerminalSize(rows=30, columns=100), b"hi\n"]
+    outputs = list(client.exec(pod.name, ["sh", "-c", script], input=typed, tty=True))
+    assert b"got hi\r\n" in b"".join(each.stdout for each in outputs) and outputs[-1].exit_code == 0
     assert pod.name in eventually(lambda: cluster.berth("top", "pods", check=False).stdout)
     pod.delete()

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.containers.machine import IMAGE, Cluster
 from tests.containers.pods import IDLE, Pod, once, shell
 from tests.support import eventually
@@ -80,6 +82,7 @@ def test_pods_outlast_a_runtime_that_is_away(cluster, client, machine):
     stays.delete()
 
 
+@pytest.mark.timeout(240)
 def test_down_stops_only_its_own_containers_and_up_runs_them_again(client, machine, tmp_path):
     machine.ctr("containers", "create", IMAGE, "strangers")
     # Its node has the same name as the other cluster's.

@@ -85,6 +85,16 @@ class Cri:
                 "it takes containerd 1.6 or later with its cri plugin enabled, or CRI-O"
             ) from error
 
+    async def uses_systemd(self) -> bool:
+        """Whether systemd makes its cgroups."""
+        try:
+            reply = await self.ask(pb.RuntimeConfigRequest(), pb.RuntimeConfigResponse)
+        except Failed:
+            # Before version 2, containerd tells only in the dump of its configuration.
+            info = (await self.ask(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
+            return '"systemdcgroup":true' in info.get("config", "").lower()
+        return reply.linux.cgroup_driver == pb.SYSTEMD
+
     def _diagnosis(self) -> str:
         try:
             os.stat(self.socket)

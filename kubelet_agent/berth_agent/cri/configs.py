@@ -12,9 +12,9 @@ from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.supplies import Mount, Setup
 
 HOSTS = "/etc/hosts"
-# systemd's cgroup driver insists on a slice. Without that driver, containerd makes of this one cgroup for
-# each container, inside its own.
-_CGROUP_PARENT = "berth.slice"
+# Holds all containers, so that their CPU weights count only against each other's: beside the machine's other
+# processes, one that requests nothing would starve. It is relative, to stay inside the runtime's own limits.
+CGROUP = "berth"
 _CPU_PERIOD = 100_000
 # The kernel's bounds.
 _LEAST_QUOTA, _LEAST_SHARES, _MOST_SHARES = 1000, 2, 1 << 18
@@ -24,7 +24,9 @@ _PROPAGATION = {
 }
 
 
-def sandbox(pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: str) -> pb.PodSandboxConfig:
+def sandbox(
+    pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: str, *, systemd: bool
+) -> pb.PodSandboxConfig:
     meta, spec = pod.metadata, pod.spec
     return pb.PodSandboxConfig(
         metadata=pb.PodSandboxMetadata(name=meta.name, namespace=meta.namespace, uid=meta.uid),
@@ -44,7 +46,7 @@ def sandbox(pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: str
         ],
         labels=labels,
         linux=pb.LinuxPodSandboxConfig(
-            cgroup_parent=_CGROUP_PARENT,
+            cgroup_parent=f"{CGROUP}.slice" if systemd else CGROUP,
             security_context=security.of_sandbox(spec),
             sysctls=security.sysctls(spec),
         ),

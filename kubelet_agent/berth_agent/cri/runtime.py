@@ -32,7 +32,7 @@ from berth_agent.runtime import (
     TerminalSize,
     Usage,
 )
-from berth_agent.supplies import Supplies
+from berth_agent.supplies import Supplies, environment
 
 _OUTPUT_BYTES = 10 << 10
 # Beyond a command's own timeout, for the runtime to kill it and say so.
@@ -52,8 +52,11 @@ class CriRuntime:
         folder: Path,
         supplies: Supplies,
         changed: Callable[[str], None],
+        *,
+        systemd: bool,
     ) -> None:
-        """`folder` is the node's state folder."""
+        """`folder` is the node's state folder. `systemd` is whether that makes the runtime's cgroups."""
+        self._systemd = systemd
         self._cri, self._tasks, self._owner, self._supplies = cri, tasks, owner, supplies
         self._node_ip = node.status.addresses[0].address
         self._node_memory = placement.amounts(node.status.capacity)["memory"]
@@ -112,7 +115,9 @@ class CriRuntime:
             raise CannotStart(objection)
         tenant = self._tenants.provide(uid)
         resolver = names.node_resolver(host_network=spec.host_network)
-        sandbox = configs.sandbox(pod, self._owner.labels(uid), tenant.history.folder, resolver)
+        sandbox = configs.sandbox(
+            pod, self._owner.labels(uid), tenant.history.folder, resolver, systemd=self._systemd
+        )
         if not tenant.sandbox or tenant.closing:
             handler = "" if spec.runtime_class_name == CRI_RUNTIME else spec.runtime_class_name
             tenant.want_sandbox(pb.RunPodSandboxRequest(config=sandbox, runtime_handler=handler))
@@ -171,7 +176,8 @@ class CriRuntime:
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
         seconds = max(math.ceil(min(timeout, ENDLESS_SECONDS)), 1)
-        request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=command, timeout=seconds)
+        argv = environment.expand_literals(container, command)
+        request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=argv, timeout=seconds)
         try:
             reply = await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
         except TimedOut as error:
