@@ -34,7 +34,7 @@ async def relay(client: socket.socket, candidates: Iterable[Address]) -> None:
                 abort_on_close(each)
             async with asyncio.timeout(None) as deadline, asyncio.TaskGroup() as tasks:
                 pumps = [
-                    tasks.create_task(_pump(*ends, deadline)) for ends in permutations((client, backend))
+                    tasks.create_task(_pump(*ends, deadline)) for ends in permutations((client, backend), 2)
                 ]
             for each in (client, backend):
                 abort_on_close(each, not all(pump.result() for pump in pumps))
