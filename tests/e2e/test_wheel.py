@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
-import sysconfig
 import venv
 from pathlib import Path
+
+import grpc
 
 from tests.support import etcd_path
 
@@ -24,7 +25,7 @@ def test_an_installed_wheel_runs_the_example(tmp_path):
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", "--no-index", wheel)
     # Borrow the dependencies, to need no network. This leaves out their .pth files, and so the checkout.
     (packages,) = tmp_path.glob("venv/lib/*/site-packages")
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "dependencies.pth").write_text(str(Path(grpc.__file__).parents[1]))
     assert run(python, "-c", "import berth; print(berth.__file__)").startswith(str(packages))
 
     try:
