@@ -29,13 +29,16 @@ POD_NETWORK = "10.88.0.0/16"
 _CNI_FOLDERS = (Path("/usr/lib/cni"), Path("/opt/cni/bin"))
 _PROGRAMS = ("containerd", "ctr", "runc", "busybox", "unshare", "nsenter", "ip", "iptables")
 
-# Process 1, which reaps orphans. When its input ends, so does everything in the namespaces.
+# Process 1, which reaps orphans. When its input ends, even if the tests were killed, so does everything in the
+# namespaces. Containers' cgroups would outlast them, so it deletes the containers first.
 _INIT = """set -e
 mount -t tmpfs tmpfs /run
 mount -t tmpfs tmpfs /var/lib
 ip link set lo up
 echo ready
-read -r line
+read -r line || true
+runc="runc --root /run/containerd/runc/k8s.io"
+for id in $($runc list --quiet); do $runc delete --force "$id" || true; done
 """
 _CONFIG = """version = 2
 root = "/var/lib/containerd"
@@ -84,6 +87,16 @@ def lack():
     return f"cannot make namespaces: {tried.stderr.strip()}" if tried.returncode else None
 
 
+def _remove_cgroup():
+    """The containers' parent is under our cgroup, or in version 2 beside it. It stays if others use it."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, ours = line.split(":", 2)
+        for mount in [controllers.removeprefix("name=")] if controllers else ["", "unified"]:
+            for parent in (ours, os.path.dirname(ours)):
+                with contextlib.suppress(OSError):
+                    os.rmdir(f"/sys/fs/cgroup/{mount}{parent}/{CGROUP}")
+
+
 class Machine:
     """`with Machine() as machine` gives one whose containerd is ready at `machine.socket`, and has IMAGE."""
 
@@ -91,6 +104,7 @@ class Machine:
         with contextlib.ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="berth-cri-")))
             self.socket = self.folder / "containerd.sock"
+            stack.callback(_remove_cgroup)
             command = ["unshare", "-mnpf", "--mount-proc", "bash", "-c", _INIT]
             init = stack.enter_context(
                 subprocess.Popen(
@@ -103,7 +117,6 @@ class Machine:
             config = _CONFIG.format(socket=self.socket, pause=_PAUSE, cni=_cni_folder(), folder=self.folder)
             (self.folder / "containerd.toml").write_text(config)
             (self.folder / "pods.conflist").write_text(json.dumps(_NETWORK))
-            stack.callback(self._delete_containers)
             stack.callback(self.kill_containerd)
             self.start_containerd()
             self.load(_PAUSE, Image(Cmd=["sleep", "1000000"]))
@@ -160,19 +173,6 @@ class Machine:
         if self._containerd.poll() is None:
             psutil.Process(self._containerd.pid).children()[0].kill()
             self._containerd.wait()
-
-    def _delete_containers(self):
-        """Their cgroups would outlast the namespaces."""
-        runc = ("runc", "--root", "/run/containerd/runc/k8s.io")
-        for id in self.run(*runc, "list", "--quiet").split():
-            self.run(*runc, "delete", "--force", id)
-        # Their parent is under our cgroup, or in version 2 beside it. It stays if others use it.
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, ours = line.split(":", 2)
-            for mount in [controllers.removeprefix("name=")] if controllers else ["", "unified"]:
-                for parent in (ours, os.path.dirname(ours)):
-                    with contextlib.suppress(OSError):
-                        os.rmdir(f"/sys/fs/cgroup/{mount}{parent}/{CGROUP}")
 
     @contextlib.contextmanager
     def forwarded(self, address):
