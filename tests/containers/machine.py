@@ -29,7 +29,7 @@ POD_NETWORK = "10.88.0.0/16"
 _CNI_FOLDERS = (Path("/usr/lib/cni"), Path("/opt/cni/bin"))
 _PROGRAMS = ("containerd", "ctr", "runc", "busybox", "unshare", "nsenter", "ip", "iptables")
 
-# Process 1, which reaps orphans. When its input ends, even if the tests were killed, so does everything in the
+# Process 1, which reaps orphans. When its input ends, even if the tests were killed, so does all in the
 # namespaces. Containers' cgroups would outlast them, so it deletes the containers first.
 _INIT = """set -e
 mount -t tmpfs tmpfs /run
