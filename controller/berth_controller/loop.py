@@ -79,8 +79,13 @@ class Manager:
 
     def _schedule(self, agenda: Agenda, change: Change) -> None:
         for name, reconciler in self._reconcilers.items():
-            for uid in reconciler.affected(change, self._state):
-                agenda.add((name, uid))
+            try:
+                for uid in reconciler.affected(change, self._state):
+                    agenda.add((name, uid))
+            except Exception:
+                # Every new leader is shown the same object, so ending here would end them all.
+                meta = change.object.metadata
+                log.exception("%s failed on a change to %s/%s", name, meta.namespace, meta.name)
 
     def _decide(self, agenda: Agenda) -> list[_Turn]:
         turns: list[_Turn] = []

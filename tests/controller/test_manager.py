@@ -1,12 +1,16 @@
 """Two controller replicas against the real API server."""
 
+import asyncio
 import itertools
 
 import pytest
 
-from berth import objects
+from berth import api, election, objects
+from berth.client import AsyncClient
+from berth_controller.loop import Manager
+from berth_controller.plan import Plan, Reconciler
 from tests.manifests import names, plain, pod, workload
-from tests.support import eventually
+from tests.support import eventually, eventually_async
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -80,3 +84,28 @@ def test_a_deleted_namespace_takes_its_contents_along(client, namespace):
     assert not any(
         client.list(kind, namespace) for kind in ("pods", "deploy", "rs", "secrets", "sa", "events")
     )
+
+
+async def test_an_object_that_breaks_one_reconciler_stops_no_other(plane, client, namespace, caplog):
+    def secrets(change, state):
+        if isinstance(change.object, api.Secret) and change.object.metadata.namespace == namespace:
+            yield change.object.metadata.uid
+
+    def choke(change, state):
+        return [1 / 0 for _ in secrets(change, state)]
+
+    def note(secret, state, now):
+        seen.add(secret.metadata.name)
+        return Plan()
+
+    seen = set()
+    async with AsyncClient(plane.connection) as own, asyncio.TaskGroup() as tasks:
+        manager = Manager(own, [Reconciler("odd", choke, note), Reconciler("sound", secrets, note)])
+        campaign = election.campaign(plane.connection, namespace, "only", manager.lead)
+        running = [*map(tasks.create_task, (manager.informer.run(), campaign))]
+        for name in ("first", "second"):
+            client.apply([plain("Secret", name, namespace)])
+            await eventually_async(lambda name=name: name in seen)
+        for task in running:
+            task.cancel()
+    assert f"odd failed on a change to {namespace}/second" in caplog.text
