@@ -85,6 +85,7 @@ class _Seat:
         elif self._lease:
             # If a put of unknown outcome won the election, nobody has heard of that term.
             await retry.forever()(self._store.etcd.revoke, self._lease)
+        self.term = self._lease = self._held_at = 0
 
     async def _put(self, obj: api.Lease, lease: int, condition: Check) -> int:
         (version,) = await self._store.write([Write([condition], [leases.put(obj, lease)])], alone=True)
@@ -136,9 +137,10 @@ class Elections:
                         # The lease would see to this too, but etcd looks at leases only twice a second.
                         if silent_for >= first.lease_seconds:
                             await seat.leave()
-                        # Only the leader's own heartbeat renews.
-                        fresh, renewed = heard > renewed, heard
-                        await seat.confirm(renew=fresh)
+                        else:
+                            # Only the leader's own heartbeat renews.
+                            fresh, renewed = heard > renewed, heard
+                            await seat.confirm(renew=fresh)
                     # A candidate that has gone quiet would only waste a term.
                     elif silent_for < first.lease_seconds / 2:
                         await seat.contend()

@@ -87,6 +87,16 @@ def test_a_term_carried_to_another_server_outlives_its_first_stream(plane, stand
     assert write(client, namespace, "still-leading", moved.fence)
 
 
+def test_a_stream_left_open_by_a_leader_that_has_moved_comes_to_rest(stand):
+    first = stand("leader", seconds=2)
+    moved = stand("leader", server=1, term=first.term)
+    terms = []
+    while not terms or terms[-1]:
+        moved._beats.put(moved._beat)
+        terms.append(next(first._standings).term)
+        assert len(terms) < 50
+
+
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
 async def test_a_leader_keeps_its_term_when_its_api_server_goes(plane, namespace, how):
     terms = []
