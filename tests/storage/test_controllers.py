@@ -5,6 +5,7 @@ import pytest
 from berth import api, objects, volumes
 from berth.volumes import LOCAL_PROVISIONER, Demand
 from berth_agent import nodes
+from berth_controller import ownership
 from berth_controller.reconcilers.storage.provisioning import RETRY_SECONDS
 from tests.storage.builders import claim, ephemeral, storage_class, user, volume
 from tests.storage.world import World
@@ -113,6 +114,19 @@ def test_a_claim_is_lost_with_its_volume_and_found_with_it():
 def test_only_a_placed_pod_holds_its_claim(node_name, held):
     world = offered(claim(), user("p", "data", nodeName=node_name))
     world.delete("pvc", "data")
+    assert bool(world.settle().get("pvc", "data")) == held
+
+
+@pytest.mark.parametrize(("grace", "held"), [(30, True), (0, False)])
+def test_a_stopped_pod_does_not_hold_a_claim_that_it_owns_and_may_be_waiting_for(grace, held):
+    pod = user("p", "data", nodeName="n")
+    pod.metadata.finalizers.append("foregroundDeletion")
+    world, owned = offered(pod), claim()
+    owned.metadata.owner_references.append(ownership.reference(world.get("pod", "p")))
+    then(world, owned).delete("pvc", "data")
+    assert world.settle().get("pvc", "data")
+    world.delete("pod", "p")
+    world.get("pod", "p").metadata.deletion_grace_period_seconds = grace
     assert bool(world.settle().get("pvc", "data")) == held
 
 

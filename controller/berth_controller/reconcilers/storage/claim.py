@@ -102,12 +102,11 @@ def _is_in_use(claim: Claim, state: State) -> bool:
     meta, owner = claim.metadata, objects.controller_of(claim)
 
     def holds(pod: api.Pod) -> bool:
+        if owner is not None and owner.uid == pod.metadata.uid:
+            # A stopped pod may itself be waiting, in a foreground deletion, for the claim to go.
+            return not objects.is_deleting(pod) or bool(pod.metadata.deletion_grace_period_seconds)
         sources = (volume.volume_source for volume in pod.spec.volumes)
-        if any(source.persistent_volume_claim.claim_name == meta.name for source in sources):
-            return True
-        # A stopped pod may itself be waiting for the claim of its ephemeral volume to go.
-        stopped = objects.is_deleting(pod) and not pod.metadata.deletion_grace_period_seconds
-        return owner is not None and owner.uid == pod.metadata.uid and not stopped
+        return any(source.persistent_volume_claim.claim_name == meta.name for source in sources)
 
     return any(pod.spec.node_name and holds(pod) for pod in state.using_claim(meta.namespace, meta.name))
 
