@@ -2,6 +2,7 @@ import pytest
 
 from berth import objects
 from berth.api import ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet
+from berth_controller.reconcilers.nodes import stranded
 from tests.controller.world import World, app, image
 from tests.manifests import message, names, pod
 
@@ -202,3 +203,14 @@ def test_a_huge_set_is_made_a_burst_at_a_time():
     for _ in range(2):
         world.step(next(iter(world.due)))
     assert len(world.pods()) == 500
+
+
+def test_a_pod_that_went_with_its_node_is_replaced_at_once_and_is_no_failure():
+    world = members(1).run()
+    lost = objects.copy(world.one(Pod))
+    lost.status.start_time.seconds = world.now
+    lost.status.CopyFrom(stranded.reconcile(lost, world.state, world.now).update_status[0].status)
+    world.report(lost, "Failed")
+    world.settle()
+    assert world.one(Pod).status.phase == "Pending"
+    assert not world.one(StatefulSet).status.conditions

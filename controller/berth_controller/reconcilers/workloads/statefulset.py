@@ -95,7 +95,14 @@ class _Turn:
     def _clear_failures(self) -> bool:
         """Delete failed pods when it is time to try again. Returns whether new pods must wait."""
         failing = objects.condition(self.reported, _FAILING)
-        failures = backoff.failed(self.owned.values())
+        failures: list[api.Pod] = []
+        for pod in backoff.failed(self.owned.values()):
+            # A pod that went with its node says nothing against the template.
+            disrupted = objects.condition(pod, "DisruptionTarget")
+            if disrupted and disrupted.reason == "DeletionByPodGC":
+                self.plan.delete.append(deletion(pod))
+            else:
+                failures.append(pod)
         if not failures:
             if failing and self._has_recovered():
                 self.reported.status.conditions.remove(failing)
