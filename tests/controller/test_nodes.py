@@ -9,7 +9,7 @@ from berth.node_health import LEASES_NAMESPACE, NOT_READY, UNREACHABLE
 from berth.watching import Change
 from berth_controller.reconcilers.nodes import eviction, facts, health, stranded, taints
 from berth_controller.state import State
-from tests.controller.builders import NOW, a_pod, deleting, run, stored
+from tests.controller.builders import NOW, a_pod, a_set, deleting, run, stored
 from tests.manifests import names
 
 
@@ -185,6 +185,36 @@ def test_a_pod_is_marked_and_then_evicted_unless_the_taint_goes_in_time():
 @pytest.mark.parametrize(("key", "evicted"), [(UNREACHABLE, False), (NOT_READY, True)])
 def test_silence_evicts_nobody_while_no_node_is_heard(key, evicted):
     assert bool(run(eviction, tolerating(), a_node(taints=[evicting(key)])).update_status) == evicted
+
+
+def test_after_an_outage_a_tainted_node_has_time_to_report_before_its_overdue_pods_go():
+    cluster = tolerating(5), *silent(1, taints=[evicting()]), a_lease("other")
+    cluster[0].spec.node_name = "silent-0"
+    term = a_lease("controller", NOW - 1, "kube-system")
+    assert run(eviction, *cluster, term) == eviction.Plan(again_at=NOW + 9)
+    assert run(eviction, *cluster, term, now=NOW + 9).update_status
+
+
+def test_an_eviction_that_waits_for_any_node_to_be_heard_is_not_forgotten():
+    assert run(eviction, tolerating(), a_node(taints=[evicting()])).again_at == NOW + 10
+
+
+@pytest.mark.parametrize(
+    ("pinned", "phase", "age", "again_at"),
+    [
+        ("n", "Pending", 1, NOW + 63),
+        ("n", "Failed", 1, NOW + 63),
+        ("n", "Failed", 64, None),
+        ("n", "Running", 1, None),
+        ("", "Pending", 1, None),
+    ],
+)
+def test_an_owner_that_names_a_tainted_node_is_not_raced(pinned, phase, age, again_at):
+    owner = a_set(1)
+    owner.spec.template.spec.node_name = pinned
+    pod = a_pod("web", owner, phase, created=int(NOW - age))
+    plan = run(eviction, pod, owner, a_node(taints=[evicting("mine")]))
+    assert (plan.again_at, bool(plan.update_status or plan.delete)) == (again_at, not again_at)
 
 
 def test_a_silent_nodes_running_pods_are_unknown_and_not_ready():

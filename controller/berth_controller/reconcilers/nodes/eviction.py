@@ -7,6 +7,7 @@ import math
 from berth import api, node_health, objects, placement
 from berth_controller.plan import Plan, Reconciler, deletion
 from berth_controller.reconcilers.nodes import facts
+from berth_controller.reconcilers.workloads import backoff
 from berth_controller.state import State
 
 _REASON = "DeletionByTaintManager"
@@ -29,10 +30,12 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
     node = state.named(api.Node, "", pod.spec.node_name)
     if not node or objects.is_deleting(pod):
         return Plan()
-    # With all nodes silent, the node monitor is about to take these taints off.
-    ignored = "" if state.of_kind(api.Lease, node_health.LEASES_NAMESPACE) else node_health.UNREACHABLE
-    taints = (taint for taint in node.spec.taints if taint.effect == "NoExecute" and taint.key != ignored)
-    due, key = min(((deadline(pod, taint), taint.key) for taint in taints), default=(math.inf, ""))
+    deadlines = (
+        (max(deadline(pod, taint), _hearing(node, taint, state, now), _pause(pod, taint, state)), taint.key)
+        for taint in node.spec.taints
+        if taint.effect == "NoExecute"
+    )
+    due, key = min(deadlines, default=(math.inf, ""))
     if due > now:
         return Plan(again_at=None if due == math.inf else due)
     marked = objects.condition(pod, "DisruptionTarget")
@@ -41,6 +44,28 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
         return Plan(update_status=[facts.disrupted(pod, _REASON, why, now)])
     note = "TaintManagerEviction", f"Evicted from {pod.spec.node_name} by its taint {key}"
     return Plan(delete=[deletion(pod)], notes=[note])
+
+
+def _hearing(node: api.Node, taint: api.Taint, state: State, now: float) -> float:
+    """Until when a silent node may yet turn out to have come back while nobody could hear it."""
+    if taint.key != node_health.UNREACHABLE:
+        return 0
+    # With all nodes silent, the node monitor is about to take these taints off.
+    any_heard = state.of_kind(api.Lease, node_health.LEASES_NAMESPACE)
+    return (facts.listening_since(state, now) if any_heard else now) + facts.timeout(node)
+
+
+def _pause(pod: api.Pod, taint: api.Taint, state: State) -> float:
+    """Until when to keep a pod that doesn't run, and that its owner put on the node in spite of the taint.
+
+    Its replacement would land there too, as fast as we delete them. Left to fail, it slows its owner down.
+    """
+    created, reference = pod.metadata.creation_timestamp.seconds, objects.controller_of(pod)
+    owner = state.by_uid.get(reference.uid) if reference else None
+    is_pinned = isinstance(owner, api.ReplicaSet | api.StatefulSet) and owner.spec.template.spec.node_name
+    if is_pinned and created >= taint.time_added.seconds and pod.status.phase in ("Pending", "Failed"):
+        return float(created + backoff.LONGEST_SECONDS)
+    return 0
 
 
 def _has_evicting_taint(node: api.Node | None) -> bool:

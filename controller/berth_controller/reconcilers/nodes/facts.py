@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from berth import api, node_health, objects
+from berth import api, node_health, objects, selectors
 from berth.watching import Change
 from berth_controller.state import State
 
@@ -24,6 +24,18 @@ def ready_taint(node: api.Node) -> str:
 
 def is_live(name: str, state: State) -> bool:
     return state.named(api.Lease, node_health.LEASES_NAMESPACE, name) is not None
+
+
+def timeout(node: api.Node) -> int:
+    """0 for a node that no agent has registered, from which nothing is expected."""
+    seconds = selectors.integer(node.metadata.annotations.get(node_health.TIMEOUT_ANNOTATION))
+    return seconds if seconds and seconds in node_health.TIMEOUTS else 0
+
+
+def listening_since(state: State, now: float) -> float:
+    """When this term began. None outlives an outage of the control plane, in which no node could be heard."""
+    own_lease = state.named(api.Lease, "kube-system", "controller")
+    return float(own_lease.spec.acquire_time.seconds) if own_lease else now
 
 
 def evicts_for_health(taint: api.Taint) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from berth import api, node_health, objects, selectors
+from berth import api, node_health, objects
 from berth.node_health import LEASES_NAMESPACE
 from berth.watching import Change
 from berth_controller.plan import BURST, Plan, Reconciler
@@ -34,20 +34,18 @@ def affected(change: Change, state: State) -> Iterator[str]:
 
 
 def _standing(node: api.Node) -> object:
-    return facts.readiness(node), _timeout(node), _tainted_at(node)
+    return facts.readiness(node), facts.timeout(node), _tainted_at(node)
 
 
 def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     plan = Plan()
     leases = {lease.metadata.name: lease for lease in state.of_kind(api.Lease, LEASES_NAMESPACE)}
-    own_lease = state.named(api.Lease, "kube-system", "controller")
-    # No term outlives an outage of the control plane, during which nodes could not be heard.
-    listening_since = own_lease.spec.acquire_time.seconds if own_lease else now
+    listening_since = facts.listening_since(state, now)
 
     nodes, unwell = state.everywhere(api.Node), []
     has_agents = False
     for node in nodes:
-        ready, timeout = objects.condition(node, "Ready"), _timeout(node)
+        ready, timeout = objects.condition(node, "Ready"), facts.timeout(node)
         is_live = node.metadata.name in leases
         has_agents |= bool(timeout)
         if is_live and ready and ready.reason == _SILENT:
@@ -89,18 +87,12 @@ def _start_evictions(plan: Plan, unwell: list[api.Node], total: int, heard_since
 
 def _due(node: api.Node, heard_since: float) -> float:
     """When an unwell node may be emptied, given since when the cluster has heard from any node."""
-    ready, timeout = objects.condition(node, "Ready"), _timeout(node)
+    ready, timeout = objects.condition(node, "Ready"), facts.timeout(node)
     if ready.status == "False":
         return 0
     # Nodes that were cut off together are marked up to a renewal period apart.
     confirmed = ready.last_transition_time.seconds + math.ceil(node_health.renewal_seconds(timeout))
     return float(max(confirmed + _CONFIRM_SECONDS, heard_since + timeout))
-
-
-def _timeout(node: api.Node) -> int:
-    """0 for a node that no agent has registered, from which nothing is expected."""
-    seconds = selectors.integer(node.metadata.annotations.get(node_health.TIMEOUT_ANNOTATION))
-    return seconds if seconds and seconds in node_health.TIMEOUTS else 0
 
 
 def _tainted_at(node: api.Node) -> int:
