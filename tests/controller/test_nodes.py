@@ -188,11 +188,13 @@ def test_silence_evicts_nobody_while_no_node_is_heard(key, evicted):
 
 
 def test_after_an_outage_a_tainted_node_has_time_to_report_before_its_overdue_pods_go():
-    cluster = tolerating(5), *silent(1, taints=[evicting()]), a_lease("other")
+    cluster = tolerating(5), *silent(1, taints=[evicting()]), a_lease("other", NOW - 1)
     cluster[0].spec.node_name = "silent-0"
     term = a_lease("controller", NOW - 1, "kube-system")
     assert run(eviction, *cluster, term) == eviction.Plan(again_at=NOW + 9)
     assert run(eviction, *cluster, term, now=NOW + 9).update_status
+    # A lease that outlasted the election shows that there was no outage.
+    assert run(eviction, *cluster, term, a_lease("steady")).update_status
 
 
 def test_an_eviction_that_waits_for_any_node_to_be_heard_is_not_forgotten():

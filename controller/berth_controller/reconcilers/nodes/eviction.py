@@ -50,9 +50,13 @@ def _hearing(node: api.Node, taint: api.Taint, state: State, now: float) -> floa
     """Until when a silent node may yet turn out to have come back while nobody could hear it."""
     if taint.key != node_health.UNREACHABLE:
         return 0
-    # With all nodes silent, the node monitor is about to take these taints off.
-    any_heard = state.of_kind(api.Lease, node_health.LEASES_NAMESPACE)
-    return (facts.listening_since(state, now) if any_heard else now) + facts.timeout(node)
+    # An outage ends every node's lease, which a mere change of leader does not.
+    timeout, heard_since = facts.timeout(node), now
+    for lease in state.of_kind(api.Lease, node_health.LEASES_NAMESPACE):
+        heard_since = min(heard_since, lease.spec.acquire_time.seconds)
+        if heard_since + timeout <= now:
+            break
+    return heard_since + timeout
 
 
 def _pause(pod: api.Pod, taint: api.Taint, state: State) -> float:

@@ -32,12 +32,6 @@ def timeout(node: api.Node) -> int:
     return seconds if seconds and seconds in node_health.TIMEOUTS else 0
 
 
-def listening_since(state: State, now: float) -> float:
-    """When this term began. None outlives an outage of the control plane, in which no node could be heard."""
-    own_lease = state.named(api.Lease, "kube-system", "controller")
-    return float(own_lease.spec.acquire_time.seconds) if own_lease else now
-
-
 def evicts_for_health(taint: api.Taint) -> bool:
     return taint.effect == "NoExecute" and taint.key in READY_TAINTS
 

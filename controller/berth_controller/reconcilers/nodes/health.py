@@ -40,7 +40,9 @@ def _standing(node: api.Node) -> object:
 def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     plan = Plan()
     leases = {lease.metadata.name: lease for lease in state.of_kind(api.Lease, LEASES_NAMESPACE)}
-    listening_since = facts.listening_since(state, now)
+    own_lease = state.named(api.Lease, "kube-system", "controller")
+    # No term outlives an outage of the control plane, during which nodes could not be heard.
+    listening_since = own_lease.spec.acquire_time.seconds if own_lease else now
 
     nodes, unwell = state.everywhere(api.Node), []
     has_agents = False
