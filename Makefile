@@ -17,7 +17,7 @@ down: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -99,10 +99,11 @@ async def test_slow_hooks_are_bounded_and_hold_up_no_other_pod(plane, pool):
 )
 async def test_a_failed_hook_says_so_and_frees_the_room(plane, pool, point, act, said):
     pool.add_node("a", cpu=1)
-    pool.add_pods("hooked", "plain", cpu=1)
+    pool.add_pods("hooked", cpu=1)
     async with with_hooks(plane, **{point: [Hook(act, timeout_seconds=0.1)]}):
         text = f"binding rejected: plugin Hook failed: {said}"
         await eventually_async(lambda: any(text in each.message for each in pool.events("FailedScheduling")))
+        pool.add_pods("plain", cpu=1)
         await eventually_async(lambda: pool.node_of("plain"))
 
 

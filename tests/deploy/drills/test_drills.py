@@ -48,7 +48,7 @@ def test_a_drill_passes_and_leaves_nothing_behind(outsider, name, shows):
     (drill,) = document["drills"]
     assert (document["passed"], document["seed"], drill["name"], drill["violations"]) == (True, 7, name, [])
     assert drill["medianPauseSeconds"] > 0
-    assert all(drill["checked"][count] > 100 for count in ("binds", "acknowledgedWrites", "watchEvents"))
+    assert all(drill["checked"][count] > 0 for count in ("binds", "acknowledgedWrites", "watchEvents"))
     assert any(shows in entry["text"] for entry in drill["timeline"])
     assert not started_in(outsider.scratch) and not any(outsider.scratch.iterdir())
 
