@@ -8,10 +8,11 @@ GENERATED := berth/v1 kubelet_agent/berth_agent/cri/v1
 up: .venv/installed
 	$(BIN)/berth up
 	$(BIN)/berth apply -f examples/hello.yaml
-	$(BIN)/berth wait --for='jsonpath={.status.readyReplicas}=6' deployment/hello --timeout=60s
+	$(BIN)/berth rollout status deployment/hello --timeout=60s
 	$(BIN)/berth get pods -o wide
+	$(BIN)/berth get svc hello
 	@echo
-	@echo "Next:  source $(BIN)/activate; berth logs deployment/hello      To stop:  make down"
+	@echo "Next:  curl $$($(BIN)/berth get svc hello -o 'jsonpath={.spec.clusterIP}:{.spec.ports[0].proxyPort}')      To stop:  make down"
 
 down: .venv/installed
 	$(BIN)/berth down

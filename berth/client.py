@@ -21,7 +21,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import grpc
 import tenacity
 
-from berth import api, operations, retry
+from berth import api, cancellation, operations, retry
 from berth.connection import Connection
 from berth.errors import Expired, Unavailable
 from berth.operations import Call, Operation
@@ -351,7 +351,7 @@ class AsyncClient(_Base):
         await self.close()
 
     async def _call(self, call: Call) -> Any:
-        with self._servers.stub(call.method) as stub:
+        with cancellation.kept(), self._servers.stub(call.method) as stub:
             reply = stub(call.request, timeout=self._timeout)
             return [chunk async for chunk in reply] if call.streams else await reply
 
@@ -361,7 +361,11 @@ class AsyncClient(_Base):
         with self._servers.stub(method) as stub:
             stream = stub(request, timeout=timeout)
             try:
-                async for message in stream:
+                while True:
+                    with cancellation.kept():
+                        message = await stream.read()
+                    if message is grpc.aio.EOF:
+                        return
                     yield message
             finally:
                 stream.cancel()

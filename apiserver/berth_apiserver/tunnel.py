@@ -28,6 +28,7 @@ class _Exchange:
     parts: asyncio.Queue[api.TunnelAnswer | None] = field(default_factory=lambda: asyncio.Queue(4))
     # The task that receives the answer, once there is one.
     receiver: asyncio.Task[None] | None = None
+    sent_by: asyncio.Queue[api.TunnelCall] | None = None
 
 
 class Tunnel:
@@ -52,6 +53,10 @@ class Tunnel:
             for address in addresses:
                 if self._peers.get(address) is calls:
                     del self._peers[address]
+            # No answer is coming to the calls that it had not begun on.
+            for exchange in self._exchanges.values():
+                if exchange.sent_by is calls and not exchange.receiver:
+                    exchange.parts.put_nowait(None)
 
     async def answer(self, parts: AsyncIterator[api.TunnelAnswer]) -> api.AnswerReceipt:
         first = await anext(parts, None)
@@ -104,7 +109,8 @@ class Tunnel:
             try:
                 async with asyncio.timeout(_ATTACH_SECONDS), self._attached:
                     await self._attached.wait_for(lambda: address in self._peers)
-                    self._peers[address].put_nowait(call)
+                    exchange.sent_by = self._peers[address]
+                    exchange.sent_by.put_nowait(call)
                 async with asyncio.timeout(_ANSWER_SECONDS):
                     part = await exchange.parts.get()
             except TimeoutError:
@@ -117,7 +123,7 @@ class Tunnel:
                 if part.last:
                     return
                 part = await exchange.parts.get()
-            raise Unavailable(f"{peer} went away in the middle of its answer")
+            raise Unavailable(f"{peer} went away before the end of its answer")
         finally:
             del self._exchanges[call.id]
             if exchange.receiver:

@@ -56,7 +56,10 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
     if role == "agent":
         flags += ["--state-dir", home.nodes / name, "--storage-root", home.volumes / name]
         flags += ["--cri", shape.cri] if shape.cri else ["--simulate"]
-        flags += ["--allow-root", "--hide", home.pki, "--hide", home.etcd]
+        flags += [
+            "--allow-root",
+            *(f"--hide={each}" for each in (home.pki, home.etcd, home.nodes, home.volumes)),
+        ]
         flags += [] if shape.pressure_checks else ["--no-pressure-checks"]
         flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []
     return flags

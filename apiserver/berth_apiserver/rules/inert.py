@@ -11,7 +11,6 @@ from berth.kinds import Object
 from berth_apiserver.rules.faults import join, step
 
 _KINDS = {
-    api.EndpointSlice,
     api.ServiceAccount,
     api.Role,
     api.ClusterRole,
@@ -22,31 +21,23 @@ _KINDS = {
 # `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {
     api.PodSpec: (
-        "resourceClaims",
-        "os",
-        "imagePullSecrets",
         *("serviceAccountName", "serviceAccount", "automountServiceAccountToken"),
-        *("securityContext", "hostPID", "hostIPC", "hostUsers", "shareProcessNamespace"),
-        *("dnsPolicy", "dnsConfig", "hostAliases", "enableServiceLinks"),
-        *("subdomain", "setHostnameAsFQDN", "hostnameOverride"),
+        "resourceClaims",
     ),
     api.Container: (
-        "lifecycle",
-        *("volumeMounts", "volumeDevices"),
-        "securityContext",
-        "envFrom",
-        "imagePullPolicy",
         *("terminationMessagePath", "terminationMessagePolicy"),
-        *("stdin", "stdinOnce", "tty"),
         "resizePolicy",
         *("restartPolicy=Never|OnFailure", "restartPolicyRules"),
     ),
-    api.ResourceRequirements: ("limits", "claims"),
-    api.EnvVarSource: ("configMapKeyRef", "secretKeyRef", "resourceFieldRef", "fileKeyRef"),
+    api.Lifecycle: ("stopSignal",),
+    api.ResourceRequirements: ("claims",),
     api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
-    api.ServiceSpec: tuple(
-        member.json_name for member in api.ServiceSpec.DESCRIPTOR.fields if member.name != "selector"
+    api.ServiceSpec: (
+        *("externalIPs", "externalName", "trafficDistribution"),
+        *("loadBalancerIP", "loadBalancerClass", "loadBalancerSourceRanges", "healthCheckNodePort"),
     ),
+    api.ServicePort: ("protocol=UDP|SCTP",),
+    api.Endpoint: ("hints",),
     api.PersistentVolumeClaimSpec: ("dataSource", "dataSourceRef"),
     api.StorageClass: ("allowVolumeExpansion",),
 }

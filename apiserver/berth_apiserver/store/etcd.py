@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import grpc
 from aetcd import rpc
 
+from berth import cancellation
 from berth.connection import Connection, channel_options
 from berth.errors import Expired, StoreFull, Unavailable
 
@@ -185,7 +186,8 @@ class Etcd:
             async with asyncio.timeout(None) as wait:
                 member.waits.add(wait)
                 try:
-                    yield member
+                    with cancellation.kept():
+                        yield member
                 finally:
                     member.waits.discard(wait)
         except TimeoutError:

@@ -19,6 +19,7 @@ from berth_deploy.ports import HOST
 
 # A cut link resets its connections. A black hole is silent, and delivers late what it held, as TCP does.
 Damage: TypeAlias = Literal["cut", "blackhole"]
+_BATCH_SECONDS = 0.1
 
 
 class Break(NamedTuple):
@@ -62,10 +63,22 @@ class Relay:
     def __init__(self) -> None:
         self._links: set[Link] = set()
         self._breaks: list[Break] = []
+        self._unjudged: asyncio.Queue[Link] = asyncio.Queue()
+        self._judging = asyncio.Lock()
 
-    def set_breaks(self, breaks: list[Break]) -> None:
-        self._breaks = breaks
-        self._judge([*self._links])
+    async def set_breaks(self, breaks: list[Break]) -> None:
+        async with self._judging:
+            self._breaks = breaks
+            await self._judge([*self._links])
+
+    async def judge_new_links(self) -> None:
+        """In batches, since finding a connection's owner is slow, and a cut link brings a flood of them."""
+        while first := await self._unjudged.get():
+            async with self._judging:
+                await self._judge(
+                    [first, *(self._unjudged.get_nowait() for _ in range(self._unjudged.qsize()))]
+                )
+            await asyncio.sleep(_BATCH_SECONDS)
 
     async def serve(
         self, port: int, target: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -73,7 +86,10 @@ class Relay:
         link = Link(port, writer)
         self._links.add(link)
         try:
-            self._judge([link])
+            if any(port in each.ports for each in self._breaks):
+                self._unjudged.put_nowait(link)
+            else:
+                link.suffer(None)
             await link.flowing.wait()
             if not writer.is_closing():
                 replies, requests = await asyncio.open_connection(HOST, target)
@@ -85,10 +101,12 @@ class Relay:
             self._links.remove(link)
             writer.close()
 
-    def _judge(self, links: list[Link]) -> None:
-        sources = functools.cache(_source_ports)
+    async def _judge(self, links: list[Link]) -> None:
+        sources = await asyncio.to_thread(
+            lambda: {each.pid: _source_ports(each.pid) for each in self._breaks}
+        )
         for link in links:
-            hits = (b for b in self._breaks if link.port in b.ports and link.source_port in sources(b.pid))
+            hits = (b for b in self._breaks if link.port in b.ports and link.source_port in sources[b.pid])
             link.suffer(next((hit.damage for hit in hits), None))
 
 
@@ -103,9 +121,11 @@ async def main(targets: dict[str, int]) -> None:
     relay = Relay()
     for port, target in targets.items():
         await asyncio.start_server(functools.partial(relay.serve, int(port), target), HOST, int(port))
+    judging = asyncio.create_task(relay.judge_new_links())
     while line := await asyncio.to_thread(sys.stdin.readline):
-        relay.set_breaks([Break(*each) for each in json.loads(line)])
+        await relay.set_breaks([Break(*each) for each in json.loads(line)])
         print(flush=True)
+    judging.cancel()
 
 
 if __name__ == "__main__":

@@ -15,13 +15,13 @@ TEMPLATE_APP = "spec.template.spec.containers"
         ("SmallPod", f"{APP}.env: [{{name: A, valueFrom: {{fieldRef: {{fieldPath: metadata.name}}}}}}]", []),
         (
             "SmallPod",
-            "spec.containers: [{name: a, tty: true}, {name: b, tty: true}], spec.volumes: [{name: v}]",
-            ["spec.containers.tty"],
+            "spec.containers: [{name: a, terminationMessagePath: /a}, {name: b, terminationMessagePath: /b}]",
+            ["spec.containers.terminationMessagePath"],
         ),
         (
             "Deployment",
-            f"{TEMPLATE_APP}.0.tty: true, spec.strategy.type: Recreate",
-            [f"{TEMPLATE_APP}.resources.limits", f"{TEMPLATE_APP}.tty"],
+            f"{TEMPLATE_APP}.0.terminationMessagePath: /a, spec.strategy.type: Recreate",
+            [f"{TEMPLATE_APP}.terminationMessagePath"],
         ),
         ("Node", "spec.podCIDR: null", []),
         ("Node", "spec.podCIDR: null, spec.taints.0.effect: PreferNoSchedule", []),
@@ -53,8 +53,10 @@ def test_what_the_scheduler_reads_of_other_kinds_is_acted_on(sample, read):
     assert not [path for path in rules.inert_fields(written(sample)) if path.startswith(("*", read))]
 
 
-def test_a_services_ports_are_inert():
-    assert "spec.ports" in rules.inert_fields(written("Service"))
+@pytest.mark.parametrize(("protocol", "is_inert"), [("TCP", False), ("UDP", True)])
+def test_only_tcp_ports_of_a_service_are_served(protocol, is_inert):
+    found = rules.inert_fields(written("Service", f"spec.ports: [{{port: 53, protocol: {protocol}}}]"))
+    assert ("spec.ports.protocol" in found) == is_inert
 
 
 def test_the_table_names_only_fields_that_exist():
