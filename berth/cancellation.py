@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def kept() -> Iterator[None]:
-    """Wait for gRPC in this block. Without it, a task that retries for ever could outlive its cancellation."""
+    """Wait for gRPC in this block. Else a task that retries for ever could outlive its cancellation."""
     task = asyncio.current_task()
     assert task
     before = task.cancelling()

@@ -8,6 +8,7 @@ from typing import TypeVar
 from berth import api, budgets, objects
 from berth.kinds import Object
 from berth.watching import Change
+from berth_controller import storage_keys
 
 T = TypeVar("T")
 _Key = tuple[object, ...]
@@ -68,6 +69,9 @@ class State:
         for label in pod.metadata.labels.items():
             yield from self._find(("service", pod.metadata.namespace, *label))
 
+    def for_storage(self, *key: object) -> Collection[Object]:
+        return self._find(("storage", *key))
+
     def dependents(self, owner_uid: str) -> Collection[Object]:
         """What names this UID among its owners."""
         return self._find(("owner", owner_uid))
@@ -103,5 +107,7 @@ def _keys(obj: Object) -> Iterator[_Key]:
             yield "budget", namespace, *needed
     elif kind is api.Service and obj.spec.selector:
         yield "service", namespace, *min(obj.spec.selector.items())
+    elif kind in storage_keys.KINDS:
+        yield from (("storage", *key) for key in storage_keys.keys(obj))
     for owner in meta.owner_references:
         yield "owner", owner.uid

@@ -5,7 +5,7 @@ from __future__ import annotations
 import berth
 from berth import api, objects, selectors, services
 from berth.kinds import Object
-from berth_cli.descriptions import common, node, other, pod, service, workloads
+from berth_cli.descriptions import common, node, other, pod, service, storage, workloads
 from berth_cli.descriptions.layout import Section, render
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -47,6 +47,12 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
                 client.list("pods", namespace, label_selector=selectors.show(selector)) if selector else []
             )
             return service.details(obj, slices, picked)
+        case api.PersistentVolume():
+            return storage.volume(obj, now)
+        case api.PersistentVolumeClaim():
+            return storage.claim(obj, client.list("pods", obj.metadata.namespace), now)
+        case api.StorageClass():
+            return storage.storage_class(obj)
         case api.Namespace():
             return other.namespace(obj, client.list("pods", name))
         case api.Secret():

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from berth import api, codec, columns
 from berth.kinds import Object
-from berth_cli.descriptions import common, storage
+from berth_cli.descriptions import common
 from berth_cli.descriptions.layout import Block, Section, as_yaml
 
 
@@ -31,8 +31,6 @@ def config_map(obj: api.ConfigMap) -> Section:
 
 def generic(obj: Object, now: float) -> Section:
     """The kind's row in `get -o wide`, then the rest of its manifest."""
-    if own := storage.details(obj, now):
-        return own
     table = columns.of(type(obj))
     cells = zip(table.columns, table.row(obj, now), strict=True)
     section: Section = {column.name: cell for column, cell in cells if column.name not in ("Name", "Age")}

@@ -19,17 +19,6 @@ _SOURCES = {
 }
 
 
-def details(obj: Object, now: float) -> Section | None:
-    match obj:
-        case api.PersistentVolume():
-            return volume(obj, now)
-        case api.PersistentVolumeClaim():
-            return claim(obj, None, now)
-        case api.StorageClass():
-            return storage_class(obj)
-    return None
-
-
 def volume(obj: api.PersistentVolume, now: float) -> Section:
     spec, ref = obj.spec, obj.spec.claim_ref
     terms = {
@@ -54,7 +43,7 @@ def volume(obj: api.PersistentVolume, now: float) -> Section:
     }
 
 
-def claim(obj: api.PersistentVolumeClaim, pods: Iterable[api.Pod] | None, now: float) -> Section:
+def claim(obj: api.PersistentVolumeClaim, pods: Iterable[api.Pod], now: float) -> Section:
     """`pods` are those of its namespace."""
     spec, source, name = obj.spec, obj.spec.data_source, obj.metadata.name
     origin: Section = {"APIGroup": source.api_group or None, "Kind": source.kind, "Name": source.name}
@@ -67,9 +56,7 @@ def claim(obj: api.PersistentVolumeClaim, pods: Iterable[api.Pod] | None, now: f
         "VolumeMode": spec.volume_mode,
         "Selector": selectors.show(selectors.from_message(spec.selector)) or None,
         "DataSource": origin if spec.HasField("data_source") else None,
-        "Used By": None
-        if pods is None
-        else sorted(p.metadata.name for p in pods if name in objects.claim_names(p)),
+        "Used By": sorted(p.metadata.name for p in pods if name in objects.claim_names(p)),
         "Conditions": common.conditions(obj) if obj.status.conditions else None,
     }
 

@@ -13,7 +13,6 @@ from berth_controller.state import State
 
 
 def affected(change: Change, state: State) -> Iterator[str]:
-    index.note(change, state)
     obj = change.object
     found: list[Claim | None] = []
     if isinstance(obj, api.Pod):

@@ -19,7 +19,6 @@ from berth_controller.state import State
 
 
 def affected(change: Change, state: State) -> Iterator[str]:
-    index.note(change, state)
     obj = change.object
     if isinstance(obj, api.PersistentVolume):
         names = {volumes.class_name(each) for each in claims.kept_by(change, state)} | {

@@ -9,6 +9,7 @@ from berth.volumes import Claim, Failures
 from berth_controller.plan import Plan
 from berth_controller.reconcilers.storage import index, notices
 from berth_controller.state import State
+from berth_controller.storage_keys import has_live_agent
 
 # How long after the last failure the nodes that failed are tried again.
 RETRY_SECONDS = 30
@@ -45,7 +46,7 @@ def plan(claim: Claim, state: State, now: float) -> Plan:
     worker = meta.labels.get(volumes.WORKER) if selected is None else selected
     if worker is not None:
         node = state.named(api.Node, "", worker)
-        if node is None or (ours and not index.has_live_agent(node)):
+        if node is None or (ours and not has_live_agent(node)):
             return Plan(update=[volumes.handed_back(claim, worker, now)])
     elif ours:
         worker = _choose_node(claim, storage_class, state)

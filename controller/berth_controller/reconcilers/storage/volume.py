@@ -13,7 +13,6 @@ from berth_controller.state import State
 
 
 def affected(change: Change, state: State) -> Iterator[str]:
-    index.note(change, state)
     obj = change.object
     if isinstance(obj, api.PersistentVolume):
         yield obj.metadata.uid

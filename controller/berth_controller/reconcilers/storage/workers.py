@@ -9,6 +9,7 @@ from berth import api, volumes
 from berth.volumes import Volume
 from berth_controller.reconcilers.storage import index
 from berth_controller.state import State
+from berth_controller.storage_keys import has_live_agent
 
 
 class NoNode(Exception):
@@ -19,7 +20,7 @@ def node_for(volume: Volume, state: State) -> str | None:
     """The node's name, or None while all that could are away. Raises NoNode."""
     if volume.metadata.annotations.get(volumes.PROVISIONED_BY) == volumes.NFS_PROVISIONER:
         present = state.named(api.Node, "", volume.metadata.labels.get(volumes.WORKER, ""))
-        if present and index.has_live_agent(present):
+        if present and has_live_agent(present):
             return str(present.metadata.name)
         return next(
             (each.metadata.name for each in index.find(state, "agents", "real") if _roots(each)), None
