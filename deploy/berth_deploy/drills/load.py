@@ -22,17 +22,22 @@ from berth_deploy.drills.manifests import POOL, POOL_NODES
 # A new pod this often bounds the error of a measured pause.
 _PULSE_SECONDS = 0.02
 _PULSES_KEPT = 50
+# In revisions. On an overloaded machine, a load that didn't wait would leave the checker ever further behind.
+_MOST_LEAD = 20
 BURST_PODS = 500
 # Several of the controller's batches.
 SURGE_PODS = 1500
 
 
 class Load:
-    def __init__(self, client: AsyncClient, chance: random.Random) -> None:
+    def __init__(
+        self, client: AsyncClient, chance: random.Random, reach: Callable[[int], Awaitable[None]]
+    ) -> None:
+        """`reach` waits until the checker has seen a revision."""
         self.receipts: list[Receipt] = []
         # That of the latest write to have been sent.
         self.serial = 0
-        self._client, self._chance = client, chance
+        self._client, self._chance, self._reach = client, chance, reach
         self._pulses: deque[api.Pod] = deque()
         self._large: list[api.Pod] = []
         self._apart: list[api.Pod] = []
@@ -63,6 +68,7 @@ class Load:
                 async with self._turns[activity]:
                     await activity()
                 await asyncio.sleep(pause)
+                await self._reach((self.receipts[-1].revision or 0) - _MOST_LEAD)
 
         async with asyncio.TaskGroup() as tasks:
             for each in self._activities.items():

@@ -47,6 +47,10 @@ class Recorder:
             for member in self._connection.to_each_server():
                 tasks.create_task(self._follow(member))
 
+    async def reach(self, revision: int) -> None:
+        while self.world.revision < revision:
+            await self.advanced.wait()
+
     async def compact(self) -> int:
         """Have etcd forget all that we have recorded. Returns the revision."""
         revision = self.world.revision

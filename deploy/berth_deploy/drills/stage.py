@@ -46,8 +46,8 @@ class Stage:
         self.rig, self.report, self.note = rig, report, report.note
         # Apart from the load's, whose use depends on timing. So a seed always gives the same faults.
         self.chance = random.Random(seed)
-        self.load = Load(client, random.Random(seed))
         self.recorder = Recorder(rig.etcd_connection, self._on_lease)
+        self.load = Load(client, random.Random(seed), self.recorder.reach)
         self.world = self.recorder.world
         self.api_servers = rig.shape.names("apiserver")
         pinned = zip(self.api_servers, rig.connection.to_each_server(), strict=True)
