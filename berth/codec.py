@@ -128,12 +128,16 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
         for name, member in schema.members(descriptor).items()
     }
     header = _HEADERS.get(descriptor, {})
+    # An inline message with a field that is always printed would be there after a round trip anyway.
+    inline = {
+        each.via for each in schema.members(descriptor).values() if each.via and each.option("always_shown")
+    }
 
     def read(value: Any) -> dict[str, Any]:
         if not isinstance(value, _MAPPINGS):
             hint = 'remove the "-"' if isinstance(value, list) and value else ""
             raise scalars.wrong_type("a mapping", value, hint)
-        arguments: dict[str, Any] = {}
+        arguments: dict[str, Any] = {via: {} for via in inline} if inline else {}
         faults = None
         for key, item in value.items():
             if item is None:
@@ -159,7 +163,8 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
 
 def _member_reader(member: Member) -> _Convert:
     form = scalars.form_of(member.item)
-    convert, zero = (form.read, form.zero) if form else (_message_reader(member.message), {})
+    convert = form.read if form else _message_reader(member.message)
+    zero = form.zero if form else convert({})
 
     def read_list(value: Any) -> list[Any]:
         if not isinstance(value, (list, tuple)):

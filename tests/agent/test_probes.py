@@ -10,6 +10,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from berth import api
 from berth_agent.lifecycle import decide
 from berth_agent.probes import checks, verdicts
+from berth_agent.probes.verdicts import Outcome
 from berth_agent.runtime import Health
 from berth_apiserver.rules.schema import settle
 from tests.agent.builders import exited, pod, running
@@ -142,14 +143,14 @@ async def test_http_headers_and_no_proxy(site, monkeypatch):
 
 
 async def test_a_slow_answer_is_a_failure(site):
-    assert await check(httpGet={"port": site[0], "path": "/?hang"}, timeoutSeconds=1) == (
+    assert await check(httpGet={"port": site[0], "path": "/?hang"}, timeoutSeconds=1) == Outcome(
         False,
         "timed out after 1s",
     )
 
 
 async def test_an_unknown_port_name_is_no_result():
-    assert await check(tcpSocket={"port": "web"}) == (None, 'the container has no port named "web"')
+    assert await check(tcpSocket={"port": "web"}) == Outcome(None, 'the container has no port named "web"')
 
 
 async def test_grpc_asks_for_the_named_service():
@@ -160,5 +161,5 @@ async def test_grpc_asks_for_the_named_service():
     await server.start()
     outcomes = [await check(grpc={"port": port, "service": name}) for name in ("", "down", "absent")]
     await server.stop(0)
-    assert outcomes[:2] == [(True, ""), (False, "the service is NOT_SERVING")]
+    assert outcomes[:2] == [Outcome(True), Outcome(False, "the service is NOT_SERVING")]
     assert outcomes[2].passed is False and "NOT_FOUND" in outcomes[2].message

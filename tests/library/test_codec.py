@@ -216,3 +216,9 @@ def test_junk_in_any_field_is_refused_in_printable_words_or_read_stably(position
         assert str(error).encode()
     else:
         assert codec.from_manifest(codec.to_manifest(obj)) == obj
+
+
+@pytest.mark.parametrize("empty", [None, {}])
+def test_an_empty_item_with_inline_fields_is_read_stably(empty):
+    obj = codec.from_manifest({"apiVersion": "v1", "kind": "Pod", "spec": {"ephemeralContainers": [empty]}})
+    assert codec.from_manifest(codec.to_manifest(obj)) == obj

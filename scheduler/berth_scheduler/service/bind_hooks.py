@@ -79,7 +79,9 @@ class BindHooks:
             if not await self._bind(plugins.bind, pod, node):
                 return
         except PluginError as error:
-            log.warning("cannot bind pod %s/%s: %s", pod.metadata.namespace, pod.metadata.name, error)
+            log.warning(
+                "cannot bind pod %s/%s: %s", pod.metadata.namespace, pod.metadata.name, storable(str(error))
+            )
             self._scheduler.refused(uid, str(error), time.monotonic())
             self._changed()
             return
@@ -164,7 +166,7 @@ class BindHooks:
     async def _warn(self, pod: api.Pod, error: PluginError) -> None:
         """The pod is bound, so there is no attempt left to fail."""
         meta, source = pod.metadata, pod.spec.scheduler_name
-        log.warning("after binding pod %s/%s: %s", meta.namespace, meta.name, error)
+        log.warning("after binding pod %s/%s: %s", meta.namespace, meta.name, storable(str(error)))
         event = objects.event(pod, source, "Warning", "FailedPostBind", storable(str(error)), time.time())
         with contextlib.suppress(BerthError):
             await self._client.create_many([event], fence=self._fence)
