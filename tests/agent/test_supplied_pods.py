@@ -110,3 +110,14 @@ def test_files_follow_their_sources_also_under_the_next_agent(node):
     shows("threeB")
     eventually(lambda: not stale.parents[1].exists())
     assert node.client.get("pod", name).status.container_statuses[0].restart_count == 0
+
+
+def test_a_path_that_is_too_deep_holds_up_only_its_pod(node):
+    put(node, "ConfigMap", "deep", data={"a": "one"})
+    source = {"configMap": {"name": "deep", "items": [{"key": "a", "path": "a/" * 1200 + "a"}]}}
+    name = with_volume(node, "true", source)
+    assert 'failed for volume "v"' in complaint(node, name)
+    volume = node.folder / "supplies" / node.client.get("pod", name).metadata.uid / "volumes/v"
+    eventually(lambda: not [*volume.iterdir()])
+    node.client.delete("pod", name)
+    node.gone(name)

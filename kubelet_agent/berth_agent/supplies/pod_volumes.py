@@ -14,7 +14,6 @@ from typing import NamedTuple, TypeVar
 
 from berth import api, placement
 from berth_agent import state
-from berth_agent.storage.folders import Refused
 from berth_agent.supplies import disk, plans
 from berth_agent.supplies.plans import Files, Plan, Scratch
 from berth_agent.supplies.sources import Lacking, LookUp, Unknown
@@ -131,7 +130,8 @@ class PodVolumes:
                 self._ready[name] = _Ready(plan, await self._provide(name, plan))
         except Unknown:
             return False
-        except (Lacking, Refused, OSError, ValueError) as error:
+        except Exception as error:
+            # Whatever a manifest or a container comes up with, it must not end the agent.
             why = (
                 f"{error.filename}: {error.strerror}"
                 if isinstance(error, OSError) and error.filename
@@ -173,7 +173,7 @@ class PodVolumes:
         place: Path | str
         try:
             place = await self._in_thread(lambda: disk.descend(volume, key.path, pin))
-        except (Refused, OSError) as error:
+        except Exception as error:
             place = getattr(error, "strerror", None) or str(error)
         self._sub_paths[key] = place, None
         if not before or before[0] != place:

@@ -26,7 +26,12 @@ def write(folder: Path, files: Mapping[str, File], group: int | None) -> None:
         files = {path: File(data, mode | 0o440) for path, (data, mode) in files.items()}
     if not _holds(folder / _DATA, files):
         version = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S."), dir=folder))
-        _fill(version, files, -1 if group is None else group)
+        try:
+            _fill(version, files, -1 if group is None else group)
+        except Exception:
+            # Or each further try would leave another.
+            state.discard(version)
+            raise
         (folder / _NEXT).unlink(missing_ok=True)
         (folder / _NEXT).symlink_to(version.name)
         (folder / _NEXT).replace(folder / _DATA)
