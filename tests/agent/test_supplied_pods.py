@@ -121,3 +121,21 @@ def test_a_path_that_is_too_deep_holds_up_only_its_pod(node):
     eventually(lambda: not [*volume.iterdir()])
     node.client.delete("pod", name)
     node.gone(name)
+
+
+def test_sub_paths_keep_their_files_through_an_update_and_hide_no_later_key(node):
+    put(node, "ConfigMap", "parts", data={"a": "old"})
+    items = [{"key": "a", "path": "folder/a"}, {"key": "late", "path": "late"}]
+    parts = {"whole": "", "folder": "folder", "file": "folder/a", "missing": "late"}
+    mounts = [{"name": "v", "mountPath": f"/berth-test/{at}", "subPath": path} for at, path in parts.items()]
+    script = "cd /berth-test; until [ -f whole/late ] && [ $(ls -A whole | wc -l) = 4 ]; do sleep 0.02; done"
+    name = node.run(
+        shell(f"{script}; cat whole/folder/a whole/late folder/a file; ls missing", volumeMounts=mounts),
+        volumes=[{"name": "v", "configMap": {"name": "parts", "items": items, "optional": True}}],
+        restartPolicy="Never",
+    )
+    home = node.folder / "supplies" / node.phase(name, "Running").metadata.uid
+    put(node, "ConfigMap", "parts", data={"a": "new ", "late": "late "})
+    node.phase(name, "Succeeded")
+    assert node.logs(name) == "new late oldold"
+    eventually(lambda: not home.exists())

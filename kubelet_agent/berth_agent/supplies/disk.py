@@ -1,6 +1,7 @@
 """A pod's volumes on the node. All of this may block, and is safe to repeat.
 
-A pod's folder has `pod`, for the next agent, `volumes/NAME`, and `subpaths/CONTAINER-INDEX`.
+A pod's folder has `pod`, for the next agent, `volumes/NAME`, and for each subPath `CONTAINER-INDEX` in
+`subpaths` or `copies`.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ import contextlib
 import functools
 import logging
 import os
+import shutil
 import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,7 +24,7 @@ from berth_agent.supplies.plans import Files, NodePath, Plan, Remote, Scratch
 
 # In the node's state folder. Only the agent's user may enter it, which is what keeps Secrets private.
 FOLDER = "supplies"
-POD, VOLUMES, SUBPATHS = "pod", "volumes", "subpaths"
+POD, VOLUMES, SUBPATHS, COPIES = "pod", "volumes", "subpaths", "copies"
 
 _TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
     "Directory": (stat.S_ISDIR, "a directory"),
@@ -116,11 +118,7 @@ def descend(volume: Path, sub_path: str, pin: Path | None) -> Path:
     A container that runs meanwhile could swap a link in. A `pin` is where to mount the place out of its
     reach. Raises Refused or OSError; neither tells the path, which may have come from a Secret.
     """
-    if sub_path.startswith("/") or ".." in sub_path.split("/") or "\0" in sub_path:
-        raise Refused("it must be a relative path without '..'")
-    real = Path(os.path.realpath(volume / sub_path))
-    if not real.is_relative_to(volume):
-        raise Refused("a symbolic link leads out of the volume")
+    real = _within(volume, sub_path)
     with folders.reached(Place(volume, real.relative_to(volume).parts)) as found:
         if pin is None:
             return real
@@ -129,6 +127,34 @@ def descend(volume: Path, sub_path: str, pin: Path | None) -> Path:
         pin.mkdir() if stat.S_ISDIR(os.fstat(found).st_mode) else pin.touch()
         mounts.run("mount", "--no-canonicalize", "--bind", f"/proc/{os.getpid()}/fd/{found}", str(pin))
         return pin
+
+
+def copy_out(volume: Path, sub_path: str, at: Path) -> Path:
+    """`descend` for a volume made of objects, whose next update deletes the files that it has now."""
+    real = _within(volume, sub_path)
+    at.parent.mkdir(exist_ok=True)
+    state.discard(at) if at.is_dir() else at.unlink(missing_ok=True)
+    # Hard links keep the mode and group, and an update never writes to an old file.
+    if real.is_file():
+        os.link(real, at)
+    elif real.is_dir():
+        try:
+            shutil.copytree(real, at, symlinks=True, copy_function=os.link)
+        except shutil.Error as error:
+            raise Refused("its files cannot be copied") from error
+    else:
+        # Not in the volume, where it would hide a key of that name that comes later.
+        folders.make(Place(at.parent, (at.name,)), 0o755)
+    return at
+
+
+def _within(volume: Path, sub_path: str) -> Path:
+    if sub_path.startswith("/") or ".." in sub_path.split("/") or "\0" in sub_path:
+        raise Refused("it must be a relative path without '..'")
+    real = Path(os.path.realpath(volume / sub_path))
+    if not real.is_relative_to(volume):
+        raise Refused("a symbolic link leads out of the volume")
+    return real
 
 
 def unmount(home: Path) -> None:
@@ -145,7 +171,7 @@ def clear(home: Path) -> None:
     if not home.is_symlink():
         unmount(home)
         # One by one, so that a volume which has to stay keeps no Secret on the disk.
-        for volume in (home / VOLUMES).glob("*"):
+        for volume in (home / COPIES, *(home / VOLUMES).glob("*")):
             state.discard(volume)
     state.discard(home)
 

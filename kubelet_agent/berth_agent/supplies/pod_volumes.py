@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -166,13 +167,17 @@ class PodVolumes:
         before = self._sub_paths[key]
         if self._closed or (before and isinstance(before[0], Path)):
             return False
-        volume, pin = self._ready[key.volume].path, None
-        # A process pod's shim checks what it has mounted. A container runtime takes any path on trust.
-        if self.pod.spec.runtime_class_name != placement.PROCESS_RUNTIME and os.geteuid() == 0:
-            pin = self._home.resolve() / disk.SUBPATHS / state.file_name(f"{key.container}-{key.mount}")
+        (plan, volume), home = self._ready[key.volume], self._home.resolve()
+        name = state.file_name(f"{key.container}-{key.mount}")
+        if isinstance(plan, Files):
+            find = partial(disk.copy_out, volume, key.path, home / disk.COPIES / name)
+        else:
+            # A process pod's shim checks what it has mounted. A container runtime takes any path on trust.
+            pinned = self.pod.spec.runtime_class_name != placement.PROCESS_RUNTIME and os.geteuid() == 0
+            find = partial(disk.descend, volume, key.path, home / disk.SUBPATHS / name if pinned else None)
         place: Path | str
         try:
-            place = await self._in_thread(lambda: disk.descend(volume, key.path, pin))
+            place = await self._in_thread(find)
         except Exception as error:
             place = getattr(error, "strerror", None) or str(error)
         self._sub_paths[key] = place, None
