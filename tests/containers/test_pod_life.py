@@ -30,3 +30,13 @@ def test_a_new_image_restarts_a_container_between_its_hooks(machine, cluster):
     )
     assert used.memory_bytes > 0
     pod.delete()
+
+
+def test_a_sub_path_waits_for_the_image_so_that_a_failing_pull_shows_steadily(cluster):
+    mounts = [{"name": "work", "mountPath": "/work", "subPath": "part"}]
+    container = shell(image="berth.test/absent:1", imagePullPolicy="Never", volumeMounts=mounts)
+    pod = Pod(cluster.client, container, volumes=[{"name": "work", "emptyDir": {}}])
+    pod.waiting("ErrImageNeverPull")
+    [volume] = cluster.home.glob(f"nodes/*/supplies/{pod.get().metadata.uid}/volumes/work")
+    assert not (volume / "part").exists()
+    pod.delete()

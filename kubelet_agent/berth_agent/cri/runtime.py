@@ -128,8 +128,10 @@ class CriRuntime:
             raise CannotStart(tenant.faults[name], "CreateContainerError")
 
         ip = self.address(pod) or self._node_ip
-        setup = self._supplies.setup(pod, container, ip, tenant.changed)
+        # In the kubelet's order. A subPath is looked for anew each time, which would hide a failing pull.
+        self._supplies.prepare(pod, container, tenant.changed)
         image = self._pull(tenant, pod, container).image()
+        setup = self._supplies.setup(pod, container, ip, tenant.changed)
         linux = pb.LinuxContainerConfig(
             resources=configs.resources(pod, container, self._node_memory),
             security_context=security.of_container(spec, container, image, self._seccomp_folder),

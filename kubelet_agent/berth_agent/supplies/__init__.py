@@ -80,15 +80,18 @@ class Supplies:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def prepare(self, pod: api.Pod, container: api.Container, changed: Callable[[], None]) -> None:
+        """The part of `setup` that lasts: once the pod's volumes are ready, they stay so."""
+        environment.ask_ahead(container, self._reader(pod))
+        with self._waiting_for(pod, container.name, changed, "FailedMount"):
+            if plans.used(pod.spec):
+                self._volumes_of(pod).require_all()
+
     def setup(
         self, pod: api.Pod, container: api.Container, pod_ip: str, changed: Callable[[], None]
     ) -> Setup:
-        look_up = self._reader(pod)
-        environment.ask_ahead(container, look_up)
-        with self._waiting_for(pod, container.name, changed, "FailedMount"):
-            volumes = self._volumes_of(pod) if plans.used(pod.spec) else None
-            if volumes:
-                volumes.require_all()
+        self.prepare(pod, container, changed)
+        look_up, volumes = self._reader(pod), self._volumes.get(pod.metadata.uid)
         from_node = self._variables(pod, pod_ip, changed)
         with self._waiting_for(pod, container.name, changed, "CreateContainerConfigError"):
             env = environment.resolve(pod, container, self._site.node, pod_ip, from_node, look_up)
