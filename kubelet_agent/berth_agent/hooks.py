@@ -140,7 +140,7 @@ class Hooks:
             probe.handler.http_get.CopyFrom(hook.http_get)
         else:
             return "tcpSocket does not work as a hook"
-        outcome = await self._prober.check(runtime, pod, container, probe)
+        outcome = await self._prober.check(runtime, pod, container, probe, hook=True)
         run = runtime.runs(pod).get(container.name)
         # As for the kubelet, any HTTP status will do. And a container that ends takes its hook along.
         return None if outcome.passed or outcome.answered or not run or run.exit else outcome.message

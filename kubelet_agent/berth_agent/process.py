@@ -23,7 +23,7 @@ from berth_agent.command import PATH, SPARE_HOME, Command, View, compose
 from berth_agent.identity import Identity
 from berth_agent.process_run import ProcessRun, lost
 from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
-from berth_agent.supplies import Supplies, disk, environment
+from berth_agent.supplies import Supplies, disk
 
 _FOLLOW_PAUSE = 0.1
 
@@ -162,8 +162,7 @@ class ProcessRuntime:
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
-        argv = environment.expand_literals(container, command)
-        return await process_exec.briefly(self._latest(pod, container), argv, timeout)
+        return await process_exec.briefly(self._latest(pod, container), command, timeout)
 
     async def converse(
         self,

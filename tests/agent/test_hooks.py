@@ -103,3 +103,15 @@ def test_any_answer_will_do_for_an_http_hook(node):
         server.shutdown()
     assert asked == ["/postStart", "/preStop"]
     eventually(lambda: node.events(name) == {"Started", "Killing"})
+
+
+def test_variables_expand_in_a_probe_but_not_in_a_hook(node):
+    def writes(file):
+        return hook(f"echo '$(WHO) $$' > {file}.partial; mv {file}.partial {file}")
+
+    probe = writes("probe") | {"timeoutSeconds": 20}
+    fields = {"lifecycle": {"postStart": writes("hook")}, "startupProbe": probe}
+    script = "until [ -e probe ]; do sleep 0.02; done; cat hook probe"
+    name = node.run(shell(script, env=[{"name": "WHO", "value": "me"}], **fields), restartPolicy="Never")
+    node.phase(name, "Succeeded")
+    assert node.logs(name) == "$(WHO) $$\nme $\n"

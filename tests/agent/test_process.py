@@ -159,7 +159,7 @@ async def test_exec_has_the_containers_environment_and_folder(bench, tmp_path):
     def run(*command):
         return bench.runtime.exec(bench.pod, bench.pod.spec.containers[0], command, 20)
 
-    assert await run("sh", "-c", "echo $WHO $(WHO); pwd >&2; exit 3") == (3, f"me me\n{tmp_path}\n")
+    assert await run("sh", "-c", "echo $WHO; pwd >&2; exit 3") == (3, f"me\n{tmp_path}\n")
     assert await run("head", "-c", "1000000", "/dev/zero") == (0, "\0" * (10 << 10))
     assert await run("absent") == (128, 'cannot run "absent": executable file not found in $PATH')
 

@@ -32,7 +32,7 @@ from berth_agent.runtime import (
     TerminalSize,
     Usage,
 )
-from berth_agent.supplies import Supplies, environment
+from berth_agent.supplies import Supplies
 
 _OUTPUT_BYTES = 10 << 10
 # Beyond a command's own timeout, for the runtime to kill it and say so.
@@ -178,8 +178,7 @@ class CriRuntime:
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
         seconds = max(math.ceil(min(timeout, ENDLESS_SECONDS)), 1)
-        argv = environment.expand_literals(container, command)
-        request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=argv, timeout=seconds)
+        request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=command, timeout=seconds)
         try:
             reply = await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
         except TimedOut as error:

@@ -10,18 +10,22 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from berth import api, services
 from berth_agent.probes.verdicts import Outcome
 from berth_agent.runtime import Runtime
+from berth_agent.supplies import environment
 
 # A channel of its own each time: a shared one would still be backing off from the last refusal.
 _GRPC_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1))
 
 
 async def check(
-    runtime: Runtime, pod: api.Pod, container: api.Container, probe: api.Probe, ip: str
+    runtime: Runtime, pod: api.Pod, container: api.Container, probe: api.Probe, ip: str, *, hook: bool = False
 ) -> Outcome:
+    """As in Kubernetes, `$(VAR)` and `$$` expand in the command of a probe, but not of a `hook`."""
     handler, timeout = probe.handler, probe.timeout_seconds
     try:
         if handler.HasField("exec"):
-            code, output = await runtime.exec(pod, container, handler.exec.command, timeout)
+            command = handler.exec.command
+            argv = command if hook else environment.expand_literals(container, command)
+            code, output = await runtime.exec(pod, container, argv, timeout)
             return Outcome(True) if code == 0 else Outcome(False, output.strip() or f"exit code {code}")
         return await _call(handler, pod, container, ip, timeout)
     except TimeoutError:

@@ -72,12 +72,18 @@ class Prober:
             patient.halt()
 
     async def check(
-        self, runtime: Runtime, pod: api.Pod, container: api.Container, probe: api.Probe
+        self,
+        runtime: Runtime,
+        pod: api.Pod,
+        container: api.Container,
+        probe: api.Probe,
+        *,
+        hook: bool = False,
     ) -> Outcome:
         address = runtime.address(pod)
         if address == "" and not probe.handler.HasField("exec"):
             return Outcome(None, "the pod has no IP")
-        return await checks.check(runtime, pod, container, probe, address or self._ip)
+        return await checks.check(runtime, pod, container, probe, address or self._ip, hook=hook)
 
     def _patient(self, pod: api.Pod, container: api.Container, run: Run) -> _Patient:
         patients = self._pods.setdefault(pod.metadata.uid, {})
