@@ -76,6 +76,8 @@ def objection(spec: api.PodSpec, agent: Identity, allow_root: bool) -> str | Non
 def _unenforceable(spec: api.PodSpec) -> Iterator[str]:
     if spec.HasField("host_users") and not spec.host_users:
         yield "hostUsers: false"
+    if spec.os.name not in ("", "linux"):
+        yield f"os.name: {spec.os.name}"
     for container in (*spec.init_containers, *spec.containers):
         context = container.security_context
         dropped = {name.upper() for name in context.capabilities.drop}
@@ -85,14 +87,17 @@ def _unenforceable(spec: api.PodSpec) -> Iterator[str]:
             "capabilities.add": context.capabilities.add,
             "capabilities.drop, other than ALL": dropped and "ALL" not in dropped,
             "sysctls": spec.security_context.sysctls,
-            "seLinuxOptions": (options := _setting(spec, container, "se_linux_options"))
-            and options.ListFields(),
+            "seLinuxChangePolicy": spec.security_context.se_linux_change_policy,
         }
+        for shown, name in (("seLinuxOptions", "se_linux_options"), ("windowsOptions", "windows_options")):
+            asked[shown] = (options := _setting(spec, container, name)) and options.ListFields()
         for shown, name in (("seccompProfile", "seccomp_profile"), ("appArmorProfile", "app_armor_profile")):
             asked[shown] = (profile := _setting(spec, container, name)) and profile.type != "Unconfined"
         yield from (f"securityContext.{name}" for name, is_asked in asked.items() if is_asked)
         if container.volume_devices:
             yield "volumeDevices"
+        if any(mount.recursive_read_only == "Enabled" for mount in container.volume_mounts):
+            yield "recursiveReadOnly: Enabled"
 
 
 def _ids_out_of_reach(spec: api.PodSpec, agent: Identity, allow_root: bool) -> Iterator[str]:
@@ -102,6 +107,9 @@ def _ids_out_of_reach(spec: api.PodSpec, agent: Identity, allow_root: bool) -> I
     for container in (*spec.init_containers, *spec.containers):
         asked.append(("runAsUser", _setting(spec, container, "run_as_user"), [agent.uid]))
         asked.append(("runAsGroup", _setting(spec, container, "run_as_group"), [agent.gid]))
+    # Only root can shed a group.
+    if agent.uid and spec.security_context.supplemental_groups_policy == "Strict":
+        yield "securityContext.supplementalGroupsPolicy: Strict, since its agent is not root"
     for name, id, own in asked:
         if agent.uid and id is not None and id not in own:
             yield f"securityContext.{name}: {id}, since its agent is not root"

@@ -144,6 +144,20 @@ def test_what_a_process_cannot_be_given_is_refused_by_name(agent, context, named
     assert f"securityContext.{named}" in why if named else why is None
 
 
+@pytest.mark.parametrize(
+    ("spec", "named"),
+    [
+        ({"os": {"name": "windows"}}, "os.name"),
+        ({"securityContext": {"windowsOptions": {"runAsUserName": "app"}}}, "windowsOptions"),
+        ({"securityContext": {"seLinuxChangePolicy": "Recursive"}}, "seLinuxChangePolicy"),
+        ({"securityContext": {"supplementalGroupsPolicy": "Strict"}}, "supplementalGroupsPolicy"),
+        ({"initContainers": [{"volumeMounts": [{"recursiveReadOnly": "Enabled"}]}]}, "recursiveReadOnly"),
+    ],
+)
+def test_so_is_what_the_whole_pod_cannot_be_given(spec, named):
+    assert named in identity.objection(pod("p", shell("true"), **spec).spec, USER, False)
+
+
 def test_run_as_non_root_counts_even_where_root_is_allowed():
     def uid(**context):
         spec = pod("p", shell("true"), securityContext=context).spec
