@@ -52,6 +52,8 @@ def report(
         status.pod_ips.add(ip=pod_ip)
 
     del status.init_container_statuses[:], status.container_statuses[:]
+    # Services can tell that a pod is being deleted, and may still use it while they have no other.
+    withdrawn = plan.ending and not objects.is_deleting(pod)
     unready = []
     for containers, statuses, init in (
         (spec.init_containers, status.init_container_statuses, True),
@@ -63,7 +65,7 @@ def report(
             _describe(entry, run, plan, faults.get(name))
             if init and not placement.is_sidecar(container):
                 entry.ready = succeeded(run)
-            elif run and entry.started and run.health.ready and not (run.health.failed or plan.ending):
+            elif run and entry.started and run.health.ready and not (run.health.failed or withdrawn):
                 entry.ready = True
             else:
                 unready.append(name)

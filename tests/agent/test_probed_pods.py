@@ -152,3 +152,17 @@ def test_a_returning_agent_keeps_readiness_mends_lost_pods_and_stops_deleted_one
     node.gone(evicted)
     assert not is_alive(pid)
     assert client.get("pod", steady) == before[steady]
+
+
+def test_a_pod_that_is_being_deleted_stays_ready_until_its_probe_fails(node, client):
+    script = "trap 'touch told' TERM; touch on; until [ -e done ]; do sleep 0.02; done"
+    name = node.run(shell(script, readinessProbe=exists("on")))
+    node.until(name, is_ready)
+    work = node.files(name) / "work"
+    client.delete("pod", name)
+    eventually(lambda: (work / "told").exists() and "Killing" in node.events(name))
+    assert is_ready(client.get("pod", name))
+    (work / "on").unlink()
+    node.until(name, is_unready)
+    (work / "done").touch()
+    node.gone(name)

@@ -53,7 +53,7 @@ def test_a_restarted_container_keeps_its_last_state():
         assert entry.state.HasField("running") == entry.ready == run.running
 
 
-def test_a_terminating_pod_is_not_ready():
+def test_a_pod_that_its_node_stops_is_not_ready():
     assert not report(pod(), {"main": running()}, stop_by=200).container_statuses[0].ready
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from berth import api
+from berth import api, objects
 from berth_agent import lifecycle
 from berth_agent.probes import checks, verdicts
 from berth_agent.probes.verdicts import Outcome, Streak
@@ -60,9 +60,12 @@ class Prober:
         """Start and stop probing, to suit the runs that were last examined."""
         for patient in self._pods.get(pod.metadata.uid, {}).values():
             due: dict[str, api.Probe] = {}
-            if patient.run.running and not patient.health.failed and not ending:
+            if patient.run.running and not patient.health.failed:
                 probes = verdicts.probes_of(patient.container).items()
                 due = {kind: probe for kind, probe in probes if (kind == "startup") != patient.health.started}
+            if ending:
+                # Only a pod that is being deleted can still be ready.
+                due = {kind: due[kind] for kind in due if kind == "readiness" and objects.is_deleting(pod)}
             patient.halt(keep=due)
             for kind in due.keys() - patient.tasks.keys():
                 patient.tasks[kind] = self._tasks.create_task(self._repeat(patient, runtime, kind, due[kind]))
