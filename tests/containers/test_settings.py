@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from berth import api
-from berth_agent.cri import configs, history, names, node_status, registries, security
+from berth_agent.cri import configs, history, names, node_status, registries, security, tenant
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.runtime import CannotStart
 from tests.agent.builders import exited, pod, running
@@ -182,3 +182,15 @@ def test_a_node_is_not_ready_while_its_runtime_is_down():
 def test_a_new_sandbox_is_initialized_before_its_containers_return(init, elsewhere, counted):
     spec = pod(initContainers=[{"name": "init"}]).spec
     assert history.for_sandbox(spec, {"init": init, "main": exited(137)}, elsewhere) == counted
+
+
+@pytest.mark.parametrize(
+    ("state", "message", "counts"),
+    [
+        (pb.CONTAINER_CREATED, "", False),
+        (pb.CONTAINER_EXITED, "failed to create containerd task: context canceled: unknown", False),
+        (pb.CONTAINER_EXITED, 'failed to start containerd task "id": context canceled: unknown', True),
+    ],
+)
+def test_a_start_that_was_cut_off_counts_if_its_command_may_have_run(state, message, counts):
+    assert tenant.may_have_run(pb.ContainerStatus(state=state, message=message)) == counts

@@ -26,6 +26,8 @@ _RETRY_SECONDS, _SANDBOX_RETRY_SECONDS, _CREATE_RETRY_SECONDS = 0.5, 5, 10
 _KILLED = 137
 # The runtime may hear of a kill for memory a moment after the exit that it caused.
 _OOM_LAG = 0.2
+# How containerd tells of a start that failed before the command could run.
+_NO_PROCESS = "failed to create containerd task"
 
 log = logging.getLogger(__name__)
 
@@ -194,9 +196,9 @@ class Tenant:
 
     async def _adopt(self, name: str, attempt: Attempt, id: str, sandbox: str) -> None:
         status = await self._status(id)
-        # One that never started was cut off half made. It is removed, and made anew.
-        if status.started_at:
-            record = Record(name, attempt, id, sandbox, status.started_at / 1e9)
+        # Any other was cut off half made. It is removed, and made anew.
+        if may_have_run(status):
+            record = Record(name, attempt, id, sandbox, (status.started_at or status.finished_at) / 1e9)
             if status.state != pb.CONTAINER_RUNNING:
                 record.exit = _exit(await self._last_status(id))
             self._add(record)
@@ -270,6 +272,12 @@ class Tenant:
             await asyncio.sleep(_RETRY_SECONDS)
         self._stopping.remove((id, force))
         self.wake()
+
+
+def may_have_run(status: pb.ContainerStatus) -> bool:
+    """A start whose caller goes away fails, with no start time, even if the command had begun by then."""
+    failed = status.state == pb.CONTAINER_EXITED and not status.message.startswith(_NO_PROCESS)
+    return bool(status.started_at) or failed
 
 
 def lost() -> Exit:
