@@ -148,11 +148,15 @@ def _initialize(spec: api.PodSpec, runs: Mapping[str, Run]) -> tuple[list[api.Co
     names = [container.name for container in containers(spec)]
     # A sidecar that crashes later on does not send the pod back.
     reached = max((index for index, name in enumerate(names) if name in runs), default=0)
+    # What a shutdown has stopped does wait for the sidecars before it, as it did the first time.
+    stopped = {name for name, run in runs.items() if run.exit and run.exit.interrupted}
+    stopped.difference_update(_sidecars(spec))
     policy = "Never" if spec.restart_policy == "Never" else "OnFailure"
     wanted = []
     for index, container in enumerate(spec.init_containers):
         run, sidecar = runs.get(container.name), placement.is_sidecar(container)
-        passed = index < reached or (is_up(run) if sidecar else succeeded(run))
+        left_behind = index < reached and (not sidecar or stopped.isdisjoint(names[index + 1 :]))
+        passed = left_behind or (is_up(run) if sidecar else succeeded(run))
         if sidecar or (not passed and _should_run(run, policy)):
             wanted.append(container)
         if not passed:

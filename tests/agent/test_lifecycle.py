@@ -7,6 +7,7 @@ from berth_agent.runtime import Attempt, Health
 from tests.agent.builders import exited, pod, running, starting
 
 NOW = 101
+STOPPED = exited(143, interrupted=True)
 
 
 def spec(policy="Always", main="a", init=""):
@@ -52,6 +53,12 @@ def started(plan):
         (spec("Never", init="st"), {"s": running(), "t": running(), "a": exited(0)}, "Running", "", "t"),
         (spec("Never", init="s"), {"s": exited(143), "a": exited(0)}, "Succeeded", "", ""),
         (spec("Never", init="si"), {"s": running(), "i": exited(1)}, "Pending", "", "s"),
+        # After a shutdown.
+        (spec("Never", init="st"), {"s": STOPPED, "t": STOPPED, "a": exited(0)}, "Succeeded", "", ""),
+        (spec(init="si"), {"s": STOPPED, "i": exited(0), "a": STOPPED}, "Pending", "s", ""),
+        (spec(init="st"), {"s": running(1), "t": STOPPED, "a": STOPPED}, "Pending", "t", ""),
+        (spec(init="s"), {"s": running(1)._replace(health=Health(False)), "a": STOPPED}, "Pending", "", ""),
+        (spec(init="si"), {"s": running(1), "i": exited(0), "a": STOPPED}, "Running", "a", ""),
     ],
 )
 def test_next_steps(spec, runs, phase, start, stop):
