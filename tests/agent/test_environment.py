@@ -34,7 +34,9 @@ def taken(**source):
         ("$$(A)", "$(A)"),
         ("$$$(A)", "$1"),
         ("$(MISSING) $(PATH) $A $(A $", "$(MISSING) $(PATH) $A $(A $"),
-        ("$(echo $(A))", "$(echo 1)"),
+        ("$(echo $(A)) $(A)", "$(echo $(A)) 1"),
+        ("$(kill $$) $(A $$", "$(kill $$) $(A $"),
+        pytest.param("$(" * 200_000, "$(" * 200_000, id="many unclosed"),
     ],
 )
 def test_references_expand_to_variables_declared_earlier(word, expanded):

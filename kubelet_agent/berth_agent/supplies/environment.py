@@ -14,7 +14,8 @@ from berth_agent.supplies.sources import Lacking, LookUp, Unknown
 
 # Variables can double each other, so what they expand to needs a bound. Linux allows about twice this.
 MAX_EXPANSION = 1 << 20
-_REFERENCE = re.compile(r"\$\$|\$\(([^()]*+)\)")
+# An unclosed reference takes the rest of the text, or a text full of them would take quadratic time.
+_REFERENCE = re.compile(r"\$\$|\$\(([^)]*+)\)|\$\([^)]*+")
 
 
 class Expander:
@@ -25,11 +26,13 @@ class Expander:
         self._budget = MAX_EXPANSION
 
     def expand(self, text: str) -> str:
-        """As in Kubernetes, `$$` is a `$`, and a reference to nothing stays as it is."""
-        return _REFERENCE.sub(
-            lambda match: "$" if match[0] == "$$" else self.spend(self._variables.get(match[1], match[0])),
-            text,
-        )
+        """As in Kubernetes, `$$` is a `$`, references don't nest, and one to nothing stays as it is."""
+        return _REFERENCE.sub(self._replace, text)
+
+    def _replace(self, match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0].replace("$$", "$")
+        return self.spend(self._variables.get(match[1], match[0]))
 
     def unset(self, text: str) -> list[str]:
         """The names in the text that stand for nothing, or for the empty string."""
