@@ -42,8 +42,10 @@ class Relayed:
 
     async def _exec(self, inputs: AsyncIterator[api.ExecInput]) -> AsyncGenerator[api.ExecOutput, None]:
         request = (await anext(inputs, api.ExecInput())).start
-        if not (request.command and request.command[0]):
+        if not request.command:
             raise Invalid("the first message must name a pod and a command")
+        if not request.command[0]:
+            raise Invalid("the command's name is empty")
         if any("\0" in word for word in request.command):
             raise Invalid("a command cannot hold a NUL character")
         pod = await self._placed_pod(request)

@@ -90,6 +90,7 @@ async def test_the_async_client_hears_of_the_end_while_it_still_sends(plane, pod
         ([], {}, "must name a pod and a command"),
         ("ls -l", {}, "a list of words"),
         (["a\0"], {}, "NUL"),
+        ([""], {}, "name is empty"),
         (["true"], {"container": "absent"}, "only main, other"),
     ],
 )
