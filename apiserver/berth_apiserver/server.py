@@ -128,7 +128,11 @@ def _handler(method: MethodDescriptor, call: Callable[[Any], Any]) -> Any:
                 return await call(request)
             async with contextlib.aclosing(call(request)) as replies:
                 async for reply in replies:
-                    await context.write(reply)
+                    try:
+                        await context.write(reply)
+                    except grpc.aio.InternalError:
+                        # The client has gone, and this write heard of it before the call was cancelled.
+                        return None
         except BerthError as error:
             details, trailer = wire.to_trailer(error)
             code = wire.CODES.get(type(error), grpc.StatusCode.UNKNOWN)
