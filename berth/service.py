@@ -35,4 +35,7 @@ def run(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         logging.error("%s", error)
-        sys.exit(1)
+    else:
+        return
+    # Early releases of Python 3.11 wrap what an `except*` raises in a group, which prints a traceback.
+    sys.exit(1)
