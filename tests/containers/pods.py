@@ -60,6 +60,6 @@ class Pod:
         assert status.phase == "Succeeded", status.message or f"{status}\n{self.logs()}"
         return self.logs()
 
-    def delete(self):
-        self.client.delete("pod", self.name)
+    def delete(self, **options):
+        self.client.delete("pod", self.name, **options)
         eventually(lambda: not self.client.list("pods", field_selector=f"metadata.name={self.name}"))

@@ -40,3 +40,16 @@ def test_a_sub_path_waits_for_the_image_so_that_a_failing_pull_shows_steadily(cl
     [volume] = cluster.home.glob(f"nodes/*/supplies/{pod.get().metadata.uid}/volumes/work")
     assert not (volume / "part").exists()
     pod.delete()
+
+
+def test_a_delete_lets_an_exec_probe_finish(client):
+    say = "echo {} >/proc/1/fd/1".format
+    script = f"{say('began')}; until [ -e /tmp/told ]; do sleep 0.1; done; sleep 1; {say('ended')}"
+    probe = {"exec": {"command": ["sh", "-c", script]}, "timeoutSeconds": 60}
+    main = "trap 'touch /tmp/told' TERM; echo trapped; while true; do sleep 0.1; done"
+    pod = Pod(client, shell(main, livenessProbe=probe), terminationGracePeriodSeconds=60)
+    pod.running()
+    eventually(lambda: {"began", "trapped"} <= {*pod.logs().split()})
+    client.delete("pod", pod.name)
+    eventually(lambda: "ended" in pod.logs())
+    pod.delete(grace_period_seconds=1)

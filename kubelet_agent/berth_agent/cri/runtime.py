@@ -179,12 +179,19 @@ class CriRuntime:
     ) -> tuple[int, str]:
         seconds = max(math.ceil(min(timeout, ENDLESS_SECONDS)), 1)
         request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=command, timeout=seconds)
-        try:
-            reply = await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
-        except TimedOut as error:
-            raise TimeoutError from error
-        except (Unavailable, Failed) as error:
-            raise CannotStart(str(error)) from error
+
+        async def call() -> pb.ExecSyncResponse | Unavailable | Failed:
+            try:
+                return await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
+            except (Unavailable, Failed) as error:
+                return error
+
+        # Cancelled as its command starts, a call can keep containerd from stopping the container for long.
+        reply = await asyncio.shield(self._tasks.create_task(call()))
+        if isinstance(reply, TimedOut):
+            raise TimeoutError from reply
+        if isinstance(reply, Exception):
+            raise CannotStart(str(reply)) from reply
         return reply.exit_code, (reply.stdout + reply.stderr)[:_OUTPUT_BYTES].decode(errors="replace")
 
     async def converse(
