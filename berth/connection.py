@@ -1,10 +1,11 @@
-"""Finding a cluster and opening a mutual-TLS channel to it."""
+"""Finding a cluster and opening a TLS channel to it."""
 
 from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from berth.errors import Invalid, Unavailable
@@ -13,6 +14,7 @@ FORMAT = 1
 # Every API server's certificate carries this name, whatever its address.
 SERVER_NAME = "apiserver.berth"
 MAX_MESSAGE_BYTES = 32 << 20
+_FILES = ("ca", "certificate", "key")
 
 
 def home() -> Path:
@@ -22,12 +24,16 @@ def home() -> Path:
 
 @dataclass(frozen=True)
 class Connection:
-    """Where the API servers are (`ip:port`), and the files that prove who is who."""
+    """Where the API servers are (`host:port`), and the files that prove who is who."""
 
     servers: tuple[str, ...]
     ca: Path
-    certificate: Path
-    key: Path
+    certificate: Path | None = None
+    key: Path | None = None
+    # In place of a certificate. The `servers` must then be the ports that take tokens.
+    token: str = field(default="", repr=False)
+    # Those ports, for the credentials that this connection's holder gives out.
+    token_servers: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, path: Path | None = None) -> Connection:
@@ -39,7 +45,10 @@ class Connection:
                 raise Invalid(f"{path} was written by a newer Berth: upgrade this one")
             if not (servers := tuple(map(str, saved["servers"]))):
                 raise ValueError("it names no server")
-            return cls(servers, *(path.parent / saved[name] for name in ("ca", "certificate", "key")))
+            token = str(saved.get("token", ""))
+            files = {name: path.parent / saved[name] for name in (("ca",) if token else _FILES)}
+            token_servers = tuple(map(str, saved.get("tokenServers", ())))
+            return cls(servers, token=token, token_servers=token_servers, **files)
         except FileNotFoundError:
             raise Unavailable(f"there is no cluster in {path.parent}: start one with `berth up`") from None
         except OSError as error:
@@ -51,22 +60,25 @@ class Connection:
 
     def dumps(self, folder: Path) -> str:
         """The text of a connection file in `folder`. Paths are relative, so the folder can move."""
-        files = {name: os.path.relpath(getattr(self, name), folder) for name in ("ca", "certificate", "key")}
-        return json.dumps({"format": FORMAT, "servers": self.servers, **files}, indent=2) + "\n"
-
-    @property
-    def target(self) -> str:
-        return "ipv4:" + ",".join(self.servers)
+        files = {name: os.path.relpath(path, folder) for name in _FILES if (path := getattr(self, name))}
+        saved = {"servers": self.servers, **files, "token": self.token, "tokenServers": self.token_servers}
+        return json.dumps({"format": FORMAT} | {k: v for k, v in saved.items() if v}, indent=2) + "\n"
 
     def to_each_server(self) -> list[Connection]:
         return [replace(self, servers=(server,)) for server in self.servers]
 
-    def pems(self) -> tuple[bytes, bytes, bytes]:
+    def pems(self) -> tuple[bytes, bytes | None, bytes | None]:
         """The CA, key and certificate, in the order that gRPC takes them."""
         try:
-            return self.ca.read_bytes(), self.key.read_bytes(), self.certificate.read_bytes()
+            key, certificate = (path.read_bytes() if path else None for path in (self.key, self.certificate))
+            return self.ca.read_bytes(), key, certificate
         except OSError as error:
             raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+def target(address: str) -> str:
+    """What gRPC calls a `host:port`."""
+    return f"ipv4:{address}" if re.fullmatch(r"[\d.]+:\d+", address) else f"dns:///{address}"
 
 
 def channel_options(authority: str = SERVER_NAME) -> list[tuple[str, int | str]]:

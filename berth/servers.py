@@ -10,7 +10,7 @@ from typing import Any
 import grpc
 
 from berth import wire
-from berth.connection import Connection, channel_options
+from berth.connection import Connection, channel_options, target
 from berth.errors import Unavailable
 
 
@@ -33,7 +33,7 @@ class Servers:
         self._connection = connection
         credentials = grpc.ssl_channel_credentials(*connection.pems())
         self.channels = [
-            open_channel(to.target, credentials, channel_options()) for to in connection.to_each_server()
+            open_channel(target(address), credentials, channel_options()) for address in connection.servers
         ]
         self._line = [
             _Server(address, channel, wire.stubs(channel))

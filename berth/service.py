@@ -13,7 +13,9 @@ from typing import Any
 from berth.errors import BerthError
 
 
-def run(main: Callable[[], Coroutine[Any, Any, None]]) -> None:
+def run(
+    main: Callable[[], Coroutine[Any, Any, None]], role: str = "", name: str = "", monitor: str | None = None
+) -> None:
     """Run `main` until it ends, or SIGTERM or SIGINT cancels it. Exits with 1 on a BerthError."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # Caches hold many long-lived objects and few cycles, so frequent collections only stall the loop.

@@ -14,8 +14,6 @@ from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Put
 from berth_apiserver.store.store import Store
 
-# As in Kubernetes.
-EVENT_SECONDS = 3600
 _EVENT = kinds.find("events")
 _SWEEPS_PER_LIFETIME = 20
 

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import grpc
 from google.protobuf import message_factory
@@ -19,6 +19,7 @@ from berth.connection import MAX_MESSAGE_BYTES, Connection
 from berth.errors import BerthError, Invalid, Unavailable
 from berth_apiserver import builtin, expiry
 from berth_apiserver.elections import Elections
+from berth_apiserver.flags import Flags
 from berth_apiserver.leases import NodeLeases
 from berth_apiserver.reads import Reads
 from berth_apiserver.relayed import Relayed
@@ -43,23 +44,16 @@ _OPTIONS = [
 _HEALTH_SECONDS = 1
 
 
-class Periods(NamedTuple):
-    """In seconds."""
-
-    compaction: int
-    events: int
-    toleration: int
-
-
-async def serve(identity: Connection, etcd_connection: Connection, periods: Periods) -> None:
-    """Serve at `identity`'s addresses, to holders of certificates from its CA, until cancelled."""
+async def serve(flags: Flags) -> None:
+    """Serve until cancelled."""
+    identity = Connection((flags.listen,), flags.ca, flags.certificate, flags.key)
     async with contextlib.AsyncExitStack() as cleanup:
-        etcd = Etcd(etcd_connection)
+        etcd = Etcd(flags.etcd)
         cleanup.push_async_callback(etcd.aclose)
-        store = await Store.open(etcd)
+        store = await Store.open(etcd, flags.encryption_keys, flags.seed)
         reads, writes, elections, node_leases = (
             Reads(store),
-            Writes(store, periods.toleration),
+            Writes(store, flags.toleration_seconds),
             Elections(store),
             NodeLeases(store),
         )
@@ -97,10 +91,10 @@ async def serve(identity: Connection, etcd_connection: Connection, periods: Peri
         cleanup.push_async_callback(server.stop, None)
 
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(store.run(periods.compaction))
+            tasks.create_task(store.run(flags.compact_seconds))
             tasks.create_task(elections.run())
             tasks.create_task(node_leases.run())
-            tasks.create_task(expiry.expire_events(store, periods.events))
+            tasks.create_task(expiry.expire_events(store, flags.event_seconds))
             await _create_builtin_objects(writes)
             _listen(server, identity)
             await server.start()
@@ -147,6 +141,7 @@ def _handler(method: MethodDescriptor, call: Callable[[Any], Any]) -> Any:
 
 def _listen(server: grpc.aio.Server, identity: Connection) -> None:
     ca, key, certificate = identity.pems()
+    assert key and certificate
     credentials = grpc.ssl_server_credentials([(key, certificate)], ca, require_client_auth=True)
     for address in identity.servers:
         try:

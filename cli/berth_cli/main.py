@@ -11,10 +11,10 @@ import sys
 import typer
 from typer.core import TyperGroup, TyperOption
 
+from berth import flags as service_flags
 from berth.errors import BerthError
 from berth_cli import arguments, terminal
 from berth_cli.commands import (
-    agent,
     apply,
     cluster,
     cluster_info,
@@ -29,6 +29,7 @@ from berth_cli.commands import (
     logs,
     rollout,
     scale,
+    services,
     set_image,
     taint,
     top,
@@ -46,10 +47,12 @@ for command in (
     *(cluster.up, cluster.down, cluster.status, drill.drill),
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
     *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
-    *(exec_.exec_, top.top, agent.agent),
+    *(exec_.exec_, top.top),
     *(why.why, cluster_info.cluster_info, version.version),
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
+for command in services.ALL:
+    app.command(context_settings=service_flags.settings(command))(command)
 
 
 def flags(group: TyperGroup) -> dict[str, arguments.Flags]:

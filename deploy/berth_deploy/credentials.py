@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
+from berth import files, identities
+from berth.certificates import Identity
 from berth.connection import SERVER_NAME, Connection
-from berth_deploy import etcd, files
-from berth_deploy.certificates import Authority, Identity
+from berth_deploy import etcd, ports
+from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import SIMULATOR
+
+_LOOPBACK = ("localhost", ports.HOST)
 
 
 def _identity(name: str, role: str) -> Identity:
     match role:
         case "etcd":
-            return Identity(name, server_name=etcd.SERVER_NAME)
+            return Identity(name, names=(etcd.SERVER_NAME, *_LOOPBACK))
         case "apiserver":
-            return Identity(name, server_name=SERVER_NAME, is_client=False)
+            return Identity(name, names=(SERVER_NAME, *_LOOPBACK), is_client=False)
         case "scheduler":
-            return Identity("system:kube-scheduler")
+            return Identity(identities.SCHEDULER)
         case "controller":
-            return Identity("system:kube-controller-manager")
+            return Identity(identities.CONTROLLER)
         case _ if name == SIMULATOR:
-            return Identity("berth:simulated-nodes", "system:nodes")
+            return Identity(identities.FLEET, (identities.NODES,))
         case _:
-            return Identity(f"system:node:{name}", "system:nodes")
+            return Identity(identities.NODE_PREFIX + name, (identities.NODES,))
 
 
 def provide(home: Home, settings: Settings) -> None:
@@ -36,7 +41,12 @@ def provide(home: Home, settings: Settings) -> None:
 
     def connect(file: Path, role: str, ca: str, holder: str) -> None:
         pems = (home.pki / name for name in (f"{ca}.crt", f"{holder}.crt", f"{holder}.key"))
-        files.write(file, Connection(settings.addresses(role), *pems).dumps(file.parent))
+        connection = Connection(settings.addresses(role), next(pems), next(pems), next(pems))
+        if file == home.client_file:
+            names = map(ports.tokens, settings.shape.names(role))
+            known = (settings.address(name) for name in names if name in settings.ports)
+            connection = replace(connection, token_servers=tuple(known))
+        files.write(file, connection.dumps(file.parent))
 
     for name, role in settings.shape.roles.items():
         (etcd_ca if role == "etcd" else cluster_ca).issue(name, _identity(name, role))
@@ -45,5 +55,5 @@ def provide(home: Home, settings: Settings) -> None:
             connect(home.connection_file(name), "etcd", "etcd-ca", f"{name}-etcd")
         elif role != "etcd":
             connect(home.connection_file(name), "apiserver", "ca", name)
-    cluster_ca.issue("admin", Identity("admin", "system:masters"))
+    cluster_ca.issue("admin", Identity("admin", (identities.MASTERS,)))
     connect(home.client_file, "apiserver", "ca", "admin")

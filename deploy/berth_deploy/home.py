@@ -11,8 +11,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
+from berth import files
 from berth.errors import Invalid
-from berth_deploy import files, ports
+from berth_deploy import ports
 from berth_deploy.shape import Shape
 
 # Covers the folder's layout and every file that the launcher writes in it.
@@ -48,10 +49,16 @@ class Home:
         self.volumes = path / "volumes"
         self.logs = path / "logs"
         self.run = path / "run"
+        self.encryption_keys = self.pki / "encryption.json"
+        # What `berth restore` leaves for the first API server to put into an empty etcd.
+        self.seed = self.etcd / "seed"
         self._folders = (self.pki, self.etcd, self.nodes, self.volumes, self.logs, self.run)
 
     def log(self, process: str) -> Path:
         return self.logs / f"{process}.log"
+
+    def audit_log(self, api_server: str) -> Path:
+        return self.logs / f"{api_server}.audit"
 
     def connection_file(self, process: str) -> Path:
         """How a process reaches what it depends on: etcd for an API server, else the API servers."""
@@ -71,7 +78,9 @@ class Home:
                     f"this one reads {FORMAT}): upgrade this one"
                 )
             shape = Shape(**saved["shape"])
-            kept = {name: int(saved["ports"][name]) for name in ports.needed(shape)}
+            kept = {name: int(saved["ports"][name]) for name in ports.internal(shape)}
+            # A port that this release has added is chosen at the next start.
+            kept |= {name: int(port) for name, port in saved["ports"].items()}
             return Settings(shape, kept, [*map(str, saved["retired_nodes"])])
         except FileNotFoundError:
             return None

@@ -9,7 +9,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from berth_deploy import files
+from berth import files
 
 MAX_BYTES = 5 << 20
 

@@ -7,11 +7,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from berth import Client, api
+from berth import Client, api, files
 from berth.errors import BerthError, NotFound, Unavailable
 from berth_agent import state
 from berth_agent.cri import client as cri
-from berth_deploy import files, logs, programs
+from berth_deploy import logs, programs
 from berth_deploy.home import Home
 from berth_deploy.shape import MAX_NODES, Shape
 

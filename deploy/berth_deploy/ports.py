@@ -20,16 +20,32 @@ def peer(member: str) -> str:
     return f"{member}-peer"
 
 
-def needed(shape: Shape) -> dict[str, str]:
-    """The process that listens on each port, by the port's name."""
+def tokens(api_server: str) -> str:
+    """The name of the port on which an API server serves those who have no certificate."""
+    return f"{api_server}-tokens"
+
+
+def monitor(process: str) -> str:
+    """The name of the port that has a process's metrics and health."""
+    return f"{process}-monitor"
+
+
+def internal(shape: Shape) -> dict[str, str]:
+    """Those of `needed` that the cluster's own processes connect to."""
     servers = {name: name for name in shape.names("etcd") + shape.names("apiserver")}
     return servers | {peer(member): member for member in shape.names("etcd")}
+
+
+def needed(shape: Shape) -> dict[str, str]:
+    """The process that listens on each port, by the port's name."""
+    monitors = {monitor(name): name for name, role in shape.roles.items() if role != "etcd"}
+    return internal(shape) | {tokens(name): name for name in shape.names("apiserver")} | monitors
 
 
 def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:
     """A port for every server: the one it had, unless something else has taken it."""
     listening = set(running)
-    spare = (port for port in random.sample(_RANGE, 500) if port not in kept.values() and is_free(port))
+    spare = (port for port in random.sample(_RANGE, 1000) if port not in kept.values() and is_free(port))
     chosen = {}
     for name, process in needed(shape).items():
         usable = name in kept and (process in listening or is_free(kept[name]))

@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from berth_deploy import etcd
+from berth_deploy import etcd, ports
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import SIMULATOR
 
@@ -35,17 +35,28 @@ def of_cluster(home: Home, settings: Settings, etcd_binary: Path) -> list[Progra
 
 
 def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]:
-    shape, connection = settings.shape, home.connection_file(name)
+    shape = settings.shape
+    flags: list[object] = ["--monitor", settings.address(ports.monitor(name))]
     if role == "apiserver":
         return [
+            *flags,
             f"--listen={settings.address(name)}",
+            *("--token-listen", settings.address(ports.tokens(name))),
             *("--ca", home.pki / "ca.crt"),
+            *("--ca-key", home.pki / "ca.key"),
             *("--certificate", home.pki / f"{name}.crt"),
             *("--key", home.pki / f"{name}.key"),
-            *("--etcd", connection),
+            *("--renew", home.pki),
+            *("--etcd-servers", ",".join(settings.addresses("etcd"))),
+            *("--etcd-ca", home.pki / "etcd-ca.crt"),
+            *("--etcd-certificate", home.pki / f"{name}-etcd.crt"),
+            *("--etcd-key", home.pki / f"{name}-etcd.key"),
+            *("--encryption-keys", home.encryption_keys),
+            *("--seed", home.seed),
+            *("--audit-log", home.audit_log(name)),
             *("--toleration-seconds", shape.toleration_seconds),
         ]
-    flags: list[object] = ["--connection", connection]
+    flags += ["--connection", home.connection_file(name)]
     if role == "agent":
         flags += ["--node-timeout", shape.node_timeout]
     if name == SIMULATOR:

@@ -11,6 +11,7 @@ import typer
 
 from berth import node_health
 from berth.errors import Invalid
+from berth.flags import ConnectionFile, Monitor
 
 MAX_SIMULATED_NODES = 100_000
 
@@ -39,12 +40,8 @@ def agent(
     state_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where the node keeps its pods' files.")
     ] = None,
-    connection: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="API servers and certificates. Default: the cluster in BERTH_HOME."
-        ),
-    ] = None,
+    connection: ConnectionFile = None,
+    monitor: Monitor = None,
     cri: Annotated[
         str | None, typer.Option(metavar="SOCKET", help="Run pods as containers, through this CRI socket.")
     ] = None,
@@ -113,13 +110,13 @@ def agent(
         _address(node_port_address),
     )
     if simulated_nodes:
-        service.run(partial(serving.serve_fleet, flags, simulated_nodes))
+        service.run(partial(serving.serve_fleet, flags, simulated_nodes), "agent", "simulated-nodes", monitor)
     elif state_dir is None:
         raise Invalid("--name and --stop-pods need --state-dir")
     elif stop_pods:
         service.run(partial(serving.stop_pods, state_dir))
     else:
-        service.run(partial(serving.serve_machine, flags, state_dir))
+        service.run(partial(serving.serve_machine, flags, state_dir), "agent", flags.name, monitor)
 
 
 def _check_range(flag: str, number: int, allowed: range) -> None:

@@ -49,7 +49,7 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
         proxy = Proxy(client, flags.name, ip, flags.node_port_address)
         supplies = Supplies(client, node, pods.parent, flags.storage_roots, proxy.variables)
         jobs: list[Job] = [proxy.run, supplies.run]
-        hidden = [connection.key.parent, *flags.hidden]
+        hidden = [(connection.key or connection.ca).parent, *flags.hidden]
         runtimes: dict[str, MakeRuntime] = {}
         if flags.simulate:
             runtimes[SIMULATED_RUNTIME] = SimulatedRuntime

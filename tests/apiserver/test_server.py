@@ -29,7 +29,7 @@ def at(plane, server, **options):
 
 
 def channel(connection, *pems):
-    return grpc.secure_channel(connection.target, grpc.ssl_channel_credentials(*pems), channel_options())
+    return grpc.secure_channel(connection.servers[0], grpc.ssl_channel_credentials(*pems), channel_options())
 
 
 def answers(opened):
@@ -55,7 +55,7 @@ def test_only_certificates_from_the_clusters_ca_get_in(plane):
     assert answers(channel(connection, ca, key, certificate)) == [True, True]
     assert answers(channel(connection, ca)) == [False, False]
     assert answers(channel(connection, ca, other_key, other_certificate)) == [False, False]
-    assert answers(grpc.insecure_channel(connection.target, channel_options())) == [False, False]
+    assert answers(grpc.insecure_channel(connection.servers[0], channel_options())) == [False, False]
 
 
 async def test_etcd_takes_no_certificate_of_the_clusters_ca(plane):

@@ -6,9 +6,10 @@ import pytest
 from aetcd import rpc
 from cryptography import x509
 
+from berth.certificates import Identity
 from berth.connection import channel_options
 from berth_deploy import credentials, etcd, ports
-from berth_deploy.certificates import Authority, Identity
+from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import Shape
 from tests.support import ControlPlane
@@ -53,7 +54,7 @@ def test_only_the_owner_can_read_them(home):
     [
         (None, 0, False),
         (None, 150, False),
-        (None, 200, True),
+        (None, 300, True),
         (None, -30, True),
         ("user.key", 0, True),
         ("ca.crt", 0, True),
@@ -79,7 +80,7 @@ def test_etcd_answers_only_to_certificates_of_its_own_ca(monkeypatch):
 
         def revision(*pair):
             tls, options = grpc.ssl_channel_credentials(ca, *pair), channel_options(etcd.SERVER_NAME)
-            with grpc.secure_channel(plane.etcd_connection.target, tls, options) as channel:
+            with grpc.secure_channel(plane.etcd_connection.servers[0], tls, options) as channel:
                 return rpc.KVStub(channel).Range(rpc.RangeRequest(key=b"a"), timeout=10).header.revision
 
         assert revision(*api_server) == 1

@@ -11,10 +11,9 @@ import grpc
 from aetcd import rpc
 
 from berth import cancellation
-from berth.connection import Connection, channel_options
+from berth.connection import Connection, channel_options, target
 from berth.errors import Expired, StoreFull, Unavailable
 
-ETCD_NAME = "etcd.berth"
 DEADLINE_SECONDS = 5
 # Asking for the revision is cheap, so a member that takes longer is given up on.
 _PROBE_SECONDS = 1
@@ -60,7 +59,7 @@ class Put(NamedTuple):
 class _Member:
     def __init__(self, address: str, credentials: grpc.ChannelCredentials) -> None:
         self.address = address
-        self.channel = grpc.aio.secure_channel(f"ipv4:{address}", credentials, channel_options(ETCD_NAME))
+        self.channel = grpc.aio.secure_channel(target(address), credentials, channel_options(address))
         self.kv = rpc.KVStub(self.channel)
         self.watch = rpc.WatchStub(self.channel)
         self.lease = rpc.LeaseStub(self.channel)

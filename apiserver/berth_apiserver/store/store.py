@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 from berth import kinds, retry
 from berth.errors import Expired, Invalid, Unavailable
@@ -22,8 +23,6 @@ LEASE = kinds.find("leases")
 ELECTIONS_NAMESPACE = "kube-system"
 # Idle watchers hear from us this often, so that their versions stay within the history.
 _BOOKMARK_SECONDS = 5
-# etcd keeps between one and two such periods of history, for API servers that lose their watch.
-COMPACT_SECONDS = 150
 _PROBE_EVERY_SECONDS = 0.25
 # Reads outwait an election of etcd's. A longer silence is an outage, in which every call fails at once.
 _OUTAGE_SECONDS = 2
@@ -40,7 +39,7 @@ class Store:
         self._probes = Batcher(self._probe)
 
     @classmethod
-    async def open(cls, etcd: Etcd) -> Store:
+    async def open(cls, etcd: Etcd, keys: Path | None = None, seed: Path | None = None) -> Store:
         """Wait for etcd, claim it if it is empty, and read it. Raises Invalid if it isn't ours to use."""
         async for attempt in retry.forever():
             with attempt:

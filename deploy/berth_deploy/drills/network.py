@@ -20,8 +20,9 @@ class Network:
     def __init__(self, settings: Settings, log: IO[bytes]) -> None:
         known = {f"known {name}": port for name, port in settings.ports.items()}
         self.hidden = Settings(settings.shape, ports.choose(settings.shape, known))
-        self._moves = {settings.address(name): self.hidden.address(name) for name in settings.ports}
-        targets = {port: self.hidden.ports[name] for name, port in settings.ports.items()}
+        relayed = ports.internal(settings.shape)
+        self._moves = {settings.address(name): self.hidden.address(name) for name in relayed}
+        targets = {settings.ports[name]: self.hidden.ports[name] for name in relayed}
         self._relay = subprocess.Popen(
             programs.python("-m", "berth_deploy.drills.relay", json.dumps(targets)),
             stdin=subprocess.PIPE,

@@ -1,0 +1,99 @@
+"""The API server's command line. Every `berth` command loads this, so it imports little until it runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from berth.connection import Connection
+from berth.flags import Monitor, address
+from berth.node_health import DEFAULT_TOLERATION_SECONDS
+
+# etcd keeps between one and two such periods of history, for API servers that lose their watch.
+COMPACT_SECONDS = 150
+# As in Kubernetes.
+EVENT_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Flags:
+    listen: str
+    token_listen: str | None
+    ca: Path
+    ca_key: Path | None
+    certificate: Path
+    key: Path
+    renew: Path | None
+    etcd: Connection
+    encryption_keys: Path
+    seed: Path | None
+    audit_log: Path | None
+    compact_seconds: int
+    event_seconds: int
+    toleration_seconds: int
+
+
+def _file(meaning: str) -> Any:
+    return typer.Option(metavar="FILE", help=meaning)
+
+
+def _seconds(meaning: str, least: int = 1) -> Any:
+    return typer.Option(metavar="SECONDS", help=meaning, min=least, max=2**31)
+
+
+def apiserver(
+    ca: Annotated[Path, _file("The CA that signs clients' certificates.")],
+    certificate: Annotated[Path, _file("This server's, for the name apiserver.berth.")],
+    key: Annotated[Path, _file("That certificate's key.")],
+    etcd_servers: Annotated[str, typer.Option(metavar="HOST:PORT,...", help="etcd's members.")],
+    etcd_ca: Annotated[Path, _file("The CA that signs etcd's certificates.")],
+    etcd_certificate: Annotated[Path, _file("This server's certificate as etcd's client.")],
+    etcd_key: Annotated[Path, _file("That certificate's key.")],
+    encryption_keys: Annotated[
+        Path, _file("The keys that Secrets are stored with, the same on all servers.")
+    ],
+    listen: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Serve the holders of certificates here.")
+    ] = "127.0.0.1:6460",
+    token_listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve the holders of tokens here.")
+    ] = None,
+    ca_key: Annotated[Path | None, _file("The CA's key. Without it, no certificate is issued.")] = None,
+    renew: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the certificates in this folder renewed.")
+    ] = None,
+    seed: Annotated[
+        Path | None, _file("If `berth restore` has left this, fill an empty etcd from it.")
+    ] = None,
+    audit_log: Annotated[Path | None, _file("Record writes and refusals here.")] = None,
+    monitor: Monitor = None,
+    compact_seconds: Annotated[int, _seconds("How much history etcd keeps, at least.")] = COMPACT_SECONDS,
+    event_seconds: Annotated[int, _seconds("How long Events are kept.")] = EVENT_SECONDS,
+    toleration_seconds: Annotated[
+        int, _seconds("How long new pods stay on a lost node.", least=0)
+    ] = DEFAULT_TOLERATION_SECONDS,
+) -> None:
+    """Run an API server in the foreground."""
+    from berth import service
+    from berth_apiserver.server import serve
+
+    urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))
+    members = tuple(address("--etcd-servers", each) for each in urls)
+    flags = Flags(
+        listen=address("--listen", listen),
+        token_listen=token_listen and address("--token-listen", token_listen),
+        ca=ca,
+        ca_key=ca_key,
+        certificate=certificate,
+        key=key,
+        renew=renew,
+        etcd=Connection(members, etcd_ca, etcd_certificate, etcd_key),
+        encryption_keys=encryption_keys,
+        seed=seed,
+        audit_log=audit_log,
+        compact_seconds=compact_seconds,
+        event_seconds=event_seconds,
+        toleration_seconds=toleration_seconds,
+    )
+    service.run(lambda: serve(flags), "apiserver", listen, monitor)

@@ -1,0 +1,18 @@
+"""One replica of the controller manager. It always follows the cluster, and acts only while it leads."""
+
+import asyncio
+
+from berth import election
+from berth.client import AsyncClient
+from berth.connection import Connection
+from berth_controller import reconcilers
+from berth_controller.loop import Manager
+
+
+async def serve(connection: Connection, name: str) -> None:
+    async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
+        manager = Manager(client, reconcilers.ALL)
+        tasks.create_task(manager.informer.run())
+        # A replica that is still reading the cluster would keep a ready one from leading.
+        await manager.informer.reach()
+        await election.campaign(connection, "controller", name, manager.lead)
