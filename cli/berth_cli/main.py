@@ -16,6 +16,8 @@ from berth.errors import BerthError
 from berth_cli import arguments, terminal
 from berth_cli.commands import (
     apply,
+    auth,
+    backup,
     cluster,
     cluster_info,
     cordon,
@@ -27,12 +29,14 @@ from berth_cli.commands import (
     get,
     label,
     logs,
+    machines,
     rollout,
     scale,
     services,
     set_image,
     taint,
     top,
+    users,
     version,
     wait,
     why,
@@ -48,6 +52,7 @@ for command in (
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
     *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
     *(exec_.exec_, top.top),
+    *(*users.ALL, *auth.ALL, *machines.ALL, *backup.ALL),
     *(why.why, cluster_info.cluster_info, version.version),
 ):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)

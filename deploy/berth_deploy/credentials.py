@@ -8,6 +8,7 @@ from pathlib import Path
 from berth import files, identities
 from berth.certificates import Identity
 from berth.connection import SERVER_NAME, Connection
+from berth_apiserver.store import encryption
 from berth_deploy import etcd, ports
 from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings
@@ -38,6 +39,8 @@ def provide(home: Home, settings: Settings) -> None:
     etcd has a CA of its own, so that no client of the API can go round it.
     """
     cluster_ca, etcd_ca = Authority(home.pki, "ca"), Authority(home.pki, "etcd-ca")
+    if not home.encryption_keys.exists():
+        files.write(home.encryption_keys, encryption.new_keys())
 
     def connect(file: Path, role: str, ca: str, holder: str) -> None:
         pems = (home.pki / name for name in (f"{ca}.crt", f"{holder}.crt", f"{holder}.key"))
