@@ -1,4 +1,4 @@
-"""Every object as its stored bytes, and the recent changes. No I/O."""
+"""Every object as its stored bytes (decrypted), and the recent changes. No I/O."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from berth import api, kinds, services
 from berth.errors import Expired
 from berth.kinds import Kind, Object
 from berth_apiserver.store import layout
+from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import Check, KeyValue
 from berth_apiserver.store.layout import Name
 
@@ -51,8 +52,9 @@ class Transition(NamedTuple):
 class Cache:
     """The state at `version`, and every transition after `floor`."""
 
-    def __init__(self, epoch: int, revision: int) -> None:
+    def __init__(self, epoch: int, revision: int, keys: Keys = NO_KEYS) -> None:
         self.epoch = epoch
+        self._keys = keys
         self.revision = revision
         self.floor = self.version
         self.objects: dict[Kind, dict[Name, Entry]] = {kind: {} for kind in kinds.KINDS}
@@ -68,6 +70,9 @@ class Cache:
     @property
     def version(self) -> int:
         return layout.version(self.epoch, self.revision, layout.LAST_POSITION)
+
+    def revision_of(self, version: int) -> int:
+        return layout.revision_of(version, self.epoch)
 
     def load(self, stored: Iterable[KeyValue]) -> None:
         """Add part of the state at the starting revision."""
@@ -100,7 +105,7 @@ class Cache:
     def unchanged(self, kind: Kind, name: Name) -> Check:
         """A check that the object is still as we have it, or still absent."""
         entry = self.objects[kind].get(name)
-        return Check(layout.key(kind, name), layout.revision_of(entry.version) if entry else 0)
+        return Check(layout.key(kind, name), self.revision_of(entry.version) if entry else 0)
 
     def since(self, version: int) -> list[Transition]:
         """The transitions after a version, oldest first."""
@@ -122,7 +127,7 @@ class Cache:
         return filter(None, then.values())
 
     def _entry(self, kind: Kind, name: Name, kv: KeyValue) -> Entry:
-        position, _, mark, message = layout.split_value(kv.value)
+        position, _, mark, message, _ = self._keys.decode(kv.key, kv.value)
         version = layout.version(self.epoch, kv.mod_revision, position)
         tag = sys.intern(api.Pod.FromString(message).spec.node_name) if kind is POD else name[1]
         data = layout.with_version(message, version)
@@ -133,6 +138,8 @@ class Cache:
             self.allocations = Check(kv.key, 0 if deleted else kv.mod_revision)
         elif deleted:
             self.repeats.pop(kv.key, None)
+        elif kv.key == layout.KEY_CHECK:
+            self._keys.decode(kv.key, kv.value)
         elif kv.key.startswith(layout.REPEATS):
             self.repeats[kv.key] = int(layout.split_value(kv.value).message), kv.mod_revision
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from berth_apiserver.store import layout
+from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Check, Etcd, Put
 
-# etcd refuses a request over 1.5 MiB. This leaves room for the framing and headers of MAX_ITEMS items.
-_MAX_BYTES = 1_250_000
+# etcd refuses a request over 1.5 MiB. This leaves room for what MAX_ITEMS items add to their messages.
+_MAX_BYTES = 1_200_000
 
 
 class Write(NamedTuple):
@@ -57,14 +58,14 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
         yield run
 
 
-async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write]) -> list[int]:
+async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write], keys: Keys = NO_KEYS) -> list[int]:
     """Returns the version of each write's last put, or 0 where a check failed."""
     versions = []
     for run in transactions(writes):
         items, place = [], 0
         for checks, puts, term, mark in run:
             stored = [
-                Put(key, None if message is None else layout.value(at, message, term, mark), lease)
+                Put(key, None if message is None else keys.encode(key, at, message, term, mark), lease)
                 for at, (key, message, lease) in enumerate(puts, place)
             ]
             items.append((checks, stored))

@@ -4,6 +4,8 @@
 /berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message
 /berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
 /berth/allocations                       a header. Rewritten whenever a Service takes or frees an address
+/berth/key-check                         a header, then nothing, encrypted. All servers must open it
+/berth/seed                              the name of the seed that etcd was filled from, if any
 """
 
 from __future__ import annotations
@@ -23,26 +25,45 @@ PREFIX = b"/berth/"
 _OBJECTS = "/berth/objects/"
 REPEATS = b"/berth/repeats/"
 ALLOCATIONS_KEY = b"/berth/allocations"
-_PROTOBUF = 1
+KEY_CHECK = b"/berth/key-check"
+SEED_KEY = b"/berth/seed"
+_SECRETS = f"{_OBJECTS}secrets/".encode()
+# Encodings.
+PLAIN, ENCRYPTED = 1, 2
 # Encoding, position, term and mark.
 _HEADER = struct.Struct(">BHQ10s")
 _BY_PLURAL = {kind.plural: kind for kind in kinds.KINDS}
 
-# A version is epoch, revision and position in decimal, so that people can read them off.
+# A version is revision and position in decimal, so that people can read them off.
 _POSITIONS = 10**4
-_REVISIONS = 10**12
 LAST_POSITION = _POSITIONS - 1
+# An epoch is where a cluster's revisions count from: 0, and after a restore the time in ticks since 2025.
+# No etcd commits as fast as this clock ticks, so a restore overtakes every version that was ever given out,
+# also those that the backup knows nothing of. Versions stay below 2^63 until the year 2317.
+_FIRST_SECOND, _TICKS_PER_SECOND = 1_735_689_600, 100_000
+_LAST_EPOCH = 2**63 // _POSITIONS - 10**12
 
 # Namespace (empty for a kind that has none) and name.
 Name: TypeAlias = tuple[str, str]
 
 
 def version(epoch: int, revision: int, position: int) -> int:
-    return (epoch * _REVISIONS + revision) * _POSITIONS + position
+    return (epoch + revision) * _POSITIONS + position
 
 
-def revision_of(version: int) -> int:
-    return version // _POSITIONS % _REVISIONS
+def revision_of(version: int, epoch: int = 0) -> int:
+    """etcd's own revision. 0 stays 0."""
+    return version and version // _POSITIONS - epoch
+
+
+def epoch_after(revision: int, now: float) -> int:
+    """The epoch for a backup that had reached this revision, its own epoch included."""
+    epoch = int((now - _FIRST_SECOND) * _TICKS_PER_SECOND)
+    if not revision < epoch < _LAST_EPOCH:
+        raise Invalid(
+            "this machine's clock is wrong, and a restored cluster's versions start from it: set it"
+        )
+    return epoch
 
 
 def key(kind: Kind, name: Name) -> bytes:
@@ -57,6 +78,18 @@ def split_key(key: bytes) -> tuple[Kind, Name] | None:
     return None
 
 
+def is_object(key: bytes) -> bool:
+    return key.startswith(_OBJECTS.encode())
+
+
+def is_secret(key: bytes) -> bool:
+    return key.startswith(_SECRETS) or key == KEY_CHECK
+
+
+def shown(key: bytes) -> str:
+    return json.dumps(key[:400].decode(errors="replace"))
+
+
 class Value(NamedTuple):
     # The put's place in its transaction, which etcd tells to watches but not to lists.
     position: int
@@ -65,15 +98,27 @@ class Value(NamedTuple):
     # Which item of which request wrote this.
     mark: bytes
     message: bytes
+    encoding: int
 
 
-def value(position: int, message: bytes, term: int = 0, mark: bytes = b"") -> bytes:
-    return _HEADER.pack(_PROTOBUF, position, term, mark) + message
+def value(position: int, message: bytes, term: int = 0, mark: bytes = b"", encoding: int = PLAIN) -> bytes:
+    return _HEADER.pack(encoding, position, term, mark) + message
+
+
+def is_value(key: bytes, value: bytes) -> bool:
+    """Whether a backup may hold this."""
+    return key == FORMAT_KEY or (len(value) >= _HEADER.size and value[0] in (PLAIN, ENCRYPTED))
+
+
+def moved(stored: bytes, position: int) -> bytes:
+    """A value for another transaction, which is no leader's and no request's."""
+    found = split_value(stored)
+    return value(position, found.message, encoding=found.encoding)
 
 
 def split_value(value: bytes) -> Value:
-    _, position, term, mark = _HEADER.unpack_from(value)
-    return Value(position, term, mark, value[_HEADER.size :])
+    encoding, position, term, mark = _HEADER.unpack_from(value)
+    return Value(position, term, mark, value[_HEADER.size :], encoding)
 
 
 def request(request_id: str) -> bytes:
@@ -95,17 +140,17 @@ def with_version(message: bytes, version: int) -> bytes:
     return b"%b\x0a%c\x32%c%b" % (message, len(digits) + 2, len(digits), digits)
 
 
-def new_format_record() -> bytes:
-    return json.dumps({"format": FORMAT, "epoch": 0}).encode()
+def new_format_record(epoch: int = 0) -> bytes:
+    return json.dumps({"format": FORMAT, "epoch": epoch}).encode()
 
 
-def epoch_of(record: bytes) -> int:
+def epoch_of(record: bytes, holder: str = "etcd") -> int:
     """Read the format record, refusing one that this release can't serve."""
     try:
         saved = json.loads(record)
         stored, epoch = int(saved["format"]), int(saved["epoch"])
     except (ValueError, KeyError, TypeError) as error:
-        raise Invalid(f"etcd's key {FORMAT_KEY.decode()} is damaged: {record[:80]!r}") from error
+        raise Invalid(f"the key {FORMAT_KEY.decode()} in {holder} is damaged: {record[:80]!r}") from error
     if stored > FORMAT:
-        raise Invalid(f"etcd holds format {stored}, and this Berth reads up to {FORMAT}: upgrade it")
+        raise Invalid(f"{holder} holds format {stored}, and this Berth reads up to {FORMAT}: upgrade it")
     return epoch

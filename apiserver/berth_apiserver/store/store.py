@@ -10,11 +10,12 @@ from pathlib import Path
 
 from berth import kinds, retry
 from berth.errors import Expired, Invalid, Unavailable
-from berth_apiserver.store import commit, layout
+from berth_apiserver.store import commit, opening
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.cache import Cache, Transition
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.etcd import DEADLINE_SECONDS, Check, Etcd, Put
+from berth_apiserver.store.encryption import Keys
+from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd
 from berth_apiserver.store.watchers import Watchers
 
 log = logging.getLogger(__name__)
@@ -26,12 +27,18 @@ _BOOKMARK_SECONDS = 5
 _PROBE_EVERY_SECONDS = 0.25
 # Reads outwait an election of etcd's. A longer silence is an outage, in which every call fails at once.
 _OUTAGE_SECONDS = 2
+_NO_QUORUM = (
+    "no quorum: the API server cannot reach a majority of etcd's members (see `berth status`). "
+    "Running pods are not affected, and all resumes when etcd is back"
+)
+_LOST = "etcd has lost the cluster's data: restore a backup with `berth restore`"
 
 
 class Store:
-    def __init__(self, etcd: Etcd, cache: Cache) -> None:
+    def __init__(self, etcd: Etcd, cache: Cache, keys: Keys) -> None:
         self.etcd = etcd
         self.cache = cache
+        self._keys = keys
         self.watchers = Watchers()
         self._advanced = asyncio.Event()
         self._outage = ""
@@ -39,14 +46,18 @@ class Store:
         self._probes = Batcher(self._probe)
 
     @classmethod
-    async def open(cls, etcd: Etcd, keys: Path | None = None, seed: Path | None = None) -> Store:
-        """Wait for etcd, claim it if it is empty, and read it. Raises Invalid if it isn't ours to use."""
+    async def open(cls, etcd: Etcd, key_file: Path, seed: Path | None = None) -> Store:
+        """Wait for etcd, claim or fill it if it is empty, and read it. Raises Invalid if we can't use it."""
+        keys = Keys.load(key_file)
         async for attempt in retry.forever():
             with attempt:
-                if attempt.retry_state.attempt_number % 20 == 0:
-                    log.warning("still waiting for etcd")
-                cache = await _load(etcd)
-        return cls(etcd, cache)
+                try:
+                    cache = await opening.prepare(etcd, keys, seed)
+                except Unavailable as error:
+                    if attempt.retry_state.attempt_number % 20 == 10:
+                        log.warning("still waiting for etcd: %s", error)
+                    raise
+        return cls(etcd, cache, keys)
 
     async def run(self, compact_seconds: float) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -72,29 +83,32 @@ class Store:
         that has run out fails its whole transaction. After Unavailable the outcome is unknown.
         """
         versions = await (self._commit if alone else self._commits.submit)(writes)
-        await self._reach(layout.revision_of(max(versions, default=0)))
+        await self._reach(self.cache.revision_of(max(versions, default=0)))
         return versions
 
     async def _commit(self, writes: Sequence[Write]) -> list[int]:
         self.require_etcd()
-        return await commit.commit(self.etcd, self.cache.epoch, writes)
+        return await commit.commit(self.etcd, self.cache.epoch, writes, self._keys)
 
     async def _probe(self, readers: list[None]) -> list[int]:
+        seen = self.cache.revision
         try:
             revision: int = await retry.within(_OUTAGE_SECONDS)(self.etcd.revision)
         except Unavailable as error:
-            if not self._outage:
-                log.warning("refusing all calls until etcd answers: %s", error)
-            self._outage = (
-                "no quorum: the API server cannot reach a majority of etcd's members (see `berth status`). "
-                "Running pods are not affected, and all resumes when etcd is back"
-            )
-            self.watchers.wake_all()
-            raise Unavailable(self._outage) from error
+            raise self._fail(_NO_QUORUM, error) from error
+        if revision < seen:
+            raise self._fail(_LOST, f"it is at revision {revision}, and has been at {seen}")
         if self._outage:
             log.info("etcd answers again")
             self._outage = ""
         return [revision] * len(readers)
+
+    def _fail(self, outage: str, cause: object) -> Unavailable:
+        if outage != self._outage:
+            log.warning("refusing all calls until etcd answers as before: %s", cause)
+        self._outage = outage
+        self.watchers.wake_all()
+        return Unavailable(outage)
 
     async def _monitor(self) -> None:
         while True:
@@ -124,6 +138,8 @@ class Store:
 
     async def _follow_one_watch(self) -> None:
         while True:
+            if await opening.epoch(self.etcd) != self.cache.epoch:
+                raise Invalid("etcd has been filled anew since this API server read it: start it again")
             try:
                 async with contextlib.aclosing(self.etcd.watch(self.cache.revision)) as batches:
                     async for events in batches:
@@ -135,7 +151,7 @@ class Store:
                         self._announce()
             except Expired as error:
                 log.warning("%s: reading everything again", error)
-                self.cache = await _load(self.etcd)
+                self.cache, _ = await opening.read(self.etcd, self._keys)
                 self.watchers.cut_all()
                 self._announce()
 
@@ -161,22 +177,3 @@ class Store:
 
 def _is_election(transition: Transition) -> bool:
     return transition.kind is LEASE and transition.name[0] == ELECTIONS_NAMESPACE
-
-
-async def _load(etcd: Etcd) -> Cache:
-    record = await etcd.get(layout.FORMAT_KEY)
-    cache = Cache(layout.epoch_of(record or layout.new_format_record()), await etcd.revision())
-    try:
-        async for page in etcd.scan(cache.revision):
-            if foreign := next((kv.key for kv in page if not kv.key.startswith(layout.PREFIX)), None):
-                raise Invalid(
-                    f"etcd holds another program's keys, such as {foreign[:80]!r}. "
-                    "Berth watches and compacts the whole keyspace, so it needs an etcd of its own"
-                )
-            cache.load(page)
-    except Expired as error:
-        raise Unavailable("etcd was compacted while it was being read") from error
-    if record is None:
-        claim = Put(layout.FORMAT_KEY, layout.new_format_record())
-        await etcd.transact([([Check(layout.FORMAT_KEY, 0)], [claim])])
-    return cache

@@ -1,3 +1,63 @@
-from collections.abc import Callable
+"""`berth backup` and `berth restore`."""
 
-ALL: tuple[Callable[..., None], ...] = ()
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from berth import connection
+from berth.errors import Invalid
+from berth_cli import terminal
+
+_MOST_NAMES = 5
+
+
+def _path(text: str) -> Path:
+    if text in ("", "-"):
+        raise Invalid("a backup is a file of its own: give its name")
+    return Path(text)
+
+
+def backup(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A new file, or an older backup.")],
+) -> None:
+    """Save the cluster's objects and keys, as they are at one moment.
+
+    Run it where the control plane runs. Whoever reads the file owns the cluster, so only you may.
+    It holds no volume data and no logs.
+    """
+    from berth_deploy.backup import take
+    from berth_deploy.home import Home
+
+    count = take(Home(connection.home()), _path(file))
+    terminal.say([f"Saved {count:,} objects in {file}. It holds the cluster's keys: keep it secret."])
+
+
+def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `berth backup` wrote.")]) -> None:
+    """Fill an empty BERTH_HOME from a backup.
+
+    `berth up` or `berth init` then starts from it. Credentials that were revoked since are valid again.
+    """
+    from berth_deploy import restore as restoring
+    from berth_deploy.home import Home
+
+    home = Home(connection.home())
+    done = restoring.restore(_path(file), home, terminal.note)
+    if done.emptied:
+        terminal.note(
+            f"Warning: a backup holds no volume data, so {len(done.emptied)} volume(s) in {home.volumes} "
+            "are empty. Copy their data there before you start the cluster"
+        )
+    if done.shared:
+        names = ", ".join(done.shared[:_MOST_NAMES]) + (", ..." if done.shared[_MOST_NAMES:] else "")
+        terminal.note(f"Warning: if the original cluster still runs, both will use the data of {names}")
+    terminal.say(
+        [
+            f"Restored {done.objects:,} objects, as of {done.taken}, into {home.path}.",
+            f"`berth {'up' if done.is_local else 'init'}` carries on from there.",
+        ]
+    )
+
+
+ALL: tuple[Callable[..., None], ...] = (backup, restore)

@@ -54,9 +54,9 @@ class Write(NamedTuple):
 
 
 def decode(kv: KeyValue, deleted: bool) -> Write | None:
-    """None for a key that is not an object's."""
+    """None for a key that is not an object's, and for a Secret, which is encrypted."""
     place = layout.split_key(kv.key)
-    if place is None:
+    if place is None or layout.is_secret(kv.key):
         return None
     if deleted:
         return Write(*place, None)
