@@ -14,8 +14,10 @@ from berth.errors import (
     Forbidden,
     Invalid,
     NotFound,
+    Overloaded,
     StoreFull,
     TooManyRequests,
+    Unauthenticated,
     Unavailable,
     UnknownKind,
 )
@@ -44,9 +46,11 @@ __all__ = [
     "Forbidden",
     "Invalid",
     "NotFound",
+    "Overloaded",
     "Result",
     "StoreFull",
     "TooManyRequests",
+    "Unauthenticated",
     "Unavailable",
     "UnknownKind",
 ]

@@ -23,7 +23,7 @@ import tenacity
 
 from berth import api, cancellation, operations, retry
 from berth.connection import Connection
-from berth.errors import Expired, Unavailable
+from berth.errors import Expired, Overloaded, Unavailable
 from berth.operations import Call, Operation
 from berth.servers import Servers
 from berth.watching import Change, Mirror
@@ -56,7 +56,12 @@ class _Base:
         return retry.policy(seconds, attempts=len(self.connection.servers))
 
     def _repeats(self, call: Call) -> dict[str, Any]:
-        return self._retries() | {"before_sleep": lambda _: call.count_attempt()}
+        def count(state: tenacity.RetryCallState) -> None:
+            # A call that was not begun has nothing to shut out, which would cost the busy server a write.
+            if not (state.outcome and isinstance(state.outcome.exception(), Overloaded)):
+                call.count_attempt()
+
+        return self._retries() | {"before_sleep": count}
 
 
 def _mirror(kind: str, namespace: str | None, labels: str, fields: str, version: int | str) -> Mirror:
@@ -101,6 +106,9 @@ class Client(_Base):
     why = _blocking(operations.why)
     forecast = _blocking(operations.forecast)
     usage = _blocking(operations.usage)
+    review = _blocking(operations.review)
+    issue_credential = _blocking(operations.issue_credential)
+    join = _blocking(operations.join)
 
     def watch(
         self,
@@ -267,6 +275,9 @@ class AsyncClient(_Base):
     why = _awaited(operations.why)
     forecast = _awaited(operations.forecast)
     usage = _awaited(operations.usage)
+    review = _awaited(operations.review)
+    issue_credential = _awaited(operations.issue_credential)
+    join = _awaited(operations.join)
 
     async def watch(
         self,

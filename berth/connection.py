@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,6 +47,8 @@ class Connection:
             if not (servers := tuple(map(str, saved["servers"]))):
                 raise ValueError("it names no server")
             token = str(saved.get("token", ""))
+            if not re.fullmatch(r"[!-~]*", token):
+                raise ValueError("its token is damaged")
             files = {name: path.parent / saved[name] for name in (("ca",) if token else _FILES)}
             token_servers = tuple(map(str, saved.get("tokenServers", ())))
             return cls(servers, token=token, token_servers=token_servers, **files)
@@ -74,6 +77,28 @@ class Connection:
             return self.ca.read_bytes(), key, certificate
         except OSError as error:
             raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
+
+
+class Renewals:
+    """Notices that a certificate's file has been replaced. gRPC reads it only as a channel is made."""
+
+    def __init__(self, certificate: Path | None) -> None:
+        self._certificate = certificate
+        self._seen = self._look()
+
+    def has_new(self) -> bool:
+        """Cheap enough for every call."""
+        if time.monotonic() < self._due:
+            return False
+        seen, self._seen = self._seen, self._look() or self._seen
+        return seen != self._seen
+
+    def _look(self) -> bytes | None:
+        self._due = time.monotonic() + 1
+        try:
+            return self._certificate.read_bytes() if self._certificate else None
+        except OSError:
+            return None
 
 
 def target(address: str) -> str:

@@ -53,6 +53,10 @@ class Forbidden(BerthError):
     """The request is well formed but not allowed."""
 
 
+class Unauthenticated(BerthError):
+    """The cluster does not know the caller: its credential is missing, revoked or past its end."""
+
+
 class TooManyRequests(BerthError):
     """A disruption budget allows no eviction just now. Nothing was written: try again later."""
 
@@ -71,3 +75,7 @@ class Unavailable(BerthError):
 
 class StoreFull(Unavailable):
     """etcd has reached its quota, and takes no writes until someone makes room."""
+
+
+class Overloaded(Unavailable):
+    """The caller has too much in flight. The call was not begun: send it again after a pause."""

@@ -28,6 +28,7 @@ class Kind:
     namespaced: bool = True
     # What field selectors may name, besides metadata.name and metadata.namespace.
     fields: tuple[str, ...] = ()
+    # Berth itself creates and changes such objects.
     read_only: bool = False
 
     @cached_property
@@ -88,6 +89,7 @@ KINDS = (
     Kind(api.ClusterRole, _RBAC, "clusterroles", namespaced=False),
     Kind(api.RoleBinding, _RBAC, "rolebindings"),
     Kind(api.ClusterRoleBinding, _RBAC, "clusterrolebindings", namespaced=False),
+    Kind(api.Credential, "berth.dev/v1", "credentials", namespaced=False, fields=("user",), read_only=True),
     Kind(api.Lease, "coordination.k8s.io/v1", "leases", read_only=True),
 )
 

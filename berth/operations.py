@@ -249,10 +249,39 @@ def forecast(moves: Iterable[api.PodMove], *, cordoned: Iterable[str] = ()) -> O
     return _ask(Call("Forecast", api.ForecastRequest(moves=moves, cordoned=cordoned)))
 
 
-def usage(nodes: Iterable[str], *, containers: bool = False) -> Operation[builtins.list[api.NodeUsage]]:
-    """Ask these nodes' agents what is in use now. Nodes that don't answer are left out."""
-    request = api.UsageRequest(nodes=[nodes] if isinstance(nodes, str) else nodes, containers=containers)
+def usage(
+    nodes: Iterable[str], *, containers: bool = False, namespace: str = ""
+) -> Operation[builtins.list[api.NodeUsage]]:
+    """Ask these nodes' agents what is in use now. Nodes that don't answer are left out.
+
+    With a `namespace`, only its pods' containers are reported, which takes rights in that namespace only.
+    """
+    request = api.UsageRequest(nodes=_several(nodes), containers=containers, namespace=namespace)
     return [node for report in (yield Call("Usage", request)) for node in report.nodes]
+
+
+def review(
+    action: api.Action | None = None, *, user: str = "", groups: Iterable[str] = ()
+) -> Operation[api.ReviewResponse]:
+    """Ask who the caller is, and whether it (or else `user`) may do something."""
+    request = api.ReviewRequest(action=action, user=user, groups=_several(groups))
+    response: api.ReviewResponse = yield Call("Review", request)
+    return response
+
+
+def issue_credential(
+    user: str, groups: Iterable[str] = (), *, public_key: bytes = b"", seconds: int = 0
+) -> Operation[api.Issued]:
+    """Make a Credential, with a certificate for a PEM `public_key` or else a token. Delete it to revoke."""
+    request = api.IssueRequest(user=user, groups=_several(groups), public_key=public_key, seconds=seconds)
+    issued: api.Issued = yield Call("IssueCredential", request)
+    return issued
+
+
+def join(node: str, public_key: bytes) -> Operation[api.Issued]:
+    """Get the certificate of a new node's agent."""
+    issued: api.Issued = yield Call("Join", api.JoinRequest(node=node, public_key=public_key))
+    return issued
 
 
 def exec_start(
@@ -278,6 +307,10 @@ def exec_output(output: api.ExecOutput) -> api.ExecOutput:
     if output.HasField("failure"):
         raise wire.from_failure(output.failure)
     return output
+
+
+def _several(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
 
 
 def _ask(call: Call) -> Operation[dict[str, Any]]:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import grpc
 
 from berth import wire
-from berth.connection import Connection, channel_options, target
+from berth.connection import Connection, Renewals, channel_options, target
 from berth.errors import Unavailable
 
 
 @dataclass
 class _Server:
     address: str
-    channel: Any
     stubs: dict[str, Any]
     # What it said, if it answered its latest call with Unavailable.
     excuse: Unavailable | None = None
@@ -30,15 +30,23 @@ class Servers:
     """
 
     def __init__(self, connection: Connection, open_channel: Callable[..., Any]) -> None:
-        self._connection = connection
-        credentials = grpc.ssl_channel_credentials(*connection.pems())
-        self.channels = [
-            open_channel(target(address), credentials, channel_options()) for address in connection.servers
-        ]
-        self._line = [
-            _Server(address, channel, wire.stubs(channel))
-            for address, channel in zip(connection.servers, self.channels, strict=True)
-        ]
+        self._connection, self._open_channel = connection, open_channel
+        self._renewals = Renewals(connection.certificate)
+        # Those from before a renewal too, whose streams go on.
+        self.channels: list[Any] = []
+        self._line = self._connect(connection.servers)
+
+    def _connect(self, addresses: Iterable[str]) -> list[_Server]:
+        credentials = grpc.ssl_channel_credentials(*self._connection.pems())
+        line = []
+        for address in addresses:
+            self.channels.append(self._open_channel(target(address), credentials, channel_options()))
+            stubs = wire.stubs(self.channels[-1])
+            if token := self._connection.token:
+                metadata = (("authorization", f"Bearer {token}"),)
+                stubs = {name: partial(stub, metadata=metadata) for name, stub in stubs.items()}
+            line.append(_Server(address, stubs))
+        return line
 
     @property
     def best_first(self) -> Connection:
@@ -48,6 +56,8 @@ class Servers:
     @contextlib.contextmanager
     def stub(self, method: str) -> Iterator[Any]:
         """Make one call in this block. Its failure comes out as one of Berth's errors."""
+        if self._renewals.has_new():
+            self._line = self._connect(server.address for server in self._line)
         line = self._line
         server = line[0]
         try:

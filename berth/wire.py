@@ -29,6 +29,8 @@ CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.Expired: grpc.StatusCode.OUT_OF_RANGE,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
     errors.StoreFull: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Overloaded: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
 }
 _BY_REASON = {error.__name__: error for error in CODES}
 _NO_ANSWER = {

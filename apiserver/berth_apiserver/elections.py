@@ -106,9 +106,7 @@ class Elections:
             await seat.leave()
 
     async def campaign(self, heartbeats: AsyncIterator[api.Candidacy]) -> AsyncGenerator[api.Standing, None]:
-        first = await anext(heartbeats, None)
-        if first is None:
-            return
+        first = await anext(heartbeats)
         seat = _Seat(self._store, first)
         clock = asyncio.get_running_loop().time
         heard = clock()
@@ -148,6 +146,7 @@ class Elections:
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout_at(heard + first.lease_seconds if seat.term else None):
                             await watcher.woken.wait()
+                listening.result()
             except Unavailable:
                 # Our own trouble is no reason to end a live leader's term.
                 goes_on = bool(seat.term)

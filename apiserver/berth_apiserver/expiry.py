@@ -1,15 +1,20 @@
-"""Deletes old Events, which nobody else would."""
+"""Deletes old Events and expired Credentials, which nobody else would."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import time
+from collections.abc import Callable
+from functools import partial
 
 from berth import api, kinds
 from berth.errors import Unavailable
+from berth.kinds import Kind, Object
 from berth.operations import BATCH_ITEMS
-from berth.pacing import Pacer
+from berth_apiserver.access import users
+from berth_apiserver.access.registry import CREDENTIAL
+from berth_apiserver.load import turns
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Put
 from berth_apiserver.store.store import Store
@@ -25,22 +30,23 @@ def has_expired(event: api.Event, now: float, lifetime: float) -> bool:
     return bool(since + lifetime <= now)
 
 
-async def expire_events(store: Store, lifetime: float) -> None:
+async def expire(store: Store, lifetime: float) -> None:
     """Every server does this. Their deletes are conditional, so they can't harm each other."""
     while True:
         await asyncio.sleep(lifetime / _SWEEPS_PER_LIFETIME)
         with contextlib.suppress(Unavailable):
-            await _sweep(store, lifetime)
+            await _sweep(store, _EVENT, partial(has_expired, lifetime=lifetime))
+            await _sweep(store, CREDENTIAL, users.has_expired)
 
 
-async def _sweep(store: Store, lifetime: float) -> None:
-    cache, now, pacer = store.cache, time.time(), Pacer()
+async def _sweep(store: Store, kind: Kind, is_over: Callable[[Object, float], bool]) -> None:
+    cache, now = store.cache, time.time()
     writes = []
-    for name in [*cache.objects[_EVENT]]:
-        if (entry := cache.objects[_EVENT].get(name)) and has_expired(entry.decode(), now, lifetime):
-            unchanged = cache.unchanged(_EVENT, name)
+    for name in [*cache.objects[kind]]:
+        if (entry := cache.objects[kind].get(name)) and is_over(entry.decode(), now):
+            unchanged = cache.unchanged(kind, name)
             writes.append(Write([unchanged], [Put(unchanged.key, None)]))
-        if pacer.is_due():
-            await pacer.pause()
+        if turns.is_due():
+            await turns.pause()
     for start in range(0, len(writes), BATCH_ITEMS):
         await store.write(writes[start : start + BATCH_ITEMS])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import time
 import uuid
 
@@ -9,6 +10,8 @@ from berth import api, objects
 from berth.errors import Invalid
 from berth.node_health import LEASES_NAMESPACE
 from berth_apiserver import naming
+from berth_apiserver.access import needs
+from berth_apiserver.access.permit import Permit
 from berth_apiserver.store import layout
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.commit import Write
@@ -65,12 +68,25 @@ class NodeLeases:
             pending = [node for node, version in zip(pending, versions, strict=True) if not version]
         return api.NodeLease(id=lease)
 
-    async def renew(self, request: api.RenewNodeLeasesRequest) -> api.RenewNodeLeasesResponse:
+    async def renew(self, request: api.RenewNodeLeasesRequest, permit: Permit) -> api.RenewNodeLeasesResponse:
         if len(request.ids) > MAX_NODES:
             raise Invalid(f"a call renews at most {MAX_NODES} leases")
-        alive = await self._renewals.submit(request.ids)
-        expired = [lease for lease, renewed in zip(request.ids, alive, strict=True) if not renewed]
-        return api.RenewNodeLeasesResponse(expired=expired)
+        if len(held := self._holders({*request.ids}, permit)) < len(request.ids) or not permit.agent:
+            await self._store.sync()
+            permit.confirm()
+            held = self._holders({*request.ids}, permit)
+        # Ids are easy to guess, and an election's or another node's must not be kept alive.
+        for node in held.values() if permit.agent else ("",):
+            permit.require(needs.speaking_for(node))
+        alive = {*itertools.compress(held, await self._renewals.submit([*held]))}
+        return api.RenewNodeLeasesResponse(expired=[lease for lease in request.ids if lease not in alive])
+
+    def _holders(self, ids: set[int], permit: Permit) -> dict[int, str]:
+        """A node for each of these leases that has any."""
+        leases = self._store.cache.objects[LEASE]
+        own = leases.get((LEASES_NAMESPACE, permit.agent.node or "")) if permit.agent else None
+        entries = [own] if own and ids == {own.lease} else leases.values()
+        return {e.lease: e.name[1] for e in entries if e.lease in ids and e.name[0] == LEASES_NAMESPACE}
 
     def _take_over(self, node: str, seconds: int, lease: int) -> Write:
         """A restarted agent keeps its node's Lease object, so that watchers see no gap."""

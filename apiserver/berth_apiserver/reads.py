@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import asyncio
 import base64
 import bisect
+import contextlib
 import json
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Iterator, MutableSequence
 from operator import attrgetter
+from typing import TypeVar
 
 from google.protobuf.any_pb2 import Any as Packed
 
 from berth import api, kinds
 from berth.errors import Expired, Invalid, Unavailable
 from berth.kinds import Kind
-from berth.pacing import Pacer
 from berth_apiserver import naming
+from berth_apiserver.load import turns
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.cache import Entry, Transition
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.matching import AnyMatch, Match
 from berth_apiserver.store.store import Store
 
+T = TypeVar("T")
 MAX_SELECTIONS = 200_000
+STALL_SECONDS = 30
 _ADDED, _MODIFIED, _DELETED = api.WatchEvent.ADDED, api.WatchEvent.MODIFIED, api.WatchEvent.DELETED
 _by_name = attrgetter("name")
 
@@ -39,6 +44,11 @@ class Reads:
             return entry
         raise naming.not_found(kind, name)
 
+    def pod_uids(self, nodes: Iterable[str], namespace: str) -> set[str]:
+        by_node = self._store.cache.pods_by_node
+        pods = (pod for node in nodes for at, pod in by_node.get(node, {}).items() if at[0] == namespace)
+        return {pod.decode().metadata.uid for pod in pods}
+
     def present_version(self) -> int:
         """The cache's version, which every watcher is told of at once, so that anyone can wait for it."""
         self._store.watchers.wake_all()
@@ -51,6 +61,7 @@ class Reads:
     async def list(self, request: api.ListRequest) -> AsyncGenerator[bytes, None]:
         match = Match(request.selection)
         await self._store.sync()
+        await turns.take()
         cache = self._store.cache
         if request.continue_token:
             version, last = _read_token(request.continue_token)
@@ -61,7 +72,6 @@ class Reads:
             version, entries = cache.version, sorted(match.candidates(cache), key=_by_name)
 
         chunk, size, found, token = [], 0, 0, ""
-        pacer = Pacer()
         for seen, entry in enumerate(entries, 1):
             if match(entry):
                 chunk.append(entry.data)
@@ -71,21 +81,25 @@ class Reads:
                     token = _token(version, entry.name) if seen < len(entries) else ""
                     break
             if size >= frames.CHUNK_BYTES:
-                yield frames.list_chunk(match.kind, chunk, version)
+                with _unless_stalled(entries):
+                    yield frames.list_chunk(match.kind, chunk, version)
                 chunk, size = [], 0
-            elif pacer.is_due():
-                await pacer.pause()
+                await turns.take()
+            elif turns.is_due():
+                await turns.pause()
+        entries.clear()
         yield frames.list_chunk(match.kind, chunk, version, token)
 
     async def watch(self, request: api.WatchRequest) -> AsyncGenerator[bytes, None]:
         if not 0 < len(request.selections) <= MAX_SELECTIONS:
             raise Invalid(f"a watch needs from 1 to {MAX_SELECTIONS} selections")
-        match, pacer = AnyMatch(), Pacer()
+        match = AnyMatch()
         for selection in request.selections:
             match.add(Match(selection))
-            if pacer.is_due():
-                await pacer.pause()
+            if turns.is_due():
+                await turns.pause()
         await self._store.sync()
+        await turns.take()
         cache = self._store.cache
         if cache.version < request.seen_version:
             raise Unavailable(f"the API server is at version {cache.version}, behind {request.seen_version}")
@@ -93,40 +107,59 @@ class Reads:
             if request.version:
                 watcher.pending.extend(cache.since(request.version))
             else:
-                version, existing = cache.version, _as_creates(match.candidates(cache))
+                version, existing = cache.version, deque(match.candidates(cache))
                 while existing:
-                    yield frames.watch_batch(_take(existing, match), 0)
+                    await turns.take()
+                    with _unless_stalled(existing):
+                        yield frames.watch_batch(_take(_as_creates(existing), match), 0)
                 yield frames.watch_batch([], version)
             watcher.woken.set()
             while await watcher.woken.wait():
+                await turns.take()
                 # Silence would pass for a quiet cluster, so send the client to another server.
                 self._store.require_etcd()
                 if watcher.cut_off:
                     raise Expired("the watch has fallen too far behind: list again")
-                events = _take(watcher.pending, match)
+                events = _take(_drained(watcher.pending), match)
                 if not watcher.pending:
                     watcher.woken.clear()
                 reached = watcher.pending[0].version - 1 if watcher.pending else cache.version
                 yield frames.watch_batch(events, reached)
 
 
-def _as_creates(entries: Iterable[Entry]) -> deque[Transition]:
-    return deque(Transition(entry.version, entry.kind, entry.name, None, entry) for entry in entries)
+@contextlib.contextmanager
+def _unless_stalled(listing: MutableSequence[Entry]) -> Iterator[None]:
+    """While a listing waits for its reader, it keeps old states alive. Let go of them if that takes long."""
+    timer = asyncio.get_running_loop().call_later(STALL_SECONDS, listing.clear)
+    try:
+        yield
+    finally:
+        timer.cancel()
+    if asyncio.get_running_loop().time() >= timer.when() - 1:
+        raise Expired(f"the caller has read nothing for {STALL_SECONDS} s: list again")
 
 
-def _take(pending: deque[Transition], match: AnyMatch) -> list[tuple[api.WatchEvent.Type, Kind, bytes]]:
+def _drained(queue: deque[T]) -> Iterator[T]:
+    while queue:
+        yield queue.popleft()
+
+
+def _as_creates(entries: deque[Entry]) -> Iterator[Transition]:
+    return (Transition(entry.version, entry.kind, entry.name, None, entry) for entry in _drained(entries))
+
+
+def _take(pending: Iterator[Transition], match: AnyMatch) -> list[tuple[api.WatchEvent.Type, Kind, bytes]]:
     """Turn one batch's worth of transitions into the events that this watcher should see."""
     events, size = [], 0
-    pacer = Pacer()
-    while pending and size < frames.CHUNK_BYTES and not pacer.is_due():
-        version, kind, _name, old, new = pending.popleft()
+    for version, kind, _name, old, new in pending:
         if new and match(new):
             events.append((_MODIFIED if old and match(old) else _ADDED, kind, new.data))
+            size += len(new.data)
         elif old and match(old):
             events.append((_DELETED, kind, layout.with_version(old.data, version)))
-        else:
-            continue
-        size += len(events[-1][2])
+            size += len(old.data)
+        if size >= frames.CHUNK_BYTES or turns.is_due():
+            break
     return events
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api, objects, wire
+from berth import api, objects
 from berth.errors import BerthError, Invalid, NotFound, Unavailable
+from berth_apiserver.access import host_power, needs
+from berth_apiserver.access.permit import Permit
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE
@@ -31,17 +33,10 @@ class Relayed:
             async for chunk in answer:
                 yield chunk
 
-    async def exec(self, messages: AsyncIterable[api.ExecInput]) -> AsyncGenerator[api.ExecOutput, None]:
-        try:
-            async with contextlib.aclosing(self._exec(aiter(messages))) as outputs:
-                async for output in outputs:
-                    yield output
-        except BerthError as error:
-            yield api.ExecOutput(failure=wire.to_failure(error))
-            raise
-
-    async def _exec(self, inputs: AsyncIterator[api.ExecInput]) -> AsyncGenerator[api.ExecOutput, None]:
-        request = (await anext(inputs, api.ExecInput())).start
+    async def exec(
+        self, inputs: AsyncIterator[api.ExecInput], permit: Permit
+    ) -> AsyncGenerator[api.ExecOutput, None]:
+        request = (await anext(inputs)).start
         if not request.command:
             raise Invalid("the first message must name a pod and a command")
         if not request.command[0]:
@@ -51,6 +46,10 @@ class Relayed:
         pod = await self._placed_pod(request)
         if objects.is_finished(pod):
             raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
+        action = needs.on_pod("create", "exec", request.namespace, request.pod)
+        # A command in such a pod has the pod's power.
+        permit.require_powers(host_power.of_pod(pod.spec), action)
+        permit.report(action, "started")
         call = api.TunnelCall(pod_uid=pod.metadata.uid, exec=request)
         parts = self._tunnel.converse(("node", pod.spec.node_name), call, inputs)
         async with contextlib.aclosing(parts):
@@ -71,7 +70,7 @@ class Relayed:
         try:
             for answered in asyncio.as_completed(asking):
                 if report := await answered:
-                    yield report
+                    yield self._within(request.namespace, report) if request.namespace else report
         finally:
             for task in asking:
                 task.cancel()
@@ -94,6 +93,15 @@ class Relayed:
         async with contextlib.aclosing(self._tunnel.ask(leader, api.TunnelCall(forecast=call))) as answer:
             async for chunk in answer:
                 yield chunk
+
+    def _within(self, namespace: str, whole: bytes) -> bytes:
+        nodes = api.UsageReport.FromString(whole).nodes
+        uids = self._reads.pod_uids((node.name for node in nodes), namespace)
+        part = api.UsageReport()
+        for node in nodes:
+            if containers := [each for each in node.containers if each.pod_uid in uids]:
+                part.nodes.add(name=node.name, containers=containers)
+        return part.SerializeToString()
 
     async def _placed_pod(self, request: api.LogsRequest | api.ExecRequest) -> api.Pod:
         """The pod that a request is about. Fills in the request's defaults."""

@@ -1,31 +1,31 @@
-"""Puts the API server together, and serves it over mutual TLS."""
+"""Puts the API server together, and serves it over TLS."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import grpc
-from google.protobuf import message_factory
-from google.protobuf.descriptor import MethodDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from berth import api, kinds, retry, wire
+from berth import wire
 from berth.connection import MAX_MESSAGE_BYTES, Connection
-from berth.errors import BerthError, Invalid, Unavailable
-from berth_apiserver import builtin, expiry
+from berth.errors import Invalid, Unavailable
+from berth_apiserver import calls, expiry, pki
+from berth_apiserver.access.registry import Registry
+from berth_apiserver.audit import Audit
 from berth_apiserver.elections import Elections
 from berth_apiserver.flags import Flags
+from berth_apiserver.gate import Gate
+from berth_apiserver.handler import Handler
+from berth_apiserver.issuer import Issuer
 from berth_apiserver.leases import NodeLeases
 from berth_apiserver.reads import Reads
-from berth_apiserver.relayed import Relayed
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
-from berth_apiserver.tunnel import Tunnel
 from berth_apiserver.writes.calls import Writes
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ _OPTIONS = [
     # Otherwise two servers share one port without a word.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Above any user's limits, so that a client is told of those rather than left waiting.
+    ("grpc.max_concurrent_streams", 2500),
     # Take our clients' pings, and use our own to drop a client that has frozen.
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_ping_strikes", 0),
@@ -41,128 +43,82 @@ _OPTIONS = [
     ("grpc.keepalive_time_ms", 5000),
     ("grpc.http2.ping_timeout_ms", 10_000),
 ]
+# Anyone can connect to the port for tokens, and ask for health or reflection there.
+_MOST_TOKEN_CALLS = 10_000
 _HEALTH_SECONDS = 1
+_SERVICES = [*dict.fromkeys(method.containing_service.full_name for method in wire.methods())]
 
 
 async def serve(flags: Flags) -> None:
     """Serve until cancelled."""
-    identity = Connection((flags.listen,), flags.ca, flags.certificate, flags.key)
+    if flags.renew:
+        pki.renew(flags.renew)
+    identity = Connection((), flags.ca, flags.certificate, flags.key)
+    ports: list[tuple[str, grpc.ServerCredentials, int | None]] = [
+        (flags.listen, pki.server_credentials(identity, for_tokens=False), None)
+    ]
+    if flags.token_listen:
+        ports.append(
+            (flags.token_listen, pki.server_credentials(identity, for_tokens=True), _MOST_TOKEN_CALLS)
+        )
+    authority = pki.authority(flags.ca, flags.ca_key) if flags.ca_key else None
+    audit = Audit(flags.audit_log)
     async with contextlib.AsyncExitStack() as cleanup:
         etcd = Etcd(flags.etcd)
         cleanup.push_async_callback(etcd.aclose)
         store = await Store.open(etcd, flags.encryption_keys, flags.seed)
-        reads, writes, elections, node_leases = (
-            Reads(store),
+        registry = cleanup.enter_context(Registry.following(store))
+        writes, elections, leases = (
             Writes(store, flags.toleration_seconds),
             Elections(store),
             NodeLeases(store),
         )
-        tunnel = Tunnel()
-        relayed = Relayed(reads, writes, tunnel)
-        calls: dict[str, Callable[[Any], Any]] = {
-            "Get": reads.get,
-            "List": reads.list,
-            "Watch": reads.watch,
-            "Create": writes.create,
-            "Update": writes.update,
-            "UpdateStatus": writes.update_status,
-            "Apply": writes.apply,
-            "Delete": writes.delete,
-            "Evict": writes.evict,
-            "Bind": writes.bind,
-            "Logs": relayed.logs,
-            "Exec": relayed.exec,
-            "Usage": relayed.usage,
-            "Why": relayed.why,
-            "Forecast": relayed.forecast,
-            "Campaign": elections.campaign,
-            "AcquireNodeLease": node_leases.acquire,
-            "RenewNodeLeases": node_leases.renew,
-            "Attach": tunnel.attach,
-            "Answer": tunnel.answer,
-            "Listen": tunnel.listen,
-        }
-        server = grpc.aio.server(options=_OPTIONS)
-        services = _register(server, calls)
-        health_service = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
-        reflection.enable_server_reflection([*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-        # The tasks end before the server stops, so our own shutdown ends no leader's term.
-        cleanup.push_async_callback(server.stop, None)
+        table = calls.table(Reads(store), writes, elections, leases, Issuer(store, registry, authority))
+        gate, health_service = Gate(store, registry, audit), health.aio.HealthServicer()
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(store.run(flags.compact_seconds))
             tasks.create_task(elections.run())
-            tasks.create_task(node_leases.run())
-            tasks.create_task(expiry.expire_events(store, flags.event_seconds))
-            await _create_builtin_objects(writes)
-            _listen(server, identity)
-            await server.start()
-            log.info("serving at %s from revision %d", ", ".join(identity.servers), store.cache.revision)
-            await _report_health(store, health_service, ["", *services])
+            tasks.create_task(leases.run())
+            tasks.create_task(expiry.expire(store, flags.event_seconds))
+            if flags.renew:
+                tasks.create_task(pki.keep_renewed(flags.renew))
+            await writes.provide_builtin_objects(registry)
+            # The first port opens last, since whoever starts us takes that for readiness.
+            for address, credentials, most_calls in reversed(ports):
+                server = _server(gate, table, health_service, most_calls)
+                # The tasks end before the server stops, so our own shutdown ends no leader's term.
+                cleanup.push_async_callback(server.stop, None)
+                await _listen(server, address, credentials)
+            log.info("serving at %s from revision %d", flags.listen, store.cache.revision)
+            await _report_health(store, health_service)
 
 
-def _register(server: grpc.aio.Server, calls: dict[str, Callable[[Any], Any]]) -> list[str]:
-    services: dict[str, dict[str, Any]] = {}
+def _server(
+    gate: Gate, table: dict[str, calls.Call], health_service: Any, most: int | None
+) -> grpc.aio.Server:
+    server = grpc.aio.server(options=_OPTIONS, maximum_concurrent_rpcs=most)
+    services: dict[str, dict[str, Any]] = {name: {} for name in _SERVICES}
     for method in wire.methods():
-        handlers = services.setdefault(method.containing_service.full_name, {})
-        handlers[method.name] = _handler(method, calls[method.name])
+        handler = Handler(gate, method, table[method.name])
+        services[method.containing_service.full_name][method.name] = handler.for_grpc()
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(*each) for each in services.items()]
     )
-    return list(services)
+    health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
+    reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    return server
 
 
-def _handler(method: MethodDescriptor, call: Callable[[Any], Any]) -> Any:
-    """Every call passes through here."""
-
-    async def handle(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
-        try:
-            if not method.server_streaming:
-                return await call(request)
-            async with contextlib.aclosing(call(request)) as replies:
-                async for reply in replies:
-                    try:
-                        await context.write(reply)
-                    except grpc.aio.InternalError:
-                        # The client has gone, and this write heard of it before the call was cancelled.
-                        return None
-        except BerthError as error:
-            details, trailer = wire.to_trailer(error)
-            code = wire.CODES.get(type(error), grpc.StatusCode.UNKNOWN)
-            await context.abort(code, details, ((wire.FAILURE_TRAILER, trailer),))
-
-    return getattr(grpc, f"{wire.shape(method)}_rpc_method_handler")(
-        handle,
-        request_deserializer=message_factory.GetMessageClass(method.input_type).FromString,
-        response_serializer=lambda reply: reply if isinstance(reply, bytes) else reply.SerializeToString(),
-    )
+async def _listen(server: grpc.aio.Server, address: str, credentials: grpc.ServerCredentials) -> None:
+    try:
+        server.add_secure_port(address, credentials)
+    except RuntimeError as error:
+        raise Invalid(f"cannot listen at {address}: it is taken, or is not this machine's") from error
+    await server.start()
 
 
-def _listen(server: grpc.aio.Server, identity: Connection) -> None:
-    ca, key, certificate = identity.pems()
-    assert key and certificate
-    credentials = grpc.ssl_server_credentials([(key, certificate)], ca, require_client_auth=True)
-    for address in identity.servers:
-        try:
-            server.add_secure_port(address, credentials)
-        except RuntimeError as error:
-            raise Invalid(
-                f"cannot listen at {address}: it is taken, or the certificate is unusable"
-            ) from error
-
-
-async def _create_builtin_objects(writes: Writes) -> None:
-    request = api.WriteRequest(objects=map(kinds.pack, builtin.objects()))
-    async for attempt in retry.forever():
-        with attempt:
-            response = await writes.create(request)
-    for result in response.results:
-        if result.failure.reason not in ("", "AlreadyExists"):
-            raise wire.from_failure(result.failure)
-
-
-async def _report_health(store: Store, health_service: Any, services: list[str]) -> None:
+async def _report_health(store: Store, health_service: Any) -> None:
     """A server is healthy while it can serve a read."""
     while True:
         try:
@@ -170,6 +126,6 @@ async def _report_health(store: Store, health_service: Any, services: list[str])
             status = health_pb2.HealthCheckResponse.SERVING
         except Unavailable:
             status = health_pb2.HealthCheckResponse.NOT_SERVING
-        for service in services:
+        for service in ("", *_SERVICES):
             await health_service.set(service, status)
         await asyncio.sleep(_HEALTH_SECONDS)

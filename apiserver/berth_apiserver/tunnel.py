@@ -6,18 +6,27 @@ import asyncio
 import contextlib
 import time
 import uuid
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from berth import api, wire
-from berth.errors import NotFound, Unavailable
+from berth.errors import BerthError, Forbidden, NotFound, Unavailable
+from berth_apiserver.access.permit import Permit
 
 Address: TypeAlias = tuple[Literal["node", "scheduler"], str]
 
 # Long enough for an agent to find an API server that has just started.
 _ATTACH_SECONDS = 2
 _ANSWER_SECONDS = 10
+
+
+@dataclass(eq=False)
+class _Peer:
+    user: str
+    # Short, so that calls for a peer which has stopped reading don't pile up.
+    calls: asyncio.Queue[api.TunnelCall] = field(default_factory=lambda: asyncio.Queue(16))
 
 
 @dataclass
@@ -28,46 +37,52 @@ class _Exchange:
     parts: asyncio.Queue[api.TunnelAnswer | None] = field(default_factory=lambda: asyncio.Queue(4))
     # The task that receives the answer, once there is one.
     receiver: asyncio.Task[None] | None = None
-    sent_by: asyncio.Queue[api.TunnelCall] | None = None
+    sent_by: _Peer | None = None
 
 
 class Tunnel:
     def __init__(self) -> None:
-        self._peers: dict[Address, asyncio.Queue[api.TunnelCall]] = {}
+        self._peers: dict[Address, _Peer] = {}
+        self._users: Counter[str] = Counter()
         self._attached = asyncio.Condition()
         self._exchanges: dict[str, _Exchange] = {}
         self._began = time.monotonic()
 
-    async def attach(self, request: api.AttachRequest) -> AsyncGenerator[api.TunnelCall, None]:
+    async def attach(
+        self, request: api.AttachRequest, permit: Permit
+    ) -> AsyncGenerator[api.TunnelCall, None]:
         addresses: list[Address] = [("node", node) for node in request.nodes]
         if request.scheduler:
             addresses.append(("scheduler", request.scheduler))
-        calls: asyncio.Queue[api.TunnelCall] = asyncio.Queue()
+        peer = _Peer(permit.user.name)
+        self._users[peer.user] += 1
         try:
             async with self._attached:
-                self._peers.update(dict.fromkeys(addresses, calls))
+                self._peers.update(dict.fromkeys(addresses, peer))
                 self._attached.notify_all()
             while True:
-                yield await calls.get()
+                yield await peer.calls.get()
         finally:
+            self._users[peer.user] -= 1
             for address in addresses:
-                if self._peers.get(address) is calls:
+                if self._peers.get(address) is peer:
                     del self._peers[address]
             # No answer is coming to the calls that it had not begun on.
             for exchange in self._exchanges.values():
-                if exchange.sent_by is calls and not exchange.receiver:
+                if exchange.sent_by is peer and not exchange.receiver:
                     exchange.parts.put_nowait(None)
 
-    async def answer(self, parts: AsyncIterator[api.TunnelAnswer]) -> api.AnswerReceipt:
-        first = await anext(parts, None)
-        exchange = first and self._exchanges.get(first.id)
-        if not first or not exchange or exchange.receiver:
+    async def answer(self, parts: AsyncIterator[api.TunnelAnswer], permit: Permit) -> api.AnswerReceipt:
+        first = await anext(parts)
+        exchange = self._sent_to(permit, first.id)
+        if not exchange or exchange.receiver:
             raise NotFound("nobody is waiting for that answer")
 
         async def receive() -> None:
             await exchange.parts.put(first)
-            async for part in parts:
-                await exchange.parts.put(part)
+            with contextlib.suppress(BerthError):
+                async for part in parts:
+                    await exchange.parts.put(part)
             await exchange.parts.put(None)
 
         # A task of its own, so that the caller can end it by going away.
@@ -75,14 +90,22 @@ class Tunnel:
         await asyncio.wait([exchange.receiver])
         return api.AnswerReceipt()
 
-    async def listen(self, request: api.ListenRequest) -> AsyncGenerator[api.ExecInput, None]:
+    async def listen(self, request: api.ListenRequest, permit: Permit) -> AsyncGenerator[api.ExecInput, None]:
         """Reads from the caller only as fast as the peer takes it, so nothing piles up here."""
-        exchange = self._exchanges.get(request.id)
+        exchange = self._sent_to(permit, request.id)
         if not exchange or not exchange.inputs:
             raise NotFound("that call has no input")
         inputs, exchange.inputs = exchange.inputs, None
         async for message in inputs:
             yield message
+
+    def _sent_to(self, permit: Permit, id: str) -> _Exchange | None:
+        """A call is answered only by the user that it was sent to, whose right to attach has been checked."""
+        exchange, user = self._exchanges.get(id), permit.user.name
+        is_theirs = exchange.sent_by and exchange.sent_by.user == user if exchange else self._users[user]
+        if not is_theirs:
+            raise Forbidden(f'the call "{id[:63]}" was not sent to the user "{user}"')
+        return exchange
 
     async def by_agent(self, nodes: Collection[str]) -> list[list[str]]:
         """Those of the nodes that can be reached, in a group for each agent."""
@@ -110,8 +133,8 @@ class Tunnel:
                 async with asyncio.timeout(_ATTACH_SECONDS), self._attached:
                     await self._attached.wait_for(lambda: address in self._peers)
                     exchange.sent_by = self._peers[address]
-                    exchange.sent_by.put_nowait(call)
                 async with asyncio.timeout(_ANSWER_SECONDS):
+                    await exchange.sent_by.calls.put(call)
                     part = await exchange.parts.get()
             except TimeoutError:
                 raise Unavailable(f"{peer} does not answer") from None

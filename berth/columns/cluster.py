@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from berth import api, objects
-from berth.columns.table import NONE, UNKNOWN, Row, age, created_at, flag, joined, since, table
+from berth.columns.table import NONE, UNKNOWN, Row, age, created_at, duration, flag, joined, since, table
 from berth.kinds import Object
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
@@ -119,6 +119,14 @@ def _binding(binding: Object, now: float) -> Row:
     )
 
 
+@table("Name, User, Groups, Type, Expires In, Age")
+def _credential(credential: api.Credential, now: float) -> Row:
+    end = credential.expiration_timestamp.seconds
+    left = "<never>" if not end else duration(end - now) if end > now else "<expired>"
+    name = credential.metadata.name
+    return name, credential.user, joined(credential.groups), credential.type, left, age(credential, now)
+
+
 TABLES = {
     api.Namespace: _namespace,
     api.Node: _node,
@@ -128,6 +136,7 @@ TABLES = {
     api.ServiceAccount: _service_account,
     api.PriorityClass: _priority_class,
     api.Lease: _lease,
+    api.Credential: _credential,
     api.Role: _role,
     api.ClusterRole: _role,
     api.RoleBinding: _binding,

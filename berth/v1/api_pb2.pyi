@@ -1,4 +1,5 @@
 from google.protobuf import any_pb2 as _any_pb2
+from berth.v1 import access_pb2 as _access_pb2
 from berth.v1 import pod_pb2 as _pod_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -302,12 +303,14 @@ class ExecOutput(_message.Message):
     def __init__(self, stdout: _Optional[bytes] = ..., stderr: _Optional[bytes] = ..., exit_code: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
 
 class UsageRequest(_message.Message):
-    __slots__ = ("nodes", "containers")
+    __slots__ = ("nodes", "containers", "namespace")
     NODES_FIELD_NUMBER: _ClassVar[int]
     CONTAINERS_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedScalarFieldContainer[str]
     containers: bool
-    def __init__(self, nodes: _Optional[_Iterable[str]] = ..., containers: _Optional[bool] = ...) -> None: ...
+    namespace: str
+    def __init__(self, nodes: _Optional[_Iterable[str]] = ..., containers: _Optional[bool] = ..., namespace: _Optional[str] = ...) -> None: ...
 
 class UsageReport(_message.Message):
     __slots__ = ("nodes",)
@@ -482,3 +485,75 @@ class ListenRequest(_message.Message):
 class AnswerReceipt(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class Action(_message.Message):
+    __slots__ = ("verb", "group", "resource", "namespace", "name")
+    VERB_FIELD_NUMBER: _ClassVar[int]
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    RESOURCE_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    verb: str
+    group: str
+    resource: str
+    namespace: str
+    name: str
+    def __init__(self, verb: _Optional[str] = ..., group: _Optional[str] = ..., resource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
+
+class ReviewRequest(_message.Message):
+    __slots__ = ("action", "user", "groups")
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    action: Action
+    user: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, action: _Optional[_Union[Action, _Mapping]] = ..., user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ReviewResponse(_message.Message):
+    __slots__ = ("user", "groups", "allowed", "rules", "renewal_due")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    ALLOWED_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
+    RENEWAL_DUE_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    allowed: bool
+    rules: _containers.RepeatedCompositeFieldContainer[_access_pb2.PolicyRule]
+    renewal_due: bool
+    def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., allowed: _Optional[bool] = ..., rules: _Optional[_Iterable[_Union[_access_pb2.PolicyRule, _Mapping]]] = ..., renewal_due: _Optional[bool] = ...) -> None: ...
+
+class IssueRequest(_message.Message):
+    __slots__ = ("user", "groups", "public_key", "seconds")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    user: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    public_key: bytes
+    seconds: int
+    def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., public_key: _Optional[bytes] = ..., seconds: _Optional[int] = ...) -> None: ...
+
+class JoinRequest(_message.Message):
+    __slots__ = ("node", "public_key")
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
+    node: str
+    public_key: bytes
+    def __init__(self, node: _Optional[str] = ..., public_key: _Optional[bytes] = ...) -> None: ...
+
+class RenewCertificateRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class Issued(_message.Message):
+    __slots__ = ("credential", "certificate", "token")
+    CREDENTIAL_FIELD_NUMBER: _ClassVar[int]
+    CERTIFICATE_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    credential: _access_pb2.Credential
+    certificate: bytes
+    token: str
+    def __init__(self, credential: _Optional[_Union[_access_pb2.Credential, _Mapping]] = ..., certificate: _Optional[bytes] = ..., token: _Optional[str] = ...) -> None: ...

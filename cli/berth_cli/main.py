@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 from typer.core import TyperGroup, TyperOption
@@ -47,14 +48,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     *(cluster.up, cluster.down, cluster.status, drill.drill),
     *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
     *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
     *(exec_.exec_, top.top),
     *(*users.ALL, *auth.ALL, *machines.ALL, *backup.ALL),
     *(why.why, cluster_info.cluster_info, version.version),
-):
+)
+for command in _COMMANDS:
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 for command in services.ALL:
     app.command(context_settings=service_flags.settings(command))(command)

@@ -47,8 +47,19 @@ class Failures:
 
 def connect() -> berth.Client:
     """A patient client, once an impatient one has shown that the cluster is there."""
+    from berth import renewal
+
     with berth.Client(timeout=10, retry_for=0.7) as probe:
-        probe.get("namespace", "default")
+        try:
+            is_due = probe.review().renewal_due
+        except berth.Unavailable:
+            renewal.check_dates(probe.connection)
+            raise
+        try:
+            if is_due:
+                renewal.save(probe.connection, probe._call(renewal.CALL))
+        except (BerthError, OSError) as error:
+            terminal.note(f"Warning: cannot renew {probe.connection.certificate}: {error}")
     return berth.Client(probe._servers.best_first, retry_for=PATIENCE)
 
 

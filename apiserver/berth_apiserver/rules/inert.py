@@ -10,13 +10,7 @@ from berth import api
 from berth.kinds import Object
 from berth_apiserver.rules.faults import join, step
 
-_KINDS = {
-    api.ServiceAccount,
-    api.Role,
-    api.ClusterRole,
-    api.RoleBinding,
-    api.ClusterRoleBinding,
-}
+_KINDS = {api.ServiceAccount}
 
 # `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from berth import codec, kinds, objects
+from berth import api, codec, objects
 from berth.errors import Invalid, UnknownKind
 from berth.kinds import Object
 from berth_apiserver import merge, rules
@@ -23,11 +23,13 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=F
 
 
 class Apply(Save):
+    verbs = ("create", "patch")
+
     def __init__(self, text: str, namespace: str, seed: str) -> None:
         self._manifest = _parse(text)
         obj = codec.from_manifest(self._manifest)
-        if kinds.of(obj).read_only:
-            raise UnknownKind(f"Berth does not store other programs' {kinds.of(obj).plural}")
+        if isinstance(obj, api.Lease):
+            raise UnknownKind("Berth does not store other programs' leases")
         if not obj.metadata.name:
             hint = ", since apply finds an object by it and can't use generateName"
             raise Invalid.at(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 from berth import api, kinds, wire
-from berth.errors import BerthError, Fenced, UnknownKind
+from berth.connection import MAX_MESSAGE_BYTES
+from berth.errors import BerthError, Fenced, Forbidden, UnknownKind
 from berth.kinds import Kind, Object
-from berth.pacing import Pacer
 from berth_apiserver import elections
+from berth_apiserver.access.permit import Permit
+from berth_apiserver.load import turns
 from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write, allocation_turn
 from berth_apiserver.store.etcd import Check, Put
@@ -31,14 +34,20 @@ class Batch:
         items: Sequence[Step | BerthError],
         options: api.WriteOptions,
         toleration_seconds: int,
+        permit: Permit,
     ) -> None:
         self._store = store
+        self._permit = permit
         self._options = options
         self._toleration_seconds = toleration_seconds
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
-        self._request = layout.request(options.request_id) if options.request_id else b""
+        self._room = MAX_MESSAGE_BYTES
+        # Each user's ids are their own, or one could read or shut out another's writes.
+        self._request = (
+            layout.request(f"{permit.user.name}/{options.request_id}") if options.request_id else b""
+        )
         for index, item in enumerate(items):
             result = self._response.results.add()
             if isinstance(item, Step):
@@ -47,6 +56,7 @@ class Batch:
                 self._pending.append((item, result))
             else:
                 self._refuse(result, item)
+        permit.writes, permit.is_dry_run = self._pending, options.dry_run
 
     async def run(self, *, all_or_none: bool = False) -> api.WriteResponse:
         """With `all_or_none`, nothing is written unless every step of a served kind is valid."""
@@ -62,6 +72,12 @@ class Batch:
 
     async def _take_over(self) -> None:
         """Settle the steps that earlier attempts have carried out."""
+        await self._store.sync()
+        self._permit.confirm()
+        view = View(self._store.cache, self._toleration_seconds)
+        # It costs a write, which is not for those who may make none.
+        if not any(self._may_try(step, view) for step, _ in self._pending):
+            return
         written = await repeats.take_over(self._store, self._request, self._options.attempt)
         for step, result in self._pending:
             entry = written.get((step.kind, step.mark)) or self._store.cache.objects[step.kind].get(step.name)
@@ -69,6 +85,21 @@ class Batch:
                 outcome = CREATED if layout.revision_of(entry.version) == entry.create_revision else CHANGED
                 self._report(result, step.kind, Decision(outcome, entry.decode()), entry.version)
         self._drop_settled()
+
+    def _may_try(self, step: Step, view: View) -> bool:
+        with contextlib.suppress(Forbidden):
+            self._permit.let_try(step, view.get(step.kind, step.name))
+            return True
+        return False
+
+    def _decide(self, step: Step, old: Object, view: View) -> Decision:
+        by_role = self._permit.let_try(step, old)
+        if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
+            raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
+        decision = step.decide(old, view)
+        if step.is_free_form and decision.writes:
+            self._permit.let_store(step, decision.obj, old, view, by_role)
+        return decision
 
     def _guards(self, view: View) -> list[Check]:
         """What every write of this batch checks, besides its own object."""
@@ -79,6 +110,8 @@ class Batch:
         return guards
 
     async def _round(self, current: bool, all_or_none: bool) -> None:
+        await turns.take()
+        self._permit.confirm()
         view = View(self._store.cache, self._toleration_seconds, is_repeat=self._options.attempt > 0)
         try:
             guards = self._guards(view)
@@ -91,10 +124,10 @@ class Batch:
 
         planned: list[tuple[api.WriteResult, Kind, Decision, Write]] = []
         seen: set[tuple[Kind, Name]] = set()
-        pacer, term = Pacer(), self._options.fence.term
+        term = self._options.fence.term
         for step, result in self._pending:
-            if pacer.is_due():
-                await pacer.pause()
+            if turns.is_due():
+                await turns.pause()
             name = step.locate(view)
             # A second step on one object waits for the first's outcome, but may have to be judged now.
             follows = (step.kind, name) in seen and not self._options.dry_run
@@ -102,7 +135,7 @@ class Batch:
             if follows and not all_or_none:
                 continue
             try:
-                decision = step.decide(view.get(step.kind, name), view)
+                decision = self._decide(step, view.get(step.kind, name), view)
             except BerthError as error:
                 if current:
                     self._refuse(result, error)
@@ -135,7 +168,9 @@ class Batch:
 
     def _report(self, result: api.WriteResult, kind: Kind, decision: Decision, version: int) -> None:
         result.outcome, result.version = decision.outcome, version
-        if not self._options.omit_objects:
+        # A small request may name many large objects.
+        if not self._options.omit_objects and self._room > 0:
+            self._room -= decision.obj.ByteSize()
             decision.obj.metadata.resource_version = str(version or "")
             result.object.type_url, result.object.value = kind.type_url, decision.obj.SerializeToString()
 

@@ -11,6 +11,8 @@ from berth_apiserver.writes.step import CHANGED, UNCHANGED, Decision, Step, View
 
 
 class Bind(Step):
+    verbs, part = ("create", "create"), "binding"
+
     def __init__(self, binding: api.PodBinding) -> None:
         super().__init__(POD, binding.namespace, binding.name)
         self._uid, self._node = binding.uid, binding.node

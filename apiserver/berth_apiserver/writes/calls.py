@@ -8,17 +8,23 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
-from berth import api, kinds
+from google.protobuf.any_pb2 import Any as Packed
+
+from berth import api, identities, kinds, retry, wire
 from berth.errors import BerthError, Invalid
 from berth.kinds import Object
-from berth.pacing import Pacer
+from berth_apiserver import builtin
+from berth_apiserver.access.permit import Permit
+from berth_apiserver.access.registry import Registry
+from berth_apiserver.access.users import User
+from berth_apiserver.load import turns
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes.apply import Apply
 from berth_apiserver.writes.batch import Batch
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
-from berth_apiserver.writes.save import Create, Save, Update, UpdateStatus
+from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create, Provide, Save, Update, UpdateStatus
 from berth_apiserver.writes.step import Step, View
 
 T = TypeVar("T")
@@ -31,33 +37,38 @@ class Writes:
         self._toleration_seconds = toleration_seconds
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def create(self, request: api.WriteRequest) -> api.WriteResponse:
-        return await self._save(Create, request)
+    async def create(self, request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
+        return await self._save(Create, request, permit)
 
-    async def update(self, request: api.WriteRequest) -> api.WriteResponse:
-        return await self._save(Update, request)
+    async def update(self, request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
+        return await self._save(Update, request, permit)
 
-    async def update_status(self, request: api.WriteRequest) -> api.WriteResponse:
-        return await self._save(UpdateStatus, request)
+    async def update_status(self, request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
+        return await self._save(UpdateStatus, request, permit)
 
-    async def apply(self, request: api.ApplyRequest) -> api.WriteResponse:
+    async def apply(self, request: api.ApplyRequest, permit: Permit) -> api.WriteResponse:
         batch = await self._batch(
-            request.options, request.manifests, lambda text, seed: Apply(text, request.namespace, seed)
+            permit,
+            request.options,
+            request.manifests,
+            lambda text, seed: Apply(text, request.namespace, seed),
         )
         return await batch.run(all_or_none=True)
 
-    async def delete(self, request: api.DeleteRequest) -> api.WriteResponse:
-        batch = await self._batch(request.options, request.deletions, lambda deletion, _: Delete(deletion))
+    async def delete(self, request: api.DeleteRequest, permit: Permit) -> api.WriteResponse:
+        batch = await self._batch(
+            permit, request.options, request.deletions, lambda deletion, _: Delete(deletion)
+        )
         return await batch.run()
 
-    async def evict(self, request: api.EvictRequest) -> api.WriteResponse:
-        batch = await self._batch(request.options, [request], lambda eviction, _: Evict(eviction))
+    async def evict(self, request: api.EvictRequest, permit: Permit) -> api.WriteResponse:
+        batch = await self._batch(permit, request.options, [request], lambda eviction, _: Evict(eviction))
         # Only to save work: of the evictions that race for one budget, all but one would start again.
         async with self._evicting.setdefault(request.namespace, asyncio.Lock()):
             return await batch.run()
 
-    async def bind(self, request: api.BindRequest) -> api.WriteResponse:
-        batch = await self._batch(request.options, request.bindings, lambda binding, _: Bind(binding))
+    async def bind(self, request: api.BindRequest, permit: Permit) -> api.WriteResponse:
+        batch = await self._batch(permit, request.options, request.bindings, lambda binding, _: Bind(binding))
         return await batch.run()
 
     async def as_if_created(self, obj: Object) -> Object:
@@ -67,25 +78,43 @@ class Writes:
         step.locate(view)
         return step.decide(None, view).obj
 
-    async def _save(self, step: type[Save], request: api.WriteRequest) -> api.WriteResponse:
+    async def provide_builtin_objects(self, registry: Registry) -> None:
+        """Outwaits an outage. Writes nothing where all is there."""
+        async for attempt in retry.forever():
+            with attempt:
+                steps: list[Step] = [Provide(obj, uuid.uuid4().hex) for obj in builtin.objects()]
+                permit = Permit(registry, User("system:apiserver", (identities.MASTERS,)))
+                options = api.WriteOptions(omit_objects=True)
+                response = await Batch(self._store, steps, options, self._toleration_seconds, permit).run()
+        for result in response.results:
+            if result.HasField("failure"):
+                raise wire.from_failure(result.failure)
+
+    async def _save(self, step: type[Save], request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
         batch = await self._batch(
-            request.options, request.objects, lambda packed, seed: step(kinds.unpack(packed), seed)
+            permit, request.options, request.objects, lambda packed, seed: step(_unpack(packed), seed)
         )
         return await batch.run()
 
     async def _batch(
-        self, options: api.WriteOptions, items: Sequence[T], step: Callable[[T, str], Step]
+        self, permit: Permit, options: api.WriteOptions, items: Sequence[T], step: Callable[[T, str], Step]
     ) -> Batch:
         if len(items) > MAX_ITEMS:
             raise Invalid(f"a call may have at most {MAX_ITEMS:,} items, and this one has {len(items):,}")
-        request_id = options.request_id[:128] or uuid.uuid4().hex
+        request_id = f"{permit.user.name}/{options.request_id[:128] or uuid.uuid4().hex}"
         steps: list[Step | BerthError] = []
-        pacer = Pacer()
         for count, item in enumerate(items, 1):
             try:
                 steps.append(step(item, f"{request_id}/{count}"))
             except BerthError as error:
                 steps.append(error)
-            if pacer.is_due():
-                await pacer.pause()
-        return Batch(self._store, steps, options, self._toleration_seconds)
+            if turns.is_due():
+                await turns.pause()
+        return Batch(self._store, steps, options, self._toleration_seconds, permit)
+
+
+def _unpack(packed: Packed) -> Object:
+    """Parsed, an object takes many times the room. One just over the limit is refused by name, later."""
+    if (size := packed.ByteSize()) > 2 * MAX_OBJECT_BYTES:
+        raise Invalid(f"the object is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
+    return kinds.unpack(packed)

@@ -19,6 +19,8 @@ def may_go(obj: Object) -> bool:
 
 
 class Delete(Step):
+    verbs = ("delete", "delete")
+
     def __init__(self, deletion: api.Deletion) -> None:
         super().__init__(kinds.find(deletion.kind), deletion.namespace, deletion.name)
         self._deletion = deletion
@@ -54,7 +56,8 @@ class Delete(Step):
 
     def _set_policy(self, meta: api.ObjectMeta) -> bool:
         """Leave the garbage collector its orders, as a finalizer. Returns whether they have changed."""
-        if not self._deletion.propagation_policy:
+        # The collector could not take its finalizer off a kind that only Berth writes.
+        if not self._deletion.propagation_policy or self.kind.read_only:
             return False
         wanted = finalizers.OF_POLICY[self._deletion.propagation_policy]
         if {name for name in meta.finalizers if name in finalizers.COLLECTORS} == {*wanted}:

@@ -14,6 +14,7 @@ _MOST_UNCONFIRMED = 2000
 
 
 class Evict(Delete):
+    verbs, part = ("create", "create"), "eviction"
     # No check could notice a budget that the cache has not heard of yet.
     reads_others = True
 

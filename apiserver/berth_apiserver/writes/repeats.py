@@ -28,8 +28,10 @@ def check(cache: Cache, request: bytes, attempt: int) -> Check:
 
 
 async def take_over(store: Store, request: bytes, attempt: int) -> dict[tuple[Kind, bytes], Entry]:
-    """Shut out earlier attempts. Returns what they wrote, by kind and mark, as far as the history goes."""
-    await store.sync()
+    """Shut out earlier attempts. Returns what they wrote, by kind and mark, as far as the history goes.
+
+    The cache must be up to date.
+    """
     lease = await store.etcd.grant(_RECORD_SECONDS)
     while True:
         unchanged = check(store.cache, request, attempt)

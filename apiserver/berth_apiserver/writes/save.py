@@ -5,7 +5,7 @@ from __future__ import annotations
 from berth import api, kinds, objects
 from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.kinds import Object
-from berth_apiserver import naming, rules
+from berth_apiserver import builtin, naming, rules
 from berth_apiserver.store.layout import Name
 from berth_apiserver.writes.allocate import allocate
 from berth_apiserver.writes.delete import may_go
@@ -21,6 +21,8 @@ _OURS = (
 
 class Save(Step):
     """A step that is given an object. `seed` is the same if, and only if, the request is a repeat."""
+
+    is_free_form = True
 
     def __init__(self, obj: Object, seed: str) -> None:
         super().__init__(kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
@@ -79,6 +81,8 @@ class Save(Step):
 
 
 class Create(Save):
+    verbs = ("create", "create")
+
     def locate(self, view: View) -> Name:
         if self.obj.metadata.generate_name and not self.obj.metadata.name:
             for candidate in naming.generated(self.seed, self.obj.metadata.generate_name):
@@ -104,7 +108,21 @@ class Update(Save):
         return self.replace(objects.copy(self.obj), old, view)
 
 
+class Provide(Save):
+    """A built-in object, as this release needs it."""
+
+    def decide(self, old: Object, view: View) -> Decision:
+        if old is None:
+            return self.create(objects.copy(self.obj), view)
+        obj = objects.copy(old)
+        builtin.complete(obj, self.obj)
+        return self.changed(obj, old)
+
+
 class UpdateStatus(Save):
+    part = "status"
+    is_free_form = False
+
     def decide(self, old: Object, view: View) -> Decision:
         if not self.kind.has_status:
             raise Invalid(f"{self.kind.plural} have no status")

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from berth import api, kinds, objects
-from berth.errors import Conflict, Forbidden
+from berth.errors import Conflict
 from berth.kinds import Kind, Object
 from berth_apiserver import naming
+from berth_apiserver.access.actions import Action
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.layout import Name
 
@@ -79,14 +80,32 @@ class Step(ABC):
     inert_fields: Sequence[str] = ()
     # Whether it decides by objects that its commit can't check, and so needs a cache that is up to date.
     reads_others = False
+    # Whether the caller's own text goes into the object, which its rights are then checked against.
+    is_free_form = False
     # Stored with what it writes.
     mark = b""
+    # What roles call it: the verb if the object is absent and if it is there, and any subresource.
+    verbs: tuple[str, str] = ("update", "update")
+    part = ""
+    # The verb that it was last tried as.
+    tried = ""
 
     def __init__(self, kind: Kind, namespace: str, name: str) -> None:
-        if kind.read_only:
-            raise Forbidden(f"{kind.plural} are kept by Berth itself, and can only be read")
         self.kind = kind
         self.name = naming.name(kind, namespace, name)
+
+    def verb(self, old: Object) -> str:
+        return self.verbs[old is not None]
+
+    def action(self, verb: str) -> Action:
+        """As in Kubernetes, the right to create can't be narrowed to some names."""
+        name = "" if verb == "create" and not self.part else self.name[1]
+        return Action.on(verb, self.kind, self.name[0], name, self.part)
+
+    def done(self) -> Action:
+        """For the audit log."""
+        resource = f"{self.kind.plural}/{self.part}" if self.part else self.kind.plural
+        return Action(self.tried or self.verbs[1], self.kind.group, resource, *self.name)
 
     def locate(self, view: View) -> Name:
         """The object that this step is about."""

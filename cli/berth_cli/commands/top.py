@@ -108,7 +108,9 @@ def _pod_table(
 ) -> list[list[str]]:
     running = [(pod, names, is_simulated(pod)) for pod in pods if (names := _running(pod))]
     usage: dict[str, dict[str, api.ContainerUsage]] = defaultdict(dict)
-    for node in client.usage({pod.spec.node_name for pod, _, acted in running if not acted}, containers=True):
+    nodes = {pod.spec.node_name for pod, _, acted in running if not acted}
+    namespace = "" if namespaces or not pods else pods[0].metadata.namespace
+    for node in client.usage(nodes, containers=True, namespace=namespace) if nodes else ():
         for each in node.containers:
             usage[each.pod_uid][each.name] = each
 

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
 
 from berth import AsyncClient, api, objects, volumes
-from berth.errors import Invalid, NotFound
+from berth.errors import Forbidden, Invalid, NotFound
 from berth.kinds import Object
 from berth.volumes import Claim, Volume
 from berth_agent.storage import folders
@@ -43,7 +43,10 @@ class Keeper:
 
     async def attend(self, seen: Object) -> bool:
         # The watch may lag, and a volume that it shows as Released may by now hold another claim's data.
-        obj = await self._current(type(seen), seen.metadata)
+        try:
+            obj = await self._current(type(seen), seen.metadata)
+        except Forbidden:
+            return True  # An agent may read it only while it is labelled for that agent.
         if obj is None or (node := obj.metadata.labels.get(volumes.WORKER, "")) not in self._nodes:
             return True
         if isinstance(obj, api.PersistentVolumeClaim):

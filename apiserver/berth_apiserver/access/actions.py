@@ -1,0 +1,40 @@
+"""What a caller asks to do, in the terms of Kubernetes' roles."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from berth import api
+from berth.errors import Forbidden
+from berth.kinds import Kind
+
+RBAC = "rbac.authorization.k8s.io"
+BERTH = "berth.dev"
+METRICS = "metrics.k8s.io"
+
+
+class Action(NamedTuple):
+    verb: str
+    group: str
+    # With any subresource: `pods/log`.
+    resource: str
+    namespace: str = ""
+    name: str = ""
+    # The one node that a list or watch is narrowed to: that of the pods, or of the volumes to see to.
+    node: str = ""
+
+    @classmethod
+    def on(cls, verb: str, kind: Kind, namespace: str = "", name: str = "", part: str = "") -> Action:
+        if not kind.namespaced:
+            # As in Kubernetes, rights within a namespace extend to the Namespace itself.
+            namespace = name if kind.message is api.Namespace else ""
+        return cls(verb, kind.group, f"{kind.plural}/{part}" if part else kind.plural, namespace, name)
+
+    def refusal(self, user: str, why: str = "") -> Forbidden:
+        """In Kubernetes' words."""
+        what = f"{self.resource.partition('/')[0]}.{self.group}".rstrip(".")
+        if self.name:
+            what += f' "{self.name[:253]}"'
+        scope = f'in the namespace "{self.namespace[:253]}"' if self.namespace else "at the cluster scope"
+        cannot = f'cannot {self.verb} resource "{self.resource}" in API group "{self.group}" {scope}'
+        return Forbidden(f'{what} is forbidden: User "{user}" {why or cannot}')

@@ -1,0 +1,120 @@
+"""The actions that each kind of request takes. A write call's are those of its items: see `Step.action`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from berth import api, kinds, selectors, volumes
+from berth.kinds import Kind
+from berth.node_health import LEASES_NAMESPACE
+from berth_apiserver import naming
+from berth_apiserver.access.actions import METRICS, Action
+from berth_apiserver.access.nodes import CLAIM, VOLUME
+from berth_apiserver.access.registry import CREDENTIAL
+from berth_apiserver.store.cache import POD
+from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE
+
+Actions = Iterator[Action]
+
+
+def get(request: api.GetRequest) -> Actions:
+    kind = kinds.find(request.kind)
+    yield Action.on("get", kind, *naming.name(kind, request.namespace, request.name))
+
+
+def list_(request: api.ListRequest) -> Actions:
+    yield _selecting("list", request.selection)
+
+
+def watch(request: api.WatchRequest) -> Actions:
+    for selection in request.selections:
+        yield _selecting("watch", selection)
+
+
+def on_pod(verb: str, part: str, namespace: str, name: str) -> Action:
+    return Action.on(verb, POD, *naming.name(POD, namespace, name), part)
+
+
+def logs(request: api.LogsRequest) -> Actions:
+    yield on_pod("get", "log", request.namespace, request.pod)
+
+
+def exec_(first: api.ExecInput) -> Actions:
+    yield on_pod("create", "exec", first.start.namespace, first.start.pod)
+
+
+def why(request: api.WhyRequest) -> Actions:
+    yield on_pod("get", "why", request.candidate.metadata.namespace or request.namespace, request.name)
+
+
+def usage(request: api.UsageRequest) -> Actions:
+    if not request.namespace:
+        yield Action("list", METRICS, "nodes")
+    if request.namespace or request.containers:
+        yield Action("list", METRICS, "pods", request.namespace)
+
+
+def forecast(_: api.ForecastRequest) -> Actions:
+    yield Action.on("list", POD)
+    yield Action.on("list", kinds.find("nodes"))
+
+
+def leading(election: str) -> Action:
+    return Action.on("update", LEASE, ELECTIONS_NAMESPACE, election)
+
+
+def speaking_for(node: str) -> Action:
+    return Action.on("update", LEASE, LEASES_NAMESPACE, node)
+
+
+def campaign(first: api.Candidacy) -> Actions:
+    yield leading(first.election)
+
+
+def acquire(request: api.AcquireNodeLeaseRequest) -> Actions:
+    yield from map(speaking_for, request.nodes or [""])
+
+
+def attach(request: api.AttachRequest) -> Actions:
+    yield from map(speaking_for, request.nodes)
+    if request.scheduler or not request.nodes:
+        yield leading("scheduler")
+
+
+def review(request: api.ReviewRequest) -> Actions:
+    if request.user or request.groups:
+        yield from _acting_as(request)
+
+
+def issue(request: api.IssueRequest) -> Actions:
+    yield Action.on("create", CREDENTIAL)
+    # A credential hands on all of its user's rights, those granted later too.
+    yield from _acting_as(request)
+
+
+def join(request: api.JoinRequest) -> Actions:
+    yield Action.on("create", CREDENTIAL, name=request.node, part="join")
+
+
+def _acting_as(request: api.ReviewRequest | api.IssueRequest) -> Actions:
+    yield Action("impersonate", "", "users", name=request.user)
+    for group in request.groups:
+        yield Action("impersonate", "", "groups", name=group)
+
+
+def _selecting(verb: str, selection: api.Selection) -> Action:
+    kind = kinds.find(selection.kind)
+    fields = _fixed(selectors.parse_fields(kind, selection.field_selector))
+    action = Action.on(verb, kind, selection.namespace, fields.get("metadata.name", ""))
+    return action._replace(node=_node(kind, fields, selection))
+
+
+def _node(kind: Kind, fields: dict[str, str], selection: api.Selection) -> str:
+    if kind in (VOLUME, CLAIM):
+        return _fixed(selectors.parse(selection.label_selector)).get(volumes.WORKER, "")
+    return fields.get("spec.nodeName", "") if kind is POD else ""
+
+
+def _fixed(selector: selectors.Selector) -> dict[str, str]:
+    """The keys that can have only one value. All terms must hold, so any one of them bounds the selection."""
+    return {each.key: each.values[0] for each in selector if each.operator == "In" and len(each.values) == 1}

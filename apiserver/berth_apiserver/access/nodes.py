@@ -1,0 +1,126 @@
+"""What an agent may do without a role: touch its own node, its own pods, and what those use."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from berth import api, identities, kinds, volumes
+from berth.kinds import Kind, Object
+from berth.node_health import LEASES_NAMESPACE
+from berth_apiserver.access import references
+from berth_apiserver.access.actions import Action
+from berth_apiserver.access.users import User
+from berth_apiserver.store.cache import POD, Cache, Entry
+
+VOLUME, CLAIM = kinds.find("persistentvolumes"), kinds.find("persistentvolumeclaims")
+SIMULATED_NAME = re.compile(r"sim-[0-9]{4,}")
+_READING = ("get", "list", "watch")
+_USED = ("secrets", "configmaps", "persistentvolumeclaims")
+
+
+@dataclass(frozen=True)
+class Agent:
+    # None for the agent of all simulated nodes.
+    node: str | None
+    on_control_plane: bool = False
+
+    @classmethod
+    def of(cls, user: User) -> Agent | None:
+        if identities.NODES not in user.groups:
+            return None
+        if user.name == identities.FLEET:
+            return cls(None)
+        node = user.name.removeprefix(identities.NODE_PREFIX)
+        return cls(node, identities.CONTROL_PLANE in user.groups) if node and node != user.name else None
+
+    def runs(self, node: str) -> bool:
+        return bool(SIMULATED_NAME.fullmatch(node)) if self.node is None else node == self.node
+
+    def sees_to(self, obj: Object) -> bool:
+        """Whether a claim or volume waits for this agent."""
+        return obj is not None and self.runs(obj.metadata.labels.get(volumes.WORKER, ""))
+
+    def may_always(self, action: Action) -> bool:
+        """Whatever the cluster holds."""
+        verb, _, resource, namespace, name, node = action
+        if resource == "leases":
+            return verb == "update" and namespace == LEASES_NAMESPACE and self.runs(name)
+        if resource == "nodes":
+            return verb in _READING and self.runs(name)
+        return verb in _READING and self.runs(node)
+
+    def may_for_now(self, action: Action, cache: Cache) -> bool:
+        """Whether it may read one object, for as long as its pods or volumes need that."""
+        verb, _, resource, namespace, name, _ = action
+        if verb not in _READING or not name:
+            return False
+        if resource == "pods":
+            return self._runs_pod(cache.objects[POD].get((namespace, name)))
+        if resource == VOLUME.plural:
+            return self._needs_volume(name, cache)
+        if resource in _USED and self._uses(resource, namespace, name, cache):
+            return True
+        return resource == CLAIM.plural and verb == "get" and self._needs_claim(namespace, name, cache)
+
+    def may_write(self, action: Action, name: str, old: Object) -> bool:
+        """Whether it may try. `restrictions` has the last word on the contents.
+
+        An object that is gone is let through, to be told so.
+        """
+        match action.verb, action.resource:
+            case ("create" | "update", "nodes") | ("update", "nodes/status"):
+                return self.runs(name)
+            case ("update", "pods/status") | ("delete", "pods"):
+                return old is None or self.runs(old.spec.node_name)
+            case "update", "persistentvolumes" | "persistentvolumes/status" | "persistentvolumeclaims":
+                return old is None or self.sees_to(old)
+            case "create", "events" | "persistentvolumes":
+                return True
+        return False
+
+    def may_write_named(self, action: Action, cache: Cache) -> bool:
+        """`may_write`, for the object that the action names."""
+        kind = next((kind for kind in kinds.KINDS if kind.plural == action.resource.partition("/")[0]), None)
+        old = kind and stored(cache, kind, action.namespace if kind.namespaced else "", action.name)
+        return (old is not None or action.verb == "create") and self.may_write(action, action.name, old)
+
+    def _runs_pod(self, pod: Entry | None) -> bool:
+        return pod is not None and self.runs(pod.tag)
+
+    def _uses(self, plural: str, namespace: str, name: str, cache: Cache) -> bool:
+        # Simulated pods read nothing.
+        pods = cache.pods_by_node.get(self.node, {}) if self.node else {}
+        # A watch is checked anew before each batch, so pods that lack even the name's bytes are not parsed.
+        text = name.encode()
+        near = (pod for at, pod in pods.items() if at[0] == namespace)
+        # An ephemeral volume's claim is named after its pod.
+        likely = (pod for pod in near if text in pod.data or name.startswith(pod.name[1]))
+        return any((plural, name) in references.of(pod.decode()) for pod in likely)
+
+    def _needs_volume(self, name: str, cache: Cache) -> bool:
+        volume = stored(cache, VOLUME, "", name)
+        if volume is None or self.sees_to(volume):
+            return True
+        ref = volume.spec.claim_ref
+        claim = stored(cache, CLAIM, ref.namespace, ref.name)
+        return self.sees_to(claim) or self._uses(CLAIM.plural, ref.namespace, ref.name, cache)
+
+    def _needs_claim(self, namespace: str, name: str, cache: Cache) -> bool:
+        if self.sees_to(stored(cache, CLAIM, namespace, name)):
+            return True
+        refs = (volume.spec.claim_ref for volume in self._volumes(cache))
+        return any((ref.namespace, ref.name) == (namespace, name) for ref in refs)
+
+    def _volumes(self, cache: Cache) -> Iterator[api.PersistentVolume]:
+        # Few volumes have the label at any time, and looking for its bytes spares parsing the others.
+        label = volumes.WORKER.encode()
+        labelled = (entry.decode() for entry in cache.objects[VOLUME].values() if label in entry.data)
+        return filter(self.sees_to, labelled)
+
+
+def stored(cache: Cache, kind: Kind, namespace: str, name: str) -> Any:
+    entry = cache.objects[kind].get((namespace, name))
+    return entry and entry.decode()

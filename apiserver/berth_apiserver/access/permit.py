@@ -1,0 +1,130 @@
+"""One call's rights. Every decision on access is made here."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+
+from berth import api, identities
+from berth.errors import Forbidden
+from berth.kinds import Object
+from berth_apiserver.access import escalation, host_power, rbac, restrictions
+from berth_apiserver.access.actions import Action
+from berth_apiserver.access.nodes import Agent
+from berth_apiserver.access.registry import Registry
+from berth_apiserver.access.users import User
+from berth_apiserver.writes.step import Step, View
+
+
+class Permit:
+    """Its checks raise Forbidden. They go by the cache, so a refusal counts only once that is current."""
+
+    def __init__(self, registry: Registry, user: User, record: Callable[[], None] = lambda: None) -> None:
+        self.record = record
+        self._registry = registry
+        self.user = user
+        self.agent = Agent.of(user)
+        self._is_master = identities.MASTERS in user.groups
+        # What `require` let through because of a role, and because of where pods now are.
+        self._by_role: set[Action] = set()
+        self._for_now: set[Action] = set()
+        self._generation = registry.generation
+        # Whether a role allows a kind of write on any object of a namespace.
+        self._blanket: dict[tuple[object, ...], bool] = {}
+        # The call's writes, each with its result as far as that is known.
+        self.writes: list[tuple[Step, api.WriteResult]] = []
+        self.is_dry_run = False
+        # What else it has done that the audit log should show, each with its outcome.
+        self.deeds: list[tuple[Action, str]] = []
+
+    def report(self, action: Action, outcome: str) -> None:
+        """Have the audit log show this now, since a stream may last for days."""
+        self.deeds.append((action, outcome))
+        self.record()
+
+    def allows(self, action: Action) -> bool:
+        """For `can-i`. A write may still be refused for what it holds."""
+        with contextlib.suppress(Forbidden):
+            self.require(action)
+            return True
+        return bool(self.agent and self.agent.may_write_named(action, self._registry.cache))
+
+    def require(self, action: Action) -> None:
+        if self._is_master or (self.agent and self.agent.may_always(action)):
+            return
+        if self._registry.policy.allows(self.user, action):
+            self._by_role.add(action)
+        elif self.agent and self.agent.may_for_now(action, self._registry.cache):
+            self._for_now.add(action)
+        else:
+            raise action.refusal(self.user.name)
+
+    def confirm(self) -> None:
+        """Check that the user is still known, and still may do all that was required. Cheap."""
+        registry = self._registry
+        registry.refresh()
+        registry.credentials.confirm(self.user, time.time())
+        doubtful, self._for_now = self._for_now, set()
+        if self._generation != registry.generation:
+            doubtful |= self._by_role
+            self._by_role, self._blanket, self._generation = set(), {}, registry.generation
+        for action in doubtful:
+            self.require(action)
+
+    def confirm_reads(self) -> None:
+        """What was read may have passed to another node while the read waited for the cache."""
+        if self._for_now:
+            self.confirm()
+
+    def require_powers(self, powers: dict[str, str], action: Action) -> None:
+        """`powers` are from `host_power`, and `action` is what is refused without them."""
+        for power, field in powers.items():
+            if not self._registry.policy.allows(self.user, host_power.action(power, action.namespace)):
+                why = f'lacks the host power "{power}", which {field} asks for (see the role "host-access")'
+                raise action.refusal(self.user.name, why)
+
+    def let_try(self, step: Step, old: Object) -> bool:
+        """Before a write is decided, so that its errors tell nothing to those who may not make it.
+
+        Returns whether a role allows it. If not, it is an agent's write to something of its own.
+        """
+        verb = step.tried = step.verb(old)
+        if self._is_master:
+            return True
+        key = verb, step.kind, step.part, step.name[0]
+        if self._blanket.get(key):
+            return True
+        action, policy = step.action(verb), self._registry.policy
+        if key not in self._blanket:
+            everywhere = Action.on(verb, step.kind, step.name[0], part=step.part)
+            self._blanket[key] = policy.allows(self.user, everywhere)
+        if self.agent and not self._blanket[key] and self.agent.may_write(action, step.name[1], old):
+            return False
+        if policy.allows(self.user, action):
+            return True
+        # One who may neither create nor patch doesn't learn from the refusal which it would have been.
+        creating = step.action(step.verb(None))
+        raise (action if policy.allows(self.user, creating) else creating).refusal(self.user.name)
+
+    def let_store(self, step: Step, new: Object, old: Object, view: View, by_role: bool) -> None:
+        """For the object that a create, an update or an apply has arrived at."""
+        if self._is_master:
+            return
+        action = Action.on(step.verb(old), step.kind, *step.name)
+        if self.agent and not by_role:
+            why = restrictions.objection(self.agent, new, old, view.cache)
+        elif isinstance(new, rbac.Role | rbac.Binding):
+            why = escalation.objection(self._registry.policy, self.user, new, old, view)
+        else:
+            if not self._has_all_powers(action.namespace):
+                self.require_powers(host_power.asked_by_write(new, old), action)
+            return
+        if why:
+            raise action.refusal(self.user.name, why)
+
+    def _has_all_powers(self, namespace: str) -> bool:
+        """Spares the controller a search of every pod that it makes."""
+        if (key := (host_power.RESOURCE, namespace)) not in self._blanket:
+            self._blanket[key] = self._registry.policy.allows(self.user, host_power.action("", namespace))
+        return self._blanket[key]

@@ -1,0 +1,61 @@
+"""The cluster's roles, bindings and credentials, kept in step with the cache."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from berth import kinds
+from berth.kinds import Kind
+from berth_apiserver.access.rbac import Policy
+from berth_apiserver.access.users import Credentials
+
+if TYPE_CHECKING:
+    from berth_apiserver.store.cache import Cache
+    from berth_apiserver.store.store import Store
+    from berth_apiserver.store.watchers import Watcher
+
+CREDENTIAL = kinds.find("credentials")
+_KINDS = (CREDENTIAL, *map(kinds.find, ("roles", "clusterroles", "rolebindings", "clusterrolebindings")))
+
+
+class Registry:
+    def __init__(self, store: Store, watcher: Watcher) -> None:
+        self._store, self._watcher = store, watcher
+        # Rises whenever a role or binding changes.
+        self.generation = 0
+        self._load()
+
+    @classmethod
+    @contextlib.contextmanager
+    def following(cls, store: Store) -> Iterator[Registry]:
+        with store.watchers.open([(kind, None) for kind in _KINDS]) as watcher:
+            yield cls(store, watcher)
+
+    @property
+    def cache(self) -> Cache:
+        return self._store.cache
+
+    def refresh(self) -> None:
+        """Call this before deciding. Unlike a task of its own, it can't be behind the cache."""
+        if self._watcher.cut_off:
+            self._watcher.cut_off = False
+            self._load()
+        while self._watcher.pending:
+            _, kind, _, old, new = self._watcher.pending.popleft()
+            if old:
+                self._index(kind).remove(old.decode())
+            if new:
+                self._index(kind).add(new.decode())
+            self.generation += kind is not CREDENTIAL
+
+    def _load(self) -> None:
+        self.policy, self.credentials = Policy(), Credentials()
+        self.generation += 1
+        for kind in _KINDS:
+            for entry in self.cache.objects[kind].values():
+                self._index(kind).add(entry.decode())
+
+    def _index(self, kind: Kind) -> Policy | Credentials:
+        return self.credentials if kind is CREDENTIAL else self.policy

@@ -1,0 +1,91 @@
+"""What an agent may not put into the objects that it writes, after Kubernetes' NodeRestriction."""
+
+from __future__ import annotations
+
+from berth import api, identities, kinds, objects, volumes
+from berth.kinds import Object
+from berth_apiserver.access.nodes import CLAIM, Agent, stored
+from berth_apiserver.store.cache import POD, Cache
+
+_RESERVED_DOMAINS = (".kubernetes.io", ".k8s.io")
+_OPEN_DOMAINS = (".kubelet.kubernetes.io", ".node.kubernetes.io")
+_OPEN_LABELS = {
+    *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
+    *(f"beta.kubernetes.io/{name}" for name in ("instance-type", "os", "arch")),
+    *(
+        f"{at}.kubernetes.io/{name}"
+        for at in ("topology", "failure-domain.beta")
+        for name in ("zone", "region")
+    ),
+}
+_CLASS = kinds.find("storageclasses")
+
+
+def objection(agent: Agent, new: Object, old: Object, cache: Cache) -> str | None:
+    """For a create or an update, but not one of status."""
+    if isinstance(new, api.Node):
+        return _node(agent, new, old)
+    if isinstance(new, api.Event):
+        return _event(agent, new.involved_object, cache)
+    return _storage_update(agent, new, old) if old else _new_volume(agent, new, cache)
+
+
+def _node(agent: Agent, node: api.Node, old: api.Node | None) -> str | None:
+    was = old or api.Node()
+    # Or a node could draw to itself the pods, and so the Secrets, that were meant to stay away.
+    if old and node.spec != was.spec:
+        return "cannot change its node's taints or any other part of its spec"
+    if node.metadata.owner_references != was.metadata.owner_references:
+        return "cannot change its node's owners"
+    changed = sorted({key for key, _ in node.metadata.labels.items() ^ was.metadata.labels.items()})
+    if reserved := [key for key in changed if not _may_label(agent, key)]:
+        return f"cannot set the label {reserved[0]} on its own node: an administrator can, with `berth label`"
+    return None
+
+
+def _may_label(agent: Agent, key: str) -> bool:
+    if key == identities.CONTROL_PLANE_LABEL:
+        return agent.on_control_plane
+    domain = "." + key.rpartition("/")[0]
+    return key in _OPEN_LABELS or domain.endswith(_OPEN_DOMAINS) or not domain.endswith(_RESERVED_DOMAINS)
+
+
+def _event(agent: Agent, about: api.ObjectReference, cache: Cache) -> str | None:
+    if about.kind == "Pod":
+        pod = cache.objects[POD].get((about.namespace, about.name))
+        is_allowed = pod is None or agent.runs(pod.tag)
+    elif about.kind == "Node":
+        is_allowed = agent.runs(about.name)
+    else:
+        is_allowed = about.kind in ("Service", "PersistentVolume", "PersistentVolumeClaim")
+    return None if is_allowed else f'cannot record an Event about the {about.kind[:63]} "{about.name[:253]}"'
+
+
+def _storage_update(agent: Agent, new: Object, old: Object) -> str | None:
+    rest: Object = objects.copy(old)
+    for key in (volumes.UNFINISHED, volumes.RECLAIMED, volumes.SELECTED_NODE, volumes.FAILURES):
+        rest.metadata.annotations.pop(key, None)
+        if key in new.metadata.annotations and key != volumes.SELECTED_NODE:
+            rest.metadata.annotations[key] = new.metadata.annotations[key]
+    del rest.metadata.labels[volumes.WORKER]
+    return None if rest == new else "can only hand it back, or record that its work on it is done"
+
+
+def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str | None:
+    ref, spec = volume.spec.claim_ref, volume.spec
+    claim = stored(cache, CLAIM, ref.namespace, ref.name)
+    if not agent.sees_to(claim) or (ref.uid, volume.metadata.name) != (claim.metadata.uid, f"pvc-{ref.uid}"):
+        return "can create a volume only for a claim that waits for it"
+    node = claim.metadata.labels[volumes.WORKER]
+    if volume.metadata.labels.get(volumes.WORKER, node) != node:
+        return "cannot leave a volume to another node"
+    sources = [field.name for field, _ in spec.persistent_volume_source.ListFields()]
+    storage_class = stored(cache, _CLASS, "", volumes.class_name(claim))
+    if storage_class and storage_class.provisioner == volumes.NFS_PROVISIONER and sources == ["csi"]:
+        return None
+    # Or it could have a pod mount any folder of another node.
+    own = api.NodeSelectorRequirement(key=volumes.HOSTNAME, operator="In", values=[node])
+    is_pinned = [*spec.node_affinity.required.node_selector_terms] == [
+        api.NodeSelectorTerm(match_expressions=[own])
+    ]
+    return None if sources == ["local"] and is_pinned else "can create a local volume only on its own node"

@@ -1,0 +1,124 @@
+"""The roles and bindings that every cluster has. docs/security.md says what each is for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from berth import api, identities, kinds
+from berth.kinds import Object
+from berth_apiserver.access import host_power, rbac
+from berth_apiserver.access.actions import BERTH, METRICS, RBAC
+
+_READ = "get list watch"
+_WRITE = "create delete deletecollection patch update"
+_WORKLOADS = "deployments replicasets statefulsets daemonsets jobs"
+_EDITABLE = (
+    f"pods configmaps services serviceaccounts persistentvolumeclaims poddisruptionbudgets {_WORKLOADS}"
+)
+_STORED = " ".join(kind.plural for kind in kinds.KINDS if not kind.read_only)
+
+
+def _allow(verbs: str, resources: str, names: str = "", group: str | None = None) -> Iterator[api.PolicyRule]:
+    """One rule for each API group that the resources are in."""
+    by_group: dict[str, list[str]] = {}
+    for resource in resources.split():
+        its_group = kinds.find(resource.partition("/")[0]).group if group is None else group
+        by_group.setdefault(its_group, []).append(resource)
+    for its_group, some in by_group.items():
+        yield api.PolicyRule(
+            verbs=verbs.split(), api_groups=[its_group], resources=some, resource_names=names.split()
+        )
+
+
+def _parts(resources: str, part: str) -> str:
+    return " ".join(f"{resource}/{part}" for resource in resources.split())
+
+
+def _role(name: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
+    return api.ClusterRole(
+        metadata=api.ObjectMeta(name=name), rules=[each for some in rules for each in some]
+    )
+
+
+def _open_role(name: str, part_of: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
+    """One that, as in Kubernetes, takes in every ClusterRole labelled `aggregate-to-NAME`."""
+    role = _role(name, *rules)
+    role.aggregation_rule.cluster_role_selectors.add(match_labels={f"{RBAC}/aggregate-to-{name}": "true"})
+    if part_of:
+        role.metadata.labels[f"{RBAC}/aggregate-to-{part_of}"] = "true"
+    return role
+
+
+def _bound(role: api.ClusterRole, kind: str, subject: str) -> list[Object]:
+    binding = api.ClusterRoleBinding(
+        metadata=api.ObjectMeta(name=role.metadata.name),
+        role_ref=api.RoleRef(api_group=RBAC, kind="ClusterRole", name=role.metadata.name),
+        subjects=[api.Subject(api_group=RBAC, kind=kind, name=subject)],
+    )
+    return [role, binding]
+
+
+def _for_people() -> list[Object]:
+    scales = _parts("deployments replicasets statefulsets", "scale")
+    with_status = f"pods services persistentvolumeclaims poddisruptionbudgets {_WORKLOADS}"
+    view = _open_role(
+        "view",
+        "edit",
+        _allow(_READ, f"{_EDITABLE} namespaces events endpointslices controllerrevisions"),
+        _allow(_READ, f"pods/log pods/why {scales} {_parts(with_status, 'status')}"),
+        _allow(_READ, "pods nodes", group=METRICS),
+    )
+    edit = _open_role(
+        "edit",
+        "admin",
+        _allow(_READ, "secrets leases pods/exec"),
+        _allow(_WRITE, f"{_EDITABLE} secrets events {scales}"),
+        _allow("create", "pods/exec pods/eviction"),
+    )
+    return [
+        view,
+        edit,
+        _open_role("admin", "", _allow(f"{_READ} {_WRITE}", "roles rolebindings")),
+        _role("host-access", _allow(host_power.VERB, host_power.RESOURCE, group=BERTH)),
+        *_bound(_role("cluster-admin", map(rbac.Rule.message, rbac.EVERYTHING)), "Group", identities.MASTERS),
+    ]
+
+
+def _for_services() -> list[Object]:
+    scheduler = _role(
+        identities.SCHEDULER,
+        _allow(_READ, "pods nodes namespaces services replicasets statefulsets poddisruptionbudgets"),
+        _allow(_READ, "persistentvolumes persistentvolumeclaims storageclasses csinodes"),
+        _allow("create", "pods/binding events"),
+        _allow("update", "pods/status persistentvolumes persistentvolumeclaims"),
+        _allow("delete", "pods"),
+        _allow("update", "leases", "scheduler"),
+    )
+    reported = f"pods nodes persistentvolumes persistentvolumeclaims poddisruptionbudgets {_WORKLOADS}"
+    controller = _role(
+        identities.CONTROLLER,
+        # Any object may have an owner or be in a namespace that is deleted.
+        _allow("list watch update delete", _STORED),
+        _allow("list watch", "leases credentials"),
+        _allow("create", "pods replicasets controllerrevisions endpointslices persistentvolumeclaims"),
+        _allow("create", "serviceaccounts events"),
+        _allow("update", _parts(reported, "status")),
+        _allow("update", "leases", "controller"),
+        # Whoever wrote the workload has been checked for this.
+        _allow(host_power.VERB, host_power.RESOURCE, group=BERTH),
+    )
+    # What belongs to one node is allowed by `nodes`, since no role can say "its own".
+    node = _role("system:node", _allow(_READ, "services endpointslices"), _allow("get", "storageclasses"))
+    fleet = _role(identities.FLEET, _allow(_READ, "nodes persistentvolumes persistentvolumeclaims"))
+    joiner = _role("system:node-bootstrapper", _allow("create", "credentials/join"))
+    return [
+        *_bound(scheduler, "User", identities.SCHEDULER),
+        *_bound(controller, "User", identities.CONTROLLER),
+        *_bound(node, "Group", identities.NODES),
+        *_bound(fleet, "User", identities.FLEET),
+        *_bound(joiner, "Group", identities.BOOTSTRAPPERS),
+    ]
+
+
+def objects() -> list[Object]:
+    return [*_for_people(), *_for_services()]

@@ -1,0 +1,97 @@
+"""Telling who a caller is, from its certificate or token."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from cryptography import x509
+
+from berth import api, identities
+from berth.certificates import Identity
+from berth.errors import Unauthenticated, Unavailable
+
+_ACCOUNT_PREFIX = "system:serviceaccount:"
+
+
+class User(NamedTuple):
+    name: str
+    groups: tuple[str, ...]
+    # The UID of the Credential that it depends on. A certificate straight from the CA's key has none.
+    credential: str = ""
+    certificate: x509.Certificate | None = None
+    certificate_ends: float = float("inf")
+
+
+ANONYMOUS = User("system:anonymous", ())
+
+
+def named(name: str, groups: Iterable[str]) -> User:
+    """A user, with the groups that follow from being one."""
+    implied = [identities.AUTHENTICATED]
+    if name.startswith(_ACCOUNT_PREFIX) and name.count(":") == 3:
+        implied += ["system:serviceaccounts", f"system:serviceaccounts:{name.split(':')[2]}"]
+    return User(name, tuple(dict.fromkeys((*groups, *implied))))
+
+
+def of_account(namespace: str, name: str) -> str:
+    return f"{_ACCOUNT_PREFIX}{namespace}:{name}"
+
+
+@lru_cache(maxsize=16_384)
+def of_certificate(pem: bytes) -> User:
+    """TLS has checked that the CA signed it."""
+    certificate = x509.load_pem_x509_certificate(pem)
+    identity = Identity.of(certificate)
+    if not identity.user:
+        raise Unauthenticated("the certificate names no user: it has no common name")
+    return named(identity.user, identity.groups)._replace(
+        credential=identity.credential,
+        certificate=certificate,
+        certificate_ends=certificate.not_valid_after_utc.timestamp(),
+    )
+
+
+def digest(proof: bytes) -> str:
+    return hashlib.sha256(proof).hexdigest()
+
+
+def has_expired(credential: api.Credential, now: float) -> bool:
+    return bool(0 < credential.expiration_timestamp.seconds <= now)
+
+
+class Credentials:
+    """The cluster's Credential objects."""
+
+    def __init__(self) -> None:
+        self.by_uid: dict[str, api.Credential] = {}
+        self._by_token: dict[str, api.Credential] = {}
+
+    def add(self, credential: api.Credential) -> None:
+        self.by_uid[credential.metadata.uid] = credential
+        if credential.type == "Token":
+            self._by_token[credential.digest] = credential
+
+    def remove(self, credential: api.Credential) -> None:
+        self.by_uid.pop(credential.metadata.uid, None)
+        self._by_token.pop(credential.digest, None)
+
+    def of_header(self, authorization: str) -> User:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated("the call has neither a client certificate nor a bearer token")
+        if (found := self._by_token.get(digest(token.strip().encode(errors="replace")))) is None:
+            raise Unauthenticated("the token is not known: it is wrong, has expired or has been revoked")
+        return named(found.user, found.groups)._replace(credential=found.metadata.uid)
+
+    def confirm(self, user: User, now: float) -> None:
+        """Raises unless the user's proof is still good. A connection may outlast either."""
+        if user.credential:
+            found = self.by_uid.get(user.credential)
+            if found is None or has_expired(found, now):
+                raise Unauthenticated(f'the credential of "{user.name}" has expired or has been revoked')
+        if now >= user.certificate_ends:
+            # Its holder has most likely renewed it, and gets in by trying again.
+            raise Unavailable("the certificate that this connection was made with has expired")

@@ -1,0 +1,116 @@
+"""The one way in. Every call is identified, counted, authorized and recorded here, in that order."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
+from berth_apiserver import audit
+from berth_apiserver.access import users
+from berth_apiserver.access.actions import Action
+from berth_apiserver.access.permit import Permit
+from berth_apiserver.access.registry import Registry
+from berth_apiserver.access.users import User
+from berth_apiserver.audit import Audit
+from berth_apiserver.load import turns
+from berth_apiserver.load.limits import Lane, Limits, Share, Traffic
+from berth_apiserver.store.store import Store
+
+
+class Caller(NamedTuple):
+    # In PEM, and verified by TLS. Empty if there is none.
+    certificate: bytes
+    # The header of that name.
+    authorization: str
+    address: str
+
+
+class Gate:
+    def __init__(self, store: Store, registry: Registry, log: Audit) -> None:
+        self.store, self.registry, self.audit = store, registry, log
+        self.limits = Limits()
+
+    def identify(self, caller: Caller) -> User:
+        self.registry.refresh()
+        if caller.certificate:
+            return users.of_certificate(caller.certificate)
+        return self.registry.credentials.of_header(caller.authorization)
+
+
+class Visit:
+    """One call's way through the gate: `enter`, `authorize`, the work under `permit`, `record`, `leave`.
+
+    The cache may not yet show a credential or role that another server has just stored. So a refusal
+    stands only if it is repeated once the cache is up to date.
+    """
+
+    permit: Permit
+    share: Share
+
+    def __init__(self, gate: Gate, caller: Caller, call: str) -> None:
+        self._gate, self._caller, self._call = gate, caller, call
+        self._user = users.ANONYMOUS
+        self._leave: Callable[[], None] = lambda: None
+        self._is_recorded = False
+
+    async def enter(self, traffic: Traffic) -> None:
+        """Needs no request, so a stranger's or a greedy user's is never read."""
+        turns.arrive()
+        try:
+            self._identify()
+        except Unauthenticated as refusal:
+            await self._catch_up(refusal)
+            self._identify()
+        self.share = self._gate.limits.open(self._user, traffic)
+        self._leave = self.share.release
+        self.permit = Permit(self._gate.registry, self._user, self.record)
+        turns.work_for(Lane.of(self._user), self._user.name)
+
+    async def authorize(self, actions: Callable[[], Iterable[Action]]) -> None:
+        try:
+            await self._require(actions())
+        except Forbidden:
+            await self._gate.store.sync()
+            await self._require(actions())
+
+    def record(self, error: BerthError | None = None) -> None:
+        """Write the call's line in the audit log, if it deserves one and has none yet."""
+        permit = getattr(self, "permit", None)
+        writes, deeds = (permit.writes, permit.deeds) if permit else ((), ())
+        is_refusal = isinstance(error, Forbidden | Unauthenticated | Overloaded)
+        if is_refusal or ((writes or deeds) and not self._is_recorded):
+            self._is_recorded = True
+            items = itertools.chain(
+                (audit.item(step.done(), audit.outcome(result)) for step, result in writes),
+                itertools.starmap(audit.item, deeds),
+            )
+            dry_run = bool(permit and permit.is_dry_run)
+            self._gate.audit.record(self._user, self._caller.address, self._call, items, error, dry_run)
+
+    def leave(self) -> None:
+        """Call this once the answer has been sent, since until then it takes memory."""
+        self._leave()
+
+    def _identify(self) -> None:
+        self._user = self._gate.identify(self._caller)
+        self._gate.registry.credentials.confirm(self._user, time.time())
+
+    async def _catch_up(self, refusal: Unauthenticated) -> None:
+        try:
+            share = self._gate.limits.open(users.ANONYMOUS, Traffic.CALLS)
+        except Overloaded:
+            raise refusal from None
+        try:
+            await self._gate.store.sync()
+        finally:
+            share.release()
+
+    async def _require(self, actions: Iterable[Action]) -> None:
+        self.permit.confirm()
+        for action in actions:
+            self.permit.require(action)
+            if turns.is_due():
+                await turns.pause()

@@ -1,0 +1,129 @@
+"""Takes a gRPC call through the gate."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any, TypeAlias
+from urllib.parse import unquote
+
+import grpc
+from google.protobuf import message_factory
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError
+
+from berth import wire
+from berth.errors import BerthError, Invalid, Unavailable
+from berth_apiserver.access.permit import Permit
+from berth_apiserver.calls import Call
+from berth_apiserver.gate import Caller, Gate, Visit
+from berth_apiserver.load import turns
+from berth_apiserver.load.limits import Traffic
+
+_Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
+
+_RECEIVE_SECONDS = 30
+# A stream's later messages are not counted against its user.
+_MAX_LATER_BYTES = 4 << 20
+
+
+class Handler:
+    def __init__(self, gate: Gate, method: MethodDescriptor, call: Call) -> None:
+        self._gate, self._method, self._call = gate, method, call
+        self._request = message_factory.GetMessageClass(method.input_type)
+
+    def for_grpc(self) -> Any:
+        # On the wire, one request is a stream of one. As a stream, it is read only when we ask for it.
+        form = grpc.stream_stream_rpc_method_handler
+        if not self._method.server_streaming:
+            form = grpc.stream_unary_rpc_method_handler
+        return form(self._handle, response_serializer=_serialized)
+
+    async def _handle(self, _: object, context: _Context) -> Any:
+        visit = Visit(self._gate, _caller(context), self._method.name)
+        context.add_done_callback(lambda _: visit.leave())  # type: ignore[arg-type]
+        failure = None
+        try:
+            await visit.enter(self._call.traffic)
+            request = await self._admit(visit, context)
+            if self._method.server_streaming:
+                return await self._stream(visit, request, context)
+            reply = await self._call.run(request, visit.permit)
+            visit.permit.confirm_reads()
+            return reply
+        except BerthError as error:
+            failure = error
+        finally:
+            visit.record(failure)
+        if self._call.farewell:
+            await _send(context, self._call.farewell(wire.to_failure(failure)))
+        details, trailer = wire.to_trailer(failure)
+        code = wire.CODES.get(type(failure), grpc.StatusCode.UNKNOWN)
+        return await context.abort(code, details, ((wire.FAILURE_TRAILER, trailer),))
+
+    async def _admit(self, visit: Visit, context: _Context) -> Any:
+        """The request, or the stream of them, once it has been counted and authorized."""
+        is_heartbeat = self._call.traffic is Traffic.HEARTBEATS
+        try:
+            async with (
+                asyncio.timeout(_RECEIVE_SECONDS),
+                contextlib.nullcontext() if is_heartbeat else visit.share.receiving,
+            ):
+                data = await context.read()
+        except TimeoutError:
+            raise Unavailable(f"the request did not arrive within {_RECEIVE_SECONDS} s") from None
+        if not isinstance(data, bytes):
+            raise Invalid("the call has no request")
+        # A heartbeat waits for nobody, so it must be small.
+        if is_heartbeat:
+            first = self._parse(data, _MAX_LATER_BYTES)
+        else:
+            visit.share.take(Traffic.BYTES, len(data))
+            await turns.take()
+            first = self._parse(data, len(data))
+            visit.share.take(Traffic.BYTES, self._call.weight(first))
+        await visit.authorize(lambda: self._call.needs(first))
+        return self._messages(first, visit.permit, context) if self._method.client_streaming else first
+
+    async def _messages(self, first: Any, permit: Permit, context: _Context) -> AsyncIterator[Any]:
+        yield first
+        while isinstance(data := await context.read(), bytes):
+            permit.confirm()
+            yield self._parse(data, _MAX_LATER_BYTES)
+
+    async def _stream(self, visit: Visit, request: Any, context: _Context) -> None:
+        async with contextlib.aclosing(self._call.run(request, visit.permit)) as replies:
+            async for reply in replies:
+                # A right that is taken away also ends the streams that rest on it.
+                visit.permit.confirm()
+                if not await _send(context, reply):
+                    return
+
+    def _parse(self, data: bytes, limit: int) -> Any:
+        if len(data) > limit:
+            raise Invalid(f"the message is too large: {len(data):,} bytes, and the limit is {limit:,}")
+        try:
+            return self._request.FromString(data)
+        except DecodeError as error:
+            raise Invalid(f"the message is not a {self._method.input_type.name}") from error
+
+
+def _caller(context: _Context) -> Caller:
+    certificate = next(iter(context.auth_context().get("x509_pem_cert", ())), b"")
+    metadata: Any = () if certificate else context.invocation_metadata() or ()
+    authorization = next((value for key, value in metadata if key == "authorization"), "")
+    return Caller(certificate, authorization, unquote(context.peer().partition(":")[2]))
+
+
+async def _send(context: _Context, reply: Any) -> bool:
+    try:
+        await context.write(reply)
+    except grpc.aio.InternalError:
+        # The client has gone, and this write heard of it before the call was cancelled.
+        return False
+    return True
+
+
+def _serialized(reply: Any) -> bytes:
+    return reply if isinstance(reply, bytes) else bytes(reply.SerializeToString())

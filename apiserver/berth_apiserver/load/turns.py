@@ -1,0 +1,97 @@
+"""Shares the event loop's time fairly, and leaves gaps for heartbeats however many calls have work to do.
+
+Between pieces of work of any cost: `if turns.is_due(): await turns.pause()`. All tasks together get one slice
+for each turn of the loop. Those that have paused then go on one at a time: the lanes take turns, and within a
+lane its users do. So a user with a hundred heavy calls gets no more time than a user with one.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from contextvars import ContextVar
+
+from berth_apiserver.load.limits import Lane
+
+_SLICE_SECONDS = 0.02
+# A call takes several turns of the loop, so `sleep(0)`, which gives it one, would let it crawl.
+_REST_SECONDS = 0.001
+# gRPC takes in one new call at a time. While they keep coming, the rest goes on, up to this many times.
+_MOST_RESTS = 10
+
+# Whom the running task works for. The server's own chores are a user too.
+_flow: ContextVar[tuple[Lane, str]] = ContextVar("flow", default=(Lane.USERS, ""))
+
+
+class _Turns:
+    def __init__(self) -> None:
+        self.began: float | None = None
+        self.arrivals = 0
+        # In the order in which they are next served.
+        self.waiting: dict[Lane, dict[str, deque[asyncio.Future[None]]]] = {}
+        self.dealer: asyncio.Task[None] | None = None
+
+    def end_turn(self) -> None:
+        self.began = None
+
+    def next(self) -> asyncio.Future[None]:
+        lane = next(iter(self.waiting))
+        users = self.waiting.pop(lane)
+        user = next(iter(users))
+        line = users.pop(user)
+        first = line.popleft()
+        if line:
+            users[user] = line
+        if users:
+            self.waiting[lane] = users
+        return first
+
+    async def deal(self) -> None:
+        while self.waiting:
+            for _ in range(_MOST_RESTS):
+                before = self.arrivals
+                await asyncio.sleep(_REST_SECONDS)
+                if self.arrivals == before:
+                    break
+            end = time.monotonic() + _SLICE_SECONDS
+            while self.waiting and time.monotonic() < end:
+                if not (turn := self.next()).done():
+                    turn.set_result(None)
+                    await asyncio.sleep(0)
+
+
+_turns = _Turns()
+
+
+def arrive() -> None:
+    """Note a new call, whatever becomes of it."""
+    _turns.arrivals += 1
+
+
+def work_for(lane: Lane, user: str) -> None:
+    _flow.set((lane, user))
+
+
+def is_due() -> bool:
+    now = time.monotonic()
+    if _turns.began is None:
+        _turns.began = now
+        asyncio.get_running_loop().call_soon(_turns.end_turn)
+    return now - _turns.began >= _SLICE_SECONDS
+
+
+async def pause() -> None:
+    lane, user = _flow.get()
+    turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+    _turns.waiting.setdefault(lane, {}).setdefault(user, deque()).append(turn)
+    if not _turns.dealer or _turns.dealer.done():
+        _turns.dealer = asyncio.create_task(_turns.deal())
+    await turn
+
+
+async def take() -> None:
+    """Before work that can't be cut up, and on coming back from a wait: nobody overtakes their own line."""
+    lane, user = _flow.get()
+    if is_due() or user in _turns.waiting.get(lane, ()):
+        await pause()

@@ -1,0 +1,88 @@
+"""An API server's certificates on disk: serving with them, and renewing them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import ssl
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import grpc
+from cryptography import x509
+
+from berth import certificates, files
+from berth.certificates import Pair
+from berth.connection import Connection, Renewals
+from berth.errors import BerthError, Invalid
+
+_RENEW_EVERY_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+def authority(certificate: Path, key: Path) -> Pair:
+    try:
+        return Pair.parse(certificate.read_bytes(), key.read_bytes())
+    except OSError as error:
+        raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
+    except (ValueError, TypeError) as error:
+        raise Invalid(f"{key} is not the unencrypted ECDSA key of {certificate}") from error
+
+
+def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.ServerCredentials:
+    """They follow the certificate's renewals. gRPC either demands a client's certificate or never asks."""
+
+    def configuration() -> Any:
+        ca, key, certificate = identity.pems()
+        assert identity.certificate and key and certificate
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(identity.certificate, identity.key, "")
+        except ssl.SSLError as error:
+            raise Invalid(
+                f"{identity.certificate} and {identity.key} are not a certificate and its key"
+            ) from error
+        # With the CA in the chain, a joining node that knows only its fingerprint can get it.
+        return grpc.ssl_server_certificate_configuration([(key, certificate + b"\n" + ca)], ca)
+
+    def if_renewed() -> Any:
+        with contextlib.suppress(BerthError, OSError):
+            return configuration() if renewals.has_new() else None
+
+    renewals = Renewals(identity.certificate)
+    return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, not for_tokens)
+
+
+async def keep_renewed(folder: Path) -> None:
+    while True:
+        await asyncio.sleep(_RENEW_EVERY_SECONDS)
+        await asyncio.to_thread(renew, folder)
+
+
+def renew(folder: Path, now: datetime | None = None) -> None:
+    """Renew each `NAME.crt` that is due, if the CA that signed it is in the folder with its key."""
+    now = now or datetime.now(UTC)
+    found = dict(_certificates(folder))
+    authorities = []
+    for path, certificate in found.items():
+        if certificate.issuer == certificate.subject:
+            with contextlib.suppress(Invalid):
+                authorities.append(authority(path, path.with_suffix(".key")))
+    for path, certificate in found.items():
+        if certificate.issuer == certificate.subject or now < certificates.renewal_time(certificate):
+            continue
+        if signer := next((each for each in authorities if each.has_signed(certificate)), None):
+            try:
+                files.write(path, certificates.pem(certificates.renew(signer, certificate, now)))
+                log.info("renewed %s", path)
+            except OSError as error:
+                log.error("cannot renew %s: %s", path, error.strerror)
+
+
+def _certificates(folder: Path) -> Iterator[tuple[Path, x509.Certificate]]:
+    for path in sorted(folder.glob("*.crt")):
+        with contextlib.suppress(OSError, ValueError):
+            yield path, x509.load_pem_x509_certificate(path.read_bytes())
