@@ -89,7 +89,7 @@ class _Seat:
 
     async def _put(self, obj: api.Lease, lease: int, condition: Check) -> int:
         (version,) = await self._store.write([Write([condition], [leases.put(obj, lease)])], alone=True)
-        self._held_at = layout.revision_of(version)
+        self._held_at = self._store.cache.revision_of(version)
         return version
 
 

@@ -32,7 +32,7 @@ async def test_old_events_and_old_history_go():
 
         async def is_compacted():
             try:
-                await anext(etcd.scan(layout.revision_of(int(web.metadata.resource_version))))
+                await anext(etcd.scan(layout.revision_of(int(web.metadata.resource_version), 0)))
             except Expired:
                 return True
             return False

@@ -118,7 +118,7 @@ async def test_a_server_that_slept_through_a_compaction_catches_up(plane, namesp
             writer.delete("pod", "old", namespace)
             (last,) = writer.apply([pod("new", namespace)])
             etcd = Etcd(plane.etcd_connection)
-            await etcd.compact(layout.revision_of(last.version))
+            await etcd.compact(layout.revision_of(last.version, 0))
             await etcd.aclose()
         finally:
             sleeper.send_signal(signal.SIGCONT)

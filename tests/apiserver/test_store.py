@@ -26,7 +26,7 @@ def test_the_stored_form_of_format_1():
     assert layout.key(kinds.find("nodes"), ("", "a")) == b"/berth/objects/nodes//a"
     assert layout.value(258, b"message", 7, b"request.\0\3") == b"\1\1\2\0\0\0\0\0\0\0\7request.\0\3message"
     assert layout.repeat_key(layout.request("id")) == b"/berth/repeats/ee19384b32f2fdd9"
-    assert layout.version(2, 37, 5) == 2_000000000037_0005
+    assert layout.version(2000, 37, 5) == 2037_0005
 
 
 @pytest.mark.parametrize(("record", "says"), [(b'{"format": 2, "epoch": 0}', "upgrade"), (b"[]", "damaged")])

@@ -70,11 +70,9 @@ def test_input_of_several_batches_is_all_or_nothing(cli, client):
 
 
 def test_unserved_kinds_are_skipped_and_inert_ones_noted(berth):
-    text = stream(
-        manifest("Widget", "w", "example.com/v1"), manifest("Role", "r", "rbac.authorization.k8s.io/v1")
-    )
+    text = stream(manifest("Widget", "w", "example.com/v1"), manifest("ServiceAccount", "r", "v1"))
     result = berth("apply", "-f-", input=text, check=False)
-    assert (result.returncode, result.stdout) == (1, "role.rbac.authorization.k8s.io/r created\n")
+    assert (result.returncode, result.stdout) == (1, "serviceaccount/r created\n")
     assert ':2: Widget "w" skipped' in result.stderr
     assert result.stderr.count("Warning:") == 1
 

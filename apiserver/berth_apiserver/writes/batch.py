@@ -82,7 +82,8 @@ class Batch:
         for step, result in self._pending:
             entry = written.get((step.kind, step.mark)) or self._store.cache.objects[step.kind].get(step.name)
             if entry and entry.mark == step.mark:
-                outcome = CREATED if layout.revision_of(entry.version) == entry.create_revision else CHANGED
+                is_new = self._store.cache.revision_of(entry.version) == entry.create_revision
+                outcome = CREATED if is_new else CHANGED
                 self._report(result, step.kind, Decision(outcome, entry.decode()), entry.version)
         self._drop_settled()
 
