@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Mapping
 
 from berth import api, codec, columns
@@ -19,7 +20,14 @@ def namespace(obj: api.Namespace, pods: list[api.Pod]) -> Section:
 
 
 def secret(obj: api.Secret) -> Section:
-    return {"Type": obj.type, "Data": _sizes(obj.data)}
+    """Tools keep whole manifests in annotations, so one that is a document or has a value is left out."""
+    values = [form for value in obj.data.values() if value for form in (value, base64.b64encode(value))]
+    meta = api.ObjectMeta()
+    for key, text in obj.metadata.annotations.items():
+        is_document = text.lstrip().startswith("{") or "\n" in text
+        hidden = is_document or any(value in text.encode() for value in values)
+        meta.annotations[key] = f"<{len(text.encode())} bytes>" if hidden else text
+    return {"Annotations": common.annotation_lines(meta), "Type": obj.type, "Data": _sizes(obj.data)}
 
 
 def config_map(obj: api.ConfigMap) -> Section:
