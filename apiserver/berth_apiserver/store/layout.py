@@ -51,7 +51,7 @@ def version(epoch: int, revision: int, position: int) -> int:
     return (epoch + revision) * _POSITIONS + position
 
 
-def revision_of(version: int, epoch: int = 0) -> int:
+def revision_of(version: int, epoch: int) -> int:
     """etcd's own revision. 0 stays 0."""
     return version and version // _POSITIONS - epoch
 

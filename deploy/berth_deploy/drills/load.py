@@ -150,8 +150,10 @@ class Load:
     def _note(self, write: str, result: Result) -> None:
         if result.error:
             raise result.error
-        self.receipts.append(Receipt(write, revision_of(result.version)))
+        self.receipts.append(Receipt(write, revision_of(result.version, epoch=0)))
 
     def _note_saved(self, obj: Object) -> Object:
-        self.receipts.append(Receipt(checker.saved(obj), revision_of(int(obj.metadata.resource_version))))
+        self.receipts.append(
+            Receipt(checker.saved(obj), revision_of(int(obj.metadata.resource_version), epoch=0))
+        )
         return obj

@@ -11,7 +11,7 @@ from berth_deploy.drills.checker import PodChange
 
 
 def revision(obj: Object) -> int:
-    return revision_of(int(obj.metadata.resource_version))
+    return revision_of(int(obj.metadata.resource_version), epoch=0)
 
 
 class Watcher:
@@ -34,6 +34,6 @@ class Watcher:
                         del self.pods[change.uid]
                 if not was_listing:
                     self.stretches[-1].changes += changes
-                    self.stretches[-1].reached = revision_of(mirror.version)
+                    self.stretches[-1].reached = revision_of(mirror.version, epoch=0)
                 elif not mirror.is_listing:
-                    self.stretches.append(Stretch(revision_of(mirror.version), dict(self.pods)))
+                    self.stretches.append(Stretch(revision_of(mirror.version, epoch=0), dict(self.pods)))
