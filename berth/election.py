@@ -13,6 +13,7 @@ from berth import api
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.errors import Fenced, Unavailable
+from berth.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +39,19 @@ async def campaign(
     """
     log.info("%s as %s", STANDING, election)
     candidate = _Candidate(election, identity)
+    leading: asyncio.Task[None] | None = None
+    metrics.observed(
+        "leader_election_master_status",
+        "1 while this replica leads.",
+        lambda: {(election,): int(leading is not None and not leading.done())},
+        "name",
+    )
     async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
         # Connections of its own, so that no list or batch queues ahead of a heartbeat.
         clients = [
             await connections.enter_async_context(AsyncClient(to)) for to in connection.to_each_server()
         ]
         tasks.create_task(candidate.stand(clients))
-        leading: asyncio.Task[None] | None = None
         while True:
             term = await candidate.changes.get()
             if leading:

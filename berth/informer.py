@@ -14,6 +14,15 @@ from berth.watching import Change, Mirror
 _SLICE = 1000
 
 
+class _Mirror(Mirror):
+    # Whether the latest stream has answered. A stream that breaks is followed by a new request.
+    is_connected = False
+
+    def request(self) -> api.WatchRequest:
+        self.is_connected = False
+        return super().request()
+
+
 class Informer:
     """Follows several kinds on one stream, and reports their changes in commit order.
 
@@ -28,7 +37,7 @@ class Informer:
         handle: Callable[[list[Change]], None],
     ) -> None:
         self._client = client
-        self._mirror = Mirror(selections)
+        self._mirror = _Mirror(selections)
         self._handle = handle
         self._advanced = asyncio.Event()
         self._settled = asyncio.Event()
@@ -37,6 +46,12 @@ class Informer:
     def version(self) -> int:
         """Every change up to this version has been handled. 0 until the first listing is."""
         return self._mirror.version
+
+    def trouble(self) -> str:
+        """Why the copy may be out of date, or "" if it is following the cluster."""
+        if not self._mirror.is_connected:
+            return "no API server answers"
+        return "still reading the cluster" if self._mirror.is_listing or not self.version else ""
 
     async def reach(self, version: int = 1) -> None:
         """Wait until every change up to `version` is handled (by default, the first listing) and no
@@ -48,6 +63,7 @@ class Informer:
     async def run(self) -> None:
         """Follow the cluster until cancelled, or until the client gives up on it."""
         async for changes in self._client._follow(self._mirror, timeout=None):
+            self._mirror.is_connected = True
             self._settled.clear()
             while some := list(itertools.islice(changes, _SLICE)):
                 self._handle(some)

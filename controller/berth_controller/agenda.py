@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import OrderedDict
+from collections.abc import Iterable
 from typing import TypeAlias
 
 # A reconciler's name and an object's UID.
@@ -22,6 +23,9 @@ class Agenda:
         self._timed: dict[Job, float] = {}
         # For jobs that keep failing: how often, and the time before which no change makes them due.
         self._failures: dict[Job, tuple[int, float]] = {}
+
+    def due(self) -> Iterable[Job]:
+        return self._due.keys()
 
     def add(self, job: Job) -> None:
         self._due[job] = None

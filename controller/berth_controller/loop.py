@@ -17,6 +17,7 @@ from berth.kinds import Object
 from berth.operations import Result
 from berth.watching import Change
 from berth_controller.agenda import Agenda, Job
+from berth_controller.meters import Meters
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.state import State
 
@@ -45,6 +46,9 @@ class Manager:
         self._state = State()
         self._agenda: Agenda | None = None
         self._woken = asyncio.Event()
+        self._meters = Meters(
+            self._reconcilers, lambda: self._agenda.due() if self._agenda else (), self._state
+        )
         self.informer = Informer(
             client, [api.Selection(kind=kind.plural) for kind in kinds.KINDS], self._observe
         )
@@ -95,6 +99,7 @@ class Manager:
             if subject is None:
                 agenda.succeeded(job)
                 continue
+            began = time.monotonic()
             try:
                 turns.append(
                     _Turn(job, subject, self._reconcilers[job[0]].reconcile(subject, self._state, now))
@@ -102,7 +107,8 @@ class Manager:
             except Exception:
                 # One odd object must not stop the others' reconciling.
                 log.exception("%s failed on %s/%s", job[0], subject.metadata.namespace, subject.metadata.name)
-                agenda.failed(job, now)
+                self._retry(agenda, job, now)
+            self._meters.durations[job[0]].observe(time.monotonic() - began)
         return turns
 
     async def _carry_out(self, turns: list[_Turn], fence: api.Fence) -> int:
@@ -127,7 +133,7 @@ class Manager:
             if turn.plan.again_at:
                 agenda.add_at(turn.job, turn.plan.again_at)
             if turn.errors:
-                agenda.failed(turn.job, now)
+                self._retry(agenda, turn.job, now)
             else:
                 agenda.succeeded(turn.job)
                 for type, notes in (("Normal", turn.plan.notes), ("Warning", turn.plan.warnings)):
@@ -137,6 +143,10 @@ class Manager:
                 reason = "FailedCreate" if turn.plan.create else "FailedSync"
                 events.append(objects.event(turn.subject, source, "Warning", reason, str(refusal), now))
         await self._client.create_many(events, fence=fence)
+
+    def _retry(self, agenda: Agenda, job: Job, now: float) -> None:
+        agenda.failed(job, now)
+        self._meters.retries.add(1, job[0])
 
     async def _idle(self, until: float | None) -> None:
         self._woken.clear()

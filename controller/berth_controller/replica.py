@@ -5,6 +5,7 @@ import asyncio
 from berth import election
 from berth.client import AsyncClient
 from berth.connection import Connection
+from berth.telemetry import health
 from berth_controller import reconcilers
 from berth_controller.loop import Manager
 
@@ -12,6 +13,7 @@ from berth_controller.loop import Manager
 async def serve(connection: Connection, name: str) -> None:
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
         manager = Manager(client, reconcilers.ALL)
+        health.judge_by(manager.informer.trouble)
         tasks.create_task(manager.informer.run())
         # A replica that is still reading the cluster would keep a ready one from leading.
         await manager.informer.reach()

@@ -10,8 +10,10 @@ import os
 from pathlib import Path
 
 from berth import files
+from berth.telemetry.logs import readable
 
 MAX_BYTES = 5 << 20
+_TAIL_BYTES = 32 << 10
 
 
 def rotate(log: Path) -> None:
@@ -25,11 +27,12 @@ def rotate(log: Path) -> None:
 
 
 def tail(log: Path, lines: int = 15) -> str:
-    """The last lines, indented."""
+    """The last lines, indented, as text for a person."""
     try:
-        last = _end(log, 8192).decode(errors="replace").expandtabs().splitlines()[-lines:]
+        stored = _end(log, _TAIL_BYTES).decode(errors="replace").expandtabs().splitlines()[-lines:]
     except FileNotFoundError:
-        last = []
+        stored = []
+    last = "\n".join(map(readable, stored)).splitlines()[-lines:]
     return "\n".join(f"  {line}" for line in last or ["(empty)"])
 
 

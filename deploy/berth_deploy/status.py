@@ -7,7 +7,7 @@ from typing import Any
 from berth import Client, api
 from berth.connection import Connection
 from berth.errors import BerthError
-from berth_deploy import processes
+from berth_deploy import processes, targets
 from berth_deploy.home import Home, Settings
 from berth_deploy.members import Members
 from berth_deploy.processes import SUPERVISOR
@@ -43,6 +43,7 @@ def report(home: Home) -> dict[str, Any]:
             "state": "running" if name in alive else "restarting" if SUPERVISOR in alive else "stopped",
             "restarts": record.restarts if record else 0,
             "address": settings.address(name) if name in settings.ports else None,
+            "monitor": targets.monitor_address(settings, name),
             "log": str(home.log(name)),
         }
 

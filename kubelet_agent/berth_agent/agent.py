@@ -15,8 +15,9 @@ from berth import api, objects, tunnel
 from berth.client import AsyncClient
 from berth.errors import NotFound
 from berth.informer import Informer
+from berth.telemetry import health
 from berth.watching import Change
-from berth_agent import answers, eviction, pressure, usage
+from berth_agent import answers, eviction, meters, pressure, usage
 from berth_agent.admit import Books, Needs, admit, runtime_for, under_pressure
 from berth_agent.hooks import Hooks
 from berth_agent.probes.prober import Prober
@@ -53,8 +54,9 @@ class Agent:
         self._ip, self._supplies = ip, supplies
         self._books: defaultdict[str, Books] = defaultdict(Books)
         self._workers: dict[str, Worker] = {}
-        # Pods that await Admit, each with its node as it was when the pod arrived.
-        self._arrivals: dict[str, api.Node | None] = {}
+        # Pods that await Admit, each with its node as it was when the pod arrived, and that time.
+        self._arrivals: dict[str, tuple[api.Node | None, float]] = {}
+        self._starts = meters.Starts()
         self._due: dict[str, None] = {}
         self._work = asyncio.Event()
         self._timers: dict[str, asyncio.TimerHandle] = {}
@@ -68,9 +70,13 @@ class Agent:
         self._informer = Informer(client, selections, self._observe)
 
     async def run(self) -> None:
+        meters.observe_nodes(self._nodes, self._books)
+        if self._supplies:
+            meters.observe_machine()
         # Every other use of a runtime follows from what the informer sees.
         for runtime in self._runtimes.values():
             await runtime.ready()
+        health.judge_by(self._informer.trouble)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
@@ -154,7 +160,8 @@ class Agent:
             # An earlier agent admitted it, and that stands.
             books.book(uid, Needs.of(spec))
         else:
-            self._arrivals[uid] = self._nodes[spec.node_name] if self._informer.version else None
+            node = self._nodes[spec.node_name] if self._informer.version else None
+            self._arrivals[uid] = node, time.monotonic()
 
     def _take_over(self) -> None:
         """Catch up on the time without an agent: pods that came take turns by age, pods that went stop."""
@@ -178,15 +185,17 @@ class Agent:
         if worker is None:
             return
         if uid in self._arrivals:
-            self._admit(worker, self._arrivals.pop(uid))
+            self._admit(worker, *self._arrivals.pop(uid))
         if timer := self._timers.pop(uid, None):
             timer.cancel()
         if wake := worker.step(tools):
             self._timers[uid] = asyncio.get_running_loop().call_later(wake - time.time(), self._wake, uid)
+        if uid in self._starts.pending:
+            self._starts.stepped(uid, worker)
         if worker.done:
             del self._workers[uid]
 
-    def _admit(self, worker: Worker, node_then: api.Node | None) -> None:
+    def _admit(self, worker: Worker, node_then: api.Node | None, arrived: float) -> None:
         pod, spec = worker.pod, worker.pod.spec
         if worker.gone or objects.is_finished(pod) or (worker.runtime and objects.is_deleting(pod)):
             return
@@ -197,7 +206,9 @@ class Agent:
             refusal = admit(spec, needs, node_then, books, self._runtimes) and refusal
         if self._monitor:
             refusal = under_pressure(pod, self._monitor.pressures) or refusal
+        uid = pod.metadata.uid
+        self._starts.judged(uid, pod, arrived, refusal)
         if refusal:
             worker.refuse(refusal, self._reporter)
         else:
-            books.book(pod.metadata.uid, needs)
+            books.book(uid, needs)

@@ -35,13 +35,13 @@ async def read(runtimes: Collection[Runtime]) -> Readings:
 
 async def measure(node: str, runtimes: Collection[Runtime]) -> api.NodeUsage:
     """Watch the machine and these runtimes' containers for a moment."""
-    before, busy, began = await read(runtimes), _busy_seconds(), time.monotonic()
+    before, busy, began = await read(runtimes), busy_seconds(), time.monotonic()
     await asyncio.sleep(_WINDOW_SECONDS)
     after = await read(runtimes)
     seconds, memory = time.monotonic() - began, psutil.virtual_memory()
     return api.NodeUsage(
         name=node,
-        cpu_millis=_millis(_busy_seconds() - busy, seconds),
+        cpu_millis=_millis(busy_seconds() - busy, seconds),
         memory_bytes=memory.total - memory.available,
         containers=rates(before, after, seconds),
     )
@@ -66,6 +66,6 @@ def _millis(cpu_seconds: float, seconds: float) -> int:
     return max(0, round(1000 * cpu_seconds / seconds))
 
 
-def _busy_seconds() -> float:
+def busy_seconds() -> float:
     times = psutil.cpu_times()
     return float(sum(getattr(times, name, 0) for name in ("user", "nice", "system", "irq", "softirq")))

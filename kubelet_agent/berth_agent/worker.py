@@ -74,6 +74,11 @@ class Worker:
         return self.gone and self.runtime is None
 
     @property
+    def phase(self) -> str:
+        """As last reported, which the cluster may not show yet."""
+        return (self._reported or self.pod.status).phase
+
+    @property
     def evictable(self) -> bool:
         return not (self.gone or self.ended or self._eviction)
 

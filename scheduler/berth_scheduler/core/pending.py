@@ -76,7 +76,7 @@ class Pending:
         """As in Kubernetes, the pod loses its nomination: one that always fails would hold room for ever."""
         failure = Failure(ERROR, str(error) or type(error).__name__)
         if failure != entry.failure:
-            log.error("cannot place pod %s", entry.name, exc_info=error)
+            log.error("cannot place pod %s", entry.name, exc_info=error, extra={"pod": entry.info.pod})
         entry.nominated = ""
         self.fail(entry, failure, now)
 

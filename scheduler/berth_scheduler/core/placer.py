@@ -19,6 +19,7 @@ from berth_scheduler.core.plans import Plans, PluginError, Scoring, Stage, runs_
 from berth_scheduler.core.plugin import ClusterEvent, Filter, Reads, RelativeScorer, Scorer
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.core.witness import Stopwatch
 
 # Entries in each of the caches below. The largest kind is a column: 40 kB at 5,000 nodes.
 _KEPT = 1024
@@ -68,7 +69,8 @@ class Placer:
     def __init__(self, nodes: NodeTable, profile: Profile, seed: int | None = None) -> None:
         self.nodes = nodes
         self.profile = profile
-        self.plan = Plans(nodes, profile).of
+        self.stopwatch = Stopwatch()
+        self.plan = Plans(nodes, profile, self.stopwatch).of
         self._random = random.Random(seed)
         self._column = lru_cache(_KEPT)(self._new_column)
         self._raw_column = lru_cache(_KEPT)(self._new_raw_column)
@@ -162,7 +164,7 @@ class Placer:
         rejections = []
         for plugin, need in filters:
             try:
-                reasons = plugin.filter(need, self.nodes, ALL)
+                reasons = self.stopwatch.call(plugin, "Filter", plugin.filter, need, self.nodes, ALL)
                 found = [Rejection(plugin, need, reason, rows & passing) for reason, rows in reasons.items()]
             except Exception as error:
                 raise PluginError(plugin, error) from error
@@ -254,8 +256,9 @@ class Placer:
 
     def _raw(self, scorer: Scorer[Any], need: Hashable, rows: Rows) -> Scores:
         try:
+            scores = self.stopwatch.call(scorer, "Score", scorer.score, need, self.nodes, rows)
             # The sum gives floats, one for each row, whatever the plugin returned.
-            return scorer.score(need, self.nodes, rows) + np.zeros(self.nodes.present[rows].shape)
+            return scores + np.zeros(self.nodes.present[rows].shape)
         except Exception as error:
             raise PluginError(scorer, error) from error
 
@@ -266,7 +269,7 @@ class Placer:
         kept = scorer.reads is not Reads.CLUSTER
         raw = self._raw_column(scorer, need).read()[rows] if kept else self._raw(scorer, need, rows)
         try:
-            return scorer.normalize(need, raw) * weight
+            return self.stopwatch.call(scorer, "Score", scorer.normalize, need, raw) * weight
         except Exception as error:
             raise PluginError(scorer, error) from error
 
@@ -275,13 +278,20 @@ class Placer:
         ruled_out: Mask = ~nodes.present[rows]
         total: Scores = 0.0 if isinstance(rows, int) else np.zeros(len(ruled_out))
         plugin: Any
+        watch = self.stopwatch
+        if timed := watch.running:
+            watch.mark()
         try:
             for plugin, need in stage.filters:
                 for mask in plugin.filter(need, nodes, rows).values():
                     ruled_out |= mask
+                if timed:
+                    watch.lap(plugin, "Filter")
             for plugin, need, weight in stage.scorers:
                 scores = plugin.score(need, nodes, rows)
                 total += scores if weight == 1 else scores * weight
+                if timed:
+                    watch.lap(plugin, "Score")
         except Exception as error:
             raise PluginError(plugin, error) from error
         if isinstance(rows, int):

@@ -12,6 +12,7 @@ from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.plugin import Filter, Plugin, Reads, RelativeScorer, Scorer, Unplaceable
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.core.witness import Stopwatch
 
 _KEPT = 1024
 Filtering = tuple[Filter[Any], Hashable]
@@ -51,7 +52,8 @@ class Plan:
 
 
 class Plans:
-    def __init__(self, nodes: NodeTable, profile: Profile) -> None:
+    def __init__(self, nodes: NodeTable, profile: Profile, stopwatch: Stopwatch) -> None:
+        self._stopwatch = stopwatch
         self._nodes = nodes
         self._profile = profile
         self._slot = lru_cache(_KEPT)(_empty_slot)
@@ -66,6 +68,9 @@ class Plans:
 
     def _make(self, pod: Shape, plan: Plan) -> Plan:
         plugin: Any
+        watch = self._stopwatch
+        if timed := watch.running:
+            watch.mark()
         try:
             for plugin in self._profile.filters:
                 try:
@@ -74,10 +79,14 @@ class Plans:
                         plan.filters.append((plugin, need))
                 except Unplaceable as reason:
                     return Plan(plan.dependencies, refusal=(plugin, str(reason)))
+                if timed:
+                    watch.lap(plugin, "PreFilter")
             for plugin, weight in self._profile.weights.items():
                 if (need := plugin.prepare(pod, self._nodes)) is not None:
                     hash(need)
                     (plan.last if runs_last(plugin) else plan.scorers).append((plugin, need, weight))
+                if timed:
+                    watch.lap(plugin, "PreScore")
         except Exception as error:
             raise PluginError(plugin, error) from error
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from berth import api, objects, placement
+from berth.telemetry import traces
 
 # What a container that requests nothing is presumed to use, so that such pods spread out too.
 _PRESUMED = {"cpu": 100, "memory": 200 << 20}
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_OWN_TO_A_POD = {"kubectl.kubernetes.io/last-applied-configuration", traces.ANNOTATION}
 
 
 class Owner(NamedTuple):
@@ -29,7 +30,7 @@ class Shape:
     namespace: str
     labels: Mapping[str, str]
     spec: api.PodSpec
-    # All but kubectl's record of the last apply, which would make every pod unlike the others.
+    # All but kubectl's record of the last apply and the trace's id, which would make each pod unique.
     annotations: Mapping[str, str] = field(default_factory=dict)
     controller: Owner | None = None
     terminating: bool = False
@@ -104,7 +105,7 @@ class Shapes:
 
 
 def _pairs(texts: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    return tuple([(key, texts[key]) for key in sorted(texts) if key != _LAST_APPLIED]) if texts else ()
+    return tuple([(key, texts[key]) for key in sorted(texts) if key not in _OWN_TO_A_POD]) if texts else ()
 
 
 def _has_ephemeral_volume(spec: api.PodSpec) -> bool:

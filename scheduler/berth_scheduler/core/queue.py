@@ -50,6 +50,12 @@ class Entry:
     failure: Failure | None = None
     # The nomination that was decided in this term. The watch may lag behind it, and so can't undo it.
     nominated: str | None = None
+    # For the witness only: when the pod could first be tried, when the attempt under way began, and since
+    # when it has waited for its bind or its next attempt.
+    queued_at: float = 0
+    tried_at: float = 0
+    waits_since: float = 0
+    attempts: int = 0
 
     @property
     def name(self) -> str:
@@ -88,6 +94,12 @@ class _Heap(Generic[Key]):
         self._items: list[tuple[Any, int, str]] = []
         self._members: dict[str, tuple[int, Entry]] = {}
         self._serials = itertools.count()
+
+    def __contains__(self, uid: str) -> bool:
+        return uid in self._members
+
+    def __len__(self) -> int:
+        return len(self._members)
 
     def push(self, key: Key, entry: Entry) -> None:
         serial = next(self._serials)
@@ -137,10 +149,10 @@ class Queue:
         self._woken_due = math.inf
         self._rested_at = -math.inf
 
-    def add(self, uid: str, info: PodInfo) -> Entry:
+    def add(self, uid: str, info: PodInfo, now: float = 0) -> Entry:
         """A new entry, which is out."""
         created = info.pod.metadata.creation_timestamp.seconds
-        entry = self.entries[uid] = Entry(uid, info, (created, next(self._arrivals)))
+        entry = self.entries[uid] = Entry(uid, info, (created, next(self._arrivals)), queued_at=now)
         return entry
 
     def remove(self, uid: str) -> bool:
@@ -149,6 +161,16 @@ class Queue:
             return False
         self.take_out(uid)
         return True
+
+    def depths(self) -> dict[str, int]:
+        """How many entries are in each of kube-scheduler's queues. Those that are out are in none."""
+        waiting = set(self._woken).union(*self._waiting.values())
+        return {
+            "active": len(self._ready) + sum(map(len, self._parked.values())),
+            "backoff": len(self._backing_off) - sum(uid in self._backing_off for uid in waiting),
+            "unschedulable": len(waiting),
+            "gated": sum(entry.held for entry in self.entries.values()),
+        }
 
     def rerank(self, entry: Entry, rank: tuple[float, ...]) -> None:
         if rank != entry.rank:

@@ -112,7 +112,8 @@ class Reservations:
             try:
                 calls.unreserve(plugin, held.entry.info.pod, held.node, self._cache.nodes)
             except PluginError as error:
-                log.error("cannot unreserve pod %s", held.entry.name, exc_info=error)
+                about = {"pod": held.entry.info.pod}
+                log.error("cannot unreserve pod %s", held.entry.name, exc_info=error, extra=about)
                 faults.append(str(error))
         self._cache.release(uid)
         if stock != self._cache.nodes.objects.changes.clock:

@@ -17,6 +17,7 @@ from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.queue import ERROR, UNSCHEDULABLE, Entry, Failure, Queue
 from berth_scheduler.core.records import Records
 from berth_scheduler.core.reservations import Rejected, Reservations
+from berth_scheduler.core.witness import Witness
 
 
 class Decision(NamedTuple):
@@ -35,7 +36,10 @@ class Scheduler:
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS)
 
-    def __init__(self, profiles: Sequence[Profile], seed: int | None = None) -> None:
+    def __init__(
+        self, profiles: Sequence[Profile], seed: int | None = None, witness: Witness | None = None
+    ) -> None:
+        self._witness = witness or Witness()
         self.queue = Queue()
         self.cache = Cache(self.queue.wake)
         self.placers = {each.scheduler_name: Placer(self.cache.nodes, each, seed) for each in profiles}
@@ -44,23 +48,23 @@ class Scheduler:
         self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
         self._reservations = Reservations(self.cache)
 
-    def observe(self, change: Change) -> None:
-        """Take in a change to an object of one of the `KINDS`."""
+    def observe(self, change: Change, now: float = 0) -> None:
+        """Take in a change to an object of one of the `KINDS`. The time matters only to the witness."""
         obj, deleted = change.object, change.type == "DELETED"
         if isinstance(obj, api.Node):
             (self.cache.remove_node if deleted else self.cache.set_node)(obj)
         elif not isinstance(obj, api.Pod):
             self.cache.set_object(obj, deleted)
         elif deleted or objects.is_finished(obj):
-            self._dequeue(obj)
+            self._dequeue(obj, now)
             self.cache.release(obj.metadata.uid)
             if deleted:
                 self.records.forget(obj.metadata.uid)
         elif node := obj.spec.node_name:
-            self._dequeue(obj)
+            self._dequeue(obj, now)
             self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
         else:
-            self._observe_unbound(obj)
+            self._observe_unbound(obj, now)
 
     def next_due(self) -> float:
         """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
@@ -136,7 +140,7 @@ class Scheduler:
             self.pending.preemptions.end(entry.uid)
             self.pending.update(entry, changed=True)
 
-    def _observe_unbound(self, pod: api.Pod) -> None:
+    def _observe_unbound(self, pod: api.Pod, now: float) -> None:
         uid = pod.metadata.uid
         if held := self._reservations.by_uid.get(uid):
             # Whatever has changed, the bind may yet commit.
@@ -153,9 +157,11 @@ class Scheduler:
         if not self._is_ours(pod):
             self.pending.remove(uid)
         elif known := self.queue.entries.get(uid):
+            if known.held:
+                known.queued_at = now
             self.pending.update(known, changed=known.take(self.shapes.info(pod)))
         else:
-            self.pending.update(self.queue.add(uid, self.shapes.info(pod)), changed=True)
+            self.pending.update(self.queue.add(uid, self.shapes.info(pod), now), changed=True)
 
     def _placer_of(self, entry: Entry) -> Placer:
         return self.placers[entry.info.shape.spec.scheduler_name]
@@ -163,11 +169,12 @@ class Scheduler:
     def _is_ours(self, pod: api.Pod) -> bool:
         return pod.spec.scheduler_name in self.placers and not objects.is_deleting(pod)
 
-    def _dequeue(self, pod: api.Pod) -> None:
+    def _dequeue(self, pod: api.Pod, now: float) -> None:
         uid = pod.metadata.uid
         if held := self._reservations.by_uid.get(uid):
             if held.node == pod.spec.node_name:
                 self._reservations.confirm(uid)
+                self._witness.bound(held.entry, held.node, now)
             else:
                 self._unassume(held.entry)
         self.pending.remove(uid)
@@ -175,9 +182,15 @@ class Scheduler:
     def _attempt(self, entry: Entry, advice: Advice, now: float) -> str | None:
         """Returns the node to bind the pod to now, if there is one."""
         placer = self._placer_of(entry)
-        choice = placer.choose(entry.info.shape, entry.uid, advice)
+        choice: str | NoFit = ""
+        self._witness.choosing(entry, placer.stopwatch)
+        try:
+            choice = placer.choose(entry.info.shape, entry.uid, advice)
+        finally:
+            self._witness.chose(entry, placer.stopwatch, choice if isinstance(choice, str) else "")
         if isinstance(choice, NoFit):
             self._wait_for_room(entry, placer, choice, advice, now)
+            self._witness.failed(entry, UNSCHEDULABLE)
             return None
         self.records.note(placer, entry.info, choice, now, advice)
         # A stored nomination stays until the bind clears it, in case this leader dies first.
@@ -193,6 +206,7 @@ class Scheduler:
             self.pending.nominate(entry, "")
         elif remark is None and placer.profile.post_filters:
             remedy = remedies.find(placer, entry.info, advice)
+            self._witness.sought_victims(len(remedy.victims))
             remark = remedy.remark
             if remedy.node is not None:
                 self.pending.nominate(entry, remedy.node)
@@ -219,9 +233,11 @@ class Scheduler:
             return
         if entry.uid in self._reservations.by_uid:
             self._unassume(entry)
+        self._witness.failed(entry, ERROR)
         self.pending.fail_on_error(entry, error, now)
 
     def _reject(self, entry: Entry, failure: Failure, now: float) -> None:
+        self._witness.failed(entry, failure.reason)
         faults = self._unassume(entry)
         if entry.uid in self.queue.entries:
             entry.nominated = ""

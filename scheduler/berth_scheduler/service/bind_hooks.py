@@ -79,9 +79,8 @@ class BindHooks:
             if not await self._bind(plugins.bind, pod, node):
                 return
         except PluginError as error:
-            log.warning(
-                "cannot bind pod %s/%s: %s", pod.metadata.namespace, pod.metadata.name, storable(str(error))
-            )
+            meta, why = pod.metadata, storable(str(error))
+            log.warning("cannot bind pod %s/%s: %s", meta.namespace, meta.name, why, extra={"pod": pod})
             self._scheduler.refused(uid, str(error), time.monotonic())
             self._changed()
             return
@@ -165,8 +164,8 @@ class BindHooks:
 
     async def _warn(self, pod: api.Pod, error: PluginError) -> None:
         """The pod is bound, so there is no attempt left to fail."""
-        meta, source = pod.metadata, pod.spec.scheduler_name
-        log.warning("after binding pod %s/%s: %s", meta.namespace, meta.name, storable(str(error)))
-        event = objects.event(pod, source, "Warning", "FailedPostBind", storable(str(error)), time.time())
+        meta, source, why = pod.metadata, pod.spec.scheduler_name, storable(str(error))
+        log.warning("after binding pod %s/%s: %s", meta.namespace, meta.name, why, extra={"pod": pod})
+        event = objects.event(pod, source, "Warning", "FailedPostBind", why, time.time())
         with contextlib.suppress(BerthError):
             await self._client.create_many([event], fence=self._fence)

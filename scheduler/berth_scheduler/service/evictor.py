@@ -67,7 +67,7 @@ class Evictor:
         if not isinstance(error, Conflict | NotFound | Unavailable):
             meta = eviction.victim.metadata
             why = f"cannot evict pod {meta.namespace}/{meta.name}: {error}"
-            log.warning("%s", why)
+            log.warning("%s", why, extra={"pod": eviction.preemptor})
             self._scheduler.preemption_failed(eviction.preemptor.metadata.uid, why, time.monotonic())
 
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Sequence
 
 from berth import AsyncClient, Change, Connection, api, election, tunnel
 from berth.informer import Informer
+from berth.telemetry import health
 from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.service import meters
 from berth_scheduler.service.extenders import Advisor
 from berth_scheduler.service.term import Term
 from berth_scheduler.service.why import Explainer
@@ -28,6 +31,8 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         asyncio.TaskGroup() as tasks,
     ):
         replica = Replica(client, profiles, advisor)
+        meters.observe(replica.scheduler)
+        health.judge_by(replica.informer.trouble)
         tasks.create_task(replica.informer.run())
         explainer = Explainer(replica.scheduler, replica.informer, advisor)
         tasks.create_task(tunnel.serve(connection, api.AttachRequest(scheduler=name), explainer.answer))
@@ -41,7 +46,7 @@ class Replica:
     """Joins the core to the cluster. Run `informer` throughout, and `lead` during each term."""
 
     def __init__(self, client: AsyncClient, profiles: Sequence[Profile], advisor: Advisor) -> None:
-        self.scheduler = Scheduler(profiles)
+        self.scheduler = Scheduler(profiles, witness=meters.Meters(each.scheduler_name for each in profiles))
         self.advisor = advisor
         self.informer = Informer(
             client, [api.Selection(kind=kind.__name__) for kind in Scheduler.KINDS], self._observe
@@ -72,7 +77,8 @@ class Replica:
             await asyncio.sleep(_WARM_SECONDS)
 
     def _observe(self, changes: list[Change]) -> None:
+        now = time.monotonic()
         for change in changes:
-            self.scheduler.observe(change)
+            self.scheduler.observe(change, now)
         if self._term:
             self._term.stir()

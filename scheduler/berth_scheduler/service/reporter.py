@@ -115,7 +115,7 @@ class Reporter:
         if isinstance(error, Unavailable):
             self._check_again(entry)
         elif not isinstance(error, Conflict | NotFound):
-            log.warning("cannot report on pod %s: %s", entry.name, error)
+            log.warning("cannot report on pod %s: %s", entry.name, error, extra={"pod": entry.info.pod})
             self._scheduler.preemption_failed(entry.uid, str(error), time.monotonic())
 
     def _check_again(self, entry: Entry) -> None:

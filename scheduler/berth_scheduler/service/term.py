@@ -143,8 +143,9 @@ class Term:
             await self._binder.submit([binding_of(pod, node)])
 
     def _refused(self, binding: api.PodBinding, error: BerthError) -> None:
+        about = {"pod": self._scheduler.assumed(binding.uid)}
         self._scheduler.refused(binding.uid, str(error), time.monotonic())
         self.stir()
         # A pod that was deleted or bound by someone else leaves the queue when the watch shows it.
         if not isinstance(error, Conflict | NotFound):
-            log.warning("cannot bind pod %s/%s: %s", binding.namespace, binding.name, error)
+            log.warning("cannot bind pod %s/%s: %s", binding.namespace, binding.name, error, extra=about)

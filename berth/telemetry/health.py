@@ -1,0 +1,17 @@
+"""Whether this process can do its job."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+_check: Callable[[], str] | None = None
+
+
+def judge_by(check: Callable[[], str]) -> None:
+    """From now on `check` says what keeps the process from its job, or "" if nothing does."""
+    global _check
+    _check = check
+
+
+def trouble() -> str:
+    return _check() if _check else "starting"

@@ -1,0 +1,107 @@
+"""This process's metrics, as plain tallies that OpenTelemetry reads when it collects.
+
+One `record` of the SDK's own takes about 9 µs, and a pod needs several. Use these on the event loop only.
+A label's values must come from a small set that no user of the API can add to.
+"""
+
+from __future__ import annotations
+
+import logging
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+log = logging.getLogger(__name__)
+
+Labels: TypeAlias = tuple[str, ...]
+# One number, or one for each set of label values.
+Read: TypeAlias = Callable[[], float | Mapping[Labels, float]]
+Kind: TypeAlias = Literal["counter", "gauge", "histogram"]
+
+
+def doubling(first: float, count: int) -> tuple[float, ...]:
+    return tuple(first * 2**step for step in range(count))
+
+
+# From half a millisecond to 16 s.
+CALL_SECONDS = doubling(0.0005, 16)
+
+
+class Buckets:
+    """One series of a histogram. The last count is of what exceeds every bound."""
+
+    __slots__ = ("bounds", "counts", "total")
+
+    def __init__(self, bounds: Sequence[float]) -> None:
+        self.bounds = bounds
+        self.counts = [0] * (len(bounds) + 1)
+        self.total = 0.0
+
+    def observe(self, value: float) -> None:
+        self.counts[bisect_left(self.bounds, value)] += 1
+        self.total += value
+
+    def copy(self) -> Buckets:
+        copy = Buckets(self.bounds)
+        copy.counts, copy.total = [*self.counts], self.total
+        return copy
+
+
+class Family(NamedTuple):
+    name: str
+    meaning: str
+    kind: Kind
+    labels: Labels
+    read: Callable[[], float | Mapping[Labels, float | Buckets]]
+
+
+Reading: TypeAlias = tuple[Family, Mapping[Labels, float | Buckets]]
+_families: dict[str, Family] = {}
+
+
+def observed(name: str, meaning: str, read: Read, *labels: str) -> None:
+    """Have `read` asked at each collection. It is a counter if the name ends in `_total`, else a gauge."""
+    _families[name] = Family(name, meaning, "counter" if name.endswith("_total") else "gauge", labels, read)
+
+
+class Counter:
+    """Add 0 to a series that is sure to come: Prometheus sees no increase in a series' first value."""
+
+    def __init__(self, name: str, meaning: str, *labels: str) -> None:
+        self._counts: dict[Labels, float] = {}
+        observed(name, meaning, self._counts.copy, *labels)
+
+    def add(self, amount: float, *values: str) -> None:
+        self._counts[values] = self._counts.get(values, 0) + amount
+
+
+class Histogram:
+    def __init__(self, name: str, meaning: str, bounds: Sequence[float], *labels: str) -> None:
+        self._bounds = bounds
+        self._series: dict[Labels, Buckets] = {}
+        _families[name] = Family(name, meaning, "histogram", labels, self._copy)
+
+    def of(self, *values: str) -> Buckets:
+        """The series with these label values, which is shown from now on. A hot path keeps it."""
+        return self._series.get(values) or self._series.setdefault(values, Buckets(self._bounds))
+
+    def counts(self) -> dict[Labels, float]:
+        return {values: sum(series.counts) for values, series in self._series.items()}
+
+    def _copy(self) -> dict[Labels, Buckets]:
+        return {values: series.copy() for values, series in self._series.items()}
+
+
+def snapshot() -> list[Reading]:
+    """Every metric that has a series. The result may go to another thread."""
+    readings: list[Reading] = []
+    for family in _families.values():
+        try:
+            value = family.read()
+        except Exception:
+            log.exception("cannot read the metric %s", family.name)
+            continue
+        series: Mapping[Labels, float | Buckets] = value if isinstance(value, Mapping) else {(): value}
+        if series:
+            readings.append((family, series))
+    return readings
