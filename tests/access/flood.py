@@ -1,0 +1,48 @@
+"""A greedy client: FILE NAMESPACE CALLERS. It never pauses, and prints a line for each second's outcomes."""
+
+import asyncio
+import collections
+import itertools
+import json
+import sys
+from pathlib import Path
+
+from berth import AsyncClient, BerthError, Connection, api, kinds
+from berth.operations import Call
+
+
+def calls(namespace):
+    dry = api.WriteOptions(dry_run=True)
+    pod = api.Pod(metadata={"generate_name": "p-", "namespace": namespace})
+    pod.spec.containers.add(name="c", image="i")
+    large = api.ConfigMap(metadata={"name": "large", "namespace": namespace}, data={"k": "x" * 900_000})
+    everything = api.Selection(kind="configmaps", namespace=namespace, label_selector="!none")
+    return [
+        Call("Create", api.WriteRequest(options=dry, objects=[kinds.pack(pod)] * 500)),
+        Call("List", api.ListRequest(selection=everything)),
+        Call("Create", api.WriteRequest(options=dry, objects=[kinds.pack(large)] * 2)),
+        Call("Get", api.GetRequest(kind="configmap", namespace=namespace, name="none")),
+    ]
+
+
+async def main(file, namespace, callers):
+    outcomes = collections.Counter()
+
+    async def call_for_ever(call):
+        while True:
+            try:
+                await client._call(call)
+                outcomes["done"] += 1
+            except BerthError as error:
+                outcomes[type(error).__name__] += 1
+
+    async with AsyncClient(Connection.load(Path(file))) as client, asyncio.TaskGroup() as tasks:
+        for call in itertools.islice(itertools.cycle(calls(namespace)), int(callers)):
+            tasks.create_task(call_for_ever(call))
+        while True:
+            await asyncio.sleep(1)
+            print(json.dumps(outcomes), flush=True)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
