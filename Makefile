@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/cri/v1
 
-.PHONY: up down test lint drills bench protos
+.PHONY: up down test test-machines lint drills bench protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -20,6 +20,10 @@ down: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+
+# Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
+test-machines: .venv/installed-dev
+	$(BIN)/pytest tests/machines/in_namespaces.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

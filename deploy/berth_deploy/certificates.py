@@ -2,38 +2,48 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from berth import certificates, files
 from berth.certificates import Identity, Pair
+from berth.errors import Invalid
+
+_MARGIN = certificates.CERTIFICATE_LIFE / 4
 
 
 class Authority:
-    """The CA in `NAME.crt` and `NAME.key`, made if it is missing, damaged or near its end."""
+    """The CA in `NAME.crt` and `NAME.key`, made if it is missing, damaged or near its end.
 
-    def __init__(self, folder: Path, name: str, now: datetime | None = None) -> None:
+    One that `is_shared` with other machines is never made or replaced here.
+    """
+
+    def __init__(self, folder: Path, name: str, now: datetime | None = None, is_shared: bool = False) -> None:
         self._folder = folder
         self._now = now or datetime.now(UTC)
-        self._pair = self._load(name) or self._save(
-            name, certificates.new_authority(f"berth-{name}", self._now)
-        )
+        pair = self._load(name, timedelta() if is_shared else _MARGIN)
+        if is_shared and not pair:
+            raise Invalid(
+                f"{folder / name}.crt or its key is missing, damaged or out of date, and no new CA can "
+                "stand in for it: check the clock, or copy both from another control-plane machine"
+            )
+        self._pair = pair or self._save(name, certificates.new_authority(f"berth-{name}", self._now))
 
     def issue(self, name: str, identity: Identity) -> None:
         """See to it that `NAME.crt` and `NAME.key` are this CA's, and good for months to come."""
-        if (present := self._load(name)) and self._pair.has_signed(present.certificate):
+        if (present := self._load(name, _MARGIN)) and self._pair.has_signed(present.certificate):
             return
         key = certificates.new_key()
         self._save(name, Pair(certificates.sign(self._pair, identity, key.public_key(), self._now), key))
 
-    def _load(self, name: str) -> Pair | None:
-        """The stored pair, unless it needs replacing."""
+    def _load(self, name: str, margin: timedelta) -> Pair | None:
+        """The stored pair, if it is whole and good for this much longer."""
         try:
             pair = Pair.parse(*((self._folder / f"{name}.{part}").read_bytes() for part in ("crt", "key")))
         except (FileNotFoundError, ValueError):
             return None
         start, end = pair.certificate.not_valid_before_utc, pair.certificate.not_valid_after_utc
-        return pair if start < self._now < end - certificates.CERTIFICATE_LIFE / 4 else None
+        return pair if start < self._now < end - margin else None
 
     def _save(self, name: str, pair: Pair) -> Pair:
         files.write(self._folder / f"{name}.key", certificates.key_pem(pair.key))

@@ -1,28 +1,30 @@
-"""Who each process of a local cluster is: its certificate and its connection file."""
+"""Who each process is: its certificate and its connection file."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
 from berth import files, identities
 from berth.certificates import Identity
 from berth.connection import SERVER_NAME, Connection
+from berth.errors import Invalid
 from berth_apiserver.store import encryption
 from berth_deploy import etcd, ports
 from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import SIMULATOR
 
-_LOOPBACK = ("localhost", ports.HOST)
+ADMIN = Identity("admin", (identities.MASTERS,))
 
 
-def _identity(name: str, role: str) -> Identity:
+def identity(name: str, role: str, *addresses: str) -> Identity:
+    """A server is known by loopback, and by these addresses."""
+    names = ("localhost", ports.HOST, *addresses)
     match role:
         case "etcd":
-            return Identity(name, names=(etcd.SERVER_NAME, *_LOOPBACK))
+            return Identity(name, names=(etcd.SERVER_NAME, *names))
         case "apiserver":
-            return Identity(name, names=(SERVER_NAME, *_LOOPBACK), is_client=False)
+            return Identity(name, names=(SERVER_NAME, *names), is_client=False)
         case "scheduler":
             return Identity(identities.SCHEDULER)
         case "controller":
@@ -33,30 +35,46 @@ def _identity(name: str, role: str) -> Identity:
             return Identity(identities.NODE_PREFIX + name, (identities.NODES,))
 
 
+def connection(
+    home: Home, servers: tuple[str, ...], ca: str, holder: str, token_servers: tuple[str, ...] = ()
+) -> Connection:
+    """With the files that have these names in the folder of keys."""
+    pems = (home.pki / name for name in (f"{ca}.crt", f"{holder}.crt", f"{holder}.key"))
+    return Connection(servers, next(pems), next(pems), next(pems), token_servers=token_servers)
+
+
+def save(file: Path, connection: Connection) -> None:
+    files.write(file, connection.dumps(file.parent))
+
+
+def provide_encryption_keys(home: Home, is_new: bool) -> None:
+    """Only a cluster that `is_new` may get new ones: any other's Secrets would be lost."""
+    if home.encryption_keys.exists():
+        return
+    if not is_new:
+        raise Invalid(
+            f"{home.encryption_keys} is missing, and the cluster's Secrets cannot be read without it: "
+            "put it back, or restore a backup into an empty folder"
+        )
+    files.write(home.encryption_keys, encryption.new_keys())
+
+
 def provide(home: Home, settings: Settings) -> None:
-    """Write every certificate that is missing or due, and every connection file.
+    """Write every certificate of a local cluster that is missing or due, and every connection file.
 
     etcd has a CA of its own, so that no client of the API can go round it.
     """
+    provide_encryption_keys(home, home.predates_encryption or not (home.has_data or home.is_restored))
     cluster_ca, etcd_ca = Authority(home.pki, "ca"), Authority(home.pki, "etcd-ca")
-    if not home.encryption_keys.exists():
-        files.write(home.encryption_keys, encryption.new_keys())
-
-    def connect(file: Path, role: str, ca: str, holder: str) -> None:
-        pems = (home.pki / name for name in (f"{ca}.crt", f"{holder}.crt", f"{holder}.key"))
-        connection = Connection(settings.addresses(role), next(pems), next(pems), next(pems))
-        if file == home.client_file:
-            names = map(ports.tokens, settings.shape.names(role))
-            known = (settings.address(name) for name in names if name in settings.ports)
-            connection = replace(connection, token_servers=tuple(known))
-        files.write(file, connection.dumps(file.parent))
-
+    members, servers = settings.addresses("etcd"), settings.addresses("apiserver")
     for name, role in settings.shape.roles.items():
-        (etcd_ca if role == "etcd" else cluster_ca).issue(name, _identity(name, role))
+        (etcd_ca if role == "etcd" else cluster_ca).issue(name, identity(name, role))
         if role == "apiserver":
             etcd_ca.issue(f"{name}-etcd", Identity(name))
-            connect(home.connection_file(name), "etcd", "etcd-ca", f"{name}-etcd")
+            save(home.connection_file(name), connection(home, members, "etcd-ca", f"{name}-etcd"))
         elif role != "etcd":
-            connect(home.connection_file(name), "apiserver", "ca", name)
-    cluster_ca.issue("admin", Identity("admin", (identities.MASTERS,)))
-    connect(home.client_file, "apiserver", "ca", "admin")
+            save(home.connection_file(name), connection(home, servers, "ca", name))
+    cluster_ca.issue("admin", ADMIN)
+    names = map(ports.tokens, settings.shape.names("apiserver"))
+    token_servers = tuple(settings.address(name) for name in names if name in settings.ports)
+    save(home.client_file, connection(home, servers, "ca", "admin", token_servers))

@@ -1,11 +1,12 @@
-"""The StorageClass that a local cluster starts with."""
+"""The StorageClass that a cluster starts with. Run as a program, it waits for the cluster in BERTH_HOME."""
 
 from __future__ import annotations
 
 import contextlib
+import sys
 
 from berth import Client, api, volumes
-from berth.errors import AlreadyExists
+from berth.errors import AlreadyExists, BerthError
 
 NAME = "standard"
 # Kept in the cluster rather than its folder, so that a class which the user deleted stays so after a restore.
@@ -28,3 +29,11 @@ def offer(client: Client) -> None:
             client.create(standard)
     system.metadata.annotations[_OFFERED] = "true"
     client.update(system)
+
+
+if __name__ == "__main__":
+    try:
+        with Client(retry_for=None) as patient:
+            offer(patient)
+    except BerthError as failure:
+        sys.exit(f"error: {failure}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+from collections.abc import Mapping
 from pathlib import Path
 
 from berth_deploy import ports
@@ -17,22 +18,29 @@ def peer_url(settings: Settings, member: str) -> str:
 
 
 def command(binary: Path, home: Home, settings: Settings, member: str) -> list[str]:
-    client_url = f"https://{settings.address(member)}"
-    members = (f"{name}={peer_url(settings, name)}" for name in settings.shape.names("etcd"))
+    peers = {name: peer_url(settings, name) for name in settings.shape.names("etcd")}
+    chosen = flags(home, member, member, settings.address(member), peers, settings.shape.etcd_quota_bytes)
+    return [str(binary), *(f"--{flag}={value}" for flag, value in chosen.items())]
+
+
+def flags(
+    home: Home, process: str, member: str, address: str, peers: Mapping[str, str], quota_bytes: int
+) -> dict[str, object]:
+    """Its files are named for the `process`. To the `peers`, whose URLs these are, it is `member`."""
     tls = {
-        "cert-file": home.pki / f"{member}.crt",
-        "key-file": home.pki / f"{member}.key",
+        "cert-file": home.pki / f"{process}.crt",
+        "key-file": home.pki / f"{process}.key",
         "trusted-ca-file": home.pki / "etcd-ca.crt",
         "client-cert-auth": "true",
     }
-    flags = {
+    return {
         "name": member,
-        "data-dir": home.etcd / member,
-        "listen-client-urls": client_url,
-        "advertise-client-urls": client_url,
-        "listen-peer-urls": peer_url(settings, member),
-        "initial-advertise-peer-urls": peer_url(settings, member),
-        "initial-cluster": ",".join(members),
+        "data-dir": home.etcd / process,
+        "listen-client-urls": f"https://{address}",
+        "advertise-client-urls": f"https://{address}",
+        "listen-peer-urls": peers[member],
+        "initial-advertise-peer-urls": peers[member],
+        "initial-cluster": ",".join(f"{name}={url}" for name, url in peers.items()),
         **tls,
         **{f"peer-{flag}": value for flag, value in tls.items()},
         "enable-grpc-gateway": "false",
@@ -44,15 +52,17 @@ def command(binary: Path, home: Home, settings: Settings, member: str) -> list[s
         "pre-vote": "true",
         # etcd holds this many log entries in memory, and each of ours is a whole batch of writes.
         "snapshot-count": 10_000,
-        "quota-backend-bytes": settings.shape.etcd_quota_bytes,
+        "quota-backend-bytes": quota_bytes,
         "logger": "zap",
         "log-outputs": "stderr",
     }
-    return [str(binary), *(f"--{flag}={value}" for flag, value in flags.items())]
 
 
 def environment() -> dict[str, str]:
     """Ours without ETCD_*, which etcd would read as flags."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}
-    # 3.4 starts on Arm only when told to.
-    return kept | ({"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() in ("aarch64", "arm64") else {})
+    return {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")} | variables()
+
+
+def variables() -> dict[str, str]:
+    """What no flag can say: 3.4 starts on Arm only when told to."""
+    return {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() in ("aarch64", "arm64") else {}

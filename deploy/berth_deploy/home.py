@@ -1,4 +1,4 @@
-"""A local cluster's folder: what lies where, and the settings that outlast a stop."""
+"""A local cluster's or a machine's folder: what lies where, and the settings that outlast a stop."""
 
 from __future__ import annotations
 
@@ -6,18 +6,18 @@ import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
 from berth import files
-from berth.errors import Invalid
+from berth.errors import BerthError, Invalid
 from berth_deploy import ports
 from berth_deploy.shape import Shape
 
-# Covers the folder's layout and every file that the launcher writes in it.
-FORMAT = 1
+# Covers the folder's layout and every file that the launcher writes in it. Format 1 had no encryption keys.
+FORMAT = 2
 
 # Takes a line of progress for the user.
 Say: TypeAlias = Callable[[str], None]
@@ -41,6 +41,8 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.settings_file = path / "cluster.json"
+        # In place of the settings, in a folder that `berth init` or `berth join` has prepared.
+        self.machine_file = path / "machine.json"
         self.client_file = path / "client.json"
         self.scheduler_file = path / "scheduler.json"
         self.pki = path / "pki"
@@ -68,8 +70,23 @@ class Home:
     def has_data(self) -> bool:
         return any(self.etcd.glob("*/member"))
 
+    @property
+    def is_restored(self) -> bool:
+        """Whether `berth restore` has filled this folder, and nothing has run in it since."""
+        return self.seed.exists() and not self.has_data
+
+    @property
+    def predates_encryption(self) -> bool:
+        return self.settings_file.exists() and json.loads(self.settings_file.read_bytes())["format"] == 1
+
     def load(self) -> Settings | None:
-        """The stored settings; None if no cluster was ever started here."""
+        """The stored settings; None if no local cluster was ever started here."""
+        if os.path.lexists(self.machine_file):
+            raise Invalid(
+                f"{self.path} belongs to a machine whose services systemd runs: use `systemctl start` or "
+                "`stop` with berth.target, and `systemctl status 'berth-*'`. "
+                "For a local cluster, set BERTH_HOME to another folder"
+            )
         try:
             saved = json.loads(self.settings_file.read_bytes())
             if saved["format"] > FORMAT:
@@ -97,34 +114,48 @@ class Home:
         for folder in self._folders:
             folder.mkdir(mode=0o700, exist_ok=True)
 
-    def claim(self, say: Say) -> None:
-        """Check that a cluster can live in this folder without harm to what is in it."""
+    def claim(self, say: Say, besides: Iterable[Path] = (), but: Sequence[Path] = ()) -> None:
+        """Check that a cluster can live in this folder without harm to what is in it.
+
+        `besides` are further paths that will be written. `but` are those that may be there already.
+        """
         if self.settings_file.exists():
             if self.settings_file.stat().st_uid != os.geteuid():
                 raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
             return
-        ours = (self.client_file, self.scheduler_file, *self._folders)
-        in_the_way = [path.name for path in ours if os.path.lexists(path)]
+        ours = (self.client_file, self.scheduler_file, *self._folders, *besides)
+        restored = (self.pki, self.etcd, self.scheduler_file) if self.is_restored else ()
+        in_the_way = [path.name for path in ours if os.path.lexists(path) and path not in (*restored, *but)]
         if in_the_way:
             raise Invalid(
                 f"{self.path} holds no cluster, but has {', '.join(in_the_way)}, which Berth would write to: "
                 "set BERTH_HOME to an empty folder"
             )
-        if any(self.path.iterdir()):
+        if {*self.path.iterdir()} - {*restored, *but}:
             say(f"{self.path} holds other files; they and its permissions are left as they are")
         elif self.path.stat().st_uid == os.geteuid():
             self.path.chmod(0o700)
 
     @contextlib.contextmanager
     def locked(self, say: Say) -> Iterator[None]:
-        """Take turns with any other `up` or `down` in this folder."""
+        """Take turns with any other command that changes this folder."""
         descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                say("Waiting for another `berth up` or `berth down` to finish")
+                say("Waiting for another `berth` command in this folder to finish")
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
         finally:
             os.close(descriptor)
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn the file system's errors into Berth's."""
+        try:
+            yield
+        except FileExistsError as error:
+            raise BerthError(f"cannot use {error.filename} for the cluster: it is not a folder") from error
+        except OSError as error:
+            raise BerthError(f"cannot use {error.filename or self.path}: {error.strerror}") from error

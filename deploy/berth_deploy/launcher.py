@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from berth import Client
 from berth.connection import Connection
@@ -18,6 +18,7 @@ from berth_deploy import (
     processes,
     programs,
     scheduler_config,
+    targets,
 )
 from berth_deploy.home import Home, Say, Settings
 from berth_deploy.members import Members
@@ -39,7 +40,7 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | No
     # Refuses bad flags before anything is written.
     nodes.check_runtime(reshape(Shape()))
     wanted = None if config is None else scheduler_config.checked(config)
-    with _explained(home):
+    with home.explained():
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with home.locked(say):
             stored = home.load()
@@ -73,7 +74,7 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | No
 
 def down(home: Home, say: Say) -> bool:
     """Stop every process and pod, and keep the data. Returns whether the cluster was running."""
-    with _explained(home):
+    with home.explained():
         if not home.load():
             return False
         with home.locked(say):
@@ -118,9 +119,12 @@ def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) 
         # A cluster that died without `berth down` has left containers in its earlier runtime.
         nodes.stop_pods(home, nodes.state_folders(home))
 
-    had = {*stored.retired_nodes, *(stored.shape.agents if home.has_data else ())}
+    had = {*stored.retired_nodes, *(stored.shape.agents if home.has_data or home.is_restored else ())}
     settings = Settings(shape, chosen, sorted(had - shape.agents.keys()))
+    if home.predates_encryption:
+        credentials.provide_encryption_keys(home, is_new=True)
     home.save(settings)
+    targets.write(home, settings)
     credentials.provide(home, settings)
     scheduler_config.install(home, config, say)
     command = programs.python("-m", "berth_deploy.supervisor", "--home", home.path, "--etcd", binary)
@@ -148,13 +152,3 @@ def _stop(home: Home) -> None:
     processes.stop(processes.living(home).values())
     nodes.stop_pods(home, nodes.state_folders(home))
     processes.forget(home)
-
-
-@contextlib.contextmanager
-def _explained(home: Home) -> Iterator[None]:
-    try:
-        yield
-    except FileExistsError as error:
-        raise BerthError(f"cannot use {error.filename} for the cluster: it is not a folder") from error
-    except OSError as error:
-        raise BerthError(f"cannot use {error.filename or home.path}: {error.strerror}") from error

@@ -16,12 +16,16 @@ from berth_deploy.home import Home
 from berth_deploy.shape import MAX_NODES, Shape
 
 
+def check_socket(socket: str) -> None:
+    if socket:
+        asyncio.run(cri.check(socket))
+
+
 def check_runtime(shape: Shape) -> None:
-    if shape.cri:
-        try:
-            asyncio.run(cri.check(shape.cri))
-        except Unavailable as error:
-            raise BerthError(f'{error}\nWith `berth up --cri ""` the nodes simulate containers.') from error
+    try:
+        check_socket(shape.cri)
+    except Unavailable as error:
+        raise BerthError(f'{error}\nWith `berth up --cri ""` the nodes simulate containers.') from error
 
 
 def state_folders(home: Home) -> list[Path]:

@@ -7,7 +7,8 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from berth_deploy import etcd, ports
+from berth.connection import Connection
+from berth_deploy import credentials, etcd, ports
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import SIMULATOR
 
@@ -34,28 +35,36 @@ def of_cluster(home: Home, settings: Settings, etcd_binary: Path) -> list[Progra
     ]
 
 
+def api_server_flags(
+    home: Home, name: str, address: str, token_address: str, members: Connection
+) -> dict[str, object]:
+    return {
+        "listen": address,
+        "token-listen": token_address,
+        "ca": home.pki / "ca.crt",
+        "ca-key": home.pki / "ca.key",
+        "certificate": home.pki / f"{name}.crt",
+        "key": home.pki / f"{name}.key",
+        "renew": home.pki,
+        "etcd-servers": ",".join(members.servers),
+        "etcd-ca": members.ca,
+        "etcd-certificate": members.certificate,
+        "etcd-key": members.key,
+        "encryption-keys": home.encryption_keys,
+        "seed": home.seed,
+        "audit-log": home.audit_log(name),
+    }
+
+
 def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]:
     shape = settings.shape
     flags: list[object] = ["--monitor", settings.address(ports.monitor(name))]
     if role == "apiserver":
-        return [
-            *flags,
-            f"--listen={settings.address(name)}",
-            *("--token-listen", settings.address(ports.tokens(name))),
-            *("--ca", home.pki / "ca.crt"),
-            *("--ca-key", home.pki / "ca.key"),
-            *("--certificate", home.pki / f"{name}.crt"),
-            *("--key", home.pki / f"{name}.key"),
-            *("--renew", home.pki),
-            *("--etcd-servers", ",".join(settings.addresses("etcd"))),
-            *("--etcd-ca", home.pki / "etcd-ca.crt"),
-            *("--etcd-certificate", home.pki / f"{name}-etcd.crt"),
-            *("--etcd-key", home.pki / f"{name}-etcd.key"),
-            *("--encryption-keys", home.encryption_keys),
-            *("--seed", home.seed),
-            *("--audit-log", home.audit_log(name)),
-            *("--toleration-seconds", shape.toleration_seconds),
-        ]
+        members = credentials.connection(home, settings.addresses("etcd"), "etcd-ca", f"{name}-etcd")
+        addresses = settings.address(name), settings.address(ports.tokens(name))
+        chosen = api_server_flags(home, name, *addresses, members)
+        flags += [f"--{flag}={value}" for flag, value in chosen.items()]
+        return [*flags, "--toleration-seconds", shape.toleration_seconds]
     flags += ["--connection", home.connection_file(name)]
     if role == "agent":
         flags += ["--node-timeout", shape.node_timeout]

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,8 @@ class Flags:
     simulate: bool
     capacity: dict[str, str]
     labels: dict[str, str]
+    # Each is a key, a value and an effect.
+    taints: list[tuple[str, str, str]]
     storage_roots: list[Path]
     node_timeout: int
     pressure_checks: bool
@@ -52,6 +55,10 @@ def agent(
         str, typer.Option(metavar="LIST", help="In place of the machine's, or besides: cpu=4,memory=8Gi.")
     ] = "",
     labels: Annotated[str, typer.Option(metavar="LIST", help="For the node: key=value,key=value.")] = "",
+    taints: Annotated[
+        str,
+        typer.Option(metavar="LIST", help="For the node, if it is new: key=value:NoSchedule,key:NoExecute."),
+    ] = "",
     storage_root: Annotated[
         list[str] | None,
         typer.Option(metavar="DIR", help="Volumes are made in the first, and deleted only under these."),
@@ -102,6 +109,7 @@ def agent(
         simulate,
         _capacity(capacity),
         _pairs("--labels", labels),
+        [_taint(item.strip()) for item in taints.split(",") if item.strip()],
         [*map(_root, storage_root or ())],
         node_timeout,
         pressure_checks,
@@ -129,6 +137,15 @@ def _pairs(flag: str, text: str) -> dict[str, str]:
     if not all(key and sign for key, sign, _ in pairs):
         raise Invalid(f'{flag}: "{text}" is not of the form key=value,key=value')
     return {key: value for key, _, value in pairs}
+
+
+def _taint(text: str) -> tuple[str, str, str]:
+    if not (parts := re.fullmatch(r"([^=:]+)(?:=([^=:]*))?:(NoSchedule|PreferNoSchedule|NoExecute)", text)):
+        raise Invalid(
+            f"--taints: {text[:80]!r} is not KEY=VALUE:EFFECT or KEY:EFFECT, "
+            "with the effect NoSchedule, PreferNoSchedule or NoExecute"
+        )
+    return parts[1], parts[2] or "", parts[3]
 
 
 def _capacity(text: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from berth import api, node_health, placement, tunnel, volumes
+from berth import api, node_health, placement, renewal, tunnel, volumes
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth_agent import leases, nodes, process, state, storage
@@ -48,7 +48,7 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
         node = _describe(flags, ip, pods)
         proxy = Proxy(client, flags.name, ip, flags.node_port_address)
         supplies = Supplies(client, node, pods.parent, flags.storage_roots, proxy.variables)
-        jobs: list[Job] = [proxy.run, supplies.run]
+        jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_fresh, connection)]
         hidden = [(connection.key or connection.ca).parent, *flags.hidden]
         runtimes: dict[str, MakeRuntime] = {}
         if flags.simulate:
@@ -91,6 +91,8 @@ async def _serve(
     names, connection = [node.metadata.name for node in described], client.connection
     for node in described:
         node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(flags.node_timeout)
+        for key, value, effect in flags.taints:
+            node.spec.taints.add(key=key, value=value, effect=effect)
     await nodes.register(client, described)
     log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
     async with asyncio.TaskGroup() as tasks:

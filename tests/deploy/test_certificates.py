@@ -1,3 +1,4 @@
+import json
 import stat
 from datetime import UTC, datetime, timedelta
 
@@ -8,6 +9,7 @@ from cryptography import x509
 
 from berth.certificates import Identity
 from berth.connection import channel_options
+from berth.errors import Invalid
 from berth_deploy import credentials, etcd, ports
 from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings
@@ -88,3 +90,14 @@ def test_etcd_answers_only_to_certificates_of_its_own_ca(monkeypatch):
             with pytest.raises(grpc.RpcError) as refusal:
                 revision(*pair)
             assert refusal.value.code() == grpc.StatusCode.UNAVAILABLE
+
+
+def test_encryption_keys_are_made_for_data_only_if_it_is_older_than_encryption(home):
+    settings = home.load()
+    (home.etcd / "etcd-1/member").mkdir(parents=True)
+    home.encryption_keys.unlink()
+    with pytest.raises(Invalid, match=r"encryption\.json is missing"):
+        credentials.provide(home, settings)
+    home.settings_file.write_text(json.dumps(json.loads(home.settings_file.read_text()) | {"format": 1}))
+    credentials.provide(home, settings)
+    assert home.encryption_keys.exists()

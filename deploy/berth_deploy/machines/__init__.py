@@ -1,0 +1,1 @@
+"""Preparing real machines: `berth init` and `berth join`."""

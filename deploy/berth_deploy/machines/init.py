@@ -1,0 +1,155 @@
+"""Preparing a control-plane machine. Its files are named as in a local cluster with one of each process."""
+
+from __future__ import annotations
+
+import socket
+from dataclasses import replace
+
+from berth import files, identities
+from berth.certificates import Identity
+from berth.connection import Connection
+from berth.errors import Invalid
+from berth_apiserver.store.encryption import Keys
+from berth_deploy import credentials, etcd_binary, nodes
+from berth_deploy.certificates import Authority
+from berth_deploy.home import Home, Say
+from berth_deploy.machines import bundle, etcd_calls, machine, services
+from berth_deploy.machines.bundle import Bundle
+from berth_deploy.machines.machine import API_PORT, ETCD_PORT, TOKEN_PORT, ControlPlane, Machine
+
+_AUTHORITIES = ("ca", "etcd-ca")
+
+
+def prepare(
+    home: Home, given: Bundle | None, name: str | None, cri: str | None, replacing: bool, say: Say
+) -> Machine:
+    """Write all that the machine's services need. What is None stays as it was.
+
+    A bundle without keys founds a cluster, unless the folder has keys already.
+    """
+    services.check_paths(home, cri)
+    if not given and not home.machine_file.exists():
+        raise Invalid(
+            "list the control-plane machines, as in `berth init cp-1=10.0.0.1`, "
+            "or give the first one's bundle with --from"
+        )
+    nodes.check_socket(cri or "")
+    with machine.claimed(home, say) as stored:
+        this = _decide(home, stored, given, name, cri)
+        if replacing:
+            _check_replacement(home, this, given)
+            this = replace(this, is_replacement=True)
+        if plane := this.control_plane:
+            _check_address(this.name, plane.addresses[this.name])
+            binary = None if plane.etcd_servers else etcd_binary.find(say)
+            _provide_keys(home, this, given or Bundle(plane), is_prepared=bool(stored))
+            # From here on, a repeat finishes whatever is cut short.
+            this.save(home)
+            _provide_credentials(home, this.name, plane)
+            bundle.pack(home, plane)
+            if binary:
+                # Its own copy, since one that was fetched lies in a cache.
+                services.etcd_copy(home).parent.mkdir(mode=0o700, exist_ok=True)
+                files.write(services.etcd_copy(home), binary.read_bytes())
+                services.etcd_copy(home).chmod(0o700)
+            if replacing and binary:
+                members = Connection.load(home.connection_file("apiserver-1"))
+                others = replace(members, servers=members.servers[1:])
+                etcd_calls.replace_member(others, plane.peer_urls[this.name], say)
+        else:
+            this.save(home)
+        services.write(home, this)
+        return this
+
+
+def _decide(
+    home: Home, stored: Machine | None, given: Bundle | None, name: str | None, cri: str | None
+) -> Machine:
+    if not stored:
+        assert given
+        plane = given.control_plane
+        first = next(iter(plane.addresses))
+        if _has_keys(given):
+            return Machine(name or machine.host_name(), cri or "", plane)
+        if name not in (None, first):
+            raise Invalid(f"only the first machine, {first}, takes the list: give the others --from")
+        return Machine(first, cri or "", plane)
+    was, wanted = stored.control_plane, given.control_plane if given else stored.control_plane
+    # Only the members of the user's own etcd may change.
+    if name not in (None, stored.name) or _fixed(was) != _fixed(wanted):
+        what = f"of the control plane {was}" if was else "a node"
+        raise Invalid(f"{home.path} is already {stored.name}, {what}, and that cannot be changed")
+    return replace(stored, control_plane=wanted, cri=stored.cri if cri is None else cri)
+
+
+def _fixed(plane: ControlPlane | None) -> object:
+    return plane and (plane.addresses, bool(plane.etcd_servers))
+
+
+def _has_keys(given: Bundle | None) -> bool:
+    return given is not None and bundle.KEYS[0] in given.files
+
+
+def _check_replacement(home: Home, this: Machine, given: Bundle | None) -> None:
+    if not _has_keys(given) or not this.control_plane or len(this.control_plane.addresses) == 1:
+        raise Invalid("--replace needs --from, with the bundle of a control-plane machine that still runs")
+    if home.has_data:
+        raise Invalid(f"--replace is for a machine that has lost its data, and {home.etcd} has some")
+
+
+def _check_address(name: str, address: str) -> None:
+    try:
+        socket.create_server((address, 0)).close()
+    except OSError as error:
+        raise Invalid(
+            f"this machine is to be {name}, but does not have its address, {address}. Run `berth init` "
+            "with the list on the first machine in it, and with --from and --name on the others"
+        ) from error
+
+
+def _provide_keys(home: Home, this: Machine, given: Bundle, is_prepared: bool) -> None:
+    """Keys are made only for a cluster that cannot have had any."""
+    is_new = not (is_prepared or home.is_restored or _has_keys(given))
+    if bundle.EXTERNAL[0] in given.files:
+        pems = [given.files[name] for name in bundle.EXTERNAL]
+        is_empty = etcd_calls.is_empty(given.control_plane.etcd_servers, pems)
+        if not (is_empty or is_prepared or _has_keys(given)):
+            raise Invalid(
+                "--etcd-servers: that etcd has data, and a new or restored cluster needs an empty one. "
+                f"If the data is this cluster's, prepare {this.name} with --from"
+            )
+    home.pki.mkdir(mode=0o700, exist_ok=True)
+    if not _has_keys(given):
+        credentials.provide_encryption_keys(home, is_new)
+    given.unpack(home)
+    Keys.load(home.encryption_keys)
+    for name in _AUTHORITIES:
+        Authority(home.pki, name, is_shared=not is_new or (home.pki / f"{name}.crt").exists())
+
+
+def _provide_credentials(home: Home, name: str, plane: ControlPlane) -> None:
+    cluster_ca, etcd_ca = (Authority(home.pki, each, is_shared=True) for each in _AUTHORITIES)
+    ip, servers = plane.addresses[name], plane.servers(API_PORT, name)
+    for each in (home.etcd, home.logs):
+        each.mkdir(mode=0o700, exist_ok=True)
+
+    if plane.etcd_servers:
+        members = credentials.connection(home, plane.etcd_servers, "external/ca", "external/client")
+    else:
+        etcd_ca.issue("etcd-1", credentials.identity(name, "etcd", ip))
+        etcd_ca.issue("apiserver-1-etcd", Identity(name))
+        members = credentials.connection(home, plane.servers(ETCD_PORT, name), "etcd-ca", "apiserver-1-etcd")
+    cluster_ca.issue("apiserver-1", credentials.identity(name, "apiserver", ip))
+    credentials.save(home.connection_file("apiserver-1"), members)
+
+    clients = {
+        "scheduler-1": credentials.identity(name, "scheduler"),
+        "controller-1": credentials.identity(name, "controller"),
+        "agent": Identity(identities.NODE_PREFIX + name, (identities.NODES, identities.CONTROL_PLANE)),
+    }
+    for process, identity in clients.items():
+        cluster_ca.issue(process, identity)
+        credentials.save(home.connection_file(process), credentials.connection(home, servers, "ca", process))
+    cluster_ca.issue("admin", credentials.ADMIN)
+    admin = credentials.connection(home, servers, "ca", "admin", plane.servers(TOKEN_PORT, name))
+    credentials.save(home.client_file, admin)

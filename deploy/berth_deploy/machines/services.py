@@ -1,0 +1,105 @@
+"""The systemd units that a machine needs, and the variables with which each runs."""
+
+from __future__ import annotations
+
+import importlib.resources
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from berth import files, identities
+from berth.connection import Connection
+from berth.errors import Invalid
+from berth_deploy import etcd, ports, programs
+from berth_deploy.home import Home
+from berth_deploy.machines.machine import API_PORT, ETCD_PORT, TOKEN_PORT, ControlPlane, Machine
+from berth_deploy.shape import Shape
+
+# As the units in the package have them.
+_USUAL_HOME, _USUAL_PYTHON = "/var/lib/berth", "/opt/berth/bin/python"
+_MONITOR_PORTS = {"apiserver": 6470, "scheduler": 6471, "controller": 6472, "agent": 6473}
+_LOCAL = """\
+# Your own variables, for all of this machine's services. They win over the other files here,
+# which Berth writes anew. Every flag has one: BERTH_AGENT_CAPACITY is `berth agent --capacity`.
+"""
+
+
+def check_paths(home: Home, cri: str | None) -> None:
+    """Units and lists in variables each give a meaning to other characters, so none of those is taken."""
+    for what, path in (("BERTH_HOME", home.path), ("Berth's Python", sys.executable), ("--cri", cri or "")):
+        if not re.fullmatch(r"[\w./+@-]*", str(path), re.ASCII):
+            raise Invalid(
+                f"{what} is {str(path)!r}: on a machine, it may have only letters, digits and _./+@-"
+            )
+
+
+def folder(home: Home) -> Path:
+    return home.path / "systemd"
+
+
+def etcd_copy(home: Home) -> Path:
+    return home.path / "bin" / "etcd"
+
+
+def write(home: Home, machine: Machine) -> None:
+    """Needs the connection files."""
+    settings = home.path / "env"
+    for each in (settings, folder(home), home.nodes, home.volumes):
+        each.mkdir(mode=0o700, exist_ok=True)
+    # A process pod that runs as another user has to get through to its own folder.
+    for each in (home.path, home.nodes):
+        each.chmod(each.stat().st_mode | 0o011)
+    wanted = {"agent": _variables("agent", _agent(home, machine))}
+    if machine.control_plane:
+        wanted |= _control_plane(home, machine, machine.control_plane)
+    for service, variables in wanted.items():
+        files.write(settings / service, "".join(f"{name}={value}\n" for name, value in variables.items()))
+    if not (settings / "local").exists():
+        files.write(settings / "local", _LOCAL)
+
+    paths = {_USUAL_HOME: str(home.path), _USUAL_PYTHON: sys.executable}
+    for unit in ("berth.target", *(f"berth-{service}.service" for service in wanted)):
+        text = (importlib.resources.files("berth_deploy") / "systemd" / unit).read_text()
+        files.write(folder(home) / unit, re.sub("|".join(paths), lambda usual: paths[usual[0]], text))
+        (folder(home) / unit).chmod(0o644)
+
+
+def _agent(home: Home, machine: Machine) -> dict[str, object]:
+    flags: dict[str, object] = {
+        "name": machine.name,
+        "connection": home.connection_file("agent"),
+        "state-dir": home.nodes / machine.name,
+        "storage-root": home.volumes / machine.name,
+        "hide": home.path,
+    }
+    if machine.cri:
+        flags["cri"] = machine.cri
+    if machine.control_plane:
+        flags["labels"] = f"{identities.CONTROL_PLANE_LABEL}="
+        flags["taints"] = f"{identities.CONTROL_PLANE_LABEL}:NoSchedule"
+    return flags
+
+
+def _control_plane(home: Home, machine: Machine, plane: ControlPlane) -> dict[str, Mapping[str, object]]:
+    name, ip = machine.name, plane.addresses[machine.name]
+    members = Connection.load(home.connection_file("apiserver-1"))
+    flags = programs.api_server_flags(home, "apiserver-1", f"{ip}:{API_PORT}", f"{ip}:{TOKEN_PORT}", members)
+    wanted = {"apiserver": _variables("apiserver", flags), "defaults": {"BERTH_HOME": home.path}}
+    for role in ("scheduler", "controller"):
+        wanted[role] = _variables(role, {"name": name, "connection": home.connection_file(f"{role}-1")})
+    if not plane.etcd_servers:
+        flags = etcd.flags(
+            home, "etcd-1", name, f"{ip}:{ETCD_PORT}", plane.peer_urls, Shape().etcd_quota_bytes
+        )
+        flags["initial-cluster-state"] = "existing" if machine.is_replacement else "new"
+        wanted["etcd"] = _prefixed("etcd", flags) | etcd.variables()
+    return wanted
+
+
+def _variables(role: str, flags: Mapping[str, object]) -> Mapping[str, object]:
+    return _prefixed(f"berth-{role}", {**flags, "monitor": f"{ports.HOST}:{_MONITOR_PORTS[role]}"})
+
+
+def _prefixed(prefix: str, flags: Mapping[str, object]) -> dict[str, object]:
+    return {f"{prefix}-{flag}".upper().replace("-", "_"): value for flag, value in flags.items()}
