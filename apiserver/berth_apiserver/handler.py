@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -15,11 +16,14 @@ from google.protobuf.message import DecodeError
 
 from berth import wire
 from berth.errors import BerthError, Invalid, Unavailable
+from berth.telemetry import traces
+from berth_apiserver import meters
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.calls import Call
 from berth_apiserver.gate import Caller, Gate, Visit
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import Traffic
+from berth_apiserver.writes import tracing
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
 
@@ -32,6 +36,8 @@ class Handler:
     def __init__(self, gate: Gate, method: MethodDescriptor, call: Call) -> None:
         self._gate, self._method, self._call = gate, method, call
         self._request = message_factory.GetMessageClass(method.input_type)
+        self._is_lasting = call.traffic is Traffic.STREAMS or method.client_streaming
+        meters.expect_calls(method.name)
 
     def for_grpc(self) -> Any:
         # On the wire, one request is a stream of one. As a stream, it is read only when we ask for it.
@@ -43,7 +49,9 @@ class Handler:
     async def _handle(self, _: object, context: _Context) -> Any:
         visit = Visit(self._gate, _caller(context), self._method.name)
         context.add_done_callback(lambda _: visit.leave())  # type: ignore[arg-type]
-        failure = None
+        failure, outcome, arrived = None, "OK", time.monotonic()
+        if traces.tracer:
+            tracing.call.set((_header(context, "traceparent"), arrived))
         try:
             await visit.enter(self._call.traffic)
             request = await self._admit(visit, context)
@@ -53,8 +61,13 @@ class Handler:
             visit.permit.confirm_reads()
             return reply
         except BerthError as error:
-            failure = error
+            failure, outcome = error, type(error).__name__
+        except BaseException as error:
+            outcome = "Internal" if isinstance(error, Exception) else "Canceled"
+            raise
         finally:
+            seconds = None if self._is_lasting else time.monotonic() - arrived
+            meters.call_ended(self._method.name, outcome, seconds)
             visit.record(failure)
         if self._call.farewell:
             await _send(context, self._call.farewell(wire.to_failure(failure)))
@@ -111,9 +124,13 @@ class Handler:
 
 def _caller(context: _Context) -> Caller:
     certificate = next(iter(context.auth_context().get("x509_pem_cert", ())), b"")
-    metadata: Any = () if certificate else context.invocation_metadata() or ()
-    authorization = next((value for key, value in metadata if key == "authorization"), "")
+    authorization = "" if certificate else _header(context, "authorization")
     return Caller(certificate, authorization, unquote(context.peer().partition(":")[2]))
+
+
+def _header(context: _Context, name: str) -> str:
+    metadata: Any = context.invocation_metadata() or ()
+    return next((value for key, value in metadata if key == name), "")
 
 
 async def _send(context: _Context, reply: Any) -> bool:

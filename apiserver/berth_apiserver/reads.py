@@ -7,6 +7,7 @@ import base64
 import bisect
 import contextlib
 import json
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator, MutableSequence
 from operator import attrgetter
@@ -17,7 +18,7 @@ from google.protobuf.any_pb2 import Any as Packed
 from berth import api, kinds
 from berth.errors import Expired, Invalid, Unavailable
 from berth.kinds import Kind
-from berth_apiserver import naming
+from berth_apiserver import meters, naming
 from berth_apiserver.load import turns
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.cache import Entry, Transition
@@ -120,11 +121,14 @@ class Reads:
                 self._store.require_etcd()
                 if watcher.cut_off:
                     raise Expired("the watch has fallen too far behind: list again")
+                oldest = watcher.pending[0].version if watcher.pending else 0
                 events = _take(_drained(watcher.pending), match)
                 if not watcher.pending:
                     watcher.woken.clear()
                 reached = watcher.pending[0].version - 1 if watcher.pending else cache.version
                 yield frames.watch_batch(events, reached)
+                if events and (heard := self._store.etcd.heard_at(cache.revision_of(oldest))):
+                    meters.watch_lag.observe(time.monotonic() - heard)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,8 @@ from grpc_reflection.v1alpha import reflection
 from berth import wire
 from berth.connection import MAX_MESSAGE_BYTES, Connection
 from berth.errors import Invalid, Unavailable
-from berth_apiserver import calls, expiry, pki
+from berth.telemetry.health import judge_by
+from berth_apiserver import calls, expiry, meters, pki
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.audit import Audit
 from berth_apiserver.elections import Elections
@@ -75,6 +76,7 @@ async def serve(flags: Flags) -> None:
         )
         table = calls.table(Reads(store), writes, elections, leases, Issuer(store, registry, authority))
         gate, health_service = Gate(store, registry, audit), health.aio.HealthServicer()
+        meters.observe(flags, store, gate.limits)
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(store.run(flags.compact_seconds))
@@ -120,12 +122,14 @@ async def _listen(server: grpc.aio.Server, address: str, credentials: grpc.Serve
 
 async def _report_health(store: Store, health_service: Any) -> None:
     """A server is healthy while it can serve a read."""
+    trouble = ""
+    judge_by(lambda: trouble)
     while True:
         try:
             await store.sync()
-            status = health_pb2.HealthCheckResponse.SERVING
-        except Unavailable:
-            status = health_pb2.HealthCheckResponse.NOT_SERVING
+            trouble, status = "", health_pb2.HealthCheckResponse.SERVING
+        except Unavailable as error:
+            trouble, status = str(error), health_pb2.HealthCheckResponse.NOT_SERVING
         for service in ("", *_SERVICES):
             await health_service.set(service, status)
         await asyncio.sleep(_HEALTH_SECONDS)

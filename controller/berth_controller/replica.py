@@ -2,7 +2,7 @@
 
 import asyncio
 
-from berth import election
+from berth import election, renewal
 from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.telemetry import health
@@ -15,6 +15,7 @@ async def serve(connection: Connection, name: str) -> None:
         manager = Manager(client, reconcilers.ALL)
         health.judge_by(manager.informer.trouble)
         tasks.create_task(manager.informer.run())
+        tasks.create_task(renewal.keep_fresh(connection))
         # A replica that is still reading the cluster would keep a ready one from leading.
         await manager.informer.reach()
         await election.campaign(connection, "controller", name, manager.lead)

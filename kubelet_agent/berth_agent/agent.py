@@ -76,7 +76,7 @@ class Agent:
         # Every other use of a runtime follows from what the informer sees.
         for runtime in self._runtimes.values():
             await runtime.ready()
-        health.judge_by(self._informer.trouble)
+        health.judge_by(self._trouble)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
@@ -112,6 +112,10 @@ class Agent:
         async with contextlib.aclosing(answer):
             async for part in answer:
                 yield part
+
+    def _trouble(self) -> str:
+        troubles = (self._informer.trouble(), *(runtime.trouble for runtime in self._runtimes.values()))
+        return "; ".join(filter(None, troubles))
 
     async def _usage(self, request: api.UsageRequest) -> api.UsageReport:
         if all(runtime.simulated for runtime in self._runtimes.values()):

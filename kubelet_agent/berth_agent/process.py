@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 class ProcessRuntime:
     simulated = False
+    trouble = ""
 
     def __init__(
         self,

@@ -95,6 +95,10 @@ class Runtime(Protocol):
     # A simulated runtime acts out its runs' health too, and nothing of it is ever probed.
     simulated: bool
 
+    @property
+    def trouble(self) -> str:
+        """Why it can run nothing just now, or ""."""
+
     async def ready(self) -> None:
         """Return once it knows all that an earlier agent left. No other method is called before."""
 

@@ -23,6 +23,7 @@ _NOTHING_RUNS = (
 
 class SimulatedRuntime:
     simulated = True
+    trouble = ""
 
     def __init__(self, changed: Callable[[str], None]) -> None:
         self._changed = changed

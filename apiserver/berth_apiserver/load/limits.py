@@ -61,6 +61,9 @@ class Limits:
         share.take(traffic, 1)
         return share
 
+    def in_flight(self) -> Counter[Traffic]:
+        return sum((account.used for account in self._accounts.values()), Counter())
+
 
 class Share:
     """What one call holds of its user's allowance."""

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
+from bisect import bisect
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -11,8 +14,9 @@ import grpc
 from aetcd import rpc
 
 from berth import cancellation
-from berth.connection import Connection, channel_options, target
-from berth.errors import Expired, StoreFull, Unavailable
+from berth.connection import Connection, Renewals, channel_options, target
+from berth.errors import Expired, Invalid, StoreFull, Unavailable
+from berth.telemetry import metrics
 
 DEADLINE_SECONDS = 5
 # Asking for the revision is cheap, so a member that takes longer is given up on.
@@ -30,6 +34,12 @@ _ALL = b"\0"
 # etcd allows 128 operations along any path of nested transactions. We nest groups, items and keys.
 _GROUPS, _GROUP_ITEMS, MAX_ITEM_KEYS = 32, 64, 32
 MAX_ITEMS = _GROUPS * _GROUP_ITEMS
+_REMEMBERED_REPLIES = 4096
+
+_durations = metrics.Histogram(
+    "etcd_request_duration_seconds", "Calls to etcd, failed ones too.", metrics.CALL_SECONDS, "operation"
+)
+_errors = metrics.Counter("etcd_request_errors_total", "Calls to etcd that failed.", "operation")
 
 
 class KeyValue(Protocol):
@@ -59,11 +69,17 @@ class Put(NamedTuple):
 class _Member:
     def __init__(self, address: str, credentials: grpc.ChannelCredentials) -> None:
         self.address = address
-        self.channel = grpc.aio.secure_channel(target(address), credentials, channel_options(address))
-        self.kv = rpc.KVStub(self.channel)
-        self.watch = rpc.WatchStub(self.channel)
-        self.lease = rpc.LeaseStub(self.channel)
+        # Those from before a renewal too, whose calls go on.
+        self.channels: list[grpc.aio.Channel] = []
         self.waits: set[asyncio.Timeout] = set()
+        self.connect(credentials)
+
+    def connect(self, credentials: grpc.ChannelCredentials) -> None:
+        channel = grpc.aio.secure_channel(target(self.address), credentials, channel_options(self.address))
+        self.channels.append(channel)
+        self.kv = rpc.KVStub(channel)
+        self.watch = rpc.WatchStub(channel)
+        self.lease = rpc.LeaseStub(channel)
 
     def abandon(self) -> None:
         """Fail the calls that now wait for this member."""
@@ -79,17 +95,26 @@ class Etcd:
     """
 
     def __init__(self, connection: Connection) -> None:
+        self._connection, self._renewals = connection, Renewals(connection.certificate)
         credentials = grpc.ssl_channel_credentials(*connection.pems())
         self._members = [_Member(address, credentials) for address in connection.servers]
         self._raft_term = 0
+        # The first revision of each of the watch's latest replies, and when that came.
+        self._heard: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED_REPLIES)
 
     async def aclose(self) -> None:
         for member in self._members:
-            await member.channel.close()
+            for channel in member.channels:
+                await channel.close()
+
+    def heard_at(self, revision: int) -> float | None:
+        """When the watch brought a revision, by `time.monotonic`. For one long past, some time after that."""
+        index = max(0, bisect(self._heard, revision, key=lambda reply: reply[0]) - 1)
+        return self._heard[index][1] if self._heard else None
 
     async def revision(self) -> int:
         """The current revision, confirmed by a quorum."""
-        async with self._using() as member:
+        async with self._calling("revision") as member:
             reply = await _call(member.kv.Range, rpc.RangeRequest(key=_ALL, count_only=True), _PROBE_SECONDS)
         if 0 < self._raft_term < reply.header.raft_term:
             member.abandon()
@@ -97,7 +122,7 @@ class Etcd:
         return int(reply.header.revision)
 
     async def get(self, key: bytes) -> bytes | None:
-        async with self._using() as member:
+        async with self._calling("get") as member:
             reply = await _call(member.kv.Range, rpc.RangeRequest(key=key))
         return bytes(reply.kvs[0].value) if reply.kvs else None
 
@@ -105,7 +130,7 @@ class Etcd:
         """The whole keyspace at one revision, in pages."""
         request = rpc.RangeRequest(key=_ALL, range_end=_ALL, revision=revision, limit=_PAGE)
         while True:
-            async with self._using() as member:
+            async with self._calling("scan") as member:
                 reply = await _call(member.kv.Range, request, timeout=6 * DEADLINE_SECONDS)
             yield reply.kvs
             if not reply.more:
@@ -126,6 +151,8 @@ class Etcd:
                     raise Expired(f"etcd has compacted revision {after}")
                 if reply is grpc.aio.EOF or reply.canceled:
                     break
+                if reply.events:
+                    self._heard.append((reply.events[0].kv.mod_revision, time.monotonic()))
                 events = (event for event in reply.events if event.kv.mod_revision > after)
                 yield [(event.kv, event.type == rpc.Event.DELETE) for event in events]
         finally:
@@ -147,7 +174,7 @@ class Etcd:
             group = request.success.add().request_txn.success
             for checks, puts in items[start : start + _GROUP_ITEMS]:
                 _fill(group.add().request_txn, checks, puts)
-        async with self._using() as member:
+        async with self._calling("transact") as member:
             reply = await _call(member.kv.Txn, request)
         held = [
             item.response_txn.succeeded for group in reply.responses for item in group.response_txn.responses
@@ -157,15 +184,15 @@ class Etcd:
     async def compact(self, revision: int) -> None:
         # Another API server may have been first.
         with contextlib.suppress(Expired):
-            async with self._using() as member:
+            async with self._calling("compact") as member:
                 await _call(member.kv.Compact, rpc.CompactionRequest(revision=revision))
 
     async def grant(self, seconds: int) -> int:
-        async with self._using() as member:
+        async with self._calling("grant") as member:
             return int((await _call(member.lease.LeaseGrant, rpc.LeaseGrantRequest(TTL=seconds))).ID)
 
     async def revoke(self, lease: int) -> None:
-        async with self._using() as member:
+        async with self._calling("revoke") as member:
             call = _call(member.lease.LeaseRevoke, rpc.LeaseRevokeRequest(ID=lease))
             if await call.code() != grpc.StatusCode.NOT_FOUND:
                 await call
@@ -173,10 +200,29 @@ class Etcd:
     async def renew(self, leases: Sequence[int]) -> list[bool]:
         """Renew leases, on a stream of their own. Returns which were still alive."""
         requests = [rpc.LeaseKeepAliveRequest(ID=lease) for lease in leases]
-        async with self._using() as member:
+        async with self._calling("renew") as member:
             replies = _call(member.lease.LeaseKeepAlive, iter(requests))
             alive = {reply.ID async for reply in replies if reply.TTL > 0}
         return [lease in alive for lease in leases]
+
+    @contextlib.asynccontextmanager
+    async def _calling(self, operation: str) -> AsyncIterator[_Member]:
+        """One call, timed, and made with the latest certificate."""
+        if self._renewals.has_new():
+            with contextlib.suppress(Invalid):
+                credentials = grpc.ssl_channel_credentials(*self._connection.pems())
+                for each in self._members:
+                    each.connect(credentials)
+        began, failed = time.monotonic(), False
+        try:
+            async with self._using() as member:
+                yield member
+        except Unavailable:
+            failed = True
+            raise
+        finally:
+            _durations.of(operation).observe(time.monotonic() - began)
+            _errors.add(failed, operation)
 
     @contextlib.asynccontextmanager
     async def _using(self) -> AsyncIterator[_Member]:

@@ -17,7 +17,7 @@ from berth_apiserver.store.commit import Write, allocation_turn
 from berth_apiserver.store.etcd import Check, Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import Store
-from berth_apiserver.writes import repeats
+from berth_apiserver.writes import repeats, tracing
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
 
 
@@ -125,7 +125,7 @@ class Batch:
 
         planned: list[tuple[api.WriteResult, Kind, Decision, Write]] = []
         seen: set[tuple[Kind, Name]] = set()
-        term = self._options.fence.term
+        term, creations = self._options.fence.term, tracing.Creations()
         for step, result in self._pending:
             if turns.is_due():
                 await turns.pause()
@@ -149,6 +149,8 @@ class Batch:
             if follows:
                 continue
             if decision.writes and not self._options.dry_run:
+                if decision.outcome == CREATED:
+                    creations.begin(decision.obj)
                 write = Write(*_change(view, step.kind, name, decision, guards), term, step.mark)
                 planned.append((result, step.kind, decision, write))
             elif current:
@@ -158,9 +160,14 @@ class Batch:
             self._withhold()
         elif planned:
             turn = [allocation_turn(view.allocations_unchanged)] if view.allocations else []
-            versions = await self._store.write([*turn, *(write for *_, write in planned)])
+            try:
+                versions = await self._store.write([*turn, *(write for *_, write in planned)])
+            except BaseException as error:
+                creations.in_doubt(error)
+                raise
             for (result, kind, decision, _), version in zip(planned, versions[len(turn) :], strict=True):
                 if version:
+                    creations.committed(decision.obj)
                     self._report(result, kind, decision, version)
         self._drop_settled()
 

@@ -7,6 +7,7 @@ from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.kinds import Object
 from berth_apiserver import builtin, naming, rules
 from berth_apiserver.store.layout import Name
+from berth_apiserver.writes import tracing
 from berth_apiserver.writes.allocate import allocate
 from berth_apiserver.writes.delete import may_go
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
@@ -38,6 +39,7 @@ class Save(Step):
         meta.namespace, meta.name = self.name
         meta.uid = naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
+        tracing.remove_mark(obj)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         allocations = self._allocate(obj, None, view)
         self._check_size(obj)
@@ -60,7 +62,9 @@ class Save(Step):
         if self.kind is NAMESPACE and obj.spec != old.spec and view.holds_anything(self.name[1]):
             # Its finalizer must stay, or its contents would be left behind.
             obj.spec.CopyFrom(old.spec)
+        tracing.remove_mark(obj)
         rules.prepare_update(obj, old, view.priority_classes, view.now)
+        tracing.keep_mark(obj, old)
         if objects.is_deleting(obj) and may_go(obj):
             return Decision(DELETED, obj)
         allocations = self._allocate(obj, old, view)

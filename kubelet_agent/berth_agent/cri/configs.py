@@ -29,7 +29,10 @@ def sandbox(
 ) -> pb.PodSandboxConfig:
     meta, spec = pod.metadata, pod.spec
     return pb.PodSandboxConfig(
-        metadata=pb.PodSandboxMetadata(name=meta.name, namespace=meta.namespace, uid=meta.uid),
+        # A runtime wants these to be unique, and a restored copy of a cluster has the same pods.
+        metadata=pb.PodSandboxMetadata(
+            name=meta.name, namespace=meta.namespace, uid=f"{meta.uid}-{labels['berth.dev/cluster']}"
+        ),
         hostname=names.hostname(pod),
         log_directory=str(folder),
         dns_config=names.dns(spec, resolver),

@@ -68,6 +68,10 @@ class CriRuntime:
         self._tenants = Tenants(cri, tasks, owner, folder, changed)
         self._pulls: defaultdict[str, dict[str, Pull]] = defaultdict(dict)
 
+    @property
+    def trouble(self) -> str:
+        return "the container runtime does not answer" if self._tenants.trouble else ""
+
     async def ready(self) -> None:
         await self._tenants.follow()
 
@@ -141,7 +145,9 @@ class CriRuntime:
         except ValueError as error:
             raise CannotStart("its command line or a volume's path is not valid UTF-8") from error
         del self._pulls[uid][name]
-        tenant.launch(name, Launch(attempt, tenant.sandbox, config, sandbox))
+        expanded = [*setup.command, *setup.args][:1] != [*container.command, *container.args][:1]
+        expanded |= any(each.sub_path_expr for each in container.volume_mounts)
+        tenant.launch(name, Launch(attempt, tenant.sandbox, config, sandbox, expanded))
 
     def _pull(self, tenant: Tenant, pod: api.Pod, container: api.Container) -> Pull:
         secrets, pulls = self._supplies.pull_secrets(pod, tenant.changed), self._pulls[pod.metadata.uid]

@@ -28,6 +28,10 @@ _KILLED = 137
 _OOM_LAG = 0.2
 # How containerd tells of a start that failed before the command could run.
 _NO_PROCESS = "failed to create containerd task"
+_WITHHELD = (
+    "the runtime could not start the container. Its reason is in its own log, and is left out here because "
+    "the program or a subPathExpr comes from a variable, which may hold a Secret"
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +41,11 @@ class Launch(NamedTuple):
     sandbox: str
     config: pb.ContainerConfig
     sandbox_config: pb.PodSandboxConfig
+    # Whether its program or a mount's path came from a variable. The runtime's errors quote both.
+    may_show_secret: bool
+
+    def explain(self, error: Exception) -> str:
+        return _WITHHELD if self.may_show_secret else str(error)
 
 
 class Tenant:
@@ -239,7 +248,7 @@ class Tenant:
             self.history.log_path(name, launch.attempt.number).parent.mkdir(parents=True, exist_ok=True)
             id = (await self._cri.ask(request, pb.CreateContainerResponse)).container_id
         except (Failed, OSError) as error:
-            self.faults[name] = str(error)
+            self.faults[name] = launch.explain(error)
             asyncio.get_running_loop().call_later(_CREATE_RETRY_SECONDS, self._forgive, name)
             return
         try:
@@ -247,7 +256,7 @@ class Tenant:
         except TimedOut:
             raise
         except Failed as error:
-            exit = Exit(128, now := time.time(), "StartError", str(error))
+            exit = Exit(128, now := time.time(), "StartError", launch.explain(error))
             self._add(Record(name, launch.attempt, id, launch.sandbox, now, exit))
         else:
             await self._adopt(name, launch.attempt, id, launch.sandbox)

@@ -35,7 +35,7 @@ class Tenants(dict[str, Tenant]):
         self._folder = folder / "containers"
         # Logs are for the agent to hand out.
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        self._trouble = ""
+        self.trouble = ""
 
     def provide(self, uid: str) -> Tenant:
         if uid not in self or self[uid].left:
@@ -80,9 +80,9 @@ class Tenants(dict[str, Tenant]):
             await asyncio.sleep(_POLL_SECONDS)
 
     def _note(self, trouble: str) -> None:
-        if trouble != self._trouble:
+        if trouble != self.trouble:
             log.warning("%s", trouble or "the container runtime answers again")
-        self._trouble = trouble
+        self.trouble = trouble
 
     def _compare(self, listed: defaultdict[str, Holdings]) -> None:
         for uid in [uid for uid, tenant in self.items() if tenant.left]:

@@ -6,7 +6,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from berth import AsyncClient, Change, Connection, api, election, tunnel
+from berth import AsyncClient, Change, Connection, api, election, renewal, tunnel
 from berth.informer import Informer
 from berth.telemetry import health
 from berth_scheduler.core.placer import Placer
@@ -34,6 +34,7 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         meters.observe(replica.scheduler)
         health.judge_by(replica.informer.trouble)
         tasks.create_task(replica.informer.run())
+        tasks.create_task(renewal.keep_fresh(connection))
         explainer = Explainer(replica.scheduler, replica.informer, advisor)
         tasks.create_task(tunnel.serve(connection, api.AttachRequest(scheduler=name), explainer.answer))
         # Standing with a cold cache could take the term from a replica that is ready to use it.
