@@ -1,0 +1,117 @@
+# For one cluster. See docs/monitoring.md.
+groups:
+  - name: berth-processes
+    rules:
+      - alert: BerthProcessDown
+        expr: up{job=~"berth-.+"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} at {{ $labels.instance }} does not answer."
+      - alert: BerthProcessNotReady
+        expr: berth_ready == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} at {{ $labels.instance }} cannot do its job. Its /readyz says why."
+      - alert: BerthNoApiServer
+        expr: absent(berth_ready{job="berth-apiserver"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No API server is ready. Pods keep running, but nothing can change.
+      - alert: BerthNoSchedulerLeads
+        expr: absent(leader_election_master_status{job="berth-scheduler"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No scheduler leads, so no pod is placed.
+      - alert: BerthNoControllerLeads
+        expr: absent(leader_election_master_status{job="berth-controller"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No controller leads, so no lost pod is replaced.
+      - alert: BerthLeaderChangesOften
+        expr: sum by (name) (increase(berth_leader_changes_total{name!="other"}[15m])) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.name }} keeps changing leaders. Look for a busy machine or a slow etcd."
+      - alert: BerthCertificateExpiresSoon
+        expr: berth_certificate_expiration_timestamp_seconds - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} has under 30 days left."
+
+  - name: berth-api
+    rules:
+      - alert: BerthApiErrors
+        expr: |
+          sum by (instance) (rate(berth_apiserver_requests_total{code=~"Unavailable|Internal"}[5m]))
+            / sum by (instance) (rate(berth_apiserver_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of the calls to {{ $labels.instance }} fail by no fault of the caller."
+      - alert: BerthApiOverloaded
+        expr: sum by (instance) (rate(berth_apiserver_requests_total{code="Overloaded"}[5m])) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A user keeps exceeding its limits at {{ $labels.instance }}. The audit log names it."
+      - alert: BerthEtcdFull
+        expr: sum(rate(berth_apiserver_requests_total{code="StoreFull"}[5m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: etcd has reached its quota, and takes no writes.
+      - alert: BerthEtcdSlow
+        expr: |
+          histogram_quantile(0.99, sum by (instance, le) (
+            rate(etcd_request_duration_seconds_bucket{job="berth-apiserver", operation!="scan"}[5m]))) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of the calls from {{ $labels.instance }} to etcd take more than a second."
+      - alert: BerthWatchesLag
+        expr: |
+          histogram_quantile(0.9, sum by (instance, le) (
+            rate(berth_apiserver_watch_lag_seconds_bucket[5m]))) > 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Changes reach the watchers of {{ $labels.instance }} more than 2 s late."
+
+  - name: berth-scheduling
+    rules:
+      - alert: BerthPodsUnschedulable
+        expr: max(scheduler_pending_pods{job="berth-scheduler", queue="unschedulable"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} pod(s) fit on no node. `berth why POD` says why."
+      - alert: BerthSchedulingErrors
+        expr: sum(rate(scheduler_schedule_attempts_total{job="berth-scheduler", result="error"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Attempts keep ending in errors. See the leading scheduler's log.
+      - alert: BerthSchedulingSlow
+        expr: |
+          histogram_quantile(0.99, sum by (le) (rate(
+            scheduler_scheduling_attempt_duration_seconds_bucket{job="berth-scheduler"}[5m]))) > 5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the attempts to place a pod take more than 5 s.
+      - alert: BerthNodesNotReady
+        expr: sum(max by (ready) (berth_nodes{ready!="true"})) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} node(s) are not ready. See `berth get nodes`."
+      - alert: BerthClusterNearlyFull
+        expr: sum by (resource) (berth_node_requested) / sum by (resource) (berth_node_allocatable) > 0.9
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pods request over 90% of the cluster's {{ $labels.resource }}."
