@@ -22,8 +22,8 @@ _W3C = TraceContextTextMapPropagator()
 
 
 class Span:
-    def __init__(self, span: trace.Span) -> None:
-        self._span = span
+    def __init__(self, span: trace.Span, offset: int) -> None:
+        self._span, self._offset = span, offset
 
     @property
     def traceparent(self) -> str:
@@ -34,7 +34,7 @@ class Span:
     def end(self, at: float, error: str = "") -> None:
         if error:
             self._span.set_status(trace.StatusCode.ERROR, error)
-        self._span.end(_nanoseconds(at))
+        self._span.end(self._offset + int(at * 1e9))
 
 
 class Tracer:
@@ -62,7 +62,8 @@ class Tracer:
         self, name: str, parent: str, pod: api.Pod, at: float, attributes: traces.Attributes
     ) -> Span | None:
         context = _W3C.extract({"traceparent": parent}, Context()) if parent else Context()
-        span = self._tracer.start_span(name, context, start_time=_nanoseconds(at))
+        offset = time.time_ns() - time.monotonic_ns()
+        span = self._tracer.start_span(name, context, start_time=offset + int(at * 1e9))
         if not span.get_span_context().trace_flags.sampled:
             return None
         meta = pod.metadata
@@ -70,11 +71,7 @@ class Tracer:
             {"k8s.namespace.name": meta.namespace, "k8s.pod.name": meta.name, "k8s.pod.uid": meta.uid}
         )
         span.set_attributes(attributes)
-        return Span(span)
+        return Span(span, offset)
 
     def shutdown(self) -> None:
         self._provider.shutdown()
-
-
-def _nanoseconds(monotonic: float) -> int:
-    return time.time_ns() - time.monotonic_ns() + int(monotonic * 1e9)

@@ -53,7 +53,9 @@ def prometheus(cluster, tmp_path_factory):
 def processes(cluster):
     """Those with a monitor."""
     return [
-        each for each in json.loads(cluster.berth("status", "-o", "json").stdout)["processes"] if each["monitor"]
+        each
+        for each in json.loads(cluster.berth("status", "-o", "json").stdout)["processes"]
+        if each["monitor"]
     ]
 
 
@@ -90,7 +92,7 @@ def test_one_trace_follows_a_pod_from_create_to_running(cluster, client, receive
         ["berth-apiserver"] + 5 * ["berth-scheduler"] + 2 * ["berth-agent"]
     )
     assert create.resource["deployment.environment.name"] == "test"
-    parents = {name: create.id for name in order} | dict.fromkeys(("filter", "score"), spans["schedule"].id)
+    parents = dict.fromkeys(order, create.id) | dict.fromkeys(("filter", "score"), spans["schedule"].id)
     assert {name: span.parent for name, span in spans.items()} == parents | {"create": ""}
     starts = [spans[name].start for name in ("create", "queue", "schedule", "bind", "admit", "start")]
     assert starts == sorted(starts)
@@ -164,7 +166,9 @@ def test_pods_that_get_nowhere_show_in_spans_and_metrics_without_their_own_words
 
 def test_a_burst_is_sampled(client):
     pods = [manifests.message(manifests.pod(f"burst-{index}")) for index in range(400)]
-    marked = sum(ANNOTATION in each.object.metadata.annotations for each in client.create_many(pods))
+    client.create_many(pods)
+    stored = (pod.metadata for pod in client.list("pods") if pod.metadata.name.startswith("burst-"))
+    marked = sum(ANNOTATION in meta.annotations for meta in stored)
     assert sdk_traces.BURST / 2 < marked < 2 * sdk_traces.BURST
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from berth import Client
+from berth import Client, NotFound
 from berth.telemetry import endpoint, settings
 from berth.telemetry.traces import ANNOTATION
 from berth_deploy import logs, programs, targets
@@ -46,7 +46,7 @@ def test_calls_are_counted_by_method_and_code(client, address):
         return [total(page, name, method="Get", code="NotFound") for name in names]
 
     before = missed()
-    with pytest.raises(Exception, match="not found"):
+    with pytest.raises(NotFound):
         client.get("pod", "absent")
     assert missed() == [count + 1 for count in before]
 
@@ -104,8 +104,8 @@ def test_grpc_a_named_sampler_and_metrics_by_otlp_are_all_sent_by_the_exit(monke
         }.items():
             monkeypatch.setenv(name, value)
         with support.ControlPlane() as plane, Client(plane.connection) as client:
-            created = client.create_many(manifests.message(manifests.pod(f"p{n}")) for n in range(400))
-            marked = sum(ANNOTATION in each.object.metadata.annotations for each in created)
+            client.create_many(manifests.message(manifests.pod(f"p{n}")) for n in range(400))
+            marked = sum(ANNOTATION in pod.metadata.annotations for pod in client.list("pods"))
             assert 140 < marked < 260
             plane.processes["apiserver-1"].terminate()
             eventually(lambda: len(receiver.spans) == marked)

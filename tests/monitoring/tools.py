@@ -45,7 +45,7 @@ def get(address, path):
         return response.status, response.read().decode()
 
 
-def total(text, name, **labels):
+def total(text, name, /, **labels):
     """The sum of a metric's samples that have these labels."""
     samples = (sample for family in text_string_to_metric_families(text) for sample in family.samples)
     return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
