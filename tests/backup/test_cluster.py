@@ -13,6 +13,7 @@ from berth import Client, kinds
 from berth_apiserver.writes.apply import LAST_APPLIED
 from berth_cli import main
 from tests.manifests import plain, pod, workload
+from tests.monitoring.tools import Receiver
 from tests.support import Cluster, eventually
 
 CANARY = "canary-7f3a9c1e-value"
@@ -21,8 +22,19 @@ FROM_SECRET = [{"name": "WORD", "valueFrom": {"secretKeyRef": {"name": "db", "ke
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, receiver):
     with Cluster(tmp_path_factory.mktemp("original")) as cluster:
+        cluster.environment |= {
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{receiver.http}/v1/traces",
+            "OTEL_BSP_SCHEDULE_DELAY": "100",
+            "no_proxy": "127.0.0.1",
+        }
         cluster.berth("up", "--nodes", "1")
         yield cluster
 
@@ -44,7 +56,7 @@ def process(name, *command, volumes=(), **fields):
     return pod(name, runtimeClassName="process", containers=[container], volumes=[*volumes])
 
 
-def test_a_secrets_value_shows_nowhere(cluster, berth, tmp_path):
+def test_a_secrets_value_shows_nowhere(cluster, berth, receiver, tmp_path):
     secret = plain("Secret", "db", "default", data={"password": ENCODED}, immutable=True)
     with Client(cluster.connection) as client:
         # As kubectl and other tools keep a manifest: whole.
@@ -103,6 +115,8 @@ def test_a_secrets_value_shows_nowhere(cluster, berth, tmp_path):
         shown += [berth("describe", "pods")[1], berth("get", "pods,events", "-o", "yaml")[1]]
         for each in failing:
             client.delete("pod", each["metadata"]["name"], grace_period_seconds=0)
+    eventually(lambda: {"create", "bind", "admit"} <= {span.name for span in receiver.of_pod("program")})
+    shown += (batch.decode(errors="replace") for batch in receiver.raw)
     shown += (log.read_text(errors="replace") for log in (cluster.home / "logs").iterdir())
     assert not [text[:2000] for text in shown if CANARY[:12] in text or ENCODED[:16] in text]
     assert ENCODED in berth("get", "secret", "db", "-o", "yaml")[1]
