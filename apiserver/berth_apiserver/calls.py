@@ -19,7 +19,7 @@ from berth_apiserver.tunnel import Tunnel
 from berth_apiserver.writes.calls import Writes
 
 # What the server keeps for each of a watch's selections, in the measure of a request's bytes.
-_SELECTION_BYTES = 512
+_SELECTION_BYTES = 256
 
 
 class Call(NamedTuple):

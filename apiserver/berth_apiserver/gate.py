@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import time
 from collections.abc import Callable, Iterable
@@ -60,14 +61,16 @@ class Visit:
         """Needs no request, so a stranger's or a greedy user's is never read."""
         turns.arrive()
         try:
-            self._identify()
-        except Unauthenticated as refusal:
-            await self._catch_up(refusal)
-            self._identify()
-        self.share = self._gate.limits.open(self._user, traffic)
+            await self._identify()
+            self.share = self._gate.limits.open(self._user, traffic)
+        except (Unauthenticated, Overloaded):
+            await self._hold_back()
+            raise
         self._leave = self.share.release
         self.permit = Permit(self._gate.registry, self._user, self.record)
         turns.work_for(Lane.of(self._user), self._user.name)
+        if traffic is not Traffic.HEARTBEATS:
+            await turns.begin()
 
     async def authorize(self, actions: Callable[[], Iterable[Action]]) -> None:
         try:
@@ -93,8 +96,22 @@ class Visit:
     def leave(self) -> None:
         """Call this once the answer has been sent, since until then it takes memory."""
         self._leave()
+        # The two refer to each other, and the call's objects must not wait for the garbage collector.
+        self.__dict__.pop("permit", None)
 
-    def _identify(self) -> None:
+    async def _hold_back(self) -> None:
+        if delay := self._gate.limits.refusal_delay(self._user, time.monotonic()):
+            await asyncio.sleep(delay)
+        turns.turn_away()
+
+    async def _identify(self) -> None:
+        try:
+            self._look_up()
+        except Unauthenticated as refusal:
+            await self._catch_up(refusal)
+            self._look_up()
+
+    def _look_up(self) -> None:
         self._user = self._gate.identify(self._caller)
         self._gate.registry.credentials.confirm(self._user, time.time())
 

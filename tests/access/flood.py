@@ -1,4 +1,4 @@
-"""A greedy client: FILE NAMESPACE CALLERS. It never pauses, and prints a line for each second's outcomes."""
+"""A greedy client: FILE NAMESPACE CALLERS [METHOD]. It never pauses, and prints a line for each second's outcomes."""
 
 import asyncio
 import collections
@@ -25,7 +25,8 @@ def calls(namespace):
     ]
 
 
-async def main(file, namespace, callers):
+async def main(file, namespace, callers, only=""):
+    chosen = [call for call in calls(namespace) if only in call.method]
     outcomes = collections.Counter()
 
     async def call_for_ever(call):
@@ -37,7 +38,7 @@ async def main(file, namespace, callers):
                 outcomes[type(error).__name__] += 1
 
     async with AsyncClient(Connection.load(Path(file))) as client, asyncio.TaskGroup() as tasks:
-        for call in itertools.islice(itertools.cycle(calls(namespace)), int(callers)):
+        for call in itertools.islice(itertools.cycle(chosen), int(callers)):
             tasks.create_task(call_for_ever(call))
         while True:
             await asyncio.sleep(1)

@@ -39,6 +39,13 @@ def test_each_user_and_each_kind_of_traffic_has_its_own_allowance():
     limits.open(alice, Traffic.CALLS).take(Traffic.BYTES, 1)
 
 
+def test_refusals_are_quick_until_a_user_ignores_them():
+    limits, alice = Limits(), users.named("alice", [])
+    delays = [limits.refusal_delay(alice, 1000) for _ in range(600)]
+    assert (max(delays[:499]), delays[-1]) == (0, pytest.approx(1))
+    assert limits.refusal_delay(users.named("bob", []), 1000) == limits.refusal_delay(alice, 1002) == 0
+
+
 async def test_lanes_take_turns_and_so_do_the_users_in_one():
     order = []
 
@@ -96,7 +103,7 @@ def test_leaders_stay_and_pods_are_placed_under_a_flood_and_a_stalled_watch(plan
     client.apply(plain("ConfigMap", f"c{n}", namespace, data={"k": "x" * 500}) for n in range(2000))
 
     def leases():
-        return {each.metadata.name: each.metadata.resource_version for each in client.list("leases")}
+        return {each.metadata.name: each.metadata.uid for each in client.list("leases")}
 
     before = eventually(lambda: len(found := leases()) == 5 and found)
     selections = [api.Selection(kind=kind) for kind in ("pods", "configmaps")]
@@ -104,7 +111,7 @@ def test_leaders_stay_and_pods_are_placed_under_a_flood_and_a_stalled_watch(plan
     next(stalled)
     greedy = plane.home / "greedy.json"
     greedy.write_text(login(None, "edit", namespace=namespace).connection.dumps(plane.home))
-    plane.start("flood", Path(__file__).with_name("flood.py"), greedy, namespace, 400)
+    plane.start("flood", Path(__file__).with_name("flood.py"), greedy, namespace, 1000)
     eventually(lambda: "Overloaded" in plane.log("flood"))
 
     end = time.monotonic() + 2 * election.LEASE_SECONDS

@@ -18,7 +18,12 @@ _SLICE_SECONDS = 0.02
 # A call takes several turns of the loop, so `sleep(0)`, which gives it one, would let it crawl.
 _REST_SECONDS = 0.001
 # gRPC takes in one new call at a time. While they keep coming, the rest goes on, up to this many times.
-_MOST_RESTS = 10
+_MOST_RESTS = 20
+# For this long after a refusal, take it that they do: on a busy machine, one can be slow to show.
+_CROWDED_SECONDS = 1
+# Cheap calls could be served as fast as they are taken in, with thousands queued in gRPC ahead of everyone
+# else's. Stopping after this many lets those in, to be counted against their users' limits.
+_CALLS_BETWEEN_RESTS = 100
 
 # Whom the running task works for. The server's own chores are a user too.
 _flow: ContextVar[tuple[Lane, str]] = ContextVar("flow", default=(Lane.USERS, ""))
@@ -27,7 +32,8 @@ _flow: ContextVar[tuple[Lane, str]] = ContextVar("flow", default=(Lane.USERS, ""
 class _Turns:
     def __init__(self) -> None:
         self.began: float | None = None
-        self.arrivals = 0
+        self.arrivals = self.begun = 0
+        self.crowded_until = 0.0
         # In the order in which they are next served.
         self.waiting: dict[Lane, dict[str, deque[asyncio.Future[None]]]] = {}
         self.dealer: asyncio.Task[None] | None = None
@@ -52,7 +58,7 @@ class _Turns:
             for _ in range(_MOST_RESTS):
                 before = self.arrivals
                 await asyncio.sleep(_REST_SECONDS)
-                if self.arrivals == before:
+                if self.arrivals == before and time.monotonic() >= self.crowded_until:
                     break
             end = time.monotonic() + _SLICE_SECONDS
             while self.waiting and time.monotonic() < end:
@@ -67,6 +73,11 @@ _turns = _Turns()
 def arrive() -> None:
     """Note a new call, whatever becomes of it."""
     _turns.arrivals += 1
+
+
+def turn_away() -> None:
+    """Note that a new call was one too many."""
+    _turns.crowded_until = time.monotonic() + _CROWDED_SECONDS
 
 
 def work_for(lane: Lane, user: str) -> None:
@@ -88,6 +99,12 @@ async def pause() -> None:
     if not _turns.dealer or _turns.dealer.done():
         _turns.dealer = asyncio.create_task(_turns.deal())
     await turn
+
+
+async def begin() -> None:
+    """`take`, for a new call."""
+    _turns.begun += 1
+    await (take() if _turns.begun % _CALLS_BETWEEN_RESTS else pause())
 
 
 async def take() -> None:
