@@ -118,7 +118,7 @@ def test_the_steps_build_a_cluster_that_runs_a_workload(site):
     site.follow("Building a cluster")
     site.await_nodes(EVERY)
     for name, node in site.get("nodes").items():
-        taints = [(each["key"], each["effect"]) for each in node["spec"].get("taints", ())]
+        taints = [(each["key"], each["effect"]) for each in node.get("spec", {}).get("taints", ())]
         assert ((CONTROL_PLANE_LABEL, "NoSchedule") in taints) == (name in CONTROL_PLANE)
         assert (CONTROL_PLANE_LABEL in node["metadata"]["labels"]) == (name in CONTROL_PLANE)
     assert {pod["spec"]["nodeName"] for pod in site.ready("pods").values()} == {*NODES}
@@ -150,6 +150,11 @@ def test_pods_outlive_an_upgrade(site):
 
 def test_a_machine_that_has_lost_its_disk_is_replaced(site):
     site.run("cp-3", "systemctl stop berth.target; rm -r /var/lib/berth")
+    # Whoever forgets --replace can still add it.
+    site.run("cp-3", "ssh cp-1 cat /var/lib/berth/pki/bundle.json | berth init --from -")
+    site.run("cp-3", "systemctl start berth-etcd")
+    site.ask("cp-3", 'grep "already been bootstrapped" "$LOGS/cp-3-berth-etcd.log"')
+    site.run("cp-3", "systemctl stop berth-etcd")
     site.follow("Replacing a control-plane machine")
     site.await_nodes(EVERY, "cp-3")
     # etcd now has a majority only with the new member.

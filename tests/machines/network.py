@@ -32,7 +32,7 @@ echo ready
 read -r line || true
 """
 _COMMANDS = {
-    "ssh": 'name=$1; shift; exec nsenter --target "$(cat "$FOLDER/$name.pid")" -mnu --wd=. bash -ec "$*"',
+    "ssh": 'name=$1; shift; exec nsenter --target "$(cat "$FOLDER/$name.pid")" -m -n -u bash -ec "$*"',
     "systemctl": f'exec {shlex.join([sys.executable, str(Path(__file__).with_name("systemctl.py"))])} "$@"',
     "berth": f'exec {shlex.quote(sys.executable)} -P -m berth_cli "$@"',
 }
@@ -71,9 +71,9 @@ def machines(folder, addresses):
         [first] = psutil.Process(switch.pid).children()
 
         def run(name, script, check=True):
-            enter = ["nsenter", f"--target={first.pid}", "-mnp", f"--wd={CHECKOUT}", "ssh", name]
+            enter = ["nsenter", f"--target={first.pid}", "-m", "-n", "-p", folder / "bin/ssh", name]
             done = subprocess.run(
-                [*enter, f"set -o pipefail\n{script}"],
+                [*enter, f"set -o pipefail; cd {shlex.quote(str(CHECKOUT))}\n{script}"],
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

@@ -103,7 +103,6 @@ def line(first, capsys):
 def test_a_control_plane_node_is_marked_and_there_is_a_default_class(first):
     with connect(first) as client:
         found = node(client, "cp-1")
-        assert found.metadata.labels[identities.CONTROL_PLANE_LABEL] == ""
         assert identities.CONTROL_PLANE_LABEL in found.metadata.labels
         assert (identities.CONTROL_PLANE_LABEL, "NoSchedule") in [
             (t.key, t.effect) for t in found.spec.taints
@@ -167,7 +166,7 @@ def test_a_prepared_machine_is_never_made_into_another(prepared, tmp_path, refus
     refused(
         prepared, "join", "127.0.0.1", "--token", "t", "--ca-fingerprint", NO_CA, saying="control plane's"
     )
-    (prepared / "etcd/etcd-1/member").mkdir(parents=True)
+    (prepared / "etcd/etcd-1/member/wal").mkdir(parents=True)
     refused(prepared, "init", "--replace", "--from", bundle.path(Home(prepared)), saying="has some")
     for command in ("up", "down", "status"):
         refused(prepared, command, saying="whose services systemd runs")

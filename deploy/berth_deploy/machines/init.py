@@ -93,7 +93,8 @@ def _has_keys(given: Bundle | None) -> bool:
 def _check_replacement(home: Home, this: Machine, given: Bundle | None) -> None:
     if not _has_keys(given) or not this.control_plane or len(this.control_plane.addresses) == 1:
         raise Invalid("--replace needs --from, with the bundle of a control-plane machine that still runs")
-    if home.has_data:
+    # A start without --replace, which etcd refuses, leaves a folder but no log.
+    if any(home.etcd.glob("*/member/wal")):
         raise Invalid(f"--replace is for a machine that has lost its data, and {home.etcd} has some")
 
 
