@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import copy
 import time
 from collections.abc import AsyncIterator
 from typing import Any, TypeAlias
@@ -61,7 +62,8 @@ class Handler:
             visit.permit.confirm_reads()
             return reply
         except BerthError as error:
-            failure, outcome = error, type(error).__name__
+            # A copy has no traceback, which would keep the request alive until the next collection.
+            failure, outcome = copy.copy(error), type(error).__name__
         except BaseException as error:
             outcome = "Internal" if isinstance(error, Exception) else "Canceled"
             raise

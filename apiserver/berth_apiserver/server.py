@@ -40,7 +40,7 @@ _OPTIONS = [
     # gRPC would turn away anyone's new calls, at random, once 1,000 wait to be taken in.
     ("grpc.server.max_pending_requests", 10_000),
     ("grpc.server.max_pending_requests_hard_limit", 20_000),
-    # So that a request which we have not asked for yet takes 64 KiB at most. The probe raises that to megabytes.
+    # So that a request which we have not yet asked for takes 64 KiB at most, and not megabytes.
     ("grpc.http2.bdp_probe", 0),
     # Take our clients' pings, and use our own to drop a client that has frozen.
     ("grpc.keepalive_permit_without_calls", 1),

@@ -1,4 +1,4 @@
-"""A greedy client: FILE NAMESPACE CALLERS [METHOD]. It never pauses, and prints a line for each second's outcomes."""
+"""A greedy client: FILE NAMESPACE CALLERS [METHOD]. It never pauses, and prints its outcomes so far."""
 
 import asyncio
 import collections

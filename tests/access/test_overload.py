@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from berth import Client, Invalid, Overloaded, api, election
+from berth import Client, Invalid, Overloaded, api, election, kinds
 from berth.connection import MAX_MESSAGE_BYTES
 from berth.errors import Expired
 from berth.operations import Call
@@ -17,6 +17,8 @@ from berth_apiserver import reads
 from berth_apiserver.access import users
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import LIMITS, Lane, Limits, Traffic
+from berth_apiserver.store.cache import Transition
+from berth_apiserver.store.watchers import Watchers
 from berth_deploy.home import Home
 from tests.access import people
 from tests.manifests import plain, pod
@@ -124,3 +126,13 @@ def test_leaders_stay_and_pods_are_placed_under_a_flood_and_a_stalled_watch(plan
     assert json.loads(plane.log("flood").splitlines()[-1])["done"]
     plane.kill("flood")
     stalled.close()
+
+
+def test_a_stalled_watcher_of_a_quiet_kind_is_cut_off_once_the_history_has_moved_on():
+    watchers, kind = Watchers(), kinds.find("configmaps")
+    with watchers.open([(kind, None)]) as stalled:
+        watchers.deliver([Transition(7, kind, ("a", "b"), None, None)], floor=0)
+        watchers.cut_behind(6)
+        assert stalled.pending and not stalled.cut_off
+        watchers.cut_behind(7)
+        assert stalled.cut_off and not stalled.pending

@@ -162,6 +162,7 @@ class Store:
     async def _bookmark(self) -> None:
         while True:
             await asyncio.sleep(_BOOKMARK_SECONDS)
+            self.watchers.cut_behind(self.cache.floor)
             self.watchers.wake_all()
 
     async def _compact(self, period: float) -> None:

@@ -64,6 +64,12 @@ class Watchers:
         for watcher in self._all:
             watcher.woken.set()
 
+    def cut_behind(self, floor: int) -> None:
+        """`deliver` sees to those whose topics still change. The others would keep old states alive."""
+        for watcher in self._all:
+            if watcher.pending and watcher.pending[0].version <= floor:
+                watcher.cut()
+
     def cut_all(self) -> None:
         for watcher in self._all:
             watcher.cut()
