@@ -98,7 +98,9 @@ def from_transport(error: Any, servers: Sequence[str]) -> errors.BerthError:
     where = ",".join(servers)
     details = error.details() or error.code().name
     if "Connection refused" in details:
-        return errors.Unavailable(f"no cluster is running at {where}: start it with `berth up`")
+        is_local = all(each.startswith("127.0.0.1:") for each in servers)
+        advice = "start it with `berth up`" if is_local else "see `systemctl status 'berth-*'` there"
+        return errors.Unavailable(f"no cluster is running at {where}: {advice}")
     if error.code() in _NO_ANSWER or details.startswith("Stream removed"):
         return errors.Unavailable(f"no answer from the cluster at {where} (see `berth status`): {details}")
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:

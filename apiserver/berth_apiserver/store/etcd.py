@@ -23,7 +23,8 @@ DEADLINE_SECONDS = 5
 _PROBE_SECONDS = 1
 _FULL = (
     "etcd is full, so the cluster can be read but not changed: "
-    "`berth up` frees what room it can, and `berth up --etcd-quota SIZE` allows more"
+    "for a local cluster, `berth up` frees what room it can, and `--etcd-quota SIZE` allows more; "
+    "for any other, compact and defragment etcd, and disarm its alarm"
 )
 # Without this, a member that is cut off from the others answers a watch with silence.
 _REQUIRE_LEADER = (("hasleader", "true"),)
