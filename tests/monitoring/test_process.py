@@ -65,6 +65,21 @@ def test_odd_and_idle_connections_keep_no_probe_out(plane, address):
     assert "Traceback" not in plane.log("apiserver-1")
 
 
+def test_a_stuck_event_loop_is_not_alive():
+    script = """if True:
+        import sys
+        from berth import service
+        from berth.telemetry import monitoring
+        monitoring._STUCK_SECONDS = 0.2
+        async def main():
+            sys.stdin.read()
+        service.run(main, "scheduler", "one", sys.argv[1])
+    """
+    address = spare_address()
+    with subprocess.Popen(programs.python("-c", script, address), stdin=subprocess.PIPE):
+        eventually(lambda: get(address, "/healthz") == (503, "the event loop has not run for 0.2 s\n"))
+
+
 def test_a_taken_port_is_a_clear_error(address):
     command = programs.python("-m", "berth_controller", "--monitor", address)
     ended = subprocess.run(command, capture_output=True, text=True)

@@ -1,0 +1,44 @@
+"""The CPU time that the scheduler's metrics add to one pod, from its arrival to its confirmed bind.
+
+The core runs alone, with and without its meters by turns. The quickest run of each counts.
+"""
+
+import argparse
+import gc
+import time
+
+from berth.watching import Change
+from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.service.meters import Meters
+from tests.scheduler import builders
+
+
+def microseconds_per_pod(nodes, pods, witness):
+    scheduler = Scheduler([DEFAULT_PROFILE], 0, witness)
+    builders.put(scheduler, *nodes)
+    gc.collect()
+    began = time.process_time()
+    builders.put(scheduler, *pods)
+    for pod, node in iter(lambda: scheduler.decide(0), None):
+        scheduler.observe(Change("MODIFIED", builders.bound(pod, node)), time.monotonic())
+    return (time.process_time() - began) / len(pods) * 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=15)
+    flags = parser.parse_args()
+    gc.disable()
+    nodes = [builders.node(f"node-{index}", cpu=32, memory="128Gi") for index in range(5000)]
+    pods = [builders.pod(f"pod-{index}", cpu="100m", memory="500Mi") for index in range(10_000)]
+    runs = [
+        [microseconds_per_pod(nodes, pods, witness) for witness in (None, Meters(["default-scheduler"]))]
+        for _ in range(flags.runs)
+    ]
+    bare, metered = map(min, zip(*runs, strict=True))
+    print(f"{bare:.1f} µs a pod without meters, {metered:.1f} µs with")
+
+
+if __name__ == "__main__":
+    main()
