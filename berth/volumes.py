@@ -69,6 +69,14 @@ def provisions(storage_class: api.StorageClass) -> bool:
     return storage_class.provisioner not in ("", "kubernetes.io/no-provisioner")
 
 
+def nfs_parameters(storage_class: api.StorageClass) -> dict[str, str]:
+    """Those that go into its volumes. `path` is another name for `share`, and stays only if they differ."""
+    given = {k: v for k, v in storage_class.parameters.items() if not k.startswith("csi.storage.k8s.io/")}
+    if "path" in given and given.setdefault("share", given["path"]) == given["path"]:
+        del given["path"]
+    return given
+
+
 def topologies(storage_class: api.StorageClass) -> list[Selector]:
     """A node's labels must match one of these for the class to make a volume there."""
     if not storage_class.allowed_topologies:

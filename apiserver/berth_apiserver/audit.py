@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import logging
 import logging.handlers
+import re
 import sys
 import time
 from collections.abc import Iterable
@@ -19,9 +20,14 @@ from berth import api, files
 from berth.errors import BerthError, Forbidden, Invalid, Overloaded, Unauthenticated
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.users import User
+from berth_apiserver.writes.step import Step
 
 FORMAT = 1
 MAX_BYTES, OLD_FILES = 50 << 20, 4
+_EFFECTS = ("created", "changed", "deleted", "started", "unknown")
+# Anyone can make calls that change nothing, which must not push the others out of the files.
+# So each user gets this many such lines and then one a second, and a line has this many such items.
+_IDLE_BURST, _IDLE_ITEMS = 100, 10
 _OUTCOMES = {number: name.lower() for name, number in api.WriteResult.Outcome.items()}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -39,9 +45,11 @@ def item(action: Action, outcome: str) -> dict[str, str]:
     }
 
 
-def outcome(result: api.WriteResult) -> str:
-    """A write that was under way when its call ended may yet commit."""
-    return _OUTCOMES[result.outcome] if result.outcome else result.failure.reason or "unknown"
+def outcome(step: Step, result: api.WriteResult) -> str:
+    """A write that was on its way to etcd when its call ended may yet commit."""
+    if result.outcome:
+        return _OUTCOMES[result.outcome]
+    return result.failure.reason or ("unknown" if step.is_sent else "abandoned")
 
 
 class _File(logging.handlers.RotatingFileHandler):
@@ -63,8 +71,8 @@ class Audit:
             self._file = _File(path, maxBytes=MAX_BYTES, backupCount=OLD_FILES) if path else None
         except OSError as error:
             raise Invalid(f"--audit-log: cannot write {path}: {error.strerror}") from error
-        # For refusals that can come by the thousand: when the next may be written, and how many were not.
-        self._spared: dict[tuple[str, type], tuple[float, int]] = {}
+        # When each user's next line about a call that changed nothing is due, and how many were skipped.
+        self._idle: dict[str, tuple[float, int]] = {}
 
     def record(
         self,
@@ -77,6 +85,13 @@ class Audit:
     ) -> None:
         if not self._file:
             return
+        done: list[dict[str, str]] = []
+        rest: list[dict[str, str]] = []
+        for each in items:
+            (rest if dry_run or each["outcome"] not in _EFFECTS else done).append(each)
+        skipped = 0 if done else self._admit(user.name, time.monotonic())
+        if skipped is None:
+            return
         line: dict[str, Any] = {
             "format": FORMAT,
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
@@ -86,20 +101,32 @@ class Audit:
             "source": source,
             "call": call,
             "dryRun": dry_run,
-            "items": [*items],
+            "items": [*done, *map(_tamed, rest[:_IDLE_ITEMS])],
         }
+        if len(rest) > _IDLE_ITEMS:
+            line["moreItems"] = len(rest) - _IDLE_ITEMS
+        if skipped:
+            line["skippedLines"] = skipped
         if error:
             line["error"] = type(error).__name__
         if isinstance(error, Forbidden | Unauthenticated | Overloaded):
-            line["message"] = str(error)
-        if isinstance(error, Unauthenticated | Overloaded):
-            line["count"] = self._count(user.name, type(error))
-        if line.get("count", 1):
-            self._file.emit(logging.makeLogRecord({"msg": _encode(line)}))
+            line["message"] = _plain(str(error))
+        self._file.emit(logging.makeLogRecord({"msg": _encode(line)}))
 
-    def _count(self, user: str, reason: type) -> int:
-        """How many such refusals a line now stands for. 0 within a second of the last line."""
-        now = time.monotonic()
-        due, spared = self._spared.get((user, reason), (0, 0))
-        self._spared[user, reason] = (now + 1, 0) if now >= due else (due, spared + 1)
-        return spared + 1 if now >= due else 0
+    def _admit(self, user: str, now: float) -> int | None:
+        """None if a line is one too many. Otherwise how many were, since the last."""
+        due, skipped = self._idle.get(user, (now - _IDLE_BURST, 0))
+        if due > now:
+            self._idle[user] = due, skipped + 1
+            return None
+        self._idle[user] = max(due, now - _IDLE_BURST) + 1, 0
+        return skipped
+
+
+def _tamed(item: dict[str, str]) -> dict[str, str]:
+    """Its names have not been validated, and an escape takes up to twelve bytes."""
+    return {key: _plain(text) for key, text in item.items()}
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^ -~]", "?", text)

@@ -48,13 +48,22 @@ def table(
 ) -> dict[str, Call]:
     tunnel = Tunnel()
     relayed = Relayed(reads, writes, tunnel)
+
+    def list_(request: api.ListRequest, permit: Permit) -> Any:
+        if request.continue_token:
+            permit.require_history()
+        return reads.list(request)
+
+    def watch(request: api.WatchRequest, permit: Permit) -> Any:
+        if request.version:
+            permit.require_history()
+        return reads.watch(request)
+
     streams, heartbeats = Traffic.STREAMS, Traffic.HEARTBEATS
     return {
         "Get": _checked(reads.get, needs.get),
-        "List": _checked(reads.list, needs.list_),
-        "Watch": _checked(
-            reads.watch, needs.watch, traffic=streams, weight=lambda r: _SELECTION_BYTES * len(r.selections)
-        ),
+        "List": Call(list_, needs.list_),
+        "Watch": Call(watch, needs.watch, streams, lambda asked: _SELECTION_BYTES * len(asked.selections)),
         "Create": _checking(writes.create),
         "Update": _checking(writes.update),
         "UpdateStatus": _checking(writes.update_status),
@@ -75,7 +84,7 @@ def table(
         "Campaign": _checked(elections.campaign, needs.campaign, traffic=heartbeats),
         "AcquireNodeLease": _checked(leases.acquire, needs.acquire, traffic=heartbeats),
         "RenewNodeLeases": _checking(leases.renew, heartbeats),
-        "Attach": Call(tunnel.attach, needs.attach, streams),
-        "Answer": _checking(tunnel.answer, streams),
-        "Listen": _checking(tunnel.listen, streams),
+        "Attach": Call(tunnel.attach, needs.attach, Traffic.ANSWERS),
+        "Answer": _checking(tunnel.answer, Traffic.ANSWERS),
+        "Listen": _checking(tunnel.listen, Traffic.ANSWERS),
     }

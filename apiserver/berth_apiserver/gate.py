@@ -87,7 +87,7 @@ class Visit:
         if is_refusal or ((writes or deeds) and not self._is_recorded):
             self._is_recorded = True
             items = itertools.chain(
-                (audit.item(step.done(), audit.outcome(result)) for step, result in writes),
+                (audit.item(step.done(), audit.outcome(step, result)) for step, result in writes),
                 itertools.starmap(audit.item, deeds),
             )
             dry_run = bool(permit and permit.is_dry_run)

@@ -37,7 +37,7 @@ class Handler:
     def __init__(self, gate: Gate, method: MethodDescriptor, call: Call) -> None:
         self._gate, self._method, self._call = gate, method, call
         self._request = message_factory.GetMessageClass(method.input_type)
-        self._is_lasting = call.traffic is Traffic.STREAMS or method.client_streaming
+        self._is_lasting = call.traffic in (Traffic.STREAMS, Traffic.ANSWERS) or method.client_streaming
         meters.expect_calls(method.name)
 
     def for_grpc(self) -> Any:

@@ -6,9 +6,9 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api, objects
+from berth import api, objects, powers
 from berth.errors import BerthError, Invalid, NotFound, Unavailable
-from berth_apiserver.access import host_power, needs
+from berth_apiserver.access import needs
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.cache import POD
@@ -48,7 +48,7 @@ class Relayed:
             raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
         action = needs.on_pod("create", "exec", request.namespace, request.pod)
         # A command in such a pod has the pod's power.
-        permit.require_powers(host_power.of_pod(pod.spec), action)
+        permit.require_powers(powers.of_pod(pod.spec), action)
         permit.report(action, "started")
         call = api.TunnelCall(pod_uid=pod.metadata.uid, exec=request)
         parts = self._tunnel.converse(("node", pod.spec.node_name), call, inputs)

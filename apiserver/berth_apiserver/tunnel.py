@@ -96,8 +96,13 @@ class Tunnel:
         if not exchange or not exchange.inputs:
             raise NotFound("that call has no input")
         inputs, exchange.inputs = exchange.inputs, None
-        async for message in inputs:
-            yield message
+        try:
+            async for message in inputs:
+                yield message
+        except BerthError as error:
+            # It is the caller's fault, and not that of the peer whose call this is.
+            await exchange.parts.put(api.TunnelAnswer(failure=wire.to_failure(error)))
+            await asyncio.Future()
 
     def _sent_to(self, permit: Permit, id: str) -> _Exchange | None:
         """A call is answered only by the user that it was sent to, whose right to attach has been checked."""

@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
-from berth import Client, Forbidden, NotFound, api, identities, objects, volumes
+from berth import Client, Expired, Forbidden, NotFound, api, identities, objects, volumes
 from berth.operations import Call
 from berth_agent.storage.local import LocalFolders
+from berth_agent.storage.nfs import NfsFolders
 from berth_agent.storage.provisioner import new_volume
 from tests.access import people
 from tests.manifests import message, plain, pod
@@ -63,9 +64,18 @@ def test_it_hears_no_more_of_a_secret_once_the_pod_is_gone(agent, client, namesp
         next(changes)
 
 
+def test_it_is_not_shown_what_a_secret_held_earlier(agent, client):
+    before = client.get("secret", "mine").metadata.resource_version
+    with pytest.raises(Expired):
+        next(agent.watch("secrets", "default", field_selector="metadata.name=mine", version=before))
+
+
 def test_it_writes_only_the_status_of_its_own_pods(agent, client):
     mine, theirs = (client.get("pod", name) for name in ("mine", "theirs"))
     agent.update_status(mine)
+    disguised, held = (objects.event(about, "me", "Normal", "Lie", "", 0) for about in (theirs, mine))
+    disguised.involved_object.kind = "Service"
+    held.metadata.finalizers.append("example.com/keep")
     with pytest.raises(NotFound):
         agent.update_status(message(pod("gone", "default")))
     for attempt, obj in (
@@ -76,6 +86,8 @@ def test_it_writes_only_the_status_of_its_own_pods(agent, client):
         (agent.create, api.Node(metadata={"name": "another"})),
         (agent.update, agent.get("secret", "mine")),
         (agent.create, objects.event(theirs, "me", "Normal", "Lie", "", 0)),
+        (agent.create, disguised),
+        (agent.create, held),
     ):
         with pytest.raises(Forbidden):
             attempt(obj)
@@ -164,3 +176,23 @@ def test_it_makes_volumes_only_for_claims_that_wait_for_it(agent, client, namesp
     agent.update(volumes.handed_back(mine, "mine", 0))
     with pytest.raises(Forbidden):
         agent.get("pvc", "mine", namespace)
+
+
+def test_an_nfs_volume_must_be_where_its_class_says(agent, client, namespace, tmp_path):
+    parameters = {"server": "nas", "path": "/pool"}
+    nfs = api.StorageClass(
+        metadata={"name": namespace}, provisioner=volumes.NFS_PROVISIONER, parameters=parameters
+    )
+    spec = {"access_modes": ["ReadWriteMany"], "resources": {"requests": {"storage": {"string": "1Gi"}}}}
+    metadata = {"namespace": namespace, "name": "data", "labels": {volumes.WORKER: "mine"}}
+    client.create(nfs)
+    claim = client.create(
+        api.PersistentVolumeClaim(metadata=metadata, spec=spec | {"storage_class_name": namespace})
+    )
+    right = new_volume(claim, nfs, NfsFolders([tmp_path]), "mine")
+    for key in ("server", "share", "subdir"):
+        wrong = objects.copy(right)
+        wrong.spec.persistent_volume_source.csi.volume_attributes[key] = "other"
+        with pytest.raises(Forbidden, match="as its class says"):
+            agent.create(wrong)
+    agent.create(right)

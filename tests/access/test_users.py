@@ -1,9 +1,12 @@
 """Roles, credentials and the audit log, on two API servers."""
 
+import contextlib
 import json
+import queue
 import socket
 import ssl
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -90,6 +93,9 @@ def test_one_users_request_id_is_nothing_to_another(login, namespace):
     assert first._call(Call("Create", request)).results[0].outcome == api.WriteResult.CREATED
     request.options.attempt = 1
     assert second._call(Call("Create", request)).results[0].failure.reason == "AlreadyExists"
+    request.objects[0].CopyFrom(kinds.pack(message(plain("ConfigMap", "key", namespace))))
+    first._call(Call("Create", request))
+    assert len({first.get(kind, "key", namespace).metadata.uid for kind in ("secret", "configmap")}) == 2
 
 
 @pytest.mark.parametrize("token", [False, True])
@@ -183,8 +189,31 @@ def test_power_over_a_host_is_a_permission_of_its_own(login, client, namespace):
         editor.update(stored)
     with pytest.raises(Forbidden, match="host power"):
         next(editor.exec("strong", ["id"], namespace))
+    template["spec"]["hostPID"] = False
+    with pytest.raises(Forbidden, match="host power"):
+        editor.apply([deployment])
     people.grant(client, namespace, "host-access", namespace)
     editor.update(stored)
+
+
+def test_a_command_takes_no_more_input_once_its_host_power_is_gone(login, client, namespace):
+    editor = login(namespace, "edit", "host-access", namespace=namespace)
+    client.apply([pod("strong", namespace, hostPID=True, nodeName=namespace)])
+    agent, typed = people.agent(login, namespace), queue.Queue()
+    with ThreadPoolExecutor() as pool, contextlib.ExitStack() as cleanup:
+        cleanup.callback(typed.put, None)
+        running = pool.submit(list, editor.exec("strong", ["cat"], namespace, input=iter(typed.get, None)))
+        calls = agent._stream("Attach", api.AttachRequest(nodes=[namespace]))
+        cleanup.callback(calls.close)
+        heard = agent._stream("Listen", api.ListenRequest(id=next(calls).id), timeout=2)
+        typed.put(b"one")
+        assert next(heard).stdin == b"one"
+        client.delete("rolebinding", f"user:{namespace}:host-access", namespace)
+        typed.put(b"two")
+        with pytest.raises(Forbidden, match="hostpowers"):
+            running.result()
+        with pytest.raises(Unavailable):
+            next(heard)
 
 
 def test_a_server_gives_built_in_roles_back_what_they_lack(plane, client):
@@ -317,10 +346,18 @@ def test_the_audit_log_has_writes_and_refusals_but_no_contents(plane, login, nam
     told = [(line["call"], [[*item.values()] for item in line["items"]], line.get("error")) for line in lines]
     assert told == [
         ("Apply", [["create", "secrets", namespace, "key", "created"]], None),
-        ("Delete", [["delete", "nodes", "", 'a"\nb', "Forbidden"]], None),
+        ("Delete", [["delete", "nodes", "", 'a"?b', "Forbidden"]], None),
         ("List", [], "Forbidden"),
     ]
     assert "hunter2" not in path.read_text() and stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+def test_calls_that_change_nothing_cannot_crowd_out_the_audit_log(plane, login, namespace):
+    stranger, path = login(namespace), Home(plane.home).audit_log("apiserver-1")
+    for _ in range(150):
+        stranger.delete_many([api.Deletion(kind="pod", name="\1" * 253)] * 30)
+    lines = [line for line in path.read_text().splitlines() if json.loads(line)["user"] == namespace]
+    assert 100 <= len(lines) < 150 and max(map(len, lines)) < 5000 and json.loads(lines[0])["moreItems"] == 20
 
 
 def test_from_the_command_line(plane, namespace, tmp_path):

@@ -1,7 +1,6 @@
 """Reaching round the API server, to what etcd really holds."""
 
 import contextlib
-import os
 
 from berth import api, kinds
 from berth_apiserver.store import layout, opening
@@ -9,7 +8,7 @@ from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Etcd, Put
 
 SECRET = kinds.find("secrets")
-OLD, NEW = os.urandom(32), os.urandom(32)
+OLD, NEW = b"o" * 32, b"n" * 32
 
 
 def secret(name, value):

@@ -154,3 +154,18 @@ def test_a_set_that_was_there_first_is_adopted_and_rolled():
     world = World(app("ReplicaSet", replicas=2)).run()
     world.create(message(app("Deployment", {"containers": [{"name": "app", "image": "app:2"}]}, replicas=2)))
     assert images(world.run()) == {"app:2": 2}
+
+
+def test_a_set_with_a_host_power_that_the_template_lacks_does_not_grow():
+    world = rolling(2, 1, 0)
+    world.edit(world.one(Deployment), lambda it: setattr(it.spec.template.spec, "host_pid", True))
+
+    def disarm_and_grow(deployment):
+        deployment.spec.template.spec.host_pid, deployment.spec.template.spec.containers[0].image = (
+            False,
+            "app:2",
+        )
+        deployment.spec.paused, deployment.spec.replicas = True, 5
+
+    world.run().edit(world.one(Deployment), disarm_and_grow)
+    assert sum(pod.spec.host_pid for pod in world.run().pods()) == 2

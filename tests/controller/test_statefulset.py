@@ -214,3 +214,13 @@ def test_a_pod_that_went_with_its_node_is_replaced_at_once_and_is_no_failure():
     world.settle()
     assert world.one(Pod).status.phase == "Pending"
     assert not world.one(StatefulSet).status.conditions
+
+
+def test_a_pod_does_not_come_back_with_a_host_power_that_the_template_has_lost():
+    world = members()
+    world.edit(world.one(StatefulSet), lambda it: setattr(it.spec.template.spec, "host_pid", True))
+    world.run().set(StatefulSet, update_strategy={"rolling_update": {"partition": 3}})
+    world.edit(world.one(StatefulSet), lambda it: setattr(it.spec.template.spec, "host_pid", False))
+    world.run()
+    world.delete(world.pod("web-0"))
+    assert [world.run().pod(f"web-{n}").spec.host_pid for n in range(3)] == [False, True, True]

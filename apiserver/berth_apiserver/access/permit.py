@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from berth import api, identities
-from berth.errors import Forbidden
+from berth.errors import Expired, Forbidden
 from berth.kinds import Object
 from berth_apiserver.access import escalation, host_power, rbac, restrictions
 from berth_apiserver.access.actions import Action
@@ -72,17 +72,24 @@ class Permit:
         for action in doubtful:
             self.require(action)
 
+    def require_history(self) -> None:
+        """What an agent may read for now, it may read only as it now is."""
+        if self._for_now:
+            raise Expired("an agent is not shown that object's earlier states: list again")
+
     def confirm_reads(self) -> None:
         """What was read may have passed to another node while the read waited for the cache."""
         if self._for_now:
             self.confirm()
 
     def require_powers(self, powers: dict[str, str], action: Action) -> None:
-        """`powers` are from `host_power`, and `action` is what is refused without them."""
+        """`powers` are from `berth.powers`, and `action` is what is refused without them."""
         for power, field in powers.items():
-            if not self._registry.policy.allows(self.user, host_power.action(power, action.namespace)):
+            try:
+                self.require(host_power.action(power, action.namespace))
+            except Forbidden:
                 why = f'lacks the host power "{power}", which {field} asks for (see the role "host-access")'
-                raise action.refusal(self.user.name, why)
+                raise action.refusal(self.user.name, why) from None
 
     def let_try(self, step: Step, old: Object) -> bool:
         """Before a write is decided, so that its errors tell nothing to those who may not make it.

@@ -26,7 +26,12 @@ def objection(agent: Agent, new: Object, old: Object, cache: Cache) -> str | Non
     if isinstance(new, api.Node):
         return _node(agent, new, old)
     if isinstance(new, api.Event):
-        return _event(agent, new.involved_object, cache)
+        is_held = new.metadata.finalizers or new.metadata.owner_references
+        return (
+            "cannot give an Event finalizers or owners"
+            if is_held
+            else _event(agent, new.involved_object, cache)
+        )
     return _storage_update(agent, new, old) if old else _new_volume(agent, new, cache)
 
 
@@ -51,8 +56,9 @@ def _may_label(agent: Agent, key: str) -> bool:
 
 
 def _event(agent: Agent, about: api.ObjectReference, cache: Cache) -> str | None:
-    if about.kind == "Pod":
-        pod = cache.objects[POD].get((about.namespace, about.name))
+    pod = cache.objects[POD].get((about.namespace, about.name))
+    # kubectl finds a pod's Events by name and UID, whatever kind they claim to be about.
+    if about.kind == "Pod" or (pod and pod.decode().metadata.uid == about.uid):
         is_allowed = pod is None or agent.runs(pod.tag)
     elif about.kind == "Node":
         is_allowed = agent.runs(about.name)
@@ -82,10 +88,21 @@ def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str
     sources = [field.name for field, _ in spec.persistent_volume_source.ListFields()]
     storage_class = stored(cache, _CLASS, "", volumes.class_name(claim))
     if storage_class and storage_class.provisioner == volumes.NFS_PROVISIONER and sources == ["csi"]:
-        return None
+        return (
+            None
+            if _is_as_ordered(volume, storage_class)
+            else "can create an NFS volume only as its class says"
+        )
     # Or it could have a pod mount any folder of another node.
     own = api.NodeSelectorRequirement(key=volumes.HOSTNAME, operator="In", values=[node])
     is_pinned = [*spec.node_affinity.required.node_selector_terms] == [
         api.NodeSelectorTerm(match_expressions=[own])
     ]
     return None if sources == ["local"] and is_pinned else "can create a local volume only on its own node"
+
+
+def _is_as_ordered(volume: api.PersistentVolume, storage_class: api.StorageClass) -> bool:
+    csi = volume.spec.persistent_volume_source.csi
+    ordered = volumes.nfs_parameters(storage_class) | {"subdir": volume.metadata.name}
+    is_there = csi.driver == volumes.NFS_PROVISIONER and dict(csi.volume_attributes) == ordered
+    return is_there and volume.spec.mount_options == storage_class.mount_options

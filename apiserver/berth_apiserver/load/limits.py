@@ -29,11 +29,18 @@ class Traffic(StrEnum):
 
     CALLS = "calls"
     STREAMS = "watches and other streams"
+    ANSWERS = "answers to the calls of others"
     HEARTBEATS = "heartbeats"
     BYTES = "bytes of requests"
 
 
-_USER = {Traffic.CALLS: 128, Traffic.STREAMS: 128, Traffic.HEARTBEATS: 64, Traffic.BYTES: 64 << 20}
+_USER = {
+    Traffic.CALLS: 128,
+    Traffic.STREAMS: 128,
+    Traffic.ANSWERS: 1024,
+    Traffic.HEARTBEATS: 64,
+    Traffic.BYTES: 64 << 20,
+}
 LIMITS = {
     Lane.USERS: _USER,
     # An agent has a watch for each Secret, ConfigMap and volume of its pods.

@@ -152,6 +152,7 @@ class Batch:
                 if decision.outcome == CREATED:
                     creations.begin(decision.obj)
                 write = Write(*_change(view, step.kind, name, decision, guards), term, step.mark)
+                step.is_sent = True
                 planned.append((result, step.kind, decision, write))
             elif current:
                 self._report(result, step.kind, decision, int(decision.obj.metadata.resource_version or 0))

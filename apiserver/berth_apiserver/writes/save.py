@@ -29,7 +29,7 @@ class Save(Step):
         super().__init__(kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
         obj.DiscardUnknownFields()
         self.obj = obj
-        self.seed = seed
+        self.seed = f"{seed}/{self.kind.plural}"
         self._check_size(obj)
 
     def create(self, obj: Object, view: View) -> Decision:

@@ -89,6 +89,8 @@ class Step(ABC):
     part = ""
     # The verb that it was last tried as.
     tried = ""
+    # Whether it has been handed to etcd.
+    is_sent = False
 
     def __init__(self, kind: Kind, namespace: str, name: str) -> None:
         self.kind = kind

@@ -13,7 +13,8 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
     meta = obj.metadata
-    events = list(client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}"))
+    about = client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}")
+    events = [event for event in about if event.involved_object.name == meta.name]
     if isinstance(obj, api.Pod):
         events = pod.scheduled_events(obj) + events
     return render(common.heading(obj) | _details(obj, client, now) | {"Events": common.events(events, now)})

@@ -85,11 +85,11 @@ class NfsFolders:
         self._locks: dict[Export, threading.Lock] = {}
 
     def describe(self, volume: Volume, storage_class: api.StorageClass, node: str) -> None:
-        given = {k: v for k, v in storage_class.parameters.items() if not k.startswith("csi.storage.k8s.io/")}
+        given = volumes.nfs_parameters(storage_class)
         # To ignore one such as onDelete could cost data.
         if unknown := sorted(given.keys() - set(_PARAMETERS)):
             raise Refused(f"it takes the parameters {', '.join(_PARAMETERS)}, and not {', '.join(unknown)}")
-        if "path" in given and given.setdefault("share", given["path"]) != given.pop("path"):
+        if "path" in given:
             raise Refused("the parameters share and path mean the same: keep one of them")
         name, csi = volume.metadata.name, volume.spec.persistent_volume_source.csi
         csi.driver = volumes.NFS_PROVISIONER

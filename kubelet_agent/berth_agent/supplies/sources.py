@@ -22,6 +22,8 @@ _CLUSTER_WIDE = ("Node", "PersistentVolume")
 # No object has another name, and in a selector one could match more than itself.
 _NAME = re.compile(r"[a-z0-9.-]{1,253}")
 _RETRY_PAUSE = 5
+# So that one pod can't use up the watches that the API server allows the whole node.
+_MOST_OBJECTS = 200
 
 
 class Unknown(Exception):
@@ -51,6 +53,7 @@ class Sources:
         self._client = client
         self._spawn = spawn
         self._watches: dict[tuple[str, str, str], _Watch] = {}
+        self._named: dict[str, set[tuple[str, str, str]]] = {}
 
     def reader(self, pod: api.Pod, changed: Callable[[], None]) -> LookUp:
         """Looks in the pod's namespace. `changed` is called on news of all that it was ever asked for."""
@@ -60,6 +63,12 @@ class Sources:
             if not _NAME.fullmatch(name):
                 return None
             key = kind, "" if kind in _CLUSTER_WIDE else namespace, name
+            named = self._named.setdefault(uid, set())
+            if key not in named and len(named) >= _MOST_OBJECTS:
+                raise Lacking(
+                    f"a pod may use at most {_MOST_OBJECTS} ConfigMaps, Secrets, claims and volumes"
+                )
+            named.add(key)
             if (watch := self._watches.get(key)) is None:
                 watch = self._watches[key] = _Watch()
                 watch.stop = self._spawn(lambda: self._follow(watch, *key))
@@ -73,8 +82,10 @@ class Sources:
         return look_up
 
     def forget(self, uid: str) -> None:
-        for key, watch in [*self._watches.items()]:
-            if watch.users.pop(uid, None) and not watch.users:
+        for key in self._named.pop(uid, ()):
+            users = self._watches[key].users
+            del users[uid]
+            if not users:
                 self._watches.pop(key).stop()
 
     async def _follow(self, watch: _Watch, kind: str, namespace: str, name: str) -> None:

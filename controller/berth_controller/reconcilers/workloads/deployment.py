@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, objects, revisions, selectors
+from berth import api, objects, powers, revisions, selectors
 from berth.watching import Change
 from berth_controller import ownership
 from berth_controller.plan import Plan, Reconciler
@@ -43,6 +43,8 @@ def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
 
     revision = max(revisions.number(current), history.next_number(old)) if current else 0
     for replicaset, size in zip(sets, _sizes(deployment, sets, state), strict=True):
+        if size > replicaset.spec.replicas and powers.exceed(replicaset.spec.template.spec, template.spec):
+            size = replicaset.spec.replicas
         wanted = _resized(plan, replicaset, size, deployment)
         if replicaset is current:
             wanted.spec.min_ready_seconds = deployment.spec.min_ready_seconds

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from berth import api, objects, revisions
+from berth import api, objects, powers, revisions
 from berth.watching import Change
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler, deletion
@@ -145,6 +145,8 @@ class _Turn:
     def _new_pod(self, ordinal: int) -> api.Pod:
         record = self.latest if ordinal in self.updating else self.current
         template = self.members.spec.template if record is self.latest else revisions.template(record)
+        if record is not self.latest and powers.exceed(template.spec, self.members.spec.template.spec):
+            record, template = self.latest, self.members.spec.template
         return identity.new_pod(self.members, ordinal, template, record.metadata.name)
 
     def _is_free(self, ordinal: int) -> bool:
