@@ -10,6 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 from berth.connection import Connection
 from berth_deploy import credentials, etcd_binary, launcher, logs, ports, programs
 from berth_deploy.home import Home, Settings
@@ -36,6 +38,16 @@ async def eventually_async(check, timeout=20):
             return value
         assert time.monotonic() < end, f"still {value!r} after {timeout} s"
         await asyncio.sleep(_POLL_SECONDS)
+
+
+def cannot_run(reason):
+    """Skip the test, unless all tests are required."""
+    (pytest.fail if os.environ.get("BERTH_REQUIRE_ALL_TESTS") else pytest.skip)(reason)
+
+
+def require(program):
+    """The path of a program without which the test can't run."""
+    return shutil.which(program) or cannot_run(f"needs {program}")
 
 
 @functools.cache

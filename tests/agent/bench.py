@@ -15,7 +15,7 @@ from berth_agent.process import ProcessRuntime
 from berth_agent.runtime import Attempt, CannotStart
 from berth_agent.supplies import Supplies
 from tests.agent.builders import pod
-from tests.support import eventually_async
+from tests.support import cannot_run, eventually_async
 
 
 @cache
@@ -31,7 +31,7 @@ def need(*, root=False, bubblewrap=False, limits=False):
         "needs the right to make cgroups": limits and len(cgroups.find()) < len(cgroups.RESOURCES),
     }
     for reason in filter(lacking.get, lacking):
-        (pytest.fail if os.environ.get("BERTH_REQUIRE_ALL_TESTS") == "1" else pytest.skip)(reason)
+        cannot_run(reason)
 
 
 class Bench:

@@ -1,15 +1,14 @@
-import os
-
 import pytest
 
 from tests.containers.machine import Cluster, Machine, lack
+from tests.support import cannot_run
 
 
 @pytest.fixture(scope="package")
 def machine():
     """A real containerd, in namespaces of its own."""
     if reason := lack():
-        (pytest.fail if os.environ.get("BERTH_REQUIRE_ALL_TESTS") else pytest.skip)(reason)
+        cannot_run(reason)
     with Machine() as machine:
         yield machine
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import random
 import shlex
 import shutil
@@ -18,7 +17,7 @@ from berth_deploy.home import Home
 from berth_deploy.machines import bundle
 from tests import support
 from tests.machines import systemctl
-from tests.support import eventually
+from tests.support import eventually, require
 
 THREE = ["cp-1=127.0.0.1", "cp-2=127.0.0.2", "cp-3=127.0.0.3"]
 NO_CA = "sha256:" + "0" * 64
@@ -247,8 +246,7 @@ def test_the_users_own_etcd_is_used_if_it_is_empty(tmp_path, refused):
 
 
 def test_systemd_accepts_the_units(prepared):
-    if not shutil.which("systemd-analyze"):
-        (pytest.fail if os.environ.get("BERTH_REQUIRE_ALL_TESTS") else pytest.skip)("needs systemd-analyze")
+    require("systemd-analyze")
     units = sorted((prepared / "systemd").iterdir())
     assert len(units) == 7
     checked = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)

@@ -15,7 +15,7 @@ from berth.telemetry.traces import ANNOTATION
 from tests import manifests, support
 from tests.monitoring import tools
 from tests.monitoring.tools import SHIPPED, get, total
-from tests.support import eventually
+from tests.support import eventually, require
 
 
 @pytest.fixture(scope="module")
@@ -176,11 +176,11 @@ def test_promtool_accepts_what_each_process_serves(processes):
     for each in processes:
         page = get(each["monitor"], "/metrics")[1]
         assert "process_cpu_seconds_total" in page
-        subprocess.run([tools.require("promtool"), "check", "metrics"], input=page, text=True, check=True)
+        subprocess.run([require("promtool"), "check", "metrics"], input=page, text=True, check=True)
 
 
 def test_prometheus_has_data_for_every_panel_and_every_rule(prometheus, client, processes):
-    tools.require("prometheus")
+    require("prometheus")
     eventually(lambda: prometheus.numbers("sum(up)") == [len(processes)], timeout=60)
     panels = json.loads((SHIPPED / "grafana-dashboard.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel.get("targets", ())]

@@ -16,7 +16,7 @@ from berth_deploy import logs, programs, targets
 from tests import manifests, support
 from tests.monitoring import tools
 from tests.monitoring.tools import SHIPPED, get, total
-from tests.support import eventually
+from tests.support import eventually, require
 
 
 def spare_address():
@@ -182,6 +182,6 @@ def test_nothing_loads_opentelemetry_until_it_is_needed():
 
 
 def test_promtool_accepts_the_config_and_the_rules_fire_when_they_should():
-    promtool = tools.require("promtool")
+    promtool = require("promtool")
     subprocess.run([promtool, "check", "config", SHIPPED / "prometheus.yml"], check=True)
     subprocess.run([promtool, "test", "rules", Path(__file__).with_name("alerts_test.yml")], check=True)

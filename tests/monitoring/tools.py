@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import json
-import os
 import shutil
 import socket
 import subprocess
@@ -15,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import grpc
-import pytest
 import yaml
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics_pb
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2_grpc as metrics_grpc
@@ -26,12 +24,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from berth_deploy import targets
 
 SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
-
-
-def require(program):
-    if not shutil.which(program):
-        (pytest.fail if os.environ.get("BERTH_REQUIRE_ALL_TESTS") else pytest.skip)(f"needs {program}")
-    return program
 
 
 def get(address, path):
