@@ -22,12 +22,15 @@ from berth_cli.commands import (
     cluster,
     cluster_info,
     cordon,
+    dashboard,
     delete,
     describe,
     drain,
     drill,
     exec_,
+    explain,
     get,
+    kubeconfig,
     label,
     logs,
     machines,
@@ -54,6 +57,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
     *(exec_.exec_, top.top),
     *(*users.ALL, *auth.ALL, *machines.ALL, *backup.ALL),
+    *(*explain.ALL, *kubeconfig.ALL, *dashboard.ALL),
     *(why.why, cluster_info.cluster_info, version.version),
 )
 for command in _COMMANDS:
