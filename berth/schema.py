@@ -39,7 +39,12 @@ class Member(NamedTuple):
 
     def option(self, name: str) -> Any:
         """The value of one of the options in options.proto."""
-        return self.field.GetOptions().Extensions[getattr(options_pb2, name)]
+        return _option(self.field, name)
+
+
+@cache
+def _option(field: Any, name: str) -> Any:
+    return field.GetOptions().Extensions[getattr(options_pb2, name)]
 
 
 @cache

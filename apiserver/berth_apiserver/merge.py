@@ -14,6 +14,7 @@ from berth import schema
 from berth.schema import Descriptor, Member
 
 Json: TypeAlias = dict[str, Any]
+_Keyed: TypeAlias = Iterable[tuple[Hashable, Any]]
 
 # The server fills these in. A file may repeat them, but not clear them by a null or by dropping them.
 _IDENTITY = (
@@ -108,16 +109,23 @@ def _merge_list(member: Member, last: list[Any], wanted: Iterable[Any], live: li
             key: _merge_item(member, had.get(key), item or {}, stored.get(key, {}))
             for key, item in ours.items()
         }
-    # kubectl's order: the file's items as the file has them, and each of the others before the first
-    # of those that it preceded in the stored list.
-    position = {key: index for index, key in enumerate(stored)}
-    others = deque(key for key in stored if key not in ours and key not in had)
+    others = ((key, item) for key, item in stored.items() if key not in ours and key not in had)
+    return interleaved(ours.items(), others, {key: index for index, key in enumerate(stored)})
+
+
+def interleaved(named: _Keyed, others: _Keyed, position: dict[Hashable, int]) -> list[Any]:
+    """A merged list in Kubernetes' order.
+
+    The items that the client named keep its order. Each of the others comes before the first of those that
+    it preceded in the stored list, where `position` says that each key stood.
+    """
+    waiting = deque(others)
     merged = []
-    for key, item in ours.items():
-        while others and position[others[0]] < position.get(key, -1):
-            merged.append(stored[others.popleft()])
+    for key, item in named:
+        while waiting and position.get(waiting[0][0], 0) < position.get(key, -1):
+            merged.append(waiting.popleft()[1])
         merged.append(item)
-    return merged + [stored[key] for key in others]
+    return merged + [item for _, item in waiting]
 
 
 def _by_identity(member: Member, items: Iterable[Any]) -> dict[Hashable, Any]:
