@@ -22,6 +22,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as tra
 from prometheus_client.parser import text_string_to_metric_families
 
 from berth_deploy import targets
+from tests.support import require
 
 SHIPPED = Path(__file__).parents[2] / "deploy" / "monitoring"
 
