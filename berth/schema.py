@@ -1,16 +1,48 @@
-"""How the messages look in a manifest: which members each has, and what a stray name may have meant."""
+"""How the messages look in a manifest: their members and descriptions, and what a stray name meant."""
 
 from __future__ import annotations
 
 import difflib
+import json
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
+
+from google.protobuf.descriptor import FieldDescriptor
 
 from berth import scalars
 from berth.v1 import options_pb2
 
 # Protobuf's descriptor classes differ between its C and Python builds, and share no base.
 Descriptor: TypeAlias = Any
+
+# What a manifest has besides its message's members.
+HEADER = {
+    "apiVersion": "The group and version of the object's kind, such as `v1` or `apps/v1`.",
+    "kind": "What sort of object this is, such as `Pod`.",
+}
+
+
+class Scalar(NamedTuple):
+    """In OpenAPI's words. With several types, a manifest may use any."""
+
+    types: tuple[str, ...]
+    format: str = ""
+
+
+_SCALARS: dict[int | str, Scalar] = {
+    FieldDescriptor.TYPE_STRING: Scalar(("string",)),
+    FieldDescriptor.TYPE_BOOL: Scalar(("boolean",)),
+    FieldDescriptor.TYPE_INT32: Scalar(("integer",), "int32"),
+    FieldDescriptor.TYPE_INT64: Scalar(("integer",), "int64"),
+    FieldDescriptor.TYPE_BYTES: Scalar(("string",), "byte"),
+    "Quantity": Scalar(("string", "number")),
+    "IntOrString": Scalar(("integer", "string"), "int-or-string"),
+    "Time": Scalar(("string",), "date-time"),
+    "MicroTime": Scalar(("string",), "date-time"),
+    "FieldsV1": Scalar(("object",)),
+    "RawExtension": Scalar(("object",)),
+}
 
 
 class Member(NamedTuple):
@@ -37,6 +69,17 @@ class Member(NamedTuple):
         """The type of one value, unless that is written as a scalar (as a Quantity or a Time is)."""
         return None if scalars.form_of(self.item) else self.item.message_type
 
+    @property
+    def scalar(self) -> Scalar | None:
+        """How one value is written, unless it is a `message`."""
+        return _SCALARS.get(self.item.message_type.name if self.item.message_type else self.item.type)
+
+    @property
+    def description(self) -> str:
+        """The field's comment in protos/, or else that of its type."""
+        own = _comments().get(f"{self.field.containing_type.name}.{self.field.name}")
+        return own or (description(self.message) if self.message else "")
+
     def option(self, name: str) -> Any:
         """The value of one of the options in options.proto."""
         return _option(self.field, name)
@@ -45,6 +88,16 @@ class Member(NamedTuple):
 @cache
 def _option(field: Any, name: str) -> Any:
     return field.GetOptions().Extensions[getattr(options_pb2, name)]
+
+
+def description(descriptor: Descriptor) -> str:
+    """A message's comment in protos/."""
+    return _comments().get(descriptor.name, "")
+
+
+@cache
+def _comments() -> dict[str, str]:
+    return dict(json.loads(Path(options_pb2.__file__).with_name("comments.json").read_bytes()))
 
 
 @cache

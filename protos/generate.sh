@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes the generated modules under the given folder (default: the checkout) from the .proto sources.
+# Writes the generated files under the given folder (default: the checkout) from the .proto sources.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -10,5 +10,8 @@ generate() {
   .venv/bin/python -m grpc_tools.protoc -I protos --python_out="$out" --pyi_out="$out" "$@"
 }
 
-generate "${1:-.}" protos/berth/v1/*.proto
+descriptors=$(mktemp)
+trap 'rm "$descriptors"' EXIT
+generate "${1:-.}" --descriptor_set_out="$descriptors" --include_source_info protos/berth/v1/*.proto
+.venv/bin/python protos/comments.py <"$descriptors" >"${1:-.}/berth/v1/comments.json"
 generate "${1:-.}/kubelet_agent" protos/berth_agent/cri/v1/*.proto

@@ -1,0 +1,149 @@
+"""OpenAPI v3 documents, one for each group version, made from the messages and their comments."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from functools import cache
+
+from berth import kinds, schema
+from berth.kinds import Kind
+from berth.schema import Descriptor, Member, Scalar
+from berth_apiserver.merge import Json
+
+_ROOT = "/openapi/v3"
+_VERSIONS = {
+    f"{'apis' if kind.group else 'api'}/{kind.api_version}": kind.api_version for kind in kinds.KINDS
+}
+_WRITE_OPTIONS = {
+    "dryRun": "With `All`, the request is checked and answered, and nothing is stored.",
+    # Seeing this one, kubectl leaves unknown fields for the server to refuse.
+    "fieldValidation": "What to do about unknown fields: `Strict`, `Warn` or `Ignore`.",
+}
+
+
+def document(path: str) -> bytes | None:
+    """The JSON at a path such as /openapi/v3/apis/apps/v1, or None if there is none."""
+    if path == _ROOT:
+        return _index()
+    prefix = path.removeprefix(f"{_ROOT}/")
+    return _group_version(prefix) if prefix in _VERSIONS else None
+
+
+@cache
+def _index() -> bytes:
+    # Clients cache by URL, so it changes with the content.
+    hashes = {prefix: hashlib.sha256(_group_version(prefix)).hexdigest()[:16] for prefix in _VERSIONS}
+    paths = {
+        prefix: {"serverRelativeURL": f"{_ROOT}/{prefix}?hash={mark}"} for prefix, mark in hashes.items()
+    }
+    return json.dumps({"paths": paths}).encode()
+
+
+@cache
+def _group_version(prefix: str) -> bytes:
+    paths: Json = {}
+    schemas: Json = {}
+    for kind in kinds.KINDS:
+        if kind.api_version == _VERSIONS[prefix]:
+            paths |= _paths(prefix, kind, _reference(kind.message.DESCRIPTOR, schemas))
+    content = {
+        "openapi": "3.0.0",
+        "info": {"title": "Berth", "version": _VERSIONS[prefix]},
+        "paths": paths,
+        "components": {"schemas": schemas},
+    }
+    return json.dumps(content, separators=(",", ":"), sort_keys=True).encode()
+
+
+def _paths(prefix: str, kind: Kind, reference: Json) -> Json:
+    def operation(action: str, answer: Json, status: str = "200") -> Json:
+        written = _WRITE_OPTIONS.items() if action in ("post", "put", "patch") else ()
+        # No patch has a requestBody. kubectl then computes patches from its built-in types.
+        body = {"requestBody": _content(reference)} if action in ("post", "put") else {}
+        return body | {
+            "x-kubernetes-action": action,
+            "x-kubernetes-group-version-kind": _identity(kind),
+            "parameters": [_parameter(name, "query", text) for name, text in written],
+            "responses": {status: {"description": "Done."} | _content(answer)},
+        }
+
+    listing = {"type": "object", "properties": {"items": {"type": "array", "items": reference}}}
+    scope = [_parameter("namespace", "path", "The object's namespace.")] if kind.namespaced else []
+    collection = {"parameters": scope, "get": operation("list", listing)}
+    single = {
+        "parameters": [*scope, _parameter("name", "path", "The object's name.")],
+        "get": operation("get", reference),
+    }
+    if not kind.read_only:
+        collection["post"] = operation("post", reference, "201")
+        single |= {action: operation(action, reference) for action in ("put", "patch")}
+        single["delete"] = operation("delete", {"type": "object"})
+    path = f"/{prefix}{'/namespaces/{namespace}' if kind.namespaced else ''}/{kind.plural}"
+    everywhere = {f"/{prefix}/{kind.plural}": {"get": collection["get"]}}
+    return everywhere | {path: collection, f"{path}/{{name}}": single}
+
+
+def _parameter(name: str, place: str, text: str) -> Json:
+    return {
+        "name": name,
+        "in": place,
+        "description": text,
+        "required": place == "path",
+        "schema": {"type": "string"},
+    }
+
+
+def _content(shape: Json) -> Json:
+    return {"content": {"application/json": {"schema": shape}}}
+
+
+def _identity(kind: Kind) -> Json:
+    return {"group": kind.group, "version": kind.api_version.rpartition("/")[2], "kind": kind.name}
+
+
+def _reference(message: Descriptor, schemas: Json, scalar: Scalar | None = None) -> Json:
+    """A reference to a message's schema, which is added to `schemas` with all that it needs."""
+    if message.full_name not in schemas:
+        shape = _scalar(scalar) if scalar else _object(message, schemas)
+        schemas[message.full_name] = shape | {"description": schema.description(message)}
+    return {"$ref": f"#/components/schemas/{message.full_name}"}
+
+
+def _object(message: Descriptor, schemas: Json) -> Json:
+    properties = {name: _property(member, schemas) for name, member in schema.members(message).items()}
+    shape: Json = {"type": "object", "properties": properties}
+    for kind in kinds.KINDS:
+        if kind.message.DESCRIPTOR is message:
+            properties |= {
+                name: {"type": "string", "description": text} for name, text in schema.HEADER.items()
+            }
+            shape["x-kubernetes-group-version-kind"] = [_identity(kind)]
+    return shape
+
+
+def _property(member: Member, schemas: Json) -> Json:
+    named, scalar = member.item.message_type, member.scalar
+    # Whatever stands beside a $ref is ignored, hence the allOf.
+    shape: Json = _scalar(scalar) if scalar and not named else {"allOf": [_reference(named, schemas, scalar)]}
+    if member.is_map:
+        shape = {"type": "object", "additionalProperties": shape}
+    elif member.is_list:
+        shape = {"type": "array", "items": shape}
+    strategies = {
+        "merge": member.option("merge_key") or member.option("merge_as_set"),
+        "retainKeys": member.option("retain_keys"),
+        "replace": member.option("replace"),
+    }
+    notes = {
+        "description": member.description,
+        "x-kubernetes-patch-merge-key": member.option("merge_key"),
+        "x-kubernetes-patch-strategy": ",".join(name for name, used in strategies.items() if used),
+    }
+    return shape | {name: note for name, note in notes.items() if note}
+
+
+def _scalar(scalar: Scalar) -> Json:
+    choices: list[Json] = [{"type": name} for name in scalar.types]
+    shape = choices[0] if len(choices) == 1 else {"oneOf": choices}
+    return shape | ({"format": scalar.format} if scalar.format else {})
