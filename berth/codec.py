@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
@@ -20,6 +20,7 @@ from berth.errors import FieldError, Invalid
 from berth.kinds import Object
 from berth.schema import Descriptor, Member
 
+M = TypeVar("M", bound=Message)
 MAX_FAULTS = 20
 
 _Convert: TypeAlias = Callable[[Any], Any]
@@ -42,11 +43,7 @@ def from_manifest(manifest: Mapping[str, Any]) -> Object:
     if not isinstance(manifest, _MAPPINGS):
         raise Invalid(f"a manifest must be a mapping, not {scalars.noun(manifest)}")
     kind = kinds.of_manifest(_declared(manifest, "apiVersion"), _declared(manifest, "kind"))
-    try:
-        return kind.message(**_message_reader(kind.message.DESCRIPTOR)(manifest))
-    except _Faults as error:
-        faults = [fault.explained() for fault in error.faults]
-        raise Invalid("; ".join(map(str, faults)), faults) from None
+    return _read(kind.message, manifest)
 
 
 def from_manifest_leniently(manifest: Mapping[str, Any], passed_over: set[str]) -> Object:
@@ -56,6 +53,23 @@ def from_manifest_leniently(manifest: Mapping[str, Any], passed_over: set[str]) 
         return from_manifest(manifest)
     finally:
         _passed_over.reset(token)
+
+
+def from_json(of: type[M], value: Any) -> M:
+    """A message that is no object, from its JSON. Unknown fields are passed over. Raises Invalid."""
+    token = _passed_over.set(set())
+    try:
+        return _read(of, value)
+    finally:
+        _passed_over.reset(token)
+
+
+def _read(of: type[M], value: Any) -> M:
+    try:
+        return of(**_message_reader(of.DESCRIPTOR)(value))
+    except _Faults as error:
+        faults = [fault.explained() for fault in error.faults]
+        raise Invalid("; ".join(map(str, faults)), faults) from None
 
 
 def to_manifest(obj: Object) -> dict[str, Any]:

@@ -35,6 +35,8 @@ class Connection:
     token: str = field(default="", repr=False)
     # Those ports, for the credentials that this connection's holder gives out.
     token_servers: tuple[str, ...] = ()
+    # Where the servers have Kubernetes' REST API.
+    gateways: tuple[str, ...] = ()
 
     @classmethod
     def load(cls, path: Path | None = None) -> Connection:
@@ -50,8 +52,8 @@ class Connection:
             if not re.fullmatch(r"[!-~]*", token):
                 raise ValueError("its token is damaged")
             files = {name: path.parent / saved[name] for name in (("ca",) if token else _FILES)}
-            token_servers = tuple(map(str, saved.get("tokenServers", ())))
-            return cls(servers, token=token, token_servers=token_servers, **files)
+            token_servers, gateways = (tuple(map(str, saved.get(key, ()))) for key in ("tokenServers", "gateways"))
+            return cls(servers, token=token, token_servers=token_servers, gateways=gateways, **files)
         except FileNotFoundError:
             raise Unavailable(f"there is no cluster in {path.parent}: start one with `berth up`") from None
         except OSError as error:
@@ -64,7 +66,7 @@ class Connection:
     def dumps(self, folder: Path) -> str:
         """The text of a connection file in `folder`. Paths are relative, so the folder can move."""
         files = {name: os.path.relpath(path, folder) for name in _FILES if (path := getattr(self, name))}
-        saved = {"servers": self.servers, **files, "token": self.token, "tokenServers": self.token_servers}
+        saved = {"servers": self.servers, **files, "token": self.token, "tokenServers": self.token_servers, "gateways": self.gateways}
         return json.dumps({"format": FORMAT} | {k: v for k, v in saved.items() if v}, indent=2) + "\n"
 
     def to_each_server(self) -> list[Connection]:

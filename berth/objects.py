@@ -90,3 +90,15 @@ def event(about: Object, source: str, type: str, reason: str, message: str, now:
         last_timestamp=timestamp(now),
         count=1,
     )
+
+
+def scheduled_events(pod: api.Pod) -> list[api.Event]:
+    """The event for a pod's binding, which is not stored. Only a bind gives the condition this reason."""
+    bound, meta = condition(pod, "PodScheduled"), pod.metadata
+    if bound is None or (bound.status, bound.reason) != ("True", "Scheduled"):
+        return []
+    message = f"Successfully assigned {meta.namespace}/{meta.name} to {pod.spec.node_name}"
+    made = event(pod, pod.spec.scheduler_name, "Normal", "Scheduled", message, bound.last_transition_time.seconds)
+    made.metadata.name = f"{meta.name[:243]}.scheduled"
+    made.metadata.creation_timestamp.CopyFrom(made.first_timestamp)
+    return [made]

@@ -77,6 +77,7 @@ class Audit:
     def record(
         self,
         user: User,
+        acting_as: User,
         source: str,
         call: str,
         items: Iterable[dict[str, str]],
@@ -103,6 +104,8 @@ class Audit:
             "dryRun": dry_run,
             "items": [*done, *map(_tamed, rest[:_IDLE_ITEMS])],
         }
+        if acting_as is not user:
+            line["as"] = {"user": _plain(acting_as.name[:253]), "groups": [_plain(each[:253]) for each in acting_as.groups[:32]]}
         if len(rest) > _IDLE_ITEMS:
             line["moreItems"] = len(rest) - _IDLE_ITEMS
         if skipped:

@@ -20,6 +20,7 @@ EVENT_SECONDS = 3600
 class Flags:
     listen: str
     token_listen: str | None
+    gateway_listen: str | None
     ca: Path
     ca_key: Path | None
     certificate: Path
@@ -59,6 +60,9 @@ def apiserver(
     token_listen: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Serve the holders of tokens here.")
     ] = None,
+    gateway_listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Serve Kubernetes' REST API, for kubectl, here.")
+    ] = None,
     ca_key: Annotated[Path | None, _file("The CA's key. Without it, no certificate is issued.")] = None,
     renew: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the certificates in this folder renewed.")
@@ -83,6 +87,7 @@ def apiserver(
     flags = Flags(
         listen=address("--listen", listen),
         token_listen=token_listen and address("--token-listen", token_listen),
+        gateway_listen=gateway_listen and address("--gateway-listen", gateway_listen),
         ca=ca,
         ca_key=ca_key,
         certificate=certificate,

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
-from berth_apiserver import audit
-from berth_apiserver.access import users
+from berth.telemetry import traces
+from berth_apiserver import audit, meters
+from berth_apiserver.writes import tracing
+from berth_apiserver.access import needs, users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.access.registry import Registry
@@ -19,6 +22,9 @@ from berth_apiserver.audit import Audit
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import Lane, Limits, Share, Traffic
 from berth_apiserver.store.store import Store
+
+# How long a request may take to arrive.
+RECEIVE_SECONDS = 30
 
 
 class Caller(NamedTuple):
@@ -42,7 +48,7 @@ class Gate:
 
 
 class Visit:
-    """One call's way through the gate: `enter`, `authorize`, the work under `permit`, `record`, `leave`.
+    """One call's way through the gate: `enter`, `authorize`, the work under `permit`, and `leave`.
 
     The cache may not yet show a credential or role that another server has just stored. So a refusal
     stands only if it is repeated once the cache is up to date.
@@ -56,6 +62,25 @@ class Visit:
         self._user = users.ANONYMOUS
         self._leave: Callable[[], None] = lambda: None
         self._is_recorded = False
+
+    @contextlib.contextmanager
+    def accounted(self, is_lasting: bool, traceparent: str) -> Iterator[None]:
+        """Around all of the call but `leave`: has it traced, measured and recorded, however it ends."""
+        outcome, arrived = "OK", time.monotonic()
+        if traces.tracer:
+            tracing.call.set((traceparent, arrived))
+        try:
+            yield
+        except BerthError as error:
+            outcome = type(error).__name__
+            self.record(error)
+            raise
+        except BaseException as error:
+            outcome = "Internal" if isinstance(error, Exception) and not isinstance(error, ConnectionError) else "Canceled"
+            raise
+        finally:
+            meters.call_ended(self._call, outcome, None if is_lasting else time.monotonic() - arrived)
+            self.record()
 
     async def enter(self, traffic: Traffic) -> None:
         """Needs no request, so a stranger's or a greedy user's is never read."""
@@ -79,19 +104,27 @@ class Visit:
             await self._gate.store.sync()
             await self._require(actions())
 
+    async def act_as(self, name: str, groups: Sequence[str]) -> None:
+        """Go on with another user's rights, but on the caller's own credential and allowance."""
+        await self.authorize(lambda: needs.acting_as(name, groups))
+        other = users.named(name, groups)
+        self.permit = Permit(self._gate.registry, self._user._replace(name=other.name, groups=other.groups), self.record)
+
     def record(self, error: BerthError | None = None) -> None:
         """Write the call's line in the audit log, if it deserves one and has none yet."""
         permit = getattr(self, "permit", None)
         writes, deeds = (permit.writes, permit.deeds) if permit else ((), ())
         is_refusal = isinstance(error, Forbidden | Unauthenticated | Overloaded)
-        if is_refusal or ((writes or deeds) and not self._is_recorded):
+        # A refusal of an item is in the item.
+        if (is_refusal and not writes) or ((writes or deeds) and not self._is_recorded):
             self._is_recorded = True
             items = itertools.chain(
                 (audit.item(step.done(), audit.outcome(step, result)) for step, result in writes),
                 itertools.starmap(audit.item, deeds),
             )
             dry_run = bool(permit and permit.is_dry_run)
-            self._gate.audit.record(self._user, self._caller.address, self._call, items, error, dry_run)
+            acting = permit.user if permit else self._user
+            self._gate.audit.record(self._user, acting, self._caller.address, self._call, items, error, dry_run)
 
     def leave(self) -> None:
         """Call this once the answer has been sent, since until then it takes memory."""

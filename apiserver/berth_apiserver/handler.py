@@ -21,14 +21,13 @@ from berth.telemetry import traces
 from berth_apiserver import meters
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.calls import Call
-from berth_apiserver.gate import Caller, Gate, Visit
+from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import Traffic
 from berth_apiserver.writes import tracing
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
 
-_RECEIVE_SECONDS = 30
 # A stream's later messages are not counted against its user.
 _MAX_LATER_BYTES = 4 << 20
 
@@ -50,27 +49,18 @@ class Handler:
     async def _handle(self, _: object, context: _Context) -> Any:
         visit = Visit(self._gate, _caller(context), self._method.name)
         context.add_done_callback(lambda _: visit.leave())  # type: ignore[arg-type]
-        failure, outcome, arrived = None, "OK", time.monotonic()
-        if traces.tracer:
-            tracing.call.set((_header(context, "traceparent"), arrived))
         try:
-            await visit.enter(self._call.traffic)
-            request = await self._admit(visit, context)
-            if self._method.server_streaming:
-                return await self._stream(visit, request, context)
-            reply = await self._call.run(request, visit.permit)
-            visit.permit.confirm_reads()
-            return reply
+            with visit.accounted(self._is_lasting, _header(context, "traceparent") if traces.tracer else ""):
+                await visit.enter(self._call.traffic)
+                request = await self._admit(visit, context)
+                if self._method.server_streaming:
+                    return await self._stream(visit, request, context)
+                reply = await self._call.run(request, visit.permit)
+                visit.permit.confirm_reads()
+                return reply
         except BerthError as error:
             # A copy has no traceback, which would keep the request alive until the next collection.
-            failure, outcome = copy.copy(error), type(error).__name__
-        except BaseException as error:
-            outcome = "Internal" if isinstance(error, Exception) else "Canceled"
-            raise
-        finally:
-            seconds = None if self._is_lasting else time.monotonic() - arrived
-            meters.call_ended(self._method.name, outcome, seconds)
-            visit.record(failure)
+            failure = copy.copy(error)
         if self._call.farewell:
             await _send(context, self._call.farewell(wire.to_failure(failure)))
         details, trailer = wire.to_trailer(failure)
@@ -82,12 +72,12 @@ class Handler:
         is_heartbeat = self._call.traffic is Traffic.HEARTBEATS
         try:
             async with (
-                asyncio.timeout(_RECEIVE_SECONDS),
+                asyncio.timeout(RECEIVE_SECONDS),
                 contextlib.nullcontext() if is_heartbeat else visit.share.receiving,
             ):
                 data = await context.read()
         except TimeoutError:
-            raise Unavailable(f"the request did not arrive within {_RECEIVE_SECONDS} s") from None
+            raise Unavailable(f"the request did not arrive within {RECEIVE_SECONDS} s") from None
         if not isinstance(data, bytes):
             raise Invalid("the call has no request")
         # A heartbeat waits for nobody, so it must be small.

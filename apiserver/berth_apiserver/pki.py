@@ -33,18 +33,29 @@ def authority(certificate: Path, key: Path) -> Pair:
         raise Invalid(f"{key} is not the unencrypted ECDSA key of {certificate}") from error
 
 
+def https_context(identity: Connection) -> ssl.SSLContext:
+    """It asks for a client's certificate, but does without."""
+    assert identity.certificate
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.verify_mode = ssl.CERT_OPTIONAL
+    try:
+        context.load_verify_locations(identity.ca)
+        context.load_cert_chain(identity.certificate, identity.key, "")
+    except OSError as error:
+        raise Invalid(
+            f"{identity.ca}, {identity.certificate} and {identity.key} are not a CA, a certificate and its key"
+        ) from error
+    return context
+
+
 def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.ServerCredentials:
     """They follow the certificate's renewals. gRPC either demands a client's certificate or never asks."""
 
     def configuration() -> Any:
         ca, key, certificate = identity.pems()
-        assert identity.certificate and key and certificate
-        try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(identity.certificate, identity.key, "")
-        except ssl.SSLError as error:
-            raise Invalid(
-                f"{identity.certificate} and {identity.key} are not a certificate and its key"
-            ) from error
+        assert key and certificate
+        # gRPC would say nothing of files that it can't use.
+        https_context(identity)
         # With the CA in the chain, a joining node that knows only its fingerprint can get it.
         return grpc.ssl_server_certificate_configuration([(key, certificate + b"\n" + ca)], ca)
 

@@ -9,7 +9,7 @@ import contextlib
 import json
 import time
 from collections import deque
-from collections.abc import AsyncGenerator, Iterable, Iterator, MutableSequence
+from collections.abc import AsyncGenerator, Iterable, Iterator, MutableSequence, Sequence
 from operator import attrgetter
 from typing import TypeVar
 
@@ -45,6 +45,20 @@ class Reads:
             return entry
         raise naming.not_found(kind, name)
 
+    async def names(self, selection: api.Selection) -> Sequence[str]:
+        match, found = Match(selection), []
+        await self._store.sync()
+        for entry in [*match.candidates(self._store.cache)]:
+            if match(entry):
+                found.append(entry.name[1])
+            if turns.is_due():
+                await turns.pause()
+        return found
+
+    async def latest_version(self) -> int:
+        await self._store.sync()
+        return self._store.cache.version
+
     def pod_uids(self, nodes: Iterable[str], namespace: str) -> set[str]:
         by_node = self._store.cache.pods_by_node
         pods = (pod for node in nodes for at, pod in by_node.get(node, {}).items() if at[0] == namespace)
@@ -72,14 +86,14 @@ class Reads:
         else:
             version, entries = cache.version, sorted(match.candidates(cache), key=_by_name)
 
-        chunk, size, found, token = [], 0, 0, ""
+        chunk, size, found, more = [], 0, 0, ""
         for seen, entry in enumerate(entries, 1):
             if match(entry):
                 chunk.append(entry.data)
                 size += len(entry.data)
                 found += 1
                 if found == request.limit:
-                    token = _token(version, entry.name) if seen < len(entries) else ""
+                    more = token(version, entry.name) if seen < len(entries) else ""
                     break
             if size >= frames.CHUNK_BYTES:
                 with _unless_stalled(entries):
@@ -89,7 +103,7 @@ class Reads:
             elif turns.is_due():
                 await turns.pause()
         entries.clear()
-        yield frames.list_chunk(match.kind, chunk, version, token)
+        yield frames.list_chunk(match.kind, chunk, version, more)
 
     async def watch(self, request: api.WatchRequest) -> AsyncGenerator[bytes, None]:
         if not 0 < len(request.selections) <= MAX_SELECTIONS:
@@ -167,7 +181,8 @@ def _take(pending: Iterator[Transition], match: AnyMatch) -> list[tuple[api.Watc
     return events
 
 
-def _token(version: int, last: Name) -> str:
+def token(version: int, last: Name) -> str:
+    """For the page of a list at this version that follows this name."""
     return base64.urlsafe_b64encode(json.dumps([version, *last]).encode()).decode()
 
 

@@ -21,6 +21,7 @@ from berth_apiserver.audit import Audit
 from berth_apiserver.elections import Elections
 from berth_apiserver.flags import Flags
 from berth_apiserver.gate import Gate
+from berth_apiserver.gateway.server import Gateway
 from berth_apiserver.handler import Handler
 from berth_apiserver.issuer import Issuer
 from berth_apiserver.leases import NodeLeases
@@ -79,7 +80,8 @@ async def serve(flags: Flags) -> None:
             Elections(store),
             NodeLeases(store),
         )
-        table = calls.table(Reads(store), writes, elections, leases, Issuer(store, registry, authority))
+        reads, issuer = Reads(store), Issuer(store, registry, authority)
+        table = calls.table(reads, writes, elections, leases, issuer)
         gate, health_service = Gate(store, registry, audit), health.aio.HealthServicer()
         meters.observe(flags, store, gate.limits)
 
@@ -91,6 +93,9 @@ async def serve(flags: Flags) -> None:
             if flags.renew:
                 tasks.create_task(pki.keep_renewed(flags.renew))
             await writes.provide_builtin_objects(registry)
+            if flags.gateway_listen:
+                gateway = Gateway(gate, table, reads, writes, issuer)
+                await cleanup.enter_async_context(gateway.serving(flags.gateway_listen, identity))
             # The first port opens last, since whoever starts us takes that for readiness.
             for address, credentials, most_calls in reversed(ports):
                 server = _server(gate, table, health_service, most_calls)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from berth import files, identities
@@ -35,12 +36,10 @@ def identity(name: str, role: str, *addresses: str) -> Identity:
             return Identity(identities.NODE_PREFIX + name, (identities.NODES,))
 
 
-def connection(
-    home: Home, servers: tuple[str, ...], ca: str, holder: str, token_servers: tuple[str, ...] = ()
-) -> Connection:
+def connection(home: Home, servers: tuple[str, ...], ca: str, holder: str) -> Connection:
     """With the files that have these names in the folder of keys."""
     pems = (home.pki / name for name in (f"{ca}.crt", f"{holder}.crt", f"{holder}.key"))
-    return Connection(servers, next(pems), next(pems), next(pems), token_servers=token_servers)
+    return Connection(servers, next(pems), next(pems), next(pems))
 
 
 def save(file: Path, connection: Connection) -> None:
@@ -75,6 +74,9 @@ def provide(home: Home, settings: Settings) -> None:
         elif role != "etcd":
             save(home.connection_file(name), connection(home, servers, "ca", name))
     cluster_ca.issue("admin", ADMIN)
-    names = map(ports.tokens, settings.shape.names("apiserver"))
-    token_servers = tuple(settings.address(name) for name in names if name in settings.ports)
-    save(home.client_file, connection(home, servers, "ca", "admin", token_servers))
+    tokens, gateways = (
+        tuple(settings.address(name) for name in map(port, settings.shape.names("apiserver")) if name in settings.ports)
+        for port in (ports.tokens, ports.gateway)
+    )
+    admin = connection(home, servers, "ca", "admin")
+    save(home.client_file, replace(admin, token_servers=tokens, gateways=gateways))

@@ -25,6 +25,11 @@ def tokens(api_server: str) -> str:
     return f"{api_server}-tokens"
 
 
+def gateway(api_server: str) -> str:
+    """The name of the port on which an API server serves Kubernetes' REST API."""
+    return f"{api_server}-gateway"
+
+
 def monitor(process: str) -> str:
     """The name of the port that has a process's metrics and health."""
     return f"{process}-monitor"
@@ -39,7 +44,7 @@ def internal(shape: Shape) -> dict[str, str]:
 def needed(shape: Shape) -> dict[str, str]:
     """The process that listens on each port, by the port's name."""
     monitors = {monitor(name): name for name, role in shape.roles.items() if role != "etcd"}
-    return internal(shape) | {tokens(name): name for name in shape.names("apiserver")} | monitors
+    return internal(shape) | {port(name): name for name in shape.names("apiserver") for port in (tokens, gateway)} | monitors
 
 
 def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:

@@ -36,11 +36,12 @@ def of_cluster(home: Home, settings: Settings, etcd_binary: Path) -> list[Progra
 
 
 def api_server_flags(
-    home: Home, name: str, address: str, token_address: str, members: Connection
+    home: Home, name: str, address: str, token_address: str, gateway: str, members: Connection
 ) -> dict[str, object]:
     return {
         "listen": address,
         "token-listen": token_address,
+        "gateway-listen": gateway,
         "ca": home.pki / "ca.crt",
         "ca-key": home.pki / "ca.key",
         "certificate": home.pki / f"{name}.crt",
@@ -61,8 +62,8 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
     flags: list[object] = ["--monitor", settings.address(ports.monitor(name))]
     if role == "apiserver":
         members = credentials.connection(home, settings.addresses("etcd"), "etcd-ca", f"{name}-etcd")
-        addresses = settings.address(name), settings.address(ports.tokens(name))
-        chosen = api_server_flags(home, name, *addresses, members)
+        address, tokens, gateway = map(settings.address, (name, ports.tokens(name), ports.gateway(name)))
+        chosen = api_server_flags(home, name, address, tokens, gateway, members)
         flags += [f"--{flag}={value}" for flag, value in chosen.items()]
         return [*flags, "--toleration-seconds", shape.toleration_seconds]
     flags += ["--connection", home.connection_file(name)]

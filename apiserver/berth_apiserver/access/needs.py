@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from berth import api, kinds, selectors, volumes
 from berth.kinds import Kind
@@ -83,22 +83,22 @@ def attach(request: api.AttachRequest) -> Actions:
 
 def review(request: api.ReviewRequest) -> Actions:
     if request.user or request.groups:
-        yield from _acting_as(request)
+        yield from acting_as(request.user, request.groups)
 
 
 def issue(request: api.IssueRequest) -> Actions:
     yield Action.on("create", CREDENTIAL)
     # A credential hands on all of its user's rights, those granted later too.
-    yield from _acting_as(request)
+    yield from acting_as(request.user, request.groups)
 
 
 def join(request: api.JoinRequest) -> Actions:
     yield Action.on("create", CREDENTIAL, name=request.node, part="join")
 
 
-def _acting_as(request: api.ReviewRequest | api.IssueRequest) -> Actions:
-    yield Action("impersonate", "", "users", name=request.user)
-    for group in request.groups:
+def acting_as(user: str, groups: Iterable[str]) -> Actions:
+    yield Action("impersonate", "", "users", name=user)
+    for group in groups:
         yield Action("impersonate", "", "groups", name=group)
 
 

@@ -56,7 +56,8 @@ class Batch:
                 self._pending.append((item, result))
             else:
                 self._refuse(result, item)
-        permit.writes, permit.is_dry_run = self._pending, options.dry_run
+        permit.writes += self._pending
+        permit.is_dry_run = options.dry_run
 
     async def run(self, *, all_or_none: bool = False) -> api.WriteResponse:
         """With `all_or_none`, nothing is written unless every step of a served kind is valid."""

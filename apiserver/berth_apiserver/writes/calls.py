@@ -47,7 +47,7 @@ class Writes:
         return await self._save(UpdateStatus, request, permit)
 
     async def apply(self, request: api.ApplyRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self._batch(
+        batch = await self.batch(
             permit,
             request.options,
             request.manifests,
@@ -56,19 +56,19 @@ class Writes:
         return await batch.run(all_or_none=True)
 
     async def delete(self, request: api.DeleteRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self._batch(
+        batch = await self.batch(
             permit, request.options, request.deletions, lambda deletion, _: Delete(deletion)
         )
         return await batch.run()
 
     async def evict(self, request: api.EvictRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self._batch(permit, request.options, [request], lambda eviction, _: Evict(eviction))
+        batch = await self.batch(permit, request.options, [request], lambda eviction, _: Evict(eviction))
         # Only to save work: of the evictions that race for one budget, all but one would start again.
         async with self._evicting.setdefault(request.namespace, asyncio.Lock()):
             return await batch.run()
 
     async def bind(self, request: api.BindRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self._batch(permit, request.options, request.bindings, lambda binding, _: Bind(binding))
+        batch = await self.batch(permit, request.options, request.bindings, lambda binding, _: Bind(binding))
         return await batch.run()
 
     async def as_if_created(self, obj: Object) -> Object:
@@ -91,12 +91,12 @@ class Writes:
                 raise wire.from_failure(result.failure)
 
     async def _save(self, step: type[Save], request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self._batch(
+        batch = await self.batch(
             permit, request.options, request.objects, lambda packed, seed: step(_unpack(packed), seed)
         )
         return await batch.run()
 
-    async def _batch(
+    async def batch(
         self, permit: Permit, options: api.WriteOptions, items: Sequence[T], step: Callable[[T, str], Step]
     ) -> Batch:
         if len(items) > MAX_ITEMS:

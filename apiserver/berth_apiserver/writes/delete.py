@@ -75,3 +75,9 @@ class Delete(Step):
         asked = self._deletion.HasField("grace_period_seconds")
         seconds = self._deletion.grace_period_seconds if asked else obj.spec.termination_grace_period_seconds
         return 1 if seconds < 0 else min(seconds, _MAX_GRACE_SECONDS)
+
+
+class DeleteAmong(Delete):
+    """One of the objects of a collection that is being deleted."""
+
+    verbs = ("deletecollection", "deletecollection")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from berth import api, kinds, objects
 from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.kinds import Object
@@ -70,6 +72,15 @@ class Save(Step):
         allocations = self._allocate(obj, old, view)
         return self.changed(obj, old)._replace(allocations=allocations)
 
+    def replace_status(self, given: Object, old: Object) -> Decision:
+        if not self.kind.has_status:
+            raise Invalid(f"{self.kind.plural} have no status")
+        self.require(old, given.metadata.uid, given.metadata.resource_version)
+        obj = objects.copy(old)
+        obj.status.CopyFrom(given.status)
+        rules.prepare_status(obj, old)
+        return self.changed(obj, old)
+
     def changed(self, obj: Object, old: Object) -> Decision:
         if obj == old:
             return Decision(UNCHANGED, old, writes=False)
@@ -128,13 +139,24 @@ class UpdateStatus(Save):
     is_free_form = False
 
     def decide(self, old: Object, view: View) -> Decision:
-        if not self.kind.has_status:
-            raise Invalid(f"{self.kind.plural} have no status")
-        self.require(old, self.obj.metadata.uid, self.obj.metadata.resource_version)
-        obj = objects.copy(old)
-        obj.status.CopyFrom(self.obj.status)
-        rules.prepare_status(obj, old)
-        return self.changed(obj, old)
+        return self.replace_status(self.obj, old)
+
+
+class Edit(Save):
+    """An update whose object is made from the stored one, and made anew if that changes meanwhile."""
+
+    def __init__(self, named: Object, seed: str, verb: str, part: str, change: Callable[[Object], Object]) -> None:
+        super().__init__(named, seed)
+        self.verbs, self.part, self.is_free_form = (verb, verb), part, part != "status"
+        self._change = change
+
+    def decide(self, old: Object, view: View) -> Decision:
+        self.require(old, "")
+        obj = objects.copy(self._change(old))
+        if obj.metadata.name != self.name[1]:
+            raise Invalid(f"the name of {self} cannot change")
+        self._check_size(obj)
+        return self.replace_status(obj, old) if self.part == "status" else self.replace(obj, old, view)
 
 
 def _copy_fields(source: Object, target: Object, names: tuple[str, ...]) -> None:

@@ -154,15 +154,13 @@ def _issue_into(
     files.write(folder / "ca.crt", ours.pems()[0])
     public = b"" if token else certificates.public_pem(key.public_key())
     issued = client.issue_credential(name, groups, public_key=public, seconds=seconds)
-    theirs = Connection(
-        ours.token_servers, folder / "ca.crt", token=issued.token, token_servers=ours.token_servers
-    )
-    if not token:
-        theirs = dataclasses.replace(
-            theirs, servers=ours.servers, certificate=folder / "user.crt", key=folder / "user.key"
-        )
+    if token:
+        theirs = dataclasses.replace(ours, servers=ours.token_servers, certificate=None, key=None, token=issued.token)
+    else:
+        theirs = dataclasses.replace(ours, certificate=folder / "user.crt", key=folder / "user.key")
         files.write(folder / "user.key", certificates.key_pem(key))
         files.write(folder / "user.crt", issued.certificate)
+    theirs = dataclasses.replace(theirs, ca=folder / "ca.crt")
     files.write(folder / "client.json", theirs.dumps(folder))
     return str(issued.credential.metadata.name)
 

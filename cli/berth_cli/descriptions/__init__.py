@@ -16,7 +16,7 @@ def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
     about = client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}")
     events = [event for event in about if event.involved_object.name == meta.name]
     if isinstance(obj, api.Pod):
-        events = pod.scheduled_events(obj) + events
+        events = objects.scheduled_events(obj) + events
     return render(common.heading(obj) | _details(obj, client, now) | {"Events": common.events(events, now)})
 
 

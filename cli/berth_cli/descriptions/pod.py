@@ -39,16 +39,6 @@ def template(pods: api.PodTemplateSpec) -> Section:
     }
 
 
-def scheduled_events(pod: api.Pod) -> list[api.Event]:
-    """The event for a pod's binding, which is not stored. Only a bind gives the condition this reason."""
-    bound = objects.condition(pod, "PodScheduled")
-    if bound is None or (bound.status, bound.reason) != ("True", "Scheduled"):
-        return []
-    message = f"Successfully assigned {pod.metadata.namespace}/{pod.metadata.name} to {pod.spec.node_name}"
-    when = bound.last_transition_time.seconds
-    return [objects.event(pod, pod.spec.scheduler_name, "Normal", "Scheduled", message, when)]
-
-
 def _spec(spec: api.PodSpec, statuses: list[api.ContainerStatus]) -> Section:
     by_name = {status.name: status for status in statuses}
 

@@ -15,7 +15,7 @@ from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Say
 from berth_deploy.machines import bundle, etcd_calls, machine, services
 from berth_deploy.machines.bundle import Bundle
-from berth_deploy.machines.machine import API_PORT, ETCD_PORT, TOKEN_PORT, ControlPlane, Machine
+from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine
 
 _AUTHORITIES = ("ca", "etcd-ca")
 
@@ -152,5 +152,6 @@ def _provide_credentials(home: Home, name: str, plane: ControlPlane) -> None:
         cluster_ca.issue(process, identity)
         credentials.save(home.connection_file(process), credentials.connection(home, servers, "ca", process))
     cluster_ca.issue("admin", credentials.ADMIN)
-    admin = credentials.connection(home, servers, "ca", "admin", plane.servers(TOKEN_PORT, name))
-    credentials.save(home.client_file, admin)
+    admin = credentials.connection(home, servers, "ca", "admin")
+    tokens, gateways = plane.servers(TOKEN_PORT, name), plane.servers(GATEWAY_PORT, name)
+    credentials.save(home.client_file, replace(admin, token_servers=tokens, gateways=gateways))

@@ -19,7 +19,7 @@ from berth_apiserver.rules import formats
 from berth_deploy.home import Home, Say
 
 FORMAT = 1
-API_PORT, TOKEN_PORT, ETCD_PORT, PEER_PORT = 6460, 6461, 2379, 2380
+API_PORT, TOKEN_PORT, GATEWAY_PORT, ETCD_PORT, PEER_PORT = 6460, 6461, 6443, 2379, 2380
 # A certificate's common name has room for 64 characters.
 _LONGEST_NAME = 64 - len(identities.NODE_PREFIX)
 _MOST_MACHINES = 5

@@ -13,7 +13,7 @@ from berth.connection import Connection
 from berth.errors import Invalid
 from berth_deploy import etcd, ports, programs
 from berth_deploy.home import Home
-from berth_deploy.machines.machine import API_PORT, ETCD_PORT, TOKEN_PORT, ControlPlane, Machine
+from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine
 from berth_deploy.shape import Shape
 
 # As the units in the package have them.
@@ -84,7 +84,8 @@ def _agent(home: Home, machine: Machine) -> dict[str, object]:
 def _control_plane(home: Home, machine: Machine, plane: ControlPlane) -> dict[str, Mapping[str, object]]:
     name, ip = machine.name, plane.addresses[machine.name]
     members = Connection.load(home.connection_file("apiserver-1"))
-    flags = programs.api_server_flags(home, "apiserver-1", f"{ip}:{API_PORT}", f"{ip}:{TOKEN_PORT}", members)
+    address, tokens, gateway = (f"{ip}:{port}" for port in (API_PORT, TOKEN_PORT, GATEWAY_PORT))
+    flags = programs.api_server_flags(home, "apiserver-1", address, tokens, gateway, members)
     wanted = {"apiserver": _variables("apiserver", flags), "defaults": {"BERTH_HOME": home.path}}
     for role in ("scheduler", "controller"):
         wanted[role] = _variables(role, {"name": name, "connection": home.connection_file(f"{role}-1")})

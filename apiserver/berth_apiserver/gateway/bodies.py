@@ -1,0 +1,116 @@
+"""Reading a request's body, which is JSON or Kubernetes' protobuf. No I/O."""
+
+from __future__ import annotations
+
+import json
+from http import HTTPStatus
+from typing import Any, NamedTuple, NoReturn, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from berth import codec
+from berth.errors import Invalid
+from berth.kinds import Kind, Object
+from berth.v1 import rest_pb2
+from berth_apiserver.gateway.status import Unsupported
+
+M = TypeVar("M", bound=Message)
+JSON, PROTOBUF = "application/json", "application/vnd.kubernetes.protobuf"
+_MAGIC = b"k8s\0"
+_UNKNOWN = "unknown field"
+
+
+class Body(NamedTuple):
+    data: bytes
+    # Empty if the request names none, as kubectl's `scale` doesn't.
+    media_type: str
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.data, parse_constant=_refuse_constant)
+        except (ValueError, RecursionError) as error:
+            # A decoding error would quote the bytes.
+            where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
+            raise Invalid(f"the body is not valid JSON{where}") from None
+
+    def manifest(self, kind: Kind) -> Any:
+        if self._is_json():
+            return self.json()
+        # Through JSON, so that it is checked alike, and an empty field means what an absent one does.
+        return _without_blanks(codec.to_manifest(self._protobuf(kind.message, kind.name)))
+
+    def message(self, of: type[M]) -> M:
+        """For what is not a stored object. Fields that we have no use for are passed over."""
+        if not self.data:
+            return of()
+        return part(of, self.json()) if self._is_json() else self._protobuf(of, of.DESCRIPTOR.name)
+
+    def _is_json(self) -> bool:
+        if self.media_type not in ("", JSON, PROTOBUF):
+            raise Unsupported(
+                f'the body is "{self.media_type[:100]}", and must be {JSON} or {PROTOBUF}',
+                HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+            )
+        return self.media_type != PROTOBUF
+
+    def _protobuf(self, of: type[M], kind: str) -> M:
+        try:
+            if not self.data.startswith(_MAGIC):
+                raise DecodeError
+            envelope = rest_pb2.Envelope.FromString(self.data[len(_MAGIC) :])
+            if envelope.type_meta.kind not in ("", kind):
+                raise Invalid(f'the body is a "{envelope.type_meta.kind[:63]}", and this path takes a {kind}')
+            return of.FromString(envelope.raw)
+        except DecodeError:
+            raise Invalid(f"the body is not a {kind} in Kubernetes' protobuf encoding") from None
+
+
+def part(of: type[M], value: Any) -> M:
+    try:
+        return codec.from_json(of, value)
+    except Invalid as error:
+        raise Invalid(f"the body is not a {of.DESCRIPTOR.name}: {error}") from None
+
+
+def to_object(manifest: Any, kind: Kind, validation: str, warnings: list[str]) -> Object:
+    """`validation` says what an unknown field is: an error (Strict), a warning (Warn) or nothing (Ignore).
+
+    As in Kubernetes, what can't be decoded is a bad request, so these errors have no `fields`.
+    """
+    if not isinstance(manifest, dict):
+        raise Invalid(f"the body must be a JSON object that describes a {kind.name}")
+    header = {"apiVersion": kind.api_version, "kind": kind.name}
+    for key, wanted in header.items():
+        if (manifest.get(key) or wanted) != wanted:
+            raise Invalid(f'the {key} in the body is "{str(manifest[key])[:63]}", and this path takes "{wanted}"')
+    try:
+        try:
+            return codec.from_manifest(manifest | header)
+        except Invalid as error:
+            unknown = [
+                f'{_UNKNOWN} "{path}"{why.removeprefix(_UNKNOWN)}' for path, why in error.fields if why.startswith(_UNKNOWN)
+            ]
+            obj = codec.from_manifest_leniently(manifest | header, set())
+    except Invalid as error:
+        raise Invalid(f"the body cannot be handled as a {kind.name}: {error}") from None
+    if validation == "Strict":
+        raise Invalid(f"the body cannot be handled as a {kind.name}: strict decoding error: {', '.join(unknown)}")
+    warnings += unknown if validation == "Warn" else []
+    return obj
+
+
+def _without_blanks(value: Any) -> Any:
+    """Go sends an unset time as an empty message, which would read as 1970."""
+    if isinstance(value, list):
+        return [*map(_without_blanks, value)]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _without_blanks(item)
+        for key, item in value.items()
+        if not (item == "1970-01-01T00:00:00Z" and key.endswith(("Timestamp", "Time")))
+    }
+
+
+def _refuse_constant(word: str) -> NoReturn:
+    raise ValueError(word)

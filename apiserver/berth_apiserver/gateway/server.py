@@ -1,0 +1,277 @@
+"""Takes an HTTPS request through the gate."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import re
+import ssl
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from http import HTTPStatus
+from typing import TypeAlias
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from berth.connection import Connection, Renewals
+from berth.errors import BerthError, Invalid, NotFound, Overloaded, Unavailable
+from berth_apiserver import meters, pki
+from berth_apiserver.calls import Call
+from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
+from berth_apiserver.gateway import discovery, openapi, routes, status
+from berth_apiserver.gateway.bodies import Body
+from berth_apiserver.gateway.exchange import Exchange, Reply, encoded
+from berth_apiserver.gateway.reading import Reading
+from berth_apiserver.gateway.reviews import Reviews
+from berth_apiserver.gateway.routes import Route
+from berth_apiserver.gateway.status import Unsupported
+from berth_apiserver.gateway.writing import Writing
+from berth_apiserver.issuer import Issuer
+from berth_apiserver.load import turns
+from berth_apiserver.load.limits import Traffic
+from berth_apiserver.reads import Reads
+from berth_apiserver.writes.calls import Writes
+
+_Verb: TypeAlias = Callable[[Exchange], Awaitable[Reply]]
+
+# As in Kubernetes.
+MAX_BODY_BYTES = 3 << 20
+_MOST_WARNINGS, _WARNING_LENGTH = 20, 400
+_IDLE_SECONDS = 120
+
+log = logging.getLogger(__name__)
+
+
+class Gateway:
+    def __init__(self, gate: Gate, calls: dict[str, Call], reads: Reads, writes: Writes, issuer: Issuer) -> None:
+        self._gate = gate
+        reading, writing, reviews = Reading(calls, reads), Writing(writes, reads), Reviews(issuer)
+        edits = {"get": reading.get, "update": writing.update, "patch": writing.patch}
+        self._verbs: dict[tuple[str, str], _Verb] = {
+            **{(verb, part): run for verb, run in edits.items() for part in ("", "status", "scale")},
+            ("list", ""): reading.list,
+            ("watch", ""): reading.watch,
+            ("get", "log"): reading.log,
+            ("create", ""): writing.create,
+            ("delete", ""): writing.delete,
+            ("deletecollection", ""): writing.delete_collection,
+            ("create", "binding"): writing.bind,
+            ("create", "eviction"): writing.evict,
+            ("create", "selfsubjectaccessreviews"): reviews.access,
+            ("create", "selfsubjectrulesreviews"): reviews.rules,
+            ("create", "selfsubjectreviews"): reviews.user,
+        }
+        for verb, part in self._verbs:
+            meters.expect_calls(_call_name(Route(verb, part)))
+
+    @contextlib.asynccontextmanager
+    async def serving(self, address: str, identity: Connection) -> AsyncGenerator[None, None]:
+        # A watch ends when its client goes, and a compressed body can't swell past the limit.
+        server = web.Server(
+            self._handle,
+            handler_cancellation=True,
+            auto_decompress=False,
+            keepalive_timeout=_IDLE_SECONDS,
+            access_log=None,
+            logger=logging.getLogger(f"{__name__}.http"),
+            max_line_size=64 << 10,
+        )
+        runner, (host, _, port) = web.ServerRunner(server, shutdown_timeout=0.01), address.rpartition(":")
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=_tls(identity)).start()
+            except OSError as error:
+                raise Invalid(f"cannot listen at {address}: it is taken, or is not this machine's") from error
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        segments = [each for each in request.rel_url.parts[1:] if each]
+        path = "/" + "/".join(segments)
+        if request.method == "GET" and (page := self._public_page(path)):
+            return _response(page)
+        route: Route | BerthError
+        try:
+            route = Route("discover") if _is_document(request, path) else routes.parse(request.method, segments, request.query)
+        except BerthError as error:
+            route = error
+        exchange = Exchange(
+            Visit(self._gate, _caller(request), _call_name(route) if isinstance(route, Route) else "REST other"),
+            route if isinstance(route, Route) else Route("other"),
+            request.query,
+            ",".join(request.headers.getall("Accept", ())),
+            Body(b"", request.headers.get("Content-Type", "").partition(";")[0].strip().lower()),
+        )
+        response = web.StreamResponse()
+        try:
+            is_lasting = exchange.route.verb == "watch" or exchange.route.part == "log"
+            with exchange.visit.accounted(is_lasting, request.headers.get("traceparent", "")):
+                await exchange.visit.enter(Traffic.STREAMS if is_lasting else Traffic.CALLS)
+                if isinstance(route, BerthError):
+                    raise route
+                await _act_as_asked(request, exchange.visit)
+                if route.verb == "discover":
+                    reply = await _document(path)
+                else:
+                    exchange.body = exchange.body._replace(data=await _receive(request, exchange.visit))
+                    reply = await self._verbs[route.verb, route.part](exchange)
+                await _send(request, response, exchange, reply)
+        except BerthError as error:
+            await _send_failure(request, response, exchange, error)
+        except ConnectionError:
+            pass  # The client has gone.
+        except Exception:
+            log.exception("cannot answer a request to %s", exchange.route.verb)
+            await _send_failure(request, response, exchange, BerthError("an internal error: see the API server's log"))
+        finally:
+            exchange.visit.leave()
+        return response
+
+    def _public_page(self, path: str) -> Reply | None:
+        """As in Kubernetes, these need no user."""
+        if path == "/version":
+            return Reply.of(discovery.version())
+        if path == "/readyz":
+            try:
+                self._gate.store.require_etcd()
+            except Unavailable as error:
+                return Reply(str(error).encode(), 503, "text/plain")
+        return Reply(b"ok", 200, "text/plain") if path in ("/healthz", "/livez", "/readyz") else None
+
+
+def _call_name(route: Route) -> str:
+    return f"REST {route.verb} {route.part}".strip()
+
+
+def _tls(identity: Connection) -> ssl.SSLContext:
+    """Takes a certificate or a token, and follows the server's own certificate's renewals."""
+    context, renewals = pki.https_context(identity), Renewals(identity.certificate)
+    latest = context
+
+    def choose(connection: ssl.SSLObject, _name: str | None, _context: ssl.SSLContext) -> None:
+        nonlocal latest
+        if renewals.has_new():
+            with contextlib.suppress(BerthError):
+                latest = pki.https_context(identity)
+        connection.context = latest
+
+    context.sni_callback = choose  # type: ignore[assignment]
+    return context
+
+
+def _caller(request: web.BaseRequest) -> Caller:
+    tls = request.get_extra_info("ssl_object")
+    der = tls and tls.getpeercert(binary_form=True)
+    host, port, *_ = request.get_extra_info("peername") or ("", 0)
+    certificate = ssl.DER_cert_to_PEM_cert(der).encode() if der else b""
+    return Caller(certificate, request.headers.get("Authorization", ""), f"{host}:{port}")
+
+
+async def _act_as_asked(request: web.BaseRequest, visit: Visit) -> None:
+    """kubectl's --as. To ignore it would act with the caller's own, greater rights."""
+    user, groups = request.headers.get("Impersonate-User", ""), request.headers.getall("Impersonate-Group", [])
+    if user or groups:
+        if not (user and (user + "".join(groups)).isprintable()):
+            raise Invalid("Impersonate-User must name a user, and groups need one")
+        await visit.act_as(user, groups)
+
+
+def _is_document(request: web.BaseRequest, path: str) -> bool:
+    return request.method == "GET" and (path in discovery.documents() or path.startswith("/openapi/"))
+
+
+async def _document(path: str) -> Reply:
+    if found := discovery.documents().get(path):
+        return Reply.of(found)
+    if path == "/openapi/v2":
+        # An empty protobuf document. kubectl needs one for a List, and finds all else in version 3.
+        return Reply(b"", media_type="application/octet-stream")
+    # The first call builds it, which takes longer than a heartbeat should wait.
+    if text := await asyncio.to_thread(openapi.document, path):
+        return Reply(text)
+    raise NotFound("the server could not find the requested resource")
+
+
+async def _receive(request: web.BaseRequest, visit: Visit) -> bytes:
+    if not request.body_exists:
+        return b""
+    if request.headers.get("Content-Encoding", "identity") != "identity":
+        raise Unsupported("the body must not be compressed", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+    data = bytearray()
+    try:
+        async with asyncio.timeout(RECEIVE_SECONDS), visit.share.receiving:
+            is_small = (request.content_length or 0) <= MAX_BODY_BYTES
+            if is_small and request.headers.get("Expect", "").lower() == "100-continue":
+                await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            while is_small and (piece := await request.content.readany()):
+                data += piece
+                is_small = len(data) <= MAX_BODY_BYTES
+    except TimeoutError:
+        raise Unavailable(f"the body did not arrive within {RECEIVE_SECONDS} s") from None
+    except HttpProcessingError:
+        raise Invalid("the body is cut short, or its chunks are malformed") from None
+    if not is_small:
+        raise Unsupported(f"the body is too large: the limit is {MAX_BODY_BYTES:,} bytes", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    visit.share.take(Traffic.BYTES, len(data))
+    await turns.take()
+    return bytes(data)
+
+
+def _response(reply: Reply) -> web.Response:
+    return web.Response(body=reply.body, status=reply.code, content_type=reply.media_type)
+
+
+async def _begin(request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply) -> None:
+    response.set_status(reply.code)
+    response.content_type = reply.media_type
+    # So that no browser takes a pod's output for a page.
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    for warning in exchange.warnings[:_MOST_WARNINGS]:
+        quoted = re.sub(r'["\\]', r"\\\g<0>", re.sub(r"[^ -~]", "?", warning[:_WARNING_LENGTH]))
+        response.headers.add("Warning", f'299 - "{quoted}"')
+    if isinstance(reply.body, bytes):
+        response.content_length = len(reply.body)
+    await response.prepare(request)
+
+
+async def _send(request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply) -> None:
+    if isinstance(reply.body, bytes):
+        # What has been done is on record before its caller hears of it.
+        exchange.visit.record()
+        await _begin(request, response, exchange, reply)
+        await response.write_eof(b"" if request.method == "HEAD" else reply.body)
+        return
+    seconds = routes.number(exchange.query, "timeoutSeconds") if exchange.route.verb == "watch" else None
+    with contextlib.suppress(TimeoutError):
+        async with contextlib.aclosing(reply.body) as pieces, asyncio.timeout(seconds or None):
+            async for piece in pieces:
+                # A right that is taken away also ends the streams that rest on it.
+                exchange.visit.permit.confirm()
+                if not response.prepared:
+                    await _begin(request, response, exchange, reply)
+                await response.write(piece)
+    if not response.prepared:
+        await _begin(request, response, exchange, reply)
+    await response.write_eof()
+
+
+async def _send_failure(
+    request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, error: BerthError
+) -> None:
+    told = status.failure(error, exchange.route.kind, exchange.route.name[:253])
+    with contextlib.suppress(ConnectionError):
+        if not response.prepared:
+            if isinstance(error, Overloaded):
+                response.headers["Retry-After"] = "1"
+            elif isinstance(error, Unavailable):
+                # The next connection may have a renewed certificate, or reach another server.
+                response.force_close()
+            await _send(request, response, exchange, Reply.of(told, told["code"]))
+        elif exchange.route.verb == "watch":
+            await response.write_eof(encoded({"type": "ERROR", "object": told}) + b"\n")
+        elif request.transport:
+            # Half a list or log must not pass for a whole one.
+            request.transport.abort()

@@ -1,0 +1,64 @@
+"""Errors as Kubernetes' Status objects. No I/O."""
+
+from __future__ import annotations
+
+from http import HTTPStatus
+from typing import Any, TypeAlias
+
+from berth import errors
+from berth.errors import BerthError, Invalid
+from berth.kinds import Kind
+
+Json: TypeAlias = dict[str, Any]
+
+_KNOWN: dict[type[BerthError], tuple[int, str]] = {
+    errors.NotFound: (404, "NotFound"),
+    errors.AlreadyExists: (409, "AlreadyExists"),
+    errors.Conflict: (409, "Conflict"),
+    errors.Invalid: (400, "BadRequest"),
+    errors.Unauthenticated: (401, "Unauthorized"),
+    errors.Forbidden: (403, "Forbidden"),
+    errors.Expired: (410, "Expired"),
+    errors.TooManyRequests: (429, "TooManyRequests"),
+    errors.Overloaded: (429, "TooManyRequests"),
+    errors.Unavailable: (503, "ServiceUnavailable"),
+}
+_OF_HTTP = {
+    HTTPStatus.METHOD_NOT_ALLOWED: "MethodNotAllowed",
+    HTTPStatus.NOT_ACCEPTABLE: "NotAcceptable",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "RequestEntityTooLarge",
+    HTTPStatus.UNSUPPORTED_MEDIA_TYPE: "UnsupportedMediaType",
+}
+
+
+class Unsupported(BerthError):
+    """A fault that only HTTP can have."""
+
+    def __init__(self, message: str, code: HTTPStatus = HTTPStatus.METHOD_NOT_ALLOWED) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def success(code: int, kind: Kind | None = None, name: str = "", uid: str = "") -> Json:
+    details = {"details": {"name": name, "group": kind.group, "kind": kind.plural, "uid": uid}} if kind else {}
+    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": code, **details}
+
+
+def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json:
+    """`kind` and `name` are of the object that the request was about."""
+    code, reason = next((_KNOWN[each] for each in type(error).__mro__ if each in _KNOWN), (500, "InternalError"))
+    details: Json = {}
+    if isinstance(error, Unsupported):
+        code, reason = error.code.value, _OF_HTTP[error.code]
+    elif isinstance(error, Invalid) and error.fields:
+        code, reason = 422, "Invalid"
+        causes = [{"reason": "FieldValueInvalid", "field": path, "message": why} for path, why in error.fields]
+        details = {"causes": causes} | ({"name": name, "group": kind.group, "kind": kind.name} if kind else {})
+    elif isinstance(error, errors.Overloaded):
+        details = {"retryAfterSeconds": 1}
+    elif str(error).startswith('namespaces "') and isinstance(error, errors.NotFound):
+        # kubectl tells a missing namespace from a missing object by this.
+        details = {"name": str(error).split('"')[1], "kind": "namespaces"}
+    elif kind and name:
+        details = {"name": name, "group": kind.group, "kind": kind.plural}
+    return success(code) | {"status": "Failure", "message": str(error), "reason": reason, "details": details}

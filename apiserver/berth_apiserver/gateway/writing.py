@@ -1,0 +1,187 @@
+"""Create, update, patch, delete, bind and evict. Each is made of the same steps as in the gRPC API."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from berth import api, codec, kinds, wire
+from berth.errors import Invalid, NotFound
+from berth.kinds import Object
+from berth.operations import BATCH_ITEMS, as_version
+from berth.v1 import rest_pb2
+from berth_apiserver import patches, rules
+from berth_apiserver.access.actions import Action
+from berth_apiserver.gateway import bodies, reading, scale, status
+from berth_apiserver.gateway.exchange import Exchange, Reply
+from berth_apiserver.gateway.routes import is_true, number
+from berth_apiserver.gateway.status import Unsupported
+from berth_apiserver.reads import Reads
+from berth_apiserver.writes.calls import Writes
+from berth_apiserver.writes.delete import DeleteAmong
+from berth_apiserver.writes.save import Edit
+
+_SERVER_SIDE_APPLY = "application/apply-patch+yaml"
+
+
+class Writing:
+    def __init__(self, writes: Writes, reads: Reads) -> None:
+        self._writes, self._reads = writes, reads
+
+    async def create(self, exchange: Exchange) -> Reply:
+        view, obj = exchange.view, _object(exchange, exchange.body.manifest(exchange.kind))
+        exchange.route = exchange.route._replace(name=obj.metadata.name)
+        if inert := rules.inert_fields(obj):
+            what = "this kind" if inert == ["*"] else ", ".join(inert)
+            exchange.warnings.append(f"Berth stores but does not act on {what}")
+        request = api.WriteRequest(options=_options(exchange), objects=[kinds.pack(obj)])
+        return Reply.of(view.single(_only(await self._writes.create(request, exchange.visit.permit))), 201)
+
+    async def update(self, exchange: Exchange) -> Reply:
+        if exchange.route.part == "scale":
+            return await self._edit(exchange, partial(scale.applied, scale=exchange.body.message(rest_pb2.Scale)))
+        obj = _object(exchange, exchange.body.manifest(exchange.kind))
+        return await self._edit(exchange, lambda _: obj)
+
+    async def patch(self, exchange: Exchange) -> Reply:
+        media_type = exchange.body.media_type
+        if media_type == _SERVER_SIDE_APPLY:
+            raise Unsupported(
+                "Berth has no server-side apply: use client-side apply, which is `kubectl apply` without "
+                "--server-side, or Helm with --server-side=false",
+                HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+            )
+        if media_type not in patches.TYPES:
+            raise Unsupported(f"a patch must be one of {', '.join(patches.TYPES)}", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+        patch = exchange.body.json()
+
+        def change(old: Object) -> Object:
+            exchange.warnings.clear()
+            if exchange.route.part != "scale":
+                return _object(exchange, patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch))
+            patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(old), patch)
+            return scale.applied(old, bodies.part(rest_pb2.Scale, patched))
+
+        return await self._edit(exchange, change)
+
+    async def delete(self, exchange: Exchange) -> Reply:
+        view, asked = exchange.view, _delete_options(exchange)
+        deletion = _deletion(exchange, asked, exchange.route.name)
+        request = api.DeleteRequest(options=_options(exchange, asked.dry_run), deletions=[deletion])
+        response = await self._writes.delete(request, exchange.visit.permit)
+        obj = _only(response)
+        # As in Kubernetes, whose clients rely on getting a pod or a Service back.
+        if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, api.Pod | api.Service):
+            return Reply.of(view.single(obj))
+        return Reply.of(status.success(200, exchange.kind, obj.metadata.name, obj.metadata.uid))
+
+    async def delete_collection(self, exchange: Exchange) -> Reply:
+        asked, namespace = _delete_options(exchange), exchange.route.namespace
+        options = _options(exchange, asked.dry_run)
+        options.omit_objects = True
+        await exchange.visit.authorize(lambda: [Action.on("deletecollection", exchange.kind, namespace)])
+        names = await self._reads.names(reading.selection(exchange))
+        for start in range(0, len(names), BATCH_ITEMS):
+            deletions = [_deletion(exchange, asked, name) for name in names[start : start + BATCH_ITEMS]]
+            batch = await self._writes.batch(exchange.visit.permit, options, deletions, lambda each, _: DeleteAmong(each))
+            for result in (await batch.run()).results:
+                with contextlib.suppress(NotFound):
+                    _check(result)
+        return Reply.of(status.success(200))
+
+    async def bind(self, exchange: Exchange) -> Reply:
+        given = exchange.body.message(rest_pb2.Binding)
+        if given.target.kind not in ("", "Node"):
+            raise Invalid.at("target.kind", "must be Node")
+        _place(exchange, given.metadata)
+        meta = given.metadata
+        binding = api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=given.target.name)
+        request = api.BindRequest(options=_options(exchange), bindings=[binding])
+        _only(await self._writes.bind(request, exchange.visit.permit))
+        return Reply.of(status.success(201), 201)
+
+    async def evict(self, exchange: Exchange) -> Reply:
+        given = exchange.body.message(rest_pb2.Eviction)
+        _place(exchange, given.metadata)
+        asked = given.delete_options
+        request = api.EvictRequest(
+            options=_options(exchange, asked.dry_run),
+            namespace=given.metadata.namespace,
+            name=given.metadata.name,
+            uid=asked.preconditions.uid,
+            grace_period_seconds=asked.grace_period_seconds if asked.HasField("grace_period_seconds") else None,
+        )
+        _only(await self._writes.evict(request, exchange.visit.permit))
+        return Reply.of(status.success(201), 201)
+
+    async def _edit(self, exchange: Exchange, change: Callable[[Object], Object]) -> Reply:
+        verb, part, _, namespace, name = exchange.route
+        view, target = exchange.view, exchange.kind.message(metadata={"namespace": namespace, "name": name})
+        batch = await self._writes.batch(
+            exchange.visit.permit, _options(exchange), [target], lambda obj, seed: Edit(obj, seed, verb, part, change)
+        )
+        obj = _only(await batch.run())
+        return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
+
+
+def _object(exchange: Exchange, manifest: Any) -> Object:
+    validation = exchange.query.get("fieldValidation") or "Warn"
+    if validation not in ("Strict", "Warn", "Ignore"):
+        raise Invalid("the parameter fieldValidation must be Strict, Warn or Ignore")
+    obj = bodies.to_object(manifest, exchange.kind, validation, exchange.warnings)
+    _place(exchange, obj.metadata)
+    return obj
+
+
+def _place(exchange: Exchange, meta: api.ObjectMeta) -> None:
+    """Give a body the path's namespace and name, which it may leave out but not contradict."""
+    route = exchange.route
+    if not exchange.kind.namespaced:
+        meta.namespace = ""
+    for field, wanted in (("namespace", route.namespace), ("name", route.name)):
+        if wanted and (given := getattr(meta, field)) not in ("", wanted):
+            raise Invalid(f'the {field} in the body, "{given[:253]}", is not the one in the path, "{wanted[:253]}"')
+        setattr(meta, field, wanted or getattr(meta, field))
+
+
+def _options(exchange: Exchange, in_body: Iterable[str] = ()) -> api.WriteOptions:
+    dry_run = {*in_body, *exchange.query.getall("dryRun", ())}
+    if dry_run - {"All"}:
+        raise Invalid('dryRun can only be "All"')
+    return api.WriteOptions(dry_run=bool(dry_run))
+
+
+def _delete_options(exchange: Exchange) -> rest_pb2.DeleteOptions:
+    query = exchange.query
+    asked = rest_pb2.DeleteOptions(
+        grace_period_seconds=number(query, "gracePeriodSeconds", 2**63),
+        orphan_dependents=is_true(query, "orphanDependents") or None,
+        propagation_policy=query.get("propagationPolicy"),
+    )
+    asked.MergeFrom(exchange.body.message(rest_pb2.DeleteOptions))
+    return asked
+
+
+def _deletion(exchange: Exchange, asked: rest_pb2.DeleteOptions, name: str) -> api.Deletion:
+    return api.Deletion(
+        kind=exchange.kind.plural,
+        namespace=exchange.route.namespace,
+        name=name,
+        uid=asked.preconditions.uid,
+        version=as_version(asked.preconditions.resource_version),
+        grace_period_seconds=asked.grace_period_seconds if asked.HasField("grace_period_seconds") else None,
+        propagation_policy=asked.propagation_policy or "Orphan" * asked.orphan_dependents,
+    )
+
+
+def _check(result: api.WriteResult) -> None:
+    if result.HasField("failure"):
+        raise wire.from_failure(result.failure)
+
+
+def _only(response: api.WriteResponse) -> Object:
+    _check(response.results[0])
+    return kinds.unpack(response.results[0].object)
