@@ -52,7 +52,9 @@ class Connection:
             if not re.fullmatch(r"[!-~]*", token):
                 raise ValueError("its token is damaged")
             files = {name: path.parent / saved[name] for name in (("ca",) if token else _FILES)}
-            token_servers, gateways = (tuple(map(str, saved.get(key, ()))) for key in ("tokenServers", "gateways"))
+            token_servers, gateways = (
+                tuple(map(str, saved.get(key, ()))) for key in ("tokenServers", "gateways")
+            )
             return cls(servers, token=token, token_servers=token_servers, gateways=gateways, **files)
         except FileNotFoundError:
             raise Unavailable(f"there is no cluster in {path.parent}: start one with `berth up`") from None
@@ -66,7 +68,13 @@ class Connection:
     def dumps(self, folder: Path) -> str:
         """The text of a connection file in `folder`. Paths are relative, so the folder can move."""
         files = {name: os.path.relpath(path, folder) for name in _FILES if (path := getattr(self, name))}
-        saved = {"servers": self.servers, **files, "token": self.token, "tokenServers": self.token_servers, "gateways": self.gateways}
+        saved = {
+            "servers": self.servers,
+            **files,
+            "token": self.token,
+            "tokenServers": self.token_servers,
+            "gateways": self.gateways,
+        }
         return json.dumps({"format": FORMAT} | {k: v for k, v in saved.items() if v}, indent=2) + "\n"
 
     def to_each_server(self) -> list[Connection]:

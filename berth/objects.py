@@ -98,7 +98,9 @@ def scheduled_events(pod: api.Pod) -> list[api.Event]:
     if bound is None or (bound.status, bound.reason) != ("True", "Scheduled"):
         return []
     message = f"Successfully assigned {meta.namespace}/{meta.name} to {pod.spec.node_name}"
-    made = event(pod, pod.spec.scheduler_name, "Normal", "Scheduled", message, bound.last_transition_time.seconds)
+    made = event(
+        pod, pod.spec.scheduler_name, "Normal", "Scheduled", message, bound.last_transition_time.seconds
+    )
     made.metadata.name = f"{meta.name[:243]}.scheduled"
     made.metadata.creation_timestamp.CopyFrom(made.first_timestamp)
     return [made]

@@ -105,7 +105,10 @@ class Audit:
             "items": [*done, *map(_tamed, rest[:_IDLE_ITEMS])],
         }
         if acting_as is not user:
-            line["as"] = {"user": _plain(acting_as.name[:253]), "groups": [_plain(each[:253]) for each in acting_as.groups[:32]]}
+            line["as"] = {
+                "user": _plain(acting_as.name[:253]),
+                "groups": [_plain(each[:253]) for each in acting_as.groups[:32]],
+            }
         if len(rest) > _IDLE_ITEMS:
             line["moreItems"] = len(rest) - _IDLE_ITEMS
         if skipped:

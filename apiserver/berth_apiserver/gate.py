@@ -12,7 +12,6 @@ from typing import NamedTuple
 from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
 from berth.telemetry import traces
 from berth_apiserver import audit, meters
-from berth_apiserver.writes import tracing
 from berth_apiserver.access import needs, users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.permit import Permit
@@ -22,6 +21,7 @@ from berth_apiserver.audit import Audit
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import Lane, Limits, Share, Traffic
 from berth_apiserver.store.store import Store
+from berth_apiserver.writes import tracing
 
 # How long a request may take to arrive.
 RECEIVE_SECONDS = 30
@@ -76,7 +76,11 @@ class Visit:
             self.record(error)
             raise
         except BaseException as error:
-            outcome = "Internal" if isinstance(error, Exception) and not isinstance(error, ConnectionError) else "Canceled"
+            outcome = (
+                "Internal"
+                if isinstance(error, Exception) and not isinstance(error, ConnectionError)
+                else "Canceled"
+            )
             raise
         finally:
             meters.call_ended(self._call, outcome, None if is_lasting else time.monotonic() - arrived)
@@ -108,7 +112,9 @@ class Visit:
         """Go on with another user's rights, but on the caller's own credential and allowance."""
         await self.authorize(lambda: needs.acting_as(name, groups))
         other = users.named(name, groups)
-        self.permit = Permit(self._gate.registry, self._user._replace(name=other.name, groups=other.groups), self.record)
+        self.permit = Permit(
+            self._gate.registry, self._user._replace(name=other.name, groups=other.groups), self.record
+        )
 
     def record(self, error: BerthError | None = None) -> None:
         """Write the call's line in the audit log, if it deserves one and has none yet."""
@@ -124,7 +130,9 @@ class Visit:
             )
             dry_run = bool(permit and permit.is_dry_run)
             acting = permit.user if permit else self._user
-            self._gate.audit.record(self._user, acting, self._caller.address, self._call, items, error, dry_run)
+            self._gate.audit.record(
+                self._user, acting, self._caller.address, self._call, items, error, dry_run
+            )
 
     def leave(self) -> None:
         """Call this once the answer has been sent, since until then it takes memory."""

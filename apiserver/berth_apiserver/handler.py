@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
-import time
 from collections.abc import AsyncIterator
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -24,7 +23,6 @@ from berth_apiserver.calls import Call
 from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import Traffic
-from berth_apiserver.writes import tracing
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
 

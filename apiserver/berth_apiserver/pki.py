@@ -43,7 +43,7 @@ def https_context(identity: Connection) -> ssl.SSLContext:
         context.load_cert_chain(identity.certificate, identity.key, "")
     except OSError as error:
         raise Invalid(
-            f"{identity.ca}, {identity.certificate} and {identity.key} are not a CA, a certificate and its key"
+            f"{identity.ca}, {identity.certificate} and {identity.key} are not a CA, certificate and key"
         ) from error
     return context
 

@@ -75,7 +75,11 @@ def provide(home: Home, settings: Settings) -> None:
             save(home.connection_file(name), connection(home, servers, "ca", name))
     cluster_ca.issue("admin", ADMIN)
     tokens, gateways = (
-        tuple(settings.address(name) for name in map(port, settings.shape.names("apiserver")) if name in settings.ports)
+        tuple(
+            settings.address(name)
+            for name in map(port, settings.shape.names("apiserver"))
+            if name in settings.ports
+        )
         for port in (ports.tokens, ports.gateway)
     )
     admin = connection(home, servers, "ca", "admin")

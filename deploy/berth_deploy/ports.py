@@ -44,7 +44,11 @@ def internal(shape: Shape) -> dict[str, str]:
 def needed(shape: Shape) -> dict[str, str]:
     """The process that listens on each port, by the port's name."""
     monitors = {monitor(name): name for name, role in shape.roles.items() if role != "etcd"}
-    return internal(shape) | {port(name): name for name in shape.names("apiserver") for port in (tokens, gateway)} | monitors
+    return (
+        internal(shape)
+        | {port(name): name for name in shape.names("apiserver") for port in (tokens, gateway)}
+        | monitors
+    )
 
 
 def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:

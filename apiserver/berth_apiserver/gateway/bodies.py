@@ -82,19 +82,25 @@ def to_object(manifest: Any, kind: Kind, validation: str, warnings: list[str]) -
     header = {"apiVersion": kind.api_version, "kind": kind.name}
     for key, wanted in header.items():
         if (manifest.get(key) or wanted) != wanted:
-            raise Invalid(f'the {key} in the body is "{str(manifest[key])[:63]}", and this path takes "{wanted}"')
+            raise Invalid(
+                f'the {key} in the body is "{str(manifest[key])[:63]}", and this path takes "{wanted}"'
+            )
     try:
         try:
             return codec.from_manifest(manifest | header)
         except Invalid as error:
             unknown = [
-                f'{_UNKNOWN} "{path}"{why.removeprefix(_UNKNOWN)}' for path, why in error.fields if why.startswith(_UNKNOWN)
+                f'{_UNKNOWN} "{path}"{why.removeprefix(_UNKNOWN)}'
+                for path, why in error.fields
+                if why.startswith(_UNKNOWN)
             ]
             obj = codec.from_manifest_leniently(manifest | header, set())
     except Invalid as error:
         raise Invalid(f"the body cannot be handled as a {kind.name}: {error}") from None
     if validation == "Strict":
-        raise Invalid(f"the body cannot be handled as a {kind.name}: strict decoding error: {', '.join(unknown)}")
+        raise Invalid(
+            f"the body cannot be handled as a {kind.name}: strict decoding error: {', '.join(unknown)}"
+        )
     warnings += unknown if validation == "Warn" else []
     return obj
 

@@ -27,7 +27,9 @@ _NOT_IN_LOGS = ("sinceSeconds", "sinceTime")
 
 def selection(exchange: Exchange) -> api.Selection:
     route, query = exchange.route, exchange.query
-    named = "metadata.name=" + "".join(f"\\{c}" if c in "\\,=" else c for c in route.name) if route.name else ""
+    named = (
+        "metadata.name=" + "".join(f"\\{c}" if c in "\\,=" else c for c in route.name) if route.name else ""
+    )
     return api.Selection(
         kind=exchange.kind.plural,
         namespace=route.namespace,
@@ -82,12 +84,20 @@ class Reading:
         )
         await exchange.visit.authorize(partial(needs.logs, request))
         if is_true(query, "timestamps") or any(map(query.get, _NOT_IN_LOGS)):
-            raise Invalid("Berth keeps no times with a container's output: use --tail, and not --since or --timestamps")
-        return Reply(self._output(request, exchange, number(query, "limitBytes", 2**63)), media_type="text/plain")
+            raise Invalid(
+                "Berth keeps no times with a container's output: use --tail, and not --since or --timestamps"
+            )
+        return Reply(
+            self._output(request, exchange, number(query, "limitBytes", 2**63)), media_type="text/plain"
+        )
 
-    async def _listing(self, request: api.ListRequest, exchange: Exchange, view: View) -> AsyncGenerator[bytes, None]:
+    async def _listing(
+        self, request: api.ListRequest, exchange: Exchange, view: View
+    ) -> AsyncGenerator[bytes, None]:
         opening, comma = encoded(view.heading())[:-1] + b',"%b":[' % view.items_key.encode(), b""
-        derived = [] if request.continue_token else await self._derived_events(request.selection, exchange.route)
+        derived = (
+            [] if request.continue_token else await self._derived_events(request.selection, exchange.route)
+        )
         async with contextlib.aclosing(self._calls["List"].run(request, exchange.visit.permit)) as frames:
             async for frame in frames:
                 chunk, items = api.ListChunk.FromString(frame), [encoded(view.item(each)) for each in derived]
@@ -110,13 +120,19 @@ class Reading:
             return ()
         with contextlib.suppress(NotFound):
             pod = (await self._reads.find(POD, route.namespace, name)).decode()
-            return tuple(each for each in objects.scheduled_events(pod) if selectors.matches_fields(fields, each))
+            return tuple(
+                each for each in objects.scheduled_events(pod) if selectors.matches_fields(fields, each)
+            )
         return ()
 
     async def _events(
         self, request: api.WatchRequest, exchange: Exchange, view: View, marks_end: bool
     ) -> AsyncGenerator[bytes, None]:
-        wants_bookmarks, told, is_first = is_true(exchange.query, "allowWatchBookmarks"), request.version, True
+        wants_bookmarks, told, is_first = (
+            is_true(exchange.query, "allowWatchBookmarks"),
+            request.version,
+            True,
+        )
         async with contextlib.aclosing(self._batches(request, exchange)) as batches:
             async for batch in batches:
                 lines = []
@@ -133,9 +149,13 @@ class Reading:
                     told, marks_end = batch.version, False
                 yield b"".join(line + b"\n" for line in lines)
 
-    async def _batches(self, request: api.WatchRequest, exchange: Exchange) -> AsyncGenerator[api.WatchBatch, None]:
+    async def _batches(
+        self, request: api.WatchRequest, exchange: Exchange
+    ) -> AsyncGenerator[api.WatchBatch, None]:
         try:
-            async with contextlib.aclosing(self._calls["Watch"].run(request, exchange.visit.permit)) as frames:
+            async with contextlib.aclosing(
+                self._calls["Watch"].run(request, exchange.visit.permit)
+            ) as frames:
                 async for frame in frames:
                     yield api.WatchBatch.FromString(frame)
         except Expired:
@@ -143,7 +163,9 @@ class Reading:
             yield api.WatchBatch()
             raise
 
-    async def _output(self, request: api.LogsRequest, exchange: Exchange, room: int | None) -> AsyncGenerator[bytes, None]:
+    async def _output(
+        self, request: api.LogsRequest, exchange: Exchange, room: int | None
+    ) -> AsyncGenerator[bytes, None]:
         async with contextlib.aclosing(self._calls["Logs"].run(request, exchange.visit.permit)) as chunks:
             async for chunk in chunks:
                 yield chunk.data[:room]

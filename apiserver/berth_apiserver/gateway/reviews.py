@@ -19,10 +19,16 @@ class Reviews:
         spec = exchange.body.message(rest_pb2.SelfSubjectAccessReview).spec
         asked, path = spec.resource_attributes, spec.non_resource_attributes
         resource = f"{asked.resource}/{asked.subresource}" if asked.subresource else asked.resource
-        action = api.Action(verb=asked.verb, group=asked.group, resource=resource, namespace=asked.namespace, name=asked.name)
+        action = api.Action(
+            verb=asked.verb, group=asked.group, resource=resource, namespace=asked.namespace, name=asked.name
+        )
         answer = await self._ask(exchange, action)
-        on_path = any(rule.has_verb(path.verb) and rule.has_url(path.path) for rule in map(Rule.of, answer.rules))
-        return _reply(exchange, codec.to_json(spec), {"allowed": answer.allowed or bool(path.path and on_path)})
+        on_path = any(
+            rule.has_verb(path.verb) and rule.has_url(path.path) for rule in map(Rule.of, answer.rules)
+        )
+        return _reply(
+            exchange, codec.to_json(spec), {"allowed": answer.allowed or bool(path.path and on_path)}
+        )
 
     async def rules(self, exchange: Exchange) -> Reply:
         spec = exchange.body.message(rest_pb2.SelfSubjectRulesReview).spec

@@ -51,7 +51,9 @@ def verbs(kind: Kind) -> dict[str, tuple[str, ...]]:
     served: dict[str, tuple[str, ...]] = {"": (*READING, "create", "update", "patch", "delete", *sweep)}
     parts = ("status",) * kind.has_status + ("scale",) * (kind.message in SCALED)
     served |= dict.fromkeys(parts, ("get", "update", "patch"))
-    return served | ({"log": ("get",), "binding": ("create",), "eviction": ("create",)} if kind is _POD else {})
+    return served | (
+        {"log": ("get",), "binding": ("create",), "eviction": ("create",)} if kind is _POD else {}
+    )
 
 
 def split(segments: Sequence[str]) -> tuple[str, Sequence[str]]:
@@ -73,7 +75,9 @@ def parse(method: str, segments: Sequence[str], query: Mapping[str, str]) -> Rou
         return Route("create", "binding", _POD, namespace)
     plural, name, part, *_ = (*rest, "", "", "")
     if (kind := _BY_PATH.get((version, plural))) is None:
-        raise NotFound(f'Berth does not serve "{plural[:63] or "/".join(segments)[:253]}": see `kubectl api-resources`')
+        raise NotFound(
+            f'Berth does not serve "{plural[:63] or "/".join(segments)[:253]}": see `kubectl api-resources`'
+        )
     if part in _ELSEWHERE:
         raise Unsupported(f"Berth's gateway does not serve {kind.plural}/{part}: {_ELSEWHERE[part]}")
     is_misplaced = bool(name and not namespace) if kind.namespaced else bool(namespace)

@@ -44,7 +44,9 @@ log = logging.getLogger(__name__)
 
 
 class Gateway:
-    def __init__(self, gate: Gate, calls: dict[str, Call], reads: Reads, writes: Writes, issuer: Issuer) -> None:
+    def __init__(
+        self, gate: Gate, calls: dict[str, Call], reads: Reads, writes: Writes, issuer: Issuer
+    ) -> None:
         self._gate = gate
         reading, writing, reviews = Reading(calls, reads), Writing(writes, reads), Reviews(issuer)
         edits = {"get": reading.get, "update": writing.update, "patch": writing.patch}
@@ -95,11 +97,17 @@ class Gateway:
             return _response(page)
         route: Route | BerthError
         try:
-            route = Route("discover") if _is_document(request, path) else routes.parse(request.method, segments, request.query)
+            route = (
+                Route("discover")
+                if _is_document(request, path)
+                else routes.parse(request.method, segments, request.query)
+            )
         except BerthError as error:
             route = error
         exchange = Exchange(
-            Visit(self._gate, _caller(request), _call_name(route) if isinstance(route, Route) else "REST other"),
+            Visit(
+                self._gate, _caller(request), _call_name(route) if isinstance(route, Route) else "REST other"
+            ),
             route if isinstance(route, Route) else Route("other"),
             request.query,
             ",".join(request.headers.getall("Accept", ())),
@@ -125,7 +133,9 @@ class Gateway:
             pass  # The client has gone.
         except Exception:
             log.exception("cannot answer a request to %s", exchange.route.verb)
-            await _send_failure(request, response, exchange, BerthError("an internal error: see the API server's log"))
+            await _send_failure(
+                request, response, exchange, BerthError("an internal error: see the API server's log")
+            )
         finally:
             exchange.visit.leave()
         return response
@@ -158,7 +168,7 @@ def _tls(identity: Connection) -> ssl.SSLContext:
                 latest = pki.https_context(identity)
         connection.context = latest
 
-    context.sni_callback = choose  # type: ignore[assignment]
+    context.sni_callback = choose
     return context
 
 
@@ -172,7 +182,10 @@ def _caller(request: web.BaseRequest) -> Caller:
 
 async def _act_as_asked(request: web.BaseRequest, visit: Visit) -> None:
     """kubectl's --as. To ignore it would act with the caller's own, greater rights."""
-    user, groups = request.headers.get("Impersonate-User", ""), request.headers.getall("Impersonate-Group", [])
+    user, groups = (
+        request.headers.get("Impersonate-User", ""),
+        request.headers.getall("Impersonate-Group", []),
+    )
     if user or groups:
         if not (user and (user + "".join(groups)).isprintable()):
             raise Invalid("Impersonate-User must name a user, and groups need one")
@@ -214,7 +227,10 @@ async def _receive(request: web.BaseRequest, visit: Visit) -> bytes:
     except HttpProcessingError:
         raise Invalid("the body is cut short, or its chunks are malformed") from None
     if not is_small:
-        raise Unsupported(f"the body is too large: the limit is {MAX_BODY_BYTES:,} bytes", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        raise Unsupported(
+            f"the body is too large: the limit is {MAX_BODY_BYTES:,} bytes",
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        )
     visit.share.take(Traffic.BYTES, len(data))
     await turns.take()
     return bytes(data)
@@ -224,7 +240,9 @@ def _response(reply: Reply) -> web.Response:
     return web.Response(body=reply.body, status=reply.code, content_type=reply.media_type)
 
 
-async def _begin(request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply) -> None:
+async def _begin(
+    request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply
+) -> None:
     response.set_status(reply.code)
     response.content_type = reply.media_type
     # So that no browser takes a pod's output for a page.
@@ -237,7 +255,9 @@ async def _begin(request: web.BaseRequest, response: web.StreamResponse, exchang
     await response.prepare(request)
 
 
-async def _send(request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply) -> None:
+async def _send(
+    request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply
+) -> None:
     if isinstance(reply.body, bytes):
         # What has been done is on record before its caller hears of it.
         exchange.visit.record()

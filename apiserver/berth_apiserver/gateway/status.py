@@ -40,20 +40,35 @@ class Unsupported(BerthError):
 
 
 def success(code: int, kind: Kind | None = None, name: str = "", uid: str = "") -> Json:
-    details = {"details": {"name": name, "group": kind.group, "kind": kind.plural, "uid": uid}} if kind else {}
-    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": code, **details}
+    details = (
+        {"details": {"name": name, "group": kind.group, "kind": kind.plural, "uid": uid}} if kind else {}
+    )
+    return {
+        "kind": "Status",
+        "apiVersion": "v1",
+        "metadata": {},
+        "status": "Success",
+        "code": code,
+        **details,
+    }
 
 
 def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json:
     """`kind` and `name` are of the object that the request was about."""
-    code, reason = next((_KNOWN[each] for each in type(error).__mro__ if each in _KNOWN), (500, "InternalError"))
+    code, reason = next(
+        (_KNOWN[each] for each in type(error).__mro__ if each in _KNOWN), (500, "InternalError")
+    )
     details: Json = {}
     if isinstance(error, Unsupported):
         code, reason = error.code.value, _OF_HTTP[error.code]
     elif isinstance(error, Invalid) and error.fields:
         code, reason = 422, "Invalid"
-        causes = [{"reason": "FieldValueInvalid", "field": path, "message": why} for path, why in error.fields]
-        details = {"causes": causes} | ({"name": name, "group": kind.group, "kind": kind.name} if kind else {})
+        causes = [
+            {"reason": "FieldValueInvalid", "field": path, "message": why} for path, why in error.fields
+        ]
+        details = {"causes": causes} | (
+            {"name": name, "group": kind.group, "kind": kind.name} if kind else {}
+        )
     elif isinstance(error, errors.Overloaded):
         details = {"retryAfterSeconds": 1}
     elif str(error).startswith('namespaces "') and isinstance(error, errors.NotFound):

@@ -1,4 +1,4 @@
-"""The form in which a client asks to see objects: whole, as a table's rows, or only their metadata. No I/O."""
+"""How a client asks to see objects: whole, as a table's rows, or only their metadata. No I/O."""
 
 from __future__ import annotations
 
@@ -51,7 +51,13 @@ class View(NamedTuple):
             name, version = (_PARTIAL, _META) if self.form else (self.kind.name, self.kind.api_version)
             return {"kind": f"{name}List", "apiVersion": version}
         definitions = [
-            {"name": name, "type": "string", "format": "name" * (name == "Name"), "description": "", "priority": int(wide)}
+            {
+                "name": name,
+                "type": "string",
+                "format": "name" * (name == "Name"),
+                "description": "",
+                "priority": int(wide),
+            }
             for name, wide in columns.of(self.kind.message).columns
         ]
         return {"kind": "Table", "apiVersion": _META, "columnDefinitions": definitions}
@@ -66,8 +72,13 @@ class View(NamedTuple):
         """A watch sends a table's columns with its first event only."""
         if self.form != "Table":
             return self.item(obj)
-        heading = self.heading() if is_first else {"kind": "Table", "apiVersion": _META, "columnDefinitions": None}
-        return heading | {"metadata": {"resourceVersion": obj.metadata.resource_version}, "rows": [self.item(obj)]}
+        heading = (
+            self.heading() if is_first else {"kind": "Table", "apiVersion": _META, "columnDefinitions": None}
+        )
+        return heading | {
+            "metadata": {"resourceVersion": obj.metadata.resource_version},
+            "rows": [self.item(obj)],
+        }
 
     def bookmark(self, metadata: Json) -> Json:
         if self.form == "Table":

@@ -42,7 +42,9 @@ class Writing:
 
     async def update(self, exchange: Exchange) -> Reply:
         if exchange.route.part == "scale":
-            return await self._edit(exchange, partial(scale.applied, scale=exchange.body.message(rest_pb2.Scale)))
+            return await self._edit(
+                exchange, partial(scale.applied, scale=exchange.body.message(rest_pb2.Scale))
+            )
         obj = _object(exchange, exchange.body.manifest(exchange.kind))
         return await self._edit(exchange, lambda _: obj)
 
@@ -55,13 +57,17 @@ class Writing:
                 HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
             )
         if media_type not in patches.TYPES:
-            raise Unsupported(f"a patch must be one of {', '.join(patches.TYPES)}", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+            raise Unsupported(
+                f"a patch must be one of {', '.join(patches.TYPES)}", HTTPStatus.UNSUPPORTED_MEDIA_TYPE
+            )
         patch = exchange.body.json()
 
         def change(old: Object) -> Object:
             exchange.warnings.clear()
             if exchange.route.part != "scale":
-                return _object(exchange, patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch))
+                return _object(
+                    exchange, patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch)
+                )
             patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(old), patch)
             return scale.applied(old, bodies.part(rest_pb2.Scale, patched))
 
@@ -86,7 +92,9 @@ class Writing:
         names = await self._reads.names(reading.selection(exchange))
         for start in range(0, len(names), BATCH_ITEMS):
             deletions = [_deletion(exchange, asked, name) for name in names[start : start + BATCH_ITEMS]]
-            batch = await self._writes.batch(exchange.visit.permit, options, deletions, lambda each, _: DeleteAmong(each))
+            batch = await self._writes.batch(
+                exchange.visit.permit, options, deletions, lambda each, _: DeleteAmong(each)
+            )
             for result in (await batch.run()).results:
                 with contextlib.suppress(NotFound):
                     _check(result)
@@ -98,7 +106,9 @@ class Writing:
             raise Invalid.at("target.kind", "must be Node")
         _place(exchange, given.metadata)
         meta = given.metadata
-        binding = api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=given.target.name)
+        binding = api.PodBinding(
+            namespace=meta.namespace, name=meta.name, uid=meta.uid, node=given.target.name
+        )
         request = api.BindRequest(options=_options(exchange), bindings=[binding])
         _only(await self._writes.bind(request, exchange.visit.permit))
         return Reply.of(status.success(201), 201)
@@ -112,7 +122,9 @@ class Writing:
             namespace=given.metadata.namespace,
             name=given.metadata.name,
             uid=asked.preconditions.uid,
-            grace_period_seconds=asked.grace_period_seconds if asked.HasField("grace_period_seconds") else None,
+            grace_period_seconds=asked.grace_period_seconds
+            if asked.HasField("grace_period_seconds")
+            else None,
         )
         _only(await self._writes.evict(request, exchange.visit.permit))
         return Reply.of(status.success(201), 201)
@@ -121,7 +133,10 @@ class Writing:
         verb, part, _, namespace, name = exchange.route
         view, target = exchange.view, exchange.kind.message(metadata={"namespace": namespace, "name": name})
         batch = await self._writes.batch(
-            exchange.visit.permit, _options(exchange), [target], lambda obj, seed: Edit(obj, seed, verb, part, change)
+            exchange.visit.permit,
+            _options(exchange),
+            [target],
+            lambda obj, seed: Edit(obj, seed, verb, part, change),
         )
         obj = _only(await batch.run())
         return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
@@ -143,7 +158,9 @@ def _place(exchange: Exchange, meta: api.ObjectMeta) -> None:
         meta.namespace = ""
     for field, wanted in (("namespace", route.namespace), ("name", route.name)):
         if wanted and (given := getattr(meta, field)) not in ("", wanted):
-            raise Invalid(f'the {field} in the body, "{given[:253]}", is not the one in the path, "{wanted[:253]}"')
+            raise Invalid(
+                f'the {field} in the body, "{given[:253]}", is not the one in the path, "{wanted[:253]}"'
+            )
         setattr(meta, field, wanted or getattr(meta, field))
 
 

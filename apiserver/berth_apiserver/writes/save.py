@@ -145,7 +145,9 @@ class UpdateStatus(Save):
 class Edit(Save):
     """An update whose object is made from the stored one, and made anew if that changes meanwhile."""
 
-    def __init__(self, named: Object, seed: str, verb: str, part: str, change: Callable[[Object], Object]) -> None:
+    def __init__(
+        self, named: Object, seed: str, verb: str, part: str, change: Callable[[Object], Object]
+    ) -> None:
         super().__init__(named, seed)
         self.verbs, self.part, self.is_free_form = (verb, verb), part, part != "status"
         self._change = change

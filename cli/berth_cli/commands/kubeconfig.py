@@ -27,7 +27,9 @@ def kubeconfig() -> None:
         session.connect().close()
     connection = Connection.load()
     if not connection.gateways:
-        raise Invalid("the connection file names no gateways: run `berth down` and `berth up`, or `berth init`")
+        raise Invalid(
+            "the connection file names no gateways: run `berth down` and `berth up`, or `berth init`"
+        )
     answering = next(filter(_answers, connection.gateways), None)
     if not answering:
         terminal.note(f"Warning: nothing answers at {', '.join(connection.gateways)} just now")
@@ -37,7 +39,11 @@ def kubeconfig() -> None:
 def document(connection: Connection, current: str) -> dict[str, Any]:
     """A kubeconfig names one server, so each of the others has a context of its own."""
     ca, key, certificate = (base64.b64encode(pem or b"").decode() for pem in connection.pems())
-    proof = {"token": connection.token} if connection.token else {"client-certificate-data": certificate, "client-key-data": key}
+    proof = (
+        {"token": connection.token}
+        if connection.token
+        else {"client-certificate-data": certificate, "client-key-data": key}
+    )
     others = (each for each in connection.gateways if each != current)
     servers = {"berth": current} | {f"berth-{number}": each for number, each in enumerate(others, 2)}
     return {

@@ -18,7 +18,6 @@ from typer import Argument, Option
 
 import berth
 from berth import api, files, kinds
-from berth.connection import Connection
 from berth.errors import AlreadyExists, BerthError, Forbidden, Invalid, NotFound
 from berth.kinds import Object
 from berth_cli import options, session, terminal
@@ -155,7 +154,9 @@ def _issue_into(
     public = b"" if token else certificates.public_pem(key.public_key())
     issued = client.issue_credential(name, groups, public_key=public, seconds=seconds)
     if token:
-        theirs = dataclasses.replace(ours, servers=ours.token_servers, certificate=None, key=None, token=issued.token)
+        theirs = dataclasses.replace(
+            ours, servers=ours.token_servers, certificate=None, key=None, token=issued.token
+        )
     else:
         theirs = dataclasses.replace(ours, certificate=folder / "user.crt", key=folder / "user.key")
         files.write(folder / "user.key", certificates.key_pem(key))
