@@ -1,3 +1,4 @@
+import dataclasses
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ def connection(plane, admin, name, groups=(), token=False, seconds=0):
     ours = plane.connection
     if token:
         issued = admin.issue_credential(name, groups, seconds=seconds)
-        return Connection(ours.token_servers, ours.ca, token=issued.token)
+        return Connection(ours.token_servers, ours.ca, token=issued.token, gateways=ours.gateways)
     key = certificates.new_key()
     public = certificates.public_pem(key.public_key())
     return saved(
@@ -22,7 +23,7 @@ def saved(plane, key, certificate):
     folder = Path(tempfile.mkdtemp(dir=plane.home))
     (folder / "user.key").write_bytes(certificates.key_pem(key))
     (folder / "user.crt").write_bytes(certificate)
-    return Connection(plane.connection.servers, plane.connection.ca, folder / "user.crt", folder / "user.key")
+    return dataclasses.replace(plane.connection, certificate=folder / "user.crt", key=folder / "user.key")
 
 
 def grant(admin, name, role, namespace=""):

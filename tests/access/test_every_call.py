@@ -1,4 +1,4 @@
-"""Every RPC, tried by those who may make it and those who may not."""
+"""Every RPC and every route of the gateway, tried by those who may make it and those who may not."""
 
 import contextlib
 import json
@@ -7,8 +7,10 @@ import pytest
 
 from berth import BerthError, Client, Connection, Forbidden, Unauthenticated, api, certificates, kinds, wire
 from berth.operations import Call
+from berth_apiserver.gateway import routes
 from tests.access import people
-from tests.manifests import message, plain, pod
+from tests.manifests import message, plain, pod, workload
+from tests.rest import MERGE, Rest
 
 VIEWER, EDITOR, SCHEDULER, CONTROLLER, AGENT = "viewer", "editor", "scheduler", "controller", "own agent"
 NO_ROLE, OTHER_EDITOR, OTHER_AGENT = "no role", "another namespace's editor", "another node's agent"
@@ -73,7 +75,9 @@ def callers(plane, login):
     with Client(plane.connection, retry_for=0) as admin:
         admin.apply(plain("Namespace", name) for name in ("shop", "lab"))
         admin.apply([pod("web", "shop", nodeName="node-1"), plain("ConfigMap", "settings", "shop")])
-        with Client(Connection(plane.connection.token_servers, plane.connection.ca), retry_for=0) as nobody:
+        admin.apply([workload("Deployment", "web", "shop")])
+        ours = plane.connection
+        with Client(Connection(ours.token_servers, ours.ca, gateways=ours.gateways), retry_for=0) as nobody:
             yield {
                 "nobody": nobody,
                 NO_ROLE: login(token=True),
@@ -143,3 +147,62 @@ def test_only_those_with_the_right_get_in(callers, name):
         got = {who: refusal(client, name, request) for who, client in callers.items()}
     expected = {who: None if who in allowed else Forbidden for who in callers}
     assert got == expected | {"nobody": Unauthenticated}
+
+
+POD, SCALE = "/api/v1/namespaces/shop/pods/web", "/apis/apps/v1/namespaces/shop/deployments/web/scale"
+COLLECTION, DRY_RUN = POD.removesuffix("/web"), "?dryRun=All"
+LISTERS = {VIEWER, EDITOR, SCHEDULER, CONTROLLER}
+# By verb and subresource.
+ROUTES = {
+    ("get", ""): (("GET", POD), {VIEWER, EDITOR, SCHEDULER, AGENT}),
+    ("list", ""): (("GET", COLLECTION), LISTERS),
+    ("watch", ""): (("GET", f"{COLLECTION}?watch=true"), LISTERS),
+    ("create", ""): (("POST", COLLECTION + DRY_RUN, pod("new", "shop")), {EDITOR, CONTROLLER}),
+    ("update", ""): (("PUT", POD + DRY_RUN, pod("web", "shop")), {EDITOR, CONTROLLER}),
+    ("patch", ""): (("PATCH", POD + DRY_RUN, {}, MERGE), {EDITOR}),
+    ("delete", ""): (("DELETE", POD + DRY_RUN), {EDITOR, SCHEDULER, CONTROLLER, AGENT}),
+    ("deletecollection", ""): (("DELETE", COLLECTION + DRY_RUN), {EDITOR}),
+    ("get", "status"): (("GET", f"{POD}/status"), {VIEWER, EDITOR}),
+    ("update", "status"): (("PUT", f"{POD}/status{DRY_RUN}", pod("web", "shop")), {SCHEDULER, CONTROLLER, AGENT}),
+    ("patch", "status"): (("PATCH", f"{POD}/status{DRY_RUN}", {}, MERGE), set()),
+    ("get", "scale"): (("GET", SCALE), {VIEWER, EDITOR}),
+    ("update", "scale"): (("PUT", SCALE + DRY_RUN, {"spec": {"replicas": 2}}), {EDITOR}),
+    ("patch", "scale"): (("PATCH", SCALE + DRY_RUN, {}, MERGE), {EDITOR}),
+    ("get", "log"): (("GET", f"{POD}/log?container=none"), {VIEWER, EDITOR}),
+    ("create", "binding"): (("POST", f"{POD}/binding{DRY_RUN}", {"target": {"name": "node-1"}}), {SCHEDULER}),
+    ("create", "eviction"): (("POST", f"{POD}/eviction{DRY_RUN}", {}), {EDITOR}),
+    **{
+        ("create", plural): (("POST", f"/apis/{version}/{plural}", {}), EVERYONE)
+        for plural, (version, _) in routes.REVIEWS.items()
+    },
+}
+OTHER_PATHS = {
+    "discovery": (("GET", "/apis/apps/v1"), EVERYONE),
+    "schemas": (("GET", "/openapi/v3"), EVERYONE),
+    "a path that is not served": (("GET", "/apis/batch/v1/cronjobs"), EVERYONE),
+    "bindings": (("POST", f"/api/v1/namespaces/shop/bindings{DRY_RUN}", {"metadata": WEB, "target": {"name": "node-1"}}), {SCHEDULER}),
+}
+
+
+def test_the_table_has_every_route():
+    served = {(verb, part) for kind in kinds.KINDS for part, verbs in routes.verbs(kind).items() for verb in verbs}
+    assert ROUTES.keys() == served | {("create", plural) for plural in routes.REVIEWS}
+
+
+def http_refusal(client, *request, **headers):
+    with Rest(client.connection).opened(*request, **headers) as response:
+        assert response.status < 500
+        return response.status if response.status in (401, 403) else None
+
+
+@pytest.mark.parametrize("name", ROUTES | OTHER_PATHS, ids=str)
+def test_the_gateway_lets_in_only_those_with_the_right(callers, name):
+    request, allowed = (ROUTES | OTHER_PATHS)[name]
+    got = {who: http_refusal(client, *request) for who, client in callers.items()}
+    assert got == {who: None if who in {*allowed, "admin"} else 403 for who in callers} | {"nobody": 401}
+
+
+def test_only_the_admin_may_act_as_another(callers):
+    as_admin = {"Impersonate_User": "root", "Impersonate_Group": "system:masters"}
+    got = {who: http_refusal(client, "GET", POD, **as_admin) for who, client in callers.items()}
+    assert got == dict.fromkeys(callers, 403) | {"nobody": 401, "admin": None}

@@ -22,6 +22,7 @@ from berth_apiserver.store.watchers import Watchers
 from berth_deploy.home import Home
 from tests.access import people
 from tests.manifests import plain, pod
+from tests.rest import Rest
 from tests.support import eventually
 
 PODS = api.WatchRequest(selections=[api.Selection(kind="pods")])
@@ -76,10 +77,19 @@ def test_a_watch_too_many_is_refused_until_one_ends(login):
             next(last := stack.enter_context(contextlib.closing(viewer._stream("Watch", PODS))))
         with pytest.raises(Overloaded, match="128 watches"):
             next(viewer._stream("Watch", PODS))
+        refused = Rest(viewer.connection)("GET", "/api/v1/pods?watch=true")
+        assert (refused.code, refused.headers["Retry-After"]) == (429, "1")
         assert viewer.list("namespaces")
         last.close()
         with Client(viewer.connection) as patient:
             assert next(patient.watch("namespaces"))
+
+
+def test_a_gateway_watch_whose_client_has_gone_no_longer_counts(login):
+    viewer = Rest(login(None, "view").connection)
+    for _ in range(LIMITS[Lane.USERS][Traffic.STREAMS] + 10):
+        with viewer.watch("/api/v1/pods?watch=true"):
+            pass
 
 
 def test_neither_a_request_nor_its_answer_can_be_vast(client, namespace):

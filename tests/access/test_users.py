@@ -31,7 +31,8 @@ from berth_apiserver import pki
 from berth_deploy.home import Home
 from tests.access import people
 from tests.access.people import rule
-from tests.manifests import message, names, plain, pod
+from tests.manifests import message, names, plain, pod, workload
+from tests.rest import MERGE, Rest
 from tests.support import Cluster, ControlPlane, eventually
 
 RBAC = "rbac.authorization.k8s.io"
@@ -216,6 +217,21 @@ def test_a_command_takes_no_more_input_once_its_host_power_is_gone(login, client
             next(heard)
 
 
+def test_the_gateway_checks_what_a_patch_or_a_scale_arrives_at(login, client, namespace):
+    editor, path = Rest(login(None, "edit", namespace=namespace).connection), f"/apis/apps/v1/namespaces/{namespace}/deployments"
+    client.apply([workload("Deployment", "plain", namespace), workload("Deployment", "strong", namespace, hostPID=True)])
+    for tail, spec in (("plain", {"template": {"spec": {"hostPID": True}}}), ("strong/scale", {"replicas": 9})):
+        assert "host power" in editor("PATCH", f"{path}/{tail}", {"spec": spec}, MERGE).body["message"]
+
+
+def test_revoking_a_token_ends_its_watch_on_the_gateway(login, client, namespace):
+    viewer = Rest(login(namespace, "view", namespace=namespace, token=True).connection)
+    with viewer.watch(f"/api/v1/namespaces/{namespace}/pods?watch=true") as events:
+        client.delete("credential", client.list("credentials", field_selector=f"user={namespace}")[0].metadata.name)
+        client.apply([pod("after", namespace)])
+        assert [(each["type"], each["object"]["code"]) for each in events] == [("ERROR", 401)]
+
+
 def test_a_server_gives_built_in_roles_back_what_they_lack(plane, client):
     view = client.get("clusterrole", "view")
     whole, extra = [*view.rules], rule("get", "nodes")
@@ -313,8 +329,11 @@ def test_a_folders_certificates_are_renewed_when_due_and_served_at_once(plane):
         read = {path.stem: x509.load_pem_x509_certificate(path.read_bytes()) for path in folder.glob("*.crt")}
         return {name: certificate.not_valid_after_utc for name, certificate in read.items()}
 
-    def served_end():
-        host, _, port = plane.connection.token_servers[0].partition(":")
+    def served_ends():
+        return {served_end(each[0]) for each in (plane.connection.token_servers, plane.connection.gateways)}
+
+    def served_end(address):
+        host, _, port = address.partition(":")
         context = ssl.create_default_context(cafile=plane.connection.ca)
         context.set_alpn_protocols(["h2"])
         with context.wrap_socket(socket.create_connection((host, port)), server_hostname=host) as link:
@@ -326,11 +345,12 @@ def test_a_folders_certificates_are_renewed_when_due_and_served_at_once(plane):
         present = x509.load_pem_x509_certificate((folder / f"{name}.crt").read_bytes())
         files.write(folder / f"{name}.crt", certificates.pem(certificates.renew(signer, present, then)))
     aged = ends()
-    eventually(lambda: served_end() == aged["apiserver-1"])
+    eventually(lambda: served_ends() == {aged["apiserver-1"]})
     pki.renew(folder)
     renewed = ends()
     assert {name for name in aged if renewed[name] != aged[name]} == {"apiserver-1", "etcd-1"}
-    eventually(lambda: served_end() == renewed["apiserver-1"] >= fresh["apiserver-1"])
+    assert renewed["apiserver-1"] >= fresh["apiserver-1"]
+    eventually(lambda: served_ends() == {renewed["apiserver-1"]})
 
 
 def test_the_audit_log_has_writes_and_refusals_but_no_contents(plane, login, namespace):
