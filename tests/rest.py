@@ -29,7 +29,9 @@ class Rest:
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
         headers |= {} if body is None else {"Content-Type": media_type}
         data = json.dumps(body).encode() if isinstance(body, dict | list) else body
-        with contextlib.closing(http.client.HTTPSConnection(self.address, timeout=30, context=self._context)) as link:
+        with contextlib.closing(
+            http.client.HTTPSConnection(self.address, timeout=30, context=self._context)
+        ) as link:
             link.request(method, path, data, headers)
             yield link.getresponse()
 

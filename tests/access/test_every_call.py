@@ -163,7 +163,10 @@ ROUTES = {
     ("delete", ""): (("DELETE", POD + DRY_RUN), {EDITOR, SCHEDULER, CONTROLLER, AGENT}),
     ("deletecollection", ""): (("DELETE", COLLECTION + DRY_RUN), {EDITOR}),
     ("get", "status"): (("GET", f"{POD}/status"), {VIEWER, EDITOR}),
-    ("update", "status"): (("PUT", f"{POD}/status{DRY_RUN}", pod("web", "shop")), {SCHEDULER, CONTROLLER, AGENT}),
+    ("update", "status"): (
+        ("PUT", f"{POD}/status{DRY_RUN}", pod("web", "shop")),
+        {SCHEDULER, CONTROLLER, AGENT},
+    ),
     ("patch", "status"): (("PATCH", f"{POD}/status{DRY_RUN}", {}, MERGE), set()),
     ("get", "scale"): (("GET", SCALE), {VIEWER, EDITOR}),
     ("update", "scale"): (("PUT", SCALE + DRY_RUN, {"spec": {"replicas": 2}}), {EDITOR}),
@@ -180,12 +183,21 @@ OTHER_PATHS = {
     "discovery": (("GET", "/apis/apps/v1"), EVERYONE),
     "schemas": (("GET", "/openapi/v3"), EVERYONE),
     "a path that is not served": (("GET", "/apis/batch/v1/cronjobs"), EVERYONE),
-    "bindings": (("POST", f"/api/v1/namespaces/shop/bindings{DRY_RUN}", {"metadata": WEB, "target": {"name": "node-1"}}), {SCHEDULER}),
+    "bindings": (
+        (
+            "POST",
+            f"/api/v1/namespaces/shop/bindings{DRY_RUN}",
+            {"metadata": WEB, "target": {"name": "node-1"}},
+        ),
+        {SCHEDULER},
+    ),
 }
 
 
 def test_the_table_has_every_route():
-    served = {(verb, part) for kind in kinds.KINDS for part, verbs in routes.verbs(kind).items() for verb in verbs}
+    served = {
+        (verb, part) for kind in kinds.KINDS for part, verbs in routes.verbs(kind).items() for verb in verbs
+    }
     assert ROUTES.keys() == served | {("create", plural) for plural in routes.REVIEWS}
 
 

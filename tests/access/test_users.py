@@ -218,16 +218,29 @@ def test_a_command_takes_no_more_input_once_its_host_power_is_gone(login, client
 
 
 def test_the_gateway_checks_what_a_patch_or_a_scale_arrives_at(login, client, namespace):
-    editor, path = Rest(login(None, "edit", namespace=namespace).connection), f"/apis/apps/v1/namespaces/{namespace}/deployments"
-    client.apply([workload("Deployment", "plain", namespace), workload("Deployment", "strong", namespace, hostPID=True)])
-    for tail, spec in (("plain", {"template": {"spec": {"hostPID": True}}}), ("strong/scale", {"replicas": 9})):
+    editor, path = (
+        Rest(login(None, "edit", namespace=namespace).connection),
+        f"/apis/apps/v1/namespaces/{namespace}/deployments",
+    )
+    client.apply(
+        [
+            workload("Deployment", "plain", namespace),
+            workload("Deployment", "strong", namespace, hostPID=True),
+        ]
+    )
+    for tail, spec in (
+        ("plain", {"template": {"spec": {"hostPID": True}}}),
+        ("strong/scale", {"replicas": 9}),
+    ):
         assert "host power" in editor("PATCH", f"{path}/{tail}", {"spec": spec}, MERGE).body["message"]
 
 
 def test_revoking_a_token_ends_its_watch_on_the_gateway(login, client, namespace):
     viewer = Rest(login(namespace, "view", namespace=namespace, token=True).connection)
     with viewer.watch(f"/api/v1/namespaces/{namespace}/pods?watch=true") as events:
-        client.delete("credential", client.list("credentials", field_selector=f"user={namespace}")[0].metadata.name)
+        client.delete(
+            "credential", client.list("credentials", field_selector=f"user={namespace}")[0].metadata.name
+        )
         client.apply([pod("after", namespace)])
         assert [(each["type"], each["object"]["code"]) for each in events] == [("ERROR", 401)]
 

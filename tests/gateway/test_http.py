@@ -64,9 +64,13 @@ def test_a_path_means_what_it_does_in_kubernetes(request_line, expected):
 
 
 def test_all_that_discovery_offers_can_be_listed(rest):
-    groups = [f"/apis/{each['preferredVersion']['groupVersion']}" for each in rest("GET", "/apis").body["groups"]]
+    groups = [
+        f"/apis/{each['preferredVersion']['groupVersion']}" for each in rest("GET", "/apis").body["groups"]
+    ]
     offered = [(at, each) for at in ("/api/v1", *groups) for each in rest("GET", at).body["resources"]]
-    listed = [rest("GET", f"{at}/{each['name']}").body["kind"] for at, each in offered if "list" in each["verbs"]]
+    listed = [
+        rest("GET", f"{at}/{each['name']}").body["kind"] for at, each in offered if "list" in each["verbs"]
+    ]
     assert sorted(listed) == sorted(f"{kind.name}List" for kind in kinds.KINDS)
 
 
@@ -86,7 +90,14 @@ def test_all_that_discovery_offers_can_be_listed(rest):
         ("POST", "", pod("a", "elsewhere"), {}, 400, "is not the one in the path"),
         ("POST", "", plain("Secret", "a"), {}, 400, 'this path takes "Pod"'),
         ("POST", "", pod("a", "", containers=5), {}, 400, "spec.containers: must be a list"),
-        ("POST", "?fieldValidation=Strict", pod("a", "", nodename="n"), {}, 400, 'unknown field "spec.nodename"'),
+        (
+            "POST",
+            "?fieldValidation=Strict",
+            pod("a", "", nodename="n"),
+            {},
+            400,
+            'unknown field "spec.nodename"',
+        ),
         ("POST", "?dryRun=yes", pod("a", ""), {}, 400, "dryRun"),
         ("POST", "", b"{", {}, 400, "not valid JSON"),
         ("POST", "", b"[" * 100_000, {}, 400, "not valid JSON"),
@@ -99,13 +110,22 @@ def test_all_that_discovery_offers_can_be_listed(rest):
         ("PATCH", "/web", {}, {}, 415, "a patch must be one of"),
         ("PATCH", "/web", {}, {"media_type": "application/apply-patch+yaml"}, 415, "use client-side apply"),
         ("PATCH", "/web", {"metadata": {"resourceVersion": "1"}}, {"media_type": MERGE}, 409, "has changed"),
-        ("PATCH", "/web", {"metadata": {"name": "b"}}, {"media_type": MERGE}, 400, "is not the one in the path"),
+        (
+            "PATCH",
+            "/web",
+            {"metadata": {"name": "b"}},
+            {"media_type": MERGE},
+            400,
+            "is not the one in the path",
+        ),
         ("PATCH", "/web", {"spec": {"hostPID": True}}, {"media_type": MERGE}, 422, "is invalid"),
         ("DELETE", "/web", {"preconditions": {"uid": "other"}}, {}, 409, "has been replaced"),
     ],
     ids=lambda value: str(value)[:24],
 )
-def test_what_goes_wrong_is_a_status_and_changes_nothing(rest, client, namespace, pods, method, tail, body, more, code, says):
+def test_what_goes_wrong_is_a_status_and_changes_nothing(
+    rest, client, namespace, pods, method, tail, body, more, code, says
+):
     before = client.create(message(pod("web", namespace)))
     answer = rest(method, pods + tail, body, **more)
     assert (answer.code, answer.body["kind"], answer.body["code"]) == (code, "Status", code)
@@ -143,7 +163,12 @@ def test_a_dry_run_stores_nothing(rest, client, namespace, pods):
 def test_a_protobuf_bodys_empty_fields_are_absent_but_its_zeros_are_meant(rest, client, namespace):
     sent = message(workload("Deployment", "web", namespace, replicas=0))
     sent.spec.template.metadata.creation_timestamp.SetInParent()
-    body = b"k8s\0" + rest_pb2.Envelope(type_meta={"kind": "Deployment"}, raw=sent.SerializeToString()).SerializeToString()
+    body = (
+        b"k8s\0"
+        + rest_pb2.Envelope(
+            type_meta={"kind": "Deployment"}, raw=sent.SerializeToString()
+        ).SerializeToString()
+    )
     assert rest("POST", f"/apis/apps/v1/namespaces/{namespace}/deployments", body, PROTOBUF).code == 201
     spec = client.get("deploy", "web", namespace).spec
     assert spec.replicas == 0 and not spec.template.metadata.HasField("creation_timestamp")
@@ -153,7 +178,9 @@ def test_patches_that_race_all_land(rest, client, namespace, pods):
     client.create(message(pod("web", namespace)))
     with ThreadPoolExecutor(10) as pool:
         patches = ({"metadata": {"labels": {f"k{n}": "v"}}} for n in range(20))
-        assert {each.code for each in pool.map(lambda patch: rest("PATCH", f"{pods}/web", patch, MERGE), patches)} == {200}
+        assert {
+            each.code for each in pool.map(lambda patch: rest("PATCH", f"{pods}/web", patch, MERGE), patches)
+        } == {200}
     assert len(client.get("pod", "web", namespace).metadata.labels) == 20
 
 
@@ -185,7 +212,13 @@ def test_a_table_has_the_columns_of_berth_get(rest, client, namespace, pods):
     client.apply([pod("web", namespace)])
     table = rest("GET", pods, Accept=TABLE).body
     columns, (row,) = table["columnDefinitions"], table["rows"]
-    assert [each["name"] for each in columns if not each["priority"]] == ["Name", "Ready", "Status", "Restarts", "Age"]
+    assert [each["name"] for each in columns if not each["priority"]] == [
+        "Name",
+        "Ready",
+        "Status",
+        "Restarts",
+        "Age",
+    ]
     assert (row["cells"][:3], row["object"]["kind"]) == (["web", "0/1", "Pending"], "PartialObjectMetadata")
 
 

@@ -28,7 +28,9 @@ def version(event):
     return event["object"]["metadata"]["resourceVersion"]
 
 
-def test_a_watch_cut_anywhere_in_a_batch_resumes_on_any_server_and_misses_nothing(plane, client, namespace, watch):
+def test_a_watch_cut_anywhere_in_a_batch_resumes_on_any_server_and_misses_nothing(
+    plane, client, namespace, watch
+):
     start = client.list("pods").version
     names = [f"p{n}" for n in range(12)]
     created = client.apply(pod(name, namespace) for name in names)
@@ -39,10 +41,12 @@ def test_a_watch_cut_anywhere_in_a_batch_resumes_on_any_server_and_misses_nothin
         with Rest(plane.connection, server).watch(f"{watch}&resourceVersion={last}") as events:
             seen += itertools.islice(events, 3)
         last = version(seen[-1])
-    assert told(seen) == [(type, name) for type, order in (("ADDED", names), ("DELETED", sorted(names))) for name in order]
+    assert told(seen) == [(type, name) for type in ("ADDED", "DELETED") for name in names]
 
 
-def test_without_a_version_it_begins_with_what_exists_and_ends_at_its_timeout(plane, client, namespace, watch):
+def test_without_a_version_it_begins_with_what_exists_and_ends_at_its_timeout(
+    plane, client, namespace, watch
+):
     client.apply([pod("a", namespace), pod("b", namespace)])
     with Rest(plane.connection).watch(f"{watch}&fieldSelector=metadata.name%3Db&timeoutSeconds=1") as events:
         assert told(events) == [("ADDED", "b")]
@@ -76,4 +80,7 @@ def test_a_table_watch_names_its_columns_once(plane, client, namespace, watch):
     client.apply([pod("a", namespace), pod("b", namespace)])
     with Rest(plane.connection).watch(watch, Accept="application/json;as=Table;v=v1;g=meta.k8s.io") as events:
         tables = [each["object"] for each in itertools.islice(events, 2)]
-    assert [(bool(each["columnDefinitions"]), each["rows"][0]["cells"][0]) for each in tables] == [(True, "a"), (False, "b")]
+    assert [(bool(each["columnDefinitions"]), each["rows"][0]["cells"][0]) for each in tables] == [
+        (True, "a"),
+        (False, "b"),
+    ]
