@@ -111,7 +111,9 @@ class Writing:
         )
         request = api.BindRequest(options=_options(exchange), bindings=[binding])
         _only(await self._writes.bind(request, exchange.visit.permit))
-        return Reply.of(status.success(201), 201)
+        # Kubernetes answers with a Status alone. The Python client reads that as a Binding, and raises
+        # for want of a target, though the pod is bound.
+        return Reply.of(status.success(201) | {"target": {"kind": "Node", "name": binding.node}}, 201)
 
     async def evict(self, exchange: Exchange) -> Reply:
         given = exchange.body.message(rest_pb2.Eviction)

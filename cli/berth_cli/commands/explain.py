@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Annotated
@@ -37,25 +38,23 @@ def explanation(path: str, recursive: bool) -> list[str]:
     lines += [f"KIND:       {kind.name}", f"VERSION:    {version}", ""]
     message = kind.message.DESCRIPTOR
     texts = [schema.description(message)]
-    if steps and steps[0] in schema.HEADER:
-        if steps[1:]:
-            raise Invalid(f"{kind.name.lower()}.{steps[0]} has no fields")
-        lines += [f"FIELD: {steps[0]} <string>", ""]
-        message, texts = None, [schema.HEADER[steps[0]]]
-    elif steps:
-        member = _follow(kind, steps)
-        lines += [f"FIELD: {steps[-1]} <{_type(member)}>", ""]
+    if steps and (member := _follow(kind, steps)):
         message, named = member.message, member.item.message_type
+        lines += [f"FIELD: {steps[-1]} <{_type(member)}>", ""]
         texts = [member.description, schema.description(named) if named else ""]
+    elif steps:
+        lines += [f"FIELD: {steps[-1]} <string>", ""]
+        message, texts = None, [schema.HEADER[steps[-1]]]
     lines += ["DESCRIPTION:", *_paragraphs(*dict.fromkeys(texts))]
     if message:
-        lines += ["", "FIELDS:", *_fields(message, recursive, top=not steps)]
+        lines += ["", "FIELDS:", *_fields(message, recursive)]
     return lines if lines[-1] else lines[:-1]
 
 
 def _split(path: str) -> tuple[Kind, list[str]]:
     """The kind and the steps after it. Its name may have dots too, as in `deploy.apps.spec`."""
-    words = path.strip(".").split(".")
+    # Errors give paths with indexes, which may be pasted here.
+    words = re.sub(r"\[\d+\]", "", path).strip(".").split(".")
     kind = kinds.find(words[0])
     for length in (kind.group.count(".") + 2, kind.group.count(".") + 3):
         try:
@@ -65,32 +64,34 @@ def _split(path: str) -> tuple[Kind, list[str]]:
     return kind, words[1:]
 
 
-def _follow(kind: Kind, steps: list[str]) -> Member:
+def _follow(kind: Kind, steps: list[str]) -> Member | None:
     parent, owner = None, kind.message.DESCRIPTOR
     for depth, step in enumerate(steps):
         where = ".".join([kind.name.lower(), *steps[:depth]])
         if owner is None:
             raise Invalid(f"{where} has no fields")
-        name = step.partition("[")[0]  # Errors give paths with indexes, which may be pasted here.
-        member = schema.members(owner).get(name)
-        if member is None:
-            hint = schema.advice(name[:100], owner, parent) or f'"berth explain {where}" lists them'
-            raise Invalid(f'{where} has no field "{name}": {hint}')
-        parent, owner = owner, member.message
-    assert member
+        if step not in (members := _members(owner)):
+            hint = schema.advice(step[:100], owner, parent) or f'"berth explain {where}" lists them'
+            raise Invalid(f'{where} has no field "{step}": {hint}')
+        member = members[step]
+        parent, owner = owner, member.message if member else None
     return member
 
 
-def _fields(message: Descriptor, recursive: bool, top: bool = False, indent: str = "  ") -> Iterator[str]:
-    members = schema.members(message)
-    for name in sorted([*members, *(schema.HEADER if top else ())]):
-        member = members.get(name)
+def _members(message: Descriptor) -> dict[str, Member | None]:
+    """None stands for apiVersion and kind, which an object has in a manifest only."""
+    is_object = any(kind.message.DESCRIPTOR is message for kind in kinds.KINDS)
+    return {**schema.members(message), **dict.fromkeys(schema.HEADER if is_object else ())}
+
+
+def _fields(message: Descriptor, recursive: bool, indent: str = "  ") -> Iterator[str]:
+    for name, member in sorted(_members(message).items()):
         yield f"{indent}{name} <{_type(member) if member else 'string'}>"
         if not recursive:
             yield from _paragraphs(member.description if member else schema.HEADER[name])
             yield ""
         elif member and member.message:
-            yield from _fields(member.message, recursive, indent=indent + "  ")
+            yield from _fields(member.message, recursive, indent + "  ")
 
 
 def _type(member: Member) -> str:

@@ -1,0 +1,3 @@
+replicas: 1
+image: shop:1
+sidecar: true
