@@ -27,6 +27,7 @@ def test_an_installed_wheel_runs_the_example(tmp_path):
     (packages,) = tmp_path.glob("venv/lib/*/site-packages")
     (packages / "dependencies.pth").write_text(str(Path(grpc.__file__).parents[1]))
     assert run(python, "-c", "import berth; print(berth.__file__)").startswith(str(packages))
+    assert "near or far from" in run(berth, "explain", "pod.spec.affinity")
 
     run("env", f"BERTH_HOME={tmp_path / 'machine'}", berth, "init", "cp-1=127.0.0.1")
     assert f"ExecStart={python} " in (tmp_path / "machine/systemd/berth-agent.service").read_text()
