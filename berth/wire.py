@@ -74,8 +74,13 @@ def to_trailer(error: errors.BerthError) -> tuple[str, bytes]:
 
 def to_failure(error: errors.BerthError) -> Failure:
     faults = error.fields if isinstance(error, errors.Invalid) else []
-    fields = [FieldFailure(path=fault.path, message=fault.message) for fault in faults]
-    return Failure(reason=type(error).__name__, message=str(error), fields=fields)
+    fields = [FieldFailure(path=_utf8(fault.path), message=_utf8(fault.message)) for fault in faults]
+    return Failure(reason=type(error).__name__, message=_utf8(str(error)), fields=fields)
+
+
+def _utf8(text: str) -> str:
+    """An error may quote JSON, which can hold half of a surrogate pair."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def from_failure(failure: Failure) -> errors.BerthError:

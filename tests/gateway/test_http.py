@@ -119,6 +119,7 @@ def test_all_that_discovery_offers_can_be_listed(rest):
             "is not the one in the path",
         ),
         ("PATCH", "/web", {"spec": {"hostPID": True}}, {"media_type": MERGE}, 422, "is invalid"),
+        ("PATCH", "/web", {"kind": "\ud800"}, {"media_type": MERGE}, 400, "this path takes"),
         ("DELETE", "/web", {"preconditions": {"uid": "other"}}, {}, 409, "has been replaced"),
     ],
     ids=lambda value: str(value)[:24],
