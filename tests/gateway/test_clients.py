@@ -2,12 +2,13 @@
 
 import json
 import re
+import time
 from pathlib import Path
 
 import kubernetes
 import pytest
 
-from berth import Client, kinds
+from berth import Client, kinds, objects
 from tests.gateway.programs import Program
 from tests.support import eventually
 
@@ -107,8 +108,9 @@ def test_what_is_refused_says_why(kubectl, names):
 def test_create_expose_get_and_delete(kubectl, client, stored, names):
     kubectl(f"create namespace {kubectl.namespace}-2")
     assert client.get("ns", f"{kubectl.namespace}-2").status.phase == "Active"
-    kubectl("create configmap settings --from-literal=colour=blue")
-    assert stored("cm", "settings").data == {"colour": "blue"}
+    # It comes as protobuf, in which an unset time reads the same.
+    kubectl("create configmap settings --from-literal=startTime=1970-01-01T00:00:00Z")
+    assert stored("cm", "settings").data == {"startTime": "1970-01-01T00:00:00Z"}
     kubectl("create deployment web --image=web:1 --replicas=2")
     kubectl("expose deployment web --port=8080")
     assert stored("svc", "web").spec.selector == {"app": "web"}
@@ -163,6 +165,17 @@ def test_rollout(kubectl, stored):
     assert images(stored("deploy", "web")) == ["web:1"]
 
 
+@pytest.mark.parametrize("kind", ["daemonset", "statefulset"])
+def test_a_rollout_kept_in_controller_revisions_is_undone(kubectl, stored, kind):
+    kubectl("create -f -", workload(kind, "web:1"))
+    kubectl(f"rollout status {kind}/web")
+    kubectl(f"set image {kind}/web web=web:2")
+    kubectl(f"rollout status {kind}/web")
+    kubectl(f"rollout undo {kind}/web")
+    assert images(stored(kind, "web")) == ["web:1"]
+    kubectl(f"delete {kind}/web --cascade=foreground")
+
+
 def test_node_maintenance(kubectl, client, stored, names):
     def node():
         return client.get("node", "node-3")
@@ -182,7 +195,8 @@ def test_node_maintenance(kubectl, client, stored, names):
     with kubectl.running("drain node-3 --force --ignore-daemonsets") as drain:
         assert any("disruption budget" in line for line in drain.stdout)
     assert not stored("pod", pod).metadata.HasField("deletion_timestamp")
-    assert pod in kubectl("describe node node-3")
+    client.create(objects.event(node(), "a-person", "Normal", "Repairing", "a new fan", time.time()))
+    assert re.search(f"{pod}.*Events:.*Repairing.*a new fan", kubectl("describe node node-3"), re.DOTALL)
 
     kubectl("""patch pdb web -p '{"spec": {"minAvailable": 0}}'""")
     eventually(lambda: stored("pdb", "web").status.disruptions_allowed)
@@ -194,6 +208,17 @@ def test_node_maintenance(kubectl, client, stored, names):
 
 def test_auth_can_i(kubectl):
     assert kubectl("auth can-i delete pods") == "yes"
+    kubectl("create role reader --verb=get --resource=pods")
+    kubectl("create rolebinding reader --role=reader --user=alice")
+    assert kubectl("auth can-i get pods --as alice") == "yes"
+    assert kubectl.fails("auth can-i delete pods --as alice") == "no\n"
+
+
+def test_what_cannot_work_names_another_way(kubectl):
+    kubectl("run web --image=web:1")
+    kubectl("wait pod/web --for=condition=Ready")
+    assert "use `berth exec`" in kubectl.fails("exec web -- true")
+    assert "`berth get svc`" in kubectl.fails("port-forward web :80")
 
 
 def test_the_python_client_acts_as_a_scheduler(kubeconfig, namespace, stored):
@@ -217,6 +242,22 @@ def test_the_python_client_acts_as_a_scheduler(kubeconfig, namespace, stored):
             elif pod.status.phase == "Running":
                 break
     assert (pod.status.phase, stored("pod", "web").spec.node_name) == ("Running", node)
+
+
+def test_the_python_client_reads_every_kind(kubeconfig):
+    """It raises if an answer lacks a field that Kubernetes always sends."""
+    with kubernetes.config.new_client_from_config(str(kubeconfig)) as connection:
+        for kind in kinds.KINDS:
+            if kind.group == "berth.dev":
+                continue
+            group = "".join(map(str.title, kind.group.removesuffix(".k8s.io").split("."))) or "Core"
+            calls = getattr(kubernetes.client, f"{group}V1Api")(connection)
+            name = re.sub(r"(?<=.)(?=[A-Z][a-z])", "_", kind.name).lower()
+            listed = getattr(calls, f"list_{name}{'_for_all_namespaces' * kind.namespaced}")()
+            assert listed.kind == f"{kind.name}List"
+
+        storage = kubernetes.client.StorageV1Api(connection)
+        assert storage.delete_storage_class("standard", dry_run="All").metadata.name == "standard"
 
 
 def test_helm(kubeconfig, namespace, stored, names):

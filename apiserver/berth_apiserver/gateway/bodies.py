@@ -8,9 +8,10 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from berth import codec
+from berth import api, codec
 from berth.errors import Invalid
 from berth.kinds import Kind, Object
+from berth.schema import Member
 from berth.v1 import rest_pb2
 from berth_apiserver.gateway.status import Unsupported
 
@@ -36,8 +37,10 @@ class Body(NamedTuple):
     def manifest(self, kind: Kind) -> Any:
         if self._is_json():
             return self.json()
+        obj = self._protobuf(kind.message, kind.name)
+        _clear_blank_times(obj)
         # Through JSON, so that it is checked alike, and an empty field means what an absent one does.
-        return _without_blanks(codec.to_manifest(self._protobuf(kind.message, kind.name)))
+        return codec.to_manifest(obj)
 
     def message(self, of: type[M]) -> M:
         """For what is not a stored object. Fields that we have no use for are passed over."""
@@ -105,17 +108,14 @@ def to_object(manifest: Any, kind: Kind, validation: str, warnings: list[str]) -
     return obj
 
 
-def _without_blanks(value: Any) -> Any:
+def _clear_blank_times(message: Message) -> None:
     """Go sends an unset time as an empty message, which would read as 1970."""
-    if isinstance(value, list):
-        return [*map(_without_blanks, value)]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key: _without_blanks(item)
-        for key, item in value.items()
-        if not (item == "1970-01-01T00:00:00Z" and key.endswith(("Timestamp", "Time")))
-    }
+    for field, value in message.ListFields():
+        if isinstance(value, api.Time | api.MicroTime) and not value.ByteSize():
+            message.ClearField(field.name)
+        elif field.message_type and not Member(field).is_map:
+            for item in value if field.is_repeated else (value,):
+                _clear_blank_times(item)
 
 
 def _refuse_constant(word: str) -> NoReturn:

@@ -75,13 +75,14 @@ def parse(method: str, segments: Sequence[str], query: Mapping[str, str]) -> Rou
         return Route("create", "binding", _POD, namespace)
     plural, name, part, *_ = (*rest, "", "", "")
     if (kind := _BY_PATH.get((version, plural))) is None:
-        raise NotFound(
-            f'Berth does not serve "{plural[:63] or "/".join(segments)[:253]}": see `kubectl api-resources`'
-        )
+        what = f'"{plural[:63]}" in "{version[:253]}"' if plural else f'"/{"/".join(segments)[:253]}"'
+        raise NotFound(f"Berth does not serve {what}: see `kubectl api-resources`")
     if part in _ELSEWHERE:
         raise Unsupported(f"Berth's gateway does not serve {kind.plural}/{part}: {_ELSEWHERE[part]}")
     is_misplaced = bool(name and not namespace) if kind.namespaced else bool(namespace)
-    if is_misplaced or len(rest) > 3 or part not in verbs(kind):
+    if part not in verbs(kind):
+        raise NotFound(f'{kind.plural} have no subresource "{part[:63]}"')
+    if is_misplaced or len(rest) > 3:
         raise NotFound("the server could not find the requested resource")
     verb = (_ON_OBJECT if name else _ON_COLLECTION).get(method, method)
     if verb in READING and not part and is_true(query, "watch"):

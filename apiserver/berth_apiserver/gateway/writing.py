@@ -25,6 +25,11 @@ from berth_apiserver.writes.delete import DeleteAmong
 from berth_apiserver.writes.save import Edit
 
 _SERVER_SIDE_APPLY = "application/apply-patch+yaml"
+# Kubernetes answers a deletion of these with the object, not a Status, and its clients expect that.
+_RETURNED = (
+    *(api.Pod, api.Service, api.ServiceAccount),
+    *(api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode),
+)
 
 
 class Writing:
@@ -35,7 +40,7 @@ class Writing:
         view, obj = exchange.view, _object(exchange, exchange.body.manifest(exchange.kind))
         exchange.route = exchange.route._replace(name=obj.metadata.name)
         if inert := rules.inert_fields(obj):
-            what = "this kind" if inert == ["*"] else ", ".join(inert)
+            what = exchange.kind.plural if inert == ["*"] else ", ".join(inert)
             exchange.warnings.append(f"Berth stores but does not act on {what}")
         request = api.WriteRequest(options=_options(exchange), objects=[kinds.pack(obj)])
         return Reply.of(view.single(_only(await self._writes.create(request, exchange.visit.permit))), 201)
@@ -79,8 +84,7 @@ class Writing:
         request = api.DeleteRequest(options=_options(exchange, asked.dry_run), deletions=[deletion])
         response = await self._writes.delete(request, exchange.visit.permit)
         obj = _only(response)
-        # As in Kubernetes, whose clients rely on getting a pod or a Service back.
-        if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, api.Pod | api.Service):
+        if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, _RETURNED):
             return Reply.of(view.single(obj))
         return Reply.of(status.success(200, exchange.kind, obj.metadata.name, obj.metadata.uid))
 
