@@ -241,3 +241,9 @@ def test_a_node_that_does_not_answer_is_no_reason_to_hang(rest, client, namespac
     client.apply([pod("web", namespace, nodeName=namespace)])
     answer = rest("GET", f"{pods}/web/log")
     assert (answer.code, "does not answer" in answer.body["message"]) == (503, True)
+
+
+def test_a_malformed_request_is_not_quoted_in_the_log(plane, rest):
+    assert rest("GET", "/api", Authorization="Bearer hush\x01").code == 400
+    assert rest("GET", "/api").code == 200
+    assert "hush" not in plane.log("apiserver-1")

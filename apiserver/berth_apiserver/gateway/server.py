@@ -41,6 +41,9 @@ _MOST_WARNINGS, _WARNING_LENGTH = 20, 400
 _IDLE_SECONDS = 120
 
 log = logging.getLogger(__name__)
+# aiohttp would log each malformed request, which anyone can send and which may hold a token.
+_http_log = logging.getLogger(f"{__name__}.http")
+_http_log.disabled = True
 
 
 class Gateway:
@@ -76,7 +79,7 @@ class Gateway:
             auto_decompress=False,
             keepalive_timeout=_IDLE_SECONDS,
             access_log=None,
-            logger=logging.getLogger(f"{__name__}.http"),
+            logger=_http_log,
             max_line_size=64 << 10,
         )
         runner, (host, _, port) = web.ServerRunner(server, shutdown_timeout=0.01), address.rpartition(":")
