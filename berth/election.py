@@ -24,6 +24,12 @@ _HEARTBEAT_SECONDS = LEASE_SECONDS / 8
 _PATIENCE_SECONDS = LEASE_SECONDS / 3
 _REOPEN_SECONDS = 0.05
 STANDING = "standing for election"
+# On a Lease that was carried to another API server. Until then, its resourceVersion is its term.
+TERM_ANNOTATION = "berth.dev/term"
+
+
+def term_of(lease: api.Lease) -> int:
+    return int(lease.metadata.annotations.get(TERM_ANNOTATION) or lease.metadata.resource_version)
 
 
 async def campaign(

@@ -7,7 +7,8 @@ import contextlib
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api, retry
+from berth import api, objects, retry
+from berth.election import TERM_ANNOTATION
 from berth.errors import Fenced, Invalid, Unavailable
 from berth_apiserver import leases, meters
 from berth_apiserver.store import layout
@@ -54,7 +55,9 @@ class _Seat:
             entry = _during(self._store.cache, self._name[1], term)
             if not entry or entry.decode().spec.holder_identity != self._candidacy.identity:
                 return
-            if await self._put(entry.decode(), entry.lease, self._store.cache.unchanged(LEASE, self._name)):
+            carried = objects.copy(entry.decode())
+            carried.metadata.annotations[TERM_ANNOTATION] = str(term)
+            if await self._put(carried, entry.lease, self._store.cache.unchanged(LEASE, self._name)):
                 self.term, self._lease = term, entry.lease
 
     async def contend(self) -> None:

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from berth import Client, Fenced, Invalid, api, election
+from berth.election import term_of
 from berth.operations import Call
 from tests.manifests import message, names, plain
 from tests.support import ControlPlane, eventually, eventually_async
@@ -85,6 +86,8 @@ def test_a_term_carried_to_another_server_outlives_its_first_stream(plane, stand
     later.close()
     eventually(lambda: f"{namespace}-later" not in names(client.list("leases")))
     assert write(client, namespace, "still-leading", moved.fence)
+    lease = client.get("lease", namespace, "kube-system")
+    assert term_of(lease) == first.term < int(lease.metadata.resource_version)
 
 
 def test_a_stream_left_open_by_a_leader_that_has_moved_comes_to_rest(stand):
