@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from berth import api, quantity
 from berth.errors import NotFound
@@ -38,9 +38,15 @@ _HEADLINES = {
 }
 
 
+class Obstacle(NamedTuple):
+    reason: str
+    nodes: int
+    particulars: list[str]
+
+
 def lines(answer: Answer) -> list[str]:
     """Users' text is in them as it came: print them with `terminal.say`."""
-    sections = (_summary, _own_node, _scores, _obstacles, _preemption, _suggestions)
+    sections = (_summary, own_node, _scores, _obstacles, _preemption, suggestions)
     return [line for section in sections if (body := [*section(answer)]) for line in ("", *body)][1:]
 
 
@@ -72,13 +78,17 @@ def _wrapped(text: str, indent: int = 0) -> list[str]:
     )
 
 
+def headline(answer: Answer) -> str:
+    return _HEADLINES[answer["state"]].format_map({**answer, "nodes": _nodes(answer["nodeCount"])})
+
+
 def _summary(answer: Answer) -> Iterator[str]:
-    yield _HEADLINES[answer["state"]].format_map({**answer, "nodes": _nodes(answer["nodeCount"])})
+    yield headline(answer)
     for note in answer["notes"]:
         yield from _wrapped(note)
 
 
-def _own_node(answer: Answer) -> Iterator[str]:
+def own_node(answer: Answer) -> Iterator[str]:
     for node in answer["nodes"]:
         if node["name"] == answer["selected"] and not node["feasible"]:
             yield f"As things are now, it would not fit on {node['name']}:"
@@ -86,42 +96,60 @@ def _own_node(answer: Answer) -> Iterator[str]:
                 yield "  " + ": ".join(filter(None, (failure["reason"], failure["particulars"])))
 
 
-def _scores(answer: Answer) -> Iterator[str]:
+def best(answer: Answer) -> tuple[str, list[Verdict]]:
+    """A title, and the few nodes whose scores are worth showing."""
     fitting = [node for node in answer["nodes"] if node["feasible"]]
-    if not fitting:
-        return
     top = sorted(fitting, key=lambda node: (node["name"] != answer["selected"], -(node["total"] or 0)))
     del top[_TOP_NODES:]
     if answer["asOf"] == "placement":
         fitted = f"{answer['feasibleCount']:,} of {_nodes(answer['nodeCount'])}"
-        yield f"Scores when it was placed (it fitted {fitted}):"
-    else:
-        tied = sum(node["total"] == top[0]["total"] for node in fitting)
-        drawn = tied > 1 and answer["state"] == "Fits"
-        yield f"Scores now ({tied:,} nodes tie, and the scheduler draws one):" if drawn else "Scores now:"
+        return f"Scores when it was placed (it fitted {fitted})", top
+    tied = sum(node["total"] == top[0]["total"] for node in fitting)
+    drawn = tied > 1 and answer["state"] == "Fits"
+    return f"Scores now ({tied:,} nodes tie, and the scheduler draws one)" if drawn else "Scores now", top
+
+
+def _scores(answer: Answer) -> Iterator[str]:
+    title, top = best(answer)
+    if not top:
+        return
+    yield f"{title}:"
     rows: list[Sequence[object]] = [["", *(node["name"] for node in top)]]
     rows += [[plugin, *(node["scores"][plugin] for node in top)] for plugin in sorted(top[0]["scores"])]
     rows.append(["Total", *(node["total"] for node in top)])
     yield from (f"  {line}" for line in Aligner().lines(rows))
 
 
-def _obstacles(answer: Answer) -> Iterator[str]:
+def obstacles(answer: Answer) -> tuple[str, list[Obstacle], int]:
+    """A title, the commonest reasons for which nodes are ruled out, and how many rarer ones there are."""
     refused = [node for node in answer["nodes"] if not node["feasible"]]
-    if not refused:
-        return
     overlap = any(len(node["failures"]) > 1 for node in refused)
-    yield f"What rules out {_nodes(len(refused))}{' (a node counts under each of its reasons)' * overlap}:"
+    title = f"What rules out {_nodes(len(refused))}{' (a node counts under each of its reasons)' * overlap}"
     reasons = sorted(_by_reason(refused).items(), key=lambda reason: (-_count(reason[1]), reason[0]))
-    width = len(f"{_count(reasons[0][1]):,}")
-    for reason, by_particulars in reasons[:_MOST_REASONS]:
-        yield f"  {_count(by_particulars):>{width},}  {reason}"
-        groups = grouped(by_particulars)
-        for text, names in groups:
-            count = f"{len(names):,}: " if len(groups) > 1 else ""
-            where = _some(names, len(names))
-            yield from _wrapped(count + (f"{text} ({where})" if text else where), indent=width + 6)
-    if rest := reasons[_MOST_REASONS:]:
-        yield f"  ... and {len(rest):,} rarer reasons, which -o json lists"
+    common = [Obstacle(reason, _count(by), [*_particulars(by)]) for reason, by in reasons[:_MOST_REASONS]]
+    return title, common, len(reasons) - len(common)
+
+
+def _particulars(by_particulars: Mapping[str, list[str]]) -> Iterator[str]:
+    groups = grouped(by_particulars)
+    for text, names in groups:
+        count = f"{len(names):,}: " if len(groups) > 1 else ""
+        where = _some(names, len(names))
+        yield count + (f"{text} ({where})" if text else where)
+
+
+def _obstacles(answer: Answer) -> Iterator[str]:
+    title, common, rarer = obstacles(answer)
+    if not common:
+        return
+    yield f"{title}:"
+    width = len(f"{common[0].nodes:,}")
+    for each in common:
+        yield f"  {each.nodes:>{width},}  {each.reason}"
+        for text in each.particulars:
+            yield from _wrapped(text, indent=width + 6)
+    if rarer:
+        yield f"  ... and {rarer:,} rarer reasons, which -o json lists"
 
 
 def _by_reason(refused: Sequence[Verdict]) -> dict[str, dict[str, list[str]]]:
@@ -168,16 +196,20 @@ def _span(values: Sequence[str]) -> str:
     return f"{min(distinct, key=quantity.parse)} to {max(distinct, key=quantity.parse)}"
 
 
-def _preemption(answer: Answer) -> Iterator[str]:
-    if preemption := answer["preemption"]:
-        victims = preemption["victims"]
+def preemption(answer: Answer) -> str:
+    if plan := answer["preemption"]:
+        victims = plan["victims"]
         evicted = f", by evicting {_some(victims, len(victims), _MOST_VICTIMS)}" if victims else ""
-        yield f"Preemption would make room on {preemption['node']}{evicted}."
-    elif remark := (answer["message"] or "").partition(" preemption: ")[2]:
-        yield from _wrapped(f"Preemption would not help: {remark}")
+        return f"Preemption would make room on {plan['node']}{evicted}."
+    remark = (answer["message"] or "").partition(" preemption: ")[2]
+    return remark and f"Preemption would not help: {remark}"
 
 
-def _suggestions(answer: Answer) -> Iterator[str]:
+def _preemption(answer: Answer) -> Iterator[str]:
+    yield from [preemption(answer)] if answer["preemption"] else _wrapped(preemption(answer))
+
+
+def suggestions(answer: Answer) -> Iterator[str]:
     if answer["suggestions"]:
         yield "It would fit if you:"
     elif answer["state"] == "Unschedulable" and answer["nodes"]:
