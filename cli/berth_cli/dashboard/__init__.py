@@ -1,0 +1,1 @@
+"""`berth dashboard`: a small server that follows the cluster, and the page in `static` that shows it."""

@@ -1,0 +1,114 @@
+"""What the panel shows of one node, one pod, or the scheduler's answer about a pod. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from berth import api, objects, placement
+from berth.columns.pod import is_simulated, summarize
+from berth.errors import NotFound
+from berth.kinds import Object
+from berth_cli.dashboard.ledger import Ledger, state_of
+from berth_cli.dashboard.waiting import reason_of
+from berth_cli.why import text
+
+if TYPE_CHECKING:
+    from berth_scheduler.why import Answer
+
+_MOST_PODS = 250
+_MOST_PAIRS = 50
+_LONGEST_VALUE = 500
+# It repeats the whole manifest, with the values of environment variables.
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def node(ledger: Ledger, name: str) -> dict[str, Any]:
+    if (found := ledger.nodes.get(name)) is None:
+        raise NotFound(f"there is no node {name}")
+    load = ledger.load(name)
+    requested = {**load.requested, "pods": len(load.pods)}
+    offered = {"cpu": 0, "memory": 0} | dict(sorted(placement.amounts(found.status.allocatable).items()))
+    return {
+        "state": state_of(found),
+        "resources": [
+            (resource, requested.get(resource, 0), allocatable)
+            for resource, allocatable in offered.items()
+            if allocatable
+        ],
+        "taints": [
+            f"{each.key}{each.value and '=' + each.value}:{each.effect}" for each in found.spec.taints
+        ],
+        "podCount": len(load.pods),
+        "pods": [{"key": key, **_brief(ledger.pods[key])} for key in sorted(load.pods)[:_MOST_PODS]],
+        **_common(found),
+    }
+
+
+def pod(ledger: Ledger, key: str) -> dict[str, Any]:
+    if (found := ledger.pods.get(key)) is None:
+        raise NotFound(f"there is no pod {key}")
+    owner = objects.controller_of(found)
+    return {
+        "node": found.spec.node_name,
+        "owner": owner and f"{owner.kind}/{owner.name}",
+        "simulated": is_simulated(found),
+        # The scheduler is worth asking again when this changes.
+        "standing": [
+            found.metadata.uid,
+            objects.is_finished(found),
+            found.spec.node_name or reason_of(found),
+        ],
+        **_brief(found),
+        **_common(found),
+    }
+
+
+def explanation(answer: Answer) -> dict[str, Any]:
+    """What `berth why` prints, in parts."""
+    scores_title, best = text.best(answer)
+    obstacles_title, obstacles, rarer = text.obstacles(answer)
+    return {
+        "headline": text.headline(answer),
+        "state": answer["state"],
+        "selected": answer["selected"],
+        "notes": answer["notes"],
+        "ownNode": [*text.own_node(answer)],
+        "scoresTitle": scores_title,
+        "best": [{"name": each["name"], "total": each["total"], "scores": each["scores"]} for each in best],
+        "nodeCount": answer["nodeCount"],
+        "obstaclesTitle": obstacles_title,
+        "obstacles": [each._asdict() for each in obstacles],
+        "rarer": rarer,
+        "preemption": text.preemption(answer),
+        "suggestions": [*text.suggestions(answer)],
+    }
+
+
+def _brief(found: api.Pod) -> dict[str, Any]:
+    return {"status": summarize(found).status, "requests": placement.requests(found.spec)}
+
+
+def _common(obj: Object) -> dict[str, Any]:
+    meta = obj.metadata
+    return {
+        "created": meta.creation_timestamp.seconds,
+        "conditions": [
+            (each.type, each.status, _cut(each.message or each.reason)) for each in obj.status.conditions
+        ],
+        "labels": _pairs(meta.labels),
+        "annotations": _pairs(
+            {key: value for key, value in meta.annotations.items() if key != _LAST_APPLIED}
+        ),
+    }
+
+
+def _pairs(mapping: Mapping[str, str]) -> dict[str, Any]:
+    return {
+        "count": len(mapping),
+        "pairs": [(key, _cut(mapping[key])) for key in sorted(mapping)[:_MOST_PAIRS]],
+    }
+
+
+def _cut(value: str) -> str:
+    return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}…"

@@ -1,0 +1,72 @@
+"""One kind of object, followed through outages and changes of rights."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from berth import AsyncClient, api, kinds
+from berth.errors import BerthError, Forbidden, Unauthenticated
+from berth.informer import Informer
+from berth.watching import Change
+
+_AFTER_OUTAGE_SECONDS = 0.25
+_AFTER_REFUSAL_SECONDS = 2
+_LOADING = {"state": "loading"}
+
+
+class Feed:
+    """Each kind has a stream of its own, since a user may have the right to one and not to another."""
+
+    def __init__(
+        self, kind: str, namespace: str, handle: Callable[[Change], None], forget: Callable[[], None]
+    ) -> None:
+        self._kind = kinds.find(kind)
+        self._namespace = namespace
+        self._handle = handle
+        self._forget = forget
+        self._informer: Informer | None = None
+        # The latest failure, which holds until a stream answers.
+        self._failure = _LOADING
+
+    def status(self) -> dict[str, Any]:
+        """`state` is loading, live, lost, forbidden or rejected."""
+        informer = self._informer
+        if informer and not informer.trouble():
+            self._failure = _LOADING
+            return {"state": "live", "hasData": True}
+        return {**self._failure, "hasData": bool(informer and informer.version)}
+
+    async def run(self, client: AsyncClient) -> None:
+        """Follow until cancelled. What was seen outlasts an outage, but not the right to see it."""
+        self._drop()
+        while True:
+            try:
+                self._informer = self._informer or await self._begin(client)
+                await self._informer.run()
+            except (Forbidden, Unauthenticated) as error:
+                self._drop()
+                state = "forbidden" if isinstance(error, Forbidden) else "rejected"
+                self._failure = {"state": state, "message": str(error)}
+                await asyncio.sleep(_AFTER_REFUSAL_SECONDS)
+            except BerthError as error:
+                self._failure = {"state": "lost", "message": str(error)}
+                await asyncio.sleep(_AFTER_OUTAGE_SECONDS)
+
+    async def _begin(self, client: AsyncClient) -> Informer:
+        kind, namespace = self._kind, self._namespace
+        # Asking first keeps a refusal every few seconds out of the audit log.
+        action = api.Action(verb="watch", group=kind.group, resource=kind.plural, namespace=namespace)
+        if not (await client.review(action)).allowed:
+            raise Forbidden(f"may not watch {kind.plural}")
+        self._failure = _LOADING
+        return Informer(client, [api.Selection(kind=kind.name, namespace=namespace)], self._take)
+
+    def _take(self, changes: list[Change]) -> None:
+        for change in changes:
+            self._handle(change)
+
+    def _drop(self) -> None:
+        self._informer = None
+        self._forget()

@@ -1,0 +1,76 @@
+"""What has happened since the dashboard started: binds, and changes of leader. No I/O."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from typing import Any
+
+from berth import api, objects
+from berth.election import term_of
+from berth.watching import Change
+
+WINDOW_SECONDS = 300
+_MOST_FAILOVERS = 5
+
+
+class Binds:
+    """Counted at the time that the API server gave them, so that catching up after a gap makes no spike."""
+
+    def __init__(self, now: float) -> None:
+        self._started = int(now)
+        self._total = 0
+        self._by_second: Counter[int] = Counter()
+
+    def observe(self, change: Change, now: float) -> None:
+        pod, previous = change.object, change.previous
+        if not pod.spec.node_name or (previous is not None and previous.spec.node_name):
+            return
+        scheduled = objects.condition(pod, "PodScheduled")
+        # A pod that came with its node was never bound, and lacks this reason.
+        if scheduled is None or scheduled.reason != "Scheduled":
+            return
+        second = min(scheduled.last_transition_time.seconds, int(now))
+        if previous is None and second < self._started:
+            return
+        if second not in self._by_second:
+            for old in [each for each in self._by_second if each < now - WINDOW_SECONDS - 1]:
+                del self._by_second[old]
+        self._by_second[max(second, self._started)] += 1
+        self._total += 1
+
+    def summary(self, now: float) -> dict[str, Any]:
+        """`counts` has each whole second up to now, oldest first."""
+        seconds = range(max(self._started, int(now) - WINDOW_SECONDS), int(now))
+        counts = [self._by_second[second] for second in seconds]
+        return {"total": self._total, "window": WINDOW_SECONDS, "counts": counts}
+
+
+class Leaders:
+    def __init__(self) -> None:
+        self._leading: set[str] = set()
+        # Each election's latest term, which may be over.
+        self._latest: dict[str, dict[str, Any]] = {}
+        self._failovers: deque[dict[str, Any]] = deque(maxlen=_MOST_FAILOVERS)
+        self._count = 0
+
+    def observe(self, change: Change) -> None:
+        lease: api.Lease = change.object
+        election = lease.metadata.name
+        if change.type == "DELETED":
+            self._leading.discard(election)
+            return
+        # A term is text, because after a restore it is too large for JavaScript's numbers.
+        term = {
+            "leader": lease.spec.holder_identity,
+            "term": str(term_of(lease)),
+            "since": lease.spec.acquire_time.seconds,
+        }
+        if (last := self._latest.get(election)) and last["term"] != term["term"]:
+            self._failovers.appendleft({"election": election, "from": last["leader"], **term})
+            self._count += 1
+        self._leading.add(election)
+        self._latest[election] = term
+
+    def summary(self) -> dict[str, Any]:
+        leaders = {election: self._latest[election] for election in sorted(self._leading)}
+        return {"leaders": leaders, "failovers": [*self._failovers], "failoverCount": self._count}

@@ -1,0 +1,128 @@
+"""Nodes and pods, with each node's requests summed as the scheduler sums them. No I/O."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from berth import api, objects, placement
+from berth_cli.dashboard.waiting import Waiting
+
+_ZONE = "topology.kubernetes.io/zone"
+_MOST_FOUND = 8
+
+
+def key_of(pod: api.Pod) -> str:
+    return f"{pod.metadata.namespace}/{pod.metadata.name}"
+
+
+def state_of(node: api.Node) -> str:
+    ready = objects.condition(node, "Ready")
+    if ready is None or ready.status != "True":
+        return "NotReady"
+    return "Cordoned" if node.spec.unschedulable else "Ready"
+
+
+def _is_mapped(resource: str) -> bool:
+    """CPU, memory and extended resources, such as GPUs."""
+    return resource in ("cpu", "memory") or ("/" in resource and "kubernetes.io/" not in resource)
+
+
+@dataclass
+class Load:
+    """The unfinished pods of one node, which need not exist."""
+
+    pods: set[str] = field(default_factory=set)
+    requested: Counter[str] = field(default_factory=Counter)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.nodes: dict[str, api.Node] = {}
+        self.pods: dict[str, api.Pod] = {}
+        self.waiting = Waiting()
+        self.placed = 0
+        self._loads: dict[str, Load] = {}
+        self._revision = 1
+        # When each node's row last changed, oldest first. It serves every reader, however far behind.
+        self._changed: dict[str, int] = {}
+        # Readers from before this revision know of nodes that are gone.
+        self._last_removal = 1
+
+    def set_node(self, name: str, node: api.Node | None) -> None:
+        if node is None:
+            del self.nodes[name], self._changed[name]
+            self._revision = self._last_removal = self._revision + 1
+        else:
+            self.nodes[name] = node
+            self._touch(name)
+
+    def set_pod(self, key: str, pod: api.Pod | None) -> None:
+        old = self.pods.get(key)
+        if pod is None:
+            del self.pods[key]
+        else:
+            self.pods[key] = pod
+        self.waiting.set(key, pod)
+        before, after = _claim(old), _claim(pod)
+        if before != after:
+            self._count(key, *before, sign=-1)
+            self._count(key, *after, sign=1)
+
+    def load(self, node: str) -> Load:
+        return self._loads.get(node) or Load()
+
+    def changes(self, since: int) -> dict[str, Any]:
+        """The rows that changed after a revision; if `whole`, all rows, in place of those that were known."""
+        whole = not self._last_removal <= since <= self._revision
+        newer = itertools.takewhile(lambda name: self._changed[name] > since, reversed(self._changed))
+        rows = [self._row(name) for name in (self.nodes if whole else newer)]
+        return {"revision": self._revision, "whole": whole, "rows": rows}
+
+    def search(self, text: str) -> dict[str, Any]:
+        """The shortest names that hold the text, so that an exact one is never crowded out."""
+        text = text.strip().lower()
+
+        def among(names: Iterable[str]) -> dict[str, Any]:
+            found = [name for name in names if text in name]
+            return {"count": len(found), "names": heapq.nsmallest(_MOST_FOUND, found, key=len)}
+
+        return {"nodes": among(self.nodes), "pods": among(self.pods)}
+
+    def _row(self, name: str) -> list[Any]:
+        node, load = self.nodes[name], self.load(name)
+        amounts = {
+            resource: (load.requested[resource], allocatable)
+            for resource, allocatable in placement.amounts(node.status.allocatable).items()
+            if allocatable and _is_mapped(resource)
+        }
+        return [name, node.metadata.labels.get(_ZONE, ""), state_of(node), len(load.pods), amounts]
+
+    def _count(self, key: str, node: str, requests: dict[str, int], sign: int) -> None:
+        if not node:
+            return
+        load = self._loads[node] = self.load(node)
+        (load.pods.add if sign > 0 else load.pods.remove)(key)
+        self.placed += sign
+        for resource, amount in requests.items():
+            load.requested[resource] += sign * amount
+        if not load.pods:
+            del self._loads[node]
+        if node in self.nodes:
+            self._touch(node)
+
+    def _touch(self, name: str) -> None:
+        self._revision += 1
+        self._changed.pop(name, None)
+        self._changed[name] = self._revision
+
+
+def _claim(pod: api.Pod | None) -> tuple[str, dict[str, int]]:
+    """The node on which the pod holds room, and how much."""
+    if pod is None or not pod.spec.node_name or objects.is_finished(pod):
+        return "", {}
+    return pod.spec.node_name, placement.requests(pod.spec)

@@ -1,0 +1,52 @@
+// Asks the server what has changed, a few times a second, and hands that to the page's parts.
+
+import { ask, pause, takeKey } from "./api.js";
+import { drawBinds } from "./binds.js";
+import { byId, render } from "./dom.js";
+import { drawNodesCard, startNodesCard } from "./nodes-card.js";
+import { Nodes, sums } from "./nodes.js";
+import { startPanel } from "./panel.js";
+import { drawPending } from "./pending.js";
+import { drawPlane } from "./plane.js";
+import { startSearch } from "./search.js";
+import { startTheme } from "./theme.js";
+import { drawTotals } from "./totals.js";
+import { drawTrouble } from "./trouble.js";
+
+const EVERY_MS = 300;
+const AFTER_FAILURE_MS = 1000;
+const nodes = new Nodes();
+let state, totals = new Map();
+
+const drawNodes = () => state && drawNodesCard(state, nodes, totals);
+
+function take(fresh) {
+  const feedsChanged = JSON.stringify(fresh.feeds) !== JSON.stringify(state?.feeds);
+  state = fresh;
+  drawTrouble(state);
+  if (nodes.take(state.nodes) || feedsChanged) {
+    totals = sums(nodes.byName.values());
+    drawNodes();
+  }
+  render(byId("who"), state.namespace ? `${state.user} · ${state.namespace}` : state.user);
+  drawTotals(state, nodes, totals);
+  drawPending(state);
+  drawBinds(state);
+  drawPlane(state);
+}
+
+startTheme(drawNodes);
+startNodesCard(drawNodes);
+startSearch();
+startPanel(() => state);
+
+for (;;) {
+  // A new link may be pasted at any time, and it is then another server's, with revisions of its own.
+  if (await takeKey()) nodes.revision = 0;
+  const answer = await ask("state", nodes.revision).catch((error) => error);
+  if (answer instanceof Error) drawTrouble(state, answer);
+  else take(answer);
+  await pause(answer instanceof Error ? AFTER_FAILURE_MS : EVERY_MS);
+  // A tab that nobody sees asks for nothing.
+  if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
