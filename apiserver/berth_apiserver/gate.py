@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import itertools
 import time
@@ -20,6 +19,7 @@ from berth_apiserver.access.users import User
 from berth_apiserver.audit import Audit
 from berth_apiserver.load import turns
 from berth_apiserver.load.limits import Lane, Limits, Share, Traffic
+from berth_apiserver.load.refusals import Refusals
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
 
@@ -38,7 +38,7 @@ class Caller(NamedTuple):
 class Gate:
     def __init__(self, store: Store, registry: Registry, log: Audit) -> None:
         self.store, self.registry, self.audit = store, registry, log
-        self.limits = Limits()
+        self.limits, self.refusals = Limits(), Refusals()
 
     def identify(self, caller: Caller) -> User:
         self.registry.refresh()
@@ -141,8 +141,7 @@ class Visit:
         self.__dict__.pop("permit", None)
 
     async def _hold_back(self) -> None:
-        if delay := self._gate.limits.refusal_delay(self._user, time.monotonic()):
-            await asyncio.sleep(delay)
+        await self._gate.refusals.wait_for_turn(self._user.name)
         turns.turn_away()
 
     async def _identify(self) -> None:

@@ -21,6 +21,7 @@ from berth_apiserver.audit import Audit
 from berth_apiserver.elections import Elections
 from berth_apiserver.flags import Flags
 from berth_apiserver.gate import Gate
+from berth_apiserver.gateway import listener
 from berth_apiserver.gateway.server import Gateway
 from berth_apiserver.handler import Handler
 from berth_apiserver.issuer import Issuer
@@ -95,7 +96,8 @@ async def serve(flags: Flags) -> None:
             await writes.provide_builtin_objects(registry)
             if flags.gateway_listen:
                 gateway = Gateway(gate, table, reads, writes, issuer)
-                await cleanup.enter_async_context(gateway.serving(flags.gateway_listen, identity))
+                listening = cleanup.enter_context(listener.bind(flags.gateway_listen))
+                tasks.create_task(gateway.serve(listening, identity))
             # The first port opens last, since whoever starts us takes that for readiness.
             for address, credentials, most_calls in reversed(ports):
                 server = _server(gate, table, health_service, most_calls)

@@ -2,8 +2,10 @@
 
 import asyncio
 import collections
+import contextlib
 import itertools
 import json
+import ssl
 import sys
 from pathlib import Path
 
@@ -37,7 +39,19 @@ async def main(file, namespace, callers, only=""):
             except BerthError as error:
                 outcomes[type(error).__name__] += 1
 
-    async with AsyncClient(Connection.load(Path(file))) as client, asyncio.TaskGroup() as tasks:
+    async def connect_for_ever():
+        context = ssl.create_default_context(cafile=connection.ca)
+        context.load_cert_chain(connection.certificate, connection.key)
+        while True:
+            with contextlib.suppress(OSError):
+                _, writer = await asyncio.open_connection(*connection.gateways[0].split(":"), ssl=context)
+                writer.transport.abort()
+                outcomes["handshakes"] += 1
+
+    connection = Connection.load(Path(file))
+    async with AsyncClient(connection) as client, asyncio.TaskGroup() as tasks:
+        for _ in range(int(callers) // 4):
+            tasks.create_task(connect_for_ever())
         for call in itertools.islice(itertools.cycle(chosen), int(callers)):
             tasks.create_task(call_for_ever(call))
         while True:

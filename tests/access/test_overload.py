@@ -15,7 +15,7 @@ from berth.errors import Expired
 from berth.operations import Call
 from berth_apiserver import reads
 from berth_apiserver.access import users
-from berth_apiserver.load import turns
+from berth_apiserver.load import refusals, turns
 from berth_apiserver.load.limits import LIMITS, Lane, Limits, Traffic
 from berth_apiserver.store.cache import Transition
 from berth_apiserver.store.watchers import Watchers
@@ -42,11 +42,16 @@ def test_each_user_and_each_kind_of_traffic_has_its_own_allowance():
     limits.open(alice, Traffic.CALLS).take(Traffic.BYTES, 1)
 
 
-def test_refusals_are_quick_until_a_user_ignores_them():
-    limits, alice = Limits(), users.named("alice", [])
-    delays = [limits.refusal_delay(alice, 1000) for _ in range(600)]
-    assert (max(delays[:499]), delays[-1]) == (0, pytest.approx(1))
-    assert limits.refusal_delay(users.named("bob", []), 1000) == limits.refusal_delay(alice, 1002) == 0
+async def test_refusals_are_quick_until_a_user_ignores_them():
+    held = refusals.Refusals()
+    calls = [
+        asyncio.create_task(held.wait_for_turn(user)) for user in ["alice"] * 2 * refusals.QUICK + ["bob"]
+    ]
+    await asyncio.sleep(0)
+    assert all(each.done() for each in (*calls[: refusals.QUICK], calls[-1])) and not calls[-2].done()
+    for each in calls[:-2]:
+        each.cancel()
+    await calls[-2]
 
 
 async def test_lanes_take_turns_and_so_do_the_users_in_one():
@@ -133,7 +138,7 @@ def test_leaders_stay_and_pods_are_placed_under_a_flood_and_a_stalled_watch(plan
         client.apply([pod(f"wave-{wave}", "default")])
         eventually(lambda: not client.list("pods", field_selector="status.phase!=Running"))
     assert leases() == before
-    assert json.loads(plane.log("flood").splitlines()[-1])["done"]
+    assert json.loads(plane.log("flood").splitlines()[-1]).keys() >= {"done", "handshakes"}
     plane.kill("flood")
     stalled.close()
 

@@ -6,20 +6,21 @@ import asyncio
 import contextlib
 import logging
 import re
+import socket
 import ssl
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeAlias
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from berth.connection import Connection, Renewals
+from berth.connection import Connection
 from berth.errors import BerthError, Invalid, NotFound, Overloaded, Unavailable
-from berth_apiserver import meters, pki
+from berth_apiserver import meters
 from berth_apiserver.calls import Call
 from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
-from berth_apiserver.gateway import discovery, openapi, routes, status
+from berth_apiserver.gateway import discovery, listener, openapi, routes, status
 from berth_apiserver.gateway.bodies import Body
 from berth_apiserver.gateway.exchange import Exchange, Reply, encoded
 from berth_apiserver.gateway.reading import Reading
@@ -70,8 +71,8 @@ class Gateway:
         for verb, part in self._verbs:
             meters.expect_calls(_call_name(Route(verb, part)))
 
-    @contextlib.asynccontextmanager
-    async def serving(self, address: str, identity: Connection) -> AsyncGenerator[None, None]:
+    async def serve(self, listening: socket.socket, identity: Connection) -> None:
+        """Until cancelled."""
         # A watch ends when its client goes, and a compressed body can't swell past the limit.
         server = web.Server(
             self._handle,
@@ -81,17 +82,12 @@ class Gateway:
             access_log=None,
             logger=_http_log,
             max_line_size=64 << 10,
+            read_bufsize=listener.BUFFER_BYTES,
         )
-        runner, (host, _, port) = web.ServerRunner(server, shutdown_timeout=0.01), address.rpartition(":")
-        await runner.setup()
         try:
-            try:
-                await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=_tls(identity)).start()
-            except OSError as error:
-                raise Invalid(f"cannot listen at {address}: it is taken, or is not this machine's") from error
-            yield
+            await listener.accept(listening, server, identity)
         finally:
-            await runner.cleanup()
+            await server.shutdown(0.01)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         segments = [each for each in request.rel_url.parts[1:] if each]
@@ -157,22 +153,6 @@ class Gateway:
 
 def _call_name(route: Route) -> str:
     return f"REST {route.verb} {route.part}".strip()
-
-
-def _tls(identity: Connection) -> ssl.SSLContext:
-    """Takes a certificate or a token, and follows the server's own certificate's renewals."""
-    context, renewals = pki.https_context(identity), Renewals(identity.certificate)
-    latest = context
-
-    def choose(connection: ssl.SSLObject, _name: str | None, _context: ssl.SSLContext) -> None:
-        nonlocal latest
-        if renewals.has_new():
-            with contextlib.suppress(BerthError):
-                latest = pki.https_context(identity)
-        connection.context = latest
-
-    context.sni_callback = choose
-    return context
 
 
 def _caller(request: web.BaseRequest) -> Caller:

@@ -50,9 +50,6 @@ LIMITS = {
 }
 # A request's size is known only once it has been received.
 _RECEIVING_AT_ONCE = 4
-# gRPC queues all users' new calls in one line. A client that answers each refusal with a new call would
-# fill it, so past a burst, its refusals are spaced out: a call that waits for one is out of that line.
-_QUICK_REFUSALS, _REFUSALS_A_SECOND, _MOST_WAITING = 500, 100, 5000
 
 
 @dataclass
@@ -64,17 +61,6 @@ class _Account:
 class Limits:
     def __init__(self) -> None:
         self._accounts: dict[str, _Account] = {}
-        # When each user's latest refusal was, or will be, sent.
-        self._refused: dict[str, float] = {}
-
-    def refusal_delay(self, user: User, now: float) -> float:
-        """How long to hold back one more refusal."""
-        earliest = now - _QUICK_REFUSALS / _REFUSALS_A_SECOND
-        due = max(self._refused.get(user.name, earliest), earliest) + 1 / _REFUSALS_A_SECOND
-        if due - now > _MOST_WAITING / _REFUSALS_A_SECOND:
-            return 0
-        self._refused[user.name] = due
-        return max(0, due - now)
 
     def open(self, user: User, traffic: Traffic) -> Share:
         """Count one more call, or raise Overloaded."""
