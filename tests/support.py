@@ -114,7 +114,11 @@ class ControlPlane:
 
     def start(self, name, *python_args):
         """Run Python with these arguments, until it is killed or the plane ends."""
-        self._programs[name] = programs.Program(name, "test", programs.python(*python_args))
+        return self.run(name, programs.python(*python_args))
+
+    def run(self, name, command):
+        """`start`, for any program."""
+        self._programs[name] = programs.Program(name, "test", command)
         return self._spawn(name)
 
     def kill(self, name):

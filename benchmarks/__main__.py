@@ -1,0 +1,116 @@
+"""Berth beside the real Kubernetes control plane: the same etcd, objects and cores, one after the other."""
+
+import argparse
+import asyncio
+import statistics
+import sys
+from functools import partial
+from typing import NamedTuple
+
+from benchmarks import peer, trials, workloads
+from benchmarks.own import Berth
+from benchmarks.peer import Kubernetes
+
+# A Lease's duration is in whole seconds, and the renewal deadline has to be shorter.
+_SHORT_LEASE = {"leaseDuration": "2s", "renewDeadline": "1500ms", "retryPeriod": "250ms"}
+
+
+class Row(NamedTuple):
+    title: str
+    figure: str
+    # How many times better than the peer Berth is to be.
+    target: float | None
+    more_is_better: bool = False
+
+
+class Trial(NamedTuple):
+    run: object
+    rows: list[Row]
+    peer: object = Kubernetes
+
+
+def plan(node_count, scale):
+    found = {}
+    for name, work in workloads.BACKLOGS.items():
+        count = int(work.count * scale)
+        run = partial(trials.backlog, node_count=node_count, work=work, count=count)
+        found[name] = Trial(run, [Row(f"{work.title.format(count)}, binds/s", "rate", work.target, True)])
+    found["identical"].rows.append(
+        Row("Memory of etcd, API server and scheduler after that, MB", "memory", 2)
+    )
+    lone = [
+        Row(f"One pod on an idle cluster, create to bound, {each} ms", each, 1) for each in ("median", "p99")
+    ]
+    failover = partial(trials.failover, node_count=node_count)
+    return found | {
+        "latency": Trial(partial(trials.lone_pod, node_count=node_count), lone),
+        "creates": Trial(trials.creates, [Row("Single creates from 32 callers, a second", "rate", 1, True)]),
+        "failover": Trial(failover, [Row("Leader killed, to the next bind, s", "seconds", 50)]),
+        "tuned-failover": Trial(
+            failover,
+            [Row("The same, with the peer's lease at 2 s", "seconds", None)],
+            partial(Kubernetes, **_SHORT_LEASE),
+        ),
+    }
+
+
+async def measure(trial, systems, runs):
+    """Each system's figures, run by run. They take turns, so that a machine's slow spell hits both."""
+    figures = [[] for _ in systems]
+    for run in range(1, runs + 1):
+        for make, results in zip(systems, figures, strict=True):
+            async with make() as system:
+                results.append(await trial.run(system))
+            shown = ", ".join(f"{name} {number(value)}" for name, value in results[-1].items())
+            print(f"{trial.rows[0].title}: {system.name}, run {run}: {shown}", file=sys.stderr, flush=True)
+    return figures
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def line(row, figures):
+    """A row of the table. `figures` are the peer's, if it ran, and then Berth's."""
+    values = [sorted(each[row.figure] for each in runs) for runs in figures]
+    medians = [*map(statistics.median, values)]
+    cells = [
+        number(median) + f" ({number(each[0])} to {number(each[-1])})" * (len(each) > 1)
+        for median, each in zip(medians, values, strict=True)
+    ]
+    if len(medians) == 2:
+        ratio = medians[1] / medians[0] if row.more_is_better else medians[0] / medians[1]
+        cells += [
+            f"{ratio:.1f}x",
+            f"{row.target}x, {'met' if ratio >= row.target else 'missed'}" if row.target else "",
+        ]
+    return f"| {' | '.join([row.title, *cells])} |"
+
+
+async def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(plan(1, 1))}. Default: all")
+    parser.add_argument("--nodes", type=int, default=workloads.NODES)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--alone", action="store_true", help="measure only Berth")
+    flags = parser.parse_args()
+    if flags.nodes < 500 or flags.runs < 1:
+        parser.error("it takes at least 500 nodes and one run")
+    planned = plan(flags.nodes, flags.nodes / workloads.NODES)
+    if unknown := [name for name in flags.names if name not in planned]:
+        parser.error(f"there is no {unknown[0]}: choose from {', '.join(planned)}")
+    if not flags.alone and (complaint := peer.missing()):
+        parser.error(f"{complaint} Or measure Berth --alone.")
+    heading = [
+        f"On {flags.nodes:,} nodes",
+        *(["Berth"] if flags.alone else ["Kubernetes", "Berth", "Better by", "Target"]),
+    ]
+    table = [f"| {' | '.join(heading)} |", f"|{' --- |' * len(heading)}"]
+    for trial in map(planned.get, flags.names or planned):
+        figures = await measure(trial, [Berth] if flags.alone else [trial.peer, Berth], flags.runs)
+        table += [line(row, figures) for row in trial.rows]
+    print("\n".join(table))
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,63 @@
+"""Berth as shipped: TLS, access control, the audit log, fsync, and every node scored."""
+
+import contextlib
+
+from benchmarks.system import System
+from berth import AsyncClient, NotFound, api, codec, kinds
+from berth.certificates import Identity
+from berth.identities import SCHEDULER
+from berth.operations import Call
+from berth_deploy import credentials
+from berth_deploy.certificates import Authority
+
+
+class Berth(System):
+    name = "Berth"
+
+    async def _start(self, cleanup):
+        self.plane.restart("apiserver-1")
+        self._client = await cleanup.enter_async_context(AsyncClient(self.plane.connection))
+        Authority(self.home.pki, "ca").issue("scheduler", Identity(SCHEDULER))
+        own = credentials.connection(self.home, self.plane.connection.servers, "ca", "scheduler")
+        credentials.save(self.home.connection_file("scheduler"), own)
+
+    def start_scheduler(self, name="scheduler-1"):
+        connection = self.home.connection_file("scheduler")
+        self.plane.start(name, "-m", "berth_scheduler", "--connection", connection, "--name", name)
+
+    async def leader(self):
+        with contextlib.suppress(NotFound):
+            return (await self._client.get("lease", "scheduler", "kube-system")).spec.holder_identity
+        return None
+
+    async def load(self, manifests):
+        for result in await self._client.create_many(map(codec.from_manifest, manifests)):
+            if result.error:
+                raise result.error
+
+    def prepared(self, manifest):
+        return api.WriteRequest(objects=[kinds.pack(codec.from_manifest(manifest))])
+
+    async def create(self, prepared):
+        (result,) = (await self._client._call(Call("Create", prepared))).results
+        assert result.outcome == api.WriteResult.CREATED, result.failure
+
+    @contextlib.asynccontextmanager
+    async def binds(self):
+        bound = api.Selection(kind="pods", field_selector="spec.nodeName!=")
+        request = api.WatchRequest(
+            selections=[bound], version=(await self._client.list("namespaces")).version
+        )
+
+        async def counts():
+            async for batch in batches:
+                if count := sum(event.type == api.WatchEvent.ADDED for event in batch.events):
+                    yield count
+
+        async with contextlib.aclosing(self._client._stream("Watch", request)) as batches:
+            await anext(batches)
+            async with contextlib.aclosing(counts()) as seen:
+                yield seen
+
+    async def stored(self, plural):
+        return await self._client.list(plural)

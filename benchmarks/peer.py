@@ -1,0 +1,192 @@
+"""The real kube-apiserver and kube-scheduler, with their throttles off and all else at its default."""
+
+import asyncio
+import contextlib
+import json
+import shutil
+import socket
+import ssl
+
+import aiohttp
+
+from benchmarks.system import System
+from berth import codec, kinds
+from berth.certificates import Identity
+from berth.identities import SCHEDULER
+from berth_deploy import logs, ports
+from berth_deploy.certificates import Authority
+from tests.support import eventually_async
+
+PROGRAMS = ("kube-apiserver", "kube-scheduler")
+_CALLERS = 32
+_JSON = {"Content-Type": "application/json"}
+# The server then spends next to nothing on the watching client.
+_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
+
+
+def missing():
+    """What to say if the programs are not on PATH, or None."""
+    if all(map(shutil.which, PROGRAMS)):
+        return None
+    return (
+        f"{' and '.join(PROGRAMS)} are not on PATH. Get them with\n"
+        "  micromamba create -p DIR -c conda-forge kubernetes-server=1.34\nand add DIR/bin to PATH."
+    )
+
+
+def collection(manifest):
+    kind = kinds.of_manifest(manifest["apiVersion"], manifest["kind"])
+    namespace = manifest["metadata"].get("namespace") or "default"
+    return f"{_root(kind)}{f'/namespaces/{namespace}' * kind.namespaced}/{kind.plural}"
+
+
+def _root(kind):
+    return f"/apis/{kind.api_version}" if kind.group else "/api/v1"
+
+
+class Kubernetes(System):
+    name = "Kubernetes"
+
+    def __init__(self, **leader_election):
+        """With settings such as `leaseDuration="2s"`."""
+        self._leader_election = leader_election
+
+    async def _start(self, cleanup):
+        with socket.create_server((ports.HOST, 0)) as spare:
+            port = spare.getsockname()[1]
+        self._url, admin, etcd = (
+            f"https://{ports.HOST}:{port}",
+            self.plane.connection,
+            self.plane.etcd_connection,
+        )
+        pki = self.home.pki
+        flags = {
+            "bind-address": ports.HOST,
+            "advertise-address": ports.HOST,
+            "endpoint-reconciler-type": "none",
+            "secure-port": port,
+            "tls-cert-file": pki / "apiserver-1.crt",
+            "tls-private-key-file": pki / "apiserver-1.key",
+            "client-ca-file": admin.ca,
+            "authorization-mode": "RBAC",
+            "etcd-servers": f"https://{etcd.servers[0]}",
+            "etcd-cafile": etcd.ca,
+            "etcd-certfile": etcd.certificate,
+            "etcd-keyfile": etcd.key,
+            "service-account-issuer": self._url,
+            "service-account-key-file": pki / "apiserver-1.crt",
+            "service-account-signing-key-file": pki / "apiserver-1.key",
+            "service-cluster-ip-range": "10.96.0.0/16",
+            "allow-privileged": "true",
+            # These two wait for controllers, and none runs.
+            "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+            "enable-priority-and-fairness": "false",
+            "max-requests-inflight": 0,
+            "max-mutating-requests-inflight": 0,
+        }
+        self.plane.run("kube-apiserver", ["kube-apiserver", *(f"--{k}={v}" for k, v in flags.items())])
+        context = ssl.create_default_context(cafile=admin.ca)
+        context.load_cert_chain(admin.certificate, admin.key)
+        self.http = await cleanup.enter_async_context(
+            aiohttp.ClientSession(
+                self._url, connector=aiohttp.TCPConnector(ssl=context), timeout=aiohttp.ClientTimeout()
+            )
+        )
+        Authority(pki, "ca").issue("scheduler", Identity(SCHEDULER))
+        await eventually_async(self._is_ready, timeout=120)
+
+    async def _is_ready(self):
+        assert self.plane.processes["kube-apiserver"].poll() is None, logs.tail(
+            self.home.log("kube-apiserver")
+        )
+        with contextlib.suppress(aiohttp.ClientError):
+            async with (
+                self.http.get("/readyz") as ready,
+                self.http.get("/api/v1/namespaces/default") as default,
+            ):
+                return ready.ok and default.ok
+        return False
+
+    def start_scheduler(self, name="scheduler-1", config=None, flags=()):
+        """`config` is a KubeSchedulerConfiguration to start from."""
+        user = {
+            f"client-{part}": str(self.home.pki / f"scheduler.{end}")
+            for part, end in (("certificate", "crt"), ("key", "key"))
+        }
+        cluster = {"server": self._url, "certificate-authority": str(self.plane.connection.ca)}
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "only",
+            "clusters": [{"name": "only", "cluster": cluster}],
+            "users": [{"name": "only", "user": user}],
+            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        }
+        own, file = self.plane.home / f"{name}.kubeconfig", self.plane.home / f"{name}.json"
+        own.write_text(json.dumps(kubeconfig))
+        settings = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "leaderElection": {"leaderElect": True, **self._leader_election},
+            **(config or {}),
+            "clientConnection": {"kubeconfig": str(own), "qps": 1_000_000, "burst": 1_000_000},
+        }
+        file.write_text(json.dumps(settings))
+        self.plane.run(name, ["kube-scheduler", f"--config={file}", "--secure-port=0", *flags])
+
+    async def leader(self):
+        """Its Lease names a host, and both are on this one. So their logs have to tell."""
+        running = (name for name, each in self.plane.processes.items() if each.poll() is None)
+        schedulers = (name for name in running if name.startswith("scheduler"))
+        return next(
+            (name for name in schedulers if "successfully acquired lease" in self.plane.log(name)), None
+        )
+
+    async def load(self, manifests):
+        queue = map(self.prepared, manifests)
+
+        async def caller():
+            for each in queue:
+                await self.create(each)
+
+        await asyncio.gather(*(caller() for _ in range(_CALLERS)))
+
+    def prepared(self, manifest):
+        return collection(manifest), json.dumps(manifest).encode()
+
+    async def create(self, prepared):
+        path, body = prepared
+        async with self.http.post(path, data=body, headers=_JSON) as response:
+            text = await response.read()
+            assert response.status == 201, text
+
+    @contextlib.asynccontextmanager
+    async def binds(self):
+        async with self.http.get("/api/v1/pods?limit=1") as response:
+            version = (await response.json())["metadata"]["resourceVersion"]
+
+        async def counts(version):
+            # The server ends a watch that is a few events behind, as a busy machine's can be.
+            while True:
+                query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": version}
+                async with self.http.get("/api/v1/pods", params=query, headers=_METADATA_ONLY) as response:
+                    response.raise_for_status()
+                    rest = b""
+                    async for data in response.content.iter_any():
+                        *lines, rest = (rest + data).split(b"\n")
+                        if lines:
+                            last = json.loads(lines[-1])
+                            assert last["type"] != "ERROR", last
+                            version = last["object"]["metadata"]["resourceVersion"]
+                        if count := sum(line.startswith(b'{"type":"ADDED"') for line in lines):
+                            yield count
+
+        async with contextlib.aclosing(counts(version)) as seen:
+            yield seen
+
+    async def stored(self, plural):
+        kind = kinds.find(plural)
+        async with self.http.get(f"{_root(kind)}/{plural}") as response:
+            items = (await response.json())["items"]
+        header = {"apiVersion": kind.api_version, "kind": kind.name}
+        return [codec.from_manifest_leniently(header | each, set()) for each in items]
