@@ -1,3 +1,4 @@
+import os
 import signal
 import uuid
 
@@ -16,6 +17,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("berth")
+
+# Or now and then, two workers' clusters would choose the same port before either has taken it.
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+    _share = 18_000 // int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    _first = 12_000 + _share * int(worker.removeprefix("gw"))
+    os.environ["BERTH_PORTS"] = f"{_first}-{_first + _share - 1}"
 
 # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

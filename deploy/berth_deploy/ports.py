@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import random
+import re
 import socket
 from collections.abc import Iterable, Mapping
 
-from berth.errors import BerthError
+from berth.errors import BerthError, Invalid
 from berth_deploy.shape import Shape
 
 HOST = "127.0.0.1"
@@ -54,15 +56,30 @@ def needed(shape: Shape) -> dict[str, str]:
 def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:
     """A port for every server: the one it had, unless something else has taken it."""
     listening = set(running)
-    spare = (port for port in random.sample(_RANGE, 1000) if port not in kept.values() and is_free(port))
+    allowed = _allowed()
+    spare = (
+        port
+        for port in random.sample(allowed, min(len(allowed), 1000))
+        if port not in kept.values() and is_free(port)
+    )
     chosen = {}
     for name, process in needed(shape).items():
         usable = name in kept and (process in listening or is_free(kept[name]))
         port = kept[name] if usable else next(spare, None)
         if port is None:
-            raise BerthError(f"cannot listen on any port of {HOST} from {_RANGE[0]} to {_RANGE[-1]}")
+            raise BerthError(f"cannot listen on any port of {HOST} from {allowed[0]} to {allowed[-1]}")
         chosen[name] = port
     return chosen
+
+
+def _allowed() -> range:
+    """A port is chosen a moment before it is taken. So clusters that start at once need a range each."""
+    if not (text := os.environ.get("BERTH_PORTS")):
+        return _RANGE
+    ends = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text)
+    if not (ends and 0 < int(ends[1]) <= int(ends[2]) < 65536):
+        raise Invalid(f'BERTH_PORTS must be a range such as 12000-12999, not "{text[:40]}"')
+    return range(int(ends[1]), int(ends[2]) + 1)
 
 
 def is_free(port: int) -> bool:

@@ -4,6 +4,7 @@ import stat
 
 import pytest
 
+from berth import BerthError
 from berth.errors import Invalid
 from berth_deploy import ports
 from berth_deploy.home import FORMAT, Home
@@ -70,3 +71,16 @@ def test_a_folder_whose_files_are_in_the_way_is_refused(tmp_path):
     (tmp_path / "logs").mkdir()
     with pytest.raises(Invalid, match="has logs, which Berth would write to"):
         Home(tmp_path).claim(print)
+
+
+def test_ports_come_from_the_range_that_is_asked_for(monkeypatch):
+    monkeypatch.setenv("BERTH_PORTS", "11000-11099")
+    assert {*ports.choose(Shape(), {}).values()} < {*range(11_000, 11_100)}
+    for text, says in (
+        ("11000-11001", "from 11000 to 11001"),
+        ("9-1", "must be a range"),
+        ("many", "must be a range"),
+    ):
+        monkeypatch.setenv("BERTH_PORTS", text)
+        with pytest.raises(BerthError, match=says):
+            ports.choose(Shape(), {})
