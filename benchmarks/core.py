@@ -1,0 +1,64 @@
+"""The scheduler's core alone, with no process or socket: CPU time from a pod's arrival to its decision."""
+
+import argparse
+import gc
+import time
+
+from benchmarks import workloads
+from berth import codec
+from berth_apiserver import rules
+from tests.scheduler import builders
+
+# The others need victims to be deleted, or have pods that never fit.
+_BACKLOGS = ("identical", "different", "spread", "apart", "mixed")
+
+
+def stored(manifests):
+    """With the API server's defaults."""
+    found = [*map(codec.from_manifest, manifests)]
+    for each in found:
+        each.metadata.uid = each.metadata.name
+        each.metadata.namespace = "" if each.DESCRIPTOR.name == "Node" else "default"
+        rules.prepare_create(each, list, 300)
+    return found
+
+
+def microseconds_per_pod(existing, pods):
+    scheduler = builders.scheduler_of(*existing)
+    # The first decision makes the columns, once in a scheduler's life.
+    builders.put(scheduler, pods[0])
+    builders.drain(scheduler)
+    began = time.process_time()
+    builders.put(scheduler, *pods[1:])
+    placed = builders.drain(scheduler)
+    seconds = time.process_time() - began
+    assert len(placed) == len(pods) - 1 and all(placed.values())
+    return seconds / len(placed) * 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.core", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(_BACKLOGS)}. Default: all")
+    parser.add_argument("--nodes", type=int, nargs="+", default=[500, 5000, 50_000])
+    parser.add_argument("--pods", type=int, default=5000, help="for `apart`, at most one a node")
+    parser.add_argument("--runs", type=int, default=3, help="the quickest counts")
+    flags = parser.parse_args()
+    if unknown := [name for name in flags.names if name not in _BACKLOGS]:
+        parser.error(f"there is no {unknown[0]}: choose from {', '.join(_BACKLOGS)}")
+    gc.disable()
+    nodes = stored(workloads.nodes(max(flags.nodes)))
+    print(f"| µs a pod | {' | '.join(f'{each:,} nodes' for each in flags.nodes)} |")
+    print(f"|{' --- |' * (1 + len(flags.nodes))}")
+    for name in flags.names or _BACKLOGS:
+        work, cells = workloads.BACKLOGS[name], []
+        for size in flags.nodes:
+            count = min(flags.pods, size) if name == "apart" else flags.pods
+            existing = nodes[:size] + [obj for each in work.before(size, count) for obj in stored(each)]
+            pods = stored(work.pods(count))
+            cells.append(min(microseconds_per_pod(existing, pods) for _ in range(flags.runs)))
+            gc.collect()
+        print(f"| {name} | {' | '.join(f'{each:,.0f}' for each in cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
