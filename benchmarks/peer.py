@@ -46,6 +46,7 @@ def _root(kind):
 
 class Kubernetes(System):
     name = "Kubernetes"
+    more_server_flags = ()
 
     def __init__(self, **leader_election):
         """With settings such as `leaseDuration="2s"`."""
@@ -84,7 +85,8 @@ class Kubernetes(System):
             "max-requests-inflight": 0,
             "max-mutating-requests-inflight": 0,
         }
-        self.plane.run("kube-apiserver", ["kube-apiserver", *(f"--{k}={v}" for k, v in flags.items())])
+        arguments = [*(f"--{k}={v}" for k, v in flags.items()), *self.more_server_flags]
+        self.plane.run("kube-apiserver", ["kube-apiserver", *arguments])
         context = ssl.create_default_context(cafile=admin.ca)
         context.load_cert_chain(admin.certificate, admin.key)
         self.http = await cleanup.enter_async_context(
