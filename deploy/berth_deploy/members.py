@@ -35,13 +35,17 @@ class Members:
         for channel in self._channels.values():
             channel.close()
 
-    def leadership(self) -> dict[str, bool]:
-        """For each member that answers and knows of a leader: whether that is itself."""
+    def statuses(self) -> dict[str, Any]:
+        """The StatusResponse of each member that answers."""
         calls = {
             name: rpc.MaintenanceStub(channel).Status.future(rpc.StatusRequest(), timeout=_CALL_SECONDS)
             for name, channel in self._channels.items()
         }
-        answers = {name: call.result() for name, call in calls.items() if not call.exception()}
+        return {name: call.result() for name, call in calls.items() if not call.exception()}
+
+    def leadership(self) -> dict[str, bool]:
+        """For each member that answers and knows of a leader: whether that is itself."""
+        answers = self.statuses()
         return {name: said.leader == said.header.member_id for name, said in answers.items() if said.leader}
 
     def is_full(self) -> bool:
