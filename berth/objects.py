@@ -21,14 +21,19 @@ def copy(obj: Object) -> Object:
 
 def condition(obj: Object, type: str) -> Any:
     """The object's status condition of this type, or None."""
-    return next((found for found in obj.status.conditions if found.type == type), None)
+    for found in obj.status.conditions[:]:
+        if found.type == type:
+            return found
+    return None
 
 
 def set_condition(
     obj: Object, type: str, status: str, now: float, reason: str = "", message: str = ""
 ) -> None:
     """Add or change a status condition. Its transition time moves only when its status does."""
-    found = condition(obj, type) or obj.status.conditions.add(type=type)
+    if (found := condition(obj, type)) is None:
+        found = obj.status.conditions.add()
+        found.type = type
     if found.status != status:
         found.last_transition_time.seconds = int(now)
     found.status, found.reason, found.message = status, reason, message
@@ -67,7 +72,11 @@ def is_deleting(obj: Object) -> bool:
 
 
 def controller_of(obj: Object) -> api.OwnerReference | None:
-    return next((owner for owner in obj.metadata.owner_references if owner.controller), None)
+    owners: list[api.OwnerReference] = obj.metadata.owner_references[:]
+    for owner in owners:
+        if owner.controller:
+            return owner
+    return None
 
 
 def event(about: Object, source: str, type: str, reason: str, message: str, now: float) -> api.Event:

@@ -51,7 +51,7 @@ def _in_thousandths(resource: str, text: str) -> int:
 
 def _thousandths(quantities: Mapping[str, api.Quantity]) -> dict[str, int]:
     """Only a pod's sum is rounded to whole bytes, so that five containers of 0.2Gi fit in 1Gi."""
-    return {name: _in_thousandths(name, value.string) for name, value in quantities.items()}
+    return {name: _in_thousandths(name, quantities[name].string) for name in quantities} if quantities else {}
 
 
 def _rounded_up(thousandths: Mapping[str, int]) -> dict[str, int]:
@@ -69,12 +69,13 @@ def _peak(
 
     running: dict[str, int] = {}
     starting = []
-    for container in spec.init_containers:
+    # Slicing is much quicker than iterating over a protobuf list.
+    for container in spec.init_containers[:]:
         if is_sidecar(container):
             running = plus(running, container)
         else:
             starting.append(plus(running, container))
-    for container in spec.containers:
+    for container in spec.containers[:]:
         running = plus(running, container)
     for step in starting:
         running |= {name: max(count, running.get(name, 0)) for name, count in step.items()}
@@ -96,8 +97,8 @@ def host_ports(spec: api.PodSpec) -> tuple[HostPort, ...]:
     """The ports that the pod holds on its node. Init containers that run to an end hold none."""
     return tuple(
         HostPort(port.protocol or "TCP", port.host_port, port.host_ip or "0.0.0.0")
-        for container in (*filter(is_sidecar, spec.init_containers), *spec.containers)
-        for port in container.ports
+        for container in (*filter(is_sidecar, spec.init_containers[:]), *spec.containers[:])
+        for port in container.ports[:]
         if port.host_port > 0
     )
 

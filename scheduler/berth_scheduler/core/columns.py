@@ -20,9 +20,12 @@ ALL = slice(None)
 
 
 def clamp(values: Scores, low: float, high: float) -> Scores:
-    """`np.clip`, without its cost on a lone row."""
+    """`np.clip`, but quicker. It may return the very array that it was given."""
     if isinstance(values, np.ndarray):
-        return values.clip(low, high)
+        # Seldom is any value outside, and looking costs a fraction of clipping.
+        above = values.size and (low == -np.inf or values.item(values.argmin()) >= low)
+        inside = above and (high == np.inf or values.item(values.argmax()) <= high)
+        return values if inside else values.clip(low, high)
     return low if values < low else high if values > high else values
 
 
@@ -115,13 +118,14 @@ class Trait(Generic[T]):
     def where(self, test: Callable[[T], bool], rows: Rows) -> Mask:
         """Which rows have a value that passes the test."""
         codes = self._read(rows)
-        distinct = np.bincount(codes.ravel()).nonzero()[0].tolist()
-        return self._select([code for code in distinct if test(self._values[code])], codes)
+        if isinstance(rows, int):
+            return np.bool_(test(self._values[codes]))
+        return self._select([code for code in self._distinct(codes) if test(self._values[code])], codes)
 
     def numbers(self, number: Callable[[T], float], rows: Rows) -> Scores:
         """What a function makes of each row's value."""
         codes = self._read(rows)
-        distinct = np.bincount(codes.ravel()).nonzero()[0].tolist()
+        distinct = self._distinct(codes)
         by_code = np.zeros(len(self._values))
         by_code[distinct] = [number(self._values[code]) for code in distinct]
         return by_code[codes]
@@ -130,7 +134,15 @@ class Trait(Generic[T]):
         """Small integers, equal where the values are, for `np.bincount`. Don't keep them."""
         return self._read(rows)
 
+    def _distinct(self, codes: Any) -> list[int]:
+        if len(self._values) == 1 and codes.size:
+            return [0]
+        distinct: list[int] = np.bincount(codes.ravel()).nonzero()[0].tolist()
+        return distinct
+
     def _select(self, wanted: list[int], codes: Any) -> Mask:
+        if not wanted:
+            return np.zeros(codes.shape, bool)[()]
         by_code = np.zeros(len(self._values), bool)
         by_code[wanted] = True
         return by_code[codes]

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth import api, placement
-from berth_scheduler.core.columns import ChangeLog, Clock, T, Trait
+from berth_scheduler.core.columns import ChangeLog, Clock, Rows, Scores, T, Trait
 from berth_scheduler.core.nominations import Nominations
 from berth_scheduler.core.objects import Objects
 from berth_scheduler.core.pods import PodInfo, Shape
@@ -76,6 +76,9 @@ class NodeTable:
     def __init__(self) -> None:
         self.infos: list[NodeInfo] = []
         self.present = np.zeros(0, bool)
+        # The rows that a pod is nominated to.
+        self.promised = np.zeros(0, bool)
+        self.open_trials = 0
         # The first follows the node objects, the second those and the pods on them.
         self.node_changes = ChangeLog()
         self.usage_changes = ChangeLog()
@@ -83,7 +86,7 @@ class NodeTable:
         self.lasting_changes = ChangeLog()
         self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
         self.objects = Objects(self.depend_on)
-        self.nominations = Nominations(self._touch_lasting)
+        self.nominations = Nominations(self._note_nomination)
         self._dependencies: dict[Clock, int] | None = None
         self._indexes: dict[Any, Any] = {}
         self._rows: dict[str, int] = {}
@@ -91,6 +94,7 @@ class NodeTable:
         self._by_name: NDArray[np.intp] | None = None
         self._resources: dict[str, Resource] = {}
         self._unknown_resource = Resource(0)
+        self._offered_by_all = lru_cache(_KEPT_TRAITS)(self._is_offered_by_all)
         self._labels = lru_cache(_KEPT_TRAITS)(self._new_label)
         self._traits = lru_cache(_KEPT_TRAITS)(self._new_trait)
         self._pod_traits = lru_cache(_KEPT_TRAITS)(self._new_pod_trait)
@@ -98,6 +102,12 @@ class NodeTable:
     def resource(self, name: str) -> Resource:
         """A resource's columns: zeros, if no node has it."""
         return self._resources.get(name, self._unknown_resource)
+
+    def offering(self, name: str, rows: Rows) -> Scores:
+        """A resource's `offered` on these rows. Where every node has some it is just 1, which is quicker."""
+        if self._offered_by_all(name, self.node_changes.clock):
+            return 1.0
+        return self.resource(name).offered[rows]
 
     def label(self, key: str) -> Trait[str | None]:
         """A label's values, with None where a node lacks it."""
@@ -143,9 +153,11 @@ class NodeTable:
         pods = self.infos[row].pods
         removed = {uid: pods[uid] for uid in without}
         self._exchange(row, removed, adding)
+        self.open_trials += 1
         try:
             yield
         finally:
+            self.open_trials -= 1
             self._exchange(row, adding, removed)
 
     @property
@@ -185,9 +197,10 @@ class NodeTable:
 
     def update_pod(self, node: str, uid: str, pod: api.Pod) -> None:
         """Note the latest state of a pod whose shape is as it was."""
-        known = self.infos[self._rows[node]].pods[uid]
-        if pod.status.start_time != known.pod.status.start_time:
-            self._touch_lasting(node)
+        row = self._rows[node]
+        known = self.infos[row].pods[uid]
+        if pod.status.start_time.seconds != known.pod.status.start_time.seconds:
+            self.lasting_changes.touch(row)
         known.pod = pod
 
     def remove_pod(self, node: str, uid: str) -> None:
@@ -196,9 +209,10 @@ class NodeTable:
         self.lasting_changes.touch(row)
         self._release_if_unused(row)
 
-    def _touch_lasting(self, name: str) -> None:
-        if name in self._rows:
-            self.lasting_changes.touch(self._rows[name])
+    def _note_nomination(self, name: str) -> None:
+        if (row := self._rows.get(name)) is not None:
+            self.promised[row] = name in self.nominations.by_node
+            self.lasting_changes.touch(row)
 
     def _exchange(self, row: int, leaving: Mapping[str, PodInfo], coming: Mapping[str, PodInfo]) -> None:
         pods = self.infos[row].pods
@@ -258,6 +272,7 @@ class NodeTable:
                 self._grow()
             row = self._rows[name] = self._spare.pop()
             self.infos[row].name = name
+            self.promised[row] = name in self.nominations.by_node
         return row
 
     def _release_if_unused(self, row: int) -> None:
@@ -274,6 +289,7 @@ class NodeTable:
         self.infos += [NodeInfo() for _ in range(old, size)]
         self._spare += reversed(range(old, size))
         self.present = np.pad(self.present, (0, size - old))
+        self.promised = np.pad(self.promised, (0, size - old))
         self.node_changes.grow(size)
         self.usage_changes.grow(size)
         self.lasting_changes.grow(size)
@@ -282,6 +298,9 @@ class NodeTable:
             self._resources[name] = Resource(size)
             for column, values in vars(self._resources[name]).items():
                 values[:old] = getattr(columns, column)
+
+    def _is_offered_by_all(self, name: str, _clock: int) -> bool:
+        return bool(self.resource(name).offered[self.present].all())
 
     def _new_label(self, key: str) -> Trait[str | None]:
         return self._new_trait(lambda node: node.metadata.labels.get(key))

@@ -7,7 +7,8 @@ import random
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +16,17 @@ from numpy.typing import NDArray
 
 from berth_scheduler.core.columns import ALL, Column, Mask, Rows, Scores
 from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.plans import Plans, PluginError, Scoring, Stage, runs_last
+from berth_scheduler.core.plans import Filtering, Plans, PluginError, Scoring, Stage, runs_last
 from berth_scheduler.core.plugin import ClusterEvent, Filter, Reads, RelativeScorer, Scorer
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.core.promises import Objection, Promises
 from berth_scheduler.core.witness import Stopwatch
 
 # Entries in each of the caches below. The largest kind is a column: 40 kB at 5,000 nodes.
 _KEPT = 1024
+# What follows usage is soon so stale that it is little quicker to mend than to make.
+_KEPT_OF_USAGE = 64
 # Where many nodes tie, drawing among all until one of them comes up is far quicker than listing them.
 _BLIND_DRAWS = 12
 
@@ -51,7 +55,7 @@ class Advice(NamedTuple):
     """What was learned outside the core, from extenders, for one decision."""
 
     # They come after the profile's own.
-    filters: Sequence[tuple[Filter[Any], Hashable]] = ()
+    filters: Sequence[Filtering] = ()
     # Points to add, by node name.
     scores: Mapping[str, float] = {}
 
@@ -72,7 +76,9 @@ class Placer:
         self.stopwatch = Stopwatch()
         self.plan = Plans(nodes, profile, self.stopwatch).of
         self._random = random.Random(seed)
-        self._column = lru_cache(_KEPT)(self._new_column)
+        self._node_column = lru_cache(_KEPT)(self._new_column)
+        self._usage_column = lru_cache(_KEPT_OF_USAGE)(self._new_column)
+        self._promises = lru_cache(_KEPT_OF_USAGE)(lambda *_key: Promises(nodes))
         self._raw_column = lru_cache(_KEPT)(self._new_raw_column)
         self._diagnosis = lru_cache(_KEPT)(lambda pod, uid, _clock: self._diagnose(pod, uid, NO_ADVICE))
 
@@ -82,11 +88,11 @@ class Placer:
         rows = nodes.by_name()
         if not len(rows):
             return NoFit("no nodes available to schedule pods", ClusterEvent.NODE_ADDED)
-        totals = self.totals(pod, uid, advice)
         nominated = nodes.nominations.node_of(uid)
-        if nominated and (row := nodes.row_of(nominated)) is not None and totals[row] > -np.inf:
+        if nominated and (row := nodes.row_of(nominated)) is not None and self.fits(pod, uid, row, advice):
             return nominated
-        top = totals[totals.argmax()]
+        totals = self.totals(pod, uid, advice)
+        top = totals.item(totals.argmax())
         if math.isnan(top):
             fault = ValueError("it gave a score that is not a number")
             feasible = (totals != -np.inf).nonzero()[0]
@@ -112,19 +118,20 @@ class Placer:
         plan = self.plan(pod)
         if plan.refusal:
             return np.full(len(self.nodes.infos), -np.inf)
-        totals = self._column(plan.stages[0]).read()
+        totals = self._node_column(plan.stages[0]).read()
         for stage in plan.stages[1:]:
-            kept = stage.reads is not Reads.CLUSTER
-            totals = totals + (self._column(stage).read() if kept else self._evaluate(stage, ALL))
+            kept = stage.reads is Reads.USAGE
+            totals = totals + (self._usage_column(stage).read() if kept else self._evaluate(stage, ALL))
         if self.nodes.nominations.by_node:
-            totals = totals.copy()
-            totals[[row for row, _ in self._promised(pod, uid, totals > -np.inf)]] = -np.inf
+            for rows in self._promised(pod, uid, totals > -np.inf).values():
+                totals = np.where(rows, -np.inf, totals)
         if advice is not NO_ADVICE:
             totals = totals + self._advised(advice)
         deciding = [step for step in plan.last if not self._is_uniform(step)]
         if deciding and len(feasible := (totals > -np.inf).nonzero()[0]):
-            totals = totals.copy()
-            totals[feasible] += sum(self._weighted(step, feasible) for step in deciding)
+            extra = np.zeros(len(totals))
+            extra[feasible] = reduce(add, [self._weighted(step, feasible) for step in deciding])
+            totals = totals + extra
         return totals
 
     def scores(self, pod: Shape, feasible: RowList, rows: RowList | None = None) -> dict[str, Scores]:
@@ -146,20 +153,20 @@ class Placer:
             yield Rejection(plan.refusal[0], None, plan.refusal[1], passing)
             return
         yield from self._sift(plan.filters, passing)
-        for row, rejections in self._promised(pod, uid, passing):
-            passing[row] = False
-            yield from (each._replace(rows=np.arange(len(passing)) == row) for each in rejections)
+        for objection, rows in self._promised(pod, uid, passing).items():
+            passing &= ~rows
+            yield Rejection(*objection, rows.copy())
         yield from self._sift(advice.filters, passing)
 
-    def fits(self, pod: Shape, uid: str, row: int) -> bool:
+    def fits(self, pod: Shape, uid: str, row: int, advice: Advice = NO_ADVICE) -> bool:
         """Whether the pod passes every filter on one row, both with and without those nominated there."""
-        return not self.objections(pod, uid, row)
+        return not self.objections(pod, uid, row) and not self._first_objections(advice.filters, row)
 
-    def objections(self, pod: Shape, uid: str, row: int) -> list[Rejection]:
+    def objections(self, pod: Shape, uid: str, row: int) -> list[Objection]:
         """The reasons of the first filter that one row fails, with those nominated there or else without."""
         return self._objections_of_nominated(pod, uid, row) or self._objections(pod, row)
 
-    def _sift(self, filters: Sequence[tuple[Filter[Any], Hashable]], passing: Mask) -> list[Rejection]:
+    def _sift(self, filters: Sequence[Filtering], passing: Mask) -> list[Rejection]:
         """Takes the rejected rows out of `passing`."""
         rejections = []
         for plugin, need in filters:
@@ -169,41 +176,53 @@ class Placer:
             except Exception as error:
                 raise PluginError(plugin, error) from error
             for rejection in found:
-                if rejection.rows.any():
+                if np.count_nonzero(rejection.rows):
                     passing &= ~rejection.rows
                     rejections.append(rejection)
         return rejections
 
-    def _objections(self, pod: Shape, row: int) -> list[Rejection]:
-        """The reasons of the first filter that one row fails."""
+    def _objections(self, pod: Shape, row: int) -> list[Objection]:
         plan = self.plan(pod)
         if plan.refusal:
-            return [Rejection(plan.refusal[0], None, plan.refusal[1], True)]
-        for plugin, need in plan.filters:
+            return [Objection(plan.refusal[0], None, plan.refusal[1])]
+        return self._first_objections(plan.filters, row)
+
+    def _first_objections(self, filters: Sequence[Filtering], row: int) -> list[Objection]:
+        """The reasons of the first filter that one row fails."""
+        for plugin, need in filters:
             try:
                 reasons = plugin.filter(need, self.nodes, row).items()
-                if found := [Rejection(plugin, need, reason, True) for reason, out in reasons if out]:
+                if found := [Objection(plugin, need, reason) for reason, out in reasons if out]:
                     return found
             except Exception as error:
                 raise PluginError(plugin, error) from error
         return []
 
-    def _objections_of_nominated(self, pod: Shape, uid: str, row: int) -> list[Rejection]:
+    def _objections_of_nominated(self, pod: Shape, uid: str, row: int) -> list[Objection]:
         ahead = self.nodes.nominations.ahead_of(uid, pod.spec.priority, self.nodes.infos[row].name)
         if not ahead:
             return []
         with self.nodes.trial(row, adding=ahead):
             return self._objections(pod, row)
 
-    def _promised(self, pod: Shape, uid: str, passing: Mask) -> list[tuple[int, list[Rejection]]]:
-        """The passing rows where the pod doesn't fit beside the pods that are nominated there."""
-        rows = (self.nodes.row_of(name) for name in self.nodes.nominations.by_node)
-        tried = (
-            (row, self._objections_of_nominated(pod, uid, row))
-            for row in rows
-            if row is not None and passing[row]
-        )
-        return [(row, rejections) for row, rejections in tried if rejections]
+    def _promised(self, pod: Shape, uid: str, passing: Mask) -> dict[Objection, Mask]:
+        """The passing rows where the pod doesn't fit beside the others that are nominated there."""
+        nodes, filters = self.nodes, tuple(self.plan(pod).filters)
+        if not nodes.nominations.by_node:
+            return {}
+        if nodes.open_trials or any(plugin.reads is Reads.CLUSTER for plugin, _ in filters):
+            promises = Promises(nodes)
+        else:
+            promises = self._promises(pod, filters, nodes.objects.changes.clock, len(passing))
+        found = promises.read(passing, partial(self._objections_of_nominated, pod, ""))
+        own = nodes.row_of(nodes.nominations.node_of(uid))
+        if own is None or not passing[own]:
+            return found
+        alone = np.arange(len(passing)) == own
+        found = {each: kept for each, rows in found.items() if np.count_nonzero(kept := rows & ~alone)}
+        for each in self._objections_of_nominated(pod, uid, own):
+            found[each] = found.get(each, False) | alone
+        return found
 
     def _advised(self, advice: Advice) -> Totals:
         extra: Totals = self._evaluate(Stage(Reads.CLUSTER, tuple(advice.filters), ()), ALL)
@@ -216,8 +235,8 @@ class Placer:
         """One of the rows whose total is `top`, each as likely as any other."""
         draw = self._random.random
         for _ in range(_BLIND_DRAWS):
-            row: int = rows[int(draw() * len(rows))]
-            if totals[row] == top:
+            row: int = rows.item(int(draw() * len(rows)))
+            if totals.item(row) == top:
                 return row
         best = (totals == top).take(rows).nonzero()[0]
         return int(rows[best[int(draw() * len(best))]])
@@ -258,7 +277,9 @@ class Placer:
         try:
             scores = self.stopwatch.call(scorer, "Score", scorer.score, need, self.nodes, rows)
             # The sum gives floats, one for each row, whatever the plugin returned.
-            return scores + np.zeros(self.nodes.present[rows].shape)
+            return scores + np.zeros(
+                rows.shape if isinstance(rows, np.ndarray) else self.nodes.present[rows].shape
+            )
         except Exception as error:
             raise PluginError(scorer, error) from error
 

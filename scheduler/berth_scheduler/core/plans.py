@@ -48,7 +48,7 @@ class Plan:
     last: list[Scoring] = field(default_factory=list)
 
     def holds(self) -> bool:
-        return all(changes.clock == clock for changes, clock in self.dependencies.items())
+        return [changes.clock for changes in self.dependencies] == [*self.dependencies.values()]
 
 
 class Plans:

@@ -45,6 +45,9 @@ class Shape:
     @cached_property
     def presumed(self) -> dict[str, int]:
         """`requests`, with a small amount for each container that names no CPU or no memory."""
+        named = [each.resources.requests for each in self.spec.containers[:] + self.spec.init_containers[:]]
+        if all("cpu" in each and "memory" in each for each in named):
+            return self.requests
         return placement.requests(self.spec, _PRESUMED) | {"pods": 1}
 
     @cached_property
@@ -79,15 +82,11 @@ class Shapes:
     def of(self, pod: api.Pod) -> Shape:
         """The pod's shape, less its node name, so that binding a pod doesn't change it."""
         spec, meta = pod.spec, pod.metadata
-        if spec.node_name:
-            spec = api.PodSpec()
-            spec.CopyFrom(pod.spec)
-            spec.node_name = ""
         owner = objects.controller_of(pod) if meta.owner_references else None
         key = (
             meta.namespace,
             _pairs(meta.labels),
-            spec.SerializeToString(deterministic=True),
+            _without_node(spec),
             _pairs(meta.annotations),
             Owner(owner.api_version, owner.kind, owner.name, owner.uid) if owner else None,
             meta.HasField("deletion_timestamp"),
@@ -102,6 +101,17 @@ class Shapes:
 
     def info(self, pod: api.Pod) -> PodInfo:
         return PodInfo(pod, self.of(pod))
+
+
+def _without_node(spec: api.PodSpec) -> bytes:
+    """Taking the name out for a moment is much quicker than copying all the rest."""
+    node = spec.node_name
+    if node:
+        spec.node_name = ""
+    data = spec.SerializeToString(deterministic=True)
+    if node:
+        spec.node_name = node
+    return data
 
 
 def _pairs(texts: Mapping[str, str]) -> tuple[tuple[str, str], ...]:

@@ -13,7 +13,7 @@ from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo
 
 Key = TypeVar("Key")
-_Place = tuple[tuple[float, ...], tuple[int, int]]
+_Rank = tuple[float, ...]
 
 # The reasons of the PodScheduled condition.
 UNSCHEDULABLE, ERROR, GATED = "Unschedulable", "SchedulerError", "SchedulingGated"
@@ -42,7 +42,7 @@ class Entry:
     uid: str
     info: PodInfo
     # Its creation time comes before its arrival here, so that pods met in a listing are in order too.
-    age: tuple[int, int]
+    age: int
     rank: tuple[float, ...] = ()
     # Whether the pre-enqueue plugins have passed, and the queue sort has ranked, the pod as it is now.
     admitted: bool = False
@@ -88,10 +88,10 @@ def backoff(errors: int) -> float:
 
 
 class _Heap(Generic[Key]):
-    """Entries, lowest key first, any of which can be taken out."""
+    """Entries, by lowest key and then by age, any of which can be taken out."""
 
     def __init__(self) -> None:
-        self._items: list[tuple[Any, int, str]] = []
+        self._items: list[tuple[Any, int, int, str]] = []
         self._members: dict[str, tuple[int, Entry]] = {}
         self._serials = itertools.count()
 
@@ -104,7 +104,7 @@ class _Heap(Generic[Key]):
     def push(self, key: Key, entry: Entry) -> None:
         serial = next(self._serials)
         self._members[entry.uid] = (serial, entry)
-        heapq.heappush(self._items, (key, serial, entry.uid))
+        heapq.heappush(self._items, (key, entry.age, serial, entry.uid))
 
     def lowest(self) -> Key | None:
         while self._items and not self._is_live(self._items[0]):
@@ -112,7 +112,7 @@ class _Heap(Generic[Key]):
         return self._items[0][0] if self._items else None
 
     def pop(self) -> Entry | None:
-        return None if self.lowest() is None else self._members.pop(heapq.heappop(self._items)[2])[1]
+        return None if self.lowest() is None else self._members.pop(heapq.heappop(self._items)[3])[1]
 
     def discard(self, uid: str) -> bool:
         """Returns whether the entry was here."""
@@ -124,9 +124,9 @@ class _Heap(Generic[Key]):
             heapq.heapify(self._items)
         return True
 
-    def _is_live(self, item: tuple[Any, int, str]) -> bool:
-        member = self._members.get(item[2])
-        return member is not None and member[0] == item[1]
+    def _is_live(self, item: tuple[Any, int, int, str]) -> bool:
+        member = self._members.get(item[3])
+        return member is not None and member[0] == item[2]
 
 
 class Queue:
@@ -139,8 +139,8 @@ class Queue:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self._arrivals = itertools.count()
-        self._ready: _Heap[_Place] = _Heap()
-        self._parked: defaultdict[str, _Heap[_Place]] = defaultdict(_Heap)
+        self._ready: _Heap[_Rank] = _Heap()
+        self._parked: defaultdict[str, _Heap[_Rank]] = defaultdict(_Heap)
         self._backing_off: _Heap[float] = _Heap()
         # Grouped by what they wait for, so that an event costs the same however many wait.
         self._waiting: dict[ClusterEvent, dict[str, Entry]] = {}
@@ -151,8 +151,8 @@ class Queue:
 
     def add(self, uid: str, info: PodInfo, now: float = 0) -> Entry:
         """A new entry, which is out."""
-        created = info.pod.metadata.creation_timestamp.seconds
-        entry = self.entries[uid] = Entry(uid, info, (created, next(self._arrivals)), queued_at=now)
+        age = (info.pod.metadata.creation_timestamp.seconds << 48) + next(self._arrivals)
+        entry = self.entries[uid] = Entry(uid, info, age, queued_at=now)
         return entry
 
     def remove(self, uid: str) -> bool:
@@ -177,14 +177,14 @@ class Queue:
             entry.rank = rank
             for line in (self._ready, *self._parked.values()):
                 if line.discard(entry.uid):
-                    line.push((rank, entry.age), entry)
+                    line.push(rank, entry)
 
     def pop(self, now: float) -> Entry | None:
         """The next pod to try, if any is due."""
         if self._woken_due <= now:
             for entry in self._woken.values():
                 self._backing_off.discard(entry.uid)
-                self._ready.push((entry.rank, entry.age), entry)
+                self._ready.push(entry.rank, entry)
             self._woken, self._woken_due = {}, math.inf
         while (due := self._backing_off.lowest()) is not None and due <= now:
             if served := self._backing_off.pop():
@@ -201,7 +201,7 @@ class Queue:
     def retry(self, entry: Entry) -> None:
         """Make an entry ready, wherever it is."""
         self.take_out(entry.uid)
-        self._ready.push((entry.rank, entry.age), entry)
+        self._ready.push(entry.rank, entry)
 
     def back_off(self, entry: Entry, now: float) -> None:
         """Have an entry, wherever it is, tried after a pause that grows with each error."""
@@ -211,7 +211,7 @@ class Queue:
 
     def park(self, entry: Entry) -> None:
         """Put a popped entry in its profile's line for the extenders."""
-        self._parked[entry.info.shape.spec.scheduler_name].push((entry.rank, entry.age), entry)
+        self._parked[entry.info.shape.spec.scheduler_name].push(entry.rank, entry)
 
     def unpark(self, scheduler_name: str) -> Entry | None:
         return self._parked[scheduler_name].pop()
@@ -222,6 +222,8 @@ class Queue:
         self._rested_at = min(max(self._rested_at, now) + REST_PER_ATTEMPT, now + LONGEST_REST)
 
     def wake(self, event: ClusterEvent) -> None:
+        if not self._waiting:
+            return
         for wakes_on in [wakes_on for wakes_on in self._waiting if event in wakes_on]:
             self._woken |= self._waiting.pop(wakes_on)
             self._woken_due = min(self._woken_due, self._rested_at - REST_FORGIVEN)

@@ -23,15 +23,16 @@ class BalancedAllocation(Scorer[Amounts]):
         return tuple(need.items()) if any(need.values()) else None
 
     def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:
-        shares, offered = [], []
+        shares = []
         for resource, amount in need:
             columns = nodes.resource(resource)
-            shares.append(clamp((columns.requested[rows] + amount) / columns.divisor[rows], 0.0, 1.0))
-            offered.append(columns.offered[rows])
+            shares.append(clamp((columns.requested[rows] + amount) / columns.divisor[rows], -np.inf, 1.0))
         if len(need) == 2:
             # A node that lacks one of the two has nothing to balance.
-            deviation = abs(shares[0] - shares[1]) * offered[0] * offered[1] * 0.5
+            half = nodes.offering(need[0][0], rows) * nodes.offering(need[1][0], rows) * 0.5
+            deviation = abs(shares[0] - shares[1]) * half
         else:
+            offered = [nodes.resource(resource).offered[rows] for resource, _ in need]
             deviation = _deviation(np.array(shares), np.array(offered))
         return floor((1.0 - deviation) * 100.0)
 

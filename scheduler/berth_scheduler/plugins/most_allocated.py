@@ -20,5 +20,5 @@ class MostAllocated(Strategy):
         weights: Scores = 0.0
         for resource, amount, weight in need:
             total += utilization(resource, amount, nodes, rows) * weight
-            weights += nodes.resource(resource).offered[rows] * weight
+            weights += nodes.offering(resource, rows) * weight
         return floor(total / clamp(weights, 1.0, np.inf))

@@ -39,7 +39,7 @@ def _taints(node: api.Node) -> tuple[Taint, ...]:
 def _tolerations(pod: Shape, effects: tuple[str, ...]) -> Tolerations:
     return tuple(
         (each.key, each.operator, each.value, effect)
-        for each in pod.spec.tolerations
+        for each in pod.spec.tolerations[:]
         if not (effect := each.effect) or effect in effects
     )
 

@@ -16,7 +16,7 @@ class Unschedulable(Filter[bool]):
     wakes_on = ClusterEvent.NODE_TAINTS
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> bool | None:
-        return None if placement.tolerates(pod.spec.tolerations, _CORDON) else True
+        return None if placement.tolerates(pod.spec.tolerations[:], _CORDON) else True
 
     def filter(self, need: bool, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {"node(s) were unschedulable": nodes.trait(_is_cordoned).among([True], rows)}

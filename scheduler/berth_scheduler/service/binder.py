@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Sequence
 
@@ -16,6 +17,8 @@ _IN_FLIGHT = 3
 # Past this, deciding waits: a pod of high priority should not find a long line ahead of it.
 _BACKLOG = 2 * BATCH_ITEMS
 _RESEND_SECONDS = 0.1
+# A call costs as much as some dozens of its binds. So while more are being decided, calls are this far apart.
+_GATHER_SECONDS = 0.025
 
 
 def binding_of(pod: api.Pod, node: str) -> api.PodBinding:
@@ -26,7 +29,7 @@ def binding_of(pod: api.Pod, node: str) -> api.PodBinding:
 class Binder:
     """Sends each bind until its outcome is known, and calls `refused` for those that surely failed.
 
-    A bind leaves at once if a sender is idle. Batches form only from what piles up meanwhile.
+    A bind leaves at once if a sender is idle and no more follow, so only a backlog makes batches.
     """
 
     def __init__(
@@ -35,32 +38,51 @@ class Binder:
         self._client = client
         self._fence = fence
         self._refused = refused
-        self._backlog: asyncio.Queue[api.PodBinding] = asyncio.Queue(_BACKLOG)
+        self._backlog: list[api.PodBinding] = []
+        self._has_any, self._is_urgent, self._has_room = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._awaited: dict[str, asyncio.Future[bool]] = {}
 
-    async def submit(self, bindings: Sequence[api.PodBinding]) -> None:
+    async def submit(self, bindings: Sequence[api.PodBinding], more_follow: bool = False) -> None:
         """Waits only while the backlog is full."""
-        for binding in bindings:
-            await self._backlog.put(binding)
+        self._backlog += bindings
+        if self._backlog:
+            self._has_any.set()
+            if not more_follow or len(self._backlog) >= BATCH_ITEMS:
+                self._is_urgent.set()
+        while len(self._backlog) >= _BACKLOG:
+            self._has_room.clear()
+            await self._has_room.wait()
 
     async def bind(self, pod: api.Pod, node: str) -> bool:
         """Submit one bind, and wait to learn whether it succeeded."""
         outcome = self._awaited[pod.metadata.uid] = asyncio.Future[bool]()
-        await self._backlog.put(binding_of(pod, node))
+        await self.submit([binding_of(pod, node)])
         return await outcome
 
     async def run(self) -> None:
         """Send until cancelled. Raises Fenced, in a group, when the term is over."""
+        senders, gather_until = asyncio.Semaphore(_IN_FLIGHT), 0.0
         async with asyncio.TaskGroup() as tasks:
-            for _ in range(_IN_FLIGHT):
-                tasks.create_task(self._send_batches())
+            while await senders.acquire() and await self._has_any.wait():
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(gather_until):
+                        await self._is_urgent.wait()
+                gather_until = asyncio.get_running_loop().time() + _GATHER_SECONDS
+                tasks.create_task(self._settle(self._take_batch())).add_done_callback(
+                    lambda _: senders.release()
+                )
 
-    async def _send_batches(self) -> None:
-        while True:
-            batch = [await self._backlog.get()]
-            batch += [self._backlog.get_nowait() for _ in range(min(self._backlog.qsize(), BATCH_ITEMS - 1))]
-            while batch := await self._send(batch):
-                await asyncio.sleep(_RESEND_SECONDS)
+    def _take_batch(self) -> list[api.PodBinding]:
+        batch, self._backlog = self._backlog[:BATCH_ITEMS], self._backlog[BATCH_ITEMS:]
+        if not self._backlog:
+            self._has_any.clear()
+            self._is_urgent.clear()
+        self._has_room.set()
+        return batch
+
+    async def _settle(self, batch: list[api.PodBinding]) -> None:
+        while batch := await self._send(batch):
+            await asyncio.sleep(_RESEND_SECONDS)
 
     async def _send(self, batch: list[api.PodBinding]) -> list[api.PodBinding]:
         """Returns the binds that may or may not have been written."""

@@ -130,7 +130,7 @@ class Term:
             else:
                 plain.append(binding_of(pod, node))
         self.stir()
-        await self._binder.submit(plain)
+        await self._binder.submit(plain, more_follow=self._scheduler.next_due() == -math.inf)
 
     async def _bind_after_volumes(
         self, booking: Booking, plugins: Wanting | None, pod: api.Pod, node: str
