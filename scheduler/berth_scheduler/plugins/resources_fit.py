@@ -37,7 +37,7 @@ class ResourcesFit(Filter[Asks]):
     def evicting_may_help(self, need: Asks, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
         resource, amount = _ask(need, reason)
         columns = nodes.resource(resource)
-        return (columns.divisor[rows] * columns.offered[rows] >= float(amount)) | (resource == "pods")
+        return resource == "pods" or columns.divisor[rows] * columns.offered[rows] >= float(amount)
 
     def particulars(self, need: Asks, reason: str, nodes: NodeTable, row: int) -> str:
         resource, amount = _ask(need, reason)

@@ -2,88 +2,103 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from berth_scheduler.framework import Rows
+from berth_scheduler.framework import Mask, Rows
 from berth_scheduler.plugins.preemption.roster import MAX_SLOTS, Matrix, Roster
-from berth_scheduler.plugins.preemption.victims import OFFSET, Cost
+from berth_scheduler.plugins.preemption.victims import OFFSET
 
 # Up to here, floats count whole numbers exactly.
 _EXACT = 2.0**52
-_FIELDS = (
-    ("cost", np.float64, len(Cost._fields)),
-    ("least", np.float64, 3),
-    ("top", np.intp),
-    ("victims", np.uint8, MAX_SLOTS // 8),
-    *((flag, bool) for flag in ("unknown", "outranks", "promised", "lacking")),
-)
 
 # Resources, and how much of each the preemptor needs.
 Wants = tuple[tuple[str, int], ...]
 
 
-def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Any:
-    """A record for each of the rows, with these fields:
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays with a line for each of some rows. Each field lies by itself, for a quick pass over all rows."""
 
-    unknown     The node has too many pods, or amounts too large, for the rest to be trusted.
-    outranks    It has a pod of lower priority.
-    promised    A pod that must keep its room is nominated to it.
-    lacking     There is too little of something as it is.
-    short       For each want, whether there is too little even with all lower pods gone.
-    cost        The `Cost` of making room.
-    victims     Their slots, as packed bits.
+    # The node has too many pods, or amounts too large, for the rest to be trusted.
+    unknown: Mask
+    # It has a pod of lower priority.
+    outranks: Mask
+    # A pod that must keep its room is nominated to it.
+    promised: Mask
+    # There is too little of something as it is.
+    lacking: Mask
+    # For each want, whether there is too little even with all lower pods gone.
+    short: Mask
+    # The `Cost` of making room, and the victims' slots as packed bits.
+    cost: Matrix
+    victims: NDArray[np.uint8]
+    # The last two hold even if other filters want pods gone too.
+    # The fewest budgets broken, the fewest victims, and the least sum beyond the top priority.
+    least: Matrix
+    # The slot of a pod that the top victim is at least as important as, if no more are broken.
+    top: NDArray[np.intp]
 
-    And these hold even if other filters want pods gone too:
+    # These two let a `Column` keep it.
+    def __len__(self) -> int:
+        return len(self.unknown)
 
-    least       The fewest budgets broken, the fewest victims, and the least sum beyond the top priority.
-    top         The slot of a pod that the top victim is at least as important as, if no more are broken.
-    """
-    if isinstance(rows, int):
-        return estimate(roster, wants, priority, slice(rows, rows + 1))[0]
+    def __setitem__(self, rows: Rows, fresh: Estimates) -> None:
+        for name, values in vars(self).items():
+            values[_lines(rows)] = getattr(fresh, name)
+
+
+def _lines(rows: Rows) -> slice | NDArray[np.intp]:
+    return slice(rows, rows + 1) if isinstance(rows, int) else rows
+
+
+def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Estimates:
+    rows = _lines(rows)
     priorities, codes = roster.priority[rows], roster.shape[rows]
     resident = np.arange(codes.shape[1]) < roster.residents[rows, None]
     staying = priorities >= priority
     lower = resident & ~staying
     guarded = roster.guard[rows] < priority
 
-    found = np.zeros(len(codes), np.dtype([*_FIELDS, ("short", bool, (len(wants),))], align=True))
-    found["unknown"] = roster.overflows[rows]
-    found["outranks"] = lower.any(axis=1)
-    found["promised"] = (staying & ~resident & (codes > 0)).any(axis=1)
-
-    scarce = []
+    unknown, short, scarce = roster.overflows[rows], np.zeros((len(wants), len(codes)), bool), []
     for index, (resource, amount) in enumerate(wants):
         columns, requests = roster.nodes.resource(resource), roster.requests(resource, codes)
         allocatable = columns.divisor[rows] * columns.offered[rows]
-        found["unknown"] |= np.maximum(allocatable, columns.requested[rows]) > _EXACT
+        unknown = unknown | (np.maximum(allocatable, columns.requested[rows]) > _EXACT)
         left = allocatable - _sums(requests, staying) - float(amount)
-        found["short"][:, index] = left < 0
-        if (left < _sums(requests, lower)).any():
+        short[index] = left < 0
+        if np.count_nonzero(left < _sums(requests, lower)):
             scarce.append((left, requests * lower))
     # By resource, then by row, and for `sizes` then by slot.
-    room = np.reshape([left for left, _ in scarce], (len(scarce), len(codes)))
-    sizes = np.reshape([size for _, size in scarce], (len(scarce), *codes.shape))
+    room = np.array([left for left, _ in scarce]).reshape(len(scarce), len(codes))
+    sizes = np.array([size for _, size in scarce]).reshape(len(scarce), *codes.shape)
 
     victims = _not_spared(sizes, room.copy(), guarded, lower)
-    bits = np.packbits(victims, axis=1)
-    found["victims"][:, : bits.shape[1]] = bits
+    bits = np.zeros((len(codes), MAX_SLOTS // 8), np.uint8)
+    bits[:, : -(-codes.shape[1] // 8)] = np.packbits(victims, axis=1)
     lines, weights = np.arange(len(codes)), np.where(lower, priorities + OFFSET, 0)
     first, last = victims.argmax(axis=1), codes.shape[1] - 1 - lower[:, ::-1].argmax(axis=1)
     broken, evictions = (victims & guarded).sum(axis=1), victims.sum(axis=1)
     total, start = _sums(weights, victims), roster.start[rows][lines, first]
-    found["cost"].T[:] = broken, priorities[lines, first], total, evictions, -start
-    found["lacking"] = evictions > 0
 
-    # A guarded victim could stand in for a more important one that is not.
-    found["top"] = np.where(found["lacking"] & (broken == 0), first, last)
     missing = _sums(sizes, lower) - room
-    fewest = _fewest(missing, sizes).clip(1)
+    fewest = np.maximum(_fewest(missing, sizes), 1)
     fewest_guarded = _fewest(missing - _sums(sizes, ~guarded), sizes * guarded)
-    found["least"].T[:] = fewest_guarded, fewest, OFFSET + (fewest - 1) * weights[lines, last]
-    return found
+    return Estimates(
+        unknown=unknown.copy(),
+        outranks=lower.any(axis=1),
+        promised=(staying & ~resident & (codes > 0)).any(axis=1),
+        lacking=evictions > 0,
+        short=short.T,
+        cost=np.array([broken, priorities[lines, first], total, evictions, -start]).T,
+        victims=bits,
+        least=np.array([fewest_guarded, fewest, OFFSET + (fewest - 1) * weights[lines, last]]).T,
+        # A guarded victim could stand in for a more important one that is not.
+        top=np.where((evictions > 0) & (broken == 0), first, last),
+    )
 
 
 def _sums(values: Matrix, slots: NDArray[np.bool_]) -> Any:
@@ -102,7 +117,7 @@ def _not_spared(
     """Puts pods back in the order of `victims.try_evicting`, a slot of all nodes at a time."""
     victims = lower.copy()
     for group in (guarded, lower & ~guarded):
-        for slot in np.flatnonzero(group.any(axis=0)):
+        for slot in group.any(axis=0).nonzero()[0]:
             size = sizes[:, :, slot]
             spared = group[:, slot] & (size <= room).all(axis=0)
             room -= size * spared

@@ -30,12 +30,10 @@ class Search:
 
     def cheapest(self) -> Remedy | None:
         """The node of lowest cost, the first by name among equals, and its victims."""
-        by_name = self._nodes.by_name()
-        rows = by_name[self._survey.possible[by_name]]
-        floors = self._survey.floors.take(rows, axis=0)
+        rows, floors = self._nodes.by_name(), self._survey.floors
         best: tuple[Cost, int] | None = None
-        for place in _rising(floors):
-            floor = tuple(floors[place].tolist()), place
+        for place in _rising(floors, self._survey.possible, rows):
+            floor = tuple(floors[rows[place]].tolist()), place
             if best and best < floor:
                 break
             if (cost := self._outcome(int(rows[place])).cost) and (not best or (cost, place) < best):
@@ -89,13 +87,14 @@ class Search:
         return changes.clock, nodes.objects.changes.clock, uid if uid in nominated else ""
 
 
-def _rising(lines: Matrix) -> Iterator[int]:
-    """The places of the lines, in their order as tuples. The first is far cheaper to find than the rest."""
-    if not len(lines):
+def _rising(lines: Matrix, possible: Mask, rows: NDArray[np.intp]) -> Iterator[int]:
+    """The places in `rows` of the possible lines, in their order as tuples. The first is cheap to find."""
+    if not np.count_nonzero(possible):
         return
-    least: NDArray[np.intp] = np.arange(len(lines))
+    least = possible.copy()
     for column in lines.T:
-        values = column[least]
-        least = least[values == values.min()]
-    yield int(least[0])
-    yield from np.lexsort(lines.T[::-1])[1:].tolist()
+        values = np.where(least, column, np.inf)
+        least &= values == values[values.argmin()]
+    yield int(least.take(rows).argmax())
+    places = possible.take(rows).nonzero()[0]
+    yield from places[np.lexsort(lines[rows[places]].T[::-1])[1:]].tolist()

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import ALL, Attempt, Mask, Reads
-from berth_scheduler.plugins.preemption.estimates import estimate
+from berth_scheduler.plugins.preemption.estimates import Estimates, estimate
 from berth_scheduler.plugins.preemption.memory import Memory
 from berth_scheduler.plugins.preemption.obstacles import last_obstacle
 from berth_scheduler.plugins.preemption.roster import Matrix, Roster
@@ -38,28 +38,28 @@ def survey(attempt: Attempt, memory: Memory, hopeful: Mask) -> Survey:
     nodes, priority, filters = attempt.nodes, attempt.pod.shape.spec.priority, attempt.filters
     asks: Any = next((need for plugin, need in filters if type(plugin) is ResourcesFit), ())
     wants = tuple((resource, amount) for _, resource, amount in asks)
-    estimates = memory.column(estimate, wants, priority).read()
+    estimates = cast(Estimates, memory.column(estimate, wants, priority).read())
 
-    unknown = estimates["unknown"] & hopeful
+    unknown = estimates.unknown & hopeful
     # The estimates take the pod's own nomination for another's.
     if (own := nodes.row_of(nodes.nominations.node_of(attempt.pod.pod.metadata.uid))) is not None:
         unknown[own] = hopeful[own]
-    possible = hopeful & estimates["outranks"] & ~unknown
+    possible = hopeful & estimates.outranks & ~unknown
     unexplained = possible | unknown
     reasons = Counter({NO_VICTIMS: int(np.count_nonzero(hopeful & ~unexplained))})
     # Where it takes a trial to know what one of the filters so far will say.
     contested = np.zeros_like(possible)
     # The slot of a pod that the top victim is at least as important as.
-    tops = estimates["top"]
+    tops = estimates.top
 
     for plugin, need in filters:
         lasting = {}
         if type(plugin) is ResourcesFit:
-            lasting = {reason: estimates["short"][:, index] for index, (reason, _, _) in enumerate(asks)}
+            lasting = {reason: estimates.short[:, index] for index, (reason, _, _) in enumerate(asks)}
         elif plugin.reads is Reads.NODE:
             lasting = dict(plugin.filter(need, nodes, ALL))
         else:
-            contested |= estimates["promised"]
+            contested |= estimates.promised
             if isinstance(plugin, AttachLimits):
                 # Such a node passes only while it keeps a pod that shares the volumes, or few enough others.
                 contested |= plugin.overfull(cast(Wanted, need), nodes, ALL)
@@ -72,18 +72,20 @@ def survey(attempt: Attempt, memory: Memory, hopeful: Mask) -> Survey:
                     lasting[reason] = rows & ~curable
         explained = possible & ~contested
         for reason, rows in lasting.items():
+            if not np.count_nonzero(rows):
+                continue
             reasons[reason] += int(np.count_nonzero(rows & explained))
             unexplained &= ~(rows & explained)
             possible &= ~rows
 
-    floors = estimates["cost"].copy()
+    floors = estimates.cost.copy(order="F")
     # A nominated pod can bring in a filter that has nothing to say without it.
-    settled = possible & ~contested & ~estimates["promised"] & estimates["lacking"]
+    settled = possible & ~contested & ~estimates.promised & estimates.lacking
     loose = np.flatnonzero(possible & ~settled)
     if len(loose):
-        floors[loose] = _loose_floors(memory.roster, estimates["least"][loose], loose, tops[loose])
-    floors[unknown] = -np.inf
-    return Survey(possible | unknown, floors, settled, estimates["victims"], reasons, unexplained)
+        floors[loose] = _loose_floors(memory.roster, estimates.least[loose], loose, tops[loose])
+    floors[unknown.nonzero()] = -np.inf
+    return Survey(possible | unknown, floors, settled, estimates.victims, reasons, unexplained)
 
 
 def _loose_floors(roster: Roster, least: Matrix, rows: NDArray[np.intp], tops: NDArray[np.intp]) -> Matrix:
