@@ -8,8 +8,9 @@ from __future__ import annotations
 import json
 import logging
 import logging.handlers
+import os
 import re
-import sys
+import stat
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -34,8 +35,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 log = logging.getLogger(__name__)
 
 
-def item(action: Action, outcome: str) -> dict[str, str]:
-    verb, _, resource, namespace, name, _ = action
+def _item(verb: str, resource: str, namespace: str, name: str, outcome: str) -> dict[str, str]:
     return {
         "verb": verb,
         "resource": resource,
@@ -45,11 +45,18 @@ def item(action: Action, outcome: str) -> dict[str, str]:
     }
 
 
-def outcome(step: Step, result: api.WriteResult) -> str:
+def deed(action: Action, outcome: str) -> dict[str, str]:
+    return _item(action.verb, action.resource, action.namespace, action.name, outcome)
+
+
+def write(step: Step, result: api.WriteResult) -> dict[str, str]:
     """A write that was on its way to etcd when its call ended may yet commit."""
-    if result.outcome:
-        return _OUTCOMES[result.outcome]
-    return result.failure.reason or ("unknown" if step.is_sent else "abandoned")
+    resource = f"{step.kind.plural}/{step.part}" if step.part else step.kind.plural
+    if number := result.outcome:
+        outcome = _OUTCOMES[number]
+    else:
+        outcome = result.failure.reason or ("unknown" if step.is_sent else "abandoned")
+    return _item(step.tried or step.verbs[1], resource, *step.name, outcome)
 
 
 class _File(logging.handlers.RotatingFileHandler):
@@ -58,11 +65,20 @@ class _File(logging.handlers.RotatingFileHandler):
     def _open(self) -> Any:
         return open(self.baseFilename, "a", encoding="ascii", opener=files.private)
 
-    def handleError(self, record: logging.LogRecord) -> None:
-        # A full disk must not stop the cluster, nor be filled further with complaints.
-        if time.monotonic() >= self._complained:
-            self._complained = time.monotonic() + 60
-            log.error("cannot write the audit log %s: %s", self.baseFilename, sys.exception())
+    def add(self, line: str) -> None:
+        """`emit` looks the file up and formats the line twice, which would be a tenth of a small call."""
+        try:
+            self.stream = self.stream or self._open()
+            found = os.fstat(self.stream.fileno())
+            if stat.S_ISREG(found.st_mode) and found.st_size + len(line) >= self.maxBytes:
+                self.doRollover()
+            self.stream.write(line + "\n")
+            self.stream.flush()
+        except OSError as error:
+            # A full disk must not stop the cluster, nor be filled further with complaints.
+            if time.monotonic() >= self._complained:
+                self._complained = time.monotonic() + 60
+                log.error("cannot write the audit log %s: %s", self.baseFilename, error)
 
 
 class Audit:
@@ -117,7 +133,7 @@ class Audit:
             line["error"] = type(error).__name__
         if isinstance(error, Forbidden | Unauthenticated | Overloaded):
             line["message"] = _plain(str(error))
-        self._file.emit(logging.makeLogRecord({"msg": _encode(line)}))
+        self._file.add(_encode(line))
 
     def _admit(self, user: str, now: float) -> int | None:
         """None if a line is one too many. Otherwise how many were, since the last."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
@@ -124,10 +124,7 @@ class Visit:
         # A refusal of an item is in the item.
         if (is_refusal and not writes) or ((writes or deeds) and not self._is_recorded):
             self._is_recorded = True
-            items = itertools.chain(
-                (audit.item(step.done(), audit.outcome(step, result)) for step, result in writes),
-                itertools.starmap(audit.item, deeds),
-            )
+            items = [*starmap(audit.write, writes), *starmap(audit.deed, deeds)]
             dry_run = bool(permit and permit.is_dry_run)
             acting = permit.user if permit else self._user
             self._gate.audit.record(

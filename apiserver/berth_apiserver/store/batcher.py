@@ -11,6 +11,11 @@ from berth.errors import BerthError
 T = TypeVar("T")
 R = TypeVar("R")
 
+# A call costs as much as serving several callers. When this many share calls, more are worth waiting for:
+# in steps, while they keep coming.
+_CROWD = 3
+_STEP_SECONDS, _MOST_STEPS = 0.002, 5
+
 
 class Batcher(Generic[T, R]):
     """Has one call in flight. What arrives meanwhile goes together, in order, in the next.
@@ -30,8 +35,18 @@ class Batcher(Generic[T, R]):
         self._arrived.set()
         return await answer
 
+    async def _gather(self) -> None:
+        for _ in range(_MOST_STEPS):
+            self._arrived.clear()
+            await asyncio.sleep(_STEP_SECONDS)
+            if not self._arrived.is_set():
+                return
+
     async def run(self) -> None:
+        callers: list[tuple[Sequence[T], asyncio.Future[Sequence[R]]]] = []
         while await self._arrived.wait():
+            if max(len(callers), len(self._waiting)) >= _CROWD:
+                await self._gather()
             self._arrived.clear()
             callers, self._waiting = [caller for caller in self._waiting if not caller[1].done()], []
             try:

@@ -7,10 +7,10 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from berth import api, kinds, services
+from berth import kinds, services
 from berth.errors import Expired
 from berth.kinds import Kind, Object
-from berth_apiserver.store import layout
+from berth_apiserver.store import frames, layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import Check, KeyValue
 from berth_apiserver.store.layout import Name
@@ -96,9 +96,10 @@ class Cache:
                     # It shares transactions with objects, and a delete is numbered after the event before it.
                     version = layout.version(self.epoch, self.revision, layout.split_value(kv.value).position)
                 continue
-            new = None if deleted else self._entry(*place, kv)
+            kind, name = place
+            new = None if deleted else self._entry(kind, name, kv)
             version = new.version if new else version + 1
-            transitions.append(Transition(version, *place, self._set(*place, new), new))
+            transitions.append(Transition(version, kind, name, self._set(kind, name, new), new))
         self._remember(transitions)
         return transitions
 
@@ -129,7 +130,7 @@ class Cache:
     def _entry(self, kind: Kind, name: Name, kv: KeyValue) -> Entry:
         position, _, mark, message, _ = self._keys.decode(kv.key, kv.value)
         version = layout.version(self.epoch, kv.mod_revision, position)
-        tag = sys.intern(api.Pod.FromString(message).spec.node_name) if kind is POD else name[1]
+        tag = sys.intern(frames.node_name(message)) if kind is POD else name[1]
         data = layout.with_version(message, version)
         return Entry(kind, name, data, version, tag, kv.create_revision, kv.lease, mark)
 

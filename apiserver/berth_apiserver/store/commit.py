@@ -43,17 +43,22 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
     written: set[bytes] = set()
     total = positions = 0
     for write in writes:
-        keys = [check.key for check in write.checks if check.key != layout.ALLOCATIONS_KEY]
-        keys += [put.key for put in write.puts]
-        size = sum(map(len, keys)) + sum(len(put.value or b"") for put in write.puts)
-        full = positions + len(write.puts) > MAX_ITEMS or total + size > _MAX_BYTES
-        if run and (full or not written.isdisjoint(keys)):
+        checks, puts = write[:2]
+        size, clashes = 0, False
+        for key, _, _ in checks:
+            size += len(key)
+            clashes |= key in written and key != layout.ALLOCATIONS_KEY
+        for key, value, _ in puts:
+            size += len(key) + len(value or b"")
+            clashes |= key in written
+        if run and (clashes or positions + len(puts) > MAX_ITEMS or total + size > _MAX_BYTES):
             yield run
             run, written, total, positions = [], set(), 0, 0
         run.append(write)
-        written.update(put.key for put in write.puts)
+        for key, _, _ in puts:
+            written.add(key)
         total += size
-        positions += len(write.puts)
+        positions += len(puts)
     if run:
         yield run
 
@@ -64,20 +69,20 @@ async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write], keys: Keys = N
     for run in transactions(writes):
         items, place = [], 0
         for checks, puts, term, mark in run:
-            stored = [
-                Put(key, None if message is None else keys.encode(key, at, message, term, mark), lease)
-                for at, (key, message, lease) in enumerate(puts, place)
-            ]
+            stored = []
+            for key, message, lease in puts:
+                value = None if message is None else keys.encode(key, place, message, term, mark)
+                stored.append((key, value, lease))
+                place += 1
             items.append((checks, stored))
-            place += len(puts)
         revision, held = await etcd.transact(items)
 
         # Number the events as watches will: a delete stores nothing, so it follows the event before it.
-        place, position = 0, -1
-        for write, succeeded in zip(run, held, strict=True):
-            if succeeded:
-                for offset, put in enumerate(write.puts):
-                    position = position + 1 if put.value is None else place + offset
-            versions.append(layout.version(epoch, revision, position) if succeeded else 0)
-            place += len(write.puts)
+        place, position, first = 0, -1, layout.version(epoch, revision, 0)
+        for (_, stored), succeeded in zip(items, held, strict=True):
+            for _, value, _ in stored:
+                if succeeded:
+                    position = position + 1 if value is None else place
+                place += 1
+            versions.append(first + position if succeeded else 0)
     return versions

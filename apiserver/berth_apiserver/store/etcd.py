@@ -8,7 +8,7 @@ import time
 from bisect import bisect
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import grpc
 from aetcd import rpc
@@ -36,6 +36,7 @@ _ALL = b"\0"
 _GROUPS, _GROUP_ITEMS, MAX_ITEM_KEYS = 32, 64, 32
 MAX_ITEMS = _GROUPS * _GROUP_ITEMS
 _REMEMBERED_REPLIES = 4096
+_DELETE, _CREATE, _MOD = rpc.Event.DELETE, rpc.Compare.CREATE, rpc.Compare.MOD
 
 _durations = metrics.Histogram(
     "etcd_request_duration_seconds", "Calls to etcd, failed ones too.", metrics.CALL_SECONDS, "operation"
@@ -65,6 +66,9 @@ class Put(NamedTuple):
     key: bytes
     value: bytes | None
     lease: int = 0
+
+
+Item: TypeAlias = tuple[Sequence[Check], Sequence[tuple[bytes, bytes | None, int]]]
 
 
 class _Member:
@@ -154,32 +158,33 @@ class Etcd:
                     break
                 if reply.events:
                     self._heard.append((reply.events[0].kv.mod_revision, time.monotonic()))
-                events = (event for event in reply.events if event.kv.mod_revision > after)
-                yield [(event.kv, event.type == rpc.Event.DELETE) for event in events]
+                yield [
+                    (kv, each.type == _DELETE)
+                    for each in reply.events
+                    if (kv := each.kv).mod_revision > after
+                ]
         finally:
             stream.cancel()
         raise Unavailable(f"the watch on etcd at {member.address} has ended")
 
-    async def transact(
-        self, items: Sequence[tuple[Sequence[Check], Sequence[Put]]]
-    ) -> tuple[int, list[bool]]:
+    async def transact(self, items: Sequence[Item]) -> tuple[int, list[bool]]:
         """Make each item's puts if all its checks hold. Returns the revision, and which items held.
 
         All checks see the state before the transaction, and no key may be put twice.
         """
         request = rpc.TxnRequest()
-        if any(put.value is not None for _, puts in items for put in puts):
+        if any(value is not None for _, puts in items for _, value, _ in puts):
             # Never run. etcd's quota overlooks nested puts, and from 3.6 lets a request without any pass.
             request.failure.add().request_put.key = _ALL
         for start in range(0, len(items), _GROUP_ITEMS):
-            group = request.success.add().request_txn.success
-            for checks, puts in items[start : start + _GROUP_ITEMS]:
-                _fill(group.add().request_txn, checks, puts)
+            _fill_group(request.success.add().request_txn, items[start : start + _GROUP_ITEMS])
         async with self._calling("transact") as member:
             reply = await _call(member.kv.Txn, request)
-        held = [
-            item.response_txn.succeeded for group in reply.responses for item in group.response_txn.responses
-        ]
+        held = [False] * len(items)
+        for start, group in zip(range(0, len(items), _GROUP_ITEMS), reply.responses, strict=True):
+            # A group whose shared checks failed has none.
+            outcomes = [item.response_txn.succeeded for item in group.response_txn.responses]
+            held[start : start + len(outcomes)] = outcomes
         return reply.header.revision, held
 
     async def compact(self, revision: int) -> None:
@@ -256,16 +261,30 @@ def _call(method: Any, request: Any, timeout: float = DEADLINE_SECONDS) -> Any:
     return method(request, timeout=timeout, metadata=_REQUIRE_LEADER)
 
 
-def _fill(txn: Any, checks: Sequence[Check], puts: Sequence[Put]) -> None:
-    for key, revision, of_creation in checks:
-        if of_creation:
-            txn.compare.add(key=key, target=rpc.Compare.CREATE, create_revision=revision)
-        else:
-            txn.compare.add(key=key, target=rpc.Compare.MOD, mod_revision=revision)
-    for key, value, lease in puts:
-        operation = txn.success.add()
-        if value is None:
-            operation.request_delete_range.key = key
-        else:
-            put = operation.request_put
-            put.key, put.value, put.lease = key, value, lease
+def _fill_group(group: Any, items: Sequence[Item]) -> None:
+    """What all items check, such as their leader's term, is checked once."""
+    shared = set(items[0][0]).intersection(*(checks for checks, _ in items))
+    for check in shared:
+        _compare(group, *check)
+    add = group.success.add
+    for checks, puts in items:
+        txn = add().request_txn
+        txn.SetInParent()
+        for check in checks:
+            if check not in shared:
+                _compare(txn, *check)
+        for key, value, lease in puts:
+            if value is None:
+                txn.success.add().request_delete_range.key = key
+            else:
+                put = txn.success.add().request_put
+                put.key, put.value, put.lease = key, value, lease
+
+
+def _compare(txn: Any, key: bytes, revision: int, of_creation: bool) -> None:
+    compare = txn.compare.add()
+    compare.key = key
+    if of_creation:
+        compare.target, compare.create_revision = _CREATE, revision
+    else:
+        compare.target, compare.mod_revision = _MOD, revision

@@ -1,15 +1,37 @@
-"""Replies put together from stored bytes, so that no object is serialized for its readers."""
+"""Work on stored bytes as they are, so that no object is parsed for the cache or serialized for readers."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from berth import api
 from berth.kinds import Kind
 
 # A reply is cut when it has this much: quick to read, and well under the 4 MiB that gRPC clients take.
 CHUNK_BYTES = 512 << 10
+
+
+def _pod_with_only_node_name() -> Any:
+    """A message that skips all else of a pod, and so parses one several times quicker."""
+    spec, name = api.Pod.SPEC_FIELD_NUMBER, api.PodSpec.NODE_NAME_FIELD_NUMBER
+    file = descriptor_pb2.FileDescriptorProto(name="slim.proto")
+    file.message_type.add(name="Spec").field.add(name="node_name", number=name, type="TYPE_STRING")
+    file.message_type.add(name="Pod").field.add(name="spec", number=spec, type_name=".Spec")
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Pod"))
+
+
+_SlimPod = _pod_with_only_node_name()
+
+
+def node_name(pod: bytes) -> str:
+    name: str = _SlimPod.FromString(pod).spec.node_name
+    return name
 
 
 def _varint(number: int) -> bytes:

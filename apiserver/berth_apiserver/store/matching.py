@@ -30,6 +30,7 @@ class Match:
         self._at_hand = [(_AT_HAND.index(each.key), each) for each in fields if each.key in _AT_HAND]
         self._fields = tuple(each for each in fields if each.key not in _AT_HAND)
         self._exact = {each.key: each.values[0] for each in fields if each.operator == "In"}
+        self.takes_all = not (self._namespace or self._labels or fields)
         self.topic: Topic = (
             self.kind,
             self._exact.get("spec.nodeName" if self.kind is POD else "metadata.name"),
@@ -63,6 +64,7 @@ class AnyMatch:
 
     def __init__(self) -> None:
         self.by_topic: dict[Topic, list[Match]] = {}
+        self._whole_kinds: set[Kind] = set()
 
     def add(self, match: Match) -> None:
         alike = self.by_topic.setdefault(match.topic, [])
@@ -71,8 +73,12 @@ class AnyMatch:
                 f"a watch may have at most {MAX_ALIKE} selections of a kind that don't differ by node or name"
             )
         alike.append(match)
+        if match.takes_all:
+            self._whole_kinds.add(match.kind)
 
     def __call__(self, entry: Entry) -> bool:
+        if entry.kind in self._whole_kinds:
+            return True
         for topic in ((entry.kind, None), (entry.kind, entry.tag)):
             for match in self.by_topic.get(topic, ()):
                 if match(entry):

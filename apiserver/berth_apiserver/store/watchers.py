@@ -47,12 +47,13 @@ class Watchers:
 
     def deliver(self, transitions: Iterable[Transition], floor: int) -> None:
         """Queue transitions, and cut off whoever still waits for one that the history has dropped."""
-        reached = set()
+        reached, by_topic = set(), self._by_topic
         for transition in transitions:
-            for tag in {None, transition.old and transition.old.tag, transition.new and transition.new.tag}:
-                for watcher in self._by_topic.get((transition.kind, tag), ()):
-                    if not watcher.pending or watcher.pending[-1] is not transition:
-                        watcher.pending.append(transition)
+            _, kind, _, old, new = transition
+            for tag in {None, old and old.tag, new and new.tag}:
+                for watcher in by_topic.get((kind, tag), ()):
+                    if not (pending := watcher.pending) or pending[-1] is not transition:
+                        pending.append(transition)
                         reached.add(watcher)
         for watcher in reached:
             if watcher.cut_off or watcher.pending[0].version <= floor:

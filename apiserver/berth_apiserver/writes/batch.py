@@ -48,11 +48,13 @@ class Batch:
         self._request = (
             layout.request(f"{permit.user.name}/{options.request_id}") if options.request_id else b""
         )
+        add_result = self._response.results.add
         for index, item in enumerate(items):
-            result = self._response.results.add()
+            result = add_result()
             if isinstance(item, Step):
                 item.mark = self._request and layout.mark(self._request, index)
-                result.inert_fields.extend(item.inert_fields)
+                if item.inert_fields:
+                    result.inert_fields.extend(item.inert_fields)
                 self._pending.append((item, result))
             else:
                 self._refuse(result, item)
@@ -126,44 +128,44 @@ class Batch:
 
         planned: list[tuple[api.WriteResult, Kind, Decision, Write]] = []
         seen: set[tuple[Kind, Name]] = set()
-        term, creations = self._options.fence.term, tracing.Creations()
+        term, dry_run, creations = self._options.fence.term, self._options.dry_run, tracing.Creations()
         for step, result in self._pending:
             if turns.is_due():
                 await turns.pause()
-            name = step.locate(view)
+            kind, name = place = step.kind, step.locate(view)
             # A second step on one object waits for the first's outcome, but may have to be judged now.
-            follows = (step.kind, name) in seen and not self._options.dry_run
-            seen.add((step.kind, name))
+            follows = place in seen and not dry_run
+            seen.add(place)
             if follows and not all_or_none:
                 continue
             try:
-                decision = self._decide(step, view.get(step.kind, name), view)
+                decision = self._decide(step, view.get(kind, name), view)
             except BerthError as error:
                 if current:
                     self._refuse(result, error)
                 continue
             # An address that an earlier step frees is free only once that step has committed.
-            if not self._options.dry_run and any(each in view.allocations for each in decision.allocations):
+            if decision.allocations and not dry_run and view.allocations.keys() & decision.allocations:
                 follows = True
             if decision.writes:
-                view.record(step.kind, name, decision)
+                view.record(kind, name, decision)
             if follows:
                 continue
-            if decision.writes and not self._options.dry_run:
+            if decision.writes and not dry_run:
                 if decision.outcome == CREATED:
                     creations.begin(decision.obj)
-                write = Write(*_change(view, step.kind, name, decision, guards), term, step.mark)
+                checks, puts = _change(view, kind, name, decision, guards)
                 step.is_sent = True
-                planned.append((result, step.kind, decision, write))
+                planned.append((result, kind, decision, Write(checks, puts, term, step.mark)))
             elif current:
-                self._report(result, step.kind, decision, int(decision.obj.metadata.resource_version or 0))
+                self._report(result, kind, decision, int(decision.obj.metadata.resource_version or 0))
 
         if all_or_none and self._any_refused:
             self._withhold()
         elif planned:
             turn = [allocation_turn(view.allocations_unchanged)] if view.allocations else []
             try:
-                versions = await self._store.write([*turn, *(write for *_, write in planned)])
+                versions = await self._store.write([*turn, *(write for _, _, _, write in planned)])
             except BaseException as error:
                 creations.in_doubt(error)
                 raise
@@ -174,7 +176,10 @@ class Batch:
         self._drop_settled()
 
     def _drop_settled(self) -> None:
-        self._pending = [(step, result) for step, result in self._pending if not _is_settled(result)]
+        # The outcome FAILED is 0, and without a failure it means that the step is still open.
+        self._pending = [
+            each for each in self._pending if not (each[1].outcome or each[1].HasField("failure"))
+        ]
 
     def _report(self, result: api.WriteResult, kind: Kind, decision: Decision, version: int) -> None:
         result.outcome, result.version = decision.outcome, version
@@ -193,10 +198,6 @@ class Batch:
         for _, result in self._pending:
             if not result.HasField("failure"):
                 result.outcome = api.WriteResult.WITHHELD
-
-
-def _is_settled(result: api.WriteResult) -> bool:
-    return result.outcome != api.WriteResult.FAILED or result.HasField("failure")
 
 
 def _change(

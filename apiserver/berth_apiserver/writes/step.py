@@ -55,7 +55,8 @@ class View:
 
     def record(self, kind: Kind, name: Name, decision: Decision) -> None:
         self.decided[kind, name] = decision
-        self.allocations.update(decision.allocations)
+        if decision.allocations:
+            self.allocations.update(decision.allocations)
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
 
@@ -103,11 +104,6 @@ class Step(ABC):
         """As in Kubernetes, the right to create can't be narrowed to some names."""
         name = "" if verb == "create" and not self.part else self.name[1]
         return Action.on(verb, self.kind, self.name[0], name, self.part)
-
-    def done(self) -> Action:
-        """For the audit log."""
-        resource = f"{self.kind.plural}/{self.part}" if self.part else self.kind.plural
-        return Action(self.tried or self.verbs[1], self.kind.group, resource, *self.name)
 
     def locate(self, view: View) -> Name:
         """The object that this step is about."""

@@ -77,7 +77,7 @@ class Placer:
         self.plan = Plans(nodes, profile, self.stopwatch).of
         self._random = random.Random(seed)
         self._node_column = lru_cache(_KEPT)(self._new_column)
-        self._usage_column = lru_cache(_KEPT_OF_USAGE)(self._new_column)
+        self._usage_slot = lru_cache(_KEPT_OF_USAGE)(lambda _stage: list[Column]())
         self._promises = lru_cache(_KEPT_OF_USAGE)(lambda *_key: Promises(nodes))
         self._raw_column = lru_cache(_KEPT)(self._new_raw_column)
         self._diagnosis = lru_cache(_KEPT)(lambda pod, uid, _clock: self._diagnose(pod, uid, NO_ADVICE))
@@ -120,8 +120,9 @@ class Placer:
             return np.full(len(self.nodes.infos), -np.inf)
         totals = self._node_column(plan.stages[0]).read()
         for stage in plan.stages[1:]:
-            kept = stage.reads is Reads.USAGE
-            totals = totals + (self._usage_column(stage).read() if kept else self._evaluate(stage, ALL))
+            totals = totals + (
+                self._by_usage(stage) if stage.reads is Reads.USAGE else self._evaluate(stage, ALL)
+            )
         if self.nodes.nominations.by_node:
             for rows in self._promised(pod, uid, totals > -np.inf).values():
                 totals = np.where(rows, -np.inf, totals)
@@ -257,6 +258,13 @@ class Placer:
             refusal[1] if refusal else ", ".join(sorted(f"{n} {reason}" for reason, n in counts.items()))
         )
         return NoFit(f"0/{len(self.nodes.by_name())} nodes are available: {reasons}.", wakes_on), hopeful
+
+    def _by_usage(self, stage: Stage) -> Scores:
+        """Kept only from the second asking: many pods are one of a kind, and fresh memory is slow."""
+        if slot := self._usage_slot(stage):
+            return slot[0].read()
+        slot.append(self._new_column(stage))
+        return self._evaluate(stage, ALL)
 
     def _new_column(self, stage: Stage) -> Column:
         return self._column_of(stage.reads, partial(self._evaluate, stage))

@@ -38,7 +38,7 @@ class ClusterEvent(enum.Flag):
     GROUPS = enum.auto()
 
 
-class Reads(enum.Enum):
+class Reads(enum.IntEnum):
     """What a plugin's answer for one node depends on, besides the need, and so how long it holds."""
 
     # That node's object alone.

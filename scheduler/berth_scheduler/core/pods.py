@@ -57,7 +57,7 @@ class Shape:
 
     @cached_property
     def has_claims(self) -> bool:
-        sources = (volume.volume_source for volume in self.spec.volumes)
+        sources = (volume.volume_source for volume in self.spec.volumes[:])
         return any(each.HasField("persistent_volume_claim") or each.HasField("ephemeral") for each in sources)
 
     @cached_property

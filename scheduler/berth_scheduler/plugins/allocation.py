@@ -18,8 +18,8 @@ def is_scored(resource: str, requests: Mapping[str, int]) -> bool:
 
 
 def floor(values: Scores) -> Scores:
-    """`np.floor`, without its cost on a lone row."""
-    return np.floor(values) if isinstance(values, np.ndarray) else values // 1.0
+    """`np.floor`, in place, and without its cost on a lone row."""
+    return np.floor(values, out=values) if isinstance(values, np.ndarray) else values // 1.0
 
 
 class Strategy(Scorer[Asks]):

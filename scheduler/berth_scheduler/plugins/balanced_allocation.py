@@ -23,18 +23,24 @@ class BalancedAllocation(Scorer[Amounts]):
         return tuple(need.items()) if any(need.values()) else None
 
     def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:
+        # In place, since this runs over all nodes for each new size of pod.
         shares = []
         for resource, amount in need:
             columns = nodes.resource(resource)
-            shares.append(clamp((columns.requested[rows] + amount) / columns.divisor[rows], -np.inf, 1.0))
+            share = columns.requested[rows] + amount
+            share /= columns.divisor[rows]
+            shares.append(clamp(share, -np.inf, 1.0))
         if len(need) == 2:
+            shares[0] -= shares[1]
+            score = abs(shares[0])
             # A node that lacks one of the two has nothing to balance.
-            half = nodes.offering(need[0][0], rows) * nodes.offering(need[1][0], rows) * 0.5
-            deviation = abs(shares[0] - shares[1]) * half
+            score *= nodes.offering(need[0][0], rows) * nodes.offering(need[1][0], rows) * -0.5
         else:
             offered = [nodes.resource(resource).offered[rows] for resource, _ in need]
-            deviation = _deviation(np.array(shares), np.array(offered))
-        return floor((1.0 - deviation) * 100.0)
+            score = -_deviation(np.array(shares), np.array(offered))
+        score += 1.0
+        score *= 100.0
+        return floor(score)
 
 
 def _deviation(shares: Scores, offered: Scores) -> Scores:

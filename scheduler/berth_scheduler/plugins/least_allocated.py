@@ -20,4 +20,6 @@ class LeastAllocated(Strategy):
             left /= columns.divisor[rows]
             percents.append(floor(left) if weight == 1.0 else floor(left) * weight)
             weights += nodes.offering(resource, rows) * weight
-        return floor(reduce(iadd, percents) / clamp(weights, 1.0, np.inf))
+        total = reduce(iadd, percents)
+        total /= clamp(weights, 1.0, np.inf)
+        return floor(total)

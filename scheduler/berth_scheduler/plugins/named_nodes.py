@@ -20,6 +20,8 @@ class NamedNodes(Filter[frozenset[str]]):
     wakes_on = ClusterEvent.NODE_ADDED
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> frozenset[str] | None:
+        if not pod.spec.HasField("affinity"):
+            return None
         required = pod.spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
         if not required.node_selector_terms:
             return None

@@ -1,6 +1,7 @@
 """Keep the nodes that have room for everything a pod requests."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from berth import quantity
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
@@ -22,14 +23,13 @@ class ResourcesFit(Filter[Asks]):
     def __init__(self, ignored_resources: Iterable[str] = (), ignored_groups: Iterable[str] = ()) -> None:
         self.ignored_resources = frozenset(ignored_resources)
         self.ignored_groups = frozenset(ignored_groups)
+        self._counted = lru_cache(256)(self._reasons_and_names)
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Asks:
         # Only what is requested counts: a node that is overbooked on GPUs can still take a CPU-only pod.
-        return tuple(
-            ("Too many pods" if resource == "pods" else f"Insufficient {resource}", resource, amount)
-            for resource, amount in sorted(pod.requests.items(), key=_order)
-            if amount and not ("/" in resource and self._ignores(resource))
-        )
+        requests = pod.requests
+        counted = self._counted(*requests)
+        return tuple([(reason, name, requests[name]) for reason, name in counted if requests[name]])
 
     def filter(self, need: Asks, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         return {reason: nodes.resource(resource).free[rows] < amount for reason, resource, amount in need}
@@ -52,13 +52,16 @@ class ResourcesFit(Filter[Asks]):
             f"{needs}, {quantity.show(resource, free)} free: {quantity.show(resource, amount - free)} short"
         )
 
+    def _reasons_and_names(self, *resources: str) -> list[tuple[str, str]]:
+        return [
+            ("Too many pods" if name == "pods" else f"Insufficient {name}", name)
+            for name in sorted(resources, key=lambda name: (_FIRST.get(name, len(_FIRST)), name))
+            if not ("/" in name and self._ignores(name))
+        ]
+
     def _ignores(self, resource: str) -> bool:
         listed = resource in self.ignored_resources or resource.partition("/")[0] in self.ignored_groups
         return listed and "kubernetes.io/" not in resource
-
-
-def _order(request: tuple[str, int]) -> tuple[int, str]:
-    return _FIRST.get(request[0], len(_FIRST)), request[0]
 
 
 def _ask(need: Asks, reason: str) -> tuple[str, int]:

@@ -43,12 +43,10 @@ class _Services(Index):
         """Placed pods make no difference."""
 
     def selecting(self, pod: Shape) -> list[Selector]:
-        if not pod.labels:
+        services = list(self.nodes.objects.list(api.Service, pod.namespace)) if pod.labels else []
+        if not services:
             return []
-        services, parsed = (
-            list(self.nodes.objects.list(api.Service, pod.namespace)),
-            self._parsed(pod.namespace),
-        )
+        parsed = self._parsed(pod.namespace)
         # Quick, since lists compare their items by identity first.
         if services != parsed.services:
             parsed.services, parsed.by_tag = services, TagIndex()

@@ -37,11 +37,8 @@ def _taints(node: api.Node) -> tuple[Taint, ...]:
 
 
 def _tolerations(pod: Shape, effects: tuple[str, ...]) -> Tolerations:
-    return tuple(
-        (each.key, each.operator, each.value, effect)
-        for each in pod.spec.tolerations[:]
-        if not (effect := each.effect) or effect in effects
-    )
+    applying = [each for each in pod.spec.tolerations[:] if not (effect := each.effect) or effect in effects]
+    return tuple([(each.key, each.operator, each.value, each.effect) for each in applying])
 
 
 @lru_cache(256)
