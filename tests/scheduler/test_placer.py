@@ -1,11 +1,14 @@
+import random
 from collections import Counter
 
 import numpy as np
 import pytest
 
+from berth import objects
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.framework import Filter, Reads, Scorer
 from berth_scheduler.plugins import ResourcesFit
+from tests.scheduler import anything
 from tests.scheduler.builders import (
     bound,
     delete,
@@ -15,6 +18,7 @@ from tests.scheduler.builders import (
     pod,
     profile_of,
     put,
+    reasons,
     requiring,
     scheduler_of,
     shape_of,
@@ -102,7 +106,8 @@ def test_a_plugin_is_asked_again_only_where_what_it_reads_has_changed(monkeypatc
     scheduler = scheduler_of(*(node(f"n{n}") for n in range(40)), profile=profile)
     put(scheduler, *(pod(f"p{n}", cpu=n) for n in range(5)))
     drain(scheduler)
-    assert (static.asked, local.asked, wide.asked) == (40, 40 + 4, 40 * 5)
+    # What reads usage is kept from the second asking.
+    assert (static.asked, local.asked, wide.asked) == (40, 2 * 40 + 3, 40 * 5)
 
     put(scheduler, node("n1", labels={"a": "b"}), node("n2", cpu=8), pod("late"))
     drain(scheduler)
@@ -162,3 +167,41 @@ def test_the_table_does_not_grow_as_nodes_and_pods_come_and_go():
         delete(scheduler, *passing)
     table = scheduler.cache.nodes
     assert max(len(table.infos), len(table._resources), len(table.label("host")._values)) < 20
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_pod_that_shares_needs_with_one_of_another_size_is_judged_as_if_it_did_not(seed):
+    rng = random.Random(seed)
+    existing = [anything.any_node(rng, f"n{n}") for n in range(6)]
+    existing += [anything.any_object(rng) for _ in range(20)]
+    used = scheduler_of(*existing)
+    for first in (anything.any_pod(rng) for _ in range(30)):
+        second = objects.copy(first)
+        second.spec.containers[0].resources.CopyFrom(anything.any_pod(rng).spec.containers[0].resources)
+        assert shape_of(first).family == shape_of(second).family
+        totals(used, first)
+        fresh = scheduler_of(*existing)
+        assert (totals(used, second), reasons(used, second)) == (
+            totals(fresh, second),
+            reasons(fresh, second),
+        )
+
+
+def test_only_a_plugin_that_disowns_requests_is_spared_the_other_sizes():
+    class Noting(Filter):
+        name = "Noting"
+
+        def __init__(self, sees_requests):
+            self.sees_requests, self.asked = sees_requests, []
+
+        def prepare(self, pod, nodes):
+            self.asked.append(pod.requests["cpu"])
+
+        def filter(self, need, nodes, rows):
+            return {}
+
+    seeing, blind = Noting(True), Noting(False)
+    scheduler = scheduler_of(node("a"), profile=profile_of(seeing, blind))
+    for each in (pod(cpu=1), pod(cpu=2), pod(cpu=3, labels={"other": "family"})):
+        totals(scheduler, each)
+    assert (seeing.asked, blind.asked) == ([1000, 2000, 3000], [1000, 3000])

@@ -75,6 +75,8 @@ class Placer:
         self.profile = profile
         self.stopwatch = Stopwatch()
         self.plan = Plans(nodes, profile, self.stopwatch).of
+        # The totals of the latest choice, if it took any. They hold until the table changes.
+        self.chosen_by: Totals | None = None
         self._random = random.Random(seed)
         self._node_column = lru_cache(_KEPT)(self._new_column)
         self._usage_slot = lru_cache(_KEPT_OF_USAGE)(lambda _stage: list[Column]())
@@ -88,10 +90,10 @@ class Placer:
         rows = nodes.by_name()
         if not len(rows):
             return NoFit("no nodes available to schedule pods", ClusterEvent.NODE_ADDED)
-        nominated = nodes.nominations.node_of(uid)
+        nominated, self.chosen_by = nodes.nominations.node_of(uid), None
         if nominated and (row := nodes.row_of(nominated)) is not None and self.fits(pod, uid, row, advice):
             return nominated
-        totals = self.totals(pod, uid, advice)
+        totals = self.chosen_by = self.totals(pod, uid, advice)
         top = totals.item(totals.argmax())
         if math.isnan(top):
             fault = ValueError("it gave a score that is not a number")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from berth_scheduler.core.columns import Clock
 from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.plugin import Filter, Plugin, Reads, RelativeScorer, Scorer, Unplaceable
+from berth_scheduler.core.plugin import Filter, Placing, Plugin, Reads, RelativeScorer, Scorer, Unplaceable
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.witness import Stopwatch
@@ -39,6 +39,8 @@ class Plan:
     """All that is to be asked about one shape."""
 
     dependencies: dict[Clock, int]
+    # The needs that hold for the shape's whole family, None among them.
+    shared: dict[Plugin, Hashable] = field(default_factory=dict)
     filters: list[Filtering] = field(default_factory=list)
     scorers: list[Scoring] = field(default_factory=list)
     # The filter that found that the pod can go nowhere, and why.
@@ -57,36 +59,43 @@ class Plans:
         self._nodes = nodes
         self._profile = profile
         self._slot = lru_cache(_KEPT)(_empty_slot)
+        self._family_slot = lru_cache(_KEPT)(_empty_slot)
 
     def of(self, pod: Shape) -> Plan:
         """Raises PluginError."""
         slot = self._slot(pod)
         if not slot or not slot[0].holds():
+            kin = self._family_slot(pod.family)
             with self._nodes.noting_dependencies() as dependencies:
-                slot[:] = [self._make(pod, Plan(dependencies))]
+                plan = Plan(dependencies)
+                if kin and kin[0].holds():
+                    dependencies.update(kin[0].dependencies)
+                    plan.shared = kin[0].shared.copy()
+                slot[:] = kin[:] = [self._make(pod, plan)]
         return slot[0]
+
+    def _ask(self, plugin: Placing[Any], point: str, pod: Shape, plan: Plan) -> Hashable:
+        need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)
+        hash(need)
+        if not plugin.sees_requests:
+            plan.shared[plugin] = need
+        return need
 
     def _make(self, pod: Shape, plan: Plan) -> Plan:
         plugin: Any
-        watch = self._stopwatch
-        if timed := watch.running:
-            watch.mark()
+        shared = plan.shared
         try:
             for plugin in self._profile.filters:
                 try:
-                    if (need := plugin.prepare(pod, self._nodes)) is not None:
-                        hash(need)
-                        plan.filters.append((plugin, need))
+                    need = shared[plugin] if plugin in shared else self._ask(plugin, "PreFilter", pod, plan)
                 except Unplaceable as reason:
                     return Plan(plan.dependencies, refusal=(plugin, str(reason)))
-                if timed:
-                    watch.lap(plugin, "PreFilter")
+                if need is not None:
+                    plan.filters.append((plugin, need))
             for plugin, weight in self._profile.weights.items():
-                if (need := plugin.prepare(pod, self._nodes)) is not None:
-                    hash(need)
+                need = shared[plugin] if plugin in shared else self._ask(plugin, "PreScore", pod, plan)
+                if need is not None:
                     (plan.last if runs_last(plugin) else plan.scorers).append((plugin, need, weight))
-                if timed:
-                    watch.lap(plugin, "PreScore")
         except Exception as error:
             raise PluginError(plugin, error) from error
 
@@ -105,5 +114,5 @@ def runs_last(scorer: Scorer[Any]) -> bool:
     return scorer.reads is Reads.CLUSTER or isinstance(scorer, RelativeScorer)
 
 
-def _empty_slot(pod: Shape) -> list[Plan]:
+def _empty_slot(key: Hashable) -> list[Plan]:
     return []

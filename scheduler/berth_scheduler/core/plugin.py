@@ -67,6 +67,8 @@ class Placing(Plugin, ABC, Generic[Need]):
     """
 
     reads = Reads.CLUSTER
+    # False promises that the need owes nothing to the containers' resources, so pods of all sizes share it.
+    sees_requests = True
 
     @abstractmethod
     def prepare(self, pod: Shape, nodes: NodeTable) -> Need | None:

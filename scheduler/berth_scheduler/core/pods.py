@@ -56,6 +56,16 @@ class Shape:
         return self.presumed | self.requests if self.spec.resources.requests else self.presumed
 
     @cached_property
+    def family(self) -> Hashable:
+        """Equal for the shapes that differ only in their containers' resources."""
+        spec = objects.copy(self.spec)
+        for container in spec.containers[:] + spec.init_containers[:]:
+            container.ClearField("resources")
+        texts = tuple(self.labels.items()), tuple(self.annotations.items())
+        data = spec.SerializeToString(deterministic=True)
+        return self.namespace, data, texts, self.controller, self.terminating, self.identity
+
+    @cached_property
     def has_claims(self) -> bool:
         sources = (volume.volume_source for volume in self.spec.volumes[:])
         return any(each.HasField("persistent_volume_claim") or each.HasField("ephemeral") for each in sources)

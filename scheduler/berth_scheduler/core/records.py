@@ -69,7 +69,8 @@ class Records:
 
 def _record(placer: Placer, pod: PodInfo, node: str, advice: Advice) -> Record:
     nodes = placer.nodes
-    totals = placer.totals(pod.shape, pod.pod.metadata.uid, advice).copy()
+    totals = placer.chosen_by
+    totals = np.array(placer.totals(pod.shape, pod.pod.metadata.uid, advice) if totals is None else totals)
     feasible = (totals > -np.inf).nonzero()[0]
     rows = [nodes.row_of(node)]
     for _ in range(min(_TOP, len(feasible)) - 1):

@@ -14,6 +14,7 @@ def _held(pods: Iterable[Shape]) -> frozenset[HostPort]:
 
 class HostPorts(Filter[Ports]):
     name = "NodePorts"
+    sees_requests = False
     reads = Reads.USAGE
     wakes_on = ClusterEvent.POD_LEFT
 

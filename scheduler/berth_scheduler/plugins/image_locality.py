@@ -63,6 +63,7 @@ class Wanted(NamedTuple):
 
 class ImageLocality(Scorer[Wanted]):
     name = "ImageLocality"
+    sees_requests = False
     reads = Reads.NODE
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Wanted | None:

@@ -16,6 +16,7 @@ _SHOWN_NAMES = 5
 
 class NamedNodes(Filter[frozenset[str]]):
     name = "NodeAffinity"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_ADDED
 

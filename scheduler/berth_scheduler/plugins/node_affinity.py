@@ -43,6 +43,7 @@ def _preferred(affinity: api.NodeAffinity) -> Preferences:
 
 class NodeAffinity(Filter[Terms]):
     name = "NodeAffinity"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_LABELS
 
@@ -65,6 +66,7 @@ class NodeAffinity(Filter[Terms]):
 
 class PreferredNodeAffinity(RelativeScorer[Preferences]):
     name = "NodeAffinity"
+    sees_requests = False
     reads = Reads.NODE
 
     def __init__(self, added: api.NodeAffinity | None = None) -> None:

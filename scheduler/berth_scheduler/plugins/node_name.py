@@ -5,6 +5,7 @@ from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rea
 
 class NodeName(Filter[str]):
     name = "NodeName"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_ADDED
 

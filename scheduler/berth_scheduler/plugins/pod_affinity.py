@@ -44,6 +44,7 @@ class Rules(NamedTuple):
 
 class PodAffinity(Filter[Rules]):
     name = "InterPodAffinity"
+    sees_requests = False
     wakes_on = (
         ClusterEvent.POD_ARRIVED
         | ClusterEvent.POD_LEFT
@@ -113,6 +114,7 @@ class PreferredPodAffinity(RelativeScorer[Preferences]):
     """
 
     name = "InterPodAffinity"
+    sees_requests = False
 
     def __init__(self, hard_weight: int = 1, ignore_preferred_of_existing: bool = False) -> None:
         self.hard_weight = hard_weight

@@ -6,6 +6,7 @@ from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rea
 
 class Runtimes(Filter[str]):
     name = "NodeRuntimes"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_RUNTIMES
 

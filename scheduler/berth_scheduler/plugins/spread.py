@@ -50,6 +50,7 @@ class Spread(Filter[Constraints]):
     """`defaults` are for pods that have siblings and no constraints of their own. None: the system's."""
 
     name = "PodTopologySpread"
+    sees_requests = False
     wakes_on = (
         ClusterEvent.POD_ARRIVED
         | ClusterEvent.POD_LEFT
@@ -101,6 +102,7 @@ class PreferredSpread(Scorer[Constraints]):
     """Favours the domains with the fewest such pods. `defaults` are as for `Spread`."""
 
     name = "PodTopologySpread"
+    sees_requests = False
 
     def __init__(self, defaults: Defaults = None) -> None:
         self.defaults = defaults

@@ -60,6 +60,7 @@ def _untolerated(taints: Iterable[Taint], effects: tuple[str, ...], tolerations:
 
 class Taints(Filter[Tolerations]):
     name = "TaintToleration"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_TAINTS
 
@@ -81,6 +82,7 @@ class PreferredTaints(RelativeScorer[Tolerations]):
     """The fewer untolerated PreferNoSchedule taints, the better."""
 
     name = "TaintToleration"
+    sees_requests = False
     reads = Reads.NODE
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Tolerations:

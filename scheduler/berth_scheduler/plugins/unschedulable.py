@@ -12,6 +12,7 @@ def _is_cordoned(node: api.Node) -> bool:
 
 class Unschedulable(Filter[bool]):
     name = "NodeUnschedulable"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.NODE_TAINTS
 

@@ -117,7 +117,7 @@ def _not_spared(
     """Puts pods back in the order of `victims.try_evicting`, a slot of all nodes at a time."""
     victims = lower.copy()
     for group in (guarded, lower & ~guarded):
-        for slot in group.any(axis=0).nonzero()[0]:
+        for slot in np.flatnonzero(group.any(axis=0)):
             size = sizes[:, :, slot]
             spared = group[:, slot] & (size <= room).all(axis=0)
             room -= size * spared

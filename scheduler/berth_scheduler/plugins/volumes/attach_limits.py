@@ -101,6 +101,7 @@ class Attached(Index):
 
 class AttachLimits(Filter[Wanted]):
     name = "NodeVolumeLimits"
+    sees_requests = False
     wakes_on = ClusterEvent.POD_LEFT | ClusterEvent.POD_ARRIVED | ClusterEvent.STORAGE
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Wanted | None:

@@ -55,6 +55,7 @@ class _Labels:
 
 class VolumeBinding(Filter[Claims]):
     name = "VolumeBinding"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.STORAGE | ClusterEvent.NODE_LABELS
 

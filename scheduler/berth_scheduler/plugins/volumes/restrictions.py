@@ -76,6 +76,7 @@ class DiskConflicts(Filter[frozenset[Mount]]):
     """The need is the mounts that would clash with the pod's."""
 
     name = "VolumeRestrictions"
+    sees_requests = False
     reads = Reads.USAGE
     wakes_on = ClusterEvent.POD_LEFT
 
@@ -102,6 +103,7 @@ class SoleUse(Filter[frozenset[ClaimName]]):
     """While one pod has a ReadWriteOncePod claim, another that wants it can go nowhere."""
 
     name = "VolumeRestrictions"
+    sees_requests = False
     wakes_on = ClusterEvent.POD_LEFT | ClusterEvent.NODE_REMOVED | ClusterEvent.STORAGE
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> frozenset[ClaimName] | None:

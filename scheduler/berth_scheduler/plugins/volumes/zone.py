@@ -31,6 +31,7 @@ Places = tuple[Place, ...]
 
 class VolumeZone(Filter[Places]):
     name = "VolumeZone"
+    sees_requests = False
     reads = Reads.NODE
     wakes_on = ClusterEvent.STORAGE | ClusterEvent.NODE_LABELS
 
