@@ -38,6 +38,10 @@ def plan(node_count, scale):
     found["identical"].rows.append(
         Row("Memory of etcd, API server and scheduler after that, MB", "memory", 2)
     )
+    # kube-scheduler evicts for every pod before it binds any, so first bind to last leaves that work out.
+    found["preempting"].rows.append(
+        Row("The same, from the first nomination to the last bind", "whole rate", 5, True)
+    )
     lone = [
         Row(f"One pod on an idle cluster, create to bound, {each} ms", each, 1) for each in ("median", "p99")
     ]

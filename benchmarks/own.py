@@ -43,10 +43,10 @@ class Berth(System):
         assert result.outcome == api.WriteResult.CREATED, result.failure
 
     @contextlib.asynccontextmanager
-    async def binds(self):
-        bound = api.Selection(kind="pods", field_selector="spec.nodeName!=")
+    async def arrivals(self, fields):
+        matching = api.Selection(kind="pods", field_selector=fields)
         request = api.WatchRequest(
-            selections=[bound], version=(await self._client.list("namespaces")).version
+            selections=[matching], version=(await self._client.list("namespaces")).version
         )
 
         async def counts():

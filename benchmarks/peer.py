@@ -163,14 +163,14 @@ class Kubernetes(System):
             assert response.status == 201, text
 
     @contextlib.asynccontextmanager
-    async def binds(self):
+    async def arrivals(self, fields):
         async with self.http.get("/api/v1/pods?limit=1") as response:
             version = (await response.json())["metadata"]["resourceVersion"]
 
         async def counts(version):
             # The server ends a watch that is a few events behind, as a busy machine's can be.
             while True:
-                query = {"watch": "true", "fieldSelector": "spec.nodeName!=", "resourceVersion": version}
+                query = {"watch": "true", "fieldSelector": fields, "resourceVersion": version}
                 async with self.http.get("/api/v1/pods", params=query, headers=_METADATA_ONLY) as response:
                     response.raise_for_status()
                     rest = b""

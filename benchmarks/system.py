@@ -24,6 +24,9 @@ class System(abc.ABC):
         return self
 
     async def __aexit__(self, *_):
+        # None has anything to save, and kube-apiserver takes a minute to stop when asked.
+        for name in reversed(self.plane.processes):
+            self.plane.kill(name)
         await self._cleanup.aclose()
 
     def memory_bytes(self):
@@ -56,8 +59,11 @@ class System(abc.ABC):
         """One pod, in one call."""
 
     @abc.abstractmethod
+    def arrivals(self, fields):
+        """An async context with an async iterator: each time that pods come to match a selector, how many."""
+
     def binds(self):
-        """An async context with an async iterator: each time that binds are seen committed, how many."""
+        return self.arrivals("spec.nodeName!=")
 
     @abc.abstractmethod
     async def stored(self, plural):

@@ -9,27 +9,36 @@ from tests.support import eventually_async
 
 _PATIENCE_SECONDS = 1800
 _CALLERS, _CREATES = 32, 5000
-_LONE_PODS, _IDLE_SECONDS = 200, 0.05
+_LONE_PODS, _IDLE_SECONDS = 300, 0.05
 
 
 async def backlog(system, node_count, work, count):
     """The pods are there before the scheduler starts. The clock runs from the first bind seen to the last."""
     for manifests in (workloads.nodes(node_count), *work.before(node_count, count), work.pods(count)):
         await system.load(manifests)
-    async with system.binds() as binds, asyncio.timeout(_PATIENCE_SECONDS):
+    async with system.binds() as binds, asyncio.timeout(_PATIENCE_SECONDS), asyncio.TaskGroup() as tasks:
+        nominated = work.preempts and tasks.create_task(_first_nomination(system))
         system.start_scheduler()
         # What comes with the first bind took no time that we can see, so it isn't counted.
         seen = first = await anext(binds)
         began = time.perf_counter()
         while seen < count:
             seen += await anext(binds)
-        seconds = time.perf_counter() - began
+        ended = time.perf_counter()
     assert first < count, "all binds came at once: use more pods"
     memory = system.memory_bytes()
     pods = await system.stored("pods")
     assert sum(bool(each.spec.node_name) for each in pods if each.metadata.name.startswith("pod-")) == count
     assert not (faults := validity.faults(await system.stored("nodes"), pods)), faults[:5]
-    return {"rate": (count - first) / seconds, "memory": memory / 1e6}
+    figures = {"rate": (count - first) / (ended - began), "memory": memory / 1e6}
+    return figures | ({"whole rate": count / (ended - nominated.result())} if nominated else {})
+
+
+async def _first_nomination(system):
+    """Its watch is open long before a scheduler can have read the cluster."""
+    async with system.arrivals("status.nominatedNodeName!=") as nominations:
+        await anext(nominations)
+        return time.perf_counter()
 
 
 async def lone_pod(system, node_count):

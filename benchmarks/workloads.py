@@ -136,6 +136,7 @@ class Backlog(NamedTuple):
     pods: Callable
     # From the numbers of nodes and pods: lists of objects to create first, one list after the other.
     before: Callable = lambda _nodes, _count: []
+    preempts: bool = False
 
 
 BACKLOGS = {
@@ -146,7 +147,9 @@ BACKLOGS = {
     "mixed": Backlog(
         "{:,} pods of interleaved apps, with Services and mixed (anti-)affinity", 5000, 10, mixed, _services
     ),
-    "preempting": Backlog("{:,} pods that each preempt on a full cluster", 1000, 5, preempting, _filled),
+    "preempting": Backlog(
+        "{:,} pods that each preempt on a full cluster", 1000, 5, preempting, _filled, True
+    ),
     "blocked": Backlog(
         "{:,} identical pods behind a fifth as many that never fit", 10_000, 15, identical, _hopeless
     ),

@@ -139,6 +139,9 @@ class Reads:
                 events = _take(_drained(watcher.pending), match)
                 if not watcher.pending:
                     watcher.woken.clear()
+                if not events and not watcher.owes_version:
+                    continue
+                watcher.owes_version &= bool(watcher.pending)
                 reached = watcher.pending[0].version - 1 if watcher.pending else cache.version
                 yield frames.watch_batch(events, reached)
                 if events and (heard := self._store.etcd.heard_at(cache.revision_of(oldest))):

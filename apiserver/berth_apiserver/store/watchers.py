@@ -18,6 +18,8 @@ class Watcher:
         self.pending: deque[Transition] = deque()
         self.woken = asyncio.Event()
         self.cut_off = False
+        # Whether its client is to hear how far the cache has got, even if there is nothing else to tell.
+        self.owes_version = True
 
     def cut(self) -> None:
         self.cut_off = True
@@ -63,6 +65,7 @@ class Watchers:
     def wake_all(self) -> None:
         """Have every watcher tell its client how far the cache has got."""
         for watcher in self._all:
+            watcher.owes_version = True
             watcher.woken.set()
 
     def cut_behind(self, floor: int) -> None:
