@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/cri/v1
 
-.PHONY: up down test test-machines lint drills bench protos
+.PHONY: up down test test-machines lint drills bench bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -39,8 +39,15 @@ lint: .venv/installed-dev
 drills: .venv/installed
 	$(BIN)/berth drill
 
-bench: .venv/installed
-	$(BIN)/python -m benchmarks.bind_backlog
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks --chart docs/performance.svg
+
+bench-scale: .venv/installed-dev
+	$(BIN)/python -m benchmarks.core
+	$(BIN)/python -m benchmarks.scale
+
+replay: .venv/installed-dev
+	$(BIN)/python -m benchmarks.replay
 
 protos: .venv/installed-dev
 	protos/generate.sh

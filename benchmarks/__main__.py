@@ -3,16 +3,18 @@
 import argparse
 import asyncio
 import statistics
-import sys
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import peer, trials, workloads
+from benchmarks import chart, peer, trials, workloads
 from benchmarks.own import Berth
 from benchmarks.peer import Kubernetes
+from benchmarks.report import number, progress
 
 # A Lease's duration is in whole seconds, and the renewal deadline has to be shorter.
 _SHORT_LEASE = {"leaseDuration": "2s", "renewDeadline": "1500ms", "retryPeriod": "250ms"}
+_BINDS = ", binds/s"
 
 
 class Row(NamedTuple):
@@ -34,7 +36,7 @@ def plan(node_count, scale):
     for name, work in workloads.BACKLOGS.items():
         count = int(work.count * scale)
         run = partial(trials.backlog, node_count=node_count, work=work, count=count)
-        found[name] = Trial(run, [Row(f"{work.title.format(count)}, binds/s", "rate", work.target, True)])
+        found[name] = Trial(run, [Row(f"{work.title.format(count)}{_BINDS}", "rate", work.target, True)])
     found["identical"].rows.append(
         Row("Memory of etcd, API server and scheduler after that, MB", "memory", 2)
     )
@@ -66,17 +68,12 @@ async def measure(trial, systems, runs):
             async with make() as system:
                 results.append(await trial.run(system))
             shown = ", ".join(f"{name} {number(value)}" for name, value in results[-1].items())
-            print(f"{trial.rows[0].title}: {system.name}, run {run}: {shown}", file=sys.stderr, flush=True)
+            progress(f"{trial.rows[0].title}: {system.name}, run {run}: {shown}")
     return figures
 
 
-def number(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def line(row, figures):
-    """A row of the table. `figures` are the peer's, if it ran, and then Berth's."""
-    values = [sorted(each[row.figure] for each in runs) for runs in figures]
+def line(row, values):
+    """A row of the table. `values` are the peer's, if it ran, and then Berth's, each in order."""
     medians = [*map(statistics.median, values)]
     cells = [
         number(median) + f" ({number(each[0])} to {number(each[-1])})" * (len(each) > 1)
@@ -97,6 +94,7 @@ async def main():
     parser.add_argument("--nodes", type=int, default=workloads.NODES)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="measure only Berth")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the bind rates, as SVG")
     flags = parser.parse_args()
     if flags.nodes < 500 or flags.runs < 1:
         parser.error("it takes at least 500 nodes and one run")
@@ -109,11 +107,19 @@ async def main():
         f"On {flags.nodes:,} nodes",
         *(["Berth"] if flags.alone else ["Kubernetes", "Berth", "Better by", "Target"]),
     ]
-    table = [f"| {' | '.join(heading)} |", f"|{' --- |' * len(heading)}"]
-    for trial in map(planned.get, flags.names or planned):
+    print(f"| {' | '.join(heading)} |\n|{' --- |' * len(heading)}")
+    bars = {}
+    for name in flags.names or planned:
+        trial = planned[name]
         figures = await measure(trial, [Berth] if flags.alone else [trial.peer, Berth], flags.runs)
-        table += [line(row, figures) for row in trial.rows]
-    print("\n".join(table))
+        for row in trial.rows:
+            values = [sorted(each[row.figure] for each in runs) for runs in figures]
+            print(line(row, values), flush=True)
+            if row.title.endswith(_BINDS):
+                medians = map(statistics.median, values)
+                bars[row.title.removesuffix(_BINDS)] = dict(zip(heading[1:], medians, strict=False))
+    if flags.chart and bars:
+        flags.chart.write_text(chart.bars(f"Binds a second on {flags.nodes:,} nodes", bars))
 
 
 if __name__ == "__main__":

@@ -3,9 +3,9 @@
 import itertools
 import time
 
+from benchmarks.report import Table, number, progress
 from benchmarks.scale import deployment
 from benchmarks.scale.cluster import PATIENCE_SECONDS, Cluster, simulating
-from benchmarks.scale.report import Table, number, progress
 from tests.support import eventually
 
 # One Deployment is created each second, and deleted this much later.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.scale.report import progress
+from benchmarks.report import progress
 from berth import Client, api, election
 from berth.connection import Connection
 from berth_deploy import processes, programs, status

@@ -5,8 +5,8 @@ import time
 
 from benchmarks import trials, workloads
 from benchmarks.own import Berth
+from benchmarks.report import Table
 from benchmarks.scale.cluster import PATIENCE_SECONDS, Cluster, simulating
-from benchmarks.scale.report import Table
 from berth import api
 from berth.watching import Mirror
 

@@ -5,8 +5,8 @@ import statistics
 import time
 
 from benchmarks import peer
+from benchmarks.report import Table, progress
 from benchmarks.scale.cluster import Cluster, simulating
-from benchmarks.scale.report import Table, progress
 
 _STARTS, _COMMANDS = 3, 5
 _BLINK_SECONDS = 0.3

@@ -8,8 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks import workloads
+from benchmarks.report import Table, progress
 from benchmarks.scale.cluster import Cluster, simulating
-from benchmarks.scale.report import Table, progress
 from berth import codec
 
 # The pods come in this many waves, and memory is read after each third of them.
