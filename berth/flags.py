@@ -1,5 +1,6 @@
 """What the four services' command lines have in common."""
 
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -43,6 +44,8 @@ def settings(service: Callable[..., None]) -> dict[str, Any]:
 
 def run_alone(service: Callable[..., None]) -> None:
     """`berth SERVICE`, without loading the rest of the command line."""
+    # Imports make no garbage, and looking for some takes a tenth of their time.
+    gc.set_threshold(1_000_000)
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command(context_settings=settings(service))(service)
     try:
