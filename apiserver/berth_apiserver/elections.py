@@ -14,10 +14,13 @@ from berth_apiserver import leases, meters
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.etcd import Check, Put
+from berth_apiserver.store.etcd import Check, Etcd, Put
 from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE, Store
 
 log = logging.getLogger(__name__)
+
+# Well within the shortest lease; and several times what reading the largest cluster takes.
+_PROLONG_EVERY_SECONDS, _PROLONG_SECONDS = 0.5, 60
 
 
 def _during(cache: Cache, election: str, term: int) -> Entry | None:
@@ -31,6 +34,31 @@ def check(cache: Cache, fence: api.Fence) -> Check:
     if entry := _during(cache, fence.election, fence.term):
         return Check(layout.key(LEASE, entry.name), entry.create_revision, of_creation=True)
     raise Fenced(f'term {fence.term} of the election "{fence.election[:253]}" is over')
+
+
+@contextlib.asynccontextmanager
+async def prolonging(etcd: Etcd) -> AsyncIterator[None]:
+    """Keep the running terms alive while a server starts: their leaders may have no other to renew them.
+
+    A server that a leader is connected to still ends its term as usual, since it deletes the key.
+    """
+
+    async def prolong() -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PROLONG_SECONDS):
+                running = await retry.forever()(
+                    etcd.leases_under, layout.key(LEASE, (ELECTIONS_NAMESPACE, ""))
+                )
+                while running:
+                    await retry.forever()(etcd.renew, running)
+                    await asyncio.sleep(_PROLONG_EVERY_SECONDS)
+
+    task = asyncio.create_task(prolong())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 class _Seat:

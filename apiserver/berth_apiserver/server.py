@@ -18,7 +18,7 @@ from berth.telemetry.health import judge_by
 from berth_apiserver import calls, expiry, meters, pki
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.audit import Audit
-from berth_apiserver.elections import Elections
+from berth_apiserver.elections import Elections, prolonging
 from berth_apiserver.flags import Flags
 from berth_apiserver.gate import Gate
 from berth_apiserver.gateway import listener
@@ -74,7 +74,8 @@ async def serve(flags: Flags) -> None:
     async with contextlib.AsyncExitStack() as cleanup:
         etcd = Etcd(flags.etcd)
         cleanup.push_async_callback(etcd.aclose)
-        store = await Store.open(etcd, flags.encryption_keys, flags.seed)
+        async with prolonging(etcd):
+            store = await Store.open(etcd, flags.encryption_keys, flags.seed)
         registry = cleanup.enter_context(Registry.following(store))
         writes, elections, leases = (
             Writes(store, flags.toleration_seconds),

@@ -15,6 +15,8 @@ from berth import codec
 # The pods come in this many waves, and memory is read after each third of them.
 _WAVES = 15
 _FAILOVERS = 3
+# A fiftieth of kube-scheduler's time. Linux frees a killed process's memory before it closes its sockets.
+_FAILOVER_SECONDS = 0.35
 # Memory is in proportion if the last third adds at most this much more than the first.
 _GROWTH_FACTOR, _GROWTH_SLACK_MB = 1.5, 10
 # What "usable" is taken to mean.
@@ -47,7 +49,7 @@ def measure(flags):
             f"The last {size:,}, binds/s", last, target="half the first's or more", met=last >= first / 2
         )
         table.add("Leader killed, to the next bind, when empty, s", empty)
-        table.at_most("The same when full, s", _failover_seconds(cluster), 2 * empty, "twice that")
+        table.at_most("The same when full, s", _failover_seconds(cluster), _FAILOVER_SECONDS)
         _use(cluster, table, size * _WAVES)
         table.at_most("Processes that crashed", cluster.restarts() - 2 * _FAILOVERS - 1, 0)
     return [table, _growth(memory)]

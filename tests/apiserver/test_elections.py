@@ -8,6 +8,8 @@ import pytest
 from berth import Client, Fenced, Invalid, api, election
 from berth.election import term_of
 from berth.operations import Call
+from berth_apiserver.elections import prolonging
+from berth_apiserver.store.etcd import Etcd
 from tests.manifests import message, names, plain
 from tests.support import ControlPlane, eventually, eventually_async
 
@@ -98,6 +100,28 @@ def test_a_stream_left_open_by_a_leader_that_has_moved_comes_to_rest(stand):
         moved._beats.put(moved._beat)
         terms.append(next(first._standings).term)
         assert len(terms) < 50
+
+
+async def test_a_starting_server_keeps_a_term_alive_only_while_it_starts(plane, stand, namespace):
+    def is_led():
+        with Client(plane.connection.to_each_server()[1]) as survivor:
+            return namespace in names(survivor.list("leases"))
+
+    def outlive_the_lease():
+        with contextlib.closing(
+            Candidate(plane, f"{namespace}-witness", "it", server=1, seconds=3)
+        ) as witness:
+            witness.await_term(leading=False)
+
+    stand("leader", seconds=2)
+    plane.kill("apiserver-1")
+    try:
+        async with contextlib.aclosing(Etcd(plane.etcd_connection)) as etcd, prolonging(etcd):
+            await asyncio.to_thread(outlive_the_lease)
+            assert is_led()
+        eventually(lambda: not is_led())
+    finally:
+        plane.restart("apiserver-1")
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])

@@ -131,6 +131,11 @@ class Etcd:
             reply = await _call(member.kv.Range, rpc.RangeRequest(key=key))
         return bytes(reply.kvs[0].value) if reply.kvs else None
 
+    async def leases_under(self, prefix: bytes) -> list[int]:
+        request = rpc.RangeRequest(key=prefix, range_end=prefix + b"\xff", keys_only=True)
+        async with self._calling("get") as member:
+            return [kv.lease for kv in (await _call(member.kv.Range, request)).kvs if kv.lease]
+
     async def scan(self, revision: int) -> AsyncGenerator[Sequence[KeyValue], None]:
         """The whole keyspace at one revision, in pages."""
         request = rpc.RangeRequest(key=_ALL, range_end=_ALL, revision=revision, limit=_PAGE)
