@@ -17,6 +17,7 @@ def checked(scorer: Scorer[Any]) -> Scorer[Any]:
 class _Checked(Scorer[Hashable]):
     def __init__(self, scorer: Any) -> None:
         self.name, self.reads, self._scorer = scorer.name, scorer.reads, scorer
+        self.sees_requests = scorer.sees_requests
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Any:
         return self._scorer.prepare(pod, nodes)

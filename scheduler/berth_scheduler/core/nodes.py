@@ -21,6 +21,8 @@ from berth_scheduler.core.pods import PodInfo, Shape
 # Traits of each sort that are kept. One that was dropped is rebuilt when it is next asked for.
 _KEPT_TRAITS = 128
 _NO_NODE = api.Node()
+# What a spare row seems to have. Were it full, no scorer could ever skip clamping its shares.
+_ROOMY = 2.0**63
 
 
 @dataclass(slots=True)
@@ -47,6 +49,9 @@ class Resource:
         # 1 where the node has any of it, else 0; and what is allocatable, with 1 in place of 0.
         self.offered = np.zeros(size)
         self.divisor = np.ones(size)
+
+    def clear(self, rows: Any, spare: bool) -> None:
+        self.presumed_free[rows], self.divisor[rows] = (_ROOMY, _ROOMY) if spare else (0, 1)
 
 
 class Index(ABC):
@@ -261,9 +266,11 @@ class NodeTable:
         self._resources = {
             other: columns
             for other, columns in self._resources.items()
-            if columns.offered.any() or columns.presumed_free.any()
+            if columns.offered.any() or (columns.presumed_free < 0).any()
         }
-        return self._resources.setdefault(name, Resource(len(self.infos)))
+        added = self._resources[name] = Resource(len(self.infos))
+        added.clear(self._spare, spare=True)
+        return added
 
     def _claim(self, name: str) -> int:
         row = self._rows.get(name)
@@ -272,6 +279,8 @@ class NodeTable:
                 self._grow()
             row = self._rows[name] = self._spare.pop()
             self.infos[row].name = name
+            for columns in self._resources.values():
+                columns.clear(row, spare=False)
             self.promised[row] = name in self.nominations.by_node
         return row
 
@@ -281,6 +290,8 @@ class NodeTable:
             del self._rows[info.name]
             self.infos[row] = NodeInfo()
             self._spare.append(row)
+            for columns in self._resources.values():
+                columns.clear(row, spare=True)
 
     def _grow(self) -> None:
         # In small steps, since every decision pays for the spare rows too.
@@ -296,6 +307,7 @@ class NodeTable:
         self._unknown_resource = Resource(size)
         for name, columns in self._resources.items():
             self._resources[name] = Resource(size)
+            self._resources[name].clear(slice(old, None), spare=True)
             for column, values in vars(self._resources[name]).items():
                 values[:old] = getattr(columns, column)
 

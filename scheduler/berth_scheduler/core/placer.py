@@ -79,7 +79,7 @@ class Placer:
         self.chosen_by: Totals | None = None
         self._random = random.Random(seed)
         self._node_column = lru_cache(_KEPT)(self._new_column)
-        self._usage_slot = lru_cache(_KEPT_OF_USAGE)(lambda _stage: list[Column]())
+        self._usage_slot = lru_cache(_KEPT_OF_USAGE)(lambda _stage: list[Column | None]())
         self._promises = lru_cache(_KEPT_OF_USAGE)(lambda *_key: Promises(nodes))
         self._raw_column = lru_cache(_KEPT)(self._new_raw_column)
         self._diagnosis = lru_cache(_KEPT)(lambda pod, uid, _clock: self._diagnose(pod, uid, NO_ADVICE))
@@ -263,10 +263,12 @@ class Placer:
 
     def _by_usage(self, stage: Stage) -> Scores:
         """Kept only from the second asking: many pods are one of a kind, and fresh memory is slow."""
-        if slot := self._usage_slot(stage):
-            return slot[0].read()
-        slot.append(self._new_column(stage))
-        return self._evaluate(stage, ALL)
+        slot = self._usage_slot(stage)
+        if not slot:
+            slot.append(None)
+            return self._evaluate(stage, ALL)
+        column = slot[0] = slot[0] or self._new_column(stage)
+        return column.read()
 
     def _new_column(self, stage: Stage) -> Column:
         return self._column_of(stage.reads, partial(self._evaluate, stage))

@@ -15,6 +15,7 @@ from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.witness import Stopwatch
 
 _KEPT = 1024
+_UNASKED = object()
 Filtering = tuple[Filter[Any], Hashable]
 Scoring = tuple[Scorer[Any], Hashable, int]
 
@@ -34,13 +35,18 @@ class Stage(NamedTuple):
     scorers: tuple[Scoring, ...]
 
 
+class _Roster(NamedTuple):
+    filters: list[Filtering]
+    scorers: list[Scoring]
+
+
 @dataclass(slots=True)
 class Plan:
     """All that is to be asked about one shape."""
 
     dependencies: dict[Clock, int]
-    # The needs that hold for the shape's whole family, None among them.
-    shared: dict[Plugin, Hashable] = field(default_factory=dict)
+    # For the rest of the shape's family: the parts that may have a say, each with the need if it is shared.
+    roster: _Roster
     filters: list[Filtering] = field(default_factory=list)
     scorers: list[Scoring] = field(default_factory=list)
     # The filter that found that the pod can go nowhere, and why.
@@ -57,7 +63,10 @@ class Plans:
     def __init__(self, nodes: NodeTable, profile: Profile, stopwatch: Stopwatch) -> None:
         self._stopwatch = stopwatch
         self._nodes = nodes
-        self._profile = profile
+        self._everyone = _Roster(
+            [(plugin, _UNASKED) for plugin in profile.filters],
+            [(plugin, _UNASKED, weight) for plugin, weight in profile.weights.items()],
+        )
         self._slot = lru_cache(_KEPT)(_empty_slot)
         self._family_slot = lru_cache(_KEPT)(_empty_slot)
 
@@ -67,46 +76,53 @@ class Plans:
         if not slot or not slot[0].holds():
             kin = self._family_slot(pod.family)
             with self._nodes.noting_dependencies() as dependencies:
-                plan = Plan(dependencies)
+                plan = Plan(dependencies, self._everyone)
                 if kin and kin[0].holds():
                     dependencies.update(kin[0].dependencies)
-                    plan.shared = kin[0].shared.copy()
+                    plan.roster = kin[0].roster
                 slot[:] = kin[:] = [self._make(pod, plan)]
         return slot[0]
 
-    def _ask(self, plugin: Placing[Any], point: str, pod: Shape, plan: Plan) -> Hashable:
+    def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
         need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)
         hash(need)
-        if not plugin.sees_requests:
-            plan.shared[plugin] = need
         return need
 
     def _make(self, pod: Shape, plan: Plan) -> Plan:
         plugin: Any
-        shared = plan.shared
+        # The first stage always stays, to rule out the rows that have no node.
+        stages: dict[Reads, tuple[list[Filtering], list[Scoring]]] = {Reads.NODE: ([], [])}
         try:
-            for plugin in self._profile.filters:
+            for plugin, need in plan.roster.filters:
                 try:
-                    need = shared[plugin] if plugin in shared else self._ask(plugin, "PreFilter", pod, plan)
+                    need = self._ask(plugin, "PreFilter", pod) if need is _UNASKED else need
                 except Unplaceable as reason:
-                    return Plan(plan.dependencies, refusal=(plugin, str(reason)))
+                    return Plan(plan.dependencies, plan.roster, refusal=(plugin, str(reason)))
                 if need is not None:
                     plan.filters.append((plugin, need))
-            for plugin, weight in self._profile.weights.items():
-                need = shared[plugin] if plugin in shared else self._ask(plugin, "PreScore", pod, plan)
-                if need is not None:
-                    (plan.last if runs_last(plugin) else plan.scorers).append((plugin, need, weight))
+                    stages.setdefault(plugin.reads, ([], []))[0].append((plugin, need))
+            for plugin, need, weight in plan.roster.scorers:
+                need = self._ask(plugin, "PreScore", pod) if need is _UNASKED else need
+                if need is not None and runs_last(plugin):
+                    plan.last.append((plugin, need, weight))
+                elif need is not None:
+                    plan.scorers.append((plugin, need, weight))
+                    stages.setdefault(plugin.reads, ([], []))[1].append((plugin, need, weight))
         except Exception as error:
             raise PluginError(plugin, error) from error
 
-        for reads in (Reads.NODE, Reads.USAGE, Reads.CLUSTER):
-            filters = tuple([step for step in plan.filters if step[0].reads is reads])
-            scorers = tuple([step for step in plan.scorers if step[0].reads is reads])
-            # The first stage always stays, to rule out the rows that have no node.
-            if filters or scorers or not plan.stages:
-                plan.stages.append(Stage(reads, filters, scorers))
+        plan.stages = [Stage(reads, (*steps[0],), (*steps[1],)) for reads, steps in sorted(stages.items())]
         plan.scorers += plan.last
+        if plan.roster is self._everyone:
+            plan.roster = _Roster(*map(_for_family, self._everyone, (plan.filters, plan.scorers)))
         return plan
+
+
+def _for_family(everyone: list[Any], asked: list[Any]) -> list[Any]:
+    """The steps that must be asked for each size, and those whose need holds for all, in their order."""
+    needed = {step[0]: step for step in asked}
+    steps = (step if step[0].sees_requests else needed.get(step[0]) for step in everyone)
+    return [step for step in steps if step]
 
 
 def runs_last(scorer: Scorer[Any]) -> bool:
