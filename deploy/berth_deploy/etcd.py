@@ -50,8 +50,8 @@ def flags(
         "election-timeout": 500,
         # A member that returns must not unseat a healthy leader.
         "pre-vote": "true",
-        # etcd holds this many log entries in memory, and each of ours is a whole batch of writes.
-        "snapshot-count": 10_000,
+        # etcd holds this many log entries in memory, plus 5,000, and each of ours is a whole batch of writes.
+        "snapshot-count": 1000,
         "quota-backend-bytes": quota_bytes,
         "logger": "zap",
         "log-outputs": "stderr",

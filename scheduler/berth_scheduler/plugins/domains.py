@@ -102,6 +102,9 @@ class Tally:
             self.rows[row] = count
         else:
             del self.rows[row]
+            if not self.rows:
+                # Most likely its workload is gone for good, and totals of nothing are quick to make again.
+                self.totals.clear()
         for totals in self.totals.values():
             counted_in = totals.domains.counted_in
             # A row past the end means that the table has grown, and these totals will be made anew.
@@ -141,7 +144,7 @@ class Topology(Index):
             self._totalled[tally, division] = None
             if len(self._totalled) > _KEPT_TOTALS:
                 (oldest, its_division), _ = self._totalled.popitem(last=False)
-                del oldest.totals[its_division]
+                oldest.totals.pop(its_division, None)
         return totals
 
     def per_row(self, tally: Tally) -> Counts:
