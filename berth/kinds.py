@@ -85,6 +85,7 @@ KINDS = (
     Kind(api.CSINode, "storage.k8s.io/v1", "csinodes", namespaced=False),
     Kind(api.PriorityClass, "scheduling.k8s.io/v1", "priorityclasses", ("pc",), namespaced=False),
     Kind(api.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", ("pdb",)),
+    Kind(api.PodGroup, "scheduling.x-k8s.io/v1alpha1", "podgroups", ("pg", "pgs")),
     Kind(api.Role, _RBAC, "roles"),
     Kind(api.ClusterRole, _RBAC, "clusterroles", namespaced=False),
     Kind(api.RoleBinding, _RBAC, "rolebindings"),

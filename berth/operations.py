@@ -231,9 +231,16 @@ def delete_many(deletions: Iterable[api.Deletion], *, fence: api.Fence | None = 
     return _delete(deletions, api.WriteOptions(fence=fence, omit_objects=True))
 
 
-def bind_many(bindings: Iterable[api.PodBinding], *, fence: api.Fence | None = None) -> Operation[Results]:
-    """Assign pods to nodes. Repeating a binding that succeeded succeeds again."""
+def bind_many(
+    bindings: Iterable[api.PodBinding], *, together: bool = False, fence: api.Fence | None = None
+) -> Operation[Results]:
+    """Assign pods to nodes. Repeating a binding that succeeded succeeds again.
+
+    With `together`, up to 100 are made in one transaction, or else none is.
+    """
     options = api.WriteOptions(fence=fence, omit_objects=True)
+    if together:
+        return _bind_together(api.BindRequest(options=options, bindings=bindings, together=True))
     return _send("Bind", bindings, lambda batch: api.BindRequest(options=options, bindings=batch))
 
 
@@ -307,6 +314,10 @@ def exec_output(output: api.ExecOutput) -> api.ExecOutput:
     if output.HasField("failure"):
         raise wire.from_failure(output.failure)
     return output
+
+
+def _bind_together(request: api.BindRequest) -> Operation[Results]:
+    return [*map(Result, (yield Call("Bind", request)).results)]
 
 
 def _several(names: Iterable[str]) -> Iterable[str]:

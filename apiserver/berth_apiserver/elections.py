@@ -46,7 +46,7 @@ async def prolonging(etcd: Etcd) -> AsyncIterator[None]:
     async def prolong() -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_PROLONG_SECONDS):
-                running = await retry.forever()(
+                running: list[int] = await retry.forever()(
                     etcd.leases_under, layout.key(LEASE, (ELECTIONS_NAMESPACE, ""))
                 )
                 while running:

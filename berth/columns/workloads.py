@@ -100,6 +100,13 @@ def _budget(budget: api.PodDisruptionBudget, now: float) -> Row:
     )
 
 
+@table("Name, Phase, Min Member, Running, Succeeded, Failed, Age")
+def _pod_group(group: api.PodGroup, now: float) -> Row:
+    status = group.status
+    counts = status.running, status.succeeded, status.failed
+    return group.metadata.name, status.phase, group.spec.min_member, *counts, age(group, now)
+
+
 TABLES = {
     api.ReplicaSet: _replica_set,
     api.Deployment: _deployment,
@@ -108,4 +115,5 @@ TABLES = {
     api.ControllerRevision: _revision,
     api.Job: _job,
     api.PodDisruptionBudget: _budget,
+    api.PodGroup: _pod_group,
 }

@@ -169,24 +169,35 @@ class EvictRequest(_message.Message):
     def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., grace_period_seconds: _Optional[int] = ...) -> None: ...
 
 class BindRequest(_message.Message):
-    __slots__ = ("options", "bindings")
+    __slots__ = ("options", "bindings", "together")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     BINDINGS_FIELD_NUMBER: _ClassVar[int]
+    TOGETHER_FIELD_NUMBER: _ClassVar[int]
     options: WriteOptions
     bindings: _containers.RepeatedCompositeFieldContainer[PodBinding]
-    def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., bindings: _Optional[_Iterable[_Union[PodBinding, _Mapping]]] = ...) -> None: ...
+    together: bool
+    def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., bindings: _Optional[_Iterable[_Union[PodBinding, _Mapping]]] = ..., together: _Optional[bool] = ...) -> None: ...
 
 class PodBinding(_message.Message):
-    __slots__ = ("namespace", "name", "uid", "node")
+    __slots__ = ("namespace", "name", "uid", "node", "annotations")
+    class AnnotationsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     UID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
+    ANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     name: str
     uid: str
     node: str
-    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., node: _Optional[str] = ...) -> None: ...
+    annotations: _containers.ScalarMap[str, str]
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., node: _Optional[str] = ..., annotations: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class WriteResponse(_message.Message):
     __slots__ = ("results",)

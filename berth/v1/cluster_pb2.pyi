@@ -157,6 +157,49 @@ class PodDisruptionBudgetStatus(_message.Message):
     conditions: _containers.RepeatedCompositeFieldContainer[_meta_pb2.Condition]
     def __init__(self, observed_generation: _Optional[int] = ..., disrupted_pods: _Optional[_Mapping[str, _meta_pb2.Time]] = ..., disruptions_allowed: _Optional[int] = ..., current_healthy: _Optional[int] = ..., desired_healthy: _Optional[int] = ..., expected_pods: _Optional[int] = ..., conditions: _Optional[_Iterable[_Union[_meta_pb2.Condition, _Mapping]]] = ...) -> None: ...
 
+class PodGroup(_message.Message):
+    __slots__ = ("metadata", "spec", "status")
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    metadata: _meta_pb2.ObjectMeta
+    spec: PodGroupSpec
+    status: PodGroupStatus
+    def __init__(self, metadata: _Optional[_Union[_meta_pb2.ObjectMeta, _Mapping]] = ..., spec: _Optional[_Union[PodGroupSpec, _Mapping]] = ..., status: _Optional[_Union[PodGroupStatus, _Mapping]] = ...) -> None: ...
+
+class PodGroupSpec(_message.Message):
+    __slots__ = ("min_member", "min_resources", "schedule_timeout_seconds")
+    class MinResourcesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _meta_pb2.Quantity
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_meta_pb2.Quantity, _Mapping]] = ...) -> None: ...
+    MIN_MEMBER_FIELD_NUMBER: _ClassVar[int]
+    MIN_RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    min_member: int
+    min_resources: _containers.MessageMap[str, _meta_pb2.Quantity]
+    schedule_timeout_seconds: int
+    def __init__(self, min_member: _Optional[int] = ..., min_resources: _Optional[_Mapping[str, _meta_pb2.Quantity]] = ..., schedule_timeout_seconds: _Optional[int] = ...) -> None: ...
+
+class PodGroupStatus(_message.Message):
+    __slots__ = ("phase", "running", "succeeded", "failed", "occupied_by", "schedule_start_time")
+    PHASE_FIELD_NUMBER: _ClassVar[int]
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    SUCCEEDED_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    OCCUPIED_BY_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_START_TIME_FIELD_NUMBER: _ClassVar[int]
+    phase: str
+    running: int
+    succeeded: int
+    failed: int
+    occupied_by: str
+    schedule_start_time: _meta_pb2.Time
+    def __init__(self, phase: _Optional[str] = ..., running: _Optional[int] = ..., succeeded: _Optional[int] = ..., failed: _Optional[int] = ..., occupied_by: _Optional[str] = ..., schedule_start_time: _Optional[_Union[_meta_pb2.Time, _Mapping]] = ...) -> None: ...
+
 class Lease(_message.Message):
     __slots__ = ("metadata", "spec")
     METADATA_FIELD_NUMBER: _ClassVar[int]

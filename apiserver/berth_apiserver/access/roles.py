@@ -12,9 +12,8 @@ from berth_apiserver.access.actions import BERTH, METRICS, RBAC
 _READ = "get list watch"
 _WRITE = "create delete deletecollection patch update"
 _WORKLOADS = "deployments replicasets statefulsets daemonsets jobs"
-_EDITABLE = (
-    f"pods configmaps services serviceaccounts persistentvolumeclaims poddisruptionbudgets {_WORKLOADS}"
-)
+_POLICIES = "poddisruptionbudgets podgroups"
+_EDITABLE = f"pods configmaps services serviceaccounts persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
 _STORED = " ".join(kind.plural for kind in kinds.KINDS if not kind.read_only)
 
 
@@ -60,7 +59,7 @@ def _bound(role: api.ClusterRole, kind: str, subject: str) -> list[Object]:
 
 def _for_people() -> list[Object]:
     scales = _parts("deployments replicasets statefulsets", "scale")
-    with_status = f"pods services persistentvolumeclaims poddisruptionbudgets {_WORKLOADS}"
+    with_status = f"pods services persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
     view = _open_role(
         "view",
         "edit",
@@ -87,14 +86,15 @@ def _for_people() -> list[Object]:
 def _for_services() -> list[Object]:
     scheduler = _role(
         identities.SCHEDULER,
-        _allow(_READ, "pods nodes namespaces services replicasets statefulsets poddisruptionbudgets"),
+        _allow(_READ, f"pods nodes namespaces services replicasets statefulsets {_POLICIES}"),
+        _allow("list", "pods nodes", group=METRICS),
         _allow(_READ, "persistentvolumes persistentvolumeclaims storageclasses csinodes"),
         _allow("create", "pods/binding events"),
         _allow("update", "pods/status persistentvolumes persistentvolumeclaims"),
         _allow("delete", "pods"),
         _allow("update", "leases", "scheduler"),
     )
-    reported = f"pods nodes persistentvolumes persistentvolumeclaims poddisruptionbudgets {_WORKLOADS}"
+    reported = f"pods nodes persistentvolumes persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
     controller = _role(
         identities.CONTROLLER,
         # Any object may have an owner or be in a namespace that is deleted.

@@ -111,7 +111,11 @@ class Writing:
         _place(exchange, given.metadata)
         meta = given.metadata
         binding = api.PodBinding(
-            namespace=meta.namespace, name=meta.name, uid=meta.uid, node=given.target.name
+            namespace=meta.namespace,
+            name=meta.name,
+            uid=meta.uid,
+            node=given.target.name,
+            annotations=meta.annotations,
         )
         request = api.BindRequest(options=_options(exchange), bindings=[binding])
         _only(await self._writes.bind(request, exchange.visit.permit))

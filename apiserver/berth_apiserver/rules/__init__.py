@@ -26,18 +26,26 @@ from berth_apiserver.rules import (
     volumes,  # noqa: F401 - it only declares rules
     workloads,
 )
-from berth_apiserver.rules.faults import Faults, refuse
+from berth_apiserver.rules.faults import Faults, refuse, under
 from berth_apiserver.rules.inert import inert_fields
 from berth_apiserver.rules.priorities import system_priority_classes
-from berth_apiserver.rules.schema import KindRules, PriorityClasses
+from berth_apiserver.rules.schema import KindRules, PriorityClasses, settle
 
-__all__ = ["inert_fields", "prepare_create", "prepare_status", "prepare_update", "system_priority_classes"]
+__all__ = [
+    "check_metadata",
+    "inert_fields",
+    "prepare_create",
+    "prepare_status",
+    "prepare_update",
+    "system_priority_classes",
+]
 
 _RULES: dict[type[Object], KindRules] = {
     api.Namespace: cluster.NAMESPACE,
     api.Node: cluster.NODE,
     api.Event: cluster.EVENT,
     api.PodDisruptionBudget: cluster.BUDGET,
+    api.PodGroup: cluster.POD_GROUP,
     api.Pod: pods.POD,
     api.PriorityClass: priorities.PRIORITY_CLASS,
     api.ReplicaSet: workloads.REPLICA_SET,
@@ -86,6 +94,11 @@ def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, 
     refuse(obj, _update(obj, old, rules, priority_classes))
     if any(part(obj) != part(old) for part in map(attrgetter, rules.generation)):
         obj.metadata.generation = old.metadata.generation + 1
+
+
+def check_metadata(obj: Object) -> None:
+    """For a write that changes nothing else that a user could get wrong."""
+    refuse(obj, under("metadata", settle(obj.metadata)))
 
 
 def prepare_status(obj: Object, old: Object) -> None:

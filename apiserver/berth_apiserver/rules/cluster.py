@@ -1,16 +1,17 @@
-"""Nodes, Namespaces, Events and disruption budgets."""
+"""Nodes, Namespaces, Events, disruption budgets and gangs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from berth import api, objects
+from berth import api, gangs, objects
 from berth_apiserver.rules import formats, meta, scheduling
 from berth_apiserver.rules.changes import frozen
 from berth_apiserver.rules.faults import Faults, at, quote, under
 from berth_apiserver.rules.formats import qualified_name
 from berth_apiserver.rules.resources import WHOLE_UNITS
 from berth_apiserver.rules.schema import (
+    ALWAYS,
     REQUIRED,
     Default,
     KindRules,
@@ -126,9 +127,14 @@ def _budget(spec: api.PodDisruptionBudgetSpec) -> Faults:
         yield "", "minAvailable and maxUnavailable exclude each other: keep one of them"
 
 
+fields(api.PodGroup, spec=ALWAYS)
+fields(api.PodGroupSpec, min_member=(Default(1), formats.between(1, gangs.MOST_MEMBERS)))
+meta.counts(api.PodGroupStatus)
+
 NODE = KindRules(update=_update_node)
 NAMESPACE = KindRules(
     name=formats.dns_label, create=_create_namespace, update=_update_namespace, status=_namespace_status
 )
 EVENT = KindRules(name=formats.path_segment)
 BUDGET = KindRules(name=formats.path_segment, generation=("spec",))
+POD_GROUP = KindRules(generation=("spec",))

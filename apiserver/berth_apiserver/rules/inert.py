@@ -31,6 +31,7 @@ _FIELDS: dict[type[Any], tuple[str, ...]] = {
         *("loadBalancerIP", "loadBalancerClass", "loadBalancerSourceRanges", "healthCheckNodePort"),
     ),
     api.ServicePort: ("protocol=UDP|SCTP",),
+    api.PodGroupSpec: ("minResources", "scheduleTimeoutSeconds"),
     api.Endpoint: ("hints",),
     api.PersistentVolumeClaimSpec: ("dataSource", "dataSourceRef"),
     api.StorageClass: ("allowVolumeExpansion",),

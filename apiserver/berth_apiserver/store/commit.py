@@ -14,7 +14,10 @@ _MAX_BYTES = 1_200_000
 
 
 class Write(NamedTuple):
-    """Puts (at most MAX_ITEM_KEYS, of bare messages) that happen together if every check holds."""
+    """Puts, of bare messages, that happen together if every check holds.
+
+    At most MAX_ITEM_KEYS of each, or 120 in a write that is committed alone.
+    """
 
     checks: Sequence[Check]
     puts: Sequence[Put]

@@ -268,7 +268,8 @@ def _call(method: Any, request: Any, timeout: float = DEADLINE_SECONDS) -> Any:
 
 def _fill_group(group: Any, items: Sequence[Item]) -> None:
     """What all items check, such as their leader's term, is checked once."""
-    shared = set(items[0][0]).intersection(*(checks for checks, _ in items))
+    # A lone item's checks stay beside its puts, where they don't add to their count.
+    shared = set(items[0][0]).intersection(*(checks for checks, _ in items)) if items[1:] else set()
     for check in shared:
         _compare(group, *check)
     add = group.success.add

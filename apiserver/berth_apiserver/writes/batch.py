@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
-from berth import api, kinds, wire
+from berth import api, gangs, kinds, wire
 from berth.connection import MAX_MESSAGE_BYTES
-from berth.errors import BerthError, Fenced, Forbidden, UnknownKind
+from berth.errors import BerthError, Fenced, Forbidden, Invalid, UnknownKind
 from berth.kinds import Kind, Object
 from berth_apiserver import elections
 from berth_apiserver.access.permit import Permit
@@ -61,16 +61,20 @@ class Batch:
         permit.writes += self._pending
         permit.is_dry_run = options.dry_run
 
-    async def run(self, *, all_or_none: bool = False) -> api.WriteResponse:
-        """With `all_or_none`, nothing is written unless every step of a served kind is valid."""
+    async def run(self, *, all_or_none: bool = False, together: bool = False) -> api.WriteResponse:
+        """With `all_or_none`, nothing is written unless every step of a served kind is valid.
+
+        `together` adds that all are written in one transaction. It is for steps that each change one object.
+        """
+        all_or_none |= together
         if self._request and self._options.attempt and not self._options.dry_run:
             await self._take_over()
         current = all_or_none or self._options.dry_run or any(step.reads_others for step, _ in self._pending)
         while self._pending:
             if current:
                 await self._store.sync()
-            await self._round(current, all_or_none)
-            current, all_or_none = True, False
+            await self._round(current, all_or_none, together)
+            current, all_or_none = True, together
         return self._response
 
     async def _take_over(self) -> None:
@@ -113,7 +117,7 @@ class Batch:
             guards.append(repeats.check(view.cache, self._request, options.attempt))
         return guards
 
-    async def _round(self, current: bool, all_or_none: bool) -> None:
+    async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
         await turns.take()
         self._permit.confirm()
         view = View(self._store.cache, self._toleration_seconds, is_repeat=self._options.attempt > 0)
@@ -164,8 +168,11 @@ class Batch:
             self._withhold()
         elif planned:
             turn = [allocation_turn(view.allocations_unchanged)] if view.allocations else []
+            writes = [write for _, _, _, write in planned]
             try:
-                versions = await self._store.write([*turn, *(write for _, _, _, write in planned)])
+                versions = await (
+                    self._write_as_one(writes) if together else self._store.write([*turn, *writes])
+                )
             except BaseException as error:
                 creations.in_doubt(error)
                 raise
@@ -174,6 +181,16 @@ class Batch:
                     creations.committed(decision.obj)
                     self._report(result, kind, decision, version)
         self._drop_settled()
+
+    async def _write_as_one(self, writes: list[Write]) -> Sequence[int]:
+        puts = [put for write in writes for put in write.puts]
+        if sum(len(put.value or b"") for put in puts) > gangs.TOGETHER_BYTES and len(puts) > 1:
+            raise Invalid(
+                f"objects that are written together may take at most {gangs.TOGETHER_BYTES:,} bytes"
+            )
+        checks = [*dict.fromkeys(check for write in writes for check in write.checks)]
+        (last,) = await self._store.write([Write(checks, puts, writes[0].term)], alone=True)
+        return range(last - len(puts) + 1, last + 1) if last else [0] * len(puts)
 
     def _drop_settled(self) -> None:
         # The outcome FAILED is 0, and without a failure it means that the step is still open.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from berth import api, objects
 from berth.errors import Conflict, Invalid
 from berth.kinds import Object
-from berth_apiserver import naming
+from berth_apiserver import naming, rules
 from berth_apiserver.store.cache import POD
 from berth_apiserver.writes.step import CHANGED, UNCHANGED, Decision, Step, View
 
@@ -16,6 +16,7 @@ class Bind(Step):
     def __init__(self, binding: api.PodBinding) -> None:
         super().__init__(POD, binding.namespace, binding.name)
         self._uid, self._node = binding.uid, binding.node
+        self._annotations = binding.annotations
         if not naming.is_valid(self._node):
             raise Invalid.at("node", f'"{self._node[:253]}" is not the name of a node')
 
@@ -30,6 +31,9 @@ class Bind(Step):
             raise Conflict(f"{self} is being deleted")
         if spec.scheduling_gates:
             raise Conflict(f"{self} still has scheduling gates")
+        if self._annotations:
+            old.metadata.annotations.update(self._annotations)
+            rules.check_metadata(old)
         spec.node_name = self._node
         old.status.nominated_node_name = ""
         objects.set_condition(old, "PodScheduled", "True", view.now, reason="Scheduled")

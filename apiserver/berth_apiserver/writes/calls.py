@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from google.protobuf.any_pb2 import Any as Packed
 
-from berth import api, identities, kinds, retry, wire
+from berth import api, gangs, identities, kinds, retry, wire
 from berth.errors import BerthError, Invalid
 from berth.kinds import Object
 from berth_apiserver import builtin
@@ -68,8 +68,10 @@ class Writes:
             return await batch.run()
 
     async def bind(self, request: api.BindRequest, permit: Permit) -> api.WriteResponse:
+        if request.together and len(request.bindings) > gangs.TOGETHER_PODS:
+            raise Invalid(f"at most {gangs.TOGETHER_PODS} pods can be bound together")
         batch = await self.batch(permit, request.options, request.bindings, lambda binding, _: Bind(binding))
-        return await batch.run()
+        return await batch.run(together=request.together)
 
     async def as_if_created(self, obj: Object) -> Object:
         """The object as a create would store it, whether or not its name is taken."""

@@ -237,6 +237,11 @@ kind: PodDisruptionBudget
 metadata: {name: web}
 spec: {minAvailable: 50%, selector: {matchLabels: {app: web}}}
 ---
+apiVersion: scheduling.x-k8s.io/v1alpha1
+kind: PodGroup
+metadata: {name: training}
+spec: {minMember: 4}
+---
 apiVersion: apps/v1
 kind: ControllerRevision
 metadata: {name: db-1}

@@ -1,5 +1,5 @@
-"""Jobs."""
+"""Jobs and gangs."""
 
-from berth_controller.reconcilers.jobs import cleanup, job
+from berth_controller.reconcilers.jobs import cleanup, job, pod_group
 
-ALL = (job.RECONCILER, cleanup.RELEASER, cleanup.EXPIRY)
+ALL = (job.RECONCILER, cleanup.RELEASER, cleanup.EXPIRY, pod_group.RECONCILER)
