@@ -24,7 +24,7 @@ def stored(manifests):
 
 
 def microseconds_per_pod(existing, pods):
-    scheduler = builders.scheduler_of(*existing)
+    scheduler = builders.scheduler_of(*existing, seed=None)
     # The first decision makes the columns, once in a scheduler's life.
     builders.put(scheduler, pods[0])
     builders.drain(scheduler)

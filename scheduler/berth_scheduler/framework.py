@@ -3,8 +3,11 @@
 from berth_scheduler.core.columns import ALL, ChangeLog, Clock, Column, Mask, Rows, Scores, Trait, clamp
 from berth_scheduler.core.functions import NodeView, node_filter, node_score, queue_order
 from berth_scheduler.core.hooks import (
+    Annotate,
     Attempt,
     Bind,
+    Grouping,
+    Monitor,
     Permit,
     PostBind,
     PostFilter,
@@ -29,6 +32,7 @@ from berth_scheduler.core.pods import PodInfo, Shape
 
 __all__ = [
     "ALL",
+    "Annotate",
     "Attempt",
     "Bind",
     "ChangeLog",
@@ -36,8 +40,10 @@ __all__ = [
     "ClusterEvent",
     "Column",
     "Filter",
+    "Grouping",
     "Index",
     "Mask",
+    "Monitor",
     "NodeInfo",
     "NodeTable",
     "NodeView",

@@ -5,21 +5,22 @@ from __future__ import annotations
 from pathlib import Path
 
 from berth_scheduler import classic
-from berth_scheduler.config.policies import binding_volumes
+from berth_scheduler.config.policies import completed
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.shipped import SHIPPED
 
 
 def load(path: Path | None) -> list[Profile]:
-    """The file's profiles in its order, then `classic`. Raises Invalid, naming file, line and entry."""
+    """The file's profiles in its order, then those that ship. Raises Invalid, naming file, line and entry."""
     return profiles_of(ConfigFiles.open(path) if path else ConfigFiles())
 
 
 def profiles_of(files: ConfigFiles) -> list[Profile]:
     """Afterwards `files` holds every file that was needed."""
     if not files.path:
-        return [DEFAULT_PROFILE, binding_volumes(classic.profile())]
+        return [DEFAULT_PROFILE, completed(classic.profile()), *SHIPPED.values()]
     # Building the schema takes a tenth of a second, which most runs need not spend.
     from berth_scheduler.config import document
 

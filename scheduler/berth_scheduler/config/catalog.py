@@ -14,23 +14,29 @@ from berth_scheduler.config import user_plugins
 from berth_scheduler.config.arguments import ARGS, Args
 from berth_scheduler.config.checked import checked
 from berth_scheduler.config.schema import did_you_mean
+from berth_scheduler.config.shipped_arguments import SHIPPED_ARGS
 from berth_scheduler.config_files import ConfigFiles
+from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Plugin, Scorer
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.plugins.named_nodes import NamedNodes
+from berth_scheduler.shipped import SHIPPED
 
 # Each point's base class, and the field of a Profile that lists its parts.
 POINTS: dict[str, tuple[type[Plugin], str]] = {
     "preEnqueue": (framework.PreEnqueue, "pre_enqueue"),
     "queueSort": (framework.QueueSort, "queue_sort"),
+    "group": (framework.Grouping, "groupings"),
     "filter": (framework.Filter, "filters"),
     "postFilter": (framework.PostFilter, "post_filters"),
     "score": (framework.Scorer, "weights"),
+    "annotate": (framework.Annotate, "annotate"),
     "reserve": (framework.Reserve, "reserve"),
     "permit": (framework.Permit, "permit"),
     "preBind": (framework.PreBind, "pre_bind"),
     "bind": (framework.Bind, "bind"),
     "postBind": (framework.PostBind, "post_bind"),
+    "monitor": (framework.Monitor, "monitors"),
 }
 # A part's `prepare` is its pre-filter or pre-score, and goes wherever the part does.
 _PREPARING = {"filter": "preFilter", "score": "preScore"}
@@ -57,19 +63,21 @@ def points_of(name: str, parts: list[Plugin]) -> list[str]:
     return points + [_PREPARING[point] for point in points if point in _PREPARING]
 
 
-def _built_in() -> dict[str, list[Plugin]]:
-    """The default profile's parts by name, in an order that gives its order at every point."""
+def parts_of(profile: Profile) -> dict[str, list[Plugin]]:
+    """A profile's parts by name, in an order that gives its order at every point."""
     every: list[Any] = []
     for point in ("filter", *POINTS):
-        found = getattr(DEFAULT_PROFILE, POINTS[point][1])
+        found = getattr(profile, POINTS[point][1])
         every += parts_at(point, [found] if point == "queueSort" else list(found))
     plugins: dict[str, list[Plugin]] = {}
-    for part in dict.fromkeys([*every, *DEFAULT_PROFILE.filters]):
+    for part in dict.fromkeys([*every, *profile.filters]):
         plugins.setdefault(part.name, []).append(part)
     return plugins | {name: [] for name in _IDLE if name not in plugins}
 
 
-BUILT_IN = _built_in()
+BUILT_IN = {
+    name: parts for each in (*SHIPPED.values(), DEFAULT_PROFILE) for name, parts in parts_of(each).items()
+}
 
 
 class Catalog:
@@ -107,7 +115,7 @@ class Catalog:
     def make(self, name: str, args: Mapping[str, Any]) -> list[Plugin]:
         """The parts of a plugin that is loaded."""
         if name in BUILT_IN:
-            return (args and ARGS.get(name, Args).read(args).parts()) or BUILT_IN[name]
+            return (args and (ARGS | SHIPPED_ARGS).get(name, Args).read(args).parts()) or BUILT_IN[name]
         return user_plugins.make(name, self._users[name], args)
 
     def trusted(self, scorer: Scorer[Any]) -> Scorer[Any]:

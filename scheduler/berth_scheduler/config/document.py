@@ -14,11 +14,12 @@ from berth_scheduler import classic
 from berth_scheduler.config import profiles
 from berth_scheduler.config.catalog import Catalog
 from berth_scheduler.config.extenders import ExtenderEntry, PolicyExtenders, extend
-from berth_scheduler.config.policies import binding_volumes
+from berth_scheduler.config.policies import completed
 from berth_scheduler.config.profiles import ProfileEntry
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.shipped import SHIPPED
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
 _MOST_FAULTS = 20
@@ -31,6 +32,7 @@ class _Header(Model):
 class _Configuration(_Header):
     api_version: Annotated[str, rule(_API_VERSION.__eq__, f"must be {_API_VERSION}")]
     plugin_files: list[Text] = Field(default_factory=list)
+    seed: Count | None = None
     profiles: Annotated[list[ProfileEntry], distinct("scheduler_name")] = Field(default_factory=list)
     extenders: list[ExtenderEntry] = Field(default_factory=list)
 
@@ -72,15 +74,19 @@ def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
     if _Header.read({"kind": manifest.get("kind")}).kind == "Policy":
         extenders = PolicyExtenders.read({"extenders": manifest.get("extenders")}).extenders
         policy = {key: manifest[key] for key in manifest if key != "extenders"}
-        found = [binding_volumes(classic.from_policy(policy))]
+        found, seed = [completed(classic.from_policy(policy))], None
     else:
         configuration = _Configuration.read(manifest)
-        extenders, found = configuration.extenders, _configured(configuration, files)
-    if (fallback := binding_volumes(classic.profile())).scheduler_name not in [
-        each.scheduler_name for each in found
-    ]:
-        found.append(fallback)
-    shared = [dataclasses.replace(each, queue_sort=found[0].queue_sort) for each in found]
+        extenders, found, seed = (
+            configuration.extenders,
+            _configured(configuration, files),
+            configuration.seed,
+        )
+    named = {each.scheduler_name for each in found}
+    found += [
+        each for each in (completed(classic.profile()), *SHIPPED.values()) if each.scheduler_name not in named
+    ]
+    shared = [dataclasses.replace(each, queue_sort=found[0].queue_sort, seed=seed) for each in found]
     return extend(shared, extenders, files)
 
 

@@ -1,14 +1,20 @@
-"""Profiles that are made from a Policy, which lists no reserve plugins."""
+"""Profiles that are made from a Policy, which lists only predicates and priorities."""
 
 from __future__ import annotations
 
 import dataclasses
 
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.plugins import DEFAULT_PROFILE, planned_moves
 from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
 
 
-def binding_volumes(profile: Profile) -> Profile:
-    """With the predicate CheckVolumeBinding comes the binding itself."""
+def completed(profile: Profile) -> Profile:
+    """With gangs and planned moves; and with the predicate CheckVolumeBinding comes the binding itself."""
     checks = any(isinstance(plugin, VolumeBinding) for plugin in profile.filters)
-    return dataclasses.replace(profile, reserve=(VolumeReserve(),)) if checks else profile
+    return dataclasses.replace(
+        profile,
+        groupings=DEFAULT_PROFILE.groupings,
+        weights={**profile.weights, planned_moves.PlannedMoves(): planned_moves.WEIGHT},
+        reserve=(VolumeReserve(),) if checks else (),
+    )

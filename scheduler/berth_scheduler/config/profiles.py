@@ -8,13 +8,12 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from berth.errors import Invalid
-from berth_scheduler.config.catalog import BUILT_IN, POINTS, RETIRED, Catalog, parts_at, points_of
+from berth_scheduler.config.catalog import BUILT_IN, POINTS, RETIRED, Catalog, parts_at, parts_of, points_of
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, under
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Plugin
 from berth_scheduler.plugins import DEFAULT_PROFILE
-
-_DEFAULT_WEIGHTS = {scorer.name: weight for scorer, weight in DEFAULT_PROFILE.weights.items()}
+from berth_scheduler.shipped import SHIPPED
 
 
 class _Choice(Model):
@@ -69,19 +68,20 @@ class ProfileEntry(Model):
 def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
     """Faults' paths start from the entry."""
     sets: dict[str, _Choices] = dict(entry.plugins)
-    plugins = BUILT_IN | dict(_configured(entry, catalog))
+    base = SHIPPED.get(entry.scheduler_name, DEFAULT_PROFILE)
+    inherited, usual = parts_of(base), {scorer.name: weight for scorer, weight in base.weights.items()}
+    plugins = BUILT_IN | inherited | dict(_configured(entry, catalog))
     for point, choices in sets.items():
         with under(f"plugins.{point}"):
             _admit(point, choices, plugins, catalog)
 
     # A default that is enabled again keeps its place, unless it is also disabled; and it loses its weight.
     multi = sets["multiPoint"]
-    everywhere = {name: _DEFAULT_WEIGHTS.get(name, 0) for name in BUILT_IN if multi.spares(name)}
+    everywhere = {name: usual.get(name, 0) for name in inherited if multi.spares(name)}
     everywhere |= multi.weights
 
     def names_at(point: str) -> list[str]:
-        inherited = [name for name in everywhere if point in points_of(name, plugins[name])]
-        return _ordered(inherited, sets[point])
+        return _ordered([name for name in everywhere if point in points_of(name, plugins[name])], sets[point])
 
     def at(point: str) -> list[Any]:
         return [part for name in names_at(point) for part in parts_at(point, plugins[name])]

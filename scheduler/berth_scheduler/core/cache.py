@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from berth import api
 from berth.kinds import Object
@@ -18,7 +19,9 @@ _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
     ClusterEvent.NODE_RUNTIMES: lambda node: node.status.runtime_handlers,
 }
 _OBJECT_EVENTS: dict[object, ClusterEvent] = {
-    **dict.fromkeys((api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet), ClusterEvent.GROUPS),
+    **dict.fromkeys(
+        (api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet, api.PodGroup), ClusterEvent.GROUPS
+    ),
     **dict.fromkeys(
         (api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode), ClusterEvent.STORAGE
     ),
@@ -33,6 +36,7 @@ class Cache:
         # Unlike the table's own clock, this is not moved by trials.
         self.changes = Clock()
         self._on_event = notify
+        self._is_quiet = False
         self._placed: dict[str, tuple[str, PodInfo]] = {}
 
     def set_node(self, node: api.Node) -> None:
@@ -92,6 +96,16 @@ class Cache:
         if self.nodes.nominations.drop(uid):
             self.notify(ClusterEvent.POD_LEFT)
 
+    @contextlib.contextmanager
+    def quiet(self) -> Iterator[None]:
+        """For changes that may be taken back: nobody is woken by them."""
+        self._is_quiet = True
+        try:
+            yield
+        finally:
+            self._is_quiet = False
+
     def notify(self, event: ClusterEvent) -> None:
-        self.changes.tick()
-        self._on_event(event)
+        if not self._is_quiet:
+            self.changes.tick()
+            self._on_event(event)

@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from berth import api, objects
-from berth_scheduler.core.hooks import Binding, Permit, PreEnqueue, QueueSort, Reserve, Wait
+from berth import api, gangs, objects
+from berth_scheduler.core.hooks import (
+    Annotate,
+    Binding,
+    Grouping,
+    Permit,
+    PreEnqueue,
+    QueueSort,
+    Reserve,
+    Wait,
+)
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.plugin import Plugin
-from berth_scheduler.core.pods import PodInfo
+from berth_scheduler.core.plugin import Plugin, Unplaceable
+from berth_scheduler.core.pods import PodInfo, Shape
 
 
 def hold(plugin: PreEnqueue, pod: api.Pod) -> str | None:
@@ -24,6 +33,34 @@ def rank(plugin: QueueSort, pod: api.Pod) -> tuple[float, ...]:
     """Any two ranks that this returns can be compared."""
     numbers: tuple[float, ...] = _call(plugin, plugin.rank, _is_rank, "a tuple of numbers", pod)
     return numbers
+
+
+def minimum(plugin: Grouping, name: str, namespace: str, nodes: NodeTable) -> int:
+    """Raises Unplaceable too."""
+    try:
+        count = plugin.minimum(name, namespace, nodes)
+        if not isinstance(count, int) or count > gangs.MOST_MEMBERS:
+            raise TypeError(f"it returned {count!r:.100}, not a whole number up to {gangs.MOST_MEMBERS}")
+    except Unplaceable:
+        raise
+    except (Exception, SystemExit) as error:
+        raise PluginError(plugin, error) from error
+    return count
+
+
+def annotate(plugins: Sequence[Annotate], pod: Shape, node: str, nodes: NodeTable) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for plugin in plugins:
+        try:
+            own = plugin.annotations(pod, node, nodes)
+            if not isinstance(own, Mapping) or not all(
+                isinstance(each, str) for each in (*own, *own.values())
+            ):
+                raise TypeError(f"it returned {own!r:.100}, not a mapping of texts")
+        except (Exception, SystemExit) as error:
+            raise PluginError(plugin, error) from error
+        found |= own
+    return found
 
 
 def reserve(plugin: Reserve, pod: PodInfo, node: str, nodes: NodeTable) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from berth import api
@@ -26,6 +26,16 @@ class QueueSort(Plugin, ABC):
     @abstractmethod
     def rank(self, pod: api.Pod) -> tuple[float, ...]:
         """Lowest goes first, and among equals the oldest."""
+
+
+class Grouping(Plugin, ABC):
+    """Makes gangs: a namespace's pods with one value of `label` get nodes together or not at all."""
+
+    label: str
+
+    @abstractmethod
+    def minimum(self, name: str, namespace: str, nodes: NodeTable) -> int:
+        """How many of the gang's pods must get a node if any does. Raise Unplaceable to have them wait."""
 
 
 class Attempt(Protocol):
@@ -63,6 +73,12 @@ class PostFilter(Plugin, ABC):
     @abstractmethod
     def remedy(self, attempt: Attempt) -> Remedy:
         """Leave the table as it was found. The first post-filter that names a node is the last asked."""
+
+
+class Annotate(Plugin, ABC):
+    @abstractmethod
+    def annotations(self, pod: Shape, node: str, nodes: NodeTable) -> Mapping[str, str]:
+        """Asked once the node is chosen. The pod holds its room with these, and its bind stores them."""
 
 
 class Reserve(Plugin, ABC):
@@ -119,3 +135,13 @@ class PostBind(Binding, ABC):
     @abstractmethod
     async def post_bind(self, pod: api.Pod, node: str, client: AsyncClient, fence: api.Fence) -> None:
         """Told of a bind that succeeded."""
+
+
+class Monitor(Plugin, ABC):
+    """Brings in what objects don't say. It runs on every replica, once some pod names the profile."""
+
+    period_seconds: float = 10
+
+    @abstractmethod
+    async def look(self, nodes: NodeTable, client: AsyncClient, now: float) -> None:
+        """Keep the findings in an `Index`. The table may change at each `await`. `now` is `time.time()`."""

@@ -84,6 +84,7 @@ class NodeTable:
         # The rows that a pod is nominated to.
         self.promised = np.zeros(0, bool)
         self.open_trials = 0
+        self.pod_count = 0
         # The first follows the node objects, the second those and the pods on them.
         self.node_changes = ChangeLog()
         self.usage_changes = ChangeLog()
@@ -249,6 +250,7 @@ class NodeTable:
             info.presumed[name] = info.presumed.get(name, 0) + sign * presumed
             info.requested[name] = info.requested.get(name, 0) + sign * requests.get(name, 0)
             self._write_usage(name, row)
+        self.pod_count += sign
         self.usage_changes.touch(row)
         for index in self._indexes.values():
             index.count(row, shape, sign)

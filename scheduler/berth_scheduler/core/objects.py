@@ -12,7 +12,7 @@ from berth_scheduler.core.columns import Clock
 T = TypeVar("T")
 
 KINDS = (
-    *(api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet, api.PodDisruptionBudget),
+    *(api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet, api.PodDisruptionBudget, api.PodGroup),
     *(api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode),
 )
 # Workloads change with each of their pods, and only their selectors matter here.
@@ -22,7 +22,8 @@ _BY_SELECTOR = (api.Service, api.ReplicaSet, api.StatefulSet)
 class Objects:
     """Objects of the `KINDS`, by namespace ("" for a kind that has none). They are shared: never change one.
 
-    Of a Service, a ReplicaSet and a StatefulSet, only the identity and the selector are kept up to date.
+    Of a Service, a ReplicaSet and a StatefulSet, only the identity and the selector are kept up to date,
+    and of a PodGroup the spec.
     """
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
@@ -58,6 +59,8 @@ class Objects:
         before = held.get(meta.name)
         same = before is not None and before.metadata.uid == meta.uid
         if same and isinstance(obj, _BY_SELECTOR) and held[meta.name].spec.selector == obj.spec.selector:
+            return False
+        if same and isinstance(obj, api.PodGroup) and held[meta.name].spec == obj.spec:
             return False
         held[meta.name] = obj
         return self._changed(obj, gone=False)

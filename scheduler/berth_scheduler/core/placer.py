@@ -77,7 +77,8 @@ class Placer:
         self.plan = Plans(nodes, profile, self.stopwatch).of
         # The totals of the latest choice, if it took any. They hold until the table changes.
         self.chosen_by: Totals | None = None
-        self._random = random.Random(seed)
+        self._seed = profile.seed if seed is None else seed
+        self._random = random.Random()
         self._node_column = lru_cache(_KEPT)(self._new_column)
         self._usage_slot = lru_cache(_KEPT_OF_USAGE)(lambda _stage: list[Column | None]())
         self._promises = lru_cache(_KEPT_OF_USAGE)(lambda *_key: Promises(nodes))
@@ -236,6 +237,9 @@ class Placer:
 
     def _draw(self, rows: RowList, totals: Totals, top: float) -> int:
         """One of the rows whose total is `top`, each as likely as any other."""
+        if self._seed is not None:
+            # From the table alone, so that a new leader, or a plan, draws what this placer would.
+            self._random.seed(self._seed + (self.nodes.pod_count << 32))
         draw = self._random.random
         for _ in range(_BLIND_DRAWS):
             row: int = rows.item(int(draw() * len(rows)))

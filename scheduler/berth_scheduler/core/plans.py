@@ -114,7 +114,8 @@ class Plans:
         plan.stages = [Stage(reads, (*steps[0],), (*steps[1],)) for reads, steps in sorted(stages.items())]
         plan.scorers += plan.last
         if plan.roster is self._everyone:
-            plan.roster = _Roster(*map(_for_family, self._everyone, (plan.filters, plan.scorers)))
+            filters, scorers = plan.roster
+            plan.roster = _Roster(_for_family(filters, plan.filters), _for_family(scorers, plan.scorers))
         return plan
 
 

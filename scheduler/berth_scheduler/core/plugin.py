@@ -34,7 +34,7 @@ class ClusterEvent(enum.Flag):
     POD_LEFT = enum.auto()
     # A PersistentVolume, a claim, a StorageClass or a CSINode.
     STORAGE = enum.auto()
-    # A Namespace, or the selector of a Service, a ReplicaSet or a StatefulSet.
+    # A Namespace, a PodGroup, or the selector of a Service, a ReplicaSet or a StatefulSet.
     GROUPS = enum.auto()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -86,7 +86,8 @@ class PodInfo:
 class Shapes:
     """Gives equal pods the same shape, for as long as anything refers to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_new: Callable[[Shape], None] = lambda _: None) -> None:
+        self._on_new = on_new
         self._known: WeakValueDictionary[Hashable, Shape] = WeakValueDictionary()
 
     def of(self, pod: api.Pod) -> Shape:
@@ -107,10 +108,19 @@ class Shapes:
             # Parsed afresh, because a part of a message keeps the whole of it in memory.
             parsed = api.PodSpec.FromString(key[2])
             shape = self._known[key] = Shape(key[0], dict(key[1]), parsed, dict(key[3]), *key[4:])
+            self._on_new(shape)
         return shape
 
     def info(self, pod: api.Pod) -> PodInfo:
         return PodInfo(pod, self.of(pod))
+
+    def annotated(self, info: PodInfo, annotations: Mapping[str, str]) -> PodInfo:
+        """The pod as it will be once a bind has added these."""
+        if not annotations:
+            return info
+        pod = objects.copy(info.pod)
+        pod.metadata.annotations.update(annotations)
+        return self.info(pod)
 
 
 def _without_node(spec: api.PodSpec) -> bytes:

@@ -16,6 +16,8 @@ class Eviction(NamedTuple):
     victim: api.Pod
     node: str
     preemptor: api.Pod
+    # Whether it is instead of the same gang as that pod, and was bound in vain.
+    undoes_gang: bool = False
 
 
 class _Preemption(NamedTuple):

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from berth_scheduler.core.hooks import (
+    Annotate,
     Bind,
+    Grouping,
+    Monitor,
     Permit,
     PostBind,
     PostFilter,
@@ -50,9 +53,14 @@ class Profile:
     # All profiles share one queue, so they must agree on this. With none, the oldest goes first.
     queue_sort: QueueSort | None = None
     post_filters: Sequence[PostFilter] = ()
+    groupings: Sequence[Grouping] = ()
+    annotate: Sequence[Annotate] = ()
     reserve: Sequence[Reserve] = ()
     permit: Sequence[Permit] = ()
     pre_bind: Sequence[PreBind] = ()
     bind: Sequence[Bind] = ()
     post_bind: Sequence[PostBind] = ()
     extenders: Sequence[Extender] = ()
+    monitors: Sequence[Monitor] = ()
+    # With one, ties are drawn alike whenever the cluster is alike.
+    seed: int | None = None

@@ -17,6 +17,8 @@ _Rank = tuple[float, ...]
 
 # The reasons of the PodScheduled condition.
 UNSCHEDULABLE, ERROR, GATED = "Unschedulable", "SchedulerError", "SchedulingGated"
+# On the pods that are left to bind of a gang that takes several transactions. A bind clears it.
+BINDING_GANG = "BindingGang"
 
 # After an error: doubling from the first to the longest.
 FIRST_BACKOFF = 0.1

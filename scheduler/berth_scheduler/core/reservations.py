@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from berth_scheduler.core import calls
@@ -11,6 +12,7 @@ from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.hooks import Permit, Wait
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.plugin import ClusterEvent
+from berth_scheduler.core.pods import Shapes
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.queue import Entry
 
@@ -20,6 +22,7 @@ log = logging.getLogger(__name__)
 LONGEST_WAIT = 900.0
 # Every placement changes the table. While pods are due, those that wait are asked again only this often.
 _ROUND_PAUSE = 0.05
+_NOTHING: Mapping[str, str] = {}
 
 
 class Rejected(Exception):
@@ -31,16 +34,19 @@ class Reservation:
     entry: Entry
     profile: Profile
     node: str
+    # What its bind is to add to the pod.
+    annotations: Mapping[str, str]
 
 
 class Reservations:
     """Runs reserve, permit and unreserve. After Rejected or PluginError, the caller must `cancel`."""
 
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: Cache, shapes: Shapes) -> None:
         self.by_uid: dict[str, Reservation] = {}
         # For each pod that waits, the plugins that it waits for, with their deadlines.
         self.waiting: dict[str, list[tuple[Permit, float]]] = {}
         self._cache = cache
+        self._shapes = shapes
         # The pods still to be asked about in this round, last first; and what the next round waits for.
         self._round: list[str] = []
         self._seen = cache.changes.clock
@@ -49,8 +55,10 @@ class Reservations:
 
     def make(self, entry: Entry, profile: Profile, node: str, now: float) -> bool:
         """Have the pod hold its room. Returns whether it may be bound now."""
-        self.by_uid[entry.uid] = Reservation(entry, profile, node)
-        self._cache.place(entry.uid, entry.info, node)
+        held = self.by_uid[entry.uid] = Reservation(entry, profile, node, _NOTHING)
+        if profile.annotate:
+            held.annotations = calls.annotate(profile.annotate, entry.info.shape, node, self._cache.nodes)
+        self.place(held)
         for plugin in profile.reserve:
             if reason := calls.reserve(plugin, entry.info, node, self._cache.nodes):
                 raise Rejected(f"rejected by plugin {plugin.name}: {reason}")
@@ -58,6 +66,12 @@ class Reservations:
             return True
         self.waiting[entry.uid] = [(plugin, math.inf) for plugin in profile.permit]
         return self.is_permitted(entry.uid, now)
+
+    def place(self, held: Reservation) -> None:
+        """Have the pod hold its room as it is now."""
+        self._cache.place(
+            held.entry.uid, self._shapes.annotated(held.entry.info, held.annotations), held.node
+        )
 
     def is_permitted(self, uid: str, now: float) -> bool:
         """Ask the plugins that a pod waits for. One that has let it pass is not asked again."""

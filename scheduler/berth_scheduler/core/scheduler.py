@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from berth import api, objects
 from berth.watching import Change
 from berth_scheduler.core import extenders, remedies, waking
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.gangs import Gangs
 from berth_scheduler.core.objects import KINDS as OTHER_KINDS
 from berth_scheduler.core.pending import Pending
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
-from berth_scheduler.core.pods import PodInfo, Shapes
+from berth_scheduler.core.pods import PodInfo, Shape, Shapes
+from berth_scheduler.core.preemptions import Eviction
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import ERROR, UNSCHEDULABLE, Entry, Failure, Queue
+from berth_scheduler.core.queue import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure, Queue
 from berth_scheduler.core.records import Records
 from berth_scheduler.core.reservations import Rejected, Reservations
 from berth_scheduler.core.witness import Witness
@@ -25,6 +27,8 @@ class Decision(NamedTuple):
 
     pod: api.Pod
     node: str | None
+    # Instead of a node: its gang's pods, in parts. Bind each part in one transaction, and in this order.
+    gang: Sequence[Sequence[Decision]] = ()
 
 
 class Scheduler:
@@ -43,10 +47,15 @@ class Scheduler:
         self.queue = Queue()
         self.cache = Cache(self.queue.wake)
         self.placers = {each.scheduler_name: Placer(self.cache.nodes, each, seed) for each in profiles}
-        self.shapes = Shapes()
+        # The profiles that some pod has named.
+        self.in_use: set[str] = set()
+        self.shapes = Shapes(self._note_use)
         self.records = Records()
         self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
-        self._reservations = Reservations(self.cache)
+        self._reservations = Reservations(self.cache, self.shapes)
+        self.gangs = Gangs(
+            self.cache, self.queue, self.pending, self._reservations, self.records, self.placers
+        )
 
     def observe(self, change: Change, now: float = 0) -> None:
         """Take in a change to an object of one of the `KINDS`. The time matters only to the witness."""
@@ -55,16 +64,18 @@ class Scheduler:
             (self.cache.remove_node if deleted else self.cache.set_node)(obj)
         elif not isinstance(obj, api.Pod):
             self.cache.set_object(obj, deleted)
-        elif deleted or objects.is_finished(obj):
-            self._dequeue(obj, now)
-            self.cache.release(obj.metadata.uid)
-            if deleted:
-                self.records.forget(obj.metadata.uid)
-        elif node := obj.spec.node_name:
-            self._dequeue(obj, now)
-            self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
         else:
-            self._observe_unbound(obj, now)
+            if deleted or objects.is_finished(obj):
+                self._dequeue(obj, now)
+                self.cache.release(obj.metadata.uid)
+                if deleted:
+                    self.records.forget(obj.metadata.uid)
+            elif node := obj.spec.node_name:
+                self._dequeue(obj, now)
+                self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
+            else:
+                self._observe_unbound(obj, now)
+            self.gangs.observe(obj, deleted)
 
     def next_due(self) -> float:
         """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
@@ -90,29 +101,38 @@ class Scheduler:
             elif extenders.concerned(self._placer_of(entry).profile, entry.info.shape):
                 self.queue.park(entry)
             else:
-                node = self._attempt(entry, NO_ADVICE, now)
+                return self._attempt(entry, NO_ADVICE, now)
         except (Exception, SystemExit) as error:
             self._fail(entry, error, now)
         return Decision(entry.info.pod, node)
 
     def decide_advised(self, asked: PodInfo, advice: Advice | Exception, now: float) -> Decision:
         """Try a pod that was unparked as `asked`, with what its extenders said or how they failed."""
-        entry, node = self.queue.entries.get(asked.pod.metadata.uid), None
-        # A pod that has changed meanwhile is in the queue again.
-        if entry and entry.info is asked and entry.admitted:
+        entry = self.queue.entries.get(asked.pod.metadata.uid)
+        # A pod that has changed meanwhile is in the queue again, and one may have been placed with its gang.
+        if entry and entry.info is asked and entry.admitted and not self.assumed(entry.uid):
             self.queue.take_out(entry.uid)
             try:
                 if isinstance(advice, Exception):
                     raise advice
-                node = self._attempt(entry, advice, now)
+                return self._attempt(entry, advice, now)
             except (Exception, SystemExit) as error:
                 self._fail(entry, error, now)
-        return Decision(asked.pod, node)
+        return Decision(asked.pod, None)
 
     def assumed(self, uid: str) -> api.Pod | None:
         """The latest state of a pod whose bind is unsettled."""
         held = self._reservations.by_uid.get(uid)
         return held.entry.info.pod if held else None
+
+    def annotations(self, uid: str) -> Mapping[str, str]:
+        """What an assumed pod's bind is to add to it."""
+        held = self._reservations.by_uid.get(uid)
+        return held.annotations if held else {}
+
+    def evictions(self) -> list[Eviction]:
+        """The pods that are due to be deleted."""
+        return self.pending.preemptions.due() + self.gangs.evictions()
 
     def refused(self, uid: str, why: str, now: float) -> None:
         """Note that a bind has surely failed. The pod is tried again, unless it shows as bound or gone."""
@@ -133,6 +153,7 @@ class Scheduler:
 
     def stand_down(self) -> None:
         """Drop every decision that the cluster has not confirmed, as if it had just been listed."""
+        self.gangs.stand_down()
         for held in [*self._reservations.by_uid.values()]:
             self._unassume(held.entry)
         for entry in self.queue.entries.values():
@@ -147,7 +168,7 @@ class Scheduler:
             entry = held.entry
             entry.take(self.shapes.info(pod))
             entry.admitted = False
-            self.cache.place(uid, entry.info, held.node)
+            self._reservations.place(held)
             self.pending.report(entry)
             if uid in self._reservations.waiting and not self._is_ours(pod):
                 self._unassume(entry)
@@ -162,6 +183,10 @@ class Scheduler:
             self.pending.update(known, changed=known.take(self.shapes.info(pod)))
         else:
             self.pending.update(self.queue.add(uid, self.shapes.info(pod), now), changed=True)
+
+    def _note_use(self, shape: Shape) -> None:
+        if shape.spec.scheduler_name in self.placers:
+            self.in_use.add(shape.spec.scheduler_name)
 
     def _placer_of(self, entry: Entry) -> Placer:
         return self.placers[entry.info.shape.spec.scheduler_name]
@@ -179,8 +204,13 @@ class Scheduler:
                 self._unassume(held.entry)
         self.pending.remove(uid)
 
-    def _attempt(self, entry: Entry, advice: Advice, now: float) -> str | None:
-        """Returns the node to bind the pod to now, if there is one."""
+    def _attempt(self, entry: Entry, advice: Advice, now: float) -> Decision:
+        if entry.info.shape.labels and (parts := self.gangs.attempt(entry, advice, now)) is not None:
+            if not parts and entry.failure:
+                self._witness.failed(entry, entry.failure.reason)
+            held = self._reservations.by_uid
+            gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
+            return Decision(entry.info.pod, None, gang)
         placer = self._placer_of(entry)
         choice: str | NoFit = ""
         self._witness.choosing(entry, placer.stopwatch)
@@ -191,13 +221,13 @@ class Scheduler:
         if isinstance(choice, NoFit):
             self._wait_for_room(entry, placer, choice, advice, now)
             self._witness.failed(entry, UNSCHEDULABLE)
-            return None
+            return Decision(entry.info.pod, None)
         self.records.note(placer, entry.info, choice, now, advice)
         # A stored nomination stays until the bind clears it, in case this leader dies first.
         self.pending.vacate(entry.uid)
         permitted = self._reservations.make(entry, placer.profile, choice, now)
         entry.failure = None
-        return choice if permitted else None
+        return Decision(entry.info.pod, choice if permitted else None)
 
     def _wait_for_room(self, entry: Entry, placer: Placer, no_fit: NoFit, advice: Advice, now: float) -> None:
         preemptions, victims = self.pending.preemptions, []
@@ -240,6 +270,8 @@ class Scheduler:
         self._witness.failed(entry, failure.reason)
         faults = self._unassume(entry)
         if entry.uid in self.queue.entries:
+            if entry.failure and entry.failure.reason == BINDING_GANG:
+                failure = failure._replace(reason=BINDING_GANG)
             entry.nominated = ""
             self.pending.fail(entry, failure._replace(message="; ".join([failure.message, *faults])), now)
 

@@ -1,7 +1,9 @@
 """The built-in plugins, and the profile that they make up. Every configuration starts from it."""
 
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.plugins import planned_moves
 from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
+from berth_scheduler.plugins.coscheduling import Coscheduling
 from berth_scheduler.plugins.host_ports import HostPorts
 from berth_scheduler.plugins.image_locality import ImageLocality
 from berth_scheduler.plugins.least_allocated import LeastAllocated
@@ -26,7 +28,7 @@ from berth_scheduler.plugins.volumes import (
     VolumeZone,
 )
 
-# In kube-scheduler's order, and with its weights.
+# In kube-scheduler's order, and with its weights. Coscheduling and PlannedMoves act only when asked to.
 DEFAULT_PROFILE = Profile(
     scheduler_name="default-scheduler",
     pre_enqueue=(SchedulingGates(),),
@@ -49,6 +51,7 @@ DEFAULT_PROFILE = Profile(
         PodAffinity(),
     ),
     post_filters=(DefaultPreemption(),),
+    groupings=(Coscheduling(),),
     reserve=(VolumeReserve(),),
     weights={
         PreferredTaints(): 3,
@@ -58,5 +61,6 @@ DEFAULT_PROFILE = Profile(
         PreferredPodAffinity(): 2,
         BalancedAllocation(): 1,
         ImageLocality(): 1,
+        planned_moves.PlannedMoves(): planned_moves.WEIGHT,
     },
 )

@@ -18,7 +18,7 @@ from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.queue import backoff
 from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.service.binder import Binder
+from berth_scheduler.service.binder import Binder, binding_of
 from berth_scheduler.service.reporter import storable
 
 log = logging.getLogger(__name__)
@@ -71,19 +71,25 @@ class BindHooks:
 
     async def run(self, plugins: Wanting, pod: api.Pod, node: str) -> None:
         """See an assumed pod's bind to its end."""
-        uid = pod.metadata.uid
         try:
-            for plugin in plugins.pre_bind:
-                if self._scheduler.assumed(uid):
-                    await self._call(plugin, plugin.pre_bind, pod, node)
+            await self.before(plugins, pod, node)
             if not await self._bind(plugins.bind, pod, node):
                 return
         except PluginError as error:
             meta, why = pod.metadata, storable(str(error))
             log.warning("cannot bind pod %s/%s: %s", meta.namespace, meta.name, why, extra={"pod": pod})
-            self._scheduler.refused(uid, str(error), time.monotonic())
+            self._scheduler.refused(meta.uid, str(error), time.monotonic())
             self._changed()
             return
+        await self.after(plugins, pod, node)
+
+    async def before(self, plugins: Wanting, pod: api.Pod, node: str) -> None:
+        """Raises PluginError."""
+        for plugin in plugins.pre_bind:
+            if self._scheduler.assumed(pod.metadata.uid):
+                await self._call(plugin, plugin.pre_bind, pod, node)
+
+    async def after(self, plugins: Wanting, pod: api.Pod, node: str) -> None:
         for after in plugins.post_bind:
             try:
                 await self._call(after, after.post_bind, pod, node)
@@ -102,7 +108,7 @@ class BindHooks:
             try:
                 claimant = await self._first_to_bind(plugins, pod, node)
                 if claimant is None:
-                    return await self._binder.bind(pod, node)
+                    return await self._binder.bind(binding_of(pod, node, self._scheduler))
                 fault = PluginError(claimant, ValueError("it returned True, but the pod has no node"))
                 in_doubt = True
             except PluginError as error:
@@ -141,8 +147,10 @@ class BindHooks:
         self, plugin: Binding, hook: Callable[..., Awaitable[Any]], pod: api.Pod, node: str
     ) -> Any:
         async def outcome() -> Any:
+            own = objects.copy(pod)
+            own.metadata.annotations.update(self._scheduler.annotations(own.metadata.uid))
             try:
-                return await hook(objects.copy(pod), node, self._client, objects.copy(self._fence))
+                return await hook(own, node, self._client, objects.copy(self._fence))
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 return error
 

@@ -7,8 +7,9 @@ import contextlib
 import logging
 from collections.abc import Callable, Sequence
 
-from berth import AsyncClient, BerthError, Fenced, Unavailable, api
+from berth import AsyncClient, BerthError, Fenced, Invalid, Unavailable, api
 from berth.operations import BATCH_ITEMS
+from berth_scheduler.core.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +22,12 @@ _RESEND_SECONDS = 0.1
 _GATHER_SECONDS = 0.025
 
 
-def binding_of(pod: api.Pod, node: str) -> api.PodBinding:
+def binding_of(pod: api.Pod, node: str, scheduler: Scheduler) -> api.PodBinding:
     meta = pod.metadata
-    return api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=node)
+    binding = api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=node)
+    if annotations := scheduler.annotations(binding.uid):
+        binding.annotations.update(annotations)
+    return binding
 
 
 class Binder:
@@ -53,11 +57,30 @@ class Binder:
             self._has_room.clear()
             await self._has_room.wait()
 
-    async def bind(self, pod: api.Pod, node: str) -> bool:
+    async def bind(self, binding: api.PodBinding) -> bool:
         """Submit one bind, and wait to learn whether it succeeded."""
-        outcome = self._awaited[pod.metadata.uid] = asyncio.Future[bool]()
-        await self.submit([binding_of(pod, node)])
+        outcome = self._awaited[binding.uid] = asyncio.Future[bool]()
+        await self.submit([binding])
         return await outcome
+
+    async def bind_together(self, bindings: Sequence[api.PodBinding]) -> BerthError | None:
+        """Send these as one transaction until its outcome is known. Returns why none of them was made."""
+        while True:
+            try:
+                results = await self._client.bind_many(bindings, together=True, fence=self._fence)
+            except Fenced:
+                raise
+            except Invalid as refusal:
+                return refusal
+            except BerthError as failure:
+                log.warning("sending a gang's %d binds again: %s", len(bindings), failure)
+            else:
+                error = next(filter(None, (result.error for result in results)), None)
+                if isinstance(error, Fenced):
+                    raise error
+                if not isinstance(error, Unavailable):
+                    return error
+            await asyncio.sleep(_RESEND_SECONDS)
 
     async def run(self) -> None:
         """Send until cancelled. Raises Fenced, in a group, when the term is over."""

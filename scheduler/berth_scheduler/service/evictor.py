@@ -1,4 +1,4 @@
-"""Deletes the victims of preemption."""
+"""Deletes the victims of preemption, and the pods of a gang whose bind can't be finished."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 # For the watch to show a round's writes, or the changes that they lost to.
 _PAUSE_SECONDS = 0.05
+_UNDONE = "the rest of its gang could not be bound"
 
 
 class Evictor:
@@ -31,7 +32,7 @@ class Evictor:
 
     async def evict(self) -> bool:
         """Do one round. Returns whether anything was due. Raises Fenced when the term is over."""
-        due = self._scheduler.pending.preemptions.due()
+        due = self._scheduler.evictions()
         if not due:
             return False
         try:
@@ -73,7 +74,8 @@ class Evictor:
 
 def _mark(eviction: Eviction) -> api.Pod:
     update = status_of(eviction.victim)
-    message = f"{eviction.preemptor.spec.scheduler_name}: preempting to accommodate a higher priority pod"
+    why = _UNDONE if eviction.undoes_gang else "preempting to accommodate a higher priority pod"
+    message = f"{eviction.preemptor.spec.scheduler_name}: {why}"
     objects.set_condition(update, "DisruptionTarget", "True", time.time(), "PreemptionByScheduler", message)
     return update
 
@@ -84,7 +86,11 @@ def _deletion(eviction: Eviction) -> api.Deletion:
 
 
 def _event(eviction: Eviction) -> api.Event:
-    victim, node, preemptor = eviction
+    victim, node, preemptor, undoes_gang = eviction
     # By UID, as in Kubernetes: the preemptor may be in a namespace that the victim's owner can't see.
-    message = f"Preempted by pod {preemptor.metadata.uid} on node {node}"
+    message = (
+        f"Deleted, as {_UNDONE}"
+        if undoes_gang
+        else f"Preempted by pod {preemptor.metadata.uid} on node {node}"
+    )
     return objects.event(victim, preemptor.spec.scheduler_name, "Normal", "Preempted", message, time.time())

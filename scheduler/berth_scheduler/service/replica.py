@@ -13,7 +13,7 @@ from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service import meters
+from berth_scheduler.service import meters, monitors
 from berth_scheduler.service.extenders import Advisor
 from berth_scheduler.service.term import Term
 from berth_scheduler.service.why import Explainer
@@ -40,6 +40,7 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         # Standing with a cold cache could take the term from a replica that is ready to use it.
         await replica.informer.reach()
         tasks.create_task(replica.keep_warm())
+        tasks.create_task(monitors.run(replica.scheduler, client))
         await election.campaign(connection, ELECTION, name, replica.lead)
 
 

@@ -7,7 +7,7 @@ import logging
 import time
 
 from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api, objects
-from berth_scheduler.core.queue import GATED, Entry, Failure
+from berth_scheduler.core.queue import BINDING_GANG, GATED, Entry, Failure
 from berth_scheduler.core.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def _unshown(entry: Entry) -> Failure | None:
 
 def _event(entry: Entry) -> api.Event | None:
     pod, failure = entry.info.pod, _unshown(entry)
-    if failure is None or failure.reason == GATED:
+    if failure is None or failure.reason in (GATED, BINDING_GANG):
         return None
     source = pod.spec.scheduler_name
     return objects.event(pod, source, "Warning", "FailedScheduling", failure.message, time.time())

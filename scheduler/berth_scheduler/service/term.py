@@ -20,8 +20,9 @@ from berth_scheduler.service.bind_hooks import BindHooks, Wanting, wanting
 from berth_scheduler.service.binder import Binder, binding_of
 from berth_scheduler.service.evictor import Evictor
 from berth_scheduler.service.extenders import Advisor
+from berth_scheduler.service.gang_binder import GangBinder
 from berth_scheduler.service.reporter import Reporter
-from berth_scheduler.service.volume_binder import VolumeBinder
+from berth_scheduler.service.volume_binder import SUPERSEDED, VolumeBinder
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class Term:
         self._binder = Binder(client, fence, self._refused)
         self._hooks = BindHooks(client, fence, scheduler, self._binder, self.stir)
         self._volumes = VolumeBinder(client, fence, scheduler, self._caught_up)
+        self._gangs = GangBinder(scheduler, self._binder, self._hooks, self._volumes, self.stir)
         self._reporter = Reporter(client, fence, scheduler)
         self._evictor = Evictor(client, fence, scheduler)
         self._tasks = asyncio.TaskGroup()
@@ -115,7 +117,9 @@ class Term:
 
     async def _carry_out(self, decisions: Iterable[Decision]) -> None:
         plain = []
-        for pod, node in decisions:
+        for pod, node, gang in decisions:
+            if gang:
+                self._tasks.create_task(self._gangs.bind(gang))
             if not node:
                 continue
             try:
@@ -128,19 +132,21 @@ class Term:
             elif plugins:
                 self._tasks.create_task(self._hooks.run(plugins, pod, node))
             else:
-                plain.append(binding_of(pod, node))
+                plain.append(binding_of(pod, node, self._scheduler))
         self.stir()
         await self._binder.submit(plain, more_follow=self._scheduler.next_due() == -math.inf)
 
     async def _bind_after_volumes(
         self, booking: Booking, plugins: Wanting | None, pod: api.Pod, node: str
     ) -> None:
-        if not await self._volumes.bind(pod, booking):
+        if failure := await self._volumes.bind(pod, booking):
+            if failure != SUPERSEDED:
+                self._scheduler.refused(pod.metadata.uid, failure, time.monotonic())
             self.stir()
         elif plugins:
             await self._hooks.run(plugins, pod, node)
         else:
-            await self._binder.submit([binding_of(pod, node)])
+            await self._binder.submit([binding_of(pod, node, self._scheduler)])
 
     def _refused(self, binding: api.PodBinding, error: BerthError) -> None:
         about = {"pod": self._scheduler.assumed(binding.uid)}

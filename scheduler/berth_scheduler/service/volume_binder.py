@@ -20,6 +20,8 @@ from berth_scheduler.plugins.volumes.stock import Booking, Stock
 # Changes to its claims and volumes wake a pod at once. This is for the rest, such as its node's deletion.
 _LOOK_SECONDS = 2
 _WRITES_AT_ONCE = 32
+# The scheduler knows of this already, and may have given the pod another node since.
+SUPERSEDED = "its volumes were given up"
 
 
 class VolumeBinder:
@@ -58,17 +60,15 @@ class VolumeBinder:
         for sleeper in self._sleepers.get((obj.metadata.namespace, obj.metadata.name), ()):
             sleeper.set()
 
-    async def bind(self, pod: api.Pod, booking: Booking) -> bool:
-        """Returns whether the pod may now be bound. If not, the scheduler has been told."""
-        uid = pod.metadata.uid
+    async def bind(self, pod: api.Pod, booking: Booking) -> str | None:
+        """Returns why the pod can't be bound, or None if it now may be."""
         with self._listening(booking) as news:
             failure = await self._see_through(pod, booking, news)
         if self.booking(pod) is not booking:
-            return False
-        if failure:
-            self._scheduler.refused(uid, failure, time.monotonic())
-        self._nodes.index(Stock).release(uid)
-        return not failure
+            return SUPERSEDED
+        if not failure:
+            self._nodes.index(Stock).release(pod.metadata.uid)
+        return failure
 
     async def _see_through(self, pod: api.Pod, booking: Booking, news: asyncio.Event) -> str | None:
         deadline = time.monotonic() + booking.timeout_seconds

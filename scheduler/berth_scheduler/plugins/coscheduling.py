@@ -1,0 +1,15 @@
+"""Make a gang of the pods that name a PodGroup."""
+
+from berth import api, gangs
+from berth_scheduler.framework import Grouping, NodeTable, Unplaceable
+
+
+class Coscheduling(Grouping):
+    name = "Coscheduling"
+    label = gangs.LABEL
+
+    def minimum(self, name: str, namespace: str, nodes: NodeTable) -> int:
+        group = nodes.objects.get(api.PodGroup, name, namespace)
+        if group is None:
+            raise Unplaceable(f'podgroup "{name}" not found')
+        return min(group.spec.min_member, gangs.MOST_MEMBERS)

@@ -1,0 +1,132 @@
+"""What pods ask of GPUs, and how much of each device is free. Amounts are thousandths of a device."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth_scheduler.framework import (
+    ClusterEvent,
+    Column,
+    Filter,
+    Index,
+    Mask,
+    NodeInfo,
+    NodeTable,
+    Reads,
+    Rows,
+    Shape,
+    Unplaceable,
+)
+
+RESOURCE = "nvidia.com/gpu"
+FRACTION, DEVICES = "berth.dev/gpu-fraction", "berth.dev/gpu-devices"
+WHOLE = 1000
+# A node's further devices are not used.
+MOST_DEVICES = 16
+
+_FRACTION = re.compile(r"0?\.[0-9]{1,3}|1(?:\.0{1,3})?")
+_NO_DEVICE = "node(s) had no GPU with enough free"
+
+
+class Ask(NamedTuple):
+    """This much of each of so many devices."""
+
+    share: int
+    devices: int
+
+
+NOTHING = Ask(0, 0)
+
+
+@lru_cache(4096)
+def _ask(fraction: str | None, whole: int) -> Ask | str:
+    if fraction is None:
+        return Ask(WHOLE, whole) if whole else NOTHING
+    if whole:
+        return f"annotation {FRACTION} can't be used together with a request for {RESOURCE}"
+    if not _FRACTION.fullmatch(fraction) or not float(fraction):
+        return f"annotation {FRACTION} must be from 0.001 to 1, as in 0.25"
+    return Ask(round(float(fraction) * WHOLE), 1)
+
+
+def ask_of(pod: Shape) -> Ask:
+    """A fraction that can't be read counts as none."""
+    whole = pod.requests.get(RESOURCE, 0)
+    found = _ask(pod.annotations.get(FRACTION), whole)
+    return found if isinstance(found, Ask) else Ask(WHOLE, whole) if whole else NOTHING
+
+
+def tightest(free: list[int], ask: Ask) -> list[int]:
+    """The fullest devices that have room, or else the emptiest."""
+    order = sorted(range(len(free)), key=lambda at: (free[at] < ask.share, abs(free[at] - ask.share)))
+    return order[: ask.devices]
+
+
+def free_on(info: NodeInfo) -> list[int]:
+    """Pods that were given no devices, as by another profile, are taken to be where they fit best."""
+    free, unbooked = [WHOLE] * min(info.allocatable.get(RESOURCE, 0), MOST_DEVICES), []
+    for pod in (each.shape for each in info.pods.values()) if free else ():
+        if (ask := ask_of(pod)).devices:
+            named = {*pod.annotations.get(DEVICES, "").split(",")}
+            booked = [at for at in range(len(free)) if str(at) in named]
+            if len(booked) != ask.devices:
+                unbooked.append(ask)
+                continue
+            for at in booked:
+                free[at] -= ask.share
+    for ask in sorted(unbooked, reverse=True):
+        for at in tightest(free, ask):
+            free[at] -= ask.share
+    return [max(each, 0) for each in free]
+
+
+class Devices(Index):
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self._column = Column(nodes.usage_changes, self._compute)
+
+    def count(self, row: int, pod: Shape, change: int) -> None:
+        """The column follows the table's own log of changes."""
+
+    def free(self, rows: Rows) -> NDArray[np.intp]:
+        """(rows, MOST_DEVICES), with 0 for devices that aren't there."""
+        found: NDArray[np.intp] = self._column.read()[rows]
+        return found
+
+    def _compute(self, rows: Rows) -> Any:
+        if isinstance(rows, int):
+            return [*free_on(self.nodes.infos[rows]), *[0] * MOST_DEVICES][:MOST_DEVICES]
+        each = [self._compute(row) for row in np.arange(len(self.nodes.infos))[rows].tolist()]
+        return np.array(each, np.intp).reshape(-1, MOST_DEVICES)
+
+
+class DevicesFit(Filter[Ask]):
+    name = "GpuDevices"
+    reads = Reads.USAGE
+    wakes_on = ClusterEvent.POD_LEFT | ClusterEvent.NODE_ALLOCATABLE
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Ask | None:
+        ask = _ask(pod.annotations.get(FRACTION), pod.requests.get(RESOURCE, 0))
+        if isinstance(ask, str):
+            raise Unplaceable(ask)
+        return ask if ask.devices else None
+
+    def filter(self, need: Ask, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        return {_NO_DEVICE: (nodes.index(Devices).free(rows) >= need.share).sum(axis=-1) < need.devices}
+
+    def evicting_may_help(self, need: Ask, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+        gpus = nodes.resource(RESOURCE)
+        return gpus.divisor[rows] * gpus.offered[rows] >= need.devices
+
+    def particulars(self, need: Ask, reason: str, nodes: NodeTable, row: int) -> str:
+        free = free_on(nodes.infos[row])
+        if not free:
+            return "has no GPU"
+        if need.share == WHOLE:
+            return f"needs {need.devices} whole, and has {free.count(WHOLE)}"
+        return f"needs {need.share / WHOLE:g} of one, and the emptiest has {max(free) / WHOLE:g} free"
