@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from berth import codec
@@ -12,6 +12,8 @@ from berth.errors import Invalid
 from berth.kinds import Object
 from berth_cli import jsonpath, terminal
 from berth_cli.targets import Target
+
+_MOST_ROWS = 30
 
 
 class Format:
@@ -41,6 +43,14 @@ class Format:
             separator = "---\n" if self._started and self._name == "yaml" else ""
             terminal.write(separator + self._render(document))
             self._started = True
+
+
+def report(answer: Any, output: str | None, lines: Callable[[int | None], Iterable[str]]) -> None:
+    """Print a command's answer. `lines` is given how many rows a list may have, or None for all."""
+    if output in ("json", "yaml"):
+        terminal.write(as_json(answer) if output == "json" else as_yaml(answer))
+    else:
+        terminal.say(lines(None if output == "wide" else _MOST_ROWS))
 
 
 def as_yaml(data: Any) -> str:

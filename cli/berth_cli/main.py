@@ -20,6 +20,7 @@ from berth_cli.commands import (
     apply,
     auth,
     backup,
+    capacity,
     cluster,
     cluster_info,
     cordon,
@@ -35,6 +36,8 @@ from berth_cli.commands import (
     label,
     logs,
     machines,
+    plan,
+    rebalance,
     rollout,
     scale,
     services,
@@ -59,7 +62,8 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     *(exec_.exec_, top.top),
     *(*users.ALL, *auth.ALL, *machines.ALL, *backup.ALL),
     *(*explain.ALL, *kubeconfig.ALL, *dashboard.ALL),
-    *(why.why, cluster_info.cluster_info, version.version),
+    *(why.why, plan.plan, capacity.capacity, rebalance.rebalance),
+    *(cluster_info.cluster_info, version.version),
 )
 for command in _COMMANDS:
     app.command(command.__name__.strip("_").replace("_", "-"))(command)

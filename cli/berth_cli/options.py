@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from enum import StrEnum
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -54,6 +55,20 @@ GracePeriod = Annotated[
 Timeout = Annotated[str, Option(metavar="DURATION", help="How long to wait; 0 for ever.")]
 Nodes = Annotated[list[str] | None, Argument(metavar="NODE", help="Nodes, as NAME or node/NAME.")]
 DryRunFlag = Annotated[DryRun, Option("--dry-run", help="Change nothing: check here, or on the server.")]
+Dumps = Annotated[
+    list[str] | None,
+    Option(
+        "--cluster", metavar="PATH", help="Use this dump, or - for stdin, and no running cluster. Repeatable."
+    ),
+]
+Config = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="Answer as a scheduler with this configuration would."),
+]
+Report = Annotated[
+    Literal["json", "yaml", "wide"] | None,
+    Option("-o", "--output", help="Print the whole answer; wide is as text."),
+]
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|ms|s|m|h)")
@@ -65,3 +80,8 @@ def seconds(duration: str) -> float:
         raise Invalid(f'"{duration}" is not a duration: write it with a unit, as in 30s, 5m or 1h30m')
     total = sum(float(count) * _SECONDS[unit] for count, unit in _PART.findall(duration))
     return -total if duration.startswith("-") else total
+
+
+def check_stdin(*paths: list[str] | None) -> None:
+    if sum((each or []).count("-") for each in paths) > 1:
+        raise Invalid("standard input can be read only once: give - to just one flag")

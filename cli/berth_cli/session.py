@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import signal
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -120,3 +121,10 @@ class Session:
 def start() -> Iterator[Session]:
     with Failures() as failures, connect() as client:
         yield Session(client, failures)
+
+
+def interrupt_on_hang_up() -> None:
+    """Have SIGTERM and SIGHUP end the command as Ctrl-C does, so that it tidies up. nohup is respected."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)

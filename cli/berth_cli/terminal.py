@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Iterable, Sequence
 
 _GAP = "   "
@@ -30,6 +31,18 @@ def note(message: str) -> None:
     print(*map(visible, message.split("\n")), sep="\n  ", file=sys.stderr, flush=True)
 
 
+class Progress:
+    """Tells on stderr how long work is going: at most once a second, and not at all for quick work."""
+
+    def __init__(self) -> None:
+        self._due = time.monotonic() + 0.5
+
+    def __call__(self, message: str) -> None:
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + 1
+            note(f"... {message}")
+
+
 class Aligner:
     """Lines up rows in columns. It remembers their widths, so that a watch's later rows line up too."""
 
@@ -41,3 +54,15 @@ class Aligner:
         for index, column in enumerate(zip(*cells, strict=True)):
             self._widths[index] = max(self._widths.get(index, 0), *map(len, column))
         return [_GAP.join(map(str.ljust, row, self._widths.values())).rstrip(" ") for row in cells]
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[object]], most: int | None) -> list[str]:
+    """Indented, and cut short after `most` rows."""
+    lines = Aligner().lines([heading, *rows[:most]])
+    if left := len(rows) - len(lines) + 1:
+        lines.append(f"... and {left:,} more, which -o wide lists")
+    return [f"  {line}" for line in lines]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -9,7 +9,7 @@ import yaml
 
 from berth import manifests
 from berth_cli.main import run
-from berth_cli.why import subject
+from berth_cli.model import subject
 from berth_cli.why.text import grouped
 from tests.cli.builders import deployment, manifest, pod, stream, words
 

@@ -40,12 +40,15 @@ def scores(found, plugin, placed, *cluster):
     return list(placer.scores(shape_of(placed), rows).get(plugin, ()))
 
 
-def test_without_a_file_there_are_two_profiles():
-    assert [each.scheduler_name for each in config.load(None)] == ["default-scheduler", "classic"]
+SHIPPED = ["load-aware", "gpu", "edge", "multi-cloud"]
+
+
+def test_without_a_file_the_shipped_profiles_are_served():
+    assert [each.scheduler_name for each in config.load(None)] == ["default-scheduler", "classic", *SHIPPED]
 
 
 def test_settings_that_mean_nothing_here_leave_the_default_profile(tmp_path):
-    found, classic = load(
+    found, classic, *_ = load(
         tmp_path,
         """
 leaderElection: {leaderElect: false}
@@ -76,7 +79,7 @@ profiles:
 )
 def test_classic_is_served_unless_the_file_takes_its_name(tmp_path, names, served):
     found = load(tmp_path, {"profiles": [{"schedulerName": name} for name in names]})
-    assert [each.scheduler_name for each in found] == served
+    assert [each.scheduler_name for each in found] == served + SHIPPED
     assert found[0].weights == DEFAULT_PROFILE.weights
 
 
@@ -233,9 +236,9 @@ def test_a_policy_is_the_default_profile(tmp_path):
     policy = {"kind": "Policy", "apiVersion": "v1", "predicates": [{"name": "PodFitsHostPorts"}]}
     priorities = [{"name": "MostRequestedPriority", "weight": 2}]
     path.write_text(json.dumps(policy | {"priorities": priorities, "extenders": [extender]}))
-    found, classic = config.load(path)
+    found, classic, *_ = config.load(path)
     assert (found.scheduler_name, classic.scheduler_name) == ("default-scheduler", "classic")
-    assert weights(found) == {"MostRequestedPriority": 2}
+    assert weights(found) == {"MostRequestedPriority": 2, "PlannedMoves": 1000}
     assert found.extenders[0].timeout_seconds == pytest.approx(2)
 
     path.write_text("kind: Policy\napiVersion: v1\npredicates:\n- name: Nonsense\n")

@@ -69,8 +69,8 @@ def test_a_pod_that_fits_nowhere_gets_kube_schedulers_message(nodes, candidate, 
 @pytest.mark.parametrize("worse", [0, 200])
 def test_ties_are_drawn_evenly_among_the_best(worse):
     nodes = [*(node(name) for name in "abc"), *(node(f"small-{n}", cpu=2) for n in range(worse))]
-    placer, shape = placer_of(scheduler_of(*nodes)), shape_of(pod(cpu=1))
-    drawn = Counter(placer.choose(shape) for _ in range(900))
+    table, shape = scheduler_of(*nodes).cache.nodes, shape_of(pod(cpu=1))
+    drawn = Counter(Placer(table, DEFAULT_PROFILE, seed).choose(shape) for seed in range(900))
     assert drawn.keys() == {"a", "b", "c"}
     assert min(drawn.values()) > 250
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import signal
 import time
 from typing import Annotated
 
@@ -48,9 +47,6 @@ def drain(
         deadline=time.monotonic() + patience if patience > 0 else math.inf,
         dry_run=dry_run,
     )
-    # These end the command as Ctrl-C does, so that it puts back what it has enlarged. nohup is respected.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) is signal.SIG_DFL:
-            signal.signal(ending, signal.default_int_handler)
+    session.interrupt_on_hang_up()
     with session.start() as cluster:
         procedure.drain(cluster, nodes.find(cluster, asked), settings)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -31,13 +30,8 @@ def why(
     ] = "",
     files: options.Files = None,
     namespace: options.Namespace = "",
-    cluster: Annotated[
-        list[str] | None,
-        Option(metavar="PATH", help="Use this dump, or - for stdin, and no running cluster. Repeatable."),
-    ] = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE", help="Answer as a scheduler with this configuration would.")
-    ] = None,
+    cluster: options.Dumps = None,
+    config: options.Config = None,
     output: Annotated[Output | None, Option("-o", "--output", help="Print the whole answer.")] = None,
 ) -> None:
     """Explain why a pod is pending, why it is where it is, or where a manifest's pod would go.
@@ -46,18 +40,12 @@ def why(
     """
     if not name and not files:
         raise Invalid("you must name a pod, or give -f with a manifest")
-    if [*(files or ()), *(cluster or ())].count("-") > 1:
-        raise Invalid("standard input can be read only once: give - to either -f or --cluster")
+    options.check_stdin(files, cluster)
     manifests = targets.load(files, recursive=False) if files else []
     if not files:
         name, namespace = _pod_name(name, namespace)
     if cluster or config:
-        # A dump becomes millions of objects that all stay in use, so looking for garbage only costs time.
-        gc.disable()
-        try:
-            answer = _ask_here(name, namespace, manifests, cluster, config)
-        finally:
-            gc.enable()
+        answer = _ask_here(name, namespace, manifests, cluster, config)
     else:
         answer = _ask_leader(name, namespace, manifests)
     if output:
@@ -83,20 +71,13 @@ def _pod_name(word: str, namespace: str) -> tuple[str, str]:
 def _ask_here(
     name: str, namespace: str, manifests: Sequence[Document], dumps: list[str] | None, config: Path | None
 ) -> Answer:
-    from berth.manifests import load
-    from berth_cli.why import local, snapshot
-    from berth_scheduler.config import load as load_profiles
+    from berth_cli.model import source
+    from berth_cli.why import local
+    from berth_scheduler.config import load
 
-    profiles, cluster = load_profiles(config), snapshot.Snapshot()
-    if dumps:
-        found, passed_over = snapshot.read(load(dumps))
-        if passed_over:
-            terminal.note(f"note: {passed_over}")
-    else:
-        with session.connect() as client:
-            found = [obj for kind in snapshot.KINDS for obj in client.list(kinds.of(kind()).name)]
-    cluster.add(found)
-    return local.answer(cluster, profiles, name, namespace, manifests)
+    with source.without_collecting():
+        profiles = load(config)
+        return local.answer(source.cluster(dumps), profiles, name, namespace, manifests)
 
 
 def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Answer:
@@ -107,7 +88,7 @@ def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Ans
             except NotFound:
                 namesakes = client.list("pods", field_selector=f"metadata.name={name}")
                 raise text.no_such_pod(name, namespace or "default", namesakes) from None
-        from berth_cli.why import snapshot, subject
+        from berth_cli.model import snapshot, subject
 
         document, pod, companions = subject.of(
             manifests, name, namespace, lambda kind, where: client.list(kinds.of(kind()).name, where)

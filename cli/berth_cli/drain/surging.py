@@ -85,7 +85,7 @@ class Surge:
                 return len(leaving), ""
             replicasets, pods = self._family(deployment)
             if self._is_taken(deployment):
-                return 0, f"another drain is replacing pods of {self._target}"
+                return 0, f"another drain or rebalance is replacing pods of {self._target}"
             if self._ready_at_first is None:
                 self._ready_at_first = sum(map(_serves, pods))
             awaited = f"waiting for {self._target} to have a replacement ready"

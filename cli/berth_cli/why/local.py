@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from berth import api, objects
 from berth.errors import NotFound
-from berth_cli.why import subject, text
-from berth_cli.why.snapshot import Snapshot, located
+from berth_cli.model import subject
+from berth_cli.model.snapshot import Snapshot
+from berth_cli.why import text
 from berth_scheduler import why
 from berth_scheduler.core.profile import Profile
 
@@ -20,7 +21,11 @@ def answer(
     cluster: Snapshot, profiles: Sequence[Profile], name: str, namespace: str, manifests: Sequence[Document]
 ) -> why.Answer:
     """About the manifests' pod if there are any, else about the cluster's pod of this name."""
-    pod = _new_pod(cluster, name, namespace, manifests) if manifests else _existing(cluster, name, namespace)
+    pod = (
+        subject.admitted(cluster, name, namespace, manifests)
+        if manifests
+        else _existing(cluster, name, namespace)
+    )
     notes, wanted = [], pod.spec.scheduler_name
     profile = next((each for each in profiles if each.scheduler_name == wanted), profiles[0])
     if profile.scheduler_name != wanted:
@@ -43,14 +48,4 @@ def _existing(cluster: Snapshot, name: str, namespace: str) -> api.Pod:
         pods = cluster.everywhere(api.Pod)
         missing = text.no_such_pod(name, namespace, pods)
         raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")
-    return pod
-
-
-def _new_pod(cluster: Snapshot, name: str, namespace: str, manifests: Sequence[Document]) -> api.Pod:
-    document, pod, companions = subject.of(manifests, name, namespace, cluster.list)
-    cluster.add(companions)
-    if fault := cluster.admit(pod):
-        raise located(document, fault)
-    # Even a copy of one of the cluster's pods is a new pod beside it.
-    pod.metadata.uid = "made-up-subject"
     return pod

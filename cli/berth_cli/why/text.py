@@ -30,6 +30,7 @@ _HEADLINES = {
     "Fits": "{pod} would go to {selected}. It fits {feasibleCount} of {nodes}.",
     "Unschedulable": "{pod} fits none of {nodes}.",
     "Held": "{pod} is held back. It fits {feasibleCount} of {nodes}.",
+    "WaitsForGang": "{pod} waits for its gang. By itself it fits {feasibleCount} of {nodes}.",
     "Placed": "{pod} is on {selected}.",
     "Pinned": "{pod} is pinned to {selected}.",
     "Finished": "{pod} has finished.",

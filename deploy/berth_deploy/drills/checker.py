@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from berth import api, objects
+from berth import api, gangs, objects
 from berth.kinds import Object
 from berth_deploy.drills.history import Promise, Violation, Write
 from berth_deploy.drills.world import World
@@ -48,6 +48,9 @@ class Checker:
             self._note(write, old)
             if write.obj:
                 self._check(write, old, terms)
+        bound = (write.obj for write, old in zip(writes, replaced, strict=True) if is_bind(old, write.obj))
+        for gang in {pod.metadata.labels.get(gangs.LABEL, "") for pod in bound} - {""}:
+            self._check_gang(gang)
         return replaced
 
     def _note(self, write: Write, old: Object) -> None:
@@ -97,6 +100,11 @@ class Checker:
         if rival := self.world.rival(pod, node):
             beside = f"{rival.metadata.name} on {rival.spec.node_name}"
             self._found(Promise.ANTI_AFFINITY, f"{name} was bound to {node}, in spite of {beside}")
+
+    def _check_gang(self, name: str) -> None:
+        least = self.world.objects[api.PodGroup]["default", name].spec.min_member
+        if least <= gangs.TOGETHER_PODS and (count := self.world.placed_of(name)) < least:
+            self._found(Promise.GANGS, f"{count} pods of {name} are bound, and it needs {least}")
 
     def _check_surplus(self, owner: api.OwnerReference) -> None:
         active, most = self.world.active[owner.uid], max(self._wanted[owner.uid].values(), default=0)

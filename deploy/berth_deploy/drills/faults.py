@@ -10,7 +10,7 @@ from functools import partial
 from signal import SIGKILL, SIGSTOP, SIGTERM, Signals
 from typing import NamedTuple
 
-from berth import AsyncClient, Unavailable, election
+from berth import AsyncClient, Unavailable, election, gangs
 from berth_deploy import programs
 from berth_deploy.drills import chaos, healing
 from berth_deploy.drills.history import Broken, Promise
@@ -20,6 +20,8 @@ from berth_deploy.drills.stage import Stage
 # A fault lasts at least this long, so that whatever rests on the broken part has to do without it.
 _PAST_THE_LEASE = election.LEASE_SECONDS + 1
 _FAST_SECONDS = 1
+# Fifteen transactions.
+_LARGE_GANG = 1500
 
 
 class Drill(NamedTuple):
@@ -47,6 +49,23 @@ async def _cut_off_leader(damage: Damage, stage: Stage) -> None:
     await stage.get_busy("scheduler")
     stage.break_links(damage, [name], stage.api_servers)
     await stage.resumes(deposed="scheduler")
+
+
+async def _kill_in_mid_gang(stage: Stage) -> None:
+    leader, placed = await stage.leader("scheduler"), stage.world.placed_of
+    large, small = (f"{size}-gang-{len(stage.report.rounds)}" for size in ("large", "small"))
+    await stage.load.gang(large, _LARGE_GANG)
+    await stage.until(lambda: placed(large), Promise.GOES_ON, "the gang was not placed")
+    stage.send(SIGKILL, leader)
+    term = stage.world.term("scheduler")
+    await stage.until(lambda: stage.world.term("scheduler") != term, Promise.GOES_ON, "the term goes on")
+    stage.note(f"{placed(large):,} of the gang's {_LARGE_GANG:,} pods are bound")
+    await stage.load.gang(small, gangs.TOGETHER_PODS)
+    await stage.resumes(deposed="scheduler")
+    for name, size in ((large, _LARGE_GANG), (small, gangs.TOGETHER_PODS)):
+        whole = partial(lambda name, size: placed(name) == size, name, size)
+        await stage.until(whole, Promise.GANGS, f"{name} is not whole")
+    stage.note("both gangs are whole")
 
 
 def _busy_api_server(stage: Stage) -> str:
@@ -180,6 +199,7 @@ DRILLS = {
         )
         for name in ("kill", "freeze")
     },
+    "gang-failover": Drill("kill -9 the leading scheduler in mid-gang", _kill_in_mid_gang),
     "etcd-leader-kill": Drill("kill -9 etcd's leader", _kill_etcd_leader),
     "etcd-isolate": Drill("Black-hole each etcd member from its peers", _isolate_etcd_members, True),
     "etcd-quorum": Drill("kill -9 two etcd members, and bring them back", _lose_quorum),

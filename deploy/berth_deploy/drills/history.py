@@ -18,6 +18,7 @@ class Promise(StrEnum):
     NO_OVERBOOKING = "no node is overbooked"
     FENCED = "no deposed leader writes"
     ANTI_AFFINITY = "required anti-affinity holds"
+    GANGS = "no gang is left partly bound"
     NO_SURPLUS = "no ReplicaSet creates more pods than it lacks"
     WATCHES = "watchers see every change once and in order"
     GOES_ON = "scheduling goes on"

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from berth import AsyncClient, Conflict, NotFound, Result, api, codec, objects
+from berth import AsyncClient, Conflict, NotFound, Result, api, codec, gangs, objects
 from berth.kinds import Object
 from berth_apiserver.store.layout import revision_of
 from berth_deploy.drills import checker, manifests
@@ -41,7 +41,9 @@ class Load:
         self._pulses: deque[api.Pod] = deque()
         self._large: list[api.Pod] = []
         self._apart: list[api.Pod] = []
-        self._has_burst = self._has_surged = False
+        self._has_surged = False
+        # The `app` of each burst and gang.
+        self._crowds: set[str] = set()
         # Each activity, and its pause between steps. More large and repelling pods exist than can run.
         self._activities: dict[Callable[[], Awaitable[None]], float] = {
             self._pulse: _PULSE_SECONDS,
@@ -84,12 +86,14 @@ class Load:
 
     async def burst(self) -> None:
         """Give the scheduler several batches of work."""
-        self._has_burst = True
-        pods = [self._numbered(manifests.SMALL) for _ in range(BURST_PODS)]
-        for pod in pods:
-            pod.metadata.labels["app"] = "burst"
-        for pod, result in zip(pods, await self._client.create_many(pods), strict=True):
-            self._note(checker.saved(pod), result)
+        await self._create_many(BURST_PODS, {"app": "burst"})
+
+    async def gang(self, name: str, size: int) -> None:
+        """A gang whose pods have its name as their `app`."""
+        await self._create(
+            api.PodGroup(metadata=api.ObjectMeta(name=name), spec=api.PodGroupSpec(min_member=size))
+        )
+        await self._create_many(size, {"app": name, gangs.LABEL: name})
 
     async def surge(self) -> None:
         """Give the controller several batches of work."""
@@ -102,12 +106,12 @@ class Load:
         self._note(checker.saved(obj), result)
 
     async def clear(self) -> None:
-        """Take back any burst or surge."""
+        """Take back any burst, gang or surge."""
         if self._has_surged:
             await self.apply("ReplicaSet", "surge", 0)
-        if self._has_burst:
-            await self._delete(await self._client.list("pods", label_selector="app=burst"))
-        self._has_burst = self._has_surged = False
+        self._has_surged = False
+        while self._crowds:
+            await self._delete(await self._client.list("pods", label_selector=f"app={self._crowds.pop()}"))
 
     async def _pulse(self) -> None:
         self._pulses.append(await self._create(manifests.SMALL))
@@ -133,6 +137,14 @@ class Load:
 
     async def _create(self, template: Object) -> Object:
         return self._note_saved(await self._client.create(self._numbered(template)))
+
+    async def _create_many(self, count: int, labels: dict[str, str]) -> None:
+        self._crowds.add(labels["app"])
+        pods = [self._numbered(manifests.SMALL) for _ in range(count)]
+        for pod in pods:
+            pod.metadata.labels.update(labels)
+        for pod, result in zip(pods, await self._client.create_many(pods), strict=True):
+            self._note(checker.saved(pod), result)
 
     async def _delete(self, pods: list[api.Pod]) -> None:
         deletions = [api.Deletion(kind="Pod", name=pod.metadata.name, uid=pod.metadata.uid) for pod in pods]

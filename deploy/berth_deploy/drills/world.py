@@ -62,6 +62,9 @@ class World:
         """The pods with this `app` label."""
         return [*self._by_app[app].values()]
 
+    def placed_of(self, app: str) -> int:
+        return sum(bool(pod.spec.node_name) for pod in self._by_app[app].values())
+
     def shortage(self, node_name: str, extra: api.Pod | None = None) -> str | None:
         """A resource of which the node has less than its pods, and this further one, ask for."""
         node = self.objects[api.Node].get(("", node_name))

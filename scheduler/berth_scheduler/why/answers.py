@@ -12,13 +12,16 @@ from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.records import Record
 from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.why import gangs
 from berth_scheduler.why.question import Question, Steps, name_of
 from berth_scheduler.why.suggestions import Suggestion, suggest
 from berth_scheduler.why.verdicts import Survey, Verdict, scored, take_survey
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
-State = Literal["Fits", "Unschedulable", "Held", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"]
+State = Literal[
+    "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"
+]
 
 
 class Preemption(TypedDict):
@@ -38,6 +41,7 @@ class Answer(TypedDict):
     nodes: list[Verdict]
     preemption: Preemption | None
     suggestions: list[Suggestion]
+    gang: gangs.Counts | None
 
 
 def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> Steps[Answer]:
@@ -57,6 +61,7 @@ def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> St
         nodes=[],
         preemption=None,
         suggestions=[],
+        gang=None,
     )
     if objects.is_finished(pod):
         return _settle(
@@ -80,6 +85,8 @@ def answer(scheduler: Scheduler, pod: api.Pod, advice: Advice = NO_ADVICE) -> St
     question = Question(placer, scheduler.shapes.info(pod), advice, node)
     try:
         yield from (_placed if node else _pending)(question, found)
+        if not node and (finding := gangs.examine(scheduler, question.pod)):
+            _with_gang(found, finding)
     except (PluginError, ValueError) as error:
         found["state"], found["message"] = "Error", str(error)
     if not node:
@@ -91,6 +98,15 @@ def _settle(found: Answer, state: State, note: str) -> Answer:
     found["state"] = state
     found["notes"].append(note)
     return found
+
+
+def _with_gang(found: Answer, finding: gangs.Finding) -> None:
+    found["gang"] = finding.counts
+    found["notes"].append(finding.note)
+    if found["state"] == "Fits" and finding.message:
+        found["state"], found["selected"], found["message"] = "WaitsForGang", None, finding.message
+    elif found["selected"] and finding.node:
+        found["selected"] = finding.node
 
 
 def _as_recorded(found: Answer, record: Record) -> Answer:

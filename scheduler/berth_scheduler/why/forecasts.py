@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias, TypedDict, TypeVar
 from berth import api, objects
 from berth_scheduler.core import remedies
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.objects import KINDS
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.plans import PluginError
@@ -50,13 +51,28 @@ def forecast(scheduler: Scheduler, request: api.ForecastRequest) -> Consulting[F
     sandbox.cordon(request.cordoned)
     arriving, handovers = [], {}
     for move, pod in moves.values():
-        arriving.append(sandbox.replacement(pod))
+        arriving.append(replacement(pod, sandbox.cache.nodes))
         if move.surge:
             handovers[arriving[-1].metadata.uid] = move.uid
         else:
             sandbox.cache.release(move.uid)
         yield None
     return (yield from sandbox.place(arriving, handovers, leaving=moves.keys()))
+
+
+def replacement(pod: api.Pod, nodes: NodeTable) -> api.Pod:
+    """What the pod's controller would create in its place."""
+    new = api.Pod(metadata=pod.metadata, spec=pod.spec)
+    new.metadata.uid = f"replaces-{pod.metadata.uid}"
+    new.metadata.ClearField("deletion_timestamp")
+    new.spec.node_name = ""
+    if (reference := objects.controller_of(pod)) and reference.kind == "ReplicaSet":
+        owner = nodes.objects.get(api.ReplicaSet, reference.name, pod.metadata.namespace)
+        new.spec.node_name = owner.spec.template.spec.node_name if owner else ""
+    # These get fresh claims, which are not tied to where the old ones were.
+    del new.spec.volumes[:]
+    new.spec.volumes.extend(each for each in pod.spec.volumes if not each.volume_source.HasField("ephemeral"))
+    return new
 
 
 class Sandbox:
@@ -98,22 +114,6 @@ class Sandbox:
             closed: api.Node = objects.copy(node)
             closed.spec.unschedulable = True
             self.cache.set_node(closed)
-
-    def replacement(self, pod: api.Pod) -> api.Pod:
-        """What the pod's controller would create in its place."""
-        new = api.Pod(metadata=pod.metadata, spec=pod.spec)
-        new.metadata.uid = f"replaces-{pod.metadata.uid}"
-        new.metadata.ClearField("deletion_timestamp")
-        new.spec.node_name = ""
-        if (reference := objects.controller_of(pod)) and reference.kind == "ReplicaSet":
-            owner = self.cache.nodes.objects.get(api.ReplicaSet, reference.name, pod.metadata.namespace)
-            new.spec.node_name = owner.spec.template.spec.node_name if owner else ""
-        # These get fresh claims, which are not tied to where the old ones were.
-        del new.spec.volumes[:]
-        new.spec.volumes.extend(
-            each for each in pod.spec.volumes if not each.volume_source.HasField("ephemeral")
-        )
-        return new
 
     def place(
         self, pods: Sequence[api.Pod], handovers: dict[str, str], leaving: Iterable[str] = ()

@@ -11,7 +11,7 @@ from berth.errors import Invalid, UnknownKind
 from berth.kinds import Object
 from berth_apiserver import rules
 from berth_cli import targets
-from berth_cli.why.snapshot import KINDS, identified, located
+from berth_cli.model.snapshot import KINDS, Snapshot, identified, located
 
 if TYPE_CHECKING:
     from berth.manifests import Document
@@ -51,6 +51,17 @@ def of(documents: Sequence[Document], name: str, namespace: str, lookup: Lookup)
     pod.metadata.ClearField("deletion_timestamp")
     others = [obj for _, obj in read if isinstance(obj, KINDS) and not isinstance(obj, _WITH_PODS)]
     return Subject(document, pod, [obj for obj in others + made if _existing(obj, lookup) is None])
+
+
+def admitted(cluster: Snapshot, name: str, namespace: str, documents: Sequence[Document]) -> api.Pod:
+    """The pod as it would be stored. Its companions are added to the cluster."""
+    document, pod, companions = of(documents, name, namespace, cluster.list)
+    cluster.add(companions)
+    if fault := cluster.admit(pod):
+        raise located(document, fault)
+    # Even a copy of one of the cluster's pods is a new pod beside it.
+    pod.metadata.uid = "made-up-subject"
+    return pod
 
 
 def title(companion: Object) -> str:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # In this order, whatever an object's defaults depend on comes before it.
 KINDS = (*dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS)),)
+# With those that only controllers read.
+ALL_KINDS = (*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)
 
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 # Much of a dump's bulk, which no decision reads.
@@ -28,7 +30,7 @@ _MOST_NAMED = 8
 
 class Snapshot:
     def __init__(self) -> None:
-        self._held: dict[type[Object], dict[tuple[str, str], Object]] = {kind: {} for kind in KINDS}
+        self._held: dict[type[Object], dict[tuple[str, str], Object]] = {kind: {} for kind in ALL_KINDS}
         self._uids: set[str] = set()
         self.add(rules.system_priority_classes())
 
@@ -43,13 +45,25 @@ class Snapshot:
 
     def add(self, found: Iterable[Object]) -> None:
         """Take in objects, valid or not. Each replaces any of the same name, and is given what it lacks."""
-        for obj in sorted(found, key=lambda obj: KINDS.index(type(obj))):
+        for obj in sorted(found, key=lambda obj: ALL_KINDS.index(type(obj))):
             meta = obj.metadata
             self.admit(obj)
             if not meta.uid or meta.uid in self._uids:
                 meta.uid = f"made-up-{len(self._uids)}"
             self._uids.add(meta.uid)
-            self._held[type(obj)][meta.namespace, meta.name] = obj
+            self.put(obj)
+
+    def put(self, obj: Object) -> None:
+        self._held[type(obj)][obj.metadata.namespace, obj.metadata.name] = obj
+
+    def remove(self, obj: Object) -> None:
+        del self._held[type(obj)][obj.metadata.namespace, obj.metadata.name]
+
+    def fork(self) -> Snapshot:
+        """Another that shares the objects, which neither may change."""
+        other = Snapshot()
+        other._held, other._uids = {kind: {**held} for kind, held in self._held.items()}, {*self._uids}
+        return other
 
     def admit(self, obj: Object) -> Invalid | None:
         """Apply an API server's defaults, but keep what one has stored. Returns what it would object to."""
@@ -92,11 +106,13 @@ class Snapshot:
         # The rules keep a node's status themselves, and start any other afresh.
         has_status = kinds.of(obj).has_status and obj.HasField("status") and not isinstance(obj, api.Node)
         status = objects.copy(obj.status) if has_status else None
+        generation = obj.metadata.generation
         try:
             rules.prepare_create(obj, self._held[api.PriorityClass].values)
         except Invalid as fault:
             return fault
         finally:
+            obj.metadata.generation = generation or obj.metadata.generation
             if status is not None:
                 obj.status.CopyFrom(status)
         return None
@@ -109,8 +125,8 @@ class Snapshot:
             claim.storage_class_name = newest.name
 
 
-def read(documents: Iterable[Document]) -> tuple[list[Object], str]:
-    """The objects in a dump that bear on scheduling, and a note on what was passed over, if anything was."""
+def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS) -> tuple[list[Object], str]:
+    """The objects in a dump of the wanted kinds, and a note on what was passed over, if anything was."""
     found: list[Object] = []
     strange_kinds: set[str] = set()
     strange_fields: set[str] = set()
@@ -119,7 +135,7 @@ def read(documents: Iterable[Document]) -> tuple[list[Object], str]:
         api_version, name = manifest.get("apiVersion"), manifest.get("kind")
         if api_version and name and isinstance(api_version, str) and isinstance(name, str):
             try:
-                if kinds.of_manifest(api_version, name).message not in KINDS:
+                if kinds.of_manifest(api_version, name).message not in wanted:
                     continue
             except Invalid:
                 strange_kinds.add(f"{name[:100]} ({api_version[:100]})")

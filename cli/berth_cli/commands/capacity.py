@@ -1,0 +1,75 @@
+"""`berth capacity`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from berth.errors import Invalid
+from berth_cli import formats, options, targets, terminal
+from berth_cli.terminal import counted
+
+if TYPE_CHECKING:
+    from berth_scheduler.why.capacity import Capacity
+
+
+def capacity(
+    name: Annotated[
+        str, Argument(metavar="[NAME]", help="One of the file's workloads, if it has several.")
+    ] = "",
+    files: options.Files = None,
+    namespace: options.Namespace = "",
+    cluster: options.Dumps = None,
+    config: options.Config = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 if not even one fits.")] = False,
+    output: options.Report = None,
+) -> None:
+    """Say how many more of a manifest's pod fit, and what runs out first.
+
+    Nothing is written to the cluster, and nothing is preempted.
+    """
+    from berth_cli.model import source, subject
+    from berth_scheduler.core.plans import PluginError
+    from berth_scheduler.why import capacity
+
+    if not files:
+        raise Invalid("you must give -f with a pod or a workload")
+    options.check_stdin(files, cluster)
+    manifests = targets.load(files, recursive=False)
+    with source.without_collecting():
+        profiles, model = source.profiles(config, cluster), source.cluster(cluster)
+        pod, scheduler = subject.admitted(model, name, namespace, manifests), model.scheduler(profiles)
+        if pod.spec.scheduler_name not in scheduler.placers:
+            raise Invalid(
+                f'no profile is named "{pod.spec.scheduler_name}": give its configuration to --config'
+            )
+        if pod.spec.node_name:
+            raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
+        try:
+            found = capacity.capacity(scheduler, pod, terminal.Progress())
+        except PluginError as error:
+            raise Invalid(str(error)) from error
+    formats.report(found, output, partial(_lines, found))
+    if strict and not found["count"]:
+        raise Exit(1)
+
+
+def _lines(found: Capacity, most: int | None) -> Iterator[str]:
+    if count := found["count"]:
+        yield f"{count:,} more of {found['pod']} would fit, on {counted(len(found['nodes']), 'node')}."
+        yield ""
+        yield from terminal.table(
+            ("NODE", "PODS"), sorted(found["nodes"].items(), key=lambda row: -row[1]), most
+        )
+    else:
+        yield f"No more of {found['pod']} would fit."
+    for title, reasons in (
+        ("What runs out first", found["runsOut"]),
+        ("What rules out the other nodes" if count else "What rules out the nodes", found["ruledOut"]),
+    ):
+        if reasons:
+            yield from ("", f"{title}:")
+            yield from terminal.table(("NODES", "REASON"), [row[::-1] for row in reasons.items()], most)

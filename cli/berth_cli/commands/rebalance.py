@@ -1,0 +1,111 @@
+"""`berth rebalance`."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from berth.errors import Invalid
+from berth_cli import formats, options, session, terminal
+from berth_cli.drain.selection import name_of
+from berth_cli.terminal import counted
+
+if TYPE_CHECKING:
+    from berth_scheduler.rebalance import Move
+
+# A pod moves once in a round. Moves that depend on a second are rare, and a busy cluster always offers more.
+_MOST_ROUNDS = 5
+
+
+def rebalance(
+    pack: Annotated[bool, Option("--pack", help="Empty as many nodes as can be, not even them out.")] = False,
+    tolerance: Annotated[
+        int,
+        Option(metavar="PERCENT", min=0, max=1000, help="Loads within this much of the mean load are even."),
+    ] = 10,
+    apply: Annotated[bool, Option("--apply", help="Make the moves, and not only propose them.")] = False,
+    timeout: Annotated[str, Option(metavar="DURATION", help="How long a move may take; 0 for ever.")] = "5m",
+    cluster: options.Dumps = None,
+    config: options.Config = None,
+    output: options.Report = None,
+) -> None:
+    """Propose moves that mend spread and affinity, and even out load or empty nodes.
+
+    Each destination is checked by the scheduler's own code. Pods with no controller, or with local
+    data, are never moved.
+    """
+    from berth_cli import moving
+    from berth_cli.model import source
+    from berth_scheduler import rebalance, utilisation
+    from berth_scheduler.core.plans import PluginError
+
+    patience = options.seconds(timeout)
+    if apply and (cluster or output in ("json", "yaml")):
+        raise Invalid(
+            "--apply acts on the running cluster and prints as it goes: it takes no --cluster or -o"
+        )
+    profiles = source.profiles(config, cluster)
+
+    def survey() -> tuple[list[Move], dict[str, Any]]:
+        with source.without_collecting():
+            scheduler = source.cluster(cluster).scheduler(profiles)
+            before = utilisation.utilisation(scheduler.cache.nodes)
+            try:
+                found = rebalance.propose(scheduler, terminal.Progress(), pack, tolerance / 100)
+            except PluginError as error:
+                raise Invalid(str(error)) from error
+        return found.moves, {
+            "moves": [*map(_shown, found.moves)],
+            "emptied": found.emptied,
+            "staying": found.staying,
+            "utilisation": {"before": before, "after": utilisation.utilisation(scheduler.cache.nodes)},
+        }
+
+    moves, answer = survey()
+    formats.report(answer, output, partial(_lines, answer))
+    if not (apply and moves):
+        return
+    terminal.say([""])
+    session.interrupt_on_hang_up()
+    made = 0
+    with session.start() as live:
+        for _ in range(_MOST_ROUNDS):
+            for wave in rebalance.waves(moves):
+                moving.Wave(live, wave, time.monotonic() + patience if patience > 0 else math.inf).run()
+                made += len(wave)
+            if not (moves := survey()[0]):
+                break
+    terminal.say(
+        [f"Made {counted(made, 'move')}." + f" Another run would make {len(moves):,}." * bool(moves)]
+    )
+
+
+def _shown(move: Move) -> dict[str, object]:
+    return {
+        "pod": name_of(move.pod.pod),
+        "from": move.source,
+        "to": move.destination,
+        "reason": move.reason,
+        "replacementFirst": move.surges,
+    }
+
+
+def _lines(answer: dict[str, Any], most: int | None) -> Iterator[str]:
+    from berth_cli.planning import text
+
+    if moves := answer["moves"]:
+        emptied = f", which would empty {counted(len(answer['emptied']), 'node')}" * bool(answer["emptied"])
+        yield f"{counted(len(moves), 'move')}{emptied}:"
+        rows = [[*each.values()][:4] + ["replace" if each["replacementFirst"] else "evict"] for each in moves]
+        yield from terminal.table(("POD", "FROM", "TO", "REASON", "FIRST"), rows, most)
+        yield from text.utilisation(answer["utilisation"])
+    else:
+        yield "No move would help."
+    if staying := answer["staying"]:
+        yield from ("", "Never moved:")
+        yield from terminal.table(("PODS", "BECAUSE"), [row[::-1] for row in staying.items()], most)

@@ -1,0 +1,1 @@
+"""A cluster held in this process, for the commands that ask what would happen."""

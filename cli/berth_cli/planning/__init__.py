@@ -1,0 +1,1 @@
+"""What `berth plan` does."""

@@ -1,0 +1,153 @@
+"""The cluster as moves change it, and where the scheduler would let each pod go."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from berth import api, objects
+from berth_scheduler.core import calls
+from berth_scheduler.core.columns import Mask, Scores
+from berth_scheduler.core.placer import Placer
+from berth_scheduler.core.plugin import Reads
+from berth_scheduler.core.pods import PodInfo, Shape
+from berth_scheduler.core.profile import Profile
+from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.plugins.node_affinity import NodeAffinity
+from berth_scheduler.plugins.pod_affinity import PodAffinity
+from berth_scheduler.plugins.spread import Spread
+from berth_scheduler.rebalance.movable import Movable
+
+_RESOURCES = ("cpu", "memory")
+_RULES = Profile("", (NodeAffinity(), Spread(), PodAffinity()), {})
+_MENDS = {"NodeAffinity": "node affinity", "PodTopologySpread": "spread", "InterPodAffinity": "pod affinity"}
+# Scores with such a name are about load too, or about nothing that lasts.
+_NO_PREFERENCE = ("Spread", "ImageLocality", "MeasuredLoad", "PlannedMoves")
+
+
+class Move(NamedTuple):
+    pod: PodInfo
+    source: str
+    destination: str
+    reason: str
+    # Whether its replacement can be ready before it goes.
+    surges: bool
+    # Whether other pods' places bear on where it may go.
+    is_choosy: bool
+
+
+class Options(NamedTuple):
+    """By row, with the pod taken off its node."""
+
+    allowed: Mask
+    totals: Scores
+
+
+class Board:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.nodes, self.movable = scheduler.cache.nodes, Movable(scheduler)
+        self.moves: list[Move] = []
+        self._scheduler, self._rules = scheduler, Placer(self.nodes, _RULES)
+        self._strict = cache(_strict)
+        self._moved: set[str] = set()
+
+    def loads(self, change: Shape | None = None, sign: int = 1) -> Scores:
+        """Each row's share of CPU or of memory, whichever is larger, once the pod has come or gone."""
+        shares = []
+        for name in _RESOURCES:
+            columns, amount = self.nodes.resource(name), change.presumed_once_placed[name] if change else 0
+            shares.append(
+                (columns.divisor - columns.presumed_free + sign * amount) / columns.divisor * columns.offered
+            )
+        return np.maximum(*shares).round(9)
+
+    def pods(self, row: int) -> list[PodInfo]:
+        """Those that are staying, in order of name."""
+        found = (each for each in self.nodes.infos[row].pods.values() if not each.shape.terminating)
+        return sorted(found, key=lambda each: (each.shape.namespace, each.pod.metadata.name))
+
+    def candidates(self, row: int) -> Iterator[PodInfo]:
+        """One pod of each shape that may still move."""
+        fresh = (each for each in self.pods(row) if each.pod.metadata.uid not in self._moved)
+        return (
+            each for each in {each.shape: each for each in fresh}.values() if not self.movable.why_not(each)
+        )
+
+    def has_moved(self, pod: PodInfo) -> bool:
+        return pod.pod.metadata.uid in self._moved
+
+    def broken_rule(self, pod: PodInfo, row: int) -> str:
+        """What it would not have been placed here for, taking spread that is only preferred as required."""
+        spec, uid = pod.shape.spec, pod.pod.metadata.uid
+        if not (spec.node_selector or spec.topology_spread_constraints or spec.HasField("affinity")):
+            return ""
+        with self.nodes.trial(row, without=[uid]):
+            found = self._rules.objections(self._strict(pod.shape), uid, row)
+        return _MENDS[found[0].plugin.name] if found else ""
+
+    def options(self, pod: PodInfo, row: int, mending: bool = False) -> Options:
+        """Unless it is `mending`, the pod goes nowhere that its preferences like less."""
+        shape, placer = pod.shape, self._placer(pod.shape)
+        with self.nodes.trial(row, without=[pod.pod.metadata.uid]):
+            totals = np.array(placer.totals(shape))
+            allowed = totals > -np.inf
+            if (strict := self._strict(shape)) is not shape:
+                keeping = self._rules.totals(strict) > -np.inf
+                if keeping[row] or (allowed & keeping).any() or (mending and allowed[row]):
+                    allowed = allowed & keeping
+            if not mending and totals[row] > -np.inf:
+                liking = self._liking(placer, shape, np.flatnonzero(totals > -np.inf))
+                allowed = allowed & (liking >= liking[row])
+        if not self.movable.may_evict(pod):
+            allowed = allowed & (placer.totals(shape) > -np.inf)
+        allowed[row] = False
+        return Options(allowed, totals)
+
+    def best(self, allowed: Mask, first: Scores, totals: Scores) -> int | None:
+        """The row with the lowest `first`, then the highest total, and then the first name."""
+        rows = self.nodes.by_name()
+        if not len(rows := rows[allowed[rows]]):
+            return None
+        rows = rows[first[rows] == first[rows].min()]
+        return int(rows[totals[rows].argmax()])
+
+    def move(self, pod: PodInfo, source: int, destination: int, reason: str) -> None:
+        placer, uid = self._placer(pod.shape), pod.pod.metadata.uid
+        surges = self.movable.may_surge(pod.shape) and placer.fits(pod.shape, "", destination)
+        is_choosy = any(plugin.reads is Reads.CLUSTER for plugin, _ in placer.plan(pod.shape).filters)
+        names = self.nodes.infos[source].name, self.nodes.infos[destination].name
+        added = calls.annotate(placer.profile.annotate, pod.shape, names[1], self.nodes)
+        self._scheduler.cache.place(uid, self._scheduler.shapes.annotated(pod, added), names[1])
+        self._moved.add(uid)
+        self.moves.append(Move(pod, *names, reason, surges, is_choosy))
+
+    def take_back(self, count: int) -> None:
+        """Leave only the first so many moves."""
+        while len(self.moves) > count:
+            move = self.moves.pop()
+            self._scheduler.cache.place(move.pod.pod.metadata.uid, move.pod, move.source)
+            self._moved.remove(move.pod.pod.metadata.uid)
+
+    def _placer(self, pod: Shape) -> Placer:
+        return self._scheduler.placers[pod.spec.scheduler_name]
+
+    def _liking(self, placer: Placer, pod: Shape, feasible: Mask) -> Scores:
+        liking = np.zeros(len(self.nodes.infos))
+        of_load = {scorer.name for scorer in placer.profile.weights if scorer.reads is Reads.USAGE}
+        for name, scores in placer.scores(pod, feasible).items():
+            if name not in of_load and not any(word in name for word in _NO_PREFERENCE):
+                liking[feasible] += scores
+        return liking
+
+
+def _strict(pod: Shape) -> Shape:
+    if all(each.when_unsatisfiable == "DoNotSchedule" for each in pod.spec.topology_spread_constraints):
+        return pod
+    spec: api.PodSpec = objects.copy(pod.spec)
+    for each in spec.topology_spread_constraints:
+        each.when_unsatisfiable = "DoNotSchedule"
+    return dataclasses.replace(pod, spec=spec)

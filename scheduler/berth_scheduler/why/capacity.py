@@ -1,0 +1,89 @@
+"""How many more of a pod fit, and what then stands in the way. It uses up the scheduler that it is given."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TypedDict
+
+import numpy as np
+
+from berth import api
+from berth_scheduler.core import calls
+from berth_scheduler.core.columns import Mask
+from berth_scheduler.core.placer import NoFit, Placer
+from berth_scheduler.core.plugin import Reads
+from berth_scheduler.core.pods import PodInfo, Shape
+from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.plugins.resources_fit import Asks, ResourcesFit
+from berth_scheduler.why.question import name_of
+
+# For a profile that sets no limit, such as one without NodeResourcesFit.
+MOST_PLACED = 1_000_000
+
+
+class Capacity(TypedDict):
+    pod: str
+    count: int
+    # How many each node takes, for those that take any.
+    nodes: dict[str, int]
+    # By reason, commonest first: on how many of those nodes it ends there, and on how many of the others.
+    runsOut: dict[str, int]
+    ruledOut: dict[str, int]
+
+
+def capacity(
+    scheduler: Scheduler, pod: api.Pod, tell: Callable[[str], None], dividing: bool = True
+) -> Capacity:
+    """Raises PluginError. `dividing` allows the shortcut, which gives the same answer."""
+    placer, info = scheduler.placers[pod.spec.scheduler_name], scheduler.shapes.info(pod)
+    nodes, plan = placer.nodes, placer.plan(info.shape)
+    changing = [step for step in plan.filters if step[0].reads is not Reads.NODE]
+    fits = placer.totals(info.shape) > -np.inf
+    ruled_out = _reasons(placer, info.shape, ~fits)
+    match changing:
+        case [(ResourcesFit(), tuple(asks))] if dividing and not nodes.nominations.by_node:
+            counts, runs_out = _divide(placer, asks, fits)
+        case _:
+            counts = _fill(scheduler, placer, info, tell)
+            runs_out, ruled_out = (_reasons(placer, info.shape, side) for side in (counts > 0, counts == 0))
+    taken = {nodes.infos[row].name: int(counts[row]) for row in nodes.by_name() if counts[row]}
+    return Capacity(
+        pod=name_of(pod),
+        count=sum(taken.values()),
+        nodes=taken,
+        runsOut=_ranked(runs_out),
+        ruledOut=_ranked(ruled_out),
+    )
+
+
+def _divide(placer: Placer, asks: Asks, fits: Mask) -> tuple[Mask, Counter[str]]:
+    """Where only resources get used up, each node's count is a division."""
+    each = {reason: placer.nodes.resource(name).free // amount for reason, name, amount in asks}
+    counts = np.min([*each.values()], axis=0) * fits
+    return counts, Counter({reason: int((fits & (most == counts)).sum()) for reason, most in each.items()})
+
+
+def _fill(scheduler: Scheduler, placer: Placer, pod: PodInfo, tell: Callable[[str], None]) -> Mask:
+    nodes = placer.nodes
+    counts = np.zeros(len(nodes.infos), np.int64)
+    for number in range(MOST_PLACED):
+        if isinstance(node := placer.choose(pod.shape), NoFit):
+            break
+        added = calls.annotate(placer.profile.annotate, pod.shape, node, nodes)
+        scheduler.cache.place(f"one-more-{number}", scheduler.shapes.annotated(pod, added), node)
+        counts[nodes.row_of(node)] += 1
+        if number % 1000 == 999:
+            tell(f"{number + 1:,} fit so far")
+    return counts
+
+
+def _reasons(placer: Placer, pod: Shape, rows: Mask) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for rejection in placer.rejections(pod):
+        found[rejection.reason] += int((rejection.rows & rows).sum())
+    return found
+
+
+def _ranked(reasons: Counter[str]) -> dict[str, int]:
+    return dict(sorted((+reasons).items(), key=lambda each: (-each[1], each[0])))
