@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from berth import objects
+from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.framework import Filter, Reads, Scorer
-from berth_scheduler.plugins import ResourcesFit
+from berth_scheduler.plugins import DEFAULT_PROFILE, ResourcesFit
 from tests.scheduler import anything
 from tests.scheduler.builders import (
     bound,

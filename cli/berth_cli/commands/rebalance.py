@@ -101,7 +101,7 @@ def _lines(answer: dict[str, Any], most: int | None) -> Iterator[str]:
     if moves := answer["moves"]:
         emptied = f", which would empty {counted(len(answer['emptied']), 'node')}" * bool(answer["emptied"])
         yield f"{counted(len(moves), 'move')}{emptied}:"
-        rows = [[*each.values()][:4] + ["replace" if each["replacementFirst"] else "evict"] for each in moves]
+        rows = [(*row[:4], "replace" if row[4] else "evict") for row in ([*each.values()] for each in moves)]
         yield from terminal.table(("POD", "FROM", "TO", "REASON", "FIRST"), rows, most)
         yield from text.utilisation(answer["utilisation"])
     else:

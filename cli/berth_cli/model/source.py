@@ -44,7 +44,7 @@ def cluster(dumps: Sequence[str] | None, wanted: Collection[type[Object]] = snap
 
 
 def profiles(path: Path | None, dumps: Sequence[str] | None, seed: int | None = None) -> list[Profile]:
-    """Those of the file, or else of the local cluster if that is asked about, less all that acts on the world.
+    """The file's, or else the local cluster's if that is asked about, less all that acts on the world.
 
     Ties are always drawn by a seed, so that the same question gets the same answer.
     """

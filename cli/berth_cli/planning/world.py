@@ -82,6 +82,9 @@ class World:
                 # Or a plan would end at its first pod that doesn't fit.
                 obj = objects.copy(obj)
                 obj.spec.pod_management_policy = "Parallel"
+            elif isinstance(obj, api.PersistentVolume) and not obj.spec.HasField("claim_ref"):
+                obj = objects.copy(obj)
+                obj.status.phase = "Available"
             if isinstance(obj, api.Pod) and not self.cluster.get(api.Pod, *_place(obj)):
                 self._arrive(obj)
             else:

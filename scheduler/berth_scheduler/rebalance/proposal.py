@@ -76,7 +76,7 @@ def _even_out(board: Board, tolerance: float, tell: Tell) -> bool:
 
 
 def _relieve(board: Board, row: int, slack: float) -> bool:
-    """Make the move after which the fuller of the two nodes is emptiest, if both end below this one's load."""
+    """Make the move that leaves the fuller of its two nodes emptiest, if both end below this one's load."""
     loads, present = board.loads(), board.nodes.present
     hopes = []
     for pod in board.candidates(row):

@@ -1,0 +1,208 @@
+"""`berth plan` and `berth capacity` on dumps."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from berth_cli.main import run
+from tests.cli.builders import manifest, stream, words
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def node(name, cpu=4, **labels):
+    return manifest(
+        "Node", name, labels=labels, status={"capacity": {"cpu": cpu, "memory": "8Gi", "pods": 110}}
+    )
+
+
+def spec(cpu=1, image="app", **more):
+    return {"containers": [{"name": "main", "image": image, "resources": {"requests": {"cpu": cpu}}}], **more}
+
+
+def pod(name, owner=None, **more):
+    made = manifest("Pod", name, spec=spec(**more))
+    reference = {"apiVersion": "apps/v1", "kind": owner, "name": "owner", "uid": "owner", "controller": True}
+    made["metadata"]["ownerReferences"] = [reference] if owner else []
+    return made
+
+
+def workload(kind, name, pod_spec=None, **more):
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec or spec()}
+    selector = {} if kind == "Job" else {"selector": {"matchLabels": {"app": name}}}
+    return manifest(
+        kind,
+        name,
+        "batch/v1" if kind == "Job" else "apps/v1",
+        spec={"template": template, **selector, **more},
+    )
+
+
+@pytest.fixture
+def berth(tmp_path, capsys, monkeypatch):
+    """Lists among the arguments become files. Returns the JSON, or else what was printed."""
+    monkeypatch.setenv("BERTH_HOME", str(tmp_path / "none"))
+
+    def call(*args, status=0):
+        for at, each in enumerate(args):
+            if isinstance(each, list):
+                (tmp_path / f"{at}.yaml").write_text(stream(*each))
+        given = [
+            str(tmp_path / f"{at}.yaml" if isinstance(each, list) else each) for at, each in enumerate(args)
+        ]
+        code, printed = run(given), capsys.readouterr()
+        assert code == status, printed.err
+        return json.loads(printed.out) if "json" in args else printed.out + printed.err
+
+    return call
+
+
+@pytest.fixture
+def plan(berth):
+    return lambda cluster, *args: berth("plan", "--cluster", cluster, *args, "-o", "json")
+
+
+def test_every_kind_of_workload_is_expanded(plan):
+    found = plan(
+        [node("a", 20), node("b", 20)],
+        "-f",
+        [
+            workload("Deployment", "web", replicas=3, minReadySeconds=60),
+            workload("StatefulSet", "db", replicas=2, serviceName="db"),
+            workload("DaemonSet", "agent"),
+            workload("Job", "batch", spec(restartPolicy="Never"), parallelism=4, completions=9),
+            pod("lone"),
+            manifest("ConfigMap", "settings"),
+        ],
+    )
+    made = sorted(name.split("/")[1].split("-")[0] for name in found["placed"])
+    assert made == ["agent"] * 2 + ["batch"] * 4 + ["db"] * 2 + ["lone"] + ["web"] * 3
+    assert {"default/db-0", "default/db-1"} < found["placed"].keys() and not found["pending"]
+    assert [found["utilisation"][when]["cpu"]["requested"] for when in ("before", "after")] == [0, 12_000]
+
+
+def test_pending_pods_are_explained_and_fail_only_a_strict_plan(berth):
+    asked = "plan", "--cluster", [node("a")], "-f", [workload("Deployment", "web", replicas=6)]
+    lines = words(berth(*asked))
+    assert lines[0] == "4 pods would be placed, 2 would stay Pending, and 0 would be preempted."
+    assert any("1 Insufficient cpu" in line for line in lines)
+    assert "cpu 0% (nodes: 0% to 0%) 100% (nodes: 100% to 100%)" in lines
+    berth(*asked, "--strict", status=1)
+
+
+def test_a_victim_is_named_and_its_replacement_followed(plan):
+    urgent = manifest("PriorityClass", "urgent", "scheduling.k8s.io/v1", value=9)
+    cluster = [
+        node("a", 2),
+        node("b", 1),
+        pod("owned", "ReplicaSet", nodeName="a"),
+        pod("bare", nodeName="a"),
+    ]
+    found = plan(cluster, "-f", [urgent, pod("vip", cpu=2, priorityClassName="urgent")])
+    assert found["preempted"] == ["default/bare", "default/owned"]
+    assert found["placed"] == {"default/vip": "a", "default/owned": "b"}
+
+
+@pytest.mark.parametrize(
+    "loss", [("--without-node", "a", "--without-node", "node/b"), ("--without-nodes", "zone=x")]
+)
+def test_lost_nodes_pods_are_placed_again(plan, loss):
+    nodes = [node("a", zone="x"), node("b", zone="x"), node("c", 3, zone="y")]
+    pods = [
+        pod("p", "ReplicaSet", cpu=2, nodeName="a"),
+        pod("q", cpu=2, nodeName="b"),
+        pod("d", "DaemonSet", nodeName="a"),
+    ]
+    found = plan(nodes + pods, *loss)
+    assert (found["placed"], [*found["pending"]]) == ({"default/p": "c"}, ["default/q"])
+    assert found["utilisation"]["after"]["cpu"]["allocatable"] == 3000
+
+
+def test_nodes_are_added_with_their_daemons_and_only_while_they_help(plan):
+    cluster, spare = [node("a"), workload("DaemonSet", "agent")], ("--add-nodes", [node("spare")])
+    found = plan(cluster, "-f", [workload("Deployment", "web", replicas=20), pod("huge", cpu=99)], *spare)
+    assert len(found["nodesAdded"]) == 6 and [*found["pending"]] == ["default/huge"]
+    assert not plan(cluster, "-f", [pod("small")], *spare)["nodesAdded"]
+
+
+def test_claims_are_bound_as_their_class_would(plan):
+    def claimant(name, **claim):
+        asked = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, **claim}
+        return workload(
+            "StatefulSet", name, volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": asked}]
+        )
+
+    classes = [
+        manifest(
+            "StorageClass",
+            mode.lower(),
+            "storage.k8s.io/v1",
+            provisioner="example.com/disk",
+            volumeBindingMode=mode,
+        )
+        for mode in ("Immediate", "WaitForFirstConsumer")
+    ]
+    sets = [claimant(name, storageClassName=name) for name in ("immediate", "waitforfirstconsumer", "absent")]
+    found = plan([node("a"), *classes], "-f", sets)
+    assert len(found["placed"]) == 2 and "unbound immediate" in found["pending"]["default/absent-0"]
+
+
+def test_pods_that_no_scheduler_here_would_place_are_pending(plan):
+    files = [
+        pod("nowhere", nodeName="x"),
+        pod("big", cpu=9, nodeName="a"),
+        pod("other", schedulerName="other"),
+    ]
+    files.append(workload("Deployment", "web", spec(priorityClassName="absent")))
+    reasons = [*plan([node("a")], "-f", files)["pending"].values()]
+    for words_in_it in ("which is not there", "which lacks cpu", 'scheduler "other"', "can't be created"):
+        assert sum(words_in_it in each for each in reasons) == 1
+
+
+@pytest.mark.parametrize(
+    ("args", "complaint"),
+    [
+        (("--without-node", "x"), 'nodes "x" not found'),
+        (("--without-nodes", "zone=x"), "no node has the labels"),
+        (("--add-nodes", [pod("p")]), "takes only Nodes"),
+        (("--add-nodes", [manifest("Node", "n")]), 'Node "n": status.capacity'),
+        (("-f", [workload("Deployment", "web", replicas=-1)]), '4.yaml:2: Deployment "web": spec.replicas'),
+    ],
+)
+def test_bad_input_is_named(berth, args, complaint):
+    assert complaint in berth("plan", "--cluster", [node("a")], *args, status=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes"),
+    [
+        ("gpu", {"notebook": 1, "trainer": 1}),
+        ("edge", {"shop": 1, "indexer": 1}),
+        ("multi-cloud", {"batch": 2, "reports": 1}),
+    ],
+)
+def test_the_profiles_examples_are_placed(plan, name, nodes):
+    found = plan(
+        "/dev/null",
+        "-f",
+        EXAMPLES / f"profiles/{name}.yaml",
+        "--config",
+        EXAMPLES / "profiles/edge-config.yaml",
+    )
+    used = {app: {node for pod, node in found["placed"].items() if f"/{app}-" in pod} for app in nodes}
+    assert not found["pending"] and {app: len(each) for app, each in used.items()} == nodes
+
+
+def test_a_gang_is_planned_whole_or_not_at_all(plan):
+    for cpu, placed in (("1500m", 0), (2, 4)):
+        found = plan([node("a", cpu)], "-f", EXAMPLES / "gang.yaml")
+        assert (len(found["placed"]), len(found["pending"])) == (placed, 4 - placed)
+
+
+def test_capacity_counts_and_can_be_strict(berth):
+    cluster = "--cluster", [node("a"), node("b", 1)]
+    lines = words(berth("capacity", "-f", [pod("p", cpu=2)], *cluster))
+    assert lines[0] == "2 more of default/p would fit, on 1 node." and "1 Insufficient cpu" in lines
+    assert berth("capacity", "-f", [pod("p", cpu=9)], *cluster, "-o", "json")["count"] == 0
+    berth("capacity", "-f", [pod("p", cpu=9)], *cluster, "--strict", status=1)
