@@ -1,4 +1,4 @@
-"""Simulated scenarios, through the scheduler's core: each shipped profile beside the default, on its own aim."""
+"""Simulations through the scheduler's core: each shipped profile beside the default, on its own aim."""
 
 import argparse
 import random
@@ -95,7 +95,7 @@ def latency(profile, seed):
 
 
 def cost(profile, seed):
-    """Six regions of three providers, with ten nodes each. 480 pods fill half, and a quarter of them have data."""
+    """Six regions of three providers, ten nodes each. 480 pods fill half, and one in four has data."""
     chance, scheduler = random.Random(seed), builders.scheduler_of(profile=profile, seed=seed)
     keys = multi_cloud.PROVIDER_LABEL, multi_cloud.REGION_LABEL, multi_cloud.PRICE_LABEL
     for place, price in _PRICES.items():
