@@ -126,6 +126,31 @@ def test_nodes_are_added_with_their_daemons_and_only_while_they_help(plan):
     assert not plan(cluster, "-f", [pod("small")], *spare)["nodesAdded"]
 
 
+def test_nodes_are_added_for_all_of_a_rollout_that_would_stall(plan):
+    def web(cpu):
+        strategy = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+        return workload("Deployment", "web", spec(cpu), replicas=4, strategy=strategy)
+
+    old = workload("ReplicaSet", "web", replicas=4)
+    old["metadata"]["uid"] = "owner"
+    pods = [pod(f"p{number}", "ReplicaSet", nodeName="a") for number in range(4)]
+    for each in pods:
+        each["metadata"]["labels"] = {"app": "web"}
+        each["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    old["metadata"]["labels"] = {"app": "web"}
+    asked = [node("a"), web(1), old, *pods], "-f", [web(8)]
+    assert "The rollout of web would stall, with 3 pod(s) yet to be made." in plan(*asked)["notes"]
+    found = plan(*asked, "--add-nodes", [node("spare", 8)])
+    assert (len(found["nodesAdded"]), len(found["deleted"]), found["pending"]) == (4, 4, {})
+
+
+def test_a_lost_nodes_terminating_pods_just_go(plan):
+    pods = [pod(kind.lower(), kind, nodeName="a") for kind in ("DaemonSet", "ReplicaSet")]
+    for each in pods:
+        each["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    assert not plan([node("a"), node("b"), *pods], "--without-node", "a")["placed"]
+
+
 def test_claims_are_bound_as_their_class_would(plan):
     def claimant(name, **claim):
         asked = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, **claim}

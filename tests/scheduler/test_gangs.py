@@ -168,9 +168,9 @@ def test_extenders_are_asked_about_every_pod_first():
     assert len({*asked}) == len(parts[0]) == 3
 
 
-def cut_short(size=250):
+def cut_short(size=250, **fields):
     """What is stored when a leader has bound just the first part of a large gang."""
-    leader = scheduler_of(*nodes(5, cpu=size // 5), group("g", size), *members("g", size))
+    leader = scheduler_of(*nodes(5, cpu=size // 5), group("g", size), *members("g", size, **fields))
     parts = decide(leader)
     assert [*map(len, parts)] == [100, 100, 50]
     put(leader, *parts[0])
@@ -184,9 +184,30 @@ def test_the_next_leader_finishes_a_large_gang_whose_room_nobody_else_can_take()
     assert len(placed) == 150 and "earlier" not in {each.metadata.name for each in placed}
 
 
+def test_a_part_that_is_refused_keeps_its_room_and_is_bound_later():
+    scheduler = scheduler_of(*nodes(5, cpu=50), group("g", 250), *members("g", 250))
+    first, *later = decide(scheduler)
+    report(scheduler)
+    put(scheduler, *first)
+    for each in itertools.chain(*later):
+        scheduler.refused(each.metadata.uid, "not now", now=0)
+    assert held(scheduler) == 250
+    assert len(settle(scheduler)) == 150 and not scheduler.evictions()
+
+
+def test_a_gang_whose_group_is_deleted_gives_up_its_nominations():
+    scheduler = scheduler_of(
+        *nodes(1, cpu=2), bound(pod(cpu=2), "n0"), group("g", 2), *members("g", 2, priority=9)
+    )
+    assert not decide(scheduler) and held(scheduler) == 3
+    delete(scheduler, group("g", 2))
+    assert not decide(scheduler) and held(scheduler) == 1
+
+
+@pytest.mark.parametrize("policy", ["PreemptLowerPriority", "Never"])
 @pytest.mark.parametrize("lost", ["node", "pod"])
-def test_the_next_leader_undoes_a_gang_that_cannot_be_finished(lost):
-    stored = cut_short()
+def test_the_next_leader_undoes_a_gang_that_cannot_be_finished(lost, policy):
+    stored = cut_short(preemption_policy=policy)
     del stored[0 if lost == "node" else -1]
     for _ in range(2):
         scheduler = scheduler_of(*stored)

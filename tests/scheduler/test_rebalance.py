@@ -113,6 +113,17 @@ def test_spread_is_mended_and_stays_so(how, pack):
     assert not proposal(*zones("abc"), *after(pods, found), pack=pack).moves
 
 
+def test_packing_puts_no_third_domain_over_the_limit():
+    rule = {
+        "max_skew": 2,
+        "topology_key": "zone",
+        "when_unsatisfiable": "DoNotSchedule",
+        "label_selector": WEB,
+    }
+    pods = [owned(str(n), where, topology_spread_constraints=[rule]) for n, where in enumerate("abccc")]
+    assert not proposal(*zones("abc"), *pods, pack=True).moves
+
+
 def test_violated_affinity_is_mended():
     apart = {
         "pod_anti_affinity": {

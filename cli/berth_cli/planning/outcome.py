@@ -95,6 +95,14 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
             unfit += not is_daemon(pod)
         else:
             pending.setdefault(name, f'it is left to the scheduler "{pod.spec.scheduler_name}"')
+    for obj in scenario.applied if unfit else ():
+        if isinstance(obj, api.Deployment) and not obj.spec.paused:
+            rolled = world.cluster.get(api.Deployment, obj.metadata.namespace, obj.metadata.name)
+            if rolled and (held_back := obj.spec.replicas - rolled.status.updated_replicas) > 0:
+                unfit += held_back
+                notes.append(
+                    f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) yet to be made."
+                )
     if any(world.scheduler.placers[name].profile.monitors for name in world.scheduler.in_use):
         notes.append("A plan measures nothing, so profiles that go by measured use go by requests here.")
     if not world.cluster.everywhere(api.Node):

@@ -71,7 +71,7 @@ class World:
         homeless = []
         for pod in sorted(pods, key=name_of):
             self._remove(pod)
-            if not (is_daemon(pod) or objects.is_finished(pod) or self._leaving.pop(pod.metadata.uid, None)):
+            if not (self._leaving.pop(pod.metadata.uid, None) or is_daemon(pod) or objects.is_finished(pod)):
                 homeless.append(pod)
                 self._replace(pod)
         return homeless

@@ -85,7 +85,8 @@ class Trial:
 
     def _preempt(self, entry: Entry, placer: Placer, advice: Advice) -> str:
         remedy = remedies.find(placer, entry.info, advice)
-        self.awaits_victims |= remedy.node is None and bool(entry.nomination)
+        if remedy.node is None and (row := placer.nodes.row_of(entry.nomination)) is not None:
+            self.awaits_victims |= any(pod.shape.terminating for pod in placer.nodes.infos[row].pods.values())
         uids = [victim.metadata.uid for victim in remedy.victims]
         if not remedy.node or {*uids} & {*self._muster.bound, *(each.uid for each in self.nodes)}:
             return ""

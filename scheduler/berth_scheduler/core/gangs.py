@@ -81,6 +81,7 @@ class Gangs:
         try:
             muster = self.rosters.muster(entry.info.shape, counting=found[0] in self._cut_short.values())
         except Unplaceable as reason:
+            self._pending.nominate(entry, "")
             self._wait([entry], Failure(UNSCHEDULABLE, str(reason)), ClusterEvent.GROUPS, now)
             return []
         if muster is None:

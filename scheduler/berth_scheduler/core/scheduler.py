@@ -271,8 +271,11 @@ class Scheduler:
         faults = self._unassume(entry)
         if entry.uid in self.queue.entries:
             if entry.failure and entry.failure.reason == BINDING_GANG:
+                # It keeps its mark and its room, and counts as ready when its gang is next tried.
                 failure = failure._replace(reason=BINDING_GANG)
-            entry.nominated = ""
+                self.pending.update(entry, changed=False)
+            else:
+                entry.nominated = ""
             self.pending.fail(entry, failure._replace(message="; ".join([failure.message, *faults])), now)
 
     def _unassume(self, entry: Entry) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -54,6 +55,12 @@ class Board:
         self._scheduler, self._rules = scheduler, Placer(self.nodes, _RULES)
         self._strict = cache(_strict)
         self._moved: set[str] = set()
+        # For each shape with spread constraints, the rows that have or had such a pod.
+        self._spread: defaultdict[Shape, set[int]] = defaultdict(set)
+        for row in self.nodes.by_name().tolist():
+            for pod in self.nodes.infos[row].pods.values():
+                if pod.shape.spec.topology_spread_constraints:
+                    self._spread[pod.shape].add(row)
 
     def loads(self, change: Shape | None = None, sign: int = 1) -> Scores:
         """Each row's share of CPU or of memory, whichever is larger, once the pod has come or gone."""
@@ -123,7 +130,21 @@ class Board:
         added = calls.annotate(placer.profile.annotate, pod.shape, names[1], self.nodes)
         self._scheduler.cache.place(uid, self._scheduler.shapes.annotated(pod, added), names[1])
         self._moved.add(uid)
+        if pod.shape in self._spread:
+            self._spread[pod.shape].add(destination)
         self.moves.append(Move(pod, *names, reason, surges, is_choosy))
+
+    def keeps_spread(self, count: int) -> bool:
+        """Of the moves after the first so many. To thin one domain out can put a third over the limit."""
+        for shape in {move.pod.shape for move in self.moves[count:]} & self._spread.keys():
+            closed = self._rules.totals(self._strict(shape)) == -np.inf
+            for row in filter(closed.item, self._spread[shape]):
+                pod = next(
+                    (each for each in self.nodes.infos[row].pods.values() if each.shape is shape), None
+                )
+                if pod and self.broken_rule(pod, row) == "spread":
+                    return False
+        return True
 
     def take_back(self, count: int) -> None:
         """Leave only the first so many moves."""

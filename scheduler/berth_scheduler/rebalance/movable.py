@@ -36,6 +36,11 @@ class Movable:
                 rollouts[owner.uid].append(each.metadata.uid)
         self._of_deployments = {uid for uids in rollouts.values() for uid in uids}
         self._unsettled |= {uid for uids in rollouts.values() if uids[1:] for uid in uids}
+        # Their replacements would be of another template.
+        sets = self._nodes.objects.everywhere(api.StatefulSet)
+        self._unsettled |= {
+            each.metadata.uid for each in sets if each.status.updated_replicas < each.status.replicas
+        }
         self.obstacle = cache(self._obstacle)
         self.is_anchor = cache(self._is_anchor)
 

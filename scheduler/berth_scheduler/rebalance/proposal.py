@@ -91,10 +91,13 @@ def _relieve(board: Board, row: int, slack: float) -> bool:
         allowed, totals = board.options(pod, row)
         if (to := board.best(allowed & roomy, after, totals)) is not None:
             found.append((max(left, after[to]), totals[row] - totals[to], to, pod))
-    if found:
-        _, _, to, pod = min(found, key=lambda each: each[:2])
+    before = len(board.moves)
+    for _, _, to, pod in sorted(found, key=lambda each: each[:2]):
         board.move(pod, row, to, "evens out load")
-    return bool(found)
+        if board.keeps_spread(before):
+            return True
+        board.take_back(before)
+    return False
 
 
 def _pack(board: Board, tell: Tell) -> list[str]:
@@ -117,7 +120,8 @@ def _pack(board: Board, tell: Tell) -> list[str]:
     for row in _by_load(board, 1):
         pods, before = guests(row), len(board.moves)
         if pods and not any(map(is_stuck, pods)):
-            if all(rehouse(pod, row) for pod in sorted(pods, key=lambda pod: -board.loads(pod.shape)[row])):
+            pods.sort(key=lambda pod: -board.loads(pod.shape)[row])
+            if all(rehouse(pod, row) for pod in pods) and board.keeps_spread(before):
                 in_use[row] = False
                 emptied.append(board.nodes.infos[row].name)
             else:
