@@ -139,7 +139,7 @@ def test_nodes_are_added_for_all_of_a_rollout_that_would_stall(plan):
         each["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
     old["metadata"]["labels"] = {"app": "web"}
     asked = [node("a"), web(1), old, *pods], "-f", [web(8)]
-    assert "The rollout of web would stall, with 3 pod(s) yet to be made." in plan(*asked)["notes"]
+    assert "The rollout of web would stall, with 3 pod(s) to go." in plan(*asked)["notes"]
     found = plan(*asked, "--add-nodes", [node("spare", 8)])
     assert (len(found["nodesAdded"]), len(found["deleted"]), found["pending"]) == (4, 4, {})
 

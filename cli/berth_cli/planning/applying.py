@@ -49,7 +49,7 @@ def applied(documents: Sequence[Document], namespace: str, cluster: Snapshot) ->
         except Invalid as error:
             faults.append(str(located(document, error)))
         else:
-            if isinstance(obj, ALL_KINDS):
+            if type(obj) in ALL_KINDS:
                 model.put(obj)
                 found[obj.metadata.uid] = obj
     if faults:

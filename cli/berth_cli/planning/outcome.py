@@ -101,7 +101,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
             if rolled and (held_back := obj.spec.replicas - rolled.status.updated_replicas) > 0:
                 unfit += held_back
                 notes.append(
-                    f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) yet to be made."
+                    f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) to go."
                 )
     if any(world.scheduler.placers[name].profile.monitors for name in world.scheduler.in_use):
         notes.append("A plan measures nothing, so profiles that go by measured use go by requests here.")
