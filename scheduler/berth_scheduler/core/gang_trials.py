@@ -12,6 +12,9 @@ from berth_scheduler.core.pods import PodInfo, Shape
 from berth_scheduler.core.queue import Entry
 from berth_scheduler.core.rosters import Muster
 
+# A trial is one step of the leader's, and a search for victims takes milliseconds.
+_MOST_PREEMPTORS = 500
+
 
 class Trial:
     """Use it while the cache is quiet. `hold` books a pod's room, and `release` undoes that."""
@@ -42,7 +45,11 @@ class Trial:
 
     def run(self) -> None:
         """Whatever it raises, `undo` takes back what it has done."""
-        left = self._muster.waiting
+        # Those with a node held go first and straight there. To count each one's room against all the others
+        # would take quadratic time.
+        left = sorted(self._muster.waiting, key=lambda entry: not entry.nomination)
+        for entry in left:
+            self._cache.drop_nomination(entry.uid)
         # Again after any progress, since a pod may need another of the gang beside it.
         while len(rest := self._round(left, preempting=False)) < len(left):
             left = rest
@@ -51,6 +58,7 @@ class Trial:
     def undo(self) -> None:
         for entry in reversed(self.nodes):
             self._release(entry)
+        for entry in self._muster.waiting:
             if entry.nomination:
                 self._cache.nominate(entry.uid, entry.info, entry.nomination)
         for victims in self.victims.values():
@@ -72,21 +80,25 @@ class Trial:
     def _place(self, entry: Entry, preempting: bool) -> bool:
         placer = self._placers[entry.info.shape.spec.scheduler_name]
         advice = self._advice.get(entry.uid, NO_ADVICE)
-        choice = placer.choose(entry.info.shape, entry.uid, advice)
+        shape, row = entry.info.shape, placer.nodes.row_of(entry.nomination)
+        is_held = row is not None and placer.fits(shape, entry.uid, row, advice)
+        choice = entry.nomination if is_held else placer.choose(shape, entry.uid, advice)
         if isinstance(choice, NoFit):
             self.obstacle = self.obstacle or choice.message
             self.wakes_on |= choice.wakes_on
             if not preempting or not (choice := self._preempt(entry, placer, advice)):
                 return False
-        self._cache.drop_nomination(entry.uid)
         self.nodes[entry] = choice
         self._hold(entry, choice, advice)
         return True
 
     def _preempt(self, entry: Entry, placer: Placer, advice: Advice) -> str:
+        row = placer.nodes.row_of(entry.nomination)
+        if row is not None and any(pod.shape.terminating for pod in placer.nodes.infos[row].pods.values()):
+            self.awaits_victims = True
+        if self.awaits_victims or len(self.victims) == _MOST_PREEMPTORS:
+            return ""
         remedy = remedies.find(placer, entry.info, advice)
-        if remedy.node is None and (row := placer.nodes.row_of(entry.nomination)) is not None:
-            self.awaits_victims |= any(pod.shape.terminating for pod in placer.nodes.infos[row].pods.values())
         uids = [victim.metadata.uid for victim in remedy.victims]
         if not remedy.node or {*uids} & {*self._muster.bound, *(each.uid for each in self.nodes)}:
             return ""

@@ -27,6 +27,8 @@ from berth_scheduler.core.rosters import Gang, Muster, Rosters
 
 # What a bind adds to a pod, at most.
 _BOUND_BYTES = 1000
+# How many of a gang's pods have their scores kept for `berth why`.
+_RECORDED = 20
 _ANYTHING = ~ClusterEvent.NONE
 
 
@@ -123,7 +125,10 @@ class Gangs:
     def _try(self, muster: Muster, first: Entry, advice: dict[str, Advice], now: float) -> list[list[Entry]]:
         def hold(entry: Entry, node: str, advice: Advice) -> None:
             placer = self._placers[entry.info.shape.spec.scheduler_name]
-            self._records.note(placer, entry.info, node, now, advice)
+            if len(trial.nodes) <= _RECORDED:
+                # A pod that goes to its nominated node was not scored.
+                placer.chosen_by = None
+                self._records.note(placer, entry.info, node, now, advice)
             if not self._reservations.make(entry, placer.profile, node, now):
                 raise Rejected("a permit plugin would have a pod wait, and a gang holds nothing meanwhile")
 
@@ -131,7 +136,8 @@ class Gangs:
             self._records.forget(entry.uid)
             self._reservations.cancel(entry.uid)
 
-        trial, fault = Trial(muster, self._cache, self._placers, hold, release, advice), None
+        trial: Trial = Trial(muster, self._cache, self._placers, hold, release, advice)
+        fault = None
         with self._cache.quiet():
             try:
                 trial.run()
