@@ -47,7 +47,7 @@ TABLE = {
     "Bind": (api.BindRequest(options=DRY, bindings=[api.PodBinding(node="node-1", **WEB)]), {SCHEDULER}),
     "Logs": (api.LogsRequest(namespace="shop", pod="web", container="none"), {VIEWER, EDITOR}),
     "Exec": (api.ExecInput(start=api.ExecRequest(namespace="shop", pod="web")), {EDITOR}),
-    "Usage": (api.UsageRequest(namespace="shop", containers=True), {VIEWER, EDITOR}),
+    "Usage": (api.UsageRequest(namespace="shop", containers=True), {VIEWER, EDITOR, SCHEDULER}),
     "Why": (api.WhyRequest(namespace="shop", name="none"), {VIEWER, EDITOR}),
     "Forecast": (api.ForecastRequest(), {SCHEDULER, CONTROLLER}),
     "Review": (api.ReviewRequest(), EVERYONE),
