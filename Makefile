@@ -17,9 +17,10 @@ up: .venv/installed
 down: .venv/installed
 	$(BIN)/berth down
 
+# Sorted by their number of tests, as is the default, the slowest files would start last.
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
 test-machines: .venv/installed-dev
