@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from berth import api, objects, retry
 from berth.election import TERM_ANNOTATION
 from berth.errors import Fenced, Invalid, Unavailable
+from berth.node_health import LEASES_NAMESPACE
 from berth_apiserver import leases, meters
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
@@ -40,25 +41,26 @@ def check(cache: Cache, fence: api.Fence) -> Check:
 async def prolonging(etcd: Etcd) -> AsyncIterator[None]:
     """Keep the running terms alive while a server starts: their leaders may have no other to renew them.
 
-    A server that a leader is connected to still ends its term as usual, since it deletes the key.
+    A server that a leader is connected to still ends its term as usual, since it deletes the key. Nodes'
+    leases are kept too, or a controller that has led throughout would take their silence for death.
     """
 
-    async def prolong() -> None:
+    async def prolong(namespace: str) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_PROLONG_SECONDS):
-                running: list[int] = await retry.forever()(
-                    etcd.leases_under, layout.key(LEASE, (ELECTIONS_NAMESPACE, ""))
-                )
+                prefix = layout.key(LEASE, (namespace, ""))
+                running: list[int] = await retry.forever()(etcd.leases_under, prefix)
                 while running:
-                    await retry.forever()(etcd.renew, running)
+                    await retry.forever()(etcd.renew, [*{*running}])
                     await asyncio.sleep(_PROLONG_EVERY_SECONDS)
 
-    task = asyncio.create_task(prolong())
+    tasks = [asyncio.create_task(prolong(each)) for each in (ELECTIONS_NAMESPACE, LEASES_NAMESPACE)]
     try:
         yield
     finally:
-        task.cancel()
-        await asyncio.wait([task])
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
 
 class _Seat:

@@ -102,10 +102,10 @@ def test_a_stream_left_open_by_a_leader_that_has_moved_comes_to_rest(stand):
         assert len(terms) < 50
 
 
-async def test_a_starting_server_keeps_a_term_alive_only_while_it_starts(plane, stand, namespace):
-    def is_led():
+async def test_a_starting_server_keeps_leases_alive_only_while_it_starts(plane, stand, namespace):
+    def held():
         with Client(plane.connection.to_each_server()[1]) as survivor:
-            return namespace in names(survivor.list("leases"))
+            return names(survivor.list("leases")).count(namespace)
 
     def outlive_the_lease():
         with contextlib.closing(
@@ -113,13 +113,16 @@ async def test_a_starting_server_keeps_a_term_alive_only_while_it_starts(plane, 
         ) as witness:
             witness.await_term(leading=False)
 
-    stand("leader", seconds=2)
+    leader = stand("leader", seconds=2)
+    leader.client._call(
+        Call("AcquireNodeLease", api.AcquireNodeLeaseRequest(nodes=[namespace], lease_seconds=2))
+    )
     plane.kill("apiserver-1")
     try:
         async with contextlib.aclosing(Etcd(plane.etcd_connection)) as etcd, prolonging(etcd):
             await asyncio.to_thread(outlive_the_lease)
-            assert is_led()
-        eventually(lambda: not is_led())
+            assert held() == 2
+        eventually(lambda: not held())
     finally:
         plane.restart("apiserver-1")
 
