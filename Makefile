@@ -20,6 +20,8 @@ down: .venv/installed
 # Sorted by their number of tests, as is the default, the slowest files would start last.
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
+	@# Or with PYTHONDONTWRITEBYTECODE, each of the tests' many processes would compile all that it imports.
+	@$(BIN)/python -m compileall -q berth $(wildcard */berth_*)
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
