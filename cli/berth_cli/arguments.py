@@ -20,7 +20,11 @@ class Flags(NamedTuple):
 
 
 def normalize(words: Sequence[str], commands: Mapping[str, Flags]) -> list[str]:
-    """Put the command first, and respell `-o=wide`, `--wait=false` and a bare `--dry-run`."""
+    """Put the command first, and respell `help`, `-o=wide`, `--wait=false` and a bare `--dry-run`."""
+    if not words or words[0] == "help":
+        return [*words[1:2], "--help"]
+    if words[0] == "--version":
+        return ["version"]
     at = _command_position(words, commands)
     if at is None:
         return [*words]

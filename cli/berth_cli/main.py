@@ -7,15 +7,16 @@ from __future__ import annotations
 
 import gc
 import io
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import typer
 from typer.core import TyperGroup, TyperOption
 
 from berth import flags as service_flags
 from berth.errors import BerthError
-from berth_cli import arguments, terminal
+from berth_cli import arguments, help_pages, terminal
 from berth_cli.commands import (
     apply,
     auth,
@@ -23,6 +24,7 @@ from berth_cli.commands import (
     capacity,
     cluster,
     cluster_info,
+    completion,
     cordon,
     dashboard,
     delete,
@@ -51,24 +53,44 @@ from berth_cli.commands import (
 )
 
 app = typer.Typer(
+    cls=help_pages.Overview,
     help="Run a Berth cluster, and work with its objects as kubectl would.",
+    epilog="Start with `berth up`. BERTH_HOME names the cluster's folder, which by default is ~/.berth.",
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    *(cluster.up, cluster.down, cluster.status, drill.drill),
-    *(apply.apply, get.get, describe.describe, delete.delete, label.label, scale.scale, logs.logs, wait.wait),
-    *(rollout.rollout, set_image.set_, taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
-    *(exec_.exec_, top.top),
-    *(*users.ALL, *auth.ALL, *machines.ALL, *backup.ALL),
-    *(*explain.ALL, *kubeconfig.ALL, *dashboard.ALL),
-    *(why.why, plan.plan, capacity.capacity, rebalance.rebalance),
-    *(cluster_info.cluster_info, version.version),
-)
-for command in _COMMANDS:
-    app.command(command.__name__.strip("_").replace("_", "-"))(command)
-for command in services.ALL:
-    app.command(context_settings=service_flags.settings(command))(command)
+_COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
+    "A local cluster": (cluster.up, cluster.down, cluster.status, dashboard.dashboard, drill.drill),
+    "Objects": (
+        apply.apply,
+        get.get,
+        describe.describe,
+        delete.delete,
+        label.label,
+        wait.wait,
+        explain.explain,
+    ),
+    "Workloads": (scale.scale, rollout.rollout, set_image.set_, logs.logs, exec_.exec_, top.top),
+    "Placement": (why.why, plan.plan, capacity.capacity, rebalance.rebalance),
+    "Nodes": (taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
+    "Access": (users.user, auth.auth, kubeconfig.kubeconfig),
+    "Real machines": (machines.init, machines.token, machines.join, *services.ALL),
+    "Other": (
+        backup.backup,
+        backup.restore,
+        cluster_info.cluster_info,
+        completion.completion,
+        version.version,
+    ),
+}
+for heading, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(
+            command.__name__.strip("_").replace("_", "-"),
+            cls=help_pages.Page,
+            rich_help_panel=heading,
+            context_settings=service_flags.settings(command) if command in services.ALL else None,
+        )(command)
 
 
 def flags(group: TyperGroup) -> dict[str, arguments.Flags]:
@@ -86,8 +108,11 @@ def flags(group: TyperGroup) -> dict[str, arguments.Flags]:
 def run(words: list[str]) -> int:
     """Run a command line, and return its exit status. Typer ends Ctrl-C and a closed pipe quietly."""
     group = typer.main.get_group(app)
+    if completion.VARIABLE in os.environ:
+        # Teaches Typer the shells, as its own --install-completion flag would.
+        typer.main.get_install_completion_arguments()
     try:
-        words = arguments.normalize(words or ["--help"], flags(group))
+        words = arguments.normalize(words, flags(group))
         return int(group.main(words, prog_name="berth", standalone_mode=False) or 0)
     except typer.TyperException as error:
         command = f"berth {words[0]}" if words[0] in group.commands else "berth"

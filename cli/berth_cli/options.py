@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from berth.errors import Invalid
+from berth_cli import suggestions
 
 LARGEST_INT32 = 2**31 - 1
 
@@ -27,10 +28,21 @@ class DryRun(StrEnum):
 
 Resources = Annotated[
     list[str] | None,
-    Argument(metavar="TYPE[/NAME] NAME", help="As in: pods, pod a b, pod/a svc/b, pv,pvc or all."),
+    Argument(
+        metavar="[TYPE [NAME...] | TYPE/NAME...]",
+        help="As in: pods, pod a b, pod/a svc/b, pv,pvc or all.",
+        autocompletion=suggestions.resources,
+    ),
 ]
 Namespace = Annotated[
-    str, Option("-n", "--namespace", metavar="NAME", help="The namespace, if not `default`.")
+    str,
+    Option(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        help="The namespace, if not `default`.",
+        autocompletion=suggestions.namespaces,
+    ),
 ]
 AllNamespaces = Annotated[bool, Option("-A", "--all-namespaces", help="Look in every namespace.")]
 Everything = Annotated[bool, Option("--all", help="Every object of the type in the namespace.")]
@@ -53,7 +65,13 @@ GracePeriod = Annotated[
     ),
 ]
 Timeout = Annotated[str, Option(metavar="DURATION", help="How long to wait; 0 for ever.")]
-Nodes = Annotated[list[str] | None, Argument(metavar="NODE", help="Nodes, as NAME or node/NAME.")]
+Nodes = Annotated[
+    list[str] | None,
+    Argument(metavar="[NODE...]", help="Nodes, as NAME or node/NAME.", autocompletion=suggestions.nodes),
+]
+Pod = Annotated[
+    str, Argument(metavar="(POD | TYPE/NAME)", help="A pod, or a workload.", autocompletion=suggestions.pods)
+]
 DryRunFlag = Annotated[DryRun, Option("--dry-run", help="Change nothing: check here, or on the server.")]
 Dumps = Annotated[
     list[str] | None,

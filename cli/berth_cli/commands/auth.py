@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
@@ -29,7 +29,7 @@ class Task(StrEnum):
 def auth(
     task: Annotated[Task, Argument(metavar="(can-i | whoami)", help="What to ask.")],
     words: Annotated[
-        list[str] | None, Argument(metavar="VERB TYPE[/NAME]", help="As in: create deployments.")
+        list[str] | None, Argument(metavar="[VERB TYPE[/NAME]]", help="As in: create deployments.")
     ] = None,
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
@@ -97,6 +97,3 @@ def _rule_rows(rules: Iterable[api.PolicyRule]) -> list[tuple[str, ...]]:
 
 def _bracketed(words: Iterable[str]) -> str:
     return f"[{' '.join(words)}]"
-
-
-ALL: tuple[Callable[..., None], ...] = (auth,)

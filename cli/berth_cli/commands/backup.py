@@ -1,6 +1,5 @@
 """`berth backup` and `berth restore`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -58,6 +57,3 @@ def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `bert
             f"`berth {'up' if done.is_local else 'init'}` carries on from there.",
         ]
     )
-
-
-ALL: tuple[Callable[..., None], ...] = (backup, restore)

@@ -1,6 +1,5 @@
 """`berth dashboard`."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from typer import Option
@@ -26,6 +25,3 @@ def dashboard(
     with session.connect() as client:
         user = client.review().user
     launch.run(user, namespace, port, browser)
-
-
-ALL: tuple[Callable[..., None], ...] = (dashboard,)

@@ -15,7 +15,7 @@ _FEWEST_NODES = 30
 
 def drill(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="The drills to run. Default: all.")
+        list[str] | None, typer.Argument(metavar="[NAME...]", help="The drills to run. Default: all.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides the faults' timing, and chaos's mix.")] = 1,
     repeat: Annotated[int, typer.Option(metavar="N", min=1, help="How often to inject each fault.")] = 1,

@@ -24,9 +24,9 @@ _READ_BYTES = 64 << 10
 
 
 def exec_(
-    resource: Annotated[str, Argument(metavar="POD | TYPE/NAME", help="A pod, or a workload.")] = "",
+    resource: options.Pod = "",
     command: Annotated[
-        list[str] | None, Argument(metavar="-- COMMAND", help="A program and its arguments.")
+        list[str] | None, Argument(metavar="-- COMMAND...", help="A program and its arguments.")
     ] = None,
     namespace: options.Namespace = "",
     container: Annotated[str, Option("-c", "--container", metavar="NAME", help="Which container.")] = "",

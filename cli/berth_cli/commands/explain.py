@@ -104,6 +104,3 @@ def _type(member: Member) -> str:
 def _paragraphs(*texts: str) -> list[str]:
     wrapper = textwrap.TextWrapper(_WIDTH, "    ", "    ", break_long_words=False, break_on_hyphens=False)
     return [line for text in texts for line in wrapper.wrap(text)]
-
-
-ALL = (explain,)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import contextlib
 import socket
-from collections.abc import Callable
 from typing import Any
 
 from berth.connection import Connection
@@ -65,6 +64,3 @@ def _answers(address: str) -> bool:
         socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
         return True
     return False
-
-
-ALL: tuple[Callable[..., None], ...] = (kubeconfig,)

@@ -14,7 +14,9 @@ from berth_cli import options, session, targets, terminal
 def label(
     words: Annotated[
         list[str],
-        Argument(metavar="TYPE NAME KEY=VALUE", help="Objects, then labels: KEY=VALUE sets, KEY- removes."),
+        Argument(
+            metavar="TYPE [NAME...] KEY=VALUE...", help="Objects, then labels: KEY=VALUE sets, KEY- removes."
+        ),
     ],
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,

@@ -24,8 +24,8 @@ class Source(NamedTuple):
 
 
 def logs(
-    resource: Annotated[str, Argument(metavar="POD | TYPE/NAME", help="A pod, or a workload.")] = "",
-    named_container: Annotated[str, Argument(metavar="CONTAINER", help="The same as -c.")] = "",
+    resource: options.Pod = "",
+    named_container: Annotated[str, Argument(metavar="[CONTAINER]", help="The same as -c.")] = "",
     namespace: options.Namespace = "",
     selector: options.Selector = "",
     container: Annotated[str, Option("-c", "--container", metavar="NAME", help="Which container.")] = "",

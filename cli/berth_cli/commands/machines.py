@@ -1,6 +1,5 @@
 """`berth init`, `token` and `join`: a cluster of several machines."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -23,7 +22,7 @@ def _file(meaning: str) -> Any:
 def init(
     machines: Annotated[
         list[str] | None,
-        Argument(metavar="NAME=IP", help="All 1, 3 or 5 control-plane machines, this one first."),
+        Argument(metavar="[NAME=IP...]", help="All 1, 3 or 5 control-plane machines, this one first."),
     ] = None,
     source: Annotated[
         Path | None, Option("--from", metavar="FILE", help="Another machine's bundle, or - for stdin.")
@@ -78,7 +77,7 @@ def init(
 
 
 def token(
-    verb: Annotated[Literal["create"], Argument(metavar="VERB", help="What to do.")],
+    verb: Annotated[Literal["create"], Argument(metavar="create", help="What to do.")],
     ttl: Annotated[str, Option(metavar="DURATION", help="How long it can be used, up to 24h.")] = "1h",
 ) -> None:
     """Print the `berth join` line with which machines can become nodes for a while."""
@@ -124,6 +123,3 @@ def _say_how_to_start(name: str, home: Path) -> None:
         "    systemctl daemon-reload\n"
         "    systemctl enable --now berth.target"
     )
-
-
-ALL: tuple[Callable[..., None], ...] = (init, token, join)

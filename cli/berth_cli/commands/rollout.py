@@ -32,7 +32,7 @@ class Verb(StrEnum):
 
 
 def rollout(
-    verb: Annotated[Verb, Argument(metavar="VERB", help="What to do.")],
+    verb: Annotated[Verb, Argument(metavar="VERB", help=f"One of: {', '.join(Verb)}.")],
     resources: options.Resources = None,
     revision: Annotated[
         int | None,

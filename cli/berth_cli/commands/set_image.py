@@ -24,7 +24,7 @@ def set_(
     field: Annotated[Field, Argument(metavar="image", help="What to set. There is only this.")],
     words: Annotated[
         list[str] | None,
-        Argument(metavar="TYPE/NAME CONTAINER=IMAGE", help="Objects, then images. *=IMAGE sets them all."),
+        Argument(metavar="TYPE/NAME CONTAINER=IMAGE...", help="Objects, then images. *=IMAGE sets them all."),
     ] = None,
     namespace: options.Namespace = "",
     everything: options.Everything = False,

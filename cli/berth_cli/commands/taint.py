@@ -26,7 +26,7 @@ def taint(
     words: Annotated[
         list[str],
         Argument(
-            metavar="nodes NAME KEY[=VALUE]:EFFECT",
+            metavar="nodes [NAME...] KEY[=VALUE]:EFFECT...",
             help="Nodes, then taints: KEY=VALUE:EFFECT adds one, and KEY:EFFECT- or KEY- removes.",
         ),
     ],

@@ -38,7 +38,8 @@ class Row(NamedTuple):
 
 def top(
     resources: Annotated[
-        list[str] | None, Argument(metavar="(nodes | pods) NAME", help="What to measure; names are optional.")
+        list[str] | None,
+        Argument(metavar="(nodes | pods) [NAME...]", help="What to measure; names are optional."),
     ] = None,
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,

@@ -9,7 +9,6 @@ import re
 import shlex
 import tempfile
 import time
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -35,7 +34,7 @@ class Task(StrEnum):
 
 def user(
     task: Annotated[Task, Argument(metavar="(add | list | revoke)", help="What to do.")],
-    name: Annotated[str, Argument(metavar="NAME", help="The user.")] = "",
+    name: Annotated[str, Argument(metavar="[NAME]", help="The user.")] = "",
     group: Annotated[
         list[str] | None, Option(metavar="NAME", help="Put the user in this group. Repeatable.")
     ] = None,
@@ -189,6 +188,3 @@ def _revoke(cluster: session.Session, name: str, found: list[Object]) -> None:
             terminal.say([f"credential.berth.dev/{each.metadata.name} revoked"])
         except BerthError as error:
             cluster.failures.add([error])
-
-
-ALL: tuple[Callable[..., None], ...] = (user,)

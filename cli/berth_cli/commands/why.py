@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from berth import api, kinds
 from berth.errors import Invalid, NotFound, UnknownKind
-from berth_cli import formats, options, session, targets, terminal
+from berth_cli import formats, options, session, suggestions, targets, terminal
 from berth_cli.why import text
 
 if TYPE_CHECKING:
@@ -26,7 +26,12 @@ class Output(StrEnum):
 
 def why(
     name: Annotated[
-        str, Argument(metavar="[POD]", help="A pod of the cluster; with -f, one of the file's workloads.")
+        str,
+        Argument(
+            metavar="[POD]",
+            help="A pod of the cluster; with -f, one of the file's workloads.",
+            autocompletion=suggestions.pods,
+        ),
     ] = "",
     files: options.Files = None,
     namespace: options.Namespace = "",
