@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -59,6 +59,14 @@ def names_class(claim: Claim) -> bool:
 
 def is_default(storage_class: api.StorageClass) -> bool:
     return "true" in map(storage_class.metadata.annotations.get, (DEFAULT_CLASS, _OLD_DEFAULT_CLASS))
+
+
+def due_class(claim: Claim, classes: Iterable[api.StorageClass]) -> str | None:
+    """The default class, for a claim that names none. Of several, the newest."""
+    if names_class(claim):
+        return None
+    defaults = [each.metadata for each in classes if is_default(each)]
+    return min(defaults, key=lambda m: (-m.creation_timestamp.seconds, m.name)).name if defaults else None
 
 
 def waits_for_pod(storage_class: api.StorageClass) -> bool:

@@ -111,16 +111,23 @@ def test_a_deployment_spreads_from_the_pods_of_its_current_template(answer):
     assert scores(answer(cluster, file=[changed]), "PodTopologySpread") == {"a": 200, "b": 200}
 
 
-def test_a_stateful_set_gets_its_claims_and_the_file_its_say(answer):
+@pytest.mark.parametrize("group", ["storageclass", "storageclass.beta"])
+def test_a_stateful_set_gets_its_claims_and_the_file_its_say(answer, group):
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     database = deployment("db") | {"kind": "StatefulSet"}
     database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
     zone = {"matchLabelExpressions": [{"key": HOST, "values": ["b"]}]}
     storage = manifest("StorageClass", "fast", "storage.k8s.io/v1", provisioner="example.com/disk")
     storage |= {"volumeBindingMode": "WaitForFirstConsumer", "allowedTopologies": [zone]}
-    storage["metadata"]["annotations"] = {"storageclass.kubernetes.io/is-default-class": "true"}
+    storage["metadata"]["annotations"] = {f"{group}.kubernetes.io/is-default-class": "true"}
     found = answer([node("a"), node("b")], file=[storage, database])
     assert (found["pod"], found["selected"], found["feasibleCount"]) == ("default/db-0", "b", 1)
+
+
+def test_a_daemon_has_the_tolerations_that_its_controller_would_give_it(answer):
+    daemons = deployment("logs") | {"kind": "DaemonSet"}
+    del daemons["spec"]["replicas"]
+    assert answer([node("a", unschedulable=True)], file=[daemons])["selected"] == "a"
 
 
 def test_a_name_picks_one_of_several_workloads(answer):

@@ -1,7 +1,11 @@
 """Where pods would go if they left their nodes."""
 
+import dataclasses
+
 from berth import api
 from berth_scheduler import why
+from berth_scheduler.framework import Annotate, node_filter
+from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import bound, delete, drain, node, pod, put, scheduler_of
 
 
@@ -67,3 +71,20 @@ def test_preemption_takes_bystanders_and_earlier_replacements():
 def test_another_schedulers_pod_is_not_judged():
     found = forecast(scheduler_of(node("a"), bound(pod("x", scheduler_name="other"), "a")), "x")
     assert (found["pending"], found["notes"]) == ({}, ['default/x is left to the scheduler "other".'])
+
+
+def test_a_supposed_pod_has_the_annotations_of_its_bind():
+    class Seat(Annotate):
+        def annotations(self, pod, node, nodes):
+            return {"seat": "taken"}
+
+    @node_filter
+    def free_seat(pod, node):
+        return not any("seat" in other.annotations for other in node.pods)
+
+    profile = dataclasses.replace(
+        DEFAULT_PROFILE, annotate=[Seat()], filters=[*DEFAULT_PROFILE.filters, free_seat.berth_part()]
+    )
+    scheduler = scheduler_of(node("a"), node("b"), *(bound(pod(name), "a") for name in "xy"), profile=profile)
+    found = forecast(scheduler, "x", "y")
+    assert (found["placed"], [*found["pending"]]) == ({"default/x": "b"}, ["default/y"])

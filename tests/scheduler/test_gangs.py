@@ -254,3 +254,22 @@ def test_no_gang_is_ever_bound_in_part(sizes, chance):
         for n, (least, _, _) in enumerate(sizes):
             assert sum(pod.metadata.labels[gangs.LABEL] == f"g{n}" for pod in running) not in range(1, least)
         assert held(scheduler) == len(running)
+
+
+def test_why_holds_no_room_for_a_pod_that_is_not_waiting():
+    leaving, other = members("g", 2)
+    leaving.metadata.deletion_timestamp.seconds = 1
+    leaving.status.nominated_node_name = "n0"
+    scheduler = scheduler_of(*nodes(1), group("g", 2), leaving, other)
+    why.finish(why.answer(scheduler, leaving))
+    assert not scheduler.cache.nodes.nominations.by_node
+
+
+def test_why_leaves_a_pod_its_room_if_its_gang_is_placed_meanwhile():
+    pods = members("g", 2)
+    scheduler = scheduler_of(*nodes(1, cpu=2), group("g", 2), *pods)
+    answering = why.answer(scheduler, objects.copy(pods[0]))
+    next(answering)
+    assert decide(scheduler)
+    why.finish(answering)
+    assert scheduler.cache.nodes.infos[0].requested["cpu"] == 2000

@@ -1,5 +1,6 @@
 """The moves that are proposed, and how many more of a pod fit."""
 
+import dataclasses
 from collections import Counter
 
 import pytest
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 
 from berth import api, gangs, moves
 from berth_scheduler import rebalance
+from berth_scheduler.framework import node_score
+from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.why.capacity import capacity
 from tests.scheduler.builders import bound, drain, node, pod, port, scheduler_of, taint
 
@@ -101,6 +104,19 @@ def test_a_destination_passes_the_filters_and_is_liked_no_less():
     pods = [owned(str(n), "a", affinity=affinity) for n in range(8)]
     found = proposal(*zones("acd"), node("b", cpu=8, taints=[taint("no")]), *pods)
     assert counts(after(pods, found)) == {"a": 4, "d": 4}
+
+
+def test_a_score_of_ones_own_is_a_preference_whatever_its_name():
+    @node_score(name="RackSpread")
+    def anywhere_but_c(pod, node):
+        return 0 if node.name == "c" else 100
+
+    weights = {**DEFAULT_PROFILE.weights, anywhere_but_c.berth_part(): 1}
+    pods = [owned(str(n), "a") for n in range(8)]
+    scheduler = scheduler_of(
+        *zones("acd"), *pods, profile=dataclasses.replace(DEFAULT_PROFILE, weights=weights)
+    )
+    assert counts(after(pods, rebalance.propose(scheduler, lambda _: None))) == {"a": 4, "d": 4}
 
 
 @pytest.mark.parametrize("how", ["DoNotSchedule", "ScheduleAnyway"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from berth import api, codec, kinds, objects
+from berth import api, codec, kinds, objects, volumes
 from berth.errors import Invalid
 from berth.kinds import Object
 from berth.watching import Change
@@ -22,7 +22,6 @@ KINDS = (*dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS))
 # With those that only controllers read.
 ALL_KINDS = (*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)
 
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 # Much of a dump's bulk, which no decision reads.
 _UNREAD = {"metadata": ("managedFields",), "status": ("containerStatuses", "initContainerStatuses")}
 _MOST_NAMED = 8
@@ -74,8 +73,9 @@ class Snapshot:
         if isinstance(obj, api.Pod):
             # A second merge of matchLabelKeys would add labels that have changed since the first.
             return None if was_stored and obj.spec.scheduler_name else self._admit_pod(obj)
-        if isinstance(obj, api.PersistentVolumeClaim) and not was_stored:
-            self._give_default_class(obj.spec)
+        is_new_claim = isinstance(obj, api.PersistentVolumeClaim) and not was_stored
+        if is_new_claim and (due := volumes.due_class(obj, self.list(api.StorageClass))):
+            obj.spec.storage_class_name = due
         return self._prepare(obj)
 
     def scheduler(self, profiles: Sequence[Profile]) -> Scheduler:
@@ -116,13 +116,6 @@ class Snapshot:
             if status is not None:
                 obj.status.CopyFrom(status)
         return None
-
-    def _give_default_class(self, claim: api.PersistentVolumeClaimSpec) -> None:
-        classes = [each.metadata for each in self.list(api.StorageClass)]
-        defaults = [each for each in classes if each.annotations.get(_DEFAULT_CLASS) == "true"]
-        if defaults and not claim.HasField("storage_class_name"):
-            newest = min(defaults, key=lambda each: (-each.creation_timestamp.seconds, each.name))
-            claim.storage_class_name = newest.name
 
 
 def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS) -> tuple[list[Object], str]:

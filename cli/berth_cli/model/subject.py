@@ -6,12 +6,15 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from berth import api, codec, kinds, objects
+from berth import api, codec, kinds, objects, revisions
 from berth.errors import Invalid, UnknownKind
 from berth.kinds import Object
+from berth.revisions import HASH_LABEL
 from berth_apiserver import rules
 from berth_cli import targets
 from berth_cli.model.snapshot import KINDS, Snapshot, identified, located
+from berth_controller import ownership
+from berth_controller.reconcilers.workloads import daemon_nodes, identity
 
 if TYPE_CHECKING:
     from berth.manifests import Document
@@ -20,7 +23,8 @@ if TYPE_CHECKING:
 Lookup: TypeAlias = Callable[[type[Object], str], Sequence[Object]]
 
 _WITH_PODS = (api.Pod, api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
-_HASH = "pod-template-hash"
+# In place of the hash of a template that the cluster has not seen.
+_NEW = "new"
 
 
 class Subject(NamedTuple):
@@ -66,7 +70,7 @@ def admitted(cluster: Snapshot, name: str, namespace: str, documents: Sequence[D
 
 def title(companion: Object) -> str:
     """What to call it. The name of a Deployment's future ReplicaSet is made up, and would only puzzle."""
-    if isinstance(companion, api.ReplicaSet) and companion.spec.selector.match_labels.get(_HASH) == "new":
+    if isinstance(companion, api.ReplicaSet) and companion.spec.selector.match_labels.get(HASH_LABEL) == _NEW:
         return "the Deployment's ReplicaSet, whose pods would be spread"
     return str(targets.Target.of(companion))
 
@@ -99,26 +103,15 @@ def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
     if type(owner) in KINDS:
         made.append(owner)
         owner = _existing(owner, lookup) or owner
-    kind, meta = kinds.of(owner), workload.metadata
-    pod = api.Pod(
-        metadata=api.ObjectMeta(
-            name=meta.name,
-            namespace=meta.namespace,
-            labels=template.metadata.labels,
-            annotations=template.metadata.annotations,
-        ),
-        spec=template.spec,
-    )
-    pod.metadata.owner_references.add(
-        api_version=kind.api_version,
-        kind=kind.name,
-        name=owner.metadata.name,
-        uid=owner.metadata.uid,
-        controller=True,
-    )
     if isinstance(workload, api.StatefulSet):
-        pod.metadata.name += f"-{workload.spec.ordinals.start + owner.status.replicas}"
-        made += [_claim(pod, each) for each in workload.spec.volume_claim_templates]
+        ordinal = workload.spec.ordinals.start + owner.status.replicas
+        workload.metadata.uid = owner.metadata.uid
+        made += identity.new_claims(workload, ordinal)
+        return identity.new_pod(workload, ordinal, template, _NEW), made
+    pod = ownership.new_pod(owner, template)
+    pod.metadata.name, pod.metadata.generate_name = workload.metadata.name, ""
+    if isinstance(workload, api.DaemonSet):
+        pod.spec.CopyFrom(daemon_nodes.pod_spec(workload))
     return pod, made
 
 
@@ -126,8 +119,7 @@ def _replica_set(deployment: api.Deployment, lookup: Lookup) -> api.ReplicaSet:
     """The Deployment's ReplicaSet for this template, or else a new one."""
     meta, spec = deployment.metadata, deployment.spec
     for existing in lookup(api.ReplicaSet, meta.namespace):
-        owner, template = objects.controller_of(existing), objects.copy(existing.spec.template)
-        template.metadata.labels.pop(_HASH, None)
+        owner, template = objects.controller_of(existing), revisions.template(existing)
         template.metadata.ClearField("creation_timestamp")
         if owner and (owner.kind, owner.name) == ("Deployment", meta.name) and template == spec.template:
             found: api.ReplicaSet = existing
@@ -136,16 +128,5 @@ def _replica_set(deployment: api.Deployment, lookup: Lookup) -> api.ReplicaSet:
         metadata=api.ObjectMeta(name=f"{meta.name}-new", namespace=meta.namespace, uid=meta.uid),
         spec=api.ReplicaSetSpec(selector=spec.selector, template=spec.template),
     )
-    new.spec.selector.match_labels[_HASH] = new.spec.template.metadata.labels[_HASH] = "new"
+    new.spec.selector.match_labels[HASH_LABEL] = new.spec.template.metadata.labels[HASH_LABEL] = _NEW
     return new
-
-
-def _claim(pod: api.Pod, template: api.PersistentVolumeClaim) -> api.PersistentVolumeClaim:
-    """Give a StatefulSet's pod the volume of one claim template, and return the claim."""
-    name, volumes = template.metadata.name, pod.spec.volumes
-    claim = api.PersistentVolumeClaim(metadata=template.metadata, spec=template.spec)
-    claim.metadata.name, claim.metadata.namespace = f"{name}-{pod.metadata.name}", pod.metadata.namespace
-    volume = next((each for each in volumes if each.name == name), None) or volumes.add(name=name)
-    volume.volume_source.Clear()
-    volume.volume_source.persistent_volume_claim.claim_name = claim.metadata.name
-    return claim

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from berth import api, objects
 from berth.watching import Change
-from berth_scheduler.core import extenders, remedies, waking
+from berth_scheduler.core import calls, extenders, remedies, waking
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.gangs import Gangs
+from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.objects import KINDS as OTHER_KINDS
 from berth_scheduler.core.pending import Pending
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
@@ -56,6 +57,12 @@ class Scheduler:
         self.gangs = Gangs(
             self.cache, self.queue, self.pending, self._reservations, self.records, self.placers
         )
+
+    def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
+        """To suppose that a pod is on a node: with the annotations of its bind. Raises PluginError."""
+        placer = self.placers.get(pod.shape.spec.scheduler_name)
+        added = calls.annotate(placer.profile.annotate, pod.shape, node, nodes) if placer else {}
+        return self.shapes.annotated(pod, added)
 
     def observe(self, change: Change, now: float = 0) -> None:
         """Take in a change to an object of one of the `KINDS`. The time matters only to the witness."""

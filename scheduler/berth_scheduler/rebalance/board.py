@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from berth import api, objects
-from berth_scheduler.core import calls
 from berth_scheduler.core.columns import Mask, Scores
 from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.plugin import Reads
@@ -26,8 +25,11 @@ from berth_scheduler.rebalance.movable import Movable
 _RESOURCES = ("cpu", "memory")
 _RULES = Profile("", (NodeAffinity(), Spread(), PodAffinity()), {})
 _MENDS = {"NodeAffinity": "node affinity", "PodTopologySpread": "spread", "InterPodAffinity": "pod affinity"}
-# Scores with such a name are about load too, or about nothing that lasts.
-_NO_PREFERENCE = ("Spread", "ImageLocality", "MeasuredLoad", "PlannedMoves")
+# These scores are about load too, or about nothing that lasts.
+_NO_PREFERENCE = {
+    *("PodTopologySpread", "ImageLocality", "MeasuredLoad", "PlannedMoves", "ImageLocalityPriority"),
+    *("SelectorSpreadPriority", "ServiceSpreadingPriority", "EvenPodsSpreadPriority"),
+}
 
 
 class Move(NamedTuple):
@@ -127,8 +129,7 @@ class Board:
         surges = self.movable.may_surge(pod.shape) and placer.fits(pod.shape, "", destination)
         is_choosy = any(plugin.reads is Reads.CLUSTER for plugin, _ in placer.plan(pod.shape).filters)
         names = self.nodes.infos[source].name, self.nodes.infos[destination].name
-        added = calls.annotate(placer.profile.annotate, pod.shape, names[1], self.nodes)
-        self._scheduler.cache.place(uid, self._scheduler.shapes.annotated(pod, added), names[1])
+        self._scheduler.cache.place(uid, self._scheduler.as_placed(pod, names[1], self.nodes), names[1])
         self._moved.add(uid)
         if pod.shape in self._spread:
             self._spread[pod.shape].add(destination)
@@ -160,7 +161,7 @@ class Board:
         liking = np.zeros(len(self.nodes.infos))
         of_load = {scorer.name for scorer in placer.profile.weights if scorer.reads is Reads.USAGE}
         for name, scores in placer.scores(pod, feasible).items():
-            if name not in of_load and not any(word in name for word in _NO_PREFERENCE):
+            if name not in of_load and name not in _NO_PREFERENCE:
                 liking[feasible] += scores
         return liking
 

@@ -6,7 +6,7 @@ import json
 from typing import Literal, TypedDict
 
 from berth import api, objects
-from berth_scheduler.core import remedies
+from berth_scheduler.core import calls, remedies
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.profile import Profile
@@ -169,13 +169,7 @@ def _pending(question: Question, found: Answer) -> Steps[None]:
 def _hold(profile: Profile, pod: api.Pod) -> str | None:
     if objects.is_deleting(pod):
         return "it is being deleted"
-    for plugin in profile.pre_enqueue:
-        try:
-            if reason := plugin.hold(pod):
-                return reason
-        except Exception as error:
-            raise PluginError(plugin, error) from error
-    return None
+    return next(filter(None, (calls.hold(plugin, pod) for plugin in profile.pre_enqueue)), None)
 
 
 def _history(scheduler: Scheduler, pod: api.Pod, found: Answer) -> list[str]:

@@ -9,7 +9,6 @@ from typing import TypedDict
 import numpy as np
 
 from berth import api
-from berth_scheduler.core import calls
 from berth_scheduler.core.columns import Mask
 from berth_scheduler.core.placer import NoFit, Placer
 from berth_scheduler.core.plugin import Reads
@@ -70,8 +69,7 @@ def _fill(scheduler: Scheduler, placer: Placer, pod: PodInfo, tell: Callable[[st
     for number in range(MOST_PLACED):
         if isinstance(node := placer.choose(pod.shape), NoFit):
             break
-        added = calls.annotate(placer.profile.annotate, pod.shape, node, nodes)
-        scheduler.cache.place(f"one-more-{number}", scheduler.shapes.annotated(pod, added), node)
+        scheduler.cache.place(f"one-more-{number}", scheduler.as_placed(pod, node, nodes), node)
         counts[nodes.row_of(node)] += 1
         if number % 1000 == 999:
             tell(f"{number + 1:,} fit so far")

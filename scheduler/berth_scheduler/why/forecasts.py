@@ -84,7 +84,7 @@ class Sandbox:
     def __init__(self, scheduler: Scheduler) -> None:
         source = scheduler.cache.nodes
         self.cache = Cache(lambda _: None)
-        self._shapes = scheduler.shapes
+        self._shapes, self._as_placed = scheduler.shapes, scheduler.as_placed
         self._placers = {
             name: Placer(self.cache.nodes, placer.profile, seed=0)
             for name, placer in scheduler.placers.items()
@@ -144,7 +144,13 @@ class Sandbox:
                         del found["placed"][name_of(victim)]
                     elif victim.metadata.uid not in expected:
                         found["preempted"].append(name_of(victim))
-                self.cache.place(uid, self._shapes.info(waiting.pop(uid)), node)
+                info = self._shapes.info(waiting.pop(uid))
+                try:
+                    info = info if pod.spec.node_name else self._as_placed(info, node, self.cache.nodes)
+                except PluginError as error:
+                    found["pending"][name_of(pod)] = str(error)
+                    continue
+                self.cache.place(uid, info, node)
                 self.cache.release(handovers.get(uid, ""))
                 found["pending"].pop(name_of(pod), None)
                 found["placed"][name_of(pod)], has_moved = node, True

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypedDict
 
 from berth_scheduler.core import gangs
 from berth_scheduler.core.gang_trials import Trial
-from berth_scheduler.core.placer import Placer
+from berth_scheduler.core.placer import Advice, Placer
 from berth_scheduler.core.plugin import Unplaceable
 from berth_scheduler.core.pods import PodInfo
 from berth_scheduler.core.queue import Entry
@@ -33,6 +33,8 @@ class Finding(NamedTuple):
 def examine(scheduler: Scheduler, pod: PodInfo) -> Finding | None:
     """None if the pod is placed like any other. Leaves the cache as it was. Raises PluginError."""
     cache, uid = scheduler.cache, pod.pod.metadata.uid
+    if cache.placed(uid):  # Since the question was asked.
+        return None
     try:
         muster = scheduler.gangs.rosters.muster(pod.shape, counting=True)
     except Unplaceable as reason:
@@ -40,17 +42,15 @@ def examine(scheduler: Scheduler, pod: PodInfo) -> Finding | None:
     if muster is None:
         return None
     others = [each for each in muster.waiting if each.uid != uid]
-    own = scheduler.queue.entries.get(uid) or Entry(uid, pod, age=0)
+    own = scheduler.queue.entries.get(uid) or Entry(uid, pod, age=0, nominated="")
     if own not in muster.waiting:
         muster = muster._replace(waiting=[*others, own])
     placers = {name: Placer(cache.nodes, each.profile, seed=0) for name, each in scheduler.placers.items()}
-    trial = Trial(
-        muster,
-        cache,
-        placers,
-        hold=lambda entry, node, _: cache.place(entry.uid, entry.info, node),
-        release=lambda entry: cache.release(entry.uid),
-    )
+
+    def hold(entry: Entry, node: str, _: Advice) -> None:
+        cache.place(entry.uid, scheduler.as_placed(entry.info, node, cache.nodes), node)
+
+    trial = Trial(muster, cache, placers, hold, release=lambda entry: cache.release(entry.uid))
     with cache.quiet():
         try:
             trial.run()

@@ -48,7 +48,7 @@ def reconcile(claim: Claim, state: State, now: float) -> Plan:
         return _stay_bound(claim, volume) if volumes.is_bound(claim) else _ask_for(claim, volume, state, now)
     if volume := kept_volume(claim, state):
         return _bind(claim, volume)
-    if default := due_class(claim, state):
+    if default := volumes.due_class(claim, state.everywhere(api.StorageClass)):
         classed: Claim = objects.copy(claim)
         classed.spec.storage_class_name = default
         return Plan(update=[classed])
@@ -87,14 +87,6 @@ def kept_volume(claim: Claim, state: State) -> Volume | None:
         and not demand._replace(storage_class=volumes.class_name(volume)).mismatch(volume)
     ]
     return min(kept, key=lambda each: (not each.spec.claim_ref.uid, volumes.rank(each)), default=None)
-
-
-def due_class(claim: Claim, state: State) -> str | None:
-    """The default class, for a claim that names none. Of several, the newest."""
-    if volumes.names_class(claim):
-        return None
-    defaults = [each.metadata for each in state.everywhere(api.StorageClass) if volumes.is_default(each)]
-    return min(defaults, key=lambda m: (-m.creation_timestamp.seconds, m.name)).name if defaults else None
 
 
 def _is_in_use(claim: Claim, state: State) -> bool:

@@ -45,7 +45,8 @@ def reconcile(head: Claim, state: State, now: float) -> Plan:
         return plan
     shelf = _Shelf(volume for volume in index.find(state, "free", name) if not _is_asked_for(volume, state))
     for claim in sorted(index.find(state, "unbound", name), key=_age):
-        if objects.is_deleting(claim) or claims.kept_volume(claim, state) or claims.due_class(claim, state):
+        due_class = volumes.due_class(claim, state.everywhere(api.StorageClass))
+        if objects.is_deleting(claim) or claims.kept_volume(claim, state) or due_class:
             continue
         if volume := shelf.take(Demand.of(claim)):
             plan.update.append(volumes.given_to(volume, claim))

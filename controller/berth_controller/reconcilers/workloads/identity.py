@@ -61,21 +61,24 @@ def claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.Per
     return [*filter(None, found)]
 
 
-def missing_claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
-    missing = {}
+def new_claims(members: api.StatefulSet, ordinal: int) -> list[api.PersistentVolumeClaim]:
+    made = {}
     for template in members.spec.volume_claim_templates:
-        name = _claim_name(members, template, ordinal)
-        if not state.named(api.PersistentVolumeClaim, members.metadata.namespace, name):
-            metadata = api.ObjectMeta(
-                name=name,
-                namespace=members.metadata.namespace,
-                labels={**template.metadata.labels, **members.spec.selector.match_labels},
-                annotations=template.metadata.annotations,
-                finalizers=template.metadata.finalizers,
-                owner_references=_claim_owners(members, None),
-            )
-            missing[name] = api.PersistentVolumeClaim(metadata=metadata, spec=template.spec)
-    return [*missing.values()]
+        metadata = api.ObjectMeta(
+            name=_claim_name(members, template, ordinal),
+            namespace=members.metadata.namespace,
+            labels={**template.metadata.labels, **members.spec.selector.match_labels},
+            annotations=template.metadata.annotations,
+            finalizers=template.metadata.finalizers,
+            owner_references=_claim_owners(members, None),
+        )
+        made[metadata.name] = api.PersistentVolumeClaim(metadata=metadata, spec=template.spec)
+    return [*made.values()]
+
+
+def missing_claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
+    present = {claim.metadata.name for claim in claims(members, ordinal, state)}
+    return [claim for claim in new_claims(members, ordinal) if claim.metadata.name not in present]
 
 
 def is_on_its_way_out(claim: api.PersistentVolumeClaim, pod_name: str) -> bool:
