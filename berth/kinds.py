@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -12,6 +11,7 @@ from google.protobuf.message import DecodeError, Message
 
 from berth import api
 from berth.errors import Invalid, UnknownKind
+from berth.wording import did_you_mean
 
 # A message of any kind in the table. They share `metadata` but no base class that says so.
 Object: TypeAlias = Any
@@ -111,8 +111,7 @@ def find(name: str) -> Kind:
     """The kind with this name, in any of kubectl's spellings: `Pod`, `pods`, `po`, `deploy.apps`."""
     if kind := _BY_NAME.get(name.lower()):
         return kind
-    close = difflib.get_close_matches(name.lower()[:100], _BY_NAME, n=1, cutoff=0.8)
-    hint = f' (did you mean "{close[0]}"?)' if close else ""
+    hint = did_you_mean(name, _BY_NAME, cutoff=0.8)
     raise UnknownKind(f'Berth does not serve the kind "{name}"{hint}')
 
 
@@ -138,8 +137,7 @@ def of_manifest(api_version: str, name: str) -> Kind:
         raise Invalid.at("apiVersion", f'{name} is not served as "{api_version}": use "{kind.api_version}"')
     if ours and (meant := _BY_NAME.get(name.lower())):
         raise Invalid.at("kind", f'unknown kind "{name}" (did you mean "{meant.name}"?)')
-    close = difflib.get_close_matches(name, _BY_KIND, n=1, cutoff=0.86) if ours else []
-    hint = f' (did you mean "{close[0]}"?)' if close else ""
+    hint = did_you_mean(name, _BY_KIND, cutoff=0.86) if ours else ""
     raise UnknownKind(f'Berth does not serve the kind "{name}" of "{api_version}"{hint}')
 
 

@@ -7,6 +7,16 @@ from typing import Any
 from berth import api, kinds
 from berth.kinds import Object
 
+# kubectl's own, so that it and `berth apply` can take turns on one object.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Of a ReplicaSet's pods, those with the lowest go first.
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+
+
+def name_of(obj: Object) -> str:
+    """`namespace/name`."""
+    return f"{obj.metadata.namespace}/{obj.metadata.name or obj.metadata.generate_name}"
+
 
 def timestamp(now: float) -> api.Time:
     """A stored time from `time.time()`. As in Kubernetes, it has whole seconds."""
@@ -106,7 +116,7 @@ def scheduled_events(pod: api.Pod) -> list[api.Event]:
     bound, meta = condition(pod, "PodScheduled"), pod.metadata
     if bound is None or (bound.status, bound.reason) != ("True", "Scheduled"):
         return []
-    message = f"Successfully assigned {meta.namespace}/{meta.name} to {pod.spec.node_name}"
+    message = f"Successfully assigned {name_of(pod)} to {pod.spec.node_name}"
     made = event(
         pod, pod.spec.scheduler_name, "Normal", "Scheduled", message, bound.last_transition_time.seconds
     )

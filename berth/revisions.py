@@ -11,6 +11,7 @@ from typing import TypeAlias
 from berth import api, codec, objects, selectors
 from berth.errors import Invalid
 from berth.kinds import Object
+from berth.objects import LAST_APPLIED
 
 Record: TypeAlias = api.ReplicaSet | api.ControllerRevision
 
@@ -22,7 +23,7 @@ DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
 _NOT_HANDED_ON = (
     *(REVISION, DESIRED_REPLICAS, MAX_REPLICAS),
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
 )
 
 

@@ -9,7 +9,7 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from typing import Any
 
 import typer
 from typer.core import TyperGroup, TyperOption
@@ -59,9 +59,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
-    "A local cluster": (cluster.up, cluster.down, cluster.status, dashboard.dashboard, drill.drill),
-    "Objects": (
+_COMMANDS: dict[str, list[Any]] = {
+    "A local cluster": [cluster.up, cluster.down, cluster.status, dashboard.dashboard, drill.drill],
+    "Objects": [
         apply.apply,
         get.get,
         describe.describe,
@@ -69,19 +69,19 @@ _COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
         label.label,
         wait.wait,
         explain.explain,
-    ),
-    "Workloads": (scale.scale, rollout.rollout, set_image.set_, logs.logs, exec_.exec_, top.top),
-    "Placement": (why.why, plan.plan, capacity.capacity, rebalance.rebalance),
-    "Nodes": (taint.taint, cordon.cordon, cordon.uncordon, drain.drain),
-    "Access": (users.user, auth.auth, kubeconfig.kubeconfig),
-    "Real machines": (machines.init, machines.token, machines.join, *services.ALL),
-    "Other": (
+    ],
+    "Workloads": [scale.scale, rollout.rollout, set_image.set_, logs.logs, exec_.exec_, top.top],
+    "Placement": [why.why, plan.plan, capacity.capacity, rebalance.rebalance],
+    "Nodes": [taint.taint, cordon.cordon, cordon.uncordon, drain.drain],
+    "Access": [users.user, auth.auth, kubeconfig.kubeconfig],
+    "Real machines": [machines.init, machines.token, machines.join, *services.ALL],
+    "Other": [
         backup.backup,
         backup.restore,
         cluster_info.cluster_info,
         completion.completion,
         version.version,
-    ),
+    ],
 }
 for heading, commands in _COMMANDS.items():
     for command in commands:

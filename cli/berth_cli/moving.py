@@ -10,15 +10,14 @@ from functools import partial
 
 from berth import api, moves, objects, selectors
 from berth.errors import BerthError, NotFound
+from berth.objects import DELETION_COST, name_of
 from berth_cli import terminal
 from berth_cli.drain import evicting, surging
-from berth_cli.drain.selection import name_of
 from berth_cli.drain.settings import Settings
 from berth_cli.session import Session
 from berth_cli.targets import Target
 from berth_scheduler.rebalance import Move
 
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _LOWEST_COST = str(-(2**31))
 _PAUSE_SECONDS = 0.1
 
@@ -86,8 +85,8 @@ class Wave:
 
         def cost(text: str | None) -> None:
             def change(obj: api.Pod) -> None:
-                obj.metadata.annotations.pop(_DELETION_COST, None)
-                obj.metadata.annotations.update({} if text is None else {_DELETION_COST: text})
+                obj.metadata.annotations.pop(DELETION_COST, None)
+                obj.metadata.annotations.update({} if text is None else {DELETION_COST: text})
 
             if latest := self._latest(pod):
                 with contextlib.suppress(NotFound):
@@ -97,7 +96,7 @@ class Wave:
             cost(_LOWEST_COST)
             yield
         finally:
-            cost(pod.metadata.annotations.get(_DELETION_COST))
+            cost(pod.metadata.annotations.get(DELETION_COST))
 
     def _replace_first(self, leaving: Mapping[Target, list[api.Pod]]) -> None:
         surges = {deployment: surging.Surge(self._cluster, deployment) for deployment in leaving}

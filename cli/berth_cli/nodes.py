@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from berth import api
 from berth.errors import Invalid
-from berth_cli import targets, terminal
-from berth_cli.session import Session
+from berth_cli import targets
 from berth_cli.targets import Targets
 
 
@@ -21,13 +20,6 @@ def only_nodes(asked: Targets) -> Targets:
         if kind.message is not api.Node:
             raise Invalid(f"this command is for nodes, not {kind.plural}")
     return asked
-
-
-def find(cluster: Session, asked: Targets) -> list[api.Node]:
-    found = cluster.find(asked)
-    if not found and not cluster.failures.count:
-        terminal.note(asked.none_found)
-    return found
 
 
 def cordon(node: api.Node) -> str:

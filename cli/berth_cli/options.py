@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from berth import durations
 from berth.errors import Invalid
 from berth_cli import suggestions
 
@@ -88,16 +88,11 @@ Report = Annotated[
     Option("-o", "--output", help="Print the whole answer; wide is as text."),
 ]
 
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(ns|us|ms|s|m|h)")
-
 
 def seconds(duration: str) -> float:
-    """The length of a duration such as `30s`, `1m30s` or `-1s`."""
-    if duration != "0" and not re.fullmatch(rf"-?(?:{_PART.pattern})+", duration):
+    if (length := durations.seconds(duration)) is None:
         raise Invalid(f'"{duration}" is not a duration: write it with a unit, as in 30s, 5m or 1h30m')
-    total = sum(float(count) * _SECONDS[unit] for count, unit in _PART.findall(duration))
-    return -total if duration.startswith("-") else total
+    return length
 
 
 def check_stdin(*paths: list[str] | None) -> None:

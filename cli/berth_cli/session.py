@@ -86,6 +86,13 @@ class Session:
                 self.failures.add([] if missing_ok else [error])
         return found
 
+    def find_some(self, targets: Targets) -> list[Object]:
+        """`find`, with a note if there is nothing."""
+        found = self.find(targets)
+        if not found and not self.failures.count:
+            terminal.note(targets.none_found)
+        return found
+
     def edit(
         self, found: list[Object], change: Callable[[Object], str], dry_run: DryRun = DryRun.NONE
     ) -> list[Object]:

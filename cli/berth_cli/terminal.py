@@ -62,7 +62,3 @@ def table(heading: Sequence[str], rows: Sequence[Sequence[object]], most: int | 
     if left := len(rows) - len(lines) + 1:
         lines.append(f"... and {left:,} more, which -o wide lists")
     return [f"  {line}" for line in lines]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

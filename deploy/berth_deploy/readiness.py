@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from berth import Client, api
 from berth.errors import BerthError, Unavailable
+from berth.wording import counted
 from berth_deploy import logs, ports, processes, status
 from berth_deploy.home import Home, Say, Settings
 from berth_deploy.members import Members
@@ -37,7 +38,7 @@ class Readiness:
         """Raises BerthError, with the end of the log of the process at fault."""
         shape = self._shape
         self._until(self._etcd_missing)
-        say(f"etcd is ready ({_count(shape.etcds, 'member')})")
+        say(f"etcd is ready ({counted(shape.etcds, 'member')})")
         if self._members.is_full():
             self._make_room(say)
         self._until(self._api_servers_missing)
@@ -46,7 +47,7 @@ class Readiness:
         say("A scheduler and a controller lead")
         self._until(self._agents_missing)
         if count := len(shape.agents):
-            say(f"{_count(count, 'node')} {'is' if count == 1 else 'are'} ready")
+            say(f"{counted(count, 'node')} {'is' if count == 1 else 'are'} ready")
         self._until(lambda: sorted(shape.roles.keys() - processes.living(self._home).keys()))
 
     def _make_room(self, say: Say) -> None:
@@ -115,7 +116,3 @@ class Readiness:
     def _failure(self, name: str, what: str) -> BerthError:
         log = self._home.log(name)
         return BerthError(f"{name} {what}. The end of {log}:\n{logs.tail(log)}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from berth import Client, kinds
-from berth_apiserver.writes.apply import LAST_APPLIED
+from berth.objects import LAST_APPLIED
 from berth_cli import main
 from tests.manifests import plain, pod, workload
 from tests.monitoring.tools import Receiver

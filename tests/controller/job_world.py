@@ -5,7 +5,7 @@ import itertools
 from berth import api, objects
 from berth_apiserver import rules
 from berth_apiserver.writes.delete import may_go
-from berth_controller.reconcilers.jobs import cleanup, facts, job
+from berth_controller.reconcilers.jobs import cleanup, expiry, facts, job
 from berth_controller.state import State
 from tests.manifests import message, pod
 
@@ -90,7 +90,7 @@ class World:
         state = State(self.stored.values())
         plans = [cleanup.release(each, state, self.now) for each in self.pods]
         if self.job:
-            plans += [decide(self.job, state, self.now) for decide in (job.reconcile, cleanup.expire)]
+            plans += [decide(self.job, state, self.now) for decide in (job.reconcile, expiry.expire)]
         self.again_at = min((plan.again_at for plan in plans if plan.again_at), default=None)
         verbs = ("update", "create", "delete", "update_status")
         return [

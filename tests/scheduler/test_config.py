@@ -115,9 +115,9 @@ def test_weights(tmp_path, plugins, weight):
             "HostPorts",
         ),
         (
-            "filter: {enabled: [name: VolumeZone, name: NodeName], disabled: [name: '*']}",
+            "filter: {enabled: [name: VolumeZone, name: NodeName, name: NodePorts], disabled: [name: '*']}",
             "VolumeZone",
-            "NodeName",
+            "HostPorts",
         ),
     ],
 )

@@ -142,8 +142,6 @@ def test_taints(taints, tolerations, fits):
             node("n", unschedulable=True),
             set(),
         ),
-        (pod(node_name="n"), node("n"), set()),
-        (pod(node_name="other"), node("n"), {"node(s) didn't match the requested node name"}),
         (pod(), node("n", runtimes=["process", "simulated"]), set()),
         (pod(), node("n", runtimes=["process"]), {"node(s) had no runtime for the pod"}),
         (pod(runtime_class_name="process"), node("n"), set()),

@@ -2,7 +2,7 @@ import pytest
 
 from berth import objects, volumes
 from berth_scheduler.config.arguments import ARGS
-from berth_scheduler.plugins.volumes.reserving import Progress, progress
+from berth_scheduler.plugins.volumes.progress import Progress, progress
 from berth_scheduler.plugins.volumes.stock import Pick, Stock
 from tests.scheduler.builders import delete, drain, node, put, scheduler_of
 from tests.scheduler.probe import table_of

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import difflib
 import ipaddress
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from berth_apiserver.rules.faults import MAX_QUOTED, either, quote
+from berth.wording import did_you_mean
+from berth_apiserver.rules.faults import either, quote
 
 Format: TypeAlias = Callable[[Any], str | None]
 
 MAX_INT32 = 2**31 - 1
-
-
-def suggestion(text: str, choices: Iterable[str]) -> str:
-    """` (did you mean "X"?)` for a near miss, or nothing."""
-    spellings = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(text[:MAX_QUOTED].lower(), spellings, n=1)
-    return f" (did you mean {quote(spellings[close[0]])}?)" if close else ""
 
 
 def one_of(*choices: str) -> Format:
@@ -30,7 +23,7 @@ def one_of(*choices: str) -> Format:
             return None
         if not text:
             return f"is required: {advice}"
-        return f"{quote(text)} is not supported{suggestion(text, choices)}: {advice}"
+        return f"{quote(text)} is not supported{did_you_mean(text, choices)}: {advice}"
 
     return check
 

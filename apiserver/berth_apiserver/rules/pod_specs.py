@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from berth import api, placement
+from berth.wording import did_you_mean
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.faults import Faults, quote, under
 from berth_apiserver.rules.formats import dns_label, dns_subdomain, ip_address, one_of, qualified_name
@@ -165,7 +166,7 @@ def _fits_pod(container: api.Container, spec: api.PodSpec) -> Faults:
 def _references(container: api.Container, volumes: dict[str, bool], claims: set[str]) -> Faults:
     for index, mount in enumerate(container.volume_mounts[:]):
         if mount.name and mount.name not in volumes:
-            hint = formats.suggestion(mount.name, list(volumes)[:100])
+            hint = did_you_mean(mount.name, list(volumes)[:100])
             yield f"volumeMounts[{index}].name", f"the pod has no volume {quote(mount.name)}{hint}"
     for index, device in enumerate(container.volume_devices[:]):
         if not volumes.get(device.name):

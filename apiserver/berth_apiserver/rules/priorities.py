@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from berth import api
+from berth.wording import did_you_mean
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import keeping
 from berth_apiserver.rules.faults import Faults, quote
@@ -60,7 +61,7 @@ def admit_pod(pod: api.Pod, old: api.Pod | None, classes: PriorityClasses) -> Fa
     if name := spec.priority_class_name:
         chosen = next((each for each in classes() if each.metadata.name == name), None)
         if chosen is None:
-            hint = formats.suggestion(name, (each.metadata.name for each in classes()))
+            hint = did_you_mean(name, (each.metadata.name for each in classes()))
             yield "spec.priorityClassName", f"there is no PriorityClass {quote(name)}{hint}: create it first"
             return
     elif chosen := _global_default(classes):

@@ -8,8 +8,9 @@ from functools import lru_cache
 
 from berth import api, placement, quantity
 from berth.errors import Invalid
+from berth.wording import did_you_mean
 from berth_apiserver.rules.faults import Faults, entry, quote
-from berth_apiserver.rules.formats import qualified_name, suggestion
+from berth_apiserver.rules.formats import qualified_name
 from berth_apiserver.rules.schema import REQUIRED, Whole, checks, fields
 
 Quantities = Mapping[str, api.Quantity]
@@ -78,7 +79,7 @@ def _container_resources(quantities: Quantities) -> Faults:
         elif "/" not in name or (_is_extended(name) and name.startswith("requests.")):
             yield (
                 entry(name),
-                f"{quote(name)} is not a resource{suggestion(name, _STANDARD)}: write cpu, memory, "
+                f"{quote(name)} is not a resource{did_you_mean(name, _STANDARD)}: write cpu, memory, "
                 "ephemeral-storage, hugepages-SIZE, or a name with a domain such as nvidia.com/gpu",
             )
     if unusual:

@@ -8,12 +8,11 @@ from typing import Any
 from berth import api, codec, objects
 from berth.errors import Invalid, UnknownKind
 from berth.kinds import Object
+from berth.objects import LAST_APPLIED
 from berth_apiserver import merge, rules
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
 from berth_apiserver.writes.step import Decision, View
 
-# kubectl's own, so that the two can take turns on one object.
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # JSON's escapes and base64 make a manifest longer than its object.
 _MAX_MANIFEST_CHARACTERS = 4 * MAX_OBJECT_BYTES
 # An object's annotations may hold 256 KiB in all. Past this, the record leaves long values out.

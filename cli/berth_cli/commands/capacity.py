@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from berth.errors import Invalid
+from berth.wording import counted
 from berth_cli import formats, options, targets, terminal
-from berth_cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth_scheduler.why.capacity import Capacity

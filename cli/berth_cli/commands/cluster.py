@@ -1,7 +1,6 @@
 """`berth up`, `down` and `status`: the local cluster in BERTH_HOME."""
 
 import functools
-import json
 import time
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ import typer
 
 from berth import connection
 from berth.errors import Unavailable
-from berth_cli import terminal
+from berth_cli import formats, terminal
 
 
 def up(
@@ -112,7 +111,7 @@ def status(
 
     found = report(Home(connection.home()))
     if output == "json":
-        print(json.dumps(found, indent=4))
+        terminal.write(formats.as_json(found))
     elif output == "yaml":
         terminal.write(yaml_text.dumps(found))
     elif found["running"]:

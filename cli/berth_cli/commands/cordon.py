@@ -12,7 +12,7 @@ def cordon(
     """Keep new pods off nodes."""
     asked = nodes.parse(names, selector)
     with session.start() as cluster:
-        cluster.edit(nodes.find(cluster, asked), nodes.cordon, dry_run)
+        cluster.edit(cluster.find_some(asked), nodes.cordon, dry_run)
 
 
 def uncordon(
@@ -21,4 +21,4 @@ def uncordon(
     """Let nodes take new pods again."""
     asked = nodes.parse(names, selector)
     with session.start() as cluster:
-        cluster.edit(nodes.find(cluster, asked), nodes.uncordon, dry_run)
+        cluster.edit(cluster.find_some(asked), nodes.uncordon, dry_run)

@@ -49,4 +49,4 @@ def drain(
     )
     session.interrupt_on_hang_up()
     with session.start() as cluster:
-        procedure.drain(cluster, nodes.find(cluster, asked), settings)
+        procedure.drain(cluster, cluster.find_some(asked), settings)

@@ -1,13 +1,12 @@
 """`berth drill`: break a throwaway cluster, and check that Berth keeps its promises."""
 
-import difflib
-import json
 from typing import Annotated, Any, Literal
 
 import typer
 
 from berth.errors import Invalid
-from berth_cli import terminal
+from berth.wording import did_you_mean
+from berth_cli import formats, terminal
 
 # Room for the largest surge of pods.
 _FEWEST_NODES = 30
@@ -41,15 +40,13 @@ def drill(
 
     for name in names or ():
         if name not in DRILLS:
-            hint = "".join(
-                f' (did you mean "{each}"?)' for each in difflib.get_close_matches(name[:80], DRILLS, 1)
-            )
+            hint = did_you_mean(name, DRILLS)
             raise Invalid(f'there is no drill "{name[:80]}"{hint}: `berth drill --list` shows them')
     chosen = {name: DRILLS[name] for name in names or DRILLS}
     if list_:
         listed = [{"name": name, "summary": each.summary} for name, each in chosen.items()]
         if output:
-            print(json.dumps({"drills": listed}, indent=4))
+            terminal.write(formats.as_json({"drills": listed}))
         else:
             terminal.say(terminal.Aligner().lines([("NAME", "FAULT"), *([*row.values()] for row in listed)]))
         return
@@ -70,7 +67,7 @@ def drill(
         show(_verdict(found[-1]))
     passed = all(each["passed"] for each in found)
     if output:
-        print(json.dumps({"seed": seed, "passed": passed, "drills": found}, indent=4))
+        terminal.write(formats.as_json({"seed": seed, "passed": passed, "drills": found}))
     else:
         terminal.say(_table(found))
     if not passed:

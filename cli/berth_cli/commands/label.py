@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from berth.errors import Invalid
-from berth_cli import options, session, targets, terminal
+from berth_cli import options, session, targets
 
 
 def label(
@@ -38,9 +38,7 @@ def label(
         everything=everything,
     )
     with session.start() as cluster:
-        found = cluster.find(asked)
-        if not found and not cluster.failures.count:
-            terminal.note(asked.none_found)
+        found = cluster.find_some(asked)
         cluster.edit(found, lambda obj: relabel(obj.metadata.labels, changes, overwrite))
 
 

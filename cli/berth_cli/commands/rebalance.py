@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from berth.errors import Invalid
+from berth.objects import name_of
+from berth.wording import counted
 from berth_cli import formats, options, session, terminal
-from berth_cli.drain.selection import name_of
-from berth_cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth_scheduler.rebalance import Move

@@ -75,9 +75,7 @@ def rollout(
     asked.wanted = [each for each in asked.wanted if each not in strays]
 
     with session.start() as cluster:
-        found, client = cluster.find(asked), cluster.client
-        if not found and not cluster.failures.count:
-            terminal.note(asked.none_found)
+        found, client = cluster.find_some(asked), cluster.client
         if verb is Verb.STATUS:
             _status(cluster, found, revision, watch is not False, seconds if seconds > 0 else None)
         elif verb is Verb.HISTORY:

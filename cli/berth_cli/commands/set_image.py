@@ -11,7 +11,7 @@ from typer import Argument
 from berth import api
 from berth.errors import Invalid, NotFound
 from berth.kinds import Object
-from berth_cli import options, session, targets, terminal
+from berth_cli import options, session, targets
 
 _WITH_TEMPLATES = (api.Deployment, api.ReplicaSet, api.DaemonSet, api.StatefulSet, api.Job)
 
@@ -38,9 +38,7 @@ def set_(
         resources, namespace, labels=selector, files=files, recursive=recursive, everything=everything
     )
     with session.start() as cluster:
-        found = cluster.find(asked)
-        if not found and not cluster.failures.count:
-            terminal.note(asked.none_found)
+        found = cluster.find_some(asked)
         cluster.edit(found, lambda obj: set_images(obj, images))
 
 

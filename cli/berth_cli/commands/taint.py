@@ -41,7 +41,7 @@ def taint(
         raise Invalid("you must say which nodes, as in `berth taint nodes NAME KEY=VALUE:EFFECT`")
     asked = nodes.only_nodes(targets.parse(resources, "", labels=selector, everything=everything))
     with session.start() as cluster:
-        cluster.edit(nodes.find(cluster, asked), lambda node: retaint(node, changes, overwrite), dry_run)
+        cluster.edit(cluster.find_some(asked), lambda node: retaint(node, changes, overwrite), dry_run)
 
 
 def split(words: list[str]) -> tuple[list[str], Changes]:

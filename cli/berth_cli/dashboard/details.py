@@ -9,6 +9,7 @@ from berth import api, objects, placement
 from berth.columns.pod import is_simulated, summarize
 from berth.errors import NotFound
 from berth.kinds import Object
+from berth.objects import LAST_APPLIED
 from berth_cli.dashboard.ledger import Ledger, state_of
 from berth_cli.dashboard.waiting import reason_of
 from berth_cli.why import text
@@ -20,7 +21,6 @@ _MOST_PODS = 250
 _MOST_PAIRS = 50
 _LONGEST_VALUE = 500
 # It repeats the whole manifest, with the values of environment variables.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def node(ledger: Ledger, name: str) -> dict[str, Any]:
@@ -97,9 +97,7 @@ def _common(obj: Object) -> dict[str, Any]:
             (each.type, each.status, _cut(each.message or each.reason)) for each in obj.status.conditions
         ],
         "labels": _pairs(meta.labels),
-        "annotations": _pairs(
-            {key: value for key, value in meta.annotations.items() if key != _LAST_APPLIED}
-        ),
+        "annotations": _pairs({key: value for key, value in meta.annotations.items() if key != LAST_APPLIED}),
     }
 
 

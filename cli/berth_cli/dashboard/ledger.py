@@ -16,10 +16,6 @@ _ZONE = "topology.kubernetes.io/zone"
 _MOST_FOUND = 8
 
 
-def key_of(pod: api.Pod) -> str:
-    return f"{pod.metadata.namespace}/{pod.metadata.name}"
-
-
 def state_of(node: api.Node) -> str:
     ready = objects.condition(node, "Ready")
     if ready is None or ready.status != "True":

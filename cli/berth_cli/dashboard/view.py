@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, cast
 from berth import AsyncClient, renewal
 from berth.connection import Connection
 from berth.errors import BerthError, Unavailable
+from berth.objects import name_of
 from berth.watching import Change
 from berth_cli.dashboard import details
 from berth_cli.dashboard.feed import Feed
 from berth_cli.dashboard.history import Binds, Leaders
-from berth_cli.dashboard.ledger import Ledger, key_of
+from berth_cli.dashboard.ledger import Ledger
 from berth_cli.dashboard.replicas import Replicas
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class View:
         self.ledger.set_node(change.object.metadata.name, None if change.type == "DELETED" else change.object)
 
     def _see_pod(self, change: Change) -> None:
-        self.ledger.set_pod(key_of(change.object), None if change.type == "DELETED" else change.object)
+        self.ledger.set_pod(name_of(change.object), None if change.type == "DELETED" else change.object)
         self._binds.observe(change, time.time())
 
     def _see_lease(self, change: Change) -> None:

@@ -10,10 +10,10 @@ from berth import api, objects
 from berth.columns import cluster
 from berth.columns.table import pairs, since
 from berth.kinds import Object
+from berth.objects import LAST_APPLIED
 from berth_cli.descriptions.layout import Block, Section, grid
 
 # It repeats the whole manifest, and so a Secret's values.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _LONGEST_ANNOTATION = 140
 
 
@@ -37,7 +37,7 @@ def annotation_lines(meta: api.ObjectMeta) -> list[str]:
             "\n", "\\n"
         )
         for key, value in sorted(meta.annotations.items())
-        if key != _LAST_APPLIED
+        if key != LAST_APPLIED
     ]
 
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 from berth import api, objects
 from berth.errors import BerthError, Conflict, NotFound, TooManyRequests, Unavailable
+from berth.objects import name_of
 from berth_cli import terminal
 from berth_cli.drain import surging
-from berth_cli.drain.selection import name_of
 from berth_cli.drain.settings import Settings
 from berth_cli.options import DryRun
 from berth_cli.session import Session

@@ -8,8 +8,8 @@ from typing import Any
 import berth
 from berth import api, objects
 from berth.errors import BerthError
+from berth.objects import name_of
 from berth_cli import terminal
-from berth_cli.drain.selection import name_of
 
 # Enough for a change of leader. A drain doesn't wait for a scheduler that is down.
 _PATIENCE = 5

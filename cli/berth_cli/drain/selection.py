@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from berth import api, objects
+from berth.objects import name_of
 from berth_cli.drain.settings import Settings
 
 _MIRROR = "kubernetes.io/config.mirror"
@@ -17,10 +18,6 @@ class Selection(NamedTuple):
     pods: list[api.Pod]
     warnings: list[str]
     refusals: list[str]
-
-
-def name_of(pod: api.Pod) -> str:
-    return f"{pod.metadata.namespace}/{pod.metadata.name}"
 
 
 def select(pods: Iterable[api.Pod], daemon_sets: Container[str], settings: Settings) -> Selection:

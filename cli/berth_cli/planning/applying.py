@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from berth import api, codec, kinds, objects
 from berth.errors import Invalid, UnknownKind
 from berth.kinds import Object
+from berth.objects import LAST_APPLIED
 from berth_apiserver import merge, rules
-from berth_apiserver.writes.apply import LAST_APPLIED
 from berth_cli import targets, terminal
 from berth_cli.model.snapshot import ALL_KINDS, Snapshot, identified, located
 

@@ -11,10 +11,10 @@ from typing import NamedTuple, TypedDict
 
 from berth import api, objects
 from berth.kinds import Object
+from berth.wording import counted
 from berth_cli.model.snapshot import Snapshot
 from berth_cli.planning import applying
 from berth_cli.planning.world import World, is_daemon
-from berth_cli.terminal import counted
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.utilisation import Usage, utilisation
 

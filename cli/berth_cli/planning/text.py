@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from berth.wording import counted
 from berth_cli import terminal
-from berth_cli.terminal import counted
 
 if TYPE_CHECKING:
     from berth_cli.planning.outcome import Outcome

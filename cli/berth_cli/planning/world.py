@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from berth import api, objects, placement
 from berth.errors import Invalid
 from berth.kinds import Object
+from berth.objects import name_of
 from berth.watching import Change
 from berth_apiserver import rules
 from berth_cli.model.snapshot import ALL_KINDS, Snapshot
@@ -24,7 +25,6 @@ from berth_controller.state import State
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.why.forecasts import replacement
-from berth_scheduler.why.question import name_of
 
 MOST_PODS = 200_000
 WORKLOADS = (api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from berth import api, quantity
 from berth.errors import NotFound
+from berth.wording import counted
 from berth_cli.terminal import Aligner, visible
 
 if TYPE_CHECKING:
@@ -58,10 +59,6 @@ def no_such_pod(name: str, namespace: str, pods: Iterable[api.Pod]) -> NotFound:
     return NotFound(f'pods "{name}" not found in namespace "{namespace}"{hint}')
 
 
-def _nodes(count: int) -> str:
-    return "1 node" if count == 1 else f"{count:,} nodes"
-
-
 def _some(names: Sequence[str], count: int, most: int = _MOST_NAMES) -> str:
     shown = names[:most]
     return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
@@ -80,7 +77,7 @@ def _wrapped(text: str, indent: int = 0) -> list[str]:
 
 
 def headline(answer: Answer) -> str:
-    return _HEADLINES[answer["state"]].format_map({**answer, "nodes": _nodes(answer["nodeCount"])})
+    return _HEADLINES[answer["state"]].format_map({**answer, "nodes": counted(answer["nodeCount"], "node")})
 
 
 def _summary(answer: Answer) -> Iterator[str]:
@@ -103,7 +100,7 @@ def best(answer: Answer) -> tuple[str, list[Verdict]]:
     top = sorted(fitting, key=lambda node: (node["name"] != answer["selected"], -(node["total"] or 0)))
     del top[_TOP_NODES:]
     if answer["asOf"] == "placement":
-        fitted = f"{answer['feasibleCount']:,} of {_nodes(answer['nodeCount'])}"
+        fitted = f"{answer['feasibleCount']:,} of {counted(answer['nodeCount'], 'node')}"
         return f"Scores when it was placed (it fitted {fitted})", top
     tied = sum(node["total"] == top[0]["total"] for node in fitting)
     drawn = tied > 1 and answer["state"] == "Fits"
@@ -125,7 +122,8 @@ def obstacles(answer: Answer) -> tuple[str, list[Obstacle], int]:
     """A title, the commonest reasons for which nodes are ruled out, and how many rarer ones there are."""
     refused = [node for node in answer["nodes"] if not node["feasible"]]
     overlap = any(len(node["failures"]) > 1 for node in refused)
-    title = f"What rules out {_nodes(len(refused))}{' (a node counts under each of its reasons)' * overlap}"
+    remark = " (a node counts under each of its reasons)" if overlap else ""
+    title = f"What rules out {counted(len(refused), 'node')}{remark}"
     reasons = sorted(_by_reason(refused).items(), key=lambda reason: (-_count(reason[1]), reason[0]))
     common = [Obstacle(reason, _count(by), [*_particulars(by)]) for reason, by in reasons[:_MOST_REASONS]]
     return title, common, len(reasons) - len(common)
@@ -217,4 +215,4 @@ def suggestions(answer: Answer) -> Iterator[str]:
         yield "No small change to the pod was found that makes it fit."
     for each in answer["suggestions"]:
         count = each["nodeCount"]
-        yield f"  {', and '.join(each['changes'])}: {_nodes(count)} ({_some(each['nodes'], count)})"
+        yield f"  {', and '.join(each['changes'])}: {counted(count, 'node')} ({_some(each['nodes'], count)})"

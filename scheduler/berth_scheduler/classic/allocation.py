@@ -1,16 +1,14 @@
 """The priorities that weigh resources. They truncate at each step, so they aren't a tenth of today's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from berth import placement
 from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
+from berth_scheduler.plugins.capacity_ratio import Points, on_curve
 
 Amounts = tuple[tuple[str, float], ...]
-# A utilization from 0 to 100, and its score.
-Point = tuple[int, int]
 
 
 class _Allocation(Scorer[Amounts]):
@@ -62,11 +60,11 @@ class BalancedResources(_Allocation):
 class CapacityRatio(_Allocation):
     """Scores each resource by a broken line through the points, and takes the weighted mean."""
 
-    def __init__(self, name: str, points: Sequence[Point], weights: Mapping[str, int]) -> None:
+    def __init__(self, name: str, points: Points, weights: Mapping[str, int]) -> None:
         self.name = name
         self._weights = weights or dict.fromkeys(self.resources, 1)
         self.resources = tuple(self._weights)
-        self._by_percent_free = np.array([_height(points, 100 - free) for free in range(101)], float)
+        self._by_percent_free = np.array([on_curve(points, 100 - free) for free in range(101)], float)
 
     def score(self, need: Amounts, nodes: NodeTable, rows: Rows) -> Scores:
         total: Scores = 0.0
@@ -77,13 +75,6 @@ class CapacityRatio(_Allocation):
             # A resource that scores 0 is left out of the mean.
             counted += (score > 0) * weight
         return np.floor(total / clamp(counted, 1.0, np.inf) + 0.5)
-
-
-def _height(points: Sequence[Point], utilization: int) -> int:
-    for (start, first), (end, last) in pairwise(points):
-        if start < utilization <= end:
-            return first + int((last - first) * (utilization - start) / (end - start))
-    return points[0][1] if utilization <= points[0][0] else points[-1][1]
 
 
 class ResourceLimits(Scorer[Amounts]):

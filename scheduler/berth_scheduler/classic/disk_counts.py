@@ -8,11 +8,15 @@ import numpy as np
 from berth import api
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scores, Shape
 from berth_scheduler.plugins.volumes.attach_limits import Attached
-from berth_scheduler.plugins.volumes.attachments import Attachment, attachments, sources
-
-# Disks go by the names of the drivers that serve them today.
-EBS, GCE_PD = "ebs.csi.aws.com", "pd.csi.storage.gke.io"
-AZURE_DISK, CINDER = "disk.csi.azure.com", "cinder.csi.openstack.org"
+from berth_scheduler.plugins.volumes.attachments import (
+    AZURE_DISK,
+    CINDER,
+    EBS,
+    GCE_PD,
+    Attachment,
+    attachments,
+    sources,
+)
 
 _INSTANCE_TYPES = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
 _NITRO = re.compile(r"^[cmr]5|t3|z1d")

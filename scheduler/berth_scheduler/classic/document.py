@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from berth import Invalid, scalars
+from berth.wording import did_you_mean
 
 _MAX_SHOWN = 100
 _MAX_ITEMS = 1000
@@ -38,7 +38,7 @@ class Value:
         for key in self.raw or ():
             if key not in keys:
                 shown = _quoted(str(key))[1:-1]
-                raise self[shown].fault(f"unknown field{_hint(shown, keys)}")
+                raise self[shown].fault(f"unknown field{did_you_mean(shown, keys)}")
         return self
 
     def items(self) -> list[Value]:
@@ -59,7 +59,7 @@ class Value:
 
     def choice(self, noun: str, choices: Collection[str]) -> str:
         if (text := self.text()) not in choices:
-            raise self.fault(f"unknown {noun} {_quoted(text)}{_hint(text, choices)}")
+            raise self.fault(f"unknown {noun} {_quoted(text)}{did_you_mean(text, choices)}")
         return text
 
     def flag(self) -> bool:
@@ -82,9 +82,3 @@ class Value:
 
 def _quoted(text: str) -> str:
     return json.dumps(text[:_MAX_SHOWN])
-
-
-def _hint(text: str, choices: Collection[str]) -> str:
-    spellings = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(text[:_MAX_SHOWN].lower(), spellings, n=1)
-    return f' (did you mean "{spellings[close[0]]}"?)' if close else ""

@@ -8,7 +8,7 @@ from typing import Any
 
 from berth.errors import FieldError, Invalid
 from berth_scheduler.classic import predicates, priorities
-from berth_scheduler.classic.allocation import CapacityRatio, Point
+from berth_scheduler.classic.allocation import CapacityRatio
 from berth_scheduler.classic.document import Value
 from berth_scheduler.classic.node_labels import LabelPreference, LabelPresence
 from berth_scheduler.classic.selector_spread import ServiceAntiAffinity
@@ -128,8 +128,8 @@ def _priority(entry: Value, known: Mapping[str, tuple[Scorer[Any], ...]]) -> dic
     return dict.fromkeys(known[entry["name"].choice("priority", known)], weight)
 
 
-def _points(shape: Value) -> list[Point]:
-    points: list[Point] = []
+def _points(shape: Value) -> list[tuple[int, int]]:
+    points: list[tuple[int, int]] = []
     for point in shape.items():
         utilization = point.only("utilization", "score")["utilization"].integer(0, 100, default=0)
         if points and utilization <= points[-1][0]:

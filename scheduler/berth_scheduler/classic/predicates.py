@@ -3,21 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from berth_scheduler.classic.disk_counts import AZURE_DISK, CINDER, EBS, GCE_PD, DiskCount
+from berth_scheduler.classic.disk_counts import DiskCount
 from berth_scheduler.classic.node_conditions import DiskPressure, MemoryPressure, NodeConditions, PidPressure
 from berth_scheduler.framework import Filter
 from berth_scheduler.plugins import volumes
 from berth_scheduler.plugins.host_ports import HostPorts
 from berth_scheduler.plugins.node_affinity import NodeAffinity
-from berth_scheduler.plugins.node_name import NodeName
 from berth_scheduler.plugins.pod_affinity import PodAffinity
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from berth_scheduler.plugins.runtimes import Runtimes
 from berth_scheduler.plugins.spread import Spread
 from berth_scheduler.plugins.taints import Taints
 from berth_scheduler.plugins.unschedulable import Unschedulable
+from berth_scheduler.plugins.volumes.attachments import AZURE_DISK, CINDER, EBS, GCE_PD
 
-_RESOURCES, _HOST, _PORTS, _SELECTOR = ResourcesFit(), NodeName(), HostPorts(), NodeAffinity()
+_RESOURCES, _PORTS, _SELECTOR = ResourcesFit(), HostPorts(), NodeAffinity()
 _CONDITIONS, _CORDON = NodeConditions(), Unschedulable()
 _EBS, _GCE_PD = DiskCount("MaxEBSVolumeCount", EBS), DiskCount("MaxGCEPDVolumeCount", GCE_PD)
 _AZURE_DISK = DiskCount("MaxAzureDiskVolumeCount", AZURE_DISK)
@@ -28,8 +28,9 @@ _MANDATORY = (_CONDITIONS, _CORDON, Runtimes())
 BY_NAME: dict[str, tuple[Filter[Any], ...]] = {
     "CheckNodeCondition": (_CONDITIONS,),
     "CheckNodeUnschedulable": (_CORDON,),
-    "GeneralPredicates": (_RESOURCES, _HOST, _PORTS, _SELECTOR),
-    "HostName": (_HOST,),
+    "GeneralPredicates": (_RESOURCES, _PORTS, _SELECTOR),
+    # A pod that names its node never reaches the filters.
+    "HostName": (),
     "PodFitsHostPorts": (_PORTS,),
     "MatchNodeSelector": (_SELECTOR,),
     "PodFitsResources": (_RESOURCES,),

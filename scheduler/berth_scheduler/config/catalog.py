@@ -42,6 +42,7 @@ POINTS: dict[str, tuple[type[Plugin], str]] = {
 _PREPARING = {"filter": "preFilter", "score": "preScore"}
 # Where Kubernetes' plugins act and ours have no part, because the core does the job or there is none to do.
 _IDLE = {
+    "NodeName": ("filter",),
     "VolumeBinding": ("score", "preBind"),
     "DefaultPreemption": ("preEnqueue",),
     "DynamicResources": ("preEnqueue", "filter", "postFilter", "reserve", "preBind"),

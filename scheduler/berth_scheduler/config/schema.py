@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import difflib
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, Self, TypeVar
@@ -13,7 +12,7 @@ from pydantic import model_validator as validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from berth import scalars
+from berth import durations, scalars, wording
 from berth.errors import FieldError, Invalid
 from berth.manifests.syntax import quoted
 
@@ -28,8 +27,6 @@ _NOUNS = {
     "model_type": "a mapping",
     "string_type": "a string",
 }
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_SPAN = r"([0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h)"
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 
 
@@ -76,10 +73,9 @@ class Model(BaseModel):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A remark to end a complaint with: the nearest known word, or else all of them if they are few."""
-    folded = {each.lower(): each for each in known}
-    if close := difflib.get_close_matches(word.lower()[:100], folded, n=1, cutoff=0.7):
-        return f' (did you mean "{folded[close[0]]}"?)'
-    return f" (known: {', '.join(folded.values())})" if 0 < len(folded) <= 8 else ""
+    words = [*dict.fromkeys(known)]
+    listed = f" (known: {', '.join(words)})" if 0 < len(words) <= 8 else ""
+    return wording.did_you_mean(word, words, cutoff=0.7) or listed
 
 
 @contextlib.contextmanager
@@ -154,9 +150,10 @@ def distinct(field: str, *others: str) -> AfterValidator:
 
 
 def _seconds(value: object) -> float:
-    if not isinstance(value, str) or not re.fullmatch(f"0|({_SPAN})+", value):
+    length = durations.seconds(value) if isinstance(value, str) else None
+    if length is None or length < 0:
         raise ValueError('must be a duration with its unit, such as "5s" or "500ms"')
-    return sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_SPAN, value))
+    return length
 
 
 Text = Annotated[str, Field(min_length=1)]

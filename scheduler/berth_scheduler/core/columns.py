@@ -69,6 +69,11 @@ class ChangeLog(Clock):
         # Picking rows out costs more than the sums do, so past some share it is quicker to redo all.
         return rows if len(rows) * 3 < self.size else ALL
 
+    def each_since(self, clock: int) -> list[int]:
+        """`since`, to go through one by one."""
+        rows: list[int] = np.arange(self.size)[self.since(clock)].ravel().tolist()
+        return rows
+
 
 class Column:
     """One value per row, which `compute` gives from nothing but what `log` tracks about that row."""

@@ -111,9 +111,6 @@ class _Answers(Index):
         super().__init__(nodes)
         self.column = lru_cache(_KEPT)(self._new_column)
 
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """The columns follow the table's own log of changes."""
-
     def _new_column(self, part: _PerNode, pod: Shape) -> Column:
         nodes = self.nodes
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -54,7 +53,7 @@ class Resource:
         self.presumed_free[rows], self.divisor[rows] = (_ROOMY, _ROOMY) if spare else (0, 1)
 
 
-class Index(ABC):
+class Index:
     """A plugin's own tally of the placed pods. The table keeps it up to date, through trials too.
 
     It starts empty. Its arrays must follow `len(nodes.infos)`, which grows.
@@ -63,9 +62,8 @@ class Index(ABC):
     def __init__(self, nodes: NodeTable) -> None:
         self.nodes = nodes
 
-    @abstractmethod
     def count(self, row: int, pod: Shape, change: int) -> None:
-        """A pod of this shape has come to the row (+1) or left it (-1)."""
+        """A pod of this shape has come to the row (+1) or left it (-1). Left out, it costs nothing."""
 
 
 AnIndex = TypeVar("AnIndex", bound=Index)
@@ -95,6 +93,7 @@ class NodeTable:
         self.nominations = Nominations(self._note_nomination)
         self._dependencies: dict[Clock, int] | None = None
         self._indexes: dict[Any, Any] = {}
+        self._counting: list[Index] = []
         self._rows: dict[str, int] = {}
         self._spare: list[int] = []
         self._by_name: NDArray[np.intp] | None = None
@@ -132,9 +131,11 @@ class NodeTable:
         index: AnIndex | None = self._indexes.get(kind)
         if index is None:
             index = kind(self)
-            for row, info in enumerate(self.infos):
-                for pod in info.pods.values():
-                    index.count(row, pod.shape, 1)
+            if kind.count is not Index.count:
+                for row, info in enumerate(self.infos):
+                    for pod in info.pods.values():
+                        index.count(row, pod.shape, 1)
+                self._counting.append(index)
             self._indexes[kind] = index
         return index
 
@@ -252,7 +253,7 @@ class NodeTable:
             self._write_usage(name, row)
         self.pod_count += sign
         self.usage_changes.touch(row)
-        for index in self._indexes.values():
+        for index in self._counting:
             index.count(row, shape, sign)
 
     def _write_usage(self, name: str, row: int) -> Resource:

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from berth import api, objects, placement
+from berth.objects import LAST_APPLIED
 from berth.telemetry import traces
 
 # What a container that requests nothing is presumed to use, so that such pods spread out too.
 _PRESUMED = {"cpu": 100, "memory": 200 << 20}
-_OWN_TO_A_POD = {"kubectl.kubernetes.io/last-applied-configuration", traces.ANNOTATION}
+_OWN_TO_A_POD = {LAST_APPLIED, traces.ANNOTATION}
 
 
 class Owner(NamedTuple):

@@ -9,6 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from berth.objects import name_of
 from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo
 
@@ -61,7 +62,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        return f"{self.info.pod.metadata.namespace}/{self.info.pod.metadata.name}"
+        return name_of(self.info.pod)
 
     @property
     def held(self) -> bool:

@@ -9,7 +9,6 @@ from berth_scheduler.plugins.image_locality import ImageLocality
 from berth_scheduler.plugins.least_allocated import LeastAllocated
 from berth_scheduler.plugins.named_nodes import NamedNodes
 from berth_scheduler.plugins.node_affinity import NodeAffinity, PreferredNodeAffinity
-from berth_scheduler.plugins.node_name import NodeName
 from berth_scheduler.plugins.pod_affinity import PodAffinity, PreferredPodAffinity
 from berth_scheduler.plugins.preemption import DefaultPreemption
 from berth_scheduler.plugins.priority_sort import PrioritySort
@@ -36,7 +35,6 @@ DEFAULT_PROFILE = Profile(
     filters=(
         NamedNodes(),
         Unschedulable(),
-        NodeName(),
         Taints(),
         NodeAffinity(),
         Runtimes(),

@@ -13,20 +13,19 @@ from berth_scheduler.plugins.most_allocated import utilization
 Points = Sequence[tuple[int, int]]
 
 
-def _on_curve(points: Points, percent: int) -> int:
-    """From 0 to 100. The curve is straight between the points and level outside them."""
-    if percent <= points[0][0]:
-        return points[0][1] * 10
+def on_curve(points: Points, percent: int) -> int:
+    """The curve is straight between the points and level outside them."""
     for (start, first), (end, last) in pairwise(points):
-        if percent <= end:
-            return first * 10 + int((last - first) * 10 * (percent - start) / (end - start))
-    return points[-1][1] * 10
+        if start < percent <= end:
+            return first + int((last - first) * (percent - start) / (end - start))
+    return points[0][1] if percent <= points[0][0] else points[-1][1]
 
 
 class RequestedToCapacityRatio(Strategy):
     def __init__(self, points: Points, resources: Mapping[str, int] | None = None) -> None:
         super().__init__(resources)
-        self._curve = np.array([_on_curve(points, percent) for percent in range(101)], float)
+        tenfold = [(percent, score * 10) for percent, score in points]
+        self._curve = np.array([on_curve(tenfold, percent) for percent in range(101)], float)
 
     def score(self, need: Asks, nodes: NodeTable, rows: Rows) -> Scores:
         total: Scores = 0.0

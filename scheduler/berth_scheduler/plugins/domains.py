@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from berth_scheduler.framework import ALL, Filter, Index, Mask, NodeTable, Rows, Shape
+from berth_scheduler.framework import ALL, Filter, Index, Mask, NodeTable, Rows
 
 # The domain of the nodes that lack the label, whose total is always 0, and that of the empty value.
 NOWHERE, BLANK = 0, 1
@@ -119,9 +119,6 @@ class Topology(Index):
         super().__init__(nodes)
         self._domains: OrderedDict[Division, tuple[int, Domains]] = OrderedDict()
         self._totalled: OrderedDict[tuple[Tally, Division], None] = OrderedDict()
-
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """The tallies hear of pods from the indexes that own them."""
 
     def domains(self, division: Division) -> Domains:
         clock, known = self._domains.get(division, (-1, None))

@@ -23,14 +23,11 @@ class Images(Index):
         self._by_row: dict[int, dict[str, int]] = {}
         self._by_name: dict[str, dict[int, int]] = {}
 
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """Pods make no difference."""
-
     def by_name(self) -> dict[str, dict[int, int]]:
         """For each name, the rows that have such an image, and its size there."""
         changes = self.nodes.node_changes
         if self._clock != changes.clock:
-            for row in np.arange(changes.size)[changes.since(self._clock)].ravel().tolist():
+            for row in changes.each_since(self._clock):
                 self._update(row, self.nodes.infos[row].node)
             self._clock = changes.clock
         return self._by_name

@@ -17,14 +17,11 @@ class _Expectations(Index):
         self._clock = 0
         self._by_row: dict[int, dict[str, int]] = {}
 
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """Pods make no difference."""
-
     def of(self, owner: str) -> dict[int, int]:
         """How many of a controller's pods each row is to have."""
         changes = self.nodes.node_changes
         if self._clock != changes.clock:
-            for row in np.arange(changes.size)[changes.since(self._clock)].ravel().tolist():
+            for row in changes.each_since(self._clock):
                 self._by_row.pop(row, None)
                 if counts := moves.expected(self.nodes.infos[row].node):
                     self._by_row[row] = counts

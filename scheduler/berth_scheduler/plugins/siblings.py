@@ -39,9 +39,6 @@ class _Services(Index):
         super().__init__(nodes)
         self._parsed = lru_cache(_KEPT_NAMESPACES)(lambda _namespace: _Parsed())
 
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """Placed pods make no difference."""
-
     def selecting(self, pod: Shape) -> list[Selector]:
         services = list(self.nodes.objects.list(api.Service, pod.namespace)) if pod.labels else []
         if not services:

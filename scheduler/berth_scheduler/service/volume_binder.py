@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api, objects, volumes
 from berth.kinds import Object
 from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.plugins.volumes.reserving import progress
+from berth_scheduler.plugins.volumes.progress import progress
 from berth_scheduler.plugins.volumes.stock import Booking, Stock
 
 # Changes to its claims and volumes wake a pod at once. This is for the rest, such as its node's deletion.

@@ -134,9 +134,6 @@ class Troubles(Index):
         self._latest: dict[str, tuple[float, float]] = {}
         self.weights: dict[str, float] = {}
 
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """Pods make no difference."""
-
     def review(self, present: Iterable[api.Node], now: float, half_life: float) -> None:
         def faded(weight: float, since: float, until: float) -> float:
             return float(weight * 0.5 ** (max(until - since, 0) / half_life))

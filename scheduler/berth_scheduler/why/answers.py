@@ -6,6 +6,7 @@ import json
 from typing import Literal, TypedDict
 
 from berth import api, objects
+from berth.objects import LAST_APPLIED, name_of
 from berth_scheduler.core import calls, remedies
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.plans import PluginError
@@ -13,11 +14,9 @@ from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.records import Record
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.why import gangs
-from berth_scheduler.why.question import Question, Steps, name_of
+from berth_scheduler.why.question import Question, Steps
 from berth_scheduler.why.suggestions import Suggestion, suggest
 from berth_scheduler.why.verdicts import Survey, Verdict, scored, take_survey
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 State = Literal[
     "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"
@@ -142,7 +141,7 @@ def _came_with_node(pod: api.Pod) -> bool:
     if not objects.condition(pod, "PodScheduled"):
         return bool(pod.spec.node_name)
     try:
-        return bool(json.loads(pod.metadata.annotations.get(_LAST_APPLIED, ""))["spec"]["nodeName"])
+        return bool(json.loads(pod.metadata.annotations.get(LAST_APPLIED, ""))["spec"]["nodeName"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return False
 

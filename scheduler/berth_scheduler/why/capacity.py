@@ -9,13 +9,13 @@ from typing import TypedDict
 import numpy as np
 
 from berth import api
+from berth.objects import name_of
 from berth_scheduler.core.columns import Mask
 from berth_scheduler.core.placer import NoFit, Placer
 from berth_scheduler.core.plugin import Reads
 from berth_scheduler.core.pods import PodInfo, Shape
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins.resources_fit import Asks, ResourcesFit
-from berth_scheduler.why.question import name_of
 
 # For a profile that sets no limit, such as one without NodeResourcesFit.
 MOST_PLACED = 1_000_000

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, TypedDict, TypeVar
 
 from berth import api, objects
+from berth.objects import name_of
 from berth_scheduler.core import remedies
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.nodes import NodeTable
@@ -14,7 +15,7 @@ from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.pods import PodInfo
 from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.why.question import batches, name_of
+from berth_scheduler.why.question import batches
 
 T = TypeVar("T")
 

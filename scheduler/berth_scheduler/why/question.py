@@ -7,7 +7,6 @@ from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from berth import api
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import Advice, Placer
 from berth_scheduler.core.pods import PodInfo
@@ -33,10 +32,6 @@ def finish(steps: Generator[object, None, T]) -> T:
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
     """As many nodes at a time as one step may look at one by one."""
     return (items[start : start + _NODES_PER_STEP] for start in range(0, len(items), _NODES_PER_STEP))
-
-
-def name_of(pod: api.Pod) -> str:
-    return f"{pod.metadata.namespace}/{pod.metadata.name or pod.metadata.generate_name}"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from berth.objects import name_of
 from berth_scheduler.core.columns import ALL, Mask, Scores
 from berth_scheduler.core.placer import NoFit
 from berth_scheduler.core.plans import PluginError
@@ -134,7 +135,7 @@ class Survey:
     def _nominees(self, node: str) -> str:
         question = self._question
         ahead = question.nodes.nominations.ahead_of(question.uid, question.pod.shape.spec.priority, node)
-        names = sorted(f"{each.pod.metadata.namespace}/{each.pod.metadata.name}" for each in ahead.values())
+        names = sorted(name_of(each.pod) for each in ahead.values())
         return f"room is held for {', '.join(names)}" if names else ""
 
 

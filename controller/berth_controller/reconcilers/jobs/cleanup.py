@@ -1,4 +1,4 @@
-"""After a Job: frees the pods that nobody will count any more, and deletes it when its time is up."""
+"""Frees the pods of a Job that nobody will count any more."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from berth import api, objects
 from berth.watching import Change
-from berth_controller.plan import Plan, Reconciler, deletion
+from berth_controller.plan import Plan, Reconciler
 from berth_controller.reconcilers.jobs import facts
 from berth_controller.state import State
 
@@ -39,23 +39,4 @@ def _counts(job: api.Job) -> bool:
     return not facts.is_ours(job) or not (objects.is_deleting(job) or facts.ending(job))
 
 
-def mortal(change: Change, state: State) -> Iterator[str]:
-    if isinstance(job := change.object, api.Job) and job.spec.HasField("ttl_seconds_after_finished"):
-        yield job.metadata.uid
-
-
-def expire(job: api.Job, state: State, now: float) -> Plan:
-    ending = facts.ending(job)
-    if not ending or objects.is_deleting(job) or not job.spec.HasField("ttl_seconds_after_finished"):
-        return Plan()
-    due = ending.last_transition_time.seconds + job.spec.ttl_seconds_after_finished
-    if now < due:
-        return Plan(again_at=due)
-    # Someone may just have given it longer.
-    order = deletion(job, if_unchanged=True)
-    order.propagation_policy = "Foreground"
-    return Plan(delete=[order])
-
-
-RELEASER = Reconciler("job-pod-releaser", abandoned, release)
-EXPIRY = Reconciler("ttl-after-finished-controller", mortal, expire)
+RECONCILER = Reconciler("job-pod-releaser", abandoned, release)

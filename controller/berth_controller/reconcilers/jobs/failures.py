@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from berth import api, objects
+from berth.objects import name_of
 from berth_controller.reconcilers.jobs import facts
 
 # Kubernetes' pauses.
@@ -48,16 +49,12 @@ def _exit_code(rule: api.PodFailurePolicyRule, pod: api.Pod) -> str | None:
         code = entry.state.terminated.exit_code
         listed = code in wanted.values
         if code and wanted.container_name in ("", entry.name) and listed == (wanted.operator == "In"):
-            return f"Container {entry.name} for pod {_name(pod)} failed with exit code {code}"
+            return f"Container {entry.name} for pod {name_of(pod)} failed with exit code {code}"
     return None
 
 
 def _condition(rule: api.PodFailurePolicyRule, pod: api.Pod) -> str | None:
     for pattern in rule.on_pod_conditions:
         if (found := objects.condition(pod, pattern.type)) and found.status == pattern.status:
-            return f"Pod {_name(pod)} has condition {pattern.type}"
+            return f"Pod {name_of(pod)} has condition {pattern.type}"
     return None
-
-
-def _name(pod: api.Pod) -> str:
-    return f"{pod.metadata.namespace}/{pod.metadata.name}"

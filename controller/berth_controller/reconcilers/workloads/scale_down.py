@@ -9,10 +9,10 @@ from itertools import islice
 import numpy as np
 
 from berth import api, objects, selectors
+from berth.objects import DELETION_COST
 from berth_controller.reconcilers.workloads import pods
 from berth_controller.state import State
 
-_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _ZONE = "topology.kubernetes.io/zone"
 _PHASE_ORDER = {"Pending": 0, "Unknown": 1, "Running": 2}
 
@@ -40,7 +40,7 @@ def _worth(pod: api.Pod, available: set[str]) -> tuple[int, ...]:
         bool(pod.spec.node_name),
         _PHASE_ORDER.get(pod.status.phase, 0),
         objects.ready_since(pod) is not None,
-        selectors.integer(pod.metadata.annotations.get(_DELETION_COST)) or 0,
+        selectors.integer(pod.metadata.annotations.get(DELETION_COST)) or 0,
         pod.metadata.name in available,
     )
 

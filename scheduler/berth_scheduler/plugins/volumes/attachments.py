@@ -9,14 +9,14 @@ from berth_scheduler.framework import NodeTable, Shape
 from berth_scheduler.plugins.volumes.claims import ClaimName, claim_of
 from berth_scheduler.plugins.volumes.zone import OLD_ZONE, ZONE
 
-_EBS, _GCE, _AZURE = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"
-_CINDER, _PORTWORX = "cinder.csi.openstack.org", "pxd.portworx.com"
+EBS, GCE_PD, AZURE_DISK = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"
+CINDER, _PORTWORX = "cinder.csi.openstack.org", "pxd.portworx.com"
 # The in-tree provisioners whose volumes a CSI driver now serves.
 _MIGRATED = {
-    "kubernetes.io/aws-ebs": _EBS,
-    "kubernetes.io/gce-pd": _GCE,
-    "kubernetes.io/azure-disk": _AZURE,
-    "kubernetes.io/cinder": _CINDER,
+    "kubernetes.io/aws-ebs": EBS,
+    "kubernetes.io/gce-pd": GCE_PD,
+    "kubernetes.io/azure-disk": AZURE_DISK,
+    "kubernetes.io/cinder": CINDER,
     "kubernetes.io/portworx-volume": _PORTWORX,
 }
 
@@ -63,15 +63,15 @@ def _of_claim(name: ClaimName, nodes: NodeTable) -> Attachment | None:
 def _migrated(source: api.VolumeSource | api.PersistentVolumeSource, zones: str = "") -> Attachment | None:
     """An in-tree volume under the handle that its driver has for it, so that it is counted only once."""
     if source.HasField("aws_elastic_block_store"):
-        return Attachment(_EBS, source.aws_elastic_block_store.volume_id.rpartition("/")[2])
+        return Attachment(EBS, source.aws_elastic_block_store.volume_id.rpartition("/")[2])
     if source.HasField("gce_persistent_disk"):
         place = f"regions/{zones.split('__')[0].rpartition('-')[0]}" if "__" in zones else ""
         place = place or f"zones/{zones or 'UNSPECIFIED'}"
-        return Attachment(_GCE, f"projects/UNSPECIFIED/{place}/disks/{source.gce_persistent_disk.pd_name}")
+        return Attachment(GCE_PD, f"projects/UNSPECIFIED/{place}/disks/{source.gce_persistent_disk.pd_name}")
     if source.HasField("azure_disk"):
-        return Attachment(_AZURE, source.azure_disk.disk_uri)
+        return Attachment(AZURE_DISK, source.azure_disk.disk_uri)
     if source.HasField("cinder"):
-        return Attachment(_CINDER, source.cinder.volume_id)
+        return Attachment(CINDER, source.cinder.volume_id)
     if source.HasField("portworx_volume"):
         return Attachment(_PORTWORX, source.portworx_volume.volume_id)
     return None

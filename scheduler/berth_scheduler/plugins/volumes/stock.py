@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from berth import api, objects, selectors, volumes
 from berth.volumes import Demand
-from berth_scheduler.framework import Index, NodeTable, Shape
+from berth_scheduler.framework import Index, NodeTable
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, terms_of
 from berth_scheduler.plugins.volumes.claims import ClaimName
 
@@ -90,9 +90,6 @@ class Stock(Index):
         for volume in nodes.objects.list(api.PersistentVolume):
             self._file(volume, gone=False)
         nodes.objects.followers[api.PersistentVolume].append(self._file)
-
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """Pods make no difference."""
 
     def offer(self, claim: api.PersistentVolumeClaim) -> Offer:
         """A claim for which a volume was reserved or picked is offered no other."""

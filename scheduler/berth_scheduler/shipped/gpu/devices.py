@@ -90,9 +90,6 @@ class Devices(Index):
         super().__init__(nodes)
         self._column = Column(nodes.usage_changes, self._compute)
 
-    def count(self, row: int, pod: Shape, change: int) -> None:
-        """The column follows the table's own log of changes."""
-
     def free(self, rows: Rows) -> NDArray[np.intp]:
         """(rows, MOST_DEVICES), with 0 for devices that aren't there."""
         found: NDArray[np.intp] = self._column.read()[rows]
