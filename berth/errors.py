@@ -57,7 +57,7 @@ class Unauthenticated(BerthError):
     """The cluster does not know the caller: its credential is missing, revoked or past its end."""
 
 
-class TooManyRequests(BerthError):
+class DisruptionRefused(BerthError):
     """A disruption budget allows no eviction just now. Nothing was written: try again later."""
 
 

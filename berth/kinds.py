@@ -93,6 +93,12 @@ KINDS = (
     Kind(api.Credential, "berth.dev/v1", "credentials", namespaced=False, fields=("user",), read_only=True),
     Kind(api.Lease, "coordination.k8s.io/v1", "leases", read_only=True),
 )
+# Those with a `scale` subresource, those with a pod template, and what `get all` shows.
+SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
+WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
+IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
+# Where elections' Leases are.
+ELECTIONS_NAMESPACE = "kube-system"
 
 _BY_MESSAGE = {kind.message: kind for kind in KINDS}
 _BY_URL = {kind.type_url: kind for kind in KINDS}

@@ -23,6 +23,7 @@ T = TypeVar("T")
 BATCH_ITEMS = 500
 BATCH_BYTES = 4 << 20
 _INPUT_BYTES = 64 << 10
+_STREAMING = {method.name for method in wire.methods() if method.server_streaming}
 
 
 class Call(NamedTuple):
@@ -33,7 +34,7 @@ class Call(NamedTuple):
 
     @property
     def streams(self) -> bool:
-        return self.method in ("List", "Why", "Forecast", "Usage")
+        return self.method in _STREAMING
 
     def count_attempt(self) -> None:
         """Tell the server, when this is sent again, that it has been sent before."""
@@ -198,13 +199,11 @@ def evict(
     dry_run: bool = False,
     fence: api.Fence | None = None,
 ) -> Operation[Result]:
-    """`delete` a pod, if its disruption budget allows. Raises TooManyRequests while it doesn't."""
+    """`delete` a pod, if its disruption budget allows. Raises DisruptionRefused while it doesn't."""
+    uid = uid or (yield from get("pods", pod, namespace)).metadata.uid
     request = api.EvictRequest(
         options=_identified(api.WriteOptions(dry_run=dry_run, fence=fence)),
-        namespace=namespace,
-        name=pod,
-        uid=uid or (yield from get("pods", pod, namespace)).metadata.uid,
-        grace_period_seconds=grace_period_seconds,
+        pod=api.Deletion(namespace=namespace, name=pod, uid=uid, grace_period_seconds=grace_period_seconds),
     )
     results = [*map(Result, (yield Call("Evict", request)).results)]
     _raise_first(results)
@@ -280,7 +279,9 @@ def issue_credential(
     user: str, groups: Iterable[str] = (), *, public_key: bytes = b"", seconds: int = 0
 ) -> Operation[api.Issued]:
     """Make a Credential, with a certificate for a PEM `public_key` or else a token. Delete it to revoke."""
-    request = api.IssueRequest(user=user, groups=_several(groups), public_key=public_key, seconds=seconds)
+    request = api.IssueRequest(
+        user=user, groups=_several(groups), public_key=public_key, lifetime_seconds=seconds
+    )
     issued: api.Issued = yield Call("IssueCredential", request)
     return issued
 

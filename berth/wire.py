@@ -24,7 +24,7 @@ CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.Invalid: grpc.StatusCode.INVALID_ARGUMENT,
     errors.UnknownKind: grpc.StatusCode.INVALID_ARGUMENT,
     errors.Forbidden: grpc.StatusCode.PERMISSION_DENIED,
-    errors.TooManyRequests: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.DisruptionRefused: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.Fenced: grpc.StatusCode.FAILED_PRECONDITION,
     errors.Expired: grpc.StatusCode.OUT_OF_RANGE,
     errors.Unavailable: grpc.StatusCode.UNAVAILABLE,
@@ -75,7 +75,15 @@ def to_trailer(error: errors.BerthError) -> tuple[str, bytes]:
 def to_failure(error: errors.BerthError) -> Failure:
     faults = error.fields if isinstance(error, errors.Invalid) else []
     fields = [FieldFailure(path=_utf8(fault.path), message=_utf8(fault.message)) for fault in faults]
-    return Failure(reason=type(error).__name__, message=_utf8(str(error)), fields=fields)
+    return Failure(reason=_reason_of(error), message=_utf8(str(error)), fields=fields)
+
+
+def _reason_of(error: errors.BerthError) -> str:
+    return next((each.__name__ for each in type(error).__mro__ if each in CODES), "Internal")
+
+
+def code_of(error: errors.BerthError) -> grpc.StatusCode:
+    return next((CODES[each] for each in type(error).__mro__ if each in CODES), grpc.StatusCode.UNKNOWN)
 
 
 def _utf8(text: str) -> str:
@@ -109,5 +117,8 @@ def from_transport(error: Any, servers: Sequence[str]) -> errors.BerthError:
     if error.code() in _NO_ANSWER or details.startswith("Stream removed"):
         return errors.Unavailable(f"no answer from the cluster at {where} (see `berth status`): {details}")
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return errors.Invalid(f"the request is too large: {details}")
+        if "larger than max" in details or "metadata size" in details:
+            return errors.Invalid(f"the request is too large: {details}")
+        # Such as the limit on concurrent calls.
+        return errors.Unavailable(f"the cluster at {where} is too busy: {details}")
     return errors.BerthError(f"the call to {where} failed: {details}")

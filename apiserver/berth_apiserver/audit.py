@@ -52,10 +52,10 @@ def deed(action: Action, outcome: str) -> dict[str, str]:
 def write(step: Step, result: api.WriteResult) -> dict[str, str]:
     """A write that was on its way to etcd when its call ended may yet commit."""
     resource = f"{step.kind.plural}/{step.part}" if step.part else step.kind.plural
-    if number := result.outcome:
-        outcome = _OUTCOMES[number]
+    if result.outcome:
+        outcome = result.failure.reason or _OUTCOMES[result.outcome]
     else:
-        outcome = result.failure.reason or ("unknown" if step.is_sent else "abandoned")
+        outcome = "unknown" if step.is_sent else "abandoned"
     return _item(step.tried or step.verbs[1], resource, *step.name, outcome)
 
 

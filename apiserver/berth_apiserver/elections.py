@@ -7,16 +7,17 @@ import contextlib
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api, objects, retry
+from berth import api, retry
 from berth.election import TERM_ANNOTATION
 from berth.errors import Fenced, Invalid, Unavailable
+from berth.kinds import ELECTIONS_NAMESPACE
 from berth.node_health import LEASES_NAMESPACE
 from berth_apiserver import leases, meters
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Check, Etcd, Put
-from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE, Store
+from berth_apiserver.store.store import LEASE, Store
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +86,7 @@ class _Seat:
             entry = _during(self._store.cache, self._name[1], term)
             if not entry or entry.decode().spec.holder_identity != self._candidacy.identity:
                 return
-            carried = objects.copy(entry.decode())
+            carried = entry.decode()
             carried.metadata.annotations[TERM_ANNOTATION] = str(term)
             if await self._put(carried, entry.lease, self._store.cache.unchanged(LEASE, self._name)):
                 self.term, self._lease = term, entry.lease

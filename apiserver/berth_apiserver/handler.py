@@ -62,8 +62,7 @@ class Handler:
         if self._call.farewell:
             await _send(context, self._call.farewell(wire.to_failure(failure)))
         details, trailer = wire.to_trailer(failure)
-        code = wire.CODES.get(type(failure), grpc.StatusCode.UNKNOWN)
-        return await context.abort(code, details, ((wire.FAILURE_TRAILER, trailer),))
+        return await context.abort(wire.code_of(failure), details, ((wire.FAILURE_TRAILER, trailer),))
 
     async def _admit(self, visit: Visit, context: _Context) -> Any:
         """The request, or the stream of them, once it has been counted and authorized."""

@@ -63,8 +63,10 @@ class Issuer:
         draft = _draft(request.user, [*dict.fromkeys(request.groups)], key, token)
         words = re.sub(r"[^a-z0-9]+", "-", request.user.lower()).strip("-")
         draft.metadata.name = f"{words or 'user'}-{draft.digest[:8]}"
-        if request.seconds:
-            draft.expiration_timestamp.seconds = draft.metadata.creation_timestamp.seconds + request.seconds
+        if request.lifetime_seconds:
+            draft.expiration_timestamp.seconds = (
+                draft.metadata.creation_timestamp.seconds + request.lifetime_seconds
+            )
         credential = await self._keep(draft, permit)
         certificate = self._sign(credential, key) if key else b""
         return api.Issued(credential=credential, token=token, certificate=certificate)

@@ -8,7 +8,7 @@ import uuid
 
 from berth import api, objects
 from berth.errors import Invalid
-from berth.node_health import LEASES_NAMESPACE
+from berth.node_health import LEASES_NAMESPACE, TIMEOUTS
 from berth_apiserver import naming
 from berth_apiserver.access import needs
 from berth_apiserver.access.permit import Permit
@@ -21,14 +21,13 @@ from berth_apiserver.store.store import LEASE, Store
 
 # An expiry deletes all of a lease's keys in one revision, and a version has room for 10,000.
 MAX_NODES = 1000
-_SECONDS = range(2, 301)
 
 
 def check(name: str, seconds: int) -> None:
     if not naming.is_valid(name):
         raise Invalid(f'"{name[:253]}" is not a valid name: use lower-case letters, digits, "-" and "."')
-    if seconds not in _SECONDS:
-        raise Invalid(f"a lease lasts from {_SECONDS[0]} to {_SECONDS[-1]} seconds, not {seconds}")
+    if seconds not in TIMEOUTS:
+        raise Invalid(f"a lease lasts from {TIMEOUTS[0]} to {TIMEOUTS[-1]} seconds, not {seconds}")
 
 
 def new(name: Name, holder: str, seconds: int) -> api.Lease:

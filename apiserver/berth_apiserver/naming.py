@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import re
 import uuid
 from collections.abc import Iterator
 
 from berth.errors import NotFound
 from berth.kinds import Kind
+from berth_apiserver.rules import formats
 from berth_apiserver.store.layout import Name
 
 # No vowels, so no words; and none of the digits that look like them.
@@ -17,12 +17,11 @@ _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIX = 5
 # A generated name fits in a DNS label.
 _MAX_PREFIX = 63 - _SUFFIX
-_DNS_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?")
 
 
 def is_valid(name: str) -> bool:
     """Whether a node or an election may be called this."""
-    return bool(_DNS_NAME.fullmatch(name))
+    return not formats.dns_subdomain(name)
 
 
 def name(kind: Kind, namespace: str, name: str) -> Name:

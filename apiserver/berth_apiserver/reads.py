@@ -29,6 +29,8 @@ from berth_apiserver.store.store import Store
 T = TypeVar("T")
 MAX_SELECTIONS = 200_000
 STALL_SECONDS = 30
+_PAGED_LISTS = 8
+_Entries = list[Entry]
 _ADDED, _MODIFIED, _DELETED = api.WatchEvent.ADDED, api.WatchEvent.MODIFIED, api.WatchEvent.DELETED
 _by_name = attrgetter("name")
 
@@ -36,8 +38,8 @@ _by_name = attrgetter("name")
 class Reads:
     def __init__(self, store: Store) -> None:
         self._store = store
-        # The latest paged list's kind, version and entries, so that its pages don't each sort them.
-        self._paged: tuple[Kind, int, list[Entry]] | None = None
+        # The lists being paged through, by kind and version, so that their pages don't each sort them.
+        self._paged: dict[tuple[Kind, int], _Entries] = {}
 
     async def find(self, kind: Kind, namespace: str, name: str) -> Entry:
         await self._store.sync()
@@ -80,9 +82,7 @@ class Reads:
         cache = self._store.cache
         if request.continue_token:
             version, last = _read_token(request.continue_token)
-            if not self._paged or self._paged[:2] != (match.kind, version):
-                self._paged = match.kind, version, sorted(cache.as_of(match.kind, version), key=_by_name)
-            entries = self._paged[2][bisect.bisect(self._paged[2], last, key=_by_name) :]
+            entries = self._after(match.kind, version, last)
         else:
             version, entries = cache.version, sorted(match.candidates(cache), key=_by_name)
 
@@ -103,7 +103,17 @@ class Reads:
             elif turns.is_due():
                 await turns.pause()
         entries.clear()
+        if request.continue_token and not more:
+            self._paged.pop((match.kind, version), None)
         yield frames.list_chunk(match.kind, chunk, version, more)
+
+    def _after(self, kind: Kind, version: int, last: Name) -> _Entries:
+        kept = self._paged.pop((kind, version), None)
+        entries = kept or sorted(self._store.cache.as_of(kind, version), key=_by_name)
+        self._paged[kind, version] = entries
+        if len(self._paged) > _PAGED_LISTS:
+            del self._paged[next(iter(self._paged))]
+        return entries[bisect.bisect(entries, last, key=_by_name) :]
 
     async def watch(self, request: api.WatchRequest) -> AsyncGenerator[bytes, None]:
         if not 0 < len(request.selections) <= MAX_SELECTIONS:

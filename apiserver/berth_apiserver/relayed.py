@@ -8,11 +8,12 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 from berth import api, objects, powers
 from berth.errors import BerthError, Invalid, NotFound, Unavailable
+from berth.kinds import ELECTIONS_NAMESPACE
 from berth_apiserver.access import needs
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.cache import POD
-from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE
+from berth_apiserver.store.store import LEASE
 from berth_apiserver.tunnel import Address, Tunnel
 from berth_apiserver.writes.calls import Writes
 
@@ -58,7 +59,8 @@ class Relayed:
 
     async def usage(self, request: api.UsageRequest) -> AsyncGenerator[bytes, None]:
         async def ask(nodes: list[str]) -> bytes:
-            call = api.TunnelCall(usage=api.UsageRequest(nodes=nodes, containers=request.containers))
+            containers = request.containers or bool(request.namespace)
+            call = api.TunnelCall(usage=api.UsageRequest(nodes=nodes, containers=containers))
             with contextlib.suppress(BerthError, TimeoutError):
                 async with asyncio.timeout(_USAGE_SECONDS):
                     return b"".join(

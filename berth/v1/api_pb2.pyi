@@ -155,18 +155,12 @@ class Deletion(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., version: _Optional[int] = ..., grace_period_seconds: _Optional[int] = ..., propagation_policy: _Optional[str] = ...) -> None: ...
 
 class EvictRequest(_message.Message):
-    __slots__ = ("options", "namespace", "name", "uid", "grace_period_seconds")
+    __slots__ = ("options", "pod")
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
-    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
-    NAME_FIELD_NUMBER: _ClassVar[int]
-    UID_FIELD_NUMBER: _ClassVar[int]
-    GRACE_PERIOD_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
     options: WriteOptions
-    namespace: str
-    name: str
-    uid: str
-    grace_period_seconds: int
-    def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., grace_period_seconds: _Optional[int] = ...) -> None: ...
+    pod: Deletion
+    def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., pod: _Optional[_Union[Deletion, _Mapping]] = ...) -> None: ...
 
 class BindRequest(_message.Message):
     __slots__ = ("options", "bindings", "together")
@@ -179,7 +173,7 @@ class BindRequest(_message.Message):
     def __init__(self, options: _Optional[_Union[WriteOptions, _Mapping]] = ..., bindings: _Optional[_Iterable[_Union[PodBinding, _Mapping]]] = ..., together: _Optional[bool] = ...) -> None: ...
 
 class PodBinding(_message.Message):
-    __slots__ = ("namespace", "name", "uid", "node", "annotations")
+    __slots__ = ("namespace", "name", "uid", "node", "annotations", "version")
     class AnnotationsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -192,12 +186,14 @@ class PodBinding(_message.Message):
     UID_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
     ANNOTATIONS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     name: str
     uid: str
     node: str
     annotations: _containers.ScalarMap[str, str]
-    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., node: _Optional[str] = ..., annotations: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    version: int
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ..., node: _Optional[str] = ..., annotations: _Optional[_Mapping[str, str]] = ..., version: _Optional[int] = ...) -> None: ...
 
 class WriteResponse(_message.Message):
     __slots__ = ("results",)
@@ -209,18 +205,20 @@ class WriteResult(_message.Message):
     __slots__ = ("outcome", "object", "version", "failure", "inert_fields")
     class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
-        FAILED: _ClassVar[WriteResult.Outcome]
+        OUTCOME_UNSPECIFIED: _ClassVar[WriteResult.Outcome]
         CREATED: _ClassVar[WriteResult.Outcome]
         CHANGED: _ClassVar[WriteResult.Outcome]
         UNCHANGED: _ClassVar[WriteResult.Outcome]
         DELETED: _ClassVar[WriteResult.Outcome]
         WITHHELD: _ClassVar[WriteResult.Outcome]
-    FAILED: WriteResult.Outcome
+        FAILED: _ClassVar[WriteResult.Outcome]
+    OUTCOME_UNSPECIFIED: WriteResult.Outcome
     CREATED: WriteResult.Outcome
     CHANGED: WriteResult.Outcome
     UNCHANGED: WriteResult.Outcome
     DELETED: WriteResult.Outcome
     WITHHELD: WriteResult.Outcome
+    FAILED: WriteResult.Outcome
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     OBJECT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -536,16 +534,16 @@ class ReviewResponse(_message.Message):
     def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., allowed: _Optional[bool] = ..., rules: _Optional[_Iterable[_Union[_access_pb2.PolicyRule, _Mapping]]] = ..., renewal_due: _Optional[bool] = ...) -> None: ...
 
 class IssueRequest(_message.Message):
-    __slots__ = ("user", "groups", "public_key", "seconds")
+    __slots__ = ("user", "groups", "public_key", "lifetime_seconds")
     USER_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
-    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    LIFETIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
     user: str
     groups: _containers.RepeatedScalarFieldContainer[str]
     public_key: bytes
-    seconds: int
-    def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., public_key: _Optional[bytes] = ..., seconds: _Optional[int] = ...) -> None: ...
+    lifetime_seconds: int
+    def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., public_key: _Optional[bytes] = ..., lifetime_seconds: _Optional[int] = ...) -> None: ...
 
 class JoinRequest(_message.Message):
     __slots__ = ("node", "public_key")

@@ -5,10 +5,8 @@ from __future__ import annotations
 import berth
 from berth import api, objects, selectors
 from berth.errors import Invalid, NotFound
-from berth.kinds import Object
+from berth.kinds import WORKLOADS, Object
 from berth_cli import targets, terminal
-
-_WORKLOADS = (api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
 
 
 def named(resource: str) -> list[str]:
@@ -22,7 +20,7 @@ def pod_of(obj: Object, client: berth.Client) -> api.Pod:
         return obj
     if isinstance(obj, api.Service):
         wanted = api.LabelSelector(match_labels=obj.spec.selector)
-    elif isinstance(obj, _WORKLOADS):
+    elif isinstance(obj, WORKLOADS):
         wanted = obj.spec.selector
     else:
         raise Invalid(f"{targets.Target.of(obj)} has no containers: name a pod, or a workload that has pods")

@@ -13,7 +13,7 @@ from berth.kinds import Kind, Object
 if TYPE_CHECKING:
     from berth.manifests import Document
 
-_ALL = ("pods", "services", "daemonsets", "deployments", "replicasets", "statefulsets", "jobs")
+_ALL = [message.DESCRIPTOR.name for message in kinds.IN_ALL]
 
 
 class Target(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from berth import Client, api
 from berth.errors import BerthError, Unavailable
+from berth.node_health import LEASES_NAMESPACE
 from berth.wording import counted
 from berth_deploy import logs, ports, processes, status
 from berth_deploy.home import Home, Say, Settings
@@ -79,7 +80,7 @@ class Readiness:
 
     def _agents_missing(self) -> list[str]:
         alive = processes.living(self._home)
-        leases = {lease.metadata.name: lease for lease in self._client.list("leases", "kube-node-lease")}
+        leases = {lease.metadata.name: lease for lease in self._client.list("leases", LEASES_NAMESPACE)}
         missing = (
             agent
             for node, agent in self._shape.agents.items()

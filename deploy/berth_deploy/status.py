@@ -7,6 +7,7 @@ from typing import Any
 from berth import Client, api
 from berth.connection import Connection
 from berth.errors import BerthError
+from berth.kinds import ELECTIONS_NAMESPACE
 from berth_deploy import processes, targets
 from berth_deploy.home import Home, Settings
 from berth_deploy.members import Members
@@ -17,7 +18,7 @@ ELECTIONS = ("scheduler", "controller")
 
 def elections(client: Client) -> dict[str, api.Lease]:
     """The Lease of each election that has a leader."""
-    leases = client.list("leases", "kube-system")
+    leases = client.list("leases", ELECTIONS_NAMESPACE)
     return {lease.metadata.name: lease for lease in leases if lease.metadata.name in ELECTIONS}
 
 

@@ -43,7 +43,7 @@ TABLE = {
         api.DeleteRequest(options=DRY, deletions=[api.Deletion(kind="pod", **WEB)]),
         {EDITOR, SCHEDULER, CONTROLLER, AGENT},
     ),
-    "Evict": (api.EvictRequest(options=DRY, **WEB), {EDITOR}),
+    "Evict": (api.EvictRequest(options=DRY, pod=WEB), {EDITOR}),
     "Bind": (api.BindRequest(options=DRY, bindings=[api.PodBinding(node="node-1", **WEB)]), {SCHEDULER}),
     "Logs": (api.LogsRequest(namespace="shop", pod="web", container="none"), {VIEWER, EDITOR}),
     "Exec": (api.ExecInput(start=api.ExecRequest(namespace="shop", pod="web")), {EDITOR}),

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from berth import Client, Conflict, Forbidden, Invalid, NotFound, TooManyRequests, api, budgets, objects
+from berth import Client, Conflict, DisruptionRefused, Forbidden, Invalid, NotFound, api, budgets, objects
 from berth.operations import Call, Result
 from tests import support
 from tests.budgets import budget
@@ -60,7 +60,7 @@ def test_an_eviction_is_one_commit_that_a_lagging_controller_cannot_undo(client,
     with pytest.raises(Conflict):
         client.update_status(stale)
     refusal = "violate the pod's disruption budget. The disruption budget web needs 1 healthy pods and has 1"
-    with pytest.raises(TooManyRequests, match=refusal):
+    with pytest.raises(DisruptionRefused, match=refusal):
         client.evict("next", namespace)
     assert client.evict("web", namespace).outcome == "unchanged"
 
@@ -80,7 +80,7 @@ def test_an_eviction_is_one_commit_that_a_lagging_controller_cannot_undo(client,
 def test_which_pods_go_for_free(client, namespace, a_pod, a_budget, phase, ready, healthy, policy, goes):
     before = a_budget(healthy, 2, unhealthyPodEvictionPolicy=policy)
     a_pod(phase=phase, ready=ready)
-    with contextlib.nullcontext() if goes else pytest.raises(TooManyRequests):
+    with contextlib.nullcontext() if goes else pytest.raises(DisruptionRefused):
         client.evict("web", namespace)
     assert client.get("pdb", "web", namespace) == before
 
@@ -102,7 +102,7 @@ def test_a_budget_just_made_on_another_server_counts(servers, namespace, a_pod):
     uid = a_pod().metadata.uid
     for _ in range(10):
         servers[0].apply([budget("web", namespace, minAvailable=1)])
-        with pytest.raises(TooManyRequests, match="still being processed"):
+        with pytest.raises(DisruptionRefused, match="still being processed"):
             servers[1].evict("web", namespace, uid=uid)
         servers[0].delete("pdb", "web", namespace)
 
@@ -112,7 +112,7 @@ def test_concurrent_evictions_spend_exactly_the_budget(servers, client, namespac
     a_budget(24, 17)
 
     def evict(place):
-        with contextlib.suppress(TooManyRequests):
+        with contextlib.suppress(DisruptionRefused):
             return servers[place % 2].evict(pods[place].name, namespace, uid=pods[place].uid)
 
     with ThreadPoolExecutor(24) as pool:
@@ -128,7 +128,9 @@ def test_concurrent_evictions_spend_exactly_the_budget(servers, client, namespac
 def test_a_repeat_is_charged_once_and_spares_a_successor(servers, client, namespace, a_pod, a_budget, grace):
     a_budget(5, 1)
     request = api.EvictRequest(
-        namespace=namespace, name="web", uid=a_pod().metadata.uid, grace_period_seconds=grace
+        pod=api.Deletion(
+            namespace=namespace, name="web", uid=a_pod().metadata.uid, grace_period_seconds=grace
+        )
     )
     request.options.request_id = namespace
 

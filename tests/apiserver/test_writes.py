@@ -102,7 +102,7 @@ def test_a_dry_run_answers_but_stores_nothing(client, namespace):
 def test_a_pod_is_bound_once(client, namespace):
     obj = client.create(message(pod("web", namespace)))
     assert isinstance(bind(client, obj, "a", uid="another").error, Conflict)
-    assert isinstance(bind(client, obj, "").error, Invalid)
+    assert all(isinstance(bind(client, obj, node).error, Invalid) for node in ("", "a..b"))
     assert [bind(client, obj, node).outcome for node in "aab"] == ["changed", "unchanged", "failed"]
     bound = client.get("pod", "web", namespace)
     assert bound.spec.node_name == "a"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from berth import Client, TooManyRequests, objects, surge
+from berth import Client, DisruptionRefused, objects, surge
 from tests.budgets import budget
 from tests.manifests import names, plain, pod, workload
 from tests.support import eventually
@@ -125,7 +125,7 @@ def test_concurrent_evictions_never_exceed_a_budget(cluster, client, namespace, 
 
     def evict(victim):
         def attempt():
-            with contextlib.suppress(TooManyRequests):
+            with contextlib.suppress(DisruptionRefused):
                 return client.evict(victim.metadata.name, namespace, uid=victim.metadata.uid)
 
         eventually(attempt, timeout=60)

@@ -247,3 +247,31 @@ def test_a_malformed_request_is_not_quoted_in_the_log(plane, rest):
     assert rest("GET", "/api", Authorization="Bearer hush\x01").code == 400
     assert rest("GET", "/api").code == 200
     assert "hush" not in plane.log("apiserver-1")
+
+
+@pytest.mark.parametrize("part", ["", "/scale"])
+@pytest.mark.parametrize("body", [None, {}, {"spec": {"replica": 7}}])
+def test_a_put_that_names_no_object_changes_nothing(rest, client, namespace, part, body):
+    client.apply([workload("Deployment", "web", namespace, replicas=5)])
+    assert rest("PUT", f"/apis/apps/v1/namespaces/{namespace}/deployments/web{part}", body).code == 400
+    assert client.get("deploy", "web", namespace).spec.replicas == 5
+
+
+@pytest.mark.parametrize("part", ["eviction", "binding"])
+def test_an_eviction_and_a_binding_heed_a_resource_version(rest, client, namespace, pods, part):
+    [made] = client.apply([pod("web", namespace)])
+
+    def post(version):
+        wanted = {"resourceVersion": str(version)}
+        body = {"metadata": wanted, "target": {"name": "n"}, "deleteOptions": {"preconditions": wanted}}
+        return rest("POST", f"{pods}/web/{part}", body).code
+
+    assert (post(made.version - 1), post(made.version)) == (409, 201)
+
+
+def test_a_create_in_a_namespace_that_is_going_has_the_cause_that_controllers_look_for(
+    rest, client, namespace, pods
+):
+    client.delete("namespace", namespace)
+    answer = rest("POST", pods, pod("web", namespace))
+    assert (answer.code, answer.body["details"]["causes"][0]["reason"]) == (403, "NamespaceTerminating")

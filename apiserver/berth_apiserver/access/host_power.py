@@ -6,11 +6,10 @@ import contextlib
 
 from berth import api, powers, revisions, volumes
 from berth.errors import Invalid
-from berth.kinds import Object
+from berth.kinds import WORKLOADS, Object
 from berth_apiserver.access.actions import BERTH, Action
 
 VERB, RESOURCE = "use", "hostpowers"
-_WORKLOADS = (api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
 
 
 def action(power: str, namespace: str) -> Action:
@@ -25,7 +24,7 @@ def asked_by_write(new: Object, old: Object) -> dict[str, str]:
     if isinstance(new, api.PersistentVolume):
         # A volume's source can't change, and binding it gives nobody more than its maker meant to.
         return {"hostPath": "spec"} if volumes.host_path(new) and not old else {}
-    if not isinstance(new, (api.Pod, api.ControllerRevision, *_WORKLOADS)):
+    if not isinstance(new, (api.Pod, api.ControllerRevision, *WORKLOADS)):
         return {}
     if old and (old.data == new.data if isinstance(new, api.ControllerRevision) else old.spec == new.spec):
         return {}

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from berth import api, kinds, selectors, volumes
-from berth.kinds import Kind
+from berth.kinds import ELECTIONS_NAMESPACE, Kind
 from berth.node_health import LEASES_NAMESPACE
 from berth_apiserver import naming
 from berth_apiserver.access.actions import METRICS, Action
 from berth_apiserver.access.nodes import CLAIM, VOLUME
 from berth_apiserver.access.registry import CREDENTIAL
 from berth_apiserver.store.cache import POD
-from berth_apiserver.store.store import ELECTIONS_NAMESPACE, LEASE
+from berth_apiserver.store.store import LEASE
 
 Actions = Iterator[Action]
 

@@ -7,12 +7,11 @@ import platform
 from collections.abc import Iterator
 from functools import cache
 
-from berth import api, kinds
-from berth.kinds import Kind
+from berth import kinds
+from berth.kinds import IN_ALL, Kind
 from berth_apiserver.gateway import routes
 from berth_apiserver.gateway.status import Json
 
-_IN_ALL = (api.Pod, api.Service, api.Deployment, api.ReplicaSet, api.DaemonSet, api.StatefulSet, api.Job)
 _OF_PART = {
     "scale": {"group": "autoscaling", "version": "v1", "kind": "Scale"},
     "eviction": {"group": "policy", "version": "v1", "kind": "Eviction"},
@@ -81,7 +80,7 @@ def _resources(kind: Kind) -> Iterator[Json]:
                 part, {}
             )
         else:
-            extras = {"shortNames": [*kind.short_names], "categories": ["all"] * (kind.message in _IN_ALL)}
+            extras = {"shortNames": [*kind.short_names], "categories": ["all"] * (kind.message in IN_ALL)}
             yield _resource(kind.plural, kind.name, kind.namespaced, verbs) | {
                 k: v for k, v in extras.items() if v
             }

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from berth import api, kinds
 from berth.errors import Invalid, NotFound
-from berth.kinds import Kind
+from berth.kinds import SCALED, Kind
 from berth_apiserver.gateway.status import Unsupported
 
 READING = ("get", "list", "watch")
-SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 # Questions about the caller, which are asked by creating them: each one's group version and kind.
 REVIEWS = {
     "selfsubjectaccessreviews": ("authorization.k8s.io/v1", "SelfSubjectAccessReview"),

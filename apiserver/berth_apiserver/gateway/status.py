@@ -19,7 +19,7 @@ _KNOWN: dict[type[BerthError], tuple[int, str]] = {
     errors.Unauthenticated: (401, "Unauthorized"),
     errors.Forbidden: (403, "Forbidden"),
     errors.Expired: (410, "Expired"),
-    errors.TooManyRequests: (429, "TooManyRequests"),
+    errors.DisruptionRefused: (429, "TooManyRequests"),
     errors.Overloaded: (429, "TooManyRequests"),
     errors.Unavailable: (503, "ServiceUnavailable"),
 }
@@ -74,6 +74,10 @@ def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json
     elif str(error).startswith('namespaces "') and isinstance(error, errors.NotFound):
         # kubectl tells a missing namespace from a missing object by this.
         details = {"name": str(error).split('"')[1], "kind": "namespaces"}
+    elif str(error).endswith('" is being deleted') and isinstance(error, errors.Forbidden):
+        # Controllers stop trying on this cause.
+        cause = {"reason": "NamespaceTerminating", "field": "metadata.namespace", "message": str(error)}
+        details = {"causes": [cause]}
     elif kind and name:
         details = {"name": name, "group": kind.group, "kind": kind.plural}
     return success(code) | {"status": "Failure", "message": str(error), "reason": reason, "details": details}

@@ -22,7 +22,7 @@ from berth_apiserver.gateway.status import Unsupported
 from berth_apiserver.reads import Reads
 from berth_apiserver.writes.calls import Writes
 from berth_apiserver.writes.delete import DeleteAmong
-from berth_apiserver.writes.save import Edit
+from berth_apiserver.writes.save import Create, Edit
 
 _SERVER_SIDE_APPLY = "application/apply-patch+yaml"
 # Kubernetes answers a deletion of these with the object, not a Status, and its clients expect that.
@@ -42,15 +42,15 @@ class Writing:
         if inert := rules.inert_fields(obj):
             what = exchange.kind.plural if inert == ["*"] else ", ".join(inert)
             exchange.warnings.append(f"Berth stores but does not act on {what}")
-        request = api.WriteRequest(options=_options(exchange), objects=[kinds.pack(obj)])
-        return Reply.of(view.single(_only(await self._writes.create(request, exchange.visit.permit))), 201)
+        batch = await self._writes.batch(exchange.visit.permit, _options(exchange), [obj], Create)
+        return Reply.of(view.single(_only(await batch.run())), 201)
 
     async def update(self, exchange: Exchange) -> Reply:
         if exchange.route.part == "scale":
-            return await self._edit(
-                exchange, partial(scale.applied, scale=exchange.body.message(rest_pb2.Scale))
-            )
-        obj = _object(exchange, exchange.body.manifest(exchange.kind))
+            size = exchange.body.message(rest_pb2.Scale)
+            _place(exchange, size.metadata, must_name=True)
+            return await self._edit(exchange, partial(scale.applied, scale=size))
+        obj = _object(exchange, exchange.body.manifest(exchange.kind), must_name=True)
         return await self._edit(exchange, lambda _: obj)
 
     async def patch(self, exchange: Exchange) -> Reply:
@@ -114,6 +114,7 @@ class Writing:
             namespace=meta.namespace,
             name=meta.name,
             uid=meta.uid,
+            version=as_version(meta.resource_version),
             node=given.target.name,
             annotations=meta.annotations,
         )
@@ -127,15 +128,8 @@ class Writing:
         given = exchange.body.message(rest_pb2.Eviction)
         _place(exchange, given.metadata)
         asked = given.delete_options
-        request = api.EvictRequest(
-            options=_options(exchange, asked.dry_run),
-            namespace=given.metadata.namespace,
-            name=given.metadata.name,
-            uid=asked.preconditions.uid,
-            grace_period_seconds=asked.grace_period_seconds
-            if asked.HasField("grace_period_seconds")
-            else None,
-        )
+        pod = _deletion(exchange, asked, given.metadata.name)
+        request = api.EvictRequest(options=_options(exchange, asked.dry_run), pod=pod)
         _only(await self._writes.evict(request, exchange.visit.permit))
         return Reply.of(status.success(201), 201)
 
@@ -152,18 +146,21 @@ class Writing:
         return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
 
 
-def _object(exchange: Exchange, manifest: Any) -> Object:
+def _object(exchange: Exchange, manifest: Any, must_name: bool = False) -> Object:
     validation = exchange.query.get("fieldValidation") or "Warn"
     if validation not in ("Strict", "Warn", "Ignore"):
         raise Invalid("the parameter fieldValidation must be Strict, Warn or Ignore")
     obj = bodies.to_object(manifest, exchange.kind, validation, exchange.warnings)
-    _place(exchange, obj.metadata)
+    _place(exchange, obj.metadata, must_name)
     return obj
 
 
-def _place(exchange: Exchange, meta: api.ObjectMeta) -> None:
+def _place(exchange: Exchange, meta: api.ObjectMeta, must_name: bool = False) -> None:
     """Give a body the path's namespace and name, which it may leave out but not contradict."""
     route = exchange.route
+    if must_name and not meta.name:
+        # Or an empty body would wipe the object, or scale it to 0.
+        raise Invalid("the body of a PUT must have the object's metadata.name")
     if not exchange.kind.namespaced:
         meta.namespace = ""
     for field, wanted in (("namespace", route.namespace), ("name", route.name)):

@@ -21,8 +21,6 @@ def apply(media_type: str, descriptor: Descriptor, live: Json, patch: Any) -> Js
 
     Raises Invalid: without fields for a malformed patch, and with them for one that doesn't fit `live`.
     """
-    if media_type not in TYPES:
-        raise Invalid(f"a patch's type must be one of {', '.join(TYPES)}")
     budget = Budget()
     patch = budget.copy(patch)
     if media_type == _JSON:

@@ -103,8 +103,6 @@ def check_metadata(obj: Object) -> None:
 
 def prepare_status(obj: Object, old: Object) -> None:
     """Default and check the status of `obj`, which is otherwise `old`."""
-    if not kinds.of(obj).has_status:
-        raise Invalid(f"a {kinds.of(obj).name} has no status")
     refuse(obj, _rules_for(obj).status(obj, old))
 
 

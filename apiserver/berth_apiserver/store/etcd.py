@@ -132,7 +132,8 @@ class Etcd:
         return bytes(reply.kvs[0].value) if reply.kvs else None
 
     async def leases_under(self, prefix: bytes) -> list[int]:
-        request = rpc.RangeRequest(key=prefix, range_end=prefix + b"\xff", keys_only=True)
+        # Not `keys_only`: from etcd 3.7, that leaves the leases out too.
+        request = rpc.RangeRequest(key=prefix, range_end=prefix + b"\xff")
         async with self._calling("get") as member:
             return [kv.lease for kv in (await _call(member.kv.Range, request)).kvs if kv.lease]
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from berth import kinds, retry
 from berth.errors import Expired, Invalid, Unavailable
+from berth.kinds import ELECTIONS_NAMESPACE
 from berth_apiserver.store import commit, opening
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.cache import Cache, Transition
@@ -21,7 +22,6 @@ from berth_apiserver.store.watchers import Watchers
 log = logging.getLogger(__name__)
 
 LEASE = kinds.find("leases")
-ELECTIONS_NAMESPACE = "kube-system"
 # Idle watchers hear from us this often, so that their versions stay within the history.
 _BOOKMARK_SECONDS = 5
 _PROBE_EVERY_SECONDS = 0.25

@@ -151,6 +151,9 @@ class Batch:
             # An address that an earlier step frees is free only once that step has committed.
             if decision.allocations and not dry_run and view.allocations.keys() & decision.allocations:
                 follows = True
+            # A create checks its namespace, so it waits for an earlier step on that.
+            if decision.outcome == CREATED and not dry_run and (NAMESPACE, ("", name[0])) in view.decided:
+                follows = True
             if decision.writes:
                 view.record(kind, name, decision)
             if follows:
@@ -193,10 +196,7 @@ class Batch:
         return range(last - len(puts) + 1, last + 1) if last else [0] * len(puts)
 
     def _drop_settled(self) -> None:
-        # The outcome FAILED is 0, and without a failure it means that the step is still open.
-        self._pending = [
-            each for each in self._pending if not (each[1].outcome or each[1].HasField("failure"))
-        ]
+        self._pending = [each for each in self._pending if not each[1].outcome]
 
     def _report(self, result: api.WriteResult, kind: Kind, decision: Decision, version: int) -> None:
         result.outcome, result.version = decision.outcome, version
@@ -208,12 +208,12 @@ class Batch:
 
     def _refuse(self, result: api.WriteResult, error: BerthError) -> None:
         result.failure.CopyFrom(wire.to_failure(error))
-        result.version = self._store.cache.version
+        result.outcome, result.version = api.WriteResult.FAILED, self._store.cache.version
         self._any_refused |= not isinstance(error, UnknownKind)
 
     def _withhold(self) -> None:
         for _, result in self._pending:
-            if not result.HasField("failure"):
+            if not result.outcome:
                 result.outcome = api.WriteResult.WITHHELD
 
 
@@ -231,8 +231,7 @@ def _change(
         puts.append(Put(check.key, _stored(other)))
     # Last, so that the commit's version is this object's.
     puts.append(Put(own.key, None if decision.outcome == DELETED else _stored(decision.obj)))
-    # So that nothing slips into a namespace once it is being emptied. If this batch is just now
-    # writing the namespace, the check fails and the next round succeeds.
+    # So that nothing slips into a namespace once it is being emptied.
     if decision.outcome == CREATED and kind.namespaced:
         checks.append(view.cache.unchanged(NAMESPACE, ("", name[0])))
     return checks, puts

@@ -15,13 +15,13 @@ class Bind(Step):
 
     def __init__(self, binding: api.PodBinding) -> None:
         super().__init__(POD, binding.namespace, binding.name)
-        self._uid, self._node = binding.uid, binding.node
+        self._uid, self._node, self._version = binding.uid, binding.node, binding.version
         self._annotations = binding.annotations
         if not naming.is_valid(self._node):
             raise Invalid.at("node", f'"{self._node[:253]}" is not the name of a node')
 
     def decide(self, old: Object, view: View) -> Decision:
-        self.require(old, self._uid)
+        self.require(old, self._uid, str(self._version or ""))
         spec = old.spec
         if spec.node_name == self._node:
             return Decision(UNCHANGED, old, writes=False)

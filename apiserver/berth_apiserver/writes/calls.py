@@ -62,9 +62,9 @@ class Writes:
         return await batch.run()
 
     async def evict(self, request: api.EvictRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self.batch(permit, request.options, [request], lambda eviction, _: Evict(eviction))
+        batch = await self.batch(permit, request.options, [request.pod], lambda pod, _: Evict(pod))
         # Only to save work: of the evictions that race for one budget, all but one would start again.
-        async with self._evicting.setdefault(request.namespace, asyncio.Lock()):
+        async with self._evicting.setdefault(request.pod.namespace, asyncio.Lock()):
             return await batch.run()
 
     async def bind(self, request: api.BindRequest, permit: Permit) -> api.WriteResponse:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from berth import api, budgets, kinds, objects
-from berth.errors import Forbidden, TooManyRequests
+from berth.errors import DisruptionRefused, Forbidden
 from berth.kinds import Object
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.step import Decision, View
@@ -18,10 +18,8 @@ class Evict(Delete):
     # No check could notice a budget that the cache has not heard of yet.
     reads_others = True
 
-    def __init__(self, request: api.EvictRequest) -> None:
-        deletion = api.Deletion(kind="Pod", namespace=request.namespace, name=request.name, uid=request.uid)
-        if request.HasField("grace_period_seconds"):
-            deletion.grace_period_seconds = request.grace_period_seconds
+    def __init__(self, deletion: api.Deletion) -> None:
+        deletion.kind = "Pod"
         super().__init__(deletion)
 
     def decide(self, old: Object, view: View) -> Decision:
@@ -54,7 +52,7 @@ def charge(pod: api.Pod, nearby: list[api.PodDisruptionBudget], now: float) -> l
         return []
     [budget] = covering
     if cause := _objection(budget):
-        raise TooManyRequests(
+        raise DisruptionRefused(
             "Cannot evict pod as it would violate the pod's disruption budget. "
             f"The disruption budget {budget.metadata.name} {cause}."
         )

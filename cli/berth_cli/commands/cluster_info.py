@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from berth.kinds import ELECTIONS_NAMESPACE
+from berth.node_health import LEASES_NAMESPACE
 from berth_cli import session, terminal
 
 
@@ -9,10 +11,11 @@ def cluster_info() -> None:
     """Show where the cluster is, and who leads it."""
     with session.connect() as client:
         leaders = {
-            lease.metadata.name: lease.spec.holder_identity for lease in client.list("leases", "kube-system")
+            lease.metadata.name: lease.spec.holder_identity
+            for lease in client.list("leases", ELECTIONS_NAMESPACE)
         }
         nodes = {node.metadata.name for node in client.list("nodes")}
-        live = nodes & {lease.metadata.name for lease in client.list("leases", "kube-node-lease")}
+        live = nodes & {lease.metadata.name for lease in client.list("leases", LEASES_NAMESPACE)}
     terminal.say(
         [
             f"Berth control plane is running at {', '.join(client.connection.servers)}",

@@ -6,12 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from berth import api
 from berth.errors import Invalid, NotFound
-from berth.kinds import Object
+from berth.kinds import SCALED, Object
 from berth_cli import options, session, targets
-
-_SCALABLE = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 
 
 def scale(
@@ -31,7 +28,7 @@ def scale(
     """Resize a Deployment, ReplicaSet or StatefulSet."""
 
     def resize(obj: Object) -> str:
-        if not isinstance(obj, _SCALABLE):
+        if not isinstance(obj, SCALED):
             raise Invalid("only a Deployment, ReplicaSet or StatefulSet can be scaled")
         if current_replicas not in (-1, obj.spec.replicas):
             raise Invalid(f"expected replicas to be {current_replicas}, was {obj.spec.replicas}")

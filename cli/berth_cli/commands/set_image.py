@@ -10,10 +10,8 @@ from typer import Argument
 
 from berth import api
 from berth.errors import Invalid, NotFound
-from berth.kinds import Object
+from berth.kinds import WORKLOADS, Object
 from berth_cli import options, session, targets
-
-_WITH_TEMPLATES = (api.Deployment, api.ReplicaSet, api.DaemonSet, api.StatefulSet, api.Job)
 
 
 class Field(StrEnum):
@@ -58,7 +56,7 @@ def split(words: list[str]) -> tuple[list[str], dict[str, str]]:
 
 
 def set_images(obj: Object, images: dict[str, str]) -> str:
-    if not isinstance(obj, (api.Pod, *_WITH_TEMPLATES)):
+    if not isinstance(obj, (api.Pod, *WORKLOADS)):
         raise Invalid("it has no containers: name a pod, or a workload that has pods")
     spec = obj.spec if isinstance(obj, api.Pod) else obj.spec.template.spec
     containers = {each.name: each for each in (*spec.init_containers, *spec.containers)}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 from berth import AsyncClient, renewal
 from berth.connection import Connection
 from berth.errors import BerthError, Unavailable
+from berth.kinds import ELECTIONS_NAMESPACE
 from berth.objects import name_of
 from berth.watching import Change
 from berth_cli.dashboard import details
@@ -38,7 +39,7 @@ class View:
         self._feeds = {
             "nodes": Feed("nodes", "", self._see_node, self._forget_nodes),
             "pods": Feed("pods", namespace, self._see_pod, self._forget_pods),
-            "leases": Feed("leases", "kube-system", self._see_lease, self._forget_leases),
+            "leases": Feed("leases", ELECTIONS_NAMESPACE, self._see_lease, self._forget_leases),
         }
 
     def state(self, since: int) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import berth
 from berth import api, objects, selectors, services
 from berth.kinds import Object
+from berth.node_health import LEASES_NAMESPACE
 from berth_cli.descriptions import common, node, other, pod, service, storage, workloads
 from berth_cli.descriptions.layout import Section, render
 
@@ -27,7 +28,7 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
             return pod.details(obj)
         case api.Node():
             pods = client.list("pods", field_selector=f"spec.nodeName={name},{_UNFINISHED}")
-            leases = client.list("leases", "kube-node-lease", field_selector=f"metadata.name={name}")
+            leases = client.list("leases", LEASES_NAMESPACE, field_selector=f"metadata.name={name}")
             return node.details(obj, pods, bool(leases), now)
         case api.Deployment():
             return workloads.deployment(obj, controlled(obj, "replicasets", client))

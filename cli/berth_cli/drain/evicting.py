@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from berth import api, objects
-from berth.errors import BerthError, Conflict, NotFound, TooManyRequests, Unavailable
+from berth.errors import BerthError, Conflict, DisruptionRefused, NotFound, Unavailable
 from berth.objects import name_of
 from berth_cli import terminal
 from berth_cli.drain import surging
@@ -29,7 +29,7 @@ def rehearse(cluster: Session, pods: Sequence[api.Pod], settings: Settings) -> l
         try:
             if settings.dry_run is DryRun.SERVER:
                 _evict(cluster, pod, settings)
-        except TooManyRequests as error:
+        except DisruptionRefused as error:
             terminal.note(f"Warning: pod {name_of(pod)} would have to wait: {error}")
         except Unavailable:
             raise
@@ -112,7 +112,7 @@ class Evacuation:
         uid = pod.metadata.uid
         try:
             _evict(self._cluster, pod, self._settings)
-        except TooManyRequests as error:
+        except DisruptionRefused as error:
             if self._note_obstacle(pod, str(error)):
                 terminal.note(f"error when evicting pod {name_of(pod)} (will retry): {error}")
         except Unavailable:

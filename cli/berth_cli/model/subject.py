@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # The cluster's objects of one kind in one namespace.
 Lookup: TypeAlias = Callable[[type[Object], str], Sequence[Object]]
 
-_WITH_PODS = (api.Pod, api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
+_WITH_PODS = (api.Pod, *kinds.WORKLOADS)
 # In place of the hash of a template that the cluster has not seen.
 _NEW = "new"
 

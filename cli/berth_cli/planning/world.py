@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from berth import api, objects, placement
 from berth.errors import Invalid
-from berth.kinds import Object
+from berth.kinds import WORKLOADS, Object
 from berth.objects import name_of
 from berth.watching import Change
 from berth_apiserver import rules
@@ -27,7 +27,6 @@ from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.why.forecasts import replacement
 
 MOST_PODS = 200_000
-WORKLOADS = (api.Deployment, api.ReplicaSet, api.StatefulSet, api.DaemonSet, api.Job)
 
 _RECONCILERS = [each.RECONCILER for each in (deployment, replicaset, statefulset, daemonset, job, ephemeral)]
 # Longer than any pause of the scheduler's queue.

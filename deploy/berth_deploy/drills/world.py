@@ -6,9 +6,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from berth import api, objects, quantity, selectors
-from berth.kinds import Object
+from berth.kinds import ELECTIONS_NAMESPACE, Object
 from berth_apiserver.store import layout
-from berth_apiserver.store.store import ELECTIONS_NAMESPACE
 from berth_deploy.drills.history import Write
 
 

@@ -9,14 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from berth import api, budgets, objects, selectors, surge
-from berth.kinds import Object
+from berth.kinds import SCALED, Object
 from berth.watching import Change
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.state import State
 
 # A pod that is still not going this long after its eviction was granted counts as healthy again.
 DISRUPTION_SECONDS = 120
-_SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 
 
 class _NoScale(Exception):
@@ -27,7 +26,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
     obj = change.object
     if isinstance(obj, api.PodDisruptionBudget):
         yield obj.metadata.uid
-    if not isinstance(obj, (api.Pod, *_SCALED)):
+    if not isinstance(obj, (api.Pod, *SCALED)):
         return
     nearby = state.of_kind(api.PodDisruptionBudget, obj.metadata.namespace)
     if not nearby or (
@@ -124,7 +123,7 @@ def _scale(pods: Iterable[api.Pod], state: State) -> int:
     replicas: dict[str, int] = {}
     for uid, reference in sorted(references.items()):
         workload = state.by_uid.get(uid)
-        if not isinstance(workload, _SCALED):
+        if not isinstance(workload, SCALED):
             fault = "has no replica count" if workload else "is not found"
             raise _NoScale(
                 f'the {reference.kind} "{reference.name}", which controls some of the pods, {fault}'

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 
 from berth import api, node_health, objects
+from berth.kinds import ELECTIONS_NAMESPACE
 from berth.node_health import LEASES_NAMESPACE
 from berth.watching import Change
 from berth_controller.plan import BURST, Plan, Reconciler
@@ -40,7 +41,7 @@ def _standing(node: api.Node) -> object:
 def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     plan = Plan()
     leases = {lease.metadata.name: lease for lease in state.of_kind(api.Lease, LEASES_NAMESPACE)}
-    own_lease = state.named(api.Lease, "kube-system", "controller")
+    own_lease = state.named(api.Lease, ELECTIONS_NAMESPACE, "controller")
     # No term outlives an outage of the control plane, during which nodes could not be heard.
     listening_since = own_lease.spec.acquire_time.seconds if own_lease else now
 
