@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import re
@@ -109,6 +110,11 @@ class Renewals:
             return self._certificate.read_bytes() if self._certificate else None
         except OSError:
             return None
+
+
+def cluster_id(connection: Connection) -> str:
+    """From the very bytes of the CA's file, to which a restored copy of a cluster adds a line."""
+    return hashlib.sha256(connection.pems()[0]).hexdigest()[:16]
 
 
 def target(address: str) -> str:

@@ -63,7 +63,7 @@ def provide(home: Home, settings: Settings) -> None:
 
     etcd has a CA of its own, so that no client of the API can go round it.
     """
-    provide_encryption_keys(home, home.predates_encryption or not (home.has_data or home.is_restored))
+    provide_encryption_keys(home, not (home.has_data or home.is_restored))
     cluster_ca, etcd_ca = Authority(home.pki, "ca"), Authority(home.pki, "etcd-ca")
     members, servers = settings.addresses("etcd"), settings.addresses("apiserver")
     for name, role in settings.shape.roles.items():

@@ -16,7 +16,7 @@ from berth.errors import BerthError, Invalid
 from berth_deploy import ports
 from berth_deploy.shape import Shape
 
-# Covers the folder's layout and every file that the launcher writes in it. Format 1 had no encryption keys.
+# Covers the folder's layout and every file that the launcher writes in it.
 FORMAT = 2
 
 # Takes a line of progress for the user.
@@ -74,10 +74,6 @@ class Home:
     def is_restored(self) -> bool:
         """Whether `berth restore` has filled this folder, and nothing has run in it since."""
         return self.seed.exists() and not self.has_data
-
-    @property
-    def predates_encryption(self) -> bool:
-        return self.settings_file.exists() and json.loads(self.settings_file.read_bytes())["format"] == 1
 
     def load(self) -> Settings | None:
         """The stored settings; None if no local cluster was ever started here."""

@@ -101,7 +101,7 @@ def _check_change(home: Home, before: Shape, after: Shape, running: bool) -> Non
 
 def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) -> Settings:
     """Prepare the folder and start a supervisor, which adopts whatever still runs."""
-    binary = etcd_binary.find(say)
+    binary = etcd_binary.find(say, etcd_binary.of_data(home))
     survivors = processes.living(home)
     say(f"{'Resuming' if survivors else 'Starting'} the cluster in {home.path}")
     chosen = ports.choose(shape, stored.ports, running=survivors)
@@ -121,9 +121,8 @@ def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) 
 
     had = {*stored.retired_nodes, *(stored.shape.agents if home.has_data or home.is_restored else ())}
     settings = Settings(shape, chosen, sorted(had - shape.agents.keys()))
-    if home.predates_encryption:
-        credentials.provide_encryption_keys(home, is_new=True)
     home.save(settings)
+    etcd_binary.adopt(home, binary, say)
     targets.write(home, settings)
     credentials.provide(home, settings)
     scheduler_config.install(home, config, say)

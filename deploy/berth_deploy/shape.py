@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from berth import node_health, quantity
+from berth import node_flags, node_health, quantity
 from berth.errors import Invalid
 
 # Each real node is a process of some tens of megabytes.
 MAX_NODES = 100
-MAX_SIMULATED_NODES = 50_000
 # The one agent that runs all simulated nodes.
 SIMULATOR = "simulated-nodes"
 _QUOTAS = range(4 << 20, (100 << 30) + 1)
-_RESOURCE = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-\w+|[a-z0-9.-]+/[\w.-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -37,14 +34,13 @@ class Shape:
     def __post_init__(self) -> None:
         for flag, number, allowed in (
             ("--nodes", self.nodes, range(MAX_NODES + 1)),
-            ("--simulated-nodes", self.simulated_nodes, range(MAX_SIMULATED_NODES + 1)),
+            ("--simulated-nodes", self.simulated_nodes, range(node_flags.MAX_SIMULATED_NODES + 1)),
             ("--node-timeout", self.node_timeout, node_health.TIMEOUTS),
             ("--toleration-seconds", self.toleration_seconds, range(2**31)),
         ):
             if number not in allowed:
                 raise Invalid(f"{flag} must be from {allowed[0]} to {allowed[-1]}, not {number}")
-        if self.node_capacity:
-            _check_capacity(self.node_capacity)
+        node_flags.capacity("--node-capacity", self.node_capacity)
         if self.etcd_quota_bytes not in _QUOTAS:
             raise Invalid(f"--etcd-quota must be from 4Mi to 100Gi, not {self.etcd_quota[:80]}")
 
@@ -87,21 +83,7 @@ class Shape:
     @property
     def agents(self) -> dict[str, str]:
         """The process that runs each node, by the node's name."""
-        simulated = {f"sim-{number:04}": SIMULATOR for number in range(1, self.simulated_nodes + 1)}
+        simulated = {
+            node_flags.simulated_name(number): SIMULATOR for number in range(1, self.simulated_nodes + 1)
+        }
         return {name: name for name in self.real_node_names} | simulated
-
-
-def _check_capacity(text: str) -> None:
-    for entry in text.split(","):
-        resource, _, amount = entry.partition("=")
-        if not amount or not _RESOURCE.fullmatch(resource):
-            raise Invalid(
-                f"--node-capacity: {entry[:80]!r} is not a resource and an amount, "
-                "as in cpu=4,memory=8Gi,pods=110,example.com/gpu=1"
-            )
-        try:
-            negative = quantity.parse(amount) < 0
-        except Invalid as error:
-            raise Invalid(f"--node-capacity: {resource}: {error}") from error
-        if negative:
-            raise Invalid(f"--node-capacity: {resource} must not be negative")

@@ -37,9 +37,9 @@ async def exec_(
     if not (run.running or runtime.simulated):
         raise Invalid(f"{about} is not running")
     container = next(each for each in lifecycle.containers(pod.spec) if each.name == request.container)
-    typed = _typed(inputs) if request.stdin else None
+    keys = typed(inputs, request.tty) if request.stdin else None
     try:
-        outputs = runtime.converse(pod, container, [*request.command], typed, request.tty)
+        outputs = runtime.converse(pod, container, [*request.command], keys, request.tty)
         async with contextlib.aclosing(outputs):
             async for output in outputs:
                 if isinstance(output, int):
@@ -52,13 +52,18 @@ async def exec_(
         raise Invalid(f"cannot run a command in {about}: {fault}") from fault
 
 
-async def _typed(inputs: AsyncIterator[api.ExecInput]) -> AsyncIterator[bytes | TerminalSize]:
+async def typed(inputs: AsyncIterator[api.ExecInput], tty: bool) -> AsyncIterator[bytes | TerminalSize]:
+    line_is_open = False
     async for each in inputs:
         if each.HasField("size"):
             # The kernel keeps each in 16 bits.
             yield TerminalSize(min(each.size.rows, 0xFFFF), min(each.size.columns, 0xFFFF))
         elif each.stdin:
             yield each.stdin
+            line_is_open = not each.stdin.endswith((b"\n", b"\r"))
+    if tty:
+        # A terminal can't be half closed, so this types Ctrl-D. In mid-line, the first only sends the line.
+        yield b"\x04" * (1 + line_is_open)
 
 
 def _latest_run(pod: api.Pod, runtime: Runtime | None, name: str) -> tuple[Run, Runtime]:

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from berth import api, placement
+from berth import api, placement, quantity
 
 RESOURCES = ("cpu", "memory")
 # In microseconds. The kernel takes no smaller quota.
-_PERIOD, _LEAST_QUOTA = 100_000, 1000
+PERIOD, _LEAST_QUOTA = 100_000, 1000
 
 
 class Parent(NamedTuple):
@@ -62,24 +62,36 @@ def _enabled_above(own: Path, top: Path, resource: str) -> Path | None:
     return None
 
 
+def is_version_2() -> bool:
+    return Path("/sys/fs/cgroup/cgroup.controllers").exists()
+
+
+def limits(spec: api.PodSpec, container: api.Container) -> dict[str, int]:
+    """A limit of the whole pod stands in for one that the container lacks."""
+    return placement.amounts(spec.resources.limits) | placement.amounts(container.resources.limits)
+
+
+def quota(millicores: int) -> int:
+    return min(max(millicores * PERIOD // 1000, _LEAST_QUOTA), quantity.LARGEST)
+
+
 def settings(
     parents: Mapping[str, Parent], name: str, spec: api.PodSpec, container: api.Container
 ) -> dict[str, dict[str, str]]:
     """For each cgroup that a run needs, its files and their values, in order."""
-    limits = placement.amounts(spec.resources.limits) | placement.amounts(container.resources.limits)
+    limited = limits(spec, container)
     cgroups: dict[str, dict[str, str]] = {}
     for resource, (path, version) in parents.items():
-        if limit := limits.get(resource):
+        if limit := limited.get(resource):
             cgroups.setdefault(str(path / name), {}).update(_files(resource, version, limit))
     return cgroups
 
 
 def _files(resource: str, version: int, limit: int) -> dict[str, str]:
     if resource == "cpu":
-        quota = max(limit * _PERIOD // 1000, _LEAST_QUOTA)
         if version == 2:
-            return {"cpu.max": f"{quota} {_PERIOD}"}
-        return {"cpu.cfs_period_us": str(_PERIOD), "cpu.cfs_quota_us": str(quota)}
+            return {"cpu.max": f"{quota(limit)} {PERIOD}"}
+        return {"cpu.cfs_period_us": str(PERIOD), "cpu.cfs_quota_us": str(quota(limit))}
     # Swap is no way round the limit.
     if version == 2:
         return {"memory.max": str(limit), "memory.swap.max": "0", "memory.oom.group": "1"}

@@ -50,7 +50,7 @@ def compose(
     """`work` is the pod's folder, and `view` what every pod of the node gets, if it has mount namespaces."""
     home = str(work)
     if view:
-        binds = [(str(source), target, read_only) for source, target, read_only in setup.mounts]
+        binds = [(str(each.source), each.target, each.read_only) for each in setup.mounts]
         if not is_agents_user or any(is_within(home, mount.target) for mount in setup.mounts):
             home = SPARE_HOME
         view = view._replace(binds=[(str(work), home, False), *binds])

@@ -10,11 +10,9 @@ from typing import Annotated
 
 import typer
 
-from berth import node_health
+from berth import node_flags, node_health
 from berth.errors import Invalid
 from berth.flags import ConnectionFile, Monitor
-
-MAX_SIMULATED_NODES = 100_000
 
 
 @dataclass(frozen=True)
@@ -100,14 +98,14 @@ def agent(
         raise Invalid("--cri goes only with --name, and not with --simulate")
     _check_range("--node-timeout", node_timeout, node_health.TIMEOUTS)
     if simulated_nodes is not None:
-        _check_range("--simulated-nodes", simulated_nodes, range(1, MAX_SIMULATED_NODES + 1))
+        _check_range("--simulated-nodes", simulated_nodes, range(1, node_flags.MAX_SIMULATED_NODES + 1))
     flags = Flags(
         name or "",
         simulated_nodes,
         connection,
         None if cri is None else socket_path(cri),
         simulate,
-        _capacity(capacity),
+        node_flags.capacity("--capacity", capacity),
         _pairs("--labels", labels),
         [_taint(item.strip()) for item in taints.split(",") if item.strip()],
         [*map(_root, storage_root or ())],
@@ -146,19 +144,6 @@ def _taint(text: str) -> tuple[str, str, str]:
             "with the effect NoSchedule, PreferNoSchedule or NoExecute"
         )
     return parts[1], parts[2] or "", parts[3]
-
-
-def _capacity(text: str) -> dict[str, str]:
-    from berth import quantity
-
-    pairs = _pairs("--capacity", text)
-    try:
-        capacity = {name: quantity.canonical(amount) for name, amount in pairs.items()}
-    except Invalid as error:
-        raise Invalid(f"--capacity: {error}") from error
-    if any(quantity.parse(amount) < 0 for amount in capacity.values()):
-        raise Invalid("--capacity: an amount cannot be negative")
-    return capacity
 
 
 def _root(text: str) -> Path:

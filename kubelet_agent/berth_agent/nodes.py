@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from berth import api, objects, quantity
+from berth import api, node_flags, objects, quantity
 from berth.client import AsyncClient
 from berth.errors import AlreadyExists, Conflict, NotFound, Unavailable
 from berth_agent import pressure
@@ -102,7 +102,7 @@ def describe(
 def simulated(count: int, ip: str, capacity: Mapping[str, str], labels: Mapping[str, str]) -> list[api.Node]:
     return [
         describe(
-            f"sim-{index + 1:04}",
+            node_flags.simulated_name(index + 1),
             ip,
             {**SIMULATED_CAPACITY, **capacity},
             {"topology.kubernetes.io/zone": ZONES[index % len(ZONES)], **labels},

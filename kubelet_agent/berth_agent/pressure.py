@@ -136,6 +136,8 @@ class Monitor:
     async def _report(self) -> None:
         while await self._checked.wait():
             self._checked.clear()
+            if with_conditions(self._node, self._last_short, time.time()) == self._node:
+                continue
             with contextlib.suppress(Conflict, NotFound):
                 node = await self._client.get("node", self._node.metadata.name)
                 if (changed := with_conditions(node, self._last_short, time.time())) != node:

@@ -17,7 +17,6 @@ from berth_agent.runtime import CannotStart, Output, TerminalSize
 _CHUNK_BYTES = 32 << 10
 _KILLED = 137
 _STREAMS: tuple[Literal["stdout", "stderr"], ...] = ("stdout", "stderr")
-_END_OF_INPUT = b"\x04"
 
 
 class Answer(NamedTuple):
@@ -135,17 +134,12 @@ async def converse(
 async def _feed(
     inputs: AsyncIterator[bytes | TerminalSize] | None, sink: int, tty: bool, close: Callable[[int], None]
 ) -> None:
-    line_is_open = False
     try:
         while inputs and (item := await anext(inputs, None)) is not None:
             if not isinstance(item, TerminalSize):
                 await _write(sink, item)
-                line_is_open = not item.endswith((b"\n", b"\r"))
             elif tty:
-                termios.tcsetwinsize(sink, (min(item.rows, 0xFFFF), min(item.columns, 0xFFFF)))
-        if inputs and tty:
-            # A terminal can't be half closed. In mid-line, the first of these only sends the line.
-            await _write(sink, _END_OF_INPUT * (1 + line_is_open))
+                termios.tcsetwinsize(sink, (item.rows, item.columns))
     finally:
         if not tty:
             close(sink)

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import tenacity
 
+from berth import files
 from berth.errors import Conflict, Invalid
-from berth_agent import shim
 from berth_agent.storage import folders
 
 FORMAT = 1
@@ -51,7 +51,7 @@ def _check(folder: Path, node: str | None) -> None:
         # Under another name, the agent would take these pods for deleted, and end them.
         if subfolders(pods):
             raise Invalid(f'{folder} holds the pods of node "{owner}", not of "{node}"')
-        shim.save(marker, {"format": FORMAT, "node": node})
+        files.write(marker, json.dumps({"format": FORMAT, "node": node}))
     if node:
         pods.mkdir(exist_ok=True)
         # A pod that runs as another user has to get through to its own folder.

@@ -206,7 +206,7 @@ async def test_a_conversation_through_pipes_loses_nothing(bench):
 async def test_a_conversation_may_have_a_terminal(bench):
     bench.start(shell("exec sleep 300"))
     script = "wc -c; stty size < /dev/tty >&2"
-    heard = await converse(bench, script, TerminalSize(30, 100), b"abc", tty=True)
+    heard = await converse(bench, script, TerminalSize(30, 100), b"abc\x04\x04", tty=True)
     assert heard == (0, b"abc3\r\n30 100\r\n", b"")
 
 

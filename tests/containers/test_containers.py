@@ -243,7 +243,7 @@ def test_exec_carries_input_output_and_the_exit_code(cluster, client):
         list(client.exec(pod.name, ["nonesuch"]))
 
     script = 'until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done; read word; echo "got $word"; cat'
-    typed = [api.TerminalSize(rows=30, columns=100), b"hi\n"]
+    typed = [api.TerminalSize(rows=30, columns=100), b"hi\nan unfinished line"]
     outputs = list(client.exec(pod.name, ["sh", "-c", script], input=typed, tty=True))
     assert b"got hi\r\n" in b"".join(each.stdout for each in outputs) and outputs[-1].exit_code == 0
     assert pod.name in eventually(lambda: cluster.berth("top", "pods", check=False).stdout)

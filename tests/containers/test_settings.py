@@ -103,9 +103,18 @@ def test_run_as_non_root(own, image, fault):
 def test_resources_keep_to_the_kernels_bounds():
     resources = {"requests": {"cpu": "1m", "memory": "1Gi"}, "limits": {"cpu": "1m"}}
     small = pod("web", {"name": "main", "resources": resources}, resources={"limits": {"memory": "2Gi"}})
-    assert configs.resources(small, small.spec.containers[0], 4 << 30) == pb.LinuxContainerResources(
+    assert configs.resources(
+        small, small.spec.containers[0], 4 << 30, cgroup_v2=False
+    ) == pb.LinuxContainerResources(
         cpu_period=100_000, cpu_quota=1000, cpu_shares=2, memory_limit_in_bytes=2 << 30, oom_score_adj=750
     )
+
+
+def test_on_cgroup_v2_a_container_over_its_memory_is_killed_whole():
+    web = pod("web", {"name": "main"})
+    assert configs.resources(web, web.spec.containers[0], 1, cgroup_v2=True).unified == {
+        "memory.oom.group": "1"
+    }
 
 
 def test_a_pods_dns_settings_add_to_the_nodes():

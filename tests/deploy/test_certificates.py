@@ -1,4 +1,3 @@
-import json
 import stat
 from datetime import UTC, datetime, timedelta
 
@@ -92,12 +91,9 @@ def test_etcd_answers_only_to_certificates_of_its_own_ca(monkeypatch):
             assert refusal.value.code() == grpc.StatusCode.UNAVAILABLE
 
 
-def test_encryption_keys_are_made_for_data_only_if_it_is_older_than_encryption(home):
+def test_no_new_encryption_keys_are_made_for_data_that_has_lost_its_own(home):
     settings = home.load()
     (home.etcd / "etcd-1/member").mkdir(parents=True)
     home.encryption_keys.unlink()
     with pytest.raises(Invalid, match=r"encryption\.json is missing"):
         credentials.provide(home, settings)
-    home.settings_file.write_text(json.dumps(json.loads(home.settings_file.read_text()) | {"format": 1}))
-    credentials.provide(home, settings)
-    assert home.encryption_keys.exists()

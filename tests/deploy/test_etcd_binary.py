@@ -1,11 +1,14 @@
 """The finder runs here with a PATH of small scripts, so that nothing reaches the network."""
 
+import contextlib
 import shutil
 import subprocess
 
 import pytest
 
-from berth_deploy import programs
+from berth.errors import Invalid
+from berth_deploy import etcd_binary, programs
+from berth_deploy.home import Home
 
 
 def script(path, text):
@@ -96,3 +99,15 @@ def test_when_every_source_fails_it_says_why_and_what_to_run(root, find):
     assert "No etcd from conda-forge: no route" in found.stderr
     assert "sudo apt-get install etcd-server" in found.stderr
     assert not (root / "cache/berth/etcd").exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "opens"), [("3.4.9", False), ("3.5.0", True), ("3.6.1", True), ("3.7.0", False)]
+)
+def test_data_is_opened_only_by_its_own_minor_version_or_the_next(root, monkeypatch, version, opens):
+    home = Home(root)
+    etcd_binary.adopt(home, etcd(root / "first", "3.5.16"), print)
+    (home.etcd / "etcd-1/member").mkdir(parents=True)
+    monkeypatch.setenv("BERTH_ETCD", str(etcd(root / "later", version)))
+    with contextlib.nullcontext() if opens else pytest.raises(Invalid, match=r"data takes 3\.5 or the next"):
+        assert etcd_binary.find(print, etcd_binary.of_data(home)) == root / "later"

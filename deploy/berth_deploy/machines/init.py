@@ -41,13 +41,14 @@ def prepare(
             this = replace(this, is_replacement=True)
         if plane := this.control_plane:
             _check_address(this.name, plane.addresses[this.name])
-            binary = None if plane.etcd_servers else etcd_binary.find(say)
+            binary = None if plane.etcd_servers else etcd_binary.find(say, etcd_binary.of_data(home))
             _provide_keys(home, this, given or Bundle(plane), is_prepared=bool(stored))
             # From here on, a repeat finishes whatever is cut short.
             this.save(home)
             _provide_credentials(home, this.name, plane)
             bundle.pack(home, plane)
             if binary:
+                etcd_binary.adopt(home, binary, say)
                 # Its own copy, since one that was fetched lies in a cache.
                 services.etcd_copy(home).parent.mkdir(mode=0o700, exist_ok=True)
                 files.write(services.etcd_copy(home), binary.read_bytes())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import urllib.parse
 from typing import Self, TypeVar
@@ -87,13 +88,14 @@ class Cri:
 
     async def uses_systemd(self) -> bool:
         """Whether systemd makes its cgroups."""
-        try:
+        with contextlib.suppress(Failed):
             reply = await self.ask(pb.RuntimeConfigRequest(), pb.RuntimeConfigResponse)
-        except Failed:
-            # Before version 2, containerd tells only in the dump of its configuration.
-            info = (await self.ask(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
-            return '"systemdcgroup":true' in info.get("config", "").lower()
-        return reply.linux.cgroup_driver == pb.SYSTEMD
+            # SYSTEMD is 0, so an empty reply would read as that.
+            if reply.HasField("linux"):
+                return reply.linux.cgroup_driver == pb.SYSTEMD
+        # Before version 2, containerd tells only in the dump of its configuration.
+        info = (await self.ask(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
+        return '"systemdcgroup":true' in info.get("config", "").lower()
 
     def _diagnosis(self) -> str:
         try:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from berth import api, placement, quantity
+from berth import api, placement
+from berth_agent import cgroups
 from berth_agent.cri import names, security
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.supplies import Mount, Setup
@@ -15,9 +15,8 @@ HOSTS = "/etc/hosts"
 # Holds all containers, so that their CPU weights count only against each other's: beside the machine's other
 # processes, one that requests nothing would starve. It is relative, to stay inside the runtime's own limits.
 CGROUP = "berth"
-_CPU_PERIOD = 100_000
 # The kernel's bounds.
-_LEAST_QUOTA, _LEAST_SHARES, _MOST_SHARES = 1000, 2, 1 << 18
+_LEAST_SHARES, _MOST_SHARES = 2, 1 << 18
 _PROPAGATION = {
     "HostToContainer": pb.PROPAGATION_HOST_TO_CONTAINER,
     "Bidirectional": pb.PROPAGATION_BIDIRECTIONAL,
@@ -60,14 +59,11 @@ def container(
     spec: api.Container, image: pb.Image, setup: Setup, linux: pb.LinuxContainerConfig, hosts: Path
 ) -> pb.ContainerConfig:
     """All but what tells one run from another."""
-    propagation = {
-        posixpath.join("/", each.mount_path): each.mount_propagation for each in spec.volume_mounts
-    }
     mounts = {HOSTS: Mount(hosts, HOSTS, linux.security_context.readonly_rootfs)}
-    mounts |= {posixpath.join("/", each.target): each for each in setup.mounts}
+    mounts |= {each.target: each for each in setup.mounts}
     return pb.ContainerConfig(
         # By id: a pull for another pod may move the tag after the image's user has been checked.
-        image=pb.ImageSpec(image=image.id),
+        image=pb.ImageSpec(image=image.id, user_specified_image=spec.image),
         command=setup.command,
         args=setup.args,
         working_dir=spec.working_dir,
@@ -80,7 +76,7 @@ def container(
                 container_path=target,
                 host_path=str(each.source),
                 readonly=each.read_only,
-                propagation=_PROPAGATION.get(propagation.get(target, "")),
+                propagation=_PROPAGATION.get(each.propagation),
             )
             for target, each in mounts.items()
         ],
@@ -91,18 +87,21 @@ def container(
     )
 
 
-def resources(pod: api.Pod, container: api.Container, node_memory: int) -> pb.LinuxContainerResources:
-    """A limit of the whole pod stands in for one that the container lacks."""
+def resources(
+    pod: api.Pod, container: api.Container, node_memory: int, *, cgroup_v2: bool
+) -> pb.LinuxContainerResources:
     requests = placement.amounts(container.resources.requests)
-    limits = placement.amounts(pod.spec.resources.limits) | placement.amounts(container.resources.limits)
+    limits = cgroups.limits(pod.spec, container)
     result = pb.LinuxContainerResources(
         cpu_shares=min(max(requests.get("cpu", 0) * 1024 // 1000, _LEAST_SHARES), _MOST_SHARES),
         memory_limit_in_bytes=limits.get("memory", 0),
         oom_score_adj=_oom_score(pod.status.qos_class, requests.get("memory", 0), node_memory),
     )
     if millicores := limits.get("cpu"):
-        result.cpu_period = _CPU_PERIOD
-        result.cpu_quota = min(max(millicores * _CPU_PERIOD // 1000, _LEAST_QUOTA), quantity.LARGEST)
+        result.cpu_period, result.cpu_quota = cgroups.PERIOD, cgroups.quota(millicores)
+    if cgroup_v2:
+        # As the kubelet does. Or the kernel would kill one process, and leave the container half alive.
+        result.unified["memory.oom.group"] = "1"
     return result
 
 

@@ -12,8 +12,8 @@ import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from berth import api, placement
-from berth_agent import lifecycle, shim, state
+from berth import api, files, placement
+from berth_agent import lifecycle, state
 from berth_agent.runtime import Attempt, Exit, Run
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,8 @@ class History:
         path = self.log_path(record.name, record.attempt.number).with_suffix(".json")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            shim.save(path, vars(record))
+            # A lost record of a start is made again from the runtime, so that needs no wait for the disk.
+            files.write(path, json.dumps(vars(record)), durable=bool(record.exit or record.interrupted))
         except OSError as error:
             log.warning("cannot write %s: %s", path, error)
 

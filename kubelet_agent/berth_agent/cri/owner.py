@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from pathlib import Path
 from typing import NamedTuple
 
-from berth.connection import Connection
+from berth import files
+from berth.connection import Connection, cluster_id
 from berth.errors import Conflict, Invalid
-from berth_agent import shim
 from berth_agent.cri.client import Cri
 from berth_agent.cri.v1 import cri_pb2 as pb
 
@@ -65,8 +64,6 @@ def check(state: Path, socket: str | None, node: str) -> None:
 
 
 def claim(state: Path, socket: str, node: str, connection: Connection) -> Owner:
-    # A cluster is known by its certificate authority, which not even a restored copy of it shares.
-    cluster = hashlib.sha256(connection.pems()[0]).hexdigest()[:16]
-    owner = load(state) or Owner(socket, cluster, node)
-    shim.save(state / FILE_NAME, owner._asdict())
+    owner = load(state) or Owner(socket, cluster_id(connection), node)
+    files.write(state / FILE_NAME, json.dumps(owner._asdict()))
     return owner

@@ -8,13 +8,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import math
+import os
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 
-from berth import api, objects, placement
+from berth import api, files, objects, placement
 from berth.errors import Unavailable
-from berth_agent import state, status
+from berth_agent import cgroups, state, status
 from berth_agent.cri import configs, history, logs, names, security, streams
 from berth_agent.cri.client import ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.cri.owner import POD_LABEL, Owner
@@ -37,7 +38,6 @@ from berth_agent.supplies import Supplies
 _OUTPUT_BYTES = 10 << 10
 # Beyond a command's own timeout, for the runtime to kill it and say so.
 _EXEC_SLACK = 5
-_USAGE_SECONDS = 5
 
 
 class CriRuntime:
@@ -137,7 +137,7 @@ class CriRuntime:
         image = self._pull(tenant, pod, container).image()
         setup = self._supplies.setup(pod, container, ip, tenant.changed)
         linux = pb.LinuxContainerConfig(
-            resources=configs.resources(pod, container, self._node_memory),
+            resources=configs.resources(pod, container, self._node_memory, cgroup_v2=cgroups.is_version_2()),
             security_context=security.of_container(spec, container, image, self._seccomp_folder),
         )
         try:
@@ -243,7 +243,7 @@ class CriRuntime:
         wanted = pb.ContainerStatsFilter(label_selector=self._owner.labels())
         with contextlib.suppress(Unavailable, Failed):
             request = pb.ListContainerStatsRequest(filter=wanted)
-            for each in (await self._cri.ask(request, pb.ListContainerStatsResponse, _USAGE_SECONDS)).stats:
+            for each in (await self._cri.ask(request, pb.ListContainerStatsResponse)).stats:
                 if (about := each.attributes).id in alive:
                     found.setdefault(about.labels[POD_LABEL], {})[about.metadata.name] = Usage(
                         each.cpu.usage_core_nano_seconds.value / 1e9, each.memory.working_set_bytes.value
@@ -265,10 +265,9 @@ def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:
             path.parent.mkdir(parents=True, exist_ok=True)
             for old in path.parent.glob("hosts.*"):
                 old.unlink()
-            unfinished = path.with_name("hosts.partial")
-            unfinished.write_text(names.hosts(pod, ip))
-            unfinished.chmod(0o644)
-            unfinished.replace(path)
+            with files.replacing(path, durable=False) as file:
+                os.fchmod(file.fileno(), 0o644)
+                file.write(names.hosts(pod, ip).encode())
     except OSError as error:
         raise CannotStart(f"cannot write the pod's hosts file: {error}", "CreateContainerError") from error
     return path

@@ -16,7 +16,6 @@ from berth_agent.runtime import CannotStart, Output, TerminalSize
 _PROTOCOL = "v4.channel.k8s.io"
 _CONNECT_SECONDS = 10
 _STDIN, _STDOUT, _STDERR, _VERDICT, _RESIZE = range(5)
-_END_OF_INPUT = b"\x04"
 
 
 class Channels(Protocol):
@@ -37,8 +36,7 @@ class _WebSocket:
         await self._socket.send_bytes(bytes([channel]) + data)
 
     async def end_input(self) -> None:
-        """As one does at a terminal."""
-        await self.send(_STDIN, _END_OF_INPUT)
+        """Only a terminal's input comes this way, and that ends with a key."""
 
     async def receive(self) -> AsyncIterator[tuple[int, bytes]]:
         async for message in self._socket:

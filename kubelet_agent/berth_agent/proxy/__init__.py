@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import hashlib
 import logging
 import time
 from collections.abc import Callable, Mapping
 
 from berth import AsyncClient, api, objects, services
+from berth.connection import cluster_id
 from berth.informer import Informer
 from berth.watching import Change
 from berth_agent.proxy import bridges, routes, variables
@@ -31,9 +31,7 @@ class Proxy:
     def __init__(self, client: AsyncClient, node: str, ip: str, node_port_address: str) -> None:
         """Node ports listen on `node_port_address`."""
         self._client = client
-        # Its authority is what sets a cluster apart, even from one that was restored from its backup.
-        cluster = hashlib.sha256(client.connection.pems()[0]).hexdigest()[:16]
-        self._site = routes.Site(cluster, node, ip, node_port_address)
+        self._site = routes.Site(cluster_id(client.connection), node, ip, node_port_address)
         self._table = Table(self._site)
         self._listeners: Listeners | None = None
         # The node's unfinished pods, and our address on the networks of those that have their own.
@@ -42,7 +40,9 @@ class Proxy:
         self._others_bridges: set[str] = set()
         # What to call for each pod that awaits its variables.
         self._waiting: dict[str, set[Callable[[], None]]] = {}
-        self._free_ports = FreePorts(client, Ledger(f"{cluster}/{node}"), self._pods, self._wake_pods)
+        self._free_ports = FreePorts(
+            client, Ledger(f"{self._site.cluster}/{node}"), self._pods, self._wake_pods
+        )
         # Events to send.
         self._blocked: list[tuple[api.Service, str]] = []
         self._is_stale = False

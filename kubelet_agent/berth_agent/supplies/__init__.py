@@ -36,6 +36,7 @@ class Mount(NamedTuple):
     source: Path
     target: str
     read_only: bool
+    propagation: str = ""
 
 
 class Setup(NamedTuple):
@@ -197,5 +198,5 @@ def _mounts(container: api.Container, volumes: PodVolumes, expander: Expander) -
             written = each.sub_path or each.sub_path_expr
             raise Lacking(f'cannot use the subPath "{written}" of volume "{each.name}": {source}')
         target = posixpath.normpath("/" + each.mount_path.lstrip("/"))
-        mounts.append(Mount(source, target, read_only or each.read_only))
+        mounts.append(Mount(source, target, read_only or each.read_only, each.mount_propagation))
     return sorted(mounts, key=lambda mount: mount.target.count("/"))

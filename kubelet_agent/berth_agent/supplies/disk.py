@@ -15,6 +15,7 @@ import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from berth import files
 from berth_agent import state
 from berth_agent.storage import folders, mounts, nfs
 from berth_agent.storage.folders import Place, Refused
@@ -40,8 +41,7 @@ log = logging.getLogger(__name__)
 def make_home(home: Path, pod: bytes) -> None:
     home.parent.mkdir(mode=0o700, exist_ok=True)
     (home / VOLUMES).mkdir(parents=True, exist_ok=True)
-    (home / f"{POD}.partial").write_bytes(pod)
-    (home / f"{POD}.partial").replace(home / POD)
+    files.write(home / POD, pod, durable=False)
 
 
 def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, always: bool) -> Path:
