@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/cri/v1
 
-.PHONY: up down test test-machines lint drills bench bench-scale replay protos
+.PHONY: up down test test-machines lint fuzz drills bench bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -38,6 +38,11 @@ lint: .venv/installed-dev
 	    diff -r -x __init__.py -x __pycache__ $$folder "$$fresh/$$folder" || \
 	      { echo "$$folder is out of date: run make protos"; exit 1; }; \
 	  done
+
+# Two minutes for each parser. Not among the test tools, since Atheris has builds for few platforms.
+fuzz: .venv/installed-dev
+	@$(PIP) atheris
+	$(BIN)/python -m tests.fuzz 120
 
 drills: .venv/installed
 	$(BIN)/berth drill
