@@ -1,4 +1,4 @@
-"""The plugin API. It is public, and the built-in plugins use nothing else of the scheduler."""
+"""The plugin API. These names are public, with those of their members that docs/plugins.md gives."""
 
 from berth_scheduler.core.columns import ALL, ChangeLog, Clock, Column, Mask, Rows, Scores, Trait, clamp
 from berth_scheduler.core.functions import NodeView, node_filter, node_score, queue_order
@@ -18,7 +18,8 @@ from berth_scheduler.core.hooks import (
     Reserve,
     Wait,
 )
-from berth_scheduler.core.nodes import Index, NodeInfo, NodeTable
+from berth_scheduler.core.nodes import Index, NodeInfo, NodeTable, Resource
+from berth_scheduler.core.objects import Objects
 from berth_scheduler.core.plugin import (
     ClusterEvent,
     Filter,
@@ -28,7 +29,7 @@ from berth_scheduler.core.plugin import (
     Scorer,
     Unplaceable,
 )
-from berth_scheduler.core.pods import PodInfo, Shape
+from berth_scheduler.core.pods import Owner, PodInfo, Shape
 
 __all__ = [
     "ALL",
@@ -47,6 +48,8 @@ __all__ = [
     "NodeInfo",
     "NodeTable",
     "NodeView",
+    "Objects",
+    "Owner",
     "Permit",
     "Plugin",
     "PodInfo",
@@ -59,6 +62,7 @@ __all__ = [
     "RelativeScorer",
     "Remedy",
     "Reserve",
+    "Resource",
     "Rows",
     "Scorer",
     "Scores",
