@@ -1,3 +1,24 @@
-from berth_cli.main import main
+"""The start of the `berth` command, before anything slow is imported."""
 
-main()
+import gc
+import io
+import sys
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Looking for garbage among the imports, and again at the exit, would take a fifth of a short command.
+    gc.set_threshold(100_000)
+    try:
+        from berth_cli.main import run
+
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
+    gc.freeze()
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

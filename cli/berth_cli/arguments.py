@@ -10,6 +10,7 @@ from berth.errors import Invalid
 _TRUTH = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 # Flags whose value can only follow an `=`, with what they mean without one.
 _BARE = {"--dry-run": "client", "--cascade": "background"}
+_LEFT_TO_KUBECTL = ("annotate", "api-resources", "create", "edit", "expose", "patch", "replace", "run")
 
 
 class Flags(NamedTuple):
@@ -28,6 +29,8 @@ def normalize(words: Sequence[str], commands: Mapping[str, Flags]) -> list[str]:
     at = _command_position(words, commands)
     if at is None:
         return [*words]
+    if words[at] in _LEFT_TO_KUBECTL:
+        raise Invalid(f"berth has no command {words[at]}, but kubectl's works: see `berth help kubeconfig`")
     flags = commands.get(words[at], Flags(set(), {}))
     result = [words[at]]
     rest = iter([*words[:at], *words[at + 1 :]])

@@ -5,10 +5,7 @@ Every command's module is imported at each start, so none imports gRPC or YAML b
 
 from __future__ import annotations
 
-import gc
-import io
 import os
-import sys
 from typing import Any
 
 import typer
@@ -116,19 +113,11 @@ def run(words: list[str]) -> int:
         return int(group.main(words, prog_name="berth", standalone_mode=False) or 0)
     except typer.TyperException as error:
         command = f"berth {words[0]}" if words[0] in group.commands else "berth"
-        terminal.note(f"error: {error.format_message()}\nSee '{command} --help' for usage.")
+        # Typer lists an argument's choices a line each.
+        message = error.format_message().replace("\n\t", " ")
+        terminal.note(f"error: {message}\nSee '{command} --help' for usage.")
     except UnicodeEncodeError as error:
         terminal.note(f'error: "{error.object}" is not valid UTF-8')
     except (BerthError, OSError) as error:
         terminal.note(f"error: {error}")
     return 1
-
-
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # Looking for garbage among the imports, and again at the exit, would take a fifth of a short command.
-    gc.set_threshold(100_000)
-    status = run(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)

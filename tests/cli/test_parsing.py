@@ -25,6 +25,9 @@ FLAGS = main.flags(typer.main.get_group(main.app))
         ("logs -f web", "logs -f web"),
         ("get -- -o=x", "get -- -o=x"),
         ("--help", "--help"),
+        ("", "--help"),
+        ("help get", "get --help"),
+        ("--version", "version"),
     ],
 )
 def test_kubectl_spellings(typed, meant):
@@ -146,3 +149,19 @@ def test_bad_goals(goal):
 def test_start_up_imports_no_heavy_library():
     code = "import sys, berth_cli.main; print({'grpc', 'yaml', 'rich', 'numpy'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_every_command_has_a_whole_summary_and_a_page(command, capsys):
+    assert main.run([]) == main.run(["help", command]) == 0
+    overview, page = capsys.readouterr().out.split(f"Usage: berth {command} ")
+    summary = " ".join(overview.partition(f"\n  {command} ")[2].split()).partition(".")[0]
+    assert summary and f"{summary}." in " ".join(page.split())
+    assert "..." not in overview.partition("\n")[2] and "<str>" not in page and "list[" not in page
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"), [("rollout", "Choose from: status, history,"), ("-n a edit pod b", "kubectl's works")]
+)
+def test_a_slip_is_told_what_to_type(typed, said, capsys):
+    assert main.run(typed.split()) == 1 and said in capsys.readouterr().err

@@ -54,6 +54,8 @@ def top(
     no_headers: Annotated[bool, Option("--no-headers", help="Leave out the heading.")] = False,
 ) -> None:
     """Show the CPU and memory that nodes or pods use now."""
+    if not resources:
+        raise Invalid("expected `berth top nodes` or `berth top pods`")
     asked = targets.parse(
         resources, namespace, all_namespaces=all_namespaces, labels=selector, fields=field_selector
     )
