@@ -169,7 +169,7 @@ ROUTES = {
     ),
     ("patch", "status"): (("PATCH", f"{POD}/status{DRY_RUN}", {}, MERGE), set()),
     ("get", "scale"): (("GET", SCALE), {VIEWER, EDITOR}),
-    ("update", "scale"): (("PUT", SCALE + DRY_RUN, {"spec": {"replicas": 2}}), {EDITOR}),
+    ("update", "scale"): (("PUT", SCALE + DRY_RUN, {"metadata": {"name": "web"}}), {EDITOR}),
     ("patch", "scale"): (("PATCH", SCALE + DRY_RUN, {}, MERGE), {EDITOR}),
     ("get", "log"): (("GET", f"{POD}/log?container=none"), {VIEWER, EDITOR}),
     ("create", "binding"): (("POST", f"{POD}/binding{DRY_RUN}", {"target": {"name": "node-1"}}), {SCHEDULER}),

@@ -142,7 +142,7 @@ def test_a_repeat_is_charged_once_and_spares_a_successor(servers, client, namesp
     assert send(1).outcome == first.outcome == ("changed" if grace else "deleted")
     client.delete_many([api.Deletion(kind="po", namespace=namespace, name="web", grace_period_seconds=0)])
     successor = a_pod()
-    assert (send(2).outcome, send(3).object.metadata.uid) == (first.outcome, request.uid)
+    assert (send(2).outcome, send(3).object.metadata.uid) == (first.outcome, request.pod.uid)
     assert client.get("pod", "web", namespace) == successor
     assert client.get("pdb", "web", namespace).status.disruptions_allowed == 3
 

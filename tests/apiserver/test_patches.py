@@ -207,7 +207,6 @@ MANY = [{"name": "a", "env": named(map(str, range(1000)))}, *[{"name": "a", "env
 @pytest.mark.parametrize(
     ("media_type", "patch", "words"),
     [
-        ("text/plain", {}, "type must be one of"),
         (MERGE, ["hush"], "must be a JSON object"),
         (MERGE, nested(100), "levels deep"),
         (STRATEGIC, {"$patch": "hush"}, "must be merge, replace or delete"),

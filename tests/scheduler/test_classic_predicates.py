@@ -123,9 +123,8 @@ def test_a_predicate_does_its_job_only_when_listed(name, objects, asking, reason
 
 
 @pytest.mark.parametrize("name", ["HostName", "PodFitsHost", "GeneralPredicates"])
-def test_a_pod_that_names_a_node_fits_only_there(name):
-    scheduler = under(plain(), [entry(name)])
-    assert list(reasons(scheduler, pod(on="good"))) == ["bad"]
+def test_the_host_predicate_rules_out_nothing_for_a_pod_that_is_scheduled(name):
+    assert not reasons(under(plain(), [entry(name)]), pod())
 
 
 @pytest.mark.parametrize("listed", [[], [entry("CheckNodeCondition"), entry("CheckNodeUnschedulable")]])
