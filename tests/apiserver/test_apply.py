@@ -112,3 +112,8 @@ def test_text_that_is_no_manifest_is_refused(client, text):
 
 def test_every_kind_can_be_listed(client):
     assert {kind.name for kind in kinds.KINDS if client.list(kind.plural)} >= {"Namespace", "PriorityClass"}
+
+
+def test_an_unknown_key_that_is_null_may_be_any_text(client, namespace):
+    manifest = pod("web", namespace) | {"\ud800": None}
+    assert outcomes(client.apply([manifest]) + client.apply([manifest])) == ["created", "unchanged"]

@@ -67,7 +67,11 @@ def manifest(data):
     for document in manifests.parse(data, "file"):
         try:
             Apply(json.dumps(document.manifest), "default", "seed")
-            _store(codec.from_manifest(document.manifest))
+            _store(obj := codec.from_manifest(document.manifest))
+            for old in (each for each in STORED if type(each) is type(obj)):
+                live = codec.to_manifest(old)
+                merged = merge.three_way(old.DESCRIPTOR, live, document.manifest, live)
+                run(lambda merged, old=old: _store(codec.from_manifest(merged), old), merged)
         except Invalid as error:
             assert all(document.line_of(fault.path) > 0 for fault in error.fields)
             raise

@@ -76,7 +76,10 @@ def _record(manifest: dict[str, Any]) -> str:
         }
         manifest = manifest | secret
     text = _encode(manifest)
-    return (text if len(text) <= _MAX_FULL_RECORD else _encode(_without_values(manifest, _LONG_VALUE))) + "\n"
+    if len(text) > _MAX_FULL_RECORD:
+        text = _encode(_without_values(manifest, _LONG_VALUE))
+    # Nothing has looked at an unknown key whose value is null, and JSON can hold half of a surrogate pair.
+    return text.encode(errors="backslashreplace").decode() + "\n"
 
 
 def _without_values(value: Any, longer_than: int) -> Any:
