@@ -8,7 +8,9 @@ from berth import quantity
 from berth.errors import Invalid
 
 MAX_SIMULATED_NODES = 50_000
-_RESOURCE = re.compile(r"cpu|memory|pods|ephemeral-storage|hugepages-\w+|[a-z0-9.-]+/[\w.-]+", re.ASCII)
+_RESOURCE = re.compile(
+    r"cpu|memory|pods|ephemeral-storage|(hugepages|attachable-volumes)-[\w.-]+|[a-z0-9.-]+/[\w.-]+", re.ASCII
+)
 
 
 def simulated_name(number: int) -> str:

@@ -16,11 +16,10 @@ from berth_apiserver.store import archive, layout, opening
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import Etcd
 from berth_deploy import processes
-from berth_deploy.home import Home
+from berth_deploy.home import AUTHORITIES, Home
 
 # Outwaits an election of etcd's.
 _PATIENCE_SECONDS = 5
-AUTHORITIES = ("ca", "etcd-ca")
 
 
 def kept_files(home: Home) -> dict[str, Path]:

@@ -18,6 +18,8 @@ from berth_deploy.shape import Shape
 
 # Covers the folder's layout and every file that the launcher writes in it.
 FORMAT = 2
+# In `pki`: the cluster's, and etcd's.
+AUTHORITIES = ("ca", "etcd-ca")
 
 # Takes a line of progress for the user.
 Say: TypeAlias = Callable[[str], None]

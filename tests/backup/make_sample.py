@@ -11,7 +11,6 @@ from pathlib import Path
 from berth import Client, certificates, codec, kinds
 from berth_apiserver.store import archive
 from berth_apiserver.store.encryption import Keys
-from berth_deploy import backup
 from tests.apiserver.rules.builders import SAMPLES, edited
 from tests.support import Cluster
 
@@ -48,7 +47,7 @@ def main(scratch):
     with archive.reading(scratch / "file") as taken:
         named = taken.files | {"pki/encryption.json": KEYS.dumps().encode()}
         # Expired from the start, so that the test runs now as it will in decades.
-        for ca in backup.AUTHORITIES:
+        for ca in AUTHORITIES:
             pair = certificates.new_authority(f"test-only-{ca}", datetime(1990, 1, 1, tzinfo=UTC))
             named[f"pki/{ca}.crt"] = certificates.pem(pair.certificate)
             named[f"pki/{ca}.key"] = certificates.key_pem(pair.key)

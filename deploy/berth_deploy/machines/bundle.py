@@ -11,7 +11,7 @@ from berth import files
 from berth.certificates import Pair
 from berth.errors import Invalid
 from berth_apiserver.store.encryption import Keys
-from berth_deploy.home import Home
+from berth_deploy.home import AUTHORITIES, Home
 from berth_deploy.machines import machine
 from berth_deploy.machines.machine import ControlPlane
 
@@ -33,7 +33,7 @@ class Bundle:
             plane = ControlPlane.of(saved["control_plane"])
             texts = {name: saved["files"][name] for name in _names(plane)}
             encoded = {name: text.encode() for name, text in texts.items()}
-            for ca in ("ca", "etcd-ca"):
+            for ca in AUTHORITIES:
                 Pair.parse(encoded[f"{ca}.crt"], encoded[f"{ca}.key"])
             Keys.parse(encoded["encryption.json"], str(source))
             return cls(plane, texts)

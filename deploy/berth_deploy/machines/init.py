@@ -12,12 +12,10 @@ from berth.errors import Invalid
 from berth_apiserver.store.encryption import Keys
 from berth_deploy import credentials, etcd_binary, nodes
 from berth_deploy.certificates import Authority
-from berth_deploy.home import Home, Say
+from berth_deploy.home import AUTHORITIES, Home, Say
 from berth_deploy.machines import bundle, etcd_calls, machine, services
 from berth_deploy.machines.bundle import Bundle
 from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine
-
-_AUTHORITIES = ("ca", "etcd-ca")
 
 
 def prepare(
@@ -125,12 +123,12 @@ def _provide_keys(home: Home, this: Machine, given: Bundle, is_prepared: bool) -
         credentials.provide_encryption_keys(home, is_new)
     given.unpack(home)
     Keys.load(home.encryption_keys)
-    for name in _AUTHORITIES:
+    for name in AUTHORITIES:
         Authority(home.pki, name, is_shared=not is_new or (home.pki / f"{name}.crt").exists())
 
 
 def _provide_credentials(home: Home, name: str, plane: ControlPlane) -> None:
-    cluster_ca, etcd_ca = (Authority(home.pki, each, is_shared=True) for each in _AUTHORITIES)
+    cluster_ca, etcd_ca = (Authority(home.pki, each, is_shared=True) for each in AUTHORITIES)
     ip, servers = plane.addresses[name], plane.servers(API_PORT, name)
     for each in (home.etcd, home.logs):
         each.mkdir(mode=0o700, exist_ok=True)
