@@ -11,6 +11,7 @@ from pathlib import Path
 from berth import Client, certificates, codec, kinds
 from berth_apiserver.store import archive
 from berth_apiserver.store.encryption import Keys
+from berth_deploy.home import AUTHORITIES
 from tests.apiserver.rules.builders import SAMPLES, edited
 from tests.support import Cluster
 
