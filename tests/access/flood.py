@@ -40,8 +40,6 @@ async def main(file, namespace, callers, only=""):
                 outcomes[type(error).__name__] += 1
 
     async def connect_for_ever():
-        context = ssl.create_default_context(cafile=connection.ca)
-        context.load_cert_chain(connection.certificate, connection.key)
         while True:
             with contextlib.suppress(OSError):
                 _, writer = await asyncio.open_connection(*connection.gateways[0].split(":"), ssl=context)
@@ -49,6 +47,8 @@ async def main(file, namespace, callers, only=""):
                 outcomes["handshakes"] += 1
 
     connection = Connection.load(Path(file))
+    context = ssl.create_default_context(cafile=connection.ca)
+    context.load_cert_chain(connection.certificate, connection.key)
     async with AsyncClient(connection) as client, asyncio.TaskGroup() as tasks:
         for _ in range(int(callers) // 4):
             tasks.create_task(connect_for_ever())

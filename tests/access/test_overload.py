@@ -67,6 +67,14 @@ async def test_lanes_take_turns_and_so_do_the_users_in_one():
     assert order == ["greedy", "scheduler", "modest", "scheduler", "greedy", "greedy", "greedy"]
 
 
+async def test_a_wait_in_steps_lets_others_on_though_one_turn_outlasts_it():
+    waiting, had = asyncio.create_task(turns.wait_in_steps(1e-9, 20)), 0
+    while not waiting.done():
+        await asyncio.sleep(0)
+        had += 1
+    assert had >= 20
+
+
 async def test_a_listing_that_is_not_read_is_let_go(monkeypatch):
     monkeypatch.setattr(reads, "STALL_SECONDS", 0.01)
     listing = ["an old state"]

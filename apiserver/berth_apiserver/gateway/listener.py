@@ -17,6 +17,7 @@ from aiohttp import web
 from berth.connection import Connection, Renewals
 from berth.errors import BerthError, Invalid
 from berth_apiserver import pki
+from berth_apiserver.load import turns
 
 MAX_CONNECTIONS = 2000
 _HANDSHAKES_AT_ONCE, _HANDSHAKE_SECONDS = 64, 5
@@ -24,7 +25,8 @@ _HANDSHAKES_AT_ONCE, _HANDSHAKE_SECONDS = 64, 5
 BUFFER_BYTES = 64 << 10
 _FULL_PAUSE = 0.1
 # A handshake keeps the loop busy for some milliseconds. Past a burst, those that queue are spaced out.
-_BURST, _GAP_SECONDS = 50, 0.025
+# Short of CPU, one outlasts any fixed gap, and gRPC's calls would be taken in no faster than connections.
+_BURST, _GAP_SECONDS, _GAP_STEPS = 50, 0.02, 20
 
 
 def bind(address: str) -> socket.socket:
@@ -64,7 +66,7 @@ async def accept(listening: socket.socket, server: web.Server, identity: Connect
                     context = pki.https_context(identity)
             handshakes.create_task(shake_hands(link, context))
             in_a_row = in_a_row + 1 if _has_waiting(listening) else 0
-            await asyncio.sleep(_GAP_SECONDS if in_a_row > _BURST else 0)
+            await (turns.wait_in_steps(_GAP_SECONDS, _GAP_STEPS) if in_a_row > _BURST else asyncio.sleep(0))
 
 
 def _has_waiting(listening: socket.socket) -> bool:

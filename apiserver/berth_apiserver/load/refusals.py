@@ -10,10 +10,12 @@ import asyncio
 import time
 from collections import defaultdict
 
+from berth_apiserver.load import turns
+
 QUICK = 500
 _QUICK_REGAINED_A_SECOND = 25
-# Each wait also takes turns of the loop. So however busy that is, calls are taken in faster than refused.
-_WAITS, _WAIT_SECONDS = 8, 0.004
+# In steps, so that calls are taken in faster than refused.
+_WAIT_SECONDS, _WAIT_STEPS = 0.032, 8
 # A waiting call holds a little memory.
 _MOST_WAITING = 5000
 
@@ -40,7 +42,6 @@ class Refusals:
             line.waiting += 1
             try:
                 async with line.first:
-                    for _ in range(_WAITS):
-                        await asyncio.sleep(_WAIT_SECONDS)
+                    await turns.wait_in_steps(_WAIT_SECONDS, _WAIT_STEPS)
             finally:
                 line.waiting -= 1

@@ -101,6 +101,12 @@ async def pause() -> None:
     await turn
 
 
+async def wait_in_steps(seconds: float, steps: int) -> None:
+    """A wait that grows as the loop slows. However busy that is, gRPC can take in about a call a step."""
+    for _ in range(steps):
+        await asyncio.sleep(seconds / steps)
+
+
 async def begin() -> None:
     """`take`, for a new call."""
     _turns.begun += 1
