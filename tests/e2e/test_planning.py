@@ -114,11 +114,17 @@ def test_two_gangs_that_each_need_most_of_the_cluster_run_in_turn(cluster, clien
     client.apply(
         [each for pair in zip(gang("a", size, cpu), gang("b", size, cpu), strict=True) for each in pair]
     )
-    eventually(lambda: [each.status.phase for each in client.list("podgroups")] == ["Running", "Pending"])
-    assert not any(each.spec.node_name for each in client.list("pods", label_selector=f"{gangs.LABEL}=b"))
-    assert "default/b-0 waits for its gang" in cluster.berth("why", "b-0").stdout
-    cluster.berth("delete", "pods", "-l", f"{gangs.LABEL}=a")
-    eventually(lambda: client.get("podgroup", "b").status.running == size)
+    # Large gangs arrive in several transactions, so either may be the first that is tried whole.
+    [first] = eventually(
+        lambda: [each.metadata.name for each in client.list("podgroups") if each.status.running == size]
+    )
+    [second] = {"a", "b"} - {first}
+    assert [client.get("podgroup", name).status.phase for name in (first, second)] == ["Running", "Pending"]
+    waiting = client.list("pods", label_selector=f"{gangs.LABEL}={second}")
+    assert [each.spec.node_name for each in waiting] == [""] * size
+    assert f"default/{second}-0 waits for its gang" in cluster.berth("why", f"{second}-0").stdout
+    cluster.berth("delete", "pods", "-l", f"{gangs.LABEL}={first}")
+    eventually(lambda: client.get("podgroup", second).status.running == size)
 
 
 @pytest.mark.parametrize("pack", [False, True])
