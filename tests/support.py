@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from berth.connection import Connection
-from berth_deploy import credentials, etcd_binary, launcher, logs, ports, programs
+from berth_deploy import credentials, etcd_binary, logs, ports, programs, shutdown
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import Shape
 
@@ -174,7 +174,7 @@ class Cluster:
 
     def __exit__(self, *_):
         homes_in_use.remove(self.home)
-        launcher.down(Home(self.home), print)
+        shutdown.down(Home(self.home), print)
 
     @property
     def connection(self):

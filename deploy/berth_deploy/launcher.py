@@ -1,4 +1,4 @@
-"""Starting and stopping a local cluster."""
+"""Starting a local cluster."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from berth_deploy import (
     processes,
     programs,
     scheduler_config,
+    shutdown,
     targets,
 )
 from berth_deploy.home import Home, Say, Settings
@@ -26,9 +27,6 @@ from berth_deploy.processes import SUPERVISOR
 from berth_deploy.programs import Program
 from berth_deploy.readiness import Readiness
 from berth_deploy.shape import Shape
-
-# Time for the supervisor to stop every process in turn. If it doesn't, we do.
-_SUPERVISOR_GRACE_SECONDS = 30
 
 
 def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | None = None) -> None:
@@ -65,25 +63,11 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | No
                     say("Stopping what was started")
                     # The first error is the one to show.
                     with contextlib.suppress(BerthError):
-                        _stop(home)
+                        shutdown.stop(home, say)
                 if scheduler_config.stored(home) != before:
                     say("Going back to the schedulers' earlier configuration")
                     scheduler_config.install(home, before, say)
                 raise
-
-
-def down(home: Home, say: Say) -> bool:
-    """Stop every process and pod, and keep the data. Returns whether the cluster was running."""
-    with home.explained():
-        if not home.load():
-            return False
-        with home.locked(say):
-            home.claim(say)
-            was_running = bool(processes.living(home))
-            if was_running:
-                say(f"Stopping the cluster in {home.path}")
-            _stop(home)
-            return was_running
 
 
 def _check_change(home: Home, before: Shape, after: Shape, running: bool) -> None:
@@ -143,11 +127,3 @@ def _finish(home: Home, settings: Settings, say: Say) -> None:
         with Client(connection) as client:
             nodes.retire(home, client, set(retired))
         home.save(dataclasses.replace(settings, retired_nodes=[]))
-
-
-def _stop(home: Home) -> None:
-    if supervisor := processes.living(home).get(SUPERVISOR):
-        processes.end([supervisor], _SUPERVISOR_GRACE_SECONDS)
-    processes.stop(processes.living(home).values())
-    nodes.stop_pods(home, nodes.state_folders(home))
-    processes.forget(home)

@@ -86,11 +86,11 @@ def up(
 
 def down() -> None:
     """Stop the local cluster's processes and pods, and keep its data."""
-    from berth_deploy import launcher
+    from berth_deploy import shutdown
     from berth_deploy.home import Home
 
     home = Home(connection.home())
-    if launcher.down(home, terminal.note):
+    if shutdown.down(home, terminal.note):
         print("The cluster is stopped, and its data is kept. `berth up` starts it again.")
     else:
         terminal.say([f"No cluster is running in {home.path}."])
