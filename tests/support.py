@@ -174,7 +174,7 @@ class Cluster:
 
     def __exit__(self, *_):
         homes_in_use.remove(self.home)
-        shutdown.down(Home(self.home), print)
+        shutdown.down(Home(self.home), print, now=True)
 
     @property
     def connection(self):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from berth import Client
 from berth.connection import Connection
 from berth.errors import BerthError, Invalid
+from berth_agent.shutdown import Shutdown
 from berth_deploy import (
     credentials,
     default_class,
@@ -101,7 +102,7 @@ def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) 
         processes.forget(home)
     if stored.shape.cri != shape.cri:
         # A cluster that died without `berth down` has left containers in its earlier runtime.
-        nodes.stop_pods(home, nodes.state_folders(home))
+        Shutdown(say).stop_pods(nodes.state_folders(home))
 
     had = {*stored.retired_nodes, *(stored.shape.agents if home.has_data or home.is_restored else ())}
     settings = Settings(shape, chosen, sorted(had - shape.agents.keys()))
@@ -125,5 +126,5 @@ def _finish(home: Home, settings: Settings, say: Say) -> None:
     if retired := settings.retired_nodes:
         say(f"Deleting the nodes that this cluster no longer has ({len(retired)})")
         with Client(connection) as client:
-            nodes.retire(home, client, set(retired))
+            nodes.retire(home, client, set(retired), say)
         home.save(dataclasses.replace(settings, retired_nodes=[]))

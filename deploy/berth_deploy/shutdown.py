@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from berth_agent.shutdown import Shutdown
 from berth_deploy import nodes, processes
 from berth_deploy.home import Home, Say
 from berth_deploy.processes import SUPERVISOR
@@ -10,7 +11,7 @@ from berth_deploy.processes import SUPERVISOR
 _SUPERVISOR_GRACE_SECONDS = 30
 
 
-def down(home: Home, say: Say) -> bool:
+def down(home: Home, say: Say, *, now: bool = False) -> bool:
     """Stop every process and pod, and keep the data. Returns whether the cluster was running."""
     with home.explained():
         if not home.load():
@@ -20,13 +21,16 @@ def down(home: Home, say: Say) -> bool:
             was_running = bool(processes.living(home))
             if was_running:
                 say(f"Stopping the cluster in {home.path}")
-            stop(home, say)
+            stop(home, say, now=now)
             return was_running
 
 
-def stop(home: Home, say: Say) -> None:
-    if supervisor := processes.living(home).get(SUPERVISOR):
-        processes.end([supervisor], _SUPERVISOR_GRACE_SECONDS)
-    processes.stop(processes.living(home).values())
-    nodes.stop_pods(home, nodes.state_folders(home))
-    processes.forget(home)
+def stop(home: Home, say: Say, *, now: bool = False) -> None:
+    """The pods go last, or the controllers would replace them as they ended."""
+    shutdown = Shutdown(say, now=now)
+    with shutdown.taking_ctrl_c():
+        if supervisor := processes.living(home).get(SUPERVISOR):
+            processes.end([supervisor], _SUPERVISOR_GRACE_SECONDS)
+        processes.stop(processes.living(home).values())
+        shutdown.stop_pods(nodes.state_folders(home))
+        processes.forget(home)

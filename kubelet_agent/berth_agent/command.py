@@ -35,6 +35,9 @@ class Command(NamedTuple):
     identity: Identity
     view: View | None
     cgroups: dict[str, dict[str, str]]
+    oom_score: int = 0
+    # Folders in which the user takes over what `nobody` owns.
+    inherited: Sequence[str] = ()
 
 
 def compose(

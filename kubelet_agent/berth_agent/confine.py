@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 PR_SET_CHILD_SUBREAPER, _PR_CAPBSET_DROP, _PR_SET_NO_NEW_PRIVS = 36, 24, 38
+NOBODY = 65534
 # Not every kernel has these.
 _OPTIONAL = ("memory.memsw.limit_in_bytes", "memory.swap.max", "memory.oom.group")
 _REMOVAL_SECONDS = 1
@@ -66,6 +67,39 @@ def remove_cgroups(cgroups: Iterable[str]) -> None:
                     for pid in filter(None, map(int, members)):
                         os.kill(pid, signal.SIGKILL)
                 time.sleep(0.005)
+
+
+def raise_oom_score(score: int) -> None:
+    # It takes root to go below the agent's own.
+    with contextlib.suppress(PermissionError):
+        _write("/proc/self/oom_score_adj", str(score))
+
+
+def inherit(top: str, uid: int, gid: int) -> None:
+    """Give a user what `nobody` owns in a folder. It follows no link, and stays on the one file system."""
+
+    def take(name: str, folder: int | None) -> bool:
+        # A file server may refuse root, and a running container may delete the file.
+        with contextlib.suppress(OSError):
+            found = os.lstat(name, dir_fd=folder)
+            if found.st_uid == NOBODY and found.st_dev == before.st_dev:
+                group = gid if found.st_gid == NOBODY else -1
+                os.chown(name, uid, group, dir_fd=folder, follow_symlinks=False)
+            return found.st_dev == before.st_dev
+        return False
+
+    before = os.lstat(top)
+    if before.st_uid == uid:
+        return
+    for _, folders, others, folder in os.fwalk(top) if stat.S_ISDIR(before.st_mode) else ():
+        folders[:] = [name for name in folders if take(name, folder)]
+        for name in others:
+            take(name, folder)
+    # The top comes last, as the sign that all is done. One that is open to all gives its owner nothing more.
+    if not before.st_uid and stat.S_IMODE(before.st_mode) & 0o1777 == 0o777:
+        with contextlib.suppress(OSError):
+            os.lchown(top, uid, -1)
+    take(top, None)
 
 
 def enter(cgroups: Iterable[str], namespaces: Iterable[int]) -> None:

@@ -14,6 +14,10 @@ from berth import node_flags, node_health
 from berth.errors import Invalid
 from berth.flags import ConnectionFile, Monitor
 
+Now = Annotated[
+    bool, typer.Option("--now", help="Give pods 2 s to stop, in place of their hooks and grace periods.")
+]
+
 
 @dataclass(frozen=True)
 class Flags:
@@ -81,6 +85,7 @@ def agent(
     stop_pods: Annotated[
         bool, typer.Option("--stop-pods", help="Stop a node's pods until its next agent, and exit.")
     ] = False,
+    now: Now = False,
 ) -> None:
     """Run a node's agent in the foreground.
 
@@ -89,9 +94,12 @@ def agent(
     from berth import service
     from berth_agent import serving
     from berth_agent.cri.client import socket_path
+    from berth_agent.shutdown import Shutdown
 
     if (name is not None) + (simulated_nodes is not None) + stop_pods != 1:
         raise Invalid("give one of --name, --simulated-nodes and --stop-pods")
+    if now and not stop_pods:
+        raise Invalid("--now goes only with --stop-pods")
     if name == "":
         raise Invalid("--name cannot be empty")
     if cri is not None and (simulate or name is None):
@@ -120,9 +128,17 @@ def agent(
     elif state_dir is None:
         raise Invalid("--name and --stop-pods need --state-dir")
     elif stop_pods:
-        service.run(partial(serving.stop_pods, state_dir))
+        shutdown = Shutdown(_say, now=now)
+        with shutdown.taking_ctrl_c():
+            shutdown.stop_pods([state_dir])
     else:
         service.run(partial(serving.serve_machine, flags, state_dir), "agent", flags.name, monitor)
+
+
+def _say(message: str) -> None:
+    # A hook's output may hold anything.
+    lines = ("".join(filter(str.isprintable, line)) for line in message.split("\n"))
+    typer.echo("\n  ".join(lines), err=True)
 
 
 def _check_range(flag: str, number: int, allowed: range) -> None:

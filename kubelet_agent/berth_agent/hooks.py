@@ -11,7 +11,7 @@ from berth import api
 from berth_agent import lifecycle
 from berth_agent.probes import verdicts
 from berth_agent.probes.prober import Prober
-from berth_agent.reporter import Reporter
+from berth_agent.reporter import EventRecorder
 from berth_agent.runtime import Health, Run, Runtime
 
 # A hook has no time limit of its own, but a check needs one.
@@ -40,7 +40,11 @@ class _Hooked:
 
 class Hooks:
     def __init__(
-        self, tasks: asyncio.TaskGroup, reporter: Reporter, prober: Prober, changed: Callable[[str], None]
+        self,
+        tasks: asyncio.TaskGroup,
+        reporter: EventRecorder,
+        prober: Prober,
+        changed: Callable[[str], None],
     ) -> None:
         self._tasks = tasks
         self._reporter = reporter

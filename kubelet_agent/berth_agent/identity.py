@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from berth import api
+from berth_agent.confine import NOBODY
 from berth_agent.runtime import CannotStart
-
-NOBODY = 65534
 
 
 class Identity(NamedTuple):
@@ -37,23 +36,27 @@ def _extra_groups(spec: api.PodSpec) -> dict[str, list[int]]:
     return {"supplementalGroups": [*context.supplemental_groups], "fsGroup": fs_group}
 
 
-def user(spec: api.PodSpec, container: api.Container, agent: Identity, allow_root: bool) -> int:
+def user(spec: api.PodSpec, container: api.Container, agent: Identity, allow_root: bool) -> int | None:
+    """None stands for the user of the pod's namespace."""
     if (asked := _setting(spec, container, "run_as_user")) is not None:
         return int(asked)
     stays = agent.uid or (allow_root and not _setting(spec, container, "run_as_non_root"))
-    return agent.uid if stays else NOBODY
+    return agent.uid if stays else None
 
 
-def choose(spec: api.PodSpec, container: api.Container, agent: Identity, allow_root: bool) -> Identity:
-    """Raises CannotStart."""
+def choose(
+    spec: api.PodSpec, container: api.Container, agent: Identity, allow_root: bool, default: int
+) -> Identity:
+    """`default` is the user of the pod's namespace. Raises CannotStart."""
     # Admit has asked already, but perhaps of an agent that allowed more.
     if why := objection(spec, agent, allow_root):
         raise CannotStart(why)
     uid, gid = user(spec, container, agent, allow_root), _setting(spec, container, "run_as_group")
+    uid = default if uid is None else uid
     if uid == 0 and _setting(spec, container, "run_as_non_root"):
         raise CannotStart("the container's runAsUser is 0, which its runAsNonRoot forbids")
     if gid is None:
-        gid = agent.gid if uid == agent.uid else _own_group(uid)
+        gid = agent.gid if uid == agent.uid else uid if uid == default else _own_group(uid)
     extra = sorted({group for groups in _extra_groups(spec).values() for group in groups})
     context = container.security_context
     drops = bool(context.capabilities.drop)

@@ -33,6 +33,8 @@ class Plan:
     ending: bool = False
     # Whether it has outlasted its activeDeadlineSeconds.
     expired: bool = False
+    # Whether the node's shutdown has cut its work short, and that work may not run twice.
+    disrupted: bool = False
     # When to decide again if nothing else happens.
     wake: float | None = None
 
@@ -54,14 +56,17 @@ def decide(
     """
     plan = Plan()
     wanted: list[api.Container] = []
+    main, policy = spec.containers[:], spec.restart_policy
+    unfinished = [each for each in main if _should_run(runs.get(each.name), policy)]
     if spec.init_containers:
-        wanted, plan.initializing = _initialize(spec, runs)
-    if plan.initializing:
+        wanted, plan.initializing = _initialize(spec, runs, anew=bool(unfinished))
+    plan.disrupted = policy == "Never" and _is_disrupted(spec, runs, bool(unfinished))
+    if plan.disrupted:
+        over = True
+    elif plan.initializing:
         # An init container that is neither passed nor wanted has failed for good.
         over = plan.initializing[0] not in (container.name for container in wanted)
     else:
-        main, policy = spec.containers[:], spec.restart_policy
-        unfinished = [each for each in main if _should_run(runs.get(each.name), policy)]
         wanted += unfinished
         over = not unfinished
         if runs and all(_has_started(runs.get(each.name)) for each in main):
@@ -133,31 +138,44 @@ def _has_started(run: Run | None) -> bool:
 
 
 def _should_run(run: Run | None, policy: str) -> bool:
-    if run is None or run.exit is None or run.exit.interrupted or run.health.failed == NEW_IMAGE:
+    if run is None or run.exit is None or run.health.failed == NEW_IMAGE:
         return True
     # A run that a probe ended has failed, however politely it left.
-    return policy != "Never" and (policy != "OnFailure" or run.exit.code != 0 or bool(run.health.failed))
+    return policy != "Never" and (policy != "OnFailure" or not succeeded(run) or bool(run.health.failed))
+
+
+def _is_disrupted(spec: api.PodSpec, runs: Mapping[str, Run], unfinished: bool) -> bool:
+    """Whether a pod could go on only by running a container again, through no fault of its own."""
+    sidecars = _sidecars(spec)
+    return any(
+        run.exit.interrupted or (unfinished and run.stale and succeeded(run))
+        for name, run in runs.items()
+        if run.exit and name not in sidecars
+    )
 
 
 def _sidecars(spec: api.PodSpec) -> list[str]:
     return [container.name for container in spec.init_containers if placement.is_sidecar(container)]
 
 
-def _initialize(spec: api.PodSpec, runs: Mapping[str, Run]) -> tuple[list[api.Container], list[str]]:
-    """The init containers that should be running, and the names of those not yet passed."""
+def _initialize(
+    spec: api.PodSpec, runs: Mapping[str, Run], *, anew: bool
+) -> tuple[list[api.Container], list[str]]:
+    """The init containers that should be running, and the names of those not yet passed.
+
+    With `anew`, stale runs don't count: as in a kubelet's new sandbox, init containers run again in order.
+    """
     names = [container.name for container in containers(spec)]
+    current = {name: run for name, run in runs.items() if not (anew and run.stale)}
     # A sidecar that crashes later on does not send the pod back.
-    reached = max((index for index, name in enumerate(names) if name in runs), default=0)
-    # What a shutdown has stopped does wait for the sidecars before it, as it did the first time.
-    stopped = {name for name, run in runs.items() if run.exit and run.exit.interrupted}
-    stopped.difference_update(_sidecars(spec))
+    reached = max((index for index, name in enumerate(names) if name in current), default=0)
     policy = "Never" if spec.restart_policy == "Never" else "OnFailure"
     wanted = []
     for index, container in enumerate(spec.init_containers):
-        run, sidecar = runs.get(container.name), placement.is_sidecar(container)
-        left_behind = index < reached and (not sidecar or stopped.isdisjoint(names[index + 1 :]))
-        passed = left_behind or (is_up(run) if sidecar else succeeded(run))
-        if sidecar or (not passed and _should_run(run, policy)):
+        run, sidecar = current.get(container.name), placement.is_sidecar(container)
+        passed = index < reached or (is_up(run) if sidecar else succeeded(run))
+        last = runs.get(container.name) if policy == "Never" else run
+        if sidecar or (not passed and _should_run(last, policy)):
             wanted.append(container)
         if not passed:
             return wanted, names[index : len(spec.init_containers)]
@@ -180,7 +198,7 @@ def _keep_running(plan: Plan, container: api.Container, run: Run | None, now: fl
 
 def _streak(run: Run, exit: Exit) -> int:
     """How many times in a row the container has now ended."""
-    if exit.interrupted:
+    if exit.interrupted or (run.stale and exit.code == 0):
         return 0
     healthy = run.started is not None and exit.at - run.started >= HEALTHY_RUN
     return 1 if healthy else run.attempt.streak + 1

@@ -12,18 +12,32 @@ import hashlib
 import logging
 import os
 import shutil
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from berth import api
-from berth.errors import BerthError
-from berth_agent import cgroups, identity, logs, process_exec, process_usage, state, status
+from berth_agent import (
+    cgroups,
+    identity,
+    lifecycle,
+    logs,
+    namespace_users,
+    oom,
+    process_exec,
+    process_usage,
+    state,
+    status,
+)
 from berth_agent.command import PATH, SPARE_HOME, Command, View, compose
+from berth_agent.confine import NOBODY
 from berth_agent.identity import Identity
+from berth_agent.mount_view import is_within
 from berth_agent.process_run import ProcessRun, lost
 from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
-from berth_agent.supplies import Supplies, disk
+from berth_agent.supplies import Supplies
 
 _FOLLOW_PAUSE = 0.1
 
@@ -47,11 +61,12 @@ class ProcessRuntime:
         self._folder = folder.resolve()
         self._ip = ip
         self._supplies = supplies
-        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, supplies.folder)]
+        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, *supplies.private)]
         self._agent, self._allow_root = Identity.own(), allow_root
         self._changed = changed
         self._pods = adopt(self._folder, changed)
         self._cgroups = cgroups.find()
+        self._memory = psutil.virtual_memory().total
         self._view: View | None = None
         self._why_no_view = "bubblewrap (bwrap) is not installed"
 
@@ -102,15 +117,14 @@ class ProcessRuntime:
         ]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
-        # What the status tells of and the disk doesn't has run all the same, and may not be run anew.
-        runs = {
-            name: run._replace(exit=run.exit or lost()) for name, run in status.recall(pod.status).items()
-        }
+        runs = status.lost_runs(pod.status, lost())
         for name, history in self._pods.get(pod.metadata.uid, {}).items():
             run = None
             for each in history:
                 id = f"process://{pod.metadata.uid}/{name}/{each.attempt.number}"
-                runs[name] = run = Run(id, each.attempt, each.started, each.exit, previous=run)
+                runs[name] = run = Run(
+                    id, each.attempt, each.started, each.exit, run, old_sandbox=each.old_sandbox
+                )
         return runs
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
@@ -122,16 +136,23 @@ class ProcessRuntime:
                 f"a process pod's volumes need a mount namespace, and this node has none: {self._why_no_view}"
             )
             raise CannotStart(why, "FailedMount")
-        who = identity.choose(spec, container, self._agent, self._allow_root)
         setup = self._supplies.setup(pod, container, self._ip, changed)
         work = self._folder / state.file_name(uid) / "work"
         folder = work.parent / "runs" / state.file_name(container.name) / str(attempt.number)
         cgroup = f"berth-{hashlib.sha256(bytes(folder)).hexdigest()[:20]}"
         limits = cgroups.settings(self._cgroups, cgroup, spec, container)
-        command = compose(pod, container, setup, work, who, who.uid == self._agent.uid, self._view, limits)
-        history = self._pods.setdefault(uid, {}).setdefault(container.name, [])
+        data = [str(work), *(str(mount.source) for mount in setup.mounts if mount.is_pods_data)]
         try:
-            self._make_work(work, spec)
+            who, users = self._identity(pod, container, data)
+            command = compose(
+                pod, container, setup, work, who, who.uid == self._agent.uid, self._view, limits
+            )
+            command = command._replace(
+                oom_score=oom.score(pod, container, self._memory),
+                inherited=data if who.uid in namespace_users.ids() and not self._agent.uid else (),
+            )
+            history = self._pods.setdefault(uid, {}).setdefault(container.name, [])
+            _make_work(work, users)
             run = ProcessRun.spawn(folder, command, attempt.streak, changed)
         except OSError as error:
             state.discard(folder)
@@ -140,19 +161,46 @@ class ProcessRuntime:
         while len(history) > 2:
             state.discard(history.pop(0).folder)
 
-    def _make_work(self, work: Path, spec: api.PodSpec) -> None:
-        """It is the user's that the pod's containers run as, or open to all if they differ."""
-        containers = (*spec.init_containers, *spec.containers)
-        owner, *others = {identity.user(spec, each, self._agent, self._allow_root) for each in containers}
-        if not work.exists():
-            work.mkdir(parents=True)
-            work.chmod(0o777 if others else 0o700)
-            work.parent.chmod(0o711)
-        if not others and work.lstat().st_uid != owner:
-            os.lchown(work, owner, -1)
+    def _identity(self, pod: api.Pod, container: api.Container, data: list[str]) -> tuple[Identity, set[int]]:
+        """Who the container runs as, and the users of all the pod's containers."""
+        spec, agent, allow_root = pod.spec, self._agent, self._allow_root
+        users = {identity.user(spec, each, agent, allow_root) for each in lifecycle.containers(spec)}
+        own = default = agent.uid
+        if not agent.uid:
+            folder = self._folder.parent / "users"
+            own = default = namespace_users.assign(folder, pod.metadata.namespace, namespace_users.ids())
+            # Handing the files over would take them from under a container that uses them.
+            if None in users and (NOBODY in users or self._is_used_by_nobody(data)):
+                default = NOBODY
+        who = identity.choose(spec, container, agent, allow_root, default)
+        if not agent.uid:
+            namespace_users.check((who.uid, who.gid, *who.groups), own)
+        return who, {default if user is None else user for user in users}
+
+    def _is_used_by_nobody(self, folders: list[str]) -> bool:
+        for run in self._last_runs(*self._pods):
+            with contextlib.suppress(OSError):
+                command = run.command()
+                if command["identity"][0] == NOBODY:
+                    used = [bind[0] for bind in command["view"][2]] if command["view"] else [command["home"]]
+                    if any(is_within(a, b) or is_within(b, a) for a in used for b in folders):
+                        return True
+        return False
 
     def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
         return self._pods[pod.metadata.uid][container][-1].stop(force=force)
+
+    def interrupt(self, pod: api.Pod) -> None:
+        for run in self._last_runs(pod.metadata.uid):
+            if not run.exit:
+                run.mark_interrupted()
+
+    async def shut_down(self) -> None:
+        for run in self._last_runs(*self._pods):
+            run.mark_old_sandbox()
+
+    def _last_runs(self, *uids: str) -> Iterator[ProcessRun]:
+        return (history[-1] for uid in uids for history in self._pods[uid].values() if history)
 
     def remove(self, pod: api.Pod) -> None:
         if self._pods.pop(pod.metadata.uid, None) is not None:
@@ -199,6 +247,20 @@ class ProcessRuntime:
             yield reader.read()
 
 
+def _make_work(work: Path, users: set[int]) -> None:
+    """It is the user's that the pod's containers run as, or open to all if they differ."""
+    owner, *others = users
+    if not work.exists():
+        work.mkdir(parents=True)
+        work.chmod(0o777 if others else 0o700)
+        work.parent.chmod(0o711)
+    had = work.lstat().st_uid
+    # The shim hands that one over, with all that is in it.
+    inherited = had == NOBODY and owner in namespace_users.ids()
+    if not others and had != owner and not inherited:
+        os.lchown(work, owner, -1)
+
+
 def adopt(folder: Path, changed: Callable[[str], None]) -> dict[str, dict[str, list[ProcessRun]]]:
     """The runs on disk, oldest first, by pod UID and container."""
     pods: dict[str, dict[str, list[ProcessRun]]] = {}
@@ -212,26 +274,3 @@ def adopt(folder: Path, changed: Callable[[str], None]) -> dict[str, dict[str, l
                 else:
                     state.discard(attempts[number])
     return pods
-
-
-async def interrupt_all(folder: Path, grace: float) -> int:
-    """Stop every run in a way that makes the next agent start it again. Returns how many there were."""
-    news = asyncio.Event()
-    pods = adopt(folder, lambda _: news.set())
-    alive = [run for pod in pods.values() for history in pod.values() for run in history if not run.exit]
-    for run in alive:
-        run.mark_interrupted()
-    for force in (False, True):
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(grace):
-                while not all(run.exit for run in alive):
-                    for run in alive:
-                        run.stop(force=force)
-                    await news.wait()
-                    news.clear()
-    if stuck := [str(run.folder) for run in alive if not run.exit]:
-        raise BerthError(f"some processes did not end after SIGKILL: see {', '.join(stuck)}")
-    # As a shutdown would, so that the state folder can be deleted. The next agent mounts them again.
-    for home in state.subfolders(folder.parent / disk.FOLDER).values():
-        disk.unmount(home)
-    return len(alive)

@@ -59,8 +59,8 @@ async def _beside(run: ProcessRun, argv: Sequence[str], **options: Any) -> Answe
     await run.begun.wait()
     try:
         with run.namespaces() as namespaces:
-            request = run.spec() | {"argv": [*argv], "shown": argv[0], "view": None, "namespaces": namespaces}
-            answer = await ask_shim(request | options, run.ended)
+            changes = {"argv": [*argv], "shown": argv[0], "view": None, "namespaces": namespaces}
+            answer = await ask_shim({**run.command(), **changes, **options}, run.ended)
     except OSError as error:
         raise CannotStart(f"cannot start a process: {error}") from error
     return answer._replace(code=_KILLED) if answer.code is None and run.exit else answer

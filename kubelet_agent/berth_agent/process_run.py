@@ -9,10 +9,11 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
@@ -20,7 +21,10 @@ from berth_agent import confine, shim
 from berth_agent.command import Command
 from berth_agent.runtime import Attempt, Exit
 
-_INTERRUPTED = "interrupted"
+# Marks in a run's folder, for `Exit.interrupted` and `Run.old_sandbox`.
+_INTERRUPTED, _OLD_SANDBOX = "interrupted", "old-sandbox"
+# All that the disk may hold of a run's command: the rest may have Secrets in it.
+_ON_DISK = ("streak", "cgroups")
 SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
 
 
@@ -43,9 +47,14 @@ class ProcessRun:
         folder: Path,
         changed: Callable[[], None],
         child: subprocess.Popen[bytes] | None = None,
+        command: Mapping[str, Any] | None = None,
     ) -> None:
         self.folder = folder
-        self.attempt = Attempt(int(folder.name), self.spec().get("streak", 0))
+        self._saved = self._load(shim.SPEC)
+        # In agent state 1 the disk had all of it.
+        self._command = self._saved if "argv" in self._saved else command
+        self.attempt = Attempt(int(folder.name), self._saved.get("streak", 0))
+        self.old_sandbox = (folder / _OLD_SANDBOX).exists()
         self.started: float | None = None
         self.exit: Exit | None = None
         self.begun = asyncio.Event()
@@ -60,32 +69,40 @@ class ProcessRun:
 
     @classmethod
     def spawn(cls, folder: Path, command: Command, streak: int, changed: Callable[[], None]) -> ProcessRun:
-        # The command's variables may hold Secrets.
         folder.mkdir(0o700, parents=True)
         os.mkfifo(folder / shim.FIFO)
-        (folder / shim.SPEC).write_text(json.dumps({**command._asdict(), "streak": streak}))
-        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo:
+        (folder / shim.SPEC).write_text(json.dumps({"streak": streak, "cgroups": command.cgroups}))
+        shim.reserve(folder / shim.EXIT)
+        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo, _nameless_file() as told:
+            told.write(json.dumps(command._asdict()).encode())
+            told.seek(0)
             child = subprocess.Popen(
                 [*SHIM, folder],
                 stdin=fifo,
-                stdout=subprocess.DEVNULL,
+                stdout=told,
                 stderr=subprocess.DEVNULL,
                 env=shim_environment(),
                 start_new_session=True,
             )
-        return cls(folder, changed, child)
+        return cls(folder, changed, child, command._asdict())
 
     @staticmethod
-    def was_begun(folder: Path) -> bool:
-        """False if an agent died while preparing this run, so that its command never ran and never will."""
+    def is_alive(folder: Path) -> bool:
         try:
             fifo = os.open(folder / shim.FIFO, os.O_RDONLY | os.O_NONBLOCK)
         except FileNotFoundError:
             return False
         try:
-            return _has_writer(fifo) or any((folder / name).exists() for name in (shim.STARTED, shim.EXIT))
+            return _has_writer(fifo)
         finally:
             os.close(fifo)
+
+    @classmethod
+    def was_begun(cls, folder: Path) -> bool:
+        """False if an agent died while preparing this run, so that its command never ran and never will."""
+        if not (folder / shim.FIFO).exists():
+            return False
+        return cls.is_alive(folder) or any((folder / name).exists() for name in (shim.STARTED, shim.EXIT))
 
     def stop(self, *, force: bool) -> bool:
         """Signal the main process, once. When it ends, the shim ends the rest. Returns whether it is news."""
@@ -102,8 +119,15 @@ class ProcessRun:
         """Of the main process, while it runs."""
         return None if self.exit else self._main.get("pid")
 
-    def spec(self) -> dict[str, Any]:
-        return self._load(shim.SPEC)
+    def command(self) -> Mapping[str, Any]:
+        """The fields of its `Command`. Raises OSError unless it runs."""
+        if self.pid and not self._command:
+            with open(f"/proc/{self._main['shim']}/fd/{shim.COMMAND_FD}", "rb", opener=_at_once) as file:
+                if shim.birth(self._main["shim"]) == self._main["shim_birth"]:
+                    self._command = json.load(file)
+        if not self._command:
+            raise ProcessLookupError("the container is not running")
+        return self._command
 
     @contextlib.contextmanager
     def namespaces(self) -> Iterator[list[int]]:
@@ -120,7 +144,15 @@ class ProcessRun:
 
     def mark_interrupted(self) -> None:
         """Note that the end to come is not the container's doing."""
-        (self.folder / _INTERRUPTED).touch()
+        self._mark(_INTERRUPTED)
+
+    def mark_old_sandbox(self) -> None:
+        self._mark(_OLD_SANDBOX)
+
+    def _mark(self, name: str) -> None:
+        # A full disk must not hold up a shutdown, and a further name for a file takes no room.
+        with contextlib.suppress(OSError):
+            os.link(self.folder / shim.SPEC, self.folder / name)
 
     def _on_news(self) -> None:
         self._look()
@@ -143,13 +175,20 @@ class ProcessRun:
         exit = Exit(**record) if record else self._clear_up()
         self.exit = exit._replace(interrupted=(self.folder / _INTERRUPTED).exists())
         self.started = self.started or exit.at
+        self._command = None
+        self.old_sandbox |= shim.is_of_earlier_boot(self._main.get("birth"))
+        if self._saved.keys() - _ON_DISK:
+            self._saved = {key: self._saved[key] for key in _ON_DISK}
+            # In place, so that it goes from the marks too.
+            with contextlib.suppress(OSError):
+                (self.folder / shim.SPEC).write_text(json.dumps(self._saved))
         self.ended.set()
 
     def _clear_up(self) -> Exit:
         """Do what the shim died without doing, so that a restart doubles nothing."""
         if self._main_is_there():
             _kill_tree(self._main["pid"])
-        confine.remove_cgroups(self.spec().get("cgroups", ()))
+        confine.remove_cgroups(self._saved.get("cgroups", ()))
         exit = lost()
         with contextlib.suppress(OSError):
             shim.save(self.folder / shim.EXIT, exit._asdict())
@@ -163,6 +202,15 @@ class ProcessRun:
             return dict(json.loads((self.folder / name).read_bytes()))
         except (FileNotFoundError, ValueError):
             return {}
+
+
+def _nameless_file() -> IO[bytes]:
+    return open(os.memfd_create("command"), "w+b") if sys.platform == "linux" else tempfile.TemporaryFile()
+
+
+def _at_once(path: str, flags: int) -> int:
+    """If the shim's id has passed to another process, the file may be a pipe."""
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
 
 
 def _has_writer(fifo: int) -> bool:

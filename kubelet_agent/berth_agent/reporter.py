@@ -8,7 +8,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from berth import api, objects
 from berth.client import AsyncClient
@@ -22,6 +22,10 @@ _EVENT_BATCH, _EVENT_PAUSE, _EVENT_BACKLOG = 10, 0.1, 1000
 _MESSAGE_LENGTH = 1000
 
 log = logging.getLogger(__name__)
+
+
+class EventRecorder(Protocol):
+    def event(self, pod: api.Pod, type: str, reason: str, message: str) -> None: ...
 
 
 class Outbox(Generic[T]):

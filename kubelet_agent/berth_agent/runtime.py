@@ -16,7 +16,7 @@ class Exit(NamedTuple):
     at: float
     reason: str
     message: str = ""
-    # Ended by the node's shutdown, which says nothing about the container: it runs again.
+    # Ended by the node's shutdown, so the code says nothing about the container's work.
     interrupted: bool = False
 
 
@@ -52,10 +52,17 @@ class Run(NamedTuple):
     health: Health = Health()
     # As the spec named it at the start, if that may matter. A runtime leaves this to the worker.
     image: str = ""
+    # Whether the node has since lost the pod's network or its scratch volumes: by a shutdown, say.
+    old_sandbox: bool = False
 
     @property
     def running(self) -> bool:
         return self.started is not None and self.exit is None
+
+    @property
+    def stale(self) -> bool:
+        """Whether it has ended, and what it set up for other containers may be gone."""
+        return self.exit is not None and (self.old_sandbox or self.exit.interrupted)
 
 
 class Usage(NamedTuple):
@@ -149,6 +156,16 @@ class Runtime(Protocol):
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         """Of every running container, by pod UID and name."""
+
+
+class RealRuntime(Runtime, Protocol):
+    """One whose pods outlive the agent."""
+
+    def interrupt(self, pod: api.Pod) -> None:
+        """Record that the pod's living runs are about to be ended by the node's shutdown."""
+
+    async def shut_down(self) -> None:
+        """Give up all but the records and logs of its pods, once nothing of them runs."""
 
 
 # Makes a runtime, given what it should call with the UID of a pod that has changed.

@@ -1,4 +1,4 @@
-"""Puts an agent together: for one real node, for many simulated ones, or for the end of a node's pods."""
+"""Puts an agent together: for one real node, or for many simulated ones."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from typing import Any, TypeAlias
 from berth import api, node_health, placement, renewal, tunnel, volumes
 from berth.client import AsyncClient
 from berth.connection import Connection
-from berth_agent import leases, nodes, process, state, storage
+from berth_agent import leases, nodes, process, shutdown, state, storage
 from berth_agent.agent import Agent
-from berth_agent.cri import node_status, owner, tenants
+from berth_agent.cri import node_status, owner
 from berth_agent.cri.client import Cri
 from berth_agent.cri.runtime import CriRuntime
 from berth_agent.flags import Flags
@@ -24,7 +24,6 @@ from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, MakeRuntime
 from berth_agent.simulated import SimulatedRuntime
 from berth_agent.supplies import Supplies
 
-_STOP_GRACE = 2
 Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
 log = logging.getLogger("berth_agent")
@@ -48,6 +47,7 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
         node = _describe(flags, ip, pods)
         proxy = Proxy(client, flags.name, ip, flags.node_port_address)
         supplies = Supplies(client, node, pods.parent, flags.storage_roots, proxy.variables)
+        shutdown.forget_secrets(pods, supplies)
         jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_fresh, connection)]
         hidden = [(connection.key or connection.ca).parent, *flags.hidden]
         runtimes: dict[str, MakeRuntime] = {}
@@ -67,14 +67,6 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
         )
         agent = Agent(client, [node], ip, runtimes, supplies, pods if flags.pressure_checks else None)
         await _serve(flags, client, [node], agent, *jobs)
-
-
-async def stop_pods(state_dir: Path) -> None:
-    if state_dir.exists():
-        with state.claim(state_dir, None) as pods:
-            count = await process.interrupt_all(pods, _STOP_GRACE)
-            count += await tenants.interrupt_all(pods.parent, _STOP_GRACE)
-            log.info("stopped %d container(s)", count)
 
 
 def _describe(flags: Flags, ip: str, pods: Path) -> api.Node:

@@ -3,6 +3,7 @@
 Run as `python -I -S shim.py FOLDER`, so it may import only the standard library, and modules that
 do the same. Its standard input is the write end of the folder's FIFO, which the agent opened: the FIFO has a
 writer from before the shim exists until it is gone, so no agent can miss a shim, whenever the last one died.
+In place of its standard output it has a nameless file in memory with the command, which may hold Secrets.
 
 With no FOLDER it runs one command beside a container, and leaves nothing behind: see `run_briefly`.
 """
@@ -10,6 +11,7 @@ With no FOLDER it runs one command beside a container, and leaves nothing behind
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -37,20 +39,31 @@ SPEC = "spec.json"
 STARTED = "started.json"
 EXIT = "exit.json"
 LOG_PREFIX = "log."
+COMMAND_FD = 1
 
 # A run keeps the log segment that is being written, and the one before.
 SEGMENT_BYTES = 5 << 20
 _CHUNK_BYTES = 64 << 10
 _BRIEF_OUTPUT_BYTES = 10 << 10
+# More than any record of an exit takes.
+_RESERVED_BYTES = 8 << 10
+_FULL_DISK_PAUSE = 1
 _LINUX = sys.platform == "linux"
+
+
+def reserve(path: str | os.PathLike[str]) -> None:
+    """Set room aside for a `save`, which then works on a full disk."""
+    with open(f"{path}.partial", "wb") as file:
+        file.write(b" " * _RESERVED_BYTES)
 
 
 def save(path: str | os.PathLike[str], record: object) -> None:
     """Write a file that is whole or absent, whatever happens."""
     partial = f"{path}.partial"
-    with open(partial, "w") as file:
+    # Truncating first would give any reserved room away.
+    with open(os.open(partial, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
         json.dump(record, file)
-        file.flush()
+        file.truncate()
         os.fsync(file.fileno())
     os.replace(partial, path)
 
@@ -60,9 +73,17 @@ def birth(pid: int) -> str | None:
     if not _LINUX:
         with os.popen(f"LC_ALL=C TZ=UTC /bin/ps -o lstart= -p {pid:d}") as ps:
             return ps.read().strip() or None
+    stat = _stat(pid)
+    return f"{_boot()}/{int(stat[19])}" if stat else None
+
+
+def is_of_earlier_boot(birth: str | None) -> bool:
+    return _LINUX and birth is not None and not birth.startswith(_boot())
+
+
+def _boot() -> str:
     with open("/proc/sys/kernel/random/boot_id") as boot:
-        stat = _stat(pid)
-        return f"{boot.read().strip()}/{int(stat[19])}" if stat else None
+        return boot.read().strip()
 
 
 def _stat(pid: int) -> list[bytes]:
@@ -110,6 +131,8 @@ def _become_command(output: int, spec: dict[str, Any]) -> None:
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    if _LINUX and "oom_score" in spec:
+        confine.raise_oom_score(spec["oom_score"])
     confine.enter(spec.get("cgroups", ()), spec["namespaces"])
     # With the agent's rights, since the way there may be closed to the container's user.
     os.chdir(spec.get("home", "/"))
@@ -134,6 +157,8 @@ def _spawn(output: int, spec: dict[str, Any], *, is_main: bool) -> tuple[int, st
     try:
         if is_main:
             confine.make_cgroups(spec["cgroups"])
+            for folder in spec["inherited"]:
+                confine.inherit(folder, *spec["identity"][:2])
         if spec.get("view"):
             # They stay open for as long as we live, for other commands to join.
             spec["namespaces"] = mount_view.build(*spec["view"])
@@ -229,7 +254,7 @@ def run_container(folder: str) -> None:
     os.chdir(folder)
     wakeups, log = _adopt_orphans(), _Log()
     output, output_sink = os.pipe()
-    with open(SPEC, "rb") as file:
+    with open(COMMAND_FD, "rb", closefd=False) as file:
         spec = json.load(file)
     pid, error = _spawn(output_sink, spec, is_main=True)
     if not error:
@@ -241,7 +266,15 @@ def run_container(folder: str) -> None:
     if code and confine.ran_out_of_memory(spec["cgroups"]):
         reason = "OOMKilled"
     confine.remove_cgroups(spec["cgroups"])
-    save(EXIT, {"code": code, "at": time.time(), "reason": reason, "message": error})
+    record = {"code": code, "at": time.time(), "reason": reason, "message": error}
+    # A copy-on-write file system reserves nothing. There the container counts as running until there is room.
+    while True:
+        try:
+            return save(EXIT, record)
+        except OSError as failure:
+            if failure.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            time.sleep(_FULL_DISK_PAUSE)
 
 
 def run_briefly() -> None:

@@ -16,7 +16,9 @@ from berth import files
 from berth.errors import Conflict, Invalid
 from berth_agent.storage import folders
 
-FORMAT = 1
+# 2: a process container's command and Secrets' files are in memory. Folders of format 1 open as they are, and
+# lose their copies of those as their containers end.
+FORMAT = 2
 # An agent that was just killed may need a moment to let go.
 _LOCK_WAIT = 1
 
@@ -47,12 +49,13 @@ def _check(folder: Path, node: str | None) -> None:
     owner = _owner(marker) if marker.exists() else None
     if owner is None and pods.exists():
         raise Invalid(f"{pods} is not an agent's: choose another state folder")
-    if node not in (None, owner):
-        # Under another name, the agent would take these pods for deleted, and end them.
-        if subfolders(pods):
-            raise Invalid(f'{folder} holds the pods of node "{owner}", not of "{node}"')
-        files.write(marker, json.dumps({"format": FORMAT, "node": node}))
+    # Under another name, the agent would take these pods for deleted, and end them.
+    if node not in (None, owner) and subfolders(pods):
+        raise Invalid(f'{folder} holds the pods of node "{owner}", not of "{node}"')
     if node:
+        current = json.dumps({"format": FORMAT, "node": node})
+        if owner is None or marker.read_text() != current:
+            files.write(marker, current)
         pods.mkdir(exist_ok=True)
         # A pod that runs as another user has to get through to its own folder.
         pods.chmod(0o711)

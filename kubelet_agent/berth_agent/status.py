@@ -8,11 +8,12 @@ from typing import TypeAlias
 from berth import api, node_health, objects, placement
 from berth_agent.admit import Refusal
 from berth_agent.lifecycle import NEW_IMAGE, POST_START, Plan, is_up, succeeded
-from berth_agent.runtime import Attempt, CannotStart, Exit, Run
+from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Run
 
 # An Event's type, reason and message.
 Notice: TypeAlias = tuple[str, str, str]
 _EVICTION_REASON = "TerminationByKubelet"
+_SHUTDOWN = "Pod was terminated in response to imminent node shutdown."
 _CREATING = "ContainerCreating"
 # Faults of the whole pod. The kubelet tells of them in Events, while the containers show as being created.
 _POD_FAULTS = ("FailedMount", "FailedCreatePodSandBox")
@@ -51,6 +52,10 @@ def report(
         del status.pod_ips[:]
         status.pod_ips.add(ip=pod_ip)
 
+    if plan.disrupted and plan.finished:
+        status.reason, status.message = "Terminated", _SHUTDOWN
+        objects.set_condition(update, "DisruptionTarget", "True", now, _EVICTION_REASON, _SHUTDOWN)
+
     del status.init_container_statuses[:], status.container_statuses[:]
     # Services can tell that a pod is being deleted, and may still use it while they have no other.
     withdrawn = plan.ending and not objects.is_deleting(pod)
@@ -63,6 +68,8 @@ def report(
             name = container.name
             run, entry = runs.get(name), statuses.add(name=name, image=container.image)
             _describe(entry, run, plan, faults.get(name))
+            if run and run.attempt.number:
+                entry.shutdown_restart_count = _shutdown_restarts(entry_of(pod.status, name), run)
             if init and not placement.is_sidecar(container):
                 entry.ready = succeeded(run)
             elif run and entry.started and run.health.ready and not (run.health.failed or withdrawn):
@@ -125,6 +132,15 @@ def recall(status: api.PodStatus) -> dict[str, Run]:
     return runs
 
 
+def lost_runs(status: api.PodStatus, lost: Exit) -> dict[str, Run]:
+    """For a node with no record of them. They have run all the same, unless they were only acted out."""
+    return {
+        name: run._replace(exit=run.exit or lost, old_sandbox=True)
+        for name, run in recall(status).items()
+        if not run.id.startswith(f"{SIMULATED_RUNTIME}://")
+    }
+
+
 def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[Notice]:
     """An Event for each thing that happened to a container in between."""
     if after.reason == "DeadlineExceeded" != before.reason:
@@ -179,7 +195,8 @@ def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: Ca
     entry.started = is_up(run)
     entry.restart_count = run.attempt.number if run else 0
     pause = plan.backoff.get(entry.name)
-    if run and run.started is not None and not (fault or pause):
+    awaits_init = run and run.stale and plan.initializing and not plan.ending
+    if run and run.started is not None and not (fault or pause or awaits_init):
         entry.container_id, entry.image = run.id, run.image or entry.image
         _set_state(entry.state, run)
         if run.previous:
@@ -197,6 +214,11 @@ def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: Ca
         entry.state.waiting.message = f"back-off {pause}s restarting failed container={entry.name}"
     else:
         entry.state.waiting.reason = "PodInitializing" if plan.initializing else _CREATING
+
+
+def _shutdown_restarts(before: api.ContainerStatus, run: Run) -> int:
+    is_new = run.attempt.number > before.restart_count
+    return before.shutdown_restart_count + bool(is_new and run.previous and run.previous.stale)
 
 
 def _set_state(state: api.ContainerState, run: Run) -> None:

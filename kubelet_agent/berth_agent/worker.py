@@ -114,6 +114,8 @@ class Worker:
         settled = self.gone or objects.is_finished(pod)
         wake = None
         if self.runtime:
+            if self._supplies and self._is_real and not settled:
+                self._supplies.record(pod)
             runs, plan, faults = self._drive(self.runtime, tools, settled, now)
             tools.prober.follow(pod, self.runtime, ending=plan.ending)
             if plan.finished:

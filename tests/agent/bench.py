@@ -10,9 +10,10 @@ from functools import cache
 import pytest
 
 from berth import api
-from berth_agent import cgroups, process
+from berth_agent import cgroups, state
 from berth_agent.process import ProcessRuntime
 from berth_agent.runtime import Attempt, CannotStart
+from berth_agent.shutdown import Shutdown
 from berth_agent.supplies import Supplies
 from tests.agent.builders import pod
 from tests.support import cannot_run, eventually_async
@@ -38,8 +39,8 @@ class Bench:
     """One pod at a time, with the UID `uid`."""
 
     def __init__(self, folder):
-        self.folder = folder / "pods"
-        self.folder.mkdir(parents=True)
+        with state.claim(folder, "node") as self.folder:
+            pass
         self.run_folder = self.folder / "uid" / "runs" / "main" / "0"
         self.supplies = Supplies(None, api.Node(), folder, [], lambda *_: {})
 
@@ -48,7 +49,7 @@ class Bench:
         await self.runtime.ready()
 
     def start(self, container, number=0, **spec):
-        self.pod = pod("web", container, metadata={"uid": "uid"}, **spec)
+        self.pod = pod("web", container, metadata={"uid": "uid", "namespace": "default"}, **spec)
         self.container = self.pod.spec.containers[0]
         self.runtime.start(self.pod, self.container, Attempt(number))
 
@@ -91,7 +92,7 @@ async def bench(tmp_path):
     supplying = asyncio.create_task(made.supplies.run())
     await made.reopen()
     yield made
-    await process.interrupt_all(made.folder, grace=1)
+    await asyncio.to_thread(Shutdown(print, now=True).stop_pods, [made.folder.parent])
     supplying.cancel()
     with contextlib.suppress(asyncio.CancelledError):
         await supplying

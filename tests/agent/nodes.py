@@ -13,7 +13,8 @@ from tests.support import eventually
 class Node:
     """An agent, and shorthands for its pods."""
 
-    def __init__(self, plane, client, folder, *flags):
+    def __init__(self, plane, client, folder, *flags, allow_root=True):
+        flags = (*flags, "--allow-root") if allow_root else flags
         self.plane, self.client, self.folder, self.flags = plane, client, folder, flags
         self.name = f"node-{uuid.uuid4().hex[:8]}"
 
@@ -22,7 +23,7 @@ class Node:
         return self
 
     def __exit__(self, *_):
-        self.stop_pods()
+        self.stop_pods("--now")
 
     def start(self, *flags):
         where = [
@@ -30,7 +31,6 @@ class Node:
             str(self.plane.connection_file),
             "--state-dir",
             str(self.folder),
-            "--allow-root",
         ]
         # A machine with a full disk would refuse every pod.
         flags = "--no-pressure-checks", *self.flags, *flags
@@ -39,14 +39,14 @@ class Node:
     def kill(self):
         self.plane.kill(self.name)
 
-    def stop_pods(self):
+    def stop_pods(self, *flags):
         self.kill()
-        command = [sys.executable, "-m", "berth_agent", "--state-dir", self.folder, "--stop-pods"]
+        command = [sys.executable, "-m", "berth_agent", "--state-dir", self.folder, "--stop-pods", *flags]
         subprocess.run(command, check=True)
 
-    def add(self, *containers, **spec):
+    def add(self, *containers, namespace="default", **spec):
         name = f"pod-{uuid.uuid4().hex[:8]}"
-        self.client.apply(manifest(name, *containers, nodeName=self.name, **spec))
+        self.client.apply(manifest(name, *containers, nodeName=self.name, **spec), namespace)
         return name
 
     def run(self, *containers, **spec):

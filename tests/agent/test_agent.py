@@ -228,16 +228,6 @@ def test_an_agent_killed_while_it_starts_pods_doubles_none(own_node, client):
         assert len(eventually(lambda pids=pids: pids.exists() and pids.read_text().split())) == 1
 
 
-def test_stopped_pods_run_again_under_the_next_agent(own_node):
-    name = own_node.run(UNTIL_TOLD, restartPolicy="Never")
-    pid = own_node.pid(name)
-    own_node.stop_pods()
-    assert not is_alive(pid)
-    own_node.start()
-    own_node.container(name, lambda entry: entry.ready and entry.restart_count == 1)
-    assert is_alive(own_node.pid(name))
-
-
 def test_a_lease_that_ran_out_is_taken_again(own_node, client):
     eventually(lambda: live(client, own_node.name))
     agent = psutil.Process(own_node.plane.processes[own_node.name].pid)

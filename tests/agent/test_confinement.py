@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from berth_agent import cgroups, confine, identity, mount_view, shim
-from berth_agent.identity import NOBODY, Identity
+from berth_agent import cgroups, confine, identity, mount_view, oom, shim
+from berth_agent.identity import Identity
 from berth_agent.runtime import CannotStart
 from tests.agent.bench import need
 from tests.agent.builders import pod, python, shell
@@ -103,12 +103,6 @@ async def test_without_a_namespace_only_pods_with_mounts_wait(bench, tmp_path, m
     assert caplog.text.count("get no mount namespace") == 1
 
 
-async def test_a_root_agent_runs_pods_as_nobody(bench):
-    need(root=True, bubblewrap=True)
-    await bench.reopen(allow_root=False)
-    assert await bench.say(shell("touch ~/a && id -u > /dev/stdout; id -G")) == f"{NOBODY}\n{NOBODY}\n"
-
-
 async def test_a_container_and_its_probes_have_the_user_and_groups_asked_for(bench):
     need(root=True, bubblewrap=True)
     context = {"runAsUser": 1, "runAsGroup": 4322, "fsGroup": 4323, "supplementalGroups": [4324]}
@@ -161,9 +155,9 @@ def test_so_is_what_the_whole_pod_cannot_be_given(spec, named):
 def test_run_as_non_root_counts_even_where_root_is_allowed():
     def uid(**context):
         spec = pod("p", shell("true"), securityContext=context).spec
-        return identity.choose(spec, spec.containers[0], ROOT, True).uid
+        return identity.choose(spec, spec.containers[0], ROOT, True, 70).uid
 
-    assert (uid(), uid(runAsNonRoot=True)) == (0, NOBODY)
+    assert (uid(), uid(runAsNonRoot=True)) == (0, 70)
     with pytest.raises(CannotStart, match="runAsNonRoot"):
         uid(runAsNonRoot=True, runAsUser=0)
 
@@ -223,3 +217,20 @@ async def test_an_agent_that_may_set_no_limit_says_so(bench, monkeypatch, caplog
     await bench.reopen()
     assert await bench.say(shell("echo hello", resources={"limits": {"memory": "1Ki"}})) == "hello\n"
     assert "cpu and memory limits are not enforced" in caplog.text
+
+
+async def test_the_kernel_would_kill_a_pod_and_its_probes_before_berths_own_processes(bench):
+    bench.start(shell("cat /proc/self/oom_score_adj; exec sleep 300"))
+    assert await bench.pids() == [999]
+    probe = await bench.runtime.exec(bench.pod, bench.container, ["cat", "/proc/self/oom_score_adj"], 20)
+    assert probe == (0, "999\n")
+
+
+@pytest.mark.parametrize(
+    ("qos_class", "asked", "score"),
+    [("Guaranteed", 1, 500), ("Burstable", 200, 501), ("Burstable", 50, 750), ("BestEffort", 0, 1000)],
+)
+def test_pods_that_asked_for_least_memory_go_first(qos_class, asked, score):
+    made = pod("p", shell("true", resources={"requests": {"memory": str(asked)}}))
+    made.status.qos_class = qos_class
+    assert oom.score(made, made.spec.containers[0], 100) == score

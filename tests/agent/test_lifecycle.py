@@ -16,6 +16,10 @@ def spec(policy="Always", main="a", init=""):
     return pod("p", *({"name": name} for name in main), initContainers=inits, restartPolicy=policy).spec
 
 
+def old(code, **fields):
+    return exited(code, **fields)._replace(old_sandbox=True)
+
+
 def started(plan):
     return "".join(container.name for container, _ in plan.start)
 
@@ -36,7 +40,7 @@ def started(plan):
         (spec("Never"), {"a": exited(1)}, "Failed", "", ""),
         (spec("Never", "ab"), {"a": exited(1), "b": running()}, "Running", "", ""),
         (spec("Never", "ab"), {"a": exited(1), "b": exited(0)}, "Failed", "", ""),
-        (spec("Never"), {"a": exited(0, interrupted=True)}, "Running", "a", ""),
+        (spec("OnFailure"), {"a": exited(0, interrupted=True)}, "Running", "a", ""),
         # Init containers.
         (spec(init="ij"), {}, "Pending", "i", ""),
         (spec(init="ij"), {"i": running()}, "Pending", "", ""),
@@ -44,7 +48,7 @@ def started(plan):
         (spec(init="ij"), {"i": exited(0), "j": exited(0)}, "Pending", "a", ""),
         (spec(init="i"), {"i": exited(1)}, "Pending", "i", ""),
         (spec("Never", init="i"), {"i": exited(1)}, "Failed", "", ""),
-        (spec("Never", init="i"), {"i": exited(0, interrupted=True)}, "Pending", "i", ""),
+        (spec(init="i"), {"i": exited(0, interrupted=True)}, "Pending", "i", ""),
         # Sidecars.
         (spec(init="si"), {"s": starting()}, "Pending", "", ""),
         (spec(init="si"), {"s": running()}, "Pending", "i", ""),
@@ -55,10 +59,26 @@ def started(plan):
         (spec("Never", init="si"), {"s": running(), "i": exited(1)}, "Pending", "", "s"),
         # After a shutdown.
         (spec("Never", init="st"), {"s": STOPPED, "t": STOPPED, "a": exited(0)}, "Succeeded", "", ""),
-        (spec(init="si"), {"s": STOPPED, "i": exited(0), "a": STOPPED}, "Pending", "s", ""),
+        (spec(init="si"), {"s": STOPPED, "i": old(0), "a": STOPPED}, "Pending", "s", ""),
         (spec(init="st"), {"s": running(1), "t": STOPPED, "a": STOPPED}, "Pending", "t", ""),
         (spec(init="s"), {"s": running(1)._replace(health=Health(False)), "a": STOPPED}, "Pending", "", ""),
         (spec(init="si"), {"s": running(1), "i": exited(0), "a": STOPPED}, "Running", "a", ""),
+        (spec("Never"), {"a": exited(0, interrupted=True)}, "Failed", "", ""),
+        (spec("Never", "ab"), {"a": STOPPED}, "Failed", "", ""),
+        (spec("Never", init="i"), {"i": exited(0, interrupted=True)}, "Failed", "", ""),
+        (spec("Never", init="s"), {"s": STOPPED}, "Pending", "s", ""),
+        # In a new sandbox.
+        (spec(init="ij"), {"i": old(0), "j": old(0), "a": old(137)}, "Pending", "i", ""),
+        (spec(init="ij"), {"i": running(1), "j": old(0), "a": old(137)}, "Pending", "", ""),
+        (spec(init="ij"), {"i": exited(0), "j": old(0), "a": old(137)}, "Pending", "j", ""),
+        (spec(init="ij"), {"i": exited(0), "j": exited(0), "a": old(137)}, "Running", "a", ""),
+        (spec(init="i"), {"i": old(0), "a": exited(1)}, "Running", "a", ""),
+        (spec(init="i"), {"i": old(0, streak=5), "a": old(137)}, "Pending", "i", ""),
+        (spec("OnFailure", "ab", "i"), {"i": exited(0), "a": old(0), "b": old(137)}, "Running", "b", ""),
+        (spec("OnFailure", init="i"), {"i": old(0), "a": old(0)}, "Succeeded", "", ""),
+        (spec("Never", init="i"), {"i": old(0), "a": old(0)}, "Succeeded", "", ""),
+        (spec("Never", init="i"), {"i": old(0), "a": old(137)}, "Failed", "", ""),
+        (spec("Never", init="i"), {"i": old(0)}, "Failed", "", ""),
     ],
 )
 def test_next_steps(spec, runs, phase, start, stop):

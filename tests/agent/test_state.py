@@ -22,7 +22,7 @@ def test_a_folder_has_one_agent_at_a_time(tmp_path):
 @pytest.mark.parametrize(
     ("marker", "message"),
     [
-        (json.dumps({"format": 2}), "newer Berth"),
+        (json.dumps({"format": 3}), "newer Berth"),
         (json.dumps({"format": 1, "node": "other"}), 'of node "other"'),
         ("{", "damaged"),
     ],

@@ -206,9 +206,9 @@ def test_mounts_are_made_and_cleared_and_nothing_is_deleted_through_one(volume, 
         from berth_agent.storage import mounts
         from berth_agent.supplies import disk, plans
         top = pathlib.Path(sys.argv[1])
-        disk.make_home(home := top / "supplies/uid", b"")
+        folders, plan = disk.Home(home := top / "supplies/uid", None), plans.Scratch(True, 1 << 20)
         for _ in range(2):
-            memory = disk.provide(plans.Scratch(True, 1 << 20), home / "volumes/memory", [], None, True)
+            memory = disk.provide(plan, folders.place("memory", plan), [], None, True)
             pin = disk.descend(top / "volume", "real", home / "subpaths/pin")
         assert shutil.disk_usage(memory).total == 1 << 20 and len(mounts.under(home)) == 2
         (pin / "kept").touch()
@@ -217,7 +217,7 @@ def test_mounts_are_made_and_cleared_and_nothing_is_deleted_through_one(volume, 
         assert os.listdir(pin) == ["kept"]
         (foreign := home / "volumes/scratch/foreign").mkdir(parents=True)
         mounts.run("mount", "--bind", str(top / "outside"), str(foreign))
-        disk.clear(home)
+        folders.clear()
         assert mounts.under(home) == [foreign] and not memory.exists()
     """
     subprocess.run(["unshare", "-m", sys.executable, "-c", script, tmp_path], check=True)

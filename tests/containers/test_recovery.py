@@ -89,8 +89,13 @@ def test_down_stops_only_its_own_containers_and_up_runs_them_again(client, machi
     bystander = Pod(client, shell(), nodeName="node-1")
     id = bystander.running().container_id
     with Cluster(machine, tmp_path, "--nodes", "1") as other:
-        pod, done = with_init(other.client, restartPolicy="Never"), once(other.client, "echo done")
+        pod, done = with_init(other.client), once(other.client, "echo done")
+        flush = "trap 'sleep 2.5; echo flushed; exit 0' TERM; echo up; sleep 1000 & wait"
+        hook = {"lifecycle": {"preStop": {"exec": {"command": ["sh", "-c", "echo hook >/proc/1/fd/1"]}}}}
+        task = once(other.client, flush, hook, terminationGracePeriodSeconds=60)
         pod.running()
+        task.running()
+        eventually(task.logs)
         done.output()
         uid = pod.get().metadata.uid
 
@@ -101,5 +106,7 @@ def test_down_stops_only_its_own_containers_and_up_runs_them_again(client, machi
         pod.running(restarts=1)
         eventually(lambda: pod.logs() == "2\n")
         assert done.output() == "done\n"
+        assert task.phase("Failed").status.reason == "Terminated"
+        assert task.logs() == "up\nhook\nflushed\n"
     assert bystander.running().container_id == id
     assert "strangers" in machine.ctr("containers", "list", "--quiet")

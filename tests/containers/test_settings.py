@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from berth import api
-from berth_agent.cri import configs, history, names, node_status, registries, security, tenant
+from berth_agent.cri import configs, names, node_status, registries, security, tenant
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.runtime import CannotStart
-from tests.agent.builders import exited, pod, running
+from tests.agent.builders import pod
 
 
 def secured(context=None, **spec):
@@ -106,7 +106,7 @@ def test_resources_keep_to_the_kernels_bounds():
     assert configs.resources(
         small, small.spec.containers[0], 4 << 30, cgroup_v2=False
     ) == pb.LinuxContainerResources(
-        cpu_period=100_000, cpu_quota=1000, cpu_shares=2, memory_limit_in_bytes=2 << 30, oom_score_adj=750
+        cpu_period=100_000, cpu_quota=1000, cpu_shares=2, memory_limit_in_bytes=2 << 30, oom_score_adj=875
     )
 
 
@@ -177,20 +177,6 @@ def test_a_node_is_not_ready_while_its_runtime_is_down():
     down = node_status.updated(api.Node(), [], "it does not answer", 0)
     assert [(each.type, each.status) for each in down.status.conditions] == [("Ready", "False")]
     assert node_status.updated(down, [], "", 1).status.conditions[0].status == "True"
-
-
-@pytest.mark.parametrize(
-    ("init", "elsewhere", "counted"),
-    [
-        (exited(0), {"init", "main"}, {"init": exited(0, interrupted=True)}),
-        (running(1), {"main"}, {"init": running(1)}),
-        (exited(0), {"main"}, {"init": exited(0), "main": exited(137)}),
-        (exited(0), {"init"}, {"init": exited(0), "main": exited(137)}),
-    ],
-)
-def test_a_new_sandbox_is_initialized_before_its_containers_return(init, elsewhere, counted):
-    spec = pod(initContainers=[{"name": "init"}]).spec
-    assert history.for_sandbox(spec, {"init": init, "main": exited(137)}, elsewhere) == counted
 
 
 @pytest.mark.parametrize(

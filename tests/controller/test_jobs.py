@@ -73,6 +73,12 @@ def test_restarts_count_against_the_backoff_limit(limit, restarts, fails):
     assert ("FailureTarget" in world.settle().conditions) == fails
 
 
+def test_restarts_after_a_shutdown_do_not():
+    world = World(backoffLimit=2, pod_spec={"restartPolicy": "OnFailure"}).settle()
+    world.active[0].status.container_statuses.add(name="app", restart_count=4, shutdown_restart_count=3)
+    assert "FailureTarget" not in world.settle().conditions
+
+
 @pytest.mark.parametrize(("ended", "ending"), [(29, "Complete"), (30, "Failed")])
 def test_the_deadline_holds_however_late_the_controller_looks(ended, ending):
     world = World(activeDeadlineSeconds=30).settle()

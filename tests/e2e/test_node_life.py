@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from berth import Client, api, node_health, objects
+from berth_agent.shutdown import Shutdown
 from tests.manifests import message, names, pod, workload
 from tests.support import ControlPlane, eventually
 
@@ -35,7 +36,7 @@ def plane():
         finally:
             for name in "abc":
                 plane.kill(name)
-                plane.start(name, "-m", "berth_agent", "--state-dir", plane.home / name, "--stop-pods").wait()
+                Shutdown(print, now=True).stop_pods([plane.home / name])
 
 
 def preferring(node):

@@ -8,6 +8,7 @@ import typer
 
 from berth import connection
 from berth.errors import Unavailable
+from berth_agent.flags import Now
 from berth_cli import formats, terminal
 
 
@@ -84,13 +85,16 @@ def up(
     print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
 
 
-def down() -> None:
-    """Stop the local cluster's processes and pods, and keep its data."""
+def down(now: Now = False) -> None:
+    """Stop the local cluster's processes and pods, and keep its data.
+
+    Pods get their preStop hooks and grace periods. Pressing Ctrl-C twice cuts those short.
+    """
     from berth_deploy import shutdown
     from berth_deploy.home import Home
 
     home = Home(connection.home())
-    if shutdown.down(home, terminal.note):
+    if shutdown.down(home, terminal.note, now=now):
         print("The cluster is stopped, and its data is kept. `berth up` starts it again.")
     else:
         terminal.say([f"No cluster is running in {home.path}."])

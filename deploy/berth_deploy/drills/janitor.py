@@ -5,6 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
+from berth_agent.shutdown import Shutdown
 from berth_deploy import nodes, processes
 from berth_deploy.home import Home
 
@@ -14,7 +15,7 @@ def remove(home: Home) -> None:
     for record in alive:
         record.send(signal.SIGKILL)
     processes.end(alive)
-    nodes.stop_pods(home, nodes.state_folders(home))
+    Shutdown(lambda _: None, now=True).stop_pods(nodes.state_folders(home))
     shutil.rmtree(home.path)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from berth import api, placement
-from berth_agent import cgroups
+from berth_agent import cgroups, oom
 from berth_agent.cri import names, security
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.supplies import Mount, Setup
@@ -95,7 +95,7 @@ def resources(
     result = pb.LinuxContainerResources(
         cpu_shares=min(max(requests.get("cpu", 0) * 1024 // 1000, _LEAST_SHARES), _MOST_SHARES),
         memory_limit_in_bytes=limits.get("memory", 0),
-        oom_score_adj=_oom_score(pod.status.qos_class, requests.get("memory", 0), node_memory),
+        oom_score_adj=oom.score(pod, container, node_memory),
     )
     if millicores := limits.get("cpu"):
         result.cpu_period, result.cpu_quota = cgroups.PERIOD, cgroups.quota(millicores)
@@ -103,9 +103,3 @@ def resources(
         # As the kubelet does. Or the kernel would kill one process, and leave the container half alive.
         result.unified["memory.oom.group"] = "1"
     return result
-
-
-def _oom_score(qos_class: str, request: int, node_memory: int) -> int:
-    """The kubelet's: when the node runs out, the kernel first kills those who asked for least."""
-    burstable = min(max(1000 - 1000 * request // max(node_memory, 1), 3), 999)
-    return {"Guaranteed": -997, "BestEffort": 1000}.get(qos_class, burstable)

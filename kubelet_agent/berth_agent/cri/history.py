@@ -9,12 +9,12 @@ import contextlib
 import dataclasses
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
-from berth import api, files, placement
-from berth_agent import lifecycle, state
-from berth_agent.runtime import Attempt, Exit, Run
+from berth import files
+from berth_agent import state
+from berth_agent.runtime import Attempt, Exit
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,8 @@ class History:
         self.folder = folder
         # Oldest first, by container.
         self.records: dict[str, list[Record]] = {}
+        # By id, those that the disk had no room for.
+        self.unsaved: dict[str, Record] = {}
         for record in sorted(self._read(), key=lambda record: record.attempt):
             self.records.setdefault(record.name, []).append(record)
 
@@ -62,36 +64,22 @@ class History:
         records.append(record)
         self.save(record)
         while len(records) > 2:
-            old = self.log_path(record.name, records.pop(0).attempt.number)
+            oldest = records.pop(0)
+            self.unsaved.pop(oldest.id, None)
+            old = self.log_path(record.name, oldest.attempt.number)
             with contextlib.suppress(OSError):
                 for path in old.parent.glob(f"{old.stem}.*"):
                     path.unlink()
 
     def save(self, record: Record) -> None:
-        """On a full disk the pod goes on from memory, and its status in the cluster stands in later."""
+        """On a full disk the pod goes on from memory, and the record joins `unsaved`."""
         path = self.log_path(record.name, record.attempt.number).with_suffix(".json")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             # A lost record of a start is made again from the runtime, so that needs no wait for the disk.
             files.write(path, json.dumps(vars(record)), durable=bool(record.exit or record.interrupted))
+            self.unsaved.pop(record.id, None)
         except OSError as error:
-            log.warning("cannot write %s: %s", path, error)
-
-
-def for_sandbox(spec: api.PodSpec, runs: Mapping[str, Run], elsewhere: set[str]) -> Mapping[str, Run]:
-    """The runs that count, if some containers last ran in an earlier sandbox.
-
-    Init containers may have set up its network, so they run again, in order, and the rest wait for them.
-    """
-    names = [each.name for each in (*spec.init_containers, *spec.containers)]
-    reached = max((at for at, name in enumerate(names) if name in runs and name not in elsewhere), default=0)
-    counted = {name: runs[name] for name in names[:reached] if name in runs}
-    for container in spec.init_containers[reached:]:
-        if not (run := runs.get(container.name)):
-            return counted
-        if run.exit and container.name in elsewhere:
-            return counted | {container.name: run._replace(exit=run.exit._replace(interrupted=True))}
-        counted[container.name] = run
-        if not (run.started is not None if placement.is_sidecar(container) else lifecycle.succeeded(run)):
-            return counted
-    return runs
+            if record.id not in self.unsaved:
+                log.warning("cannot write %s: %s", path, error)
+            self.unsaved[record.id] = record

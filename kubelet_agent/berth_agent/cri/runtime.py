@@ -16,7 +16,7 @@ from pathlib import Path
 from berth import api, files, objects, placement
 from berth.errors import Unavailable
 from berth_agent import cgroups, state, status
-from berth_agent.cri import configs, history, logs, names, security, streams
+from berth_agent.cri import configs, logs, names, security, streams
 from berth_agent.cri.client import ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.cri.owner import POD_LABEL, Owner
 from berth_agent.cri.pulls import Pull
@@ -25,7 +25,6 @@ from berth_agent.cri.tenants import Tenants
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.runtime import (
     CRI_RUNTIME,
-    SIMULATED_RUNTIME,
     Attempt,
     CannotStart,
     Output,
@@ -59,7 +58,7 @@ class CriRuntime:
         self._systemd = systemd
         self._cri, self._tasks, self._owner, self._supplies = cri, tasks, owner, supplies
         self._node_ip = node.status.addresses[0].address
-        self._node_memory = placement.amounts(node.status.capacity)["memory"]
+        self._node_memory = placement.amounts(node.status.capacity).get("memory", 0)
         self._scheme = node.status.node_info.container_runtime_version.partition("://")[0]
         self._seccomp_folder = folder / "seccomp"
         self._apparmor = False
@@ -92,25 +91,20 @@ class CriRuntime:
         ]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
-        runs = {name: _recalled(run) for name, run in status.recall(pod.status).items()}
+        runs = status.lost_runs(pod.status, lost())
         if not (tenant := self._tenants.get(pod.metadata.uid)):
             return runs
-        elsewhere = set(runs)
         for name, records in tenant.history.records.items():
             run = None
             for each in records:
-                runs[name] = run = Run(
-                    f"{self._scheme}://{each.id}", each.attempt, each.started, each.exit, run
-                )
-            (elsewhere.discard if records[-1].sandbox == tenant.sandbox else elsewhere.add)(name)
+                id, old = f"{self._scheme}://{each.id}", each.sandbox != tenant.sandbox
+                runs[name] = run = Run(id, each.attempt, each.started, each.exit, run, old_sandbox=old)
         for name, launch in tenant.launches.items():
             runs[name] = Run("", launch.attempt, None, previous=runs.get(name))
-            elsewhere.discard(name)
         if objects.is_finished(pod) and all(run.exit for run in runs.values()):
             # Its IP and host ports are others' now. Its logs stay until it is deleted.
             self._close(pod.metadata.uid, leave=False)
-            return runs
-        return history.for_sandbox(pod.spec, runs, elsewhere) if tenant.sandbox else runs
+        return runs
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
         uid, name, spec = pod.metadata.uid, container.name, pod.spec
@@ -163,6 +157,15 @@ class CriRuntime:
 
     def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
         return self._tenants[pod.metadata.uid].stop(container, force=force)
+
+    def interrupt(self, pod: api.Pod) -> None:
+        history = self._tenants[pod.metadata.uid].history
+        for record in history.alive():
+            record.interrupted = True
+            history.save(record)
+
+    async def shut_down(self) -> None:
+        await self._tenants.close()
 
     def remove(self, pod: api.Pod) -> None:
         self._close(pod.metadata.uid, leave=True)
@@ -249,12 +252,6 @@ class CriRuntime:
                         each.cpu.usage_core_nano_seconds.value / 1e9, each.memory.working_set_bytes.value
                     )
         return found
-
-
-def _recalled(run: Run) -> Run:
-    """What a status tells of and the disk doesn't has run all the same, unless it was only acted out."""
-    simulated = run.id.startswith(f"{SIMULATED_RUNTIME}://")
-    return run._replace(exit=run.exit or lost()._replace(interrupted=simulated))
 
 
 def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:

@@ -23,6 +23,7 @@ from berth_agent.runtime import Attempt, Exit
 
 _STREAK = "berth.dev/streak"
 _RETRY_SECONDS, _SANDBOX_RETRY_SECONDS, _CREATE_RETRY_SECONDS = 0.5, 5, 10
+_FINISH_PAUSE = 0.02
 _KILLED = 137
 # The runtime may hear of a kill for memory a moment after the exit that it caused.
 _OOM_LAG = 0.2
@@ -109,6 +110,14 @@ class Tenant:
             self.closing, self.leaving = True, leave
             self.wake()
 
+    async def finish(self) -> None:
+        """`close`, and wait for that. Raises Failed."""
+        self.close()
+        while self._busy and not self.trouble:
+            await asyncio.sleep(_FINISH_PAUSE)
+        if self._busy:
+            raise Failed(self.trouble)
+
     def expects(self, holdings: Holdings) -> bool:
         """Whether the runtime has just what it had at the last look."""
         sandboxes = [(self.sandbox, pb.SANDBOX_READY)] if self.sandbox else []
@@ -144,9 +153,12 @@ class Tenant:
         closing, leaving = self.closing, self.leaving
         holdings = await self._owner.holdings(self._cri, self._uid, timeout=CALL_SECONDS)
         await self.observe(holdings)
-        alive = {record.id for record in self.history.alive()}
+        for record in [*self.history.unsaved.values()]:
+            self.history.save(record)
+        # Until an exit code is on the disk, only the runtime could tell it to the next agent.
+        needed = {record.id for record in self.history.alive()} | self.history.unsaved.keys()
         for each in holdings.containers:
-            if each.id not in alive:
+            if each.id not in needed:
                 await self._cri.tell(pb.RemoveContainerRequest(container_id=each.id))
         for spent in (each.id for each in holdings.sandboxes if closing or each.id != self.sandbox):
             if spent == self.sandbox:

@@ -10,13 +10,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from berth.errors import BerthError, Unavailable
+from berth.errors import Unavailable
 from berth_agent import state
-from berth_agent.cri import logs, owner
+from berth_agent.cri import logs
 from berth_agent.cri.client import Cri, Failed
 from berth_agent.cri.owner import POD_LABEL, Holdings, Owner
 from berth_agent.cri.tenant import Tenant
-from berth_agent.cri.v1 import cri_pb2 as pb
 
 # Not every runtime can send events. The kubelet looks once a second.
 _POLL_SECONDS = 0.5
@@ -67,7 +66,12 @@ class Tenants(dict[str, Tenant]):
             except (Unavailable, Failed) as error:
                 self._note(str(error))
                 await asyncio.sleep(_POLL_SECONDS)
-        self._tasks.create_task(self._poll())
+        self._polling = self._tasks.create_task(self._poll())
+
+    async def close(self) -> None:
+        """Take every sandbox out of the runtime, and stop following. Raises Unavailable or Failed."""
+        self._polling.cancel()
+        await asyncio.gather(*(tenant.finish() for tenant in self.values()))
 
     async def _poll(self) -> None:
         while True:
@@ -103,34 +107,3 @@ class Tenants(dict[str, Tenant]):
                     await logs.rotate(
                         self._cri, record.id, history.log_path(record.name, record.attempt.number)
                     )
-
-
-async def interrupt_all(folder: Path, grace: int) -> int:
-    """Take a node's pods out of the runtime until its next agent. Returns how many containers ran."""
-    if not (found := owner.load(folder)):
-        return 0
-    async with Cri(found.socket) as cri, asyncio.TaskGroup() as tasks:
-        tenants = Tenants(cri, tasks, found, folder, lambda _: None)
-        try:
-            await tenants.adopt()
-        except Unavailable as error:
-            if state.subfolders(folder / "containers"):
-                raise BerthError(
-                    f"{error}, so containers may still run. Start it and try again, "
-                    f"or if it is gone for good, delete {folder / owner.FILE_NAME}"
-                ) from error
-        counts = [tasks.create_task(_interrupt(cri, tenant, grace)) for tenant in tenants.values()]
-    (folder / owner.FILE_NAME).unlink()
-    return sum(count.result() for count in counts)
-
-
-async def _interrupt(cri: Cri, tenant: Tenant, grace: int) -> int:
-    alive = tenant.history.alive()
-    async with asyncio.TaskGroup() as stops:
-        for record in alive:
-            record.interrupted = True
-            tenant.history.save(record)
-            stops.create_task(cri.tell(pb.StopContainerRequest(container_id=record.id, timeout=grace)))
-    tenant.closing = True
-    await tenant.settle()
-    return len(alive)

@@ -12,7 +12,7 @@ from berth import api, objects
 from berth_agent import lifecycle
 from berth_agent.probes import checks, verdicts
 from berth_agent.probes.verdicts import Outcome, Streak
-from berth_agent.reporter import Reporter
+from berth_agent.reporter import EventRecorder
 from berth_agent.runtime import Health, Run, Runtime
 
 # A probe that keeps failing gets Events ever more seldom, down to one in this many seconds.
@@ -38,7 +38,7 @@ class _Patient:
 
 class Prober:
     def __init__(
-        self, tasks: asyncio.TaskGroup, reporter: Reporter, ip: str, changed: Callable[[str], None]
+        self, tasks: asyncio.TaskGroup, reporter: EventRecorder, ip: str, changed: Callable[[str], None]
     ) -> None:
         self._tasks = tasks
         self._reporter = reporter

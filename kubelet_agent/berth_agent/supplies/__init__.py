@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import logging
 import posixpath
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from google.protobuf.message import DecodeError
-
 from berth import AsyncClient, api
 from berth_agent.runtime import CannotStart
-from berth_agent.state import file_name, subfolders
-from berth_agent.supplies import disk, environment, plans
+from berth_agent.state import discard, file_name, subfolders
+from berth_agent.storage.folders import Refused
+from berth_agent.supplies import disk, environment, memory, plans
 from berth_agent.supplies.environment import Expander
 from berth_agent.supplies.pod_volumes import PodVolumes, Site
 from berth_agent.supplies.sources import Lacking, LookUp, Sources, Unknown
 
 # Of their own, and many, since a server that hangs holds one for each pod that waits for it.
 _THREADS = 64
-
-log = logging.getLogger(__name__)
 
 # Variables from the node, given a pod, its IP, and what to call once that is worth asking again.
 # Raises CannotStart until they are known.
@@ -37,6 +33,8 @@ class Mount(NamedTuple):
     target: str
     read_only: bool
     propagation: str = ""
+    # Whether it is of an emptyDir or a claim.
+    is_pods_data: bool = False
 
 
 class Setup(NamedTuple):
@@ -55,7 +53,7 @@ class Supplies:
 
     def __init__(
         self,
-        client: AsyncClient,
+        client: AsyncClient | None,
         node: api.Node,
         state: Path,
         roots: Sequence[Path],
@@ -63,6 +61,12 @@ class Supplies:
     ) -> None:
         """`state` is the node's state folder, and `roots` are its storage roots."""
         self.folder = state / disk.FOLDER
+        self._memory = memory.find(state)
+        # What a pod is to see only through its own mounts.
+        self.private = [self.folder, *roots]
+        with contextlib.suppress(Refused, OSError):
+            # Made now, since only what exists can be hidden.
+            self.private.append(memory.make_top(self._memory))
         self._site = Site(node, roots, ThreadPoolExecutor(_THREADS, "volumes"))
         self._variables = variables
         self._sources = Sources(client, self._spawn)
@@ -80,6 +84,18 @@ class Supplies:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def record(self, pod: api.Pod) -> None:
+        """Keep the pod on the disk, so that it can be stopped properly without the cluster."""
+        known = self._volumes.get(pod.metadata.uid)
+        if not known or known.recorded != pod.metadata.resource_version:
+            with contextlib.suppress(OSError):
+                volumes = self._volumes_of(pod)
+                self.home(pod.metadata.uid).write_pod(pod)
+                volumes.recorded = pod.metadata.resource_version
+
+    def home(self, uid: str) -> disk.Home:
+        return disk.Home(self.folder / file_name(uid), self._memory)
 
     def prepare(self, pod: api.Pod, container: api.Container, changed: Callable[[], None]) -> None:
         """The part of `setup` that lasts: once the pod's volumes are ready, they stay so."""
@@ -114,29 +130,31 @@ class Supplies:
         self._waiting.pop(uid, None)
         if volumes := self._volumes.pop(uid, None):
             volumes.close()
+        elif self.home(uid).on_disk.exists():
+            self._site.threads.submit(self.home(uid).clear)
 
     def keep_only(self, uids: set[str]) -> None:
-        """Discard what an earlier agent left of any other pod."""
-        for uid, home in subfolders(self.folder).items():
-            if uid in self._volumes:
-                continue
+        """Discard what an earlier agent left of any other pod. That of these goes with their `release`."""
+        for uid in self._left():
             if uid not in uids:
-                self._site.threads.submit(disk.clear, home)
-                continue
-            # Its containers may all be running, so nobody will ask, and its files must still follow.
-            try:
-                pod = api.Pod.FromString((home / disk.POD).read_bytes())
-            except (OSError, DecodeError) as error:
-                log.warning("the volumes in %s get no updates until a container starts: %s", home, error)
-                pod = api.Pod()
-            pod.metadata.uid = uid
-            self._volumes_of(pod)
+                self._site.threads.submit(self.home(uid).clear)
+
+    def shut_down(self) -> None:
+        """Unmount every pod's volumes, and free their memory. Nothing of the pods may be running."""
+        for uid in self._left():
+            self.home(uid).shut_down()
+        if self._memory and memory.is_ours(self._memory):
+            discard(self._memory)
+
+    def _left(self) -> set[str]:
+        in_memory = subfolders(self._memory) if self._memory and memory.is_ours(self._memory) else {}
+        return {*subfolders(self.folder), *in_memory}
 
     def _volumes_of(self, pod: api.Pod) -> PodVolumes:
         uid = pod.metadata.uid
         if (volumes := self._volumes.get(uid)) is None:
             volumes = self._volumes[uid] = PodVolumes(
-                pod, self.folder / file_name(uid), self._site, self._reader, lambda: self._tell(uid)
+                pod, self.home(uid), self._site, self._reader, lambda: self._tell(uid)
             )
             self._spawn(volumes.run)
         volumes.pod = pod
@@ -192,11 +210,13 @@ def _mounts(container: api.Container, volumes: PodVolumes, expander: Expander) -
         if path := each.sub_path or expander.expand(each.sub_path_expr):
             sub_paths[index] = each.name, path
     places, mounts = volumes.descend(container.name, sub_paths), []
+    data = {volume.name for volume in volumes.pod.spec.volumes if plans.is_pods_data(volume)}
     for index, each in enumerate(container.volume_mounts):
         whole, read_only = volumes.locate(each.name)
         if isinstance(source := places.get(index, whole), str):
             written = each.sub_path or each.sub_path_expr
             raise Lacking(f'cannot use the subPath "{written}" of volume "{each.name}": {source}')
         target = posixpath.normpath("/" + each.mount_path.lstrip("/"))
-        mounts.append(Mount(source, target, read_only or each.read_only, each.mount_propagation))
+        is_data = each.name in data
+        mounts.append(Mount(source, target, read_only or each.read_only, each.mount_propagation, is_data))
     return sorted(mounts, key=lambda mount: mount.target.count("/"))

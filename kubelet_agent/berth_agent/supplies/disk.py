@@ -1,29 +1,31 @@
 """A pod's volumes on the node. All of this may block, and is safe to repeat.
 
 A pod's folder has `pod`, for the next agent, `volumes/NAME`, and for each subPath `CONTAINER-INDEX` in
-`subpaths` or `copies`.
+`subpaths` or `copies`. A second folder, in memory, has the `volumes` and `copies` that hold Secrets.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import os
 import shutil
 import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from berth import files
+from google.protobuf.message import DecodeError
+
+from berth import api, files
 from berth_agent import state
 from berth_agent.storage import folders, mounts, nfs
 from berth_agent.storage.folders import Place, Refused
 from berth_agent.storage.provisioner import OPEN_TO_ALL
-from berth_agent.supplies import projection
-from berth_agent.supplies.plans import Files, NodePath, Plan, Remote, Scratch
+from berth_agent.supplies import memory, projection
+from berth_agent.supplies.plans import Files, NodePath, Plan, Remote, Scratch, is_files
 
-# In the node's state folder. Only the agent's user may enter it, which is what keeps Secrets private.
+# In the node's state folder. Only the agent's user may enter it.
 FOLDER = "supplies"
 POD, VOLUMES, SUBPATHS, COPIES = "pod", "volumes", "subpaths", "copies"
 
@@ -38,10 +40,62 @@ _TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
 log = logging.getLogger(__name__)
 
 
-def make_home(home: Path, pod: bytes) -> None:
-    home.parent.mkdir(mode=0o700, exist_ok=True)
-    (home / VOLUMES).mkdir(parents=True, exist_ok=True)
-    files.write(home / POD, pod, durable=False)
+class Home(NamedTuple):
+    """A pod's two folders."""
+
+    on_disk: Path
+    # The node's, as `memory.find` gives it.
+    node_memory: Path | None
+
+    def make(self) -> None:
+        self.on_disk.parent.mkdir(mode=0o700, exist_ok=True)
+        (self.on_disk / VOLUMES).mkdir(parents=True, exist_ok=True)
+
+    def place(self, name: str, plan: Plan) -> Path:
+        """Where to `provide` a volume. Raises Refused or OSError."""
+        self.make()
+        at = self.on_disk / VOLUMES / state.file_name(name)
+        if isinstance(plan, Scratch) and plan.in_memory:
+            in_memory = not _mount_tmpfs(at, plan.size)
+        else:
+            in_memory = isinstance(plan, Files) and plan.has_secrets
+        # Agent state 1 had these on the disk too, and a container may still be using one there.
+        if in_memory and not at.exists():
+            memory.make_top(self.node_memory)
+            assert self.node_memory
+            at = self.node_memory / self.on_disk.name / VOLUMES / at.name
+            at.parent.mkdir(parents=True, exist_ok=True)
+        return at
+
+    def read_pod(self) -> api.Pod | None:
+        with contextlib.suppress(OSError, DecodeError):
+            return api.Pod.FromString((self.on_disk / POD).read_bytes())
+        return None
+
+    def write_pod(self, pod: api.Pod) -> None:
+        self.make()
+        files.write(self.on_disk / POD, pod.SerializeToString(), durable=False)
+
+    def forget_files(self) -> None:
+        """Delete the volumes on the disk that are made of objects. No container may be running."""
+        for volume in filter(is_files, (self.read_pod() or api.Pod()).spec.volumes):
+            state.discard(self.on_disk / VOLUMES / state.file_name(volume.name))
+        state.discard(self.on_disk / COPIES)
+
+    def shut_down(self) -> None:
+        """Leave what a restart of the machine would."""
+        unmount(self.on_disk)
+        self.forget_files()
+        if self.node_memory and memory.is_ours(self.node_memory):
+            state.discard(self.node_memory / self.on_disk.name)
+
+    def clear(self) -> None:
+        if not self.on_disk.is_symlink():
+            self.shut_down()
+            # One by one, since a volume with a stranger's mount in it has to stay.
+            for volume in [*(self.on_disk / VOLUMES).glob("*")]:
+                state.discard(volume)
+        state.discard(self.on_disk)
 
 
 def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, always: bool) -> Path:
@@ -57,7 +111,7 @@ def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, alwa
         folders.make(Place(at.parent, (at.name,)), 0o755)
         projection.write(at, plan.by_path, group)
     else:
-        _scratch(plan, at)
+        _scratch(at)
     shared = isinstance(plan, Scratch) or (
         not isinstance(plan, Files) and plan.managed and not plan.read_only
     )
@@ -66,22 +120,25 @@ def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, alwa
     return at.resolve()
 
 
-def _scratch(plan: Scratch, at: Path) -> None:
-    if not at.exists() or not any(at.iterdir()):
-        if at.resolve() in mounts.under(at.parent):
-            return
+def _scratch(at: Path) -> None:
+    if not at.exists() or not (at.is_mount() or any(at.iterdir())):
         folders.make(Place(at.parent, (at.name,)), OPEN_TO_ALL)
-        if plan.in_memory:
-            size = f",size={plan.size}" if plan.size > 0 else ""
-            try:
-                mounts.run("mount", "-t", "tmpfs", "-o", f"mode=0777,nosuid,nodev{size}", "tmpfs", str(at))
-            except (Refused, OSError):
-                _warn_once("this agent may not mount a tmpfs, so an emptyDir of medium Memory is on disk")
 
 
-@functools.cache
-def _warn_once(message: str) -> None:
-    log.warning(message)
+def _mount_tmpfs(at: Path, size: int) -> bool:
+    """Whether there is one now. It takes root, and only so does the kernel hold the volume to its size."""
+    if at.resolve() in mounts.under(at.parent):
+        return True
+    if os.geteuid() or (at.exists() and any(at.iterdir())):
+        return False
+    at.mkdir(exist_ok=True)
+    options = "mode=0777,nosuid,nodev" + (f",size={size}" if size > 0 else "")
+    try:
+        mounts.run("mount", "-t", "tmpfs", "-o", options, "tmpfs", str(at))
+    except (Refused, OSError):
+        at.rmdir()
+        return False
+    return True
 
 
 def _node_path(plan: NodePath, roots: Sequence[Path]) -> Path:
@@ -165,15 +222,6 @@ def unmount(home: Path) -> None:
                 mounts.detach(point)
             except (Refused, OSError) as error:
                 log.warning("cannot unmount %s: %s", point, error)
-
-
-def clear(home: Path) -> None:
-    if not home.is_symlink():
-        unmount(home)
-        # One by one, so that a volume which has to stay keeps no Secret on the disk.
-        for volume in (home / COPIES, *(home / VOLUMES).glob("*")):
-            state.discard(volume)
-    state.discard(home)
 
 
 def _remove(pin: Path, mounted: Sequence[Path]) -> None:

@@ -27,6 +27,7 @@ class File(NamedTuple):
 
 class Files(NamedTuple):
     by_path: dict[str, File]
+    has_secrets: bool = False
 
 
 class NodePath(NamedTuple):
@@ -55,6 +56,10 @@ def used(spec: api.PodSpec) -> list[api.Volume]:
 
 def is_files(volume: api.Volume) -> bool:
     return any(map(volume.volume_source.HasField, ("config_map", "secret", "downward_api", "projected")))
+
+
+def is_pods_data(volume: api.Volume) -> bool:
+    return not is_files(volume) and not any(map(volume.volume_source.HasField, ("host_path", "nfs")))
 
 
 def decide(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) -> Plan:
@@ -111,7 +116,8 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
             current = latest if latest and latest.metadata.uid == pod.metadata.uid else pod
             add(item, downward.field(current, item.field_ref.field_path, node).encode())
 
-    for part in source.projected.sources if source.HasField("projected") else [source]:
+    parts = source.projected.sources if source.HasField("projected") else [source]
+    for part in parts:
         for member, each in part.ListFields():
             if member.name == "downward_api":
                 add_fields(each.items)
@@ -125,7 +131,7 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
     folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     if both := folders & files.keys():
         raise Lacking(f'"{min(both)}" cannot be both a file and a folder')
-    return Files(files)
+    return Files(files, any(part.HasField("secret") for part in parts))
 
 
 def _bound_volume(pod: api.Pod, volume: api.Volume, look_up: LookUp) -> api.PersistentVolume:

@@ -52,12 +52,14 @@ class PodVolumes:
     def __init__(
         self,
         pod: api.Pod,
-        home: Path,
+        home: disk.Home,
         site: Site,
         reader: Callable[[api.Pod], LookUp],
         changed: Callable[[], None],
     ) -> None:
         self.pod = pod
+        # The resourceVersion of the pod on the disk.
+        self.recorded: str | None = None
         self._home, self._site, self._reader, self._changed = home, site, reader, changed
         self._ready: dict[str, _Ready] = {}
         self._faults: dict[str, str] = {}
@@ -118,7 +120,7 @@ class PodVolumes:
                 async with asyncio.timeout(pause if any(failed) else None):
                     await self._news.wait()
             pause = min(2 * pause, _LONGEST_PAUSE) if any(failed) else _FIRST_PAUSE
-        await self._in_thread(lambda: disk.clear(self._home))
+        await self._in_thread(self._home.clear)
 
     async def _attend(self, volume: api.Volume) -> bool:
         """Returns whether to try again even without news."""
@@ -151,26 +153,22 @@ class PodVolumes:
         return False
 
     async def _provide(self, name: str, plan: Plan) -> Path:
-        context, at = self.pod.spec.security_context, self._home / disk.VOLUMES / state.file_name(name)
+        context = self.pod.spec.security_context
         group = context.fs_group if context.HasField("fs_group") else None
         always = context.fs_group_change_policy != "OnRootMismatch"
-        record = None if self._ready else self.pod.SerializeToString()
-
-        def provide() -> Path:
-            if record:
-                disk.make_home(self._home, record)
-            return disk.provide(plan, at, self._site.roots, group, always)
-
-        return await self._in_thread(provide)
+        return await self._in_thread(
+            lambda: disk.provide(plan, self._home.place(name, plan), self._site.roots, group, always)
+        )
 
     async def _find(self, key: _SubPath) -> bool:
         before = self._sub_paths[key]
         if self._closed or (before and isinstance(before[0], Path)):
             return False
-        (plan, volume), home = self._ready[key.volume], self._home.resolve()
+        (plan, volume), home = self._ready[key.volume], self._home.on_disk.resolve()
         name = state.file_name(f"{key.container}-{key.mount}")
         if isinstance(plan, Files):
-            find = partial(disk.copy_out, volume, key.path, home / disk.COPIES / name)
+            # Beside the volume, and so in memory if that is.
+            find = partial(disk.copy_out, volume, key.path, volume.parents[1] / disk.COPIES / name)
         else:
             # A process pod's shim checks what it has mounted. A container runtime takes any path on trust.
             pinned = self.pod.spec.runtime_class_name != placement.PROCESS_RUNTIME and os.geteuid() == 0

@@ -48,8 +48,8 @@ class _Watch:
 
 
 class Sources:
-    def __init__(self, client: AsyncClient, spawn: Spawn) -> None:
-        """`spawn` starts a task, and returns what cancels it."""
+    def __init__(self, client: AsyncClient | None, spawn: Spawn) -> None:
+        """`spawn` starts a task, and returns what cancels it. With no `client`, nothing is ever known."""
         self._client = client
         self._spawn = spawn
         self._watches: dict[tuple[str, str, str], _Watch] = {}
@@ -99,7 +99,7 @@ class Sources:
             watch.tell()
 
         selection = api.Selection(kind=kind, namespace=namespace, field_selector=f"metadata.name={name}")
-        while True:
+        while self._client:
             watch.object, watch.known = None, False
             informer = Informer(self._client, [selection], observe)
             try:

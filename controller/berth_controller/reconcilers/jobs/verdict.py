@@ -53,7 +53,7 @@ def _restarts(job: api.Job, census: Census) -> int:
     if job.spec.template.spec.restart_policy != "OnFailure":
         return 0
     return sum(
-        entry.restart_count
+        entry.restart_count - entry.shutdown_restart_count
         for pod in census.active
         for entry in pod.status.init_container_statuses[:] + pod.status.container_statuses[:]
     )
