@@ -1,5 +1,6 @@
 import pytest
 
+from tests.containers.images import Registry
 from tests.containers.machine import Cluster, Machine, lack
 from tests.support import cannot_run
 
@@ -23,3 +24,9 @@ def cluster(machine, tmp_path_factory):
 @pytest.fixture
 def client(cluster):
     return cluster.client
+
+
+@pytest.fixture
+def registry(machine):
+    with machine.call(Registry) as registry:
+        yield registry

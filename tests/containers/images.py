@@ -90,6 +90,9 @@ class Registry(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.images = {}
+        # While this is clear, requests wait.
+        self.answering = threading.Event()
+        self.answering.set()
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):
@@ -102,6 +105,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(self.do_HEAD())
 
     def do_HEAD(self):
+        self.server.answering.wait(60)
         repository, kind, reference = self.path.partition("?")[0].removeprefix("/v2/").rsplit("/", 2)
         if image := self.server.images.get(f"{repository}:{reference}"):
             reference = image.manifest["digest"]

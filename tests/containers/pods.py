@@ -19,6 +19,11 @@ def once(client, script, container=None, **spec):
     return Pod(client, shell(script, **container or {}), restartPolicy="Never", **spec)
 
 
+def pulling(client, image, policy, **spec):
+    container = {"name": "main", "image": image, "imagePullPolicy": policy}
+    return Pod(client, container, restartPolicy="Never", **spec)
+
+
 class Pod:
     def __init__(self, client, *containers, labels=None, **spec):
         self.client, self.name = client, f"pod-{uuid.uuid4().hex[:8]}"

@@ -1,17 +1,15 @@
 """Pods as real containers."""
 
-import base64
 import ipaddress
-import json
 import urllib.request
 
 import pytest
 
 from berth import api
 from berth.errors import BerthError
-from tests.containers.images import Image, Registry
+from tests.containers.images import Image
 from tests.containers.machine import IMAGE, POD_NETWORK
-from tests.containers.pods import IDLE, Pod, once, shell
+from tests.containers.pods import IDLE, Pod, once, pulling, shell
 from tests.support import eventually
 
 
@@ -182,17 +180,6 @@ def test_logs_are_followed_across_rotations_and_bounded_on_disk(cluster, client)
     assert sum(path.stat().st_size for path in folder.iterdir()) < 2.1 * len(expected)
 
 
-@pytest.fixture
-def registry(machine):
-    with machine.call(Registry) as registry:
-        yield registry
-
-
-def pulling(client, image, policy, **spec):
-    container = {"name": "main", "image": image, "imagePullPolicy": policy}
-    return Pod(client, container, restartPolicy="Never", **spec)
-
-
 def test_images_are_pulled_by_policy_and_reported(client, registry):
     name = f"{registry.address}/app:1"
     never, early = pulling(client, name, "Never"), pulling(client, name, "IfNotPresent")
@@ -214,22 +201,6 @@ def test_images_are_pulled_by_policy_and_reported(client, registry):
     status = client.get("node", "node-1").status
     assert [each.name for each in status.runtime_handlers] == ["process", "cri"]
     assert status.node_info.container_runtime_version.startswith("containerd://")
-
-
-def test_a_private_image_needs_its_pull_secret(client, registry):
-    name = f"{registry.address}/private/app:1"
-    registry.images["private/app:1"] = Image(Cmd=["id", "-u"], User="app")
-    for secret, login in (("wrong", "puller:guess"), ("right", Registry.LOGIN)):
-        config = {"auths": {registry.address: {"auth": base64.b64encode(login.encode()).decode()}}}
-        data = {".dockerconfigjson": json.dumps(config).encode()}
-        meta = api.ObjectMeta(name=secret, namespace="default")
-        client.create(api.Secret(metadata=meta, type="kubernetes.io/dockerconfigjson", data=data))
-
-    denied = pulling(client, name, "Always", imagePullSecrets=[{"name": "wrong"}])
-    secrets = [{"name": secret} for secret in ("absent", "wrong", "right")]
-    assert pulling(client, name, "Always", imagePullSecrets=secrets).output() == "1234\n"
-    assert "401" in denied.waiting("ImagePullBackOff")
-    denied.delete()
 
 
 def test_exec_carries_input_output_and_the_exit_code(cluster, client):

@@ -74,6 +74,11 @@ class Cri:
     async def tell(self, request: Message, timeout: float | None = CALL_SECONDS) -> None:
         await self.ask(request, pb.Empty, timeout)
 
+    async def image(self, name: str) -> pb.Image | None:
+        """By any of its names, or its id."""
+        reply = await self.ask(pb.ImageStatusRequest(image=pb.ImageSpec(image=name)), pb.ImageStatusResponse)
+        return reply.image if reply.HasField("image") else None
+
     async def version(self) -> pb.VersionResponse:
         """The first call to make. Its errors say what to check."""
         try:

@@ -10,11 +10,10 @@ from berth.errors import Unavailable
 from berth_agent import lifecycle
 from berth_agent.cri import registries
 from berth_agent.cri.client import Cri, Failed
+from berth_agent.cri.pull_records import PullRecords
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.runtime import CannotStart
 
-# Some runtimes wait for ever on a registry that has stalled.
-_PULL_SECONDS = 1800
 # How long a failure shows as ErrImagePull before it shows as ImagePullBackOff.
 _ERROR_SECONDS = 2
 _LOOK_AGAIN_SECONDS = 1
@@ -35,7 +34,7 @@ class Pull:
         # Read at each try, so that a secret that has been mended counts.
         self.secrets = secrets
         self._cri, self._policy, self._changed = cri, container.image_pull_policy, changed
-        self._spec = pb.ImageSpec(image=self.name)
+        self._records = PullRecords(cri)
         self._image: pb.Image | None = None
         self._waiting = "", "ContainerCreating"
         self.cancel = tasks.create_task(self._run()).cancel
@@ -76,21 +75,22 @@ class Pull:
             self._changed()
 
     async def _fetch(self) -> pb.Image | None:
-        if self._policy != "Always" and ((image := await self._find(self._spec)) or self._policy == "Never"):
-            return image
+        logins: list[tuple[pb.AuthConfig | None, list[str]]] = [
+            (login, registries.credentials(self.name, login, self.secrets))
+            for login in registries.logins(self.name, self.secrets)
+            if login.ListFields()
+        ]
+        if self._policy != "Always":
+            # To a pod that can't show a login with which it was pulled, a private image is not there.
+            image, shown = await self._cri.image(self.name), [each for _, some in logins for each in some]
+            if image and await self._records.allows(image, shown):
+                return image
+            if self._policy == "Never":
+                return None
         errors = []
-        for login in registries.logins(self.name, self.secrets) or [pb.AuthConfig()]:
-            request = pb.PullImageRequest(image=self._spec, auth=login if login.ListFields() else None)
+        for login, credentials in logins or [(None, [])]:
             try:
-                pulled = await self._cri.ask(request, pb.PullImageResponse, _PULL_SECONDS)
+                return await self._records.pull(self.name, login, credentials)
             except Failed as error:
                 errors.append(str(error))
-            else:
-                if image := await self._find(pb.ImageSpec(image=pulled.image_ref)):
-                    return image
-                errors.append("the image was removed as soon as it had been pulled")
         raise Failed("; ".join(dict.fromkeys(errors)))
-
-    async def _find(self, spec: pb.ImageSpec) -> pb.Image | None:
-        reply = await self._cri.ask(pb.ImageStatusRequest(image=spec), pb.ImageStatusResponse)
-        return reply.image if reply.HasField("image") else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import fnmatch
+import hashlib
 import json
 import logging
 import re
@@ -52,6 +53,13 @@ def logins(image: str, secrets: Iterable[api.Secret]) -> list[pb.AuthConfig]:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             log.warning("secret %s/%s is no Docker config", secret.metadata.namespace, secret.metadata.name)
     return [login for _, login in sorted(found, key=lambda entry: -len(entry[0]))]
+
+
+def credentials(image: str, login: pb.AuthConfig, secrets: Iterable[api.Secret]) -> list[str]:
+    """What is recorded of a login: a hash, and the Secrets that hold it, whose passwords may be rotated."""
+    holders = (secret.metadata for secret in secrets if login in logins(image, [secret]))
+    digest = hashlib.sha256(login.SerializeToString(deterministic=True)).hexdigest()
+    return [f"sha256:{digest}", *(f"{meta.namespace}/{meta.name}/{meta.uid}" for meta in holders)]
 
 
 def _entries(secret: api.Secret) -> Iterator[tuple[str, pb.AuthConfig]]:

@@ -55,7 +55,7 @@ def make(place: Place, mode: int) -> None:
     with _opened(place.root, place.names[:-1]) as parent:
         with contextlib.suppress(FileExistsError):
             os.mkdir(place.names[-1], dir_fd=parent)
-        with _closing(_enter(parent, place.names[-1])) as folder:
+        with _closing(enter(parent, place.names[-1])) as folder:
             if mode:
                 os.fchmod(folder, mode)
 
@@ -67,7 +67,7 @@ def delete(place: Place, *, keep_folder: bool = False) -> None:
     with contextlib.ExitStack() as stack:
         try:
             parent = stack.enter_context(_opened(place.root, place.names[:-1]))
-            folder = stack.enter_context(_closing(_enter(parent, place.names[-1], unlock=True)))
+            folder = stack.enter_context(_closing(enter(parent, place.names[-1], unlock=True)))
         except FileNotFoundError:
             return
         _walk(folder, lambda *_: None)
@@ -152,8 +152,8 @@ def _opened(root: Path, names: Sequence[str]) -> Iterator[int]:
         os.close(folder)
 
 
-def _enter(parent: int, name: str, unlock: bool = False) -> int:
-    """With `unlock`, also where a pod has taken away its owner's permission."""
+def enter(parent: int, name: str, unlock: bool = False) -> int:
+    """Open a folder that is no link and no mount. With `unlock`, also one that a pod has locked."""
     if unlock and not os.access(name, os.R_OK | os.X_OK, dir_fd=parent):
         with (
             contextlib.suppress(OSError),
@@ -176,7 +176,7 @@ def _enter(parent: int, name: str, unlock: bool = False) -> int:
 
 def _move(folder: int, name: str, unlock: bool = False) -> int:
     """Open the one, and only then close the other."""
-    entered = _enter(folder, name, unlock)
+    entered = enter(folder, name, unlock)
     os.close(folder)
     return entered
 
