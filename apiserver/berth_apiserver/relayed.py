@@ -28,7 +28,10 @@ class Relayed:
         self._tunnel = tunnel
 
     async def logs(self, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
-        pod = await self._placed_pod(request)
+        pod = await self._pod(request)
+        if not pod.spec.node_name:
+            # As in Kubernetes, this is no error: the pod has printed nothing.
+            return
         call = api.TunnelCall(pod_uid=pod.metadata.uid, logs=request)
         async with contextlib.aclosing(self._tunnel.ask(("node", pod.spec.node_name), call)) as answer:
             async for chunk in answer:
@@ -44,7 +47,9 @@ class Relayed:
             raise Invalid("the command's name is empty")
         if any("\0" in word for word in request.command):
             raise Invalid("a command cannot hold a NUL character")
-        pod = await self._placed_pod(request)
+        pod = await self._pod(request)
+        if not pod.spec.node_name:
+            raise Invalid(f'pod "{request.pod}" has no node yet: `berth why {request.pod}` says why')
         if objects.is_finished(pod):
             raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
         action = needs.on_pod("create", "exec", request.namespace, request.pod)
@@ -105,7 +110,7 @@ class Relayed:
                 part.nodes.add(name=node.name, containers=containers)
         return part.SerializeToString()
 
-    async def _placed_pod(self, request: api.LogsRequest | api.ExecRequest) -> api.Pod:
+    async def _pod(self, request: api.LogsRequest | api.ExecRequest) -> api.Pod:
         """The pod that a request is about. Fills in the request's defaults."""
         pod: api.Pod = (await self._reads.find(POD, request.namespace, request.pod)).decode()
         names = [container.name for container in (*pod.spec.containers, *pod.spec.init_containers)]
@@ -114,8 +119,6 @@ class Relayed:
             raise Invalid(
                 f'pod "{request.pod}" has no container "{request.container}", only {", ".join(names)}'
             )
-        if not pod.spec.node_name:
-            raise Invalid(f'pod "{request.pod}" has no node yet: `berth why {request.pod}` says why')
         return pod
 
     async def _leader(self) -> Address:

@@ -211,6 +211,12 @@ def test_logs_come_from_the_node(berth, plane, client, namespace, tmp_path):
     both = berth("logs", "-l", "app=web", "--prefix", "--tail=1", "-f").stdout
     assert sorted(both.splitlines()) == ["[pod/a/main] \x1b[1mtwo", "[pod/b/main] \x1b[1mtwo"]
 
+    client.apply([pod("a-waiting", {"app": "web"})], namespace)
+    some = berth("logs", "-l", "app=web", "--tail=1")
+    assert some.stdout == "\x1b[1mtwo\n" * 2
+    assert "pod/a-waiting has no node yet" in some.stderr
+    assert berth("logs", "a-waiting", "-f").stdout == ""
+
 
 @pytest.mark.parametrize(
     ("args", "complaint"),

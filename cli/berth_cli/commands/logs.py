@@ -57,6 +57,9 @@ def logs(
         found = [pods.pod_of(obj, cluster.client) for obj in cluster.fetch(asked.wanted[0])]
         if not found:
             terminal.note(asked.none_found)
+        if waiting := [pod.metadata.name for pod in found if not pod.spec.node_name]:
+            others = f" (nor have {len(waiting) - 1:,} more)" if waiting[1:] else ""
+            terminal.note(f"pod/{waiting[0]} has no node yet{others}: `berth why {waiting[0]}` says why")
         sources = [
             Source(pod, name)
             for pod in found
