@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import builtins
 import json
+import logging
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ BATCH_ITEMS = 500
 BATCH_BYTES = 4 << 20
 _INPUT_BYTES = 64 << 10
 _STREAMING = {method.name for method in wire.methods() if method.server_streaming}
+
+log = logging.getLogger(__name__)
 
 
 class Call(NamedTuple):
@@ -74,6 +77,11 @@ class Result:
     def inert_fields(self) -> builtins.list[str]:
         """From `apply`: settings that are stored but not acted on."""
         return [*self._reply.inert_fields]
+
+    @property
+    def warnings(self) -> builtins.list[str]:
+        """What the server has to say about a write that succeeded, such as a Pod Security warning."""
+        return [*self._reply.warnings]
 
 
 Results: TypeAlias = builtins.list[Result]
@@ -383,4 +391,7 @@ def _raise_first(results: Results) -> None:
 
 def _only(results: Results) -> Object:
     _raise_first(results)
+    # The caller gets only the object. Unless logging is set up, Python prints these on stderr.
+    for warning in results[0].warnings:
+        log.warning("Warning: %s", warning)
     return results[0].object

@@ -8,8 +8,9 @@ share the one address that a node has on its containers' network.
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
 from typing import NamedTuple
 
 from berth import api
@@ -25,6 +26,8 @@ MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
 SLICE_CONTROLLER = "endpointslice-controller.k8s.io"
 # On a process pod: the names of the ports for which its agent is to choose the numbers.
 FREE_PORTS = "berth.dev/free-ports"
+# On a Service: the older form of `loadBalancerSourceRanges`, separated by commas.
+SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 
 
 class Address(NamedTuple):
@@ -55,6 +58,26 @@ def holdings(service: api.Service) -> set[str | int]:
     spec = service.spec
     ports = (number for port in spec.ports for number in (port.node_port, port.proxy_port))
     return {each for each in (loopback_ip(spec.cluster_ip), spec.health_check_node_port, *ports) if each}
+
+
+def annotated_source_ranges(service: api.Service) -> list[str]:
+    text = service.metadata.annotations.get(SOURCE_RANGES, "").strip()
+    return [each.strip() for each in text.split(",")] if text else []
+
+
+def source_ranges(service: api.Service) -> tuple[IPv4Network | IPv6Network, ...] | None:
+    """The clients that may use its node ports, or None for all. A range that can't be read lets nobody in."""
+    given = service.spec.load_balancer_source_ranges or annotated_source_ranges(service)
+    ranges = []
+    for text in given:
+        with contextlib.suppress(ValueError):
+            ranges.append(ip_network(without_leading_zeros(text.strip()), strict=False))
+    return tuple(ranges) if given else None
+
+
+def without_leading_zeros(address: str) -> str:
+    """Kubernetes takes them in an IPv4 address, as decimal, and Python doesn't."""
+    return re.sub(r"(?<![^.])0+(?=[0-9])", "", address)
 
 
 def own_slices(service: api.Service, named: Iterable[api.EndpointSlice]) -> list[api.EndpointSlice]:

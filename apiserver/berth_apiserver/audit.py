@@ -56,7 +56,8 @@ def write(step: Step, result: api.WriteResult) -> dict[str, str]:
         outcome = result.failure.reason or _OUTCOMES[result.outcome]
     else:
         outcome = "unknown" if step.is_sent else "abandoned"
-    return _item(step.tried or step.verbs[1], resource, *step.name, outcome)
+    item = _item(step.tried or step.verbs[1], resource, *step.name, outcome)
+    return item | {"podSecurity": step.audit} if step.audit else item
 
 
 class _File(logging.handlers.RotatingFileHandler):

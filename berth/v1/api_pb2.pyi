@@ -202,7 +202,7 @@ class WriteResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[WriteResult, _Mapping]]] = ...) -> None: ...
 
 class WriteResult(_message.Message):
-    __slots__ = ("outcome", "object", "version", "failure", "inert_fields")
+    __slots__ = ("outcome", "object", "version", "failure", "inert_fields", "warnings")
     class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         OUTCOME_UNSPECIFIED: _ClassVar[WriteResult.Outcome]
@@ -224,12 +224,14 @@ class WriteResult(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     INERT_FIELDS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     outcome: WriteResult.Outcome
     object: _any_pb2.Any
     version: int
     failure: Failure
     inert_fields: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, outcome: _Optional[_Union[WriteResult.Outcome, str]] = ..., object: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., version: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., inert_fields: _Optional[_Iterable[str]] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, outcome: _Optional[_Union[WriteResult.Outcome, str]] = ..., object: _Optional[_Union[_any_pb2.Any, _Mapping]] = ..., version: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., inert_fields: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("reason", "message", "fields")

@@ -151,3 +151,22 @@ def test_services_and_free_ports_outlast_each_agent(cluster, client):
         os.kill(agent["pid"], signal.SIGKILL)
         assert reaches_all(client, address)
     assert ports() == before and len(set(before.values())) == 3
+
+
+def test_source_ranges_say_who_may_use_a_load_balancers_node_port(client):
+    def reaches(source):
+        with suppress(OSError), socket.create_connection(door, 20, (source, 0)) as connection:
+            connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            return connection.recv(4) == b"HTTP"
+
+    manifest = service("guarded", type="LoadBalancer", loadBalancerSourceRanges=["127.0.1.0/24"], **TO_HELLO)
+    door = "127.0.0.1", client.apply(manifest)[0].object.spec.ports[0].node_port
+    eventually(lambda: reaches("127.0.1.7"))
+    assert not reaches("127.0.2.7")
+    assert get(address_of(client, "guarded"))
+
+    del manifest["spec"]["loadBalancerSourceRanges"]
+    manifest["metadata"]["annotations"] = {services.SOURCE_RANGES: "192.0.2.0/24, 127.0.2.0/24"}
+    client.apply(manifest)
+    eventually(lambda: reaches("127.0.2.7"))
+    assert not reaches("127.0.1.7")

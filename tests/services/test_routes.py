@@ -129,3 +129,19 @@ def test_a_free_port_has_one_holder_until_it_is_released_or_abandoned(tmp_path):
     assert theirs.reserve("pod") == port and not ours.renew(port, "pod")
     theirs.release(port, "pod")
     assert ours.renew(port, "pod")
+
+
+@pytest.mark.parametrize(
+    ("field", "annotation", "admitted"),
+    [
+        ([], " ", ["10.1.2.3", "192.0.2.9", "2001:db8::1"]),
+        ([" 010.1.0.7/16 ", "2001:db8::/32"], "192.0.2.0/24", ["10.1.2.3", "2001:db8::1"]),
+        ([], "nonsense, 192.0.2.0/24", ["192.0.2.9"]),
+        ([], "nonsense", []),
+    ],
+)
+def test_the_clients_that_source_ranges_let_in(field, annotation, admitted):
+    guarded = message(service(loadBalancerSourceRanges=field))
+    guarded.metadata.annotations[services.SOURCE_RANGES] = annotation
+    route = Route(guarded, "group", (), (), sources=services.source_ranges(guarded))
+    assert [*filter(route.admits, ["10.1.2.3", "192.0.2.9", "2001:db8::1"])] == admitted

@@ -33,7 +33,7 @@ _PARTLY_PUBLIC = {
     "Objects": (None, "get list everywhere"),
     "PodInfo": (None, "pod shape"),
     "Resource": (_TABLE.resource("cpu"), "free requested offered divisor"),
-    "Result": (None, "outcome error object version inert_fields"),
+    "Result": (None, "outcome error object version inert_fields warnings"),
     "Shape": (None, "namespace labels annotations spec requests controller terminating"),
     "Trait": (None, "among where numbers"),
 }

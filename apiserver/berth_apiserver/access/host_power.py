@@ -34,8 +34,8 @@ def asked_by_write(new: Object, old: Object) -> dict[str, str]:
 def _of(obj: Object) -> dict[str, str]:
     if isinstance(obj, api.ControllerRevision):
         with contextlib.suppress(Invalid):
-            return powers.of_pod(revisions.template(obj).spec, "data")
+            return powers.of_template(revisions.template(obj), "data")
         return {}
     if isinstance(obj, api.Pod):
         return powers.of_pod(obj.spec)
-    return powers.of_pod(obj.spec.template.spec, "spec.template.spec")
+    return powers.of_template(obj.spec.template, "spec.template.spec")

@@ -14,6 +14,7 @@ from berth_apiserver.access.actions import Action
 from berth_apiserver.access.nodes import Agent
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
+from berth_apiserver.rules.pod_security import Policy
 from berth_apiserver.writes.step import Step, View
 
 
@@ -123,12 +124,21 @@ class Permit:
             why = restrictions.objection(self.agent, new, old, view.cache)
         elif isinstance(new, rbac.Role | rbac.Binding):
             why = escalation.objection(self._registry.policy, self.user, new, old, view)
+        elif isinstance(new, api.Namespace):
+            why = self._loosens_pod_security(action, new, old)
         else:
             if not self._has_all_powers(action.namespace):
                 self.require_powers(host_power.asked_by_write(new, old), action)
             return
         if why:
             raise action.refusal(self.user.name, why)
+
+    def _loosens_pod_security(self, action: Action, new: api.Namespace, old: Object) -> str | None:
+        """Rights within a namespace extend to the Namespace, but not to lifting what confines it."""
+        policy, was = (Policy.of((each or new).metadata.labels, "enforce") for each in (new, old))
+        if policy.is_looser_than(was) and not self.allows(action._replace(namespace="")):
+            return f"cannot loosen PodSecurity {was}, which takes the right to {action.verb} it cluster-wide"
+        return None
 
     def _has_all_powers(self, namespace: str) -> bool:
         """Spares the controller a search of every pod that it makes."""

@@ -38,7 +38,7 @@ _Verb: TypeAlias = Callable[[Exchange], Awaitable[Reply]]
 
 # As in Kubernetes.
 MAX_BODY_BYTES = 3 << 20
-_MOST_WARNINGS, _WARNING_LENGTH = 20, 400
+_MOST_WARNINGS, _WARNING_LENGTH = 20, 2000
 _IDLE_SECONDS = 120
 
 log = logging.getLogger(__name__)

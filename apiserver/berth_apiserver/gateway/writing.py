@@ -43,7 +43,9 @@ class Writing:
             what = exchange.kind.plural if inert == ["*"] else ", ".join(inert)
             exchange.warnings.append(f"Berth stores but does not act on {what}")
         batch = await self._writes.batch(exchange.visit.permit, _options(exchange), [obj], Create)
-        return Reply.of(view.single(_only(await batch.run())), 201)
+        response = await batch.run()
+        exchange.warnings += response.results[0].warnings
+        return Reply.of(view.single(_only(response)), 201)
 
     async def update(self, exchange: Exchange) -> Reply:
         if exchange.route.part == "scale":
@@ -142,8 +144,11 @@ class Writing:
             [target],
             lambda obj, seed: Edit(obj, seed, verb, part, change),
         )
-        obj = _only(await batch.run())
-        return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
+        response = await batch.run()
+        if part == "scale":
+            return Reply.of(scale.of(_only(response)))
+        exchange.warnings += response.results[0].warnings
+        return Reply.of(view.single(_only(response)))
 
 
 def _object(exchange: Exchange, manifest: Any, must_name: bool = False) -> Object:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from berth.services import without_leading_zeros
 from berth.wording import did_you_mean
 from berth_apiserver.rules.faults import either, quote
 
@@ -125,7 +126,7 @@ def absolute_path(path: str) -> str | None:
 def parse_ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     """As in Kubernetes, IPv4 may have leading zeros and IPv6 may have no zone."""
     try:
-        return None if "%" in text else ipaddress.ip_address(re.sub(r"(?<![^.])0+(?=[0-9])", "", text))
+        return None if "%" in text else ipaddress.ip_address(without_leading_zeros(text))
     except ValueError:
         return None
 

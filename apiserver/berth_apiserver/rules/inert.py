@@ -1,4 +1,7 @@
-"""What Berth stores but does not act on. A feature that starts to act deletes its lines here."""
+"""What Berth stores but does not act on. A feature that starts to act deletes its lines here.
+
+A setting that guards something does not belong here: it is enforced, or `guards` refuses it.
+"""
 
 from __future__ import annotations
 
@@ -15,26 +18,25 @@ _KINDS = {api.ServiceAccount}
 # `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {
     api.PodSpec: (
-        *("serviceAccountName", "serviceAccount", "automountServiceAccountToken"),
+        *("serviceAccountName", "serviceAccount", "automountServiceAccountToken=True"),
         "resourceClaims",
     ),
     api.Container: (
         *("terminationMessagePath", "terminationMessagePolicy"),
         "resizePolicy",
-        *("restartPolicy=Never|OnFailure", "restartPolicyRules"),
     ),
     api.Lifecycle: ("stopSignal",),
     api.ResourceRequirements: ("claims",),
     api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
     api.ServiceSpec: (
         *("externalIPs", "externalName", "trafficDistribution"),
-        *("loadBalancerIP", "loadBalancerClass", "loadBalancerSourceRanges", "healthCheckNodePort"),
+        *("loadBalancerIP", "loadBalancerClass", "healthCheckNodePort"),
     ),
     api.ServicePort: ("protocol=UDP|SCTP",),
     api.PodGroupSpec: ("minResources", "scheduleTimeoutSeconds"),
     api.Endpoint: ("hints",),
     api.PersistentVolumeClaimSpec: ("dataSource", "dataSourceRef"),
-    api.StorageClass: ("allowVolumeExpansion",),
+    api.StorageClass: ("allowVolumeExpansion=True",),
 }
 _BY_DESCRIPTOR = {message.DESCRIPTOR: entries for message, entries in _FIELDS.items()}
 
@@ -65,7 +67,7 @@ def _find(message: Any) -> Iterator[str]:
             for item in value[:] if member.is_repeated else (value,):
                 for path in _find(item):
                     yield join(step(member), path)
-        elif value in inert.split("|") if inert else _asks_for_something(member, value):
+        elif str(value) in inert.split("|") if inert else _asks_for_something(member, value):
             yield step(member)
 
 

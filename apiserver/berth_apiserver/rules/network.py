@@ -182,7 +182,10 @@ def _families(spec: api.ServiceSpec) -> Faults:
 def _update_service(service: api.Service, old: api.Service) -> Faults:
     spec, was = service.spec, old.spec
     # A change of type drops what belonged to the former type, unless the update sets it anew.
+    # Source ranges stay and are refused, since dropping them would open the node ports to everyone.
     for name, (applies, _) in _ONLY_FOR.items():
+        if name == "load_balancer_source_ranges" and _has_node_ports(spec):
+            continue
         if applies(was) and not applies(spec) and getattr(spec, name) == getattr(was, name):
             spec.ClearField(name)
     if _has_node_ports(was) and not _has_node_ports(spec):

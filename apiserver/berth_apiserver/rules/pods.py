@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from berth import api, objects, placement, services
+from berth import api, objects, placement, security_profiles, services
 from berth_apiserver.rules import formats, priorities, resources, scheduling
 from berth_apiserver.rules.changes import frozen, frozen_except
 from berth_apiserver.rules.faults import MAX_FAULTS, Faults, entry, quote, under
@@ -61,6 +61,7 @@ _settle_repeated = lru_cache(maxsize=1024)(_settle_bytes)
 def _create(pod: api.Pod) -> Faults:
     yield from under("metadata", settle(pod.metadata))
     scheduling.merge_label_keys(pod)
+    security_profiles.copy_to_fields(pod)
     spec, status = pod.spec, pod.status
     given = spec.SerializeToString(deterministic=True)
     settled = (_settle_repeated if len(given) <= _MAX_CACHED_BYTES else _settle_bytes)(given)
@@ -92,6 +93,12 @@ def _free_ports(names: list[str], spec: api.PodSpec) -> Faults:
 def _update(pod: api.Pod, old: api.Pod) -> Faults:
     yield from under("metadata", settle(pod.metadata))
     scheduling.restore_label_keys(pod.spec, old.spec)
+    for key in sorted({*security_profiles.keys(pod.metadata), *security_profiles.keys(old.metadata)}):
+        if pod.metadata.annotations.get(key) != old.metadata.annotations.get(key):
+            yield f"metadata.annotations{entry(key)}", _FIXED
+    # A stored pod may have an annotation that was never copied, and its spec can't change.
+    if security_profiles.effective_spec(old) == old.spec:
+        security_profiles.copy_to_fields(pod)
     yield from under("spec", _settle_spec(pod.spec))
     if services.free_port_names(pod) != services.free_port_names(old):
         yield _FREE_PORTS, _FIXED

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from berth import api
+from berth import api, powers
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.faults import Faults
 from berth_apiserver.rules.formats import one_of
@@ -57,8 +57,7 @@ def _host_namespaces(spec: api.PodSpec) -> Faults:
     if spec.share_process_namespace and spec.host_pid:
         yield "shareProcessNamespace", "may not be set together with hostPID: keep one of them"
     if has_own_users(spec):
-        shared = {"hostNetwork": spec.host_network, "hostPID": spec.host_pid, "hostIPC": spec.host_ipc}
-        yield from ((path, "cannot be true when hostUsers is false") for path in shared if shared[path])
+        yield from ((path, "cannot be true when hostUsers is false") for path in powers.host_namespaces(spec))
 
 
 def has_own_users(spec: api.PodSpec) -> bool:

@@ -151,13 +151,14 @@ class Batch:
             # An address that an earlier step frees is free only once that step has committed.
             if decision.allocations and not dry_run and view.allocations.keys() & decision.allocations:
                 follows = True
-            # A create checks its namespace, so it waits for an earlier step on that.
-            if decision.outcome == CREATED and not dry_run and (NAMESPACE, ("", name[0])) in view.decided:
+            # A write that checks its namespace waits for an earlier step on that.
+            if _checks_namespace(decision) and not dry_run and (NAMESPACE, ("", name[0])) in view.decided:
                 follows = True
             if decision.writes:
                 view.record(kind, name, decision)
             if follows:
                 continue
+            step.audit = decision.audit
             if decision.writes and not dry_run:
                 if decision.outcome == CREATED:
                     creations.begin(decision.obj)
@@ -200,6 +201,8 @@ class Batch:
 
     def _report(self, result: api.WriteResult, kind: Kind, decision: Decision, version: int) -> None:
         result.outcome, result.version = decision.outcome, version
+        if decision.warnings:
+            result.warnings.extend(decision.warnings)
         # A small request may name many large objects.
         if not self._options.omit_objects and self._room > 0:
             self._room -= decision.obj.ByteSize()
@@ -231,10 +234,14 @@ def _change(
         puts.append(Put(check.key, _stored(other)))
     # Last, so that the commit's version is this object's.
     puts.append(Put(own.key, None if decision.outcome == DELETED else _stored(decision.obj)))
-    # So that nothing slips into a namespace once it is being emptied.
-    if decision.outcome == CREATED and kind.namespaced:
+    # So that nothing slips into a namespace once it is being emptied, or past its new Pod Security level.
+    if _checks_namespace(decision) and kind.namespaced:
         checks.append(view.cache.unchanged(NAMESPACE, ("", name[0])))
     return checks, puts
+
+
+def _checks_namespace(decision: Decision) -> bool:
+    return decision.outcome == CREATED or decision.by_namespace
 
 
 def _stored(obj: Object) -> bytes:

@@ -9,7 +9,7 @@ from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.kinds import Object
 from berth_apiserver import builtin, naming, rules
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import tracing
+from berth_apiserver.writes import admission, tracing
 from berth_apiserver.writes.allocate import allocate
 from berth_apiserver.writes.delete import may_go
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
@@ -45,15 +45,15 @@ class Save(Step):
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         allocations = self._allocate(obj, None, view)
         self._check_size(obj)
+        namespace = self._namespace(view)
         if self.kind.namespaced:
-            namespace = view.get(NAMESPACE, ("", meta.namespace))
             if namespace is None:
                 raise naming.not_found(NAMESPACE, meta.namespace)
             if objects.is_deleting(namespace):
                 raise Forbidden(
                     f'{self} cannot be created: the namespace "{meta.namespace}" is being deleted'
                 )
-        return Decision(CREATED, obj, allocations=allocations)
+        return admission.admit(Decision(CREATED, obj, allocations=allocations), None, namespace, view)
 
     def replace(self, obj: Object, old: Object, view: View) -> Decision:
         self.require(old, obj.metadata.uid, obj.metadata.resource_version)
@@ -70,7 +70,8 @@ class Save(Step):
         if objects.is_deleting(obj) and may_go(obj):
             return Decision(DELETED, obj)
         allocations = self._allocate(obj, old, view)
-        return self.changed(obj, old)._replace(allocations=allocations)
+        decision = self.changed(obj, old)._replace(allocations=allocations)
+        return admission.admit(decision, old, self._namespace(view), view)
 
     def replace_status(self, given: Object, old: Object) -> Decision:
         if not self.kind.has_status:
@@ -86,6 +87,9 @@ class Save(Step):
             return Decision(UNCHANGED, old, writes=False)
         self._check_size(obj)
         return Decision(CHANGED, obj)
+
+    def _namespace(self, view: View) -> api.Namespace | None:
+        return view.get(NAMESPACE, ("", self.name[0])) if self.kind.namespaced else None
 
     def _allocate(self, obj: Object, old: Object, view: View) -> dict[str | int, Name | None]:
         return allocate(obj, old, view.holder, self.seed) if isinstance(obj, api.Service) else {}

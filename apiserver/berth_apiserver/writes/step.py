@@ -30,6 +30,11 @@ class Decision(NamedTuple):
     also: Sequence[Object] = ()
     # The cluster IPs and ports that a Service takes or frees, each with its holder from now on.
     allocations: Mapping[str | int, Name | None] = {}
+    # Whether it holds only while the object's namespace is as the cache has it. A create always does.
+    by_namespace: bool = False
+    # What to tell the caller, and what to add to the audit log.
+    warnings: Sequence[str] = ()
+    audit: str = ""
 
 
 class View:
@@ -92,6 +97,8 @@ class Step(ABC):
     tried = ""
     # Whether it has been handed to etcd.
     is_sent = False
+    # The `audit` of the decision that was carried out.
+    audit = ""
 
     def __init__(self, kind: Kind, namespace: str, name: str) -> None:
         self.kind = kind

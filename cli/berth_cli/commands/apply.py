@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from berth.manifests import Document
 
 _WORDS = {"created": "created", "changed": "configured", "unchanged": "unchanged"}
-_MOST_SETTINGS = 20
+_MOST_SETTINGS = _MOST_WARNINGS = 20
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Item:
     word: str = ""
     object: Object = None
     inert_fields: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def is_faulty(self) -> bool:
@@ -71,6 +72,11 @@ def apply(
         terminal.say(f"{Target.of(item.object)} {item.word}{dry_run.suffix}" for item in applied)
     elif applied:
         whole.print([item.object for item in applied], as_list=len(items) > 1)
+    warnings = [f"Warning: {Target.of(item.object)}: {text}" for item in applied for text in item.warnings]
+    for warning in warnings[:_MOST_WARNINGS]:
+        terminal.note(warning)
+    if len(warnings) > _MOST_WARNINGS:
+        terminal.note(f"Warning: {len(warnings) - _MOST_WARNINGS:,} more warnings are not shown")
     if warning := inert_warning([(Target.of(item.object).kind.name, item.inert_fields) for item in applied]):
         terminal.note(warning)
     with session.Failures() as failures:
@@ -122,7 +128,7 @@ def _apply(client: berth.Client, items: list[Item], namespace: str, dry_run: boo
         results = send(dry_run=False)
     for item, result in zip(items, results, strict=True):
         item.word, item.object = _WORDS.get(result.outcome, ""), result.object
-        item.inert_fields = result.inert_fields
+        item.inert_fields, item.warnings = result.inert_fields, result.warnings
 
 
 def _needs_batches(items: list[Item]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from berth import api
+from berth import api, powers
 from berth_agent.cri.v1 import cri_pb2 as pb
 from berth_agent.runtime import CannotStart
 
@@ -28,15 +28,6 @@ _CAPABILITIES = frozenset(
     SYS_BOOT SYS_CHROOT SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO SYS_RESOURCE SYS_TIME
     SYS_TTY_CONFIG WAKE_ALARM""".split()  # noqa: SIM905
 )
-# The kubelet's safe ones: they can't affect another pod.
-_SYSCTLS = {
-    "kernel.shm_rmid_forced",
-    *(f"net.ipv4.ip_{name}" for name in ("local_port_range", "local_reserved_ports")),
-    *(f"net.ipv4.tcp_{name}" for name in ("syncookies", "fin_timeout", "rmem", "wmem")),
-    *(f"net.ipv4.tcp_keepalive_{name}" for name in ("time", "intvl", "probes")),
-    "net.ipv4.ip_unprivileged_port_start",
-    "net.ipv4.ping_group_range",
-}
 # The runtime hides nothing of /proc and /sys unless it is told to.
 _MASKED = (
     *(f"/proc/{name}" for name in ("acpi", "asound", "interrupts", "kcore", "keys", "latency_stats")),
@@ -63,7 +54,7 @@ def _pod_faults(spec: api.PodSpec, apparmor: bool) -> Iterator[str]:
         yield f"os.name: {spec.os.name} {_UNSUPPORTED}"
     yield from _context_faults(spec.security_context, _POD_FIELDS, apparmor)
     for name in sysctls(spec):
-        if name not in _SYSCTLS:
+        if name not in powers.SAFE_SYSCTLS:
             yield f"securityContext.sysctls: {name} is not one of the safe sysctls"
         elif spec.host_network if name.startswith("net.") else spec.host_ipc:
             yield f"securityContext.sysctls: {name} would change the node, whose namespace the pod shares"

@@ -180,7 +180,8 @@ class Listeners:
             loop.remove_reader(listener.socket)
             loop.call_later(_ACCEPT_PAUSE, self._resume, address)
             return
-        if self._connections + len(self._listeners) >= self._most:
+        is_full = self._connections + len(self._listeners) >= self._most
+        if is_full or not listener.balancer.route.admits(peer[0]):
             relay.abort_on_close(client)
             client.close()
             return

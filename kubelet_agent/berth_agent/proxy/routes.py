@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
-from ipaddress import ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address
 from typing import NamedTuple
 
 from berth import api, services
@@ -50,6 +50,14 @@ class Route(NamedTuple):
     draining: tuple[Address, ...]
     # A number that the user chose, and that programs on the machine may need for themselves.
     optional: bool = False
+    # The clients that may connect, or None for all.
+    sources: tuple[IPv4Network | IPv6Network, ...] | None = None
+
+    def admits(self, client: str) -> bool:
+        if self.sources is None:
+            return True
+        address = ip_address(client)
+        return any(address in each for each in self.sources)
 
 
 def bridge_group(bridge: str) -> str:
@@ -121,4 +129,6 @@ def routes(
         yield pod_address(service, address, None, site), route(site.own_ip, own)
     if port.node_port:
         outside = route(site.node_port_ip, local if spec.external_traffic_policy == "Local" else found)
+        # No load balancer stands in front of the node port, so the source ranges apply here.
+        outside = outside._replace(sources=services.source_ranges(service))
         yield Address(site.node_port_ip, port.node_port), outside

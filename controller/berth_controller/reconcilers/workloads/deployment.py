@@ -43,7 +43,7 @@ def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
 
     revision = max(revisions.number(current), history.next_number(old)) if current else 0
     for replicaset, size in zip(sets, _sizes(deployment, sets, state), strict=True):
-        if size > replicaset.spec.replicas and powers.exceed(replicaset.spec.template.spec, template.spec):
+        if size > replicaset.spec.replicas and powers.exceed(replicaset.spec.template, template):
             size = replicaset.spec.replicas
         wanted = _resized(plan, replicaset, size, deployment)
         if replicaset is current:

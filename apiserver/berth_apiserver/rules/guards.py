@@ -1,0 +1,133 @@
+"""Refuses a setting that is meant to guard something, if it is malformed or Berth can't enforce it.
+
+A fault that the stored object already has does not count, so that it can still be scaled, mended and deleted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from berth import api, placement, powers, security_profiles, services, volumes
+from berth.kinds import WORKLOADS, Object
+from berth_apiserver.rules import formats, pod_security
+from berth_apiserver.rules.faults import Faults, at, entry, quote, step, under
+from berth_apiserver.rules.schema import settle
+
+_RESTRICTING_MOUNT_OPTIONS = ("ro", "noexec", "nosuid", "nodev", "nosymfollow")
+# Kubernetes acts on these only with admission plugins that Berth lacks.
+_NAMESPACE_ANNOTATIONS = (
+    "scheduler.alpha.kubernetes.io/node-selector",
+    "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
+)
+_MOUNTABLE_SECRETS = "kubernetes.io/enforce-mountable-secrets"
+
+
+def check(obj: Object, old: Object) -> Faults:
+    """For a valid object, and the one that it replaces or None."""
+    if not (find := _CHECKS.get(type(obj))):
+        return
+    if found := [*find(obj)]:
+        known = set(find(old)) if old else set()
+        yield from (fault for fault in found if fault not in known)
+
+
+def check_resize(
+    claim: api.PersistentVolumeClaim, old: api.PersistentVolumeClaim, storage_class: api.StorageClass | None
+) -> Faults:
+    grows = volumes.Demand.of(claim).size > volumes.Demand.of(old).size
+    if grows and not (storage_class and storage_class.allow_volume_expansion):
+        yield (
+            "spec.resources.requests[storage]",
+            "can only grow if the claim's class has allowVolumeExpansion",
+        )
+
+
+def _annotation(key: str) -> str:
+    return f"metadata.annotations{entry(key)}"
+
+
+def _pod(pod: api.Pod | api.PodTemplateSpec) -> Faults:
+    for key, field, target, profile in security_profiles.annotated(pod):
+        if target is None:
+            yield _annotation(key), f"the pod has no container {quote(key.partition('/')[2])}"
+        elif profile is None or any(settle(profile)) or _lacks_name(profile):
+            value = quote(pod.metadata.annotations[key])
+            yield (
+                _annotation(key),
+                f"{value} is no profile: write runtime/default, localhost/NAME or unconfined",
+            )
+        elif target.security_context.HasField(field) and getattr(target.security_context, field) != profile:
+            member = step(target.security_context.DESCRIPTOR.fields_by_name[field])
+            yield _annotation(key), f"names another profile than securityContext.{member}: keep one of them"
+    yield from under("spec", _context(pod.spec))
+    for path, container in powers.containers(pod.spec):
+        if container.HasField("security_context"):
+            yield from under(f"spec.{path}", _context(container))
+        # The pod's policy would run again what was meant to run once.
+        if container.restart_policy and not (path.startswith("init") and placement.is_sidecar(container)):
+            yield f"spec.{path}.restartPolicy", "can only be Always, in an init container: set the pod's"
+        if container.restart_policy_rules:
+            yield f"spec.{path}.restartPolicyRules", "is not supported: use a Job's podFailurePolicy"
+
+
+def _context(holder: Any) -> Faults:
+    if _lacks_name(holder.security_context.app_armor_profile):
+        yield "securityContext.appArmorProfile.localhostProfile", "must be a name, with no space around it"
+
+
+def _lacks_name(profile: api.AppArmorProfile | api.SeccompProfile) -> bool:
+    name = profile.localhost_profile
+    return profile.type == "Localhost" and (not name or name != name.strip())
+
+
+def _workload(workload: Object) -> Faults:
+    return under("spec.template", _pod(workload.spec.template))
+
+
+def _service(service: api.Service) -> Faults:
+    path = _annotation(services.SOURCE_RANGES)
+    ranges = services.annotated_source_ranges(service)
+    if ranges and service.spec.type != "LoadBalancer":
+        yield path, "is only for type LoadBalancer"
+    for text in ranges:
+        yield from at(path, formats.cidr(text))
+
+
+def _namespace(namespace: api.Namespace) -> Faults:
+    yield from pod_security.check_labels(namespace)
+    for key in _NAMESPACE_ANNOTATIONS:
+        if namespace.metadata.annotations.get(key):
+            yield _annotation(key), "is not enforced: Berth lets a namespace's pods ask for any node"
+
+
+def _service_account(account: api.ServiceAccount) -> Faults:
+    if account.metadata.annotations.get(_MOUNTABLE_SECRETS, "").lower() in ("true", "t", "1"):
+        yield _annotation(_MOUNTABLE_SECRETS), "is not enforced: keep the Secrets in another namespace"
+
+
+def _volume(volume: api.PersistentVolume) -> Faults:
+    if volumes.host_path(volume):
+        yield from under("spec", _folder_options(volume.spec))
+
+
+def _storage_class(storage_class: api.StorageClass) -> Faults:
+    if storage_class.provisioner == volumes.LOCAL_PROVISIONER:
+        yield from _folder_options(storage_class)
+
+
+def _folder_options(holder: api.StorageClass | api.PersistentVolumeSpec) -> Faults:
+    for option in ",".join(holder.mount_options).split(","):
+        if option.strip() in _RESTRICTING_MOUNT_OPTIONS:
+            yield "mountOptions", f"{quote(option)} is not enforced for a node's folder, only for NFS"
+
+
+_CHECKS: dict[type[Object], Callable[[Any], Faults]] = {
+    api.Pod: _pod,
+    **dict.fromkeys(WORKLOADS, _workload),
+    api.Service: _service,
+    api.Namespace: _namespace,
+    api.ServiceAccount: _service_account,
+    api.PersistentVolume: _volume,
+    api.StorageClass: _storage_class,
+}

@@ -1,0 +1,28 @@
+"""Admission: the guards that a valid object must still pass, some of which depend on other objects."""
+
+from __future__ import annotations
+
+from berth import api, kinds, volumes
+from berth.kinds import Object
+from berth_apiserver.rules import guards, pod_security
+from berth_apiserver.rules.faults import refuse
+from berth_apiserver.store.cache import POD
+from berth_apiserver.writes.step import Decision, View
+
+_CLASS = kinds.find("storageclasses")
+
+
+def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view: View) -> Decision:
+    """The decision, with its warnings. Raises Invalid or Forbidden."""
+    obj = decision.obj
+    refuse(obj, guards.check(obj, old))
+    if namespace and pod_security.applies(obj, old):
+        warning, audit = pod_security.admit(obj, namespace)
+        is_enforced = isinstance(obj, api.Pod)
+        return decision._replace(warnings=[warning] if warning else (), audit=audit, by_namespace=is_enforced)
+    if old and isinstance(obj, api.Namespace):
+        pods = (entry.data for name, entry in view.cache.objects[POD].items() if name[0] == obj.metadata.name)
+        return decision._replace(warnings=[*pod_security.on_existing_pods(obj, old, pods)])
+    if old and isinstance(obj, api.PersistentVolumeClaim):
+        refuse(obj, guards.check_resize(obj, old, view.get(_CLASS, ("", volumes.class_name(obj)))))
+    return decision
