@@ -131,6 +131,16 @@ def test_a_bound_pods_grace_period_can_only_shrink(client, namespace):
     assert [delete(grace) for grace in (None, 60, 5, 0)] == expected
 
 
+def test_a_statefulsets_pod_waits_for_its_node_even_with_no_grace_period(client, namespace):
+    member = message(pod("web-0", namespace, nodeName="a", terminationGracePeriodSeconds=0))
+    owner = {"api_version": "apps/v1", "kind": "StatefulSet", "name": "web", "uid": "1", "controller": True}
+    member.metadata.owner_references.add(**owner)
+    client.create(member)
+    assert client.evict("web-0", namespace).outcome == "changed"
+    assert client.delete("pod", "web-0", namespace).outcome == "unchanged"
+    assert client.delete("pod", "web-0", namespace, grace_period_seconds=0).outcome == "deleted"
+
+
 def test_a_finalizer_holds_an_object_until_it_is_removed(client, namespace):
     obj = message(plain("ConfigMap", "held", namespace))
     obj.metadata.finalizers.append("example.com/hold")

@@ -3,7 +3,7 @@ import pytest
 from berth import objects
 from berth.api import ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet
 from berth_controller.reconcilers.nodes import stranded
-from tests.controller.world import World, app, image
+from tests.controller.world import World, app, image, is_ready
 from tests.manifests import message, names, pod
 
 DATA = {
@@ -224,3 +224,74 @@ def test_a_pod_does_not_come_back_with_a_host_power_that_the_template_has_lost()
     world.run()
     world.delete(world.pod("web-0"))
     assert [world.run().pod(f"web-{n}").spec.host_pid for n in range(3)] == [False, True, True]
+
+
+POLICIES = pytest.mark.parametrize("policy", ["OrderedReady", "Parallel"])
+
+
+def never_ready(policy, **spec):
+    pod_spec = {"containers": [{"name": "app", "image": "unready"}]}
+    return members(3, pod_spec, podManagementPolicy=policy, **spec).run()
+
+
+@POLICIES
+@pytest.mark.parametrize("replicas", [1, 3, 4])
+def test_a_first_template_that_never_became_ready_can_be_fixed(policy, replicas):
+    world = never_ready(policy)
+    world.set(StatefulSet, "app:2", replicas=replicas)
+    assert images(world.run()) == ["app:2"] * replicas
+    status = world.one(StatefulSet).status
+    assert (status.current_revision, status.ready_replicas) == (status.update_revision, replicas)
+
+
+@POLICIES
+def test_a_fix_that_does_not_help_can_be_fixed_in_turn(policy):
+    world = never_ready(policy)
+    world.set(StatefulSet, template={"metadata": {"annotations": {"attempt": "2"}}})
+    world.run().set(StatefulSet, "app:2")
+    assert images(world.run()) == ["app:2"] * 3
+
+
+def test_parallel_pods_that_need_each_other_to_get_ready_are_fixed_together():
+    world = never_ready("Parallel")
+    world.set(StatefulSet, "app:2")
+    assert rounds(world) == [["web-0", "web-1", "web-2"]] * 2
+
+
+@POLICIES
+@pytest.mark.parametrize("broken", [[0], [1], [0, 2], [0, 1, 2]])
+def test_pods_that_broke_later_are_replaced_before_any_that_serves(policy, broken):
+    world = members(podManagementPolicy=policy).run()
+    for ordinal in broken:
+        world.report(world.pod(f"web-{ordinal}"), ready=False)
+    ready = []
+    world.check = lambda: ready.append(sum(map(is_ready, world.pods())))
+    world.set(StatefulSet, "app:2")
+    assert images(world.run()) == ["app:2"] * 3
+    assert min(ready) == 3 - len(broken)
+
+
+@POLICIES
+def test_a_broken_template_does_not_spread_to_pods_that_are_unready_for_a_while(policy):
+    world = members(podManagementPolicy=policy).run()
+    world.set(StatefulSet, "unready")
+    world.report(world.pod("web-1"), ready=False)
+    world.run(30).report(world.pod("web-1"))
+    world.run().report(world.pod("web-0"), ready=False)
+    assert images(world.run(100)) == ["app:1", "app:1", "unready"]
+
+
+def test_a_pod_that_breaks_as_the_update_begins_does_not_block_it_for_ever():
+    world = members().run()
+    world.set(StatefulSet, "app:2")
+    world.report(world.pod("web-1"), ready=False)
+    assert images(world.run(59)) == ["app:1", "app:1"]
+    assert images(world.run(1)) == ["app:2"] * 3
+
+
+@POLICIES
+@pytest.mark.parametrize("strategy", [{"type": "OnDelete"}, {"rollingUpdate": {"partition": 3}}])
+def test_unready_pods_keep_their_template_where_the_strategy_says_so(policy, strategy):
+    world = never_ready(policy, updateStrategy=strategy)
+    world.set(StatefulSet, "app:2")
+    assert set(images(world.run())) == {"unready"}

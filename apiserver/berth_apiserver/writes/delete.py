@@ -74,6 +74,9 @@ class Delete(Step):
             return 0
         asked = self._deletion.HasField("grace_period_seconds")
         seconds = self._deletion.grace_period_seconds if asked else obj.spec.termination_grace_period_seconds
+        if not (asked or seconds) and (owner := objects.controller_of(obj)) and owner.kind == "StatefulSet":
+            # With 0 the pod would go at once, and its successor could start while it still runs.
+            return 1
         return 1 if seconds < 0 else min(seconds, _MAX_GRACE_SECONDS)
 
 

@@ -17,6 +17,8 @@ from berth_controller.state import State
 
 # A failed pod must go before it is replaced, so this condition remembers since when pods have been failing.
 _FAILING = "PodsFailing"
+# Long enough for a pod to get over the restart of a peer.
+_RECOVERY_SECONDS = 60
 
 _owners = ownership.affected(api.StatefulSet, api.Pod, api.ControllerRevision)
 
@@ -71,6 +73,12 @@ class _Turn:
         self.current = next(started_from, self.latest)
         # The ordinals that get the latest template.
         self.updating = self.wanted[members.spec.update_strategy.rolling_update.partition :]
+        # Their pods that don't have it yet.
+        self.old = {
+            ordinal: pod
+            for ordinal, pod in self.active.items()
+            if ordinal in self.updating and _revision(pod) != self.latest.metadata.name
+        }
 
     def decide(self) -> Plan:
         if not self._clear_failures():
@@ -81,7 +89,7 @@ class _Turn:
         doomed = condemned[: 1 if all_up else 0] if self.ordered else condemned
         if self.members.spec.update_strategy.type == "RollingUpdate":
             held = self.ordered and (condemned or not all_up)
-            doomed += self._abandoned() or ([] if held else self._outdated())
+            doomed += sorted({*self._abandoned(), *self._stuck()}) or ([] if held else self._outdated())
         pods.delete(self.plan, (self.active[ordinal] for ordinal in doomed if ordinal in self.active))
 
         self._report()
@@ -145,7 +153,7 @@ class _Turn:
     def _new_pod(self, ordinal: int) -> api.Pod:
         record = self.latest if ordinal in self.updating else self.current
         template = self.members.spec.template if record is self.latest else revisions.template(record)
-        if record is not self.latest and powers.exceed(template.spec, self.members.spec.template.spec):
+        if record is not self.latest and powers.exceed(template, self.members.spec.template):
             record, template = self.latest, self.members.spec.template
         return identity.new_pod(self.members, ordinal, template, record.metadata.name)
 
@@ -160,25 +168,46 @@ class _Turn:
     def _abandoned(self) -> list[int]:
         """Unready pods of a template that was given up halfway. Waiting for them would block an undo."""
         given_up = {each.metadata.name for each in self.earlier if each is not self.current}
-        return [
-            ordinal
-            for ordinal, pod in self.active.items()
-            if ordinal in self.updating and _revision(pod) in given_up and pod.metadata.name not in self.ready
-        ]
+        return [ordinal for ordinal, pod in self._unready().items() if _revision(pod) in given_up]
+
+    def _stuck(self) -> list[int]:
+        """Unready pods of any older template. The new one may be their cure, so they go first.
+
+        A broken template must not spread to each pod that the update itself has upset. So they wait while
+        the update has a pod down, and get time to recover while no pod has shown that the template works.
+        """
+        replaced = [ordinal for ordinal in self.owned.keys() - self.old if ordinal in self.updating]
+        if not all(map(self._is_up, replaced)):
+            return []
+        is_news = self.members.status.update_revision not in ("", self.latest.metadata.name)
+        patience = 0 if is_news or replaced else _RECOVERY_SECONDS
+        stuck = []
+        for ordinal, pod in self._unready().items():
+            ready = objects.condition(pod, "Ready")
+            since = ready.last_transition_time if ready else pod.metadata.creation_timestamp
+            if patience and since.seconds + patience > self.now:
+                self.plan.look_again(since.seconds + patience)
+            # A pod on a silent node could not be stopped, and may well be healthy.
+            elif pod.status.phase != "Unknown":
+                stuck.append(ordinal)
+        if stuck and self.ordered:
+            # Only the lowest pod that is down would be made again.
+            lowest = next(ordinal for ordinal in self.wanted if not self._is_up(ordinal))
+            return [lowest] if lowest in stuck else []
+        return stuck
+
+    def _unready(self) -> dict[int, api.Pod]:
+        return {ordinal: pod for ordinal, pod in self.old.items() if pod.metadata.name not in self.ready}
 
     def _outdated(self) -> list[int]:
-        """The highest pods of older templates, as many as may be down beside those above them."""
+        """The highest pods of older templates, as many as may be down beside those being replaced."""
         rolling = self.members.spec.update_strategy.rolling_update
         most = max(objects.share(rolling.max_unavailable, len(self.wanted), round_up=False), 1)
-        found, done = [], 0
-        for ordinal in sorted(filter(self.updating.__contains__, self.active), reverse=True):
-            if self.updating[-1] - ordinal - done >= most:
-                break
-            if _revision(self.active[ordinal]) != self.latest.metadata.name:
-                found.append(ordinal)
-            else:
-                done += self._is_up(ordinal)
-        return found
+        done = sum(
+            self._is_up(ordinal) for ordinal in self.active.keys() - self.old if ordinal in self.updating
+        )
+        under_way = len(self.updating) - len(self.old) - done
+        return sorted(self.old, reverse=True)[: max(most - under_way, 0)]
 
     def _report(self) -> None:
         status, latest = self.reported.status, self.latest.metadata.name
