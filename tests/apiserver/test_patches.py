@@ -2,14 +2,14 @@
 
 import copy
 import json
-import subprocess
+import shlex
 
 import pytest
 
 from berth import kinds
 from berth.errors import Invalid
 from berth_apiserver import patches
-from tests.support import require
+from tests.gateway.programs import Program
 
 JSON, MERGE, STRATEGIC = patches.TYPES
 POD = kinds.of_manifest("v1", "Pod").message.DESCRIPTOR
@@ -166,22 +166,21 @@ def test_a_patch_gives_its_outcome_and_stays_as_it_was(media_type, live, patch, 
     assert sent == patch
 
 
-@cases
-def test_kubernetes_agrees(media_type, live, patch, outcome):
+@pytest.fixture(scope="module")
+def kubectl(tmp_path_factory):
+    kubeconfig = tmp_path_factory.mktemp("user") / "kubeconfig"
+    kubeconfig.touch(0o600)
+    return Program("kubectl", kubeconfig, "default")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_kubernetes_agrees(kubectl, name):
+    media_type, live, patch, outcome = CASES[name]
+    if name in ("a deletion from no list", "nulls in a new map go"):
+        kubectl.require((1, 29), "a fix to its own merging")
     kind = {JSON: "json", MERGE: "merge", STRATEGIC: "strategic"}[media_type]
-    command = [
-        require("kubectl"),
-        "patch",
-        "--local",
-        "-f-",
-        "-ojson",
-        "--type",
-        kind,
-        "-p",
-        json.dumps(patch),
-    ]
-    printed = subprocess.run(command, input=json.dumps(live), text=True, capture_output=True, check=True)
-    assert json.loads(printed.stdout) == outcome
+    printed = kubectl(f"patch --local -f- -ojson --type {kind} -p {shlex.quote(json.dumps(patch))}", live)
+    assert json.loads(printed) == outcome
 
 
 def test_a_budgets_selector_is_replaced_whole():

@@ -10,12 +10,14 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from berth import Client
 from berth.election import term_of
 from tests import manifests, support
 
+# The page is written for current browsers.
+OLDEST_CHROMIUM = 123
 QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 HTML = '<img src="http://127.0.0.1:1/x" onerror="document.title=1"><b>bold</b>'
 
@@ -70,11 +72,15 @@ def link(cluster, opened):
 def browser():
     flags = ["--no-first-run", *(f"--disable-{each}" for each in QUIET)]
     program = support.require("chromium")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=flags) as made,
-    ):
-        yield made
+    with sync_playwright() as playwright:
+        try:
+            made = playwright.chromium.launch(executable_path=program, args=flags, timeout=60_000)
+        except Error as error:
+            support.cannot_run(f"needs a Chromium that Playwright can start: {error.message.splitlines()[0]}")
+        with made:
+            if int(made.version.partition(".")[0]) < OLDEST_CHROMIUM:
+                support.cannot_run(f"needs Chromium {OLDEST_CHROMIUM} or later, not {made.version}")
+            yield made
 
 
 @pytest.fixture

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 from contextlib import contextmanager
 
-from tests.support import require
+from tests.support import cannot_run, require
+
+_ASK_VERSION = {"kubectl": "version --client -o json", "helm": "version --short"}
 
 
 class Program:
@@ -20,12 +23,26 @@ class Program:
             "HOME": str(kubeconfig.parent),
             "PATH": os.environ["PATH"],
         }
+        self.name = name
+        printed = self._run(_ASK_VERSION[name], None).stdout
+        found = re.search(r"v(\d+)\.(\d+)", printed) or cannot_run(f"needs a {name} that tells its version")
+        self.version = int(found[1]), int(found[2])
+
+    def require(self, version, feature):
+        if self.version < version:
+            cannot_run(f"needs {self.name} {version[0]}.{version[1]} or later, for {feature}")
 
     def __call__(self, line, manifest=None):
         done = self._run(line, manifest)
         # Clients get past much that a server lacks with only a complaint.
         assert (done.returncode, done.stderr) == (0, ""), f"{line}\n{done.stdout}{done.stderr}"
         return done.stdout.strip()
+
+    def warns(self, line, manifest=None):
+        """The output and the warnings of a command that must succeed."""
+        done = self._run(line, manifest)
+        assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+        return done.stdout, done.stderr
 
     def fails(self, line, manifest=None):
         """All that a command printed, which must fail."""

@@ -31,7 +31,9 @@ def client(cluster):
 
 @pytest.fixture
 def kubectl(kubeconfig, namespace):
-    return Program("kubectl", kubeconfig, namespace)
+    kubectl = Program("kubectl", kubeconfig, namespace)
+    kubectl.require((1, 21), "the commands and flags that these tests type")
+    return kubectl
 
 
 @pytest.fixture
@@ -66,8 +68,11 @@ def images(obj):
 
 
 def test_kubectl_learns_what_the_server_is(kubectl):
-    assert "Server Version: v1.34" in kubectl("version")
-    assert "is running at https://127.0.0.1:" in kubectl("cluster-info")
+    # A kubectl that is more than one version away from the server's warns of that.
+    printed, _ = kubectl.warns("version -o json")
+    assert json.loads(printed)["serverVersion"]["gitVersion"].startswith("v1.34")
+    # Older versions print colours, also in a pipe.
+    assert re.search(r"is running at \S*https://127.0.0.1:", kubectl("cluster-info"))
     resources = kubectl.table("api-resources")
     assert ["deployments", "deploy", "apps/v1", "true", "Deployment"] in resources
     assert {kind.name for kind in kinds.KINDS} <= {row[-1] for row in resources}
@@ -75,7 +80,13 @@ def test_kubectl_learns_what_the_server_is(kubectl):
 
 @pytest.mark.parametrize("words", ["pod.spec.affinity", "node", "pdb.spec", "sts --recursive"])
 def test_kubectl_explains_as_berth_does(kubectl, cluster, words):
-    assert kubectl(f"explain {words}").split() == cluster.berth("explain", *words.split()).stdout.split()
+    kubectl.require((1, 27), "OpenAPI 3")
+    theirs, ours = (
+        kubectl(f"explain {words}").split(),
+        cluster.berth("explain", *words.split()).stdout.split(),
+    )
+    # Berth has the layout of kubectl 1.34, to which a later one may add.
+    assert theirs == ours if kubectl.version <= (1, 34) else set(theirs) >= set(ours)
 
 
 def test_apply(kubectl, stored):
@@ -85,9 +96,6 @@ def test_apply(kubectl, stored):
     assert kubectl("apply -f -", workload("deploy", "web:2", "proxy:1")) == "deployment.apps/web configured"
     assert images(stored("deploy", "web")) == ["web:2", "proxy:1"]
 
-    kubectl("apply --dry-run=server -f -", first)
-    assert images(stored("deploy", "web")) == ["web:2", "proxy:1"]
-
     items = [workload("deploy", "web:2"), manifest("cm", "settings", data={"a": "1"})]
     printed = kubectl("apply -f -", {"apiVersion": "v1", "kind": "List", "items": items})
     assert printed.splitlines() == ["deployment.apps/web configured", "configmap/settings created"]
@@ -95,9 +103,47 @@ def test_apply(kubectl, stored):
     assert stored("cm", "settings").data == {"a": "1"}
 
 
+def test_a_dry_run_on_the_server(kubectl, stored):
+    kubectl.require((1, 27), "OpenAPI 3")
+    assert "created (server dry run)" in kubectl("apply --dry-run=server -f -", workload("deploy", "web:1"))
+    kubectl("apply -f -", workload("deploy", "web:1"))
+    kubectl("apply --dry-run=server -f -", workload("deploy", "web:2"))
+    assert images(stored("deploy", "web")) == ["web:1"]
+
+
+def test_pod_security_warns_refuses_and_tells_the_workload(kubectl, client, stored):
+    kubectl("run old --image=old:1")
+    _, warnings = kubectl.warns(f"label ns {kubectl.namespace} pod-security.kubernetes.io/enforce=restricted")
+    assert "Warning: old: runAsNonRoot != true" in warnings
+    assert 'violates PodSecurity "restricted:latest"' in kubectl.fails("run new --image=new:1")
+
+    for kind in ("deploy", "sts"):
+        _, warnings = kubectl.warns("apply -f -", workload(kind, "web:1"))
+        assert re.fullmatch(r"Warning: would violate PodSecurity .*RuntimeDefault or Localhost\)\n", warnings)
+    assert "would violate" in kubectl.warns("set image deploy/web web=web:2")[1]
+
+    def refused():
+        events = client.list("events", kubectl.namespace)
+        found = (each for each in events if each.reason == "FailedCreate" and "PodSecurity" in each.message)
+        return {each.involved_object.kind for each in found}
+
+    eventually(lambda: refused() == {"ReplicaSet", "StatefulSet"})
+    eventually(lambda: objects.condition(stored("deploy", "web"), "ReplicaFailure"))
+
+    shared = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    for kind in ("deploy", "sts"):
+        mended = workload(kind, "web:3", securityContext=shared)
+        own = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+        mended["spec"]["template"]["spec"]["containers"][0]["securityContext"] = own
+        kubectl("apply -f -", mended)
+        kubectl(f"rollout status {kind}/web")
+
+
 def test_what_is_refused_says_why(kubectl, names):
-    misspelt = workload("deploy", "web:1", spec={"replica": 2})
-    assert 'unknown field "spec.replica"' in kubectl.fails("apply -f -", misspelt)
+    # Older versions don't ask the server to be strict, and get only a warning.
+    if kubectl.version >= (1, 24):
+        misspelt = workload("deploy", "web:1", spec={"replica": 2})
+        assert 'unknown field "spec.replica"' in kubectl.fails("apply -f -", misspelt)
     negative = workload("deploy", "web:1", spec={"replicas": -1})
     assert 'The Deployment "web" is invalid: spec.replicas' in kubectl.fails("apply -f -", negative)
     assert "client-side apply" in kubectl.fails("apply --server-side -f -", workload("deploy", "web:1"))
@@ -138,6 +184,7 @@ def test_a_pod_is_watched_described_and_read(kubectl):
     with kubectl.running("get pods -w --no-headers") as watch:
         assert watch.stdout.readline().split()[:3] == ["job", "0/1", "Pending"]
         eventually(lambda: "FailedScheduling" in kubectl("describe pod job"))
+        assert kubectl("logs job") == kubectl("logs -l run=job") == ""
         kubectl("label node node-1 disk=ssd")
         assert any("Completed" in line for line in watch.stdout)
     kubectl("label node node-1 disk-")
@@ -177,6 +224,8 @@ def test_a_rollout_kept_in_controller_revisions_is_undone(kubectl, stored, kind)
 
 
 def test_node_maintenance(kubectl, client, stored, names):
+    kubectl.require((1, 22), "policy/v1")
+
     def node():
         return client.get("node", "node-3")
 
@@ -265,18 +314,23 @@ def test_the_python_client_reads_every_kind(kubeconfig):
 
 def test_helm(kubeconfig, namespace, stored, names):
     helm = Program("helm", kubeconfig, namespace)
-    assert "client-side apply" in helm.fails(f"install refused {CHART}")
-    helm("uninstall refused")
+    helm.require((3, 7), "uninstall --wait")
+    client_side = ""
+    # Helm 4 applies on the server unless it is told not to.
+    if helm.version >= (4, 0):
+        client_side = "--server-side=false"
+        assert "client-side apply" in helm.fails(f"install refused {CHART}")
+        helm("uninstall refused")
 
-    helm(f"install shop {CHART} --server-side=false --wait")
+    helm(f"install shop {CHART} {client_side} --wait")
     assert stored("deploy", "shop").status.available_replicas == 1
     assert stored("cm", "sidecar").data == {"kubernetes": "34"}
 
-    helm(f"upgrade shop {CHART} --server-side=false --wait --set replicas=2,image=shop:2,sidecar=false")
+    helm(f"upgrade shop {CHART} {client_side} --wait --set replicas=2,image=shop:2,sidecar=false")
     upgraded = stored("deploy", "shop")
     assert (images(upgraded), upgraded.status.updated_replicas, names("cm")) == (["shop:2"], 2, [])
 
-    helm("rollback shop 1 --server-side=false")
+    helm(f"rollback shop 1 {client_side}")
     assert (images(stored("deploy", "shop")), names("cm")) == (["shop:1", "proxy:1"], ["sidecar"])
 
     helm("uninstall shop --wait")
