@@ -46,13 +46,12 @@ def exceed(earlier: api.PodTemplateSpec, present: api.PodTemplateSpec) -> bool:
 
 def containers(spec: api.PodSpec) -> Iterator[tuple[str, Any]]:
     """Containers of every sort, each with its path."""
-    for field, group in (
-        ("containers", spec.containers[:]),
-        ("initContainers", spec.init_containers[:]),
-        ("ephemeralContainers", [each.ephemeral_container_common for each in spec.ephemeral_containers[:]]),
-    ):
-        for index, container in enumerate(group):
-            yield f"{field}[{index}]", container
+    for index, container in enumerate(spec.containers[:]):
+        yield f"containers[{index}]", container
+    for index, container in enumerate(spec.init_containers[:]):
+        yield f"initContainers[{index}]", container
+    for index, ephemeral in enumerate(spec.ephemeral_containers[:]):
+        yield f"ephemeralContainers[{index}]", ephemeral.ephemeral_container_common
 
 
 def host_namespaces(spec: api.PodSpec) -> list[str]:

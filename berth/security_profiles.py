@@ -27,6 +27,9 @@ class Annotation(NamedTuple):
 
 
 def keys(metadata: api.ObjectMeta) -> list[str]:
+    # Iterating over a protobuf map is slow even if it is empty, and this runs for every pod.
+    if not metadata.annotations:
+        return []
     return sorted(
         key for key in metadata.annotations if key.startswith((APP_ARMOR, SECCOMP)) or key == POD_SECCOMP
     )

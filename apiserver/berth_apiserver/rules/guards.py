@@ -23,13 +23,13 @@ _NAMESPACE_ANNOTATIONS = (
 _MOUNTABLE_SECRETS = "kubernetes.io/enforce-mountable-secrets"
 
 
-def check(obj: Object, old: Object) -> Faults:
+def check(obj: Object, old: Object) -> list[tuple[str, str]]:
     """For a valid object, and the one that it replaces or None."""
-    if not (find := _CHECKS.get(type(obj))):
-        return
-    if found := [*find(obj)]:
-        known = set(find(old)) if old else set()
-        yield from (fault for fault in found if fault not in known)
+    find = _CHECKS.get(type(obj))
+    if not find or not (found := [*find(obj)]):
+        return []
+    known = set(find(old)) if old else set()
+    return [fault for fault in found if fault not in known]
 
 
 def check_resize(
@@ -60,10 +60,12 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Faults:
         elif target.security_context.HasField(field) and getattr(target.security_context, field) != profile:
             member = step(target.security_context.DESCRIPTOR.fields_by_name[field])
             yield _annotation(key), f"names another profile than securityContext.{member}: keep one of them"
-    yield from under("spec", _context(pod.spec))
-    for path, container in powers.containers(pod.spec):
+    spec = pod.spec
+    if spec.security_context.HasField("app_armor_profile"):
+        yield from under("spec", _app_armor(spec))
+    for path, container in powers.containers(spec):
         if container.HasField("security_context"):
-            yield from under(f"spec.{path}", _context(container))
+            yield from under(f"spec.{path}", _app_armor(container))
         # The pod's policy would run again what was meant to run once.
         if container.restart_policy and not (path.startswith("init") and placement.is_sidecar(container)):
             yield f"spec.{path}.restartPolicy", "can only be Always, in an init container: set the pod's"
@@ -71,7 +73,7 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Faults:
             yield f"spec.{path}.restartPolicyRules", "is not supported: use a Job's podFailurePolicy"
 
 
-def _context(holder: Any) -> Faults:
+def _app_armor(holder: Any) -> Faults:
     if _lacks_name(holder.security_context.app_armor_profile):
         yield "securityContext.appArmorProfile.localhostProfile", "must be a name, with no space around it"
 

@@ -15,6 +15,7 @@ from berth_apiserver.rules.faults import Faults, at, entry
 
 PREFIX = "pod-security.kubernetes.io/"
 _MODES = ("enforce", "warn", "audit")
+_LEVEL_LABELS = [PREFIX + mode for mode in _MODES]
 # From the loosest to the strictest.
 _LEVELS = ("privileged", "baseline", "restricted")
 _version = formats.pattern(
@@ -100,7 +101,7 @@ def _images(pod: api.Pod) -> list[str]:
 def admit(obj: Object, namespace: api.Namespace) -> Verdict:
     """Raises Forbidden for a pod that fails the enforced level. A workload is only warned of."""
     labels = namespace.metadata.labels
-    if not any(key.startswith(PREFIX) for key in labels):
+    if not any(map(labels.__contains__, _LEVEL_LABELS)):
         return Verdict()
     enforce, warn, audit = (Policy.of(labels, mode) for mode in _MODES)
     is_pod = isinstance(obj, api.Pod)

@@ -15,11 +15,14 @@ _CLASS = kinds.find("storageclasses")
 def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view: View) -> Decision:
     """The decision, with its warnings. Raises Invalid or Forbidden."""
     obj = decision.obj
-    refuse(obj, guards.check(obj, old))
+    if faults := guards.check(obj, old):
+        refuse(obj, iter(faults))
     if namespace and pod_security.applies(obj, old):
         warning, audit = pod_security.admit(obj, namespace)
-        is_enforced = isinstance(obj, api.Pod)
-        return decision._replace(warnings=[warning] if warning else (), audit=audit, by_namespace=is_enforced)
+        if warning or audit:
+            decision = decision._replace(warnings=[warning] if warning else (), audit=audit)
+        # A create checks its namespace anyway.
+        return decision._replace(by_namespace=True) if old and isinstance(obj, api.Pod) else decision
     if old and isinstance(obj, api.Namespace):
         pods = (entry.data for name, entry in view.cache.objects[POD].items() if name[0] == obj.metadata.name)
         return decision._replace(warnings=[*pod_security.on_existing_pods(obj, old, pods)])

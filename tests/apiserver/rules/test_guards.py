@@ -37,7 +37,7 @@ def labelled(name, value):
 def test_a_profiles_annotation_sets_the_field_that_agents_enforce(key, value, path, profile):
     pod = created("SmallPod", annotated(key, value))
     assert value_at(pod, path) == profile
-    assert not [*guards.check(pod, None)]
+    assert not guards.check(pod, None)
     assert replaced(pod, written("SmallPod", annotated(key, value))) == pod
 
 
@@ -112,12 +112,12 @@ def test_refused_unless_it_is_already_stored(sample, edits, why):
     obj = created(sample, edits)
     for old in (None, created(sample)):
         assert any(why in found for _, found in guards.check(obj, old))
-    assert not [*guards.check(objects.copy(obj), obj)]
+    assert not guards.check(objects.copy(obj), obj)
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_every_sample_passes(sample):
-    assert not [*guards.check(created(sample), None)]
+    assert not guards.check(created(sample), None)
 
 
 def test_a_change_of_type_does_not_open_node_ports_that_had_source_ranges():
