@@ -17,8 +17,10 @@ from berth.errors import NotFound
 from berth.informer import Informer
 from berth.telemetry import health
 from berth.watching import Change
-from berth_agent import answers, eviction, meters, pressure, usage
+from berth_agent import answers, meters, pressure, usage
 from berth_agent.admit import Books, Needs, admit, runtime_for, under_pressure
+from berth_agent.cri.image_gc import ImageCollector
+from berth_agent.eviction_manager import EvictionManager
 from berth_agent.hooks import Hooks
 from berth_agent.probes.prober import Prober
 from berth_agent.reporter import Reporter
@@ -28,8 +30,6 @@ from berth_agent.worker import Tools, Worker
 
 # Pods stepped between turns of the event loop, so that leases are renewed and reports leave meanwhile.
 _SLICE = 500
-# How long an evicted pod may take to end before the next one goes, and how often to look.
-_EVICTION_SECONDS, _EVICTION_PAUSE = 30, 1
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +43,11 @@ class Agent:
         runtimes: Mapping[str, MakeRuntime],
         supplies: Supplies | None = None,
         check_pressure_in: Path | None = None,
+        images: ImageCollector | None = None,
     ) -> None:
         """A real node has `supplies`, and may check for pressure on the disk of some folder."""
         self._nodes = {node.metadata.name: node for node in nodes}
-        self._monitor = (
-            pressure.Monitor(client, next(iter(self._nodes.values())), check_pressure_in, self._evict)
-            if check_pressure_in
-            else None
-        )
-        self._ip, self._supplies = ip, supplies
+        self._ip, self._supplies, self._images = ip, supplies, images
         self._books: defaultdict[str, Books] = defaultdict(Books)
         self._workers: dict[str, Worker] = {}
         # Pods that await Admit, each with its node as it was when the pod arrived, and that time.
@@ -62,6 +58,17 @@ class Agent:
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._reporter = Reporter(client)
         self._runtimes = {name: make(self._wake) for name, make in runtimes.items()}
+        self._evictions = supplies and EvictionManager(
+            self._workers, self._runtimes.values(), supplies, images, self._evict
+        )
+        self._monitor = None
+        if check_pressure_in and self._evictions:
+            self._monitor = pressure.Monitor(
+                client,
+                next(iter(self._nodes.values())),
+                lambda: [check_pressure_in, *([images.folder] if images and images.folder else [])],
+                self._evictions,
+            )
         selections = [
             api.Selection(kind=kind, field_selector=f"{field}={name}")
             for kind, field in (("Node", "metadata.name"), ("Pod", "spec.nodeName"))
@@ -86,6 +93,12 @@ class Agent:
             tools = Tools(self._reporter, prober, Hooks(tasks, self._reporter, prober, self._wake), self._ip)
             await self._informer.reach()
             self._take_over()
+            for runtime in self._runtimes.values():
+                tasks.create_task(runtime.limit_memory())
+            if self._evictions:
+                tasks.create_task(self._evictions.run())
+            if self._images:
+                tasks.create_task(self._images.run(self._unfinished_pods))
             while await self._work.wait():
                 # Never on half a listing, which may lack a pod's node or the pods that already run there.
                 await self._informer.reach()
@@ -123,20 +136,12 @@ class Agent:
         runtimes = self._runtimes.values() if request.containers else ()
         return api.UsageReport(nodes=[await usage.measure(request.nodes[0], runtimes)])
 
-    async def _evict(self, threshold: int, available: int) -> bool:
-        """Evict one pod, and wait for its memory to come back. Returns False if there is none to evict."""
-        used = await usage.read(self._runtimes.values())
-        victim = eviction.victim((each.pod for each in self._workers.values() if each.evictable), used)
-        if victim is None:
-            return False
-        uid = victim.pod.metadata.uid
-        worker = self._workers[uid]
-        worker.evict(eviction.explain(victim, threshold, available), self._reporter)
-        self._wake(uid)
-        give_up = time.monotonic() + _EVICTION_SECONDS
-        while not worker.ended and time.monotonic() < give_up:
-            await asyncio.sleep(_EVICTION_PAUSE)
-        return True
+    def _evict(self, worker: Worker, message: str) -> None:
+        worker.evict(message, self._reporter)
+        self._wake(worker.pod.metadata.uid)
+
+    def _unfinished_pods(self) -> list[api.Pod]:
+        return [worker.pod for worker in self._workers.values() if not worker.ended]
 
     def _observe(self, changes: list[Change]) -> None:
         for type, obj, _ in changes:

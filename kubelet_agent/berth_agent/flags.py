@@ -35,6 +35,8 @@ class Flags:
     storage_roots: list[Path]
     node_timeout: int
     pressure_checks: bool
+    # The high one and the low one.
+    image_gc_thresholds: tuple[int, int]
     allow_root: bool
     hidden: list[Path]
     node_port_address: str
@@ -71,6 +73,15 @@ def agent(
     pressure_checks: Annotated[
         bool, typer.Option(help="Watch this machine for memory, disk and PID pressure.")
     ] = True,
+    image_gc_high_threshold: Annotated[
+        int,
+        typer.Option(
+            metavar="PERCENT", help="Remove unused images once their disk is this full. 100: never."
+        ),
+    ] = 85,
+    image_gc_low_threshold: Annotated[
+        int, typer.Option(metavar="PERCENT", help="Stop removing images once their disk is only this full.")
+    ] = 80,
     allow_root: Annotated[bool, typer.Option("--allow-root", help="Let process pods run as root.")] = False,
     hide: Annotated[
         list[Path] | None,
@@ -105,6 +116,12 @@ def agent(
     if cri is not None and (simulate or name is None):
         raise Invalid("--cri goes only with --name, and not with --simulate")
     _check_range("--node-timeout", node_timeout, node_health.TIMEOUTS)
+    _check_range("--image-gc-high-threshold", image_gc_high_threshold, range(101))
+    _check_range("--image-gc-low-threshold", image_gc_low_threshold, range(101))
+    if image_gc_low_threshold > image_gc_high_threshold:
+        raise Invalid(
+            f"--image-gc-low-threshold ({image_gc_low_threshold}) is above --image-gc-high-threshold"
+        )
     if simulated_nodes is not None:
         _check_range("--simulated-nodes", simulated_nodes, range(1, node_flags.MAX_SIMULATED_NODES + 1))
     flags = Flags(
@@ -119,6 +136,7 @@ def agent(
         [*map(_root, storage_root or ())],
         node_timeout,
         pressure_checks,
+        (image_gc_high_threshold, image_gc_low_threshold),
         allow_root,
         hide or [],
         _address(node_port_address),

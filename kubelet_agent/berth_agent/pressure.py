@@ -5,18 +5,22 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
-import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import psutil
 
 from berth import AsyncClient, Conflict, Invalid, NotFound, api, objects, quantity
+from berth_agent import disk_usage
+from berth_agent.disk_usage import BYTES, INODES, Disk
+from berth_agent.eviction import Shortage
 
 THRESHOLD_ANNOTATION = "berth.dev/min-available-memory"
 _MEMORY_THRESHOLD = 100 << 20
+# In percent.
+_DISK_THRESHOLDS = {BYTES: 10, INODES: 5}
 _CHECK_SECONDS = 5
 # As the kubelet does, so that a node near a threshold doesn't flap.
 _HOLD_SECONDS = 300
@@ -32,38 +36,53 @@ log = logging.getLogger(__name__)
 
 class Headroom(NamedTuple):
     memory_bytes: int
-    # Free shares, from 0 to 1.
-    disk: float
-    inodes: float
+    # The free share, from 0 to 1.
     pids: float
+    disks: Sequence[Disk]
+
+
+class Relief(Protocol):
+    async def relieve_memory(self, shortage: Shortage) -> bool:
+        """Returns whether a pod has gone."""
+
+    async def relieve_disk(self, folder: Path, resource: str) -> None: ...
 
 
 def shortages(left: Headroom, memory: int = _MEMORY_THRESHOLD) -> set[str]:
     """By the kubelet's default thresholds. It has none for process ids."""
     short = {
         "MemoryPressure": left.memory_bytes < memory,
-        "DiskPressure": left.disk < 0.10 or left.inodes < 0.05,
+        "DiskPressure": any(disk_shortage(disk, each) for disk in left.disks for each in _DISK_THRESHOLDS),
         "PIDPressure": left.pids < 0.05,
     }
     return {name for name, holds in short.items() if holds}
+
+
+def disk_shortage(disk: Disk, resource: str, coming: int = 0) -> Shortage | None:
+    """`coming` is what counts as free besides."""
+    available, capacity = disk.space[resource]
+    threshold = capacity * _DISK_THRESHOLDS[resource] // 100
+    return (
+        Shortage(resource, threshold, available + coming, capacity)
+        if available + coming < threshold
+        else None
+    )
 
 
 def is_reported_shortage(condition: api.NodeCondition) -> bool:
     return condition.type in _REASONS and condition.reason == _REASONS[condition.type][0]
 
 
-def measure(folder: Path) -> Headroom:
-    disk, pids = os.statvfs(folder), 1.0
+def measure(folders: Iterable[Path]) -> Headroom:
+    pids, disks = 1.0, []
     with contextlib.suppress(OSError):
         # Threads take ids too, and this file counts them.
         threads = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
         pids = 1 - threads / int(Path("/proc/sys/kernel/pid_max").read_text())
-    return Headroom(
-        psutil.virtual_memory().available,
-        disk.f_bavail / disk.f_blocks if disk.f_blocks else 1,
-        disk.f_favail / disk.f_files if disk.f_files else 1,
-        pids,
-    )
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            disks.append(disk_usage.disk(folder))
+    return Headroom(psutil.virtual_memory().available, pids, disks)
 
 
 def holding(last_short: dict[str, float], now: float) -> set[str]:
@@ -94,10 +113,10 @@ class Monitor:
     """Watches one real node. Its checks and evictions go on while the cluster can't be reached."""
 
     def __init__(
-        self, client: AsyncClient, node: api.Node, folder: Path, evict: Callable[[int, int], Awaitable[bool]]
+        self, client: AsyncClient, node: api.Node, folders: Callable[[], Sequence[Path]], relief: Relief
     ) -> None:
-        """`evict` takes the threshold and the bytes available. It says whether a pod has gone."""
-        self._client, self._node, self._folder, self._evict = client, node, folder, evict
+        """`folders` are on the disks to watch."""
+        self._client, self._node, self._folders, self._relief = client, node, folders, relief
         self._threshold = _MEMORY_THRESHOLD
         self._last_short: dict[str, float] = {}
         self._checked = asyncio.Event()
@@ -120,15 +139,28 @@ class Monitor:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._report())
+            # Apart, since measuring pods' files can take long, and memory cannot wait.
+            tasks.create_task(self._relieve_disks())
             while True:
                 self._reset.clear()
-                available = self._check().memory_bytes
-                if not (available < self._threshold and await self._evict(self._threshold, available)):
+                memory = Shortage("memory", self._threshold, self._check().memory_bytes)
+                if not (memory.available < memory.threshold and await self._relief.relieve_memory(memory)):
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._reset.wait(), _CHECK_SECONDS)
 
+    async def _relieve_disks(self) -> None:
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            with contextlib.suppress(OSError):
+                for folder in {each.stat().st_dev: each for each in self._folders()}.values():
+                    for resource in _DISK_THRESHOLDS:
+                        if disk_shortage(disk_usage.disk(folder), resource):
+                            # So that the condition shows, however soon the space is back.
+                            self._check()
+                            await self._relief.relieve_disk(folder, resource)
+
     def _check(self) -> Headroom:
-        left = measure(self._folder)
+        left = measure(self._folders())
         self._last_short |= dict.fromkeys(shortages(left, self._threshold), time.time())
         self._checked.set()
         return left

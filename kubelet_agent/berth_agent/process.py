@@ -12,6 +12,8 @@ import hashlib
 import logging
 import os
 import shutil
+import threading
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,6 +23,7 @@ import psutil
 from berth import api
 from berth_agent import (
     cgroups,
+    disk_usage,
     identity,
     lifecycle,
     logs,
@@ -28,13 +31,16 @@ from berth_agent import (
     oom,
     process_exec,
     process_usage,
+    shim,
     state,
     status,
 )
 from berth_agent.command import PATH, SPARE_HOME, Command, View, compose
 from berth_agent.confine import NOBODY
+from berth_agent.disk_usage import DiskUsage
 from berth_agent.identity import Identity
 from berth_agent.mount_view import is_within
+from berth_agent.oom_killer import OomKiller
 from berth_agent.process_run import ProcessRun, lost
 from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
 from berth_agent.supplies import Supplies
@@ -66,14 +72,15 @@ class ProcessRuntime:
         self._changed = changed
         self._pods = adopt(self._folder, changed)
         self._cgroups = cgroups.find()
+        self._oom_killer = OomKiller()
+        self._deleting = weakref.WeakValueDictionary[Path, threading.Lock]()
         self._memory = psutil.virtual_memory().total
         self._view: View | None = None
         self._why_no_view = "bubblewrap (bwrap) is not installed"
 
     async def ready(self) -> None:
-        if unlimited := [resource for resource in cgroups.RESOURCES if resource not in self._cgroups]:
-            shown = " and ".join(unlimited)
-            log.warning("this agent may not make cgroups, so process pods' %s limits are not enforced", shown)
+        if "cpu" not in self._cgroups:
+            log.warning("this agent may not make cgroups, so process pods' CPU limits are not enforced")
         if bubblewrap := shutil.which("bwrap"):
             view = View(os.path.abspath(bubblewrap), self._hidden)
             tried = view._replace(binds=[(str(self._folder), SPARE_HOME, False)])
@@ -107,6 +114,35 @@ class ProcessRuntime:
                 usage.setdefault(uid, {})[name] = used
         return usage
 
+    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
+        folder = self._folder / state.file_name(pod.metadata.uid)
+        return [await disk_usage.measure(folder / "work")] + [
+            await disk_usage.measure(folder / "runs" / state.file_name(name), container=name)
+            for name in [*self._pods.get(pod.metadata.uid, ())]
+        ]
+
+    async def free_disk(self, pod: api.Pod) -> None:
+        def delete(folder: Path) -> None:
+            state.discard_files(folder, f"runs/*/*/{shim.LOG_PREFIX}*")
+            state.discard(folder / "work")
+
+        await self._delete(delete, pod)
+
+    def _delete(self, how: Callable[[Path], None], pod: api.Pod) -> asyncio.Future[None]:
+        """A pod may have left any number of files. The loop waits for its threads before it closes."""
+        folder = self._folder / state.file_name(pod.metadata.uid)
+        # Two deletions in one tree would each stop at a folder that the other has taken away.
+        lock = self._deleting.setdefault(folder, threading.Lock())
+
+        def delete() -> None:
+            with lock:
+                how(folder)
+
+        return asyncio.get_running_loop().run_in_executor(None, delete)
+
+    async def limit_memory(self) -> None:
+        await self._oom_killer.run()
+
     def leftovers(self) -> list[api.Pod]:
         return [
             api.Pod(
@@ -125,7 +161,16 @@ class ProcessRuntime:
                 runs[name] = run = Run(
                     id, each.attempt, each.started, each.exit, run, old_sandbox=each.old_sandbox
                 )
+        if "memory" not in self._cgroups:
+            self._watch_memory(pod)
         return runs
+
+    def _watch_memory(self, pod: api.Pod) -> None:
+        """Only the pod tells the limits of runs that an earlier agent began."""
+        for container in lifecycle.containers(pod.spec):
+            for run in self._pods.get(pod.metadata.uid, {}).get(container.name, ()):
+                if not run.exit and (limit := cgroups.limits(pod.spec, container).get("memory")):
+                    self._oom_killer.watch(run, limit)
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
         uid, spec, changed = pod.metadata.uid, pod.spec, partial(self._changed, pod.metadata.uid)
@@ -204,9 +249,7 @@ class ProcessRuntime:
 
     def remove(self, pod: api.Pod) -> None:
         if self._pods.pop(pod.metadata.uid, None) is not None:
-            folder = self._folder / state.file_name(pod.metadata.uid)
-            # A pod may have left any number of files. The loop waits for its threads before it closes.
-            asyncio.get_running_loop().run_in_executor(None, state.discard, folder)
+            self._delete(state.discard, pod)
 
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float

@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     error: str
 
 
-async def ask_shim(request: Mapping[str, Any], until: asyncio.Event | None = None) -> Answer:
+async def ask_shim(request: Mapping[str, Any], beside: ProcessRun | None = None) -> Answer:
     """The command, and all that it started, is gone when this returns or is cancelled."""
     child = await asyncio.create_subprocess_exec(
         *SHIM,
@@ -38,13 +38,16 @@ async def ask_shim(request: Mapping[str, Any], until: asyncio.Event | None = Non
         start_new_session=True,
     )
     assert child.stdin and child.stdout
-    leash, cut = child.stdin, asyncio.create_task((until or asyncio.Event()).wait())
+    until, shims = (beside.ended, beside.exec_shims) if beside else (asyncio.Event(), set())
+    shims.add(child.pid)
+    leash, cut = child.stdin, asyncio.create_task(until.wait())
     # The shim kills the command when its input closes.
     cut.add_done_callback(lambda _: leash.close())
     try:
         leash.write(f"{json.dumps(request)}\n".encode())
         reply = await child.stdout.read()
     finally:
+        shims.discard(child.pid)
         cut.cancel()
         await child.wait()
     if not reply:
@@ -60,7 +63,7 @@ async def _beside(run: ProcessRun, argv: Sequence[str], **options: Any) -> Answe
     try:
         with run.namespaces() as namespaces:
             changes = {"argv": [*argv], "shown": argv[0], "view": None, "namespaces": namespaces}
-            answer = await ask_shim({**run.command(), **changes, **options}, run.ended)
+            answer = await ask_shim({**run.command(), **changes, **options}, run)
     except OSError as error:
         raise CannotStart(f"cannot start a process: {error}") from error
     return answer._replace(code=_KILLED) if answer.code is None and run.exit else answer

@@ -21,8 +21,8 @@ from berth_agent import confine, shim
 from berth_agent.command import Command
 from berth_agent.runtime import Attempt, Exit
 
-# Marks in a run's folder, for `Exit.interrupted` and `Run.old_sandbox`.
-_INTERRUPTED, _OLD_SANDBOX = "interrupted", "old-sandbox"
+# Marks in a run's folder, for `Exit.interrupted`, `Run.old_sandbox` and `Exit.reason`.
+_INTERRUPTED, _OLD_SANDBOX, _OOM_KILLED = "interrupted", "old-sandbox", "oom-killed"
 # All that the disk may hold of a run's command: the rest may have Secrets in it.
 _ON_DISK = ("streak", "cgroups")
 SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
@@ -59,6 +59,9 @@ class ProcessRun:
         self.exit: Exit | None = None
         self.begun = asyncio.Event()
         self.ended = asyncio.Event()
+        # The ids of the shims of the probes, hooks and users' commands that run beside it.
+        self.exec_shims: set[int] = set()
+        self._oom_killed = (folder / _OOM_KILLED).exists()
         self._changed = changed
         self._child = child
         self._main: dict[str, Any] = {}
@@ -113,6 +116,17 @@ class ProcessRun:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(self._main["pid"], number)
         return len(self._sent) == 1
+
+    def kill_for_memory(self) -> None:
+        if self.pid and signal.SIGKILL not in self._sent:
+            self._oom_killed = True
+            self._mark(_OOM_KILLED)
+            self.stop(force=True)
+
+    @property
+    def shims(self) -> list[int]:
+        """The ids of those from which all the container's processes descend, while it runs."""
+        return [self._main["shim"], *self.exec_shims] if self.pid else []
 
     @property
     def pid(self) -> int | None:
@@ -173,6 +187,8 @@ class ProcessRun:
             self._child.wait()
         record = self._load(shim.EXIT)
         exit = Exit(**record) if record else self._clear_up()
+        if self._oom_killed and exit.code == 128 + signal.SIGKILL:
+            exit = exit._replace(reason="OOMKilled")
         self.exit = exit._replace(interrupted=(self.folder / _INTERRUPTED).exists())
         self.started = self.started or exit.at
         self._command = None

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Se
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from berth import api
+from berth_agent.disk_usage import DiskUsage
 
 SIMULATED_RUNTIME = "simulated"
 CRI_RUNTIME = "cri"
@@ -156,6 +157,15 @@ class Runtime(Protocol):
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         """Of every running container, by pod UID and name."""
+
+    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
+        """What the pod has written outside its volumes."""
+
+    async def free_disk(self, pod: api.Pod) -> None:
+        """Delete that, for a pod that has ended. The records of its runs stay."""
+
+    async def limit_memory(self) -> None:
+        """Enforce the memory limits that the kernel does not, until cancelled. Returns if there are none."""
 
 
 class RealRuntime(Runtime, Protocol):

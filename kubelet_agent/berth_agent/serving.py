@@ -17,6 +17,8 @@ from berth_agent import leases, nodes, process, shutdown, state, storage
 from berth_agent.agent import Agent
 from berth_agent.cri import node_status, owner
 from berth_agent.cri.client import Cri
+from berth_agent.cri.image_gc import ImageCollector, Thresholds
+from berth_agent.cri.pull_records import PullRecords
 from berth_agent.cri.runtime import CriRuntime
 from berth_agent.flags import Flags
 from berth_agent.proxy import Proxy
@@ -51,6 +53,7 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
         jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_fresh, connection)]
         hidden = [(connection.key or connection.ca).parent, *flags.hidden]
         runtimes: dict[str, MakeRuntime] = {}
+        images = None
         if flags.simulate:
             runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
         if flags.cri:
@@ -62,10 +65,11 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
                 CriRuntime, cri, tasks, ours, node, pods.parent, supplies, systemd=await cri.uses_systemd()
             )
             jobs.append(partial(node_status.report, cri, client, node))
+            images = ImageCollector(cri, PullRecords(cri), Thresholds(*flags.image_gc_thresholds))
         runtimes[placement.PROCESS_RUNTIME] = partial(
             process.ProcessRuntime, pods, ip, supplies, hidden, flags.allow_root
         )
-        agent = Agent(client, [node], ip, runtimes, supplies, pods if flags.pressure_checks else None)
+        agent = Agent(client, [node], ip, runtimes, supplies, pods if flags.pressure_checks else None, images)
         await _serve(flags, client, [node], agent, *jobs)
 
 

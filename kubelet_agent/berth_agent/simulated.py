@@ -9,8 +9,18 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Se
 
 from berth import api, placement
 from berth_agent import status
+from berth_agent.disk_usage import DiskUsage
 from berth_agent.probes import verdicts
-from berth_agent.runtime import Attempt, CannotStart, Exit, Output, Run, TerminalSize, Usage
+from berth_agent.runtime import (
+    SIMULATED_RUNTIME,
+    Attempt,
+    CannotStart,
+    Exit,
+    Output,
+    Run,
+    TerminalSize,
+    Usage,
+)
 
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
 READY_ANNOTATION = "berth.dev/simulated-ready"
@@ -53,13 +63,22 @@ class SimulatedRuntime:
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         return {}
 
+    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
+        return []
+
+    async def free_disk(self, pod: api.Pod) -> None:
+        pass
+
+    async def limit_memory(self) -> None:
+        pass
+
     def leftovers(self) -> list[api.Pod]:
         return []
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
         uid = pod.metadata.uid
         if uid not in self._runs:
-            self._runs[uid] = runs = status.recall(pod.status) if pod.status.container_statuses else {}
+            self._runs[uid] = runs = _recall(pod) if pod.status.container_statuses else {}
             if runs and (lifetime := _lifetime(pod)) is not None:
                 for container in pod.spec.containers:
                     if (run := runs.get(container.name)) and run.started and not run.exit:
@@ -71,7 +90,7 @@ class SimulatedRuntime:
         lifetime = _lifetime(pod)
         if lifetime is None:
             raise CannotStart(f"the annotation {SECONDS_ANNOTATION} must be a number of seconds, 0 or more")
-        id = f"simulated://{uid}/{name}/{attempt.number}"
+        id = f"{SIMULATED_RUNTIME}://{uid}/{name}/{attempt.number}"
         last = self._runs[uid].get(name)
         previous = last and last._replace(previous=None)
         self._runs[uid][name] = Run(id, attempt, now, previous=previous)
@@ -116,6 +135,16 @@ class SimulatedRuntime:
             exit = Exit(code, time.time(), "Error" if code else "Completed")
             self._runs[uid][container] = run._replace(exit=exit)
             self._changed(uid)
+
+
+def _recall(pod: api.Pod) -> dict[str, Run]:
+    """A real container was stopped when its node lost its runtime, and must not seem to run on."""
+    runs = status.recall(pod.status)
+    for name, run in runs.items():
+        if run.id and not run.exit and not run.id.startswith(f"{SIMULATED_RUNTIME}://"):
+            message = "its node no longer has a container runtime"
+            runs[name] = run._replace(exit=Exit(137, time.time(), "ContainerStatusUnknown", message, True))
+    return runs
 
 
 def _with_health(pod: api.Pod, runs: dict[str, Run], now: float) -> dict[str, Run]:

@@ -92,3 +92,9 @@ def discard(folder: Path) -> None:
         pass
     except (OSError, folders.Refused) as error:
         log.warning("cannot remove %s: %s", folder, error)
+
+
+def discard_files(folder: Path, pattern: str) -> None:
+    with contextlib.suppress(OSError):
+        for path in folder.glob(pattern):
+            path.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 from berth import api, node_health, objects, placement
+from berth_agent import eviction
 from berth_agent.admit import Refusal
 from berth_agent.lifecycle import NEW_IMAGE, POST_START, Plan, is_up, succeeded
 from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Run
@@ -92,14 +93,17 @@ def refused(pod: api.Pod, refusal: Refusal, now: float) -> api.Pod:
 
 def mark_evicted(update: api.Pod, message: str, now: float) -> None:
     """Add to a report that the node is evicting the pod, or has."""
-    objects.set_condition(update, "DisruptionTarget", "True", now, _EVICTION_REASON, message)
-    if objects.is_finished(update):
+    if is_disruption := eviction.is_disruption(message):
+        objects.set_condition(update, "DisruptionTarget", "True", now, _EVICTION_REASON, message)
+    if objects.is_finished(update) or not is_disruption:
         update.status.reason, update.status.message = "Evicted", message
 
 
 def eviction_of(pod: api.Pod) -> str:
     """The message with which an agent has begun to evict the pod, if one has."""
-    mark = objects.condition(pod, "DisruptionTarget")
+    if pod.status.reason == "Evicted":
+        return pod.status.message
+    mark = None if objects.is_finished(pod) else objects.condition(pod, "DisruptionTarget")
     return mark.message if mark and (mark.status, mark.reason) == ("True", _EVICTION_REASON) else ""
 
 

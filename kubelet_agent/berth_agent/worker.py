@@ -34,7 +34,6 @@ class Worker:
 
     __slots__ = (
         "_books",
-        "_eviction",
         "_images",
         "_notices",
         "_refusal",
@@ -42,6 +41,7 @@ class Worker:
         "_stop_by",
         "_supplies",
         "ended",
+        "eviction",
         "gone",
         "pod",
         "runtime",
@@ -63,7 +63,7 @@ class Worker:
         self._notices: tuple[status.Notice, ...] = ()
         self._images = ImageChanges()
         # Why the node is evicting the pod, if it is.
-        self._eviction = status.eviction_of(pod) if self._is_real else ""
+        self.eviction = status.eviction_of(pod) if self._is_real else ""
         self._refusal: Refusal | None = None
         self._reported: api.PodStatus | None = None
         self._stop_by: float | None = None
@@ -80,7 +80,7 @@ class Worker:
 
     @property
     def evictable(self) -> bool:
-        return not (self.gone or self.ended or self._eviction)
+        return not (self.gone or self.ended or self.eviction)
 
     def see(self, pod: api.Pod, *, gone: bool) -> bool:
         """Take the pod's newest version. Returns False if it only echoes our own report."""
@@ -105,7 +105,7 @@ class Worker:
         reporter.event(self.pod, "Warning", *refusal)
 
     def evict(self, message: str, reporter: Reporter) -> None:
-        self._eviction = message
+        self.eviction = message
         reporter.event(self.pod, "Warning", "Evicted", message)
 
     def step(self, tools: Tools) -> float | None:
@@ -123,12 +123,12 @@ class Worker:
                 tools.hooks.forget(pod.metadata.uid)
                 # Before anyone hears of the end, and sends a successor.
                 self._release()
-                if self._eviction:
+                if self.eviction:
                     plan.phase = "Failed"
             if not settled:
                 update = status.report(pod, runs, plan, faults, tools.ip, now, self.runtime.address(pod))
-                if self._eviction:
-                    status.mark_evicted(update, self._eviction, now)
+                if self.eviction:
+                    status.mark_evicted(update, self.eviction, now)
                 self._report(reporter, update)
             self._announce(reporter, runs, plan, faults)
             wake = lifecycle.earliest(plan.wake, now + _RETRY_START) if faults else plan.wake
@@ -150,7 +150,7 @@ class Worker:
         """Start and stop containers until the plan asks for nothing new."""
         pod = self.pod
         deadline = lifecycle.active_deadline(pod, now)
-        if settled or self._eviction or objects.is_deleting(pod) or (deadline and now >= deadline):
+        if settled or self.eviction or objects.is_deleting(pod) or (deadline and now >= deadline):
             # The deadline only ever moves closer, as when a second delete shortens the grace period.
             self._stop_by = lifecycle.earliest(self._stop_by, now + self._grace_period())
         faults: dict[str, CannotStart] = {}
@@ -199,7 +199,7 @@ class Worker:
 
     def _grace_period(self) -> int:
         meta = self.pod.metadata
-        if self.gone or self._eviction:
+        if self.gone or self.eviction:
             return lifecycle.SHORTEST_GRACE
         if meta.HasField("deletion_grace_period_seconds"):
             return meta.deletion_grace_period_seconds

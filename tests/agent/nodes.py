@@ -6,12 +6,16 @@ import sys
 import uuid
 
 from berth import Unavailable
+from berth_deploy import programs
 from tests.agent.builders import manifest
 from tests.support import eventually
 
 
 class Node:
     """An agent, and shorthands for its pods."""
+
+    # A command that runs the agent.
+    wrapper = ()
 
     def __init__(self, plane, client, folder, *flags, allow_root=True):
         flags = (*flags, "--allow-root") if allow_root else flags
@@ -34,7 +38,8 @@ class Node:
         ]
         # A machine with a full disk would refuse every pod.
         flags = "--no-pressure-checks", *self.flags, *flags
-        self.plane.start(self.name, "-m", "berth_agent", "--name", self.name, *where, *flags)
+        command = programs.python("-m", "berth_agent", "--name", self.name, *where, *flags)
+        self.plane.run(self.name, [*self.wrapper, *command])
 
     def kill(self):
         self.plane.kill(self.name)

@@ -215,8 +215,8 @@ def test_version_2_uses_a_cgroup_that_holds_no_process(tmp_path, above, members,
 async def test_an_agent_that_may_set_no_limit_says_so(bench, monkeypatch, caplog):
     monkeypatch.setattr(cgroups, "find", dict)
     await bench.reopen()
-    assert await bench.say(shell("echo hello", resources={"limits": {"memory": "1Ki"}})) == "hello\n"
-    assert "cpu and memory limits are not enforced" in caplog.text
+    assert await bench.say(shell("echo hello", resources={"limits": {"cpu": "1m"}})) == "hello\n"
+    assert "CPU limits are not enforced" in caplog.text
 
 
 async def test_the_kernel_would_kill_a_pod_and_its_probes_before_berths_own_processes(bench):

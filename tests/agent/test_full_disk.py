@@ -1,21 +1,9 @@
 """A run's end is not lost to a full disk."""
 
 import contextlib
-import subprocess
 
-import pytest
-
-from tests.agent.bench import need
 from tests.agent.builders import shell
 from tests.agent.nodes import Node
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    need(root=True)
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=200", "tmpfs", tmp_path], check=True)
-    yield tmp_path
-    subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
 def test_a_pod_that_succeeds_on_a_full_disk_is_reported_so(plane, client, small_disk):
@@ -26,9 +14,9 @@ def test_a_pod_that_succeeds_on_a_full_disk_is_reported_so(plane, client, small_
         (work / "wait").touch()
         node.kill()
         with contextlib.suppress(OSError):
-            (small_disk / "bytes").write_bytes(bytes(2 << 20))
+            (small_disk / "bytes").write_bytes(bytes(41 << 20))
         with contextlib.suppress(OSError):
-            for number in range(200):
+            for number in range(2000):
                 (small_disk / str(number)).touch()
         (work / "wait").rename(work / "go")
         node.start()

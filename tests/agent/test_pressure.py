@@ -2,12 +2,17 @@ import pytest
 
 from berth import api, objects
 from berth_agent import eviction, nodes, pressure
-from berth_agent.runtime import Usage
+from berth_agent.disk_usage import BYTES, INODES, Disk, Space
 from tests.agent.builders import asking, is_alive, pod, python
 from tests.agent.nodes import Node
 from tests.support import eventually
 
-AMPLE = pressure.Headroom(memory_bytes=100 << 20, disk=0.10, inodes=0.05, pids=0.05)
+
+def disks(size=100, inodes=50, all_inodes=1000):
+    return [Disk(1, {BYTES: Space(size, 1000), INODES: Space(inodes, all_inodes)})]
+
+
+AMPLE = pressure.Headroom(memory_bytes=100 << 20, pids=0.05, disks=disks())
 
 
 def pressures(node):
@@ -19,9 +24,10 @@ def pressures(node):
     [
         ({}, set()),
         ({"memory_bytes": (100 << 20) - 1}, {"MemoryPressure"}),
-        ({"disk": 0.099}, {"DiskPressure"}),
-        ({"inodes": 0.049}, {"DiskPressure"}),
-        ({"pids": 0.049, "disk": 0}, {"PIDPressure", "DiskPressure"}),
+        ({"disks": disks() + disks(size=99)}, {"DiskPressure"}),
+        ({"disks": disks(inodes=49)}, {"DiskPressure"}),
+        ({"disks": disks(inodes=0, all_inodes=0)}, set()),
+        ({"pids": 0.049, "disks": disks(size=0)}, {"PIDPressure", "DiskPressure"}),
     ],
 )
 def test_thresholds(left, expected):
@@ -49,8 +55,8 @@ def test_a_new_agent_drops_the_pressure_that_the_last_one_reported():
 
 
 def test_the_machine_is_measured(tmp_path):
-    memory, *shares = pressure.measure(tmp_path)
-    assert memory > 0 and all(0 <= share <= 1 for share in shares)
+    memory, pids, [disk] = pressure.measure([tmp_path, tmp_path / "missing"])
+    assert memory > 0 and 0 <= pids <= 1 and 0 < disk.percent_used <= 100
 
 
 @pytest.mark.parametrize(("text", "mebibytes"), [("1Gi", 1024), ("0", 0), ("-1", 100), ("lots", 100)])
@@ -67,18 +73,17 @@ def test_the_memory_threshold_can_be_set(text, mebibytes):
         ([(900, 0, 5), (11, 10, 0)], 1),
         ([(900, 850, 0), (100, 0, 0)], 1),
         ([(10, 100, 0), (90, 100, 0)], 1),
-        ([(900, 0, 2_000_000_000), (1, 100, 9)], 1),
-        ([(900, 0, 2_000_000_000)], None),
+        ([], None),
     ],
 )
-def test_the_order_of_eviction(tenants, first):
-    pods = [
-        pod("p", asking(memory=str(request)), metadata={"uid": str(index)}, priority=priority)
-        for index, (_, request, priority) in enumerate(tenants)
+@pytest.mark.parametrize("resource", ["memory", BYTES])
+def test_the_order_of_eviction(tenants, first, resource):
+    candidates = [
+        eviction.Candidate(pod("p", asking(**{resource: str(request)}), priority=priority), used)
+        for used, request, priority in tenants
     ]
-    used = {str(index): {"main": Usage(0, each[0])} for index, each in enumerate(tenants)}
-    victim = eviction.victim([pod("runs-nothing"), *pods], used)
-    assert (victim and pods.index(victim.pod)) == first
+    victim = eviction.victim(candidates, resource)
+    assert (victim and candidates.index(victim)) == first
 
 
 def test_a_node_short_of_memory_evicts_one_pod_at_a_time_and_refuses_more(plane, client, tmp_path):

@@ -13,8 +13,9 @@ from berth_agent.cri.image_gc import ImageCollector, Thresholds
 from berth_agent.cri.pull_records import PullRecords
 from berth_agent.cri.v1 import cri_pb2 as pb
 from tests.containers.images import Image, Registry
+from tests.containers.machine import IMAGE
 from tests.containers.pods import Pod, pulling, shell
-from tests.support import eventually_async
+from tests.support import eventually, eventually_async
 
 USER, PASSWORD = Registry.LOGIN.split(":")
 LOGIN = pb.AuthConfig(username=USER, password=PASSWORD)
@@ -156,4 +157,22 @@ async def test_only_berths_own_unused_images_are_removed(cri, records, registry,
     await eventually_async(lambda: cri.image(names["old"]))
     await collector.remove_while(lambda: True, idle_seconds=0)
     assert "old" in left()
+    pod.delete()
+
+
+def test_agents_remove_unused_images_when_the_runtimes_disk_fills_up(client, machine, registry):
+    unused, crashing = publish(registry, "unused", Cmd=["true"]), publish(registry, "crashing", Cmd=["false"])
+    pulling(client, unused, "IfNotPresent", nodeName="node-1").output()
+    # Between its runs the runtime has no container of it.
+    pod = Pod(client, {"name": "main", "image": crashing}, nodeName="node-2")
+    pod.waiting("CrashLoopBackOff")
+    size, used = map(int, machine.run("df", "--output=size,used", "/var/lib").split()[2:])
+    record = f"$(grep -l {unused} /var/lib/berth-images/*/pulled/*)"
+    machine.run("sh", "-c", f"touch --date '1 hour ago' {record}; head -c 32M /dev/zero >/var/lib/filler")
+    try:
+        machine.run("mount", "-o", f"remount,size={(used + (32 << 10)) * 100 // 87}k", "/var/lib")
+        eventually(lambda: unused not in present(machine), 40)
+    finally:
+        machine.run("sh", "-c", f"rm /var/lib/filler; mount -o remount,size={size}k /var/lib")
+    assert {crashing, IMAGE} <= present(machine)
     pod.delete()

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from berth import api, files, objects, placement
 from berth.errors import Unavailable
-from berth_agent import cgroups, state, status
+from berth_agent import cgroups, disk_usage, state, status
 from berth_agent.cri import configs, logs, names, security, streams
 from berth_agent.cri.client import ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.cri.owner import POD_LABEL, Owner
@@ -23,6 +23,7 @@ from berth_agent.cri.pulls import Pull
 from berth_agent.cri.tenant import Launch, Tenant, lost
 from berth_agent.cri.tenants import Tenants
 from berth_agent.cri.v1 import cri_pb2 as pb
+from berth_agent.disk_usage import DiskUsage
 from berth_agent.runtime import (
     CRI_RUNTIME,
     Attempt,
@@ -37,6 +38,7 @@ from berth_agent.supplies import Supplies
 _OUTPUT_BYTES = 10 << 10
 # Beyond a command's own timeout, for the runtime to kill it and say so.
 _EXEC_SLACK = 5
+_STATS_SECONDS = 10
 
 
 class CriRuntime:
@@ -252,6 +254,33 @@ class CriRuntime:
                         each.cpu.usage_core_nano_seconds.value / 1e9, each.memory.working_set_bytes.value
                     )
         return found
+
+    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
+        """Logs, and writable layers as the runtime last measured them."""
+        if not (tenant := self._tenants.get(uid := pod.metadata.uid)):
+            return []
+        history = tenant.history
+        parts = [
+            await disk_usage.measure(history.log_path(name, 0).parent, container=name)
+            for name in [*history.records]
+        ]
+        wanted = pb.ContainerStatsFilter(label_selector=self._owner.labels(uid))
+        with contextlib.suppress(Unavailable, Failed):
+            request = pb.ListContainerStatsRequest(filter=wanted)
+            for each in (await self._cri.ask(request, pb.ListContainerStatsResponse, _STATS_SECONDS)).stats:
+                layer, name, device = each.writable_layer, each.attributes.metadata.name, 0
+                with contextlib.suppress(OSError):
+                    device = os.stat(layer.fs_id.mountpoint).st_dev
+                parts.append(DiskUsage(device, layer.used_bytes.value, layer.inodes_used.value, name))
+        return parts
+
+    async def free_disk(self, pod: api.Pod) -> None:
+        """Its writable layers went with its containers."""
+        if tenant := self._tenants.get(pod.metadata.uid):
+            await asyncio.to_thread(state.discard_files, tenant.history.folder, "*/*.log*")
+
+    async def limit_memory(self) -> None:
+        pass
 
 
 def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:

@@ -124,6 +124,12 @@ class Supplies:
             found = [look_up("Secret", each.name) for each in pod.spec.image_pull_secrets]
         return [secret for secret in found if secret is not None]
 
+    def empty_dirs(self, pod: api.Pod) -> list[tuple[str, Path]]:
+        """Each place where one of the pod's emptyDirs may lie, with the volume's name."""
+        home = self.home(pod.metadata.uid)
+        volumes = (each for each in plans.used(pod.spec) if each.volume_source.HasField("empty_dir"))
+        return [(each.name, place) for each in volumes for place in home.places(each.name)]
+
     def release(self, uid: str) -> None:
         """Discard a pod's volumes, once nothing of it runs."""
         self._sources.forget(uid)

@@ -67,6 +67,11 @@ class Home(NamedTuple):
             at.parent.mkdir(parents=True, exist_ok=True)
         return at
 
+    def places(self, name: str) -> list[Path]:
+        """All that `place` may have given for a volume."""
+        homes = [self.on_disk, *([self.node_memory / self.on_disk.name] if self.node_memory else [])]
+        return [home / VOLUMES / state.file_name(name) for home in homes]
+
     def read_pod(self) -> api.Pod | None:
         with contextlib.suppress(OSError, DecodeError):
             return api.Pod.FromString((self.on_disk / POD).read_bytes())
