@@ -5,9 +5,9 @@ import os
 import sys
 import tempfile
 
-from benchmarks.scale import churn, deployment, idle, limit
+from benchmarks.scale import backlog, churn, deployment, idle, limit
 
-MEASUREMENTS = {"deployment": deployment, "limit": limit, "churn": churn, "idle": idle}
+MEASUREMENTS = {"deployment": deployment, "limit": limit, "churn": churn, "idle": idle, "backlog": backlog}
 
 
 def positive(kind):
@@ -32,6 +32,7 @@ def parse():
         ("--minutes", float, 20, "churn: how long it lasts"),
         ("--rate", int, 200, "churn: pods created, and deleted, each second"),
         ("--idle-seconds", float, 60, "idle: how long etcd is watched"),
+        ("--backlog", int, 10_000, "backlog: pods of 20 CPU, of which each node takes one"),
     ):
         parser.add_argument(
             flag, type=positive(kind), default=default, metavar="N", help=f"{meaning} ({default})"

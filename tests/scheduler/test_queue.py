@@ -92,14 +92,15 @@ def test_freed_room_goes_to_the_first_in_rank_however_often_it_has_failed():
     assert drain(scheduler) == {"high": "n", "low": None}
 
 
-def test_a_crowd_of_hopeless_pods_is_retried_at_a_pace_that_lets_others_through():
-    scheduler = scheduler_of(node("n"), FILLER, *(pod(f"huge-{n}", cpu=9, priority=1) for n in range(3000)))
-    assert len(drain(scheduler)) == 3000
+def test_many_failed_retries_are_followed_by_a_rest_that_lets_others_through():
+    crowd = (pod(f"huge-{n}", cpu=9 + n, priority=1) for n in range(300))
+    scheduler = scheduler_of(node("n"), FILLER, *crowd)
+    assert len(drain(scheduler)) == 300
     delete(scheduler, FILLER)
     put(scheduler, pod("small"))
     assert drain(scheduler) == {"small": "n"}
     assert 0 < scheduler.queue.next_due() <= queue.LONGEST_REST
-    assert len(drain(scheduler, now=scheduler.queue.next_due())) == 3000
+    assert len(drain(scheduler, now=scheduler.queue.next_due())) == 300
 
 
 def test_an_assumed_pod_holds_its_room_for_as_long_as_its_bind_is_unsettled():

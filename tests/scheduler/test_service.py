@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from berth import Conflict, NotFound, api, objects
+from berth_scheduler.core.entries import Entry, Failure
 from berth_scheduler.core.pods import PodInfo
-from berth_scheduler.core.queue import Entry, Failure
 from berth_scheduler.service.reporter import status_update
 from tests.scheduler import builders
 from tests.support import eventually

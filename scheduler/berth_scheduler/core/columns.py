@@ -61,6 +61,9 @@ class ChangeLog(Clock):
         """What the clock read when the row last changed."""
         return int(self._stamps[row])
 
+    def changed_since(self, clock: int, rows: Rows) -> Mask:
+        return self._stamps[rows] > clock
+
     def since(self, clock: int) -> Rows:
         """At least the rows that changed after an earlier reading of the clock."""
         if clock == self.clock - 1:

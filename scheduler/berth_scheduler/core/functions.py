@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property, lru_cache, partial
 from numbers import Real
 from types import MappingProxyType
@@ -19,6 +19,7 @@ from berth_scheduler.core.hooks import QueueSort
 from berth_scheduler.core.nodes import Index, NodeInfo, NodeTable
 from berth_scheduler.core.plugin import Filter, Plugin, Reads, Scorer
 from berth_scheduler.core.pods import Shape, Shapes
+from berth_scheduler.core.watched import FieldsRead
 
 _KEPT = 1024
 # A reason for every node would make a pod's message as long as the cluster.
@@ -30,8 +31,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class NodeView:
     """One node, as a plain function sees it. Amounts are in millicores for `cpu`, else in whole units."""
 
-    def __init__(self, info: NodeInfo) -> None:
+    def __init__(self, info: NodeInfo, read: FieldsRead | None = None) -> None:
         self._info = info
+        self._read = read or FieldsRead()
 
     @property
     def name(self) -> str:
@@ -57,7 +59,9 @@ class NodeView:
 
     @cached_property
     def pods(self) -> tuple[Shape, ...]:
-        return tuple(_own_copy(self._info.pods[uid].shape) for uid in sorted(self._info.pods))
+        # A function can tell whether its pod has the very same shape as one of these.
+        self._read.note("itself")
+        return tuple(self._read.copy_of(self._info.pods[uid].shape) for uid in sorted(self._info.pods))
 
     @cached_property
     def node(self) -> api.Node:
@@ -68,15 +72,6 @@ class NodeView:
 
 def _read_only(texts: Mapping[str, str]) -> Mapping[str, str]:
     return MappingProxyType(dict(texts))
-
-
-@lru_cache(_KEPT)
-def _own_copy(pod: Shape) -> Shape:
-    """Merely indexing a protobuf map adds the key, so functions never get the spec that decisions use."""
-    spec = api.PodSpec.FromString(pod.spec.SerializeToString())
-    return dataclasses.replace(
-        pod, labels=_read_only(pod.labels), annotations=_read_only(pod.annotations), spec=spec
-    )
 
 
 class FunctionPart(Plugin):
@@ -92,7 +87,7 @@ class _PerNode(FunctionPart):
     # The answer that is kept for a row without a node.
     blank: ClassVar[Any]
     dtype: ClassVar[type]
-    answer: Callable[[Shape, NodeInfo], Any]
+    answer: Callable[[Shape, NodeInfo, FieldsRead], Any]
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Shape:
         return pod
@@ -100,8 +95,8 @@ class _PerNode(FunctionPart):
     def _kept(self, pod: Shape, nodes: NodeTable, rows: Rows) -> Any:
         return nodes.index(_Answers).column(self, pod).read()[rows]
 
-    def _ask(self, pod: Shape, info: NodeInfo) -> Any:
-        return self._call(_own_copy(pod), NodeView(info))
+    def _ask(self, pod: Shape, info: NodeInfo, read: FieldsRead) -> Any:
+        return self._call(read.copy_of(pod), NodeView(info, read))
 
 
 class _Answers(Index):
@@ -110,13 +105,14 @@ class _Answers(Index):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self.column = lru_cache(_KEPT)(self._new_column)
+        self.read: defaultdict[_PerNode, FieldsRead] = defaultdict(FieldsRead)
 
     def _new_column(self, part: _PerNode, pod: Shape) -> Column:
-        nodes = self.nodes
+        nodes, read = self.nodes, self.read[part]
 
         def compute(rows: Rows) -> Any:
             if isinstance(rows, int):
-                return part.answer(pod, nodes.infos[rows]) if nodes.present[rows] else part.blank
+                return part.answer(pod, nodes.infos[rows], read) if nodes.present[rows] else part.blank
             return np.fromiter(map(compute, np.arange(len(nodes.infos))[rows].tolist()), part.dtype)
 
         return Column(nodes.usage_changes, compute)
@@ -126,8 +122,8 @@ class _FunctionFilter(_PerNode, Filter[Shape]):
     reads = Reads.USAGE
     blank, dtype = "", object
 
-    def answer(self, pod: Shape, info: NodeInfo) -> str:
-        verdict = self._ask(pod, info)
+    def answer(self, pod: Shape, info: NodeInfo, read: FieldsRead) -> str:
+        verdict = self._ask(pod, info, read)
         if isinstance(verdict, str):
             return verdict or self._plain_reason
         if not isinstance(verdict, bool | np.bool_ | None):
@@ -140,6 +136,11 @@ class _FunctionFilter(_PerNode, Filter[Shape]):
         if len(reasons) > _MOST_REASONS:
             return {self._plain_reason: found != ""}
         return {reason: found == reason for reason in sorted(reasons)}
+
+    def equivalence(self, need: Shape, nodes: NodeTable) -> Hashable:
+        read = nodes.index(_Answers).read[self]
+        nodes.depend_on(read)
+        return read.values_in(need)
 
     def particulars(self, need: Shape, reason: str, nodes: NodeTable, row: int) -> str:
         found: str = self._kept(need, nodes, row)
@@ -159,16 +160,16 @@ class _FunctionScorer(_PerNode, Scorer[Shape]):
     reads = Reads.CLUSTER
     blank, dtype = math.nan, float
 
-    def answer(self, pod: Shape, info: NodeInfo) -> float:
+    def answer(self, pod: Shape, info: NodeInfo, read: FieldsRead) -> float:
         with contextlib.suppress(Exception):
-            return _number(self._ask(pod, info))
+            return _number(self._ask(pod, info, read))
         return math.nan
 
     def score(self, need: Shape, nodes: NodeTable, rows: Rows) -> Scores:
         scores = self._kept(need, nodes, rows)
         for failed in np.flatnonzero(np.isnan(scores)):
             # Asked again, this time for its exception.
-            scores[failed] = _number(self._ask(need, nodes.infos[np.asarray(rows)[failed]]))
+            scores[failed] = _number(self._ask(need, nodes.infos[np.asarray(rows)[failed]], FieldsRead()))
         return scores
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 from berth_scheduler.core import remedies
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.entries import Entry
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import PodInfo, Shape
-from berth_scheduler.core.queue import Entry
 from berth_scheduler.core.rosters import Muster
 
 # A trial is one step of the leader's, and a search for victims takes milliseconds.

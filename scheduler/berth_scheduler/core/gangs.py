@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 from berth import api, gangs, objects
 from berth_scheduler.core import extenders
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure
 from berth_scheduler.core.gang_trials import Trial
 from berth_scheduler.core.pending import Pending
 from berth_scheduler.core.placer import NO_ADVICE, Advice, Placer
@@ -20,10 +21,11 @@ from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.plugin import ClusterEvent, Unplaceable
 from berth_scheduler.core.pods import PodInfo
 from berth_scheduler.core.preemptions import Eviction
-from berth_scheduler.core.queue import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure, Queue
+from berth_scheduler.core.queue import Queue
 from berth_scheduler.core.records import Records
 from berth_scheduler.core.reservations import Rejected, Reservations
 from berth_scheduler.core.rosters import Gang, Muster, Rosters
+from berth_scheduler.core.unschedulable import Needs
 
 # What a bind adds to a pod, at most.
 _BOUND_BYTES = 1000
@@ -90,7 +92,7 @@ class Gangs:
             return None
         if muster.is_binding:
             self._held_up.setdefault(muster.gang, {})[entry.uid] = entry
-            self._queue.wait(entry, ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now)
+            self._queue.wait([entry], ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
         elif self._left_to_undo(muster.gang) or any(
             self._pending.preemptions.remark_of(each.uid) is not None for each in muster.waiting
         ):
@@ -226,11 +228,21 @@ class Gangs:
     def _wait(
         self, entries: Sequence[Entry], failure: Failure | None, events: ClusterEvent, now: float
     ) -> None:
+        # Freed room is kept only for a gang that lacks it, and then wherever its smallest pod would fit.
+        requests = _least_requests(entries) if ClusterEvent.POD_LEFT in events and entries else None
         for entry in entries:
             entry.failure = failure or entry.failure
             self._queue.take_out(entry.uid)
-            self._queue.wait(entry, events | ClusterEvent.NODE_ADDED, now)
             self._pending.report(entry)
+        if entries:
+            # One class, since the first of them to be tried brings in all the others.
+            clock = self._cache.nodes.lasting_changes.clock
+            self._queue.wait(entries, events | ClusterEvent.NODE_ADDED, now, Needs(requests=requests), clock)
+
+
+def _least_requests(entries: Sequence[Entry]) -> dict[str, int]:
+    each = [entry.info.shape.requests for entry in entries]
+    return {name: min(requests.get(name, 0) for requests in each) for name in ("cpu", "memory")}
 
 
 def _parts(entries: list[Entry], reservations: Reservations) -> list[list[Entry]]:

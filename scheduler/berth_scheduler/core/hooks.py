@@ -70,6 +70,9 @@ class Remedy(NamedTuple):
 
 
 class PostFilter(Plugin, ABC):
+    # False promises that it knows the pod only by its filters' needs, priority, policy and nomination.
+    sees_pod = True
+
     @abstractmethod
     def remedy(self, attempt: Attempt) -> Remedy:
         """Leave the table as it was found. The first post-filter that names a node is the last asked."""

@@ -7,12 +7,16 @@ import logging
 from collections import OrderedDict
 from collections.abc import Mapping
 
+from berth import objects
 from berth_scheduler.core import calls
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.entries import ERROR, GATED, UNSCHEDULABLE, Entry, Failure
 from berth_scheduler.core.plans import PluginError
+from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.preemptions import Preemptions
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import ERROR, GATED, Entry, Failure, Queue
+from berth_scheduler.core.queue import Queue
+from berth_scheduler.core.unschedulable import Needs
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +28,8 @@ class Pending:
         self.preemptions = Preemptions(cache)
         # The pods whose stored status may be out of date, most urgent first.
         self.unreported: OrderedDict[str, Entry] = OrderedDict()
+        # The pods that are stored as Unschedulable, but perhaps with an older message. These can wait.
+        self.reworded: OrderedDict[str, Entry] = OrderedDict()
         self._queue = queue
         self._cache = cache
         self._profiles = profiles
@@ -48,6 +54,7 @@ class Pending:
     def remove(self, uid: str) -> None:
         if self._queue.remove(uid):
             self.unreported.pop(uid, None)
+            self.reworded.pop(uid, None)
             self.vacate(uid)
 
     def vacate(self, uid: str) -> None:
@@ -66,6 +73,18 @@ class Pending:
                 self.nominate(outranked, "")
                 self._queue.retry(outranked)
 
+    def wait(self, entry: Entry, wakes_on: ClusterEvent, needs: Needs, now: float) -> None:
+        """End an attempt that found no room. It stands for the pod's whole equivalence class."""
+        group = self._queue.wait([entry], wakes_on, now, needs, self._cache.nodes.lasting_changes.clock)
+        if group.failure != entry.failure:
+            group.failure = entry.failure
+            others = {entry, *group.outdated()}
+            for member in group.members:
+                if member not in others:
+                    member.failure = entry.failure
+                    self.reworded[member.uid] = member
+        self.report(entry)
+
     def fail(self, entry: Entry, failure: Failure, now: float) -> None:
         """End an attempt that no event would mend. The pod is tried again after a pause."""
         entry.failure = failure
@@ -83,7 +102,9 @@ class Pending:
     def report(self, entry: Entry) -> None:
         """Have the pod's stored status checked. Evictions wait for a nomination, so that goes first."""
         urgent = entry.nomination != entry.info.pod.status.nominated_node_name
-        if urgent or entry.failure:
+        if not urgent and entry.failure and _shows_unschedulable(entry, entry.failure):
+            self.reworded[entry.uid] = entry
+        elif urgent or entry.failure:
             self.unreported[entry.uid] = entry
             if urgent:
                 self.unreported.move_to_end(entry.uid, last=False)
@@ -110,3 +131,8 @@ class Pending:
         else:
             self.vacate(entry.uid)
         self.report(entry)
+
+
+def _shows_unschedulable(entry: Entry, failure: Failure) -> bool:
+    shown = objects.condition(entry.info.pod, "PodScheduled")
+    return shown is not None and shown.reason == failure.reason == UNSCHEDULABLE

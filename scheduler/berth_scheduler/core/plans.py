@@ -47,6 +47,8 @@ class Plan:
     dependencies: dict[Clock, int]
     # For the rest of the shape's family: the parts that may have a say, each with the need if it is shared.
     roster: _Roster
+    # Those of the dependencies that bear on where the pod fits.
+    filter_dependencies: dict[Clock, int]
     filters: list[Filtering] = field(default_factory=list)
     scorers: list[Scoring] = field(default_factory=list)
     # The filter that found that the pod can go nowhere, and why.
@@ -76,11 +78,10 @@ class Plans:
         if not slot or not slot[0].holds():
             kin = self._family_slot(pod.family)
             with self._nodes.noting_dependencies() as dependencies:
-                plan = Plan(dependencies, self._everyone)
-                if kin and kin[0].holds():
-                    dependencies.update(kin[0].dependencies)
-                    plan.roster = kin[0].roster
-                slot[:] = kin[:] = [self._make(pod, plan)]
+                known = kin[0] if kin and kin[0].holds() else Plan({}, self._everyone, {})
+                dependencies.update(known.filter_dependencies)
+                slot[:] = kin[:] = [self._make(pod, Plan(dependencies, known.roster, {}))]
+                dependencies.update(known.dependencies)
         return slot[0]
 
     def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
@@ -97,10 +98,13 @@ class Plans:
                 try:
                     need = self._ask(plugin, "PreFilter", pod) if need is _UNASKED else need
                 except Unplaceable as reason:
-                    return Plan(plan.dependencies, plan.roster, refusal=(plugin, str(reason)))
+                    return Plan(
+                        plan.dependencies, plan.roster, {**plan.dependencies}, refusal=(plugin, str(reason))
+                    )
                 if need is not None:
                     plan.filters.append((plugin, need))
                     stages.setdefault(plugin.reads, ([], []))[0].append((plugin, need))
+            plan.filter_dependencies = {**plan.dependencies}
             for plugin, need, weight in plan.roster.scorers:
                 need = self._ask(plugin, "PreScore", pod) if need is _UNASKED else need
                 if need is not None and runs_last(plugin):

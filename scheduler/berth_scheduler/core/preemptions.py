@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from berth import api
 from berth_scheduler.core.cache import Cache
-from berth_scheduler.core.queue import Entry
+from berth_scheduler.core.entries import Entry
 
 
 class Eviction(NamedTuple):

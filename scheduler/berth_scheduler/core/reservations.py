@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from berth_scheduler.core import calls
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.entries import Entry
 from berth_scheduler.core.hooks import Permit, Wait
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.plugin import ClusterEvent
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import Entry
 
 log = logging.getLogger(__name__)
 

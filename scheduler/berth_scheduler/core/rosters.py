@@ -8,10 +8,11 @@ from typing import NamedTuple
 from berth import api, objects
 from berth_scheduler.core import calls
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.entries import Entry
 from berth_scheduler.core.hooks import Grouping
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import Entry, Queue
+from berth_scheduler.core.queue import Queue
 
 
 class Gang(NamedTuple):

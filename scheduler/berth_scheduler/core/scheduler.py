@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from berth import api, objects
 from berth.watching import Change
 from berth_scheduler.core import calls, extenders, remedies, waking
 from berth_scheduler.core.cache import Cache
+from berth_scheduler.core.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure
 from berth_scheduler.core.gangs import Gangs
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.objects import KINDS as OTHER_KINDS
+from berth_scheduler.core.overtaking import Overtaking
 from berth_scheduler.core.pending import Pending
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
+from berth_scheduler.core.plugin import ClusterEvent, Reads
 from berth_scheduler.core.pods import PodInfo, Shape, Shapes
 from berth_scheduler.core.preemptions import Eviction
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure, Queue
+from berth_scheduler.core.queue import Queue
 from berth_scheduler.core.records import Records
 from berth_scheduler.core.reservations import Rejected, Reservations
+from berth_scheduler.core.unschedulable import Needs
 from berth_scheduler.core.witness import Witness
 
 
@@ -57,6 +62,10 @@ class Scheduler:
         self.gangs = Gangs(
             self.cache, self.queue, self.pending, self._reservations, self.records, self.placers
         )
+        self._overtaking = Overtaking(self.queue, self.cache.nodes, self.placers)
+        # How pods have failed, by their needs' key, since the table's clock last moved.
+        self._failures: dict[Hashable, tuple[Failure, ClusterEvent]] = {}
+        self._failed_at = -1
 
     def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
         """To suppose that a pod is on a node: with the annotations of its bind. Raises PluginError."""
@@ -105,7 +114,7 @@ class Scheduler:
                 node = waiter.node if held.is_permitted(entry.uid, now) else None
             elif not entry.admitted:
                 self.pending.readmit(entry)
-            elif extenders.concerned(self._placer_of(entry).profile, entry.info.shape):
+            elif self._needs_advice(entry):
                 self.queue.park(entry)
             else:
                 return self._attempt(entry, NO_ADVICE, now)
@@ -211,23 +220,39 @@ class Scheduler:
                 self._unassume(held.entry)
         self.pending.remove(uid)
 
+    def _needs_advice(self, entry: Entry) -> bool:
+        """Extenders are asked only about the nodes that a pod fits, so one that fits none skips them."""
+        placer, shape = self._placer_of(entry), entry.info.shape
+        if not extenders.concerned(placer.profile, shape):
+            return False
+        return bool(self.gangs.rosters.gang_of(shape) or (placer.totals(shape, entry.uid) != -math.inf).any())
+
     def _attempt(self, entry: Entry, advice: Advice, now: float) -> Decision:
-        if entry.info.shape.labels and (parts := self.gangs.attempt(entry, advice, now)) is not None:
+        shape = entry.info.shape
+        gang_of = self.gangs.rosters.gang_of(shape) if shape.labels else None
+        if gang_of and self.queue.has_retries and self._overtaking.holds_back_gang(entry):
+            return Decision(entry.info.pod, None)
+        if gang_of and (parts := self.gangs.attempt(entry, advice, now)) is not None:
             if not parts and entry.failure:
                 self._witness.failed(entry, entry.failure.reason)
             held = self._reservations.by_uid
             gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
             return Decision(entry.info.pod, None, gang)
         placer = self._placer_of(entry)
-        choice: str | NoFit = ""
+        if advice is NO_ADVICE and self._fails_alike(entry, placer, gang_of, now):
+            return Decision(entry.info.pod, None)
+        choice: str | NoFit | None = ""
         self._witness.choosing(entry, placer.stopwatch)
         try:
-            choice = placer.choose(entry.info.shape, entry.uid, advice)
+            choice = placer.choose(shape, entry.uid, advice)
+            if self.queue.has_retries and isinstance(choice, str):
+                choice = self._overtaking.settle(entry, placer, choice, advice)
         finally:
             self._witness.chose(entry, placer.stopwatch, choice if isinstance(choice, str) else "")
         if isinstance(choice, NoFit):
-            self._wait_for_room(entry, placer, choice, advice, now)
+            self._wait_for_room(entry, placer, choice, advice, gang_of, now)
             self._witness.failed(entry, UNSCHEDULABLE)
+        if not isinstance(choice, str):
             return Decision(entry.info.pod, None)
         self.records.note(placer, entry.info, choice, now, advice)
         # A stored nomination stays until the bind clears it, in case this leader dies first.
@@ -236,7 +261,22 @@ class Scheduler:
         entry.failure = None
         return Decision(entry.info.pod, choice if permitted else None)
 
-    def _wait_for_room(self, entry: Entry, placer: Placer, no_fit: NoFit, advice: Advice, now: float) -> None:
+    def _fails_alike(self, entry: Entry, placer: Placer, gang: Hashable, now: float) -> bool:
+        """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
+        if self._failed_at != self.cache.nodes.clock:
+            return False
+        needs = waking.needs_of(entry, placer, gang)
+        if needs.key not in self._failures:
+            return False
+        entry.failure, events = self._failures[needs.key]
+        entry.attempts += 1
+        self.pending.wait(entry, events, needs, now)
+        self._witness.failed(entry, UNSCHEDULABLE)
+        return True
+
+    def _wait_for_room(
+        self, entry: Entry, placer: Placer, no_fit: NoFit, advice: Advice, gang: Hashable, now: float
+    ) -> None:
         preemptions, victims = self.pending.preemptions, []
         remark = preemptions.remark_of(entry.uid)
         if not len(self.cache.nodes.by_name()):
@@ -253,11 +293,18 @@ class Scheduler:
                     entry, [uid for uid in victims if uid not in self._reservations.waiting], remark
                 )
         entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
+        events, needs = waking.events_for(entry, placer, no_fit), waking.needs_of(entry, placer, gang)
         if extenders.objected(placer, entry.info, advice):
             # No event tells when an extender changes its mind.
             self.queue.back_off(entry, now)
-        self.queue.wait(entry, waking.events_for(entry, placer, no_fit), now)
-        self.pending.report(entry)
+            needs = Needs()
+        self.pending.wait(entry, events, needs, now)
+        if self._failed_at != self.cache.nodes.clock:
+            self._failed_at, self._failures = self.cache.nodes.clock, {}
+        # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
+        filters = placer.plan(entry.info.shape).filters
+        if needs.key is not None and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters):
+            self._failures[needs.key] = entry.failure, events
         # A pod that still waits for a permit need not be deleted to give up its room.
         for uid in victims:
             if uid in self._reservations.waiting:

@@ -1,12 +1,14 @@
-"""Which changes to the cluster are worth another attempt at a pod that fitted nowhere."""
+"""For a pod that fitted nowhere: which changes are worth another attempt, and which pods would fail alike."""
 
 from __future__ import annotations
 
 import itertools
+from collections.abc import Hashable
 
+from berth_scheduler.core.entries import Entry
 from berth_scheduler.core.placer import NoFit, Placer
 from berth_scheduler.core.plugin import ClusterEvent
-from berth_scheduler.core.queue import Entry
+from berth_scheduler.core.unschedulable import Needs
 
 
 def events_for(entry: Entry, placer: Placer, no_fit: NoFit) -> ClusterEvent:
@@ -20,3 +22,21 @@ def events_for(entry: Entry, placer: Placer, no_fit: NoFit) -> ClusterEvent:
         for wakes_on in itertools.dropwhile(lambda each: ClusterEvent.POD_LEFT not in each, filters):
             events |= wakes_on
     return events
+
+
+def needs_of(entry: Entry, placer: Placer, gang: Hashable) -> Needs:
+    """A filter sees a pod only through its need, so labels that no filter reads are not in the key."""
+    shape, profile, nodes = entry.info.shape, placer.profile, placer.nodes
+    plan = placer.plan(shape)
+    requests = {
+        name: least for plugin, need in plan.filters for name, least in plugin.least_free(need).items()
+    }
+    # A need that follows usage may be another in each of preemption's trials.
+    is_unique = entry.nomination or nodes.usage_changes in plan.filter_dependencies
+    if is_unique or any(plugin.sees_pod for plugin in profile.post_filters):
+        return Needs(requests=requests)
+    with nodes.noting_dependencies() as dependencies:
+        filters = tuple([(plugin, plugin.equivalence(need, nodes)) for plugin, need in plan.filters])
+    spec = shape.spec
+    key = profile.scheduler_name, spec.priority, spec.preemption_policy, gang, plan.refusal, filters
+    return Needs(key, tuple((plan.filter_dependencies | dependencies).items()), requests)

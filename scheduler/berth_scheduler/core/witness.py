@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeVar
 
+from berth_scheduler.core.entries import Entry
 from berth_scheduler.core.plugin import Plugin
-from berth_scheduler.core.queue import Entry
 
 T = TypeVar("T")
 

@@ -39,6 +39,9 @@ class ResourcesFit(Filter[Asks]):
         columns = nodes.resource(resource)
         return resource == "pods" or columns.divisor[rows] * columns.offered[rows] >= float(amount)
 
+    def least_free(self, need: Asks) -> dict[str, int]:
+        return {resource: amount for _, resource, amount in need}
+
     def particulars(self, need: Asks, reason: str, nodes: NodeTable, row: int) -> str:
         resource, amount = _ask(need, reason)
         allocatable = nodes.infos[row].allocatable.get(resource, 0)

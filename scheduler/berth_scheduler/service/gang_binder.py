@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from berth import objects
+from berth_scheduler.core.entries import BINDING_GANG
 from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.queue import BINDING_GANG
 from berth_scheduler.core.scheduler import Decision, Scheduler
 from berth_scheduler.service.bind_hooks import BindHooks, Wanting, wanting
 from berth_scheduler.service.binder import Binder, binding_of

@@ -10,8 +10,8 @@ import numpy as np
 
 from berth.telemetry import metrics, traces
 from berth.telemetry.metrics import Histogram, Labels, doubling
+from berth_scheduler.core.entries import UNSCHEDULABLE, Entry
 from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.queue import UNSCHEDULABLE, Entry
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.core.witness import Stopwatch, Witness
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from collections import OrderedDict
 
 from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api, objects
-from berth_scheduler.core.queue import BINDING_GANG, GATED, Entry, Failure
+from berth_scheduler.core.entries import BINDING_GANG, GATED, Entry, Failure
 from berth_scheduler.core.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -15,6 +16,8 @@ log = logging.getLogger(__name__)
 # One small batch at a time and a pause after each, so that reports leave the API server to the binds.
 _BATCH = 100
 _PAUSE_SECONDS = 0.05
+# The counts in a backlog's message can change with every pod that ends, so each such write earns this pause.
+_REWORDING_SECONDS = 0.01
 _LONGEST_MESSAGE = 8192
 
 
@@ -83,7 +86,15 @@ class Reporter:
 
     async def report(self) -> bool:
         """Do one batch. Returns whether there was one. Raises Fenced when the term is over."""
-        unreported = self._scheduler.pending.unreported
+        return await self._report(self._scheduler.pending.unreported, _PAUSE_SECONDS)
+
+    async def reword(self) -> bool:
+        """The same, for the pods of which only the message has changed."""
+        return await self._report(self._scheduler.pending.reworded, pause_each=_REWORDING_SECONDS)
+
+    async def _report(
+        self, unreported: OrderedDict[str, Entry], pause: float = 0, pause_each: float = 0
+    ) -> bool:
         if not unreported:
             return False
         entries = [unreported.popitem(last=False)[1] for _ in range(min(len(unreported), _BATCH))]
@@ -96,7 +107,7 @@ class Reporter:
             log.warning("cannot report on %d pending pods: %s", len(updates), error)
             for entry in updates:
                 self._check_again(entry)
-        await asyncio.sleep(_PAUSE_SECONDS if updates else 0)
+        await asyncio.sleep(pause + pause_each * len(updates) if updates else 0)
         return True
 
     async def _write(self, updates: dict[Entry, api.Pod]) -> None:

@@ -68,6 +68,7 @@ class Term:
         async with self._tasks:
             self._tasks.create_task(self._binder.run())
             self._tasks.create_task(self._repeat(self._reporter.report))
+            self._tasks.create_task(self._repeat(self._reporter.reword))
             self._tasks.create_task(self._repeat(self._evictor.evict))
             for placer in self._scheduler.placers.values():
                 if placer.profile.extenders:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple, TypedDict
 
 from berth_scheduler.core import gangs
+from berth_scheduler.core.entries import Entry
 from berth_scheduler.core.gang_trials import Trial
 from berth_scheduler.core.placer import Advice, Placer
 from berth_scheduler.core.plugin import Unplaceable
 from berth_scheduler.core.pods import PodInfo
-from berth_scheduler.core.queue import Entry
 from berth_scheduler.core.scheduler import Scheduler
 
 

@@ -13,6 +13,7 @@ _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 
 class DefaultPreemption(PostFilter):
     name = "DefaultPreemption"
+    sees_pod = False
 
     def remedy(self, attempt: Attempt) -> Remedy:
         if attempt.pod.shape.spec.preemption_policy == "Never":
