@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from berth_scheduler.framework import Annotate, Reads, Scorer
+from berth_scheduler.plugins.gpu import devices
 from berth_scheduler.shipped import SHIPPED
-from berth_scheduler.shipped.gpu import devices
 from tests.scheduler import builders
 
 _NODES, _PODS = "openb_node_list_gpu_node.csv", "openb_pod_list_default.csv"
@@ -33,7 +33,7 @@ class BestFit(Scorer):
     name, reads = "BestFit", Reads.USAGE
 
     def prepare(self, pod, nodes):
-        return pod.requests.get("cpu", 0), int(np.prod(devices.ask_of(pod)))
+        return pod.requests.get("cpu", 0), int(np.prod(devices.ask_of(pod)[:2]))
 
     def score(self, need, nodes, rows):
         cpu = nodes.resource("cpu").free[rows] - need[0]

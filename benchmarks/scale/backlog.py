@@ -47,7 +47,7 @@ def measure(flags):
             try:
                 cluster.client.apply(backlog(flags.backlog))
                 arriving = _probe(cluster, "early")
-                eventually(lambda: _is_reported(cluster.client, flags.backlog), PATIENCE_SECONDS)  # noqa: B023
+                eventually(lambda: _is_reported(cluster.client, flags.backlog), PATIENCE_SECONDS)
                 before, began = cluster.cpu_seconds(), time.monotonic()
                 waiting = _probe(cluster, "late")
                 after, seconds = cluster.cpu_seconds(), time.monotonic() - began

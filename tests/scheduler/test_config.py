@@ -130,7 +130,7 @@ def test_a_profile_from_nothing(tmp_path):
     enabled = "[name: PrioritySort, name: DefaultBinder, name: NodeResourcesFit]"
     found = profile(tmp_path, f"plugins: {{multiPoint: {{disabled: [name: '*'], enabled: {enabled}}}}}")
     assert (filters(found), weights(found), found.post_filters) == (
-        ["ResourcesFit"],
+        ["ResourcesFit", "DevicesFit"],
         {"NodeResourcesFit": 1},
         [],
     )

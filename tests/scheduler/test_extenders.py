@@ -9,6 +9,7 @@ import pytest
 from aiohttp import test_utils, web
 
 from berth import Invalid
+from berth_scheduler import classic
 from berth_scheduler.core.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.service.extender_wire import ExtenderError
@@ -95,6 +96,14 @@ async def test_scores_count_ten_times_their_weight(server):
     assert await place(scheduler) == "b"
     scores = scheduler.records.get("p").scores_by_node()
     assert {name: each["Extenders"] for name, each in scores.items()} == {"a": 0, "b": 210, "c": 30}
+
+
+async def test_under_a_policy_scores_count_as_a_priority_does(server):
+    server.replies["rank"] = [{"Host": "b", "Score": 7}]
+    extenders = server.profile(filter_verb="", prioritize_verb="rank", weight=3).extenders
+    scheduler = cluster(replace(classic.from_policy({}), extenders=extenders))
+    assert await place(scheduler) == "b"
+    assert scheduler.records.get("p").scores_by_node()["b"]["Extenders"] == 21
 
 
 async def test_a_failed_prioritizer_is_passed_over(server):

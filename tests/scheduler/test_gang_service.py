@@ -3,7 +3,7 @@
 import dataclasses
 
 from berth import api, gangs, objects
-from berth_scheduler.framework import Monitor, PreBind
+from berth_scheduler.framework import Filter, Monitor, PreBind
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.manifests import names
 from tests.scheduler.pool import serving
@@ -67,3 +67,25 @@ async def test_a_monitor_runs_once_its_profile_is_used_and_outlives_its_faults(p
         pool.add_pods("x")
         await eventually_async(lambda: used.seen.count(["x"]) > 1)
     assert not unused.seen
+
+
+async def test_what_a_monitor_finds_wakes_the_pods_that_a_filter_turned_away(plane, pool):
+    class Gate(Filter, Monitor):
+        name, period_seconds = "Gate", 0
+        is_open = has_refused = False
+
+        async def look(self, nodes, client, now):
+            self.is_open = self.has_refused
+
+        def prepare(self, pod, nodes):
+            return True
+
+        def filter(self, need, nodes, rows):
+            self.has_refused = True
+            return {"node(s) were closed": nodes.present[rows] & (not self.is_open)}
+
+    gate = Gate()
+    pool.add_node("a")
+    pool.add_pods("x")
+    async with serving(plane, dataclasses.replace(DEFAULT_PROFILE, filters=[gate], monitors=[gate])):
+        await eventually_async(lambda: pool.node_of("x"))

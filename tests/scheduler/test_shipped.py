@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from benchmarks import profiles as scenarios
 from berth import api, objects
 from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.plugins.gpu import devices
 from berth_scheduler.shipped import SHIPPED, edge, load_aware, multi_cloud
-from berth_scheduler.shipped.gpu import devices
 from tests.scheduler.builders import bound, delete, drain, node, pod, put, scheduler_of
 from tests.scheduler.configs import load, refusal
 

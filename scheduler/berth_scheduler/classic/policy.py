@@ -66,6 +66,7 @@ def from_policy(document: Mapping[str, Any], scheduler_name: str = "default-sche
         pre_enqueue=(SchedulingGates(),),
         queue_sort=PrioritySort(),
         post_filters=(DefaultPreemption(),),
+        top_score=10,
     )
 
 

@@ -16,9 +16,11 @@ from berth_scheduler.config.catalog import Catalog
 from berth_scheduler.config.extenders import ExtenderEntry, PolicyExtenders, extend
 from berth_scheduler.config.policies import completed
 from berth_scheduler.config.profiles import ProfileEntry
+from berth_scheduler.config.rules import under_rules_of
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.core.profile import Profile
+from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.shipped import SHIPPED
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
@@ -84,7 +86,9 @@ def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
         )
     named = {each.scheduler_name for each in found}
     found += [
-        each for each in (completed(classic.profile()), *SHIPPED.values()) if each.scheduler_name not in named
+        under_rules_of(_main(found), each)
+        for each in (completed(classic.profile()), *SHIPPED.values())
+        if each.scheduler_name not in named
     ]
     shared = [dataclasses.replace(each, queue_sort=found[0].queue_sort, seed=seed) for each in found]
     return extend(shared, extenders, files)
@@ -112,4 +116,15 @@ def _configured(configuration: _Configuration, files: ConfigFiles) -> list[Profi
                 f"no profile enables {' or '.join(names)}: "
                 "list it under a profile's plugins.multiPoint.enabled, or under disabled to keep it off",
             )
+    main = _main(found)
+    for index, entry in enumerate(configuration.profiles):
+        if entry.scheduler_name in (*SHIPPED, "classic") and found[index] is not main:
+            found[index] = under_rules_of(main, found[index], entry.decides)
     return found
+
+
+def _main(configured: list[Profile]) -> Profile:
+    """The profile whose rules the shipped ones follow."""
+    return next(
+        (each for each in configured if each.scheduler_name == DEFAULT_PROFILE.scheduler_name), configured[0]
+    )

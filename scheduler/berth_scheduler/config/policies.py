@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 
+from berth_scheduler.config.rules import booking_gpus
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE, planned_moves
 from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
 
 
 def completed(profile: Profile) -> Profile:
-    """With gangs and planned moves; and with the predicate CheckVolumeBinding comes the binding itself."""
+    """With gangs, GPU devices and planned moves; and with CheckVolumeBinding comes the binding itself."""
     checks = any(isinstance(plugin, VolumeBinding) for plugin in profile.filters)
     return dataclasses.replace(
-        profile,
+        booking_gpus(profile),
         groupings=DEFAULT_PROFILE.groupings,
         weights={**profile.weights, planned_moves.PlannedMoves(): planned_moves.WEIGHT},
         reserve=(VolumeReserve(),) if checks else (),

@@ -9,10 +9,11 @@ from pydantic import Field, create_model
 
 from berth.errors import Invalid
 from berth_scheduler.config.catalog import BUILT_IN, POINTS, RETIRED, Catalog, parts_at, parts_of, points_of
+from berth_scheduler.config.rules import booking_gpus
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, under
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Plugin
-from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
 from berth_scheduler.shipped import SHIPPED
 
 
@@ -61,6 +62,12 @@ class ProfileEntry(Model):
         sets: dict[str, _Choices] = dict(self.plugins)
         return any(each.name == plugin for one in sets.values() for each in (*one.enabled, *one.disabled))
 
+    def decides(self, point: str, plugin: str) -> bool:
+        """Whether it says itself what a plugin is to do at a point."""
+        sets: dict[str, _Choices] = dict(self.plugins)
+        is_named = self.lists(plugin) or any(each.name == plugin for each in self.plugin_config)
+        return is_named or not (sets["multiPoint"].spares(plugin) and sets[point].spares(plugin))
+
     def args_of(self, plugin: str) -> dict[str, Any]:
         return next((each.args for each in self.plugin_config if each.name == plugin), {})
 
@@ -99,7 +106,10 @@ def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
         "filters": at("preFilter") + at("filter"),
         "weights": {catalog.trusted(scorer): weights[scorer.name] or 1 for scorer in at("score")},
     }
-    return Profile(entry.scheduler_name, **fields)
+    profile = Profile(entry.scheduler_name, **fields)
+    # A file that disables "*" and lists kube-scheduler's plugins does not mean to overbook GPUs.
+    is_off = any(each.name == gpu.DevicesFit.name for one in sets.values() for each in one.disabled)
+    return profile if is_off else booking_gpus(profile)
 
 
 def _ordered(inherited: list[str], choices: _Choices) -> list[str]:

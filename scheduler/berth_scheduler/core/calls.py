@@ -53,6 +53,8 @@ def annotate(plugins: Sequence[Annotate], pod: Shape, node: str, nodes: NodeTabl
     for plugin in plugins:
         try:
             own = plugin.annotations(pod, node, nodes)
+            if own == {}:
+                continue
             if not isinstance(own, Mapping) or not all(
                 isinstance(each, str) for each in (*own, *own.values())
             ):

@@ -137,11 +137,6 @@ class _FunctionFilter(_PerNode, Filter[Shape]):
             return {self._plain_reason: found != ""}
         return {reason: found == reason for reason in sorted(reasons)}
 
-    def equivalence(self, need: Shape, nodes: NodeTable) -> Hashable:
-        read = nodes.index(_Answers).read[self]
-        nodes.depend_on(read)
-        return read.values_in(need)
-
     def particulars(self, need: Shape, reason: str, nodes: NodeTable, row: int) -> str:
         found: str = self._kept(need, nodes, row)
         return "" if found == reason else found
@@ -149,6 +144,15 @@ class _FunctionFilter(_PerNode, Filter[Shape]):
     @property
     def _plain_reason(self) -> str:
         return f"node(s) didn't satisfy plugin(s) [{self.name}]"
+
+
+def seen_by(plugin: Filter[Any], need: Hashable, nodes: NodeTable) -> Hashable:
+    """What a filter has seen of a pod. A function's need is the whole shape, of which it reads little."""
+    if not isinstance(plugin, _FunctionFilter) or not isinstance(need, Shape):
+        return need
+    read = nodes.index(_Answers).read[plugin]
+    nodes.depend_on(read)
+    return read.values_in(need)
 
 
 class _FunctionScorer(_PerNode, Scorer[Shape]):

@@ -70,12 +70,13 @@ class Remedy(NamedTuple):
 
 
 class PostFilter(Plugin, ABC):
-    # False promises that it knows the pod only by its filters' needs, priority, policy and nomination.
-    sees_pod = True
-
     @abstractmethod
     def remedy(self, attempt: Attempt) -> Remedy:
         """Leave the table as it was found. The first post-filter that names a node is the last asked."""
+
+
+class NeedsOnlyPostFilter(PostFilter):
+    """For built-in plugins: one that knows a pod only by its needs, priority, policy and nomination."""
 
 
 class Annotate(Plugin, ABC):

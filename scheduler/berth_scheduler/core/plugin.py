@@ -93,17 +93,17 @@ class Filter(Placing[Need]):
         """Where removing a node's own pods might cure the reason. One bool may stand for all rows."""
         return ClusterEvent.POD_LEFT in self.wakes_on
 
-    def equivalence(self, need: Need, nodes: NodeTable) -> Hashable:
-        """Equal for needs that have had the same answers so far. It may call `nodes.depend_on`."""
-        return need
-
-    def least_free(self, need: Need) -> Mapping[str, int]:
-        """Amounts of resources that a node can't pass without having free."""
-        return {}
-
     def particulars(self, need: Need, reason: str, nodes: NodeTable, row: int) -> str:
         """For `berth why`: which taint, which pod, how much is short. Nodes are grouped by this text."""
         return ""
+
+
+class ResourceFilter(Filter[Need]):
+    """For built-in plugins: a filter that can say how much room a pod takes."""
+
+    @abstractmethod
+    def least_free(self, need: Need) -> Mapping[str, int]:
+        """Amounts of resources that a node can't pass without having free."""
 
 
 class Scorer(Placing[Need]):

@@ -62,5 +62,7 @@ class Profile:
     post_bind: Sequence[PostBind] = ()
     extenders: Sequence[Extender] = ()
     monitors: Sequence[Monitor] = ()
+    # What a scorer gives at most. Extenders' scores are brought to the same scale.
+    top_score: int = 100
     # With one, ties are drawn alike whenever the cluster is alike.
     seed: int | None = None

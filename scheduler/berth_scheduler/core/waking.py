@@ -5,9 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable
 
+from berth_scheduler.core import functions
 from berth_scheduler.core.entries import Entry
+from berth_scheduler.core.hooks import NeedsOnlyPostFilter
 from berth_scheduler.core.placer import NoFit, Placer
-from berth_scheduler.core.plugin import ClusterEvent
+from berth_scheduler.core.plugin import ClusterEvent, ResourceFilter
 from berth_scheduler.core.unschedulable import Needs
 
 
@@ -28,15 +30,16 @@ def needs_of(entry: Entry, placer: Placer, gang: Hashable) -> Needs:
     """A filter sees a pod only through its need, so labels that no filter reads are not in the key."""
     shape, profile, nodes = entry.info.shape, placer.profile, placer.nodes
     plan = placer.plan(shape)
-    requests = {
-        name: least for plugin, need in plan.filters for name, least in plugin.least_free(need).items()
-    }
+    requests: dict[str, int] = {}
+    for plugin, need in plan.filters:
+        if isinstance(plugin, ResourceFilter):
+            requests |= plugin.least_free(need)
     # A need that follows usage may be another in each of preemption's trials.
     is_unique = entry.nomination or nodes.usage_changes in plan.filter_dependencies
-    if is_unique or any(plugin.sees_pod for plugin in profile.post_filters):
+    if is_unique or not all(isinstance(each, NeedsOnlyPostFilter) for each in profile.post_filters):
         return Needs(requests=requests)
     with nodes.noting_dependencies() as dependencies:
-        filters = tuple([(plugin, plugin.equivalence(need, nodes)) for plugin, need in plan.filters])
+        filters = tuple([(plugin, functions.seen_by(plugin, need, nodes)) for plugin, need in plan.filters])
     spec = shape.spec
     key = profile.scheduler_name, spec.priority, spec.preemption_policy, gang, plan.refusal, filters
     return Needs(key, tuple((plan.filter_dependencies | dependencies).items()), requests)

@@ -1,7 +1,7 @@
 """The built-in plugins, and the profile that they make up. Every configuration starts from it."""
 
 from berth_scheduler.core.profile import Profile
-from berth_scheduler.plugins import planned_moves
+from berth_scheduler.plugins import gpu, planned_moves
 from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
 from berth_scheduler.plugins.coscheduling import Coscheduling
 from berth_scheduler.plugins.host_ports import HostPorts
@@ -27,7 +27,7 @@ from berth_scheduler.plugins.volumes import (
     VolumeZone,
 )
 
-# In kube-scheduler's order, and with its weights. Coscheduling and PlannedMoves act only when asked to.
+# In kube-scheduler's order, and with its weights. Berth's own plugins change none of its answers.
 DEFAULT_PROFILE = Profile(
     scheduler_name="default-scheduler",
     pre_enqueue=(SchedulingGates(),),
@@ -40,6 +40,7 @@ DEFAULT_PROFILE = Profile(
         Runtimes(),
         HostPorts(),
         ResourcesFit(),
+        gpu.DevicesFit(),
         DiskConflicts(),
         SoleUse(),
         AttachLimits(),
@@ -50,6 +51,7 @@ DEFAULT_PROFILE = Profile(
     ),
     post_filters=(DefaultPreemption(),),
     groupings=(Coscheduling(),),
+    annotate=(gpu.DevicePicker(),),
     reserve=(VolumeReserve(),),
     weights={
         PreferredTaints(): 3,

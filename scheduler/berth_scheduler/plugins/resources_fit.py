@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from berth import quantity
-from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.core.plugin import ResourceFilter
+from berth_scheduler.framework import ClusterEvent, Mask, NodeTable, Reads, Rows, Shape
 
 # A reason, a resource and an amount each.
 Asks = tuple[tuple[str, str, int], ...]
@@ -13,7 +14,7 @@ Asks = tuple[tuple[str, str, int], ...]
 _FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
 
 
-class ResourcesFit(Filter[Asks]):
+class ResourcesFit(ResourceFilter[Asks]):
     """Only extended resources can be ignored: by name, or by group, which is the part before the slash."""
 
     name = "NodeResourcesFit"

@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Extenders score from 0 to 10, and plugins from 0 to 100.
-_SCALE = 10
+_TOP_EXTENDER_SCORE = 10
 
 
 class Advisor:
@@ -68,11 +67,12 @@ class Advisor:
             nodes = {name: node for name, node in nodes.items() if name not in objections}
 
         points: Counter[str] = Counter()
+        scale = placer.profile.top_score // _TOP_EXTENDER_SCORE
         for extender in extenders:
             if extender.prioritize_verb and len(nodes) > 1:
                 try:
                     scores = await self._clients[extender].prioritize(pod.pod, nodes)
-                    points.update({name: score * extender.weight * _SCALE for name, score in scores.items()})
+                    points.update({name: score * extender.weight * scale for name, score in scores.items()})
                 except ExtenderError as error:
                     # As in Kubernetes, a preference that can't be had never keeps a pod from running.
                     log.warning("carrying on: %s", error)

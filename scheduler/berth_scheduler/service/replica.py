@@ -40,7 +40,7 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         # Standing with a cold cache could take the term from a replica that is ready to use it.
         await replica.informer.reach()
         tasks.create_task(replica.keep_warm())
-        tasks.create_task(monitors.run(replica.scheduler, client))
+        tasks.create_task(monitors.run(replica.scheduler, client, replica.stir))
         await election.campaign(connection, ELECTION, name, replica.lead)
 
 
@@ -82,5 +82,9 @@ class Replica:
         now = time.monotonic()
         for change in changes:
             self.scheduler.observe(change, now)
+        self.stir()
+
+    def stir(self) -> None:
+        """Tell the term, if there is one, that the core has changed."""
         if self._term:
             self._term.stir()

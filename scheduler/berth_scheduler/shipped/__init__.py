@@ -6,9 +6,9 @@ from typing import Any
 
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Scorer
-from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
 from berth_scheduler.plugins.most_allocated import MostAllocated
-from berth_scheduler.shipped import edge, gpu, load_aware, multi_cloud
+from berth_scheduler.shipped import edge, load_aware, multi_cloud
 
 _BY_REQUESTS = ("NodeResourcesFit", "NodeResourcesBalancedAllocation")
 
@@ -32,13 +32,7 @@ _PROFILES = (
         without=_BY_REQUESTS,
         monitors=[load_aware.LoadMonitor(), load_aware.SteadinessMonitor()],
     ),
-    _profile(
-        "gpu",
-        {gpu.LeastStranded(): 2},
-        without=_BY_REQUESTS,
-        filters=[gpu.DevicesFit()],
-        annotate=[gpu.DevicePicker()],
-    ),
+    _profile("gpu", {gpu.LeastStranded(): 2}, without=_BY_REQUESTS),
     _profile("edge", {edge.Latency(edge.Atlas()): 10}, filters=[edge.LatencyLimit(edge.Atlas())]),
     _profile(
         "multi-cloud",

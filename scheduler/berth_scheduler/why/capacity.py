@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from berth import api
 from berth.objects import name_of
-from berth_scheduler.core.columns import Mask
+from berth_scheduler.core.columns import ALL, Mask
+from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import NoFit, Placer
-from berth_scheduler.core.plugin import Reads
+from berth_scheduler.core.plugin import Filter, Reads
 from berth_scheduler.core.pods import PodInfo, Shape
 from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.plugins.gpu.devices import Devices, DevicesFit
 from berth_scheduler.plugins.resources_fit import Asks, ResourcesFit
 
 # For a profile that sets no limit, such as one without NodeResourcesFit.
@@ -37,7 +39,7 @@ def capacity(
     """Raises PluginError. `dividing` allows the shortcut, which gives the same answer."""
     placer, info = scheduler.placers[pod.spec.scheduler_name], scheduler.shapes.info(pod)
     nodes, plan = placer.nodes, placer.plan(info.shape)
-    changing = [step for step in plan.filters if step[0].reads is not Reads.NODE]
+    changing = [step for step in plan.filters if not _is_steady(*step, nodes)]
     fits = placer.totals(info.shape) > -np.inf
     ruled_out = _reasons(placer, info.shape, ~fits)
     match changing:
@@ -54,6 +56,13 @@ def capacity(
         runsOut=_ranked(runs_out),
         ruledOut=_ranked(ruled_out),
     )
+
+
+def _is_steady(plugin: Filter[Any], need: Any, nodes: NodeTable) -> bool:
+    """Whether a filter's answers stay the same as copies of the pod are placed."""
+    if isinstance(plugin, DevicesFit):
+        return not need.is_fraction and bool(np.isinf(nodes.index(Devices).whole(ALL)).all())
+    return plugin.reads is Reads.NODE
 
 
 def _divide(placer: Placer, asks: Asks, fits: Mask) -> tuple[Mask, Counter[str]]:

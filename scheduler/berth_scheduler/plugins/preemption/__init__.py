@@ -3,7 +3,8 @@
 import numpy as np
 
 from berth import api, objects
-from berth_scheduler.framework import Attempt, Mask, PostFilter, Remedy
+from berth_scheduler.core.hooks import NeedsOnlyPostFilter
+from berth_scheduler.framework import Attempt, Mask, Remedy
 from berth_scheduler.plugins.preemption.memory import Memory
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
@@ -11,9 +12,8 @@ from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 
 
-class DefaultPreemption(PostFilter):
+class DefaultPreemption(NeedsOnlyPostFilter):
     name = "DefaultPreemption"
-    sees_pod = False
 
     def remedy(self, attempt: Attempt) -> Remedy:
         if attempt.pod.shape.spec.preemption_policy == "Never":

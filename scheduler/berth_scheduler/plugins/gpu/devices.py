@@ -26,10 +26,13 @@ from berth_scheduler.framework import (
 RESOURCE = "nvidia.com/gpu"
 FRACTION, DEVICES = "berth.dev/gpu-fraction", "berth.dev/gpu-devices"
 WHOLE = 1000
-# A node's further devices are not used.
+# Only this many of a node's devices are shared out in fractions, and scored.
 MOST_DEVICES = 16
+# A node that reports more is counting something else, such as megabytes. The rest get no numbers.
+_MOST_NUMBERED = 1024
 
 _FRACTION = re.compile(r"0?\.[0-9]{1,3}|1(?:\.0{1,3})?")
+_NUMBERS = {str(at): at for at in range(_MOST_NUMBERED)}
 _NO_DEVICE = "node(s) had no GPU with enough free"
 
 
@@ -38,6 +41,8 @@ class Ask(NamedTuple):
 
     share: int
     devices: int
+    # Whether it is asked for by annotation, which NodeResourcesFit doesn't count. The share may be whole.
+    is_fraction: bool = False
 
 
 NOTHING = Ask(0, 0)
@@ -51,7 +56,12 @@ def _ask(fraction: str | None, whole: int) -> Ask | str:
         return f"annotation {FRACTION} can't be used together with a request for {RESOURCE}"
     if not _FRACTION.fullmatch(fraction) or not float(fraction):
         return f"annotation {FRACTION} must be from 0.001 to 1, as in 0.25"
-    return Ask(round(float(fraction) * WHOLE), 1)
+    return Ask(round(float(fraction) * WHOLE), 1, True)
+
+
+def may_ask(pod: Shape) -> bool:
+    """A quick test, since every pod of every profile comes by."""
+    return RESOURCE in pod.requests or FRACTION in pod.annotations
 
 
 def ask_of(pod: Shape) -> Ask:
@@ -68,12 +78,12 @@ def tightest(free: list[int], ask: Ask) -> list[int]:
 
 
 def free_on(info: NodeInfo) -> list[int]:
-    """Pods that were given no devices, as by another profile, are taken to be where they fit best."""
-    free, unbooked = [WHOLE] * min(info.allocatable.get(RESOURCE, 0), MOST_DEVICES), []
+    """A pod that was given no devices, as when it named its own node, is taken to be where it fits best."""
+    free, unbooked = [WHOLE] * min(info.allocatable.get(RESOURCE, 0), _MOST_NUMBERED), []
     for pod in (each.shape for each in info.pods.values()) if free else ():
         if (ask := ask_of(pod)).devices:
             named = {*pod.annotations.get(DEVICES, "").split(",")}
-            booked = [at for at in range(len(free)) if str(at) in named]
+            booked = [at for name in named if (at := _NUMBERS.get(name, len(free))) < len(free)]
             if len(booked) != ask.devices:
                 unbooked.append(ask)
                 continue
@@ -89,6 +99,20 @@ class Devices(Index):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
         self._column = Column(nodes.usage_changes, self._compute)
+        self._whole = Column(nodes.usage_changes, self._count_whole)
+
+    def whole(self, rows: Rows) -> Any:
+        """How many devices are wholly free. Infinite where none is shared: NodeResourcesFit counts those."""
+        return self._whole.read()[rows]
+
+    def _count_whole(self, rows: Rows) -> Any:
+        if not isinstance(rows, int):
+            return np.fromiter(map(self._count_whole, np.arange(len(self.nodes.infos))[rows].tolist()), float)
+        info = self.nodes.infos[rows]
+        is_shared = RESOURCE in info.allocatable and any(
+            FRACTION in pod.shape.annotations for pod in info.pods.values()
+        )
+        return free_on(info).count(WHOLE) if is_shared else np.inf
 
     def free(self, rows: Rows) -> NDArray[np.intp]:
         """(rows, MOST_DEVICES), with 0 for devices that aren't there."""
@@ -108,13 +132,18 @@ class DevicesFit(Filter[Ask]):
     wakes_on = ClusterEvent.POD_LEFT | ClusterEvent.NODE_ALLOCATABLE
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Ask | None:
+        if not may_ask(pod):
+            return None
         ask = _ask(pod.annotations.get(FRACTION), pod.requests.get(RESOURCE, 0))
         if isinstance(ask, str):
             raise Unplaceable(ask)
         return ask if ask.devices else None
 
     def filter(self, need: Ask, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        return {_NO_DEVICE: (nodes.index(Devices).free(rows) >= need.share).sum(axis=-1) < need.devices}
+        devices = nodes.index(Devices)
+        if need.is_fraction:
+            return {_NO_DEVICE: devices.free(rows).max(axis=-1) < need.share}
+        return {_NO_DEVICE: devices.whole(rows) < need.devices}
 
     def evicting_may_help(self, need: Ask, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
         gpus = nodes.resource(RESOURCE)

@@ -24,7 +24,16 @@ from berth_scheduler.framework import (
     Scores,
     Shape,
 )
-from berth_scheduler.shipped.gpu.devices import DEVICES, WHOLE, Ask, Devices, ask_of, free_on, tightest
+from berth_scheduler.plugins.gpu.devices import (
+    DEVICES,
+    WHOLE,
+    Ask,
+    Devices,
+    ask_of,
+    free_on,
+    may_ask,
+    tightest,
+)
 
 _COMMON_SIZES, _KEPT_SIZES = 64, 1000
 # The picture is redrawn once this share more pods have been seen, since that makes all scores stale.
@@ -52,7 +61,7 @@ class Mix:
 
     def __init__(self, counts: Mapping[Size, float]) -> None:
         columns = np.array(
-            [[*size.ask, size.cpu, size.memory, count] for size, count in counts.items()], float
+            [[*size.ask[:2], size.cpu, size.memory, count] for size, count in counts.items()], float
         )
         self._share, self._devices, cpu, memory, weights = columns.T
         self._cpu, self._memory = np.maximum(cpu, 1), np.maximum(memory, 1)
@@ -114,7 +123,7 @@ def _losses(size: Size, mix: Mix, nodes: NodeTable, rows: NDArray[np.intp]) -> N
     holds, offers = mix.holds[free], mix.offers[free]
     all_holds, all_offers = holds.sum(axis=1, keepdims=True), offers.sum(axis=1, keepdims=True)
     before = mix.worth(all_holds, all_offers, cpu, memory)
-    share, devices = size.ask
+    share, devices, _ = size.ask
     if 0 < share < WHOLE:
         left = np.maximum(free - share, 0)
         all_holds, all_offers = all_holds - holds + mix.holds[left], all_offers - offers + mix.offers[left]
@@ -154,10 +163,16 @@ class DevicePicker(Annotate):
     name = "GpuDevices"
 
     def annotations(self, pod: Shape, node: str, nodes: NodeTable) -> dict[str, str]:
+        if not may_ask(pod):
+            return {}
         size, row = Size.of(pod), nodes.row_of(node)
         if not size.ask.devices or row is None:
             return {}
-        picked = tightest(free_on(nodes.infos[row]), size.ask)
+        free = free_on(nodes.infos[row])
+        picked = tightest(free, size.ask)
+        if sum(free[at] >= size.ask.share for at in picked) < size.ask.devices:
+            # As when NodeResourcesFit is told to ignore GPUs. No device is better than another pod's.
+            return {DEVICES: ""}
         if size.ask.share < WHOLE:
             (losses,) = _losses(size, nodes.index(Demand).mix(), nodes, np.array([row]))
             picked = [int(losses.argmin())]
