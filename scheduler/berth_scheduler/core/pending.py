@@ -59,8 +59,10 @@ class Pending:
 
     def vacate(self, uid: str) -> None:
         """The pod needs no more room held or made for it."""
-        self.preemptions.end(uid)
-        self._cache.drop_nomination(uid)
+        # Every pod comes by three times, and mostly nothing is being preempted.
+        if self.preemptions.under_way or self._cache.nodes.nominations.by_node:
+            self.preemptions.end(uid)
+            self._cache.drop_nomination(uid)
 
     def nominate(self, entry: Entry, node: str) -> None:
         """Nominate the pod to a node, or with "" to none. Pods of lower priority lose their claim to it."""

@@ -35,24 +35,24 @@ class Preemptions:
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
-        self._under_way: dict[str, _Preemption] = {}
+        self.under_way: dict[str, _Preemption] = {}
 
     def begin(self, entry: Entry, victims: Iterable[str], remark: str) -> None:
         nodes = {uid: placed[0] for uid in victims if (placed := self._cache.placed(uid))}
-        self._under_way[entry.uid] = _Preemption(entry, nodes, remark)
+        self.under_way[entry.uid] = _Preemption(entry, nodes, remark)
 
     def end(self, uid: str) -> None:
         """Spare the victims that are left."""
-        self._under_way.pop(uid, None)
+        self.under_way.pop(uid, None)
 
     def remark_of(self, uid: str) -> str | None:
         """What was said of a pod's preemption, if that is still under way."""
-        return self._under_way[uid].remark if uid in self._under_way and self._left(uid) else None
+        return self.under_way[uid].remark if uid in self.under_way and self._left(uid) else None
 
     def due(self) -> list[Eviction]:
         """The victims, once each, of the pods whose nominations are seen to be stored."""
         due: dict[str, Eviction] = {}
-        for uid, (entry, _, _) in [*self._under_way.items()]:
+        for uid, (entry, _, _) in [*self.under_way.items()]:
             left = self._left(uid)
             if entry.info.pod.status.nominated_node_name == entry.nomination:
                 due |= {eviction.victim.metadata.uid: eviction for eviction in left}
@@ -60,7 +60,7 @@ class Preemptions:
 
     def _left(self, uid: str) -> list[Eviction]:
         """Ends a preemption that has nothing left to do."""
-        entry, victims, _ = self._under_way[uid]
+        entry, victims, _ = self.under_way[uid]
         left = [
             Eviction(placed[1].pod, node, entry.info.pod)
             for victim, node in victims.items()
