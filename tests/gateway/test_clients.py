@@ -224,7 +224,7 @@ def test_a_rollout_kept_in_controller_revisions_is_undone(kubectl, stored, kind)
 
 
 def test_node_maintenance(kubectl, client, stored, names):
-    kubectl.require((1, 22), "policy/v1")
+    kubectl.require((1, 24), "policy/v1, and finding a node's Events by its UID")
 
     def node():
         return client.get("node", "node-3")
