@@ -12,7 +12,7 @@ from pathlib import Path
 from berth import retry
 from berth.connection import Connection
 from berth.errors import BerthError, Expired, Invalid, Unavailable
-from berth_apiserver.store import archive, layout, opening
+from berth_apiserver.store import archive, compaction, layout, opening
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import Etcd
 from berth_deploy import processes
@@ -50,6 +50,7 @@ def take(home: Home, target: Path) -> int:
 
 
 def _way_to_etcd(home: Home) -> Connection:
+    home.require_whole()
     file = home.connection_file("apiserver-1")
     # Its ports may be another cluster's by now.
     if home.settings_file.exists() and "etcd" not in (each.role for each in processes.living(home).values()):
@@ -71,7 +72,7 @@ def _check_target(target: Path) -> None:
 
 async def _copy(connection: Connection, home: Home, target: Path, named: dict[str, bytes]) -> int:
     keys, count = Keys.load(home.encryption_keys), 0
-    async with contextlib.aclosing(Etcd(connection)) as etcd:
+    async with contextlib.aclosing(Etcd(connection)) as etcd, compaction.postponed(etcd):
         epoch: int = await retry.within(_PATIENCE_SECONDS)(opening.epoch, etcd)
         revision: int = await retry.within(_PATIENCE_SECONDS)(etcd.revision)
         taken = datetime.now(UTC).isoformat(timespec="seconds")

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import platform
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from berth_deploy import ports
-from berth_deploy.home import Home, Settings
+from berth_deploy.home import Home, Say, Settings
 
 SERVER_NAME = "etcd.berth"
+# A new write-ahead log is a header shorter than this, and then zeros. Its first entry ends beyond it.
+_LOG_HEADER_BYTES = 128
 
 
 def peer_url(settings: Settings, member: str) -> str:
@@ -56,6 +59,25 @@ def flags(
         "logger": "zap",
         "log-outputs": "stderr",
     }
+
+
+def has_empty_log(home: Home, process: str) -> bool:
+    """Whether a new member was killed between making its log and writing the list of members to it.
+
+    It holds nothing, and would wait for ever, as a member of no cluster.
+    """
+    logs = [*(home.etcd / process).glob("member/wal/*.wal")]
+    if len(logs) != 1 or not logs[0].name.startswith("0" * 16):
+        return False
+    with logs[0].open("rb") as log:
+        log.seek(_LOG_HEADER_BYTES)
+        return not any(block.strip(b"\0") for block in iter(lambda: log.read(1 << 20), b""))
+
+
+def discard_if_empty(home: Home, process: str, say: Say) -> None:
+    if has_empty_log(home, process):
+        say(f"The first start of {process} was cut short before it stored anything: it starts over")
+        shutil.rmtree(home.etcd / process / "member")
 
 
 def environment() -> dict[str, str]:

@@ -56,6 +56,8 @@ class Home:
         self.encryption_keys = self.pki / "encryption.json"
         # What `berth restore` leaves for the first API server to put into an empty etcd.
         self.seed = self.etcd / "seed"
+        # The first file that `berth restore` writes, and which it deletes once all the others are there.
+        self.unfinished_restore = path / "restore-unfinished"
         self._folders = (self.pki, self.etcd, self.nodes, self.volumes, self.logs, self.run)
 
     def log(self, process: str) -> Path:
@@ -77,14 +79,26 @@ class Home:
         """Whether `berth restore` has filled this folder, and nothing has run in it since."""
         return self.seed.exists() and not self.has_data
 
+    def require_whole(self) -> None:
+        if os.path.lexists(self.unfinished_restore):
+            raise Invalid(
+                f"a `berth restore` into {self.path} has not finished: "
+                "unless it is still running, run it again"
+            )
+
     def load(self) -> Settings | None:
         """The stored settings; None if no local cluster was ever started here."""
+        self.require_whole()
         if os.path.lexists(self.machine_file):
             raise Invalid(
                 f"{self.path} belongs to a machine whose services systemd runs: use `systemctl start` or "
                 "`stop` with berth.target, and `systemctl status 'berth-*'`. "
                 "For a local cluster, set BERTH_HOME to another folder"
             )
+        return self.read_settings()
+
+    def read_settings(self) -> Settings | None:
+        """`load`, whatever state the folder is in."""
         try:
             saved = json.loads(self.settings_file.read_bytes())
             if saved["format"] > FORMAT:
@@ -122,7 +136,7 @@ class Home:
                 raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
             return
         ours = (self.client_file, self.scheduler_file, *self._folders, *besides)
-        restored = (self.pki, self.etcd, self.scheduler_file) if self.is_restored else ()
+        restored = (self.pki, self.etcd, self.scheduler_file, self.volumes) if self.is_restored else ()
         in_the_way = [path.name for path in ours if os.path.lexists(path) and path not in (*restored, *but)]
         if in_the_way:
             raise Invalid(

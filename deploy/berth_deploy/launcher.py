@@ -9,10 +9,12 @@ from collections.abc import Callable
 from berth import Client
 from berth.connection import Connection
 from berth.errors import BerthError, Invalid
+from berth.wording import counted
 from berth_agent.shutdown import Shutdown
 from berth_deploy import (
     credentials,
     default_class,
+    etcd,
     etcd_binary,
     nodes,
     ports,
@@ -50,6 +52,7 @@ def up(home: Home, reshape: Callable[[Shape], Shape], say: Say, config: str | No
             _check_change(home, stored.shape, shape, running=bool(alive))
             if not alive:
                 nodes.check_runtime(shape)
+            _restart_unfinished_members(home, stored.shape, say)
             before = scheduler_config.stored(home)
             try:
                 if SUPERVISOR in alive:
@@ -82,6 +85,22 @@ def _check_change(home: Home, before: Shape, after: Shape, running: bool) -> Non
             f"the cluster in {home.path} is running with other settings: "
             "run `berth down` first, which keeps the data"
         )
+    for node in reversed(before.real_node_names[after.nodes :]):
+        if held := sorted(each.name for each in (home.volumes / node).glob("[!.]*")):
+            raise Invalid(
+                f"--nodes {after.nodes} would remove {node}, and no other node can reach its "
+                f"{counted(len(held), 'volume')}, such as {home.volumes / node / held[0]}. "
+                "Run `berth up` without --nodes and delete the claims (see `berth get pv`), "
+                f"or move the data out of {home.volumes / node}"
+            )
+
+
+def _restart_unfinished_members(home: Home, shape: Shape, say: Say) -> None:
+    for member in shape.names("etcd"):
+        if etcd.has_empty_log(home, member):
+            if running := processes.living(home).get(member):
+                processes.end([running], grace=0)
+            etcd.discard_if_empty(home, member, say)
 
 
 def _start(home: Home, stored: Settings, shape: Shape, config: bytes, say: Say) -> Settings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 
@@ -14,8 +15,10 @@ from berth_deploy.home import Home, Say, Settings
 from berth_deploy.members import Members
 from berth_deploy.processes import SUPERVISOR, Record
 
-# For each stage. Ample for a busy machine with a large store; a process that crashes is seen at once.
+# For each stage. Ample for a busy machine; a process that crashes is seen at once.
 _STAGE_SECONDS = 90
+# A large store adds to that. Even filling etcd with small objects is several times as fast.
+_BYTES_PER_SECOND = 1 << 20
 _POLL_SECONDS = 0.03
 # With less room than this left, etcd would be full again at once.
 _MOST_OF_QUOTA = 0.9
@@ -25,6 +28,15 @@ def holds(record: Record | None, lease: api.Lease) -> bool:
     """Whether a lease is this process's own. One from before a restart lingers until it runs out."""
     acquired = lease.spec.acquire_time
     return record is not None and acquired.seconds + acquired.nanos / 1e9 >= record.started_at
+
+
+def stage_seconds(home: Home) -> int:
+    """How long a stage may take. It grows while a restore fills etcd."""
+    size = 0
+    for file in (home.seed, *home.etcd.glob("etcd-1/member/snap/db")):
+        with contextlib.suppress(FileNotFoundError):
+            size += file.stat().st_size
+    return _STAGE_SECONDS + size // _BYTES_PER_SECOND
 
 
 class Readiness:
@@ -89,7 +101,7 @@ class Readiness:
         return list(dict.fromkeys(missing))
 
     def _until(self, missing_now: Callable[[], list[str]]) -> None:
-        deadline = time.monotonic() + _STAGE_SECONDS
+        start = time.monotonic()
         while True:
             began = time.monotonic()
             self._raise_for_crash()
@@ -99,8 +111,8 @@ class Readiness:
                 missing = self._shape.names("apiserver")
             if not missing:
                 return
-            if began > deadline:
-                raise self._failure(missing[0], f"is not ready after {_STAGE_SECONDS} s")
+            if began - start > (seconds := stage_seconds(self._home)):
+                raise self._failure(missing[0], f"is not ready after {seconds} s")
             # Listing thousands of leases must leave the API server time to grant them.
             time.sleep(_POLL_SECONDS + min(time.monotonic() - began, 1))
 

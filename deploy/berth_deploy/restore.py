@@ -1,11 +1,19 @@
-"""Filling an empty folder from a backup. The objects wait there, as a seed, for the first API server."""
+"""Filling an empty folder from a backup. The objects wait there, as a seed, for the first API server.
+
+A marker is in the folder for as long as that takes. No other command uses a folder that has one, and
+a restore that finds one starts over. So a restore may be killed at any point.
+"""
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import math
+import os
 import shutil
 import time
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
@@ -20,6 +28,10 @@ from berth_apiserver.store.encryption import Keys
 from berth_deploy import ports
 from berth_deploy.backup import kept_files
 from berth_deploy.home import Home, Say
+from berth_deploy.shape import Shape
+
+# What a key takes in etcd beside its own bytes, and how many times the sum etcd's file may come to.
+_KEY_OVERHEAD, _ROOM = 100, 3
 
 
 @dataclass
@@ -28,27 +40,52 @@ class Outcome:
     taken: str
     # Whether it is a cluster of `berth up`.
     is_local: bool
-    # The local volumes' new, empty folders, and the volumes whose data is still where it was.
+    # Whether the cluster that the backup was taken of is in another folder of this machine.
+    is_beside_original: bool
+    # The local volumes' folders that hold no data, and the volumes whose data is still where it was.
     emptied: list[Path] = field(default_factory=list)
     shared: list[str] = field(default_factory=list)
 
 
 def restore(source: Path, home: Home, say: Say) -> Outcome:
-    """If it fails, the folder is left empty."""
+    """If it fails, nothing of it is left. Repeating it changes nothing, until the cluster has started."""
     try:
-        _require_empty(home)
         with archive.reading(source) as backup:
             contents = _checked_files(backup, home)
             home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with home.locked(say):
-                _require_empty(home)
-                try:
-                    return _unpack(backup, home, contents)
-                except BaseException:
-                    _clear(home)
-                    raise
+                return _restore(backup, home, contents, say)
     except OSError as error:
         raise BerthError(f"cannot use {error.filename or home.path}: {error.strerror}") from error
+
+
+def _restore(backup: Archive, home: Home, contents: dict[Path, bytes], say: Say) -> Outcome:
+    original, is_local = _original(backup), home.settings_file in contents
+    is_beside = is_local and _is_there(original, home)
+    outcome = Outcome(backup.objects, str(backup.about.get("taken")), is_local, is_beside)
+    if os.path.lexists(home.unfinished_restore):
+        say("An earlier restore into this folder did not finish: starting over")
+        _clear(home)
+    elif _has_seed_of(backup, home):
+        say("This backup is in the folder already")
+        # For the warnings, which a restore that was killed at its very end never showed.
+        collections.deque(_records(backup, home, outcome), maxlen=0)
+        return outcome
+    else:
+        _require_empty(home)
+        # Not by way of a draft, which a kill would leave in an unmarked folder.
+        home.unfinished_restore.touch(mode=0o600)
+        _sync(home.path)
+    try:
+        _unpack(backup, home, contents, outcome, say)
+    except BaseException:
+        _clear(home)
+        home.unfinished_restore.unlink()
+        raise
+    _sync(home.path)
+    home.unfinished_restore.unlink()
+    _sync(home.path)
+    return outcome
 
 
 def rehomed(volume: api.PersistentVolume, original: PurePath) -> PurePath | None:
@@ -62,8 +99,19 @@ def rehomed(volume: api.PersistentVolume, original: PurePath) -> PurePath | None
     return path.relative_to(original) if original in path.parents else None
 
 
+def _original(backup: Archive) -> Home:
+    return Home(Path(str(backup.about.get("home"))))
+
+
+def _has_seed_of(backup: Archive, home: Home) -> bool:
+    with contextlib.suppress(OSError, Invalid), archive.reading(home.seed) as seed:
+        return bool(seed.about.get("of") == backup.about)
+    return False
+
+
 def _require_empty(home: Home) -> None:
-    if home.path.exists() and any(each.name != "lost+found" for each in home.path.iterdir()):
+    """Volumes may be there, since a backup holds none of their data."""
+    if any(each.name not in ("lost+found", home.volumes.name) for each in home.path.iterdir()):
         raise Invalid(
             f"{home.path} is not empty: set BERTH_HOME to a new folder, "
             "or stop the cluster in this one and move the folder aside"
@@ -86,33 +134,47 @@ def _checked_files(backup: Archive, home: Home) -> dict[Path, bytes]:
     return contents
 
 
-def _unpack(backup: Archive, home: Home, contents: dict[Path, bytes]) -> Outcome:
-    original = Home(Path(str(backup.about.get("home"))))
-    outcome = Outcome(backup.objects, str(backup.about.get("taken")), home.settings_file in contents)
-    is_copy = outcome.is_local and original.path != home.path
-    if is_copy:
+def _unpack(backup: Archive, home: Home, contents: dict[Path, bytes], outcome: Outcome, say: Say) -> None:
+    if outcome.is_local and _original(backup).path != home.path:
         # Agents tell their cluster's containers and ports from others' by this file. TLS skips the line.
         contents[home.pki / "ca.crt"] += f"Restored as copy {uuid.uuid4()}\n".encode()
     with contextlib.suppress(PermissionError):
         home.path.chmod(0o700)
     for folder in (home.pki, home.etcd):
         folder.mkdir(mode=0o700)
-    settings = contents.pop(home.settings_file, None)
     for path, content in contents.items():
         files.write(path, content)
 
-    # The seed comes after the keys, and the settings last: without them `berth up` refuses the folder.
-    about = {"revision": backup.revision, "seed": str(uuid.uuid4())}
+    about, size = {"revision": backup.revision, "seed": str(uuid.uuid4()), "of": backup.about}, 0
     with archive.writing(home.seed, about, {}) as add:
-        for key, value in backup.stored():
-            is_volume = outcome.is_local and key.startswith(b"/berth/objects/persistentvolumes/")
-            add(key, _move_volume(backup, value, original, home, outcome) if is_volume else value)
-    if settings:
-        _settle(home, settings, beside=is_copy and _is_there(original))
-    return outcome
+        for key, value in _records(backup, home, outcome):
+            add(key, value)
+            size += _KEY_OVERHEAD + len(key) + len(value)
+    if settings := home.read_settings():
+        shape = _with_room(settings.shape, size, say)
+        # The ports stay, for the sake of old clients. Beside the original, each would take the other's calls.
+        chosen = ports.choose(shape, {}) if outcome.is_beside_original else settings.ports
+        home.save(replace(settings, shape=shape, ports=chosen))
 
 
-def _move_volume(backup: Archive, stored: bytes, original: Home, home: Home, outcome: Outcome) -> bytes:
+def _with_room(shape: Shape, size: int, say: Say) -> Shape:
+    """A cluster that had filled its etcd would fill it again before all its objects were back."""
+    needed = min(_ROOM * size, archive.MAX_BYTES)
+    if needed <= shape.etcd_quota_bytes:
+        return shape
+    quota = f"{math.ceil(needed / 2**20)}Mi"
+    say(f"Raising etcd's quota from {shape.etcd_quota} to {quota}, so that the objects are sure to fit")
+    return replace(shape, etcd_quota=quota)
+
+
+def _records(backup: Archive, home: Home, outcome: Outcome) -> Iterator[tuple[bytes, bytes]]:
+    """etcd's keys and values, as the restored cluster is to have them."""
+    for key, value in backup.stored():
+        is_volume = outcome.is_local and key.startswith(b"/berth/objects/persistentvolumes/")
+        yield key, _move_volume(backup, value, home, outcome) if is_volume else value
+
+
+def _move_volume(backup: Archive, stored: bytes, home: Home, outcome: Outcome) -> bytes:
     """A local volume gets a folder of this cluster's own, so that no pod of it writes to the original's."""
     try:
         volume = api.PersistentVolume.FromString(layout.split_value(stored).message)
@@ -120,36 +182,48 @@ def _move_volume(backup: Archive, stored: bytes, original: Home, home: Home, out
         raise backup.damaged("one of its volumes cannot be read") from None
     if volumes.SIMULATED in volume.metadata.annotations:
         return stored
-    if (below := rehomed(volume, original.volumes)) is None:
+    if (below := rehomed(volume, _original(backup).volumes)) is None:
         outcome.shared.append(volume.metadata.name)
-        return stored
+        if not outcome.is_beside_original:
+            return stored
+        # Or deleting the copy's claim would delete the original's data.
+        volume.spec.persistent_volume_reclaim_policy = "Retain"
+        return layout.value(0, volume.SerializeToString())
     folder, source = home.volumes / below, volume.spec.persistent_volume_source
     (source.local if source.HasField("local") else source.host_path).path = str(folder)
+    has_data = folder.is_file() or any(folder.glob("*"))
+    if not has_data:
+        outcome.emptied.append(folder)
     # Any other hostPath may be a file, and is made when a pod needs it.
-    if source.HasField("local"):
+    if source.HasField("local") and not has_data:
         home.volumes.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(OPEN_TO_ALL)
-    outcome.emptied.append(folder)
     return layout.value(0, volume.SerializeToString())
 
 
-def _is_there(home: Home) -> bool:
+def _is_there(original: Home, home: Home) -> bool:
     with contextlib.suppress(OSError):
-        return home.settings_file.exists()
+        return original.settings_file.exists() and not original.path.samefile(home.path)
     return True
 
 
-def _settle(home: Home, saved: bytes, beside: bool) -> None:
-    """The ports stay, for the sake of old clients. Beside the original, each would take the other's calls."""
-    files.write(home.settings_file, saved)
-    settings = home.load()
-    assert settings
-    home.save(replace(settings, ports=ports.choose(settings.shape, {})) if beside else settings)
-
-
 def _clear(home: Home) -> None:
-    for path in (home.settings_file, home.seed, home.scheduler_file):
-        path.unlink(missing_ok=True)
-    for folder in (home.pki, home.etcd, home.volumes, home.nodes, home.logs, home.run):
+    """Undo a restore, but for its marker. No file in `volumes` is a restore's, so only empty folders go."""
+    for path in (home.settings_file, home.scheduler_file):
+        for each in (path, *home.path.glob(f".{path.name}.*")):
+            each.unlink(missing_ok=True)
+    for folder in (home.pki, home.etcd):
         shutil.rmtree(folder, ignore_errors=True)
+    made = (*home.volumes.glob("*/pvc-*"), *home.volumes.glob("*"), home.volumes)
+    for folder in (*made, home.nodes, home.logs, home.run):
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+
+def _sync(folder: Path) -> None:
+    """So that a power cut, too, leaves the marker until all else is there. Not every file system can."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    with contextlib.suppress(OSError):
+        os.fsync(descriptor)
+    os.close(descriptor)

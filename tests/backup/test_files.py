@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import os
 import random
+import shutil
 import stat
 import struct
 from pathlib import Path
@@ -13,8 +14,9 @@ import pytest
 from berth import BerthError, Invalid, api
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.encryption import Keys
-from berth_deploy import backup, restore
-from berth_deploy.home import Home
+from berth_deploy import backup, ports, restore
+from berth_deploy.home import Home, Settings
+from berth_deploy.shape import Shape
 from tests.backup.stores import NEW, OLD, start
 
 ABOUT = {"taken": "2026-01-01T00:00:00+00:00", "revision": 9, "home": "/old"}
@@ -47,9 +49,61 @@ def test_what_is_restored_is_its_owners_alone(tmp_path):
     assert Keys.load(home.encryption_keys).restored
     with archive.reading(home.seed) as seed:
         assert ([*seed.stored()], seed.files) == ([FORMAT, CHECK, OBJECT], {})
+    before = home.seed.read_bytes()
+    assert restore.restore(tmp_path / "file", home, print).objects == 1
+    with pytest.raises(Invalid, match="is not empty"):
+        restore.restore(write(tmp_path / "later", ABOUT | {"revision": 10}), home, print)
+    assert home.seed.read_bytes() == before
+    # The cluster has run, so the folder no longer holds what the backup does.
+    home.seed.unlink()
     with pytest.raises(Invalid, match="is not empty"):
         restore.restore(tmp_path / "file", home, print)
-    assert home.seed.exists()
+
+
+def local_backup(folder, *stored, **shape):
+    """Of a local cluster that is in `folder/original`."""
+    original, shape = Home(folder / "original"), Shape(**shape)
+    original.path.mkdir()
+    original.save(Settings(shape, ports.choose(shape, {})))
+    named = FILES | {"cluster.json": original.settings_file.read_bytes()}
+    return write(folder / "file", ABOUT | {"home": str(original.path)}, named, (FORMAT, CHECK, *stored))
+
+
+def volume(name, **source):
+    spec = {"persistent_volume_source": source, "persistent_volume_reclaim_policy": "Delete"}
+    made = api.PersistentVolume(metadata={"name": name}, spec=spec)
+    return f"/berth/objects/persistentvolumes//{name}".encode(), layout.value(0, made.SerializeToString())
+
+
+def test_a_copy_never_deletes_the_data_that_it_shares_with_the_original(tmp_path):
+    own = volume("pvc-1", local={"path": f"{tmp_path}/original/volumes/node-1/pvc-1"})
+    file = local_backup(tmp_path, own, volume("shared", nfs={"server": "nfs", "path": "/data"}))
+
+    def policies(home):
+        assert restore.restore(file, home, print).shared == ["shared"]
+        with archive.reading(home.seed) as seed:
+            stored = [
+                layout.split_value(value).message for key, value in seed.stored() if layout.is_object(key)
+            ]
+        return [
+            api.PersistentVolume.FromString(each).spec.persistent_volume_reclaim_policy for each in stored
+        ]
+
+    assert policies(Home(tmp_path / "copy")) == ["Delete", "Retain"]
+    shutil.rmtree(tmp_path / "original")
+    assert policies(Home(tmp_path / "successor")) == ["Delete", "Delete"]
+
+
+def test_volumes_that_outlived_their_cluster_keep_their_data_whatever_becomes_of_the_restore(tmp_path):
+    home = Home(tmp_path / "home")
+    (note := home.volumes / "node-1/pvc-1/note").parent.mkdir(parents=True)
+    note.write_text("kept")
+    stored = (volume(name, local={"path": f"/old/volumes/node-1/{name}"}) for name in ("pvc-1", "pvc-2"))
+    file = local_backup(tmp_path, *stored)
+    with pytest.raises(Invalid, match="damaged"):
+        restore.restore(write(tmp_path / "bad", files=FILES | {"cluster.json": b"[]"}), home, print)
+    assert restore.restore(file, home, print).emptied == [home.volumes / "node-1/pvc-2"]
+    assert note.read_text() == "kept"
 
 
 def test_any_cut_and_any_changed_byte_is_noticed(tmp_path):

@@ -12,6 +12,7 @@ from berth import Invalid, Unavailable, api, kinds, retry
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import Etcd
+from berth_apiserver.store.store import Store
 from tests.backup.stores import NEW, OLD, contents, put, start, wipe
 
 CONFIG_MAP = kinds.find("configmaps")
@@ -112,6 +113,22 @@ async def test_a_damaged_seed_is_not_begun(etcd, seed):
     with pytest.raises(Invalid, match="cut short"):
         await start(etcd, OLD, seed=seed)
     assert not await contents(etcd)
+
+
+async def test_an_etcd_that_was_emptied_while_its_servers_were_stopped_is_no_new_cluster(
+    etcd, seed, tmp_path
+):
+    (key_file := tmp_path / "keys.json").write_text(Keys([OLD]).dumps())
+    await Store.open(etcd, key_file)
+    await wipe(etcd)
+    with pytest.raises(Invalid, match=r"lost the cluster's data: restore a backup.*delete .*cluster-exists"):
+        await Store.open(etcd, key_file)
+    assert not await contents(etcd)
+    assert sorted((await Store.open(etcd, key_file, seed)).cache.objects[CONFIG_MAP]) == NAMES
+
+    await wipe(etcd)
+    (tmp_path / "cluster-exists").unlink()
+    assert not (await Store.open(etcd, key_file)).cache.objects[CONFIG_MAP]
 
 
 def test_epochs_outrun_a_busy_cluster_and_fit_in_63_bits():

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from berth.errors import Invalid
+from berth.errors import BerthError, Invalid
 from berth_deploy import etcd_binary, programs
 from berth_deploy.home import Home
 
@@ -46,20 +46,32 @@ def test_the_variable_comes_first_then_path_then_the_cache(root, find):
     assert find(BERTH_ETCD=str(named)).stdout == f"{named}\n"
 
 
-def test_an_old_etcd_on_path_is_passed_over(root, find):
-    etcd(root / "bin/etcd", "3.3.25")
-    cached = etcd(root / "cache/berth/etcd", "3.5.0")
+@pytest.mark.parametrize(
+    ("version", "why"),
+    [("3.3.25", "is etcd 3.3"), ("3.5.0-rc.1", "can lose committed"), ("3.5.2", "can lose committed")],
+)
+def test_a_bad_etcd_on_path_is_passed_over(root, find, version, why):
+    etcd(root / "bin/etcd", version)
+    cached = etcd(root / "cache/berth/etcd", "3.5.3")
     found = find()
     assert found.stdout == f"{cached}\n"
-    assert "is etcd 3.3" in found.stderr
+    assert why in found.stderr
+    later = etcd(root / "later/etcd", "3.5.21")
+    assert find(PATH=f"{root}/bin:{root}/later").stdout == f"{later}\n"
 
 
 @pytest.mark.parametrize(
     ("name", "fault"),
-    [("old", "is etcd 3.3: Berth needs 3.4"), ("other", "is not etcd"), ("absent", "cannot be run")],
+    [
+        ("old", "is etcd 3.3: Berth needs 3.4"),
+        ("lossy", "is etcd 3.5.1: 3.5.0 to 3.5.2 can lose committed writes"),
+        ("other", "is not etcd"),
+        ("absent", "cannot be run"),
+    ],
 )
 def test_a_wrong_variable_is_an_error_though_path_has_an_etcd(root, find, name, fault):
-    etcd(root / "bin/etcd", "3.5.0")
+    etcd(root / "bin/etcd", "3.5.3")
+    etcd(root / "lossy", "3.5.1")
     etcd(root / "old", "3.3.25")
     script(root / "other", "echo hello")
     found = find(BERTH_ETCD=str(root / name))
@@ -102,7 +114,7 @@ def test_when_every_source_fails_it_says_why_and_what_to_run(root, find):
 
 
 @pytest.mark.parametrize(
-    ("version", "opens"), [("3.4.9", False), ("3.5.0", True), ("3.6.1", True), ("3.7.0", False)]
+    ("version", "opens"), [("3.4.9", False), ("3.5.3", True), ("3.6.1", True), ("3.7.0", False)]
 )
 def test_data_is_opened_only_by_its_own_minor_version_or_the_next(root, monkeypatch, version, opens):
     home = Home(root)
@@ -111,3 +123,19 @@ def test_data_is_opened_only_by_its_own_minor_version_or_the_next(root, monkeypa
     monkeypatch.setenv("BERTH_ETCD", str(etcd(root / "later", version)))
     with contextlib.nullcontext() if opens else pytest.raises(Invalid, match=r"data takes 3\.5 or the next"):
         assert etcd_binary.find(print, etcd_binary.of_data(home)) == root / "later"
+
+
+def test_data_that_a_refused_etcd_wrote_gets_one_that_can_open_it(root, monkeypatch):
+    home = Home(root)
+    etcd_binary.adopt(home, etcd(root / "bin/etcd", "3.5.1"), print)
+    (home.etcd / "etcd-1/member").mkdir(parents=True)
+    of_others = etcd(root / "cache/berth/etcd", "3.4.23")
+    offer_by_apt(root, "3.4.23")
+    monkeypatch.delenv("BERTH_ETCD", raising=False)
+    monkeypatch.setenv("PATH", str(root / "bin"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(root / "cache"))
+    with pytest.raises(BerthError, match=r"the latest etcd 3\.5"):
+        etcd_binary.find(print, etcd_binary.of_data(home))
+    etcd(root / "package/usr/bin/etcd", "3.5.16")
+    assert "3.5.16" in etcd_binary.find(print, etcd_binary.of_data(home)).read_text()
+    assert "3.4.23" in of_others.read_text()

@@ -11,8 +11,8 @@ def fill(client, name_of):
             client.apply([plain("ConfigMap", name_of(count), data={"x": str(count).ljust(500_000)})])
 
 
-def test_a_full_etcd_says_so_and_up_is_the_way_back(tmp_path):
-    with Cluster(tmp_path) as cluster:
+def test_a_full_etcd_says_so_and_up_is_the_way_back_and_its_backup_can_be_restored(tmp_path):
+    with Cluster(tmp_path / "home") as cluster:
         cluster.berth("up", "--nodes=0", "--etcd-quota=8Mi")
         with Client(cluster.connection) as client:
             # With history, which can be dropped.
@@ -30,7 +30,13 @@ def test_a_full_etcd_says_so_and_up_is_the_way_back(tmp_path):
                     break
             assert outcome.returncode and "--etcd-quota" in outcome.stderr
             stored = names(client.list("cm"))
+            cluster.berth("backup", str(tmp_path / "full.backup"))
             cluster.berth("down")
             cluster.berth("up", "--etcd-quota=1Gi")
             client.apply([plain("ConfigMap", "more")])
             assert names(client.list("cm")) == [*stored, "more"]
+    with Cluster(tmp_path / "restored") as restored:
+        assert "Raising etcd's quota" in restored.berth("restore", str(tmp_path / "full.backup")).stderr
+        restored.berth("up")
+        with Client(restored.connection) as client:
+            assert names(client.list("cm")) == stored

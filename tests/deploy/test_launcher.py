@@ -76,6 +76,12 @@ def test_down_leaves_no_process_and_up_brings_everything_back(fresh, tmp_path):
     assert mentioning(tmp_path) == set()
     assert "was made without --ha" in fresh.berth("up", "--ha", check=False).stderr
 
+    (data := fresh.home / "volumes/node-2/pvc-1").mkdir()
+    refusal = fresh.berth("up", "--nodes", "1", check=False).stderr
+    assert "would remove node-2, and no other node can reach its 1 volume" in refusal
+    assert Home(fresh.home).load().shape.nodes == 2
+    data.rmdir()
+
     with contextlib.ExitStack() as strangers:
         for port in Home(fresh.home).load().ports.values():
             strangers.enter_context(socket.create_server((ports.HOST, port)))

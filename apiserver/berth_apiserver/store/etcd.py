@@ -13,10 +13,12 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import grpc
 from aetcd import rpc
 
-from berth import cancellation
+from berth import cancellation, retry
 from berth.connection import Connection, Renewals, channel_options, target
 from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.telemetry import metrics
+from berth_apiserver.store import etcd_versions, paging
+from berth_apiserver.store.paging import ALL
 
 DEADLINE_SECONDS = 5
 # Asking for the revision is cheap, so a member that takes longer is given up on.
@@ -28,9 +30,6 @@ _FULL = (
 )
 # Without this, a member that is cut off from the others answers a watch with silence.
 _REQUIRE_LEADER = (("hasleader", "true"),)
-_PAGE = 2000
-# As a range's start and end: the whole keyspace.
-_ALL = b"\0"
 
 # etcd allows 128 operations along any path of nested transactions. We nest groups, items and keys.
 _GROUPS, _GROUP_ITEMS, MAX_ITEM_KEYS = 32, 64, 32
@@ -85,6 +84,12 @@ class _Member:
         self.kv = rpc.KVStub(channel)
         self.watch = rpc.WatchStub(channel)
         self.lease = rpc.LeaseStub(channel)
+        self.maintenance = rpc.MaintenanceStub(channel)
+
+    async def check_version(self) -> None:
+        status = await self.maintenance.Status(rpc.StatusRequest(), timeout=_PROBE_SECONDS)
+        if (version := etcd_versions.parse(status.version)) and (fault := etcd_versions.fault(version)):
+            raise Invalid(f"the member at {self.address} {fault}")
 
     def abandon(self) -> None:
         """Fail the calls that now wait for this member."""
@@ -120,11 +125,19 @@ class Etcd:
     async def revision(self) -> int:
         """The current revision, confirmed by a quorum."""
         async with self._calling("revision") as member:
-            reply = await _call(member.kv.Range, rpc.RangeRequest(key=_ALL, count_only=True), _PROBE_SECONDS)
+            reply = await _call(member.kv.Range, rpc.RangeRequest(key=ALL, count_only=True), _PROBE_SECONDS)
         if 0 < self._raft_term < reply.header.raft_term:
             member.abandon()
         self._raft_term = reply.header.raft_term
         return int(reply.header.revision)
+
+    async def check_version(self, *, of_all: bool = False) -> None:
+        """Raises Invalid if the member in use can't be trusted; `of_all`, or any other that answers."""
+        async with self._calling("version") as member:
+            await member.check_version()
+        for other in self._members[1:] if of_all else ():
+            with contextlib.suppress(grpc.aio.AioRpcError), cancellation.kept():
+                await other.check_version()
 
     async def get(self, key: bytes) -> bytes | None:
         async with self._calling("get") as member:
@@ -138,20 +151,29 @@ class Etcd:
             return [kv.lease for kv in (await _call(member.kv.Range, request)).kvs if kv.lease]
 
     async def scan(self, revision: int) -> AsyncGenerator[Sequence[KeyValue], None]:
-        """The whole keyspace at one revision, in pages."""
-        request = rpc.RangeRequest(key=_ALL, range_end=_ALL, revision=revision, limit=_PAGE)
-        while True:
-            async with self._calling("scan") as member:
-                reply = await _call(member.kv.Range, request, timeout=6 * DEADLINE_SECONDS)
+        """The whole keyspace at one revision, in order, in pages."""
+        unread = [paging.Range()]
+        while unread:
+            part = unread.pop()
+            request = rpc.RangeRequest(
+                key=part.start, range_end=part.end, revision=revision, limit=paging.PAGE_KEYS
+            )
+            # One failed call must not undo all the pages before it.
+            reply: Any = await retry.within(DEADLINE_SECONDS)(self._page, request)
             yield reply.kvs
-            if not reply.more:
-                return
-            request.key = reply.kvs[-1].key + b"\0"
+            if reply.more:
+                unread += reversed(paging.remainder(part, reply.kvs[-1].key, reply.count - len(reply.kvs)))
+
+    async def _page(self, request: Any) -> Any:
+        async with self._calling("scan") as member:
+            return await _call(member.kv.Range, request, timeout=6 * DEADLINE_SECONDS)
 
     async def watch(self, after: int) -> AsyncGenerator[list[tuple[KeyValue, bool]], None]:
         """Every later change, as (key, deleted), in whole revisions. Raises Expired if compacted."""
         # Start one early: a watch that starts just at the compaction revision loses a delete there.
-        create = rpc.WatchCreateRequest(key=_ALL, range_end=_ALL, start_revision=after)
+        # Without fragments, one that is catching up gets 1,000 revisions in a reply, which can be 1.5 GiB.
+        create = rpc.WatchCreateRequest(key=ALL, range_end=ALL, start_revision=after, fragment=True)
+        events: list[tuple[KeyValue, bool]] = []
         member = self._members[0]
         stream = member.watch.Watch(iter([rpc.WatchRequest(create_request=create)]), metadata=_REQUIRE_LEADER)
         try:
@@ -164,11 +186,21 @@ class Etcd:
                     break
                 if reply.events:
                     self._heard.append((reply.events[0].kv.mod_revision, time.monotonic()))
-                yield [
+                events += [
                     (kv, each.type == _DELETE)
                     for each in reply.events
                     if (kv := each.kv).mod_revision > after
                 ]
+                whole = len(events)
+                # The last revision of a fragment may go on in the next.
+                while (
+                    reply.fragment
+                    and whole
+                    and events[whole - 1][0].mod_revision == events[-1][0].mod_revision
+                ):
+                    whole -= 1
+                yield events[:whole]
+                del events[:whole]
         finally:
             stream.cancel()
         raise Unavailable(f"the watch on etcd at {member.address} has ended")
@@ -181,7 +213,7 @@ class Etcd:
         request = rpc.TxnRequest()
         if any(value is not None for _, puts in items for _, value, _ in puts):
             # Never run. etcd's quota overlooks nested puts, and from 3.6 lets a request without any pass.
-            request.failure.add().request_put.key = _ALL
+            request.failure.add().request_put.key = ALL
         for start in range(0, len(items), _GROUP_ITEMS):
             _fill_group(request.success.add().request_txn, items[start : start + _GROUP_ITEMS])
         async with self._calling("transact") as member:

@@ -5,6 +5,7 @@
 /berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
 /berth/allocations                       a header. Rewritten whenever a Service takes or frees an address
 /berth/key-check                         a header, then nothing, encrypted. All servers must open it
+/berth/readers/LEASE                     nothing. While there is one, etcd is not compacted
 /berth/seed                              the name of the seed that etcd was filled from, if any
 """
 
@@ -24,6 +25,7 @@ FORMAT_KEY = b"/berth/format"
 PREFIX = b"/berth/"
 _OBJECTS = "/berth/objects/"
 REPEATS = b"/berth/repeats/"
+READERS = b"/berth/readers/"
 ALLOCATIONS_KEY = b"/berth/allocations"
 KEY_CHECK = b"/berth/key-check"
 SEED_KEY = b"/berth/seed"

@@ -13,8 +13,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from berth import files
 from berth.errors import Expired, Invalid, Unavailable
-from berth_apiserver.store import archive, commit, layout
+from berth_apiserver.store import archive, commit, compaction, layout
 from berth_apiserver.store.archive import Archive
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.commit import Write
@@ -26,15 +27,32 @@ log = logging.getLogger(__name__)
 _NO_CLUSTER, _NO_SEED = Check(layout.FORMAT_KEY, 0), Check(layout.SEED_KEY, 0)
 # For each transaction of a seed. etcd refuses 1.5 MiB, and the checks take room too.
 _SEED_BYTES = 1_000_000
+LOST = "etcd has lost the cluster's data: restore a backup with `berth restore`"
 
 
-async def prepare(etcd: Etcd, keys: Keys, seed: Path | None) -> Cache:
-    """Raises Invalid if etcd isn't ours to use, and Unavailable to be called again."""
+async def prepare(etcd: Etcd, keys: Keys, seed: Path | None, marker: Path | None = None) -> Cache:
+    """Raises Invalid if etcd isn't ours to use, and Unavailable to be called again.
+
+    The file `marker` is written once there is a cluster. With it, an empty etcd is one that lost its data.
+    """
+    await etcd.check_version(of_all=True)
     if seed:
         await _use_up(etcd, keys, seed)
+    # Before etcd is asked, since another server may found the cluster and write this file meanwhile.
+    is_known = marker and marker.exists()
     if await etcd.get(layout.FORMAT_KEY) is None:
+        if is_known and await etcd.get(layout.SEED_KEY) is None:
+            # Served as a new cluster, it would have every agent stop its pods.
+            raise Invalid(f"{LOST}. To start an empty cluster instead, delete {marker}")
         await _found(etcd, keys)
     cache, outdated = await read(etcd, keys)
+    if marker and not is_known:
+        try:
+            files.write(
+                marker, "While this file exists, an API server takes no empty etcd for a new cluster.\n"
+            )
+        except OSError as error:
+            log.warning("cannot write %s, so an emptied etcd would pass for new: %s", marker, error.strerror)
     # First, so that a server which lacks our key stops before any Secret needs it.
     check = outdated.pop(layout.KEY_CHECK, None)
     if check and not all(await commit.commit(etcd, cache.epoch, [check], keys)):
@@ -51,15 +69,16 @@ async def read(etcd: Etcd, keys: Keys) -> tuple[Cache, dict[bytes, Write]]:
     cache = Cache(await epoch(etcd), await etcd.revision(), keys)
     outdated = {layout.KEY_CHECK: Write([Check(layout.KEY_CHECK, 0)], [Put(layout.KEY_CHECK, b"")])}
     try:
-        async for page in etcd.scan(cache.revision):
-            _refuse_foreign(page)
-            cache.load(page)
-            for kv in page:
-                outdated.pop(kv.key, None)
-                if keys.is_outdated(kv.key, kv.value):
-                    found = keys.decode(kv.key, kv.value)
-                    again = [Put(kv.key, found.message)]
-                    outdated[kv.key] = Write([Check(kv.key, kv.mod_revision)], again, mark=found.mark)
+        async with compaction.postponed(etcd):
+            async for page in etcd.scan(cache.revision):
+                _refuse_foreign(page)
+                cache.load(page)
+                for kv in page:
+                    outdated.pop(kv.key, None)
+                    if keys.is_outdated(kv.key, kv.value):
+                        found = keys.decode(kv.key, kv.value)
+                        again = [Put(kv.key, found.message)]
+                        outdated[kv.key] = Write([Check(kv.key, kv.mod_revision)], again, mark=found.mark)
     except Expired as error:
         raise Unavailable("etcd was compacted while it was being read") from error
     return cache, outdated
@@ -97,7 +116,7 @@ async def _found(etcd: Etcd, keys: Keys) -> None:
     if await etcd.get(layout.FORMAT_KEY) is None:
         raise Unavailable(
             "this cluster comes from a backup, which the API server that has the seed has yet to put into "
-            "etcd. If none has it any more, run `berth restore` again"
+            "etcd. If none has it any more, run `berth restore` again, in an empty folder"
         )
 
 

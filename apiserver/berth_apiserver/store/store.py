@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +12,13 @@ from pathlib import Path
 from berth import kinds, retry
 from berth.errors import Expired, Invalid, Unavailable
 from berth.kinds import ELECTIONS_NAMESPACE
-from berth_apiserver.store import commit, opening
+from berth.telemetry import metrics
+from berth_apiserver.store import commit, compaction, opening
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.cache import Cache, Transition
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.encryption import Keys
-from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd
+from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd, KeyValue
 from berth_apiserver.store.watchers import Watchers
 
 log = logging.getLogger(__name__)
@@ -31,7 +33,15 @@ _NO_QUORUM = (
     "no quorum: the API server cannot reach a majority of etcd's members (see `berth status`). "
     "Running pods are not affected, and all resumes when etcd is back"
 )
-_LOST = "etcd has lost the cluster's data: restore a backup with `berth restore`"
+# A watch that has brought nothing during this many probes, all of which saw later revisions, has lost them.
+_SILENT_PROBES = 20
+# Beside the encryption keys.
+_MARKER = "cluster-exists"
+
+_gaps = metrics.Counter(
+    "berth_apiserver_etcd_watch_gaps_total",
+    "Times that etcd's watch skipped a revision, and all was read again.",
+)
 
 
 class Store:
@@ -44,6 +54,9 @@ class Store:
         self._outage = ""
         self._commits = Batcher(self._commit)
         self._probes = Batcher(self._probe)
+        # While a watch runs, this can end it.
+        self._watching: asyncio.Timeout | None = None
+        _gaps.add(0)
 
     @classmethod
     async def open(cls, etcd: Etcd, key_file: Path, seed: Path | None = None) -> Store:
@@ -52,7 +65,7 @@ class Store:
         async for attempt in retry.forever():
             with attempt:
                 try:
-                    cache = await opening.prepare(etcd, keys, seed)
+                    cache = await opening.prepare(etcd, keys, seed, key_file.with_name(_MARKER))
                 except Unavailable as error:
                     if attempt.retry_state.attempt_number % 20 == 10:
                         log.warning("still waiting for etcd: %s", error)
@@ -63,7 +76,7 @@ class Store:
         async with asyncio.TaskGroup() as tasks:
             for job in (self._follow, self._commits.run, self._probes.run, self._monitor, self._bookmark):
                 tasks.create_task(job())
-            tasks.create_task(self._compact(compact_seconds))
+            tasks.create_task(compaction.run(self.etcd, compact_seconds, lambda: self.cache.revision))
 
     def require_etcd(self) -> None:
         """Raises Unavailable during an outage. Watchers are woken when one begins, to ask this."""
@@ -97,7 +110,7 @@ class Store:
         except Unavailable as error:
             raise self._fail(_NO_QUORUM, error) from error
         if revision < seen:
-            raise self._fail(_LOST, f"it is at revision {revision}, and has been at {seen}")
+            raise self._fail(opening.LOST, f"it is at revision {revision}, and has been at {seen}")
         if self._outage:
             log.info("etcd answers again")
             self._outage = ""
@@ -111,10 +124,16 @@ class Store:
         return Unavailable(outage)
 
     async def _monitor(self) -> None:
+        silent = 0
         while True:
+            before = revision = self.cache.revision
             with contextlib.suppress(Unavailable):
-                await self._probes.submit([None])
+                (revision,) = await self._probes.submit([None])
             await asyncio.sleep(_PROBE_EVERY_SECONDS)
+            # If the latest revision is the one that was skipped, no later event shows the gap.
+            silent = silent + 1 if self._watching and before == self.cache.revision < revision else 0
+            if self._watching and silent == _SILENT_PROBES:
+                self._watching.reschedule(0)
 
     async def _reach(self, revision: int) -> None:
         if self.cache.revision >= revision:
@@ -140,20 +159,37 @@ class Store:
         while True:
             if await opening.epoch(self.etcd) != self.cache.epoch:
                 raise Invalid("etcd has been filled anew since this API server read it: start it again")
+            await self.etcd.check_version()
             try:
-                async with contextlib.aclosing(self.etcd.watch(self.cache.revision)) as batches:
-                    async for events in batches:
-                        transitions = self.cache.advance(events)
-                        self.watchers.deliver(transitions, self.cache.floor)
-                        # Writers wait for their own watch to reach a term, or the version of a repeat.
-                        if len(transitions) < len(events) or any(map(_is_election, transitions)):
-                            self.watchers.wake_all()
-                        self._announce()
+                await self._apply_changes()
             except Expired as error:
                 log.warning("%s: reading everything again", error)
                 self.cache, _ = await opening.read(self.etcd, self._keys)
                 self.watchers.cut_all()
                 self._announce()
+
+    async def _apply_changes(self) -> None:
+        """Raises Expired once the cache can't be brought up to date by the watch."""
+        try:
+            async with (
+                asyncio.timeout(None) as self._watching,
+                contextlib.aclosing(self.etcd.watch(self.cache.revision)) as batches,
+            ):
+                async for events in batches:
+                    if not is_consecutive(self.cache.revision, events):
+                        break
+                    transitions = self.cache.advance(events)
+                    self.watchers.deliver(transitions, self.cache.floor)
+                    # Writers wait for their own watch to reach a term, or the version of a repeat.
+                    if len(transitions) < len(events) or any(map(_is_election, transitions)):
+                        self.watchers.wake_all()
+                    self._announce()
+        except TimeoutError:
+            pass
+        finally:
+            self._watching = None
+        _gaps.add(1)
+        raise Expired(f"etcd's watch has skipped a revision after {self.cache.revision}")
 
     def _announce(self) -> None:
         self._advanced.set()
@@ -165,15 +201,11 @@ class Store:
             self.watchers.cut_behind(self.cache.floor)
             self.watchers.wake_all()
 
-    async def _compact(self, period: float) -> None:
-        compacted = 0
-        while True:
-            revision = self.cache.revision
-            await asyncio.sleep(period)
-            if revision > compacted:
-                with contextlib.suppress(Unavailable):
-                    await self.etcd.compact(revision)
-                    compacted = revision
+
+def is_consecutive(after: int, events: Sequence[tuple[KeyValue, bool]]) -> bool:
+    """Every revision changes a key and we watch them all, so each must come, once and in order."""
+    revisions = [revision for revision, _ in itertools.groupby(kv.mod_revision for kv, _ in events)]
+    return revisions == [*range(after + 1, after + 1 + len(revisions))]
 
 
 def _is_election(transition: Transition) -> bool:

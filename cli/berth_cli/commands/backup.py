@@ -37,6 +37,7 @@ def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `bert
     """Fill an empty BERTH_HOME from a backup.
 
     `berth up` or `berth init` then starts from it. Credentials that were revoked since are valid again.
+    If it is cut short, run it again.
     """
     from berth_deploy import restore as restoring
     from berth_deploy.home import Home
@@ -51,6 +52,8 @@ def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `bert
     if done.shared:
         names = ", ".join(done.shared[:_MOST_NAMES]) + (", ..." if done.shared[_MOST_NAMES:] else "")
         terminal.note(f"Warning: if the original cluster still runs, both will use the data of {names}")
+        if done.is_beside_original:
+            terminal.note("In this copy their reclaim policy is Retain, so that it never deletes that data")
     terminal.say(
         [
             f"Restored {done.objects:,} objects, as of {done.taken}, into {home.path}.",

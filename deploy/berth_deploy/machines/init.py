@@ -10,7 +10,7 @@ from berth.certificates import Identity
 from berth.connection import Connection
 from berth.errors import Invalid
 from berth_apiserver.store.encryption import Keys
-from berth_deploy import credentials, etcd_binary, nodes
+from berth_deploy import credentials, etcd, etcd_binary, nodes
 from berth_deploy.certificates import Authority
 from berth_deploy.home import AUTHORITIES, Home, Say
 from berth_deploy.machines import bundle, etcd_calls, machine, services
@@ -26,13 +26,15 @@ def prepare(
     A bundle without keys founds a cluster, unless the folder has keys already.
     """
     services.check_paths(home, cri)
+    home.require_whole()
     if not given and not home.machine_file.exists():
         raise Invalid(
             "list the control-plane machines, as in `berth init cp-1=10.0.0.1`, "
             "or give the first one's bundle with --from"
         )
     nodes.check_socket(cri or "")
-    with machine.claimed(home, say) as stored:
+    # A machine that comes back into a restored cluster brings its volumes along.
+    with machine.claimed(home, say, keeps_volumes=_has_keys(given)) as stored:
         this = _decide(home, stored, given, name, cri)
         if replacing:
             _check_replacement(home, this, given)
@@ -46,6 +48,9 @@ def prepare(
             _provide_credentials(home, this.name, plane)
             bundle.pack(home, plane)
             if binary:
+                # A replacement's log is empty until the others reach it.
+                if not this.is_replacement:
+                    etcd.discard_if_empty(home, "etcd-1", say)
                 etcd_binary.adopt(home, binary, say)
                 # Its own copy, since one that was fetched lies in a cache.
                 services.etcd_copy(home).parent.mkdir(mode=0o700, exist_ok=True)

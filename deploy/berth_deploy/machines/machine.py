@@ -120,20 +120,26 @@ def reading(source: Path, text: bytes) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def claimed(home: Home, say: Say) -> Iterator[Machine | None]:
+def claimed(home: Home, say: Say, keeps_volumes: bool = False) -> Iterator[Machine | None]:
     """Hold the folder, once it is known to be a machine's or free to become one. Yields what it is now."""
     with home.explained():
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with home.locked(say):
+            home.require_whole()
             if home.settings_file.exists():
                 raise Invalid(f"{home.path} holds a cluster of `berth up`: set BERTH_HOME to another folder")
             if home.path.stat().st_uid != os.geteuid():
                 raise Invalid(f"{home.path} is another user's: run this as that user")
             if not (stored := load(home)):
                 # An attempt that failed leaves keys, one of these first. They are used, and never replaced.
-                is_ours = home.encryption_keys.exists() or (home.pki / "agent.key").exists()
+                # One that was killed may leave only the folder, or a hidden draft in it.
+                names = {each.name for each in home.pki.glob("[!.]*")}
+                is_ours = home.pki.is_dir() and (
+                    not names or names & {home.encryption_keys.name, "agent.key"}
+                )
                 besides = [home.path / name for name in ("bin", "env", "systemd")]
-                home.claim(say, besides, but=[home.pki] if is_ours else [])
+                kept = [home.pki] if is_ours else []
+                home.claim(say, besides, but=kept + ([home.volumes] if keeps_volumes else []))
             yield stored
 
 
