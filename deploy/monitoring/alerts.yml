@@ -72,6 +72,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 1% of the calls from {{ $labels.instance }} to etcd take more than a second."
+      - alert: BerthEtcdWatchSkips
+        expr: increase(berth_apiserver_etcd_watch_gaps_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd's watch skipped changes, so {{ $labels.instance }} read everything again. Upgrade etcd."
       - alert: BerthWatchesLag
         expr: |
           histogram_quantile(0.9, sum by (instance, le) (

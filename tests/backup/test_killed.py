@@ -106,8 +106,8 @@ def test_an_init_that_is_killed_is_finished_by_a_repeat(
         shutil.rmtree(home.path)
         shutil.copytree(before, home.path)
         assert is_killed_after(changes, prepare, *arguments)
-        # From here on, a repeat finds a prepared machine, all of whose other files it writes anew.
-        is_last = (home.pki / "etcd-1.crt").exists()
+        # From here on the two machines do the same, and a repeat writes all the other files anew.
+        is_last = (home.pki / "etcd-1.crt" if machine == "cp-1" else home.machine_file).exists()
         prepare(*arguments)
         assert listing(home) == whole and note in whole and home.seed.exists() == (machine == "cp-1")
         assert (home.pki / "ca.key").read_bytes() == named["pki/ca.key"]
