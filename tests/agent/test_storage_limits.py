@@ -90,7 +90,7 @@ def writer(mebibytes, path="data", then="exec sleep 300", **fields):
 
 def evicted(node, name):
     """The message, and whether the pod counts as disrupted."""
-    found = node.phase(name, "Failed")
+    found = eventually(lambda: (pod := node.client.get("pod", name)).status.phase == "Failed" and pod, 60)
     assert found.status.reason == "Evicted"
     return found.status.message, bool(objects.condition(found, "DisruptionTarget"))
 

@@ -12,6 +12,7 @@ from berth_agent.cri.client import Cri, Failed
 from berth_agent.cri.image_gc import ImageCollector, Thresholds
 from berth_agent.cri.pull_records import PullRecords
 from berth_agent.cri.v1 import cri_pb2 as pb
+from tests.agent import builders
 from tests.containers.images import Image, Registry
 from tests.containers.machine import IMAGE
 from tests.containers.pods import Pod, pulling, shell
@@ -160,12 +161,30 @@ async def test_only_berths_own_unused_images_are_removed(cri, records, registry,
     pod.delete()
 
 
+async def test_pressure_spares_the_image_of_a_pod_that_has_no_container(cri, records, registry, tmp_path):
+    unused, awaited = (publish(registry, each) for each in ("idle", "awaited"))
+    for name in (unused, awaited):
+        await records.pull(name, None, [])
+    paths = [*tmp_path.glob("pulled/*")]
+    for path in paths:
+        os.utime(path, (0, 0))
+    # Another agent's, which starts by marking what its pods need.
+    waiting = builders.pod("waiting", {"name": "main", "image": awaited})
+    marking = asyncio.create_task(ImageCollector(cri, records, Thresholds(100, 0)).run(lambda: [waiting]))
+    await eventually_async(lambda: any(path.stat().st_mtime for path in paths))
+    marking.cancel()
+
+    collector = ImageCollector(cri, records, Thresholds(85, 80))
+    collector.folder, device = tmp_path, tmp_path.stat().st_dev
+    await collector.reclaim(device + 1, lambda: True)
+    assert await cri.image(unused)
+    await collector.reclaim(device, lambda: True)
+    assert not await cri.image(unused) and await cri.image(awaited)
+
+
 def test_agents_remove_unused_images_when_the_runtimes_disk_fills_up(client, machine, registry):
-    unused, crashing = publish(registry, "unused", Cmd=["true"]), publish(registry, "crashing", Cmd=["false"])
+    unused = publish(registry, "unused", Cmd=["true"])
     pulling(client, unused, "IfNotPresent", nodeName="node-1").output()
-    # Between its runs the runtime has no container of it.
-    pod = Pod(client, {"name": "main", "image": crashing}, nodeName="node-2")
-    pod.waiting("CrashLoopBackOff")
     size, used = map(int, machine.run("df", "--output=size,used", "/var/lib").split()[2:])
     record = f"$(grep -l {unused} /var/lib/berth-images/*/pulled/*)"
     machine.run("sh", "-c", f"touch --date '1 hour ago' {record}; head -c 32M /dev/zero >/var/lib/filler")
@@ -174,5 +193,4 @@ def test_agents_remove_unused_images_when_the_runtimes_disk_fills_up(client, mac
         eventually(lambda: unused not in present(machine), 40)
     finally:
         machine.run("sh", "-c", f"rm /var/lib/filler; mount -o remount,size={size}k /var/lib")
-    assert {crashing, IMAGE} <= present(machine)
-    pod.delete()
+    assert IMAGE in present(machine)
