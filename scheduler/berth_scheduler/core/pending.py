@@ -78,8 +78,8 @@ class Pending:
     def wait(self, entry: Entry, wakes_on: ClusterEvent, needs: Needs, now: float) -> None:
         """End an attempt that found no room. It stands for the pod's whole equivalence class."""
         group = self._queue.wait([entry], wakes_on, now, needs, self._cache.nodes.lasting_changes.clock)
-        if group.failure != entry.failure:
-            group.failure = entry.failure
+        before, group.failure = group.failure, entry.failure
+        if before and before != entry.failure:
             others = {entry, *group.outdated()}
             for member in group.members:
                 if member not in others:

@@ -299,7 +299,7 @@ class Scheduler:
             self.queue.back_off(entry, now)
             needs = Needs()
         self.pending.wait(entry, events, needs, now)
-        if self._failed_at != self.cache.nodes.clock:
+        if needs.key is not None and self._failed_at != self.cache.nodes.clock:
             self._failed_at, self._failures = self.cache.nodes.clock, {}
         # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
         filters = placer.plan(entry.info.shape).filters

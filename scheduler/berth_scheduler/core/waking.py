@@ -28,6 +28,9 @@ def events_for(entry: Entry, placer: Placer, no_fit: NoFit) -> ClusterEvent:
 
 def needs_of(entry: Entry, placer: Placer, gang: Hashable) -> Needs:
     """A filter sees a pod only through its need, so labels that no filter reads are not in the key."""
+    if entry.nomination:
+        # Room is held for it already, and its own nomination makes it like no other.
+        return Needs()
     shape, profile, nodes = entry.info.shape, placer.profile, placer.nodes
     plan = placer.plan(shape)
     requests: dict[str, int] = {}
@@ -35,7 +38,7 @@ def needs_of(entry: Entry, placer: Placer, gang: Hashable) -> Needs:
         if isinstance(plugin, ResourceFilter):
             requests |= plugin.least_free(need)
     # A need that follows usage may be another in each of preemption's trials.
-    is_unique = entry.nomination or nodes.usage_changes in plan.filter_dependencies
+    is_unique = nodes.usage_changes in plan.filter_dependencies
     if is_unique or not all(isinstance(each, NeedsOnlyPostFilter) for each in profile.post_filters):
         return Needs(requests=requests)
     with nodes.noting_dependencies() as dependencies:
