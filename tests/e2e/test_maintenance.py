@@ -8,6 +8,7 @@ import pytest
 
 from berth import Client, DisruptionRefused, objects, surge
 from tests.budgets import budget
+from berth_cli.drain import surging
 from tests.manifests import names, plain, pod, workload
 from tests.support import eventually
 
@@ -83,6 +84,15 @@ def test_a_drain_goes_no_faster_than_the_budget(cluster, client, namespace, depl
     assert done.stdout.endswith("node/node-1 drained\n")
     assert not client.list("pods", field_selector="spec.nodeName=node-1")
     assert fewest_serving(client, namespace, before) == 2
+
+
+def test_a_deployment_that_recreates_its_pods_is_not_surged(client, namespace, deploy):
+    pods = deploy(1)
+    assert surging.deployments_of(client, pods)
+    recreating = workload("Deployment", "web", namespace)
+    recreating["spec"] |= {"strategy": {"type": "Recreate", "rollingUpdate": None}, "paused": True}
+    client.apply([recreating])
+    assert not surging.deployments_of(client, pods)
 
 
 def test_a_surge_keeps_a_single_replica_ready_throughout(cluster, client, namespace, deploy):

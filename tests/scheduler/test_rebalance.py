@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api, gangs, moves
+from berth import api, gangs, moves, objects, revisions
 from berth_scheduler import rebalance
 from berth_scheduler.framework import node_score
 from berth_scheduler.plugins import DEFAULT_PROFILE
@@ -54,6 +54,14 @@ def test_load_is_evened_out_in_the_fewest_moves():
     found = proposal(*zones("abcd"), OWNER, *pods)
     assert len(found.moves) == 6 and counts(after(pods, found)) == dict.fromkeys("abcd", 3)
     assert all(move.surges for move in found.moves) and len([*rebalance.waves(found.moves)]) == 1
+
+
+@pytest.mark.parametrize(("most", "surges"), [("1", False), ("2", True)])
+def test_a_deployment_that_allows_no_extra_pod_is_not_surged(most, surges):
+    owner = objects.copy(OWNER)
+    owner.metadata.annotations[revisions.MAX_REPLICAS] = most
+    found = proposal(*zones("ab"), owner, *(owned(str(n), "a") for n in range(4)))
+    assert [move.surges for move in found.moves] == [surges] * 2
 
 
 def test_one_large_pod_moves_rather_than_several_small():

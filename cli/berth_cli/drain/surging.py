@@ -29,7 +29,9 @@ def deployments_of(client: berth.Client, pods: Iterable[api.Pod]) -> dict[str, T
         with contextlib.suppress(NotFound):
             owner = objects.controller_of(client.get("ReplicaSet", replicaset, namespace))
             if owner and owner.kind == "Deployment":
-                return Target.of(client.get("Deployment", owner.name, namespace))
+                deployment = client.get("Deployment", owner.name, namespace)
+                # That strategy is for programs that can't run beside their successor.
+                return None if deployment.spec.strategy.type == "Recreate" else Target.of(deployment)
         return None
 
     found = {}

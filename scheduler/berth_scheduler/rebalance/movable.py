@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cache
 
-from berth import api, budgets, objects, volumes
+from berth import api, budgets, objects, revisions, volumes
 from berth_scheduler.core.pods import PodInfo, Shape
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins.affinity_terms import Force, terms_of
@@ -30,11 +30,14 @@ class Movable:
             for term in terms_of(shape)
             if term.force is Force.ATTRACTS
         }
-        rollouts = defaultdict(list)
+        rollouts, recreated = defaultdict(list), set()
         for each in self._nodes.objects.everywhere(api.ReplicaSet):
             if (owner := objects.controller_of(each)) and owner.kind == "Deployment" and each.spec.replicas:
                 rollouts[owner.uid].append(each.metadata.uid)
-        self._of_deployments = {uid for uids in rollouts.values() for uid in uids}
+                # The scheduler sees no Deployments. This is how `Recreate` and `maxSurge: 0` show here.
+                if each.metadata.annotations.get(revisions.MAX_REPLICAS) == str(each.spec.replicas):
+                    recreated.add(each.metadata.uid)
+        self._surging = {uid for uids in rollouts.values() for uid in uids} - recreated
         self._unsettled |= {uid for uids in rollouts.values() if uids[1:] for uid in uids}
         # Their replacements would be of another template.
         sets = self._nodes.objects.everywhere(api.StatefulSet)
@@ -46,7 +49,7 @@ class Movable:
 
     def may_surge(self, pod: Shape) -> bool:
         """Two pods may not be able to share a claim."""
-        return bool(pod.controller and pod.controller.uid in self._of_deployments) and not pod.has_claims
+        return bool(pod.controller and pod.controller.uid in self._surging) and not pod.has_claims
 
     def may_evict(self, pod: PodInfo) -> bool:
         nearby = self._nodes.objects.list(api.PodDisruptionBudget, pod.shape.namespace)
