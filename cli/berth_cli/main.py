@@ -57,7 +57,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 _COMMANDS: dict[str, list[Any]] = {
-    "A local cluster": [cluster.up, cluster.down, cluster.status, dashboard.dashboard, drill.drill],
+    "A local cluster": [
+        cluster.up,
+        cluster.down,
+        cluster.reset,
+        cluster.status,
+        dashboard.dashboard,
+        drill.drill,
+    ],
     "Objects": [
         apply.apply,
         get.get,

@@ -58,7 +58,10 @@ class Home:
         self.seed = self.etcd / "seed"
         # The first file that `berth restore` writes, and which it deletes once all the others are there.
         self.unfinished_restore = path / "restore-unfinished"
+        # There from before `berth reset` deletes anything, until it has deleted all.
+        self.unfinished_reset = path / "reset-unfinished"
         self._folders = (self.pki, self.etcd, self.nodes, self.volumes, self.logs, self.run)
+        self.contents = (self.client_file, self.scheduler_file, *self._folders)
 
     def log(self, process: str) -> Path:
         return self.logs / f"{process}.log"
@@ -80,22 +83,26 @@ class Home:
         return self.seed.exists() and not self.has_data
 
     def require_whole(self) -> None:
-        if os.path.lexists(self.unfinished_restore):
-            raise Invalid(
-                f"a `berth restore` into {self.path} has not finished: "
-                "unless it is still running, run it again"
-            )
+        markers = {"`berth reset` of": self.unfinished_reset, "`berth restore` into": self.unfinished_restore}
+        for command, marker in markers.items():
+            if os.path.lexists(marker):
+                raise Invalid(
+                    f"a {command} {self.path} has not finished: unless it is still running, run it again"
+                )
 
     def load(self) -> Settings | None:
         """The stored settings; None if no local cluster was ever started here."""
         self.require_whole()
+        self.require_local()
+        return self.read_settings()
+
+    def require_local(self) -> None:
         if os.path.lexists(self.machine_file):
             raise Invalid(
                 f"{self.path} belongs to a machine whose services systemd runs: use `systemctl start` or "
                 "`stop` with berth.target, and `systemctl status 'berth-*'`. "
                 "For a local cluster, set BERTH_HOME to another folder"
             )
-        return self.read_settings()
 
     def read_settings(self) -> Settings | None:
         """`load`, whatever state the folder is in."""
@@ -135,7 +142,7 @@ class Home:
             if self.settings_file.stat().st_uid != os.geteuid():
                 raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
             return
-        ours = (self.client_file, self.scheduler_file, *self._folders, *besides)
+        ours = (*self.contents, *besides)
         restored = (self.pki, self.etcd, self.scheduler_file, self.volumes) if self.is_restored else ()
         in_the_way = [path.name for path in ours if os.path.lexists(path) and path not in (*restored, *but)]
         if in_the_way:

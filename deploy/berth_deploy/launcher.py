@@ -78,7 +78,7 @@ def _check_change(home: Home, before: Shape, after: Shape, running: bool) -> Non
     if after.etcds != before.etcds and home.has_data:
         raise Invalid(
             f"the cluster in {home.path} was made without --ha, and its etcd cannot gain members. "
-            "Set BERTH_HOME to another folder, or run `berth down` and delete this one, with its data"
+            "Set BERTH_HOME to another folder, or delete this cluster and its data with `berth reset`"
         )
     if after != before and running:
         raise Invalid(

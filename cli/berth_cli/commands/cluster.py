@@ -1,4 +1,4 @@
-"""`berth up`, `down` and `status`: the local cluster in BERTH_HOME."""
+"""`berth up`, `down`, `reset` and `status`: the local cluster in BERTH_HOME."""
 
 import functools
 import time
@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from berth import connection
-from berth.errors import Unavailable
+from berth.errors import Invalid, Unavailable
 from berth_agent.flags import Now
 from berth_cli import formats, terminal
 
@@ -98,6 +98,34 @@ def down(now: Now = False) -> None:
         print("The cluster is stopped, and its data is kept. `berth up` starts it again.")
     else:
         terminal.say([f"No cluster is running in {home.path}."])
+
+
+def reset(
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")] = False, now: Now = False
+) -> None:
+    """Stop the local cluster as `berth down` does, and delete it with its objects, volumes and keys.
+
+    Other files in BERTH_HOME, such as backups, are left alone.
+    """
+    from berth_deploy.home import Home
+    from berth_deploy.reset import reset
+
+    home = Home(connection.home())
+
+    def confirm() -> None:
+        what = terminal.visible(f"the cluster in {home.path}, with all its objects and volumes")
+        try:
+            agreed = yes or typer.confirm(f"Delete {what}?", err=True)
+        except typer.Abort:
+            terminal.note("")
+            agreed = False
+        if not agreed:
+            raise Invalid("nothing was deleted: answer y, or give --yes")
+
+    if reset(home, terminal.note, confirm, now=now):
+        print("The cluster is deleted. `berth up` makes a new one.")
+    else:
+        terminal.say([f"There is no cluster in {home.path}."])
 
 
 def status(
