@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from berth import Client, DisruptionRefused, objects, surge
-from tests.budgets import budget
 from berth_cli.drain import surging
+from tests.budgets import budget
 from tests.manifests import names, plain, pod, workload
 from tests.support import eventually
 
