@@ -13,7 +13,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
@@ -79,7 +79,7 @@ def _restore(backup: Archive, home: Home, contents: dict[Path, bytes], say: Say)
     try:
         _unpack(backup, home, contents, outcome, say)
     except BaseException:
-        _clear(home)
+        _clear(home, outcome.emptied)
         home.unfinished_restore.unlink()
         raise
     _sync(home.path)
@@ -208,15 +208,21 @@ def _is_there(original: Home, home: Home) -> bool:
     return True
 
 
-def _clear(home: Home) -> None:
+def _clear(home: Home, emptied: Sequence[Path] = ()) -> None:
     """Undo a restore, but for its marker. No file in `volumes` is a restore's, so only empty folders go."""
     for path in (home.settings_file, home.scheduler_file):
         for each in (path, *home.path.glob(f".{path.name}.*")):
             each.unlink(missing_ok=True)
     for folder in (home.pki, home.etcd):
         shutil.rmtree(folder, ignore_errors=True)
-    made = (*home.volumes.glob("*/pvc-*"), *home.volumes.glob("*"), home.volumes)
-    for folder in (*made, home.nodes, home.logs, home.run):
+    for folder in (
+        *emptied,
+        *(each.parent for each in emptied),
+        home.volumes,
+        home.nodes,
+        home.logs,
+        home.run,
+    ):
         with contextlib.suppress(OSError):
             folder.rmdir()
 

@@ -12,7 +12,7 @@ ALL = b"\0"
 # etcd can limit a page only by keys, and doesn't tell their sizes. At 1 MiB an object, this is 128 MiB.
 PAGE_KEYS = 128
 # Counting this many again for each page costs less than the calls that cutting them up would add.
-_FEW_KEYS = 32 * PAGE_KEYS
+_FEW_KEYS = 8 * PAGE_KEYS
 # The characters of names, and some more.
 _CHARACTERS = [bytes([code]) for code in range(ord("-"), ord("z") + 2)]
 

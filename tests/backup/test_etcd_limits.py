@@ -19,22 +19,9 @@ from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
 from berth_deploy.home import Home
 from tests.backup import stores
-from tests.support import ControlPlane, eventually_async
+from tests.support import eventually_async
 
 CONFIG_MAP = kinds.find("configmaps")
-
-
-@pytest.fixture(scope="module")
-def plane():
-    with ControlPlane(etcd_only=True) as plane:
-        yield plane
-
-
-@pytest.fixture
-async def etcd(plane):
-    async with stores.opened(plane) as etcd:
-        await retry.within(30)(stores.wipe, etcd)
-        yield etcd
 
 
 def config_maps(names, size=0):
@@ -142,10 +129,10 @@ class Skipping(Etcd):
 
 
 @pytest.mark.parametrize("names", [["skipped", "then"], ["first", "skipped"]])
-async def test_when_the_watch_skips_all_is_read_again_and_that_is_counted(plane, etcd, names):
-    async with contextlib.aclosing(Skipping(plane.etcd_connection)) as skipping:
+async def test_when_the_watch_skips_all_is_read_again_and_that_is_counted(only_etcd, etcd, names):
+    async with contextlib.aclosing(Skipping(only_etcd.etcd_connection)) as skipping:
         await stores.start(etcd, stores.OLD)
-        (key_file := Home(plane.home).encryption_keys).write_text(stores.Keys([stores.OLD]).dumps())
+        (key_file := Home(only_etcd.home).encryption_keys).write_text(stores.Keys([stores.OLD]).dumps())
         opened = await Store.open(skipping, key_file)
         before = store._gaps._counts[()]
         running = asyncio.create_task(opened.run(compact_seconds=150))
@@ -164,13 +151,13 @@ async def test_when_the_watch_skips_all_is_read_again_and_that_is_counted(plane,
 
 
 @contextlib.asynccontextmanager
-async def member_of_version(plane, version):
+async def member_of_version(only_etcd, version):
     """A server with etcd's certificate, which tells its version and does nothing else."""
 
     async def status(request, context):
         return rpc.StatusResponse(version=version).SerializeToString()
 
-    pki, server = Home(plane.home).pki, grpc.aio.server()
+    pki, server = Home(only_etcd.home).pki, grpc.aio.server()
     calls = {"Status": grpc.unary_unary_rpc_method_handler(status)}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("etcdserverpb.Maintenance", calls)])
     pair = tuple((pki / f"etcd-1.{part}").read_bytes() for part in ("key", "crt"))
@@ -183,11 +170,11 @@ async def member_of_version(plane, version):
 
 
 @pytest.mark.parametrize(("version", "place"), [("3.5.0", 0), ("3.5.2", 1), ("3.5.3", 1), ("3.5.21", 1)])
-async def test_a_server_refuses_an_etcd_with_a_member_that_can_lose_writes(plane, etcd, version, place):
-    async with member_of_version(plane, version) as address:
-        servers = [*plane.etcd_connection.servers]
+async def test_a_server_refuses_an_etcd_with_a_member_that_can_lose_writes(only_etcd, etcd, version, place):
+    async with member_of_version(only_etcd, version) as address:
+        servers = [*only_etcd.etcd_connection.servers]
         servers.insert(place, address)
-        connection = dataclasses.replace(plane.etcd_connection, servers=tuple(servers))
+        connection = dataclasses.replace(only_etcd.etcd_connection, servers=tuple(servers))
         async with contextlib.aclosing(Etcd(connection)) as mixed:
             if version in ("3.5.0", "3.5.2"):
                 with pytest.raises(Invalid, match=f"{address} is etcd {version}: .* lose committed writes"):
