@@ -15,6 +15,8 @@ from berth.errors import Invalid, Unavailable
 FORMAT = 1
 # Every API server's certificate carries this name, whatever its address.
 SERVER_NAME = "apiserver.berth"
+# In a cluster's folder while `berth restore` fills it.
+UNFINISHED_RESTORE = "restore-unfinished"
 MAX_MESSAGE_BYTES = 32 << 20
 _FILES = ("ca", "certificate", "key")
 
@@ -58,6 +60,9 @@ class Connection:
             )
             return cls(servers, token=token, token_servers=token_servers, gateways=gateways, **files)
         except FileNotFoundError:
+            if (path.parent / UNFINISHED_RESTORE).exists():
+                why = f"a `berth restore` into {path.parent} has not finished: run it again"
+                raise Unavailable(why) from None
             raise Unavailable(f"there is no cluster in {path.parent}: start one with `berth up`") from None
         except OSError as error:
             raise Invalid(f"cannot read {path}: {error.strerror}") from error

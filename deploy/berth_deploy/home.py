@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from berth import files
+from berth.connection import UNFINISHED_RESTORE
 from berth.errors import BerthError, Invalid
 from berth_deploy import ports
 from berth_deploy.shape import Shape
@@ -57,7 +58,7 @@ class Home:
         # What `berth restore` leaves for the first API server to put into an empty etcd.
         self.seed = self.etcd / "seed"
         # The first file that `berth restore` writes, and which it deletes once all the others are there.
-        self.unfinished_restore = path / "restore-unfinished"
+        self.unfinished_restore = path / UNFINISHED_RESTORE
         # There from before `berth reset` deletes anything, until it has deleted all.
         self.unfinished_reset = path / "reset-unfinished"
         self._folders = (self.pki, self.etcd, self.nodes, self.volumes, self.logs, self.run)

@@ -70,7 +70,15 @@ def test_other_commands_name_the_cause(home, is_killed_after, tmp_path, monkeypa
     assert is_killed_after(10, restore, local_backup(tmp_path), home, print)
     before = listing(home)
     monkeypatch.setenv("BERTH_HOME", str(home.path))
-    for line in ("up", "down", "status", f"backup {tmp_path}/other", "init", "init cp-1=127.0.0.1"):
+    for line in (
+        "up",
+        "down",
+        "status",
+        "get pods",
+        f"backup {tmp_path}/other",
+        "init",
+        "init cp-1=127.0.0.1",
+    ):
         assert main.run(line.split()) == 1
         assert f"`berth restore` into {home.path} has not finished" in capsys.readouterr().err
     assert listing(home) == before
