@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from berth import files
 from berth_agent.runtime import CannotStart
 
 # Neither distributions nor systemd hand these out. The second is for a machine that is itself a container,
@@ -28,16 +28,16 @@ def ids() -> range:
 def assign(folder: Path, namespace: str, among: range) -> int:
     """It follows from the name, so nodes that share a file server agree. Raises OSError or CannotStart.
 
-    `folder` has a link from each id in use to its namespace, so that two names with one hash get two ids.
+    `folder` has a file for each id in use, naming its namespace, so that two names with one hash get two ids.
     """
     folder.mkdir(mode=0o700, exist_ok=True)
     first = int.from_bytes(hashlib.sha256(namespace.encode()).digest()[:8])
     for step in range(len(among)):
-        link = folder / str(among[(first + step) % len(among)])
-        with contextlib.suppress(FileExistsError):
-            link.symlink_to(namespace)
-        if os.readlink(link) == namespace:
-            return int(link.name)
+        record = folder / str(among[(first + step) % len(among)])
+        if not record.exists():
+            files.write(record, namespace)
+        if record.read_text() == namespace:
+            return int(record.name)
     raise CannotStart(f"the node has no user id left for this namespace: remove unused ones from {folder}")
 
 
