@@ -1,7 +1,7 @@
 """How much of a GPU cluster each policy fills, by the protocol of Weng et al. (USENIX ATC 2023).
 
 The trace's pods are shuffled, and random repeats are added until they ask for 130% of the GPUs. They are
-put to the scheduler's core one by one, and none leaves. The folder is `data/csv` of
+put to the simulator one by one, and none leaves. The folder is `data/csv` of
 github.com/hkust-adsl/kubernetes-scheduler-simulator.
 """
 
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.profiles import OneByOne
 from berth_scheduler.framework import Annotate, Reads, Scorer
 from berth_scheduler.plugins.gpu import devices
 from berth_scheduler.shipped import SHIPPED
@@ -89,25 +90,26 @@ def pod_of(name, row):
     pod = builders.pod(
         name, f"{row['cpu_milli']}m", f"{row['memory_mib']}Mi", whole, scheduler_name="gpu", **spec
     )
+    if whole:
+        pod.spec.containers[0].resources.limits[devices.RESOURCE].string = row["num_gpu"]
     if is_fraction:
         pod.metadata.annotations[devices.FRACTION] = f"{thousandths(row) / devices.WHOLE:g}"
     return pod
 
 
+def node_of(row):
+    sizes = f"{row['cpu_milli']}m", f"{row['memory_mib']}Mi", 1000, {devices.RESOURCE: row["gpu"]}
+    return builders.node(row["sn"], *sizes, labels={"model": row["model"]})
+
+
 def allocated(nodes, pods, policy, seed):
     """The percentage of all GPU capacity."""
     counts = {row["sn"]: int(row["gpu"]) for row in nodes}
-    scheduler = builders.scheduler_of(profile=profile(policy, seed), seed=seed)
-    for row in nodes:
-        sizes = f"{row['cpu_milli']}m", f"{row['memory_mib']}Mi", 1000, {devices.RESOURCE: row["gpu"]}
-        builders.put(scheduler, builders.node(row["sn"], *sizes, labels={"model": row["model"]}))
+    cluster = OneByOne(profile(policy, seed), seed, map(node_of, nodes))
     capacity, booked = devices.WHOLE * sum(counts.values()), Counter()
     for number, row in enumerate(arrivals(pods, capacity, seed)):
-        builders.put(scheduler, pod := pod_of(f"pod-{number}", row))
-        if not (node := scheduler.decide(0).node):
-            builders.delete(scheduler, pod)
-        elif thousandths(row):
-            given = {*scheduler.annotations(pod.metadata.uid)[devices.DEVICES].split(",")}
+        if (pod := cluster.place(pod_of(f"pod-{number}", row))) and thousandths(row):
+            node, given = pod.spec.node_name, {*pod.metadata.annotations[devices.DEVICES].split(",")}
             assert len(given) == int(row["num_gpu"]) and max(map(int, given)) < counts[node]
             booked.update({(node, each): int(row["gpu_milli"]) for each in given})
     assert max(booked.values()) <= devices.WHOLE, "a device is overbooked"

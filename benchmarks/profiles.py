@@ -1,12 +1,16 @@
-"""Simulations through the scheduler's core: each shipped profile beside the default, on its own aim."""
+"""In the simulator, each shipped profile beside the default, on its own aim."""
 
 import argparse
+import dataclasses
 import random
 import statistics
+import time
 
 from berth import api
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.shipped import SHIPPED, edge, load_aware, multi_cloud
+from berth_sim.cluster import Cluster
+from berth_sim.whatif import dumps
 from tests.scheduler import builders
 
 _CITIES = {
@@ -33,36 +37,41 @@ _PRICES = {
 _HOT = 0.8
 
 
-def _place(scheduler, profile, pod):
-    pod.spec.scheduler_name = profile.scheduler_name
-    builders.put(scheduler, pod)
-    node = scheduler.decide(0).node
-    assert node, "the scenario has room for every pod"
-    started = builders.bound(pod, node)
-    started.status.start_time.seconds = 1
-    builders.put(scheduler, started)
-    return scheduler.cache.nodes.node(node)
+class OneByOne:
+    """A simulated cluster in which each pod runs before the next comes."""
+
+    def __init__(self, profile, seed, nodes):
+        self._name = profile.scheduler_name
+        self._cluster = Cluster(dumps.store_of(nodes), [dataclasses.replace(profile, seed=seed)], ())
+        self.nodes = self._cluster.scheduler.core.cache.nodes
+
+    def place(self, pod):
+        """The pod, once it runs. One that fits nowhere is deleted, and gives None."""
+        store = self._cluster.store
+        pod.spec.scheduler_name = self._name
+        store.create(pod)
+        self._cluster.settle()
+        pod = store.get(api.Pod, "default", pod.metadata.name)
+        return pod if pod.status.phase == "Running" else store.remove(pod)
 
 
 def hot_nodes(profile, seed):
     """100 nodes of 32 CPU. 40 workloads all request 2 CPU a pod, and really use from 0.2 to 5."""
     chance, real = random.Random(seed), {}
     names = [f"node-{number}" for number in range(100)]
-    scheduler = builders.scheduler_of(
-        *(builders.node(each, 32, "128Gi") for each in names), profile=profile, seed=seed
-    )
-    nodes, uses = scheduler.cache.nodes, [200 * 25 ** (number / 39) for number in range(40)]
+    cluster = OneByOne(profile, seed, [builders.node(each, 32, "128Gi") for each in names])
+    nodes, uses = cluster.nodes, [200 * 25 ** (number / 39) for number in range(40)]
     # 1,300 pods, and a measurement, off by up to a fifth, after every 65.
     for number in range(1300):
         app = chance.randrange(len(uses))
-        real[f"pod-{number}"] = uses[app]
-        _place(scheduler, profile, builders.pod(f"pod-{number}", 2, "1Gi", labels={"app": str(app)}))
+        pod = cluster.place(builders.pod(f"pod-{number}", 2, "1Gi", labels={"app": str(app)}))
+        real[pod.metadata.uid] = uses[app]
         if profile.monitors and number % 65 == 64:
             for row in nodes.by_name():
                 seen = {uid: int(real[uid] * chance.uniform(0.8, 1.2)) for uid in nodes.infos[row].pods}
                 containers = [api.ContainerUsage(pod_uid=uid, cpu_millis=each) for uid, each in seen.items()]
                 usage = api.NodeUsage(cpu_millis=sum(seen.values()), containers=containers)
-                nodes.index(load_aware.Load).review(row, usage, warm_before=1)
+                nodes.index(load_aware.Load).review(row, usage, warm_before=time.time())
             nodes.index(load_aware.Load).learn()
     shares = [sum(map(real.get, nodes.infos[row].pods)) / 32_000 for row in nodes.by_name()]
     return {
@@ -73,41 +82,35 @@ def hot_nodes(profile, seed):
 
 def latency(profile, seed):
     """Ten cities with three nodes each. 300 pods, each with users in one city or two, fill 62% of them."""
-    chance, atlas, scheduler = (
-        random.Random(seed),
-        edge.Atlas(),
-        builders.scheduler_of(profile=profile, seed=seed),
-    )
+    chance, atlas, nodes = random.Random(seed), edge.Atlas(), []
     for city, point in _CITIES.items():
         for number in range(3):
             node = builders.node(f"{city}-{number}", 16, "64Gi", labels={edge.SITE_LABEL: city})
             node.metadata.annotations[edge.COORDINATES] = point
-            builders.put(scheduler, node)
-    means = []
+            nodes.append(node)
+    cluster, means = OneByOne(profile, seed, nodes), []
     for number in range(300):
         pod, users = builders.pod(f"pod-{number}", 1, "1Gi"), chance.sample([*_CITIES], chance.choice((1, 2)))
         pod.metadata.annotations[edge.USERS] = ",".join(users)
-        here = atlas(_place(scheduler, profile, pod))
-        means.append(
-            statistics.mean(atlas.latency(here, atlas.find(each, scheduler.cache.nodes)) for each in users)
-        )
+        here = atlas(cluster.nodes.node(cluster.place(pod).spec.node_name))
+        means.append(statistics.mean(atlas.latency(here, atlas.find(each, cluster.nodes)) for each in users))
     return {"Mean round trip to a pod's users, ms": statistics.mean(means)}
 
 
 def cost(profile, seed):
     """Six regions of three providers, ten nodes each. 480 pods fill half, and one in four has data."""
-    chance, scheduler = random.Random(seed), builders.scheduler_of(profile=profile, seed=seed)
+    chance, nodes = random.Random(seed), []
     keys = multi_cloud.PROVIDER_LABEL, multi_cloud.REGION_LABEL, multi_cloud.PRICE_LABEL
     for place, price in _PRICES.items():
         labels = dict(zip(keys, (*place.split("/"), str(price)), strict=True))
-        builders.put(
-            scheduler, *(builders.node(f"{place}-{n}", 16, "64Gi", labels=labels) for n in range(10))
-        )
-    total, near = 0, []
+        nodes += [
+            builders.node(f"{place.replace('/', '.')}-{n}", 16, "64Gi", labels=labels) for n in range(10)
+        ]
+    cluster, total, near = OneByOne(profile, seed, nodes), 0, []
     for number in range(480):
         pod, data = builders.pod(f"pod-{number}", 1, "1Gi"), number % 4 == 0 and chance.choice([*_PRICES])
         pod.metadata.annotations.update({multi_cloud.DATA: data} if data else {})
-        place = _place(scheduler, profile, pod).metadata.name.rpartition("-")[0]
+        place = cluster.place(pod).spec.node_name.rpartition("-")[0].replace(".", "/")
         total += _PRICES[place]
         near += [place == data] if data else []
     return {

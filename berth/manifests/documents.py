@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from berth.errors import Invalid
+from berth import kinds
+from berth.errors import BerthError, Invalid, UnknownKind
 from berth.manifests import json_reader, yaml_reader
 from berth.manifests.syntax import Place, Unreadable, quoted
 from berth.scalars import noun
@@ -37,6 +38,45 @@ class Document:
         while step := next((step for step in _first_steps(rest) if step[0] in place.children), None):
             place, rest = place.children[step[0]], step[1]
         return place.line
+
+    def identify(self, namespace: str) -> tuple[kinds.Kind, str, str]:
+        """Its kind, namespace and name. `namespace` is `-n`, which the manifest may not contradict."""
+        api_version, name = self._text("apiVersion"), self._text("kind")
+        if not (api_version and name):
+            raise Invalid.at("kind" if api_version else "apiVersion", "required, as a string")
+        kind, own = kinds.of_manifest(api_version, name), self._text("metadata", "namespace")
+        if kind.namespaced and own and namespace and own != namespace:
+            raise Invalid.at(
+                "metadata.namespace", f'"{own}" does not match the namespace "{namespace}" of -n'
+            )
+        return (
+            kind,
+            (own or namespace or "default") if kind.namespaced else "",
+            self._text("metadata", "name"),
+        )
+
+    def locate(self, error: BerthError) -> list[BerthError]:
+        """One error for each of the manifest's faults, each naming file, line, object and field."""
+        kind, name = self._text("kind") or "object", self._text("metadata", "name")
+        about = f'{kind} "{name}"' if name else kind
+        if isinstance(error, UnknownKind):
+            return [UnknownKind(f"{self.source}:{self.line}: {about} skipped: {error}")]
+        if isinstance(error, Invalid) and error.fields:
+            return [
+                Invalid(f"{self.source}:{self.line_of(each.path)}: {about}: {each}") for each in error.fields
+            ]
+        return [type(error)(f"{self.source}:{self.line}: {about}: {error}")]
+
+    def invalid(self, error: Invalid) -> Invalid:
+        """`locate`, as one error."""
+        return Invalid("\n".join(map(str, self.locate(error))))
+
+    def _text(self, *path: str) -> str:
+        """A string from a manifest that nothing has checked yet, or else empty."""
+        value: object = self.manifest
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, str) else ""
 
 
 def _first_steps(path: str) -> Iterator[tuple[str | int, str]]:

@@ -107,49 +107,15 @@ def load(files: Sequence[str], recursive: bool) -> list[Document]:
     raise Invalid(f"no objects found in {', '.join(files)}")
 
 
-def identify(document: Document, namespace: str) -> Target:
-    """The object that a manifest is about. `namespace` is `-n`, which the manifest may not contradict."""
-    api_version, name = _text(document, "apiVersion"), _text(document, "kind")
-    if not (api_version and name):
-        raise Invalid.at("kind" if api_version else "apiVersion", "required, as a string")
-    kind, own = kinds.of_manifest(api_version, name), _text(document, "metadata", "namespace")
-    if kind.namespaced and own and namespace and own != namespace:
-        raise Invalid.at("metadata.namespace", f'"{own}" does not match the namespace "{namespace}" of -n')
-    scope = (own or namespace or "default") if kind.namespaced else ""
-    return Target(kind, scope, _text(document, "metadata", "name"))
-
-
-def locate(document: Document, error: BerthError) -> list[BerthError]:
-    """One error for each of a manifest's faults, each naming file, line, object and field."""
-    kind, name = _text(document, "kind") or "object", _text(document, "metadata", "name")
-    about = f'{kind} "{name}"' if name else kind
-    if isinstance(error, UnknownKind):
-        return [UnknownKind(f"{document.source}:{document.line}: {about} skipped: {error}")]
-    if isinstance(error, Invalid) and error.fields:
-        return [
-            Invalid(f"{document.source}:{document.line_of(fault.path)}: {about}: {fault}")
-            for fault in error.fields
-        ]
-    return [type(error)(f"{document.source}:{document.line}: {about}: {error}")]
-
-
 def _from_documents(documents: list[Document], namespace: str) -> Targets:
     wanted, skipped = [], []
     for document in documents:
         try:
-            wanted.append(identify(document, namespace))
+            wanted.append(Target(*document.identify(namespace)))
             if not wanted[-1].name:
                 raise Invalid.at("metadata.name", "required, as a string")
         except UnknownKind as error:
-            skipped += locate(document, error)
+            skipped += document.locate(error)
         except Invalid as error:
-            raise locate(document, error)[0] from error
+            raise document.locate(error)[0] from error
     return Targets([*dict.fromkeys(wanted)], skipped)
-
-
-def _text(document: Document, *path: str) -> str:
-    """A string from a manifest that nothing has checked yet, or else empty."""
-    value: object = document.manifest
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, str) else ""

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterable
 
 from berth import api
 from berth.telemetry import metrics
-from berth_controller.agenda import Job
 from berth_controller.reconcilers.nodes.facts import readiness
 from berth_controller.state import State
+from berth_controller.work_queue import Key
 
 
 class Meters:
-    def __init__(self, reconcilers: Collection[str], due: Callable[[], Iterable[Job]], state: State) -> None:
+    def __init__(self, reconcilers: Collection[str], due: Callable[[], Iterable[Key]], state: State) -> None:
         durations = metrics.Histogram(
             "berth_controller_reconcile_duration_seconds",
             "Deciding about one object, without the writes.",

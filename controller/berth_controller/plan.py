@@ -13,6 +13,8 @@ from berth_controller.state import State
 
 # The most that one plan writes, so that a large job takes turns with the others.
 BURST = 500
+# A plan's lists, in the order in which they are written.
+VERBS = ("update", "create", "delete", "update_status")
 
 
 @dataclass

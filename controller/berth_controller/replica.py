@@ -7,15 +7,15 @@ from berth.client import AsyncClient
 from berth.connection import Connection
 from berth.telemetry import health
 from berth_controller import reconcilers
-from berth_controller.loop import Manager
+from berth_controller.loop import WorkLoop
 
 
 async def serve(connection: Connection, name: str) -> None:
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
-        manager = Manager(client, reconcilers.ALL)
-        health.judge_by(manager.informer.trouble)
-        tasks.create_task(manager.informer.run())
+        loop = WorkLoop(client, reconcilers.ALL)
+        health.judge_by(loop.informer.trouble)
+        tasks.create_task(loop.informer.run())
         tasks.create_task(renewal.keep_fresh(connection))
         # A replica that is still reading the cluster would keep a ready one from leading.
-        await manager.informer.reach()
-        await election.campaign(connection, "controller", name, manager.lead)
+        await loop.informer.reach()
+        await election.campaign(connection, "controller", name, loop.lead)

@@ -7,7 +7,7 @@ import pytest
 
 from berth import objects
 from berth_controller.reconcilers.jobs import facts, tally
-from tests.controller.job_world import World
+from tests.controller.jobs import OneJob
 
 EXCUSED = 42
 POLICY = {"rules": [{"action": "Ignore", "onExitCodes": {"operator": "In", "values": [EXCUSED]}}]}
@@ -25,46 +25,46 @@ SHAPES = {
 class Storm:
     """Does to a Job what agents, users and failovers do, and keeps its own account of the pods."""
 
-    def __init__(self, world, chance):
-        self.world, self.chance = world, chance
+    def __init__(self, cluster, chance):
+        self.cluster, self.chance = cluster, chance
         # By UID, the outcome and index of each pod that must be counted.
         self.truth = {}
 
     def note(self, pod, outcome):
         if not (objects.is_deleting(pod) and facts.DISMISSED in pod.metadata.annotations):
-            self.truth.setdefault(pod.metadata.uid, (outcome, facts.index_of(self.world.job, pod)))
+            self.truth.setdefault(pod.metadata.uid, (outcome, facts.index_of(self.cluster.job, pod)))
 
     def end(self, pod):
-        excused = [EXCUSED] if self.world.job.spec.HasField("pod_failure_policy") else []
+        excused = [EXCUSED] if self.cluster.job.spec.HasField("pod_failure_policy") else []
         code = 143 if objects.is_deleting(pod) else self.chance.choice([0, 0, 0, 1, *excused])
         self.note(pod, {0: "succeeded", EXCUSED: "excused"}.get(code, "failed"))
-        self.world.end(pod, code)
+        self.cluster.end(pod, code)
 
     def disturb(self):
-        world, chance = self.world, self.chance
-        running = [pod for pod in world.pods if not objects.is_finished(pod)]
-        unmarked = [pod for pod in world.pods if facts.DISMISSED not in pod.metadata.annotations]
+        cluster, chance = self.cluster, self.chance
+        running = [pod for pod in cluster.pods if not objects.is_finished(pod)]
+        unmarked = [pod for pod in cluster.pods if facts.DISMISSED not in pod.metadata.annotations]
         roll = chance.random()
         if roll < 0.5 and running:
             self.end(chance.choice(running))
         elif roll < 0.7 and unmarked:
             self.note(victim := chance.choice(unmarked), "failed")
-            world.delete(victim, force=chance.random() < 0.3)
+            cluster.delete(victim, force=chance.random() < 0.3)
         elif roll < 0.8:
-            world.edit(suspend=chance.random() < 0.3, parallelism=chance.randint(1, 4))
+            cluster.set(suspend=chance.random() < 0.3, parallelism=chance.randint(1, 4))
         else:
-            world.now += 600
+            cluster.now += 600
 
     def reconcile_badly(self):
         """The cluster moves on while the plan is on its way, and then it is cut short or gets holes."""
-        writes = self.world.writes()
+        writes = self.cluster.writes()
         if self.chance.random() < 0.3:
             self.disturb()
         if self.chance.random() < 0.5:
             writes = writes[: self.chance.randint(0, len(writes))]
-        for send, item in writes:
+        for write in writes:
             if self.chance.random() < 0.8:
-                send(item)
+                self.cluster.send(*write)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -72,21 +72,21 @@ def test_each_ended_pod_is_counted_exactly_once(shape):
     endings = set()
     for seed in range(25):
         chance = random.Random(seed)
-        world = World(completions=5, parallelism=3, backoffLimit=chance.choice([2, 100]), **SHAPES[shape])
-        storm = Storm(world, chance)
+        cluster = OneJob(completions=5, parallelism=3, backoffLimit=chance.choice([2, 100]), **SHAPES[shape])
+        storm = Storm(cluster, chance)
         for _ in range(2000):
             chance.choice([storm.disturb, storm.reconcile_badly, storm.reconcile_badly])()
-            if facts.ending(world.job):
+            if facts.ending(cluster.job):
                 break
-        status, spec = world.job.status, world.job.spec
+        status, spec = cluster.job.status, cluster.job.spec
         outcomes = Counter(outcome for outcome, _ in storm.truth.values())
         assert (status.succeeded, status.failed) == (outcomes["succeeded"], outcomes["failed"]), seed
-        assert tally.is_settled(status) and not any(map(facts.is_tracked, world.pods)), seed
-        assert all(objects.is_finished(pod) for pod in world.pods), seed
+        assert tally.is_settled(status) and not any(map(facts.is_tracked, cluster.pods)), seed
+        assert all(objects.is_finished(pod) for pod in cluster.pods), seed
 
         failures = Counter(index for outcome, index in storm.truth.values() if outcome == "failed")
         spent = spec.HasField("backoff_limit_per_index") and max(failures.values(), default=0) > 1
-        ending = facts.ending(world.job).type
+        ending = facts.ending(cluster.job).type
         assert ending == ("Failed" if spent or status.failed > spec.backoff_limit else "Complete"), seed
         assert status.succeeded == 5 if ending == "Complete" else status.succeeded <= 5, seed
         endings.add(ending)
@@ -94,11 +94,11 @@ def test_each_ended_pod_is_counted_exactly_once(shape):
 
 
 def test_more_pods_than_the_status_has_room_for_end_at_once():
-    world = World(completions=1200, parallelism=1200).settle()
-    for pod in world.active:
-        world.end(pod)
-        world.delete(world.stored[pod.metadata.uid])
-    for send, item in world.writes():
-        send(item)
-    assert len(world.job.status.uncounted_terminated_pods.succeeded) == 500
-    assert (world.settle().job.status.succeeded, world.pods) == (1200, [])
+    cluster = OneJob(completions=1200, parallelism=1200).settle()
+    for pod in cluster.active:
+        cluster.end(pod)
+        cluster.delete(cluster.current(pod))
+    for write in cluster.writes():
+        cluster.send(*write)
+    assert len(cluster.job.status.uncounted_terminated_pods.succeeded) == 500
+    assert (cluster.settle().job.status.succeeded, cluster.pods) == (1200, [])

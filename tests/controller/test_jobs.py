@@ -8,7 +8,7 @@ from berth.watching import Change
 from berth_apiserver import rules
 from berth_controller.reconcilers.jobs import cleanup, facts, failures
 from berth_controller.state import State
-from tests.controller.job_world import World
+from tests.controller.jobs import OneJob
 
 INDEXED = {"completionMode": "Indexed", "completions": 4, "parallelism": 4}
 
@@ -17,96 +17,105 @@ def policy(action, operator="In", **more):
     return {"rules": [{"action": action, "onExitCodes": {"operator": operator, "values": [42], **more}}]}
 
 
-def end_all(world, code=0):
-    for pod in world.pods:
+def end_all(cluster, code=0):
+    for pod in cluster.pods:
         if not objects.is_finished(pod):
-            world.end(pod, code)
-    return world.settle()
+            cluster.end(pod, code)
+    return cluster.settle()
 
 
 def test_pods_run_in_parallel_up_to_the_completions():
-    world = World(completions=5, parallelism=2).settle()
+    cluster = OneJob(completions=5, parallelism=2).settle()
     waves = []
-    while world.active:
-        waves.append(world.job.status.active)
-        end_all(world)
+    while cluster.active:
+        waves.append(cluster.job.status.active)
+        end_all(cluster)
     assert waves == [2, 2, 1]
-    assert world.conditions == dict.fromkeys(["SuccessCriteriaMet", "Complete"], "CompletionsReached")
-    assert (world.job.status.succeeded, world.job.status.completion_time.seconds) == (5, world.now)
+    assert cluster.conditions == dict.fromkeys(["SuccessCriteriaMet", "Complete"], "CompletionsReached")
+    assert (cluster.job.status.succeeded, cluster.job.status.completion_time.seconds) == (5, cluster.now)
 
 
 def test_a_work_queue_adds_no_pod_after_a_success_and_waits_for_the_rest():
-    world = World(parallelism=3).settle()
-    world.end(world.active[0])
-    world.end(world.active[0], 1)
-    assert (len(world.settle(1000).active), world.conditions) == (1, {})
-    assert "Complete" in end_all(world).conditions
+    cluster = OneJob(parallelism=3).settle()
+    cluster.end(cluster.active[0])
+    cluster.end(cluster.active[0], 1)
+    assert (len(cluster.settle(1000).active), cluster.conditions) == (1, {})
+    assert "Complete" in end_all(cluster).conditions
 
 
 def test_the_pause_doubles_outlives_the_failed_pods_and_ends_with_a_success():
-    world = World(completions=2, backoffLimit=20).settle()
+    cluster = OneJob(completions=2, backoffLimit=20).settle()
     pauses = []
     for code in (1, 1, 1, 1, 1, 1, 1, 1, 0, 1):
-        end_all(world, code)
-        for pod in world.pods:
+        end_all(cluster, code)
+        for pod in cluster.pods:
             if objects.is_finished(pod):
-                world.delete(pod)
-        pauses.append(0 if world.settle().active else world.again_at - world.now)
-        assert len(world.settle(pauses[-1]).active) == 1
+                cluster.delete(pod)
+        pauses.append(0 if cluster.settle().active else cluster.again_at - cluster.now)
+        assert len(cluster.settle(pauses[-1]).active) == 1
     assert pauses == [10, 20, 40, 80, 160, 320, 600, 600, 0, 10]
 
 
 def test_a_job_past_its_backoff_limit_stops_its_pods_before_it_is_failed():
-    world = World(completions=2, parallelism=2, backoffLimit=0).settle()
-    world.end(world.active[0], 1)
-    assert world.settle().conditions == {"FailureTarget": "BackoffLimitExceeded"}
-    assert (world.job.status.active, world.job.status.terminating) == (0, 1)
-    assert (end_all(world, 143).conditions["Failed"], world.job.status.failed) == ("BackoffLimitExceeded", 2)
+    cluster = OneJob(completions=2, parallelism=2, backoffLimit=0).settle()
+    cluster.end(cluster.active[0], 1)
+    assert cluster.settle().conditions == {"FailureTarget": "BackoffLimitExceeded"}
+    assert (cluster.job.status.active, cluster.job.status.terminating) == (0, 1)
+    assert (end_all(cluster, 143).conditions["Failed"], cluster.job.status.failed) == (
+        "BackoffLimitExceeded",
+        2,
+    )
 
 
 @pytest.mark.parametrize(
     ("limit", "restarts", "fails"), [(0, 0, False), (0, 1, True), (3, 2, False), (3, 3, True)]
 )
 def test_restarts_count_against_the_backoff_limit(limit, restarts, fails):
-    world = World(backoffLimit=limit, pod_spec={"restartPolicy": "OnFailure"}).settle()
-    world.active[0].status.container_statuses.add(name="app", restart_count=restarts)
-    assert ("FailureTarget" in world.settle().conditions) == fails
+    cluster = OneJob(backoffLimit=limit, pod_spec={"restartPolicy": "OnFailure"}).settle()
+    cluster.force(
+        cluster.active[0], lambda it: it.status.container_statuses.add(name="app", restart_count=restarts)
+    )
+    assert ("FailureTarget" in cluster.settle().conditions) == fails
 
 
 def test_restarts_after_a_shutdown_do_not():
-    world = World(backoffLimit=2, pod_spec={"restartPolicy": "OnFailure"}).settle()
-    world.active[0].status.container_statuses.add(name="app", restart_count=4, shutdown_restart_count=3)
-    assert "FailureTarget" not in world.settle().conditions
+    cluster = OneJob(backoffLimit=2, pod_spec={"restartPolicy": "OnFailure"}).settle()
+    cluster.force(
+        cluster.active[0],
+        lambda it: it.status.container_statuses.add(name="app", restart_count=4, shutdown_restart_count=3),
+    )
+    assert "FailureTarget" not in cluster.settle().conditions
 
 
 @pytest.mark.parametrize(("ended", "ending"), [(29, "Complete"), (30, "Failed")])
 def test_the_deadline_holds_however_late_the_controller_looks(ended, ending):
-    world = World(activeDeadlineSeconds=30).settle()
-    assert world.again_at == world.now + 30
-    world.now += ended
-    world.end(world.active[0])
-    assert ending in world.settle(500).conditions
+    cluster = OneJob(activeDeadlineSeconds=30).settle()
+    assert cluster.again_at == cluster.now + 30
+    cluster.now += ended
+    cluster.end(cluster.active[0])
+    assert ending in cluster.settle(500).conditions
 
 
 def test_suspension_is_no_failure_and_restarts_the_deadline():
-    world = World(suspend=True, activeDeadlineSeconds=30).settle()
-    assert (world.pods, world.job.status.HasField("start_time")) == ([], False)
+    cluster = OneJob(suspend=True, activeDeadlineSeconds=30).settle()
+    assert (cluster.pods, cluster.job.status.HasField("start_time")) == ([], False)
     for _ in range(2):
-        assert world.conditions == {"Suspended": "JobSuspended"}
-        world.edit(suspend=False)
-        assert (len(world.settle(100).active), world.again_at) == (1, world.now + 30)
-        world.edit(suspend=True)
-        assert not world.settle().active
-        end_all(world)
-    assert (world.pods, world.job.status.failed, world.job.status.succeeded) == ([], 0, 0)
+        assert cluster.conditions == {"Suspended": "JobSuspended"}
+        cluster.set(suspend=False)
+        assert (len(cluster.settle(100).active), cluster.again_at) == (1, cluster.now + 30)
+        cluster.set(suspend=True)
+        assert not cluster.settle().active
+        end_all(cluster)
+    assert (cluster.pods, cluster.job.status.failed, cluster.job.status.succeeded) == ([], 0, 0)
 
 
 def test_lower_parallelism_takes_the_pods_with_the_least_to_lose():
-    world = World(completions=9, parallelism=3).settle()
-    ready = world.active[1]
-    objects.set_condition(ready, "Ready", "True", 0)
-    world.edit(parallelism=1)
-    assert (world.settle().active, world.job.status.ready, world.job.status.failed) == ([ready], 1, 0)
+    cluster = OneJob(completions=9, parallelism=3).settle()
+    ready = cluster.active[1]
+    for other in (cluster.active[0], cluster.active[2]):
+        cluster.force(other, lambda it: objects.set_condition(it, "Ready", "False", 0))
+    cluster.set(parallelism=1)
+    assert (cluster.settle().active, cluster.job.status.ready, cluster.job.status.failed) == ([ready], 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -119,10 +128,10 @@ def test_lower_parallelism_takes_the_pods_with_the_least_to_lose():
     ],
 )
 def test_when_a_deleted_pod_is_replaced(replacement, node, force, replaced):
-    world = World(podReplacementPolicy=replacement).settle()
-    world.active[0].spec.node_name = node
-    world.delete(world.active[0], force)
-    assert len(world.settle().settle(10).active) == world.job.status.failed == replaced
+    cluster = OneJob(podReplacementPolicy=replacement).settle()
+    cluster.force(cluster.active[0], lambda it: setattr(it.spec, "node_name", node))
+    cluster.delete(cluster.active[0], force)
+    assert len(cluster.settle().settle(10).active) == cluster.job.status.failed == replaced
 
 
 @pytest.mark.parametrize(
@@ -139,54 +148,54 @@ def test_when_a_deleted_pod_is_replaced(replacement, node, force, replaced):
     ],
 )
 def test_the_failure_policy(rules, code, condition, action):
-    world = World(
+    cluster = OneJob(
         podFailurePolicy=rules, pod_spec={"initContainers": [{"name": "init", "image": "x"}]}
     ).settle()
-    world.end(world.active[0], code, condition)
-    assert failures.ruling(world.job, world.pods[0]).action == action
-    assert world.settle().conditions.get("Failed") == ("PodFailurePolicy" if action == "FailJob" else None)
-    assert world.job.status.failed == (bool(code) and action != "Ignore")
-    assert not world.active
+    cluster.end(cluster.active[0], code, condition)
+    assert failures.ruling(cluster.job, cluster.pods[0]).action == action
+    assert cluster.settle().conditions.get("Failed") == ("PodFailurePolicy" if action == "FailJob" else None)
+    assert cluster.job.status.failed == (bool(code) and action != "Ignore")
+    assert not cluster.active
 
 
 def test_an_indexed_pod_knows_its_index():
-    pod = World(name="w" * 61, **INDEXED).settle().index(3)
+    pod = OneJob(name="w" * 61, **INDEXED).settle().index(3)
     assert (pod.spec.hostname, pod.metadata.labels[facts.INDEX]) == (f"{'w' * 61}-3", "3")
     assert pod.metadata.generate_name == f"{'w' * 55}-3-"
     assert [variable.name for variable in pod.spec.containers[0].env] == ["JOB_COMPLETION_INDEX"]
 
 
 def test_indexes_are_retried_deduplicated_and_scaled():
-    world = World(**INDEXED).settle()
-    world.end(world.index(0))
-    world.end(world.index(2), 1)
-    twin = objects.copy(world.index(1))
-    twin.metadata.uid = "twin"
-    world.put(twin)
-    assert (world.settle().settle(10).indexes, world.job.status.completed_indexes) == ([1, 2, 3], "0")
-    world.end(world.index(3))
-    world.settle().edit(completions=2, parallelism=2)
-    assert (world.settle().indexes, world.job.status.completed_indexes) == ([1], "0")
+    cluster = OneJob(**INDEXED).settle()
+    cluster.end(cluster.index(0))
+    cluster.end(cluster.index(2), 1)
+    twin = objects.copy(cluster.index(1))
+    twin.metadata.uid = twin.metadata.name = "twin"
+    cluster.store.put(twin)
+    assert (cluster.settle().settle(10).indexes, cluster.job.status.completed_indexes) == ([1, 2, 3], "0")
+    cluster.end(cluster.index(3))
+    cluster.settle().set(completions=2, parallelism=2)
+    assert (cluster.settle().indexes, cluster.job.status.completed_indexes) == ([1], "0")
 
 
 def test_each_index_has_its_own_retries_and_pause():
-    world = World(**INDEXED, backoffLimitPerIndex=1, podFailurePolicy=policy("FailIndex")).settle()
-    world.end(world.index(0), 42)
-    world.end(world.index(1), 1)
-    world.settle(5).end(world.index(2), 1)
-    assert (world.settle(5).indexes, world.job.status.failed_indexes) == ([1, 3], "0")
-    assert world.index(1).metadata.annotations[facts.FAILURES] == "1"
-    world.end(world.index(1), 1)
-    assert end_all(world.settle(5)).conditions["Failed"] == "FailedIndexes"
-    status = world.job.status
+    cluster = OneJob(**INDEXED, backoffLimitPerIndex=1, podFailurePolicy=policy("FailIndex")).settle()
+    cluster.end(cluster.index(0), 42)
+    cluster.end(cluster.index(1), 1)
+    cluster.settle(5).end(cluster.index(2), 1)
+    assert (cluster.settle(5).indexes, cluster.job.status.failed_indexes) == ([1, 3], "0")
+    assert cluster.index(1).metadata.annotations[facts.FAILURES] == "1"
+    cluster.end(cluster.index(1), 1)
+    assert end_all(cluster.settle(5)).conditions["Failed"] == "FailedIndexes"
+    status = cluster.job.status
     assert (status.completed_indexes, status.failed_indexes, status.failed) == ("2,3", "0,1", 4)
 
 
 def test_too_many_failed_indexes_end_the_job():
-    world = World(**INDEXED, backoffLimitPerIndex=0, maxFailedIndexes=1).settle()
+    cluster = OneJob(**INDEXED, backoffLimitPerIndex=0, maxFailedIndexes=1).settle()
     for expected in ({}, {"FailureTarget": "MaxFailedIndexesExceeded"}):
-        world.end(world.active[0], 1)
-        assert world.settle().conditions == expected
+        cluster.end(cluster.active[0], 1)
+        assert cluster.settle().conditions == expected
 
 
 @pytest.mark.parametrize(
@@ -201,56 +210,59 @@ def test_too_many_failed_indexes_end_the_job():
     ],
 )
 def test_the_success_policy(rule, done, met):
-    world = World(**INDEXED, successPolicy={"rules": [rule]}).settle()
+    cluster = OneJob(**INDEXED, successPolicy={"rules": [rule]}).settle()
     for index in done:
-        world.end(world.index(index))
-    assert (world.settle().conditions, not world.active) == (
+        cluster.end(cluster.index(index))
+    assert (cluster.settle().conditions, not cluster.active) == (
         {"SuccessCriteriaMet": "SuccessPolicy"} if met else {},
         met,
     )
     if met:
-        assert (end_all(world, 143).conditions["Complete"], world.job.status.failed) == ("SuccessPolicy", 0)
+        assert (end_all(cluster, 143).conditions["Complete"], cluster.job.status.failed) == (
+            "SuccessPolicy",
+            0,
+        )
 
 
 def test_a_finished_job_lasts_for_its_ttl():
-    world = World(ttlSecondsAfterFinished=60).settle()
-    assert end_all(world.settle(500)).again_at == world.now + 60
-    assert world.settle(59).job
-    assert not world.settle(1).job
+    cluster = OneJob(ttlSecondsAfterFinished=60).settle()
+    assert end_all(cluster.settle(500)).again_at == cluster.now + 60
+    assert not objects.is_deleting(cluster.settle(59).job)
+    assert objects.is_deleting(cluster.settle(1).job)
 
 
 def test_another_managers_job_is_left_alone():
-    assert World(managedBy="example.com/queue").writes() == []
+    assert OneJob(managedBy="example.com/queue").writes() == []
 
 
 @pytest.mark.parametrize("how", ["gone", "held", "orphaned", "relabelled"])
 def test_a_pod_that_no_job_will_count_is_released(how):
-    world = World().settle()
-    (pod,), job = world.pods, world.job
+    cluster = OneJob().settle()
+    (pod,), job = cluster.pods, cluster.job
     if how == "gone":
-        world.delete(job)
+        cluster.delete(job)
         change = Change("DELETED", job)
     elif how == "held":
-        job.metadata.finalizers.append("foregroundDeletion")
-        world.delete(job)
-        change = Change("MODIFIED", world.job, job)
+        cluster.edit(job, lambda it: it.metadata.finalizers.append("foregroundDeletion"))
+        cluster.delete(job)
+        change = Change("MODIFIED", cluster.job, job)
     else:
-        pod.metadata.ClearField("labels")
+        cluster.edit(pod, lambda it: it.metadata.ClearField("labels"))
         if how == "relabelled":
-            for send, item in world.writes():
-                send(item)
+            for write in cluster.writes():
+                cluster.send(*write)
         else:
-            pod.metadata.ClearField("owner_references")
-        change = Change("MODIFIED", world.pods[0])
-    assert [*cleanup.abandoned(change, State(world.stored.values()))] == [pod.metadata.uid]
-    assert not facts.is_tracked(world.settle().stored[pod.metadata.uid])
+            cluster.edit(cluster.pods[0], lambda it: it.metadata.ClearField("owner_references"))
+        change = Change("MODIFIED", cluster.pods[0])
+    assert [*cleanup.abandoned(change, State(cluster.store))] == [pod.metadata.uid]
+    assert not facts.is_tracked(cluster.settle().current(pod))
 
 
 def test_an_adopted_pod_is_tracked():
-    world = World().settle()
-    world.pods[0].metadata.ClearField("owner_references")
-    world.pods[0].metadata.ClearField("finalizers")
-    assert (end_all(world.settle()).job.status.succeeded, len(world.pods)) == (1, 1)
+    cluster = OneJob().settle()
+    for field in ("owner_references", "finalizers"):
+        cluster.edit(cluster.pods[0], lambda it, field=field: it.metadata.ClearField(field))
+    assert (end_all(cluster.settle()).job.status.succeeded, len(cluster.pods)) == (1, 1)
 
 
 @given(st.sets(st.integers(0, 20)), st.sets(st.integers(0, 20)), st.integers(0, 25))
@@ -279,7 +291,7 @@ def test_indexes_behave_as_sets(these, those, below):
 )
 def test_a_job_that_could_not_run_is_refused(spec, path):
     with pytest.raises(Invalid, match=path):
-        World(**spec)
+        OneJob(**spec)
 
 
 @pytest.mark.parametrize(
@@ -292,7 +304,7 @@ def test_a_job_that_could_not_run_is_refused(spec, path):
     ],
 )
 def test_a_status_cannot_rewrite_history(edit):
-    old = end_all(World().settle()).job
+    old = end_all(OneJob().settle()).job
     edit((changed := objects.copy(old)).status)
     with pytest.raises(Invalid, match="status"):
         rules.prepare_status(changed, old)

@@ -7,7 +7,7 @@ import pytest
 
 from berth import api, election, objects
 from berth.client import AsyncClient
-from berth_controller.loop import Manager
+from berth_controller.loop import WorkLoop
 from berth_controller.plan import Plan, Reconciler
 from tests.manifests import names, plain, pod, workload
 from tests.support import eventually, eventually_async
@@ -100,7 +100,7 @@ async def test_an_object_that_breaks_one_reconciler_stops_no_other(plane, client
 
     seen = set()
     async with AsyncClient(plane.connection) as own, asyncio.TaskGroup() as tasks:
-        manager = Manager(own, [Reconciler("odd", choke, note), Reconciler("sound", secrets, note)])
+        manager = WorkLoop(own, [Reconciler("odd", choke, note), Reconciler("sound", secrets, note)])
         campaign = election.campaign(plane.connection, namespace, "only", manager.lead)
         running = [*map(tasks.create_task, (manager.informer.run(), campaign))]
         for name in ("first", "second"):

@@ -6,7 +6,7 @@ import pytest
 
 from berth import Client, api
 from tests.agent.builders import shell
-from tests.controller.job_world import job_manifest
+from tests.controller.jobs import job_manifest
 from tests.support import Cluster, eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "job.yaml"

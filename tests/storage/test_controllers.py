@@ -8,7 +8,7 @@ from berth_agent import nodes
 from berth_controller import ownership
 from berth_controller.reconcilers.storage.provisioning import RETRY_SECONDS
 from tests.storage.builders import claim, ephemeral, storage_class, user, volume
-from tests.storage.world import World
+from tests.storage.harness import Storage
 
 FOR_DATA = {"namespace": "default", "name": "data"}
 
@@ -20,12 +20,12 @@ def node(name, root="/data", runtime="process", **labels):
 
 
 def offered(*existing):
-    return World(*existing).settle()
+    return Storage(*existing).settle()
 
 
-def then(world, *more):
-    world.add(*more)
-    return world.settle()
+def then(cluster, *more):
+    cluster.add(*more)
+    return cluster.settle()
 
 
 def worker(obj):
@@ -85,85 +85,84 @@ def test_which_volume_a_claim_gets(wanted, stock, expected):
     ],
 )
 def test_one_event_says_why_a_claim_waits(existing, reason, words):
-    world = offered(*existing)
-    world.fail_over()
-    [(said, message)] = world.settle().said()
+    cluster = offered(*existing)
+    cluster.fail_over()
+    [(said, message)] = cluster.settle().said()
     assert said == reason and words in message
 
 
 def test_the_newest_default_class_is_given_later_too():
-    world = offered(claim(of=None), claim("classless"))
-    world.add(storage_class("a", default=True))
-    world.now += 1
-    then(world, storage_class("b", default=True))
-    assert [each.spec.storage_class_name for each in world.all("pvc")] == ["b", ""]
+    cluster = offered(claim(of=None), claim("classless"))
+    cluster.add(storage_class("a", default=True))
+    cluster.now += 1
+    then(cluster, storage_class("b", default=True))
+    assert [each.spec.storage_class_name for each in cluster.all("pvc")] == ["b", ""]
 
 
 def test_a_claim_is_lost_with_its_volume_and_found_with_it():
-    world = offered(claim(), volume())
-    world.delete("pv", "pv")
-    held = objects.copy(world.settle().get("pv", "pv"))
+    cluster = offered(claim(), volume())
+    cluster.delete("pv", "pv")
+    held = objects.copy(cluster.settle().get("pv", "pv"))
     del held.metadata.finalizers[:]
-    world.write("update", held)
-    assert world.settle().get("pvc", "data").status.phase == "Lost"
-    assert then(world, claim("rival"), volume()).get("pvc", "data").status.phase == "Bound"
-    assert world.get("pvc", "rival").status.phase == "Pending"
+    cluster.send("update", held)
+    assert cluster.settle().get("pvc", "data").status.phase == "Lost"
+    assert then(cluster, claim("rival"), volume()).get("pvc", "data").status.phase == "Bound"
+    assert cluster.get("pvc", "rival").status.phase == "Pending"
 
 
 @pytest.mark.parametrize(("node_name", "held"), [("n", True), (None, False)])
 def test_only_a_placed_pod_holds_its_claim(node_name, held):
-    world = offered(claim(), user("p", "data", nodeName=node_name))
-    world.delete("pvc", "data")
-    assert bool(world.settle().get("pvc", "data")) == held
+    cluster = offered(claim(), user("p", "data", nodeName=node_name))
+    cluster.delete("pvc", "data")
+    assert bool(cluster.settle().get("pvc", "data")) == held
 
 
 @pytest.mark.parametrize(("grace", "held"), [(30, True), (0, False)])
 def test_a_stopped_pod_does_not_hold_a_claim_that_it_owns_and_may_be_waiting_for(grace, held):
-    pod = user("p", "data", nodeName="n")
+    pod = user("p", "data", nodeName="n", terminationGracePeriodSeconds=30)
     pod.metadata.finalizers.append("foregroundDeletion")
-    world, owned = offered(pod), claim()
-    owned.metadata.owner_references.append(ownership.reference(world.get("pod", "p")))
-    then(world, owned).delete("pvc", "data")
-    assert world.settle().get("pvc", "data")
-    world.delete("pod", "p")
-    world.get("pod", "p").metadata.deletion_grace_period_seconds = grace
-    assert bool(world.settle().get("pvc", "data")) == held
+    cluster, owned = offered(pod), claim()
+    owned.metadata.owner_references.append(ownership.reference(cluster.get("pod", "p")))
+    then(cluster, owned).delete("pvc", "data")
+    assert cluster.settle().get("pvc", "data")
+    cluster.delete("pod", "p", force=not grace)
+    assert bool(cluster.settle().get("pvc", "data")) == held
 
 
 def test_an_ephemeral_volume_gets_a_claim_but_never_takes_anothers():
-    world = offered(claim("p-scratch"), user("p", volumes=[ephemeral()]))
-    assert not world.get("pvc", "p-scratch").metadata.owner_references
-    assert any("is not this pod's" in message for _, message in world.said())
-    world.delete("pvc", "p-scratch")
+    cluster = offered(claim("p-scratch"), user("p", volumes=[ephemeral()]))
+    assert not cluster.get("pvc", "p-scratch").metadata.owner_references
+    assert any("is not this pod's" in message for _, message in cluster.said())
+    cluster.delete("pvc", "p-scratch")
     assert (
-        objects.controller_of(world.settle().get("pvc", "p-scratch")).uid
-        == world.get("pod", "p").metadata.uid
+        objects.controller_of(cluster.settle().get("pvc", "p-scratch")).uid
+        == cluster.get("pod", "p").metadata.uid
     )
 
 
 def test_provisioning_moves_among_real_nodes_and_then_rests():
-    world = offered(
+    cluster = offered(
         node("a"), node("b"), node("sim", runtime="simulated"), storage_class("x", LOCAL_PROVISIONER)
     )
-    then(world, claim(of="x"))
+    then(cluster, claim(of="x"))
     tried = []
-    while name := worker(found := world.get("pvc", "data")):
+    while name := worker(found := cluster.get("pvc", "data")):
         tried.append(name)
-        world.write("update", volumes.handed_back(found, name, world.now))
-        world.settle()
+        cluster.send("update", volumes.handed_back(found, name, cluster.now))
+        cluster.settle()
     assert sorted(tried) == ["a", "b"]
-    world.fail_over()
-    assert not worker(world.settle(after=RETRY_SECONDS - 1).get("pvc", "data"))
-    assert worker(world.settle(after=1).get("pvc", "data")) in tried
+    cluster.fail_over()
+    assert not worker(cluster.settle(after=RETRY_SECONDS - 1).get("pvc", "data"))
+    assert worker(cluster.settle(after=1).get("pvc", "data")) in tried
 
 
 def test_an_unfinished_volume_is_not_bound_and_goes_with_its_node():
     made = volume(on="a", policy="Delete", claimRef=FOR_DATA)
     made.metadata.annotations[volumes.UNFINISHED] = "true"
-    world = offered(node("a"), claim(), made)
-    assert not world.get("pvc", "data").spec.volume_name and worker(world.get("pv", "pv")) == "a"
-    world.delete("node", "a")
-    assert not world.settle().all("pv")
+    cluster = offered(node("a"), claim(), made)
+    assert not cluster.get("pvc", "data").spec.volume_name and worker(cluster.get("pv", "pv")) == "a"
+    cluster.delete("node", "a")
+    assert not cluster.settle().all("pv")
 
 
 @pytest.mark.parametrize(
@@ -179,46 +178,48 @@ def test_an_unfinished_volume_is_not_bound_and_goes_with_its_node():
     ],
 )
 def test_only_a_volumes_own_node_is_asked_to_reclaim_it(fields, node_name, words):
-    world = offered(node("a"), node("b"), node("c", "/own"), claim(), volume(policy="Delete", **fields))
-    world.delete("pvc", "data")
-    found = world.settle().get("pv", "pv")
+    cluster = offered(node("a"), node("b"), node("c", "/own"), claim(), volume(policy="Delete", **fields))
+    cluster.delete("pvc", "data")
+    found = cluster.settle().get("pv", "pv")
     assert (worker(found), found.status.phase) == (node_name, "Released" if node_name else "Failed")
     assert words in found.status.message
 
 
 def test_a_failed_volume_is_reclaimed_when_its_node_returns():
-    world = offered(claim(), volume(policy="Delete", on="a"))
-    world.delete("pvc", "data")
-    assert worker(then(world.settle(), node("a")).get("pv", "pv")) == "a"
+    cluster = offered(claim(), volume(policy="Delete", on="a"))
+    cluster.delete("pvc", "data")
+    assert worker(then(cluster.settle(), node("a")).get("pv", "pv")) == "a"
 
 
-def _act(world, chance):
+def _act(cluster, chance):
     """What users, the scheduler and an agent might do at any moment."""
     claim_name, name, size = f"c{chance.randrange(4)}", f"v{chance.randrange(3)}", f"{chance.randint(1, 2)}Gi"
-    seen_claim = world.state.named(api.PersistentVolumeClaim, "default", claim_name)
-    seen = world.state.named(api.PersistentVolume, "", name)
+    seen_claim = cluster.controllers.state.named(api.PersistentVolumeClaim, "default", claim_name)
+    seen = cluster.controllers.state.named(api.PersistentVolume, "", name)
     match chance.randrange(9):
         case 0 | 1 | 2:
-            world.add(claim(claim_name, size, volumeName=chance.choice([None, None, name])))
+            cluster.add(claim(claim_name, size, volumeName=chance.choice([None, None, name])))
         case 3 | 4:
             ref = chance.choice([None, None, {"namespace": "default", "name": claim_name}])
-            world.add(volume(name, size, policy=chance.choice(["Retain", "Delete", "Recycle"]), claimRef=ref))
+            cluster.add(
+                volume(name, size, policy=chance.choice(["Retain", "Delete", "Recycle"]), claimRef=ref)
+            )
         case 5:
-            world.delete(*chance.choice([("pvc", claim_name), ("pvc", claim_name), ("pv", name)]))
+            cluster.delete(*chance.choice([("pvc", claim_name), ("pvc", claim_name), ("pv", name)]))
         case 6 if seen and seen_claim and volumes.is_free(seen) and Demand.of(seen_claim).is_met_by(seen):
-            world.write("update", volumes.given_to(seen, seen_claim))
-        case _ if (current := world.get("pv", name)) and worker(current):
+            cluster.send("update", volumes.given_to(seen, seen_claim))
+        case _ if (current := cluster.get("pv", name)) and worker(current):
             done = objects.copy(current)
             del done.metadata.labels[volumes.WORKER]
             done.metadata.annotations[volumes.RECLAIMED] = done.spec.claim_ref.uid
-            world.write("update", done)
+            cluster.send("update", done)
 
 
-def _check_safety(world):
-    bound = [each for each in world.all("pvc") if volumes.is_bound(each)]
+def _check_safety(cluster):
+    bound = [each for each in cluster.all("pvc") if volumes.is_bound(each)]
     assert len({each.spec.volume_name for each in bound}) == len(bound)
     for each in bound:
-        held = world.get("pv", each.spec.volume_name)
+        held = cluster.get("pv", each.spec.volume_name)
         assert held.spec.claim_ref.uid == each.metadata.uid
         assert not worker(held) and held.status.phase not in ("Released", "Failed")
 
@@ -226,30 +227,30 @@ def _check_safety(world):
 def test_two_claims_never_get_one_volume_however_plans_are_cut_short():
     bindings, seeds = 0, range(100)
     for seed in seeds:
-        chance, world = random.Random(seed), World(node("a"))
+        chance, cluster = random.Random(seed), Storage(node("a"))
         for _ in range(400):
             match chance.choices(["act", "see", "decide", "deliver", "fail"], [5, 6, 12, 8, 0.3])[0]:
                 case "act":
-                    _act(world, chance)
+                    _act(cluster, chance)
                 case "see":
-                    world.see(chance.randint(1, 3))
+                    cluster.controllers.observe(chance.randint(1, 3))
                 case "decide":
-                    world.decide(chance.randrange(99))
+                    cluster.decide_any(chance.randrange(99))
                 case "deliver":
-                    world.deliver(chance.randrange(99))
+                    cluster.deliver(chance.randrange(99))
                 case "fail":
-                    world.fail_over()
-            _check_safety(world)
-        _check_safety(world.settle())
-        for each in world.all("pvc"):
+                    cluster.fail_over()
+            _check_safety(cluster)
+        _check_safety(cluster.settle())
+        for each in cluster.all("pvc"):
             bindings += each.status.phase == "Bound"
             assert (each.status.phase == "Bound") == volumes.is_bound(each), seed
             if not each.spec.volume_name:
-                assert not any(Demand.of(each).is_met_by(v) for v in world.all("pv") if volumes.is_free(v)), (
-                    seed
-                )
+                assert not any(
+                    Demand.of(each).is_met_by(v) for v in cluster.all("pv") if volumes.is_free(v)
+                ), seed
         # No wake-up was lost: a new leader finds nothing left to do.
-        before = dict(world.stored)
-        world.fail_over()
-        assert world.settle().stored == before, seed
+        before = [*cluster.store]
+        cluster.fail_over()
+        assert [*cluster.settle().store] == before, seed
     assert bindings > len(seeds) / 2

@@ -78,7 +78,7 @@ class Cache:
         """Add part of the state at the starting revision."""
         for kv in stored:
             if place := layout.split_key(kv.key):
-                self._set(*place, self._entry(*place, kv))
+                self.set(*place, self._entry(*place, kv))
             else:
                 self._note_record(kv, deleted=False)
 
@@ -99,7 +99,7 @@ class Cache:
             kind, name = place
             new = None if deleted else self._entry(kind, name, kv)
             version = new.version if new else version + 1
-            transitions.append(Transition(version, kind, name, self._set(kind, name, new), new))
+            transitions.append(Transition(version, kind, name, self.set(kind, name, new), new))
         self._remember(transitions)
         return transitions
 
@@ -144,7 +144,7 @@ class Cache:
         elif kv.key.startswith(layout.REPEATS):
             self.repeats[kv.key] = int(layout.split_value(kv.value).message), kv.mod_revision
 
-    def _set(self, kind: Kind, name: Name, new: Entry | None) -> Entry | None:
+    def set(self, kind: Kind, name: Name, new: Entry | None) -> Entry | None:
         objects = self.objects[kind]
         old = objects.get(name)
         if new:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Sequence
 
 from berth import api, gangs, kinds, wire
@@ -81,7 +82,7 @@ class Batch:
         """Settle the steps that earlier attempts have carried out."""
         await self._store.sync()
         self._permit.confirm()
-        view = View(self._store.cache, self._toleration_seconds)
+        view = View(self._store.cache, self._toleration_seconds, time.time())
         # It costs a write, which is not for those who may make none.
         if not any(self._may_try(step, view) for step, _ in self._pending):
             return
@@ -120,7 +121,9 @@ class Batch:
     async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
         await turns.take()
         self._permit.confirm()
-        view = View(self._store.cache, self._toleration_seconds, is_repeat=self._options.attempt > 0)
+        view = View(
+            self._store.cache, self._toleration_seconds, time.time(), is_repeat=self._options.attempt > 0
+        )
         try:
             guards = self._guards(view)
         except Fenced as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -76,7 +77,10 @@ class Writes:
     async def as_if_created(self, obj: Object) -> Object:
         """The object as a create would store it, whether or not its name is taken."""
         await self._store.sync()
-        step, view = Create(obj, uuid.uuid4().hex), View(self._store.cache, self._toleration_seconds)
+        step, view = (
+            Create(obj, uuid.uuid4().hex),
+            View(self._store.cache, self._toleration_seconds, time.time()),
+        )
         step.locate(view)
         return step.decide(None, view).obj
 

@@ -26,6 +26,8 @@ class Save(Step):
     """A step that is given an object. `seed` is the same if, and only if, the request is a repeat."""
 
     is_free_form = True
+    # For a new object, in place of one made from the seed.
+    uid = ""
 
     def __init__(self, obj: Object, seed: str) -> None:
         super().__init__(kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
@@ -39,7 +41,7 @@ class Save(Step):
         for field in _OURS:
             meta.ClearField(field)
         meta.namespace, meta.name = self.name
-        meta.uid = naming.uid(self.seed, self.name)
+        meta.uid = self.uid or naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
         tracing.remove_mark(obj)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)

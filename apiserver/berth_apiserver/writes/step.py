@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -40,9 +39,9 @@ class Decision(NamedTuple):
 class View:
     """The cluster as a step sees it: the cache, with what earlier steps of its batch have decided."""
 
-    def __init__(self, cache: Cache, toleration_seconds: int, is_repeat: bool = False) -> None:
+    def __init__(self, cache: Cache, toleration_seconds: int, now: float, is_repeat: bool = False) -> None:
         self.cache = cache
-        self.now = time.time()
+        self.now = now
         self.toleration_seconds = toleration_seconds
         self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}

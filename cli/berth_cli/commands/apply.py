@@ -82,7 +82,7 @@ def apply(
     with session.Failures() as failures:
         # Faults first, so that a flood of skipped kinds can't crowd them out.
         for item in sorted(items, key=lambda item: not item.is_faulty):
-            failures.add(targets.locate(item.document, item.error) if item.error else [])
+            failures.add(item.document.locate(item.error) if item.error else [])
         if failures.count and not applied and dry_run is DryRun.NONE:
             terminal.note("Nothing was applied.")
 
@@ -92,7 +92,7 @@ def _in_sending_order(items: list[Item], namespace: str) -> list[Item]:
     first, rest = list[Item](), list[Item]()
     for item in items:
         try:
-            kind = targets.identify(item.document, namespace).kind
+            kind = item.document.identify(namespace)[0]
             (first if kind.message in (api.Namespace, api.PriorityClass) else rest).append(item)
         except Invalid as error:
             item.error = error
@@ -103,7 +103,7 @@ def _decode(items: list[Item], namespace: str) -> None:
     for item in items:
         try:
             item.object = codec.from_manifest(item.document.manifest)
-            item.object.metadata.namespace = targets.identify(item.document, namespace).namespace
+            item.object.metadata.namespace = item.document.identify(namespace)[1]
             item.word = "created"
         except Invalid as error:
             item.error = error

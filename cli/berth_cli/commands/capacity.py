@@ -31,27 +31,17 @@ def capacity(
 
     Nothing is written to the cluster, and nothing is preempted.
     """
-    from berth_cli.model import source, subject
-    from berth_scheduler.core.plans import PluginError
-    from berth_scheduler.why import capacity
+    from berth_cli import snapshot
+    from berth_sim.whatif import questions, subject
 
     if not files:
         raise Invalid("you must give -f with a pod or a workload")
     options.check_stdin(files, cluster)
     manifests = targets.load(files, recursive=False)
-    with source.without_collecting():
-        profiles, model = source.profiles(config, cluster), source.cluster(cluster)
-        pod, scheduler = subject.admitted(model, name, namespace, manifests), model.scheduler(profiles)
-        if pod.spec.scheduler_name not in scheduler.placers:
-            raise Invalid(
-                f'no profile is named "{pod.spec.scheduler_name}": give its configuration to --config'
-            )
-        if pod.spec.node_name:
-            raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
-        try:
-            found = capacity.capacity(scheduler, pod, terminal.Progress())
-        except PluginError as error:
-            raise Invalid(str(error)) from error
+    with snapshot.without_collecting():
+        profiles, store = snapshot.profiles(config, cluster), snapshot.cluster(cluster)
+        pod = subject.admitted(store, name, namespace, manifests)
+        found = questions.room_for(store, profiles, pod, terminal.Progress())
     formats.report(found, output, partial(_lines, found))
     if strict and not found["count"]:
         raise Exit(1)

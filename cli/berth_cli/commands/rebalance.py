@@ -13,7 +13,7 @@ from typer import Option
 from berth.errors import Invalid
 from berth.objects import name_of
 from berth.wording import counted
-from berth_cli import formats, options, session, terminal
+from berth_cli import formats, options, plan_text, session, terminal
 
 if TYPE_CHECKING:
     from berth_scheduler.rebalance import Move
@@ -39,21 +39,21 @@ def rebalance(
     Each destination is checked by the scheduler's own code. Pods with no controller, or with local
     data, are never moved.
     """
-    from berth_cli import moving
-    from berth_cli.model import source
+    from berth_cli import moving, snapshot
     from berth_scheduler import rebalance, utilisation
     from berth_scheduler.core.plans import PluginError
+    from berth_sim.scheduler import core_of
 
     patience = options.seconds(timeout)
     if apply and (cluster or output in ("json", "yaml")):
         raise Invalid(
             "--apply acts on the running cluster and prints as it goes: it takes no --cluster or -o"
         )
-    profiles = source.profiles(config, cluster)
+    profiles = snapshot.profiles(config, cluster)
 
     def survey() -> tuple[list[Move], dict[str, Any]]:
-        with source.without_collecting():
-            scheduler = source.cluster(cluster).scheduler(profiles)
+        with snapshot.without_collecting():
+            scheduler = core_of(snapshot.cluster(cluster), profiles)
             before = utilisation.utilisation(scheduler.cache.nodes)
             try:
                 found = rebalance.propose(scheduler, terminal.Progress(), pack, tolerance / 100)
@@ -96,14 +96,12 @@ def _shown(move: Move) -> dict[str, object]:
 
 
 def _lines(answer: dict[str, Any], most: int | None) -> Iterator[str]:
-    from berth_cli.planning import text
-
     if moves := answer["moves"]:
         emptied = f", which would empty {counted(len(answer['emptied']), 'node')}" * bool(answer["emptied"])
         yield f"{counted(len(moves), 'move')}{emptied}:"
         rows = [(*row[:4], "replace" if row[4] else "evict") for row in ([*each.values()] for each in moves)]
         yield from terminal.table(("POD", "FROM", "TO", "REASON", "FIRST"), rows, most)
-        yield from text.utilisation(answer["utilisation"])
+        yield from plan_text.utilisation(answer["utilisation"])
     else:
         yield "No move would help."
     if staying := answer["staying"]:

@@ -76,13 +76,19 @@ def _pod_name(word: str, namespace: str) -> tuple[str, str]:
 def _ask_here(
     name: str, namespace: str, manifests: Sequence[Document], dumps: list[str] | None, config: Path | None
 ) -> Answer:
-    from berth_cli.model import source
-    from berth_cli.why import local
+    from berth_cli import snapshot
     from berth_scheduler.config import load
+    from berth_sim.whatif import questions, subject
 
-    with source.without_collecting():
-        profiles = load(config)
-        return local.answer(source.cluster(dumps), profiles, name, namespace, manifests)
+    with snapshot.without_collecting():
+        profiles, store = load(config), snapshot.cluster(dumps)
+        if manifests:
+            return questions.explain(store, profiles, subject.admitted(store, name, namespace, manifests))
+        if pod := store.get(api.Pod, namespace or "default", name):
+            return questions.explain(store, profiles, pod)
+    pods = store.everywhere(api.Pod)
+    missing = text.no_such_pod(name, namespace or "default", pods)
+    raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")
 
 
 def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Answer:
@@ -93,7 +99,7 @@ def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Ans
             except NotFound:
                 namesakes = client.list("pods", field_selector=f"metadata.name={name}")
                 raise text.no_such_pod(name, namespace or "default", namesakes) from None
-        from berth_cli.model import snapshot, subject
+        from berth_sim.whatif import subject
 
         document, pod, companions = subject.of(
             manifests, name, namespace, lambda kind, where: client.list(kinds.of(kind()).name, where)
@@ -101,7 +107,7 @@ def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Ans
         try:
             answer = cast("Answer", client.why(pod, pod.metadata.namespace))
         except Invalid as error:
-            raise snapshot.located(document, error) from None
+            raise document.invalid(error) from None
     if companions:
         missing = ", ".join(subject.title(obj) for obj in companions)
         answer["notes"].append(f"Not in the cluster yet, and so not taken into account: {missing}.")

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from berth import api, codec, kinds, objects, revisions
 from berth.errors import Invalid, UnknownKind
 from berth.kinds import Object
+from berth.manifests import Document
 from berth.revisions import HASH_LABEL
 from berth_apiserver import rules
-from berth_cli import targets
-from berth_cli.model.snapshot import KINDS, Snapshot, identified, located
 from berth_controller import ownership
 from berth_controller.reconcilers.workloads import daemon_nodes, identity
-
-if TYPE_CHECKING:
-    from berth.manifests import Document
+from berth_sim.store import Store
+from berth_sim.whatif import dumps
+from berth_sim.whatif.dumps import KINDS, identified
 
 # The cluster's objects of one kind in one namespace.
 Lookup: TypeAlias = Callable[[type[Object], str], Sequence[Object]]
@@ -42,27 +41,27 @@ def of(documents: Sequence[Document], name: str, namespace: str, lookup: Lookup)
             with contextlib.suppress(UnknownKind):
                 obj = codec.from_manifest(document.manifest)
                 if not obj.metadata.generate_name:
-                    targets.identify(document, namespace)
+                    document.identify(namespace)
                 read.append((document, identified(obj, namespace or "default")))
         except Invalid as error:
-            raise located(document, error) from None
+            raise document.invalid(error) from None
     document, chosen = _pick([each for each in read if isinstance(each[1], _WITH_PODS)], name)
     try:
         pod, made = (chosen, []) if isinstance(chosen, api.Pod) else _next_pod(chosen, lookup)
     except Invalid as error:
-        raise located(document, error) from None
+        raise document.invalid(error) from None
     pod.ClearField("status")
     pod.metadata.ClearField("deletion_timestamp")
     others = [obj for _, obj in read if isinstance(obj, KINDS) and not isinstance(obj, _WITH_PODS)]
     return Subject(document, pod, [obj for obj in others + made if _existing(obj, lookup) is None])
 
 
-def admitted(cluster: Snapshot, name: str, namespace: str, documents: Sequence[Document]) -> api.Pod:
+def admitted(cluster: Store, name: str, namespace: str, documents: Sequence[Document]) -> api.Pod:
     """The pod as it would be stored. Its companions are added to the cluster."""
     document, pod, companions = of(documents, name, namespace, cluster.list)
-    cluster.add(companions)
-    if fault := cluster.admit(pod):
-        raise located(document, fault)
+    dumps.add(cluster, companions)
+    if fault := dumps.complete(cluster, pod):
+        raise document.invalid(fault)
     # Even a copy of one of the cluster's pods is a new pod beside it.
     pod.metadata.uid = "made-up-subject"
     return pod
@@ -72,7 +71,7 @@ def title(companion: Object) -> str:
     """What to call it. The name of a Deployment's future ReplicaSet is made up, and would only puzzle."""
     if isinstance(companion, api.ReplicaSet) and companion.spec.selector.match_labels.get(HASH_LABEL) == _NEW:
         return "the Deployment's ReplicaSet, whose pods would be spread"
-    return str(targets.Target.of(companion))
+    return f"{kinds.of(companion).qualified}/{companion.metadata.name}"
 
 
 def _pick(found: list[tuple[Document, Object]], name: str) -> tuple[Document, Object]:

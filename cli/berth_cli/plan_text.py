@@ -11,8 +11,8 @@ from berth.wording import counted
 from berth_cli import terminal
 
 if TYPE_CHECKING:
-    from berth_cli.planning.outcome import Outcome
     from berth_scheduler.utilisation import Usage
+    from berth_sim.whatif.plan import Outcome
 
 _NAMED_PER_REASON = 3
 

@@ -1,1 +1,0 @@
-"""A cluster held in this process, for the commands that ask what would happen."""

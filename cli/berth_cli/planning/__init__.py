@@ -1,1 +1,0 @@
-"""What `berth plan` does."""

@@ -1,0 +1,118 @@
+"""Every node's agent, on a `Store`. A pod that passes the real Admit is ready at once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from berth import api, objects, placement, volumes
+from berth_agent import status
+from berth_agent.admit import Books, Needs, Refusal, admit
+from berth_agent.runtime import SIMULATED_RUNTIME
+from berth_agent.simulated import SimulatedRuntime
+from berth_sim.store import Store, Watch
+
+_RUNTIME = SimulatedRuntime(lambda _: None)
+
+
+class Agents:
+    """They also stand in for every provisioner. A volume that they make can be reached from any node."""
+
+    def __init__(self, store: Store) -> None:
+        # By name, the pods that Admit turned away, and where.
+        self.refused: dict[str, tuple[str, Refusal]] = {}
+        self._store = store
+        self._watch = Watch(store, (api.Pod, api.PersistentVolumeClaim))
+        # A node's books are made when they are first needed, from the pods that it had at first.
+        self._books: dict[str, Books] = {}
+        self._first: defaultdict[str, list[api.Pod]] = defaultdict(list)
+        self._admitted: set[str] = set()
+        self._terminating: dict[str, api.Pod] = {}
+        for pod in store.everywhere(api.Pod):
+            if pod.spec.node_name and not objects.is_finished(pod):
+                self._first[pod.spec.node_name].append(pod)
+                self._admitted.add(pod.metadata.uid)
+            if objects.is_deleting(pod):
+                self._terminating[pod.metadata.uid] = pod
+
+    def run(self) -> bool:
+        """Act on every change so far. Returns whether there was any."""
+        changes = self._watch.take()
+        for type, obj, _ in changes:
+            if isinstance(obj, api.Pod) and obj.spec.node_name:
+                self._observe(obj, gone=type == "DELETED")
+            elif isinstance(obj, api.PersistentVolumeClaim) and type != "DELETED":
+                self._provision(obj)
+        return bool(changes)
+
+    def end(self, pod: api.Pod, code: int = 0) -> None:
+        """Have all of a pod's containers exit. If it was deleted, its agent then lets it go."""
+        meta = pod.metadata
+        if not objects.is_finished(pod):
+            ended = api.Pod(metadata=meta, status=pod.status)
+            ended.status.phase = "Failed" if code else "Succeeded"
+            del ended.status.container_statuses[:]
+            for container in pod.spec.containers:
+                exit = ended.status.container_statuses.add(name=container.name).state.terminated
+                exit.exit_code, exit.finished_at.seconds = code, int(self._store.now)
+            objects.set_condition(ended, "Ready", "False", self._store.now)
+            self._store.update_status(ended)
+        if objects.is_deleting(pod) and self._store.get(api.Pod, meta.namespace, meta.name):
+            self._store.delete(
+                api.Deletion(kind="Pod", namespace=meta.namespace, name=meta.name, grace_period_seconds=0)
+            )
+
+    def end_terminating(self) -> list[api.Pod]:
+        """End the pods that are being deleted, as SIGTERM would, and return them."""
+        while self.run():
+            pass
+        ending, self._terminating = [*self._terminating.values()], {}
+        for pod in ending:
+            self.end(pod, 143)
+        return ending
+
+    def _observe(self, pod: api.Pod, *, gone: bool) -> None:
+        meta, node = pod.metadata, pod.spec.node_name
+        if meta.deletion_grace_period_seconds and not gone:
+            self._terminating[meta.uid] = pod
+        else:
+            self._terminating.pop(meta.uid, None)
+        if gone or objects.is_finished(pod):
+            self._books_of(node).release(meta.uid)
+        elif meta.uid not in self._admitted and not objects.is_deleting(pod):
+            self._admit(pod)
+
+    def _admit(self, pod: api.Pod) -> None:
+        spec, now = pod.spec, self._store.now
+        if (node := self._store.get(api.Node, "", spec.node_name)) is None:
+            return
+        self._admitted.add(pod.metadata.uid)
+        needs, books = Needs.of(spec), self._books_of(spec.node_name)
+        can_run = placement.can_run(placement.runtimes(node), spec)
+        runtimes = dict.fromkeys((placement.PROCESS_RUNTIME, SIMULATED_RUNTIME) if can_run else (), _RUNTIME)
+        if refusal := admit(spec, needs, node, books, runtimes):
+            self.refused[objects.name_of(pod)] = spec.node_name, refusal
+            self._store.update_status(status.refused(pod, refusal, now))
+            return
+        books.book(pod.metadata.uid, needs)
+        started = api.Pod(metadata=pod.metadata, status=pod.status)
+        started.status.phase, started.status.start_time.seconds = "Running", int(now)
+        objects.set_condition(started, "Ready", "True", now)
+        self._store.update_status(started)
+
+    def _books_of(self, node: str) -> Books:
+        if node not in self._books:
+            self._books[node] = Books()
+            for pod in self._first.pop(node, ()):
+                self._books[node].book(pod.metadata.uid, Needs.of(pod.spec))
+        return self._books[node]
+
+    def _provision(self, claim: api.PersistentVolumeClaim) -> None:
+        name, spec = f"pvc-{claim.metadata.uid}", claim.spec
+        is_asked = volumes.STORAGE_PROVISIONER in claim.metadata.annotations and not spec.volume_name
+        if is_asked and not self._store.get(api.PersistentVolume, "", name):
+            made = api.PersistentVolume(metadata=api.ObjectMeta(name=name))
+            made.spec.capacity["storage"].CopyFrom(spec.resources.requests["storage"])
+            made.spec.access_modes.extend(spec.access_modes)
+            made.spec.storage_class_name, made.spec.volume_mode = volumes.class_name(claim), spec.volume_mode
+            made.spec.persistent_volume_source.host_path.path = f"/{name}"
+            self._store.create(volumes.given_to(made, claim))

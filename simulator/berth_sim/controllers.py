@@ -1,0 +1,75 @@
+"""The controller manager's reconcilers, on a `Store`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from berth import objects
+from berth.errors import BerthError
+from berth.kinds import Object
+from berth.watching import Change
+from berth_controller.manager import Manager, Task
+from berth_controller.plan import VERBS, Reconciler
+from berth_controller.state import State
+from berth_sim.store import Store, Watch
+
+
+class Controllers:
+    """Only changes make work: what the store has at first is taken to be at rest, until `fail_over`."""
+
+    def __init__(
+        self,
+        store: Store,
+        reconcilers: Sequence[Reconciler],
+        manages: Callable[[Object], bool] = lambda _: True,
+    ) -> None:
+        self.state = State(store)
+        self.manager = Manager(reconcilers, self.state)
+        # By name, why some objects could not be created.
+        self.refused: dict[str, BerthError] = {}
+        self._store, self._reconcilers, self._manages = store, reconcilers, manages
+        self._watch = Watch(store)
+
+    def run(self) -> bool:
+        """Reconcile until nothing is due. Returns whether anything was."""
+        had_work = False
+        while task := self.next_task():
+            had_work = True
+            self.carry_out(task)
+        return had_work
+
+    def observe(self, count: int | None = None) -> None:
+        """Let the watch show some changes, or all."""
+        for change in self._watch.take(count):
+            self.state.apply(change)
+            self.manager.enqueue(change)
+
+    def next_task(self) -> Task | None:
+        self.observe()
+        while key := self.manager.queue.pop(self._store.now):
+            subject = self.state.by_uid.get(key[1])
+            if subject and self._manages(subject):
+                return self.manager.reconcile(key, self._store.now)
+        return None
+
+    def carry_out(self, task: Task) -> None:
+        for verb in VERBS:
+            for item in getattr(task.plan, verb):
+                try:
+                    getattr(self._store, verb)(item)
+                except BerthError as error:
+                    task.errors.append(error)
+                    if verb == "create" and task.refusal is error:
+                        self.refused[objects.name_of(item)] = error
+        if task.errors and not task.refusal:
+            # A live controller pauses for a moment after a lost race, and here no time passes by itself.
+            task.errors.clear()
+            self.manager.queue.add(task.key)
+        self.manager.conclude(task, self._store.now)
+
+    def fail_over(self) -> None:
+        """A new leader takes over, and looks at everything."""
+        self.observe()
+        self.manager = Manager(self._reconcilers, self.state)
+        for obj in self.state.by_uid.values():
+            self.manager.enqueue(Change("ADDED", obj))

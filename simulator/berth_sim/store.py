@@ -1,0 +1,143 @@
+"""Stands in for etcd and the API server. Each write is decided by the API server's own step."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+
+from berth import api, kinds, objects
+from berth.kinds import Object
+from berth.node_health import DEFAULT_TOLERATION_SECONDS
+from berth.watching import Change
+from berth_apiserver import builtin
+from berth_apiserver.store.cache import Cache, Entry
+from berth_apiserver.store.layout import Name
+from berth_apiserver.writes.bind import Bind
+from berth_apiserver.writes.delete import Delete
+from berth_apiserver.writes.evict import Evict
+from berth_apiserver.writes.save import Create, Update, UpdateStatus
+from berth_apiserver.writes.step import DELETED, Step, View
+
+
+class Store:
+    """Writes raise the API's errors, and nobody's rights are checked. Objects are shared: copy to change."""
+
+    def __init__(self, now: float, seed: int = 0) -> None:
+        # The virtual clock, as `time.time()`. Only its owner moves it.
+        self.now = now
+        self._seed, self._serial, self._generated = seed, 0, 0
+        self._cache = Cache(0, 0)
+        self._objects: dict[type[Object], dict[Name, Object]] = {kind.message: {} for kind in kinds.KINDS}
+        self._watchers: list[Callable[[Change], object]] = []
+        for obj in builtin.objects():
+            if isinstance(obj, api.Namespace | api.PriorityClass):
+                self.create(obj)
+
+    def get(self, kind: type[Object], namespace: str, name: str) -> Object | None:
+        return self._objects[kind].get((namespace, name))
+
+    def list(self, kind: type[Object], namespace: str = "") -> Sequence[Object]:
+        return [obj for (where, _), obj in self._objects[kind].items() if where == namespace]
+
+    def everywhere(self, kind: type[Object]) -> Collection[Object]:
+        """Oldest first."""
+        return self._objects[kind].values()
+
+    def __iter__(self) -> Iterator[Object]:
+        return itertools.chain.from_iterable(held.values() for held in self._objects.values())
+
+    def watch(self, watcher: Callable[[Change], object]) -> None:
+        """It is called during each later write, so it should only take note."""
+        self._watchers.append(watcher)
+
+    def fork(self) -> Store:
+        """Another with the same objects, and no watchers."""
+        other = Store(self.now, self._seed)
+        for obj in self:
+            other._set(obj, obj)
+        other._serial, other._generated = self._serial, self._generated
+        return other
+
+    def create(self, obj: Object) -> Object:
+        """A generated name ends in a number, which reads and sorts better than random letters."""
+        obj = objects.copy(obj)
+        meta = obj.metadata
+        while meta.generate_name and not meta.name:
+            self._generated += 1
+            name = f"{meta.generate_name[:57]}{self._generated:05}"
+            meta.name = "" if self.get(type(obj), meta.namespace, name) else name
+        return self.run(Create(obj, self.request_id()))
+
+    def update(self, obj: Object) -> Object:
+        return self.run(Update(obj, self.request_id()))
+
+    def update_status(self, obj: Object) -> Object:
+        return self.run(UpdateStatus(obj, ""))
+
+    def bind(self, binding: api.PodBinding) -> Object:
+        return self.run(Bind(binding))
+
+    def delete(self, deletion: api.Deletion) -> Object:
+        return self.run(Delete(deletion))
+
+    def evict(self, deletion: api.Deletion) -> Object:
+        return self.run(Evict(deletion))
+
+    def request_id(self) -> str:
+        """What a step derives UIDs and addresses from."""
+        self._serial += 1
+        return f"{self._seed}/{self._serial}"
+
+    def run(self, step: Step) -> Object:
+        view = View(self._cache, DEFAULT_TOLERATION_SECONDS, self.now)
+        decision = step.decide(view.get(step.kind, step.locate(view)), view)
+        if decision.writes:
+            for other in decision.also:
+                self.put(other)
+            (self.remove if decision.outcome == DELETED else self.put)(decision.obj)
+        return decision.obj
+
+    def put(self, obj: Object) -> None:
+        """Store an object as it is, as a restore would. It is the store's from now on."""
+        self._serial += 1
+        obj.metadata.resource_version = str(self._serial)
+        old = self._set(obj, obj)
+        self._notify(Change("MODIFIED" if old else "ADDED", obj, old))
+
+    def remove(self, obj: Object) -> None:
+        """Drop an object at once, whatever its finalizers and grace period."""
+        self._notify(Change("DELETED", obj, self._set(obj, None)))
+
+    def _set(self, named: Object, new: Object | None) -> Object | None:
+        kind, name = kinds.of(named), (named.metadata.namespace, named.metadata.name)
+        held = self._objects[kind.message]
+        old = held.get(name)
+        if new is None:
+            del held[name]
+        else:
+            held[name] = new
+        self._cache.set(kind, name, new and Entry(kind, name, new.SerializeToString(), 0, "", 0, 0, b""))
+        return old
+
+    def _notify(self, change: Change) -> None:
+        for watcher in self._watchers:
+            watcher(change)
+
+
+class Watch:
+    """The changes of some kinds that one component has yet to see."""
+
+    def __init__(self, store: Store, wanted: tuple[type[Object], ...] = (object,)) -> None:
+        self._unseen: list[Change] = []
+        store.watch(lambda change: isinstance(change.object, wanted) and self._unseen.append(change))
+
+    def take(self, count: int | None = None) -> Collection[Change]:
+        """The next few, or all. Several changes to one object come as one, as after a relist."""
+        merged: dict[str, Change] = {}
+        for change in self._unseen[:count]:
+            uid = change.object.metadata.uid
+            if (first := merged.get(uid)) and change.type != "DELETED":
+                change = Change(first.type, change.object, first.previous)
+            merged[uid] = change
+        del self._unseen[:count]
+        return merged.values()

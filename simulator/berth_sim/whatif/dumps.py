@@ -1,0 +1,140 @@
+"""Fills a store from a dump or a listing, which may be partial, and come from Kubernetes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from berth import api, codec, kinds, objects, volumes
+from berth.errors import Invalid
+from berth.kinds import Object
+from berth.manifests import Document
+from berth_apiserver import rules
+from berth_scheduler.core.scheduler import Scheduler
+from berth_sim.store import Store
+
+# In this order, whatever an object's defaults depend on comes before it.
+KINDS = (*dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS)),)
+# With those that only controllers read.
+ALL_KINDS = (*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)
+
+# Much of a dump's bulk, which no decision reads.
+_UNREAD = {"metadata": ("managedFields",), "status": ("containerStatuses", "initContainerStatuses")}
+_MOST_NAMED = 8
+
+
+def store_of(found: Iterable[Object]) -> Store:
+    add(store := Store(time.time()), found)
+    return store
+
+
+def add(store: Store, found: Iterable[Object]) -> None:
+    """Take in objects, valid or not. Each replaces any of the same name, and is given what it lacks."""
+    uids = {obj.metadata.uid for obj in store}
+    for obj in sorted(found, key=lambda obj: ALL_KINDS.index(type(obj))):
+        meta = obj.metadata
+        complete(store, obj)
+        if not meta.uid or meta.uid in uids:
+            meta.uid = f"made-up-{store.request_id()}"
+        uids.add(meta.uid)
+        store.put(obj)
+
+
+def provide_namespace(store: Store, name: str) -> None:
+    if name and not store.get(api.Namespace, "", name):
+        namespace = api.Namespace(metadata=api.ObjectMeta(name=name, uid=f"made-up-{name}"))
+        _prepare(store, namespace)
+        store.put(namespace)
+
+
+def complete(store: Store, obj: Object) -> Invalid | None:
+    """Apply an API server's defaults, but keep what one has stored. Returns what it would object to."""
+    meta = obj.metadata
+    provide_namespace(store, meta.namespace)
+    was_stored = bool(meta.uid and meta.resource_version)
+    if isinstance(obj, api.Pod):
+        # A second merge of matchLabelKeys would add labels that have changed since the first.
+        return None if was_stored and obj.spec.scheduler_name else _complete_pod(store, obj)
+    is_new_claim = isinstance(obj, api.PersistentVolumeClaim) and not was_stored
+    if is_new_claim and (due := volumes.due_class(obj, store.list(api.StorageClass))):
+        obj.spec.storage_class_name = due
+    return _prepare(store, obj)
+
+
+def _complete_pod(store: Store, pod: api.Pod) -> Invalid | None:
+    spec = pod.spec
+    given = {name: getattr(spec, name) for name in ("priority", "preemption_policy") if spec.HasField(name)}
+    # Without its node, a pod's spec is like its siblings', and the rules have the result at hand.
+    given["node_name"], spec.node_name = spec.node_name, ""
+    if "priority" in given and not store.get(api.PriorityClass, "", spec.priority_class_name):
+        given["priority_class_name"] = spec.priority_class_name
+    for name in given:
+        spec.ClearField(name)
+    fault = _prepare(store, pod)
+    for name, value in given.items():
+        setattr(pod.spec, name, value)
+    return fault
+
+
+def _prepare(store: Store, obj: Object) -> Invalid | None:
+    # The rules keep a node's status themselves, and start any other afresh.
+    has_status = kinds.of(obj).has_status and obj.HasField("status") and not isinstance(obj, api.Node)
+    status = objects.copy(obj.status) if has_status else None
+    generation = obj.metadata.generation
+    try:
+        rules.prepare_create(obj, lambda: store.everywhere(api.PriorityClass))
+    except Invalid as fault:
+        return fault
+    finally:
+        obj.metadata.generation = generation or obj.metadata.generation
+        if status is not None:
+            obj.status.CopyFrom(status)
+    return None
+
+
+def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS) -> tuple[list[Object], str]:
+    """The objects in a dump of the wanted kinds, and a note on what was passed over, if anything was."""
+    found: list[Object] = []
+    strange_kinds: set[str] = set()
+    strange_fields: set[str] = set()
+    for document in documents:
+        manifest = document.manifest
+        api_version, name = manifest.get("apiVersion"), manifest.get("kind")
+        if api_version and name and isinstance(api_version, str) and isinstance(name, str):
+            try:
+                if kinds.of_manifest(api_version, name).message not in wanted:
+                    continue
+            except Invalid:
+                strange_kinds.add(f"{name[:100]} ({api_version[:100]})")
+                continue
+        try:
+            obj = codec.from_manifest_leniently(_trimmed(manifest), strange_fields)
+            found.append(identified(obj, "default", serial=len(found)))
+        except Invalid as error:
+            raise document.invalid(error) from None
+    parts = [_listed("kinds", strange_kinds), _listed("fields", strange_fields)]
+    return found, f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
+
+
+def identified(obj: Object, namespace: str, serial: int = 0) -> Object:
+    """The object, with a name, and with a namespace if its kind has them."""
+    meta = obj.metadata
+    if not meta.name and not meta.generate_name:
+        raise Invalid.at("metadata.name", "is required")
+    meta.name = meta.name or f"{meta.generate_name}{serial}"
+    meta.namespace = (meta.namespace or namespace) if kinds.of(obj).namespaced else ""
+    return obj
+
+
+def _trimmed(manifest: dict[str, Any]) -> dict[str, Any]:
+    return manifest | {
+        part: manifest[part] | dict.fromkeys(unread)
+        for part, unread in _UNREAD.items()
+        if isinstance(manifest.get(part), dict)
+    }
+
+
+def _listed(what: str, names: Collection[str]) -> str:
+    more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"unknown {what} [{', '.join(sorted(names)[:_MOST_NAMED])}{more}]" if names else ""

@@ -1,0 +1,43 @@
+"""`berth why` and `berth capacity`, answered by a scheduler in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from berth import api, objects
+from berth.errors import Invalid
+from berth_scheduler import why
+from berth_scheduler.core.plans import PluginError
+from berth_scheduler.core.profile import Profile
+from berth_scheduler.why import capacity
+from berth_sim.scheduler import core_of
+from berth_sim.store import Store
+
+
+def explain(cluster: Store, profiles: Sequence[Profile], pod: api.Pod) -> why.Answer:
+    notes, wanted = [], pod.spec.scheduler_name
+    profile = next((each for each in profiles if each.scheduler_name == wanted), profiles[0])
+    if profile.scheduler_name != wanted:
+        notes.append(f'No profile is named "{wanted}", so this is the answer of "{profile.scheduler_name}".')
+        pod = objects.copy(pod)
+        pod.spec.scheduler_name = profile.scheduler_name
+    if not cluster.everywhere(api.Node):
+        notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
+    if profile.extenders:
+        notes.append("The profile's extenders were not asked.")
+    found = why.finish(why.answer(core_of(cluster, profiles), pod))
+    found["notes"][:0] = notes
+    return found
+
+
+def room_for(
+    cluster: Store, profiles: Sequence[Profile], pod: api.Pod, tell: Callable[[str], None]
+) -> capacity.Capacity:
+    if all(each.scheduler_name != pod.spec.scheduler_name for each in profiles):
+        raise Invalid(f'no profile is named "{pod.spec.scheduler_name}": give its configuration to --config')
+    if pod.spec.node_name:
+        raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
+    try:
+        return capacity.capacity(core_of(cluster, profiles), pod, tell)
+    except PluginError as error:
+        raise Invalid(str(error)) from error
