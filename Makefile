@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-GENERATED := berth/v1 kubelet_agent/berth_agent/cri/v1
+GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 
 .PHONY: up down test test-machines lint fuzz drills bench bench-scale replay protos
 
@@ -26,7 +26,7 @@ test: .venv/installed-dev
 
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
 test-machines: .venv/installed-dev
-	$(BIN)/pytest tests/machines/in_namespaces.py
+	$(BIN)/pytest tests/deploy/machines/in_namespaces.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

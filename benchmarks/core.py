@@ -5,7 +5,7 @@ import gc
 import time
 
 from benchmarks import workloads
-from berth import codec
+from berth.machinery import codec
 from berth_apiserver import rules
 from tests.scheduler import builders
 

@@ -7,10 +7,10 @@ import argparse
 import gc
 import time
 
-from berth.watching import Change
+from berth.client.watching import Change
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service.meters import Meters
+from berth_scheduler.service.metrics import Metrics
 from tests.scheduler import builders
 
 
@@ -33,7 +33,7 @@ def main():
     nodes = [builders.node(f"node-{index}", cpu=32, memory="128Gi") for index in range(5000)]
     pods = [builders.pod(f"pod-{index}", cpu="100m", memory="500Mi") for index in range(10_000)]
     runs = [
-        [microseconds_per_pod(nodes, pods, witness) for witness in (None, Meters(["default-scheduler"]))]
+        [microseconds_per_pod(nodes, pods, witness) for witness in (None, Metrics(["default-scheduler"]))]
         for _ in range(flags.runs)
     ]
     bare, metered = map(min, zip(*runs, strict=True))

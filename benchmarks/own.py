@@ -3,10 +3,11 @@
 import contextlib
 
 from benchmarks.system import System
-from berth import AsyncClient, NotFound, api, codec, kinds
-from berth.certificates import Identity
-from berth.identities import SCHEDULER
-from berth.operations import Call
+from berth import AsyncClient, NotFound, api
+from berth.client.operations import Call
+from berth.conventions.identities import SCHEDULER
+from berth.machinery import codec, kinds
+from berth_apiserver.certificates import Identity
 from berth_deploy import credentials
 from berth_deploy.certificates import Authority
 

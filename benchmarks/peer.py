@@ -10,9 +10,9 @@ import ssl
 import aiohttp
 
 from benchmarks.system import System
-from berth import codec, kinds
-from berth.certificates import Identity
-from berth.identities import SCHEDULER
+from berth.conventions.identities import SCHEDULER
+from berth.machinery import codec, kinds
+from berth_apiserver.certificates import Identity
 from berth_deploy import logs, ports
 from berth_deploy.certificates import Authority
 from tests.support import eventually_async

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from berth import quantity
+from berth.machinery import quantity
 
 
 def faults(nodes, pods):

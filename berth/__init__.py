@@ -23,10 +23,10 @@ from berth.errors import (
 )
 
 if TYPE_CHECKING:
-    from berth.client import AsyncClient, Client
-    from berth.connection import Connection
-    from berth.operations import Result
-    from berth.watching import Change
+    from berth.client.clients import AsyncClient, Client
+    from berth.client.connection import Connection
+    from berth.client.operations import Result
+    from berth.client.watching import Change
 
 # gRPC reads these on import. Its fork handlers break child processes, and it logs what we raise anyway.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -57,11 +57,11 @@ __all__ = [
 
 # Loaded on first use, so that a command which needs no gRPC doesn't wait for it.
 _LAZY = {
-    "AsyncClient": "client",
-    "Client": "client",
-    "Connection": "connection",
-    "Result": "operations",
-    "Change": "watching",
+    "AsyncClient": "client.clients",
+    "Client": "client.clients",
+    "Connection": "client.connection",
+    "Result": "client.operations",
+    "Change": "client.watching",
 }
 
 if not TYPE_CHECKING:

@@ -14,4 +14,4 @@ descriptors=$(mktemp)
 trap 'rm "$descriptors"' EXIT
 generate "${1:-.}" --descriptor_set_out="$descriptors" --include_source_info protos/berth/v1/*.proto
 .venv/bin/python protos/comments.py <"$descriptors" >"${1:-.}/berth/v1/comments.json"
-generate "${1:-.}/kubelet_agent" protos/berth_agent/cri/v1/*.proto
+generate "${1:-.}/kubelet_agent" protos/berth_agent/runtimes/cri/v1/*.proto

@@ -1,6 +1,6 @@
 """Small manifests and objects for tests."""
 
-from berth import codec
+from berth.machinery import codec
 
 
 def pod(name, namespace="default", labels=None, **spec):

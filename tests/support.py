@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from berth.connection import Connection
+from berth.client.connection import Connection
 from berth_deploy import credentials, etcd_binary, logs, ports, programs, shutdown
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import Shape

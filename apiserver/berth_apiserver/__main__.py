@@ -1,4 +1,4 @@
-from berth.flags import run_alone
+from berth.component.flags import run_alone
 from berth_apiserver.flags import apiserver
 
 if __name__ == "__main__":

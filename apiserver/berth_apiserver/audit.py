@@ -17,8 +17,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from berth import api, files
+from berth import api
 from berth.errors import BerthError, Forbidden, Invalid, Overloaded, Unauthenticated
+from berth.util import files
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.users import User
 from berth_apiserver.writes.step import Step

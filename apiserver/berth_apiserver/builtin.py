@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_apiserver import rules
 from berth_apiserver.access import roles
 

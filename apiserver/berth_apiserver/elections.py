@@ -7,12 +7,13 @@ import contextlib
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api, retry
-from berth.election import TERM_ANNOTATION
+from berth import api
+from berth.client import retry
+from berth.component.election import TERM_ANNOTATION
+from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.errors import Fenced, Invalid, Unavailable
-from berth.kinds import ELECTIONS_NAMESPACE
-from berth.node_health import LEASES_NAMESPACE
-from berth_apiserver import leases, meters
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
+from berth_apiserver import leases, metrics
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
@@ -99,7 +100,7 @@ class _Seat:
         obj = leases.new(self._name, self._candidacy.identity, seconds)
         if version := await self._put(obj, self._lease, Check(layout.key(LEASE, self._name), 0)):
             self.term = version
-            meters.term_began(self._name[1])
+            metrics.term_began(self._name[1])
             log.info("%s leads %s in term %d", self._candidacy.identity, self._name[1], version)
         else:
             # Another was first. The lease runs out by itself.

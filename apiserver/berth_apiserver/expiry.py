@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from berth import api, kinds
+from berth import api
+from berth.client.operations import BATCH_ITEMS
 from berth.errors import Unavailable
-from berth.kinds import Kind, Object
-from berth.operations import BATCH_ITEMS
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver.access import users
 from berth_apiserver.access.registry import CREDENTIAL
 from berth_apiserver.load import turns

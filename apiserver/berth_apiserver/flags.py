@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from berth.connection import Connection
-from berth.flags import Monitor, address
-from berth.node_health import DEFAULT_TOLERATION_SECONDS
+from berth.client.connection import Connection
+from berth.component.flags import Monitor, address
+from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 
 # etcd keeps between one and two such periods of history, for API servers that lose their watch.
 COMPACT_SECONDS = 150
@@ -79,7 +79,7 @@ def apiserver(
     ] = DEFAULT_TOLERATION_SECONDS,
 ) -> None:
     """Run an API server in the foreground."""
-    from berth import service
+    from berth.component import service
     from berth_apiserver.server import serve
 
     urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))

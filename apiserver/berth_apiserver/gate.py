@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
 from berth.telemetry import traces
-from berth_apiserver import audit, meters
+from berth_apiserver import audit, metrics
 from berth_apiserver.access import needs, users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.permit import Permit
@@ -83,7 +83,7 @@ class Visit:
             )
             raise
         finally:
-            meters.call_ended(self._call, outcome, None if is_lasting else time.monotonic() - arrived)
+            metrics.call_ended(self._call, outcome, None if is_lasting else time.monotonic() - arrived)
             self.record()
 
     async def enter(self, traffic: Traffic) -> None:

@@ -14,10 +14,10 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 
-from berth import wire
+from berth.client import wire
 from berth.errors import BerthError, Invalid, Unavailable
 from berth.telemetry import traces
-from berth_apiserver import meters
+from berth_apiserver import metrics
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.calls import Call
 from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
@@ -35,7 +35,7 @@ class Handler:
         self._gate, self._method, self._call = gate, method, call
         self._request = message_factory.GetMessageClass(method.input_type)
         self._is_lasting = call.traffic in (Traffic.STREAMS, Traffic.ANSWERS) or method.client_streaming
-        meters.expect_calls(method.name)
+        metrics.expect_calls(method.name)
 
     def for_grpc(self) -> Any:
         # On the wire, one request is a stream of one. As a stream, it is read only when we ask for it.

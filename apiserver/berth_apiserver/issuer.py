@@ -11,16 +11,18 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from berth import api, certificates, identities, kinds, objects
-from berth.certificates import Identity, Pair
+from berth import api
+from berth.conventions import identities
 from berth.errors import AlreadyExists, Forbidden, Invalid
-from berth_apiserver import naming
+from berth.machinery import kinds, objects
+from berth_apiserver import certificates, naming
 from berth_apiserver.access import users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.nodes import SIMULATED_NAME
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.access.registry import CREDENTIAL, Registry
 from berth_apiserver.access.users import User
+from berth_apiserver.certificates import Identity, Pair
 from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Put

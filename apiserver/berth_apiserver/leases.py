@@ -6,9 +6,10 @@ import itertools
 import time
 import uuid
 
-from berth import api, objects
+from berth import api
+from berth.conventions.node_health import LEASES_NAMESPACE, TIMEOUTS
 from berth.errors import Invalid
-from berth.node_health import LEASES_NAMESPACE, TIMEOUTS
+from berth.machinery import objects
 from berth_apiserver import naming
 from berth_apiserver.access import needs
 from berth_apiserver.access.permit import Permit

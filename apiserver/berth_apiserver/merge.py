@@ -10,8 +10,8 @@ from collections import Counter, deque
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeAlias
 
-from berth import schema
-from berth.schema import Descriptor, Member
+from berth.machinery import schema
+from berth.machinery.schema import Descriptor, Member
 
 Json: TypeAlias = dict[str, Any]
 _Keyed: TypeAlias = Iterable[tuple[Hashable, Any]]

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 
 from berth.errors import NotFound
-from berth.kinds import Kind
+from berth.machinery.kinds import Kind
 from berth_apiserver.rules import formats
 from berth_apiserver.store.layout import Name
 

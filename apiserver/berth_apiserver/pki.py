@@ -14,10 +14,11 @@ from typing import Any
 import grpc
 from cryptography import x509
 
-from berth import certificates, files
-from berth.certificates import Pair
-from berth.connection import Connection, Renewals
+from berth.client.connection import Connection, Renewals
 from berth.errors import BerthError, Invalid
+from berth.util import files
+from berth_apiserver import certificates
+from berth_apiserver.certificates import Pair
 
 _RENEW_EVERY_SECONDS = 3600
 

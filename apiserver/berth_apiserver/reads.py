@@ -15,10 +15,11 @@ from typing import TypeVar
 
 from google.protobuf.any_pb2 import Any as Packed
 
-from berth import api, kinds
+from berth import api
 from berth.errors import Expired, Invalid, Unavailable
-from berth.kinds import Kind
-from berth_apiserver import meters, naming
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind
+from berth_apiserver import metrics, naming
 from berth_apiserver.load import turns
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.cache import Entry, Transition
@@ -155,7 +156,7 @@ class Reads:
                 reached = watcher.pending[0].version - 1 if watcher.pending else cache.version
                 yield frames.watch_batch(events, reached)
                 if events and (heard := self._store.etcd.heard_at(cache.revision_of(oldest))):
-                    meters.watch_lag.observe(time.monotonic() - heard)
+                    metrics.watch_lag.observe(time.monotonic() - heard)
 
 
 @contextlib.contextmanager

@@ -6,9 +6,11 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
 
-from berth import api, objects, powers
+from berth import api
+from berth.conventions import powers
 from berth.errors import BerthError, Invalid, NotFound, Unavailable
-from berth.kinds import ELECTIONS_NAMESPACE
+from berth.machinery import objects
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_apiserver.access import needs
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.reads import Reads

@@ -11,11 +11,11 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from berth import wire
-from berth.connection import MAX_MESSAGE_BYTES, Connection
+from berth.client import wire
+from berth.client.connection import MAX_MESSAGE_BYTES, Connection
 from berth.errors import Invalid, Unavailable
 from berth.telemetry.health import judge_by
-from berth_apiserver import calls, expiry, meters, pki
+from berth_apiserver import calls, expiry, metrics, pki
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.audit import Audit
 from berth_apiserver.elections import Elections, prolonging
@@ -85,7 +85,7 @@ async def serve(flags: Flags) -> None:
         reads, issuer = Reads(store), Issuer(store, registry, authority)
         table = calls.table(reads, writes, elections, leases, issuer)
         gate, health_service = Gate(store, registry, audit), health.aio.HealthServicer()
-        meters.observe(flags, store, gate.limits)
+        metrics.observe(flags, store, gate.limits)
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(store.run(flags.compact_seconds))

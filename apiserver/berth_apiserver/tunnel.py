@@ -11,7 +11,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Collection
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from berth import api, wire
+from berth import api
+from berth.client import wire
 from berth.errors import BerthError, Forbidden, NotFound, Unavailable
 from berth_apiserver.access.permit import Permit
 

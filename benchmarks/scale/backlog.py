@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks import workloads
 from benchmarks.report import Table, progress
 from benchmarks.scale.cluster import PATIENCE_SECONDS, Cluster, simulating
-from berth import objects
+from berth.machinery import objects
 from tests.support import eventually
 
 _ENDING_PER_SECOND = 4

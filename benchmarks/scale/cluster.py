@@ -10,8 +10,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.report import progress
-from berth import Client, api, election
-from berth.connection import Connection
+from berth import Client, api
+from berth.client.connection import Connection
+from berth.component import election
 from berth_deploy import processes, programs, status
 from berth_deploy.home import Home
 from berth_deploy.members import Members

@@ -8,7 +8,7 @@ from benchmarks.own import Berth
 from benchmarks.report import Table
 from benchmarks.scale.cluster import PATIENCE_SECONDS, Cluster, simulating
 from berth import api
-from berth.watching import Mirror
+from berth.client.watching import Mirror
 
 _MOST_TIMES_BINDING = 10
 _STAGES = {

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from benchmarks import workloads
 from benchmarks.report import Table, progress
 from benchmarks.scale.cluster import Cluster, simulating
-from berth import codec
+from berth.machinery import codec
 
 # The pods come in this many waves, and memory is read after each third of them.
 _WAVES = 15

@@ -5,7 +5,7 @@ Cells hold users' text as it is: whoever prints them makes it safe for the termi
 
 from berth.columns import cluster, network, pod, storage, workloads
 from berth.columns.table import Column, Table
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 
 __all__ = ["Column", "Table", "of"]
 

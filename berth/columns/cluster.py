@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, objects
+from berth import api
 from berth.columns.table import NONE, UNKNOWN, Row, age, created_at, duration, flag, joined, since, table
-from berth.kinds import Object
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 

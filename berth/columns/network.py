@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from berth import api, services
+from berth import api
 from berth.columns.table import NONE, UNSET, Row, age, joined, pairs, table
+from berth.conventions import services
 
 
 def _external_addresses(service: api.Service) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from berth import api, node_health, objects, placement
+from berth import api
 from berth.columns.table import NONE, Row, age, since, table
+from berth.conventions import node_health, placement
+from berth.machinery import objects
 
 
 class Summary(NamedTuple):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from berth import api, objects, volumes
+from berth import api
 from berth.columns.table import UNSET, Row, age, flag, joined, table
-from berth.kinds import Object
+from berth.conventions import volumes
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 
 _ACCESS_MODES = {
     "ReadWriteOnce": "RWO",

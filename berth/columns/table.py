@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from berth import api, selectors
-from berth.kinds import Object
+from berth import api
+from berth.machinery import selectors
+from berth.machinery.kinds import Object
 
 NONE = "<none>"
 UNKNOWN = "<unknown>"

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, objects
+from berth import api
 from berth.columns.table import NONE, Row, age, duration, int_or_string, joined, pairs, selector, table
-from berth.kinds import Object
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 
 
 def _containers(workload: Object) -> Row:

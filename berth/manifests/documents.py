@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from berth import kinds
 from berth.errors import BerthError, Invalid, UnknownKind
+from berth.machinery import kinds
+from berth.machinery.scalars import noun
 from berth.manifests import json_reader, yaml_reader
 from berth.manifests.syntax import Place, Unreadable, quoted
-from berth.scalars import noun
 
 MAX_FILE_MIB = 256
 MAX_FILE_BYTES = MAX_FILE_MIB * 2**20

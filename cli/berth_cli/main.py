@@ -11,9 +11,9 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from berth import flags as service_flags
+from berth.component import flags as service_flags
 from berth.errors import BerthError
-from berth_cli import arguments, help_pages, terminal
+from berth_cli import terminal
 from berth_cli.commands import (
     apply,
     auth,
@@ -48,6 +48,7 @@ from berth_cli.commands import (
     wait,
     why,
 )
+from berth_cli.parsing import arguments, help_pages
 
 app = typer.Typer(
     cls=help_pages.Overview,

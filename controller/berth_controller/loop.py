@@ -8,14 +8,15 @@ import logging
 import time
 from collections.abc import Sequence
 
-from berth import api, kinds, objects
-from berth.client import AsyncClient
+from berth import api
+from berth.client.clients import AsyncClient
+from berth.client.operations import Result
+from berth.client.watching import Change
+from berth.component.informer import Informer
 from berth.errors import Fenced
-from berth.informer import Informer
-from berth.operations import Result
-from berth.watching import Change
+from berth.machinery import kinds, objects
 from berth_controller.manager import Manager, Task
-from berth_controller.meters import Meters
+from berth_controller.metrics import Metrics
 from berth_controller.plan import VERBS, Reconciler
 from berth_controller.state import State
 
@@ -35,7 +36,9 @@ class WorkLoop:
         self._manager: Manager | None = None
         self._woken = asyncio.Event()
         names = [each.name for each in reconcilers]
-        self._meters = Meters(names, lambda: self._manager.queue.due() if self._manager else (), self._state)
+        self._metrics = Metrics(
+            names, lambda: self._manager.queue.due() if self._manager else (), self._state
+        )
         self.informer = Informer(
             client, [api.Selection(kind=kind.plural) for kind in kinds.KINDS], self._observe
         )
@@ -81,8 +84,8 @@ class WorkLoop:
                 # One odd object must not stop the others' reconciling.
                 log.exception("%s failed on %s", key[0], objects.name_of(self._state.by_uid[key[1]]))
                 manager.queue.failed(key, now)
-                self._meters.retries.add(1, key[0])
-            self._meters.durations[key[0]].observe(time.monotonic() - began)
+                self._metrics.retries.add(1, key[0])
+            self._metrics.durations[key[0]].observe(time.monotonic() - began)
         return tasks
 
     async def _write(self, tasks: list[Task], fence: api.Fence) -> int:
@@ -105,7 +108,7 @@ class WorkLoop:
         for task in tasks:
             manager.conclude(task, now)
             if task.errors:
-                self._meters.retries.add(1, task.key[0])
+                self._metrics.retries.add(1, task.key[0])
             if task.refusal:
                 log.warning("%s on %s: %s", task.key[0], objects.name_of(task.subject), task.refusal)
         await self._client.create_many([event for task in tasks for event in task.events(now)], fence=fence)

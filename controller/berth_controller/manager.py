@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from berth import api, objects
+from berth import api
+from berth.client.watching import Change
 from berth.errors import AlreadyExists, BerthError, Conflict, NotFound
-from berth.kinds import Object
-from berth.watching import Change
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.state import State
 from berth_controller.work_queue import Key, WorkQueue

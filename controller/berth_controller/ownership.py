@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from berth import api, kinds, objects, selectors
-from berth.kinds import Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import kinds, objects, selectors
+from berth.machinery.kinds import Object
 from berth_controller.plan import BURST
 from berth_controller.state import State
 

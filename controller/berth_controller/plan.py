@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from berth import api, kinds
-from berth.kinds import Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_controller.state import State
 
 # The most that one plan writes, so that a large job takes turns with the others.

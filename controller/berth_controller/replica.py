@@ -2,9 +2,9 @@
 
 import asyncio
 
-from berth import election, renewal
-from berth.client import AsyncClient
-from berth.connection import Connection
+from berth.client.clients import AsyncClient
+from berth.client.connection import Connection
+from berth.component import election, renewal
 from berth.telemetry import health
 from berth_controller import reconcilers
 from berth_controller.loop import WorkLoop

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
-from berth import api, budgets, objects
-from berth.kinds import Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import budgets
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_controller import storage_keys
 
 T = TypeVar("T")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, objects, placement, volumes
-from berth.kinds import Object
+from berth import api
+from berth.conventions import placement, volumes
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 
 KINDS = (api.PersistentVolume, api.PersistentVolumeClaim, api.Node)
 Key = tuple[object, ...]

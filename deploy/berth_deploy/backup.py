@@ -9,8 +9,8 @@ import stat
 from datetime import UTC, datetime
 from pathlib import Path
 
-from berth import retry
-from berth.connection import Connection
+from berth.client import retry
+from berth.client.connection import Connection
 from berth.errors import BerthError, Expired, Invalid, Unavailable
 from berth_apiserver.store import archive, compaction, layout, opening
 from berth_apiserver.store.encryption import Keys

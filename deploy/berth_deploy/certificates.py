@@ -5,9 +5,10 @@ from __future__ import annotations
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from berth import certificates, files
-from berth.certificates import Identity, Pair
 from berth.errors import Invalid
+from berth.util import files
+from berth_apiserver import certificates
+from berth_apiserver.certificates import Identity, Pair
 
 _MARGIN = certificates.CERTIFICATE_LIFE / 4
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from berth import files, identities
-from berth.certificates import Identity
-from berth.connection import SERVER_NAME, Connection
+from berth.client.connection import SERVER_NAME, Connection
+from berth.conventions import identities
 from berth.errors import Invalid
+from berth.util import files
+from berth_apiserver.certificates import Identity
 from berth_apiserver.store import encryption
 from berth_deploy import etcd, ports
 from berth_deploy.certificates import Authority

@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import sys
 
-from berth import Client, api, volumes
+from berth import Client, api
+from berth.conventions import volumes
 from berth.errors import AlreadyExists, BerthError
 
 NAME = "standard"

@@ -10,8 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from berth import files
 from berth.errors import BerthError, Invalid
+from berth.util import files
 from berth_apiserver.store import etcd_versions
 from berth_apiserver.store.etcd_versions import OLDEST, Version
 from berth_deploy import etcd, etcd_sources

@@ -11,9 +11,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
-from berth import files
-from berth.connection import UNFINISHED_RESTORE
+from berth.client.connection import UNFINISHED_RESTORE
 from berth.errors import BerthError, Invalid
+from berth.util import files
 from berth_deploy import ports
 from berth_deploy.shape import Shape
 

@@ -7,9 +7,9 @@ import dataclasses
 from collections.abc import Callable
 
 from berth import Client
-from berth.connection import Connection
+from berth.client.connection import Connection
 from berth.errors import BerthError, Invalid
-from berth.wording import counted
+from berth.util.wording import counted
 from berth_agent.shutdown import Shutdown
 from berth_deploy import (
     credentials,

@@ -9,8 +9,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from berth import files
 from berth.telemetry.logs import readable
+from berth.util import files
 
 MAX_BYTES = 5 << 20
 _TAIL_BYTES = 32 << 10

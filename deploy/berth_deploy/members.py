@@ -8,7 +8,7 @@ from typing import Any, Self
 import grpc
 from aetcd import rpc
 
-from berth.connection import Connection, channel_options
+from berth.client.connection import Connection, channel_options
 from berth.errors import Unavailable
 from berth_deploy import etcd
 from berth_deploy.home import Home, Settings

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from berth import Client, api
 from berth.errors import BerthError, NotFound, Unavailable
-from berth_agent import state
-from berth_agent.cri import client as cri
+from berth_agent.host import state
+from berth_agent.runtimes.cri import client as cri
 from berth_agent.shutdown import Shutdown
 from berth_deploy.home import Home, Say
 from berth_deploy.shape import Shape

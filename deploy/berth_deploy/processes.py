@@ -16,9 +16,9 @@ from dataclasses import asdict, dataclass
 
 import psutil
 
-from berth import files
 from berth.errors import BerthError
-from berth_agent.shim import birth
+from berth.util import files
+from berth_agent.runtimes.process.shim import birth
 from berth_deploy.home import Home
 from berth_deploy.programs import Program
 

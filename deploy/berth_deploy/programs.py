@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from berth.connection import Connection
+from berth.client.connection import Connection
 from berth_deploy import credentials, etcd, ports
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import SIMULATOR

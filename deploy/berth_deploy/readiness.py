@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 
 from berth import Client, api
+from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.errors import BerthError, Unavailable
-from berth.node_health import LEASES_NAMESPACE
-from berth.wording import counted
+from berth.util.wording import counted
 from berth_deploy import logs, ports, processes, status
 from berth_deploy.home import Home, Say, Settings
 from berth_deploy.members import Members

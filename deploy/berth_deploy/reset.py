@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from berth.errors import BerthError, Invalid
-from berth_agent.storage import folders, mounts
+from berth_agent.host import folders, mounts
 from berth_deploy import shutdown, targets
 from berth_deploy.home import Home, Say
 

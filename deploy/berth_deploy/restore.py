@@ -19,9 +19,11 @@ from pathlib import Path, PurePath
 
 from google.protobuf.message import DecodeError
 
-from berth import api, files, volumes
+from berth import api
+from berth.conventions import volumes
 from berth.errors import BerthError, Invalid
-from berth_agent.storage.provisioner import OPEN_TO_ALL
+from berth.util import files
+from berth_agent.volumes.provisioning.provisioner import OPEN_TO_ALL
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.archive import Archive
 from berth_apiserver.store.encryption import Keys

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from berth import files
+from berth.util import files
 from berth_deploy import processes
 from berth_deploy.home import Home, Say
 from berth_scheduler.config_files import ConfigFiles

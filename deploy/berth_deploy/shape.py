@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from berth import node_flags, node_health, quantity
+from berth.conventions import node_health
 from berth.errors import Invalid
+from berth.machinery import quantity
+from berth_agent import node_flags
 
 # Each real node is a process of some tens of megabytes.
 MAX_NODES = 100

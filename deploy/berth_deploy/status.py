@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from berth import Client, api
-from berth.connection import Connection
+from berth.client.connection import Connection
 from berth.errors import BerthError
-from berth.kinds import ELECTIONS_NAMESPACE
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_deploy import processes, targets
 from berth_deploy.home import Home, Settings
 from berth_deploy.members import Members

@@ -16,7 +16,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from berth import service
+from berth.component import service
 from berth.errors import BerthError
 from berth_deploy import logs, processes, programs
 from berth_deploy.home import Home

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from berth import files
+from berth.util import files
 from berth_deploy import ports
 from berth_deploy.home import Home, Settings
 

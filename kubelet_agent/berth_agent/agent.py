@@ -11,22 +11,26 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from pathlib import Path
 
-from berth import api, objects, tunnel
-from berth.client import AsyncClient
+from berth import api
+from berth.client.clients import AsyncClient
+from berth.client.watching import Change
+from berth.component import tunnel
+from berth.component.informer import Informer
 from berth.errors import NotFound
-from berth.informer import Informer
+from berth.machinery import objects
 from berth.telemetry import health
-from berth.watching import Change
-from berth_agent import answers, meters, pressure, usage
-from berth_agent.admit import Books, Needs, admit, runtime_for, under_pressure
-from berth_agent.cri.image_gc import ImageCollector
-from berth_agent.eviction_manager import EvictionManager
-from berth_agent.hooks import Hooks
-from berth_agent.probes.prober import Prober
-from berth_agent.reporter import Reporter
+from berth_agent import metrics
+from berth_agent.node import pressure, usage
+from berth_agent.node.eviction_manager import EvictionManager
+from berth_agent.pod import logs_and_exec
+from berth_agent.pod.admit import Books, Needs, admit, runtime_for, under_pressure
+from berth_agent.pod.hooks import Hooks
+from berth_agent.pod.probes.prober import Prober
+from berth_agent.pod.reporter import Reporter
+from berth_agent.pod.worker import Tools, Worker
 from berth_agent.runtime import MakeRuntime
-from berth_agent.supplies import Supplies
-from berth_agent.worker import Tools, Worker
+from berth_agent.runtimes.cri.image_gc import ImageCollector
+from berth_agent.volumes.manager import Supplies
 
 # Pods stepped between turns of the event loop, so that leases are renewed and reports leave meanwhile.
 _SLICE = 500
@@ -52,7 +56,7 @@ class Agent:
         self._workers: dict[str, Worker] = {}
         # Pods that await Admit, each with its node as it was when the pod arrived, and that time.
         self._arrivals: dict[str, tuple[api.Node | None, float]] = {}
-        self._starts = meters.Starts()
+        self._starts = metrics.Starts()
         self._due: dict[str, None] = {}
         self._work = asyncio.Event()
         self._timers: dict[str, asyncio.TimerHandle] = {}
@@ -77,9 +81,9 @@ class Agent:
         self._informer = Informer(client, selections, self._observe)
 
     async def run(self) -> None:
-        meters.observe_nodes(self._nodes, self._books)
+        metrics.observe_nodes(self._nodes, self._books)
         if self._supplies:
-            meters.observe_machine()
+            metrics.observe_machine()
         # Every other use of a runtime follows from what the informer sees.
         for runtime in self._runtimes.values():
             await runtime.ready()
@@ -118,9 +122,9 @@ class Agent:
         if worker is None:
             raise NotFound(f'pod "{call.logs.pod or call.exec.pod}" has not reached its node yet')
         answer: AsyncGenerator[bytes | api.ExecOutput, None] = (
-            answers.logs(worker.pod, worker.runtime, call.logs)
+            logs_and_exec.logs(worker.pod, worker.runtime, call.logs)
             if call.HasField("logs")
-            else answers.exec_(worker.pod, worker.runtime, call.exec, tunnel.inputs())
+            else logs_and_exec.exec_(worker.pod, worker.runtime, call.exec, tunnel.inputs())
         )
         async with contextlib.aclosing(answer):
             async for part in answer:

@@ -10,9 +10,10 @@ from typing import Annotated
 
 import typer
 
-from berth import node_flags, node_health
+from berth.component.flags import ConnectionFile, Monitor
+from berth.conventions import node_health
 from berth.errors import Invalid
-from berth.flags import ConnectionFile, Monitor
+from berth_agent import node_flags
 
 Now = Annotated[
     bool, typer.Option("--now", help="Give pods 2 s to stop, in place of their hooks and grace periods.")
@@ -102,9 +103,9 @@ def agent(
 
     When it ends, the node's pods run on, and the next agent with the same --state-dir adopts them.
     """
-    from berth import service
+    from berth.component import service
     from berth_agent import serving
-    from berth_agent.cri.client import socket_path
+    from berth_agent.runtimes.cri.client import socket_path
     from berth_agent.shutdown import Shutdown
 
     if (name is not None) + (simulated_nodes is not None) + stop_pods != 1:

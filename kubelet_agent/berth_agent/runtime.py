@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Se
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from berth import api
-from berth_agent.disk_usage import DiskUsage
+from berth_agent.host.disk_usage import DiskUsage
 
 SIMULATED_RUNTIME = "simulated"
 CRI_RUNTIME = "cri"

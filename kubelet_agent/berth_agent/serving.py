@@ -10,21 +10,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from berth import api, node_health, placement, renewal, tunnel, volumes
-from berth.client import AsyncClient
-from berth.connection import Connection
-from berth_agent import leases, nodes, process, shutdown, state, storage
+from berth import api
+from berth.client.clients import AsyncClient
+from berth.client.connection import Connection
+from berth.component import renewal, tunnel
+from berth.conventions import node_health, placement, volumes
+from berth_agent import shutdown
 from berth_agent.agent import Agent
-from berth_agent.cri import node_status, owner
-from berth_agent.cri.client import Cri
-from berth_agent.cri.image_gc import ImageCollector, Thresholds
-from berth_agent.cri.pull_records import PullRecords
-from berth_agent.cri.runtime import CriRuntime
 from berth_agent.flags import Flags
-from berth_agent.proxy import Proxy
+from berth_agent.host import state
+from berth_agent.network.proxy import Proxy
+from berth_agent.node import leases, nodes
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, MakeRuntime
-from berth_agent.simulated import SimulatedRuntime
-from berth_agent.supplies import Supplies
+from berth_agent.runtimes.cri import node_status, owner
+from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.image_gc import ImageCollector, Thresholds
+from berth_agent.runtimes.cri.pull_records import PullRecords
+from berth_agent.runtimes.cri.runtime import CriRuntime
+from berth_agent.runtimes.process import runtime
+from berth_agent.runtimes.simulated import SimulatedRuntime
+from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.provisioning import service
 
 Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 
@@ -67,7 +73,7 @@ async def serve_machine(flags: Flags, state_dir: Path) -> None:
             jobs.append(partial(node_status.report, cri, client, node))
             images = ImageCollector(cri, PullRecords(cri), Thresholds(*flags.image_gc_thresholds))
         runtimes[placement.PROCESS_RUNTIME] = partial(
-            process.ProcessRuntime, pods, ip, supplies, hidden, flags.allow_root
+            runtime.ProcessRuntime, pods, ip, supplies, hidden, flags.allow_root
         )
         agent = Agent(client, [node], ip, runtimes, supplies, pods if flags.pressure_checks else None, images)
         await _serve(flags, client, [node], agent, *jobs)
@@ -97,4 +103,4 @@ async def _serve(
         tasks.create_task(tunnel.serve(connection, api.AttachRequest(nodes=names), agent.answer))
         tasks.create_task(leases.hold(connection, names, flags.node_timeout))
         simulated = bool(flags.simulated_nodes)
-        tasks.create_task(storage.serve(client, names, flags.storage_roots, simulated=simulated))
+        tasks.create_task(service.serve(client, names, flags.storage_roots, simulated=simulated))

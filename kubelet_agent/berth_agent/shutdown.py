@@ -12,18 +12,20 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from berth import api, objects
+from berth import api
 from berth.errors import BerthError, Unavailable
-from berth_agent import lifecycle, state
-from berth_agent.cri import owner
-from berth_agent.cri.client import Cri
-from berth_agent.cri.runtime import CriRuntime
-from berth_agent.hooks import Hooks
-from berth_agent.probes.prober import Prober
-from berth_agent.process import ProcessRuntime
-from berth_agent.process_run import ProcessRun
+from berth.machinery import objects
+from berth_agent.host import state
+from berth_agent.pod import lifecycle
+from berth_agent.pod.hooks import Hooks
+from berth_agent.pod.probes.prober import Prober
 from berth_agent.runtime import RealRuntime
-from berth_agent.supplies import Supplies
+from berth_agent.runtimes.cri import owner
+from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.runtime import CriRuntime
+from berth_agent.runtimes.process.run import ProcessRun
+from berth_agent.runtimes.process.runtime import ProcessRuntime
+from berth_agent.volumes.manager import Supplies
 
 _PAUSE = 0.05
 # How long SIGKILL may take.

@@ -1,4 +1,4 @@
-from berth.flags import run_alone
+from berth.component.flags import run_alone
 from berth_scheduler.flags import scheduler
 
 if __name__ == "__main__":

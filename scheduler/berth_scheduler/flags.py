@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from berth.flags import ConnectionFile, Monitor, Replica
+from berth.component.flags import ConnectionFile, Monitor, Replica
 
 
 def scheduler(
@@ -18,7 +18,8 @@ def scheduler(
     monitor: Monitor = None,
 ) -> None:
     """Run a scheduler replica in the foreground. Of all replicas, one leads and places pods."""
-    from berth import Connection, service
+    from berth import Connection
+    from berth.component import service
     from berth_scheduler.config import load
     from berth_scheduler.service.replica import serve
 

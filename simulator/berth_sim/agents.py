@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from berth import api, objects, placement, volumes
-from berth_agent import status
-from berth_agent.admit import Books, Needs, Refusal, admit
+from berth import api
+from berth.conventions import placement, volumes
+from berth.machinery import objects
+from berth_agent.pod import status
+from berth_agent.pod.admit import Books, Needs, Refusal, admit
 from berth_agent.runtime import SIMULATED_RUNTIME
-from berth_agent.simulated import SimulatedRuntime
+from berth_agent.runtimes.simulated import SimulatedRuntime
 from berth_sim.store import Store, Watch
 
 _RUNTIME = SimulatedRuntime(lambda _: None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_controller.plan import Reconciler
 from berth_controller.reconcilers import deletion, jobs, storage, workloads
 from berth_scheduler.core.profile import Profile

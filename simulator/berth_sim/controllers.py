@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from berth import objects
+from berth.client.watching import Change
 from berth.errors import BerthError
-from berth.kinds import Object
-from berth.watching import Change
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_controller.manager import Manager, Task
 from berth_controller.plan import VERBS, Reconciler
 from berth_controller.state import State

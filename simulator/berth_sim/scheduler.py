@@ -6,9 +6,10 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 
-from berth import api, objects
+from berth import api
+from berth.client.watching import Change
 from berth.errors import BerthError
-from berth.watching import Change
+from berth.machinery import objects
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins.volumes import VolumeReserve

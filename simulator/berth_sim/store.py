@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from berth import api, kinds, objects
-from berth.kinds import Object
-from berth.node_health import DEFAULT_TOLERATION_SECONDS
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_apiserver import builtin
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.layout import Name

@@ -10,11 +10,11 @@ from functools import cache
 import pytest
 
 from berth import api
-from berth_agent import cgroups, state
-from berth_agent.process import ProcessRuntime
+from berth_agent.host import cgroups, state
 from berth_agent.runtime import Attempt, CannotStart
+from berth_agent.runtimes.process.runtime import ProcessRuntime
 from berth_agent.shutdown import Shutdown
-from berth_agent.supplies import Supplies
+from berth_agent.volumes.manager import Supplies
 from tests.agent.builders import pod
 from tests.support import cannot_run, eventually_async
 

@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from berth import codec
+from berth.machinery import codec
 from berth_agent.runtime import Attempt, Exit, Run
 
 

@@ -3,7 +3,9 @@
 import psutil
 import pytest
 
-from berth import Client, Invalid, Unavailable, api, objects, placement
+from berth import Client, Invalid, Unavailable, api
+from berth.conventions import placement
+from berth.machinery import objects
 from tests.agent.builders import asking, is_alive, manifest, shell
 from tests.agent.nodes import Node, logs
 from tests.support import eventually

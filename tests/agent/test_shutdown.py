@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from berth import objects
+from berth.machinery import objects
 from tests.agent.bench import need
 from tests.agent.builders import is_alive, shell
 from tests.agent.nodes import Node

@@ -1,7 +1,8 @@
 import pytest
 
-from berth import Invalid, NotFound, UnknownKind, api, kinds
-from berth.operations import BATCH_ITEMS, Call
+from berth import Invalid, NotFound, UnknownKind, api
+from berth.client.operations import BATCH_ITEMS, Call
+from berth.machinery import kinds
 from tests.manifests import names, plain, pod, workload
 
 

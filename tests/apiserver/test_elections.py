@@ -5,9 +5,10 @@ import signal
 
 import pytest
 
-from berth import Client, Fenced, Invalid, api, election
-from berth.election import term_of
-from berth.operations import Call
+from berth import Client, Fenced, Invalid, api
+from berth.client.operations import Call
+from berth.component import election
+from berth.component.election import term_of
 from berth_apiserver.elections import prolonging
 from berth_apiserver.store.etcd import Etcd
 from tests.manifests import message, names, plain

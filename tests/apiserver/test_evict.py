@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from berth import Client, Conflict, DisruptionRefused, Forbidden, Invalid, NotFound, api, budgets, objects
-from berth.operations import Call, Result
+from berth import Client, Conflict, DisruptionRefused, Forbidden, Invalid, NotFound, api
+from berth.client.operations import Call, Result
+from berth.conventions import budgets
+from berth.machinery import objects
 from tests import support
 from tests.budgets import budget
 from tests.manifests import message, plain, pod

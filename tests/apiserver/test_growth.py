@@ -4,7 +4,8 @@ import contextlib
 
 import pytest
 
-from berth import Client, Expired, api, objects
+from berth import Client, Expired, api
+from berth.machinery import objects
 from berth_apiserver import expiry
 from berth_apiserver.store import layout
 from berth_apiserver.store.etcd import Etcd

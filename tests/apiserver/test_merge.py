@@ -5,7 +5,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from berth import api, codec
+from berth import api
+from berth.machinery import codec
 from berth_apiserver.merge import three_way
 
 # The message, then last applied, wanted, live and the result.

@@ -6,10 +6,10 @@ import shlex
 
 import pytest
 
-from berth import kinds
 from berth.errors import Invalid
+from berth.machinery import kinds
 from berth_apiserver import patches
-from tests.gateway.programs import Program
+from tests.apiserver.gateway.programs import Program
 
 JSON, MERGE, STRATEGIC = patches.TYPES
 POD = kinds.of_manifest("v1", "Pod").message.DESCRIPTOR

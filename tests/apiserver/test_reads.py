@@ -2,8 +2,9 @@ import itertools
 
 import pytest
 
-from berth import Expired, Invalid, NotFound, UnknownKind, api, kinds
-from berth.operations import Call
+from berth import Expired, Invalid, NotFound, UnknownKind, api
+from berth.client.operations import Call
+from berth.machinery import kinds
 from tests.manifests import message, names, plain, pod
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from berth import Conflict, Unavailable, api, kinds, objects
-from berth.operations import Call, Result
+from berth import Conflict, Unavailable, api
+from berth.client.operations import Call, Result
+from berth.machinery import kinds, objects
 from tests.manifests import message, names, plain, pod
 
 

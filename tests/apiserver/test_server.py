@@ -10,8 +10,9 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from berth import Client, Unavailable, api, wire
-from berth.connection import channel_options
+from berth import Client, Unavailable, api
+from berth.client import wire
+from berth.client.connection import channel_options
 from berth_apiserver.store import commit, layout
 from berth_apiserver.store.etcd import Check, Etcd, Put
 from tests.manifests import names, pod

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import Expired, Invalid, api, kinds
+from berth import Expired, Invalid, api
+from berth.machinery import kinds
 from berth_apiserver.store import cache, commit, frames, layout
 from berth_apiserver.store.etcd import MAX_ITEMS, Check, Put
 from berth_apiserver.store.watchers import Watchers

@@ -2,8 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from berth import AlreadyExists, Conflict, Forbidden, Invalid, NotFound, UnknownKind, api, kinds
-from berth.operations import Call
+from berth import AlreadyExists, Conflict, Forbidden, Invalid, NotFound, UnknownKind, api
+from berth.client.operations import Call
+from berth.machinery import kinds
 from tests.manifests import message, names, plain, pod
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import validity, workloads
 from benchmarks.workloads import HOST, ZONE
-from berth import codec
+from berth.machinery import codec
 
 # Each has 32 CPUs, 128Gi and room for 110 pods. Nodes 0 and 3 share a zone.
 NODES = [codec.from_manifest(each) for each in workloads.nodes(4)]

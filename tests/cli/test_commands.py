@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from berth import api, objects
-from berth.operations import BATCH_ITEMS
+from berth import api
+from berth.client.operations import BATCH_ITEMS
+from berth.machinery import objects
 from tests import support
 from tests.cli.builders import deployment, manifest, pod, stream, words
 

@@ -1,6 +1,7 @@
 import pytest
 
-from berth import Invalid, kinds, schema
+from berth import Invalid
+from berth.machinery import kinds, schema
 from berth_cli.commands.explain import explanation
 from berth_cli.main import run
 

@@ -4,8 +4,8 @@ import pytest
 
 from berth import BerthError, api
 from berth_cli.commands import taint
-from berth_cli.drain import selection, surging
-from berth_cli.drain.settings import Settings
+from berth_cli.maintenance import selection, surging
+from berth_cli.maintenance.settings import Settings
 from tests.controller.builders import a_pod, deleting
 from tests.manifests import message, names, workload
 

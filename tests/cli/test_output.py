@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from berth import Invalid
-from berth_cli import jsonpath, terminal, yaml_text
+from berth_cli import terminal
 from berth_cli.commands.apply import inert_warning
 from berth_cli.commands.logs import Lines
+from berth_cli.output import jsonpath, yaml_text
 
 DATA = {
     "items": [

@@ -5,8 +5,10 @@ import pytest
 import typer
 
 from berth import Invalid
-from berth_cli import arguments, main, options, targets
+from berth_cli import main
 from berth_cli.commands import delete, label, wait
+from berth_cli.parsing import arguments, options
+from berth_cli.resources import targets
 
 FLAGS = main.flags(typer.main.get_group(main.app))
 

@@ -4,9 +4,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from berth import BerthError, api, objects, revisions
-from berth_cli import main, rollout_progress
+from berth import BerthError, api
+from berth.conventions import revisions
+from berth.machinery import objects
+from berth_cli import main
 from berth_cli.commands import rollout, set_image
+from berth_cli.output import rollout_progress
 from tests.manifests import message, pod, workload
 
 

@@ -9,7 +9,7 @@ import yaml
 
 from berth import manifests
 from berth_cli.main import run
-from berth_cli.why.text import grouped
+from berth_cli.output.why_text import grouped
 from berth_sim.whatif import subject
 from tests.cli.builders import deployment, manifest, pod, stream, words
 

@@ -2,7 +2,7 @@
 
 import itertools
 
-from berth import objects
+from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.state import State
 from tests.manifests import message, pod, workload

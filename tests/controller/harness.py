@@ -2,7 +2,8 @@
 
 import contextlib
 
-from berth import BerthError, objects
+from berth import BerthError
+from berth.machinery import objects
 from berth_controller.plan import VERBS, deletion
 from berth_sim.agents import Agents
 from berth_sim.controllers import Controllers

@@ -1,6 +1,7 @@
 """One Job and its pods in the simulator. A new pod runs at once, until the test ends it."""
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller.reconcilers.jobs import cleanup, expiry, facts, job
 from tests.controller.harness import Harness, writes_of
 from tests.manifests import message, pod

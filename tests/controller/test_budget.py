@@ -1,7 +1,8 @@
 import pytest
 
-from berth import objects, surge
-from berth.watching import Change
+from berth.client.watching import Change
+from berth.machinery import objects
+from berth_controller import surge
 from berth_controller.plan import Plan
 from berth_controller.reconcilers.deletion import budget as reconciler
 from berth_controller.state import State

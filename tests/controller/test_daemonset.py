@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from berth import api, objects
+from berth import api
 from berth.api import ControllerRevision, DaemonSet, Node
+from berth.machinery import objects
 from berth_controller.reconcilers.workloads.daemon_nodes import node_of
 from tests.controller.workloads import Workloads, app, image, is_ready
 from tests.manifests import message, plain

@@ -2,8 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api, objects, surge
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
+from berth_controller import surge
 from berth_controller.plan import Plan
 from berth_controller.reconcilers.deletion import garbage, lapsed_surge, namespace
 from berth_controller.state import State

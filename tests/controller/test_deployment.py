@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api, objects, revisions
+from berth import api
 from berth.api import Deployment, ReplicaSet
+from berth.conventions import revisions
+from berth.machinery import objects
 from berth_controller.reconcilers.workloads import rollout
 from berth_controller.reconcilers.workloads.rollout import Counts, Limits
 from tests.controller.workloads import Workloads, app, image, is_ready

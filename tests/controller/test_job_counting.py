@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from berth import objects
+from berth.machinery import objects
 from berth_controller.reconcilers.jobs import facts, tally
 from tests.controller.jobs import OneJob
 

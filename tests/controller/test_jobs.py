@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import Invalid, api, objects
-from berth.indexes import Indexes, are_valid
-from berth.watching import Change
+from berth import Invalid, api
+from berth.client.watching import Change
+from berth.conventions.indexes import Indexes, are_valid
+from berth.machinery import objects
 from berth_apiserver import rules
 from berth_controller.reconcilers.jobs import cleanup, facts, failures
 from berth_controller.state import State

@@ -5,8 +5,10 @@ import itertools
 
 import pytest
 
-from berth import api, election, objects
-from berth.client import AsyncClient
+from berth import api
+from berth.client.clients import AsyncClient
+from berth.component import election
+from berth.machinery import objects
 from berth_controller.loop import WorkLoop
 from berth_controller.plan import Plan, Reconciler
 from tests.manifests import names, plain, pod, workload

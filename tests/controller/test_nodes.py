@@ -4,9 +4,11 @@ import math
 
 import pytest
 
-from berth import api, node_health, objects
-from berth.node_health import LEASES_NAMESPACE, NOT_READY, UNREACHABLE
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import node_health
+from berth.conventions.node_health import LEASES_NAMESPACE, NOT_READY, UNREACHABLE
+from berth.machinery import objects
 from berth_controller.reconcilers.nodes import eviction, facts, health, stranded, taints
 from berth_controller.state import State
 from tests.controller.builders import NOW, a_pod, a_set, deleting, run, stored

@@ -1,6 +1,7 @@
 import pytest
 
-from berth import api, gangs
+from berth import api
+from berth.conventions import gangs
 from berth_controller.reconcilers.jobs import pod_group
 from berth_controller.state import State
 

@@ -1,7 +1,7 @@
 import pytest
 
-from berth import objects
 from berth.api import ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet
+from berth.machinery import objects
 from berth_controller.reconcilers.nodes import stranded
 from tests.controller.workloads import Workloads, app, image, is_ready
 from tests.manifests import message, names, pod

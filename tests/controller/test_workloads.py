@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller.plan import BURST
 from berth_controller.reconcilers.workloads import replicaset
 from tests.controller.builders import NOW, a_pod, a_set, deleted, deleting, run, stored

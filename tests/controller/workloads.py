@@ -1,6 +1,7 @@
 """The workload reconcilers in the simulator, with pods that do as their image says."""
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller.reconcilers import workloads
 from tests.controller.harness import Harness
 from tests.manifests import message, workload

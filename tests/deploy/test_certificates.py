@@ -6,9 +6,9 @@ import pytest
 from aetcd import rpc
 from cryptography import x509
 
-from berth.certificates import Identity
-from berth.connection import channel_options
+from berth.client.connection import channel_options
 from berth.errors import Invalid
+from berth_apiserver.certificates import Identity
 from berth_deploy import credentials, etcd, ports
 from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from berth import Client
-from berth_agent.storage import mounts
+from berth_agent.host import mounts
 from berth_deploy import processes
 from berth_deploy.home import Home, Settings
 from tests.agent.bench import need

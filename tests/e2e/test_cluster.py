@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from berth import Client, kinds
+from berth import Client
+from berth.machinery import kinds
 from tests.manifests import names, pod
 from tests.support import eventually
 

@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from berth import Client, DisruptionRefused, objects, surge
-from berth_cli.drain import surging
+from berth import Client, DisruptionRefused
+from berth.machinery import objects
+from berth_cli.maintenance import surging
+from berth_controller import surge
 from tests.budgets import budget
 from tests.manifests import names, plain, pod, workload
 from tests.support import eventually

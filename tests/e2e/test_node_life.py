@@ -5,7 +5,9 @@ import time
 import psutil
 import pytest
 
-from berth import Client, api, node_health, objects
+from berth import Client, api
+from berth.conventions import node_health
+from berth.machinery import objects
 from berth_agent.shutdown import Shutdown
 from tests.manifests import message, names, pod, workload
 from tests.support import ControlPlane, eventually

@@ -8,14 +8,17 @@ from collections import Counter
 
 import pytest
 
-from berth import AsyncClient, Client, Connection, api, gangs, moves, objects
+from berth import AsyncClient, Client, Connection, api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_deploy.home import Home
+from berth_scheduler import moves
 from berth_scheduler.shipped.load_aware import Load, LoadMonitor
 from tests import support
 from tests.cli.builders import manifest, stream
-from tests.cli.test_plan import pod, spec, workload
 from tests.scheduler.builders import scheduler_of
 from tests.scheduler.configs import HEADER
+from tests.simulator.test_plan import pod, spec, workload
 from tests.support import eventually
 
 NODES = [f"sim-{number:04}" for number in range(1, 7)]

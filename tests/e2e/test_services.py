@@ -12,9 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from berth import Client, objects, services
+from berth import Client
+from berth.conventions import services
+from berth.machinery import objects
+from tests.agent.network.builders import endpoint_slice, service
 from tests.manifests import names, pod
-from tests.services.builders import endpoint_slice, service
 from tests.support import eventually
 
 HELLO = Path(__file__).parents[2] / "examples/hello.yaml"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from berth import Client, api, objects
+from berth import Client, api
+from berth.machinery import objects
 from tests.manifests import names, workload
 from tests.support import eventually
 

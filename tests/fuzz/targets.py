@@ -6,13 +6,15 @@ A target may raise Invalid. Any other error is a fault, and so is a failed asser
 import json
 from pathlib import Path
 
-from berth import codec, columns, kinds, manifests, objects, quantity, selectors, wire
+from berth import columns, manifests
+from berth.client import wire
 from berth.errors import Invalid
+from berth.machinery import codec, kinds, objects, quantity, selectors
 from berth.v1 import rest_pb2
 from berth_apiserver import merge, patches, rules
 from berth_apiserver.gateway import bodies
 from berth_apiserver.writes.apply import Apply
-from berth_cli import jsonpath
+from berth_cli.output import jsonpath
 from berth_scheduler import config
 from berth_scheduler.config_files import ConfigFiles
 from tests.apiserver.rules.builders import SAMPLES, created, written

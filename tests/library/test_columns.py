@@ -1,7 +1,8 @@
 import pytest
 
-from berth import api, codec, columns, kinds
+from berth import api, columns
 from berth.columns.table import duration
+from berth.machinery import codec, kinds
 
 NOW = 1_800_000_000
 RUNNING = {"ready": True, "state": {"running": {}}}

@@ -9,7 +9,8 @@ import subprocess
 import pytest
 import yaml
 
-from berth import Client, api, kinds, objects
+from berth import Client, api
+from berth.machinery import kinds, objects
 from berth.telemetry import sdk_traces
 from berth.telemetry.traces import ANNOTATION
 from tests import manifests, support

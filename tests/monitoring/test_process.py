@@ -68,7 +68,7 @@ def test_odd_and_idle_connections_keep_no_probe_out(plane, address):
 def test_a_stuck_event_loop_is_not_alive():
     script = """if True:
         import sys
-        from berth import service
+        from berth.component import service
         from berth.telemetry import monitoring
         monitoring._STUCK_SECONDS = 0.2
         async def main():
@@ -152,7 +152,7 @@ def test_what_the_variables_turn_on(environment, traces, metrics):
 def test_no_text_forges_a_log_line_and_a_crash_reads_well_in_a_tail(tmp_path):
     script = """if True:
         import logging, sys
-        from berth import service
+        from berth.component import service
         async def main():
             logging.warning("pod %s", sys.argv[1])
             raise KeyError("boom")
@@ -173,7 +173,7 @@ def test_no_text_forges_a_log_line_and_a_crash_reads_well_in_a_tail(tmp_path):
 def test_nothing_loads_opentelemetry_until_it_is_needed():
     script = """if True:
         import sys, berth_cli.main, berth_apiserver.server, berth_scheduler.service.replica
-        from berth import service
+        from berth.component import service
         async def main():
             print([name for name in sys.modules if name.startswith(("opentelemetry", "prometheus"))])
         service.run(main, "scheduler", "one", sys.argv[1])

@@ -2,18 +2,18 @@
 
 import time
 
+from berth.client.watching import Change
 from berth.telemetry import metrics
 from berth.telemetry.traces import ANNOTATION
-from berth.watching import Change
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service import meters
+from berth_scheduler.service import metrics as meters
 from tests.scheduler import builders
 from tests.scheduler.builders import bound, drain, node, pod, put
 
 
 def metered(*existing):
-    scheduler = Scheduler([DEFAULT_PROFILE], 0, meters.Meters(["default-scheduler"]))
+    scheduler = Scheduler([DEFAULT_PROFILE], 0, meters.Metrics(["default-scheduler"]))
     meters.observe(scheduler)
     put(scheduler, *existing)
     return scheduler

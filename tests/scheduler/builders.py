@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from berth import api, objects
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from berth.codec import from_manifest
+from berth.machinery.codec import from_manifest
 from berth_scheduler import classic
 from tests.scheduler import builders
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections import Counter
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler.service.replica import serve
 from tests.scheduler import builders
 

@@ -3,7 +3,9 @@
 import math
 from collections import Counter
 
-from berth import api, placement, selectors
+from berth import api
+from berth.conventions import placement
+from berth.machinery import selectors
 
 CORDON = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
 PRESUMED = {"cpu": 100, "memory": 200 * 2**20}

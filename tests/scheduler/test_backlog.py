@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from berth import api, gangs, objects
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_scheduler.core.profile import Extender
 from berth_scheduler.framework import PostFilter, Remedy, node_filter
 from berth_scheduler.plugins import DEFAULT_PROFILE

@@ -2,7 +2,9 @@
 
 import dataclasses
 
-from berth import api, gangs, objects
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_scheduler.framework import Filter, Monitor, PreBind
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.manifests import names

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api, gangs, objects
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_scheduler import why
 from berth_scheduler.core.placer import NO_ADVICE
 from berth_scheduler.core.profile import Extender

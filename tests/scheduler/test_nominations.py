@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler.framework import Filter, Permit, Reads, Wait
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.service.reporter import status_update

@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.framework import Filter, Reads, Scorer

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.core import remedies
 from berth_scheduler.framework import Filter, Reads
 from berth_scheduler.plugins import DEFAULT_PROFILE

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler.core import queue
 from tests.scheduler.builders import bound, delete, drain, node, pod, port, put, scheduler_of, taint
 

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api, gangs, moves, objects, revisions
-from berth_scheduler import rebalance
+from berth import api
+from berth.conventions import gangs, revisions
+from berth.machinery import objects
+from berth_scheduler import moves, rebalance
 from berth_scheduler.framework import node_score
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.why.capacity import capacity

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.core import remedies
 from tests.scheduler import anything, builders, reference
 from tests.scheduler.world import World, is_open

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from berth import Conflict, NotFound, api, objects
+from berth import Conflict, NotFound, api
+from berth.machinery import objects
 from berth_scheduler.core.entries import Entry, Failure
 from berth_scheduler.core.pods import PodInfo
 from berth_scheduler.service.reporter import status_update

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import profiles as scenarios
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.plugins.gpu import devices
 from berth_scheduler.shipped import SHIPPED, edge, load_aware, multi_cloud

@@ -1,6 +1,7 @@
 import asyncio
 
-from berth import AsyncClient, api, election
+from berth import AsyncClient, api
+from berth.component import election
 from berth_scheduler import config
 from berth_scheduler.service.extenders import Advisor
 from berth_scheduler.service.replica import Replica

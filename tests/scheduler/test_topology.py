@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from berth import api, selectors
+from berth import api
+from berth.machinery import selectors
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.pods import Shapes

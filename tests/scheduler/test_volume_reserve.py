@@ -1,6 +1,7 @@
 import pytest
 
-from berth import objects, volumes
+from berth.conventions import volumes
+from berth.machinery import objects
 from berth_scheduler.config.arguments import ARGS
 from berth_scheduler.plugins.volumes.progress import Progress, progress
 from berth_scheduler.plugins.volumes.stock import Pick, Stock

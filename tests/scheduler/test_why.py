@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler import why
 from berth_scheduler.core.extenders import APPROVAL, Objection, Verdicts
 from berth_scheduler.core.placer import Advice

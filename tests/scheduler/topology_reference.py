@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from berth import api, placement, selectors
+from berth import api
+from berth.conventions import placement
+from berth.machinery import selectors
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REQUIRED = "required_during_scheduling_ignored_during_execution"

@@ -3,8 +3,9 @@
 import itertools
 import math
 
-from berth import api, kinds, objects
-from berth.watching import Mirror
+from berth import api
+from berth.client.watching import Mirror
+from berth.machinery import kinds, objects
 from tests.scheduler import builders
 
 

@@ -9,7 +9,9 @@ from google.protobuf import descriptor_pb2
 from typer.core import TyperArgument
 
 import berth
-from berth import api, kinds, wire
+from berth import api
+from berth.client import wire
+from berth.machinery import kinds
 from berth_apiserver.gateway import routes
 from berth_cli.main import app
 from berth_scheduler import framework

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from berth import api
 from berth.errors import Forbidden
-from berth.kinds import Kind
+from berth.machinery.kinds import Kind
 
 RBAC = "rbac.authorization.k8s.io"
 BERTH = "berth.dev"

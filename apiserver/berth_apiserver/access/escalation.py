@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from berth import api, kinds
-from berth.kinds import Object
+from berth import api
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_apiserver.access import rbac
 from berth_apiserver.access.actions import RBAC, Action
 from berth_apiserver.access.rbac import Policy, Rule

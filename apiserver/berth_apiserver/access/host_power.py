@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 
-from berth import api, powers, revisions, volumes
+from berth import api
+from berth.conventions import powers, revisions, volumes
 from berth.errors import Invalid
-from berth.kinds import WORKLOADS, Object
+from berth.machinery.kinds import WORKLOADS, Object
 from berth_apiserver.access.actions import BERTH, Action
 
 VERB, RESOURCE = "use", "hostpowers"

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from berth import api, kinds, selectors, volumes
-from berth.kinds import ELECTIONS_NAMESPACE, Kind
-from berth.node_health import LEASES_NAMESPACE
+from berth import api
+from berth.conventions import volumes
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery import kinds, selectors
+from berth.machinery.kinds import ELECTIONS_NAMESPACE, Kind
 from berth_apiserver import naming
 from berth_apiserver.access.actions import METRICS, Action
 from berth_apiserver.access.nodes import CLAIM, VOLUME

@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from berth import api, identities, kinds, volumes
-from berth.kinds import Kind, Object
-from berth.node_health import LEASES_NAMESPACE
+from berth import api
+from berth.conventions import identities, volumes
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver.access import references
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.users import User

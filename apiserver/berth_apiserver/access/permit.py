@@ -6,9 +6,10 @@ import contextlib
 import time
 from collections.abc import Callable
 
-from berth import api, identities
+from berth import api
+from berth.conventions import identities
 from berth.errors import Expired, Forbidden
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_apiserver.access import escalation, host_power, rbac, restrictions
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.nodes import Agent

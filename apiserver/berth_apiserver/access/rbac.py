@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
-from berth import api, identities, selectors
-from berth.kinds import Object
+from berth import api
+from berth.conventions import identities
+from berth.machinery import selectors
+from berth.machinery.kinds import Object
 from berth_apiserver.access import users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.users import User

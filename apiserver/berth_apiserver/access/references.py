@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 
 
 def of(pod: api.Pod) -> frozenset[tuple[str, str]]:

@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from berth import kinds
-from berth.kinds import Kind
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind
 from berth_apiserver.access.rbac import Policy
 from berth_apiserver.access.users import Credentials
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, identities, kinds, objects, volumes
-from berth.kinds import Object
+from berth import api
+from berth.conventions import identities, volumes
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_apiserver.access.nodes import CLAIM, Agent, stored
 from berth_apiserver.store.cache import POD, Cache
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from berth import api, identities, kinds
-from berth.kinds import Object
+from berth import api
+from berth.conventions import identities
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_apiserver.access import host_power, rbac
 from berth_apiserver.access.actions import BERTH, METRICS, RBAC
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from cryptography import x509
 
-from berth import api, identities
-from berth.certificates import Identity
+from berth import api
+from berth.conventions import identities
 from berth.errors import Unauthenticated, Unavailable
+from berth_apiserver.certificates import Identity
 
 _ACCOUNT_PREFIX = "system:serviceaccount:"
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from berth import api, codec
+from berth import api
 from berth.errors import Invalid
-from berth.kinds import Kind, Object
-from berth.schema import Member
+from berth.machinery import codec
+from berth.machinery.kinds import Kind, Object
+from berth.machinery.schema import Member
 from berth.v1 import rest_pb2
 from berth_apiserver.gateway.status import Unsupported
 

@@ -7,8 +7,8 @@ import platform
 from collections.abc import Iterator
 from functools import cache
 
-from berth import kinds
-from berth.kinds import IN_ALL, Kind
+from berth.machinery import kinds
+from berth.machinery.kinds import IN_ALL, Kind
 from berth_apiserver.gateway import routes
 from berth_apiserver.gateway.status import Json
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from multidict import MultiMapping
 
-from berth.kinds import Kind
+from berth.machinery.kinds import Kind
 from berth_apiserver.gate import Visit
 from berth_apiserver.gateway.bodies import JSON, Body
 from berth_apiserver.gateway.routes import Route

@@ -14,7 +14,7 @@ import ssl
 
 from aiohttp import web
 
-from berth.connection import Connection, Renewals
+from berth.client.connection import Connection, Renewals
 from berth.errors import BerthError, Invalid
 from berth_apiserver import pki
 from berth_apiserver.load import turns

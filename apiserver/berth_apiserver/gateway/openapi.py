@@ -6,9 +6,9 @@ import hashlib
 import json
 from functools import cache
 
-from berth import kinds, schema
-from berth.kinds import Kind
-from berth.schema import Descriptor, Member, Scalar
+from berth.machinery import kinds, schema
+from berth.machinery.kinds import Kind
+from berth.machinery.schema import Descriptor, Member, Scalar
 from berth_apiserver.merge import Json
 
 _ROOT = "/openapi/v3"

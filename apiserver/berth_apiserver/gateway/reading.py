@@ -6,9 +6,10 @@ import contextlib
 from collections.abc import AsyncGenerator
 from functools import partial
 
-from berth import api, kinds, objects, selectors
+from berth import api
 from berth.errors import Expired, Invalid, NotFound
-from berth.kinds import Object
+from berth.machinery import kinds, objects, selectors
+from berth.machinery.kinds import Object
 from berth_apiserver import reads
 from berth_apiserver.access import needs
 from berth_apiserver.access.actions import Action

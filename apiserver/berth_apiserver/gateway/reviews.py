@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from berth import api, codec
+from berth import api
+from berth.machinery import codec
 from berth.v1 import rest_pb2
 from berth_apiserver.access.rbac import Rule
 from berth_apiserver.gateway.exchange import Exchange, Reply

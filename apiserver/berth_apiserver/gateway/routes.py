@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from berth import api, kinds
+from berth import api
 from berth.errors import Invalid, NotFound
-from berth.kinds import SCALED, Kind
+from berth.machinery import kinds
+from berth.machinery.kinds import SCALED, Kind
 from berth_apiserver.gateway.status import Unsupported
 
 READING = ("get", "list", "watch")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from berth import codec, objects, selectors
-from berth.kinds import Object
+from berth.machinery import codec, objects, selectors
+from berth.machinery.kinds import Object
 from berth.v1 import rest_pb2
 from berth_apiserver.gateway.status import Json
 

@@ -15,9 +15,9 @@ from typing import TypeAlias
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from berth.connection import Connection
+from berth.client.connection import Connection
 from berth.errors import BerthError, Invalid, NotFound, Overloaded, Unavailable
-from berth_apiserver import meters
+from berth_apiserver import metrics
 from berth_apiserver.calls import Call
 from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
 from berth_apiserver.gateway import discovery, listener, openapi, routes, status
@@ -69,7 +69,7 @@ class Gateway:
             ("create", "selfsubjectreviews"): reviews.user,
         }
         for verb, part in self._verbs:
-            meters.expect_calls(_call_name(Route(verb, part)))
+            metrics.expect_calls(_call_name(Route(verb, part)))
 
     async def serve(self, listening: socket.socket, identity: Connection) -> None:
         """Until cancelled."""

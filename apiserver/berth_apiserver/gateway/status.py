@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from berth import errors
 from berth.errors import BerthError, Invalid
-from berth.kinds import Kind
+from berth.machinery.kinds import Kind
 
 Json: TypeAlias = dict[str, Any]
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import NamedTuple
 
-from berth import codec, columns
+from berth import columns
 from berth.errors import Invalid
-from berth.kinds import Kind, Object
+from berth.machinery import codec
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver.gateway.status import Json, Unsupported
 
 _META = "meta.k8s.io/v1"

@@ -8,10 +8,12 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any
 
-from berth import api, codec, kinds, wire
+from berth import api
+from berth.client import wire
+from berth.client.operations import BATCH_ITEMS, as_version
 from berth.errors import Invalid, NotFound
-from berth.kinds import Object
-from berth.operations import BATCH_ITEMS, as_version
+from berth.machinery import codec, kinds
+from berth.machinery.kinds import Object
 from berth.v1 import rest_pb2
 from berth_apiserver import patches, rules
 from berth_apiserver.access.actions import Action

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from berth import identities
+from berth.conventions import identities
 from berth.errors import Overloaded
 from berth_apiserver.access.users import User
 

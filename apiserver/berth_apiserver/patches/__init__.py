@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from berth.errors import Invalid
-from berth.schema import Descriptor
+from berth.machinery.schema import Descriptor
 from berth_apiserver.merge import Json
 from berth_apiserver.patches import json_patch, merge_patch, strategic
 from berth_apiserver.patches.bounds import Budget

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from berth import schema
 from berth.errors import Invalid
-from berth.schema import Descriptor, Member
+from berth.machinery import schema
+from berth.machinery.schema import Descriptor, Member
 from berth_apiserver.merge import Json, interleaved
 from berth_apiserver.patches.bounds import Budget, printable
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from operator import attrgetter
 
-from berth import api, kinds
+from berth import api
+from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.errors import Invalid
-from berth.kinds import Object
-from berth.node_health import DEFAULT_TOLERATION_SECONDS
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_apiserver.rules import (
     access,
     cluster,

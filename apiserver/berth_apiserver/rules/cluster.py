@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from berth import api, gangs, objects
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_apiserver.rules import formats, meta, scheduling
 from berth_apiserver.rules.changes import frozen
 from berth_apiserver.rules.faults import Faults, at, quote, under

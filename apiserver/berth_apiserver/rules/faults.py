@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from berth.errors import FieldError, Invalid
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth.v1 import options_pb2
 
 Faults: TypeAlias = Iterator[tuple[str, str]]

@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from berth.services import without_leading_zeros
-from berth.wording import did_you_mean
+from berth.conventions.services import without_leading_zeros
+from berth.util.wording import did_you_mean
 from berth_apiserver.rules.faults import either, quote
 
 Format: TypeAlias = Callable[[Any], str | None]

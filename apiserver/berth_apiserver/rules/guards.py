@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from berth import api, placement, powers, security_profiles, services, volumes
-from berth.kinds import WORKLOADS, Object
+from berth import api
+from berth.conventions import placement, powers, security_profiles, services, volumes
+from berth.machinery.kinds import WORKLOADS, Object
 from berth_apiserver.rules import formats, pod_security
 from berth_apiserver.rules.faults import Faults, at, entry, quote, step, under
 from berth_apiserver.rules.schema import settle

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_apiserver.rules.faults import join, step
 
 _KINDS = {api.ServiceAccount}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from berth import api, indexes, objects, selectors
+from berth import api
+from berth.conventions import indexes
+from berth.machinery import objects, selectors
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen
 from berth_apiserver.rules.faults import Faults, entry, quote, under

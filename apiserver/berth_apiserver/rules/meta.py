@@ -7,8 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from berth import api, finalizers, kinds
-from berth.kinds import Object
+from berth import api
+from berth.conventions import finalizers
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.faults import Faults, at, quote
 from berth_apiserver.rules.formats import Format, between, non_negative, one_of, qualified_name

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from berth import api, services
+from berth import api
+from berth.conventions import services
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen, keeping
 from berth_apiserver.rules.faults import Faults, at, quote, step, under

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from berth import api, node_health
-from berth.kinds import Object
+from berth import api
+from berth.conventions import node_health
+from berth.machinery.kinds import Object
 
 _KEYS = (node_health.NOT_READY, node_health.UNREACHABLE)
 

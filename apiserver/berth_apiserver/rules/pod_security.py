@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from berth import api
 from berth.errors import Forbidden
-from berth.kinds import WORKLOADS, Object
-from berth.wording import counted, did_you_mean
+from berth.machinery.kinds import WORKLOADS, Object
+from berth.util.wording import counted, did_you_mean
 from berth_apiserver.rules import formats, pod_standards
 from berth_apiserver.rules.faults import Faults, at, entry
 

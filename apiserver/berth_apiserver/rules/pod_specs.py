@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from berth import api, placement
-from berth.wording import did_you_mean
+from berth import api
+from berth.conventions import placement
+from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.faults import Faults, quote, under
 from berth_apiserver.rules.formats import dns_label, dns_subdomain, ip_address, one_of, qualified_name

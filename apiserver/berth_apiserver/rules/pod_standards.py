@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from berth import api, placement, powers, security_profiles
+from berth import api
+from berth.conventions import placement, powers, security_profiles
 from berth_apiserver.rules.faults import entry, quote, step
 
 # Each is the name that Kubernetes gives a check, and what fails it.

@@ -6,7 +6,9 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from berth import api, objects, placement, security_profiles, services
+from berth import api
+from berth.conventions import placement, security_profiles, services
+from berth.machinery import objects
 from berth_apiserver.rules import formats, priorities, resources, scheduling
 from berth_apiserver.rules.changes import frozen, frozen_except
 from berth_apiserver.rules.faults import MAX_FAULTS, Faults, entry, quote, under

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from berth import api
-from berth.wording import did_you_mean
+from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import keeping
 from berth_apiserver.rules.faults import Faults, quote

@@ -6,9 +6,11 @@ import math
 from collections.abc import Mapping
 from functools import lru_cache
 
-from berth import api, placement, quantity
+from berth import api
+from berth.conventions import placement
 from berth.errors import Invalid
-from berth.wording import did_you_mean
+from berth.machinery import quantity
+from berth.util.wording import did_you_mean
 from berth_apiserver.rules.faults import Faults, entry, quote
 from berth_apiserver.rules.formats import qualified_name
 from berth_apiserver.rules.schema import REQUIRED, Whole, checks, fields

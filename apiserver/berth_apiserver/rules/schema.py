@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from google.protobuf.message import Message
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_apiserver.rules.faults import Faults, either, entry, join, quote, step, under
 from berth_apiserver.rules.formats import Format, dns_subdomain
 

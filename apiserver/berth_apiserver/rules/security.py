@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from berth import api, powers
+from berth import api
+from berth.conventions import powers
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.faults import Faults
 from berth_apiserver.rules.formats import one_of

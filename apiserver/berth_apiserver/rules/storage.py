@@ -5,7 +5,9 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
-from berth import api, objects, volumes
+from berth import api
+from berth.conventions import volumes
+from berth.machinery import objects
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen, frozen_except, keeping
 from berth_apiserver.rules.faults import Faults, at, quote, under

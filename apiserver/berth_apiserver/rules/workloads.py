@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from berth import api, codec, revisions, selectors
-from berth.kinds import Object
+from berth import api
+from berth.conventions import revisions
+from berth.machinery import codec, selectors
+from berth.machinery.kinds import Object
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.changes import frozen, frozen_except, keeping
 from berth_apiserver.rules.faults import Faults, quote, step, under

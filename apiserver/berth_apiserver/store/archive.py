@@ -18,8 +18,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from berth import files
 from berth.errors import Invalid
+from berth.util import files
 from berth_apiserver.store import layout
 
 FORMAT = 1

@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from berth import kinds, services
+from berth.conventions import services
 from berth.errors import Expired
-from berth.kinds import Kind, Object
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import Check, KeyValue

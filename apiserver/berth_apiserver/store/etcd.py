@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import grpc
 from aetcd import rpc
 
-from berth import cancellation, retry
-from berth.connection import Connection, Renewals, channel_options, target
+from berth.client import cancellation, retry
+from berth.client.connection import Connection, Renewals, channel_options, target
 from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.telemetry import metrics
 from berth_apiserver.store import etcd_versions, paging

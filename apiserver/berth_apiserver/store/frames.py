@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from berth import api
-from berth.kinds import Kind
+from berth.machinery.kinds import Kind
 
 # A reply is cut when it has this much: quick to read, and well under the 4 MiB that gRPC clients take.
 CHUNK_BYTES = 512 << 10

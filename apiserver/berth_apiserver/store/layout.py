@@ -16,9 +16,9 @@ import json
 import struct
 from typing import NamedTuple, TypeAlias
 
-from berth import kinds
 from berth.errors import Invalid
-from berth.kinds import Kind
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind
 
 FORMAT = 1
 FORMAT_KEY = b"/berth/format"

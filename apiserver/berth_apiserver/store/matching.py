@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from berth import api, kinds, selectors
+from berth import api
 from berth.errors import Invalid
-from berth.kinds import Kind
+from berth.machinery import kinds, selectors
+from berth.machinery.kinds import Kind
 from berth_apiserver.store.cache import POD, Cache, Entry
 
 # A kind, and the one tag that is wanted or None for any.

@@ -13,8 +13,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from berth import files
 from berth.errors import Expired, Invalid, Unavailable
+from berth.util import files
 from berth_apiserver.store import archive, commit, compaction, layout
 from berth_apiserver.store.archive import Archive
 from berth_apiserver.store.cache import Cache

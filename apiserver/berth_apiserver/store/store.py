@@ -9,9 +9,10 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from berth import kinds, retry
+from berth.client import retry
 from berth.errors import Expired, Invalid, Unavailable
-from berth.kinds import ELECTIONS_NAMESPACE
+from berth.machinery import kinds
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth.telemetry import metrics
 from berth_apiserver.store import commit, compaction, opening
 from berth_apiserver.store.batcher import Batcher

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, kinds, volumes
-from berth.kinds import Object
+from berth import api
+from berth.conventions import volumes
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_apiserver.rules import guards, pod_security
 from berth_apiserver.rules.faults import refuse
 from berth_apiserver.store.cache import POD

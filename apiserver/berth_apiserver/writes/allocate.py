@@ -10,7 +10,8 @@ import random
 from collections.abc import Callable, Iterable
 from itertools import chain
 
-from berth import api, services
+from berth import api
+from berth.conventions import services
 from berth_apiserver.rules.faults import Faults, quote, refuse, under
 from berth_apiserver.store.layout import Name
 

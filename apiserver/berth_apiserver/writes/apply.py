@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from berth import api, codec, objects
+from berth import api
 from berth.errors import Invalid, UnknownKind
-from berth.kinds import Object
-from berth.objects import LAST_APPLIED
+from berth.machinery import codec, objects
+from berth.machinery.kinds import Object
+from berth.machinery.objects import LAST_APPLIED
 from berth_apiserver import merge, rules
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
 from berth_apiserver.writes.step import Decision, View

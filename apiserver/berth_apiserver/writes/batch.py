@@ -6,10 +6,13 @@ import contextlib
 import time
 from collections.abc import Sequence
 
-from berth import api, gangs, kinds, wire
-from berth.connection import MAX_MESSAGE_BYTES
+from berth import api
+from berth.client import wire
+from berth.client.connection import MAX_MESSAGE_BYTES
+from berth.conventions import gangs
 from berth.errors import BerthError, Fenced, Forbidden, Invalid, UnknownKind
-from berth.kinds import Kind, Object
+from berth.machinery import kinds
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver import elections
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.load import turns

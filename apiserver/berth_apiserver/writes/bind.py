@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, objects
+from berth import api
 from berth.errors import Conflict, Invalid
-from berth.kinds import Object
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_apiserver import naming, rules
 from berth_apiserver.store.cache import POD
 from berth_apiserver.writes.step import CHANGED, UNCHANGED, Decision, Step, View

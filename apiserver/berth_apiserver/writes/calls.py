@@ -11,9 +11,12 @@ from weakref import WeakValueDictionary
 
 from google.protobuf.any_pb2 import Any as Packed
 
-from berth import api, gangs, identities, kinds, retry, wire
+from berth import api
+from berth.client import retry, wire
+from berth.conventions import gangs, identities
 from berth.errors import BerthError, Invalid
-from berth.kinds import Object
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
 from berth_apiserver import builtin
 from berth_apiserver.access.permit import Permit
 from berth_apiserver.access.registry import Registry

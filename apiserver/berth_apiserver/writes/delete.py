@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from berth import api, finalizers, kinds, objects
+from berth import api
+from berth.conventions import finalizers
 from berth.errors import Forbidden, Invalid
-from berth.kinds import Object
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_apiserver import builtin
 from berth_apiserver.writes.step import CHANGED, DELETED, UNCHANGED, Decision, Step, View
 

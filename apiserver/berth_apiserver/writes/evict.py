@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from berth import api, budgets, kinds, objects
+from berth import api
+from berth.conventions import budgets
 from berth.errors import DisruptionRefused, Forbidden
-from berth.kinds import Object
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.step import Decision, View
 

@@ -7,7 +7,7 @@ attempt can commit after that, however long it was held up. What those did commi
 from __future__ import annotations
 
 from berth.errors import Unavailable
-from berth.kinds import Kind
+from berth.machinery.kinds import Kind
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from berth import api, kinds, objects
+from berth import api
 from berth.errors import AlreadyExists, Forbidden, Invalid
-from berth.kinds import Object
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_apiserver import builtin, naming, rules
 from berth_apiserver.store.layout import Name
 from berth_apiserver.writes import admission, tracing

@@ -6,9 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from berth import api, kinds, objects
+from berth import api
 from berth.errors import Conflict
-from berth.kinds import Kind, Object
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver import naming
 from berth_apiserver.access.actions import Action
 from berth_apiserver.store.cache import Cache

@@ -7,7 +7,7 @@ import time
 from contextvars import ContextVar
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth.telemetry import traces
 
 log = logging.getLogger(__name__)

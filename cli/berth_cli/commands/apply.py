@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import berth
-from berth import api, codec
+from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
-from berth.kinds import Object
-from berth_cli import options, session, targets, terminal
-from berth_cli.formats import Format
-from berth_cli.options import DryRun
-from berth_cli.targets import Target
+from berth.machinery import codec
+from berth.machinery.kinds import Object
+from berth_cli import terminal
+from berth_cli.output.formats import Format
+from berth_cli.parsing import options
+from berth_cli.parsing.options import DryRun
+from berth_cli.resources import session, targets
+from berth_cli.resources.targets import Target
 
 if TYPE_CHECKING:
     from berth.manifests import Document
@@ -132,7 +135,7 @@ def _apply(client: berth.Client, items: list[Item], namespace: str, dry_run: boo
 
 
 def _needs_batches(items: list[Item]) -> bool:
-    from berth.operations import BATCH_BYTES, BATCH_ITEMS
+    from berth.client.operations import BATCH_BYTES, BATCH_ITEMS
 
     return (
         len(items) > BATCH_ITEMS

@@ -9,9 +9,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from berth import api, kinds
+from berth import api
 from berth.errors import Invalid, UnknownKind
-from berth_cli import options, session, terminal
+from berth.machinery import kinds
+from berth_cli import terminal
+from berth_cli.parsing import options
+from berth_cli.resources import session
 
 _VERBS = (
     *("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from berth import connection
+from berth.client import connection
 from berth.errors import Invalid
 from berth_cli import terminal
 

@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from berth.errors import Invalid
-from berth.wording import counted
-from berth_cli import formats, options, targets, terminal
+from berth.util.wording import counted
+from berth_cli import terminal
+from berth_cli.output import formats
+from berth_cli.parsing import options
+from berth_cli.resources import targets
 
 if TYPE_CHECKING:
     from berth_scheduler.why.capacity import Capacity
@@ -31,7 +34,7 @@ def capacity(
 
     Nothing is written to the cluster, and nothing is preempted.
     """
-    from berth_cli import snapshot
+    from berth_cli.resources import snapshot
     from berth_sim.whatif import questions, subject
 
     if not files:

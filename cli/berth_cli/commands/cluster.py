@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from berth import connection
+from berth.client import connection
 from berth.errors import Invalid, Unavailable
 from berth_agent.flags import Now
-from berth_cli import formats, terminal
+from berth_cli import terminal
+from berth_cli.output import formats
 
 
 def up(
@@ -62,7 +63,7 @@ def up(
     It lives in the folder BERTH_HOME (default ~/.berth) and runs until `berth down`. A cluster that
     was stopped comes back with its objects, and with its settings unless flags change them.
     """
-    from berth_agent.cri.client import socket_path
+    from berth_agent.runtimes.cri.client import socket_path
     from berth_deploy import launcher
     from berth_deploy.home import Home
     from berth_deploy.shape import Shape
@@ -137,7 +138,7 @@ def status(
 
     Exits with 1 if no cluster is running.
     """
-    from berth_cli import yaml_text
+    from berth_cli.output import yaml_text
     from berth_deploy.home import Home
     from berth_deploy.status import report
 

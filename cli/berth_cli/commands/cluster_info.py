@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from berth.kinds import ELECTIONS_NAMESPACE
-from berth.node_health import LEASES_NAMESPACE
-from berth_cli import session, terminal
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
+from berth_cli import terminal
+from berth_cli.resources import session
 
 
 def cluster_info() -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from berth_cli import nodes, options, session
-from berth_cli.options import DryRun
+from berth_cli.parsing import options
+from berth_cli.parsing.options import DryRun
+from berth_cli.resources import nodes, session
 
 
 def cordon(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from berth_cli import session
+from berth_cli.resources import session
 
 
 def dashboard(

@@ -10,10 +10,12 @@ from typer import Option
 import berth
 from berth import api
 from berth.errors import BerthError, Invalid, NotFound
-from berth.kinds import Object
-from berth_cli import following, options, session, targets, terminal
-from berth_cli.options import DryRun
-from berth_cli.targets import Target
+from berth.machinery.kinds import Object
+from berth_cli import terminal
+from berth_cli.parsing import options
+from berth_cli.parsing.options import DryRun
+from berth_cli.resources import following, session, targets
+from berth_cli.resources.targets import Target
 
 
 class Cascade(StrEnum):

@@ -5,9 +5,12 @@ from __future__ import annotations
 import time
 
 from berth.errors import NotFound
-from berth.kinds import Object
-from berth_cli import descriptions, options, session, targets, terminal
-from berth_cli.targets import Target
+from berth.machinery.kinds import Object
+from berth_cli import terminal
+from berth_cli.output import descriptions
+from berth_cli.parsing import options
+from berth_cli.resources import session, targets
+from berth_cli.resources.targets import Target
 
 
 def describe(

@@ -8,11 +8,12 @@ from typing import Annotated
 
 from typer import Option
 
-from berth import selectors
-from berth_cli import nodes, options, session
-from berth_cli.drain import procedure
-from berth_cli.drain.settings import Settings
-from berth_cli.options import DryRun
+from berth.machinery import selectors
+from berth_cli.maintenance import draining
+from berth_cli.maintenance.settings import Settings
+from berth_cli.parsing import options
+from berth_cli.parsing.options import DryRun
+from berth_cli.resources import nodes, session
 
 
 def drain(
@@ -49,4 +50,4 @@ def drain(
     )
     session.interrupt_on_hang_up()
     with session.start() as cluster:
-        procedure.drain(cluster, cluster.find_some(asked), settings)
+        draining.drain(cluster, cluster.find_some(asked), settings)

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 import typer
 
 from berth.errors import Invalid
-from berth.wording import did_you_mean
-from berth_cli import formats, terminal
+from berth.util.wording import did_you_mean
+from berth_cli import terminal
+from berth_cli.output import formats
 
 # Room for the largest surge of pods.
 _FEWEST_NODES = 30

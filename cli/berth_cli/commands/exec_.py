@@ -17,7 +17,9 @@ from typer import Argument, Option
 
 from berth import api
 from berth.errors import Invalid
-from berth_cli import options, pods, session, targets, terminal
+from berth_cli import terminal
+from berth_cli.parsing import options
+from berth_cli.resources import pods, session, targets
 
 _STDIN = 0
 _READ_BYTES = 64 << 10

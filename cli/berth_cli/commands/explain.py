@@ -9,10 +9,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from berth import kinds, schema
 from berth.errors import Invalid, UnknownKind
-from berth.kinds import Kind
-from berth.schema import Descriptor, Member
+from berth.machinery import kinds, schema
+from berth.machinery.kinds import Kind
+from berth.machinery.schema import Descriptor, Member
 from berth_cli import terminal
 
 _WIDTH = 80

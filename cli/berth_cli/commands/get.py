@@ -10,13 +10,16 @@ from typing import Annotated
 
 from typer import Option
 
-from berth import codec, kinds, quantity
+from berth.client.watching import Change
 from berth.errors import Invalid
-from berth.kinds import Object
-from berth.watching import Change
-from berth_cli import following, jsonpath, options, session, targets, terminal
-from berth_cli.formats import Format
-from berth_cli.tables import TableView
+from berth.machinery import codec, kinds, quantity
+from berth.machinery.kinds import Object
+from berth_cli import terminal
+from berth_cli.output import jsonpath
+from berth_cli.output.formats import Format
+from berth_cli.output.tables import TableView
+from berth_cli.parsing import options
+from berth_cli.resources import following, session, targets
 
 
 def get(

@@ -7,9 +7,10 @@ import contextlib
 import socket
 from typing import Any
 
-from berth.connection import Connection
+from berth.client.connection import Connection
 from berth.errors import Invalid, Unavailable
-from berth_cli import session, terminal
+from berth_cli import terminal
+from berth_cli.resources import session
 
 _CONNECT_SECONDS = 1
 
@@ -19,7 +20,7 @@ def kubeconfig() -> None:
 
     It holds your key or token, so keep it private: (umask 077; berth kubeconfig > FILE)
     """
-    from berth_cli import yaml_text
+    from berth_cli.output import yaml_text
 
     # Connecting renews a certificate that is due. A cluster that is stopped has the same one afterwards.
     with contextlib.suppress(Unavailable):

@@ -8,7 +8,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from berth.errors import Invalid
-from berth_cli import options, session, targets
+from berth_cli.parsing import options
+from berth_cli.resources import session, targets
 
 
 def label(

@@ -11,7 +11,9 @@ from typer import Argument, Option
 import berth
 from berth import api
 from berth.errors import BerthError, Invalid
-from berth_cli import following, options, pods, session, targets, terminal
+from berth_cli import terminal
+from berth_cli.parsing import options
+from berth_cli.resources import following, pods, session, targets
 
 _SELECTOR_TAIL = 10
 # Output with no line end is held back only this long while several containers share the terminal.

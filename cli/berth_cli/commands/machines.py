@@ -5,9 +5,12 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from berth import connection, flags
+from berth.client import connection
+from berth.component import flags
 from berth.errors import Invalid
-from berth_cli import options, session, terminal
+from berth_cli import terminal
+from berth_cli.parsing import options
+from berth_cli.resources import session
 
 _LONGEST_TOKEN_HOURS = 24
 
@@ -111,7 +114,7 @@ def join(
 
 
 def _socket(cri: str | None) -> str | None:
-    from berth_agent.cri.client import socket_path
+    from berth_agent.runtimes.cri.client import socket_path
 
     return cri and socket_path(cri)
 

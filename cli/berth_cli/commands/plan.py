@@ -7,7 +7,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from berth_cli import formats, options, plan_text, targets, terminal
+from berth_cli import terminal
+from berth_cli.output import formats, plan_text
+from berth_cli.parsing import options
+from berth_cli.resources import targets
 
 
 def plan(
@@ -38,7 +41,7 @@ def plan(
 
     Workloads are expanded into pods, which the scheduler's own code places. Nothing is written.
     """
-    from berth_cli import snapshot
+    from berth_cli.resources import snapshot
     from berth_sim.whatif import dumps, manifests, plan
 
     options.check_stdin(files, cluster, [add_nodes])

@@ -11,9 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from berth.errors import Invalid
-from berth.objects import name_of
-from berth.wording import counted
-from berth_cli import formats, options, plan_text, session, terminal
+from berth.machinery.objects import name_of
+from berth.util.wording import counted
+from berth_cli import terminal
+from berth_cli.output import formats, plan_text
+from berth_cli.parsing import options
+from berth_cli.resources import session
 
 if TYPE_CHECKING:
     from berth_scheduler.rebalance import Move
@@ -39,7 +42,8 @@ def rebalance(
     Each destination is checked by the scheduler's own code. Pods with no controller, or with local
     data, are never moved.
     """
-    from berth_cli import moving, snapshot
+    from berth_cli.maintenance import rebalancing
+    from berth_cli.resources import snapshot
     from berth_scheduler import rebalance, utilisation
     from berth_scheduler.core.plans import PluginError
     from berth_sim.scheduler import core_of
@@ -76,7 +80,7 @@ def rebalance(
     with session.start() as live:
         for _ in range(_MOST_ROUNDS):
             for wave in rebalance.waves(moves):
-                moving.Wave(live, wave, time.monotonic() + patience if patience > 0 else math.inf).run()
+                rebalancing.Wave(live, wave, time.monotonic() + patience if patience > 0 else math.inf).run()
                 made += len(wave)
             if not (moves := survey()[0]):
                 break

@@ -10,14 +10,18 @@ from typing import Annotated
 from typer import Argument, Option
 
 import berth
-from berth import api, revisions
+from berth import api
 from berth.columns.table import NONE
+from berth.conventions import revisions
 from berth.errors import BerthError, Invalid, NotFound
-from berth.kinds import Object
-from berth_cli import descriptions, following, options, rollout_progress, session, targets, terminal
-from berth_cli.descriptions import layout, pod
-from berth_cli.rollout_progress import Workload
-from berth_cli.targets import Target
+from berth.machinery.kinds import Object
+from berth_cli import terminal
+from berth_cli.output import descriptions, rollout_progress
+from berth_cli.output.descriptions import layout, pod
+from berth_cli.output.rollout_progress import Workload
+from berth_cli.parsing import options
+from berth_cli.resources import following, session, targets
+from berth_cli.resources.targets import Target
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 

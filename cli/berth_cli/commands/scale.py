@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Option
 
 from berth.errors import Invalid, NotFound
-from berth.kinds import SCALED, Object
-from berth_cli import options, session, targets
+from berth.machinery.kinds import SCALED, Object
+from berth_cli.parsing import options
+from berth_cli.resources import session, targets
 
 
 def scale(

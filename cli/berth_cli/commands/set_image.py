@@ -10,8 +10,9 @@ from typer import Argument
 
 from berth import api
 from berth.errors import Invalid, NotFound
-from berth.kinds import WORKLOADS, Object
-from berth_cli import options, session, targets
+from berth.machinery.kinds import WORKLOADS, Object
+from berth_cli.parsing import options
+from berth_cli.resources import session, targets
 
 
 class Field(StrEnum):

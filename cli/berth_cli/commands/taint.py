@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 from berth import api
 from berth.errors import Invalid, NotFound
-from berth_cli import nodes, options, session, targets
-from berth_cli.options import DryRun
+from berth_cli.parsing import options
+from berth_cli.parsing.options import DryRun
+from berth_cli.resources import nodes, session, targets
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _TAINT = re.compile(r"(?P<key>[^=:]+)(?:(?:=(?P<value>[^=:]*))?:(?P<effect>[^=:]+))?")

@@ -10,10 +10,13 @@ from typing import Annotated, NamedTuple
 from typer import Argument, Option
 
 import berth
-from berth import api, placement
+from berth import api
 from berth.columns.pod import is_simulated
+from berth.conventions import placement
 from berth.errors import Invalid
-from berth_cli import options, session, targets, terminal
+from berth_cli import terminal
+from berth_cli.parsing import options
+from berth_cli.resources import session, targets
 
 _UNKNOWN, _SIMULATED = "<unknown>", "<simulated>"
 

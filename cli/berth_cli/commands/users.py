@@ -16,11 +16,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 import berth
-from berth import api, files, kinds
+from berth import api
 from berth.errors import AlreadyExists, BerthError, Forbidden, Invalid, NotFound
-from berth.kinds import Object
-from berth_cli import options, session, terminal
-from berth_cli.tables import TableView
+from berth.machinery import kinds
+from berth.machinery.kinds import Object
+from berth.util import files
+from berth_cli import terminal
+from berth_cli.output.tables import TableView
+from berth_cli.parsing import options
+from berth_cli.resources import session
 
 _RBAC = "rbac.authorization.k8s.io"
 _LONGEST_LIFE = 2**32 - 1
@@ -146,7 +150,7 @@ def _add(
 def _issue_into(
     folder: Path, client: berth.Client, name: str, groups: list[str], token: bool, seconds: int
 ) -> str:
-    from berth import certificates
+    from berth_apiserver import certificates
 
     ours, key = client.connection, certificates.new_key()
     files.write(folder / "ca.crt", ours.pems()[0])

@@ -7,12 +7,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from berth import codec
+from berth.client.watching import Change
 from berth.errors import BerthError, Invalid, NotFound
-from berth.kinds import Object
-from berth.watching import Change
-from berth_cli import following, jsonpath, options, session, targets, terminal
-from berth_cli.targets import Target
+from berth.machinery import codec
+from berth.machinery.kinds import Object
+from berth_cli import terminal
+from berth_cli.output import jsonpath
+from berth_cli.parsing import options
+from berth_cli.resources import following, session, targets
+from berth_cli.resources.targets import Target
 
 _FORMS = "create, delete, condition=NAME[=VALUE] or jsonpath={PATH}[=VALUE]"
 

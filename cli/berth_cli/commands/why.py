@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
-from berth import api, kinds
+from berth import api
 from berth.errors import Invalid, NotFound, UnknownKind
-from berth_cli import formats, options, session, suggestions, targets, terminal
-from berth_cli.why import text
+from berth.machinery import kinds
+from berth_cli import terminal
+from berth_cli.output import formats, why_text
+from berth_cli.parsing import options, suggestions
+from berth_cli.resources import session, targets
 
 if TYPE_CHECKING:
     from berth.manifests import Document
@@ -56,7 +59,7 @@ def why(
     if output:
         terminal.write(formats.as_json(answer) if output is Output.JSON else formats.as_yaml(answer))
     else:
-        terminal.say(text.lines(answer))
+        terminal.say(why_text.lines(answer))
 
 
 def _pod_name(word: str, namespace: str) -> tuple[str, str]:
@@ -76,7 +79,7 @@ def _pod_name(word: str, namespace: str) -> tuple[str, str]:
 def _ask_here(
     name: str, namespace: str, manifests: Sequence[Document], dumps: list[str] | None, config: Path | None
 ) -> Answer:
-    from berth_cli import snapshot
+    from berth_cli.resources import snapshot
     from berth_scheduler.config import load
     from berth_sim.whatif import questions, subject
 
@@ -87,7 +90,7 @@ def _ask_here(
         if pod := store.get(api.Pod, namespace or "default", name):
             return questions.explain(store, profiles, pod)
     pods = store.everywhere(api.Pod)
-    missing = text.no_such_pod(name, namespace or "default", pods)
+    missing = why_text.no_such_pod(name, namespace or "default", pods)
     raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")
 
 
@@ -98,7 +101,7 @@ def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Ans
                 return cast("Answer", client.why(name, namespace or "default"))
             except NotFound:
                 namesakes = client.list("pods", field_selector=f"metadata.name={name}")
-                raise text.no_such_pod(name, namespace or "default", namesakes) from None
+                raise why_text.no_such_pod(name, namespace or "default", namesakes) from None
         from berth_sim.whatif import subject
 
         document, pod, companions = subject.of(

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from berth import api, objects, placement
+from berth import api
 from berth.columns.pod import is_simulated, summarize
+from berth.conventions import placement
 from berth.errors import NotFound
-from berth.kinds import Object
-from berth.objects import LAST_APPLIED
+from berth.machinery import objects
+from berth.machinery.kinds import Object
+from berth.machinery.objects import LAST_APPLIED
 from berth_cli.dashboard.ledger import Ledger, state_of
 from berth_cli.dashboard.waiting import reason_of
-from berth_cli.why import text
+from berth_cli.output import why_text
 
 if TYPE_CHECKING:
     from berth_scheduler.why import Answer
@@ -66,22 +68,22 @@ def pod(ledger: Ledger, key: str) -> dict[str, Any]:
 
 def explanation(answer: Answer) -> dict[str, Any]:
     """What `berth why` prints, in parts."""
-    scores_title, best = text.best(answer)
-    obstacles_title, obstacles, rarer = text.obstacles(answer)
+    scores_title, best = why_text.best(answer)
+    obstacles_title, obstacles, rarer = why_text.obstacles(answer)
     return {
-        "headline": text.headline(answer),
+        "headline": why_text.headline(answer),
         "state": answer["state"],
         "selected": answer["selected"],
         "notes": answer["notes"],
-        "ownNode": [*text.own_node(answer)],
+        "ownNode": [*why_text.own_node(answer)],
         "scoresTitle": scores_title,
         "best": [{"name": each["name"], "total": each["total"], "scores": each["scores"]} for each in best],
         "nodeCount": answer["nodeCount"],
         "obstaclesTitle": obstacles_title,
         "obstacles": [each._asdict() for each in obstacles],
         "rarer": rarer,
-        "preemption": text.preemption(answer),
-        "suggestions": [*text.suggestions(answer)],
+        "preemption": why_text.preemption(answer),
+        "suggestions": [*why_text.suggestions(answer)],
     }
 
 

@@ -6,10 +6,11 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from berth import AsyncClient, api, kinds
+from berth import AsyncClient, api
+from berth.client.watching import Change
+from berth.component.informer import Informer
 from berth.errors import BerthError, Forbidden, Unauthenticated
-from berth.informer import Informer
-from berth.watching import Change
+from berth.machinery import kinds
 
 _AFTER_OUTAGE_SECONDS = 0.25
 _AFTER_REFUSAL_SECONDS = 2

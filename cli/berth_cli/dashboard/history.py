@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter, deque
 from typing import Any
 
-from berth import api, objects
-from berth.election import term_of
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.component.election import term_of
+from berth.machinery import objects
 
 WINDOW_SECONDS = 300
 _MOST_FAILOVERS = 5

@@ -12,7 +12,7 @@ import webbrowser
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from berth import service
+from berth.component import service
 from berth.errors import Invalid
 from berth_apiserver import naming
 from berth_cli import terminal

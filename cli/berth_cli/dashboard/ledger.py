@@ -9,7 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from berth import api, objects, placement
+from berth import api
+from berth.conventions import placement
+from berth.machinery import objects
 from berth_cli.dashboard.waiting import Waiting
 
 _ZONE = "topology.kubernetes.io/zone"

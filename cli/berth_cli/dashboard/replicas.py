@@ -6,8 +6,9 @@ import asyncio
 import contextlib
 from typing import Any
 
-from berth import AsyncClient, connection
-from berth.connection import Connection
+from berth import AsyncClient
+from berth.client import connection
+from berth.client.connection import Connection
 from berth.errors import BerthError, Unauthenticated
 from berth_deploy import status
 from berth_deploy.home import Home

@@ -7,12 +7,13 @@ import contextlib
 import time
 from typing import TYPE_CHECKING, Any, cast
 
-from berth import AsyncClient, renewal
-from berth.connection import Connection
+from berth import AsyncClient
+from berth.client.connection import Connection
+from berth.client.watching import Change
+from berth.component import renewal
 from berth.errors import BerthError, Unavailable
-from berth.kinds import ELECTIONS_NAMESPACE
-from berth.objects import name_of
-from berth.watching import Change
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
+from berth.machinery.objects import name_of
 from berth_cli.dashboard import details
 from berth_cli.dashboard.feed import Feed
 from berth_cli.dashboard.history import Binds, Leaders

@@ -8,7 +8,8 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 
 _NO_FIT = re.compile(r"0/\d+ nodes are available: (.*?)\.?(?: preemption: .*)?", re.DOTALL)
 _COUNT = re.compile(r"(?:^|, )\d+ ")

@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from berth import api, gangs, objects
-from berth.kinds import Object
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_deploy.drills.history import Promise, Violation, Write
 from berth_deploy.drills.world import World
 

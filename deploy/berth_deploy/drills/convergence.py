@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from berth import api, objects
-from berth.node_health import LEASES_NAMESPACE
+from berth import api
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery import objects
 from berth_deploy.drills.world import World
 from berth_deploy.status import ELECTIONS
 

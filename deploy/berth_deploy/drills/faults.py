@@ -10,7 +10,9 @@ from functools import partial
 from signal import SIGKILL, SIGSTOP, SIGTERM, Signals
 from typing import NamedTuple
 
-from berth import AsyncClient, Unavailable, election, gangs
+from berth import AsyncClient, Unavailable
+from berth.component import election
+from berth.conventions import gangs
 from berth_deploy import programs
 from berth_deploy.drills import chaos, healing
 from berth_deploy.drills.history import Broken, Promise

@@ -7,7 +7,8 @@ import contextlib
 from collections.abc import AsyncIterator
 from signal import SIGKILL
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_deploy.drills import manifests
 from berth_deploy.drills.history import Broken, Promise
 from berth_deploy.drills.relay import Damage

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 from typing import NamedTuple
 
-from berth.kinds import Kind, Object
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import layout
 from berth_apiserver.store.etcd import KeyValue
 

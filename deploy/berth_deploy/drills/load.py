@@ -11,8 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from berth import AsyncClient, Conflict, NotFound, Result, api, codec, gangs, objects
-from berth.kinds import Object
+from berth import AsyncClient, Conflict, NotFound, Result, api
+from berth.conventions import gangs
+from berth.machinery import codec, objects
+from berth.machinery.kinds import Object
 from berth_apiserver.store.layout import revision_of
 from berth_deploy.drills import checker, manifests
 from berth_deploy.drills.accounts import Receipt

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from berth import api, codec
+from berth import api
+from berth.machinery import codec
 
 # A few nodes with this label are kept nearly full, so that a stale decision overbooks one.
 POOL = {"berth.dev/drill-pool": "tight"}

@@ -9,10 +9,11 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from berth import api, retry
-from berth.connection import Connection
+from berth import api
+from berth.client import retry
+from berth.client.connection import Connection
 from berth.errors import Expired
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_apiserver.store.etcd import Etcd, KeyValue
 from berth_deploy.drills import history
 from berth_deploy.drills.checker import SERIAL, Checker, is_bind

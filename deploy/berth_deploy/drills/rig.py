@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self
 
-from berth.connection import Connection
-from berth.election import STANDING
+from berth.client.connection import Connection
+from berth.component.election import STANDING
 from berth.errors import BerthError
 from berth_deploy import credentials, logs, ports, processes, programs, scheduler_config
 from berth_deploy.drills.network import Network

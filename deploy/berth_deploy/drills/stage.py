@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import psutil
 
 from berth import AsyncClient, api
-from berth.kinds import ELECTIONS_NAMESPACE, Object
+from berth.machinery.kinds import ELECTIONS_NAMESPACE, Object
 from berth_deploy.drills import accounts, convergence
 from berth_deploy.drills.history import Broken, Promise, Write
 from berth_deploy.drills.load import Load

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from berth import AsyncClient, Connection, api
-from berth.kinds import Object
-from berth.watching import Mirror
+from berth.client.watching import Mirror
+from berth.machinery.kinds import Object
 from berth_apiserver.store.layout import revision_of
 from berth_deploy.drills.accounts import Stretch
 from berth_deploy.drills.checker import PodChange

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from berth import api, objects, quantity, selectors
-from berth.kinds import ELECTIONS_NAMESPACE, Object
+from berth import api
+from berth.machinery import objects, quantity, selectors
+from berth.machinery.kinds import ELECTIONS_NAMESPACE, Object
 from berth_apiserver.store import layout
 from berth_deploy.drills.history import Write
 

@@ -12,7 +12,7 @@ import grpc
 import tenacity
 from aetcd import rpc
 
-from berth.connection import Connection, channel_options, target
+from berth.client.connection import Connection, channel_options, target
 from berth.errors import Invalid, Unavailable
 from berth_deploy.home import Say
 

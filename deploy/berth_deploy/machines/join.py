@@ -16,9 +16,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from berth import Client, certificates, files, flags, identities
-from berth.connection import SERVER_NAME, Connection
+from berth import Client
+from berth.client.connection import SERVER_NAME, Connection
+from berth.component import flags
+from berth.conventions import identities
 from berth.errors import Invalid, Unavailable
+from berth.util import files
+from berth_apiserver import certificates
 from berth_deploy import credentials, nodes
 from berth_deploy.home import Home, Say
 from berth_deploy.machines import machine, services

@@ -13,8 +13,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from berth import files, identities
+from berth.conventions import identities
 from berth.errors import Invalid
+from berth.util import files
 from berth_apiserver.rules import formats
 from berth_deploy.home import Home, Say
 

@@ -8,9 +8,10 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from berth import files, identities
-from berth.connection import Connection
+from berth.client.connection import Connection
+from berth.conventions import identities
 from berth.errors import Invalid
+from berth.util import files
 from berth_deploy import etcd, ports, programs
 from berth_deploy.home import Home
 from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine

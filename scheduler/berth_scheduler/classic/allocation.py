@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from berth import placement
+from berth.conventions import placement
 from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
 from berth_scheduler.plugins.capacity_ratio import Points, on_curve
 

@@ -7,8 +7,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from berth import Invalid, scalars
-from berth.wording import did_you_mean
+from berth import Invalid
+from berth.machinery import scalars
+from berth.util.wording import did_you_mean
 
 _MAX_SHOWN = 100
 _MAX_ITEMS = 1000

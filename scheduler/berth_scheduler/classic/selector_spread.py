@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from berth import api
-from berth.selectors import Selector
+from berth.machinery.selectors import Selector
 from berth_scheduler.framework import NodeTable, Rows, Scorer, Scores, Shape
 from berth_scheduler.plugins.pod_counts import PodCounts, PodSelector
 from berth_scheduler.plugins.siblings import selector_of_siblings

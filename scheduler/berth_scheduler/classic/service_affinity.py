@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from berth import selectors
+from berth.machinery import selectors
 from berth_scheduler.classic.selector_spread import selector_of_services
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scores, Shape
 from berth_scheduler.plugins.pod_counts import PodCounts, PodSelector

@@ -12,9 +12,10 @@ from pydantic import model_validator as validator
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from berth import durations, scalars, wording
 from berth.errors import FieldError, Invalid
+from berth.machinery import durations, scalars
 from berth.manifests.syntax import quoted
+from berth.util import wording
 
 T = TypeVar("T")
 

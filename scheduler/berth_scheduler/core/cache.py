@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_scheduler.core.columns import Clock
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.plugin import ClusterEvent

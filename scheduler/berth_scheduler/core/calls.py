@@ -7,7 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from berth import api, gangs, objects
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_scheduler.core.hooks import (
     Annotate,
     Binding,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from berth.objects import name_of
+from berth.machinery.objects import name_of
 from berth_scheduler.core.pods import PodInfo
 
 Key = TypeVar("Key")

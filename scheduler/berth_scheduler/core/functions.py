@@ -13,7 +13,8 @@ from typing import Any, ClassVar, TypeVar, overload
 
 import numpy as np
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.core.columns import Column, Mask, Rows, Scores
 from berth_scheduler.core.hooks import QueueSort
 from berth_scheduler.core.nodes import Index, NodeInfo, NodeTable

@@ -10,7 +10,9 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping, Sequence
 
-from berth import api, gangs, objects
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_scheduler.core import extenders
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from berth import api, placement
+from berth import api
+from berth.conventions import placement
 from berth_scheduler.core.columns import ChangeLog, Clock, Rows, Scores, T, Trait
 from berth_scheduler.core.nominations import Nominations
 from berth_scheduler.core.objects import Objects

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from berth import api
-from berth.kinds import Object
+from berth.machinery.kinds import Object
 from berth_scheduler.core.columns import Clock
 
 T = TypeVar("T")

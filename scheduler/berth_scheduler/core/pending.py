@@ -7,7 +7,7 @@ import logging
 from collections import OrderedDict
 from collections.abc import Mapping
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler.core import calls
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.entries import ERROR, GATED, UNSCHEDULABLE, Entry, Failure

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from berth import api, objects, placement
-from berth.objects import LAST_APPLIED
+from berth import api
+from berth.conventions import placement
+from berth.machinery import objects
+from berth.machinery.objects import LAST_APPLIED
 from berth.telemetry import traces
 
 # What a container that requests nothing is presumed to use, so that such pods spread out too.

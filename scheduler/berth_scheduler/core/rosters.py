@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.core import calls
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.entries import Entry

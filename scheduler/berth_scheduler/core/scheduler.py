@@ -6,8 +6,9 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from berth import api, objects
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
 from berth_scheduler.core import calls, extenders, remedies, waking
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure

@@ -6,8 +6,9 @@ import enum
 from functools import lru_cache
 from typing import NamedTuple
 
-from berth import api, selectors
-from berth.selectors import Selector
+from berth import api
+from berth.machinery import selectors
+from berth.machinery.selectors import Selector
 from berth_scheduler.framework import Clock, Index, NodeTable, Shape
 from berth_scheduler.plugins.domains import Division, Tally
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector, Tag, TagIndex, tags_of

@@ -1,6 +1,7 @@
 """Make a gang of the pods that name a PodGroup."""
 
-from berth import api, gangs
+from berth import api
+from berth.conventions import gangs
 from berth_scheduler.framework import Grouping, NodeTable, Unplaceable
 
 

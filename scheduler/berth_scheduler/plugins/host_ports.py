@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from berth.placement import HostPort
+from berth.conventions.placement import HostPort
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 Ports = tuple[HostPort, ...]

@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from berth import selectors
-from berth.selectors import Selector
+from berth.machinery import selectors
+from berth.machinery.selectors import Selector
 from berth_scheduler.framework import Shape
 
 T = TypeVar("T", bound=Hashable)

@@ -1,6 +1,7 @@
 """Node selectors and node affinity: a pod's own, and what a profile adds to every pod's."""
 
-from berth import api, selectors
+from berth import api
+from berth.machinery import selectors
 from berth_scheduler.framework import (
     ClusterEvent,
     Filter,

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from berth import api, selectors
-from berth.selectors import Requirement, Selector
+from berth import api
+from berth.machinery import selectors
+from berth.machinery.selectors import Requirement, Selector
 from berth_scheduler.framework import Mask, NodeTable, Rows, Trait
 
 # A pod may have any number of terms, but `berth why` has one line for them.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from berth import moves
+from berth_scheduler import moves
 from berth_scheduler.framework import Index, NodeTable, Rows, Scorer, Scores, Shape
 
 # More than all other scores together.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from berth import quantity
+from berth.machinery import quantity
 from berth_scheduler.core.plugin import ResourceFilter
 from berth_scheduler.framework import ClusterEvent, Mask, NodeTable, Reads, Rows, Shape
 

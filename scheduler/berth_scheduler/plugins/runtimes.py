@@ -1,6 +1,7 @@
 """Keep the nodes that declare a runtime which can run a pod."""
 
-from berth import api, placement
+from berth import api
+from berth.conventions import placement
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from berth import api, selectors
-from berth.selectors import Selector
+from berth import api
+from berth.machinery import selectors
+from berth.machinery.selectors import Selector
 from berth_scheduler.framework import Index, NodeTable, Shape
 from berth_scheduler.plugins.label_index import PodSelector, TagIndex, tags_of
 

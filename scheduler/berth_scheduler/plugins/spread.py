@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from berth import api, selectors
-from berth.selectors import Selector
+from berth import api
+from berth.machinery import selectors
+from berth.machinery.selectors import Selector
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scorer, Scores, Shape
 from berth_scheduler.plugins.domains import NOWHERE, Division, Topology, Totals
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from berth import api, placement
+from berth import api
+from berth.conventions import placement
 from berth_scheduler.framework import (
     ClusterEvent,
     Filter,

@@ -1,6 +1,7 @@
 """Keep pods off cordoned nodes, unless they tolerate the cordon."""
 
-from berth import api, placement
+from berth import api
+from berth.conventions import placement
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape
 
 _CORDON = api.Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.core.columns import Mask, Scores
 from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.plugin import Reads

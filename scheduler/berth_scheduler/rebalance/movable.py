@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cache
 
-from berth import api, budgets, objects, revisions, volumes
+from berth import api
+from berth.conventions import budgets, revisions, volumes
+from berth.machinery import objects
 from berth_scheduler.core.pods import PodInfo, Shape
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins.affinity_terms import Force, terms_of

@@ -11,7 +11,8 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from berth import AsyncClient, BerthError, NotFound, Unavailable, api, objects
+from berth import AsyncClient, BerthError, NotFound, Unavailable, api
+from berth.machinery import objects
 from berth_scheduler.core import calls
 from berth_scheduler.core.hooks import Bind, Binding, PostBind, PreBind
 from berth_scheduler.core.plans import PluginError

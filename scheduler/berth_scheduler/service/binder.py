@@ -8,7 +8,7 @@ import logging
 from collections.abc import Callable, Sequence
 
 from berth import AsyncClient, BerthError, Fenced, Invalid, Unavailable, api
-from berth.operations import BATCH_ITEMS
+from berth.client.operations import BATCH_ITEMS
 from berth_scheduler.core.scheduler import Scheduler
 
 log = logging.getLogger(__name__)

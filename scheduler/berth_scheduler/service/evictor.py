@@ -6,7 +6,8 @@ import asyncio
 import logging
 import time
 
-from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Result, Unavailable, api, objects
+from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Result, Unavailable, api
+from berth.machinery import objects
 from berth_scheduler.core.preemptions import Eviction
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.service.reporter import status_of

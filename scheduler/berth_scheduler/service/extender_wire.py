@@ -6,7 +6,8 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from berth import BerthError, api, codec
+from berth import BerthError, api
+from berth.machinery import codec
 from berth_scheduler.core.extenders import REJECTED, Objection
 
 _LONGEST_REASON = 200

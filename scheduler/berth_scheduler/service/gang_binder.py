@@ -7,7 +7,7 @@ import itertools
 import time
 from collections.abc import Callable, Sequence
 
-from berth import objects
+from berth.machinery import objects
 from berth_scheduler.core.entries import BINDING_GANG
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.scheduler import Decision, Scheduler

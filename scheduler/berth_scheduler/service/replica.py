@@ -6,14 +6,15 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from berth import AsyncClient, Change, Connection, api, election, renewal, tunnel
-from berth.informer import Informer
+from berth import AsyncClient, Change, Connection, api
+from berth.component import election, renewal, tunnel
+from berth.component.informer import Informer
 from berth.telemetry import health
 from berth_scheduler.core.placer import Placer
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service import meters, monitors
+from berth_scheduler.service import metrics, monitors
 from berth_scheduler.service.extenders import Advisor
 from berth_scheduler.service.term import Term
 from berth_scheduler.service.why import Explainer
@@ -31,7 +32,7 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         asyncio.TaskGroup() as tasks,
     ):
         replica = Replica(client, profiles, advisor)
-        meters.observe(replica.scheduler)
+        metrics.observe(replica.scheduler)
         health.judge_by(replica.informer.trouble)
         tasks.create_task(replica.informer.run())
         tasks.create_task(renewal.keep_fresh(connection))
@@ -48,7 +49,9 @@ class Replica:
     """Joins the core to the cluster. Run `informer` throughout, and `lead` during each term."""
 
     def __init__(self, client: AsyncClient, profiles: Sequence[Profile], advisor: Advisor) -> None:
-        self.scheduler = Scheduler(profiles, witness=meters.Meters(each.scheduler_name for each in profiles))
+        self.scheduler = Scheduler(
+            profiles, witness=metrics.Metrics(each.scheduler_name for each in profiles)
+        )
         self.advisor = advisor
         self.informer = Informer(
             client, [api.Selection(kind=kind.__name__) for kind in Scheduler.KINDS], self._observe

@@ -7,7 +7,8 @@ import logging
 import time
 from collections import OrderedDict
 
-from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api, objects
+from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api
+from berth.machinery import objects
 from berth_scheduler.core.entries import BINDING_GANG, GATED, Entry, Failure
 from berth_scheduler.core.scheduler import Scheduler
 

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 
 from berth import AsyncClient, BerthError, Conflict, NotFound, api
-from berth.informer import Informer
+from berth.component.informer import Informer
 from berth_scheduler.core.placer import Advice, Placer
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.scheduler import Decision, Scheduler

@@ -11,8 +11,10 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable, Iterator
 
-from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api, objects, volumes
-from berth.kinds import Object
+from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api
+from berth.conventions import volumes
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.plugins.volumes.progress import progress
 from berth_scheduler.plugins.volumes.stock import Booking, Stock

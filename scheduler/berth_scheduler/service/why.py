@@ -7,15 +7,16 @@ import json
 import logging
 from collections.abc import AsyncGenerator
 
-from berth import BerthError, api, objects
-from berth.informer import Informer
-from berth.pacing import Pacer
+from berth import BerthError, api
+from berth.component.informer import Informer
+from berth.machinery import objects
 from berth_scheduler import why
 from berth_scheduler.core.placer import NO_ADVICE, Advice
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.scheduler import Scheduler
 from berth_scheduler.service.extender_wire import ExtenderError
 from berth_scheduler.service.extenders import Advisor
+from berth_scheduler.service.pacing import Pacer
 
 log = logging.getLogger(__name__)
 

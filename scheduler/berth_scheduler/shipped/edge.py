@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from berth import Invalid, api, selectors
+from berth import Invalid, api
+from berth.machinery import selectors
 from berth_scheduler.framework import (
     ALL,
     Filter,

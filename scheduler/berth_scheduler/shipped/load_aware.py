@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.framework import Index, Monitor, NodeTable, Rows, Scorer, Scores, Shape
 
 if TYPE_CHECKING:

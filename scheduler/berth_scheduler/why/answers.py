@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from typing import Literal, TypedDict
 
-from berth import api, objects
-from berth.objects import LAST_APPLIED, name_of
+from berth import api
+from berth.machinery import objects
+from berth.machinery.objects import LAST_APPLIED, name_of
 from berth_scheduler.core import calls, remedies
 from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
 from berth_scheduler.core.plans import PluginError

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from berth import api
-from berth.objects import name_of
+from berth.machinery.objects import name_of
 from berth_scheduler.core.columns import ALL, Mask
 from berth_scheduler.core.nodes import NodeTable
 from berth_scheduler.core.placer import NoFit, Placer

@@ -8,7 +8,9 @@ from functools import cached_property, partial
 from itertools import combinations, islice, product
 from typing import Any, TypeAlias
 
-from berth import api, placement, quantity, selectors
+from berth import api
+from berth.conventions import placement
+from berth.machinery import quantity, selectors
 from berth_scheduler.core.pods import Shape
 from berth_scheduler.why.verdicts import Failure
 

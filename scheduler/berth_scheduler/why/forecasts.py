@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, TypedDict, TypeVar
 
-from berth import api, objects
-from berth.objects import name_of
+from berth import api
+from berth.machinery import objects
+from berth.machinery.objects import name_of
 from berth_scheduler.core import remedies
 from berth_scheduler.core.cache import Cache
 from berth_scheduler.core.nodes import NodeTable

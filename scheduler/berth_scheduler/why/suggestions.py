@@ -15,7 +15,8 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from berth import objects, placement
+from berth.conventions import placement
+from berth.machinery import objects
 from berth_scheduler.core.placer import NO_ADVICE, Advice
 from berth_scheduler.core.pods import Shapes
 from berth_scheduler.why.changes import (

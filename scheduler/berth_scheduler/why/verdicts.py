@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from berth.objects import name_of
+from berth.machinery.objects import name_of
 from berth_scheduler.core.columns import ALL, Mask, Scores
 from berth_scheduler.core.placer import NoFit
 from berth_scheduler.core.plans import PluginError

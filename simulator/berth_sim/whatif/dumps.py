@@ -6,9 +6,11 @@ import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from berth import api, codec, kinds, objects, volumes
+from berth import api
+from berth.conventions import volumes
 from berth.errors import Invalid
-from berth.kinds import Object
+from berth.machinery import codec, kinds, objects
+from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver import rules
 from berth_scheduler.core.scheduler import Scheduler

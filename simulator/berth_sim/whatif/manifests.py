@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 
-from berth import api, codec, objects
+from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
-from berth.kinds import Object
+from berth.machinery import codec, objects
+from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver.writes.apply import Apply
 from berth_sim.store import Store

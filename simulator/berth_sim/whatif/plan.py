@@ -8,12 +8,13 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypedDict
 
-from berth import api, objects, selectors
+from berth import api
 from berth.errors import Invalid, NotFound
-from berth.kinds import Object
+from berth.machinery import objects, selectors
+from berth.machinery.kinds import Object
+from berth.machinery.objects import name_of
 from berth.manifests import Document
-from berth.objects import name_of
-from berth.wording import counted
+from berth.util.wording import counted
 from berth_scheduler.core.profile import Profile
 from berth_scheduler.utilisation import Usage, utilisation
 from berth_sim.store import Store

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from berth import api, objects
+from berth import api
 from berth.errors import Invalid
+from berth.machinery import objects
 from berth_scheduler import why
 from berth_scheduler.core.plans import PluginError
 from berth_scheduler.core.profile import Profile

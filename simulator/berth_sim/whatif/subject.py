@@ -6,11 +6,13 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from berth import api, codec, kinds, objects, revisions
+from berth import api
+from berth.conventions import revisions
+from berth.conventions.revisions import HASH_LABEL
 from berth.errors import Invalid, UnknownKind
-from berth.kinds import Object
+from berth.machinery import codec, kinds, objects
+from berth.machinery.kinds import Object
 from berth.manifests import Document
-from berth.revisions import HASH_LABEL
 from berth_apiserver import rules
 from berth_controller import ownership
 from berth_controller.reconcilers.workloads import daemon_nodes, identity

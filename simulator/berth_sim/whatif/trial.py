@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from berth import api, objects, volumes
-from berth.kinds import Object
-from berth.objects import name_of
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import volumes
+from berth.machinery import objects
+from berth.machinery.kinds import Object
+from berth.machinery.objects import name_of
 from berth_controller.reconcilers import storage
 from berth_controller.reconcilers.jobs import cleanup, job
 from berth_controller.reconcilers.workloads import daemonset, deployment, replicaset, statefulset

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from berth import codec, kinds, objects
+from berth.machinery import codec, kinds, objects
 from berth_apiserver import rules
 
 SAMPLES = {

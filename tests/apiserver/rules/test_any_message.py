@@ -5,8 +5,8 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from berth import codec, kinds, objects
 from berth.errors import Invalid
+from berth.machinery import codec, kinds, objects
 from berth_apiserver import rules
 from tests.apiserver.rules.builders import SAMPLES, created, replaced, written
 

@@ -1,8 +1,9 @@
 import pytest
 import yaml
 
-from berth import api, objects
+from berth import api
 from berth.errors import Invalid
+from berth.machinery import objects
 from berth_apiserver import rules
 from tests.apiserver.rules.builders import APP, created, replaced, value_at, written
 

@@ -2,10 +2,11 @@
 
 import pytest
 
-from berth import objects, powers
+from berth.conventions import powers
+from berth.conventions.security_profiles import APP_ARMOR, POD_SECCOMP, SECCOMP
+from berth.conventions.services import SOURCE_RANGES
 from berth.errors import Invalid
-from berth.security_profiles import APP_ARMOR, POD_SECCOMP, SECCOMP
-from berth.services import SOURCE_RANGES
+from berth.machinery import objects
 from berth_apiserver.rules import guards
 from tests.apiserver.rules.builders import APP, SAMPLES, created, replaced, updated, value_at, written
 

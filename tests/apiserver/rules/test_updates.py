@@ -1,7 +1,7 @@
 import pytest
 
-from berth import kinds, objects
 from berth.errors import Invalid
+from berth.machinery import kinds, objects
 from berth_apiserver import rules
 from tests.apiserver.rules.builders import (
     APP,

@@ -2,7 +2,8 @@
 
 import pytest
 
-from berth import api, kinds, objects
+from berth import api
+from berth.machinery import kinds, objects
 from berth_apiserver.store import layout
 from berth_deploy.drills import accounts, checker, convergence, manifests
 from berth_deploy.drills.accounts import Receipt, Stretch

@@ -8,7 +8,8 @@ import signal
 import psutil
 import pytest
 
-from berth import AsyncClient, kinds, objects
+from berth import AsyncClient
+from berth.machinery import kinds, objects
 from berth_apiserver.store import commit, layout
 from berth_apiserver.store.etcd import Etcd, Put
 from berth_deploy.drills import faults, manifests, runner

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from berth import api, budgets, objects, selectors, surge
-from berth.kinds import SCALED, Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import budgets
+from berth.machinery import objects, selectors
+from berth.machinery.kinds import SCALED, Object
+from berth_controller import surge
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.state import State
 

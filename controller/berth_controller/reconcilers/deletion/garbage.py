@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from berth import api, kinds, objects
-from berth.finalizers import FOREGROUND, ORPHAN
-from berth.kinds import Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions.finalizers import FOREGROUND, ORPHAN
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler, deletion
 from berth_controller.state import State

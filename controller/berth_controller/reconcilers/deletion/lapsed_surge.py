@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, objects, surge
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
+from berth_controller import surge
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.state import State
 

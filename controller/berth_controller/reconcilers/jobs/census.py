@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller.reconcilers.jobs import facts
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from berth import api, objects, selectors
+from berth import api
+from berth.machinery import objects, selectors
 
 # Keeps a pod from vanishing before its end is in its Job's status.
 TRACKING = "batch.kubernetes.io/job-tracking"

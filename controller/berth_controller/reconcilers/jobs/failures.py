@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from berth import api, objects
-from berth.objects import name_of
+from berth import api
+from berth.machinery import objects
+from berth.machinery.objects import name_of
 from berth_controller.reconcilers.jobs import facts
 
 # Kubernetes' pauses.

@@ -6,10 +6,11 @@ reason that is stored already, and never for one that the same plan is about to 
 
 from __future__ import annotations
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler
-from berth_controller.reconcilers.jobs import census, facts, staffing, tally, verdict
+from berth_controller.reconcilers.jobs import census, facts, manage_pods, tally, verdict
 from berth_controller.reconcilers.jobs.census import Census
 from berth_controller.reconcilers.workloads import pods
 from berth_controller.state import State
@@ -36,7 +37,7 @@ def reconcile(job: api.Job, state: State, now: float) -> Plan:
             if reached := verdict.reach(reported, found, totals, now):
                 _set(reported, reached.condition, "True", now, reached.reason, reached.message)
             else:
-                staffing.adjust(plan, reported, found, totals, now)
+                manage_pods.adjust(plan, reported, found, totals, now)
                 if deadline := verdict.deadline(reported):
                     plan.look_again(deadline)
     if status != job.status:
@@ -59,7 +60,7 @@ def _wind_down(plan: Plan, job: api.Job, fate: api.JobCondition, found: Census, 
     """Stop what still runs. The Job ends when nothing does, and every pod is counted."""
     success, status = fate.type == "SuccessCriteriaMet", job.status
     if success:
-        staffing.dismiss(plan, found.active)
+        manage_pods.dismiss(plan, found.active)
     else:
         pods.delete(plan, found.active)
     if found.active or found.terminating or found.tracked or not tally.is_settled(status):

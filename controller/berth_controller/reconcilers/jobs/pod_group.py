@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from berth import api, gangs, objects
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import gangs
+from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.state import State
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from berth import api
-from berth.indexes import Indexes
+from berth.conventions.indexes import Indexes
 from berth_controller.plan import BURST
 from berth_controller.reconcilers.jobs import facts, failures
 from berth_controller.reconcilers.jobs.census import Census

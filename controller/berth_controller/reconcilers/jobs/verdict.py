@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from berth import api
-from berth.indexes import Indexes
+from berth.conventions.indexes import Indexes
 from berth_controller.reconcilers.jobs import facts, failures
 from berth_controller.reconcilers.jobs.census import Census
 from berth_controller.reconcilers.jobs.tally import Tally

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 
-from berth import api, node_health, objects, placement
+from berth import api
+from berth.conventions import node_health, placement
+from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler, deletion
 from berth_controller.reconcilers.nodes import facts
 from berth_controller.reconcilers.workloads import backoff

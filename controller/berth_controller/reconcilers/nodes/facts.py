@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from berth import api, node_health, objects, selectors
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import node_health
+from berth.machinery import objects, selectors
 from berth_controller.state import State
 
 READY_TAINTS = (node_health.NOT_READY, node_health.UNREACHABLE)

@@ -9,10 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from berth import api, node_health, objects
-from berth.kinds import ELECTIONS_NAMESPACE
-from berth.node_health import LEASES_NAMESPACE
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import node_health
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery import objects
+from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_controller.plan import BURST, Plan, Reconciler
 from berth_controller.reconcilers.nodes import facts
 from berth_controller.state import State

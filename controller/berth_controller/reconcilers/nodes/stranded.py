@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from berth import api, node_health, objects
+from berth import api
+from berth.conventions import node_health
+from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler, deletion
 from berth_controller.reconcilers.nodes import facts
 from berth_controller.state import State

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from berth import api
-from berth.watching import Change
+from berth.client.watching import Change
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.reconcilers.nodes import facts
 from berth_controller.state import State

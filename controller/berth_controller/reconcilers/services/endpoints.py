@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from berth import api, objects, placement, services
+from berth import api
 from berth.columns.pod import is_simulated
+from berth.conventions import placement, services
+from berth.machinery import objects
 
 ZONE = "topology.kubernetes.io/zone"
 

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import zip_longest
 
-from berth import api, objects, services
-from berth.kinds import Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import services
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler, deletion
 from berth_controller.reconcilers.services import endpoints

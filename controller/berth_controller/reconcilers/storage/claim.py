@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, objects, volumes
-from berth.volumes import Claim, Demand, Volume
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import volumes
+from berth.conventions.volumes import Claim, Demand, Volume
+from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.reconcilers.storage import index, notices, provisioning
 from berth_controller.state import State

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, volumes
-from berth.kinds import Object
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import volumes
+from berth.machinery.kinds import Object
 from berth_controller.state import State
 from berth_controller.storage_keys import has_live_agent
 

@@ -9,9 +9,11 @@ import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from berth import api, objects, volumes
-from berth.volumes import Claim, Demand, Volume
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import volumes
+from berth.conventions.volumes import Claim, Demand, Volume
+from berth.machinery import objects
 from berth_controller.plan import BURST, Plan, Reconciler
 from berth_controller.reconcilers.storage import claim as claims
 from berth_controller.reconcilers.storage import index, provisioning

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from berth import api, objects, volumes
-from berth.kinds import Object
+from berth import api
+from berth.conventions import volumes
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_controller.plan import Plan
 from berth_controller.state import State
 

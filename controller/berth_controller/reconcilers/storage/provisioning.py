@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import zlib
 
-from berth import api, objects, selectors, volumes
-from berth.volumes import Claim, Failures
+from berth import api
+from berth.conventions import volumes
+from berth.conventions.volumes import Claim, Failures
+from berth.machinery import objects, selectors
 from berth_controller.plan import Plan
 from berth_controller.reconcilers.storage import index, notices
 from berth_controller.state import State

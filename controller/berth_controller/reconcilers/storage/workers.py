@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from berth import api, volumes
-from berth.volumes import Volume
+from berth import api
+from berth.conventions import volumes
+from berth.conventions.volumes import Volume
 from berth_controller.reconcilers.storage import index
 from berth_controller.state import State
 from berth_controller.storage_keys import has_live_agent

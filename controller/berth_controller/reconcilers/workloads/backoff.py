@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller.plan import BURST, Plan, deletion
 
 # Failed pods are kept to be looked at, and to count the attempts: one from each of the latest.

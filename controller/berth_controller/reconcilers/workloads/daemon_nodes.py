@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from berth import api, node_health, objects, placement
+from berth import api
+from berth.conventions import node_health, placement
+from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.reconcilers.workloads import history
 from berth_controller.state import State

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from berth import api, objects
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler, deletion
 from berth_controller.reconcilers.workloads import backoff, daemon_nodes, history, pods

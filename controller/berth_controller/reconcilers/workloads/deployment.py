@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, objects, powers, revisions, selectors
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import powers, revisions
+from berth.machinery import objects, selectors
 from berth_controller import ownership
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.reconcilers.workloads import deployment_status, history, rollout

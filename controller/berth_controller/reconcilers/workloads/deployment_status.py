@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller.plan import Plan
 from berth_controller.reconcilers.workloads.rollout import Limits
 

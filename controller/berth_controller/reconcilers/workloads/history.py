@@ -7,8 +7,10 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from berth import api, objects, revisions
-from berth.kinds import Object
+from berth import api
+from berth.conventions import revisions
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, deletion
 from berth_controller.state import State

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.reconcilers.workloads import history
 from berth_controller.state import State

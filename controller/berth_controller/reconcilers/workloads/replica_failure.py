@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from berth import api, objects
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler
 from berth_controller.reconcilers.workloads import pods
 from berth_controller.state import State

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from itertools import repeat
 
-from berth import api, objects, selectors
+from berth import api
+from berth.machinery import objects, selectors
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler
 from berth_controller.reconcilers.workloads import backoff, pods, scale_down

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 
 _LARGEST = 2**31 - 1
 

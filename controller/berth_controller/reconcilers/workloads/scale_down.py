@@ -8,8 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from berth import api, objects, selectors
-from berth.objects import DELETION_COST
+from berth import api
+from berth.machinery import objects, selectors
+from berth.machinery.objects import DELETION_COST
 from berth_controller.reconcilers.workloads import pods
 from berth_controller.state import State
 

@@ -8,8 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from berth import api, objects, powers, revisions
-from berth.watching import Change
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import powers, revisions
+from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler, deletion
 from berth_controller.reconcilers.workloads import backoff, history, identity, pods

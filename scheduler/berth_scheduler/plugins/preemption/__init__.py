@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from berth import api, objects
+from berth import api
+from berth.machinery import objects
 from berth_scheduler.core.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework import Attempt, Mask, Remedy
 from berth_scheduler.plugins.preemption.memory import Memory

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from berth import api, selectors
+from berth import api
+from berth.machinery import selectors
 from berth_scheduler.framework import NodeTable, PodInfo, Shape
 
 # Shapes whose budgets are remembered.

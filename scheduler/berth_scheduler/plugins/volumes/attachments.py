@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from berth import api
-from berth.volumes import class_name
+from berth.conventions.volumes import class_name
 from berth_scheduler.framework import NodeTable, Shape
 from berth_scheduler.plugins.volumes.claims import ClaimName, claim_of
 from berth_scheduler.plugins.volumes.zone import OLD_ZONE, ZONE

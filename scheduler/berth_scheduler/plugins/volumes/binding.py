@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from berth import api, objects, quantity, volumes
-from berth.selectors import Requirement
-from berth.volumes import Demand, class_name, waits_for_pod
+from berth import api
+from berth.conventions import volumes
+from berth.conventions.volumes import Demand, class_name, waits_for_pod
+from berth.machinery import objects, quantity
+from berth.machinery.selectors import Requirement
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch
 from berth_scheduler.plugins.volumes.claims import claim_of, existing_claim

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from berth import api, objects, volumes
-from berth.kinds import Object
+from berth import api
+from berth.conventions import volumes
+from berth.machinery import objects
+from berth.machinery.kinds import Object
 from berth_scheduler.framework import NodeTable
 from berth_scheduler.plugins.volumes.stock import Pick
 

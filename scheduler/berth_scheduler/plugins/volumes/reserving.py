@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from berth import api, volumes
+from berth import api
+from berth.conventions import volumes
 from berth_scheduler.framework import NodeTable, Reserve, Shape, Unplaceable
 from berth_scheduler.plugins.volumes.binding import usable_claims, waiting
 from berth_scheduler.plugins.volumes.stock import Booking, Pick, Stock, reaches

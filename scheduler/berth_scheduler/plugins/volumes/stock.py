@@ -8,8 +8,10 @@ from collections.abc import Container, Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from berth import api, objects, selectors, volumes
-from berth.volumes import Demand
+from berth import api
+from berth.conventions import volumes
+from berth.conventions.volumes import Demand
+from berth.machinery import objects, selectors
 from berth_scheduler.framework import Index, NodeTable
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, terms_of
 from berth_scheduler.plugins.volumes.claims import ClaimName

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from berth import api
-from berth.volumes import class_name, waits_for_pod
+from berth.conventions.volumes import class_name, waits_for_pod
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
 from berth_scheduler.plugins.volumes.claims import existing_claim, named_claims
 

@@ -1,0 +1,81 @@
+"""The API server's metrics. etcd's are in store/etcd.py."""
+
+from __future__ import annotations
+
+import contextlib
+
+from cryptography import x509
+
+from berth.machinery import kinds
+from berth.telemetry import metrics
+from berth_apiserver.flags import Flags
+from berth_apiserver.load.limits import Limits, Traffic
+from berth_apiserver.store.store import Store
+
+_OWN_ELECTIONS = ("scheduler", "controller")
+# Those that alerts look for.
+_EXPECTED_CODES = ("OK", "Unavailable", "Overloaded", "StoreFull", "Internal")
+
+_requests = metrics.Counter(
+    "berth_apiserver_requests_total", "Calls that have ended, by the name of their error.", "method", "code"
+)
+_durations = metrics.Histogram(
+    "berth_apiserver_request_duration_seconds",
+    "Calls other than watches and lasting streams.",
+    metrics.CALL_SECONDS,
+    "method",
+    "code",
+)
+_terms = metrics.Counter("berth_leader_changes_total", "Terms that began through this server.", "name")
+watch_lag = metrics.Histogram(
+    "berth_apiserver_watch_lag_seconds",
+    "From hearing of a change from etcd until it is written to a watcher, for the oldest of each batch.",
+    metrics.CALL_SECONDS,
+).of()
+
+
+def expect_calls(method: str) -> None:
+    for code in _EXPECTED_CODES:
+        _requests.add(0, method, code)
+
+
+def call_ended(method: str, code: str, seconds: float | None) -> None:
+    """A stream that lasts for as long as its caller likes has no `seconds`."""
+    _requests.add(1, method, code)
+    if seconds is not None:
+        _durations.of(method, code).observe(seconds)
+
+
+def term_began(election: str) -> None:
+    _terms.add(1, election if election in _OWN_ELECTIONS else "other")
+
+
+def observe(flags: Flags, store: Store, limits: Limits) -> None:
+    def objects() -> dict[metrics.Labels, float]:
+        return {(kind.plural,): len(store.cache.objects[kind]) for kind in kinds.KINDS}
+
+    def in_flight() -> dict[metrics.Labels, float]:
+        used = limits.in_flight()
+        return {(each.name.lower(),): used[each] for each in Traffic if each is not Traffic.BYTES}
+
+    def expiries() -> dict[metrics.Labels, float]:
+        files = {
+            "ca": flags.ca,
+            "serving": flags.certificate,
+            "etcd-ca": flags.etcd.ca,
+            "etcd-client": flags.etcd.certificate,
+        }
+        found: dict[metrics.Labels, float] = {}
+        for name, path in files.items():
+            with contextlib.suppress(OSError, ValueError):
+                certificate = x509.load_pem_x509_certificate(path.read_bytes() if path else b"")
+                found[name,] = certificate.not_valid_after_utc.timestamp()
+        return found
+
+    for election in _OWN_ELECTIONS:
+        _terms.add(0, election)
+    metrics.observed("apiserver_storage_objects", "Stored objects.", objects, "resource")
+    metrics.observed("berth_apiserver_requests_in_flight", "Of all users.", in_flight, "traffic")
+    metrics.observed(
+        "berth_certificate_expiration_timestamp_seconds", "When it expires.", expiries, "certificate"
+    )

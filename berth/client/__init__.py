@@ -1,0 +1,1 @@
+"""Calling the API: finding a cluster, the two clients, retries and watches."""

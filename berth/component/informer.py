@@ -1,0 +1,74 @@
+"""A service's live copy of part of the cluster."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Callable, Iterable
+
+from berth import api
+from berth.client.clients import AsyncClient
+from berth.client.watching import Change, Mirror
+
+# Changes handled between turns of the event loop, so that a relist can't cost a leader its lease.
+_SLICE = 1000
+
+
+class _Mirror(Mirror):
+    # Whether the latest stream has answered. A stream that breaks is followed by a new request.
+    is_connected = False
+
+    def request(self) -> api.WatchRequest:
+        self.is_connected = False
+        return super().request()
+
+
+class Informer:
+    """Follows several kinds on one stream, and reports their changes in commit order.
+
+    After a gap it lists again and reports the difference, so the handler needs no other path.
+    Objects are shared with the handler: copy one before changing it.
+    """
+
+    def __init__(
+        self,
+        client: AsyncClient,
+        selections: Iterable[api.Selection],
+        handle: Callable[[list[Change]], None],
+    ) -> None:
+        self._client = client
+        self._mirror = _Mirror(selections)
+        self._handle = handle
+        self._advanced = asyncio.Event()
+        self._settled = asyncio.Event()
+
+    @property
+    def version(self) -> int:
+        """Every change up to this version has been handled. 0 until the first listing is."""
+        return self._mirror.version
+
+    def trouble(self) -> str:
+        """Why the copy may be out of date, or "" if it is following the cluster."""
+        if not self._mirror.is_connected:
+            return "no API server answers"
+        return "still reading the cluster" if self._mirror.is_listing or not self.version else ""
+
+    async def reach(self, version: int = 1) -> None:
+        """Wait until every change up to `version` is handled (by default, the first listing) and no
+        batch is half-way through. Until its next `await`, the caller then sees a state that really was.
+        """
+        while self.version < version or not self._settled.is_set():
+            await (self._advanced if self._settled.is_set() else self._settled).wait()
+
+    async def run(self) -> None:
+        """Follow the cluster until cancelled, or until the client gives up on it."""
+        async for changes in self._client._follow(self._mirror, timeout=None):
+            self._mirror.is_connected = True
+            self._settled.clear()
+            while some := list(itertools.islice(changes, _SLICE)):
+                self._handle(some)
+                if len(some) == _SLICE:
+                    await asyncio.sleep(0)
+            self._settled.set()
+            self._advanced.set()
+            self._advanced = asyncio.Event()

@@ -1,0 +1,98 @@
+"""Answers the API servers' calls over connections that we open, so that we need listen on no port."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+import grpc
+
+from berth import api
+from berth.client import wire
+from berth.client.clients import AsyncClient
+from berth.client.connection import Connection
+from berth.errors import BerthError, Unavailable
+
+# Yields the answer to a call, or raises BerthError.
+Answerer: TypeAlias = Callable[[api.TunnelCall], AsyncGenerator[bytes | api.ExecOutput, None]]
+_PART_BYTES = 256 << 10
+_REATTACH_PAUSE = 0.2
+# Each answer has a task of its own, and so its own value.
+_inputs: ContextVar[AsyncIterator[api.ExecInput]] = ContextVar("inputs")
+
+log = logging.getLogger(__name__)
+
+
+def inputs() -> AsyncIterator[api.ExecInput]:
+    """For an answerer: what the caller that it is answering goes on to send."""
+    return _inputs.get()
+
+
+async def serve(connection: Connection, offer: api.AttachRequest, answerer: Answerer) -> None:
+    """Stay attached to every API server, since a caller may be on any of them."""
+    async with asyncio.TaskGroup() as tasks:
+        for server in connection.to_each_server():
+            tasks.create_task(_attend(server, offer, answerer))
+
+
+async def _attend(connection: Connection, offer: api.AttachRequest, answerer: Answerer) -> None:
+    async with AsyncClient(connection) as client, asyncio.TaskGroup() as answers:
+        while True:
+            with contextlib.suppress(Unavailable):
+                async for call in client._stream("Attach", offer):
+                    with client._servers.stub("Answer") as stub:
+                        stream = stub()
+                    task = answers.create_task(_answer(client, stream, call, answerer))
+                    # The caller may go away while a silent container gives us no write to fail on.
+                    stream.add_done_callback(lambda _, task=task: task.cancel())
+            await asyncio.sleep(_REATTACH_PAUSE)
+
+
+async def _listen(client: AsyncClient, answer: Any, id: str) -> AsyncIterator[api.ExecInput]:
+    try:
+        async with contextlib.aclosing(client._stream("Listen", api.ListenRequest(id=id))) as messages:
+            async for message in messages:
+                yield message
+    except BerthError:
+        # Input that was cut short must not pass for whole: end the answer, and wait to be ended with it.
+        answer.cancel()
+        await asyncio.Future()
+
+
+async def _answer(client: AsyncClient, stream: Any, call: api.TunnelCall, answerer: Answerer) -> None:
+    _inputs.set(_listen(client, stream, call.id))
+    try:
+        await stream.write(api.TunnelAnswer(id=call.id))
+        async with contextlib.aclosing(_parts(call, answerer)) as parts:
+            async for part in parts:
+                await stream.write(part)
+        await stream.done_writing()
+        await stream
+    except (grpc.RpcError, asyncio.InvalidStateError):
+        pass  # The caller or the server went away.
+    finally:
+        stream.cancel()
+
+
+async def _parts(call: api.TunnelCall, answerer: Answerer) -> AsyncGenerator[api.TunnelAnswer, None]:
+    try:
+        if not call.WhichOneof("call"):
+            raise BerthError("the process that was asked does not know this call: upgrade it")
+        async with contextlib.aclosing(answerer(call)) as answer:
+            async for data in answer:
+                if isinstance(data, api.ExecOutput):
+                    yield api.TunnelAnswer(output=data)
+                    continue
+                for start in range(0, len(data), _PART_BYTES):
+                    yield api.TunnelAnswer(data=data[start : start + _PART_BYTES])
+        yield api.TunnelAnswer(last=True)
+    except BerthError as error:
+        yield api.TunnelAnswer(failure=wire.to_failure(error))
+    except Exception as error:
+        # One user's call must not end the process that serves everyone.
+        log.exception("cannot answer a call of %s", call.WhichOneof("call"))
+        yield api.TunnelAnswer(failure=wire.to_failure(BerthError(f"cannot answer: {error}")))

@@ -1,0 +1,1 @@
+"""What all kinds of object share, as in Kubernetes' apimachinery: kinds, manifests' values, selectors."""

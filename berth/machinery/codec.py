@@ -1,0 +1,240 @@
+"""Manifests (Kubernetes-shaped JSON values) to messages and back.
+
+Each message type gets its converters once, as closures built from its descriptor. Reading makes plain
+constructor arguments, so that protobuf builds the whole object in one call, and works out a path only
+for a fault, as that travels up.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeAlias, TypeVar
+
+from google.protobuf.message import Message
+
+from berth.errors import FieldError, Invalid
+from berth.machinery import kinds, scalars, schema
+from berth.machinery.kinds import Object
+from berth.machinery.schema import Descriptor, Member
+
+M = TypeVar("M", bound=Message)
+MAX_FAULTS = 20
+
+_Convert: TypeAlias = Callable[[Any], Any]
+# Objects declare these at the top, and also when nested, as a StatefulSet's claim templates are.
+_HEADERS = {
+    kind.message.DESCRIPTOR: {"apiVersion": kind.api_version, "kind": kind.name} for kind in kinds.KINDS
+}
+# `dict` is a Mapping, but naming it first skips the slow abstract check.
+_MAPPINGS = (dict, Mapping)
+# Set during a lenient reading. The readers are shared, and look here only on meeting an unknown field.
+_passed_over: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
+
+
+def from_manifest(manifest: Mapping[str, Any]) -> Object:
+    """The object that a manifest describes. Raises Invalid, with every fault's path, or UnknownKind.
+
+    As with `kubectl apply`, a key whose value is null is absent, even an unknown one, and a null in a
+    list is the zero of its type.
+    """
+    if not isinstance(manifest, _MAPPINGS):
+        raise Invalid(f"a manifest must be a mapping, not {scalars.noun(manifest)}")
+    kind = kinds.of_manifest(_declared(manifest, "apiVersion"), _declared(manifest, "kind"))
+    return _read(kind.message, manifest)
+
+
+def from_manifest_leniently(manifest: Mapping[str, Any], passed_over: set[str]) -> Object:
+    """Like `from_manifest`, but an unknown field is only added to `passed_over`, as `PodSpec.name`."""
+    token = _passed_over.set(passed_over)
+    try:
+        return from_manifest(manifest)
+    finally:
+        _passed_over.reset(token)
+
+
+def from_json(of: type[M], value: Any) -> M:
+    """A message that is no object, from its JSON. Unknown fields are passed over. Raises Invalid."""
+    token = _passed_over.set(set())
+    try:
+        return _read(of, value)
+    finally:
+        _passed_over.reset(token)
+
+
+def _read(of: type[M], value: Any) -> M:
+    try:
+        return of(**_message_reader(of.DESCRIPTOR)(value))
+    except _Faults as error:
+        faults = [fault.explained() for fault in error.faults]
+        raise Invalid("; ".join(map(str, faults)), faults) from None
+
+
+def to_manifest(obj: Object) -> dict[str, Any]:
+    """The object as `kubectl get -o json` prints one: keys sorted, and most zero values left out."""
+    manifest: dict[str, Any] = _message_writer(kinds.of(obj).message.DESCRIPTOR)(obj)
+    return manifest
+
+
+def to_json(message: Message) -> Any:
+    """Any part of an object as it looks in a manifest: a dict, or a scalar for a Time or a Quantity."""
+    form = scalars.form_of_message(message.DESCRIPTOR)
+    return form.write(message) if form else _message_writer(message.DESCRIPTOR)(message)
+
+
+def _declared(manifest: Mapping[str, Any], name: str) -> str:
+    value = manifest.get(name)
+    if value is None or value == "":
+        misspelt = [key for key in manifest if key != name and str(key).lower() == name.lower()]
+        raise Invalid.at(
+            name, "is required" + (f' (found "{misspelt[0]}": mind the case)' if misspelt else "")
+        )
+    try:
+        return scalars.read_string(value)
+    except Invalid as error:
+        raise Invalid.at(name, str(error)) from None
+
+
+@dataclass
+class _Fault:
+    message: str
+    path: str = ""
+    # For an unknown field: its name, and the messages around it from the inside out.
+    stray: str = ""
+    owners: list[Descriptor] = field(default_factory=list)
+
+    def explained(self) -> FieldError:
+        owner, parent, *_ = (*self.owners, None)
+        hint = self.stray and schema.advice(self.stray, owner, parent)
+        return FieldError(self.path.removeprefix("."), f"{self.message} ({hint})" if hint else self.message)
+
+
+class _Faults(Exception):
+    """The faults found so far in one value, with paths relative to it."""
+
+    def __init__(self, *faults: _Fault) -> None:
+        self.faults = list(faults)
+
+
+def _note(known: _Faults | None, error: Invalid | _Faults, step: str, owner: Descriptor = None) -> _Faults:
+    """Add what went wrong at one step below. Gives up, by raising, once there are enough faults."""
+    known = known or _Faults()
+    for fault in error.faults if isinstance(error, _Faults) else [_Fault(str(error))]:
+        fault.path = step + fault.path
+        fault.owners += [owner] if owner else []
+        known.faults.append(fault)
+    if len(known.faults) >= MAX_FAULTS:
+        raise _Faults(*known.faults[:MAX_FAULTS])
+    return known
+
+
+def _shown(key: object) -> str:
+    """A user's key, fit for a path: printable, and no longer than the longest valid label key."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(key)[:317])
+
+
+@cache
+def _message_reader(descriptor: Descriptor) -> _Convert:
+    plan = {
+        name: (member.field.name, _member_reader(member), member.via)
+        for name, member in schema.members(descriptor).items()
+    }
+    header = _HEADERS.get(descriptor, {})
+    # An inline message with a field that is always printed would be there after a round trip anyway.
+    inline = {
+        each.via for each in schema.members(descriptor).values() if each.via and each.option("always_shown")
+    }
+
+    def read(value: Any) -> dict[str, Any]:
+        if not isinstance(value, _MAPPINGS):
+            hint = 'remove the "-"' if isinstance(value, list) and value else ""
+            raise scalars.wrong_type("a mapping", value, hint)
+        arguments: dict[str, Any] = {via: {} for via in inline} if inline else {}
+        faults = None
+        for key, item in value.items():
+            if item is None:
+                continue
+            try:
+                if key in plan:
+                    name, convert, via = plan[key]
+                    (arguments.setdefault(via, {}) if via else arguments)[name] = convert(item)
+                elif key in header:
+                    scalars.read_string(item)
+                elif (passed_over := _passed_over.get()) is not None:
+                    passed_over.add(f"{descriptor.name}.{_shown(key)}")
+                else:
+                    raise _Faults(_Fault("unknown field", stray=_shown(key)))
+            except (Invalid, _Faults) as error:
+                faults = _note(faults, error, f".{_shown(key)}", descriptor)
+        if faults:
+            raise faults
+        return arguments
+
+    return read
+
+
+def _member_reader(member: Member) -> _Convert:
+    form = scalars.form_of(member.item)
+    convert = form.read if form else _message_reader(member.message)
+    zero = form.zero if form else convert({})
+
+    def read_list(value: Any) -> list[Any]:
+        if not isinstance(value, (list, tuple)):
+            raise scalars.wrong_type("a list", value, 'start each item with "- "')
+        items, faults = [], None
+        for index, item in enumerate(value):
+            try:
+                items.append(zero if item is None else convert(item))
+            except (Invalid, _Faults) as error:
+                faults = _note(faults, error, f"[{index}]")
+        if faults:
+            raise faults
+        return items
+
+    def read_map(value: Any) -> dict[str, Any]:
+        if not isinstance(value, _MAPPINGS):
+            raise scalars.wrong_type("a mapping", value, 'write "key: value" on each line')
+        entries, faults = {}, None
+        for key, item in value.items():
+            try:
+                if item is not None:
+                    entries[scalars.read_string(key)] = convert(item)
+            except (Invalid, _Faults) as error:
+                faults = _note(faults, error, f"[{_shown(key)}]")
+        if faults:
+            raise faults
+        return entries
+
+    return read_map if member.is_map else read_list if member.is_list else convert
+
+
+@cache
+def _message_writer(descriptor: Descriptor) -> _Convert:
+    members = schema.members(descriptor)
+    plan = {member.field: (name, _member_writer(member)) for name, member in members.items()}
+    always = _HEADERS.get(descriptor, {}) | {
+        name: member.field.default_value for name, member in members.items() if member.option("always_shown")
+    }
+
+    def collect(message: Message, found: dict[str, Any]) -> dict[str, Any]:
+        for present, value in message.ListFields():
+            if present in plan:
+                name, convert = plan[present]
+                found[name] = convert(value)
+            else:  # An inline message, whose fields the plan holds.
+                collect(value, found)
+        return found
+
+    return lambda message: dict(sorted(collect(message, always.copy()).items()))
+
+
+def _member_writer(member: Member) -> _Convert:
+    form = scalars.form_of(member.item)
+    convert = form.write if form else _message_writer(member.message)
+    if member.is_map:
+        return lambda entries: {key: convert(entries[key]) for key in sorted(entries)}
+    if member.is_list:
+        return lambda items: [convert(item) for item in items]
+    return convert

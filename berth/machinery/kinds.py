@@ -1,0 +1,162 @@
+"""The one table of the kinds that Berth serves."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from google.protobuf.any_pb2 import Any as Packed
+from google.protobuf.message import DecodeError, Message
+
+from berth import api
+from berth.errors import Invalid, UnknownKind
+from berth.util.wording import did_you_mean
+
+# A message of any kind in the table. They share `metadata` but no base class that says so.
+Object: TypeAlias = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """A kind's names and scope. Its defaults, checks and columns are found by its message class."""
+
+    message: type[Object]
+    api_version: str
+    plural: str
+    short_names: tuple[str, ...] = ()
+    namespaced: bool = True
+    # What field selectors may name, besides metadata.name and metadata.namespace.
+    fields: tuple[str, ...] = ()
+    # Berth itself creates and changes such objects.
+    read_only: bool = False
+
+    @cached_property
+    def name(self) -> str:
+        return str(self.message.DESCRIPTOR.name)
+
+    @cached_property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @cached_property
+    def qualified(self) -> str:
+        """As kubectl prints it before a name: `pod`, `deployment.apps`."""
+        return f"{self.name.lower()}.{self.group}".rstrip(".")
+
+    @cached_property
+    def type_url(self) -> str:
+        return f"type.googleapis.com/{self.message.DESCRIPTOR.full_name}"
+
+    @cached_property
+    def has_status(self) -> bool:
+        return "status" in self.message.DESCRIPTOR.fields_by_name
+
+
+_RBAC = "rbac.authorization.k8s.io/v1"
+_POD_FIELDS = (
+    *("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"),
+    *("spec.hostNetwork", "status.phase", "status.podIP", "status.nominatedNodeName"),
+)
+_EVENT_FIELDS = (
+    *(f"involvedObject.{name}" for name in ("kind", "namespace", "name", "uid", "apiVersion", "fieldPath")),
+    *("involvedObject.resourceVersion", "reason", "reportingComponent", "type"),
+)
+
+KINDS = (
+    Kind(api.Namespace, "v1", "namespaces", ("ns",), namespaced=False, fields=("status.phase",)),
+    Kind(api.Node, "v1", "nodes", ("no",), namespaced=False, fields=("spec.unschedulable",)),
+    Kind(api.Pod, "v1", "pods", ("po",), fields=_POD_FIELDS),
+    Kind(api.Event, "v1", "events", ("ev",), fields=_EVENT_FIELDS),
+    Kind(api.ConfigMap, "v1", "configmaps", ("cm",)),
+    Kind(api.Secret, "v1", "secrets", fields=("type",)),
+    Kind(api.ServiceAccount, "v1", "serviceaccounts", ("sa",)),
+    Kind(api.Service, "v1", "services", ("svc",), fields=("spec.clusterIP", "spec.type")),
+    Kind(api.PersistentVolume, "v1", "persistentvolumes", ("pv",), namespaced=False),
+    Kind(api.PersistentVolumeClaim, "v1", "persistentvolumeclaims", ("pvc",)),
+    Kind(api.ReplicaSet, "apps/v1", "replicasets", ("rs",), fields=("status.replicas",)),
+    Kind(api.Deployment, "apps/v1", "deployments", ("deploy",)),
+    Kind(api.DaemonSet, "apps/v1", "daemonsets", ("ds",)),
+    Kind(api.StatefulSet, "apps/v1", "statefulsets", ("sts",)),
+    Kind(api.ControllerRevision, "apps/v1", "controllerrevisions"),
+    Kind(api.Job, "batch/v1", "jobs"),
+    Kind(api.EndpointSlice, "discovery.k8s.io/v1", "endpointslices"),
+    Kind(api.StorageClass, "storage.k8s.io/v1", "storageclasses", ("sc",), namespaced=False),
+    Kind(api.CSINode, "storage.k8s.io/v1", "csinodes", namespaced=False),
+    Kind(api.PriorityClass, "scheduling.k8s.io/v1", "priorityclasses", ("pc",), namespaced=False),
+    Kind(api.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", ("pdb",)),
+    Kind(api.PodGroup, "scheduling.x-k8s.io/v1alpha1", "podgroups", ("pg", "pgs")),
+    Kind(api.Role, _RBAC, "roles"),
+    Kind(api.ClusterRole, _RBAC, "clusterroles", namespaced=False),
+    Kind(api.RoleBinding, _RBAC, "rolebindings"),
+    Kind(api.ClusterRoleBinding, _RBAC, "clusterrolebindings", namespaced=False),
+    Kind(api.Credential, "berth.dev/v1", "credentials", namespaced=False, fields=("user",), read_only=True),
+    Kind(api.Lease, "coordination.k8s.io/v1", "leases", read_only=True),
+)
+# Those with a `scale` subresource, those with a pod template, and what `get all` shows.
+SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
+WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
+IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
+# Where elections' Leases are.
+ELECTIONS_NAMESPACE = "kube-system"
+
+_BY_MESSAGE = {kind.message: kind for kind in KINDS}
+_BY_URL = {kind.type_url: kind for kind in KINDS}
+_BY_KIND = {kind.name: kind for kind in KINDS}
+_BY_NAME = {
+    f"{name}.{group}".rstrip("."): kind
+    for kind in KINDS
+    for name in (kind.name.lower(), kind.plural, *kind.short_names)
+    for group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}")
+}
+# Groups that once held kinds which now live elsewhere.
+_FORMER_GROUPS = {"extensions"}
+
+
+def find(name: str) -> Kind:
+    """The kind with this name, in any of kubectl's spellings: `Pod`, `pods`, `po`, `deploy.apps`."""
+    if kind := _BY_NAME.get(name.lower()):
+        return kind
+    hint = did_you_mean(name, _BY_NAME, cutoff=0.8)
+    raise UnknownKind(f'Berth does not serve the kind "{name}"{hint}')
+
+
+def of(obj: Message) -> Kind:
+    if kind := _BY_MESSAGE.get(type(obj)):
+        return kind
+    raise UnknownKind(f"Berth does not serve the kind {type(obj).__name__}")
+
+
+def of_manifest(api_version: str, name: str) -> Kind:
+    """The kind that a manifest declares.
+
+    Raises UnknownKind for other programs' kinds, which callers may skip, and plain Invalid for one of
+    ours under a wrong version or spelling, which is a mistake in the manifest.
+    """
+    kind = _BY_KIND.get(name)
+    if kind and kind.api_version == api_version:
+        return kind
+    api_version, name = api_version[:300], name[:100]  # They are about to be echoed.
+    group = api_version.rpartition("/")[0].lower()
+    ours = group in _FORMER_GROUPS or any(known.group == group for known in KINDS)
+    if kind and (ours or "." not in group):
+        raise Invalid.at("apiVersion", f'{name} is not served as "{api_version}": use "{kind.api_version}"')
+    if ours and (meant := _BY_NAME.get(name.lower())):
+        raise Invalid.at("kind", f'unknown kind "{name}" (did you mean "{meant.name}"?)')
+    hint = did_you_mean(name, _BY_KIND, cutoff=0.86) if ours else ""
+    raise UnknownKind(f'Berth does not serve the kind "{name}" of "{api_version}"{hint}')
+
+
+def pack(obj: Message) -> Packed:
+    return Packed(type_url=of(obj).type_url, value=obj.SerializeToString())
+
+
+def unpack(packed: Packed) -> Object:
+    """The object in an `Any`. It shares no memory with the reply that it came in."""
+    kind = _BY_URL.get(packed.type_url)
+    if kind is None:
+        raise UnknownKind(f'Berth does not serve the type "{packed.type_url}"')
+    try:
+        return kind.message.FromString(packed.value)
+    except DecodeError as error:
+        raise Invalid(f"the bytes are not a {kind.name}") from error

@@ -1,0 +1,154 @@
+"""Label and field selectors, from text and from messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cache
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeAlias
+
+from berth import api
+from berth.errors import Invalid
+from berth.machinery.kinds import Kind, Object
+
+MAX_LENGTH = 16_384
+
+
+class Requirement(NamedTuple):
+    """One test of one label. The operator is In, NotIn, Exists, DoesNotExist, Gt or Lt."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+    def accepts(self, value: str | None) -> bool:
+        """Whether a label with this value passes. None stands for no such label."""
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        have, limit = integer(value), integer(self.values[0] if len(self.values) == 1 else None)
+        if have is None or limit is None:
+            return False
+        return have > limit if self.operator == "Gt" else have < limit
+
+    def __str__(self) -> str:
+        if self.operator in ("Exists", "DoesNotExist"):
+            return self.key if self.operator == "Exists" else f"!{self.key}"
+        if len(self.values) == 1:
+            return self.key + {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}[self.operator] + self.values[0]
+        return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+
+
+# All must hold, so the empty selector picks everything. Hashable.
+Selector: TypeAlias = tuple[Requirement, ...]
+
+
+def integer(text: str | None) -> int | None:
+    """A label's or annotation's value as a 64-bit integer, if it is one."""
+    if text and re.fullmatch(r"[+-]?[0-9]{1,19}", text) and -(2**63) <= int(text) < 2**63:
+        return int(text)
+    return None
+
+
+def matches(selector: Selector, labels: Mapping[str, str]) -> bool:
+    return all(requirement.accepts(labels.get(requirement.key)) for requirement in selector)
+
+
+def show(selector: Selector) -> str:
+    """The text that `parse` reads back."""
+    return ",".join(map(str, selector))
+
+
+def from_labels(labels: Mapping[str, str]) -> Selector:
+    return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
+
+
+def from_expressions(
+    expressions: Iterable[api.LabelSelectorRequirement | api.NodeSelectorRequirement],
+) -> Selector:
+    return tuple(Requirement(each.key, each.operator, tuple(sorted(each.values))) for each in expressions)
+
+
+def from_message(selector: api.LabelSelector) -> Selector:
+    """Mind that an absent selector, unlike an empty one, usually picks nothing: ask `HasField`."""
+    return from_labels(selector.match_labels) + from_expressions(selector.match_expressions)
+
+
+_KEY = r"[A-Za-z0-9][A-Za-z0-9._/-]*+"
+_VALUE = r"[A-Za-z0-9._-]*+"
+_TERM = re.compile(
+    rf"\s*+(?:!\s*+(?P<absent>{_KEY})|(?P<key>{_KEY})(?:"
+    rf"\s*+(?P<sign>==|!=|=|>|<)\s*+(?P<value>{_VALUE})|"
+    rf"\s++(?P<word>in|notin)\s*+\((?P<values>\s*+{_VALUE}\s*+(?:,\s*+{_VALUE}\s*+)*+)\)"
+    r")?)\s*+(?:,(?!\s*$)|$)"
+)
+_OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise Invalid(f"a selector may have at most {MAX_LENGTH} characters")
+
+
+def parse(text: str) -> Selector:
+    """Read what `kubectl -l` takes: `app=web,tier in (a,b),!old`. Raises Invalid."""
+    _check_length(text)
+    found, position, text = [], 0, text.strip()
+    while position < len(text):
+        term = _TERM.match(text, position)
+        if not term or (term["sign"] in ("<", ">") and integer(term["value"]) is None):
+            raise Invalid(
+                f'cannot read the label selector at "{text[position:][:60]}": '
+                "write key=value, key!=value, key in (a,b), key notin (a,b), key or !key"
+            )
+        position = term.end()
+        if term["absent"]:
+            found.append(Requirement(term["absent"], "DoesNotExist"))
+        elif operator := term["sign"] or term["word"]:
+            values = [term["value"]] if term["sign"] else map(str.strip, term["values"].split(","))
+            found.append(Requirement(term["key"], _OPERATORS[operator], tuple(sorted(values))))
+        else:
+            found.append(Requirement(term["key"], "Exists"))
+    return tuple(found)
+
+
+def parse_fields(kind: Kind, text: str) -> Selector:
+    """Read what `kubectl --field-selector` takes: `spec.nodeName=a,status.phase!=Failed`."""
+    _check_length(text)
+    known = ("metadata.name", "metadata.namespace", *kind.fields)
+    found = []
+    for term in re.findall(r"(?:\\.|[^,])+", text):
+        parts = re.fullmatch(r"([^!=]*)(==|!=|=)(.*)", term, re.DOTALL)
+        if not parts:
+            raise Invalid(f'cannot read the field selector "{term[:60]}": write field=value or field!=value')
+        field = parts[1].strip()
+        if field not in known:
+            raise Invalid(f'{kind.plural} cannot be selected by "{field[:60]}", only by {", ".join(known)}')
+        value = re.sub(r"\\([\\,=])", r"\1", parts[3].strip())
+        found.append(Requirement(field, _OPERATORS[parts[2]], (value,)))
+    return tuple(found)
+
+
+def matches_fields(selector: Selector, obj: Object) -> bool:
+    for requirement in selector:
+        value = _getter(obj.DESCRIPTOR, requirement.key)(obj)
+        if not requirement.accepts(value if isinstance(value, str) else str(value).lower()):
+            return False
+    return True
+
+
+@cache
+def _getter(descriptor: Any, path: str) -> attrgetter[object]:
+    names = []
+    for part in path.split("."):
+        field = next(field for field in descriptor.fields if field.json_name == part)
+        names.append(field.name)
+        descriptor = field.message_type
+    return attrgetter(".".join(names))

@@ -1,1 +1,0 @@
-"""What `berth drain` does."""

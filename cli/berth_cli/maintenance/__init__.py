@@ -1,0 +1,1 @@
+"""Moving pods off their nodes, for `berth drain` and `berth rebalance`."""

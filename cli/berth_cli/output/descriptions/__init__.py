@@ -1,0 +1,75 @@
+"""What `berth describe` says. This module reads an object's surroundings; the others only arrange them."""
+
+from __future__ import annotations
+
+import berth
+from berth import api
+from berth.conventions import services
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery import objects, selectors
+from berth.machinery.kinds import Object
+from berth_cli.output.descriptions import common, node, other, pod, service, storage, workloads
+from berth_cli.output.descriptions.layout import Section, render
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
+    meta = obj.metadata
+    about = client.list("events", meta.namespace, field_selector=f"involvedObject.uid={meta.uid}")
+    events = [event for event in about if event.involved_object.name == meta.name]
+    if isinstance(obj, api.Pod):
+        events = objects.scheduled_events(obj) + events
+    return render(common.heading(obj) | _details(obj, client, now) | {"Events": common.events(events, now)})
+
+
+def _details(obj: Object, client: berth.Client, now: float) -> Section:
+    name = obj.metadata.name
+    match obj:
+        case api.Pod():
+            return pod.details(obj)
+        case api.Node():
+            pods = client.list("pods", field_selector=f"spec.nodeName={name},{_UNFINISHED}")
+            leases = client.list("leases", LEASES_NAMESPACE, field_selector=f"metadata.name={name}")
+            return node.details(obj, pods, bool(leases), now)
+        case api.Deployment():
+            return workloads.deployment(obj, controlled(obj, "replicasets", client))
+        case api.ReplicaSet():
+            return workloads.replica_set(obj, controlled(obj, "pods", client))
+        case api.DaemonSet():
+            return workloads.daemon_set(obj, controlled(obj, "pods", client))
+        case api.StatefulSet():
+            return workloads.stateful_set(obj, controlled(obj, "pods", client))
+        case api.Job():
+            return workloads.job(obj, now)
+        case api.Service():
+            namespace, selector = obj.metadata.namespace, selectors.from_labels(obj.spec.selector)
+            slices = client.list(
+                "endpointslices", namespace, label_selector=f"{services.SERVICE_NAME}={name}"
+            )
+            picked = (
+                client.list("pods", namespace, label_selector=selectors.show(selector)) if selector else []
+            )
+            return service.details(obj, slices, picked)
+        case api.PersistentVolume():
+            return storage.volume(obj, now)
+        case api.PersistentVolumeClaim():
+            return storage.claim(obj, client.list("pods", obj.metadata.namespace), now)
+        case api.StorageClass():
+            return storage.storage_class(obj)
+        case api.Namespace():
+            return other.namespace(obj, client.list("pods", name))
+        case api.Secret():
+            return other.secret(obj)
+        case api.ConfigMap():
+            return other.config_map(obj)
+    return other.generic(obj, now)
+
+
+def controlled(owner: Object, kind: str, client: berth.Client) -> list[Object]:
+    selector = selectors.show(selectors.from_message(owner.spec.selector))
+    return [
+        obj
+        for obj in client.list(kind, owner.metadata.namespace, label_selector=selector)
+        if (controller := objects.controller_of(obj)) and controller.uid == owner.metadata.uid
+    ]

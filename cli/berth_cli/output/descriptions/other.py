@@ -1,0 +1,57 @@
+"""Describes the kinds that need few words, and those that have no form of their own."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+
+from berth import api, columns
+from berth.machinery import codec
+from berth.machinery.kinds import Object
+from berth_cli.output.descriptions import common
+from berth_cli.output.descriptions.layout import Block, Section, as_yaml
+
+
+def namespace(obj: api.Namespace, pods: list[api.Pod]) -> Section:
+    return {
+        "Status": obj.status.phase,
+        "Pods Status": common.phases(pods),
+        "Conditions": common.conditions(obj) if obj.status.conditions else None,
+    }
+
+
+def secret(obj: api.Secret) -> Section:
+    """Tools keep whole manifests in annotations, so one that is a document or has a value is left out."""
+    values = [form for value in obj.data.values() if value for form in (value, base64.b64encode(value))]
+    meta = api.ObjectMeta()
+    for key, text in obj.metadata.annotations.items():
+        is_document = text.lstrip().startswith("{") or "\n" in text
+        hidden = is_document or any(value in text.encode() for value in values)
+        meta.annotations[key] = f"<{len(text.encode())} bytes>" if hidden else text
+    return {"Annotations": common.annotation_lines(meta), "Type": obj.type, "Data": _sizes(obj.data)}
+
+
+def config_map(obj: api.ConfigMap) -> Section:
+    return {
+        "Data": {key: Block(value.removesuffix("\n").split("\n")) for key, value in sorted(obj.data.items())},
+        "BinaryData": _sizes(obj.binary_data) or None,
+    }
+
+
+def generic(obj: Object, now: float) -> Section:
+    """The kind's row in `get -o wide`, then the rest of its manifest."""
+    table = columns.of(type(obj))
+    cells = zip(table.columns, table.row(obj, now), strict=True)
+    section: Section = {column.name: cell for column, cell in cells if column.name not in ("Name", "Age")}
+    for key, value in codec.to_manifest(obj).items():
+        if key not in ("apiVersion", "kind", "metadata"):
+            label = key[0].upper() + key[1:]
+            if isinstance(value, dict | list):
+                section[f"{label} in full" if label in section else label] = as_yaml(value)
+            else:
+                section.setdefault(label, value)
+    return section
+
+
+def _sizes(data: Mapping[str, bytes]) -> Section:
+    return {key: f"{len(value)} bytes" for key, value in sorted(data.items())}

@@ -1,0 +1,41 @@
+"""Objects as the tables of `berth get`."""
+
+from __future__ import annotations
+
+from berth import columns
+from berth.columns.table import joined, pairs
+from berth.machinery.kinds import Kind, Object
+from berth_cli.terminal import Aligner
+
+
+class TableView:
+    """One kind's table. Its heading comes with the first rows, and later rows line up with those."""
+
+    def __init__(
+        self, kind: Kind, *, wide: bool, namespaces: bool, labels: bool, heading: bool, qualified: bool
+    ) -> None:
+        self._table = columns.of(kind.message)
+        self._shown = [index for index, column in enumerate(self._table.columns) if wide or not column.wide]
+        self._namespaces = namespaces and kind.namespaced
+        self._labels = labels
+        self._heading = heading
+        self._prefix = f"{kind.qualified}/" if qualified and self._table.columns[0].name == "Name" else ""
+        self._aligner = Aligner()
+
+    def lines(self, found: list[Object], now: float) -> list[str]:
+        rows = [self._row(obj, now) for obj in found]
+        if rows and self._heading:
+            self._heading = False
+            names = [self._table.columns[index].name.upper() for index in self._shown]
+            rows.insert(0, ["NAMESPACE"] * self._namespaces + names + ["LABELS"] * self._labels)
+        return self._aligner.lines(rows)
+
+    def _row(self, obj: Object, now: float) -> list[str]:
+        cells = self._table.row(obj, now)
+        row = [str(cells[index]) for index in self._shown]
+        row[0] = self._prefix + row[0]
+        if self._namespaces:
+            row.insert(0, obj.metadata.namespace)
+        if self._labels:
+            row.append(joined(pairs(obj.metadata.labels)))
+        return row

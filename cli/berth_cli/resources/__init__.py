@@ -1,0 +1,1 @@
+"""Finding, reading and changing the objects that a command names."""

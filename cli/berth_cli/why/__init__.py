@@ -1,1 +1,0 @@
-"""What `berth why` needs besides the scheduler's answer: its inputs, and its text."""

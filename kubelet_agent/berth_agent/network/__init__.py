@@ -1,0 +1,1 @@
+"""Services and free ports on this node."""

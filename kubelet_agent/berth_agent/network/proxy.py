@@ -1,0 +1,175 @@
+"""This node's share of Services: it carries their connections, and tells pods where to find them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Mapping
+
+from berth import AsyncClient, api
+from berth.client.connection import cluster_id
+from berth.client.watching import Change
+from berth.component.informer import Informer
+from berth.conventions import services
+from berth.machinery import objects
+from berth_agent.network import bridges, routes, variables
+from berth_agent.network.free_ports import FreePorts
+from berth_agent.network.ledger import Ledger
+from berth_agent.network.listeners import Listeners
+from berth_agent.network.table import Table
+from berth_agent.runtime import CannotStart
+
+# How often we look whether the agent that listens in our place is still there.
+_STANDBY_SECONDS = 0.1
+# How often we look for bridges on which only the machine's other agents have containers.
+_BRIDGE_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Proxy:
+    def __init__(self, client: AsyncClient, node: str, ip: str, node_port_address: str) -> None:
+        """Node ports listen on `node_port_address`."""
+        self._client = client
+        self._site = routes.Site(cluster_id(client.connection), node, ip, node_port_address)
+        self._table = Table(self._site)
+        self._listeners: Listeners | None = None
+        # The node's unfinished pods, and our address on the networks of those that have their own.
+        self._pods: dict[str, api.Pod] = {}
+        self._bridges: dict[str, str] = {}
+        self._others_bridges: set[str] = set()
+        # What to call for each pod that awaits its variables.
+        self._waiting: dict[str, set[Callable[[], None]]] = {}
+        self._free_ports = FreePorts(
+            client, Ledger(f"{self._site.cluster}/{node}"), self._pods, self._wake_pods
+        )
+        # Events to send.
+        self._blocked: list[tuple[api.Service, str]] = []
+        self._is_stale = False
+        self._due = asyncio.Event()
+        selections = [
+            api.Selection(kind="Service"),
+            api.Selection(kind="EndpointSlice"),
+            api.Selection(kind="Pod", field_selector=f"spec.nodeName={node}"),
+        ]
+        self._informer = Informer(client, selections, self._observe)
+
+    async def run(self) -> None:
+        """Run until cancelled."""
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._informer.run())
+            await self._informer.reach()
+            tasks.create_task(self._free_ports.run())
+            listeners = self._listeners = Listeners(self._site.cluster, tasks)
+            if self._site.has_whole_cluster:
+                tasks.create_task(self._follow_others_bridges(listeners))
+            try:
+                while True:
+                    await self._informer.reach()
+                    self._due.clear()
+                    self._listen(listeners)
+                    while self._blocked:
+                        tasks.create_task(self._complain(*self._blocked.pop()))
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(_STANDBY_SECONDS if listeners.is_waiting else None):
+                            await self._due.wait()
+            finally:
+                listeners.serve({})
+
+    def variables(self, pod: api.Pod, pod_ip: str, changed: Callable[[], None]) -> Mapping[str, str]:
+        """See `supplies.NodeVariables`."""
+        uid = pod.metadata.uid
+        # Once our watch has shown the pod, it has shown every Service that was created before it.
+        is_known = uid in self._pods or self._informer.version >= int(pod.metadata.resource_version or 0)
+        is_settled = uid not in self._pods or self._free_ports.are_settled(pod)
+        if not (self._listeners and is_known and is_settled):
+            self._waiting.setdefault(uid, set()).add(changed)
+            raise CannotStart("" if is_settled else self._free_ports.fault, "ContainerCreating")
+        found = variables.of_free_ports(pod.status.free_ports)
+        if uid in self._pods and self._note_bridge(uid, pod_ip):
+            # The container may connect at once.
+            self._listen(self._listeners)
+            self._due.set()
+        if not pod.spec.enable_service_links:
+            return found
+        if pod_ip != self._site.ip and uid not in self._bridges:
+            log.warning("pod %s gets no Services: we have no address on its network", pod.metadata.name)
+            return found
+        return self._links(pod, self._listeners) | found
+
+    def _links(self, pod: api.Pod, listeners: Listeners) -> dict[str, str]:
+        links: dict[str, str] = {}
+        bridge = self._bridges.get(pod.metadata.uid)
+        for service in self._table.in_namespace(pod.metadata.namespace):
+            ports = [
+                (port, routes.pod_address(service, address, bridge, self._site))
+                for port, address in services.addresses(service)
+            ]
+            # Better no address than one that leads to another program, or into another cluster.
+            if ports and not any(listeners.is_foreign(address) for _, address in ports):
+                links |= variables.of_service(service.metadata.name, ports)
+        return links
+
+    def _observe(self, changes: list[Change]) -> None:
+        for change in changes:
+            if isinstance(change.object, api.Pod):
+                self._see_pod(change.object, gone=change.type == "DELETED")
+            else:
+                self._table.apply(change)
+                self._is_stale = True
+        self._due.set()
+
+    def _see_pod(self, pod: api.Pod, *, gone: bool) -> None:
+        uid = pod.metadata.uid
+        if gone or objects.is_finished(pod):
+            self._pods.pop(uid, None)
+            self._is_stale |= bool(self._bridges.pop(uid, None))
+        else:
+            self._pods[uid] = pod
+            # For a pod that an earlier agent started.
+            self._note_bridge(uid, pod.status.pod_ip)
+        if services.free_port_names(pod):
+            self._free_ports.look()
+        for changed in self._waiting.pop(uid, ()):
+            changed()
+
+    def _note_bridge(self, uid: str, pod_ip: str) -> bool:
+        """Returns whether it is news."""
+        if uid in self._bridges or pod_ip in ("", self._site.ip):
+            return False
+        if bridge := bridges.bridge_to(pod_ip, bridges.interfaces()):
+            self._bridges[uid], self._is_stale = bridge, True
+        return bool(bridge)
+
+    async def _follow_others_bridges(self, listeners: Listeners) -> None:
+        """Stand by there too, so that containers keep their Services when their own agent dies."""
+        while True:
+            found = {
+                ip
+                for ip in (str(each.ip) for each in bridges.interfaces())
+                if ip in self._others_bridges or listeners.is_claimed(routes.bridge_group(ip))
+            }
+            if found != self._others_bridges:
+                self._others_bridges, self._is_stale = found, True
+                self._due.set()
+            await asyncio.sleep(_BRIDGE_SECONDS)
+
+    def _listen(self, listeners: Listeners) -> None:
+        if self._is_stale:
+            self._is_stale = False
+            listeners.serve(self._table.routes(frozenset((*self._bridges.values(), *self._others_bridges))))
+        self._blocked += [(route.service, why) for route, why in listeners.attend()]
+
+    def _wake_pods(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for changed in set().union(*waiting.values()):
+            changed()
+
+    async def _complain(self, service: api.Service, why: str) -> None:
+        message = f"{self._site.node} {why}. It keeps trying"
+        log.warning("Service %s/%s: %s", service.metadata.namespace, service.metadata.name, message)
+        event = objects.event(service, "berth-proxy", "Warning", "FailedToListen", message, time.time())
+        event.source.host = self._site.node
+        await self._client.create_many([event])

@@ -1,0 +1,85 @@
+"""The cluster's Services and slices as routes, worked out again only for those that change. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple, TypeAlias
+
+from berth import api
+from berth.client.watching import Change
+from berth.conventions import services
+from berth.conventions.services import Address
+from berth_agent.network.routes import Route, Site, backends, routes
+
+_Name: TypeAlias = tuple[str, str]
+
+
+class _Entry(NamedTuple):
+    routes: dict[Address, Route]
+    # The ports of its endpoints that use this machine's own network.
+    host_ports: set[int]
+
+
+class Table:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._services: dict[str, dict[str, api.Service]] = {}
+        self._slices: dict[_Name, dict[str, api.EndpointSlice]] = {}
+        self._entries: dict[_Name, _Entry] = {}
+        self._stale: set[_Name] = set()
+        self._bridges: Collection[str] = frozenset()
+
+    def apply(self, change: Change) -> None:
+        obj, meta = change.object, change.object.metadata
+        if isinstance(obj, api.Service):
+            self._stale.add((meta.namespace, meta.name))
+            neighbours = self._services.setdefault(meta.namespace, {})
+            neighbours[meta.name] = obj
+            if change.type == "DELETED":
+                del neighbours[meta.name]
+                if not neighbours:
+                    del self._services[meta.namespace]
+            return
+        if change.previous:
+            self._stale.add(name := _service_of(change.previous))
+            del self._slices[name][meta.uid]
+            if not self._slices[name]:
+                del self._slices[name]
+        if change.type != "DELETED":
+            self._stale.add(name := _service_of(obj))
+            self._slices.setdefault(name, {})[meta.uid] = obj
+
+    def in_namespace(self, namespace: str) -> Iterable[api.Service]:
+        return self._services.get(namespace, {}).values()
+
+    def routes(self, bridges: frozenset[str]) -> dict[Address, Route]:
+        if bridges != self._bridges:
+            self._bridges = bridges
+            self._stale.update(self._entries)
+        while self._stale:
+            name = self._stale.pop()
+            self._entries.pop(name, None)
+            if service := self._services.get(name[0], {}).get(name[1]):
+                self._entries[name] = self._entry(service, self._slices.get(name, {}).values())
+        # A pod can't listen on all addresses with a port that we hold on any one of them.
+        needed = set().union(*(entry.host_ports for entry in self._entries.values()))
+        return {
+            address: route
+            for entry in self._entries.values()
+            for address, route in entry.routes.items()
+            if not (route.optional and address.port in needed)
+        }
+
+    def _entry(self, service: api.Service, named: Iterable[api.EndpointSlice]) -> _Entry:
+        entry, slices = _Entry({}, set()), services.own_slices(service, named)
+        for port, address in services.addresses(service):
+            found = backends(port, slices, self._site)
+            entry.host_ports.update(each.address.port for each in found if each.address.ip == self._site.ip)
+            for door, route in routes(service, port, address, found, self._bridges, self._site):
+                if not (route.optional and door in entry.routes):
+                    entry.routes[door] = route
+        return entry
+
+
+def _service_of(endpoints: api.EndpointSlice) -> _Name:
+    return endpoints.metadata.namespace, endpoints.metadata.labels.get(services.SERVICE_NAME, "")

@@ -1,0 +1,1 @@
+"""The node as a whole: its registration, lease, use, pressure and evictions."""

@@ -1,0 +1,177 @@
+"""Finds a machine short of memory, disk or process ids, reports that as its node's conditions, and acts."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import psutil
+
+from berth import AsyncClient, Conflict, Invalid, NotFound, api
+from berth.machinery import objects, quantity
+from berth_agent.host import disk_usage
+from berth_agent.host.disk_usage import BYTES, INODES, Disk
+from berth_agent.node.eviction import Shortage
+
+THRESHOLD_ANNOTATION = "berth.dev/min-available-memory"
+_MEMORY_THRESHOLD = 100 << 20
+# In percent.
+_DISK_THRESHOLDS = {BYTES: 10, INODES: 5}
+_CHECK_SECONDS = 5
+# As the kubelet does, so that a node near a threshold doesn't flap.
+_HOLD_SECONDS = 300
+# The reason with and without the pressure.
+_REASONS = {
+    "MemoryPressure": ("KubeletHasInsufficientMemory", "KubeletHasSufficientMemory"),
+    "DiskPressure": ("KubeletHasDiskPressure", "KubeletHasNoDiskPressure"),
+    "PIDPressure": ("KubeletHasInsufficientPID", "KubeletHasSufficientPID"),
+}
+
+log = logging.getLogger(__name__)
+
+
+class Headroom(NamedTuple):
+    memory_bytes: int
+    # The free share, from 0 to 1.
+    pids: float
+    disks: Sequence[Disk]
+
+
+class Relief(Protocol):
+    async def relieve_memory(self, shortage: Shortage) -> bool:
+        """Returns whether a pod has gone."""
+
+    async def relieve_disk(self, folder: Path, resource: str) -> None: ...
+
+
+def shortages(left: Headroom, memory: int = _MEMORY_THRESHOLD) -> set[str]:
+    """By the kubelet's default thresholds. It has none for process ids."""
+    short = {
+        "MemoryPressure": left.memory_bytes < memory,
+        "DiskPressure": any(disk_shortage(disk, each) for disk in left.disks for each in _DISK_THRESHOLDS),
+        "PIDPressure": left.pids < 0.05,
+    }
+    return {name for name, holds in short.items() if holds}
+
+
+def disk_shortage(disk: Disk, resource: str, coming: int = 0) -> Shortage | None:
+    """`coming` is what counts as free besides."""
+    available, capacity = disk.space[resource]
+    threshold = capacity * _DISK_THRESHOLDS[resource] // 100
+    return (
+        Shortage(resource, threshold, available + coming, capacity)
+        if available + coming < threshold
+        else None
+    )
+
+
+def is_reported_shortage(condition: api.NodeCondition) -> bool:
+    return condition.type in _REASONS and condition.reason == _REASONS[condition.type][0]
+
+
+def measure(folders: Iterable[Path]) -> Headroom:
+    pids, disks = 1.0, []
+    with contextlib.suppress(OSError):
+        # Threads take ids too, and this file counts them.
+        threads = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+        pids = 1 - threads / int(Path("/proc/sys/kernel/pid_max").read_text())
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            disks.append(disk_usage.disk(folder))
+    return Headroom(psutil.virtual_memory().available, pids, disks)
+
+
+def holding(last_short: dict[str, float], now: float) -> set[str]:
+    return {name for name, seen in last_short.items() if now - seen < _HOLD_SECONDS}
+
+
+def with_conditions(node: api.Node, last_short: dict[str, float], now: float) -> api.Node:
+    """The node as it should be, given when each shortage was last seen."""
+    changed: api.Node = objects.copy(node)
+    for name, (short, ample) in _REASONS.items():
+        holds = name in holding(last_short, now)
+        objects.set_condition(changed, name, str(holds), now, short if holds else ample)
+    return changed
+
+
+def memory_threshold(node: api.Node) -> int:
+    """In bytes. A wrong annotation is logged, and counts as none."""
+    text = node.metadata.annotations.get(THRESHOLD_ANNOTATION)
+    if text is not None:
+        with contextlib.suppress(Invalid):
+            if (count := quantity.amount("memory", text)) >= 0:
+                return count
+        log.warning("ignoring the annotation %s: %r is not an amount of memory", THRESHOLD_ANNOTATION, text)
+    return _MEMORY_THRESHOLD
+
+
+class Monitor:
+    """Watches one real node. Its checks and evictions go on while the cluster can't be reached."""
+
+    def __init__(
+        self, client: AsyncClient, node: api.Node, folders: Callable[[], Sequence[Path]], relief: Relief
+    ) -> None:
+        """`folders` are on the disks to watch."""
+        self._client, self._node, self._folders, self._relief = client, node, folders, relief
+        self._threshold = _MEMORY_THRESHOLD
+        self._last_short: dict[str, float] = {}
+        self._checked = asyncio.Event()
+        self._reset = asyncio.Event()
+
+    @property
+    def pressures(self) -> set[str]:
+        return holding(self._last_short, time.time())
+
+    def see(self, node: api.Node) -> None:
+        before, self._node = self._node.metadata.annotations, node
+        if node.metadata.annotations.get(THRESHOLD_ANNOTATION) != before.get(THRESHOLD_ANNOTATION):
+            self._threshold = memory_threshold(node)
+            # What was short by another measure says nothing now.
+            self._last_short.pop("MemoryPressure", None)
+            # At once, for the pods that Admit is about to see.
+            self._check()
+            self._reset.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._report())
+            # Apart, since measuring pods' files can take long, and memory cannot wait.
+            tasks.create_task(self._relieve_disks())
+            while True:
+                self._reset.clear()
+                memory = Shortage("memory", self._threshold, self._check().memory_bytes)
+                if not (memory.available < memory.threshold and await self._relief.relieve_memory(memory)):
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(self._reset.wait(), _CHECK_SECONDS)
+
+    async def _relieve_disks(self) -> None:
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            with contextlib.suppress(OSError):
+                for folder in {each.stat().st_dev: each for each in self._folders()}.values():
+                    for resource in _DISK_THRESHOLDS:
+                        if disk_shortage(disk_usage.disk(folder), resource):
+                            # So that the condition shows, however soon the space is back.
+                            self._check()
+                            await self._relief.relieve_disk(folder, resource)
+
+    def _check(self) -> Headroom:
+        left = measure(self._folders())
+        self._last_short |= dict.fromkeys(shortages(left, self._threshold), time.time())
+        self._checked.set()
+        return left
+
+    async def _report(self) -> None:
+        while await self._checked.wait():
+            self._checked.clear()
+            if with_conditions(self._node, self._last_short, time.time()) == self._node:
+                continue
+            with contextlib.suppress(Conflict, NotFound):
+                node = await self._client.get("node", self._node.metadata.name)
+                if (changed := with_conditions(node, self._last_short, time.time())) != node:
+                    await self._client.update_status(changed)

@@ -1,0 +1,120 @@
+"""Admit: the node's last word on whether a pod may run on it, in the kubelet's terms. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from berth import api
+from berth.conventions import placement
+from berth.machinery import quantity
+from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
+
+_CHECKED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
+# That of system-cluster-critical.
+_CRITICAL_PRIORITY = 2_000_000_000
+_MEMORY_TAINT = api.Taint(key="node.kubernetes.io/memory-pressure", effect="NoSchedule")
+
+
+class Refusal(NamedTuple):
+    reason: str
+    message: str
+
+
+class Needs(NamedTuple):
+    """What a pod holds on its node until it ends."""
+
+    amounts: dict[str, int]
+    ports: tuple[placement.HostPort, ...]
+
+    @classmethod
+    def of(cls, spec: api.PodSpec) -> Needs:
+        return cls(placement.requests(spec) | {"pods": 1}, placement.host_ports(spec))
+
+
+class Books:
+    """What one node has promised to its pods."""
+
+    def __init__(self) -> None:
+        self.used: dict[str, int] = {}
+        self.ports: list[placement.HostPort] = []
+        self._pods: dict[str, Needs] = {}
+
+    def book(self, uid: str, needs: Needs) -> None:
+        self._pods[uid] = needs
+        self.ports += needs.ports
+        for name, count in needs.amounts.items():
+            self.used[name] = self.used.get(name, 0) + count
+
+    def release(self, uid: str) -> None:
+        """Free a pod's room, if it holds any."""
+        if needs := self._pods.pop(uid, None):
+            for port in needs.ports:
+                self.ports.remove(port)
+            for name, count in needs.amounts.items():
+                self.used[name] -= count
+
+
+def runtime_for(spec: api.PodSpec, runtimes: Collection[str]) -> str:
+    """Only a pod that asks for it by name runs on the host."""
+    if spec.runtime_class_name == placement.PROCESS_RUNTIME:
+        return placement.PROCESS_RUNTIME
+    return CRI_RUNTIME if CRI_RUNTIME in runtimes else SIMULATED_RUNTIME
+
+
+def admit(
+    spec: api.PodSpec, needs: Needs, node: api.Node, books: Books, runtimes: Mapping[str, Runtime]
+) -> Refusal | None:
+    """Why the pod can't run on the node, or None if it can."""
+    if refusal := _shortage(needs, node, books):
+        return refusal
+    name = node.metadata.name
+    if not placement.matches_node(spec, name, node.metadata.labels):
+        return _failed("NodeAffinity", "didn't match Pod's node affinity/selector")
+    if spec.node_name != name:
+        return _failed("NodeName", "didn't match the requested node name")
+    if needs.ports and any(port.clashes(taken) for port in needs.ports for taken in books.ports):
+        return _failed("NodePorts", "didn't have free ports for the requested pod ports")
+    for taint in node.spec.taints:
+        if taint.effect == "NoExecute" and not placement.tolerates(spec.tolerations, taint):
+            return _failed("TaintToleration", "had taints that the pod didn't tolerate")
+    runtime = runtimes.get(runtime_for(spec, runtimes))
+    if runtime is None:
+        if placement.PROCESS_RUNTIME in runtimes:
+            return Refusal("UnsupportedRuntime", "Node runs only pods with runtimeClassName: process")
+        return Refusal("UnsupportedRuntime", "Node is simulated, and cannot run process pods")
+    if objection := runtime.objection(spec):
+        return Refusal("UnsupportedSetting", objection)
+    return None
+
+
+def is_critical(spec: api.PodSpec) -> bool:
+    return spec.priority >= _CRITICAL_PRIORITY
+
+
+def under_pressure(pod: api.Pod, pressures: Collection[str]) -> Refusal | None:
+    """Why the pod can't run on a node with these conditions, or None if it can."""
+    if not pressures or is_critical(pod.spec):
+        return None
+    if {*pressures} == {"MemoryPressure"} and (
+        pod.status.qos_class != "BestEffort" or placement.tolerates(pod.spec.tolerations, _MEMORY_TAINT)
+    ):
+        return None
+    return Refusal("Evicted", f"The node had condition: [{' '.join(sorted(pressures))}].")
+
+
+def _shortage(needs: Needs, node: api.Node, books: Books) -> Refusal | None:
+    allocatable, short = node.status.allocatable, {}
+    for name, requested in needs.amounts.items():
+        capacity = quantity.amount(name, allocatable[name].string) if name in allocatable else 0
+        used = books.used.get(name, 0)
+        if requested and requested > capacity - used:
+            short[name] = f"{name}, requested: {requested}, used: {used}, capacity: {capacity}"
+    if not short:
+        return None
+    first = min(short, key=lambda name: (_CHECKED_FIRST.get(name, len(_CHECKED_FIRST)), name))
+    return Refusal(f"OutOf{first}", f"Node didn't have enough resource: {short[first]}")
+
+
+def _failed(predicate: str, why: str) -> Refusal:
+    return Refusal(predicate, f"Predicate {predicate} failed: node(s) {why}")

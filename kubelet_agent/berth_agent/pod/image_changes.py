@@ -1,0 +1,48 @@
+"""Finds the runs of one pod that have to make way for a new image. No I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from berth import api
+from berth.conventions import placement
+from berth_agent.pod import lifecycle, status
+from berth_agent.runtime import Health, Run
+
+
+class ImageChanges:
+    """Every pod has one, so it holds tuples, which cost nothing while empty."""
+
+    __slots__ = ("_outdated", "_started")
+
+    def __init__(self) -> None:
+        # Each container's name, and the image of its latest start by this agent.
+        self._started: tuple[tuple[str, str], ...] = ()
+        # Each outdated run's id, and the end of its grace period.
+        self._outdated: tuple[tuple[str, float], ...] = ()
+
+    def started(self, container: api.Container) -> None:
+        self._started = tuple((dict(self._started) | {container.name: container.image}).items())
+
+    def examine(self, pod: api.Pod, runs: Mapping[str, Run], now: float) -> Mapping[str, Run]:
+        """The runs, each with its image, and failed if that is outdated."""
+        # Only a change to the spec raises the generation.
+        if pod.metadata.generation <= 1 or pod.spec.runtime_class_name == placement.PROCESS_RUNTIME:
+            return runs
+        runs = {name: run._replace(image=self._image(pod, name, run)) for name, run in runs.items()}
+        begun = dict(self._outdated)
+        fresh = {run.id: now + lifecycle.grace_period(pod.spec) for run in lifecycle.outdated(pod.spec, runs)}
+        deadlines = fresh | {run.id: begun[run.id] for run in runs.values() if run.id in begun}
+        self._outdated = tuple(deadlines.items())
+        return {
+            name: run._replace(
+                health=Health(run.health.started, False, lifecycle.NEW_IMAGE, deadlines[run.id])
+            )
+            if run.id in deadlines
+            else run
+            for name, run in runs.items()
+        }
+
+    def _image(self, pod: api.Pod, name: str, run: Run) -> str:
+        entry = status.entry_of(pod.status, name)
+        return dict(self._started).get(name) or (entry.image if entry.container_id == run.id else "")

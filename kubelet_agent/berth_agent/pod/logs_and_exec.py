@@ -1,0 +1,73 @@
+"""What users ask of one container through the tunnel: its logs, or to run a command in it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from berth import api
+from berth.errors import Invalid
+from berth_agent.pod import lifecycle, status
+from berth_agent.runtime import CannotStart, Run, Runtime, TerminalSize
+
+
+async def logs(
+    pod: api.Pod, runtime: Runtime | None, request: api.LogsRequest
+) -> AsyncGenerator[bytes, None]:
+    """A container's output, or an error that says why there is none."""
+    name = request.container
+    run, runtime = _latest_run(pod, runtime, name)
+    if request.previous:
+        request.follow = False
+        # It means the status's last state. While a container waits to restart, that is its latest run.
+        if run.exit and status.entry_of(pod.status, name).last_state.terminated.container_id == run.id:
+            request.previous = False
+        elif not run.previous:
+            raise Invalid(f'previous terminated container "{name}" in pod "{request.pod}" not found')
+    async with contextlib.aclosing(runtime.logs(pod, request)) as chunks:
+        async for data in chunks:
+            yield data
+
+
+async def exec_(
+    pod: api.Pod, runtime: Runtime | None, request: api.ExecRequest, inputs: AsyncIterator[api.ExecInput]
+) -> AsyncGenerator[api.ExecOutput, None]:
+    run, runtime = _latest_run(pod, runtime, request.container)
+    about = f'container "{request.container}" in pod "{request.pod}"'
+    if not (run.running or runtime.simulated):
+        raise Invalid(f"{about} is not running")
+    container = next(each for each in lifecycle.containers(pod.spec) if each.name == request.container)
+    keys = typed(inputs, request.tty) if request.stdin else None
+    try:
+        outputs = runtime.converse(pod, container, [*request.command], keys, request.tty)
+        async with contextlib.aclosing(outputs):
+            async for output in outputs:
+                if isinstance(output, int):
+                    yield api.ExecOutput(exit_code=output)
+                elif output.stream == "stdout":
+                    yield api.ExecOutput(stdout=output.data)
+                else:
+                    yield api.ExecOutput(stderr=output.data)
+    except CannotStart as fault:
+        raise Invalid(f"cannot run a command in {about}: {fault}") from fault
+
+
+async def typed(inputs: AsyncIterator[api.ExecInput], tty: bool) -> AsyncIterator[bytes | TerminalSize]:
+    line_is_open = False
+    async for each in inputs:
+        if each.HasField("size"):
+            # The kernel keeps each in 16 bits.
+            yield TerminalSize(min(each.size.rows, 0xFFFF), min(each.size.columns, 0xFFFF))
+        elif each.stdin:
+            yield each.stdin
+            line_is_open = not each.stdin.endswith((b"\n", b"\r"))
+    if tty:
+        # A terminal can't be half closed, so this types Ctrl-D. In mid-line, the first only sends the line.
+        yield b"\x04" * (1 + line_is_open)
+
+
+def _latest_run(pod: api.Pod, runtime: Runtime | None, name: str) -> tuple[Run, Runtime]:
+    if runtime and (run := runtime.runs(pod).get(name)):
+        return run, runtime
+    why = pod.status.reason or status.entry_of(pod.status, name).state.waiting.reason or "Pending"
+    raise Invalid(f'container "{name}" in pod "{pod.metadata.name}" has not started: {why}')

@@ -1,0 +1,94 @@
+"""The log files that the runtime writes: a time, a stream and a tag before each piece of a line."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import AsyncGenerator, Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
+from berth_agent.runtimes.process.logs import tail
+
+ROTATE_BYTES = 5 << 20
+_CHUNK_BYTES = 256 << 10
+_FOLLOW_PAUSE = 0.1
+# The tag is F for the last piece of a line, and P for any other.
+_ENTRY = re.compile(rb"^\S+ std(?:out|err) ([FP])\S* (.*)\n", re.MULTILINE)
+
+
+def decode(entries: bytes) -> bytes:
+    """What the container wrote, from whole entries."""
+    return b"".join(text + b"\n" if tag == b"F" else text for tag, text in _ENTRY.findall(entries))
+
+
+def _older(path: Path) -> Path:
+    return path.with_name(f"{path.name}.1")
+
+
+async def rotate(cri: Cri, id: str, path: Path) -> None:
+    """If the log is large, or an earlier try broke off. Until told, the runtime writes to the old file."""
+    with contextlib.suppress(FileNotFoundError):
+        if path.stat().st_size < ROTATE_BYTES:
+            return
+        path.replace(_older(path))
+    await cri.tell(pb.ReopenContainerLogRequest(container_id=id))
+
+
+class Reader(contextlib.ExitStack):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path = path
+        # Oldest first. The last stays open, so that it is known again under its next name.
+        self._files: list[BinaryIO] = []
+        self._unfinished = b""
+        self.callback(lambda: [file.close() for file in self._files])
+
+    def read(self) -> Iterator[bytes]:
+        """What was written since the last call, less what has been rotated away."""
+        self._open_new()
+        while self._files:
+            while chunk := self._files[0].read(_CHUNK_BYTES):
+                entries, newline, self._unfinished = (self._unfinished + chunk).rpartition(b"\n")
+                yield decode(entries + newline)
+            if len(self._files) == 1:
+                return
+            self._files.pop(0).close()
+            self._unfinished = b""
+
+    def _open_new(self) -> None:
+        at = len(self._files)
+        for path in (self._path, _older(self._path)):
+            with contextlib.suppress(FileNotFoundError):
+                file = path.open("rb")
+                if any(os.path.sameopenfile(file.fileno(), each.fileno()) for each in self._files):
+                    file.close()
+                    return
+                # A file is complete only once its successor has been written to.
+                if os.fstat(file.fileno()).st_size:
+                    self._files.insert(at, file)
+                else:
+                    file.close()
+
+
+async def stream(path: Path, lines: int, goes_on: Callable[[], bool]) -> AsyncGenerator[bytes, None]:
+    """The last lines (all, if negative), and then what is written for as long as it `goes_on`."""
+    with Reader(path) as reader:
+        following, kept = goes_on(), b""
+        for data in reader.read():
+            if lines < 0:
+                yield data
+            else:
+                kept = tail(kept + data, lines)
+            await asyncio.sleep(0)
+        yield kept
+        while following:
+            following = goes_on()
+            await asyncio.sleep(_FOLLOW_PAUSE)
+            for data in reader.read():
+                yield data
+                await asyncio.sleep(0)

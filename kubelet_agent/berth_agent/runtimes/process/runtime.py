@@ -1,0 +1,309 @@
+"""The runtime for `runtimeClassName: process`: containers are processes on this machine.
+
+A pod's folder has `work`, for the pod's own use, and `runs/CONTAINER/ATTEMPT` for each container's last
+two runs. Those folders are the whole truth, so an agent may die at any point.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+import os
+import shutil
+import threading
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import psutil
+
+from berth import api
+from berth_agent.host import cgroups, disk_usage, oom, state
+from berth_agent.host.disk_usage import DiskUsage
+from berth_agent.pod import lifecycle, status
+from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
+from berth_agent.runtimes.process import commands, identity, logs, namespace_users, shim
+from berth_agent.runtimes.process import usage as process_usage
+from berth_agent.runtimes.process.command import PATH, SPARE_HOME, Command, View, compose
+from berth_agent.runtimes.process.confine import NOBODY
+from berth_agent.runtimes.process.identity import Identity
+from berth_agent.runtimes.process.mount_view import is_within
+from berth_agent.runtimes.process.oom_killer import OomKiller
+from berth_agent.runtimes.process.run import ProcessRun, lost
+from berth_agent.volumes.manager import Supplies
+
+_FOLLOW_PAUSE = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class ProcessRuntime:
+    simulated = False
+    trouble = ""
+
+    def __init__(
+        self,
+        folder: Path,
+        ip: str,
+        supplies: Supplies,
+        hidden: Sequence[Path],
+        allow_root: bool,
+        changed: Callable[[str], None],
+    ) -> None:
+        """Adopt the runs under `folder`. Pods are not to see what is `hidden`."""
+        self._folder = folder.resolve()
+        self._ip = ip
+        self._supplies = supplies
+        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, *supplies.private)]
+        self._agent, self._allow_root = Identity.own(), allow_root
+        self._changed = changed
+        self._pods = adopt(self._folder, changed)
+        self._cgroups = cgroups.find()
+        self._oom_killer = OomKiller()
+        self._deleting = weakref.WeakValueDictionary[Path, threading.Lock]()
+        self._memory = psutil.virtual_memory().total
+        self._view: View | None = None
+        self._why_no_view = "bubblewrap (bwrap) is not installed"
+
+    async def ready(self) -> None:
+        if "cpu" not in self._cgroups:
+            log.warning("this agent may not make cgroups, so process pods' CPU limits are not enforced")
+        if bubblewrap := shutil.which("bwrap"):
+            view = View(os.path.abspath(bubblewrap), self._hidden)
+            tried = view._replace(binds=[(str(self._folder), SPARE_HOME, False)])
+            trial = Command(["true"], "true", {"PATH": PATH}, SPARE_HOME, "", self._agent, tried, {})
+            answer = await commands.ask_shim(trial._asdict())
+            self._view, self._why_no_view = (view if answer.code == 0 else None), answer.error
+        if not self._view:
+            log.warning(
+                "process pods get no mount namespace, so they can't have volumes and nothing is hidden "
+                "from them: %s",
+                self._why_no_view,
+            )
+
+    def objection(self, spec: api.PodSpec) -> str | None:
+        return identity.objection(spec, self._agent, self._allow_root)
+
+    def address(self, pod: api.Pod) -> str | None:
+        return None
+
+    async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
+        mains = {
+            pid: (uid, name)
+            for uid, containers in self._pods.items()
+            for name, history in containers.items()
+            if history and (pid := history[-1].pid)
+        }
+        usage: dict[str, dict[str, Usage]] = {}
+        if mains:
+            for pid, used in (await asyncio.to_thread(process_usage.measure, mains)).items():
+                uid, name = mains[pid]
+                usage.setdefault(uid, {})[name] = used
+        return usage
+
+    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
+        folder = self._folder / state.file_name(pod.metadata.uid)
+        return [await disk_usage.measure(folder / "work")] + [
+            await disk_usage.measure(folder / "runs" / state.file_name(name), container=name)
+            for name in [*self._pods.get(pod.metadata.uid, ())]
+        ]
+
+    async def free_disk(self, pod: api.Pod) -> None:
+        def delete(folder: Path) -> None:
+            state.discard_files(folder, f"runs/*/*/{shim.LOG_PREFIX}*")
+            state.discard(folder / "work")
+
+        await self._delete(delete, pod)
+
+    def _delete(self, how: Callable[[Path], None], pod: api.Pod) -> asyncio.Future[None]:
+        """A pod may have left any number of files. The loop waits for its threads before it closes."""
+        folder = self._folder / state.file_name(pod.metadata.uid)
+        # Two deletions in one tree would each stop at a folder that the other has taken away.
+        lock = self._deleting.setdefault(folder, threading.Lock())
+
+        def delete() -> None:
+            with lock:
+                how(folder)
+
+        return asyncio.get_running_loop().run_in_executor(None, delete)
+
+    async def limit_memory(self) -> None:
+        await self._oom_killer.run()
+
+    def leftovers(self) -> list[api.Pod]:
+        return [
+            api.Pod(
+                metadata=api.ObjectMeta(uid=uid),
+                spec=api.PodSpec(containers=[api.Container(name=name) for name in containers]),
+            )
+            for uid, containers in self._pods.items()
+        ]
+
+    def runs(self, pod: api.Pod) -> Mapping[str, Run]:
+        runs = status.lost_runs(pod.status, lost())
+        for name, history in self._pods.get(pod.metadata.uid, {}).items():
+            run = None
+            for each in history:
+                id = f"process://{pod.metadata.uid}/{name}/{each.attempt.number}"
+                runs[name] = run = Run(
+                    id, each.attempt, each.started, each.exit, run, old_sandbox=each.old_sandbox
+                )
+        if "memory" not in self._cgroups:
+            self._watch_memory(pod)
+        return runs
+
+    def _watch_memory(self, pod: api.Pod) -> None:
+        """Only the pod tells the limits of runs that an earlier agent began."""
+        for container in lifecycle.containers(pod.spec):
+            for run in self._pods.get(pod.metadata.uid, {}).get(container.name, ()):
+                if not run.exit and (limit := cgroups.limits(pod.spec, container).get("memory")):
+                    self._oom_killer.watch(run, limit)
+
+    def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
+        uid, spec, changed = pod.metadata.uid, pod.spec, partial(self._changed, pod.metadata.uid)
+        if not container.command:
+            raise CannotStart("a process container needs a command: there is no image to take one from")
+        if not self._view and any(each.volume_mounts for each in (*spec.init_containers, *spec.containers)):
+            why = (
+                f"a process pod's volumes need a mount namespace, and this node has none: {self._why_no_view}"
+            )
+            raise CannotStart(why, "FailedMount")
+        setup = self._supplies.setup(pod, container, self._ip, changed)
+        work = self._folder / state.file_name(uid) / "work"
+        folder = work.parent / "runs" / state.file_name(container.name) / str(attempt.number)
+        cgroup = f"berth-{hashlib.sha256(bytes(folder)).hexdigest()[:20]}"
+        limits = cgroups.settings(self._cgroups, cgroup, spec, container)
+        data = [str(work), *(str(mount.source) for mount in setup.mounts if mount.is_pods_data)]
+        try:
+            who, users = self._identity(pod, container, data)
+            command = compose(
+                pod, container, setup, work, who, who.uid == self._agent.uid, self._view, limits
+            )
+            command = command._replace(
+                oom_score=oom.score(pod, container, self._memory),
+                inherited=data if who.uid in namespace_users.ids() and not self._agent.uid else (),
+            )
+            history = self._pods.setdefault(uid, {}).setdefault(container.name, [])
+            _make_work(work, users)
+            run = ProcessRun.spawn(folder, command, attempt.streak, changed)
+        except OSError as error:
+            state.discard(folder)
+            raise CannotStart(f"cannot start a process: {error}", "CreateContainerError") from error
+        history.append(run)
+        while len(history) > 2:
+            state.discard(history.pop(0).folder)
+
+    def _identity(self, pod: api.Pod, container: api.Container, data: list[str]) -> tuple[Identity, set[int]]:
+        """Who the container runs as, and the users of all the pod's containers."""
+        spec, agent, allow_root = pod.spec, self._agent, self._allow_root
+        users = {identity.user(spec, each, agent, allow_root) for each in lifecycle.containers(spec)}
+        own = default = agent.uid
+        if not agent.uid:
+            folder = self._folder.parent / "users"
+            own = default = namespace_users.assign(folder, pod.metadata.namespace, namespace_users.ids())
+            # Handing the files over would take them from under a container that uses them.
+            if None in users and (NOBODY in users or self._is_used_by_nobody(data)):
+                default = NOBODY
+        who = identity.choose(spec, container, agent, allow_root, default)
+        if not agent.uid:
+            namespace_users.check((who.uid, who.gid, *who.groups), own)
+        return who, {default if user is None else user for user in users}
+
+    def _is_used_by_nobody(self, folders: list[str]) -> bool:
+        for run in self._last_runs(*self._pods):
+            with contextlib.suppress(OSError):
+                command = run.command()
+                if command["identity"][0] == NOBODY:
+                    used = [bind[0] for bind in command["view"][2]] if command["view"] else [command["home"]]
+                    if any(is_within(a, b) or is_within(b, a) for a in used for b in folders):
+                        return True
+        return False
+
+    def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
+        return self._pods[pod.metadata.uid][container][-1].stop(force=force)
+
+    def interrupt(self, pod: api.Pod) -> None:
+        for run in self._last_runs(pod.metadata.uid):
+            if not run.exit:
+                run.mark_interrupted()
+
+    async def shut_down(self) -> None:
+        for run in self._last_runs(*self._pods):
+            run.mark_old_sandbox()
+
+    def _last_runs(self, *uids: str) -> Iterator[ProcessRun]:
+        return (history[-1] for uid in uids for history in self._pods[uid].values() if history)
+
+    def remove(self, pod: api.Pod) -> None:
+        if self._pods.pop(pod.metadata.uid, None) is not None:
+            self._delete(state.discard, pod)
+
+    async def exec(
+        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
+    ) -> tuple[int, str]:
+        return await commands.briefly(self._latest(pod, container), command, timeout)
+
+    async def converse(
+        self,
+        pod: api.Pod,
+        container: api.Container,
+        command: Sequence[str],
+        inputs: AsyncIterator[bytes | TerminalSize] | None,
+        tty: bool,
+    ) -> AsyncGenerator[Output | int, None]:
+        run = self._latest(pod, container)
+        async with contextlib.aclosing(commands.converse(run, command, inputs, tty)) as conversation:
+            async for item in conversation:
+                yield item
+
+    def _latest(self, pod: api.Pod, container: api.Container) -> ProcessRun:
+        if history := self._pods.get(pod.metadata.uid, {}).get(container.name):
+            return history[-1]
+        raise CannotStart("the container is not running")
+
+    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+        history = self._pods.get(pod.metadata.uid, {}).get(request.container, [])
+        if len(history) <= request.previous:
+            return
+        run = history[-2 if request.previous else -1]
+        reader = logs.LogReader(run.folder)
+        last = not request.follow or run.exit
+        yield logs.tail(reader.read(), request.tail_lines if request.HasField("tail_lines") else -1)
+        while not last:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_FOLLOW_PAUSE):
+                    await run.ended.wait()
+            last = run.exit
+            yield reader.read()
+
+
+def _make_work(work: Path, users: set[int]) -> None:
+    """It is the user's that the pod's containers run as, or open to all if they differ."""
+    owner, *others = users
+    if not work.exists():
+        work.mkdir(parents=True)
+        work.chmod(0o777 if others else 0o700)
+        work.parent.chmod(0o711)
+    had = work.lstat().st_uid
+    # The shim hands that one over, with all that is in it.
+    inherited = had == NOBODY and owner in namespace_users.ids()
+    if not others and had != owner and not inherited:
+        os.lchown(work, owner, -1)
+
+
+def adopt(folder: Path, changed: Callable[[str], None]) -> dict[str, dict[str, list[ProcessRun]]]:
+    """The runs on disk, oldest first, by pod UID and container."""
+    pods: dict[str, dict[str, list[ProcessRun]]] = {}
+    for uid, pod in state.subfolders(folder).items():
+        pods[uid] = {}
+        for name, container in state.subfolders(pod / "runs").items():
+            attempts = state.subfolders(container)
+            for number in sorted(filter(str.isdecimal, attempts), key=int):
+                if ProcessRun.was_begun(attempts[number]):
+                    pods[uid].setdefault(name, []).append(ProcessRun(attempts[number], partial(changed, uid)))
+                else:
+                    state.discard(attempts[number])
+    return pods

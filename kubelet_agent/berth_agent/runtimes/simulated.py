@@ -1,0 +1,175 @@
+"""The runtime that runs nothing. Its only record is the pods' own status, so it needs no disk."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+
+from berth import api
+from berth.conventions import placement
+from berth_agent.host.disk_usage import DiskUsage
+from berth_agent.pod import status
+from berth_agent.pod.probes import verdicts
+from berth_agent.runtime import (
+    SIMULATED_RUNTIME,
+    Attempt,
+    CannotStart,
+    Exit,
+    Output,
+    Run,
+    TerminalSize,
+    Usage,
+)
+
+SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
+READY_ANNOTATION = "berth.dev/simulated-ready"
+_FOLLOW_PAUSE = 0.2
+_NOTHING_RUNS = (
+    "it is simulated, so nothing runs. Only pods with `runtimeClassName: process`, "
+    "and pods on a node with a container runtime (`--cri`), really run"
+)
+
+
+class SimulatedRuntime:
+    simulated = True
+    trouble = ""
+
+    def __init__(self, changed: Callable[[str], None]) -> None:
+        self._changed = changed
+        self._runs: dict[str, dict[str, Run]] = {}
+        self._timers: dict[str, dict[str, asyncio.TimerHandle]] = {}
+
+    async def ready(self) -> None:
+        pass
+
+    def objection(self, spec: api.PodSpec) -> str | None:
+        return None
+
+    def address(self, pod: api.Pod) -> str | None:
+        return None
+
+    async def converse(
+        self,
+        pod: api.Pod,
+        container: api.Container,
+        command: Sequence[str],
+        inputs: AsyncIterator[bytes | TerminalSize] | None,
+        tty: bool,
+    ) -> AsyncGenerator[Output | int, None]:
+        raise CannotStart(_NOTHING_RUNS)
+        yield
+
+    async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
+        return {}
+
+    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
+        return []
+
+    async def free_disk(self, pod: api.Pod) -> None:
+        pass
+
+    async def limit_memory(self) -> None:
+        pass
+
+    def leftovers(self) -> list[api.Pod]:
+        return []
+
+    def runs(self, pod: api.Pod) -> Mapping[str, Run]:
+        uid = pod.metadata.uid
+        if uid not in self._runs:
+            self._runs[uid] = runs = _recall(pod) if pod.status.container_statuses else {}
+            if runs and (lifetime := _lifetime(pod)) is not None:
+                for container in pod.spec.containers:
+                    if (run := runs.get(container.name)) and run.started and not run.exit:
+                        self._end_at(uid, container.name, run.started + lifetime)
+        return _with_health(pod, self._runs[uid], time.time())
+
+    def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
+        uid, name, now = pod.metadata.uid, container.name, time.time()
+        lifetime = _lifetime(pod)
+        if lifetime is None:
+            raise CannotStart(f"the annotation {SECONDS_ANNOTATION} must be a number of seconds, 0 or more")
+        id = f"{SIMULATED_RUNTIME}://{uid}/{name}/{attempt.number}"
+        last = self._runs[uid].get(name)
+        previous = last and last._replace(previous=None)
+        self._runs[uid][name] = Run(id, attempt, now, previous=previous)
+        if all(name != init.name for init in pod.spec.init_containers):
+            self._end_at(uid, name, now + lifetime)
+        elif not placement.is_sidecar(container):
+            self._end(uid, name)
+
+    def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
+        # Work that is cut short has not succeeded, or a Job would count it as done.
+        self._end(pod.metadata.uid, container, 143 if _has_an_end(pod) else 0)
+        return True
+
+    def remove(self, pod: api.Pod) -> None:
+        self._runs.pop(pod.metadata.uid, None)
+        for timer in self._timers.pop(pod.metadata.uid, {}).values():
+            timer.cancel()
+
+    async def exec(
+        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
+    ) -> tuple[int, str]:
+        raise CannotStart(_NOTHING_RUNS)
+
+    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+        runs, name = self._runs[pod.metadata.uid], request.container
+        if request.tail_lines or not request.HasField("tail_lines"):
+            yield f"Container {name} has no output: {_NOTHING_RUNS}.\n".encode()
+        while request.follow and not runs[name].exit:
+            await asyncio.sleep(_FOLLOW_PAUSE)
+
+    def _end_at(self, uid: str, container: str, when: float) -> None:
+        if when < math.inf:
+            timer = asyncio.get_running_loop().call_later(when - time.time(), self._end, uid, container)
+            timers = self._timers.setdefault(uid, {})
+            if container in timers:
+                timers[container].cancel()
+            timers[container] = timer
+
+    def _end(self, uid: str, container: str, code: int = 0) -> None:
+        run = self._runs[uid][container]
+        if not run.exit:
+            exit = Exit(code, time.time(), "Error" if code else "Completed")
+            self._runs[uid][container] = run._replace(exit=exit)
+            self._changed(uid)
+
+
+def _recall(pod: api.Pod) -> dict[str, Run]:
+    """A real container was stopped when its node lost its runtime, and must not seem to run on."""
+    runs = status.recall(pod.status)
+    for name, run in runs.items():
+        if run.id and not run.exit and not run.id.startswith(f"{SIMULATED_RUNTIME}://"):
+            message = "its node no longer has a container runtime"
+            runs[name] = run._replace(exit=Exit(137, time.time(), "ContainerStatusUnknown", message, True))
+    return runs
+
+
+def _with_health(pod: api.Pod, runs: dict[str, Run], now: float) -> dict[str, Run]:
+    if not runs:
+        return runs
+    willing = pod.metadata.annotations.get(READY_ANNOTATION, "").lower() != "false"
+    for container in pod.spec.containers[:] + pod.spec.init_containers[:]:
+        probed = container.HasField("readiness_probe") or container.HasField("startup_probe")
+        if (probed or not willing) and (run := runs.get(container.name)):
+            health = verdicts.acted_out(container, run.started or 0, now, willing=willing)
+            runs = runs | {container.name: run._replace(health=health)}
+    return runs
+
+
+def _has_an_end(pod: api.Pod) -> bool:
+    return pod.spec.restart_policy in ("Never", "OnFailure")
+
+
+def _lifetime(pod: api.Pod) -> float | None:
+    """How long the pod's containers run, which may be for ever. None if the annotation is wrong."""
+    if not _has_an_end(pod):
+        return math.inf
+    try:
+        seconds = float(pod.metadata.annotations.get(SECONDS_ANNOTATION, "inf"))
+    except ValueError:
+        return None
+    return seconds if seconds >= 0 else None

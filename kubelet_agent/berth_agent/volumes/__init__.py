@@ -1,0 +1,1 @@
+"""A pod's volumes and variables, and the provisioning of claims' volumes."""

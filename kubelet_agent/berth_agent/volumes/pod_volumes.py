@@ -1,0 +1,193 @@
+"""Gets one pod's volumes ready, and keeps those that are made of objects up to date."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from berth import api
+from berth.conventions import placement
+from berth_agent.host import state
+from berth_agent.volumes import disk, plans
+from berth_agent.volumes.plans import Files, Plan, Scratch
+from berth_agent.volumes.sources import Lacking, LookUp, Unknown
+
+T = TypeVar("T")
+# Nothing tells when a path appears or a server returns.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10
+# A subPath is looked at anew for each start, and this is long enough for one start to ask twice.
+_SUBPATH_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Site(NamedTuple):
+    """What all the pods of a node share."""
+
+    node: api.Node
+    roots: Sequence[Path]
+    threads: Executor
+
+
+class _Ready(NamedTuple):
+    plan: Plan
+    path: Path
+
+
+class _SubPath(NamedTuple):
+    container: str
+    mount: int
+    volume: str
+    path: str
+
+
+class PodVolumes:
+    def __init__(
+        self,
+        pod: api.Pod,
+        home: disk.Home,
+        site: Site,
+        reader: Callable[[api.Pod], LookUp],
+        changed: Callable[[], None],
+    ) -> None:
+        self.pod = pod
+        # The resourceVersion of the pod on the disk.
+        self.recorded: str | None = None
+        self._home, self._site, self._reader, self._changed = home, site, reader, changed
+        self._ready: dict[str, _Ready] = {}
+        self._faults: dict[str, str] = {}
+        # None while it is being looked for; else its place or why it has none, and when that was first read.
+        self._sub_paths: dict[_SubPath, tuple[Path | str, float | None] | None] = {}
+        # Until a container is to start, only files need attention.
+        self._is_awaited = False
+        self._closed = False
+        self._news = asyncio.Event()
+
+    def nudge(self) -> None:
+        self._news.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self.nudge()
+
+    def require_all(self) -> None:
+        """Raises Unknown or Lacking unless every volume is ready. One that was ready stays so."""
+        if not self._is_awaited:
+            self._is_awaited = True
+            self.nudge()
+        waiting = [each.name for each in plans.used(self.pod.spec) if each.name not in self._ready]
+        if faults := [self._faults[name] for name in waiting if name in self._faults]:
+            raise Lacking("; ".join(faults))
+        if waiting:
+            raise Unknown
+
+    def locate(self, name: str) -> tuple[Path, bool]:
+        """A ready volume's path, and whether it is read-only whatever its mount says."""
+        if name not in self._ready:
+            raise Lacking(f'the pod has no volume "{name}"')
+        plan, path = self._ready[name]
+        return path, isinstance(plan, Files) or (not isinstance(plan, Scratch) and plan.read_only)
+
+    def descend(self, container: str, wanted: dict[int, tuple[str, str]]) -> dict[int, Path | str]:
+        """For each mount's volume and subPath, its place or why it has none. Raises Unknown."""
+        now, keys = time.monotonic(), [_SubPath(container, index, *each) for index, each in wanted.items()]
+        for key in keys:
+            found = self._sub_paths.setdefault(key)
+            if found and isinstance(found[0], Path) and found[1] and now > found[1] + _SUBPATH_SECONDS:
+                self._sub_paths[key] = None
+        known = {key: found for key in keys if (found := self._sub_paths[key])}
+        if len(known) < len(keys):
+            self.nudge()
+            raise Unknown
+        self._sub_paths |= {key: (place, read or now) for key, (place, read) in known.items()}
+        return {key.mount: place for key, (place, _) in known.items()}
+
+    async def run(self) -> None:
+        """Until closed. Then it deletes the volumes, so that never races with making them."""
+        pause = _FIRST_PAUSE
+        while not self._closed:
+            self._news.clear()
+            failed = [await self._attend(volume) for volume in plans.used(self.pod.spec)]
+            failed += [await self._find(key) for key in [*self._sub_paths]]
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(pause if any(failed) else None):
+                    await self._news.wait()
+            pause = min(2 * pause, _LONGEST_PAUSE) if any(failed) else _FIRST_PAUSE
+        await self._in_thread(self._home.clear)
+
+    async def _attend(self, volume: api.Volume) -> bool:
+        """Returns whether to try again even without news."""
+        name, ready = volume.name, self._ready.get(volume.name)
+        if self._closed or not (plans.is_files(volume) or (self._is_awaited and not ready)):
+            return False
+        try:
+            plan = plans.decide(self.pod, volume, self._site.node, self._reader(self.pod))
+            if not ready or plan != ready.plan:
+                self._ready[name] = _Ready(plan, await self._provide(name, plan))
+        except Unknown:
+            return False
+        except Exception as error:
+            # Whatever a manifest or a container comes up with, it must not end the agent.
+            why = (
+                f"{error.filename}: {error.strerror}"
+                if isinstance(error, OSError) and error.filename
+                else error
+            )
+            fault = _printable(f'MountVolume.SetUp failed for volume "{name}": {why}')
+            if fault != self._faults.get(name):
+                self._faults[name] = fault
+                if ready:
+                    log.warning("pod %s keeps its old files: %s", self.pod.metadata.name, fault)
+                self._changed()
+            return not isinstance(error, Lacking)
+        self._faults.pop(name, None)
+        if not ready:
+            self._changed()
+        return False
+
+    async def _provide(self, name: str, plan: Plan) -> Path:
+        context = self.pod.spec.security_context
+        group = context.fs_group if context.HasField("fs_group") else None
+        always = context.fs_group_change_policy != "OnRootMismatch"
+        return await self._in_thread(
+            lambda: disk.provide(plan, self._home.place(name, plan), self._site.roots, group, always)
+        )
+
+    async def _find(self, key: _SubPath) -> bool:
+        before = self._sub_paths[key]
+        if self._closed or (before and isinstance(before[0], Path)):
+            return False
+        (plan, volume), home = self._ready[key.volume], self._home.on_disk.resolve()
+        name = state.file_name(f"{key.container}-{key.mount}")
+        if isinstance(plan, Files):
+            # Beside the volume, and so in memory if that is.
+            find = partial(disk.copy_out, volume, key.path, volume.parents[1] / disk.COPIES / name)
+        else:
+            # A process pod's shim checks what it has mounted. A container runtime takes any path on trust.
+            pinned = self.pod.spec.runtime_class_name != placement.PROCESS_RUNTIME and os.geteuid() == 0
+            find = partial(disk.descend, volume, key.path, home / disk.SUBPATHS / name if pinned else None)
+        place: Path | str
+        try:
+            place = await self._in_thread(find)
+        except Exception as error:
+            place = getattr(error, "strerror", None) or str(error)
+        self._sub_paths[key] = place, None
+        if not before or before[0] != place:
+            self._changed()
+        return isinstance(place, str)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._site.threads, work)
+
+
+def _printable(text: str) -> str:
+    """File names may be any bytes."""
+    return text[:1000].encode(errors="replace").decode()

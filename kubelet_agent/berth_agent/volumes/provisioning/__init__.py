@@ -1,0 +1,1 @@
+"""Makes and reclaims the volumes that live on this agent's nodes."""

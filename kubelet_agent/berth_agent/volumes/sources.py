@@ -1,0 +1,112 @@
+"""Live copies of the objects that this node's pods name. Each is watched by name, while some pod needs it."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from berth import AsyncClient, api
+from berth.client.watching import Change
+from berth.component.informer import Informer
+from berth.errors import BerthError
+from berth.machinery.kinds import Object
+
+# Given a kind and a name, the object or None. Raises Unknown or Lacking.
+LookUp: TypeAlias = Callable[[str, str], Object]
+Spawn: TypeAlias = Callable[[Callable[[], Coroutine[Any, Any, None]]], Callable[[], object]]
+
+_CLUSTER_WIDE = ("Node", "PersistentVolume")
+# No object has another name, and in a selector one could match more than itself.
+_NAME = re.compile(r"[a-z0-9.-]{1,253}")
+_RETRY_PAUSE = 5
+# So that one pod can't use up the watches that the API server allows the whole node.
+_MOST_OBJECTS = 200
+
+
+class Unknown(Exception):
+    """The answer is on its way."""
+
+
+class Lacking(Exception):
+    """Something that a pod asks for can't be had. The text says what, and never holds a value."""
+
+
+@dataclass
+class _Watch:
+    users: dict[str, Callable[[], None]] = field(default_factory=dict)
+    object: Object = None
+    known: bool = False
+    error: str = ""
+    stop: Callable[[], object] = lambda: None
+
+    def tell(self) -> None:
+        for changed in [*self.users.values()]:
+            changed()
+
+
+class Sources:
+    def __init__(self, client: AsyncClient | None, spawn: Spawn) -> None:
+        """`spawn` starts a task, and returns what cancels it. With no `client`, nothing is ever known."""
+        self._client = client
+        self._spawn = spawn
+        self._watches: dict[tuple[str, str, str], _Watch] = {}
+        self._named: dict[str, set[tuple[str, str, str]]] = {}
+
+    def reader(self, pod: api.Pod, changed: Callable[[], None]) -> LookUp:
+        """Looks in the pod's namespace. `changed` is called on news of all that it was ever asked for."""
+        uid, namespace = pod.metadata.uid, pod.metadata.namespace
+
+        def look_up(kind: str, name: str) -> Object:
+            if not _NAME.fullmatch(name):
+                return None
+            key = kind, "" if kind in _CLUSTER_WIDE else namespace, name
+            named = self._named.setdefault(uid, set())
+            if key not in named and len(named) >= _MOST_OBJECTS:
+                raise Lacking(
+                    f"a pod may use at most {_MOST_OBJECTS} ConfigMaps, Secrets, claims and volumes"
+                )
+            named.add(key)
+            if (watch := self._watches.get(key)) is None:
+                watch = self._watches[key] = _Watch()
+                watch.stop = self._spawn(lambda: self._follow(watch, *key))
+            watch.users[uid] = changed
+            if watch.error:
+                raise Lacking(f'cannot read {kind.lower()} "{name}": {watch.error}')
+            if not watch.known:
+                raise Unknown
+            return watch.object
+
+        return look_up
+
+    def forget(self, uid: str) -> None:
+        for key in self._named.pop(uid, ()):
+            users = self._watches[key].users
+            del users[uid]
+            if not users:
+                self._watches.pop(key).stop()
+
+    async def _follow(self, watch: _Watch, kind: str, namespace: str, name: str) -> None:
+        def observe(changes: list[Change]) -> None:
+            watch.object = None if changes[-1].type == "DELETED" else changes[-1].object
+            watch.tell()
+
+        async def await_listing() -> None:
+            await informer.reach()
+            watch.known, watch.error = True, ""
+            watch.tell()
+
+        selection = api.Selection(kind=kind, namespace=namespace, field_selector=f"metadata.name={name}")
+        while self._client:
+            watch.object, watch.known = None, False
+            informer = Informer(self._client, [selection], observe)
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(informer.run())
+                    tasks.create_task(await_listing())
+            except* BerthError as errors:
+                watch.error = str(errors.exceptions[0])
+                watch.tell()
+            await asyncio.sleep(_RETRY_PAUSE)

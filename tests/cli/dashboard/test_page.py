@@ -1,0 +1,299 @@
+"""`berth dashboard` against one real cluster, in one real Chromium."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import Error, expect, sync_playwright
+
+from berth import Client
+from berth.component.election import term_of
+from tests import manifests, support
+
+# The page is written for current browsers.
+OLDEST_CHROMIUM = 123
+QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
+HTML = '<img src="http://127.0.0.1:1/x" onerror="document.title=1"><b>bold</b>'
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with support.Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.berth("up", "--nodes", "0", "--simulated-nodes", "3")
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster.connection) as client:
+        yield client
+
+
+@contextlib.contextmanager
+def serving(cluster, *flags):
+    """The link of a running `berth dashboard`, which must end quietly on Ctrl-C."""
+    with cluster.popen("dashboard", *flags) as process:
+        try:
+            line = process.stdout.readline()
+            assert line, process.stderr.read()
+            yield line.strip()
+            process.send_signal(signal.SIGINT)
+            errors = process.communicate(timeout=30)[1]
+            assert (process.returncode, errors.splitlines()[1:]) == (0, [])
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory):
+    """The file in which the stand-in for the user's browser notes what it was given."""
+    return tmp_path_factory.mktemp("browser") / "opened"
+
+
+@pytest.fixture(scope="module")
+def link(cluster, opened):
+    program = opened.with_name("browser")
+    program.write_text('#!/bin/sh\necho "$1" > "$(dirname "$0")/opened"\n')
+    program.chmod(0o700)
+    cluster.environment["BROWSER"] = str(program)
+    with serving(cluster) as link:
+        yield link
+
+
+@pytest.fixture(scope="module")
+def browser():
+    flags = ["--no-first-run", *(f"--disable-{each}" for each in QUIET)]
+    program = support.require("chromium")
+    with sync_playwright() as playwright:
+        try:
+            made = playwright.chromium.launch(executable_path=program, args=flags, timeout=60_000)
+        except Error as error:
+            support.cannot_run(f"needs a Chromium that Playwright can start: {error.message.splitlines()[0]}")
+        with made:
+            if int(made.version.partition(".")[0]) < OLDEST_CHROMIUM:
+                support.cannot_run(f"needs Chromium {OLDEST_CHROMIUM} or later, not {made.version}")
+            yield made
+
+
+@pytest.fixture
+def page(browser):
+    """A page that, whatever the test does, must throw nothing, stay on loopback and leak no key."""
+    requests, faults = [], []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("request", lambda request: requests.append((request.url, request.headers.get("referer"))))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        yield page
+    assert faults == []
+    assert {urlsplit(url)[:2] for url, _ in requests} == {urlsplit(requests[0][0])[:2]}
+    assert requests[0][0].startswith("http://127.0.0.1:")
+    assert not any(referer or "token=" in url.partition("#")[0] for url, referer in requests)
+
+
+def visit(page, link):
+    page.goto(link)
+    expect(page.locator("#link")).to_have_text("Live")
+
+
+def find(page, name):
+    page.keyboard.press("/")
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_accessible_name(name)
+    return page.get_by_role("dialog")
+
+
+def fetch(link, path, method="GET", **headers):
+    with contextlib.closing(http.client.HTTPConnection(urlsplit(link).netloc, timeout=30)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.read().decode(), response.headers
+
+
+def bearer(link):
+    return {"Authorization": f"Bearer {link.partition('=')[2]}"}
+
+
+def pids(cluster):
+    return {
+        each["name"]: each["pid"]
+        for each in json.loads(cluster.berth("status", "-o", "json").stdout)["processes"]
+    }
+
+
+def test_a_pending_pod_is_placed_without_a_reload_and_explained(page, link, client):
+    visit(page, link)
+    pending = page.get_by_role("region", name="Pending pods")
+    page.evaluate("window.firstLoad = true")
+    containers = [{"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "24"}}}]
+    client.apply([manifests.pod("picky", nodeSelector={"disk": "ssd"}, containers=containers)])
+    expect(pending).to_contain_text("didn't match Pod's node affinity/selector")
+    pending.get_by_role("button", name="default/picky").click()
+    panel = page.get_by_role("dialog")
+    expect(panel).to_contain_text("default/picky fits none of 3 nodes.")
+    expect(panel).to_contain_text("It would fit if you:")
+
+    def pixel():
+        return page.evaluate(
+            "[...document.querySelector('#map canvas').getContext('2d').getImageData(99, 34, 1, 1).data]"
+        )
+
+    idle, node = pixel(), client.list("nodes")[0]
+    node.metadata.labels["disk"] = "ssd"
+    client.update(node)
+    name = node.metadata.name
+    expect(panel).to_contain_text(f"default/picky is on {name}.")
+    [scores] = [each["scores"] for each in client.why("picky")["nodes"]]
+    shown = panel.get_by_role("group", name=f"Scores of {name}")
+    expect(shown.locator("dt")).to_have_text(sorted(scores))
+    widths = [bar.bounding_box()["width"] for bar in shown.locator(".meter > div").all()]
+    wanted = [scores[plugin] / max(scores.values()) for plugin in sorted(scores)]
+    assert [width / max(widths) for width in widths] == pytest.approx(wanted, abs=0.01)
+
+    page.keyboard.press("Escape")
+    expect(pending).to_contain_text("Nothing is waiting")
+    expect(page.locator("#totals")).to_contain_text("24 of 96 CPU")
+    expect(page.locator("#binds-sums")).to_contain_text(re.compile(r"[1-9]\d* since this dashboard started"))
+    assert pixel() != idle
+    assert page.evaluate("window.firstLoad")
+
+
+def test_html_shows_as_text(page, link, client):
+    # A label can't hold HTML, but these can.
+    pod = manifests.pod("markup", labels={"tier": "front"}, schedulerName="other")
+    pod["metadata"]["annotations"] = {"note": HTML}
+    client.apply([pod])
+    stored = client.get("pod", "markup")
+    stored.status.conditions.add(type="PodScheduled", status="False", message=HTML)
+    client.update_status(stored)
+    visit(page, link)
+    expect(page.locator("#pending h3")).to_have_text(HTML)
+    panel = find(page, "default/markup")
+    expect(panel.locator("section", has_text="Annotations").locator("dd")).to_have_text(HTML)
+    expect(panel.locator("section", has_text="Labels").locator("dd")).to_have_text("front")
+    assert (page.locator("b, img:not([src='icon.svg'])").count(), page.title()) == (0, "Berth")
+    client.delete("pod", "markup")
+    expect(panel).to_contain_text("This pod is gone")
+
+
+def test_the_keyboard_reaches_everything(page, link, client):
+    node = client.list("nodes")[1]
+    node.spec.taints.add(key="team", value="ml", effect="NoSchedule")
+    client.update(node)
+    client.apply([manifests.pod("pinned", nodeName=node.metadata.name)])
+    visit(page, link)
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+
+    press("Tab", "Tab", "Enter")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    press("Tab", "ArrowRight", "ArrowRight")
+    expect(page.get_by_role("radio", name="GPU")).to_be_checked()
+    expect(page.locator("#nodes-note")).to_contain_text("No node offers a GPU")
+    press("Tab", "End", "ArrowLeft")
+    expect(page.locator("#cursor")).to_be_visible()
+    expect(page.locator("#map-says")).to_contain_text(f"{node.metadata.name}. zone-b. Ready")
+    press("Enter")
+    panel = page.get_by_role("dialog", name=node.metadata.name)
+    expect(panel).to_contain_text(re.compile("team=ml:NoSchedule.*ConditionsReadyTrue.*default/pinned"))
+    press("Tab", "Tab", "Tab", "Enter")
+    expect(page.get_by_role("dialog", name="default/pinned")).to_contain_text("is pinned to")
+    press("Shift+Tab", "Enter")
+    expect(panel).to_be_visible()
+    press("Escape")
+    expect(page.get_by_role("application")).to_be_focused()
+
+
+def test_without_the_token_there_is_no_data(page, link):
+    page.goto(link.partition("#")[0])
+    expect(page.locator("#trouble")).to_contain_text("no valid key")
+    expect(page.locator("main")).to_be_hidden()
+    visit(page, link)
+    assert "token" not in page.url
+    page.reload()
+    expect(page.locator("#link")).to_have_text("Live")
+    assert page.context.cookies() == []
+
+    for what in ("state", "node", "pod", "why", "reason", "search", "token"):
+        for headers in ({}, {"Authorization": "Bearer wröng"}):
+            assert fetch(link, f"/api/{what}", **headers)[0] == 401
+
+
+def test_the_server_refuses_what_its_page_never_sends(link):
+    key = bearer(link)
+    status, _, headers = fetch(link, "/api/state", **key)
+    assert (status, headers["Content-Security-Policy"][:18]) == (200, "default-src 'none'")
+    assert fetch(link, "/api/state", Host="rebound.example", **key)[0] == 421
+    assert fetch(link, "/api/state", "POST", **key)[0] == 405
+    assert fetch(link, "/api/state?q=x", **key)[0] == 400
+    for path in ("/../server.py", "/api/secret", "/api/node?q=%ff", "/api/why?q=default/none"):
+        assert fetch(link, path, **key)[0] == 404
+    with socket.create_connection(("127.0.0.1", urlsplit(link).port)) as raw:
+        raw.sendall(b"GET / HTTP/1.1\r\nno colon\r\n\r\n")
+        assert b" 400 " in raw.recv(100)
+
+
+def test_the_browser_is_given_a_key_that_works_once(page, link, opened):
+    given = support.eventually(lambda: opened.exists() and opened.read_text().strip())
+    assert link.partition("=")[2] not in given
+    assert fetch(link, "/api/state", **bearer(given))[0] == 401
+    visit(page, given)
+    assert fetch(link, "/api/token", **bearer(given))[0] == 401
+
+
+def test_a_port_in_use_is_named(cluster, link):
+    port = urlsplit(link).port
+    refused = cluster.berth("dashboard", "--port", str(port), check=False)
+    assert refused.stderr == f"error: --port: cannot listen at 127.0.0.1:{port}: Address already in use\n"
+
+
+def test_a_viewer_sees_one_namespace_until_revoked(page, cluster, client, namespace, tmp_path):
+    client.apply([manifests.pod("mine", namespace, schedulerName="other"), manifests.pod("theirs")])
+    cluster.berth("user", "add", "viewer", "--role", "view", "-n", namespace, "--dir", str(tmp_path / "home"))
+    with serving(support.Cluster(tmp_path / "home"), "--no-open", "-n", namespace) as link:
+        visit(page, link)
+        for text in (f"{namespace}/mine", "viewer may not watch nodes", "Leaders and failovers are hidden"):
+            expect(page.locator("main")).to_contain_text(text)
+        assert fetch(link, "/api/pod?q=default/theirs", **bearer(link))[0] == 404
+        expect(find(page, f"{namespace}/mine")).to_contain_text("is not for this scheduler")
+
+        for credential in client.list("credentials"):
+            client.delete("credential", credential.metadata.name)
+        expect(page.locator("#trouble")).to_contain_text("no longer accepts your credential")
+        support.eventually(lambda: "mine" not in fetch(link, "/api/search?q=mine", **bearer(link))[1])
+    expect(page.locator("#trouble")).to_contain_text("Lost the dashboard's server")
+
+
+def test_failovers_show_and_the_page_recovers_from_losses(page, link, cluster, client):
+    visit(page, link)
+    plane, running = page.get_by_role("region", name="Control plane"), pids(cluster)
+    old = client.get("lease", "scheduler", "kube-system").spec.holder_identity
+    expect(plane).to_contain_text(re.compile(rf"{old} leadsscheduler-\d on standby"))
+    os.kill(running[old], signal.SIGKILL)
+    expect(plane).to_contain_text(f"{old} → scheduler-")
+    expect(plane).to_contain_text(f"term {term_of(client.get('lease', 'scheduler', 'kube-system'))} ")
+
+    page.context.set_offline(True)
+    expect(page.locator("#trouble")).to_contain_text("Lost the dashboard's server")
+    page.context.set_offline(False)
+    expect(page.locator("#link")).to_have_text("Live")
+
+    os.kill(running["apiserver-1"], signal.SIGSTOP)
+    try:
+        expect(page.locator("#trouble")).to_contain_text("Lost the cluster")
+    finally:
+        os.kill(running["apiserver-1"], signal.SIGCONT)
+    client.apply([manifests.pod("afterwards", schedulerName="other")])
+    expect(page.locator("#pending")).to_contain_text("default/afterwards")
+    expect(page.locator("#trouble")).to_be_empty()

@@ -1,0 +1,172 @@
+"""What the dashboard's server works out, as pure functions."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from berth import api
+from berth.client.watching import Change
+from berth.component.election import TERM_ANNOTATION
+from berth.machinery import objects
+from berth_cli.dashboard import details
+from berth_cli.dashboard.history import WINDOW_SECONDS, Binds, Leaders
+from berth_cli.dashboard.ledger import Ledger
+from berth_cli.dashboard.waiting import reason_of
+from tests import manifests
+
+GPU = "nvidia.com/gpu"
+
+
+def node(name, ready="True", **spec):
+    status = {
+        "allocatable": {"cpu": "4", "memory": "1Gi", "pods": "10", GPU: "2", "hugepages-2Mi": "2Mi"},
+        "conditions": [{"type": "Ready", "status": ready}],
+    }
+    return manifests.message(manifests.plain("Node", name, spec=spec, status=status))
+
+
+def asking(**requests):
+    return {"name": "app", "image": "app:1", "resources": {"requests": requests}}
+
+
+def pod(on="", cpu=100, phase="Running", why="", **spec):
+    spec = {"nodeName": on, "schedulerName": "ours", "containers": [asking(cpu=f"{cpu}m")], **spec}
+    made = manifests.message(manifests.pod("web", **spec))
+    made.status.phase = phase
+    if why:
+        objects.set_condition(made, "PodScheduled", "False", 0, "Unschedulable", why)
+    return made
+
+
+def test_a_row_counts_requests_as_the_scheduler_does():
+    ledger = Ledger()
+    ledger.set_pod("a/early", pod("n", initContainers=[asking(cpu="1")], overhead={"cpu": "50m"}))
+    ledger.set_node("n", node("n", unschedulable=True))
+    ledger.set_pod("a/gpu", pod("n", containers=[asking(**{GPU: "1", "memory": "1Mi"})]))
+    ledger.set_pod("a/done", pod("n", phase="Succeeded"))
+    amounts = {"cpu": (1050, 4000), "memory": (2**20, 2**30), GPU: (1, 2)}
+    assert ledger.changes(0)["rows"] == [["n", "", "Cordoned", 2, amounts]]
+    ledger.set_node("n", node("n", ready="Unknown", unschedulable=True))
+    assert ledger.changes(0)["rows"][0][2] == "NotReady"
+
+
+NODE_NAMES = st.sampled_from(["n1", "n2", "n3"])
+PODS = st.builds(
+    pod,
+    on=NODE_NAMES | st.just(""),
+    cpu=st.integers(0, 3),
+    phase=st.sampled_from(["Pending", "Running", "Failed"]),
+    why=st.sampled_from(["", "no room"]),
+)
+STEPS = st.tuples(NODE_NAMES, st.booleans()) | st.tuples(
+    st.sampled_from(["a/1", "a/2", "b/1"]), PODS | st.none()
+)
+
+
+@given(st.lists(st.lists(STEPS, max_size=6), min_size=4, max_size=10))
+def test_a_reader_of_changes_has_what_a_count_from_scratch_gives(rounds):
+    ledger, nodes, pods, seen, revision = Ledger(), set(), {}, {}, 0
+    for steps in rounds:
+        for name, value in steps:
+            if value is True:
+                nodes.add(name)
+                ledger.set_node(name, node(name))
+            elif name in nodes:
+                nodes.remove(name)
+                ledger.set_node(name, None)
+            elif value:
+                pods[name] = value
+                ledger.set_pod(name, value)
+            elif pods.pop(name, None):
+                ledger.set_pod(name, None)
+        changes = ledger.changes(revision)
+        revision, seen = changes["revision"], {} if changes["whole"] else seen
+        seen |= {name: (count, amounts["cpu"][0]) for name, _, _, count, amounts in changes["rows"]}
+
+        live = [each.spec for each in pods.values() if each.status.phase != "Failed"]
+        on = {name: [each.containers[0] for each in live if each.node_name == name] for name in nodes}
+        cpu = {name: [int(c.resources.requests["cpu"].string.rstrip("m")) for c in on[name]] for name in on}
+        assert seen == {name: (len(amounts), sum(amounts)) for name, amounts in cpu.items()}
+        waiting, unplaced = ledger.waiting.summary(), sum(not each.node_name for each in live)
+        assert waiting["count"] == sum(group["count"] for group in waiting["groups"]) == unplaced
+        assert ledger.placed == len(live) - unplaced
+
+
+def test_only_changed_rows_are_sent():
+    ledger = Ledger()
+    for name in ("n1", "n2"):
+        ledger.set_node(name, node(name))
+    ledger.set_pod("a/1", pod("n2", phase="Pending"))
+    known = ledger.changes(0)["revision"]
+    ledger.set_pod("a/1", pod("n2"))
+    assert ledger.changes(known)["rows"] == []
+    ledger.set_pod("a/2", pod("n1"))
+    assert [row[0] for row in ledger.changes(known)["rows"]] == ["n1"]
+    assert ledger.changes(known + 100)["whole"]
+
+
+@pytest.mark.parametrize(
+    ("waiting", "reason"),
+    [
+        (pod(), "Waiting for ours"),
+        (pod(why="0/3 nodes are available: 3 Insufficient cpu."), "Insufficient cpu"),
+        (
+            pod(why="0/30 nodes are available: 10 a, b, 20 Insufficient cpu. preemption: 0/30 nodes: 30 no."),
+            "Insufficient cpu · a, b",
+        ),
+        (pod(why='0/3 nodes are available: claim "x" not found.'), 'claim "x" not found'),
+        (pod(why="no nodes available to schedule pods"), "no nodes available to schedule pods"),
+        (pod(schedulingGates=[{"name": "g"}], why="gated"), "Held by a scheduling gate"),
+    ],
+)
+def test_a_reason_leaves_out_what_would_split_its_group(waiting, reason):
+    assert reason_of(waiting) == reason
+
+
+def test_long_lists_are_capped_and_keep_their_counts():
+    ledger = Ledger()
+    ledger.set_node("n", node("n"))
+    for index in reversed(range(300)):
+        ledger.set_pod(f"a/on-{index}", pod("n"))
+        ledger.set_pod(f"a/off-{index}", pod(why=f"reason {min(index, 20)}"))
+    summary, shown = ledger.waiting.summary(), details.node(ledger, "n")
+    assert (summary["count"], summary["reasons"], len(summary["groups"])) == (300, 21, 8)
+    assert (summary["groups"][0]["count"], len(ledger.waiting.group("reason 20")["pods"])) == (280, 200)
+    assert (shown["podCount"], len(shown["pods"])) == (300, 250)
+    found = ledger.search(" ON-1")["pods"]
+    assert (found["count"], len(found["names"]), found["names"][0]) == (111, 8, "a/on-1")
+
+
+def bound(at, reason="Scheduled"):
+    made = pod("n")
+    objects.set_condition(made, "PodScheduled", "True", at, reason)
+    return made
+
+
+def test_binds_are_counted_once_at_their_own_time():
+    binds = Binds(now=1000)
+    binds.observe(Change("ADDED", bound(990)), now=1000)
+    binds.observe(Change("ADDED", bound(1001, reason="")), now=1001)
+    binds.observe(Change("MODIFIED", bound(1001), pod()), now=1001)
+    binds.observe(Change("MODIFIED", bound(1001), bound(1001)), now=1002)
+    # After a gap, from a listing.
+    binds.observe(Change("ADDED", bound(1002)), now=1004)
+    binds.observe(Change("MODIFIED", bound(1002), pod()), now=1004)
+    assert binds.summary(1004.5) == {"total": 3, "window": WINDOW_SECONDS, "counts": [0, 1, 2, 0]}
+    assert binds.summary(2000)["counts"] == [0] * WINDOW_SECONDS
+
+
+def test_a_leader_that_moves_to_another_api_server_is_no_failover():
+    def lease(holder, version, **annotations):
+        meta = api.ObjectMeta(name="scheduler", resource_version=version, annotations=annotations)
+        return api.Lease(metadata=meta, spec=api.LeaseSpec(holder_identity=holder))
+
+    leaders = Leaders()
+    leaders.observe(Change("ADDED", lease("one", "10")))
+    leaders.observe(Change("MODIFIED", lease("one", "20", **{TERM_ANNOTATION: "10"})))
+    assert (leaders.summary()["leaders"]["scheduler"]["term"], leaders.summary()["failovers"]) == ("10", [])
+    leaders.observe(Change("DELETED", lease("one", "30")))
+    assert leaders.summary()["leaders"] == {}
+    leaders.observe(Change("ADDED", lease("two", "40")))
+    [failover] = leaders.summary()["failovers"]
+    assert (failover["from"], failover["leader"], failover["term"]) == ("one", "two", "40")
