@@ -1,6 +1,5 @@
 """The API server's command line. Every `berth` command loads this, so it imports little until it runs."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,30 +8,12 @@ import typer
 from berth.client.connection import Connection
 from berth.component.flags import Monitor, address
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
+from berth_apiserver.options import Options
 
 # etcd keeps between one and two such periods of history, for API servers that lose their watch.
 COMPACT_SECONDS = 150
 # As in Kubernetes.
 EVENT_SECONDS = 3600
-
-
-@dataclass(frozen=True)
-class Flags:
-    listen: str
-    token_listen: str | None
-    gateway_listen: str | None
-    ca: Path
-    ca_key: Path | None
-    certificate: Path
-    key: Path
-    renew: Path | None
-    etcd: Connection
-    encryption_keys: Path
-    seed: Path | None
-    audit_log: Path | None
-    compact_seconds: int
-    event_seconds: int
-    toleration_seconds: int
 
 
 def _file(meaning: str) -> Any:
@@ -84,7 +65,7 @@ def apiserver(
 
     urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))
     members = tuple(address("--etcd-servers", each) for each in urls)
-    flags = Flags(
+    flags = Options(
         listen=address("--listen", listen),
         token_listen=token_listen and address("--token-listen", token_listen),
         gateway_listen=gateway_listen and address("--gateway-listen", gateway_listen),

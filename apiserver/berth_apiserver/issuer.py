@@ -25,7 +25,7 @@ from berth_apiserver.access.users import User
 from berth_apiserver.certificates import Identity, Pair
 from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.etcd import Put
+from berth_apiserver.store.kv import Put
 from berth_apiserver.store.store import Store
 
 _NODE = kinds.find("nodes")

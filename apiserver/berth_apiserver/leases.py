@@ -16,7 +16,7 @@ from berth_apiserver.access.permit import Permit
 from berth_apiserver.store import layout
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.etcd import Put
+from berth_apiserver.store.kv import Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import LEASE, Store
 

@@ -8,8 +8,8 @@ from cryptography import x509
 
 from berth.machinery import kinds
 from berth.telemetry import metrics
-from berth_apiserver.flags import Flags
 from berth_apiserver.load.limits import Limits, Traffic
+from berth_apiserver.options import Options
 from berth_apiserver.store.store import Store
 
 _OWN_ELECTIONS = ("scheduler", "controller")
@@ -50,7 +50,7 @@ def term_began(election: str) -> None:
     _terms.add(1, election if election in _OWN_ELECTIONS else "other")
 
 
-def observe(flags: Flags, store: Store, limits: Limits) -> None:
+def observe(options: Options, store: Store, limits: Limits) -> None:
     def objects() -> dict[metrics.Labels, float]:
         return {(kind.plural,): len(store.cache.objects[kind]) for kind in kinds.KINDS}
 
@@ -60,10 +60,10 @@ def observe(flags: Flags, store: Store, limits: Limits) -> None:
 
     def expiries() -> dict[metrics.Labels, float]:
         files = {
-            "ca": flags.ca,
-            "serving": flags.certificate,
-            "etcd-ca": flags.etcd.ca,
-            "etcd-client": flags.etcd.certificate,
+            "ca": options.ca,
+            "serving": options.certificate,
+            "etcd-ca": options.etcd.ca,
+            "etcd-client": options.etcd.certificate,
         }
         found: dict[metrics.Labels, float] = {}
         for name, path in files.items():

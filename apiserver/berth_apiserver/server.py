@@ -19,13 +19,13 @@ from berth_apiserver import calls, expiry, metrics, pki
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.audit import Audit
 from berth_apiserver.elections import Elections, prolonging
-from berth_apiserver.flags import Flags
 from berth_apiserver.gate import Gate
 from berth_apiserver.gateway import listener
 from berth_apiserver.gateway.server import Gateway
 from berth_apiserver.handler import Handler
 from berth_apiserver.issuer import Issuer
 from berth_apiserver.leases import NodeLeases
+from berth_apiserver.options import Options
 from berth_apiserver.reads import Reads
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
@@ -57,47 +57,47 @@ _HEALTH_SECONDS = 1
 _SERVICES = [*dict.fromkeys(method.containing_service.full_name for method in wire.methods())]
 
 
-async def serve(flags: Flags) -> None:
+async def serve(options: Options) -> None:
     """Serve until cancelled."""
-    if flags.renew:
-        pki.renew(flags.renew)
-    identity = Connection((), flags.ca, flags.certificate, flags.key)
+    if options.renew:
+        pki.renew(options.renew)
+    identity = Connection((), options.ca, options.certificate, options.key)
     ports: list[tuple[str, grpc.ServerCredentials, int | None]] = [
-        (flags.listen, pki.server_credentials(identity, for_tokens=False), None)
+        (options.listen, pki.server_credentials(identity, for_tokens=False), None)
     ]
-    if flags.token_listen:
+    if options.token_listen:
         ports.append(
-            (flags.token_listen, pki.server_credentials(identity, for_tokens=True), _MOST_TOKEN_CALLS)
+            (options.token_listen, pki.server_credentials(identity, for_tokens=True), _MOST_TOKEN_CALLS)
         )
-    authority = pki.authority(flags.ca, flags.ca_key) if flags.ca_key else None
-    audit = Audit(flags.audit_log)
+    authority = pki.authority(options.ca, options.ca_key) if options.ca_key else None
+    audit = Audit(options.audit_log)
     async with contextlib.AsyncExitStack() as cleanup:
-        etcd = Etcd(flags.etcd)
+        etcd = Etcd(options.etcd)
         cleanup.push_async_callback(etcd.aclose)
         async with prolonging(etcd):
-            store = await Store.open(etcd, flags.encryption_keys, flags.seed)
+            store = await Store.open(etcd, options.encryption_keys, options.seed)
         registry = cleanup.enter_context(Registry.following(store))
         writes, elections, leases = (
-            Writes(store, flags.toleration_seconds),
+            Writes(store, options.toleration_seconds),
             Elections(store),
             NodeLeases(store),
         )
         reads, issuer = Reads(store), Issuer(store, registry, authority)
         table = calls.table(reads, writes, elections, leases, issuer)
         gate, health_service = Gate(store, registry, audit), health.aio.HealthServicer()
-        metrics.observe(flags, store, gate.limits)
+        metrics.observe(options, store, gate.limits)
 
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(store.run(flags.compact_seconds))
+            tasks.create_task(store.run(options.compact_seconds))
             tasks.create_task(elections.run())
             tasks.create_task(leases.run())
-            tasks.create_task(expiry.expire(store, flags.event_seconds))
-            if flags.renew:
-                tasks.create_task(pki.keep_renewed(flags.renew))
+            tasks.create_task(expiry.expire(store, options.event_seconds))
+            if options.renew:
+                tasks.create_task(pki.keep_renewed(options.renew))
             await writes.provide_builtin_objects(registry)
-            if flags.gateway_listen:
+            if options.gateway_listen:
                 gateway = Gateway(gate, table, reads, writes, issuer)
-                listening = cleanup.enter_context(listener.bind(flags.gateway_listen))
+                listening = cleanup.enter_context(listener.bind(options.gateway_listen))
                 tasks.create_task(gateway.serve(listening, identity))
             # The first port opens last, since whoever starts us takes that for readiness.
             for address, credentials, most_calls in reversed(ports):
@@ -105,7 +105,7 @@ async def serve(flags: Flags) -> None:
                 # The tasks end before the server stops, so our own shutdown ends no leader's term.
                 cleanup.push_async_callback(server.stop, None)
                 await _listen(server, address, credentials)
-            log.info("serving at %s from revision %d", flags.listen, store.cache.revision)
+            log.info("serving at %s from revision %d", options.listen, store.cache.revision)
             await _report_health(store, health_service)
 
 

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import re
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,33 +13,11 @@ from berth.component.flags import ConnectionFile, Monitor
 from berth.conventions import node_health
 from berth.errors import Invalid
 from berth_agent import node_flags
+from berth_agent.options import Options
 
 Now = Annotated[
     bool, typer.Option("--now", help="Give pods 2 s to stop, in place of their hooks and grace periods.")
 ]
-
-
-@dataclass(frozen=True)
-class Flags:
-    """Those of an agent that serves nodes, checked."""
-
-    name: str
-    simulated_nodes: int | None
-    connection: Path | None
-    cri: str | None
-    simulate: bool
-    capacity: dict[str, str]
-    labels: dict[str, str]
-    # Each is a key, a value and an effect.
-    taints: list[tuple[str, str, str]]
-    storage_roots: list[Path]
-    node_timeout: int
-    pressure_checks: bool
-    # The high one and the low one.
-    image_gc_thresholds: tuple[int, int]
-    allow_root: bool
-    hidden: list[Path]
-    node_port_address: str
 
 
 def agent(
@@ -125,7 +102,7 @@ def agent(
         )
     if simulated_nodes is not None:
         _check_range("--simulated-nodes", simulated_nodes, range(1, node_flags.MAX_SIMULATED_NODES + 1))
-    flags = Flags(
+    flags = Options(
         name or "",
         simulated_nodes,
         connection,

@@ -130,7 +130,12 @@ class Watch:
 
     def __init__(self, store: Store, wanted: tuple[type[Object], ...] = (object,)) -> None:
         self._unseen: list[Change] = []
-        store.watch(lambda change: isinstance(change.object, wanted) and self._unseen.append(change))
+        self._wanted = wanted
+        store.watch(self._note)
+
+    def _note(self, change: Change) -> None:
+        if isinstance(change.object, self._wanted):
+            self._unseen.append(change)
 
     def take(self, count: int | None = None) -> Collection[Change]:
         """The next few, or all. Several changes to one object come as one, as after a relist."""

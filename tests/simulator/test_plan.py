@@ -231,3 +231,29 @@ def test_capacity_counts_and_can_be_strict(berth):
     assert lines[0] == "2 more of default/p would fit, on 1 node." and "1 Insufficient cpu" in lines
     assert berth("capacity", "-f", [pod("p", cpu=9)], *cluster, "-o", "json")["count"] == 0
     berth("capacity", "-f", [pod("p", cpu=9)], *cluster, "--strict", status=1)
+
+
+def test_pod_security_holds_in_a_plan(plan):
+    guarded = manifest("Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "restricted"})
+    found = plan([node("a"), guarded], "-f", [workload("Deployment", "web")])
+    assert not found["placed"] and "PodSecurity" in next(iter(found["pending"].values()))
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet", "Job"])
+def test_a_workload_whose_pods_are_all_refused_comes_to_rest(plan, kind):
+    pod_spec = spec(cpu=9, nodeName="a", **({"restartPolicy": "Never"} if kind == "Job" else {}))
+    size = {"parallelism" if kind == "Job" else "replicas": 3}
+    found = plan([node("a")], "-f", [workload(kind, "web", pod_spec, **size)])
+    assert [*found["pending"].values()] == ['it names the node "a", which lacks cpu'] * 3
+
+
+def test_a_claim_gets_a_volume_that_is_applied_with_it(plan):
+    sizes = {"accessModes": ["ReadWriteOnce"], "storageClassName": "manual"}
+    volume = sizes | {"capacity": {"storage": "1Gi"}, "hostPath": {"path": "/data"}}
+    claim = sizes | {"resources": {"requests": {"storage": "1Gi"}}}
+    files = [manifest("PersistentVolume", "pv", spec=volume)]
+    for name in ("first", "second"):
+        used = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+        files += [manifest("PersistentVolumeClaim", name, spec=claim), pod(name, volumes=used)]
+    found = plan([node("a")], "-f", files)
+    assert len(found["placed"]) == len(found["pending"]) == 1

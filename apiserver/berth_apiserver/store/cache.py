@@ -13,7 +13,7 @@ from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
-from berth_apiserver.store.etcd import Check, KeyValue
+from berth_apiserver.store.kv import Check, KeyValue
 from berth_apiserver.store.layout import Name
 
 POD, SERVICE = kinds.find("pods"), kinds.find("services")

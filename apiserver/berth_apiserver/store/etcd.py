@@ -8,7 +8,7 @@ import time
 from bisect import bisect
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import grpc
 from aetcd import rpc
@@ -18,6 +18,7 @@ from berth.client.connection import Connection, Renewals, channel_options, targe
 from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.telemetry import metrics
 from berth_apiserver.store import etcd_versions, paging
+from berth_apiserver.store.kv import Check, KeyValue
 from berth_apiserver.store.paging import ALL
 
 DEADLINE_SECONDS = 5
@@ -41,30 +42,6 @@ _durations = metrics.Histogram(
     "etcd_request_duration_seconds", "Calls to etcd, failed ones too.", metrics.CALL_SECONDS, "operation"
 )
 _errors = metrics.Counter("etcd_request_errors_total", "Calls to etcd that failed.", "operation")
-
-
-class KeyValue(Protocol):
-    key: bytes
-    value: bytes
-    create_revision: int
-    mod_revision: int
-    lease: int
-
-
-class Check(NamedTuple):
-    """Holds if the key was last changed (or else created) at this revision. 0 means absent."""
-
-    key: bytes
-    revision: int
-    of_creation: bool = False
-
-
-class Put(NamedTuple):
-    """Sets a key, or with no value deletes it."""
-
-    key: bytes
-    value: bytes | None
-    lease: int = 0
 
 
 Item: TypeAlias = tuple[Sequence[Check], Sequence[tuple[bytes, bytes | None, int]]]

@@ -18,7 +18,7 @@ from berth_apiserver.access.permit import Permit
 from berth_apiserver.load import turns
 from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write, allocation_turn
-from berth_apiserver.store.etcd import Check, Put
+from berth_apiserver.store.kv import Check, Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import repeats, tracing

@@ -21,7 +21,8 @@ def applied(
     documents: Sequence[Document], namespace: str, cluster: Store, warn: Callable[[str], None]
 ) -> list[Object]:
     """The objects that would change, in order. Raises Invalid, with every fault."""
-    store, faults = cluster.fork(), []
+    store = cluster.fork()
+    faults: list[str] = []
     found: dict[str, Object] = {}
     store.watch(lambda change: found.update({change.object.metadata.uid: change.object}))
     # A dump may have a workload's pods and not the workload, which then takes the UID that they know.
@@ -35,10 +36,13 @@ def applied(
         try:
             obj = _apply(document, namespace, store, owners)
             old = cluster.get(type(obj), obj.metadata.namespace, obj.metadata.name)
-            rolls = old and isinstance(obj, api.DaemonSet | api.StatefulSet)
-            found[obj.metadata.uid] = (
-                without_rollout(obj) if rolls and obj.spec.template == old.spec.template else obj
-            )
+            if (
+                old
+                and isinstance(obj, api.DaemonSet | api.StatefulSet)
+                and obj.spec.template == old.spec.template
+            ):
+                obj = without_rollout(obj)
+            found[obj.metadata.uid] = obj
         except UnknownKind as error:
             warn(str(document.locate(error)[0]))
         except BerthError as error:
