@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from berth import files
+from berth.util import files
 from berth_agent.runtime import CannotStart
 
 # Neither distributions nor systemd hand these out. The second is for a machine that is itself a container,
