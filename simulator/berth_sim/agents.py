@@ -96,10 +96,11 @@ class Agents:
             self._store.update_status(status.refused(pod, refusal, now))
             return
         books.book(pod.metadata.uid, needs)
-        started = api.Pod(metadata=pod.metadata, status=pod.status)
+        started = objects.copy(pod)
         started.status.phase, started.status.start_time.seconds = "Running", int(now)
         objects.set_condition(started, "Ready", "True", now)
-        self._store.update_status(started)
+        # This status is always valid, and checking it would take a tenth of a large plan's time.
+        self._store.put(started)
 
     def _books_of(self, node: str) -> Books:
         if node not in self._books:

@@ -20,13 +20,27 @@ from berth_apiserver.writes.save import Create, Update, UpdateStatus
 from berth_apiserver.writes.step import DELETED, Step, View
 
 
+class _Create(Create):
+    """A generated name ends in a number, which reads and sorts better than random letters."""
+
+    def __init__(self, obj: Object, seed: str, numbers: Iterator[int]) -> None:
+        super().__init__(obj, seed)
+        self._numbers = numbers
+
+    def locate(self, view: View) -> Name:
+        if (prefix := self.obj.metadata.generate_name[:57]) and not self.name[1]:
+            names = ((self.name[0], f"{prefix}{number:05}") for number in self._numbers)
+            self.name = next(name for name in names if name not in view.cache.objects[self.kind])
+        return self.name
+
+
 class Store:
     """Writes raise the API's errors, and nobody's rights are checked. Objects are shared: copy to change."""
 
     def __init__(self, now: float, seed: int = 0) -> None:
         # The virtual clock, as `time.time()`. Only its owner moves it.
         self.now = now
-        self._seed, self._serial, self._generated = seed, 0, 0
+        self._seed, self._serial, self._numbers = seed, 0, itertools.count(1)
         self._cache = Cache(0, 0)
         self._objects: dict[type[Object], dict[Name, Object]] = {kind.message: {} for kind in kinds.KINDS}
         self._watchers: list[Callable[[Change], object]] = []
@@ -56,18 +70,11 @@ class Store:
         other = Store(self.now, self._seed)
         for obj in self:
             other._set(obj, obj)
-        other._serial, other._generated = self._serial, self._generated
+        other._serial = self._serial
         return other
 
     def create(self, obj: Object) -> Object:
-        """A generated name ends in a number, which reads and sorts better than random letters."""
-        obj = objects.copy(obj)
-        meta = obj.metadata
-        while meta.generate_name and not meta.name:
-            self._generated += 1
-            name = f"{meta.generate_name[:57]}{self._generated:05}"
-            meta.name = "" if self.get(type(obj), meta.namespace, name) else name
-        return self.run(Create(obj, self.request_id()))
+        return self.run(_Create(obj, self.request_id(), self._numbers))
 
     def update(self, obj: Object) -> Object:
         return self.run(Update(obj, self.request_id()))

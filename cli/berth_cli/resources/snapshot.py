@@ -28,9 +28,6 @@ def without_collecting() -> Iterator[None]:
     try:
         yield
     finally:
-        # Later collections pass over all of that, and are few.
-        gc.freeze()
-        gc.set_threshold(100_000, 20, 100)
         gc.enable()
 
 

@@ -28,10 +28,14 @@ def reconcile(replicaset: api.ReplicaSet, state: State, now: float) -> Plan:
         elif missing < 0:
             pods.delete(plan, scale_down.victims(replicaset, active, available, min(-missing, BURST), state))
 
-    labels = selectors.from_labels(spec.template.metadata.labels)
+    # All its pods have the selector's labels, and mostly the template has no others.
+    required = spec.selector.match_labels
+    more = {key: value for key, value in spec.template.metadata.labels.items() if required.get(key) != value}
+    labels = selectors.from_labels(more)
+    labeled = [pod for pod in active if selectors.matches(labels, pod.metadata.labels)] if more else active
     status = api.ReplicaSetStatus(
         replicas=len(active),
-        fully_labeled_replicas=sum(selectors.matches(labels, pod.metadata.labels) for pod in active),
+        fully_labeled_replicas=len(labeled),
         ready_replicas=len(ready),
         available_replicas=len(available),
         observed_generation=replicaset.metadata.generation,
