@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from berth import api
 from berth.telemetry import metrics
-from berth_controller.reconcilers.nodes.facts import readiness
+from berth_controller.reconcilers.nodes.node_util import readiness
 from berth_controller.state import State
 from berth_controller.work_queue import Key
 

@@ -1,4 +1,4 @@
-"""What the state files volumes, claims and nodes under, so that nobody has to walk them all."""
+"""The index keys of volumes, claims and nodes, so that no reconciler has to walk them all."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ Key = tuple[object, ...]
 
 
 def keys(obj: Object) -> list[Key]:
-    """All that an object is found by."""
+    """Every key under which the object is indexed."""
     meta, found = obj.metadata, list[Key]()
     if isinstance(obj, api.Node):
         found.append(("host", meta.labels.get(volumes.HOSTNAME)))

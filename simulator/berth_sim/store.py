@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from berth import api
 from berth.client.watching import Change
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
-from berth.machinery import kinds, objects
+from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth_apiserver import builtin
 from berth_apiserver.store.cache import Cache, Entry

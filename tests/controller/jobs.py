@@ -2,7 +2,7 @@
 
 from berth import api
 from berth.machinery import objects
-from berth_controller.reconcilers.jobs import cleanup, expiry, facts, job
+from berth_controller.reconcilers.jobs import cleanup, job, job_util, ttl_after_finished
 from tests.controller.harness import Harness, writes_of
 from tests.manifests import message, pod
 
@@ -20,7 +20,7 @@ def job_manifest(name="work", namespace="default", pod_spec=None, **spec):
 
 class OneJob(Harness):
     def __init__(self, pod_spec=None, **spec):
-        super().__init__([each.RECONCILER for each in (cleanup, job, expiry)])
+        super().__init__([each.RECONCILER for each in (cleanup, job, ttl_after_finished)])
         self.store.create(
             api.Node(metadata={"name": "node"}, status={"capacity": {"pods": {"string": "9999"}}})
         )
@@ -45,14 +45,14 @@ class OneJob(Harness):
 
     @property
     def indexes(self):
-        return sorted(facts.index_of(self.job, each) for each in self.active)
+        return sorted(job_util.index_of(self.job, each) for each in self.active)
 
     @property
     def conditions(self):
         return {each.type: each.reason for each in self.job.status.conditions if each.status == "True"}
 
     def index(self, index):
-        return next(each for each in self.active if facts.index_of(self.job, each) == index)
+        return next(each for each in self.active if job_util.index_of(self.job, each) == index)
 
     def current(self, obj):
         return self.store.get(type(obj), obj.metadata.namespace, obj.metadata.name)

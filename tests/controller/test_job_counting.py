@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from berth.machinery import objects
-from berth_controller.reconcilers.jobs import facts, tally
+from berth_controller.reconcilers.jobs import counting, job_util
 from tests.controller.jobs import OneJob
 
 EXCUSED = 42
@@ -31,8 +31,8 @@ class Storm:
         self.truth = {}
 
     def note(self, pod, outcome):
-        if not (objects.is_deleting(pod) and facts.DISMISSED in pod.metadata.annotations):
-            self.truth.setdefault(pod.metadata.uid, (outcome, facts.index_of(self.cluster.job, pod)))
+        if not (objects.is_deleting(pod) and job_util.DISMISSED in pod.metadata.annotations):
+            self.truth.setdefault(pod.metadata.uid, (outcome, job_util.index_of(self.cluster.job, pod)))
 
     def end(self, pod):
         excused = [EXCUSED] if self.cluster.job.spec.HasField("pod_failure_policy") else []
@@ -43,7 +43,7 @@ class Storm:
     def disturb(self):
         cluster, chance = self.cluster, self.chance
         running = [pod for pod in cluster.pods if not objects.is_finished(pod)]
-        unmarked = [pod for pod in cluster.pods if facts.DISMISSED not in pod.metadata.annotations]
+        unmarked = [pod for pod in cluster.pods if job_util.DISMISSED not in pod.metadata.annotations]
         roll = chance.random()
         if roll < 0.5 and running:
             self.end(chance.choice(running))
@@ -76,20 +76,22 @@ def test_each_ended_pod_is_counted_exactly_once(shape):
         storm = Storm(cluster, chance)
         for _ in range(2000):
             chance.choice([storm.disturb, storm.reconcile_badly, storm.reconcile_badly])()
-            if facts.ending(cluster.job):
+            if job_util.finished_condition(cluster.job):
                 break
         status, spec = cluster.job.status, cluster.job.spec
         outcomes = Counter(outcome for outcome, _ in storm.truth.values())
         assert (status.succeeded, status.failed) == (outcomes["succeeded"], outcomes["failed"]), seed
-        assert tally.is_settled(status) and not any(map(facts.is_tracked, cluster.pods)), seed
+        assert counting.is_settled(status) and not any(map(job_util.is_tracked, cluster.pods)), seed
         assert all(objects.is_finished(pod) for pod in cluster.pods), seed
 
         failures = Counter(index for outcome, index in storm.truth.values() if outcome == "failed")
         spent = spec.HasField("backoff_limit_per_index") and max(failures.values(), default=0) > 1
-        ending = facts.ending(cluster.job).type
-        assert ending == ("Failed" if spent or status.failed > spec.backoff_limit else "Complete"), seed
-        assert status.succeeded == 5 if ending == "Complete" else status.succeeded <= 5, seed
-        endings.add(ending)
+        finished_condition = job_util.finished_condition(cluster.job).type
+        assert finished_condition == (
+            "Failed" if spent or status.failed > spec.backoff_limit else "Complete"
+        ), seed
+        assert status.succeeded == 5 if finished_condition == "Complete" else status.succeeded <= 5, seed
+        endings.add(finished_condition)
     assert endings == {"Complete", "Failed"}
 
 

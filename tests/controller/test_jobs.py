@@ -7,7 +7,7 @@ from berth.client.watching import Change
 from berth.conventions.indexes import Indexes, are_valid
 from berth.machinery import objects
 from berth_apiserver import rules
-from berth_controller.reconcilers.jobs import cleanup, facts, failures
+from berth_controller.reconcilers.jobs import cleanup, failures, job_util
 from berth_controller.state import State
 from tests.controller.jobs import OneJob
 
@@ -153,7 +153,7 @@ def test_the_failure_policy(rules, code, condition, action):
         podFailurePolicy=rules, pod_spec={"initContainers": [{"name": "init", "image": "x"}]}
     ).settle()
     cluster.end(cluster.active[0], code, condition)
-    assert failures.ruling(cluster.job, cluster.pods[0]).action == action
+    assert failures.match_policy(cluster.job, cluster.pods[0]).action == action
     assert cluster.settle().conditions.get("Failed") == ("PodFailurePolicy" if action == "FailJob" else None)
     assert cluster.job.status.failed == (bool(code) and action != "Ignore")
     assert not cluster.active
@@ -161,7 +161,7 @@ def test_the_failure_policy(rules, code, condition, action):
 
 def test_an_indexed_pod_knows_its_index():
     pod = OneJob(name="w" * 61, **INDEXED).settle().index(3)
-    assert (pod.spec.hostname, pod.metadata.labels[facts.INDEX]) == (f"{'w' * 61}-3", "3")
+    assert (pod.spec.hostname, pod.metadata.labels[job_util.INDEX]) == (f"{'w' * 61}-3", "3")
     assert pod.metadata.generate_name == f"{'w' * 55}-3-"
     assert [variable.name for variable in pod.spec.containers[0].env] == ["JOB_COMPLETION_INDEX"]
 
@@ -185,7 +185,7 @@ def test_each_index_has_its_own_retries_and_pause():
     cluster.end(cluster.index(1), 1)
     cluster.settle(5).end(cluster.index(2), 1)
     assert (cluster.settle(5).indexes, cluster.job.status.failed_indexes) == ([1, 3], "0")
-    assert cluster.index(1).metadata.annotations[facts.FAILURES] == "1"
+    assert cluster.index(1).metadata.annotations[job_util.FAILURES] == "1"
     cluster.end(cluster.index(1), 1)
     assert end_all(cluster.settle(5)).conditions["Failed"] == "FailedIndexes"
     status = cluster.job.status
@@ -256,7 +256,7 @@ def test_a_pod_that_no_job_will_count_is_released(how):
             cluster.edit(cluster.pods[0], lambda it: it.metadata.ClearField("owner_references"))
         change = Change("MODIFIED", cluster.pods[0])
     assert [*cleanup.abandoned(change, State(cluster.store))] == [pod.metadata.uid]
-    assert not facts.is_tracked(cluster.settle().current(pod))
+    assert not job_util.is_tracked(cluster.settle().current(pod))
 
 
 def test_an_adopted_pod_is_tracked():

@@ -9,7 +9,7 @@ from berth.client.watching import Change
 from berth.conventions import node_health
 from berth.conventions.node_health import LEASES_NAMESPACE, NOT_READY, UNREACHABLE
 from berth.machinery import objects
-from berth_controller.reconcilers.nodes import eviction, facts, health, stranded, taints
+from berth_controller.reconcilers.nodes import health, node_util, pod_gc, taint_eviction, taints
 from berth_controller.state import State
 from tests.controller.builders import NOW, a_pod, a_set, deleting, run, stored
 from tests.manifests import names
@@ -63,13 +63,16 @@ def keys(node):
 )
 def test_a_node_without_a_lease_is_marked_once_it_has_had_its_time(node, term_began, marked, again_at):
     plan = monitor(node, *live(2), term_began=term_began)
-    assert ([*map(facts.readiness, plan.update_status)], plan.again_at) == (["Unknown"] * marked, again_at)
+    assert ([*map(node_util.readiness, plan.update_status)], plan.again_at) == (
+        ["Unknown"] * marked,
+        again_at,
+    )
     assert not plan.update
 
 
 def test_a_node_whose_lease_is_back_is_ready_again():
     (update,) = monitor(a_node(ready="Unknown"), a_lease("n")).update_status
-    assert facts.readiness(update) == "True"
+    assert node_util.readiness(update) == "True"
 
 
 @pytest.mark.parametrize(
@@ -171,36 +174,36 @@ def tolerating(*seconds, created=0):
     ],
 )
 def test_the_deadline_comes_from_stored_times(pod, due):
-    assert eviction.deadline(pod, evicting(at=100)) == due
+    assert taint_eviction.deadline(pod, evicting(at=100)) == due
 
 
 def test_a_pod_is_marked_and_then_evicted_unless_the_taint_goes_in_time():
     pod, node, lease = tolerating(5), a_node(taints=[evicting("mine", NOW - 2)]), a_lease("n")
-    assert run(eviction, pod, node, lease).again_at == NOW + 4
-    assert run(eviction, pod, a_node(), lease, now=NOW + 4) == eviction.Plan()
-    (update,) = run(eviction, pod, node, lease, now=NOW + 4).update_status
+    assert run(taint_eviction, pod, node, lease).again_at == NOW + 4
+    assert run(taint_eviction, pod, a_node(), lease, now=NOW + 4) == taint_eviction.Plan()
+    (update,) = run(taint_eviction, pod, node, lease, now=NOW + 4).update_status
     assert objects.condition(update, "DisruptionTarget").status == "True"
     pod.status.CopyFrom(update.status)
-    assert [each.name for each in run(eviction, pod, node, lease, now=NOW + 4).delete] == ["web"]
+    assert [each.name for each in run(taint_eviction, pod, node, lease, now=NOW + 4).delete] == ["web"]
 
 
 @pytest.mark.parametrize(("key", "evicted"), [(UNREACHABLE, False), (NOT_READY, True)])
 def test_silence_evicts_nobody_while_no_node_is_heard(key, evicted):
-    assert bool(run(eviction, tolerating(), a_node(taints=[evicting(key)])).update_status) == evicted
+    assert bool(run(taint_eviction, tolerating(), a_node(taints=[evicting(key)])).update_status) == evicted
 
 
 def test_after_an_outage_a_tainted_node_has_time_to_report_before_its_overdue_pods_go():
     cluster = tolerating(5), *silent(1, taints=[evicting()]), a_lease("other", NOW - 1)
     cluster[0].spec.node_name = "silent-0"
     term = a_lease("controller", NOW - 1, "kube-system")
-    assert run(eviction, *cluster, term) == eviction.Plan(again_at=NOW + 9)
-    assert run(eviction, *cluster, term, now=NOW + 9).update_status
+    assert run(taint_eviction, *cluster, term) == taint_eviction.Plan(again_at=NOW + 9)
+    assert run(taint_eviction, *cluster, term, now=NOW + 9).update_status
     # A lease that outlasted the election shows that there was no outage.
-    assert run(eviction, *cluster, term, a_lease("steady")).update_status
+    assert run(taint_eviction, *cluster, term, a_lease("steady")).update_status
 
 
 def test_an_eviction_that_waits_for_any_node_to_be_heard_is_not_forgotten():
-    assert run(eviction, tolerating(), a_node(taints=[evicting()])).again_at == NOW + 10
+    assert run(taint_eviction, tolerating(), a_node(taints=[evicting()])).again_at == NOW + 10
 
 
 @pytest.mark.parametrize(
@@ -217,34 +220,34 @@ def test_an_owner_that_names_a_tainted_node_is_not_raced(pinned, phase, age, aga
     owner = a_set(1)
     owner.spec.template.spec.node_name = pinned
     pod = a_pod("web", owner, phase, created=int(NOW - age))
-    plan = run(eviction, pod, owner, a_node(taints=[evicting("mine")]))
+    plan = run(taint_eviction, pod, owner, a_node(taints=[evicting("mine")]))
     assert (plan.again_at, bool(plan.update_status or plan.delete)) == (again_at, not again_at)
 
 
 def test_a_silent_nodes_running_pods_are_unknown_and_not_ready():
     node = a_node(ready="Unknown")
-    (update,) = run(stranded, a_pod("web", None, ready=1), node).update_status
+    (update,) = run(pod_gc, a_pod("web", None, ready=1), node).update_status
     assert (update.status.phase, update.status.reason, objects.ready_since(update)) == (
         "Unknown",
         "NodeLost",
         None,
     )
-    assert not run(stranded, a_pod("done", None, "Succeeded"), node).update_status
-    assert not run(stranded, a_pod("web", None), node, a_lease("n")).update_status
+    assert not run(pod_gc, a_pod("done", None, "Succeeded"), node).update_status
+    assert not run(pod_gc, a_pod("web", None), node, a_lease("n")).update_status
 
 
 def test_a_deleted_nodes_pods_fail_and_go_but_one_may_wait_for_its_node():
     pod = a_pod("web", None, created=int(NOW))
-    assert run(stranded, pod).again_at == NOW + 40
+    assert run(pod_gc, pod).again_at == NOW + 40
     pod.status.start_time.seconds = 1
-    (update,) = run(stranded, pod).update_status
+    (update,) = run(pod_gc, pod).update_status
     assert update.status.phase == "Failed"
     pod.status.CopyFrom(update.status)
-    assert [each.grace_period_seconds for each in run(stranded, pod).delete] == [0]
+    assert [each.grace_period_seconds for each in run(pod_gc, pod).delete] == [0]
 
 
 @pytest.mark.parametrize("out_of_service", [True, False])
 def test_a_terminating_pod_on_a_dead_node_stays_until_someone_vouches_for_its_end(out_of_service):
     node = a_node(ready="Unknown", taints=[evicting("node.kubernetes.io/out-of-service")] * out_of_service)
-    plan = run(stranded, deleting(a_pod("db-0", None, "Unknown")), node)
+    plan = run(pod_gc, deleting(a_pod("db-0", None, "Unknown")), node)
     assert names(plan.update_status) == ["db-0"] * out_of_service

@@ -2,7 +2,7 @@ import pytest
 
 from berth.api import ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet
 from berth.machinery import objects
-from berth_controller.reconcilers.nodes import stranded
+from berth_controller.reconcilers.nodes import pod_gc
 from tests.controller.workloads import Workloads, app, image, is_ready
 from tests.manifests import message, names, pod
 
@@ -210,7 +210,7 @@ def test_a_pod_that_went_with_its_node_is_replaced_at_once_and_is_no_failure():
     lost = objects.copy(cluster.one(Pod))
     lost.status.start_time.seconds = cluster.now
     lost.status.CopyFrom(
-        stranded.reconcile(lost, cluster.controllers.state, cluster.now).update_status[0].status
+        pod_gc.reconcile(lost, cluster.controllers.state, cluster.now).update_status[0].status
     )
     cluster.report(lost, "Failed")
     cluster.settle()

@@ -1,5 +1,5 @@
 """Deletion, and the budgets that limit it."""
 
-from berth_controller.reconcilers.deletion import budget, garbage, lapsed_surge, namespace
+from berth_controller.reconcilers.deletion import budget, expired_surge, garbage_collector, namespace
 
-ALL = (garbage.RECONCILER, namespace.RECONCILER, budget.RECONCILER, lapsed_surge.RECONCILER)
+ALL = (garbage_collector.RECONCILER, namespace.RECONCILER, budget.RECONCILER, expired_surge.RECONCILER)

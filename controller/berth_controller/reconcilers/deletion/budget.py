@@ -22,7 +22,7 @@ DISRUPTION_SECONDS = 120
 
 
 class _NoScale(Exception):
-    """How many pods there should be can't be told."""
+    """The expected number of pods cannot be worked out."""
 
 
 def affected(change: Change, state: State) -> Iterator[str]:
@@ -33,7 +33,9 @@ def affected(change: Change, state: State) -> Iterator[str]:
         return
     nearby = state.of_kind(api.PodDisruptionBudget, obj.metadata.namespace)
     if not nearby or (
-        change.type == "MODIFIED" and change.previous and _facts(obj) == _facts(change.previous)
+        change.type == "MODIFIED"
+        and change.previous
+        and _watched_fields(obj) == _watched_fields(change.previous)
     ):
         return
     pods = filter(None, (obj, change.previous)) if isinstance(obj, api.Pod) else _pods_of(obj, state)
@@ -42,7 +44,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
         yield from (each.metadata.uid for each in state.budgets_near(pod) if budgets.covers(each, pod))
 
 
-def _facts(obj: Object) -> tuple[object, ...]:
+def _watched_fields(obj: Object) -> tuple[object, ...]:
     """All that a budget's status takes from a pod or a workload."""
     if isinstance(obj, api.Pod):
         return obj.metadata.labels, objects.controller_of(obj), objects.is_deleting(obj), _is_ready(obj)
@@ -92,7 +94,7 @@ def _covered(budget: api.PodDisruptionBudget, state: State) -> list[api.Pod]:
     if picks is None:
         return []
     namespace = budget.metadata.namespace
-    # Each of these holds all the covered pods, so the smallest will do.
+    # Each label's index has all the covered pods, so the smallest is searched.
     sources = [[state.of_kind(api.Pod, namespace)]] + [
         [state.labelled(namespace, each.key, value) for value in set(each.values)]
         for each in picks
@@ -121,7 +123,7 @@ def _wanted(spec: api.PodDisruptionBudgetSpec, pods: list[api.Pod], state: State
 
 
 def _scale(pods: Iterable[api.Pod], state: State) -> int:
-    """The replicas that the pods' workloads ask for. A Deployment speaks for all its ReplicaSets."""
+    """The replicas that the pods' workloads ask for. A Deployment counts once for all its sets."""
     references = {owner.uid: owner for owner in map(objects.controller_of, pods) if owner}
     replicas: dict[str, int] = {}
     for uid, reference in sorted(references.items()):

@@ -1,5 +1,5 @@
 """Jobs and gangs."""
 
-from berth_controller.reconcilers.jobs import cleanup, expiry, job, pod_group
+from berth_controller.reconcilers.jobs import cleanup, job, pod_group, ttl_after_finished
 
-ALL = (job.RECONCILER, cleanup.RECONCILER, expiry.RECONCILER, pod_group.RECONCILER)
+ALL = (job.RECONCILER, cleanup.RECONCILER, ttl_after_finished.RECONCILER, pod_group.RECONCILER)

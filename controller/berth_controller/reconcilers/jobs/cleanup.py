@@ -8,24 +8,26 @@ from berth import api
 from berth.client.watching import Change
 from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler
-from berth_controller.reconcilers.jobs import facts
+from berth_controller.reconcilers.jobs import job_util
 from berth_controller.state import State
 
 
 def abandoned(change: Change, state: State) -> Iterator[str]:
     obj, previous = change.object, change.previous
     if isinstance(obj, api.Pod):
-        if facts.is_tracked(obj) and not _is_awaited(obj, state):
+        if job_util.is_tracked(obj) and not _is_awaited(obj, state):
             yield obj.metadata.uid
     elif isinstance(obj, api.Job):
         was_counting = previous is not None and _counts(previous)
         if change.type == "DELETED" or (was_counting and not _counts(obj)):
-            yield from (pod.metadata.uid for pod in state.controlled(api.Pod, obj) if facts.is_tracked(pod))
+            yield from (
+                pod.metadata.uid for pod in state.controlled(api.Pod, obj) if job_util.is_tracked(pod)
+            )
 
 
 def release(pod: api.Pod, state: State, now: float) -> Plan:
-    if facts.is_tracked(pod) and not _is_awaited(pod, state):
-        return Plan(update=[facts.released(pod)])
+    if job_util.is_tracked(pod) and not _is_awaited(pod, state):
+        return Plan(update=[job_util.released(pod)])
     return Plan()
 
 
@@ -37,7 +39,7 @@ def _is_awaited(pod: api.Pod, state: State) -> bool:
 
 def _counts(job: api.Job) -> bool:
     """Another manager's Job is left to say for itself when it is done with a pod."""
-    return not facts.is_ours(job) or not (objects.is_deleting(job) or facts.ending(job))
+    return not job_util.is_ours(job) or not (objects.is_deleting(job) or job_util.finished_condition(job))
 
 
 RECONCILER = Reconciler("job-pod-releaser", abandoned, release)

@@ -7,33 +7,33 @@ from typing import NamedTuple
 from berth import api
 from berth.machinery import objects
 from berth.machinery.objects import name_of
-from berth_controller.reconcilers.jobs import facts
+from berth_controller.reconcilers.jobs import job_util
 
 # Kubernetes' pauses.
 _FIRST_PAUSE = 10
 _LONGEST_PAUSE = 600
 
 
-class Ruling(NamedTuple):
+class PolicyMatch(NamedTuple):
     action: str = "Count"
     message: str = ""
 
 
-def ruling(job: api.Job, pod: api.Pod) -> Ruling:
+def match_policy(job: api.Job, pod: api.Pod) -> PolicyMatch:
     """By the first rule of the podFailurePolicy that matches."""
     for position, rule in enumerate(job.spec.pod_failure_policy.rules):
         if cause := _exit_code(rule, pod) or _condition(rule, pod):
-            return Ruling(rule.action, f"{cause} matching {rule.action} rule at index {position}")
-    return Ruling()
+            return PolicyMatch(rule.action, f"{cause} matching {rule.action} rule at index {position}")
+    return PolicyMatch()
 
 
-def is_excused(job: api.Job, pod: api.Pod) -> bool:
-    return ruling(job, pod).action == "Ignore"
+def is_ignored(job: api.Job, pod: api.Pod) -> bool:
+    return match_policy(job, pod).action == "Ignore"
 
 
 def fails_index(job: api.Job, pod: api.Pod) -> bool:
-    action = ruling(job, pod).action
-    spent = facts.noted(pod, facts.FAILURES) >= job.spec.backoff_limit_per_index
+    action = match_policy(job, pod).action
+    spent = job_util.annotated_count(pod, job_util.FAILURES) >= job.spec.backoff_limit_per_index
     return action == "FailIndex" or (spent and action != "Ignore")
 
 

@@ -10,35 +10,35 @@ from berth import api
 from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler
-from berth_controller.reconcilers.jobs import census, facts, manage_pods, tally, verdict
-from berth_controller.reconcilers.jobs.census import Census
+from berth_controller.reconcilers.jobs import completion, counting, job_pods, job_util, manage_pods
+from berth_controller.reconcilers.jobs.job_pods import JobPods
 from berth_controller.reconcilers.workloads import pods
 from berth_controller.state import State
 
 
 def reconcile(job: api.Job, state: State, now: float) -> Plan:
-    if not facts.is_ours(job) or facts.ending(job):
+    if not job_util.is_ours(job) or job_util.finished_condition(job):
         return Plan()
     if claims := ownership.claims(job, api.Pod, state):
-        return Plan(update=[facts.tracked(pod) if objects.controller_of(pod) else pod for pod in claims])
+        return Plan(update=[job_util.tracked(pod) if objects.controller_of(pod) else pod for pod in claims])
 
     plan, reported = Plan(), objects.copy(job)
-    status, found = reported.status, census.take(job, state.controlled(api.Pod, job))
-    totals = tally.count(job, found, status)
+    status, found = reported.status, job_pods.classify(job, state.controlled(api.Pod, job))
+    totals = counting.count(job, found, status)
     status.active, status.terminating = len(found.active), len(found.terminating)
     status.ready = sum(objects.ready_since(pod) is not None for pod in found.active)
 
     if not objects.is_deleting(job):
-        plan.update += map(facts.released, totals.recorded[:BURST])
-        if fate := facts.fate(job):
-            _wind_down(plan, reported, fate, found, now)
+        plan.update += map(job_util.released, totals.recorded[:BURST])
+        if target := job_util.target_condition(job):
+            _wind_down(plan, reported, target, found, now)
         else:
             _follow_suspension(plan, reported, now)
-            if reached := verdict.reach(reported, found, totals, now):
+            if reached := completion.judge(reported, found, totals, now):
                 _set(reported, reached.condition, "True", now, reached.reason, reached.message)
             else:
                 manage_pods.adjust(plan, reported, found, totals, now)
-                if deadline := verdict.deadline(reported):
+                if deadline := completion.deadline(reported):
                     plan.look_again(deadline)
     if status != job.status:
         plan.update_status.append(api.Job(metadata=job.metadata, status=status))
@@ -46,7 +46,7 @@ def reconcile(job: api.Job, state: State, now: float) -> Plan:
 
 
 def _follow_suspension(plan: Plan, job: api.Job, now: float) -> None:
-    was_suspended = facts.holding(job, "Suspended") is not None
+    was_suspended = job_util.true_condition(job, "Suspended") is not None
     if job.spec.suspend != was_suspended:
         word = "Suspended" if job.spec.suspend else "Resumed"
         _set(job, "Suspended", str(job.spec.suspend), now, f"Job{word}", f"Job {word.lower()}")
@@ -56,23 +56,23 @@ def _follow_suspension(plan: Plan, job: api.Job, now: float) -> None:
         job.status.start_time.seconds = int(now)
 
 
-def _wind_down(plan: Plan, job: api.Job, fate: api.JobCondition, found: Census, now: float) -> None:
+def _wind_down(plan: Plan, job: api.Job, target: api.JobCondition, found: JobPods, now: float) -> None:
     """Stop what still runs. The Job ends when nothing does, and every pod is counted."""
-    success, status = fate.type == "SuccessCriteriaMet", job.status
+    success, status = target.type == "SuccessCriteriaMet", job.status
     if success:
         manage_pods.dismiss(plan, found.active)
     else:
         pods.delete(plan, found.active)
-    if found.active or found.terminating or found.tracked or not tally.is_settled(status):
+    if found.active or found.terminating or found.tracked or not counting.is_settled(status):
         return
     status.ClearField("failure_streak")
     status.ClearField("last_failure_time")
-    _set(job, "Complete" if success else "Failed", "True", now, fate.reason, fate.message)
+    _set(job, "Complete" if success else "Failed", "True", now, target.reason, target.message)
     if success:
         status.completion_time.seconds = int(now)
         plan.notes.append(("Completed", "Job completed"))
     else:
-        plan.warnings.append((fate.reason, fate.message))
+        plan.warnings.append((target.reason, target.message))
 
 
 def _set(job: api.Job, type: str, status: str, now: float, reason: str, message: str) -> None:

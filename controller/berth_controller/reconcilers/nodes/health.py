@@ -1,4 +1,4 @@
-"""Marks silent nodes, and decides which unwell nodes get the taint that evicts their pods.
+"""Marks silent nodes, and decides which unhealthy nodes get the taint that evicts their pods.
 
 That takes a view of all nodes, since many that fall silent together point at the control plane or the
 network. So there is one job, whose subject is the namespace of their leases.
@@ -16,11 +16,11 @@ from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import objects
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_controller.plan import BURST, Plan, Reconciler
-from berth_controller.reconcilers.nodes import facts
+from berth_controller.reconcilers.nodes import node_util
 from berth_controller.state import State
 
 _SILENT = "NodeStatusUnknown"
-# With this many unwell nodes, and this share of all, evictions start on one node per period.
+# With this many unhealthy nodes, and this share of all, evictions start on one node per period.
 _MANY, _MANY_SHARE, _SLOW_SECONDS = 3, 0.55, 10
 # Besides a renewal period: etcd ends leases only twice a second, and stored times have whole seconds.
 _CONFIRM_SECONDS = 2
@@ -29,28 +29,30 @@ _CONFIRM_SECONDS = 2
 def affected(change: Change, state: State) -> Iterator[str]:
     obj, previous = change.object, change.previous
     if isinstance(obj, api.Node):
-        matters = change.type != "MODIFIED" or not previous or _standing(obj) != _standing(previous)
+        matters = (
+            change.type != "MODIFIED" or not previous or _watched_fields(obj) != _watched_fields(previous)
+        )
     else:
         matters = isinstance(obj, api.Lease)
     if matters and (subject := state.named(api.Namespace, "", LEASES_NAMESPACE)):
         yield subject.metadata.uid
 
 
-def _standing(node: api.Node) -> object:
-    return facts.readiness(node), facts.timeout(node), _tainted_at(node)
+def _watched_fields(node: api.Node) -> object:
+    return node_util.readiness(node), node_util.timeout(node), _tainted_at(node)
 
 
 def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     plan = Plan()
     leases = {lease.metadata.name: lease for lease in state.of_kind(api.Lease, LEASES_NAMESPACE)}
     own_lease = state.named(api.Lease, ELECTIONS_NAMESPACE, "controller")
-    # No term outlives an outage of the control plane, during which nodes could not be heard.
+    # An outage of the control plane ends our term, so nodes have been reachable since it began.
     listening_since = own_lease.spec.acquire_time.seconds if own_lease else now
 
-    nodes, unwell = state.everywhere(api.Node), []
+    nodes, unhealthy = state.everywhere(api.Node), []
     has_agents = False
     for node in nodes:
-        ready, timeout = objects.condition(node, "Ready"), facts.timeout(node)
+        ready, timeout = objects.condition(node, "Ready"), node_util.timeout(node)
         is_live = node.metadata.name in leases
         has_agents |= bool(timeout)
         if is_live and ready and ready.reason == _SILENT:
@@ -63,36 +65,38 @@ def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
             else:
                 plan.look_again(due)
         elif ready and ready.status != "True":
-            unwell.append(node)
+            unhealthy.append(node)
 
-    if len(unwell) == len(nodes) or (has_agents and not leases):
-        for node in [node for node in unwell if _tainted_at(node)][:BURST]:
-            kept = [taint for taint in node.spec.taints if not facts.evicts_for_health(taint)]
-            plan.update.append(facts.with_taints(node, kept))
+    if len(unhealthy) == len(nodes) or (has_agents and not leases):
+        for node in [node for node in unhealthy if _tainted_at(node)][:BURST]:
+            kept = [taint for taint in node.spec.taints if not node_util.evicts_for_health(taint)]
+            plan.update.append(node_util.with_taints(node, kept))
     # Only once every silent node is marked is it known how many there are.
     elif not plan.update_status:
         heard_since = min((lease.spec.acquire_time.seconds for lease in leases.values()), default=0)
-        _start_evictions(plan, unwell, len(nodes), max(listening_since, heard_since), now)
+        _start_evictions(plan, unhealthy, len(nodes), max(listening_since, heard_since), now)
     return plan
 
 
-def _start_evictions(plan: Plan, unwell: list[api.Node], total: int, heard_since: float, now: float) -> None:
-    due = sorted((_due(node, heard_since), at) for at, node in enumerate(unwell) if not _tainted_at(node))
-    if len(unwell) >= max(_MANY, _MANY_SHARE * total):
-        turn = max(map(_tainted_at, unwell)) + _SLOW_SECONDS
+def _start_evictions(
+    plan: Plan, unhealthy: list[api.Node], total: int, heard_since: float, now: float
+) -> None:
+    due = sorted((_due(node, heard_since), at) for at, node in enumerate(unhealthy) if not _tainted_at(node))
+    if len(unhealthy) >= max(_MANY, _MANY_SHARE * total):
+        turn = max(map(_tainted_at, unhealthy)) + _SLOW_SECONDS
         due = [(max(when, turn), at) for when, at in due[:1]]
     for when, at in due[:BURST]:
         if when > now:
             plan.look_again(when)
             return
-        node = unwell[at]
-        taint = api.Taint(key=facts.ready_taint(node), effect="NoExecute")
-        plan.update.append(facts.with_taints(node, [*node.spec.taints, taint]))
+        node = unhealthy[at]
+        taint = api.Taint(key=node_util.ready_taint(node), effect="NoExecute")
+        plan.update.append(node_util.with_taints(node, [*node.spec.taints, taint]))
 
 
 def _due(node: api.Node, heard_since: float) -> float:
-    """When an unwell node may be emptied, given since when the cluster has heard from any node."""
-    ready, timeout = objects.condition(node, "Ready"), facts.timeout(node)
+    """When an unhealthy node may be emptied, given since when the cluster has heard from any node."""
+    ready, timeout = objects.condition(node, "Ready"), node_util.timeout(node)
     if ready.status == "False":
         return 0
     # Nodes that were cut off together are marked up to a renewal period apart.
@@ -102,7 +106,7 @@ def _due(node: api.Node, heard_since: float) -> float:
 
 def _tainted_at(node: api.Node) -> int:
     return max(
-        (each.time_added.seconds for each in node.spec.taints if facts.evicts_for_health(each)), default=0
+        (each.time_added.seconds for each in node.spec.taints if node_util.evicts_for_health(each)), default=0
     )
 
 

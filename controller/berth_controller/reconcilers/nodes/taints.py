@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from berth import api
 from berth.client.watching import Change
 from berth_controller.plan import Plan, Reconciler
-from berth_controller.reconcilers.nodes import facts
+from berth_controller.reconcilers.nodes import node_util
 from berth_controller.state import State
 
 _CORDONED = "node.kubernetes.io/unschedulable"
@@ -25,20 +25,22 @@ def affected(change: Change, state: State) -> Iterator[str]:
 
 
 def reconcile(node: api.Node, state: State, now: float) -> Plan:
-    trouble = facts.ready_taint(node)
+    trouble = node_util.ready_taint(node)
     wanted = {_BY_CONDITION.get(each.type, "") for each in node.status.conditions if each.status == "True"}
     wanted = (wanted | {trouble, _CORDONED if node.spec.unschedulable else ""}) - {""}
-    # A node with no conditions is someone's model of a node, and keeps the taints that it was given.
+    # A node with no conditions was written by a user and has no agent, so its taints stay.
     ours = (
-        {_CORDONED, *facts.READY_TAINTS, *_BY_CONDITION.values()} if node.status.conditions else {_CORDONED}
+        {_CORDONED, *node_util.READY_TAINTS, *_BY_CONDITION.values()}
+        if node.status.conditions
+        else {_CORDONED}
     )
 
     taints: dict[tuple[str, str], api.Taint] = {}
     for taint in node.spec.taints:
         if taint.key not in ours:
             taints[taint.key, taint.effect] = taint
-        elif facts.evicts_for_health(taint):
-            # The node monitor adds it. One trouble that turns into the other restarts no pod's time.
+        elif node_util.evicts_for_health(taint):
+            # The node monitor adds it. A swap of not-ready and unreachable keeps the time added.
             if trouble:
                 taints[trouble, "NoExecute"] = api.Taint(
                     key=trouble, effect="NoExecute", time_added=taint.time_added
@@ -54,7 +56,7 @@ def reconcile(node: api.Node, state: State, now: float) -> Plan:
                     ("NodeNotReady", f"Node {node.metadata.name} status is now: NodeNotReady")
                 )
     if [*taints.values()] != node.spec.taints[:]:
-        plan.update.append(facts.with_taints(node, [*taints.values()]))
+        plan.update.append(node_util.with_taints(node, [*taints.values()]))
     return plan
 
 

@@ -52,7 +52,7 @@ class Endpoint(NamedTuple):
 
 
 def is_reachable(pod: api.Pod) -> bool:
-    """Whether the pod has an IPv4 address, and something of its own is or will be behind it."""
+    """Whether the pod has an IPv4 address, and is not simulated."""
     status = pod.status
     if not status.pod_ip or ":" in status.pod_ip or objects.is_finished(pod):
         return False

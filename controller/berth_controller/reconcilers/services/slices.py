@@ -1,4 +1,4 @@
-"""Keeps the EndpointSlices of each Service that has a selector. Other slices are their makers' business."""
+"""Keeps the EndpointSlices of each Service that has a selector. Other slices are left alone."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
     elif isinstance(obj, api.Pod):
         if not state.of_kind(api.Service, obj.metadata.namespace):
             return
-        if change.type != "MODIFIED" or not before or _facts(obj) != _facts(before):
+        if change.type != "MODIFIED" or not before or _watched_fields(obj) != _watched_fields(before):
             yield from _selecting(filter(None, (obj, before)), state)
     elif isinstance(obj, api.Node):
         zone = None if change.type == "DELETED" else obj.metadata.labels.get(ZONE)
@@ -43,7 +43,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
             yield from _selecting(state.on_node(obj.metadata.name), state)
 
 
-def _facts(pod: api.Pod) -> tuple[object, ...]:
+def _watched_fields(pod: api.Pod) -> tuple[object, ...]:
     """All that a slice takes from a pod and that can change."""
     if not endpoints.is_reachable(pod):
         return ()
@@ -94,7 +94,7 @@ def _wanted(service: api.Service, state: State) -> dict[Ports, list[Endpoint]]:
         node = state.named(api.Node, "", name)
         return node.metadata.labels.get(ZONE, "") if node else ""
 
-    # Each of these holds all the selected pods, so the smallest will do.
+    # Each label's index has all the selected pods, so the smallest is searched.
     sources = (state.labelled(service.metadata.namespace, *label) for label in service.spec.selector.items())
     wanted = defaultdict(list)
     for pod in min(sources, key=len):

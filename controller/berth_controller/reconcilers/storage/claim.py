@@ -10,7 +10,7 @@ from berth.conventions import volumes
 from berth.conventions.volumes import Claim, Demand, Volume
 from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler
-from berth_controller.reconcilers.storage import index, notices, provisioning
+from berth_controller.reconcilers.storage import events, index, provisioning
 from berth_controller.state import State
 
 
@@ -119,7 +119,7 @@ def _ask_for(claim: Claim, volume: Volume | None, state: State, now: float) -> P
         return Plan()  # It goes back to the claim that had it.
     else:
         return _bind(claim, volume)
-    return notices.once(claim, state, now, "Warning", reason, message)
+    return events.once(claim, state, now, "Warning", reason, message)
 
 
 def _bind(claim: Claim, volume: Volume) -> Plan:
@@ -160,4 +160,4 @@ def _lose(claim: Claim, reason: str, message: str) -> Plan:
     return Plan(update_status=[lost], warnings=[(reason, message)])
 
 
-RECONCILER = Reconciler(notices.SOURCE, affected, reconcile)
+RECONCILER = Reconciler(events.SOURCE, affected, reconcile)

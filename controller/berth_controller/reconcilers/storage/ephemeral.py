@@ -9,7 +9,7 @@ from berth.client.watching import Change
 from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import Plan, Reconciler
-from berth_controller.reconcilers.storage import notices
+from berth_controller.reconcilers.storage import events
 from berth_controller.state import State
 
 
@@ -42,7 +42,7 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
             plan.create.append(api.PersistentVolumeClaim(metadata=metadata, spec=template.spec))
         elif (owner := objects.controller_of(claim)) is None or owner.uid != meta.uid:
             message = f'ephemeral volume {volume.name}: the claim "{name}" exists, and is not this pod\'s'
-            plan.create += notices.once(pod, state, now, "Warning", "FailedBinding", message).create
+            plan.create += events.once(pod, state, now, "Warning", "FailedBinding", message).create
     return plan
 
 

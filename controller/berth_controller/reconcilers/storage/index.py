@@ -13,7 +13,7 @@ from berth_controller.storage_keys import has_live_agent
 
 
 def find(state: State, *key: object, start: int = 0) -> Iterator[Object]:
-    """What is filed under the key. Given `start`, from that position and round again."""
+    """The objects with this index key. With `start`, the list is rotated to begin there."""
     found = state.for_storage(*key)
     if start and found:
         ordered, start = [*found], start % len(found)
@@ -26,7 +26,7 @@ def first(state: State, *key: object) -> Object:
 
 
 def awaiting(change: Change, state: State, kind: type[Object]) -> Iterator[str]:
-    """After a change to a node: what waits for that node, or for any, if its fitness for work changed."""
+    """After a change to a node: the objects that wait for an agent, if this one came or went."""
 
     def fitness(node: api.Node) -> object:
         meta = node.metadata

@@ -45,12 +45,14 @@ def reconcile(head: Claim, state: State, now: float) -> Plan:
     name, plan = volumes.class_name(head), Plan()
     if index.first(state, "unbound", name) is not head or not claims.is_left_to_matching(head, state):
         return plan
-    shelf = _Shelf(volume for volume in index.find(state, "free", name) if not _is_asked_for(volume, state))
+    free_volumes = _FreeVolumes(
+        volume for volume in index.find(state, "free", name) if not _is_asked_for(volume, state)
+    )
     for claim in sorted(index.find(state, "unbound", name), key=_age):
         due_class = volumes.due_class(claim, state.everywhere(api.StorageClass))
         if objects.is_deleting(claim) or claims.kept_volume(claim, state) or due_class:
             continue
-        if volume := shelf.take(Demand.of(claim)):
+        if volume := free_volumes.take(Demand.of(claim)):
             plan.update.append(volumes.given_to(volume, claim))
         else:
             own = provisioning.plan(claim, state, now)
@@ -73,8 +75,8 @@ def _is_asked_for(volume: Volume, state: State) -> bool:
     )
 
 
-class _Shelf:
-    """Volumes by size, and by label. Like claims carry on where the last one stopped looking."""
+class _FreeVolumes:
+    """Volumes by size, and by label. A search resumes where that of an equal claim ended."""
 
     def __init__(self, free: Iterable[Volume]) -> None:
         self._sorted: defaultdict[tuple[str, str] | None, list[Volume]] = defaultdict(list)

@@ -9,7 +9,7 @@ from berth.conventions import volumes
 from berth.conventions.volumes import Claim, Failures
 from berth.machinery import objects, selectors
 from berth_controller.plan import Plan
-from berth_controller.reconcilers.storage import index, notices
+from berth_controller.reconcilers.storage import events, index
 from berth_controller.state import State
 from berth_controller.storage_keys import has_live_agent
 
@@ -24,7 +24,7 @@ def retry_at(claim: Claim) -> float | None:
 
 def plan(claim: Claim, state: State, now: float) -> Plan:
     def say(type: str, reason: str, message: str) -> Plan:
-        return notices.once(claim, state, now, type, reason, message)
+        return events.once(claim, state, now, type, reason, message)
 
     name, meta = volumes.class_name(claim), claim.metadata
     storage_class = state.named(api.StorageClass, "", name)

@@ -10,7 +10,7 @@ from berth.conventions import volumes
 from berth.conventions.volumes import Volume
 from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler, deletion
-from berth_controller.reconcilers.storage import index, workers
+from berth_controller.reconcilers.storage import index, volume_nodes
 from berth_controller.state import State
 
 
@@ -58,8 +58,8 @@ def _unfinished(volume: Volume, state: State) -> Plan:
     if volumes.RECLAIMED in volume.metadata.annotations:
         return _remove(volume)
     try:
-        return _assign(volume, workers.node_for(volume, state)) or Plan()
-    except workers.NoNode:
+        return _assign(volume, volume_nodes.node_for(volume, state)) or Plan()
+    except volume_nodes.NoNode:
         # Its folder went with its node, and the claim needs the name for a new one.
         return _remove(volume)
 
@@ -79,8 +79,8 @@ def _released(volume: Volume, state: State, now: float) -> Plan:
     if objects.is_deleting(volume) and phase == "Failed":
         return _remove(volume)
     try:
-        node = workers.node_for(volume, state)
-    except workers.NoNode as error:
+        node = volume_nodes.node_for(volume, state)
+    except volume_nodes.NoNode as error:
         failed = volumes.failed(volume, str(error), now)
         if failed.status == volume.status:
             return _assign(volume, None) or Plan()

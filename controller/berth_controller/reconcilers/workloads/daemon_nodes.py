@@ -11,7 +11,7 @@ from berth_controller import ownership
 from berth_controller.reconcilers.workloads import history
 from berth_controller.state import State
 
-# A daemon often tends its node, so trouble there is no reason to keep it off.
+# A daemon often manages its node, so it tolerates the taints of an unhealthy one.
 _TOLERATED = (
     (node_health.NOT_READY, "NoExecute"),
     (node_health.UNREACHABLE, "NoExecute"),
@@ -42,7 +42,7 @@ def pod_spec(daemons: api.DaemonSet) -> api.PodSpec:
     return spec
 
 
-def survey(spec: api.PodSpec, state: State) -> Nodes:
+def eligible_nodes(spec: api.PodSpec, state: State) -> Nodes:
     nodes = Nodes(set(), set())
     # Most daemons run everywhere, and most nodes have no taints: both are worth a shortcut.
     choosy = bool(spec.node_selector) or spec.affinity.HasField("node_affinity")
@@ -60,7 +60,7 @@ def survey(spec: api.PodSpec, state: State) -> Nodes:
 
 
 def matters(before: api.Node, after: api.Node) -> bool:
-    """Whether a change to a node could alter a `survey`."""
+    """Whether a change to a node could alter `eligible_nodes`."""
     return (
         before.metadata.labels != after.metadata.labels
         or before.spec.taints != after.spec.taints

@@ -19,13 +19,13 @@ _owners = ownership.affected(api.DaemonSet, api.Pod, api.ControllerRevision)
 
 
 @dataclass
-class _Fleet:
+class _DaemonPods:
     """A DaemonSet's active pods, by node. Only in a surge does a node have both an old and a new one."""
 
     old: dict[str, api.Pod] = field(default_factory=dict)
     new: dict[str, api.Pod] = field(default_factory=dict)
     # Pods to delete, and nodes to give a pod.
-    doomed: list[api.Pod] = field(default_factory=list)
+    to_delete: list[api.Pod] = field(default_factory=list)
     starting: list[str] = field(default_factory=list)
 
 
@@ -46,8 +46,8 @@ def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
     if recording := history.record(daemons, state):
         return recording
     *earlier, latest = history.records(daemons, api.ControllerRevision, state)
-    digest, spec = _digest(latest), daemon_nodes.pod_spec(daemons)
-    nodes = daemon_nodes.survey(spec, state)
+    digest, spec = _template_hash(latest), daemon_nodes.pod_spec(daemons)
+    nodes = daemon_nodes.eligible_nodes(spec, state)
 
     plan, owned = Plan(), state.controlled(api.Pod, daemons)
     active: list[api.Pod] = []
@@ -59,88 +59,93 @@ def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
     rolling = strategy.rolling_update if strategy.type == "RollingUpdate" else None
     surge = objects.share(rolling.max_surge, len(nodes.wanted), round_up=True) if rolling else 0
 
-    fleet = _muster(active, digest, available, surging=bool(surge))
-    _report(plan, daemons, fleet, nodes, ready, available)
-    _follow_nodes(fleet, nodes, ended)
+    current = _group_by_node(active, digest, available, surging=bool(surge))
+    _report(plan, daemons, current, nodes, ready, available)
+    _follow_nodes(current, nodes, ended)
     if surge:
-        _start_beside(fleet, nodes, available, surge)
+        _update_with_surge(current, nodes, available, surge)
     elif rolling:
         most = objects.share(rolling.max_unavailable, len(nodes.wanted), round_up=True)
-        _stop_first(fleet, nodes.wanted, available, most)
+        _update_in_place(current, nodes.wanted, available, most)
 
     # An earlier template's failures say nothing about this one.
     failures = backoff.failed(ended)
-    plan.delete += [deletion(pod) for pod in failures if _digest(pod) != digest][:BURST]
-    if not backoff.holds_back(plan, [pod for pod in failures if _digest(pod) == digest], now):
-        pods.create(plan, (daemon_nodes.new_pod(daemons, spec, digest, node) for node in fleet.starting))
-    pods.delete(plan, fleet.doomed)
-    in_use = {_digest(pod) for pod in fleet.old.values()}
-    history.prune(plan, daemons, earlier, lambda revision: _digest(revision) in in_use)
+    plan.delete += [deletion(pod) for pod in failures if _template_hash(pod) != digest][:BURST]
+    if not backoff.holds_back(plan, [pod for pod in failures if _template_hash(pod) == digest], now):
+        pods.create(plan, (daemon_nodes.new_pod(daemons, spec, digest, node) for node in current.starting))
+    pods.delete(plan, current.to_delete)
+    in_use = {_template_hash(pod) for pod in current.old.values()}
+    history.prune(plan, daemons, earlier, lambda revision: _template_hash(revision) in in_use)
     return plan
 
 
-def _digest(obj: api.Pod | api.ControllerRevision) -> str:
+def _template_hash(obj: api.Pod | api.ControllerRevision) -> str:
     return obj.metadata.labels.get(history.HASH_LABEL, "")
 
 
-def _muster(active: list[api.Pod], digest: str, available: set[str], surging: bool) -> _Fleet:
+def _group_by_node(active: list[api.Pod], digest: str, available: set[str], surging: bool) -> _DaemonPods:
     """Of several pods on one node the best stays: available, then placed, then oldest."""
     by_node = defaultdict(list)
     for pod in active:
         by_node[daemon_nodes.node_of(pod)].append(pod)
-    fleet = _Fleet()
+    current = _DaemonPods()
     for node, found in by_node.items():
         if len(found) > 1:
             found.sort(
                 key=lambda it: (it.metadata.name not in available, not it.spec.node_name, pods.seniority(it))
             )
         for pod in found:
-            side = fleet.new if _digest(pod) == digest else fleet.old
+            side = current.new if _template_hash(pod) == digest else current.old
             if node in side or (pod is not found[0] and not surging):
-                fleet.doomed.append(pod)
+                current.to_delete.append(pod)
             else:
                 side[node] = pod
-    return fleet
+    return current
 
 
-def _follow_nodes(fleet: _Fleet, nodes: Nodes, ended: list[api.Pod]) -> None:
-    for side in (fleet.old, fleet.new):
-        fleet.doomed += [side[node] for node in sorted(side.keys() - nodes.wanted - nodes.closed)]
+def _follow_nodes(current: _DaemonPods, nodes: Nodes, ended: list[api.Pod]) -> None:
+    for side in (current.old, current.new):
+        current.to_delete += [side[node] for node in sorted(side.keys() - nodes.wanted - nodes.closed)]
     # A terminating pod may still hold the node's ports and files.
     stopping = {daemon_nodes.node_of(pod) for pod in ended if not objects.is_finished(pod)}
-    fleet.starting += sorted(nodes.wanted - fleet.old.keys() - fleet.new.keys() - stopping)
+    current.starting += sorted(nodes.wanted - current.old.keys() - current.new.keys() - stopping)
 
 
-def _stop_first(fleet: _Fleet, wanted: set[str], available: set[str], most: int) -> None:
+def _update_in_place(current: _DaemonPods, wanted: set[str], available: set[str], most: int) -> None:
     """Delete old pods, so long as at most `most` nodes lack an available one."""
-    serving = {node for node, pod in (fleet.old | fleet.new).items() if pod.metadata.name in available}
-    outdated = wanted & fleet.old.keys()
+    serving = {node for node, pod in (current.old | current.new).items() if pod.metadata.name in available}
+    outdated = wanted & current.old.keys()
     spare = max(most - len(wanted - serving), 0)
-    fleet.doomed += [
-        fleet.old[node] for node in sorted(outdated - serving) + sorted(outdated & serving)[:spare]
+    current.to_delete += [
+        current.old[node] for node in sorted(outdated - serving) + sorted(outdated & serving)[:spare]
     ]
 
 
-def _start_beside(fleet: _Fleet, nodes: Nodes, available: set[str], surge: int) -> None:
-    """Start new pods beside at most `surge` available old ones, and delete each once it is relieved."""
+def _update_with_surge(current: _DaemonPods, nodes: Nodes, available: set[str], surge: int) -> None:
+    """Start new pods beside at most `surge` available old ones, and delete each old one once replaced."""
     waiting: list[str] = []
-    for node in sorted(fleet.old.keys() & (nodes.wanted | nodes.closed)):
-        old, new = fleet.old[node], fleet.new.get(node)
+    for node in sorted(current.old.keys() & (nodes.wanted | nodes.closed)):
+        old, new = current.old[node], current.new.get(node)
         serving = old.metadata.name in available
         if new and (new.metadata.name in available or not serving):
-            fleet.doomed.append(old)
+            current.to_delete.append(old)
         elif node in nodes.wanted and new:
             surge -= 1
         elif node in nodes.wanted:
-            (waiting if serving else fleet.starting).append(node)
-    fleet.starting += waiting[: max(surge, 0)]
+            (waiting if serving else current.starting).append(node)
+    current.starting += waiting[: max(surge, 0)]
 
 
 def _report(
-    plan: Plan, daemons: api.DaemonSet, fleet: _Fleet, nodes: Nodes, ready: set[str], available: set[str]
+    plan: Plan,
+    daemons: api.DaemonSet,
+    current: _DaemonPods,
+    nodes: Nodes,
+    ready: set[str],
+    available: set[str],
 ) -> None:
     # In a surge a node is judged by its old pod, until that is deleted.
-    present = fleet.new | fleet.old
+    present = current.new | current.old
     names = {pod.metadata.name for node, pod in present.items() if node in nodes.wanted}
     reported = api.DaemonSet(metadata=daemons.metadata, status=daemons.status)
     status = reported.status
@@ -148,7 +153,7 @@ def _report(
     status.desired_number_scheduled = len(nodes.wanted)
     status.current_number_scheduled = len(names)
     status.number_misscheduled = len(present) - len(names)
-    status.updated_number_scheduled = len(nodes.wanted & fleet.new.keys() - fleet.old.keys())
+    status.updated_number_scheduled = len(nodes.wanted & current.new.keys() - current.old.keys())
     status.number_ready = len(names & ready)
     status.number_available = len(names & available)
     status.number_unavailable = len(nodes.wanted) - status.number_available

@@ -1,4 +1,4 @@
-"""Naming, numbering and pruning the records of a workload's templates."""
+"""Names, numbers and prunes a workload's revisions ("records"): ReplicaSets or ControllerRevisions."""
 
 from __future__ import annotations
 

@@ -39,16 +39,16 @@ def seniority(pod: api.Pod) -> tuple[int, str]:
 def create(plan: Plan, pods: Iterable[api.Pod]) -> None:
     if some := [*islice(pods, BURST)]:
         plan.create += some
-        plan.notes.append(("SuccessfulCreate", f"Created {_told(some)}"))
+        plan.notes.append(("SuccessfulCreate", f"Created {_describe(some)}"))
 
 
 def delete(plan: Plan, pods: Iterable[api.Pod]) -> None:
     if some := [*islice(pods, BURST)]:
         plan.delete += map(deletion, some)
-        plan.notes.append(("SuccessfulDelete", f"Deleted {_told(some)}"))
+        plan.notes.append(("SuccessfulDelete", f"Deleted {_describe(some)}"))
 
 
-def _told(pods: list[api.Pod]) -> str:
+def _describe(pods: list[api.Pod]) -> str:
     if len(pods) > 1:
         return f"{len(pods)} pods"
     return f"pod {pods[0].metadata.name}" if pods[0].metadata.name else "1 pod"

@@ -24,7 +24,7 @@ def victims(
     """The `count` pods to delete, of the set's `active` ones."""
     tiers = defaultdict(list)
     for pod in active:
-        tiers[_worth(pod, available)].append(pod)
+        tiers[_rank(pod, available)].append(pod)
     constraints = replicaset.spec.template.spec.topology_spread_constraints
     # A constraint that must hold comes before one that is only preferred.
     ranked = sorted(constraints, key=lambda each: each.when_unsatisfiable != "DoNotSchedule")
@@ -35,7 +35,7 @@ def victims(
     return [*islice(in_order, count)]
 
 
-def _worth(pod: api.Pod, available: set[str]) -> tuple[int, ...]:
+def _rank(pod: api.Pod, available: set[str]) -> tuple[int, ...]:
     """Placed, running, ready, costly to delete, available. A rollout counts on the available going last."""
     return (
         bool(pod.spec.node_name),

@@ -28,53 +28,57 @@ _owners = ownership.affected(api.StatefulSet, api.Pod, api.ControllerRevision)
 def affected(change: Change, state: State) -> Iterator[str]:
     yield from _owners(change, state)
     obj = change.object
-    # A set waits for its claims, and for a stranger to give up one of its names.
+    # A set waits for its claims, and for another owner's pod to free one of its names.
     if isinstance(obj, api.PersistentVolumeClaim) or (isinstance(obj, api.Pod) and change.type == "DELETED"):
         for name in identity.set_names(obj.metadata.name):
-            if members := state.named(api.StatefulSet, obj.metadata.namespace, name):
-                yield members.metadata.uid
+            if statefulset := state.named(api.StatefulSet, obj.metadata.namespace, name):
+                yield statefulset.metadata.uid
 
 
-def reconcile(members: api.StatefulSet, state: State, now: float) -> Plan:
-    if objects.is_deleting(members):
+def reconcile(statefulset: api.StatefulSet, state: State, now: float) -> Plan:
+    if objects.is_deleting(statefulset):
         return Plan()
     if claims := ownership.claims(
-        members, api.Pod, state, lambda pod: identity.ordinal_of(members, pod) is not None
+        statefulset, api.Pod, state, lambda pod: identity.ordinal_of(statefulset, pod) is not None
     ):
         return Plan(update=claims)
-    if recording := history.record(members, state):
+    if recording := history.record(statefulset, state):
         return recording
-    owned = {identity.ordinal_of(members, pod) or 0: pod for pod in state.controlled(api.Pod, members)}
+    owned = {
+        identity.ordinal_of(statefulset, pod) or 0: pod for pod in state.controlled(api.Pod, statefulset)
+    }
     # Claims must have their owners before any pod is deleted.
-    if retained := [*islice(identity.retention(members, owned, state), BURST)]:
+    if retained := [*islice(identity.retention(statefulset, owned, state), BURST)]:
         return Plan(update=retained)
-    return _Turn(members, owned, state, now).decide()
+    return _Sync(statefulset, owned, state, now).decide()
 
 
 def _revision(pod: api.Pod) -> str:
     return pod.metadata.labels.get(history.HASH_LABEL, "")
 
 
-class _Turn:
-    """One look at a set, whose pods are given by ordinal."""
+class _Sync:
+    """One reconcile of a set, whose pods are given by ordinal."""
 
-    def __init__(self, members: api.StatefulSet, owned: dict[int, api.Pod], state: State, now: float) -> None:
-        self.members, self.owned, self.state, self.now = members, owned, state, now
+    def __init__(
+        self, statefulset: api.StatefulSet, owned: dict[int, api.Pod], state: State, now: float
+    ) -> None:
+        self.statefulset, self.owned, self.state, self.now = statefulset, owned, state, now
         self.plan = Plan()
-        self.reported = api.StatefulSet(metadata=members.metadata, status=members.status)
-        self.wanted = identity.ordinals(members)
-        self.ordered = members.spec.pod_management_policy == "OrderedReady"
+        self.reported = api.StatefulSet(metadata=statefulset.metadata, status=statefulset.status)
+        self.wanted = identity.ordinals(statefulset)
+        self.ordered = statefulset.spec.pod_management_policy == "OrderedReady"
         self.active = {ordinal: pod for ordinal, pod in owned.items() if pods.is_active(pod)}
         self.ready, self.available = pods.readiness(
-            self.plan, self.active.values(), members.spec.min_ready_seconds, now
+            self.plan, self.active.values(), statefulset.spec.min_ready_seconds, now
         )
-        *self.earlier, self.latest = history.records(members, api.ControllerRevision, state)
+        *self.earlier, self.latest = history.records(statefulset, api.ControllerRevision, state)
         started_from = (
-            each for each in self.earlier if each.metadata.name == members.status.current_revision
+            each for each in self.earlier if each.metadata.name == statefulset.status.current_revision
         )
         self.current = next(started_from, self.latest)
         # The ordinals that get the latest template.
-        self.updating = self.wanted[members.spec.update_strategy.rolling_update.partition :]
+        self.updating = self.wanted[statefulset.spec.update_strategy.rolling_update.partition :]
         # Their pods that don't have it yet.
         self.old = {
             ordinal: pod
@@ -84,19 +88,19 @@ class _Turn:
 
     def decide(self) -> Plan:
         if not self._clear_failures():
-            self._fill()
+            self._create_missing()
         # In order means that nothing is taken down while a pod that should be up is not.
         all_up = sum(map(self._is_up, filter(self.wanted.__contains__, self.active))) == len(self.wanted)
         condemned = sorted((ordinal for ordinal in self.owned if ordinal not in self.wanted), reverse=True)
         doomed = condemned[: 1 if all_up else 0] if self.ordered else condemned
-        if self.members.spec.update_strategy.type == "RollingUpdate":
+        if self.statefulset.spec.update_strategy.type == "RollingUpdate":
             held = self.ordered and (condemned or not all_up)
             doomed += sorted({*self._abandoned(), *self._stuck()}) or ([] if held else self._outdated())
         pods.delete(self.plan, (self.active[ordinal] for ordinal in doomed if ordinal in self.active))
 
         self._report()
         in_use = {self.current.metadata.name, *map(_revision, self.owned.values())}
-        history.prune(self.plan, self.members, self.earlier, lambda each: each.metadata.name in in_use)
+        history.prune(self.plan, self.statefulset, self.earlier, lambda each: each.metadata.name in in_use)
         return self.plan
 
     def _is_up(self, ordinal: int) -> bool:
@@ -120,9 +124,9 @@ class _Turn:
         objects.set_condition(
             self.reported, _FAILING, "True", self.now, "BackOff", "Failed pods are replaced slowly."
         )
-        # A change to the set may well be the cure, so it starts the count afresh.
+        # A change to the set may fix the failures, so it resets the backoff.
         failing = objects.condition(self.reported, _FAILING)
-        if self.members.status.observed_generation < self.members.metadata.generation:
+        if self.statefulset.status.observed_generation < self.statefulset.metadata.generation:
             failing.last_transition_time.seconds = int(self.now)
         if not backoff.holds_back(self.plan, failures, self.now, failing.last_transition_time.seconds):
             # Not just the surplus, since their names are needed.
@@ -138,13 +142,13 @@ class _Turn:
             self.plan.look_again(proven_at)
         return self.now >= proven_at and len(self.active) >= len(self.wanted)
 
-    def _fill(self) -> None:
+    def _create_missing(self) -> None:
         """Make the missing claims, and the missing pods whose claims are there."""
-        members, new = self.members, []
+        statefulset, new = self.statefulset, []
         for ordinal in self.wanted:
             pod = self.owned.get(ordinal)
             if pod is None or not pod.spec.node_name:
-                missing = identity.missing_claims(members, ordinal, self.state)
+                missing = identity.missing_claims(statefulset, ordinal, self.state)
                 self.plan.create += missing
                 if pod is None and not missing and self._is_free(ordinal):
                     new.append(self._new_pod(ordinal))
@@ -154,17 +158,17 @@ class _Turn:
 
     def _new_pod(self, ordinal: int) -> api.Pod:
         record = self.latest if ordinal in self.updating else self.current
-        template = self.members.spec.template if record is self.latest else revisions.template(record)
-        if record is not self.latest and powers.exceed(template, self.members.spec.template):
-            record, template = self.latest, self.members.spec.template
-        return identity.new_pod(self.members, ordinal, template, record.metadata.name)
+        template = self.statefulset.spec.template if record is self.latest else revisions.template(record)
+        if record is not self.latest and powers.exceed(template, self.statefulset.spec.template):
+            record, template = self.latest, self.statefulset.spec.template
+        return identity.new_pod(self.statefulset, ordinal, template, record.metadata.name)
 
     def _is_free(self, ordinal: int) -> bool:
-        name = identity.pod_name(self.members, ordinal)
-        if self.state.named(api.Pod, self.members.metadata.namespace, name):
+        name = identity.pod_name(self.statefulset, ordinal)
+        if self.state.named(api.Pod, self.statefulset.metadata.namespace, name):
             self.plan.warnings[:] = [("FailedCreate", f"The name {name} is taken by a pod of another owner")]
             return False
-        claims = identity.claims(self.members, ordinal, self.state)
+        claims = identity.claims(self.statefulset, ordinal, self.state)
         return not any(identity.is_on_its_way_out(claim, name) for claim in claims)
 
     def _abandoned(self) -> list[int]:
@@ -173,7 +177,7 @@ class _Turn:
         return [ordinal for ordinal, pod in self._unready().items() if _revision(pod) in given_up]
 
     def _stuck(self) -> list[int]:
-        """Unready pods of any older template. The new one may be their cure, so they go first.
+        """Unready pods of any older template. The new one may fix them, so they go first.
 
         A broken template must not spread to each pod that the update itself has upset. So they wait while
         the update has a pod down, and get time to recover while no pod has shown that the template works.
@@ -181,7 +185,7 @@ class _Turn:
         replaced = [ordinal for ordinal in self.owned.keys() - self.old if ordinal in self.updating]
         if not all(map(self._is_up, replaced)):
             return []
-        is_news = self.members.status.update_revision not in ("", self.latest.metadata.name)
+        is_news = self.statefulset.status.update_revision not in ("", self.latest.metadata.name)
         patience = 0 if is_news or replaced else _RECOVERY_SECONDS
         stuck = []
         for ordinal, pod in self._unready().items():
@@ -203,7 +207,7 @@ class _Turn:
 
     def _outdated(self) -> list[int]:
         """The highest pods of older templates, as many as may be down beside those being replaced."""
-        rolling = self.members.spec.update_strategy.rolling_update
+        rolling = self.statefulset.spec.update_strategy.rolling_update
         most = max(objects.share(rolling.max_unavailable, len(self.wanted), round_up=False), 1)
         done = sum(
             self._is_up(ordinal) for ordinal in self.active.keys() - self.old if ordinal in self.updating
@@ -214,14 +218,14 @@ class _Turn:
     def _report(self) -> None:
         status, latest = self.reported.status, self.latest.metadata.name
         in_force = [*map(_revision, self.active.values())]
-        status.observed_generation = self.members.metadata.generation
+        status.observed_generation = self.statefulset.metadata.generation
         status.replicas = len(self.owned)
         status.ready_replicas, status.available_replicas = len(self.ready), len(self.available)
         status.update_revision, status.updated_replicas = latest, in_force.count(latest)
         done = status.updated_replicas == status.ready_replicas == status.replicas == len(self.wanted)
         status.current_revision = latest if done else self.current.metadata.name
         status.current_replicas = in_force.count(status.current_revision)
-        if status != self.members.status:
+        if status != self.statefulset.status:
             self.plan.update_status.append(self.reported)
 
 

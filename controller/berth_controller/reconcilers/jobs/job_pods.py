@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from berth import api
 from berth.machinery import objects
-from berth_controller.reconcilers.jobs import facts
+from berth_controller.reconcilers.jobs import job_util
 
 
 @dataclass
-class Census:
+class JobPods:
     active: list[api.Pod] = field(default_factory=list)
     # Being deleted, and perhaps still running. These may also be in one of the lists below.
     terminating: list[api.Pod] = field(default_factory=list)
@@ -25,31 +25,33 @@ class Census:
     tracked: set[str] = field(default_factory=set)
 
 
-def take(job: api.Job, pods: Iterable[api.Pod]) -> Census:
-    census = Census()
-    patient = job.spec.pod_replacement_policy == "Failed" and not facts.holding(job, "FailureTarget")
+def classify(job: api.Job, pods: Iterable[api.Pod]) -> JobPods:
+    owned = JobPods()
+    waits_for_stop = job.spec.pod_replacement_policy == "Failed" and not job_util.true_condition(
+        job, "FailureTarget"
+    )
     for pod in pods:
-        phase, tracked = pod.status.phase, facts.is_tracked(pod)
+        phase, tracked = pod.status.phase, job_util.is_tracked(pod)
         if phase == "Succeeded" and not tracked:
             # Most pods of a long Job.
             continue
         deleting = objects.is_deleting(pod)
         stopped = phase in ("Succeeded", "Failed") or (deleting and _is_given_up(pod))
-        dismissed = deleting and facts.DISMISSED in pod.metadata.annotations
+        dismissed = deleting and job_util.DISMISSED in pod.metadata.annotations
         if not stopped:
-            (census.terminating if deleting else census.active).append(pod)
+            (owned.terminating if deleting else owned.active).append(pod)
         if not tracked:
             if phase == "Failed" and not dismissed:
-                census.failed_earlier.append(pod)
+                owned.failed_earlier.append(pod)
             continue
-        census.tracked.add(pod.metadata.uid)
+        owned.tracked.add(pod.metadata.uid)
         if dismissed:
-            census.dismissed.append(pod)
+            owned.dismissed.append(pod)
         elif phase == "Succeeded":
-            census.succeeded.append(pod)
-        elif stopped or (deleting and not patient):
-            census.failed.append(pod)
-    return census
+            owned.succeeded.append(pod)
+        elif stopped or (deleting and not waits_for_stop):
+            owned.failed.append(pod)
+    return owned
 
 
 def _is_given_up(pod: api.Pod) -> bool:

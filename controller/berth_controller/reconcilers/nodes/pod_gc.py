@@ -1,4 +1,4 @@
-"""Speaks for the pods whose agent can't: marks those of a silent node, and removes those of a deleted one."""
+"""Marks the pods of an unreachable node as not ready, and removes those of a deleted node."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from berth import api
 from berth.conventions import node_health
 from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler, deletion
-from berth_controller.reconcilers.nodes import facts
+from berth_controller.reconcilers.nodes import node_util
 from berth_controller.state import State
 
-# A person's word that a node is switched off, so that what ran there has surely stopped.
+# An operator sets this taint on a node that is switched off, so its pods have surely stopped.
 _OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 # A pod may name a node that has yet to register.
 _ARRIVAL_SECONDS = 40
@@ -23,11 +23,15 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
         has_existed = pod.status.HasField("start_time") or (scheduled and scheduled.status == "True")
         due = 0 if has_existed else pod.metadata.creation_timestamp.seconds + _ARRIVAL_SECONDS
         return Plan(again_at=due) if due > now else _collect(pod, f"its node {name} does not exist", now)
-    if not facts.ready_taint(node):
+    if not node_util.ready_taint(node):
         return Plan()
     if objects.is_deleting(pod) and any(taint.key == _OUT_OF_SERVICE for taint in node.spec.taints):
         return _collect(pod, f"its node {name} is out of service", now)
-    if facts.readiness(node) != "Unknown" or facts.is_live(name, state) or pod.status.phase != "Running":
+    if (
+        node_util.readiness(node) != "Unknown"
+        or node_util.is_live(name, state)
+        or pod.status.phase != "Running"
+    ):
         return Plan()
     update = api.Pod(metadata=pod.metadata, status=pod.status)
     update.status.phase, update.status.reason = "Unknown", node_health.NODE_LOST
@@ -38,7 +42,7 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
 
 def _collect(pod: api.Pod, why: str, now: float) -> Plan:
     if not objects.is_finished(pod):
-        update = facts.disrupted(pod, "DeletionByPodGC", f"Deleting the pod, because {why}", now)
+        update = node_util.disrupted(pod, "DeletionByPodGC", f"Deleting the pod, because {why}", now)
         update.status.phase = "Failed"
         return Plan(update_status=[update])
     only_finalizers_are_left = objects.is_deleting(pod) and not pod.metadata.deletion_grace_period_seconds
@@ -46,7 +50,7 @@ def _collect(pod: api.Pod, why: str, now: float) -> Plan:
 
 
 def _is_lost(node: api.Node | None) -> bool:
-    return node is None or bool(facts.ready_taint(node))
+    return node is None or bool(node_util.ready_taint(node))
 
 
-RECONCILER = Reconciler("pod-garbage-collector", facts.pods_concerned(_is_lost), reconcile)
+RECONCILER = Reconciler("pod-garbage-collector", node_util.pods_concerned(_is_lost), reconcile)

@@ -8,7 +8,7 @@ from berth import api
 from berth.conventions import node_health, placement
 from berth.machinery import objects
 from berth_controller.plan import Plan, Reconciler, deletion
-from berth_controller.reconcilers.nodes import facts
+from berth_controller.reconcilers.nodes import node_util
 from berth_controller.reconcilers.workloads import backoff
 from berth_controller.state import State
 
@@ -33,7 +33,14 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
     if not node or objects.is_deleting(pod):
         return Plan()
     deadlines = (
-        (max(deadline(pod, taint), _hearing(node, taint, state, now), _pause(pod, taint, state)), taint.key)
+        (
+            max(
+                deadline(pod, taint),
+                _outage_grace(node, taint, state, now),
+                _pinned_pod_grace(pod, taint, state),
+            ),
+            taint.key,
+        )
         for taint in node.spec.taints
         if taint.effect == "NoExecute"
     )
@@ -43,17 +50,17 @@ def reconcile(pod: api.Pod, state: State, now: float) -> Plan:
     marked = objects.condition(pod, "DisruptionTarget")
     if not objects.is_finished(pod) and not (marked and marked.status == "True"):
         why = f"Deleting the pod, because its node has the NoExecute taint {key}"
-        return Plan(update_status=[facts.disrupted(pod, _REASON, why, now)])
+        return Plan(update_status=[node_util.disrupted(pod, _REASON, why, now)])
     note = "TaintManagerEviction", f"Evicted from {pod.spec.node_name} by its taint {key}"
     return Plan(delete=[deletion(pod)], notes=[note])
 
 
-def _hearing(node: api.Node, taint: api.Taint, state: State, now: float) -> float:
-    """Until when a silent node may yet turn out to have come back while nobody could hear it."""
+def _outage_grace(node: api.Node, taint: api.Taint, state: State, now: float) -> float:
+    """Until when to wait after an outage of the control plane, in which the node may have come back."""
     if taint.key != node_health.UNREACHABLE:
         return 0
     # An outage ends every node's lease, which a mere change of leader does not.
-    timeout, heard_since = facts.timeout(node), now
+    timeout, heard_since = node_util.timeout(node), now
     for lease in state.of_kind(api.Lease, node_health.LEASES_NAMESPACE):
         heard_since = min(heard_since, lease.spec.acquire_time.seconds)
         if heard_since + timeout <= now:
@@ -61,7 +68,7 @@ def _hearing(node: api.Node, taint: api.Taint, state: State, now: float) -> floa
     return heard_since + timeout
 
 
-def _pause(pod: api.Pod, taint: api.Taint, state: State) -> float:
+def _pinned_pod_grace(pod: api.Pod, taint: api.Taint, state: State) -> float:
     """Until when to keep a pod that doesn't run, and that its owner put on the node in spite of the taint.
 
     Its replacement would land there too, as fast as we delete them. Left to fail, it slows its owner down.
@@ -78,4 +85,4 @@ def _has_evicting_taint(node: api.Node | None) -> bool:
     return node is not None and any(taint.effect == "NoExecute" for taint in node.spec.taints)
 
 
-RECONCILER = Reconciler("taint-eviction-controller", facts.pods_concerned(_has_evicting_taint), reconcile)
+RECONCILER = Reconciler("taint-eviction-controller", node_util.pods_concerned(_has_evicting_taint), reconcile)

@@ -1,4 +1,4 @@
-"""What a Job's reconcilers read from it and from its pods, and the marks that they put on those."""
+"""Reading a Job's conditions, and its pods' finalizer and annotations."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from berth.machinery import objects, selectors
 # Keeps a pod from vanishing before its end is in its Job's status.
 TRACKING = "batch.kubernetes.io/job-tracking"
 INDEX = "batch.kubernetes.io/job-completion-index"
-# How many earlier pods of the same index failed, and how many more did so and were excused.
+# How many earlier pods of the same index failed, and how many more failed but were ignored.
 FAILURES = "batch.kubernetes.io/job-index-failure-count"
 IGNORED_FAILURES = "batch.kubernetes.io/job-index-ignored-failure-count"
 # On a pod that its Job no longer wants, so that its deletion is no failure.
@@ -28,19 +28,19 @@ def retries_by_index(job: api.Job) -> bool:
     return job.spec.HasField("backoff_limit_per_index")
 
 
-def holding(job: api.Job, *types: str) -> api.JobCondition | None:
+def true_condition(job: api.Job, *types: str) -> api.JobCondition | None:
     return next(
         (each for each in job.status.conditions if each.type in types and each.status == "True"), None
     )
 
 
-def ending(job: api.Job) -> api.JobCondition | None:
-    return holding(job, "Complete", "Failed")
+def finished_condition(job: api.Job) -> api.JobCondition | None:
+    return true_condition(job, "Complete", "Failed")
 
 
-def fate(job: api.Job) -> api.JobCondition | None:
+def target_condition(job: api.Job) -> api.JobCondition | None:
     """How the Job will end, once that is certain."""
-    return holding(job, "SuccessCriteriaMet", "FailureTarget")
+    return true_condition(job, "SuccessCriteriaMet", "FailureTarget")
 
 
 def is_tracked(pod: api.Pod) -> bool:
@@ -65,13 +65,13 @@ def index_of(job: api.Job, pod: api.Pod) -> int:
     return index if index is not None and 0 <= index < job.spec.completions else -1
 
 
-def noted(pod: api.Pod, annotation: str) -> int:
+def annotated_count(pod: api.Pod, annotation: str) -> int:
     return max(selectors.integer(pod.metadata.annotations.get(annotation)) or 0, 0)
 
 
 def attempt(pod: api.Pod) -> int:
     """How many pods of its index failed before it."""
-    return noted(pod, FAILURES) + noted(pod, IGNORED_FAILURES)
+    return annotated_count(pod, FAILURES) + annotated_count(pod, IGNORED_FAILURES)
 
 
 def ended_at(pod: api.Pod) -> int:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from berth import api
 from berth.conventions.indexes import Indexes
-from berth_controller.reconcilers.jobs import facts, failures
-from berth_controller.reconcilers.jobs.census import Census
-from berth_controller.reconcilers.jobs.tally import Tally
+from berth_controller.reconcilers.jobs import failures, job_util
+from berth_controller.reconcilers.jobs.counting import Totals
+from berth_controller.reconcilers.jobs.job_pods import JobPods
 
 
-class Verdict(NamedTuple):
+class Completion(NamedTuple):
     # SuccessCriteriaMet or FailureTarget.
     condition: str
     reason: str
@@ -24,51 +24,51 @@ def deadline(job: api.Job) -> int | None:
     return job.status.start_time.seconds + job.spec.active_deadline_seconds
 
 
-def reach(job: api.Job, census: Census, tally: Tally, now: float) -> Verdict | None:
-    success = _success(job, census, tally)
+def judge(job: api.Job, owned: JobPods, totals: Totals, now: float) -> Completion | None:
+    success = _success(job, owned, totals)
     # Work that was done in time is not late because no controller was there to see it.
-    worked_until = max(map(facts.ended_at, census.succeeded), default=now) if success else now
-    if failure := _failure(job, census, tally, worked_until):
-        return Verdict("FailureTarget", *failure)
-    return Verdict("SuccessCriteriaMet", *success) if success else None
+    worked_until = max(map(job_util.ended_at, owned.succeeded), default=now) if success else now
+    if failure := _failure(job, owned, totals, worked_until):
+        return Completion("FailureTarget", *failure)
+    return Completion("SuccessCriteriaMet", *success) if success else None
 
 
-def _failure(job: api.Job, census: Census, tally: Tally, worked_until: float) -> tuple[str, str] | None:
-    spec, failed_indexes = job.spec, len(tally.failed_indexes)
-    for pod in census.failed:
-        if (ruling := failures.ruling(job, pod)).action == "FailJob":
-            return "PodFailurePolicy", ruling.message
-    if tally.failed > spec.backoff_limit or _restarts(job, census) >= max(spec.backoff_limit, 1):
+def _failure(job: api.Job, owned: JobPods, totals: Totals, worked_until: float) -> tuple[str, str] | None:
+    spec, failed_indexes = job.spec, len(totals.failed_indexes)
+    for pod in owned.failed:
+        if (match_policy := failures.match_policy(job, pod)).action == "FailJob":
+            return "PodFailurePolicy", match_policy.message
+    if totals.failed > spec.backoff_limit or _restarts(job, owned) >= max(spec.backoff_limit, 1):
         return "BackoffLimitExceeded", "Job has reached the specified backoff limit"
     if (end := deadline(job)) is not None and worked_until >= end:
         return "DeadlineExceeded", "Job was active longer than specified deadline"
     if spec.HasField("max_failed_indexes") and failed_indexes > spec.max_failed_indexes:
         return "MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes"
-    if failed_indexes and failed_indexes + tally.succeeded >= spec.completions:
+    if failed_indexes and failed_indexes + totals.succeeded >= spec.completions:
         return "FailedIndexes", "Job has failed indexes"
     return None
 
 
-def _restarts(job: api.Job, census: Census) -> int:
+def _restarts(job: api.Job, owned: JobPods) -> int:
     if job.spec.template.spec.restart_policy != "OnFailure":
         return 0
     return sum(
         entry.restart_count - entry.shutdown_restart_count
-        for pod in census.active
+        for pod in owned.active
         for entry in pod.status.init_container_statuses[:] + pod.status.container_statuses[:]
     )
 
 
-def _success(job: api.Job, census: Census, tally: Tally) -> tuple[str, str] | None:
+def _success(job: api.Job, owned: JobPods, totals: Totals) -> tuple[str, str] | None:
     spec = job.spec
     for position, rule in enumerate(spec.success_policy.rules):
-        if _is_met(rule, tally.completed_indexes, spec.completions):
+        if _is_met(rule, totals.completed_indexes, spec.completions):
             return "SuccessPolicy", f"Matched rules at index {position}"
     if spec.HasField("completions"):
-        done = tally.succeeded >= spec.completions
+        done = totals.succeeded >= spec.completions
     else:
         # The pods share a queue, and one that succeeds has found it empty.
-        done = tally.succeeded > 0 and not census.active
+        done = totals.succeeded > 0 and not owned.active
     return ("CompletionsReached", "Reached expected number of succeeded pods") if done else None
 
 

@@ -1,4 +1,4 @@
-"""What the node reconcilers all ask about a node, and say about a pod that must leave one."""
+"""Helpers that the node reconcilers share."""
 
 from __future__ import annotations
 
