@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 
-.PHONY: up down test test-machines lint fuzz drills bench bench-scale replay protos
+.PHONY: up down test test-fast test-machines lint fuzz drills bench bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -17,12 +17,17 @@ up: .venv/installed
 down: .venv/installed
 	$(BIN)/berth down
 
+# Without cached bytecode, each of the tests' many processes would compile all that it imports.
+test test-fast: export PYTHONDONTWRITEBYTECODE =
+
 # Sorted by their number of tests, as is the default, the slowest files would start last.
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
-	@# Or with PYTHONDONTWRITEBYTECODE, each of the tests' many processes would compile all that it imports.
-	@$(BIN)/python -m compileall -q berth $(wildcard */berth_*)
 	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+
+# The tests that start no process. The others count as skipped.
+test-fast: .venv/installed-dev
+	$(BIN)/pytest -p tests.no_processes --numprocesses=2 --dist=worksteal --quiet -rfE
 
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
 test-machines: .venv/installed-dev

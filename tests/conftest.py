@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import uuid
@@ -26,6 +27,17 @@ if worker := os.environ.get("PYTEST_XDIST_WORKER"):
 
 # A shell's background job ignores SIGINT, and so would every command that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """All that is imported and collected stays in use, so keep the garbage collector away from it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="module")

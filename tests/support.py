@@ -6,6 +6,7 @@ import inspect
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -47,6 +48,7 @@ def cannot_run(reason):
 
 def require(program):
     """The path of a program without which the test can't run."""
+    sys.audit("os.spawn")  # So that `make test-fast` skips the test before it prepares anything.
     return shutil.which(program) or cannot_run(f"needs {program}")
 
 
@@ -72,6 +74,7 @@ class ControlPlane:
     """
 
     def __init__(self, api_servers=1, etcds=1, etcd_only=False, api_server_flags=()):
+        etcd = etcd_path()
         shape = Shape(etcds=etcds, api_servers=api_servers, schedulers=0, controllers=0, nodes=0)
         self.home = Path(tempfile.mkdtemp(prefix="berth-test-"))
         self._home = Home(self.home)
@@ -82,7 +85,7 @@ class ControlPlane:
         self.connection = Connection.load(self.connection_file)
         self.etcd_connection = Connection.load(self._home.connection_file("apiserver-1"))
         self.processes = {}
-        self._programs = {p.name: p for p in programs.of_cluster(self._home, self.settings, etcd_path())}
+        self._programs = {p.name: p for p in programs.of_cluster(self._home, self.settings, etcd)}
         for name in shape.names("apiserver"):
             self._programs[name].command.extend(api_server_flags)
         self._first = shape.names("etcd") if etcd_only else [*self._programs]
