@@ -21,6 +21,7 @@ from berth.machinery.kinds import Object
 from berth.machinery.schema import Descriptor, Member
 
 M = TypeVar("M", bound=Message)
+Json: TypeAlias = dict[str, Any]
 MAX_FAULTS = 20
 
 _Convert: TypeAlias = Callable[[Any], Any]

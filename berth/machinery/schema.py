@@ -60,6 +60,11 @@ class Member(NamedTuple):
         return bool(self.field.is_repeated) and not self.is_map
 
     @property
+    def merges_items(self) -> bool:
+        """Whether this is a list that a merge combines item by item, and does not replace."""
+        return bool(self.option("merge_key") or self.option("merge_as_set"))
+
+    @property
     def item(self) -> Any:
         """The field that types one value: the field itself, or a map's value."""
         return self.field.message_type.fields_by_name["value"] if self.is_map else self.field

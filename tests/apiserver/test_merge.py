@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from berth import api
 from berth.machinery import codec
-from berth_apiserver.merge import three_way
+from berth_apiserver.merge.three_way import three_way
 
 # The message, then last applied, wanted, live and the result.
 CASES = {

@@ -8,7 +8,7 @@ import pytest
 
 from berth.errors import Invalid
 from berth.machinery import kinds
-from berth_apiserver import patches
+from berth_apiserver.merge import patches
 from tests.apiserver.gateway.programs import Program
 
 JSON, MERGE, STRATEGIC = patches.TYPES

@@ -11,8 +11,10 @@ from berth.client import wire
 from berth.errors import Invalid
 from berth.machinery import codec, kinds, objects, quantity, selectors
 from berth.v1 import rest_pb2
-from berth_apiserver import merge, patches, rules
+from berth_apiserver import rules
 from berth_apiserver.gateway import bodies
+from berth_apiserver.merge import patches
+from berth_apiserver.merge.three_way import three_way
 from berth_apiserver.writes.apply import Apply
 from berth_cli.output import jsonpath
 from berth_scheduler import config
@@ -72,7 +74,7 @@ def manifest(data):
             _store(obj := codec.from_manifest(document.manifest))
             for old in (each for each in STORED if type(each) is type(obj)):
                 live = codec.to_manifest(old)
-                merged = merge.three_way(old.DESCRIPTOR, live, document.manifest, live)
+                merged = three_way(old.DESCRIPTOR, live, document.manifest, live)
                 run(lambda merged, old=old: _store(codec.from_manifest(merged), old), merged)
         except Invalid as error:
             assert all(document.line_of(fault.path) > 0 for fault in error.fields)
@@ -113,7 +115,7 @@ def last_applied(data):
     """Users can edit the annotation that `apply` merges by."""
     old = _stored(data)
     live = codec.to_manifest(old)
-    _store(codec.from_manifest(merge.three_way(old.DESCRIPTOR, _json(data[1:]), live, live)), old)
+    _store(codec.from_manifest(three_way(old.DESCRIPTOR, _json(data[1:]), live, live)), old)
 
 
 def protobuf(data):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from berth.machinery import kinds
+from berth.machinery.codec import Json
 from berth.machinery.kinds import IN_ALL, Kind
 from berth_apiserver.gateway import routes
-from berth_apiserver.gateway.status import Json
 
 _OF_PART = {
     "scale": {"group": "autoscaling", "version": "v1", "kind": "Scale"},

@@ -7,9 +7,9 @@ import json
 from functools import cache
 
 from berth.machinery import kinds, schema
+from berth.machinery.codec import Json
 from berth.machinery.kinds import Kind
 from berth.machinery.schema import Descriptor, Member, Scalar
-from berth_apiserver.merge import Json
 
 _ROOT = "/openapi/v3"
 _VERSIONS = {
@@ -131,7 +131,7 @@ def _property(member: Member, schemas: Json) -> Json:
     elif member.is_list:
         shape = {"type": "array", "items": shape}
     strategies = {
-        "merge": member.option("merge_key") or member.option("merge_as_set"),
+        "merge": member.merges_items,
         "retainKeys": member.option("retain_keys"),
         "replace": member.option("replace"),
     }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from berth import api
 from berth.machinery import codec
+from berth.machinery.codec import Json
 from berth.v1 import rest_pb2
 from berth_apiserver.access.rbac import Rule
 from berth_apiserver.gateway.exchange import Exchange, Reply
 from berth_apiserver.gateway.routes import REVIEWS
-from berth_apiserver.gateway.status import Json
 from berth_apiserver.issuer import Issuer
 
 

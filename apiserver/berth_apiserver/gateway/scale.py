@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from berth.machinery import codec, objects, selectors
+from berth.machinery.codec import Json
 from berth.machinery.kinds import Object
 from berth.v1 import rest_pb2
-from berth_apiserver.gateway.status import Json
 
 _KEPT = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from http import HTTPStatus
-from typing import Any, TypeAlias
 
 from berth import errors
 from berth.errors import BerthError, Invalid
+from berth.machinery.codec import Json
 from berth.machinery.kinds import Kind
-
-Json: TypeAlias = dict[str, Any]
 
 _KNOWN: dict[type[BerthError], tuple[int, str]] = {
     errors.NotFound: (404, "NotFound"),

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from berth import columns
 from berth.errors import Invalid
 from berth.machinery import codec
+from berth.machinery.codec import Json
 from berth.machinery.kinds import Kind, Object
-from berth_apiserver.gateway.status import Json, Unsupported
+from berth_apiserver.gateway.status import Unsupported
 
 _META = "meta.k8s.io/v1"
 _PARTIAL = "PartialObjectMetadata"

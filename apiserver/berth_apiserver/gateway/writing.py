@@ -15,12 +15,13 @@ from berth.errors import Invalid, NotFound
 from berth.machinery import codec, kinds
 from berth.machinery.kinds import Object
 from berth.v1 import rest_pb2
-from berth_apiserver import patches, rules
+from berth_apiserver import rules
 from berth_apiserver.access.actions import Action
 from berth_apiserver.gateway import bodies, reading, scale, status
 from berth_apiserver.gateway.exchange import Exchange, Reply
 from berth_apiserver.gateway.routes import is_true, number
 from berth_apiserver.gateway.status import Unsupported
+from berth_apiserver.merge import patches
 from berth_apiserver.reads import Reads
 from berth_apiserver.writes.calls import Writes
 from berth_apiserver.writes.delete import DeleteAmong

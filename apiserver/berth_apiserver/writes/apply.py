@@ -10,7 +10,8 @@ from berth.errors import Invalid, UnknownKind
 from berth.machinery import codec, objects
 from berth.machinery.kinds import Object
 from berth.machinery.objects import LAST_APPLIED
-from berth_apiserver import merge, rules
+from berth_apiserver import rules
+from berth_apiserver.merge.three_way import three_way
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
 from berth_apiserver.writes.step import Decision, View
 
@@ -53,7 +54,7 @@ class Apply(Save):
             before = _parse(old.metadata.annotations.get(LAST_APPLIED, "{}"))
         except Invalid:
             before = {}
-        merged = merge.three_way(old.DESCRIPTOR, before, self._manifest, codec.to_manifest(old))
+        merged = three_way(old.DESCRIPTOR, before, self._manifest, codec.to_manifest(old))
         return self.replace(codec.from_manifest(merged), old, view)
 
 

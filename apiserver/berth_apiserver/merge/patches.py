@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from berth.errors import Invalid
+from berth.machinery.codec import Json
 from berth.machinery.schema import Descriptor
-from berth_apiserver.merge import Json
-from berth_apiserver.patches import json_patch, merge_patch, strategic
-from berth_apiserver.patches.bounds import Budget
+from berth_apiserver.merge import json_patch
+from berth_apiserver.merge.bounds import Budget
+from berth_apiserver.merge.strategic import StrategicPatch
 
 _STRATEGIC = "application/strategic-merge-patch+json"
 _MERGE = "application/merge-patch+json"
@@ -30,5 +31,16 @@ def apply(media_type: str, descriptor: Descriptor, live: Json, patch: Any) -> Js
             "a merge patch must be a JSON object (a list of operations is a JSON patch: --type=json)"
         )
     if media_type == _MERGE:
-        return merge_patch.apply(live, patch)
-    return strategic.apply(descriptor, live, patch, budget)
+        return _merge_patch(live, patch)
+    return StrategicPatch(budget).merge_object(descriptor, live, patch, None)
+
+
+def _merge_patch(live: Any, patch: Json) -> Json:
+    """RFC 7386, which needs no schema: objects merge, null removes, and anything else replaces."""
+    merged: Json = live if isinstance(live, dict) else {}
+    for name, value in patch.items():
+        if value is None:
+            merged.pop(name, None)
+        else:
+            merged[name] = _merge_patch(merged.get(name), value) if isinstance(value, dict) else value
+    return merged

@@ -10,8 +10,8 @@ import re
 from typing import Any, NamedTuple
 
 from berth.errors import Invalid
-from berth_apiserver.merge import Json
-from berth_apiserver.patches.bounds import MAX_DEPTH, Budget, printable
+from berth.machinery.codec import Json
+from berth_apiserver.merge.bounds import MAX_DEPTH, Budget, printable
 
 MAX_OPERATIONS = 10_000  # Kubernetes' limit
 
