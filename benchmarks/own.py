@@ -7,7 +7,7 @@ from berth import AsyncClient, NotFound, api
 from berth.client.operations import Call
 from berth.conventions.identities import SCHEDULER
 from berth.machinery import codec, kinds
-from berth_apiserver.certificates import Identity
+from berth_apiserver.pki.certificates import Identity
 from berth_deploy import credentials
 from berth_deploy.certificates import Authority
 

@@ -12,7 +12,7 @@ import aiohttp
 from benchmarks.system import System
 from berth.conventions.identities import SCHEDULER
 from berth.machinery import codec, kinds
-from berth_apiserver.certificates import Identity
+from berth_apiserver.pki.certificates import Identity
 from berth_deploy import logs, ports
 from berth_deploy.certificates import Authority
 from tests.support import eventually_async

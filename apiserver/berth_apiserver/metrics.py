@@ -8,7 +8,7 @@ from cryptography import x509
 
 from berth.machinery import kinds
 from berth.telemetry import metrics
-from berth_apiserver.load.limits import Limits, Traffic
+from berth_apiserver.flowcontrol.limits import Limits, Traffic
 from berth_apiserver.options import Options
 from berth_apiserver.store.store import Store
 

@@ -14,22 +14,24 @@ from grpc_reflection.v1alpha import reflection
 from berth.client import wire
 from berth.client.connection import MAX_MESSAGE_BYTES, Connection
 from berth.errors import Invalid, Unavailable
-from berth.telemetry.health import judge_by
-from berth_apiserver import calls, expiry, metrics, pki
+from berth.telemetry.health import set_readiness_check
+from berth_apiserver import metrics
 from berth_apiserver.access.registry import Registry
-from berth_apiserver.audit import Audit
-from berth_apiserver.elections import Elections, prolonging
-from berth_apiserver.gate import Gate
+from berth_apiserver.filters.audit import Audit
+from berth_apiserver.filters.chain import FilterChain
 from berth_apiserver.gateway import listener
 from berth_apiserver.gateway.server import Gateway
-from berth_apiserver.handler import Handler
-from berth_apiserver.issuer import Issuer
-from berth_apiserver.leases import NodeLeases
+from berth_apiserver.grpc_handler import Handler
+from berth_apiserver.handlers import expiry, methods
+from berth_apiserver.handlers.elections import Elections, keeping_leases_alive
+from berth_apiserver.handlers.issuer import Issuer
+from berth_apiserver.handlers.leases import NodeLeases
+from berth_apiserver.handlers.reads import Reads
+from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.options import Options
-from berth_apiserver.reads import Reads
+from berth_apiserver.pki import tls
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
-from berth_apiserver.writes.calls import Writes
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ _OPTIONS = [
     ("grpc.http2.ping_timeout_ms", 10_000),
 ]
 # Anyone can connect to the port for tokens, and ask for health or reflection there.
-_MOST_TOKEN_CALLS = 10_000
+_MAX_TOKEN_CALLS = 10_000
 _HEALTH_SECONDS = 1
 _SERVICES = [*dict.fromkeys(method.containing_service.full_name for method in wire.methods())]
 
@@ -60,21 +62,21 @@ _SERVICES = [*dict.fromkeys(method.containing_service.full_name for method in wi
 async def serve(options: Options) -> None:
     """Serve until cancelled."""
     if options.renew:
-        pki.renew(options.renew)
+        tls.renew(options.renew)
     identity = Connection((), options.ca, options.certificate, options.key)
     ports: list[tuple[str, grpc.ServerCredentials, int | None]] = [
-        (options.listen, pki.server_credentials(identity, for_tokens=False), None)
+        (options.listen, tls.server_credentials(identity, for_tokens=False), None)
     ]
     if options.token_listen:
         ports.append(
-            (options.token_listen, pki.server_credentials(identity, for_tokens=True), _MOST_TOKEN_CALLS)
+            (options.token_listen, tls.server_credentials(identity, for_tokens=True), _MAX_TOKEN_CALLS)
         )
-    authority = pki.authority(options.ca, options.ca_key) if options.ca_key else None
+    authority = tls.authority(options.ca, options.ca_key) if options.ca_key else None
     audit = Audit(options.audit_log)
     async with contextlib.AsyncExitStack() as cleanup:
         etcd = Etcd(options.etcd)
         cleanup.push_async_callback(etcd.aclose)
-        async with prolonging(etcd):
+        async with keeping_leases_alive(etcd):
             store = await Store.open(etcd, options.encryption_keys, options.seed)
         registry = cleanup.enter_context(Registry.following(store))
         writes, elections, leases = (
@@ -83,9 +85,9 @@ async def serve(options: Options) -> None:
             NodeLeases(store),
         )
         reads, issuer = Reads(store), Issuer(store, registry, authority)
-        table = calls.table(reads, writes, elections, leases, issuer)
-        gate, health_service = Gate(store, registry, audit), health.aio.HealthServicer()
-        metrics.observe(options, store, gate.limits)
+        table = methods.table(reads, writes, elections, leases, issuer)
+        filters, health_service = FilterChain(store, registry, audit), health.aio.HealthServicer()
+        metrics.observe(options, store, filters.limits)
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(store.run(options.compact_seconds))
@@ -93,15 +95,15 @@ async def serve(options: Options) -> None:
             tasks.create_task(leases.run())
             tasks.create_task(expiry.expire(store, options.event_seconds))
             if options.renew:
-                tasks.create_task(pki.keep_renewed(options.renew))
-            await writes.provide_builtin_objects(registry)
+                tasks.create_task(tls.keep_renewed(options.renew))
+            await writes.ensure_builtin_objects(registry)
             if options.gateway_listen:
-                gateway = Gateway(gate, table, reads, writes, issuer)
+                gateway = Gateway(filters, table, reads, writes, issuer)
                 listening = cleanup.enter_context(listener.bind(options.gateway_listen))
                 tasks.create_task(gateway.serve(listening, identity))
             # The first port opens last, since whoever starts us takes that for readiness.
             for address, credentials, most_calls in reversed(ports):
-                server = _server(gate, table, health_service, most_calls)
+                server = _server(filters, table, health_service, most_calls)
                 # The tasks end before the server stops, so our own shutdown ends no leader's term.
                 cleanup.push_async_callback(server.stop, None)
                 await _listen(server, address, credentials)
@@ -110,12 +112,12 @@ async def serve(options: Options) -> None:
 
 
 def _server(
-    gate: Gate, table: dict[str, calls.Call], health_service: Any, most: int | None
+    filters: FilterChain, table: dict[str, methods.Call], health_service: Any, most: int | None
 ) -> grpc.aio.Server:
     server = grpc.aio.server(options=_OPTIONS, maximum_concurrent_rpcs=most)
     services: dict[str, dict[str, Any]] = {name: {} for name in _SERVICES}
     for method in wire.methods():
-        handler = Handler(gate, method, table[method.name])
+        handler = Handler(filters, method, table[method.name])
         services[method.containing_service.full_name][method.name] = handler.for_grpc()
     server.add_generic_rpc_handlers(
         [grpc.method_handlers_generic_handler(*each) for each in services.items()]
@@ -135,14 +137,14 @@ async def _listen(server: grpc.aio.Server, address: str, credentials: grpc.Serve
 
 async def _report_health(store: Store, health_service: Any) -> None:
     """A server is healthy while it can serve a read."""
-    trouble = ""
-    judge_by(lambda: trouble)
+    reason = ""
+    set_readiness_check(lambda: reason)
     while True:
         try:
             await store.sync()
-            trouble, status = "", health_pb2.HealthCheckResponse.SERVING
+            reason, status = "", health_pb2.HealthCheckResponse.SERVING
         except Unavailable as error:
-            trouble, status = str(error), health_pb2.HealthCheckResponse.NOT_SERVING
+            reason, status = str(error), health_pb2.HealthCheckResponse.NOT_SERVING
         for service in ("", *_SERVICES):
             await health_service.set(service, status)
         await asyncio.sleep(_HEALTH_SECONDS)

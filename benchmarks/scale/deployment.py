@@ -8,7 +8,7 @@ from benchmarks.own import Berth
 from benchmarks.report import Table
 from benchmarks.scale.cluster import PATIENCE_SECONDS, Cluster, simulating
 from berth import api
-from berth.client.watching import Mirror
+from berth.client.watching import Reflector
 
 _MOST_TIMES_BINDING = 10
 _STAGES = {
@@ -60,7 +60,7 @@ async def _binding_seconds(node_count, count):
 
 def _scale(client, replicas):
     """The seconds until a watch shows the last pod at each stage."""
-    mirror = Mirror([api.Selection(kind="pods"), api.Selection(kind="deployments")])
+    mirror = Reflector([api.Selection(kind="pods"), api.Selection(kind="deployments")])
     batches = client._follow(mirror, PATIENCE_SECONDS)
     while not mirror.version:
         list(next(batches))

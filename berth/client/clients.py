@@ -26,7 +26,7 @@ from berth.client import cancellation, operations, retry
 from berth.client.connection import Connection
 from berth.client.operations import Call, Operation
 from berth.client.servers import Servers
-from berth.client.watching import Change, Mirror
+from berth.client.watching import Change, Reflector
 from berth.errors import Expired, Overloaded, Unavailable
 
 P = ParamSpec("P")
@@ -65,9 +65,9 @@ class _Base:
         return self._retries() | {"before_sleep": count}
 
 
-def _mirror(kind: str, namespace: str | None, labels: str, fields: str, version: int | str) -> Mirror:
+def _reflector(kind: str, namespace: str | None, labels: str, fields: str, version: int | str) -> Reflector:
     selection = api.Selection(kind=kind, namespace=namespace, label_selector=labels, field_selector=fields)
-    return Mirror([selection], operations.as_version(version))
+    return Reflector([selection], operations.as_version(version))
 
 
 def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Client, P], T]:
@@ -126,8 +126,8 @@ class Client(_Base):
         Broken connections are mended unseen. Given a `version`, it yields only the changes after
         that, and raises Expired if they are no longer kept.
         """
-        mirror = _mirror(kind, namespace, label_selector, field_selector, version)
-        for changes in self._follow(mirror, timeout, relist=not mirror.version):
+        reflector = _reflector(kind, namespace, label_selector, field_selector, version)
+        for changes in self._follow(reflector, timeout, relist=not reflector.version):
             yield from changes
 
     def logs(
@@ -203,14 +203,14 @@ class Client(_Base):
                 stream.cancel()
 
     def _follow(
-        self, mirror: Mirror, timeout: float | None, relist: bool = True
+        self, reflector: Reflector, timeout: float | None, relist: bool = True
     ) -> Generator[Iterator[Change], None, None]:
         """Yield each batch's changes, across as many streams as it takes."""
         end = None if timeout is None else time.monotonic() + timeout
 
         def reopen() -> tuple[Any, Iterator[Any]]:
             # The first batch comes at once, so getting it shows that the stream works.
-            batches = self._stream("Watch", mirror.request(), end and end - time.monotonic())
+            batches = self._stream("Watch", reflector.request(), end and end - time.monotonic())
             try:
                 return next(batches), batches
             except Unavailable:
@@ -225,12 +225,12 @@ class Client(_Base):
                 if first is None:
                     return
                 opened = True
-                yield mirror.take(first)
-                yield from map(mirror.take, rest)
+                yield reflector.take(first)
+                yield from map(reflector.take, rest)
             except Expired:
                 if not relist:
                     raise
-                mirror.expire()
+                reflector.expire()
             except Unavailable:
                 if not opened:
                     raise
@@ -291,8 +291,10 @@ class AsyncClient(_Base):
         timeout: float | None = None,
     ) -> AsyncGenerator[Change, None]:
         """See `Client.watch`."""
-        mirror = _mirror(kind, namespace, label_selector, field_selector, version)
-        async with contextlib.aclosing(self._follow(mirror, timeout, relist=not mirror.version)) as batches:
+        reflector = _reflector(kind, namespace, label_selector, field_selector, version)
+        async with contextlib.aclosing(
+            self._follow(reflector, timeout, relist=not reflector.version)
+        ) as batches:
             async for changes in batches:
                 for change in changes:
                     yield change
@@ -383,13 +385,13 @@ class AsyncClient(_Base):
                 stream.cancel()
 
     async def _follow(
-        self, mirror: Mirror, timeout: float | None, relist: bool = True
+        self, reflector: Reflector, timeout: float | None, relist: bool = True
     ) -> AsyncGenerator[Iterator[Change], None]:
         """See `Client._follow`."""
         end = None if timeout is None else time.monotonic() + timeout
 
         async def reopen() -> tuple[Any, AsyncGenerator[Any, None]]:
-            batches = self._stream("Watch", mirror.request(), end and end - time.monotonic())
+            batches = self._stream("Watch", reflector.request(), end and end - time.monotonic())
             try:
                 return await anext(batches), batches
             except Unavailable:
@@ -405,13 +407,13 @@ class AsyncClient(_Base):
                     return
                 opened = True
                 async with contextlib.aclosing(rest):
-                    yield mirror.take(first)
+                    yield reflector.take(first)
                     async for batch in rest:
-                        yield mirror.take(batch)
+                        yield reflector.take(batch)
             except Expired:
                 if not relist:
                     raise
-                mirror.expire()
+                reflector.expire()
             except Unavailable:
                 if not opened:
                     raise

@@ -95,7 +95,7 @@ class Connection:
             raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-class Renewals:
+class CertificateWatcher:
     """Notices that a certificate's file has been replaced. gRPC reads it only as a channel is made."""
 
     def __init__(self, certificate: Path | None) -> None:

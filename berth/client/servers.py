@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 
 from berth.client import wire
-from berth.client.connection import Connection, Renewals, channel_options, target
+from berth.client.connection import CertificateWatcher, Connection, channel_options, target
 from berth.errors import Unavailable
 
 
@@ -20,7 +20,7 @@ class _Server:
     address: str
     stubs: dict[str, Any]
     # What it said, if it answered its latest call with Unavailable.
-    excuse: Unavailable | None = None
+    last_error: Unavailable | None = None
 
 
 class Servers:
@@ -31,46 +31,48 @@ class Servers:
 
     def __init__(self, connection: Connection, open_channel: Callable[..., Any]) -> None:
         self._connection, self._open_channel = connection, open_channel
-        self._renewals = Renewals(connection.certificate)
+        self._renewals = CertificateWatcher(connection.certificate)
         # Those from before a renewal too, whose streams go on.
         self.channels: list[Any] = []
-        self._line = self._connect(connection.servers)
+        self._servers = self._connect(connection.servers)
 
     def _connect(self, addresses: Iterable[str]) -> list[_Server]:
         credentials = grpc.ssl_channel_credentials(*self._connection.pems())
-        line = []
+        servers = []
         for address in addresses:
             self.channels.append(self._open_channel(target(address), credentials, channel_options()))
             stubs = wire.stubs(self.channels[-1])
             if token := self._connection.token:
                 metadata = (("authorization", f"Bearer {token}"),)
                 stubs = {name: partial(stub, metadata=metadata) for name, stub in stubs.items()}
-            line.append(_Server(address, stubs))
-        return line
+            servers.append(_Server(address, stubs))
+        return servers
 
     @property
     def best_first(self) -> Connection:
         """The connection, starting with the server now in use."""
-        return replace(self._connection, servers=tuple(server.address for server in self._line))
+        return replace(self._connection, servers=tuple(server.address for server in self._servers))
 
     @contextlib.contextmanager
     def stub(self, method: str) -> Iterator[Any]:
         """Make one call in this block. Its failure comes out as one of Berth's errors."""
         if self._renewals.has_new():
-            self._line = self._connect(server.address for server in self._line)
-        line = self._line
-        server = line[0]
+            self._servers = self._connect(server.address for server in self._servers)
+        servers = self._servers
+        server = servers[0]
         try:
             yield server.stubs[method]
         except grpc.RpcError as error:
             answer = wire.answer_in(error)
             failure = answer or wire.from_transport(error, self._connection.servers)
-            server.excuse = answer if isinstance(answer, Unavailable) else None
+            server.last_error = answer if isinstance(answer, Unavailable) else None
             if isinstance(failure, Unavailable):
-                if self._line[0] is server:
-                    self._line = [*line[1:], server]
+                if self._servers[0] is server:
+                    self._servers = [*servers[1:], server]
                 # What a living server says explains more than a dead one's silence.
-                if not answer and (said := next((each.excuse for each in line if each.excuse), None)):
+                if not answer and (
+                    said := next((each.last_error for each in servers if each.last_error), None)
+                ):
                     failure = type(said)(str(said))
             raise failure from error
-        server.excuse = None
+        server.last_error = None

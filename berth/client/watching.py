@@ -18,7 +18,7 @@ class Change(NamedTuple):
     previous: Object = None
 
 
-class Mirror:
+class Reflector:
     """The selected objects by UID, and the version that they show.
 
     A listing takes effect only once it is whole, and then as the difference from what was known,

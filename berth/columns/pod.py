@@ -30,9 +30,9 @@ def summarize(pod: api.Pod) -> Summary:
     ):
         status = "SchedulingGated"
 
-    reached, holdup = _init_progress(pod, sidecar_names)
-    status = holdup or status
-    if holdup and not _holds(pod, "Initialized"):
+    reached, blocker = _init_progress(pod, sidecar_names)
+    status = blocker or status
+    if blocker and not _holds(pod, "Initialized"):
         counted = reached
     else:
         counted = [each for each in reached if each.name in sidecar_names] + [*pod.status.container_statuses]

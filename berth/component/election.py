@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 LEASE_SECONDS = 3
 _HEARTBEAT_SECONDS = LEASE_SECONDS / 8
 # Every heartbeat is answered. A server that is silent for this long is left while the lease still runs.
-_PATIENCE_SECONDS = LEASE_SECONDS / 3
+_SILENCE_SECONDS = LEASE_SECONDS / 3
 _REOPEN_SECONDS = 0.05
 STANDING = "standing for election"
 # On a Lease that was carried to another API server. Until then, its resourceVersion is its term.
@@ -94,7 +94,7 @@ class _Candidate:
                 answers: asyncio.Queue[int | None] = asyncio.Queue()
                 stream = streams.create_task(self._listen(client, answers))
                 try:
-                    while (term := await _next(answers, _PATIENCE_SECONDS * (1 + len(silent)))) is not None:
+                    while (term := await _next(answers, _SILENCE_SECONDS * (1 + len(silent)))) is not None:
                         while silent:
                             silent.pop().cancel()
                         if term != self._beat.term:

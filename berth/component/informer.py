@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable
 
 from berth import api
 from berth.client.clients import AsyncClient
-from berth.client.watching import Change, Mirror
+from berth.client.watching import Change, Reflector
 
 # Changes handled between turns of the event loop, so that a relist can't cost a leader its lease.
 _SLICE = 1000
 
 
-class _Mirror(Mirror):
+class _Reflector(Reflector):
     # Whether the latest stream has answered. A stream that breaks is followed by a new request.
     is_connected = False
 
@@ -37,7 +37,7 @@ class Informer:
         handle: Callable[[list[Change]], None],
     ) -> None:
         self._client = client
-        self._mirror = _Mirror(selections)
+        self._reflector = _Reflector(selections)
         self._handle = handle
         self._advanced = asyncio.Event()
         self._settled = asyncio.Event()
@@ -45,15 +45,15 @@ class Informer:
     @property
     def version(self) -> int:
         """Every change up to this version has been handled. 0 until the first listing is."""
-        return self._mirror.version
+        return self._reflector.version
 
-    def trouble(self) -> str:
+    def unready_reason(self) -> str:
         """Why the copy may be out of date, or "" if it is following the cluster."""
-        if not self._mirror.is_connected:
+        if not self._reflector.is_connected:
             return "no API server answers"
-        return "still reading the cluster" if self._mirror.is_listing or not self.version else ""
+        return "still reading the cluster" if self._reflector.is_listing or not self.version else ""
 
-    async def reach(self, version: int = 1) -> None:
+    async def wait_for_version(self, version: int = 1) -> None:
         """Wait until every change up to `version` is handled (by default, the first listing) and no
         batch is half-way through. Until its next `await`, the caller then sees a state that really was.
         """
@@ -62,8 +62,8 @@ class Informer:
 
     async def run(self) -> None:
         """Follow the cluster until cancelled, or until the client gives up on it."""
-        async for changes in self._client._follow(self._mirror, timeout=None):
-            self._mirror.is_connected = True
+        async for changes in self._client._follow(self._reflector, timeout=None):
+            self._reflector.is_connected = True
             self._settled.clear()
             while some := list(itertools.islice(changes, _SLICE)):
                 self._handle(some)

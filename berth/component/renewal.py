@@ -42,7 +42,7 @@ def check_dates(connection: Connection) -> None:
             )
 
 
-async def keep_fresh(connection: Connection) -> None:
+async def keep_renewed(connection: Connection) -> None:
     """Run until cancelled."""
     while True:
         try:

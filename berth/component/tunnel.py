@@ -18,7 +18,7 @@ from berth.client.connection import Connection
 from berth.errors import BerthError, Unavailable
 
 # Yields the answer to a call, or raises BerthError.
-Answerer: TypeAlias = Callable[[api.TunnelCall], AsyncGenerator[bytes | api.ExecOutput, None]]
+Handler: TypeAlias = Callable[[api.TunnelCall], AsyncGenerator[bytes | api.ExecOutput, None]]
 _PART_BYTES = 256 << 10
 _REATTACH_PAUSE = 0.2
 # Each answer has a task of its own, and so its own value.
@@ -32,21 +32,21 @@ def inputs() -> AsyncIterator[api.ExecInput]:
     return _inputs.get()
 
 
-async def serve(connection: Connection, offer: api.AttachRequest, answerer: Answerer) -> None:
+async def serve(connection: Connection, offer: api.AttachRequest, handler: Handler) -> None:
     """Stay attached to every API server, since a caller may be on any of them."""
     async with asyncio.TaskGroup() as tasks:
         for server in connection.to_each_server():
-            tasks.create_task(_attend(server, offer, answerer))
+            tasks.create_task(_stay_attached(server, offer, handler))
 
 
-async def _attend(connection: Connection, offer: api.AttachRequest, answerer: Answerer) -> None:
+async def _stay_attached(connection: Connection, offer: api.AttachRequest, handler: Handler) -> None:
     async with AsyncClient(connection) as client, asyncio.TaskGroup() as answers:
         while True:
             with contextlib.suppress(Unavailable):
                 async for call in client._stream("Attach", offer):
                     with client._servers.stub("Answer") as stub:
                         stream = stub()
-                    task = answers.create_task(_answer(client, stream, call, answerer))
+                    task = answers.create_task(_answer(client, stream, call, handler))
                     # The caller may go away while a silent container gives us no write to fail on.
                     stream.add_done_callback(lambda _, task=task: task.cancel())
             await asyncio.sleep(_REATTACH_PAUSE)
@@ -63,11 +63,11 @@ async def _listen(client: AsyncClient, answer: Any, id: str) -> AsyncIterator[ap
         await asyncio.Future()
 
 
-async def _answer(client: AsyncClient, stream: Any, call: api.TunnelCall, answerer: Answerer) -> None:
+async def _answer(client: AsyncClient, stream: Any, call: api.TunnelCall, handler: Handler) -> None:
     _inputs.set(_listen(client, stream, call.id))
     try:
         await stream.write(api.TunnelAnswer(id=call.id))
-        async with contextlib.aclosing(_parts(call, answerer)) as parts:
+        async with contextlib.aclosing(_parts(call, handler)) as parts:
             async for part in parts:
                 await stream.write(part)
         await stream.done_writing()
@@ -78,11 +78,11 @@ async def _answer(client: AsyncClient, stream: Any, call: api.TunnelCall, answer
         stream.cancel()
 
 
-async def _parts(call: api.TunnelCall, answerer: Answerer) -> AsyncGenerator[api.TunnelAnswer, None]:
+async def _parts(call: api.TunnelCall, handler: Handler) -> AsyncGenerator[api.TunnelAnswer, None]:
     try:
         if not call.WhichOneof("call"):
             raise BerthError("the process that was asked does not know this call: upgrade it")
-        async with contextlib.aclosing(answerer(call)) as answer:
+        async with contextlib.aclosing(handler(call)) as answer:
             async for data in answer:
                 if isinstance(data, api.ExecOutput):
                     yield api.TunnelAnswer(output=data)

@@ -2,6 +2,6 @@
 
 LABEL = "scheduling.x-k8s.io/pod-group"
 # A gang is tried in one step, which must stay well short of the leader's lease.
-MOST_MEMBERS = 2000
+MAX_MEMBERS = 2000
 # What one etcd transaction can check and write: it allows 128 operations and 1.5 MiB.
 TOGETHER_PODS, TOGETHER_BYTES = 100, 1_000_000

@@ -37,7 +37,7 @@ def of_template(template: api.PodTemplateSpec, at: str = "spec") -> dict[str, st
     return of_pod(security_profiles.effective_spec(template), at)
 
 
-def exceed(earlier: api.PodTemplateSpec, present: api.PodTemplateSpec) -> bool:
+def has_more(earlier: api.PodTemplateSpec, present: api.PodTemplateSpec) -> bool:
     """Whether an earlier template has a power that the present one lacks.
 
     A workload's writer is checked for the present one only, so no new pod may come from such an earlier one.

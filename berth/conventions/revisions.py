@@ -22,7 +22,7 @@ REVISION = "deployment.kubernetes.io/revision"
 # On a ReplicaSet: its Deployment's `replicas`, without and with the surge, when the set was last sized.
 DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
-_NOT_HANDED_ON = (
+_NOT_COPIED = (
     *(REVISION, DESIRED_REPLICAS, MAX_REPLICAS),
     LAST_APPLIED,
 )
@@ -35,12 +35,12 @@ def number(obj: Record | api.Deployment) -> int:
     return selectors.integer(obj.metadata.annotations.get(REVISION)) or 0
 
 
-def handed_on(obj: Object) -> dict[str, str]:
+def copied_annotations(obj: Object) -> dict[str, str]:
     """The annotations that pass from a workload to its record, and back in an undo."""
-    return {key: value for key, value in obj.metadata.annotations.items() if key not in _NOT_HANDED_ON}
+    return {key: value for key, value in obj.metadata.annotations.items() if key not in _NOT_COPIED}
 
 
-def unhashed(template: api.PodTemplateSpec) -> api.PodTemplateSpec:
+def without_hash(template: api.PodTemplateSpec) -> api.PodTemplateSpec:
     """The template without the label that a Deployment adds to its ReplicaSets'."""
     bare: api.PodTemplateSpec = objects.copy(template)
     bare.metadata.SetInParent()
@@ -57,7 +57,7 @@ def as_data(template: api.PodTemplateSpec) -> api.RawExtension:
 def template(record: Record) -> api.PodTemplateSpec:
     """The workload's template as it was. Raises Invalid for a record that holds something else."""
     if isinstance(record, api.ReplicaSet):
-        return unhashed(record.spec.template)
+        return without_hash(record.spec.template)
     try:
         fields = codec.to_json(record.data)["spec"]["template"] | {"$patch": None}
         manifest = {"apiVersion": "apps/v1", "kind": "DaemonSet", "spec": {"template": fields}}

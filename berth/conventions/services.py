@@ -53,7 +53,7 @@ def addresses(service: api.Service) -> list[tuple[api.ServicePort, Address]]:
     return [(port, Address(ip, port.proxy_port)) for port in service.spec.ports if ip and port.proxy_port]
 
 
-def holdings(service: api.Service) -> set[str | int]:
+def allocations(service: api.Service) -> set[str | int]:
     """The IP and the port numbers that no other Service may have. The ranges of ports don't overlap."""
     spec = service.spec
     ports = (number for port in spec.ports for number in (port.node_port, port.proxy_port))

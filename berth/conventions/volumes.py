@@ -47,7 +47,7 @@ STORAGE_ROOTS = "berth.dev/storage-roots"
 # On a claim: when provisioning last failed, and then the nodes where it has, with spaces between.
 FAILURES = "berth.dev/provisioning-failures"
 # After this many nodes the fault is hardly theirs, so no more are tried for a while.
-_MOST_FAILURES = 5
+_MAX_FAILURES = 5
 
 
 def class_name(obj: Volume | Claim) -> str:
@@ -63,7 +63,7 @@ def is_default(storage_class: api.StorageClass) -> bool:
     return "true" in map(storage_class.metadata.annotations.get, (DEFAULT_CLASS, _OLD_DEFAULT_CLASS))
 
 
-def due_class(claim: Claim, classes: Iterable[api.StorageClass]) -> str | None:
+def default_class(claim: Claim, classes: Iterable[api.StorageClass]) -> str | None:
     """The default class, for a claim that names none. Of several, the newest."""
     if names_class(claim):
         return None
@@ -108,7 +108,7 @@ def is_free(volume: Volume) -> bool:
     return unclaimed and volume.status.phase == "Available" and not objects.is_deleting(volume)
 
 
-def is_kept_for(volume: Volume, claim: Claim) -> bool:
+def is_reserved_for(volume: Volume, claim: Claim) -> bool:
     """Whether the volume is bound to this claim, or reserved for one of its name."""
     ref, meta = volume.spec.claim_ref, claim.metadata
     return (ref.namespace, ref.name) == (meta.namespace, meta.name) and ref.uid in ("", meta.uid)
@@ -121,10 +121,10 @@ def reference(claim: Claim) -> api.ObjectReference:
     )
 
 
-def given_to(volume: Volume, claim: Claim) -> Volume:
+def with_claim_ref(volume: Volume, claim: Claim) -> Volume:
     """The update that begins a binding. Only one can succeed, since it carries the volume's version."""
     given: Volume = objects.copy(volume)
-    if not is_kept_for(volume, claim):
+    if not is_reserved_for(volume, claim):
         given.metadata.annotations[BOUND_BY_CONTROLLER] = "yes"
     given.spec.claim_ref.CopyFrom(reference(claim))
     return given
@@ -211,10 +211,10 @@ class Failures(NamedTuple):
 
     @property
     def everywhere(self) -> bool:
-        return len(self.nodes) >= _MOST_FAILURES
+        return len(self.nodes) >= _MAX_FAILURES
 
 
-def handed_back(claim: Claim, node: str, now: float) -> Claim:
+def provisioning_failed(claim: Claim, node: str, now: float) -> Claim:
     """The update which says that this node can't make the claim's volume, so that another is chosen."""
     back: Claim = objects.copy(claim)
     back.metadata.labels.pop(WORKER, None)
@@ -235,7 +235,7 @@ def failed(volume: Volume, why: str, now: float) -> Volume:
     return shown
 
 
-def notice(about: Object, source: str, type: str, reason: str, message: str, now: float) -> api.Event:
+def event_once(about: Object, source: str, type: str, reason: str, message: str, now: float) -> api.Event:
     """An Event named after what it says, so that it is stored once however often its cause is met."""
     event, meta = objects.event(about, source, type, reason, message, now), about.metadata
     digest = hashlib.sha256(f"{meta.uid} {reason} {message}".encode()).hexdigest()[:16]

@@ -32,7 +32,7 @@ _HEADERS = {
 # `dict` is a Mapping, but naming it first skips the slow abstract check.
 _MAPPINGS = (dict, Mapping)
 # Set during a lenient reading. The readers are shared, and look here only on meeting an unknown field.
-_passed_over: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
+_ignored: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
 
 
 def from_manifest(manifest: Mapping[str, Any]) -> Object:
@@ -47,22 +47,22 @@ def from_manifest(manifest: Mapping[str, Any]) -> Object:
     return _read(kind.message, manifest)
 
 
-def from_manifest_leniently(manifest: Mapping[str, Any], passed_over: set[str]) -> Object:
-    """Like `from_manifest`, but an unknown field is only added to `passed_over`, as `PodSpec.name`."""
-    token = _passed_over.set(passed_over)
+def from_manifest_leniently(manifest: Mapping[str, Any], ignored: set[str]) -> Object:
+    """Like `from_manifest`, but an unknown field is only added to `ignored`, as `PodSpec.name`."""
+    token = _ignored.set(ignored)
     try:
         return from_manifest(manifest)
     finally:
-        _passed_over.reset(token)
+        _ignored.reset(token)
 
 
 def from_json(of: type[M], value: Any) -> M:
     """A message that is no object, from its JSON. Unknown fields are passed over. Raises Invalid."""
-    token = _passed_over.set(set())
+    token = _ignored.set(set())
     try:
         return _read(of, value)
     finally:
-        _passed_over.reset(token)
+        _ignored.reset(token)
 
 
 def _read(of: type[M], value: Any) -> M:
@@ -103,12 +103,12 @@ class _Fault:
     message: str
     path: str = ""
     # For an unknown field: its name, and the messages around it from the inside out.
-    stray: str = ""
+    unknown: str = ""
     owners: list[Descriptor] = field(default_factory=list)
 
     def explained(self) -> FieldError:
         owner, parent, *_ = (*self.owners, None)
-        hint = self.stray and schema.advice(self.stray, owner, parent)
+        hint = self.unknown and schema.advice(self.unknown, owner, parent)
         return FieldError(self.path.removeprefix("."), f"{self.message} ({hint})" if hint else self.message)
 
 
@@ -163,10 +163,10 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
                     (arguments.setdefault(via, {}) if via else arguments)[name] = convert(item)
                 elif key in header:
                     scalars.read_string(item)
-                elif (passed_over := _passed_over.get()) is not None:
-                    passed_over.add(f"{descriptor.name}.{_shown(key)}")
+                elif (ignored := _ignored.get()) is not None:
+                    ignored.add(f"{descriptor.name}.{_shown(key)}")
                 else:
-                    raise _Faults(_Fault("unknown field", stray=_shown(key)))
+                    raise _Faults(_Fault("unknown field", unknown=_shown(key)))
             except (Invalid, _Faults) as error:
                 faults = _note(faults, error, f".{_shown(key)}", descriptor)
         if faults:

@@ -61,7 +61,7 @@ def ready_since(pod: api.Pod) -> int | None:
     return int(ready.last_transition_time.seconds) if ready and ready.status == "True" else None
 
 
-def share(amount: api.IntOrString, total: int, *, round_up: bool) -> int:
+def scaled_value(amount: api.IntOrString, total: int, *, round_up: bool) -> int:
     """A valid count or percentage, such as `maxSurge`, as a count."""
     if not amount.type:
         return amount.int_val

@@ -143,9 +143,9 @@ def _unwrap(value: Any, place: Place) -> Iterator[tuple[dict[str, Any], Place]]:
     if not (kind == "List" or (isinstance(kind, str) and kind.endswith("List") and "items" in value)):
         yield value, place
         return
-    if strays := [key for key in value if key not in _LIST_MEMBERS]:
-        problem = f'unknown field {quoted(strays[0])}: a list holds its objects in "items"'
-        raise Unreadable(place.children[strays[0]].line, problem)
+    if unknown := [key for key in value if key not in _LIST_MEMBERS]:
+        problem = f'unknown field {quoted(unknown[0])}: a list holds its objects in "items"'
+        raise Unreadable(place.children[unknown[0]].line, problem)
     items = value.get("items")
     if not isinstance(items, list | None):
         raise Unreadable(place.children["items"].line, f"items must be a list, not {noun(items)}")

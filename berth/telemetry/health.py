@@ -7,11 +7,11 @@ from collections.abc import Callable
 _check: Callable[[], str] | None = None
 
 
-def judge_by(check: Callable[[], str]) -> None:
+def set_readiness_check(check: Callable[[], str]) -> None:
     """From now on `check` says what keeps the process from its job, or "" if nothing does."""
     global _check
     _check = check
 
 
-def trouble() -> str:
+def unready_reason() -> str:
     return _check() if _check else "starting"

@@ -62,8 +62,8 @@ def _pages(
         return Exposition(role, name)
 
     def readyz() -> bytes:
-        if trouble := _on_loop(loop, health.trouble):
-            raise Unavailable(trouble)
+        if unready_reason := _on_loop(loop, health.unready_reason):
+            raise Unavailable(unready_reason)
         return b"ok\n"
 
     return {
@@ -123,7 +123,7 @@ def _observe_process() -> None:
     metrics.observed("process_start_time_seconds", "When the process started.", lambda: started)
     metrics.observed("process_cpu_seconds_total", "CPU time used.", time.process_time)
     metrics.observed("process_resident_memory_bytes", "Memory in use.", resident)
-    metrics.observed("berth_ready", "1 while /readyz succeeds.", lambda: int(not health.trouble()))
+    metrics.observed("berth_ready", "1 while /readyz succeeds.", lambda: int(not health.unready_reason()))
 
 
 async def _time_the_loop() -> None:

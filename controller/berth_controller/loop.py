@@ -44,7 +44,7 @@ class WorkLoop:
         )
 
     async def lead(self, fence: api.Fence) -> None:
-        await self.informer.reach(fence.term)
+        await self.informer.wait_for_version(fence.term)
         manager = self._manager = Manager(self._reconcilers, self._state)
         try:
             for count, obj in enumerate(list(self._state.by_uid.values()), 1):
@@ -54,7 +54,7 @@ class WorkLoop:
             written = fence.term
             while True:
                 # Counting from a cache that lacks our own last writes would make them again.
-                await self.informer.reach(written)
+                await self.informer.wait_for_version(written)
                 if tasks := self._decide(manager):
                     written = max(written, await self._write(tasks, fence))
                     await self._conclude(manager, tasks, fence)

@@ -13,9 +13,9 @@ from berth_controller.loop import WorkLoop
 async def serve(connection: Connection, name: str) -> None:
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
         loop = WorkLoop(client, reconcilers.ALL)
-        health.judge_by(loop.informer.trouble)
+        health.set_readiness_check(loop.informer.unready_reason)
         tasks.create_task(loop.informer.run())
-        tasks.create_task(renewal.keep_fresh(connection))
+        tasks.create_task(renewal.keep_renewed(connection))
         # A replica that is still reading the cluster would keep a ready one from leading.
-        await loop.informer.reach()
+        await loop.informer.wait_for_version()
         await election.campaign(connection, "controller", name, loop.lead)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from berth.errors import Invalid
 from berth.util import files
-from berth_apiserver import certificates
-from berth_apiserver.certificates import Identity, Pair
+from berth_apiserver.pki import certificates
+from berth_apiserver.pki.certificates import Identity, Pair
 
 _MARGIN = certificates.CERTIFICATE_LIFE / 4
 

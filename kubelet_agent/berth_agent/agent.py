@@ -87,7 +87,7 @@ class Agent:
         # Every other use of a runtime follows from what the informer sees.
         for runtime in self._runtimes.values():
             await runtime.ready()
-        health.judge_by(self._trouble)
+        health.set_readiness_check(self._trouble)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
@@ -95,7 +95,7 @@ class Agent:
                 tasks.create_task(self._monitor.run())
             prober = Prober(tasks, self._reporter, self._ip, self._wake)
             tools = Tools(self._reporter, prober, Hooks(tasks, self._reporter, prober, self._wake), self._ip)
-            await self._informer.reach()
+            await self._informer.wait_for_version()
             self._take_over()
             for runtime in self._runtimes.values():
                 tasks.create_task(runtime.limit_memory())
@@ -105,7 +105,7 @@ class Agent:
                 tasks.create_task(self._images.run(self._unfinished_pods))
             while await self._work.wait():
                 # Never on half a listing, which may lack a pod's node or the pods that already run there.
-                await self._informer.reach()
+                await self._informer.wait_for_version()
                 for uid in [*itertools.islice(self._due, _SLICE)]:
                     self._step(uid, tools)
                     del self._due[uid]
@@ -114,7 +114,7 @@ class Agent:
                 await asyncio.sleep(0)
 
     async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes | api.ExecOutput, None]:
-        await self._informer.reach()
+        await self._informer.wait_for_version()
         if call.HasField("usage"):
             yield (await self._usage(call.usage)).SerializeToString()
             return
@@ -131,7 +131,10 @@ class Agent:
                 yield part
 
     def _trouble(self) -> str:
-        troubles = (self._informer.trouble(), *(runtime.trouble for runtime in self._runtimes.values()))
+        troubles = (
+            self._informer.unready_reason(),
+            *(runtime.trouble for runtime in self._runtimes.values()),
+        )
         return "; ".join(filter(None, troubles))
 
     async def _usage(self, request: api.UsageRequest) -> api.UsageReport:

@@ -56,7 +56,7 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
         proxy = Proxy(client, options.name, ip, options.node_port_address)
         supplies = Supplies(client, node, pods.parent, options.storage_roots, proxy.variables)
         shutdown.forget_secrets(pods, supplies)
-        jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_fresh, connection)]
+        jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_renewed, connection)]
         hidden = [(connection.key or connection.ca).parent, *options.hidden]
         runtimes: dict[str, MakeRuntime] = {}
         images = None

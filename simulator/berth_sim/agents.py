@@ -118,4 +118,4 @@ class Agents:
             made.spec.access_modes.extend(spec.access_modes)
             made.spec.storage_class_name, made.spec.volume_mode = volumes.class_name(claim), spec.volume_mode
             made.spec.persistent_volume_source.host_path.path = f"/{name}"
-            self._store.create(volumes.given_to(made, claim))
+            self._store.create(volumes.with_claim_ref(made, claim))

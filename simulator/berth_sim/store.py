@@ -10,9 +10,9 @@ from berth.client.watching import Change
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
-from berth_apiserver import builtin
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.layout import Name
+from berth_apiserver.writes import builtin
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict

@@ -45,7 +45,7 @@ def test_nothing_is_given_twice_by_two_servers(plane, client, namespace):
         assert not any(each.error for each in client.create_many(made))
 
     on_both_servers(plane, create)
-    held = [each for found in client.list("services", namespace) for each in services.holdings(found)]
+    held = [each for found in client.list("services", namespace) for each in services.allocations(found)]
     assert len(held) == len(set(held)) == 3 * 160
 
 
@@ -61,17 +61,17 @@ def test_of_those_who_race_for_one_port_one_wins(plane, namespace):
 def test_applies_and_updates_keep_what_was_given(client, apply):
     spec = {"type": "LoadBalancer", "externalTrafficPolicy": "Local"}
     first = apply(**spec)
-    assert ip_address(first.spec.cluster_ip) in services.CLUSTER_IPS and len(services.holdings(first)) == 4
+    assert ip_address(first.spec.cluster_ip) in services.CLUSTER_IPS and len(services.allocations(first)) == 4
     assert apply(**spec) == first
     bare = message(service("web", first.metadata.namespace, **spec, ports=[{"port": 81}]))
-    assert services.holdings(client.update(bare)) == services.holdings(first)
+    assert services.allocations(client.update(bare)) == services.allocations(first)
 
 
 def test_a_change_of_type_takes_and_frees(apply):
     ip = apply().spec.cluster_ip
     wider = apply(type="NodePort").spec
     assert wider.cluster_ip == ip and wider.ports[0].node_port in services.NODE_PORTS
-    assert services.holdings(apply(type="ExternalName", externalName="db.example.com")) == set()
+    assert services.allocations(apply(type="ExternalName", externalName="db.example.com")) == set()
     apply("heir", type="NodePort", clusterIP=ip, ports=[{"port": 1, "nodePort": wider.ports[0].node_port}])
     assert apply().spec.cluster_ip not in ("", ip)
 
@@ -100,7 +100,7 @@ def test_one_apply_with_a_clash_writes_nothing_and_one_that_hands_a_port_over_wo
 
 
 def test_what_gets_no_address_or_shares_one(apply):
-    assert services.holdings(apply("headless", clusterIP="None")) == set()
+    assert services.allocations(apply("headless", clusterIP="None")) == set()
     assert not apply("lb", type="LoadBalancer", allocateLoadBalancerNodePorts=False).spec.ports[0].node_port
     both = [{"name": each.lower(), "port": 53, "protocol": each} for each in ("TCP", "UDP")]
     tcp, udp = apply("dns", type="NodePort", ports=both).spec.ports

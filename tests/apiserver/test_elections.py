@@ -9,7 +9,7 @@ from berth import Client, Fenced, Invalid, api
 from berth.client.operations import Call
 from berth.component import election
 from berth.component.election import term_of
-from berth_apiserver.elections import prolonging
+from berth_apiserver.handlers.elections import keeping_leases_alive
 from berth_apiserver.store.etcd import Etcd
 from tests.manifests import message, names, plain
 from tests.support import ControlPlane, eventually, eventually_async
@@ -120,7 +120,7 @@ async def test_a_starting_server_keeps_leases_alive_only_while_it_starts(plane, 
     )
     plane.kill("apiserver-1")
     try:
-        async with contextlib.aclosing(Etcd(plane.etcd_connection)) as etcd, prolonging(etcd):
+        async with contextlib.aclosing(Etcd(plane.etcd_connection)) as etcd, keeping_leases_alive(etcd):
             await asyncio.to_thread(outlive_the_lease)
             assert held() == 2
         eventually(lambda: not held())

@@ -6,7 +6,7 @@ import pytest
 
 from berth import Client, Expired, api
 from berth.machinery import objects
-from berth_apiserver import expiry
+from berth_apiserver.handlers import expiry
 from berth_apiserver.store import layout
 from berth_apiserver.store.etcd import Etcd
 from tests.manifests import message, names, pod

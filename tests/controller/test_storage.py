@@ -150,7 +150,7 @@ def test_provisioning_moves_among_real_nodes_and_then_rests():
     tried = []
     while name := worker(found := cluster.get("pvc", "data")):
         tried.append(name)
-        cluster.send("update", volumes.handed_back(found, name, cluster.now))
+        cluster.send("update", volumes.provisioning_failed(found, name, cluster.now))
         cluster.settle()
     assert sorted(tried) == ["a", "b"]
     cluster.fail_over()
@@ -209,7 +209,7 @@ def _act(cluster, chance):
         case 5:
             cluster.delete(*chance.choice([("pvc", claim_name), ("pvc", claim_name), ("pv", name)]))
         case 6 if seen and seen_claim and volumes.is_free(seen) and Demand.of(seen_claim).is_met_by(seen):
-            cluster.send("update", volumes.given_to(seen, seen_claim))
+            cluster.send("update", volumes.with_claim_ref(seen, seen_claim))
         case _ if (current := cluster.get("pv", name)) and worker(current):
             done = objects.copy(current)
             del done.metadata.labels[volumes.WORKER]

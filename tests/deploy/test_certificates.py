@@ -8,7 +8,7 @@ from cryptography import x509
 
 from berth.client.connection import channel_options
 from berth.errors import Invalid
-from berth_apiserver.certificates import Identity
+from berth_apiserver.pki.certificates import Identity
 from berth_deploy import credentials, etcd, ports
 from berth_deploy.certificates import Authority
 from berth_deploy.home import Home, Settings

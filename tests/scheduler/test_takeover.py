@@ -15,7 +15,7 @@ async def test_a_new_leader_decides_nothing_until_its_cache_has_reached_its_term
     async with Advisor(profiles) as advisor, AsyncClient(plane.connection) as own:
         replica = Replica(own, profiles, advisor)
         stalling = asyncio.create_task(replica.informer.run())
-        await replica.informer.reach()
+        await replica.informer.wait_for_version()
         stalling.cancel()
         # The last leader's last bind, which this replica has not seen.
         client.bind_many([api.PodBinding(namespace=pool.name, name="second", node=node)])

@@ -57,7 +57,7 @@ def test_each_claim_gets_its_own_smallest_volume():
 def test_nodes_where_provisioning_failed_are_left_alone_for_a_while(failed, placed):
     wanted = claim()
     for name in failed:
-        wanted = volumes.handed_back(wanted, name, 0)
+        wanted = volumes.provisioning_failed(wanted, name, 0)
     scheduler = scheduler_of(*NODES, MAKING, wanted, using("data"))
     assert drain(scheduler)["p"] in placed
     put(scheduler, claim())
@@ -83,7 +83,7 @@ def test_the_timeout_is_configured():
         ("", [], False, "was deleted"),
         ("", [bound_claim(), volume(reach=on("a"))], True, Progress(done=True)),
         ("", [bound_claim(), volume(reach=on("b"))], True, "not to be had"),
-        ("pv", [claim(), volume()], False, Progress(write=volumes.given_to(volume(), claim()))),
+        ("pv", [claim(), volume()], False, Progress(write=volumes.with_claim_ref(volume(), claim()))),
         ("pv", [claim(), volume(claim_ref=reserved_for("data", "data"))], False, Progress()),
         ("pv", [claim(), volume(claim_ref=reserved_for("rival", "rival"))], False, "no longer free"),
     ],

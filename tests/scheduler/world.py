@@ -4,7 +4,7 @@ import itertools
 import math
 
 from berth import api
-from berth.client.watching import Mirror
+from berth.client.watching import Reflector
 from berth.machinery import kinds, objects
 from tests.scheduler import builders
 
@@ -21,7 +21,7 @@ def is_open(pod):
 class World:
     def __init__(self, *existing, seed=0):
         self.scheduler = builders.scheduler_of(seed=seed)
-        self.mirror = Mirror([])
+        self.mirror = Reflector([])
         self.stored = {}
         # By UID: the binds that the scheduler has asked for, and of which it has yet to hear.
         self.assumed = {}

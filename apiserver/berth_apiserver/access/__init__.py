@@ -1,1 +1,1 @@
-"""Who a caller is, and what it may do. No I/O: `berth_apiserver.gate` applies this to every call."""
+"""Authentication and RBAC: who a caller is, and what it may do. No I/O: `filters` applies this to calls."""

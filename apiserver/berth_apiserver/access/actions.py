@@ -24,11 +24,13 @@ class Action(NamedTuple):
     node: str = ""
 
     @classmethod
-    def on(cls, verb: str, kind: Kind, namespace: str = "", name: str = "", part: str = "") -> Action:
+    def on(cls, verb: str, kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> Action:
         if not kind.namespaced:
             # As in Kubernetes, rights within a namespace extend to the Namespace itself.
             namespace = name if kind.message is api.Namespace else ""
-        return cls(verb, kind.group, f"{kind.plural}/{part}" if part else kind.plural, namespace, name)
+        return cls(
+            verb, kind.group, f"{kind.plural}/{subresource}" if subresource else kind.plural, namespace, name
+        )
 
     def refusal(self, user: str, why: str = "") -> Forbidden:
         """In Kubernetes' words."""

@@ -12,7 +12,7 @@ from cryptography import x509
 from berth import api
 from berth.conventions import identities
 from berth.errors import Unauthenticated, Unavailable
-from berth_apiserver.certificates import Identity
+from berth_apiserver.pki.certificates import Identity
 
 _ACCOUNT_PREFIX = "system:serviceaccount:"
 

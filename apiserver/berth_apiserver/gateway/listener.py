@@ -14,10 +14,10 @@ import ssl
 
 from aiohttp import web
 
-from berth.client.connection import Connection, Renewals
+from berth.client.connection import CertificateWatcher, Connection
 from berth.errors import BerthError, Invalid
-from berth_apiserver import pki
-from berth_apiserver.load import turns
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.pki import tls
 
 MAX_CONNECTIONS = 2000
 _HANDSHAKES_AT_ONCE, _HANDSHAKE_SECONDS = 64, 5
@@ -44,7 +44,7 @@ def bind(address: str) -> socket.socket:
 async def accept(listening: socket.socket, server: web.Server, identity: Connection) -> None:
     """Run until cancelled. It follows the renewals of the server's certificate."""
     loop, free = asyncio.get_running_loop(), asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
-    context, renewals = pki.https_context(identity), Renewals(identity.certificate)
+    context, renewals = tls.https_context(identity), CertificateWatcher(identity.certificate)
     # The other half of the files is for gRPC and etcd.
     most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
 
@@ -63,10 +63,12 @@ async def accept(listening: socket.socket, server: web.Server, identity: Connect
                 await asyncio.sleep(_FULL_PAUSE)
             if renewals.has_new():
                 with contextlib.suppress(BerthError):
-                    context = pki.https_context(identity)
+                    context = tls.https_context(identity)
             handshakes.create_task(shake_hands(link, context))
             in_a_row = in_a_row + 1 if _has_waiting(listening) else 0
-            await (turns.wait_in_steps(_GAP_SECONDS, _GAP_STEPS) if in_a_row > _BURST else asyncio.sleep(0))
+            await (
+                fairness.wait_in_steps(_GAP_SECONDS, _GAP_STEPS) if in_a_row > _BURST else asyncio.sleep(0)
+            )
 
 
 def _has_waiting(listening: socket.socket) -> bool:

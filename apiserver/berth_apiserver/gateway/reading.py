@@ -10,15 +10,15 @@ from berth import api
 from berth.errors import Expired, Invalid, NotFound
 from berth.machinery import kinds, objects, selectors
 from berth.machinery.kinds import Object
-from berth_apiserver import reads
-from berth_apiserver.access import needs
+from berth_apiserver.access import attributes
 from berth_apiserver.access.actions import Action
-from berth_apiserver.calls import Call
+from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.gateway import scale
-from berth_apiserver.gateway.exchange import Exchange, Reply, encoded
+from berth_apiserver.gateway.request import Reply, Request, encoded
 from berth_apiserver.gateway.routes import Route, is_true, number
 from berth_apiserver.gateway.views import View
-from berth_apiserver.load import turns
+from berth_apiserver.handlers import reads
+from berth_apiserver.handlers.methods import Call
 from berth_apiserver.store.cache import POD
 
 _INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
@@ -26,13 +26,13 @@ _INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
 _NOT_IN_LOGS = ("sinceSeconds", "sinceTime")
 
 
-def selection(exchange: Exchange) -> api.Selection:
-    route, query = exchange.route, exchange.query
+def selection(req: Request) -> api.Selection:
+    route, query = req.route, req.query
     named = (
         "metadata.name=" + "".join(f"\\{c}" if c in "\\,=" else c for c in route.name) if route.name else ""
     )
     return api.Selection(
-        kind=exchange.kind.plural,
+        kind=req.kind.plural,
         namespace=route.namespace,
         label_selector=query.get("labelSelector"),
         field_selector=",".join(filter(None, (named, query.get("fieldSelector")))),
@@ -45,67 +45,63 @@ class Reading:
     def __init__(self, calls: dict[str, Call], source: reads.Reads) -> None:
         self._calls, self._reads = calls, source
 
-    async def get(self, exchange: Exchange) -> Reply:
-        _, part, _, namespace, name = exchange.route
-        view = exchange.view
-        await exchange.visit.authorize(lambda: [Action.on("get", exchange.kind, namespace, name, part)])
-        obj = (await self._reads.find(exchange.kind, namespace, name)).decode()
-        exchange.visit.permit.confirm_reads()
+    async def get(self, req: Request) -> Reply:
+        _, part, _, namespace, name = req.route
+        view = req.view
+        await req.ctx.authorize(lambda: [Action.on("get", req.kind, namespace, name, part)])
+        obj = (await self._reads.find(req.kind, namespace, name)).decode()
+        req.ctx.authz.confirm_reads()
         return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
 
-    async def list(self, exchange: Exchange) -> Reply:
-        query = exchange.query
+    async def list(self, req: Request) -> Reply:
+        query = req.query
         request = api.ListRequest(
-            selection=selection(exchange), limit=number(query, "limit"), continue_token=query.get("continue")
+            selection=selection(req), limit=number(query, "limit"), continue_token=query.get("continue")
         )
         version = number(query, "resourceVersion", 2**64)
         if query.get("resourceVersionMatch") == "Exact" and version and not request.continue_token:
             request.continue_token = reads.token(version, ("", ""))
-        await exchange.visit.authorize(partial(needs.list_, request))
-        return Reply(self._listing(request, exchange, exchange.view))
+        await req.ctx.authorize(partial(attributes.list_, request))
+        return Reply(self._listing(request, req, req.view))
 
-    async def watch(self, exchange: Exchange) -> Reply:
-        version = number(exchange.query, "resourceVersion", 2**64) or 0
-        wants_existing = is_true(exchange.query, "sendInitialEvents")
-        request = api.WatchRequest(selections=[selection(exchange)], version=0 if wants_existing else version)
-        await exchange.visit.authorize(partial(needs.watch, request))
-        if not request.version and not wants_existing and "sendInitialEvents" in exchange.query:
+    async def watch(self, req: Request) -> Reply:
+        version = number(req.query, "resourceVersion", 2**64) or 0
+        wants_existing = is_true(req.query, "sendInitialEvents")
+        request = api.WatchRequest(selections=[selection(req)], version=0 if wants_existing else version)
+        await req.ctx.authorize(partial(attributes.watch, request))
+        if not request.version and not wants_existing and "sendInitialEvents" in req.query:
             request.version = await self._reads.latest_version()
-        return Reply(self._events(request, exchange, exchange.view, wants_existing))
+        return Reply(self._events(request, req, req.view, wants_existing))
 
-    async def log(self, exchange: Exchange) -> Reply:
-        query = exchange.query
+    async def log(self, req: Request) -> Reply:
+        query = req.query
         request = api.LogsRequest(
-            namespace=exchange.route.namespace,
-            pod=exchange.route.name,
+            namespace=req.route.namespace,
+            pod=req.route.name,
             container=query.get("container"),
             follow=is_true(query, "follow"),
             tail_lines=number(query, "tailLines", 2**63),
             previous=is_true(query, "previous"),
         )
-        await exchange.visit.authorize(partial(needs.logs, request))
+        await req.ctx.authorize(partial(attributes.logs, request))
         if is_true(query, "timestamps") or any(map(query.get, _NOT_IN_LOGS)):
             raise Invalid(
                 "Berth keeps no times with a container's output: use --tail, and not --since or --timestamps"
             )
-        return Reply(
-            self._output(request, exchange, number(query, "limitBytes", 2**63)), media_type="text/plain"
-        )
+        return Reply(self._output(request, req, number(query, "limitBytes", 2**63)), media_type="text/plain")
 
     async def _listing(
-        self, request: api.ListRequest, exchange: Exchange, view: View
+        self, request: api.ListRequest, req: Request, view: View
     ) -> AsyncGenerator[bytes, None]:
         opening, comma = encoded(view.heading())[:-1] + b',"%b":[' % view.items_key.encode(), b""
-        derived = (
-            [] if request.continue_token else await self._derived_events(request.selection, exchange.route)
-        )
-        async with contextlib.aclosing(self._calls["List"].run(request, exchange.visit.permit)) as frames:
+        derived = [] if request.continue_token else await self._derived_events(request.selection, req.route)
+        async with contextlib.aclosing(self._calls["List"].run(request, req.ctx.authz)) as frames:
             async for frame in frames:
                 chunk, items = api.ListChunk.FromString(frame), [encoded(view.item(each)) for each in derived]
                 for packed in chunk.objects:
                     items.append(encoded(view.item(kinds.unpack(packed))))
-                    if turns.is_due():
-                        await turns.pause()
+                    if fairness.should_yield():
+                        await fairness.pause()
                 yield opening + comma * bool(items) + b",".join(items)
                 opening, comma, derived = b"", b"," if items else comma, []
         more = {"continue": chunk.continue_token} if chunk.continue_token else {}
@@ -127,22 +123,22 @@ class Reading:
         return ()
 
     async def _events(
-        self, request: api.WatchRequest, exchange: Exchange, view: View, marks_end: bool
+        self, request: api.WatchRequest, req: Request, view: View, marks_end: bool
     ) -> AsyncGenerator[bytes, None]:
         wants_bookmarks, told, is_first = (
-            is_true(exchange.query, "allowWatchBookmarks"),
+            is_true(req.query, "allowWatchBookmarks"),
             request.version,
             True,
         )
-        async with contextlib.aclosing(self._batches(request, exchange)) as batches:
+        async with contextlib.aclosing(self._batches(request, req)) as batches:
             async for batch in batches:
                 lines = []
                 for event in batch.events:
                     shown = view.single(kinds.unpack(event.object), is_first)
                     lines.append(encoded({"type": api.WatchEvent.Type.Name(event.type), "object": shown}))
                     is_first = False
-                    if turns.is_due():
-                        await turns.pause()
+                    if fairness.should_yield():
+                        await fairness.pause()
                 if batch.version and (marks_end or (wants_bookmarks and not lines and batch.version > told)):
                     mark = {"resourceVersion": str(batch.version)}
                     notes = {"annotations": _INITIAL_EVENTS_END} if marks_end else {}
@@ -150,13 +146,9 @@ class Reading:
                     told, marks_end = batch.version, False
                 yield b"".join(line + b"\n" for line in lines)
 
-    async def _batches(
-        self, request: api.WatchRequest, exchange: Exchange
-    ) -> AsyncGenerator[api.WatchBatch, None]:
+    async def _batches(self, request: api.WatchRequest, req: Request) -> AsyncGenerator[api.WatchBatch, None]:
         try:
-            async with contextlib.aclosing(
-                self._calls["Watch"].run(request, exchange.visit.permit)
-            ) as frames:
+            async with contextlib.aclosing(self._calls["Watch"].run(request, req.ctx.authz)) as frames:
                 async for frame in frames:
                     yield api.WatchBatch.FromString(frame)
         except Expired:
@@ -165,9 +157,9 @@ class Reading:
             raise
 
     async def _output(
-        self, request: api.LogsRequest, exchange: Exchange, room: int | None
+        self, request: api.LogsRequest, req: Request, room: int | None
     ) -> AsyncGenerator[bytes, None]:
-        async with contextlib.aclosing(self._calls["Logs"].run(request, exchange.visit.permit)) as chunks:
+        async with contextlib.aclosing(self._calls["Logs"].run(request, req.ctx.authz)) as chunks:
             async for chunk in chunks:
                 yield chunk.data[:room]
                 if room is not None and (room := room - len(chunk.data)) <= 0:

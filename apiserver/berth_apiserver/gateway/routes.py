@@ -22,7 +22,7 @@ _POD = kinds.find("pods")
 _BY_PATH = {(kind.api_version, kind.plural): kind for kind in kinds.KINDS}
 _ON_OBJECT = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _ON_COLLECTION = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
-_ELSEWHERE = {
+_UNSERVED = {
     "exec": "use `berth exec`",
     "attach": "use `berth logs -f` or `berth exec`",
     "portforward": "connect to the address that `berth get svc` shows",
@@ -36,7 +36,7 @@ _ELSEWHERE = {
 class Route(NamedTuple):
     verb: str
     # The subresource. A review has its plural here, and no kind.
-    part: str = ""
+    subresource: str = ""
     kind: Kind | None = None
     namespace: str = ""
     name: str = ""
@@ -77,8 +77,8 @@ def parse(method: str, segments: Sequence[str], query: Mapping[str, str]) -> Rou
     if (kind := _BY_PATH.get((version, plural))) is None:
         what = f'"{plural[:63]}" in "{version[:253]}"' if plural else f'"/{"/".join(segments)[:253]}"'
         raise NotFound(f"Berth does not serve {what}: see `kubectl api-resources`")
-    if part in _ELSEWHERE:
-        raise Unsupported(f"Berth's gateway does not serve {kind.plural}/{part}: {_ELSEWHERE[part]}")
+    if part in _UNSERVED:
+        raise Unsupported(f"Berth's gateway does not serve {kind.plural}/{part}: {_UNSERVED[part]}")
     is_misplaced = bool(name and not namespace) if kind.namespaced else bool(namespace)
     if part not in verbs(kind):
         raise NotFound(f'{kind.plural} have no subresource "{part[:63]}"')

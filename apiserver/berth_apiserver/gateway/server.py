@@ -18,27 +18,27 @@ from aiohttp.http import HttpProcessingError
 from berth.client.connection import Connection
 from berth.errors import BerthError, Invalid, NotFound, Overloaded, Unavailable
 from berth_apiserver import metrics
-from berth_apiserver.calls import Call
-from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
+from berth_apiserver.filters.chain import RECEIVE_SECONDS, Caller, FilterChain, RequestContext
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.flowcontrol.limits import Traffic
 from berth_apiserver.gateway import discovery, listener, openapi, routes, status
 from berth_apiserver.gateway.bodies import Body
-from berth_apiserver.gateway.exchange import Exchange, Reply, encoded
 from berth_apiserver.gateway.reading import Reading
+from berth_apiserver.gateway.request import Reply, Request, encoded
 from berth_apiserver.gateway.reviews import Reviews
 from berth_apiserver.gateway.routes import Route
 from berth_apiserver.gateway.status import Unsupported
 from berth_apiserver.gateway.writing import Writing
-from berth_apiserver.issuer import Issuer
-from berth_apiserver.load import turns
-from berth_apiserver.load.limits import Traffic
-from berth_apiserver.reads import Reads
-from berth_apiserver.writes.calls import Writes
+from berth_apiserver.handlers.issuer import Issuer
+from berth_apiserver.handlers.methods import Call
+from berth_apiserver.handlers.reads import Reads
+from berth_apiserver.handlers.writes import Writes
 
-_Verb: TypeAlias = Callable[[Exchange], Awaitable[Reply]]
+_Verb: TypeAlias = Callable[[Request], Awaitable[Reply]]
 
 # As in Kubernetes.
 MAX_BODY_BYTES = 3 << 20
-_MOST_WARNINGS, _WARNING_LENGTH = 20, 2000
+_MAX_WARNINGS, _WARNING_LENGTH = 20, 2000
 _IDLE_SECONDS = 120
 
 log = logging.getLogger(__name__)
@@ -49,9 +49,9 @@ _http_log.disabled = True
 
 class Gateway:
     def __init__(
-        self, gate: Gate, calls: dict[str, Call], reads: Reads, writes: Writes, issuer: Issuer
+        self, filters: FilterChain, calls: dict[str, Call], reads: Reads, writes: Writes, issuer: Issuer
     ) -> None:
-        self._gate = gate
+        self._filters = filters
         reading, writing, reviews = Reading(calls, reads), Writing(writes, reads), Reviews(issuer)
         edits = {"get": reading.get, "update": writing.update, "patch": writing.patch}
         self._verbs: dict[tuple[str, str], _Verb] = {
@@ -103,9 +103,11 @@ class Gateway:
             )
         except BerthError as error:
             route = error
-        exchange = Exchange(
-            Visit(
-                self._gate, _caller(request), _call_name(route) if isinstance(route, Route) else "REST other"
+        req = Request(
+            RequestContext(
+                self._filters,
+                _caller(request),
+                _call_name(route) if isinstance(route, Route) else "REST other",
             ),
             route if isinstance(route, Route) else Route("other"),
             request.query,
@@ -114,29 +116,29 @@ class Gateway:
         )
         response = web.StreamResponse()
         try:
-            is_lasting = exchange.route.verb == "watch" or exchange.route.part == "log"
-            with exchange.visit.accounted(is_lasting, request.headers.get("traceparent", "")):
-                await exchange.visit.enter(Traffic.STREAMS if is_lasting else Traffic.CALLS)
+            is_long_running = req.route.verb == "watch" or req.route.subresource == "log"
+            with req.ctx.observed(is_long_running, request.headers.get("traceparent", "")):
+                await req.ctx.enter(Traffic.STREAMS if is_long_running else Traffic.CALLS)
                 if isinstance(route, BerthError):
                     raise route
-                await _act_as_asked(request, exchange.visit)
+                await _impersonate(request, req.ctx)
                 if route.verb == "discover":
                     reply = await _document(path)
                 else:
-                    exchange.body = exchange.body._replace(data=await _receive(request, exchange.visit))
-                    reply = await self._verbs[route.verb, route.part](exchange)
-                await _send(request, response, exchange, reply)
+                    req.body = req.body._replace(data=await _receive(request, req.ctx))
+                    reply = await self._verbs[route.verb, route.subresource](req)
+                await _send(request, response, req, reply)
         except BerthError as error:
-            await _send_failure(request, response, exchange, error)
+            await _send_failure(request, response, req, error)
         except ConnectionError:
             pass  # The client has gone.
         except Exception:
-            log.exception("cannot answer a request to %s", exchange.route.verb)
+            log.exception("cannot answer a request to %s", req.route.verb)
             await _send_failure(
-                request, response, exchange, BerthError("an internal error: see the API server's log")
+                request, response, req, BerthError("an internal error: see the API server's log")
             )
         finally:
-            exchange.visit.leave()
+            req.ctx.leave()
         return response
 
     def _public_page(self, path: str) -> Reply | None:
@@ -145,14 +147,14 @@ class Gateway:
             return Reply.of(discovery.version())
         if path == "/readyz":
             try:
-                self._gate.store.require_etcd()
+                self._filters.store.require_etcd()
             except Unavailable as error:
                 return Reply(str(error).encode(), 503, "text/plain")
         return Reply(b"ok", 200, "text/plain") if path in ("/healthz", "/livez", "/readyz") else None
 
 
 def _call_name(route: Route) -> str:
-    return f"REST {route.verb} {route.part}".strip()
+    return f"REST {route.verb} {route.subresource}".strip()
 
 
 def _caller(request: web.BaseRequest) -> Caller:
@@ -163,7 +165,7 @@ def _caller(request: web.BaseRequest) -> Caller:
     return Caller(certificate, request.headers.get("Authorization", ""), f"{host}:{port}")
 
 
-async def _act_as_asked(request: web.BaseRequest, visit: Visit) -> None:
+async def _impersonate(request: web.BaseRequest, ctx: RequestContext) -> None:
     """kubectl's --as. To ignore it would act with the caller's own, greater rights."""
     user, groups = (
         request.headers.get("Impersonate-User", ""),
@@ -172,7 +174,7 @@ async def _act_as_asked(request: web.BaseRequest, visit: Visit) -> None:
     if user or groups:
         if not (user and (user + "".join(groups)).isprintable()):
             raise Invalid("Impersonate-User must name a user, and groups need one")
-        await visit.act_as(user, groups)
+        await ctx.impersonate(user, groups)
 
 
 def _is_document(request: web.BaseRequest, path: str) -> bool:
@@ -191,14 +193,14 @@ async def _document(path: str) -> Reply:
     raise NotFound("the server could not find the requested resource")
 
 
-async def _receive(request: web.BaseRequest, visit: Visit) -> bytes:
+async def _receive(request: web.BaseRequest, ctx: RequestContext) -> bytes:
     if not request.body_exists:
         return b""
     if request.headers.get("Content-Encoding", "identity") != "identity":
         raise Unsupported("the body must not be compressed", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
     data = bytearray()
     try:
-        async with asyncio.timeout(RECEIVE_SECONDS), visit.share.receiving:
+        async with asyncio.timeout(RECEIVE_SECONDS), ctx.reservation.receiving:
             is_small = (request.content_length or 0) <= MAX_BODY_BYTES
             if is_small and request.headers.get("Expect", "").lower() == "100-continue":
                 await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -214,8 +216,8 @@ async def _receive(request: web.BaseRequest, visit: Visit) -> bytes:
             f"the body is too large: the limit is {MAX_BODY_BYTES:,} bytes",
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
         )
-    visit.share.take(Traffic.BYTES, len(data))
-    await turns.take()
+    ctx.reservation.take(Traffic.BYTES, len(data))
+    await fairness.take()
     return bytes(data)
 
 
@@ -223,14 +225,12 @@ def _response(reply: Reply) -> web.Response:
     return web.Response(body=reply.body, status=reply.code, content_type=reply.media_type)
 
 
-async def _begin(
-    request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply
-) -> None:
+async def _begin(request: web.BaseRequest, response: web.StreamResponse, req: Request, reply: Reply) -> None:
     response.set_status(reply.code)
     response.content_type = reply.media_type
     # So that no browser takes a pod's output for a page.
     response.headers["X-Content-Type-Options"] = "nosniff"
-    for warning in exchange.warnings[:_MOST_WARNINGS]:
+    for warning in req.warnings[:_MAX_WARNINGS]:
         quoted = re.sub(r'["\\]', r"\\\g<0>", re.sub(r"[^ -~]", "?", warning[:_WARNING_LENGTH]))
         response.headers.add("Warning", f'299 - "{quoted}"')
     if isinstance(reply.body, bytes):
@@ -238,33 +238,31 @@ async def _begin(
     await response.prepare(request)
 
 
-async def _send(
-    request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, reply: Reply
-) -> None:
+async def _send(request: web.BaseRequest, response: web.StreamResponse, req: Request, reply: Reply) -> None:
     if isinstance(reply.body, bytes):
         # What has been done is on record before its caller hears of it.
-        exchange.visit.record()
-        await _begin(request, response, exchange, reply)
+        req.ctx.record()
+        await _begin(request, response, req, reply)
         await response.write_eof(b"" if request.method == "HEAD" else reply.body)
         return
-    seconds = routes.number(exchange.query, "timeoutSeconds") if exchange.route.verb == "watch" else None
+    seconds = routes.number(req.query, "timeoutSeconds") if req.route.verb == "watch" else None
     with contextlib.suppress(TimeoutError):
         async with contextlib.aclosing(reply.body) as pieces, asyncio.timeout(seconds or None):
             async for piece in pieces:
                 # A right that is taken away also ends the streams that rest on it.
-                exchange.visit.permit.confirm()
+                req.ctx.authz.confirm()
                 if not response.prepared:
-                    await _begin(request, response, exchange, reply)
+                    await _begin(request, response, req, reply)
                 await response.write(piece)
     if not response.prepared:
-        await _begin(request, response, exchange, reply)
+        await _begin(request, response, req, reply)
     await response.write_eof()
 
 
 async def _send_failure(
-    request: web.BaseRequest, response: web.StreamResponse, exchange: Exchange, error: BerthError
+    request: web.BaseRequest, response: web.StreamResponse, req: Request, error: BerthError
 ) -> None:
-    told = status.failure(error, exchange.route.kind, exchange.route.name[:253])
+    told = status.failure(error, req.route.kind, req.route.name[:253])
     with contextlib.suppress(ConnectionError):
         if not response.prepared:
             if isinstance(error, Overloaded):
@@ -272,8 +270,8 @@ async def _send_failure(
             elif isinstance(error, Unavailable):
                 # The next connection may have a renewed certificate, or reach another server.
                 response.force_close()
-            await _send(request, response, exchange, Reply.of(told, told["code"]))
-        elif exchange.route.verb == "watch":
+            await _send(request, response, req, Reply.of(told, told["code"]))
+        elif req.route.verb == "watch":
             await response.write_eof(encoded({"type": "ERROR", "object": told}) + b"\n")
         elif request.transport:
             # Half a list or log must not pass for a whole one.

@@ -18,13 +18,13 @@ from berth.v1 import rest_pb2
 from berth_apiserver import rules
 from berth_apiserver.access.actions import Action
 from berth_apiserver.gateway import bodies, reading, scale, status
-from berth_apiserver.gateway.exchange import Exchange, Reply
+from berth_apiserver.gateway.request import Reply, Request
 from berth_apiserver.gateway.routes import is_true, number
 from berth_apiserver.gateway.status import Unsupported
+from berth_apiserver.handlers.reads import Reads
+from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.merge import patches
-from berth_apiserver.reads import Reads
-from berth_apiserver.writes.calls import Writes
-from berth_apiserver.writes.delete import DeleteAmong
+from berth_apiserver.writes.delete import DeleteCollectionItem
 from berth_apiserver.writes.save import Create, Edit
 
 _SERVER_SIDE_APPLY = "application/apply-patch+yaml"
@@ -39,27 +39,27 @@ class Writing:
     def __init__(self, writes: Writes, reads: Reads) -> None:
         self._writes, self._reads = writes, reads
 
-    async def create(self, exchange: Exchange) -> Reply:
-        view, obj = exchange.view, _object(exchange, exchange.body.manifest(exchange.kind))
-        exchange.route = exchange.route._replace(name=obj.metadata.name)
+    async def create(self, req: Request) -> Reply:
+        view, obj = req.view, _object(req, req.body.manifest(req.kind))
+        req.route = req.route._replace(name=obj.metadata.name)
         if inert := rules.inert_fields(obj):
-            what = exchange.kind.plural if inert == ["*"] else ", ".join(inert)
-            exchange.warnings.append(f"Berth stores but does not act on {what}")
-        batch = await self._writes.batch(exchange.visit.permit, _options(exchange), [obj], Create)
+            what = req.kind.plural if inert == ["*"] else ", ".join(inert)
+            req.warnings.append(f"Berth stores but does not act on {what}")
+        batch = await self._writes.batch(req.ctx.authz, _options(req), [obj], Create)
         response = await batch.run()
-        exchange.warnings += response.results[0].warnings
+        req.warnings += response.results[0].warnings
         return Reply.of(view.single(_only(response)), 201)
 
-    async def update(self, exchange: Exchange) -> Reply:
-        if exchange.route.part == "scale":
-            size = exchange.body.message(rest_pb2.Scale)
-            _place(exchange, size.metadata, must_name=True)
-            return await self._edit(exchange, partial(scale.applied, scale=size))
-        obj = _object(exchange, exchange.body.manifest(exchange.kind), must_name=True)
-        return await self._edit(exchange, lambda _: obj)
+    async def update(self, req: Request) -> Reply:
+        if req.route.subresource == "scale":
+            size = req.body.message(rest_pb2.Scale)
+            _place(req, size.metadata, must_name=True)
+            return await self._edit(req, partial(scale.applied, scale=size))
+        obj = _object(req, req.body.manifest(req.kind), must_name=True)
+        return await self._edit(req, lambda _: obj)
 
-    async def patch(self, exchange: Exchange) -> Reply:
-        media_type = exchange.body.media_type
+    async def patch(self, req: Request) -> Reply:
+        media_type = req.body.media_type
         if media_type == _SERVER_SIDE_APPLY:
             raise Unsupported(
                 "Berth has no server-side apply: use client-side apply, which is `kubectl apply` without "
@@ -70,50 +70,48 @@ class Writing:
             raise Unsupported(
                 f"a patch must be one of {', '.join(patches.TYPES)}", HTTPStatus.UNSUPPORTED_MEDIA_TYPE
             )
-        patch = exchange.body.json()
+        patch = req.body.json()
 
         def change(old: Object) -> Object:
-            exchange.warnings.clear()
-            if exchange.route.part != "scale":
-                return _object(
-                    exchange, patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch)
-                )
+            req.warnings.clear()
+            if req.route.subresource != "scale":
+                return _object(req, patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch))
             patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(old), patch)
             return scale.applied(old, bodies.part(rest_pb2.Scale, patched))
 
-        return await self._edit(exchange, change)
+        return await self._edit(req, change)
 
-    async def delete(self, exchange: Exchange) -> Reply:
-        view, asked = exchange.view, _delete_options(exchange)
-        deletion = _deletion(exchange, asked, exchange.route.name)
-        request = api.DeleteRequest(options=_options(exchange, asked.dry_run), deletions=[deletion])
-        response = await self._writes.delete(request, exchange.visit.permit)
+    async def delete(self, req: Request) -> Reply:
+        view, asked = req.view, _delete_options(req)
+        deletion = _deletion(req, asked, req.route.name)
+        request = api.DeleteRequest(options=_options(req, asked.dry_run), deletions=[deletion])
+        response = await self._writes.delete(request, req.ctx.authz)
         obj = _only(response)
         if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, _RETURNED):
             return Reply.of(view.single(obj))
-        return Reply.of(status.success(200, exchange.kind, obj.metadata.name, obj.metadata.uid))
+        return Reply.of(status.success(200, req.kind, obj.metadata.name, obj.metadata.uid))
 
-    async def delete_collection(self, exchange: Exchange) -> Reply:
-        asked, namespace = _delete_options(exchange), exchange.route.namespace
-        options = _options(exchange, asked.dry_run)
+    async def delete_collection(self, req: Request) -> Reply:
+        asked, namespace = _delete_options(req), req.route.namespace
+        options = _options(req, asked.dry_run)
         options.omit_objects = True
-        await exchange.visit.authorize(lambda: [Action.on("deletecollection", exchange.kind, namespace)])
-        names = await self._reads.names(reading.selection(exchange))
+        await req.ctx.authorize(lambda: [Action.on("deletecollection", req.kind, namespace)])
+        names = await self._reads.names(reading.selection(req))
         for start in range(0, len(names), BATCH_ITEMS):
-            deletions = [_deletion(exchange, asked, name) for name in names[start : start + BATCH_ITEMS]]
+            deletions = [_deletion(req, asked, name) for name in names[start : start + BATCH_ITEMS]]
             batch = await self._writes.batch(
-                exchange.visit.permit, options, deletions, lambda each, _: DeleteAmong(each)
+                req.ctx.authz, options, deletions, lambda each, _: DeleteCollectionItem(each)
             )
             for result in (await batch.run()).results:
                 with contextlib.suppress(NotFound):
                     _check(result)
         return Reply.of(status.success(200))
 
-    async def bind(self, exchange: Exchange) -> Reply:
-        given = exchange.body.message(rest_pb2.Binding)
+    async def bind(self, req: Request) -> Reply:
+        given = req.body.message(rest_pb2.Binding)
         if given.target.kind not in ("", "Node"):
             raise Invalid.at("target.kind", "must be Node")
-        _place(exchange, given.metadata)
+        _place(req, given.metadata)
         meta = given.metadata
         binding = api.PodBinding(
             namespace=meta.namespace,
@@ -123,53 +121,53 @@ class Writing:
             node=given.target.name,
             annotations=meta.annotations,
         )
-        request = api.BindRequest(options=_options(exchange), bindings=[binding])
-        _only(await self._writes.bind(request, exchange.visit.permit))
+        request = api.BindRequest(options=_options(req), bindings=[binding])
+        _only(await self._writes.bind(request, req.ctx.authz))
         # Kubernetes answers with a Status alone. The Python client reads that as a Binding, and raises
         # for want of a target, though the pod is bound.
         return Reply.of(status.success(201) | {"target": {"kind": "Node", "name": binding.node}}, 201)
 
-    async def evict(self, exchange: Exchange) -> Reply:
-        given = exchange.body.message(rest_pb2.Eviction)
-        _place(exchange, given.metadata)
+    async def evict(self, req: Request) -> Reply:
+        given = req.body.message(rest_pb2.Eviction)
+        _place(req, given.metadata)
         asked = given.delete_options
-        pod = _deletion(exchange, asked, given.metadata.name)
-        request = api.EvictRequest(options=_options(exchange, asked.dry_run), pod=pod)
-        _only(await self._writes.evict(request, exchange.visit.permit))
+        pod = _deletion(req, asked, given.metadata.name)
+        request = api.EvictRequest(options=_options(req, asked.dry_run), pod=pod)
+        _only(await self._writes.evict(request, req.ctx.authz))
         return Reply.of(status.success(201), 201)
 
-    async def _edit(self, exchange: Exchange, change: Callable[[Object], Object]) -> Reply:
-        verb, part, _, namespace, name = exchange.route
-        view, target = exchange.view, exchange.kind.message(metadata={"namespace": namespace, "name": name})
+    async def _edit(self, req: Request, change: Callable[[Object], Object]) -> Reply:
+        verb, part, _, namespace, name = req.route
+        view, target = req.view, req.kind.message(metadata={"namespace": namespace, "name": name})
         batch = await self._writes.batch(
-            exchange.visit.permit,
-            _options(exchange),
+            req.ctx.authz,
+            _options(req),
             [target],
             lambda obj, seed: Edit(obj, seed, verb, part, change),
         )
         response = await batch.run()
         if part == "scale":
             return Reply.of(scale.of(_only(response)))
-        exchange.warnings += response.results[0].warnings
+        req.warnings += response.results[0].warnings
         return Reply.of(view.single(_only(response)))
 
 
-def _object(exchange: Exchange, manifest: Any, must_name: bool = False) -> Object:
-    validation = exchange.query.get("fieldValidation") or "Warn"
+def _object(req: Request, manifest: Any, must_name: bool = False) -> Object:
+    validation = req.query.get("fieldValidation") or "Warn"
     if validation not in ("Strict", "Warn", "Ignore"):
         raise Invalid("the parameter fieldValidation must be Strict, Warn or Ignore")
-    obj = bodies.to_object(manifest, exchange.kind, validation, exchange.warnings)
-    _place(exchange, obj.metadata, must_name)
+    obj = bodies.to_object(manifest, req.kind, validation, req.warnings)
+    _place(req, obj.metadata, must_name)
     return obj
 
 
-def _place(exchange: Exchange, meta: api.ObjectMeta, must_name: bool = False) -> None:
+def _place(req: Request, meta: api.ObjectMeta, must_name: bool = False) -> None:
     """Give a body the path's namespace and name, which it may leave out but not contradict."""
-    route = exchange.route
+    route = req.route
     if must_name and not meta.name:
         # Or an empty body would wipe the object, or scale it to 0.
         raise Invalid("the body of a PUT must have the object's metadata.name")
-    if not exchange.kind.namespaced:
+    if not req.kind.namespaced:
         meta.namespace = ""
     for field, wanted in (("namespace", route.namespace), ("name", route.name)):
         if wanted and (given := getattr(meta, field)) not in ("", wanted):
@@ -179,28 +177,28 @@ def _place(exchange: Exchange, meta: api.ObjectMeta, must_name: bool = False) ->
         setattr(meta, field, wanted or getattr(meta, field))
 
 
-def _options(exchange: Exchange, in_body: Iterable[str] = ()) -> api.WriteOptions:
-    dry_run = {*in_body, *exchange.query.getall("dryRun", ())}
+def _options(req: Request, in_body: Iterable[str] = ()) -> api.WriteOptions:
+    dry_run = {*in_body, *req.query.getall("dryRun", ())}
     if dry_run - {"All"}:
         raise Invalid('dryRun can only be "All"')
     return api.WriteOptions(dry_run=bool(dry_run))
 
 
-def _delete_options(exchange: Exchange) -> rest_pb2.DeleteOptions:
-    query = exchange.query
+def _delete_options(req: Request) -> rest_pb2.DeleteOptions:
+    query = req.query
     asked = rest_pb2.DeleteOptions(
         grace_period_seconds=number(query, "gracePeriodSeconds", 2**63),
         orphan_dependents=is_true(query, "orphanDependents") or None,
         propagation_policy=query.get("propagationPolicy"),
     )
-    asked.MergeFrom(exchange.body.message(rest_pb2.DeleteOptions))
+    asked.MergeFrom(req.body.message(rest_pb2.DeleteOptions))
     return asked
 
 
-def _deletion(exchange: Exchange, asked: rest_pb2.DeleteOptions, name: str) -> api.Deletion:
+def _deletion(req: Request, asked: rest_pb2.DeleteOptions, name: str) -> api.Deletion:
     return api.Deletion(
-        kind=exchange.kind.plural,
-        namespace=exchange.route.namespace,
+        kind=req.kind.plural,
+        namespace=req.route.namespace,
         name=name,
         uid=asked.preconditions.uid,
         version=as_version(asked.preconditions.resource_version),

@@ -46,7 +46,7 @@ def apply(live: Json, patch: Any, budget: Budget) -> Json:
     for operation in operations:
         _perform(holder, operation, budget)
     if not isinstance(holder.get(""), dict):
-        raise _misfit([""], "the patch must leave an object")
+        raise _path_error([""], "the patch must leave an object")
     return holder[""]
 
 
@@ -81,7 +81,7 @@ def _perform(holder: Json, operation: _Operation, budget: Budget) -> None:
     parent, key = _place(holder, path, new_member=op != "remove", new_item=op in ("add", "move", "copy"))
     if op == "test":
         if not _equal(parent.get(key) if isinstance(parent, dict) else parent[key], value):
-            raise _misfit(path, "the patch's test failed")
+            raise _path_error(path, "the patch's test failed")
     elif op == "remove":
         del parent[key]
     elif op == "replace" or isinstance(parent, dict):
@@ -104,7 +104,7 @@ def _place(
         else:
             found = isinstance(parent, dict) and (step in parent or (last and new_member))
         if not found:
-            raise _misfit(path[:depth], "the patch needs this path, which the object does not have")
+            raise _path_error(path[:depth], "the patch needs this path, which the object does not have")
         if not last:
             parent = parent[key]
     return parent, key
@@ -119,6 +119,6 @@ def _equal(one: Any, other: Any) -> bool:
     return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
 
 
-def _misfit(path: list[str], message: str) -> Invalid:
+def _path_error(path: list[str], message: str) -> Invalid:
     pointer = "/".join(step.replace("~", "~0").replace("/", "~1") for step in path)
     return Invalid.at(printable(pointer) or "/", message)

@@ -20,17 +20,17 @@ from berth_apiserver.rules import (
     jobs,
     meta,
     network,
-    node_trouble,
     pods,
     priorities,
     storage,
+    taints,
     volumes,  # noqa: F401 - it only declares rules
     workloads,
 )
-from berth_apiserver.rules.faults import Faults, refuse, under
+from berth_apiserver.rules.errors import Errors, refuse, under
 from berth_apiserver.rules.inert import inert_fields
 from berth_apiserver.rules.priorities import system_priority_classes
-from berth_apiserver.rules.schema import KindRules, PriorityClasses, settle
+from berth_apiserver.rules.schema import KindRules, PriorityClasses, validate
 
 __all__ = [
     "check_metadata",
@@ -81,7 +81,7 @@ def prepare_create(
         obj.status.Clear()
         obj.status.SetInParent()
     obj.metadata.generation = 1 if rules.generation else 0
-    node_trouble.fill(obj, None, obj.metadata.creation_timestamp.seconds, toleration_seconds)
+    taints.fill(obj, None, obj.metadata.creation_timestamp.seconds, toleration_seconds)
     refuse(obj, _create(obj, rules, priority_classes))
 
 
@@ -91,7 +91,7 @@ def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, 
     What creation added is put back, so the manifest that made `old` yields an object equal to it.
     """
     rules = _rules_for(obj)
-    node_trouble.fill(obj, old, now, DEFAULT_TOLERATION_SECONDS)
+    taints.fill(obj, old, now, DEFAULT_TOLERATION_SECONDS)
     refuse(obj, _update(obj, old, rules, priority_classes))
     if any(part(obj) != part(old) for part in map(attrgetter, rules.generation)):
         obj.metadata.generation = old.metadata.generation + 1
@@ -99,7 +99,7 @@ def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, 
 
 def check_metadata(obj: Object) -> None:
     """For a write that changes nothing else that a user could get wrong."""
-    refuse(obj, under("metadata", settle(obj.metadata)))
+    refuse(obj, under("metadata", validate(obj.metadata)))
 
 
 def prepare_status(obj: Object, old: Object) -> None:
@@ -113,14 +113,14 @@ def _rules_for(obj: Object) -> KindRules:
     raise Invalid(f"{kinds.of(obj).plural} are read-only")
 
 
-def _create(obj: Object, rules: KindRules, classes: PriorityClasses) -> Faults:
+def _create(obj: Object, rules: KindRules, classes: PriorityClasses) -> Errors:
     yield from meta.check_identity(obj, rules.name)
     if rules.admit:
         yield from rules.admit(obj, None, classes)
     yield from rules.create(obj)
 
 
-def _update(obj: Object, old: Object, rules: KindRules, classes: PriorityClasses) -> Faults:
+def _update(obj: Object, old: Object, rules: KindRules, classes: PriorityClasses) -> Errors:
     yield from meta.check_identity(obj, rules.name)
     yield from meta.check_finalizers_kept(obj.metadata, old.metadata)
     if rules.admit:

@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 from berth import api
-from berth_apiserver.rules.changes import keeping
-from berth_apiserver.rules.faults import Faults, at
+from berth_apiserver.rules.errors import Errors, at
 from berth_apiserver.rules.formats import dns_subdomain, one_of, path_segment
-from berth_apiserver.rules.schema import ALWAYS, REQUIRED, Default, KindRules, Required, checks, fields, fills
+from berth_apiserver.rules.immutability import immutable_fields
+from berth_apiserver.rules.schema import (
+    ALWAYS,
+    REQUIRED,
+    Default,
+    KindRules,
+    Required,
+    checks,
+    defaults,
+    fields,
+)
 
 _GROUP = "rbac.authorization.k8s.io"
 
@@ -23,7 +32,7 @@ fields(api.Subject, kind=(REQUIRED, one_of("ServiceAccount", "User", "Group")), 
 
 
 @checks(api.PolicyRule)
-def _rule(rule: api.PolicyRule) -> Faults:
+def _rule(rule: api.PolicyRule) -> Errors:
     if rule.non_resource_urls:
         if rule.api_groups or rule.resources or rule.resource_names:
             yield "nonResourceURLs", "cannot share a rule with resources: write two rules"
@@ -35,20 +44,20 @@ def _rule(rule: api.PolicyRule) -> Faults:
 
 
 @checks(api.Role)
-def _role(role: api.Role) -> Faults:
+def _role(role: api.Role) -> Errors:
     for index, rule in enumerate(role.rules):
         if rule.non_resource_urls:
             yield f"rules[{index}].nonResourceURLs", "is only for a ClusterRole"
 
 
-@fills(api.Subject)
+@defaults(api.Subject)
 def _subject_group(subject: api.Subject) -> None:
     if subject.kind in ("User", "Group"):
         subject.api_group = subject.api_group or _GROUP
 
 
 @checks(api.Subject)
-def _subject(subject: api.Subject) -> Faults:
+def _subject(subject: api.Subject) -> Errors:
     if subject.kind == "ServiceAccount":
         yield from at("name", dns_subdomain(subject.name))
         if subject.api_group:
@@ -58,7 +67,7 @@ def _subject(subject: api.Subject) -> Faults:
 
 
 @checks(api.ClusterRoleBinding)
-def _cluster_binding(binding: api.ClusterRoleBinding) -> Faults:
+def _cluster_binding(binding: api.ClusterRoleBinding) -> Errors:
     if binding.role_ref.kind == "Role":
         yield "roleRef.kind", "must be ClusterRole: use a RoleBinding to grant a Role"
     for index, subject in enumerate(binding.subjects):
@@ -68,4 +77,4 @@ def _cluster_binding(binding: api.ClusterRoleBinding) -> Faults:
 
 SERVICE_ACCOUNT = KindRules()
 ROLE = KindRules(name=path_segment)
-BINDING = KindRules(name=path_segment, update=keeping("role_ref"))
+BINDING = KindRules(name=path_segment, update=immutable_fields("role_ref"))

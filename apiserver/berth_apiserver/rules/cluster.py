@@ -8,9 +8,9 @@ from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
 from berth_apiserver.rules import formats, meta, scheduling
-from berth_apiserver.rules.changes import frozen
-from berth_apiserver.rules.faults import Faults, at, quote, under
+from berth_apiserver.rules.errors import Errors, at, quote, under
 from berth_apiserver.rules.formats import qualified_name
+from berth_apiserver.rules.immutability import immutable
 from berth_apiserver.rules.resources import WHOLE_UNITS
 from berth_apiserver.rules.schema import (
     ALWAYS,
@@ -20,13 +20,13 @@ from berth_apiserver.rules.schema import (
     Whole,
     at_most,
     checks,
+    defaults,
     fields,
-    fills,
-    settle,
+    validate,
 )
 
 
-def _taints(taints: Sequence[api.Taint]) -> Faults:
+def _taints(taints: Sequence[api.Taint]) -> Errors:
     seen = set()
     for index, taint in enumerate(taints):
         if why := scheduling.effect(taint.effect):
@@ -41,7 +41,7 @@ fields(api.Taint, key=(REQUIRED, qualified_name), value=formats.label_value)
 fields(api.NodeStatus, capacity=WHOLE_UNITS, allocatable=WHOLE_UNITS)
 
 
-@fills(api.NodeSpec)
+@defaults(api.NodeSpec)
 def _pod_cidrs(spec: api.NodeSpec) -> None:
     """The single range is the first of the list, and wins if they disagree."""
     if spec.pod_cidr and spec.pod_cidrs[:1] != [spec.pod_cidr]:
@@ -50,50 +50,50 @@ def _pod_cidrs(spec: api.NodeSpec) -> None:
         spec.pod_cidr = spec.pod_cidrs[0]
 
 
-@fills(api.NodeStatus)
+@defaults(api.NodeStatus)
 def _allocatable(status: api.NodeStatus) -> None:
     if not status.allocatable:
         status.allocatable.MergeFrom(status.capacity)
 
 
-def _update_node(node: api.Node, old: api.Node) -> Faults:
-    yield from settle(node)
+def _update_node(node: api.Node, old: api.Node) -> Errors:
+    yield from validate(node)
     given = [name for name in ("pod_cidrs", "provider_id") if getattr(old.spec, name)]
-    yield from under("spec", frozen(node.spec, old.spec, *given, why="cannot change once it is set"))
+    yield from under("spec", immutable(node.spec, old.spec, *given, why="cannot change once it is set"))
 
 
 fields(api.NamespaceSpec, finalizers=meta.finalizer)
 fields(api.NamespaceStatus, phase=Default("Active"))
 
 
-@fills(api.Namespace)
+@defaults(api.Namespace)
 def _name_label(namespace: api.Namespace) -> None:
     if not formats.dns_label(namespace.metadata.name):
         namespace.metadata.labels["kubernetes.io/metadata.name"] = namespace.metadata.name
 
 
-def _create_namespace(namespace: api.Namespace) -> Faults:
+def _create_namespace(namespace: api.Namespace) -> Errors:
     if "kubernetes" not in namespace.spec.finalizers:
         namespace.spec.finalizers.append("kubernetes")
-    return settle(namespace)
+    return validate(namespace)
 
 
-def _update_namespace(namespace: api.Namespace, old: api.Namespace) -> Faults:
+def _update_namespace(namespace: api.Namespace, old: api.Namespace) -> Errors:
     kept = set(namespace.spec.finalizers if objects.is_deleting(old) else old.spec.finalizers)
     namespace.spec.SetInParent()
     namespace.spec.finalizers[:] = [name for name in old.spec.finalizers if name in kept]
-    return settle(namespace)
+    return validate(namespace)
 
 
-def _namespace_status(namespace: api.Namespace, old: api.Namespace) -> Faults:
-    yield from under("status", settle(namespace.status))
+def _namespace_status(namespace: api.Namespace, old: api.Namespace) -> Errors:
+    yield from under("status", validate(namespace.status))
     phase, state = ("Terminating", "is") if objects.is_deleting(old) else ("Active", "is not")
     if namespace.status.phase != phase:
         yield "status.phase", f"must be {phase}, since the namespace {state} being deleted"
 
 
 @checks(api.Event)
-def _event(event: api.Event) -> Faults:
+def _event(event: api.Event) -> Errors:
     timed = event.event_time.seconds != 0
     about, home = event.involved_object.namespace, event.metadata.namespace
     if not about and home not in (("default", "kube-system") if timed else ("default",)):
@@ -124,13 +124,13 @@ meta.counts(api.PodDisruptionBudgetStatus)
 
 
 @checks(api.PodDisruptionBudgetSpec)
-def _budget(spec: api.PodDisruptionBudgetSpec) -> Faults:
+def _budget(spec: api.PodDisruptionBudgetSpec) -> Errors:
     if spec.HasField("min_available") and spec.HasField("max_unavailable"):
         yield "", "minAvailable and maxUnavailable exclude each other: keep one of them"
 
 
 fields(api.PodGroup, spec=ALWAYS)
-fields(api.PodGroupSpec, min_member=(Default(1), formats.between(1, gangs.MOST_MEMBERS)))
+fields(api.PodGroupSpec, min_member=(Default(1), formats.between(1, gangs.MAX_MEMBERS)))
 meta.counts(api.PodGroupStatus)
 
 NODE = KindRules(update=_update_node)

@@ -6,10 +6,10 @@ import json
 from collections.abc import Mapping
 
 from berth import api
-from berth_apiserver.rules.changes import frozen
-from berth_apiserver.rules.faults import Faults, entry
+from berth_apiserver.rules.errors import Errors, entry
 from berth_apiserver.rules.formats import data_key
-from berth_apiserver.rules.schema import Default, KindRules, Whole, checks, fields, fills, settle
+from berth_apiserver.rules.immutability import immutable
+from berth_apiserver.rules.schema import Default, KindRules, Whole, checks, defaults, fields, validate
 
 MAX_DATA_BYTES = 1024 * 1024
 _SEALED = "cannot change once immutable is true: delete the object and create it again"
@@ -25,13 +25,13 @@ _NEEDED_KEYS = {
 }
 
 
-def _keys(data: Mapping[str, object]) -> Faults:
+def _keys(data: Mapping[str, object]) -> Errors:
     for key in sorted(data):
         if why := data_key(key):
             yield entry(key), why
 
 
-def _size(size: int) -> Faults:
+def _size(size: int) -> Errors:
     if size > MAX_DATA_BYTES:
         yield "data", f"may have at most {MAX_DATA_BYTES} bytes in all, not {size}"
 
@@ -41,14 +41,14 @@ fields(api.Secret, data=Whole(_keys), type=Default("Opaque"))
 
 
 @checks(api.ConfigMap)
-def _config_map(config: api.ConfigMap) -> Faults:
+def _config_map(config: api.ConfigMap) -> Errors:
     for key in sorted(set(config.data) & set(config.binary_data)):
         yield f"data{entry(key)}", "is in binaryData too: keep one of them"
     text = sum(len(value.encode()) for value in config.data.values())
     yield from _size(text + sum(map(len, config.binary_data.values())))
 
 
-@fills(api.Secret)
+@defaults(api.Secret)
 def _string_data(secret: api.Secret) -> None:
     for key, value in secret.string_data.items():
         secret.data[key] = value.encode()
@@ -56,7 +56,7 @@ def _string_data(secret: api.Secret) -> None:
 
 
 @checks(api.Secret)
-def _secret(secret: api.Secret) -> Faults:
+def _secret(secret: api.Secret) -> Errors:
     data, type = secret.data, secret.type
     yield from _size(sum(map(len, data.values())))
     for key in _NEEDED_KEYS.get(type, ()):
@@ -77,17 +77,17 @@ def _is_json_object(data: bytes) -> bool:
         return False
 
 
-def _update_config_map(config: api.ConfigMap, old: api.ConfigMap) -> Faults:
-    yield from settle(config)
+def _update_config_map(config: api.ConfigMap, old: api.ConfigMap) -> Errors:
+    yield from validate(config)
     if old.immutable:
-        yield from frozen(config, old, "immutable", "data", "binary_data", why=_SEALED)
+        yield from immutable(config, old, "immutable", "data", "binary_data", why=_SEALED)
 
 
-def _update_secret(secret: api.Secret, old: api.Secret) -> Faults:
-    yield from settle(secret)
-    yield from frozen(secret, old, "type")
+def _update_secret(secret: api.Secret, old: api.Secret) -> Errors:
+    yield from validate(secret)
+    yield from immutable(secret, old, "type")
     if old.immutable:
-        yield from frozen(secret, old, "immutable", "data", why=_SEALED)
+        yield from immutable(secret, old, "immutable", "data", why=_SEALED)
 
 
 CONFIG_MAP = KindRules(update=_update_config_map)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from berth import api
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.faults import Faults
+from berth_apiserver.rules.errors import Errors
 from berth_apiserver.rules.formats import non_negative, one_of, port_number, relative_path
 from berth_apiserver.rules.meta import PORT_OR_NAME
 from berth_apiserver.rules.schema import (
@@ -13,9 +13,9 @@ from berth_apiserver.rules.schema import (
     Default,
     Whole,
     checks,
+    defaults,
     exactly_one,
     fields,
-    fills,
     unique,
 )
 
@@ -27,12 +27,12 @@ def default_pull_policy(image: str) -> str:
     return "Always" if tag == "latest" or (name and not tag and not digest) else "IfNotPresent"
 
 
-def _passes_once(probe: api.Probe) -> Faults:
+def _passes_once(probe: api.Probe) -> Errors:
     if probe.success_threshold != 1:
         yield "successThreshold", "must be 1, except in a readiness probe"
 
 
-def _never_stops(probe: api.Probe) -> Faults:
+def _never_stops(probe: api.Probe) -> Errors:
     if probe.HasField("termination_grace_period_seconds"):
         yield "terminationGracePeriodSeconds", "may not be set: a readiness probe stops no container"
 
@@ -98,14 +98,14 @@ fields(
 fields(api.VolumeDevice, name=REQUIRED, device_path=(REQUIRED, formats.no_backsteps))
 
 
-@fills(api.Container)
+@defaults(api.Container)
 def _pull_policy(container: api.Container) -> None:
     if not container.image_pull_policy:
         container.image_pull_policy = default_pull_policy(container.image)
 
 
 @checks(api.VolumeMount)
-def _mount(mount: api.VolumeMount) -> Faults:
+def _mount(mount: api.VolumeMount) -> Errors:
     if mount.sub_path and mount.sub_path_expr:
         yield "subPathExpr", "may not be set together with subPath: keep one of them"
     if mount.recursive_read_only in ("IfPossible", "Enabled"):
@@ -116,7 +116,7 @@ def _mount(mount: api.VolumeMount) -> Faults:
 
 
 @checks(api.Container)
-def _mounts(container: api.Container) -> Faults:
+def _mounts(container: api.Container) -> Errors:
     if not container.volume_mounts:
         return
     devices = {device.name for device in container.volume_devices}

@@ -6,7 +6,7 @@ import re
 
 from berth import api
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.faults import Faults, at, either
+from berth_apiserver.rules.errors import Errors, at, either
 from berth_apiserver.rules.formats import data_key, dns_subdomain, one_of
 from berth_apiserver.rules.resources import millis
 from berth_apiserver.rules.schema import ALWAYS, REQUIRED, Default, Whole, checks, exactly_one, fields
@@ -28,7 +28,7 @@ def field_reference(*paths: str) -> Whole:
         *("metadata.labels['KEY']", "metadata.annotations['KEY']"),
     )
 
-    def check(reference: api.ObjectFieldSelector) -> Faults:
+    def check(reference: api.ObjectFieldSelector) -> Errors:
         if keyed := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", reference.field_path):
             key_format = formats.qualified_name if keyed[1] == "labels" else formats.caseless_key
             return at("fieldPath", key_format(keyed[2]))
@@ -37,7 +37,7 @@ def field_reference(*paths: str) -> Whole:
     return Whole(check)
 
 
-def _object_name(reference: api.LocalObjectReference) -> Faults:
+def _object_name(reference: api.LocalObjectReference) -> Errors:
     return at("name", dns_subdomain(reference.name))
 
 
@@ -63,18 +63,18 @@ checks(api.EnvVarSource)(exactly_one)
 
 
 @checks(api.EnvVar)
-def _value_or_source(variable: api.EnvVar) -> Faults:
+def _value_or_source(variable: api.EnvVar) -> Errors:
     if variable.HasField("value_from") and variable.value:
         yield "valueFrom", "may not be set together with value: keep one of them"
 
 
 @checks(api.EnvFromSource)
-def _one_source(source: api.EnvFromSource) -> Faults:
+def _one_source(source: api.EnvFromSource) -> Errors:
     return exactly_one(source, "config_map_ref", "secret_ref")
 
 
 @checks(api.ResourceFieldSelector)
-def _resource_reference(reference: api.ResourceFieldSelector) -> Faults:
+def _resource_reference(reference: api.ResourceFieldSelector) -> Errors:
     if not reference.resource.startswith(("limits.hugepages-", "requests.hugepages-")):
         yield from at("resource", _resource(reference.resource))
     divisors = _CPU_DIVISORS if reference.resource.endswith(".cpu") else _BYTE_DIVISORS

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from berth.conventions.services import without_leading_zeros
 from berth.util.wording import did_you_mean
-from berth_apiserver.rules.faults import either, quote
+from berth_apiserver.rules.errors import either, quote
 
 Format: TypeAlias = Callable[[Any], str | None]
 

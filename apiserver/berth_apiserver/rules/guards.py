@@ -12,8 +12,8 @@ from berth import api
 from berth.conventions import placement, powers, security_profiles, services, volumes
 from berth.machinery.kinds import WORKLOADS, Object
 from berth_apiserver.rules import formats, pod_security
-from berth_apiserver.rules.faults import Faults, at, entry, quote, step, under
-from berth_apiserver.rules.schema import settle
+from berth_apiserver.rules.errors import Errors, at, entry, quote, step, under
+from berth_apiserver.rules.schema import validate
 
 _RESTRICTING_MOUNT_OPTIONS = ("ro", "noexec", "nosuid", "nodev", "nosymfollow")
 # Kubernetes acts on these only with admission plugins that Berth lacks.
@@ -30,12 +30,12 @@ def check(obj: Object, old: Object) -> list[tuple[str, str]]:
     if not find or not (found := [*find(obj)]):
         return []
     known = set(find(old)) if old else set()
-    return [fault for fault in found if fault not in known]
+    return [error for error in found if error not in known]
 
 
 def check_resize(
     claim: api.PersistentVolumeClaim, old: api.PersistentVolumeClaim, storage_class: api.StorageClass | None
-) -> Faults:
+) -> Errors:
     grows = volumes.Demand.of(claim).size > volumes.Demand.of(old).size
     if grows and not (storage_class and storage_class.allow_volume_expansion):
         yield (
@@ -48,11 +48,11 @@ def _annotation(key: str) -> str:
     return f"metadata.annotations{entry(key)}"
 
 
-def _pod(pod: api.Pod | api.PodTemplateSpec) -> Faults:
+def _pod(pod: api.Pod | api.PodTemplateSpec) -> Errors:
     for key, field, target, profile in security_profiles.annotated(pod):
         if target is None:
             yield _annotation(key), f"the pod has no container {quote(key.partition('/')[2])}"
-        elif profile is None or any(settle(profile)) or _lacks_name(profile):
+        elif profile is None or any(validate(profile)) or _lacks_name(profile):
             value = quote(pod.metadata.annotations[key])
             yield (
                 _annotation(key),
@@ -74,7 +74,7 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Faults:
             yield f"spec.{path}.restartPolicyRules", "is not supported: use a Job's podFailurePolicy"
 
 
-def _app_armor(holder: Any) -> Faults:
+def _app_armor(holder: Any) -> Errors:
     if _lacks_name(holder.security_context.app_armor_profile):
         yield "securityContext.appArmorProfile.localhostProfile", "must be a name, with no space around it"
 
@@ -84,11 +84,11 @@ def _lacks_name(profile: api.AppArmorProfile | api.SeccompProfile) -> bool:
     return profile.type == "Localhost" and (not name or name != name.strip())
 
 
-def _workload(workload: Object) -> Faults:
+def _workload(workload: Object) -> Errors:
     return under("spec.template", _pod(workload.spec.template))
 
 
-def _service(service: api.Service) -> Faults:
+def _service(service: api.Service) -> Errors:
     path = _annotation(services.SOURCE_RANGES)
     ranges = services.annotated_source_ranges(service)
     if ranges and service.spec.type != "LoadBalancer":
@@ -97,35 +97,35 @@ def _service(service: api.Service) -> Faults:
         yield from at(path, formats.cidr(text))
 
 
-def _namespace(namespace: api.Namespace) -> Faults:
+def _namespace(namespace: api.Namespace) -> Errors:
     yield from pod_security.check_labels(namespace)
     for key in _NAMESPACE_ANNOTATIONS:
         if namespace.metadata.annotations.get(key):
             yield _annotation(key), "is not enforced: Berth lets a namespace's pods ask for any node"
 
 
-def _service_account(account: api.ServiceAccount) -> Faults:
+def _service_account(account: api.ServiceAccount) -> Errors:
     if account.metadata.annotations.get(_MOUNTABLE_SECRETS, "").lower() in ("true", "t", "1"):
         yield _annotation(_MOUNTABLE_SECRETS), "is not enforced: keep the Secrets in another namespace"
 
 
-def _volume(volume: api.PersistentVolume) -> Faults:
+def _volume(volume: api.PersistentVolume) -> Errors:
     if volumes.host_path(volume):
         yield from under("spec", _folder_options(volume.spec))
 
 
-def _storage_class(storage_class: api.StorageClass) -> Faults:
+def _storage_class(storage_class: api.StorageClass) -> Errors:
     if storage_class.provisioner == volumes.LOCAL_PROVISIONER:
         yield from _folder_options(storage_class)
 
 
-def _folder_options(holder: api.StorageClass | api.PersistentVolumeSpec) -> Faults:
+def _folder_options(holder: api.StorageClass | api.PersistentVolumeSpec) -> Errors:
     for option in ",".join(holder.mount_options).split(","):
         if option.strip() in _RESTRICTING_MOUNT_OPTIONS:
             yield "mountOptions", f"{quote(option)} is not enforced for a node's folder, only for NFS"
 
 
-_CHECKS: dict[type[Object], Callable[[Any], Faults]] = {
+_CHECKS: dict[type[Object], Callable[[Any], Errors]] = {
     api.Pod: _pod,
     **dict.fromkeys(WORKLOADS, _workload),
     api.Service: _service,

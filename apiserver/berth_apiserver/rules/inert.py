@@ -11,7 +11,7 @@ from typing import Any
 
 from berth import api
 from berth.machinery.kinds import Object
-from berth_apiserver.rules.faults import join, step
+from berth_apiserver.rules.errors import join, step
 
 _KINDS = {api.ServiceAccount}
 

@@ -6,9 +6,9 @@ from berth import api
 from berth.conventions import indexes
 from berth.machinery import objects, selectors
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.changes import frozen
-from berth_apiserver.rules.faults import Faults, entry, quote, under
+from berth_apiserver.rules.errors import Errors, entry, quote, under
 from berth_apiserver.rules.formats import non_negative, one_of
+from berth_apiserver.rules.immutability import immutable
 from berth_apiserver.rules.meta import counts
 from berth_apiserver.rules.schema import (
     ALWAYS,
@@ -17,10 +17,10 @@ from berth_apiserver.rules.schema import (
     KindRules,
     at_most,
     checks,
+    defaults,
     exactly_one,
     fields,
-    fills,
-    settle,
+    validate,
 )
 from berth_apiserver.rules.workloads import check_template
 
@@ -82,7 +82,7 @@ counts(api.JobStatus)
 fields(api.JobStatus, completed_indexes=_index_list, failed_indexes=_index_list)
 
 
-@fills(api.JobSpec)
+@defaults(api.JobSpec)
 def _limits(spec: api.JobSpec) -> None:
     if not spec.HasField("parallelism"):
         spec.parallelism = 1
@@ -101,7 +101,7 @@ def _generated_labels(job: api.Job) -> dict[str, str]:
     return {"batch.kubernetes.io/job-name": name, "job-name": name, _UID_LABEL: uid, "controller-uid": uid}
 
 
-@fills(api.Job)
+@defaults(api.Job)
 def _selector(job: api.Job) -> None:
     labels = job.spec.template.metadata.labels
     if not job.spec.manual_selector:
@@ -113,7 +113,7 @@ def _selector(job: api.Job) -> None:
 
 
 @checks(api.Job)
-def _selects_own_pods(job: api.Job) -> Faults:
+def _selects_own_pods(job: api.Job) -> Errors:
     spec = job.spec
     if spec.manual_selector:
         if not spec.HasField("selector"):
@@ -131,14 +131,14 @@ def _selects_own_pods(job: api.Job) -> Faults:
 
 
 @checks(api.JobSpec)
-def _runs_to_an_end(spec: api.JobSpec) -> Faults:
+def _runs_to_an_end(spec: api.JobSpec) -> Errors:
     yield from check_template(spec)
     if spec.template.spec.restart_policy == "Always":
         yield "template.spec.restartPolicy", "must be set to OnFailure or Never in a Job"
 
 
 @checks(api.JobSpec)
-def _indexes(spec: api.JobSpec) -> Faults:
+def _indexes(spec: api.JobSpec) -> Errors:
     if spec.completion_mode != "Indexed":
         if spec.HasField("backoff_limit_per_index"):
             yield "backoffLimitPerIndex", "needs completionMode: Indexed"
@@ -163,7 +163,7 @@ def _indexes(spec: api.JobSpec) -> Faults:
 
 
 @checks(api.Job)
-def _hostnames(job: api.Job) -> Faults:
+def _hostnames(job: api.Job) -> Errors:
     last = f"{job.metadata.name}-{job.spec.completions - 1}"
     if job.spec.completion_mode == "Indexed" and job.spec.completions > 0 and formats.dns_label(last):
         why = f"{quote(last)} is to be a pod's hostname, which has at most 63 characters and no '.'"
@@ -171,7 +171,7 @@ def _hostnames(job: api.Job) -> Faults:
 
 
 @checks(api.JobSpec)
-def _success_policy(spec: api.JobSpec) -> Faults:
+def _success_policy(spec: api.JobSpec) -> Errors:
     for index, rule in enumerate(spec.success_policy.rules):
         path = f"successPolicy.rules[{index}]"
         if not rule.ListFields():
@@ -194,7 +194,7 @@ def _are_indexes(text: str, completions: int) -> bool:
 
 
 @checks(api.JobSpec)
-def _failure_policy(spec: api.JobSpec) -> Faults:
+def _failure_policy(spec: api.JobSpec) -> Errors:
     if not spec.HasField("pod_failure_policy"):
         return
     pod = spec.template.spec
@@ -216,8 +216,8 @@ def _failure_policy(spec: api.JobSpec) -> Faults:
             yield f"{path}.onExitCodes.values", "must not have 0 with In, since 0 is no failure"
 
 
-def _update(job: api.Job, old: api.Job) -> Faults:
-    yield from settle(job)
+def _update(job: api.Job, old: api.Job) -> Errors:
+    yield from validate(job)
     spec, allowed = job.spec, objects.copy(old.spec)
     if spec.completion_mode == "Indexed" and spec.completions == spec.parallelism:
         allowed.completions = spec.completions
@@ -225,11 +225,11 @@ def _update(job: api.Job, old: api.Job) -> Faults:
         # A queue may still steer a Job that has never run.
         for template in (spec := objects.copy(spec)).template, allowed.template:
             _clear_placement(template)
-    immutable = (
+    fixed = (
         *("selector", "template", "completions", "completion_mode", "pod_failure_policy"),
         *("backoff_limit_per_index", "managed_by", "success_policy"),
     )
-    yield from under("spec", frozen(spec, allowed, *immutable))
+    yield from under("spec", immutable(spec, allowed, *fixed))
 
 
 def _clear_placement(template: api.PodTemplateSpec) -> None:
@@ -241,9 +241,9 @@ def _clear_placement(template: api.PodTemplateSpec) -> None:
     template.spec.affinity.ClearField("node_affinity")
 
 
-def _status(job: api.Job, old: api.Job) -> Faults:
+def _status(job: api.Job, old: api.Job) -> Errors:
     """What those who wait for a Job rely on, whichever controller manages it."""
-    yield from under("status", settle(job.status))
+    yield from under("status", validate(job.status))
     now, before = (
         {each.type for each in obj.status.conditions if each.status == "True"} for obj in (job, old)
     )

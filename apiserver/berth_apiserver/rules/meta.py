@@ -12,7 +12,7 @@ from berth.conventions import finalizers
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.faults import Faults, at, quote
+from berth_apiserver.rules.errors import Errors, at, quote
 from berth_apiserver.rules.formats import Format, between, non_negative, one_of, qualified_name
 from berth_apiserver.rules.schema import REQUIRED, Whole, checks, fields, unique
 
@@ -20,7 +20,7 @@ MAX_ANNOTATION_BYTES = 256 * 1024
 _STANDARD_FINALIZERS = ("kubernetes", *finalizers.COLLECTORS)
 
 
-def check_identity(obj: Object, name: Format) -> Faults:
+def check_identity(obj: Object, name: Format) -> Errors:
     meta = obj.metadata
     if why := name(meta.name):
         yield "metadata.name", why if meta.name else "is required: give a name or a generateName"
@@ -30,13 +30,13 @@ def check_identity(obj: Object, name: Format) -> Faults:
         yield "metadata.namespace", why
 
 
-def check_finalizers_kept(meta: api.ObjectMeta, old: api.ObjectMeta) -> Faults:
+def check_finalizers_kept(meta: api.ObjectMeta, old: api.ObjectMeta) -> Errors:
     if old.HasField("deletion_timestamp"):
         for added in sorted(set(meta.finalizers) - set(old.finalizers)):
             yield "metadata.finalizers", f"{quote(added)} cannot be added while the object is being deleted"
 
 
-def _labels(labels: Mapping[str, str]) -> Faults:
+def _labels(labels: Mapping[str, str]) -> Errors:
     for key in sorted(labels):
         if why := qualified_name(key):
             yield "", why if key else "has an empty key"
@@ -44,7 +44,7 @@ def _labels(labels: Mapping[str, str]) -> Faults:
             yield "", f"under {quote(key)}, {why}"
 
 
-def _annotations(annotations: Mapping[str, str]) -> Faults:
+def _annotations(annotations: Mapping[str, str]) -> Errors:
     size = 0
     for key in sorted(annotations):
         size += len(key.encode()) + len(annotations[key].encode())
@@ -54,7 +54,7 @@ def _annotations(annotations: Mapping[str, str]) -> Faults:
         yield "", f"may have at most {MAX_ANNOTATION_BYTES} bytes in all, not {size}"
 
 
-def _owners(owners: Sequence[api.OwnerReference]) -> Faults:
+def _owners(owners: Sequence[api.OwnerReference]) -> Errors:
     if len(owners) > 1 and len({owner.uid for owner in owners if owner.controller}) > 1:
         yield "", "only one owner may have controller: true"
 
@@ -65,7 +65,7 @@ def finalizer(name: str) -> str | None:
     return f"{quote(name)} needs a domain, as in example.com/cleanup"
 
 
-def _finalizers(names: Sequence[str]) -> Faults:
+def _finalizers(names: Sequence[str]) -> Errors:
     if finalizers.ORPHAN in names and finalizers.FOREGROUND in names:
         yield "", "orphan and foregroundDeletion exclude each other"
 
@@ -103,7 +103,7 @@ fields(api.ServiceStatus, api.PodDisruptionBudgetStatus, conditions=unique("type
 
 
 @checks(api.FieldsV1)
-def _managed_fields(managed: api.FieldsV1) -> Faults:
+def _managed_fields(managed: api.FieldsV1) -> Errors:
     try:
         json.loads(managed.raw or b"{}")
     except (ValueError, RecursionError):
@@ -111,7 +111,7 @@ def _managed_fields(managed: api.FieldsV1) -> Faults:
 
 
 @checks(api.LabelSelectorRequirement, api.NodeSelectorRequirement)
-def _values_suit_operator(requirement: api.LabelSelectorRequirement) -> Faults:
+def _values_suit_operator(requirement: api.LabelSelectorRequirement) -> Errors:
     operator, count = requirement.operator, len(requirement.values)
     if operator in ("In", "NotIn") and not count:
         yield "values", f"is required: {operator} needs at least one value"
@@ -128,7 +128,7 @@ def number(value: api.IntOrString) -> int | None:
     return int(value.str_val[:-1]) if re.fullmatch(r"[0-9]{1,18}%", value.str_val) else None
 
 
-def _count_or_percent(value: api.IntOrString) -> Faults:
+def _count_or_percent(value: api.IntOrString) -> Errors:
     amount = number(value)
     if amount is None:
         yield "", f"{quote(value.str_val)} must be a number without quotes, or a percentage such as 25%"
@@ -136,13 +136,13 @@ def _count_or_percent(value: api.IntOrString) -> Faults:
         yield from at("", non_negative(amount))
 
 
-def _share(value: api.IntOrString) -> Faults:
+def _share(value: api.IntOrString) -> Errors:
     yield from _count_or_percent(value)
     if value.type and (number(value) or 0) > 100:
         yield "", "must not be more than 100%"
 
 
-def _port(value: api.IntOrString) -> Faults:
+def _port(value: api.IntOrString) -> Errors:
     return at("", formats.port_name(value.str_val) if value.type else formats.port_number(value.int_val))
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from berth import api
 from berth.conventions import services
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.changes import frozen, keeping
-from berth_apiserver.rules.faults import Faults, at, quote, step, under
+from berth_apiserver.rules.errors import Errors, at, quote, step, under
 from berth_apiserver.rules.formats import dns_label, dns_subdomain, one_of, port_number, qualified_name
+from berth_apiserver.rules.immutability import immutable, immutable_fields
 from berth_apiserver.rules.meta import LABELS, PORT_OR_NAME
 from berth_apiserver.rules.schema import (
     ALWAYS,
@@ -19,10 +19,10 @@ from berth_apiserver.rules.schema import (
     Whole,
     at_most,
     checks,
+    defaults,
     fields,
-    fills,
-    settle,
     unique,
+    validate,
 )
 
 _AFFINITY_SECONDS = 3 * 3600
@@ -65,7 +65,7 @@ _ONLY_FOR: dict[str, tuple[Callable[[api.ServiceSpec], bool], str]] = {
 }
 
 
-def _service_ports(ports: Sequence[api.ServicePort]) -> Faults:
+def _service_ports(ports: Sequence[api.ServicePort]) -> Errors:
     seen = set()
     for index, port in enumerate(ports):
         if not port.name and len(ports) > 1:
@@ -113,13 +113,13 @@ fields(api.ClientIPConfig, timeout_seconds=(Default(_AFFINITY_SECONDS), formats.
 fields(api.LoadBalancerIngress, ip=formats.ip_address, hostname=dns_subdomain, ip_mode=one_of("VIP", "Proxy"))
 
 
-@fills(api.ServicePort)
+@defaults(api.ServicePort)
 def _target_port(port: api.ServicePort) -> None:
     if not port.target_port.int_val and not port.target_port.str_val:
         port.target_port.CopyFrom(api.IntOrString(int_val=port.port))
 
 
-@fills(api.ServiceSpec)
+@defaults(api.ServiceSpec)
 def _by_type(spec: api.ServiceSpec) -> None:
     if spec.session_affinity == "ClientIP":
         spec.session_affinity_config.SetInParent()
@@ -140,7 +140,7 @@ def _by_type(spec: api.ServiceSpec) -> None:
 
 
 @checks(api.ServiceSpec)
-def _suits_type(spec: api.ServiceSpec) -> Faults:
+def _suits_type(spec: api.ServiceSpec) -> Errors:
     for member, _ in spec.ListFields():
         if member.name in _ONLY_FOR:
             applies, which = _ONLY_FOR[member.name]
@@ -159,7 +159,7 @@ def _suits_type(spec: api.ServiceSpec) -> Faults:
 
 
 @checks(api.ServiceSpec)
-def _cluster_ips(spec: api.ServiceSpec) -> Faults:
+def _cluster_ips(spec: api.ServiceSpec) -> Errors:
     if spec.cluster_ips and spec.cluster_ips[0] != spec.cluster_ip:
         yield "clusterIPs", "must start with clusterIP"
     elif spec.cluster_ips != ["None"]:
@@ -168,7 +168,7 @@ def _cluster_ips(spec: api.ServiceSpec) -> Faults:
 
 
 @checks(api.ServiceSpec)
-def _families(spec: api.ServiceSpec) -> Faults:
+def _families(spec: api.ServiceSpec) -> Errors:
     # Whoever supplies the endpoints of a headless Service may use any family.
     if not _has_cluster_ip(spec) or (spec.cluster_ip == "None" and not spec.selector):
         return
@@ -180,7 +180,7 @@ def _families(spec: api.ServiceSpec) -> Faults:
         yield "clusterIPs", "may have only one address: this cluster has only IPv4"
 
 
-def _update_service(service: api.Service, old: api.Service) -> Faults:
+def _update_service(service: api.Service, old: api.Service) -> Errors:
     spec, was = service.spec, old.spec
     # A change of type drops what belonged to the former type, unless the update sets it anew.
     # Source ranges stay and are refused, since dropping them would open the node ports to everyone.
@@ -199,11 +199,11 @@ def _update_service(service: api.Service, old: api.Service) -> Faults:
         spec.cluster_ip = spec.cluster_ip or was.cluster_ip
     elif _has_cluster_ip(was) and spec.internal_traffic_policy == was.internal_traffic_policy:
         spec.ClearField("internal_traffic_policy")
-    yield from settle(service)
+    yield from validate(service)
     if keeps_address:
-        yield from under("spec", frozen(spec, was, "cluster_ip"))
+        yield from under("spec", immutable(spec, was, "cluster_ip"))
     if _is_balanced(spec) and _is_balanced(was):
-        yield from under("spec", frozen(spec, was, "load_balancer_class"))
+        yield from under("spec", immutable(spec, was, "load_balancer_class"))
 
 
 fields(
@@ -236,7 +236,7 @@ def _endpoint_address(text: str, address_type: str, node: str) -> str | None:
 
 
 @checks(api.EndpointSlice)
-def _endpoints(endpoints: api.EndpointSlice) -> Faults:
+def _endpoints(endpoints: api.EndpointSlice) -> Errors:
     for i, endpoint in enumerate(endpoints.endpoints):
         for j, address in enumerate(endpoint.addresses):
             yield from at(
@@ -252,5 +252,5 @@ def _endpoints(endpoints: api.EndpointSlice) -> Faults:
 
 SERVICE = KindRules(name=formats.service_name, update=_update_service)
 ENDPOINT_SLICE = KindRules(
-    update=keeping("address_type"), generation=("endpoints", "ports", "metadata.labels")
+    update=immutable_fields("address_type"), generation=("endpoints", "ports", "metadata.labels")
 )

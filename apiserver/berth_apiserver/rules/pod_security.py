@@ -11,7 +11,7 @@ from berth.errors import Forbidden
 from berth.machinery.kinds import WORKLOADS, Object
 from berth.util.wording import counted, did_you_mean
 from berth_apiserver.rules import formats, pod_standards
-from berth_apiserver.rules.faults import Faults, at, entry
+from berth_apiserver.rules.errors import Errors, at, entry
 
 PREFIX = "pod-security.kubernetes.io/"
 _MODES = ("enforce", "warn", "audit")
@@ -24,9 +24,9 @@ _version = formats.pattern(
 _LABELS = {mode: formats.one_of(*_LEVELS) for mode in _MODES} | {
     f"{mode}-version": _version for mode in _MODES
 }
-_MOST_DETAILS = 3
+_MAX_DETAILS = 3
 # A new level is tried on a namespace's pods in one step, which must not hold up other calls for long.
-_MOST_PODS, _MOST_BYTES = 3000, 4 << 20
+_MAX_PODS, _MAX_BYTES = 3000, 4 << 20
 
 
 class Policy(NamedTuple):
@@ -73,11 +73,11 @@ class Verdict(NamedTuple):
 
 
 def _some(details: list[str]) -> str:
-    more = f"; and {len(details) - _MOST_DETAILS:,} more" if len(details) > _MOST_DETAILS else ""
-    return "; ".join(details[:_MOST_DETAILS]) + more
+    more = f"; and {len(details) - _MAX_DETAILS:,} more" if len(details) > _MAX_DETAILS else ""
+    return "; ".join(details[:_MAX_DETAILS]) + more
 
 
-def check_labels(namespace: api.Namespace) -> Faults:
+def check_labels(namespace: api.Namespace) -> Errors:
     labels = namespace.metadata.labels
     for key in sorted(key for key in labels if key.startswith(PREFIX)):
         name, path = key.removeprefix(PREFIX), f"metadata.labels{entry(key)}"
@@ -118,9 +118,9 @@ def on_existing_pods(namespace: api.Namespace, old: api.Namespace, pods: Iterabl
     if policy.level == "privileged" or not was.is_looser_than(policy):
         return
     by_checks: dict[str, list[str]] = {}
-    room = _MOST_BYTES
+    room = _MAX_BYTES
     for count, data in enumerate(pods):
-        if count == _MOST_PODS or (room := room - len(data)) < 0:
+        if count == _MAX_PODS or (room := room - len(data)) < 0:
             yield f"the new PodSecurity level was only checked against the first {counted(count, 'pod')}"
             break
         pod = api.Pod.FromString(data)

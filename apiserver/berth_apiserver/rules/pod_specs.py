@@ -8,7 +8,7 @@ from berth import api
 from berth.conventions import placement
 from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.faults import Faults, quote, under
+from berth_apiserver.rules.errors import Errors, quote, under
 from berth_apiserver.rules.formats import dns_label, dns_subdomain, ip_address, one_of, qualified_name
 from berth_apiserver.rules.meta import LABELS
 from berth_apiserver.rules.schema import (
@@ -19,9 +19,9 @@ from berth_apiserver.rules.schema import (
     Whole,
     at_most,
     checks,
+    defaults,
     exactly_one,
     fields,
-    fills,
     unique,
 )
 from berth_apiserver.rules.security import has_own_users
@@ -34,7 +34,7 @@ _SIDECAR_ONLY = {
 }
 
 
-def _host_ports(containers: Iterable[tuple[int, api.Container]]) -> Faults:
+def _host_ports(containers: Iterable[tuple[int, api.Container]]) -> Errors:
     """These containers run at the same time."""
     taken = set()
     for i, container in containers:
@@ -45,11 +45,11 @@ def _host_ports(containers: Iterable[tuple[int, api.Container]]) -> Faults:
                 taken.add(claim)
 
 
-def _containers(containers: Sequence[api.Container]) -> Faults:
+def _containers(containers: Sequence[api.Container]) -> Errors:
     return _host_ports(enumerate(containers[:]))
 
 
-def _init_containers(containers: Sequence[api.Container]) -> Faults:
+def _init_containers(containers: Sequence[api.Container]) -> Errors:
     for index, container in enumerate(containers):
         yield from _host_ports([(index, container)])
         for name, path in _SIDECAR_ONLY.items():
@@ -57,7 +57,7 @@ def _init_containers(containers: Sequence[api.Container]) -> Faults:
                 yield f"[{index}].{path}", "is only for init containers with restartPolicy: Always"
 
 
-def _no_ephemeral_containers(containers: Sequence[api.EphemeralContainer]) -> Faults:
+def _no_ephemeral_containers(containers: Sequence[api.EphemeralContainer]) -> Errors:
     yield "", "cannot be set in a manifest"
 
 
@@ -107,24 +107,24 @@ fields(
 )
 
 
-@fills(api.PodSpec)
+@defaults(api.PodSpec)
 def _service_account_alias(spec: api.PodSpec) -> None:
     if name := spec.service_account_name or spec.service_account:
         spec.service_account_name = spec.service_account = name
 
 
 @checks(api.PodResourceClaim)
-def _claim_source(claim: api.PodResourceClaim) -> Faults:
+def _claim_source(claim: api.PodResourceClaim) -> Errors:
     return exactly_one(claim, "resource_claim_name", "resource_claim_template_name")
 
 
 @checks(api.PodSpec)
-def _dns(spec: api.PodSpec) -> Faults:
+def _dns(spec: api.PodSpec) -> Errors:
     if spec.dns_policy == "None" and not spec.dns_config.nameservers:
         yield "dnsConfig.nameservers", "is required when dnsPolicy is None"
 
 
-def check_containers(spec: api.PodSpec, claim_templates: Iterable[str] = ()) -> Faults:
+def check_containers(spec: api.PodSpec, claim_templates: Iterable[str] = ()) -> Errors:
     """Check each container against the rest of a settled spec. Claim templates count as volumes."""
     # For each volume, whether it comes from a claim.
     volumes = {
@@ -142,7 +142,7 @@ def check_containers(spec: api.PodSpec, claim_templates: Iterable[str] = ()) -> 
             yield from under(f"{path}[{index}]", _references(container, volumes, claims))
 
 
-def _fits_pod(container: api.Container, spec: api.PodSpec) -> Faults:
+def _fits_pod(container: api.Container, spec: api.PodSpec) -> Errors:
     if spec.runtime_class_name == placement.PROCESS_RUNTIME:
         if not container.command:
             yield "command", "is required with runtimeClassName: process, since no image supplies one"
@@ -164,7 +164,7 @@ def _fits_pod(container: api.Container, spec: api.PodSpec) -> Faults:
         yield "securityContext.procMount", "Unmasked needs hostUsers: false"
 
 
-def _references(container: api.Container, volumes: dict[str, bool], claims: set[str]) -> Faults:
+def _references(container: api.Container, volumes: dict[str, bool], claims: set[str]) -> Errors:
     for index, mount in enumerate(container.volume_mounts[:]):
         if mount.name and mount.name not in volumes:
             hint = did_you_mean(mount.name, list(volumes)[:100])

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from berth import api
 from berth.conventions import placement, powers, security_profiles
-from berth_apiserver.rules.faults import entry, quote, step
+from berth_apiserver.rules.errors import entry, quote, step
 
 # Each is the name that Kubernetes gives a check, and what fails it.
 Violations: TypeAlias = Iterator[tuple[str, str]]

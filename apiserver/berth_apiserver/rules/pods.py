@@ -10,11 +10,11 @@ from berth import api
 from berth.conventions import placement, security_profiles, services
 from berth.machinery import objects
 from berth_apiserver.rules import formats, priorities, resources, scheduling
-from berth_apiserver.rules.changes import frozen, frozen_except
-from berth_apiserver.rules.faults import MAX_FAULTS, Faults, entry, quote, under
+from berth_apiserver.rules.errors import MAX_ERRORS, Errors, entry, quote, under
 from berth_apiserver.rules.formats import non_negative
+from berth_apiserver.rules.immutability import immutable, immutable_except
 from berth_apiserver.rules.pod_specs import check_containers
-from berth_apiserver.rules.schema import REQUIRED, KindRules, fields, fills, settle
+from berth_apiserver.rules.schema import REQUIRED, KindRules, defaults, fields, validate
 
 # Bigger specs are rare, and settled afresh. With the cache's size, this bounds its memory.
 _MAX_CACHED_BYTES = 16 * 1024
@@ -22,7 +22,7 @@ _FIXED = "cannot change in an existing pod: delete the pod and create it again"
 _FREE_PORTS = f"metadata.annotations{entry(services.FREE_PORTS)}"
 
 
-def _settle_spec(spec: api.PodSpec) -> Faults:
+def _validate_spec(spec: api.PodSpec) -> Errors:
     containers = spec.containers[:] + spec.init_containers[:]
     resources.fill_requests(spec, containers)
     for container in containers if spec.host_network else ():
@@ -34,7 +34,7 @@ def _settle_spec(spec: api.PodSpec) -> Faults:
         spec.termination_grace_period_seconds = 1
     spec.service_account_name = spec.service_account_name or spec.service_account or "default"
 
-    yield from settle(spec)
+    yield from validate(spec)
     yield from check_containers(spec)
     for path, group in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for index, container in enumerate(group[:]):
@@ -44,30 +44,30 @@ def _settle_spec(spec: api.PodSpec) -> Faults:
         yield "nodeName", "cannot be set while the pod has schedulingGates"
 
 
-class _Settled(NamedTuple):
+class _Validated(NamedTuple):
     spec: bytes
     qos_class: str
-    faults: tuple[tuple[str, str], ...]
+    errors: tuple[tuple[str, str], ...]
 
 
-def _settle_bytes(given: bytes) -> _Settled:
+def _validate_bytes(given: bytes) -> _Validated:
     """It sees nothing but the spec's bytes, so remembering its answer can never change one."""
     spec = api.PodSpec.FromString(given)
-    faults = tuple(islice(under("spec", _settle_spec(spec)), MAX_FAULTS + 1))
-    return _Settled(spec.SerializeToString(), resources.qos_class(spec), faults)
+    errors = tuple(islice(under("spec", _validate_spec(spec)), MAX_ERRORS + 1))
+    return _Validated(spec.SerializeToString(), resources.qos_class(spec), errors)
 
 
-_settle_repeated = lru_cache(maxsize=1024)(_settle_bytes)
+_validate_cached = lru_cache(maxsize=1024)(_validate_bytes)
 
 
-def _create(pod: api.Pod) -> Faults:
-    yield from under("metadata", settle(pod.metadata))
+def _create(pod: api.Pod) -> Errors:
+    yield from under("metadata", validate(pod.metadata))
     scheduling.merge_label_keys(pod)
     security_profiles.copy_to_fields(pod)
     spec, status = pod.spec, pod.status
     given = spec.SerializeToString(deterministic=True)
-    settled = (_settle_repeated if len(given) <= _MAX_CACHED_BYTES else _settle_bytes)(given)
-    yield from settled.faults
+    settled = (_validate_cached if len(given) <= _MAX_CACHED_BYTES else _validate_bytes)(given)
+    yield from settled.errors
     spec.ParseFromString(settled.spec)
     if names := services.free_port_names(pod):
         yield from _free_ports(names, spec)
@@ -78,7 +78,7 @@ def _create(pod: api.Pod) -> Faults:
         objects.set_condition(pod, "PodScheduled", "False", now, "SchedulingGated", why)
 
 
-def _free_ports(names: list[str], spec: api.PodSpec) -> Faults:
+def _free_ports(names: list[str], spec: api.PodSpec) -> Errors:
     if spec.runtime_class_name != placement.PROCESS_RUNTIME:
         yield _FREE_PORTS, "is only for pods with runtimeClassName: process"
     if len(set(names)) < len(names):
@@ -92,8 +92,8 @@ def _free_ports(names: list[str], spec: api.PodSpec) -> Faults:
             yield _FREE_PORTS, f"the port {quote(name)} must be TCP, without hostPort or hostNetwork"
 
 
-def _update(pod: api.Pod, old: api.Pod) -> Faults:
-    yield from under("metadata", settle(pod.metadata))
+def _update(pod: api.Pod, old: api.Pod) -> Errors:
+    yield from under("metadata", validate(pod.metadata))
     scheduling.restore_label_keys(pod.spec, old.spec)
     for key in sorted({*security_profiles.keys(pod.metadata), *security_profiles.keys(old.metadata)}):
         if pod.metadata.annotations.get(key) != old.metadata.annotations.get(key):
@@ -101,14 +101,14 @@ def _update(pod: api.Pod, old: api.Pod) -> Faults:
     # A stored pod may have an annotation that was never copied, and its spec can't change.
     if security_profiles.effective_spec(old) == old.spec:
         security_profiles.copy_to_fields(pod)
-    yield from under("spec", _settle_spec(pod.spec))
+    yield from under("spec", _validate_spec(pod.spec))
     if services.free_port_names(pod) != services.free_port_names(old):
         yield _FREE_PORTS, _FIXED
     if pod.spec != old.spec:
         yield from under("spec", _spec_changes(pod.spec, old.spec))
 
 
-def _spec_changes(spec: api.PodSpec, old: api.PodSpec) -> Faults:
+def _spec_changes(spec: api.PodSpec, old: api.PodSpec) -> Errors:
     # Make a copy of the old spec with each permitted change. Whatever still differs is forbidden.
     allowed = objects.copy(old)
     for group in ("containers", "init_containers"):
@@ -118,7 +118,7 @@ def _spec_changes(spec: api.PodSpec, old: api.PodSpec) -> Faults:
     if old.scheduling_gates:
         mutable += ["node_selector", "affinity"]
         yield from _only_narrowed(spec, old)
-    yield from frozen_except(spec, allowed, *mutable, why=_FIXED)
+    yield from immutable_except(spec, allowed, *mutable, why=_FIXED)
 
     if old.active_deadline_seconds and not 0 < spec.active_deadline_seconds <= old.active_deadline_seconds:
         yield "activeDeadlineSeconds", f"can only be lowered, from {old.active_deadline_seconds}"
@@ -132,12 +132,12 @@ def _spec_changes(spec: api.PodSpec, old: api.PodSpec) -> Faults:
             yield f"schedulingGates[{index}].name", "gates can only be removed from an existing pod"
 
 
-def _only_narrowed(spec: api.PodSpec, old: api.PodSpec) -> Faults:
+def _only_narrowed(spec: api.PodSpec, old: api.PodSpec) -> Errors:
     """While a pod is gated, the nodes that it may go to can be narrowed down."""
     if any(spec.node_selector.get(key) != value for key, value in old.node_selector.items()):
         yield "nodeSelector", "can only be added to"
     yield from under(
-        "affinity", frozen(spec.affinity, old.affinity, "pod_affinity", "pod_anti_affinity", why=_FIXED)
+        "affinity", immutable(spec.affinity, old.affinity, "pod_affinity", "pod_anti_affinity", why=_FIXED)
     )
     terms, before = (
         each.affinity.node_affinity.required_during_scheduling_ignored_during_execution.node_selector_terms
@@ -167,7 +167,7 @@ fields(api.FreePort, name=(REQUIRED, formats.port_name), port=(REQUIRED, formats
 fields(api.ContainerStatus, restart_count=non_negative)
 
 
-@fills(api.PodStatus)
+@defaults(api.PodStatus)
 def _pod_ips(status: api.PodStatus) -> None:
     """The single address is the first of the list, and wins if they disagree."""
     if status.pod_ips and not status.pod_ip:
@@ -177,7 +177,7 @@ def _pod_ips(status: api.PodStatus) -> None:
         status.pod_ips.add(ip=status.pod_ip)
 
 
-def _status(pod: api.Pod, old: api.Pod) -> Faults:
+def _status(pod: api.Pod, old: api.Pod) -> Errors:
     status, was = pod.status, old.status
     status.phase = status.phase or was.phase
     status.qos_class = status.qos_class or was.qos_class
@@ -188,7 +188,7 @@ def _status(pod: api.Pod, old: api.Pod) -> Faults:
         yield "status.qosClass", f"is {was.qos_class}, and cannot change"
     if status.phase != was.phase and objects.is_finished(old):
         yield "status.phase", f"is {was.phase}, and a finished pod never leaves its phase"
-    yield from under("status", settle(status))
+    yield from under("status", validate(status))
 
 
 POD = KindRules(

@@ -5,8 +5,8 @@ from __future__ import annotations
 from berth import api
 from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.changes import keeping
-from berth_apiserver.rules.faults import Faults, quote
+from berth_apiserver.rules.errors import Errors, quote
+from berth_apiserver.rules.immutability import immutable_fields
 from berth_apiserver.rules.schema import Default, KindRules, PriorityClasses, checks, fields
 
 HIGHEST_USER_PRIORITY = 1_000_000_000
@@ -31,7 +31,7 @@ fields(api.PriorityClass, preemption_policy=(Default(_PREEMPT), formats.preempti
 
 
 @checks(api.PriorityClass)
-def _reserved(priority: api.PriorityClass) -> Faults:
+def _reserved(priority: api.PriorityClass) -> Errors:
     name = priority.metadata.name
     if name.startswith("system-"):
         if name not in _SYSTEM or priority.value != _SYSTEM[name][0] or priority.global_default:
@@ -46,14 +46,14 @@ def _global_default(classes: PriorityClasses) -> api.PriorityClass | None:
     return min(defaults, key=lambda each: (each.value, each.metadata.name)) if defaults else None
 
 
-def _admit_class(new: api.PriorityClass, old: api.PriorityClass | None, classes: PriorityClasses) -> Faults:
+def _admit_class(new: api.PriorityClass, old: api.PriorityClass | None, classes: PriorityClasses) -> Errors:
     if new.global_default and not (old and old.global_default):
         other = _global_default(classes)
         if other and other.metadata.name != new.metadata.name:
             yield "globalDefault", f"only one class can be the default, and {quote(other.metadata.name)} is"
 
 
-def admit_pod(pod: api.Pod, old: api.Pod | None, classes: PriorityClasses) -> Faults:
+def admit_pod(pod: api.Pod, old: api.Pod | None, classes: PriorityClasses) -> Errors:
     spec = pod.spec
     if old is not None:
         _restore(spec, old.spec, classes)
@@ -87,5 +87,5 @@ def _restore(spec: api.PodSpec, old: api.PodSpec, classes: PriorityClasses) -> N
 
 
 PRIORITY_CLASS = KindRules(
-    admit=_admit_class, update=keeping("value", "preemption_policy"), generation=("value",)
+    admit=_admit_class, update=immutable_fields("value", "preemption_policy"), generation=("value",)
 )

@@ -11,7 +11,7 @@ from berth.conventions import placement
 from berth.errors import Invalid
 from berth.machinery import quantity
 from berth.util.wording import did_you_mean
-from berth_apiserver.rules.faults import Faults, entry, quote
+from berth_apiserver.rules.errors import Errors, entry, quote
 from berth_apiserver.rules.formats import qualified_name
 from berth_apiserver.rules.schema import REQUIRED, Whole, checks, fields
 
@@ -48,7 +48,7 @@ def amounts(quantities: Quantities) -> dict[str, int]:
 
 
 @checks(api.Quantity)
-def _quantity(value: api.Quantity) -> Faults:
+def _quantity(value: api.Quantity) -> Errors:
     text = value.string
     stored, amount = _read(text[:_LONGEST])
     if amount is None:
@@ -63,13 +63,13 @@ def _is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
-def _whole_units(quantities: Quantities) -> Faults:
+def _whole_units(quantities: Quantities) -> Errors:
     for name in sorted(quantities):
         if (name == "pods" or _is_extended(name)) and (millis(quantities[name].string) or 0) % 1000:
             yield entry(name), "must be a whole number"
 
 
-def _container_resources(quantities: Quantities) -> Faults:
+def _container_resources(quantities: Quantities) -> Errors:
     unusual = sorted(name for name in quantities if name not in _STANDARD)
     for name in unusual:
         if why := qualified_name(name):
@@ -96,7 +96,7 @@ fields(api.PodSpec, overhead=Whole(_container_resources))
 
 
 @checks(api.ResourceRequirements)
-def _requests_within_limits(resources: api.ResourceRequirements) -> Faults:
+def _requests_within_limits(resources: api.ResourceRequirements) -> Errors:
     requests, limits = amounts(resources.requests), amounts(resources.limits)
     for name, asked in requests.items():
         exact = _is_extended(name) or name.startswith(_HUGE_PAGES)
@@ -125,7 +125,7 @@ def _containers_need(spec: api.PodSpec) -> dict[str, int]:
 
 
 @checks(api.PodSpec)
-def _pod_level_resources(spec: api.PodSpec) -> Faults:
+def _pod_level_resources(spec: api.PodSpec) -> Errors:
     if not spec.HasField("resources"):
         return
     for side in ("requests", "limits"):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from berth import api
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.faults import Faults, at, quote
+from berth_apiserver.rules.errors import Errors, at, quote
 from berth_apiserver.rules.formats import label_value, one_of, positive, qualified_name
 from berth_apiserver.rules.schema import REQUIRED, Required, Whole, checks, fields
 
@@ -18,7 +18,7 @@ _inclusion = one_of("Honor", "Ignore")
 _TOPOLOGY_KEY = Required("name a node label, such as kubernetes.io/hostname")
 
 
-def _node_fields(requirements: Sequence[api.NodeSelectorRequirement]) -> Faults:
+def _node_fields(requirements: Sequence[api.NodeSelectorRequirement]) -> Errors:
     for index, requirement in enumerate(requirements):
         if requirement.key != "metadata.name":
             yield f"[{index}].key", "must be metadata.name: use matchExpressions for labels"
@@ -30,7 +30,7 @@ def _node_fields(requirements: Sequence[api.NodeSelectorRequirement]) -> Faults:
             yield from at(f"[{index}].values[0]", formats.dns_subdomain(requirement.values[0]))
 
 
-def _required_values(terms: Sequence[api.NodeSelectorTerm]) -> Faults:
+def _required_values(terms: Sequence[api.NodeSelectorTerm]) -> Errors:
     """Only here must values be label values: a preferred term may hold any text."""
     for i, term in enumerate(terms):
         for j, requirement in enumerate(term.match_expressions):
@@ -39,7 +39,7 @@ def _required_values(terms: Sequence[api.NodeSelectorTerm]) -> Faults:
                     yield f"[{i}].matchExpressions[{j}].values[{k}]", why
 
 
-def _distinct_constraints(constraints: Sequence[api.TopologySpreadConstraint]) -> Faults:
+def _distinct_constraints(constraints: Sequence[api.TopologySpreadConstraint]) -> Errors:
     seen = set()
     for index, constraint in enumerate(constraints):
         if (pair := (constraint.topology_key, constraint.when_unsatisfiable)) in seen:
@@ -80,7 +80,7 @@ fields(
 
 
 @checks(api.Toleration)
-def _toleration(toleration: api.Toleration) -> Faults:
+def _toleration(toleration: api.Toleration) -> Errors:
     if toleration.operator == "Exists":
         if toleration.value:
             yield "operator", "Exists takes no value: remove the value, or write Equal"
@@ -91,7 +91,7 @@ def _toleration(toleration: api.Toleration) -> Faults:
 
 
 @checks(api.TopologySpreadConstraint)
-def _min_domains(constraint: api.TopologySpreadConstraint) -> Faults:
+def _min_domains(constraint: api.TopologySpreadConstraint) -> Errors:
     if constraint.HasField("min_domains") and constraint.when_unsatisfiable != "DoNotSchedule":
         yield "minDomains", "may only be set when whenUnsatisfiable is DoNotSchedule"
 
@@ -103,7 +103,7 @@ def _label_keys(term: _Term) -> list[tuple[str, str]]:
 
 
 @checks(api.PodAffinityTerm, api.TopologySpreadConstraint)
-def _label_keys_are_free(term: _Term) -> Faults:
+def _label_keys_are_free(term: _Term) -> Errors:
     if not (keys := _label_keys(term)):
         return
     if not term.HasField("label_selector"):

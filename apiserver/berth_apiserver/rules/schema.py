@@ -1,7 +1,7 @@
 """Rules by message class, and the one walk that applies them.
 
 A rule is declared once for a message, and holds wherever that message appears: `fields` for what
-concerns one field, `@fills` for defaults that depend on other fields, `@checks` for the rest. `settle`
+concerns one field, `@fills` for defaults that depend on other fields, `@checks` for the rest. `validate`
 fills in defaults on its way down and checks on its way up, so a check sees defaulted values. They may
 still be invalid, and a check must not trip over them.
 """
@@ -17,10 +17,10 @@ from google.protobuf.message import Message
 
 from berth import api
 from berth.machinery.kinds import Object
-from berth_apiserver.rules.faults import Faults, either, entry, join, quote, step, under
+from berth_apiserver.rules.errors import Errors, either, entry, join, quote, step, under
 from berth_apiserver.rules.formats import Format, dns_subdomain
 
-Check: TypeAlias = Callable[[Any], Faults]
+Check: TypeAlias = Callable[[Any], Errors]
 Fill: TypeAlias = Callable[[Any], None]
 PriorityClasses: TypeAlias = Callable[[], Iterable[api.PriorityClass]]
 _Check = TypeVar("_Check", bound=Check)
@@ -53,7 +53,7 @@ ALWAYS = Default(None)
 
 
 @dataclass(slots=True)
-class _Shape:
+class _MessageRules:
     defaults: list[tuple[str, bool, Any]] = field(default_factory=list)  # name, has presence, value
     fills: list[Fill] = field(default_factory=list)
     required: list[tuple[str, bool, str, str]] = field(default_factory=list)  # name, has presence, path, why
@@ -63,15 +63,15 @@ class _Shape:
 
 
 @cache
-def _shape(message: Any) -> _Shape:
-    shape = _Shape()
+def _rules_of(message: Any) -> _MessageRules:
+    shape = _MessageRules()
     for member in message.DESCRIPTOR.fields:
         if not (inner := member.message_type):
             continue
         if not inner.GetOptions().map_entry:
-            shape.visits[member] = [_settle_items if member.is_repeated else settle]
+            shape.visits[member] = [_validate_items if member.is_repeated else validate]
         elif inner.fields_by_name["value"].message_type:
-            shape.visits[member] = [_settle_entries]
+            shape.visits[member] = [_validate_entries]
         if not step(member):
             shape.defaults.append((member.name, True, None))
     return shape
@@ -84,10 +84,10 @@ def fields(*messages: Any, **rules: Rule | tuple[Rule, ...]) -> None:
             listed: Any = given if type(given) is tuple else (given,)
             # Required comes last, because it borrows the words of the field's format.
             for rule in sorted(listed, key=lambda rule: isinstance(rule, Required)):
-                _declare(_shape(message), message.DESCRIPTOR.fields_by_name[name], rule)
+                _declare(_rules_of(message), message.DESCRIPTOR.fields_by_name[name], rule)
 
 
-def _declare(shape: _Shape, member: Any, rule: Rule) -> None:
+def _declare(shape: _MessageRules, member: Any, rule: Rule) -> None:
     if isinstance(rule, Default):
         shape.defaults.append((member.name, member.has_presence, rule.value))
     elif isinstance(rule, Required):
@@ -102,10 +102,10 @@ def _declare(shape: _Shape, member: Any, rule: Rule) -> None:
         shape.formats[member] = rule
 
 
-def fills(*messages: Any) -> Callable[[_Fill], _Fill]:
+def defaults(*messages: Any) -> Callable[[_Fill], _Fill]:
     def declare(fill: _Fill) -> _Fill:
         for message in messages:
-            _shape(message).fills.append(fill)
+            _rules_of(message).fills.append(fill)
         return fill
 
     return declare
@@ -114,15 +114,15 @@ def fills(*messages: Any) -> Callable[[_Fill], _Fill]:
 def checks(*messages: Any) -> Callable[[_Check], _Check]:
     def declare(check: _Check) -> _Check:
         for message in messages:
-            _shape(message).checks.append(check)
+            _rules_of(message).checks.append(check)
         return check
 
     return declare
 
 
-def settle(message: Any) -> Faults:
+def validate(message: Any) -> Errors:
     """Default and check a message and all that it holds. The work is done as the faults are read."""
-    shape = _shape(message.__class__)
+    shape = _rules_of(message.__class__)
     for name, has_presence, value in shape.defaults:
         if not (message.HasField(name) if has_presence else getattr(message, name)):
             if value is None:
@@ -149,20 +149,20 @@ def settle(message: Any) -> Faults:
         yield from check(message)
 
 
-def _settle_items(items: Any) -> Faults:
+def _validate_items(items: Any) -> Errors:
     # Slicing is much quicker than iterating over a protobuf list.
     for index, item in enumerate(items[:]):
-        for path, why in settle(item):
+        for path, why in validate(item):
             yield join(f"[{index}]", path), why
 
 
-def _settle_entries(entries: Mapping[str, Message]) -> Faults:
+def _validate_entries(entries: Mapping[str, Message]) -> Errors:
     for key in sorted(entries):
-        for path, why in settle(entries[key]):
+        for path, why in validate(entries[key]):
             yield join(entry(key), path), why
 
 
-def _format_items(format: Format, items: Iterable[Any]) -> Faults:
+def _format_items(format: Format, items: Iterable[Any]) -> Errors:
     for index, item in enumerate(items):
         if why := format(item):
             yield f"[{index}]", why
@@ -171,7 +171,7 @@ def _format_items(format: Format, items: Iterable[Any]) -> Faults:
 def unique(name: str) -> Whole:
     """No two items of a list have the same, non-empty value in this member."""
 
-    def check(items: Any) -> Faults:
+    def check(items: Any) -> Errors:
         seen = set()
         for index, item in enumerate(items[:] if len(items) > 1 else ()):
             if (value := getattr(item, name)) and value in seen:
@@ -183,14 +183,14 @@ def unique(name: str) -> Whole:
 
 
 def at_most(count: int) -> Whole:
-    def check(items: Any) -> Faults:
+    def check(items: Any) -> Errors:
         if len(items) > count:
             yield "", f"may have at most {count} items, not {len(items)}"
 
     return Whole(check)
 
 
-def exactly_one(message: Any, *names: str) -> Faults:
+def exactly_one(message: Any, *names: str) -> Errors:
     """One of these members, or of all members if none is named, is set and the others are not."""
     members = [each for each in message.DESCRIPTOR.fields if not names or each.name in names]
     given = [step(member) for member, _ in message.ListFields() if member in members]
@@ -200,23 +200,23 @@ def exactly_one(message: Any, *names: str) -> Faults:
         yield extra, f"may not be set together with {given[0]}: keep one of them"
 
 
-def _settle_update(obj: Object, old: Object) -> Faults:
-    return settle(obj)
+def _validate_update(obj: Object, old: Object) -> Errors:
+    return validate(obj)
 
 
-def _settle_status(obj: Object, old: Object) -> Faults:
-    return under("status", settle(obj.status))
+def _validate_status(obj: Object, old: Object) -> Errors:
+    return under("status", validate(obj.status))
 
 
 @dataclass(frozen=True)
 class KindRules:
-    """What a kind adds to its messages' rules. `create`, `update` and `status` call `settle` themselves."""
+    """What a kind adds to its messages' rules. `create`, `update` and `status` call `validate` themselves."""
 
     name: Format = dns_subdomain
     # Runs first, with the old object or None: the rules that depend on the cluster's PriorityClasses.
-    admit: Callable[[Any, Any, PriorityClasses], Faults] | None = None
-    create: Check = settle
-    update: Callable[[Any, Any], Faults] = _settle_update
-    status: Callable[[Any, Any], Faults] = _settle_status
+    admit: Callable[[Any, Any, PriorityClasses], Errors] | None = None
+    create: Check = validate
+    update: Callable[[Any, Any], Errors] = _validate_update
+    status: Callable[[Any, Any], Errors] = _validate_status
     # The parts whose change raises the generation. A kind with none has no generation.
     generation: tuple[str, ...] = ()

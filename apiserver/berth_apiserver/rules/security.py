@@ -5,7 +5,7 @@ from __future__ import annotations
 from berth import api
 from berth.conventions import powers
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.faults import Faults
+from berth_apiserver.rules.errors import Errors
 from berth_apiserver.rules.formats import one_of
 from berth_apiserver.rules.schema import ALWAYS, REQUIRED, checks, fields, unique
 
@@ -37,7 +37,7 @@ fields(api.SeccompProfile, localhost_profile=formats.relative_path)
 
 
 @checks(api.SeccompProfile, api.AppArmorProfile)
-def _profile(profile: api.SeccompProfile) -> Faults:
+def _profile(profile: api.SeccompProfile) -> Errors:
     if profile.type == "Localhost" and not profile.HasField("localhost_profile"):
         yield "localhostProfile", "is required when type is Localhost"
     elif profile.type != "Localhost" and profile.HasField("localhost_profile"):
@@ -45,7 +45,7 @@ def _profile(profile: api.SeccompProfile) -> Faults:
 
 
 @checks(api.SecurityContext)
-def _escalation(context: api.SecurityContext) -> Faults:
+def _escalation(context: api.SecurityContext) -> Errors:
     if context.HasField("allow_privilege_escalation") and not context.allow_privilege_escalation:
         if context.privileged:
             yield "", "allowPrivilegeEscalation cannot be false in a privileged container"
@@ -54,7 +54,7 @@ def _escalation(context: api.SecurityContext) -> Faults:
 
 
 @checks(api.PodSpec)
-def _host_namespaces(spec: api.PodSpec) -> Faults:
+def _host_namespaces(spec: api.PodSpec) -> Errors:
     if spec.share_process_namespace and spec.host_pid:
         yield "shareProcessNamespace", "may not be set together with hostPID: keep one of them"
     if has_own_users(spec):

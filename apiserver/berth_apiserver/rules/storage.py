@@ -9,9 +9,9 @@ from berth import api
 from berth.conventions import volumes
 from berth.machinery import objects
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.changes import frozen, frozen_except, keeping
-from berth_apiserver.rules.faults import Faults, at, quote, under
+from berth_apiserver.rules.errors import Errors, at, quote, under
 from berth_apiserver.rules.formats import dns_subdomain, one_of, or_empty, qualified_name
+from berth_apiserver.rules.immutability import immutable, immutable_except, immutable_fields
 from berth_apiserver.rules.resources import amounts
 from berth_apiserver.rules.schema import (
     ALWAYS,
@@ -21,10 +21,10 @@ from berth_apiserver.rules.schema import (
     Required,
     Whole,
     checks,
+    defaults,
     fields,
-    fills,
-    settle,
     unique,
+    validate,
 )
 
 _MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
@@ -32,7 +32,7 @@ _SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSn
 _access_mode = one_of(*_MODES.values())
 
 
-def _access_modes(modes: Sequence[str]) -> Faults:
+def _access_modes(modes: Sequence[str]) -> Errors:
     for mode in modes:
         if mode in _MODES:
             yield "", f'{quote(mode)} is only an abbreviation (did you mean "{_MODES[mode]}"?)'
@@ -63,7 +63,7 @@ fields(api.TypedObjectReference, kind=REQUIRED, name=REQUIRED)
 
 
 @checks(api.PersistentVolumeSpec)
-def _volume(spec: api.PersistentVolumeSpec) -> Faults:
+def _volume(spec: api.PersistentVolumeSpec) -> Errors:
     if list(spec.capacity) != ["storage"]:
         yield "capacity", "must have storage and nothing else, as in storage: 5Gi"
     elif amounts(spec.capacity).get("storage") == 0:
@@ -82,21 +82,21 @@ def _protect(obj: api.PersistentVolume | api.PersistentVolumeClaim, finalizer: s
         obj.metadata.finalizers.append(finalizer)
 
 
-def _create_volume(volume: api.PersistentVolume) -> Faults:
+def _create_volume(volume: api.PersistentVolume) -> Errors:
     _protect(volume, volumes.VOLUME_PROTECTION)
     volume.status.last_phase_transition_time.CopyFrom(volume.metadata.creation_timestamp)
-    return settle(volume)
+    return validate(volume)
 
 
-def _update_volume(volume: api.PersistentVolume, old: api.PersistentVolume) -> Faults:
+def _update_volume(volume: api.PersistentVolume, old: api.PersistentVolume) -> Errors:
     _protect(volume, volumes.VOLUME_PROTECTION)
-    yield from settle(volume)
-    yield from under("spec", frozen(volume.spec, old.spec, "persistent_volume_source", "volume_mode"))
+    yield from validate(volume)
+    yield from under("spec", immutable(volume.spec, old.spec, "persistent_volume_source", "volume_mode"))
     if old.spec.HasField("node_affinity"):
-        yield from under("spec", frozen(volume.spec, old.spec, "node_affinity"))
+        yield from under("spec", immutable(volume.spec, old.spec, "node_affinity"))
 
 
-@fills(api.PersistentVolumeClaimSpec)
+@defaults(api.PersistentVolumeClaimSpec)
 def _data_source(spec: api.PersistentVolumeClaimSpec) -> None:
     """The two fields say the same, except that only dataSourceRef can name another namespace."""
     if (
@@ -114,7 +114,7 @@ def _data_source(spec: api.PersistentVolumeClaimSpec) -> None:
 
 
 @checks(api.PersistentVolumeClaimSpec)
-def _claim(spec: api.PersistentVolumeClaimSpec) -> Faults:
+def _claim(spec: api.PersistentVolumeClaimSpec) -> Errors:
     requests = spec.resources.requests
     if "storage" not in requests or amounts(requests).get("storage") == 0:
         why = "must give a size above 0, such as 1Gi (Kubernetes calls this field spec.resources[storage])"
@@ -127,14 +127,14 @@ def _claim(spec: api.PersistentVolumeClaimSpec) -> Faults:
         yield "dataSource", "must match dataSourceRef: keep one of them"
 
 
-def _create_claim(claim: api.PersistentVolumeClaim) -> Faults:
+def _create_claim(claim: api.PersistentVolumeClaim) -> Errors:
     _protect(claim, volumes.CLAIM_PROTECTION)
-    return settle(claim)
+    return validate(claim)
 
 
-def _update_claim(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeClaim) -> Faults:
+def _update_claim(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeClaim) -> Errors:
     _protect(claim, volumes.CLAIM_PROTECTION)
-    yield from settle(claim)
+    yield from validate(claim)
     spec, was = claim.spec, old.spec
     mutable = ["resources"]
     if not was.volume_name:
@@ -143,7 +143,7 @@ def _update_claim(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeCla
         mutable.append("storage_class_name")
     if old.status.phase == "Bound":
         mutable.append("volume_attributes_class_name")
-        yield from under("spec.resources", frozen(spec.resources, was.resources, "limits"))
+        yield from under("spec.resources", immutable(spec.resources, was.resources, "limits"))
         size, before, held = (
             amounts(each).get("storage", 0)
             for each in (spec.resources.requests, was.resources.requests, old.status.capacity)
@@ -152,9 +152,9 @@ def _update_claim(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeCla
             yield "spec.resources.requests[storage]", "cannot shrink to the volume's present size or below"
     else:
         yield from under(
-            "spec", frozen(spec, was, "resources", why="can only change once the claim is bound")
+            "spec", immutable(spec, was, "resources", why="can only change once the claim is bound")
         )
-    yield from under("spec", frozen_except(spec, was, *mutable))
+    yield from under("spec", immutable_except(spec, was, *mutable))
 
 
 fields(
@@ -173,17 +173,17 @@ fields(
 fields(api.VolumeNodeResources, count=formats.non_negative)
 
 
-def _update_csi_node(node: api.CSINode, old: api.CSINode) -> Faults:
-    yield from settle(node)
+def _update_csi_node(node: api.CSINode, old: api.CSINode) -> Errors:
+    yield from validate(node)
     before = {driver.name: driver for driver in old.spec.drivers}
     for index, driver in enumerate(node.spec.drivers):
         if was := before.get(driver.name):
-            yield from under(f"spec.drivers[{index}]", frozen(driver, was, "node_id", "topology_keys"))
+            yield from under(f"spec.drivers[{index}]", immutable(driver, was, "node_id", "topology_keys"))
 
 
 VOLUME = KindRules(create=_create_volume, update=_update_volume)
 CLAIM = KindRules(create=_create_claim, update=_update_claim)
 STORAGE_CLASS = KindRules(
-    update=keeping("provisioner", "parameters", "reclaim_policy", "volume_binding_mode")
+    update=immutable_fields("provisioner", "parameters", "reclaim_policy", "volume_binding_mode")
 )
 CSI_NODE = KindRules(update=_update_csi_node)

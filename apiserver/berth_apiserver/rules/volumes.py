@@ -8,9 +8,18 @@ from berth import api
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.containers import default_pull_policy
 from berth_apiserver.rules.environment import field_reference
-from berth_apiserver.rules.faults import Faults, quote
+from berth_apiserver.rules.errors import Errors, quote
 from berth_apiserver.rules.formats import between, no_backsteps, one_of, relative_path
-from berth_apiserver.rules.schema import ALWAYS, REQUIRED, Default, Whole, checks, exactly_one, fields, fills
+from berth_apiserver.rules.schema import (
+    ALWAYS,
+    REQUIRED,
+    Default,
+    Whole,
+    checks,
+    defaults,
+    exactly_one,
+    fields,
+)
 
 
 def _mode(mode: int) -> str | None:
@@ -23,12 +32,12 @@ def _file_path(path: str) -> str | None:
     return "must not start with '..'" if path.startswith("..") else relative_path(path)
 
 
-def _named(reference: api.LocalObjectReference) -> Faults:
+def _named(reference: api.LocalObjectReference) -> Errors:
     if not reference.name:
         yield "name", "is required"
 
 
-def _distinct_files(sources: Sequence[api.VolumeProjection]) -> Faults:
+def _distinct_files(sources: Sequence[api.VolumeProjection]) -> Errors:
     seen = set()
     for index, source in enumerate(sources):
         for items in (source.secret.items, source.config_map.items, source.downward_api.items):
@@ -135,7 +144,7 @@ fields(api.VsphereVirtualDiskVolumeSource, volume_path=REQUIRED)
 checks(api.FlockerVolumeSource)(exactly_one)
 
 
-@fills(api.VolumeSource)
+@defaults(api.VolumeSource)
 def _source(source: api.VolumeSource) -> None:
     if not source.ListFields():
         source.empty_dir.SetInParent()
@@ -144,20 +153,20 @@ def _source(source: api.VolumeSource) -> None:
 
 
 @checks(api.VolumeProjection)
-def _projection(projection: api.VolumeProjection) -> Faults:
+def _projection(projection: api.VolumeProjection) -> Errors:
     if projection.ListFields():
         yield from exactly_one(projection)
 
 
 @checks(api.DownwardAPIVolumeFile)
-def _downward_file(file: api.DownwardAPIVolumeFile) -> Faults:
+def _downward_file(file: api.DownwardAPIVolumeFile) -> Errors:
     yield from exactly_one(file, "field_ref", "resource_field_ref")
     if file.HasField("resource_field_ref") and not file.resource_field_ref.container_name:
         yield "resourceFieldRef.containerName", "is required"
 
 
 @checks(api.FCVolumeSource)
-def _fibre_channel(source: api.FCVolumeSource) -> Faults:
+def _fibre_channel(source: api.FCVolumeSource) -> Errors:
     yield from exactly_one(source, "target_wwns", "wwids")
     if source.target_wwns and not source.HasField("lun"):
         yield "lun", "is required with targetWWNs"

@@ -10,12 +10,21 @@ from berth.conventions import revisions
 from berth.machinery import codec, selectors
 from berth.machinery.kinds import Object
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.changes import frozen, frozen_except, keeping
-from berth_apiserver.rules.faults import Faults, quote, step, under
+from berth_apiserver.rules.errors import Errors, quote, step, under
 from berth_apiserver.rules.formats import non_negative, one_of
+from berth_apiserver.rules.immutability import immutable, immutable_except, immutable_fields
 from berth_apiserver.rules.meta import COUNT_OR_PERCENT, SHARE, counts, number
 from berth_apiserver.rules.pod_specs import check_containers
-from berth_apiserver.rules.schema import ALWAYS, Default, KindRules, Required, checks, fields, fills, settle
+from berth_apiserver.rules.schema import (
+    ALWAYS,
+    Default,
+    KindRules,
+    Required,
+    checks,
+    defaults,
+    fields,
+    validate,
+)
 
 _SPECS = (api.ReplicaSetSpec, api.DeploymentSpec, api.DaemonSetSpec, api.StatefulSetSpec)
 _QUARTER = Default(api.IntOrString(type=1, str_val="25%"))
@@ -61,7 +70,7 @@ fields(api.StatefulSetOrdinals, start=non_negative)
 fields(api.ControllerRevision, data=Required(), revision=non_negative)
 
 
-def check_template(spec: Any, claim_templates: Iterable[str] = ()) -> Faults:
+def check_template(spec: Any, claim_templates: Iterable[str] = ()) -> Errors:
     """The pods that a workload makes must be sound, and picked by its own selector."""
     labels = spec.template.metadata.labels
     for requirement in selectors.from_message(spec.selector):
@@ -72,7 +81,7 @@ def check_template(spec: Any, claim_templates: Iterable[str] = ()) -> Faults:
 
 
 @checks(*_SPECS)
-def _long_running(spec: Any) -> Faults:
+def _long_running(spec: Any) -> Errors:
     if spec.HasField("selector") and not selectors.from_message(spec.selector):
         yield "selector", "must not be empty, which would pick every pod"
     claims = spec.volume_claim_templates if isinstance(spec, api.StatefulSetSpec) else ()
@@ -84,25 +93,25 @@ def _long_running(spec: Any) -> Faults:
 
 
 @checks(api.DeploymentSpec)
-def _progress_deadline(spec: api.DeploymentSpec) -> Faults:
+def _progress_deadline(spec: api.DeploymentSpec) -> Errors:
     if spec.progress_deadline_seconds <= spec.min_ready_seconds:
         yield "progressDeadlineSeconds", f"must be more than minReadySeconds, {spec.min_ready_seconds}"
 
 
 @checks(api.DeploymentSpec)
-def _selects_its_replicasets(spec: api.DeploymentSpec) -> Faults:
+def _selects_its_replicasets(spec: api.DeploymentSpec) -> Errors:
     # Else it would disown each ReplicaSet that it makes, and make another.
     if any(each.key == revisions.HASH_LABEL for each in selectors.from_message(spec.selector)):
         yield "selector", "may not use the label pod-template-hash, which the Deployment sets by itself"
 
 
-@fills(api.DeploymentStrategy, api.DaemonSetUpdateStrategy)
+@defaults(api.DeploymentStrategy, api.DaemonSetUpdateStrategy)
 def _rolling_update(strategy: api.DeploymentStrategy) -> None:
     if strategy.type == "RollingUpdate":
         strategy.rolling_update.SetInParent()
 
 
-@fills(api.StatefulSetUpdateStrategy)
+@defaults(api.StatefulSetUpdateStrategy)
 def _ordered_update(strategy: api.StatefulSetUpdateStrategy) -> None:
     if not strategy.type:
         strategy.type = "RollingUpdate"
@@ -110,13 +119,13 @@ def _ordered_update(strategy: api.StatefulSetUpdateStrategy) -> None:
 
 
 @checks(api.DeploymentStrategy, api.StatefulSetUpdateStrategy)
-def _not_rolling(strategy: api.DeploymentStrategy) -> Faults:
+def _not_rolling(strategy: api.DeploymentStrategy) -> Errors:
     if strategy.type in ("Recreate", "OnDelete") and strategy.HasField("rolling_update"):
         yield "rollingUpdate", f"may not be set when type is {strategy.type}"
 
 
 @checks(api.RollingUpdateDeployment, api.RollingUpdateDaemonSet)
-def _can_progress(update: api.RollingUpdateDeployment | api.RollingUpdateDaemonSet) -> Faults:
+def _can_progress(update: api.RollingUpdateDeployment | api.RollingUpdateDaemonSet) -> Errors:
     unavailable, surge = number(update.max_unavailable), number(update.max_surge)
     if unavailable == surge == 0:
         yield "maxUnavailable", "may not be 0 when maxSurge is 0, or no pod could ever be replaced"
@@ -125,7 +134,7 @@ def _can_progress(update: api.RollingUpdateDeployment | api.RollingUpdateDaemonS
 
 
 @checks(api.ReplicaSetStatus, api.DeploymentStatus, api.StatefulSetStatus)
-def _replica_counts(status: Any) -> Faults:
+def _replica_counts(status: Any) -> Errors:
     for member, count in status.ListFields():
         part = member.name.removesuffix("_replicas")
         if part in ("ready", "updated", "current", "fully_labeled") and count > status.replicas:
@@ -135,17 +144,17 @@ def _replica_counts(status: Any) -> Faults:
 
 
 @checks(api.RawExtension)
-def _holds_a_mapping(data: api.RawExtension) -> Faults:
+def _holds_a_mapping(data: api.RawExtension) -> Errors:
     if not codec.to_json(data):
         yield "", "must be a JSON mapping that is not empty"
 
 
-def _update(obj: Object, old: Object) -> Faults:
-    yield from settle(obj)
-    yield from under("spec", frozen(obj.spec, old.spec, "selector"))
+def _update(obj: Object, old: Object) -> Errors:
+    yield from validate(obj)
+    yield from under("spec", immutable(obj.spec, old.spec, "selector"))
 
 
-def _update_deployment(obj: api.Deployment, old: api.Deployment) -> Faults:
+def _update_deployment(obj: api.Deployment, old: api.Deployment) -> Errors:
     yield from _update(obj, old)
     # It hands annotations on to its ReplicaSets, so they count as something to act on. Its revision doesn't.
     unnumbered = {revisions.REVISION: ""}
@@ -153,19 +162,19 @@ def _update_deployment(obj: api.Deployment, old: api.Deployment) -> Faults:
         obj.metadata.generation = old.metadata.generation + 1
 
 
-def _update_stateful_set(obj: api.StatefulSet, old: api.StatefulSet) -> Faults:
+def _update_stateful_set(obj: api.StatefulSet, old: api.StatefulSet) -> Errors:
     strategy, was = obj.spec.update_strategy, old.spec.update_strategy
     if strategy.type == "OnDelete" != was.type and strategy.rolling_update == was.rolling_update:
         strategy.ClearField("rolling_update")  # Left over from the former type.
-    yield from settle(obj)
+    yield from validate(obj)
     mutable = (
         *("replicas", "ordinals", "template", "update_strategy", "revision_history_limit"),
         *("persistent_volume_claim_retention_policy", "min_ready_seconds"),
     )
-    yield from under("spec", frozen_except(obj.spec, old.spec, *mutable))
+    yield from under("spec", immutable_except(obj.spec, old.spec, *mutable))
 
 
 REPLICA_SET = DAEMON_SET = KindRules(update=_update, generation=("spec",))
 DEPLOYMENT = KindRules(update=_update_deployment, generation=("spec",))
-CONTROLLER_REVISION = KindRules(update=keeping("data"))
+CONTROLLER_REVISION = KindRules(update=immutable_fields("data"))
 STATEFUL_SET = KindRules(name=formats.dns_label, update=_update_stateful_set, generation=("spec",))

@@ -13,8 +13,8 @@ R = TypeVar("R")
 
 # A call costs as much as serving several callers. When this many share calls, more are worth waiting for:
 # in steps, while they keep coming.
-_CROWD = 3
-_STEP_SECONDS, _MOST_STEPS = 0.002, 5
+_BUSY_CALLERS = 3
+_STEP_SECONDS, _MAX_STEPS = 0.002, 5
 
 
 class Batcher(Generic[T, R]):
@@ -36,7 +36,7 @@ class Batcher(Generic[T, R]):
         return await answer
 
     async def _gather(self) -> None:
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             self._arrived.clear()
             await asyncio.sleep(_STEP_SECONDS)
             if not self._arrived.is_set():
@@ -45,7 +45,7 @@ class Batcher(Generic[T, R]):
     async def run(self) -> None:
         callers: list[tuple[Sequence[T], asyncio.Future[Sequence[R]]]] = []
         while await self._arrived.wait():
-            if max(len(callers), len(self._waiting)) >= _CROWD:
+            if max(len(callers), len(self._waiting)) >= _BUSY_CALLERS:
                 await self._gather()
             self._arrived.clear()
             callers, self._waiting = [caller for caller in self._waiting if not caller[1].done()], []

@@ -161,11 +161,11 @@ class Cache:
             if new:
                 self.pods_by_node.setdefault(new.tag, {})[name] = new
         elif kind is SERVICE:
-            for held in services.holdings(old.decode()) if old else ():
+            for held in services.allocations(old.decode()) if old else ():
                 if self.holders.get(held) == name:
                     del self.holders[held]
             if new:
-                self.holders.update(dict.fromkeys(services.holdings(new.decode()), name))
+                self.holders.update(dict.fromkeys(services.allocations(new.decode()), name))
         return old
 
     def _remember(self, transitions: list[Transition]) -> None:

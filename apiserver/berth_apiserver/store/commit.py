@@ -27,7 +27,7 @@ class Write(NamedTuple):
     mark: bytes = b""
 
 
-def allocation_turn(unchanged: Check) -> Write:
+def allocation_lock(unchanged: Check) -> Write:
     """Goes before writes that give out addresses, were decided together, and make the same check.
 
     They succeed only in the transaction in which it does, and it fails all that were decided elsewhere
@@ -41,7 +41,7 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
 
     Checks see the state before their transaction, so a write that checks or puts a key which an
     earlier one puts starts a new transaction. The outcome is then as if each had run alone. The one
-    exception is the check that writes share with their `allocation_turn`.
+    exception is the check that writes share with their `allocation_lock`.
     """
     run: list[Write] = []
     written: set[bytes] = set()

@@ -14,7 +14,7 @@ import grpc
 from aetcd import rpc
 
 from berth.client import cancellation, retry
-from berth.client.connection import Connection, Renewals, channel_options, target
+from berth.client.connection import CertificateWatcher, Connection, channel_options, target
 from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.telemetry import metrics
 from berth_apiserver.store import etcd_versions, paging
@@ -82,7 +82,7 @@ class Etcd:
     """
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._renewals = connection, Renewals(connection.certificate)
+        self._connection, self._renewals = connection, CertificateWatcher(connection.certificate)
         credentials = grpc.ssl_channel_credentials(*connection.pems())
         self._members = [_Member(address, credentials) for address in connection.servers]
         self._raft_term = 0

@@ -15,9 +15,9 @@ from berth_apiserver.store.cache import POD, Cache, Entry
 Topic: TypeAlias = tuple[Kind, str | None]
 
 # Each of one topic's selections is tried on each of its changes.
-MAX_ALIKE = 32
+MAX_PER_TOPIC = 32
 # Fields that an entry has at hand, so that testing them needs no parsing.
-_AT_HAND = ("metadata.namespace", "metadata.name", "spec.nodeName")
+_INDEXED = ("metadata.namespace", "metadata.name", "spec.nodeName")
 
 
 class Match:
@@ -28,8 +28,8 @@ class Match:
         self._namespace = selection.namespace if self.kind.namespaced else ""
         self._labels = selectors.parse(selection.label_selector)
         fields = selectors.parse_fields(self.kind, selection.field_selector)
-        self._at_hand = [(_AT_HAND.index(each.key), each) for each in fields if each.key in _AT_HAND]
-        self._fields = tuple(each for each in fields if each.key not in _AT_HAND)
+        self._indexed = [(_INDEXED.index(each.key), each) for each in fields if each.key in _INDEXED]
+        self._fields = tuple(each for each in fields if each.key not in _INDEXED)
         self._exact = {each.key: each.values[0] for each in fields if each.operator == "In"}
         self.takes_all = not (self._namespace or self._labels or fields)
         self.topic: Topic = (
@@ -40,7 +40,7 @@ class Match:
     def __call__(self, entry: Entry) -> bool:
         if self._namespace and entry.name[0] != self._namespace:
             return False
-        for index, requirement in self._at_hand:
+        for index, requirement in self._indexed:
             if not requirement.accepts((*entry.name, entry.tag)[index]):
                 return False
         if not self._labels and not self._fields:
@@ -69,9 +69,10 @@ class AnyMatch:
 
     def add(self, match: Match) -> None:
         alike = self.by_topic.setdefault(match.topic, [])
-        if len(alike) == MAX_ALIKE:
+        if len(alike) == MAX_PER_TOPIC:
             raise Invalid(
-                f"a watch may have at most {MAX_ALIKE} selections of a kind that don't differ by node or name"
+                f"a watch may have at most {MAX_PER_TOPIC} selections of a kind "
+                "that don't differ by node or name"
             )
         alike.append(match)
         if match.takes_all:

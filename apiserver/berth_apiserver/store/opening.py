@@ -38,14 +38,14 @@ async def prepare(etcd: Etcd, keys: Keys, seed: Path | None, marker: Path | None
     """
     await etcd.check_version(of_all=True)
     if seed:
-        await _use_up(etcd, keys, seed)
+        await _consume_seed(etcd, keys, seed)
     # Before etcd is asked, since another server may found the cluster and write this file meanwhile.
     is_known = marker and marker.exists()
     if await etcd.get(layout.FORMAT_KEY) is None:
         if is_known and await etcd.get(layout.SEED_KEY) is None:
             # Served as a new cluster, it would have every agent stop its pods.
             raise Invalid(f"{LOST}. To start an empty cluster instead, delete {marker}")
-        await _found(etcd, keys)
+        await _initialize(etcd, keys)
     cache, outdated = await read(etcd, keys)
     if marker and not is_known:
         try:
@@ -110,7 +110,7 @@ async def _claim(etcd: Etcd, puts: Sequence[Put]) -> None:
         raise Invalid(f"etcd holds objects, but has lost its key {layout.shown(layout.FORMAT_KEY)}")
 
 
-async def _found(etcd: Etcd, keys: Keys) -> None:
+async def _initialize(etcd: Etcd, keys: Keys) -> None:
     if not keys.restored:
         check = Put(layout.KEY_CHECK, keys.encode(layout.KEY_CHECK, 0, b""))
         await _claim(etcd, [Put(layout.FORMAT_KEY, layout.new_format_record()), check])
@@ -121,7 +121,7 @@ async def _found(etcd: Etcd, keys: Keys) -> None:
         )
 
 
-async def _use_up(etcd: Etcd, keys: Keys, path: Path) -> None:
+async def _consume_seed(etcd: Etcd, keys: Keys, path: Path) -> None:
     """If there is a seed, see to it that etcd was filled from it, and delete it."""
     try:
         with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as stack:

@@ -89,7 +89,7 @@ class Store:
         """Wait until the cache shows every write that was acknowledged, by any server, before now."""
         self.require_etcd()
         (revision,) = await self._probes.submit([None])
-        await self._reach(revision)
+        await self._wait_for_revision(revision)
 
     async def write(self, writes: Sequence[Write], *, alone: bool = False) -> Sequence[int]:
         """Commit, and wait until the cache shows it. Returns versions, with 0 where a check failed.
@@ -98,7 +98,7 @@ class Store:
         that has run out fails its whole transaction. After Unavailable the outcome is unknown.
         """
         versions = await (self._commit if alone else self._commits.submit)(writes)
-        await self._reach(self.cache.revision_of(max(versions, default=0)))
+        await self._wait_for_revision(self.cache.revision_of(max(versions, default=0)))
         return versions
 
     async def _commit(self, writes: Sequence[Write]) -> list[int]:
@@ -137,7 +137,7 @@ class Store:
             if self._watching and silent == _SILENT_PROBES:
                 self._watching.reschedule(0)
 
-    async def _reach(self, revision: int) -> None:
+    async def _wait_for_revision(self, revision: int) -> None:
         if self.cache.revision >= revision:
             return
         try:

@@ -19,7 +19,7 @@ class Watcher:
         self.woken = asyncio.Event()
         self.cut_off = False
         # Whether its client is to hear how far the cache has got, even if there is nothing else to tell.
-        self.owes_version = True
+        self.needs_bookmark = True
 
     def cut(self) -> None:
         self.cut_off = True
@@ -65,7 +65,7 @@ class Watchers:
     def wake_all(self) -> None:
         """Have every watcher tell its client how far the cache has got."""
         for watcher in self._all:
-            watcher.owes_version = True
+            watcher.needs_bookmark = True
             watcher.woken.set()
 
     def cut_behind(self, floor: int) -> None:

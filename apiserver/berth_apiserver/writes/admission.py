@@ -7,7 +7,7 @@ from berth.conventions import volumes
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth_apiserver.rules import guards, pod_security
-from berth_apiserver.rules.faults import refuse
+from berth_apiserver.rules.errors import refuse
 from berth_apiserver.store.cache import POD
 from berth_apiserver.writes.step import Decision, View
 

@@ -1,7 +1,7 @@
 """Gives a Service its cluster IP, node ports and proxy ports.
 
 Nothing records them but the Services themselves, so a delete frees them and none can leak. What keeps two
-API servers from giving out the same one is `commit.allocation_turn`.
+API servers from giving out the same one is `commit.allocation_lock`.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from itertools import chain
 
 from berth import api
 from berth.conventions import services
-from berth_apiserver.rules.faults import Faults, quote, refuse, under
+from berth_apiserver.rules.errors import Errors, quote, refuse, under
 from berth_apiserver.store.layout import Name
 
 # The start of each range is given out last, which keeps it for those who choose their own.
@@ -26,10 +26,10 @@ def allocate(
     name = service.metadata.namespace, service.metadata.name
     was = old or api.Service()
     _keep(service.spec, was.spec)
-    allocator = _Allocator(name, services.holdings(service), holder, random.Random(seed))
-    faults = chain(_cluster_ip(service.spec, was.spec, allocator), _ports(service.spec, allocator))
-    refuse(service, under("spec", faults))
-    before, after = services.holdings(was), services.holdings(service)
+    allocator = _Allocator(name, services.allocations(service), holder, random.Random(seed))
+    errors = chain(_cluster_ip(service.spec, was.spec, allocator), _ports(service.spec, allocator))
+    refuse(service, under("spec", errors))
+    before, after = services.allocations(was), services.allocations(service)
     return {each: name if each in after else None for each in before ^ after}
 
 
@@ -39,11 +39,11 @@ class _Allocator:
         name: Name,
         chosen: set[str | int],
         holder: Callable[[str | int], Name | None],
-        dice: random.Random,
+        rng: random.Random,
     ) -> None:
-        self._name, self._chosen, self._holder, self._dice = name, chosen, holder, dice
+        self._name, self._chosen, self._holder, self._rng = name, chosen, holder, rng
 
-    def check(self, path: str, value: str | int) -> Faults:
+    def check(self, path: str, value: str | int) -> Errors:
         if (holder := self._holder(value)) and holder != self._name:
             what = "port" if isinstance(value, int) else "IP"
             yield path, f"provided {what} is already allocated, to the Service {'/'.join(holder)}"
@@ -61,7 +61,7 @@ class _Allocator:
 
     def _search(self, numbers: range, kept: int) -> Iterable[int]:
         # From a random start, so that clusters on one machine keep out of each other's way.
-        start = self._dice.randrange(kept, len(numbers))
+        start = self._rng.randrange(kept, len(numbers))
         return chain(numbers[start:], numbers[kept:start], numbers[:kept])
 
     def _take(self, numbers: Iterable[int], as_value: Callable[[int], str | int]) -> int | None:
@@ -103,7 +103,7 @@ def _keep(spec: api.ServiceSpec, was: api.ServiceSpec) -> None:
             port.proxy_port = former.proxy_port
 
 
-def _cluster_ip(spec: api.ServiceSpec, was: api.ServiceSpec, allocator: _Allocator) -> Faults:
+def _cluster_ip(spec: api.ServiceSpec, was: api.ServiceSpec, allocator: _Allocator) -> Errors:
     if spec.type == "ExternalName":
         return
     if not spec.cluster_ip:
@@ -119,7 +119,7 @@ def _cluster_ip(spec: api.ServiceSpec, was: api.ServiceSpec, allocator: _Allocat
             yield "clusterIP", f"{quote(spec.cluster_ip)} is not in the valid range, which is {ranges}"
 
 
-def _ports(spec: api.ServiceSpec, allocator: _Allocator) -> Faults:
+def _ports(spec: api.ServiceSpec, allocator: _Allocator) -> Errors:
     # A port that is served over both TCP and UDP has one node port.
     shared = {port.port: port.node_port for port in spec.ports if port.node_port}
     in_use = {(port.node_port, port.protocol) for port in spec.ports}

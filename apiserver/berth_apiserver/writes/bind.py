@@ -6,13 +6,14 @@ from berth import api
 from berth.errors import Conflict, Invalid
 from berth.machinery import objects
 from berth.machinery.kinds import Object
-from berth_apiserver import naming, rules
+from berth_apiserver import rules
+from berth_apiserver.store import naming
 from berth_apiserver.store.cache import POD
 from berth_apiserver.writes.step import CHANGED, UNCHANGED, Decision, Step, View
 
 
 class Bind(Step):
-    verbs, part = ("create", "create"), "binding"
+    verbs, subresource = ("create", "create"), "binding"
 
     def __init__(self, binding: api.PodBinding) -> None:
         super().__init__(POD, binding.namespace, binding.name)

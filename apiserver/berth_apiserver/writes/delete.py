@@ -7,7 +7,7 @@ from berth.conventions import finalizers
 from berth.errors import Forbidden, Invalid
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
-from berth_apiserver import builtin
+from berth_apiserver.writes import builtin
 from berth_apiserver.writes.step import CHANGED, DELETED, UNCHANGED, Decision, Step, View
 
 # Longer than anyone means, and short enough that the deadline is a date that can be printed.
@@ -82,7 +82,7 @@ class Delete(Step):
         return 1 if seconds < 0 else min(seconds, _MAX_GRACE_SECONDS)
 
 
-class DeleteAmong(Delete):
+class DeleteCollectionItem(Delete):
     """One of the objects of a collection that is being deleted."""
 
     verbs = ("deletecollection", "deletecollection")

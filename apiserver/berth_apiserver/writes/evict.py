@@ -12,11 +12,11 @@ from berth_apiserver.writes.step import Decision, View
 
 _BUDGET = kinds.find("poddisruptionbudgets")
 # The controller clears these entries. Without one, they must not grow until the budget can't be stored.
-_MOST_UNCONFIRMED = 2000
+_MAX_UNCONFIRMED = 2000
 
 
 class Evict(Delete):
-    verbs, part = ("create", "create"), "eviction"
+    verbs, subresource = ("create", "create"), "eviction"
     # No check could notice a budget that the cache has not heard of yet.
     reads_others = True
 
@@ -53,7 +53,7 @@ def charge(pod: api.Pod, nearby: list[api.PodDisruptionBudget], now: float) -> l
     if not covering or (not is_healthy and _lets_unhealthy_go(covering[0])):
         return []
     [budget] = covering
-    if cause := _objection(budget):
+    if cause := _denial_reason(budget):
         raise DisruptionRefused(
             "Cannot evict pod as it would violate the pod's disruption budget. "
             f"The disruption budget {budget.metadata.name} {cause}."
@@ -72,11 +72,11 @@ def _lets_unhealthy_go(budget: api.PodDisruptionBudget) -> bool:
     )
 
 
-def _objection(budget: api.PodDisruptionBudget) -> str:
+def _denial_reason(budget: api.PodDisruptionBudget) -> str:
     status, condition = budget.status, objects.condition(budget, budgets.CONDITION)
     if (
         status.observed_generation < budget.metadata.generation
-        or len(status.disrupted_pods) >= _MOST_UNCONFIRMED
+        or len(status.disrupted_pods) >= _MAX_UNCONFIRMED
     ):
         return "is still being processed by the server"
     if status.disruptions_allowed > 0:

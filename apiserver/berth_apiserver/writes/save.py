@@ -8,9 +8,10 @@ from berth import api
 from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
-from berth_apiserver import builtin, naming, rules
+from berth_apiserver import rules
+from berth_apiserver.store import naming
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import admission, tracing
+from berth_apiserver.writes import admission, builtin, tracing
 from berth_apiserver.writes.allocate import allocate
 from berth_apiserver.writes.delete import may_go
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
@@ -26,7 +27,7 @@ _OURS = (
 class Save(Step):
     """A step that is given an object. `seed` is the same if, and only if, the request is a repeat."""
 
-    is_free_form = True
+    has_user_content = True
     # For a new object, in place of one made from the seed.
     uid = ""
 
@@ -44,7 +45,7 @@ class Save(Step):
         meta.namespace, meta.name = self.name
         meta.uid = self.uid or naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
-        tracing.remove_mark(obj)
+        tracing.remove_annotation(obj)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         allocations = self._allocate(obj, None, view)
         self._check_size(obj)
@@ -67,9 +68,9 @@ class Save(Step):
         if self.kind is NAMESPACE and obj.spec != old.spec and view.holds_anything(self.name[1]):
             # Its finalizer must stay, or its contents would be left behind.
             obj.spec.CopyFrom(old.spec)
-        tracing.remove_mark(obj)
+        tracing.remove_annotation(obj)
         rules.prepare_update(obj, old, view.priority_classes, view.now)
-        tracing.keep_mark(obj, old)
+        tracing.keep_annotation(obj, old)
         if objects.is_deleting(obj) and may_go(obj):
             return Decision(DELETED, obj)
         allocations = self._allocate(obj, old, view)
@@ -130,7 +131,7 @@ class Update(Save):
         return self.replace(objects.copy(self.obj), old, view)
 
 
-class Provide(Save):
+class EnsureBuiltin(Save):
     """A built-in object, as this release needs it."""
 
     def decide(self, old: Object, view: View) -> Decision:
@@ -142,8 +143,8 @@ class Provide(Save):
 
 
 class UpdateStatus(Save):
-    part = "status"
-    is_free_form = False
+    subresource = "status"
+    has_user_content = False
 
     def decide(self, old: Object, view: View) -> Decision:
         return self.replace_status(self.obj, old)
@@ -156,7 +157,7 @@ class Edit(Save):
         self, named: Object, seed: str, verb: str, part: str, change: Callable[[Object], Object]
     ) -> None:
         super().__init__(named, seed)
-        self.verbs, self.part, self.is_free_form = (verb, verb), part, part != "status"
+        self.verbs, self.subresource, self.has_user_content = (verb, verb), part, part != "status"
         self._change = change
 
     def decide(self, old: Object, view: View) -> Decision:
@@ -165,7 +166,7 @@ class Edit(Save):
         if obj.metadata.name != self.name[1]:
             raise Invalid(f"the name of {self} cannot change")
         self._check_size(obj)
-        return self.replace_status(obj, old) if self.part == "status" else self.replace(obj, old, view)
+        return self.replace_status(obj, old) if self.subresource == "status" else self.replace(obj, old, view)
 
 
 def _copy_fields(source: Object, target: Object, names: tuple[str, ...]) -> None:

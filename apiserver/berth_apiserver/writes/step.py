@@ -10,8 +10,8 @@ from berth import api
 from berth.errors import Conflict
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Kind, Object
-from berth_apiserver import naming
 from berth_apiserver.access.actions import Action
+from berth_apiserver.store import naming
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.layout import Name
 
@@ -87,12 +87,12 @@ class Step(ABC):
     # Whether it decides by objects that its commit can't check, and so needs a cache that is up to date.
     reads_others = False
     # Whether the caller's own text goes into the object, which its rights are then checked against.
-    is_free_form = False
+    has_user_content = False
     # Stored with what it writes.
     mark = b""
     # What roles call it: the verb if the object is absent and if it is there, and any subresource.
     verbs: tuple[str, str] = ("update", "update")
-    part = ""
+    subresource = ""
     # The verb that it was last tried as.
     tried = ""
     # Whether it has been handed to etcd.
@@ -109,8 +109,8 @@ class Step(ABC):
 
     def action(self, verb: str) -> Action:
         """As in Kubernetes, the right to create can't be narrowed to some names."""
-        name = "" if verb == "create" and not self.part else self.name[1]
-        return Action.on(verb, self.kind, self.name[0], name, self.part)
+        name = "" if verb == "create" and not self.subresource else self.name[1]
+        return Action.on(verb, self.kind, self.name[0], name, self.subresource)
 
     def locate(self, view: View) -> Name:
         """The object that this step is about."""

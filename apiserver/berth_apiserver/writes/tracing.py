@@ -16,12 +16,12 @@ log = logging.getLogger(__name__)
 call: ContextVar[tuple[str, float]] = ContextVar("call")
 
 
-def remove_mark(obj: Object) -> None:
+def remove_annotation(obj: Object) -> None:
     if isinstance(obj, api.Pod) and traces.ANNOTATION in (annotations := obj.metadata.annotations):
         del annotations[traces.ANNOTATION]
 
 
-def keep_mark(obj: Object, old: Object) -> None:
+def keep_annotation(obj: Object, old: Object) -> None:
     if isinstance(old, api.Pod) and (mark := old.metadata.annotations.get(traces.ANNOTATION)):
         obj.metadata.annotations[traces.ANNOTATION] = mark
 

@@ -149,10 +149,10 @@ def history(obj: Workload, records: dict[int, revisions.Record], revision: int |
 def undo(obj: Workload, records: dict[int, revisions.Record], revision: int | None) -> str:
     """Put an earlier template back: by default the latest that differs from the present one."""
     _refuse_paused(obj, "roll back")
-    present = revisions.as_data(revisions.unhashed(obj.spec.template))
+    present = revisions.as_data(revisions.without_hash(obj.spec.template))
 
     def differs(record: revisions.Record) -> bool:
-        return revisions.as_data(revisions.unhashed(revisions.template(record))) != present
+        return revisions.as_data(revisions.without_hash(revisions.template(record))) != present
 
     record = _pick(records, revision) if revision else next(filter(differs, reversed(records.values())), None)
     if record is None:
@@ -162,9 +162,9 @@ def undo(obj: Workload, records: dict[int, revisions.Record], revision: int | No
     obj.spec.template.CopyFrom(revisions.template(record))
     if isinstance(obj, api.Deployment):
         # Else the change-cause of what is being undone would be handed on to the earlier ReplicaSet.
-        for key in revisions.handed_on(obj):
+        for key in revisions.copied_annotations(obj):
             del obj.metadata.annotations[key]
-        obj.metadata.annotations.update(revisions.handed_on(record))
+        obj.metadata.annotations.update(revisions.copied_annotations(record))
     return "rolled back"
 
 

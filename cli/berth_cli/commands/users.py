@@ -150,7 +150,7 @@ def _add(
 def _issue_into(
     folder: Path, client: berth.Client, name: str, groups: list[str], token: bool, seconds: int
 ) -> str:
-    from berth_apiserver import certificates
+    from berth_apiserver.pki import certificates
 
     ours, key = client.connection, certificates.new_key()
     files.write(folder / "ca.crt", ours.pems()[0])

@@ -34,7 +34,7 @@ class Feed:
     def status(self) -> dict[str, Any]:
         """`state` is loading, live, lost, forbidden or rejected."""
         informer = self._informer
-        if informer and not informer.trouble():
+        if informer and not informer.unready_reason():
             self._failure = _LOADING
             return {"state": "live", "hasData": True}
         return {**self._failure, "hasData": bool(informer and informer.version)}

@@ -14,7 +14,7 @@ from aiohttp.http import HttpProcessingError
 
 from berth.component import service
 from berth.errors import Invalid
-from berth_apiserver import naming
+from berth_apiserver.store import naming
 from berth_cli import terminal
 from berth_cli.dashboard import server
 from berth_cli.dashboard.view import View

@@ -73,7 +73,7 @@ class View:
                 self._client = client
                 self._user = await _user_of(client) or self._user
                 jobs = [feed.run(client) for feed in self._feeds.values()]
-                jobs += [self._replicas.run(to), renewal.keep_fresh(to)]
+                jobs += [self._replicas.run(to), renewal.keep_renewed(to)]
                 tasks = [group.create_task(job) for job in jobs]
                 found = await _other_than(found)
                 self._client = None

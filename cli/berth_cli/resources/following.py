@@ -89,10 +89,10 @@ async def _follow(targets: set[Target], step: Callable[[list[Change]], bool], ti
         running = tasks.create_task(informer.run())
         try:
             # The clock starts after the first look, so that even a timeout of 0 gets one.
-            await informer.reach()
+            await informer.wait_for_version()
             async with asyncio.timeout(timeout):
                 while not step(take()):
-                    await informer.reach(informer.version + 1)
+                    await informer.wait_for_version(informer.version + 1)
             return True
         except TimeoutError:
             return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from berth import AsyncClient, Connection, api
-from berth.client.watching import Mirror
+from berth.client.watching import Reflector
 from berth.machinery.kinds import Object
 from berth_apiserver.store.layout import revision_of
 from berth_deploy.drills.accounts import Stretch
@@ -23,7 +23,7 @@ class Watcher:
         self._connection = connection
 
     async def run(self) -> None:
-        mirror = Mirror([api.Selection(kind="pods")])
+        mirror = Reflector([api.Selection(kind="pods")])
         async with AsyncClient(self._connection, retry_for=None) as client:
             async for batch in client._follow(mirror, timeout=None):
                 was_listing = mirror.is_listing

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from berth.errors import Invalid
 from berth.util import files
-from berth_apiserver.certificates import Pair
+from berth_apiserver.pki.certificates import Pair
 from berth_apiserver.store.encryption import Keys
 from berth_deploy.home import AUTHORITIES, Home
 from berth_deploy.machines import machine

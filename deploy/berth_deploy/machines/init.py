@@ -9,7 +9,7 @@ from berth.client.connection import Connection
 from berth.conventions import identities
 from berth.errors import Invalid
 from berth.util import files
-from berth_apiserver.certificates import Identity
+from berth_apiserver.pki.certificates import Identity
 from berth_apiserver.store.encryption import Keys
 from berth_deploy import credentials, etcd, etcd_binary, nodes
 from berth_deploy.certificates import Authority

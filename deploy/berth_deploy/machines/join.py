@@ -22,7 +22,7 @@ from berth.component import flags
 from berth.conventions import identities
 from berth.errors import Invalid, Unavailable
 from berth.util import files
-from berth_apiserver import certificates
+from berth_apiserver.pki import certificates
 from berth_deploy import credentials, nodes
 from berth_deploy.home import Home, Say
 from berth_deploy.machines import machine, services

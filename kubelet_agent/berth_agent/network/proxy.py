@@ -60,14 +60,14 @@ class Proxy:
         """Run until cancelled."""
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
-            await self._informer.reach()
+            await self._informer.wait_for_version()
             tasks.create_task(self._free_ports.run())
             listeners = self._listeners = Listeners(self._site.cluster, tasks)
             if self._site.has_whole_cluster:
                 tasks.create_task(self._follow_others_bridges(listeners))
             try:
                 while True:
-                    await self._informer.reach()
+                    await self._informer.wait_for_version()
                     self._due.clear()
                     self._listen(listeners)
                     while self._blocked:

@@ -94,7 +94,7 @@ class Sources:
             watch.tell()
 
         async def await_listing() -> None:
-            await informer.reach()
+            await informer.wait_for_version()
             watch.known, watch.error = True, ""
             watch.tell()
 

@@ -41,8 +41,8 @@ def minimum(plugin: Grouping, name: str, namespace: str, nodes: NodeTable) -> in
     """Raises Unplaceable too."""
     try:
         count = plugin.minimum(name, namespace, nodes)
-        if not isinstance(count, int) or count > gangs.MOST_MEMBERS:
-            raise TypeError(f"it returned {count!r:.100}, not a whole number up to {gangs.MOST_MEMBERS}")
+        if not isinstance(count, int) or count > gangs.MAX_MEMBERS:
+            raise TypeError(f"it returned {count!r:.100}, not a whole number up to {gangs.MAX_MEMBERS}")
     except Unplaceable:
         raise
     except (Exception, SystemExit) as error:

@@ -13,4 +13,4 @@ class Coscheduling(Grouping):
         group = nodes.objects.get(api.PodGroup, name, namespace)
         if group is None:
             raise Unplaceable(f'podgroup "{name}" not found')
-        return min(group.spec.min_member, gangs.MOST_MEMBERS)
+        return min(group.spec.min_member, gangs.MAX_MEMBERS)

@@ -44,7 +44,7 @@ class Term:
         self._scheduler = scheduler
         self._advisor = advisor
         # The term's version shows every bind of earlier leaders. And never decide in mid-relist.
-        self._caught_up = partial(informer.reach, fence.term)
+        self._caught_up = partial(informer.wait_for_version, fence.term)
         self._binder = Binder(client, fence, self._refused)
         self._hooks = BindHooks(client, fence, scheduler, self._binder, self.stir)
         self._volumes = VolumeBinder(client, fence, scheduler, self._caught_up)

@@ -42,7 +42,7 @@ class Explainer:
         yield text.encode()
 
     async def _explain(self, call: api.WhyCall) -> why.Answer:
-        await self._informer.reach(call.version)
+        await self._informer.wait_for_version(call.version)
         advice, notes = await self._advice(call.pod)
         async with self._busy:
             answer = await self._work_through(why.answer(self._scheduler, call.pod, advice))
@@ -51,7 +51,7 @@ class Explainer:
 
     async def _forecast(self, call: api.ForecastCall) -> why.Forecast:
         async with self._forecasting:
-            await self._informer.reach(call.version)
+            await self._informer.wait_for_version(call.version)
             steps, pacer = why.forecast(self._scheduler, call.request), Pacer()
             reply: Advice | Exception | None = None
             try:
@@ -83,7 +83,7 @@ class Explainer:
         pacer = Pacer()
         try:
             while True:
-                await self._informer.reach()
+                await self._informer.wait_for_version()
                 next(steps)
                 if pacer.is_due():
                     await pacer.pause()

@@ -59,7 +59,7 @@ def complete(store: Store, obj: Object) -> Invalid | None:
         # A second merge of matchLabelKeys would add labels that have changed since the first.
         return None if was_stored and obj.spec.scheduler_name else _complete_pod(store, obj)
     is_new_claim = isinstance(obj, api.PersistentVolumeClaim) and not was_stored
-    if is_new_claim and (due := volumes.due_class(obj, store.list(api.StorageClass))):
+    if is_new_claim and (due := volumes.default_class(obj, store.list(api.StorageClass))):
         obj.spec.storage_class_name = due
     return _prepare(store, obj)
 

@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 from berth import Connection, api
-from berth_apiserver import certificates
+from berth_apiserver.pki import certificates
 from berth_cli.commands.users import binding
 
 

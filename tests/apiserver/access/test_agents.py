@@ -170,12 +170,12 @@ def test_it_makes_volumes_only_for_claims_that_wait_for_it(agent, client, namesp
         (agent.create, volume(mine, "theirs")),
         (agent.create, unpinned),
         (agent.update, stolen),
-        (agent.update, volumes.handed_back(theirs, "mine", 0)),
+        (agent.update, volumes.provisioning_failed(theirs, "mine", 0)),
     ):
         with pytest.raises(Forbidden):
             attempt(obj)
     agent.create(volume(mine, "mine"))
-    agent.update(volumes.handed_back(mine, "mine", 0))
+    agent.update(volumes.provisioning_failed(mine, "mine", 0))
     with pytest.raises(Forbidden):
         agent.get("pvc", "mine", namespace)
 

@@ -9,8 +9,8 @@ from berth import BerthError, Client, Connection, Forbidden, Unauthenticated, ap
 from berth.client import wire
 from berth.client.operations import Call
 from berth.machinery import kinds
-from berth_apiserver import certificates
 from berth_apiserver.gateway import routes
+from berth_apiserver.pki import certificates
 from tests.apiserver.access import people
 from tests.manifests import message, plain, pod, workload
 from tests.rest import MERGE, Rest

@@ -15,10 +15,10 @@ from berth.client.operations import Call
 from berth.component import election
 from berth.errors import Expired
 from berth.machinery import kinds
-from berth_apiserver import reads
 from berth_apiserver.access import users
-from berth_apiserver.load import refusals, turns
-from berth_apiserver.load.limits import LIMITS, Lane, Limits, Traffic
+from berth_apiserver.flowcontrol import fairness, throttle
+from berth_apiserver.flowcontrol.limits import LIMITS, Limits, PriorityLevel, Traffic
+from berth_apiserver.handlers import reads
 from berth_apiserver.store.cache import Transition
 from berth_apiserver.store.watchers import Watchers
 from berth_deploy.home import Home
@@ -32,12 +32,12 @@ PODS = api.WatchRequest(selections=[api.Selection(kind="pods")])
 
 def test_each_user_and_each_kind_of_traffic_has_its_own_allowance():
     limits, alice = Limits(), users.named("alice", [])
-    shares = [limits.open(alice, Traffic.CALLS) for _ in range(LIMITS[Lane.USERS][Traffic.CALLS])]
+    shares = [limits.open(alice, Traffic.CALLS) for _ in range(LIMITS[PriorityLevel.USERS][Traffic.CALLS])]
     with pytest.raises(Overloaded, match="128 calls"):
         limits.open(alice, Traffic.CALLS)
     limits.open(alice, Traffic.HEARTBEATS)
     limits.open(users.named("bob", []), Traffic.CALLS)
-    shares[0].take(Traffic.BYTES, LIMITS[Lane.USERS][Traffic.BYTES])
+    shares[0].take(Traffic.BYTES, LIMITS[PriorityLevel.USERS][Traffic.BYTES])
     with pytest.raises(Overloaded, match="bytes"):
         shares[1].take(Traffic.BYTES, 1)
     shares[0].release()
@@ -45,12 +45,12 @@ def test_each_user_and_each_kind_of_traffic_has_its_own_allowance():
 
 
 async def test_refusals_are_quick_until_a_user_ignores_them():
-    held = refusals.Refusals()
+    held = throttle.RejectionThrottle()
     calls = [
-        asyncio.create_task(held.wait_for_turn(user)) for user in ["alice"] * 2 * refusals.QUICK + ["bob"]
+        asyncio.create_task(held.wait_for_turn(user)) for user in ["alice"] * 2 * throttle.BURST + ["bob"]
     ]
     await asyncio.sleep(0)
-    assert all(each.done() for each in (*calls[: refusals.QUICK], calls[-1])) and not calls[-2].done()
+    assert all(each.done() for each in (*calls[: throttle.BURST], calls[-1])) and not calls[-2].done()
     for each in calls[:-2]:
         each.cancel()
     await calls[-2]
@@ -59,18 +59,22 @@ async def test_refusals_are_quick_until_a_user_ignores_them():
 async def test_lanes_take_turns_and_so_do_the_users_in_one():
     order = []
 
-    async def work(lane, user):
-        turns.work_for(lane, user)
-        await turns.pause()
+    async def work(level, user):
+        fairness.set_flow(level, user)
+        await fairness.pause()
         order.append(user)
 
-    flows = [(Lane.USERS, "greedy")] * 4 + [(Lane.USERS, "modest")] + [(Lane.CONTROL_PLANE, "scheduler")] * 2
+    flows = (
+        [(PriorityLevel.USERS, "greedy")] * 4
+        + [(PriorityLevel.USERS, "modest")]
+        + [(PriorityLevel.CONTROL_PLANE, "scheduler")] * 2
+    )
     await asyncio.gather(*itertools.starmap(work, flows))
     assert order == ["greedy", "scheduler", "modest", "scheduler", "greedy", "greedy", "greedy"]
 
 
 async def test_a_wait_in_steps_lets_others_on_though_one_turn_outlasts_it():
-    waiting, had = asyncio.create_task(turns.wait_in_steps(1e-9, 20)), 0
+    waiting, had = asyncio.create_task(fairness.wait_in_steps(1e-9, 20)), 0
     while not waiting.done():
         await asyncio.sleep(0)
         had += 1
@@ -88,7 +92,7 @@ async def test_a_listing_that_is_not_read_is_let_go(monkeypatch):
 def test_a_watch_too_many_is_refused_until_one_ends(login):
     viewer = login(None, "view")
     with contextlib.ExitStack() as stack:
-        for _ in range(LIMITS[Lane.USERS][Traffic.STREAMS]):
+        for _ in range(LIMITS[PriorityLevel.USERS][Traffic.STREAMS]):
             next(last := stack.enter_context(contextlib.closing(viewer._stream("Watch", PODS))))
         with pytest.raises(Overloaded, match="128 watches"):
             next(viewer._stream("Watch", PODS))
@@ -102,7 +106,7 @@ def test_a_watch_too_many_is_refused_until_one_ends(login):
 
 def test_a_gateway_watch_whose_client_has_gone_no_longer_counts(login):
     viewer = Rest(login(None, "view").connection)
-    for _ in range(LIMITS[Lane.USERS][Traffic.STREAMS] + 10):
+    for _ in range(LIMITS[PriorityLevel.USERS][Traffic.STREAMS] + 10):
         with viewer.watch("/api/v1/pods?watch=true"):
             pass
 

@@ -17,8 +17,8 @@ from berth.client.operations import Call
 from berth.component import renewal
 from berth.machinery import kinds
 from berth.util import files
-from berth_apiserver import certificates, pki
-from berth_apiserver.certificates import CERTIFICATE_LIFE, Identity
+from berth_apiserver.pki import certificates, tls
+from berth_apiserver.pki.certificates import CERTIFICATE_LIFE, Identity
 from berth_deploy.home import Home
 from tests.apiserver.access import people
 from tests.apiserver.access.people import rule
@@ -292,7 +292,7 @@ def ending_in(plane, seconds, identity):
     folder, key = Home(plane.home).pki, certificates.new_key()
     made = datetime.now(UTC) - CERTIFICATE_LIFE + timedelta(seconds=seconds)
     old = certificates.sign(
-        pki.authority(folder / "ca.crt", folder / "ca.key"), identity, key.public_key(), made
+        tls.authority(folder / "ca.crt", folder / "ca.key"), identity, key.public_key(), made
     )
     return people.saved(plane, key, certificates.pem(old))
 
@@ -345,12 +345,12 @@ def test_a_folders_certificates_are_renewed_when_due_and_served_at_once(plane):
 
     fresh, then = ends(), datetime.now(UTC) - timedelta(days=200)
     for name, ca in (("apiserver-1", "ca"), ("etcd-1", "etcd-ca")):
-        signer = pki.authority(folder / f"{ca}.crt", folder / f"{ca}.key")
+        signer = tls.authority(folder / f"{ca}.crt", folder / f"{ca}.key")
         present = x509.load_pem_x509_certificate((folder / f"{name}.crt").read_bytes())
         files.write(folder / f"{name}.crt", certificates.pem(certificates.renew(signer, present, then)))
     aged = ends()
     eventually(lambda: served_ends() == {aged["apiserver-1"]})
-    pki.renew(folder)
+    tls.renew(folder)
     renewed = ends()
     assert {name for name in aged if renewed[name] != aged[name]} == {"apiserver-1", "etcd-1"}
     assert renewed["apiserver-1"] >= fresh["apiserver-1"]

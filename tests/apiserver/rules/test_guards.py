@@ -59,7 +59,7 @@ def test_an_unconfined_annotation_in_a_template_is_a_host_power():
     edits = annotated(APP_ARMOR + TEMPLATE_APP, "unconfined", "spec.template.metadata")
     plain, unconfined = (created("Deployment", each).spec.template for each in ("", edits))
     assert [*powers.of_template(unconfined)] == ["privileged"]
-    assert powers.exceed(unconfined, plain)
+    assert powers.has_more(unconfined, plain)
 
 
 @pytest.mark.parametrize(

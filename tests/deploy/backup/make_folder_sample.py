@@ -26,7 +26,7 @@ from berth import Client
 from berth.client import retry
 from berth.client.connection import Connection
 from berth.machinery import codec, kinds
-from berth_apiserver import certificates
+from berth_apiserver.pki import certificates
 from berth_apiserver.store.etcd import Etcd
 from berth_deploy import etcd, ports
 from berth_deploy.home import AUTHORITIES, Home

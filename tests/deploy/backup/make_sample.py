@@ -10,7 +10,7 @@ from pathlib import Path
 
 from berth import Client
 from berth.machinery import codec, kinds
-from berth_apiserver import certificates
+from berth_apiserver.pki import certificates
 from berth_apiserver.store import archive
 from berth_apiserver.store.encryption import Keys
 from berth_deploy.home import AUTHORITIES

@@ -10,7 +10,7 @@ import pytest
 
 from berth import Client, Invalid, api
 from berth.machinery import kinds
-from berth_apiserver import certificates
+from berth_apiserver.pki import certificates
 from berth_apiserver.store import archive, layout
 from berth_cli import main
 from berth_deploy import etcd, launcher, processes

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berth import api
-from berth.client.watching import Mirror
+from berth.client.watching import Reflector
 from berth.machinery import kinds
 
 
@@ -17,20 +17,20 @@ def take(mirror, version, *events):
 
 
 def listed(*uids):
-    mirror = Mirror([])
+    mirror = Reflector([])
     take(mirror, 1, *[("ADDED", uid, 1) for uid in uids])
     return mirror
 
 
 def test_a_listing_shows_only_once_it_is_whole():
-    mirror = Mirror([])
+    mirror = Reflector([])
     assert take(mirror, 0, ("ADDED", "a", 1)) == []
     assert mirror.objects == {}
     assert take(mirror, 2, ("ADDED", "b", 2)) == [("ADDED", "a"), ("ADDED", "b")]
 
 
 def test_a_listing_that_broke_off_is_forgotten():
-    mirror = Mirror([])
+    mirror = Reflector([])
     take(mirror, 0, ("ADDED", "a", 1))
     assert mirror.request().version == 0
     assert take(mirror, 3, ("ADDED", "b", 2)) == [("ADDED", "b")]

@@ -11,7 +11,9 @@ from berth_cli.output.descriptions.layout import Section
 
 def deployment(obj: api.Deployment, replica_sets: list[api.ReplicaSet]) -> Section:
     spec, status = obj.spec, obj.status
-    new = [each for each in replica_sets if revisions.template(each) == revisions.unhashed(spec.template)][:1]
+    new = [
+        each for each in replica_sets if revisions.template(each) == revisions.without_hash(spec.template)
+    ][:1]
     return {
         "Selector": selector(spec.selector),
         "Replicas": (

@@ -118,8 +118,10 @@ def _wanted(spec: api.PodDisruptionBudgetSpec, pods: list[api.Pod], state: State
         return len(pods) if spec.HasField("min_available") else 0, spec.min_available.int_val
     expected = _scale(pods, state)
     if spec.HasField("max_unavailable"):
-        return expected, max(0, expected - objects.share(spec.max_unavailable, expected, round_up=True))
-    return expected, objects.share(spec.min_available, expected, round_up=True)
+        return expected, max(
+            0, expected - objects.scaled_value(spec.max_unavailable, expected, round_up=True)
+        )
+    return expected, objects.scaled_value(spec.min_available, expected, round_up=True)
 
 
 def _scale(pods: Iterable[api.Pod], state: State) -> int:

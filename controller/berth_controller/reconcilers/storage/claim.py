@@ -50,7 +50,7 @@ def reconcile(claim: Claim, state: State, now: float) -> Plan:
         return _stay_bound(claim, volume) if volumes.is_bound(claim) else _ask_for(claim, volume, state, now)
     if volume := kept_volume(claim, state):
         return _bind(claim, volume)
-    if default := volumes.due_class(claim, state.everywhere(api.StorageClass)):
+    if default := volumes.default_class(claim, state.everywhere(api.StorageClass)):
         classed: Claim = objects.copy(claim)
         classed.spec.storage_class_name = default
         return Plan(update=[classed])
@@ -84,7 +84,7 @@ def kept_volume(claim: Claim, state: State) -> Volume | None:
     kept = [
         volume
         for volume in index.find(state, "kept for", meta.namespace, meta.name)
-        if volumes.is_kept_for(volume, claim)
+        if volumes.is_reserved_for(volume, claim)
         and (volume.spec.claim_ref.uid or not objects.is_deleting(volume))
         and not demand._replace(storage_class=volumes.class_name(volume)).mismatch(volume)
     ]
@@ -109,7 +109,7 @@ def _ask_for(claim: Claim, volume: Volume | None, state: State, now: float) -> P
     name = claim.spec.volume_name
     if volume is None:
         reason, message = "FailedBinding", f'volume "{name}" does not exist'
-    elif volumes.is_kept_for(volume, claim):
+    elif volumes.is_reserved_for(volume, claim):
         return _bind(claim, volume)
     elif volume.spec.HasField("claim_ref"):
         reason, message = "FailedBinding", f'volume "{name}" already bound to a different claim.'
@@ -126,7 +126,7 @@ def _bind(claim: Claim, volume: Volume) -> Plan:
     if volumes.UNFINISHED in volume.metadata.annotations:
         return Plan()
     if volume.spec.claim_ref.uid != claim.metadata.uid:
-        return Plan(update=[volumes.given_to(volume, claim)])
+        return Plan(update=[volumes.with_claim_ref(volume, claim)])
     bound: Claim = objects.copy(claim)
     if not claim.spec.volume_name:
         bound.spec.volume_name = volume.metadata.name
@@ -141,9 +141,9 @@ def _stay_bound(claim: Claim, volume: Volume | None) -> Plan:
     if volume is None:
         return _lose(claim, "ClaimLost", f'its volume "{claim.spec.volume_name}" no longer exists')
     if volume.spec.claim_ref.uid != claim.metadata.uid:
-        if volume.spec.HasField("claim_ref") and not volumes.is_kept_for(volume, claim):
+        if volume.spec.HasField("claim_ref") and not volumes.is_reserved_for(volume, claim):
             return _lose(claim, "ClaimMisbound", f'its volume "{volume.metadata.name}" names another claim')
-        return Plan(update=[volumes.given_to(volume, claim)])
+        return Plan(update=[volumes.with_claim_ref(volume, claim)])
     shown: Claim = objects.copy(claim)
     shown.status.phase = "Bound"
     shown.status.access_modes[:] = volume.spec.access_modes

@@ -49,11 +49,11 @@ def reconcile(head: Claim, state: State, now: float) -> Plan:
         volume for volume in index.find(state, "free", name) if not _is_asked_for(volume, state)
     )
     for claim in sorted(index.find(state, "unbound", name), key=_age):
-        due_class = volumes.due_class(claim, state.everywhere(api.StorageClass))
+        due_class = volumes.default_class(claim, state.everywhere(api.StorageClass))
         if objects.is_deleting(claim) or claims.kept_volume(claim, state) or due_class:
             continue
         if volume := free_volumes.take(Demand.of(claim)):
-            plan.update.append(volumes.given_to(volume, claim))
+            plan.update.append(volumes.with_claim_ref(volume, claim))
         else:
             own = provisioning.plan(claim, state, now)
             plan.update += own.update

@@ -49,7 +49,7 @@ def plan(claim: Claim, state: State, now: float) -> Plan:
     if worker is not None:
         node = state.named(api.Node, "", worker)
         if node is None or (ours and not has_live_agent(node)):
-            return Plan(update=[volumes.handed_back(claim, worker, now)])
+            return Plan(update=[volumes.provisioning_failed(claim, worker, now)])
     elif ours:
         worker = _choose_node(claim, storage_class, state)
     asking: Claim = objects.copy(claim)

@@ -37,7 +37,7 @@ def reconcile(volume: Volume, state: State, now: float) -> Plan:
             return Plan()  # Its claim takes it back.
         return _at_rest(volume, "Available", now)
     claim = state.by_uid.get(ref.uid)
-    if not isinstance(claim, api.PersistentVolumeClaim) or not volumes.is_kept_for(volume, claim):
+    if not isinstance(claim, api.PersistentVolumeClaim) or not volumes.is_reserved_for(volume, claim):
         return _released(volume, state, now)
     if claim.spec.volume_name == meta.name:
         return _assign(volume, None) or _show(volume, "Bound", now) or Plan()

@@ -57,7 +57,7 @@ def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
     ready, available = pods.readiness(plan, active, daemons.spec.min_ready_seconds, now)
     strategy = daemons.spec.update_strategy
     rolling = strategy.rolling_update if strategy.type == "RollingUpdate" else None
-    surge = objects.share(rolling.max_surge, len(nodes.wanted), round_up=True) if rolling else 0
+    surge = objects.scaled_value(rolling.max_surge, len(nodes.wanted), round_up=True) if rolling else 0
 
     current = _group_by_node(active, digest, available, surging=bool(surge))
     _report(plan, daemons, current, nodes, ready, available)
@@ -65,7 +65,7 @@ def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
     if surge:
         _update_with_surge(current, nodes, available, surge)
     elif rolling:
-        most = objects.share(rolling.max_unavailable, len(nodes.wanted), round_up=True)
+        most = objects.scaled_value(rolling.max_unavailable, len(nodes.wanted), round_up=True)
         _update_in_place(current, nodes.wanted, available, most)
 
     # An earlier template's failures say nothing about this one.

@@ -32,7 +32,7 @@ def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
     if claims := ownership.claims(deployment, api.ReplicaSet, state):
         return Plan(update=claims)
     plan, owned = Plan(), history.records(deployment, api.ReplicaSet, state)
-    template = revisions.unhashed(deployment.spec.template)
+    template = revisions.without_hash(deployment.spec.template)
     current = next((each for each in reversed(owned) if revisions.template(each) == template), None)
     old = [each for each in owned if each is not current]
     sets = [*old, current] if current else old
@@ -45,12 +45,12 @@ def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
 
     revision = max(revisions.number(current), history.next_number(old)) if current else 0
     for replicaset, size in zip(sets, _sizes(deployment, sets, state), strict=True):
-        if size > replicaset.spec.replicas and powers.exceed(replicaset.spec.template, template):
+        if size > replicaset.spec.replicas and powers.has_more(replicaset.spec.template, template):
             size = replicaset.spec.replicas
         wanted = _resized(plan, replicaset, size, deployment)
         if replicaset is current:
             wanted.spec.min_ready_seconds = deployment.spec.min_ready_seconds
-            wanted.metadata.annotations.update(revisions.handed_on(deployment))
+            wanted.metadata.annotations.update(revisions.copied_annotations(deployment))
             wanted.metadata.annotations[revisions.REVISION] = str(revision)
         if wanted != replicaset:
             plan.update.append(wanted)

@@ -42,7 +42,7 @@ def new_metadata(owner: Object, hash_label: str) -> api.ObjectMeta:
         name=f"{owner.metadata.name[: _LONGEST_PREFIX[type(owner)]].rstrip('.')}-{digest}",
         namespace=owner.metadata.namespace,
         labels={**template.metadata.labels, hash_label: digest},
-        annotations=revisions.handed_on(owner),
+        annotations=revisions.copied_annotations(owner),
         owner_references=[ownership.reference(owner)],
     )
 

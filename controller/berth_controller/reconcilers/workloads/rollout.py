@@ -26,8 +26,8 @@ class Limits(NamedTuple):
         replicas, rolling = spec.replicas, spec.strategy.rolling_update
         if spec.strategy.type == "Recreate" or not replicas:
             return cls(replicas, replicas, replicas)
-        surge = objects.share(rolling.max_surge, replicas, round_up=True)
-        unavailable = objects.share(rolling.max_unavailable, replicas, round_up=False)
+        surge = objects.scaled_value(rolling.max_surge, replicas, round_up=True)
+        unavailable = objects.scaled_value(rolling.max_unavailable, replicas, round_up=False)
         # If both round to nothing, no pod could ever be replaced.
         floor = replicas - (unavailable if surge or unavailable else 1)
         return cls(replicas, min(replicas + surge, _LARGEST), max(floor, 0))

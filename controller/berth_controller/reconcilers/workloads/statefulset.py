@@ -159,7 +159,7 @@ class _Sync:
     def _new_pod(self, ordinal: int) -> api.Pod:
         record = self.latest if ordinal in self.updating else self.current
         template = self.statefulset.spec.template if record is self.latest else revisions.template(record)
-        if record is not self.latest and powers.exceed(template, self.statefulset.spec.template):
+        if record is not self.latest and powers.has_more(template, self.statefulset.spec.template):
             record, template = self.latest, self.statefulset.spec.template
         return identity.new_pod(self.statefulset, ordinal, template, record.metadata.name)
 
@@ -208,7 +208,7 @@ class _Sync:
     def _outdated(self) -> list[int]:
         """The highest pods of older templates, as many as may be down beside those being replaced."""
         rolling = self.statefulset.spec.update_strategy.rolling_update
-        most = max(objects.share(rolling.max_unavailable, len(self.wanted), round_up=False), 1)
+        most = max(objects.scaled_value(rolling.max_unavailable, len(self.wanted), round_up=False), 1)
         done = sum(
             self._is_up(ordinal) for ordinal in self.active.keys() - self.old if ordinal in self.updating
         )

@@ -154,7 +154,7 @@ class Keeper:
         message = f'cannot make a volume of class "{volumes.class_name(claim)}": {_words(error)}'
         await self._say(claim, "Warning", "ProvisioningFailed", message)
         if claim.metadata.labels.get(volumes.WORKER) == node:
-            await self._client.update(volumes.handed_back(claim, node, time.time()))
+            await self._client.update(volumes.provisioning_failed(claim, node, time.time()))
 
     async def _succeeded(self, claim: Claim, volume: Volume) -> None:
         message = f"Successfully provisioned volume {volume.metadata.name}"
@@ -163,7 +163,7 @@ class Keeper:
     async def _say(self, about: Volume | Claim, type: str, reason: str, message: str) -> None:
         """An Event that is there already, or can't be written, is dropped."""
         await self._client.create_many(
-            [volumes.notice(about, "provisioner", type, reason, message, time.time())]
+            [volumes.event_once(about, "provisioner", type, reason, message, time.time())]
         )
 
 

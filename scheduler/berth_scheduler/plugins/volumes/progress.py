@@ -36,10 +36,10 @@ def progress(pick: Pick, nodes: NodeTable, ordered: bool) -> Progress:
             )
         if claim.spec.volume_name:
             return Progress(done=volumes.is_bound(claim))
-        if volumes.is_kept_for(volume, claim) and not objects.is_deleting(volume):
+        if volumes.is_reserved_for(volume, claim) and not objects.is_deleting(volume):
             return Progress()
         if volumes.is_free(volume) and volumes.Demand.of(claim).is_met_by(volume):
-            return Progress(write=volumes.given_to(volume, claim))
+            return Progress(write=volumes.with_claim_ref(volume, claim))
         return Progress(failure=f'volume "{wanted}" is no longer free for claim "{name}"')
     selected = claim.metadata.annotations.get(volumes.SELECTED_NODE)
     if selected == pick.node:

@@ -102,7 +102,7 @@ class Stock(Index):
         reserved = [
             volume
             for volume in self._reserved.get(ClaimName(meta.name, meta.namespace), {}).values()
-            if volumes.is_kept_for(volume, claim) and not lenient.mismatch(volume)
+            if volumes.is_reserved_for(volume, claim) and not lenient.mismatch(volume)
         ]
         if reserved:
             return Offer(reserved)

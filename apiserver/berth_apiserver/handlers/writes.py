@@ -17,18 +17,18 @@ from berth.conventions import gangs, identities
 from berth.errors import BerthError, Invalid
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
-from berth_apiserver import builtin
-from berth_apiserver.access.permit import Permit
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
-from berth_apiserver.load import turns
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.handlers.batch import Batch
 from berth_apiserver.store.store import Store
+from berth_apiserver.writes import builtin
 from berth_apiserver.writes.apply import Apply
-from berth_apiserver.writes.batch import Batch
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
-from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create, Provide, Save, Update, UpdateStatus
+from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create, EnsureBuiltin, Save, Update, UpdateStatus
 from berth_apiserver.writes.step import Step, View
 
 T = TypeVar("T")
@@ -41,40 +41,40 @@ class Writes:
         self._toleration_seconds = toleration_seconds
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def create(self, request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
-        return await self._save(Create, request, permit)
+    async def create(self, request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
+        return await self._save(Create, request, authz)
 
-    async def update(self, request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
-        return await self._save(Update, request, permit)
+    async def update(self, request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
+        return await self._save(Update, request, authz)
 
-    async def update_status(self, request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
-        return await self._save(UpdateStatus, request, permit)
+    async def update_status(self, request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
+        return await self._save(UpdateStatus, request, authz)
 
-    async def apply(self, request: api.ApplyRequest, permit: Permit) -> api.WriteResponse:
+    async def apply(self, request: api.ApplyRequest, authz: Authorizer) -> api.WriteResponse:
         batch = await self.batch(
-            permit,
+            authz,
             request.options,
             request.manifests,
             lambda text, seed: Apply(text, request.namespace, seed),
         )
         return await batch.run(all_or_none=True)
 
-    async def delete(self, request: api.DeleteRequest, permit: Permit) -> api.WriteResponse:
+    async def delete(self, request: api.DeleteRequest, authz: Authorizer) -> api.WriteResponse:
         batch = await self.batch(
-            permit, request.options, request.deletions, lambda deletion, _: Delete(deletion)
+            authz, request.options, request.deletions, lambda deletion, _: Delete(deletion)
         )
         return await batch.run()
 
-    async def evict(self, request: api.EvictRequest, permit: Permit) -> api.WriteResponse:
-        batch = await self.batch(permit, request.options, [request.pod], lambda pod, _: Evict(pod))
+    async def evict(self, request: api.EvictRequest, authz: Authorizer) -> api.WriteResponse:
+        batch = await self.batch(authz, request.options, [request.pod], lambda pod, _: Evict(pod))
         # Only to save work: of the evictions that race for one budget, all but one would start again.
         async with self._evicting.setdefault(request.pod.namespace, asyncio.Lock()):
             return await batch.run()
 
-    async def bind(self, request: api.BindRequest, permit: Permit) -> api.WriteResponse:
+    async def bind(self, request: api.BindRequest, authz: Authorizer) -> api.WriteResponse:
         if request.together and len(request.bindings) > gangs.TOGETHER_PODS:
             raise Invalid(f"at most {gangs.TOGETHER_PODS} pods can be bound together")
-        batch = await self.batch(permit, request.options, request.bindings, lambda binding, _: Bind(binding))
+        batch = await self.batch(authz, request.options, request.bindings, lambda binding, _: Bind(binding))
         return await batch.run(together=request.together)
 
     async def as_if_created(self, obj: Object) -> Object:
@@ -87,39 +87,41 @@ class Writes:
         step.locate(view)
         return step.decide(None, view).obj
 
-    async def provide_builtin_objects(self, registry: Registry) -> None:
+    async def ensure_builtin_objects(self, registry: Registry) -> None:
         """Outwaits an outage. Writes nothing where all is there."""
         async for attempt in retry.forever():
             with attempt:
-                steps: list[Step] = [Provide(obj, uuid.uuid4().hex) for obj in builtin.objects()]
-                permit = Permit(registry, User("system:apiserver", (identities.MASTERS,)))
+                steps: list[Step] = [EnsureBuiltin(obj, uuid.uuid4().hex) for obj in builtin.objects()]
+                authz = Authorizer(registry, User("system:apiserver", (identities.MASTERS,)))
                 options = api.WriteOptions(omit_objects=True)
-                response = await Batch(self._store, steps, options, self._toleration_seconds, permit).run()
+                response = await Batch(self._store, steps, options, self._toleration_seconds, authz).run()
         for result in response.results:
             if result.HasField("failure"):
                 raise wire.from_failure(result.failure)
 
-    async def _save(self, step: type[Save], request: api.WriteRequest, permit: Permit) -> api.WriteResponse:
+    async def _save(
+        self, step: type[Save], request: api.WriteRequest, authz: Authorizer
+    ) -> api.WriteResponse:
         batch = await self.batch(
-            permit, request.options, request.objects, lambda packed, seed: step(_unpack(packed), seed)
+            authz, request.options, request.objects, lambda packed, seed: step(_unpack(packed), seed)
         )
         return await batch.run()
 
     async def batch(
-        self, permit: Permit, options: api.WriteOptions, items: Sequence[T], step: Callable[[T, str], Step]
+        self, authz: Authorizer, options: api.WriteOptions, items: Sequence[T], step: Callable[[T, str], Step]
     ) -> Batch:
         if len(items) > MAX_ITEMS:
             raise Invalid(f"a call may have at most {MAX_ITEMS:,} items, and this one has {len(items):,}")
-        request_id = f"{permit.user.name}/{options.request_id[:128] or uuid.uuid4().hex}"
+        request_id = f"{authz.user.name}/{options.request_id[:128] or uuid.uuid4().hex}"
         steps: list[Step | BerthError] = []
         for count, item in enumerate(items, 1):
             try:
                 steps.append(step(item, f"{request_id}/{count}"))
             except BerthError as error:
                 steps.append(error)
-            if turns.is_due():
-                await turns.pause()
-        return Batch(self._store, steps, options, self._toleration_seconds, permit)
+            if fairness.should_yield():
+                await fairness.pause()
+        return Batch(self._store, steps, options, self._toleration_seconds, authz)
 
 
 def _unpack(packed: Packed) -> Object:

@@ -10,16 +10,17 @@ from berth import api
 from berth.conventions import identities
 from berth.errors import Expired, Forbidden
 from berth.machinery.kinds import Object
-from berth_apiserver.access import escalation, host_power, rbac, restrictions
+from berth_apiserver.access import host_power, node_restriction, rbac
 from berth_apiserver.access.actions import Action
-from berth_apiserver.access.nodes import Agent
+from berth_apiserver.access.node_authorizer import Agent
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
+from berth_apiserver.filters import escalation
 from berth_apiserver.rules.pod_security import Policy
 from berth_apiserver.writes.step import Step, View
 
 
-class Permit:
+class Authorizer:
     """Its checks raise Forbidden. They go by the cache, so a refusal counts only once that is current."""
 
     def __init__(self, registry: Registry, user: User, record: Callable[[], None] = lambda: None) -> None:
@@ -30,19 +31,19 @@ class Permit:
         self._is_master = identities.MASTERS in user.groups
         # What `require` let through because of a role, and because of where pods now are.
         self._by_role: set[Action] = set()
-        self._for_now: set[Action] = set()
+        self._while_used: set[Action] = set()
         self._generation = registry.generation
         # Whether a role allows a kind of write on any object of a namespace.
-        self._blanket: dict[tuple[object, ...], bool] = {}
+        self._namespace_wide: dict[tuple[object, ...], bool] = {}
         # The call's writes, each with its result as far as that is known.
         self.writes: list[tuple[Step, api.WriteResult]] = []
         self.is_dry_run = False
         # What else it has done that the audit log should show, each with its outcome.
-        self.deeds: list[tuple[Action, str]] = []
+        self.audit_events: list[tuple[Action, str]] = []
 
     def report(self, action: Action, outcome: str) -> None:
         """Have the audit log show this now, since a stream may last for days."""
-        self.deeds.append((action, outcome))
+        self.audit_events.append((action, outcome))
         self.record()
 
     def allows(self, action: Action) -> bool:
@@ -57,8 +58,8 @@ class Permit:
             return
         if self._registry.policy.allows(self.user, action):
             self._by_role.add(action)
-        elif self.agent and self.agent.may_for_now(action, self._registry.cache):
-            self._for_now.add(action)
+        elif self.agent and self.agent.may_read_while_used(action, self._registry.cache):
+            self._while_used.add(action)
         else:
             raise action.refusal(self.user.name)
 
@@ -67,21 +68,21 @@ class Permit:
         registry = self._registry
         registry.refresh()
         registry.credentials.confirm(self.user, time.time())
-        doubtful, self._for_now = self._for_now, set()
+        doubtful, self._while_used = self._while_used, set()
         if self._generation != registry.generation:
             doubtful |= self._by_role
-            self._by_role, self._blanket, self._generation = set(), {}, registry.generation
+            self._by_role, self._namespace_wide, self._generation = set(), {}, registry.generation
         for action in doubtful:
             self.require(action)
 
     def require_history(self) -> None:
         """What an agent may read for now, it may read only as it now is."""
-        if self._for_now:
+        if self._while_used:
             raise Expired("an agent is not shown that object's earlier states: list again")
 
     def confirm_reads(self) -> None:
         """What was read may have passed to another node while the read waited for the cache."""
-        if self._for_now:
+        if self._while_used:
             self.confirm()
 
     def require_powers(self, powers: dict[str, str], action: Action) -> None:
@@ -93,7 +94,7 @@ class Permit:
                 why = f'lacks the host power "{power}", which {field} asks for (see the role "host-access")'
                 raise action.refusal(self.user.name, why) from None
 
-    def let_try(self, step: Step, old: Object) -> bool:
+    def authorize_attempt(self, step: Step, old: Object) -> bool:
         """Before a write is decided, so that its errors tell nothing to those who may not make it.
 
         Returns whether a role allows it. If not, it is an agent's write to something of its own.
@@ -101,14 +102,14 @@ class Permit:
         verb = step.tried = step.verb(old)
         if self._is_master:
             return True
-        key = verb, step.kind, step.part, step.name[0]
-        if self._blanket.get(key):
+        key = verb, step.kind, step.subresource, step.name[0]
+        if self._namespace_wide.get(key):
             return True
         action, policy = step.action(verb), self._registry.policy
-        if key not in self._blanket:
-            everywhere = Action.on(verb, step.kind, step.name[0], part=step.part)
-            self._blanket[key] = policy.allows(self.user, everywhere)
-        if self.agent and not self._blanket[key] and self.agent.may_write(action, step.name[1], old):
+        if key not in self._namespace_wide:
+            everywhere = Action.on(verb, step.kind, step.name[0], subresource=step.subresource)
+            self._namespace_wide[key] = policy.allows(self.user, everywhere)
+        if self.agent and not self._namespace_wide[key] and self.agent.may_write(action, step.name[1], old):
             return False
         if policy.allows(self.user, action):
             return True
@@ -116,15 +117,15 @@ class Permit:
         creating = step.action(step.verb(None))
         raise (action if policy.allows(self.user, creating) else creating).refusal(self.user.name)
 
-    def let_store(self, step: Step, new: Object, old: Object, view: View, by_role: bool) -> None:
+    def authorize_object(self, step: Step, new: Object, old: Object, view: View, by_role: bool) -> None:
         """For the object that a create, an update or an apply has arrived at."""
         if self._is_master:
             return
         action = Action.on(step.verb(old), step.kind, *step.name)
         if self.agent and not by_role:
-            why = restrictions.objection(self.agent, new, old, view.cache)
+            why = node_restriction.denial_reason(self.agent, new, old, view.cache)
         elif isinstance(new, rbac.Role | rbac.Binding):
-            why = escalation.objection(self._registry.policy, self.user, new, old, view)
+            why = escalation.denial_reason(self._registry.policy, self.user, new, old, view)
         elif isinstance(new, api.Namespace):
             why = self._loosens_pod_security(action, new, old)
         else:
@@ -143,6 +144,8 @@ class Permit:
 
     def _has_all_powers(self, namespace: str) -> bool:
         """Spares the controller a search of every pod that it makes."""
-        if (key := (host_power.RESOURCE, namespace)) not in self._blanket:
-            self._blanket[key] = self._registry.policy.allows(self.user, host_power.action("", namespace))
-        return self._blanket[key]
+        if (key := (host_power.RESOURCE, namespace)) not in self._namespace_wide:
+            self._namespace_wide[key] = self._registry.policy.allows(
+                self.user, host_power.action("", namespace)
+            )
+        return self._namespace_wide[key]

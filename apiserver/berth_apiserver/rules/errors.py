@@ -16,9 +16,9 @@ from berth.errors import FieldError, Invalid
 from berth.machinery.kinds import Object
 from berth.v1 import options_pb2
 
-Faults: TypeAlias = Iterator[tuple[str, str]]
+Errors: TypeAlias = Iterator[tuple[str, str]]
 
-MAX_FAULTS = 20
+MAX_ERRORS = 20
 MAX_QUOTED = 80
 
 
@@ -42,12 +42,12 @@ def join(parent: str, path: str) -> str:
     return f"{parent}.{path}" if parent and path and path[0] != "[" else parent + path
 
 
-def under(parent: str, faults: Faults) -> Faults:
-    for path, why in faults:
+def under(parent: str, errors: Errors) -> Errors:
+    for path, why in errors:
         yield join(parent, path), why
 
 
-def at(path: str, why: str | None) -> Faults:
+def at(path: str, why: str | None) -> Errors:
     """A format's verdict as a fault, if it is one."""
     if why:
         yield path, why
@@ -58,10 +58,10 @@ def either(words: Iterable[str]) -> str:
     return f"{', '.join(most)} or {last}" if most else last
 
 
-def refuse(obj: Object, faults: Faults) -> None:
+def refuse(obj: Object, errors: Errors) -> None:
     """Raise Invalid if there is any fault. Checking stops once there are too many to show."""
-    found = [FieldError(*fault) for fault in islice(faults, MAX_FAULTS + 1)]
+    found = [FieldError(*error) for error in islice(errors, MAX_ERRORS + 1)]
     if found:
-        shown = list(dict.fromkeys(found[:MAX_FAULTS]))
-        text = "; ".join(map(str, shown)) + ("; and more" if len(found) > MAX_FAULTS else "")
+        shown = list(dict.fromkeys(found[:MAX_ERRORS]))
+        text = "; ".join(map(str, shown)) + ("; and more" if len(found) > MAX_ERRORS else "")
         raise Invalid(f"{obj.DESCRIPTOR.name} {quote(obj.metadata.name)} is invalid: {text}", shown)

@@ -41,7 +41,7 @@ class Agent:
     def runs(self, node: str) -> bool:
         return bool(SIMULATED_NAME.fullmatch(node)) if self.node is None else node == self.node
 
-    def sees_to(self, obj: Object) -> bool:
+    def is_worker_for(self, obj: Object) -> bool:
         """Whether a claim or volume waits for this agent."""
         return obj is not None and self.runs(obj.metadata.labels.get(volumes.WORKER, ""))
 
@@ -54,7 +54,7 @@ class Agent:
             return verb in _READING and self.runs(name)
         return verb in _READING and self.runs(node)
 
-    def may_for_now(self, action: Action, cache: Cache) -> bool:
+    def may_read_while_used(self, action: Action, cache: Cache) -> bool:
         """Whether it may read one object, for as long as its pods or volumes need that."""
         verb, _, resource, namespace, name, _ = action
         if verb not in _READING or not name:
@@ -78,7 +78,7 @@ class Agent:
             case ("update", "pods/status") | ("delete", "pods"):
                 return old is None or self.runs(old.spec.node_name)
             case "update", "persistentvolumes" | "persistentvolumes/status" | "persistentvolumeclaims":
-                return old is None or self.sees_to(old)
+                return old is None or self.is_worker_for(old)
             case "create", "events" | "persistentvolumes":
                 return True
         return False
@@ -104,14 +104,14 @@ class Agent:
 
     def _needs_volume(self, name: str, cache: Cache) -> bool:
         volume = stored(cache, VOLUME, "", name)
-        if volume is None or self.sees_to(volume):
+        if volume is None or self.is_worker_for(volume):
             return True
         ref = volume.spec.claim_ref
         claim = stored(cache, CLAIM, ref.namespace, ref.name)
-        return self.sees_to(claim) or self._uses(CLAIM.plural, ref.namespace, ref.name, cache)
+        return self.is_worker_for(claim) or self._uses(CLAIM.plural, ref.namespace, ref.name, cache)
 
     def _needs_claim(self, namespace: str, name: str, cache: Cache) -> bool:
-        if self.sees_to(stored(cache, CLAIM, namespace, name)):
+        if self.is_worker_for(stored(cache, CLAIM, namespace, name)):
             return True
         refs = (volume.spec.claim_ref for volume in self._volumes(cache))
         return any((ref.namespace, ref.name) == (namespace, name) for ref in refs)
@@ -120,7 +120,7 @@ class Agent:
         # Few volumes have the label at any time, and looking for its bytes spares parsing the others.
         label = volumes.WORKER.encode()
         labelled = (entry.decode() for entry in cache.objects[VOLUME].values() if label in entry.data)
-        return filter(self.sees_to, labelled)
+        return filter(self.is_worker_for, labelled)
 
 
 def stored(cache: Cache, kind: Kind, namespace: str, name: str) -> Any:

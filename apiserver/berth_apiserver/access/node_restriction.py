@@ -6,7 +6,7 @@ from berth import api
 from berth.conventions import identities, volumes
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
-from berth_apiserver.access.nodes import CLAIM, Agent, stored
+from berth_apiserver.access.node_authorizer import CLAIM, Agent, stored
 from berth_apiserver.store.cache import POD, Cache
 
 _RESERVED_DOMAINS = (".kubernetes.io", ".k8s.io")
@@ -23,7 +23,7 @@ _OPEN_LABELS = {
 _CLASS = kinds.find("storageclasses")
 
 
-def objection(agent: Agent, new: Object, old: Object, cache: Cache) -> str | None:
+def denial_reason(agent: Agent, new: Object, old: Object, cache: Cache) -> str | None:
     """For a create or an update, but not one of status."""
     if isinstance(new, api.Node):
         return _node(agent, new, old)
@@ -82,7 +82,10 @@ def _storage_update(agent: Agent, new: Object, old: Object) -> str | None:
 def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str | None:
     ref, spec = volume.spec.claim_ref, volume.spec
     claim = stored(cache, CLAIM, ref.namespace, ref.name)
-    if not agent.sees_to(claim) or (ref.uid, volume.metadata.name) != (claim.metadata.uid, f"pvc-{ref.uid}"):
+    if not agent.is_worker_for(claim) or (ref.uid, volume.metadata.name) != (
+        claim.metadata.uid,
+        f"pvc-{ref.uid}",
+    ):
         return "can create a volume only for a claim that waits for it"
     node = claim.metadata.labels[volumes.WORKER]
     if volume.metadata.labels.get(volumes.WORKER, node) != node:
@@ -92,7 +95,7 @@ def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str
     if storage_class and storage_class.provisioner == volumes.NFS_PROVISIONER and sources == ["csi"]:
         return (
             None
-            if _is_as_ordered(volume, storage_class)
+            if _matches_class(volume, storage_class)
             else "can create an NFS volume only as its class says"
         )
     # Or it could have a pod mount any folder of another node.
@@ -103,7 +106,7 @@ def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str
     return None if sources == ["local"] and is_pinned else "can create a local volume only on its own node"
 
 
-def _is_as_ordered(volume: api.PersistentVolume, storage_class: api.StorageClass) -> bool:
+def _matches_class(volume: api.PersistentVolume, storage_class: api.StorageClass) -> bool:
     csi = volume.spec.persistent_volume_source.csi
     ordered = volumes.nfs_parameters(storage_class) | {"subdir": volume.metadata.name}
     is_there = csi.driver == volumes.NFS_PROVISIONER and dict(csi.volume_attributes) == ordered

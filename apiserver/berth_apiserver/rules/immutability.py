@@ -6,33 +6,33 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from berth import api
-from berth_apiserver.rules.faults import Faults, entry, join, step
+from berth_apiserver.rules.errors import Errors, entry, join, step
 from berth_apiserver.rules.resources import millis
-from berth_apiserver.rules.schema import settle
+from berth_apiserver.rules.schema import validate
 
 IMMUTABLE = "is immutable: delete the object and create it again to change this"
 
 
-def frozen(new: Any, old: Any, *names: str, why: str = IMMUTABLE) -> Faults:
+def immutable(new: Any, old: Any, *names: str, why: str = IMMUTABLE) -> Errors:
     """These members must be as they were."""
     for name in names:
         for path in _member_changes(new, old, new.DESCRIPTOR.fields_by_name[name]):
             yield path, why
 
 
-def frozen_except(new: Any, old: Any, *mutable: str, why: str = IMMUTABLE) -> Faults:
+def immutable_except(new: Any, old: Any, *mutable: str, why: str = IMMUTABLE) -> Errors:
     """All other members must be as they were."""
     if new != old:
         names = (name for name in new.DESCRIPTOR.fields_by_name if name not in mutable)
-        yield from frozen(new, old, *names, why=why)
+        yield from immutable(new, old, *names, why=why)
 
 
-def keeping(*names: str) -> Callable[[Any, Any], Faults]:
+def immutable_fields(*names: str) -> Callable[[Any, Any], Errors]:
     """The update rule of a kind in which just these top-level fields are immutable."""
 
-    def update(obj: Any, old: Any) -> Faults:
-        yield from settle(obj)
-        yield from frozen(obj, old, *names)
+    def update(obj: Any, old: Any) -> Errors:
+        yield from validate(obj)
+        yield from immutable(obj, old, *names)
 
     return update
 

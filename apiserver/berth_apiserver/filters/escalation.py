@@ -16,7 +16,7 @@ from berth_apiserver.writes.step import View
 _ROLE, _CLUSTER_ROLE = kinds.find("roles"), kinds.find("clusterroles")
 
 
-def objection(policy: Policy, user: User, new: Object, old: Object, view: View) -> str | None:
+def denial_reason(policy: Policy, user: User, new: Object, old: Object, view: View) -> str | None:
     """Why the user may not write this role or binding."""
     if old and _grant(old) == _grant(new):
         return None

@@ -14,11 +14,11 @@ from typing import Any
 import grpc
 from cryptography import x509
 
-from berth.client.connection import Connection, Renewals
+from berth.client.connection import CertificateWatcher, Connection
 from berth.errors import BerthError, Invalid
 from berth.util import files
-from berth_apiserver import certificates
-from berth_apiserver.certificates import Pair
+from berth_apiserver.pki import certificates
+from berth_apiserver.pki.certificates import Pair
 
 _RENEW_EVERY_SECONDS = 3600
 
@@ -64,7 +64,7 @@ def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.Server
         with contextlib.suppress(BerthError, OSError):
             return configuration() if renewals.has_new() else None
 
-    renewals = Renewals(identity.certificate)
+    renewals = CertificateWatcher(identity.certificate)
     return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, not for_tokens)
 
 

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 from berth import api
 from berth.client import wire
 from berth.errors import BerthError, Forbidden, NotFound, Unavailable
-from berth_apiserver.access.permit import Permit
+from berth_apiserver.filters.authorizer import Authorizer
 
 Address: TypeAlias = tuple[Literal["node", "scheduler"], str]
 
@@ -50,12 +50,12 @@ class Tunnel:
         self._began = time.monotonic()
 
     async def attach(
-        self, request: api.AttachRequest, permit: Permit
+        self, request: api.AttachRequest, authz: Authorizer
     ) -> AsyncGenerator[api.TunnelCall, None]:
         addresses: list[Address] = [("node", node) for node in request.nodes]
         if request.scheduler:
             addresses.append(("scheduler", request.scheduler))
-        peer = _Peer(permit.user.name)
+        peer = _Peer(authz.user.name)
         self._users[peer.user] += 1
         try:
             async with self._attached:
@@ -73,9 +73,9 @@ class Tunnel:
                 if exchange.sent_by is peer and not exchange.receiver:
                     exchange.parts.put_nowait(None)
 
-    async def answer(self, parts: AsyncIterator[api.TunnelAnswer], permit: Permit) -> api.AnswerReceipt:
+    async def answer(self, parts: AsyncIterator[api.TunnelAnswer], authz: Authorizer) -> api.AnswerReceipt:
         first = await anext(parts)
-        exchange = self._sent_to(permit, first.id)
+        exchange = self._sent_to(authz, first.id)
         if not exchange or exchange.receiver:
             raise NotFound("nobody is waiting for that answer")
 
@@ -91,9 +91,11 @@ class Tunnel:
         await asyncio.wait([exchange.receiver])
         return api.AnswerReceipt()
 
-    async def listen(self, request: api.ListenRequest, permit: Permit) -> AsyncGenerator[api.ExecInput, None]:
+    async def listen(
+        self, request: api.ListenRequest, authz: Authorizer
+    ) -> AsyncGenerator[api.ExecInput, None]:
         """Reads from the caller only as fast as the peer takes it, so nothing piles up here."""
-        exchange = self._sent_to(permit, request.id)
+        exchange = self._sent_to(authz, request.id)
         if not exchange or not exchange.inputs:
             raise NotFound("that call has no input")
         inputs, exchange.inputs = exchange.inputs, None
@@ -105,9 +107,9 @@ class Tunnel:
             await exchange.parts.put(api.TunnelAnswer(failure=wire.to_failure(error)))
             await asyncio.Future()
 
-    def _sent_to(self, permit: Permit, id: str) -> _Exchange | None:
+    def _sent_to(self, authz: Authorizer, id: str) -> _Exchange | None:
         """A call is answered only by the user that it was sent to, whose right to attach has been checked."""
-        exchange, user = self._exchanges.get(id), permit.user.name
+        exchange, user = self._exchanges.get(id), authz.user.name
         is_theirs = exchange.sent_by and exchange.sent_by.user == user if exchange else self._users[user]
         if not is_theirs:
             raise Forbidden(f'the call "{id[:63]}" was not sent to the user "{user}"')
@@ -123,11 +125,11 @@ class Tunnel:
         return [*groups.values()]
 
     async def ask(self, address: Address, call: api.TunnelCall) -> AsyncGenerator[api.Chunk, None]:
-        async with contextlib.aclosing(self.converse(address, call)) as parts:
+        async with contextlib.aclosing(self.stream_answer(address, call)) as parts:
             async for part in parts:
                 yield api.Chunk(data=part.data)
 
-    async def converse(
+    async def stream_answer(
         self, address: Address, call: api.TunnelCall, inputs: AsyncIterator[api.ExecInput] | None = None
     ) -> AsyncGenerator[api.TunnelAnswer, None]:
         """The parts of the answer that hold something."""

@@ -18,11 +18,11 @@ from berth.client import wire
 from berth.errors import BerthError, Invalid, Unavailable
 from berth.telemetry import traces
 from berth_apiserver import metrics
-from berth_apiserver.access.permit import Permit
-from berth_apiserver.calls import Call
-from berth_apiserver.gate import RECEIVE_SECONDS, Caller, Gate, Visit
-from berth_apiserver.load import turns
-from berth_apiserver.load.limits import Traffic
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.filters.chain import RECEIVE_SECONDS, Caller, FilterChain, RequestContext
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.flowcontrol.limits import Traffic
+from berth_apiserver.handlers.methods import Call
 
 _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
 
@@ -31,10 +31,10 @@ _MAX_LATER_BYTES = 4 << 20
 
 
 class Handler:
-    def __init__(self, gate: Gate, method: MethodDescriptor, call: Call) -> None:
-        self._gate, self._method, self._call = gate, method, call
+    def __init__(self, filters: FilterChain, method: MethodDescriptor, call: Call) -> None:
+        self._filters, self._method, self._call = filters, method, call
         self._request = message_factory.GetMessageClass(method.input_type)
-        self._is_lasting = call.traffic in (Traffic.STREAMS, Traffic.ANSWERS) or method.client_streaming
+        self._is_long_running = call.traffic in (Traffic.STREAMS, Traffic.ANSWERS) or method.client_streaming
         metrics.expect_calls(method.name)
 
     def for_grpc(self) -> Any:
@@ -45,32 +45,34 @@ class Handler:
         return form(self._handle, response_serializer=_serialized)
 
     async def _handle(self, _: object, context: _Context) -> Any:
-        visit = Visit(self._gate, _caller(context), self._method.name)
-        context.add_done_callback(lambda _: visit.leave())  # type: ignore[arg-type]
+        ctx = RequestContext(self._filters, _caller(context), self._method.name)
+        context.add_done_callback(lambda _: ctx.leave())  # type: ignore[arg-type]
         try:
-            with visit.accounted(self._is_lasting, _header(context, "traceparent") if traces.tracer else ""):
-                await visit.enter(self._call.traffic)
-                request = await self._admit(visit, context)
+            with ctx.observed(
+                self._is_long_running, _header(context, "traceparent") if traces.tracer else ""
+            ):
+                await ctx.enter(self._call.traffic)
+                request = await self._admit(ctx, context)
                 if self._method.server_streaming:
-                    return await self._stream(visit, request, context)
-                reply = await self._call.run(request, visit.permit)
-                visit.permit.confirm_reads()
+                    return await self._stream(ctx, request, context)
+                reply = await self._call.run(request, ctx.authz)
+                ctx.authz.confirm_reads()
                 return reply
         except BerthError as error:
             # A copy has no traceback, which would keep the request alive until the next collection.
             failure = copy.copy(error)
-        if self._call.farewell:
-            await _send(context, self._call.farewell(wire.to_failure(failure)))
+        if self._call.failure_reply:
+            await _send(context, self._call.failure_reply(wire.to_failure(failure)))
         details, trailer = wire.to_trailer(failure)
         return await context.abort(wire.code_of(failure), details, ((wire.FAILURE_TRAILER, trailer),))
 
-    async def _admit(self, visit: Visit, context: _Context) -> Any:
+    async def _admit(self, ctx: RequestContext, context: _Context) -> Any:
         """The request, or the stream of them, once it has been counted and authorized."""
         is_heartbeat = self._call.traffic is Traffic.HEARTBEATS
         try:
             async with (
                 asyncio.timeout(RECEIVE_SECONDS),
-                contextlib.nullcontext() if is_heartbeat else visit.share.receiving,
+                contextlib.nullcontext() if is_heartbeat else ctx.reservation.receiving,
             ):
                 data = await context.read()
         except TimeoutError:
@@ -81,24 +83,24 @@ class Handler:
         if is_heartbeat:
             first = self._parse(data, _MAX_LATER_BYTES)
         else:
-            visit.share.take(Traffic.BYTES, len(data))
-            await turns.take()
+            ctx.reservation.take(Traffic.BYTES, len(data))
+            await fairness.take()
             first = self._parse(data, len(data))
-            visit.share.take(Traffic.BYTES, self._call.weight(first))
-        await visit.authorize(lambda: self._call.needs(first))
-        return self._messages(first, visit.permit, context) if self._method.client_streaming else first
+            ctx.reservation.take(Traffic.BYTES, self._call.weight(first))
+        await ctx.authorize(lambda: self._call.needs(first))
+        return self._messages(first, ctx.authz, context) if self._method.client_streaming else first
 
-    async def _messages(self, first: Any, permit: Permit, context: _Context) -> AsyncIterator[Any]:
+    async def _messages(self, first: Any, authz: Authorizer, context: _Context) -> AsyncIterator[Any]:
         yield first
         while isinstance(data := await context.read(), bytes):
-            permit.confirm()
+            authz.confirm()
             yield self._parse(data, _MAX_LATER_BYTES)
 
-    async def _stream(self, visit: Visit, request: Any, context: _Context) -> None:
-        async with contextlib.aclosing(self._call.run(request, visit.permit)) as replies:
+    async def _stream(self, ctx: RequestContext, request: Any, context: _Context) -> None:
+        async with contextlib.aclosing(self._call.run(request, ctx.authz)) as replies:
             async for reply in replies:
                 # A right that is taken away also ends the streams that rest on it.
-                visit.permit.confirm()
+                ctx.authz.confirm()
                 if not await _send(context, reply):
                     return
 

@@ -9,10 +9,10 @@ from berth.conventions import volumes
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import kinds, selectors
 from berth.machinery.kinds import ELECTIONS_NAMESPACE, Kind
-from berth_apiserver import naming
 from berth_apiserver.access.actions import METRICS, Action
-from berth_apiserver.access.nodes import CLAIM, VOLUME
+from berth_apiserver.access.node_authorizer import CLAIM, VOLUME
 from berth_apiserver.access.registry import CREDENTIAL
+from berth_apiserver.store import naming
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.store import LEASE
 
@@ -33,8 +33,8 @@ def watch(request: api.WatchRequest) -> Actions:
         yield _selecting("watch", selection)
 
 
-def on_pod(verb: str, part: str, namespace: str, name: str) -> Action:
-    return Action.on(verb, POD, *naming.name(POD, namespace, name), part)
+def on_pod(verb: str, subresource: str, namespace: str, name: str) -> Action:
+    return Action.on(verb, POD, *naming.name(POD, namespace, name), subresource)
 
 
 def logs(request: api.LogsRequest) -> Actions:
@@ -65,7 +65,7 @@ def leading(election: str) -> Action:
     return Action.on("update", LEASE, ELECTIONS_NAMESPACE, election)
 
 
-def speaking_for(node: str) -> Action:
+def node_lease(node: str) -> Action:
     return Action.on("update", LEASE, LEASES_NAMESPACE, node)
 
 
@@ -74,31 +74,31 @@ def campaign(first: api.Candidacy) -> Actions:
 
 
 def acquire(request: api.AcquireNodeLeaseRequest) -> Actions:
-    yield from map(speaking_for, request.nodes or [""])
+    yield from map(node_lease, request.nodes or [""])
 
 
 def attach(request: api.AttachRequest) -> Actions:
-    yield from map(speaking_for, request.nodes)
+    yield from map(node_lease, request.nodes)
     if request.scheduler or not request.nodes:
         yield leading("scheduler")
 
 
 def review(request: api.ReviewRequest) -> Actions:
     if request.user or request.groups:
-        yield from acting_as(request.user, request.groups)
+        yield from impersonating(request.user, request.groups)
 
 
 def issue(request: api.IssueRequest) -> Actions:
     yield Action.on("create", CREDENTIAL)
     # A credential hands on all of its user's rights, those granted later too.
-    yield from acting_as(request.user, request.groups)
+    yield from impersonating(request.user, request.groups)
 
 
 def join(request: api.JoinRequest) -> Actions:
-    yield Action.on("create", CREDENTIAL, name=request.node, part="join")
+    yield Action.on("create", CREDENTIAL, name=request.node, subresource="join")
 
 
-def acting_as(user: str, groups: Iterable[str]) -> Actions:
+def impersonating(user: str, groups: Iterable[str]) -> Actions:
     yield Action("impersonate", "", "users", name=user)
     for group in groups:
         yield Action("impersonate", "", "groups", name=group)

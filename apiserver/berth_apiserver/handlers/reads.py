@@ -19,9 +19,9 @@ from berth import api
 from berth.errors import Expired, Invalid, Unavailable
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind
-from berth_apiserver import metrics, naming
-from berth_apiserver.load import turns
-from berth_apiserver.store import frames, layout
+from berth_apiserver import metrics
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.store import frames, layout, naming
 from berth_apiserver.store.cache import Entry, Transition
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.matching import AnyMatch, Match
@@ -54,8 +54,8 @@ class Reads:
         for entry in [*match.candidates(self._store.cache)]:
             if match(entry):
                 found.append(entry.name[1])
-            if turns.is_due():
-                await turns.pause()
+            if fairness.should_yield():
+                await fairness.pause()
         return found
 
     async def latest_version(self) -> int:
@@ -79,7 +79,7 @@ class Reads:
     async def list(self, request: api.ListRequest) -> AsyncGenerator[bytes, None]:
         match = Match(request.selection)
         await self._store.sync()
-        await turns.take()
+        await fairness.take()
         cache = self._store.cache
         if request.continue_token:
             version, last = _read_token(request.continue_token)
@@ -100,9 +100,9 @@ class Reads:
                 with _unless_stalled(entries):
                     yield frames.list_chunk(match.kind, chunk, version)
                 chunk, size = [], 0
-                await turns.take()
-            elif turns.is_due():
-                await turns.pause()
+                await fairness.take()
+            elif fairness.should_yield():
+                await fairness.pause()
         entries.clear()
         if request.continue_token and not more:
             self._paged.pop((match.kind, version), None)
@@ -122,10 +122,10 @@ class Reads:
         match = AnyMatch()
         for selection in request.selections:
             match.add(Match(selection))
-            if turns.is_due():
-                await turns.pause()
+            if fairness.should_yield():
+                await fairness.pause()
         await self._store.sync()
-        await turns.take()
+        await fairness.take()
         cache = self._store.cache
         if cache.version < request.seen_version:
             raise Unavailable(f"the API server is at version {cache.version}, behind {request.seen_version}")
@@ -135,13 +135,13 @@ class Reads:
             else:
                 version, existing = cache.version, deque(match.candidates(cache))
                 while existing:
-                    await turns.take()
+                    await fairness.take()
                     with _unless_stalled(existing):
                         yield frames.watch_batch(_take(_as_creates(existing), match), 0)
                 yield frames.watch_batch([], version)
             watcher.woken.set()
             while await watcher.woken.wait():
-                await turns.take()
+                await fairness.take()
                 # Silence would pass for a quiet cluster, so send the client to another server.
                 self._store.require_etcd()
                 if watcher.cut_off:
@@ -150,9 +150,9 @@ class Reads:
                 events = _take(_drained(watcher.pending), match)
                 if not watcher.pending:
                     watcher.woken.clear()
-                if not events and not watcher.owes_version:
+                if not events and not watcher.needs_bookmark:
                     continue
-                watcher.owes_version &= bool(watcher.pending)
+                watcher.needs_bookmark &= bool(watcher.pending)
                 reached = watcher.pending[0].version - 1 if watcher.pending else cache.version
                 yield frames.watch_batch(events, reached)
                 if events and (heard := self._store.etcd.heard_at(cache.revision_of(oldest))):
@@ -190,7 +190,7 @@ def _take(pending: Iterator[Transition], match: AnyMatch) -> list[tuple[api.Watc
         elif old and match(old):
             events.append((_DELETED, kind, layout.with_version(old.data, version)))
             size += len(old.data)
-        if size >= frames.CHUNK_BYTES or turns.is_due():
+        if size >= frames.CHUNK_BYTES or fairness.should_yield():
             break
     return events
 

@@ -29,7 +29,7 @@ MAX_BYTES, OLD_FILES = 50 << 20, 4
 _EFFECTS = ("created", "changed", "deleted", "started", "unknown")
 # Anyone can make calls that change nothing, which must not push the others out of the files.
 # So each user gets this many such lines and then one a second, and a line has this many such items.
-_IDLE_BURST, _IDLE_ITEMS = 100, 10
+_NOOP_BURST, _NOOP_ITEMS = 100, 10
 _OUTCOMES = {number: name.lower() for name, number in api.WriteResult.Outcome.items()}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -46,13 +46,13 @@ def _item(verb: str, resource: str, namespace: str, name: str, outcome: str) -> 
     }
 
 
-def deed(action: Action, outcome: str) -> dict[str, str]:
+def event(action: Action, outcome: str) -> dict[str, str]:
     return _item(action.verb, action.resource, action.namespace, action.name, outcome)
 
 
 def write(step: Step, result: api.WriteResult) -> dict[str, str]:
     """A write that was on its way to etcd when its call ended may yet commit."""
-    resource = f"{step.kind.plural}/{step.part}" if step.part else step.kind.plural
+    resource = f"{step.kind.plural}/{step.subresource}" if step.subresource else step.kind.plural
     if result.outcome:
         outcome = result.failure.reason or _OUTCOMES[result.outcome]
     else:
@@ -95,7 +95,7 @@ class Audit:
     def record(
         self,
         user: User,
-        acting_as: User,
+        impersonating: User,
         source: str,
         call: str,
         items: Iterable[dict[str, str]],
@@ -120,37 +120,37 @@ class Audit:
             "source": source,
             "call": call,
             "dryRun": dry_run,
-            "items": [*done, *map(_tamed, rest[:_IDLE_ITEMS])],
+            "items": [*done, *map(_sanitized, rest[:_NOOP_ITEMS])],
         }
-        if acting_as is not user:
+        if impersonating is not user:
             line["as"] = {
-                "user": _plain(acting_as.name[:253]),
-                "groups": [_plain(each[:253]) for each in acting_as.groups[:32]],
+                "user": _printable(impersonating.name[:253]),
+                "groups": [_printable(each[:253]) for each in impersonating.groups[:32]],
             }
-        if len(rest) > _IDLE_ITEMS:
-            line["moreItems"] = len(rest) - _IDLE_ITEMS
+        if len(rest) > _NOOP_ITEMS:
+            line["moreItems"] = len(rest) - _NOOP_ITEMS
         if skipped:
             line["skippedLines"] = skipped
         if error:
             line["error"] = type(error).__name__
         if isinstance(error, Forbidden | Unauthenticated | Overloaded):
-            line["message"] = _plain(str(error))
+            line["message"] = _printable(str(error))
         self._file.add(_encode(line))
 
     def _admit(self, user: str, now: float) -> int | None:
         """None if a line is one too many. Otherwise how many were, since the last."""
-        due, skipped = self._idle.get(user, (now - _IDLE_BURST, 0))
+        due, skipped = self._idle.get(user, (now - _NOOP_BURST, 0))
         if due > now:
             self._idle[user] = due, skipped + 1
             return None
-        self._idle[user] = max(due, now - _IDLE_BURST) + 1, 0
+        self._idle[user] = max(due, now - _NOOP_BURST) + 1, 0
         return skipped
 
 
-def _tamed(item: dict[str, str]) -> dict[str, str]:
+def _sanitized(item: dict[str, str]) -> dict[str, str]:
     """Its names have not been validated, and an escape takes up to twelve bytes."""
-    return {key: _plain(text) for key, text in item.items()}
+    return {key: _printable(text) for key, text in item.items()}
 
 
-def _plain(text: str) -> str:
+def _printable(text: str) -> str:
     return re.sub(r"[^ -~]", "?", text)

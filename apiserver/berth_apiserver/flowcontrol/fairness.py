@@ -12,13 +12,13 @@ import time
 from collections import deque
 from contextvars import ContextVar
 
-from berth_apiserver.load.limits import Lane
+from berth_apiserver.flowcontrol.limits import PriorityLevel
 
 _SLICE_SECONDS = 0.02
 # A call takes several turns of the loop, so `sleep(0)`, which gives it one, would let it crawl.
 _REST_SECONDS = 0.001
 # gRPC takes in one new call at a time. While they keep coming, the rest goes on, up to this many times.
-_MOST_RESTS = 20
+_MAX_RESTS = 20
 # For this long after a refusal, take it that they do: on a busy machine, one can be slow to show.
 _CROWDED_SECONDS = 1
 # Cheap calls could be served as fast as they are taken in, with thousands queued in gRPC ahead of everyone
@@ -26,36 +26,36 @@ _CROWDED_SECONDS = 1
 _CALLS_BETWEEN_RESTS = 100
 
 # Whom the running task works for. The server's own chores are a user too.
-_flow: ContextVar[tuple[Lane, str]] = ContextVar("flow", default=(Lane.USERS, ""))
+_flow: ContextVar[tuple[PriorityLevel, str]] = ContextVar("flow", default=(PriorityLevel.USERS, ""))
 
 
-class _Turns:
+class _FairQueue:
     def __init__(self) -> None:
         self.began: float | None = None
         self.arrivals = self.begun = 0
         self.crowded_until = 0.0
         # In the order in which they are next served.
-        self.waiting: dict[Lane, dict[str, deque[asyncio.Future[None]]]] = {}
-        self.dealer: asyncio.Task[None] | None = None
+        self.waiting: dict[PriorityLevel, dict[str, deque[asyncio.Future[None]]]] = {}
+        self.dispatcher: asyncio.Task[None] | None = None
 
     def end_turn(self) -> None:
         self.began = None
 
     def next(self) -> asyncio.Future[None]:
-        lane = next(iter(self.waiting))
-        users = self.waiting.pop(lane)
+        level = next(iter(self.waiting))
+        users = self.waiting.pop(level)
         user = next(iter(users))
         line = users.pop(user)
         first = line.popleft()
         if line:
             users[user] = line
         if users:
-            self.waiting[lane] = users
+            self.waiting[level] = users
         return first
 
-    async def deal(self) -> None:
+    async def dispatch(self) -> None:
         while self.waiting:
-            for _ in range(_MOST_RESTS):
+            for _ in range(_MAX_RESTS):
                 before = self.arrivals
                 await asyncio.sleep(_REST_SECONDS)
                 if self.arrivals == before and time.monotonic() >= self.crowded_until:
@@ -67,37 +67,37 @@ class _Turns:
                     await asyncio.sleep(0)
 
 
-_turns = _Turns()
+_queue = _FairQueue()
 
 
 def arrive() -> None:
     """Note a new call, whatever becomes of it."""
-    _turns.arrivals += 1
+    _queue.arrivals += 1
 
 
-def turn_away() -> None:
+def note_rejection() -> None:
     """Note that a new call was one too many."""
-    _turns.crowded_until = time.monotonic() + _CROWDED_SECONDS
+    _queue.crowded_until = time.monotonic() + _CROWDED_SECONDS
 
 
-def work_for(lane: Lane, user: str) -> None:
-    _flow.set((lane, user))
+def set_flow(level: PriorityLevel, user: str) -> None:
+    _flow.set((level, user))
 
 
-def is_due() -> bool:
+def should_yield() -> bool:
     now = time.monotonic()
-    if _turns.began is None:
-        _turns.began = now
-        asyncio.get_running_loop().call_soon(_turns.end_turn)
-    return now - _turns.began >= _SLICE_SECONDS
+    if _queue.began is None:
+        _queue.began = now
+        asyncio.get_running_loop().call_soon(_queue.end_turn)
+    return now - _queue.began >= _SLICE_SECONDS
 
 
 async def pause() -> None:
-    lane, user = _flow.get()
+    level, user = _flow.get()
     turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-    _turns.waiting.setdefault(lane, {}).setdefault(user, deque()).append(turn)
-    if not _turns.dealer or _turns.dealer.done():
-        _turns.dealer = asyncio.create_task(_turns.deal())
+    _queue.waiting.setdefault(level, {}).setdefault(user, deque()).append(turn)
+    if not _queue.dispatcher or _queue.dispatcher.done():
+        _queue.dispatcher = asyncio.create_task(_queue.dispatch())
     await turn
 
 
@@ -109,12 +109,12 @@ async def wait_in_steps(seconds: float, steps: int) -> None:
 
 async def begin() -> None:
     """`take`, for a new call."""
-    _turns.begun += 1
-    await (take() if _turns.begun % _CALLS_BETWEEN_RESTS else pause())
+    _queue.begun += 1
+    await (take() if _queue.begun % _CALLS_BETWEEN_RESTS else pause())
 
 
 async def take() -> None:
     """Before work that can't be cut up, and on coming back from a wait: nobody overtakes their own line."""
-    lane, user = _flow.get()
-    if is_due() or user in _turns.waiting.get(lane, ()):
+    level, user = _flow.get()
+    if should_yield() or user in _queue.waiting.get(level, ()):
         await pause()

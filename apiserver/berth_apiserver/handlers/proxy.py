@@ -11,19 +11,19 @@ from berth.conventions import powers
 from berth.errors import BerthError, Invalid, NotFound, Unavailable
 from berth.machinery import objects
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
-from berth_apiserver.access import needs
-from berth_apiserver.access.permit import Permit
-from berth_apiserver.reads import Reads
+from berth_apiserver.access import attributes
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.handlers.reads import Reads
+from berth_apiserver.handlers.tunnel import Address, Tunnel
+from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.store import LEASE
-from berth_apiserver.tunnel import Address, Tunnel
-from berth_apiserver.writes.calls import Writes
 
 # An agent measures for a second. One that has frozen holds the end of the call up for no longer than this.
 _USAGE_SECONDS = 4
 
 
-class Relayed:
+class Proxy:
     def __init__(self, reads: Reads, writes: Writes, tunnel: Tunnel) -> None:
         self._reads = reads
         self._writes = writes
@@ -40,7 +40,7 @@ class Relayed:
                 yield chunk
 
     async def exec(
-        self, inputs: AsyncIterator[api.ExecInput], permit: Permit
+        self, inputs: AsyncIterator[api.ExecInput], authz: Authorizer
     ) -> AsyncGenerator[api.ExecOutput, None]:
         request = (await anext(inputs)).start
         if not request.command:
@@ -54,12 +54,12 @@ class Relayed:
             raise Invalid(f'pod "{request.pod}" has no node yet: `berth why {request.pod}` says why')
         if objects.is_finished(pod):
             raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
-        action = needs.on_pod("create", "exec", request.namespace, request.pod)
+        action = attributes.on_pod("create", "exec", request.namespace, request.pod)
         # A command in such a pod has the pod's power.
-        permit.require_powers(powers.of_pod(pod.spec), action)
-        permit.report(action, "started")
+        authz.require_powers(powers.of_pod(pod.spec), action)
+        authz.report(action, "started")
         call = api.TunnelCall(pod_uid=pod.metadata.uid, exec=request)
-        parts = self._tunnel.converse(("node", pod.spec.node_name), call, inputs)
+        parts = self._tunnel.stream_answer(("node", pod.spec.node_name), call, inputs)
         async with contextlib.aclosing(parts):
             async for part in parts:
                 yield part.output
@@ -71,7 +71,7 @@ class Relayed:
             with contextlib.suppress(BerthError, TimeoutError):
                 async with asyncio.timeout(_USAGE_SECONDS):
                     return b"".join(
-                        [part.data async for part in self._tunnel.converse(("node", nodes[0]), call)]
+                        [part.data async for part in self._tunnel.stream_answer(("node", nodes[0]), call)]
                     )
             return b""
 

@@ -10,10 +10,9 @@ from berth import api
 from berth.conventions.node_health import LEASES_NAMESPACE, TIMEOUTS
 from berth.errors import Invalid
 from berth.machinery import objects
-from berth_apiserver import naming
-from berth_apiserver.access import needs
-from berth_apiserver.access.permit import Permit
-from berth_apiserver.store import layout
+from berth_apiserver.access import attributes
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.store import layout, naming
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.kv import Put
@@ -68,23 +67,25 @@ class NodeLeases:
             pending = [node for node, version in zip(pending, versions, strict=True) if not version]
         return api.NodeLease(id=lease)
 
-    async def renew(self, request: api.RenewNodeLeasesRequest, permit: Permit) -> api.RenewNodeLeasesResponse:
+    async def renew(
+        self, request: api.RenewNodeLeasesRequest, authz: Authorizer
+    ) -> api.RenewNodeLeasesResponse:
         if len(request.ids) > MAX_NODES:
             raise Invalid(f"a call renews at most {MAX_NODES} leases")
-        if len(held := self._holders({*request.ids}, permit)) < len(request.ids) or not permit.agent:
+        if len(held := self._holders({*request.ids}, authz)) < len(request.ids) or not authz.agent:
             await self._store.sync()
-            permit.confirm()
-            held = self._holders({*request.ids}, permit)
+            authz.confirm()
+            held = self._holders({*request.ids}, authz)
         # Ids are easy to guess, and an election's or another node's must not be kept alive.
-        for node in held.values() if permit.agent else ("",):
-            permit.require(needs.speaking_for(node))
+        for node in held.values() if authz.agent else ("",):
+            authz.require(attributes.node_lease(node))
         alive = {*itertools.compress(held, await self._renewals.submit([*held]))}
         return api.RenewNodeLeasesResponse(expired=[lease for lease in request.ids if lease not in alive])
 
-    def _holders(self, ids: set[int], permit: Permit) -> dict[int, str]:
+    def _holders(self, ids: set[int], authz: Authorizer) -> dict[int, str]:
         """A node for each of these leases that has any."""
         leases = self._store.cache.objects[LEASE]
-        own = leases.get((LEASES_NAMESPACE, permit.agent.node or "")) if permit.agent else None
+        own = leases.get((LEASES_NAMESPACE, authz.agent.node or "")) if authz.agent else None
         entries = [own] if own and ids == {own.lease} else leases.values()
         return {e.lease: e.name[1] for e in entries if e.lease in ids and e.name[0] == LEASES_NAMESPACE}
 

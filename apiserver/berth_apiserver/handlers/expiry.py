@@ -15,7 +15,7 @@ from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.access import users
 from berth_apiserver.access.registry import CREDENTIAL
-from berth_apiserver.load import turns
+from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.kv import Put
 from berth_apiserver.store.store import Store
@@ -47,7 +47,7 @@ async def _sweep(store: Store, kind: Kind, is_over: Callable[[Object, float], bo
         if (entry := cache.objects[kind].get(name)) and is_over(entry.decode(), now):
             unchanged = cache.unchanged(kind, name)
             writes.append(Write([unchanged], [Put(unchanged.key, None)]))
-        if turns.is_due():
-            await turns.pause()
+        if fairness.should_yield():
+            await fairness.pause()
     for start in range(0, len(writes), BATCH_ITEMS):
         await store.write(writes[start : start + BATCH_ITEMS])

@@ -13,7 +13,8 @@ from berth.component.election import TERM_ANNOTATION
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.errors import Fenced, Invalid, Unavailable
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
-from berth_apiserver import leases, metrics
+from berth_apiserver import metrics
+from berth_apiserver.handlers import leases
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
@@ -24,10 +25,10 @@ from berth_apiserver.store.store import LEASE, Store
 log = logging.getLogger(__name__)
 
 # Well within the shortest lease; and several times what reading the largest cluster takes.
-_PROLONG_EVERY_SECONDS, _PROLONG_SECONDS = 0.5, 60
+_KEEP_ALIVE_EVERY_SECONDS, _KEEP_ALIVE_SECONDS = 0.5, 60
 
 
-def _during(cache: Cache, election: str, term: int) -> Entry | None:
+def _running_term(cache: Cache, election: str, term: int) -> Entry | None:
     """The election's key, if that term is running."""
     entry = cache.objects[LEASE].get((ELECTIONS_NAMESPACE, election))
     return entry if entry and layout.version(cache.epoch, entry.create_revision, 0) == term else None
@@ -35,29 +36,29 @@ def _during(cache: Cache, election: str, term: int) -> Entry | None:
 
 def check(cache: Cache, fence: api.Fence) -> Check:
     """What a fenced write's transaction must check. Raises Fenced if the cache shows no such term."""
-    if entry := _during(cache, fence.election, fence.term):
+    if entry := _running_term(cache, fence.election, fence.term):
         return Check(layout.key(LEASE, entry.name), entry.create_revision, of_creation=True)
     raise Fenced(f'term {fence.term} of the election "{fence.election[:253]}" is over')
 
 
 @contextlib.asynccontextmanager
-async def prolonging(etcd: Etcd) -> AsyncIterator[None]:
+async def keeping_leases_alive(etcd: Etcd) -> AsyncIterator[None]:
     """Keep the running terms alive while a server starts: their leaders may have no other to renew them.
 
     A server that a leader is connected to still ends its term as usual, since it deletes the key. Nodes'
     leases are kept too, or a controller that has led throughout would take their silence for death.
     """
 
-    async def prolong(namespace: str) -> None:
+    async def keep_alive(namespace: str) -> None:
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PROLONG_SECONDS):
+            async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
                 prefix = layout.key(LEASE, (namespace, ""))
                 running: list[int] = await retry.forever()(etcd.leases_under, prefix)
                 while running:
                     await retry.forever()(etcd.renew, [*{*running}])
-                    await asyncio.sleep(_PROLONG_EVERY_SECONDS)
+                    await asyncio.sleep(_KEEP_ALIVE_EVERY_SECONDS)
 
-    tasks = [asyncio.create_task(prolong(each)) for each in (ELECTIONS_NAMESPACE, LEASES_NAMESPACE)]
+    tasks = [asyncio.create_task(keep_alive(each)) for each in (ELECTIONS_NAMESPACE, LEASES_NAMESPACE)]
     try:
         yield
     finally:
@@ -66,7 +67,7 @@ async def prolonging(etcd: Etcd) -> AsyncIterator[None]:
         await asyncio.wait(tasks)
 
 
-class _Seat:
+class _Candidate:
     """One candidate's standing, through one stream."""
 
     def __init__(self, store: Store, candidacy: api.Candidacy) -> None:
@@ -85,7 +86,7 @@ class _Seat:
         """Take over a term that the candidate won through another stream, if it is still running."""
         while not self.term:
             await self._store.sync()
-            entry = _during(self._store.cache, self._name[1], term)
+            entry = _running_term(self._store.cache, self._name[1], term)
             if not entry or entry.decode().spec.holder_identity != self._candidacy.identity:
                 return
             carried = entry.decode()
@@ -108,7 +109,7 @@ class _Seat:
             self._lease = 0
 
     async def confirm(self, renew: bool) -> None:
-        running = _during(self._store.cache, self._name[1], self.term)
+        running = _running_term(self._store.cache, self._name[1], self.term)
         if not running or (renew and not all(await self._store.etcd.renew([self._lease]))):
             self.term = self._lease = self._held_at = 0
 
@@ -133,18 +134,18 @@ class _Seat:
 class Elections:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._leaving: asyncio.Queue[_Seat] = asyncio.Queue()
+        self._leaving: asyncio.Queue[_Candidate] = asyncio.Queue()
 
     async def run(self) -> None:
         """End the terms of leaders whose streams broke. Cancel this before stopping the server:
         the streams that our own shutdown breaks have live leaders, who carry on through another server.
         """
-        while seat := await self._leaving.get():
-            await seat.leave()
+        while candidate := await self._leaving.get():
+            await candidate.leave()
 
     async def campaign(self, heartbeats: AsyncIterator[api.Candidacy]) -> AsyncGenerator[api.Standing, None]:
         first = await anext(heartbeats)
-        seat = _Seat(self._store, first)
+        candidate = _Candidate(self._store, first)
         clock = asyncio.get_running_loop().time
         heard = clock()
         renewed = 0.0
@@ -162,33 +163,35 @@ class Elections:
             goes_on = False
             try:
                 if first.term:
-                    await seat.resume(first.term)
+                    await candidate.resume(first.term)
                 while not listening.done():
                     watcher.woken.clear()
                     watcher.pending.clear()
                     self._store.require_etcd()
                     silent_for = clock() - heard
-                    if seat.term:
+                    if candidate.term:
                         # The lease would see to this too, but etcd looks at leases only twice a second.
                         if silent_for >= first.lease_seconds:
-                            await seat.leave()
+                            await candidate.leave()
                         else:
                             # Only the leader's own heartbeat renews.
                             fresh, renewed = heard > renewed, heard
-                            await seat.confirm(renew=fresh)
+                            await candidate.confirm(renew=fresh)
                     # A candidate that has gone quiet would only waste a term.
                     elif silent_for < first.lease_seconds / 2:
-                        await seat.contend()
-                    yield api.Standing(term=seat.term)
+                        await candidate.contend()
+                    yield api.Standing(term=candidate.term)
                     with contextlib.suppress(TimeoutError):
-                        async with asyncio.timeout_at(heard + first.lease_seconds if seat.term else None):
+                        async with asyncio.timeout_at(
+                            heard + first.lease_seconds if candidate.term else None
+                        ):
                             await watcher.woken.wait()
                 listening.result()
             except Unavailable:
                 # Our own trouble is no reason to end a live leader's term.
-                goes_on = bool(seat.term)
+                goes_on = bool(candidate.term)
                 raise
             finally:
                 listening.cancel()
                 if not goes_on:
-                    self._leaving.put_nowait(seat)
+                    self._leaving.put_nowait(candidate)

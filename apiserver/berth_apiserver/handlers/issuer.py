@@ -15,15 +15,15 @@ from berth import api
 from berth.conventions import identities
 from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.machinery import kinds, objects
-from berth_apiserver import certificates, naming
 from berth_apiserver.access import users
 from berth_apiserver.access.actions import Action
-from berth_apiserver.access.nodes import SIMULATED_NAME
-from berth_apiserver.access.permit import Permit
+from berth_apiserver.access.node_authorizer import SIMULATED_NAME
 from berth_apiserver.access.registry import CREDENTIAL, Registry
 from berth_apiserver.access.users import User
-from berth_apiserver.certificates import Identity, Pair
-from berth_apiserver.store import layout
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.pki import certificates
+from berth_apiserver.pki.certificates import Identity, Pair
+from berth_apiserver.store import layout, naming
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.kv import Put
 from berth_apiserver.store.store import Store
@@ -39,23 +39,23 @@ class Issuer:
     def __init__(self, store: Store, registry: Registry, authority: Pair | None) -> None:
         self._store, self._registry, self._authority = store, registry, authority
 
-    async def review(self, request: api.ReviewRequest, permit: Permit) -> api.ReviewResponse:
+    async def review(self, request: api.ReviewRequest, authz: Authorizer) -> api.ReviewResponse:
         await self._store.sync()
-        permit.confirm()
+        authz.confirm()
         if request.groups and not request.user:
             raise Invalid("groups can be given only together with a user")
-        user = users.named(request.user, request.groups) if request.user else permit.user
+        user = users.named(request.user, request.groups) if request.user else authz.user
         reply = api.ReviewResponse(user=user.name, groups=user.groups, renewal_due=self._is_due(user))
         asked = request.action
         if asked.verb:
             action = Action(asked.verb, asked.group, asked.resource, asked.namespace, asked.name)
-            reply.allowed = Permit(self._registry, user).allows(action)
+            reply.allowed = Authorizer(self._registry, user).allows(action)
         elif request.HasField("action"):
             held = dict.fromkeys(self._registry.policy.rules(user, asked.namespace))
             reply.rules.extend(rule.message() for rule in held)
         return reply
 
-    async def issue(self, request: api.IssueRequest, permit: Permit) -> api.Issued:
+    async def issue(self, request: api.IssueRequest, authz: Authorizer) -> api.Issued:
         for path, name in (("user", request.user), *(("groups", each) for each in request.groups)):
             _check_name(path, name)
         if len(request.groups) > MAX_GROUPS:
@@ -69,11 +69,11 @@ class Issuer:
             draft.expiration_timestamp.seconds = (
                 draft.metadata.creation_timestamp.seconds + request.lifetime_seconds
             )
-        credential = await self._keep(draft, permit)
+        credential = await self._keep(draft, authz)
         certificate = self._sign(credential, key) if key else b""
         return api.Issued(credential=credential, token=token, certificate=certificate)
 
-    async def join(self, request: api.JoinRequest, permit: Permit) -> api.Issued:
+    async def join(self, request: api.JoinRequest, authz: Authorizer) -> api.Issued:
         node, most = request.node, MAX_NAME_BYTES - len(identities.NODE_PREFIX)
         if not naming.is_valid(node) or len(node) > most:
             raise Invalid.at("node", f'a name has up to {most} lower-case letters, digits, "-" and "."')
@@ -82,18 +82,18 @@ class Issuer:
         key = self._read_key(request.public_key)
         draft = _draft(identities.NODE_PREFIX + node, [identities.NODES], key, "")
         draft.metadata.name = f"node-{node}"
-        credential = await self._keep(draft, permit, node)
+        credential = await self._keep(draft, authz, node)
         return api.Issued(credential=credential, certificate=self._sign(credential, key))
 
-    async def renew(self, _: api.RenewCertificateRequest, permit: Permit) -> api.Issued:
+    async def renew(self, _: api.RenewCertificateRequest, authz: Authorizer) -> api.Issued:
         await self._store.sync()
-        permit.confirm()
-        user = permit.user
+        authz.confirm()
+        user = authz.user
         if not (user.certificate and self._is_due(user)):
             return api.Issued()
         credential = self._registry.credentials.by_uid[user.credential]
         renewed = certificates.renew(self._signer(), user.certificate, datetime.now(UTC), _end(credential))
-        permit.deeds.append((Action.on("renew", CREDENTIAL, name=credential.metadata.name), "changed"))
+        authz.audit_events.append((Action.on("renew", CREDENTIAL, name=credential.metadata.name), "changed"))
         return api.Issued(credential=credential, certificate=certificates.pem(renewed))
 
     def _is_due(self, user: User) -> bool:
@@ -104,7 +104,7 @@ class Issuer:
         is_last = 0 < credential.expiration_timestamp.seconds <= user.certificate_ends
         return not is_last and datetime.now(UTC) >= certificates.renewal_time(user.certificate)
 
-    async def _keep(self, draft: api.Credential, permit: Permit, node: str = "") -> api.Credential:
+    async def _keep(self, draft: api.Credential, authz: Authorizer, node: str = "") -> api.Credential:
         """Store a Credential, or find the one that an earlier attempt stored."""
         name = "", draft.metadata.name
         while True:
@@ -127,10 +127,10 @@ class Issuer:
                 *([cache.unchanged(_NODE, ("", node))] if node else ()),
             ]
             action = Action.on("create", CREDENTIAL, name=name[1])
-            permit.deeds[:] = [(action, "unknown")]
+            authz.audit_events[:] = [(action, "unknown")]
             put = Put(layout.key(CREDENTIAL, name), draft.SerializeToString())
             (version,) = await self._store.write([Write(checks, [put])])
-            permit.deeds[:] = [(action, "created" if version else "Conflict")]
+            authz.audit_events[:] = [(action, "created" if version else "Conflict")]
             if version:
                 draft.metadata.resource_version = str(version)
                 return draft

@@ -12,13 +12,13 @@ from berth.errors import Overloaded
 from berth_apiserver.access.users import User
 
 
-class Lane(StrEnum):
+class PriorityLevel(StrEnum):
     CONTROL_PLANE = "control-plane"
     NODES = "nodes"
     USERS = "users"
 
     @classmethod
-    def of(cls, user: User) -> Lane:
+    def of(cls, user: User) -> PriorityLevel:
         if user.name in (identities.SCHEDULER, identities.CONTROLLER):
             return cls.CONTROL_PLANE
         return cls.NODES if identities.NODES in user.groups else cls.USERS
@@ -42,11 +42,11 @@ _USER = {
     Traffic.BYTES: 64 << 20,
 }
 LIMITS = {
-    Lane.USERS: _USER,
+    PriorityLevel.USERS: _USER,
     # An agent has a watch for each Secret, ConfigMap and volume of its pods.
-    Lane.NODES: _USER | {Traffic.STREAMS: 2048},
+    PriorityLevel.NODES: _USER | {Traffic.STREAMS: 2048},
     # All replicas are one user.
-    Lane.CONTROL_PLANE: _USER | {Traffic.CALLS: 1024, Traffic.STREAMS: 1024},
+    PriorityLevel.CONTROL_PLANE: _USER | {Traffic.CALLS: 1024, Traffic.STREAMS: 1024},
 }
 # A request's size is known only once it has been received.
 _RECEIVING_AT_ONCE = 4
@@ -62,21 +62,21 @@ class Limits:
     def __init__(self) -> None:
         self._accounts: dict[str, _Account] = {}
 
-    def open(self, user: User, traffic: Traffic) -> Share:
+    def open(self, user: User, traffic: Traffic) -> Reservation:
         """Count one more call, or raise Overloaded."""
-        share = Share(self._accounts, user)
-        share.take(traffic, 1)
-        return share
+        reservation = Reservation(self._accounts, user)
+        reservation.take(traffic, 1)
+        return reservation
 
     def in_flight(self) -> Counter[Traffic]:
         return sum((account.used for account in self._accounts.values()), Counter())
 
 
-class Share:
+class Reservation:
     """What one call holds of its user's allowance."""
 
     def __init__(self, accounts: dict[str, _Account], user: User) -> None:
-        self._accounts, self._user, self._limits = accounts, user.name, LIMITS[Lane.of(user)]
+        self._accounts, self._user, self._limits = accounts, user.name, LIMITS[PriorityLevel.of(user)]
         self._account = accounts.get(user.name) or accounts.setdefault(user.name, _Account())
         self.receiving = self._account.receiving
         self._taken: list[tuple[Traffic, int]] = []

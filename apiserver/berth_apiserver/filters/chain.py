@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
 from berth.telemetry import traces
-from berth_apiserver import audit, metrics
-from berth_apiserver.access import needs, users
+from berth_apiserver import metrics
+from berth_apiserver.access import attributes, users
 from berth_apiserver.access.actions import Action
-from berth_apiserver.access.permit import Permit
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
-from berth_apiserver.audit import Audit
-from berth_apiserver.load import turns
-from berth_apiserver.load.limits import Lane, Limits, Share, Traffic
-from berth_apiserver.load.refusals import Refusals
+from berth_apiserver.filters import audit
+from berth_apiserver.filters.audit import Audit
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.flowcontrol.limits import Limits, PriorityLevel, Reservation, Traffic
+from berth_apiserver.flowcontrol.throttle import RejectionThrottle
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
 
@@ -35,10 +36,10 @@ class Caller(NamedTuple):
     address: str
 
 
-class Gate:
+class FilterChain:
     def __init__(self, store: Store, registry: Registry, log: Audit) -> None:
         self.store, self.registry, self.audit = store, registry, log
-        self.limits, self.refusals = Limits(), Refusals()
+        self.limits, self.throttle = Limits(), RejectionThrottle()
 
     def identify(self, caller: Caller) -> User:
         self.registry.refresh()
@@ -47,24 +48,24 @@ class Gate:
         return self.registry.credentials.of_header(caller.authorization)
 
 
-class Visit:
-    """One call's way through the gate: `enter`, `authorize`, the work under `permit`, and `leave`.
+class RequestContext:
+    """One call's way through the gate: `enter`, `authorize`, the work under `authz`, and `leave`.
 
     The cache may not yet show a credential or role that another server has just stored. So a refusal
     stands only if it is repeated once the cache is up to date.
     """
 
-    permit: Permit
-    share: Share
+    authz: Authorizer
+    reservation: Reservation
 
-    def __init__(self, gate: Gate, caller: Caller, call: str) -> None:
-        self._gate, self._caller, self._call = gate, caller, call
+    def __init__(self, filters: FilterChain, caller: Caller, call: str) -> None:
+        self._filters, self._caller, self._call = filters, caller, call
         self._user = users.ANONYMOUS
         self._leave: Callable[[], None] = lambda: None
         self._is_recorded = False
 
     @contextlib.contextmanager
-    def accounted(self, is_lasting: bool, traceparent: str) -> Iterator[None]:
+    def observed(self, is_long_running: bool, traceparent: str) -> Iterator[None]:
         """Around all of the call but `leave`: has it traced, measured and recorded, however it ends."""
         outcome, arrived = "OK", time.monotonic()
         if traces.tracer:
@@ -83,51 +84,51 @@ class Visit:
             )
             raise
         finally:
-            metrics.call_ended(self._call, outcome, None if is_lasting else time.monotonic() - arrived)
+            metrics.call_ended(self._call, outcome, None if is_long_running else time.monotonic() - arrived)
             self.record()
 
     async def enter(self, traffic: Traffic) -> None:
         """Needs no request, so a stranger's or a greedy user's is never read."""
-        turns.arrive()
+        fairness.arrive()
         try:
             await self._identify()
-            self.share = self._gate.limits.open(self._user, traffic)
+            self.reservation = self._filters.limits.open(self._user, traffic)
         except (Unauthenticated, Overloaded):
-            await self._hold_back()
+            await self._throttle()
             raise
-        self._leave = self.share.release
-        self.permit = Permit(self._gate.registry, self._user, self.record)
-        turns.work_for(Lane.of(self._user), self._user.name)
+        self._leave = self.reservation.release
+        self.authz = Authorizer(self._filters.registry, self._user, self.record)
+        fairness.set_flow(PriorityLevel.of(self._user), self._user.name)
         if traffic is not Traffic.HEARTBEATS:
-            await turns.begin()
+            await fairness.begin()
 
     async def authorize(self, actions: Callable[[], Iterable[Action]]) -> None:
         try:
             await self._require(actions())
         except Forbidden:
-            await self._gate.store.sync()
+            await self._filters.store.sync()
             await self._require(actions())
 
-    async def act_as(self, name: str, groups: Sequence[str]) -> None:
+    async def impersonate(self, name: str, groups: Sequence[str]) -> None:
         """Go on with another user's rights, but on the caller's own credential and allowance."""
-        await self.authorize(lambda: needs.acting_as(name, groups))
+        await self.authorize(lambda: attributes.impersonating(name, groups))
         other = users.named(name, groups)
-        self.permit = Permit(
-            self._gate.registry, self._user._replace(name=other.name, groups=other.groups), self.record
+        self.authz = Authorizer(
+            self._filters.registry, self._user._replace(name=other.name, groups=other.groups), self.record
         )
 
     def record(self, error: BerthError | None = None) -> None:
         """Write the call's line in the audit log, if it deserves one and has none yet."""
-        permit = getattr(self, "permit", None)
-        writes, deeds = (permit.writes, permit.deeds) if permit else ((), ())
+        authz = getattr(self, "authz", None)
+        writes, audit_events = (authz.writes, authz.audit_events) if authz else ((), ())
         is_refusal = isinstance(error, Forbidden | Unauthenticated | Overloaded)
         # A refusal of an item is in the item.
-        if (is_refusal and not writes) or ((writes or deeds) and not self._is_recorded):
+        if (is_refusal and not writes) or ((writes or audit_events) and not self._is_recorded):
             self._is_recorded = True
-            items = [*starmap(audit.write, writes), *starmap(audit.deed, deeds)]
-            dry_run = bool(permit and permit.is_dry_run)
-            acting = permit.user if permit else self._user
-            self._gate.audit.record(
+            items = [*starmap(audit.write, writes), *starmap(audit.event, audit_events)]
+            dry_run = bool(authz and authz.is_dry_run)
+            acting = authz.user if authz else self._user
+            self._filters.audit.record(
                 self._user, acting, self._caller.address, self._call, items, error, dry_run
             )
 
@@ -135,11 +136,11 @@ class Visit:
         """Call this once the answer has been sent, since until then it takes memory."""
         self._leave()
         # The two refer to each other, and the call's objects must not wait for the garbage collector.
-        self.__dict__.pop("permit", None)
+        self.__dict__.pop("authz", None)
 
-    async def _hold_back(self) -> None:
-        await self._gate.refusals.wait_for_turn(self._user.name)
-        turns.turn_away()
+    async def _throttle(self) -> None:
+        await self._filters.throttle.wait_for_turn(self._user.name)
+        fairness.note_rejection()
 
     async def _identify(self) -> None:
         try:
@@ -149,22 +150,22 @@ class Visit:
             self._look_up()
 
     def _look_up(self) -> None:
-        self._user = self._gate.identify(self._caller)
-        self._gate.registry.credentials.confirm(self._user, time.time())
+        self._user = self._filters.identify(self._caller)
+        self._filters.registry.credentials.confirm(self._user, time.time())
 
     async def _catch_up(self, refusal: Unauthenticated) -> None:
         try:
-            share = self._gate.limits.open(users.ANONYMOUS, Traffic.CALLS)
+            reservation = self._filters.limits.open(users.ANONYMOUS, Traffic.CALLS)
         except Overloaded:
             raise refusal from None
         try:
-            await self._gate.store.sync()
+            await self._filters.store.sync()
         finally:
-            share.release()
+            reservation.release()
 
     async def _require(self, actions: Iterable[Action]) -> None:
-        self.permit.confirm()
+        self.authz.confirm()
         for action in actions:
-            self.permit.require(action)
-            if turns.is_due():
-                await turns.pause()
+            self.authz.require(action)
+            if fairness.should_yield():
+                await fairness.pause()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from multidict import MultiMapping
 
 from berth.machinery.kinds import Kind
-from berth_apiserver.gate import Visit
+from berth_apiserver.filters.chain import RequestContext
 from berth_apiserver.gateway.bodies import JSON, Body
 from berth_apiserver.gateway.routes import Route
 from berth_apiserver.gateway.views import View
@@ -23,8 +23,8 @@ def encoded(value: Any) -> bytes:
 
 
 @dataclass
-class Exchange:
-    visit: Visit
+class Request:
+    ctx: RequestContext
     # A create or a binding fills in the name, which its body has.
     route: Route
     query: MultiMapping[str]

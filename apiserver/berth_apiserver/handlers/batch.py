@@ -13,15 +13,15 @@ from berth.conventions import gangs
 from berth.errors import BerthError, Fenced, Forbidden, Invalid, UnknownKind
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
-from berth_apiserver import elections
-from berth_apiserver.access.permit import Permit
-from berth_apiserver.load import turns
+from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.handlers import elections, idempotency
 from berth_apiserver.store import layout
-from berth_apiserver.store.commit import Write, allocation_turn
+from berth_apiserver.store.commit import Write, allocation_lock
 from berth_apiserver.store.kv import Check, Put
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.store import Store
-from berth_apiserver.writes import repeats, tracing
+from berth_apiserver.writes import tracing
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
 
 
@@ -38,10 +38,10 @@ class Batch:
         items: Sequence[Step | BerthError],
         options: api.WriteOptions,
         toleration_seconds: int,
-        permit: Permit,
+        authz: Authorizer,
     ) -> None:
         self._store = store
-        self._permit = permit
+        self._permit = authz
         self._options = options
         self._toleration_seconds = toleration_seconds
         self._response = api.WriteResponse()
@@ -50,7 +50,7 @@ class Batch:
         self._room = MAX_MESSAGE_BYTES
         # Each user's ids are their own, or one could read or shut out another's writes.
         self._request = (
-            layout.request(f"{permit.user.name}/{options.request_id}") if options.request_id else b""
+            layout.request(f"{authz.user.name}/{options.request_id}") if options.request_id else b""
         )
         add_result = self._response.results.add
         for index, item in enumerate(items):
@@ -62,8 +62,8 @@ class Batch:
                 self._pending.append((item, result))
             else:
                 self._refuse(result, item)
-        permit.writes += self._pending
-        permit.is_dry_run = options.dry_run
+        authz.writes += self._pending
+        authz.is_dry_run = options.dry_run
 
     async def run(self, *, all_or_none: bool = False, together: bool = False) -> api.WriteResponse:
         """With `all_or_none`, nothing is written unless every step of a served kind is valid.
@@ -89,7 +89,7 @@ class Batch:
         # It costs a write, which is not for those who may make none.
         if not any(self._may_try(step, view) for step, _ in self._pending):
             return
-        written = await repeats.take_over(self._store, self._request, self._options.attempt)
+        written = await idempotency.take_over(self._store, self._request, self._options.attempt)
         for step, result in self._pending:
             entry = written.get((step.kind, step.mark)) or self._store.cache.objects[step.kind].get(step.name)
             if entry and entry.mark == step.mark:
@@ -100,35 +100,35 @@ class Batch:
 
     def _may_try(self, step: Step, view: View) -> bool:
         with contextlib.suppress(Forbidden):
-            self._permit.let_try(step, view.get(step.kind, step.name))
+            self._permit.authorize_attempt(step, view.get(step.kind, step.name))
             return True
         return False
 
     def _decide(self, step: Step, old: Object, view: View) -> Decision:
-        by_role = self._permit.let_try(step, old)
+        by_role = self._permit.authorize_attempt(step, old)
         if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
             raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
         decision = step.decide(old, view)
-        if step.is_free_form and decision.writes:
-            self._permit.let_store(step, decision.obj, old, view, by_role)
+        if step.has_user_content and decision.writes:
+            self._permit.authorize_object(step, decision.obj, old, view, by_role)
         return decision
 
-    def _guards(self, view: View) -> list[Check]:
+    def _shared_checks(self, view: View) -> list[Check]:
         """What every write of this batch checks, besides its own object."""
         options = self._options
-        guards = [elections.check(view.cache, options.fence)] if options.HasField("fence") else []
+        shared = [elections.check(view.cache, options.fence)] if options.HasField("fence") else []
         if self._request:
-            guards.append(repeats.check(view.cache, self._request, options.attempt))
-        return guards
+            shared.append(idempotency.check(view.cache, self._request, options.attempt))
+        return shared
 
     async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
-        await turns.take()
+        await fairness.take()
         self._permit.confirm()
         view = View(
             self._store.cache, self._toleration_seconds, time.time(), is_repeat=self._options.attempt > 0
         )
         try:
-            guards = self._guards(view)
+            shared = self._shared_checks(view)
         except Fenced as error:
             if current:
                 for _, result in self._pending:
@@ -140,8 +140,8 @@ class Batch:
         seen: set[tuple[Kind, Name]] = set()
         term, dry_run, creations = self._options.fence.term, self._options.dry_run, tracing.Creations()
         for step, result in self._pending:
-            if turns.is_due():
-                await turns.pause()
+            if fairness.should_yield():
+                await fairness.pause()
             kind, name = place = step.kind, step.locate(view)
             # A second step on one object waits for the first's outcome, but may have to be judged now.
             follows = place in seen and not dry_run
@@ -168,7 +168,7 @@ class Batch:
             if decision.writes and not dry_run:
                 if decision.outcome == CREATED:
                     creations.begin(decision.obj)
-                checks, puts = _change(view, kind, name, decision, guards)
+                checks, puts = _change(view, kind, name, decision, shared)
                 step.is_sent = True
                 planned.append((result, kind, decision, Write(checks, puts, term, step.mark)))
             elif current:
@@ -177,16 +177,16 @@ class Batch:
         if all_or_none and self._any_refused:
             self._withhold()
         elif planned:
-            turn = [allocation_turn(view.allocations_unchanged)] if view.allocations else []
+            lock = [allocation_lock(view.allocations_unchanged)] if view.allocations else []
             writes = [write for _, _, _, write in planned]
             try:
                 versions = await (
-                    self._write_as_one(writes) if together else self._store.write([*turn, *writes])
+                    self._write_as_one(writes) if together else self._store.write([*lock, *writes])
                 )
             except BaseException as error:
                 creations.in_doubt(error)
                 raise
-            for (result, kind, decision, _), version in zip(planned, versions[len(turn) :], strict=True):
+            for (result, kind, decision, _), version in zip(planned, versions[len(lock) :], strict=True):
                 if version:
                     creations.committed(decision.obj)
                     self._report(result, kind, decision, version)
@@ -227,10 +227,10 @@ class Batch:
 
 
 def _change(
-    view: View, kind: Kind, name: Name, decision: Decision, guards: list[Check]
+    view: View, kind: Kind, name: Name, decision: Decision, shared: list[Check]
 ) -> tuple[list[Check], list[Put]]:
     own = view.cache.unchanged(kind, name)
-    checks = [own, *guards]
+    checks = [own, *shared]
     puts = []
     if decision.allocations:
         checks.append(view.allocations_unchanged)

@@ -1,0 +1,1 @@
+"""What every request passes through: authentication, flow control, authorization and the audit log."""

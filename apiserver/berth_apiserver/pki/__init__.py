@@ -1,0 +1,1 @@
+"""Certificates: making them, and serving TLS with them."""
