@@ -62,10 +62,9 @@ def namespace(client):
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """A whole cluster from `berth up`, fresh for each test module."""
-    with support.Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        cluster.berth("up")
+def cluster():
+    """A whole cluster with three nodes, fresh for each test module."""
+    with support.running_cluster() as cluster:
         yield cluster
 
 

@@ -1,8 +1,10 @@
 """Real clusters for tests, made of the launcher's own pieces."""
 
 import asyncio
+import contextlib
 import functools
 import inspect
+import itertools
 import os
 import shutil
 import subprocess
@@ -13,12 +15,26 @@ from pathlib import Path
 
 import pytest
 
+from berth import Client
 from berth.client.connection import Connection
-from berth_deploy import credentials, etcd_binary, logs, ports, programs, shutdown
+from berth_agent.runtimes.process.shim import birth
+from berth_deploy import (
+    credentials,
+    default_class,
+    etcd_binary,
+    logs,
+    ports,
+    processes,
+    programs,
+    scheduler_config,
+    shutdown,
+)
 from berth_deploy.home import Home, Settings
 from berth_deploy.shape import Shape
+from tests import forkserver
 
 _POLL_SECONDS = 0.02
+_COMMAND_SECONDS = 100
 
 
 def eventually(check, timeout=20):
@@ -62,20 +78,29 @@ homes_in_use = []
 
 
 def log_tails():
-    found = (log for home in homes_in_use for log in sorted(Home(home).logs.glob("*.log")))
+    found = (log for home in dict.fromkeys(homes_in_use) for log in sorted(Home(home).logs.glob("*.log")))
     return "\n".join(f"{log}:\n{logs.tail(log, 25)}" for log in found)
+
+
+def _start(command, environment, stdin, stdout, stderr):
+    """In a test, one of Berth's programs is forked. A benchmark measures the memory of an ordinary start."""
+    for package in forkserver.PROGRAMS if "PYTEST_CURRENT_TEST" in os.environ else ():
+        if command[: len(prefix := programs.python("-m", package))] == prefix:
+            return forkserver.Process(package, command[len(prefix) :], environment, (stdin, stdout, stderr))
+    return subprocess.Popen(command, env=environment, stdin=stdin, stdout=stdout, stderr=stderr)
 
 
 class ControlPlane:
     """etcd and API servers as real processes, with no supervisor: what a test kills stays dead.
 
     `with ControlPlane() as plane` gives one that is ready. With `etcd_only=True` the API servers wait
-    for `plane.restart("apiserver-1")`.
+    for `plane.restart("apiserver-1")`. `more` are other fields of the cluster's shape, such as `nodes`.
     """
 
-    def __init__(self, api_servers=1, etcds=1, etcd_only=False, api_server_flags=()):
+    def __init__(self, api_servers=1, etcds=1, etcd_only=False, api_server_flags=(), **more):
         etcd = etcd_path()
-        shape = Shape(etcds=etcds, api_servers=api_servers, schedulers=0, controllers=0, nodes=0)
+        more = {"schedulers": 0, "controllers": 0, "nodes": 0} | more
+        shape = Shape(etcds=etcds, api_servers=api_servers, **more)
         self.home = Path(tempfile.mkdtemp(prefix="berth-test-"))
         self._home = Home(self.home)
         self.settings = Settings(shape, ports.choose(shape, {}))
@@ -93,10 +118,12 @@ class ControlPlane:
     def __enter__(self):
         homes_in_use.append(self.home)
         try:
-            for name in self._first:
-                self._spawn(name)
-            for name in self._first:
-                self._await_port(name)
+            # A process that starts before its server listens would wait out a back-off.
+            for _, group in itertools.groupby(self._first, self.settings.shape.roles.get):
+                for name in (names := [*group]):
+                    self._spawn(name)
+                for name in filter(self.settings.ports.get, names):
+                    self._await_port(name)
         except BaseException:
             self.__exit__()
             raise
@@ -144,14 +171,9 @@ class ControlPlane:
         if name in self.processes:
             self.kill(name)
         program = self._programs[name]
-        with self._home.log(name).open("ab") as log:
-            self.processes[name] = subprocess.Popen(
-                program.command,
-                env=program.environment | {"BERTH_HOME": str(self.home)},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        with self._home.log(name).open("ab") as log, open(os.devnull) as nothing:
+            environment = program.environment | {"BERTH_HOME": str(self.home)}
+            self.processes[name] = _start(program.command, environment, nothing, log, log)
         return self.processes[name]
 
     def _await_port(self, name):
@@ -196,10 +218,45 @@ class Cluster:
 
     def berth(self, *args, input=None, check=True):
         """Run `berth` to its end."""
+        # A subclass has its own way to start the command.
+        run = self._run_forked if type(self) is Cluster else self._run_with_popen
+        status, output, errors = run(args, input)
+        assert not (check and status), f"berth {args} failed:\n{output}{errors}"
+        return subprocess.CompletedProcess(args, status, output, errors)
+
+    def _run_with_popen(self, args, input):
         with self.popen(*args, stdin=subprocess.PIPE) as process:
             try:
-                output, errors = process.communicate(input, timeout=100)
+                output, errors = process.communicate(input, timeout=_COMMAND_SECONDS)
             finally:
                 process.kill()
-        assert not (check and process.returncode), f"berth {args} failed:\n{output}{errors}"
-        return subprocess.CompletedProcess(args, process.returncode, output, errors)
+        return process.returncode, output, errors
+
+    def _run_forked(self, args, input):
+        with contextlib.ExitStack() as stack:
+            streams = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)]
+            streams[0].write(input or "")
+            streams[0].seek(0)
+            process = forkserver.Process("berth_cli", args, os.environ | self.environment, streams)
+            stack.callback(process.kill)
+            status = process.wait(_COMMAND_SECONDS)
+            for stream in streams:
+                stream.seek(0)
+            return status, streams[1].read(), streams[2].read()
+
+
+@contextlib.contextmanager
+def running_cluster(config="", schedulers=1, nodes=3, **shape):
+    """A `Cluster` that is ready, for a fraction of what `berth up` costs. Nothing restarts its processes."""
+    plane = ControlPlane(schedulers=schedulers, controllers=1, nodes=nodes, **shape)
+    home, shape, began = Home(plane.home), plane.settings.shape, time.time()
+    scheduler_config.install(home, scheduler_config.checked(config), print)
+    with plane, Cluster(plane.home) as cluster:
+        # By these records, `berth status` finds the processes, and leaving the `Cluster` stops them.
+        for name, process in plane.processes.items():
+            processes.Record(name, shape.roles[name], process.pid, birth(process.pid), began).save(home)
+        with Client(plane.connection) as client:
+            leases = {"scheduler", "controller", *shape.agents}
+            eventually(lambda: leases <= {each.metadata.name for each in client.list("leases")}, timeout=60)
+            default_class.offer(client)
+        yield cluster

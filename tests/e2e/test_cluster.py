@@ -14,9 +14,17 @@ import pytest
 from berth import Client
 from berth.machinery import kinds
 from tests.manifests import names, pod
-from tests.support import eventually
+from tests.support import Cluster, eventually
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """From `berth up`, so that a supervisor restarts what a test kills."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.berth("up")
+        yield cluster
 
 
 @pytest.fixture(scope="module")

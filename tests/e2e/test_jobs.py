@@ -7,15 +7,14 @@ import pytest
 from berth import Client, api
 from tests.agent.builders import shell
 from tests.controller.jobs import job_manifest
-from tests.support import Cluster, eventually
+from tests.support import eventually, running_cluster
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "job.yaml"
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        cluster.berth("up", "--nodes", "1")
+def cluster():
+    with running_cluster(nodes=1) as cluster:
         yield cluster
 
 

@@ -14,12 +14,11 @@ from berth.machinery import objects
 from berth_deploy.home import Home
 from berth_scheduler import moves
 from berth_scheduler.shipped.load_aware import Load, LoadMonitor
-from tests import support
 from tests.cli.builders import manifest, stream
 from tests.scheduler.builders import scheduler_of
 from tests.scheduler.configs import HEADER
 from tests.simulator.test_plan import pod, spec, workload
-from tests.support import eventually
+from tests.support import eventually, running_cluster
 
 NODES = [f"sim-{number:04}" for number in range(1, 7)]
 ZONE = "topology.kubernetes.io/zone"
@@ -29,8 +28,7 @@ ZONE = "topology.kubernetes.io/zone"
 def cluster(tmp_path_factory):
     config = tmp_path_factory.mktemp("config") / "config.yaml"
     config.write_text(f"{HEADER}seed: 7\n")
-    with support.Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        cluster.berth("up", "--nodes", "1", "--simulated-nodes", "6", "--config", config)
+    with running_cluster(config, nodes=1, simulated_nodes=6) as cluster:
         cluster.berth("cordon", "node-1")
         yield cluster
 

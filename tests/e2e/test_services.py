@@ -17,10 +17,18 @@ from berth.conventions import services
 from berth.machinery import objects
 from tests.agent.network.builders import endpoint_slice, service
 from tests.manifests import names, pod
-from tests.support import eventually
+from tests.support import Cluster, eventually
 
 HELLO = Path(__file__).parents[2] / "examples/hello.yaml"
 TO_HELLO = {"selector": {"app": "hello"}, "ports": [{"port": 80, "targetPort": "http"}]}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """From `berth up`, so that a supervisor restarts what a test kills."""
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        cluster.berth("up")
+        yield cluster
 
 
 @pytest.fixture(scope="module")

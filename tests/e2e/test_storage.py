@@ -11,15 +11,13 @@ from berth import Client, api
 from berth.conventions import volumes
 from berth.machinery import objects
 from berth_deploy import default_class
-from tests import support
 from tests.controller.storage_builders import claim, ephemeral, storage_class, user, volume
-from tests.support import eventually
+from tests.support import eventually, running_cluster
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with support.Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        cluster.berth("up", "--nodes", "2", "--simulated-nodes", "2")
+def cluster():
+    with running_cluster(schedulers=2, nodes=2, simulated_nodes=2) as cluster:
         yield cluster
 
 

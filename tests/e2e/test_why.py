@@ -8,7 +8,13 @@ import pytest
 
 from berth import Client, Invalid, NotFound
 from tests.manifests import message, names, pod
-from tests.support import eventually
+from tests.support import eventually, running_cluster
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster(schedulers=2) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -25,9 +25,8 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with support.Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
-        cluster.berth("up", "--nodes", "0", "--simulated-nodes", "3")
+def cluster():
+    with support.running_cluster(schedulers=2, nodes=0, simulated_nodes=3) as cluster:
         yield cluster
 
 
