@@ -5,9 +5,11 @@ import gc
 import time
 
 from benchmarks import workloads
+from berth.client.watching import Change
 from berth.machinery import codec
 from berth_apiserver import rules
-from tests.scheduler import builders
+from berth_scheduler.core import Scheduler, actions
+from berth_scheduler.plugins import DEFAULT_PROFILE
 
 # The others need victims to be deleted, or have pods that never fit.
 _BACKLOGS = ("identical", "different", "spread", "apart", "mixed")
@@ -23,16 +25,19 @@ def stored(manifests):
     return found
 
 
+def binds_after(scheduler, added):
+    scheduler.observe(Change("ADDED", obj) for obj in added)
+    return [action for due in iter(lambda: scheduler.next_actions(0), None) for action in due]
+
+
 def microseconds_per_pod(existing, pods):
-    scheduler = builders.scheduler_of(*existing, seed=None)
+    scheduler = Scheduler([DEFAULT_PROFILE])
     # The first decision makes the columns, once in a scheduler's life.
-    builders.put(scheduler, pods[0])
-    builders.drain(scheduler)
+    binds_after(scheduler, [*existing, pods[0]])
     began = time.process_time()
-    builders.put(scheduler, *pods[1:])
-    placed = builders.drain(scheduler)
+    placed = binds_after(scheduler, pods[1:])
     seconds = time.process_time() - began
-    assert len(placed) == len(pods) - 1 and all(placed.values())
+    assert len(placed) == len(pods) - 1 and all(isinstance(each, actions.BindPod) for each in placed)
     return seconds / len(placed) * 1e6
 
 

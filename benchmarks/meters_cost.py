@@ -8,20 +8,20 @@ import gc
 import time
 
 from berth.client.watching import Change
-from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.core import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.service.metrics import Metrics
 from tests.scheduler import builders
 
 
-def microseconds_per_pod(nodes, pods, witness):
-    scheduler = Scheduler([DEFAULT_PROFILE], 0, witness)
-    builders.put(scheduler, *nodes)
+def microseconds_per_pod(nodes, pods, observer):
+    scheduler = Scheduler([DEFAULT_PROFILE], 0, observer)
+    scheduler.observe(Change("ADDED", each) for each in nodes)
     gc.collect()
     began = time.process_time()
-    builders.put(scheduler, *pods)
-    for pod, node in iter(lambda: scheduler.decide(0), None):
-        scheduler.observe(Change("MODIFIED", builders.bound(pod, node)), time.monotonic())
+    scheduler.observe(Change("ADDED", each) for each in pods)
+    for (bind,) in iter(lambda: scheduler.next_actions(0), None):
+        scheduler.observe([Change("MODIFIED", builders.bound(bind.pod, bind.node))], time.monotonic())
     return (time.process_time() - began) / len(pods) * 1e6
 
 
@@ -33,7 +33,7 @@ def main():
     nodes = [builders.node(f"node-{index}", cpu=32, memory="128Gi") for index in range(5000)]
     pods = [builders.pod(f"pod-{index}", cpu="100m", memory="500Mi") for index in range(10_000)]
     runs = [
-        [microseconds_per_pod(nodes, pods, witness) for witness in (None, Metrics(["default-scheduler"]))]
+        [microseconds_per_pod(nodes, pods, observer) for observer in (None, Metrics(["default-scheduler"]))]
         for _ in range(flags.runs)
     ]
     bare, metered = map(min, zip(*runs, strict=True))

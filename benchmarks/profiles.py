@@ -43,7 +43,7 @@ class OneByOne:
     def __init__(self, profile, seed, nodes):
         self._name = profile.scheduler_name
         self._cluster = Cluster(dumps.store_of(nodes), [dataclasses.replace(profile, seed=seed)], ())
-        self.nodes = self._cluster.scheduler.core.cache.nodes
+        self.nodes = self._cluster.scheduler.core.table_for_monitors()
 
     def place(self, pod):
         """The pod, once it runs. One that fits nowhere is deleted, and gives None."""
@@ -82,7 +82,7 @@ def hot_nodes(profile, seed):
 
 def latency(profile, seed):
     """Ten cities with three nodes each. 300 pods, each with users in one city or two, fill 62% of them."""
-    chance, atlas, nodes = random.Random(seed), edge.Atlas(), []
+    chance, site_map, nodes = random.Random(seed), edge.SiteMap(), []
     for city, point in _CITIES.items():
         for number in range(3):
             node = builders.node(f"{city}-{number}", 16, "64Gi", labels={edge.SITE_LABEL: city})
@@ -92,8 +92,10 @@ def latency(profile, seed):
     for number in range(300):
         pod, users = builders.pod(f"pod-{number}", 1, "1Gi"), chance.sample([*_CITIES], chance.choice((1, 2)))
         pod.metadata.annotations[edge.USERS] = ",".join(users)
-        here = atlas(cluster.nodes.node(cluster.place(pod).spec.node_name))
-        means.append(statistics.mean(atlas.latency(here, atlas.find(each, cluster.nodes)) for each in users))
+        here = site_map(cluster.nodes.node(cluster.place(pod).spec.node_name))
+        means.append(
+            statistics.mean(site_map.latency(here, site_map.find(each, cluster.nodes)) for each in users)
+        )
     return {"Mean round trip to a pod's users, ms": statistics.mean(means)}
 
 

@@ -8,7 +8,7 @@ from berth import api
 from berth.machinery.kinds import Object
 from berth_controller.plan import Reconciler
 from berth_controller.reconcilers import deletion, jobs, storage, workloads
-from berth_scheduler.core.profile import Profile
+from berth_scheduler.core import Profile
 from berth_sim.agents import Agents
 from berth_sim.controllers import Controllers
 from berth_sim.scheduler import SchedulerHost

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from berth import api
 from berth.client.watching import Change
-from berth.errors import BerthError
-from berth.machinery import objects
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.scheduler import Scheduler
+from berth.errors import BerthError, Conflict
+from berth_scheduler.core import ExtenderResult, Profile, Scheduler, actions, outcomes
 from berth_scheduler.plugins.volumes import VolumeReserve
 from berth_sim.store import Store, Watch
 
@@ -33,23 +31,21 @@ def without_side_effects(profiles: Sequence[Profile], seed: int | None = None) -
     ]
 
 
-def core_of(store: Store, profiles: Sequence[Profile]) -> Scheduler:
-    """A scheduler that knows what the store has now."""
-    core = Scheduler(profiles)
+def listing(store: Store) -> Iterator[Change]:
+    """All that a scheduler watches. By name, so that the order within a dump can't change an answer."""
     for kind in Scheduler.KINDS:
-        # In order of name, so that the order within a dump can't change an answer.
         for obj in sorted(
             store.everywhere(kind), key=lambda obj: (obj.metadata.namespace, obj.metadata.name)
         ):
-            core.observe(Change("ADDED", obj))
-    return core
+            yield Change("ADDED", obj)
 
 
 class SchedulerHost:
     """Carries out the core's actions at once."""
 
     def __init__(self, store: Store, profiles: Sequence[Profile]) -> None:
-        self.core = core_of(store, profiles)
+        self.core = Scheduler(profiles)
+        self.core.observe(listing(store))
         self.preempted: list[api.Pod] = []
         self._store = store
         self._watch = Watch(store, Scheduler.KINDS)
@@ -60,43 +56,40 @@ class SchedulerHost:
         """Try every pod that has cause to be tried. Returns whether any was bound or preempted."""
         self._ahead += _LONGEST_PAUSE
         core, now, progress = self.core, self._store.now + self._ahead, False
-        self._observe()
-        while decision := core.decide(now):
-            for pod, node, _ in itertools.chain([decision], *decision.gang):
-                progress |= bool(node) and self._bind(pod, node or "", now)
-            while core.pending.unreported:
-                _, entry = core.pending.unreported.popitem(last=False)
-                if entry.nomination != entry.info.pod.status.nominated_node_name:
-                    nominated = objects.copy(entry.info.pod)
-                    nominated.status.nominated_node_name = entry.nomination
-                    self._store.update_status(nominated)
-            if not decision.node:
-                self._observe()
-                for eviction in core.evictions():
-                    progress = True
-                    self._preempt(eviction.victim)
-                self._observe()
+        core.observe(self._watch.take())
+        while (due := core.next_actions(now)) is not None:
+            for action in due:
+                progress |= self._carry_out(action, now)
+            # The core need not see a run of plain binds until it ends.
+            if not (due and isinstance(due[0], actions.BindPod)):
+                core.observe(self._watch.take())
         return progress
 
-    def _observe(self) -> None:
-        for change in self._watch.take():
-            self.core.observe(change)
-
-    def _bind(self, pod: api.Pod, node: str, now: float) -> bool:
-        meta, added = pod.metadata, self.core.annotations(pod.metadata.uid)
-        try:
-            self._store.bind(
-                api.PodBinding(namespace=meta.namespace, name=meta.name, node=node, annotations=added)
-            )
-        except BerthError as error:
-            self.core.refused(meta.uid, str(error), now)
-            return False
-        return True
-
-    def _preempt(self, victim: api.Pod) -> None:
-        self.preempted.append(victim)
-        meta, marked = victim.metadata, objects.copy(victim)
-        marked.metadata.resource_version = ""
-        objects.set_condition(marked, "DisruptionTarget", "True", self._store.now, "PreemptionByScheduler")
-        self._store.update_status(marked)
-        self._store.delete(api.Deletion(kind="Pod", namespace=meta.namespace, name=meta.name))
+    def _carry_out(self, action: actions.Action, now: float) -> bool:
+        """Returns whether a pod was bound or preempted."""
+        store = self._store
+        match action:
+            case actions.BindPod():
+                try:
+                    store.bind(action.binding())
+                    return True
+                except BerthError as error:
+                    self.core.handle(outcomes.BindRefused(action.pod.metadata.uid, str(error)), now)
+            case actions.BindGang(parts):
+                return sum(self._carry_out(bind, now) for part in parts for bind in part) > 0
+            case actions.Report(updates):
+                # Nothing here reads a pending pod's condition, so only nominations are stored.
+                for update in updates if isinstance(action, actions.Nominate) else ():
+                    with contextlib.suppress(Conflict):
+                        store.update_status(update.write(store.now))
+                self.core.handle(outcomes.Done(action), now)
+            case actions.Evict(evictions):
+                for eviction in evictions:
+                    self.preempted.append(eviction.victim)
+                    store.update_status(eviction.mark(store.now))
+                    store.delete(eviction.deletion())
+                self.core.handle(outcomes.Done(action), now)
+                return True
+            case actions.AskExtenders():
+                self.core.handle(outcomes.ExtendersAnswered(action, ExtenderResult()), now)
+        return False

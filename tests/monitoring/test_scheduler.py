@@ -1,20 +1,21 @@
-"""The scheduler's meters, on a core that is moved by hand."""
+"""The scheduler's metrics, on a core that is moved by hand."""
 
 import time
 
 from berth.client.watching import Change
 from berth.telemetry import metrics
 from berth.telemetry.traces import ANNOTATION
-from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.core import Scheduler
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service import metrics as meters
+from berth_scheduler.service import metrics as scheduler_metrics
 from tests.scheduler import builders
 from tests.scheduler.builders import bound, drain, node, pod, put
 
 
 def metered(*existing):
-    scheduler = Scheduler([DEFAULT_PROFILE], 0, meters.Metrics(["default-scheduler"]))
-    meters.observe(scheduler)
+    core = Scheduler([DEFAULT_PROFILE], 0, scheduler_metrics.Metrics(["default-scheduler"]))
+    scheduler_metrics.observe(core)
+    scheduler = core._cycle
     put(scheduler, *existing)
     return scheduler
 

@@ -5,9 +5,10 @@ import numpy as np
 from berth import api
 from berth.client.watching import Change
 from berth.machinery import objects
-from berth_scheduler.core.pods import Shape
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.core.cycle import SchedulingCycle
+from berth_scheduler.core.state import status
+from berth_scheduler.framework import Shape
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
 
 
@@ -81,7 +82,7 @@ def delete(scheduler, *gone):
 
 
 def scheduler_of(*existing, profile=DEFAULT_PROFILE, seed=0):
-    scheduler = Scheduler([profile], seed)
+    scheduler = SchedulingCycle([profile], seed)
     put(scheduler, *existing)
     return scheduler
 
@@ -100,21 +101,31 @@ def shape_of(pod):
     return Shape(pod.metadata.namespace, dict(pod.metadata.labels), pod.spec)
 
 
-def placer_of(scheduler):
+def framework_of(scheduler):
     """That of the first profile."""
-    return next(iter(scheduler.placers.values()))
+    return next(iter(scheduler.frameworks.values()))
 
 
 def totals(scheduler, pod):
     """The total of each node that the pod fits."""
-    column = placer_of(scheduler).totals(shape_of(pod))
+    column = framework_of(scheduler).totals(shape_of(pod))
     return {scheduler.cache.nodes.infos[row].name: column[row] for row in np.flatnonzero(column > -np.inf)}
 
 
 def reasons(scheduler, pod):
     """The reasons of each node that the pod doesn't fit."""
     found = {}
-    for rejection in placer_of(scheduler).rejections(shape_of(pod)):
+    for rejection in framework_of(scheduler).rejections(shape_of(pod)):
         for row in np.flatnonzero(rejection.rows):
             found.setdefault(scheduler.cache.nodes.infos[row].name, set()).add(rejection.reason)
     return found
+
+
+def annotations_of(scheduler, uid):
+    """What an assumed pod's bind is to add to it."""
+    return scheduler.reservations.by_uid[uid].annotations
+
+
+def status_update(entry, now):
+    update = status.status_update(entry)
+    return update and update.write(now)

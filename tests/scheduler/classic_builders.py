@@ -54,22 +54,22 @@ def under(objects, predicates=(), priorities=(), **settings):
 
 def rejections(scheduler, asking):
     """The reason and particulars for each node that the pod doesn't fit, whether asked of all rows or one."""
-    placer, shape = builders.placer_of(scheduler), scheduler.shapes.of(asking)
-    nodes = placer.nodes
+    framework, shape = builders.framework_of(scheduler), scheduler.shapes.of(asking)
+    nodes = framework.nodes
     found = {
         nodes.infos[row].name: (each.reason, each.plugin.particulars(each.need, each.reason, nodes, row))
-        for each in placer.rejections(shape)
+        for each in framework.rejections(shape)
         for row in np.flatnonzero(each.rows).tolist()
     }
     assert found.keys() == {
-        nodes.infos[row].name for row in nodes.by_name().tolist() if not placer.fits(shape, "", row)
+        nodes.infos[row].name for row in nodes.by_name().tolist() if not framework.fits(shape, "", row)
     }
     return found
 
 
 def scores(scheduler, asking):
     """Each priority's weighted scores on the nodes where the pod fits, in order of their names."""
-    placer, shape = builders.placer_of(scheduler), scheduler.shapes.of(asking)
-    feasible = np.flatnonzero(placer.totals(shape) > -np.inf)
-    order = np.argsort([placer.nodes.infos[row].name for row in feasible])
-    return {name: values[order].tolist() for name, values in placer.scores(shape, feasible).items()}
+    framework, shape = builders.framework_of(scheduler), scheduler.shapes.of(asking)
+    feasible = np.flatnonzero(framework.totals(shape) > -np.inf)
+    order = np.argsort([framework.nodes.infos[row].name for row in feasible])
+    return {name: values[order].tolist() for name, values in framework.scores(shape, feasible).items()}

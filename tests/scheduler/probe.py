@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from berth_scheduler.core.pods import Shapes
 from berth_scheduler.framework import ALL, Reads, Unplaceable
-from tests.scheduler.builders import placer_of, profile_of, scheduler_of
+from berth_scheduler.framework.pods import Shapes
+from tests.scheduler.builders import framework_of, profile_of, scheduler_of
 
 
 def table_of(*existing):
@@ -48,7 +48,7 @@ def passing(plugin, pod, nodes):
     return " ".join(name for row in nodes.by_name() if (name := nodes.infos[row].name) not in out)
 
 
-def hopeful(plugin, pod, reason, nodes):
+def potential(plugin, pod, reason, nodes):
     """The names of the nodes where evicting might cure the reason, joined by spaces."""
     need = plugin.prepare(Shapes().of(pod), nodes)
     mask = nodes.present & plugin.evicting_may_help(need, reason, nodes, ALL)
@@ -57,10 +57,10 @@ def hopeful(plugin, pod, reason, nodes):
 
 def scores(plugin, pod, *existing):
     """Each node's normalized score, in order of name; None if the scorer has nothing to say."""
-    placer = placer_of(scheduler_of(*existing, profile=profile_of(weights={plugin: 1})))
-    shape, nodes = Shapes().of(pod), placer.nodes
+    framework = framework_of(scheduler_of(*existing, profile=profile_of(weights={plugin: 1})))
+    shape, nodes = Shapes().of(pod), framework.nodes
     if (need := plugin.prepare(shape, nodes)) is None:
         return None
     for_all_rows(lambda rows: plugin.score(need, nodes, rows), nodes)
     rows = nodes.by_name()
-    return placer.scores(shape, np.sort(rows), rows)[plugin.name].tolist()
+    return framework.scores(shape, np.sort(rows), rows)[plugin.name].tolist()

@@ -57,13 +57,13 @@ def total(spec, node, residents):
     return least_allocated + int((1 - deviation) * 100)
 
 
-def preemption(placer, preemptor, budgets):
+def preemption(framework, preemptor, budgets):
     """Kubernetes' algorithm as it is told: every node in turn, asking the filters at each step.
 
     Returns the node and the victims' names, or None and how many nodes each reason rules out.
     """
-    nodes, shape, uid = placer.nodes, preemptor.shape, preemptor.pod.metadata.uid
-    rejections = list(placer.rejections(shape, uid))
+    nodes, shape, uid = framework.nodes, preemptor.shape, preemptor.pod.metadata.uid
+    rejections = list(framework.rejections(shape, uid))
     candidates, reasons = [], Counter()
     for row in nodes.by_name().tolist():
         info = nodes.infos[row]
@@ -72,10 +72,10 @@ def preemption(placer, preemptor, budgets):
 
         def objections(gone, row=row):
             with nodes.trial(row, without=[each.metadata.uid for each in gone]):
-                return [each.reason for each in placer.objections(shape, uid, row)]
+                return [each.reason for each in framework.run_filters(shape, uid, row)]
 
         own = [each for each in rejections if each.rows[row]]
-        if placer.plan(shape).refusal or not all(
+        if framework.plan(shape).refusal or not all(
             each.plugin.evicting_may_help(each.need, each.reason, nodes, row) for each in own
         ):
             reasons["Preemption is not helpful for scheduling"] += 1

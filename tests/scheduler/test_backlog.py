@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
-from berth_scheduler.core.profile import Extender
 from berth_scheduler.framework import PostFilter, Remedy, node_filter
+from berth_scheduler.framework.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service.reporter import status_update
-from tests.scheduler.builders import bound, delete, drain, node, pod, port, put, scheduler_of
+from tests.scheduler.builders import bound, delete, drain, node, pod, port, put, scheduler_of, status_update
 
 COUNT = 250
 HOST = "kubernetes.io/hostname"
@@ -203,7 +202,7 @@ def test_pods_that_an_extender_keeps_refusing_take_turns_with_new_ones():
     scheduler = scheduler_of(node("n"), *map(indexed, range(COUNT)), profile=profile)
     drain(scheduler)
     while entry := scheduler.queue.unpark("default-scheduler"):
-        scheduler.decide_advised(entry.info, TimeoutError(), now=0)
+        scheduler.decide_with_extenders(entry.info, TimeoutError(), now=0)
     put(scheduler, pod("new"))
     drain(scheduler, now=100)
     assert "new" in [scheduler.queue.unpark("default-scheduler").uid for _ in range(2)]
@@ -235,7 +234,7 @@ def test_the_same_pods_get_the_same_nodes_as_if_every_waiting_pod_were_tried(his
                 delete(scheduler, gone)
                 delete(plain, gone)
         # This puts every waiting pod back in line.
-        plain.stand_down()
+        plain.forget_unconfirmed()
         decided = placed(drain(scheduler, now))
         assert decided == placed(drain(plain, now))
         for name, where in decided.items():

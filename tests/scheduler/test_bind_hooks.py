@@ -130,7 +130,7 @@ async def test_a_failed_post_bind_is_an_event(plane, pool):
 
 
 async def test_a_held_pod_shows_its_reason(plane, client, pool):
-    class Approval(PreEnqueue):
+    class ExtenderFilter(PreEnqueue):
         name = "Approval"
 
         def hold(self, pod):
@@ -138,7 +138,7 @@ async def test_a_held_pod_shows_its_reason(plane, client, pool):
 
     pool.add_node("a")
     pool.add_pods("web")
-    async with with_hooks(plane, pre_enqueue=[Approval()]):
+    async with with_hooks(plane, pre_enqueue=[ExtenderFilter()]):
         await eventually_async(lambda: pool.shown("web"))
         assert pool.shown("web") == "SchedulingGated: held by plugin Approval: not approved"
         web = pool.pod("web")

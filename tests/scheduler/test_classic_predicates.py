@@ -1,7 +1,7 @@
 import pytest
 
 from berth_scheduler.classic import predicates
-from tests.scheduler.builders import delete, placer_of, put, reasons
+from tests.scheduler.builders import delete, framework_of, put, reasons
 from tests.scheduler.classic_builders import (
     WEB,
     ZONE,
@@ -244,5 +244,5 @@ def test_predicates_run_in_the_fixed_order():
 
 def test_names_that_overlap_run_each_filter_once():
     scheduler = under([], map(entry, [*predicates.BY_NAME, *predicates.ALIASES] * 2))
-    filters = [(type(each), each.name) for each in placer_of(scheduler).profile.filters]
+    filters = [(type(each), each.name) for each in framework_of(scheduler).profile.filters]
     assert len(filters) == len(set(filters))

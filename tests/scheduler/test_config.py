@@ -9,9 +9,9 @@ from berth_deploy.home import Home, Settings
 from berth_deploy.shape import Shape
 from berth_scheduler import config
 from berth_scheduler.config_files import ConfigFiles
-from berth_scheduler.core.profile import Extender
+from berth_scheduler.framework.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from tests.scheduler.builders import bound, node, placer_of, pod, reasons, scheduler_of, shape_of
+from tests.scheduler.builders import bound, framework_of, node, pod, reasons, scheduler_of, shape_of
 from tests.scheduler.configs import HEADER, load, refusal
 
 GPU = "example.com/gpu"
@@ -34,10 +34,10 @@ def weights(found):
 
 
 def scores(found, plugin, placed, *cluster):
-    placer = placer_of(scheduler_of(*cluster, profile=found))
-    rows = placer.nodes.by_name()
+    framework = framework_of(scheduler_of(*cluster, profile=found))
+    rows = framework.nodes.by_name()
     rows.sort()
-    return list(placer.scores(shape_of(placed), rows).get(plugin, ()))
+    return list(framework.scores(shape_of(placed), rows).get(plugin, ()))
 
 
 SHIPPED = ["load-aware", "gpu", "edge", "multi-cloud"]

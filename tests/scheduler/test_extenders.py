@@ -10,11 +10,11 @@ from aiohttp import test_utils, web
 
 from berth import Invalid
 from berth_scheduler import classic
-from berth_scheduler.core.profile import Extender
+from berth_scheduler.framework.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.service.extender_wire import ExtenderError
-from berth_scheduler.service.extenders import Advisor
-from tests.scheduler.builders import delete, drain, node, placer_of, pod, put, scheduler_of
+from berth_scheduler.service.extenders import ExtenderClients
+from tests.scheduler.builders import delete, drain, node, pod, put, scheduler_of
 from tests.scheduler.pool import serving
 from tests.support import eventually_async
 
@@ -64,11 +64,11 @@ def cluster(profile, candidate=None):
 async def place(scheduler, meanwhile=lambda: None, now=0):
     """Take the one pod through its extenders, as the service does."""
     assert drain(scheduler, now) == {"p": None}
-    asked, placer = scheduler.queue.unpark("default-scheduler").info, placer_of(scheduler)
-    async with Advisor([placer.profile]) as advisor:
-        advice = await advisor.advice(placer, asked)
+    request = scheduler.next_extender_request("default-scheduler", now)
+    async with ExtenderClients([request.profile]) as extenders:
+        external = await extenders.ask(request)
     meanwhile()
-    return scheduler.decide_advised(asked, advice, now).node
+    return scheduler.decide_with_extenders(request.pod, external, now).node
 
 
 async def test_names_of_feasible_nodes_are_sent_to_one_that_keeps_nodes(server):

@@ -3,7 +3,7 @@
 import dataclasses
 
 from berth import api
-from berth_scheduler import why
+from berth_scheduler.core import why
 from berth_scheduler.framework import Annotate, node_filter
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import bound, delete, drain, node, pod, put, scheduler_of
@@ -11,7 +11,7 @@ from tests.scheduler.builders import bound, delete, drain, node, pod, put, sched
 
 def steps(scheduler, *names, surge=False, cordoned=("a",)):
     moves = [api.PodMove(uid=name, surge=surge) for name in names]
-    return why.forecast(scheduler, api.ForecastRequest(cordoned=cordoned, moves=moves))
+    return why.forecasts.forecast(scheduler, api.ForecastRequest(cordoned=cordoned, moves=moves))
 
 
 def forecast(*args, **options):

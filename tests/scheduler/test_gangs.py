@@ -10,13 +10,12 @@ from hypothesis import strategies as st
 from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
-from berth_scheduler import why
-from berth_scheduler.core.placer import NO_ADVICE
-from berth_scheduler.core.profile import Extender
+from berth_scheduler.core import why
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS
 from berth_scheduler.framework import Permit, Wait
+from berth_scheduler.framework.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service.reporter import status_update
-from tests.scheduler.builders import bound, delete, node, pod, put, scheduler_of
+from tests.scheduler.builders import bound, delete, node, pod, put, scheduler_of, status_update
 
 clock = itertools.count(0, 100)
 
@@ -166,7 +165,7 @@ def test_extenders_are_asked_about_every_pod_first():
     while not parts:
         assert not any(each.gang for each in iter(lambda: scheduler.decide(0), None))
         asked.append(entry := scheduler.queue.unpark("default-scheduler"))
-        parts = scheduler.decide_advised(entry.info, NO_ADVICE, 0).gang
+        parts = scheduler.decide_with_extenders(entry.info, NO_EXTENDERS, 0).gang
     assert len({*asked}) == len(parts[0]) == 3
 
 
@@ -234,7 +233,7 @@ def test_a_running_gang_is_left_alone_when_a_replacement_does_not_fit():
 def test_why_explains_a_waiting_gang_and_changes_nothing():
     scheduler = scheduler_of(*nodes(2), group("g", 3), *members("g", 3))
     decide(scheduler)
-    answer = why.finish(why.answer(scheduler, members("g", 3)[0]))
+    answer = why.finish(why.answers.answer(scheduler, members("g", 3)[0]))
     assert (answer["state"], answer["selected"], answer["feasibleCount"]) == ("WaitsForGang", None, 2)
     assert answer["gang"] == {"name": "default/g", "minMember": 3, "placed": 0, "waiting": 3, "fit": 2}
     assert {answer["message"]} == messages(scheduler)
@@ -263,14 +262,14 @@ def test_why_holds_no_room_for_a_pod_that_is_not_waiting():
     leaving.metadata.deletion_timestamp.seconds = 1
     leaving.status.nominated_node_name = "n0"
     scheduler = scheduler_of(*nodes(1), group("g", 2), leaving, other)
-    why.finish(why.answer(scheduler, leaving))
+    why.finish(why.answers.answer(scheduler, leaving))
     assert not scheduler.cache.nodes.nominations.by_node
 
 
 def test_why_leaves_a_pod_its_room_if_its_gang_is_placed_meanwhile():
     pods = members("g", 2)
     scheduler = scheduler_of(*nodes(1, cpu=2), group("g", 2), *pods)
-    answering = why.answer(scheduler, objects.copy(pods[0]))
+    answering = why.answers.answer(scheduler, objects.copy(pods[0]))
     next(answering)
     assert decide(scheduler)
     why.finish(answering)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.core.cycle import SchedulingCycle
 from berth_scheduler.framework import Permit, PostFilter, PreEnqueue, QueueSort, Remedy, Reserve, Wait
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import bound, delete, drain, node, pod, profile_of, put, scheduler_of
@@ -54,7 +54,7 @@ def failure(scheduler, name="p"):
 
 def test_profiles_share_one_queue_and_one_cache():
     anywhere = replace(profile_of(), scheduler_name="anywhere", queue_sort=DEFAULT_PROFILE.queue_sort)
-    scheduler = Scheduler([DEFAULT_PROFILE, anywhere])
+    scheduler = SchedulingCycle([DEFAULT_PROFILE, anywhere])
     put(scheduler, node("n"), pod("a", cpu=1), pod("b", cpu=9, scheduler_name="anywhere", priority=1))
     assert [*drain(scheduler).items()] == [("b", "n"), ("a", None)]
 
@@ -110,12 +110,12 @@ def test_a_hook_cannot_change_the_cached_pod():
     ("ending", "undone"),
     [
         (lambda scheduler: put(scheduler, bound(pod(), "n")), False),
-        (lambda scheduler: (put(scheduler, bound(pod(), "n")), scheduler.stand_down()), False),
+        (lambda scheduler: (put(scheduler, bound(pod(), "n")), scheduler.forget_unconfirmed()), False),
         (lambda scheduler: put(scheduler, bound(pod(), "other")), True),
         (lambda scheduler: put(scheduler, pod(phase="Failed")), True),
         (lambda scheduler: delete(scheduler, pod()), True),
         (lambda scheduler: scheduler.refused("p", "no", now=0), True),
-        (Scheduler.stand_down, True),
+        (SchedulingCycle.forget_unconfirmed, True),
     ],
 )
 def test_reservations_are_undone_in_reverse_unless_the_pod_is_bound_there(ending, undone):

@@ -12,8 +12,8 @@ from berth_scheduler.plugins.node_affinity import PreferredNodeAffinity
 from berth_scheduler.plugins.taints import PreferredTaints
 from tests.scheduler.builders import (
     delete,
+    framework_of,
     node,
-    placer_of,
     pod,
     profile_of,
     put,
@@ -184,7 +184,7 @@ def test_image_locality(candidate, nodes, expected):
 
 def test_a_nodes_image_score_follows_the_other_nodes():
     scheduler = scheduler_of(node("a"), profile=profile_of(weights={ImageLocality(): 1}))
-    placer, shape = placer_of(scheduler), shape_of(running("app:1"))
+    framework, shape = framework_of(scheduler), shape_of(running("app:1"))
     for change, changed, expected in [
         (put, [], 0),
         (put, [holding("a", "app:1")], 100),
@@ -196,4 +196,4 @@ def test_a_nodes_image_score_follows_the_other_nodes():
         (put, [node("a")], 0),
     ]:
         change(scheduler, *changed)
-        assert placer.totals(shape)[placer.nodes.row_of("a")] == expected
+        assert framework.totals(shape)[framework.nodes.row_of("a")] == expected

@@ -7,8 +7,7 @@ import pytest
 from berth.machinery import objects
 from berth_scheduler.framework import Filter, Permit, Reads, Wait
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.service.reporter import status_update
-from tests.scheduler.builders import delete, drain, node, pod, put, scheduler_of
+from tests.scheduler.builders import delete, drain, node, pod, put, scheduler_of, status_update
 
 HIGH = pod("high", cpu=4, priority=10)
 LOWS = [pod(name, cpu=2, node_name="n") for name in ("a", "b")]
@@ -103,7 +102,7 @@ def test_a_refused_eviction_is_shown_and_leads_to_a_new_attempt(scheduler):
 @pytest.mark.parametrize("stored", ["", "n"])
 def test_standing_down_keeps_only_a_stored_nomination(scheduler, stored):
     put(scheduler, nominated(HIGH, stored))
-    scheduler.stand_down()
+    scheduler.forget_unconfirmed()
     assert (scheduler.cache.nodes.nominations.node_of("high"), due(scheduler)) == (stored, [])
 
 

@@ -22,7 +22,7 @@ from tests.scheduler.builders import (
     term,
     totals,
 )
-from tests.scheduler.probe import hopeful, objections, passing, table_of
+from tests.scheduler.probe import objections, passing, potential, table_of
 
 GPU = "example.com/gpu"
 
@@ -174,16 +174,16 @@ def test_only_extended_resources_can_be_ignored(plugin, resource, ignored):
 
 def test_evicting_cannot_cure_a_request_above_allocatable():
     nodes = table_of(node("n", cpu=2), node("small", cpu=1), node("void", cpu=None, pods=0), resident(cpu=1))
-    assert hopeful(ResourcesFit(), pod(cpu=2), "Insufficient cpu", nodes) == "n"
-    assert hopeful(ResourcesFit(), pod(cpu="1m"), "Insufficient cpu", nodes) == "n small"
-    assert hopeful(ResourcesFit(), pod(), "Too many pods", nodes) == "n small void"
+    assert potential(ResourcesFit(), pod(cpu=2), "Insufficient cpu", nodes) == "n"
+    assert potential(ResourcesFit(), pod(cpu="1m"), "Insufficient cpu", nodes) == "n small"
+    assert potential(ResourcesFit(), pod(), "Too many pods", nodes) == "n small void"
 
 
 def test_evicting_may_free_a_port_but_lifts_no_taint():
     nodes = table_of(node("n", taints=[taint("a")]), resident(ports=[port(80)]))
     for plugin, expected in (HostPorts(), "n"), (Taints(), ""):
         (reason,) = objections(plugin, pod(ports=[port(80)]), nodes)["n"]
-        assert hopeful(plugin, pod(ports=[port(80)]), reason, nodes) == expected
+        assert potential(plugin, pod(ports=[port(80)]), reason, nodes) == expected
 
 
 def test_added_affinity_binds_every_pod_and_is_reported_first():

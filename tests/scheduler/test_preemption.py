@@ -7,12 +7,12 @@ import pytest
 
 from berth import api
 from berth.machinery import objects
-from berth_scheduler.core import remedies
+from berth_scheduler.core.algorithm import post_filter
 from berth_scheduler.framework import Filter, Reads
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.plugins.preemption import DefaultPreemption
 from tests.scheduler import reference
-from tests.scheduler.builders import delete, node, placer_of, pod, port, put, scheduler_of, taint
+from tests.scheduler.builders import delete, framework_of, node, pod, port, put, scheduler_of, taint
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NO_VICTIMS = "No preemption victims found for incoming pod"
@@ -55,7 +55,7 @@ def nominate(scheduler, nominee, node_name):
 
 
 def remedy(scheduler, preemptor):
-    found = remedies.find(placer_of(scheduler), scheduler.shapes.info(preemptor))
+    found = post_filter.find(framework_of(scheduler), scheduler.shapes.info(preemptor))
     return found._replace(victims=[victim.metadata.name for victim in found.victims])
 
 
@@ -220,7 +220,7 @@ def test_the_shortcuts_give_the_answer_of_the_plain_algorithm(seed):
     kinds, budgets = [any_needs(rng) for _ in range(8)], {}
     preemptors = [running(f"urgent{n}", "", **any_needs(rng) | {"priority": 1 + n % 4}) for n in range(5)]
     scheduler = scheduler_of()
-    placer, residents = placer_of(scheduler), {}
+    framework, residents = framework_of(scheduler), {}
 
     def set_node(name):
         labels = {HOST: name, ZONE: rng.choice("ab")}
@@ -246,14 +246,14 @@ def test_the_shortcuts_give_the_answer_of_the_plain_algorithm(seed):
         lambda: set_budget(rng.choice("xy")),
         lambda: delete(scheduler, pod(rng.choice(sorted(residents)))),
         lambda: nominate(scheduler, rng.choice(preemptors), rng.choice(names)),
-        lambda: placer.nodes.nominations.drop(rng.choice(preemptors).metadata.uid),
+        lambda: framework.nodes.nominations.drop(rng.choice(preemptors).metadata.uid),
     ]
     for _ in range(50):
         rng.choice(changes)()
         preemptor = scheduler.shapes.info(rng.choice(preemptors))
-        if isinstance(placer.choose(preemptor.shape, preemptor.pod.metadata.uid), str):
+        if isinstance(framework.choose(preemptor.shape, preemptor.pod.metadata.uid), str):
             continue
-        expected = reference.preemption(placer, preemptor, list(budgets.values()))
+        expected = reference.preemption(framework, preemptor, list(budgets.values()))
         if expected[0]:
             assert choice(scheduler, preemptor.pod) == expected
         else:

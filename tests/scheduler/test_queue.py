@@ -5,7 +5,7 @@ import math
 import pytest
 
 from berth.machinery import objects
-from berth_scheduler.core import queue
+from berth_scheduler.core.queue import scheduling_queue
 from tests.scheduler.builders import bound, delete, drain, node, pod, port, put, scheduler_of, taint
 
 
@@ -99,7 +99,7 @@ def test_many_failed_retries_are_followed_by_a_rest_that_lets_others_through():
     delete(scheduler, FILLER)
     put(scheduler, pod("small"))
     assert drain(scheduler) == {"small": "n"}
-    assert 0 < scheduler.queue.next_due() <= queue.LONGEST_REST
+    assert 0 < scheduler.queue.next_due() <= scheduling_queue.LONGEST_REST
     assert len(drain(scheduler, now=scheduler.queue.next_due())) == 300
 
 
@@ -144,7 +144,7 @@ def test_standing_down_takes_back_all_that_is_unconfirmed():
     scheduler = scheduler_of(node("n"), *(pod(name, cpu=2) for name in "abc"))
     assert drain(scheduler) == {"a": "n", "b": "n", "c": None}
     put(scheduler, bound(pod("a", cpu=2), "n"))
-    scheduler.stand_down()
+    scheduler.forget_unconfirmed()
     assert drain(scheduler) == {"b": "n", "c": None}
 
 

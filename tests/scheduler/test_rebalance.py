@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from berth import api
 from berth.conventions import gangs, revisions
 from berth.machinery import objects
-from berth_scheduler import moves, rebalance
+from berth_scheduler import moves
+from berth_scheduler.core import rebalance
+from berth_scheduler.core.why.capacity import count_copies
 from berth_scheduler.framework import node_score
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.why.capacity import capacity
 from tests.scheduler.builders import bound, drain, node, pod, port, scheduler_of, taint
 
 OWNER = api.ReplicaSet(
@@ -104,13 +105,13 @@ def test_some_pods_never_move(made, because, pack):
 
 
 def test_a_destination_passes_the_filters_and_is_liked_no_less():
-    liking = [
+    preference = [
         {
             "weight": 1,
             "preference": {"match_expressions": [{"key": "zone", "operator": "NotIn", "values": ["c"]}]},
         }
     ]
-    affinity = {"node_affinity": {"preferred_during_scheduling_ignored_during_execution": liking}}
+    affinity = {"node_affinity": {"preferred_during_scheduling_ignored_during_execution": preference}}
     pods = [owned(str(n), "a", affinity=affinity) for n in range(8)]
     found = proposal(*zones("acd"), node("b", cpu=8, taints=[taint("no")]), *pods)
     assert counts(after(pods, found)) == {"a": 4, "d": 4}
@@ -197,17 +198,17 @@ def test_replacements_go_where_they_are_expected_until_enough_are_there():
 
 def test_capacity_says_what_runs_out_first():
     nodes = [node("a"), node("b", memory="2Gi"), node("c", taints=[taint("no")]), bound(pod("x", cpu=1), "a")]
-    found = capacity(scheduler_of(*nodes), pod(cpu=1, memory="1Gi"), print)
+    found = count_copies(scheduler_of(*nodes), pod(cpu=1, memory="1Gi"), print)
     assert (found["count"], found["nodes"]) == (5, {"a": 3, "b": 2})
     assert found["runsOut"] == {"Insufficient cpu": 1, "Insufficient memory": 1}
     assert found["ruledOut"] == {"node(s) had untolerated taint(s)": 1}
-    assert capacity(scheduler_of(*nodes), pod(ports=[port(80)]), print)["count"] == 2
+    assert count_copies(scheduler_of(*nodes), pod(ports=[port(80)]), print)["count"] == 2
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 9)] * 3), max_size=5), st.integers(0, 3), st.integers(0, 3))
 def test_dividing_gives_what_placing_does(sizes, cpu, memory):
     nodes = [node(str(n), *size) for n, size in enumerate(sizes)]
     quick, slow = (
-        capacity(scheduler_of(*nodes), pod(cpu=cpu, memory=memory), print, each) for each in (True, False)
+        count_copies(scheduler_of(*nodes), pod(cpu=cpu, memory=memory), print, each) for each in (True, False)
     )
     assert quick == slow

@@ -8,7 +8,7 @@ import pytest
 
 from berth import api
 from berth.machinery import objects
-from berth_scheduler.core import remedies
+from berth_scheduler.core.algorithm import post_filter
 from tests.scheduler import anything, builders, reference
 from tests.scheduler.world import World, is_open
 
@@ -24,34 +24,34 @@ class Answer(NamedTuple):
 
 
 def answer(scheduler, pod):
-    placer, info, uid = builders.placer_of(scheduler), scheduler.shapes.info(pod), pod.metadata.uid
-    names = np.array([each.name for each in placer.nodes.infos], object)
-    totals = placer.totals(info.shape, uid)
+    framework, info, uid = builders.framework_of(scheduler), scheduler.shapes.info(pod), pod.metadata.uid
+    names = np.array([each.name for each in framework.nodes.infos], object)
+    totals = framework.totals(info.shape, uid)
     feasible = np.flatnonzero(totals > -np.inf)
 
     def by_name(values):
         return dict(zip(names[feasible], np.broadcast_to(values, feasible.shape).tolist(), strict=True))
 
     found = Answer(by_name(totals[feasible]), {}, {})
-    for plugin, scores in placer.scores(info.shape, feasible).items():
+    for plugin, scores in framework.scores(info.shape, feasible).items():
         # A score that is absent counts as 0.
         if np.any(scores):
             found.scores[plugin] = by_name(scores)
-    for rejection in placer.rejections(info.shape, uid):
+    for rejection in framework.rejections(info.shape, uid):
         for name in names[rejection.rows]:
             found.reasons.setdefault(name, set()).add(rejection.reason)
     if found.totals or not found.reasons:
         return found
-    node, victims, remark = remedies.find(placer, info)
+    node, victims, remark = post_filter.find(framework, info)
     preemption = node, [victim.metadata.name for victim in victims], remark
-    return found._replace(message=placer.choose(info.shape, uid).message, preemption=preemption)
+    return found._replace(message=framework.choose(info.shape, uid).message, preemption=preemption)
 
 
 def check_against_reference(found, pod, fresh, seen):
     pods = [each for each in seen if isinstance(each, api.Pod) and not objects.is_finished(each)]
-    placer = builders.placer_of(fresh)
+    framework = builders.framework_of(fresh)
     # These filters speak for the whole cluster, ahead of those that the reference has.
-    refused = placer.plan(fresh.shapes.of(pod)).refusal
+    refused = framework.plan(fresh.shapes.of(pod)).refusal
     for node in (each for each in seen if isinstance(each, api.Node) and not refused):
         name = node.metadata.name
         question = pod.spec, node, [each.spec for each in pods if each.spec.node_name == name]
@@ -62,7 +62,7 @@ def check_against_reference(found, pod, fresh, seen):
             assert sum(own) == reference.total(*question)
     if found.preemption and found.preemption[0] is not None:
         budgets = [each for each in seen if isinstance(each, api.PodDisruptionBudget)]
-        node, victims = reference.preemption(placer, fresh.shapes.info(pod), budgets)
+        node, victims = reference.preemption(framework, fresh.shapes.info(pod), budgets)
         assert found.preemption[:2] == ((node, victims) if node else ("", []))
 
 
@@ -84,7 +84,7 @@ class History:
             **dict.fromkeys([self.set_node, self.change_pod, self.delete_pod, self.carry_out_preemption], 4),
             **dict.fromkeys([self.add_bound_pod, self.delete_object], 2),
             **dict.fromkeys([self.delete_node, world.relist], 1),
-            world.stand_down: 0.5,
+            world.forget_unconfirmed: 0.5,
         }
         self.rng.choices([*weights], [*weights.values()])[0]()
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berth_scheduler import config
-from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.why.capacity import capacity
-from tests.scheduler.builders import bound, drain, node, pod, put
+from berth_scheduler.core.cycle import SchedulingCycle
+from berth_scheduler.core.why.capacity import count_copies
+from tests.scheduler.builders import annotations_of, bound, drain, node, pod, put
 from tests.scheduler.configs import EXAMPLES, load
 
 NAMES = ["default-scheduler", "classic", "load-aware", "gpu", "edge", "multi-cloud"]
@@ -27,7 +27,7 @@ ADDED_AFFINITY = {
 
 
 def serving(profiles, *existing):
-    scheduler = Scheduler(profiles, seed=0)
+    scheduler = SchedulingCycle(profiles, seed=0)
     put(scheduler, *existing)
     return scheduler
 
@@ -121,7 +121,7 @@ def test_a_gpu_that_is_shared_out_is_not_given_whole(profiles, name):
     pods = gpu_pod("part", "gpu", 0.25), gpu_pod("both", name, 2), gpu_pod("one", name, 1)
     scheduler = serving(profiles, node("n", extended={GPU: 2}), *pods)
     assert drain(scheduler) == {"part": "n", "both": None, "one": "n"}
-    assert {scheduler.annotations(each)[DEVICES] for each in ("part", "one")} == {"0", "1"}
+    assert {annotations_of(scheduler, each)[DEVICES] for each in ("part", "one")} == {"0", "1"}
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -134,7 +134,7 @@ def test_no_mix_of_profiles_overbooks_a_device(profiles, asks):
     pods = [gpu_pod(str(index), *ask) for index, ask in enumerate(asks)]
     scheduler, booked = serving(profiles, node("n", extended={GPU: 4}), *pods), Counter()
     for name in [name for name, where in drain(scheduler).items() if where]:
-        share, devices = asks[int(name)][1], scheduler.annotations(name)[DEVICES].split(",")
+        share, devices = asks[int(name)][1], annotations_of(scheduler, name)[DEVICES].split(",")
         assert len(devices) == max(share, 1) and {*devices} <= {*"0123"}
         booked.update(dict.fromkeys(devices, round(1000 * min(share, 1))))
     assert max(booked.values(), default=0) <= 1000
@@ -143,11 +143,11 @@ def test_no_mix_of_profiles_overbooks_a_device(profiles, asks):
 @pytest.mark.parametrize("share", [1, 0.25])
 def test_capacity_leaves_out_a_gpu_in_use(profiles, share):
     scheduler = serving(profiles, node("n", extended={GPU: 4}), bound(gpu_pod("there", "gpu", share), "n"))
-    assert capacity(scheduler, gpu_pod("p", NAMES[0], 1), print)["count"] == 3
+    assert count_copies(scheduler, gpu_pod("p", NAMES[0], 1), print)["count"] == 3
 
 
 def test_a_node_that_reports_many_gpus_has_all_of_them_used(profiles):
     pods = [gpu_pod(str(index), NAMES[0], 1) for index in range(41)]
     scheduler = serving(profiles, node("n", extended={GPU: 40}), *pods)
     assert [*drain(scheduler).values()] == ["n"] * 40 + [None]
-    assert len({scheduler.annotations(str(index))[DEVICES] for index in range(40)}) == 40
+    assert len({annotations_of(scheduler, str(index))[DEVICES] for index in range(40)}) == 40

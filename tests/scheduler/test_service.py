@@ -8,10 +8,10 @@ import pytest
 
 from berth import Conflict, NotFound, api
 from berth.machinery import objects
-from berth_scheduler.core.entries import Entry, Failure
-from berth_scheduler.core.pods import PodInfo
-from berth_scheduler.service.reporter import status_update
+from berth_scheduler.core.queue.entries import Failure, QueuedPod
+from berth_scheduler.framework import PodInfo
 from tests.scheduler import builders
+from tests.scheduler.builders import status_update
 from tests.support import eventually
 
 REPLICAS = ("scheduler-1", "scheduler-2")
@@ -66,7 +66,7 @@ def test_a_late_report_cannot_overwrite_a_bound_pod(client, pool):
     pool.add_pods("web")
     eventually(pool.messages)
     seen = pool.pod("web")
-    entry = Entry(seen.metadata.uid, PodInfo(seen, builders.shape_of(seen)), age=(0, 0))
+    entry = QueuedPod(seen.metadata.uid, PodInfo(seen, builders.shape_of(seen)), age=(0, 0))
     entry.failure = Failure("Unschedulable", pool.messages()["web"])
     assert status_update(entry, now=0) is None
 

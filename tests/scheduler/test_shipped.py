@@ -12,7 +12,7 @@ from berth.machinery import objects
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.plugins.gpu import devices
 from berth_scheduler.shipped import SHIPPED, edge, load_aware, multi_cloud
-from tests.scheduler.builders import bound, delete, drain, node, pod, put, scheduler_of
+from tests.scheduler.builders import annotations_of, bound, delete, drain, node, pod, put, scheduler_of
 from tests.scheduler.configs import load, refusal
 
 
@@ -45,12 +45,12 @@ def test_a_fraction_must_fit_one_device_and_is_freed_with_its_pod():
     first = gpu_pod("a", 0.6)
     scheduler = on("gpu", gpu_node("n"), first, gpu_pod("b", 0.6), gpu_pod("p", 0.6))
     assert drain(scheduler) == {"a": "n", "b": "n", "p": None}
-    given = [scheduler.annotations(name)[devices.DEVICES] for name in "ab"]
+    given = [annotations_of(scheduler, name)[devices.DEVICES] for name in "ab"]
     assert sorted(given) == ["0", "1"]
     # A change to a pod whose bind is under way keeps its device.
     put(scheduler, gpu_pod("b", 0.6, labels={"x": "y"}))
     delete(scheduler, first)
-    assert drain(scheduler) == {"p": "n"} and scheduler.annotations("p") == {devices.DEVICES: given[0]}
+    assert drain(scheduler) == {"p": "n"} and annotations_of(scheduler, "p") == {devices.DEVICES: given[0]}
 
 
 def test_a_new_leader_reads_the_devices_from_the_pods():
@@ -78,7 +78,7 @@ def test_no_device_is_overbooked(shares):
         Counter(),
     )
     for name, where in drain(scheduler).items():
-        given = scheduler.annotations(name)[devices.DEVICES].split(",") if where else []
+        given = annotations_of(scheduler, name)[devices.DEVICES].split(",") if where else []
         assert len(given) == (max(shares[int(name)], 1) if where else 0)
         booked.update({(where, each): round(1000 * min(shares[int(name)], 1)) for each in given})
     assert max(booked.values(), default=0) <= 1000
@@ -197,7 +197,7 @@ def test_a_node_that_flapped_scores_lower_until_that_has_faded():
 
     def score(now):
         put(scheduler, shaky)
-        nodes.index(load_aware.Troubles).review([shaky], now, half_life=100)
+        nodes.index(load_aware.ReadinessFlaps).review([shaky], now, half_life=100)
         return load_aware.Steadiness().score(True, nodes, nodes.row_of("shaky"))
 
     seen = []

@@ -3,7 +3,7 @@ import asyncio
 from berth import AsyncClient, api
 from berth.component import election
 from berth_scheduler import config
-from berth_scheduler.service.extenders import Advisor
+from berth_scheduler.service.extenders import ExtenderClients
 from berth_scheduler.service.replica import Replica
 from tests.support import eventually_async
 
@@ -12,8 +12,8 @@ async def test_a_new_leader_decides_nothing_until_its_cache_has_reached_its_term
     node = pool.add_node("a", cpu=1).metadata.name
     pool.add_pods("first", "second", cpu=1)
     profiles = config.load(None)
-    async with Advisor(profiles) as advisor, AsyncClient(plane.connection) as own:
-        replica = Replica(own, profiles, advisor)
+    async with ExtenderClients(profiles) as extender_clients, AsyncClient(plane.connection) as own:
+        replica = Replica(own, profiles, extender_clients)
         stalling = asyncio.create_task(replica.informer.run())
         await replica.informer.wait_for_version()
         stalling.cancel()

@@ -7,9 +7,9 @@ import pytest
 
 from berth import api
 from berth.machinery import selectors
-from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.placer import Placer
-from berth_scheduler.core.pods import Shapes
+from berth_scheduler.core.algorithm.runtime import Framework
+from berth_scheduler.framework import NodeTable
+from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.plugins.pod_affinity import PodAffinity, PreferredPodAffinity
 from berth_scheduler.plugins.pod_counts import PodCounts, PodSelector
 from berth_scheduler.plugins.siblings import selector_of_siblings
@@ -34,7 +34,9 @@ class World:
 
     def __init__(self, *objects, filters=(), scorers=()):
         self.nodes, self.shapes, self.objects = NodeTable(), Shapes(), {}
-        self.placer = Placer(self.nodes, builders.profile_of(*filters, weights=dict.fromkeys(scorers, 1)))
+        self.framework = Framework(
+            self.nodes, builders.profile_of(*filters, weights=dict.fromkeys(scorers, 1))
+        )
         for each in objects:
             self.put(each)
 
@@ -61,7 +63,7 @@ class World:
         """The name of each node that is ruled out, with the reason and its particulars."""
         return {
             self.nodes.infos[row].name: (reason, plugin.particulars(need, reason, self.nodes, row))
-            for plugin, need, reason, rows in self.placer.rejections(self.shapes.of(pod))
+            for plugin, need, reason, rows in self.framework.rejections(self.shapes.of(pod))
             for row in np.flatnonzero(rows).tolist()
         }
 
@@ -70,7 +72,7 @@ class World:
 
     def scores(self, pod):
         """Of all nodes, in order of name."""
-        return self.placer.totals(self.shapes.of(pod))[self.nodes.by_name()].tolist()
+        return self.framework.totals(self.shapes.of(pod))[self.nodes.by_name()].tolist()
 
 
 def node(name, zone=None, **spec):
@@ -116,7 +118,7 @@ def apart(*terms):
     return {"pod_anti_affinity": {REQUIRED: terms}}
 
 
-def liking(weight, liked):
+def preference(weight, liked):
     side = "pod_affinity" if weight > 0 else "pod_anti_affinity"
     return {side: {PREFERRED: [{"weight": abs(weight), "pod_affinity_term": liked}]}}
 
@@ -182,20 +184,20 @@ def test_required_affinity(existing, affinity, expected):
 
 
 NEEDY = pod("db", "b", affinity=near(term()))
-FOND = pod("mq", "a1", affinity=liking(4, term(key=HOST)))
+FOND = pod("mq", "a1", affinity=preference(4, term(key=HOST)))
 
 
 @pytest.mark.parametrize(
     ("existing", "affinity", "options", "expected"),
     [
-        ([pod(on="a1"), pod(on="a2"), pod(on="b")], liking(5, term()), {}, [100, 100, 50, 0]),
-        ([pod(on="a1")], liking(-5, term(key=HOST)), {}, [0, 100, 100, 100]),
-        ([], liking(5, term()), {}, [0, 0, 0, 0]),
+        ([pod(on="a1"), pod(on="a2"), pod(on="b")], preference(5, term()), {}, [100, 100, 50, 0]),
+        ([pod(on="a1")], preference(-5, term(key=HOST)), {}, [0, 100, 100, 100]),
+        ([], preference(5, term()), {}, [0, 0, 0, 0]),
         ([NEEDY, FOND], None, {}, [100, 0, 25, 0]),
         ([NEEDY, FOND], None, {"hard_weight": 8}, [50, 0, 100, 0]),
         ([NEEDY, FOND], None, {"hard_weight": 0}, [100, 0, 0, 0]),
         ([NEEDY, FOND], None, {"ignore_preferred_of_existing": True}, [0, 0, 0, 0]),
-        ([NEEDY, FOND], liking(1, term("x")), {"ignore_preferred_of_existing": True}, [100, 0, 25, 0]),
+        ([NEEDY, FOND], preference(1, term("x")), {"ignore_preferred_of_existing": True}, [100, 0, 25, 0]),
     ],
 )
 def test_preferred_affinity(existing, affinity, options, expected):
@@ -295,7 +297,7 @@ def test_particulars(incoming, name, expected):
 def test_a_pod_that_no_term_is_about_needs_nothing_until_one_is():
     world = World(*NODES, pod("db", "b", affinity=apart(term("db"))), filters=[Spread(), PodAffinity()])
     shape = world.shapes.of(pod())
-    assert world.placer.plan(shape).filters == []
+    assert world.framework.plan(shape).filters == []
     world.put(pod("mq", "b", affinity=apart(term())))
     assert world.reasons(pod()) == out(UNWELCOME, "b")
 
@@ -303,11 +305,11 @@ def test_a_pod_that_no_term_is_about_needs_nothing_until_one_is():
 def test_a_trial_without_the_only_holder_of_a_term_undoes_no_plan():
     world = World(*NODES, pod("db", "b", affinity=apart(term())), filters=[PodAffinity()])
     shape, row = world.shapes.of(pod()), world.nodes.row_of("b")
-    plan = world.placer.plan(shape)
+    plan = world.framework.plan(shape)
     with world.nodes.trial(row, without=["db-b"]):
-        assert world.placer.fits(shape, "", row)
-    assert not world.placer.fits(shape, "", row)
-    assert world.placer.plan(shape) is plan
+        assert world.framework.fits(shape, "", row)
+    assert not world.framework.fits(shape, "", row)
+    assert world.framework.plan(shape) is plan
 
 
 def test_a_term_that_was_forgotten_counts_again_when_it_returns():
@@ -319,7 +321,7 @@ def test_a_term_that_was_forgotten_counts_again_when_it_returns():
     for number in range(300):
         world.put(passing := pod("db", "a1", affinity=apart(term(f"app-{number}"))))
         world.delete(passing)
-    assert world.placer.plan(shape).filters == []
+    assert world.framework.plan(shape).filters == []
     world.put(holder)
     assert world.reasons(pod()) == out(UNWELCOME, "b")
 
@@ -425,10 +427,10 @@ def assert_agrees(world, cluster, incoming, defaults, hard_weight):
     }
     assert world.reasons(incoming) == {name: reason for name, reason in expected.items() if reason}
     for name, reason in expected.items():
-        assert world.placer.fits(shape, "", nodes.row_of(name)) == (reason is None)
-    feasible = np.flatnonzero(world.placer.totals(shape) > -np.inf)
+        assert world.framework.fits(shape, "", nodes.row_of(name)) == (reason is None)
+    feasible = np.flatnonzero(world.framework.totals(shape) > -np.inf)
     fitting = [nodes.infos[row].node for row in feasible]
-    scores = {name: list(each) for name, each in world.placer.scores(shape, feasible).items()}
+    scores = {name: list(each) for name, each in world.framework.scores(shape, feasible).items()}
     zeros = [0] * len(fitting)
     assert scores.get("PodTopologySpread", zeros) == cluster.spread_scores(incoming, fitting, defaults)
     assert scores.get("InterPodAffinity", zeros) == cluster.affinity_scores(incoming, fitting, hard_weight)

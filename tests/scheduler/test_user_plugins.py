@@ -3,13 +3,13 @@ import sys
 import pytest
 
 from berth_scheduler import config
-from berth_scheduler.core.plans import PluginError
+from berth_scheduler.framework.plugin import PluginError
 from tests.scheduler.builders import (
     bound,
     delete,
     drain,
+    framework_of,
     node,
-    placer_of,
     pod,
     put,
     reasons,
@@ -82,11 +82,13 @@ def drain_one(scheduler):
 
 def test_a_reason_for_each_node_is_folded_into_one(mine):
     cluster = [node(f"n{number}") for number in range(30)]
-    placer = placer_of(scheduler_of(*cluster, profile=mine(function("node_filter", "'not ' + node.name"))))
-    [found] = placer.rejections(shape_of(pod()))
+    framework = framework_of(
+        scheduler_of(*cluster, profile=mine(function("node_filter", "'not ' + node.name")))
+    )
+    [found] = framework.rejections(shape_of(pod()))
     assert found.rows.sum() == 30
     assert (
-        found.plugin.particulars(found.need, found.reason, placer.nodes, placer.nodes.row_of("n7"))
+        found.plugin.particulars(found.need, found.reason, framework.nodes, framework.nodes.row_of("n7"))
         == "not n7"
     )
 
@@ -107,7 +109,7 @@ def test_looking_up_a_missing_key_changes_nothing(mine):
         scheduler_of(node("a"), profile=mine(function("node_filter", lookups))),
         shape_of(pod()),
     )
-    assert placer_of(scheduler).choose(shape) == "a"
+    assert framework_of(scheduler).choose(shape) == "a"
     assert not shape.spec.node_selector and not scheduler.cache.nodes.node("a").metadata.labels
 
 
@@ -116,12 +118,12 @@ def test_a_function_is_asked_again_only_about_nodes_that_changed(mine, decorator
     found = mine("asked = []\n" + function(decorator, f"asked.append(node.name) or {result}"))
     asked = next(m.asked for m in reversed(sys.modules.values()) if m.__name__.startswith("berth_plugin_"))
     scheduler, shape = scheduler_of(*[node(f"n{n}") for n in range(20)], profile=found), shape_of(pod())
-    placer_of(scheduler).choose(shape)
+    framework_of(scheduler).choose(shape)
     assert len(asked) == 20
     put(scheduler, node("n3", labels={"a": "b"}), bound(pod("q"), "n5"))
     delete(scheduler, node("n9"))
-    placer_of(scheduler).choose(shape)
-    list(placer_of(scheduler).rejections(shape))
+    framework_of(scheduler).choose(shape)
+    list(framework_of(scheduler).rejections(shape))
     assert sorted(asked[20:]) == ["n3", "n5"]
 
 
@@ -270,7 +272,7 @@ def test_the_fast_example_spares_gpu_nodes():
     scheduler = scheduler_of(*cluster, profile=config.load(EXAMPLES / "spare-gpus-config.yaml")[0])
     assert reasons(scheduler, pod(cpu=3))["gpu"] == {"node(s) kept their CPU for idle GPUs"}
     assert [*totals(scheduler, pod(cpu=3, extended={"example.com/gpu": 1}))] == ["gpu"]
-    assert placer_of(scheduler).choose(shape_of(pod(cpu=1))) == "plain"
+    assert framework_of(scheduler).choose(shape_of(pod(cpu=1))) == "plain"
 
 
 def test_a_file_that_no_profile_uses_is_refused(tmp_path):

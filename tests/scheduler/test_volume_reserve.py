@@ -3,8 +3,8 @@ import pytest
 from berth.conventions import volumes
 from berth.machinery import objects
 from berth_scheduler.config.arguments import ARGS
+from berth_scheduler.plugins.volumes.cache import Pick, VolumeCache
 from berth_scheduler.plugins.volumes.progress import Progress, progress
-from berth_scheduler.plugins.volumes.stock import Pick, Stock
 from tests.scheduler.builders import delete, drain, node, put, scheduler_of
 from tests.scheduler.probe import table_of
 from tests.scheduler.test_volumes import bound_claim, claim, reserved_for, storage_class, using, volume
@@ -18,7 +18,7 @@ def on(name):
 
 
 def picks(scheduler):
-    bookings = scheduler.cache.nodes.index(Stock).bookings
+    bookings = scheduler.cache.nodes.index(VolumeCache).bookings
     return {uid: [pick.volume for pick in booking.picks] for uid, booking in bookings.items()}
 
 
@@ -35,7 +35,7 @@ def test_a_picked_volume_is_offered_to_no_other_pod_until_it_is_given_back():
     assert placed["p"] and not placed["q"] and picks(scheduler) == {"p": ["pv"]}
     delete(scheduler, first)
     assert drain(scheduler, now=5)["q"] and picks(scheduler) == {"q": ["pv"]}
-    scheduler.stand_down()
+    scheduler.forget_unconfirmed()
     assert picks(scheduler) == {}
 
 
@@ -47,8 +47,10 @@ def test_pods_that_share_a_waiting_claim_go_to_one_node(supply):
 
 
 def test_each_claim_gets_its_own_smallest_volume():
-    stock = [volume(f"v{size}", size=f"{size}Gi") for size in (9, 3, 2)]
-    scheduler = scheduler_of(*NODES, storage_class(), *stock, claim("x", "2Gi"), claim("y"), using("x", "y"))
+    volumes_clock = [volume(f"v{size}", size=f"{size}Gi") for size in (9, 3, 2)]
+    scheduler = scheduler_of(
+        *NODES, storage_class(), *volumes_clock, claim("x", "2Gi"), claim("y"), using("x", "y")
+    )
     drain(scheduler)
     assert picks(scheduler) == {"p": ["v2", "v3"]}
 
@@ -70,7 +72,7 @@ def test_the_timeout_is_configured():
     chosen, nodes = drain(scheduler)["p"], scheduler.cache.nodes
     *_, reserve = ARGS["VolumeBinding"].read({"bindTimeoutSeconds": 7}).parts()
     reserve.reserve(objects.copy(waiter), chosen, nodes)
-    assert nodes.index(Stock).bookings["p"].timeout_seconds == 7
+    assert nodes.index(VolumeCache).bookings["p"].timeout_seconds == 7
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berth import api
-from berth_scheduler.core.pods import Shapes
+from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone
 from tests.scheduler.builders import delete, drain, node, pod, put, quantities, scheduler_of, term
 from tests.scheduler.probe import objections, passing, table_of

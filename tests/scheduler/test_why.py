@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from berth.machinery import objects
-from berth_scheduler import why
-from berth_scheduler.core.extenders import APPROVAL, Objection, Verdicts
-from berth_scheduler.core.placer import Advice
+from berth_scheduler.core import why
+from berth_scheduler.core.algorithm.extenders import EXTENDER_FILTER, FailedNode, FilterResult
+from berth_scheduler.core.algorithm.runtime import ExtenderResult
 from berth_scheduler.framework import Filter
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import (
@@ -30,7 +30,7 @@ WEB = {"app": "web"}
 
 
 def ask(scheduler, about):
-    return why.finish(why.answer(scheduler, about))
+    return why.finish(why.answers.answer(scheduler, about))
 
 
 def verdicts(answer):
@@ -157,8 +157,8 @@ def test_suggestions_are_few_when_every_node_wants_another():
 
 def test_an_extender_is_blamed_only_for_its_own_refusals_and_they_stand():
     scheduler = scheduler_of(node("a"), node("b", taints=GPU))
-    advice = Advice([(APPROVAL, Verdicts([], {"a": Objection("no licence")}))])
-    answer = why.finish(why.answer(scheduler, pod(), advice))
+    external = ExtenderResult([(EXTENDER_FILTER, FilterResult([], {"a": FailedNode("no licence")}))])
+    answer = why.finish(why.answers.answer(scheduler, pod(), external))
     plugins = [[failure["plugin"] for failure in each["failures"]] for each in answer["nodes"]]
     assert plugins == [["Extenders"], ["TaintToleration"]]
     assert suggested(answer) == {"tolerate gpu=true:NoSchedule": 1}
@@ -181,7 +181,7 @@ def test_the_cluster_may_change_between_steps():
     scheduler = scheduler_of(*cluster)
 
     def churning():
-        steps = why.answer(scheduler, pod(cpu=2))
+        steps = why.answers.answer(scheduler, pod(cpu=2))
         for gone in reversed(cluster):
             try:
                 yield next(steps)

@@ -106,9 +106,9 @@ class World:
         del self.assumed[uid]
         self.scheduler.refused(uid, "no", self.now)
 
-    def stand_down(self):
+    def forget_unconfirmed(self):
         self.assumed.clear()
-        self.scheduler.stand_down()
+        self.scheduler.forget_unconfirmed()
 
     def store_nominations(self):
         for uid, entry in self.scheduler.queue.entries.items():

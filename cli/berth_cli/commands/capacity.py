@@ -16,7 +16,7 @@ from berth_cli.parsing import options
 from berth_cli.resources import targets
 
 if TYPE_CHECKING:
-    from berth_scheduler.why.capacity import Capacity
+    from berth_scheduler.core.why import Capacity
 
 
 def capacity(

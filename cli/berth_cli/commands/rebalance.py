@@ -19,7 +19,7 @@ from berth_cli.parsing import options
 from berth_cli.resources import session
 
 if TYPE_CHECKING:
-    from berth_scheduler.rebalance import Move
+    from berth_scheduler.core import Move
 
 # A pod moves once in a round. Moves that depend on a second are rare, and a busy cluster always offers more.
 _MOST_ROUNDS = 5
@@ -44,9 +44,8 @@ def rebalance(
     """
     from berth_cli.maintenance import rebalancing
     from berth_cli.resources import snapshot
-    from berth_scheduler import rebalance, utilisation
-    from berth_scheduler.core.plans import PluginError
-    from berth_sim.scheduler import core_of
+    from berth_scheduler.core import PluginError, propose_moves, waves
+    from berth_sim.scheduler import listing
 
     patience = options.seconds(timeout)
     if apply and (cluster or output in ("json", "yaml")):
@@ -57,17 +56,16 @@ def rebalance(
 
     def survey() -> tuple[list[Move], dict[str, Any]]:
         with snapshot.without_collecting():
-            scheduler = core_of(snapshot.cluster(cluster), profiles)
-            before = utilisation.utilisation(scheduler.cache.nodes)
+            objects = listing(snapshot.cluster(cluster))
             try:
-                found = rebalance.propose(scheduler, terminal.Progress(), pack, tolerance / 100)
+                found = propose_moves(objects, profiles, terminal.Progress(), pack, tolerance / 100)
             except PluginError as error:
                 raise Invalid(str(error)) from error
         return found.moves, {
             "moves": [*map(_shown, found.moves)],
             "emptied": found.emptied,
             "staying": found.staying,
-            "utilisation": {"before": before, "after": utilisation.utilisation(scheduler.cache.nodes)},
+            "utilisation": found.utilisation,
         }
 
     moves, answer = survey()
@@ -79,7 +77,7 @@ def rebalance(
     made = 0
     with session.start() as live:
         for _ in range(_MOST_ROUNDS):
-            for wave in rebalance.waves(moves):
+            for wave in waves(moves):
                 rebalancing.Wave(live, wave, time.monotonic() + patience if patience > 0 else math.inf).run()
                 made += len(wave)
             if not (moves := survey()[0]):

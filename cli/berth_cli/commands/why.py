@@ -19,7 +19,7 @@ from berth_cli.resources import session, targets
 
 if TYPE_CHECKING:
     from berth.manifests import Document
-    from berth_scheduler.why import Answer
+    from berth_scheduler.core.why import Answer
 
 
 class Output(StrEnum):

@@ -17,7 +17,7 @@ from berth_cli.dashboard.waiting import reason_of
 from berth_cli.output import why_text
 
 if TYPE_CHECKING:
-    from berth_scheduler.why import Answer
+    from berth_scheduler.core.why import Answer
 
 _MOST_PODS = 250
 _MOST_PAIRS = 50

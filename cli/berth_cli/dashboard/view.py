@@ -21,7 +21,7 @@ from berth_cli.dashboard.ledger import Ledger
 from berth_cli.dashboard.replicas import Replicas
 
 if TYPE_CHECKING:
-    from berth_scheduler.why import Answer
+    from berth_scheduler.core.why import Answer
 
 # Long enough to move to another API server unnoticed. After that, the page says that the cluster is lost.
 _PATIENCE_SECONDS = 1.5

@@ -18,7 +18,7 @@ from berth_cli.maintenance.settings import Settings
 from berth_cli.resources.session import Session
 from berth_cli.resources.targets import Target
 from berth_scheduler import moves
-from berth_scheduler.rebalance import Move
+from berth_scheduler.core import Move
 
 _LOWEST_COST = str(-(2**31))
 _PAUSE_SECONDS = 0.1

@@ -11,7 +11,7 @@ from berth.util.wording import counted
 from berth_cli import terminal
 
 if TYPE_CHECKING:
-    from berth_scheduler.utilisation import Usage
+    from berth_scheduler.core import Usage
     from berth_sim.whatif.plan import Outcome
 
 _NAMED_PER_REASON = 3

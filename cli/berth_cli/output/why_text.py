@@ -15,8 +15,7 @@ from berth.util.wording import counted
 from berth_cli.terminal import Aligner, visible
 
 if TYPE_CHECKING:
-    from berth_scheduler.why import Answer
-    from berth_scheduler.why.verdicts import Verdict
+    from berth_scheduler.core.why import Answer, Verdict
 
 _WIDTH = 110
 _MOST_LINES = 4

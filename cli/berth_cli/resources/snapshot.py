@@ -15,7 +15,7 @@ from berth_cli import terminal
 from berth_cli.resources import session
 from berth_deploy.home import Home
 from berth_scheduler import config
-from berth_scheduler.core.profile import Profile
+from berth_scheduler.core import Profile
 from berth_sim.scheduler import without_side_effects
 from berth_sim.store import Store
 from berth_sim.whatif.dumps import KINDS, read, store_of

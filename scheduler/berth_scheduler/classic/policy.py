@@ -13,8 +13,8 @@ from berth_scheduler.classic.document import Value
 from berth_scheduler.classic.node_labels import LabelPreference, LabelPresence
 from berth_scheduler.classic.selector_spread import ServiceAntiAffinity
 from berth_scheduler.classic.service_affinity import ServiceAffinity
-from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Filter, Scorer
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins.preemption import DefaultPreemption
 from berth_scheduler.plugins.priority_sort import PrioritySort
 from berth_scheduler.plugins.scheduling_gates import SchedulingGates

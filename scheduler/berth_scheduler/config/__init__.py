@@ -7,7 +7,7 @@ from pathlib import Path
 from berth_scheduler import classic
 from berth_scheduler.config.policies import completed
 from berth_scheduler.config_files import ConfigFiles
-from berth_scheduler.core.profile import Profile
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.shipped import SHIPPED
 

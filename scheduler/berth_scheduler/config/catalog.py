@@ -16,8 +16,8 @@ from berth_scheduler.config.checked import checked
 from berth_scheduler.config.schema import did_you_mean
 from berth_scheduler.config.shipped_arguments import SHIPPED_ARGS
 from berth_scheduler.config_files import ConfigFiles
-from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Plugin, Scorer
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.plugins.named_nodes import NamedNodes
 from berth_scheduler.shipped import SHIPPED

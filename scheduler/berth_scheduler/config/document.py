@@ -19,7 +19,7 @@ from berth_scheduler.config.profiles import ProfileEntry
 from berth_scheduler.config.rules import under_rules_of
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
 from berth_scheduler.config_files import ConfigFiles
-from berth_scheduler.core.profile import Profile
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.shipped import SHIPPED
 

@@ -23,7 +23,7 @@ from berth_scheduler.config.schema import (
     unsupported,
 )
 from berth_scheduler.config_files import ConfigFiles
-from berth_scheduler.core.profile import Extender, Profile
+from berth_scheduler.framework.profile import Extender, Profile
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 
 

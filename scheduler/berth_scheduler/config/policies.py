@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from berth_scheduler.config.rules import booking_gpus
-from berth_scheduler.core.profile import Profile
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE, planned_moves
 from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
 

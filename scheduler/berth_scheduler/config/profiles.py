@@ -11,8 +11,8 @@ from berth.errors import Invalid
 from berth_scheduler.config.catalog import BUILT_IN, POINTS, RETIRED, Catalog, parts_at, parts_of, points_of
 from berth_scheduler.config.rules import booking_gpus
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, under
-from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Plugin
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
 from berth_scheduler.shipped import SHIPPED
 

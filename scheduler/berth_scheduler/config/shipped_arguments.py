@@ -52,12 +52,12 @@ class _LatencyArgs(Args):
                 raise Fault(f"links[{index}].between", f"entry {pairs.index(pair)} links these sites too")
 
     def parts(self) -> list[Plugin]:
-        atlas = edge.Atlas(
+        site_map = edge.SiteMap(
             self.site_label,
             {site.name: (site.latitude, site.longitude) for site in self.sites},
             {frozenset(link.between): 1000 * link.latency for link in self.links},
         )
-        return [edge.LatencyLimit(atlas), edge.Latency(atlas)]
+        return [edge.LatencyLimit(site_map), edge.Latency(site_map)]
 
 
 class _PriceArgs(Args):

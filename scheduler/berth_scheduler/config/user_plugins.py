@@ -16,8 +16,8 @@ from typing import Any, TypeAlias
 
 from berth.errors import Invalid
 from berth_scheduler.config.schema import did_you_mean
-from berth_scheduler.core.functions import FunctionPart
 from berth_scheduler.framework import Plugin, Reads
+from berth_scheduler.framework.functions import FunctionPart
 
 ENTRY_POINTS = "berth.plugins"
 

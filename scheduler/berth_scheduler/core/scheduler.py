@@ -1,342 +1,234 @@
-"""The scheduler as a state machine: the cluster's changes go in, and decisions come out."""
+"""The core's boundary: changes, outcomes and the time go in, and actions come out."""
 
-from __future__ import annotations
-
-import math
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
+from collections import OrderedDict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from berth import api
 from berth.client.watching import Change
 from berth.machinery import objects
-from berth_scheduler.core import calls, extenders, remedies, waking
-from berth_scheduler.core.cache import Cache
-from berth_scheduler.core.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Entry, Failure
-from berth_scheduler.core.gangs import Gangs
-from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.objects import KINDS as OTHER_KINDS
-from berth_scheduler.core.overtaking import Overtaking
-from berth_scheduler.core.pending import Pending
-from berth_scheduler.core.placer import NO_ADVICE, Advice, NoFit, Placer
-from berth_scheduler.core.plugin import ClusterEvent, Reads
-from berth_scheduler.core.pods import PodInfo, Shape, Shapes
-from berth_scheduler.core.preemptions import Eviction
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import Queue
-from berth_scheduler.core.records import Records
-from berth_scheduler.core.reservations import Rejected, Reservations
-from berth_scheduler.core.unschedulable import Needs
-from berth_scheduler.core.witness import Witness
+from berth_scheduler.core import outcomes, rebalance, why
+from berth_scheduler.core.actions import Action, AskExtenders, BindGang, BindPod, Evict, Nominate, Report
+from berth_scheduler.core.algorithm import extenders
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
+from berth_scheduler.core.cycle import Decision, SchedulingCycle
+from berth_scheduler.core.observer import Observer
+from berth_scheduler.core.queue.entries import QueuedPod
+from berth_scheduler.core.state.status import StatusUpdate, status_update
+from berth_scheduler.core.utilisation import Usage, requested_ratios, utilisation
+from berth_scheduler.core.why import answers, forecasts
+from berth_scheduler.core.why.capacity import count_copies
+from berth_scheduler.framework import ClusterEvent, NodeTable
+from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
+from berth_scheduler.framework.pods import Shapes
+from berth_scheduler.framework.profile import Profile
+from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.plugins.volumes.cache import Booking, VolumeCache
+from berth_scheduler.plugins.volumes.progress import Progress, VolumeTracker
 
-
-class Decision(NamedTuple):
-    """One step for one pod. With a node, bind it. With none it has failed, or waits for something."""
-
-    pod: api.Pod
-    node: str | None
-    # Instead of a node: its gang's pods, in parts. Bind each part in one transaction, and in this order.
-    gang: Sequence[Sequence[Decision]] = ()
+# Batches of reports are small, so that they leave the API server to the binds.
+_REPORT_BATCH = 100
+_ANY_POD = Shapes().of(api.Pod(spec=api.PodSpec(containers=[api.Container(image="any")])))
 
 
 class Scheduler:
-    """Places pods one at a time, for all profiles.
+    """After any `observe` or `handle`, and at `next_due`, call `next_actions` until it returns None.
 
-    A pod that is given a node is assumed to be there: it holds its room until the cluster shows it bound
-    or gone, or the caller says that the bind was refused. No timer ever frees it.
+    A standby only observes. Times are seconds on any steady clock. The other methods are questions.
     """
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS)
 
     def __init__(
-        self, profiles: Sequence[Profile], seed: int | None = None, witness: Witness | None = None
+        self, profiles: Sequence[Profile], seed: int | None = None, observer: Observer | None = None
     ) -> None:
-        self._witness = witness or Witness()
-        self.queue = Queue()
-        self.cache = Cache(self.queue.wake)
-        self.placers = {each.scheduler_name: Placer(self.cache.nodes, each, seed) for each in profiles}
-        # The profiles that some pod has named.
-        self.in_use: set[str] = set()
-        self.shapes = Shapes(self._note_use)
-        self.records = Records()
-        self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
-        self._reservations = Reservations(self.cache, self.shapes)
-        self.gangs = Gangs(
-            self.cache, self.queue, self.pending, self._reservations, self.records, self.placers
-        )
-        self._overtaking = Overtaking(self.queue, self.cache.nodes, self.placers)
-        # How pods have failed, by their needs' key, since the table's clock last moved.
-        self._failures: dict[Hashable, tuple[Failure, ClusterEvent]] = {}
-        self._failed_at = -1
+        self.profiles = {each.scheduler_name: each for each in profiles}
+        self._cycle = SchedulingCycle(profiles, seed, observer)
+        self._nodes = self._cycle.cache.nodes
+        # The default profile, so that no user's plugin is asked about a pod that doesn't exist.
+        self._warming = Framework(self._nodes, DEFAULT_PROFILE)
+        self._warm_at = -1
+        # Reports, evictions and each profile's extender calls go out one action at a time.
+        self._in_flight: set[Hashable] = set()
+        self._answers: deque[outcomes.ExtendersAnswered] = deque()
+        # These spare a run of plain binds from looking for other work.
+        self._check_pending = self._check_evictions = False
 
-    def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
-        """To suppose that a pod is on a node: with the annotations of its bind. Raises PluginError."""
-        placer = self.placers.get(pod.shape.spec.scheduler_name)
-        added = calls.annotate(placer.profile.annotate, pod.shape, node, nodes) if placer else {}
-        return self.shapes.annotated(pod, added)
+    def observe(self, changes: Iterable[Change], now: float = 0) -> None:
+        """Take in changes to objects of the `KINDS`. The time matters only to the observer."""
+        self._check_pending = self._check_evictions = True
+        for change in changes:
+            self._cycle.observe(change, now)
 
-    def observe(self, change: Change, now: float = 0) -> None:
-        """Take in a change to an object of one of the `KINDS`. The time matters only to the witness."""
-        obj, deleted = change.object, change.type == "DELETED"
-        if isinstance(obj, api.Node):
-            (self.cache.remove_node if deleted else self.cache.set_node)(obj)
-        elif not isinstance(obj, api.Pod):
-            self.cache.set_object(obj, deleted)
-        else:
-            if deleted or objects.is_finished(obj):
-                self._dequeue(obj, now)
-                self.cache.release(obj.metadata.uid)
-                if deleted:
-                    self.records.forget(obj.metadata.uid)
-            elif node := obj.spec.node_name:
-                self._dequeue(obj, now)
-                self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
-            else:
-                self._observe_unbound(obj, now)
-            self.gangs.observe(obj, deleted)
+    def handle(self, outcome: outcomes.Outcome, now: float) -> None:
+        self._check_pending = self._check_evictions = True
+        cycle = self._cycle
+        match outcome:
+            case outcomes.BindRefused(uid, reason):
+                cycle.refused(uid, reason, now)
+            case outcomes.BindUnconfirmed(uid, reason):
+                cycle.stalled(uid, reason)
+            case outcomes.VolumesBound(uid):
+                self._nodes.index(VolumeCache).release(uid)
+            case outcomes.ReportLost(uid) if uid in cycle.queue.entries:
+                cycle.pending.report(cycle.queue.entries[uid])
+            case outcomes.PreemptionFailed(uid, reason):
+                cycle.preemption_failed(uid, reason, now)
+            case outcomes.ExtendersAnswered():
+                self._answers.append(outcome)
+            case outcomes.Done(action):
+                self._in_flight.discard(
+                    (Report, action.message_only) if isinstance(action, Report) else Evict
+                )
+            case outcomes.MonitorUpdated():
+                cycle.cache.notify(ClusterEvent.NODE_CHANGED)
+
+    def next_actions(self, now: float) -> Sequence[Action] | None:
+        """Take one step, which tries at most one pod or gang and may need no action. None: nothing is due."""
+        decision: Decision | None
+        if self._answers:
+            request, answer = self._answers.popleft()
+            self._in_flight.discard(request.profile.scheduler_name)
+            decision = self._cycle.decide_with_extenders(request.pod, answer, now)
+        elif self._check_pending and (actions := [*self._pending_work(now)]):
+            return actions
+        elif (decision := self._cycle.decide(now)) is None:
+            self._check_evictions = True
+            return [*self._pending_work(now)] or None
+        if decision.node:
+            return (self._bind(decision.pod),)
+        self._check_pending = True
+        parts = [[self._bind(each.pod) for each in part] for part in decision.gang]
+        return [BindGang(parts)] if parts else ()
 
     def next_due(self) -> float:
-        """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
-        return min(self.queue.next_due(), self._reservations.next_due())
+        """When a pod is next to be tried, if nothing else happens: -inf for now, inf for never."""
+        return self._cycle.next_due()
 
-    def decide(self, now: float) -> Decision | None:
-        """Take the next step that is due, if there is one.
+    def forget_unconfirmed(self) -> None:
+        """For a host that stops leading: drop every action under way, as if the cluster were just listed."""
+        self._in_flight.clear()
+        self._answers.clear()
+        self._cycle.forget_unconfirmed()
 
-        A pod that extenders must be asked about is parked in the queue. Take it from there, and bring
-        it back to `decide_advised`.
-        """
-        held = self._reservations
-        waiter = held.next_to_ask(now, idle=now < self.queue.next_due()) if held.waiting else None
-        entry = waiter.entry if waiter else self.queue.pop(now)
-        if entry is None:
-            return None
-        node = None
-        try:
-            if waiter:
-                node = waiter.node if held.is_permitted(entry.uid, now) else None
-            elif not entry.admitted:
-                self.pending.readmit(entry)
-            elif self._needs_advice(entry):
-                self.queue.park(entry)
-            else:
-                return self._attempt(entry, NO_ADVICE, now)
-        except (Exception, SystemExit) as error:
-            self._fail(entry, error, now)
-        return Decision(entry.info.pod, node)
-
-    def decide_advised(self, asked: PodInfo, advice: Advice | Exception, now: float) -> Decision:
-        """Try a pod that was unparked as `asked`, with what its extenders said or how they failed."""
-        entry = self.queue.entries.get(asked.pod.metadata.uid)
-        # A pod that has changed meanwhile is in the queue again, and one may have been placed with its gang.
-        if entry and entry.info is asked and entry.admitted and not self.assumed(entry.uid):
-            self.queue.take_out(entry.uid)
-            try:
-                if isinstance(advice, Exception):
-                    raise advice
-                return self._attempt(entry, advice, now)
-            except (Exception, SystemExit) as error:
-                self._fail(entry, error, now)
-        return Decision(asked.pod, None)
+    def warm_up(self) -> None:
+        """Build the columns that are made on first use, so that a takeover's first bind need not."""
+        if self._warm_at != self._nodes.node_changes.clock and len(self._nodes.by_name()):
+            self._warm_at = self._nodes.node_changes.clock
+            self._warming.totals(_ANY_POD)
 
     def assumed(self, uid: str) -> api.Pod | None:
-        """The latest state of a pod whose bind is unsettled."""
-        held = self._reservations.by_uid.get(uid)
-        return held.entry.info.pod if held else None
+        """The latest state of a pod whose bind is under way."""
+        return self._cycle.assumed(uid)
 
-    def annotations(self, uid: str) -> Mapping[str, str]:
-        """What an assumed pod's bind is to add to it."""
-        held = self._reservations.by_uid.get(uid)
-        return held.annotations if held else {}
+    def node_of(self, uid: str) -> str | None:
+        """Where a pod is bound or assumed."""
+        placed = self._cycle.cache.placed(uid)
+        return placed[0] if placed else None
 
-    def evictions(self) -> list[Eviction]:
-        """The pods that are due to be deleted."""
-        return self.pending.preemptions.due() + self.gangs.evictions()
+    def booking(self, uid: str) -> Booking | None:
+        """The volumes that are picked for an assumed pod, until they are bound."""
+        return self._nodes.index(VolumeCache).bookings.get(uid)
 
-    def refused(self, uid: str, why: str, now: float) -> None:
-        """Note that a bind has surely failed. The pod is tried again, unless it shows as bound or gone."""
-        if held := self._reservations.by_uid.get(uid):
-            self._reject(held.entry, Failure(ERROR, f"binding rejected: {why}"), now)
+    def volume_progress(self, tracker: VolumeTracker) -> list[Progress]:
+        return tracker.steps(self._nodes)
 
-    def stalled(self, uid: str, why: str) -> None:
-        """Show why a bind is unsettled. The pod keeps its room."""
-        if held := self._reservations.by_uid.get(uid):
-            held.entry.failure = Failure(ERROR, f"binding unconfirmed: {why}")
-            self.pending.report(held.entry)
+    def pending_message(self, uid: str) -> str | None:
+        """Why a pod's last attempt failed: "" if none has, and None if the pod is not queued here."""
+        if entry := self._cycle.queue.entries.get(uid):
+            return entry.failure.message if entry.failure else ""
+        return None
 
-    def preemption_failed(self, uid: str, why: str, now: float) -> None:
-        """Note that a write for this pod's preemption was refused. It keeps its room, and starts over."""
-        if self.pending.preemptions.remark_of(uid) is not None:
-            self.pending.preemptions.end(uid)
-            self.pending.fail(self.queue.entries[uid], Failure(ERROR, f"preemption failed: {why}"), now)
+    def queue_depths(self) -> dict[str, int]:
+        return self._cycle.queue.depths()
 
-    def stand_down(self) -> None:
-        """Drop every decision that the cluster has not confirmed, as if it had just been listed."""
-        self.gangs.stand_down()
-        for held in [*self._reservations.by_uid.values()]:
-            self._unassume(held.entry)
-        for entry in self.queue.entries.values():
-            entry.errors, entry.failure, entry.nominated = 0, None, None
-            self.pending.preemptions.end(entry.uid)
-            self.pending.update(entry, changed=True)
+    def utilisation(self) -> dict[str, Usage]:
+        return utilisation(self._nodes)
 
-    def _observe_unbound(self, pod: api.Pod, now: float) -> None:
+    def requested_ratios(self) -> dict[tuple[str, ...], float]:
+        return requested_ratios(self._nodes)
+
+    def profiles_in_use(self) -> list[Profile]:
+        """Those that some pod has named."""
+        return [self.profiles[name] for name in self._cycle.in_use]
+
+    def table_for_monitors(self) -> NodeTable:
+        """What `Monitor.look` takes: a monitor keeps its findings in an index of it. Use it for no more."""
+        return self._nodes
+
+    def extender_request(self, pod: api.Pod) -> AskExtenders | None:
+        """What to ask the extenders before `explain`, if anything. Raises PluginError."""
+        framework = self._cycle.frameworks.get(pod.spec.scheduler_name)
+        if framework is None or pod.spec.node_name or objects.is_finished(pod):
+            return None
+        return extenders.request(framework, self._cycle.shapes.info(pod))
+
+    def explain(self, pod: api.Pod, external: ExtenderResult | None = None) -> why.Steps[why.Answer]:
+        return answers.answer(self._cycle, pod, external or NO_EXTENDERS)
+
+    def forecast(self, request: api.ForecastRequest) -> forecasts.ExtenderSteps[why.Forecast]:
+        return forecasts.forecast(self._cycle, request)
+
+    def replacement(self, pod: api.Pod) -> api.Pod:
+        """What the pod's controller would create in its place."""
+        return forecasts.replacement(pod, self._nodes)
+
+    def _bind(self, pod: api.Pod) -> BindPod:
         uid = pod.metadata.uid
-        if held := self._reservations.by_uid.get(uid):
-            # Whatever has changed, the bind may yet commit.
-            entry = held.entry
-            entry.take(self.shapes.info(pod))
-            entry.admitted = False
-            self._reservations.place(held)
-            self.pending.report(entry)
-            if uid in self._reservations.waiting and not self._is_ours(pod):
-                self._unassume(entry)
-            return
-        # A restored cluster can show a pod as unbound that we have seen bound.
-        self.cache.release(uid)
-        if not self._is_ours(pod):
-            self.pending.remove(uid)
-        elif known := self.queue.entries.get(uid):
-            if known.held:
-                known.queued_at = now
-            self.pending.update(known, changed=known.take(self.shapes.info(pod)))
-        else:
-            self.pending.update(self.queue.add(uid, self.shapes.info(pod), now), changed=True)
+        held = self._cycle.reservations.by_uid[uid]
+        volumes = self.booking(uid) if held.entry.info.shape.has_claims else None
+        return BindPod(pod, held.node, held.annotations, volumes, held.profile)
 
-    def _note_use(self, shape: Shape) -> None:
-        if shape.spec.scheduler_name in self.placers:
-            self.in_use.add(shape.spec.scheduler_name)
+    def _pending_work(self, now: float) -> Iterator[Action]:
+        """The extender calls, reports and evictions that are due, and that the host has room for."""
+        self._check_pending, cycle = False, self._cycle
+        for name, profile in self.profiles.items():
+            is_free = profile.extenders and name not in self._in_flight
+            if is_free and (request := cycle.next_extender_request(name, now)):
+                self._in_flight.add(name)
+                yield request
+        for message_only, entries in (False, cycle.pending.unreported), (True, cycle.pending.reworded):
+            if (
+                entries
+                and (Report, message_only) not in self._in_flight
+                and (updates := _take_batch(entries))
+            ):
+                self._in_flight.add((Report, message_only))
+                nominates = any(each.nomination != each.pod.status.nominated_node_name for each in updates)
+                yield (Nominate if nominates else Report)(updates, message_only)
+        if self._check_evictions and Evict not in self._in_flight and (evictions := cycle.evictions()):
+            self._in_flight.add(Evict)
+            yield Evict(evictions)
+        self._check_evictions = False
 
-    def _placer_of(self, entry: Entry) -> Placer:
-        return self.placers[entry.info.shape.spec.scheduler_name]
 
-    def _is_ours(self, pod: api.Pod) -> bool:
-        return pod.spec.scheduler_name in self.placers and not objects.is_deleting(pod)
+def _take_batch(entries: OrderedDict[str, QueuedPod]) -> list[StatusUpdate]:
+    updates: list[StatusUpdate] = []
+    while entries and len(updates) < _REPORT_BATCH:
+        if update := status_update(entries.popitem(last=False)[1]):
+            updates.append(update)
+    return updates
 
-    def _dequeue(self, pod: api.Pod, now: float) -> None:
-        uid = pod.metadata.uid
-        if held := self._reservations.by_uid.get(uid):
-            if held.node == pod.spec.node_name:
-                self._reservations.confirm(uid)
-                self._witness.bound(held.entry, held.node, now)
-            else:
-                self._unassume(held.entry)
-        self.pending.remove(uid)
 
-    def _needs_advice(self, entry: Entry) -> bool:
-        """Extenders are asked only about the nodes that a pod fits, so one that fits none skips them."""
-        placer, shape = self._placer_of(entry), entry.info.shape
-        if not extenders.concerned(placer.profile, shape):
-            return False
-        return bool(self.gangs.rosters.gang_of(shape) or (placer.totals(shape, entry.uid) != -math.inf).any())
+def capacity(
+    cluster: Iterable[Change], profiles: Sequence[Profile], pod: api.Pod, tell: Callable[[str], None]
+) -> why.Capacity:
+    """How many more of a pod fit. It places them, so it takes a scheduler of its own. Raises PluginError."""
+    return count_copies(_cycle_of(cluster, profiles), pod, tell)
 
-    def _attempt(self, entry: Entry, advice: Advice, now: float) -> Decision:
-        shape = entry.info.shape
-        gang_of = self.gangs.rosters.gang_of(shape) if shape.labels else None
-        if gang_of and self.queue.has_retries and self._overtaking.holds_back_gang(entry):
-            return Decision(entry.info.pod, None)
-        if gang_of and (parts := self.gangs.attempt(entry, advice, now)) is not None:
-            if not parts and entry.failure:
-                self._witness.failed(entry, entry.failure.reason)
-            held = self._reservations.by_uid
-            gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
-            return Decision(entry.info.pod, None, gang)
-        placer = self._placer_of(entry)
-        if advice is NO_ADVICE and self._fails_alike(entry, placer, gang_of, now):
-            return Decision(entry.info.pod, None)
-        choice: str | NoFit | None = ""
-        self._witness.choosing(entry, placer.stopwatch)
-        try:
-            choice = placer.choose(shape, entry.uid, advice)
-            if self.queue.has_retries and isinstance(choice, str):
-                choice = self._overtaking.settle(entry, placer, choice, advice)
-        finally:
-            self._witness.chose(entry, placer.stopwatch, choice if isinstance(choice, str) else "")
-        if isinstance(choice, NoFit):
-            self._wait_for_room(entry, placer, choice, advice, gang_of, now)
-            self._witness.failed(entry, UNSCHEDULABLE)
-        if not isinstance(choice, str):
-            return Decision(entry.info.pod, None)
-        self.records.note(placer, entry.info, choice, now, advice)
-        # A stored nomination stays until the bind clears it, in case this leader dies first.
-        self.pending.vacate(entry.uid)
-        permitted = self._reservations.make(entry, placer.profile, choice, now)
-        entry.failure = None
-        return Decision(entry.info.pod, choice if permitted else None)
 
-    def _fails_alike(self, entry: Entry, placer: Placer, gang: Hashable, now: float) -> bool:
-        """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
-        if self._failed_at != self.cache.nodes.clock:
-            return False
-        needs = waking.needs_of(entry, placer, gang)
-        if needs.key not in self._failures:
-            return False
-        entry.failure, events = self._failures[needs.key]
-        entry.attempts += 1
-        self.pending.wait(entry, events, needs, now)
-        self._witness.failed(entry, UNSCHEDULABLE)
-        return True
+def propose_moves(
+    cluster: Iterable[Change],
+    profiles: Sequence[Profile],
+    tell: Callable[[str], None],
+    pack: bool,
+    tolerance: float,
+) -> rebalance.Proposal:
+    """The moves of `berth rebalance`, also made on a scheduler of its own. Raises PluginError."""
+    return rebalance.propose(_cycle_of(cluster, profiles), tell, pack, tolerance)
 
-    def _wait_for_room(
-        self, entry: Entry, placer: Placer, no_fit: NoFit, advice: Advice, gang: Hashable, now: float
-    ) -> None:
-        preemptions, victims = self.pending.preemptions, []
-        remark = preemptions.remark_of(entry.uid)
-        if not len(self.cache.nodes.by_name()):
-            self.pending.nominate(entry, "")
-        elif remark is None and placer.profile.post_filters:
-            remedy = remedies.find(placer, entry.info, advice)
-            self._witness.sought_victims(len(remedy.victims))
-            remark = remedy.remark
-            if remedy.node is not None:
-                self.pending.nominate(entry, remedy.node)
-            if remedy.node:
-                victims = [victim.metadata.uid for victim in remedy.victims]
-                preemptions.begin(
-                    entry, [uid for uid in victims if uid not in self._reservations.waiting], remark
-                )
-        entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
-        events, needs = waking.events_for(entry, placer, no_fit), waking.needs_of(entry, placer, gang)
-        if extenders.objected(placer, entry.info, advice):
-            # No event tells when an extender changes its mind.
-            self.queue.back_off(entry, now)
-            needs = Needs()
-        self.pending.wait(entry, events, needs, now)
-        if needs.key is not None and self._failed_at != self.cache.nodes.clock:
-            self._failed_at, self._failures = self.cache.nodes.clock, {}
-        # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
-        filters = placer.plan(entry.info.shape).filters
-        if needs.key is not None and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters):
-            self._failures[needs.key] = entry.failure, events
-        # A pod that still waits for a permit need not be deleted to give up its room.
-        for uid in victims:
-            if uid in self._reservations.waiting:
-                failure = Failure(UNSCHEDULABLE, f"preempted by pod {entry.name} while waiting for a permit")
-                self._reject(self.queue.entries[uid], failure, now)
 
-    def _fail(self, entry: Entry, error: BaseException, now: float) -> None:
-        if isinstance(error, Rejected):
-            self._reject(entry, Failure(UNSCHEDULABLE, str(error)), now)
-            return
-        if entry.uid in self._reservations.by_uid:
-            self._unassume(entry)
-        self._witness.failed(entry, ERROR)
-        self.pending.fail_on_error(entry, error, now)
-
-    def _reject(self, entry: Entry, failure: Failure, now: float) -> None:
-        self._witness.failed(entry, failure.reason)
-        faults = self._unassume(entry)
-        if entry.uid in self.queue.entries:
-            if entry.failure and entry.failure.reason == BINDING_GANG:
-                # It keeps its mark and its room, and counts as ready when its gang is next tried.
-                failure = failure._replace(reason=BINDING_GANG)
-                self.pending.update(entry, changed=False)
-            else:
-                entry.nominated = ""
-            self.pending.fail(entry, failure._replace(message="; ".join([failure.message, *faults])), now)
-
-    def _unassume(self, entry: Entry) -> list[str]:
-        """Free an assumed pod's room, and forget the pod if it is no longer ours. Returns plugins' faults."""
-        self.records.forget(entry.uid)
-        faults = self._reservations.cancel(entry.uid)
-        if not self._is_ours(entry.info.pod):
-            self.pending.remove(entry.uid)
-        return faults
+def _cycle_of(cluster: Iterable[Change], profiles: Sequence[Profile]) -> SchedulingCycle:
+    cycle = SchedulingCycle(profiles)
+    for change in cluster:
+        cycle.observe(change)
+    return cycle

@@ -1,6 +1,6 @@
 """The built-in plugins, and the profile that they make up. Every configuration starts from it."""
 
-from berth_scheduler.core.profile import Profile
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import gpu, planned_moves
 from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
 from berth_scheduler.plugins.coscheduling import Coscheduling

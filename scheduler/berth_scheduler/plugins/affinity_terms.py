@@ -10,7 +10,7 @@ from berth import api
 from berth.machinery import selectors
 from berth.machinery.selectors import Selector
 from berth_scheduler.framework import Clock, Index, NodeTable, Shape
-from berth_scheduler.plugins.domains import Division, Tally
+from berth_scheduler.plugins.domains import Partition, Tally
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector, Tag, TagIndex, tags_of
 
 _KEPT_SHAPES = 4096
@@ -20,17 +20,17 @@ _KEPT_IDLE = 256
 _CLOCKS = 8191
 
 
-class Force(enum.IntEnum):
+class TermKind(enum.IntEnum):
     ATTRACTS = enum.auto()
     REPELS = enum.auto()
     PREFERS = enum.auto()
 
 
 class Term(NamedTuple):
-    force: Force
+    force: TermKind
     # Of a preference: below 0 for anti-affinity.
     weight: int
-    division: Division
+    partition: Partition
     # The pods that it is about are these, and their like in the namespaces that the selector picks.
     pods: PodSelector
     namespace_selector: Selector | None = None
@@ -63,31 +63,31 @@ def terms_of(pod: Shape) -> tuple[Term, ...]:
 def _parse_all(pod: Shape) -> tuple[Term, ...]:
     affinity, terms = pod.spec.affinity, []
     for rules, force, sign in (
-        (affinity.pod_affinity, Force.ATTRACTS, 1),
-        (affinity.pod_anti_affinity, Force.REPELS, -1),
+        (affinity.pod_affinity, TermKind.ATTRACTS, 1),
+        (affinity.pod_anti_affinity, TermKind.REPELS, -1),
     ):
         for term in rules.required_during_scheduling_ignored_during_execution:
             terms.append(_parse(term, pod.namespace, force, 0))
         for each in rules.preferred_during_scheduling_ignored_during_execution:
-            terms.append(_parse(each.pod_affinity_term, pod.namespace, Force.PREFERS, sign * each.weight))
+            terms.append(_parse(each.pod_affinity_term, pod.namespace, TermKind.PREFERS, sign * each.weight))
     return tuple(terms)
 
 
-def _parse(term: api.PodAffinityTerm, own_namespace: str, force: Force, weight: int) -> Term:
+def _parse(term: api.PodAffinityTerm, own_namespace: str, force: TermKind, weight: int) -> Term:
     """The API server has already merged `matchLabelKeys` and `mismatchLabelKeys` into the selector."""
-    division = Division(term.topology_key)
+    partition = Partition(term.topology_key)
     if not term.HasField("label_selector"):
-        return Term(force, weight, division, NO_PODS)
+        return Term(force, weight, partition, NO_PODS)
     labels = selectors.from_message(term.label_selector)
     if not term.HasField("namespace_selector"):
         return Term(
-            force, weight, division, PodSelector(frozenset(term.namespaces or [own_namespace]), labels)
+            force, weight, partition, PodSelector(frozenset(term.namespaces or [own_namespace]), labels)
         )
     if namespace_selector := selectors.from_message(term.namespace_selector):
         return Term(
-            force, weight, division, PodSelector(frozenset(term.namespaces), labels), namespace_selector
+            force, weight, partition, PodSelector(frozenset(term.namespaces), labels), namespace_selector
         )
-    return Term(force, weight, division, PodSelector(None, labels))
+    return Term(force, weight, partition, PodSelector(None, labels))
 
 
 class HeldTerms(Index):

@@ -16,14 +16,14 @@ from berth_scheduler.framework import ALL, Filter, Index, Mask, NodeTable, Rows
 NOWHERE, BLANK = 0, 1
 _FIRST_NAMED = 2
 
-_KEPT_DIVISIONS = 256
+_KEPT_PARTITIONS = 256
 # The largest are those by host: 20 kB each at 5,000 nodes.
 _KEPT_TOTALS = 4096
 
 Counts = NDArray[np.int32]
 
 
-class Division(NamedTuple):
+class Partition(NamedTuple):
     """A way to divide the nodes: by a label's value or, without a key, each on its own."""
 
     key: str | None
@@ -34,17 +34,17 @@ class Division(NamedTuple):
     lenient: bool = False
 
 
-_BY_NODE = Division(None)
+_BY_NODE = Partition(None)
 
 
 class Domains:
     """A division of the nodes as they were at one time."""
 
-    def __init__(self, nodes: NodeTable, division: Division) -> None:
-        self.of_row = _domain_of_rows(nodes, division.key)
+    def __init__(self, nodes: NodeTable, partition: Partition) -> None:
+        self.of_row = _domain_of_rows(nodes, partition.key)
         # The domain that each row's pods add to: NOWHERE if they don't count.
-        self.counted_in = self.of_row.clip(BLANK if division.lenient else NOWHERE) * _counting(
-            nodes, division
+        self.counted_in = self.of_row.clip(BLANK if partition.lenient else NOWHERE) * _counting(
+            nodes, partition
         )
         self.labelled: Mask = self.of_row != NOWHERE
         self.size = int(self.of_row.max(initial=BLANK)) + 1
@@ -95,7 +95,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.rows: dict[int, int] = {}
-        self.totals: dict[Division, Totals] = {}
+        self.totals: dict[Partition, Totals] = {}
 
     def add(self, row: int, change: int) -> None:
         if count := self.rows.get(row, 0) + change:
@@ -117,31 +117,31 @@ class Topology(Index):
 
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
-        self._domains: OrderedDict[Division, tuple[int, Domains]] = OrderedDict()
-        self._totalled: OrderedDict[tuple[Tally, Division], None] = OrderedDict()
+        self._domains: OrderedDict[Partition, tuple[int, Domains]] = OrderedDict()
+        self._totalled: OrderedDict[tuple[Tally, Partition], None] = OrderedDict()
 
-    def domains(self, division: Division) -> Domains:
-        clock, known = self._domains.get(division, (-1, None))
+    def domains(self, partition: Partition) -> Domains:
+        clock, known = self._domains.get(partition, (-1, None))
         now = self.nodes.node_changes.clock
         # A pod on an unknown node can grow the table without any node having changed.
         if known and clock == now and len(known.of_row) == len(self.nodes.infos):
             return known
-        fresh = Domains(self.nodes, division)
+        fresh = Domains(self.nodes, partition)
         if not known or not known.same_as(fresh):
             known = fresh
-        self._domains[division] = now, known
-        if len(self._domains) > _KEPT_DIVISIONS:
+        self._domains[partition] = now, known
+        if len(self._domains) > _KEPT_PARTITIONS:
             self._domains.popitem(last=False)
         return known
 
-    def totals(self, tally: Tally, division: Division) -> Totals:
-        domains, totals = self.domains(division), tally.totals.get(division)
+    def totals(self, tally: Tally, partition: Partition) -> Totals:
+        domains, totals = self.domains(partition), tally.totals.get(partition)
         if totals is None or totals.domains is not domains:
-            totals = tally.totals[division] = _add_up(tally, domains)
-            self._totalled[tally, division] = None
+            totals = tally.totals[partition] = _add_up(tally, domains)
+            self._totalled[tally, partition] = None
             if len(self._totalled) > _KEPT_TOTALS:
-                (oldest, its_division), _ = self._totalled.popitem(last=False)
-                oldest.totals.pop(its_division, None)
+                (oldest, its_partition), _ = self._totalled.popitem(last=False)
+                oldest.totals.pop(its_partition, None)
         return totals
 
     def per_row(self, tally: Tally) -> Counts:
@@ -159,11 +159,11 @@ def _domain_of_rows(nodes: NodeTable, key: str | None) -> NDArray[np.intp]:
     return of_row
 
 
-def _counting(nodes: NodeTable, division: Division) -> Mask:
+def _counting(nodes: NodeTable, partition: Partition) -> Mask:
     counting = nodes.present.copy()
-    for key in division.other_keys:
+    for key in partition.other_keys:
         counting &= ~nodes.label(key).among([None], ALL)
-    for gate, need in division.gates:
+    for gate, need in partition.gates:
         for ruled_out in gate.filter(need, nodes, ALL).values():
             counting &= ~ruled_out
     return counting

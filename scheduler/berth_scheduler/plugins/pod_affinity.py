@@ -17,8 +17,8 @@ from berth_scheduler.framework import (
     Scores,
     Shape,
 )
-from berth_scheduler.plugins.affinity_terms import Force, HeldTerms, Term, terms_of
-from berth_scheduler.plugins.domains import Division, Tally, Topology
+from berth_scheduler.plugins.affinity_terms import HeldTerms, Term, TermKind, terms_of
+from berth_scheduler.plugins.domains import Partition, Tally, Topology
 from berth_scheduler.plugins.label_index import PodSelector
 from berth_scheduler.plugins.pod_counts import PodCounts
 
@@ -27,17 +27,17 @@ _AVOIDING = "node(s) didn't match pod anti-affinity rules"
 _UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
 
 
-class Company(NamedTuple):
+class RequiredAffinity(NamedTuple):
     """A pod's required affinity. Only pods that match all of its terms count, in each term's domain."""
 
     pods: PodSelector
-    divisions: tuple[Division, ...]
+    partitions: tuple[Partition, ...]
     includes_itself: bool
 
 
 class Rules(NamedTuple):
-    company: Company | None
-    avoided: tuple[tuple[PodSelector, Division], ...]
+    affinity_terms: RequiredAffinity | None
+    avoided: tuple[tuple[PodSelector, Partition], ...]
     # The placed pods' anti-affinity terms that are about this pod, and where their holders are.
     repelled_by: tuple[tuple[Term, Tally], ...]
 
@@ -58,20 +58,22 @@ class PodAffinity(Filter[Rules]):
         if not own and not held:
             return None
         rules = Rules(
-            _company(pod, [term for term in own if term.force is Force.ATTRACTS], nodes),
-            tuple((term.resolve(nodes), term.division) for term in own if term.force is Force.REPELS),
-            tuple((term, holders) for term, holders in held if term.force is Force.REPELS),
+            _required_affinity(pod, [term for term in own if term.force is TermKind.ATTRACTS], nodes),
+            tuple((term.resolve(nodes), term.partition) for term in own if term.force is TermKind.REPELS),
+            tuple((term, holders) for term, holders in held if term.force is TermKind.REPELS),
         )
         return rules if any(rules) else None
 
     def filter(self, need: Rules, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         topology = nodes.index(Topology)
-        avoided = [(nodes.index(PodCounts).tally(pods), division) for pods, division in need.avoided]
-        repelling = [(holders, term.division) for term, holders in need.repelled_by]
-        found = {_ALONE: _alone(need.company, nodes, rows)} if need.company else {}
+        avoided = [(nodes.index(PodCounts).tally(pods), partition) for pods, partition in need.avoided]
+        repelling = [(holders, term.partition) for term, holders in need.repelled_by]
+        found = {_ALONE: _alone(need.affinity_terms, nodes, rows)} if need.affinity_terms else {}
         for reason, unwanted in (_AVOIDING, avoided), (_UNWELCOME, repelling):
             near = [
-                topology.totals(tally, division).occupied(rows) for tally, division in unwanted if tally.rows
+                topology.totals(tally, partition).occupied(rows)
+                for tally, partition in unwanted
+                if tally.rows
             ]
             if near:
                 mask = reduce(or_, near)
@@ -85,26 +87,26 @@ class PodAffinity(Filter[Rules]):
         return reason != _ALONE
 
     def particulars(self, need: Rules, reason: str, nodes: NodeTable, row: int) -> str:
-        if reason == _ALONE and need.company:
-            return _missing_company(need.company, nodes, row)
+        if reason == _ALONE and need.affinity_terms:
+            return _missing_company(need.affinity_terms, nodes, row)
         if reason == _AVOIDING:
-            for pods, division in need.avoided:
-                if name := _neighbour(nodes.index(PodCounts).tally(pods), pods.picks, division, nodes, row):
-                    return f"it avoids {pods}, and {name} has the same {division.key}"
+            for pods, partition in need.avoided:
+                if name := _neighbour(nodes.index(PodCounts).tally(pods), pods.picks, partition, nodes, row):
+                    return f"it avoids {pods}, and {name} has the same {partition.key}"
         else:
             for term, holders in sorted(
-                need.repelled_by, key=lambda held: (str(held[0].pods), held[0].division)
+                need.repelled_by, key=lambda held: (str(held[0].pods), held[0].partition)
             ):
-                if name := _neighbour(holders, partial(_holds, term), term.division, nodes, row):
-                    return f"{name} avoids {term.resolve(nodes)}, and has the same {term.division.key}"
+                if name := _neighbour(holders, partial(_holds, term), term.partition, nodes, row):
+                    return f"{name} avoids {term.resolve(nodes)}, and has the same {term.partition.key}"
         return "a pod that is nominated to the node conflicts with it"
 
 
 class Preferences(NamedTuple):
     """What each pod in a node's domain adds to its score: by this pod's terms, and by those of others."""
 
-    own: tuple[tuple[PodSelector, Division, int], ...]
-    held: tuple[tuple[Tally, Division, int], ...]
+    own: tuple[tuple[PodSelector, Partition, int], ...]
+    held: tuple[tuple[Tally, Partition, int], ...]
 
 
 class PreferredPodAffinity(RelativeScorer[Preferences]):
@@ -122,29 +124,31 @@ class PreferredPodAffinity(RelativeScorer[Preferences]):
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> Preferences | None:
         own = [
-            (term.resolve(nodes), term.division, term.weight)
+            (term.resolve(nodes), term.partition, term.weight)
             for term in terms_of(pod)
-            if term.force is Force.PREFERS
+            if term.force is TermKind.PREFERS
         ]
         if self.ignore_preferred_of_existing and not own:
             return None
         held = [
-            (holders, term.division, weight)
+            (holders, term.partition, weight)
             for term, holders in nodes.index(HeldTerms).concerning(pod)
-            if (weight := self.hard_weight if term.force is Force.ATTRACTS else term.weight)
+            if (weight := self.hard_weight if term.force is TermKind.ATTRACTS else term.weight)
         ]
         return Preferences(tuple(own), tuple(held)) if own or held else None
 
     def score(self, need: Preferences, nodes: NodeTable, rows: Rows) -> Scores:
         topology = nodes.index(Topology)
-        own = [(nodes.index(PodCounts).tally(pods), division, weight) for pods, division, weight in need.own]
+        own = [
+            (nodes.index(PodCounts).tally(pods), partition, weight) for pods, partition, weight in need.own
+        ]
         # Summed by domain first, so that the nodes are gone through once for each key and not for each term.
-        points: dict[Division, Scores] = {}
-        for tally, division, weight in (*own, *need.held):
+        points: dict[Partition, Scores] = {}
+        for tally, partition, weight in (*own, *need.held):
             if tally.rows:
-                more = topology.totals(tally, division).by_domain * float(weight)
-                points[division] = points[division] + more if division in points else more
-        by_row = [each.take(topology.domains(division).of_row[rows]) for division, each in points.items()]
+                more = topology.totals(tally, partition).by_domain * float(weight)
+                points[partition] = points[partition] + more if partition in points else more
+        by_row = [each.take(topology.domains(partition).of_row[rows]) for partition, each in points.items()]
         return reduce(iadd, by_row) if by_row else 0
 
     def normalize(self, need: Preferences, raw: Scores) -> Scores:
@@ -153,7 +157,7 @@ class PreferredPodAffinity(RelativeScorer[Preferences]):
         return np.floor((raw - low) / (high - low) * 100) if high > low else np.zeros(len(raw))
 
 
-def _company(pod: Shape, terms: list[Term], nodes: NodeTable) -> Company | None:
+def _required_affinity(pod: Shape, terms: list[Term], nodes: NodeTable) -> RequiredAffinity | None:
     if not terms:
         return None
     wanted = [term.resolve(nodes) for term in terms]
@@ -162,23 +166,29 @@ def _company(pod: Shape, terms: list[Term], nodes: NodeTable) -> Company | None:
         frozenset.intersection(*limits) if limits else None,
         tuple(dict.fromkeys(requirement for each in wanted for requirement in each.labels)),
     )
-    return Company(pods, tuple(dict.fromkeys(term.division for term in terms)), pods.picks(pod))
+    return RequiredAffinity(pods, tuple(dict.fromkeys(term.partition for term in terms)), pods.picks(pod))
 
 
-def _alone(company: Company, nodes: NodeTable, rows: Rows) -> Mask:
-    totals = [nodes.index(PodCounts).totals(company.pods, division) for division in company.divisions]
+def _alone(affinity_terms: RequiredAffinity, nodes: NodeTable, rows: Rows) -> Mask:
+    totals = [
+        nodes.index(PodCounts).totals(affinity_terms.pods, partition)
+        for partition in affinity_terms.partitions
+    ]
     # The first of a group that keeps together may go to any node with the labels, or none could ever start.
-    if company.includes_itself and not any(np.count_nonzero(each.by_domain) for each in totals):
+    if affinity_terms.includes_itself and not any(np.count_nonzero(each.by_domain) for each in totals):
         return ~reduce(and_, [each.domains.labelled[rows] for each in totals])
     return ~reduce(and_, [each.occupied(rows) for each in totals])
 
 
-def _missing_company(company: Company, nodes: NodeTable, row: int) -> str:
-    totals = {each.key: nodes.index(PodCounts).totals(company.pods, each) for each in company.divisions}
+def _missing_company(affinity_terms: RequiredAffinity, nodes: NodeTable, row: int) -> str:
+    totals = {
+        each.key: nodes.index(PodCounts).totals(affinity_terms.pods, each)
+        for each in affinity_terms.partitions
+    }
     if lacking := [str(key) for key, each in totals.items() if not each.domains.labelled[row]]:
         return f"no label {', '.join(lacking)}"
     empty = [str(key) for key, each in totals.items() if not each.occupied(row)]
-    return f"it needs {company.pods}, and none has the same {' or '.join(empty)}"
+    return f"it needs {affinity_terms.pods}, and none has the same {' or '.join(empty)}"
 
 
 def _holds(term: Term, pod: Shape) -> bool:
@@ -186,11 +196,11 @@ def _holds(term: Term, pod: Shape) -> bool:
 
 
 def _neighbour(
-    tally: Tally, tallied: Callable[[Shape], bool], division: Division, nodes: NodeTable, row: int
+    tally: Tally, tallied: Callable[[Shape], bool], partition: Partition, nodes: NodeTable, row: int
 ) -> str:
     """One of the tally's pods in the row's domain, or "": the first by the name of its node, then its own."""
     topology = nodes.index(Topology)
-    totals = topology.totals(tally, division)
+    totals = topology.totals(tally, partition)
     if not totals.occupied(row):
         return ""
     hosts = (totals.domains.counted_in == totals.domains.of_row[row]) & (topology.per_row(tally) > 0)

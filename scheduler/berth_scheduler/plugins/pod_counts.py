@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from berth_scheduler.framework import Index, NodeTable, Shape
-from berth_scheduler.plugins.domains import Counts, Division, Tally, Topology, Totals
+from berth_scheduler.plugins.domains import Counts, Partition, Tally, Topology, Totals
 from berth_scheduler.plugins.label_index import PodSelector, TagIndex, tags_of
 
 __all__ = ["PodCounts", "PodSelector"]
@@ -39,8 +39,8 @@ class PodCounts(Index):
         """How many pods it picks on each row. Read the array at once, and don't change it."""
         return self._topology.per_row(self.tally(selector))
 
-    def totals(self, selector: PodSelector, division: Division) -> Totals:
-        return self._topology.totals(self.tally(selector), division)
+    def totals(self, selector: PodSelector, partition: Partition) -> Totals:
+        return self._topology.totals(self.tally(selector), partition)
 
     def tally(self, selector: PodSelector) -> Tally:
         """Don't keep it: it is up to date only while the index keeps it."""

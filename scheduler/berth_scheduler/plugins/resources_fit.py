@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from berth.machinery import quantity
-from berth_scheduler.core.plugin import ResourceFilter
 from berth_scheduler.framework import ClusterEvent, Mask, NodeTable, Reads, Rows, Shape
+from berth_scheduler.framework.plugin import ResourceFilter
 
 # A reason, a resource and an amount each.
 Asks = tuple[tuple[str, str, int], ...]

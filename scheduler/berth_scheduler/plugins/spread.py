@@ -13,7 +13,7 @@ from berth import api
 from berth.machinery import selectors
 from berth.machinery.selectors import Selector
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scorer, Scores, Shape
-from berth_scheduler.plugins.domains import NOWHERE, Division, Topology, Totals
+from berth_scheduler.plugins.domains import NOWHERE, Partition, Topology, Totals
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector
 from berth_scheduler.plugins.node_affinity import NodeAffinity
 from berth_scheduler.plugins.pod_counts import PodCounts
@@ -38,7 +38,7 @@ Defaults = Sequence[api.TopologySpreadConstraint] | None
 
 class Constraint(NamedTuple):
     pods: PodSelector
-    division: Division
+    partition: Partition
     max_skew: int
     min_domains: int
     includes_itself: bool
@@ -71,7 +71,7 @@ class Spread(Filter[Constraints]):
         counts = nodes.index(PodCounts)
         found: dict[str, Mask] = {}
         for constraint in need:
-            totals = counts.totals(constraint.pods, constraint.division)
+            totals = counts.totals(constraint.pods, constraint.partition)
             unlabelled = ~totals.domains.labelled[rows]
             skewed = totals.around(rows) > _most_allowed(constraint, totals)
             if found:
@@ -87,8 +87,8 @@ class Spread(Filter[Constraints]):
 
     def particulars(self, need: Constraints, reason: str, nodes: NodeTable, row: int) -> str:
         for constraint in need:
-            key = constraint.division.key
-            totals = nodes.index(PodCounts).totals(constraint.pods, constraint.division)
+            key = constraint.partition.key
+            totals = nodes.index(PodCounts).totals(constraint.pods, constraint.partition)
             if not totals.domains.labelled[row]:
                 return f"no label {key}"
             if (count := totals.around(row)) > (most := _most_allowed(constraint, totals)):
@@ -113,7 +113,9 @@ class PreferredSpread(Scorer[Constraints]):
 
     def score(self, need: Constraints, nodes: NodeTable, rows: Rows) -> Scores:
         feasible = np.asarray(rows)
-        domains = [nodes.index(Topology).domains(each.division) for each in need if not each.division.lenient]
+        domains = [
+            nodes.index(Topology).domains(each.partition) for each in need if not each.partition.lenient
+        ]
         if all(each.all_labelled for each in domains):
             return _ranked(need, nodes, feasible)
         # A node that lacks any of the labels scores 0, and has no part in the others' scores.
@@ -142,9 +144,9 @@ def _constraints(pod: Shape, nodes: NodeTable, action: str, defaults: Defaults) 
         # Here an empty selector counts no pods, just as an absent one does.
         pods = PodSelector(frozenset([pod.namespace]), labels, terminating=False) if labels else NO_PODS
         other_keys = tuple(key for key in keys if key != each.topology_key)
-        division = Division(each.topology_key, other_keys, _gates(each, pod, nodes), lenient)
+        partition = Partition(each.topology_key, other_keys, _gates(each, pod, nodes), lenient)
         itself = bool(labels) and selectors.matches(labels, pod.labels)
-        constraints.append(Constraint(pods, division, each.max_skew, each.min_domains or 1, itself))
+        constraints.append(Constraint(pods, partition, each.max_skew, each.min_domains or 1, itself))
     return tuple(constraints)
 
 
@@ -192,13 +194,13 @@ def _ranked(constraints: Constraints, nodes: NodeTable, rows: NDArray[np.intp]) 
 def _crowding(constraint: Constraint, nodes: NodeTable, rows: NDArray[np.intp]) -> Scores:
     """The pods in each row's domain, weighing more the more domains the rows span. 0 without the label."""
     counts, slack = nodes.index(PodCounts), constraint.max_skew - 1.0
-    if constraint.division.key == _HOSTNAME:
+    if constraint.partition.key == _HOSTNAME:
         # Each node stands alone, even if another has the same hostname.
         points = counts.per_row(constraint.pods).take(rows) * math.log(len(rows) + 2)
         points += slack
-        hosts = nodes.index(Topology).domains(constraint.division)
+        hosts = nodes.index(Topology).domains(constraint.partition)
         return points if hosts.all_labelled else points * hosts.labelled.take(rows)
-    totals = counts.totals(constraint.pods, constraint.division)
+    totals = counts.totals(constraint.pods, constraint.partition)
     domains = totals.domains.of_row.take(rows)
     points = totals.by_domain * math.log(totals.domains.distinct(domains) + 2) + slack
     points[NOWHERE] = 0

@@ -8,127 +8,88 @@ import itertools
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
 
-from berth import AsyncClient, BerthError, NotFound, Unavailable, api
+from berth import BerthError, NotFound, Unavailable, api
 from berth.machinery import objects
-from berth_scheduler.core import calls
-from berth_scheduler.core.hooks import Bind, Binding, PostBind, PreBind
-from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.core.queue import backoff
-from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.service.binder import Binder, binding_of
-from berth_scheduler.service.reporter import storable
+from berth_scheduler.core import PluginError, backoff, outcomes, storable
+from berth_scheduler.core.actions import BindPlugins, BindPod
+from berth_scheduler.framework import Bind, PostBind, PreBind
+from berth_scheduler.service.binder import Binder
+from berth_scheduler.service.context import Context
 
 log = logging.getLogger(__name__)
 
-# Calls in progress to one plugin. Each has its own allowance, so that a slow one holds up no other.
+# Calls in progress to one plugin. Each has its own limit, so that a slow one holds up no other.
 _CALLS_AT_ONCE = 64
 # After these, a write may still be on its way. TimeoutError is an OSError.
 _UNANSWERED = (Unavailable, OSError, asyncio.CancelledError)
 
 
-class Wanting(NamedTuple):
-    """The plugins that want one pod."""
-
-    pre_bind: list[PreBind]
-    bind: list[Bind]
-    post_bind: list[PostBind]
-
-
-def wanting(profile: Profile, pod: api.Pod) -> Wanting | None:
-    """None if no plugin wants the pod. Raises PluginError."""
-    if not (profile.pre_bind or profile.bind or profile.post_bind):
-        return None
-    found = Wanting(
-        [plugin for plugin in profile.pre_bind if calls.wants(plugin, pod)],
-        [plugin for plugin in profile.bind if calls.wants(plugin, pod)],
-        [plugin for plugin in profile.post_bind if calls.wants(plugin, pod)],
-    )
-    return found if any(found) else None
-
-
 class BindHooks:
-    """Calls `changed` whenever it has told the scheduler something."""
+    def __init__(self, context: Context, binder: Binder) -> None:
+        self._context, self._scheduler, self._binder = context, context.scheduler, binder
+        self._limits: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_CALLS_AT_ONCE))
 
-    def __init__(
-        self,
-        client: AsyncClient,
-        fence: api.Fence,
-        scheduler: Scheduler,
-        binder: Binder,
-        changed: Callable[[], None],
-    ) -> None:
-        self._client = client
-        self._fence = fence
-        self._scheduler = scheduler
-        self._binder = binder
-        self._changed = changed
-        self._allowances: dict[str, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(_CALLS_AT_ONCE)
-        )
-
-    async def run(self, plugins: Wanting, pod: api.Pod, node: str) -> None:
+    async def run(self, plugins: BindPlugins, bind: BindPod) -> None:
         """See an assumed pod's bind to its end."""
         try:
-            await self.before(plugins, pod, node)
-            if not await self._bind(plugins.bind, pod, node):
+            await self.before(plugins, bind)
+            if not await self._bind(plugins.bind, bind):
                 return
         except PluginError as error:
-            meta, why = pod.metadata, storable(str(error))
-            log.warning("cannot bind pod %s/%s: %s", meta.namespace, meta.name, why, extra={"pod": pod})
-            self._scheduler.refused(meta.uid, str(error), time.monotonic())
-            self._changed()
+            pod = bind.pod
+            log.warning(
+                "cannot bind pod %s: %s", objects.name_of(pod), storable(str(error)), extra={"pod": pod}
+            )
+            self._context.send(outcomes.BindRefused(pod.metadata.uid, str(error)))
             return
-        await self.after(plugins, pod, node)
+        await self.after(plugins, bind)
 
-    async def before(self, plugins: Wanting, pod: api.Pod, node: str) -> None:
+    async def before(self, plugins: BindPlugins, bind: BindPod) -> None:
         """Raises PluginError."""
         for plugin in plugins.pre_bind:
-            if self._scheduler.assumed(pod.metadata.uid):
-                await self._call(plugin, plugin.pre_bind, pod, node)
+            if self._scheduler.assumed(bind.pod.metadata.uid):
+                await self._call(plugin, plugin.pre_bind, bind)
 
-    async def after(self, plugins: Wanting, pod: api.Pod, node: str) -> None:
+    async def after(self, plugins: BindPlugins, bind: BindPod) -> None:
         for after in plugins.post_bind:
             try:
-                await self._call(after, after.post_bind, pod, node)
+                await self._call(after, after.post_bind, bind)
             except PluginError as error:
-                await self._warn(pod, error)
+                await self._warn(bind.pod, error)
 
-    async def _bind(self, plugins: list[Bind], pod: api.Pod, node: str) -> bool:
+    async def _bind(self, plugins: Sequence[Bind], bind: BindPod) -> bool:
         """Returns whether the pod is bound to the node. Raises PluginError only if it never will be.
 
         Once a plugin's write may be on its way, the room stays booked, and the plugins are asked again.
         """
-        uid, in_doubt = pod.metadata.uid, False
+        uid, in_doubt = bind.pod.metadata.uid, False
         for tries in itertools.count():
             if not self._scheduler.assumed(uid):
                 break
             try:
-                claimant = await self._first_to_bind(plugins, pod, node)
+                claimant = await self._first_to_bind(plugins, bind)
                 if claimant is None:
-                    return await self._binder.bind(binding_of(pod, node, self._scheduler))
+                    return await self._binder.bind(bind.binding())
                 fault = PluginError(claimant, ValueError("it returned True, but the pod has no node"))
                 in_doubt = True
             except PluginError as error:
                 fault = error
                 in_doubt |= isinstance(error.__cause__, _UNANSWERED)
-            stored = await self._stored(pod)
+            stored = await self._stored(bind.pod)
             if stored is None or stored.spec.node_name:
-                return stored is not None and stored.spec.node_name == node
+                return stored is not None and stored.spec.node_name == bind.node
             if not in_doubt or objects.is_deleting(stored):
                 raise fault
-            self._scheduler.stalled(uid, str(fault))
-            self._changed()
+            self._context.send(outcomes.BindUnconfirmed(uid, str(fault)))
             await asyncio.sleep(backoff(tries))
-        placed = self._scheduler.cache.placed(uid)
-        return placed is not None and placed[0] == node
+        return self._scheduler.node_of(uid) == bind.node
 
-    async def _first_to_bind(self, plugins: list[Bind], pod: api.Pod, node: str) -> Bind | None:
+    async def _first_to_bind(self, plugins: Sequence[Bind], bind: BindPod) -> Bind | None:
         for plugin in plugins:
-            answer = await self._call(plugin, plugin.bind, pod, node)
+            answer = await self._call(plugin, plugin.bind, bind)
             if not isinstance(answer, bool):
                 raise PluginError(plugin, TypeError(f"it returned {answer!r:.100}, not True or False"))
             if answer:
@@ -139,23 +100,23 @@ class BindHooks:
         """The pod as it is now, which the watch may not have shown yet."""
         meta = pod.metadata
         try:
-            stored: api.Pod = await self._client.get("Pod", meta.name, meta.namespace)
+            stored: api.Pod = await self._context.client.get("Pod", meta.name, meta.namespace)
         except NotFound:
             return None
         return stored if stored.metadata.uid == meta.uid else None
 
     async def _call(
-        self, plugin: Binding, hook: Callable[..., Awaitable[Any]], pod: api.Pod, node: str
+        self, plugin: PreBind | Bind | PostBind, hook: Callable[..., Awaitable[Any]], bind: BindPod
     ) -> Any:
         async def outcome() -> Any:
-            own = objects.copy(pod)
-            own.metadata.annotations.update(self._scheduler.annotations(own.metadata.uid))
+            own = objects.copy(bind.pod)
+            own.metadata.annotations.update(bind.annotations)
             try:
-                return await hook(own, node, self._client, objects.copy(self._fence))
+                return await hook(own, bind.node, self._context.client, objects.copy(self._context.fence))
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 return error
 
-        async with self._allowances[plugin.name]:
+        async with self._limits[plugin.name]:
             # A task of its own, so that nothing the plugin does with cancellation can end or stall this one.
             call = asyncio.create_task(outcome())
             try:
@@ -177,4 +138,4 @@ class BindHooks:
         log.warning("after binding pod %s/%s: %s", meta.namespace, meta.name, why, extra={"pod": pod})
         event = objects.event(pod, source, "Warning", "FailedPostBind", why, time.time())
         with contextlib.suppress(BerthError):
-            await self._client.create_many([event], fence=self._fence)
+            await self._context.client.create_many([event], fence=self._context.fence)

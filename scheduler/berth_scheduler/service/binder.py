@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 
 from berth import AsyncClient, BerthError, Fenced, Invalid, Unavailable, api
 from berth.client.operations import BATCH_ITEMS
-from berth_scheduler.core.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -20,14 +19,6 @@ _BACKLOG = 2 * BATCH_ITEMS
 _RESEND_SECONDS = 0.1
 # A call costs as much as some dozens of its binds. So while more are being decided, calls are this far apart.
 _GATHER_SECONDS = 0.025
-
-
-def binding_of(pod: api.Pod, node: str, scheduler: Scheduler) -> api.PodBinding:
-    meta = pod.metadata
-    binding = api.PodBinding(namespace=meta.namespace, name=meta.name, uid=meta.uid, node=node)
-    if annotations := scheduler.annotations(binding.uid):
-        binding.annotations.update(annotations)
-    return binding
 
 
 class Binder:

@@ -13,8 +13,7 @@ import aiohttp
 from yarl import URL
 
 from berth import Invalid, api
-from berth_scheduler.core.extenders import Objection
-from berth_scheduler.core.profile import Extender
+from berth_scheduler.core import Extender, FailedNode
 from berth_scheduler.service import extender_wire as wire
 
 T = TypeVar("T")
@@ -50,9 +49,9 @@ class ExtenderClient:
         self._extender = extender
         self._session = session
 
-    async def filter(self, pod: api.Pod, nodes: Mapping[str, api.Node]) -> dict[str, Objection]:
+    async def filter(self, pod: api.Pod, nodes: Mapping[str, api.Node]) -> dict[str, FailedNode]:
         verb, names_only = self._extender.filter_verb, self._extender.node_cache_capable
-        return await self._ask(verb, pod, nodes, lambda body: wire.objections(body, nodes, names_only))
+        return await self._ask(verb, pod, nodes, lambda body: wire.failed_nodes(body, nodes, names_only))
 
     async def prioritize(self, pod: api.Pod, nodes: Mapping[str, api.Node]) -> dict[str, int]:
         return await self._ask(

@@ -8,7 +8,7 @@ from typing import Any
 
 from berth import BerthError, api
 from berth.machinery import codec
-from berth_scheduler.core.extenders import REJECTED, Objection
+from berth_scheduler.core import FailedNode
 
 _LONGEST_REASON = 200
 _JSON_TYPES = {dict: "an object", list: "a list", str: "a string", int: "a whole number"}
@@ -26,7 +26,7 @@ def request(pod: api.Pod, nodes: Mapping[str, api.Node], names_only: bool) -> by
     return f'{{"Pod": {json.dumps(codec.to_manifest(pod))}, "Nodes": {whole}, "NodeNames": {names}}}'.encode()
 
 
-def objections(body: bytes, asked: Collection[str], names_only: bool) -> dict[str, Objection]:
+def failed_nodes(body: bytes, asked: Collection[str], names_only: bool) -> dict[str, FailedNode]:
     """Read a filter's reply: why each node that it doesn't pass is ruled out."""
     reply = _parse(body, dict)
     if error := _field(reply, "Error", str):
@@ -38,12 +38,12 @@ def objections(body: bytes, asked: Collection[str], names_only: bool) -> dict[st
         passed = {_field(_field(item, "metadata", dict), "name", str) for item in items}
     if unknown := [name for name in passed if name not in asked]:
         raise ValueError(f"it passed the node {unknown[0]!r:.100}, which it was not asked about")
-    found = {name: Objection() for name in asked if name not in passed}
+    found = {name: FailedNode() for name in asked if name not in passed}
     for key, resolvable in (("FailedNodes", True), ("FailedAndUnresolvableNodes", False)):
         for name, reason in (_field(reply, key, dict) or {}).items():
             if name in found:
-                text = _checked(reason, f"each reason in {key}", str) or REJECTED
-                found[name] = Objection(text[:_LONGEST_REASON], resolvable)
+                text = _checked(reason, f"each reason in {key}", str) or FailedNode().reason
+                found[name] = FailedNode(text[:_LONGEST_REASON], resolvable)
     return found
 
 

@@ -5,36 +5,27 @@ from __future__ import annotations
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from berth.machinery import objects
-from berth_scheduler.core.entries import BINDING_GANG
-from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.scheduler import Decision, Scheduler
-from berth_scheduler.service.bind_hooks import BindHooks, Wanting, wanting
-from berth_scheduler.service.binder import Binder, binding_of
+from berth_scheduler.core import BINDING_GANG, PluginError, outcomes
+from berth_scheduler.core.actions import BindPlugins, BindPod
+from berth_scheduler.service.bind_hooks import BindHooks
+from berth_scheduler.service.binder import Binder
+from berth_scheduler.service.context import Context
 from berth_scheduler.service.volume_binder import VolumeBinder
 
 _LOOK_SECONDS = 0.02
-# Marks are stored at about 2,000 a second.
+# The BindingGang marks are stored at about 2,000 a second.
 _MARKING_SECONDS = 60
-_NO_PLUGINS = Wanting([], [], [])
 
 
 class GangBinder:
-    def __init__(
-        self,
-        scheduler: Scheduler,
-        binder: Binder,
-        hooks: BindHooks,
-        volumes: VolumeBinder,
-        changed: Callable[[], None],
-    ) -> None:
-        self._scheduler = scheduler
+    def __init__(self, context: Context, binder: Binder, hooks: BindHooks, volumes: VolumeBinder) -> None:
+        self._context, self._scheduler = context, context.scheduler
         self._binder, self._hooks, self._volumes = binder, hooks, volumes
-        self._changed = changed
 
-    async def bind(self, parts: Sequence[Sequence[Decision]]) -> None:
+    async def bind(self, parts: Sequence[Sequence[BindPod]]) -> None:
         members = [*itertools.chain(*parts)]
         async with asyncio.TaskGroup() as tasks:
             preparing = [tasks.create_task(self._prepare(each)) for each in members]
@@ -45,37 +36,32 @@ class GangBinder:
         while left and not fault:
             if not all(self._scheduler.assumed(each.pod.metadata.uid) for each in itertools.chain(*left)):
                 fault = "one of its pods no longer waits for its node"
-            elif error := await self._binder.bind_together(
-                [binding_of(pod, node or "", self._scheduler) for pod, node, _ in left[0]]
-            ):
+            elif error := await self._binder.bind_together([each.binding() for each in left[0]]):
                 fault = str(error)
             else:
                 del left[0]
         for each in itertools.chain(*left):
-            self._scheduler.refused(each.pod.metadata.uid, f"with its gang: {fault}", time.monotonic())
-        self._changed()
+            self._context.send(outcomes.BindRefused(each.pod.metadata.uid, f"with its gang: {fault}"))
         bound = len(members) - sum(map(len, left))
         async with asyncio.TaskGroup() as tasks:
-            for (pod, node, _), plugins in zip(members[:bound], prepared, strict=False):
-                if isinstance(plugins, Wanting) and plugins.post_bind:
-                    tasks.create_task(self._hooks.after(plugins, pod, node or ""))
+            for member, plugins in zip(members[:bound], prepared, strict=False):
+                if isinstance(plugins, BindPlugins) and plugins.post_bind:
+                    tasks.create_task(self._hooks.after(plugins, member))
 
-    async def _prepare(self, member: Decision) -> Wanting | str:
+    async def _prepare(self, member: BindPod) -> BindPlugins | str:
         """Bind the pod's claims and run its pre-bind plugins. Returns its plugins, or what went wrong."""
         pod = member.pod
         try:
-            plugins = wanting(self._scheduler.placers[pod.spec.scheduler_name].profile, pod) or _NO_PLUGINS
-            if (booking := self._volumes.booking(pod)) and (
-                failure := await self._volumes.bind(pod, booking)
-            ):
+            plugins = member.plugins() or BindPlugins()
+            if failure := await self._volumes.bind(member):
                 return f"pod {pod.metadata.name}: {failure}"
-            await self._hooks.before(plugins, pod, member.node or "")
+            await self._hooks.before(plugins, member)
         except PluginError as error:
             return f"pod {pod.metadata.name}: {error}"
         return plugins
 
-    async def _await_marks(self, later: list[Decision]) -> str:
-        """Until the watch shows what the next leader would need in order to finish."""
+    async def _await_marks(self, later: list[BindPod]) -> str:
+        """Wait until the later parts are stored as nominated, so that a new leader could finish the bind."""
         end = time.monotonic() + _MARKING_SECONDS
         while later := [each for each in later if self._lacks_mark(each)]:
             if time.monotonic() > end:
@@ -83,7 +69,7 @@ class GangBinder:
             await asyncio.sleep(_LOOK_SECONDS)
         return ""
 
-    def _lacks_mark(self, member: Decision) -> bool:
+    def _lacks_mark(self, member: BindPod) -> bool:
         if (pod := self._scheduler.assumed(member.pod.metadata.uid)) is None:
             return False
         shown = objects.condition(pod, "PodScheduled")

@@ -6,14 +6,9 @@ import logging
 import time
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-
 from berth.telemetry import metrics, traces
-from berth.telemetry.metrics import Histogram, Labels, doubling
-from berth_scheduler.core.entries import UNSCHEDULABLE, Entry
-from berth_scheduler.core.nodes import NodeTable
-from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.core.witness import Stopwatch, Witness
+from berth.telemetry.metrics import Histogram, doubling
+from berth_scheduler.core import UNSCHEDULABLE, Observer, Scheduler, Stopwatch, TimedPod
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +17,9 @@ _TIMING_PAUSE = 0.01
 # A pod that fits nowhere may be tried for ever. Past this, only an attempt that finds a node is traced.
 _TRACED_ATTEMPTS = 10
 _SPAN_OF = {"PreFilter": "filter", "Filter": "filter", "PreScore": "score", "Score": "score"}
-_RESOURCES = ("cpu", "memory", "pods")
 
 
-class Metrics(Witness):
+class Metrics(Observer):
     def __init__(self, profiles: Iterable[str]) -> None:
         self._attempts = Histogram(
             "scheduler_scheduling_attempt_duration_seconds",
@@ -67,14 +61,14 @@ class Metrics(Witness):
         ).of()
         self._timing_due = 0.0
 
-    def choosing(self, entry: Entry, stopwatch: Stopwatch) -> None:
+    def attempt_started(self, entry: TimedPod, stopwatch: Stopwatch) -> None:
         entry.attempts += 1
         now = entry.tried_at = time.monotonic()
         if now >= self._timing_due or (traces.tracer and traces.parent_of(entry.info.pod)):
             self._timing_due = now + _TIMING_PAUSE
             stopwatch.start(time.perf_counter)
 
-    def chose(self, entry: Entry, stopwatch: Stopwatch, node: str) -> None:
+    def node_chosen(self, entry: TimedPod, stopwatch: Stopwatch, node: str) -> None:
         now = time.monotonic()
         self._choices.observe(now - entry.tried_at)
         if stopwatch.running:
@@ -85,19 +79,19 @@ class Metrics(Witness):
                 _trace_attempt(entry, node, laps, now)
         entry.waits_since = now
 
-    def sought_victims(self, victims: int) -> None:
+    def preemption_tried(self, victims: int) -> None:
         self._preemptions.add(1)
         if victims:
             self._victims.observe(victims)
 
-    def failed(self, entry: Entry, reason: str) -> None:
+    def failed(self, entry: TimedPod, reason: str) -> None:
         now, result = time.monotonic(), "unschedulable" if reason == UNSCHEDULABLE else "error"
         profile = entry.info.shape.spec.scheduler_name
         # A pre-enqueue plugin or an extender can fail before any node is looked at.
         self._attempts.of(profile, result).observe(now - (entry.tried_at or now))
         entry.tried_at, entry.waits_since = 0, now
 
-    def bound(self, entry: Entry, node: str, now: float) -> None:
+    def bound(self, entry: TimedPod, node: str, now: float) -> None:
         self._scheduled[entry.info.shape.spec.scheduler_name].observe(now - entry.tried_at)
         self._waits.observe(now - entry.queued_at)
         self._tries.observe(entry.attempts)
@@ -106,7 +100,7 @@ class Metrics(Witness):
             log.info("bound pod %s to node %s", entry.name, node, extra={"pod": pod})
 
 
-def _trace_attempt(entry: Entry, node: str, laps: Mapping[tuple[str, str], float], now: float) -> None:
+def _trace_attempt(entry: TimedPod, node: str, laps: Mapping[tuple[str, str], float], now: float) -> None:
     """Filters and scorers take turns, stage by stage. Their spans are their sums, laid end to end."""
     pod, at = entry.info.pod, entry.tried_at
     traces.record("queue", pod, max(entry.queued_at, entry.waits_since), at)
@@ -128,24 +122,13 @@ def observe(scheduler: Scheduler) -> None:
     metrics.observed(
         "scheduler_pending_pods",
         "Pods without a node. On a standby, all that are not gated are active.",
-        lambda: {(queue,): count for queue, count in scheduler.queue.depths().items()},
+        lambda: {(queue,): count for queue, count in scheduler.queue_depths().items()},
         "queue",
     )
     metrics.observed(
         "berth_scheduler_node_requested_ratio",
         "The share of a node's allocatable that pods request, on three of all the nodes.",
-        lambda: _spread(scheduler.cache.nodes),
+        scheduler.requested_ratios,
         "resource",
         "rank",
     )
-
-
-def _spread(nodes: NodeTable) -> dict[Labels, float]:
-    found: dict[Labels, float] = {}
-    for name in _RESOURCES:
-        resource = nodes.resource(name)
-        rows = nodes.present & (resource.offered > 0)
-        if len(shares := np.sort(resource.requested[rows] / resource.divisor[rows])):
-            for rank, index in (("emptiest", 0), ("median", len(shares) // 2), ("fullest", -1)):
-                found[name, rank] = float(shares[index])
-    return found

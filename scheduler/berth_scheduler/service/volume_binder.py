@@ -9,15 +9,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator, Sequence
 
-from berth import AsyncClient, BerthError, Conflict, Fenced, NotFound, Unavailable, api
-from berth.conventions import volumes
+from berth import BerthError, Change, Conflict, Fenced, NotFound, Unavailable
 from berth.machinery import objects
 from berth.machinery.kinds import Object
-from berth_scheduler.core.scheduler import Scheduler
-from berth_scheduler.plugins.volumes.progress import progress
-from berth_scheduler.plugins.volumes.stock import Booking, Stock
+from berth_scheduler.core import outcomes
+from berth_scheduler.core.actions import BindPod, Booking, VolumeTracker
+from berth_scheduler.service.context import Context
 
 # Changes to its claims and volumes wake a pod at once. This is for the rest, such as its node's deletion.
 _LOOK_SECONDS = 2
@@ -27,81 +26,47 @@ SUPERSEDED = "its volumes were given up"
 
 
 class VolumeBinder:
-    def __init__(
-        self,
-        client: AsyncClient,
-        fence: api.Fence,
-        scheduler: Scheduler,
-        caught_up: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._client = client
-        self._fence = fence
-        self._scheduler = scheduler
-        self._nodes = scheduler.cache.nodes
-        self._caught_up = caught_up
+    def __init__(self, context: Context) -> None:
+        self._context, self._scheduler = context, context.scheduler
         self._writing = asyncio.Semaphore(_WRITES_AT_ONCE)
         # By the namespace and name of a claim or a volume.
         self._sleepers: dict[tuple[str, str], set[asyncio.Event]] = {}
 
-    def booking(self, pod: api.Pod) -> Booking | None:
-        return self._nodes.index(Stock).bookings.get(pod.metadata.uid)
+    def wake(self, changes: Sequence[Change]) -> None:
+        """Wake the pods that wait for these claims or volumes."""
+        for _, obj, _ in changes if self._sleepers else ():
+            for sleeper in self._sleepers.get((obj.metadata.namespace, obj.metadata.name), ()):
+                sleeper.set()
 
-    @contextlib.contextmanager
-    def following(self) -> Iterator[None]:
-        """Hear of changes to claims and volumes. `bind` needs this."""
-        lists = [self._nodes.objects.followers[k] for k in (api.PersistentVolume, api.PersistentVolumeClaim)]
-        for followers in lists:
-            followers.append(self._wake)
-        try:
-            yield
-        finally:
-            for followers in lists:
-                followers.remove(self._wake)
-
-    def _wake(self, obj: Object, gone: bool) -> None:
-        for sleeper in self._sleepers.get((obj.metadata.namespace, obj.metadata.name), ()):
-            sleeper.set()
-
-    async def bind(self, pod: api.Pod, booking: Booking) -> str | None:
+    async def bind(self, bind: BindPod) -> str | None:
         """Returns why the pod can't be bound, or None if it now may be."""
-        with self._listening(booking) as news:
-            failure = await self._see_through(pod, booking, news)
-        if self.booking(pod) is not booking:
+        if (booking := bind.volumes) is None:
+            return None
+        uid = bind.pod.metadata.uid
+        with self._listening(booking) as changed:
+            failure = await self._wait_until_bound(uid, booking, changed)
+        if self._scheduler.booking(uid) is not booking:
             return SUPERSEDED
         if not failure:
-            self._nodes.index(Stock).release(pod.metadata.uid)
+            self._context.send(outcomes.VolumesBound(uid))
         return failure
 
-    async def _see_through(self, pod: api.Pod, booking: Booking, news: asyncio.Event) -> str | None:
-        deadline = time.monotonic() + booking.timeout_seconds
-        # The objects written, as they were before: while the cache shows them so, it lags.
-        sent: set[tuple[str, str]] = set()
-        ordered: set[str] = set()
+    async def _wait_until_bound(self, uid: str, booking: Booking, changed: asyncio.Event) -> str | None:
+        deadline, tracker = time.monotonic() + booking.timeout_seconds, VolumeTracker(booking)
         while True:
-            await self._caught_up()
-            news.clear()
-            latest = self._scheduler.assumed(pod.metadata.uid)
-            if latest is None or objects.is_deleting(latest) or self.booking(pod) is not booking:
+            await self._context.caught_up()
+            changed.clear()
+            latest = self._scheduler.assumed(uid)
+            if latest is None or objects.is_deleting(latest) or self._scheduler.booking(uid) is not booking:
                 return "the pod no longer waits for this node"
-            steps = []
-            for pick in booking.picks:
-                claim = self._nodes.objects.get(
-                    api.PersistentVolumeClaim, pick.claim.name, pick.claim.namespace
-                )
-                if claim and volumes.SELECTED_NODE in claim.metadata.annotations:
-                    ordered.add(pick.claim.uid)
-                lags = claim is not None and _version(claim) in sent
-                steps.append(progress(pick, self._nodes, pick.claim.uid in ordered and not lags))
+            steps = self._scheduler.volume_progress(tracker)
             if failure := next((step.failure for step in steps if step.failure), None):
                 return failure
             if all(step.done for step in steps):
                 return None
             try:
-                for stored in await self._write(
-                    [s.write for s in steps if s.write and _version(s.write) not in sent]
-                ):
-                    sent.add(_version(stored))
-                    ordered.add(stored.metadata.uid)
+                for write in await self._write([step.write for step in steps if step.write]):
+                    tracker.stored(write)
             except Fenced:
                 raise
             except BerthError as error:
@@ -109,14 +74,14 @@ class VolumeBinder:
             if (left := deadline - time.monotonic()) <= 0:
                 return f"its claims were not bound within {booking.timeout_seconds} s"
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(news.wait(), min(left, _LOOK_SECONDS))
+                await asyncio.wait_for(changed.wait(), min(left, _LOOK_SECONDS))
 
     async def _write(self, updates: list[Object]) -> list[Object]:
         """Returns those that were stored. One that lost a race is decided again when the watch shows why."""
         if not updates:
             return []
         async with self._writing:
-            results = await self._client.update_many(updates, fence=self._fence)
+            results = await self._context.client.update_many(updates, fence=self._context.fence)
         for result in results:
             if (error := result.error) and not isinstance(error, Conflict | NotFound | Unavailable):
                 raise error
@@ -126,17 +91,13 @@ class VolumeBinder:
     def _listening(self, booking: Booking) -> Iterator[asyncio.Event]:
         names = {(pick.claim.namespace, pick.claim.name) for pick in booking.picks}
         names |= {("", pick.volume) for pick in booking.picks if pick.volume}
-        news = asyncio.Event()
+        changed = asyncio.Event()
         for name in names:
-            self._sleepers.setdefault(name, set()).add(news)
+            self._sleepers.setdefault(name, set()).add(changed)
         try:
-            yield news
+            yield changed
         finally:
             for name in names:
-                self._sleepers[name].remove(news)
+                self._sleepers[name].remove(changed)
                 if not self._sleepers[name]:
                     del self._sleepers[name]
-
-
-def _version(obj: Object) -> tuple[str, str]:
-    return obj.metadata.uid, obj.metadata.resource_version

@@ -5,27 +5,28 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-from collections.abc import AsyncGenerator
+import time
+from collections.abc import AsyncGenerator, Generator
+from typing import Any
 
 from berth import BerthError, api
 from berth.component.informer import Informer
-from berth.machinery import objects
-from berth_scheduler import why
-from berth_scheduler.core.placer import NO_ADVICE, Advice
-from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.core import PluginError, Scheduler, actions, why
 from berth_scheduler.service.extender_wire import ExtenderError
-from berth_scheduler.service.extenders import Advisor
-from berth_scheduler.service.pacing import Pacer
+from berth_scheduler.service.extenders import ExtenderClients
 
 log = logging.getLogger(__name__)
 
+_SLICE_SECONDS = 0.02
+# A gRPC call takes several turns of the event loop, and `sleep(0)` would give it only one.
+_PAUSE_SECONDS = 0.001
+
 
 class Explainer:
-    def __init__(self, scheduler: Scheduler, informer: Informer, advisor: Advisor) -> None:
+    def __init__(self, scheduler: Scheduler, informer: Informer, extenders: ExtenderClients) -> None:
         self._scheduler = scheduler
         self._informer = informer
-        self._advisor = advisor
+        self._extenders = extenders
         # One at a time, so that however many ask, placing and heartbeats get their turns.
         self._busy = asyncio.Lock()
         # Each forecast holds a copy of the cache.
@@ -43,50 +44,37 @@ class Explainer:
 
     async def _explain(self, call: api.WhyCall) -> why.Answer:
         await self._informer.wait_for_version(call.version)
-        advice, notes = await self._advice(call.pod)
+        external, notes = None, []
+        try:
+            if request := self._scheduler.extender_request(call.pod):
+                external = await self._extenders.ask(request)
+        except ExtenderError as error:
+            notes = [f"This leaves the extenders out: {error}"]
+        except PluginError:
+            pass  # The answer meets the same fault, and reports it.
         async with self._busy:
-            answer = await self._work_through(why.answer(self._scheduler, call.pod, advice))
+            answer: why.Answer = await self._run(self._scheduler.explain(call.pod, external))
         answer["notes"] += notes
         return answer
 
-    async def _forecast(self, call: api.ForecastCall) -> why.Forecast:
+    async def _forecast(self, call: api.ForecastCall) -> Any:
         async with self._forecasting:
             await self._informer.wait_for_version(call.version)
-            steps, pacer = why.forecast(self._scheduler, call.request), Pacer()
-            reply: Advice | Exception | None = None
+            return await self._run(self._scheduler.forecast(call.request))
+
+    async def _run(self, steps: Generator[actions.AskExtenders | None, Any, Any]) -> Any:
+        """Work through the steps, with pauses for the event loop. Returns their result."""
+        reply: object = None
+        pause_at = time.monotonic() + _SLICE_SECONDS
+        while True:
+            await self._informer.wait_for_version()
             try:
-                while True:
-                    consult = steps.send(reply)
-                    try:
-                        reply = await self._advisor.advice(*consult) if consult else None
-                    except (ExtenderError, PluginError) as error:
-                        reply = error
-                    if pacer.is_due():
-                        await pacer.pause()
+                request = steps.send(reply)
+                reply = await self._extenders.ask(request) if request else None
+            except ExtenderError as error:
+                reply = error
             except StopIteration as done:
-                found: why.Forecast = done.value
-                return found
-
-    async def _advice(self, pod: api.Pod) -> tuple[Advice, list[str]]:
-        placer = self._scheduler.placers.get(pod.spec.scheduler_name)
-        if placer is None or pod.spec.node_name or objects.is_finished(pod):
-            return NO_ADVICE, []
-        try:
-            return await self._advisor.advice(placer, self._scheduler.shapes.info(pod)), []
-        except ExtenderError as error:
-            return NO_ADVICE, [f"This leaves the extenders out: {error}"]
-        except PluginError:
-            # The answer meets the same fault, and reports it.
-            return NO_ADVICE, []
-
-    async def _work_through(self, steps: why.Steps[why.Answer]) -> why.Answer:
-        pacer = Pacer()
-        try:
-            while True:
-                await self._informer.wait_for_version()
-                next(steps)
-                if pacer.is_due():
-                    await pacer.pause()
-        except StopIteration as done:
-            answer: why.Answer = done.value
-            return answer
+                return done.value
+            if time.monotonic() >= pause_at:
+                await asyncio.sleep(_PAUSE_SECONDS)
+                pause_at = time.monotonic() + _SLICE_SECONDS

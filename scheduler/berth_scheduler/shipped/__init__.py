@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from berth_scheduler.core.profile import Profile
 from berth_scheduler.framework import Scorer
+from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
 from berth_scheduler.plugins.most_allocated import MostAllocated
 from berth_scheduler.shipped import edge, load_aware, multi_cloud
@@ -33,7 +33,7 @@ _PROFILES = (
         monitors=[load_aware.LoadMonitor(), load_aware.SteadinessMonitor()],
     ),
     _profile("gpu", {gpu.LeastStranded(): 2}, without=_BY_REQUESTS),
-    _profile("edge", {edge.Latency(edge.Atlas()): 10}, filters=[edge.LatencyLimit(edge.Atlas())]),
+    _profile("edge", {edge.Latency(edge.SiteMap()): 10}, filters=[edge.LatencyLimit(edge.SiteMap())]),
     _profile(
         "multi-cloud",
         {multi_cloud.NearData(): 30, multi_cloud.Cheapest(): 10, MostAllocated(): 1},

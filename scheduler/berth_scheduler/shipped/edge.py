@@ -54,7 +54,7 @@ def _point(text: str) -> Point | None:
     return point if point and abs(point[0]) <= 90 and abs(point[1]) <= 180 else None
 
 
-class Atlas:
+class SiteMap:
     """Where sites are, and the round trips between them that were declared, in milliseconds."""
 
     def __init__(
@@ -90,7 +90,7 @@ class Atlas:
         return 2 * _EARTH_KM * math.asin(min(half_chord, 1)) * _MS_PER_KM
 
 
-class Ties(NamedTuple):
+class Traffic(NamedTuple):
     """Whom a pod exchanges traffic with."""
 
     users: tuple[tuple[Place, float], ...]
@@ -98,7 +98,7 @@ class Ties(NamedTuple):
     limit_ms: float
 
     @classmethod
-    def of(cls, pod: Shape, atlas: Atlas, nodes: NodeTable) -> Ties | None:
+    def of(cls, pod: Shape, site_map: SiteMap, nodes: NodeTable) -> Traffic | None:
         """Raises Unplaceable for an annotation that can't be read."""
         users, peers, limit = (pod.annotations.get(key, "") for key in (USERS, TALKS_TO, MAX_LATENCY))
         if limit and not re.fullmatch(f"{_NUMBER}ms", limit):
@@ -112,17 +112,19 @@ class Ties(NamedTuple):
         except Invalid as error:
             raise Unplaceable(f"annotation {TALKS_TO}: {error}") from error
         nodes.depend_on(nodes.node_changes)
-        found = tuple((atlas.find(place, nodes), weight) for place, weight in _users(users))
+        found = tuple((site_map.find(place, nodes), weight) for place, weight in _users(users))
         return cls(found, picks, float(limit.removesuffix("ms") or "inf"))
 
-    def ends(self, atlas: Atlas, nodes: NodeTable) -> list[tuple[Place, float]]:
+    def ends(self, site_map: SiteMap, nodes: NodeTable) -> list[tuple[Place, float]]:
         """Each place with its share of the traffic. The users count as much as the peers."""
         peers: list[tuple[Place, float]] = []
         if self.peers:
-            counts, codes = nodes.index(PodCounts).per_row(self.peers), nodes.trait(atlas).codes(ALL)
+            counts, codes = nodes.index(PodCounts).per_row(self.peers), nodes.trait(site_map).codes(ALL)
             rows, by_code = counts.nonzero()[0], np.bincount(codes, counts)
             one_each = rows[np.unique(codes[rows], return_index=True)[1]]
-            peers = sorted(((atlas(nodes.infos[row].node), by_code[codes[row]]) for row in one_each), key=str)
+            peers = sorted(
+                ((site_map(nodes.infos[row].node), by_code[codes[row]]) for row in one_each), key=str
+            )
         sides = [(side, sum(weight for _, weight in side)) for side in (self.users, peers) if side]
         return [(place, weight / total / len(sides)) for side, total in sides for place, weight in side]
 
@@ -138,33 +140,33 @@ def _users(text: str) -> Iterator[tuple[str, float]]:
         yield place, float(weight or 1)
 
 
-class LatencyLimit(Filter[Ties]):
+class LatencyLimit(Filter[Traffic]):
     name = "NetworkLatency"
     sees_requests = False
 
-    def __init__(self, atlas: Atlas) -> None:
-        self._atlas = atlas
+    def __init__(self, site_map: SiteMap) -> None:
+        self._site_map = site_map
 
-    def prepare(self, pod: Shape, nodes: NodeTable) -> Ties | None:
-        ties = Ties.of(pod, self._atlas, nodes)
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Traffic | None:
+        ties = Traffic.of(pod, self._site_map, nodes)
         return ties if ties and ties.limit_ms < math.inf else None
 
-    def filter(self, need: Ties, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        ends, latency = need.ends(self._atlas, nodes), self._atlas.latency
-        places = nodes.trait(self._atlas)
+    def filter(self, need: Traffic, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        ends, latency = need.ends(self._site_map, nodes), self._site_map.latency
+        places = nodes.trait(self._site_map)
         return {
             _TOO_FAR: places.where(
                 lambda own: any(latency(own, end) > need.limit_ms for end, _ in ends), rows
             )
         }
 
-    def evicting_may_help(self, need: Ties, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+    def evicting_may_help(self, need: Traffic, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
         return False
 
-    def particulars(self, need: Ties, reason: str, nodes: NodeTable, row: int) -> str:
-        own = self._atlas(nodes.infos[row].node)
+    def particulars(self, need: Traffic, reason: str, nodes: NodeTable, row: int) -> str:
+        own = self._site_map(nodes.infos[row].node)
         worst, end = max(
-            ((self._atlas.latency(own, end), end) for end, _ in need.ends(self._atlas, nodes)),
+            ((self._site_map.latency(own, end), end) for end, _ in need.ends(self._site_map, nodes)),
             key=lambda each: each[0],
         )
         name = end.site or ("/".join(map(str, end.point)) if end.point else "a node with no site")
@@ -172,23 +174,23 @@ class LatencyLimit(Filter[Ties]):
         return f"{took} to {name}, and the limit is {need.limit_ms:g} ms"
 
 
-class Latency(RelativeScorer[Ties]):
+class Latency(RelativeScorer[Traffic]):
     name = "NetworkLatency"
     sees_requests = False
 
-    def __init__(self, atlas: Atlas) -> None:
-        self._atlas = atlas
+    def __init__(self, site_map: SiteMap) -> None:
+        self._site_map = site_map
 
-    def prepare(self, pod: Shape, nodes: NodeTable) -> Ties | None:
-        return Ties.of(pod, self._atlas, nodes)
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Traffic | None:
+        return Traffic.of(pod, self._site_map, nodes)
 
-    def score(self, need: Ties, nodes: NodeTable, rows: Rows) -> Scores:
+    def score(self, need: Traffic, nodes: NodeTable, rows: Rows) -> Scores:
         """The mean latency."""
-        ends, latency = need.ends(self._atlas, nodes), self._atlas.latency
-        return nodes.trait(self._atlas).numbers(
+        ends, latency = need.ends(self._site_map, nodes), self._site_map.latency
+        return nodes.trait(self._site_map).numbers(
             lambda own: sum(latency(own, end) * share for end, share in ends), rows
         )
 
-    def normalize(self, need: Ties, raw: Scores) -> Scores:
+    def normalize(self, need: Traffic, raw: Scores) -> Scores:
         """In proportion to the best, so that one far site doesn't make all near ones look alike."""
         return np.floor(100 * ((raw.min() + 1) / (raw + 1)))

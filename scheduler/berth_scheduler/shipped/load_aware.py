@@ -126,7 +126,7 @@ class LoadMonitor(Monitor):
         load.learn()
 
 
-class Troubles(Index):
+class ReadinessFlaps(Index):
     """How often each node's readiness has changed, with each change fading as it ages."""
 
     def __init__(self, nodes: NodeTable) -> None:
@@ -162,7 +162,7 @@ class Steadiness(Scorer[bool]):
 
     def score(self, need: bool, nodes: NodeTable, rows: Rows) -> Scores:
         scores = np.full(len(nodes.infos), 100.0)
-        for name, weight in nodes.index(Troubles).weights.items():
+        for name, weight in nodes.index(ReadinessFlaps).weights.items():
             if (row := nodes.row_of(name)) is not None:
                 scores[row] = round(100 * 0.5**weight)
         return scores[rows]
@@ -177,4 +177,4 @@ class SteadinessMonitor(Monitor):
 
     async def look(self, nodes: NodeTable, client: AsyncClient, now: float) -> None:
         present = (nodes.infos[row].node for row in nodes.by_name())
-        nodes.index(Troubles).review(present, now, self._half_life_seconds)
+        nodes.index(ReadinessFlaps).review(present, now, self._half_life_seconds)

@@ -13,7 +13,7 @@ from berth.machinery import codec, kinds, objects
 from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver import rules
-from berth_scheduler.core.scheduler import Scheduler
+from berth_scheduler.core import Scheduler
 from berth_sim.store import Store
 
 # In this order, whatever an object's defaults depend on comes before it.

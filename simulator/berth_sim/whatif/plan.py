@@ -15,8 +15,7 @@ from berth.machinery.kinds import Object
 from berth.machinery.objects import name_of
 from berth.manifests import Document
 from berth.util.wording import counted
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.utilisation import Usage, utilisation
+from berth_scheduler.core import Profile, Usage
 from berth_sim.store import Store
 from berth_sim.whatif import dumps, manifests
 from berth_sim.whatif.trial import TooMany, Trial, is_daemon
@@ -77,7 +76,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     trial = Trial(scenario.cluster, scenario.profiles, tell)
     cluster, core = trial.cluster, trial.cluster.scheduler.core
     tell("the cluster is read")
-    before, notes = utilisation(core.cache.nodes), []
+    before, notes = core.utilisation(), []
     added = _copies(scenario, count)
     try:
         trial.apply(added)
@@ -106,8 +105,8 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         name, node = name_of(pod), pod.spec.node_name
         if pod.status.phase == "Running":
             placed[name] = node
-        elif entry := core.queue.entries.get(pod.metadata.uid):
-            pending[name] = entry.failure.message if entry.failure else "it waits for its gang"
+        elif (failure := core.pending_message(pod.metadata.uid)) is not None:
+            pending[name] = failure or "it waits for its gang"
             unfit += not is_daemon(pod)
         elif not node:
             pending[name] = f'it is left to the scheduler "{pod.spec.scheduler_name}"'
@@ -121,7 +120,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
                 notes.append(
                     f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) to go."
                 )
-    if any(core.placers[name].profile.monitors for name in core.in_use):
+    if any(profile.monitors for profile in core.profiles_in_use()):
         notes.append("A plan measures nothing, so profiles that go by measured use go by requests here.")
     if not trial.store.everywhere(api.Node):
         notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
@@ -131,7 +130,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         preempted=sorted({*map(name_of, cluster.scheduler.preempted)}),
         deleted=sorted(map(name_of, trial.deleted())),
         nodesAdded=[node.metadata.name for node in added],
-        utilisation={"before": before, "after": utilisation(core.cache.nodes)},
+        utilisation={"before": before, "after": core.utilisation()},
         notes=notes,
     )
 

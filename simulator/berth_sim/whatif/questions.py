@@ -7,11 +7,8 @@ from collections.abc import Callable, Sequence
 from berth import api
 from berth.errors import Invalid
 from berth.machinery import objects
-from berth_scheduler import why
-from berth_scheduler.core.plans import PluginError
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.why import capacity
-from berth_sim.scheduler import core_of
+from berth_scheduler.core import PluginError, Profile, Scheduler, capacity, why
+from berth_sim.scheduler import listing
 from berth_sim.store import Store
 
 
@@ -26,19 +23,21 @@ def explain(cluster: Store, profiles: Sequence[Profile], pod: api.Pod) -> why.An
         notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
     if profile.extenders:
         notes.append("The profile's extenders were not asked.")
-    found = why.finish(why.answer(core_of(cluster, profiles), pod))
+    scheduler = Scheduler(profiles)
+    scheduler.observe(listing(cluster))
+    found = why.finish(scheduler.explain(pod))
     found["notes"][:0] = notes
     return found
 
 
 def room_for(
     cluster: Store, profiles: Sequence[Profile], pod: api.Pod, tell: Callable[[str], None]
-) -> capacity.Capacity:
+) -> why.Capacity:
     if all(each.scheduler_name != pod.spec.scheduler_name for each in profiles):
         raise Invalid(f'no profile is named "{pod.spec.scheduler_name}": give its configuration to --config')
     if pod.spec.node_name:
         raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
     try:
-        return capacity.capacity(core_of(cluster, profiles), pod, tell)
+        return capacity(listing(cluster), profiles, pod, tell)
     except PluginError as error:
         raise Invalid(str(error)) from error

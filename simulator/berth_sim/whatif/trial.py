@@ -13,8 +13,7 @@ from berth.machinery.objects import name_of
 from berth_controller.reconcilers import storage
 from berth_controller.reconcilers.jobs import cleanup, job
 from berth_controller.reconcilers.workloads import daemonset, deployment, replicaset, statefulset
-from berth_scheduler.core.profile import Profile
-from berth_scheduler.why.forecasts import replacement
+from berth_scheduler.core import Profile
 from berth_sim.cluster import Cluster
 from berth_sim.store import Store
 
@@ -111,7 +110,7 @@ class Trial:
             self._replace(pod)
 
     def _replace(self, pod: api.Pod) -> None:
-        new = replacement(pod, self.cluster.scheduler.core.cache.nodes)
+        new = self.cluster.scheduler.core.replacement(pod)
         new.metadata.ClearField("deletion_grace_period_seconds")
         new.metadata.creation_timestamp.seconds, new.status.phase = int(self.store.now), "Pending"
         self.store.put(new)

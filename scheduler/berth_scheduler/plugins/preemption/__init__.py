@@ -4,9 +4,9 @@ import numpy as np
 
 from berth import api
 from berth.machinery import objects
-from berth_scheduler.core.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework import Attempt, Mask, Remedy
-from berth_scheduler.plugins.preemption.memory import Memory
+from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
+from berth_scheduler.plugins.preemption.cache import PreemptionCache
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 
@@ -19,24 +19,26 @@ class DefaultPreemption(NeedsOnlyPostFilter):
     def remedy(self, attempt: Attempt) -> Remedy:
         if attempt.pod.shape.spec.preemption_policy == "Never":
             return Remedy(remark="preemption: not eligible due to preemptionPolicy=Never.")
-        hopeful = attempt.evicting_may_help()
-        if _awaits_victims(attempt, hopeful):
+        potential = attempt.evicting_may_help()
+        if _awaits_victims(attempt, potential):
             return Remedy(remark="preemption: not eligible due to a terminating pod on the nominated node.")
-        nodes, hopefuls = len(attempt.nodes.by_name()), int(np.count_nonzero(hopeful))
-        reasons = {NO_VICTIMS: hopefuls}
-        if hopefuls and attempt.nodes.index(Memory).has_lower(attempt.pod.shape.spec.priority):
-            search = Search(attempt, hopeful)
+        nodes, potential_count = len(attempt.nodes.by_name()), int(np.count_nonzero(potential))
+        reasons = {NO_VICTIMS: potential_count}
+        if potential_count and attempt.nodes.index(PreemptionCache).has_lower(
+            attempt.pod.shape.spec.priority
+        ):
+            search = Search(attempt, potential)
             if found := search.cheapest():
                 return found
             reasons = search.reasons()
-        return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: nodes - hopefuls}, nodes))
+        return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: nodes - potential_count}, nodes))
 
 
-def _awaits_victims(attempt: Attempt, hopeful: Mask) -> bool:
+def _awaits_victims(attempt: Attempt, potential: Mask) -> bool:
     """Whether room is already being made for the pod, on a node where that can still help."""
     nodes, priority = attempt.nodes, attempt.pod.shape.spec.priority
     row = nodes.row_of(nodes.nominations.node_of(attempt.pod.pod.metadata.uid))
-    if row is None or not hopeful[row]:
+    if row is None or not potential[row]:
         return False
     return any(
         other.shape.terminating and other.shape.spec.priority < priority and _was_preempted(other.pod)

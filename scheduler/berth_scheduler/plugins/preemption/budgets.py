@@ -51,13 +51,13 @@ class Budgets:
             return None
         return {key for key, allowance in self._allowances.items() if allowance != allowed[key]}
 
-    def guards(self, ranked: Sequence[PodInfo]) -> list[float]:
+    def violation_thresholds(self, ranked: Sequence[PodInfo]) -> list[float]:
         """For each of a node's pods, most important first: above what priority a preemptor finds it guarded.
 
         A budget's allowance is spent on its most important pods among those that the preemptor outranks.
         So with an allowance of n, a pod is guarded once the one n places before it is outranked.
         """
-        guards = [math.inf] * len(ranked)
+        violation_thresholds = [math.inf] * len(ranked)
         spenders: dict[Key, list[int]] = {}
         for place, pod in enumerate(ranked if self._selectors else ()):
             for key in self.covering(pod.shape):
@@ -67,8 +67,10 @@ class Budgets:
                 priorities = spenders.setdefault(key, [])
                 priorities.append(pod.shape.spec.priority)
                 if len(priorities) > disruptions:
-                    guards[place] = min(guards[place], priorities[-1 - max(disruptions, 0)])
-        return guards
+                    violation_thresholds[place] = min(
+                        violation_thresholds[place], priorities[-1 - max(disruptions, 0)]
+                    )
+        return violation_thresholds
 
     def _covering(self, pod: Shape) -> tuple[Key, ...]:
         # kube-scheduler holds that no budget covers a pod without labels.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import Mask, Rows
-from berth_scheduler.plugins.preemption.roster import MAX_SLOTS, Matrix, Roster
+from berth_scheduler.plugins.preemption.pod_table import MAX_SLOTS, Matrix, PodTable
 from berth_scheduler.plugins.preemption.victims import OFFSET
 
 # Up to here, floats count whole numbers exactly.
@@ -28,7 +28,7 @@ class Estimates:
     # It has a pod of lower priority.
     outranks: Mask
     # A pod that must keep its room is nominated to it.
-    promised: Mask
+    has_nominated: Mask
     # There is too little of something as it is.
     lacking: Mask
     # For each want, whether there is too little even with all lower pods gone.
@@ -55,17 +55,17 @@ def _lines(rows: Rows) -> slice | NDArray[np.intp]:
     return slice(rows, rows + 1) if isinstance(rows, int) else rows
 
 
-def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Estimates:
+def estimate(pod_table: PodTable, wants: Wants, priority: int, rows: Rows) -> Estimates:
     rows = _lines(rows)
-    priorities, codes = roster.priority[rows], roster.shape[rows]
-    resident = np.arange(codes.shape[1]) < roster.residents[rows, None]
+    priorities, codes = pod_table.priority[rows], pod_table.shape[rows]
+    resident = np.arange(codes.shape[1]) < pod_table.residents[rows, None]
     staying = priorities >= priority
     lower = resident & ~staying
-    guarded = roster.guard[rows] < priority
+    violating = pod_table.violates_above[rows] < priority
 
-    unknown, short, scarce = roster.overflows[rows], np.zeros((len(wants), len(codes)), bool), []
+    unknown, short, scarce = pod_table.overflows[rows], np.zeros((len(wants), len(codes)), bool), []
     for index, (resource, amount) in enumerate(wants):
-        columns, requests = roster.nodes.resource(resource), roster.requests(resource, codes)
+        columns, requests = pod_table.nodes.resource(resource), pod_table.requests(resource, codes)
         allocatable = columns.divisor[rows] * columns.offered[rows]
         unknown = unknown | (np.maximum(allocatable, columns.requested[rows]) > _EXACT)
         left = allocatable - _sums(requests, staying) - float(amount)
@@ -76,26 +76,26 @@ def estimate(roster: Roster, wants: Wants, priority: int, rows: Rows) -> Estimat
     room = np.array([left for left, _ in scarce]).reshape(len(scarce), len(codes))
     sizes = np.array([size for _, size in scarce]).reshape(len(scarce), *codes.shape)
 
-    victims = _not_spared(sizes, room.copy(), guarded, lower)
+    victims = _not_spared(sizes, room.copy(), violating, lower)
     bits = np.zeros((len(codes), MAX_SLOTS // 8), np.uint8)
     bits[:, : -(-codes.shape[1] // 8)] = np.packbits(victims, axis=1)
     lines, weights = np.arange(len(codes)), np.where(lower, priorities + OFFSET, 0)
     first, last = victims.argmax(axis=1), codes.shape[1] - 1 - lower[:, ::-1].argmax(axis=1)
-    broken, evictions = (victims & guarded).sum(axis=1), victims.sum(axis=1)
-    total, start = _sums(weights, victims), roster.start[rows][lines, first]
+    broken, evictions = (victims & violating).sum(axis=1), victims.sum(axis=1)
+    total, start = _sums(weights, victims), pod_table.start[rows][lines, first]
 
     missing = _sums(sizes, lower) - room
     fewest = np.maximum(_fewest(missing, sizes), 1)
-    fewest_guarded = _fewest(missing - _sums(sizes, ~guarded), sizes * guarded)
+    fewest_violating = _fewest(missing - _sums(sizes, ~violating), sizes * violating)
     return Estimates(
         unknown=unknown.copy(),
         outranks=lower.any(axis=1),
-        promised=(staying & ~resident & (codes > 0)).any(axis=1),
+        has_nominated=(staying & ~resident & (codes > 0)).any(axis=1),
         lacking=evictions > 0,
         short=short.T,
         cost=np.array([broken, priorities[lines, first], total, evictions, -start]).T,
         victims=bits,
-        least=np.array([fewest_guarded, fewest, OFFSET + (fewest - 1) * weights[lines, last]]).T,
+        least=np.array([fewest_violating, fewest, OFFSET + (fewest - 1) * weights[lines, last]]).T,
         # A guarded victim could stand in for a more important one that is not.
         top=np.where((evictions > 0) & (broken == 0), first, last),
     )
@@ -112,11 +112,11 @@ def _fewest(missing: Matrix, sizes: Matrix) -> Any:
 
 
 def _not_spared(
-    sizes: Matrix, room: Matrix, guarded: NDArray[np.bool_], lower: NDArray[np.bool_]
+    sizes: Matrix, room: Matrix, violating: NDArray[np.bool_], lower: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Puts pods back in the order of `victims.try_evicting`, a slot of all nodes at a time."""
     victims = lower.copy()
-    for group in (guarded, lower & ~guarded):
+    for group in (violating, lower & ~violating):
         for slot in np.flatnonzero(group.any(axis=0)):
             size = sizes[:, :, slot]
             spared = group[:, slot] & (size <= room).all(axis=0)

@@ -9,30 +9,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import Attempt, Mask, Reads, Remedy
-from berth_scheduler.plugins.preemption.memory import Memory
-from berth_scheduler.plugins.preemption.roster import Matrix
-from berth_scheduler.plugins.preemption.survey import survey
-from berth_scheduler.plugins.preemption.victims import Cost, Outcome, standing, try_evicting
+from berth_scheduler.plugins.preemption.cache import PreemptionCache
+from berth_scheduler.plugins.preemption.candidates import find_candidates
+from berth_scheduler.plugins.preemption.pod_table import Matrix
+from berth_scheduler.plugins.preemption.victims import Cost, Outcome, importance, try_evicting
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 
 
 class Search:
-    """One attempt's search among the `hopeful` rows."""
+    """One attempt's search among the `potential` rows."""
 
-    def __init__(self, attempt: Attempt, hopeful: Mask) -> None:
+    def __init__(self, attempt: Attempt, potential: Mask) -> None:
         self._attempt, self._nodes = attempt, attempt.nodes
-        memory, filters = self._nodes.index(Memory), tuple(attempt.filters)
-        self._roster = memory.roster
-        self._roster.refresh()
-        self._survey = survey(attempt, memory, hopeful)
-        self._outcomes = memory.outcomes((attempt.pod.shape, filters))
+        cache, filters = self._nodes.index(PreemptionCache), tuple(attempt.filters)
+        self._pod_table = cache.pod_table
+        self._pod_table.refresh()
+        self._candidates = find_candidates(attempt, cache, potential)
+        self._outcomes = cache.outcomes((attempt.pod.shape, filters))
         self._local = all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters)
 
     def cheapest(self) -> Remedy | None:
         """The node of lowest cost, the first by name among equals, and its victims."""
-        rows, floors = self._nodes.by_name(), self._survey.floors
+        rows, floors = self._nodes.by_name(), self._candidates.floors
         best: tuple[Cost, int] | None = None
-        for place in _rising(floors, self._survey.possible, rows):
+        for place in _rising(floors, self._candidates.possible, rows):
             floor = tuple(floors[rows[place]].tolist()), place
             if best and best < floor:
                 break
@@ -48,8 +48,8 @@ class Search:
 
     def reasons(self) -> Counter[str]:
         """How many of the rows each reason rules out, when there is no cheapest."""
-        reasons = self._survey.reasons.copy()
-        for row in np.flatnonzero(self._survey.unexplained).tolist():
+        reasons = self._candidates.reasons.copy()
+        for row in np.flatnonzero(self._candidates.unexplained).tolist():
             reasons.update(self._outcome(row).reasons)
         return reasons
 
@@ -60,9 +60,9 @@ class Search:
         return known[1]
 
     def _try(self, row: int) -> Outcome:
-        attempt, found = self._attempt, self._survey
+        attempt, found = self._attempt, self._candidates
         if not found.settled[row]:
-            return try_evicting(attempt, row, self._roster.budgets)
+            return try_evicting(attempt, row, self._pod_table.budgets)
         pods, priority = self._nodes.infos[row].pods, attempt.pod.shape.spec.priority
         # A filter that is content now may miss a lower pod, as pod affinity does.
         if any(
@@ -73,13 +73,13 @@ class Search:
             with self._nodes.trial(row, without=lower):
                 if reasons := attempt.objections(row):
                     return Outcome(reasons=reasons)
-        ranked = sorted(pods, key=lambda uid: (standing(pods[uid]), uid))
+        ranked = sorted(pods, key=lambda uid: (importance(pods[uid]), uid))
         slots = np.flatnonzero(np.unpackbits(found.victims[row]))
         return Outcome(Cost(*found.floors[row].tolist()), [ranked[slot] for slot in slots])
 
     def _stamp(self, row: int) -> Hashable:
         """Differs whenever anything that a trial of this row reads has changed."""
-        nodes, changes = self._nodes, self._roster.changes
+        nodes, changes = self._nodes, self._pod_table.changes
         nominated = nodes.nominations.by_node.get(nodes.infos[row].name, ())
         if self._local and not nominated:
             return changes.stamp(row)

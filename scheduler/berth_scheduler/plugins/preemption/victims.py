@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     reasons: Sequence[str] = ()
 
 
-def standing(pod: PodInfo) -> tuple[int, float, str, str]:
+def importance(pod: PodInfo) -> tuple[int, float, str, str]:
     """Sorts the most important first: by higher priority, then earlier start, then name."""
     shape, start = pod.shape, pod.pod.status.start_time.seconds
     return -shape.spec.priority, start or UNSTARTED, shape.namespace, pod.pod.metadata.name
@@ -48,16 +48,20 @@ def try_evicting(attempt: Attempt, row: int, budgets: Budgets) -> Outcome:
     lower = {uid: pod for uid, pod in pods.items() if pod.shape.spec.priority < priority}
     if not lower:
         return Outcome(reasons=[NO_VICTIMS])
-    standings = {uid: standing(pod) for uid, pod in lower.items()}
-    ranked = sorted(lower, key=standings.__getitem__)
-    guards = budgets.guards([lower[uid] for uid in ranked])
-    guarded = {uid for uid, guard in zip(ranked, guards, strict=True) if guard < priority}
+    importances = {uid: importance(pod) for uid, pod in lower.items()}
+    ranked = sorted(lower, key=importances.__getitem__)
+    violation_thresholds = budgets.violation_thresholds([lower[uid] for uid in ranked])
+    violating = {
+        uid
+        for uid, violates_above in zip(ranked, violation_thresholds, strict=True)
+        if violates_above < priority
+    }
 
     victims = []
     with nodes.trial(row, without=lower), ExitStack() as spared:
         if reasons := attempt.objections(row):
             return Outcome(reasons=reasons)
-        for uid in sorted(ranked, key=lambda uid: uid not in guarded):
+        for uid in sorted(ranked, key=lambda uid: uid not in violating):
             with ExitStack() as back:
                 back.enter_context(nodes.trial(row, adding={uid: lower[uid]}))
                 if attempt.objections(row):
@@ -67,13 +71,13 @@ def try_evicting(attempt: Attempt, row: int, budgets: Budgets) -> Outcome:
     if not victims:
         return Outcome(reasons=[NO_VICTIMS])
 
-    victims.sort(key=standings.__getitem__)
+    victims.sort(key=importances.__getitem__)
     priorities = [lower[uid].shape.spec.priority for uid in victims]
     cost = Cost(
-        broken_budgets=len(guarded.intersection(victims)),
+        broken_budgets=len(violating.intersection(victims)),
         top_priority=priorities[0],
         priority_sum=sum(priorities) + OFFSET * len(victims),
         evictions=len(victims),
-        negated_start=-standings[victims[0]][1],
+        negated_start=-importances[victims[0]][1],
     )
     return Outcome(cost, victims)

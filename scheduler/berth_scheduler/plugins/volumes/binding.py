@@ -14,8 +14,8 @@ from berth.machinery import objects, quantity
 from berth.machinery.selectors import Requirement
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch
+from berth_scheduler.plugins.volumes.cache import NOTHING, VolumeCache, VolumeCandidates, reach, reaches
 from berth_scheduler.plugins.volumes.claims import claim_of, existing_claim
-from berth_scheduler.plugins.volumes.stock import NOTHING, Offer, Stock, reach, reaches
 
 _OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
 _NONE_TO_BIND = "node(s) didn't find available persistent volumes to bind"
@@ -27,7 +27,7 @@ class Waiting(NamedTuple):
 
     size: Fraction
     storage_class: str
-    offer: Offer
+    offer: VolumeCandidates
     # Where the class can make a new volume.
     provisions: Terms
     # The node for which one is already being made.
@@ -134,9 +134,9 @@ def waiting(claim: api.PersistentVolumeClaim, nodes: NodeTable) -> Waiting:
     storage_class = nodes.objects.get(api.StorageClass, class_name(claim))
     if claim.spec.volume_name or storage_class is None or not waits_for_pod(storage_class):
         raise Unplaceable("pod has unbound immediate PersistentVolumeClaims")
-    stock = nodes.index(Stock)
-    selected, failures = stock.selected_node(claim), volumes.Failures.of(claim)
-    offer = stock.offer(claim) if selected is None else NOTHING
+    volumes_clock = nodes.index(VolumeCache)
+    selected, failures = volumes_clock.selected_node(claim), volumes.Failures.of(claim)
+    offer = volumes_clock.offer(claim) if selected is None else NOTHING
     provisions = _provisions(storage_class, failures)
     return Waiting(Demand.of(claim).size, class_name(claim), offer, provisions, selected, failures.nodes)
 

@@ -1,4 +1,4 @@
-"""What to do next about a volume that was picked for a claim. The service does it."""
+"""The next step in binding a claim to the volume that was picked for it. The host takes that step."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from berth.conventions import volumes
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_scheduler.framework import NodeTable
-from berth_scheduler.plugins.volumes.stock import Pick
+from berth_scheduler.plugins.volumes.cache import Booking, Pick
 
 
 class Progress(NamedTuple):
@@ -49,3 +49,33 @@ def progress(pick: Pick, nodes: NodeTable, ordered: bool) -> Progress:
     order: api.PersistentVolumeClaim = objects.copy(claim)
     order.metadata.annotations[volumes.SELECTED_NODE] = pick.node
     return Progress(write=order)
+
+
+class VolumeTracker:
+    """Follows one pod's booking, and remembers what the host has written for it."""
+
+    def __init__(self, booking: Booking) -> None:
+        self._picks = booking.picks
+        # The versions that were overwritten. While the cache still shows one of them, it lags.
+        self._sent: set[tuple[str, str]] = set()
+        # The UIDs of the claims that have had a selected node.
+        self._ordered: set[str] = set()
+
+    def steps(self, nodes: NodeTable) -> list[Progress]:
+        steps = []
+        for pick in self._picks:
+            claim = nodes.objects.get(api.PersistentVolumeClaim, pick.claim.name, pick.claim.namespace)
+            if claim and volumes.SELECTED_NODE in claim.metadata.annotations:
+                self._ordered.add(pick.claim.uid)
+            lags = claim is not None and _version(claim) in self._sent
+            step = progress(pick, nodes, pick.claim.uid in self._ordered and not lags)
+            steps.append(Progress() if step.write and _version(step.write) in self._sent else step)
+        return steps
+
+    def stored(self, write: Object) -> None:
+        self._sent.add(_version(write))
+        self._ordered.add(write.metadata.uid)
+
+
+def _version(obj: Object) -> tuple[str, str]:
+    return obj.metadata.uid, obj.metadata.resource_version

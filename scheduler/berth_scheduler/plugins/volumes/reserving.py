@@ -6,7 +6,7 @@ from berth import api
 from berth.conventions import volumes
 from berth_scheduler.framework import NodeTable, Reserve, Shape, Unplaceable
 from berth_scheduler.plugins.volumes.binding import usable_claims, waiting
-from berth_scheduler.plugins.volumes.stock import Booking, Pick, Stock, reaches
+from berth_scheduler.plugins.volumes.cache import Booking, Pick, VolumeCache, reaches
 
 
 class VolumeReserve(Reserve):
@@ -34,9 +34,9 @@ class VolumeReserve(Reserve):
                 return f'claim "{claim.metadata.name}" can get no volume on node {node}'
             picks.append(Pick(volumes.reference(claim), node, volume or ""))
         if picks:
-            nodes.index(Stock).book(pod.metadata.uid, Booking(picks, self._timeout_seconds))
+            nodes.index(VolumeCache).book(pod.metadata.uid, Booking(picks, self._timeout_seconds))
         return None
 
     def unreserve(self, pod: api.Pod, node: str, nodes: NodeTable) -> None:
         if pod.spec.volumes:
-            nodes.index(Stock).release(pod.metadata.uid)
+            nodes.index(VolumeCache).release(pod.metadata.uid)

@@ -1,0 +1,142 @@
+"""What each plugin needs to know of a shape, worked out once and kept while it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from berth_scheduler.core.algorithm.stopwatch import Stopwatch
+from berth_scheduler.framework import (
+    Clock,
+    Filter,
+    NodeTable,
+    Reads,
+    RelativeScorer,
+    Scorer,
+    Shape,
+    Unplaceable,
+)
+from berth_scheduler.framework.plugin import Placing, PluginError
+from berth_scheduler.framework.profile import Profile
+
+_KEPT = 1024
+_UNASKED = object()
+Filtering = tuple[Filter[Any], Hashable]
+Scoring = tuple[Scorer[Any], Hashable, int]
+
+
+class Stage(NamedTuple):
+    """The plugins that judge each node on its own from the same things. Equal stages give equal answers."""
+
+    reads: Reads
+    filters: tuple[Filtering, ...]
+    scorers: tuple[Scoring, ...]
+
+
+class _Steps(NamedTuple):
+    filters: list[Filtering]
+    scorers: list[Scoring]
+
+
+@dataclass(slots=True)
+class Plan:
+    """All that is to be asked about one shape."""
+
+    dependencies: dict[Clock, int]
+    # For the rest of the shape's family: the parts that may have a say, each with the need if it is shared.
+    family_steps: _Steps
+    # Those of the dependencies that bear on where the pod fits.
+    filter_dependencies: dict[Clock, int]
+    filters: list[Filtering] = field(default_factory=list)
+    scorers: list[Scoring] = field(default_factory=list)
+    # The filter that found that the pod can go nowhere, and why.
+    refusal: tuple[Filter[Any], str] | None = None
+    # The same filters and scorers again, by when they run: in stages, or last, on the nodes that are left.
+    stages: list[Stage] = field(default_factory=list)
+    last: list[Scoring] = field(default_factory=list)
+
+    def holds(self) -> bool:
+        return [changes.clock for changes in self.dependencies] == [*self.dependencies.values()]
+
+
+class Plans:
+    def __init__(self, nodes: NodeTable, profile: Profile, stopwatch: Stopwatch) -> None:
+        self._stopwatch = stopwatch
+        self._nodes = nodes
+        self._all_steps = _Steps(
+            [(plugin, _UNASKED) for plugin in profile.filters],
+            [(plugin, _UNASKED, weight) for plugin, weight in profile.weights.items()],
+        )
+        self._slot = lru_cache(_KEPT)(_empty_slot)
+        self._family_slot = lru_cache(_KEPT)(_empty_slot)
+
+    def of(self, pod: Shape) -> Plan:
+        """Raises PluginError."""
+        slot = self._slot(pod)
+        if not slot or not slot[0].holds():
+            family = self._family_slot(pod.family)
+            with self._nodes.noting_dependencies() as dependencies:
+                known = family[0] if family and family[0].holds() else Plan({}, self._all_steps, {})
+                dependencies.update(known.filter_dependencies)
+                slot[:] = family[:] = [self._make(pod, Plan(dependencies, known.family_steps, {}))]
+                dependencies.update(known.dependencies)
+        return slot[0]
+
+    def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
+        need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)
+        hash(need)
+        return need
+
+    def _make(self, pod: Shape, plan: Plan) -> Plan:
+        plugin: Any
+        # The first stage always stays, to rule out the rows that have no node.
+        stages: dict[Reads, tuple[list[Filtering], list[Scoring]]] = {Reads.NODE: ([], [])}
+        try:
+            for plugin, need in plan.family_steps.filters:
+                try:
+                    need = self._ask(plugin, "PreFilter", pod) if need is _UNASKED else need
+                except Unplaceable as reason:
+                    return Plan(
+                        plan.dependencies,
+                        plan.family_steps,
+                        {**plan.dependencies},
+                        refusal=(plugin, str(reason)),
+                    )
+                if need is not None:
+                    plan.filters.append((plugin, need))
+                    stages.setdefault(plugin.reads, ([], []))[0].append((plugin, need))
+            plan.filter_dependencies = {**plan.dependencies}
+            for plugin, need, weight in plan.family_steps.scorers:
+                need = self._ask(plugin, "PreScore", pod) if need is _UNASKED else need
+                if need is not None and runs_last(plugin):
+                    plan.last.append((plugin, need, weight))
+                elif need is not None:
+                    plan.scorers.append((plugin, need, weight))
+                    stages.setdefault(plugin.reads, ([], []))[1].append((plugin, need, weight))
+        except Exception as error:
+            raise PluginError(plugin, error) from error
+
+        plan.stages = [Stage(reads, (*steps[0],), (*steps[1],)) for reads, steps in sorted(stages.items())]
+        plan.scorers += plan.last
+        if plan.family_steps is self._all_steps:
+            filters, scorers = plan.family_steps
+            plan.family_steps = _Steps(_for_family(filters, plan.filters), _for_family(scorers, plan.scorers))
+        return plan
+
+
+def _for_family(all_steps: list[Any], asked: list[Any]) -> list[Any]:
+    """The steps that must be asked for each size, and those whose need holds for all, in their order."""
+    needed = {step[0]: step for step in asked}
+    steps = (step if step[0].sees_requests else needed.get(step[0]) for step in all_steps)
+    return [step for step in steps if step]
+
+
+def runs_last(scorer: Scorer[Any]) -> bool:
+    """Whether its scores depend on which nodes the pod fits."""
+    return scorer.reads is Reads.CLUSTER or isinstance(scorer, RelativeScorer)
+
+
+def _empty_slot(key: Hashable) -> list[Plan]:
+    return []

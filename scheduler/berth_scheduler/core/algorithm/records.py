@@ -1,0 +1,94 @@
+"""How the best nodes scored when each recent pod was placed, for `berth why`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
+from berth_scheduler.framework import PodInfo
+
+# The name under which the extenders' points are listed beside the plugins' scores.
+EXTENDERS = "Extenders"
+_TOP = 5
+# About 1 kB each.
+_KEPT = 10_000
+# A record costs more than the decision did, so a flood of pods is only sampled.
+_BURST, _PER_SECOND = 500, 100
+
+
+class Record(NamedTuple):
+    # The chosen node, then the best of the others.
+    nodes: tuple[str, ...]
+    plugins: tuple[str, ...]
+    # Weighted: (plugins, nodes).
+    scores: NDArray[np.float64]
+    # How many nodes the pod fitted, and how many there were.
+    feasible: int
+    considered: int
+
+    def scores_by_node(self) -> Mapping[str, Mapping[str, float]]:
+        columns = zip(self.nodes, self.scores.T.tolist(), strict=True)
+        return {node: dict(zip(self.plugins, column, strict=True)) for node, column in columns}
+
+
+class Records:
+    """The latest placements, by pod UID. They live in this process only."""
+
+    def __init__(self) -> None:
+        self._records: OrderedDict[str, Record] = OrderedDict()
+        self._tokens = float(_BURST)
+        self._filled_at = -np.inf
+
+    def note(
+        self,
+        framework: Framework,
+        pod: PodInfo,
+        node: str,
+        now: float,
+        external: ExtenderResult = NO_EXTENDERS,
+    ) -> None:
+        """Call it after the choice, before the pod holds its room. Never raises."""
+        uid = pod.pod.metadata.uid
+        self.forget(uid)
+        self._tokens = min(_BURST, self._tokens + max(0, now - self._filled_at) * _PER_SECOND)
+        self._filled_at = now
+        if self._tokens < 1:
+            return
+        self._tokens -= 1
+        # A plugin that fails on being asked again costs the record, not the placement.
+        with contextlib.suppress(Exception):
+            self._records[uid] = _record(framework, pod, node, external)
+        if len(self._records) > _KEPT:
+            self._records.popitem(last=False)
+
+    def forget(self, uid: str) -> None:
+        self._records.pop(uid, None)
+
+    def get(self, uid: str) -> Record | None:
+        return self._records.get(uid)
+
+
+def _record(framework: Framework, pod: PodInfo, node: str, external: ExtenderResult) -> Record:
+    nodes = framework.nodes
+    totals = framework.chosen_by
+    totals = np.array(
+        framework.totals(pod.shape, pod.pod.metadata.uid, external) if totals is None else totals
+    )
+    feasible = (totals > -np.inf).nonzero()[0]
+    rows = [nodes.row_of(node)]
+    for _ in range(min(_TOP, len(feasible)) - 1):
+        totals[rows[-1]] = -np.inf
+        rows.append(int(totals.argmax()))
+    top = np.array(rows, np.intp)
+    names = tuple([nodes.infos[row].name for row in top])
+    scores = framework.scores(pod.shape, feasible, top)
+    if external.scores:
+        scores[EXTENDERS] = [external.scores.get(name, 0) for name in names]
+    table = np.array([*scores.values()], float).reshape(len(scores), len(names))
+    return Record(names, tuple(scores), table, len(feasible), len(nodes.by_name()))

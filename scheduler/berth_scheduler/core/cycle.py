@@ -1,0 +1,347 @@
+"""The scheduling cycle: takes a pod from the queue, finds it a node or victims, and assumes it there."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from berth import api
+from berth.client.watching import Change
+from berth.machinery import objects
+from berth_scheduler.core.algorithm import extenders, post_filter
+from berth_scheduler.core.algorithm.records import Records
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
+from berth_scheduler.core.gangs.scheduling import Gangs
+from berth_scheduler.core.observer import Observer
+from berth_scheduler.core.queue import hints
+from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
+from berth_scheduler.core.queue.overtaking import Overtaking
+from berth_scheduler.core.queue.scheduling_queue import Queue
+from berth_scheduler.core.queue.unschedulable import Needs
+from berth_scheduler.core.state.cache import Cache
+from berth_scheduler.core.state.pending import Pending
+from berth_scheduler.core.state.preemptions import Eviction
+from berth_scheduler.core.state.reservations import Rejected, Reservations
+from berth_scheduler.framework import ClusterEvent, NodeTable, PodInfo, Reads, Shape, calls
+from berth_scheduler.framework.pods import Shapes
+from berth_scheduler.framework.profile import Profile
+
+
+class Decision(NamedTuple):
+    """One step for one pod. With a node, bind it. With none it has failed, or waits for something."""
+
+    pod: api.Pod
+    node: str | None
+    # Instead of a node: its gang's pods, in parts. Bind each part in one transaction, and in this order.
+    gang: Sequence[Sequence[Decision]] = ()
+
+
+class SchedulingCycle:
+    """Places pods one at a time, for all profiles.
+
+    A pod that is given a node is assumed to be there: it holds its room until the cluster shows it bound
+    or gone, or the caller says that the bind was refused. No timer ever frees it.
+    """
+
+    def __init__(
+        self, profiles: Sequence[Profile], seed: int | None = None, observer: Observer | None = None
+    ) -> None:
+        self._observer = observer or Observer()
+        self.queue = Queue()
+        self.cache = Cache(self.queue.wake)
+        self.frameworks = {each.scheduler_name: Framework(self.cache.nodes, each, seed) for each in profiles}
+        # The profiles that some pod has named.
+        self.in_use: set[str] = set()
+        self.shapes = Shapes(self._note_use)
+        self.records = Records()
+        self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
+        self.reservations = Reservations(self.cache, self.shapes)
+        self.gangs = Gangs(
+            self.cache, self.queue, self.pending, self.reservations, self.records, self.frameworks
+        )
+        self._overtaking = Overtaking(self.queue, self.cache.nodes, self.frameworks)
+        # How pods have failed, by their needs' key, since the table's clock last moved.
+        self._failures: dict[Hashable, tuple[Failure, ClusterEvent]] = {}
+        self._failed_at = -1
+
+    def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
+        """To suppose that a pod is on a node: with the annotations of its bind. Raises PluginError."""
+        framework = self.frameworks.get(pod.shape.spec.scheduler_name)
+        added = calls.annotate(framework.profile.annotate, pod.shape, node, nodes) if framework else {}
+        return self.shapes.annotated(pod, added)
+
+    def observe(self, change: Change, now: float = 0) -> None:
+        """Bring the cache and the queue up to date with one change."""
+        obj, deleted = change.object, change.type == "DELETED"
+        if isinstance(obj, api.Node):
+            (self.cache.remove_node if deleted else self.cache.set_node)(obj)
+        elif not isinstance(obj, api.Pod):
+            self.cache.set_object(obj, deleted)
+        else:
+            if deleted or objects.is_finished(obj):
+                self._dequeue(obj, now)
+                self.cache.release(obj.metadata.uid)
+                if deleted:
+                    self.records.forget(obj.metadata.uid)
+            elif node := obj.spec.node_name:
+                self._dequeue(obj, now)
+                self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
+            else:
+                self._observe_unbound(obj, now)
+            self.gangs.observe(obj, deleted)
+
+    def next_due(self) -> float:
+        """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
+        return min(self.queue.next_due(), self.reservations.next_due())
+
+    def decide(self, now: float) -> Decision | None:
+        """Take the next step that is due, if there is one.
+
+        A pod that needs extenders is parked, for `next_extender_request` and then `decide_with_extenders`.
+        """
+        held = self.reservations
+        waiter = held.next_to_ask(now, idle=now < self.queue.next_due()) if held.waiting else None
+        entry = waiter.entry if waiter else self.queue.pop(now)
+        if entry is None:
+            return None
+        node = None
+        try:
+            if waiter:
+                node = waiter.node if held.is_permitted(entry.uid, now) else None
+            elif not entry.admitted:
+                self.pending.readmit(entry)
+            elif self._needs_extenders(entry):
+                self.queue.park(entry)
+            else:
+                return self._attempt(entry, NO_EXTENDERS, now)
+        except (Exception, SystemExit) as error:
+            self._fail(entry, error, now)
+        return Decision(entry.info.pod, node)
+
+    def next_extender_request(self, profile: str, now: float) -> extenders.AskExtenders | None:
+        """Unpark the profile's next pod. Ask about one at a time, so that its pods keep their order."""
+        while entry := self.queue.unpark(profile):
+            try:
+                return extenders.request(self.frameworks[profile], entry.info)
+            except Exception as error:
+                self.decide_with_extenders(entry.info, error, now)
+        return None
+
+    def decide_with_extenders(
+        self, asked: PodInfo, external: ExtenderResult | Exception, now: float
+    ) -> Decision:
+        """Try a pod that was unparked as `asked`, with what its extenders said or how they failed."""
+        entry = self.queue.entries.get(asked.pod.metadata.uid)
+        # A pod that has changed meanwhile is in the queue again, and one may have been placed with its gang.
+        if entry and entry.info is asked and entry.admitted and not self.assumed(entry.uid):
+            self.queue.take_out(entry.uid)
+            try:
+                if isinstance(external, Exception):
+                    raise external
+                return self._attempt(entry, external, now)
+            except (Exception, SystemExit) as error:
+                self._fail(entry, error, now)
+        return Decision(asked.pod, None)
+
+    def assumed(self, uid: str) -> api.Pod | None:
+        held = self.reservations.by_uid.get(uid)
+        return held.entry.info.pod if held else None
+
+    def evictions(self) -> list[Eviction]:
+        """The pods that are due to be deleted."""
+        return self.pending.preemptions.due() + self.gangs.evictions()
+
+    def refused(self, uid: str, why: str, now: float) -> None:
+        if held := self.reservations.by_uid.get(uid):
+            self._reject(held.entry, Failure(ERROR, f"binding rejected: {why}"), now)
+
+    def stalled(self, uid: str, why: str) -> None:
+        if held := self.reservations.by_uid.get(uid):
+            held.entry.failure = Failure(ERROR, f"binding unconfirmed: {why}")
+            self.pending.report(held.entry)
+
+    def preemption_failed(self, uid: str, why: str, now: float) -> None:
+        if self.pending.preemptions.remark_of(uid) is not None:
+            self.pending.preemptions.end(uid)
+            self.pending.fail(self.queue.entries[uid], Failure(ERROR, f"preemption failed: {why}"), now)
+
+    def forget_unconfirmed(self) -> None:
+        self.gangs.forget_unconfirmed()
+        for held in [*self.reservations.by_uid.values()]:
+            self._unassume(held.entry)
+        for entry in self.queue.entries.values():
+            entry.errors, entry.failure, entry.nominated = 0, None, None
+            self.pending.preemptions.end(entry.uid)
+            self.pending.update(entry, changed=True)
+
+    def _observe_unbound(self, pod: api.Pod, now: float) -> None:
+        uid = pod.metadata.uid
+        if held := self.reservations.by_uid.get(uid):
+            # Whatever has changed, the bind may yet commit.
+            entry = held.entry
+            entry.take(self.shapes.info(pod))
+            entry.admitted = False
+            self.reservations.place(held)
+            self.pending.report(entry)
+            if uid in self.reservations.waiting and not self._is_ours(pod):
+                self._unassume(entry)
+            return
+        # A restored cluster can show a pod as unbound that we have seen bound.
+        self.cache.release(uid)
+        if not self._is_ours(pod):
+            self.pending.remove(uid)
+        elif known := self.queue.entries.get(uid):
+            if known.held:
+                known.queued_at = now
+            self.pending.update(known, changed=known.take(self.shapes.info(pod)))
+        else:
+            self.pending.update(self.queue.add(uid, self.shapes.info(pod), now), changed=True)
+
+    def _note_use(self, shape: Shape) -> None:
+        if shape.spec.scheduler_name in self.frameworks:
+            self.in_use.add(shape.spec.scheduler_name)
+
+    def _framework_of(self, entry: QueuedPod) -> Framework:
+        return self.frameworks[entry.info.shape.spec.scheduler_name]
+
+    def _is_ours(self, pod: api.Pod) -> bool:
+        return pod.spec.scheduler_name in self.frameworks and not objects.is_deleting(pod)
+
+    def _dequeue(self, pod: api.Pod, now: float) -> None:
+        uid = pod.metadata.uid
+        if held := self.reservations.by_uid.get(uid):
+            if held.node == pod.spec.node_name:
+                self.reservations.confirm(uid)
+                self._observer.bound(held.entry, held.node, now)
+            else:
+                self._unassume(held.entry)
+        self.pending.remove(uid)
+
+    def _needs_extenders(self, entry: QueuedPod) -> bool:
+        """Extenders are asked only about the nodes that a pod fits, so one that fits none skips them."""
+        framework, shape = self._framework_of(entry), entry.info.shape
+        if not extenders.concerned(framework.profile, shape):
+            return False
+        return bool(
+            self.gangs.pod_groups.gang_of(shape) or (framework.totals(shape, entry.uid) != -math.inf).any()
+        )
+
+    def _attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Decision:
+        shape = entry.info.shape
+        gang_of = self.gangs.pod_groups.gang_of(shape) if shape.labels else None
+        if gang_of and self.queue.has_retries and self._overtaking.holds_back_gang(entry):
+            return Decision(entry.info.pod, None)
+        if gang_of and (parts := self.gangs.attempt(entry, external, now)) is not None:
+            if not parts and entry.failure:
+                self._observer.failed(entry, entry.failure.reason)
+            held = self.reservations.by_uid
+            gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
+            return Decision(entry.info.pod, None, gang)
+        framework = self._framework_of(entry)
+        if external is NO_EXTENDERS and self._fails_alike(entry, framework, gang_of, now):
+            return Decision(entry.info.pod, None)
+        choice: str | NoFit | None = ""
+        self._observer.attempt_started(entry, framework.stopwatch)
+        try:
+            choice = framework.choose(shape, entry.uid, external)
+            if self.queue.has_retries and isinstance(choice, str):
+                choice = self._overtaking.settle(entry, framework, choice, external)
+        finally:
+            self._observer.node_chosen(entry, framework.stopwatch, choice if isinstance(choice, str) else "")
+        if isinstance(choice, NoFit):
+            self._wait_for_room(entry, framework, choice, external, gang_of, now)
+            self._observer.failed(entry, UNSCHEDULABLE)
+        if not isinstance(choice, str):
+            return Decision(entry.info.pod, None)
+        self.records.note(framework, entry.info, choice, now, external)
+        # A stored nomination stays until the bind clears it, in case this leader dies first.
+        self.pending.vacate(entry.uid)
+        permitted = self.reservations.make(entry, framework.profile, choice, now)
+        entry.failure = None
+        return Decision(entry.info.pod, choice if permitted else None)
+
+    def _fails_alike(self, entry: QueuedPod, framework: Framework, gang: Hashable, now: float) -> bool:
+        """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
+        if self._failed_at != self.cache.nodes.clock:
+            return False
+        needs = hints.needs_of(entry, framework, gang)
+        if needs.key not in self._failures:
+            return False
+        entry.failure, events = self._failures[needs.key]
+        entry.attempts += 1
+        self.pending.wait(entry, events, needs, now)
+        self._observer.failed(entry, UNSCHEDULABLE)
+        return True
+
+    def _wait_for_room(
+        self,
+        entry: QueuedPod,
+        framework: Framework,
+        no_fit: NoFit,
+        external: ExtenderResult,
+        gang: Hashable,
+        now: float,
+    ) -> None:
+        preemptions, victims = self.pending.preemptions, []
+        remark = preemptions.remark_of(entry.uid)
+        if not len(self.cache.nodes.by_name()):
+            self.pending.nominate(entry, "")
+        elif remark is None and framework.profile.post_filters:
+            remedy = post_filter.find(framework, entry.info, external)
+            self._observer.preemption_tried(len(remedy.victims))
+            remark = remedy.remark
+            if remedy.node is not None:
+                self.pending.nominate(entry, remedy.node)
+            if remedy.node:
+                victims = [victim.metadata.uid for victim in remedy.victims]
+                preemptions.begin(
+                    entry, [uid for uid in victims if uid not in self.reservations.waiting], remark
+                )
+        entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
+        events, needs = hints.events_for(entry, framework, no_fit), hints.needs_of(entry, framework, gang)
+        if extenders.rejected_any(framework, entry.info, external):
+            # No event tells when an extender changes its mind.
+            self.queue.back_off(entry, now)
+            needs = Needs()
+        self.pending.wait(entry, events, needs, now)
+        if needs.key is not None and self._failed_at != self.cache.nodes.clock:
+            self._failed_at, self._failures = self.cache.nodes.clock, {}
+        # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
+        filters = framework.plan(entry.info.shape).filters
+        if needs.key is not None and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters):
+            self._failures[needs.key] = entry.failure, events
+        # A pod that still waits for a permit need not be deleted to give up its room.
+        for uid in victims:
+            if uid in self.reservations.waiting:
+                failure = Failure(UNSCHEDULABLE, f"preempted by pod {entry.name} while waiting for a permit")
+                self._reject(self.queue.entries[uid], failure, now)
+
+    def _fail(self, entry: QueuedPod, error: BaseException, now: float) -> None:
+        if isinstance(error, Rejected):
+            self._reject(entry, Failure(UNSCHEDULABLE, str(error)), now)
+            return
+        if entry.uid in self.reservations.by_uid:
+            self._unassume(entry)
+        self._observer.failed(entry, ERROR)
+        self.pending.fail_on_error(entry, error, now)
+
+    def _reject(self, entry: QueuedPod, failure: Failure, now: float) -> None:
+        self._observer.failed(entry, failure.reason)
+        faults = self._unassume(entry)
+        if entry.uid in self.queue.entries:
+            if entry.failure and entry.failure.reason == BINDING_GANG:
+                # It keeps its mark and its room, and counts as ready when its gang is next tried.
+                failure = failure._replace(reason=BINDING_GANG)
+                self.pending.update(entry, changed=False)
+            else:
+                entry.nominated = ""
+            self.pending.fail(entry, failure._replace(message="; ".join([failure.message, *faults])), now)
+
+    def _unassume(self, entry: QueuedPod) -> list[str]:
+        """Free an assumed pod's room, and forget the pod if it is no longer ours. Returns plugins' faults."""
+        self.records.forget(entry.uid)
+        faults = self.reservations.cancel(entry.uid)
+        if not self._is_ours(entry.info.pod):
+            self.pending.remove(entry.uid)
+        return faults

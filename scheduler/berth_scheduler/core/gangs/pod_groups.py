@@ -1,0 +1,114 @@
+"""Which pods belong to which gang, and how many more of them need a node."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from berth import api
+from berth.machinery import objects
+from berth_scheduler.core.queue.entries import QueuedPod
+from berth_scheduler.core.queue.scheduling_queue import Queue
+from berth_scheduler.core.state.cache import Cache
+from berth_scheduler.framework import Grouping, Shape, calls
+from berth_scheduler.framework.profile import Profile
+
+
+class Gang(NamedTuple):
+    label: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class PodGroupState(NamedTuple):
+    """A gang that is short of its minimum."""
+
+    gang: Gang
+    minimum: int
+    # How many more need a node.
+    lacking: int
+    # The UIDs of those that are bound, and count.
+    bound: list[str]
+    # Those that can be tried: by rank, and then the largest first, which are the hardest to fit.
+    waiting: list[QueuedPod]
+    # Whether the binds of some are unsettled.
+    is_binding: bool
+
+
+class PodGroups:
+    def __init__(self, profiles: Mapping[str, Profile], cache: Cache, queue: Queue) -> None:
+        self._profiles = profiles
+        self._cache = cache
+        self._queue = queue
+        self._labels = [*{each.label: None for profile in profiles.values() for each in profile.groupings}]
+        self._members: dict[Gang, dict[str, api.Pod]] = {}
+        self._gangs: dict[str, Gang] = {}
+
+    def observe(self, pod: api.Pod, deleted: bool) -> Gang | None:
+        """Returns the pod's gang, if it has one."""
+        meta = pod.metadata
+        if self._gangs and (gang := self._gangs.pop(meta.uid, None)):
+            del self._members[gang][meta.uid]
+            if not self._members[gang]:
+                del self._members[gang]
+        for label in self._labels:
+            if not deleted and (name := meta.labels.get(label)) and self._groups_by(pod, label):
+                gang = self._gangs[meta.uid] = Gang(label, meta.namespace, name)
+                self._members.setdefault(gang, {})[meta.uid] = pod
+                return gang
+        return None
+
+    def _groups_by(self, pod: api.Pod, label: str) -> bool:
+        profile = self._profiles.get(pod.spec.scheduler_name)
+        return profile is not None and any(each.label == label for each in profile.groupings)
+
+    def members(self, gang: Gang) -> Mapping[str, api.Pod]:
+        return self._members.get(gang, {})
+
+    def gang_of(self, pod: Shape) -> tuple[Gang, Grouping] | None:
+        for plugin in self._profiles[pod.spec.scheduler_name].groupings:
+            if name := pod.labels.get(plugin.label):
+                return Gang(plugin.label, pod.namespace, name), plugin
+        return None
+
+    def state_of(self, pod: Shape, counting: bool = False) -> PodGroupState | None:
+        """None if the pod is placed like any other. Raises Unplaceable or PluginError.
+
+        A gang that plainly has too few pods is not gone through, unless `counting`.
+        """
+        if not (found := self.gang_of(pod)):
+            return None
+        gang, plugin = found
+        minimum, members = (
+            calls.minimum(plugin, gang.name, gang.namespace, self._cache.nodes),
+            self.members(gang),
+        )
+        if minimum <= 1:
+            return None
+        if len(members) < minimum and not counting:
+            return PodGroupState(gang, minimum, minimum, [], [], False)
+        bound, waiting, lacking, is_binding = [], [], minimum, False
+        for uid, member in members.items():
+            if objects.is_finished(member):
+                # A Job that replaces a failed pod doesn't run the ones that are done again.
+                owner = objects.controller_of(member)
+                same_owner = bool(owner and pod.controller and owner.uid == pod.controller.uid)
+                lacking -= same_owner and member.status.phase == "Succeeded"
+            elif member.spec.node_name and not objects.is_deleting(member):
+                bound.append(uid)
+                lacking -= 1
+            elif self._cache.placed(uid):
+                is_binding |= not member.spec.node_name
+            elif (entry := self._queue.entries.get(uid)) and entry.admitted:
+                waiting.append(entry)
+            if lacking <= 0:
+                return None
+        return PodGroupState(gang, minimum, lacking, bound, sorted(waiting, key=_order), is_binding)
+
+
+def _order(entry: QueuedPod) -> tuple[object, ...]:
+    requests = entry.info.shape.requests
+    return entry.rank, -requests.get("cpu", 0), -requests.get("memory", 0), entry.age

@@ -1,0 +1,266 @@
+"""Places a gang whole, or has it hold nothing.
+
+A gang that is too large for one transaction is bound in parts. First, the pods of the later parts are
+stored as nominated, with the reason BindingGang. So whoever leads next finds their room held, and knows
+that the gang's bind was cut short: it binds the rest, or else deletes the pods that were bound.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from berth import api
+from berth.conventions import gangs
+from berth.machinery import objects
+from berth_scheduler.core.algorithm import extenders
+from berth_scheduler.core.algorithm.records import Records
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
+from berth_scheduler.core.gangs.pod_groups import Gang, PodGroups, PodGroupState
+from berth_scheduler.core.gangs.trial import GangTrial
+from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
+from berth_scheduler.core.queue.scheduling_queue import Queue
+from berth_scheduler.core.queue.unschedulable import Needs
+from berth_scheduler.core.state.cache import Cache
+from berth_scheduler.core.state.pending import Pending
+from berth_scheduler.core.state.preemptions import Eviction
+from berth_scheduler.core.state.reservations import Rejected, Reservations
+from berth_scheduler.framework import ClusterEvent, PodInfo, Unplaceable
+from berth_scheduler.framework.plugin import PluginError
+
+# What a bind adds to a pod, at most.
+_BOUND_BYTES = 1000
+# How many of a gang's pods have their scores kept for `berth why`.
+_RECORDED = 20
+_ANYTHING = ~ClusterEvent.NONE
+
+
+def too_few(group: PodGroupState) -> str:
+    return f"gang {group.gang} needs {group.minimum} pods, and has fewer that are ready to be placed."
+
+
+def no_room(group: PodGroupState, obstacle: str) -> str:
+    return f"gang {group.gang} needs {group.minimum} pods at once. Beside those that fit: {obstacle}"
+
+
+class Gangs:
+    def __init__(
+        self,
+        cache: Cache,
+        queue: Queue,
+        pending: Pending,
+        reservations: Reservations,
+        records: Records,
+        frameworks: Mapping[str, Framework],
+    ) -> None:
+        self.pod_groups = PodGroups({name: each.profile for name, each in frameworks.items()}, cache, queue)
+        self._cache, self._queue, self._pending = cache, queue, pending
+        self._reservations, self._records, self._frameworks = reservations, records, frameworks
+        # The pods beyond a gang's minimum, which wait until that is seen to be bound.
+        self._held_up: dict[Gang, dict[str, QueuedPod]] = {}
+        # The bound pods of gangs that can't be finished, and one of those that stay.
+        self._undoing: dict[Gang, tuple[list[str], api.Pod]] = {}
+        # The pods that are stored with the reason BindingGang, by UID.
+        self._cut_short: dict[str, Gang] = {}
+        self._external: dict[Gang, dict[str, tuple[PodInfo, ExtenderResult]]] = {}
+
+    def observe(self, pod: api.Pod, deleted: bool) -> None:
+        gang = self.pod_groups.observe(pod, deleted)
+        if self._cut_short:
+            self._cut_short.pop(pod.metadata.uid, None)
+        if gang and pod.spec.node_name:
+            for uid, entry in self._held_up.pop(gang, {}).items():
+                if uid in self._queue.entries and entry.admitted and not self._cache.placed(uid):
+                    self._queue.retry(entry)
+        elif gang and (shown := objects.condition(pod, "PodScheduled")) and shown.reason == BINDING_GANG:
+            self._cut_short[pod.metadata.uid] = gang
+        if deleted:
+            for kept in (self._held_up, self._external):
+                for gone in [each for each in kept if not self.pod_groups.members(each)]:
+                    del kept[gone]
+
+    def attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> list[list[QueuedPod]] | None:
+        """The pods that now hold room, in the parts to bind them in. None if the pod needs no gang."""
+        if not (found := self.pod_groups.gang_of(entry.info.shape)):
+            return None
+        try:
+            group = self.pod_groups.state_of(entry.info.shape, counting=found[0] in self._cut_short.values())
+        except Unplaceable as reason:
+            self._pending.nominate(entry, "")
+            self._wait([entry], Failure(UNSCHEDULABLE, str(reason)), ClusterEvent.GROUPS, now)
+            return []
+        if group is None:
+            return None
+        if group.is_binding:
+            self._held_up.setdefault(group.gang, {})[entry.uid] = entry
+            self._queue.wait([entry], ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
+        elif self._left_to_undo(group.gang) or any(
+            self._pending.preemptions.remark_of(each.uid) is not None for each in group.waiting
+        ):
+            self._wait(group.waiting, None, _ANYTHING, now)
+        elif len(group.waiting) < group.lacking:
+            self._give_up(group, entry, too_few(group), ClusterEvent.GROUPS, now)
+        elif (results := self._extender_results(group, entry, external, now)) is not None:
+            return self._try(group, entry, results, now)
+        return []
+
+    def evictions(self) -> list[Eviction]:
+        return [each for gang in [*self._undoing] for each in self._left_to_undo(gang)]
+
+    def forget_unconfirmed(self) -> None:
+        for kept in (self._held_up, self._undoing, self._external):
+            kept.clear()
+
+    def _extender_results(
+        self, group: PodGroupState, entry: QueuedPod, external: ExtenderResult, now: float
+    ) -> dict[str, ExtenderResult] | None:
+        """What the extenders say of each pod, or None while they are asked about one after another."""
+        known = self._external.setdefault(group.gang, {})
+        known[entry.uid] = entry.info, external
+        for each in group.waiting:
+            profile = self._frameworks[each.info.shape.spec.scheduler_name].profile
+            is_known = each.uid in known and known[each.uid][0] is each.info
+            if not is_known and extenders.concerned(profile, each.info.shape):
+                self._queue.retry(each)
+                # In case that pod goes before it is asked about.
+                self._queue.back_off(entry, now + 60)
+                return None
+        return {uid: said for uid, (_, said) in self._external.pop(group.gang).items()}
+
+    def _try(
+        self, group: PodGroupState, first: QueuedPod, external: dict[str, ExtenderResult], now: float
+    ) -> list[list[QueuedPod]]:
+        def hold(entry: QueuedPod, node: str, external: ExtenderResult) -> None:
+            framework = self._frameworks[entry.info.shape.spec.scheduler_name]
+            if len(trial.nodes) <= _RECORDED:
+                # A pod that goes to its nominated node was not scored.
+                framework.chosen_by = None
+                self._records.note(framework, entry.info, node, now, external)
+            if not self._reservations.make(entry, framework.profile, node, now):
+                raise Rejected("a permit plugin would have a pod wait, and a gang holds nothing meanwhile")
+
+        def release(entry: QueuedPod) -> None:
+            self._records.forget(entry.uid)
+            self._reservations.cancel(entry.uid)
+
+        trial: GangTrial = GangTrial(group, self._cache, self._frameworks, hold, release, external)
+        fault = None
+        with self._cache.quiet():
+            try:
+                trial.run()
+            except Rejected as error:
+                fault = Failure(UNSCHEDULABLE, f"gang {group.gang}: {error}")
+            except (PluginError, ValueError) as error:
+                fault = Failure(ERROR, f"gang {group.gang}: {error}")
+            if fault or trial.victims or not trial.is_whole:
+                trial.undo()
+        if fault:
+            if not self._undo(group, first, fault.message, now):
+                for entry in group.waiting:
+                    entry.nominated = ""
+                    self._pending.fail(entry, fault, now)
+        elif trial.is_whole and not trial.victims:
+            return self._keep(group, trial, now)
+        elif trial.awaits_victims:
+            self._wait(group.waiting, None, _ANYTHING, now)
+        elif trial.is_whole:
+            self._make_room(group, trial, now)
+        else:
+            events = trial.wakes_on | ClusterEvent.GROUPS | ClusterEvent.POD_LEFT
+            self._give_up(group, first, no_room(group, trial.obstacle), events, now)
+            if any(each is not NO_EXTENDERS for each in external.values()):
+                # No event tells when an extender changes its mind.
+                self._queue.back_off(first, now)
+        return []
+
+    def _keep(self, group: PodGroupState, trial: GangTrial, now: float) -> list[list[QueuedPod]]:
+        for entry in group.waiting:
+            entry.failure, entry.tried_at = None, now
+            if entry in trial.nodes:
+                entry.attempts += 1
+                self._queue.take_out(entry.uid)
+            else:
+                self._queue.retry(entry)
+        self._cache.notify(ClusterEvent.POD_ARRIVED)
+        parts = _parts([*trial.nodes], self._reservations)
+        # Those of a bind that was cut short keep their mark, in case this one is too.
+        for entry in itertools.chain(*parts[0 if group.bound and self._was_cut_short(group) else 1 :]):
+            entry.nominated = trial.nodes[entry]
+            entry.failure = Failure(BINDING_GANG, f"gang {group.gang} is being bound")
+            self._pending.report(entry)
+        return parts
+
+    def _make_room(self, group: PodGroupState, trial: GangTrial, now: float) -> None:
+        for entry in group.waiting:
+            self._pending.nominate(entry, trial.nodes.get(entry, ""))
+        for entry, victims in trial.victims.items():
+            self._pending.preemptions.begin(entry, victims, "")
+        reason = BINDING_GANG if self._was_cut_short(group) else UNSCHEDULABLE
+        failure = Failure(reason, f"gang {group.gang} waits for pods of lower priority to be preempted.")
+        self._wait(group.waiting, failure, _ANYTHING, now)
+
+    def _give_up(
+        self, group: PodGroupState, first: QueuedPod, why: str, events: ClusterEvent, now: float
+    ) -> None:
+        if not self._undo(group, first, why, now):
+            for entry in group.waiting or [first]:
+                self._pending.nominate(entry, "")
+            self._wait(group.waiting or [first], Failure(UNSCHEDULABLE, why), events, now)
+
+    def _undo(self, group: PodGroupState, first: QueuedPod, why: str, now: float) -> bool:
+        """If a bind was cut short, have its pods deleted. The mark stays until they are seen to go."""
+        if not (group.bound and self._was_cut_short(group)):
+            return False
+        self._undoing[group.gang] = group.bound, first.info.pod
+        for entry in group.waiting:
+            self._pending.nominate(entry, "")
+        self._wait(group.waiting, Failure(BINDING_GANG, f"its bind is being undone: {why}"), _ANYTHING, now)
+        return True
+
+    def _was_cut_short(self, group: PodGroupState) -> bool:
+        return any(entry.uid in self._cut_short for entry in group.waiting)
+
+    def _left_to_undo(self, gang: Gang) -> list[Eviction]:
+        if gang not in self._undoing:
+            return []
+        uids, observer = self._undoing[gang]
+        placed = filter(None, map(self._cache.placed, uids))
+        left = [
+            Eviction(info.pod, node, observer, True) for node, info in placed if not info.shape.terminating
+        ]
+        if not left:
+            del self._undoing[gang]
+        return left
+
+    def _wait(
+        self, entries: Sequence[QueuedPod], failure: Failure | None, events: ClusterEvent, now: float
+    ) -> None:
+        # Freed room is kept only for a gang that lacks it, and then wherever its smallest pod would fit.
+        requests = _least_requests(entries) if ClusterEvent.POD_LEFT in events and entries else None
+        for entry in entries:
+            entry.failure = failure or entry.failure
+            self._queue.take_out(entry.uid)
+            self._pending.report(entry)
+        if entries:
+            # One class, since the first of them to be tried brings in all the others.
+            clock = self._cache.nodes.lasting_changes.clock
+            self._queue.wait(entries, events | ClusterEvent.NODE_ADDED, now, Needs(requests=requests), clock)
+
+
+def _least_requests(entries: Sequence[QueuedPod]) -> dict[str, int]:
+    each = [entry.info.shape.requests for entry in entries]
+    return {name: min(requests.get(name, 0) for requests in each) for name in ("cpu", "memory")}
+
+
+def _parts(entries: list[QueuedPod], reservations: Reservations) -> list[list[QueuedPod]]:
+    parts: list[list[QueuedPod]] = [[]]
+    room = gangs.TOGETHER_BYTES
+    for entry in entries:
+        added = reservations.by_uid[entry.uid].annotations
+        size = entry.info.pod.ByteSize() + _BOUND_BYTES + sum(len(key + added[key]) for key in added)
+        if parts[-1] and (size > room or len(parts[-1]) == gangs.TOGETHER_PODS):
+            parts.append([])
+            room = gangs.TOGETHER_BYTES
+        parts[-1].append(entry)
+        room -= size
+    return parts

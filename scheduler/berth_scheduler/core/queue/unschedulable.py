@@ -1,0 +1,126 @@
+"""The pods that fitted nowhere, in equivalence classes: where one pod of a class fails, all would."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth_scheduler.core.queue.entries import Failure, Heap, QueuedPod, Rank
+from berth_scheduler.framework import Clock, ClusterEvent
+
+Reading = tuple[Clock, int]
+
+
+class Needs(NamedTuple):
+    """What a pod that fitted nowhere is waiting for."""
+
+    # Equal for the pods that would all fail alike. None if the pod is like no other.
+    key: Hashable = None
+    # The key is this pod's only while each of these clocks shows this reading.
+    readings: tuple[Reading, ...] = ()
+    # What a node must have free, by resource. With None, freed room is not kept for the pod.
+    requests: Mapping[str, int] | None = None
+
+
+class EquivalenceClass:
+    """Waiting pods with equal needs, by rank."""
+
+    def __init__(self, key: Hashable) -> None:
+        self.key = key
+        self.members: Heap[Rank] = Heap()
+        # How the last of them to be tried failed.
+        self.failure: Failure | None = None
+        # For the queue: what the class sleeps until, or else the line that holds its first pod, if any.
+        self.wakes_on: ClusterEvent | None = None
+        self.line: Heap[Rank] | None = None
+        self._readings: dict[str, tuple[Reading, ...]] = {}
+        self._readers: dict[Reading, dict[str, QueuedPod]] = {}
+
+    @property
+    def head(self) -> QueuedPod:
+        first = self.members.first()
+        assert first, "an empty class is dropped"
+        return first
+
+    def add(self, entry: QueuedPod, readings: tuple[Reading, ...]) -> None:
+        self.members.push(entry.rank, entry)
+        self._readings[entry.uid] = readings
+        for reading in readings:
+            self._readers.setdefault(reading, {})[entry.uid] = entry
+
+    def discard(self, uid: str) -> None:
+        self.members.discard(uid)
+        for reading in self._readings.pop(uid):
+            del self._readers[reading][uid]
+            if not self._readers[reading]:
+                del self._readers[reading]
+
+    def outdated(self) -> list[QueuedPod]:
+        """The pods whose needs may have changed since they joined, as when a new selector picks them."""
+        stale = (readers for (clock, value), readers in self._readers.items() if clock.clock != value)
+        return [*{uid: entry for readers in stale for uid, entry in readers.items()}.values()]
+
+
+class RequestTable:
+    """The classes' requests as columns, so that one NumPy pass finds those that a node has room for."""
+
+    def __init__(self) -> None:
+        self._slots: dict[EquivalenceClass, int] = {}
+        self._classes: dict[int, EquivalenceClass] = {}
+        self._spare: list[int] = []
+        self._is_awake = np.zeros(0, bool)
+        self._failed_at = np.zeros(0, np.int64)
+        self._requests: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(len(self._is_awake)))
+
+    @property
+    def resources(self) -> Iterable[str]:
+        return self._requests
+
+    def note_failure(self, group: EquivalenceClass, requests: Mapping[str, int], clock: int) -> None:
+        """The class is asleep from now on."""
+        if group not in self._slots:
+            if not self._spare:
+                self._grow()
+            slot = self._slots[group] = self._spare.pop()
+            self._classes[slot] = group
+            for name, amount in requests.items():
+                self._requests[name][slot] = amount
+        self._is_awake[self._slots[group]], self._failed_at[self._slots[group]] = False, clock
+
+    def wake(self, groups: Iterable[EquivalenceClass]) -> None:
+        self._is_awake[[self._slots[group] for group in groups if group in self._slots]] = True
+
+    def discard(self, group: EquivalenceClass) -> None:
+        if (slot := self._slots.pop(group, None)) is None:
+            return
+        del self._classes[slot]
+        self._spare.append(slot)
+        self._is_awake[slot] = False
+        for name, column in [*self._requests.items()]:
+            if column[slot]:
+                column[slot] = 0
+                if "/" in name and not column.any():
+                    # Users make up the names of extended resources, so there is no end to them.
+                    del self._requests[name]
+
+    def within(self, room: Mapping[str, float], failed_before: float = np.inf) -> Iterable[EquivalenceClass]:
+        """The woken classes that ask for no more than this. `room` has each of the `resources`."""
+        found = self._is_awake & (self._failed_at < failed_before)
+        for name, column in self._requests.items():
+            found &= column <= room[name]
+        return (self._classes[int(slot)] for slot in found.nonzero()[0])
+
+    def oldest_failure(self) -> int:
+        """The earliest clock at which a class that is now awake failed."""
+        return int(self._failed_at[self._is_awake].min())
+
+    def _grow(self) -> None:
+        size = len(self._is_awake)
+        more = (0, max(8, size))
+        self._spare += range(size, size + more[1])
+        self._is_awake, self._failed_at = np.pad(self._is_awake, more), np.pad(self._failed_at, more)
+        self._requests.update({name: np.pad(column, more) for name, column in self._requests.items()})

@@ -1,0 +1,1 @@
+"""What the scheduler remembers: placed, assumed and pending pods, and preemptions under way."""

@@ -1,0 +1,108 @@
+"""Which pod holds room on which node: by the cluster's word, or by ours while a bind is under way."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from berth import api
+from berth.machinery.kinds import Object
+from berth_scheduler.framework import Clock, ClusterEvent, NodeTable, PodInfo
+
+_NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
+    ClusterEvent.NODE_LABELS: lambda node: node.metadata.labels,
+    ClusterEvent.NODE_TAINTS: lambda node: (node.spec.taints, node.spec.unschedulable),
+    ClusterEvent.NODE_ALLOCATABLE: lambda node: node.status.allocatable,
+    ClusterEvent.NODE_RUNTIMES: lambda node: node.status.runtime_handlers,
+}
+_OBJECT_EVENTS: dict[object, ClusterEvent] = {
+    **dict.fromkeys(
+        (api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet, api.PodGroup), ClusterEvent.GROUPS
+    ),
+    **dict.fromkeys(
+        (api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode), ClusterEvent.STORAGE
+    ),
+}
+
+
+class Cache:
+    """Keeps the node table, and tells `notify` of each change that a waiting pod might care about."""
+
+    def __init__(self, notify: Callable[[ClusterEvent], None]) -> None:
+        self.nodes = NodeTable()
+        # Unlike the table's own clock, this is not moved by trials.
+        self.changes = Clock()
+        self._on_event = notify
+        self._is_quiet = False
+        self._placed: dict[str, tuple[str, PodInfo]] = {}
+
+    def set_node(self, node: api.Node) -> None:
+        before = self.nodes.node(node.metadata.name)
+        self.nodes.set_node(node)
+        if before is None:
+            self.notify(ClusterEvent.NODE_ADDED)
+            return
+        self.notify(ClusterEvent.NODE_CHANGED)
+        for event, aspect in _NODE_ASPECTS.items():
+            if aspect(before) != aspect(node):
+                self.notify(event)
+
+    def remove_node(self, node: api.Node) -> None:
+        """Does nothing if another node has since taken the name."""
+        known = self.nodes.node(node.metadata.name)
+        if known is not None and known.metadata.uid == node.metadata.uid:
+            self.nodes.remove_node(node.metadata.name)
+            self.notify(ClusterEvent.NODE_REMOVED)
+
+    def set_object(self, obj: Object, deleted: bool = False) -> None:
+        changed = (self.nodes.objects.remove if deleted else self.nodes.objects.set)(obj)
+        if changed:
+            self.changes.tick()
+            if event := _OBJECT_EVENTS.get(type(obj)):
+                self.notify(event)
+
+    def placed(self, uid: str) -> tuple[str, PodInfo] | None:
+        """The node where a pod holds room, and the pod."""
+        return self._placed.get(uid)
+
+    def place(self, uid: str, pod: PodInfo, node: str) -> None:
+        """Have the pod hold room on this node and no other. Confirming what was assumed changes no column."""
+        if placed := self._placed.get(uid):
+            where, known = placed
+            if where == node and known.shape is pod.shape:
+                self.nodes.update_pod(node, uid, pod.pod)
+                return
+            self.release(uid)
+        self.nodes.add_pod(node, uid, pod)
+        self._placed[uid] = (node, pod)
+        self.notify(ClusterEvent.POD_ARRIVED)
+
+    def release(self, uid: str) -> None:
+        """Free whatever room the pod holds."""
+        if placed := self._placed.pop(uid, None):
+            self.nodes.remove_pod(placed[0], uid)
+            self.notify(ClusterEvent.POD_LEFT)
+
+    def nominate(self, uid: str, pod: PodInfo, node: str) -> None:
+        """Hold room for the pod on this node and no other."""
+        if self.nodes.nominations.by_node.get(node, {}).get(uid) is not pod:
+            self.drop_nomination(uid)
+            self.nodes.nominations.set(uid, pod, node)
+
+    def drop_nomination(self, uid: str) -> None:
+        if self.nodes.nominations.drop(uid):
+            self.notify(ClusterEvent.POD_LEFT)
+
+    @contextlib.contextmanager
+    def quiet(self) -> Iterator[None]:
+        """For changes that may be taken back: nobody is woken by them."""
+        self._is_quiet = True
+        try:
+            yield
+        finally:
+            self._is_quiet = False
+
+    def notify(self, event: ClusterEvent) -> None:
+        if not self._is_quiet:
+            self.changes.tick()
+            self._on_event(event)

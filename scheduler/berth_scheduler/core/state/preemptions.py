@@ -1,0 +1,97 @@
+"""The preemptions that are decided, but whose victims the cluster doesn't yet show as going."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from berth import api
+from berth.machinery import objects
+from berth_scheduler.core.queue.entries import QueuedPod
+from berth_scheduler.core.state.cache import Cache
+from berth_scheduler.core.state.status import status_of
+
+_UNDONE = "the rest of its gang could not be bound"
+
+
+class Eviction(NamedTuple):
+    """A pod to delete, and the pod that it makes room for. Both are as the cache last saw them."""
+
+    victim: api.Pod
+    node: str
+    preemptor: api.Pod
+    # True if this is no preemption: both pods are of a gang whose bind can't be finished.
+    undoes_gang: bool = False
+
+    def mark(self, now: float) -> api.Pod:
+        """The status write to make before the deletion. It conflicts if the victim has changed since."""
+        update = status_of(self.victim)
+        why = _UNDONE if self.undoes_gang else "preempting to accommodate a higher priority pod"
+        message = f"{self.preemptor.spec.scheduler_name}: {why}"
+        objects.set_condition(update, "DisruptionTarget", "True", now, "PreemptionByScheduler", message)
+        return update
+
+    def deletion(self) -> api.Deletion:
+        meta = self.victim.metadata
+        return api.Deletion(kind="Pod", namespace=meta.namespace, name=meta.name, uid=meta.uid)
+
+    def event(self, now: float) -> api.Event:
+        # By UID, as in Kubernetes: the preemptor may be in a namespace that the victim's owner can't see.
+        preempted = f"Preempted by pod {self.preemptor.metadata.uid} on node {self.node}"
+        message = f"Deleted, as {_UNDONE}" if self.undoes_gang else preempted
+        return objects.event(
+            self.victim, self.preemptor.spec.scheduler_name, "Normal", "Preempted", message, now
+        )
+
+
+class _Preemption(NamedTuple):
+    entry: QueuedPod
+    # Each one's node, by UID.
+    victims: dict[str, str]
+    remark: str
+
+
+class Preemptions:
+    """Works out from the cache what is left to do, so any write may be lost or repeated.
+
+    The cache is never told that a victim will go. Other pods see it where it is, beside the nomination.
+    """
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self.under_way: dict[str, _Preemption] = {}
+
+    def begin(self, entry: QueuedPod, victims: Iterable[str], remark: str) -> None:
+        nodes = {uid: placed[0] for uid in victims if (placed := self._cache.placed(uid))}
+        self.under_way[entry.uid] = _Preemption(entry, nodes, remark)
+
+    def end(self, uid: str) -> None:
+        """Spare the victims that are left."""
+        self.under_way.pop(uid, None)
+
+    def remark_of(self, uid: str) -> str | None:
+        """What was said of a pod's preemption, if that is still under way."""
+        return self.under_way[uid].remark if uid in self.under_way and self._left(uid) else None
+
+    def due(self) -> list[Eviction]:
+        """The victims, once each, of the pods whose nominations are seen to be stored."""
+        due: dict[str, Eviction] = {}
+        for uid, (entry, _, _) in [*self.under_way.items()]:
+            left = self._left(uid)
+            if entry.info.pod.status.nominated_node_name == entry.nomination:
+                due |= {eviction.victim.metadata.uid: eviction for eviction in left}
+        return [*due.values()]
+
+    def _left(self, uid: str) -> list[Eviction]:
+        """Ends a preemption that has nothing left to do."""
+        entry, victims, _ = self.under_way[uid]
+        left = [
+            Eviction(placed[1].pod, node, entry.info.pod)
+            for victim, node in victims.items()
+            if (placed := self._cache.placed(victim))
+            and placed[0] == node
+            and not placed[1].shape.terminating
+        ]
+        if not left:
+            self.end(uid)
+        return left

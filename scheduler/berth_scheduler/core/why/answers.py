@@ -1,0 +1,187 @@
+"""The whole answer about one pod. Its keys are public: docs/why.md describes them."""
+
+from __future__ import annotations
+
+import json
+from typing import Literal, TypedDict
+
+from berth import api
+from berth.machinery import objects
+from berth.machinery.objects import LAST_APPLIED, name_of
+from berth_scheduler.core.algorithm import post_filter
+from berth_scheduler.core.algorithm.records import Record
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
+from berth_scheduler.core.cycle import SchedulingCycle
+from berth_scheduler.core.why import gangs
+from berth_scheduler.core.why.question import Question, Steps
+from berth_scheduler.core.why.suggestions import Suggestion, suggest
+from berth_scheduler.core.why.verdicts import Evaluation, Verdict, evaluate, scored
+from berth_scheduler.framework import calls
+from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.profile import Profile
+
+State = Literal[
+    "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"
+]
+
+
+class Preemption(TypedDict):
+    node: str
+    victims: list[str]
+
+
+class Answer(TypedDict):
+    pod: str
+    state: State
+    selected: str | None
+    message: str | None
+    notes: list[str]
+    asOf: Literal["now", "placement"]
+    nodeCount: int
+    feasibleCount: int
+    nodes: list[Verdict]
+    preemption: Preemption | None
+    suggestions: list[Suggestion]
+    gang: gangs.Counts | None
+
+
+def answer(
+    scheduler: SchedulingCycle, pod: api.Pod, external: ExtenderResult = NO_EXTENDERS
+) -> Steps[Answer]:
+    """Explain a pod of the cluster or, if the scheduler doesn't know its UID, a defaulted manifest."""
+    uid, name = pod.metadata.uid, pod.spec.scheduler_name
+    placed = scheduler.cache.placed(uid)
+    node = pod.spec.node_name or (placed[0] if placed else "")
+    found = Answer(
+        pod=name_of(pod),
+        state="Fits",
+        selected=node or None,
+        message=None,
+        notes=[],
+        asOf="now",
+        nodeCount=len(scheduler.cache.nodes.by_name()),
+        feasibleCount=0,
+        nodes=[],
+        preemption=None,
+        suggestions=[],
+        gang=None,
+    )
+    if objects.is_finished(pod):
+        return _settle(
+            found, "Finished", f"Its phase is {pod.status.phase}: it holds no room, and never will."
+        )
+    if name not in scheduler.frameworks:
+        ours = ", ".join(sorted(scheduler.frameworks))
+        note = (
+            f'Its schedulerName is "{name}", so it is left to another scheduler. The profiles here: {ours}.'
+        )
+        return _settle(found, "OtherScheduler", note)
+    if scheduler.assumed(uid):
+        found["notes"].append(
+            "It holds its room, but is not bound yet: it waits for a permit or for the bind."
+        )
+    if node and (record := scheduler.records.get(uid)) and record.nodes[0] == node:
+        return _as_recorded(found, record)
+
+    # A placer of its own, so that the scheduler's random draws and caches are left alone.
+    framework = Framework(scheduler.cache.nodes, scheduler.frameworks[name].profile, seed=0)
+    question = Question(framework, scheduler.shapes.info(pod), external, node)
+    try:
+        yield from (_placed if node else _pending)(question, found)
+        if not node and (finding := gangs.examine(scheduler, question.pod)):
+            _with_gang(found, finding)
+    except (PluginError, ValueError) as error:
+        found["state"], found["message"] = "Error", str(error)
+    if not node:
+        found["notes"] += _history(scheduler, pod, found)
+    return found
+
+
+def _settle(found: Answer, state: State, note: str) -> Answer:
+    found["state"] = state
+    found["notes"].append(note)
+    return found
+
+
+def _with_gang(found: Answer, finding: gangs.Finding) -> None:
+    found["gang"] = finding.counts
+    found["notes"].append(finding.note)
+    if found["state"] == "Fits" and finding.message:
+        found["state"], found["selected"], found["message"] = "WaitsForGang", None, finding.message
+    elif found["selected"] and finding.node:
+        found["selected"] = finding.node
+
+
+def _as_recorded(found: Answer, record: Record) -> Answer:
+    found["state"], found["asOf"] = "Placed", "placement"
+    found["nodeCount"], found["feasibleCount"] = record.considered, record.feasible
+    found["nodes"] = [scored(name, scores) for name, scores in sorted(record.scores_by_node().items())]
+    return found
+
+
+def _list_nodes(evaluation: Evaluation, found: Answer) -> Steps[None]:
+    found["nodes"] = yield from evaluation.verdicts()
+    found["nodeCount"] = len(found["nodes"])
+    found["feasibleCount"] = sum(verdict["feasible"] for verdict in found["nodes"])
+
+
+def _placed(question: Question, found: Answer) -> Steps[None]:
+    if not _came_with_node(question.pod.pod):
+        _settle(
+            found, "Placed", "No record of its placement is kept. This is as of now, with the pod taken out."
+        )
+    else:
+        _settle(
+            found, "Pinned", "It came with a nodeName, so no scheduler chooses for it. This is as of now."
+        )
+    if question.nodes.node(question.node) is None:
+        found["notes"].append(f"There is no node {question.node}.")
+    evaluation = yield from evaluate(question)
+    yield from _list_nodes(evaluation, found)
+
+
+def _came_with_node(pod: api.Pod) -> bool:
+    """Binding sets PodScheduled. So does the node in time, and then only the applied manifest can tell."""
+    if not objects.condition(pod, "PodScheduled"):
+        return bool(pod.spec.node_name)
+    try:
+        return bool(json.loads(pod.metadata.annotations.get(LAST_APPLIED, ""))["spec"]["nodeName"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _pending(question: Question, found: Answer) -> Steps[None]:
+    evaluation = yield from evaluate(question)
+    if isinstance(evaluation.choice, NoFit):
+        found["state"], found["message"] = "Unschedulable", evaluation.choice.message
+    else:
+        found["selected"] = evaluation.choice
+    if reason := _hold(question.framework.profile, question.pod.pod):
+        _settle(found, "Held", f"It is kept out of the queue: {reason}. The rest is as if it were let in.")
+    yield from _list_nodes(evaluation, found)
+    if found["selected"] or not found["nodes"]:
+        return
+    yield
+    remedy = post_filter.find(question.framework, question.pod, question.external)
+    found["message"] = f"{found['message']} {remedy.remark}".rstrip()
+    if remedy.node:
+        found["preemption"] = Preemption(node=remedy.node, victims=sorted(map(name_of, remedy.victims)))
+    found["suggestions"] = yield from suggest(question, found["nodes"])
+
+
+def _hold(profile: Profile, pod: api.Pod) -> str | None:
+    if objects.is_deleting(pod):
+        return "it is being deleted"
+    return next(filter(None, (calls.hold(plugin, pod) for plugin in profile.pre_enqueue)), None)
+
+
+def _history(scheduler: SchedulingCycle, pod: api.Pod, found: Answer) -> list[str]:
+    """What the scheduler's real attempts add to one made now, which stops short of reserving and binding."""
+    notes, uid = [], pod.metadata.uid
+    entry = scheduler.queue.entries.get(uid)
+    last = (entry and entry.failure) or objects.condition(pod, "PodScheduled")
+    if last and (last.reason == "SchedulerError" or (last.reason == "Unschedulable" and found["selected"])):
+        notes.append(f"Its last attempt failed: {last.message}")
+    if nominated := scheduler.cache.nodes.nominations.node_of(uid):
+        notes.append(f"It is nominated to {nominated}, where room is held for it.")
+    return notes

@@ -1,0 +1,97 @@
+"""How many more of a pod fit, and what then stands in the way. It uses up the scheduler that it is given."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, TypedDict
+
+import numpy as np
+
+from berth import api
+from berth.machinery.objects import name_of
+from berth_scheduler.core.algorithm.runtime import Framework, NoFit
+from berth_scheduler.core.cycle import SchedulingCycle
+from berth_scheduler.framework import ALL, Filter, Mask, NodeTable, PodInfo, Reads, Shape
+from berth_scheduler.plugins.gpu.devices import Devices, DevicesFit
+from berth_scheduler.plugins.resources_fit import Asks, ResourcesFit
+
+# For a profile that sets no limit, such as one without NodeResourcesFit.
+MOST_PLACED = 1_000_000
+
+
+class Capacity(TypedDict):
+    pod: str
+    count: int
+    # How many each node takes, for those that take any.
+    nodes: dict[str, int]
+    # By reason, commonest first: on how many of those nodes it ends there, and on how many of the others.
+    runsOut: dict[str, int]
+    ruledOut: dict[str, int]
+
+
+def count_copies(
+    scheduler: SchedulingCycle, pod: api.Pod, tell: Callable[[str], None], dividing: bool = True
+) -> Capacity:
+    """Raises PluginError. `dividing` allows the shortcut, which gives the same answer."""
+    framework, info = scheduler.frameworks[pod.spec.scheduler_name], scheduler.shapes.info(pod)
+    nodes, plan = framework.nodes, framework.plan(info.shape)
+    changing = [step for step in plan.filters if not _is_steady(*step, nodes)]
+    fits = framework.totals(info.shape) > -np.inf
+    ruled_out = _reasons(framework, info.shape, ~fits)
+    match changing:
+        case [(ResourcesFit(), tuple(asks))] if dividing and not nodes.nominations.by_node:
+            counts, runs_out = _divide(framework, asks, fits)
+        case _:
+            counts = _fill(scheduler, framework, info, tell)
+            runs_out, ruled_out = (
+                _reasons(framework, info.shape, side) for side in (counts > 0, counts == 0)
+            )
+    taken = {nodes.infos[row].name: int(counts[row]) for row in nodes.by_name() if counts[row]}
+    return Capacity(
+        pod=name_of(pod),
+        count=sum(taken.values()),
+        nodes=taken,
+        runsOut=_ranked(runs_out),
+        ruledOut=_ranked(ruled_out),
+    )
+
+
+def _is_steady(plugin: Filter[Any], need: Any, nodes: NodeTable) -> bool:
+    """Whether a filter's answers stay the same as copies of the pod are placed."""
+    if isinstance(plugin, DevicesFit):
+        return not need.is_fraction and bool(np.isinf(nodes.index(Devices).whole(ALL)).all())
+    return plugin.reads is Reads.NODE
+
+
+def _divide(framework: Framework, asks: Asks, fits: Mask) -> tuple[Mask, Counter[str]]:
+    """Where only resources get used up, each node's count is a division."""
+    each = {reason: framework.nodes.resource(name).free // amount for reason, name, amount in asks}
+    counts = np.min([*each.values()], axis=0) * fits
+    return counts, Counter({reason: int((fits & (most == counts)).sum()) for reason, most in each.items()})
+
+
+def _fill(
+    scheduler: SchedulingCycle, framework: Framework, pod: PodInfo, tell: Callable[[str], None]
+) -> Mask:
+    nodes = framework.nodes
+    counts = np.zeros(len(nodes.infos), np.int64)
+    for number in range(MOST_PLACED):
+        if isinstance(node := framework.choose(pod.shape), NoFit):
+            break
+        scheduler.cache.place(f"one-more-{number}", scheduler.as_placed(pod, node, nodes), node)
+        counts[nodes.row_of(node)] += 1
+        if number % 1000 == 999:
+            tell(f"{number + 1:,} fit so far")
+    return counts
+
+
+def _reasons(framework: Framework, pod: Shape, rows: Mask) -> Counter[str]:
+    found: Counter[str] = Counter()
+    for rejection in framework.rejections(pod):
+        found[rejection.reason] += int((rejection.rows & rows).sum())
+    return found
+
+
+def _ranked(reasons: Counter[str]) -> dict[str, int]:
+    return dict(sorted((+reasons).items(), key=lambda each: (-each[1], each[0])))

@@ -1,0 +1,78 @@
+"""What a pod's gang adds to the answer about the pod."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypedDict
+
+from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
+from berth_scheduler.core.cycle import SchedulingCycle
+from berth_scheduler.core.gangs import scheduling
+from berth_scheduler.core.gangs.trial import GangTrial
+from berth_scheduler.core.queue.entries import QueuedPod
+from berth_scheduler.framework import PodInfo, Unplaceable
+
+
+class Counts(TypedDict):
+    name: str
+    minMember: int
+    # The pods that count already, those that could be placed, and how many of those fit at once.
+    placed: int
+    waiting: int
+    fit: int
+
+
+class Finding(NamedTuple):
+    counts: Counts | None
+    note: str
+    # The scheduler's message, if the gang can't be placed; and else where the pod would go with it.
+    message: str = ""
+    node: str = ""
+
+
+def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Finding | None:
+    """None if the pod is placed like any other. Leaves the cache as it was. Raises PluginError."""
+    cache, uid = scheduler.cache, pod.pod.metadata.uid
+    if cache.placed(uid):  # Since the question was asked.
+        return None
+    try:
+        group = scheduler.gangs.pod_groups.state_of(pod.shape, counting=True)
+    except Unplaceable as reason:
+        return Finding(None, f"It belongs to a gang, and {reason}.", str(reason))
+    if group is None:
+        return None
+    others = [each for each in group.waiting if each.uid != uid]
+    own = scheduler.queue.entries.get(uid) or QueuedPod(uid, pod, age=0, nominated="")
+    if own not in group.waiting:
+        group = group._replace(waiting=[*others, own])
+    frameworks = {
+        name: Framework(cache.nodes, each.profile, seed=0) for name, each in scheduler.frameworks.items()
+    }
+
+    def hold(entry: QueuedPod, node: str, _: ExtenderResult) -> None:
+        cache.place(entry.uid, scheduler.as_placed(entry.info, node, cache.nodes), node)
+
+    trial = GangTrial(group, cache, frameworks, hold, release=lambda entry: cache.release(entry.uid))
+    with cache.quiet():
+        try:
+            trial.run()
+        finally:
+            trial.undo()
+    counts = Counts(
+        name=str(group.gang),
+        minMember=group.minimum,
+        placed=group.minimum - group.lacking,
+        waiting=len(group.waiting),
+        fit=len(trial.nodes),
+    )
+    state = "Its gang {name} needs {minMember} pods: {placed} have nodes, and {waiting} wait".format(**counts)
+    if group.is_binding:
+        return Finding(counts, f"Its gang {group.gang} is being bound.")
+    if len(group.waiting) < group.lacking:
+        short = group.lacking - len(group.waiting)
+        return Finding(counts, f"{state}. It takes {short} more, ungated.", scheduling.too_few(group))
+    if not trial.is_whole:
+        note = f"{state}, of which only {counts['fit']} fit at once. For the next: {trial.obstacle}"
+        return Finding(counts, note, scheduling.no_room(group, trial.obstacle))
+    victims = sum(map(len, trial.victims.values()))
+    cost = f", by preempting {victims} pod(s)" if victims else ""
+    return Finding(counts, f"{state}. Enough of them fit{cost}.", node=trial.nodes.get(own, ""))

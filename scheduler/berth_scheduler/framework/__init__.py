@@ -1,0 +1,77 @@
+"""The plugin API. These names are public, with those of their members that docs/plugins.md gives."""
+
+from berth_scheduler.framework.columns import ALL, ChangeLog, Clock, Column, Mask, Rows, Scores, Trait, clamp
+from berth_scheduler.framework.functions import NodeView, node_filter, node_score, queue_order
+from berth_scheduler.framework.hooks import (
+    Annotate,
+    Attempt,
+    Bind,
+    Grouping,
+    Monitor,
+    Permit,
+    PostBind,
+    PostFilter,
+    PreBind,
+    PreEnqueue,
+    QueueSort,
+    Remedy,
+    Reserve,
+    Wait,
+)
+from berth_scheduler.framework.nodes import Index, NodeInfo, NodeTable, Resource
+from berth_scheduler.framework.objects import Objects
+from berth_scheduler.framework.plugin import (
+    ClusterEvent,
+    Filter,
+    Plugin,
+    Reads,
+    RelativeScorer,
+    Scorer,
+    Unplaceable,
+)
+from berth_scheduler.framework.pods import Owner, PodInfo, Shape
+
+__all__ = [
+    "ALL",
+    "Annotate",
+    "Attempt",
+    "Bind",
+    "ChangeLog",
+    "Clock",
+    "ClusterEvent",
+    "Column",
+    "Filter",
+    "Grouping",
+    "Index",
+    "Mask",
+    "Monitor",
+    "NodeInfo",
+    "NodeTable",
+    "NodeView",
+    "Objects",
+    "Owner",
+    "Permit",
+    "Plugin",
+    "PodInfo",
+    "PostBind",
+    "PostFilter",
+    "PreBind",
+    "PreEnqueue",
+    "QueueSort",
+    "Reads",
+    "RelativeScorer",
+    "Remedy",
+    "Reserve",
+    "Resource",
+    "Rows",
+    "Scorer",
+    "Scores",
+    "Shape",
+    "Trait",
+    "Unplaceable",
+    "Wait",
+    "clamp",
+    "node_filter",
+    "node_score",
+    "queue_order",
+]

@@ -1,0 +1,96 @@
+"""All that can be said of the nodes without a trial: which are no use, and the least that the rest cost.
+
+This rests on one thing about filters: one that passes a node both with and without its lower pods
+passes it with any part of them. Only attach limits are known to break that, and are allowed for.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth_scheduler.framework import ALL, Attempt, Mask, Reads
+from berth_scheduler.plugins.preemption.cache import PreemptionCache
+from berth_scheduler.plugins.preemption.estimates import Estimates, estimate
+from berth_scheduler.plugins.preemption.obstacles import last_obstacle
+from berth_scheduler.plugins.preemption.pod_table import Matrix, PodTable
+from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
+from berth_scheduler.plugins.resources_fit import ResourcesFit
+from berth_scheduler.plugins.volumes.attach_limits import AttachLimits, Wanted
+
+
+class Candidates(NamedTuple):
+    # The rows where evicting might make room, and for each row a `Cost` that its own is no less than.
+    possible: Mask
+    floors: Matrix
+    # The rows where only resources stand in the way. There the floor is the cost of these slots' pods.
+    settled: Mask
+    victims: NDArray[np.uint8]
+    # How many rows each reason rules out, and the rows whose reasons only a trial can tell.
+    reasons: Counter[str]
+    unexplained: Mask
+
+
+def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -> Candidates:
+    nodes, priority, filters = attempt.nodes, attempt.pod.shape.spec.priority, attempt.filters
+    asks: Any = next((need for plugin, need in filters if type(plugin) is ResourcesFit), ())
+    wants = tuple((resource, amount) for _, resource, amount in asks)
+    estimates = cast(Estimates, cache.column(estimate, wants, priority).read())
+
+    unknown = estimates.unknown & potential
+    # The estimates take the pod's own nomination for another's.
+    if (own := nodes.row_of(nodes.nominations.node_of(attempt.pod.pod.metadata.uid))) is not None:
+        unknown[own] = potential[own]
+    possible = potential & estimates.outranks & ~unknown
+    unexplained = possible | unknown
+    reasons = Counter({NO_VICTIMS: int(np.count_nonzero(potential & ~unexplained))})
+    # Where it takes a trial to know what one of the filters so far will say.
+    contested = np.zeros_like(possible)
+    # The slot of a pod that the top victim is at least as important as.
+    tops = estimates.top
+
+    for plugin, need in filters:
+        lasting = {}
+        if type(plugin) is ResourcesFit:
+            lasting = {reason: estimates.short[:, index] for index, (reason, _, _) in enumerate(asks)}
+        elif plugin.reads is Reads.NODE:
+            lasting = dict(plugin.filter(need, nodes, ALL))
+        else:
+            contested |= estimates.has_nominated
+            if isinstance(plugin, AttachLimits):
+                # Such a node passes only while it keeps a pod that shares the volumes, or few enough others.
+                contested |= plugin.overfull(cast(Wanted, need), nodes, ALL)
+            for reason, rows in plugin.filter(need, nodes, ALL).items():
+                if (rows := rows & possible).any():
+                    obstacle = cache.column(last_obstacle, plugin, need, priority).read()
+                    curable = rows & (obstacle >= 0) & plugin.evicting_may_help(need, reason, nodes, ALL)
+                    tops = np.where(curable, np.minimum(tops, obstacle), tops)
+                    contested |= curable
+                    lasting[reason] = rows & ~curable
+        explained = possible & ~contested
+        for reason, rows in lasting.items():
+            if not np.count_nonzero(rows):
+                continue
+            reasons[reason] += int(np.count_nonzero(rows & explained))
+            unexplained &= ~(rows & explained)
+            possible &= ~rows
+
+    floors = estimates.cost.copy(order="F")
+    # A nominated pod can bring in a filter that has nothing to say without it.
+    settled = possible & ~contested & ~estimates.has_nominated & estimates.lacking
+    loose = np.flatnonzero(possible & ~settled)
+    if len(loose):
+        floors[loose] = _loose_floors(cache.pod_table, estimates.least[loose], loose, tops[loose])
+    floors[unknown.nonzero()] = -np.inf
+    return Candidates(possible | unknown, floors, settled, estimates.victims, reasons, unexplained)
+
+
+def _loose_floors(
+    pod_table: PodTable, least: Matrix, rows: NDArray[np.intp], tops: NDArray[np.intp]
+) -> Matrix:
+    broken, evictions, others = least.T
+    priority = pod_table.priority[rows, tops]
+    return np.column_stack([broken, priority, priority + others, evictions, -pod_table.start[rows, tops]])

@@ -1,0 +1,105 @@
+"""The pods of every node in order of importance, as matrices with one line for each row of the table."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from berth_scheduler.framework import ChangeLog, NodeTable, Shape
+from berth_scheduler.plugins.preemption.budgets import Budgets, Key
+from berth_scheduler.plugins.preemption.victims import importance
+
+# One crowded node must not make every line huge.
+MAX_SLOTS = 256
+
+Matrix = NDArray[np.float64]
+
+
+class PodTable:
+    """Each line has a node's pods, most important first, then those nominated to it, then empty slots."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self.nodes = nodes
+        self.budgets = Budgets(nodes)
+        self.changes = ChangeLog()
+        self._clock = -1
+        # An empty slot has infinite priority, and a shape that requests nothing.
+        self.priority: Matrix = np.zeros((0, 1))
+        self.start: Matrix = np.zeros((0, 1))
+        # See `Budgets.violation_thresholds`.
+        self.violates_above: Matrix = np.zeros((0, 1))
+        self.shape = np.zeros((0, 1), np.intp)
+        # For each line: how many slots hold the node's own pods, and whether any pod got no slot.
+        self.residents = np.zeros(0, np.intp)
+        self.overflows = np.zeros(0, bool)
+        self._forget_shapes()
+
+    def refresh(self) -> None:
+        log, budgets = self.nodes.lasting_changes, self.budgets.refresh()
+        if self._clock == log.clock and budgets == set():
+            return
+        self._grow(log.size, self.shape.shape[1])
+        if len(self.shapes) > 2 * self.shape.size:
+            self._forget_shapes()
+        stale = np.full(log.size, budgets is None or len(self.shapes) == 0)
+        stale[log.since(self._clock)] = True
+        if budgets:
+            stale |= self._covered_by(budgets)
+        self._write(stale.nonzero()[0].tolist())
+        self._clock = log.clock
+
+    def requests(self, resource: str, codes: NDArray[np.intp]) -> Matrix:
+        """What the shapes with these codes request."""
+        known = self._requests.get(resource, np.zeros(1))
+        if len(known) <= len(self.shapes):
+            added = [float(shape.requests.get(resource, 0)) for shape in self.shapes[len(known) - 1 :]]
+            known = self._requests[resource] = np.append(known, added)
+        return known[codes]
+
+    def _write(self, rows: list[int]) -> None:
+        for row in rows:
+            info = self.nodes.infos[row]
+            ranked = sorted([(importance(pod), uid, pod) for uid, pod in info.pods.items()])
+            pods = [pod for _, _, pod in ranked]
+            nominated = [pod.shape for pod in self.nodes.nominations.by_node.get(info.name, {}).values()]
+            shapes = [pod.shape for pod in pods] + nominated
+            self.changes.touch(row)
+            self.priority[row], self.violates_above[row], self.shape[row] = math.inf, math.inf, 0
+            self.residents[row], self.overflows[row] = len(pods), len(shapes) > MAX_SLOTS
+            if self.overflows[row]:
+                continue
+            self._grow(len(self.shape), len(shapes))
+            self.shape[row, : len(shapes)] = [self._codes.get(shape) or self._add(shape) for shape in shapes]
+            priorities = [-each[0] for each, _, _ in ranked] + [shape.spec.priority for shape in nominated]
+            self.priority[row, : len(shapes)] = priorities
+            self.start[row, : len(pods)] = [each[1] for each, _, _ in ranked]
+            self.violates_above[row, : len(pods)] = self.budgets.violation_thresholds(pods)
+
+    def _covered_by(self, budgets: set[Key]) -> NDArray[np.bool_]:
+        covered = [False] + [not budgets.isdisjoint(self.budgets.covering(shape)) for shape in self.shapes]
+        found: NDArray[np.bool_] = np.array(covered)[self.shape].any(axis=1) | self.overflows
+        return found
+
+    def _add(self, shape: Shape) -> int:
+        self.shapes.append(shape)
+        self._codes[shape] = len(self.shapes)
+        return len(self.shapes)
+
+    def _forget_shapes(self) -> None:
+        # The shape with code n is `shapes[n - 1]`. Code 0 is for empty slots.
+        self.shapes: list[Shape] = []
+        self._codes: dict[Shape, int] = {}
+        self._requests: dict[str, Matrix] = {}
+
+    def _grow(self, rows: int, slots: int) -> None:
+        lines, width = self.shape.shape
+        if rows <= lines and slots <= width:
+            return
+        more = (0, rows - lines), (0, max(slots - width, 0))
+        self.priority = np.pad(self.priority, more, constant_values=math.inf)
+        self.violates_above = np.pad(self.violates_above, more, constant_values=math.inf)
+        self.start, self.shape = np.pad(self.start, more), np.pad(self.shape, more)
+        self.residents, self.overflows = np.pad(self.residents, more[0]), np.pad(self.overflows, more[0])
+        self.changes.grow(rows)
