@@ -9,7 +9,7 @@ from berth.conventions.identities import SCHEDULER
 from berth.machinery import codec, kinds
 from berth_apiserver.pki.certificates import Identity
 from berth_deploy import credentials
-from berth_deploy.certificates import Authority
+from berth_deploy.certificates import CertificateAuthority
 
 
 class Berth(System):
@@ -18,7 +18,7 @@ class Berth(System):
     async def _start(self, cleanup):
         self.plane.restart("apiserver-1")
         self._client = await cleanup.enter_async_context(AsyncClient(self.plane.connection))
-        Authority(self.home.pki, "ca").issue("scheduler", Identity(SCHEDULER))
+        CertificateAuthority(self.home.pki, "ca").issue("scheduler", Identity(SCHEDULER))
         own = credentials.connection(self.home, self.plane.connection.servers, "ca", "scheduler")
         credentials.save(self.home.connection_file("scheduler"), own)
 

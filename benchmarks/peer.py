@@ -14,7 +14,7 @@ from berth.conventions.identities import SCHEDULER
 from berth.machinery import codec, kinds
 from berth_apiserver.pki.certificates import Identity
 from berth_deploy import logs, ports
-from berth_deploy.certificates import Authority
+from berth_deploy.certificates import CertificateAuthority
 from tests.support import eventually_async
 
 PROGRAMS = ("kube-apiserver", "kube-scheduler")
@@ -94,7 +94,7 @@ class Kubernetes(System):
                 self._url, connector=aiohttp.TCPConnector(ssl=context), timeout=aiohttp.ClientTimeout()
             )
         )
-        Authority(pki, "ca").issue("scheduler", Identity(SCHEDULER))
+        CertificateAuthority(pki, "ca").issue("scheduler", Identity(SCHEDULER))
         await eventually_async(self._is_ready, timeout=120)
 
     async def _is_ready(self):

@@ -29,8 +29,8 @@ from berth_deploy import (
     scheduler_config,
     shutdown,
 )
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
-from berth_deploy.shape import Shape
 from tests import forkserver
 
 _POLL_SECONDS = 0.02
@@ -94,16 +94,16 @@ class ControlPlane:
     """etcd and API servers as real processes, with no supervisor: what a test kills stays dead.
 
     `with ControlPlane() as plane` gives one that is ready. With `etcd_only=True` the API servers wait
-    for `plane.restart("apiserver-1")`. `more` are other fields of the cluster's shape, such as `nodes`.
+    for `plane.restart("apiserver-1")`. `more` are other fields of the `ClusterSpec`, such as `nodes`.
     """
 
     def __init__(self, api_servers=1, etcds=1, etcd_only=False, api_server_flags=(), **more):
         etcd = etcd_path()
         more = {"schedulers": 0, "controllers": 0, "nodes": 0} | more
-        shape = Shape(etcds=etcds, api_servers=api_servers, **more)
+        spec = ClusterSpec(etcds=etcds, api_servers=api_servers, **more)
         self.home = Path(tempfile.mkdtemp(prefix="berth-test-"))
         self._home = Home(self.home)
-        self.settings = Settings(shape, ports.choose(shape, {}))
+        self.settings = Settings(spec, ports.choose(spec, {}))
         self._home.save(self.settings)
         credentials.provide(self._home, self.settings)
         self.connection_file = self._home.client_file
@@ -111,15 +111,15 @@ class ControlPlane:
         self.etcd_connection = Connection.load(self._home.connection_file("apiserver-1"))
         self.processes = {}
         self._programs = {p.name: p for p in programs.of_cluster(self._home, self.settings, etcd)}
-        for name in shape.names("apiserver"):
+        for name in spec.names("apiserver"):
             self._programs[name].command.extend(api_server_flags)
-        self._first = shape.names("etcd") if etcd_only else [*self._programs]
+        self._first = spec.names("etcd") if etcd_only else [*self._programs]
 
     def __enter__(self):
         homes_in_use.append(self.home)
         try:
             # A process that starts before its server listens would wait out a back-off.
-            for _, group in itertools.groupby(self._first, self.settings.shape.roles.get):
+            for _, group in itertools.groupby(self._first, self.settings.spec.roles.get):
                 for name in (names := [*group]):
                     self._spawn(name)
                 for name in filter(self.settings.ports.get, names):
@@ -246,17 +246,17 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def running_cluster(config="", schedulers=1, nodes=3, **shape):
+def running_cluster(config="", schedulers=1, nodes=3, **spec):
     """A `Cluster` that is ready, for a fraction of what `berth up` costs. Nothing restarts its processes."""
-    plane = ControlPlane(schedulers=schedulers, controllers=1, nodes=nodes, **shape)
-    home, shape, began = Home(plane.home), plane.settings.shape, time.time()
+    plane = ControlPlane(schedulers=schedulers, controllers=1, nodes=nodes, **spec)
+    home, spec, began = Home(plane.home), plane.settings.spec, time.time()
     scheduler_config.install(home, scheduler_config.checked(config), print)
     with plane, Cluster(plane.home) as cluster:
         # By these records, `berth status` finds the processes, and leaving the `Cluster` stops them.
         for name, process in plane.processes.items():
-            processes.Record(name, shape.roles[name], process.pid, birth(process.pid), began).save(home)
+            processes.Record(name, spec.roles[name], process.pid, birth(process.pid), began).save(home)
         with Client(plane.connection) as client:
-            leases = {"scheduler", "controller", *shape.agents}
+            leases = {"scheduler", "controller", *spec.agents}
             eventually(lambda: leases <= {each.metadata.name for each in client.list("leases")}, timeout=60)
             default_class.offer(client)
         yield cluster

@@ -15,7 +15,7 @@ from berth.client.connection import Connection
 from berth.component import election
 from berth_deploy import processes, programs, status
 from berth_deploy.home import Home
-from berth_deploy.members import Members
+from berth_deploy.members import EtcdMembers
 from tests.support import eventually
 
 PATIENCE_SECONDS = 600
@@ -37,7 +37,7 @@ class Cluster:
     def __enter__(self):
         with contextlib.ExitStack() as cleanup:
             self.home = Home(Path(tempfile.mkdtemp(prefix="berth-scale-")))
-            janitor = programs.python("-m", "berth_deploy.drills.janitor", self.home.path)
+            janitor = programs.python("-m", "berth_deploy.drills.cleanup", self.home.path)
             waiting = cleanup.enter_context(
                 subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True)
             )
@@ -47,7 +47,7 @@ class Cluster:
             progress(f"a cluster in {self.home.path} is ready after {self.up_seconds:.1f} s")
             connection = Connection.load(self.home.client_file)
             self.client = cleanup.enter_context(Client(connection, timeout=120, retry_for=PATIENCE_SECONDS))
-            self._members = cleanup.enter_context(Members(self.home, self.home.load()))
+            self._members = cleanup.enter_context(EtcdMembers(self.home, self.home.load()))
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -69,7 +69,7 @@ class Cluster:
 
     def records(self, role=None):
         """The running processes by name, without the supervisor."""
-        alive = sorted(processes.living(self.home).items())
+        alive = sorted(processes.running(self.home).items())
         return {
             name: each for name, each in alive if name != processes.SUPERVISOR and role in (None, each.role)
         }
@@ -106,11 +106,11 @@ class Cluster:
         """Wait until every replica has read the cluster and stands for election, and all are at rest."""
 
         def all_stand():
-            shape, alive = self.home.load().shape, self.records()
-            return alive.keys() == shape.roles.keys() and all(
+            spec, alive = self.home.load().spec, self.records()
+            return alive.keys() == spec.roles.keys() and all(
                 self.home.log(name).read_text().count(election.STANDING) > alive[name].restarts
                 for role in status.ELECTIONS
-                for name in shape.names(role)
+                for name in spec.names(role)
             )
 
         eventually(all_stand, PATIENCE_SECONDS)

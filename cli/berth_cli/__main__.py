@@ -8,7 +8,7 @@ import sys
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Looking for garbage among the imports, and again at the exit, would take a fifth of a short command.
+    # Garbage collection during imports, and again at exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     try:
         from berth_cli.main import run

@@ -51,7 +51,7 @@ from berth_cli.commands import (
 from berth_cli.parsing import arguments, help_pages
 
 app = typer.Typer(
-    cls=help_pages.Overview,
+    cls=help_pages.HelpGroup,
     help="Run a Berth cluster, and work with its objects as kubectl would.",
     epilog="Start with `berth up`. BERTH_HOME names the cluster's folder, which by default is ~/.berth.",
     rich_markup_mode=None,
@@ -92,7 +92,7 @@ for heading, commands in _COMMANDS.items():
     for command in commands:
         app.command(
             command.__name__.strip("_").replace("_", "-"),
-            cls=help_pages.Page,
+            cls=help_pages.HelpCommand,
             rich_help_panel=heading,
             context_settings=service_flags.settings(command) if command in services.ALL else None,
         )(command)

@@ -1,4 +1,4 @@
-"""Writing to a terminal, on which users' text must stay text."""
+"""Terminal output, with control characters escaped. Rich is not used: importing it takes 0.15 s."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def write(text: str) -> None:
     sys.stdout.flush()
 
 
-def say(lines: Iterable[str]) -> None:
+def echo(lines: Iterable[str]) -> None:
     write("".join(f"{visible(line)}\n" for line in lines))
 
 
@@ -32,7 +32,7 @@ def note(message: str) -> None:
 
 
 class Progress:
-    """Tells on stderr how long work is going: at most once a second, and not at all for quick work."""
+    """Reports the progress of long work on stderr: at most once a second, and never for quick work."""
 
     def __init__(self) -> None:
         self._due = time.monotonic() + 0.5
@@ -43,7 +43,7 @@ class Progress:
             note(f"... {message}")
 
 
-class Aligner:
+class TabWriter:
     """Lines up rows in columns. It remembers their widths, so that a watch's later rows line up too."""
 
     def __init__(self) -> None:
@@ -58,7 +58,7 @@ class Aligner:
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]], most: int | None) -> list[str]:
     """Indented, and cut short after `most` rows."""
-    lines = Aligner().lines([heading, *rows[:most]])
+    lines = TabWriter().lines([heading, *rows[:most]])
     if left := len(rows) - len(lines) + 1:
         lines.append(f"... and {left:,} more, which -o wide lists")
     return [f"  {line}" for line in lines]

@@ -1,4 +1,4 @@
-"""Taking a backup: etcd's keys at one revision, and the files without which they are of no use."""
+"""Taking a backup: etcd's keys at one revision, and the CAs and key files needed to use them."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ from berth_apiserver.store.etcd import Etcd
 from berth_deploy import processes
 from berth_deploy.home import AUTHORITIES, Home
 
-# Outwaits an election of etcd's.
-_PATIENCE_SECONDS = 5
+# Long enough for etcd to elect a new leader.
+_RETRY_SECONDS = 5
 
 
 def kept_files(home: Home) -> dict[str, Path]:
-    """What a backup may hold, by its name there. All other certificates are made anew from the CAs."""
+    """The files that go into a backup, by their names in it. Other certificates are issued again."""
     paths = [home.pki / f"{name}.{part}" for name in AUTHORITIES for part in ("crt", "key")]
     paths += [home.encryption_keys, home.scheduler_file, home.settings_file]
     return {str(path.relative_to(home.path)): path for path in paths}
@@ -31,7 +31,7 @@ def kept_files(home: Home) -> dict[str, Path]:
 
 def take(home: Home, target: Path) -> int:
     """Returns how many objects were saved. If it fails, the target stays as it was."""
-    connection = _way_to_etcd(home)
+    connection = _etcd_connection(home)
     try:
         named = {
             name: path.read_bytes()
@@ -49,11 +49,11 @@ def take(home: Home, target: Path) -> int:
         raise Unavailable(f"no backup was made: {error}") from error
 
 
-def _way_to_etcd(home: Home) -> Connection:
-    home.require_whole()
+def _etcd_connection(home: Home) -> Connection:
+    home.require_complete()
     file = home.connection_file("apiserver-1")
-    # Its ports may be another cluster's by now.
-    if home.settings_file.exists() and "etcd" not in (each.role for each in processes.living(home).values()):
+    # A stopped cluster's ports may belong to another cluster by now.
+    if home.settings_file.exists() and "etcd" not in (each.role for each in processes.running(home).values()):
         raise Unavailable(f"the cluster in {home.path} is stopped: run `berth up`, then back it up")
     if not file.exists():
         raise Invalid(
@@ -73,17 +73,17 @@ def _check_target(target: Path) -> None:
 async def _copy(connection: Connection, home: Home, target: Path, named: dict[str, bytes]) -> int:
     keys, count = Keys.load(home.encryption_keys), 0
     async with contextlib.aclosing(Etcd(connection)) as etcd, compaction.postponed(etcd):
-        epoch: int = await retry.within(_PATIENCE_SECONDS)(opening.epoch, etcd)
-        revision: int = await retry.within(_PATIENCE_SECONDS)(etcd.revision)
+        epoch: int = await retry.within(_RETRY_SECONDS)(opening.epoch, etcd)
+        revision: int = await retry.within(_RETRY_SECONDS)(etcd.revision)
         taken = datetime.now(UTC).isoformat(timespec="seconds")
         about = {"taken": taken, "revision": epoch + revision, "home": str(home.path)}
         with archive.writing(target, about, named) as add:
             async for page in etcd.scan(revision):
                 for kv in page:
-                    # Leaders, live nodes and requests in flight have leases, and are over after a restore.
+                    # Leaders, live nodes and requests in flight have etcd leases, and must not be restored.
                     if kv.key.startswith(layout.PREFIX) and not kv.lease and kv.key != layout.SEED_KEY:
                         if layout.is_secret(kv.key):
-                            # A backup that its own keys can't open must not pass for a good one.
+                            # Fail now if the keys in the backup cannot decrypt this Secret.
                             keys.decode(kv.key, kv.value)
                         add(kv.key, kv.value)
                         count += layout.is_object(kv.key)

@@ -13,8 +13,8 @@ from berth_apiserver.pki.certificates import Identity, Pair
 _MARGIN = certificates.CERTIFICATE_LIFE / 4
 
 
-class Authority:
-    """The CA in `NAME.crt` and `NAME.key`, made if it is missing, damaged or near its end.
+class CertificateAuthority:
+    """The CA in `NAME.crt` and `NAME.key`, made if it is missing, damaged or close to expiry.
 
     One that `is_shared` with other machines is never made or replaced here.
     """
@@ -31,14 +31,14 @@ class Authority:
         self._pair = pair or self._save(name, certificates.new_authority(f"berth-{name}", self._now))
 
     def issue(self, name: str, identity: Identity) -> None:
-        """See to it that `NAME.crt` and `NAME.key` are this CA's, and good for months to come."""
+        """Write `NAME.crt` and `NAME.key`, unless this CA has signed them and they are far from expiry."""
         if (present := self._load(name, _MARGIN)) and self._pair.has_signed(present.certificate):
             return
         key = certificates.new_key()
         self._save(name, Pair(certificates.sign(self._pair, identity, key.public_key(), self._now), key))
 
     def _load(self, name: str, margin: timedelta) -> Pair | None:
-        """The stored pair, if it is whole and good for this much longer."""
+        """The stored pair, if it is undamaged and stays valid for at least `margin`."""
         try:
             pair = Pair.parse(*((self._folder / f"{name}.{part}").read_bytes() for part in ("crt", "key")))
         except (FileNotFoundError, ValueError):

@@ -12,15 +12,15 @@ from berth.util import files
 from berth_apiserver.pki.certificates import Identity
 from berth_apiserver.store import encryption
 from berth_deploy import etcd, ports
-from berth_deploy.certificates import Authority
+from berth_deploy.certificates import CertificateAuthority
+from berth_deploy.cluster_spec import SIMULATED_AGENT
 from berth_deploy.home import Home, Settings
-from berth_deploy.shape import SIMULATOR
 
 ADMIN = Identity("admin", (identities.MASTERS,))
 
 
 def identity(name: str, role: str, *addresses: str) -> Identity:
-    """A server is known by loopback, and by these addresses."""
+    """A server's certificate is valid for loopback and for `addresses`."""
     names = ("localhost", ports.HOST, *addresses)
     match role:
         case "etcd":
@@ -31,14 +31,14 @@ def identity(name: str, role: str, *addresses: str) -> Identity:
             return Identity(identities.SCHEDULER)
         case "controller":
             return Identity(identities.CONTROLLER)
-        case _ if name == SIMULATOR:
+        case _ if name == SIMULATED_AGENT:
             return Identity(identities.FLEET, (identities.NODES,))
         case _:
             return Identity(identities.NODE_PREFIX + name, (identities.NODES,))
 
 
 def connection(home: Home, servers: tuple[str, ...], ca: str, holder: str) -> Connection:
-    """With the files that have these names in the folder of keys."""
+    """A connection with the CA `ca` and the certificate `holder`, both in the `pki` folder."""
     pems = (home.pki / name for name in (f"{ca}.crt", f"{holder}.crt", f"{holder}.key"))
     return Connection(servers, next(pems), next(pems), next(pems))
 
@@ -48,7 +48,7 @@ def save(file: Path, connection: Connection) -> None:
 
 
 def provide_encryption_keys(home: Home, is_new: bool) -> None:
-    """Only a cluster that `is_new` may get new ones: any other's Secrets would be lost."""
+    """Generate keys only for a new cluster: new keys could not decrypt an existing cluster's Secrets."""
     if home.encryption_keys.exists():
         return
     if not is_new:
@@ -62,12 +62,12 @@ def provide_encryption_keys(home: Home, is_new: bool) -> None:
 def provide(home: Home, settings: Settings) -> None:
     """Write every certificate of a local cluster that is missing or due, and every connection file.
 
-    etcd has a CA of its own, so that no client of the API can go round it.
+    etcd has a CA of its own, so that an API client's certificate gives no access to etcd.
     """
     provide_encryption_keys(home, not (home.has_data or home.is_restored))
-    cluster_ca, etcd_ca = Authority(home.pki, "ca"), Authority(home.pki, "etcd-ca")
+    cluster_ca, etcd_ca = CertificateAuthority(home.pki, "ca"), CertificateAuthority(home.pki, "etcd-ca")
     members, servers = settings.addresses("etcd"), settings.addresses("apiserver")
-    for name, role in settings.shape.roles.items():
+    for name, role in settings.spec.roles.items():
         (etcd_ca if role == "etcd" else cluster_ca).issue(name, identity(name, role))
         if role == "apiserver":
             etcd_ca.issue(f"{name}-etcd", Identity(name))
@@ -78,7 +78,7 @@ def provide(home: Home, settings: Settings) -> None:
     tokens, gateways = (
         tuple(
             settings.address(name)
-            for name in map(port, settings.shape.names("apiserver"))
+            for name in map(port, settings.spec.names("apiserver"))
             if name in settings.ports
         )
         for port in (ports.tokens, ports.gateway)

@@ -10,7 +10,7 @@ from berth.conventions import volumes
 from berth.errors import AlreadyExists, BerthError
 
 NAME = "standard"
-# Kept in the cluster rather than its folder, so that a class which the user deleted stays so after a restore.
+# An annotation rather than a file, so that a class that the user deleted stays deleted after a restore.
 _OFFERED = "berth.dev/default-class-offered"
 
 
@@ -34,7 +34,7 @@ def offer(client: Client) -> None:
 
 if __name__ == "__main__":
     try:
-        with Client(retry_for=None) as patient:
-            offer(patient)
+        with Client(retry_for=None) as client:
+            offer(client)
     except BerthError as failure:
         sys.exit(f"error: {failure}")

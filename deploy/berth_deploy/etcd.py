@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from berth_deploy import ports
-from berth_deploy.home import Home, Say, Settings
+from berth_deploy.home import Home, Progress, Settings
 
 SERVER_NAME = "etcd.berth"
 # A new write-ahead log is a header shorter than this, and then zeros. Its first entry ends beyond it.
@@ -21,15 +21,15 @@ def peer_url(settings: Settings, member: str) -> str:
 
 
 def command(binary: Path, home: Home, settings: Settings, member: str) -> list[str]:
-    peers = {name: peer_url(settings, name) for name in settings.shape.names("etcd")}
-    chosen = flags(home, member, member, settings.address(member), peers, settings.shape.etcd_quota_bytes)
+    peers = {name: peer_url(settings, name) for name in settings.spec.names("etcd")}
+    chosen = flags(home, member, member, settings.address(member), peers, settings.spec.etcd_quota_bytes)
     return [str(binary), *(f"--{flag}={value}" for flag, value in chosen.items())]
 
 
 def flags(
     home: Home, process: str, member: str, address: str, peers: Mapping[str, str], quota_bytes: int
 ) -> dict[str, object]:
-    """Its files are named for the `process`. To the `peers`, whose URLs these are, it is `member`."""
+    """`process` names the member's files, `member` is its name in etcd, and `peers` has all peer URLs."""
     tls = {
         "cert-file": home.pki / f"{process}.crt",
         "key-file": home.pki / f"{process}.key",
@@ -64,7 +64,7 @@ def flags(
 def has_empty_log(home: Home, process: str) -> bool:
     """Whether a new member was killed between making its log and writing the list of members to it.
 
-    It holds nothing, and would wait for ever, as a member of no cluster.
+    Such a member holds no data, and would wait for ever at its next start.
     """
     logs = [*(home.etcd / process).glob("member/wal/*.wal")]
     if len(logs) != 1 or not logs[0].name.startswith("0" * 16):
@@ -74,17 +74,17 @@ def has_empty_log(home: Home, process: str) -> bool:
         return not any(block.strip(b"\0") for block in iter(lambda: log.read(1 << 20), b""))
 
 
-def discard_if_empty(home: Home, process: str, say: Say) -> None:
+def discard_if_empty(home: Home, process: str, progress: Progress) -> None:
     if has_empty_log(home, process):
-        say(f"The first start of {process} was cut short before it stored anything: it starts over")
+        progress(f"The first start of {process} was cut short before it stored anything: it starts over")
         shutil.rmtree(home.etcd / process / "member")
 
 
 def environment() -> dict[str, str]:
-    """Ours without ETCD_*, which etcd would read as flags."""
+    """This process's environment without ETCD_*, which etcd would read as flags."""
     return {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")} | variables()
 
 
 def variables() -> dict[str, str]:
-    """What no flag can say: 3.4 starts on Arm only when told to."""
+    """Settings that have no flag: etcd 3.4 refuses to start on Arm without this variable."""
     return {"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() in ("aarch64", "arm64") else {}

@@ -15,7 +15,7 @@ from berth.util import files
 from berth_apiserver.store import etcd_versions
 from berth_apiserver.store.etcd_versions import OLDEST, Version
 from berth_deploy import etcd, etcd_sources
-from berth_deploy.home import Home, Say
+from berth_deploy.home import Home, Progress
 
 
 def of_data(home: Home) -> Version | None:
@@ -24,35 +24,37 @@ def of_data(home: Home) -> Version | None:
     return _version(record.read_bytes()) if home.has_data and record.exists() else None
 
 
-def adopt(home: Home, binary: Path, say: Say) -> None:
-    """Note that this etcd is about to open the folder's data."""
-    before, (major, minor, _) = of_data(home), _ask(binary)
+def adopt(home: Home, binary: Path, progress: Progress) -> None:
+    """Record this binary's version, since it is about to open the folder's data."""
+    before, (major, minor, _) = of_data(home), _read_version(binary)
     if before and before[:2] != (major, minor):
-        say(f"Upgrading etcd's data from {before.major}.{before.minor} to {major}.{minor}, with {binary}")
+        progress(
+            f"Upgrading etcd's data from {before.major}.{before.minor} to {major}.{minor}, with {binary}"
+        )
     home.etcd.mkdir(mode=0o700, exist_ok=True)
     files.write(home.etcd / "version", f"etcd Version: {major}.{minor}\n")
 
 
-def find(say: Say, written_by: Version | None = None) -> Path:
+def find(progress: Progress, written_by: Version | None = None) -> Path:
     """The etcd named by BERTH_ETCD, else the first good one on PATH or in the cache, fetched if need be."""
     if named := os.environ.get("BERTH_ETCD"):
         binary = Path(shutil.which(named) or os.path.expanduser(named)).absolute()
-        if fault := _fault(binary, written_by):
+        if fault := _problem(binary, written_by):
             raise Invalid(f"BERTH_ETCD names {binary}, which {fault}")
         return binary
     on_path = filter(None, (shutil.which("etcd", path=folder) for folder in os.get_exec_path()))
     for binary in dict.fromkeys(Path(each).absolute() for each in on_path):
-        if not (fault := _fault(binary, written_by)):
+        if not (fault := _problem(binary, written_by)):
             return binary
-        say(f"Passing over {binary}, which {fault}")
+        progress(f"Passing over {binary}, which {fault}")
     cached = _cache() / "etcd"
-    if written_by and not _fault(cached) and (fault := _fault(cached, written_by)):
-        say(f"Passing over {cached}, which {fault}")
-        # Other clusters may need that one.
+    if written_by and not _problem(cached) and (fault := _problem(cached, written_by)):
+        progress(f"Passing over {cached}, which {fault}")
+        # Fetch to another file, since other clusters may need the cached version.
         cached = cached.with_name(f"etcd-for-{written_by.major}.{written_by.minor}")
-    if _fault(cached, written_by):
+    if _problem(cached, written_by):
         try:
-            _fetch(cached, written_by, say)
+            _fetch(cached, written_by, progress)
         except OSError as error:
             raise BerthError(f"cannot write to {cached.parent}: {error.strerror}. {_advice()}") from error
     return cached
@@ -67,7 +69,7 @@ def _version(text: bytes) -> Version | None:
     return etcd_versions.parse(text.decode(errors="replace").partition("etcd Version: ")[2])
 
 
-def _ask(binary: Path) -> Version:
+def _read_version(binary: Path) -> Version:
     """Raises Invalid, with what is wrong with the file."""
     try:
         answer = subprocess.run(
@@ -86,10 +88,10 @@ def _ask(binary: Path) -> Version:
     return version
 
 
-def _fault(binary: Path, written_by: Version | None = None) -> str | None:
-    """Why this file won't do, if it won't."""
+def _problem(binary: Path, written_by: Version | None = None) -> str | None:
+    """Why this binary cannot be used, or None if it can."""
     try:
-        version = _ask(binary)
+        version = _read_version(binary)
     except Invalid as error:
         return str(error)
     if fault := etcd_versions.fault(version):
@@ -104,22 +106,22 @@ def _fault(binary: Path, written_by: Version | None = None) -> str | None:
     return None
 
 
-def _fetch(cached: Path, written_by: Version | None, say: Say) -> None:
+def _fetch(cached: Path, written_by: Version | None, progress: Progress) -> None:
     """Try each source that this system has. `cached` appears only once it is whole and has been run."""
     cached.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (cached.parent / "etcd.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _fault(cached, written_by):
+        if not _problem(cached, written_by):
             return  # Another process fetched it while we waited.
         for source in etcd_sources.available():
-            say(f"Fetching etcd from {source.name} into {cached.parent}")
+            progress(f"Fetching etcd from {source.name} into {cached.parent}")
             with tempfile.TemporaryDirectory(dir=cached.parent, prefix="fetch-") as scratch:
                 try:
-                    binary = source.fetch(Path(scratch), say)
-                    if fault := _fault(binary, written_by):
+                    binary = source.fetch(Path(scratch), progress)
+                    if fault := _problem(binary, written_by):
                         raise BerthError(f"what it has {fault}")
                 except BerthError as error:
-                    say(f"No etcd from {source.name}: {error}")
+                    progress(f"No etcd from {source.name}: {error}")
                     continue
                 # etcd is one self-contained file, so the rest of its package can go.
                 Path(shutil.copy(binary, Path(scratch, "whole"))).replace(cached)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from berth.errors import BerthError
-from berth_deploy.home import Say
+from berth_deploy.home import Progress
 
 _COMMAND_SECONDS = 600
 
@@ -21,7 +21,7 @@ _COMMAND_SECONDS = 600
 class Source(NamedTuple):
     name: str
     # Works in the scratch folder that it is given, and returns the binary. Raises BerthError.
-    fetch: Callable[[Path, Say], Path]
+    fetch: Callable[[Path, Progress], Path]
 
 
 def available() -> list[Source]:
@@ -49,9 +49,9 @@ def install_command() -> str:
     return commands["brew"] if platform.system() == "Darwin" else "conda install -c conda-forge etcd"
 
 
-def _from_apt(scratch: Path, say: Say) -> Path:
+def _from_apt(scratch: Path, progress: Progress) -> Path:
     try:
-        _run(scratch, say, "apt-get", "download", "etcd-server")
+        _run(scratch, progress, "apt-get", "download", "etcd-server")
     except BerthError:
         # The system's package lists are empty or stale, and only root may refresh those.
         (scratch / "lists/partial").mkdir(parents=True)
@@ -59,27 +59,27 @@ def _from_apt(scratch: Path, say: Say) -> Path:
         # Read last, this drops the hooks that would update the system's own caches.
         (scratch / "apt.conf").write_text("#clear APT::Update;\n")
         private = ["-c", "apt.conf", f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}/cache"]
-        _run(scratch, say, "apt-get", *private, "update")
-        _run(scratch, say, "apt-get", *private, "download", "etcd-server")
+        _run(scratch, progress, "apt-get", *private, "update")
+        _run(scratch, progress, "apt-get", *private, "download", "etcd-server")
     for package in scratch.glob("etcd-server_*.deb"):
-        _run(scratch, say, "dpkg", "-x", package.name, "unpacked")
+        _run(scratch, progress, "dpkg", "-x", package.name, "unpacked")
     return scratch / "unpacked/usr/bin/etcd"
 
 
-def _from_conda_forge(conda: str, scratch: Path, say: Say) -> Path:
+def _from_conda_forge(conda: str, scratch: Path, progress: Progress) -> Path:
     prefix = scratch / "env"
     channel = ("--override-channels", "--channel", "conda-forge")
-    _run(scratch, say, conda, "create", "--yes", "--quiet", "--prefix", str(prefix), *channel, "etcd")
+    _run(scratch, progress, conda, "create", "--yes", "--quiet", "--prefix", str(prefix), *channel, "etcd")
     return prefix / "bin/etcd"
 
 
-def _from_homebrew(scratch: Path, say: Say) -> Path:
-    _run(scratch, say, "brew", "install", "etcd")
-    return Path(_run(scratch, say, "brew", "--prefix", "etcd").strip(), "bin/etcd")
+def _from_homebrew(scratch: Path, progress: Progress) -> Path:
+    _run(scratch, progress, "brew", "install", "etcd")
+    return Path(_run(scratch, progress, "brew", "--prefix", "etcd").strip(), "bin/etcd")
 
 
-def _run(folder: Path, say: Say, *command: str) -> str:
-    say(f"  $ {shlex.join(command)}")
+def _run(folder: Path, progress: Progress, *command: str) -> str:
+    progress(f"  $ {shlex.join(command)}")
     try:
         done = subprocess.run(
             command,

@@ -1,4 +1,4 @@
-"""A local cluster's or a machine's folder: what lies where, and the settings that outlast a stop."""
+"""A local cluster's or a machine's folder: its layout, and the settings that are kept between starts."""
 
 from __future__ import annotations
 
@@ -15,29 +15,29 @@ from berth.client.connection import UNFINISHED_RESTORE
 from berth.errors import BerthError, Invalid
 from berth.util import files
 from berth_deploy import ports
-from berth_deploy.shape import Shape
+from berth_deploy.cluster_spec import ClusterSpec
 
 # Covers the folder's layout and every file that the launcher writes in it.
 FORMAT = 2
-# In `pki`: the cluster's, and etcd's.
+# The names of the cluster's CA and of etcd's CA in the `pki` folder.
 AUTHORITIES = ("ca", "etcd-ca")
 
 # Takes a line of progress for the user.
-Say: TypeAlias = Callable[[str], None]
+Progress: TypeAlias = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Settings:
-    shape: Shape = field(default_factory=Shape)
+    spec: ClusterSpec = field(default_factory=ClusterSpec)
     ports: dict[str, int] = field(default_factory=dict)
-    # Nodes of an earlier shape that are still to be deleted from the cluster.
+    # Nodes that an earlier spec had, and whose Node objects are still to be deleted.
     retired_nodes: list[str] = field(default_factory=list)
 
     def address(self, port_name: str) -> str:
         return f"{ports.HOST}:{self.ports[port_name]}"
 
     def addresses(self, role: str) -> tuple[str, ...]:
-        return tuple(map(self.address, self.shape.names(role)))
+        return tuple(map(self.address, self.spec.names(role)))
 
 
 class Home:
@@ -59,7 +59,7 @@ class Home:
         self.seed = self.etcd / "seed"
         # The first file that `berth restore` writes, and which it deletes once all the others are there.
         self.unfinished_restore = path / UNFINISHED_RESTORE
-        # There from before `berth reset` deletes anything, until it has deleted all.
+        # Exists while `berth reset` is deleting the folder's contents.
         self.unfinished_reset = path / "reset-unfinished"
         self._folders = (self.pki, self.etcd, self.nodes, self.volumes, self.logs, self.run)
         self.contents = (self.client_file, self.scheduler_file, *self._folders)
@@ -83,7 +83,7 @@ class Home:
         """Whether `berth restore` has filled this folder, and nothing has run in it since."""
         return self.seed.exists() and not self.has_data
 
-    def require_whole(self) -> None:
+    def require_complete(self) -> None:
         markers = {"`berth reset` of": self.unfinished_reset, "`berth restore` into": self.unfinished_restore}
         for command, marker in markers.items():
             if os.path.lexists(marker):
@@ -93,7 +93,7 @@ class Home:
 
     def load(self) -> Settings | None:
         """The stored settings; None if no local cluster was ever started here."""
-        self.require_whole()
+        self.require_complete()
         self.require_local()
         return self.read_settings()
 
@@ -114,11 +114,11 @@ class Home:
                     f"{self.path} was written by a newer Berth (format {saved['format']}; "
                     f"this one reads {FORMAT}): upgrade this one"
                 )
-            shape = Shape(**saved["shape"])
-            kept = {name: int(saved["ports"][name]) for name in ports.internal(shape)}
+            spec = ClusterSpec(**saved["shape"])
+            kept = {name: int(saved["ports"][name]) for name in ports.internal(spec)}
             # A port that this release has added is chosen at the next start.
             kept |= {name: int(port) for name, port in saved["ports"].items()}
-            return Settings(shape, kept, [*map(str, saved["retired_nodes"])])
+            return Settings(spec, kept, [*map(str, saved["retired_nodes"])])
         except FileNotFoundError:
             return None
         except OSError as error:
@@ -130,48 +130,54 @@ class Home:
             ) from error
 
     def save(self, settings: Settings) -> None:
-        files.write(self.settings_file, json.dumps({"format": FORMAT, **asdict(settings)}, indent=2) + "\n")
+        saved = {"format": FORMAT, "shape": asdict(settings.spec), "ports": settings.ports}
+        saved["retired_nodes"] = settings.retired_nodes
+        files.write(self.settings_file, json.dumps(saved, indent=2) + "\n")
         for folder in self._folders:
             folder.mkdir(mode=0o700, exist_ok=True)
 
-    def claim(self, say: Say, besides: Iterable[Path] = (), but: Sequence[Path] = ()) -> None:
+    def check_usable(
+        self, progress: Progress, also_written: Iterable[Path] = (), allowed: Sequence[Path] = ()
+    ) -> None:
         """Check that a cluster can live in this folder without harm to what is in it.
 
-        `besides` are further paths that will be written. `but` are those that may be there already.
+        `also_written` are further paths that will be written. `allowed` paths may exist already.
         """
         if self.settings_file.exists():
             if self.settings_file.stat().st_uid != os.geteuid():
                 raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
             return
-        ours = (*self.contents, *besides)
+        ours = (*self.contents, *also_written)
         restored = (self.pki, self.etcd, self.scheduler_file, self.volumes) if self.is_restored else ()
-        in_the_way = [path.name for path in ours if os.path.lexists(path) and path not in (*restored, *but)]
+        in_the_way = [
+            path.name for path in ours if os.path.lexists(path) and path not in (*restored, *allowed)
+        ]
         if in_the_way:
             raise Invalid(
                 f"{self.path} holds no cluster, but has {', '.join(in_the_way)}, which Berth would write to: "
                 "set BERTH_HOME to an empty folder"
             )
-        if {*self.path.iterdir()} - {*restored, *but}:
-            say(f"{self.path} holds other files; they and its permissions are left as they are")
+        if {*self.path.iterdir()} - {*restored, *allowed}:
+            progress(f"{self.path} holds other files; they and its permissions are left as they are")
         elif self.path.stat().st_uid == os.geteuid():
             self.path.chmod(0o700)
 
     @contextlib.contextmanager
-    def locked(self, say: Say) -> Iterator[None]:
-        """Take turns with any other command that changes this folder."""
+    def locked(self, progress: Progress) -> Iterator[None]:
+        """Lock the folder, waiting for any other command that changes it."""
         descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                say("Waiting for another `berth` command in this folder to finish")
+                progress("Waiting for another `berth` command in this folder to finish")
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
             yield
         finally:
             os.close(descriptor)
 
     @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
+    def wrapping_os_errors(self) -> Iterator[None]:
         """Turn the file system's errors into Berth's."""
         try:
             yield

@@ -18,14 +18,14 @@ _CALL_SECONDS = 1
 _DEFRAGMENT_SECONDS = 600
 
 
-class Members:
+class EtcdMembers:
     def __init__(self, home: Home, settings: Settings) -> None:
         self._settings = settings
         pems = Connection.load(home.connection_file("apiserver-1")).pems()
         credentials, options = grpc.ssl_channel_credentials(*pems), channel_options(etcd.SERVER_NAME)
         self._channels = {
             name: grpc.secure_channel(f"ipv4:{settings.address(name)}", credentials, options)
-            for name in settings.shape.names("etcd")
+            for name in settings.spec.names("etcd")
         }
 
     def __enter__(self) -> Self:
@@ -55,14 +55,14 @@ class Members:
                 return bool(_space_alarms(channel))
         return False
 
-    def make_room(self) -> int:
+    def reclaim_space(self) -> int:
         """Drop all history, shrink each member's file and take writes again. Returns the largest size."""
         try:
             sizes = []
             for channel in self._channels.values():
                 maintenance = rpc.MaintenanceStub(channel)
                 revision = maintenance.Status(rpc.StatusRequest(), timeout=_CALL_SECONDS).header.revision
-                # It fails if another member has been asked already, and the size tells of any other failure.
+                # This fails if another member has compacted already. Other failures show in the size.
                 with contextlib.suppress(grpc.RpcError):
                     request = rpc.CompactionRequest(revision=revision, physical=True)
                     rpc.KVStub(channel).Compact(request, timeout=_DEFRAGMENT_SECONDS)
@@ -77,8 +77,8 @@ class Members:
             raise Unavailable(f"cannot make room in etcd: {error.details()}") from error
         return int(max(sizes))
 
-    def announce_peer_ports(self) -> bool:
-        """Bring the peer addresses in etcd's own data up to date. Returns whether they now are.
+    def update_peer_urls(self) -> bool:
+        """Write the current peer URLs into etcd's member list. Returns whether that succeeded.
 
         Until then a member on a new port still takes part, over the connections that it opens itself.
         """

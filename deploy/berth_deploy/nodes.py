@@ -1,4 +1,4 @@
-"""A local cluster's nodes: their container runtime, their pods' end, and those that it no longer has."""
+"""A local cluster's nodes: checking their container runtime, and deleting nodes that were removed."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from berth.errors import BerthError, NotFound, Unavailable
 from berth_agent.host import state
 from berth_agent.runtimes.cri import client as cri
 from berth_agent.shutdown import Shutdown
-from berth_deploy.home import Home, Say
-from berth_deploy.shape import Shape
+from berth_deploy.cluster_spec import ClusterSpec
+from berth_deploy.home import Home, Progress
 
 
 def check_socket(socket: str) -> None:
@@ -19,9 +19,9 @@ def check_socket(socket: str) -> None:
         asyncio.run(cri.check(socket))
 
 
-def check_runtime(shape: Shape) -> None:
+def check_runtime(spec: ClusterSpec) -> None:
     try:
-        check_socket(shape.cri)
+        check_socket(spec.cri)
     except Unavailable as error:
         raise BerthError(f'{error}\nWith `berth up --cri ""` the nodes simulate containers.') from error
 
@@ -30,17 +30,17 @@ def state_folders(home: Home) -> list[Path]:
     return sorted(home.nodes.glob("node-*/"))
 
 
-def retire(home: Home, client: Client, names: set[str], say: Say) -> None:
+def retire(home: Home, client: Client, names: set[str], progress: Progress) -> None:
     """Delete nodes that have no agent any more, with their pods and state. Safe to repeat."""
     folders = [folder for folder in state_folders(home) if folder.name in names]
-    Shutdown(say).stop_pods(folders)
+    Shutdown(progress).stop_pods(folders)
     _delete(client, [api.Deletion(kind="Node", name=name) for name in sorted(names)])
-    stranded = [pod.metadata for pod in client.list("pods") if pod.spec.node_name in names]
+    orphans = [pod.metadata for pod in client.list("pods") if pod.spec.node_name in names]
     _delete(
         client,
         [
             api.Deletion(kind="Pod", namespace=pod.namespace, name=pod.name, grace_period_seconds=0)
-            for pod in stranded
+            for pod in orphans
         ],
     )
     for folder in folders:

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Iterable, Mapping
 
 from berth.errors import BerthError, Invalid
-from berth_deploy.shape import Shape
+from berth_deploy.cluster_spec import ClusterSpec
 
 HOST = "127.0.0.1"
 # Below the ports that systems give to outgoing connections, one of which could otherwise take a
@@ -37,23 +37,23 @@ def monitor(process: str) -> str:
     return f"{process}-monitor"
 
 
-def internal(shape: Shape) -> dict[str, str]:
+def internal(spec: ClusterSpec) -> dict[str, str]:
     """Those of `needed` that the cluster's own processes connect to."""
-    servers = {name: name for name in shape.names("etcd") + shape.names("apiserver")}
-    return servers | {peer(member): member for member in shape.names("etcd")}
+    servers = {name: name for name in spec.names("etcd") + spec.names("apiserver")}
+    return servers | {peer(member): member for member in spec.names("etcd")}
 
 
-def needed(shape: Shape) -> dict[str, str]:
+def needed(spec: ClusterSpec) -> dict[str, str]:
     """The process that listens on each port, by the port's name."""
-    monitors = {monitor(name): name for name, role in shape.roles.items() if role != "etcd"}
+    monitors = {monitor(name): name for name, role in spec.roles.items() if role != "etcd"}
     return (
-        internal(shape)
-        | {port(name): name for name in shape.names("apiserver") for port in (tokens, gateway)}
+        internal(spec)
+        | {port(name): name for name in spec.names("apiserver") for port in (tokens, gateway)}
         | monitors
     )
 
 
-def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:
+def choose(spec: ClusterSpec, kept: Mapping[str, int], running: Iterable[str] = ()) -> dict[str, int]:
     """A port for every server: the one it had, unless something else has taken it."""
     listening = set(running)
     allowed = _allowed()
@@ -63,7 +63,7 @@ def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -
         if port not in kept.values() and is_free(port)
     )
     chosen = {}
-    for name, process in needed(shape).items():
+    for name, process in needed(spec).items():
         usable = name in kept and (process in listening or is_free(kept[name]))
         port = kept[name] if usable else next(spare, None)
         if port is None:
@@ -73,7 +73,7 @@ def choose(shape: Shape, kept: Mapping[str, int], running: Iterable[str] = ()) -
 
 
 def _allowed() -> range:
-    """A port is chosen a moment before it is taken. So clusters that start at once need a range each."""
+    """A port is chosen a moment before it is bound, so clusters that start together need a range each."""
     if not (text := os.environ.get("BERTH_PORTS")):
         return _RANGE
     ends = re.fullmatch(r"([0-9]{1,5})-([0-9]{1,5})", text)

@@ -1,6 +1,6 @@
 """Starting processes that outlive their parent, and finding and stopping them later.
 
-Each has a record in the `run` folder from before it does anything, so none can be lost or doubled.
+A record of each is written to the `run` folder before it runs, so none is lost or started twice.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from berth_deploy.home import Home
 from berth_deploy.programs import Program
 
 SUPERVISOR = "supervisor"
-# Holds the program back until a line comes. If the parent dies first, the program never runs.
+# Runs the program only after it reads a line. If the parent dies first, the program never runs.
 _GATE = ("/bin/sh", "-c", 'read -r line && exec "$@" </dev/null', "berth")
 # Clients go first, so that a leader can still hand back its term.
 _STOP_ORDER = (("scheduler", "controller", "agent"), ("apiserver",))
@@ -32,12 +32,12 @@ _GRACE_SECONDS = 5
 
 @dataclass(frozen=True)
 class Record:
-    """The latest process to have had a name."""
+    """Like a pid file: describes the process that was last started under a name."""
 
     name: str
     role: str
     pid: int
-    # With the pid, this tells the process from every other, before or after a reboot.
+    # Identifies the process's start, so that a reused pid is not mistaken for it, even after a reboot.
     birth: str
     started_at: float
     restarts: int = 0
@@ -66,7 +66,7 @@ def records(home: Home) -> dict[str, Record]:
     return found
 
 
-def living(home: Home) -> dict[str, Record]:
+def running(home: Home) -> dict[str, Record]:
     return {name: record for name, record in records(home).items() if record.is_alive}
 
 
@@ -111,13 +111,13 @@ def end(group: list[Record], grace: float = _GRACE_SECONDS) -> None:
     for record in group:
         record.send(signal.SIGTERM)
         record.send(signal.SIGCONT)
-    for record in _outlasting(group, grace):
+    for record in _still_running_after(group, grace):
         record.send(signal.SIGKILL)
-    if stuck := _outlasting(group, _GRACE_SECONDS):
+    if stuck := _still_running_after(group, _GRACE_SECONDS):
         raise BerthError(f"{stuck[0].name} (pid {stuck[0].pid}) is still there after SIGKILL")
 
 
-def _outlasting(group: list[Record], seconds: float) -> list[Record]:
+def _still_running_after(group: list[Record], seconds: float) -> list[Record]:
     deadline = time.monotonic() + seconds
     while (group := [record for record in group if record.is_alive]) and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from berth.client.connection import Connection
 from berth_deploy import credentials, etcd, ports
+from berth_deploy.cluster_spec import SIMULATED_AGENT
 from berth_deploy.home import Home, Settings
-from berth_deploy.shape import SIMULATOR
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def of_cluster(home: Home, settings: Settings, etcd_binary: Path) -> list[Progra
         Program(name, role, etcd.command(etcd_binary, home, settings, name), etcd.environment())
         if role == "etcd"
         else Program(name, role, python("-m", f"berth_{role}", *_flags(home, settings, name, role)))
-        for name, role in settings.shape.roles.items()
+        for name, role in settings.spec.roles.items()
     ]
 
 
@@ -58,29 +58,29 @@ def api_server_flags(
 
 
 def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]:
-    shape = settings.shape
+    spec = settings.spec
     flags: list[object] = ["--monitor", settings.address(ports.monitor(name))]
     if role == "apiserver":
         members = credentials.connection(home, settings.addresses("etcd"), "etcd-ca", f"{name}-etcd")
         address, tokens, gateway = map(settings.address, (name, ports.tokens(name), ports.gateway(name)))
         chosen = api_server_flags(home, name, address, tokens, gateway, members)
         flags += [f"--{flag}={value}" for flag, value in chosen.items()]
-        return [*flags, "--toleration-seconds", shape.toleration_seconds]
+        return [*flags, "--toleration-seconds", spec.toleration_seconds]
     flags += ["--connection", home.connection_file(name)]
     if role == "agent":
-        flags += ["--node-timeout", shape.node_timeout]
-    if name == SIMULATOR:
-        return [*flags, "--simulated-nodes", shape.simulated_nodes]
+        flags += ["--node-timeout", spec.node_timeout]
+    if name == SIMULATED_AGENT:
+        return [*flags, "--simulated-nodes", spec.simulated_nodes]
     flags += ["--name", name]
     if role == "scheduler":
         flags += ["--config", home.scheduler_file]
     if role == "agent":
         flags += ["--state-dir", home.nodes / name, "--storage-root", home.volumes / name]
-        flags += ["--cri", shape.cri] if shape.cri else ["--simulate"]
+        flags += ["--cri", spec.cri] if spec.cri else ["--simulate"]
         flags += [
             "--allow-root",
             *(f"--hide={each}" for each in (home.pki, home.etcd, home.nodes, home.volumes)),
         ]
-        flags += [] if shape.pressure_checks else ["--no-pressure-checks"]
-        flags += ["--capacity", shape.node_capacity] if shape.node_capacity else []
+        flags += [] if spec.pressure_checks else ["--no-pressure-checks"]
+        flags += ["--capacity", spec.node_capacity] if spec.node_capacity else []
     return flags

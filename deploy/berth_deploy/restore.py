@@ -29,10 +29,10 @@ from berth_apiserver.store.archive import Archive
 from berth_apiserver.store.encryption import Keys
 from berth_deploy import ports
 from berth_deploy.backup import kept_files
-from berth_deploy.home import Home, Say
-from berth_deploy.shape import Shape
+from berth_deploy.cluster_spec import ClusterSpec
+from berth_deploy.home import Home, Progress
 
-# What a key takes in etcd beside its own bytes, and how many times the sum etcd's file may come to.
+# etcd's overhead for each key in bytes, and how many times larger than its data etcd's file may grow.
 _KEY_OVERHEAD, _ROOM = 100, 3
 
 
@@ -49,37 +49,37 @@ class Outcome:
     shared: list[str] = field(default_factory=list)
 
 
-def restore(source: Path, home: Home, say: Say) -> Outcome:
+def restore(source: Path, home: Home, progress: Progress) -> Outcome:
     """If it fails, nothing of it is left. Repeating it changes nothing, until the cluster has started."""
     try:
         with archive.reading(source) as backup:
             contents = _checked_files(backup, home)
             home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with home.locked(say):
-                return _restore(backup, home, contents, say)
+            with home.locked(progress):
+                return _restore(backup, home, contents, progress)
     except OSError as error:
         raise BerthError(f"cannot use {error.filename or home.path}: {error.strerror}") from error
 
 
-def _restore(backup: Archive, home: Home, contents: dict[Path, bytes], say: Say) -> Outcome:
+def _restore(backup: Archive, home: Home, contents: dict[Path, bytes], progress: Progress) -> Outcome:
     original, is_local = _original(backup), home.settings_file in contents
     is_beside = is_local and _is_there(original, home)
     outcome = Outcome(backup.objects, str(backup.about.get("taken")), is_local, is_beside)
     if os.path.lexists(home.unfinished_restore):
-        say("An earlier restore into this folder did not finish: starting over")
+        progress("An earlier restore into this folder did not finish: starting over")
         _clear(home)
     elif _has_seed_of(backup, home):
-        say("This backup is in the folder already")
-        # For the warnings, which a restore that was killed at its very end never showed.
+        progress("This backup is in the folder already")
+        # Collect the warnings again: a restore that was killed at its very end never showed them.
         collections.deque(_records(backup, home, outcome), maxlen=0)
         return outcome
     else:
         _require_empty(home)
-        # Not by way of a draft, which a kill would leave in an unmarked folder.
+        # Not written through a temporary file, which a kill would leave in a folder with no marker.
         home.unfinished_restore.touch(mode=0o600)
         _sync(home.path)
     try:
-        _unpack(backup, home, contents, outcome, say)
+        _unpack(backup, home, contents, outcome, progress)
     except BaseException:
         _clear(home, outcome.emptied)
         home.unfinished_restore.unlink()
@@ -90,8 +90,8 @@ def _restore(backup: Archive, home: Home, contents: dict[Path, bytes], say: Say)
     return outcome
 
 
-def rehomed(volume: api.PersistentVolume, original: PurePath) -> PurePath | None:
-    """Where below a local cluster's `volumes` folder this volume's data lay, if it did."""
+def path_in_volumes(volume: api.PersistentVolume, original: PurePath) -> PurePath | None:
+    """The volume's path relative to the original cluster's `volumes` folder, or None if it was outside."""
     path = PurePath(volumes.host_path(volume))
     if ".." in path.parts or "\0" in str(path):
         return None
@@ -136,9 +136,11 @@ def _checked_files(backup: Archive, home: Home) -> dict[Path, bytes]:
     return contents
 
 
-def _unpack(backup: Archive, home: Home, contents: dict[Path, bytes], outcome: Outcome, say: Say) -> None:
+def _unpack(
+    backup: Archive, home: Home, contents: dict[Path, bytes], outcome: Outcome, progress: Progress
+) -> None:
     if outcome.is_local and _original(backup).path != home.path:
-        # Agents tell their cluster's containers and ports from others' by this file. TLS skips the line.
+        # Agents identify their cluster by this file, so a copy's must differ. TLS ignores the added line.
         contents[home.pki / "ca.crt"] += f"Restored as copy {uuid.uuid4()}\n".encode()
     with contextlib.suppress(PermissionError):
         home.path.chmod(0o700)
@@ -153,20 +155,20 @@ def _unpack(backup: Archive, home: Home, contents: dict[Path, bytes], outcome: O
             add(key, value)
             size += _KEY_OVERHEAD + len(key) + len(value)
     if settings := home.read_settings():
-        shape = _with_room(settings.shape, size, say)
-        # The ports stay, for the sake of old clients. Beside the original, each would take the other's calls.
-        chosen = ports.choose(shape, {}) if outcome.is_beside_original else settings.ports
-        home.save(replace(settings, shape=shape, ports=chosen))
+        spec = _with_room(settings.spec, size, progress)
+        # Keep the ports so that existing clients work, unless the original cluster may be using them.
+        chosen = ports.choose(spec, {}) if outcome.is_beside_original else settings.ports
+        home.save(replace(settings, spec=spec, ports=chosen))
 
 
-def _with_room(shape: Shape, size: int, say: Say) -> Shape:
-    """A cluster that had filled its etcd would fill it again before all its objects were back."""
+def _with_room(spec: ClusterSpec, size: int, progress: Progress) -> ClusterSpec:
+    """Raise the quota if need be: a backup of a full etcd would fill the new one before it was restored."""
     needed = min(_ROOM * size, archive.MAX_BYTES)
-    if needed <= shape.etcd_quota_bytes:
-        return shape
+    if needed <= spec.etcd_quota_bytes:
+        return spec
     quota = f"{math.ceil(needed / 2**20)}Mi"
-    say(f"Raising etcd's quota from {shape.etcd_quota} to {quota}, so that the objects are sure to fit")
-    return replace(shape, etcd_quota=quota)
+    progress(f"Raising etcd's quota from {spec.etcd_quota} to {quota}, so that the objects are sure to fit")
+    return replace(spec, etcd_quota=quota)
 
 
 def _records(backup: Archive, home: Home, outcome: Outcome) -> Iterator[tuple[bytes, bytes]]:
@@ -184,7 +186,7 @@ def _move_volume(backup: Archive, stored: bytes, home: Home, outcome: Outcome) -
         raise backup.damaged("one of its volumes cannot be read") from None
     if volumes.SIMULATED in volume.metadata.annotations:
         return stored
-    if (below := rehomed(volume, _original(backup).volumes)) is None:
+    if (below := path_in_volumes(volume, _original(backup).volumes)) is None:
         outcome.shared.append(volume.metadata.name)
         if not outcome.is_beside_original:
             return stored
@@ -211,7 +213,7 @@ def _is_there(original: Home, home: Home) -> bool:
 
 
 def _clear(home: Home, emptied: Sequence[Path] = ()) -> None:
-    """Undo a restore, but for its marker. No file in `volumes` is a restore's, so only empty folders go."""
+    """Undo a restore, but keep its marker. A restore writes no files in `volumes`, only empty folders."""
     for path in (home.settings_file, home.scheduler_file):
         for each in (path, *home.path.glob(f".{path.name}.*")):
             each.unlink(missing_ok=True)
@@ -230,7 +232,7 @@ def _clear(home: Home, emptied: Sequence[Path] = ()) -> None:
 
 
 def _sync(folder: Path) -> None:
-    """So that a power cut, too, leaves the marker until all else is there. Not every file system can."""
+    """Flush the folder, so that the marker also protects against a power cut. Not all file systems can."""
     descriptor = os.open(folder, os.O_RDONLY)
     with contextlib.suppress(OSError):
         os.fsync(descriptor)

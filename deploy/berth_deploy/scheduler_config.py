@@ -9,7 +9,7 @@ from pathlib import Path
 
 from berth.util import files
 from berth_deploy import processes
-from berth_deploy.home import Home, Say
+from berth_deploy.home import Home, Progress
 from berth_scheduler.config_files import ConfigFiles
 
 DEFAULT = ConfigFiles().saved()
@@ -30,20 +30,22 @@ def stored(home: Home) -> bytes:
     return home.scheduler_file.read_bytes() if home.scheduler_file.exists() else DEFAULT
 
 
-def install(home: Home, copy: bytes, say: Say) -> None:
+def install(home: Home, copy: bytes, progress: Progress) -> None:
     """Store the copy, and end the schedulers that run another. The supervisor starts them again."""
     changed = copy != stored(home)
     if changed or not home.scheduler_file.exists():
         files.write(home.scheduler_file, copy)
-    running = [record for record in processes.living(home).values() if record.role == "scheduler"]
+    running = [record for record in processes.running(home).values() if record.role == "scheduler"]
     if changed and running:
-        say("Restarting the schedulers, as their configuration has changed")
+        progress("Restarting the schedulers, as their configuration has changed")
         processes.end(running)
 
 
-def describe(home: Home, say: Say) -> None:
+def describe(home: Home, progress: Progress) -> None:
     copy = ConfigFiles.open(home.scheduler_file)
     if copy.path:
-        say(f"The schedulers use a copy of {copy.path}")
+        progress(f"The schedulers use a copy of {copy.path}")
     for path in copy.outdated():
-        say(f"Warning: {path} has changed or gone since it was copied: `berth up --config` takes a new copy")
+        progress(
+            f"Warning: {path} has changed or gone since it was copied: `berth up --config` takes a new copy"
+        )

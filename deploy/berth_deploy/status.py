@@ -10,7 +10,7 @@ from berth.errors import BerthError
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_deploy import processes, targets
 from berth_deploy.home import Home, Settings
-from berth_deploy.members import Members
+from berth_deploy.members import EtcdMembers
 from berth_deploy.processes import SUPERVISOR
 
 ELECTIONS = ("scheduler", "controller")
@@ -25,7 +25,7 @@ def elections(client: Client) -> dict[str, api.Lease]:
 def report(home: Home) -> dict[str, Any]:
     """The document that `berth status -o json` prints. Its `warnings` say what is amiss."""
     settings = home.load()
-    alive = processes.living(home)
+    alive = processes.running(home)
     if not settings or not alive:
         return {"home": str(home.path), "running": False, "processes": [], "warnings": []}
 
@@ -51,7 +51,7 @@ def report(home: Home) -> dict[str, Any]:
     return {
         "home": str(home.path),
         "running": True,
-        "processes": [row(name, role) for name, role in settings.shape.roles.items()],
+        "processes": [row(name, role) for name, role in settings.spec.roles.items()],
         "supervisor": {"pid": row(SUPERVISOR, SUPERVISOR)["pid"], "log": str(home.log(SUPERVISOR))},
         "warnings": warnings,
     }
@@ -62,7 +62,7 @@ def _leaders(home: Home, settings: Settings) -> tuple[set[str], list[str]]:
     leaders: set[str] = set()
     warnings = []
     try:
-        with Members(home, settings) as members:
+        with EtcdMembers(home, settings) as members:
             leaders |= {name for name, leads in members.leadership().items() if leads}
             if leaders and members.is_full():
                 warnings.append("etcd is full, and takes no writes: `berth up` frees what room it can")

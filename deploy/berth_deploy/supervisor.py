@@ -38,7 +38,7 @@ def backoff(last_pause: float, ran_for: float) -> float:
     return min(max(2 * last_pause, _FIRST_PAUSE), _LONGEST_PAUSE)
 
 
-def describe_ending(code: int | None) -> str:
+def describe_exit(code: int | None) -> str:
     if code is None:
         return "ended"  # Only a parent learns the status.
     if code < 0:
@@ -46,7 +46,7 @@ def describe_ending(code: int | None) -> str:
     return f"exited with status {code}"
 
 
-class Keeper:
+class SupervisedProcess:
     """Keeps one program running."""
 
     def __init__(self, home: Home, program: Program, record: Record | None) -> None:
@@ -55,15 +55,15 @@ class Keeper:
         self._child: subprocess.Popen[bytes] | None = None
         self._pause = 0.0
         self._since = time.monotonic()
-        # When to start it; None while it runs.
-        self._due: float | None = None if record and record.is_alive else self._since
-        if self._due is None:
+        # When to start the process; None while it runs.
+        self._start_at: float | None = None if record and record.is_alive else self._since
+        if self._start_at is None:
             log.info("adopted %s", program.name)
 
-    def tend(self, now: float) -> None:
-        if self._due is None:
+    def reconcile(self, now: float) -> None:
+        if self._start_at is None:
             self._check(now)
-        elif now >= self._due:
+        elif now >= self._start_at:
             self._start(now)
 
     def reap(self) -> int | None:
@@ -74,8 +74,8 @@ class Keeper:
         assert self.record
         if self.record.is_alive:
             return
-        self._put_off(now)
-        self.record = dataclasses.replace(self.record, ending=describe_ending(self.reap()))
+        self._back_off(now)
+        self.record = dataclasses.replace(self.record, ending=describe_exit(self.reap()))
         log.warning("%s %s; starting it again in %g s", self.record.name, self.record.ending, self._pause)
         self.record.save(self._home)
 
@@ -85,14 +85,14 @@ class Keeper:
         try:
             self._child, self.record = processes.start(self._home, self._program, restarts)
         except OSError:
-            self._put_off(now)
+            self._back_off(now)
             raise
-        self._due = None
+        self._start_at = None
         log.info("started %s as pid %d", self.record.name, self.record.pid)
 
-    def _put_off(self, now: float) -> None:
+    def _back_off(self, now: float) -> None:
         self._pause = backoff(self._pause, now - self._since)
-        self._due = now + self._pause
+        self._start_at = now + self._pause
 
 
 async def supervise(home: Home, etcd_binary: Path) -> None:
@@ -108,24 +108,24 @@ async def supervise(home: Home, etcd_binary: Path) -> None:
 
     found = processes.records(home)
     wanted = programs.of_cluster(home, settings, etcd_binary)
-    keepers = [Keeper(home, program, found.get(program.name)) for program in wanted]
-    log_files = [home.log(name) for name in (processes.SUPERVISOR, *settings.shape.roles)]
+    supervised = [SupervisedProcess(home, program, found.get(program.name)) for program in wanted]
+    log_files = [home.log(name) for name in (processes.SUPERVISOR, *settings.spec.roles)]
     try:
         while _still_there(home.run, lock):
-            _tick(keepers, log_files)
+            _tick(supervised, log_files)
             await asyncio.sleep(_TICK_SECONDS)
     finally:
         log.info("stopping")
-        processes.stop(keeper.record for keeper in keepers if keeper.record)
-        for keeper in keepers:
-            keeper.reap()
+        processes.stop(process.record for process in supervised if process.record)
+        for process in supervised:
+            process.reap()
 
 
-def _tick(keepers: list[Keeper], log_files: list[Path]) -> None:
+def _tick(supervised: list[SupervisedProcess], log_files: list[Path]) -> None:
     # A full disk or process table is no reason to give up on the cluster.
-    for keeper in keepers:
+    for process in supervised:
         try:
-            keeper.tend(time.monotonic())
+            process.reconcile(time.monotonic())
         except OSError as error:
             log.error("%s", error)
     for file in log_files:

@@ -20,7 +20,7 @@ def write(home: Home, settings: Settings) -> None:
     """In the form of Prometheus's `file_sd_configs`."""
     groups = [
         {"targets": [address], "labels": {"job": f"berth-{role}", "instance": name}}
-        for name, role in settings.shape.roles.items()
+        for name, role in settings.spec.roles.items()
         if (address := monitor_address(settings, name))
     ]
     files.write(home.path / FILE, json.dumps(groups, indent=2) + "\n", durable=False)

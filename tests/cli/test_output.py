@@ -62,7 +62,7 @@ def test_control_characters_are_made_visible():
 
 
 def test_later_rows_line_up_with_earlier_ones():
-    aligner = terminal.Aligner()
+    aligner = terminal.TabWriter()
     assert aligner.lines([("NAME", "N"), ("longest", 1)]) == ["NAME      N", "longest   1"]
     assert aligner.lines([("a", 2)]) == ["a         2"]
 

@@ -10,9 +10,9 @@ from berth.client.connection import channel_options
 from berth.errors import Invalid
 from berth_apiserver.pki.certificates import Identity
 from berth_deploy import credentials, etcd, ports
-from berth_deploy.certificates import Authority
+from berth_deploy.certificates import CertificateAuthority
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
-from berth_deploy.shape import Shape
 from tests.support import ControlPlane
 
 
@@ -22,8 +22,8 @@ def load(path):
 
 @pytest.fixture
 def home(tmp_path):
-    home, shape = Home(tmp_path), Shape(nodes=1, simulated_nodes=2)
-    home.save(Settings(shape, ports.choose(shape, {})))
+    home, spec = Home(tmp_path), ClusterSpec(nodes=1, simulated_nodes=2)
+    home.save(Settings(spec, ports.choose(spec, {})))
     credentials.provide(home, home.load())
     return home
 
@@ -62,11 +62,13 @@ def test_only_the_owner_can_read_them(home):
     ],
 )
 def test_a_certificate_is_replaced_only_when_due_or_unusable(tmp_path, damaged, days_later, replaced):
-    Authority(tmp_path, "ca").issue("user", Identity("user"))
+    CertificateAuthority(tmp_path, "ca").issue("user", Identity("user"))
     before = load(tmp_path / "user.crt")
     if damaged:
         (tmp_path / damaged).write_text("half a fi")
-    Authority(tmp_path, "ca", datetime.now(UTC) + timedelta(days_later)).issue("user", Identity("user"))
+    CertificateAuthority(tmp_path, "ca", datetime.now(UTC) + timedelta(days_later)).issue(
+        "user", Identity("user")
+    )
     after = load(tmp_path / "user.crt")
     assert (after != before) == replaced
     after.verify_directly_issued_by(load(tmp_path / "ca.crt"))

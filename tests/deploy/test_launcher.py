@@ -16,7 +16,7 @@ from aetcd import rpc
 from berth import Client
 from berth_deploy import etcd, logs, ports, processes, status
 from berth_deploy.home import Home
-from berth_deploy.members import Members
+from berth_deploy.members import EtcdMembers
 from tests.support import Cluster, etcd_path, eventually
 
 
@@ -31,7 +31,7 @@ def rows(cluster):
 
 
 def pids(cluster):
-    return {name: record.pid for name, record in processes.living(Home(cluster.home)).items()}
+    return {name: record.pid for name, record in processes.running(Home(cluster.home)).items()}
 
 
 def mentioning(path):
@@ -41,7 +41,7 @@ def mentioning(path):
 
 
 def kill(cluster, name):
-    record = processes.living(Home(cluster.home))[name]
+    record = processes.running(Home(cluster.home))[name]
     record.send(signal.SIGKILL)
     eventually(lambda: not record.is_alive)
 
@@ -79,7 +79,7 @@ def test_down_leaves_no_process_and_up_brings_everything_back(fresh, tmp_path):
     (data := fresh.home / "volumes/node-2/pvc-1").mkdir()
     refusal = fresh.berth("up", "--nodes", "1", check=False).stderr
     assert "would remove node-2, and no other node can reach its 1 volume" in refusal
-    assert Home(fresh.home).load().shape.nodes == 2
+    assert Home(fresh.home).load().spec.nodes == 2
     data.rmdir()
 
     with contextlib.ExitStack() as strangers:
@@ -142,7 +142,7 @@ def test_an_ha_cluster_has_one_leader_a_role_and_survives_taken_peer_ports(fresh
         taken[0].close()
         fresh.berth("up")
     assert [row["role"] for row in rows(fresh).values()] == roles
-    with Members(home, settings := home.load()) as members:
+    with EtcdMembers(home, settings := home.load()) as members:
         stub = rpc.ClusterStub(members._channels["etcd-1"])
 
         def announced():

@@ -4,9 +4,9 @@ import signal
 import pytest
 
 from berth_deploy import logs, ports, processes
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
 from berth_deploy.programs import Program
-from berth_deploy.shape import Shape
 from berth_deploy.supervisor import backoff
 from tests.support import eventually
 
@@ -14,7 +14,7 @@ from tests.support import eventually
 @pytest.fixture
 def home(tmp_path):
     home = Home(tmp_path)
-    home.save(Settings(Shape(), ports.choose(Shape(), {})))
+    home.save(Settings(ClusterSpec(), ports.choose(ClusterSpec(), {})))
     return home
 
 
@@ -43,9 +43,9 @@ def test_pauses_double_up_to_a_limit_and_start_over_after_a_steady_run():
 
 def test_a_process_that_only_shares_the_pid_is_left_alone(home, start):
     child, record = start("exec sleep 600")
-    assert processes.living(home) == {"job": record}
+    assert processes.running(home) == {"job": record}
     dataclasses.replace(record, birth="before a reboot").save(home)
-    assert processes.living(home) == {}
+    assert processes.running(home) == {}
     processes.stop(processes.records(home).values())
     assert child.poll() is None
 

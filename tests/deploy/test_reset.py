@@ -39,7 +39,7 @@ def test_a_job_outlasts_a_shutdown_and_a_reset_leaves_only_what_is_not_the_clust
             [second] = eventually(lambda: pids(client, "Running"), timeout=40)
             assert client.get("job", "work").status.failed == 0
         (cluster.home / "my.backup").write_text("mine")
-        running = [*processes.living(Home(cluster.home)).values()]
+        running = [*processes.running(Home(cluster.home)).values()]
 
         for answer in ("n\n", ""):
             assert "nothing was deleted" in cluster.berth("reset", input=answer, check=False).stderr

@@ -12,7 +12,7 @@ from tests.support import Cluster, eventually
 
 
 def pids(cluster, role=None):
-    alive = processes.living(Home(cluster.home)).values()
+    alive = processes.running(Home(cluster.home)).values()
     return {record.pid for record in alive if role in (None, record.role)}
 
 
@@ -59,7 +59,7 @@ def test_the_rack_example_outlives_its_files_until_the_config_is_replaced(tmp_pa
         assert pids(cluster) == before
 
         old = pids(cluster, "scheduler")
-        for record in processes.living(Home(cluster.home)).values():
+        for record in processes.running(Home(cluster.home)).values():
             if record.role == "scheduler":
                 record.send(signal.SIGKILL)
         eventually(lambda: not old & pids(cluster))

@@ -7,14 +7,14 @@ import pytest
 from berth import BerthError
 from berth.errors import Invalid
 from berth_deploy import ports
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import FORMAT, Home
-from berth_deploy.shape import Shape
 
 
 def test_flags_change_only_what_they_name():
-    stored = Shape().changed(ha=True, nodes=5, node_capacity="cpu=2")
+    stored = ClusterSpec().changed(ha=True, nodes=5, node_capacity="cpu=2")
     assert stored.changed() == stored
-    assert stored.changed(nodes=0) == Shape(3, 2, 3, 2, nodes=0, node_capacity="cpu=2")
+    assert stored.changed(nodes=0) == ClusterSpec(3, 2, 3, 2, nodes=0, node_capacity="cpu=2")
     assert stored.changed(node_capacity="").node_capacity == ""
 
 
@@ -31,15 +31,15 @@ def test_flags_change_only_what_they_name():
 )
 def test_bad_flags_are_named(flags, message):
     with pytest.raises(Invalid, match=message):
-        Shape().changed(**flags)
+        ClusterSpec().changed(**flags)
 
 
 def test_ports_are_kept_unless_a_stranger_has_taken_them():
-    kept = ports.choose(Shape(), {})
-    assert ports.choose(Shape(), kept) == kept
+    kept = ports.choose(ClusterSpec(), {})
+    assert ports.choose(ClusterSpec(), kept) == kept
     with socket.create_server((ports.HOST, kept["apiserver-1"])):
-        assert ports.choose(Shape(), kept, running=["apiserver-1"]) == kept
-        chosen = ports.choose(Shape(), kept)
+        assert ports.choose(ClusterSpec(), kept, running=["apiserver-1"]) == kept
+        chosen = ports.choose(ClusterSpec(), kept)
     assert [name for name in kept if chosen[name] != kept[name]] == ["apiserver-1"]
 
 
@@ -75,7 +75,7 @@ def test_a_folder_whose_files_are_in_the_way_is_refused(tmp_path):
 
 def test_ports_come_from_the_range_that_is_asked_for(monkeypatch):
     monkeypatch.setenv("BERTH_PORTS", "11000-11099")
-    assert {*ports.choose(Shape(), {}).values()} < {*range(11_000, 11_100)}
+    assert {*ports.choose(ClusterSpec(), {}).values()} < {*range(11_000, 11_100)}
     for text, says in (
         ("11000-11001", "from 11000 to 11001"),
         ("9-1", "must be a range"),
@@ -83,4 +83,4 @@ def test_ports_come_from_the_range_that_is_asked_for(monkeypatch):
     ):
         monkeypatch.setenv("BERTH_PORTS", text)
         with pytest.raises(BerthError, match=says):
-            ports.choose(Shape(), {})
+            ports.choose(ClusterSpec(), {})

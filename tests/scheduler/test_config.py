@@ -5,8 +5,8 @@ import pytest
 
 from berth import api
 from berth_deploy import credentials, ports
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
-from berth_deploy.shape import Shape
 from berth_scheduler import config
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.framework.profile import Extender
@@ -218,7 +218,7 @@ extenders:
 
 
 def test_an_extenders_certificates_are_found_beside_the_file(tmp_path):
-    home, settings = Home(tmp_path), Settings(Shape(), ports.choose(Shape(), {}))
+    home, settings = Home(tmp_path), Settings(ClusterSpec(), ports.choose(ClusterSpec(), {}))
     home.save(settings)
     credentials.provide(home, settings)
     ca = (home.pki / "ca.crt").read_bytes()

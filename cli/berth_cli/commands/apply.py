@@ -72,7 +72,7 @@ def apply(
 
     applied = [item for item in items if item.word]
     if not whole:
-        terminal.say(f"{Target.of(item.object)} {item.word}{dry_run.suffix}" for item in applied)
+        terminal.echo(f"{Target.of(item.object)} {item.word}{dry_run.suffix}" for item in applied)
     elif applied:
         whole.print([item.object for item in applied], as_list=len(items) > 1)
     warnings = [f"Warning: {Target.of(item.object)}: {text}" for item in applied for text in item.warnings]
@@ -91,7 +91,7 @@ def apply(
 
 
 def _in_sending_order(items: list[Item], namespace: str) -> list[Item]:
-    """Those that name an object Berth could hold, with what other objects depend on first."""
+    """The items whose kind and name are valid, with Namespaces and PriorityClasses first."""
     first, rest = list[Item](), list[Item]()
     for item in items:
         try:
@@ -112,8 +112,8 @@ def _decode(items: list[Item], namespace: str) -> None:
             item.error = error
 
 
-def _apply(client: berth.Client, items: list[Item], namespace: str, dry_run: bool, doomed: bool) -> None:
-    """Send the manifests. If the input is `doomed` by a fault already found, only look for more."""
+def _apply(client: berth.Client, items: list[Item], namespace: str, dry_run: bool, has_errors: bool) -> None:
+    """Send the manifests. If the input already `has_errors`, do only a dry run to find any others."""
 
     def send(dry_run: bool) -> list[berth.Result]:
         manifests = [item.document.manifest for item in items]
@@ -122,12 +122,12 @@ def _apply(client: berth.Client, items: list[Item], namespace: str, dry_run: boo
             item.error = result.error
         return results
 
-    # The server withholds only the batch that has the fault, so several batches are tried out first.
-    rehearse = doomed or _needs_batches(items)
-    results = send(dry_run or rehearse)
-    if rehearse and (doomed or any(item.is_faulty for item in items)):
+    # The server rejects only the batch that has the error, so input of several batches gets a dry run first.
+    dry_run_first = has_errors or _needs_batches(items)
+    results = send(dry_run or dry_run_first)
+    if dry_run_first and (has_errors or any(item.is_faulty for item in items)):
         return
-    if rehearse and not dry_run:
+    if dry_run_first and not dry_run:
         results = send(dry_run=False)
     for item, result in zip(items, results, strict=True):
         item.word, item.object = _WORDS.get(result.outcome, ""), result.object

@@ -54,11 +54,11 @@ def auth(
         answer = cluster.client.review(action, user=user, groups=groups or ())
     if task is Task.WHOAMI:
         rows = [("ATTRIBUTE", "VALUE"), ("Username", answer.user), ("Groups", _bracketed(answer.groups))]
-        terminal.say(terminal.Aligner().lines(rows))
+        terminal.echo(terminal.TabWriter().lines(rows))
     elif everything:
-        terminal.say(terminal.Aligner().lines(_rule_rows(answer.rules)))
+        terminal.echo(terminal.TabWriter().lines(_rule_rows(answer.rules)))
     else:
-        terminal.say([] if quiet else ["yes" if answer.allowed else "no"])
+        terminal.echo([] if quiet else ["yes" if answer.allowed else "no"])
         raise typer.Exit(not answer.allowed)
 
 

@@ -30,7 +30,7 @@ def backup(
     from berth_deploy.home import Home
 
     count = take(Home(connection.home()), _path(file))
-    terminal.say([f"Saved {count:,} objects in {file}. It holds the cluster's keys: keep it secret."])
+    terminal.echo([f"Saved {count:,} objects in {file}. It holds the cluster's keys: keep it secret."])
 
 
 def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `berth backup` wrote.")]) -> None:
@@ -54,7 +54,7 @@ def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `bert
         terminal.note(f"Warning: if the original cluster still runs, both will use the data of {names}")
         if done.is_beside_original:
             terminal.note("In this copy their reclaim policy is Retain, so that it never deletes that data")
-    terminal.say(
+    terminal.echo(
         [
             f"Restored {done.objects:,} objects, as of {done.taken}, into {home.path}.",
             f"`berth {'up' if done.is_local else 'init'}` carries on from there.",

@@ -65,13 +65,13 @@ def up(
     """
     from berth_agent.runtimes.cri.client import socket_path
     from berth_deploy import launcher
+    from berth_deploy.cluster_spec import ClusterSpec
     from berth_deploy.home import Home
-    from berth_deploy.shape import Shape
 
     began = time.monotonic()
     home = Home(connection.home())
-    reshape = functools.partial(
-        Shape.changed,
+    update_spec = functools.partial(
+        ClusterSpec.changed,
         ha=ha,
         nodes=nodes,
         simulated_nodes=simulated_nodes,
@@ -82,7 +82,7 @@ def up(
         pressure_checks=pressure_checks,
         etcd_quota=etcd_quota,
     )
-    launcher.up(home, reshape, terminal.note, config)
+    launcher.up(home, update_spec, terminal.note, config)
     print(f"The cluster is ready ({time.monotonic() - began:.1f} s). `berth down` stops it.")
 
 
@@ -98,7 +98,7 @@ def down(now: Now = False) -> None:
     if shutdown.down(home, terminal.note, now=now):
         print("The cluster is stopped, and its data is kept. `berth up` starts it again.")
     else:
-        terminal.say([f"No cluster is running in {home.path}."])
+        terminal.echo([f"No cluster is running in {home.path}."])
 
 
 def reset(
@@ -126,7 +126,7 @@ def reset(
     if reset(home, terminal.note, confirm, now=now):
         print("The cluster is deleted. `berth up` makes a new one.")
     else:
-        terminal.say([f"There is no cluster in {home.path}."])
+        terminal.echo([f"There is no cluster in {home.path}."])
 
 
 def status(
@@ -148,7 +148,7 @@ def status(
     elif output == "yaml":
         terminal.write(yaml_text.dumps(found))
     elif found["running"]:
-        terminal.say(_table(found["processes"]))
+        terminal.echo(_table(found["processes"]))
     for warning in found["warnings"]:
         terminal.note(f"Warning: {warning}")
     if not found["running"]:
@@ -161,4 +161,4 @@ def _table(processes: list[dict[str, Any]]) -> list[str]:
     for process in processes:
         shown = process | {"leader": "yes" if process["leader"] else None}
         rows.append(["-" if shown[column] is None else str(shown[column]) for column in columns])
-    return terminal.Aligner().lines(rows)
+    return terminal.TabWriter().lines(rows)

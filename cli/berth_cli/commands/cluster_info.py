@@ -17,7 +17,7 @@ def cluster_info() -> None:
         }
         nodes = {node.metadata.name for node in client.list("nodes")}
         live = nodes & {lease.metadata.name for lease in client.list("leases", LEASES_NAMESPACE)}
-    terminal.say(
+    terminal.echo(
         [
             f"Berth control plane is running at {', '.join(client.connection.servers)}",
             *(f"Leading {role}: {leaders.get(role, '<none>')}" for role in ("scheduler", "controller")),

@@ -14,7 +14,7 @@ from berth.machinery.kinds import Object
 from berth_cli import terminal
 from berth_cli.parsing import options
 from berth_cli.parsing.options import DryRun
-from berth_cli.resources import following, session, targets
+from berth_cli.resources import session, targets, watching
 from berth_cli.resources.targets import Target
 
 
@@ -45,7 +45,7 @@ def delete(
     dry_run: options.DryRunFlag = DryRun.NONE,
 ) -> None:
     """Delete objects, and wait until they are gone."""
-    grace, patience = grace_seconds(grace_period, now, force), options.seconds(timeout)
+    grace, limit = grace_seconds(grace_period, now, force), options.seconds(timeout)
     asked = targets.parse(
         resources,
         namespace,
@@ -59,7 +59,7 @@ def delete(
     with session.start() as cluster:
         found = cluster.find(asked, ignore_not_found)
         if not (found or cluster.failures.count or ignore_not_found):
-            terminal.say(["No resources found"])
+            terminal.echo(["No resources found"])
         if found and force:
             terminal.note(
                 "Warning: a forced deletion does not wait for processes to end. They may go on running."
@@ -72,18 +72,18 @@ def delete(
                 cluster.failures.add([error])
             else:
                 deleted[Target.of(obj)] = obj.metadata.uid
-        terminal.say(_report(target, force) + dry_run.suffix for target in deleted)
+        terminal.echo(_report(target, force) + dry_run.suffix for target in deleted)
 
         def is_gone(target: Target, obj: Object) -> bool:
             return obj is None or obj.metadata.uid != deleted[target]
 
         if wait and dry_run is DryRun.NONE:
-            left = following.until(deleted, is_gone, patience if patience > 0 else None)
+            left = watching.until(deleted, is_gone, limit if limit > 0 else None)
             cluster.failures.add(BerthError(f"timed out waiting for {target} to go") for target in left)
 
 
 def grace_seconds(grace_period: int, now: bool, force: bool) -> int | None:
-    """The grace period to ask for. Only `--force` gives 0, which leaves the node out of it."""
+    """The grace period to ask for. Only `--force` gives 0, which does not wait for the node."""
     if now and grace_period >= 0:
         raise Invalid("--now and --grace-period cannot be specified together")
     if force and grace_period > 0:
@@ -110,11 +110,11 @@ def _delete(
         for obj in found
     ]
     if dry_run is DryRun.SERVER:
-        return [_rehearse(client, deletion) for deletion in deletions]
+        return [_dry_run(client, deletion) for deletion in deletions]
     return [result.error for result in client.delete_many(deletions)]
 
 
-def _rehearse(client: berth.Client, deletion: api.Deletion) -> BerthError | None:
+def _dry_run(client: berth.Client, deletion: api.Deletion) -> BerthError | None:
     try:
         client.delete(deletion.kind, deletion.name, deletion.namespace, uid=deletion.uid, dry_run=True)
     except berth.Unavailable:

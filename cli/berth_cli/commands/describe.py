@@ -37,7 +37,7 @@ def describe(
             terminal.note(asked.none_found)
         for position, obj in enumerate(found):
             lines = descriptions.describe(obj, cluster.client, time.time())
-            terminal.say(["", "", *lines] if position else lines)
+            terminal.echo(["", "", *lines] if position else lines)
 
 
 def _by_name_or_prefix(cluster: session.Session, target: Target) -> list[Object]:

@@ -36,7 +36,7 @@ def drain(
     dry_run: options.DryRunFlag = DryRun.NONE,
 ) -> None:
     """Cordon nodes and evict their pods, as fast as disruption budgets allow."""
-    asked, patience = nodes.parse(names, selector), options.seconds(timeout)
+    asked, limit = nodes.parse(names, selector), options.seconds(timeout)
     selectors.parse(pod_selector)
     settings = Settings(
         pod_selector=pod_selector,
@@ -45,7 +45,7 @@ def drain(
         force=force,
         surge=surge,
         grace_period=None if grace_period < 0 else grace_period,
-        deadline=time.monotonic() + patience if patience > 0 else math.inf,
+        deadline=time.monotonic() + limit if limit > 0 else math.inf,
         dry_run=dry_run,
     )
     session.interrupt_on_hang_up()

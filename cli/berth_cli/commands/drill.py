@@ -49,14 +49,16 @@ def drill(
         if output:
             terminal.write(formats.as_json({"drills": listed}))
         else:
-            terminal.say(terminal.Aligner().lines([("NAME", "FAULT"), *([*row.values()] for row in listed)]))
+            terminal.echo(
+                terminal.TabWriter().lines([("NAME", "FAULT"), *([*row.values()] for row in listed)])
+            )
         return
 
     def show(text: str) -> None:
         if output:
             terminal.note(text)
         else:
-            terminal.say(text.split("\n"))
+            terminal.echo(text.split("\n"))
 
     options = runner.Options(etcd_binary.find(terminal.note), simulated_nodes, seed, repeat, duration)
     found = []
@@ -70,7 +72,7 @@ def drill(
     if output:
         terminal.write(formats.as_json({"seed": seed, "passed": passed, "drills": found}))
     else:
-        terminal.say(_table(found))
+        terminal.echo(_table(found))
     if not passed:
         raise typer.Exit(1)
 
@@ -92,4 +94,4 @@ def _table(found: list[dict[str, Any]]) -> list[str]:
         longest = max(filter(None, (round["pauseSeconds"] for round in each["rounds"])), default=None)
         verdict, rounds = "passed" if each["passed"] else "FAILED", str(len(each["rounds"]))
         rows.append([each["name"], verdict, rounds, seconds(each["medianPauseSeconds"]), seconds(longest)])
-    return terminal.Aligner().lines(rows)
+    return terminal.TabWriter().lines(rows)

@@ -39,7 +39,7 @@ def exec_(
     if not (resource and command):
         raise Invalid("expected POD -- COMMAND, as in `berth exec web -- ls -l`")
     asked = targets.parse(pods.named(resource), namespace)
-    # If it was closed, its number may come to stand for any other file.
+    # If stdin was closed at the start, descriptor 0 may now be some other file.
     stdin = stdin and sys.stdin is not None
     interactive = stdin and terminal_wanted and os.isatty(_STDIN)
     if stdin and terminal_wanted and not interactive:

@@ -28,7 +28,7 @@ def explain(
     ] = False,
 ) -> None:
     """Describe a type or one of its fields. Needs no cluster."""
-    terminal.say(explanation(path, recursive))
+    terminal.echo(explanation(path, recursive))
 
 
 def explanation(path: str, recursive: bool) -> list[str]:

@@ -19,7 +19,7 @@ from berth_cli.output import jsonpath
 from berth_cli.output.formats import Format
 from berth_cli.output.tables import TableView
 from berth_cli.parsing import options
-from berth_cli.resources import following, session, targets
+from berth_cli.resources import session, targets, watching
 
 
 def get(
@@ -74,7 +74,7 @@ def get(
         for kind, view in views.items():
             if table := view.lines([obj for obj in found if kinds.of(obj) is kind], now):
                 lines += ["", *table] if lines and not no_headers else table
-        terminal.say(lines)
+        terminal.echo(lines)
 
     with session.start() as cluster:
         if watch:
@@ -104,7 +104,7 @@ def _watch(asked: targets.Targets, order: jsonpath.Path | None, show: Callable[[
         show(found)
         return False
 
-    following.follow(asked.wanted, step, timeout=None)
+    watching.follow(asked.wanted, step, timeout=None)
 
 
 def in_order(found: list[Object], path: jsonpath.Path | None) -> list[Object]:

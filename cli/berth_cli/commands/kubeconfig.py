@@ -22,7 +22,7 @@ def kubeconfig() -> None:
     """
     from berth_cli.output import yaml_text
 
-    # Connecting renews a certificate that is due. A cluster that is stopped has the same one afterwards.
+    # Connecting renews a certificate that is due. A stopped cluster is fine: the present one is used.
     with contextlib.suppress(Unavailable):
         session.connect().close()
     connection = Connection.load()

@@ -13,10 +13,10 @@ from berth import api
 from berth.errors import BerthError, Invalid
 from berth_cli import terminal
 from berth_cli.parsing import options
-from berth_cli.resources import following, pods, session, targets
+from berth_cli.resources import pods, session, targets, watching
 
 _SELECTOR_TAIL = 10
-# Output with no line end is held back only this long while several containers share the terminal.
+# With several containers, an unfinished line is buffered up to this many bytes.
 _LONGEST_LINE = 1 << 20
 
 
@@ -71,7 +71,7 @@ def logs(
                 else [container or named_container or pods.default_container(pod)]
             )
         ]
-        following.run(
+        watching.run(
             _print(sources, follow, None if tail == -1 else tail, previous, prefix, cluster.failures)
         )
 

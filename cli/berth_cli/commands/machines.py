@@ -71,7 +71,7 @@ def init(
 
     home = Home(connection.home())
     this = prepare(home, given, name, _socket(cri), replace, terminal.note)
-    _say_how_to_start(this.name, home.path)
+    _print_how_to_start(this.name, home.path)
     if machines and len(machines) > 1:
         print(
             "\nPrepare each of the other machines from the bundle, which has all of the cluster's keys:\n\n"
@@ -84,15 +84,15 @@ def token(
     ttl: Annotated[str, Option(metavar="DURATION", help="How long it can be used, up to 24h.")] = "1h",
 ) -> None:
     """Print the `berth join` line with which machines can become nodes for a while."""
-    from berth_deploy.machines.join import invite
+    from berth_deploy.machines.join import join_command
 
     seconds = int(options.seconds(ttl))
     if not 0 < seconds <= _LONGEST_TOKEN_HOURS * 3600:
         raise Invalid(f"--ttl must be from 1s to {_LONGEST_TOKEN_HOURS}h")
     with session.connect() as client:
-        line, credential = invite(client, connection.Connection.load(), seconds)
+        line, credential = join_command(client, connection.Connection.load(), seconds)
     terminal.note(f"This line works for {ttl}, or until `berth delete credential {credential}`:")
-    terminal.say([line])
+    terminal.echo([line])
 
 
 def join(
@@ -110,7 +110,7 @@ def join(
 
     home = Home(connection.home())
     this = joining.join(home, servers, token, ca_fingerprint, name, _socket(cri), terminal.note)
-    _say_how_to_start(this.name, home.path)
+    _print_how_to_start(this.name, home.path)
 
 
 def _socket(cri: str | None) -> str | None:
@@ -119,7 +119,7 @@ def _socket(cri: str | None) -> str | None:
     return cri and socket_path(cri)
 
 
-def _say_how_to_start(name: str, home: Path) -> None:
+def _print_how_to_start(name: str, home: Path) -> None:
     print(
         f"This machine is prepared as {name}. To start its services, now and at every boot:\n\n"
         f"    cp {home}/systemd/* /etc/systemd/system/\n"

@@ -45,7 +45,7 @@ def plan(
     from berth_sim.whatif import dumps, manifests, plan
 
     options.check_stdin(files, cluster, [add_nodes])
-    tell = terminal.Progress()
+    progress = terminal.Progress()
     with snapshot.without_collecting():
         documents = targets.load(files, recursive) if files else []
         spares = plan.spare_nodes(targets.load([add_nodes], recursive=False)) if add_nodes else []
@@ -54,7 +54,7 @@ def plan(
         applied = manifests.applied(
             documents, namespace, store, lambda text: terminal.note(f"Warning: {text}")
         )
-    found = plan.run(plan.Scenario(store, profiles, applied, lost, spares), tell)
+    found = plan.run(plan.Scenario(store, profiles, applied, lost, spares), progress)
     formats.report(found, output, partial(plan_text.lines, found, bool(spares)))
     if strict and found["pending"]:
         raise Exit(1)

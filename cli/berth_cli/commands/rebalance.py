@@ -21,7 +21,7 @@ from berth_cli.resources import session
 if TYPE_CHECKING:
     from berth_scheduler.core import Move
 
-# A pod moves once in a round. Moves that depend on a second are rare, and a busy cluster always offers more.
+# A pod moves at most once in a round. The rounds are limited because a busy cluster always has more moves.
 _MOST_ROUNDS = 5
 
 
@@ -47,7 +47,7 @@ def rebalance(
     from berth_scheduler.core import PluginError, propose_moves, waves
     from berth_sim.scheduler import listing
 
-    patience = options.seconds(timeout)
+    limit = options.seconds(timeout)
     if apply and (cluster or output in ("json", "yaml")):
         raise Invalid(
             "--apply acts on the running cluster and prints as it goes: it takes no --cluster or -o"
@@ -72,17 +72,17 @@ def rebalance(
     formats.report(answer, output, partial(_lines, answer))
     if not (apply and moves):
         return
-    terminal.say([""])
+    terminal.echo([""])
     session.interrupt_on_hang_up()
     made = 0
     with session.start() as live:
         for _ in range(_MOST_ROUNDS):
             for wave in waves(moves):
-                rebalancing.Wave(live, wave, time.monotonic() + patience if patience > 0 else math.inf).run()
+                rebalancing.Wave(live, wave, time.monotonic() + limit if limit > 0 else math.inf).run()
                 made += len(wave)
             if not (moves := survey()[0]):
                 break
-    terminal.say(
+    terminal.echo(
         [f"Made {counted(made, 'move')}." + f" Another run would make {len(moves):,}." * bool(moves)]
     )
 

@@ -20,7 +20,7 @@ from berth_cli.output import descriptions, rollout_progress
 from berth_cli.output.descriptions import layout, pod
 from berth_cli.output.rollout_progress import Workload
 from berth_cli.parsing import options
-from berth_cli.resources import following, session, targets
+from berth_cli.resources import session, targets, watching
 from berth_cli.resources.targets import Target
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
@@ -85,7 +85,7 @@ def rollout(
         elif verb is Verb.HISTORY:
             for obj in found:
                 try:
-                    terminal.say(history(obj, _records(obj, client), revision))
+                    terminal.echo(history(obj, _records(obj, client), revision))
                 except NotFound as error:
                     cluster.failures.add([NotFound(f"{Target.of(obj)}: {error}")])
         else:
@@ -106,7 +106,7 @@ def _records(obj: Workload, client: berth.Client) -> dict[int, revisions.Record]
 
 
 def _status(
-    cluster: session.Session, found: list[Workload], revision: int | None, watch: bool, patience: float | None
+    cluster: session.Session, found: list[Workload], revision: int | None, watch: bool, limit: float | None
 ) -> None:
     uids = {Target.of(obj): obj.metadata.uid for obj in found}
     said: dict[Target, str] = {}
@@ -127,10 +127,10 @@ def _status(
             return True
         if said.get(target) != line:
             said[target] = line
-            terminal.say([line])
+            terminal.echo([line])
         return done or not watch
 
-    late = following.until(uids, is_over, patience)
+    late = watching.until(uids, is_over, limit)
     cluster.failures.add(BerthError(f"timed out waiting for the condition on {target}") for target in late)
 
 
@@ -142,7 +142,7 @@ def history(obj: Workload, records: dict[int, revisions.Record], revision: int |
         (number, each.metadata.annotations.get(revisions.CHANGE_CAUSE) or NONE)
         for number, each in records.items()
     ]
-    table = terminal.Aligner().lines([("REVISION", "CHANGE-CAUSE"), *rows])
+    table = terminal.TabWriter().lines([("REVISION", "CHANGE-CAUSE"), *rows])
     return [str(Target.of(obj)), *(table if rows else ["No rollout history found."]), ""]
 
 

@@ -32,11 +32,11 @@ class Row(NamedTuple):
     cpu: int = 0
     memory: int = 0
     # Shown instead of the numbers, if there are none.
-    excuse: str = ""
+    no_data: str = ""
 
     @property
     def amounts(self) -> list[str]:
-        return [self.excuse or f"{self.cpu}m", self.excuse or f"{self.memory >> 20}Mi"]
+        return [self.no_data or f"{self.cpu}m", self.no_data or f"{self.memory >> 20}Mi"]
 
 
 def top(
@@ -76,7 +76,7 @@ def top(
             cluster.failures.add(Invalid(f'pod "{pod.metadata.name}" is not running') for pod in idle)
             table = _pod_table(found, cluster.client, sort_by, all_namespaces, containers, total)
         if len(table) > 1:
-            terminal.say(terminal.Aligner().lines(table[no_headers:]))
+            terminal.echo(terminal.TabWriter().lines(table[no_headers:]))
         elif not cluster.failures.count:
             terminal.note(asked.none_found)
 
@@ -89,17 +89,17 @@ def _node_table(
     rows = [
         Row((name,), used.cpu_millis, used.memory_bytes, _SIMULATED if used.simulated else "")
         if (used := usage.get(name))
-        else Row((name,), excuse=_UNKNOWN)
+        else Row((name,), no_data=_UNKNOWN)
         for name in status
     ]
     table = [["NAME", "CPU(cores)", "CPU(%)", "MEMORY(bytes)", "MEMORY(%)"]]
     for row in sorted(rows, key=lambda row: _rank(row, sort_by)):
         cells = [*row.names]
         whole = status[row.names[0]].capacity if of_capacity else status[row.names[0]].allocatable
-        room = {} if row.excuse else placement.amounts(whole)
+        room = {} if row.no_data else placement.amounts(whole)
         for resource, amount in zip(Resource, row.amounts, strict=True):
             has = room.get(resource)
-            cells += [amount, f"{100 * getattr(row, resource) // has}%" if has else row.excuse or _UNKNOWN]
+            cells += [amount, f"{100 * getattr(row, resource) // has}%" if has else row.no_data or _UNKNOWN]
         table.append(cells)
     return table
 
@@ -114,16 +114,16 @@ def _pod_table(
 ) -> list[list[str]]:
     running = [(pod, names, is_simulated(pod)) for pod in pods if (names := _running(pod))]
     usage: dict[str, dict[str, api.ContainerUsage]] = defaultdict(dict)
-    nodes = {pod.spec.node_name for pod, _, acted in running if not acted}
+    nodes = {pod.spec.node_name for pod, _, simulated in running if not simulated}
     namespace = "" if namespaces or not pods else pods[0].metadata.namespace
     for node in client.usage(nodes, containers=True, namespace=namespace) if nodes else ():
         for each in node.containers:
             usage[each.pod_uid][each.name] = each
 
     groups = []
-    for pod, names, acted in running:
+    for pod, names, simulated in running:
         where = (pod.metadata.namespace,) * namespaces + (pod.metadata.name,)
-        parts = [*_container_rows(where, names, usage.get(pod.metadata.uid, {}), acted)]
+        parts = [*_container_rows(where, names, usage.get(pod.metadata.uid, {}), simulated)]
         groups.append((_sum(where, parts), parts))
     groups.sort(key=lambda group: _rank(group[0], sort_by))
     if containers:
@@ -134,7 +134,7 @@ def _pod_table(
     heading = ["NAMESPACE"] * namespaces + ["POD"] * containers + ["NAME"]
     if total and rows:
         blank = ("",) * len(heading)
-        rows += [Row(blank, excuse="________"), _sum(blank, rows)]
+        rows += [Row(blank, no_data="________"), _sum(blank, rows)]
     return [[*heading, "CPU(cores)", "MEMORY(bytes)"], *([*row.names, *row.amounts] for row in rows)]
 
 
@@ -150,13 +150,13 @@ def _container_rows(
         if used := usage.get(name):
             yield Row((*where, name), used.cpu_millis, used.memory_bytes)
         else:
-            yield Row((*where, name), excuse=_SIMULATED if simulated else _UNKNOWN)
+            yield Row((*where, name), no_data=_SIMULATED if simulated else _UNKNOWN)
 
 
 def _sum(names: tuple[str, ...], rows: list[Row]) -> Row:
-    excuse = rows[0].excuse if all(row.excuse for row in rows) else ""
-    return Row(names, sum(row.cpu for row in rows), sum(row.memory for row in rows), excuse)
+    no_data = rows[0].no_data if all(row.no_data for row in rows) else ""
+    return Row(names, sum(row.cpu for row in rows), sum(row.memory for row in rows), no_data)
 
 
 def _rank(row: Row, sort_by: Resource | None) -> tuple[bool, int, tuple[str, ...]]:
-    return (bool(row.excuse), -getattr(row, sort_by), row.names) if sort_by else (False, 0, row.names)
+    return (bool(row.no_data), -getattr(row, sort_by), row.names) if sort_by else (False, 0, row.names)

@@ -90,7 +90,7 @@ def user(
             view = TableView(
                 kinds.of(found[0]), wide=False, namespaces=False, labels=False, heading=True, qualified=False
             )
-            terminal.say(view.lines(found, time.time()))
+            terminal.echo(view.lines(found, time.time()))
         else:
             terminal.note("No credentials found")
 
@@ -139,9 +139,9 @@ def _add(
         except OSError:
             client.delete("credential", credential)
             raise
-    terminal.say([f"credential.berth.dev/{credential} created"])
+    terminal.echo([f"credential.berth.dev/{credential} created"])
     for each in bindings:
-        terminal.say([f"{kinds.of(each).qualified}/{each.metadata.name} {_grant(client, each)}"])
+        terminal.echo([f"{kinds.of(each).qualified}/{each.metadata.name} {_grant(client, each)}"])
     terminal.note(
         f"Hand over {folder} in private. To use it: BERTH_HOME={shlex.quote(str(folder))} berth auth whoami"
     )
@@ -189,6 +189,6 @@ def _revoke(cluster: session.Session, name: str, found: list[Object]) -> None:
     for each in found:
         try:
             cluster.client.delete("credential", each.metadata.name, uid=each.metadata.uid)
-            terminal.say([f"credential.berth.dev/{each.metadata.name} revoked"])
+            terminal.echo([f"credential.berth.dev/{each.metadata.name} revoked"])
         except BerthError as error:
             cluster.failures.add([error])

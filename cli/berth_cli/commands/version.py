@@ -7,4 +7,4 @@ def version() -> None:
     """Print the version of this command."""
     from importlib import metadata
 
-    terminal.say([f"Client Version: v{metadata.version('berth-cluster')}"])
+    terminal.echo([f"Client Version: v{metadata.version('berth-cluster')}"])

@@ -14,7 +14,7 @@ from berth.machinery.kinds import Object
 from berth_cli import terminal
 from berth_cli.output import jsonpath
 from berth_cli.parsing import options
-from berth_cli.resources import following, session, targets
+from berth_cli.resources import session, targets, watching
 from berth_cli.resources.targets import Target
 
 _FORMS = "create, delete, condition=NAME[=VALUE] or jsonpath={PATH}[=VALUE]"
@@ -36,7 +36,7 @@ def wait(
 ) -> None:
     """Wait until objects exist, are gone, or meet a condition."""
     seconds = options.seconds(timeout)
-    patience = seconds if seconds >= 0 else None
+    limit = seconds if seconds >= 0 else None
     event = goal.lower() if goal.lower() in ("create", "delete") else ""
     holds = (lambda _: True) if event else parse_goal(goal)
     asked = targets.parse(
@@ -57,7 +57,7 @@ def wait(
         if event == "create":
             awaited = [target for target in asked.wanted if target.name] or awaited
             if asked.wanted and not awaited:
-                _wait_for_any(asked.wanted, patience)
+                _wait_for_any(asked.wanted, limit)
 
         def met(target: Target, obj: Object) -> bool:
             if event == "delete":
@@ -70,21 +70,21 @@ def wait(
 
         cluster.failures.add(
             BerthError(f"timed out waiting for the condition on {target.kind.plural}/{target.name}")
-            for target in following.until(awaited, met, patience)
+            for target in watching.until(awaited, met, limit)
         )
 
 
 def _report(target: Target) -> None:
-    terminal.say([f"{target} condition met"])
+    terminal.echo([f"{target} condition met"])
 
 
-def _wait_for_any(wanted: list[Target], patience: float | None) -> None:
+def _wait_for_any(wanted: list[Target], limit: float | None) -> None:
     def step(changes: list[Change]) -> bool:
         for target in dict.fromkeys(Target.of(change.object) for change in changes):
             _report(target)
         return bool(changes)
 
-    if not following.follow(wanted, step, patience):
+    if not watching.follow(wanted, step, limit):
         raise BerthError("timed out waiting for a matching resource to be created")
 
 

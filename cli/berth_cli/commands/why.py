@@ -59,7 +59,7 @@ def why(
     if output:
         terminal.write(formats.as_json(answer) if output is Output.JSON else formats.as_yaml(answer))
     else:
-        terminal.say(why_text.lines(answer))
+        terminal.echo(why_text.lines(answer))
 
 
 def _pod_name(word: str, namespace: str) -> tuple[str, str]:

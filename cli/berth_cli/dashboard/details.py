@@ -12,8 +12,8 @@ from berth.errors import NotFound
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth.machinery.objects import LAST_APPLIED
-from berth_cli.dashboard.ledger import Ledger, state_of
-from berth_cli.dashboard.waiting import reason_of
+from berth_cli.dashboard.cache import ClusterCache, state_of
+from berth_cli.dashboard.pending import reason_of
 from berth_cli.output import why_text
 
 if TYPE_CHECKING:
@@ -22,13 +22,12 @@ if TYPE_CHECKING:
 _MOST_PODS = 250
 _MOST_PAIRS = 50
 _LONGEST_VALUE = 500
-# It repeats the whole manifest, with the values of environment variables.
 
 
-def node(ledger: Ledger, name: str) -> dict[str, Any]:
-    if (found := ledger.nodes.get(name)) is None:
+def node(cache: ClusterCache, name: str) -> dict[str, Any]:
+    if (found := cache.nodes.get(name)) is None:
         raise NotFound(f"there is no node {name}")
-    load = ledger.load(name)
+    load = cache.load(name)
     requested = {**load.requested, "pods": len(load.pods)}
     offered = {"cpu": 0, "memory": 0} | dict(sorted(placement.amounts(found.status.allocatable).items()))
     return {
@@ -42,20 +41,20 @@ def node(ledger: Ledger, name: str) -> dict[str, Any]:
             f"{each.key}{each.value and '=' + each.value}:{each.effect}" for each in found.spec.taints
         ],
         "podCount": len(load.pods),
-        "pods": [{"key": key, **_brief(ledger.pods[key])} for key in sorted(load.pods)[:_MOST_PODS]],
+        "pods": [{"key": key, **_brief(cache.pods[key])} for key in sorted(load.pods)[:_MOST_PODS]],
         **_common(found),
     }
 
 
-def pod(ledger: Ledger, key: str) -> dict[str, Any]:
-    if (found := ledger.pods.get(key)) is None:
+def pod(cache: ClusterCache, key: str) -> dict[str, Any]:
+    if (found := cache.pods.get(key)) is None:
         raise NotFound(f"there is no pod {key}")
     owner = objects.controller_of(found)
     return {
         "node": found.spec.node_name,
         "owner": owner and f"{owner.kind}/{owner.name}",
         "simulated": is_simulated(found),
-        # The scheduler is worth asking again when this changes.
+        # The page asks the scheduler again when this changes.
         "standing": [
             found.metadata.uid,
             objects.is_finished(found),
@@ -99,6 +98,7 @@ def _common(obj: Object) -> dict[str, Any]:
             (each.type, each.status, _cut(each.message or each.reason)) for each in obj.status.conditions
         ],
         "labels": _pairs(meta.labels),
+        # That annotation repeats the whole manifest, with the values of environment variables.
         "annotations": _pairs({key: value for key, value in meta.annotations.items() if key != LAST_APPLIED}),
     }
 

@@ -27,7 +27,7 @@ class Binds:
         if not pod.spec.node_name or (previous is not None and previous.spec.node_name):
             return
         scheduled = objects.condition(pod, "PodScheduled")
-        # A pod that came with its node was never bound, and lacks this reason.
+        # A pod that was created with a nodeName was never bound, and lacks this reason.
         if scheduled is None or scheduled.reason != "Scheduled":
             return
         second = min(scheduled.last_transition_time.seconds, int(now))

@@ -38,19 +38,19 @@ def run(user: str, namespace: str, port: int, browser: bool) -> None:
 
 
 async def _serve(view: View, listener: socket.socket, browser: bool) -> None:
-    keys = server.Keys()
+    tokens = server.Tokens()
     runner = web.AppRunner(
-        server.application(view, keys), access_log=None, handler_cancellation=True, shutdown_timeout=0.2
+        server.application(view, tokens), access_log=None, handler_cancellation=True, shutdown_timeout=0.2
     )
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
         # A browser sends what follows `#` to nobody.
         address = f"http://{_HOST}:{listener.getsockname()[1]}/#"
-        terminal.say([f"{address}token={keys.token}"])
+        terminal.echo([f"{address}token={tokens.token}"])
         terminal.note("The dashboard is at this link, which holds its key. Ctrl-C stops it.")
         if browser and _has_browser():
-            link = f"{address}ticket={keys.ticket}"
+            link = f"{address}ticket={tokens.ticket}"
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
         await view.run()
     finally:

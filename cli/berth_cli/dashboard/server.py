@@ -20,7 +20,7 @@ from berth.errors import BerthError, Forbidden, Invalid, NotFound
 from berth_cli.dashboard import details
 from berth_cli.dashboard.view import View
 
-# Any port, since a tunnel may change it. Any other name is a stranger's that resolves to this machine.
+# Other host names are refused, against DNS rebinding. Any port is allowed, since a tunnel may change it.
 _OUR_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _STATUSES = {NotFound: 404, Forbidden: 403, Invalid: 400}
@@ -38,21 +38,21 @@ _HEADERS = {
 }
 
 
-class Keys:
+class Tokens:
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe(24)
-        # For the browser's command line, which other users can read. It buys the token, once.
+        # For the browser's command line, which other users can read. It can be exchanged for the token once.
         self.ticket = secrets.token_urlsafe(24)
 
 
-def application(view: View, keys: Keys) -> web.Application:
+def application(view: View, tokens: Tokens) -> web.Application:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _OUR_HOST.fullmatch(request.headers.get("Host", "")):
             return _error(421, "this server answers only to 127.0.0.1 and localhost")
         if request.method != "GET":
             raise web.HTTPMethodNotAllowed(request.method, ["GET"])
-        if request.match_info.handler in api and not _bears(request, keys.token):
+        if request.match_info.handler in api and not _has_bearer(request, tokens.token):
             return _error(401, "open the link that `berth dashboard` printed")
         try:
             return await handler(request)
@@ -60,20 +60,20 @@ def application(view: View, keys: Keys) -> web.Application:
             return _error(_STATUSES.get(type(error), 503), str(error))
 
     async def redeem(request: web.Request) -> web.Response:
-        if not _bears(request, keys.ticket):
+        if not _has_bearer(request, tokens.ticket):
             return _error(401, "open the link that `berth dashboard` printed")
-        keys.ticket = secrets.token_urlsafe(24)
-        return _json({"token": keys.token})
+        tokens.ticket = secrets.token_urlsafe(24)
+        return _json({"token": tokens.token})
 
     async def why(request: web.Request) -> web.Response:
         return _json(await view.why(request.query.get("q", "")))
 
     questions = {
         "state": _answering(lambda since: view.state(_revision(since))),
-        "node": _answering(lambda name: details.node(view.ledger, name)),
-        "pod": _answering(lambda key: details.pod(view.ledger, key)),
-        "reason": _answering(view.ledger.waiting.group),
-        "search": _answering(view.ledger.search),
+        "node": _answering(lambda name: details.node(view.cache, name)),
+        "pod": _answering(lambda key: details.pod(view.cache, key)),
+        "reason": _answering(view.cache.pending.group),
+        "search": _answering(view.cache.search),
         "why": why,
     }
     api = {*questions.values()}
@@ -88,7 +88,7 @@ def application(view: View, keys: Keys) -> web.Application:
     return app
 
 
-def _bears(request: web.Request, secret: str) -> bool:
+def _has_bearer(request: web.Request, secret: str) -> bool:
     given = request.headers.get("Authorization", "").encode(errors="replace")
     return secrets.compare_digest(given, f"Bearer {secret}".encode())
 

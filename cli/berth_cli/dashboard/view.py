@@ -1,4 +1,4 @@
-"""All that the dashboard knows of the cluster, and the tasks that keep it true."""
+"""All that the dashboard knows of the cluster, and the tasks that keep it up to date."""
 
 from __future__ import annotations
 
@@ -15,32 +15,32 @@ from berth.errors import BerthError, Unavailable
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth.machinery.objects import name_of
 from berth_cli.dashboard import details
-from berth_cli.dashboard.feed import Feed
+from berth_cli.dashboard.cache import ClusterCache
 from berth_cli.dashboard.history import Binds, Leaders
-from berth_cli.dashboard.ledger import Ledger
+from berth_cli.dashboard.reflector import Reflector
 from berth_cli.dashboard.replicas import Replicas
 
 if TYPE_CHECKING:
     from berth_scheduler.core.why import Answer
 
 # Long enough to move to another API server unnoticed. After that, the page says that the cluster is lost.
-_PATIENCE_SECONDS = 1.5
+_RETRY_SECONDS = 1.5
 _LOOK_AT_FILES_SECONDS = 1
 
 
 class View:
     def __init__(self, user: str, namespace: str) -> None:
-        self.ledger = Ledger()
+        self.cache = ClusterCache()
         self._user = user
         self._namespace = namespace
         self._binds = Binds(time.time())
         self._leaders = Leaders()
         self._replicas = Replicas()
         self._client: AsyncClient | None = None
-        self._feeds = {
-            "nodes": Feed("nodes", "", self._see_node, self._forget_nodes),
-            "pods": Feed("pods", namespace, self._see_pod, self._forget_pods),
-            "leases": Feed("leases", ELECTIONS_NAMESPACE, self._see_lease, self._forget_leases),
+        self._reflectors = {
+            "nodes": Reflector("nodes", "", self._on_node, self._forget_nodes),
+            "pods": Reflector("pods", namespace, self._on_pod, self._forget_pods),
+            "leases": Reflector("leases", ELECTIONS_NAMESPACE, self._on_lease, self._forget_leases),
         }
 
     def state(self, since: int) -> dict[str, Any]:
@@ -50,10 +50,10 @@ class View:
             "now": int(now),
             "user": self._user,
             "namespace": self._namespace,
-            "feeds": {name: feed.status() for name, feed in self._feeds.items()},
-            "nodes": self.ledger.changes(since),
-            "placed": self.ledger.placed,
-            "pending": self.ledger.waiting.summary(),
+            "feeds": {name: reflector.status() for name, reflector in self._reflectors.items()},
+            "nodes": self.cache.changes(since),
+            "placed": self.cache.placed,
+            "pending": self.cache.pending.summary(),
             "binds": self._binds.summary(now),
             "plane": self._leaders.summary() | self._replicas.summary(),
         }
@@ -69,34 +69,34 @@ class View:
         found = _settings()
         while True:
             to = found[0]
-            async with AsyncClient(to, retry_for=_PATIENCE_SECONDS) as client, asyncio.TaskGroup() as group:
+            async with AsyncClient(to, retry_for=_RETRY_SECONDS) as client, asyncio.TaskGroup() as group:
                 self._client = client
                 self._user = await _user_of(client) or self._user
-                jobs = [feed.run(client) for feed in self._feeds.values()]
+                jobs = [reflector.run(client) for reflector in self._reflectors.values()]
                 jobs += [self._replicas.run(to), renewal.keep_renewed(to)]
                 tasks = [group.create_task(job) for job in jobs]
-                found = await _other_than(found)
+                found = await _wait_for_change(found)
                 self._client = None
                 for task in tasks:
                     task.cancel()
 
-    def _see_node(self, change: Change) -> None:
-        self.ledger.set_node(change.object.metadata.name, None if change.type == "DELETED" else change.object)
+    def _on_node(self, change: Change) -> None:
+        self.cache.set_node(change.object.metadata.name, None if change.type == "DELETED" else change.object)
 
-    def _see_pod(self, change: Change) -> None:
-        self.ledger.set_pod(name_of(change.object), None if change.type == "DELETED" else change.object)
+    def _on_pod(self, change: Change) -> None:
+        self.cache.set_pod(name_of(change.object), None if change.type == "DELETED" else change.object)
         self._binds.observe(change, time.time())
 
-    def _see_lease(self, change: Change) -> None:
+    def _on_lease(self, change: Change) -> None:
         self._leaders.observe(change)
 
     def _forget_nodes(self) -> None:
-        for name in [*self.ledger.nodes]:
-            self.ledger.set_node(name, None)
+        for name in [*self.cache.nodes]:
+            self.cache.set_node(name, None)
 
     def _forget_pods(self) -> None:
-        for key in [*self.ledger.pods]:
-            self.ledger.set_pod(key, None)
+        for key in [*self.cache.pods]:
+            self.cache.set_pod(key, None)
         self._binds = Binds(time.time())
 
     def _forget_leases(self) -> None:
@@ -111,13 +111,13 @@ async def _user_of(client: AsyncClient) -> str:
 
 
 def _settings() -> tuple[Connection, bytes, bytes | None]:
-    """With the CA and key, but not the certificate: clients take up a renewed one by themselves."""
+    """What identifies the cluster and the user. Not the certificate: clients reload that by themselves."""
     to = Connection.load()
     ca, key, _ = to.pems()
     return to, ca, key
 
 
-async def _other_than(
+async def _wait_for_change(
     known: tuple[Connection, bytes, bytes | None],
 ) -> tuple[Connection, bytes, bytes | None]:
     while True:

@@ -7,7 +7,7 @@ import time
 from berth import api
 from berth.errors import BerthError
 from berth_cli import terminal
-from berth_cli.maintenance import evicting, outlook, surging
+from berth_cli.maintenance import evicting, forecast, surging
 from berth_cli.maintenance.selection import Selection, select
 from berth_cli.maintenance.settings import Settings
 from berth_cli.parsing.options import DryRun
@@ -28,14 +28,14 @@ def drain(cluster: Session, found: list[api.Node], settings: Settings) -> None:
 
     leaving = [pod for each in map(selection_on, names) if not each.refusals for pod in each.pods]
     surged = surging.deployments_of(cluster.client, leaving) if settings.surge else {}
-    outlook.report(cluster.client.connection, names, leaving, surged)
+    forecast.report(cluster.client.connection, names, leaving, surged)
 
     for node in names:
         # Afresh, since a bind that was under way at the cordon may have landed since.
         if faults := _empty(cluster, node, selection_on(node), settings):
             cluster.failures.add([BerthError("\n".join([f'unable to drain node "{node}":', *faults]))])
         else:
-            terminal.say([f"node/{node} drained{settings.dry_run.suffix}"])
+            terminal.echo([f"node/{node} drained{settings.dry_run.suffix}"])
 
 
 def _empty(cluster: Session, node: str, selection: Selection, settings: Settings) -> list[str]:
@@ -45,7 +45,7 @@ def _empty(cluster: Session, node: str, selection: Selection, settings: Settings
     for warning in selection.warnings:
         terminal.note(f"Warning: {warning}")
     if settings.dry_run is not DryRun.NONE:
-        return evicting.rehearse(cluster, selection.pods, settings)
+        return evicting.dry_run(cluster, selection.pods, settings)
     if selection.pods and time.monotonic() >= settings.deadline:
         return ["timed out before any of its pods was evicted"]
-    return evicting.Evacuation(cluster, node, selection.pods, settings).run()
+    return evicting.NodeDrainer(cluster, node, selection.pods, settings).run()

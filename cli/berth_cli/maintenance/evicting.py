@@ -22,11 +22,11 @@ from berth_cli.resources.targets import Target
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 
 
-def rehearse(cluster: Session, pods: Sequence[api.Pod], settings: Settings) -> list[str]:
+def dry_run(cluster: Session, pods: Sequence[api.Pod], settings: Settings) -> list[str]:
     """A dry run. Returns what would stop the real one, as opposed to holding it up."""
     faults = []
     for pod in pods:
-        terminal.say([f"evicting pod {name_of(pod)}{settings.dry_run.suffix}"])
+        terminal.echo([f"evicting pod {name_of(pod)}{settings.dry_run.suffix}"])
         try:
             if settings.dry_run is DryRun.SERVER:
                 _evict(cluster, pod, settings)
@@ -40,7 +40,7 @@ def rehearse(cluster: Session, pods: Sequence[api.Pod], settings: Settings) -> l
 
 
 def _evict(cluster: Session, pod: api.Pod, settings: Settings) -> None:
-    # After these the pod is gone already. Another with its name is none of our business.
+    # Both errors mean that this pod is gone. A new pod with its name must not be evicted.
     with contextlib.suppress(NotFound, Conflict):
         cluster.client.evict(
             pod.metadata.name,
@@ -51,7 +51,7 @@ def _evict(cluster: Session, pod: api.Pod, settings: Settings) -> None:
         )
 
 
-class Evacuation:
+class NodeDrainer:
     def __init__(self, cluster: Session, node: str, pods: Sequence[api.Pod], settings: Settings) -> None:
         self._cluster = cluster
         self._node = node
@@ -70,7 +70,7 @@ class Evacuation:
             while self._left:
                 before = len(self._left), len(self._evicted)
                 self._evict_what_may_go()
-                self._look()
+                self._refresh()
                 time_left = self._settings.deadline - time.monotonic()
                 if not self._left or time_left <= 0:
                     break
@@ -85,18 +85,18 @@ class Evacuation:
         ]
 
     def _evict_what_may_go(self) -> None:
-        standing = [pod for uid, pod in self._left.items() if uid not in self._evicted]
-        deployments = surging.deployments_of(self._cluster.client, standing) if self._settings.surge else {}
+        remaining = [pod for uid, pod in self._left.items() if uid not in self._evicted]
+        deployments = surging.deployments_of(self._cluster.client, remaining) if self._settings.surge else {}
         replaced_first = defaultdict(list)
-        for pod in standing:
+        for pod in remaining:
             if deployment := deployments.get(pod.metadata.uid):
                 replaced_first[deployment].append(pod)
             else:
                 self._try(pod)
         for deployment in dict.fromkeys([*self._surges, *replaced_first]):
-            self._hand_over(deployment, replaced_first[deployment])
+            self._evict_replaced(deployment, replaced_first[deployment])
 
-    def _hand_over(self, deployment: Target, pods: list[api.Pod]) -> None:
+    def _evict_replaced(self, deployment: Target, pods: list[api.Pod]) -> None:
         """Evict as many of a Deployment's pods as have a replacement ready."""
         surge = self._surges.setdefault(deployment, surging.Surge(self._cluster, deployment))
         spare, awaited = surge.advance(pods) if pods else (0, "")
@@ -104,7 +104,7 @@ class Evacuation:
             self._try(pod)
         for pod in pods[spare:]:
             if self._note_obstacle(pod, awaited):
-                terminal.say([f"pod {name_of(pod)} stays for now: {awaited}"])
+                terminal.echo([f"pod {name_of(pod)} stays for now: {awaited}"])
         if all(pod.metadata.uid in self._evicted for pod in pods):
             surge.end()
             del self._surges[deployment]
@@ -122,28 +122,28 @@ class Evacuation:
             self._faults.append(f"cannot evict pod {name_of(pod)}: {error}")
             del self._left[uid]
         else:
-            terminal.say([f"evicting pod {name_of(pod)}"])
+            terminal.echo([f"evicting pod {name_of(pod)}"])
             self._evicted.add(uid)
-            self._obstacles[uid] = _lingering(pod)
+            self._obstacles[uid] = _why_not_gone(pod)
 
     def _note_obstacle(self, pod: api.Pod, obstacle: str) -> bool:
-        """Returns whether this is news."""
+        """Returns whether the obstacle has changed."""
         before, self._obstacles[pod.metadata.uid] = self._obstacles.get(pod.metadata.uid), obstacle
         return before != obstacle
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         present = self._cluster.client.list("pods", field_selector=f"spec.nodeName={self._node}")
         latest = {pod.metadata.uid: pod for pod in present}
         for uid, pod in [*self._left.items()]:
             if uid not in latest:
-                terminal.say([f"{Target.of(self._left.pop(uid))} evicted"])
+                terminal.echo([f"{Target.of(self._left.pop(uid))} evicted"])
                 continue
             self._left[uid] = pod = latest[uid]
             if uid in self._evicted and objects.is_deleting(pod):
-                self._obstacles[uid] = _lingering(pod)
+                self._obstacles[uid] = _why_not_gone(pod)
 
 
-def _lingering(pod: api.Pod) -> str:
+def _why_not_gone(pod: api.Pod) -> str:
     if pod.metadata.finalizers:
         return f"it is evicted, but has the finalizers {', '.join(pod.metadata.finalizers)}"
     return "it is evicted, but its node has not reported it stopped"

@@ -25,7 +25,7 @@ _PAUSE_SECONDS = 0.1
 
 
 class Wave:
-    """However it ends, no Deployment is left enlarged and no object keeps a mark."""
+    """However it ends, it scales Deployments back and removes the annotations that it added."""
 
     def __init__(self, cluster: Session, planned: Sequence[Move], deadline: float) -> None:
         self._cluster, self._moves, self._deadline = cluster, planned, deadline
@@ -33,7 +33,7 @@ class Wave:
     def run(self) -> None:
         """Raises BerthError if a move can't be made in time."""
         for move in self._moves:
-            terminal.say([f"moving pod {name_of(move.pod.pod)} from {move.source} to {move.destination}"])
+            terminal.echo([f"moving pod {name_of(move.pod.pod)} from {move.source} to {move.destination}"])
         with contextlib.ExitStack() as marks:
             for node, counts in self._expectations().items():
                 marks.enter_context(self._expecting(node, counts))
@@ -43,12 +43,12 @@ class Wave:
             for pod in pods:
                 if deployment := deployments.get(pod.metadata.uid):
                     by_deployment[deployment].append(pod)
-                    marks.enter_context(self._first_to_go(pod))
+                    marks.enter_context(self._deleted_first(pod))
             self._replace_first(by_deployment)
             for move in self._moves:
                 if move.pod.pod.metadata.uid not in deployments:
                     settings = Settings(deadline=self._deadline)
-                    if faults := evicting.Evacuation(
+                    if faults := evicting.NodeDrainer(
                         self._cluster, move.source, [move.pod.pod], settings
                     ).run():
                         raise BerthError(faults[0])
@@ -82,7 +82,7 @@ class Wave:
                 expect({})
 
     @contextlib.contextmanager
-    def _first_to_go(self, pod: api.Pod) -> Iterator[None]:
+    def _deleted_first(self, pod: api.Pod) -> Iterator[None]:
         """So that it is the one to be deleted when its Deployment shrinks again."""
 
         def cost(text: str | None) -> None:

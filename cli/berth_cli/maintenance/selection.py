@@ -44,7 +44,7 @@ def select(pods: Iterable[api.Pod], daemon_sets: Container[str], settings: Setti
 def _concerns(
     pod: api.Pod, daemon_sets: Container[str], settings: Settings
 ) -> Iterator[tuple[Literal["evict", "leave", "refuse"], str]]:
-    """Each thing that speaks against evicting the pod, with what the flags make of it."""
+    """Each reason not to evict the pod, and what the drain does about it under its flags."""
     if objects.is_finished(pod):
         return
     owner = objects.controller_of(pod)

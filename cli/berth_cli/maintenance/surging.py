@@ -37,14 +37,14 @@ def deployments_of(client: berth.Client, pods: Iterable[api.Pod]) -> dict[str, T
         return None
 
     found = {}
-    for pod in filter(_serves, pods):
+    for pod in filter(_is_ready, pods):
         owner = objects.controller_of(pod)
         if owner and owner.kind == "ReplicaSet" and (deployment := above(pod.metadata.namespace, owner.name)):
             found[pod.metadata.uid] = deployment
     return found
 
 
-def _serves(pod: api.Pod) -> bool:
+def _is_ready(pod: api.Pod) -> bool:
     return objects.ready_since(pod) is not None and not objects.is_deleting(pod)
 
 
@@ -55,7 +55,7 @@ def spare(
     wait = deployment.spec.min_ready_seconds
     proven = (
         pod
-        for pod in filter(_serves, pods)
+        for pod in filter(_is_ready, pods)
         if not wait or pod.metadata.uid in leaving or (objects.ready_since(pod) or 0) + wait <= now
     )
     return max(0, sum(1 for _ in proven) - floor)
@@ -69,7 +69,7 @@ def is_settled(deployment: api.Deployment, replicasets: Sequence[api.ReplicaSet]
 
 
 class Surge:
-    """One Deployment's. It keeps its size until `end`: shrinking sooner would race with the evictions.
+    """Scales one Deployment up until `end` is called. Scaling back sooner would race with the evictions.
 
     Only one drain at a time holds a Deployment, or two could count on the same spare pod.
     """
@@ -87,15 +87,15 @@ class Surge:
             [deployment] = self._cluster.fetch(self._target)
             if objects.is_deleting(deployment):
                 return len(leaving), ""
-            replicasets, pods = self._family(deployment)
+            replicasets, pods = self._dependents(deployment)
             if self._is_taken(deployment):
                 return 0, f"another drain or rebalance is replacing pods of {self._target}"
             if self._ready_at_first is None:
-                self._ready_at_first = sum(map(_serves, pods))
+                self._ready_at_first = sum(map(_is_ready, pods))
             awaited = f"waiting for {self._target} to have a replacement ready"
             if not self._holds(deployment) or self._is_due(deployment):
                 if news := self._cluster.update(deployment, lambda each: self._hold(each, len(leaving))):
-                    terminal.say([news])
+                    terminal.echo([news])
                 return 0, awaited
         except NotFound:
             return len(leaving), ""
@@ -109,13 +109,13 @@ class Surge:
         try:
             [deployment] = self._cluster.fetch(self._target)
             if self._is_ours(deployment) and (news := self._cluster.update(deployment, self._release)):
-                terminal.say([news])
+                terminal.echo([news])
         except NotFound:
             pass
         except BerthError as error:
             terminal.note(f"Warning: {self._target} is left for the controller to scale back: {error}")
 
-    def _family(self, deployment: api.Deployment) -> tuple[list[api.ReplicaSet], list[api.Pod]]:
+    def _dependents(self, deployment: api.Deployment) -> tuple[list[api.ReplicaSet], list[api.Pod]]:
         labels = selectors.show(selectors.from_message(deployment.spec.selector))
 
         def controlled(kind: str, owners: set[str]) -> list[Object]:
@@ -134,7 +134,7 @@ class Surge:
         return record is not None and record.holder != self._holder and record.until > time.time()
 
     def _holds(self, deployment: api.Deployment) -> bool:
-        """False also once someone has set another size, on top of which we then begin again."""
+        """Also False if someone has scaled the Deployment since. The surge then restarts from that size."""
         return self._is_ours(deployment) and deployment.spec.replicas > surge.own_replicas(deployment)
 
     def _is_due(self, deployment: api.Deployment) -> bool:

@@ -33,7 +33,7 @@ class Format:
     def print(self, found: list[Object], *, as_list: bool) -> None:
         """Print the objects as one List, or else one after another."""
         if self._name == "name":
-            terminal.say(str(Target.of(obj)) for obj in found)
+            terminal.echo(str(Target.of(obj)) for obj in found)
             return
         documents = [codec.to_manifest(obj) for obj in found]
         if as_list:
@@ -51,7 +51,7 @@ def report(answer: Any, output: str | None, lines: Callable[[int | None], Iterab
     if output in ("json", "yaml"):
         terminal.write(as_json(answer) if output == "json" else as_yaml(answer))
     else:
-        terminal.say(lines(None if output == "wide" else _MOST_ROWS))
+        terminal.echo(lines(None if output == "wide" else _MOST_ROWS))
 
 
 def as_yaml(data: Any) -> str:

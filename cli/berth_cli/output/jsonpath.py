@@ -1,4 +1,4 @@
-"""The commonly used part of kubectl's JSONPath."""
+"""The commonly used part of kubectl's JSONPath. Standard JSONPath has no `{range}` templates."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""An outcome as lines for a person to read."""
+"""The outcome of `berth plan` as lines for a person to read."""
 
 from __future__ import annotations
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from berth import columns
 from berth.columns.table import joined, pairs
 from berth.machinery.kinds import Kind, Object
-from berth_cli.terminal import Aligner
+from berth_cli.terminal import TabWriter
 
 
 class TableView:
@@ -20,7 +20,7 @@ class TableView:
         self._labels = labels
         self._heading = heading
         self._prefix = f"{kind.qualified}/" if qualified and self._table.columns[0].name == "Name" else ""
-        self._aligner = Aligner()
+        self._writer = TabWriter()
 
     def lines(self, found: list[Object], now: float) -> list[str]:
         rows = [self._row(obj, now) for obj in found]
@@ -28,7 +28,7 @@ class TableView:
             self._heading = False
             names = [self._table.columns[index].name.upper() for index in self._shown]
             rows.insert(0, ["NAMESPACE"] * self._namespaces + names + ["LABELS"] * self._labels)
-        return self._aligner.lines(rows)
+        return self._writer.lines(rows)
 
     def _row(self, obj: Object, now: float) -> list[str]:
         cells = self._table.row(obj, now)

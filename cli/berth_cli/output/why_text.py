@@ -1,4 +1,4 @@
-"""An answer as lines for a person to read: one screen, however many nodes there are."""
+"""The answer of `berth why` as lines for a person to read: one screen, however many nodes there are."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from berth import api
 from berth.errors import NotFound
 from berth.machinery import quantity
 from berth.util.wording import counted
-from berth_cli.terminal import Aligner, visible
+from berth_cli.terminal import TabWriter, visible
 
 if TYPE_CHECKING:
     from berth_scheduler.core.why import Answer, Verdict
@@ -47,13 +47,13 @@ class Obstacle(NamedTuple):
 
 
 def lines(answer: Answer) -> list[str]:
-    """Users' text is in them as it came: print them with `terminal.say`."""
+    """Users' text is in them as it came: print them with `terminal.echo`."""
     sections = (_summary, own_node, _scores, _obstacles, _preemption, suggestions)
     return [line for section in sections if (body := [*section(answer)]) for line in ("", *body)][1:]
 
 
 def no_such_pod(name: str, namespace: str, pods: Iterable[api.Pod]) -> NotFound:
-    """The complaint, which points to any of these pods that has the name in another namespace."""
+    """The error, with a hint if one of these pods has the name in another namespace."""
     elsewhere = sorted(pod.metadata.namespace for pod in pods if pod.metadata.name == name)
     hint = f" (did you mean -n {' or -n '.join(elsewhere[:_MOST_NAMES])}?)" if elsewhere else ""
     return NotFound(f'pods "{name}" not found in namespace "{namespace}"{hint}')
@@ -115,7 +115,7 @@ def _scores(answer: Answer) -> Iterator[str]:
     rows: list[Sequence[object]] = [["", *(node["name"] for node in top)]]
     rows += [[plugin, *(node["scores"][plugin] for node in top)] for plugin in sorted(top[0]["scores"])]
     rows.append(["Total", *(node["total"] for node in top)])
-    yield from (f"  {line}" for line in Aligner().lines(rows))
+    yield from (f"  {line}" for line in TabWriter().lines(rows))
 
 
 def obstacles(answer: Answer) -> tuple[str, list[Obstacle], int]:

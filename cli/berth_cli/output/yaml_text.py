@@ -1,4 +1,4 @@
-"""YAML that reads back as the same data, whichever version of YAML the reader follows."""
+"""YAML output. PyYAML's own leaves strings such as `y` and `1e3` unquoted, which kubectl then misreads."""
 
 from __future__ import annotations
 

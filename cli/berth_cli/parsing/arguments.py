@@ -1,4 +1,4 @@
-"""Turns a command line as kubectl takes it into one that Typer does."""
+"""Rewrites what kubectl accepts and Typer does not, such as `-n x get`, `-o=wide` and `--wait=false`."""
 
 from __future__ import annotations
 

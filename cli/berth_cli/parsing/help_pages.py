@@ -1,4 +1,4 @@
-"""How `--help` looks. Typer's own pages cut summaries short, and show arguments' Python types."""
+"""How `--help` looks. Typer's plain pages cut summaries and show Python types; its Rich ones add 0.15 s."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 
-class Overview(TyperGroup):
+class HelpGroup(TyperGroup):
     """Lists the commands under their headings, each with its whole first sentence."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
@@ -21,7 +21,7 @@ class Overview(TyperGroup):
                 )
 
 
-class Page(TyperCommand):
+class HelpCommand(TyperCommand):
     """Shows each argument's metavar just as it is written, brackets included."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:

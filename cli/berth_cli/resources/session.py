@@ -18,8 +18,8 @@ from berth_cli.parsing.options import DryRun
 from berth_cli.resources.targets import Target, Targets
 
 T = TypeVar("T")
-# How long a command that has reached the cluster outwaits its absence: ample for a restart.
-PATIENCE = 60
+# How long a command keeps retrying once it has reached the cluster: enough for an API server's restart.
+RETRY_SECONDS = 60
 _MOST_ERRORS = 100
 _EDIT_ATTEMPTS = 20
 
@@ -47,7 +47,7 @@ class Failures:
 
 
 def connect() -> berth.Client:
-    """A patient client, once an impatient one has shown that the cluster is there."""
+    """Fail fast if the cluster is down. Otherwise return a client that retries through outages."""
     from berth.component import renewal
 
     with berth.Client(timeout=10, retry_for=0.7) as probe:
@@ -61,7 +61,7 @@ def connect() -> berth.Client:
                 renewal.save(probe.connection, probe._call(renewal.CALL))
         except (BerthError, OSError) as error:
             terminal.note(f"Warning: cannot renew {probe.connection.certificate}: {error}")
-    return berth.Client(probe._servers.best_first, retry_for=PATIENCE)
+    return berth.Client(probe._servers.best_first, retry_for=RETRY_SECONDS)
 
 
 class Session:
@@ -103,7 +103,7 @@ class Session:
         edited = []
         for obj in found:
             try:
-                terminal.say([f"{Target.of(obj)} {self.update(obj, change, dry_run)}{dry_run.suffix}"])
+                terminal.echo([f"{Target.of(obj)} {self.update(obj, change, dry_run)}{dry_run.suffix}"])
                 edited.append(obj)
             except berth.Unavailable:
                 raise

@@ -1,4 +1,4 @@
-"""Where a command gets the cluster and the profiles that it reasons about."""
+"""Loads the cluster and the scheduler profiles for the what-if commands."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def cluster(dumps: Sequence[str] | None, wanted: Collection[type[Object]] = KIND
 
 
 def profiles(path: Path | None, dumps: Sequence[str] | None, seed: int | None = None) -> list[Profile]:
-    """The file's, or else the local cluster's if that is asked about, less all that acts on the world."""
+    """The profiles in the file, or else the local cluster's, without extenders and other side effects."""
     stored = Home(connection.home()).scheduler_file
     found = config.load(path or (stored if not dumps and stored.exists() else None))
     if any(each.extenders for each in found):

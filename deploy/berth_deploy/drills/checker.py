@@ -1,4 +1,4 @@
-"""Checks the promises that must hold at every revision of etcd's history. No I/O."""
+"""Checks the invariants that must hold at every revision of etcd's history. No I/O."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
 from berth.machinery.kinds import Object
-from berth_deploy.drills.history import Promise, Violation, Write
-from berth_deploy.drills.world import World
+from berth_deploy.drills.history import Invariant, Violation, Write
+from berth_deploy.drills.state import ClusterState
 
 # Each of the load's writes sets this annotation to a number of its own.
 SERIAL = "berth.dev/drill-write"
@@ -24,10 +24,10 @@ class PodChange(NamedTuple):
 
 
 class Checker:
-    """Also keeps what the clients' accounts are checked against afterwards."""
+    """Also records the history that `client_checks` compares the clients' results with."""
 
     def __init__(self) -> None:
-        self.world = World()
+        self.state = ClusterState()
         self.violations: list[Violation] = []
         self.binds = 0
         self.pod_changes: list[PodChange] = []
@@ -39,13 +39,13 @@ class Checker:
 
     def take(self, revision: int, writes: Sequence[Write]) -> list[Object]:
         """Check one transaction. Returns the objects that its writes replaced."""
-        world = self.world
-        expected, world.revision = world.revision + 1, revision
+        state = self.state
+        expected, state.revision = state.revision + 1, revision
         if revision != expected:
-            self._found(Promise.WHOLE_HISTORY, f"revision {expected} was due")
+            self._found(Invariant.WHOLE_HISTORY, f"revision {expected} was due")
         # A transaction's conditions see the state before it.
-        terms = {election: leader.term for election, leader in world.leaders.items()}
-        replaced = [world.apply(write) for write in writes]
+        terms = {election: leader.term for election, leader in state.leaders.items()}
+        replaced = [state.apply(write) for write in writes]
         for write, old in zip(writes, replaced, strict=True):
             self._note(write, old)
             if write.obj:
@@ -56,7 +56,7 @@ class Checker:
         return replaced
 
     def _note(self, write: Write, old: Object) -> None:
-        new, revision = write.obj, self.world.revision
+        new, revision = write.obj, self.state.revision
         obj = new or old
         if isinstance(obj, api.Pod):
             type = "DELETED" if not new else "MODIFIED" if old else "ADDED"
@@ -75,7 +75,7 @@ class Checker:
         new, shown = write.obj, f"{write.kind.name} {write.name[1]}"
         if not old:
             if new.metadata.uid in self._ever_created:
-                self._found(Promise.NO_DOUBLED_WRITE, f"{shown} came back with the UID that it had")
+                self._found(Invariant.NO_DOUBLED_WRITE, f"{shown} came back with the UID that it had")
             self._ever_created.add(new.metadata.uid)
         must_lead = None
         if isinstance(new, api.Pod):
@@ -84,37 +84,37 @@ class Checker:
                 self._check_bind(new)
             elif old and old.spec.node_name != new.spec.node_name:
                 move = f'from {old.spec.node_name} to "{new.spec.node_name}"'
-                self._found(Promise.BOUND_ONCE, f"{shown} moved {move}")
+                self._found(Invariant.BOUND_ONCE, f"{shown} moved {move}")
             elif not old and (owner := objects.controller_of(new)):
                 must_lead = "controller"
                 self._check_surplus(owner)
         allowed = [terms.get(must_lead)] if must_lead else [0, *terms.values()]
         if write.term not in allowed:
             self._found(
-                Promise.FENCED, f"{shown} was written in term {write.term}, while the terms were {terms}"
+                Invariant.FENCED, f"{shown} was written in term {write.term}, while the terms were {terms}"
             )
 
     def _check_bind(self, pod: api.Pod) -> None:
         self.binds += 1
         name, node = pod.metadata.name, pod.spec.node_name
-        if short := self.world.shortage(node):
-            self._found(Promise.NO_OVERBOOKING, f"{name} was bound to {node}, which lacks {short} for it")
-        if rival := self.world.rival(pod, node):
-            beside = f"{rival.metadata.name} on {rival.spec.node_name}"
-            self._found(Promise.ANTI_AFFINITY, f"{name} was bound to {node}, in spite of {beside}")
+        if short := self.state.shortage(node):
+            self._found(Invariant.NO_OVERBOOKING, f"{name} was bound to {node}, which lacks {short} for it")
+        if conflicting_pod := self.state.conflicting_pod(pod, node):
+            beside = f"{conflicting_pod.metadata.name} on {conflicting_pod.spec.node_name}"
+            self._found(Invariant.ANTI_AFFINITY, f"{name} was bound to {node}, in spite of {beside}")
 
     def _check_gang(self, name: str) -> None:
-        least = self.world.objects[api.PodGroup]["default", name].spec.min_member
-        if least <= gangs.TOGETHER_PODS and (count := self.world.placed_of(name)) < least:
-            self._found(Promise.GANGS, f"{count} pods of {name} are bound, and it needs {least}")
+        least = self.state.objects[api.PodGroup]["default", name].spec.min_member
+        if least <= gangs.TOGETHER_PODS and (count := self.state.placed_of(name)) < least:
+            self._found(Invariant.GANGS, f"{count} pods of {name} are bound, and it needs {least}")
 
     def _check_surplus(self, owner: api.OwnerReference) -> None:
-        active, most = self.world.active[owner.uid], max(self._wanted[owner.uid].values(), default=0)
+        active, most = self.state.active[owner.uid], max(self._wanted[owner.uid].values(), default=0)
         if owner.kind == "ReplicaSet" and active > most:
-            self._found(Promise.NO_SURPLUS, f"{owner.name} has {active} pods, and wanted at most {most}")
+            self._found(Invariant.NO_SURPLUS, f"{owner.name} has {active} pods, and wanted at most {most}")
 
-    def _found(self, promise: Promise, detail: str) -> None:
-        self.violations.append(Violation(promise, f"revision {self.world.revision}: {detail}"))
+    def _found(self, promise: Invariant, detail: str) -> None:
+        self.violations.append(Violation(promise, f"revision {self.state.revision}: {detail}"))
 
 
 def is_bind(old: Object, new: Object) -> bool:

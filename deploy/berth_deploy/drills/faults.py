@@ -1,4 +1,4 @@
-"""The drills. Each breaks something, and says what must happen meanwhile. The stage heals and checks."""
+"""The drills. Each breaks something, and says what must happen meanwhile. The harness heals and checks."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from berth.component import election
 from berth.conventions import gangs
 from berth_deploy import programs
 from berth_deploy.drills import chaos, healing
-from berth_deploy.drills.history import Broken, Promise
-from berth_deploy.drills.relay import Damage
-from berth_deploy.drills.stage import Stage
+from berth_deploy.drills.harness import Harness
+from berth_deploy.drills.history import DrillFailed, Invariant
+from berth_deploy.drills.relay import LinkFault
 
-# A fault lasts at least this long, so that whatever rests on the broken part has to do without it.
+# A fault lasts at least this long, so that the leases that depend on the broken part run out.
 _PAST_THE_LEASE = election.LEASE_SECONDS + 1
 _FAST_SECONDS = 1
 # Fifteen transactions.
@@ -28,164 +28,172 @@ _LARGE_GANG = 1500
 
 class Drill(NamedTuple):
     summary: str
-    act: Callable[[Stage], Awaitable[None]]
+    act: Callable[[Harness], Awaitable[None]]
     needs_relay: bool = False
     # Whether its rounds follow each other for the whole `--duration`.
     is_open_ended: bool = False
     fewest_nodes: int = 0
 
 
-async def _outlast(stage: Stage, seconds: float = _PAST_THE_LEASE) -> None:
-    await asyncio.gather(stage.resumes(), asyncio.sleep(seconds))
+async def _hold_fault(harness: Harness, seconds: float = _PAST_THE_LEASE) -> None:
+    await asyncio.gather(harness.resumes(), asyncio.sleep(seconds))
 
 
-async def _signal_leader(role: str, number: Signals, stage: Stage) -> None:
-    name = await stage.leader(role)
-    await stage.get_busy(role)
-    stage.send(number, name)
-    await stage.resumes(deposed=role)
+async def _signal_leader(role: str, number: Signals, harness: Harness) -> None:
+    name = await harness.leader(role)
+    await harness.start_large_job(role)
+    harness.send(number, name)
+    await harness.resumes(deposed=role)
 
 
-async def _cut_off_leader(damage: Damage, stage: Stage) -> None:
-    name = await stage.leader("scheduler")
-    await stage.get_busy("scheduler")
-    stage.break_links(damage, [name], stage.api_servers)
-    await stage.resumes(deposed="scheduler")
+async def _cut_off_leader(fault: LinkFault, harness: Harness) -> None:
+    name = await harness.leader("scheduler")
+    await harness.start_large_job("scheduler")
+    harness.break_links(fault, [name], harness.api_servers)
+    await harness.resumes(deposed="scheduler")
 
 
-async def _kill_in_mid_gang(stage: Stage) -> None:
-    leader, placed = await stage.leader("scheduler"), stage.world.placed_of
-    large, small = (f"{size}-gang-{len(stage.report.rounds)}" for size in ("large", "small"))
-    await stage.load.gang(large, _LARGE_GANG)
-    await stage.until(lambda: placed(large), Promise.GOES_ON, "the gang was not placed")
-    stage.send(SIGKILL, leader)
-    term = stage.world.term("scheduler")
-    await stage.until(lambda: stage.world.term("scheduler") != term, Promise.GOES_ON, "the term goes on")
-    stage.note(f"{placed(large):,} of the gang's {_LARGE_GANG:,} pods are bound")
-    await stage.load.gang(small, gangs.TOGETHER_PODS)
-    await stage.resumes(deposed="scheduler")
+async def _kill_in_mid_gang(harness: Harness) -> None:
+    leader, placed = await harness.leader("scheduler"), harness.state.placed_of
+    large, small = (f"{size}-gang-{len(harness.report.rounds)}" for size in ("large", "small"))
+    await harness.load.gang(large, _LARGE_GANG)
+    await harness.until(lambda: placed(large), Invariant.GOES_ON, "the gang was not placed")
+    harness.send(SIGKILL, leader)
+    term = harness.state.term("scheduler")
+    await harness.until(
+        lambda: harness.state.term("scheduler") != term, Invariant.GOES_ON, "the term goes on"
+    )
+    harness.note(f"{placed(large):,} of the gang's {_LARGE_GANG:,} pods are bound")
+    await harness.load.gang(small, gangs.TOGETHER_PODS)
+    await harness.resumes(deposed="scheduler")
     for name, size in ((large, _LARGE_GANG), (small, gangs.TOGETHER_PODS)):
         whole = partial(lambda name, size: placed(name) == size, name, size)
-        await stage.until(whole, Promise.GANGS, f"{name} is not whole")
-    stage.note("both gangs are whole")
+        await harness.until(whole, Invariant.GANGS, f"{name} is not whole")
+    harness.note("both gangs are whole")
 
 
-def _busy_api_server(stage: Stage) -> str:
-    """The one that the leaders and the load use. A fault of it moves them all to the other."""
-    stage.api_servers.reverse()
-    return stage.api_servers[-1]
+def _busy_api_server(harness: Harness) -> str:
+    """The API server that the leaders and the load use. When it fails, they all move to the other."""
+    harness.api_servers.reverse()
+    return harness.api_servers[-1]
 
 
-async def _signal_api_server(number: Signals, stage: Stage) -> None:
-    stage.send(number, _busy_api_server(stage))
-    await _outlast(stage)
+async def _signal_api_server(number: Signals, harness: Harness) -> None:
+    harness.send(number, _busy_api_server(harness))
+    await _hold_fault(harness)
 
 
-async def _signal_spare_api_server(number: Signals, stage: Stage) -> None:
-    stage.send(number, stage.api_servers[-1])
-    await _outlast(stage)
+async def _signal_spare_api_server(number: Signals, harness: Harness) -> None:
+    harness.send(number, harness.api_servers[-1])
+    await _hold_fault(harness)
 
 
-async def _cut_off_api_server(damage: Damage, stage: Stage) -> None:
-    stage.break_links(damage, [_busy_api_server(stage)], stage.rig.shape.names("etcd"))
-    await _outlast(stage)
+async def _cut_off_api_server(fault: LinkFault, harness: Harness) -> None:
+    harness.break_links(fault, [_busy_api_server(harness)], harness.cluster.spec.names("etcd"))
+    await _hold_fault(harness)
 
 
-async def _kill_etcd_leader(stage: Stage) -> None:
-    stage.send(SIGKILL, await stage.leader("etcd"))
-    await stage.resumes()
+async def _kill_etcd_leader(harness: Harness) -> None:
+    harness.send(SIGKILL, await harness.leader("etcd"))
+    await harness.resumes()
 
 
-async def _isolate_etcd_members(stage: Stage) -> None:
+async def _isolate_etcd_members(harness: Harness) -> None:
     # Each in turn, so that the leader and the API servers' own member are among them.
-    for member in stage.rig.shape.names("etcd"):
-        chaos.isolate(stage, member, "blackhole")
-        await asyncio.gather(stage.next_bind(stage.now()), asyncio.sleep(_PAST_THE_LEASE))
-        await stage.next_bind(stage.now())
-        await stage.heal()
+    for member in harness.cluster.spec.names("etcd"):
+        chaos.isolate(harness, member, "blackhole")
+        await asyncio.gather(harness.next_bind(harness.now()), asyncio.sleep(_PAST_THE_LEASE))
+        await harness.next_bind(harness.now())
+        await harness.heal()
         await asyncio.sleep(1)
 
 
-async def _lose_quorum(stage: Stage) -> None:
-    stage.send(SIGKILL, *stage.chance.sample(stage.rig.shape.names("etcd"), 2))
+async def _lose_quorum(harness: Harness) -> None:
+    harness.send(SIGKILL, *harness.rng.sample(harness.cluster.spec.names("etcd"), 2))
     await asyncio.sleep(_PAST_THE_LEASE)
-    async with AsyncClient(stage.rig.connection, retry_for=0) as client:
+    async with AsyncClient(harness.cluster.connection, retry_for=0) as client:
         asked, outcome = time.monotonic(), "was answered"
         try:
             await client.list("pods")
         except Unavailable as error:
             outcome = f"failed: {error}"
     seconds = time.monotonic() - asked
-    stage.note(f"after {seconds:.3f} s, a call {outcome}")
+    harness.note(f"after {seconds:.3f} s, a call {outcome}")
     if seconds > _FAST_SECONDS or "no quorum" not in outcome:
-        raise Broken(Promise.FAILS_FAST, f"after {seconds:.3f} s, a call {outcome}")
-    await stage.heal()
-    await stage.resumes()
+        raise DrillFailed(Invariant.FAILS_FAST, f"after {seconds:.3f} s, a call {outcome}")
+    await harness.heal()
+    await harness.resumes()
 
 
-async def _kill_both_leaders(stage: Stage) -> None:
-    names = await stage.leader("scheduler"), await stage.leader("etcd")
-    await stage.get_busy("scheduler")
-    stage.send(SIGKILL, *names)
-    await stage.resumes(deposed="scheduler")
+async def _kill_both_leaders(harness: Harness) -> None:
+    names = await harness.leader("scheduler"), await harness.leader("etcd")
+    await harness.start_large_job("scheduler")
+    harness.send(SIGKILL, *names)
+    await harness.resumes(deposed="scheduler")
 
 
-async def _kill_agents(stage: Stage) -> None:
-    stage.send(SIGKILL, *stage.rig.shape.names("agent"))
-    await _outlast(stage)
+async def _kill_agents(harness: Harness) -> None:
+    harness.send(SIGKILL, *harness.cluster.spec.names("agent"))
+    await _hold_fault(harness)
 
 
-async def _compact_under_watchers(stage: Stage) -> None:
-    server, leader = stage.api_servers[-1], await stage.leader("scheduler")
-    stage.send(SIGSTOP, next(name for name in stage.rig.shape.names("scheduler") if name != leader))
+async def _compact_under_watchers(harness: Harness) -> None:
+    server, leader = harness.api_servers[-1], await harness.leader("scheduler")
+    harness.send(SIGSTOP, next(name for name in harness.cluster.spec.names("scheduler") if name != leader))
     # Only a watch that has to be opened again meets the compaction.
-    stage.break_links("cut", [server], stage.rig.shape.names("etcd"))
-    listings = len(stage.watchers[server].stretches)
-    await _outlast(stage)
-    stage.note(f"compact etcd at revision {await stage.recorder.compact()}")
-    await stage.heal()
-    await stage.until(
-        lambda: len(stage.watchers[server].stretches) > listings, Promise.WATCHES, "nobody was told to relist"
+    harness.break_links("cut", [server], harness.cluster.spec.names("etcd"))
+    listings = len(harness.watchers[server].segments)
+    await _hold_fault(harness)
+    harness.note(f"compact etcd at revision {await harness.recorder.compact()}")
+    await harness.heal()
+    await harness.until(
+        lambda: len(harness.watchers[server].segments) > listings,
+        Invariant.WATCHES,
+        "nobody was told to relist",
     )
-    stage.note(f"the watcher on {server} has listed again")
+    harness.note(f"the watcher on {server} has listed again")
 
 
-async def _restart_in_turn(stage: Stage) -> None:
-    for name in stage.rig.shape.roles:
-        stage.send(SIGTERM, name)
-        await stage.rig.ended(name)
-        await stage.next_bind(stage.now())
-        await stage.rig.heal()
+async def _restart_in_turn(harness: Harness) -> None:
+    for name in harness.cluster.spec.roles:
+        harness.send(SIGTERM, name)
+        await harness.cluster.ended(name)
+        await harness.next_bind(harness.now())
+        await harness.cluster.heal()
 
 
-async def _kill_everything(stage: Stage) -> None:
-    await stage.get_busy("scheduler")
-    stage.send(SIGKILL, *stage.rig.shape.roles)
-    await stage.heal()
-    await stage.resumes()
+async def _kill_everything(harness: Harness) -> None:
+    await harness.start_large_job("scheduler")
+    harness.send(SIGKILL, *harness.cluster.spec.roles)
+    await harness.heal()
+    await harness.resumes()
 
 
-async def _saturate(stage: Stage) -> None:
+async def _saturate(harness: Harness) -> None:
     async def leaders() -> object:
-        return dict(stage.world.leaders), await stage.leader("etcd")
+        return dict(harness.state.leaders), await harness.leader("etcd")
 
     names = [f"burner-{number}" for number in range(2 * len(os.sched_getaffinity(0)))]
-    before, lapses = await leaders(), stage.lapses
+    before, expired_leases = await leaders(), harness.expired_leases
     for name in names:
-        stage.rig.run_beside(programs.Program(name, "burner", programs.python("-c", "while True: pass")))
-    stage.strike(f"keep every core busy with {len(names)} spinning processes")
-    while time.monotonic() < stage.closing_time:
+        harness.cluster.start_extra(
+            programs.Program(name, "burner", programs.python("-c", "while True: pass"))
+        )
+    harness.record_fault(f"keep every core busy with {len(names)} spinning processes")
+    while time.monotonic() < harness.deadline:
         await asyncio.sleep(1)
         if (now := await leaders()) != before:
-            raise Broken(Promise.STEADY, f"the leaders were {before}, and are {now}")
-        if stage.lapses > lapses:
-            raise Broken(Promise.STEADY, f"the leases of {stage.lapses - lapses} nodes ran out")
+            raise DrillFailed(Invariant.STEADY, f"the leaders were {before}, and are {now}")
+        if harness.expired_leases > expired_leases:
+            raise DrillFailed(
+                Invariant.STEADY, f"the leases of {harness.expired_leases - expired_leases} nodes ran out"
+            )
     for name in names:
-        stage.rig.send(SIGKILL, name)
+        harness.cluster.send(SIGKILL, name)
 
 
 _HOW = {"kill": (SIGKILL, "kill -9"), "stop": (SIGTERM, "SIGTERM to"), "freeze": (SIGSTOP, "Freeze and wake")}
-_DAMAGE: dict[Damage, str] = {"cut": "Cut", "blackhole": "Black-hole"}
+_LINK_VERBS: dict[LinkFault, str] = {"cut": "Cut", "blackhole": "Black-hole"}
 
 DRILLS = {
     **{
@@ -207,13 +215,13 @@ DRILLS = {
     "etcd-quorum": Drill("kill -9 two etcd members, and bring them back", _lose_quorum),
     "both-leaders-kill": Drill("kill -9 the leading scheduler and etcd's leader", _kill_both_leaders),
     **{
-        f"{which}-{damage}": Drill(f"{verb} the links {between}", partial(act, damage), True)
+        f"{which}-{fault}": Drill(f"{verb} the links {between}", partial(act, fault), True)
         for which, between, act in (
             ("scheduler", "from the leading scheduler to all API servers", _cut_off_leader),
             ("apiserver", "from the leaders' API server to etcd", _cut_off_api_server),
             ("agent", "from the agents to all API servers", healing.cut_off_agents),
         )
-        for damage, verb in _DAMAGE.items()
+        for fault, verb in _LINK_VERBS.items()
     },
     "compaction": Drill("Compact etcd under stalled watchers", _compact_under_watchers, True),
     "agent-kill": Drill("kill -9 the agents, and start them again", _kill_agents),

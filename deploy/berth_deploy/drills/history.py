@@ -1,4 +1,4 @@
-"""What a drill's evidence and its findings are made of."""
+"""The invariants that drills check, their violations, and the writes that make up etcd's history."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from berth_apiserver.store import layout
 from berth_apiserver.store.kv import KeyValue
 
 
-class Promise(StrEnum):
+class Invariant(StrEnum):
     WHOLE_HISTORY = "the recorded history is whole"
     NO_LOST_WRITE = "no acknowledged write is lost"
     NO_DOUBLED_WRITE = "no write is made twice"
@@ -32,14 +32,14 @@ class Promise(StrEnum):
 
 
 class Violation(NamedTuple):
-    promise: Promise
+    promise: Invariant
     detail: str
 
 
-class Broken(Exception):
+class DrillFailed(Exception):
     """A violation after which the drill can't go on."""
 
-    def __init__(self, promise: Promise, detail: str) -> None:
+    def __init__(self, promise: Invariant, detail: str) -> None:
         self.violation = Violation(promise, detail)
 
 

@@ -1,4 +1,4 @@
-"""The steady load on a drill's cluster, and a receipt for each of its writes."""
+"""The steady load on a drill's cluster, and the result of each of its writes."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from berth.machinery import codec, objects
 from berth.machinery.kinds import Object
 from berth_apiserver.store.layout import revision_of
 from berth_deploy.drills import checker, manifests
-from berth_deploy.drills.accounts import Receipt
 from berth_deploy.drills.checker import SERIAL
+from berth_deploy.drills.client_checks import WriteResult
 from berth_deploy.drills.manifests import POOL, POOL_NODES
 
 # A new pod this often bounds the error of a measured pause.
-_PULSE_SECONDS = 0.02
-_PULSES_KEPT = 50
-# In revisions. On an overloaded machine, a load that didn't wait would leave the checker ever further behind.
-_MOST_LEAD = 20
+_PROBE_SECONDS = 0.02
+_PROBES_KEPT = 50
+# How many revisions the load may be ahead of the checker, which on a busy machine would never catch up.
+_MAX_LEAD = 20
 BURST_PODS = 500
 # Several of the controller's batches.
 SURGE_PODS = 1500
@@ -33,29 +33,29 @@ SURGE_PODS = 1500
 
 class Load:
     def __init__(
-        self, client: AsyncClient, chance: random.Random, reach: Callable[[int], Awaitable[None]]
+        self, client: AsyncClient, rng: random.Random, wait_for_revision: Callable[[int], Awaitable[None]]
     ) -> None:
-        """`reach` waits until the checker has seen a revision."""
-        self.receipts: list[Receipt] = []
-        # That of the latest write to have been sent.
+        """`wait_for_revision` waits until the checker has seen a revision."""
+        self.results: list[WriteResult] = []
+        # The serial number of the latest write that was sent.
         self.serial = 0
-        self._client, self._chance, self._reach = client, chance, reach
-        self._pulses: deque[api.Pod] = deque()
+        self._client, self._rng, self._wait_for_revision = client, rng, wait_for_revision
+        self._probes: deque[api.Pod] = deque()
         self._large: list[api.Pod] = []
         self._apart: list[api.Pod] = []
         self._has_surged = False
         # The `app` of each burst and gang.
-        self._crowds: set[str] = set()
-        # Each activity, and its pause between steps. More large and repelling pods exist than can run.
+        self._batches: set[str] = set()
+        # Each activity, and its pause between steps. There are more large and anti-affine pods than fit.
         self._activities: dict[Callable[[], Awaitable[None]], float] = {
-            self._pulse: _PULSE_SECONDS,
-            self._expire_pulses: 0.2,
+            self._add_probe: _PROBE_SECONDS,
+            self._expire_probes: 0.2,
             partial(self._churn, self._large, manifests.LARGE, 4 * POOL_NODES + 3): 0.1,
             partial(self._churn, self._apart, manifests.APART, POOL_NODES + 2): 0.1,
             self._scale: 0.4,
             self._count: 0.1,
         }
-        self._turns = {activity: asyncio.Lock() for activity in self._activities}
+        self._locks = {activity: asyncio.Lock() for activity in self._activities}
 
     async def prepare(self, nodes: list[str], pid_file: Path) -> None:
         """Needs these simulated nodes to be registered."""
@@ -69,10 +69,10 @@ class Load:
     async def run(self) -> None:
         async def repeat(activity: Callable[[], Awaitable[None]], pause: float) -> None:
             while True:
-                async with self._turns[activity]:
+                async with self._locks[activity]:
                     await activity()
                 await asyncio.sleep(pause)
-                await self._reach((self.receipts[-1].revision or 0) - _MOST_LEAD)
+                await self._wait_for_revision((self.results[-1].revision or 0) - _MAX_LEAD)
 
         async with asyncio.TaskGroup() as tasks:
             for each in self._activities.items():
@@ -82,8 +82,8 @@ class Load:
     async def paused(self) -> AsyncIterator[None]:
         """Entered once every write has its answer."""
         async with contextlib.AsyncExitStack() as held:
-            for turn in self._turns.values():
-                await held.enter_async_context(turn)
+            for lock in self._locks.values():
+                await held.enter_async_context(lock)
             yield
 
     async def burst(self) -> None:
@@ -108,26 +108,26 @@ class Load:
         self._note(checker.saved(obj), result)
 
     async def clear(self) -> None:
-        """Take back any burst, gang or surge."""
+        """Delete any burst, gang or surge."""
         if self._has_surged:
             await self.apply("ReplicaSet", "surge", 0)
         self._has_surged = False
-        while self._crowds:
-            await self._delete(await self._client.list("pods", label_selector=f"app={self._crowds.pop()}"))
+        while self._batches:
+            await self._delete(await self._client.list("pods", label_selector=f"app={self._batches.pop()}"))
 
-    async def _pulse(self) -> None:
-        self._pulses.append(await self._create(manifests.SMALL))
+    async def _add_probe(self) -> None:
+        self._probes.append(await self._create(manifests.SMALL))
 
-    async def _expire_pulses(self) -> None:
-        await self._delete([self._pulses.popleft() for _ in range(len(self._pulses) - _PULSES_KEPT)])
+    async def _expire_probes(self) -> None:
+        await self._delete([self._probes.popleft() for _ in range(len(self._probes) - _PROBES_KEPT)])
 
     async def _churn(self, pods: list[api.Pod], template: api.Pod, count: int) -> None:
         while len(pods) < count:
             pods.append(await self._create(template))
-        await self._delete([pods.pop(self._chance.randrange(count))])
+        await self._delete([pods.pop(self._rng.randrange(count))])
 
     async def _scale(self) -> None:
-        await self.apply("Deployment", "web", self._chance.randint(5, 30))
+        await self.apply("Deployment", "web", self._rng.randint(5, 30))
 
     async def _count(self) -> None:
         """Read, change and write. Nobody else writes the counter, so a Conflict must mean that we didn't."""
@@ -135,13 +135,13 @@ class Load:
         try:
             self._note_saved(await self._client.update(counter))
         except Conflict:
-            self.receipts.append(Receipt(checker.saved(counter), None))
+            self.results.append(WriteResult(checker.saved(counter), None))
 
     async def _create(self, template: Object) -> Object:
         return self._note_saved(await self._client.create(self._numbered(template)))
 
     async def _create_many(self, count: int, labels: dict[str, str]) -> None:
-        self._crowds.add(labels["app"])
+        self._batches.add(labels["app"])
         pods = [self._numbered(manifests.SMALL) for _ in range(count)]
         for pod in pods:
             pod.metadata.labels.update(labels)
@@ -164,10 +164,10 @@ class Load:
     def _note(self, write: str, result: Result) -> None:
         if result.error:
             raise result.error
-        self.receipts.append(Receipt(write, revision_of(result.version, epoch=0)))
+        self.results.append(WriteResult(write, revision_of(result.version, epoch=0)))
 
     def _note_saved(self, obj: Object) -> Object:
-        self.receipts.append(
-            Receipt(checker.saved(obj), revision_of(int(obj.metadata.resource_version), epoch=0))
+        self.results.append(
+            WriteResult(checker.saved(obj), revision_of(int(obj.metadata.resource_version), epoch=0))
         )
         return obj

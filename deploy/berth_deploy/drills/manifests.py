@@ -43,8 +43,8 @@ def real_pod(pid_file: Path) -> api.Pod:
     return _pod("real", spec)
 
 
-def restless(node: str, seconds: int) -> dict[str, Any]:
-    """Pod settings: it likes this node, and leaves this soon after the node is tainted."""
+def prefers_node(node: str, seconds: int) -> dict[str, Any]:
+    """Pod spec fields: prefer this node, and tolerate its NoExecute taints for only `seconds`."""
     here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
     preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": here}]}
     toleration = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}

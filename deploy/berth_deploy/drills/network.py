@@ -9,7 +9,7 @@ from typing import IO
 
 from berth.errors import BerthError
 from berth_deploy import ports, programs
-from berth_deploy.drills.relay import Break
+from berth_deploy.drills.relay import BrokenLink
 from berth_deploy.home import Settings
 from berth_deploy.programs import Program
 
@@ -19,8 +19,8 @@ class Network:
 
     def __init__(self, settings: Settings, log: IO[bytes]) -> None:
         known = {f"known {name}": port for name, port in settings.ports.items()}
-        self.hidden = Settings(settings.shape, ports.choose(settings.shape, known))
-        relayed = ports.internal(settings.shape)
+        self.hidden = Settings(settings.spec, ports.choose(settings.spec, known))
+        relayed = ports.internal(settings.spec)
         self._moves = {settings.address(name): self.hidden.address(name) for name in relayed}
         targets = {settings.ports[name]: self.hidden.ports[name] for name in relayed}
         self._relay = subprocess.Popen(
@@ -31,7 +31,7 @@ class Network:
             bufsize=0,
             start_new_session=True,
         )
-        self.breaks: list[Break] = []
+        self.breaks: list[BrokenLink] = []
         self.set_breaks([])
 
     def behind_relay(self, program: Program) -> Program:
@@ -41,7 +41,7 @@ class Network:
 
         return dataclasses.replace(program, command=[*map(moved, program.command)])
 
-    def set_breaks(self, breaks: list[Break]) -> None:
+    def set_breaks(self, breaks: list[BrokenLink]) -> None:
         assert self._relay.stdin and self._relay.stdout
         self.breaks = breaks
         self._relay.stdin.write(json.dumps(breaks).encode() + b"\n")

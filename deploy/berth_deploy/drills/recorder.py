@@ -18,10 +18,10 @@ from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.kv import KeyValue
 from berth_deploy.drills import history
 from berth_deploy.drills.checker import SERIAL, Checker, is_bind
-from berth_deploy.drills.history import Broken, Promise, Write
+from berth_deploy.drills.history import DrillFailed, Invariant, Write
 
 
-class Deed(NamedTuple):
+class LeaderWrite(NamedTuple):
     """A bind, or a controller's create, and when we saw it committed."""
 
     at: float
@@ -35,13 +35,13 @@ class Recorder:
 
     def __init__(self, connection: Connection, on_lease: Callable[[Write, Object], None]) -> None:
         self.checker = Checker()
-        self.world = self.checker.world
-        self.deeds: dict[str, list[Deed]] = {"scheduler": [], "controller": []}
+        self.state = self.checker.state
+        self.writes: dict[str, list[LeaderWrite]] = {"scheduler": [], "controller": []}
         self.advanced = asyncio.Event()
         # Called after each revision, for checks of a drill's own.
         self.observers: list[Callable[[], None]] = []
         self._connection, self._on_lease = connection, on_lease
-        # Every key's latest revision, to hold against etcd's contents.
+        # Every key's latest revision, to compare with etcd's contents.
         self._keys: dict[bytes, int] = {}
 
     async def run(self) -> None:
@@ -49,20 +49,20 @@ class Recorder:
             for member in self._connection.to_each_server():
                 tasks.create_task(self._follow(member))
 
-    async def reach(self, revision: int) -> None:
-        while self.world.revision < revision:
+    async def wait_for_revision(self, revision: int) -> None:
+        while self.state.revision < revision:
             await self.advanced.wait()
 
     async def compact(self) -> int:
-        """Have etcd forget all that we have recorded. Returns the revision."""
-        revision = self.world.revision
+        """Compact etcd up to the last recorded revision. Returns the revision."""
+        revision = self.state.revision
         async with contextlib.aclosing(Etcd(self._connection)) as etcd:
             await retry.within(10)(etcd.compact, revision)
         return revision
 
     async def check_contents(self) -> None:
         """Each member must hold just what the history adds up to. One that forgot a write would not."""
-        revision, keys = self.world.revision, dict(self._keys)
+        revision, keys = self.state.revision, dict(self._keys)
         for member in self._connection.to_each_server():
             async with contextlib.aclosing(Etcd(member)) as etcd:
                 async for attempt in retry.within(30):
@@ -70,7 +70,7 @@ class Recorder:
                         held = {kv.key: kv.mod_revision async for page in etcd.scan(revision) for kv in page}
             if differing := sorted(held.items() ^ keys.items()):
                 where = f"etcd at {member.servers[0]} differs from the history in {differing[0][0]!r}"
-                raise Broken(Promise.NO_LOST_WRITE, f"revision {revision}: {where}")
+                raise DrillFailed(Invariant.NO_LOST_WRITE, f"revision {revision}: {where}")
 
     async def _follow(self, member: Connection) -> None:
         async with contextlib.aclosing(Etcd(member)) as etcd:
@@ -80,17 +80,17 @@ class Recorder:
 
     async def _follow_once(self, etcd: Etcd) -> None:
         while True:
-            start = self.world.revision
+            start = self.state.revision
             try:
                 async with contextlib.aclosing(etcd.watch(start)) as batches:
                     async for events in batches:
                         for revision, group in itertools.groupby(events, lambda event: event[0].mod_revision):
-                            if revision > self.world.revision:
+                            if revision > self.state.revision:
                                 self._take(revision, [*group])
             except Expired as error:
                 # A member that lags behind a compaction is no loss, if another has shown us the rest.
-                if self.world.revision == start:
-                    raise Broken(Promise.WHOLE_HISTORY, str(error)) from error
+                if self.state.revision == start:
+                    raise DrillFailed(Invariant.WHOLE_HISTORY, str(error)) from error
 
     def _take(self, revision: int, events: list[tuple[KeyValue, bool]]) -> None:
         now = time.monotonic()
@@ -102,9 +102,9 @@ class Recorder:
         for write, old in zip(writes, self.checker.take(revision, writes), strict=True):
             if is_bind(old, write.obj):
                 serial = int(write.obj.metadata.annotations.get(SERIAL, 0))
-                self.deeds["scheduler"].append(Deed(now, write.term, serial))
+                self.writes["scheduler"].append(LeaderWrite(now, write.term, serial))
             elif write.kind.message is api.Pod and write.term and not old:
-                self.deeds["controller"].append(Deed(now, write.term, 0))
+                self.writes["controller"].append(LeaderWrite(now, write.term, 0))
             elif write.kind.message is api.Lease:
                 self._on_lease(write, old)
         for observe in self.observers:

@@ -18,16 +18,16 @@ import psutil
 from berth_deploy.ports import HOST
 
 # A cut link resets its connections. A black hole is silent, and delivers late what it held, as TCP does.
-Damage: TypeAlias = Literal["cut", "blackhole"]
+LinkFault: TypeAlias = Literal["cut", "blackhole"]
 _BATCH_SECONDS = 0.1
 
 
-class Break(NamedTuple):
+class BrokenLink(NamedTuple):
     """Applies to the connections that one process makes to some ports."""
 
     pid: int
     ports: list[int]
-    damage: Damage
+    fault: LinkFault
 
 
 class Link:
@@ -39,16 +39,16 @@ class Link:
         self.ends = [caller]
         self.flowing = asyncio.Event()
 
-    def suffer(self, damage: Damage | None) -> None:
-        if damage == "blackhole":
+    def set_fault(self, fault: LinkFault | None) -> None:
+        if fault == "blackhole":
             self.flowing.clear()
             return
         self.flowing.set()
-        if damage == "cut":
+        if fault == "cut":
             for end in self.ends:
                 end.transport.abort()
 
-    async def carry(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    async def forward(self, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
         with contextlib.closing(sink), contextlib.suppress(OSError):
             while True:
                 data = await source.read(1 << 18)
@@ -62,21 +62,21 @@ class Link:
 class Relay:
     def __init__(self) -> None:
         self._links: set[Link] = set()
-        self._breaks: list[Break] = []
-        self._unjudged: asyncio.Queue[Link] = asyncio.Queue()
-        self._judging = asyncio.Lock()
+        self._breaks: list[BrokenLink] = []
+        self._new_links: asyncio.Queue[Link] = asyncio.Queue()
+        self._lock = asyncio.Lock()
 
-    async def set_breaks(self, breaks: list[Break]) -> None:
-        async with self._judging:
+    async def set_breaks(self, breaks: list[BrokenLink]) -> None:
+        async with self._lock:
             self._breaks = breaks
-            await self._judge([*self._links])
+            await self._apply_faults([*self._links])
 
-    async def judge_new_links(self) -> None:
+    async def apply_faults_to_new_links(self) -> None:
         """In batches, since finding a connection's owner is slow, and a cut link brings a flood of them."""
-        while first := await self._unjudged.get():
-            async with self._judging:
-                await self._judge(
-                    [first, *(self._unjudged.get_nowait() for _ in range(self._unjudged.qsize()))]
+        while first := await self._new_links.get():
+            async with self._lock:
+                await self._apply_faults(
+                    [first, *(self._new_links.get_nowait() for _ in range(self._new_links.qsize()))]
                 )
             await asyncio.sleep(_BATCH_SECONDS)
 
@@ -87,27 +87,27 @@ class Relay:
         self._links.add(link)
         try:
             if any(port in each.ports for each in self._breaks):
-                self._unjudged.put_nowait(link)
+                self._new_links.put_nowait(link)
             else:
-                link.suffer(None)
+                link.set_fault(None)
             await link.flowing.wait()
             if not writer.is_closing():
                 replies, requests = await asyncio.open_connection(HOST, target)
                 link.ends.append(requests)
-                await asyncio.gather(link.carry(reader, requests), link.carry(replies, writer))
+                await asyncio.gather(link.forward(reader, requests), link.forward(replies, writer))
         except OSError:
             pass  # The server is down, which the caller learns from the close.
         finally:
             self._links.remove(link)
             writer.close()
 
-    async def _judge(self, links: list[Link]) -> None:
+    async def _apply_faults(self, links: list[Link]) -> None:
         sources = await asyncio.to_thread(
             lambda: {each.pid: _source_ports(each.pid) for each in self._breaks}
         )
         for link in links:
             hits = (b for b in self._breaks if link.port in b.ports and link.source_port in sources[b.pid])
-            link.suffer(next((hit.damage for hit in hits), None))
+            link.set_fault(next((hit.fault for hit in hits), None))
 
 
 def _source_ports(pid: int) -> set[int]:
@@ -121,11 +121,11 @@ async def main(targets: dict[str, int]) -> None:
     relay = Relay()
     for port, target in targets.items():
         await asyncio.start_server(functools.partial(relay.serve, int(port), target), HOST, int(port))
-    judging = asyncio.create_task(relay.judge_new_links())
+    classifying = asyncio.create_task(relay.apply_faults_to_new_links())
     while line := await asyncio.to_thread(sys.stdin.readline):
-        await relay.set_breaks([Break(*each) for each in json.loads(line)])
+        await relay.set_breaks([BrokenLink(*each) for each in json.loads(line)])
         print(flush=True)
-    judging.cancel()
+    classifying.cancel()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from typing import Any
 
 from berth_deploy.drills.history import Violation
 
-# One fault can break a promise for thousands of pods.
+# One fault can violate an invariant for thousands of pods.
 _MOST_VIOLATIONS = 20
 
 
@@ -29,8 +29,8 @@ class Round:
 @dataclass
 class Report:
     name: str
-    # Is given each entry of the timeline as it is made.
-    tell: Callable[[float, str], None]
+    # Called with each entry of the timeline as it is added.
+    on_note: Callable[[float, str], None]
     began: float = field(default_factory=time.monotonic)
     timeline: list[tuple[float, str]] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Report:
 
     def note(self, text: str) -> None:
         self.timeline.append((time.monotonic() - self.began, text))
-        self.tell(*self.timeline[-1])
+        self.on_note(*self.timeline[-1])
 
     def document(self) -> dict[str, Any]:
         """As `berth drill -o json` prints it."""

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from berth import AsyncClient, BerthError
+from berth_deploy.drills.cluster import DrillCluster
 from berth_deploy.drills.faults import Drill
-from berth_deploy.drills.history import Broken, Promise, Violation
+from berth_deploy.drills.harness import Harness
+from berth_deploy.drills.history import DrillFailed, Invariant, Violation
 from berth_deploy.drills.report import Report
-from berth_deploy.drills.rig import Rig
-from berth_deploy.drills.stage import Stage
 
 
 class Options(NamedTuple):
@@ -27,34 +27,36 @@ class Options(NamedTuple):
     duration: float = 60
 
 
-def run(name: str, drill: Drill, options: Options, tell: Callable[[float, str], None]) -> Report:
-    report = Report(name, tell)
-    with Rig(options.etcd_binary, max(options.simulated_nodes, drill.fewest_nodes), drill.needs_relay) as rig:
-        asyncio.run(_perform(rig, drill, options, report))
+def run(name: str, drill: Drill, options: Options, on_note: Callable[[float, str], None]) -> Report:
+    report = Report(name, on_note)
+    with DrillCluster(
+        options.etcd_binary, max(options.simulated_nodes, drill.fewest_nodes), drill.needs_relay
+    ) as cluster:
+        asyncio.run(_run(cluster, drill, options, report))
         if report.violations:
             report.logs = tempfile.mkdtemp(prefix=f"berth-{name}-logs-")
-            shutil.copytree(rig.home.logs, report.logs, dirs_exist_ok=True)
+            shutil.copytree(cluster.home.logs, report.logs, dirs_exist_ok=True)
     return report
 
 
-async def _perform(rig: Rig, drill: Drill, options: Options, report: Report) -> None:
-    async with AsyncClient(rig.connection, retry_for=None) as client:
-        stage = Stage(rig, client, report, options.seed)
+async def _run(cluster: DrillCluster, drill: Drill, options: Options, report: Report) -> None:
+    async with AsyncClient(cluster.connection, retry_for=None) as client:
+        harness = Harness(cluster, client, report, options.seed)
         try:
-            async with stage.running():
+            async with harness.running():
                 for _ in range(options.repeat):
-                    await _play(stage, drill, options.duration if drill.is_open_ended else 0)
-        except* (Broken, BerthError) as failures:
+                    await _run_rounds(harness, drill, options.duration if drill.is_open_ended else 0)
+        except* (DrillFailed, BerthError) as failures:
             report.violations += _violations(failures)
-        stage.conclude()
+        harness.check_clients()
 
 
-async def _play(stage: Stage, drill: Drill, seconds: float) -> None:
-    stage.closing_time = time.monotonic() + seconds
+async def _run_rounds(harness: Harness, drill: Drill, seconds: float) -> None:
+    harness.deadline = time.monotonic() + seconds
     while True:
-        async with stage.new_round():
-            await drill.act(stage)
-        if time.monotonic() >= stage.closing_time:
+        async with harness.new_round():
+            await drill.act(harness)
+        if time.monotonic() >= harness.deadline:
             return
 
 
@@ -63,4 +65,6 @@ def _violations(error: BaseException) -> Iterator[Violation]:
         for each in error.exceptions:
             yield from _violations(each)
     else:
-        yield error.violation if isinstance(error, Broken) else Violation(Promise.CONVERGES, str(error))
+        yield (
+            error.violation if isinstance(error, DrillFailed) else Violation(Invariant.CONVERGES, str(error))
+        )

@@ -1,4 +1,4 @@
-"""A client that watches pods as any program would, and keeps an account of all that it is told."""
+"""A client that watches pods as any program would, and records all that it receives."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from berth import AsyncClient, Connection, api
 from berth.client.watching import Reflector
 from berth.machinery.kinds import Object
 from berth_apiserver.store.layout import revision_of
-from berth_deploy.drills.accounts import Stretch
 from berth_deploy.drills.checker import PodChange
+from berth_deploy.drills.client_checks import WatchSegment
 
 
 def revision(obj: Object) -> int:
@@ -17,7 +17,7 @@ def revision(obj: Object) -> int:
 class Watcher:
     def __init__(self, name: str, connection: Connection) -> None:
         self.name = name
-        self.stretches: list[Stretch] = []
+        self.segments: list[WatchSegment] = []
         # The revision of each pod, by UID, from the events alone.
         self.pods: dict[str, int] = {}
         self._connection = connection
@@ -33,7 +33,7 @@ class Watcher:
                     if change.type == "DELETED":
                         del self.pods[change.uid]
                 if not was_listing:
-                    self.stretches[-1].changes += changes
-                    self.stretches[-1].reached = revision_of(mirror.version, epoch=0)
+                    self.segments[-1].changes += changes
+                    self.segments[-1].reached = revision_of(mirror.version, epoch=0)
                 elif not mirror.is_listing:
-                    self.stretches.append(Stretch(revision_of(mirror.version, epoch=0), dict(self.pods)))
+                    self.segments.append(WatchSegment(revision_of(mirror.version, epoch=0), dict(self.pods)))

@@ -1,4 +1,4 @@
-"""What all control-plane machines share: their list, and the keys. One file carries it between them."""
+"""The bundle: one file with what all control-plane machines share, which is their list and the keys."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from berth_deploy.home import AUTHORITIES, Home
 from berth_deploy.machines import machine
 from berth_deploy.machines.machine import ControlPlane
 
-# By their names in the folder of keys.
+# File names in the `pki` folder.
 KEYS = ("encryption.json", "ca.key", "ca.crt", "etcd-ca.key", "etcd-ca.crt")
-# For the user's own etcd, who may change them: its CA, and the API servers' certificate and key.
+# For an external etcd: its CA, and the API servers' certificate and key. The user may replace these.
 EXTERNAL = ("external/ca.crt", "external/client.crt", "external/client.key")
 _MOST_BYTES = 1 << 20
 

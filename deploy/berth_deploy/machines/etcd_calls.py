@@ -14,7 +14,7 @@ from aetcd import rpc
 
 from berth.client.connection import Connection, channel_options, target
 from berth.errors import Invalid, Unavailable
-from berth_deploy.home import Say
+from berth_deploy.home import Progress
 
 T = TypeVar("T")
 _CALL_SECONDS = 3
@@ -43,7 +43,7 @@ def is_empty(servers: tuple[str, ...], pems: Sequence[str]) -> bool:
         )
 
 
-def replace_member(others: Connection, peer_url: str, say: Say) -> None:
+def replace_member(others: Connection, peer_url: str, progress: Progress) -> None:
     """Have etcd forget the member at this URL, and await a new one there. Safe to repeat."""
 
     def replace(channel: grpc.Channel) -> None:
@@ -55,7 +55,7 @@ def replace_member(others: Connection, peer_url: str, say: Say) -> None:
                 cluster.MemberRemove(rpc.MemberRemoveRequest(ID=member.ID), timeout=_CALL_SECONDS)
         cluster.MemberAdd(rpc.MemberAddRequest(peerURLs=[peer_url]), timeout=_CALL_SECONDS)
 
-    say("Asking the other machines' etcd to take a new member in place of the lost one")
+    progress("Asking the other machines' etcd to take a new member in place of the lost one")
     tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(Unavailable),
         stop=tenacity.stop_after_delay(_REPLACE_SECONDS),
@@ -66,11 +66,11 @@ def replace_member(others: Connection, peer_url: str, say: Say) -> None:
 
 def _ask_any(connection: Connection, ask: Callable[[grpc.Channel], T]) -> T:
     credentials = grpc.ssl_channel_credentials(*connection.pems())
-    excuses = []
+    errors = []
     for address in connection.servers:
         with grpc.secure_channel(target(address), credentials, channel_options(address)) as channel:
             try:
                 return ask(channel)
             except grpc.RpcError as error:
-                excuses.append(f"{address}: {error.details()}")
-    raise Unavailable("\n".join(["no etcd member did as asked over mutual TLS:", *excuses]))
+                errors.append(f"{address}: {error.details()}")
+    raise Unavailable("\n".join(["no etcd member did as asked over mutual TLS:", *errors]))

@@ -12,22 +12,22 @@ from berth.util import files
 from berth_apiserver.pki.certificates import Identity
 from berth_apiserver.store.encryption import Keys
 from berth_deploy import credentials, etcd, etcd_binary, nodes
-from berth_deploy.certificates import Authority
-from berth_deploy.home import AUTHORITIES, Home, Say
+from berth_deploy.certificates import CertificateAuthority
+from berth_deploy.home import AUTHORITIES, Home, Progress
 from berth_deploy.machines import bundle, etcd_calls, machine, services
 from berth_deploy.machines.bundle import Bundle
 from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine
 
 
 def prepare(
-    home: Home, given: Bundle | None, name: str | None, cri: str | None, replacing: bool, say: Say
+    home: Home, given: Bundle | None, name: str | None, cri: str | None, replacing: bool, progress: Progress
 ) -> Machine:
-    """Write all that the machine's services need. What is None stays as it was.
+    """Write all that the machine's services need. An argument that is None keeps its stored value.
 
-    A bundle without keys founds a cluster, unless the folder has keys already.
+    A bundle without keys creates a new cluster, unless the folder has keys already.
     """
     services.check_paths(home, cri)
-    home.require_whole()
+    home.require_complete()
     if not given and not home.machine_file.exists():
         raise Invalid(
             "list the control-plane machines, as in `berth init cp-1=10.0.0.1`, "
@@ -35,14 +35,14 @@ def prepare(
         )
     nodes.check_socket(cri or "")
     # A machine that comes back into a restored cluster brings its volumes along.
-    with machine.claimed(home, say, keeps_volumes=_has_keys(given)) as stored:
-        this = _decide(home, stored, given, name, cri)
+    with machine.locked_home(home, progress, keeps_volumes=_has_keys(given)) as stored:
+        this = _wanted_machine(home, stored, given, name, cri)
         if replacing:
             _check_replacement(home, this, given)
             this = replace(this, is_replacement=True)
         if plane := this.control_plane:
             _check_address(this.name, plane.addresses[this.name])
-            binary = None if plane.etcd_servers else etcd_binary.find(say, etcd_binary.of_data(home))
+            binary = None if plane.etcd_servers else etcd_binary.find(progress, etcd_binary.of_data(home))
             _provide_keys(home, this, given or Bundle(plane), is_prepared=bool(stored))
             # From here on, a repeat finishes whatever is cut short.
             this.save(home)
@@ -51,23 +51,23 @@ def prepare(
             if binary:
                 # A replacement's log is empty until the others reach it.
                 if not this.is_replacement:
-                    etcd.discard_if_empty(home, "etcd-1", say)
-                etcd_binary.adopt(home, binary, say)
-                # Its own copy, since one that was fetched lies in a cache.
+                    etcd.discard_if_empty(home, "etcd-1", progress)
+                etcd_binary.adopt(home, binary, progress)
+                # Copy the binary, since a fetched one is in a cache that may be cleared.
                 services.etcd_copy(home).parent.mkdir(mode=0o700, exist_ok=True)
                 files.write(services.etcd_copy(home), binary.read_bytes())
                 services.etcd_copy(home).chmod(0o700)
             if replacing and binary:
                 members = Connection.load(home.connection_file("apiserver-1"))
                 others = replace(members, servers=members.servers[1:])
-                etcd_calls.replace_member(others, plane.peer_urls[this.name], say)
+                etcd_calls.replace_member(others, plane.peer_urls[this.name], progress)
         else:
             this.save(home)
         services.write(home, this)
         return this
 
 
-def _decide(
+def _wanted_machine(
     home: Home, stored: Machine | None, given: Bundle | None, name: str | None, cri: str | None
 ) -> Machine:
     if not stored:
@@ -81,13 +81,13 @@ def _decide(
         return Machine(first, cri or "", plane)
     was, wanted = stored.control_plane, given.control_plane if given else stored.control_plane
     # Only the members of the user's own etcd may change.
-    if name not in (None, stored.name) or _fixed(was) != _fixed(wanted):
+    if name not in (None, stored.name) or _immutable_part(was) != _immutable_part(wanted):
         what = f"of the control plane {was}" if was else "a node"
         raise Invalid(f"{home.path} is already {stored.name}, {what}, and that cannot be changed")
     return replace(stored, control_plane=wanted, cri=stored.cri if cri is None else cri)
 
 
-def _fixed(plane: ControlPlane | None) -> object:
+def _immutable_part(plane: ControlPlane | None) -> object:
     return plane and (plane.addresses, bool(plane.etcd_servers))
 
 
@@ -114,7 +114,7 @@ def _check_address(name: str, address: str) -> None:
 
 
 def _provide_keys(home: Home, this: Machine, given: Bundle, is_prepared: bool) -> None:
-    """Keys are made only for a cluster that cannot have had any."""
+    """Generate keys only for a new cluster. Any other must have them in its folder or its bundle."""
     is_new = not (is_prepared or home.is_restored or _has_keys(given))
     if bundle.EXTERNAL[0] in given.files:
         pems = [given.files[name] for name in bundle.EXTERNAL]
@@ -130,11 +130,11 @@ def _provide_keys(home: Home, this: Machine, given: Bundle, is_prepared: bool) -
     given.unpack(home)
     Keys.load(home.encryption_keys)
     for name in AUTHORITIES:
-        Authority(home.pki, name, is_shared=not is_new or (home.pki / f"{name}.crt").exists())
+        CertificateAuthority(home.pki, name, is_shared=not is_new or (home.pki / f"{name}.crt").exists())
 
 
 def _provide_credentials(home: Home, name: str, plane: ControlPlane) -> None:
-    cluster_ca, etcd_ca = (Authority(home.pki, each, is_shared=True) for each in AUTHORITIES)
+    cluster_ca, etcd_ca = (CertificateAuthority(home.pki, each, is_shared=True) for each in AUTHORITIES)
     ip, servers = plane.addresses[name], plane.servers(API_PORT, name)
     for each in (home.etcd, home.logs):
         each.mkdir(mode=0o700, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Adding a node: the line that invites it, and what the machine does with that line."""
+"""Adding a node: making the `berth join` command, and running it on the new machine."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from berth.errors import Invalid, Unavailable
 from berth.util import files
 from berth_apiserver.pki import certificates
 from berth_deploy import credentials, nodes
-from berth_deploy.home import Home, Say
+from berth_deploy.home import Home, Progress
 from berth_deploy.machines import machine, services
 from berth_deploy.machines.machine import API_PORT, TOKEN_PORT, Machine
 
@@ -57,7 +57,7 @@ def fingerprint(ca: x509.Certificate) -> str:
     return f"sha256:{ca.fingerprint(hashes.SHA256()).hex()}"
 
 
-def invite(client: Client, connection: Connection, seconds: int) -> tuple[str, str]:
+def join_command(client: Client, connection: Connection, seconds: int) -> tuple[str, str]:
     """A new token's join line, and the name of its Credential."""
     if len(connection.token_servers) != len(connection.servers):
         raise Invalid("the connection file must list each API server's port for tokens, as tokenServers")
@@ -70,7 +70,7 @@ def invite(client: Client, connection: Connection, seconds: int) -> tuple[str, s
 
 
 def join(
-    home: Home, listed: str, token: str, expected: str, name: str | None, cri: str | None, say: Say
+    home: Home, listed: str, token: str, expected: str, name: str | None, cri: str | None, progress: Progress
 ) -> Machine:
     """Get this machine a node's certificate, and write all that its agent needs. Safe to repeat."""
     services.check_paths(home, cri)
@@ -84,8 +84,8 @@ def join(
     # An agent stays with its first server, so this spreads the nodes.
     random.shuffle(servers)
     nodes.check_socket(cri or "")
-    with machine.claimed(home, say) as stored:
-        this = _decide(home, stored, name, cri)
+    with machine.locked_home(home, progress) as stored:
+        this = _wanted_machine(home, stored, name, cri)
         own = credentials.connection(home, tuple(each.address for each in servers), "ca", "agent")
         assert own.key and own.certificate
         ca = certificates.pem(_fetch_ca(servers, expected))
@@ -93,8 +93,8 @@ def join(
             raise Invalid(f"{home.path} belongs to another cluster: set BERTH_HOME to an empty folder")
         key = _own_key(own.key)
         files.write(own.ca, ca)
-        invited = Connection(tuple(each.token_address for each in servers), own.ca, token=token)
-        with Client(invited, retry_for=_JOIN_SECONDS) as client:
+        bootstrap = Connection(tuple(each.token_address for each in servers), own.ca, token=token)
+        with Client(bootstrap, retry_for=_JOIN_SECONDS) as client:
             files.write(own.certificate, client.join(this.name, key).certificate)
         credentials.save(home.connection_file("agent"), own)
         this.save(home)
@@ -102,7 +102,7 @@ def join(
         return this
 
 
-def _decide(home: Home, stored: Machine | None, name: str | None, cri: str | None) -> Machine:
+def _wanted_machine(home: Home, stored: Machine | None, name: str | None, cri: str | None) -> Machine:
     if (home.pki / "ca.key").exists():
         raise Invalid(f"{home.path} has a control plane's keys, and `berth init` makes its machine a node")
     if not stored:
@@ -113,7 +113,7 @@ def _decide(home: Home, stored: Machine | None, name: str | None, cri: str | Non
 
 
 def _own_key(file: Path) -> bytes:
-    """Its public half. It is kept before it is sent: only with the same key can a name be asked for again."""
+    """The node's public key. It is saved first, because a repeated join must present the same key."""
     if not file.exists():
         file.parent.mkdir(mode=0o700, exist_ok=True)
         files.write(file, certificates.key_pem(certificates.new_key()))
@@ -126,19 +126,17 @@ def _own_key(file: Path) -> bytes:
 
 def _fetch_ca(servers: list[Server], expected: str) -> x509.Certificate:
     """The CA with this fingerprint. Nothing is trusted yet, so nothing but the handshake is sent."""
-    excuses = []
+    errors = []
     for server in servers:
         try:
             chain = _chain(server.token_address)
         except (OSError, ValueError) as error:
-            excuses.append(f"{server.token_address}: {getattr(error, 'strerror', None) or error}")
+            errors.append(f"{server.token_address}: {getattr(error, 'strerror', None) or error}")
             continue
         if ca := next((each for each in chain if fingerprint(each) == expected), None):
             return ca
-        excuses.append(f"{server.token_address}: its CA does not have the fingerprint in --ca-fingerprint")
-    raise Unavailable(
-        "\n".join(["found no API server of that cluster, so the token was not sent:", *excuses])
-    )
+        errors.append(f"{server.token_address}: its CA does not have the fingerprint in --ca-fingerprint")
+    raise Unavailable("\n".join(["found no API server of that cluster, so the token was not sent:", *errors]))
 
 
 def _chain(address: str) -> list[x509.Certificate]:

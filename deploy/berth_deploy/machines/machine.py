@@ -17,7 +17,7 @@ from berth.conventions import identities
 from berth.errors import Invalid
 from berth.util import files
 from berth_apiserver.rules import formats
-from berth_deploy.home import Home, Say
+from berth_deploy.home import Home, Progress
 
 FORMAT = 1
 API_PORT, TOKEN_PORT, GATEWAY_PORT, ETCD_PORT, PEER_PORT = 6460, 6461, 6443, 2379, 2380
@@ -71,7 +71,7 @@ class ControlPlane:
         return f"{machines} with {'your' if self.etcd_servers else 'its'} own etcd"
 
     def servers(self, port: int, first: str) -> tuple[str, ...]:
-        """Every machine's, starting with this one's."""
+        """Every machine's `host:port`, starting with the machine `first`."""
         return tuple(f"{self.addresses[name]}:{port}" for name in sorted(self.addresses, key=first.__ne__))
 
     @property
@@ -109,38 +109,40 @@ def load(home: Home) -> Machine | None:
 
 @contextlib.contextmanager
 def reading(source: Path, text: bytes) -> Iterator[Any]:
-    """The JSON in a machine's file or a bundle. Whatever the block trips over is put down to damage."""
+    """The JSON in a machine's file or a bundle. Errors in the block are reported as a damaged file."""
     try:
         saved = json.loads(text)
         if saved["format"] > FORMAT:
             raise Invalid(f"{source} was written by a newer Berth: upgrade this one")
         yield saved
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        # The error's own words might quote a key.
+        # The original message is left out, since it might quote a private key.
         raise Invalid(f"{source} is damaged, or was not written by `berth init` or `berth join`") from error
 
 
 @contextlib.contextmanager
-def claimed(home: Home, say: Say, keeps_volumes: bool = False) -> Iterator[Machine | None]:
-    """Hold the folder, once it is known to be a machine's or free to become one. Yields what it is now."""
-    with home.explained():
+def locked_home(home: Home, progress: Progress, keeps_volumes: bool = False) -> Iterator[Machine | None]:
+    """Lock the folder, and check that it is a machine's or can become one. Yields the stored machine."""
+    with home.wrapping_os_errors():
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with home.locked(say):
-            home.require_whole()
+        with home.locked(progress):
+            home.require_complete()
             if home.settings_file.exists():
                 raise Invalid(f"{home.path} holds a cluster of `berth up`: set BERTH_HOME to another folder")
             if home.path.stat().st_uid != os.geteuid():
                 raise Invalid(f"{home.path} is another user's: run this as that user")
             if not (stored := load(home)):
-                # An attempt that failed leaves keys, one of these first. They are used, and never replaced.
-                # One that was killed may leave only the folder, or a hidden draft in it.
+                # A failed attempt leaves keys behind, starting with one of these two. They are reused.
+                # A killed attempt may leave only the folder, or a hidden temporary file in it.
                 names = {each.name for each in home.pki.glob("[!.]*")}
                 is_ours = home.pki.is_dir() and (
                     not names or names & {home.encryption_keys.name, "agent.key"}
                 )
-                besides = [home.path / name for name in ("bin", "env", "systemd")]
+                also_written = [home.path / name for name in ("bin", "env", "systemd")]
                 kept = [home.pki] if is_ours else []
-                home.claim(say, besides, but=kept + ([home.volumes] if keeps_volumes else []))
+                home.check_usable(
+                    progress, also_written, allowed=kept + ([home.volumes] if keeps_volumes else [])
+                )
             yield stored
 
 

@@ -13,11 +13,11 @@ from berth.conventions import identities
 from berth.errors import Invalid
 from berth.util import files
 from berth_deploy import etcd, ports, programs
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home
 from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine
-from berth_deploy.shape import Shape
 
-# As the units in the package have them.
+# The paths in the packaged unit files, which are replaced with this machine's.
 _USUAL_HOME, _USUAL_PYTHON = "/var/lib/berth", "/opt/berth/bin/python"
 _MONITOR_PORTS = {"apiserver": 6470, "scheduler": 6471, "controller": 6472, "agent": 6473}
 _LOCAL = """\
@@ -27,7 +27,7 @@ _LOCAL = """\
 
 
 def check_paths(home: Home, cri: str | None) -> None:
-    """Units and lists in variables each give a meaning to other characters, so none of those is taken."""
+    """Allow only characters that have no special meaning in a unit file or in a list of values."""
     for what, path in (("BERTH_HOME", home.path), ("Berth's Python", sys.executable), ("--cri", cri or "")):
         if not re.fullmatch(r"[\w./+@-]*", str(path), re.ASCII):
             raise Invalid(
@@ -44,7 +44,7 @@ def etcd_copy(home: Home) -> Path:
 
 
 def write(home: Home, machine: Machine) -> None:
-    """Needs the connection files."""
+    """Write the units and their environment files. The connection files must exist already."""
     settings = home.path / "env"
     for each in (settings, folder(home), home.nodes, home.volumes):
         each.mkdir(mode=0o700, exist_ok=True)
@@ -92,7 +92,7 @@ def _control_plane(home: Home, machine: Machine, plane: ControlPlane) -> dict[st
         wanted[role] = _variables(role, {"name": name, "connection": home.connection_file(f"{role}-1")})
     if not plane.etcd_servers:
         flags = etcd.flags(
-            home, "etcd-1", name, f"{ip}:{ETCD_PORT}", plane.peer_urls, Shape().etcd_quota_bytes
+            home, "etcd-1", name, f"{ip}:{ETCD_PORT}", plane.peer_urls, ClusterSpec().etcd_quota_bytes
         )
         flags["initial-cluster-state"] = "existing" if machine.is_replacement else "new"
         wanted["etcd"] = _prefixed("etcd", flags) | etcd.variables()

@@ -9,9 +9,9 @@ from berth.client.watching import Change
 from berth.component.election import TERM_ANNOTATION
 from berth.machinery import objects
 from berth_cli.dashboard import details
+from berth_cli.dashboard.cache import ClusterCache
 from berth_cli.dashboard.history import WINDOW_SECONDS, Binds, Leaders
-from berth_cli.dashboard.ledger import Ledger
-from berth_cli.dashboard.waiting import reason_of
+from berth_cli.dashboard.pending import reason_of
 from tests import manifests
 
 GPU = "nvidia.com/gpu"
@@ -39,15 +39,15 @@ def pod(on="", cpu=100, phase="Running", why="", **spec):
 
 
 def test_a_row_counts_requests_as_the_scheduler_does():
-    ledger = Ledger()
-    ledger.set_pod("a/early", pod("n", initContainers=[asking(cpu="1")], overhead={"cpu": "50m"}))
-    ledger.set_node("n", node("n", unschedulable=True))
-    ledger.set_pod("a/gpu", pod("n", containers=[asking(**{GPU: "1", "memory": "1Mi"})]))
-    ledger.set_pod("a/done", pod("n", phase="Succeeded"))
+    cache = ClusterCache()
+    cache.set_pod("a/early", pod("n", initContainers=[asking(cpu="1")], overhead={"cpu": "50m"}))
+    cache.set_node("n", node("n", unschedulable=True))
+    cache.set_pod("a/gpu", pod("n", containers=[asking(**{GPU: "1", "memory": "1Mi"})]))
+    cache.set_pod("a/done", pod("n", phase="Succeeded"))
     amounts = {"cpu": (1050, 4000), "memory": (2**20, 2**30), GPU: (1, 2)}
-    assert ledger.changes(0)["rows"] == [["n", "", "Cordoned", 2, amounts]]
-    ledger.set_node("n", node("n", ready="Unknown", unschedulable=True))
-    assert ledger.changes(0)["rows"][0][2] == "NotReady"
+    assert cache.changes(0)["rows"] == [["n", "", "Cordoned", 2, amounts]]
+    cache.set_node("n", node("n", ready="Unknown", unschedulable=True))
+    assert cache.changes(0)["rows"][0][2] == "NotReady"
 
 
 NODE_NAMES = st.sampled_from(["n1", "n2", "n3"])
@@ -65,21 +65,21 @@ STEPS = st.tuples(NODE_NAMES, st.booleans()) | st.tuples(
 
 @given(st.lists(st.lists(STEPS, max_size=6), min_size=4, max_size=10))
 def test_a_reader_of_changes_has_what_a_count_from_scratch_gives(rounds):
-    ledger, nodes, pods, seen, revision = Ledger(), set(), {}, {}, 0
+    cache, nodes, pods, seen, revision = ClusterCache(), set(), {}, {}, 0
     for steps in rounds:
         for name, value in steps:
             if value is True:
                 nodes.add(name)
-                ledger.set_node(name, node(name))
+                cache.set_node(name, node(name))
             elif name in nodes:
                 nodes.remove(name)
-                ledger.set_node(name, None)
+                cache.set_node(name, None)
             elif value:
                 pods[name] = value
-                ledger.set_pod(name, value)
+                cache.set_pod(name, value)
             elif pods.pop(name, None):
-                ledger.set_pod(name, None)
-        changes = ledger.changes(revision)
+                cache.set_pod(name, None)
+        changes = cache.changes(revision)
         revision, seen = changes["revision"], {} if changes["whole"] else seen
         seen |= {name: (count, amounts["cpu"][0]) for name, _, _, count, amounts in changes["rows"]}
 
@@ -87,22 +87,22 @@ def test_a_reader_of_changes_has_what_a_count_from_scratch_gives(rounds):
         on = {name: [each.containers[0] for each in live if each.node_name == name] for name in nodes}
         cpu = {name: [int(c.resources.requests["cpu"].string.rstrip("m")) for c in on[name]] for name in on}
         assert seen == {name: (len(amounts), sum(amounts)) for name, amounts in cpu.items()}
-        waiting, unplaced = ledger.waiting.summary(), sum(not each.node_name for each in live)
-        assert waiting["count"] == sum(group["count"] for group in waiting["groups"]) == unplaced
-        assert ledger.placed == len(live) - unplaced
+        pending, unplaced = cache.pending.summary(), sum(not each.node_name for each in live)
+        assert pending["count"] == sum(group["count"] for group in pending["groups"]) == unplaced
+        assert cache.placed == len(live) - unplaced
 
 
 def test_only_changed_rows_are_sent():
-    ledger = Ledger()
+    cache = ClusterCache()
     for name in ("n1", "n2"):
-        ledger.set_node(name, node(name))
-    ledger.set_pod("a/1", pod("n2", phase="Pending"))
-    known = ledger.changes(0)["revision"]
-    ledger.set_pod("a/1", pod("n2"))
-    assert ledger.changes(known)["rows"] == []
-    ledger.set_pod("a/2", pod("n1"))
-    assert [row[0] for row in ledger.changes(known)["rows"]] == ["n1"]
-    assert ledger.changes(known + 100)["whole"]
+        cache.set_node(name, node(name))
+    cache.set_pod("a/1", pod("n2", phase="Pending"))
+    known = cache.changes(0)["revision"]
+    cache.set_pod("a/1", pod("n2"))
+    assert cache.changes(known)["rows"] == []
+    cache.set_pod("a/2", pod("n1"))
+    assert [row[0] for row in cache.changes(known)["rows"]] == ["n1"]
+    assert cache.changes(known + 100)["whole"]
 
 
 @pytest.mark.parametrize(
@@ -119,21 +119,21 @@ def test_only_changed_rows_are_sent():
         (pod(schedulingGates=[{"name": "g"}], why="gated"), "Held by a scheduling gate"),
     ],
 )
-def test_a_reason_leaves_out_what_would_split_its_group(waiting, reason):
-    assert reason_of(waiting) == reason
+def test_a_reason_leaves_out_what_would_split_its_group(pending, reason):
+    assert reason_of(pending) == reason
 
 
 def test_long_lists_are_capped_and_keep_their_counts():
-    ledger = Ledger()
-    ledger.set_node("n", node("n"))
+    cache = ClusterCache()
+    cache.set_node("n", node("n"))
     for index in reversed(range(300)):
-        ledger.set_pod(f"a/on-{index}", pod("n"))
-        ledger.set_pod(f"a/off-{index}", pod(why=f"reason {min(index, 20)}"))
-    summary, shown = ledger.waiting.summary(), details.node(ledger, "n")
+        cache.set_pod(f"a/on-{index}", pod("n"))
+        cache.set_pod(f"a/off-{index}", pod(why=f"reason {min(index, 20)}"))
+    summary, shown = cache.pending.summary(), details.node(cache, "n")
     assert (summary["count"], summary["reasons"], len(summary["groups"])) == (300, 21, 8)
-    assert (summary["groups"][0]["count"], len(ledger.waiting.group("reason 20")["pods"])) == (280, 200)
+    assert (summary["groups"][0]["count"], len(cache.pending.group("reason 20")["pods"])) == (280, 200)
     assert (shown["podCount"], len(shown["pods"])) == (300, 250)
-    found = ledger.search(" ON-1")["pods"]
+    found = cache.search(" ON-1")["pods"]
     assert (found["count"], len(found["names"]), found["names"][0]) == (111, 8, "a/on-1")
 
 

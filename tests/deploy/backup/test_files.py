@@ -15,8 +15,8 @@ from berth import BerthError, Invalid, api
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.encryption import Keys
 from berth_deploy import backup, ports, restore
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
-from berth_deploy.shape import Shape
 from tests.deploy.backup.stores import NEW, OLD, start
 
 ABOUT = {"taken": "2026-01-01T00:00:00+00:00", "revision": 9, "home": "/old"}
@@ -60,11 +60,11 @@ def test_what_is_restored_is_its_owners_alone(tmp_path):
         restore.restore(tmp_path / "file", home, print)
 
 
-def local_backup(folder, *stored, **shape):
+def local_backup(folder, *stored, **spec):
     """Of a local cluster that is in `folder/original`."""
-    original, shape = Home(folder / "original"), Shape(**shape)
+    original, spec = Home(folder / "original"), ClusterSpec(**spec)
     original.path.mkdir()
-    original.save(Settings(shape, ports.choose(shape, {})))
+    original.save(Settings(spec, ports.choose(spec, {})))
     named = FILES | {"cluster.json": original.settings_file.read_bytes()}
     return write(folder / "file", ABOUT | {"home": str(original.path)}, named, (FORMAT, CHECK, *stored))
 
@@ -176,7 +176,7 @@ def test_other_files_are_refused(tmp_path):
 def test_only_volumes_in_the_clusters_folder_move(path, below):
     volume = api.PersistentVolume(metadata=api.ObjectMeta(name="pvc-1"))
     volume.spec.persistent_volume_source.local.path = path
-    assert restore.rehomed(volume, Path("/old/volumes")) == (below and Path(below))
+    assert restore.path_in_volumes(volume, Path("/old/volumes")) == (below and Path(below))
 
 
 async def test_a_backup_replaces_only_a_backup_and_only_when_it_succeeds(only_etcd, etcd, tmp_path):

@@ -14,12 +14,12 @@ from berth_apiserver.pki import certificates
 from berth_apiserver.store import archive, layout
 from berth_cli import main
 from berth_deploy import etcd, launcher, processes
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import AUTHORITIES, Home
 from berth_deploy.machines.bundle import Bundle
 from berth_deploy.machines.init import prepare
 from berth_deploy.machines.machine import ControlPlane
 from berth_deploy.restore import restore
-from berth_deploy.shape import Shape
 from tests.deploy import test_etcd_binary
 from tests.deploy.backup import killing
 from tests.deploy.backup.test_files import CHECK, FILES, FORMAT, local_backup, volume, write
@@ -52,18 +52,18 @@ def test_a_restore_that_is_killed_is_finished_by_a_repeat(home, is_killed_after,
     stored = volume("pvc-1", local={"path": f"{tmp_path}/original/volumes/node-1/pvc-1"})
     arguments = local_backup(tmp_path, stored, nodes=1), home, print
     restore(*arguments)
-    whole = listing(home), seeded(home), home.load().shape
+    whole = listing(home), seeded(home), home.load().spec
     for changes in itertools.count():
         shutil.rmtree(home.path, ignore_errors=True)
         if not is_killed_after(changes, restore, *arguments):
             break
         if listing(home):
             with pytest.raises(Invalid, match="has not finished"):
-                launcher.up(home, Shape.changed, print)
+                launcher.up(home, ClusterSpec.changed, print)
         # The repeat may be killed too, while it clears the folder.
         is_killed_after(changes // 2, restore, *arguments)
         assert restore(*arguments).emptied == [home.volumes / "node-1/pvc-1"]
-        assert (sorted(home.path.rglob("*")), seeded(home), home.load().shape) == whole
+        assert (sorted(home.path.rglob("*")), seeded(home), home.load().spec) == whole
         assert home.load().ports != Home(tmp_path / "original").load().ports
     assert changes > 20
 
@@ -128,7 +128,7 @@ def test_an_init_that_is_killed_is_finished_by_a_repeat(
 def cut_power(home, up):
     up.kill()
     # The supervisor first, or it would start the others again.
-    while alive := processes.living(home):
+    while alive := processes.running(home):
         for record in sorted(alive.values(), key=lambda each: each.role != processes.SUPERVISOR):
             record.send(signal.SIGKILL)
 
@@ -153,7 +153,7 @@ def test_a_first_up_that_is_killed_is_finished_by_a_repeat(home, is_killed_after
 
     with Cluster(home.path) as cluster:
         for changes in itertools.count():
-            assert is_killed_after(changes, launcher.up, home, Shape.changed, print)
+            assert is_killed_after(changes, launcher.up, home, ClusterSpec.changed, print)
             if home.log(processes.SUPERVISOR).exists():
                 break
 
@@ -161,7 +161,7 @@ def test_a_first_up_that_is_killed_is_finished_by_a_repeat(home, is_killed_after
         for _ in range(3):
             shutil.rmtree(log.parent, ignore_errors=True)
             with cluster.popen("up") as up:
-                member = eventually(lambda: processes.living(home).get("etcd-1"))
+                member = eventually(lambda: processes.running(home).get("etcd-1"))
                 end = time.monotonic() + 30
                 while not log.exists():
                     assert time.monotonic() < end

@@ -99,7 +99,7 @@ def check_objects(sample, home, client):
     assert client.get("secret", "keys").data["api.key"] == b"hunter2"
     (config,) = json.loads(home.scheduler_file.read_bytes())["files"].values()
     assert b"schedulerName: second" in base64.b64decode(config)
-    assert home.load().shape.node_capacity == "cpu=4,memory=8Gi"
+    assert home.load().spec.node_capacity == "cpu=4,memory=8Gi"
 
 
 @pytest.mark.parametrize("release", RELEASES)

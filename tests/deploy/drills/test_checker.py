@@ -5,10 +5,10 @@ import pytest
 from berth import api
 from berth.machinery import kinds, objects
 from berth_apiserver.store import layout
-from berth_deploy.drills import accounts, checker, convergence, manifests
-from berth_deploy.drills.accounts import Receipt, Stretch
+from berth_deploy.drills import checker, client_checks, convergence, manifests
 from berth_deploy.drills.checker import SERIAL, Checker, PodChange
-from berth_deploy.drills.history import Promise, Write
+from berth_deploy.drills.client_checks import WatchSegment, WriteResult
+from berth_deploy.drills.history import Invariant, Write
 from tests.manifests import message, plain, workload
 
 
@@ -17,7 +17,7 @@ class History:
 
     def __init__(self):
         self.checker = Checker()
-        self.world = self.checker.world
+        self.state = self.checker.state
         for role in ("scheduler", "controller"):
             self.elect(role)
         for name in "ab":
@@ -27,11 +27,11 @@ class History:
             self.put(api.Lease(metadata=api.ObjectMeta(namespace="kube-node-lease", name=name)))
 
     def commit(self, *writes):
-        self.checker.take(self.world.revision + 1, writes)
+        self.checker.take(self.state.revision + 1, writes)
 
     def write(self, obj, term=0, gone=False):
         meta = obj.metadata
-        meta.uid = meta.uid or f"uid-{self.world.revision}-{meta.name}"
+        meta.uid = meta.uid or f"uid-{self.state.revision}-{meta.name}"
         return Write(kinds.of(obj), (meta.namespace, meta.name), None if gone else objects.copy(obj), term)
 
     def put(self, obj, term=0):
@@ -42,21 +42,21 @@ class History:
         self.commit(self.write(obj, gone=True))
 
     def elect(self, role):
-        if held := self.world.objects[api.Lease].get(("kube-system", role)):
+        if held := self.state.objects[api.Lease].get(("kube-system", role)):
             self.delete(held)
         self.put(api.Lease(metadata=api.ObjectMeta(namespace="kube-system", name=role)))
-        return layout.version(0, self.world.revision, 0)
+        return layout.version(0, self.state.revision, 0)
 
     def pod(self, template=manifests.SMALL, owner=None, term=None):
         pod = objects.copy(template)
-        pod.metadata.namespace, pod.metadata.name = "default", f"pod-{self.world.revision}"
+        pod.metadata.namespace, pod.metadata.name = "default", f"pod-{self.state.revision}"
         if owner:
             pod.metadata.owner_references.add(kind="ReplicaSet", uid=owner.metadata.uid, controller=True)
-        return self.put(pod, self.world.term("controller") if owner and term is None else term or 0)
+        return self.put(pod, self.state.term("controller") if owner and term is None else term or 0)
 
     def bind(self, pod, node, term=None):
         pod.spec.node_name, pod.status.phase = node, "Running"
-        return self.put(pod, self.world.term("scheduler") if term is None else term)
+        return self.put(pod, self.state.term("scheduler") if term is None else term)
 
     def replicaset(self, replicas):
         return self.scale(message(workload("ReplicaSet", "web")), replicas)
@@ -72,7 +72,7 @@ class History:
 
     @property
     def unsettled(self):
-        return [*convergence.unsettled(self.world, "ab")]
+        return [*convergence.unsettled(self.state, "ab")]
 
 
 @pytest.fixture
@@ -81,21 +81,21 @@ def history():
 
 
 def test_a_gap_in_the_revisions(history):
-    history.checker.take(history.world.revision + 2, [])
-    assert history.broken == [Promise.WHOLE_HISTORY]
+    history.checker.take(history.state.revision + 2, [])
+    assert history.broken == [Invariant.WHOLE_HISTORY]
 
 
 @pytest.mark.parametrize("node", ["b", ""])
 def test_a_pod_that_is_bound_again_or_unbound(history, node):
     history.bind(history.bind(history.pod(), "a"), node)
-    assert history.broken == [Promise.BOUND_ONCE]
+    assert history.broken == [Invariant.BOUND_ONCE]
 
 
 @pytest.mark.parametrize(
     ("first_pod", "broken"),
     [
-        ("runs", [Promise.NO_OVERBOOKING]),
-        ("terminates", [Promise.NO_OVERBOOKING]),
+        ("runs", [Invariant.NO_OVERBOOKING]),
+        ("terminates", [Invariant.NO_OVERBOOKING]),
         ("fails", []),
         ("goes", []),
     ],
@@ -113,11 +113,11 @@ def test_a_fifth_large_pod_on_a_node(history, first_pod, broken):
 
 def test_a_bind_to_a_node_that_does_not_exist(history):
     history.bind(history.pod(), "c")
-    assert history.broken == [Promise.NO_OVERBOOKING]
+    assert history.broken == [Invariant.NO_OVERBOOKING]
 
 
 @pytest.mark.parametrize("repelling_first", [True, False])
-@pytest.mark.parametrize(("node", "broken"), [("a", [Promise.ANTI_AFFINITY]), ("b", [])])
+@pytest.mark.parametrize(("node", "broken"), [("a", [Invariant.ANTI_AFFINITY]), ("b", [])])
 def test_anti_affinity_in_both_directions(history, repelling_first, node, broken):
     shunned = objects.copy(manifests.APART)
     shunned.spec.ClearField("affinity")
@@ -129,20 +129,20 @@ def test_anti_affinity_in_both_directions(history, repelling_first, node, broken
 
 @pytest.mark.parametrize("claimed", ["the last term", "no term", "the controller's term"])
 def test_a_bind_outside_the_schedulers_term(history, claimed):
-    terms = {"the last term": history.world.term("scheduler"), "no term": 0}
+    terms = {"the last term": history.state.term("scheduler"), "no term": 0}
     history.elect("scheduler")
     history.bind(history.pod(), "a")
     assert not history.broken
-    history.bind(history.pod(), "a", terms.get(claimed, history.world.term("controller")))
-    assert history.broken == [Promise.FENCED]
+    history.bind(history.pod(), "a", terms.get(claimed, history.state.term("controller")))
+    assert history.broken == [Invariant.FENCED]
 
 
 def test_a_deposed_controllers_create_and_status_write(history):
-    replicaset, deposed = history.replicaset(5), history.world.term("controller")
+    replicaset, deposed = history.replicaset(5), history.state.term("controller")
     history.elect("controller")
     history.pod(owner=replicaset, term=deposed)
     history.put(replicaset, deposed)
-    assert history.broken == [Promise.FENCED] * 2
+    assert history.broken == [Invariant.FENCED] * 2
 
 
 def test_a_replicaset_may_act_on_its_old_size_until_it_has_seen_the_new(history):
@@ -154,14 +154,14 @@ def test_a_replicaset_may_act_on_its_old_size_until_it_has_seen_the_new(history)
     history.put(replicaset)
     history.delete(pods[0])
     history.pod(owner=replicaset)
-    assert history.broken == [Promise.NO_SURPLUS]
+    assert history.broken == [Invariant.NO_SURPLUS]
 
 
 def test_a_deleted_pod_that_a_late_create_brings_back(history):
     pod = history.pod()
     history.delete(pod)
     history.put(pod)
-    assert history.broken == [Promise.NO_DOUBLED_WRITE]
+    assert history.broken == [Invariant.NO_DOUBLED_WRITE]
 
 
 @pytest.mark.parametrize(
@@ -170,10 +170,10 @@ def test_a_deleted_pod_that_a_late_create_brings_back(history):
         ("12", "at the end", []),
         ("211", "at the end", []),
         ("2", "refused", []),
-        ("2", "at the end", [Promise.NO_LOST_WRITE]),
-        ("21", "too early", [Promise.NO_LOST_WRITE]),
-        ("121", "at the end", [Promise.NO_DOUBLED_WRITE]),
-        ("1", "refused", [Promise.NO_DOUBLED_WRITE]),
+        ("2", "at the end", [Invariant.NO_LOST_WRITE]),
+        ("21", "too early", [Invariant.NO_LOST_WRITE]),
+        ("121", "at the end", [Invariant.NO_DOUBLED_WRITE]),
+        ("1", "refused", [Invariant.NO_DOUBLED_WRITE]),
     ],
 )
 def test_the_answer_to_a_write(history, stored, answer, broken):
@@ -182,17 +182,19 @@ def test_the_answer_to_a_write(history, stored, answer, broken):
         counter.metadata.annotations[SERIAL] = serial
         history.put(counter)
     counter.metadata.annotations[SERIAL] = "1"
-    revision = {"at the end": history.world.revision, "too early": history.world.revision - 1}.get(answer)
-    found = accounts.check_receipts([Receipt(checker.saved(counter), revision)], history.checker.effects)
+    revision = {"at the end": history.state.revision, "too early": history.state.revision - 1}.get(answer)
+    found = client_checks.check_results(
+        [WriteResult(checker.saved(counter), revision)], history.checker.effects
+    )
     assert [violation.promise for violation in found] == broken
 
 
 def test_an_acknowledged_delete_that_never_happened(history):
     kept, gone = history.pod(), history.pod()
     history.delete(gone)
-    receipts = [Receipt(checker.deleted(pod.metadata.uid), history.world.revision) for pod in (kept, gone)]
-    (violation,) = accounts.check_receipts(receipts, history.checker.effects)
-    assert violation.promise == Promise.NO_LOST_WRITE and kept.metadata.uid in violation.detail
+    results = [WriteResult(checker.deleted(pod.metadata.uid), history.state.revision) for pod in (kept, gone)]
+    (violation,) = client_checks.check_results(results, history.checker.effects)
+    assert violation.promise == Invariant.NO_LOST_WRITE and kept.metadata.uid in violation.detail
 
 
 A, B, A2, A3 = CHANGES = [
@@ -206,19 +208,19 @@ A, B, A2, A3 = CHANGES = [
 @pytest.mark.parametrize(
     ("stretches", "says"),
     [
-        ([Stretch(1, {}, CHANGES, 6)], None),
-        ([Stretch(1, {}, [A, B], 3), Stretch(5, {"b": 3})], None),
-        ([Stretch(1, {}, [A, A2, A3], 6)], "where the history has"),
-        ([Stretch(1, {}, [A, B, B, A2, A3], 6)], "where the history has"),
-        ([Stretch(1, {}, [A, A2, B, A3], 6)], "where the history has"),
-        ([Stretch(1, {}, [A, B, A2], 6)], "saw nothing"),
-        ([Stretch(1, {}, [*CHANGES, A3], 6)], "history has nothing"),
-        ([Stretch(1, {}, [A], 2), Stretch(5, {"a": 3, "b": 3})], "not those of revision 5"),
-        ([Stretch(1, {}, CHANGES, 5), Stretch(2, {"a": 2})], "went back"),
+        ([WatchSegment(1, {}, CHANGES, 6)], None),
+        ([WatchSegment(1, {}, [A, B], 3), WatchSegment(5, {"b": 3})], None),
+        ([WatchSegment(1, {}, [A, A2, A3], 6)], "where the history has"),
+        ([WatchSegment(1, {}, [A, B, B, A2, A3], 6)], "where the history has"),
+        ([WatchSegment(1, {}, [A, A2, B, A3], 6)], "where the history has"),
+        ([WatchSegment(1, {}, [A, B, A2], 6)], "saw nothing"),
+        ([WatchSegment(1, {}, [*CHANGES, A3], 6)], "history has nothing"),
+        ([WatchSegment(1, {}, [A], 2), WatchSegment(5, {"a": 3, "b": 3})], "not those of revision 5"),
+        ([WatchSegment(1, {}, CHANGES, 5), WatchSegment(2, {"a": 2})], "went back"),
     ],
 )
-def test_what_a_watcher_saw(stretches, says):
-    found = [*accounts.check_watcher("it", stretches, CHANGES)]
+def test_what_a_watcher_saw(segments, says):
+    found = [*client_checks.check_watcher("it", segments, CHANGES)]
     assert [says in violation.detail for violation in found] == ([True] if says else [])
 
 
@@ -235,7 +237,7 @@ def test_what_else_is_unsettled(history):
     history.replicaset(1)
     history.put(message(workload("Deployment", "shop", replicas=2)))
     for name in (("kube-system", "scheduler"), ("kube-node-lease", "b")):
-        history.delete(history.world.objects[api.Lease][name])
+        history.delete(history.state.objects[api.Lease][name])
     stuck, leaving = (history.bind(history.pod(), "a") for _ in range(2))
     stuck.status.phase, leaving.metadata.deletion_timestamp.seconds = "Pending", 1
     history.commit(history.write(stuck), history.write(leaving))

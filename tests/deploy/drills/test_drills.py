@@ -14,7 +14,7 @@ from berth_apiserver.store import commit, layout
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.kv import Put
 from berth_deploy.drills import faults, manifests, runner
-from berth_deploy.drills.history import Promise
+from berth_deploy.drills.history import Invariant
 from tests.support import Cluster, etcd_path, eventually
 
 
@@ -56,22 +56,22 @@ def test_a_drill_passes_and_leaves_nothing_behind(outsider, name, shows):
 
 
 def test_a_write_past_the_fence_fails_the_drill():
-    async def trespass(stage):
-        deposed = stage.world.term("scheduler")
-        await faults.DRILLS["scheduler-kill"].act(stage)
+    async def trespass(harness):
+        deposed = harness.state.term("scheduler")
+        await faults.DRILLS["scheduler-kill"].act(harness)
         pod = objects.copy(manifests.SMALL)
         pod.spec.scheduler_name = "nobody"
-        async with AsyncClient(stage.rig.connection) as client:
+        async with AsyncClient(harness.cluster.connection) as client:
             pod = await client.create(pod)
         pod.spec.node_name = "sim-0030"
         pod.metadata.ClearField("resource_version")
         put = Put(layout.key(kinds.of(pod), ("default", pod.metadata.name)), pod.SerializeToString())
-        async with contextlib.aclosing(Etcd(stage.rig.etcd_connection)) as etcd:
+        async with contextlib.aclosing(Etcd(harness.cluster.etcd_connection)) as etcd:
             await commit.commit(etcd, 0, [commit.Write([], [put], term=deposed)])
 
     report = runner.run("trespass", faults.Drill("", trespass), runner.Options(etcd_path(), 30), print)
     shutil.rmtree(report.logs)
-    assert [violation.promise for violation in report.violations] == [Promise.FENCED]
+    assert [violation.promise for violation in report.violations] == [Invariant.FENCED]
     assert not report.document()["passed"]
 
 

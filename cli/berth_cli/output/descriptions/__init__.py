@@ -1,4 +1,4 @@
-"""What `berth describe` says. This module reads an object's surroundings; the others only arrange them."""
+"""What `berth describe` says. This module fetches related objects; the others only format them."""
 
 from __future__ import annotations
 

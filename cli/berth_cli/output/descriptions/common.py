@@ -14,7 +14,6 @@ from berth.machinery.kinds import Object
 from berth.machinery.objects import LAST_APPLIED
 from berth_cli.output.descriptions.layout import Block, Section, grid
 
-# It repeats the whole manifest, and so a Secret's values.
 _LONGEST_ANNOTATION = 140
 
 
@@ -33,6 +32,7 @@ def heading(obj: Object) -> Section:
 
 
 def annotation_lines(meta: api.ObjectMeta) -> list[str]:
+    """Without the last-applied annotation, which repeats the whole manifest, and so a Secret's values."""
     return [
         f"{key}: {value[:_LONGEST_ANNOTATION]}{'...' if len(value) > _LONGEST_ANNOTATION else ''}".replace(
             "\n", "\\n"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from berth.columns.table import NONE
-from berth_cli.terminal import Aligner
+from berth_cli.terminal import TabWriter
 
 
 @dataclass
@@ -24,7 +24,7 @@ Section: TypeAlias = dict[str, Value]
 
 def grid(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Block:
     rule = ["-" * len(heading) for heading in headings]
-    return Block(Aligner().lines([headings, rule, *rows]) if rows else [])
+    return Block(TabWriter().lines([headings, rule, *rows]) if rows else [])
 
 
 def as_yaml(data: Any) -> Block:

@@ -1,4 +1,4 @@
-"""Describes the kinds that need few words, and those that have no form of their own."""
+"""Describes Namespaces, Secrets and ConfigMaps, and any kind that has no layout of its own."""
 
 from __future__ import annotations
 

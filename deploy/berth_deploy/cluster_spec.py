@@ -1,4 +1,4 @@
-"""How many of each process a local cluster has, and what they are called."""
+"""A local cluster's spec: how many of each process it has, their names, and the settings of `berth up`."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from berth_agent import node_flags
 # Each real node is a process of some tens of megabytes.
 MAX_NODES = 100
 # The one agent that runs all simulated nodes.
-SIMULATOR = "simulated-nodes"
+SIMULATED_AGENT = "simulated-nodes"
 _QUOTAS = range(4 << 20, (100 << 30) + 1)
 
 
 @dataclass(frozen=True)
-class Shape:
+class ClusterSpec:
     etcds: int = 1
     api_servers: int = 1
     schedulers: int = 2
@@ -53,8 +53,8 @@ class Shape:
         except Invalid as error:
             raise Invalid(f"--etcd-quota: {error}") from error
 
-    def changed(self, ha: bool = False, **flags: Any) -> Shape:
-        """This shape under the flags of `berth up`. Those that are None leave it as it is."""
+    def changed(self, ha: bool = False, **flags: Any) -> ClusterSpec:
+        """A copy with the flags of `berth up` applied. A flag that is None changes nothing."""
         given = {name: value for name, value in flags.items() if value is not None}
         return replace(
             replace(self, etcds=3, api_servers=2, schedulers=3, controllers=2) if ha else self, **given
@@ -63,7 +63,7 @@ class Shape:
     def names(self, role: str) -> list[str]:
         """The processes that have this role."""
         if role == "agent":
-            return self.real_node_names + ([SIMULATOR] if self.simulated_nodes else [])
+            return self.real_node_names + ([SIMULATED_AGENT] if self.simulated_nodes else [])
         count = {
             "etcd": self.etcds,
             "apiserver": self.api_servers,
@@ -86,6 +86,7 @@ class Shape:
     def agents(self) -> dict[str, str]:
         """The process that runs each node, by the node's name."""
         simulated = {
-            node_flags.simulated_name(number): SIMULATOR for number in range(1, self.simulated_nodes + 1)
+            node_flags.simulated_name(number): SIMULATED_AGENT
+            for number in range(1, self.simulated_nodes + 1)
         }
         return {name: name for name in self.real_node_names} | simulated

@@ -41,7 +41,7 @@ def _without_counts(message: str) -> str:
     return message[:_LONGEST_REASON]
 
 
-class Waiting:
+class PendingPods:
     def __init__(self) -> None:
         self._reasons: dict[str, str] = {}
         # For each reason, its pods and when they were made.

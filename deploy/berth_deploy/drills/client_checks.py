@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from berth_deploy.drills.checker import PodChange
-from berth_deploy.drills.history import Promise, Violation
+from berth_deploy.drills.history import Invariant, Violation
 
 
-class Receipt(NamedTuple):
+class WriteResult(NamedTuple):
     """The answer to one write."""
 
     write: str
@@ -20,8 +20,8 @@ class Receipt(NamedTuple):
 
 
 @dataclass
-class Stretch:
-    """What a watcher was told from one listing until the next."""
+class WatchSegment:
+    """What a watcher received from one list until the next relist."""
 
     start: int
     # The revision of each listed pod, by UID.
@@ -31,46 +31,46 @@ class Stretch:
     reached: int = 0
 
 
-def check_receipts(receipts: Iterable[Receipt], effects: Mapping[str, list[int]]) -> Iterator[Violation]:
-    for write, revision in receipts:
+def check_results(results: Iterable[WriteResult], effects: Mapping[str, list[int]]) -> Iterator[Violation]:
+    for write, revision in results:
         made = effects.get(write, [])
         if revision is None:
             if made:
                 yield Violation(
-                    Promise.NO_DOUBLED_WRITE, f"{write} was refused, yet made at revision {made[0]}"
+                    Invariant.NO_DOUBLED_WRITE, f"{write} was refused, yet made at revision {made[0]}"
                 )
         elif not made or made[0] > revision:
             yield Violation(
-                Promise.NO_LOST_WRITE, f"{write} was acknowledged at {revision}, but is not there"
+                Invariant.NO_LOST_WRITE, f"{write} was acknowledged at {revision}, but is not there"
             )
         elif len(made) > 1:
-            yield Violation(Promise.NO_DOUBLED_WRITE, f"{write} was made at revisions {made}")
+            yield Violation(Invariant.NO_DOUBLED_WRITE, f"{write} was made at revisions {made}")
 
 
 def check_watcher(
-    name: str, stretches: Iterable[Stretch], history: Sequence[PodChange]
+    name: str, segments: Iterable[WatchSegment], history: Sequence[PodChange]
 ) -> Iterator[Violation]:
     pods: dict[str, int] = {}
     replayed = reached = 0
-    for stretch in stretches:
-        if stretch.start < reached:
-            yield Violation(Promise.WATCHES, f"{name} went back from revision {reached} to {stretch.start}")
+    for segment in segments:
+        if segment.start < reached:
+            yield Violation(Invariant.WATCHES, f"{name} went back from revision {reached} to {segment.start}")
             return
-        first = _count_through(history, stretch.start)
+        first = _count_through(history, segment.start)
         for revision, type, uid in history[replayed:first]:
             pods[uid] = revision
             if type == "DELETED":
                 del pods[uid]
-        replayed, reached = first, max(stretch.start, stretch.reached)
-        if stretch.listing != pods:
+        replayed, reached = first, max(segment.start, segment.reached)
+        if segment.listing != pods:
             yield Violation(
-                Promise.WATCHES, f"{name} listed pods that are not those of revision {stretch.start}"
+                Invariant.WATCHES, f"{name} listed pods that are not those of revision {segment.start}"
             )
-        due = history[first : max(first + len(stretch.changes), _count_through(history, stretch.reached - 1))]
-        if stretch.changes != due:
-            pairs = zip([*stretch.changes, "nothing"], [*due, "nothing"], strict=False)
+        due = history[first : max(first + len(segment.changes), _count_through(history, segment.reached - 1))]
+        if segment.changes != due:
+            pairs = zip([*segment.changes, "nothing"], [*due, "nothing"], strict=False)
             seen, real = next(pair for pair in pairs if pair[0] != pair[1])
-            yield Violation(Promise.WATCHES, f"{name} saw {seen} where the history has {real}")
+            yield Violation(Invariant.WATCHES, f"{name} saw {seen} where the history has {real}")
 
 
 def _count_through(history: Sequence[PodChange], revision: int) -> int:

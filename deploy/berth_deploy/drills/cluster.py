@@ -17,36 +17,36 @@ from berth.client.connection import Connection
 from berth.component.election import STANDING
 from berth.errors import BerthError
 from berth_deploy import credentials, logs, ports, processes, programs, scheduler_config
+from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.drills.network import Network
-from berth_deploy.drills.relay import Break, Damage
+from berth_deploy.drills.relay import BrokenLink, LinkFault
 from berth_deploy.home import Home, Settings
-from berth_deploy.members import Members
+from berth_deploy.members import EtcdMembers
 from berth_deploy.programs import Program
-from berth_deploy.shape import Shape
 
 _READY_SECONDS = 90
 _POLL_SECONDS = 0.05
 
 
-class Rig:
+class DrillCluster:
     """Links can be broken only if it is `relayed`. Otherwise its processes talk as in any cluster."""
 
     def __init__(self, etcd_binary: Path, simulated_nodes: int, relayed: bool) -> None:
-        self.shape = Shape().changed(ha=True, nodes=1, simulated_nodes=simulated_nodes)
+        self.spec = ClusterSpec().changed(ha=True, nodes=1, simulated_nodes=simulated_nodes)
         self._etcd_binary, self._relayed = etcd_binary, relayed
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._log_starts: dict[str, int] = {}
         # The processes that we have ended or frozen, with the signal.
-        self.harmed: dict[str, signal.Signals] = {}
+        self.signalled: dict[str, signal.Signals] = {}
         self._network: Network | None = None
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
             self.home = Home(Path(tempfile.mkdtemp(prefix="berth-drill-")))
-            janitor = programs.python("-m", "berth_deploy.drills.janitor", self.home.path)
+            cleaner = programs.python("-m", "berth_deploy.drills.cleanup", self.home.path)
             cleanup.callback(self._reap)
-            cleanup.enter_context(subprocess.Popen(janitor, stdin=subprocess.PIPE, start_new_session=True))
-            self._settings = self._direct = Settings(self.shape, ports.choose(self.shape, {}))
+            cleanup.enter_context(subprocess.Popen(cleaner, stdin=subprocess.PIPE, start_new_session=True))
+            self._settings = self._direct = Settings(self.spec, ports.choose(self.spec, {}))
             self.home.save(self._settings)
             credentials.provide(self.home, self._settings)
             scheduler_config.install(self.home, scheduler_config.DEFAULT, print)
@@ -57,7 +57,7 @@ class Rig:
                 cleanup.callback(self._network.close)
                 self._direct, planned = self._network.hidden, [*map(self._network.behind_relay, planned)]
             self._programs = {program.name: program for program in planned}
-            self._members = cleanup.enter_context(Members(self.home, self._direct))
+            self._members = cleanup.enter_context(EtcdMembers(self.home, self._direct))
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -70,13 +70,13 @@ class Rig:
 
     @property
     def etcd_connection(self) -> Connection:
-        """Past the relay."""
+        """A direct connection, which bypasses the relay."""
         through_relay = Connection.load(self.home.connection_file("apiserver-1"))
         return dataclasses.replace(through_relay, servers=self._direct.addresses("etcd"))
 
     @property
-    def is_harmed(self) -> bool:
-        return bool(self.harmed or (self._network and self._network.breaks))
+    def has_faults(self) -> bool:
+        return bool(self.signalled or (self._network and self._network.breaks))
 
     async def etcd_leader(self) -> str | None:
         leadership = await asyncio.to_thread(self._members.leadership)
@@ -85,23 +85,25 @@ class Rig:
     async def boot(self) -> None:
         """Start the servers before their clients, so that all of those begin on the first API server."""
         for roles in (("etcd", "apiserver"), ("scheduler", "controller", "agent")):
-            await self._start([name for role in roles for name in self.shape.names(role)])
+            await self._start([name for role in roles for name in self.spec.names(role)])
 
-    def run_beside(self, program: Program) -> None:
+    def start_extra(self, program: Program) -> None:
         """Start a process that is no part of the cluster, and ends with it at the latest."""
         self._children[program.name], _ = processes.start(self.home, program)
 
     def send(self, number: signal.Signals, name: str) -> None:
         self._children[name].send_signal(number)
         if name in self._programs:
-            self.harmed[name] = number
+            self.signalled[name] = number
 
-    def break_link(self, source: str, targets: Iterable[str], damage: Damage) -> None:
+    def break_link(self, source: str, targets: Iterable[str], fault: LinkFault) -> None:
         """Break the connections that a process makes to some servers."""
-        assert self._network, "this rig has no relay"
-        between_members = self.shape.roles[source] == "etcd"
+        assert self._network, "this cluster has no relay"
+        between_members = self.spec.roles[source] == "etcd"
         numbers = [self._settings.ports[ports.peer(name) if between_members else name] for name in targets]
-        self._network.set_breaks([*self._network.breaks, Break(self._children[source].pid, numbers, damage)])
+        self._network.set_breaks(
+            [*self._network.breaks, BrokenLink(self._children[source].pid, numbers, fault)]
+        )
 
     async def heal(self) -> None:
         """Mend all links, wake what is frozen, and start what was ended. Returns when that is ready."""
@@ -110,22 +112,22 @@ class Rig:
         await self.restart_ended()
 
     async def restart_ended(self) -> None:
-        """`heal`, but for the links."""
-        for name in self.harmed:
+        """Like `heal`, but broken links stay broken."""
+        for name in self.signalled:
             self._children[name].send_signal(signal.SIGCONT)
-        ended = [name for name, number in self.harmed.items() if number != signal.SIGSTOP]
+        ended = [name for name, number in self.signalled.items() if number != signal.SIGSTOP]
         await self.ended(*ended)
-        self.harmed.clear()
+        self.signalled.clear()
         await self._start(ended)
 
     async def ended(self, *names: str) -> None:
         await self._until(names, lambda name: self._children[name].poll() is not None, "has not ended")
 
     def crashes(self) -> list[str]:
-        """What has ended by itself."""
-        ended = (name for name in self._programs if name in self._children and name not in self.harmed)
+        """A message for each process that has ended without a signal from us."""
+        ended = (name for name in self._programs if name in self._children and name not in self.signalled)
         return [
-            self._trouble(name, "has crashed") for name in ended if self._children[name].poll() is not None
+            self._with_log(name, "has crashed") for name in ended if self._children[name].poll() is not None
         ]
 
     async def _start(self, names: list[str]) -> None:
@@ -138,25 +140,25 @@ class Rig:
     def _is_ready(self, name: str) -> bool:
         if crashes := self.crashes():
             raise BerthError(crashes[0])
-        match self.shape.roles[name]:
+        match self.spec.roles[name]:
             case "etcd":
                 return name in self._members.leadership()
             case "apiserver":
                 return ports.is_listening(self._direct.ports[name])
             case "agent":
                 return True
-        # A standby shows nowhere else. This only paces the drill: no check rests on a log.
+        # Only its log shows that a standby is ready. This sets the drill's pace: no check depends on it.
         return STANDING.encode() in self.home.log(name).read_bytes()[self._log_starts[name] :]
 
-    async def _until(self, names: Iterable[str], holds: Callable[[str], bool], complaint: str) -> None:
+    async def _until(self, names: Iterable[str], holds: Callable[[str], bool], failure: str) -> None:
         deadline = time.monotonic() + _READY_SECONDS
         for name in names:
             while not await asyncio.to_thread(holds, name):
                 if time.monotonic() > deadline:
-                    raise BerthError(self._trouble(name, f"{complaint} after {_READY_SECONDS} s"))
+                    raise BerthError(self._with_log(name, f"{failure} after {_READY_SECONDS} s"))
                 await asyncio.sleep(_POLL_SECONDS)
 
-    def _trouble(self, name: str, what: str) -> str:
+    def _with_log(self, name: str, what: str) -> str:
         return f"{name} {what}. The end of its log:\n{logs.tail(self.home.log(name))}"
 
     def _reap(self) -> None:

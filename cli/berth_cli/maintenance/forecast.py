@@ -1,4 +1,4 @@
-"""Says, before anything is evicted, which pods would have nowhere to go."""
+"""Asks the scheduler, before anything is evicted, which pods would have nowhere to go."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from berth.machinery.objects import name_of
 from berth_cli import terminal
 
 # Enough for a change of leader. A drain doesn't wait for a scheduler that is down.
-_PATIENCE = 5
+_RETRY_SECONDS = 5
 
 
 def report(
@@ -27,7 +27,7 @@ def report(
     living.sort(key=lambda pod: not objects.controller_of(pod))
     moves = [api.PodMove(uid=pod.metadata.uid, surge=pod.metadata.uid in surged) for pod in living]
     try:
-        with berth.Client(connection, retry_for=_PATIENCE) as client:
+        with berth.Client(connection, retry_for=_RETRY_SECONDS) as client:
             forecast = client.forecast(moves, cordoned=nodes)
     except BerthError as error:
         terminal.note(f"Warning: cannot tell whether the pods have somewhere to go: {error}")
@@ -36,7 +36,7 @@ def report(
     for warning in found:
         terminal.note(f"Warning: {warning}")
     if not found:
-        terminal.say(["every pod would fit on another node"])
+        terminal.echo(["every pod would fit on another node"])
 
 
 def warnings(forecast: Mapping[str, Any], nodes: Container[str], surged: Container[str]) -> Iterator[str]:

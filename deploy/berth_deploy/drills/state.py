@@ -1,4 +1,4 @@
-"""The cluster as etcd's history shows it, with placement rules of its own: none is the scheduler's."""
+"""The cluster as etcd's history shows it, with placement rules that share no code with the scheduler."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Leader(NamedTuple):
     term: int
 
 
-class World:
+class ClusterState:
     def __init__(self) -> None:
         self.revision = 1
         self.objects: defaultdict[type[Object], dict[layout.Name, Object]] = defaultdict(dict)
@@ -29,7 +29,7 @@ class World:
         self._used: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._by_app: defaultdict[str, dict[str, api.Pod]] = defaultdict(dict)
         self._placed: dict[str, api.Pod] = {}
-        self._repelling: dict[str, api.Pod] = {}
+        self._with_anti_affinity: dict[str, api.Pod] = {}
 
     def apply(self, write: Write) -> Object:
         """Make a write at the present revision. Returns what it replaced."""
@@ -74,9 +74,9 @@ class World:
                 return name
         return None
 
-    def rival(self, pod: api.Pod, node_name: str) -> api.Pod | None:
+    def conflicting_pod(self, pod: api.Pod, node_name: str) -> api.Pod | None:
         """A placed pod which, by its required anti-affinity or by this one's, forbids the node."""
-        for other in (self._placed if _terms(pod) else self._repelling).values():
+        for other in (self._placed if _terms(pod) else self._with_anti_affinity).values():
             keys = _forbidden_keys(pod, other) + _forbidden_keys(other, pod)
             if keys and other.metadata.uid != pod.metadata.uid:
                 here, there = self._labels(node_name), self._labels(other.spec.node_name)
@@ -90,7 +90,10 @@ class World:
         selected = pod.spec.node_selector.items() <= self._labels(node_name).items()
         open_to_all = not node.spec.taints and not node.spec.unschedulable
         return (
-            selected and open_to_all and not self.shortage(node_name, pod) and not self.rival(pod, node_name)
+            selected
+            and open_to_all
+            and not self.shortage(node_name, pod)
+            and not self.conflicting_pod(pod, node_name)
         )
 
     def _labels(self, node_name: str) -> dict[str, str]:
@@ -104,7 +107,7 @@ class World:
             self.active[owner.uid] += sign
         if node := pod.spec.node_name:
             self._used[node].update({name: sign * amount for name, amount in _requests(pod).items()})
-            for index in (self._placed, self._repelling) if _terms(pod) else (self._placed,):
+            for index in (self._placed, self._with_anti_affinity) if _terms(pod) else (self._placed,):
                 if sign > 0:
                     index[pod.metadata.uid] = pod
                 else:

@@ -1,4 +1,4 @@
-"""Following objects as they change, across restarts of the API server."""
+"""Watching objects as they change, across restarts of the API server."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import berth
 from berth import api
 from berth.client.watching import Change
 from berth.machinery.kinds import Object
-from berth_cli.resources.session import PATIENCE
+from berth_cli.resources.session import RETRY_SECONDS
 from berth_cli.resources.targets import Target
 
 T = TypeVar("T")
@@ -84,11 +84,11 @@ async def _follow(targets: set[Target], step: Callable[[list[Change]], bool], ti
         changes.clear()
         return taken
 
-    async with berth.AsyncClient(retry_for=PATIENCE) as client, asyncio.TaskGroup() as tasks:
+    async with berth.AsyncClient(retry_for=RETRY_SECONDS) as client, asyncio.TaskGroup() as tasks:
         informer = Informer(client, _selections(targets), changes.extend)
         running = tasks.create_task(informer.run())
         try:
-            # The clock starts after the first look, so that even a timeout of 0 gets one.
+            # The timeout starts after the first list, so that even a timeout of 0 checks once.
             await informer.wait_for_version()
             async with asyncio.timeout(timeout):
                 while not step(take()):

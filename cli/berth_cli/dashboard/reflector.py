@@ -1,4 +1,4 @@
-"""One kind of object, followed through outages and changes of rights."""
+"""Lists and watches one kind of object, through outages and changes of the user's permissions."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _AFTER_REFUSAL_SECONDS = 2
 _LOADING = {"state": "loading"}
 
 
-class Feed:
+class Reflector:
     """Each kind has a stream of its own, since a user may have the right to one and not to another."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Feed:
         return {**self._failure, "hasData": bool(informer and informer.version)}
 
     async def run(self, client: AsyncClient) -> None:
-        """Follow until cancelled. What was seen outlasts an outage, but not the right to see it."""
+        """Follow until cancelled. Cached objects survive an outage, but not the loss of permission."""
         self._drop()
         while True:
             try:

@@ -12,7 +12,7 @@ from typing import Any
 from berth import api
 from berth.conventions import placement
 from berth.machinery import objects
-from berth_cli.dashboard.waiting import Waiting
+from berth_cli.dashboard.pending import PendingPods
 
 _ZONE = "topology.kubernetes.io/zone"
 _MOST_FOUND = 8
@@ -31,22 +31,22 @@ def _is_mapped(resource: str) -> bool:
 
 
 @dataclass
-class Load:
+class NodeUsage:
     """The unfinished pods of one node, which need not exist."""
 
     pods: set[str] = field(default_factory=set)
     requested: Counter[str] = field(default_factory=Counter)
 
 
-class Ledger:
+class ClusterCache:
     def __init__(self) -> None:
         self.nodes: dict[str, api.Node] = {}
         self.pods: dict[str, api.Pod] = {}
-        self.waiting = Waiting()
+        self.pending = PendingPods()
         self.placed = 0
-        self._loads: dict[str, Load] = {}
+        self._loads: dict[str, NodeUsage] = {}
         self._revision = 1
-        # When each node's row last changed, oldest first. It serves every reader, however far behind.
+        # When each node's row last changed, oldest first. So any earlier revision can be caught up from.
         self._changed: dict[str, int] = {}
         # Readers from before this revision know of nodes that are gone.
         self._last_removal = 1
@@ -65,14 +65,14 @@ class Ledger:
             del self.pods[key]
         else:
             self.pods[key] = pod
-        self.waiting.set(key, pod)
-        before, after = _claim(old), _claim(pod)
+        self.pending.set(key, pod)
+        before, after = _reservation(old), _reservation(pod)
         if before != after:
             self._count(key, *before, sign=-1)
             self._count(key, *after, sign=1)
 
-    def load(self, node: str) -> Load:
-        return self._loads.get(node) or Load()
+    def load(self, node: str) -> NodeUsage:
+        return self._loads.get(node) or NodeUsage()
 
     def changes(self, since: int) -> dict[str, Any]:
         """The rows that changed after a revision; if `whole`, all rows, in place of those that were known."""
@@ -119,7 +119,7 @@ class Ledger:
         self._changed[name] = self._revision
 
 
-def _claim(pod: api.Pod | None) -> tuple[str, dict[str, int]]:
+def _reservation(pod: api.Pod | None) -> tuple[str, dict[str, int]]:
     """The node on which the pod holds room, and how much."""
     if pod is None or not pod.spec.node_name or objects.is_finished(pod):
         return "", {}

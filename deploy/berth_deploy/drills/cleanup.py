@@ -11,7 +11,7 @@ from berth_deploy.home import Home
 
 
 def remove(home: Home) -> None:
-    alive = [*processes.living(home).values()]
+    alive = [*processes.running(home).values()]
     for record in alive:
         record.send(signal.SIGKILL)
     processes.end(alive)
