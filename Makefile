@@ -20,10 +20,11 @@ down: .venv/installed
 # Without cached bytecode, each of the tests' many processes would compile all that it imports.
 test test-fast: export PYTHONDONTWRITEBYTECODE =
 
+# Five workers keep two cores busy, since tests of real processes mostly wait.
 # Sorted by their number of tests, as is the default, the slowest files would start last.
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses=5 --dist=loadfile --no-loadscope-reorder
 
 # The tests that start no process. The others count as skipped.
 test-fast: .venv/installed-dev

@@ -1,12 +1,14 @@
 """The `berth` command: its subcommands, and how any of them ends.
 
-Every command's module is imported at each start, so none imports gRPC or YAML before it needs them.
+Only the command that is run is imported and built. `--help` loads them all, so a command's module imports
+gRPC, YAML and NumPy only inside its functions.
 """
 
 from __future__ import annotations
 
 import os
-from typing import Any
+import pkgutil
+from collections.abc import Container
 
 import typer
 from typer.core import TyperGroup, TyperOption
@@ -14,88 +16,51 @@ from typer.core import TyperGroup, TyperOption
 from berth.component import flags as service_flags
 from berth.errors import BerthError
 from berth_cli import terminal
-from berth_cli.commands import (
-    apply,
-    auth,
-    backup,
-    capacity,
-    cluster,
-    cluster_info,
-    completion,
-    cordon,
-    dashboard,
-    delete,
-    describe,
-    drain,
-    drill,
-    exec_,
-    explain,
-    get,
-    kubeconfig,
-    label,
-    logs,
-    machines,
-    plan,
-    rebalance,
-    rollout,
-    scale,
-    services,
-    set_image,
-    taint,
-    top,
-    users,
-    version,
-    wait,
-    why,
-)
+from berth_cli.commands import completion
 from berth_cli.parsing import arguments, help_pages
 
-app = typer.Typer(
-    cls=help_pages.HelpGroup,
-    help="Run a Berth cluster, and work with its objects as kubectl would.",
-    epilog="Start with `berth up`. BERTH_HOME names the cluster's folder, which by default is ~/.berth.",
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-_COMMANDS: dict[str, list[Any]] = {
+# By their headings in `--help`: MODULE:FUNCTION in `commands`, or one word if both have the same name.
+_COMMANDS = {
     "A local cluster": [
-        cluster.up,
-        cluster.down,
-        cluster.reset,
-        cluster.status,
-        dashboard.dashboard,
-        drill.drill,
+        "cluster:up",
+        "cluster:down",
+        "cluster:reset",
+        "cluster:status",
+        "dashboard",
+        "drill",
     ],
-    "Objects": [
-        apply.apply,
-        get.get,
-        describe.describe,
-        delete.delete,
-        label.label,
-        wait.wait,
-        explain.explain,
+    "Objects": ["apply", "get", "describe", "delete", "label", "wait", "explain"],
+    "Workloads": ["scale", "rollout", "set_image:set_", "logs", "exec_", "top"],
+    "Placement": ["why", "plan", "capacity", "rebalance"],
+    "Nodes": ["taint", "cordon", "cordon:uncordon", "drain"],
+    "Access": ["users:user", "auth", "kubeconfig"],
+    "Real machines": [
+        *("machines:init", "machines:token", "machines:join"),
+        *("services:apiserver", "services:scheduler", "services:controller", "services:agent"),
     ],
-    "Workloads": [scale.scale, rollout.rollout, set_image.set_, logs.logs, exec_.exec_, top.top],
-    "Placement": [why.why, plan.plan, capacity.capacity, rebalance.rebalance],
-    "Nodes": [taint.taint, cordon.cordon, cordon.uncordon, drain.drain],
-    "Access": [users.user, auth.auth, kubeconfig.kubeconfig],
-    "Real machines": [machines.init, machines.token, machines.join, *services.ALL],
-    "Other": [
-        backup.backup,
-        backup.restore,
-        cluster_info.cluster_info,
-        completion.completion,
-        version.version,
-    ],
+    "Other": ["backup", "backup:restore", "cluster_info", "completion", "version"],
 }
-for heading, commands in _COMMANDS.items():
-    for command in commands:
-        app.command(
-            command.__name__.strip("_").replace("_", "-"),
-            cls=help_pages.HelpCommand,
-            rich_help_panel=heading,
-            context_settings=service_flags.settings(command) if command in services.ALL else None,
-        )(command)
+
+
+def load(only: Container[str] | None = None) -> TyperGroup:
+    """The command line, with all of its commands or `only` some."""
+    app = typer.Typer(
+        cls=help_pages.HelpGroup,
+        help="Run a Berth cluster, and work with its objects as kubectl would.",
+        epilog="Start with `berth up`. BERTH_HOME names the cluster's folder, which by default is ~/.berth.",
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for heading, entries in _COMMANDS.items():
+        for module, _, function in (entry.rpartition(":") for entry in entries):
+            name = function.strip("_").replace("_", "-")
+            if only is None or name in only:
+                command = pkgutil.resolve_name(f"berth_cli.commands.{module or function}:{function}")
+                settings = service_flags.settings(command) if module == "services" else None
+                app.command(
+                    name, cls=help_pages.HelpCommand, rich_help_panel=heading, context_settings=settings
+                )(command)
+    return typer.main.get_group(app)
 
 
 def flags(group: TyperGroup) -> dict[str, arguments.Flags]:
@@ -112,7 +77,8 @@ def flags(group: TyperGroup) -> dict[str, arguments.Flags]:
 
 def run(words: list[str]) -> int:
     """Run a command line, and return its exit status. Typer ends Ctrl-C and a closed pipe quietly."""
-    group = typer.main.get_group(app)
+    if not (group := load(only=words[:1])).commands:
+        group = load()
     if completion.VARIABLE in os.environ:
         # Teaches Typer the shells, as its own --install-completion flag would.
         typer.main.get_install_completion_arguments()

@@ -62,3 +62,9 @@ def table(heading: Sequence[str], rows: Sequence[Sequence[object]], most: int | 
     if left := len(rows) - len(lines) + 1:
         lines.append(f"... and {left:,} more, which -o wide lists")
     return [f"  {line}" for line in lines]
+
+
+def some(names: Sequence[str], most: int | None, count: int | None = None) -> str:
+    """As in "a, b and 3 more". `count` is the total, if `names` are only the first of them."""
+    left = (count or len(names)) - len(shown := names[:most])
+    return ", ".join(shown) + (f" and {left:,} more" if left > 0 else "")

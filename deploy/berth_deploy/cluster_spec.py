@@ -56,20 +56,16 @@ class ClusterSpec:
     def changed(self, ha: bool = False, **flags: Any) -> ClusterSpec:
         """A copy with the flags of `berth up` applied. A flag that is None changes nothing."""
         given = {name: value for name, value in flags.items() if value is not None}
-        return replace(
-            replace(self, etcds=3, api_servers=2, schedulers=3, controllers=2) if ha else self, **given
+        replicas: dict[str, Any] = (
+            {"etcds": 3, "api_servers": 2, "schedulers": 3, "controllers": 2} if ha else {}
         )
+        return replace(self, **(replicas | given))
 
     def names(self, role: str) -> list[str]:
         """The processes that have this role."""
         if role == "agent":
             return self.real_node_names + ([SIMULATED_AGENT] if self.simulated_nodes else [])
-        count = {
-            "etcd": self.etcds,
-            "apiserver": self.api_servers,
-            "scheduler": self.schedulers,
-            "controller": self.controllers,
-        }[role]
+        count = self.api_servers if role == "apiserver" else getattr(self, f"{role}s")
         return [f"{role}-{number}" for number in range(1, count + 1)]
 
     @property

@@ -75,13 +75,6 @@ def provide(home: Home, settings: Settings) -> None:
         elif role != "etcd":
             save(home.connection_file(name), connection(home, servers, "ca", name))
     cluster_ca.issue("admin", ADMIN)
-    tokens, gateways = (
-        tuple(
-            settings.address(name)
-            for name in map(port, settings.spec.names("apiserver"))
-            if name in settings.ports
-        )
-        for port in (ports.tokens, ports.gateway)
-    )
+    tokens, gateways = (settings.addresses("apiserver", port) for port in (ports.tokens, ports.gateway))
     admin = connection(home, servers, "ca", "admin")
     save(home.client_file, replace(admin, token_servers=tokens, gateways=gateways))

@@ -36,8 +36,9 @@ class Settings:
     def address(self, port_name: str) -> str:
         return f"{ports.HOST}:{self.ports[port_name]}"
 
-    def addresses(self, role: str) -> tuple[str, ...]:
-        return tuple(map(self.address, self.spec.names(role)))
+    def addresses(self, role: str, port: Callable[[str], str] = str) -> tuple[str, ...]:
+        """Of each process's main port, or of another `port` if the cluster has it yet."""
+        return tuple(self.address(name) for name in map(port, self.spec.names(role)) if name in self.ports)
 
 
 class Home:
@@ -136,28 +137,24 @@ class Home:
         for folder in self._folders:
             folder.mkdir(mode=0o700, exist_ok=True)
 
-    def check_usable(
-        self, progress: Progress, also_written: Iterable[Path] = (), allowed: Sequence[Path] = ()
-    ) -> None:
+    def check_usable(self, progress: Progress, extra: Iterable[Path] = (), keep: Sequence[Path] = ()) -> None:
         """Check that a cluster can live in this folder without harm to what is in it.
 
-        `also_written` are further paths that will be written. `allowed` paths may exist already.
+        `extra` are further paths that will be written. Those in `keep` may exist already.
         """
         if self.settings_file.exists():
             if self.settings_file.stat().st_uid != os.geteuid():
                 raise Invalid(f"the cluster in {self.path} is another user's: run this as that user")
             return
-        ours = (*self.contents, *also_written)
+        ours = (*self.contents, *extra)
         restored = (self.pki, self.etcd, self.scheduler_file, self.volumes) if self.is_restored else ()
-        in_the_way = [
-            path.name for path in ours if os.path.lexists(path) and path not in (*restored, *allowed)
-        ]
+        in_the_way = [path.name for path in ours if os.path.lexists(path) and path not in (*restored, *keep)]
         if in_the_way:
             raise Invalid(
                 f"{self.path} holds no cluster, but has {', '.join(in_the_way)}, which Berth would write to: "
                 "set BERTH_HOME to an empty folder"
             )
-        if {*self.path.iterdir()} - {*restored, *allowed}:
+        if {*self.path.iterdir()} - {*restored, *keep}:
             progress(f"{self.path} holds other files; they and its permissions are left as they are")
         elif self.path.stat().st_uid == os.geteuid():
             self.path.chmod(0o700)

@@ -33,18 +33,15 @@ from berth_deploy.readiness import Readiness
 
 
 def up(
-    home: Home,
-    update_spec: Callable[[ClusterSpec], ClusterSpec],
-    progress: Progress,
-    config: str | None = None,
+    home: Home, update: Callable[[ClusterSpec], ClusterSpec], progress: Progress, config: str | None = None
 ) -> None:
-    """Return once the cluster is ready. `update_spec` turns the stored spec into the wanted one.
+    """Return once the cluster is ready. `update` turns the stored spec into the wanted one.
 
     `config` is the schedulers' configuration file: "" for the default, or None to keep the stored one.
     If it fails or is interrupted, a cluster that was stopped stays stopped, with its old configuration.
     """
     # Refuses bad flags before anything is written.
-    nodes.check_runtime(update_spec(ClusterSpec()))
+    nodes.check_runtime(update(ClusterSpec()))
     wanted = None if config is None else scheduler_config.checked(config)
     with home.wrapping_os_errors():
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -52,7 +49,7 @@ def up(
             stored = home.load()
             home.check_usable(progress)
             stored = stored or Settings()
-            spec = update_spec(stored.spec)
+            spec = update(stored.spec)
             alive = processes.running(home)
             _check_change(home, stored.spec, spec, running=bool(alive))
             if not alive:
@@ -147,8 +144,7 @@ def _finish(home: Home, settings: Settings, progress: Progress) -> None:
         Readiness(home, settings, client, members).wait(progress)
     with Client(connection) as client:
         default_class.offer(client)
-    if retired := settings.retired_nodes:
-        progress(f"Deleting the nodes that this cluster no longer has ({len(retired)})")
-        with Client(connection) as client:
+        if retired := settings.retired_nodes:
+            progress(f"Deleting the nodes that this cluster no longer has ({len(retired)})")
             nodes.retire(home, client, set(retired), progress)
-        home.save(dataclasses.replace(settings, retired_nodes=[]))
+            home.save(dataclasses.replace(settings, retired_nodes=[]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 from pathlib import Path
 
 from berth import Client, api
@@ -36,13 +37,8 @@ def retire(home: Home, client: Client, names: set[str], progress: Progress) -> N
     Shutdown(progress).stop_pods(folders)
     _delete(client, [api.Deletion(kind="Node", name=name) for name in sorted(names)])
     orphans = [pod.metadata for pod in client.list("pods") if pod.spec.node_name in names]
-    _delete(
-        client,
-        [
-            api.Deletion(kind="Pod", namespace=pod.namespace, name=pod.name, grace_period_seconds=0)
-            for pod in orphans
-        ],
-    )
+    at_once = partial(api.Deletion, kind="Pod", grace_period_seconds=0)
+    _delete(client, [at_once(namespace=pod.namespace, name=pod.name) for pod in orphans])
     for folder in folders:
         state.discard(folder)
 

@@ -77,10 +77,8 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
     if role == "agent":
         flags += ["--state-dir", home.nodes / name, "--storage-root", home.volumes / name]
         flags += ["--cri", spec.cri] if spec.cri else ["--simulate"]
-        flags += [
-            "--allow-root",
-            *(f"--hide={each}" for each in (home.pki, home.etcd, home.nodes, home.volumes)),
-        ]
+        flags += ["--allow-root"]
+        flags += [f"--hide={each}" for each in (home.pki, home.etcd, home.nodes, home.volumes)]
         flags += [] if spec.pressure_checks else ["--no-pressure-checks"]
         flags += ["--capacity", spec.node_capacity] if spec.node_capacity else []
     return flags

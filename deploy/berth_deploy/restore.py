@@ -219,14 +219,8 @@ def _clear(home: Home, emptied: Sequence[Path] = ()) -> None:
             each.unlink(missing_ok=True)
     for folder in (home.pki, home.etcd):
         shutil.rmtree(folder, ignore_errors=True)
-    for folder in (
-        *emptied,
-        *(each.parent for each in emptied),
-        home.volumes,
-        home.nodes,
-        home.logs,
-        home.run,
-    ):
+    parents = (each.parent for each in emptied)
+    for folder in (*emptied, *parents, home.volumes, home.nodes, home.logs, home.run):
         with contextlib.suppress(OSError):
             folder.rmdir()
 

@@ -5,7 +5,7 @@ import pytest
 from berth import BerthError, api
 from berth_cli.commands import taint
 from berth_cli.maintenance import selection, surging
-from berth_cli.maintenance.settings import Settings
+from berth_cli.maintenance.selection import DrainOptions
 from tests.controller.builders import a_pod, deleting
 from tests.manifests import message, names, workload
 
@@ -57,13 +57,13 @@ def test_what_stops_a_drain_and_what_the_flags_make_of_it():
     urgent.spec.priority = 1
     pods = [scratch, mirror, urgent, of("bare", None), of("done", None, phase="Succeeded")]
     pods += [of("daemon", "DaemonSet"), of("stray", "DaemonSet", "gone")]
-    assert selection.select(pods, {"here"}, Settings()).refusals == [
+    assert selection.select(pods, {"here"}, DrainOptions()).refusals == [
         "cannot delete Pods that declare no controller (use --force to override): default/bare",
         "cannot delete DaemonSet-managed Pods (use --ignore-daemonsets to ignore): default/daemon",
         "cannot delete Pods with local storage (use --delete-emptydir-data to override): default/scratch",
         "cannot delete Pods whose DaemonSet is gone (use --force to override): default/stray",
     ]
-    flags = Settings(ignore_daemonsets=True, delete_emptydir_data=True, force=True)
+    flags = DrainOptions(ignore_daemonsets=True, delete_emptydir_data=True, force=True)
     found = selection.select(pods, {"here"}, flags)
     assert names(found.pods) == ["urgent", "bare", "done", "scratch", "stray"]
     assert (len(found.warnings), found.refusals) == (4, [])

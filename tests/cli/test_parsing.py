@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 from berth import Invalid
 from berth_cli import main
@@ -10,7 +9,7 @@ from berth_cli.commands import delete, label, wait
 from berth_cli.parsing import arguments, options
 from berth_cli.resources import targets
 
-FLAGS = main.flags(typer.main.get_group(main.app))
+FLAGS = main.flags(main.load())
 
 
 @pytest.mark.parametrize(
@@ -149,7 +148,9 @@ def test_bad_goals(goal):
 
 
 def test_start_up_imports_no_heavy_library():
-    code = "import sys, berth_cli.main; print({'grpc', 'yaml', 'rich', 'numpy'} & {*sys.modules})"
+    code = (
+        "import sys, berth_cli.main as m; m.load(); print({'grpc', 'yaml', 'rich', 'numpy'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

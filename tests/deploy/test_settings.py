@@ -63,14 +63,14 @@ def test_only_an_empty_folder_is_made_private(tmp_path, contents, mode):
     tmp_path.chmod(0o755)
     for name in contents:
         (tmp_path / name).touch()
-    Home(tmp_path).claim(print)
+    Home(tmp_path).check_usable(print)
     assert stat.S_IMODE(tmp_path.stat().st_mode) == mode
 
 
 def test_a_folder_whose_files_are_in_the_way_is_refused(tmp_path):
     (tmp_path / "logs").mkdir()
     with pytest.raises(Invalid, match="has logs, which Berth would write to"):
-        Home(tmp_path).claim(print)
+        Home(tmp_path).check_usable(print)
 
 
 def test_ports_come_from_the_range_that_is_asked_for(monkeypatch):

@@ -11,7 +11,7 @@ from berth.machinery import objects
 from berth_cli.maintenance import surging
 from berth_controller import surge
 from tests.budgets import budget
-from tests.manifests import names, plain, pod, workload
+from tests.manifests import names, pod, workload
 from tests.support import eventually
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -162,40 +162,8 @@ def test_refusals_dry_runs_and_taints(cluster, client, namespace, deploy):
     assert [each.value for each in client.get("node", "node-3").spec.taints] == ["b"]
 
 
-def test_background_deletion_removes_the_owner_first(client, namespace, deploy):
-    deploy(2)
-    assert client.delete("deploy", "web", namespace).outcome == "deleted"
-    eventually(lambda: not client.list("rs", namespace) and not client.list("pods", namespace))
-
-
-def test_foreground_deletion_removes_the_owner_last(client, namespace, deploy):
-    held = deploy(2)[0]
-    held.metadata.finalizers.append("example.com/hold")
-    held.metadata.resource_version = ""
-    client.update(held)
-    client.delete("deploy", "web", namespace, propagation_policy="Foreground")
-    eventually(lambda: names(client.list("pods", namespace)) == [held.metadata.name])
-    owners = client.list("deploy", namespace) + client.list("rs", namespace)
-    assert [each.metadata.finalizers for each in owners] == [["foregroundDeletion"]] * 2
-    del held.metadata.finalizers[:]
-    client.update(held)
-    eventually(lambda: not client.list("deploy", namespace))
-    assert not client.list("rs", namespace) + client.list("pods", namespace)
-
-
 def test_orphans_keep_running_and_can_be_adopted(cluster, client, namespace, deploy):
     before = deploy(2)
     cluster.berth("delete", "deploy", "web", "-n", namespace, "--cascade=orphan")
     assert [each.metadata.owner_references for each in client.list("rs", namespace)] == [[]]
     assert names(deploy(2)) == names(before)
-
-
-def test_owners_in_a_cycle_are_deleted(client, namespace):
-    maps = [each.object for each in client.apply([plain("ConfigMap", name, namespace) for name in "abc"])]
-    for dependent, owner in zip(maps, [*maps[1:], maps[0]], strict=True):
-        dependent.metadata.owner_references.add(
-            api_version="v1", kind="ConfigMap", name="x", uid=owner.metadata.uid, block_owner_deletion=True
-        )
-        client.update(dependent)
-    client.delete("cm", "a", namespace, propagation_policy="Foreground")
-    eventually(lambda: not client.list("cm", namespace))

@@ -33,7 +33,7 @@ def test_an_installed_wheel_runs_the_example(tmp_path):
     assert f"ExecStart={python} " in (tmp_path / "machine/systemd/berth-agent.service").read_text()
 
     try:
-        run(berth, "up")
+        run(berth, "up", "--nodes=1")
         run(berth, "apply", "-f", CHECKOUT / "examples/hello.yaml")
         run(berth, "wait", "--for=jsonpath={.status.readyReplicas}=3", "deployment/hello")
         assert run(berth, "get", "pods").count("Running") == 3

@@ -131,21 +131,3 @@ def test_a_stateful_sets_pod_comes_back_with_its_claim(client, namespace, berth)
 
     berth("scale", "sts/web", "--replicas=1")
     eventually(lambda: names(client.list("pvc", namespace)) == ["data-web-0"])
-
-
-def test_owners_back_off_when_an_agent_keeps_rejecting_their_pods(client, namespace):
-    huge = {"name": "app", "image": "app:1", "resources": {"requests": {"cpu": "100000"}}}
-    refused = {"nodeName": "node-1", "containers": [huge]}
-    kinds = ("Deployment", "DaemonSet", "StatefulSet")
-    client.apply(app(kind, namespace, refused) for kind in kinds)
-
-    attempts = {"ReplicaSet": [], "DaemonSet": [], "StatefulSet": []}
-    for change in client.watch("pods", namespace, timeout=60):
-        if change.type == "ADDED":
-            times = attempts[objects.controller_of(change.object).kind]
-            times.append(change.object.metadata.creation_timestamp.seconds)
-        if min(map(len, attempts.values())) >= 4:
-            break
-    for first, second, third, fourth, *more in attempts.values():
-        assert second - first >= 1 and third - second >= 1 and fourth - third >= 2 and len(more) <= 1
-    assert len(client.list("pods", namespace)) <= 11

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from berth_cli.commands.why import Output, why
+from berth_cli.commands.why import why
 
 with lzma.open(Path(__file__).with_name("conformance") / "cases.jsonl.xz") as lines:
     CASES = [json.loads(line) for line in lines]
@@ -26,7 +26,7 @@ def test_agrees_with_kube_scheduler(case, tmp_path, capsys):
         files=[str(write("pod.json", case["pod"]))],
         cluster=[str(write("objects.json", {"apiVersion": "v1", "kind": "List", "items": case["objects"]}))],
         config=write("config.json", case["config"]) if "config" in case else None,
-        output=Output.JSON,
+        output="json",
     )
     answer, expect = json.loads(capsys.readouterr().out), case["expect"]
 

@@ -4,7 +4,6 @@ import enum
 import inspect
 from pathlib import Path
 
-import typer
 from google.protobuf import descriptor_pb2
 from typer.core import TyperArgument
 
@@ -13,7 +12,7 @@ from berth import api
 from berth.client import wire
 from berth.machinery import kinds
 from berth_apiserver.gateway import routes
-from berth_cli.main import app
+from berth_cli.main import load
 from berth_scheduler import framework
 
 _PRIVATE_SERVICES = ("Tunnel",)
@@ -143,7 +142,7 @@ def _signature(path, function):
 
 
 def command_line():
-    for name, command in typer.main.get_group(app).commands.items():
+    for name, command in load().commands.items():
         required = [each.opts[0] for each in command.params if each.required and each.opts[0][0] == "-"]
         yield f"berth {name}{''.join(f' {flag} VALUE' for flag in required)}"
         for each in command.params:

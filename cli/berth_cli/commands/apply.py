@@ -152,7 +152,5 @@ def inert_warning(reports: list[tuple[str, list[str]]]) -> str:
     whole_kinds = sorted(kind for kind, paths in by_kind.items() if "*" in paths)
     lines = [f"everything in: {', '.join(whole_kinds)}"] if whole_kinds else []
     for kind in sorted(by_kind.keys() - whole_kinds):
-        paths = sorted(by_kind[kind])
-        more = f" and {len(paths) - _MOST_SETTINGS} more" if len(paths) > _MOST_SETTINGS else ""
-        lines.append(f"{kind}: {', '.join(paths[:_MOST_SETTINGS])}{more}")
+        lines.append(f"{kind}: {terminal.some(sorted(by_kind[kind]), _MOST_SETTINGS)}")
     return "\n".join(["Warning: these settings are stored but not acted on:", *lines]) if lines else ""

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -24,13 +23,8 @@ _VERBS = (
 _OTHERS = {"*": "*", "users": "", "groups": "", "hostpowers": "berth.dev"}
 
 
-class Task(StrEnum):
-    CAN_I = "can-i"
-    WHOAMI = "whoami"
-
-
 def auth(
-    task: Annotated[Task, Argument(metavar="(can-i | whoami)", help="What to ask.")],
+    task: Annotated[Literal["can-i", "whoami"], Argument(metavar="(can-i | whoami)", help="What to ask.")],
     words: Annotated[
         list[str] | None, Argument(metavar="[VERB TYPE[/NAME]]", help="As in: create deployments.")
     ] = None,
@@ -45,14 +39,14 @@ def auth(
     quiet: Annotated[bool, Option("-q", "--quiet", help="Print nothing: the exit status tells.")] = False,
 ) -> None:
     """Ask who you are, or whether you may do something. `can-i` exits with 1 if the answer is no."""
-    asks_one = task is Task.CAN_I and not everything
+    asks_one = task == "can-i" and not everything
     if len(words or ()) != 2 * asks_one:
         raise Invalid("expected `berth auth can-i VERB TYPE[/NAME]`, `can-i --list` or `whoami`")
     where = "" if all_namespaces else namespace or "default"
     action = parse(words[0], words[1], subresource, where) if words else api.Action(namespace=where)
     with session.start() as cluster:
         answer = cluster.client.review(action, user=user, groups=groups or ())
-    if task is Task.WHOAMI:
+    if task == "whoami":
         rows = [("ATTRIBUTE", "VALUE"), ("Username", answer.user), ("Groups", _bracketed(answer.groups))]
         terminal.echo(terminal.TabWriter().lines(rows))
     elif everything:

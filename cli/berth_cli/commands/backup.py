@@ -8,6 +8,7 @@ import typer
 from berth.client import connection
 from berth.errors import Invalid
 from berth_cli import terminal
+from berth_deploy.home import Home
 
 _MOST_NAMES = 5
 
@@ -27,7 +28,6 @@ def backup(
     It holds no volume data and no logs.
     """
     from berth_deploy.backup import take
-    from berth_deploy.home import Home
 
     count = take(Home(connection.home()), _path(file))
     terminal.echo([f"Saved {count:,} objects in {file}. It holds the cluster's keys: keep it secret."])
@@ -40,7 +40,6 @@ def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `bert
     If it is cut short, run it again.
     """
     from berth_deploy import restore as restoring
-    from berth_deploy.home import Home
 
     home = Home(connection.home())
     done = restoring.restore(_path(file), home, terminal.note)

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,8 @@ from berth.errors import Invalid, Unavailable
 from berth_agent.flags import Now
 from berth_cli import terminal
 from berth_cli.output import formats
+from berth_deploy.cluster_spec import ClusterSpec
+from berth_deploy.home import Home
 
 
 def up(
@@ -65,8 +67,6 @@ def up(
     """
     from berth_agent.runtimes.cri.client import socket_path
     from berth_deploy import launcher
-    from berth_deploy.cluster_spec import ClusterSpec
-    from berth_deploy.home import Home
 
     began = time.monotonic()
     home = Home(connection.home())
@@ -92,7 +92,6 @@ def down(now: Now = False) -> None:
     Pods get their preStop hooks and grace periods. Pressing Ctrl-C twice cuts those short.
     """
     from berth_deploy import shutdown
-    from berth_deploy.home import Home
 
     home = Home(connection.home())
     if shutdown.down(home, terminal.note, now=now):
@@ -108,7 +107,6 @@ def reset(
 
     Other files in BERTH_HOME, such as backups, are left alone.
     """
-    from berth_deploy.home import Home
     from berth_deploy.reset import reset
 
     home = Home(connection.home())
@@ -131,24 +129,17 @@ def reset(
 
 def status(
     output: Annotated[
-        Literal["json", "yaml"] | None, typer.Option("--output", "-o", help="Print this instead of a table.")
+        formats.Data | None, typer.Option("--output", "-o", help="Print this instead of a table.")
     ] = None,
 ) -> None:
     """Show the local cluster's processes, their logs, and which of them lead.
 
     Exits with 1 if no cluster is running.
     """
-    from berth_cli.output import yaml_text
-    from berth_deploy.home import Home
     from berth_deploy.status import report
 
     found = report(Home(connection.home()))
-    if output == "json":
-        terminal.write(formats.as_json(found))
-    elif output == "yaml":
-        terminal.write(yaml_text.dumps(found))
-    elif found["running"]:
-        terminal.echo(_table(found["processes"]))
+    formats.report(found, output, lambda _: _table(found["processes"]) if found["running"] else [])
     for warning in found["warnings"]:
         terminal.note(f"Warning: {warning}")
     if not found["running"]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -17,11 +16,7 @@ from berth_cli.parsing.options import DryRun
 from berth_cli.resources import session, targets, watching
 from berth_cli.resources.targets import Target
 
-
-class Cascade(StrEnum):
-    BACKGROUND = "background"
-    FOREGROUND = "foreground"
-    ORPHAN = "orphan"
+Cascade = Literal["background", "foreground", "orphan"]
 
 
 def delete(
@@ -35,7 +30,7 @@ def delete(
     recursive: options.Recursive = False,
     cascade: Annotated[
         Cascade, Option(help="Delete dependents afterwards, delete them first, or keep them.")
-    ] = Cascade.BACKGROUND,
+    ] = "background",
     grace_period: options.GracePeriod = -1,
     now: Annotated[bool, Option("--now", help="The same as --grace-period=1.")] = False,
     force: Annotated[bool, Option("--force", help="Remove pods without waiting for their nodes.")] = False,

@@ -10,7 +10,7 @@ from typer import Option
 
 from berth.machinery import selectors
 from berth_cli.maintenance import draining
-from berth_cli.maintenance.settings import Settings
+from berth_cli.maintenance.selection import DrainOptions
 from berth_cli.parsing import options
 from berth_cli.parsing.options import DryRun
 from berth_cli.resources import nodes, session
@@ -38,7 +38,7 @@ def drain(
     """Cordon nodes and evict their pods, as fast as disruption budgets allow."""
     asked, limit = nodes.parse(names, selector), options.seconds(timeout)
     selectors.parse(pod_selector)
-    settings = Settings(
+    settings = DrainOptions(
         pod_selector=pod_selector,
         ignore_daemonsets=ignore_daemonsets,
         delete_emptydir_data=delete_emptydir_data,

@@ -10,6 +10,7 @@ from typing import Any
 from berth.client.connection import Connection
 from berth.errors import Invalid, Unavailable
 from berth_cli import terminal
+from berth_cli.output import formats
 from berth_cli.resources import session
 
 _CONNECT_SECONDS = 1
@@ -20,8 +21,6 @@ def kubeconfig() -> None:
 
     It holds your key or token, so keep it private: (umask 077; berth kubeconfig > FILE)
     """
-    from berth_cli.output import yaml_text
-
     # Connecting renews a certificate that is due. A stopped cluster is fine: the present one is used.
     with contextlib.suppress(Unavailable):
         session.connect().close()
@@ -33,7 +32,7 @@ def kubeconfig() -> None:
     answering = next(filter(_answers, connection.gateways), None)
     if not answering:
         terminal.note(f"Warning: nothing answers at {', '.join(connection.gateways)} just now")
-    terminal.write(yaml_text.dumps(document(connection, answering or connection.gateways[0])))
+    terminal.write(formats.as_yaml(document(connection, answering or connection.gateways[0])))
 
 
 def document(connection: Connection, current: str) -> dict[str, Any]:

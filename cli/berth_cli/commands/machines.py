@@ -11,6 +11,7 @@ from berth.errors import Invalid
 from berth_cli import terminal
 from berth_cli.parsing import options
 from berth_cli.resources import session
+from berth_deploy.home import Home
 
 _LONGEST_TOKEN_HOURS = 24
 
@@ -47,7 +48,6 @@ def init(
     The first machine takes the list of all, and makes the keys. The others take its bundle with --from.
     With neither, it renews a prepared machine's units and settings, as after an upgrade.
     """
-    from berth_deploy.home import Home
     from berth_deploy.machines import bundle
     from berth_deploy.machines.init import prepare
     from berth_deploy.machines.machine import ControlPlane
@@ -105,7 +105,6 @@ def join(
     cri: Cri = None,
 ) -> None:
     """Prepare this machine as a node, in the folder BERTH_HOME. `berth token create` prints the line."""
-    from berth_deploy.home import Home
     from berth_deploy.machines import join as joining
 
     home = Home(connection.home())

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
@@ -16,27 +15,19 @@ from berth.conventions import revisions
 from berth.errors import BerthError, Invalid, NotFound
 from berth.machinery.kinds import Object
 from berth_cli import terminal
-from berth_cli.output import descriptions, rollout_progress
+from berth_cli.output import rollout_progress
 from berth_cli.output.descriptions import layout, pod
 from berth_cli.output.rollout_progress import Workload
 from berth_cli.parsing import options
-from berth_cli.resources import session, targets, watching
+from berth_cli.resources import pods, session, targets, watching
 from berth_cli.resources.targets import Target
 
 _RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
-
-
-class Verb(StrEnum):
-    STATUS = "status"
-    HISTORY = "history"
-    UNDO = "undo"
-    RESTART = "restart"
-    PAUSE = "pause"
-    RESUME = "resume"
+Verb = Literal["status", "history", "undo", "restart", "pause", "resume"]
 
 
 def rollout(
-    verb: Annotated[Verb, Argument(metavar="VERB", help=f"One of: {', '.join(Verb)}.")],
+    verb: Annotated[Verb, Argument(metavar="VERB", help=f"One of: {', '.join(get_args(Verb))}.")],
     resources: options.Resources = None,
     revision: Annotated[
         int | None,
@@ -61,10 +52,10 @@ def rollout(
     It takes Deployments, DaemonSets and StatefulSets. Only a Deployment can be paused and resumed.
     """
     for flag, value, verbs in (
-        ("--revision", revision, (Verb.STATUS, Verb.HISTORY)),
-        ("--to-revision", to_revision, (Verb.UNDO,)),
-        ("--timeout", timeout, (Verb.STATUS,)),
-        ("--watch", watch, (Verb.STATUS,)),
+        ("--revision", revision, ("status", "history")),
+        ("--to-revision", to_revision, ("undo",)),
+        ("--timeout", timeout, ("status",)),
+        ("--watch", watch, ("status",)),
     ):
         if value is not None and verb not in verbs:
             raise Invalid(f"{flag} is for rollout {' and '.join(verbs)}, not for rollout {verb}")
@@ -80,9 +71,9 @@ def rollout(
 
     with session.start() as cluster:
         found, client = cluster.find_some(asked), cluster.client
-        if verb is Verb.STATUS:
+        if verb == "status":
             _status(cluster, found, revision, watch is not False, seconds if seconds > 0 else None)
-        elif verb is Verb.HISTORY:
+        elif verb == "history":
             for obj in found:
                 try:
                     terminal.echo(history(obj, _records(obj, client), revision))
@@ -90,10 +81,10 @@ def rollout(
                     cluster.failures.add([NotFound(f"{Target.of(obj)}: {error}")])
         else:
             changes: dict[Verb, Callable[[Object], str]] = {
-                Verb.UNDO: lambda obj: undo(obj, _records(obj, client), to_revision),
-                Verb.RESTART: lambda obj: restart(obj, datetime.now(UTC)),
-                Verb.PAUSE: lambda obj: set_paused(obj, True),
-                Verb.RESUME: lambda obj: set_paused(obj, False),
+                "undo": lambda obj: undo(obj, _records(obj, client), to_revision),
+                "restart": lambda obj: restart(obj, datetime.now(UTC)),
+                "pause": lambda obj: set_paused(obj, True),
+                "resume": lambda obj: set_paused(obj, False),
             }
             cluster.edit(found, changes[verb])
 
@@ -101,7 +92,7 @@ def rollout(
 def _records(obj: Workload, client: berth.Client) -> dict[int, revisions.Record]:
     """By revision, oldest first."""
     kind = "replicasets" if isinstance(obj, api.Deployment) else "controllerrevisions"
-    found = sorted(descriptions.controlled(obj, kind, client), key=revisions.number)
+    found = sorted(pods.controlled(obj, kind, client), key=revisions.number)
     return {revisions.number(record): record for record in found}
 
 

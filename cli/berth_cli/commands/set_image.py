@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from itertools import takewhile
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument
 
@@ -15,12 +14,8 @@ from berth_cli.parsing import options
 from berth_cli.resources import session, targets
 
 
-class Field(StrEnum):
-    IMAGE = "image"
-
-
 def set_(
-    field: Annotated[Field, Argument(metavar="image", help="What to set. There is only this.")],
+    field: Annotated[Literal["image"], Argument(metavar="image", help="What to set. There is only this.")],
     words: Annotated[
         list[str] | None,
         Argument(metavar="TYPE/NAME CONTAINER=IMAGE...", help="Objects, then images. *=IMAGE sets them all."),

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from enum import StrEnum
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -19,11 +17,7 @@ from berth_cli.parsing import options
 from berth_cli.resources import session, targets
 
 _UNKNOWN, _SIMULATED = "<unknown>", "<simulated>"
-
-
-class Resource(StrEnum):
-    CPU = "cpu"
-    MEMORY = "memory"
+Resource = Literal["cpu", "memory"]
 
 
 class Row(NamedTuple):
@@ -97,7 +91,7 @@ def _node_table(
         cells = [*row.names]
         whole = status[row.names[0]].capacity if of_capacity else status[row.names[0]].allocatable
         room = {} if row.no_data else placement.amounts(whole)
-        for resource, amount in zip(Resource, row.amounts, strict=True):
+        for resource, amount in zip(("cpu", "memory"), row.amounts, strict=True):
             has = room.get(resource)
             cells += [amount, f"{100 * getattr(row, resource) // has}%" if has else row.no_data or _UNKNOWN]
         table.append(cells)
@@ -123,7 +117,8 @@ def _pod_table(
     groups = []
     for pod, names, simulated in running:
         where = (pod.metadata.namespace,) * namespaces + (pod.metadata.name,)
-        parts = [*_container_rows(where, names, usage.get(pod.metadata.uid, {}), simulated)]
+        measured = usage.get(pod.metadata.uid, {})
+        parts = [_row((*where, name), measured.get(name), simulated) for name in names]
         groups.append((_sum(where, parts), parts))
     groups.sort(key=lambda group: _rank(group[0], sort_by))
     if containers:
@@ -143,14 +138,10 @@ def _running(pod: api.Pod) -> list[str]:
     return [entry.name for entry in entries if entry.state.HasField("running")]
 
 
-def _container_rows(
-    where: tuple[str, ...], names: list[str], usage: dict[str, api.ContainerUsage], simulated: bool
-) -> Iterator[Row]:
-    for name in names:
-        if used := usage.get(name):
-            yield Row((*where, name), used.cpu_millis, used.memory_bytes)
-        else:
-            yield Row((*where, name), no_data=_SIMULATED if simulated else _UNKNOWN)
+def _row(names: tuple[str, ...], used: api.ContainerUsage | None, simulated: bool) -> Row:
+    if used:
+        return Row(names, used.cpu_millis, used.memory_bytes)
+    return Row(names, no_data=_SIMULATED if simulated else _UNKNOWN)
 
 
 def _sum(names: tuple[str, ...], rows: list[Row]) -> Row:

@@ -9,9 +9,8 @@ import re
 import shlex
 import tempfile
 import time
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -28,12 +27,7 @@ from berth_cli.resources import session
 
 _RBAC = "rbac.authorization.k8s.io"
 _LONGEST_LIFE = 2**32 - 1
-
-
-class Task(StrEnum):
-    ADD = "add"
-    LIST = "list"
-    REVOKE = "revoke"
+Task = Literal["add", "list", "revoke"]
 
 
 def user(
@@ -65,9 +59,9 @@ def user(
     `add` writes a folder that is all the user needs: BERTH_HOME=DIR berth get pods. `revoke` ends all of a
     user's credentials at once; `berth delete credential NAME` ends one.
     """
-    if task is not Task.ADD and any((group, role, namespace, everywhere, token, expires, folder)):
+    if task != "add" and any((group, role, namespace, everywhere, token, expires, folder)):
         raise Invalid(f"`berth user {task}` takes no flags")
-    if task is not Task.LIST and not name:
+    if task != "list" and not name:
         raise Invalid(f"name the user: berth user {task} NAME")
     if (namespace or everywhere) and (not role or (namespace and everywhere)):
         raise Invalid("-n or -A says where a --role is granted: give one of them, with --role")
@@ -75,16 +69,13 @@ def user(
     if expires and not 0 < seconds <= _LONGEST_LIFE:
         raise Invalid("--expires must be more than nothing and less than 136 years")
     with session.start() as cluster:
-        if task is Task.ADD:
-            bindings = [
-                binding(name, each, "" if everywhere else namespace or "default") for each in role or ()
-            ]
-            _add(
-                cluster.client, name, group or [], bindings, token, seconds, folder or Path(_file_name(name))
-            )
+        if task == "add":
+            scope = "" if everywhere else namespace or "default"
+            bindings = [binding(name, each, scope) for each in role or ()]
+            _add(cluster.client, name, group or [], bindings, token, seconds, folder or _folder_for(name))
             return
         found = [each for each in cluster.client.list("credentials") if name in ("", each.user)]
-        if task is Task.REVOKE:
+        if task == "revoke":
             _revoke(cluster, name, found)
         elif found:
             view = TableView(
@@ -106,8 +97,8 @@ def binding(name: str, role: str, namespace: str) -> Object:
     )
 
 
-def _file_name(name: str) -> str:
-    return re.sub(r"^[.-]|[^\w.@-]", "_", name)
+def _folder_for(name: str) -> Path:
+    return Path(re.sub(r"^[.-]|[^\w.@-]", "_", name))
 
 
 def _add(

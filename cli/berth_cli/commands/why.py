@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
@@ -12,7 +11,6 @@ from typer import Argument, Option
 from berth import api
 from berth.errors import Invalid, NotFound, UnknownKind
 from berth.machinery import kinds
-from berth_cli import terminal
 from berth_cli.output import formats, why_text
 from berth_cli.parsing import options, suggestions
 from berth_cli.resources import session, targets
@@ -20,11 +18,6 @@ from berth_cli.resources import session, targets
 if TYPE_CHECKING:
     from berth.manifests import Document
     from berth_scheduler.core.why import Answer
-
-
-class Output(StrEnum):
-    JSON = "json"
-    YAML = "yaml"
 
 
 def why(
@@ -40,7 +33,7 @@ def why(
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
     config: options.Config = None,
-    output: Annotated[Output | None, Option("-o", "--output", help="Print the whole answer.")] = None,
+    output: Annotated[formats.Data | None, Option("-o", "--output", help="Print the whole answer.")] = None,
 ) -> None:
     """Explain why a pod is pending, why it is where it is, or where a manifest's pod would go.
 
@@ -56,10 +49,7 @@ def why(
         answer = _ask_here(name, namespace, manifests, cluster, config)
     else:
         answer = _ask_leader(name, namespace, manifests)
-    if output:
-        terminal.write(formats.as_json(answer) if output is Output.JSON else formats.as_yaml(answer))
-    else:
-        terminal.echo(why_text.lines(answer))
+    formats.report(answer, output, lambda _: why_text.lines(answer))
 
 
 def _pod_name(word: str, namespace: str) -> tuple[str, str]:

@@ -48,6 +48,9 @@ class Binds:
 
 class Leaders:
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self._leading: set[str] = set()
         # Each election's latest term, which may be over.
         self._latest: dict[str, dict[str, Any]] = {}

@@ -40,7 +40,7 @@ class View:
         self._reflectors = {
             "nodes": Reflector("nodes", "", self._on_node, self._forget_nodes),
             "pods": Reflector("pods", namespace, self._on_pod, self._forget_pods),
-            "leases": Reflector("leases", ELECTIONS_NAMESPACE, self._on_lease, self._forget_leases),
+            "leases": Reflector("leases", ELECTIONS_NAMESPACE, self._leaders.observe, self._leaders.clear),
         }
 
     def state(self, since: int) -> dict[str, Any]:
@@ -87,9 +87,6 @@ class View:
         self.cache.set_pod(name_of(change.object), None if change.type == "DELETED" else change.object)
         self._binds.observe(change, time.time())
 
-    def _on_lease(self, change: Change) -> None:
-        self._leaders.observe(change)
-
     def _forget_nodes(self) -> None:
         for name in [*self.cache.nodes]:
             self.cache.set_node(name, None)
@@ -98,9 +95,6 @@ class View:
         for key in [*self.cache.pods]:
             self.cache.set_pod(key, None)
         self._binds = Binds(time.time())
-
-    def _forget_leases(self) -> None:
-        self._leaders = Leaders()
 
 
 async def _user_of(client: AsyncClient) -> str:
@@ -117,9 +111,7 @@ def _settings() -> tuple[Connection, bytes, bytes | None]:
     return to, ca, key
 
 
-async def _wait_for_change(
-    known: tuple[Connection, bytes, bytes | None],
-) -> tuple[Connection, bytes, bytes | None]:
+async def _wait_for_change(known: object) -> tuple[Connection, bytes, bytes | None]:
     while True:
         await asyncio.sleep(_LOOK_AT_FILES_SECONDS)
         with contextlib.suppress(BerthError):

@@ -8,14 +8,13 @@ from berth import api
 from berth.errors import BerthError
 from berth_cli import terminal
 from berth_cli.maintenance import evicting, forecast, surging
-from berth_cli.maintenance.selection import Selection, select
-from berth_cli.maintenance.settings import Settings
+from berth_cli.maintenance.selection import DrainOptions, Selection, select
 from berth_cli.parsing.options import DryRun
 from berth_cli.resources import nodes
 from berth_cli.resources.session import Session
 
 
-def drain(cluster: Session, found: list[api.Node], settings: Settings) -> None:
+def drain(cluster: Session, found: list[api.Node], settings: DrainOptions) -> None:
     # All are cordoned first, so that no pod moves to a node whose turn is still to come.
     names = [node.metadata.name for node in cluster.edit(found, nodes.cordon, settings.dry_run)]
     daemon_sets = {each.metadata.uid for each in cluster.client.list("DaemonSet")}
@@ -38,7 +37,7 @@ def drain(cluster: Session, found: list[api.Node], settings: Settings) -> None:
             terminal.echo([f"node/{node} drained{settings.dry_run.suffix}"])
 
 
-def _empty(cluster: Session, node: str, selection: Selection, settings: Settings) -> list[str]:
+def _empty(cluster: Session, node: str, selection: Selection, settings: DrainOptions) -> list[str]:
     """Returns what stood in the way."""
     if selection.refusals:
         return selection.refusals

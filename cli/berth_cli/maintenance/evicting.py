@@ -13,7 +13,7 @@ from berth.machinery import objects
 from berth.machinery.objects import name_of
 from berth_cli import terminal
 from berth_cli.maintenance import surging
-from berth_cli.maintenance.settings import Settings
+from berth_cli.maintenance.selection import DrainOptions
 from berth_cli.parsing.options import DryRun
 from berth_cli.resources.session import Session
 from berth_cli.resources.targets import Target
@@ -22,7 +22,7 @@ from berth_cli.resources.targets import Target
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 
 
-def dry_run(cluster: Session, pods: Sequence[api.Pod], settings: Settings) -> list[str]:
+def dry_run(cluster: Session, pods: Sequence[api.Pod], settings: DrainOptions) -> list[str]:
     """A dry run. Returns what would stop the real one, as opposed to holding it up."""
     faults = []
     for pod in pods:
@@ -39,7 +39,7 @@ def dry_run(cluster: Session, pods: Sequence[api.Pod], settings: Settings) -> li
     return faults
 
 
-def _evict(cluster: Session, pod: api.Pod, settings: Settings) -> None:
+def _evict(cluster: Session, pod: api.Pod, settings: DrainOptions) -> None:
     # Both errors mean that this pod is gone. A new pod with its name must not be evicted.
     with contextlib.suppress(NotFound, Conflict):
         cluster.client.evict(
@@ -52,7 +52,7 @@ def _evict(cluster: Session, pod: api.Pod, settings: Settings) -> None:
 
 
 class NodeDrainer:
-    def __init__(self, cluster: Session, node: str, pods: Sequence[api.Pod], settings: Settings) -> None:
+    def __init__(self, cluster: Session, node: str, pods: Sequence[api.Pod], settings: DrainOptions) -> None:
         self._cluster = cluster
         self._node = node
         self._settings = settings

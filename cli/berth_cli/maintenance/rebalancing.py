@@ -5,16 +5,17 @@ from __future__ import annotations
 import contextlib
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from berth import api
 from berth.errors import BerthError, NotFound
-from berth.machinery import objects, selectors
+from berth.machinery import objects
 from berth.machinery.objects import DELETION_COST, name_of
 from berth_cli import terminal
 from berth_cli.maintenance import evicting, surging
-from berth_cli.maintenance.settings import Settings
+from berth_cli.maintenance.selection import DrainOptions
+from berth_cli.resources.pods import controlled
 from berth_cli.resources.session import Session
 from berth_cli.resources.targets import Target
 from berth_scheduler import moves
@@ -36,21 +37,23 @@ class Wave:
             terminal.echo([f"moving pod {name_of(move.pod.pod)} from {move.source} to {move.destination}"])
         with contextlib.ExitStack() as marks:
             for node, counts in self._expectations().items():
-                marks.enter_context(self._expecting(node, counts))
+                marks.callback(self._stop_expecting, node)
+                self._expect(node, counts)
             pods = [move.pod.pod for move in self._moves if move.surges]
             deployments = surging.deployments_of(self._cluster.client, pods)
             by_deployment = defaultdict(list)
             for pod in pods:
                 if deployment := deployments.get(pod.metadata.uid):
                     by_deployment[deployment].append(pod)
-                    marks.enter_context(self._deleted_first(pod))
+                    # The lowest cost makes it the pod that is deleted when its Deployment is scaled back.
+                    marks.callback(self._set_cost, pod, pod.metadata.annotations.get(DELETION_COST))
+                    self._set_cost(pod, _LOWEST_COST)
             self._replace_first(by_deployment)
             for move in self._moves:
                 if move.pod.pod.metadata.uid not in deployments:
-                    settings = Settings(deadline=self._deadline)
-                    if faults := evicting.NodeDrainer(
-                        self._cluster, move.source, [move.pod.pod], settings
-                    ).run():
+                    settings = DrainOptions(deadline=self._deadline)
+                    drainer = evicting.NodeDrainer(self._cluster, move.source, [move.pod.pod], settings)
+                    if faults := drainer.run():
                         raise BerthError(faults[0])
             for move in self._moves:
                 self._await(partial(self._lingers, move.pod.pod))
@@ -67,38 +70,21 @@ class Wave:
             counts.update([owner for pod in active if (owner := _owner(pod)) in counts])
         return found
 
-    @contextlib.contextmanager
-    def _expecting(self, node: str, counts: Mapping[str, int]) -> Iterator[None]:
-        def expect(counts: Mapping[str, int]) -> None:
-            self._cluster.update(
-                self._cluster.client.get("node", node), lambda obj: moves.expect(obj, counts)
-            )
+    def _expect(self, node: str, counts: Mapping[str, int]) -> None:
+        self._cluster.update(self._cluster.client.get("node", node), lambda obj: moves.expect(obj, counts))
 
-        try:
-            expect(counts)
-            yield
-        finally:
+    def _stop_expecting(self, node: str) -> None:
+        with contextlib.suppress(NotFound):
+            self._expect(node, {})
+
+    def _set_cost(self, pod: api.Pod, cost: str | None) -> None:
+        def change(obj: api.Pod) -> None:
+            obj.metadata.annotations.pop(DELETION_COST, None)
+            obj.metadata.annotations.update({} if cost is None else {DELETION_COST: cost})
+
+        if latest := self._latest(pod):
             with contextlib.suppress(NotFound):
-                expect({})
-
-    @contextlib.contextmanager
-    def _deleted_first(self, pod: api.Pod) -> Iterator[None]:
-        """So that it is the one to be deleted when its Deployment shrinks again."""
-
-        def cost(text: str | None) -> None:
-            def change(obj: api.Pod) -> None:
-                obj.metadata.annotations.pop(DELETION_COST, None)
-                obj.metadata.annotations.update({} if text is None else {DELETION_COST: text})
-
-            if latest := self._latest(pod):
-                with contextlib.suppress(NotFound):
-                    self._cluster.update(latest, change)
-
-        try:
-            cost(_LOWEST_COST)
-            yield
-        finally:
-            cost(pod.metadata.annotations.get(DELETION_COST))
+                self._cluster.update(latest, change)
 
     def _replace_first(self, leaving: Mapping[Target, list[api.Pod]]) -> None:
         surges = {deployment: surging.Surge(self._cluster, deployment) for deployment in leaving}
@@ -129,23 +115,13 @@ class Wave:
         return f"waiting for pod {name_of(pod)} to go" if self._latest(pod) else ""
 
     def _shortage(self, gone: api.Pod) -> str:
-        client, reference, namespace = (
-            self._cluster.client,
-            objects.controller_of(gone),
-            gone.metadata.namespace,
-        )
+        client, reference = self._cluster.client, objects.controller_of(gone)
         assert reference
         try:
-            owner = client.get(reference.kind, reference.name, namespace)
+            owner = client.get(reference.kind, reference.name, gone.metadata.namespace)
         except NotFound:
             return ""
-        labels = selectors.show(selectors.from_message(owner.spec.selector))
-        pods = (
-            pod
-            for pod in client.list("pods", namespace, label_selector=labels)
-            if _owner(pod) == reference.uid
-        )
-        ready = sum(objects.ready_since(pod) is not None and not objects.is_deleting(pod) for pod in pods)
+        ready = sum(map(surging.is_ready, controlled(owner, "pods", client)))
         return f"waiting for {Target.of(owner)} to have its pods ready" if ready < owner.spec.replicas else ""
 
     def _await(self, awaited: Callable[[], str]) -> None:

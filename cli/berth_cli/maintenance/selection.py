@@ -1,7 +1,8 @@
-"""Which of a node's pods a drain evicts, and which of them stop it. No I/O."""
+"""A drain's options, and which of a node's pods it evicts or is stopped by. No I/O."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from typing import Literal, NamedTuple
@@ -9,9 +10,22 @@ from typing import Literal, NamedTuple
 from berth import api
 from berth.machinery import objects
 from berth.machinery.objects import name_of
-from berth_cli.maintenance.settings import Settings
+from berth_cli.parsing.options import DryRun
 
 _MIRROR = "kubernetes.io/config.mirror"
+
+
+class DrainOptions(NamedTuple):
+    pod_selector: str = ""
+    ignore_daemonsets: bool = False
+    delete_emptydir_data: bool = False
+    force: bool = False
+    surge: bool = False
+    # None for each pod's own.
+    grace_period: int | None = None
+    # When to give up, as `time.monotonic()`.
+    deadline: float = math.inf
+    dry_run: DryRun = DryRun.NONE
 
 
 class Selection(NamedTuple):
@@ -21,7 +35,7 @@ class Selection(NamedTuple):
     refusals: list[str]
 
 
-def select(pods: Iterable[api.Pod], daemon_sets: Container[str], settings: Settings) -> Selection:
+def select(pods: Iterable[api.Pod], daemon_sets: Container[str], settings: DrainOptions) -> Selection:
     """`daemon_sets` has the UIDs of those that exist."""
     chosen = []
     named: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -42,9 +56,13 @@ def select(pods: Iterable[api.Pod], daemon_sets: Container[str], settings: Setti
 
 
 def _concerns(
-    pod: api.Pod, daemon_sets: Container[str], settings: Settings
+    pod: api.Pod, daemon_sets: Container[str], settings: DrainOptions
 ) -> Iterator[tuple[Literal["evict", "leave", "refuse"], str]]:
     """Each reason not to evict the pod, and what the drain does about it under its flags."""
+
+    def needs(flag: str, is_given: bool, pods: str) -> tuple[Literal["evict", "refuse"], str]:
+        return ("evict", f"deleting {pods}") if is_given else ("refuse", f"{pods} (use {flag} to override)")
+
     if objects.is_finished(pod):
         return
     owner = objects.controller_of(pod)
@@ -55,17 +73,8 @@ def _concerns(
             else:
                 yield "refuse", "DaemonSet-managed Pods (use --ignore-daemonsets to ignore)"
             return
-        if settings.force:
-            yield "evict", "deleting Pods whose DaemonSet is gone"
-        else:
-            yield "refuse", "Pods whose DaemonSet is gone (use --force to override)"
+        yield needs("--force", settings.force, "Pods whose DaemonSet is gone")
     if any(volume.volume_source.HasField("empty_dir") for volume in pod.spec.volumes):
-        if settings.delete_emptydir_data:
-            yield "evict", "deleting Pods with local storage"
-        else:
-            yield "refuse", "Pods with local storage (use --delete-emptydir-data to override)"
+        yield needs("--delete-emptydir-data", settings.delete_emptydir_data, "Pods with local storage")
     if not owner:
-        if settings.force:
-            yield "evict", "deleting Pods that declare no controller"
-        else:
-            yield "refuse", "Pods that declare no controller (use --force to override)"
+        yield needs("--force", settings.force, "Pods that declare no controller")

@@ -37,14 +37,14 @@ def deployments_of(client: berth.Client, pods: Iterable[api.Pod]) -> dict[str, T
         return None
 
     found = {}
-    for pod in filter(_is_ready, pods):
+    for pod in filter(is_ready, pods):
         owner = objects.controller_of(pod)
         if owner and owner.kind == "ReplicaSet" and (deployment := above(pod.metadata.namespace, owner.name)):
             found[pod.metadata.uid] = deployment
     return found
 
 
-def _is_ready(pod: api.Pod) -> bool:
+def is_ready(pod: api.Pod) -> bool:
     return objects.ready_since(pod) is not None and not objects.is_deleting(pod)
 
 
@@ -55,7 +55,7 @@ def spare(
     wait = deployment.spec.min_ready_seconds
     proven = (
         pod
-        for pod in filter(_is_ready, pods)
+        for pod in filter(is_ready, pods)
         if not wait or pod.metadata.uid in leaving or (objects.ready_since(pod) or 0) + wait <= now
     )
     return max(0, sum(1 for _ in proven) - floor)
@@ -91,7 +91,7 @@ class Surge:
             if self._is_taken(deployment):
                 return 0, f"another drain or rebalance is replacing pods of {self._target}"
             if self._ready_at_first is None:
-                self._ready_at_first = sum(map(_is_ready, pods))
+                self._ready_at_first = sum(map(is_ready, pods))
             awaited = f"waiting for {self._target} to have a replacement ready"
             if not self._holds(deployment) or self._is_due(deployment):
                 if news := self._cluster.update(deployment, lambda each: self._hold(each, len(leaving))):

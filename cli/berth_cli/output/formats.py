@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 from berth.errors import Invalid
 from berth.machinery import codec
@@ -15,6 +15,7 @@ from berth_cli.output import jsonpath
 from berth_cli.resources.targets import Target
 
 _MOST_ROWS = 30
+Data = Literal["json", "yaml"]
 
 
 class Format:

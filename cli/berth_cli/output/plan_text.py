@@ -58,10 +58,7 @@ def _pending(pending: Mapping[str, str], most: int | None) -> Iterator[str]:
     for pod, reason in pending.items():
         by_reason[reason].append(pod)
     for reason, pods in [*by_reason.items()][:most]:
-        named = pods[: most and _NAMED_PER_REASON]
-        yield f"  {', '.join(named)}" + (
-            f" and {len(pods) - len(named):,} more" if pods[len(named) :] else ""
-        )
+        yield f"  {terminal.some(pods, most and _NAMED_PER_REASON)}"
         yield from textwrap.wrap(
             terminal.visible(reason), 110, initial_indent=" " * 6, subsequent_indent=" " * 6
         )

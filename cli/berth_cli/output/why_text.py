@@ -12,7 +12,7 @@ from berth import api
 from berth.errors import NotFound
 from berth.machinery import quantity
 from berth.util.wording import counted
-from berth_cli.terminal import TabWriter, visible
+from berth_cli.terminal import TabWriter, some, visible
 
 if TYPE_CHECKING:
     from berth_scheduler.core.why import Answer, Verdict
@@ -57,11 +57,6 @@ def no_such_pod(name: str, namespace: str, pods: Iterable[api.Pod]) -> NotFound:
     elsewhere = sorted(pod.metadata.namespace for pod in pods if pod.metadata.name == name)
     hint = f" (did you mean -n {' or -n '.join(elsewhere[:_MOST_NAMES])}?)" if elsewhere else ""
     return NotFound(f'pods "{name}" not found in namespace "{namespace}"{hint}')
-
-
-def _some(names: Sequence[str], count: int, most: int = _MOST_NAMES) -> str:
-    shown = names[:most]
-    return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
 
 
 def _wrapped(text: str, indent: int = 0) -> list[str]:
@@ -133,7 +128,7 @@ def _particulars(by_particulars: Mapping[str, list[str]]) -> Iterator[str]:
     groups = grouped(by_particulars)
     for text, names in groups:
         count = f"{len(names):,}: " if len(groups) > 1 else ""
-        where = _some(names, len(names))
+        where = some(names, _MOST_NAMES)
         yield count + (f"{text} ({where})" if text else where)
 
 
@@ -198,7 +193,7 @@ def _span(values: Sequence[str]) -> str:
 def preemption(answer: Answer) -> str:
     if plan := answer["preemption"]:
         victims = plan["victims"]
-        evicted = f", by evicting {_some(victims, len(victims), _MOST_VICTIMS)}" if victims else ""
+        evicted = f", by evicting {some(victims, _MOST_VICTIMS)}" if victims else ""
         return f"Preemption would make room on {plan['node']}{evicted}."
     remark = (answer["message"] or "").partition(" preemption: ")[2]
     return remark and f"Preemption would not help: {remark}"
@@ -214,5 +209,5 @@ def suggestions(answer: Answer) -> Iterator[str]:
     elif answer["state"] == "Unschedulable" and answer["nodes"]:
         yield "No small change to the pod was found that makes it fit."
     for each in answer["suggestions"]:
-        count = each["nodeCount"]
-        yield f"  {', and '.join(each['changes'])}: {counted(count, 'node')} ({_some(each['nodes'], count)})"
+        where = some(each["nodes"], _MOST_NAMES, each["nodeCount"])
+        yield f"  {', and '.join(each['changes'])}: {counted(each['nodeCount'], 'node')} ({where})"

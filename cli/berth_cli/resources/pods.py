@@ -1,4 +1,4 @@
-"""The pod and container that `logs` and `exec` mean."""
+"""Finds a workload's pods, and the pod and container that `logs` and `exec` mean."""
 
 from __future__ import annotations
 
@@ -55,3 +55,12 @@ def default_container(pod: api.Pod) -> str:
     if len(names) > 1:
         terminal.note(f'Defaulted container "{names[0]}" out of: {", ".join(names)}')
     return names[0]
+
+
+def controlled(owner: Object, kind: str, client: berth.Client) -> list[Object]:
+    selector = selectors.show(selectors.from_message(owner.spec.selector))
+    return [
+        obj
+        for obj in client.list(kind, owner.metadata.namespace, label_selector=selector)
+        if (controller := objects.controller_of(obj)) and controller.uid == owner.metadata.uid
+    ]

@@ -15,7 +15,7 @@ _LINK_FAULTS: tuple[LinkFault, ...] = ("cut", "blackhole")
 
 def isolate(harness: Harness, name: str, fault: LinkFault) -> None:
     """Break a process's links to all that it depends on."""
-    spec = harness.cluster.spec
+    spec = harness.spec
     role = spec.roles[name]
     servers = [
         each for each in spec.names("etcd" if role in ("etcd", "apiserver") else "apiserver") if each != name
@@ -26,7 +26,7 @@ def isolate(harness: Harness, name: str, fault: LinkFault) -> None:
 
 
 async def episode(harness: Harness) -> None:
-    rng, spec = harness.rng, harness.cluster.spec
+    rng, spec = harness.rng, harness.spec
     leaders = {role: await harness.leader(role) for role in ("etcd", "scheduler", "controller")}
     if rng.random() < 0.3:
         harness.note(f"compact etcd at revision {await harness.recorder.compact()}")

@@ -101,9 +101,8 @@ class DrillCluster:
         assert self._network, "this cluster has no relay"
         between_members = self.spec.roles[source] == "etcd"
         numbers = [self._settings.ports[ports.peer(name) if between_members else name] for name in targets]
-        self._network.set_breaks(
-            [*self._network.breaks, BrokenLink(self._children[source].pid, numbers, fault)]
-        )
+        link = BrokenLink(self._children[source].pid, numbers, fault)
+        self._network.set_breaks([*self._network.breaks, link])
 
     async def heal(self) -> None:
         """Mend all links, wake what is frozen, and start what was ended. Returns when that is ready."""

@@ -17,9 +17,8 @@ def unsettled(state: ClusterState, nodes: Collection[str]) -> Iterator[str]:
         if election not in state.leaders:
             yield f"no {election} leads"
     for node in nodes:
-        if (LEASES_NAMESPACE, node) not in state.objects[api.Lease] or ("", node) not in state.objects[
-            api.Node
-        ]:
+        has_lease = (LEASES_NAMESPACE, node) in state.objects[api.Lease]
+        if not has_lease or ("", node) not in state.objects[api.Node]:
             yield f"node {node} is not live"
     yield from _workloads(state)
     for pod in state.objects[api.Pod].values():

@@ -35,8 +35,8 @@ class Drill(NamedTuple):
     fewest_nodes: int = 0
 
 
-async def _hold_fault(harness: Harness, seconds: float = _PAST_THE_LEASE) -> None:
-    await asyncio.gather(harness.resumes(), asyncio.sleep(seconds))
+async def _hold_fault(harness: Harness) -> None:
+    await asyncio.gather(harness.resumes(), asyncio.sleep(_PAST_THE_LEASE))
 
 
 async def _signal_leader(role: str, number: Signals, harness: Harness) -> None:
@@ -57,18 +57,16 @@ async def _kill_in_mid_gang(harness: Harness) -> None:
     leader, placed = await harness.leader("scheduler"), harness.state.placed_of
     large, small = (f"{size}-gang-{len(harness.report.rounds)}" for size in ("large", "small"))
     await harness.load.gang(large, _LARGE_GANG)
-    await harness.until(lambda: placed(large), Invariant.GOES_ON, "the gang was not placed")
+    await harness.until(lambda: placed(large), "the gang was not placed")
     harness.send(SIGKILL, leader)
     term = harness.state.term("scheduler")
-    await harness.until(
-        lambda: harness.state.term("scheduler") != term, Invariant.GOES_ON, "the term goes on"
-    )
+    await harness.until(lambda: harness.state.term("scheduler") != term, "the term goes on")
     harness.note(f"{placed(large):,} of the gang's {_LARGE_GANG:,} pods are bound")
     await harness.load.gang(small, gangs.TOGETHER_PODS)
     await harness.resumes(deposed="scheduler")
     for name, size in ((large, _LARGE_GANG), (small, gangs.TOGETHER_PODS)):
         whole = partial(lambda name, size: placed(name) == size, name, size)
-        await harness.until(whole, Invariant.GANGS, f"{name} is not whole")
+        await harness.until(whole, f"{name} is not whole", Invariant.GANGS)
     harness.note("both gangs are whole")
 
 
@@ -78,18 +76,13 @@ def _busy_api_server(harness: Harness) -> str:
     return harness.api_servers[-1]
 
 
-async def _signal_api_server(number: Signals, harness: Harness) -> None:
-    harness.send(number, _busy_api_server(harness))
-    await _hold_fault(harness)
-
-
-async def _signal_spare_api_server(number: Signals, harness: Harness) -> None:
-    harness.send(number, harness.api_servers[-1])
+async def _signal_api_server(is_busy: bool, number: Signals, harness: Harness) -> None:
+    harness.send(number, _busy_api_server(harness) if is_busy else harness.api_servers[-1])
     await _hold_fault(harness)
 
 
 async def _cut_off_api_server(fault: LinkFault, harness: Harness) -> None:
-    harness.break_links(fault, [_busy_api_server(harness)], harness.cluster.spec.names("etcd"))
+    harness.break_links(fault, [_busy_api_server(harness)], harness.spec.names("etcd"))
     await _hold_fault(harness)
 
 
@@ -100,7 +93,7 @@ async def _kill_etcd_leader(harness: Harness) -> None:
 
 async def _isolate_etcd_members(harness: Harness) -> None:
     # Each in turn, so that the leader and the API servers' own member are among them.
-    for member in harness.cluster.spec.names("etcd"):
+    for member in harness.spec.names("etcd"):
         chaos.isolate(harness, member, "blackhole")
         await asyncio.gather(harness.next_bind(harness.now()), asyncio.sleep(_PAST_THE_LEASE))
         await harness.next_bind(harness.now())
@@ -109,7 +102,7 @@ async def _isolate_etcd_members(harness: Harness) -> None:
 
 
 async def _lose_quorum(harness: Harness) -> None:
-    harness.send(SIGKILL, *harness.rng.sample(harness.cluster.spec.names("etcd"), 2))
+    harness.send(SIGKILL, *harness.rng.sample(harness.spec.names("etcd"), 2))
     await asyncio.sleep(_PAST_THE_LEASE)
     async with AsyncClient(harness.cluster.connection, retry_for=0) as client:
         asked, outcome = time.monotonic(), "was answered"
@@ -133,29 +126,29 @@ async def _kill_both_leaders(harness: Harness) -> None:
 
 
 async def _kill_agents(harness: Harness) -> None:
-    harness.send(SIGKILL, *harness.cluster.spec.names("agent"))
+    harness.send(SIGKILL, *harness.spec.names("agent"))
     await _hold_fault(harness)
 
 
 async def _compact_under_watchers(harness: Harness) -> None:
     server, leader = harness.api_servers[-1], await harness.leader("scheduler")
-    harness.send(SIGSTOP, next(name for name in harness.cluster.spec.names("scheduler") if name != leader))
+    harness.send(SIGSTOP, next(name for name in harness.spec.names("scheduler") if name != leader))
     # Only a watch that has to be opened again meets the compaction.
-    harness.break_links("cut", [server], harness.cluster.spec.names("etcd"))
+    harness.break_links("cut", [server], harness.spec.names("etcd"))
     listings = len(harness.watchers[server].segments)
     await _hold_fault(harness)
     harness.note(f"compact etcd at revision {await harness.recorder.compact()}")
     await harness.heal()
     await harness.until(
         lambda: len(harness.watchers[server].segments) > listings,
-        Invariant.WATCHES,
         "nobody was told to relist",
+        Invariant.WATCHES,
     )
     harness.note(f"the watcher on {server} has listed again")
 
 
 async def _restart_in_turn(harness: Harness) -> None:
-    for name in harness.cluster.spec.roles:
+    for name in harness.spec.roles:
         harness.send(SIGTERM, name)
         await harness.cluster.ended(name)
         await harness.next_bind(harness.now())
@@ -164,7 +157,7 @@ async def _restart_in_turn(harness: Harness) -> None:
 
 async def _kill_everything(harness: Harness) -> None:
     await harness.start_large_job("scheduler")
-    harness.send(SIGKILL, *harness.cluster.spec.roles)
+    harness.send(SIGKILL, *harness.spec.roles)
     await harness.heal()
     await harness.resumes()
 
@@ -175,19 +168,16 @@ async def _saturate(harness: Harness) -> None:
 
     names = [f"burner-{number}" for number in range(2 * len(os.sched_getaffinity(0)))]
     before, expired_leases = await leaders(), harness.expired_leases
+    spin = programs.python("-c", "while True: pass")
     for name in names:
-        harness.cluster.start_extra(
-            programs.Program(name, "burner", programs.python("-c", "while True: pass"))
-        )
+        harness.cluster.start_extra(programs.Program(name, "burner", spin))
     harness.record_fault(f"keep every core busy with {len(names)} spinning processes")
     while time.monotonic() < harness.deadline:
         await asyncio.sleep(1)
         if (now := await leaders()) != before:
             raise DrillFailed(Invariant.STEADY, f"the leaders were {before}, and are {now}")
-        if harness.expired_leases > expired_leases:
-            raise DrillFailed(
-                Invariant.STEADY, f"the leases of {harness.expired_leases - expired_leases} nodes ran out"
-            )
+        if expired := harness.expired_leases - expired_leases:
+            raise DrillFailed(Invariant.STEADY, f"the leases of {expired} nodes ran out")
     for name in names:
         harness.cluster.send(SIGKILL, name)
 
@@ -202,10 +192,12 @@ DRILLS = {
         for name, (number, verb) in _HOW.items()
     },
     **{
-        f"{which}-{name}": Drill(f"{_HOW[name][1]} {whose}", partial(act, _HOW[name][0]))
-        for which, whose, act in (
-            ("apiserver", "the leaders' own API server", _signal_api_server),
-            ("spare-apiserver", "the other API server", _signal_spare_api_server),
+        f"{which}-{name}": Drill(
+            f"{_HOW[name][1]} {whose}", partial(_signal_api_server, is_busy, _HOW[name][0])
+        )
+        for which, whose, is_busy in (
+            ("apiserver", "the leaders' own API server", True),
+            ("spare-apiserver", "the other API server", False),
         )
         for name in ("kill", "freeze")
     },

@@ -42,7 +42,7 @@ class Checkpoint(NamedTuple):
 
 class Harness:
     def __init__(self, cluster: DrillCluster, client: AsyncClient, report: Report, seed: int) -> None:
-        self.cluster, self.report, self.note = cluster, report, report.note
+        self.cluster, self.spec, self.report, self.note = cluster, cluster.spec, report, report.note
         # Separate from the load's generator, whose use depends on timing, so a seed gives the same faults.
         self.rng = random.Random(seed)
         self.recorder = Recorder(cluster.etcd_connection, self._on_lease)
@@ -68,9 +68,9 @@ class Harness:
             await self.cluster.boot()
             jobs += [tasks.create_task(watcher.run()) for watcher in self.watchers.values()]
             await self._converge()
-            nodes = [*self.cluster.spec.agents]
-            await self.load.prepare(nodes[self.cluster.spec.nodes :], self._pid_file)
-            await self.until(self._pid_file.exists, Invariant.CONVERGES, "the real pod has not started", 0.05)
+            nodes = [*self.spec.agents]
+            await self.load.prepare(nodes[self.spec.nodes :], self._pid_file)
+            await self.until(self._pid_file.exists, "the real pod has not started", Invariant.CONVERGES, 0.05)
             jobs.append(tasks.create_task(self.load.run()))
             self.note(f"the cluster is ready, with {len(nodes):,} nodes under load")
             yield
@@ -88,8 +88,8 @@ class Harness:
         yield
         await self.heal()
         await self.next_bind(self.now())
-        fault_start = self._fault()
-        times = [fault_start.at, *(write.at for write in self._since(fault_start, "scheduler"))]
+        start = self._fault()
+        times = [start.at, *(write.at for write in self._since(start, "scheduler"))]
         self.round.longest_gap = max(later - earlier for earlier, later in itertools.pairwise(times))
         if self.round.pause is None:
             self.round.pause = self.round.longest_gap
@@ -123,9 +123,7 @@ class Harness:
 
     async def leader(self, role: str) -> str:
         if role != "etcd":
-            leader = await self.until(
-                lambda: self.state.leaders.get(role), Invariant.GOES_ON, f"no {role} leads"
-            )
+            leader = await self.until(lambda: self.state.leaders.get(role), f"no {role} leads")
             return leader.identity
         async with self._time_limit(Invariant.GOES_ON, lambda: "etcd has no leader"):
             while not (member := await self.cluster.etcd_leader()):
@@ -137,34 +135,32 @@ class Harness:
         before, writes = self.now(), self.recorder.writes[role]
         await (self.load.burst() if role == "scheduler" else self.load.surge())
         # More at once than the steady load ever asks for.
-        await self.until(
-            lambda: len(writes) - before.writes[role] > 40, Invariant.GOES_ON, f"the {role} is idle"
-        )
+        await self.until(lambda: len(writes) - before.writes[role] > 40, f"the {role} is idle")
         self.note(f"the {role} is {len(writes) - before.writes[role]} pods into a large job")
 
     async def resumes(self, deposed: str | None = None) -> None:
         """Wait for the next leader of a deposed role to act, or else for scheduling to go on."""
-        fault_start = self._fault()
+        start = self._fault()
         if deposed:
-            write = await self._leader_write(
-                fault_start, deposed, lambda write: write.term > fault_start.terms[deposed]
-            )
-            self.round.takeover = write.at - fault_start.at
+            write = await self._next_write(start, deposed, lambda write: write.term > start.terms[deposed])
+            self.round.takeover = write.at - start.at
             self.note(f"the next {deposed} first wrote {self.round.takeover:.3f} s after the fault")
             if deposed == "scheduler":
                 self.round.pause = self.round.takeover
         else:
-            self.round.pause = (await self.next_bind(fault_start)).at - fault_start.at
+            self.round.pause = (await self.next_bind(start)).at - start.at
             self.note(f"a new pod was bound {self.round.pause:.3f} s after the fault")
 
-    async def next_bind(self, checkpoint: Checkpoint) -> LeaderWrite:
+    async def next_bind(self, after: Checkpoint) -> LeaderWrite:
         """The first bind of a pod that was sent after the checkpoint, and so was not on its way already."""
-        return await self._leader_write(
-            checkpoint, "scheduler", lambda write: write.serial > checkpoint.serial
-        )
+        return await self._next_write(after, "scheduler", lambda write: write.serial > after.serial)
 
     async def until(
-        self, check: Callable[[], T | None], promise: Invariant, failure: str, poll: float | None = None
+        self,
+        check: Callable[[], T | None],
+        failure: str,
+        promise: Invariant = Invariant.GOES_ON,
+        poll: float = 0,
     ) -> T:
         """Ask after each of etcd's revisions, or else every `poll` seconds, until the answer is true."""
         async with self._time_limit(promise, lambda: failure):
@@ -218,7 +214,7 @@ class Harness:
             raise DrillFailed(Invariant.CONVERGES, crashes[0])
         if max((each.revision or 0 for each in self.load.results), default=0) > state.revision:
             yield "etcd's history ends before an acknowledged write"
-        yield from convergence.unsettled(state, self.cluster.spec.agents)
+        yield from convergence.unsettled(state, self.spec.agents)
         uids = (pod.metadata.uid for pod in state.objects[api.Pod].values())
         pods = {uid: state.changed_at[uid] for uid in uids}
         for watcher in self.watchers.values():
@@ -236,16 +232,14 @@ class Harness:
         assert self._fault_start, "nothing has been broken in this round"
         return self._fault_start
 
-    def _since(self, checkpoint: Checkpoint, role: str) -> list[LeaderWrite]:
-        return self.recorder.writes[role][checkpoint.writes[role] :]
+    def _since(self, after: Checkpoint, role: str) -> list[LeaderWrite]:
+        return self.recorder.writes[role][after.writes[role] :]
 
-    async def _leader_write(
-        self, after: Checkpoint, role: str, counts: Callable[[LeaderWrite], bool]
+    async def _next_write(
+        self, after: Checkpoint, role: str, wanted: Callable[[LeaderWrite], bool]
     ) -> LeaderWrite:
         failure = "no pod was bound" if role == "scheduler" else "no pod was created"
-        return await self.until(
-            lambda: next(filter(counts, self._since(after, role)), None), Invariant.GOES_ON, failure
-        )
+        return await self.until(lambda: next(filter(wanted, self._since(after, role)), None), failure)
 
     @contextlib.asynccontextmanager
     async def _time_limit(self, promise: Invariant, failure: Callable[[], str]) -> AsyncIterator[None]:

@@ -8,14 +8,15 @@ from collections.abc import AsyncIterator
 from signal import SIGKILL
 
 from berth import api
+from berth.conventions import node_health
 from berth.machinery import objects
 from berth_deploy.drills import manifests
 from berth_deploy.drills.harness import Harness
 from berth_deploy.drills.history import DrillFailed, Invariant
 from berth_deploy.drills.relay import LinkFault
 
-# Seconds after the node timeout by which a silent node has its NoExecute taint.
-_PAST_THE_TIMEOUT = 5
+# A silent node has its NoExecute taint by then.
+_PAST_THE_TIMEOUT = node_health.DEFAULT_TIMEOUT_SECONDS + 5
 _ROLLOUT_PODS = 400
 _CANARIES = 200
 
@@ -29,8 +30,8 @@ async def _deploy(harness: Harness, app: str, replicas: int, **pod_spec: object)
     await harness.load.apply("Deployment", app, replicas, **pod_spec)
     await harness.until(
         lambda: len(harness.state.pods_of(app)) == replicas == len(_ready(harness, app)),
-        Invariant.CONVERGES,
         f"{app} does not have {replicas} pods",
+        Invariant.CONVERGES,
         poll=0.05,
     )
     return _ready(harness, app)
@@ -40,23 +41,19 @@ async def _deploy(harness: Harness, app: str, replicas: int, **pod_spec: object)
 async def _evicting_nothing(harness: Harness) -> AsyncIterator[None]:
     """Pods that any NoExecute taint would evict at once must survive the block, and a while after."""
     tolerations = [{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 0}]
-    before = {
-        pod.metadata.uid for pod in await _deploy(harness, "canary", _CANARIES, tolerations=tolerations)
-    }
+    canaries = await _deploy(harness, "canary", _CANARIES, tolerations=tolerations)
     yield
-    await asyncio.sleep(harness.cluster.spec.node_timeout + _PAST_THE_TIMEOUT)
+    await asyncio.sleep(_PAST_THE_TIMEOUT)
     kept = {pod.metadata.uid for pod in harness.state.pods_of("canary") if not objects.is_deleting(pod)}
-    if evicted := before - kept:
+    if evicted := {pod.metadata.uid for pod in canaries} - kept:
         raise DrillFailed(Invariant.NO_EVICTION, f"{len(evicted)} of {_CANARIES} pods were evicted")
     harness.note(f"none of {_CANARIES} pods that tolerate no taint was evicted")
 
 
 async def cut_off_agents(fault: LinkFault, harness: Harness) -> None:
     async with _evicting_nothing(harness):
-        harness.break_links(fault, harness.cluster.spec.names("agent"), harness.api_servers)
-        await asyncio.gather(
-            harness.resumes(), asyncio.sleep(harness.cluster.spec.node_timeout + _PAST_THE_TIMEOUT)
-        )
+        harness.break_links(fault, harness.spec.names("agent"), harness.api_servers)
+        await asyncio.gather(harness.resumes(), asyncio.sleep(_PAST_THE_TIMEOUT))
         await harness.heal()
 
 
@@ -64,14 +61,14 @@ async def outage(harness: Harness) -> None:
     async with _evicting_nothing(harness):
         expired_leases = harness.expired_leases
         harness.send(SIGKILL, *harness.api_servers)
-        await asyncio.sleep(harness.cluster.spec.node_timeout + _PAST_THE_TIMEOUT)
+        await asyncio.sleep(_PAST_THE_TIMEOUT)
         harness.note(f"the leases of {harness.expired_leases - expired_leases:,} nodes have run out")
         await harness.heal()
         await harness.resumes()
 
 
 async def lose_node(harness: Harness) -> None:
-    (node,) = harness.cluster.spec.real_node_names
+    (node,) = harness.spec.real_node_names
     await _deploy(harness, "tenant", 0)
     (resident,) = await _deploy(harness, "tenant", 1, **manifests.prefers_node(node, seconds=2))
     if resident.spec.node_name != node:
@@ -80,8 +77,8 @@ async def lose_node(harness: Harness) -> None:
     await harness.resumes()
     moved = await harness.until(
         lambda: next((pod for pod in _ready(harness, "tenant") if pod.spec.node_name != node), None),
-        Invariant.HEALS,
         f"the pod of {node} runs nowhere else",
+        Invariant.HEALS,
     )
     harness.note(f"the pod of {node}, which tolerated 2 s of its silence, now runs on {moved.spec.node_name}")
 
@@ -107,10 +104,10 @@ async def fail_over_in_rollout(harness: Harness) -> None:
     leader = await harness.leader("controller")
     harness.recorder.observers.append(check)
     await harness.load.apply("Deployment", "rolling", _ROLLOUT_PODS, **template(1))
-    begun = await harness.until(updated, Invariant.CONVERGES, "the rollout has not begun")
+    begun = await harness.until(updated, "the rollout has not begun", Invariant.CONVERGES)
     harness.note(f"the rollout has replaced {begun} of {_ROLLOUT_PODS} pods")
     harness.send(SIGKILL, leader)
     await harness.resumes(deposed="controller")
-    await harness.until(lambda: updated() == _ROLLOUT_PODS, Invariant.CONVERGES, "the rollout has not ended")
+    await harness.until(lambda: updated() == _ROLLOUT_PODS, "the rollout has not ended", Invariant.CONVERGES)
     harness.recorder.observers.remove(check)
     harness.note("the rollout has ended, and was within its bounds at every revision")

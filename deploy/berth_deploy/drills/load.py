@@ -20,6 +20,7 @@ from berth_deploy.drills import checker, manifests
 from berth_deploy.drills.checker import SERIAL
 from berth_deploy.drills.client_checks import WriteResult
 from berth_deploy.drills.manifests import POOL, POOL_NODES
+from berth_deploy.drills.watcher import revision
 
 # A new pod this often bounds the error of a measured pause.
 _PROBE_SECONDS = 0.02
@@ -92,9 +93,7 @@ class Load:
 
     async def gang(self, name: str, size: int) -> None:
         """A gang whose pods have its name as their `app`."""
-        await self._create(
-            api.PodGroup(metadata=api.ObjectMeta(name=name), spec=api.PodGroupSpec(min_member=size))
-        )
+        await self._create(api.PodGroup(metadata={"name": name}, spec={"min_member": size}))
         await self._create_many(size, {"app": name, gangs.LABEL: name})
 
     async def surge(self) -> None:
@@ -167,7 +166,5 @@ class Load:
         self.results.append(WriteResult(write, revision_of(result.version, epoch=0)))
 
     def _note_saved(self, obj: Object) -> Object:
-        self.results.append(
-            WriteResult(checker.saved(obj), revision_of(int(obj.metadata.resource_version), epoch=0))
-        )
+        self.results.append(WriteResult(checker.saved(obj), revision(obj)))
         return obj

@@ -29,9 +29,8 @@ class Options(NamedTuple):
 
 def run(name: str, drill: Drill, options: Options, on_note: Callable[[float, str], None]) -> Report:
     report = Report(name, on_note)
-    with DrillCluster(
-        options.etcd_binary, max(options.simulated_nodes, drill.fewest_nodes), drill.needs_relay
-    ) as cluster:
+    nodes = max(options.simulated_nodes, drill.fewest_nodes)
+    with DrillCluster(options.etcd_binary, nodes, drill.needs_relay) as cluster:
         asyncio.run(_run(cluster, drill, options, report))
         if report.violations:
             report.logs = tempfile.mkdtemp(prefix=f"berth-{name}-logs-")
@@ -64,7 +63,7 @@ def _violations(error: BaseException) -> Iterator[Violation]:
     if isinstance(error, BaseExceptionGroup):
         for each in error.exceptions:
             yield from _violations(each)
+    elif isinstance(error, DrillFailed):
+        yield error.violation
     else:
-        yield (
-            error.violation if isinstance(error, DrillFailed) else Violation(Invariant.CONVERGES, str(error))
-        )
+        yield Violation(Invariant.CONVERGES, str(error))

@@ -135,14 +135,10 @@ def locked_home(home: Home, progress: Progress, keeps_volumes: bool = False) -> 
                 # A failed attempt leaves keys behind, starting with one of these two. They are reused.
                 # A killed attempt may leave only the folder, or a hidden temporary file in it.
                 names = {each.name for each in home.pki.glob("[!.]*")}
-                is_ours = home.pki.is_dir() and (
-                    not names or names & {home.encryption_keys.name, "agent.key"}
-                )
-                also_written = [home.path / name for name in ("bin", "env", "systemd")]
-                kept = [home.pki] if is_ours else []
-                home.check_usable(
-                    progress, also_written, allowed=kept + ([home.volumes] if keeps_volumes else [])
-                )
+                firsts = {home.encryption_keys.name, "agent.key"}
+                kept = [home.pki] if home.pki.is_dir() and (not names or names & firsts) else []
+                extra = [home.path / name for name in ("bin", "env", "systemd")]
+                home.check_usable(progress, extra, keep=kept + ([home.volumes] if keeps_volumes else []))
             yield stored
 
 

@@ -106,7 +106,7 @@ def test_only_changed_rows_are_sent():
 
 
 @pytest.mark.parametrize(
-    ("waiting", "reason"),
+    ("pending", "reason"),
     [
         (pod(), "Waiting for ours"),
         (pod(why="0/3 nodes are available: 3 Insufficient cpu."), "Insufficient cpu"),

@@ -206,7 +206,7 @@ A, B, A2, A3 = CHANGES = [
 
 
 @pytest.mark.parametrize(
-    ("stretches", "says"),
+    ("segments", "says"),
     [
         ([WatchSegment(1, {}, CHANGES, 6)], None),
         ([WatchSegment(1, {}, [A, B], 3), WatchSegment(5, {"b": 3})], None),

@@ -10,6 +10,7 @@ from berth.machinery import objects, selectors
 from berth.machinery.kinds import Object
 from berth_cli.output.descriptions import common, node, other, pod, service, storage, workloads
 from berth_cli.output.descriptions.layout import Section, render
+from berth_cli.resources.pods import controlled
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
@@ -64,12 +65,3 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
         case api.ConfigMap():
             return other.config_map(obj)
     return other.generic(obj, now)
-
-
-def controlled(owner: Object, kind: str, client: berth.Client) -> list[Object]:
-    selector = selectors.show(selectors.from_message(owner.spec.selector))
-    return [
-        obj
-        for obj in client.list(kind, owner.metadata.namespace, label_selector=selector)
-        if (controller := objects.controller_of(obj)) and controller.uid == owner.metadata.uid
-    ]

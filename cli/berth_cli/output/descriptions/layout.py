@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from berth.columns.table import NONE
+from berth_cli.output import formats
 from berth_cli.terminal import TabWriter
 
 
@@ -28,9 +29,7 @@ def grid(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> Block:
 
 
 def as_yaml(data: Any) -> Block:
-    from berth_cli.output import yaml_text
-
-    return Block(yaml_text.dumps(data).splitlines() if data else [])
+    return Block(formats.as_yaml(data).splitlines() if data else [])
 
 
 def render(section: Section) -> list[str]:
