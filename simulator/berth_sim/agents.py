@@ -17,7 +17,10 @@ _RUNTIME = SimulatedRuntime(lambda _: None)
 
 
 class Agents:
-    """They also stand in for every provisioner. A volume that they make can be reached from any node."""
+    """They also stand in for every provisioner. A volume that they make can be reached from any node.
+
+    Their statuses are stored unchecked: a check would take a tenth of a large plan's time.
+    """
 
     def __init__(self, store: Store) -> None:
         # By name, the pods that Admit turned away, and where.
@@ -50,14 +53,14 @@ class Agents:
         """Have all of a pod's containers exit. If it was deleted, its agent then lets it go."""
         meta = pod.metadata
         if not objects.is_finished(pod):
-            ended = api.Pod(metadata=meta, status=pod.status)
+            ended = objects.copy(pod)
             ended.status.phase = "Failed" if code else "Succeeded"
             del ended.status.container_statuses[:]
             for container in pod.spec.containers:
                 exit = ended.status.container_statuses.add(name=container.name).state.terminated
                 exit.exit_code, exit.finished_at.seconds = code, int(self._store.now)
             objects.set_condition(ended, "Ready", "False", self._store.now)
-            self._store.update_status(ended)
+            self._store.put(ended)
         if objects.is_deleting(pod) and self._store.get(api.Pod, meta.namespace, meta.name):
             self._store.delete(
                 api.Deletion(kind="Pod", namespace=meta.namespace, name=meta.name, grace_period_seconds=0)
@@ -93,13 +96,12 @@ class Agents:
         runtimes = dict.fromkeys((placement.PROCESS_RUNTIME, SIMULATED_RUNTIME) if can_run else (), _RUNTIME)
         if refusal := admit(spec, needs, node, books, runtimes):
             self.refused[objects.name_of(pod)] = spec.node_name, refusal
-            self._store.update_status(status.refused(pod, refusal, now))
+            self._store.put_status(status.refused(pod, refusal, now))
             return
         books.book(pod.metadata.uid, needs)
         started = objects.copy(pod)
         started.status.phase, started.status.start_time.seconds = "Running", int(now)
         objects.set_condition(started, "Ready", "True", now)
-        # This status is always valid, and checking it would take a tenth of a large plan's time.
         self._store.put(started)
 
     def _books_of(self, node: str) -> Books:

@@ -25,8 +25,9 @@ class Controllers:
     ) -> None:
         self.state = State(store)
         self.manager = Manager(reconcilers, self.state)
-        # By name, why some objects could not be created.
-        self.refused: dict[str, BerthError] = {}
+        # By name, why some objects could not be created, and why others could not be changed.
+        self.not_created: dict[str, BerthError] = {}
+        self.not_changed: dict[str, BerthError] = {}
         self._store, self._reconcilers, self._manages = store, reconcilers, manages
         self._watch = Watch(store)
 
@@ -59,8 +60,10 @@ class Controllers:
                     getattr(self._store, verb)(item)
                 except BerthError as error:
                     task.errors.append(error)
-                    if verb == "create" and task.refusal is error:
-                        self.refused[objects.name_of(item)] = error
+                    if task.refusal is error and verb == "create":
+                        self.not_created[objects.name_of(item)] = error
+                    elif task.refusal is error:
+                        self.not_changed[objects.name_of(task.subject)] = error
         if task.errors and not task.refusal:
             # A live controller pauses for a moment after a lost race, and here no time passes by itself.
             task.errors.clear()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 
 from berth import api
 from berth.client.watching import Change
-from berth.errors import BerthError, Conflict
+from berth.errors import BerthError
 from berth_scheduler.core import ExtenderResult, Profile, Scheduler, actions, outcomes
 from berth_scheduler.plugins.volumes import VolumeReserve
 from berth_sim.store import Store, Watch
@@ -80,13 +79,12 @@ class SchedulerHost:
             case actions.Report(updates):
                 # Nothing here reads a pending pod's condition, so only nominations are stored.
                 for update in updates if isinstance(action, actions.Nominate) else ():
-                    with contextlib.suppress(Conflict):
-                        store.update_status(update.write(store.now))
+                    store.put_status(update.write(store.now))
                 self.core.handle(outcomes.Done(action), now)
             case actions.Evict(evictions):
                 for eviction in evictions:
                     self.preempted.append(eviction.victim)
-                    store.update_status(eviction.mark(store.now))
+                    store.put_status(eviction.mark(store.now))
                     store.delete(eviction.deletion())
                 self.core.handle(outcomes.Done(action), now)
                 return True

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from berth import api
 from berth.client.watching import Change
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
-from berth.machinery import kinds
+from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.layout import Name
@@ -111,6 +111,12 @@ class Store:
         obj.metadata.resource_version = str(self._serial)
         old = self._set(obj, obj)
         self._notify(Change("MODIFIED" if old else "ADDED", obj, old))
+
+    def put_status(self, update: Object) -> None:
+        """`update_status` with no checks, which a dump's object might not pass."""
+        changed = objects.copy(self.get(type(update), update.metadata.namespace, update.metadata.name))
+        changed.status.CopyFrom(update.status)
+        self.put(changed)
 
     def remove(self, obj: Object) -> None:
         """Drop an object at once, whatever its finalizers and grace period."""

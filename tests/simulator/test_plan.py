@@ -257,3 +257,17 @@ def test_a_claim_gets_a_volume_that_is_applied_with_it(plan):
         files += [manifest("PersistentVolumeClaim", name, spec=claim), pod(name, volumes=used)]
     found = plan([node("a")], "-f", files)
     assert len(found["placed"]) == len(found["pending"]) == 1
+
+
+def test_a_rollout_that_a_dumps_object_would_break_is_no_answer(berth):
+    old = workload("ReplicaSet", "web", spec(dnsPolicy="Unheard"), replicas=1)
+    old["metadata"]["labels"] = {"app": "web"}
+    asked = "--cluster", [node("a"), old], "-f", [workload("Deployment", "web")]
+    assert "dnsPolicy" in berth("plan", *asked, status=1)
+
+
+def test_a_victim_whose_status_berth_would_refuse_is_still_preempted(plan):
+    urgent = manifest("PriorityClass", "urgent", "scheduling.k8s.io/v1", value=9)
+    victim = pod("victim", cpu=4, nodeName="a") | {"status": {"phase": "Running", "podIP": "redacted"}}
+    found = plan([node("a"), victim], "-f", [urgent, pod("vip", priorityClassName="urgent")])
+    assert (found["preempted"], found["placed"]) == (["default/victim"], {"default/vip": "a"})

@@ -91,9 +91,13 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         trial.settle()
     except TooMany as error:
         raise Invalid(str(error)) from None
+    for name, fault in cluster.controllers.not_changed.items():
+        raise Invalid(f"cannot plan for {name}, since a write of its controller is refused: {fault}")
 
     placed, unfit = {}, len(cluster.scheduler.preempted)
-    pending = {name: f"it can't be created: {error}" for name, error in cluster.controllers.refused.items()}
+    pending = {
+        name: f"it can't be created: {error}" for name, error in cluster.controllers.not_created.items()
+    }
     for name, (node, (reason, message)) in cluster.agents.refused.items():
         why = (
             f"lacks {reason.removeprefix('OutOf')}"
