@@ -1,4 +1,4 @@
 """Metrics, traces, health and logs of a service's process. Private to Berth.
 
-`metrics`, `traces`, `health` and `logs` import nothing heavy. OpenTelemetry is loaded when first needed.
+OpenTelemetry takes 140 ms to import, so `otlp` and `prometheus` are loaded only when first needed.
 """

@@ -1,4 +1,4 @@
-"""A small HTTP server on threads of its own, so that it can tell when the event loop is stuck."""
+"""Serves /metrics and health from threads, so that it can report a stuck event loop, which aiohttp can't."""
 
 from __future__ import annotations
 

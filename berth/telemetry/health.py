@@ -8,7 +8,7 @@ _check: Callable[[], str] | None = None
 
 
 def set_readiness_check(check: Callable[[], str]) -> None:
-    """From now on `check` says what keeps the process from its job, or "" if nothing does."""
+    """`check` returns why the process is not ready, or "" if it is."""
     global _check
     _check = check
 

@@ -11,13 +11,10 @@ import os
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from berth.errors import Unavailable
 from berth.telemetry import endpoint, health, metrics, settings, traces
-
-if TYPE_CHECKING:
-    from berth.telemetry.sdk_metrics import Exposition
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +33,7 @@ async def running(role: str, name: str, address: str | None) -> AsyncIterator[No
     read = functools.partial(_on_loop, loop, metrics.snapshot)
     _observe_process()
     if address:
-        endpoint.serve(address, _pages(loop, role, name, read))
+        endpoint.serve(address, _pages(role, name, read))
     shutdowns = _start_exporters(role, name, read)
     ticking = asyncio.create_task(_time_the_loop())
     try:
@@ -51,44 +48,38 @@ async def running(role: str, name: str, address: str | None) -> AsyncIterator[No
             await asyncio.sleep(0.01)
 
 
-def _pages(
-    loop: asyncio.AbstractEventLoop, role: str, name: str, read: Callable[[], list[metrics.Reading]]
-) -> endpoint.Pages:
-    # Loaded by the first scrape, so that a process which nobody scrapes never pays for it.
-    @functools.cache
-    def exposition() -> Exposition:
-        from berth.telemetry.sdk_metrics import Exposition
+def _pages(role: str, name: str, read: Callable[[], list[metrics.Reading]]) -> endpoint.Pages:
+    loop = asyncio.get_running_loop()
 
-        return Exposition(role, name)
+    def scrape() -> bytes:
+        from berth.telemetry.prometheus import Page
+
+        return Page(role, name, read()).text()
 
     def readyz() -> bytes:
         if unready_reason := _on_loop(loop, health.unready_reason):
             raise Unavailable(unready_reason)
         return b"ok\n"
 
-    return {
-        "/metrics": lambda: exposition().text(read()),
-        "/healthz": lambda: _on_loop(loop, lambda: b"ok\n"),
-        "/readyz": readyz,
-    }
+    return {"/metrics": scrape, "/healthz": lambda: _on_loop(loop, lambda: b"ok\n"), "/readyz": readyz}
 
 
 def _start_exporters(
     role: str, name: str, read: Callable[[], list[metrics.Reading]]
 ) -> list[Callable[[], object]]:
-    """Returns what shuts each down."""
+    """Returns each exporter's shutdown function."""
     shutdowns: list[Callable[[], object]] = []
     try:
         if protocol := settings.protocol("TRACES", os.environ):
-            from berth.telemetry import sdk_traces
+            from berth.telemetry import otlp
 
-            traces.tracer = tracer = sdk_traces.Tracer(role, name, protocol)
+            traces.tracer = tracer = otlp.Tracer(role, name, protocol)
             shutdowns.append(tracer.shutdown)
             log.info("sending traces over %s", protocol)
         if protocol := settings.protocol("METRICS", os.environ):
-            from berth.telemetry import sdk_metrics
+            from berth.telemetry import otlp
 
-            shutdowns.append(sdk_metrics.push(role, name, protocol, read).shutdown)
+            shutdowns.append(otlp.push_metrics(role, name, protocol, read).shutdown)
             log.info("sending metrics over %s", protocol)
     except Exception as error:
         log.warning("cannot export by the OTEL_* variables as they are: %s", error)

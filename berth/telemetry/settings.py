@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 log = logging.getLogger(__name__)
 
@@ -36,3 +36,11 @@ def protocol(signal: Literal["TRACES", "METRICS"], environment: Mapping[str, str
         log.warning("sending no %s: the OTLP protocol must be %s or %s", signal.lower(), GRPC, HTTP)
         return None
     return chosen
+
+
+def resource(role: str, name: str) -> Any:
+    """This process's OpenTelemetry Resource. OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES override it."""
+    from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+
+    ours = {"service.name": f"berth-{role}", "service.instance.id": name, "berth.role": role}
+    return Resource.create(ours).merge(OTELResourceDetector().detect())

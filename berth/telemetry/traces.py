@@ -5,33 +5,18 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Mapping
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from berth import api
+
+if TYPE_CHECKING:
+    from berth.telemetry.otlp import Tracer
 
 # In W3C's form. Only the API server sets it, as it creates a pod.
 ANNOTATION = "berth.dev/traceparent"
 _FORM = re.compile(r"00-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}")
 
 Attributes = Mapping[str, str | int | float]
-
-
-class Span(Protocol):
-    @property
-    def traceparent(self) -> str: ...
-
-    def end(self, at: float, error: str = "") -> None:
-        """`error` is a short reason of Berth's own, never text from an object."""
-
-
-class Tracer(Protocol):
-    """Times are on `time.monotonic`'s clock."""
-
-    def may_begin(self) -> bool:
-        """Whether there is room for one more pod's trace just now. Asking takes that room."""
-
-    def begin(self, name: str, parent: str, pod: api.Pod, at: float, attributes: Attributes) -> Span | None:
-        """None if the sampler declines. A `parent` that is no traceparent starts a new trace."""
 
 
 # None while tracing is off.

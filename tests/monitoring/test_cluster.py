@@ -11,7 +11,7 @@ import yaml
 
 from berth import Client, api
 from berth.machinery import kinds, objects
-from berth.telemetry import sdk_traces
+from berth.telemetry import otlp
 from berth.telemetry.traces import ANNOTATION
 from tests import manifests, support
 from tests.monitoring import tools
@@ -170,7 +170,7 @@ def test_a_burst_is_sampled(client):
     client.create_many(pods)
     stored = (pod.metadata for pod in client.list("pods") if pod.metadata.name.startswith("burst-"))
     marked = sum(ANNOTATION in meta.annotations for meta in stored)
-    assert sdk_traces.BURST / 2 < marked < 2 * sdk_traces.BURST
+    assert otlp.BURST / 2 < marked < 2 * otlp.BURST
 
 
 def test_promtool_accepts_what_each_process_serves(processes):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from contextvars import ContextVar
+from typing import Any
 
 from berth import api
 from berth.machinery.kinds import Object
@@ -30,7 +31,7 @@ class Creations:
     """The spans of the pods that one commit is to create."""
 
     def __init__(self) -> None:
-        self._open: dict[str, traces.Span] = {}
+        self._open: dict[str, Any] = {}
 
     def begin(self, obj: Object) -> None:
         """Marks a pod that is sampled."""
