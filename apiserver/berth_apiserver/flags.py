@@ -8,7 +8,6 @@ import typer
 from berth.client.connection import Connection
 from berth.component.flags import Monitor, address
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
-from berth_apiserver.options import Options
 
 # etcd keeps between one and two such periods of history, for API servers that lose their watch.
 COMPACT_SECONDS = 150
@@ -61,7 +60,7 @@ def apiserver(
 ) -> None:
     """Run an API server in the foreground."""
     from berth.component import service
-    from berth_apiserver.server import serve
+    from berth_apiserver.server import Options, serve
 
     urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))
     members = tuple(address("--etcd-servers", each) for each in urls)

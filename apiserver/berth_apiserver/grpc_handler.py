@@ -1,4 +1,4 @@
-"""Takes a gRPC call through the gate."""
+"""Takes a gRPC call through the filters to its handler."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ _Context: TypeAlias = "grpc.aio.ServicerContext[bytes, Any]"
 
 # A stream's later messages are not counted against its user.
 _MAX_LATER_BYTES = 4 << 20
+_MAX_ERROR_TEXT, _MAX_TRAILER_BYTES = 900, 3700
 
 
 class Handler:
@@ -48,9 +49,8 @@ class Handler:
         ctx = RequestContext(self._filters, _caller(context), self._method.name)
         context.add_done_callback(lambda _: ctx.leave())  # type: ignore[arg-type]
         try:
-            with ctx.observed(
-                self._is_long_running, _header(context, "traceparent") if traces.tracer else ""
-            ):
+            traceparent = _header(context, "traceparent") if traces.tracer else ""
+            with ctx.observed(self._is_long_running, traceparent):
                 await ctx.enter(self._call.traffic)
                 request = await self._admit(ctx, context)
                 if self._method.server_streaming:
@@ -63,8 +63,7 @@ class Handler:
             failure = copy.copy(error)
         if self._call.failure_reply:
             await _send(context, self._call.failure_reply(wire.to_failure(failure)))
-        details, trailer = wire.to_trailer(failure)
-        return await context.abort(wire.code_of(failure), details, ((wire.FAILURE_TRAILER, trailer),))
+        return await context.abort(*error_status(failure))
 
     async def _admit(self, ctx: RequestContext, context: _Context) -> Any:
         """The request, or the stream of them, once it has been counted and authorized."""
@@ -79,7 +78,7 @@ class Handler:
             raise Unavailable(f"the request did not arrive within {RECEIVE_SECONDS} s") from None
         if not isinstance(data, bytes):
             raise Invalid("the call has no request")
-        # A heartbeat waits for nobody, so it must be small.
+        # A heartbeat skips the fair queue, so it must be small.
         if is_heartbeat:
             first = self._parse(data, _MAX_LATER_BYTES)
         else:
@@ -99,7 +98,7 @@ class Handler:
     async def _stream(self, ctx: RequestContext, request: Any, context: _Context) -> None:
         async with contextlib.aclosing(self._call.run(request, ctx.authz)) as replies:
             async for reply in replies:
-                # A right that is taken away also ends the streams that rest on it.
+                # Revoking a permission also ends the streams that needed it.
                 ctx.authz.confirm()
                 if not await _send(context, reply):
                     return
@@ -111,6 +110,16 @@ class Handler:
             return self._request.FromString(data)
         except DecodeError as error:
             raise Invalid(f"the message is not a {self._method.input_type.name}") from error
+
+
+def error_status(error: BerthError) -> tuple[grpc.StatusCode, str, tuple[tuple[str, bytes]]]:
+    """The code, details and trailer of a failed call, cut to fit in gRPC's 8 KiB of metadata."""
+    failure = wire.to_failure(error)
+    failure.message = failure.message[:_MAX_ERROR_TEXT]
+    while failure.ByteSize() > _MAX_TRAILER_BYTES and failure.fields:
+        failure.fields.pop()
+    code = wire.CODES.get(type(wire.from_failure(failure)), grpc.StatusCode.UNKNOWN)
+    return code, failure.message[:200], ((wire.FAILURE_TRAILER, failure.SerializeToString()),)
 
 
 def _caller(context: _Context) -> Caller:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Mapping
+from pathlib import Path
 
 from cryptography import x509
 
 from berth.machinery import kinds
 from berth.telemetry import metrics
 from berth_apiserver.flowcontrol.limits import Limits, Traffic
-from berth_apiserver.options import Options
 from berth_apiserver.store.store import Store
 
 _OWN_ELECTIONS = ("scheduler", "controller")
-# Those that alerts look for.
+# The codes that alerts look for. Their series must exist from the start.
 _EXPECTED_CODES = ("OK", "Unavailable", "Overloaded", "StoreFull", "Internal")
 
 _requests = metrics.Counter(
@@ -40,7 +41,7 @@ def expect_calls(method: str) -> None:
 
 
 def call_ended(method: str, code: str, seconds: float | None) -> None:
-    """A stream that lasts for as long as its caller likes has no `seconds`."""
+    """A long-running call, such as a watch, has no `seconds`."""
     _requests.add(1, method, code)
     if seconds is not None:
         _durations.of(method, code).observe(seconds)
@@ -50,7 +51,7 @@ def term_began(election: str) -> None:
     _terms.add(1, election if election in _OWN_ELECTIONS else "other")
 
 
-def observe(options: Options, store: Store, limits: Limits) -> None:
+def observe(store: Store, limits: Limits, certificates: Mapping[str, Path | None]) -> None:
     def objects() -> dict[metrics.Labels, float]:
         return {(kind.plural,): len(store.cache.objects[kind]) for kind in kinds.KINDS}
 
@@ -59,14 +60,8 @@ def observe(options: Options, store: Store, limits: Limits) -> None:
         return {(each.name.lower(),): used[each] for each in Traffic if each is not Traffic.BYTES}
 
     def expiries() -> dict[metrics.Labels, float]:
-        files = {
-            "ca": options.ca,
-            "serving": options.certificate,
-            "etcd-ca": options.etcd.ca,
-            "etcd-client": options.etcd.certificate,
-        }
         found: dict[metrics.Labels, float] = {}
-        for name, path in files.items():
+        for name, path in certificates.items():
             with contextlib.suppress(OSError, ValueError):
                 certificate = x509.load_pem_x509_certificate(path.read_bytes() if path else b"")
                 found[name,] = certificate.not_valid_after_utc.timestamp()

@@ -5,6 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+from dataclasses import dataclass
+from itertools import starmap
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -28,7 +31,6 @@ from berth_apiserver.handlers.issuer import Issuer
 from berth_apiserver.handlers.leases import NodeLeases
 from berth_apiserver.handlers.reads import Reads
 from berth_apiserver.handlers.writes import Writes
-from berth_apiserver.options import Options
 from berth_apiserver.pki import tls
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
@@ -36,7 +38,7 @@ from berth_apiserver.store.store import Store
 log = logging.getLogger(__name__)
 
 _OPTIONS = [
-    # Otherwise two servers share one port without a word.
+    # Otherwise a second server could bind the same port, with no error.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Above any user's limits, so that a client is told of those rather than left waiting.
@@ -59,18 +61,38 @@ _HEALTH_SECONDS = 1
 _SERVICES = [*dict.fromkeys(method.containing_service.full_name for method in wire.methods())]
 
 
+@dataclass(frozen=True)
+class Options:
+    """The flags, once they are checked."""
+
+    listen: str
+    token_listen: str | None
+    gateway_listen: str | None
+    ca: Path
+    ca_key: Path | None
+    certificate: Path
+    key: Path
+    renew: Path | None
+    etcd: Connection
+    encryption_keys: Path
+    seed: Path | None
+    audit_log: Path | None
+    compact_seconds: int
+    event_seconds: int
+    toleration_seconds: int
+
+
 async def serve(options: Options) -> None:
     """Serve until cancelled."""
     if options.renew:
         tls.renew(options.renew)
     identity = Connection((), options.ca, options.certificate, options.key)
-    ports: list[tuple[str, grpc.ServerCredentials, int | None]] = [
-        (options.listen, tls.server_credentials(identity, for_tokens=False), None)
+    # The main port opens last, since whoever starts us takes that for readiness.
+    ports = [
+        (address, tls.server_credentials(identity, for_tokens=for_tokens), for_tokens)
+        for address, for_tokens in ((options.token_listen, True), (options.listen, False))
+        if address
     ]
-    if options.token_listen:
-        ports.append(
-            (options.token_listen, tls.server_credentials(identity, for_tokens=True), _MAX_TOKEN_CALLS)
-        )
     authority = tls.authority(options.ca, options.ca_key) if options.ca_key else None
     audit = Audit(options.audit_log)
     async with contextlib.AsyncExitStack() as cleanup:
@@ -78,16 +100,13 @@ async def serve(options: Options) -> None:
         cleanup.push_async_callback(etcd.aclose)
         async with keeping_leases_alive(etcd):
             store = await Store.open(etcd, options.encryption_keys, options.seed)
-        registry = cleanup.enter_context(Registry.following(store))
-        writes, elections, leases = (
-            Writes(store, options.toleration_seconds),
-            Elections(store),
-            NodeLeases(store),
-        )
-        reads, issuer = Reads(store), Issuer(store, registry, authority)
+        registry = Registry(store, cleanup.enter_context(store.watchers.open(Registry.TOPICS)))
+        reads, writes = Reads(store), Writes(store, options.toleration_seconds)
+        elections, leases, issuer = Elections(store), NodeLeases(store), Issuer(store, registry, authority)
         table = methods.table(reads, writes, elections, leases, issuer)
         filters, health_service = FilterChain(store, registry, audit), health.aio.HealthServicer()
-        metrics.observe(options, store, filters.limits)
+        for_etcd = {"etcd-ca": options.etcd.ca, "etcd-client": options.etcd.certificate}
+        metrics.observe(store, filters.limits, {"ca": options.ca, "serving": options.certificate, **for_etcd})
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(store.run(options.compact_seconds))
@@ -101,9 +120,8 @@ async def serve(options: Options) -> None:
                 gateway = Gateway(filters, table, reads, writes, issuer)
                 listening = cleanup.enter_context(listener.bind(options.gateway_listen))
                 tasks.create_task(gateway.serve(listening, identity))
-            # The first port opens last, since whoever starts us takes that for readiness.
-            for address, credentials, most_calls in reversed(ports):
-                server = _server(filters, table, health_service, most_calls)
+            for address, credentials, for_tokens in ports:
+                server = _server(filters, table, health_service, _MAX_TOKEN_CALLS if for_tokens else None)
                 # The tasks end before the server stops, so our own shutdown ends no leader's term.
                 cleanup.push_async_callback(server.stop, None)
                 await _listen(server, address, credentials)
@@ -115,13 +133,11 @@ def _server(
     filters: FilterChain, table: dict[str, methods.Call], health_service: Any, most: int | None
 ) -> grpc.aio.Server:
     server = grpc.aio.server(options=_OPTIONS, maximum_concurrent_rpcs=most)
-    services: dict[str, dict[str, Any]] = {name: {} for name in _SERVICES}
+    services: dict[str, dict[str, Any]] = {}
     for method in wire.methods():
-        handler = Handler(filters, method, table[method.name])
-        services[method.containing_service.full_name][method.name] = handler.for_grpc()
-    server.add_generic_rpc_handlers(
-        [grpc.method_handlers_generic_handler(*each) for each in services.items()]
-    )
+        handlers = {method.name: Handler(filters, method, table[method.name]).for_grpc()}
+        services.setdefault(method.containing_service.full_name, {}).update(handlers)
+    server.add_generic_rpc_handlers([*starmap(grpc.method_handlers_generic_handler, services.items())])
     health_pb2_grpc.add_HealthServicer_to_server(health_service, server)
     reflection.enable_server_reflection([*_SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
     return server

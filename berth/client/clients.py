@@ -58,7 +58,7 @@ class _Base:
 
     def _repeats(self, call: Call) -> dict[str, Any]:
         def count(state: tenacity.RetryCallState) -> None:
-            # A call that was not begun has nothing to shut out, which would cost the busy server a write.
+            # An overloaded server began nothing, and recording a retry would cost it a write.
             if not (state.outcome and isinstance(state.outcome.exception(), Overloaded)):
                 call.count_attempt()
 
@@ -123,7 +123,7 @@ class Client(_Base):
     ) -> Generator[Change, None, None]:
         """Yield what exists as ADDED, then every change, until `timeout` seconds have passed.
 
-        Broken connections are mended unseen. Given a `version`, it yields only the changes after
+        It reconnects by itself. Given a `version`, it yields only the changes after
         that, and raises Expired if they are no longer kept.
         """
         reflector = _reflector(kind, namespace, label_selector, field_selector, version)

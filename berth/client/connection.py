@@ -36,7 +36,7 @@ class Connection:
     key: Path | None = None
     # In place of a certificate. The `servers` must then be the ports that take tokens.
     token: str = field(default="", repr=False)
-    # Those ports, for the credentials that this connection's holder gives out.
+    # The ports that take tokens, to write into the connection files of new token users.
     token_servers: tuple[str, ...] = ()
     # Where the servers have Kubernetes' REST API.
     gateways: tuple[str, ...] = ()
@@ -55,9 +55,8 @@ class Connection:
             if not re.fullmatch(r"[!-~]*", token):
                 raise ValueError("its token is damaged")
             files = {name: path.parent / saved[name] for name in (("ca",) if token else _FILES)}
-            token_servers, gateways = (
-                tuple(map(str, saved.get(key, ()))) for key in ("tokenServers", "gateways")
-            )
+            token_servers = tuple(map(str, saved.get("tokenServers", ())))
+            gateways = tuple(map(str, saved.get("gateways", ())))
             return cls(servers, token=token, token_servers=token_servers, gateways=gateways, **files)
         except FileNotFoundError:
             if (path.parent / UNFINISHED_RESTORE).exists():
@@ -118,7 +117,7 @@ class CertificateWatcher:
 
 
 def cluster_id(connection: Connection) -> str:
-    """From the very bytes of the CA's file, to which a restored copy of a cluster adds a line."""
+    """A hash of the CA's file. A restored copy of a cluster adds a line to that file, so its id differs."""
     return hashlib.sha256(connection.pems()[0]).hexdigest()[:16]
 
 

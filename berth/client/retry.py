@@ -16,7 +16,7 @@ _UNAVAILABLE = tenacity.retry_if_exception_type(Unavailable)
 def policy(seconds: float | None, attempts: int = 1) -> dict[str, Any]:
     """Arguments for tenacity: retry Unavailable for this long and at least this often, or with None for ever.
 
-    Only those who wait for ever outwait a full store, since it takes a person to mend.
+    StoreFull is retried only with None, since it takes a person to fix.
     """
     if seconds is None:
         return {"retry": _UNAVAILABLE, "wait": _PAUSE}
@@ -32,6 +32,6 @@ def within(seconds: float) -> tenacity.AsyncRetrying:
     return tenacity.AsyncRetrying(**policy(seconds))
 
 
-def forever() -> tenacity.AsyncRetrying:
-    """For services, which outwait any outage: `async for attempt in forever(): with attempt: ...`."""
-    return tenacity.AsyncRetrying(**policy(None))
+def forever(**options: Any) -> tenacity.AsyncRetrying:
+    """For services, which wait out any outage: `async for attempt in forever(): with attempt: ...`."""
+    return tenacity.AsyncRetrying(**policy(None), **options)

@@ -19,7 +19,7 @@ from berth.errors import Unavailable
 class _Server:
     address: str
     stubs: dict[str, Any]
-    # What it said, if it answered its latest call with Unavailable.
+    # Set if it answered its latest call with Unavailable.
     last_error: Unavailable | None = None
 
 
@@ -32,7 +32,7 @@ class Servers:
     def __init__(self, connection: Connection, open_channel: Callable[..., Any]) -> None:
         self._connection, self._open_channel = connection, open_channel
         self._renewals = CertificateWatcher(connection.certificate)
-        # Those from before a renewal too, whose streams go on.
+        # Includes channels made before the certificate was renewed, whose streams may still run.
         self.channels: list[Any] = []
         self._servers = self._connect(connection.servers)
 
@@ -69,7 +69,7 @@ class Servers:
             if isinstance(failure, Unavailable):
                 if self._servers[0] is server:
                     self._servers = [*servers[1:], server]
-                # What a living server says explains more than a dead one's silence.
+                # An error from a server that is up explains more than a failed connection.
                 if not answer and (
                     said := next((each.last_error for each in servers if each.last_error), None)
                 ):

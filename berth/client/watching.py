@@ -30,13 +30,15 @@ class Reflector:
         self.objects: dict[str, Object] = {}
         self.version = version
         self.is_listing = not version
-        # Unlike a version that we were given, this is known to exist.
+        # Whether the latest stream has answered.
+        self.is_connected = False
+        # The last version that a server sent. Unlike one that the caller gave, it is known to exist.
         self._seen = 0
         self._listing: dict[str, Object] = {}
 
     def request(self) -> api.WatchRequest:
         """The request that opens the next stream."""
-        self._listing = {}
+        self._listing, self.is_connected = {}, False
         after = 0 if self.is_listing else self.version
         return api.WatchRequest(selections=self.selections, version=after, seen_version=self._seen)
 
@@ -46,6 +48,7 @@ class Reflector:
 
     def take(self, batch: api.WatchBatch) -> Iterator[Change]:
         """Apply a batch, one change at a time. Run it to its end."""
+        self.is_connected = True
         if self.is_listing:
             for event in batch.events:
                 obj = kinds.unpack(event.object)

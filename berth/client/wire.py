@@ -14,8 +14,6 @@ from berth.api import Failure, FieldFailure
 from berth.v1 import api_pb2
 
 FAILURE_TRAILER = "berth-failure-bin"
-_LONGEST_TEXT = 900
-_LONGEST_TRAILER = 3700
 
 CODES: dict[type[errors.BerthError], grpc.StatusCode] = {
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
@@ -63,27 +61,11 @@ def stubs(channel: grpc.Channel | grpc.aio.Channel) -> dict[str, Any]:
     }
 
 
-def to_trailer(error: errors.BerthError) -> tuple[str, bytes]:
-    """The details and trailer of a failed call, cut to fit in the 8 KiB that gRPC takes for metadata."""
-    failure = to_failure(error)
-    failure.message = failure.message[:_LONGEST_TEXT]
-    while failure.ByteSize() > _LONGEST_TRAILER and failure.fields:
-        failure.fields.pop()
-    return failure.message[:200], failure.SerializeToString()
-
-
 def to_failure(error: errors.BerthError) -> Failure:
     faults = error.fields if isinstance(error, errors.Invalid) else []
     fields = [FieldFailure(path=_utf8(fault.path), message=_utf8(fault.message)) for fault in faults]
-    return Failure(reason=_reason_of(error), message=_utf8(str(error)), fields=fields)
-
-
-def _reason_of(error: errors.BerthError) -> str:
-    return next((each.__name__ for each in type(error).__mro__ if each in CODES), "Internal")
-
-
-def code_of(error: errors.BerthError) -> grpc.StatusCode:
-    return next((CODES[each] for each in type(error).__mro__ if each in CODES), grpc.StatusCode.UNKNOWN)
+    reason = next((each.__name__ for each in type(error).__mro__ if each in CODES), "Internal")
+    return Failure(reason=reason, message=_utf8(str(error)), fields=fields)
 
 
 def _utf8(text: str) -> str:

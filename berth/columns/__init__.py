@@ -3,19 +3,13 @@
 Cells hold users' text as it is: whoever prints them makes it safe for the terminal or the page.
 """
 
-from berth.columns import cluster, network, pod, storage, workloads
-from berth.columns.table import Column, Table
+from berth.columns import cluster, network, pod, storage, workloads  # noqa: F401 (they fill TABLES)
+from berth.columns.table import TABLES, Column, Table
 from berth.machinery.kinds import Object
 
 __all__ = ["Column", "Table", "of"]
 
-_TABLES: dict[Object, Table] = {
-    message: table
-    for family in (cluster, network, pod, storage, workloads)
-    for message, table in family.TABLES.items()
-}
-
 
 def of(message: type[Object]) -> Table:
     """The table for a kind's message class."""
-    return _TABLES[message]
+    return TABLES[message]

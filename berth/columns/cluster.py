@@ -32,14 +32,15 @@ def reporter(event: api.Event) -> str:
     return event.source.component or event.reporting_component
 
 
-@table("Name, Status, Age")
+@table("Name, Status, Age", api.Namespace)
 def _namespace(namespace: api.Namespace, now: float) -> Row:
     return namespace.metadata.name, namespace.status.phase, age(namespace, now)
 
 
 @table(
     "Name, Status, Roles, Age, Version, Internal-IP*, External-IP*, OS-Image*, Kernel-Version*, "
-    "Container-Runtime*"
+    "Container-Runtime*",
+    api.Node,
 )
 def _node(node: api.Node, now: float) -> Row:
     ready, info = objects.condition(node, "Ready"), node.status.node_info
@@ -59,7 +60,7 @@ def _node(node: api.Node, now: float) -> Row:
     )
 
 
-@table("Last Seen, Type, Reason, Object, Subobject*, Source*, Message, First Seen*, Count*, Name*")
+@table("Last Seen, Type, Reason, Object, Subobject*, Source*, Message, First Seen*, Count*, Name*", api.Event)
 def _event(event: api.Event, now: float) -> Row:
     about = event.involved_object
     return (
@@ -76,38 +77,38 @@ def _event(event: api.Event, now: float) -> Row:
     )
 
 
-@table("Name, Data, Age")
+@table("Name, Data, Age", api.ConfigMap)
 def _config_map(config: api.ConfigMap, now: float) -> Row:
     return config.metadata.name, len(config.data) + len(config.binary_data), age(config, now)
 
 
-@table("Name, Type, Data, Age")
+@table("Name, Type, Data, Age", api.Secret)
 def _secret(secret: api.Secret, now: float) -> Row:
     return secret.metadata.name, secret.type, len(secret.data), age(secret, now)
 
 
-@table("Name, Secrets, Age")
+@table("Name, Secrets, Age", api.ServiceAccount)
 def _service_account(account: api.ServiceAccount, now: float) -> Row:
     return account.metadata.name, len(account.secrets), age(account, now)
 
 
-@table("Name, Value, Global-Default, Age, PreemptionPolicy")
+@table("Name, Value, Global-Default, Age, PreemptionPolicy", api.PriorityClass)
 def _priority_class(priority: api.PriorityClass, now: float) -> Row:
     default = flag(priority.global_default)
     return priority.metadata.name, priority.value, default, age(priority, now), priority.preemption_policy
 
 
-@table("Name, Holder, Age")
+@table("Name, Holder, Age", api.Lease)
 def _lease(lease: api.Lease, now: float) -> Row:
     return lease.metadata.name, lease.spec.holder_identity, age(lease, now)
 
 
-@table("Name, Created At")
+@table("Name, Created At", api.Role, api.ClusterRole)
 def _role(role: Object, now: float) -> Row:
     return role.metadata.name, created_at(role)
 
 
-@table("Name, Role, Age, Users*, Groups*, ServiceAccounts*")
+@table("Name, Role, Age, Users*, Groups*, ServiceAccounts*", api.RoleBinding, api.ClusterRoleBinding)
 def _binding(binding: Object, now: float) -> Row:
     subjects = binding.subjects
     return (
@@ -120,26 +121,9 @@ def _binding(binding: Object, now: float) -> Row:
     )
 
 
-@table("Name, User, Groups, Type, Expires In, Age")
+@table("Name, User, Groups, Type, Expires In, Age", api.Credential)
 def _credential(credential: api.Credential, now: float) -> Row:
     end = credential.expiration_timestamp.seconds
     left = "<never>" if not end else duration(end - now) if end > now else "<expired>"
     name = credential.metadata.name
     return name, credential.user, joined(credential.groups), credential.type, left, age(credential, now)
-
-
-TABLES = {
-    api.Namespace: _namespace,
-    api.Node: _node,
-    api.Event: _event,
-    api.ConfigMap: _config_map,
-    api.Secret: _secret,
-    api.ServiceAccount: _service_account,
-    api.PriorityClass: _priority_class,
-    api.Lease: _lease,
-    api.Credential: _credential,
-    api.Role: _role,
-    api.ClusterRole: _role,
-    api.RoleBinding: _binding,
-    api.ClusterRoleBinding: _binding,
-}

@@ -18,16 +18,15 @@ def _external_addresses(service: api.Service) -> str:
 
 
 def _port(port: api.ServicePort) -> str:
-    return (
-        f"{port.port}:{port.node_port}/{port.protocol}" if port.node_port else f"{port.port}/{port.protocol}"
-    )
+    numbers = f"{port.port}:{port.node_port}" if port.node_port else port.port
+    return f"{numbers}/{port.protocol}"
 
 
 def _first_three(items: list[str]) -> str:
     return joined(items[:3], UNSET) + (f" + {len(items) - 3} more..." if len(items) > 3 else "")
 
 
-@table("Name, Type, Cluster-IP, External-IP, Port(s), Age, Address, Selector*")
+@table("Name, Type, Cluster-IP, External-IP, Port(s), Age, Address, Selector*", api.Service)
 def _service(service: api.Service, now: float) -> Row:
     return (
         service.metadata.name,
@@ -41,7 +40,7 @@ def _service(service: api.Service, now: float) -> Row:
     )
 
 
-@table("Name, AddressType, Ports, Endpoints, Age")
+@table("Name, AddressType, Ports, Endpoints, Age", api.EndpointSlice)
 def _endpoint_slice(endpoints: api.EndpointSlice, now: float) -> Row:
     return (
         endpoints.metadata.name,
@@ -50,6 +49,3 @@ def _endpoint_slice(endpoints: api.EndpointSlice, now: float) -> Row:
         _first_three([address for each in endpoints.endpoints for address in each.addresses]),
         age(endpoints, now),
     )
-
-
-TABLES = {api.Service: _service, api.EndpointSlice: _endpoint_slice}

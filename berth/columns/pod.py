@@ -25,9 +25,7 @@ def is_simulated(pod: api.Pod) -> bool:
 def summarize(pod: api.Pod) -> Summary:
     sidecar_names = _sidecar_names(pod)
     status = pod.status.reason or pod.status.phase
-    if any(
-        each.type == "PodScheduled" and each.reason == "SchedulingGated" for each in pod.status.conditions
-    ):
+    if (scheduled := objects.condition(pod, "PodScheduled")) and scheduled.reason == "SchedulingGated":
         status = "SchedulingGated"
 
     reached, blocker = _init_progress(pod, sidecar_names)
@@ -55,7 +53,7 @@ def _holds(pod: api.Pod, condition: str) -> bool:
 
 
 def _init_progress(pod: api.Pod, sidecar_names: set[str]) -> tuple[list[api.ContainerStatus], str]:
-    """The init containers reached so far, and what the last of them holds the pod up with, if anything."""
+    """The init containers started so far, and the status to show if the last of them blocks the pod."""
     statuses = [*pod.status.init_container_statuses]
     for index, each in enumerate(statuses):
         succeeded = each.state.HasField("terminated") and not each.state.terminated.exit_code
@@ -69,7 +67,7 @@ def _init_progress(pod: api.Pod, sidecar_names: set[str]) -> tuple[list[api.Cont
 
 
 def _containers_status(pod: api.Pod) -> str:
-    """Why the first container that is not running isn't; but one that completed hides no other."""
+    """The reason of the first container that is not running. `Completed` gives way to any other state."""
     statuses = pod.status.container_statuses
     reason = next(filter(None, (_not_running(each.state) for each in statuses)), "")
     if reason != "Completed":
@@ -94,7 +92,7 @@ def _restarts(statuses: list[api.ContainerStatus], now: float) -> str:
     return f"{count} ({since(last, now)} ago)" if last else str(count)
 
 
-@table("Name, Ready, Status, Restarts, Age, IP*, Node*, Nominated Node*, Readiness Gates*")
+@table("Name, Ready, Status, Restarts, Age, IP*, Node*, Nominated Node*, Readiness Gates*", api.Pod)
 def _pod(pod: api.Pod, now: float) -> Row:
     summary, gates = summarize(pod), pod.spec.readiness_gates
     return (
@@ -108,6 +106,3 @@ def _pod(pod: api.Pod, now: float) -> Row:
         pod.status.nominated_node_name or NONE,
         f"{sum(_holds(pod, gate.condition_type) for gate in gates)}/{len(gates)}" if gates else NONE,
     )
-
-
-TABLES = {api.Pod: _pod}

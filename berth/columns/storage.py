@@ -10,16 +10,9 @@ from berth.conventions import volumes
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 
-_ACCESS_MODES = {
-    "ReadWriteOnce": "RWO",
-    "ReadOnlyMany": "ROX",
-    "ReadWriteMany": "RWX",
-    "ReadWriteOncePod": "RWOP",
-}
-
 
 def access_modes(modes: Sequence[str]) -> str:
-    return joined((short for mode, short in _ACCESS_MODES.items() if mode in modes), "")
+    return joined((short for short, mode in volumes.ACCESS_MODES.items() if mode in modes), "")
 
 
 def _size(capacity: Mapping[str, api.Quantity]) -> str:
@@ -32,7 +25,8 @@ def _phase(obj: Object) -> str:
 
 @table(
     "Name, Capacity, Access Modes, Reclaim Policy, Status, Claim, StorageClass, VolumeAttributesClass, "
-    "Reason, Age, VolumeMode*"
+    "Reason, Age, VolumeMode*",
+    api.PersistentVolume,
 )
 def _volume(volume: api.PersistentVolume, now: float) -> Row:
     spec = volume.spec
@@ -51,7 +45,10 @@ def _volume(volume: api.PersistentVolume, now: float) -> Row:
     )
 
 
-@table("Name, Status, Volume, Capacity, Access Modes, StorageClass, VolumeAttributesClass, Age, VolumeMode*")
+@table(
+    "Name, Status, Volume, Capacity, Access Modes, StorageClass, VolumeAttributesClass, Age, VolumeMode*",
+    api.PersistentVolumeClaim,
+)
 def _claim(claim: api.PersistentVolumeClaim, now: float) -> Row:
     spec = claim.spec
     return (
@@ -67,7 +64,7 @@ def _claim(claim: api.PersistentVolumeClaim, now: float) -> Row:
     )
 
 
-@table("Name, Provisioner, ReclaimPolicy, VolumeBindingMode, AllowVolumeExpansion, Age")
+@table("Name, Provisioner, ReclaimPolicy, VolumeBindingMode, AllowVolumeExpansion, Age", api.StorageClass)
 def _storage_class(storage: api.StorageClass, now: float) -> Row:
     return (
         f"{storage.metadata.name} (default)" if volumes.is_default(storage) else storage.metadata.name,
@@ -79,14 +76,6 @@ def _storage_class(storage: api.StorageClass, now: float) -> Row:
     )
 
 
-@table("Name, Drivers, Age")
+@table("Name, Drivers, Age", api.CSINode)
 def _csi_node(node: api.CSINode, now: float) -> Row:
     return node.metadata.name, len(node.spec.drivers), age(node, now)
-
-
-TABLES = {
-    api.PersistentVolume: _volume,
-    api.PersistentVolumeClaim: _claim,
-    api.StorageClass: _storage_class,
-    api.CSINode: _csi_node,
-}

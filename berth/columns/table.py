@@ -29,10 +29,13 @@ class Table(NamedTuple):
     row: Callable[[Object, float], Row]
 
 
-def table(names: str) -> Callable[[Callable[[Object, float], Row]], Table]:
-    """Make a row function into a table. A `*` marks a column that only `-o wide` shows."""
+TABLES: dict[type[Object], Table] = {}
+
+
+def table(names: str, *messages: type[Object]) -> Callable[[Callable[[Object, float], Row]], None]:
+    """Declare these kinds' row function. A `*` marks a column that only `-o wide` shows."""
     columns = tuple(Column(name.rstrip("*"), name.endswith("*")) for name in names.split(", "))
-    return lambda row: Table(columns, row)
+    return lambda row: TABLES.update(dict.fromkeys(messages, Table(columns, row)))
 
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "y": 365 * 86400}

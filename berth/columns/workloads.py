@@ -18,13 +18,13 @@ def _ending(workload: Object, now: float) -> Row:
     return age(workload, now), *_containers(workload), selector(workload.spec.selector)
 
 
-@table("Name, Desired, Current, Ready, Age, Containers*, Images*, Selector*")
+@table("Name, Desired, Current, Ready, Age, Containers*, Images*, Selector*", api.ReplicaSet)
 def _replica_set(replicas: api.ReplicaSet, now: float) -> Row:
     counts = replicas.spec.replicas, replicas.status.replicas, replicas.status.ready_replicas
     return replicas.metadata.name, *counts, *_ending(replicas, now)
 
 
-@table("Name, Ready, Up-to-date, Available, Age, Containers*, Images*, Selector*")
+@table("Name, Ready, Up-to-date, Available, Age, Containers*, Images*, Selector*", api.Deployment)
 def _deployment(deployment: api.Deployment, now: float) -> Row:
     status = deployment.status
     return (
@@ -38,7 +38,8 @@ def _deployment(deployment: api.Deployment, now: float) -> Row:
 
 @table(
     "Name, Desired, Current, Ready, Up-to-date, Available, Node Selector, Age, "
-    "Containers*, Images*, Selector*"
+    "Containers*, Images*, Selector*",
+    api.DaemonSet,
 )
 def _daemon_set(daemons: api.DaemonSet, now: float) -> Row:
     status = daemons.status
@@ -54,13 +55,13 @@ def _daemon_set(daemons: api.DaemonSet, now: float) -> Row:
     )
 
 
-@table("Name, Ready, Age, Containers*, Images*")
+@table("Name, Ready, Age, Containers*, Images*", api.StatefulSet)
 def _stateful_set(members: api.StatefulSet, now: float) -> Row:
     ready = f"{members.status.ready_replicas}/{members.spec.replicas}"
     return members.metadata.name, ready, age(members, now), *_containers(members)
 
 
-@table("Name, Controller, Revision, Age")
+@table("Name, Controller, Revision, Age", api.ControllerRevision)
 def _revision(revision: api.ControllerRevision, now: float) -> Row:
     controller = NONE
     if owner := objects.controller_of(revision):
@@ -69,7 +70,7 @@ def _revision(revision: api.ControllerRevision, now: float) -> Row:
     return revision.metadata.name, controller, revision.revision, age(revision, now)
 
 
-@table("Name, Status, Completions, Duration, Age, Containers*, Images*, Selector*")
+@table("Name, Status, Completions, Duration, Age, Containers*, Images*, Selector*", api.Job)
 def _job(job: api.Job, now: float) -> Row:
     spec, status = job.spec, job.status
     holding = {each.type for each in status.conditions if each.status == "True"}
@@ -89,7 +90,7 @@ def _job(job: api.Job, now: float) -> Row:
     )
 
 
-@table("Name, Min Available, Max Unavailable, Allowed Disruptions, Age")
+@table("Name, Min Available, Max Unavailable, Allowed Disruptions, Age", api.PodDisruptionBudget)
 def _budget(budget: api.PodDisruptionBudget, now: float) -> Row:
     spec = budget.spec
     return (
@@ -101,20 +102,8 @@ def _budget(budget: api.PodDisruptionBudget, now: float) -> Row:
     )
 
 
-@table("Name, Phase, Min Member, Running, Succeeded, Failed, Age")
+@table("Name, Phase, Min Member, Running, Succeeded, Failed, Age", api.PodGroup)
 def _pod_group(group: api.PodGroup, now: float) -> Row:
     status = group.status
     counts = status.running, status.succeeded, status.failed
     return group.metadata.name, status.phase, group.spec.min_member, *counts, age(group, now)
-
-
-TABLES = {
-    api.ReplicaSet: _replica_set,
-    api.Deployment: _deployment,
-    api.DaemonSet: _daemon_set,
-    api.StatefulSet: _stateful_set,
-    api.ControllerRevision: _revision,
-    api.Job: _job,
-    api.PodDisruptionBudget: _budget,
-    api.PodGroup: _pod_group,
-}

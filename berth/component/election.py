@@ -1,4 +1,4 @@
-"""Standing for election, and running something for as long as one leads."""
+"""Leader election: runs a function for as long as this replica leads."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ async def campaign(
     identity: str,
     lead: Callable[[api.Fence], Coroutine[Any, Any, None]],
 ) -> None:
-    """Stand until cancelled, and run `lead` during each term won.
+    """Campaign until cancelled, and run `lead` during each term won.
 
     `lead` must put the fence on every write, and is cancelled when the term is known to be over. It may
     run on for a while before that, which is harmless: etcd refuses its writes. It may raise Fenced.

@@ -14,15 +14,6 @@ from berth.client.watching import Change, Reflector
 _SLICE = 1000
 
 
-class _Reflector(Reflector):
-    # Whether the latest stream has answered. A stream that breaks is followed by a new request.
-    is_connected = False
-
-    def request(self) -> api.WatchRequest:
-        self.is_connected = False
-        return super().request()
-
-
 class Informer:
     """Follows several kinds on one stream, and reports their changes in commit order.
 
@@ -37,7 +28,7 @@ class Informer:
         handle: Callable[[list[Change]], None],
     ) -> None:
         self._client = client
-        self._reflector = _Reflector(selections)
+        self._reflector = Reflector(selections)
         self._handle = handle
         self._advanced = asyncio.Event()
         self._settled = asyncio.Event()
@@ -54,8 +45,8 @@ class Informer:
         return "still reading the cluster" if self._reflector.is_listing or not self.version else ""
 
     async def wait_for_version(self, version: int = 1) -> None:
-        """Wait until every change up to `version` is handled (by default, the first listing) and no
-        batch is half-way through. Until its next `await`, the caller then sees a state that really was.
+        """Wait until every change up to `version` is handled (by default, the first listing), and no batch
+        is half handled. Until its next `await`, the caller then sees a consistent state of the cluster.
         """
         while self.version < version or not self._settled.is_set():
             await (self._advanced if self._settled.is_set() else self._settled).wait()
@@ -63,7 +54,6 @@ class Informer:
     async def run(self) -> None:
         """Follow the cluster until cancelled, or until the client gives up on it."""
         async for changes in self._client._follow(self._reflector, timeout=None):
-            self._reflector.is_connected = True
             self._settled.clear()
             while some := list(itertools.islice(changes, _SLICE)):
                 self._handle(some)

@@ -58,7 +58,7 @@ async def _listen(client: AsyncClient, answer: Any, id: str) -> AsyncIterator[ap
             async for message in messages:
                 yield message
     except BerthError:
-        # Input that was cut short must not pass for whole: end the answer, and wait to be ended with it.
+        # Truncated input must not look complete. Cancelling the answer also cancels this task.
         answer.cancel()
         await asyncio.Future()
 

@@ -1,4 +1,4 @@
-"""What gives a pod power over its node."""
+"""Host powers: the settings that give a pod access to its node."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def of_template(template: api.PodTemplateSpec, at: str = "spec") -> dict[str, st
 def has_more(earlier: api.PodTemplateSpec, present: api.PodTemplateSpec) -> bool:
     """Whether an earlier template has a power that the present one lacks.
 
-    A workload's writer is checked for the present one only, so no new pod may come from such an earlier one.
+    RBAC checked only the present template, so no new pod may be made from such an earlier one.
     """
     return not of_template(earlier).keys() <= of_template(present).keys()
 

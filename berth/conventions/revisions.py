@@ -22,10 +22,7 @@ REVISION = "deployment.kubernetes.io/revision"
 # On a ReplicaSet: its Deployment's `replicas`, without and with the surge, when the set was last sized.
 DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
-_NOT_COPIED = (
-    *(REVISION, DESIRED_REPLICAS, MAX_REPLICAS),
-    LAST_APPLIED,
-)
+_NOT_COPIED = (REVISION, DESIRED_REPLICAS, MAX_REPLICAS, LAST_APPLIED)
 
 
 def number(obj: Record | api.Deployment) -> int:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from berth import api
 
 CLUSTER_IPS = IPv4Network("127.96.0.0/12")
-# Manifests name addresses in Kubernetes' usual range. Each stands for its twin in ours.
+# Manifests may name addresses in Kubernetes' usual range. Each maps to the same offset in ours.
 USUAL_CLUSTER_IPS = IPv4Network("10.96.0.0/12")
 NODE_PORTS = range(30_000, 32_768)
 PROXY_PORTS = range(20_000, 30_000)

@@ -1,4 +1,4 @@
-"""Which volume suits which claim, and the marks by which scheduler, controller and agent hand over work."""
+"""Matching volumes to claims, and the labels and annotations by which the services hand over storage work."""
 
 from __future__ import annotations
 
@@ -20,6 +20,14 @@ LOCAL_PROVISIONER = "berth.dev/local-path"
 NFS_PROVISIONER = "nfs.csi.k8s.io"
 # Those that Berth's agents run. Any other is left to a program outside.
 PROVISIONERS = (LOCAL_PROVISIONER, NFS_PROVISIONER)
+
+# By kubectl's abbreviations.
+ACCESS_MODES = {
+    "RWO": "ReadWriteOnce",
+    "ROX": "ReadOnlyMany",
+    "RWX": "ReadWriteMany",
+    "RWOP": "ReadWriteOncePod",
+}
 
 # Kubernetes' labels, finalizers and annotations.
 HOSTNAME = "kubernetes.io/hostname"
@@ -46,7 +54,7 @@ SIMULATED = "berth.dev/simulated"
 STORAGE_ROOTS = "berth.dev/storage-roots"
 # On a claim: when provisioning last failed, and then the nodes where it has, with spaces between.
 FAILURES = "berth.dev/provisioning-failures"
-# After this many nodes the fault is hardly theirs, so no more are tried for a while.
+# Once this many nodes have failed, the nodes are hardly the cause, so no more are tried for a while.
 _MAX_FAILURES = 5
 
 
@@ -149,7 +157,7 @@ def capacity(volume: Volume) -> Fraction:
 
 
 def rank(volume: Volume) -> tuple[Fraction, str]:
-    """Of the volumes that suit a claim, it gets the lowest."""
+    """Sort key: a claim gets the smallest volume that suits it."""
     return capacity(volume), volume.metadata.name
 
 
@@ -158,7 +166,7 @@ def _size(amounts: Mapping[str, api.Quantity]) -> Fraction:
 
 
 class Demand(NamedTuple):
-    """What a claim asks of a volume. It has no name, so that like claims share answers."""
+    """What a claim asks of a volume. It leaves out the claim's name, so equal claims can share a search."""
 
     size: Fraction
     storage_class: str
@@ -236,7 +244,7 @@ def failed(volume: Volume, why: str, now: float) -> Volume:
 
 
 def event_once(about: Object, source: str, type: str, reason: str, message: str, now: float) -> api.Event:
-    """An Event named after what it says, so that it is stored once however often its cause is met."""
+    """An Event whose name is a hash of its text, so that it is stored once however often it is reported."""
     event, meta = objects.event(about, source, type, reason, message, now), about.metadata
     digest = hashlib.sha256(f"{meta.uid} {reason} {message}".encode()).hexdigest()[:16]
     event.metadata.generate_name = ""

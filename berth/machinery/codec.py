@@ -8,7 +8,7 @@ for a fault, as that travels up.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
@@ -31,7 +31,7 @@ _HEADERS = {
 }
 # `dict` is a Mapping, but naming it first skips the slow abstract check.
 _MAPPINGS = (dict, Mapping)
-# Set during a lenient reading. The readers are shared, and look here only on meeting an unknown field.
+# Set while unknown fields are ignored, to collect them. The readers look here only on meeting one.
 _ignored: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
 
 
@@ -49,20 +49,18 @@ def from_manifest(manifest: Mapping[str, Any]) -> Object:
 
 def from_manifest_leniently(manifest: Mapping[str, Any], ignored: set[str]) -> Object:
     """Like `from_manifest`, but an unknown field is only added to `ignored`, as `PodSpec.name`."""
-    token = _ignored.set(ignored)
-    try:
-        return from_manifest(manifest)
-    finally:
-        _ignored.reset(token)
+    return _ignoring_unknown(ignored).run(from_manifest, manifest)
 
 
 def from_json(of: type[M], value: Any) -> M:
-    """A message that is no object, from its JSON. Unknown fields are passed over. Raises Invalid."""
-    token = _ignored.set(set())
-    try:
-        return _read(of, value)
-    finally:
-        _ignored.reset(token)
+    """A message that is no object, from its JSON. Unknown fields are ignored. Raises Invalid."""
+    return _ignoring_unknown(set()).run(_read, of, value)
+
+
+def _ignoring_unknown(found: set[str]) -> Context:
+    context = Context()
+    context.run(_ignored.set, found)
+    return context
 
 
 def _read(of: type[M], value: Any) -> M:
@@ -81,7 +79,7 @@ def to_manifest(obj: Object) -> dict[str, Any]:
 
 def to_json(message: Message) -> Any:
     """Any part of an object as it looks in a manifest: a dict, or a scalar for a Time or a Quantity."""
-    form = scalars.form_of_message(message.DESCRIPTOR)
+    form = scalars.FORMS.get(message.DESCRIPTOR.name)
     return form.write(message) if form else _message_writer(message.DESCRIPTOR)(message)
 
 
@@ -89,9 +87,8 @@ def _declared(manifest: Mapping[str, Any], name: str) -> str:
     value = manifest.get(name)
     if value is None or value == "":
         misspelt = [key for key in manifest if key != name and str(key).lower() == name.lower()]
-        raise Invalid.at(
-            name, "is required" + (f' (found "{misspelt[0]}": mind the case)' if misspelt else "")
-        )
+        hint = f' (found "{misspelt[0]}": mind the case)' if misspelt else ""
+        raise Invalid.at(name, f"is required{hint}")
     try:
         return scalars.read_string(value)
     except Invalid as error:
@@ -120,7 +117,7 @@ class _Faults(Exception):
 
 
 def _note(known: _Faults | None, error: Invalid | _Faults, step: str, owner: Descriptor = None) -> _Faults:
-    """Add what went wrong at one step below. Gives up, by raising, once there are enough faults."""
+    """Add the errors of the child at `step`. Raises once there are enough errors to show."""
     known = known or _Faults()
     for fault in error.faults if isinstance(error, _Faults) else [_Fault(str(error))]:
         fault.path = step + fault.path
@@ -177,7 +174,7 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
 
 
 def _member_reader(member: Member) -> _Convert:
-    form = scalars.form_of(member.item)
+    form = member.scalar
     convert = form.read if form else _message_reader(member.message)
     zero = form.zero if form else convert({})
 
@@ -232,7 +229,7 @@ def _message_writer(descriptor: Descriptor) -> _Convert:
 
 
 def _member_writer(member: Member) -> _Convert:
-    form = scalars.form_of(member.item)
+    form = member.scalar
     convert = form.write if form else _message_writer(member.message)
     if member.is_map:
         return lambda entries: {key: convert(entries[key]) for key in sorted(entries)}

@@ -37,6 +37,9 @@ class Form(NamedTuple):
     read: Callable[[Any], Any]
     write: Callable[[Any], Any]
     zero: Any
+    # For OpenAPI. With several types, a manifest may use any.
+    types: tuple[str, ...] = ("string",)
+    format: str = ""
 
 
 def noun(value: object) -> str:
@@ -138,7 +141,7 @@ def _time_form(precision: str) -> Form:
         moment = _EPOCH + timedelta(seconds=seconds, microseconds=time.nanos // 1000 % 10**6)
         return moment.isoformat(timespec=precision).replace("+00:00", "Z")
 
-    return Form(read, write, {})
+    return Form(read, write, {}, format="date-time")
 
 
 def _read_fields(value: object) -> dict[str, bytes]:
@@ -158,25 +161,23 @@ def _write_fields(fields: Any) -> Any:
     return value if isinstance(value, dict) else {}
 
 
-_FORMS: dict[int | str, Form] = {
+def _write_int_or_string(value: Any) -> Any:
+    return value.str_val if value.type else value.int_val
+
+
+# By a field's type, or by its message's name. Other messages are written as mappings.
+FORMS: dict[int | str, Form] = {
     FieldDescriptor.TYPE_STRING: Form(read_string, str, ""),
-    FieldDescriptor.TYPE_BOOL: Form(_read_bool, bool, False),
-    FieldDescriptor.TYPE_INT32: Form(_read_int32, int, 0),
-    FieldDescriptor.TYPE_INT64: Form(_integer_reader(64), int, 0),
-    FieldDescriptor.TYPE_BYTES: Form(_read_bytes, lambda data: base64.b64encode(data).decode(), b""),
-    "Quantity": Form(_read_quantity, lambda amount: amount.string or "0", {}),
-    "IntOrString": Form(_read_int_or_string, lambda it: it.str_val if it.type else it.int_val, {}),
+    FieldDescriptor.TYPE_BOOL: Form(_read_bool, bool, False, ("boolean",)),
+    FieldDescriptor.TYPE_INT32: Form(_read_int32, int, 0, ("integer",), "int32"),
+    FieldDescriptor.TYPE_INT64: Form(_integer_reader(64), int, 0, ("integer",), "int64"),
+    FieldDescriptor.TYPE_BYTES: Form(_read_bytes, lambda b: base64.b64encode(b).decode(), b"", format="byte"),
+    "Quantity": Form(_read_quantity, lambda amount: amount.string or "0", {}, ("string", "number")),
+    "IntOrString": Form(
+        _read_int_or_string, _write_int_or_string, {}, ("integer", "string"), "int-or-string"
+    ),
     "Time": _time_form("seconds"),
     "MicroTime": _time_form("microseconds"),
-    "FieldsV1": Form(_read_fields, _write_fields, {}),
-    "RawExtension": Form(_read_fields, _write_fields, {}),
+    "FieldsV1": Form(_read_fields, _write_fields, {}, ("object",)),
+    "RawExtension": Form(_read_fields, _write_fields, {}, ("object",)),
 }
-
-
-def form_of(field: Any) -> Form | None:
-    """The form of a field's values. None for an ordinary message."""
-    return form_of_message(field.message_type) if field.message_type else _FORMS[field.type]
-
-
-def form_of_message(descriptor: Any) -> Form | None:
-    return _FORMS.get(descriptor.name)

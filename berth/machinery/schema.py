@@ -1,4 +1,4 @@
-"""How the messages look in a manifest: their members and descriptions, and what a stray name meant."""
+"""The schema of manifests: each message's fields and descriptions, and hints for a misspelt field."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ import json
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
-
-from google.protobuf.descriptor import FieldDescriptor
 
 from berth.machinery import scalars
 from berth.v1 import options_pb2
@@ -20,28 +18,6 @@ Descriptor: TypeAlias = Any
 HEADER = {
     "apiVersion": "The group and version of the object's kind, such as `v1` or `apps/v1`.",
     "kind": "What sort of object this is, such as `Pod`.",
-}
-
-
-class Scalar(NamedTuple):
-    """In OpenAPI's words. With several types, a manifest may use any."""
-
-    types: tuple[str, ...]
-    format: str = ""
-
-
-_SCALARS: dict[int | str, Scalar] = {
-    FieldDescriptor.TYPE_STRING: Scalar(("string",)),
-    FieldDescriptor.TYPE_BOOL: Scalar(("boolean",)),
-    FieldDescriptor.TYPE_INT32: Scalar(("integer",), "int32"),
-    FieldDescriptor.TYPE_INT64: Scalar(("integer",), "int64"),
-    FieldDescriptor.TYPE_BYTES: Scalar(("string",), "byte"),
-    "Quantity": Scalar(("string", "number")),
-    "IntOrString": Scalar(("integer", "string"), "int-or-string"),
-    "Time": Scalar(("string",), "date-time"),
-    "MicroTime": Scalar(("string",), "date-time"),
-    "FieldsV1": Scalar(("object",)),
-    "RawExtension": Scalar(("object",)),
 }
 
 
@@ -72,12 +48,12 @@ class Member(NamedTuple):
     @property
     def message(self) -> Descriptor | None:
         """The type of one value, unless that is written as a scalar (as a Quantity or a Time is)."""
-        return None if scalars.form_of(self.item) else self.item.message_type
+        return None if self.scalar else self.item.message_type
 
     @property
-    def scalar(self) -> Scalar | None:
+    def scalar(self) -> scalars.Form | None:
         """How one value is written, unless it is a `message`."""
-        return _SCALARS.get(self.item.message_type.name if self.item.message_type else self.item.type)
+        return scalars.FORMS.get(self.item.message_type.name if self.item.message_type else self.item.type)
 
     @property
     def description(self) -> str:

@@ -1,16 +1,13 @@
-"""Label and field selectors, from text and from messages."""
+"""Label selectors, from text and from messages."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from berth import api
 from berth.errors import Invalid
-from berth.machinery.kinds import Kind, Object
 
 MAX_LENGTH = 16_384
 
@@ -92,14 +89,14 @@ _TERM = re.compile(
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
 
-def _check_length(text: str) -> None:
+def check_length(text: str) -> None:
     if len(text) > MAX_LENGTH:
         raise Invalid(f"a selector may have at most {MAX_LENGTH} characters")
 
 
 def parse(text: str) -> Selector:
     """Read what `kubectl -l` takes: `app=web,tier in (a,b),!old`. Raises Invalid."""
-    _check_length(text)
+    check_length(text)
     found, position, text = [], 0, text.strip()
     while position < len(text):
         term = _TERM.match(text, position)
@@ -117,38 +114,3 @@ def parse(text: str) -> Selector:
         else:
             found.append(Requirement(term["key"], "Exists"))
     return tuple(found)
-
-
-def parse_fields(kind: Kind, text: str) -> Selector:
-    """Read what `kubectl --field-selector` takes: `spec.nodeName=a,status.phase!=Failed`."""
-    _check_length(text)
-    known = ("metadata.name", "metadata.namespace", *kind.fields)
-    found = []
-    for term in re.findall(r"(?:\\.|[^,])+", text):
-        parts = re.fullmatch(r"([^!=]*)(==|!=|=)(.*)", term, re.DOTALL)
-        if not parts:
-            raise Invalid(f'cannot read the field selector "{term[:60]}": write field=value or field!=value')
-        field = parts[1].strip()
-        if field not in known:
-            raise Invalid(f'{kind.plural} cannot be selected by "{field[:60]}", only by {", ".join(known)}')
-        value = re.sub(r"\\([\\,=])", r"\1", parts[3].strip())
-        found.append(Requirement(field, _OPERATORS[parts[2]], (value,)))
-    return tuple(found)
-
-
-def matches_fields(selector: Selector, obj: Object) -> bool:
-    for requirement in selector:
-        value = _getter(obj.DESCRIPTOR, requirement.key)(obj)
-        if not requirement.accepts(value if isinstance(value, str) else str(value).lower()):
-            return False
-    return True
-
-
-@cache
-def _getter(descriptor: Any, path: str) -> attrgetter[object]:
-    names = []
-    for part in path.split("."):
-        field = next(field for field in descriptor.fields if field.json_name == part)
-        names.append(field.name)
-        descriptor = field.message_type
-    return attrgetter(".".join(names))

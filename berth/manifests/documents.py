@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from berth.errors import BerthError, Invalid, UnknownKind
@@ -26,15 +27,16 @@ class Document:
 
     manifest: dict[str, Any]
     source: str
-    _place: Place = field(repr=False, compare=False)
+    # Called only for an error message, because in JSON finding a line takes a second reading.
+    _place: Callable[[], Place] = field(repr=False, compare=False)
 
     @property
     def line(self) -> int:
-        return self._place.line
+        return self._place().line
 
     def line_of(self, field_path: str) -> int:
         """The line of a field such as `spec.containers[0].name`, or else of its nearest ancestor."""
-        place, rest = self._place, f".{field_path}"
+        place, rest = self._place(), f".{field_path}"
         while step := next((step for step in _first_steps(rest) if step[0] in place.children), None):
             place, rest = place.children[step[0]], step[1]
         return place.line
@@ -49,11 +51,8 @@ class Document:
             raise Invalid.at(
                 "metadata.namespace", f'"{own}" does not match the namespace "{namespace}" of -n'
             )
-        return (
-            kind,
-            (own or namespace or "default") if kind.namespaced else "",
-            self._text("metadata", "name"),
-        )
+        namespace = (own or namespace or "default") if kind.namespaced else ""
+        return kind, namespace, self._text("metadata", "name")
 
     def locate(self, error: BerthError) -> list[BerthError]:
         """One error for each of the manifest's faults, each naming file, line, object and field."""
@@ -62,9 +61,8 @@ class Document:
         if isinstance(error, UnknownKind):
             return [UnknownKind(f"{self.source}:{self.line}: {about} skipped: {error}")]
         if isinstance(error, Invalid) and error.fields:
-            return [
-                Invalid(f"{self.source}:{self.line_of(each.path)}: {about}: {each}") for each in error.fields
-            ]
+            places = ((self.line_of(each.path), each) for each in error.fields)
+            return [Invalid(f"{self.source}:{line}: {about}: {each}") for line, each in places]
         return [type(error)(f"{self.source}:{self.line}: {about}: {error}")]
 
     def invalid(self, error: Invalid) -> Invalid:
@@ -98,7 +96,7 @@ def parse(data: bytes, source: str) -> list[Document]:
             Document(manifest, source, where)
             for value, place in _values(_decode(data))
             if value is not None
-            for manifest, where in _unwrap(value, place)
+            for manifest, where in _unwrap(value, partial(_descend, place))
         ]
     except Unreadable as error:
         raise Invalid(f"{source}:{error.line}: {error}") from None
@@ -135,39 +133,28 @@ def _values(text: str) -> list[tuple[Any, Place]]:
         raise max(as_json, as_yaml, key=lambda error: error.line) from None
 
 
-def _unwrap(value: Any, place: Place) -> Iterator[tuple[dict[str, Any], Place]]:
+def _descend(place: Place, *path: str | int) -> Place:
+    return _descend(place.children[path[0]], *path[1:]) if path else place
+
+
+def _unwrap(value: Any, place: Callable[..., Place]) -> Iterator[tuple[dict[str, Any], Callable[..., Place]]]:
+    """The manifests in a value, which may be a List. `place` finds where a path within it was written."""
     if not isinstance(value, dict):
         hint = ': part objects with "---", or put them in a List' if isinstance(value, list) else ""
-        raise Unreadable(place.line, f"expected a mapping with apiVersion and kind, not {noun(value)}{hint}")
+        problem = f"expected a mapping with apiVersion and kind, not {noun(value)}{hint}"
+        raise Unreadable(place().line, problem)
     kind = value.get("kind")
     if not (kind == "List" or (isinstance(kind, str) and kind.endswith("List") and "items" in value)):
         yield value, place
         return
     if unknown := [key for key in value if key not in _LIST_MEMBERS]:
         problem = f'unknown field {quoted(unknown[0])}: a list holds its objects in "items"'
-        raise Unreadable(place.children[unknown[0]].line, problem)
+        raise Unreadable(place(unknown[0]).line, problem)
     items = value.get("items")
     if not isinstance(items, list | None):
-        raise Unreadable(place.children["items"].line, f"items must be a list, not {noun(items)}")
+        raise Unreadable(place("items").line, f"items must be a list, not {noun(items)}")
     # The items of a typed list, such as a PodList, need not repeat their type.
-    implied = (
-        {} if kind == "List" else {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List")}
-    )
+    item_kind = kind.removesuffix("List")
+    implied = {"apiVersion": value.get("apiVersion"), "kind": item_kind} if item_kind else {}
     for index, item in enumerate(items or ()):
-        yield from _unwrap(implied | item if isinstance(item, dict) else item, _Item(place, index))
-
-
-@dataclass(frozen=True)
-class _Item:
-    """The place of a list's item. It is looked up late, because in JSON that takes a second reading."""
-
-    wrapper: Place
-    index: int
-
-    @property
-    def line(self) -> int:
-        return self.wrapper.children["items"].children[self.index].line
-
-    @property
-    def children(self) -> Any:
-        return self.wrapper.children["items"].children[self.index].children
+        yield from _unwrap(implied | item if isinstance(item, dict) else item, partial(place, "items", index))

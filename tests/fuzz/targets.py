@@ -7,14 +7,15 @@ import json
 from pathlib import Path
 
 from berth import columns, manifests
-from berth.client import wire
 from berth.errors import Invalid
 from berth.machinery import codec, kinds, objects, quantity, selectors
 from berth.v1 import rest_pb2
 from berth_apiserver import rules
 from berth_apiserver.gateway import bodies
+from berth_apiserver.grpc_handler import error_status
 from berth_apiserver.merge import patches
 from berth_apiserver.merge.three_way import three_way
+from berth_apiserver.store.matching import matches_fields, parse_fields
 from berth_apiserver.writes.apply import Apply
 from berth_cli.output import jsonpath
 from berth_scheduler import config
@@ -32,7 +33,7 @@ def run(target, data):
         target(data)
     except Invalid as error:
         assert str(error)
-        wire.to_trailer(error)
+        error_status(error)
         return False
     return True
 
@@ -90,7 +91,7 @@ def amount(data):
 def selector(data):
     if data.startswith(b"?"):
         pod = written("SmallPod")
-        selectors.matches_fields(selectors.parse_fields(kinds.of(pod), _text(data[1:])), pod)
+        matches_fields(parse_fields(kinds.of(pod), _text(data[1:])), pod)
     else:
         parsed = selectors.parse(_text(data))
         assert selectors.parse(selectors.show(parsed)) == parsed
@@ -105,7 +106,7 @@ def patch(data):
             patched = patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), body)
             _store(bodies.to_object(patched, kinds.of(old), "Warn", []), old)
         except Invalid as error:
-            wire.to_trailer(error)
+            error_status(error)
             refusals.append(error)
     if len(refusals) == len(patches.TYPES):
         raise refusals[0]

@@ -20,7 +20,7 @@ class Action(NamedTuple):
     resource: str
     namespace: str = ""
     name: str = ""
-    # The one node that a list or watch is narrowed to: that of the pods, or of the volumes to see to.
+    # Set if a list or watch selects one node: by its pods' `spec.nodeName`, or its volumes' worker label.
     node: str = ""
 
     @classmethod
@@ -33,7 +33,7 @@ class Action(NamedTuple):
         )
 
     def refusal(self, user: str, why: str = "") -> Forbidden:
-        """In Kubernetes' words."""
+        """The error for a user who may not do this, worded as Kubernetes does."""
         what = f"{self.resource.partition('/')[0]}.{self.group}".rstrip(".")
         if self.name:
             what += f' "{self.name[:253]}"'

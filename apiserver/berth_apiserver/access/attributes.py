@@ -1,4 +1,4 @@
-"""The actions that each kind of request takes. A write call's are those of its items: see `Step.action`."""
+"""The RBAC actions that each kind of request needs. For writes, see `Step.action`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from berth_apiserver.access.node_authorizer import CLAIM, VOLUME
 from berth_apiserver.access.registry import CREDENTIAL
 from berth_apiserver.store import naming
 from berth_apiserver.store.cache import POD
+from berth_apiserver.store.matching import parse_fields
 from berth_apiserver.store.store import LEASE
 
 Actions = Iterator[Action]
@@ -106,7 +107,7 @@ def impersonating(user: str, groups: Iterable[str]) -> Actions:
 
 def _selecting(verb: str, selection: api.Selection) -> Action:
     kind = kinds.find(selection.kind)
-    fields = _fixed(selectors.parse_fields(kind, selection.field_selector))
+    fields = _fixed(parse_fields(kind, selection.field_selector))
     action = Action.on(verb, kind, selection.namespace, fields.get("metadata.name", ""))
     return action._replace(node=_node(kind, fields, selection))
 

@@ -1,4 +1,4 @@
-"""Each power of a pod over its node is a permission of its own."""
+"""Each kind of access from a pod to its node (a host power) is an RBAC permission of its own."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ def action(power: str, namespace: str) -> Action:
 
 
 def asked_by_write(new: Object, old: Object) -> dict[str, str]:
-    """The powers that a write takes, each with a field that asks for it.
+    """The powers that a write needs, each with a field that asks for it.
 
     Any change to such an object's spec counts, since a new image or command would inherit them.
     """
     if isinstance(new, api.PersistentVolume):
-        # A volume's source can't change, and binding it gives nobody more than its maker meant to.
+        # Only its creation is checked: the source is immutable, and binding the volume adds no access.
         return {"hostPath": "spec"} if volumes.host_path(new) and not old else {}
     if not isinstance(new, (api.Pod, api.ControllerRevision, *WORKLOADS)):
         return {}

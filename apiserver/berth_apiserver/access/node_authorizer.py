@@ -42,11 +42,11 @@ class Agent:
         return bool(SIMULATED_NAME.fullmatch(node)) if self.node is None else node == self.node
 
     def is_worker_for(self, obj: Object) -> bool:
-        """Whether a claim or volume waits for this agent."""
+        """Whether a claim or volume is labelled for this agent to provision or reclaim."""
         return obj is not None and self.runs(obj.metadata.labels.get(volumes.WORKER, ""))
 
     def may_always(self, action: Action) -> bool:
-        """Whatever the cluster holds."""
+        """Whether it may do this regardless of which pods it runs."""
         verb, _, resource, namespace, name, node = action
         if resource == "leases":
             return verb == "update" and namespace == LEASES_NAMESPACE and self.runs(name)
@@ -68,9 +68,9 @@ class Agent:
         return resource == CLAIM.plural and verb == "get" and self._needs_claim(namespace, name, cache)
 
     def may_write(self, action: Action, name: str, old: Object) -> bool:
-        """Whether it may try. `restrictions` has the last word on the contents.
+        """Whether it may write the object at all. `node_restriction` then checks the contents.
 
-        An object that is gone is let through, to be told so.
+        A write to a missing object passes, so that the agent gets NotFound and not Forbidden.
         """
         match action.verb, action.resource:
             case ("create" | "update", "nodes") | ("update", "nodes/status"):

@@ -14,11 +14,8 @@ _OPEN_DOMAINS = (".kubelet.kubernetes.io", ".node.kubernetes.io")
 _OPEN_LABELS = {
     *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
     *(f"beta.kubernetes.io/{name}" for name in ("instance-type", "os", "arch")),
-    *(
-        f"{at}.kubernetes.io/{name}"
-        for at in ("topology", "failure-domain.beta")
-        for name in ("zone", "region")
-    ),
+    *(f"topology.kubernetes.io/{name}" for name in ("zone", "region")),
+    *(f"failure-domain.beta.kubernetes.io/{name}" for name in ("zone", "region")),
 }
 _CLASS = kinds.find("storageclasses")
 
@@ -28,18 +25,15 @@ def denial_reason(agent: Agent, new: Object, old: Object, cache: Cache) -> str |
     if isinstance(new, api.Node):
         return _node(agent, new, old)
     if isinstance(new, api.Event):
-        is_held = new.metadata.finalizers or new.metadata.owner_references
-        return (
-            "cannot give an Event finalizers or owners"
-            if is_held
-            else _event(agent, new.involved_object, cache)
-        )
+        if new.metadata.finalizers or new.metadata.owner_references:
+            return "cannot give an Event finalizers or owners"
+        return _event(agent, new.involved_object, cache)
     return _storage_update(agent, new, old) if old else _new_volume(agent, new, cache)
 
 
 def _node(agent: Agent, node: api.Node, old: api.Node | None) -> str | None:
     was = old or api.Node()
-    # Or a node could draw to itself the pods, and so the Secrets, that were meant to stay away.
+    # Otherwise a node could attract pods, and so their Secrets, that were meant to stay off it.
     if old and node.spec != was.spec:
         return "cannot change its node's taints or any other part of its spec"
     if node.metadata.owner_references != was.metadata.owner_references:
@@ -93,16 +87,12 @@ def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str
     sources = [field.name for field, _ in spec.persistent_volume_source.ListFields()]
     storage_class = stored(cache, _CLASS, "", volumes.class_name(claim))
     if storage_class and storage_class.provisioner == volumes.NFS_PROVISIONER and sources == ["csi"]:
-        return (
-            None
-            if _matches_class(volume, storage_class)
-            else "can create an NFS volume only as its class says"
-        )
-    # Or it could have a pod mount any folder of another node.
+        matches = _matches_class(volume, storage_class)
+        return None if matches else "can create an NFS volume only as its class says"
+    # Otherwise it could have a pod mount any folder of another node.
     own = api.NodeSelectorRequirement(key=volumes.HOSTNAME, operator="In", values=[node])
-    is_pinned = [*spec.node_affinity.required.node_selector_terms] == [
-        api.NodeSelectorTerm(match_expressions=[own])
-    ]
+    terms = spec.node_affinity.required.node_selector_terms
+    is_pinned = [*terms] == [api.NodeSelectorTerm(match_expressions=[own])]
     return None if sources == ["local"] and is_pinned else "can create a local volume only on its own node"
 
 

@@ -48,7 +48,7 @@ class Rule(NamedTuple):
         return not self.resources.isdisjoint((resource, "*", f"*/{part}" if part else "*"))
 
     def has_name(self, name: str) -> bool:
-        """No name stands for all objects."""
+        """An empty name means all objects, which a rule with resourceNames does not allow."""
         return not self.names or (bool(name) and name in self.names)
 
     def has_url(self, url: str) -> bool:
@@ -68,7 +68,7 @@ EVERYTHING = (Rule(_ANY, _ANY, _ANY), Rule(_ANY, urls=_ANY))
 
 
 def role_name(binding: Binding) -> Name:
-    """A ClusterRole's has no namespace."""
+    """The namespace and name of a binding's role. The namespace is empty for a ClusterRole."""
     return binding.metadata.namespace if binding.role_ref.kind == "Role" else "", binding.role_ref.name
 
 
@@ -77,7 +77,7 @@ class Policy:
         self._roles: dict[Name, Role] = {}
         # The role that each binding gives each subject.
         self._bound: dict[_Subject, dict[Name, Name]] = {}
-        # Memos, which any change drops: a role's rules, and a subject's in each namespace ("" for all).
+        # Caches, cleared by any change: a role's rules, and a subject's rules by namespace ("" for all).
         self._of_role: dict[Name, list[Rule]] = {}
         self._of_subject: dict[_Subject, dict[str, list[Rule]]] = {}
 
@@ -118,9 +118,9 @@ class Policy:
         parts, unseen = {role.metadata.name: role}, [role]
         while unseen:
             whole = unseen.pop()
-            for each in (
-                whole.aggregation_rule.cluster_role_selectors if isinstance(whole, api.ClusterRole) else ()
-            ):
+            if not isinstance(whole, api.ClusterRole):
+                continue
+            for each in whole.aggregation_rule.cluster_role_selectors:
                 selector = selectors.from_message(each)
                 for (namespace, name), part in self._roles.items():
                     if not (namespace or name in parts) and selectors.matches(selector, part.metadata.labels):
@@ -174,7 +174,7 @@ def _gap(
 ) -> tuple[str, ...] | None:
     """A combination of one value from each dimension that no one rule has.
 
-    Values that the same rules have are alike, so a rule with thousands of each is not multiplied out.
+    Values that match the same set of rules are checked once, so long lists are not multiplied out.
     """
     examples: dict[int, tuple[str, ...]] = {-1: ()}
     for values, has in dimensions:

@@ -2,43 +2,34 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind
 from berth_apiserver.access.rbac import Policy
 from berth_apiserver.access.users import Credentials
-
-if TYPE_CHECKING:
-    from berth_apiserver.store.cache import Cache
-    from berth_apiserver.store.store import Store
-    from berth_apiserver.store.watchers import Watcher
+from berth_apiserver.store.cache import Cache
+from berth_apiserver.store.store import Store
+from berth_apiserver.store.watchers import Watcher
 
 CREDENTIAL = kinds.find("credentials")
 _KINDS = (CREDENTIAL, *map(kinds.find, ("roles", "clusterroles", "rolebindings", "clusterrolebindings")))
 
 
 class Registry:
+    # What its watcher must follow.
+    TOPICS = tuple((kind, None) for kind in _KINDS)
+
     def __init__(self, store: Store, watcher: Watcher) -> None:
         self._store, self._watcher = store, watcher
         # Rises whenever a role or binding changes.
         self.generation = 0
         self._load()
 
-    @classmethod
-    @contextlib.contextmanager
-    def following(cls, store: Store) -> Iterator[Registry]:
-        with store.watchers.open([(kind, None) for kind in _KINDS]) as watcher:
-            yield cls(store, watcher)
-
     @property
     def cache(self) -> Cache:
         return self._store.cache
 
     def refresh(self) -> None:
-        """Call this before deciding. Unlike a task of its own, it can't be behind the cache."""
+        """Apply pending changes. Callers do this before each decision, since a background task could lag."""
         if self._watcher.cut_off:
             self._watcher.cut_off = False
             self._load()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from berth import api
 from berth.conventions import identities
@@ -36,13 +37,11 @@ def _parts(resources: str, part: str) -> str:
 
 
 def _role(name: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
-    return api.ClusterRole(
-        metadata=api.ObjectMeta(name=name), rules=[each for some in rules for each in some]
-    )
+    return api.ClusterRole(metadata=api.ObjectMeta(name=name), rules=chain(*rules))
 
 
 def _open_role(name: str, part_of: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
-    """One that, as in Kubernetes, takes in every ClusterRole labelled `aggregate-to-NAME`."""
+    """An aggregated role: as in Kubernetes, it includes every ClusterRole labelled `aggregate-to-NAME`."""
     role = _role(name, *rules)
     role.aggregation_rule.cluster_role_selectors.add(match_labels={f"{RBAC}/aggregate-to-{name}": "true"})
     if part_of:
@@ -109,7 +108,7 @@ def _for_services() -> list[Object]:
         # Whoever wrote the workload has been checked for this.
         _allow(host_power.VERB, host_power.RESOURCE, group=BERTH),
     )
-    # What belongs to one node is allowed by `nodes`, since no role can say "its own".
+    # `node_authorizer` allows what belongs to one node, since no role can say "its own".
     node = _role("system:node", _allow(_READ, "services endpointslices"), _allow("get", "storageclasses"))
     fleet = _role(identities.FLEET, _allow(_READ, "nodes persistentvolumes persistentvolumeclaims"))
     joiner = _role("system:node-bootstrapper", _allow("create", "credentials/join"))

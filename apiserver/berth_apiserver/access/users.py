@@ -88,7 +88,7 @@ class Credentials:
         return named(found.user, found.groups)._replace(credential=found.metadata.uid)
 
     def confirm(self, user: User, now: float) -> None:
-        """Raises unless the user's proof is still good. A connection may outlast either."""
+        """Raises if the credential or certificate has ended. An open connection can outlive both."""
         if user.credential:
             found = self.by_uid.get(user.credential)
             if found is None or has_expired(found, now):

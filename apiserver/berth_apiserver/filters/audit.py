@@ -12,13 +12,13 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from berth import api
 from berth.errors import BerthError, Forbidden, Invalid, Overloaded, Unauthenticated
+from berth.machinery.codec import Json
 from berth.util import files
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.users import User
@@ -27,8 +27,8 @@ from berth_apiserver.writes.step import Step
 FORMAT = 1
 MAX_BYTES, OLD_FILES = 50 << 20, 4
 _EFFECTS = ("created", "changed", "deleted", "started", "unknown")
-# Anyone can make calls that change nothing, which must not push the others out of the files.
-# So each user gets this many such lines and then one a second, and a line has this many such items.
+# Calls that change nothing must not rotate real changes out of the files. So each user gets a burst of
+# such lines and then one a second, and a line lists only a few such items.
 _NOOP_BURST, _NOOP_ITEMS = 100, 10
 _OUTCOMES = {number: name.lower() for name, number in api.WriteResult.Outcome.items()}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -36,18 +36,9 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 log = logging.getLogger(__name__)
 
 
-def _item(verb: str, resource: str, namespace: str, name: str, outcome: str) -> dict[str, str]:
-    return {
-        "verb": verb,
-        "resource": resource,
-        "namespace": namespace[:253],
-        "name": name[:253],
-        "outcome": outcome,
-    }
-
-
 def event(action: Action, outcome: str) -> dict[str, str]:
-    return _item(action.verb, action.resource, action.namespace, action.name, outcome)
+    names = {"namespace": action.namespace[:253], "name": action.name[:253]}
+    return {"verb": action.verb, "resource": action.resource, **names, "outcome": outcome}
 
 
 def write(step: Step, result: api.WriteResult) -> dict[str, str]:
@@ -57,7 +48,7 @@ def write(step: Step, result: api.WriteResult) -> dict[str, str]:
         outcome = result.failure.reason or _OUTCOMES[result.outcome]
     else:
         outcome = "unknown" if step.is_sent else "abandoned"
-    item = _item(step.tried or step.verbs[1], resource, *step.name, outcome)
+    item = event(Action(step.tried or step.verbs[1], "", resource, *step.name), outcome)
     return item | {"podSecurity": step.audit} if step.audit else item
 
 
@@ -93,21 +84,15 @@ class Audit:
         self._idle: dict[str, tuple[float, int]] = {}
 
     def record(
-        self,
-        user: User,
-        impersonating: User,
-        source: str,
-        call: str,
-        items: Iterable[dict[str, str]],
-        error: BerthError | None,
-        dry_run: bool,
+        self, user: User, impersonated: User, call: Json, items: list[Json], error: BerthError | None
     ) -> None:
+        """`call` holds the line's `source`, `call` and `dryRun`."""
         if not self._file:
             return
         done: list[dict[str, str]] = []
         rest: list[dict[str, str]] = []
         for each in items:
-            (rest if dry_run or each["outcome"] not in _EFFECTS else done).append(each)
+            (rest if call["dryRun"] or each["outcome"] not in _EFFECTS else done).append(each)
         skipped = 0 if done else self._admit(user.name, time.monotonic())
         if skipped is None:
             return
@@ -117,16 +102,12 @@ class Audit:
             "user": user.name,
             "groups": user.groups,
             "credential": user.credential,
-            "source": source,
-            "call": call,
-            "dryRun": dry_run,
+            **call,
             "items": [*done, *map(_sanitized, rest[:_NOOP_ITEMS])],
         }
-        if impersonating is not user:
-            line["as"] = {
-                "user": _printable(impersonating.name[:253]),
-                "groups": [_printable(each[:253]) for each in impersonating.groups[:32]],
-            }
+        if impersonated is not user:
+            groups = [_printable(each[:253]) for each in impersonated.groups[:32]]
+            line["as"] = {"user": _printable(impersonated.name[:253]), "groups": groups}
         if len(rest) > _NOOP_ITEMS:
             line["moreItems"] = len(rest) - _NOOP_ITEMS
         if skipped:
@@ -138,7 +119,7 @@ class Audit:
         self._file.add(_encode(line))
 
     def _admit(self, user: str, now: float) -> int | None:
-        """None if a line is one too many. Otherwise how many were, since the last."""
+        """None if the rate limit drops this line. Otherwise how many it has dropped since the last."""
         due, skipped = self._idle.get(user, (now - _NOOP_BURST, 0))
         if due > now:
             self._idle[user] = due, skipped + 1
@@ -148,7 +129,7 @@ class Audit:
 
 
 def _sanitized(item: dict[str, str]) -> dict[str, str]:
-    """Its names have not been validated, and an escape takes up to twelve bytes."""
+    """A failed item's names are not validated, and JSON's escape of one character can take 12 bytes."""
     return {key: _printable(text) for key, text in item.items()}
 
 

@@ -1,4 +1,4 @@
-"""One call's rights. Every decision on access is made here."""
+"""Authorization for one call. Every decision on access is made here."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from berth_apiserver.writes.step import Step, View
 
 
 class Authorizer:
-    """Its checks raise Forbidden. They go by the cache, so a refusal counts only once that is current."""
+    """Its checks raise Forbidden. They read the cache, so a denial is final only if that is up to date."""
 
     def __init__(self, registry: Registry, user: User, record: Callable[[], None] = lambda: None) -> None:
         self.record = record
@@ -29,7 +29,7 @@ class Authorizer:
         self.user = user
         self.agent = Agent.of(user)
         self._is_master = identities.MASTERS in user.groups
-        # What `require` let through because of a role, and because of where pods now are.
+        # The actions that `require` allowed: by a role, and to an agent because its pods use the object.
         self._by_role: set[Action] = set()
         self._while_used: set[Action] = set()
         self._generation = registry.generation
@@ -42,7 +42,7 @@ class Authorizer:
         self.audit_events: list[tuple[Action, str]] = []
 
     def report(self, action: Action, outcome: str) -> None:
-        """Have the audit log show this now, since a stream may last for days."""
+        """Write an audit line now, and not when the call ends: a stream may last for days."""
         self.audit_events.append((action, outcome))
         self.record()
 
@@ -76,7 +76,7 @@ class Authorizer:
             self.require(action)
 
     def require_history(self) -> None:
-        """What an agent may read for now, it may read only as it now is."""
+        """Refuse past versions of an object that an agent may read only while its pods use it."""
         if self._while_used:
             raise Expired("an agent is not shown that object's earlier states: list again")
 
@@ -86,7 +86,7 @@ class Authorizer:
             self.confirm()
 
     def require_powers(self, powers: dict[str, str], action: Action) -> None:
-        """`powers` are from `berth.powers`, and `action` is what is refused without them."""
+        """`powers` are from `conventions.powers`, and `action` is what is refused without them."""
         for power, field in powers.items():
             try:
                 self.require(host_power.action(power, action.namespace))
@@ -95,7 +95,7 @@ class Authorizer:
                 raise action.refusal(self.user.name, why) from None
 
     def authorize_attempt(self, step: Step, old: Object) -> bool:
-        """Before a write is decided, so that its errors tell nothing to those who may not make it.
+        """Call this before a write is decided, so that its errors reveal nothing to an unauthorized user.
 
         Returns whether a role allows it. If not, it is an agent's write to something of its own.
         """
@@ -118,7 +118,7 @@ class Authorizer:
         raise (action if policy.allows(self.user, creating) else creating).refusal(self.user.name)
 
     def authorize_object(self, step: Step, new: Object, old: Object, view: View, by_role: bool) -> None:
-        """For the object that a create, an update or an apply has arrived at."""
+        """Check the contents of the object that a create, update or apply is about to store."""
         if self._is_master:
             return
         action = Action.on(step.verb(old), step.kind, *step.name)
@@ -143,7 +143,7 @@ class Authorizer:
         return None
 
     def _has_all_powers(self, namespace: str) -> bool:
-        """Spares the controller a search of every pod that it makes."""
+        """If so, the user's pods need no search for host powers. That speeds up the controller."""
         if (key := (host_power.RESOURCE, namespace)) not in self._namespace_wide:
             self._namespace_wide[key] = self._registry.policy.allows(
                 self.user, host_power.action("", namespace)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import starmap
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from berth_apiserver import metrics
 from berth_apiserver.access import attributes, users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.registry import Registry
-from berth_apiserver.access.users import User
 from berth_apiserver.filters import audit
 from berth_apiserver.filters.audit import Audit
 from berth_apiserver.filters.authorizer import Authorizer
@@ -31,25 +31,24 @@ RECEIVE_SECONDS = 30
 class Caller(NamedTuple):
     # In PEM, and verified by TLS. Empty if there is none.
     certificate: bytes
-    # The header of that name.
+    # The Authorization header.
     authorization: str
     address: str
 
 
+@dataclass
 class FilterChain:
-    def __init__(self, store: Store, registry: Registry, log: Audit) -> None:
-        self.store, self.registry, self.audit = store, registry, log
-        self.limits, self.throttle = Limits(), RejectionThrottle()
+    """What all requests share."""
 
-    def identify(self, caller: Caller) -> User:
-        self.registry.refresh()
-        if caller.certificate:
-            return users.of_certificate(caller.certificate)
-        return self.registry.credentials.of_header(caller.authorization)
+    store: Store
+    registry: Registry
+    audit: Audit
+    limits: Limits = field(default_factory=Limits)
+    throttle: RejectionThrottle = field(default_factory=RejectionThrottle)
 
 
 class RequestContext:
-    """One call's way through the gate: `enter`, `authorize`, the work under `authz`, and `leave`.
+    """One call's way through the filters: `enter`, `authorize`, the handler with `authz`, and `leave`.
 
     The cache may not yet show a credential or role that another server has just stored. So a refusal
     stands only if it is repeated once the cache is up to date.
@@ -66,7 +65,7 @@ class RequestContext:
 
     @contextlib.contextmanager
     def observed(self, is_long_running: bool, traceparent: str) -> Iterator[None]:
-        """Around all of the call but `leave`: has it traced, measured and recorded, however it ends."""
+        """Traces, measures and audits the call, however it ends. Wrap all of it but `leave` in this."""
         outcome, arrived = "OK", time.monotonic()
         if traces.tracer:
             tracing.call.set((traceparent, arrived))
@@ -77,24 +76,22 @@ class RequestContext:
             self.record(error)
             raise
         except BaseException as error:
-            outcome = (
-                "Internal"
-                if isinstance(error, Exception) and not isinstance(error, ConnectionError)
-                else "Canceled"
-            )
+            is_bug = isinstance(error, Exception) and not isinstance(error, ConnectionError)
+            outcome = "Internal" if is_bug else "Canceled"
             raise
         finally:
             metrics.call_ended(self._call, outcome, None if is_long_running else time.monotonic() - arrived)
             self.record()
 
     async def enter(self, traffic: Traffic) -> None:
-        """Needs no request, so a stranger's or a greedy user's is never read."""
+        """Authenticate and apply the limits. This comes before the body is read, so a refusal is cheap."""
         fairness.arrive()
         try:
             await self._identify()
             self.reservation = self._filters.limits.open(self._user, traffic)
         except (Unauthenticated, Overloaded):
-            await self._throttle()
+            await self._filters.throttle.wait_for_turn(self._user.name)
+            fairness.note_rejection()
             raise
         self._leave = self.reservation.release
         self.authz = Authorizer(self._filters.registry, self._user, self.record)
@@ -113,9 +110,8 @@ class RequestContext:
         """Go on with another user's rights, but on the caller's own credential and allowance."""
         await self.authorize(lambda: attributes.impersonating(name, groups))
         other = users.named(name, groups)
-        self.authz = Authorizer(
-            self._filters.registry, self._user._replace(name=other.name, groups=other.groups), self.record
-        )
+        user = self._user._replace(name=other.name, groups=other.groups)
+        self.authz = Authorizer(self._filters.registry, user, self.record)
 
     def record(self, error: BerthError | None = None) -> None:
         """Write the call's line in the audit log, if it deserves one and has none yet."""
@@ -127,20 +123,14 @@ class RequestContext:
             self._is_recorded = True
             items = [*starmap(audit.write, writes), *starmap(audit.event, audit_events)]
             dry_run = bool(authz and authz.is_dry_run)
-            acting = authz.user if authz else self._user
-            self._filters.audit.record(
-                self._user, acting, self._caller.address, self._call, items, error, dry_run
-            )
+            call = {"source": self._caller.address, "call": self._call, "dryRun": dry_run}
+            self._filters.audit.record(self._user, authz.user if authz else self._user, call, items, error)
 
     def leave(self) -> None:
         """Call this once the answer has been sent, since until then it takes memory."""
         self._leave()
-        # The two refer to each other, and the call's objects must not wait for the garbage collector.
+        # Break the reference cycle, so that the call's objects are freed without the garbage collector.
         self.__dict__.pop("authz", None)
-
-    async def _throttle(self) -> None:
-        await self._filters.throttle.wait_for_turn(self._user.name)
-        fairness.note_rejection()
 
     async def _identify(self) -> None:
         try:
@@ -150,8 +140,10 @@ class RequestContext:
             self._look_up()
 
     def _look_up(self) -> None:
-        self._user = self._filters.identify(self._caller)
-        self._filters.registry.credentials.confirm(self._user, time.time())
+        self._filters.registry.refresh()
+        credentials, (certificate, header, _) = self._filters.registry.credentials, self._caller
+        self._user = users.of_certificate(certificate) if certificate else credentials.of_header(header)
+        credentials.confirm(self._user, time.time())
 
     async def _catch_up(self, refusal: Unauthenticated) -> None:
         try:

@@ -44,7 +44,7 @@ def denial_reason(policy: Policy, user: User, new: Object, old: Object, view: Vi
 
 
 def _grant(obj: Object) -> object:
-    """The parts that decide who may do what. Labels draw a ClusterRole into others."""
+    """The parts that decide who may do what. Labels count, since they aggregate a ClusterRole into others."""
     if isinstance(obj, api.ClusterRole):
         return obj.rules, obj.aggregation_rule, dict(obj.metadata.labels)
     return obj.rules if isinstance(obj, api.Role) else obj.subjects

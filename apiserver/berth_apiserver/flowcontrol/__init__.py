@@ -1,1 +1,1 @@
-"""Keeps one caller from using up an API server: its memory by `limits`, and its time by `turns`."""
+"""Keeps one caller from using up an API server: its memory by `limits`, and its CPU by `fairness`."""

@@ -1,8 +1,8 @@
-"""Shares the event loop's time fairly, and leaves gaps for heartbeats however many calls have work to do.
+"""Fair queuing of the event loop's time, with gaps for heartbeats however many calls have work to do.
 
-Between pieces of work of any cost: `if turns.is_due(): await turns.pause()`. All tasks together get one slice
-for each turn of the loop. Those that have paused then go on one at a time: the lanes take turns, and within a
-lane its users do. So a user with a hundred heavy calls gets no more time than a user with one.
+Between pieces of work: `if fairness.should_yield(): await fairness.pause()`. All tasks together get one
+time slice per iteration of the loop. Paused tasks resume round-robin by priority level, and within a level
+by user. So a user with a hundred heavy calls gets no more time than a user with one.
 """
 
 from __future__ import annotations
@@ -15,17 +15,17 @@ from contextvars import ContextVar
 from berth_apiserver.flowcontrol.limits import PriorityLevel
 
 _SLICE_SECONDS = 0.02
-# A call takes several turns of the loop, so `sleep(0)`, which gives it one, would let it crawl.
+# The gap between slices. A call needs several loop iterations, and `sleep(0)` would give it only one.
 _REST_SECONDS = 0.001
-# gRPC takes in one new call at a time. While they keep coming, the rest goes on, up to this many times.
+# gRPC accepts one new call at a time. While calls keep arriving, the gap is extended up to this many times.
 _MAX_RESTS = 20
-# For this long after a refusal, take it that they do: on a busy machine, one can be slow to show.
+# For this long after a rejection, assume that calls keep arriving: on a busy machine they show late.
 _CROWDED_SECONDS = 1
 # Cheap calls could be served as fast as they are taken in, with thousands queued in gRPC ahead of everyone
 # else's. Stopping after this many lets those in, to be counted against their users' limits.
 _CALLS_BETWEEN_RESTS = 100
 
-# Whom the running task works for. The server's own chores are a user too.
+# The running task's priority level and user. The server's background tasks count as one user.
 _flow: ContextVar[tuple[PriorityLevel, str]] = ContextVar("flow", default=(PriorityLevel.USERS, ""))
 
 
@@ -71,12 +71,12 @@ _queue = _FairQueue()
 
 
 def arrive() -> None:
-    """Note a new call, whatever becomes of it."""
+    """Count a new call, even one that will be rejected."""
     _queue.arrivals += 1
 
 
 def note_rejection() -> None:
-    """Note that a new call was one too many."""
+    """Note that a new call was rejected."""
     _queue.crowded_until = time.monotonic() + _CROWDED_SECONDS
 
 
@@ -102,7 +102,7 @@ async def pause() -> None:
 
 
 async def wait_in_steps(seconds: float, steps: int) -> None:
-    """A wait that grows as the loop slows. However busy that is, gRPC can take in about a call a step."""
+    """Sleep for at least `steps` loop iterations, in each of which gRPC can accept about one call."""
     for _ in range(steps):
         await asyncio.sleep(seconds / steps)
 
@@ -114,7 +114,7 @@ async def begin() -> None:
 
 
 async def take() -> None:
-    """Before work that can't be cut up, and on coming back from a wait: nobody overtakes their own line."""
+    """Call before indivisible work, or after a wait. Pauses if the slice is over or the user has a queue."""
     level, user = _flow.get()
     if should_yield() or user in _queue.waiting.get(level, ()):
         await pause()

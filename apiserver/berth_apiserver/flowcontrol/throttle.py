@@ -1,7 +1,7 @@
-"""Spaces out the refusals of a user who keeps calling regardless.
+"""Delays the rejections of a user who keeps calling regardless, by a token bucket.
 
-gRPC queues all users' new calls in one line, which a client that answers each refusal with a new call would
-fill. A call that waits for its refusal is out of that line.
+gRPC has one queue for all users' new calls, which a client that retries each rejection at once would fill.
+A call that is waiting for its rejection has left that queue.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from berth_apiserver.flowcontrol import fairness
 
 BURST = 500
 _REFILL_PER_SECOND = 25
-# In steps, so that calls are taken in faster than refused.
+# In steps, so that gRPC accepts calls faster than they are rejected.
 _WAIT_SECONDS, _WAIT_STEPS = 0.032, 8
 # A waiting call holds a little memory.
 _MAX_WAITING = 5000

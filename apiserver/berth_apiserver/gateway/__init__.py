@@ -1,1 +1,1 @@
-"""Kubernetes' REST API, translated onto the same reads, writes and gate as gRPC."""
+"""Kubernetes' REST API, translated onto the same filters and handlers as gRPC."""

@@ -63,24 +63,12 @@ def _group(api_version: str) -> Json:
 
 
 def _resource(name: str, kind: str, namespaced: bool, verbs: tuple[str, ...]) -> Json:
-    singular = "" if "/" in name else kind.lower()
-    return {
-        "name": name,
-        "singularName": singular,
-        "namespaced": namespaced,
-        "kind": kind,
-        "verbs": sorted(verbs),
-    }
+    names = {"name": name, "singularName": "" if "/" in name else kind.lower()}
+    return names | {"namespaced": namespaced, "kind": kind, "verbs": sorted(verbs)}
 
 
 def _resources(kind: Kind) -> Iterator[Json]:
+    extras = {"shortNames": [*kind.short_names], "categories": ["all"] * (kind.message in IN_ALL)}
     for part, verbs in routes.verbs(kind).items():
-        if part:
-            yield _resource(f"{kind.plural}/{part}", kind.name, kind.namespaced, verbs) | _OF_PART.get(
-                part, {}
-            )
-        else:
-            extras = {"shortNames": [*kind.short_names], "categories": ["all"] * (kind.message in IN_ALL)}
-            yield _resource(kind.plural, kind.name, kind.namespaced, verbs) | {
-                k: v for k, v in extras.items() if v
-            }
+        resource = _resource(f"{kind.plural}/{part}".rstrip("/"), kind.name, kind.namespaced, verbs)
+        yield resource | (_OF_PART.get(part, {}) if part else {k: v for k, v in extras.items() if v})

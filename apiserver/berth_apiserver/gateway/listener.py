@@ -1,6 +1,6 @@
-"""Takes in HTTPS connections, slowly enough that their handshakes leave the event loop to others too.
+"""Accepts HTTPS connections, slowly enough that TLS handshakes don't starve the event loop.
 
-asyncio's own server would shake hands with hundreds in one turn of the loop, which costs a leader its term.
+asyncio's own server would do hundreds of handshakes in one loop iteration, which costs a leader its term.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _HANDSHAKES_AT_ONCE, _HANDSHAKE_SECONDS = 64, 5
 BUFFER_BYTES = 64 << 10
 _FULL_PAUSE = 0.1
 # A handshake keeps the loop busy for some milliseconds. Past a burst, those that queue are spaced out.
-# Short of CPU, one outlasts any fixed gap, and gRPC's calls would be taken in no faster than connections.
+# The gap is counted in loop iterations too, since on a busy machine a handshake outlasts any fixed time.
 _BURST, _GAP_SECONDS, _GAP_STEPS = 50, 0.02, 20
 
 

@@ -9,7 +9,8 @@ from functools import cache
 from berth.machinery import kinds, schema
 from berth.machinery.codec import Json
 from berth.machinery.kinds import Kind
-from berth.machinery.schema import Descriptor, Member, Scalar
+from berth.machinery.scalars import Form
+from berth.machinery.schema import Descriptor, Member
 
 _ROOT = "/openapi/v3"
 _VERSIONS = {
@@ -102,7 +103,7 @@ def _identity(kind: Kind) -> Json:
     return {"group": kind.group, "version": kind.api_version.rpartition("/")[2], "kind": kind.name}
 
 
-def _reference(message: Descriptor, schemas: Json, scalar: Scalar | None = None) -> Json:
+def _reference(message: Descriptor, schemas: Json, scalar: Form | None = None) -> Json:
     """A reference to a message's schema, which is added to `schemas` with all that it needs."""
     if message.full_name not in schemas:
         shape = _scalar(scalar) if scalar else _object(message, schemas)
@@ -143,7 +144,7 @@ def _property(member: Member, schemas: Json) -> Json:
     return shape | {name: note for name, note in notes.items() if note}
 
 
-def _scalar(scalar: Scalar) -> Json:
+def _scalar(scalar: Form) -> Json:
     choices: list[Json] = [{"type": name} for name in scalar.types]
     shape = choices[0] if len(choices) == 1 else {"oneOf": choices}
     return shape | ({"format": scalar.format} if scalar.format else {})

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import AsyncGenerator
 from functools import partial
 
 from berth import api
 from berth.errors import Expired, Invalid, NotFound
-from berth.machinery import kinds, objects, selectors
+from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_apiserver.access import attributes
 from berth_apiserver.access.actions import Action
@@ -20,17 +21,16 @@ from berth_apiserver.gateway.views import View
 from berth_apiserver.handlers import reads
 from berth_apiserver.handlers.methods import Call
 from berth_apiserver.store.cache import POD
+from berth_apiserver.store.matching import matches_fields, parse_fields
 
 _INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
-# What agents don't keep.
+# Agents keep no timestamps with a container's output.
 _NOT_IN_LOGS = ("sinceSeconds", "sinceTime")
 
 
 def selection(req: Request) -> api.Selection:
     route, query = req.route, req.query
-    named = (
-        "metadata.name=" + "".join(f"\\{c}" if c in "\\,=" else c for c in route.name) if route.name else ""
-    )
+    named = route.name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", route.name)
     return api.Selection(
         kind=req.kind.plural,
         namespace=route.namespace,
@@ -111,25 +111,20 @@ class Reading:
         """A pod's Scheduled event is not stored. It is shown to whoever asks for that pod's events."""
         if route.kind is None or route.kind.message is not api.Event or asked.label_selector:
             return ()
-        fields = selectors.parse_fields(route.kind, asked.field_selector)
+        fields = parse_fields(route.kind, asked.field_selector)
         name = next((each.values[0] for each in fields if each[:2] == ("involvedObject.name", "In")), "")
         if not (name and route.namespace):
             return ()
         with contextlib.suppress(NotFound):
             pod = (await self._reads.find(POD, route.namespace, name)).decode()
-            return tuple(
-                each for each in objects.scheduled_events(pod) if selectors.matches_fields(fields, each)
-            )
+            return tuple(each for each in objects.scheduled_events(pod) if matches_fields(fields, each))
         return ()
 
     async def _events(
         self, request: api.WatchRequest, req: Request, view: View, marks_end: bool
     ) -> AsyncGenerator[bytes, None]:
-        wants_bookmarks, told, is_first = (
-            is_true(req.query, "allowWatchBookmarks"),
-            request.version,
-            True,
-        )
+        wants_bookmarks = is_true(req.query, "allowWatchBookmarks")
+        told, is_first = request.version, True
         async with contextlib.aclosing(self._batches(request, req)) as batches:
             async for batch in batches:
                 lines = []

@@ -51,9 +51,9 @@ def verbs(kind: Kind) -> dict[str, tuple[str, ...]]:
     served: dict[str, tuple[str, ...]] = {"": (*READING, "create", "update", "patch", "delete", *sweep)}
     parts = ("status",) * kind.has_status + ("scale",) * (kind.message in SCALED)
     served |= dict.fromkeys(parts, ("get", "update", "patch"))
-    return served | (
-        {"log": ("get",), "binding": ("create",), "eviction": ("create",)} if kind is _POD else {}
-    )
+    if kind is _POD:
+        served |= {"log": ("get",), "binding": ("create",), "eviction": ("create",)}
+    return served
 
 
 def split(segments: Sequence[str]) -> tuple[str, Sequence[str]]:

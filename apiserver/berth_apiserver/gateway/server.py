@@ -1,4 +1,4 @@
-"""Takes an HTTPS request through the gate."""
+"""Takes an HTTPS request through the filters to its handler."""
 
 from __future__ import annotations
 
@@ -93,23 +93,16 @@ class Gateway:
         segments = [each for each in request.rel_url.parts[1:] if each]
         path = "/" + "/".join(segments)
         if request.method == "GET" and (page := self._public_page(path)):
-            return _response(page)
-        route: Route | BerthError
+            return web.Response(body=page.body, status=page.code, content_type=page.media_type)
+        route, unroutable = Route("other"), None
         try:
-            route = (
-                Route("discover")
-                if _is_document(request, path)
-                else routes.parse(request.method, segments, request.query)
-            )
+            route = _route(request, path, segments)
         except BerthError as error:
-            route = error
+            # It is raised after authentication, so that a stranger learns nothing of the paths.
+            unroutable = error
         req = Request(
-            RequestContext(
-                self._filters,
-                _caller(request),
-                _call_name(route) if isinstance(route, Route) else "REST other",
-            ),
-            route if isinstance(route, Route) else Route("other"),
+            RequestContext(self._filters, _caller(request), _call_name(route)),
+            route,
             request.query,
             ",".join(request.headers.getall("Accept", ())),
             Body(b"", request.headers.get("Content-Type", "").partition(";")[0].strip().lower()),
@@ -119,8 +112,8 @@ class Gateway:
             is_long_running = req.route.verb == "watch" or req.route.subresource == "log"
             with req.ctx.observed(is_long_running, request.headers.get("traceparent", "")):
                 await req.ctx.enter(Traffic.STREAMS if is_long_running else Traffic.CALLS)
-                if isinstance(route, BerthError):
-                    raise route
+                if unroutable:
+                    raise unroutable
                 await _impersonate(request, req.ctx)
                 if route.verb == "discover":
                     reply = await _document(path)
@@ -167,18 +160,18 @@ def _caller(request: web.BaseRequest) -> Caller:
 
 async def _impersonate(request: web.BaseRequest, ctx: RequestContext) -> None:
     """kubectl's --as. To ignore it would act with the caller's own, greater rights."""
-    user, groups = (
-        request.headers.get("Impersonate-User", ""),
-        request.headers.getall("Impersonate-Group", []),
-    )
+    user = request.headers.get("Impersonate-User", "")
+    groups = request.headers.getall("Impersonate-Group", [])
     if user or groups:
         if not (user and (user + "".join(groups)).isprintable()):
             raise Invalid("Impersonate-User must name a user, and groups need one")
         await ctx.impersonate(user, groups)
 
 
-def _is_document(request: web.BaseRequest, path: str) -> bool:
-    return request.method == "GET" and (path in discovery.documents() or path.startswith("/openapi/"))
+def _route(request: web.BaseRequest, path: str, segments: list[str]) -> Route:
+    if request.method == "GET" and (path in discovery.documents() or path.startswith("/openapi/")):
+        return Route("discover")
+    return routes.parse(request.method, segments, request.query)
 
 
 async def _document(path: str) -> Reply:
@@ -221,10 +214,6 @@ async def _receive(request: web.BaseRequest, ctx: RequestContext) -> bytes:
     return bytes(data)
 
 
-def _response(reply: Reply) -> web.Response:
-    return web.Response(body=reply.body, status=reply.code, content_type=reply.media_type)
-
-
 async def _begin(request: web.BaseRequest, response: web.StreamResponse, req: Request, reply: Reply) -> None:
     response.set_status(reply.code)
     response.content_type = reply.media_type
@@ -240,7 +229,7 @@ async def _begin(request: web.BaseRequest, response: web.StreamResponse, req: Re
 
 async def _send(request: web.BaseRequest, response: web.StreamResponse, req: Request, reply: Reply) -> None:
     if isinstance(reply.body, bytes):
-        # What has been done is on record before its caller hears of it.
+        # The audit log has the write before its caller hears of it.
         req.ctx.record()
         await _begin(request, response, req, reply)
         await response.write_eof(b"" if request.method == "HEAD" else reply.body)
@@ -249,7 +238,7 @@ async def _send(request: web.BaseRequest, response: web.StreamResponse, req: Req
     with contextlib.suppress(TimeoutError):
         async with contextlib.aclosing(reply.body) as pieces, asyncio.timeout(seconds or None):
             async for piece in pieces:
-                # A right that is taken away also ends the streams that rest on it.
+                # Revoking a permission also ends the streams that needed it.
                 req.ctx.authz.confirm()
                 if not response.prepared:
                     await _begin(request, response, req, reply)
@@ -274,5 +263,5 @@ async def _send_failure(
         elif req.route.verb == "watch":
             await response.write_eof(encoded({"type": "ERROR", "object": told}) + b"\n")
         elif request.transport:
-            # Half a list or log must not pass for a whole one.
+            # A truncated list or log must not look complete.
             request.transport.abort()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from http import HTTPStatus
+from typing import Any
 
 from berth import errors
 from berth.errors import BerthError, Invalid
@@ -30,43 +31,33 @@ _OF_HTTP = {
 
 
 class Unsupported(BerthError):
-    """A fault that only HTTP can have."""
+    """An error that only HTTP has a code for."""
 
     def __init__(self, message: str, code: HTTPStatus = HTTPStatus.METHOD_NOT_ALLOWED) -> None:
         super().__init__(message)
         self.code = code
 
 
-def success(code: int, kind: Kind | None = None, name: str = "", uid: str = "") -> Json:
-    details = (
-        {"details": {"name": name, "group": kind.group, "kind": kind.plural, "uid": uid}} if kind else {}
-    )
-    return {
-        "kind": "Status",
-        "apiVersion": "v1",
-        "metadata": {},
-        "status": "Success",
-        "code": code,
-        **details,
-    }
+def success(code: int, **more: Any) -> Json:
+    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": code, **more}
+
+
+def about(kind: Kind, name: str) -> Json:
+    """The `details` that name an object."""
+    return {"name": name, "group": kind.group, "kind": kind.plural}
 
 
 def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json:
     """`kind` and `name` are of the object that the request was about."""
-    code, reason = next(
-        (_KNOWN[each] for each in type(error).__mro__ if each in _KNOWN), (500, "InternalError")
-    )
+    known = (_KNOWN[each] for each in type(error).__mro__ if each in _KNOWN)
+    code, reason = next(known, (500, "InternalError"))
     details: Json = {}
     if isinstance(error, Unsupported):
         code, reason = error.code.value, _OF_HTTP[error.code]
     elif isinstance(error, Invalid) and error.fields:
         code, reason = 422, "Invalid"
-        causes = [
-            {"reason": "FieldValueInvalid", "field": path, "message": why} for path, why in error.fields
-        ]
-        details = {"causes": causes} | (
-            {"name": name, "group": kind.group, "kind": kind.name} if kind else {}
-        )
+        causes = [{"reason": "FieldValueInvalid", "field": at, "message": why} for at, why in error.fields]
+        details = {"causes": causes} | (about(kind, name) | {"kind": kind.name} if kind else {})
     elif isinstance(error, errors.Overloaded):
         details = {"retryAfterSeconds": 1}
     elif str(error).startswith('namespaces "') and isinstance(error, errors.NotFound):
@@ -77,5 +68,5 @@ def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json
         cause = {"reason": "NamespaceTerminating", "field": "metadata.namespace", "message": str(error)}
         details = {"causes": [cause]}
     elif kind and name:
-        details = {"name": name, "group": kind.group, "kind": kind.plural}
-    return success(code) | {"status": "Failure", "message": str(error), "reason": reason, "details": details}
+        details = about(kind, name)
+    return success(code, status="Failure", message=str(error), reason=reason, details=details)

@@ -74,13 +74,9 @@ class View(NamedTuple):
         """A watch sends a table's columns with its first event only."""
         if self.form != "Table":
             return self.item(obj)
-        heading = (
-            self.heading() if is_first else {"kind": "Table", "apiVersion": _META, "columnDefinitions": None}
-        )
-        return heading | {
-            "metadata": {"resourceVersion": obj.metadata.resource_version},
-            "rows": [self.item(obj)],
-        }
+        heading = self.heading() | ({} if is_first else {"columnDefinitions": None})
+        metadata = {"resourceVersion": obj.metadata.resource_version}
+        return heading | {"metadata": metadata, "rows": [self.item(obj)]}
 
     def bookmark(self, metadata: Json) -> Json:
         if self.form == "Table":

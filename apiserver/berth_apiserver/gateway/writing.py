@@ -25,7 +25,7 @@ from berth_apiserver.handlers.reads import Reads
 from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.merge import patches
 from berth_apiserver.writes.delete import DeleteCollectionItem
-from berth_apiserver.writes.save import Create, Edit
+from berth_apiserver.writes.save import Create, Edit, Save
 
 _SERVER_SIDE_APPLY = "application/apply-patch+yaml"
 # Kubernetes answers a deletion of these with the object, not a Status, and its clients expect that.
@@ -45,10 +45,7 @@ class Writing:
         if inert := rules.inert_fields(obj):
             what = req.kind.plural if inert == ["*"] else ", ".join(inert)
             req.warnings.append(f"Berth stores but does not act on {what}")
-        batch = await self._writes.batch(req.ctx.authz, _options(req), [obj], Create)
-        response = await batch.run()
-        req.warnings += response.results[0].warnings
-        return Reply.of(view.single(_only(response)), 201)
+        return Reply.of(view.single(await self._save(req, obj, Create)), 201)
 
     async def update(self, req: Request) -> Reply:
         if req.route.subresource == "scale":
@@ -89,7 +86,8 @@ class Writing:
         obj = _only(response)
         if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, _RETURNED):
             return Reply.of(view.single(obj))
-        return Reply.of(status.success(200, req.kind, obj.metadata.name, obj.metadata.uid))
+        details = status.about(req.kind, obj.metadata.name) | {"uid": obj.metadata.uid}
+        return Reply.of(status.success(200, details=details))
 
     async def delete_collection(self, req: Request) -> Reply:
         asked, namespace = _delete_options(req), req.route.namespace
@@ -125,7 +123,7 @@ class Writing:
         _only(await self._writes.bind(request, req.ctx.authz))
         # Kubernetes answers with a Status alone. The Python client reads that as a Binding, and raises
         # for want of a target, though the pod is bound.
-        return Reply.of(status.success(201) | {"target": {"kind": "Node", "name": binding.node}}, 201)
+        return Reply.of(status.success(201, target={"kind": "Node", "name": binding.node}), 201)
 
     async def evict(self, req: Request) -> Reply:
         given = req.body.message(rest_pb2.Eviction)
@@ -139,17 +137,14 @@ class Writing:
     async def _edit(self, req: Request, change: Callable[[Object], Object]) -> Reply:
         verb, part, _, namespace, name = req.route
         view, target = req.view, req.kind.message(metadata={"namespace": namespace, "name": name})
-        batch = await self._writes.batch(
-            req.ctx.authz,
-            _options(req),
-            [target],
-            lambda obj, seed: Edit(obj, seed, verb, part, change),
-        )
-        response = await batch.run()
-        if part == "scale":
-            return Reply.of(scale.of(_only(response)))
-        req.warnings += response.results[0].warnings
-        return Reply.of(view.single(_only(response)))
+        obj = await self._save(req, target, lambda named, seed: Edit(named, seed, verb, part, change))
+        return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
+
+    async def _save(self, req: Request, obj: Object, step: Callable[[Object, str], Save]) -> Object:
+        response = await (await self._writes.batch(req.ctx.authz, _options(req), [obj], step)).run()
+        if req.route.subresource != "scale":
+            req.warnings += response.results[0].warnings
+        return _only(response)
 
 
 def _object(req: Request, manifest: Any, must_name: bool = False) -> Object:
@@ -162,10 +157,10 @@ def _object(req: Request, manifest: Any, must_name: bool = False) -> Object:
 
 
 def _place(req: Request, meta: api.ObjectMeta, must_name: bool = False) -> None:
-    """Give a body the path's namespace and name, which it may leave out but not contradict."""
+    """Fill in the namespace and name from the path. The body may leave them out, but not contradict them."""
     route = req.route
     if must_name and not meta.name:
-        # Or an empty body would wipe the object, or scale it to 0.
+        # Otherwise an empty body would wipe the object, or scale it to 0.
         raise Invalid("the body of a PUT must have the object's metadata.name")
     if not req.kind.namespaced:
         meta.namespace = ""

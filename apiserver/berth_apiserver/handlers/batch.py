@@ -26,7 +26,7 @@ from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, De
 
 
 class Batch:
-    """One call's steps. An error in the place of a step is an item that could not even be read.
+    """One call's steps. An error in place of a step is an item that could not be parsed.
 
     The cache may lag, which can't harm a write, since etcd checks the revision that it was decided on.
     A refusal or a no-op has no such check, so it stands only if the cache was brought up to date first.
@@ -41,17 +41,16 @@ class Batch:
         authz: Authorizer,
     ) -> None:
         self._store = store
-        self._permit = authz
+        self._authz = authz
         self._options = options
         self._toleration_seconds = toleration_seconds
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
         self._room = MAX_MESSAGE_BYTES
-        # Each user's ids are their own, or one could read or shut out another's writes.
-        self._request = (
-            layout.request(f"{authz.user.name}/{options.request_id}") if options.request_id else b""
-        )
+        # Request ids are scoped to the user, who otherwise could read or block another's writes.
+        request_id = options.request_id
+        self._request = layout.request(f"{authz.user.name}/{request_id}") if request_id else b""
         add_result = self._response.results.add
         for index, item in enumerate(items):
             result = add_result()
@@ -82,11 +81,11 @@ class Batch:
         return self._response
 
     async def _take_over(self) -> None:
-        """Settle the steps that earlier attempts have carried out."""
+        """For a retry: report the steps that earlier attempts carried out, and drop them."""
         await self._store.sync()
-        self._permit.confirm()
+        self._authz.confirm()
         view = View(self._store.cache, self._toleration_seconds, time.time())
-        # It costs a write, which is not for those who may make none.
+        # Recording the attempt is a write, which a user without permission must not cause.
         if not any(self._may_try(step, view) for step, _ in self._pending):
             return
         written = await idempotency.take_over(self._store, self._request, self._options.attempt)
@@ -100,17 +99,17 @@ class Batch:
 
     def _may_try(self, step: Step, view: View) -> bool:
         with contextlib.suppress(Forbidden):
-            self._permit.authorize_attempt(step, view.get(step.kind, step.name))
+            self._authz.authorize_attempt(step, view.get(step.kind, step.name))
             return True
         return False
 
     def _decide(self, step: Step, old: Object, view: View) -> Decision:
-        by_role = self._permit.authorize_attempt(step, old)
+        by_role = self._authz.authorize_attempt(step, old)
         if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
             raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
         decision = step.decide(old, view)
         if step.has_user_content and decision.writes:
-            self._permit.authorize_object(step, decision.obj, old, view, by_role)
+            self._authz.authorize_object(step, decision.obj, old, view, by_role)
         return decision
 
     def _shared_checks(self, view: View) -> list[Check]:
@@ -123,7 +122,7 @@ class Batch:
 
     async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
         await fairness.take()
-        self._permit.confirm()
+        self._authz.confirm()
         view = View(
             self._store.cache, self._toleration_seconds, time.time(), is_repeat=self._options.attempt > 0
         )
@@ -143,7 +142,7 @@ class Batch:
             if fairness.should_yield():
                 await fairness.pause()
             kind, name = place = step.kind, step.locate(view)
-            # A second step on one object waits for the first's outcome, but may have to be judged now.
+            # A second step on one object waits for the next round, but `all_or_none` must validate it now.
             follows = place in seen and not dry_run
             seen.add(place)
             if follows and not all_or_none:
@@ -180,9 +179,8 @@ class Batch:
             lock = [allocation_lock(view.allocations_unchanged)] if view.allocations else []
             writes = [write for _, _, _, write in planned]
             try:
-                versions = await (
-                    self._write_as_one(writes) if together else self._store.write([*lock, *writes])
-                )
+                commit = self._write_as_one(writes) if together else self._store.write([*lock, *writes])
+                versions = await commit
             except BaseException as error:
                 creations.in_doubt(error)
                 raise

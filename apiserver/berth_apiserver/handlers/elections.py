@@ -24,7 +24,7 @@ from berth_apiserver.store.store import LEASE, Store
 
 log = logging.getLogger(__name__)
 
-# Well within the shortest lease; and several times what reading the largest cluster takes.
+# The first is well within the shortest lease. The second is several times the largest cluster's start.
 _KEEP_ALIVE_EVERY_SECONDS, _KEEP_ALIVE_SECONDS = 0.5, 60
 
 
@@ -68,7 +68,7 @@ async def keeping_leases_alive(etcd: Etcd) -> AsyncIterator[None]:
 
 
 class _Candidate:
-    """One candidate's standing, through one stream."""
+    """One candidate's state, for one stream."""
 
     def __init__(self, store: Store, candidacy: api.Candidacy) -> None:
         leases.check(candidacy.election, candidacy.lease_seconds)
@@ -114,7 +114,7 @@ class _Candidate:
             self.term = self._lease = self._held_at = 0
 
     async def leave(self) -> None:
-        """End the term, unless the leader has since carried it to another stream. Outwaits an outage."""
+        """End the term, unless the leader has moved it to another stream. Waits out an outage."""
         if self._held_at:
             key = layout.key(LEASE, self._name)
             ending = Write([Check(key, self._held_at)], [Put(key, None)])
@@ -170,7 +170,7 @@ class Elections:
                     self._store.require_etcd()
                     silent_for = clock() - heard
                     if candidate.term:
-                        # The lease would see to this too, but etcd looks at leases only twice a second.
+                        # The lease would expire too, but etcd checks leases only twice a second.
                         if silent_for >= first.lease_seconds:
                             await candidate.leave()
                         else:
@@ -188,7 +188,7 @@ class Elections:
                             await watcher.woken.wait()
                 listening.result()
             except Unavailable:
-                # Our own trouble is no reason to end a live leader's term.
+                # This server's outage is no reason to end a live leader's term.
                 goes_on = bool(candidate.term)
                 raise
             finally:

@@ -1,7 +1,7 @@
-"""Makes a request that is sent several times take effect once.
+"""Idempotent retries: a request that is sent several times takes effect once.
 
-A repeat first records its attempt's number in etcd. Every write checks that record, so no earlier
-attempt can commit after that, however long it was held up. What those did commit bears the request's mark.
+A retry first records its attempt number in etcd. Every write checks that record, so no earlier attempt can
+commit afterwards, however late it is. What those did commit is found by the request's mark on each value.
 """
 
 from __future__ import annotations

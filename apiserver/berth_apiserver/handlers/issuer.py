@@ -65,10 +65,8 @@ class Issuer:
         draft = _draft(request.user, [*dict.fromkeys(request.groups)], key, token)
         words = re.sub(r"[^a-z0-9]+", "-", request.user.lower()).strip("-")
         draft.metadata.name = f"{words or 'user'}-{draft.digest[:8]}"
-        if request.lifetime_seconds:
-            draft.expiration_timestamp.seconds = (
-                draft.metadata.creation_timestamp.seconds + request.lifetime_seconds
-            )
+        if lifetime := request.lifetime_seconds:
+            draft.expiration_timestamp.seconds = draft.metadata.creation_timestamp.seconds + lifetime
         credential = await self._keep(draft, authz)
         certificate = self._sign(credential, key) if key else b""
         return api.Issued(credential=credential, token=token, certificate=certificate)
@@ -97,7 +95,7 @@ class Issuer:
         return api.Issued(credential=credential, certificate=certificates.pem(renewed))
 
     def _is_due(self, user: User) -> bool:
-        """One that can't be revoked is not renewed for the asking, or a stolen copy would last for ever."""
+        """A certificate with no Credential is never due: it can't be revoked, so a stolen one must expire."""
         credential = self._registry.credentials.by_uid.get(user.credential)
         if not (user.certificate and credential):
             return False
@@ -114,7 +112,7 @@ class Issuer:
                 old: api.Credential = entry.decode()
                 if (old.user, old.groups, old.digest) == (draft.user, draft.groups, draft.digest):
                     return old
-            # Or any holder of a join token could take over a node, and read its pods' Secrets.
+            # Otherwise any holder of a join token could take over a node, and read its pods' Secrets.
             if node and (entry or ("", node) in cache.objects[_NODE]):
                 raise AlreadyExists(
                     f'the cluster already has a node "{node}": choose another name, or first run '
@@ -122,10 +120,9 @@ class Issuer:
                 )
             if entry:
                 raise AlreadyExists(f'that key has the credential "{name[1]}" already: make another key')
-            checks = [
-                cache.unchanged(CREDENTIAL, name),
-                *([cache.unchanged(_NODE, ("", node))] if node else ()),
-            ]
+            checks = [cache.unchanged(CREDENTIAL, name)]
+            if node:
+                checks.append(cache.unchanged(_NODE, ("", node)))
             action = Action.on("create", CREDENTIAL, name=name[1])
             authz.audit_events[:] = [(action, "unknown")]
             put = Put(layout.key(CREDENTIAL, name), draft.SerializeToString())
@@ -149,9 +146,8 @@ class Issuer:
 
     def _sign(self, credential: api.Credential, key: _Key) -> bytes:
         identity = Identity(credential.user, tuple(credential.groups), credential=credential.metadata.uid)
-        return certificates.pem(
-            certificates.sign(self._signer(), identity, key, datetime.now(UTC), _end(credential))
-        )
+        signed = certificates.sign(self._signer(), identity, key, datetime.now(UTC), _end(credential))
+        return certificates.pem(signed)
 
     def _signer(self) -> Pair:
         if self._authority is None:

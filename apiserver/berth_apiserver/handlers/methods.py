@@ -1,8 +1,9 @@
-"""The API's methods: what each takes, how it counts against its caller's limits, and what carries it out."""
+"""The API's methods: each one's handler, the permissions it needs, and which limit it counts against."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from berth import api
@@ -17,6 +18,7 @@ from berth_apiserver.handlers.proxy import Proxy
 from berth_apiserver.handlers.reads import Reads
 from berth_apiserver.handlers.tunnel import Tunnel
 from berth_apiserver.handlers.writes import Writes
+from berth_apiserver.writes.save import Create, Update, UpdateStatus
 
 # What the server keeps for each of a watch's selections, in the measure of a request's bytes.
 _SELECTION_BYTES = 256
@@ -24,23 +26,18 @@ _SELECTION_BYTES = 256
 
 class Call(NamedTuple):
     run: Callable[[Any, Authorizer], Any]
-    # From the request, or the first of a stream of them.
-    needs: Callable[[Any], Iterable[Action]]
+    # The permissions that the (first) request needs. Without any, the handler asks the authorizer itself.
+    needs: Callable[[Any], Iterable[Action]] = lambda _: ()
     traffic: Traffic = Traffic.CALLS
-    # What it holds besides the request itself.
+    # The bytes that it keeps in memory besides the request itself.
     weight: Callable[[Any], int] = lambda _: 0
     # A last reply that tells of a failure.
     failure_reply: Callable[[api.Failure], Any] | None = None
 
 
 def _checked(run: Callable[[Any], Any], needed: Callable[[Any], Iterable[Action]], **more: Any) -> Call:
-    """A call whose request shows all that it takes."""
+    """A call whose handler does not need the authorizer."""
     return Call(lambda request, _: run(request), needed, **more)
-
-
-def _checking(run: Callable[[Any, Authorizer], Any], traffic: Traffic = Traffic.CALLS) -> Call:
-    """A call that consults its permit itself, since what it takes depends on what it finds."""
-    return Call(run, lambda _: (), traffic)
 
 
 def table(
@@ -63,20 +60,18 @@ def table(
     return {
         "Get": _checked(reads.get, attributes.get),
         "List": Call(list_, attributes.list_),
-        "Watch": Call(
-            watch, attributes.watch, streams, lambda asked: _SELECTION_BYTES * len(asked.selections)
-        ),
-        "Create": _checking(writes.create),
-        "Update": _checking(writes.update),
-        "UpdateStatus": _checking(writes.update_status),
-        "Apply": _checking(writes.apply),
-        "Delete": _checking(writes.delete),
-        "Evict": _checking(writes.evict),
-        "Bind": _checking(writes.bind),
+        "Watch": Call(watch, attributes.watch, streams, lambda it: _SELECTION_BYTES * len(it.selections)),
+        "Create": Call(partial(writes.save, Create)),
+        "Update": Call(partial(writes.save, Update)),
+        "UpdateStatus": Call(partial(writes.save, UpdateStatus)),
+        "Apply": Call(writes.apply),
+        "Delete": Call(writes.delete),
+        "Evict": Call(writes.evict),
+        "Bind": Call(writes.bind),
         "Logs": _checked(proxy.logs, attributes.logs, traffic=streams),
         # A client that is still sending may miss the call's status.
         "Exec": Call(
-            proxy.exec, attributes.exec_, streams, failure_reply=lambda why: api.ExecOutput(failure=why)
+            proxy.exec, attributes.exec_, streams, failure_reply=lambda f: api.ExecOutput(failure=f)
         ),
         "Usage": _checked(proxy.usage, attributes.usage),
         "Why": _checked(proxy.why, attributes.why),
@@ -84,11 +79,11 @@ def table(
         "Review": Call(issuer.review, attributes.review),
         "IssueCredential": Call(issuer.issue, attributes.issue),
         "Join": Call(issuer.join, attributes.join),
-        "RenewCertificate": _checking(issuer.renew),
+        "RenewCertificate": Call(issuer.renew),
         "Campaign": _checked(elections.campaign, attributes.campaign, traffic=heartbeats),
         "AcquireNodeLease": _checked(leases.acquire, attributes.acquire, traffic=heartbeats),
-        "RenewNodeLeases": _checking(leases.renew, heartbeats),
+        "RenewNodeLeases": Call(leases.renew, traffic=heartbeats),
         "Attach": Call(tunnel.attach, attributes.attach, Traffic.ANSWERS),
-        "Answer": _checking(tunnel.answer, Traffic.ANSWERS),
-        "Listen": _checking(tunnel.listen, Traffic.ANSWERS),
+        "Answer": Call(tunnel.answer, traffic=Traffic.ANSWERS),
+        "Listen": Call(tunnel.listen, traffic=Traffic.ANSWERS),
     }

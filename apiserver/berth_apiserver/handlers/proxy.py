@@ -1,4 +1,4 @@
-"""The calls that others answer: about pods and nodes by their agents, about placement by the scheduler."""
+"""Calls that are passed on: logs, exec and usage to a node's agent, why and forecast to the scheduler."""
 
 from __future__ import annotations
 
@@ -70,9 +70,8 @@ class Proxy:
             call = api.TunnelCall(usage=api.UsageRequest(nodes=nodes, containers=containers))
             with contextlib.suppress(BerthError, TimeoutError):
                 async with asyncio.timeout(_USAGE_SECONDS):
-                    return b"".join(
-                        [part.data async for part in self._tunnel.stream_answer(("node", nodes[0]), call)]
-                    )
+                    parts = self._tunnel.stream_answer(("node", nodes[0]), call)
+                    return b"".join([part.data async for part in parts])
             return b""
 
         asking = [asyncio.create_task(ask(nodes)) for nodes in await self._tunnel.by_agent({*request.nodes})]

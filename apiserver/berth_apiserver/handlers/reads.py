@@ -142,7 +142,7 @@ class Reads:
             watcher.woken.set()
             while await watcher.woken.wait():
                 await fairness.take()
-                # Silence would pass for a quiet cluster, so send the client to another server.
+                # During an outage the watch would look idle, so send the client to another server.
                 self._store.require_etcd()
                 if watcher.cut_off:
                     raise Expired("the watch has fallen too far behind: list again")

@@ -32,7 +32,7 @@ class _Peer:
 
 @dataclass
 class _Exchange:
-    # What the caller goes on to send, until the peer comes for it.
+    # The caller's input stream, until the peer asks for it.
     inputs: AsyncIterator[api.ExecInput] | None
     # The answer's parts, and None when its stream ends. Short, so that a slow reader slows the sender.
     parts: asyncio.Queue[api.TunnelAnswer | None] = field(default_factory=lambda: asyncio.Queue(4))

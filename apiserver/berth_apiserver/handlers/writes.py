@@ -28,7 +28,7 @@ from berth_apiserver.writes.apply import Apply
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
-from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create, EnsureBuiltin, Save, Update, UpdateStatus
+from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create, EnsureBuiltin, Save
 from berth_apiserver.writes.step import Step, View
 
 T = TypeVar("T")
@@ -41,33 +41,23 @@ class Writes:
         self._toleration_seconds = toleration_seconds
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def create(self, request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
-        return await self._save(Create, request, authz)
-
-    async def update(self, request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
-        return await self._save(Update, request, authz)
-
-    async def update_status(self, request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
-        return await self._save(UpdateStatus, request, authz)
+    async def save(self, step: type[Save], request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
+        items = request.objects
+        batch = await self.batch(authz, request.options, items, lambda it, seed: step(_unpack(it), seed))
+        return await batch.run()
 
     async def apply(self, request: api.ApplyRequest, authz: Authorizer) -> api.WriteResponse:
-        batch = await self.batch(
-            authz,
-            request.options,
-            request.manifests,
-            lambda text, seed: Apply(text, request.namespace, seed),
-        )
+        items, namespace = request.manifests, request.namespace
+        batch = await self.batch(authz, request.options, items, lambda it, seed: Apply(it, namespace, seed))
         return await batch.run(all_or_none=True)
 
     async def delete(self, request: api.DeleteRequest, authz: Authorizer) -> api.WriteResponse:
-        batch = await self.batch(
-            authz, request.options, request.deletions, lambda deletion, _: Delete(deletion)
-        )
+        batch = await self.batch(authz, request.options, request.deletions, lambda it, _: Delete(it))
         return await batch.run()
 
     async def evict(self, request: api.EvictRequest, authz: Authorizer) -> api.WriteResponse:
         batch = await self.batch(authz, request.options, [request.pod], lambda pod, _: Evict(pod))
-        # Only to save work: of the evictions that race for one budget, all but one would start again.
+        # The lock only saves work: of the evictions that race for one budget, all but one would retry.
         async with self._evicting.setdefault(request.pod.namespace, asyncio.Lock()):
             return await batch.run()
 
@@ -80,15 +70,13 @@ class Writes:
     async def as_if_created(self, obj: Object) -> Object:
         """The object as a create would store it, whether or not its name is taken."""
         await self._store.sync()
-        step, view = (
-            Create(obj, uuid.uuid4().hex),
-            View(self._store.cache, self._toleration_seconds, time.time()),
-        )
+        step = Create(obj, uuid.uuid4().hex)
+        view = View(self._store.cache, self._toleration_seconds, time.time())
         step.locate(view)
         return step.decide(None, view).obj
 
     async def ensure_builtin_objects(self, registry: Registry) -> None:
-        """Outwaits an outage. Writes nothing where all is there."""
+        """Create or complete the built-in objects, waiting out any outage."""
         async for attempt in retry.forever():
             with attempt:
                 steps: list[Step] = [EnsureBuiltin(obj, uuid.uuid4().hex) for obj in builtin.objects()]
@@ -98,14 +86,6 @@ class Writes:
         for result in response.results:
             if result.HasField("failure"):
                 raise wire.from_failure(result.failure)
-
-    async def _save(
-        self, step: type[Save], request: api.WriteRequest, authz: Authorizer
-    ) -> api.WriteResponse:
-        batch = await self.batch(
-            authz, request.options, request.objects, lambda packed, seed: step(_unpack(packed), seed)
-        )
-        return await batch.run()
 
     async def batch(
         self, authz: Authorizer, options: api.WriteOptions, items: Sequence[T], step: Callable[[T, str], Step]
@@ -125,7 +105,7 @@ class Writes:
 
 
 def _unpack(packed: Packed) -> Object:
-    """Parsed, an object takes many times the room. One just over the limit is refused by name, later."""
+    """Refuses a huge object before parsing multiplies its size. `Save` checks the exact limit."""
     if (size := packed.ByteSize()) > 2 * MAX_OBJECT_BYTES:
         raise Invalid(f"the object is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
     return kinds.unpack(packed)

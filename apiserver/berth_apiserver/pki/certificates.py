@@ -31,7 +31,7 @@ class Identity:
     # Host names and IP addresses. Only a certificate that has some can serve.
     names: tuple[str, ...] = ()
     is_client: bool = True
-    # The UID of the Credential without which it is void, as the subject's serialNumber.
+    # The UID of the Credential whose deletion revokes it. It is the subject's serialNumber.
     credential: str = ""
 
     @classmethod
@@ -91,9 +91,7 @@ def pem(certificate: x509.Certificate) -> bytes:
 
 def new_authority(name: str, now: datetime) -> Pair:
     key, subject = new_key(), Identity(name).subject
-    draft = _with_key_usage(
-        _draft(subject, key.public_key(), now, now + AUTHORITY_LIFE), key.public_key(), True
-    )
+    draft = _new_draft(subject, key.public_key(), now, now + AUTHORITY_LIFE, is_authority=True)
     return Pair(draft.issuer_name(subject).sign(key, hashes.SHA256()), key)
 
 
@@ -105,7 +103,7 @@ def sign(
     end: datetime | None = None,
 ) -> x509.Certificate:
     """A certificate that lasts for CERTIFICATE_LIFE, or until `end` if that is sooner."""
-    draft = _with_key_usage(_draft(identity.subject, key, now, _end(now, end)), key, False)
+    draft = _new_draft(identity.subject, key, now, _end(now, end), is_authority=False)
     usages = [ExtendedKeyUsageOID.CLIENT_AUTH] if identity.is_client else []
     if identity.names:
         usages.append(ExtendedKeyUsageOID.SERVER_AUTH)
@@ -155,9 +153,10 @@ def _draft(
     )
 
 
-def _with_key_usage(
-    draft: x509.CertificateBuilder, key: CertificatePublicKeyTypes, is_authority: bool
+def _new_draft(
+    subject: x509.Name, key: CertificatePublicKeyTypes, now: datetime, end: datetime, is_authority: bool
 ) -> x509.CertificateBuilder:
+    draft = _draft(subject, key, now, end)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=is_authority,

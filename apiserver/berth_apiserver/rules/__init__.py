@@ -1,6 +1,6 @@
 """Defaults and validation, as Kubernetes 1.34 has them: pure functions on messages.
 
-Each `prepare_` function changes the object in place, and raises Invalid with the faults that it finds.
+Each `prepare_` function changes the object in place, and raises Invalid with the errors that it finds.
 An object that was refused may be partly defaulted. `schema` explains how rules are written.
 """
 
@@ -13,7 +13,7 @@ from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.errors import Invalid
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
-from berth_apiserver.rules import (
+from berth_apiserver.rules import (  # noqa: F401 - importing a module declares its rules
     access,
     cluster,
     config,
@@ -24,13 +24,13 @@ from berth_apiserver.rules import (
     priorities,
     storage,
     taints,
-    volumes,  # noqa: F401 - it only declares rules
+    volumes,
     workloads,
 )
 from berth_apiserver.rules.errors import Errors, refuse, under
 from berth_apiserver.rules.inert import inert_fields
 from berth_apiserver.rules.priorities import system_priority_classes
-from berth_apiserver.rules.schema import KindRules, PriorityClasses, validate
+from berth_apiserver.rules.schema import KIND_RULES, KindRules, PriorityClasses, validate
 
 __all__ = [
     "check_metadata",
@@ -40,35 +40,6 @@ __all__ = [
     "prepare_update",
     "system_priority_classes",
 ]
-
-_RULES: dict[type[Object], KindRules] = {
-    api.Namespace: cluster.NAMESPACE,
-    api.Node: cluster.NODE,
-    api.Event: cluster.EVENT,
-    api.PodDisruptionBudget: cluster.BUDGET,
-    api.PodGroup: cluster.POD_GROUP,
-    api.Pod: pods.POD,
-    api.PriorityClass: priorities.PRIORITY_CLASS,
-    api.ReplicaSet: workloads.REPLICA_SET,
-    api.Deployment: workloads.DEPLOYMENT,
-    api.DaemonSet: workloads.DAEMON_SET,
-    api.StatefulSet: workloads.STATEFUL_SET,
-    api.ControllerRevision: workloads.CONTROLLER_REVISION,
-    api.Job: jobs.JOB,
-    api.ConfigMap: config.CONFIG_MAP,
-    api.Secret: config.SECRET,
-    api.Service: network.SERVICE,
-    api.EndpointSlice: network.ENDPOINT_SLICE,
-    api.PersistentVolume: storage.VOLUME,
-    api.PersistentVolumeClaim: storage.CLAIM,
-    api.StorageClass: storage.STORAGE_CLASS,
-    api.CSINode: storage.CSI_NODE,
-    api.ServiceAccount: access.SERVICE_ACCOUNT,
-    api.Role: access.ROLE,
-    api.ClusterRole: access.ROLE,
-    api.RoleBinding: access.BINDING,
-    api.ClusterRoleBinding: access.BINDING,
-}
 
 
 def prepare_create(
@@ -82,7 +53,7 @@ def prepare_create(
         obj.status.SetInParent()
     obj.metadata.generation = 1 if rules.generation else 0
     taints.fill(obj, None, obj.metadata.creation_timestamp.seconds, toleration_seconds)
-    refuse(obj, _create(obj, rules, priority_classes))
+    refuse(obj, _errors(obj, None, rules, priority_classes))
 
 
 def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, now: float = 0) -> None:
@@ -92,7 +63,7 @@ def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, 
     """
     rules = _rules_for(obj)
     taints.fill(obj, old, now, DEFAULT_TOLERATION_SECONDS)
-    refuse(obj, _update(obj, old, rules, priority_classes))
+    refuse(obj, _errors(obj, old, rules, priority_classes))
     if any(part(obj) != part(old) for part in map(attrgetter, rules.generation)):
         obj.metadata.generation = old.metadata.generation + 1
 
@@ -108,21 +79,15 @@ def prepare_status(obj: Object, old: Object) -> None:
 
 
 def _rules_for(obj: Object) -> KindRules:
-    if rules := _RULES.get(type(obj)):
+    if rules := KIND_RULES.get(type(obj)):
         return rules
     raise Invalid(f"{kinds.of(obj).plural} are read-only")
 
 
-def _create(obj: Object, rules: KindRules, classes: PriorityClasses) -> Errors:
+def _errors(obj: Object, old: Object, rules: KindRules, classes: PriorityClasses) -> Errors:
     yield from meta.check_identity(obj, rules.name)
-    if rules.admit:
-        yield from rules.admit(obj, None, classes)
-    yield from rules.create(obj)
-
-
-def _update(obj: Object, old: Object, rules: KindRules, classes: PriorityClasses) -> Errors:
-    yield from meta.check_identity(obj, rules.name)
-    yield from meta.check_finalizers_kept(obj.metadata, old.metadata)
+    if old:
+        yield from meta.check_finalizers_kept(obj.metadata, old.metadata)
     if rules.admit:
         yield from rules.admit(obj, old, classes)
-    yield from rules.update(obj, old)
+    yield from rules.update(obj, old) if old else rules.create(obj)

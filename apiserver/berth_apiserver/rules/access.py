@@ -10,11 +10,11 @@ from berth_apiserver.rules.schema import (
     ALWAYS,
     REQUIRED,
     Default,
-    KindRules,
     Required,
     checks,
     defaults,
     fields,
+    kind_rules,
 )
 
 _GROUP = "rbac.authorization.k8s.io"
@@ -75,6 +75,6 @@ def _cluster_binding(binding: api.ClusterRoleBinding) -> Errors:
             yield f"subjects[{index}].namespace", "is required for a ServiceAccount"
 
 
-SERVICE_ACCOUNT = KindRules()
-ROLE = KindRules(name=path_segment)
-BINDING = KindRules(name=path_segment, update=immutable_fields("role_ref"))
+kind_rules(api.ServiceAccount)
+kind_rules(api.Role, api.ClusterRole, name=path_segment)
+kind_rules(api.RoleBinding, api.ClusterRoleBinding, name=path_segment, update=immutable_fields("role_ref"))

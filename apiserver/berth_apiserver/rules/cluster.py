@@ -16,12 +16,12 @@ from berth_apiserver.rules.schema import (
     ALWAYS,
     REQUIRED,
     Default,
-    KindRules,
     Whole,
     at_most,
     checks,
     defaults,
     fields,
+    kind_rules,
     validate,
 )
 
@@ -133,10 +133,14 @@ fields(api.PodGroup, spec=ALWAYS)
 fields(api.PodGroupSpec, min_member=(Default(1), formats.between(1, gangs.MAX_MEMBERS)))
 meta.counts(api.PodGroupStatus)
 
-NODE = KindRules(update=_update_node)
-NAMESPACE = KindRules(
-    name=formats.dns_label, create=_create_namespace, update=_update_namespace, status=_namespace_status
+kind_rules(api.Node, update=_update_node)
+kind_rules(
+    api.Namespace,
+    name=formats.dns_label,
+    create=_create_namespace,
+    update=_update_namespace,
+    status=_namespace_status,
 )
-EVENT = KindRules(name=formats.path_segment)
-BUDGET = KindRules(name=formats.path_segment, generation=("spec",))
-POD_GROUP = KindRules(generation=("spec",))
+kind_rules(api.Event, name=formats.path_segment)
+kind_rules(api.PodDisruptionBudget, name=formats.path_segment, generation=("spec",))
+kind_rules(api.PodGroup, generation=("spec",))

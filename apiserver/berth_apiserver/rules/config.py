@@ -9,7 +9,7 @@ from berth import api
 from berth_apiserver.rules.errors import Errors, entry
 from berth_apiserver.rules.formats import data_key
 from berth_apiserver.rules.immutability import immutable
-from berth_apiserver.rules.schema import Default, KindRules, Whole, checks, defaults, fields, validate
+from berth_apiserver.rules.schema import Default, Whole, checks, defaults, fields, kind_rules, validate
 
 MAX_DATA_BYTES = 1024 * 1024
 _SEALED = "cannot change once immutable is true: delete the object and create it again"
@@ -90,5 +90,5 @@ def _update_secret(secret: api.Secret, old: api.Secret) -> Errors:
         yield from immutable(secret, old, "immutable", "data", why=_SEALED)
 
 
-CONFIG_MAP = KindRules(update=_update_config_map)
-SECRET = KindRules(update=_update_secret)
+kind_rules(api.ConfigMap, update=_update_config_map)
+kind_rules(api.Secret, update=_update_secret)

@@ -1,4 +1,4 @@
-"""Faults: what a check yields, and how they become one error.
+"""Field errors: what a check yields, and how they become one exception.
 
 A check yields paths relative to the message that it was given, and each caller adds its own step. So a
 valid object costs no path building at all.
@@ -48,7 +48,7 @@ def under(parent: str, errors: Errors) -> Errors:
 
 
 def at(path: str, why: str | None) -> Errors:
-    """A format's verdict as a fault, if it is one."""
+    """Yield a format's result as an error at this path, if it is one."""
     if why:
         yield path, why
 

@@ -1,6 +1,6 @@
-"""Refuses a setting that is meant to guard something, if it is malformed or Berth can't enforce it.
+"""Refuses a security or isolation setting (a guard) that is malformed or that Berth can't enforce.
 
-A fault that the stored object already has does not count, so that it can still be scaled, mended and deleted.
+An error that the stored object already has is ignored, so that it can still be scaled, fixed and deleted.
 """
 
 from __future__ import annotations
@@ -54,10 +54,8 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Errors:
             yield _annotation(key), f"the pod has no container {quote(key.partition('/')[2])}"
         elif profile is None or any(validate(profile)) or _lacks_name(profile):
             value = quote(pod.metadata.annotations[key])
-            yield (
-                _annotation(key),
-                f"{value} is no profile: write runtime/default, localhost/NAME or unconfined",
-            )
+            advice = "write runtime/default, localhost/NAME or unconfined"
+            yield _annotation(key), f"{value} is no profile: {advice}"
         elif target.security_context.HasField(field) and getattr(target.security_context, field) != profile:
             member = step(target.security_context.DESCRIPTOR.fields_by_name[field])
             yield _annotation(key), f"names another profile than securityContext.{member}: keep one of them"

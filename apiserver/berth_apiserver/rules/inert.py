@@ -18,13 +18,12 @@ _KINDS = {api.ServiceAccount}
 # `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {
     api.PodSpec: (
-        *("serviceAccountName", "serviceAccount", "automountServiceAccountToken=True"),
+        "serviceAccountName",
+        "serviceAccount",
+        "automountServiceAccountToken=True",
         "resourceClaims",
     ),
-    api.Container: (
-        *("terminationMessagePath", "terminationMessagePolicy"),
-        "resizePolicy",
-    ),
+    api.Container: ("terminationMessagePath", "terminationMessagePolicy", "resizePolicy"),
     api.Lifecycle: ("stopSignal",),
     api.ResourceRequirements: ("claims",),
     api.NodeSpec: ("podCIDR", "podCIDRs", "configSource"),
@@ -42,7 +41,7 @@ _BY_DESCRIPTOR = {message.DESCRIPTOR: entries for message, entries in _FIELDS.it
 
 
 def inert_fields(obj: Object) -> list[str]:
-    """The paths, without indexes, of what is set in vain in an object as written. `*` is all of it."""
+    """The paths, without indexes, of the object's fields that Berth ignores. `*` is the whole object."""
     return ["*"] if type(obj) in _KINDS else list(dict.fromkeys(_find(obj)))
 
 

@@ -14,12 +14,12 @@ from berth_apiserver.rules.schema import (
     ALWAYS,
     REQUIRED,
     Default,
-    KindRules,
     at_most,
     checks,
     defaults,
     exactly_one,
     fields,
+    kind_rules,
     validate,
 )
 from berth_apiserver.rules.workloads import check_template
@@ -258,4 +258,4 @@ def _status(job: api.Job, old: api.Job) -> Errors:
         yield "status.succeeded", f"cannot fall from {old.status.succeeded}"
 
 
-JOB = KindRules(update=_update, status=_status, generation=("spec",))
+kind_rules(api.Job, update=_update, status=_status, generation=("spec",))

@@ -15,12 +15,12 @@ from berth_apiserver.rules.schema import (
     ALWAYS,
     REQUIRED,
     Default,
-    KindRules,
     Whole,
     at_most,
     checks,
     defaults,
     fields,
+    kind_rules,
     unique,
     validate,
 )
@@ -70,11 +70,8 @@ def _service_ports(ports: Sequence[api.ServicePort]) -> Errors:
     for index, port in enumerate(ports):
         if not port.name and len(ports) > 1:
             yield f"[{index}].name", "is required when a Service has more than one port"
-        for path, number in (
-            ("port", port.port),
-            ("nodePort", port.node_port),
-            ("proxyPort", port.proxy_port),
-        ):
+        numbers = {"port": port.port, "nodePort": port.node_port, "proxyPort": port.proxy_port}
+        for path, number in numbers.items():
             if number and (path, number, port.protocol) in seen:
                 yield f"[{index}].{path}", f"{number} is used twice with the same protocol"
             seen.add((path, number, port.protocol))
@@ -239,10 +236,8 @@ def _endpoint_address(text: str, address_type: str, node: str) -> str | None:
 def _endpoints(endpoints: api.EndpointSlice) -> Errors:
     for i, endpoint in enumerate(endpoints.endpoints):
         for j, address in enumerate(endpoint.addresses):
-            yield from at(
-                f"endpoints[{i}].addresses[{j}]",
-                _endpoint_address(address, endpoints.address_type, endpoint.node_name),
-            )
+            why = _endpoint_address(address, endpoints.address_type, endpoint.node_name)
+            yield from at(f"endpoints[{i}].addresses[{j}]", why)
     names = set()
     for index, port in enumerate(endpoints.ports):
         if port.name in names:
@@ -250,7 +245,9 @@ def _endpoints(endpoints: api.EndpointSlice) -> Errors:
         names.add(port.name)
 
 
-SERVICE = KindRules(name=formats.service_name, update=_update_service)
-ENDPOINT_SLICE = KindRules(
-    update=immutable_fields("address_type"), generation=("endpoints", "ports", "metadata.labels")
+kind_rules(api.Service, name=formats.service_name, update=_update_service)
+kind_rules(
+    api.EndpointSlice,
+    update=immutable_fields("address_type"),
+    generation=("endpoints", "ports", "metadata.labels"),
 )

@@ -65,13 +65,6 @@ class Policy(NamedTuple):
         return f'"{self.level}:{self.version}"'
 
 
-class Verdict(NamedTuple):
-    """On an object that was let in."""
-
-    warning: str = ""
-    audit: str = ""
-
-
 def _some(details: list[str]) -> str:
     more = f"; and {len(details) - _MAX_DETAILS:,} more" if len(details) > _MAX_DETAILS else ""
     return "; ".join(details[:_MAX_DETAILS]) + more
@@ -98,18 +91,18 @@ def _images(pod: api.Pod) -> list[str]:
     return [each.image for each in (*pod.spec.containers, *pod.spec.init_containers)]
 
 
-def admit(obj: Object, namespace: api.Namespace) -> Verdict:
-    """Raises Forbidden for a pod that fails the enforced level. A workload is only warned of."""
+def admit(obj: Object, namespace: api.Namespace) -> tuple[str, ...]:
+    """A warning and an audit note, each "" if none. Raises Forbidden for a pod, but never for a workload."""
     labels = namespace.metadata.labels
     if not any(map(labels.__contains__, _LEVEL_LABELS)):
-        return Verdict()
+        return "", ""
     enforce, warn, audit = (Policy.of(labels, mode) for mode in _MODES)
     is_pod = isinstance(obj, api.Pod)
     policies = {enforce, warn, audit} if is_pod else {warn, audit}
     complaints = {policy: policy.complaint(obj if is_pod else obj.spec.template) for policy in policies}
     if is_pod and complaints[enforce]:
         raise Forbidden(f'pods "{obj.metadata.name}" is forbidden: violates {complaints[enforce]}')
-    return Verdict(*(complaints[each] and f"would violate {complaints[each]}" for each in (warn, audit)))
+    return tuple(complaints[each] and f"would violate {complaints[each]}" for each in (warn, audit))
 
 
 def on_existing_pods(namespace: api.Namespace, old: api.Namespace, pods: Iterable[bytes]) -> Iterator[str]:

@@ -125,7 +125,7 @@ def _dns(spec: api.PodSpec) -> Errors:
 
 
 def check_containers(spec: api.PodSpec, claim_templates: Iterable[str] = ()) -> Errors:
-    """Check each container against the rest of a settled spec. Claim templates count as volumes."""
+    """Check each container against the rest of a defaulted spec. Claim templates count as volumes."""
     # For each volume, whether it comes from a claim.
     volumes = {
         volume.name: any(map(volume.volume_source.HasField, ("persistent_volume_claim", "ephemeral")))
@@ -153,10 +153,8 @@ def _fits_pod(container: api.Container, spec: api.PodSpec) -> Errors:
             yield f"ports[{index}].hostPort", "must equal containerPort when hostNetwork is true"
     if container.HasField("lifecycle"):
         grace = max(spec.termination_grace_period_seconds, 0)
-        for path, hook in (
-            ("postStart", container.lifecycle.post_start),
-            ("preStop", container.lifecycle.pre_stop),
-        ):
+        hooks = {"postStart": container.lifecycle.post_start, "preStop": container.lifecycle.pre_stop}
+        for path, hook in hooks.items():
             if hook.sleep.seconds > grace:
                 yield f"lifecycle.{path}.sleep", f"must be at most terminationGracePeriodSeconds, {grace}"
     unmasked = container.HasField("security_context") and container.security_context.proc_mount == "Unmasked"

@@ -14,9 +14,9 @@ from berth_apiserver.rules.errors import MAX_ERRORS, Errors, entry, quote, under
 from berth_apiserver.rules.formats import non_negative
 from berth_apiserver.rules.immutability import immutable, immutable_except
 from berth_apiserver.rules.pod_specs import check_containers
-from berth_apiserver.rules.schema import REQUIRED, KindRules, defaults, fields, validate
+from berth_apiserver.rules.schema import REQUIRED, defaults, fields, kind_rules, validate
 
-# Bigger specs are rare, and settled afresh. With the cache's size, this bounds its memory.
+# Replicas share a spec, so its validation is cached. Bigger specs are rare, and would swell the cache.
 _MAX_CACHED_BYTES = 16 * 1024
 _FIXED = "cannot change in an existing pod: delete the pod and create it again"
 _FREE_PORTS = f"metadata.annotations{entry(services.FREE_PORTS)}"
@@ -51,7 +51,7 @@ class _Validated(NamedTuple):
 
 
 def _validate_bytes(given: bytes) -> _Validated:
-    """It sees nothing but the spec's bytes, so remembering its answer can never change one."""
+    """A pure function of the spec's bytes, so it is safe to cache."""
     spec = api.PodSpec.FromString(given)
     errors = tuple(islice(under("spec", _validate_spec(spec)), MAX_ERRORS + 1))
     return _Validated(spec.SerializeToString(), resources.qos_class(spec), errors)
@@ -191,6 +191,6 @@ def _status(pod: api.Pod, old: api.Pod) -> Errors:
     yield from under("status", validate(status))
 
 
-POD = KindRules(
-    admit=priorities.admit_pod, create=_create, update=_update, status=_status, generation=("spec",)
+kind_rules(
+    api.Pod, admit=priorities.admit_pod, create=_create, update=_update, status=_status, generation=("spec",)
 )

@@ -7,7 +7,7 @@ from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors, quote
 from berth_apiserver.rules.immutability import immutable_fields
-from berth_apiserver.rules.schema import Default, KindRules, PriorityClasses, checks, fields
+from berth_apiserver.rules.schema import Default, PriorityClasses, checks, fields, kind_rules
 
 HIGHEST_USER_PRIORITY = 1_000_000_000
 _PREEMPT = "PreemptLowerPriority"
@@ -86,6 +86,9 @@ def _restore(spec: api.PodSpec, old: api.PodSpec, classes: PriorityClasses) -> N
             spec.priority_class_name = old.priority_class_name
 
 
-PRIORITY_CLASS = KindRules(
-    admit=_admit_class, update=immutable_fields("value", "preemption_policy"), generation=("value",)
+kind_rules(
+    api.PriorityClass,
+    admit=_admit_class,
+    update=immutable_fields("value", "preemption_policy"),
+    generation=("value",),
 )

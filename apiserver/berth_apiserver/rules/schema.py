@@ -121,7 +121,7 @@ def checks(*messages: Any) -> Callable[[_Check], _Check]:
 
 
 def validate(message: Any) -> Errors:
-    """Default and check a message and all that it holds. The work is done as the faults are read."""
+    """Default and check a message and all that it holds. A generator: nothing happens until it is read."""
     shape = _rules_of(message.__class__)
     for name, has_presence, value in shape.defaults:
         if not (message.HasField(name) if has_presence else getattr(message, name)):
@@ -200,14 +200,6 @@ def exactly_one(message: Any, *names: str) -> Errors:
         yield extra, f"may not be set together with {given[0]}: keep one of them"
 
 
-def _validate_update(obj: Object, old: Object) -> Errors:
-    return validate(obj)
-
-
-def _validate_status(obj: Object, old: Object) -> Errors:
-    return under("status", validate(obj.status))
-
-
 @dataclass(frozen=True)
 class KindRules:
     """What a kind adds to its messages' rules. `create`, `update` and `status` call `validate` themselves."""
@@ -216,7 +208,15 @@ class KindRules:
     # Runs first, with the old object or None: the rules that depend on the cluster's PriorityClasses.
     admit: Callable[[Any, Any, PriorityClasses], Errors] | None = None
     create: Check = validate
-    update: Callable[[Any, Any], Errors] = _validate_update
-    status: Callable[[Any, Any], Errors] = _validate_status
+    update: Callable[[Any, Any], Errors] = lambda obj, _: validate(obj)
+    status: Callable[[Any, Any], Errors] = lambda obj, _: under("status", validate(obj.status))
     # The parts whose change raises the generation. A kind with none has no generation.
     generation: tuple[str, ...] = ()
+
+
+KIND_RULES: dict[type[Object], KindRules] = {}
+
+
+def kind_rules(*messages: type[Object], **rules: Any) -> None:
+    """Declare these kinds' `KindRules`. A kind that has none is read-only."""
+    KIND_RULES.update(dict.fromkeys(messages, KindRules(**rules)))

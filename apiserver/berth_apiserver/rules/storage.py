@@ -17,25 +17,24 @@ from berth_apiserver.rules.schema import (
     ALWAYS,
     REQUIRED,
     Default,
-    KindRules,
     Required,
     Whole,
     checks,
     defaults,
     fields,
+    kind_rules,
     unique,
     validate,
 )
 
-_MODES = {"RWO": "ReadWriteOnce", "ROX": "ReadOnlyMany", "RWX": "ReadWriteMany", "RWOP": "ReadWriteOncePod"}
 _SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
-_access_mode = one_of(*_MODES.values())
+_access_mode = one_of(*volumes.ACCESS_MODES.values())
 
 
 def _access_modes(modes: Sequence[str]) -> Errors:
     for mode in modes:
-        if mode in _MODES:
-            yield "", f'{quote(mode)} is only an abbreviation (did you mean "{_MODES[mode]}"?)'
+        if mode in volumes.ACCESS_MODES:
+            yield "", f'{quote(mode)} is only an abbreviation (did you mean "{volumes.ACCESS_MODES[mode]}"?)'
         else:
             yield from at("", _access_mode(mode))
     if "ReadWriteOncePod" in modes and len(set(modes)) > 1:
@@ -181,9 +180,10 @@ def _update_csi_node(node: api.CSINode, old: api.CSINode) -> Errors:
             yield from under(f"spec.drivers[{index}]", immutable(driver, was, "node_id", "topology_keys"))
 
 
-VOLUME = KindRules(create=_create_volume, update=_update_volume)
-CLAIM = KindRules(create=_create_claim, update=_update_claim)
-STORAGE_CLASS = KindRules(
-    update=immutable_fields("provisioner", "parameters", "reclaim_policy", "volume_binding_mode")
+kind_rules(api.PersistentVolume, create=_create_volume, update=_update_volume)
+kind_rules(api.PersistentVolumeClaim, create=_create_claim, update=_update_claim)
+kind_rules(
+    api.StorageClass,
+    update=immutable_fields("provisioner", "parameters", "reclaim_policy", "volume_binding_mode"),
 )
-CSI_NODE = KindRules(update=_update_csi_node)
+kind_rules(api.CSINode, update=_update_csi_node)

@@ -1,4 +1,4 @@
-"""What decides when a pod must leave a troubled node: its tolerations, and the times of the taints."""
+"""Defaults for taint-based eviction: a pod's NoExecute tolerations, and each taint's timeAdded."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _KEYS = (node_health.NOT_READY, node_health.UNREACHABLE)
 
 
 def fill(obj: Object, old: Object, now: float, toleration_seconds: int) -> None:
-    """`old` is None in a create. What it was given stays, so that a repeated manifest restarts no clock."""
+    """`old` is None in a create. Its values are kept, so that applying a manifest again restarts no timer."""
     if isinstance(obj, api.Pod):
         _tolerate(obj.spec, old.spec if old else api.PodSpec(), toleration_seconds)
     elif isinstance(obj, api.Node):

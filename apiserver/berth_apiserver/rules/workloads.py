@@ -18,11 +18,11 @@ from berth_apiserver.rules.pod_specs import check_containers
 from berth_apiserver.rules.schema import (
     ALWAYS,
     Default,
-    KindRules,
     Required,
     checks,
     defaults,
     fields,
+    kind_rules,
     validate,
 )
 
@@ -174,7 +174,7 @@ def _update_stateful_set(obj: api.StatefulSet, old: api.StatefulSet) -> Errors:
     yield from under("spec", immutable_except(obj.spec, old.spec, *mutable))
 
 
-REPLICA_SET = DAEMON_SET = KindRules(update=_update, generation=("spec",))
-DEPLOYMENT = KindRules(update=_update_deployment, generation=("spec",))
-CONTROLLER_REVISION = KindRules(update=immutable_fields("data"))
-STATEFUL_SET = KindRules(name=formats.dns_label, update=_update_stateful_set, generation=("spec",))
+kind_rules(api.ReplicaSet, api.DaemonSet, update=_update, generation=("spec",))
+kind_rules(api.Deployment, update=_update_deployment, generation=("spec",))
+kind_rules(api.ControllerRevision, update=immutable_fields("data"))
+kind_rules(api.StatefulSet, name=formats.dns_label, update=_update_stateful_set, generation=("spec",))

@@ -11,8 +11,8 @@ from berth.errors import BerthError
 T = TypeVar("T")
 R = TypeVar("R")
 
-# A call costs as much as serving several callers. When this many share calls, more are worth waiting for:
-# in steps, while they keep coming.
+# One remote call costs as much as serving several callers. With this many callers at once, wait a few
+# short steps for more to arrive.
 _BUSY_CALLERS = 3
 _STEP_SECONDS, _MAX_STEPS = 0.002, 5
 

@@ -28,10 +28,10 @@ class Write(NamedTuple):
 
 
 def allocation_lock(unchanged: Check) -> Write:
-    """Goes before writes that give out addresses, were decided together, and make the same check.
+    """Put this before a batch's writes that allocate Service addresses, all of which make this check.
 
-    They succeed only in the transaction in which it does, and it fails all that were decided elsewhere
-    on the same picture of what is free.
+    They succeed only in the same transaction as it does. It then fails every allocation that another
+    batch decided from the same set of free addresses.
     """
     return Write([unchanged], [Put(layout.ALLOCATIONS_KEY, b"")])
 

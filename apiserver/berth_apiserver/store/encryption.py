@@ -64,7 +64,7 @@ class Keys:
         return json.dumps(saved | ({"restored": True} if self.restored else {})) + "\n"
 
     def encode(self, key: bytes, position: int, message: bytes, term: int = 0, mark: bytes = b"") -> bytes:
-        """What to store under an etcd key. If that is encrypted, it opens under no other."""
+        """The value to store under an etcd key. If encrypted, it decrypts under no other etcd key."""
         if not layout.is_secret(key):
             return layout.value(position, message, term, mark)
         nonce = os.urandom(_NONCE_BYTES)

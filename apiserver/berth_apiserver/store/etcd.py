@@ -50,7 +50,7 @@ Item: TypeAlias = tuple[Sequence[Check], Sequence[tuple[bytes, bytes | None, int
 class _Member:
     def __init__(self, address: str, credentials: grpc.ChannelCredentials) -> None:
         self.address = address
-        # Those from before a renewal too, whose calls go on.
+        # Includes channels made before the certificate was renewed, whose calls may still run.
         self.channels: list[grpc.aio.Channel] = []
         self.waits: set[asyncio.Timeout] = set()
         self.connect(credentials)
@@ -170,11 +170,8 @@ class Etcd:
                 ]
                 whole = len(events)
                 # The last revision of a fragment may go on in the next.
-                while (
-                    reply.fragment
-                    and whole
-                    and events[whole - 1][0].mod_revision == events[-1][0].mod_revision
-                ):
+                last = events[-1][0].mod_revision if reply.fragment and events else None
+                while whole and events[whole - 1][0].mod_revision == last:
                     whole -= 1
                 yield events[:whole]
                 del events[:whole]

@@ -1,4 +1,4 @@
-"""Work on stored bytes as they are, so that no object is parsed for the cache or serialized for readers."""
+"""Protobuf framing of stored bytes, so that no object is parsed for the cache or serialized for readers."""
 
 from __future__ import annotations
 

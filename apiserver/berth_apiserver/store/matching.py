@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
-from typing import TypeAlias
+from functools import cache
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 from berth import api
 from berth.errors import Invalid
 from berth.machinery import kinds, selectors
-from berth.machinery.kinds import Kind
+from berth.machinery.kinds import Kind, Object
+from berth.machinery.selectors import Requirement, Selector
 from berth_apiserver.store.cache import POD, Cache, Entry
 
 # A kind, and the one tag that is wanted or None for any.
@@ -16,7 +20,7 @@ Topic: TypeAlias = tuple[Kind, str | None]
 
 # Each of one topic's selections is tried on each of its changes.
 MAX_PER_TOPIC = 32
-# Fields that an entry has at hand, so that testing them needs no parsing.
+# Fields that a cache entry holds, so that testing them needs no parsing.
 _INDEXED = ("metadata.namespace", "metadata.name", "spec.nodeName")
 
 
@@ -27,15 +31,13 @@ class Match:
         self.kind = kinds.find(selection.kind)
         self._namespace = selection.namespace if self.kind.namespaced else ""
         self._labels = selectors.parse(selection.label_selector)
-        fields = selectors.parse_fields(self.kind, selection.field_selector)
+        fields = parse_fields(self.kind, selection.field_selector)
         self._indexed = [(_INDEXED.index(each.key), each) for each in fields if each.key in _INDEXED]
         self._fields = tuple(each for each in fields if each.key not in _INDEXED)
         self._exact = {each.key: each.values[0] for each in fields if each.operator == "In"}
         self.takes_all = not (self._namespace or self._labels or fields)
-        self.topic: Topic = (
-            self.kind,
-            self._exact.get("spec.nodeName" if self.kind is POD else "metadata.name"),
-        )
+        tag = self._exact.get("spec.nodeName" if self.kind is POD else "metadata.name")
+        self.topic: Topic = self.kind, tag
 
     def __call__(self, entry: Entry) -> bool:
         if self._namespace and entry.name[0] != self._namespace:
@@ -46,9 +48,7 @@ class Match:
         if not self._labels and not self._fields:
             return True
         obj = entry.decode()
-        return selectors.matches(self._labels, obj.metadata.labels) and selectors.matches_fields(
-            self._fields, obj
-        )
+        return selectors.matches(self._labels, obj.metadata.labels) and matches_fields(self._fields, obj)
 
     def candidates(self, cache: Cache) -> Iterable[Entry]:
         """The entries that may match, narrowed by index where one applies."""
@@ -92,3 +92,38 @@ class AnyMatch:
         matches = (match for matches in self.by_topic.values() for match in matches)
         found = {entry.version: entry for match in matches for entry in match.candidates(cache)}
         return [found[version] for version in sorted(found)]
+
+
+def parse_fields(kind: Kind, text: str) -> Selector:
+    """Read what `kubectl --field-selector` takes: `spec.nodeName=a,status.phase!=Failed`."""
+    selectors.check_length(text)
+    known = ("metadata.name", "metadata.namespace", *kind.fields)
+    found = []
+    for term in re.findall(r"(?:\\.|[^,])+", text):
+        parts = re.fullmatch(r"([^!=]*)(==|!=|=)(.*)", term, re.DOTALL)
+        if not parts:
+            raise Invalid(f'cannot read the field selector "{term[:60]}": write field=value or field!=value')
+        field = parts[1].strip()
+        if field not in known:
+            raise Invalid(f'{kind.plural} cannot be selected by "{field[:60]}", only by {", ".join(known)}')
+        value = re.sub(r"\\([\\,=])", r"\1", parts[3].strip())
+        found.append(Requirement(field, "NotIn" if parts[2] == "!=" else "In", (value,)))
+    return tuple(found)
+
+
+def matches_fields(selector: Selector, obj: Object) -> bool:
+    for requirement in selector:
+        value = _getter(obj.DESCRIPTOR, requirement.key)(obj)
+        if not requirement.accepts(value if isinstance(value, str) else str(value).lower()):
+            return False
+    return True
+
+
+@cache
+def _getter(descriptor: Any, path: str) -> attrgetter[object]:
+    names = []
+    for part in path.split("."):
+        field = next(field for field in descriptor.fields if field.json_name == part)
+        names.append(field.name)
+        descriptor = field.message_type
+    return attrgetter(".".join(names))

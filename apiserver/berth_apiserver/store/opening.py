@@ -1,4 +1,4 @@
-"""Making etcd ready to be served: founding a cluster in it or filling it from a seed, then reading it.
+"""Preparing etcd: creating a cluster in it or restoring one from a seed file, then reading it.
 
 The format record is written last, and nobody serves without it. So any step may be cut short, and any
 number of servers may take it at once.
@@ -122,7 +122,7 @@ async def _initialize(etcd: Etcd, keys: Keys) -> None:
 
 
 async def _consume_seed(etcd: Etcd, keys: Keys, path: Path) -> None:
-    """If there is a seed, see to it that etcd was filled from it, and delete it."""
+    """If there is a seed, make sure that etcd was filled from it, and delete it."""
     try:
         with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as stack:
             seed = await asyncio.to_thread(stack.enter_context, archive.reading(path))

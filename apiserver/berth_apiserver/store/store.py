@@ -6,8 +6,9 @@ import asyncio
 import contextlib
 import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from berth.client import retry
 from berth.errors import Expired, Invalid, Unavailable
@@ -29,13 +30,13 @@ LEASE = kinds.find("leases")
 # Idle watchers hear from us this often, so that their versions stay within the history.
 _BOOKMARK_SECONDS = 5
 _PROBE_EVERY_SECONDS = 0.25
-# Reads outwait an election of etcd's. A longer silence is an outage, in which every call fails at once.
+# Reads wait out an etcd leader election. A longer silence is an outage, in which every call fails at once.
 _OUTAGE_SECONDS = 2
 _NO_QUORUM = (
     "no quorum: the API server cannot reach a majority of etcd's members (see `berth status`). "
     "Running pods are not affected, and all resumes when etcd is back"
 )
-# A watch that has brought nothing during this many probes, all of which saw later revisions, has lost them.
+# If this many probes in a row see later revisions and the watch delivers nothing, it has lost events.
 _SILENT_PROBES = 20
 # Beside the encryption keys.
 _MARKER = "cluster-exists"
@@ -64,19 +65,13 @@ class Store:
     async def open(cls, etcd: Etcd, key_file: Path, seed: Path | None = None) -> Store:
         """Wait for etcd, claim or fill it if it is empty, and read it. Raises Invalid if we can't use it."""
         keys = Keys.load(key_file)
-        async for attempt in retry.forever():
-            with attempt:
-                try:
-                    cache = await opening.prepare(etcd, keys, seed, key_file.with_name(_MARKER))
-                except Unavailable as error:
-                    if attempt.retry_state.attempt_number % 20 == 10:
-                        log.warning("still waiting for etcd: %s", error)
-                    raise
-        return cls(etcd, cache, keys)
+        retrying = retry.forever(before_sleep=_warning("still waiting for etcd: %s", first=10))
+        return cls(etcd, await retrying(opening.prepare, etcd, keys, seed, key_file.with_name(_MARKER)), keys)
 
     async def run(self, compact_seconds: float) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for job in (self._follow, self._commits.run, self._probes.run, self._monitor, self._bookmark):
+            tasks.create_task(retry.forever(before_sleep=_warning("%s", first=1))(self._follow))
+            for job in (self._commits.run, self._probes.run, self._monitor, self._bookmark):
                 tasks.create_task(job())
             tasks.create_task(compaction.run(self.etcd, compact_seconds, lambda: self.cache.revision))
 
@@ -148,16 +143,6 @@ class Store:
             raise Unavailable("the API server has fallen behind etcd") from None
 
     async def _follow(self) -> None:
-        async for attempt in retry.forever():
-            with attempt:
-                try:
-                    await self._follow_one_watch()
-                except Unavailable as error:
-                    if attempt.retry_state.attempt_number % 20 == 1:
-                        log.warning("%s", error)
-                    raise
-
-    async def _follow_one_watch(self) -> None:
         while True:
             if await opening.epoch(self.etcd) != self.cache.epoch:
                 raise Invalid("etcd has been filled anew since this API server read it: start it again")
@@ -202,6 +187,16 @@ class Store:
             await asyncio.sleep(_BOOKMARK_SECONDS)
             self.watchers.cut_behind(self.cache.floor)
             self.watchers.wake_all()
+
+
+def _warning(text: str, first: int) -> Callable[[Any], None]:
+    """For tenacity: log the error of the `first` attempt, and of every 20th after it."""
+
+    def warn(state: Any) -> None:
+        if state.attempt_number % 20 == first:
+            log.warning(text, state.outcome.exception())
+
+    return warn
 
 
 def is_consecutive(after: int, events: Sequence[tuple[KeyValue, bool]]) -> bool:

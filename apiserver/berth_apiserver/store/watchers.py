@@ -18,7 +18,7 @@ class Watcher:
         self.pending: deque[Transition] = deque()
         self.woken = asyncio.Event()
         self.cut_off = False
-        # Whether its client is to hear how far the cache has got, even if there is nothing else to tell.
+        # Whether to send the cache's version even if there are no events.
         self.needs_bookmark = True
 
     def cut(self) -> None:
@@ -69,7 +69,7 @@ class Watchers:
             watcher.woken.set()
 
     def cut_behind(self, floor: int) -> None:
-        """`deliver` sees to those whose topics still change. The others would keep old states alive."""
+        """Cut off watchers that lag behind the history. `deliver` does so only when their topics change."""
         for watcher in self._all:
             if watcher.pending and watcher.pending[0].version <= floor:
                 watcher.cut()

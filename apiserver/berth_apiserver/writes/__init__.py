@@ -1,1 +1,1 @@
-"""Write calls: pure steps that decide, and the loop that commits what they decide."""
+"""The steps that decide each kind of write. They do no I/O: `handlers.batch` commits what they decide."""

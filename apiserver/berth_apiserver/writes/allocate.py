@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from itertools import chain
 
 from berth import api
@@ -33,18 +34,15 @@ def allocate(
     return {each: name if each in after else None for each in before ^ after}
 
 
+@dataclass
 class _Allocator:
-    def __init__(
-        self,
-        name: Name,
-        chosen: set[str | int],
-        holder: Callable[[str | int], Name | None],
-        rng: random.Random,
-    ) -> None:
-        self._name, self._chosen, self._holder, self._rng = name, chosen, holder, rng
+    name: Name
+    chosen: set[str | int]
+    holder: Callable[[str | int], Name | None]
+    rng: random.Random
 
     def check(self, path: str, value: str | int) -> Errors:
-        if (holder := self._holder(value)) and holder != self._name:
+        if (holder := self.holder(value)) and holder != self.name:
             what = "port" if isinstance(value, int) else "IP"
             yield path, f"provided {what} is already allocated, to the Service {'/'.join(holder)}"
 
@@ -61,13 +59,13 @@ class _Allocator:
 
     def _search(self, numbers: range, kept: int) -> Iterable[int]:
         # From a random start, so that clusters on one machine keep out of each other's way.
-        start = self._rng.randrange(kept, len(numbers))
+        start = self.rng.randrange(kept, len(numbers))
         return chain(numbers[start:], numbers[kept:start], numbers[:kept])
 
     def _take(self, numbers: Iterable[int], as_value: Callable[[int], str | int]) -> int | None:
         for number in numbers:
-            if (value := as_value(number)) not in self._chosen and not self._holder(value):
-                self._chosen.add(value)
+            if (value := as_value(number)) not in self.chosen and not self.holder(value):
+                self.chosen.add(value)
                 return number
         return None
 

@@ -1,4 +1,4 @@
-"""Delete: at once, or by marking the object for those who must first let go of it."""
+"""Delete: at once, or by setting deletionTimestamp if there is a grace period or a finalizer."""
 
 from __future__ import annotations
 
@@ -57,17 +57,15 @@ class Delete(Step):
         return Decision(DELETED if may_go(old) else CHANGED, old)
 
     def _set_policy(self, meta: api.ObjectMeta) -> bool:
-        """Leave the garbage collector its orders, as a finalizer. Returns whether they have changed."""
+        """Record the propagation policy as a finalizer. Returns whether that changed anything."""
         # The collector could not take its finalizer off a kind that only Berth writes.
         if not self._deletion.propagation_policy or self.kind.read_only:
             return False
         wanted = finalizers.OF_POLICY[self._deletion.propagation_policy]
         if {name for name in meta.finalizers if name in finalizers.COLLECTORS} == {*wanted}:
             return False
-        meta.finalizers[:] = [
-            *(name for name in meta.finalizers if name not in finalizers.COLLECTORS),
-            *wanted,
-        ]
+        others = [name for name in meta.finalizers if name not in finalizers.COLLECTORS]
+        meta.finalizers[:] = [*others, *wanted]
         return True
 
     def _grace(self, obj: Object) -> int:

@@ -1,4 +1,4 @@
-"""Evict: a pod's deletion, paid for out of its disruption budget in the same commit."""
+"""Evict: deletes a pod, and takes one disruption from its PodDisruptionBudget in the same commit."""
 
 from __future__ import annotations
 
@@ -74,10 +74,8 @@ def _lets_unhealthy_go(budget: api.PodDisruptionBudget) -> bool:
 
 def _denial_reason(budget: api.PodDisruptionBudget) -> str:
     status, condition = budget.status, objects.condition(budget, budgets.CONDITION)
-    if (
-        status.observed_generation < budget.metadata.generation
-        or len(status.disrupted_pods) >= _MAX_UNCONFIRMED
-    ):
+    is_stale = status.observed_generation < budget.metadata.generation
+    if is_stale or len(status.disrupted_pods) >= _MAX_UNCONFIRMED:
         return "is still being processed by the server"
     if status.disruptions_allowed > 0:
         return ""

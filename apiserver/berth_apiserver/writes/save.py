@@ -25,7 +25,7 @@ _OURS = (
 
 
 class Save(Step):
-    """A step that is given an object. `seed` is the same if, and only if, the request is a repeat."""
+    """A step that is given an object. Two steps have the same `seed` only if one is a retry of the other."""
 
     has_user_content = True
     # For a new object, in place of one made from the seed.

@@ -86,11 +86,11 @@ class Step(ABC):
     inert_fields: Sequence[str] = ()
     # Whether it decides by objects that its commit can't check, and so needs a cache that is up to date.
     reads_others = False
-    # Whether the caller's own text goes into the object, which its rights are then checked against.
+    # Whether the caller supplies the object's contents, which the authorizer must then check.
     has_user_content = False
-    # Stored with what it writes.
+    # Names its request and item. It is stored with the value, so that a retry can find the write.
     mark = b""
-    # What roles call it: the verb if the object is absent and if it is there, and any subresource.
+    # For RBAC: the verb if the object is absent and if it exists, and any subresource.
     verbs: tuple[str, str] = ("update", "update")
     subresource = ""
     # The verb that it was last tried as.

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from berth import Invalid, api
-from berth.machinery import kinds, selectors
+from berth.machinery import selectors
 from berth.machinery.selectors import Requirement
 
 LABELS = {"app": "web", "example.com/cores": "8", "blank": ""}
@@ -68,29 +68,3 @@ REQUIREMENTS = (
 @given(st.lists(REQUIREMENTS, max_size=4).map(tuple))
 def test_a_shown_selector_reads_back(selector):
     assert selectors.parse(selectors.show(selector)) == selector
-
-
-@pytest.mark.parametrize(
-    ("text", "matches"),
-    [
-        ("spec.nodeName=", True),
-        ("spec.hostNetwork=false,status.phase!=Failed", True),
-        ("status.phase==Failed", False),
-        (r"metadata.name=a\,b\\,status.phase=Running", True),
-    ],
-)
-def test_field_selectors(text, matches):
-    pod = api.Pod(metadata={"name": "a,b\\"}, status={"phase": "Running"})
-    assert selectors.matches_fields(selectors.parse_fields(kinds.find("pod"), text), pod) is matches
-
-
-@pytest.mark.parametrize("kind", kinds.KINDS, ids=lambda kind: kind.name)
-def test_every_selectable_field_exists(kind):
-    text = ",".join(f"{field}!=x" for field in ("metadata.name", *kind.fields))
-    assert selectors.matches_fields(selectors.parse_fields(kind, text), kind.message())
-
-
-@pytest.mark.parametrize(("text", "words"), [("spec.image=a", "only by metadata.name"), ("a", "field=value")])
-def test_a_bad_field_selector_says_what_would_work(text, words):
-    with pytest.raises(Invalid, match=words):
-        selectors.parse_fields(kinds.find("pod"), text)
