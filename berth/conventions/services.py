@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import re
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
 from berth import api
@@ -63,16 +63,6 @@ def allocations(service: api.Service) -> set[str | int]:
 def annotated_source_ranges(service: api.Service) -> list[str]:
     text = service.metadata.annotations.get(SOURCE_RANGES, "").strip()
     return [each.strip() for each in text.split(",")] if text else []
-
-
-def source_ranges(service: api.Service) -> tuple[IPv4Network | IPv6Network, ...] | None:
-    """The clients that may use its node ports, or None for all. A range that can't be read lets nobody in."""
-    given = service.spec.load_balancer_source_ranges or annotated_source_ranges(service)
-    ranges = []
-    for text in given:
-        with contextlib.suppress(ValueError):
-            ranges.append(ip_network(without_leading_zeros(text.strip()), strict=False))
-    return tuple(ranges) if given else None
 
 
 def without_leading_zeros(address: str) -> str:

@@ -4,10 +4,11 @@ from hypothesis import strategies as st
 
 from berth import Invalid, api
 from berth.client.watching import Change
-from berth.conventions.indexes import Indexes, are_valid
 from berth.machinery import objects
 from berth_apiserver import rules
+from berth_apiserver.rules.jobs import are_valid_indexes
 from berth_controller.reconcilers.jobs import cleanup, failures, job_util
+from berth_controller.reconcilers.jobs.indexes import Indexes
 from berth_controller.state import State
 from tests.controller.jobs import OneJob
 
@@ -270,7 +271,7 @@ def test_an_adopted_pod_is_tracked():
 def test_indexes_behave_as_sets(these, those, below):
     text = str(Indexes().plus(these))
     parsed, kept = Indexes.parse(text, below), {index for index in these if index < below}
-    assert are_valid(text)
+    assert are_valid_indexes(text)
     assert {index for index in range(-1, 30) if index in parsed} == kept
     assert [*parsed.missing(below)] == sorted({*range(below)} - kept)
     assert parsed.shared(Indexes().plus(those)) == len(kept & those)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
+import re
+
 from berth import api
-from berth.conventions import indexes
 from berth.machinery import objects, selectors
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors, entry, quote, under
@@ -37,10 +39,18 @@ _manager = formats.pattern(
     "a controller's name",
     "use a domain and a path, as in example.com/queue",
 )
+_INDEXES = re.compile(r"(?:[0-9]{1,10}(?:-[0-9]{1,10})?(?:,[0-9]{1,10}(?:-[0-9]{1,10})?)*+)?")
+
+
+def are_valid_indexes(text: str) -> bool:
+    """Whether the text is like `0,2-5`, with rising numbers."""
+    if not _INDEXES.fullmatch(text):
+        return False
+    return all(a < b for a, b in itertools.pairwise(map(int, re.findall("[0-9]+", text))))
 
 
 def _index_list(text: str) -> str | None:
-    return None if indexes.are_valid(text) else "must be rising indexes, as in 0,2-4"
+    return None if are_valid_indexes(text) else "must be rising indexes, as in 0,2-4"
 
 
 fields(api.Job, spec=ALWAYS)
@@ -185,12 +195,16 @@ def _success_policy(spec: api.JobSpec) -> Errors:
             yield f"{path}.succeededIndexes", f"may have at most {_MAX_RULE_INDEXES_LENGTH} characters"
         elif not _are_indexes(text, spec.completions):
             yield f"{path}.succeededIndexes", "must be rising indexes below completions, as in 0,2-4"
-        elif rule.succeeded_count > len(indexes.Indexes.parse(text, spec.completions)):
+        elif rule.succeeded_count > _count_indexes(text):
             yield f"{path}.succeededCount", "must be at most the number of succeededIndexes"
 
 
+def _count_indexes(text: str) -> int:
+    return sum(int(last or first) - int(first) + 1 for first, last in re.findall(r"(\d+)-?(\d*)", text))
+
+
 def _are_indexes(text: str, completions: int) -> bool:
-    return bool(text) and indexes.are_valid(text) and int(text.split(",")[-1].split("-")[-1]) < completions
+    return bool(text) and are_valid_indexes(text) and int(text.split(",")[-1].split("-")[-1]) < completions
 
 
 @checks(api.JobSpec)

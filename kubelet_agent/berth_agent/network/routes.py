@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import NamedTuple
 
 from berth import api
@@ -131,5 +132,15 @@ def routes(
     if port.node_port:
         outside = route(site.node_port_ip, local if spec.external_traffic_policy == "Local" else found)
         # No load balancer stands in front of the node port, so the source ranges apply here.
-        outside = outside._replace(sources=services.source_ranges(service))
+        outside = outside._replace(sources=source_ranges(service))
         yield Address(site.node_port_ip, port.node_port), outside
+
+
+def source_ranges(service: api.Service) -> tuple[IPv4Network | IPv6Network, ...] | None:
+    """The clients that may use its node ports, or None for all. A range that can't be read lets nobody in."""
+    given = service.spec.load_balancer_source_ranges or services.annotated_source_ranges(service)
+    ranges = []
+    for text in given:
+        with contextlib.suppress(ValueError):
+            ranges.append(ip_network(services.without_leading_zeros(text.strip()), strict=False))
+    return tuple(ranges) if given else None

@@ -14,7 +14,7 @@ from berth.conventions.services import Address
 from berth_agent.network import bridges, variables
 from berth_agent.network.balancer import Balancer
 from berth_agent.network.ledger import Ledger
-from berth_agent.network.routes import Route, Site
+from berth_agent.network.routes import Route, Site, source_ranges
 from berth_agent.network.table import Table
 from tests.agent.network.builders import endpoint_slice, service
 from tests.manifests import message
@@ -144,5 +144,5 @@ def test_a_free_port_has_one_holder_until_it_is_released_or_abandoned(tmp_path):
 def test_the_clients_that_source_ranges_let_in(field, annotation, admitted):
     guarded = message(service(loadBalancerSourceRanges=field))
     guarded.metadata.annotations[services.SOURCE_RANGES] = annotation
-    route = Route(guarded, "group", (), (), sources=services.source_ranges(guarded))
+    route = Route(guarded, "group", (), (), sources=source_ranges(guarded))
     assert [*filter(route.admits, ["10.1.2.3", "192.0.2.9", "2001:db8::1"])] == admitted

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from berth import api
-from berth.conventions.indexes import Indexes
 from berth_controller.reconcilers.jobs import failures, job_util
 from berth_controller.reconcilers.jobs.counting import Totals
+from berth_controller.reconcilers.jobs.indexes import Indexes
 from berth_controller.reconcilers.jobs.job_pods import JobPods
 
 

@@ -12,9 +12,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from berth import api
-from berth.conventions.indexes import Indexes
 from berth_controller.plan import BURST
 from berth_controller.reconcilers.jobs import failures, job_util
+from berth_controller.reconcilers.jobs.indexes import Indexes
 from berth_controller.reconcilers.jobs.job_pods import JobPods
 
 

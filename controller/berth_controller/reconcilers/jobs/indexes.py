@@ -3,18 +3,7 @@
 from __future__ import annotations
 
 import bisect
-import itertools
-import re
 from collections.abc import Iterable, Iterator
-
-_FORM = re.compile(r"(?:[0-9]{1,10}(?:-[0-9]{1,10})?(?:,[0-9]{1,10}(?:-[0-9]{1,10})?)*+)?")
-
-
-def are_valid(text: str) -> bool:
-    """Whether the text has that form, with rising numbers."""
-    if not _FORM.fullmatch(text):
-        return False
-    return all(a < b for a, b in itertools.pairwise(map(int, re.findall("[0-9]+", text))))
 
 
 class Indexes:
