@@ -23,7 +23,7 @@ from berth import api
 from berth.conventions import volumes
 from berth.errors import BerthError, Invalid
 from berth.util import files
-from berth_agent.volumes.provisioning.provisioner import OPEN_TO_ALL
+from berth_agent.host.folders import OPEN_TO_ALL
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.archive import Archive
 from berth_apiserver.store.encryption import Keys

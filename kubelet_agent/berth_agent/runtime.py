@@ -180,3 +180,15 @@ class RealRuntime(Runtime, Protocol):
 
 # Makes a runtime, given what it should call with the UID of a pod that has changed.
 MakeRuntime: TypeAlias = Callable[[Callable[[str], None]], Runtime]
+
+
+def tail(data: bytes, lines: int) -> bytes:
+    """The last lines. As in kubectl, a negative count means all."""
+    if lines <= 0:
+        return data if lines else b""
+    position = len(data) - data.endswith(b"\n")
+    for _ in range(lines):
+        position = data.rfind(b"\n", 0, position)
+        if position < 0:
+            break
+    return data[position + 1 :]

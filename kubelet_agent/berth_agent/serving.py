@@ -15,19 +15,19 @@ from berth.client.clients import AsyncClient
 from berth.client.connection import Connection
 from berth.component import renewal, tunnel
 from berth.conventions import node_health, placement, volumes
-from berth_agent import shutdown
 from berth_agent.agent import Agent
 from berth_agent.host import state
 from berth_agent.network.proxy import Proxy
-from berth_agent.node import leases, nodes
+from berth_agent.node import cri_status, leases, nodes
 from berth_agent.options import Options
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, MakeRuntime
-from berth_agent.runtimes.cri import node_status, owner
+from berth_agent.runtimes.cri import owner
 from berth_agent.runtimes.cri.client import Cri
 from berth_agent.runtimes.cri.image_gc import ImageCollector, Thresholds
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.runtime import CriRuntime
 from berth_agent.runtimes.process import runtime
+from berth_agent.runtimes.process.run import ProcessRun
 from berth_agent.runtimes.simulated import SimulatedRuntime
 from berth_agent.volumes.manager import Supplies
 from berth_agent.volumes.provisioning import service
@@ -55,7 +55,7 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
         node = _describe(options, ip, pods)
         proxy = Proxy(client, options.name, ip, options.node_port_address)
         supplies = Supplies(client, node, pods.parent, options.storage_roots, proxy.variables)
-        shutdown.forget_secrets(pods, supplies)
+        _forget_secrets(pods, supplies)
         jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_renewed, connection)]
         hidden = [(connection.key or connection.ca).parent, *options.hidden]
         runtimes: dict[str, MakeRuntime] = {}
@@ -64,13 +64,13 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
             runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
         if options.cri:
             cri = await stack.enter_async_context(Cri(options.cri))
-            await node_status.describe(cri, node)
+            await cri_status.describe(cri, node)
             ours = owner.claim(pods.parent, options.cri, options.name, connection)
             tasks = await stack.enter_async_context(asyncio.TaskGroup())
             runtimes[CRI_RUNTIME] = partial(
                 CriRuntime, cri, tasks, ours, node, pods.parent, supplies, systemd=await cri.uses_systemd()
             )
-            jobs.append(partial(node_status.report, cri, client, node))
+            jobs.append(partial(cri_status.report, cri, client, node))
             images = ImageCollector(cri, PullRecords(cri), Thresholds(*options.image_gc_thresholds))
         runtimes[placement.PROCESS_RUNTIME] = partial(
             runtime.ProcessRuntime, pods, ip, supplies, hidden, options.allow_root
@@ -79,6 +79,14 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
             client, [node], ip, runtimes, supplies, pods if options.pressure_checks else None, images
         )
         await _serve(options, client, [node], agent, *jobs)
+
+
+def _forget_secrets(pods: Path, supplies: Supplies) -> None:
+    """Take off the disk what agent state 1 kept there for pods of which nothing runs any more."""
+    in_runtime = state.subfolders(pods.parent / "containers") if owner.load(pods.parent) else {}
+    for uid in state.subfolders(supplies.folder).keys() - in_runtime.keys():
+        if not any(map(ProcessRun.is_alive, (pods / state.file_name(uid)).glob("runs/*/*"))):
+            supplies.home(uid).forget_files()
 
 
 def _describe(options: Options, ip: str, pods: Path) -> api.Node:

@@ -23,7 +23,6 @@ from berth_agent.runtime import RealRuntime
 from berth_agent.runtimes.cri import owner
 from berth_agent.runtimes.cri.client import Cri
 from berth_agent.runtimes.cri.runtime import CriRuntime
-from berth_agent.runtimes.process.run import ProcessRun
 from berth_agent.runtimes.process.runtime import ProcessRuntime
 from berth_agent.volumes.manager import Supplies
 
@@ -157,14 +156,6 @@ class Shutdown:
             await asyncio.sleep(_PAUSE)
         hooks.forget(uid)
         self._awaited.pop(uid, None)
-
-
-def forget_secrets(pods: Path, supplies: Supplies) -> None:
-    """Take off the disk what agent state 1 kept there for pods of which nothing runs any more."""
-    in_runtime = state.subfolders(pods.parent / "containers") if owner.load(pods.parent) else {}
-    for uid in state.subfolders(supplies.folder).keys() - in_runtime.keys():
-        if not any(map(ProcessRun.is_alive, (pods / state.file_name(uid)).glob("runs/*/*"))):
-            supplies.home(uid).forget_files()
 
 
 def _ignore(uid: str) -> None:

@@ -12,10 +12,12 @@ from berth import api
 from berth.conventions import placement
 from berth.machinery import quantity
 from berth_agent.host import cgroups
-from berth_agent.host.disk_usage import BYTES, INODES, DiskUsage
+from berth_agent.host.disk_usage import BYTES, INODES, Disk, DiskUsage
 from berth_agent.pod import lifecycle
+from berth_agent.pod.status import NODE_IS_LOW
 
-_NODE_IS_LOW = "The node was low on resource: "
+# In percent of the disk.
+DISK_THRESHOLDS = {BYTES: 10, INODES: 5}
 # Any pod has this much in records and logs, so its end would free nothing to speak of.
 _NEGLIGIBLE = {BYTES: 1 << 20, INODES: 100}
 
@@ -31,6 +33,13 @@ class Shortage(NamedTuple):
 class Candidate(NamedTuple):
     pod: api.Pod
     used: int
+
+
+def disk_shortage(disk: Disk, resource: str, coming: int = 0) -> Shortage | None:
+    """`coming` is space that is about to be freed, and counts as available."""
+    available, capacity = disk.space[resource]
+    shortage = Shortage(resource, capacity * DISK_THRESHOLDS[resource] // 100, available + coming, capacity)
+    return shortage if shortage.available < shortage.threshold else None
 
 
 def victim(candidates: Iterable[Candidate], resource: str) -> Candidate | None:
@@ -61,19 +70,14 @@ def explain(candidate: Candidate, shortage: Shortage) -> str:
 
     request = "" if resource == INODES else f", and requests {show(_request(candidate.pod, resource))}"
     return (
-        f"{_NODE_IS_LOW}{resource}. "
+        f"{NODE_IS_LOW}{resource}. "
         f"Threshold quantity: {show(shortage.threshold)}, available: {show(shortage.available)}. "
         f"The pod was using {show(candidate.used)}{request}."
     )
 
 
-def is_disruption(message: str) -> bool:
-    """A pod that is evicted for its own limits has failed by itself, and its Job must count that."""
-    return message.startswith(_NODE_IS_LOW)
-
-
 def is_for_disk(message: str) -> bool:
-    return bool(message) and not message.startswith(f"{_NODE_IS_LOW}memory")
+    return bool(message) and not message.startswith(f"{NODE_IS_LOW}memory")
 
 
 def has_storage_limits(spec: api.PodSpec) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from berth_agent.host import disk_usage
 from berth_agent.host.disk_usage import DiskUsage
-from berth_agent.node import eviction, pressure, usage
+from berth_agent.node import eviction, usage
 from berth_agent.node.eviction import Candidate, Shortage
 from berth_agent.pod.admit import is_critical
 from berth_agent.pod.worker import Worker
@@ -74,7 +74,7 @@ class EvictionManager:
         device = disk_usage.disk(folder).device
 
         def shortage(coming: int = 0) -> Shortage | None:
-            return pressure.disk_shortage(disk_usage.disk(folder), resource, coming)
+            return eviction.disk_shortage(disk_usage.disk(folder), resource, coming)
 
         if self._images:
             await self._images.reclaim(device, lambda: bool(shortage()))

@@ -8,20 +8,19 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import psutil
 
 from berth import AsyncClient, Conflict, Invalid, NotFound, api
 from berth.machinery import objects, quantity
 from berth_agent.host import disk_usage
-from berth_agent.host.disk_usage import BYTES, INODES, Disk
-from berth_agent.node.eviction import Shortage
+from berth_agent.host.disk_usage import Disk
+from berth_agent.node.eviction import DISK_THRESHOLDS, Shortage, disk_shortage
+from berth_agent.node.eviction_manager import EvictionManager
 
 THRESHOLD_ANNOTATION = "berth.dev/min-available-memory"
 _MEMORY_THRESHOLD = 100 << 20
-# In percent.
-_DISK_THRESHOLDS = {BYTES: 10, INODES: 5}
 _CHECK_SECONDS = 5
 # As the kubelet does, so that a node near a threshold doesn't flap.
 _HOLD_SECONDS = 300
@@ -42,32 +41,14 @@ class Headroom(NamedTuple):
     disks: Sequence[Disk]
 
 
-class Relief(Protocol):
-    async def relieve_memory(self, shortage: Shortage) -> bool:
-        """Returns whether a pod has gone."""
-
-    async def relieve_disk(self, folder: Path, resource: str) -> None: ...
-
-
 def shortages(left: Headroom, memory: int = _MEMORY_THRESHOLD) -> set[str]:
     """By the kubelet's default thresholds. It has none for process ids."""
     short = {
         "MemoryPressure": left.memory_bytes < memory,
-        "DiskPressure": any(disk_shortage(disk, each) for disk in left.disks for each in _DISK_THRESHOLDS),
+        "DiskPressure": any(disk_shortage(disk, each) for disk in left.disks for each in DISK_THRESHOLDS),
         "PIDPressure": left.pids < 0.05,
     }
     return {name for name, holds in short.items() if holds}
-
-
-def disk_shortage(disk: Disk, resource: str, coming: int = 0) -> Shortage | None:
-    """`coming` is what counts as free besides."""
-    available, capacity = disk.space[resource]
-    threshold = capacity * _DISK_THRESHOLDS[resource] // 100
-    return (
-        Shortage(resource, threshold, available + coming, capacity)
-        if available + coming < threshold
-        else None
-    )
 
 
 def is_reported_shortage(condition: api.NodeCondition) -> bool:
@@ -114,10 +95,14 @@ class Monitor:
     """Watches one real node. Its checks and evictions go on while the cluster can't be reached."""
 
     def __init__(
-        self, client: AsyncClient, node: api.Node, folders: Callable[[], Sequence[Path]], relief: Relief
+        self,
+        client: AsyncClient,
+        node: api.Node,
+        folders: Callable[[], Sequence[Path]],
+        manager: EvictionManager,
     ) -> None:
         """`folders` are on the disks to watch."""
-        self._client, self._node, self._folders, self._relief = client, node, folders, relief
+        self._client, self._node, self._folders, self._manager = client, node, folders, manager
         self._threshold = _MEMORY_THRESHOLD
         self._last_short: dict[str, float] = {}
         self._checked = asyncio.Event()
@@ -145,7 +130,7 @@ class Monitor:
             while True:
                 self._reset.clear()
                 memory = Shortage("memory", self._threshold, self._check().memory_bytes)
-                if not (memory.available < memory.threshold and await self._relief.relieve_memory(memory)):
+                if not (memory.available < memory.threshold and await self._manager.relieve_memory(memory)):
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._reset.wait(), _CHECK_SECONDS)
 
@@ -154,11 +139,11 @@ class Monitor:
             await asyncio.sleep(_CHECK_SECONDS)
             with contextlib.suppress(OSError):
                 for folder in {each.stat().st_dev: each for each in self._folders()}.values():
-                    for resource in _DISK_THRESHOLDS:
+                    for resource in DISK_THRESHOLDS:
                         if disk_shortage(disk_usage.disk(folder), resource):
                             # So that the condition shows, however soon the space is back.
                             self._check()
-                            await self._relief.relieve_disk(folder, resource)
+                            await self._manager.relieve_disk(folder, resource)
 
     def _check(self) -> Headroom:
         left = measure(self._folders())

@@ -8,13 +8,13 @@ from typing import TypeAlias
 from berth import api
 from berth.conventions import node_health, placement
 from berth.machinery import objects
-from berth_agent.node import eviction
 from berth_agent.pod.admit import Refusal
 from berth_agent.pod.lifecycle import NEW_IMAGE, POST_START, Plan, is_up, succeeded
 from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Run
 
 # An Event's type, reason and message.
 Notice: TypeAlias = tuple[str, str, str]
+NODE_IS_LOW = "The node was low on resource: "
 _EVICTION_REASON = "TerminationByKubelet"
 _SHUTDOWN = "Pod was terminated in response to imminent node shutdown."
 _CREATING = "ContainerCreating"
@@ -95,7 +95,8 @@ def refused(pod: api.Pod, refusal: Refusal, now: float) -> api.Pod:
 
 def mark_evicted(update: api.Pod, message: str, now: float) -> None:
     """Add to a report that the node is evicting the pod, or has."""
-    if is_disruption := eviction.is_disruption(message):
+    # A pod that is evicted for its own limits has failed by itself, and its Job must count that.
+    if is_disruption := message.startswith(NODE_IS_LOW):
         objects.set_condition(update, "DisruptionTarget", "True", now, _EVICTION_REASON, message)
     if objects.is_finished(update) or not is_disruption:
         update.status.reason, update.status.message = "Evicted", message

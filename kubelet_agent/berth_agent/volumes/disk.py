@@ -20,11 +20,10 @@ from google.protobuf.message import DecodeError
 from berth import api
 from berth.util import files
 from berth_agent.host import folders, mounts, state
-from berth_agent.host.folders import Place, Refused
+from berth_agent.host.folders import OPEN_TO_ALL, Place, Refused
 from berth_agent.volumes import memory, projection
 from berth_agent.volumes.plans import Files, NodePath, Plan, Remote, Scratch, is_files
 from berth_agent.volumes.provisioning import nfs
-from berth_agent.volumes.provisioning.provisioner import OPEN_TO_ALL
 
 # In the node's state folder. Only the agent's user may enter it.
 FOLDER = "supplies"

@@ -10,9 +10,9 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from berth_agent.runtime import tail
 from berth_agent.runtimes.cri.client import Cri
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
-from berth_agent.runtimes.process.logs import tail
 
 ROTATE_BYTES = 5 << 20
 _CHUNK_BYTES = 256 << 10

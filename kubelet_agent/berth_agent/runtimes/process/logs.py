@@ -30,15 +30,3 @@ class LogReader:
                     parts.append(file.read())
                     self._offset = file.tell()
         return b"".join(parts)
-
-
-def tail(data: bytes, lines: int) -> bytes:
-    """The last lines. As in kubectl, a negative count means all."""
-    if lines <= 0:
-        return data if lines else b""
-    position = len(data) - data.endswith(b"\n")
-    for _ in range(lines):
-        position = data.rfind(b"\n", 0, position)
-        if position < 0:
-            break
-    return data[position + 1 :]

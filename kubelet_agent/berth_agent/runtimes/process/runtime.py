@@ -24,7 +24,7 @@ from berth import api
 from berth_agent.host import cgroups, disk_usage, oom, state
 from berth_agent.host.disk_usage import DiskUsage
 from berth_agent.pod import lifecycle, status
-from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage
+from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage, tail
 from berth_agent.runtimes.process import commands, identity, logs, namespace_users, shim
 from berth_agent.runtimes.process import usage as process_usage
 from berth_agent.runtimes.process.command import PATH, SPARE_HOME, Command, View, compose
@@ -271,7 +271,7 @@ class ProcessRuntime:
         run = history[-2 if request.previous else -1]
         reader = logs.LogReader(run.folder)
         last = not request.follow or run.exit
-        yield logs.tail(reader.read(), request.tail_lines if request.HasField("tail_lines") else -1)
+        yield tail(reader.read(), request.tail_lines if request.HasField("tail_lines") else -1)
         while not last:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_FOLLOW_PAUSE):

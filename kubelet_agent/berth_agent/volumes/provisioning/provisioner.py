@@ -8,10 +8,7 @@ from typing import Protocol
 from berth import api
 from berth.conventions import volumes
 from berth.conventions.volumes import Claim, Volume
-from berth_agent.host.folders import Place, Refused
-
-# Pods run as any user.
-OPEN_TO_ALL = 0o777
+from berth_agent.host.folders import OPEN_TO_ALL, Place, Refused
 
 
 class Provisioner(Protocol):

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from berth import api
+from berth_agent.node import cri_status
 from berth_agent.runtime import CannotStart
-from berth_agent.runtimes.cri import configs, names, node_status, registries, security, tenant
+from berth_agent.runtimes.cri import configs, names, registries, security, tenant
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 from tests.agent.builders import pod
 
@@ -169,14 +170,14 @@ def test_what_is_no_images_name(image):
 
 def test_a_node_lists_its_largest_images_as_manifests_name_them():
     listed = [pb.Image(repo_tags=[f"docker.io/library/app:{size}"], size=size) for size in range(60)]
-    found = node_status.images([*listed, pb.Image(id="nameless", size=100)])
+    found = cri_status.images([*listed, pb.Image(id="nameless", size=100)])
     assert len(found) == 50 and found[0].names == ["docker.io/library/app:59", "app:59"]
 
 
 def test_a_node_is_not_ready_while_its_runtime_is_down():
-    down = node_status.updated(api.Node(), [], "it does not answer", 0)
+    down = cri_status.updated(api.Node(), [], "it does not answer", 0)
     assert [(each.type, each.status) for each in down.status.conditions] == [("Ready", "False")]
-    assert node_status.updated(down, [], "", 1).status.conditions[0].status == "True"
+    assert cri_status.updated(down, [], "", 1).status.conditions[0].status == "True"
 
 
 @pytest.mark.parametrize(

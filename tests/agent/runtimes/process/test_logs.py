@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth_agent.runtimes.process.logs import LogReader, tail
+from berth_agent.runtime import tail
+from berth_agent.runtimes.process.logs import LogReader
 
 
 @given(st.text("a\n").map(str.encode), st.integers(1, 5))
