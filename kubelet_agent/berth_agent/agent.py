@@ -20,6 +20,7 @@ from berth.errors import NotFound
 from berth.machinery import objects
 from berth.telemetry import health
 from berth_agent import metrics
+from berth_agent.network.proxy import Proxy
 from berth_agent.node import pressure, usage
 from berth_agent.node.eviction_manager import EvictionManager
 from berth_agent.pod import logs_and_exec
@@ -27,8 +28,9 @@ from berth_agent.pod.admit import Books, Needs, admit, runtime_for, under_pressu
 from berth_agent.pod.hooks import Hooks
 from berth_agent.pod.probes.prober import Prober
 from berth_agent.pod.reporter import Reporter
+from berth_agent.pod.work_queue import WorkQueue
 from berth_agent.pod.worker import Tools, Worker
-from berth_agent.runtime import MakeRuntime
+from berth_agent.runtime import Runtime
 from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.volumes.manager import Supplies
 
@@ -44,27 +46,24 @@ class Agent:
         client: AsyncClient,
         nodes: Iterable[api.Node],
         ip: str,
-        runtimes: Mapping[str, MakeRuntime],
+        queue: WorkQueue,
+        runtimes: Mapping[str, Runtime],
         supplies: Supplies | None = None,
+        proxy: Proxy | None = None,
         check_pressure_in: Path | None = None,
         images: ImageCollector | None = None,
     ) -> None:
-        """A real node has `supplies`, and may check for pressure on the disk of some folder."""
+        """A real node has `supplies` and a `proxy`. It may check the disk of a folder for pressure."""
         self._nodes = {node.metadata.name: node for node in nodes}
-        self._ip, self._supplies, self._images = ip, supplies, images
+        self._ip, self._queue, self._runtimes = ip, queue, runtimes
+        self._supplies, self._proxy, self._images = supplies, proxy, images
         self._books: defaultdict[str, Books] = defaultdict(Books)
         self._workers: dict[str, Worker] = {}
         # Pods that await Admit, each with its node as it was when the pod arrived, and that time.
         self._arrivals: dict[str, tuple[api.Node | None, float]] = {}
         self._starts = metrics.Starts()
-        self._due: dict[str, None] = {}
-        self._work = asyncio.Event()
-        self._timers: dict[str, asyncio.TimerHandle] = {}
         self._reporter = Reporter(client)
-        self._runtimes = {name: make(self._wake) for name, make in runtimes.items()}
-        self._evictions = supplies and EvictionManager(
-            self._workers, self._runtimes.values(), supplies, images, self._evict
-        )
+        self._evictions = supplies and EvictionManager(self._workers, runtimes.values(), supplies, images)
         self._monitor = None
         if check_pressure_in and self._evictions:
             self._monitor = pressure.Monitor(
@@ -78,6 +77,9 @@ class Agent:
             for kind, field in (("Node", "metadata.name"), ("Pod", "spec.nodeName"))
             for name in self._nodes
         ]
+        if proxy:
+            # On one stream with the pods, so a pod sees every Service that was created before it.
+            selections += api.Selection(kind="Service"), api.Selection(kind="EndpointSlice")
         self._informer = Informer(client, selections, self._observe)
 
     async def run(self) -> None:
@@ -93,8 +95,10 @@ class Agent:
             tasks.create_task(self._reporter.run())
             if self._monitor:
                 tasks.create_task(self._monitor.run())
-            prober = Prober(tasks, self._reporter, self._ip, self._wake)
-            tools = Tools(self._reporter, prober, Hooks(tasks, self._reporter, prober, self._wake), self._ip)
+            if self._proxy:
+                tasks.create_task(self._proxy.run(self._informer))
+            shared = tasks, self._reporter, self._ip, self._queue.add
+            self._tools = Tools(self._reporter, Prober(*shared), Hooks(*shared), self._ip, self._queue.add)
             await self._informer.wait_for_version()
             self._take_over()
             for runtime in self._runtimes.values():
@@ -103,14 +107,11 @@ class Agent:
                 tasks.create_task(self._evictions.run())
             if self._images:
                 tasks.create_task(self._images.run(self._unfinished_pods))
-            while await self._work.wait():
+            while await self._queue.filled.wait():
                 # Never on half a listing, which may lack a pod's node or the pods that already run there.
                 await self._informer.wait_for_version()
-                for uid in [*itertools.islice(self._due, _SLICE)]:
-                    self._step(uid, tools)
-                    del self._due[uid]
-                if not self._due:
-                    self._work.clear()
+                for uid in [*itertools.islice(self._queue.due, _SLICE)]:
+                    self._queue.done(uid, self._step(uid))
                 await asyncio.sleep(0)
 
     async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes | api.ExecOutput, None]:
@@ -143,33 +144,40 @@ class Agent:
         runtimes = self._runtimes.values() if request.containers else ()
         return api.UsageReport(nodes=[await usage.measure(request.nodes[0], runtimes)])
 
-    def _evict(self, worker: Worker, message: str) -> None:
-        worker.evict(message, self._reporter)
-        self._wake(worker.pod.metadata.uid)
-
     def _unfinished_pods(self) -> list[api.Pod]:
         return [worker.pod for worker in self._workers.values() if not worker.ended]
 
     def _observe(self, changes: list[Change]) -> None:
-        for type, obj, _ in changes:
-            meta = obj.metadata
-            if isinstance(obj, api.Node):
-                self._nodes[meta.name] = obj
-                if self._monitor:
-                    self._monitor.see(obj)
-                if type == "DELETED":
-                    log.warning("node %s was deleted: restart its agent to register it again", meta.name)
-            elif worker := self._workers.get(meta.uid):
-                if worker.see(obj, gone=type == "DELETED"):
-                    self._wake(meta.uid)
-            elif type != "DELETED":
-                self._receive(obj)
+        for change in changes:
+            obj, gone = change.object, change.type == "DELETED"
+            if isinstance(obj, api.Pod):
+                self._observe_pod(obj, gone)
+            elif isinstance(obj, api.Node):
+                self._observe_node(obj, gone)
+            if self._proxy:
+                self._proxy.observe(change)
+
+    def _observe_node(self, node: api.Node, gone: bool) -> None:
+        self._nodes[node.metadata.name] = node
+        if self._supplies:
+            self._supplies.update_node(node)
+        if self._monitor:
+            self._monitor.see(node)
+        if gone:
+            log.warning("node %s was deleted: restart its agent to register it again", node.metadata.name)
+
+    def _observe_pod(self, pod: api.Pod, gone: bool) -> None:
+        if worker := self._workers.get(pod.metadata.uid):
+            if worker.see(pod, gone=gone):
+                self._queue.add(pod.metadata.uid)
+        elif not gone:
+            self._receive(pod)
 
     def _receive(self, pod: api.Pod) -> None:
         uid, spec = pod.metadata.uid, pod.spec
         runtime, books = self._runtimes.get(runtime_for(spec, self._runtimes)), self._books[spec.node_name]
-        self._workers[uid] = Worker(pod, runtime, books, self._supplies)
-        self._wake(uid)
+        self._workers[uid] = Worker(pod, runtime, books, self._supplies, self._tools)
+        self._queue.add(uid)
         if objects.is_finished(pod):
             return
         if runtime and (pod.status.HasField("start_time") or runtime.runs(pod)):
@@ -182,34 +190,29 @@ class Agent:
     def _take_over(self) -> None:
         """Catch up on the time without an agent: pods that came take turns by age, pods that went stop."""
         created = {uid: each.pod.metadata.creation_timestamp.seconds for uid, each in self._workers.items()}
-        self._due = dict.fromkeys(sorted(created, key=created.__getitem__))
+        self._queue.due = dict.fromkeys(sorted(created, key=created.__getitem__)) | self._queue.due
         for runtime in self._runtimes.values():
             for pod in runtime.leftovers():
                 if pod.metadata.uid not in self._workers:
-                    self._workers[pod.metadata.uid] = worker = Worker(pod, runtime, Books(), self._supplies)
+                    worker = Worker(pod, runtime, Books(), self._supplies, self._tools)
+                    self._workers[pod.metadata.uid] = worker
                     worker.see(pod, gone=True)
-                    self._wake(pod.metadata.uid)
+                    self._queue.add(pod.metadata.uid)
         if self._supplies:
             self._supplies.keep_only(set(self._workers))
 
-    def _wake(self, uid: str) -> None:
-        self._due[uid] = None
-        self._work.set()
-
-    def _step(self, uid: str, tools: Tools) -> None:
+    def _step(self, uid: str) -> float | None:
         worker = self._workers.get(uid)
         if worker is None:
-            return
+            return None
         if uid in self._arrivals:
             self._admit(worker, *self._arrivals.pop(uid))
-        if timer := self._timers.pop(uid, None):
-            timer.cancel()
-        if wake := worker.step(tools):
-            self._timers[uid] = asyncio.get_running_loop().call_later(wake - time.time(), self._wake, uid)
+        again_at = worker.step()
         if uid in self._starts.pending:
             self._starts.stepped(uid, worker)
         if worker.done:
             del self._workers[uid]
+        return again_at
 
     def _admit(self, worker: Worker, node_then: api.Node | None, arrived: float) -> None:
         pod, spec = worker.pod, worker.pod.spec
@@ -225,6 +228,6 @@ class Agent:
         uid = pod.metadata.uid
         self._starts.judged(uid, pod, arrived, refusal)
         if refusal:
-            worker.refuse(refusal, self._reporter)
+            worker.refuse(refusal)
         else:
             books.book(uid, needs)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from berth import api
 from berth_agent.host.disk_usage import DiskUsage
@@ -80,9 +81,9 @@ class TerminalSize(NamedTuple):
     columns: int
 
 
-class Output(NamedTuple):
-    stream: Literal["stdout", "stderr"]
-    data: bytes
+# What a user sends to a command, and what comes back: its output, and last its exit code.
+Inputs: TypeAlias = AsyncIterator[bytes | TerminalSize]
+Outputs: TypeAlias = AsyncGenerator[api.ExecOutput, None]
 
 
 class CannotStart(Exception):
@@ -101,23 +102,28 @@ class Runtime(Protocol):
     """Only the `async` methods wait. A runtime reports later news by calling back with the pod's UID."""
 
     # A simulated runtime acts out its runs' health too, and nothing of it is ever probed.
-    simulated: bool
+    simulated: bool = False
 
     @property
     def trouble(self) -> str:
         """Why it can run nothing just now, or ""."""
+        return ""
 
     async def ready(self) -> None:
         """Return once it knows all that an earlier agent left. No other method is called before."""
+        return
 
     def objection(self, spec: api.PodSpec) -> str | None:
         """Why Admit must refuse the pod: a setting, by name, that this runtime could not enforce."""
+        return None
 
     def address(self, pod: api.Pod) -> str | None:
         """The pod's own IP, "" until it has one, or None if it uses the node's."""
+        return None
 
     def leftovers(self) -> list[api.Pod]:
         """The pods that it holds something of, as far as it knows them: UID and container names."""
+        return []
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
         """The latest run of each container that has had one, also under an earlier agent."""
@@ -139,17 +145,10 @@ class Runtime(Protocol):
         Raises CannotStart, or TimeoutError once the command and all that it started have been killed.
         """
 
-    def converse(
-        self,
-        pod: api.Pod,
-        container: api.Container,
-        command: Sequence[str],
-        inputs: AsyncIterator[bytes | TerminalSize] | None,
-        tty: bool,
-    ) -> AsyncGenerator[Output | int, None]:
-        """Run a user's command in a running container. Yields its output, and last its exit code.
+    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+        """Run a user's command in a running container. Raises CannotStart.
 
-        Its input closes when `inputs` ends. Closing the generator ends it. Raises CannotStart.
+        Its input closes when `inputs` ends. Closing the generator ends it.
         """
 
     def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
@@ -157,15 +156,19 @@ class Runtime(Protocol):
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         """Of every running container, by pod UID and name."""
+        return {}
 
     async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
         """What the pod has written outside its volumes."""
+        return []
 
     async def free_disk(self, pod: api.Pod) -> None:
         """Delete that, for a pod that has ended. The records of its runs stay."""
+        return
 
     async def limit_memory(self) -> None:
         """Enforce the memory limits that the kernel does not, until cancelled. Returns if there are none."""
+        return
 
 
 class RealRuntime(Runtime, Protocol):
@@ -178,8 +181,15 @@ class RealRuntime(Runtime, Protocol):
         """Give up all but the records and logs of its pods, once nothing of them runs."""
 
 
-# Makes a runtime, given what it should call with the UID of a pod that has changed.
-MakeRuntime: TypeAlias = Callable[[Callable[[str], None]], Runtime]
+def lost(message: str) -> Exit:
+    """The exit of a run whose end nobody saw."""
+    return Exit(137, time.time(), "ContainerStatusUnknown", message)
+
+
+def stub_pod(uid: str, containers: Iterable[str]) -> api.Pod:
+    """Enough of a pod to stop its containers."""
+    spec = api.PodSpec(containers=[api.Container(name=name) for name in containers])
+    return api.Pod(metadata=api.ObjectMeta(uid=uid), spec=spec)
 
 
 def tail(data: bytes, lines: int) -> bytes:

@@ -20,14 +20,15 @@ from berth_agent.host import state
 from berth_agent.network.proxy import Proxy
 from berth_agent.node import cri_status, leases, nodes
 from berth_agent.options import Options
-from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, MakeRuntime
+from berth_agent.pod.work_queue import WorkQueue
+from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 from berth_agent.runtimes.cri import owner
 from berth_agent.runtimes.cri.client import Cri
-from berth_agent.runtimes.cri.image_gc import ImageCollector, Thresholds
+from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.runtime import CriRuntime
-from berth_agent.runtimes.process import runtime
 from berth_agent.runtimes.process.run import ProcessRun
+from berth_agent.runtimes.process.runtime import ProcessRuntime
 from berth_agent.runtimes.simulated import SimulatedRuntime
 from berth_agent.volumes.manager import Supplies
 from berth_agent.volumes.provisioning import service
@@ -42,7 +43,9 @@ async def serve_fleet(options: Options, count: int) -> None:
     ip = nodes.own_address(connection.servers[0])
     async with AsyncClient(connection, retry_for=None) as client:
         fleet = nodes.simulated(count, ip, options.capacity, options.labels)
-        await _serve(options, client, fleet, Agent(client, fleet, ip, {SIMULATED_RUNTIME: SimulatedRuntime}))
+        queue = WorkQueue()
+        agent = Agent(client, fleet, ip, queue, {SIMULATED_RUNTIME: SimulatedRuntime(queue.add)})
+        await _serve(options, client, fleet, agent)
 
 
 async def serve_machine(options: Options, state_dir: Path) -> None:
@@ -53,31 +56,34 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
         owner.check(pods.parent, options.cri, options.name)
         client = await stack.enter_async_context(AsyncClient(connection, retry_for=None))
         node = _describe(options, ip, pods)
-        proxy = Proxy(client, options.name, ip, options.node_port_address)
-        supplies = Supplies(client, node, pods.parent, options.storage_roots, proxy.variables)
+        queue, runtimes, images = WorkQueue(), dict[str, Runtime](), None
+        cri = await stack.enter_async_context(Cri(options.cri)) if options.cri else None
+        tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        proxy = Proxy(client, options.name, ip, options.node_port_address, queue.add)
+        supplies = Supplies(
+            client, tasks, node, pods.parent, options.storage_roots, proxy.variables, queue.add
+        )
         _forget_secrets(pods, supplies)
-        jobs: list[Job] = [proxy.run, supplies.run, partial(renewal.keep_renewed, connection)]
-        hidden = [(connection.key or connection.ca).parent, *options.hidden]
-        runtimes: dict[str, MakeRuntime] = {}
-        images = None
+        jobs: list[Job] = [partial(renewal.keep_renewed, connection)]
         if options.simulate:
-            runtimes[SIMULATED_RUNTIME] = SimulatedRuntime
-        if options.cri:
-            cri = await stack.enter_async_context(Cri(options.cri))
+            runtimes[SIMULATED_RUNTIME] = SimulatedRuntime(queue.add)
+        if cri:
             await cri_status.describe(cri, node)
-            ours = owner.claim(pods.parent, options.cri, options.name, connection)
-            tasks = await stack.enter_async_context(asyncio.TaskGroup())
-            runtimes[CRI_RUNTIME] = partial(
-                CriRuntime, cri, tasks, ours, node, pods.parent, supplies, systemd=await cri.uses_systemd()
+            ours, systemd = (
+                owner.claim(pods.parent, cri.socket, options.name, connection),
+                await cri.uses_systemd(),
+            )
+            runtimes[CRI_RUNTIME] = CriRuntime(
+                cri, tasks, ours, node, pods.parent, supplies, queue.add, systemd=systemd
             )
             jobs.append(partial(cri_status.report, cri, client, node))
-            images = ImageCollector(cri, PullRecords(cri), Thresholds(*options.image_gc_thresholds))
-        runtimes[placement.PROCESS_RUNTIME] = partial(
-            runtime.ProcessRuntime, pods, ip, supplies, hidden, options.allow_root
+            images = ImageCollector(cri, PullRecords(cri), *options.image_gc_thresholds)
+        hidden = [(connection.key or connection.ca).parent, *options.hidden]
+        runtimes[placement.PROCESS_RUNTIME] = ProcessRuntime(
+            pods, ip, supplies, hidden, options.allow_root, queue.add
         )
-        agent = Agent(
-            client, [node], ip, runtimes, supplies, pods if options.pressure_checks else None, images
-        )
+        checked = pods if options.pressure_checks else None
+        agent = Agent(client, [node], ip, queue, runtimes, supplies, proxy, checked, images)
         await _serve(options, client, [node], agent, *jobs)
 
 

@@ -18,7 +18,6 @@ from berth.machinery import objects
 from berth_agent.host import state
 from berth_agent.pod import lifecycle
 from berth_agent.pod.hooks import Hooks
-from berth_agent.pod.probes.prober import Prober
 from berth_agent.runtime import RealRuntime
 from berth_agent.runtimes.cri import owner
 from berth_agent.runtimes.cri.client import Cri
@@ -96,7 +95,7 @@ class Shutdown:
             cri = await stack.enter_async_context(Cri(found.socket)) if found else None
             tasks = await stack.enter_async_context(asyncio.TaskGroup())
             node = api.Node(status=api.NodeStatus(addresses=[api.NodeAddress()]))
-            supplies = Supplies(None, node, pods.parent, [], lambda *_: {})
+            supplies = Supplies(None, tasks, node, pods.parent, [], lambda *_: {}, _ignore)
             runtimes: list[RealRuntime] = [ProcessRuntime(pods, "", supplies, [], False, _ignore)]
             away = None
             if found and cri:
@@ -133,7 +132,7 @@ class Shutdown:
         for container in lifecycle.containers(pod.spec):
             if container.HasField("lifecycle"):
                 container.lifecycle.ClearField("post_start")
-        hooks = Hooks(tasks, self, Prober(tasks, self, pod.status.host_ip, _ignore), _ignore)
+        hooks = Hooks(tasks, self, pod.status.host_ip, _ignore)
         deleted = objects.is_deleting(pod) and pod.metadata.deletion_grace_period_seconds
         stop_by = time.time() + (deleted or lifecycle.grace_period(pod.spec))
         runtime.interrupt(pod)

@@ -1,4 +1,4 @@
-"""The process runtime with its supplies, and no cluster."""
+"""The process runtime with its volume manager, and no cluster."""
 
 import asyncio
 import contextlib
@@ -38,11 +38,11 @@ def need(*, root=False, bubblewrap=False, limits=False):
 class Bench:
     """One pod at a time, with the UID `uid`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, tasks):
         with state.claim(folder, "node") as self.folder:
             pass
         self.run_folder = self.folder / "uid" / "runs" / "main" / "0"
-        self.supplies = Supplies(None, api.Node(), folder, [], lambda *_: {})
+        self.supplies = Supplies(None, tasks, api.Node(), folder, [], lambda *_: {}, id)
 
     async def reopen(self, hidden=(), allow_root=True):
         self.runtime = ProcessRuntime(self.folder, "127.0.0.1", self.supplies, hidden, allow_root, id)
@@ -88,11 +88,19 @@ class Bench:
 
 @pytest.fixture
 async def bench(tmp_path):
-    made = Bench(tmp_path / "state")
-    supplying = asyncio.create_task(made.supplies.run())
+    opened = asyncio.Future()
+
+    # A fixture is torn down in another task than it was set up in, so the group needs a task of its own.
+    async def own_tasks():
+        async with asyncio.TaskGroup() as tasks:
+            opened.set_result(tasks)
+            await asyncio.Future()
+
+    owner = asyncio.create_task(own_tasks())
+    made = Bench(tmp_path / "state", await opened)
     await made.reopen()
     yield made
     await asyncio.to_thread(Shutdown(print, now=True).stop_pods, [made.folder.parent])
-    supplying.cancel()
+    owner.cancel()
     with contextlib.suppress(asyncio.CancelledError):
-        await supplying
+        await owner

@@ -25,6 +25,11 @@ class Refused(Exception):
     """Nothing was done. Its text says why."""
 
 
+def printable(message: object) -> str:
+    """Make an error fit for an Event or a status, which take only UTF-8. File names may be any bytes."""
+    return str(message)[:1000].encode(errors="replace").decode()
+
+
 class Place(NamedTuple):
     """A folder below a root. The root is the operator's choice, and may itself be reached by links."""
 
@@ -86,7 +91,7 @@ def reached(place: Place) -> Iterator[int]:
         mode = stat.S_IMODE(os.fstat(found).st_mode)
         for name in place.names:
             with _closing(os.dup(found)) as parent:
-                if not _exists(parent, name):
+                if not os.access(name, os.F_OK, dir_fd=parent, follow_symlinks=False):
                     with contextlib.suppress(FileExistsError):
                         os.mkdir(name, dir_fd=parent)
                         with _closing(os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=parent)) as made:
@@ -125,14 +130,6 @@ def give_to_group(path: Path, group: int, *, always: bool) -> None:
         if always or before.st_gid != group or before.st_mode & for_folders != for_folders:
             _walk(top, visit)
             give(top, for_folders)
-
-
-def _exists(parent: int, name: str) -> bool:
-    try:
-        os.lstat(name, dir_fd=parent)
-    except FileNotFoundError:
-        return False
-    return True
 
 
 @contextlib.contextmanager

@@ -41,15 +41,12 @@ def _claim(cluster: str, what: object) -> socket.socket | None:
 class _Listener:
     def __init__(self, cluster: str, address: Address, route: Route) -> None:
         """Raises OSError."""
-        # Tells the cluster's other agents that the address is in good hands.
-        self._badge = _claim(cluster, address)
-        try:
-            self.socket = socket.create_server(
-                address, family=relay.family(address), backlog=socket.SOMAXCONN
-            )
-        except OSError:
-            self._drop_badge()
-            raise
+        with contextlib.ExitStack() as sockets:
+            # Tells the cluster's other agents that the address is in good hands.
+            sockets.enter_context(_claim(cluster, address) or contextlib.nullcontext())
+            server = socket.create_server(address, family=relay.family(address), backlog=socket.SOMAXCONN)
+            self.socket = sockets.enter_context(server)
+            self._sockets = sockets.pop_all()
         self.socket.setblocking(False)
         self.balancer = Balancer(route)
         self.is_open = True
@@ -66,12 +63,7 @@ class _Listener:
 
     def close(self) -> None:
         asyncio.get_running_loop().remove_reader(self.socket)
-        self.socket.close()
-        self._drop_badge()
-
-    def _drop_badge(self) -> None:
-        if self._badge:
-            self._badge.close()
+        self._sockets.close()
 
 
 class Listeners:

@@ -30,9 +30,11 @@ log = logging.getLogger(__name__)
 
 
 class Proxy:
-    def __init__(self, client: AsyncClient, node: str, ip: str, node_port_address: str) -> None:
-        """Node ports listen on `node_port_address`."""
-        self._client = client
+    def __init__(
+        self, client: AsyncClient, node: str, ip: str, node_port_address: str, changed: Callable[[str], None]
+    ) -> None:
+        """`changed` is called with the UID of a pod whose `variables` may be known by now."""
+        self._client, self._changed = client, changed
         self._site = routes.Site(cluster_id(client.connection), node, ip, node_port_address)
         self._table = Table(self._site)
         self._listeners: Listeners | None = None
@@ -40,8 +42,8 @@ class Proxy:
         self._pods: dict[str, api.Pod] = {}
         self._bridges: dict[str, str] = {}
         self._others_bridges: set[str] = set()
-        # What to call for each pod that awaits its variables.
-        self._waiting: dict[str, set[Callable[[], None]]] = {}
+        # The UIDs of the pods that wait for their variables.
+        self._waiting: set[str] = set()
         self._free_ports = FreePorts(
             client, Ledger(f"{self._site.cluster}/{node}"), self._pods, self._wake_pods
         )
@@ -49,25 +51,18 @@ class Proxy:
         self._blocked: list[tuple[api.Service, str]] = []
         self._is_stale = False
         self._due = asyncio.Event()
-        selections = [
-            api.Selection(kind="Service"),
-            api.Selection(kind="EndpointSlice"),
-            api.Selection(kind="Pod", field_selector=f"spec.nodeName={node}"),
-        ]
-        self._informer = Informer(client, selections, self._observe)
 
-    async def run(self) -> None:
-        """Run until cancelled."""
+    async def run(self, informer: Informer) -> None:
+        """Run until cancelled. `informer` is the one whose changes go to `observe`."""
+        await informer.wait_for_version()
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._informer.run())
-            await self._informer.wait_for_version()
             tasks.create_task(self._free_ports.run())
             listeners = self._listeners = Listeners(self._site.cluster, tasks)
             if self._site.has_whole_cluster:
                 tasks.create_task(self._follow_others_bridges(listeners))
             try:
                 while True:
-                    await self._informer.wait_for_version()
+                    await informer.wait_for_version()
                     self._due.clear()
                     self._listen(listeners)
                     while self._blocked:
@@ -78,17 +73,14 @@ class Proxy:
             finally:
                 listeners.serve({})
 
-    def variables(self, pod: api.Pod, pod_ip: str, changed: Callable[[], None]) -> Mapping[str, str]:
-        """See `supplies.NodeVariables`."""
-        uid = pod.metadata.uid
-        # Once our watch has shown the pod, it has shown every Service that was created before it.
-        is_known = uid in self._pods or self._informer.version >= int(pod.metadata.resource_version or 0)
-        is_settled = uid not in self._pods or self._free_ports.are_settled(pod)
-        if not (self._listeners and is_known and is_settled):
-            self._waiting.setdefault(uid, set()).add(changed)
-            raise CannotStart("" if is_settled else self._free_ports.fault, "ContainerCreating")
+    def variables(self, pod: api.Pod, pod_ip: str) -> Mapping[str, str]:
+        """Those for Services and free ports. Raises CannotStart until they are known."""
+        uid, has_ports = pod.metadata.uid, self._free_ports.are_settled(pod)
+        if not (self._listeners and has_ports):
+            self._waiting.add(uid)
+            raise CannotStart("" if has_ports else self._free_ports.fault, "ContainerCreating")
         found = variables.of_free_ports(pod.status.free_ports)
-        if uid in self._pods and self._note_bridge(uid, pod_ip):
+        if self._note_bridge(uid, pod_ip):
             # The container may connect at once.
             self._listen(self._listeners)
             self._due.set()
@@ -112,13 +104,12 @@ class Proxy:
                 links |= variables.of_service(service.metadata.name, ports)
         return links
 
-    def _observe(self, changes: list[Change]) -> None:
-        for change in changes:
-            if isinstance(change.object, api.Pod):
-                self._see_pod(change.object, gone=change.type == "DELETED")
-            else:
-                self._table.apply(change)
-                self._is_stale = True
+    def observe(self, change: Change) -> None:
+        if isinstance(change.object, api.Pod):
+            self._see_pod(change.object, gone=change.type == "DELETED")
+        elif isinstance(change.object, api.Service | api.EndpointSlice):
+            self._table.apply(change)
+            self._is_stale = True
         self._due.set()
 
     def _see_pod(self, pod: api.Pod, *, gone: bool) -> None:
@@ -132,8 +123,6 @@ class Proxy:
             self._note_bridge(uid, pod.status.pod_ip)
         if services.free_port_names(pod):
             self._free_ports.look()
-        for changed in self._waiting.pop(uid, ()):
-            changed()
 
     def _note_bridge(self, uid: str, pod_ip: str) -> bool:
         """Returns whether it is news."""
@@ -163,9 +152,8 @@ class Proxy:
         self._blocked += [(route.service, why) for route, why in listeners.attend()]
 
     def _wake_pods(self) -> None:
-        waiting, self._waiting = self._waiting, {}
-        for changed in set().union(*waiting.values()):
-            changed()
+        while self._waiting:
+            self._changed(self._waiting.pop())
 
     async def _complain(self, service: api.Service, why: str) -> None:
         message = f"{self._site.node} {why}. It keeps trying"

@@ -32,15 +32,11 @@ def images(listed: Iterable[pb.Image]) -> list[api.ContainerImage]:
     return found[:_MOST_IMAGES]
 
 
-async def _list(cri: Cri) -> list[api.ContainerImage]:
-    return images((await cri.ask(pb.ListImagesRequest(), pb.ListImagesResponse, _DOWN_SECONDS)).images)
-
-
 async def describe(cri: Cri, node: api.Node) -> None:
     """Add to a node that is about to be registered."""
     version = await cri.version()
     node.status.node_info.container_runtime_version = f"{version.runtime_name}://{version.runtime_version}"
-    node.status.images.extend(await _list(cri))
+    node.status.images.extend(images(await cri.images(_DOWN_SECONDS)))
 
 
 def updated(node: api.Node, present: Iterable[api.ContainerImage], outage: str, now: float) -> api.Node:
@@ -62,7 +58,7 @@ async def report(cri: Cri, client: AsyncClient, described: api.Node) -> None:
     while True:
         await asyncio.sleep(_CHECK_SECONDS)
         try:
-            present, heard, outage = await _list(cri), time.monotonic(), ""
+            present, heard, outage = images(await cri.images(_DOWN_SECONDS)), time.monotonic(), ""
         except (Unavailable, Failed) as error:
             outage = str(error) if time.monotonic() - heard >= _DOWN_SECONDS else ""
         if outage or reported != (present, outage):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from berth_agent.host import disk_usage
@@ -30,11 +30,10 @@ class EvictionManager:
         runtimes: Collection[Runtime],
         supplies: Supplies,
         images: ImageCollector | None,
-        evict: Callable[[Worker, str], None],
     ) -> None:
-        """`workers` are by pod UID. `evict` begins an eviction, with a message."""
+        """`workers` are by pod UID."""
         self._workers, self._runtimes, self._supplies = workers, runtimes, supplies
-        self._images, self._evict = images, evict
+        self._images = images
         # Pods that have ended, and whose files are deleted or being deleted.
         self._freed: set[str] = set()
         # When to measure all pods again, after that found nothing to do for a disk.
@@ -104,7 +103,7 @@ class EvictionManager:
         if not (victim := eviction.victim(candidates, shortage.resource)):
             return False
         worker = self._workers[victim.pod.metadata.uid]
-        self._evict(worker, eviction.explain(victim, shortage))
+        worker.evict(eviction.explain(victim, shortage))
         give_up = time.monotonic() + _EVICTION_SECONDS
         while not worker.ended and time.monotonic() < give_up:
             await asyncio.sleep(_EVICTION_PAUSE)
@@ -115,7 +114,7 @@ class EvictionManager:
             began = time.monotonic()
             message = eviction.exceeded_limit(worker.pod.spec, await self._measure(worker))
             if message and worker.evictable:
-                self._evict(worker, message)
+                worker.evict(message)
             await asyncio.sleep(_pause_after(began))
 
     async def _measure(self, worker: Worker) -> list[DiskUsage]:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from berth import api
 from berth_agent.pod import lifecycle
-from berth_agent.pod.probes import verdicts
-from berth_agent.pod.probes.prober import Prober
+from berth_agent.pod.probes import checks, verdicts
 from berth_agent.pod.reporter import EventRecorder
 from berth_agent.runtime import Health, Run, Runtime
 
@@ -40,15 +39,11 @@ class _Hooked:
 
 class Hooks:
     def __init__(
-        self,
-        tasks: asyncio.TaskGroup,
-        reporter: EventRecorder,
-        prober: Prober,
-        changed: Callable[[str], None],
+        self, tasks: asyncio.TaskGroup, reporter: EventRecorder, ip: str, changed: Callable[[str], None]
     ) -> None:
         self._tasks = tasks
         self._reporter = reporter
-        self._prober = prober
+        self._ip = ip
         self._changed = changed
         self._pods: dict[str, dict[str, _Hooked]] = {}
 
@@ -144,7 +139,7 @@ class Hooks:
             probe.handler.http_get.CopyFrom(hook.http_get)
         else:
             return "tcpSocket does not work as a hook"
-        outcome = await self._prober.check(runtime, pod, container, probe, hook=True)
+        outcome = await checks.check(runtime, pod, container, probe, self._ip, hook=True)
         run = runtime.runs(pod).get(container.name)
         # As for the kubelet, any HTTP status will do. And a container that ends takes its hook along.
         return None if outcome.passed or outcome.answered or not run or run.exit else outcome.message

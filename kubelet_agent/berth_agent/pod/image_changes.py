@@ -34,14 +34,12 @@ class ImageChanges:
         fresh = {run.id: now + lifecycle.grace_period(pod.spec) for run in lifecycle.outdated(pod.spec, runs)}
         deadlines = fresh | {run.id: begun[run.id] for run in runs.values() if run.id in begun}
         self._outdated = tuple(deadlines.items())
-        return {
-            name: run._replace(
-                health=Health(run.health.started, False, lifecycle.NEW_IMAGE, deadlines[run.id])
-            )
-            if run.id in deadlines
-            else run
-            for name, run in runs.items()
-        }
+        for name, run in runs.items():
+            if until := deadlines.get(run.id):
+                runs[name] = run._replace(
+                    health=Health(run.health.started, False, lifecycle.NEW_IMAGE, until)
+                )
+        return runs
 
     def _image(self, pod: api.Pod, name: str, run: Run) -> str:
         entry = status.entry_of(pod.status, name)

@@ -7,13 +7,11 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 from berth import api
 from berth.errors import Invalid
-from berth_agent.pod import lifecycle, status
-from berth_agent.runtime import CannotStart, Run, Runtime, TerminalSize
+from berth_agent.pod import status
+from berth_agent.runtime import CannotStart, Inputs, Outputs, Run, Runtime, TerminalSize
 
 
-async def logs(
-    pod: api.Pod, runtime: Runtime | None, request: api.LogsRequest
-) -> AsyncGenerator[bytes, None]:
+def logs(pod: api.Pod, runtime: Runtime | None, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
     """A container's output, or an error that says why there is none."""
     name = request.container
     run, runtime = _latest_run(pod, runtime, name)
@@ -24,35 +22,26 @@ async def logs(
             request.previous = False
         elif not run.previous:
             raise Invalid(f'previous terminated container "{name}" in pod "{request.pod}" not found')
-    async with contextlib.aclosing(runtime.logs(pod, request)) as chunks:
-        async for data in chunks:
-            yield data
+    return runtime.logs(pod, request)
 
 
 async def exec_(
     pod: api.Pod, runtime: Runtime | None, request: api.ExecRequest, inputs: AsyncIterator[api.ExecInput]
-) -> AsyncGenerator[api.ExecOutput, None]:
+) -> Outputs:
     run, runtime = _latest_run(pod, runtime, request.container)
     about = f'container "{request.container}" in pod "{request.pod}"'
     if not (run.running or runtime.simulated):
         raise Invalid(f"{about} is not running")
-    container = next(each for each in lifecycle.containers(pod.spec) if each.name == request.container)
     keys = typed(inputs, request.tty) if request.stdin else None
     try:
-        outputs = runtime.converse(pod, container, [*request.command], keys, request.tty)
-        async with contextlib.aclosing(outputs):
+        async with contextlib.aclosing(runtime.converse(pod, request, keys)) as outputs:
             async for output in outputs:
-                if isinstance(output, int):
-                    yield api.ExecOutput(exit_code=output)
-                elif output.stream == "stdout":
-                    yield api.ExecOutput(stdout=output.data)
-                else:
-                    yield api.ExecOutput(stderr=output.data)
+                yield output
     except CannotStart as fault:
         raise Invalid(f"cannot run a command in {about}: {fault}") from fault
 
 
-async def typed(inputs: AsyncIterator[api.ExecInput], tty: bool) -> AsyncIterator[bytes | TerminalSize]:
+async def typed(inputs: AsyncIterator[api.ExecInput], tty: bool) -> Inputs:
     line_is_open = False
     async for each in inputs:
         if each.HasField("size"):

@@ -15,12 +15,12 @@ from berth.client.clients import AsyncClient
 from berth.client.operations import BATCH_ITEMS, Result
 from berth.errors import Conflict, NotFound, Unavailable
 from berth.machinery import objects
+from berth_agent.host.folders import printable
 
 T = TypeVar("T")
 _RETRY_PAUSE = 0.2
 # At most 100 Events a second. Past the backlog, the oldest are dropped.
 _EVENT_BATCH, _EVENT_PAUSE, _EVENT_BACKLOG = 10, 0.1, 1000
-_MESSAGE_LENGTH = 1000
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +78,7 @@ class Reporter:
         self._deletions.put(meta.uid, deletion)
 
     def event(self, pod: api.Pod, type: str, reason: str, message: str) -> None:
-        # What a container says may be anything, and an Event takes only UTF-8.
-        message = message[:_MESSAGE_LENGTH].encode(errors="replace").decode()
-        event = objects.event(pod, "berth-agent", type, reason, message, time.time())
+        event = objects.event(pod, "berth-agent", type, reason, printable(message), time.time())
         event.source.host = pod.spec.node_name
         self._events.append(event)
         self._eventful.set()

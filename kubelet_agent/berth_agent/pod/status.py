@@ -10,7 +10,7 @@ from berth.conventions import node_health, placement
 from berth.machinery import objects
 from berth_agent.pod.admit import Refusal
 from berth_agent.pod.lifecycle import NEW_IMAGE, POST_START, Plan, is_up, succeeded
-from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Run
+from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Run, lost
 
 # An Event's type, reason and message.
 Notice: TypeAlias = tuple[str, str, str]
@@ -139,10 +139,10 @@ def recall(status: api.PodStatus) -> dict[str, Run]:
     return runs
 
 
-def lost_runs(status: api.PodStatus, lost: Exit) -> dict[str, Run]:
+def lost_runs(status: api.PodStatus, message: str) -> dict[str, Run]:
     """For a node with no record of them. They have run all the same, unless they were only acted out."""
     return {
-        name: run._replace(exit=run.exit or lost, old_sandbox=True)
+        name: run._replace(exit=run.exit or lost(message), old_sandbox=True)
         for name, run in recall(status).items()
         if not run.id.startswith(f"{SIMULATED_RUNTIME}://")
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from berth import api
@@ -28,6 +28,8 @@ class Tools(NamedTuple):
     hooks: Hooks
     # The node's.
     ip: str
+    # Queues a pod for a sync, by its UID.
+    changed: Callable[[str], None]
 
 
 class Worker:
@@ -41,6 +43,7 @@ class Worker:
         "_reported",
         "_stop_by",
         "_supplies",
+        "_tools",
         "ended",
         "eviction",
         "gone",
@@ -49,7 +52,7 @@ class Worker:
     )
 
     def __init__(
-        self, pod: api.Pod, runtime: Runtime | None, books: Books, supplies: Supplies | None
+        self, pod: api.Pod, runtime: Runtime | None, books: Books, supplies: Supplies | None, tools: Tools
     ) -> None:
         self.pod = pod
         self.runtime = runtime
@@ -57,7 +60,7 @@ class Worker:
         self.gone = False
         # Whether nothing of it runs, or ever will.
         self.ended = False
-        self._books = books
+        self._books, self._tools = books, tools
         # None once it holds nothing for the pod.
         self._supplies = supplies
         # The Events for what is being stopped or cannot start, so that each is sent once.
@@ -90,6 +93,8 @@ class Worker:
             # The scheduler has given its room away already, even if its processes need a moment.
             self._books.release(pod.metadata.uid)
             return True
+        if self._supplies and self._is_real:
+            self._supplies.record(pod)
         if pod.status != self._reported:
             return True
         # Equal, and this way the pod's status is in memory once.
@@ -98,26 +103,27 @@ class Worker:
         annotated = pod.metadata.annotations != before.metadata.annotations
         return annotated or objects.is_deleting(pod) or pod.spec != before.spec
 
-    def refuse(self, refusal: Refusal, reporter: Reporter) -> None:
+    def refuse(self, refusal: Refusal) -> None:
         if self.runtime:
             self.runtime.remove(self.pod)
         self._release()
         self.runtime, self._refusal = None, refusal
-        reporter.event(self.pod, "Warning", *refusal)
+        self._tools.reporter.event(self.pod, "Warning", *refusal)
 
-    def evict(self, message: str, reporter: Reporter) -> None:
+    def evict(self, message: str) -> None:
         self.eviction = message
-        reporter.event(self.pod, "Warning", "Evicted", message)
+        self._tools.reporter.event(self.pod, "Warning", "Evicted", message)
+        self._tools.changed(self.pod.metadata.uid)
 
-    def step(self, tools: Tools) -> float | None:
+    def step(self) -> float | None:
         """Do what is due. Returns when to step again if nothing else happens."""
-        pod, now, reporter = self.pod, time.time(), tools.reporter
+        pod, now, tools = self.pod, time.time(), self._tools
         settled = self.gone or objects.is_finished(pod)
         wake = None
         if self.runtime:
             if self._supplies and self._is_real and not settled:
                 self._supplies.record(pod)
-            runs, plan, faults = self._drive(self.runtime, tools, settled, now)
+            runs, plan, faults = self._drive(self.runtime, settled, now)
             tools.prober.follow(pod, self.runtime, ending=plan.ending)
             if plan.finished:
                 tools.prober.forget(pod.metadata.uid)
@@ -130,26 +136,26 @@ class Worker:
                 update = status.report(pod, runs, plan, faults, tools.ip, now, self.runtime.address(pod))
                 if self.eviction:
                     status.mark_evicted(update, self.eviction, now)
-                self._report(reporter, update)
-            self._announce(reporter, runs, plan, faults)
+                self._report(update)
+            self._announce(runs, plan, faults)
             wake = lifecycle.earliest(plan.wake, now + _RETRY_START) if faults else plan.wake
             if not plan.finished:
                 return wake
         elif self._refusal and not settled:
-            self._report(reporter, status.refused(pod, self._refusal, now))
+            self._report(status.refused(pod, self._refusal, now))
 
         if self.gone and self.runtime:
             self.runtime.remove(pod)
             self.runtime = None
         elif settled and not self.gone and objects.is_deleting(pod):
-            reporter.delete(pod)
+            tools.reporter.delete(pod)
         return wake
 
     def _drive(
-        self, runtime: Runtime, tools: Tools, settled: bool, now: float
+        self, runtime: Runtime, settled: bool, now: float
     ) -> tuple[Mapping[str, Run], lifecycle.Plan, dict[str, CannotStart]]:
         """Start and stop containers until the plan asks for nothing new."""
-        pod = self.pod
+        pod, tools = self.pod, self._tools
         deadline = lifecycle.active_deadline(pod, now)
         if settled or self.eviction or objects.is_deleting(pod) or (deadline and now >= deadline):
             # The deadline only ever moves closer, as when a second delete shortens the grace period.
@@ -185,18 +191,14 @@ class Worker:
             self._supplies = None
 
     def _announce(
-        self,
-        reporter: Reporter,
-        runs: Mapping[str, Run],
-        plan: lifecycle.Plan,
-        faults: Mapping[str, CannotStart],
+        self, runs: Mapping[str, Run], plan: lifecycle.Plan, faults: Mapping[str, CannotStart]
     ) -> None:
         if self._is_real:
             stops = [status.killing(name, runs[name]) for name in plan.stop]
             before, self._notices = self._notices, (*stops, *status.complaints(self.pod.spec, faults))
             for notice in self._notices:
                 if notice not in before:
-                    reporter.event(self.pod, *notice)
+                    self._tools.reporter.event(self.pod, *notice)
 
     def _grace_period(self) -> int:
         meta = self.pod.metadata
@@ -206,13 +208,13 @@ class Worker:
             return meta.deletion_grace_period_seconds
         return lifecycle.grace_period(self.pod.spec)
 
-    def _report(self, reporter: Reporter, update: api.Pod) -> None:
+    def _report(self, update: api.Pod) -> None:
         before, self._reported = self._reported or self.pod.status, update.status
         if update.status != self.pod.status:
-            reporter.status(update)
+            self._tools.reporter.status(update)
         if self._is_real:
             for event in status.news(before, update.status):
-                reporter.event(self.pod, *event)
+                self._tools.reporter.event(self.pod, *event)
 
     @property
     def _is_real(self) -> bool:

@@ -5,23 +5,13 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 
 from berth import api
 from berth.conventions import placement
-from berth_agent.host.disk_usage import DiskUsage
 from berth_agent.pod import status
 from berth_agent.pod.probes import verdicts
-from berth_agent.runtime import (
-    SIMULATED_RUNTIME,
-    Attempt,
-    CannotStart,
-    Exit,
-    Output,
-    Run,
-    TerminalSize,
-    Usage,
-)
+from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Inputs, Outputs, Run, Runtime
 
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
 READY_ANNOTATION = "berth.dev/simulated-ready"
@@ -32,49 +22,13 @@ _NOTHING_RUNS = (
 )
 
 
-class SimulatedRuntime:
+class SimulatedRuntime(Runtime):
     simulated = True
-    trouble = ""
 
     def __init__(self, changed: Callable[[str], None]) -> None:
         self._changed = changed
         self._runs: dict[str, dict[str, Run]] = {}
         self._timers: dict[str, dict[str, asyncio.TimerHandle]] = {}
-
-    async def ready(self) -> None:
-        pass
-
-    def objection(self, spec: api.PodSpec) -> str | None:
-        return None
-
-    def address(self, pod: api.Pod) -> str | None:
-        return None
-
-    async def converse(
-        self,
-        pod: api.Pod,
-        container: api.Container,
-        command: Sequence[str],
-        inputs: AsyncIterator[bytes | TerminalSize] | None,
-        tty: bool,
-    ) -> AsyncGenerator[Output | int, None]:
-        raise CannotStart(_NOTHING_RUNS)
-        yield
-
-    async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
-        return {}
-
-    async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
-        return []
-
-    async def free_disk(self, pod: api.Pod) -> None:
-        pass
-
-    async def limit_memory(self) -> None:
-        pass
-
-    def leftovers(self) -> list[api.Pod]:
-        return []
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
         uid = pod.metadata.uid
@@ -113,6 +67,9 @@ class SimulatedRuntime:
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
+        raise CannotStart(_NOTHING_RUNS)
+
+    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
         raise CannotStart(_NOTHING_RUNS)
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:

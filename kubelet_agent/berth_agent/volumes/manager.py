@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import posixpath
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from berth import AsyncClient, api
 from berth_agent.host.folders import Refused
@@ -17,14 +18,13 @@ from berth_agent.runtime import CannotStart
 from berth_agent.volumes import disk, environment, memory, plans
 from berth_agent.volumes.environment import Expander
 from berth_agent.volumes.pod_volumes import PodVolumes, Site
-from berth_agent.volumes.sources import Lacking, LookUp, Sources, Unknown
+from berth_agent.volumes.sources import Lacking, Sources, Unknown
 
 # Of their own, and many, since a server that hangs holds one for each pod that waits for it.
 _THREADS = 64
 
-# Variables from the node, given a pod, its IP, and what to call once that is worth asking again.
-# Raises CannotStart until they are known.
-NodeVariables: TypeAlias = Callable[[api.Pod, str, Callable[[], None]], Mapping[str, str]]
+# The variables for Services and free ports, given a pod and its IP. Raises CannotStart until they are known.
+NodeVariables: TypeAlias = Callable[[api.Pod, str], Mapping[str, str]]
 
 
 class Mount(NamedTuple):
@@ -48,16 +48,18 @@ class Setup(NamedTuple):
 
 class Supplies:
     """For the real runtimes. No method waits: one that can't answer yet raises CannotStart with the cause,
-    and calls `changed` when it is worth asking again.
+    and calls `changed` with the pod's UID when it is worth asking again.
     """
 
     def __init__(
         self,
         client: AsyncClient | None,
+        tasks: asyncio.TaskGroup,
         node: api.Node,
         state: Path,
         roots: Sequence[Path],
         variables: NodeVariables,
+        changed: Callable[[str], None],
     ) -> None:
         """`state` is the node's state folder, and `roots` are its storage roots."""
         self.folder = state / disk.FOLDER
@@ -67,61 +69,52 @@ class Supplies:
         with contextlib.suppress(Refused, OSError):
             # Made now, since only what exists can be hidden.
             self.private.append(memory.make_top(self._memory))
-        self._site = Site(node, roots, ThreadPoolExecutor(_THREADS, "volumes"))
-        self._variables = variables
-        self._sources = Sources(client, self._spawn)
+        self._tasks, self._variables = tasks, variables
+        self._sources = Sources(client, tasks, self._notify)
+        self._site = Site(node, roots, ThreadPoolExecutor(_THREADS, "volumes"), self._sources, changed)
         self._volumes: dict[str, PodVolumes] = {}
-        # Whom to tell of news, by pod UID and container.
-        self._waiting: dict[str, dict[str, Callable[[], None]]] = {}
-        self._failed: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
-        self._tasks: set[asyncio.Task[None]] = set()
 
-    async def run(self) -> None:
-        """Run until cancelled."""
-        try:
-            await (await self._failed.get())
-        finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+    def update_node(self, node: api.Node) -> None:
+        """A volume's nodeAffinity is matched against the node's current labels."""
+        before, self._site.node = self._site.node, node
+        if node.metadata.labels != before.metadata.labels:
+            for volumes in self._volumes.values():
+                volumes.nudge()
 
     def record(self, pod: api.Pod) -> None:
-        """Keep the pod on the disk, so that it can be stopped properly without the cluster."""
-        known = self._volumes.get(pod.metadata.uid)
-        if not known or known.recorded != pod.metadata.resource_version:
+        """Take a pod's newest version. A copy on the disk lets it be stopped properly without the cluster."""
+        if (volumes := self._volumes_of(pod)).recorded != pod.metadata.resource_version:
+            # The downward API's files follow its labels and annotations.
+            volumes.nudge()
             with contextlib.suppress(OSError):
-                volumes = self._volumes_of(pod)
                 self.home(pod.metadata.uid).write_pod(pod)
                 volumes.recorded = pod.metadata.resource_version
 
     def home(self, uid: str) -> disk.Home:
         return disk.Home(self.folder / file_name(uid), self._memory)
 
-    def prepare(self, pod: api.Pod, container: api.Container, changed: Callable[[], None]) -> None:
-        """The part of `setup` that lasts: once the pod's volumes are ready, they stay so."""
-        environment.ask_ahead(container, self._reader(pod))
-        with self._waiting_for(pod, container.name, changed, "FailedMount"):
+    def prepare(self, pod: api.Pod, container: api.Container) -> None:
+        """The first step of `setup`: wait for the pod's volumes. Once they are ready, they stay so."""
+        environment.ask_ahead(container, partial(self._sources.get, pod))
+        with _as_waiting("FailedMount"):
             if plans.used(pod.spec):
                 self._volumes_of(pod).require_all()
 
-    def setup(
-        self, pod: api.Pod, container: api.Container, pod_ip: str, changed: Callable[[], None]
-    ) -> Setup:
-        self.prepare(pod, container, changed)
-        look_up, volumes = self._reader(pod), self._volumes.get(pod.metadata.uid)
-        from_node = self._variables(pod, pod_ip, changed)
-        with self._waiting_for(pod, container.name, changed, "CreateContainerConfigError"):
+    def setup(self, pod: api.Pod, container: api.Container, pod_ip: str) -> Setup:
+        self.prepare(pod, container)
+        look_up, volumes = partial(self._sources.get, pod), self._volumes.get(pod.metadata.uid)
+        from_node = self._variables(pod, pod_ip)
+        with _as_waiting("CreateContainerConfigError"):
             env = environment.resolve(pod, container, self._site.node, pod_ip, from_node, look_up)
         expander = Expander(env)
         command, args = ([*map(expander.expand, words)] for words in (container.command, container.args))
-        with self._waiting_for(pod, container.name, changed, "FailedMount"):
+        with _as_waiting("FailedMount"):
             return Setup(command, args, env, _mounts(container, volumes, expander) if volumes else [])
 
-    def pull_secrets(self, pod: api.Pod, changed: Callable[[], None]) -> list[api.Secret]:
+    def pull_secrets(self, pod: api.Pod) -> list[api.Secret]:
         """Those of the pod's `imagePullSecrets` that exist."""
-        look_up = self._reader(pod)
-        with self._waiting_for(pod, "", changed, "CreateContainerConfigError"):
-            found = [look_up("Secret", each.name) for each in pod.spec.image_pull_secrets]
+        with _as_waiting("CreateContainerConfigError"):
+            found = [self._sources.get(pod, "Secret", each.name) for each in pod.spec.image_pull_secrets]
         return [secret for secret in found if secret is not None]
 
     def empty_dirs(self, pod: api.Pod) -> list[tuple[str, Path]]:
@@ -133,7 +126,6 @@ class Supplies:
     def release(self, uid: str) -> None:
         """Discard a pod's volumes, once nothing of it runs."""
         self._sources.forget(uid)
-        self._waiting.pop(uid, None)
         if volumes := self._volumes.pop(uid, None):
             volumes.close()
         elif self.home(uid).on_disk.exists():
@@ -141,9 +133,8 @@ class Supplies:
 
     def keep_only(self, uids: set[str]) -> None:
         """Discard what an earlier agent left of any other pod. That of these goes with their `release`."""
-        for uid in self._left():
-            if uid not in uids:
-                self._site.threads.submit(self.home(uid).clear)
+        for uid in self._left() - uids:
+            self._site.threads.submit(self.home(uid).clear)
 
     def shut_down(self) -> None:
         """Unmount every pod's volumes, and free their memory. Nothing of the pods may be running."""
@@ -159,51 +150,26 @@ class Supplies:
     def _volumes_of(self, pod: api.Pod) -> PodVolumes:
         uid = pod.metadata.uid
         if (volumes := self._volumes.get(uid)) is None:
-            volumes = self._volumes[uid] = PodVolumes(
-                pod, self.home(uid), self._site, self._reader, lambda: self._tell(uid)
-            )
-            self._spawn(volumes.run)
+            volumes = self._volumes[uid] = PodVolumes(pod, self.home(uid), self._site)
+            self._tasks.create_task(volumes.run())
         volumes.pod = pod
         return volumes
 
-    def _reader(self, pod: api.Pod) -> LookUp:
-        uid = pod.metadata.uid
+    def _notify(self, uid: str) -> None:
+        if volumes := self._volumes.get(uid):
+            volumes.nudge()
+        self._site.changed(uid)
 
-        def changed() -> None:
-            if volumes := self._volumes.get(uid):
-                volumes.nudge()
-            self._tell(uid)
 
-        return self._sources.reader(pod, changed)
-
-    def _tell(self, uid: str) -> None:
-        for changed in self._waiting.pop(uid, {}).values():
-            changed()
-
-    @contextlib.contextmanager
-    def _waiting_for(
-        self, pod: api.Pod, who: str, changed: Callable[[], None], reason: str
-    ) -> Iterator[None]:
-        try:
-            yield
-        except (Unknown, Lacking) as error:
-            self._waiting.setdefault(pod.metadata.uid, {})[who] = changed
-            raise CannotStart(
-                str(error), reason if isinstance(error, Lacking) else "ContainerCreating"
-            ) from None
-
-    def _spawn(self, job: Callable[[], Coroutine[Any, Any, None]]) -> Callable[[], object]:
-        """Pods may ask before `run` has begun, so it can't be a TaskGroup that owns the tasks."""
-
-        def finish(task: asyncio.Task[None]) -> None:
-            self._tasks.remove(task)
-            if not task.cancelled() and task.exception():
-                self._failed.put_nowait(task)
-
-        task = asyncio.create_task(job())
-        self._tasks.add(task)
-        task.add_done_callback(finish)
-        return task.cancel
+@contextlib.contextmanager
+def _as_waiting(reason: str) -> Iterator[None]:
+    """Turn what holds a container up into its waiting state."""
+    try:
+        yield
+    except Unknown:
+        raise CannotStart("", "ContainerCreating") from None
+    except Lacking as error:
+        raise CannotStart(str(error), reason) from None
 
 
 def _mounts(container: api.Container, volumes: PodVolumes, expander: Expander) -> list[Mount]:

@@ -74,7 +74,7 @@ def decide(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) ->
     if source.HasField("nfs"):
         return Remote(Export.checked(source.nfs.server, source.nfs.path), source.nfs.read_only)
     if source.HasField("persistent_volume_claim") or source.HasField("ephemeral"):
-        return _claimed(_bound_volume(pod, volume, look_up), source.persistent_volume_claim.read_only)
+        return _claimed(_bound_volume(pod, volume, node, look_up), source.persistent_volume_claim.read_only)
     if source.ListFields() and not source.HasField("empty_dir"):
         raise Lacking(f"volumes of the type {source.ListFields()[0][0].json_name} are not supported")
     if source.empty_dir.medium not in ("", "Memory"):
@@ -112,11 +112,8 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
         for item in items:
             if item.HasField("resource_field_ref"):
                 add(item, downward.resource(pod, item.resource_field_ref, node).encode())
-                continue
-            # Labels and annotations change while the pod runs.
-            latest = look_up("Pod", pod.metadata.name)
-            current = latest if latest and latest.metadata.uid == pod.metadata.uid else pod
-            add(item, downward.field(current, item.field_ref.field_path, node).encode())
+            else:
+                add(item, downward.field(pod, item.field_ref.field_path, node).encode())
 
     parts = source.projected.sources if source.HasField("projected") else [source]
     for part in parts:
@@ -136,7 +133,7 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
     return Files(files, any(part.HasField("secret") for part in parts))
 
 
-def _bound_volume(pod: api.Pod, volume: api.Volume, look_up: LookUp) -> api.PersistentVolume:
+def _bound_volume(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) -> api.PersistentVolume:
     source = volume.volume_source
     name = source.persistent_volume_claim.claim_name or f"{pod.metadata.name}-{volume.name}"
     if (claim := look_up("PersistentVolumeClaim", name)) is None:
@@ -152,11 +149,8 @@ def _bound_volume(pod: api.Pod, volume: api.Volume, look_up: LookUp) -> api.Pers
     bound: api.PersistentVolume | None = look_up("PersistentVolume", claim.spec.volume_name)
     if bound is None or bound.spec.claim_ref.uid != claim.metadata.uid:
         raise Lacking(f'the volume "{claim.spec.volume_name}" is gone, or is not that of the claim "{name}"')
-    if bound.spec.node_affinity.HasField("required"):
-        # With the labels that users have given it.
-        node = look_up("Node", pod.spec.node_name)
-        if node is None or not volumes.is_reachable(bound, node):
-            raise Lacking(f'the nodeAffinity of the volume "{bound.metadata.name}" rules this node out')
+    if bound.spec.node_affinity.HasField("required") and not volumes.is_reachable(bound, node):
+        raise Lacking(f'the nodeAffinity of the volume "{bound.metadata.name}" rules this node out')
     return bound
 
 

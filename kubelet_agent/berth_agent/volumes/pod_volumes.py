@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -16,9 +17,10 @@ from typing import NamedTuple, TypeVar
 from berth import api
 from berth.conventions import placement
 from berth_agent.host import state
+from berth_agent.host.folders import printable
 from berth_agent.volumes import disk, plans
 from berth_agent.volumes.plans import Files, Plan, Scratch
-from berth_agent.volumes.sources import Lacking, LookUp, Unknown
+from berth_agent.volumes.sources import Lacking, Sources, Unknown
 
 T = TypeVar("T")
 # Nothing tells when a path appears or a server returns.
@@ -29,12 +31,16 @@ _SUBPATH_SECONDS = 2
 log = logging.getLogger(__name__)
 
 
-class Site(NamedTuple):
+@dataclass
+class Site:
     """What all the pods of a node share."""
 
     node: api.Node
     roots: Sequence[Path]
     threads: Executor
+    sources: Sources
+    # Called with the UID of a pod whose volumes are ready, or have failed.
+    changed: Callable[[str], None]
 
 
 class _Ready(NamedTuple):
@@ -50,18 +56,11 @@ class _SubPath(NamedTuple):
 
 
 class PodVolumes:
-    def __init__(
-        self,
-        pod: api.Pod,
-        home: disk.Home,
-        site: Site,
-        reader: Callable[[api.Pod], LookUp],
-        changed: Callable[[], None],
-    ) -> None:
+    def __init__(self, pod: api.Pod, home: disk.Home, site: Site) -> None:
         self.pod = pod
         # The resourceVersion of the pod on the disk.
         self.recorded: str | None = None
-        self._home, self._site, self._reader, self._changed = home, site, reader, changed
+        self._home, self._site, self._changed = home, site, partial(site.changed, pod.metadata.uid)
         self._ready: dict[str, _Ready] = {}
         self._faults: dict[str, str] = {}
         # None while it is being looked for; else its place or why it has none, and when that was first read.
@@ -129,7 +128,7 @@ class PodVolumes:
         if self._closed or not (plans.is_files(volume) or (self._is_awaited and not ready)):
             return False
         try:
-            plan = plans.decide(self.pod, volume, self._site.node, self._reader(self.pod))
+            plan = plans.decide(self.pod, volume, self._site.node, partial(self._site.sources.get, self.pod))
             if not ready or plan != ready.plan:
                 self._ready[name] = _Ready(plan, await self._provide(name, plan))
         except Unknown:
@@ -141,7 +140,7 @@ class PodVolumes:
                 if isinstance(error, OSError) and error.filename
                 else error
             )
-            fault = _printable(f'MountVolume.SetUp failed for volume "{name}": {why}')
+            fault = printable(f'MountVolume.SetUp failed for volume "{name}": {why}')
             if fault != self._faults.get(name):
                 self._faults[name] = fault
                 if ready:
@@ -186,8 +185,3 @@ class PodVolumes:
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._site.threads, work)
-
-
-def _printable(text: str) -> str:
-    """File names may be any bytes."""
-    return text[:1000].encode(errors="replace").decode()

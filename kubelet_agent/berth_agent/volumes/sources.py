@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from berth import AsyncClient, api
 from berth.client.watching import Change
@@ -16,9 +16,7 @@ from berth.machinery.kinds import Object
 
 # Given a kind and a name, the object or None. Raises Unknown or Lacking.
 LookUp: TypeAlias = Callable[[str, str], Object]
-Spawn: TypeAlias = Callable[[Callable[[], Coroutine[Any, Any, None]]], Callable[[], object]]
 
-_CLUSTER_WIDE = ("Node", "PersistentVolume")
 # No object has another name, and in a selector one could match more than itself.
 _NAME = re.compile(r"[a-z0-9.-]{1,253}")
 _RETRY_PAUSE = 5
@@ -36,67 +34,62 @@ class Lacking(Exception):
 
 @dataclass
 class _Watch:
-    users: dict[str, Callable[[], None]] = field(default_factory=dict)
+    # The UIDs of the pods that have asked for the object.
+    users: set[str] = field(default_factory=set)
     object: Object = None
     known: bool = False
     error: str = ""
     stop: Callable[[], object] = lambda: None
 
-    def tell(self) -> None:
-        for changed in [*self.users.values()]:
-            changed()
-
 
 class Sources:
-    def __init__(self, client: AsyncClient | None, spawn: Spawn) -> None:
-        """`spawn` starts a task, and returns what cancels it. With no `client`, nothing is ever known."""
-        self._client = client
-        self._spawn = spawn
+    def __init__(
+        self, client: AsyncClient | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None]
+    ) -> None:
+        """`changed` gets a pod's UID when an object that it asked for changes. No `client`, no answers."""
+        self._client, self._tasks, self._changed = client, tasks, changed
         self._watches: dict[tuple[str, str, str], _Watch] = {}
         self._named: dict[str, set[tuple[str, str, str]]] = {}
 
-    def reader(self, pod: api.Pod, changed: Callable[[], None]) -> LookUp:
-        """Looks in the pod's namespace. `changed` is called on news of all that it was ever asked for."""
-        uid, namespace = pod.metadata.uid, pod.metadata.namespace
-
-        def look_up(kind: str, name: str) -> Object:
-            if not _NAME.fullmatch(name):
-                return None
-            key = kind, "" if kind in _CLUSTER_WIDE else namespace, name
-            named = self._named.setdefault(uid, set())
-            if key not in named and len(named) >= _MOST_OBJECTS:
-                raise Lacking(
-                    f"a pod may use at most {_MOST_OBJECTS} ConfigMaps, Secrets, claims and volumes"
-                )
-            named.add(key)
-            if (watch := self._watches.get(key)) is None:
-                watch = self._watches[key] = _Watch()
-                watch.stop = self._spawn(lambda: self._follow(watch, *key))
-            watch.users[uid] = changed
-            if watch.error:
-                raise Lacking(f'cannot read {kind.lower()} "{name}": {watch.error}')
-            if not watch.known:
-                raise Unknown
-            return watch.object
-
-        return look_up
+    def get(self, pod: api.Pod, kind: str, name: str) -> Object:
+        """With `pod` filled in, this is a `LookUp` in the pod's namespace."""
+        if not _NAME.fullmatch(name):
+            return None
+        key = kind, "" if kind == "PersistentVolume" else pod.metadata.namespace, name
+        named = self._named.setdefault(pod.metadata.uid, set())
+        if key not in named and len(named) >= _MOST_OBJECTS:
+            raise Lacking(f"a pod may use at most {_MOST_OBJECTS} ConfigMaps, Secrets, claims and volumes")
+        named.add(key)
+        if (watch := self._watches.get(key)) is None:
+            watch = self._watches[key] = _Watch()
+            watch.stop = self._tasks.create_task(self._follow(watch, *key)).cancel
+        watch.users.add(pod.metadata.uid)
+        if watch.error:
+            raise Lacking(f'cannot read {kind.lower()} "{name}": {watch.error}')
+        if not watch.known:
+            raise Unknown
+        return watch.object
 
     def forget(self, uid: str) -> None:
         for key in self._named.pop(uid, ()):
             users = self._watches[key].users
-            del users[uid]
+            users.remove(uid)
             if not users:
                 self._watches.pop(key).stop()
+
+    def _notify(self, watch: _Watch) -> None:
+        for uid in watch.users:
+            self._changed(uid)
 
     async def _follow(self, watch: _Watch, kind: str, namespace: str, name: str) -> None:
         def observe(changes: list[Change]) -> None:
             watch.object = None if changes[-1].type == "DELETED" else changes[-1].object
-            watch.tell()
+            self._notify(watch)
 
         async def await_listing() -> None:
             await informer.wait_for_version()
             watch.known, watch.error = True, ""
-            watch.tell()
+            self._notify(watch)
 
         selection = api.Selection(kind=kind, namespace=namespace, field_selector=f"metadata.name={name}")
         while self._client:
@@ -108,5 +101,5 @@ class Sources:
                     tasks.create_task(await_listing())
             except* BerthError as errors:
                 watch.error = str(errors.exceptions[0])
-                watch.tell()
+                self._notify(watch)
             await asyncio.sleep(_RETRY_PAUSE)

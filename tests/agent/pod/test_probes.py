@@ -12,7 +12,8 @@ from berth_agent.pod.lifecycle import decide
 from berth_agent.pod.probes import checks, verdicts
 from berth_agent.pod.probes.verdicts import Outcome
 from berth_agent.runtime import Health
-from berth_apiserver.rules.schema import validate
+from berth_agent.runtimes.simulated import SimulatedRuntime
+from berth_apiserver.rules.schema import settle
 from tests.agent.builders import exited, pod, running
 
 LOCAL = "127.0.0.1"
@@ -79,8 +80,8 @@ def test_a_deadline_spares_work_that_ended_in_time(ended, phase):
 async def check(**probe):
     subject = pod("p", {"name": "main", "readinessProbe": {"timeoutSeconds": 20, **probe}})
     container = subject.spec.containers[0]
-    assert not [*validate(container)]
-    return await checks.check(None, subject, container, container.readiness_probe, LOCAL)
+    assert not [*settle(container)]
+    return await checks.check(SimulatedRuntime(print), subject, container, container.readiness_probe, LOCAL)
 
 
 @pytest.fixture

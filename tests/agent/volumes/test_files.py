@@ -39,7 +39,6 @@ def decide(source, **bound):
         ("PersistentVolume", "pv"): codec.from_manifest(
             {"apiVersion": "v1", "kind": "PersistentVolume", **volume}
         ),
-        ("Node", ""): api.Node(),
     }
     subject = pod("web", metadata={"labels": {"z": 'a"b', "a": ""}}, volumes=[{"name": "v", **source}])
     return plans.decide(subject, subject.spec.volumes[0], api.Node(), lambda *key: stored.get(key))

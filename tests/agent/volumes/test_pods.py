@@ -74,9 +74,13 @@ def test_data_on_a_claim_outlives_its_pod(node, tmp_path):
     spec = {**modes, "resources": {"requests": size}, "volumeName": "pv"}
     put(node, "PersistentVolumeClaim", "data", metadata=meta, spec=spec)
     ref = {"namespace": "default", "name": "data", "uid": node.client.get("pvc", "data").metadata.uid}
-    term = {"matchExpressions": [{"key": volumes.HOSTNAME, "operator": "In", "values": [node.name]}]}
+    term = {"matchExpressions": [{"key": "rack", "operator": "In", "values": ["a"]}]}
     place = {"local": {"path": str(tmp_path)}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
     put(node, "PersistentVolume", "pv", spec={**modes, **place, "capacity": size, "claimRef": ref})
+    node.container(writer, lambda entry: "rules this node out" in entry.state.waiting.message)
+    labelled = node.client.get("node", node.name)
+    labelled.metadata.labels["rack"] = "a"
+    node.client.update(labelled)
     node.phase(writer, "Succeeded")
     node.client.delete("pod", writer)
     node.gone(writer)
@@ -101,6 +105,10 @@ def test_files_follow_their_sources_also_under_the_next_agent(node):
     shows("one")
     put(node, "ConfigMap", "live", data={"a": "two"})
     shows("two")
+    pod = node.client.get("pod", name)
+    pod.metadata.labels["b"] = "A"
+    node.client.update(pod)
+    shows("twoA")
     node.kill()
     (stale := node.folder / "supplies/stale/volumes/v").mkdir(parents=True)
     put(node, "ConfigMap", "live", data={"a": "three"})

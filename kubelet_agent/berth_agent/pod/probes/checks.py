@@ -20,7 +20,10 @@ _GRPC_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool
 async def check(
     runtime: Runtime, pod: api.Pod, container: api.Container, probe: api.Probe, ip: str, *, hook: bool = False
 ) -> Outcome:
-    """As in Kubernetes, `$(VAR)` and `$$` expand in the command of a probe, but not of a `hook`."""
+    """As in Kubernetes, `$(VAR)` and `$$` expand in the command of a probe, but not of a `hook`.
+
+    `ip` is the node's, for a pod that has none of its own.
+    """
     handler, timeout = probe.handler, probe.timeout_seconds
     try:
         if handler.HasField("exec"):
@@ -28,7 +31,9 @@ async def check(
             argv = command if hook else environment.expand_literals(container, command)
             code, output = await runtime.exec(pod, container, argv, timeout)
             return Outcome(True) if code == 0 else Outcome(False, output.strip() or f"exit code {code}")
-        return await _call(handler, pod, container, ip, timeout)
+        if (address := runtime.address(pod)) == "":
+            return Outcome(None, "the pod has no IP")
+        return await _call(handler, pod, container, address or ip, timeout)
     except TimeoutError:
         return Outcome(False, f"timed out after {timeout}s")
     except Exception as error:

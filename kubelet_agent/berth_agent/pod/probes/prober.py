@@ -75,20 +75,6 @@ class Prober:
         for patient in self._pods.pop(uid, {}).values():
             patient.halt()
 
-    async def check(
-        self,
-        runtime: Runtime,
-        pod: api.Pod,
-        container: api.Container,
-        probe: api.Probe,
-        *,
-        hook: bool = False,
-    ) -> Outcome:
-        address = runtime.address(pod)
-        if address == "" and not probe.handler.HasField("exec"):
-            return Outcome(None, "the pod has no IP")
-        return await checks.check(runtime, pod, container, probe, address or self._ip, hook=hook)
-
     def _patient(self, pod: api.Pod, container: api.Container, run: Run) -> _Patient:
         patients = self._pods.setdefault(pod.metadata.uid, {})
         patient = patients.get(container.name)
@@ -109,7 +95,7 @@ class Prober:
         streak, quiet, quiet_until = Streak(), period, 0.0
         while True:
             began = time.monotonic()
-            outcome = await self.check(runtime, patient.pod, container, probe)
+            outcome = await checks.check(runtime, patient.pod, container, probe, self._ip)
             run = runtime.runs(pod).get(container.name)
             if not run or run.exit or patient.health.failed:
                 # Its end is the cause of this result, and must not be taken for the effect.

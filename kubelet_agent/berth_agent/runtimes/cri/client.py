@@ -79,6 +79,9 @@ class Cri:
         reply = await self.ask(pb.ImageStatusRequest(image=pb.ImageSpec(image=name)), pb.ImageStatusResponse)
         return reply.image if reply.HasField("image") else None
 
+    async def images(self, timeout: float = CALL_SECONDS) -> list[pb.Image]:
+        return [*(await self.ask(pb.ListImagesRequest(), pb.ListImagesResponse, timeout)).images]
+
     async def version(self) -> pb.VersionResponse:
         """The first call to make. Its errors say what to check."""
         try:

@@ -9,7 +9,6 @@ import logging
 import time
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from berth import api
 from berth.errors import Unavailable
@@ -27,13 +26,6 @@ _IDLE_SECONDS, _IDLE_SECONDS_UNDER_PRESSURE = 120, 3 * _CHECK_SECONDS
 log = logging.getLogger(__name__)
 
 
-class Thresholds(NamedTuple):
-    """In percent of the disk. Removal starts at `high`, unless that is 100, and goes on down to `low`."""
-
-    high: int
-    low: int
-
-
 def removable(
     owned: Iterable[tuple[pb.Image, float]], in_use: Collection[str], idle_since: float
 ) -> list[pb.Image]:
@@ -46,8 +38,9 @@ def removable(
 
 
 class ImageCollector:
-    def __init__(self, cri: Cri, records: PullRecords, thresholds: Thresholds) -> None:
-        self._cri, self._records, self._thresholds = cri, records, thresholds
+    def __init__(self, cri: Cri, records: PullRecords, high: int, low: int) -> None:
+        """In percent of the disk: removal starts at `high`, unless that is 100, and stops at `low`."""
+        self._cri, self._records, self._high, self._low = cri, records, high, low
         # Where the runtime keeps images and writable layers, once it has said so and if the agent can see it.
         self.folder: Path | None = None
 
@@ -69,7 +62,7 @@ class ImageCollector:
     async def reclaim(self, device: int, is_short: Callable[[], bool]) -> None:
         """Remove images for as long as this device is short of space, if they are on it."""
         with contextlib.suppress(Unavailable, Failed, OSError):
-            if self.folder and self._thresholds.high < 100 and disk_usage.disk(self.folder).device == device:
+            if self.folder and self._high < 100 and disk_usage.disk(self.folder).device == device:
                 await self.remove_while(is_short, _IDLE_SECONDS_UNDER_PRESSURE)
 
     async def remove_while(self, is_short: Callable[[], bool], idle_seconds: float) -> None:
@@ -107,7 +100,7 @@ class ImageCollector:
             await self._records.touch([each.id for each, _ in owned if used & {each.id, *names_of(each)}])
 
     async def _collect(self) -> None:
-        (high, low), folder = self._thresholds, self.folder
+        high, low, folder = self._high, self._low, self.folder
         if folder and high < 100 and disk_usage.disk(folder).percent_used >= high:
             await self.remove_while(lambda: disk_usage.disk(folder).percent_used > low, _IDLE_SECONDS)
 

@@ -72,10 +72,6 @@ def folder_for(socket: str) -> Path:
     return top / "berth-images" / hashlib.sha256(os.fsencode(os.path.realpath(socket))).hexdigest()[:16]
 
 
-async def list_images(cri: Cri) -> list[pb.Image]:
-    return [*(await cri.ask(pb.ListImagesRequest(), pb.ListImagesResponse)).images]
-
-
 class PullRecords:
     """A file in `pulled` for each image, whose time is that of its last use, and one in `pulling` for each
     Intent. Only a pull writes data, so images can be used and removed on a full disk. Methods raise Failed.
@@ -101,7 +97,7 @@ class PullRecords:
         """`credentials` stand for the login. Also raises Unavailable."""
         # In this order, an image that is being removed is never taken for someone else's.
         known = await self._locked(self._last_used)
-        before = {image.id: names_of(image) for image in await list_images(self._cri)}
+        before = {image.id: names_of(image) for image in await self._cri.images()}
         intent, path = Intent(name, [*(before.keys() - known)]), self._pulling / f"{uuid.uuid4().hex}.json"
         if login:
             await self._locked(lambda: _write(path, intent), writing=True)
@@ -109,7 +105,7 @@ class PullRecords:
         try:
             pulled = await self._cri.ask(request, pb.PullImageResponse, PULL_SECONDS)
         except Failed:
-            listed = await list_images(self._cri)
+            listed = await self._cri.images()
             await self._locked(lambda: self._settle(path, listed))
             raise
         if not (image := await self._cri.image(pulled.image_ref)):
@@ -133,7 +129,7 @@ class PullRecords:
 
     async def owned(self) -> list[tuple[pb.Image, float]]:
         """The images that are Berth's alone, each with the time of its last use. Drops outdated records."""
-        began, listed = time.time(), await list_images(self._cri)
+        began, listed = time.time(), await self._cri.images()
 
         def review() -> list[tuple[pb.Image, float]]:
             for path in self._intents():
@@ -144,7 +140,7 @@ class PullRecords:
             for id in used.keys() - {image.id for image in listed}:
                 if used[id] < began:
                     self._path(id).unlink()
-            records = ((image, self._record(image.id)) for image in listed)
+            records = ((image, self._record(image.id)) for image in listed if image.id in used)
             return [(image, used[image.id]) for image, record in records if record and record.owns(image)]
 
         return await self._locked(review)

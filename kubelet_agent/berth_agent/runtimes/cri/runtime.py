@@ -10,7 +10,7 @@ import contextlib
 import math
 import os
 from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
 
 from berth import api
@@ -25,16 +25,18 @@ from berth_agent.runtime import (
     CRI_RUNTIME,
     Attempt,
     CannotStart,
-    Output,
+    Inputs,
+    Outputs,
+    RealRuntime,
     Run,
-    TerminalSize,
     Usage,
+    stub_pod,
 )
 from berth_agent.runtimes.cri import configs, logs, names, security, streams
 from berth_agent.runtimes.cri.client import ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.runtimes.cri.owner import POD_LABEL, Owner
 from berth_agent.runtimes.cri.pulls import Pull
-from berth_agent.runtimes.cri.tenant import Launch, Tenant, lost
+from berth_agent.runtimes.cri.tenant import LOST, Launch, Tenant
 from berth_agent.runtimes.cri.tenants import Tenants
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 from berth_agent.volumes.manager import Supplies
@@ -45,9 +47,7 @@ _EXEC_SLACK = 5
 _STATS_SECONDS = 10
 
 
-class CriRuntime:
-    simulated = False
-
+class CriRuntime(RealRuntime):
     def __init__(
         self,
         cri: Cri,
@@ -88,16 +88,10 @@ class CriRuntime:
         return None if pod.spec.host_network else tenant.ip if tenant else ""
 
     def leftovers(self) -> list[api.Pod]:
-        return [
-            api.Pod(
-                metadata=api.ObjectMeta(uid=uid),
-                spec=api.PodSpec(containers=[api.Container(name=name) for name in tenant.history.records]),
-            )
-            for uid, tenant in self._tenants.items()
-        ]
+        return [stub_pod(uid, tenant.history.records) for uid, tenant in self._tenants.items()]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
-        runs = status.lost_runs(pod.status, lost())
+        runs = status.lost_runs(pod.status, LOST)
         if not (tenant := self._tenants.get(pod.metadata.uid)):
             return runs
         for name, records in tenant.history.records.items():
@@ -133,9 +127,9 @@ class CriRuntime:
 
         ip = self.address(pod) or self._node_ip
         # In the kubelet's order. A subPath is looked for anew each time, which would hide a failing pull.
-        self._supplies.prepare(pod, container, tenant.changed)
+        self._supplies.prepare(pod, container)
         image = self._pull(tenant, pod, container).image()
-        setup = self._supplies.setup(pod, container, ip, tenant.changed)
+        setup = self._supplies.setup(pod, container, ip)
         linux = pb.LinuxContainerConfig(
             resources=configs.resources(pod, container, self._node_memory, cgroup_v2=cgroups.is_version_2()),
             security_context=security.of_container(spec, container, image, self._seccomp_folder),
@@ -150,14 +144,12 @@ class CriRuntime:
         tenant.launch(name, Launch(attempt, tenant.sandbox, config, sandbox, expanded))
 
     def _pull(self, tenant: Tenant, pod: api.Pod, container: api.Container) -> Pull:
-        secrets, pulls = self._supplies.pull_secrets(pod, tenant.changed), self._pulls[pod.metadata.uid]
+        secrets, pulls = self._supplies.pull_secrets(pod), self._pulls[pod.metadata.uid]
         pull = pulls.get(container.name)
-        if pull and pull.name != container.image:
-            pull.cancel()
-            pull = None
-        pull = pulls[container.name] = pull or Pull(
-            self._cri, self._tasks, container, secrets, tenant.changed
-        )
+        if not pull or pull.name != container.image:
+            if pull:
+                pull.cancel()
+            pull = pulls[container.name] = Pull(self._cri, self._tasks, container, secrets, tenant.changed)
         pull.secrets = secrets
         return pull
 
@@ -182,18 +174,19 @@ class CriRuntime:
         if tenant := self._tenants.get(uid):
             tenant.close(leave=leave)
 
-    def _running(self, pod: api.Pod, container: api.Container) -> str:
+    def _running(self, pod: api.Pod, name: str) -> str:
         tenant = self._tenants.get(pod.metadata.uid)
-        record = tenant.history.latest(container.name) if tenant else None
+        record = tenant.history.latest(name) if tenant else None
         if not record or record.exit:
-            raise CannotStart(f'container "{container.name}" is not running')
+            raise CannotStart(f'container "{name}" is not running')
         return record.id
 
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
         seconds = max(math.ceil(min(timeout, ENDLESS_SECONDS)), 1)
-        request = pb.ExecSyncRequest(container_id=self._running(pod, container), cmd=command, timeout=seconds)
+        id = self._running(pod, container.name)
+        request = pb.ExecSyncRequest(container_id=id, cmd=command, timeout=seconds)
 
         async def call() -> pb.ExecSyncResponse | Unavailable | Failed:
             try:
@@ -209,23 +202,15 @@ class CriRuntime:
             raise CannotStart(str(reply)) from reply
         return reply.exit_code, (reply.stdout + reply.stderr)[:_OUTPUT_BYTES].decode(errors="replace")
 
-    async def converse(
-        self,
-        pod: api.Pod,
-        container: api.Container,
-        command: Sequence[str],
-        inputs: AsyncIterator[bytes | TerminalSize] | None,
-        tty: bool,
-    ) -> AsyncGenerator[Output | int, None]:
-        request = pb.ExecRequest(container_id=self._running(pod, container), cmd=command, tty=tty)
-        request.stdin, request.stdout, request.stderr = inputs is not None, True, not tty
-        try:
-            url = (await self._cri.ask(request, pb.ExecResponse)).url
-        except (Unavailable, Failed) as error:
-            raise CannotStart(str(error)) from error
-        async with contextlib.aclosing(streams.converse(url, inputs, tty)) as outputs:
-            async for output in outputs:
-                yield output
+    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+        call = pb.ExecRequest(container_id=self._running(pod, request.container), cmd=request.command)
+        call.stdin, call.stdout, call.stderr, call.tty = (
+            inputs is not None,
+            True,
+            not request.tty,
+            request.tty,
+        )
+        return streams.converse(self._cri, call, inputs)
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
         tenant, name = self._tenants.get(pod.metadata.uid), request.container
@@ -282,9 +267,6 @@ class CriRuntime:
         """Its writable layers went with its containers."""
         if tenant := self._tenants.get(pod.metadata.uid):
             await asyncio.to_thread(state.discard_files, tenant.history.folder, "*/*.log*")
-
-    async def limit_memory(self) -> None:
-        pass
 
 
 def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:

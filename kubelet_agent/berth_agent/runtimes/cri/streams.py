@@ -5,86 +5,57 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
-from collections.abc import AsyncGenerator, AsyncIterator
-from typing import Protocol
 
-import aiohttp
-
-from berth_agent.runtime import CannotStart, Output, TerminalSize
+from berth import api
+from berth.errors import Unavailable
+from berth_agent.runtime import CannotStart, Inputs, Outputs
 from berth_agent.runtimes.cri import spdy
+from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 _PROTOCOL = "v4.channel.k8s.io"
 _CONNECT_SECONDS = 10
-_STDIN, _STDOUT, _STDERR, _VERDICT, _RESIZE = range(5)
 
 
-class Channels(Protocol):
-    async def send(self, channel: int, data: bytes) -> None: ...
-
-    async def end_input(self) -> None: ...
-
-    def receive(self) -> AsyncIterator[tuple[int, bytes]]: ...
-
-
-class _WebSocket:
-    """Each message starts with its channel's number."""
-
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        self._socket = socket
-
-    async def send(self, channel: int, data: bytes) -> None:
-        await self._socket.send_bytes(bytes([channel]) + data)
-
-    async def end_input(self) -> None:
-        """Only a terminal's input comes this way, and that ends with a key."""
-
-    async def receive(self) -> AsyncIterator[tuple[int, bytes]]:
-        async for message in self._socket:
-            if message.type == aiohttp.WSMsgType.BINARY and message.data:
-                yield message.data[0], message.data[1:]
-
-
-async def _connect(stack: contextlib.AsyncExitStack, url: str, *, piped: bool) -> Channels:
-    if piped:
-        # Over a WebSocket this protocol can't close the input alone, so `cat` would wait for ever.
-        return await stack.enter_async_context(spdy.connect(url, _PROTOCOL))
-    session = await stack.enter_async_context(aiohttp.ClientSession())
-    return _WebSocket(await stack.enter_async_context(session.ws_connect(url, protocols=[_PROTOCOL])))
-
-
-async def _feed(channels: Channels, inputs: AsyncIterator[bytes | TerminalSize], tty: bool) -> None:
-    # A command may end without reading its input.
-    with contextlib.suppress(OSError, aiohttp.ClientError):
-        async for item in inputs:
-            if isinstance(item, bytes):
-                await channels.send(_STDIN, item)
-            elif tty:
-                await channels.send(
-                    _RESIZE, json.dumps({"Width": item.columns, "Height": item.rows}).encode()
-                )
-        await channels.end_input()
-
-
-async def converse(
-    url: str, inputs: AsyncIterator[bytes | TerminalSize] | None, tty: bool
-) -> AsyncGenerator[Output | int, None]:
+async def converse(cri: Cri, request: pb.ExecRequest, inputs: Inputs | None) -> Outputs:
+    try:
+        url = (await cri.ask(request, pb.ExecResponse)).url
+    except (Unavailable, Failed) as error:
+        raise CannotStart(str(error)) from error
+    # The server starts the command once exactly these streams are open.
+    streams = ["error", "stdout", "resize" if request.tty else "stderr", *["stdin"] * request.stdin]
     verdict = b""
     try:
         async with contextlib.AsyncExitStack() as stack:
             async with asyncio.timeout(_CONNECT_SECONDS):
-                channels = await _connect(stack, url, piped=inputs is not None and not tty)
+                session = await stack.enter_async_context(spdy.connect(url, _PROTOCOL, streams))
             if inputs is not None:
                 # Not in a task group, which must not span a yield.
-                stack.callback(asyncio.create_task(_feed(channels, inputs, tty)).cancel)
-            async for channel, data in channels.receive():
-                if channel == _VERDICT:
+                stack.callback(asyncio.create_task(_feed(session, inputs, request.tty)).cancel)
+            async for stream, data in session.receive():
+                if stream == "error":
                     verdict += data
-                elif data and channel in (_STDOUT, _STDERR):
-                    yield Output("stdout" if channel == _STDOUT else "stderr", data)
-    except (OSError, EOFError, aiohttp.ClientError) as error:
+                elif data and stream in ("stdout", "stderr"):
+                    yield api.ExecOutput(stdout=data) if stream == "stdout" else api.ExecOutput(stderr=data)
+    except (OSError, EOFError) as error:
         if not verdict:
             raise CannotStart(f"cannot reach the runtime's streaming server: {error!r}") from error
-    yield exit_code(verdict)
+    yield api.ExecOutput(exit_code=exit_code(verdict))
+
+
+async def _feed(session: spdy.Session, inputs: Inputs, tty: bool) -> None:
+    # A command may end without reading its input.
+    with contextlib.suppress(OSError):
+        async for item in inputs:
+            if isinstance(item, bytes):
+                await session.send("stdin", item)
+            elif tty:
+                await session.send(
+                    "resize", json.dumps({"Width": item.columns, "Height": item.rows}).encode()
+                )
+        # A terminal's input has ended with a Ctrl-D, and closing it would cut off the output too.
+        if not tty:
+            await session.end_input()
 
 
 def exit_code(verdict: bytes) -> int:

@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 from berth.errors import Unavailable
 from berth_agent.host import state
-from berth_agent.runtime import Attempt, Exit
+from berth_agent.runtime import Attempt, Exit, lost
 from berth_agent.runtimes.cri.client import CALL_SECONDS, ENDLESS_SECONDS, Cri, Failed, TimedOut
 from berth_agent.runtimes.cri.history import History, Record
 from berth_agent.runtimes.cri.owner import Holdings, Owner
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
+LOST = "its exit code was lost: the container is gone from the runtime"
 _STREAK = "berth.dev/streak"
 _RETRY_SECONDS, _SANDBOX_RETRY_SECONDS, _CREATE_RETRY_SECONDS = 0.5, 5, 10
 _FINISH_PAUSE = 0.02
@@ -206,7 +207,7 @@ class Tenant:
         listed = {each.id: each for each in holdings.containers}
         for record in self.history.alive():
             if record.id not in listed:
-                self._end(record, lost())
+                self._end(record, lost(LOST))
             elif listed[record.id].state != pb.CONTAINER_RUNNING:
                 self._end(record, _exit(await self._last_status(record.id)))
         for each in sorted(listed.values(), key=lambda each: each.metadata.attempt):
@@ -301,13 +302,8 @@ def may_have_run(status: pb.ContainerStatus) -> bool:
     return bool(status.started_at) or failed
 
 
-def lost() -> Exit:
-    message = "its exit code was lost: the container is gone from the runtime"
-    return Exit(_KILLED, time.time(), "ContainerStatusUnknown", message)
-
-
 def _exit(status: pb.ContainerStatus) -> Exit:
     if status.state != pb.CONTAINER_EXITED:
-        return lost()
+        return lost(LOST)
     reason = status.reason or ("Error" if status.exit_code else "Completed")
     return Exit(status.exit_code, status.finished_at / 1e9 or time.time(), reason, status.message)

@@ -51,17 +51,13 @@ class Tenants(dict[str, Tenant]):
             by_pod[container.labels[POD_LABEL]].containers.append(container)
         return by_pod
 
-    async def adopt(self) -> None:
-        """Learn what an earlier agent left, on disk and in the runtime."""
-        listed = await self._list()
-        for uid in {*state.subfolders(self._folder), *listed}:
-            await self.provide(uid).observe(listed[uid])
-
     async def follow(self) -> None:
-        """Return once all is adopted, and go on looking for changes."""
+        """Adopt what an earlier agent left, on disk and in the runtime, then start relisting."""
         while True:
             try:
-                await self.adopt()
+                listed = await self._list()
+                for uid in {*state.subfolders(self._folder), *listed}:
+                    await self.provide(uid).observe(listed[uid])
                 break
             except (Unavailable, Failed) as error:
                 self._note(str(error))

@@ -8,15 +8,15 @@ import json
 import os
 import subprocess
 import termios
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from berth_agent.runtime import CannotStart, Output, TerminalSize
+from berth import api
+from berth_agent.runtime import CannotStart, Inputs, Outputs, TerminalSize
 from berth_agent.runtimes.process.run import SHIM, ProcessRun, shim_environment
 
 _CHUNK_BYTES = 32 << 10
 _KILLED = 137
-_STREAMS: tuple[Literal["stdout", "stderr"], ...] = ("stdout", "stderr")
 
 
 class Answer(NamedTuple):
@@ -76,9 +76,7 @@ async def briefly(run: ProcessRun, argv: Sequence[str], timeout: float) -> tuple
     return code, error or output
 
 
-async def converse(
-    run: ProcessRun, argv: Sequence[str], inputs: AsyncIterator[bytes | TerminalSize] | None, tty: bool
-) -> AsyncGenerator[Output | int, None]:
+async def converse(run: ProcessRun, argv: Sequence[str], inputs: Inputs | None, tty: bool) -> Outputs:
     held: set[int] = set()
 
     def hold(pair: tuple[int, int]) -> tuple[int, int]:
@@ -97,8 +95,8 @@ async def converse(
             # So that the output ends.
             close(*theirs)
 
-    async def read(source: int, stream: Literal["stdout", "stderr"]) -> tuple[int, Output]:
-        return source, Output(stream, await _read(source))
+    async def read(source: int) -> tuple[int, bytes]:
+        return source, await _read(source)
 
     tasks: set[asyncio.Task[Any]] = set()
     try:
@@ -111,20 +109,20 @@ async def converse(
         for descriptor in (sink, *sources):
             os.set_blocking(descriptor, False)
         answer = asyncio.create_task(command())
-        reads = {asyncio.create_task(read(*pair)) for pair in zip(sources, _STREAMS, strict=False)}
+        reads = {asyncio.create_task(read(source)) for source in sources}
         tasks |= {answer, asyncio.create_task(_feed(inputs, sink, tty, close)), *reads}
         while reads:
             done, reads = await asyncio.wait(reads, return_when=asyncio.FIRST_COMPLETED)
             tasks -= done
-            for source, output in (task.result() for task in done):
-                if output.data:
-                    yield output
-                    reads.add(again := asyncio.create_task(read(source, output.stream)))
+            for source, data in (task.result() for task in done):
+                if data:
+                    yield api.ExecOutput(stdout=data) if source == sources[0] else api.ExecOutput(stderr=data)
+                    reads.add(again := asyncio.create_task(read(source)))
                     tasks.add(again)
         code, _, error = await answer
         if error:
             raise CannotStart(error)
-        yield _KILLED if code is None else code
+        yield api.ExecOutput(exit_code=_KILLED if code is None else code)
     finally:
         for task in tasks:
             task.cancel()
@@ -134,9 +132,7 @@ async def converse(
             close(*held)
 
 
-async def _feed(
-    inputs: AsyncIterator[bytes | TerminalSize] | None, sink: int, tty: bool, close: Callable[[int], None]
-) -> None:
+async def _feed(inputs: Inputs | None, sink: int, tty: bool, close: Callable[[int], None]) -> None:
     try:
         while inputs and (item := await anext(inputs, None)) is not None:
             if not isinstance(item, TerminalSize):

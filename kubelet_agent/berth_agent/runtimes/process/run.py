@@ -10,33 +10,27 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import psutil
 
-from berth_agent.runtime import Attempt, Exit
+from berth_agent.runtime import Attempt, Exit, lost
 from berth_agent.runtimes.process import confine, shim
 from berth_agent.runtimes.process.command import Command
 
 # Marks in a run's folder, for `Exit.interrupted`, `Run.old_sandbox` and `Exit.reason`.
-_INTERRUPTED, _OLD_SANDBOX, _OOM_KILLED = "interrupted", "old-sandbox", "oom-killed"
+INTERRUPTED, OLD_SANDBOX, _OOM_KILLED = "interrupted", "old-sandbox", "oom-killed"
 # All that the disk may hold of a run's command: the rest may have Secrets in it.
 _ON_DISK = ("streak", "cgroups")
+LOST = "its exit code was lost: the machine restarted, or its shim was killed"
 SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
 
 
 def shim_environment() -> dict[str, str]:
     """A container can read its shim's, so this has only what Python may need in order to start."""
     return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-
-
-def lost() -> Exit:
-    """The exit of a run whose end nobody saw."""
-    message = "its exit code was lost: the machine restarted, or its shim was killed"
-    return Exit(137, time.time(), "ContainerStatusUnknown", message)
 
 
 class ProcessRun:
@@ -54,7 +48,7 @@ class ProcessRun:
         # In agent state 1 the disk had all of it.
         self._command = self._saved if "argv" in self._saved else command
         self.attempt = Attempt(int(folder.name), self._saved.get("streak", 0))
-        self.old_sandbox = (folder / _OLD_SANDBOX).exists()
+        self.old_sandbox = (folder / OLD_SANDBOX).exists()
         self.started: float | None = None
         self.exit: Exit | None = None
         self.begun = asyncio.Event()
@@ -120,7 +114,7 @@ class ProcessRun:
     def kill_for_memory(self) -> None:
         if self.pid and signal.SIGKILL not in self._sent:
             self._oom_killed = True
-            self._mark(_OOM_KILLED)
+            self.mark(_OOM_KILLED)
             self.stop(force=True)
 
     @property
@@ -156,14 +150,7 @@ class ProcessRun:
                 raise ProcessLookupError("the container is not running")
             yield opened
 
-    def mark_interrupted(self) -> None:
-        """Note that the end to come is not the container's doing."""
-        self._mark(_INTERRUPTED)
-
-    def mark_old_sandbox(self) -> None:
-        self._mark(_OLD_SANDBOX)
-
-    def _mark(self, name: str) -> None:
+    def mark(self, name: str) -> None:
         # A full disk must not hold up a shutdown, and a further name for a file takes no room.
         with contextlib.suppress(OSError):
             os.link(self.folder / shim.SPEC, self.folder / name)
@@ -189,7 +176,7 @@ class ProcessRun:
         exit = Exit(**record) if record else self._clear_up()
         if self._oom_killed and exit.code == 128 + signal.SIGKILL:
             exit = exit._replace(reason="OOMKilled")
-        self.exit = exit._replace(interrupted=(self.folder / _INTERRUPTED).exists())
+        self.exit = exit._replace(interrupted=(self.folder / INTERRUPTED).exists())
         self.started = self.started or exit.at
         self._command = None
         self.old_sandbox |= shim.is_of_earlier_boot(self._main.get("birth"))
@@ -205,7 +192,7 @@ class ProcessRun:
         if self._main_is_there():
             _kill_tree(self._main["pid"])
         confine.remove_cgroups(self._saved.get("cgroups", ()))
-        exit = lost()
+        exit = lost(LOST)
         with contextlib.suppress(OSError):
             shim.save(self.folder / shim.EXIT, exit._asdict())
         return exit

@@ -14,7 +14,7 @@ import os
 import shutil
 import threading
 import weakref
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +24,17 @@ from berth import api
 from berth_agent.host import cgroups, disk_usage, oom, state
 from berth_agent.host.disk_usage import DiskUsage
 from berth_agent.pod import lifecycle, status
-from berth_agent.runtime import Attempt, CannotStart, Output, Run, TerminalSize, Usage, tail
+from berth_agent.runtime import (
+    Attempt,
+    CannotStart,
+    Inputs,
+    Outputs,
+    RealRuntime,
+    Run,
+    Usage,
+    stub_pod,
+    tail,
+)
 from berth_agent.runtimes.process import commands, identity, logs, namespace_users, shim
 from berth_agent.runtimes.process import usage as process_usage
 from berth_agent.runtimes.process.command import PATH, SPARE_HOME, Command, View, compose
@@ -32,7 +42,7 @@ from berth_agent.runtimes.process.confine import NOBODY
 from berth_agent.runtimes.process.identity import Identity
 from berth_agent.runtimes.process.mount_view import is_within
 from berth_agent.runtimes.process.oom_killer import OomKiller
-from berth_agent.runtimes.process.run import ProcessRun, lost
+from berth_agent.runtimes.process.run import INTERRUPTED, LOST, OLD_SANDBOX, ProcessRun
 from berth_agent.volumes.manager import Supplies
 
 _FOLLOW_PAUSE = 0.1
@@ -40,10 +50,7 @@ _FOLLOW_PAUSE = 0.1
 log = logging.getLogger(__name__)
 
 
-class ProcessRuntime:
-    simulated = False
-    trouble = ""
-
+class ProcessRuntime(RealRuntime):
     def __init__(
         self,
         folder: Path,
@@ -86,9 +93,6 @@ class ProcessRuntime:
 
     def objection(self, spec: api.PodSpec) -> str | None:
         return identity.objection(spec, self._agent, self._allow_root)
-
-    def address(self, pod: api.Pod) -> str | None:
-        return None
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         mains = {
@@ -134,16 +138,10 @@ class ProcessRuntime:
         await self._oom_killer.run()
 
     def leftovers(self) -> list[api.Pod]:
-        return [
-            api.Pod(
-                metadata=api.ObjectMeta(uid=uid),
-                spec=api.PodSpec(containers=[api.Container(name=name) for name in containers]),
-            )
-            for uid, containers in self._pods.items()
-        ]
+        return [stub_pod(uid, containers) for uid, containers in self._pods.items()]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
-        runs = status.lost_runs(pod.status, lost())
+        runs = status.lost_runs(pod.status, LOST)
         for name, history in self._pods.get(pod.metadata.uid, {}).items():
             run = None
             for each in history:
@@ -171,7 +169,7 @@ class ProcessRuntime:
                 f"a process pod's volumes need a mount namespace, and this node has none: {self._why_no_view}"
             )
             raise CannotStart(why, "FailedMount")
-        setup = self._supplies.setup(pod, container, self._ip, changed)
+        setup = self._supplies.setup(pod, container, self._ip)
         work = self._folder / state.file_name(uid) / "work"
         folder = work.parent / "runs" / state.file_name(container.name) / str(attempt.number)
         cgroup = f"berth-{hashlib.sha256(bytes(folder)).hexdigest()[:20]}"
@@ -228,11 +226,11 @@ class ProcessRuntime:
     def interrupt(self, pod: api.Pod) -> None:
         for run in self._last_runs(pod.metadata.uid):
             if not run.exit:
-                run.mark_interrupted()
+                run.mark(INTERRUPTED)
 
     async def shut_down(self) -> None:
         for run in self._last_runs(*self._pods):
-            run.mark_old_sandbox()
+            run.mark(OLD_SANDBOX)
 
     def _last_runs(self, *uids: str) -> Iterator[ProcessRun]:
         return (history[-1] for uid in uids for history in self._pods[uid].values() if history)
@@ -244,23 +242,13 @@ class ProcessRuntime:
     async def exec(
         self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
     ) -> tuple[int, str]:
-        return await commands.briefly(self._latest(pod, container), command, timeout)
+        return await commands.briefly(self._latest(pod, container.name), command, timeout)
 
-    async def converse(
-        self,
-        pod: api.Pod,
-        container: api.Container,
-        command: Sequence[str],
-        inputs: AsyncIterator[bytes | TerminalSize] | None,
-        tty: bool,
-    ) -> AsyncGenerator[Output | int, None]:
-        run = self._latest(pod, container)
-        async with contextlib.aclosing(commands.converse(run, command, inputs, tty)) as conversation:
-            async for item in conversation:
-                yield item
+    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+        return commands.converse(self._latest(pod, request.container), request.command, inputs, request.tty)
 
-    def _latest(self, pod: api.Pod, container: api.Container) -> ProcessRun:
-        if history := self._pods.get(pod.metadata.uid, {}).get(container.name):
+    def _latest(self, pod: api.Pod, container: str) -> ProcessRun:
+        if history := self._pods.get(pod.metadata.uid, {}).get(container):
             return history[-1]
         raise CannotStart("the container is not running")
 

@@ -59,8 +59,14 @@ async def follow(
         pause = _FIRST_PAUSE
         while True:
             news.clear()
-            async with turn:
-                over = await _attempt(keeper, obj)
+            over = False
+            try:
+                async with turn:
+                    with contextlib.suppress(AlreadyExists, Conflict, NotFound):
+                        over = await keeper.attend(obj)
+            except Exception:
+                # One odd volume must not stop the node's pods.
+                log.exception("cannot see to %s", obj.metadata.name)
             if over and not news.is_set():
                 del changed[obj.metadata.uid]
                 return
@@ -80,14 +86,3 @@ async def follow(
     kinds = ("PersistentVolume", "PersistentVolumeClaim")
     async with asyncio.TaskGroup() as tasks:
         await Informer(client, [api.Selection(kind=k, label_selector=wanted) for k in kinds], observe).run()
-
-
-async def _attempt(keeper: Keeper, obj: Object) -> bool:
-    try:
-        return await keeper.attend(obj)
-    except (AlreadyExists, Conflict, NotFound):
-        return False
-    except Exception:
-        # One odd volume must not stop the node's pods.
-        log.exception("cannot see to %s", obj.metadata.name)
-        return False

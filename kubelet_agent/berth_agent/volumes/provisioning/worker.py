@@ -19,12 +19,11 @@ from berth.errors import Forbidden, Invalid, NotFound
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_agent.host import folders
-from berth_agent.host.folders import Place, Refused
+from berth_agent.host.folders import Place, Refused, printable
 from berth_agent.volumes.provisioning.provisioner import Provisioner, folder_mode, new_volume, volume_name
 
 # For each provisioner, so that a server which hangs holds up no local folder.
 _THREADS = 2
-_LONGEST_MESSAGE = 1000
 
 
 class Keeper:
@@ -103,7 +102,7 @@ class Keeper:
         try:
             await self._at(volume, folders.delete)
         except (Refused, OSError) as error:
-            await self._say(volume, "Warning", "VolumeFailedDelete", _words(error))
+            await self._say(volume, "Warning", "VolumeFailedDelete", printable(error))
             return False
         return await self._mark_reclaimed(volume)
 
@@ -120,7 +119,7 @@ class Keeper:
             if not self._simulated:
                 await self._at(volume, lambda place: folders.delete(place, keep_folder=policy == "Recycle"))
         except (Refused, OSError) as error:
-            failed = volumes.failed(volume, _words(error), time.time())
+            failed = volumes.failed(volume, printable(error), time.time())
             if failed.status != volume.status:
                 await self._client.update_status(failed)
                 await self._say(volume, "Warning", failed.status.reason, failed.status.message)
@@ -151,7 +150,7 @@ class Keeper:
         return None
 
     async def _hand_back(self, claim: Claim, node: str, error: Exception) -> None:
-        message = f'cannot make a volume of class "{volumes.class_name(claim)}": {_words(error)}'
+        message = f'cannot make a volume of class "{volumes.class_name(claim)}": {printable(error)}'
         await self._say(claim, "Warning", "ProvisioningFailed", message)
         if claim.metadata.labels.get(volumes.WORKER) == node:
             await self._client.update(volumes.provisioning_failed(claim, node, time.time()))
@@ -165,8 +164,3 @@ class Keeper:
         await self._client.create_many(
             [volumes.event_once(about, "provisioner", type, reason, message, time.time())]
         )
-
-
-def _words(error: Exception) -> str:
-    """File names may be any bytes."""
-    return str(error)[:_LONGEST_MESSAGE].encode(errors="replace").decode()

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from berth_agent.runtimes.cri.client import Cri, Failed
-from berth_agent.runtimes.cri.image_gc import ImageCollector, Thresholds
+from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 from tests.agent import builders
@@ -144,7 +144,7 @@ async def test_only_berths_own_unused_images_are_removed(cri, records, registry,
         listed = present(machine)
         return {each for each, name in names.items() if name in listed}
 
-    collector = ImageCollector(cri, records, Thresholds(85, 80))
+    collector = ImageCollector(cri, records, 85, 80)
     assert (await cri.image("berth.test/pause:1")).id in await collector.in_use()
     await collector.remove_while(lambda: True, idle_seconds=3600)
     assert left() == {*names}
@@ -170,11 +170,11 @@ async def test_pressure_spares_the_image_of_a_pod_that_has_no_container(cri, rec
         os.utime(path, (0, 0))
     # Another agent's, which starts by marking what its pods need.
     waiting = builders.pod("waiting", {"name": "main", "image": awaited})
-    marking = asyncio.create_task(ImageCollector(cri, records, Thresholds(100, 0)).run(lambda: [waiting]))
+    marking = asyncio.create_task(ImageCollector(cri, records, 100, 0).run(lambda: [waiting]))
     await eventually_async(lambda: any(path.stat().st_mtime for path in paths))
     marking.cancel()
 
-    collector = ImageCollector(cri, records, Thresholds(85, 80))
+    collector = ImageCollector(cri, records, 85, 80)
     collector.folder, device = tmp_path, tmp_path.stat().st_dev
     await collector.reclaim(device + 1, lambda: True)
     assert await cri.image(unused)

@@ -10,6 +10,7 @@ import sys
 import psutil
 import pytest
 
+from berth import api
 from berth_agent.runtime import CannotStart, TerminalSize
 from berth_agent.runtimes.process import command, shim
 from tests.agent.builders import is_alive, python, shell
@@ -182,17 +183,24 @@ async def test_an_exec_that_is_cut_short_leaves_no_process(bench, tmp_path, erro
     assert not any(is_alive(int(pid)) for pid in pids.read_text().split())
 
 
+def talk_to(bench, command, inputs=None, tty=False):
+    return bench.runtime.converse(
+        bench.pod, api.ExecRequest(container="main", command=command, tty=tty), inputs
+    )
+
+
 async def converse(bench, script, *inputs, tty=False):
     async def typed():
         for item in inputs:
             yield item
 
-    command, heard = ["sh", "-c", script], {"stdout": b"", "stderr": b""}
-    async for item in bench.runtime.converse(bench.pod, bench.container, command, typed(), tty):
-        if isinstance(item, int):
-            return item, *heard.values()
-        heard[item.stream] += item.data
-    raise AssertionError("no exit code came")
+    heard = [each async for each in talk_to(bench, ["sh", "-c", script], typed(), tty)]
+    assert heard[-1].HasField("exit_code")
+    return (
+        heard[-1].exit_code,
+        b"".join(each.stdout for each in heard),
+        b"".join(each.stderr for each in heard),
+    )
 
 
 async def test_a_conversation_through_pipes_loses_nothing(bench):
@@ -213,11 +221,11 @@ async def test_a_conversation_may_have_a_terminal(bench):
 @pytest.mark.parametrize("ending", ["hang up", "container"])
 async def test_a_conversation_ends_with_its_user_or_its_container(bench, ending):
     bench.start(shell("exec sleep 300"))
-    talk = bench.runtime.converse(bench.pod, bench.container, ["sh", "-c", "echo $$; sleep 300"], None, False)
-    pid = int((await anext(talk)).data)
+    talk = talk_to(bench, ["sh", "-c", "echo $$; sleep 300"])
+    pid = int((await anext(talk)).stdout)
     if ending == "container":
         bench.runtime.stop(bench.pod, "main", force=False)
-        assert await anext(talk) == 137
+        assert (await anext(talk)).exit_code == 137
     await talk.aclose()
     assert not is_alive(pid)
 
@@ -225,7 +233,7 @@ async def test_a_conversation_ends_with_its_user_or_its_container(bench, ending)
 async def test_a_conversation_needs_a_program_and_a_running_container(bench):
     bench.start(shell("exec sleep 300"))
     with pytest.raises(CannotStart, match='cannot run "absent"'):
-        await anext(bench.runtime.converse(bench.pod, bench.container, ["absent"], None, True))
+        await anext(talk_to(bench, ["absent"], tty=True))
     bench.runtime.stop(bench.pod, "main", force=True)
     await bench.exit()
     with pytest.raises(CannotStart, match="not running"):
