@@ -1,4 +1,4 @@
-"""Follows some nodes and their pods, admits the pods, and steps each one's worker when there is cause."""
+"""The sync loop: watches the agent's nodes and their pods, admits pods, and syncs each one's worker."""
 
 from __future__ import annotations
 
@@ -24,17 +24,17 @@ from berth_agent.network.proxy import Proxy
 from berth_agent.node import pressure, usage
 from berth_agent.node.eviction_manager import EvictionManager
 from berth_agent.pod import logs_and_exec
-from berth_agent.pod.admit import Books, Needs, admit, runtime_for, under_pressure
+from berth_agent.pod.admit import Allocations, PodRequests, admit, runtime_for, under_pressure
 from berth_agent.pod.hooks import Hooks
 from berth_agent.pod.probes.prober import Prober
 from berth_agent.pod.reporter import Reporter
 from berth_agent.pod.work_queue import WorkQueue
-from berth_agent.pod.worker import Tools, Worker
+from berth_agent.pod.worker import Dependencies, Worker
 from berth_agent.runtime import Runtime
 from berth_agent.runtimes.cri.image_gc import ImageCollector
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 
-# Pods stepped between turns of the event loop, so that leases are renewed and reports leave meanwhile.
+# Pods synced between turns of the event loop, so that leases and status updates still go out.
 _SLICE = 500
 
 log = logging.getLogger(__name__)
@@ -48,22 +48,22 @@ class Agent:
         ip: str,
         queue: WorkQueue,
         runtimes: Mapping[str, Runtime],
-        supplies: Supplies | None = None,
+        volumes: VolumeManager | None = None,
         proxy: Proxy | None = None,
         check_pressure_in: Path | None = None,
         images: ImageCollector | None = None,
     ) -> None:
-        """A real node has `supplies` and a `proxy`. It may check the disk of a folder for pressure."""
+        """A real node has `volumes` and a `proxy`. It may check the disk of a folder for pressure."""
         self._nodes = {node.metadata.name: node for node in nodes}
         self._ip, self._queue, self._runtimes = ip, queue, runtimes
-        self._supplies, self._proxy, self._images = supplies, proxy, images
-        self._books: defaultdict[str, Books] = defaultdict(Books)
+        self._volumes, self._proxy, self._images = volumes, proxy, images
+        self._allocations: defaultdict[str, Allocations] = defaultdict(Allocations)
         self._workers: dict[str, Worker] = {}
         # Pods that await Admit, each with its node as it was when the pod arrived, and that time.
         self._arrivals: dict[str, tuple[api.Node | None, float]] = {}
-        self._starts = metrics.Starts()
+        self._starts = metrics.StartupTracker()
         self._reporter = Reporter(client)
-        self._evictions = supplies and EvictionManager(self._workers, runtimes.values(), supplies, images)
+        self._evictions = volumes and EvictionManager(self._workers, runtimes.values(), volumes, images)
         self._monitor = None
         if check_pressure_in and self._evictions:
             self._monitor = pressure.Monitor(
@@ -83,13 +83,13 @@ class Agent:
         self._informer = Informer(client, selections, self._observe)
 
     async def run(self) -> None:
-        metrics.observe_nodes(self._nodes, self._books)
-        if self._supplies:
+        metrics.observe_nodes(self._nodes, self._allocations)
+        if self._volumes:
             metrics.observe_machine()
-        # Every other use of a runtime follows from what the informer sees.
+        # Runtimes first: the informer's handler already asks them about pods.
         for runtime in self._runtimes.values():
             await runtime.ready()
-        health.set_readiness_check(self._trouble)
+        health.set_readiness_check(self._health_error)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._informer.run())
             tasks.create_task(self._reporter.run())
@@ -98,9 +98,10 @@ class Agent:
             if self._proxy:
                 tasks.create_task(self._proxy.run(self._informer))
             shared = tasks, self._reporter, self._ip, self._queue.add
-            self._tools = Tools(self._reporter, Prober(*shared), Hooks(*shared), self._ip, self._queue.add)
+            prober, hooks = Prober(*shared), Hooks(*shared)
+            self._deps = Dependencies(self._reporter, prober, hooks, self._ip, self._queue.add)
             await self._informer.wait_for_version()
-            self._take_over()
+            self._recover()
             for runtime in self._runtimes.values():
                 tasks.create_task(runtime.limit_memory())
             if self._evictions:
@@ -108,10 +109,10 @@ class Agent:
             if self._images:
                 tasks.create_task(self._images.run(self._unfinished_pods))
             while await self._queue.filled.wait():
-                # Never on half a listing, which may lack a pod's node or the pods that already run there.
+                # Wait out a relist: a partial list may lack a pod's node, or the pods that already run there.
                 await self._informer.wait_for_version()
                 for uid in [*itertools.islice(self._queue.due, _SLICE)]:
-                    self._queue.done(uid, self._step(uid))
+                    self._queue.done(uid, self._sync(uid))
                 await asyncio.sleep(0)
 
     async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes | api.ExecOutput, None]:
@@ -131,12 +132,9 @@ class Agent:
             async for part in answer:
                 yield part
 
-    def _trouble(self) -> str:
-        troubles = (
-            self._informer.unready_reason(),
-            *(runtime.trouble for runtime in self._runtimes.values()),
-        )
-        return "; ".join(filter(None, troubles))
+    def _health_error(self) -> str:
+        errors = (self._informer.unready_reason(), *(runtime.error for runtime in self._runtimes.values()))
+        return "; ".join(filter(None, errors))
 
     async def _usage(self, request: api.UsageRequest) -> api.UsageReport:
         if all(runtime.simulated for runtime in self._runtimes.values()):
@@ -159,57 +157,58 @@ class Agent:
 
     def _observe_node(self, node: api.Node, gone: bool) -> None:
         self._nodes[node.metadata.name] = node
-        if self._supplies:
-            self._supplies.update_node(node)
+        if self._volumes:
+            self._volumes.update_node(node)
         if self._monitor:
-            self._monitor.see(node)
+            self._monitor.update(node)
         if gone:
             log.warning("node %s was deleted: restart its agent to register it again", node.metadata.name)
 
     def _observe_pod(self, pod: api.Pod, gone: bool) -> None:
         if worker := self._workers.get(pod.metadata.uid):
-            if worker.see(pod, gone=gone):
+            if worker.update(pod, gone=gone):
                 self._queue.add(pod.metadata.uid)
         elif not gone:
             self._receive(pod)
 
     def _receive(self, pod: api.Pod) -> None:
         uid, spec = pod.metadata.uid, pod.spec
-        runtime, books = self._runtimes.get(runtime_for(spec, self._runtimes)), self._books[spec.node_name]
-        self._workers[uid] = Worker(pod, runtime, books, self._supplies, self._tools)
+        runtime = self._runtimes.get(runtime_for(spec, self._runtimes))
+        allocations = self._allocations[spec.node_name]
+        self._workers[uid] = Worker(pod, runtime, allocations, self._volumes, self._deps)
         self._queue.add(uid)
         if objects.is_finished(pod):
             return
         if runtime and (pod.status.HasField("start_time") or runtime.runs(pod)):
-            # An earlier agent admitted it, and that stands.
-            books.book(uid, Needs.of(spec))
+            # An earlier agent admitted it, so it does not go through Admit again.
+            allocations.add(uid, PodRequests.of(spec))
         else:
             node = self._nodes[spec.node_name] if self._informer.version else None
             self._arrivals[uid] = node, time.monotonic()
 
-    def _take_over(self) -> None:
-        """Catch up on the time without an agent: pods that came take turns by age, pods that went stop."""
+    def _recover(self) -> None:
+        """After a restart: sync pods oldest first, and stop those that were deleted meanwhile."""
         created = {uid: each.pod.metadata.creation_timestamp.seconds for uid, each in self._workers.items()}
         self._queue.due = dict.fromkeys(sorted(created, key=created.__getitem__)) | self._queue.due
         for runtime in self._runtimes.values():
-            for pod in runtime.leftovers():
+            for pod in runtime.known_pods():
                 if pod.metadata.uid not in self._workers:
-                    worker = Worker(pod, runtime, Books(), self._supplies, self._tools)
+                    worker = Worker(pod, runtime, Allocations(), self._volumes, self._deps)
                     self._workers[pod.metadata.uid] = worker
-                    worker.see(pod, gone=True)
+                    worker.update(pod, gone=True)
                     self._queue.add(pod.metadata.uid)
-        if self._supplies:
-            self._supplies.keep_only(set(self._workers))
+        if self._volumes:
+            self._volumes.keep_only(set(self._workers))
 
-    def _step(self, uid: str) -> float | None:
+    def _sync(self, uid: str) -> float | None:
         worker = self._workers.get(uid)
         if worker is None:
             return None
         if uid in self._arrivals:
             self._admit(worker, *self._arrivals.pop(uid))
-        again_at = worker.step()
+        again_at = worker.sync()
         if uid in self._starts.pending:
-            self._starts.stepped(uid, worker)
+            self._starts.record_sync(uid, worker)
         if worker.done:
             del self._workers[uid]
         return again_at
@@ -218,16 +217,16 @@ class Agent:
         pod, spec = worker.pod, worker.pod.spec
         if worker.gone or objects.is_finished(pod) or (worker.runtime and objects.is_deleting(pod)):
             return
-        needs, books = Needs.of(spec), self._books[spec.node_name]
-        refusal = admit(spec, needs, self._nodes[spec.node_name], books, self._runtimes)
-        if refusal and node_then:
+        requests, allocations = PodRequests.of(spec), self._allocations[spec.node_name]
+        rejection = admit(spec, requests, self._nodes[spec.node_name], allocations, self._runtimes)
+        if rejection and node_then:
             # A change to the node that came after the pod does not count against it.
-            refusal = admit(spec, needs, node_then, books, self._runtimes) and refusal
+            rejection = admit(spec, requests, node_then, allocations, self._runtimes) and rejection
         if self._monitor:
-            refusal = under_pressure(pod, self._monitor.pressures) or refusal
+            rejection = under_pressure(pod, self._monitor.pressures) or rejection
         uid = pod.metadata.uid
-        self._starts.judged(uid, pod, arrived, refusal)
-        if refusal:
-            worker.refuse(refusal)
+        self._starts.record_admission(uid, pod, arrived, rejection)
+        if rejection:
+            worker.reject(rejection)
         else:
-            books.book(uid, needs)
+            allocations.add(uid, requests)

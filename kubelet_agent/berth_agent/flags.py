@@ -120,7 +120,8 @@ def agent(
         _address(node_port_address),
     )
     if simulated_nodes:
-        service.run(partial(serving.serve_fleet, flags, simulated_nodes), "agent", "simulated-nodes", monitor)
+        serve = partial(serving.serve_simulated, flags, simulated_nodes)
+        service.run(serve, "agent", "simulated-nodes", monitor)
     elif state_dir is None:
         raise Invalid("--name and --stop-pods need --state-dir")
     elif stop_pods:

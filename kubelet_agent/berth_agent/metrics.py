@@ -12,7 +12,7 @@ from berth import api
 from berth.machinery import quantity
 from berth.telemetry import metrics, traces
 from berth_agent.node import usage
-from berth_agent.pod.admit import Books, Refusal
+from berth_agent.pod.admit import Allocations, Rejection
 from berth_agent.pod.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _UNITS = {"cpu": 1000, "memory": 1, "pods": 1}
 _SHORTAGES = {f"OutOf{name}" for name in (*_UNITS, "ephemeral-storage")}
 
 
-class Starts:
+class StartupTracker:
     """Follows each pod from its arrival, through Admit, until it is no longer Pending."""
 
     def __init__(self) -> None:
@@ -33,24 +33,24 @@ class Starts:
             "From a pod's arrival on the node until it runs.",
             metrics.doubling(0.001, 21),
         ).of()
-        self._refusals = metrics.Counter(
+        self._rejections = metrics.Counter(
             "kubelet_admission_rejections_total", "Pods that Admit refused.", "reason"
         )
         for reason in sorted(_SHORTAGES):
-            self._refusals.add(0, reason)
+            self._rejections.add(0, reason)
 
-    def judged(self, uid: str, pod: api.Pod, arrived: float, refusal: Refusal | None) -> None:
-        now, reason = time.monotonic(), _bounded(refusal.reason) if refusal else ""
-        if refusal:
-            self._refusals.add(1, reason)
+    def record_admission(self, uid: str, pod: api.Pod, arrived: float, rejection: Rejection | None) -> None:
+        now, reason = time.monotonic(), _bounded(rejection.reason) if rejection else ""
+        if rejection:
+            self._rejections.add(1, reason)
         else:
             self.pending[uid] = arrived, now
         if traces.tracer and traces.parent_of(pod):
             facts = {"k8s.node.name": pod.spec.node_name}
             traces.record("admit", pod, arrived, now, attributes=facts, error=reason)
 
-    def stepped(self, uid: str, worker: Worker) -> None:
-        """For a pod that is `pending`."""
+    def record_sync(self, uid: str, worker: Worker) -> None:
+        """Call it after each sync of a pod that is in `pending`."""
         phase = worker.phase
         if phase == "Pending" and not worker.gone:
             return
@@ -70,7 +70,7 @@ def _bounded(reason: str) -> str:
     return "OutOfExtendedResources" if reason.startswith("OutOf") and reason not in _SHORTAGES else reason
 
 
-def observe_nodes(nodes: Mapping[str, api.Node], books: Mapping[str, Books]) -> None:
+def observe_nodes(nodes: Mapping[str, api.Node], allocations: Mapping[str, Allocations]) -> None:
     """Sums over the agent's nodes, so thousands of simulated ones make no more series than one."""
 
     def allocatable(name: str) -> Iterable[int]:
@@ -78,7 +78,7 @@ def observe_nodes(nodes: Mapping[str, api.Node], books: Mapping[str, Books]) -> 
         return (quantity.amount(name, offer.string) for offer in offers if offer)
 
     def requested(name: str) -> Iterable[int]:
-        return (each.used.get(name, 0) for each in books.values())
+        return (each.used.get(name, 0) for each in allocations.values())
 
     def sums(amounts: Callable[[str], Iterable[int]]) -> metrics.Read:
         return lambda: {(name,): sum(amounts(name)) / unit for name, unit in _UNITS.items()}

@@ -1,4 +1,4 @@
-"""What `berth up` and `berth agent` must read, and name, alike."""
+"""Flag parsing and node names that `berth up` and `berth agent` share."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _RESOURCE = re.compile(
 
 
 def simulated_name(number: int) -> str:
-    """They count from 1."""
+    """Simulated nodes are numbered from 1."""
     return f"sim-{number:04}"
 
 

@@ -1,9 +1,9 @@
-"""What the agent asks of whatever runs containers."""
+"""The interface between the agent and a runtime, which is whatever runs containers."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from typing import NamedTuple, Protocol, TypeAlias
 
 from berth import api
@@ -52,7 +52,7 @@ class Run(NamedTuple):
     previous: Run | None = None
     # A real runtime leaves this to the prober.
     health: Health = Health()
-    # As the spec named it at the start, if that may matter. A runtime leaves this to the worker.
+    # The image that the spec named when it started, or "" if unknown. The worker fills this in.
     image: str = ""
     # Whether the node has since lost the pod's network or its scratch volumes: by a shutdown, say.
     old_sandbox: bool = False
@@ -99,30 +99,30 @@ class CannotStart(Exception):
 
 
 class Runtime(Protocol):
-    """Only the `async` methods wait. A runtime reports later news by calling back with the pod's UID."""
+    """Only the `async` methods wait. A runtime reports later changes by calling back with the pod's UID."""
 
-    # A simulated runtime acts out its runs' health too, and nothing of it is ever probed.
+    # A simulated runtime sets its runs' health itself, so no probe or hook runs for them.
     simulated: bool = False
 
     @property
-    def trouble(self) -> str:
+    def error(self) -> str:
         """Why it can run nothing just now, or ""."""
         return ""
 
     async def ready(self) -> None:
-        """Return once it knows all that an earlier agent left. No other method is called before."""
+        """Adopt what an earlier agent left running. It is called before any other method."""
         return
 
-    def objection(self, spec: api.PodSpec) -> str | None:
-        """Why Admit must refuse the pod: a setting, by name, that this runtime could not enforce."""
+    def unsupported_settings(self, spec: api.PodSpec) -> str | None:
+        """A message that names the pod's settings which this runtime cannot enforce, if any."""
         return None
 
     def address(self, pod: api.Pod) -> str | None:
         """The pod's own IP, "" until it has one, or None if it uses the node's."""
         return None
 
-    def leftovers(self) -> list[api.Pod]:
-        """The pods that it holds something of, as far as it knows them: UID and container names."""
+    def known_pods(self) -> list[api.Pod]:
+        """A `stub_pod` for each pod of which it has containers or records."""
         return []
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
@@ -132,20 +132,18 @@ class Runtime(Protocol):
         """Begin a run of a container that has none alive. Raises CannotStart."""
 
     def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
-        """Ask a run to end, or with `force` end it. Returns whether this is the first that it hears of it."""
+        """Send SIGTERM, or with `force` SIGKILL. Returns True if the run had not been told to stop yet."""
 
     def remove(self, pod: api.Pod) -> None:
         """Discard all that is left of a pod with no run alive."""
 
-    async def exec(
-        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
-    ) -> tuple[int, str]:
-        """Run a command in a running container, for its exit code and the start of its output.
+    async def exec_sync(self, pod: api.Pod, name: str, command: list[str], timeout: float) -> tuple[int, str]:
+        """Run a command in the named container, for its exit code and the start of its output.
 
         Raises CannotStart, or TimeoutError once the command and all that it started have been killed.
         """
 
-    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+    def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
         """Run a user's command in a running container. Raises CannotStart.
 
         Its input closes when `inputs` ends. Closing the generator ends it.
@@ -172,13 +170,13 @@ class Runtime(Protocol):
 
 
 class RealRuntime(Runtime, Protocol):
-    """One whose pods outlive the agent."""
+    """A runtime whose pods outlive the agent."""
 
     def interrupt(self, pod: api.Pod) -> None:
         """Record that the pod's living runs are about to be ended by the node's shutdown."""
 
     async def shut_down(self) -> None:
-        """Give up all but the records and logs of its pods, once nothing of them runs."""
+        """Remove all but the pods' records and logs. No container may be running."""
 
 
 def lost(message: str) -> Exit:

@@ -23,14 +23,14 @@ from berth_agent.options import Options
 from berth_agent.pod.work_queue import WorkQueue
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 from berth_agent.runtimes.cri import owner
-from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.client import CriClient
 from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.runtime import CriRuntime
 from berth_agent.runtimes.process.run import ProcessRun
 from berth_agent.runtimes.process.runtime import ProcessRuntime
 from berth_agent.runtimes.simulated import SimulatedRuntime
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 from berth_agent.volumes.provisioning import service
 
 Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
@@ -38,14 +38,14 @@ Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 log = logging.getLogger("berth_agent")
 
 
-async def serve_fleet(options: Options, count: int) -> None:
+async def serve_simulated(options: Options, count: int) -> None:
     connection = Connection.load(options.connection)
     ip = nodes.own_address(connection.servers[0])
     async with AsyncClient(connection, retry_for=None) as client:
-        fleet = nodes.simulated(count, ip, options.capacity, options.labels)
+        described = nodes.simulated(count, ip, options.capacity, options.labels)
         queue = WorkQueue()
-        agent = Agent(client, fleet, ip, queue, {SIMULATED_RUNTIME: SimulatedRuntime(queue.add)})
-        await _serve(options, client, fleet, agent)
+        agent = Agent(client, described, ip, queue, {SIMULATED_RUNTIME: SimulatedRuntime(queue.add)})
+        await _serve(options, client, described, agent)
 
 
 async def serve_machine(options: Options, state_dir: Path) -> None:
@@ -57,13 +57,13 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
         client = await stack.enter_async_context(AsyncClient(connection, retry_for=None))
         node = _describe(options, ip, pods)
         queue, runtimes, images = WorkQueue(), dict[str, Runtime](), None
-        cri = await stack.enter_async_context(Cri(options.cri)) if options.cri else None
+        cri = await stack.enter_async_context(CriClient(options.cri)) if options.cri else None
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
         proxy = Proxy(client, options.name, ip, options.node_port_address, queue.add)
-        supplies = Supplies(
+        volume_manager = VolumeManager(
             client, tasks, node, pods.parent, options.storage_roots, proxy.variables, queue.add
         )
-        _forget_secrets(pods, supplies)
+        _forget_secrets(pods, volume_manager)
         jobs: list[Job] = [partial(renewal.keep_renewed, connection)]
         if options.simulate:
             runtimes[SIMULATED_RUNTIME] = SimulatedRuntime(queue.add)
@@ -74,25 +74,25 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
                 await cri.uses_systemd(),
             )
             runtimes[CRI_RUNTIME] = CriRuntime(
-                cri, tasks, ours, node, pods.parent, supplies, queue.add, systemd=systemd
+                cri, tasks, ours, node, pods.parent, volume_manager, queue.add, systemd=systemd
             )
             jobs.append(partial(cri_status.report, cri, client, node))
             images = ImageCollector(cri, PullRecords(cri), *options.image_gc_thresholds)
         hidden = [(connection.key or connection.ca).parent, *options.hidden]
         runtimes[placement.PROCESS_RUNTIME] = ProcessRuntime(
-            pods, ip, supplies, hidden, options.allow_root, queue.add
+            pods, ip, volume_manager, hidden, options.allow_root, queue.add
         )
         checked = pods if options.pressure_checks else None
-        agent = Agent(client, [node], ip, queue, runtimes, supplies, proxy, checked, images)
+        agent = Agent(client, [node], ip, queue, runtimes, volume_manager, proxy, checked, images)
         await _serve(options, client, [node], agent, *jobs)
 
 
-def _forget_secrets(pods: Path, supplies: Supplies) -> None:
-    """Take off the disk what agent state 1 kept there for pods of which nothing runs any more."""
+def _forget_secrets(pods: Path, volume_manager: VolumeManager) -> None:
+    """Delete the Secret files that format 1 of the state folder kept on disk, for pods that do not run."""
     in_runtime = state.subfolders(pods.parent / "containers") if owner.load(pods.parent) else {}
-    for uid in state.subfolders(supplies.folder).keys() - in_runtime.keys():
+    for uid in state.subfolders(volume_manager.folder).keys() - in_runtime.keys():
         if not any(map(ProcessRun.is_alive, (pods / state.file_name(uid)).glob("runs/*/*"))):
-            supplies.home(uid).forget_files()
+            volume_manager.dirs(uid).forget_files()
 
 
 def _describe(options: Options, ip: str, pods: Path) -> api.Node:

@@ -20,10 +20,10 @@ from berth_agent.pod import lifecycle
 from berth_agent.pod.hooks import Hooks
 from berth_agent.runtime import RealRuntime
 from berth_agent.runtimes.cri import owner
-from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.client import CriClient
 from berth_agent.runtimes.cri.runtime import CriRuntime
 from berth_agent.runtimes.process.runtime import ProcessRuntime
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 
 _PAUSE = 0.05
 # How long SIGKILL may take.
@@ -32,7 +32,7 @@ _FIRST_PROGRESS, _NEXT_PROGRESS, _PODS_SHOWN = 1, 10, 5
 
 
 class Shutdown:
-    """With `now`, or after a second Ctrl-C in its `with` block, hooks are skipped and pods get 2 s."""
+    """With `now`, or after a second Ctrl-C within `taking_ctrl_c`, hooks are skipped and pods get 2 s."""
 
     def __init__(self, say: Callable[[str], None], *, now: bool = False) -> None:
         self._say, self._hurried, self._interrupted = say, now, False
@@ -41,7 +41,7 @@ class Shutdown:
 
     @contextlib.contextmanager
     def taking_ctrl_c(self) -> Iterator[None]:
-        """Giving up halfway would leave pods that were told to stop, and that nobody looks after."""
+        """Make Ctrl-C hurry the shutdown. Aborting it would leave pods half stopped, with no agent."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
@@ -92,11 +92,11 @@ class Shutdown:
         async with contextlib.AsyncExitStack() as stack:
             pods = stack.enter_context(state.claim(folder, None))
             found = owner.load(pods.parent)
-            cri = await stack.enter_async_context(Cri(found.socket)) if found else None
+            cri = await stack.enter_async_context(CriClient(found.socket)) if found else None
             tasks = await stack.enter_async_context(asyncio.TaskGroup())
             node = api.Node(status=api.NodeStatus(addresses=[api.NodeAddress()]))
-            supplies = Supplies(None, tasks, node, pods.parent, [], lambda *_: {}, _ignore)
-            runtimes: list[RealRuntime] = [ProcessRuntime(pods, "", supplies, [], False, _ignore)]
+            volumes = VolumeManager(None, tasks, node, pods.parent, [], lambda *_: {}, _ignore)
+            runtimes: list[RealRuntime] = [ProcessRuntime(pods, "", volumes, [], False, _ignore)]
             away = None
             if found and cri:
                 try:
@@ -105,14 +105,14 @@ class Shutdown:
                     away = error
                 else:
                     runtimes.append(
-                        CriRuntime(cri, tasks, found, node, pods.parent, supplies, _ignore, systemd=False)
+                        CriRuntime(cri, tasks, found, node, pods.parent, volumes, _ignore, systemd=False)
                     )
                     await runtimes[-1].ready()
             await asyncio.gather(
                 *(
-                    self._stop_pod(supplies.home(left.metadata.uid).read_pod() or left, runtime, tasks)
+                    self._stop_pod(volumes.dirs(left.metadata.uid).read_pod() or left, runtime, tasks)
                     for runtime in runtimes
-                    for left in runtime.leftovers()
+                    for left in runtime.known_pods()
                 )
             )
             for runtime in runtimes:
@@ -123,7 +123,7 @@ class Shutdown:
                     f"or if it is gone for good, delete {folder / owner.FILE_NAME}"
                 )
             # So that the state folder can be deleted. The next agent makes them again.
-            supplies.shut_down()
+            volumes.shut_down()
             (folder / owner.FILE_NAME).unlink(missing_ok=True)
 
     async def _stop_pod(self, pod: api.Pod, runtime: RealRuntime, tasks: asyncio.TaskGroup) -> None:
@@ -141,13 +141,13 @@ class Shutdown:
             if self._hurried:
                 hooks.forget(uid)
                 stop_by = min(stop_by, now + lifecycle.SHORTEST_GRACE)
-            runs = runtime.runs(pod) if self._hurried else hooks.examine(pod, runtime)
+            runs = runtime.runs(pod) if self._hurried else hooks.annotate(pod, runtime)
             if not (alive := [name for name, run in runs.items() if not run.exit]):
                 break
             if now > stop_by + _KILL_SECONDS:
-                raise BerthError(f"pod {shown} is still there after SIGKILL. {runtime.trouble}".strip())
+                raise BerthError(f"pod {shown} is still there after SIGKILL. {runtime.error}".strip())
             plan = lifecycle.decide(pod.spec, runs, now, stop_by)
-            signals = hooks.precede(pod, runtime, runs, plan, now)
+            signals = hooks.run_pre_stop(pod, runtime, runs, plan, now)
             for name, force in signals.items():
                 runtime.stop(pod, name, force=force)
             doing = [f"preStop hook of {n}" if n in plan.stop.keys() - signals.keys() else n for n in alive]
@@ -158,4 +158,4 @@ class Shutdown:
 
 
 def _ignore(uid: str) -> None:
-    """A shutdown looks again by itself, all the time."""
+    """A shutdown polls, so it needs no notice of changes."""

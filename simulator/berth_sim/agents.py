@@ -8,7 +8,7 @@ from berth import api
 from berth.conventions import placement, volumes
 from berth.machinery import objects
 from berth_agent.pod import status
-from berth_agent.pod.admit import Books, Needs, Refusal, admit
+from berth_agent.pod.admit import Allocations, PodRequests, Rejection, admit
 from berth_agent.runtime import SIMULATED_RUNTIME
 from berth_agent.runtimes.simulated import SimulatedRuntime
 from berth_sim.store import Store, Watch
@@ -24,11 +24,11 @@ class Agents:
 
     def __init__(self, store: Store) -> None:
         # By name, the pods that Admit turned away, and where.
-        self.refused: dict[str, tuple[str, Refusal]] = {}
+        self.refused: dict[str, tuple[str, Rejection]] = {}
         self._store = store
         self._watch = Watch(store, (api.Pod, api.PersistentVolumeClaim))
         # A node's books are made when they are first needed, from the pods that it had at first.
-        self._books: dict[str, Books] = {}
+        self._allocations: dict[str, Allocations] = {}
         self._first: defaultdict[str, list[api.Pod]] = defaultdict(list)
         self._admitted: set[str] = set()
         self._terminating: dict[str, api.Pod] = {}
@@ -82,7 +82,7 @@ class Agents:
         else:
             self._terminating.pop(meta.uid, None)
         if gone or objects.is_finished(pod):
-            self._books_of(node).release(meta.uid)
+            self._allocations_of(node).release(meta.uid)
         elif meta.uid not in self._admitted and not objects.is_deleting(pod):
             self._admit(pod)
 
@@ -91,25 +91,25 @@ class Agents:
         if (node := self._store.get(api.Node, "", spec.node_name)) is None:
             return
         self._admitted.add(pod.metadata.uid)
-        needs, books = Needs.of(spec), self._books_of(spec.node_name)
+        needs, allocations = PodRequests.of(spec), self._allocations_of(spec.node_name)
         can_run = placement.can_run(placement.runtimes(node), spec)
         runtimes = dict.fromkeys((placement.PROCESS_RUNTIME, SIMULATED_RUNTIME) if can_run else (), _RUNTIME)
-        if refusal := admit(spec, needs, node, books, runtimes):
-            self.refused[objects.name_of(pod)] = spec.node_name, refusal
-            self._store.put_status(status.refused(pod, refusal, now))
+        if rejection := admit(spec, needs, node, allocations, runtimes):
+            self.refused[objects.name_of(pod)] = spec.node_name, rejection
+            self._store.put_status(status.rejected(pod, rejection, now))
             return
-        books.book(pod.metadata.uid, needs)
+        allocations.add(pod.metadata.uid, needs)
         started = objects.copy(pod)
         started.status.phase, started.status.start_time.seconds = "Running", int(now)
         objects.set_condition(started, "Ready", "True", now)
         self._store.put(started)
 
-    def _books_of(self, node: str) -> Books:
-        if node not in self._books:
-            self._books[node] = Books()
+    def _allocations_of(self, node: str) -> Allocations:
+        if node not in self._allocations:
+            self._allocations[node] = Allocations()
             for pod in self._first.pop(node, ()):
-                self._books[node].book(pod.metadata.uid, Needs.of(pod.spec))
-        return self._books[node]
+                self._allocations[node].add(pod.metadata.uid, PodRequests.of(pod.spec))
+        return self._allocations[node]
 
     def _provision(self, claim: api.PersistentVolumeClaim) -> None:
         name, spec = f"pvc-{claim.metadata.uid}", claim.spec

@@ -14,7 +14,7 @@ from berth_agent.host import cgroups, state
 from berth_agent.runtime import Attempt, CannotStart
 from berth_agent.runtimes.process.runtime import ProcessRuntime
 from berth_agent.shutdown import Shutdown
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 from tests.agent.builders import pod
 from tests.support import cannot_run, eventually_async
 
@@ -42,10 +42,10 @@ class Bench:
         with state.claim(folder, "node") as self.folder:
             pass
         self.run_folder = self.folder / "uid" / "runs" / "main" / "0"
-        self.supplies = Supplies(None, tasks, api.Node(), folder, [], lambda *_: {}, id)
+        self.volumes = VolumeManager(None, tasks, api.Node(), folder, [], lambda *_: {}, id)
 
     async def reopen(self, hidden=(), allow_root=True):
-        self.runtime = ProcessRuntime(self.folder, "127.0.0.1", self.supplies, hidden, allow_root, id)
+        self.runtime = ProcessRuntime(self.folder, "127.0.0.1", self.volumes, hidden, allow_root, id)
         await self.runtime.ready()
 
     def start(self, container, number=0, **spec):

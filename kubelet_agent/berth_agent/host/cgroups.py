@@ -56,7 +56,7 @@ def _enabled_above(own: Path, top: Path, resource: str) -> Path | None:
             control = each / "cgroup.subtree_control"
             if resource in control.read_text().split():
                 return each
-            # As systemd hands one over with Delegate and DelegateSubgroup.
+            # This is the layout that systemd's Delegate and DelegateSubgroup give a service.
             is_vacant = each == own.parent and not (each / "cgroup.procs").read_text()
             if is_vacant and resource in (each / "cgroup.controllers").read_text().split():
                 control.write_text(f"+{resource}")
@@ -69,7 +69,7 @@ def is_version_2() -> bool:
 
 
 def limits(spec: api.PodSpec, container: api.Container) -> dict[str, int]:
-    """A limit of the whole pod stands in for one that the container lacks."""
+    """A container with no limit of its own gets the pod-level limit."""
     return placement.amounts(spec.resources.limits) | placement.amounts(container.resources.limits)
 
 
@@ -94,7 +94,7 @@ def _files(resource: str, version: int, limit: int) -> dict[str, str]:
         if version == 2:
             return {"cpu.max": f"{quota(limit)} {PERIOD}"}
         return {"cpu.cfs_period_us": str(PERIOD), "cpu.cfs_quota_us": str(quota(limit))}
-    # Swap is no way round the limit.
+    # Limit swap too, or a container could use it to exceed its limit.
     if version == 2:
         return {"memory.max": str(limit), "memory.swap.max": "0", "memory.oom.group": "1"}
     return {"memory.limit_in_bytes": str(limit), "memory.memsw.limit_in_bytes": str(limit)}

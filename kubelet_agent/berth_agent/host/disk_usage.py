@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from berth_agent.host import folders
 
-# Walks take turns on one thread, this many entries at a time, so a huge tree holds up no other.
+# All walks share one thread, this many entries at a time, so a huge tree does not delay the others.
 _SLICE = 1000
 _THREAD = ThreadPoolExecutor(1, "disk-usage")
 # The kubelet's names for what a disk can run out of.
@@ -44,7 +44,7 @@ class DiskUsage(NamedTuple):
     device: int = 0
     bytes: int = 0
     inodes: int = 0
-    # Whose it is, unless it is the whole pod's.
+    # The container or emptyDir that it counts against. Both are empty if it counts only against the pod.
     container: str = ""
     volume: str = ""
 
@@ -91,7 +91,7 @@ class _Level(NamedTuple):
 
 
 def _entries(top: Path) -> Iterator[os.stat_result]:
-    """The top first. One folder is open at a time, so depth is no obstacle. The tree may change meanwhile."""
+    """Stat each entry of a tree that may change meanwhile. One folder is open at a time, at any depth."""
     with contextlib.ExitStack() as stack, contextlib.suppress(OSError):
         stack.callback(os.close, root := os.open(top, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
         stack.callback(os.close, here := os.dup(root))
@@ -107,7 +107,7 @@ def _entries(top: Path) -> Iterator[os.stat_result]:
 
 
 def _list(folder: int, level: _Level) -> Iterator[os.stat_result]:
-    """The folder and its files. Its folders are left in `level`."""
+    """Stat the folder and its files, and add its subfolders to `level.unvisited`."""
     yield level.facts
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
@@ -119,7 +119,7 @@ def _list(folder: int, level: _Level) -> Iterator[os.stat_result]:
 
 
 def _go(here: int, name: str) -> bool:
-    """Make the descriptor stand for one of its folders, if that can be entered."""
+    """Point the descriptor `here` at one of its subfolders. Returns False if that cannot be entered."""
     try:
         entered = folders.enter(here, name)
     except (OSError, folders.Refused):
@@ -130,7 +130,7 @@ def _go(here: int, name: str) -> bool:
 
 
 def _go_back(here: int, root: int, trail: list[_Level]) -> None:
-    """To the end of the trail. If folders have been moved, to as much of it as is still there."""
+    """Point `here` at the trail's last folder. If that was moved, cut the trail to what still exists."""
     if _go(here, "..") and os.path.samestat(os.fstat(here), trail[-1].facts):
         return
     os.dup2(root, here, inheritable=False)

@@ -17,12 +17,12 @@ from typing import NamedTuple
 # The mode of a new volume, since pods run as any user.
 OPEN_TO_ALL = 0o777
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_CLOEXEC
-# Opens a thing without reading it. Only Linux can.
+# Opens a file or folder without read access. Only Linux has O_PATH.
 _HANDLE = getattr(os, "O_PATH", os.O_RDONLY | os.O_NONBLOCK) | os.O_NOFOLLOW
 
 
 class Refused(Exception):
-    """Nothing was done. Its text says why."""
+    """An operation on files was refused or failed, and changed nothing. The message says why."""
 
 
 def printable(message: object) -> str:
@@ -85,7 +85,7 @@ def delete(place: Place, *, keep_folder: bool = False) -> None:
 
 @contextlib.contextmanager
 def reached(place: Place) -> Iterator[int]:
-    """A descriptor of what is there, a file or a folder. Missing folders are made, with the root's mode."""
+    """Open the file or folder without following links. Missing folders are made with the root's mode."""
     found = os.open(place.root, _HANDLE)
     try:
         mode = stat.S_IMODE(os.fstat(found).st_mode)
@@ -106,7 +106,7 @@ def reached(place: Place) -> Iterator[int]:
 
 
 def give_to_group(path: Path, group: int, *, always: bool) -> None:
-    """Let a group read and write all in a folder; unless `always`, only if its top is not so yet."""
+    """Apply an fsGroup to a tree. Unless `always`, skip a tree whose top has it already (OnRootMismatch)."""
     for_folders = stat.S_ISGID | 0o770
 
     def give(descriptor: int, bits: int) -> None:
@@ -121,7 +121,7 @@ def give_to_group(path: Path, group: int, *, always: bool) -> None:
                     flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
                     with _closing(os.open(name, flags, dir_fd=folder)) as file:
                         give(file, 0o660)
-        # The top comes last, since it stands for the whole.
+        # Change the top last: OnRootMismatch takes it as proof that the whole tree is done.
         if not os.path.samestat(os.fstat(folder), before):
             give(folder, for_folders)
 
@@ -174,7 +174,7 @@ def enter(parent: int, name: str, unlock: bool = False) -> int:
 
 
 def _move(folder: int, name: str, unlock: bool = False) -> int:
-    """Open the one, and only then close the other."""
+    """Enter a subfolder and close `folder`. On an error, `folder` stays open."""
     entered = enter(folder, name, unlock)
     os.close(folder)
     return entered

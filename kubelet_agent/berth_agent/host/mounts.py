@@ -13,7 +13,7 @@ _SECONDS = 60
 
 
 def run(*command: str) -> None:
-    """Run `mount` or `umount`. Raises Refused with what it said."""
+    """Run `mount` or `umount`. Raises Refused with the command's error output."""
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS)
     except subprocess.TimeoutExpired as error:

@@ -19,7 +19,7 @@ from berth_agent.host import folders
 # 2: a process container's command and Secrets' files are in memory. Folders of format 1 open as they are, and
 # lose their copies of those as their containers end.
 FORMAT = 2
-# An agent that was just killed may need a moment to let go.
+# An agent that was just killed may need a moment to release its lock.
 _LOCK_WAIT = 1
 
 log = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ class Balancer:
         self._clients: OrderedDict[str, tuple[Address, float]] = OrderedDict()
 
     def candidates(self, client: str, now: float) -> Iterator[Address]:
-        """Ask for the next only if a connect has failed: the client stays with the last one given."""
+        """Backends in the order to try them. Session affinity sticks to the last one that was taken."""
         route = self.route
         affinity = route.service.spec.session_affinity_config.client_ip.timeout_seconds
         for backend in self._in_order(route, client, now - affinity if affinity else None):

@@ -24,7 +24,7 @@ from berth_agent.network.routes import Route
 
 _WANTED_FILES = 65_536
 _ACCEPT_PAUSE = 0.1
-# Only an address's second failure is news, since a dying agent may free its claim before its ports.
+# Only the second failure to bind is reported: a dying agent may free its claim before its ports.
 _RETRY_SECONDS = 0.5
 
 
@@ -42,7 +42,7 @@ class _Listener:
     def __init__(self, cluster: str, address: Address, route: Route) -> None:
         """Raises OSError."""
         with contextlib.ExitStack() as sockets:
-            # Tells the cluster's other agents that the address is in good hands.
+            # Tells the cluster's other agents that one of them, and no other program, has this address.
             sockets.enter_context(_claim(cluster, address) or contextlib.nullcontext())
             server = socket.create_server(address, family=relay.family(address), backlog=socket.SOMAXCONN)
             self.socket = sockets.enter_context(server)
@@ -81,7 +81,7 @@ class Listeners:
 
     @property
     def is_waiting(self) -> bool:
-        """Whether `attend` has anything to try again."""
+        """Whether `bind_pending` has anything to try again."""
         return bool(self._unclaimed) or any(due < math.inf for _, due in self._failures.values())
 
     def serve(self, routes: Mapping[Address, Route]) -> None:
@@ -99,14 +99,14 @@ class Listeners:
             elif route.group in self._claims:
                 self._failures.setdefault(address, (0, 0))
 
-    def attend(self) -> list[tuple[Route, str]]:
+    def bind_pending(self) -> list[tuple[Route, str]]:
         """Listen wherever we now can. Returns the routes that have just turned out to be blocked, and why."""
         for group in [*self._unclaimed]:
             if claim := _claim(self._cluster, group):
                 self._claims[group] = claim
                 self._unclaimed.remove(group)
                 self._failures |= {key: (0, 0) for key, route in self._routes.items() if route.group == group}
-        news, now = [], time.monotonic()
+        blocked, now = [], time.monotonic()
         for address, (count, due) in [*self._failures.items()]:
             if now < due:
                 continue
@@ -122,11 +122,11 @@ class Listeners:
                     continue
                 self._failures[address] = count + 1, now + _RETRY_SECONDS
                 if count == 1:
-                    news.append((route, f"cannot listen on {address}: {os.strerror(error.errno or 0)}"))
+                    blocked.append((route, f"cannot listen on {address}: {os.strerror(error.errno or 0)}"))
             else:
                 del self._failures[address]
                 self._update(address, route)
-        return news
+        return blocked
 
     def is_foreign(self, address: Address) -> bool:
         """Whether a program that is none of this cluster's agents has the address."""
@@ -180,7 +180,7 @@ class Listeners:
         client.setblocking(False)
         self._connections += 1
         candidates = listener.balancer.candidates(peer[0], time.monotonic())
-        task = self._tasks.create_task(relay.relay(client, filter(self._leads_away, candidates)))
+        task = self._tasks.create_task(relay.relay(client, filter(self._is_not_ours, candidates)))
         task.add_done_callback(lambda _: self._finish(client))
 
     def _resume(self, address: Address) -> None:
@@ -191,7 +191,7 @@ class Listeners:
         client.close()
         self._connections -= 1
 
-    def _leads_away(self, backend: Address) -> bool:
+    def _is_not_ours(self, backend: Address) -> bool:
         """An endpoint that is one of our own addresses could send a connection round for ever."""
         return backend not in self._routes and Address("0.0.0.0", backend.port) not in self._routes
 

@@ -16,8 +16,8 @@ from berth.conventions import services
 from berth.machinery import objects
 from berth_agent.network import bridges, routes, variables
 from berth_agent.network.free_ports import FreePorts
-from berth_agent.network.ledger import Ledger
 from berth_agent.network.listeners import Listeners
+from berth_agent.network.port_allocator import PortAllocator
 from berth_agent.network.table import Table
 from berth_agent.runtime import CannotStart
 
@@ -35,8 +35,8 @@ class Proxy:
     ) -> None:
         """`changed` is called with the UID of a pod whose `variables` may be known by now."""
         self._client, self._changed = client, changed
-        self._site = routes.Site(cluster_id(client.connection), node, ip, node_port_address)
-        self._table = Table(self._site)
+        self._node = routes.LocalNode(cluster_id(client.connection), node, ip, node_port_address)
+        self._table = Table(self._node)
         self._listeners: Listeners | None = None
         # The node's unfinished pods, and our address on the networks of those that have their own.
         self._pods: dict[str, api.Pod] = {}
@@ -45,7 +45,7 @@ class Proxy:
         # The UIDs of the pods that wait for their variables.
         self._waiting: set[str] = set()
         self._free_ports = FreePorts(
-            client, Ledger(f"{self._site.cluster}/{node}"), self._pods, self._wake_pods
+            client, PortAllocator(f"{self._node.cluster}/{node}"), self._pods, self._wake_pods
         )
         # Events to send.
         self._blocked: list[tuple[api.Service, str]] = []
@@ -57,8 +57,8 @@ class Proxy:
         await informer.wait_for_version()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._free_ports.run())
-            listeners = self._listeners = Listeners(self._site.cluster, tasks)
-            if self._site.has_whole_cluster:
+            listeners = self._listeners = Listeners(self._node.cluster, tasks)
+            if self._node.is_local_cluster:
                 tasks.create_task(self._follow_others_bridges(listeners))
             try:
                 while True:
@@ -66,7 +66,7 @@ class Proxy:
                     self._due.clear()
                     self._listen(listeners)
                     while self._blocked:
-                        tasks.create_task(self._complain(*self._blocked.pop()))
+                        tasks.create_task(self._warn(*self._blocked.pop()))
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(_STANDBY_SECONDS if listeners.is_waiting else None):
                             await self._due.wait()
@@ -75,18 +75,18 @@ class Proxy:
 
     def variables(self, pod: api.Pod, pod_ip: str) -> Mapping[str, str]:
         """Those for Services and free ports. Raises CannotStart until they are known."""
-        uid, has_ports = pod.metadata.uid, self._free_ports.are_settled(pod)
+        uid, has_ports = pod.metadata.uid, self._free_ports.are_assigned(pod)
         if not (self._listeners and has_ports):
             self._waiting.add(uid)
-            raise CannotStart("" if has_ports else self._free_ports.fault, "ContainerCreating")
+            raise CannotStart("" if has_ports else self._free_ports.error, "ContainerCreating")
         found = variables.of_free_ports(pod.status.free_ports)
         if self._note_bridge(uid, pod_ip):
-            # The container may connect at once.
+            # Listen on the new bridge before the container starts, since it may connect at once.
             self._listen(self._listeners)
             self._due.set()
         if not pod.spec.enable_service_links:
             return found
-        if pod_ip != self._site.ip and uid not in self._bridges:
+        if pod_ip != self._node.ip and uid not in self._bridges:
             log.warning("pod %s gets no Services: we have no address on its network", pod.metadata.name)
             return found
         return self._links(pod, self._listeners) | found
@@ -96,10 +96,10 @@ class Proxy:
         bridge = self._bridges.get(pod.metadata.uid)
         for service in self._table.in_namespace(pod.metadata.namespace):
             ports = [
-                (port, routes.pod_address(service, address, bridge, self._site))
+                (port, routes.pod_address(service, address, bridge, self._node))
                 for port, address in services.addresses(service)
             ]
-            # Better no address than one that leads to another program, or into another cluster.
+            # Leave a Service out if another program or cluster has one of its addresses.
             if ports and not any(listeners.is_foreign(address) for _, address in ports):
                 links |= variables.of_service(service.metadata.name, ports)
         return links
@@ -122,18 +122,18 @@ class Proxy:
             # For a pod that an earlier agent started.
             self._note_bridge(uid, pod.status.pod_ip)
         if services.free_port_names(pod):
-            self._free_ports.look()
+            self._free_ports.notify()
 
     def _note_bridge(self, uid: str, pod_ip: str) -> bool:
-        """Returns whether it is news."""
-        if uid in self._bridges or pod_ip in ("", self._site.ip):
+        """Record our address on the pod's network. Returns whether it was not known yet."""
+        if uid in self._bridges or pod_ip in ("", self._node.ip):
             return False
         if bridge := bridges.bridge_to(pod_ip, bridges.interfaces()):
             self._bridges[uid], self._is_stale = bridge, True
         return bool(bridge)
 
     async def _follow_others_bridges(self, listeners: Listeners) -> None:
-        """Stand by there too, so that containers keep their Services when their own agent dies."""
+        """Follow other agents' bridges too, to take over their containers' Services if they die."""
         while True:
             found = {
                 ip
@@ -149,15 +149,15 @@ class Proxy:
         if self._is_stale:
             self._is_stale = False
             listeners.serve(self._table.routes(frozenset((*self._bridges.values(), *self._others_bridges))))
-        self._blocked += [(route.service, why) for route, why in listeners.attend()]
+        self._blocked += [(route.service, why) for route, why in listeners.bind_pending()]
 
     def _wake_pods(self) -> None:
         while self._waiting:
             self._changed(self._waiting.pop())
 
-    async def _complain(self, service: api.Service, why: str) -> None:
-        message = f"{self._site.node} {why}. It keeps trying"
+    async def _warn(self, service: api.Service, why: str) -> None:
+        message = f"{self._node.name} {why}. It keeps trying"
         log.warning("Service %s/%s: %s", service.metadata.namespace, service.metadata.name, message)
         event = objects.event(service, "berth-proxy", "Warning", "FailedToListen", message, time.time())
-        event.source.host = self._site.node
+        event.source.host = self._node.name
         await self._client.create_many([event])

@@ -16,7 +16,7 @@ from berth.conventions.services import Address
 BUFFER_BYTES = 64 << 10
 # For one backend, which leaves time to send a lost SYN again, and for all of them.
 _CONNECT_SECONDS, _SEARCH_SECONDS = 2, 10
-_LAST_WORDS_SECONDS = 2
+_DRAIN_SECONDS = 2
 
 
 async def relay(client: socket.socket, candidates: Iterable[Address]) -> None:
@@ -30,7 +30,7 @@ async def relay(client: socket.socket, candidates: Iterable[Address]) -> None:
             for each in (client, backend):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 each.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-                # Until we know better. Even if the agent is killed, a cut stream must not look complete.
+                # Reset on close until both sides finish: if the agent dies, a cut stream must not look whole.
                 abort_on_close(each)
             async with asyncio.timeout(None) as deadline, asyncio.TaskGroup() as tasks:
                 pumps = [
@@ -76,7 +76,7 @@ async def _pump(source: socket.socket, sink: socket.socket, deadline: asyncio.Ti
         except OSError:
             # A peer may answer and hang up before it has read all. The other pump delivers that answer.
             if not deadline.expired():
-                deadline.reschedule(loop.time() + _LAST_WORDS_SECONDS)
+                deadline.reschedule(loop.time() + _DRAIN_SECONDS)
             return False
         # Neither call waits while there is data and room, and the agent has leases to renew.
         await asyncio.sleep(0)

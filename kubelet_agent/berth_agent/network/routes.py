@@ -16,23 +16,23 @@ from berth.conventions.services import Address
 CLUSTER_IPS = "cluster-ips"
 
 
-class Site(NamedTuple):
+class LocalNode(NamedTuple):
     """The node, as its proxy needs to know it."""
 
     cluster: str
-    node: str
+    name: str
     ip: str
     node_port_ip: str
 
     @property
-    def has_whole_cluster(self) -> bool:
+    def is_local_cluster(self) -> bool:
         """Whether it reaches the API server over loopback, as the nodes of `berth up` do."""
         return self.ip.startswith("127.")
 
     @property
     def own_ip(self) -> str:
         """A loopback address, above the cluster IPs, that tells this node from the machine's others."""
-        a, b, c = hashlib.blake2b(f"{self.cluster}/{self.node}".encode(), digest_size=3).digest()
+        a, b, c = hashlib.blake2b(f"{self.cluster}/{self.name}".encode(), digest_size=3).digest()
         return f"127.{128 + a % 127}.{b}.{c}"
 
 
@@ -50,7 +50,7 @@ class Route(NamedTuple):
     group: str
     ready: tuple[Address, ...]
     draining: tuple[Address, ...]
-    # A number that the user chose, and that programs on the machine may need for themselves.
+    # True for the Service's own port number, which we give up if a program on the machine needs it.
     optional: bool = False
     # The clients that may connect, or None for all.
     sources: tuple[IPv4Network | IPv6Network, ...] | None = None
@@ -66,7 +66,7 @@ def bridge_group(bridge: str) -> str:
     return f"bridge-{bridge}"
 
 
-def backends(port: api.ServicePort, slices: Iterable[api.EndpointSlice], site: Site) -> list[Backend]:
+def backends(port: api.ServicePort, slices: Iterable[api.EndpointSlice], here: LocalNode) -> list[Backend]:
     found: dict[Address, Backend] = {}
     for each in slices:
         number = next((p.port for p in each.ports if (p.name, p.protocol) == (port.name, "TCP")), 0)
@@ -74,7 +74,7 @@ def backends(port: api.ServicePort, slices: Iterable[api.EndpointSlice], site: S
             continue
         for endpoint in each.endpoints:
             address, conditions = Address(endpoint.addresses[0], number), endpoint.conditions
-            if not _may_dial(address.ip, endpoint.node_name, site):
+            if not _may_dial(address.ip, endpoint.node_name, here):
                 continue
             ready = services.is_ready(endpoint)
             serving = conditions.serving or not conditions.HasField("serving")
@@ -85,21 +85,21 @@ def backends(port: api.ServicePort, slices: Iterable[api.EndpointSlice], site: S
     return sorted(found.values())
 
 
-def _may_dial(ip: str, node: str, site: Site) -> bool:
+def _may_dial(ip: str, node: str, here: LocalNode) -> bool:
     try:
         address = ip_address(ip)
     except ValueError:
         # Leading zeros are valid in the API, but the system would read them as octal.
         return False
     # Another machine's loopback address would lead to some program on ours.
-    return not address.is_loopback or site.has_whole_cluster or node == site.node
+    return not address.is_loopback or here.is_local_cluster or node == here.name
 
 
-def pod_address(service: api.Service, address: Address, bridge: str | None, site: Site) -> Address:
+def pod_address(service: api.Service, address: Address, bridge: str | None, here: LocalNode) -> Address:
     """Where a pod finds one of a Service's `addresses`. It has a `bridge` if it has a network of its own."""
     if bridge:
         return Address(bridge, address.port)
-    return Address(site.own_ip, address.port) if service.spec.internal_traffic_policy == "Local" else address
+    return Address(here.own_ip, address.port) if service.spec.internal_traffic_policy == "Local" else address
 
 
 def routes(
@@ -108,9 +108,9 @@ def routes(
     address: Address,
     found: Collection[Backend],
     bridges: Iterable[str],
-    site: Site,
+    here: LocalNode,
 ) -> Iterator[tuple[Address, Route]]:
-    """For one of a Service's `addresses`, with its backends."""
+    """Every address to listen on for one port of a Service, each with its route."""
 
     def route(group: str, chosen: Collection[Backend]) -> Route:
         ready = tuple(each.address for each in chosen if each.ready)
@@ -118,22 +118,22 @@ def routes(
 
     spec = service.spec
     # At an address that several nodes share, each of them is local.
-    local = [each for each in found if site.has_whole_cluster or each.node == site.node]
+    local = [each for each in found if here.is_local_cluster or each.node == here.name]
     inside = route(CLUSTER_IPS, local if spec.internal_traffic_policy == "Local" else found)
     if found:
-        # Only endpoints can tell whether the Service's own pods need this number.
+        # Take the Service's own port only once endpoints show whether its pods listen on that number.
         yield Address(address.ip, port.port), inside._replace(optional=True)
     yield address, inside
     for bridge in bridges:
-        yield pod_address(service, address, bridge, site), inside._replace(group=bridge_group(bridge))
+        yield pod_address(service, address, bridge, here), inside._replace(group=bridge_group(bridge))
     if spec.internal_traffic_policy == "Local":
-        own = [each for each in found if each.node == site.node]
-        yield pod_address(service, address, None, site), route(site.own_ip, own)
+        own = [each for each in found if each.node == here.name]
+        yield pod_address(service, address, None, here), route(here.own_ip, own)
     if port.node_port:
-        outside = route(site.node_port_ip, local if spec.external_traffic_policy == "Local" else found)
+        outside = route(here.node_port_ip, local if spec.external_traffic_policy == "Local" else found)
         # No load balancer stands in front of the node port, so the source ranges apply here.
         outside = outside._replace(sources=source_ranges(service))
-        yield Address(site.node_port_ip, port.node_port), outside
+        yield Address(here.node_port_ip, port.node_port), outside
 
 
 def source_ranges(service: api.Service) -> tuple[IPv4Network | IPv6Network, ...] | None:

@@ -9,7 +9,7 @@ from berth import api
 from berth.client.watching import Change
 from berth.conventions import services
 from berth.conventions.services import Address
-from berth_agent.network.routes import Route, Site, backends, routes
+from berth_agent.network.routes import LocalNode, Route, backends, routes
 
 _Name: TypeAlias = tuple[str, str]
 
@@ -21,8 +21,8 @@ class _Entry(NamedTuple):
 
 
 class Table:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, node: LocalNode) -> None:
+        self._node = node
         self._services: dict[str, dict[str, api.Service]] = {}
         self._slices: dict[_Name, dict[str, api.EndpointSlice]] = {}
         self._entries: dict[_Name, _Entry] = {}
@@ -73,11 +73,11 @@ class Table:
     def _entry(self, service: api.Service, named: Iterable[api.EndpointSlice]) -> _Entry:
         entry, slices = _Entry({}, set()), services.own_slices(service, named)
         for port, address in services.addresses(service):
-            found = backends(port, slices, self._site)
-            entry.host_ports.update(each.address.port for each in found if each.address.ip == self._site.ip)
-            for door, route in routes(service, port, address, found, self._bridges, self._site):
-                if not (route.optional and door in entry.routes):
-                    entry.routes[door] = route
+            found = backends(port, slices, self._node)
+            entry.host_ports.update(each.address.port for each in found if each.address.ip == self._node.ip)
+            for listen_at, route in routes(service, port, address, found, self._bridges, self._node):
+                if not (route.optional and listen_at in entry.routes):
+                    entry.routes[listen_at] = route
         return entry
 
 

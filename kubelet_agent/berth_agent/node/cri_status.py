@@ -12,18 +12,18 @@ from berth.errors import Unavailable
 from berth.machinery import objects
 from berth_agent.node import nodes
 from berth_agent.runtimes.cri import registries
-from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.client import CriClient, CriError
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 _CHECK_SECONDS = 2
-# The kubelet's bounds, and its patience with a runtime that restarts.
+# As in the kubelet: how many images and names a node lists, and how long a runtime may be down.
 _MOST_IMAGES, _MOST_NAMES = 50, 5
 _DOWN_SECONDS = 30
 _DOWN = "KubeletNotReady"
 
 
 def images(listed: Iterable[pb.Image]) -> list[api.ContainerImage]:
-    """The largest. Schedulers compare names as text, so the short spellings are there too."""
+    """The largest images. Schedulers compare names as text, so short names are listed too."""
     found = []
     for image in sorted(listed, key=lambda image: (-image.size, image.id)):
         if names := [*sorted(image.repo_tags), *sorted(image.repo_digests)][:_MOST_NAMES]:
@@ -32,7 +32,7 @@ def images(listed: Iterable[pb.Image]) -> list[api.ContainerImage]:
     return found[:_MOST_IMAGES]
 
 
-async def describe(cri: Cri, node: api.Node) -> None:
+async def describe(cri: CriClient, node: api.Node) -> None:
     """Add to a node that is about to be registered."""
     version = await cri.version()
     node.status.node_info.container_runtime_version = f"{version.runtime_name}://{version.runtime_version}"
@@ -51,7 +51,7 @@ def updated(node: api.Node, present: Iterable[api.ContainerImage], outage: str, 
     return changed
 
 
-async def report(cri: Cri, client: AsyncClient, described: api.Node) -> None:
+async def report(cri: CriClient, client: AsyncClient, described: api.Node) -> None:
     """Run until cancelled. Calls the cluster only on a change, and during an outage."""
     present, heard = [*described.status.images], time.monotonic()
     reported = present, ""
@@ -59,7 +59,7 @@ async def report(cri: Cri, client: AsyncClient, described: api.Node) -> None:
         await asyncio.sleep(_CHECK_SECONDS)
         try:
             present, heard, outage = images(await cri.images(_DOWN_SECONDS)), time.monotonic(), ""
-        except (Unavailable, Failed) as error:
+        except (Unavailable, CriError) as error:
             outage = str(error) if time.monotonic() - heard >= _DOWN_SECONDS else ""
         if outage or reported != (present, outage):
             with contextlib.suppress(Conflict, NotFound):

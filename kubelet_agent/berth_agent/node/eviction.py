@@ -18,7 +18,7 @@ from berth_agent.pod.status import NODE_IS_LOW
 
 # In percent of the disk.
 DISK_THRESHOLDS = {BYTES: 10, INODES: 5}
-# Any pod has this much in records and logs, so its end would free nothing to speak of.
+# Every pod uses about this much for records and logs, so evicting a smaller one would not help.
 _NEGLIGIBLE = {BYTES: 1 << 20, INODES: 100}
 
 
@@ -43,7 +43,7 @@ def disk_shortage(disk: Disk, resource: str, coming: int = 0) -> Shortage | None
 
 
 def victim(candidates: Iterable[Candidate], resource: str) -> Candidate | None:
-    """Those above their request go first, then those of low priority, then those furthest above it."""
+    """Pods that use more than they request go first, then by low priority, then by largest excess."""
 
     def rank(each: Candidate) -> tuple[bool, int, int]:
         spare = _request(each.pod, resource) - each.used
@@ -52,13 +52,13 @@ def victim(candidates: Iterable[Candidate], resource: str) -> Candidate | None:
     return min(candidates, key=rank, default=None)
 
 
-def worth_freeing(candidates: Iterable[Candidate], shortage: Shortage) -> list[Candidate]:
-    """Those whose files matter to a disk that is short, which others may have filled."""
+def worth_evicting(candidates: Iterable[Candidate], shortage: Shortage) -> list[Candidate]:
+    """The pods whose eviction would help a full disk. Other programs may be what filled it."""
     resource, threshold, available, capacity = shortage
     holders = [each for each in candidates if each.used >= _NEGLIGIBLE[resource]]
     if available + sum(each.used for each in holders) >= threshold:
         return holders if available < threshold else []
-    # The shortage will stay. But one that holds more than is left may be about to take the rest.
+    # Evicting them all would not be enough. Take only pods big enough to fill what is left.
     return [each for each in holders if each.used >= max(available, capacity // 100)]
 
 

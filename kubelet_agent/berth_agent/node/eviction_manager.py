@@ -15,7 +15,7 @@ from berth_agent.pod.admit import is_critical
 from berth_agent.pod.worker import Worker
 from berth_agent.runtime import Runtime
 from berth_agent.runtimes.cri.image_gc import ImageCollector
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 
 # How long an evicted pod may take to end before the next one goes, and how often to look.
 _EVICTION_SECONDS, _EVICTION_PAUSE = 30, 1
@@ -28,15 +28,15 @@ class EvictionManager:
         self,
         workers: Mapping[str, Worker],
         runtimes: Collection[Runtime],
-        supplies: Supplies,
+        volumes: VolumeManager,
         images: ImageCollector | None,
     ) -> None:
         """`workers` are by pod UID."""
-        self._workers, self._runtimes, self._supplies = workers, runtimes, supplies
+        self._workers, self._runtimes, self._volumes = workers, runtimes, volumes
         self._images = images
         # Pods that have ended, and whose files are deleted or being deleted.
         self._freed: set[str] = set()
-        # When to measure all pods again, after that found nothing to do for a disk.
+        # By disk and resource: when to measure again, after a pass that found nothing to free.
         self._rest_until: dict[tuple[Path, str], float] = {}
 
     async def run(self) -> None:
@@ -58,7 +58,7 @@ class EvictionManager:
                 self._freed &= seen
                 await asyncio.sleep(_EVICTION_PAUSE)
 
-    async def relieve_memory(self, shortage: Shortage) -> bool:
+    async def reclaim_memory(self, shortage: Shortage) -> bool:
         """Evict one pod, and wait for its memory to come back. Returns False if there is none to evict."""
         used = await usage.read(self._runtimes)
         candidates = [
@@ -68,7 +68,7 @@ class EvictionManager:
         ]
         return await self._evict_one(candidates, shortage)
 
-    async def relieve_disk(self, folder: Path, resource: str) -> None:
+    async def reclaim_disk(self, folder: Path, resource: str) -> None:
         """Remove images, then the files of finished pods, and if that is not enough evict one pod."""
         device = disk_usage.disk(folder).device
 
@@ -89,7 +89,7 @@ class EvictionManager:
                 coming += used
             elif worker.ended or _may_evict(worker):
                 candidates.append(Candidate(worker.pod, used))
-        if not (short := shortage(coming)) or not (candidates := eviction.worth_freeing(candidates, short)):
+        if not (short := shortage(coming)) or not (candidates := eviction.worth_evicting(candidates, short)):
             self._rest_until[folder, resource] = time.monotonic() + _pause_after(began)
         elif finished := [each for each in candidates if workers[each.pod.metadata.uid].ended]:
             for pod, _ in sorted(finished, key=lambda each: -each.used):
@@ -121,12 +121,12 @@ class EvictionManager:
         pod, runtime = worker.pod, worker.runtime
         if not runtime or runtime.simulated:
             return []
-        volumes = self._supplies.empty_dirs(pod)
-        parts = [await disk_usage.measure(folder, volume=name) for name, folder in volumes]
+        empty_dirs = self._volumes.empty_dirs(pod)
+        parts = [await disk_usage.measure(folder, volume=name) for name, folder in empty_dirs]
         return [*parts, *await runtime.disk_usage(pod)]
 
     async def _free(self, worker: Worker) -> None:
-        """Its emptyDirs went when it ended."""
+        """Delete an ended pod's logs and other files. Its emptyDirs were deleted when it ended."""
         if worker.runtime:
             await worker.runtime.free_disk(worker.pod)
 

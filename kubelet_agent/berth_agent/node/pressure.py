@@ -112,38 +112,38 @@ class Monitor:
     def pressures(self) -> set[str]:
         return holding(self._last_short, time.time())
 
-    def see(self, node: api.Node) -> None:
+    def update(self, node: api.Node) -> None:
         before, self._node = self._node.metadata.annotations, node
         if node.metadata.annotations.get(THRESHOLD_ANNOTATION) != before.get(THRESHOLD_ANNOTATION):
             self._threshold = memory_threshold(node)
-            # What was short by another measure says nothing now.
+            # Pressure that was found under the old threshold does not count.
             self._last_short.pop("MemoryPressure", None)
-            # At once, for the pods that Admit is about to see.
+            # Check at once, so that Admit uses the new threshold for the next pod.
             self._check()
             self._reset.set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._report())
-            # Apart, since measuring pods' files can take long, and memory cannot wait.
-            tasks.create_task(self._relieve_disks())
+            # A task of its own: measuring pods' files can take long, and memory checks must not wait.
+            tasks.create_task(self._watch_disks())
             while True:
                 self._reset.clear()
                 memory = Shortage("memory", self._threshold, self._check().memory_bytes)
-                if not (memory.available < memory.threshold and await self._manager.relieve_memory(memory)):
+                if not (memory.available < memory.threshold and await self._manager.reclaim_memory(memory)):
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(self._reset.wait(), _CHECK_SECONDS)
 
-    async def _relieve_disks(self) -> None:
+    async def _watch_disks(self) -> None:
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             with contextlib.suppress(OSError):
                 for folder in {each.stat().st_dev: each for each in self._folders()}.values():
                     for resource in DISK_THRESHOLDS:
                         if disk_shortage(disk_usage.disk(folder), resource):
-                            # So that the condition shows, however soon the space is back.
+                            # Record DiskPressure first, so that it shows even if space is freed at once.
                             self._check()
-                            await self._manager.relieve_disk(folder, resource)
+                            await self._manager.reclaim_disk(folder, resource)
 
     def _check(self) -> Headroom:
         left = measure(self._folders())

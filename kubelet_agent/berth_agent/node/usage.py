@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 async def read(runtimes: Collection[Runtime]) -> Readings:
-    """Of the running containers, less those of a runtime that can't say just now."""
+    """What running containers use. A runtime that fails to answer is left out."""
     found: dict[str, Mapping[str, Usage]] = {}
     for runtime in runtimes:
         try:

@@ -1,4 +1,4 @@
-"""Admit: the node's last word on whether a pod may run on it, in the kubelet's terms. No I/O."""
+"""Admit: the node's own check of whether a pod may run on it, with the kubelet's reasons. No I/O."""
 
 from __future__ import annotations
 
@@ -11,47 +11,47 @@ from berth.machinery import quantity
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 
 _CHECKED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
-# That of system-cluster-critical.
+# The priority of the class system-cluster-critical.
 _CRITICAL_PRIORITY = 2_000_000_000
 _MEMORY_TAINT = api.Taint(key="node.kubernetes.io/memory-pressure", effect="NoSchedule")
 
 
-class Refusal(NamedTuple):
+class Rejection(NamedTuple):
     reason: str
     message: str
 
 
-class Needs(NamedTuple):
+class PodRequests(NamedTuple):
     """What a pod holds on its node until it ends."""
 
     amounts: dict[str, int]
     ports: tuple[placement.HostPort, ...]
 
     @classmethod
-    def of(cls, spec: api.PodSpec) -> Needs:
+    def of(cls, spec: api.PodSpec) -> PodRequests:
         return cls(placement.requests(spec) | {"pods": 1}, placement.host_ports(spec))
 
 
-class Books:
-    """What one node has promised to its pods."""
+class Allocations:
+    """The resources and host ports that one node's admitted pods hold."""
 
     def __init__(self) -> None:
         self.used: dict[str, int] = {}
         self.ports: list[placement.HostPort] = []
-        self._pods: dict[str, Needs] = {}
+        self._pods: dict[str, PodRequests] = {}
 
-    def book(self, uid: str, needs: Needs) -> None:
-        self._pods[uid] = needs
-        self.ports += needs.ports
-        for name, count in needs.amounts.items():
+    def add(self, uid: str, requests: PodRequests) -> None:
+        self._pods[uid] = requests
+        self.ports += requests.ports
+        for name, count in requests.amounts.items():
             self.used[name] = self.used.get(name, 0) + count
 
     def release(self, uid: str) -> None:
-        """Free a pod's room, if it holds any."""
-        if needs := self._pods.pop(uid, None):
-            for port in needs.ports:
+        """Free a pod's resources and ports, if it holds any."""
+        if requests := self._pods.pop(uid, None):
+            for port in requests.ports:
                 self.ports.remove(port)
-            for name, count in needs.amounts.items():
+            for name, count in requests.amounts.items():
                 self.used[name] -= count
 
 
@@ -63,17 +63,21 @@ def runtime_for(spec: api.PodSpec, runtimes: Collection[str]) -> str:
 
 
 def admit(
-    spec: api.PodSpec, needs: Needs, node: api.Node, books: Books, runtimes: Mapping[str, Runtime]
-) -> Refusal | None:
+    spec: api.PodSpec,
+    requests: PodRequests,
+    node: api.Node,
+    allocations: Allocations,
+    runtimes: Mapping[str, Runtime],
+) -> Rejection | None:
     """Why the pod can't run on the node, or None if it can."""
-    if refusal := _shortage(needs, node, books):
-        return refusal
+    if rejection := _shortage(requests, node, allocations):
+        return rejection
     name = node.metadata.name
     if not placement.matches_node(spec, name, node.metadata.labels):
         return _failed("NodeAffinity", "didn't match Pod's node affinity/selector")
     if spec.node_name != name:
         return _failed("NodeName", "didn't match the requested node name")
-    if needs.ports and any(port.clashes(taken) for port in needs.ports for taken in books.ports):
+    if requests.ports and any(port.clashes(taken) for port in requests.ports for taken in allocations.ports):
         return _failed("NodePorts", "didn't have free ports for the requested pod ports")
     for taint in node.spec.taints:
         if taint.effect == "NoExecute" and not placement.tolerates(spec.tolerations, taint):
@@ -81,10 +85,10 @@ def admit(
     runtime = runtimes.get(runtime_for(spec, runtimes))
     if runtime is None:
         if placement.PROCESS_RUNTIME in runtimes:
-            return Refusal("UnsupportedRuntime", "Node runs only pods with runtimeClassName: process")
-        return Refusal("UnsupportedRuntime", "Node is simulated, and cannot run process pods")
-    if objection := runtime.objection(spec):
-        return Refusal("UnsupportedSetting", objection)
+            return Rejection("UnsupportedRuntime", "Node runs only pods with runtimeClassName: process")
+        return Rejection("UnsupportedRuntime", "Node is simulated, and cannot run process pods")
+    if unsupported := runtime.unsupported_settings(spec):
+        return Rejection("UnsupportedSetting", unsupported)
     return None
 
 
@@ -92,7 +96,7 @@ def is_critical(spec: api.PodSpec) -> bool:
     return spec.priority >= _CRITICAL_PRIORITY
 
 
-def under_pressure(pod: api.Pod, pressures: Collection[str]) -> Refusal | None:
+def under_pressure(pod: api.Pod, pressures: Collection[str]) -> Rejection | None:
     """Why the pod can't run on a node with these conditions, or None if it can."""
     if not pressures or is_critical(pod.spec):
         return None
@@ -100,21 +104,21 @@ def under_pressure(pod: api.Pod, pressures: Collection[str]) -> Refusal | None:
         pod.status.qos_class != "BestEffort" or placement.tolerates(pod.spec.tolerations, _MEMORY_TAINT)
     ):
         return None
-    return Refusal("Evicted", f"The node had condition: [{' '.join(sorted(pressures))}].")
+    return Rejection("Evicted", f"The node had condition: [{' '.join(sorted(pressures))}].")
 
 
-def _shortage(needs: Needs, node: api.Node, books: Books) -> Refusal | None:
+def _shortage(requests: PodRequests, node: api.Node, allocations: Allocations) -> Rejection | None:
     allocatable, short = node.status.allocatable, {}
-    for name, requested in needs.amounts.items():
+    for name, requested in requests.amounts.items():
         capacity = quantity.amount(name, allocatable[name].string) if name in allocatable else 0
-        used = books.used.get(name, 0)
+        used = allocations.used.get(name, 0)
         if requested and requested > capacity - used:
             short[name] = f"{name}, requested: {requested}, used: {used}, capacity: {capacity}"
     if not short:
         return None
     first = min(short, key=lambda name: (_CHECKED_FIRST.get(name, len(_CHECKED_FIRST)), name))
-    return Refusal(f"OutOf{first}", f"Node didn't have enough resource: {short[first]}")
+    return Rejection(f"OutOf{first}", f"Node didn't have enough resource: {short[first]}")
 
 
-def _failed(predicate: str, why: str) -> Refusal:
-    return Refusal(predicate, f"Predicate {predicate} failed: node(s) {why}")
+def _failed(predicate: str, why: str) -> Rejection:
+    return Rejection(predicate, f"Predicate {predicate} failed: node(s) {why}")

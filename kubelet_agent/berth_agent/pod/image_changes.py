@@ -1,4 +1,4 @@
-"""Finds the runs of one pod that have to make way for a new image. No I/O."""
+"""Finds a pod's containers that must restart because their image has changed. No I/O."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from berth_agent.runtime import Health, Run
 
 
 class ImageChanges:
-    """Every pod has one, so it holds tuples, which cost nothing while empty."""
+    """Every pod has one, so it uses tuples to save memory: an empty tuple takes none."""
 
     __slots__ = ("_outdated", "_started")
 
@@ -24,8 +24,8 @@ class ImageChanges:
     def started(self, container: api.Container) -> None:
         self._started = tuple((dict(self._started) | {container.name: container.image}).items())
 
-    def examine(self, pod: api.Pod, runs: Mapping[str, Run], now: float) -> Mapping[str, Run]:
-        """The runs, each with its image, and failed if that is outdated."""
+    def annotate(self, pod: api.Pod, runs: Mapping[str, Run], now: float) -> Mapping[str, Run]:
+        """The runs with `image` filled in. One whose image is outdated is marked as failed."""
         # Only a change to the spec raises the generation.
         if pod.metadata.generation <= 1 or pod.spec.runtime_class_name == placement.PROCESS_RUNTIME:
             return runs

@@ -14,7 +14,7 @@ FIRST_BACKOFF = 10
 LONGEST_BACKOFF = 300
 HEALTHY_RUN = 600
 DEFAULT_GRACE = 30
-# What the kubelet still gives to a pod that is forced out, and to a container after its preStop hook.
+# The kubelet's minimum grace: for a force-deleted or evicted pod, and after a preStop hook.
 SHORTEST_GRACE = 2
 # Causes for `Health.failed`, besides probes.
 POST_START, NEW_IMAGE = "postStart", "image"
@@ -30,11 +30,11 @@ class Plan:
     backoff: dict[str, int] = field(default_factory=dict)
     # Containers to stop, and for each whether by force.
     stop: dict[str, bool] = field(default_factory=dict)
-    # Whether the pod is on its way out, or over.
+    # Whether the pod is terminating or has finished.
     ending: bool = False
     # Whether it has outlasted its activeDeadlineSeconds.
     expired: bool = False
-    # Whether the node's shutdown has cut its work short, and that work may not run twice.
+    # Whether the node's shutdown interrupted it, and its restartPolicy forbids running it again.
     disrupted: bool = False
     # When to decide again if nothing else happens.
     wake: float | None = None
@@ -91,8 +91,8 @@ def decide(
             # As under the kubelet, a container's first start waits for the postStart hooks before it.
             held = held or (not _has_started(run) and container.lifecycle.HasField("post_start"))
     else:
-        _wind_down(plan, spec, runs, now, stop_by)
-    _heed_probes(plan, runs, now)
+        _terminate(plan, spec, runs, now, stop_by)
+    _apply_health(plan, runs, now)
     return plan
 
 
@@ -101,7 +101,7 @@ def containers(spec: api.PodSpec) -> list[api.Container]:
 
 
 def outdated(spec: api.PodSpec, runs: Mapping[str, Run]) -> list[Run]:
-    """The runs that have to make way for a new image. An init container is left to finish."""
+    """The runs that must restart for a new image. An init container is left to finish."""
     lasting = (*filter(placement.is_sidecar, spec.init_containers), *spec.containers)
     found = ((runs.get(each.name), each) for each in lasting)
     return [run for run, container in found if run and run.id and not run.exit and _differs(run, container)]
@@ -141,7 +141,7 @@ def _has_started(run: Run | None) -> bool:
 def _should_run(run: Run | None, policy: str) -> bool:
     if run is None or run.exit is None or run.health.failed == NEW_IMAGE:
         return True
-    # A run that a probe ended has failed, however politely it left.
+    # A run that was stopped for a failed probe has failed, even if it exited with 0.
     return policy != "Never" and (policy != "OnFailure" or not succeeded(run) or bool(run.health.failed))
 
 
@@ -168,7 +168,7 @@ def _initialize(
     """
     names = [container.name for container in containers(spec)]
     current = {name: run for name, run in runs.items() if not (anew and run.stale)}
-    # A sidecar that crashes later on does not send the pod back.
+    # A sidecar that crashes later does not put the pod back into initialization.
     reached = max((index for index, name in enumerate(names) if name in current), default=0)
     policy = "Never" if spec.restart_policy == "Never" else "OnFailure"
     wanted = []
@@ -187,7 +187,7 @@ def _keep_running(plan: Plan, container: api.Container, run: Run | None, now: fl
     if run is None:
         plan.start.append((container, Attempt()))
     elif run.exit:
-        # A new image does not pay for the crashes of the old one.
+        # A new image resets the backoff.
         streak = 0 if _differs(run, container) else _streak(run, run.exit)
         pause = min(FIRST_BACKOFF << min(streak - 2, 10), LONGEST_BACKOFF) if streak > 1 else 0
         if pause and now < run.exit.at + pause:
@@ -205,7 +205,7 @@ def _streak(run: Run, exit: Exit) -> int:
     return 1 if healthy else run.attempt.streak + 1
 
 
-def _wind_down(plan: Plan, spec: api.PodSpec, runs: Mapping[str, Run], now: float, stop_by: float) -> None:
+def _terminate(plan: Plan, spec: api.PodSpec, runs: Mapping[str, Run], now: float, stop_by: float) -> None:
     plan.ending = True
     alive = [name for name, run in runs.items() if run.exit is None]
     if not alive:
@@ -214,13 +214,13 @@ def _wind_down(plan: Plan, spec: api.PodSpec, runs: Mapping[str, Run], now: floa
     elif now >= stop_by:
         plan.stop = dict.fromkeys(alive, True)
     else:
-        # Sidecars outlast what they serve, and go in the reverse of their order.
+        # Sidecars stop after the main containers, in reverse order.
         sidecars = [name for name in _sidecars(spec) if name in alive]
         plan.stop = dict.fromkeys([name for name in alive if name not in sidecars] or sidecars[-1:], False)
         plan.wake = stop_by
 
 
-def _heed_probes(plan: Plan, runs: Mapping[str, Run], now: float) -> None:
+def _apply_health(plan: Plan, runs: Mapping[str, Run], now: float) -> None:
     for name, run in runs.items():
         until = run.health.until
         if until is None or run.exit:

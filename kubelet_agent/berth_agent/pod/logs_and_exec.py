@@ -17,7 +17,7 @@ def logs(pod: api.Pod, runtime: Runtime | None, request: api.LogsRequest) -> Asy
     run, runtime = _latest_run(pod, runtime, name)
     if request.previous:
         request.follow = False
-        # It means the status's last state. While a container waits to restart, that is its latest run.
+        # `previous` means lastState. While a container waits to restart, that is its latest run.
         if run.exit and status.entry_of(pod.status, name).last_state.terminated.container_id == run.id:
             request.previous = False
         elif not run.previous:
@@ -32,16 +32,16 @@ async def exec_(
     about = f'container "{request.container}" in pod "{request.pod}"'
     if not (run.running or runtime.simulated):
         raise Invalid(f"{about} is not running")
-    keys = typed(inputs, request.tty) if request.stdin else None
+    keys = _inputs(inputs, request.tty) if request.stdin else None
     try:
-        async with contextlib.aclosing(runtime.converse(pod, request, keys)) as outputs:
+        async with contextlib.aclosing(runtime.exec(pod, request, keys)) as outputs:
             async for output in outputs:
                 yield output
-    except CannotStart as fault:
-        raise Invalid(f"cannot run a command in {about}: {fault}") from fault
+    except CannotStart as error:
+        raise Invalid(f"cannot run a command in {about}: {error}") from error
 
 
-async def typed(inputs: AsyncIterator[api.ExecInput], tty: bool) -> Inputs:
+async def _inputs(inputs: AsyncIterator[api.ExecInput], tty: bool) -> Inputs:
     line_is_open = False
     async for each in inputs:
         if each.HasField("size"):

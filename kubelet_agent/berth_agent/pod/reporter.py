@@ -65,7 +65,7 @@ class Reporter:
         self._statuses = Outbox[api.Pod](client.update_status_many)
         self._deletions = Outbox[api.Deletion](client.delete_many)
         self._events: deque[api.Event] = deque(maxlen=_EVENT_BACKLOG)
-        self._eventful = asyncio.Event()
+        self._has_events = asyncio.Event()
 
     def status(self, update: api.Pod) -> None:
         self._statuses.put(update.metadata.uid, update)
@@ -81,7 +81,7 @@ class Reporter:
         event = objects.event(pod, "berth-agent", type, reason, printable(message), time.time())
         event.source.host = pod.spec.node_name
         self._events.append(event)
-        self._eventful.set()
+        self._has_events.set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -90,10 +90,10 @@ class Reporter:
             tasks.create_task(self._send_events())
 
     async def _send_events(self) -> None:
-        while await self._eventful.wait():
+        while await self._has_events.wait():
             batch = [self._events.popleft() for _ in range(min(len(self._events), _EVENT_BATCH))]
             if not self._events:
-                self._eventful.clear()
+                self._has_events.clear()
             # An Event that is refused, as in a namespace on its way out, is not worth another try.
             await self._client.create_many(batch)
             await asyncio.sleep(_EVENT_PAUSE)

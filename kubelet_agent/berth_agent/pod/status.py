@@ -8,25 +8,25 @@ from typing import TypeAlias
 from berth import api
 from berth.conventions import node_health, placement
 from berth.machinery import objects
-from berth_agent.pod.admit import Refusal
+from berth_agent.pod.admit import Rejection
 from berth_agent.pod.lifecycle import NEW_IMAGE, POST_START, Plan, is_up, succeeded
 from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Run, lost
 
 # An Event's type, reason and message.
-Notice: TypeAlias = tuple[str, str, str]
+EventArgs: TypeAlias = tuple[str, str, str]
 NODE_IS_LOW = "The node was low on resource: "
 _EVICTION_REASON = "TerminationByKubelet"
 _SHUTDOWN = "Pod was terminated in response to imminent node shutdown."
 _CREATING = "ContainerCreating"
-# Faults of the whole pod. The kubelet tells of them in Events, while the containers show as being created.
-_POD_FAULTS = ("FailedMount", "FailedCreatePodSandBox")
+# Errors of the whole pod. As in the kubelet, they go into Events, and containers show ContainerCreating.
+_POD_ERRORS = ("FailedMount", "FailedCreatePodSandBox")
 
 
 def report(
     pod: api.Pod,
     runs: Mapping[str, Run],
     plan: Plan,
-    faults: Mapping[str, CannotStart],
+    errors: Mapping[str, CannotStart],
     ip: str,
     now: float,
     address: str | None = None,
@@ -70,7 +70,7 @@ def report(
         for container in containers:
             name = container.name
             run, entry = runs.get(name), statuses.add(name=name, image=container.image)
-            _describe(entry, run, plan, faults.get(name))
+            _describe(entry, run, plan, errors.get(name))
             if run and run.attempt.number:
                 entry.shutdown_restart_count = _shutdown_restarts(entry_of(pod.status, name), run)
             if init and not placement.is_sidecar(container):
@@ -83,12 +83,12 @@ def report(
     return update
 
 
-def refused(pod: api.Pod, refusal: Refusal, now: float) -> api.Pod:
-    """The status update for a pod that Admit turned away."""
+def rejected(pod: api.Pod, rejection: Rejection, now: float) -> api.Pod:
+    """The status update for a pod that Admit rejected."""
     update = _update(pod)
     status = update.status
-    status.phase, status.reason = "Failed", refusal.reason
-    status.message = f"Pod was rejected: {refusal.message}"
+    status.phase, status.reason = "Failed", rejection.reason
+    status.message = f"Pod was rejected: {rejection.message}"
     status.start_time.seconds = int(now)
     return update
 
@@ -115,18 +115,15 @@ def entry_of(status: api.PodStatus, container: str) -> api.ContainerStatus:
     return next((entry for entry in entries if entry.name == container), api.ContainerStatus())
 
 
-def killing(name: str, run: Run) -> Notice:
+def killing_event(name: str, run: Run) -> EventArgs:
     cause = run.health.failed
     causes = {"": "", NEW_IMAGE: ": its image has changed", POST_START: ": its postStart hook failed"}
-    return (
-        "Normal",
-        "Killing",
-        f"Stopping container {name}{causes.get(cause, f': it failed its {cause} probe')}",
-    )
+    why = causes.get(cause, f": it failed its {cause} probe")
+    return "Normal", "Killing", f"Stopping container {name}{why}"
 
 
-def recall(status: api.PodStatus) -> dict[str, Run]:
-    """The runs that a status tells of."""
+def recorded_runs(status: api.PodStatus) -> dict[str, Run]:
+    """The runs that a pod's status records."""
     runs = {}
     for entry in (*status.init_container_statuses, *status.container_statuses):
         attempt = Attempt(entry.restart_count)
@@ -140,15 +137,15 @@ def recall(status: api.PodStatus) -> dict[str, Run]:
 
 
 def lost_runs(status: api.PodStatus, message: str) -> dict[str, Run]:
-    """For a node with no record of them. They have run all the same, unless they were only acted out."""
+    """The real runs in a pod's status, as ended. For a node that has lost its own records of them."""
     return {
         name: run._replace(exit=run.exit or lost(message), old_sandbox=True)
-        for name, run in recall(status).items()
+        for name, run in recorded_runs(status).items()
         if not run.id.startswith(f"{SIMULATED_RUNTIME}://")
     }
 
 
-def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[Notice]:
+def transition_events(before: api.PodStatus, after: api.PodStatus) -> Iterator[EventArgs]:
     """An Event for each thing that happened to a container in between."""
     if after.reason == "DeadlineExceeded" != before.reason:
         yield "Normal", after.reason, after.message
@@ -166,14 +163,15 @@ def news(before: api.PodStatus, after: api.PodStatus) -> Iterator[Notice]:
             yield "Warning", "BackOff", f"Back-off restarting failed container {entry.name}"
 
 
-def complaints(spec: api.PodSpec, faults: Mapping[str, CannotStart]) -> tuple[Notice, ...]:
+def start_error_events(spec: api.PodSpec, errors: Mapping[str, CannotStart]) -> tuple[EventArgs, ...]:
     """The kubelet's Events for containers that cannot start."""
-    stuck = [each for each in (*spec.init_containers, *spec.containers) if each.name in faults]
-    return tuple({notice: None for each in stuck for notice in _complaints(each.image, faults[each.name])})
+    stuck = [each for each in (*spec.init_containers, *spec.containers) if each.name in errors]
+    events = (event for each in stuck for event in _start_error_events(each.image, errors[each.name]))
+    return tuple(dict.fromkeys(events))
 
 
-def _complaints(image: str, fault: CannotStart) -> Iterator[Notice]:
-    reason, message = fault.reason, str(fault)
+def _start_error_events(image: str, error: CannotStart) -> Iterator[EventArgs]:
+    reason, message = error.reason, str(error)
     pulling = {
         "ErrImagePull": ("Warning", "Failed", f'Failed to pull image "{image}": {message}'),
         "ImagePullBackOff": ("Normal", "BackOff", f'Back-off pulling image "{image}"'),
@@ -183,14 +181,14 @@ def _complaints(image: str, fault: CannotStart) -> Iterator[Notice]:
     if reason in pulling:
         yield pulling[reason]
         yield "Warning", "Failed", f"Error: {reason}"
-    elif reason in _POD_FAULTS:
+    elif reason in _POD_ERRORS:
         yield "Warning", reason, message
     elif reason != _CREATING:
         yield "Warning", "Failed", f"Error: {message}"
 
 
 def _update(pod: api.Pod) -> api.Pod:
-    """An update that holds only if the pod is still as we saw it, so it never undoes another's write."""
+    """An update with the pod's UID and resourceVersion, so that it never overwrites a newer write."""
     update, meta = api.Pod(status=pod.status), pod.metadata
     target = update.metadata
     target.name, target.namespace = meta.name, meta.namespace
@@ -198,12 +196,12 @@ def _update(pod: api.Pod) -> api.Pod:
     return update
 
 
-def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: CannotStart | None) -> None:
+def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, error: CannotStart | None) -> None:
     entry.started = is_up(run)
     entry.restart_count = run.attempt.number if run else 0
     pause = plan.backoff.get(entry.name)
     awaits_init = run and run.stale and plan.initializing and not plan.ending
-    if run and run.started is not None and not (fault or pause or awaits_init):
+    if run and run.started is not None and not (error or pause or awaits_init):
         entry.container_id, entry.image = run.id, run.image or entry.image
         _set_state(entry.state, run)
         if run.previous:
@@ -213,9 +211,9 @@ def _describe(entry: api.ContainerStatus, run: Run | None, plan: Plan, fault: Ca
     if last := (run if run is None or run.exit else run.previous):
         entry.container_id = last.id
         _set_state(entry.last_state, last)
-    if fault:
-        entry.state.waiting.reason = _CREATING if fault.reason in _POD_FAULTS else fault.reason
-        entry.state.waiting.message = str(fault)
+    if error:
+        entry.state.waiting.reason = _CREATING if error.reason in _POD_ERRORS else error.reason
+        entry.state.waiting.message = str(error)
     elif pause:
         entry.state.waiting.reason = "CrashLoopBackOff"
         entry.state.waiting.message = f"back-off {pause}s restarting failed container={entry.name}"

@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping
 
 from berth import api
 from berth.conventions import placement
 from berth_agent.pod import status
-from berth_agent.pod.probes import verdicts
+from berth_agent.pod.probes import results
 from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Inputs, Outputs, Run, Runtime
 
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
@@ -33,7 +33,7 @@ class SimulatedRuntime(Runtime):
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
         uid = pod.metadata.uid
         if uid not in self._runs:
-            self._runs[uid] = runs = _recall(pod) if pod.status.container_statuses else {}
+            self._runs[uid] = runs = _adopt(pod) if pod.status.container_statuses else {}
             if runs and (lifetime := _lifetime(pod)) is not None:
                 for container in pod.spec.containers:
                     if (run := runs.get(container.name)) and run.started and not run.exit:
@@ -64,12 +64,10 @@ class SimulatedRuntime(Runtime):
         for timer in self._timers.pop(pod.metadata.uid, {}).values():
             timer.cancel()
 
-    async def exec(
-        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
-    ) -> tuple[int, str]:
+    async def exec_sync(self, pod: api.Pod, name: str, command: list[str], timeout: float) -> tuple[int, str]:
         raise CannotStart(_NOTHING_RUNS)
 
-    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+    def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
         raise CannotStart(_NOTHING_RUNS)
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
@@ -95,9 +93,9 @@ class SimulatedRuntime(Runtime):
             self._changed(uid)
 
 
-def _recall(pod: api.Pod) -> dict[str, Run]:
+def _adopt(pod: api.Pod) -> dict[str, Run]:
     """A real container was stopped when its node lost its runtime, and must not seem to run on."""
-    runs = status.recall(pod.status)
+    runs = status.recorded_runs(pod.status)
     for name, run in runs.items():
         if run.id and not run.exit and not run.id.startswith(f"{SIMULATED_RUNTIME}://"):
             message = "its node no longer has a container runtime"
@@ -108,11 +106,11 @@ def _recall(pod: api.Pod) -> dict[str, Run]:
 def _with_health(pod: api.Pod, runs: dict[str, Run], now: float) -> dict[str, Run]:
     if not runs:
         return runs
-    willing = pod.metadata.annotations.get(READY_ANNOTATION, "").lower() != "false"
+    may_be_ready = pod.metadata.annotations.get(READY_ANNOTATION, "").lower() != "false"
     for container in pod.spec.containers[:] + pod.spec.init_containers[:]:
         probed = container.HasField("readiness_probe") or container.HasField("startup_probe")
-        if (probed or not willing) and (run := runs.get(container.name)):
-            health = verdicts.acted_out(container, run.started or 0, now, willing=willing)
+        if (probed or not may_be_ready) and (run := runs.get(container.name)):
+            health = results.simulated_health(container, run.started or 0, now, may_be_ready=may_be_ready)
             runs = runs | {container.name: run._replace(health=health)}
     return runs
 

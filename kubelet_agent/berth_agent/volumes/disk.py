@@ -22,7 +22,7 @@ from berth.util import files
 from berth_agent.host import folders, mounts, state
 from berth_agent.host.folders import OPEN_TO_ALL, Place, Refused
 from berth_agent.volumes import memory, projection
-from berth_agent.volumes.plans import Files, NodePath, Plan, Remote, Scratch, is_files
+from berth_agent.volumes.plans import EmptyDir, Files, HostPath, NfsMount, Plan, is_files
 from berth_agent.volumes.provisioning import nfs
 
 # In the node's state folder. Only the agent's user may enter it.
@@ -40,11 +40,11 @@ _TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
 log = logging.getLogger(__name__)
 
 
-class Home(NamedTuple):
-    """A pod's two folders."""
+class PodDirs(NamedTuple):
+    """A pod's folder on disk, and where its folder in memory goes."""
 
     on_disk: Path
-    # The node's, as `memory.find` gives it.
+    # The node's folder in memory, from `memory.find`.
     node_memory: Path | None
 
     def make(self) -> None:
@@ -55,7 +55,7 @@ class Home(NamedTuple):
         """Where to `provide` a volume. Raises Refused or OSError."""
         self.make()
         at = self.on_disk / VOLUMES / state.file_name(name)
-        if isinstance(plan, Scratch) and plan.in_memory:
+        if isinstance(plan, EmptyDir) and plan.in_memory:
             in_memory = not _mount_tmpfs(at, plan.size)
         else:
             in_memory = isinstance(plan, Files) and plan.has_secrets
@@ -82,13 +82,13 @@ class Home(NamedTuple):
         files.write(self.on_disk / POD, pod.SerializeToString(), durable=False)
 
     def forget_files(self) -> None:
-        """Delete the volumes on the disk that are made of objects. No container may be running."""
+        """Delete the ConfigMap, Secret and downward API volumes on disk. No container may be running."""
         for volume in filter(is_files, (self.read_pod() or api.Pod()).spec.volumes):
             state.discard(self.on_disk / VOLUMES / state.file_name(volume.name))
         state.discard(self.on_disk / COPIES)
 
     def shut_down(self) -> None:
-        """Leave what a restart of the machine would."""
+        """Unmount the volumes and drop those in memory or made from API objects, as a reboot would."""
         unmount(self.on_disk)
         self.forget_files()
         if self.node_memory and memory.is_ours(self.node_memory):
@@ -108,24 +108,24 @@ def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, alwa
 
     It is given to the fsGroup `group`: `always`, or else only if its top folder isn't yet.
     """
-    if isinstance(plan, NodePath):
-        at = _node_path(plan, roots)
-    elif isinstance(plan, Remote):
+    if isinstance(plan, HostPath):
+        at = _host_path(plan, roots)
+    elif isinstance(plan, NfsMount):
         nfs.mount(plan.export, at)
     elif isinstance(plan, Files):
         folders.make(Place(at.parent, (at.name,)), 0o755)
         projection.write(at, plan.by_path, group)
     else:
-        _scratch(at)
-    shared = isinstance(plan, Scratch) or (
+        _make_empty_dir(at)
+    shared = isinstance(plan, EmptyDir) or (
         not isinstance(plan, Files) and plan.managed and not plan.read_only
     )
     if group is not None and shared:
-        folders.give_to_group(at, group, always=always and not isinstance(plan, Scratch))
+        folders.give_to_group(at, group, always=always and not isinstance(plan, EmptyDir))
     return at.resolve()
 
 
-def _scratch(at: Path) -> None:
+def _make_empty_dir(at: Path) -> None:
     if not at.exists() or not (at.is_mount() or any(at.iterdir())):
         folders.make(Place(at.parent, (at.name,)), OPEN_TO_ALL)
 
@@ -146,7 +146,7 @@ def _mount_tmpfs(at: Path, size: int) -> bool:
     return True
 
 
-def _node_path(plan: NodePath, roots: Sequence[Path]) -> Path:
+def _host_path(plan: HostPath, roots: Sequence[Path]) -> Path:
     path = Path("/", plan.path)
     if "\0" in plan.path:
         raise Refused(f"{plan.path!r} is not a path")
@@ -154,7 +154,7 @@ def _node_path(plan: NodePath, roots: Sequence[Path]) -> Path:
     try:
         place = folders.locate(str(path), roots)
     except Refused:
-        # Elsewhere, links are the operator's.
+        # Outside the storage roots, symbolic links are the operator's, and are followed.
         pass
     else:
         if real != place.root.resolve().joinpath(*place.names):
@@ -174,7 +174,7 @@ def _node_path(plan: NodePath, roots: Sequence[Path]) -> Path:
     return real
 
 
-def descend(volume: Path, sub_path: str, pin: Path | None) -> Path:
+def resolve_sub_path(volume: Path, sub_path: str, pin: Path | None) -> Path:
     """A subPath's place, made if need be. Links are followed only as far as they stay in the volume.
 
     A container that runs meanwhile could swap a link in. A `pin` is where to mount the place out of its
@@ -191,8 +191,8 @@ def descend(volume: Path, sub_path: str, pin: Path | None) -> Path:
         return pin
 
 
-def copy_out(volume: Path, sub_path: str, at: Path) -> Path:
-    """`descend` for a volume made of objects, whose next update deletes the files that it has now."""
+def copy_sub_path(volume: Path, sub_path: str, at: Path) -> Path:
+    """Copy a subPath out of a ConfigMap, Secret or downward API volume, whose next update deletes it."""
     real = _within(volume, sub_path)
     at.parent.mkdir(exist_ok=True)
     state.discard(at) if at.is_dir() else at.unlink(missing_ok=True)

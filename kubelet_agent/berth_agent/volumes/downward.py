@@ -7,7 +7,7 @@ import re
 
 from berth import api
 from berth.machinery import quantity
-from berth_agent.volumes.sources import Lacking
+from berth_agent.volumes.object_cache import SetupError
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
 
@@ -30,7 +30,7 @@ def field(pod: api.Pod, path: str, node: api.Node, pod_ip: str = "") -> str:
         **dict.fromkeys(("status.podIP", "status.podIPs"), pod_ip),
     }
     if path not in fields:
-        raise Lacking(f'there is no field "{path}" to refer to')
+        raise SetupError(f'there is no field "{path}" to refer to')
     return fields[path]
 
 
@@ -39,7 +39,7 @@ def resource(pod: api.Pod, selector: api.ResourceFieldSelector, node: api.Node, 
     name, spec = selector.container_name or own, pod.spec
     container = next((each for each in (*spec.containers, *spec.init_containers) if each.name == name), None)
     if container is None:
-        raise Lacking(f'there is no container "{name}" to refer to')
+        raise SetupError(f'there is no container "{name}" to refer to')
     side, _, kind = selector.resource.partition(".")
     places = [container.resources.requests]
     if side == "limits":

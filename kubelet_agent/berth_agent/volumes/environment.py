@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from berth import api
 from berth_agent.runtime import CannotStart
 from berth_agent.volumes import downward
-from berth_agent.volumes.sources import Lacking, LookUp, Unknown
+from berth_agent.volumes.object_cache import LookUp, NotReady, SetupError
 
 # Variables can double each other, so what they expand to needs a bound. Linux allows about twice this.
 MAX_EXPANSION = 1 << 20
@@ -51,15 +51,15 @@ def expand_literals(container: api.Container, command: Sequence[str]) -> list[st
     return [expander.expand(word) for word in command]
 
 
-def ask_ahead(container: api.Container, look_up: LookUp) -> None:
-    """So that the answers come together, and not one after another."""
+def prefetch(container: api.Container, look_up: LookUp) -> None:
+    """Start the watches for all of a container's ConfigMaps and Secrets at once, to save round trips."""
     for each in container.env_from:
         for kind, ref in (("ConfigMap", each.config_map_ref), ("Secret", each.secret_ref)):
-            with contextlib.suppress(Unknown, Lacking):
+            with contextlib.suppress(NotReady, SetupError):
                 look_up(kind, ref.local_object_reference.name)
     for source in (each.value_from for each in container.env):
         for kind, key in (("ConfigMap", source.config_map_key_ref), ("Secret", source.secret_key_ref)):
-            with contextlib.suppress(Unknown, Lacking):
+            with contextlib.suppress(NotReady, SetupError):
                 look_up(kind, key.local_object_reference.name)
 
 
@@ -71,7 +71,7 @@ def resolve(
     from_node: Mapping[str, str],
     look_up: LookUp,
 ) -> dict[str, str]:
-    """`env` counts over `envFrom`, and both over the node's. Raises Unknown, Lacking or CannotStart."""
+    """`env` counts over `envFrom`, and both over the node's. Raises NotReady, SetupError or CannotStart."""
     declared: dict[str, str] = {}
     expander = Expander(ChainMap(declared, dict(from_node)))
     for each in container.env_from:
@@ -90,7 +90,7 @@ def resolve(
             declared[name] = downward.resource(pod, source.resource_field_ref, node, container.name)
         elif source.HasField("file_key_ref"):
             if not source.file_key_ref.optional:
-                raise Lacking(f"env {name}: fileKeyRef is not supported")
+                raise SetupError(f"env {name}: fileKeyRef is not supported")
         elif (value := _key(source, pod.metadata.namespace, look_up)) is not None:
             declared[name] = expander.spend(_text(name, value))
     return {**from_node, **declared}
@@ -102,14 +102,14 @@ def _key(source: api.EnvVarSource, namespace: str, look_up: LookUp) -> str | byt
     name = ref.local_object_reference.name
     value = _data(kind, name, ref.optional, look_up).get(ref.key)
     if value is None and not ref.optional:
-        raise Lacking(f"couldn't find key {ref.key} in {kind} {namespace}/{name}")
+        raise SetupError(f"couldn't find key {ref.key} in {kind} {namespace}/{name}")
     return value
 
 
 def _data(kind: str, name: str, optional: bool, look_up: LookUp) -> Mapping[str, str | bytes]:
     found = look_up(kind, name)
     if found is None and not optional:
-        raise Lacking(f'{kind.lower()} "{name}" not found')
+        raise SetupError(f'{kind.lower()} "{name}" not found')
     return {} if found is None else found.data
 
 
@@ -118,4 +118,4 @@ def _text(name: str, value: str | bytes) -> str:
         text = value.decode() if isinstance(value, bytes) else value
         if "\0" not in text:
             return text
-    raise Lacking(f"env {name}: its value is not text, so mount it as a file instead")
+    raise SetupError(f"env {name}: its value is not text, so mount it as a file instead")

@@ -1,4 +1,4 @@
-"""Gets ready what a container needs besides its image: its variables, its command line and its volumes."""
+"""The volume manager. It also resolves a container's variables and command, which its mounts can refer to."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ from berth_agent.host.state import discard, file_name, subfolders
 from berth_agent.runtime import CannotStart
 from berth_agent.volumes import disk, environment, memory, plans
 from berth_agent.volumes.environment import Expander
-from berth_agent.volumes.pod_volumes import PodVolumes, Site
-from berth_agent.volumes.sources import Lacking, Sources, Unknown
+from berth_agent.volumes.object_cache import NotReady, ObjectCache, SetupError
+from berth_agent.volumes.pod_volumes import PodVolumes, VolumeHost
 
-# Of their own, and many, since a server that hangs holds one for each pod that waits for it.
+# Volumes have their own, large thread pool: an NFS server that hangs blocks a thread for each pod.
 _THREADS = 64
 
 # The variables for Services and free ports, given a pod and its IP. Raises CannotStart until they are known.
@@ -33,11 +33,11 @@ class Mount(NamedTuple):
     target: str
     read_only: bool
     propagation: str = ""
-    # Whether it is of an emptyDir or a claim.
-    is_pods_data: bool = False
+    # Whether the volume is an emptyDir or a claim.
+    is_pod_data: bool = False
 
 
-class Setup(NamedTuple):
+class RunOptions(NamedTuple):
     """With every `$(VAR)` expanded."""
 
     command: list[str]
@@ -46,7 +46,7 @@ class Setup(NamedTuple):
     mounts: list[Mount]
 
 
-class Supplies:
+class VolumeManager:
     """For the real runtimes. No method waits: one that can't answer yet raises CannotStart with the cause,
     and calls `changed` with the pod's UID when it is worth asking again.
     """
@@ -64,82 +64,82 @@ class Supplies:
         """`state` is the node's state folder, and `roots` are its storage roots."""
         self.folder = state / disk.FOLDER
         self._memory = memory.find(state)
-        # What a pod is to see only through its own mounts.
+        # Folders that are hidden from process pods, except through their own mounts.
         self.private = [self.folder, *roots]
         with contextlib.suppress(Refused, OSError):
             # Made now, since only what exists can be hidden.
             self.private.append(memory.make_top(self._memory))
         self._tasks, self._variables = tasks, variables
-        self._sources = Sources(client, tasks, self._notify)
-        self._site = Site(node, roots, ThreadPoolExecutor(_THREADS, "volumes"), self._sources, changed)
+        self._objects = ObjectCache(client, tasks, self._notify)
+        self._host = VolumeHost(node, roots, ThreadPoolExecutor(_THREADS, "volumes"), self._objects, changed)
         self._volumes: dict[str, PodVolumes] = {}
 
     def update_node(self, node: api.Node) -> None:
         """A volume's nodeAffinity is matched against the node's current labels."""
-        before, self._site.node = self._site.node, node
+        before, self._host.node = self._host.node, node
         if node.metadata.labels != before.metadata.labels:
             for volumes in self._volumes.values():
-                volumes.nudge()
+                volumes.notify()
 
     def record(self, pod: api.Pod) -> None:
         """Take a pod's newest version. A copy on the disk lets it be stopped properly without the cluster."""
         if (volumes := self._volumes_of(pod)).recorded != pod.metadata.resource_version:
             # The downward API's files follow its labels and annotations.
-            volumes.nudge()
+            volumes.notify()
             with contextlib.suppress(OSError):
-                self.home(pod.metadata.uid).write_pod(pod)
+                self.dirs(pod.metadata.uid).write_pod(pod)
                 volumes.recorded = pod.metadata.resource_version
 
-    def home(self, uid: str) -> disk.Home:
-        return disk.Home(self.folder / file_name(uid), self._memory)
+    def dirs(self, uid: str) -> disk.PodDirs:
+        return disk.PodDirs(self.folder / file_name(uid), self._memory)
 
     def prepare(self, pod: api.Pod, container: api.Container) -> None:
         """The first step of `setup`: wait for the pod's volumes. Once they are ready, they stay so."""
-        environment.ask_ahead(container, partial(self._sources.get, pod))
+        environment.prefetch(container, partial(self._objects.get, pod))
         with _as_waiting("FailedMount"):
             if plans.used(pod.spec):
                 self._volumes_of(pod).require_all()
 
-    def setup(self, pod: api.Pod, container: api.Container, pod_ip: str) -> Setup:
+    def setup(self, pod: api.Pod, container: api.Container, pod_ip: str) -> RunOptions:
         self.prepare(pod, container)
-        look_up, volumes = partial(self._sources.get, pod), self._volumes.get(pod.metadata.uid)
+        look_up, volumes = partial(self._objects.get, pod), self._volumes.get(pod.metadata.uid)
         from_node = self._variables(pod, pod_ip)
         with _as_waiting("CreateContainerConfigError"):
-            env = environment.resolve(pod, container, self._site.node, pod_ip, from_node, look_up)
+            env = environment.resolve(pod, container, self._host.node, pod_ip, from_node, look_up)
         expander = Expander(env)
         command, args = ([*map(expander.expand, words)] for words in (container.command, container.args))
         with _as_waiting("FailedMount"):
-            return Setup(command, args, env, _mounts(container, volumes, expander) if volumes else [])
+            return RunOptions(command, args, env, _mounts(container, volumes, expander) if volumes else [])
 
     def pull_secrets(self, pod: api.Pod) -> list[api.Secret]:
         """Those of the pod's `imagePullSecrets` that exist."""
         with _as_waiting("CreateContainerConfigError"):
-            found = [self._sources.get(pod, "Secret", each.name) for each in pod.spec.image_pull_secrets]
+            found = [self._objects.get(pod, "Secret", each.name) for each in pod.spec.image_pull_secrets]
         return [secret for secret in found if secret is not None]
 
     def empty_dirs(self, pod: api.Pod) -> list[tuple[str, Path]]:
         """Each place where one of the pod's emptyDirs may lie, with the volume's name."""
-        home = self.home(pod.metadata.uid)
+        dirs = self.dirs(pod.metadata.uid)
         volumes = (each for each in plans.used(pod.spec) if each.volume_source.HasField("empty_dir"))
-        return [(each.name, place) for each in volumes for place in home.places(each.name)]
+        return [(each.name, place) for each in volumes for place in dirs.places(each.name)]
 
     def release(self, uid: str) -> None:
         """Discard a pod's volumes, once nothing of it runs."""
-        self._sources.forget(uid)
+        self._objects.forget(uid)
         if volumes := self._volumes.pop(uid, None):
             volumes.close()
-        elif self.home(uid).on_disk.exists():
-            self._site.threads.submit(self.home(uid).clear)
+        elif self.dirs(uid).on_disk.exists():
+            self._host.threads.submit(self.dirs(uid).clear)
 
     def keep_only(self, uids: set[str]) -> None:
-        """Discard what an earlier agent left of any other pod. That of these goes with their `release`."""
+        """Delete the volumes that an earlier agent left for pods that are not among these."""
         for uid in self._left() - uids:
-            self._site.threads.submit(self.home(uid).clear)
+            self._host.threads.submit(self.dirs(uid).clear)
 
     def shut_down(self) -> None:
         """Unmount every pod's volumes, and free their memory. Nothing of the pods may be running."""
         for uid in self._left():
-            self.home(uid).shut_down()
+            self.dirs(uid).shut_down()
         if self._memory and memory.is_ours(self._memory):
             discard(self._memory)
 
@@ -150,15 +150,15 @@ class Supplies:
     def _volumes_of(self, pod: api.Pod) -> PodVolumes:
         uid = pod.metadata.uid
         if (volumes := self._volumes.get(uid)) is None:
-            volumes = self._volumes[uid] = PodVolumes(pod, self.home(uid), self._site)
+            volumes = self._volumes[uid] = PodVolumes(pod, self.dirs(uid), self._host)
             self._tasks.create_task(volumes.run())
         volumes.pod = pod
         return volumes
 
     def _notify(self, uid: str) -> None:
         if volumes := self._volumes.get(uid):
-            volumes.nudge()
-        self._site.changed(uid)
+            volumes.notify()
+        self._host.changed(uid)
 
 
 @contextlib.contextmanager
@@ -166,9 +166,9 @@ def _as_waiting(reason: str) -> Iterator[None]:
     """Turn what holds a container up into its waiting state."""
     try:
         yield
-    except Unknown:
+    except NotReady:
         raise CannotStart("", "ContainerCreating") from None
-    except Lacking as error:
+    except SetupError as error:
         raise CannotStart(str(error), reason) from None
 
 
@@ -181,13 +181,13 @@ def _mounts(container: api.Container, volumes: PodVolumes, expander: Expander) -
             raise CannotStart(f'the subPathExpr of volume "{each.name}" has no value for {", ".join(unset)}')
         if path := each.sub_path or expander.expand(each.sub_path_expr):
             sub_paths[index] = each.name, path
-    places, mounts = volumes.descend(container.name, sub_paths), []
-    data = {volume.name for volume in volumes.pod.spec.volumes if plans.is_pods_data(volume)}
+    places, mounts = volumes.resolve_sub_path(container.name, sub_paths), []
+    data = {volume.name for volume in volumes.pod.spec.volumes if plans.is_pod_data(volume)}
     for index, each in enumerate(container.volume_mounts):
         whole, read_only = volumes.locate(each.name)
         if isinstance(source := places.get(index, whole), str):
             written = each.sub_path or each.sub_path_expr
-            raise Lacking(f'cannot use the subPath "{written}" of volume "{each.name}": {source}')
+            raise SetupError(f'cannot use the subPath "{written}" of volume "{each.name}": {source}')
         target = posixpath.normpath("/" + each.mount_path.lstrip("/"))
         is_data = each.name in data
         mounts.append(Mount(source, target, read_only or each.read_only, each.mount_propagation, is_data))

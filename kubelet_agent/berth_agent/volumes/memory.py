@@ -28,7 +28,7 @@ def find(state: Path) -> Path | None:
 
 
 def make_top(folder: Path | None) -> Path:
-    """Make and return the folder above. Raises Refused or OSError."""
+    """Make and return the parent of the node's folder in memory. Raises Refused or OSError."""
     if folder is None:
         raise Refused("it has to be kept in memory, and the node has no tmpfs at /dev/shm")
     folder.parent.mkdir(mode=0o700, exist_ok=True)
@@ -40,7 +40,7 @@ def make_top(folder: Path | None) -> Path:
 
 
 def is_ours(folder: Path) -> bool:
-    """Any user can make a folder in /dev/shm, under any name."""
+    """Whether only we can use the folder's parent. Any user could have made it in /dev/shm."""
     try:
         found = folder.parent.lstat()
     except FileNotFoundError:

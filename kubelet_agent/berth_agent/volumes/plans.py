@@ -10,13 +10,13 @@ from berth import api
 from berth.conventions import volumes
 from berth.machinery import objects, quantity
 from berth_agent.volumes import downward
+from berth_agent.volumes.object_cache import LookUp, SetupError
 from berth_agent.volumes.provisioning.nfs import Export
-from berth_agent.volumes.sources import Lacking, LookUp
 
 _DEFAULT_MODE = 0o644
 
 
-class Scratch(NamedTuple):
+class EmptyDir(NamedTuple):
     in_memory: bool
     # In bytes, or 0 for no limit.
     size: int
@@ -32,7 +32,7 @@ class Files(NamedTuple):
     has_secrets: bool = False
 
 
-class NodePath(NamedTuple):
+class HostPath(NamedTuple):
     path: str
     # One of hostPath's types.
     type: str
@@ -41,17 +41,17 @@ class NodePath(NamedTuple):
     managed: bool = False
 
 
-class Remote(NamedTuple):
+class NfsMount(NamedTuple):
     export: Export
     read_only: bool
     managed: bool = False
 
 
-Plan: TypeAlias = Scratch | Files | NodePath | Remote
+Plan: TypeAlias = EmptyDir | Files | HostPath | NfsMount
 
 
 def used(spec: api.PodSpec) -> list[api.Volume]:
-    """A volume that no container mounts holds nothing up."""
+    """The volumes that some container mounts. The others are never set up."""
     names = {mount.name for each in (*spec.init_containers, *spec.containers) for mount in each.volume_mounts}
     return [volume for volume in spec.volumes if volume.name in names]
 
@@ -60,27 +60,27 @@ def is_files(volume: api.Volume) -> bool:
     return any(map(volume.volume_source.HasField, ("config_map", "secret", "downward_api", "projected")))
 
 
-def is_pods_data(volume: api.Volume) -> bool:
+def is_pod_data(volume: api.Volume) -> bool:
     return not is_files(volume) and not any(map(volume.volume_source.HasField, ("host_path", "nfs")))
 
 
 def decide(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) -> Plan:
-    """Raises Unknown, Lacking or Refused."""
+    """Raises NotReady, SetupError or Refused."""
     source = volume.volume_source
     if is_files(volume):
         return _files(pod, source, node, look_up)
     if source.HasField("host_path"):
-        return NodePath(source.host_path.path, source.host_path.type)
+        return HostPath(source.host_path.path, source.host_path.type)
     if source.HasField("nfs"):
-        return Remote(Export.checked(source.nfs.server, source.nfs.path), source.nfs.read_only)
+        return NfsMount(Export.checked(source.nfs.server, source.nfs.path), source.nfs.read_only)
     if source.HasField("persistent_volume_claim") or source.HasField("ephemeral"):
         return _claimed(_bound_volume(pod, volume, node, look_up), source.persistent_volume_claim.read_only)
     if source.ListFields() and not source.HasField("empty_dir"):
-        raise Lacking(f"volumes of the type {source.ListFields()[0][0].json_name} are not supported")
+        raise SetupError(f"volumes of the type {source.ListFields()[0][0].json_name} are not supported")
     if source.empty_dir.medium not in ("", "Memory"):
-        raise Lacking(f'the medium "{source.empty_dir.medium}" is not supported')
+        raise SetupError(f'the medium "{source.empty_dir.medium}" is not supported')
     size = quantity.amount("memory", source.empty_dir.size_limit.string)
-    return Scratch(bool(source.empty_dir.medium), size)
+    return EmptyDir(bool(source.empty_dir.medium), size)
 
 
 def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: LookUp) -> Files:
@@ -91,13 +91,13 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
     def add(item: api.KeyToPath | api.DownwardAPIVolumeFile, data: bytes) -> None:
         path = PurePosixPath(item.path)
         if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0].startswith(".."):
-            raise Lacking(f'"{item.path}" cannot be the path of a file in it')
+            raise SetupError(f'"{item.path}" cannot be the path of a file in it')
         files[str(path)] = File(data, item.mode if item.HasField("mode") else default)
 
     def add_keys(kind: str, name: str, items: Iterable[api.KeyToPath], optional: bool) -> None:
         found, data = look_up(kind, name), {}
         if found is None and not optional:
-            raise Lacking(f'{kind.lower()} "{name}" not found')
+            raise SetupError(f'{kind.lower()} "{name}" not found')
         if isinstance(found, api.ConfigMap):
             data = {key: text.encode() for key, text in found.data.items()} | dict(found.binary_data)
         elif found is not None:
@@ -106,7 +106,7 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
             if item.key in data:
                 add(item, data[item.key])
             elif not optional:
-                raise Lacking(f'{kind.lower()} "{name}" has no key "{item.key}"')
+                raise SetupError(f'{kind.lower()} "{name}" has no key "{item.key}"')
 
     def add_fields(items: Iterable[api.DownwardAPIVolumeFile]) -> None:
         for item in items:
@@ -126,10 +126,10 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
                 kind = "Secret" if member.name == "secret" else "ConfigMap"
                 add_keys(kind, each.local_object_reference.name, each.items, each.optional)
             else:
-                raise Lacking(f"projecting a {member.json_name} is not supported")
+                raise SetupError(f"projecting a {member.json_name} is not supported")
     folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     if both := folders & files.keys():
-        raise Lacking(f'"{min(both)}" cannot be both a file and a folder')
+        raise SetupError(f'"{min(both)}" cannot be both a file and a folder')
     return Files(files, any(part.HasField("secret") for part in parts))
 
 
@@ -137,37 +137,37 @@ def _bound_volume(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: Loo
     source = volume.volume_source
     name = source.persistent_volume_claim.claim_name or f"{pod.metadata.name}-{volume.name}"
     if (claim := look_up("PersistentVolumeClaim", name)) is None:
-        raise Lacking(f'persistentvolumeclaim "{name}" not found')
+        raise SetupError(f'persistentvolumeclaim "{name}" not found')
     owner = objects.controller_of(claim)
     if source.HasField("ephemeral") and not (owner and owner.uid == pod.metadata.uid):
-        raise Lacking(f'the claim "{name}" was not made for this pod')
-    # Such a claim waits for the pods that already use it.
+        raise SetupError(f'the claim "{name}" was not made for this pod')
+    # A claim that is being deleted may be used only by pods that already run.
     if objects.is_deleting(claim) and pod.status.phase != "Running":
-        raise Lacking(f'the claim "{name}" is being deleted')
+        raise SetupError(f'the claim "{name}" is being deleted')
     if not volumes.is_bound(claim):
-        raise Lacking(f'the claim "{name}" is not bound')
-    bound: api.PersistentVolume | None = look_up("PersistentVolume", claim.spec.volume_name)
+        raise SetupError(f'the claim "{name}" is not bound')
+    bound: api.PersistentVolume | None = look_up("PersistentVolume", wanted := claim.spec.volume_name)
     if bound is None or bound.spec.claim_ref.uid != claim.metadata.uid:
-        raise Lacking(f'the volume "{claim.spec.volume_name}" is gone, or is not that of the claim "{name}"')
+        raise SetupError(f'the volume "{wanted}" is gone, or is not that of the claim "{name}"')
     if bound.spec.node_affinity.HasField("required") and not volumes.is_reachable(bound, node):
-        raise Lacking(f'the nodeAffinity of the volume "{bound.metadata.name}" rules this node out')
+        raise SetupError(f'the nodeAffinity of the volume "{bound.metadata.name}" rules this node out')
     return bound
 
 
 def _claimed(volume: api.PersistentVolume, read_only: bool) -> Plan:
     source, shown = volume.spec.persistent_volume_source, f'the volume "{volume.metadata.name}"'
     if volumes.SIMULATED in volume.metadata.annotations:
-        raise Lacking(f"{shown} was made by a simulated node, and has no data")
+        raise SetupError(f"{shown} was made by a simulated node, and has no data")
     if volume.spec.volume_mode == "Block":
-        raise Lacking(f"{shown} has the volumeMode Block, which is not supported")
+        raise SetupError(f"{shown} has the volumeMode Block, which is not supported")
     if source.HasField("local"):
-        return NodePath(source.local.path, "Directory", read_only, managed=True)
+        return HostPath(source.local.path, "Directory", read_only, managed=True)
     if source.HasField("host_path"):
-        return NodePath(source.host_path.path, source.host_path.type, read_only)
+        return HostPath(source.host_path.path, source.host_path.type, read_only)
     if source.HasField("nfs"):
         export = Export.checked(source.nfs.server, source.nfs.path, volume.spec.mount_options)
-        return Remote(export, read_only or source.nfs.read_only)
+        return NfsMount(export, read_only or source.nfs.read_only)
     if source.csi.driver == volumes.NFS_PROVISIONER:
-        return Remote(Export.of(volume, subfolder=True), read_only or source.csi.read_only, managed=True)
+        return NfsMount(Export.of(volume, subfolder=True), read_only or source.csi.read_only, managed=True)
     type = source.csi.driver or source.ListFields()[0][0].json_name
-    raise Lacking(f"{shown} is of the type {type}, which is not supported")
+    raise SetupError(f"{shown} is of the type {type}, which is not supported")

@@ -1,4 +1,4 @@
-"""Gets one pod's volumes ready, and keeps those that are made of objects up to date."""
+"""Sets up one pod's volumes, and keeps its ConfigMap, Secret and downward API files up to date."""
 
 from __future__ import annotations
 
@@ -19,26 +19,26 @@ from berth.conventions import placement
 from berth_agent.host import state
 from berth_agent.host.folders import printable
 from berth_agent.volumes import disk, plans
-from berth_agent.volumes.plans import Files, Plan, Scratch
-from berth_agent.volumes.sources import Lacking, Sources, Unknown
+from berth_agent.volumes.object_cache import NotReady, ObjectCache, SetupError
+from berth_agent.volumes.plans import EmptyDir, Files, Plan
 
 T = TypeVar("T")
-# Nothing tells when a path appears or a server returns.
+# A failed mount is retried with backoff: no event tells when a path appears or a server returns.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 10
-# A subPath is looked at anew for each start, and this is long enough for one start to ask twice.
+# A subPath is resolved again for each start. The result is kept this long, as one start asks twice.
 _SUBPATH_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class Site:
+class VolumeHost:
     """What all the pods of a node share."""
 
     node: api.Node
     roots: Sequence[Path]
     threads: Executor
-    sources: Sources
+    objects: ObjectCache
     # Called with the UID of a pod whose volumes are ready, or have failed.
     changed: Callable[[str], None]
 
@@ -56,47 +56,47 @@ class _SubPath(NamedTuple):
 
 
 class PodVolumes:
-    def __init__(self, pod: api.Pod, home: disk.Home, site: Site) -> None:
+    def __init__(self, pod: api.Pod, dirs: disk.PodDirs, host: VolumeHost) -> None:
         self.pod = pod
         # The resourceVersion of the pod on the disk.
         self.recorded: str | None = None
-        self._home, self._site, self._changed = home, site, partial(site.changed, pod.metadata.uid)
+        self._dirs, self._host, self._changed = dirs, host, partial(host.changed, pod.metadata.uid)
         self._ready: dict[str, _Ready] = {}
-        self._faults: dict[str, str] = {}
-        # None while it is being looked for; else its place or why it has none, and when that was first read.
+        self._errors: dict[str, str] = {}
+        # None while it is being resolved; then its path or an error message, and when that was first read.
         self._sub_paths: dict[_SubPath, tuple[Path | str, float | None] | None] = {}
-        # Until a container is to start, only files need attention.
+        # Until a container is about to start, only volumes made from API objects are synced.
         self._is_awaited = False
         self._closed = False
-        self._news = asyncio.Event()
+        self._due = asyncio.Event()
 
-    def nudge(self) -> None:
-        self._news.set()
+    def notify(self) -> None:
+        self._due.set()
 
     def close(self) -> None:
         self._closed = True
-        self.nudge()
+        self.notify()
 
     def require_all(self) -> None:
-        """Raises Unknown or Lacking unless every volume is ready. One that was ready stays so."""
+        """Raises NotReady or SetupError unless every volume is ready. One that was ready stays so."""
         if not self._is_awaited:
             self._is_awaited = True
-            self.nudge()
+            self.notify()
         waiting = [each.name for each in plans.used(self.pod.spec) if each.name not in self._ready]
-        if faults := [self._faults[name] for name in waiting if name in self._faults]:
-            raise Lacking("; ".join(faults))
+        if errors := [self._errors[name] for name in waiting if name in self._errors]:
+            raise SetupError("; ".join(errors))
         if waiting:
-            raise Unknown
+            raise NotReady
 
     def locate(self, name: str) -> tuple[Path, bool]:
         """A ready volume's path, and whether it is read-only whatever its mount says."""
         if name not in self._ready:
-            raise Lacking(f'the pod has no volume "{name}"')
+            raise SetupError(f'the pod has no volume "{name}"')
         plan, path = self._ready[name]
-        return path, isinstance(plan, Files) or (not isinstance(plan, Scratch) and plan.read_only)
+        return path, isinstance(plan, Files) or (not isinstance(plan, EmptyDir) and plan.read_only)
 
-    def descend(self, container: str, wanted: dict[int, tuple[str, str]]) -> dict[int, Path | str]:
-        """For each mount's volume and subPath, its place or why it has none. Raises Unknown."""
+    def resolve_sub_path(self, container: str, wanted: dict[int, tuple[str, str]]) -> dict[int, Path | str]:
+        """For each mount's volume and subPath, its place or why it has none. Raises NotReady."""
         now, keys = time.monotonic(), [_SubPath(container, index, *each) for index, each in wanted.items()]
         for key in keys:
             found = self._sub_paths.setdefault(key)
@@ -104,34 +104,34 @@ class PodVolumes:
                 self._sub_paths[key] = None
         known = {key: found for key in keys if (found := self._sub_paths[key])}
         if len(known) < len(keys):
-            self.nudge()
-            raise Unknown
+            self.notify()
+            raise NotReady
         self._sub_paths |= {key: (place, read or now) for key, (place, read) in known.items()}
         return {key.mount: place for key, (place, _) in known.items()}
 
     async def run(self) -> None:
-        """Until closed. Then it deletes the volumes, so that never races with making them."""
+        """Sync the volumes until closed, then delete them. One task does both, so the two never race."""
         pause = _FIRST_PAUSE
         while not self._closed:
-            self._news.clear()
-            failed = [await self._attend(volume) for volume in plans.used(self.pod.spec)]
+            self._due.clear()
+            failed = [await self._sync_volume(volume) for volume in plans.used(self.pod.spec)]
             failed += [await self._find(key) for key in [*self._sub_paths]]
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(pause if any(failed) else None):
-                    await self._news.wait()
+                    await self._due.wait()
             pause = min(2 * pause, _LONGEST_PAUSE) if any(failed) else _FIRST_PAUSE
-        await self._in_thread(self._home.clear)
+        await self._in_thread(self._dirs.clear)
 
-    async def _attend(self, volume: api.Volume) -> bool:
-        """Returns whether to try again even without news."""
+    async def _sync_volume(self, volume: api.Volume) -> bool:
+        """Set up or update a volume. Returns whether to retry after a pause."""
         name, ready = volume.name, self._ready.get(volume.name)
         if self._closed or not (plans.is_files(volume) or (self._is_awaited and not ready)):
             return False
         try:
-            plan = plans.decide(self.pod, volume, self._site.node, partial(self._site.sources.get, self.pod))
+            plan = plans.decide(self.pod, volume, self._host.node, partial(self._host.objects.get, self.pod))
             if not ready or plan != ready.plan:
                 self._ready[name] = _Ready(plan, await self._provide(name, plan))
-        except Unknown:
+        except NotReady:
             return False
         except Exception as error:
             # Whatever a manifest or a container comes up with, it must not end the agent.
@@ -140,14 +140,14 @@ class PodVolumes:
                 if isinstance(error, OSError) and error.filename
                 else error
             )
-            fault = printable(f'MountVolume.SetUp failed for volume "{name}": {why}')
-            if fault != self._faults.get(name):
-                self._faults[name] = fault
+            message = printable(f'MountVolume.SetUp failed for volume "{name}": {why}')
+            if message != self._errors.get(name):
+                self._errors[name] = message
                 if ready:
-                    log.warning("pod %s keeps its old files: %s", self.pod.metadata.name, fault)
+                    log.warning("pod %s keeps its old files: %s", self.pod.metadata.name, message)
                 self._changed()
-            return not isinstance(error, Lacking)
-        self._faults.pop(name, None)
+            return not isinstance(error, SetupError)
+        self._errors.pop(name, None)
         if not ready:
             self._changed()
         return False
@@ -157,22 +157,23 @@ class PodVolumes:
         group = context.fs_group if context.HasField("fs_group") else None
         always = context.fs_group_change_policy != "OnRootMismatch"
         return await self._in_thread(
-            lambda: disk.provide(plan, self._home.place(name, plan), self._site.roots, group, always)
+            lambda: disk.provide(plan, self._dirs.place(name, plan), self._host.roots, group, always)
         )
 
     async def _find(self, key: _SubPath) -> bool:
         before = self._sub_paths[key]
         if self._closed or (before and isinstance(before[0], Path)):
             return False
-        (plan, volume), home = self._ready[key.volume], self._home.on_disk.resolve()
+        (plan, volume), dirs = self._ready[key.volume], self._dirs.on_disk.resolve()
         name = state.file_name(f"{key.container}-{key.mount}")
         if isinstance(plan, Files):
             # Beside the volume, and so in memory if that is.
-            find = partial(disk.copy_out, volume, key.path, volume.parents[1] / disk.COPIES / name)
+            find = partial(disk.copy_sub_path, volume, key.path, volume.parents[1] / disk.COPIES / name)
         else:
             # A process pod's shim checks what it has mounted. A container runtime takes any path on trust.
             pinned = self.pod.spec.runtime_class_name != placement.PROCESS_RUNTIME and os.geteuid() == 0
-            find = partial(disk.descend, volume, key.path, home / disk.SUBPATHS / name if pinned else None)
+            pin = dirs / disk.SUBPATHS / name if pinned else None
+            find = partial(disk.resolve_sub_path, volume, key.path, pin)
         place: Path | str
         try:
             place = await self._in_thread(find)
@@ -184,4 +185,4 @@ class PodVolumes:
         return isinstance(place, str)
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._site.threads, work)
+        return await asyncio.get_running_loop().run_in_executor(self._host.threads, work)

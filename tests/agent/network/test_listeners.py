@@ -47,7 +47,7 @@ async def agent(routes, cluster=None):
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         listeners = Listeners(cluster or uuid.uuid4().hex, tasks)
         listeners.serve(routes)
-        listeners.attend()
+        listeners.bind_pending()
         try:
             yield listeners
         finally:
@@ -129,7 +129,7 @@ async def test_a_sibling_takes_over_and_another_cluster_waits_and_says_why(backe
         ((_, why),) = await eventually_async(other.attend)
         assert why == f"cannot listen on {door}: Address already in use"
         holder.serve({})
-        assert not sibling.attend() and await ask(door) == b"2"
+        assert not sibling.bind_pending() and await ask(door) == b"2"
         sibling.serve({})
-        await eventually_async(lambda: not other.attend() and not other.is_waiting)
+        await eventually_async(lambda: not other.bind_pending() and not other.is_waiting)
         assert await ask(door) == b"x"

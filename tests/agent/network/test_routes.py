@@ -13,14 +13,14 @@ from berth.conventions import services
 from berth.conventions.services import Address
 from berth_agent.network import bridges, variables
 from berth_agent.network.balancer import Balancer
-from berth_agent.network.ledger import Ledger
-from berth_agent.network.routes import Route, Site, source_ranges
+from berth_agent.network.port_allocator import PortAllocator
+from berth_agent.network.routes import LocalNode, Route, source_ranges
 from berth_agent.network.table import Table
 from tests.agent.network.builders import endpoint_slice, service
 from tests.manifests import message
 
-LAPTOP = Site("cluster", "node-1", "127.0.0.1", "127.0.0.1")
-SERVER = Site("cluster", "node-1", "192.0.2.1", "192.0.2.1")
+LAPTOP = LocalNode("cluster", "node-1", "127.0.0.1", "127.0.0.1")
+SERVER = LocalNode("cluster", "node-1", "192.0.2.1", "192.0.2.1")
 ADDRESS, BRIDGE = Address("127.96.0.5", 20080), Address("10.88.0.1", 20080)
 A, B, C = (Address(f"10.1.0.{n}", 8080) for n in (1, 2, 3))
 
@@ -118,7 +118,7 @@ def test_the_bridge_follows_from_the_pods_address(pod_ip, bridge):
 def test_a_free_port_has_one_holder_until_it_is_released_or_abandoned(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as other_program:
         port = other_program.getsockname()[1]
-        ours, theirs = (Ledger(owner, tmp_path / "ports", range(port, port + 1)) for owner in "ab")
+        ours, theirs = (PortAllocator(owner, tmp_path / "ports", range(port, port + 1)) for owner in "ab")
         with pytest.raises(OSError, match="is taken"):
             ours.reserve("pod")
     assert ours.reserve("pod") == port

@@ -78,10 +78,10 @@ def test_the_memory_threshold_can_be_set(text, mebibytes):
     ],
 )
 @pytest.mark.parametrize("resource", ["memory", BYTES])
-def test_the_order_of_eviction(tenants, first, resource):
+def test_the_order_of_eviction(pods, first, resource):
     candidates = [
         eviction.Candidate(pod("p", asking(**{resource: str(request)}), priority=priority), used)
-        for used, request, priority in tenants
+        for used, request, priority in pods
     ]
     victim = eviction.victim(candidates, resource)
     assert (victim and candidates.index(victim)) == first

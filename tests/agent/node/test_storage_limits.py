@@ -64,7 +64,7 @@ def test_a_pods_limits(used, message):
 )
 def test_no_pod_is_evicted_for_what_others_have_written(available, used, expected):
     candidates = [Candidate(api.Pod(), int(each * MIB)) for each in used]
-    found = eviction.worth_freeing(candidates, Shortage(BYTES, 100 * MIB, available * MIB, 1000 * MIB))
+    found = eviction.worth_evicting(candidates, Shortage(BYTES, 100 * MIB, available * MIB, 1000 * MIB))
     assert [each.used // MIB for each in found] == expected
 
 

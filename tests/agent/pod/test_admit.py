@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from berth_agent.node import nodes
-from berth_agent.pod.admit import Books, Needs, admit, under_pressure
+from berth_agent.pod.admit import Allocations, PodRequests, admit, under_pressure
 from berth_agent.runtimes.simulated import SimulatedRuntime
 from tests.agent.builders import asking, pod
 
@@ -35,11 +35,15 @@ def affinity(*values):
 
 
 def judge(newcomer, present=(), on=None, runtimes=BOTH):
-    books = Books()
+    allocations = Allocations()
     for index, other in enumerate(present):
-        books.book(str(index), Needs.of(other))
+        allocations.add(str(index), PodRequests.of(other))
     return admit(
-        newcomer, Needs.of(newcomer), on or node(), books, dict.fromkeys(runtimes, SimulatedRuntime(print))
+        newcomer,
+        PodRequests.of(newcomer),
+        on or node(),
+        allocations,
+        dict.fromkeys(runtimes, SimulatedRuntime(print)),
     )
 
 
@@ -73,8 +77,8 @@ def test_a_pod_is_admitted_or_refused_with_the_kubelets_reason(newcomer, present
 
 
 def test_a_runtimes_objection_is_a_refusal():
-    runtimes = {"cri": SimpleNamespace(objection=lambda spec: "hostUsers cannot be enforced")}
-    refusal = admit(spec(), Needs.of(spec()), node(), Books(), runtimes)
+    runtimes = {"cri": SimpleNamespace(unsupported_settings=lambda spec: "hostUsers cannot be enforced")}
+    refusal = admit(spec(), PodRequests.of(spec()), node(), Allocations(), runtimes)
     assert refusal == ("UnsupportedSetting", "hostUsers cannot be enforced")
 
 
@@ -136,11 +140,11 @@ def test_pressure_keeps_pods_out(pressures, qos, fields, admitted):
 
 @given(st.lists(st.integers(0, 5)))
 def test_books_hold_exactly_the_pods_not_released(released):
-    books = Books()
+    allocations = Allocations()
     for index in range(4):
-        books.book(str(index), Needs({"cpu": 10**index}, Needs.of(port()).ports))
+        allocations.add(str(index), PodRequests({"cpu": 10**index}, PodRequests.of(port()).ports))
     for index in released:
-        books.release(str(index))
+        allocations.release(str(index))
     left = set(range(4)) - set(released)
-    assert books.used["cpu"] == sum(10**index for index in left)
-    assert len(books.ports) == len(left)
+    assert allocations.used["cpu"] == sum(10**index for index in left)
+    assert len(allocations.ports) == len(left)

@@ -9,8 +9,9 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from berth import api
 from berth_agent.pod.lifecycle import decide
-from berth_agent.pod.probes import checks, verdicts
-from berth_agent.pod.probes.verdicts import Outcome
+from berth_agent.pod.probes import checks
+from berth_agent.pod.probes import results as verdicts
+from berth_agent.pod.probes.results import Result
 from berth_agent.runtime import Health
 from berth_agent.runtimes.simulated import SimulatedRuntime
 from berth_apiserver.rules.schema import settle
@@ -38,7 +39,7 @@ def test_thresholds(kind, results, expected):
     health, streak = Health(False, False), verdicts.Streak()
     for result in results:
         streak = streak.after(result == "+")
-        health = verdicts.judge(health, kind, probe, streak, api.PodSpec(), 100)
+        health = verdicts.next_health(health, kind, probe, streak, api.PodSpec(), 100)
     assert health == expected
 
 
@@ -50,7 +51,7 @@ def test_simulated_probes_pass_after_their_delays(now, expected):
     container = api.Container(
         startup_probe={"initial_delay_seconds": 5}, readiness_probe={"initial_delay_seconds": 8}
     )
-    assert verdicts.acted_out(container, 100, now, willing=True) == expected
+    assert verdicts.simulated_health(container, 100, now, may_be_ready=True) == expected
 
 
 @pytest.mark.parametrize(("now", "stop", "wake"), [(100, False, 130), (130, True, None)])
@@ -144,14 +145,14 @@ async def test_http_headers_and_no_proxy(site, monkeypatch):
 
 
 async def test_a_slow_answer_is_a_failure(site):
-    assert await check(httpGet={"port": site[0], "path": "/?hang"}, timeoutSeconds=1) == Outcome(
+    assert await check(httpGet={"port": site[0], "path": "/?hang"}, timeoutSeconds=1) == Result(
         False,
         "timed out after 1s",
     )
 
 
 async def test_an_unknown_port_name_is_no_result():
-    assert await check(tcpSocket={"port": "web"}) == Outcome(None, 'the container has no port named "web"')
+    assert await check(tcpSocket={"port": "web"}) == Result(None, 'the container has no port named "web"')
 
 
 async def test_grpc_asks_for_the_named_service():
@@ -162,5 +163,5 @@ async def test_grpc_asks_for_the_named_service():
     await server.start()
     outcomes = [await check(grpc={"port": port, "service": name}) for name in ("", "down", "absent")]
     await server.stop(0)
-    assert outcomes[:2] == [Outcome(True), Outcome(False, "the service is NOT_SERVING")]
+    assert outcomes[:2] == [Result(True), Result(False, "the service is NOT_SERVING")]
     assert outcomes[2].passed is False and "NOT_FOUND" in outcomes[2].message

@@ -70,7 +70,7 @@ def test_others_conditions_stay_and_gate_readiness():
 
 @pytest.mark.parametrize("run", [running(2, since=5), exited(0), exited(3, number=4)])
 def test_runs_can_be_recalled_from_a_status(run):
-    assert status.recall(report(pod(restartPolicy="Never"), {"main": run})) == {"main": run}
+    assert status.recorded_runs(report(pod(restartPolicy="Never"), {"main": run})) == {"main": run}
 
 
 def test_each_happening_is_news_once():
@@ -84,7 +84,7 @@ def test_each_happening_is_news_once():
         report(subject, {"main": exited(1, number=1, streak=1)}),
         report(subject, {"main": exited(1, number=1, streak=1)}),
     ]
-    reasons = [[event[1] for event in status.news(*pair)] for pair in itertools.pairwise(states)]
+    reasons = [[event[1] for event in status.transition_events(*pair)] for pair in itertools.pairwise(states)]
     assert reasons == [[], [], ["Started"], [], ["Started", "BackOff"], []]
 
 
@@ -109,7 +109,7 @@ def test_each_happening_is_news_once():
 def test_a_container_that_cannot_start_shows_as_under_the_kubelet(reason, shown, events):
     subject, faults = pod(), {"main": CannotStart("why", reason)}
     assert report(subject, {}, faults=faults).container_statuses[0].state.waiting.reason == shown
-    assert [": ".join(notice[1:]) for notice in status.complaints(subject.spec, faults)] == events
+    assert [": ".join(notice[1:]) for notice in status.start_error_events(subject.spec, faults)] == events
 
 
 @pytest.mark.parametrize(("address", "shown"), [(None, "10.0.0.1"), ("", ""), ("10.88.0.2", "10.88.0.2")])

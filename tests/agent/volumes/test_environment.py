@@ -4,7 +4,7 @@ from berth import api
 from berth_agent.node import nodes
 from berth_agent.runtime import CannotStart
 from berth_agent.volumes import environment
-from berth_agent.volumes.sources import Lacking
+from berth_agent.volumes.object_cache import SetupError
 from tests.agent.builders import pod
 
 NODE = nodes.describe("n", "127.0.0.9", {"cpu": "4", "memory": "1Gi"}, {}, ["process"])
@@ -93,6 +93,6 @@ def test_later_sources_win():
     ],
 )
 def test_what_cannot_be_resolved_is_named(fields, message):
-    with pytest.raises((Lacking, CannotStart), match=message) as error:
+    with pytest.raises((SetupError, CannotStart), match=message) as error:
         resolve(**fields)
     assert "private" not in str(error.value)

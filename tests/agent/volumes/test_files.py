@@ -16,8 +16,8 @@ from berth.conventions import volumes
 from berth.machinery import codec
 from berth_agent.host.folders import Refused
 from berth_agent.volumes import disk, plans, projection
-from berth_agent.volumes.plans import File, NodePath
-from berth_agent.volumes.sources import Lacking
+from berth_agent.volumes.object_cache import SetupError
+from berth_agent.volumes.plans import File, HostPath
 from tests.agent.bench import need
 from tests.agent.builders import pod
 
@@ -82,7 +82,7 @@ def test_a_projected_volume_gathers_its_sources():
     ],
 )
 def test_a_volume_that_cannot_be_had_says_why(source, bound, message):
-    with pytest.raises((Lacking, Refused), match=message):
+    with pytest.raises((SetupError, Refused), match=message):
         decide(source, **bound)
 
 
@@ -134,7 +134,7 @@ def test_host_path_types(tmp_path, path, type, outcome):
     (tmp_path / "root").mkdir()
     for link in ("link", "root/link"):
         (tmp_path / link).symlink_to(tmp_path)
-    arguments = NodePath(str(tmp_path / path), type), tmp_path / "unused", [tmp_path / "root"], None, True
+    arguments = HostPath(str(tmp_path / path), type), tmp_path / "unused", [tmp_path / "root"], None, True
     if isinstance(outcome, str):
         with pytest.raises((Refused, OSError), match=outcome):
             disk.provide(*arguments)
@@ -177,7 +177,7 @@ def volume(tmp_path):
 
 
 def test_a_sub_path_is_made_with_the_volumes_mode(volume):
-    assert disk.descend(volume, "in/a/b", None) == volume / "real/a/b"
+    assert disk.resolve_sub_path(volume, "in/a/b", None) == volume / "real/a/b"
     assert stat.S_IMODE((volume / "real/a/b").stat().st_mode) == 0o777
 
 
@@ -186,17 +186,17 @@ def test_a_sub_path_is_made_with_the_volumes_mode(volume):
 )
 def test_a_sub_path_never_leaves_its_volume(volume, path):
     with pytest.raises(Refused):
-        disk.descend(volume, path, None)
+        disk.resolve_sub_path(volume, path, None)
 
 
 def test_fs_group_reaches_all_inside_and_follows_no_link(volume):
     group = os.getegid() or 4321
     (volume / "real/file").touch(0o600)
-    disk.provide(NodePath(str(volume), "", managed=True), volume, [], group, True)
+    disk.provide(HostPath(str(volume), "", managed=True), volume, [], group, True)
     found = [(volume / name).stat() for name in ("real", "real/file")]
     assert [(each.st_gid, each.st_mode & 0o2070) for each in found] == [(group, 0o2070), (group, 0o060)]
     (volume / "real/file").chmod(0o600)
-    disk.provide(NodePath(str(volume), "", managed=True), volume, [], group, False)
+    disk.provide(HostPath(str(volume), "", managed=True), volume, [], group, False)
     assert (volume / "real/file").stat().st_mode & 0o777 == 0o600
 
 

@@ -67,7 +67,7 @@ async def test_a_command_that_agent_state_1_kept_on_the_disk_serves_until_its_ru
     command["env"]["KEY"] = "old sesame"
     (bench.run_folder / shim.SPEC).write_text(json.dumps(command | {"streak": 2}))
     await bench.reopen()
-    assert await bench.runtime.exec(bench.pod, bench.container, ["printenv", "KEY"], 20) == (
+    assert await bench.runtime.exec_sync(bench.pod, "main", ["printenv", "KEY"], 20) == (
         0,
         "old sesame\n",
     )

@@ -1,4 +1,4 @@
-"""Makes one probe of a real container."""
+"""Runs one probe or hook against a real container."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from berth import api
 from berth.conventions import services
-from berth_agent.pod.probes.verdicts import Outcome
+from berth_agent.pod.probes.results import Result
 from berth_agent.runtime import Runtime
 from berth_agent.volumes import environment
 
@@ -19,7 +19,7 @@ _GRPC_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool
 
 async def check(
     runtime: Runtime, pod: api.Pod, container: api.Container, probe: api.Probe, ip: str, *, hook: bool = False
-) -> Outcome:
+) -> Result:
     """As in Kubernetes, `$(VAR)` and `$$` expand in the command of a probe, but not of a `hook`.
 
     `ip` is the node's, for a pod that has none of its own.
@@ -27,23 +27,23 @@ async def check(
     handler, timeout = probe.handler, probe.timeout_seconds
     try:
         if handler.HasField("exec"):
-            command = handler.exec.command
+            command = [*handler.exec.command]
             argv = command if hook else environment.expand_literals(container, command)
-            code, output = await runtime.exec(pod, container, argv, timeout)
-            return Outcome(True) if code == 0 else Outcome(False, output.strip() or f"exit code {code}")
+            code, output = await runtime.exec_sync(pod, container.name, argv, timeout)
+            return Result(True) if code == 0 else Result(False, output.strip() or f"exit code {code}")
         if (address := runtime.address(pod)) == "":
-            return Outcome(None, "the pod has no IP")
+            return Result(None, "the pod has no IP")
         return await _call(handler, pod, container, address or ip, timeout)
     except TimeoutError:
-        return Outcome(False, f"timed out after {timeout}s")
+        return Result(False, f"timed out after {timeout}s")
     except Exception as error:
         # Whatever a manifest or a container comes up with, it must not end the agent.
-        return Outcome(None, str(error) or type(error).__name__)
+        return Result(None, str(error) or type(error).__name__)
 
 
 async def _call(
     handler: api.ProbeHandler, pod: api.Pod, container: api.Container, ip: str, timeout: int
-) -> Outcome:
+) -> Result:
     if handler.HasField("http_get"):
         # aiohttp is slow to import, and most agents never need it.
         from berth_agent.pod.probes import http
@@ -67,24 +67,24 @@ def _port(port: api.IntOrString, pod: api.Pod, container: api.Container) -> int:
     raise ValueError(f'the container has no port named "{port.str_val or port.int_val}"')
 
 
-async def _connect(host: str, port: int) -> Outcome:
+async def _connect(host: str, port: int) -> Result:
     try:
         transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, host, port)
     except OSError as error:
         why = "connection refused" if isinstance(error, ConnectionRefusedError) else error
-        return Outcome(False, f"cannot connect to {host}:{port}: {why}")
+        return Result(False, f"cannot connect to {host}:{port}: {why}")
     transport.close()
-    return Outcome(True)
+    return Result(True)
 
 
-async def _ask_health(service: str, ip: str, port: int) -> Outcome:
+async def _ask_health(service: str, ip: str, port: int) -> Result:
     request = health_pb2.HealthCheckRequest(service=service)
     async with grpc.aio.insecure_channel(f"{ip}:{port}", _GRPC_OPTIONS) as channel:
         try:
             reply = await health_pb2_grpc.HealthStub(channel).Check(request)
         except grpc.aio.AioRpcError as error:
-            return Outcome(False, f"the health call failed with {error.code().name}: {error.details()}")
+            return Result(False, f"the health call failed with {error.code().name}: {error.details()}")
     if reply.status == reply.SERVING:
-        return Outcome(True)
+        return Result(True)
     names = {number: name for name, number in reply.ServingStatus.items()}
-    return Outcome(False, f"the service is {names.get(reply.status, reply.status)}")
+    return Result(False, f"the service is {names.get(reply.status, reply.status)}")

@@ -10,7 +10,7 @@ import aiohttp
 from yarl import URL
 
 from berth import api
-from berth_agent.pod.probes.verdicts import Outcome
+from berth_agent.pod.probes.results import Result
 
 # Servers tell probes from traffic by this agent, so it is the kubelet's.
 _DEFAULT_HEADERS = {"User-Agent": "kube-probe/1.34", "Accept": "*/*"}
@@ -19,7 +19,7 @@ _MOST_REQUESTS = 10
 _BODY_BYTES = 10 << 10
 
 
-async def get(action: api.HTTPGetAction, host: str, port: int) -> Outcome:
+async def get(action: api.HTTPGetAction, host: str, port: int) -> Result:
     # Only the path and query are taken, so no path can lead to another host.
     parts = urllib.parse.urlsplit(action.path)
     origin = URL.build(scheme=action.scheme.lower(), host=host, port=port)
@@ -37,7 +37,7 @@ async def get(action: api.HTTPGetAction, host: str, port: int) -> Outcome:
             return await _follow(session, url, _headers(action))
         except (aiohttp.ClientError, OSError, ValueError) as error:
             refused = isinstance(getattr(error, "os_error", None), ConnectionRefusedError)
-            return Outcome(False, f"cannot get {url}: {'connection refused' if refused else error}")
+            return Result(False, f"cannot get {url}: {'connection refused' if refused else error}")
 
 
 def _headers(action: api.HTTPGetAction) -> list[tuple[str, str]]:
@@ -47,7 +47,7 @@ def _headers(action: api.HTTPGetAction) -> list[tuple[str, str]]:
     return defaults + [(name, value) for name, value in given if value or name not in _DEFAULT_HEADERS]
 
 
-async def _follow(session: aiohttp.ClientSession, url: URL, headers: list[tuple[str, str]]) -> Outcome:
+async def _follow(session: aiohttp.ClientSession, url: URL, headers: list[tuple[str, str]]) -> Result:
     for _ in range(_MOST_REQUESTS):
         async with session.get(url, headers=headers, allow_redirects=False) as response:
             # A server that hangs after its headers has not answered.
@@ -55,11 +55,11 @@ async def _follow(session: aiohttp.ClientSession, url: URL, headers: list[tuple[
                 await response.content.readexactly(_BODY_BYTES)
             code, location = response.status, response.headers.get("Location")
         if not 200 <= code < 400:
-            return Outcome(False, f"HTTP probe failed with statuscode: {code}", answered=True)
+            return Result(False, f"HTTP probe failed with statuscode: {code}", answered=True)
         if code not in _REDIRECTS or not location:
-            return Outcome(True)
+            return Result(True)
         target = url.join(URL(location))
         if target.host != url.host:
-            return Outcome(True, f"did not follow a redirect to another host, {target.host}")
+            return Result(True, f"did not follow a redirect to another host, {target.host}")
         url = target
-    return Outcome(False, f"stopped after {_MOST_REQUESTS} redirects")
+    return Result(False, f"stopped after {_MOST_REQUESTS} redirects")

@@ -17,7 +17,7 @@ from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 CALL_SECONDS = 120
 # Over 30 years, and still in range as nanoseconds.
 ENDLESS_SECONDS = 1 << 30
-_GREETING_SECONDS = 5
+_VERSION_SECONDS = 5
 _OPTIONS = [
     ("grpc.default_authority", "localhost"),
     ("grpc.enable_http_proxy", 0),
@@ -29,11 +29,11 @@ _OPTIONS = [
 Reply = TypeVar("Reply", bound=Message)
 
 
-class Failed(BerthError):
-    """The runtime could not do it."""
+class CriError(BerthError):
+    """The container runtime answered with an error."""
 
 
-class TimedOut(Failed):
+class TimedOut(CriError):
     """The call's deadline passed, or one that its request named."""
 
 
@@ -45,7 +45,7 @@ def socket_path(text: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-class Cri:
+class CriClient:
     def __init__(self, socket: str) -> None:
         self.socket = socket
         self._channel = grpc.aio.insecure_channel(f"unix:{urllib.parse.quote(socket)}", _OPTIONS)
@@ -56,8 +56,8 @@ class Cri:
     async def __aexit__(self, *_: object) -> None:
         await self._channel.close()
 
-    async def ask(self, request: Message, reply: type[Reply], timeout: float | None = CALL_SECONDS) -> Reply:
-        """Call the method that the request is named after. Raises Unavailable or Failed."""
+    async def call(self, request: Message, reply: type[Reply], timeout: float | None = CALL_SECONDS) -> Reply:
+        """Call the method that the request is named after. Raises Unavailable or CriError."""
         method = type(request).__name__.removesuffix("Request")
         service = "ImageService" if "Image" in method else "RuntimeService"
         call: grpc.aio.UnaryUnaryMultiCallable[bytes, Reply] = self._channel.unary_unary(
@@ -68,27 +68,27 @@ class Cri:
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.UNAVAILABLE:
                 raise Unavailable(f"the container runtime at {self.socket} does not answer") from error
-            kind = TimedOut if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED else Failed
+            kind = TimedOut if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED else CriError
             raise kind(error.details() or error.code().name) from error
 
-    async def tell(self, request: Message, timeout: float | None = CALL_SECONDS) -> None:
-        await self.ask(request, pb.Empty, timeout)
+    async def send(self, request: Message, timeout: float | None = CALL_SECONDS) -> None:
+        await self.call(request, pb.Empty, timeout)
 
     async def image(self, name: str) -> pb.Image | None:
         """By any of its names, or its id."""
-        reply = await self.ask(pb.ImageStatusRequest(image=pb.ImageSpec(image=name)), pb.ImageStatusResponse)
+        reply = await self.call(pb.ImageStatusRequest(image=pb.ImageSpec(image=name)), pb.ImageStatusResponse)
         return reply.image if reply.HasField("image") else None
 
     async def images(self, timeout: float = CALL_SECONDS) -> list[pb.Image]:
-        return [*(await self.ask(pb.ListImagesRequest(), pb.ListImagesResponse, timeout)).images]
+        return [*(await self.call(pb.ListImagesRequest(), pb.ListImagesResponse, timeout)).images]
 
     async def version(self) -> pb.VersionResponse:
         """The first call to make. Its errors say what to check."""
         try:
-            return await self.ask(pb.VersionRequest(), pb.VersionResponse, _GREETING_SECONDS)
+            return await self.call(pb.VersionRequest(), pb.VersionResponse, _VERSION_SECONDS)
         except Unavailable as error:
             raise Unavailable(f"{error}: {self._diagnosis()}") from error
-        except Failed as error:
+        except CriError as error:
             raise Unavailable(
                 f"{self.socket} does not serve CRI v1 ({error}): "
                 "it takes containerd 1.6 or later with its cri plugin enabled, or CRI-O"
@@ -96,13 +96,13 @@ class Cri:
 
     async def uses_systemd(self) -> bool:
         """Whether systemd makes its cgroups."""
-        with contextlib.suppress(Failed):
-            reply = await self.ask(pb.RuntimeConfigRequest(), pb.RuntimeConfigResponse)
+        with contextlib.suppress(CriError):
+            reply = await self.call(pb.RuntimeConfigRequest(), pb.RuntimeConfigResponse)
             # SYSTEMD is 0, so an empty reply would read as that.
             if reply.HasField("linux"):
                 return reply.linux.cgroup_driver == pb.SYSTEMD
         # Before version 2, containerd tells only in the dump of its configuration.
-        info = (await self.ask(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
+        info = (await self.call(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
         return '"systemdcgroup":true' in info.get("config", "").lower()
 
     def _diagnosis(self) -> str:
@@ -115,5 +115,5 @@ class Cri:
 
 async def check(socket: str) -> None:
     """Raises Unavailable, with the cause, unless a runtime answers there."""
-    async with Cri(socket) as cri:
+    async with CriClient(socket) as cri:
         await cri.version()

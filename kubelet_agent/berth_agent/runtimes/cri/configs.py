@@ -8,9 +8,9 @@ from pathlib import Path
 from berth import api
 from berth.conventions import placement
 from berth_agent.host import cgroups, oom
-from berth_agent.runtimes.cri import names, security
+from berth_agent.runtimes.cri import dns, security
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
-from berth_agent.volumes.manager import Mount, Setup
+from berth_agent.volumes.manager import Mount, RunOptions
 
 HOSTS = "/etc/hosts"
 # Holds all containers, so that their CPU weights count only against each other's: beside the machine's other
@@ -33,9 +33,9 @@ def sandbox(
         metadata=pb.PodSandboxMetadata(
             name=meta.name, namespace=meta.namespace, uid=f"{meta.uid}-{labels['berth.dev/cluster']}"
         ),
-        hostname=names.hostname(pod),
+        hostname=dns.hostname(pod),
         log_directory=str(folder),
-        dns_config=names.dns(spec, resolver),
+        dns_config=dns.dns(spec, resolver),
         port_mappings=[
             pb.PortMapping(
                 protocol=port.protocol or "TCP",
@@ -57,9 +57,9 @@ def sandbox(
 
 
 def container(
-    spec: api.Container, image: pb.Image, setup: Setup, linux: pb.LinuxContainerConfig, hosts: Path
+    spec: api.Container, image: pb.Image, setup: RunOptions, linux: pb.LinuxContainerConfig, hosts: Path
 ) -> pb.ContainerConfig:
-    """All but what tells one run from another."""
+    """A container's config, without the name, attempt and log path that `Sandbox.start` adds."""
     mounts = {HOSTS: Mount(hosts, HOSTS, linux.security_context.readonly_rootfs)}
     mounts |= {each.target: each for each in setup.mounts}
     return pb.ContainerConfig(

@@ -27,7 +27,7 @@ class Record:
     sandbox: str
     started: float
     exit: Exit | None = None
-    # The node is being shut down, so its end will say nothing about it.
+    # Set when the node is shut down, so that the exit does not count as the container's own.
     interrupted: bool = False
 
 
@@ -36,7 +36,7 @@ class History:
         self.folder = folder
         # Oldest first, by container.
         self.records: dict[str, list[Record]] = {}
-        # By id, those that the disk had no room for.
+        # By container id, the records that could not be written, as on a full disk.
         self.unsaved: dict[str, Record] = {}
         for record in sorted(self._read(), key=lambda record: record.attempt):
             self.records.setdefault(record.name, []).append(record)

@@ -14,7 +14,7 @@ from berth import api
 from berth.errors import Unavailable
 from berth_agent.host import disk_usage
 from berth_agent.pod import lifecycle
-from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.client import CriClient, CriError
 from berth_agent.runtimes.cri.pull_records import PullRecords, names_of
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
@@ -38,7 +38,7 @@ def removable(
 
 
 class ImageCollector:
-    def __init__(self, cri: Cri, records: PullRecords, high: int, low: int) -> None:
+    def __init__(self, cri: CriClient, records: PullRecords, high: int, low: int) -> None:
         """In percent of the disk: removal starts at `high`, unless that is 100, and stops at `low`."""
         self._cri, self._records, self._high, self._low = cri, records, high, low
         # Where the runtime keeps images and writable layers, once it has said so and if the agent can see it.
@@ -47,21 +47,21 @@ class ImageCollector:
     async def run(self, pods: Callable[[], Iterable[api.Pod]]) -> None:
         """Run until cancelled. `pods` gives those that may yet start a container."""
         # Agents that start together all mark their images before any of them removes one.
-        first, trouble = True, ""
+        first, last_error = True, ""
         while True:
             try:
                 await self._mark(pods())
                 if not first:
                     await self._collect()
-                first, trouble = False, ""
-            except (Unavailable, Failed, OSError) as error:
-                if trouble != (trouble := str(error)):
+                first, last_error = False, ""
+            except (Unavailable, CriError, OSError) as error:
+                if last_error != (last_error := str(error)):
                     log.warning("cannot look for unused images: %s", error)
             await asyncio.sleep(_CHECK_SECONDS)
 
     async def reclaim(self, device: int, is_short: Callable[[], bool]) -> None:
         """Remove images for as long as this device is short of space, if they are on it."""
-        with contextlib.suppress(Unavailable, Failed, OSError):
+        with contextlib.suppress(Unavailable, CriError, OSError):
             if self.folder and self._high < 100 and disk_usage.disk(self.folder).device == device:
                 await self.remove_while(is_short, _IDLE_SECONDS_UNDER_PRESSURE)
 
@@ -76,9 +76,9 @@ class ImageCollector:
             shown = min(image.repo_tags or image.repo_digests, default=image.id)
             refused.add(image.id)
             try:
-                await self._cri.tell(pb.RemoveImageRequest(image=pb.ImageSpec(image=image.id)))
+                await self._cri.send(pb.RemoveImageRequest(image=pb.ImageSpec(image=image.id)))
                 log.info("removed the unused image %s, of %d bytes", shown, image.size)
-            except Failed as error:
+            except CriError as error:
                 log.warning("cannot remove the unused image %s: %s", shown, error)
 
     async def in_use(self) -> set[str]:
@@ -86,16 +86,16 @@ class ImageCollector:
         return await self._of_sandboxes() | await self._of_containers()
 
     async def _mark(self, pods: Iterable[api.Pod]) -> None:
-        """A container that waits to be restarted is not in the runtime, so its pod speaks for it."""
+        """Mark images as used. Pods count too: a container that waits to restart is not in the runtime."""
         names = {container.image for pod in pods for container in lifecycle.containers(pod.spec)}
         if not self.folder:
-            reply = await self._cri.ask(pb.ImageFsInfoRequest(), pb.ImageFsInfoResponse)
+            reply = await self._cri.call(pb.ImageFsInfoRequest(), pb.ImageFsInfoResponse)
             folders = (Path(each.fs_id.mountpoint) for each in reply.image_filesystems)
             self.folder = next((each for each in folders if each.is_absolute() and each.exists()), None)
         if owned := await self._records.owned():
             used = await self._of_containers()
             for name in names:
-                with contextlib.suppress(Failed):
+                with contextlib.suppress(CriError):
                     used |= {image.id} if (image := await self._cri.image(name)) else set()
             await self._records.touch([each.id for each, _ in owned if used & {each.id, *names_of(each)}])
 
@@ -105,15 +105,15 @@ class ImageCollector:
             await self.remove_while(lambda: disk_usage.disk(folder).percent_used > low, _IDLE_SECONDS)
 
     async def _of_containers(self) -> set[str]:
-        listed = (await self._cri.ask(pb.ListContainersRequest(), pb.ListContainersResponse)).containers
+        listed = (await self._cri.call(pb.ListContainersRequest(), pb.ListContainersResponse)).containers
         return {name for each in listed for name in (each.image.image, each.image_ref, each.image_id)}
 
     async def _of_sandboxes(self) -> set[str]:
         """Older runtimes don't pin the pause image, and name it only in a sandbox's verbose status."""
         names = set()
-        for each in (await self._cri.ask(pb.ListPodSandboxRequest(), pb.ListPodSandboxResponse)).items:
+        for each in (await self._cri.call(pb.ListPodSandboxRequest(), pb.ListPodSandboxResponse)).items:
             request = pb.PodSandboxStatusRequest(pod_sandbox_id=each.id, verbose=True)
-            with contextlib.suppress(Failed, ValueError, KeyError, TypeError):
-                info = (await self._cri.ask(request, pb.PodSandboxStatusResponse)).info
+            with contextlib.suppress(CriError, ValueError, KeyError, TypeError):
+                info = (await self._cri.call(request, pb.PodSandboxStatusResponse)).info
                 names.add(str(json.loads(info["info"])["image"]))
         return {image.id for name in names if name and (image := await self._cri.image(name))}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from berth_agent.runtime import tail
-from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.client import CriClient
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 ROTATE_BYTES = 5 << 20
@@ -30,13 +30,13 @@ def _older(path: Path) -> Path:
     return path.with_name(f"{path.name}.1")
 
 
-async def rotate(cri: Cri, id: str, path: Path) -> None:
-    """If the log is large, or an earlier try broke off. Until told, the runtime writes to the old file."""
+async def rotate(cri: CriClient, id: str, path: Path) -> None:
+    """Rotate a log that is large, or finish a rotation that was cut off before the runtime reopened it."""
     with contextlib.suppress(FileNotFoundError):
         if path.stat().st_size < ROTATE_BYTES:
             return
         path.replace(_older(path))
-    await cri.tell(pb.ReopenContainerLogRequest(container_id=id))
+    await cri.send(pb.ReopenContainerLogRequest(container_id=id))
 
 
 class Reader(contextlib.ExitStack):

@@ -1,4 +1,4 @@
-"""Whose containers are whose. Several nodes, clusters and other programs may share one runtime."""
+"""Labels that mark a node's containers. Several nodes, clusters and programs may share one runtime."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from berth.client.connection import Connection, cluster_id
 from berth.errors import Conflict, Invalid
 from berth.util import files
-from berth_agent.runtimes.cri.client import Cri
+from berth_agent.runtimes.cri.client import CriClient
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 # Not the kubelet's label: a kubelet on the same runtime would take the pod for one of its own, and end it.
@@ -17,7 +17,7 @@ POD_LABEL = "berth.dev/pod-uid"
 FILE_NAME = "cri.json"
 
 
-class Holdings(NamedTuple):
+class Listing(NamedTuple):
     sandboxes: list[pb.PodSandbox]
     containers: list[pb.Container]
 
@@ -30,17 +30,17 @@ class Owner(NamedTuple):
     node: str
 
     def labels(self, uid: str | None = None) -> dict[str, str]:
-        """Of all that the node makes, or of one pod's."""
+        """The labels on all the node's sandboxes and containers, or with `uid` on one pod's."""
         labels = {"berth.dev/cluster": self.cluster, "berth.dev/node": self.node}
         return labels if uid is None else labels | {POD_LABEL: uid}
 
-    async def holdings(self, cri: Cri, uid: str | None = None, *, timeout: float) -> Holdings:
+    async def listing(self, cri: CriClient, uid: str | None = None, *, timeout: float) -> Listing:
         labels = self.labels(uid)
         sandboxes = pb.ListPodSandboxRequest(filter=pb.PodSandboxFilter(label_selector=labels))
         containers = pb.ListContainersRequest(filter=pb.ContainerFilter(label_selector=labels))
-        return Holdings(
-            [*(await cri.ask(sandboxes, pb.ListPodSandboxResponse, timeout)).items],
-            [*(await cri.ask(containers, pb.ListContainersResponse, timeout)).containers],
+        return Listing(
+            [*(await cri.call(sandboxes, pb.ListPodSandboxResponse, timeout)).items],
+            [*(await cri.call(containers, pb.ListContainersResponse, timeout)).containers],
         )
 
 

@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 from berth.util import files
 from berth_agent.host import state
 from berth_agent.runtimes.cri import registries
-from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.client import CriClient, CriError
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 T = TypeVar("T")
@@ -39,20 +39,20 @@ _MOST_CREDENTIALS = 200
 class PullRecord:
     # The tags and digests that Berth's pulls gave the image. None if it may not have been Berth's pull.
     names: list[str] | None = None
-    # What a pod may show instead of asking the registry: see `registries.credentials`.
+    # A pod with one of these may use the image without a new pull: see `registries.credentials`.
     credentials: list[str] = dataclasses.field(default_factory=list)
 
     def allows(self, credentials: Iterable[str]) -> bool:
         return not {ANYONE, *credentials}.isdisjoint(self.credentials)
 
     def owns(self, image: pb.Image) -> bool:
-        """Someone who has given the image another name wants it too."""
+        """Whether only Berth uses it. An image that someone has tagged with another name is theirs too."""
         return self.names is not None and names_of(image) <= {*self.names}
 
 
 @dataclasses.dataclass
 class Intent:
-    """Written before a pull with a login, so that the image is guarded from the moment that it is there."""
+    """Written before a pull with a login, so that no other pod can use the image before it has a record."""
 
     name: str = ""
     # The ids of the images that were someone else's before.
@@ -74,10 +74,10 @@ def folder_for(socket: str) -> Path:
 
 class PullRecords:
     """A file in `pulled` for each image, whose time is that of its last use, and one in `pulling` for each
-    Intent. Only a pull writes data, so images can be used and removed on a full disk. Methods raise Failed.
+    Intent. Only a pull writes data, so images can be used and removed on a full disk. Methods raise CriError.
     """
 
-    def __init__(self, cri: Cri, folder: Path | None = None) -> None:
+    def __init__(self, cri: CriClient, folder: Path | None = None) -> None:
         self._cri, self._folder = cri, folder or folder_for(cri.socket)
         self._pulled, self._pulling = self._folder / "pulled", self._folder / "pulling"
 
@@ -94,7 +94,7 @@ class PullRecords:
         return await self._locked(check)
 
     async def pull(self, name: str, login: pb.AuthConfig | None, credentials: Collection[str]) -> pb.Image:
-        """`credentials` stand for the login. Also raises Unavailable."""
+        """Pull an image and record `credentials`, which identify the login. Also raises Unavailable."""
         # In this order, an image that is being removed is never taken for someone else's.
         known = await self._locked(self._last_used)
         before = {image.id: names_of(image) for image in await self._cri.images()}
@@ -103,13 +103,13 @@ class PullRecords:
             await self._locked(lambda: _write(path, intent), writing=True)
         request = pb.PullImageRequest(image=pb.ImageSpec(image=name), auth=login)
         try:
-            pulled = await self._cri.ask(request, pb.PullImageResponse, PULL_SECONDS)
-        except Failed:
+            pulled = await self._cri.call(request, pb.PullImageResponse, PULL_SECONDS)
+        except CriError:
             listed = await self._cri.images()
             await self._locked(lambda: self._settle(path, listed))
             raise
         if not (image := await self._cri.image(pulled.image_ref)):
-            raise Failed("the image was removed as soon as it had been pulled")
+            raise CriError("the image was removed as soon as it had been pulled")
 
         def note() -> None:
             record = self._record(image.id)
@@ -150,7 +150,7 @@ class PullRecords:
         await self._locked(lambda: self._touch(ids))
 
     def _settle(self, path: Path, listed: Iterable[pb.Image]) -> None:
-        """End a pull whose outcome is unknown. What it may have brought stays guarded, and is not removed."""
+        """End a pull whose outcome is unknown. Images that it may have pulled stay private, and are kept."""
         if path.exists():
             for image in filter(_read(path, Intent).may_have_pulled, listed):
                 if not self._record(image.id):
@@ -194,7 +194,7 @@ class PullRecords:
         try:
             return await asyncio.to_thread(run)
         except OSError as error:
-            raise Failed(f"cannot keep the records of pulls in {self._folder}: {error.strerror}") from error
+            raise CriError(f"cannot keep the records of pulls in {self._folder}: {error.strerror}") from error
 
 
 def _write(path: Path, record: PullRecord | Intent) -> None:

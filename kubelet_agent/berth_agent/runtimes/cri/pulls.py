@@ -10,7 +10,7 @@ from berth.errors import Unavailable
 from berth_agent.pod import lifecycle
 from berth_agent.runtime import CannotStart
 from berth_agent.runtimes.cri import registries
-from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.client import CriClient, CriError
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
@@ -24,7 +24,7 @@ class Pull:
 
     def __init__(
         self,
-        cri: Cri,
+        cri: CriClient,
         tasks: asyncio.TaskGroup,
         container: api.Container,
         secrets: Sequence[api.Secret],
@@ -62,7 +62,7 @@ class Pull:
             except Unavailable as error:
                 self._wait(str(error), "ContainerCreating")
                 await asyncio.sleep(_LOOK_AGAIN_SECONDS)
-            except Failed as error:
+            except CriError as error:
                 self._wait(str(error), "ErrImagePull")
                 await asyncio.sleep(_ERROR_SECONDS)
                 self._wait(f'Back-off {pause}s pulling image "{self.name}": {error}', "ImagePullBackOff")
@@ -81,7 +81,7 @@ class Pull:
             if login.ListFields()
         ]
         if self._policy != "Always":
-            # To a pod that can't show a login with which it was pulled, a private image is not there.
+            # A private image counts as absent for a pod without a login with which it was pulled.
             image, shown = await self._cri.image(self.name), [each for _, some in logins for each in some]
             if image and await self._records.allows(image, shown):
                 return image
@@ -91,6 +91,6 @@ class Pull:
         for login, credentials in logins or [(None, [])]:
             try:
                 return await self._records.pull(self.name, login, credentials)
-            except Failed as error:
+            except CriError as error:
                 errors.append(str(error))
-        raise Failed("; ".join(dict.fromkeys(errors)))
+        raise CriError("; ".join(dict.fromkeys(errors)))

@@ -10,7 +10,7 @@ import contextlib
 import math
 import os
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Mapping
 from pathlib import Path
 
 from berth import api
@@ -32,14 +32,14 @@ from berth_agent.runtime import (
     Usage,
     stub_pod,
 )
-from berth_agent.runtimes.cri import configs, logs, names, security, streams
-from berth_agent.runtimes.cri.client import ENDLESS_SECONDS, Cri, Failed, TimedOut
+from berth_agent.runtimes.cri import configs, dns, logs, security, streams
+from berth_agent.runtimes.cri.client import ENDLESS_SECONDS, CriClient, CriError, TimedOut
 from berth_agent.runtimes.cri.owner import POD_LABEL, Owner
 from berth_agent.runtimes.cri.pulls import Pull
-from berth_agent.runtimes.cri.tenant import LOST, Launch, Tenant
-from berth_agent.runtimes.cri.tenants import Tenants
+from berth_agent.runtimes.cri.sandbox import LOST, PendingStart, Sandbox
+from berth_agent.runtimes.cri.sandboxes import Sandboxes
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 
 _OUTPUT_BYTES = 10 << 10
 # Beyond a command's own timeout, for the runtime to kill it and say so.
@@ -50,19 +50,19 @@ _STATS_SECONDS = 10
 class CriRuntime(RealRuntime):
     def __init__(
         self,
-        cri: Cri,
+        cri: CriClient,
         tasks: asyncio.TaskGroup,
         owner: Owner,
         node: api.Node,
         folder: Path,
-        supplies: Supplies,
+        volumes: VolumeManager,
         changed: Callable[[str], None],
         *,
         systemd: bool,
     ) -> None:
         """`folder` is the node's state folder. `systemd` is whether that makes the runtime's cgroups."""
         self._systemd = systemd
-        self._cri, self._tasks, self._owner, self._supplies = cri, tasks, owner, supplies
+        self._cri, self._tasks, self._owner, self._volumes = cri, tasks, owner, volumes
         self._node_ip = node.status.addresses[0].address
         self._node_memory = placement.amounts(node.status.capacity).get("memory", 0)
         self._scheme = node.status.node_info.container_runtime_version.partition("://")[0]
@@ -70,100 +70,100 @@ class CriRuntime(RealRuntime):
         self._apparmor = False
         with contextlib.suppress(OSError):
             self._apparmor = Path("/sys/module/apparmor/parameters/enabled").read_text().startswith("Y")
-        self._tenants = Tenants(cri, tasks, owner, folder, changed)
+        self._sandboxes = Sandboxes(cri, tasks, owner, folder, changed)
         self._pulls: defaultdict[str, dict[str, Pull]] = defaultdict(dict)
 
     @property
-    def trouble(self) -> str:
-        return "the container runtime does not answer" if self._tenants.trouble else ""
+    def error(self) -> str:
+        return "the container runtime does not answer" if self._sandboxes.error else ""
 
     async def ready(self) -> None:
-        await self._tenants.follow()
+        await self._sandboxes.follow()
 
-    def objection(self, spec: api.PodSpec) -> str | None:
-        return security.objection(spec, apparmor=self._apparmor)
+    def unsupported_settings(self, spec: api.PodSpec) -> str | None:
+        return security.unsupported_settings(spec, apparmor=self._apparmor)
 
     def address(self, pod: api.Pod) -> str | None:
-        tenant = self._tenants.get(pod.metadata.uid)
-        return None if pod.spec.host_network else tenant.ip if tenant else ""
+        sandbox = self._sandboxes.get(pod.metadata.uid)
+        return None if pod.spec.host_network else sandbox.ip if sandbox else ""
 
-    def leftovers(self) -> list[api.Pod]:
-        return [stub_pod(uid, tenant.history.records) for uid, tenant in self._tenants.items()]
+    def known_pods(self) -> list[api.Pod]:
+        return [stub_pod(uid, sandbox.history.records) for uid, sandbox in self._sandboxes.items()]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
         runs = status.lost_runs(pod.status, LOST)
-        if not (tenant := self._tenants.get(pod.metadata.uid)):
+        if not (sandbox := self._sandboxes.get(pod.metadata.uid)):
             return runs
-        for name, records in tenant.history.records.items():
+        for name, records in sandbox.history.records.items():
             run = None
             for each in records:
-                id, old = f"{self._scheme}://{each.id}", each.sandbox != tenant.sandbox
+                id, old = f"{self._scheme}://{each.id}", each.sandbox != sandbox.id
                 runs[name] = run = Run(id, each.attempt, each.started, each.exit, run, old_sandbox=old)
-        for name, launch in tenant.launches.items():
-            runs[name] = Run("", launch.attempt, None, previous=runs.get(name))
+        for name, start in sandbox.starting.items():
+            runs[name] = Run("", start.attempt, None, previous=runs.get(name))
         if objects.is_finished(pod) and all(run.exit for run in runs.values()):
-            # Its IP and host ports are others' now. Its logs stay until it is deleted.
+            # Remove the sandbox, to free its IP and host ports. Its logs stay until it is deleted.
             self._close(pod.metadata.uid, leave=False)
         return runs
 
     def start(self, pod: api.Pod, container: api.Container, attempt: Attempt) -> None:
         uid, name, spec = pod.metadata.uid, container.name, pod.spec
-        # Admit is passed over for a pod that began as a simulated one.
-        if objection := self.objection(spec):
-            raise CannotStart(objection)
-        tenant = self._tenants.provide(uid)
-        resolver = names.node_resolver(host_network=spec.host_network)
-        sandbox = configs.sandbox(
-            pod, self._owner.labels(uid), tenant.history.folder, resolver, systemd=self._systemd
+        # Check again: a pod that was admitted as a simulated one skips Admit.
+        if unsupported := self.unsupported_settings(spec):
+            raise CannotStart(unsupported)
+        sandbox = self._sandboxes.get_or_add(uid)
+        resolver = dns.node_resolver(host_network=spec.host_network)
+        pod_config = configs.sandbox(
+            pod, self._owner.labels(uid), sandbox.history.folder, resolver, systemd=self._systemd
         )
-        if not tenant.sandbox or tenant.closing:
+        if not sandbox.id or sandbox.closing:
             handler = "" if spec.runtime_class_name == CRI_RUNTIME else spec.runtime_class_name
-            tenant.want_sandbox(pb.RunPodSandboxRequest(config=sandbox, runtime_handler=handler))
-            if tenant.trouble:
-                raise CannotStart(f"Failed to create pod sandbox: {tenant.trouble}", "FailedCreatePodSandBox")
+            sandbox.want_sandbox(pb.RunPodSandboxRequest(config=pod_config, runtime_handler=handler))
+            if sandbox.error:
+                raise CannotStart(f"Failed to create pod sandbox: {sandbox.error}", "FailedCreatePodSandBox")
             raise CannotStart("", "ContainerCreating")
-        if name in tenant.faults:
-            raise CannotStart(tenant.faults[name], "CreateContainerError")
+        if name in sandbox.create_errors:
+            raise CannotStart(sandbox.create_errors[name], "CreateContainerError")
 
         ip = self.address(pod) or self._node_ip
-        # In the kubelet's order. A subPath is looked for anew each time, which would hide a failing pull.
-        self._supplies.prepare(pod, container)
-        image = self._pull(tenant, pod, container).image()
-        setup = self._supplies.setup(pod, container, ip)
+        # Volumes, image, then subPaths, as in the kubelet: waiting for a subPath would hide a pull error.
+        self._volumes.prepare(pod, container)
+        image = self._pull(sandbox, pod, container).image()
+        setup = self._volumes.setup(pod, container, ip)
         linux = pb.LinuxContainerConfig(
             resources=configs.resources(pod, container, self._node_memory, cgroup_v2=cgroups.is_version_2()),
             security_context=security.of_container(spec, container, image, self._seccomp_folder),
         )
         try:
-            config = configs.container(container, image, setup, linux, _write_hosts(tenant, pod, ip))
+            config = configs.container(container, image, setup, linux, _write_hosts(sandbox, pod, ip))
         except ValueError as error:
             raise CannotStart("its command line or a volume's path is not valid UTF-8") from error
         del self._pulls[uid][name]
         expanded = [*setup.command, *setup.args][:1] != [*container.command, *container.args][:1]
         expanded |= any(each.sub_path_expr for each in container.volume_mounts)
-        tenant.launch(name, Launch(attempt, tenant.sandbox, config, sandbox, expanded))
+        sandbox.start(name, PendingStart(attempt, sandbox.id, config, pod_config, expanded))
 
-    def _pull(self, tenant: Tenant, pod: api.Pod, container: api.Container) -> Pull:
-        secrets, pulls = self._supplies.pull_secrets(pod), self._pulls[pod.metadata.uid]
+    def _pull(self, sandbox: Sandbox, pod: api.Pod, container: api.Container) -> Pull:
+        secrets, pulls = self._volumes.pull_secrets(pod), self._pulls[pod.metadata.uid]
         pull = pulls.get(container.name)
         if not pull or pull.name != container.image:
             if pull:
                 pull.cancel()
-            pull = pulls[container.name] = Pull(self._cri, self._tasks, container, secrets, tenant.changed)
+            pull = pulls[container.name] = Pull(self._cri, self._tasks, container, secrets, sandbox.changed)
         pull.secrets = secrets
         return pull
 
     def stop(self, pod: api.Pod, container: str, *, force: bool) -> bool:
-        return self._tenants[pod.metadata.uid].stop(container, force=force)
+        return self._sandboxes[pod.metadata.uid].stop(container, force=force)
 
     def interrupt(self, pod: api.Pod) -> None:
-        history = self._tenants[pod.metadata.uid].history
+        history = self._sandboxes[pod.metadata.uid].history
         for record in history.alive():
             record.interrupted = True
             history.save(record)
 
     async def shut_down(self) -> None:
-        await self._tenants.close()
+        await self._sandboxes.close()
 
     def remove(self, pod: api.Pod) -> None:
         self._close(pod.metadata.uid, leave=True)
@@ -171,30 +171,27 @@ class CriRuntime(RealRuntime):
     def _close(self, uid: str, *, leave: bool) -> None:
         for pull in self._pulls.pop(uid, {}).values():
             pull.cancel()
-        if tenant := self._tenants.get(uid):
-            tenant.close(leave=leave)
+        if sandbox := self._sandboxes.get(uid):
+            sandbox.close(leave=leave)
 
     def _running(self, pod: api.Pod, name: str) -> str:
-        tenant = self._tenants.get(pod.metadata.uid)
-        record = tenant.history.latest(name) if tenant else None
+        sandbox = self._sandboxes.get(pod.metadata.uid)
+        record = sandbox.history.latest(name) if sandbox else None
         if not record or record.exit:
             raise CannotStart(f'container "{name}" is not running')
         return record.id
 
-    async def exec(
-        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
-    ) -> tuple[int, str]:
+    async def exec_sync(self, pod: api.Pod, name: str, command: list[str], timeout: float) -> tuple[int, str]:
         seconds = max(math.ceil(min(timeout, ENDLESS_SECONDS)), 1)
-        id = self._running(pod, container.name)
-        request = pb.ExecSyncRequest(container_id=id, cmd=command, timeout=seconds)
+        request = pb.ExecSyncRequest(container_id=self._running(pod, name), cmd=command, timeout=seconds)
 
-        async def call() -> pb.ExecSyncResponse | Unavailable | Failed:
+        async def call() -> pb.ExecSyncResponse | Unavailable | CriError:
             try:
-                return await self._cri.ask(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
-            except (Unavailable, Failed) as error:
+                return await self._cri.call(request, pb.ExecSyncResponse, seconds + _EXEC_SLACK)
+            except (Unavailable, CriError) as error:
                 return error
 
-        # Cancelled as its command starts, a call can keep containerd from stopping the container for long.
+        # Shielded: cancelling the call as the command starts can make containerd slow to stop the container.
         reply = await asyncio.shield(self._tasks.create_task(call()))
         if isinstance(reply, TimedOut):
             raise TimeoutError from reply
@@ -202,7 +199,7 @@ class CriRuntime(RealRuntime):
             raise CannotStart(str(reply)) from reply
         return reply.exit_code, (reply.stdout + reply.stderr)[:_OUTPUT_BYTES].decode(errors="replace")
 
-    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+    def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
         call = pb.ExecRequest(container_id=self._running(pod, request.container), cmd=request.command)
         call.stdin, call.stdout, call.stderr, call.tty = (
             inputs is not None,
@@ -210,19 +207,19 @@ class CriRuntime(RealRuntime):
             not request.tty,
             request.tty,
         )
-        return streams.converse(self._cri, call, inputs)
+        return streams.exec(self._cri, call, inputs)
 
     async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
-        tenant, name = self._tenants.get(pod.metadata.uid), request.container
-        if not tenant or not (records := tenant.history.records.get(name)):
+        sandbox, name = self._sandboxes.get(pod.metadata.uid), request.container
+        if not sandbox or not (records := sandbox.history.records.get(name)):
             return
         # A run that is being started has no record yet, but it is the latest.
-        back = 2 if request.previous and name not in tenant.launches else 1
+        back = 2 if request.previous and name not in sandbox.starting else 1
         if len(records) < back:
             return
         record = records[-back]
         output = logs.stream(
-            tenant.history.log_path(name, record.attempt.number),
+            sandbox.history.log_path(name, record.attempt.number),
             request.tail_lines if request.HasField("tail_lines") else -1,
             lambda: request.follow and record.exit is None,
         )
@@ -231,13 +228,13 @@ class CriRuntime(RealRuntime):
                 yield data
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
-        """Nothing while the runtime is away, so that the node's other pods are still measured."""
+        """Empty while the runtime is down, so that the node's other pods are still measured."""
         found: dict[str, dict[str, Usage]] = {}
-        alive = {record.id for tenant in self._tenants.values() for record in tenant.history.alive()}
+        alive = {record.id for sandbox in self._sandboxes.values() for record in sandbox.history.alive()}
         wanted = pb.ContainerStatsFilter(label_selector=self._owner.labels())
-        with contextlib.suppress(Unavailable, Failed):
+        with contextlib.suppress(Unavailable, CriError):
             request = pb.ListContainerStatsRequest(filter=wanted)
-            for each in (await self._cri.ask(request, pb.ListContainerStatsResponse)).stats:
+            for each in (await self._cri.call(request, pb.ListContainerStatsResponse)).stats:
                 if (about := each.attributes).id in alive:
                     found.setdefault(about.labels[POD_LABEL], {})[about.metadata.name] = Usage(
                         each.cpu.usage_core_nano_seconds.value / 1e9, each.memory.working_set_bytes.value
@@ -246,17 +243,17 @@ class CriRuntime(RealRuntime):
 
     async def disk_usage(self, pod: api.Pod) -> list[DiskUsage]:
         """Logs, and writable layers as the runtime last measured them."""
-        if not (tenant := self._tenants.get(uid := pod.metadata.uid)):
+        if not (sandbox := self._sandboxes.get(uid := pod.metadata.uid)):
             return []
-        history = tenant.history
+        history = sandbox.history
         parts = [
             await disk_usage.measure(history.log_path(name, 0).parent, container=name)
             for name in [*history.records]
         ]
         wanted = pb.ContainerStatsFilter(label_selector=self._owner.labels(uid))
-        with contextlib.suppress(Unavailable, Failed):
+        with contextlib.suppress(Unavailable, CriError):
             request = pb.ListContainerStatsRequest(filter=wanted)
-            for each in (await self._cri.ask(request, pb.ListContainerStatsResponse, _STATS_SECONDS)).stats:
+            for each in (await self._cri.call(request, pb.ListContainerStatsResponse, _STATS_SECONDS)).stats:
                 layer, name, device = each.writable_layer, each.attributes.metadata.name, 0
                 with contextlib.suppress(OSError):
                     device = os.stat(layer.fs_id.mountpoint).st_dev
@@ -264,14 +261,14 @@ class CriRuntime(RealRuntime):
         return parts
 
     async def free_disk(self, pod: api.Pod) -> None:
-        """Its writable layers went with its containers."""
-        if tenant := self._tenants.get(pod.metadata.uid):
-            await asyncio.to_thread(state.discard_files, tenant.history.folder, "*/*.log*")
+        """Delete its logs. Its writable layers were removed with its containers."""
+        if sandbox := self._sandboxes.get(pod.metadata.uid):
+            await asyncio.to_thread(state.discard_files, sandbox.history.folder, "*/*.log*")
 
 
-def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:
+def _write_hosts(sandbox: Sandbox, pod: api.Pod, ip: str) -> Path:
     """One file for each sandbox, which its containers share."""
-    path = tenant.history.folder / f"hosts.{state.file_name(tenant.sandbox)}"
+    path = sandbox.history.folder / f"hosts.{state.file_name(sandbox.id)}"
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -279,7 +276,7 @@ def _write_hosts(tenant: Tenant, pod: api.Pod, ip: str) -> Path:
                 old.unlink()
             with files.replacing(path, durable=False) as file:
                 os.fchmod(file.fileno(), 0o644)
-                file.write(names.hosts(pod, ip).encode())
+                file.write(dns.hosts(pod, ip).encode())
     except OSError as error:
         raise CannotStart(f"cannot write the pod's hosts file: {error}", "CreateContainerError") from error
     return path

@@ -39,21 +39,21 @@ _READ_ONLY = tuple(f"/proc/{name}" for name in ("bus", "fs", "irq", "sys", "sysr
 _UNSUPPORTED = "is not supported"
 
 
-def objection(spec: api.PodSpec, *, apparmor: bool) -> str | None:
+def unsupported_settings(spec: api.PodSpec, *, apparmor: bool) -> str | None:
     """Every setting that could not be enforced on a node with or without AppArmor."""
-    found = [*_pod_faults(spec, apparmor)]
+    found = [*_in_pod(spec, apparmor)]
     for field, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
         for index, container in enumerate(containers):
-            found += (f"{field}[{index}].{fault}" for fault in _container_faults(spec, container, apparmor))
-    return "; ".join(f"spec.{fault}" for fault in found) or None
+            found += (f"{field}[{index}].{setting}" for setting in _in_container(spec, container, apparmor))
+    return "; ".join(f"spec.{setting}" for setting in found) or None
 
 
-def _pod_faults(spec: api.PodSpec, apparmor: bool) -> Iterator[str]:
+def _in_pod(spec: api.PodSpec, apparmor: bool) -> Iterator[str]:
     if spec.HasField("host_users") and not spec.host_users:
         yield f"hostUsers: false {_UNSUPPORTED}"
     if spec.os.name not in ("", "linux"):
         yield f"os.name: {spec.os.name} {_UNSUPPORTED}"
-    yield from _context_faults(spec.security_context, _POD_FIELDS, apparmor)
+    yield from _in_context(spec.security_context, _POD_FIELDS, apparmor)
     for name in sysctls(spec):
         if name not in powers.SAFE_SYSCTLS:
             yield f"securityContext.sysctls: {name} is not one of the safe sysctls"
@@ -61,9 +61,9 @@ def _pod_faults(spec: api.PodSpec, apparmor: bool) -> Iterator[str]:
             yield f"securityContext.sysctls: {name} would change the node, whose namespace the pod shares"
 
 
-def _container_faults(spec: api.PodSpec, container: api.Container, apparmor: bool) -> Iterator[str]:
+def _in_container(spec: api.PodSpec, container: api.Container, apparmor: bool) -> Iterator[str]:
     own = container.security_context
-    yield from _context_faults(own, _CONTAINER_FIELDS, apparmor)
+    yield from _in_context(own, _CONTAINER_FIELDS, apparmor)
     for name in (*own.capabilities.add, *own.capabilities.drop):
         if _capability(name) not in _CAPABILITIES:
             yield f"securityContext.capabilities: {name} is not a Linux capability"
@@ -82,7 +82,7 @@ def _container_faults(spec: api.PodSpec, container: api.Container, apparmor: boo
             yield f"volumeMounts[{index}].recursiveReadOnly: Enabled {_UNSUPPORTED}"
 
 
-def _context_faults(context: Any, enforced: set[str], apparmor: bool) -> Iterator[str]:
+def _in_context(context: Any, enforced: set[str], apparmor: bool) -> Iterator[str]:
     for field, value in context.ListFields():
         name = field.json_name
         is_empty = field.message_type and not field.is_repeated and not value.ListFields()
@@ -139,7 +139,7 @@ def of_sandbox(spec: api.PodSpec) -> pb.LinuxSandboxSecurityContext:
 def of_container(
     spec: api.PodSpec, container: api.Container, image: pb.Image, seccomp_folder: Path
 ) -> pb.LinuxContainerSecurityContext:
-    """For a pod to which there is no objection. Raises CannotStart if it would run as root and must not."""
+    """For a pod with no unsupported settings. Raises CannotStart if it would run as root and must not."""
     context, shared = _effective(spec, container), spec.security_context
     result = pb.LinuxContainerSecurityContext(
         namespace_options=_namespaces(spec),

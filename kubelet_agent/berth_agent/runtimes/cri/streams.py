@@ -10,21 +10,21 @@ from berth import api
 from berth.errors import Unavailable
 from berth_agent.runtime import CannotStart, Inputs, Outputs
 from berth_agent.runtimes.cri import spdy
-from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.client import CriClient, CriError
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 _PROTOCOL = "v4.channel.k8s.io"
 _CONNECT_SECONDS = 10
 
 
-async def converse(cri: Cri, request: pb.ExecRequest, inputs: Inputs | None) -> Outputs:
+async def exec(cri: CriClient, request: pb.ExecRequest, inputs: Inputs | None) -> Outputs:
     try:
-        url = (await cri.ask(request, pb.ExecResponse)).url
-    except (Unavailable, Failed) as error:
+        url = (await cri.call(request, pb.ExecResponse)).url
+    except (Unavailable, CriError) as error:
         raise CannotStart(str(error)) from error
     # The server starts the command once exactly these streams are open.
     streams = ["error", "stdout", "resize" if request.tty else "stderr", *["stdin"] * request.stdin]
-    verdict = b""
+    outcome = b""
     try:
         async with contextlib.AsyncExitStack() as stack:
             async with asyncio.timeout(_CONNECT_SECONDS):
@@ -34,13 +34,13 @@ async def converse(cri: Cri, request: pb.ExecRequest, inputs: Inputs | None) -> 
                 stack.callback(asyncio.create_task(_feed(session, inputs, request.tty)).cancel)
             async for stream, data in session.receive():
                 if stream == "error":
-                    verdict += data
+                    outcome += data
                 elif data and stream in ("stdout", "stderr"):
                     yield api.ExecOutput(stdout=data) if stream == "stdout" else api.ExecOutput(stderr=data)
     except (OSError, EOFError) as error:
-        if not verdict:
+        if not outcome:
             raise CannotStart(f"cannot reach the runtime's streaming server: {error!r}") from error
-    yield api.ExecOutput(exit_code=exit_code(verdict))
+    yield api.ExecOutput(exit_code=exit_code(outcome))
 
 
 async def _feed(session: spdy.Session, inputs: Inputs, tty: bool) -> None:
@@ -58,10 +58,10 @@ async def _feed(session: spdy.Session, inputs: Inputs, tty: bool) -> None:
             await session.end_input()
 
 
-def exit_code(verdict: bytes) -> int:
+def exit_code(outcome: bytes) -> int:
     """From the Status that ends a command. Raises CannotStart if it tells of none."""
     try:
-        status = json.loads(verdict)
+        status = json.loads(outcome)
     except ValueError:
         raise CannotStart("the runtime hung up before the command had ended") from None
     if status.get("status") == "Success":

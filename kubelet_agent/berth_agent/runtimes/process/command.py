@@ -9,7 +9,7 @@ from typing import NamedTuple
 from berth import api
 from berth_agent.runtimes.process.identity import Identity
 from berth_agent.runtimes.process.mount_view import Bind, is_within
-from berth_agent.volumes.manager import Setup
+from berth_agent.volumes.manager import RunOptions
 
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # Where a container finds its pod's folder if it could not get to the folder's own path.
@@ -43,7 +43,7 @@ class Command(NamedTuple):
 def compose(
     pod: api.Pod,
     container: api.Container,
-    setup: Setup,
+    setup: RunOptions,
     work: Path,
     identity: Identity,
     is_agents_user: bool,

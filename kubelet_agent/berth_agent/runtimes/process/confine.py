@@ -95,7 +95,7 @@ def inherit(top: str, uid: int, gid: int) -> None:
         folders[:] = [name for name in folders if take(name, folder)]
         for name in others:
             take(name, folder)
-    # The top comes last, as the sign that all is done. One that is open to all gives its owner nothing more.
+    # The top comes last, to mark the tree as done. Owning a world-writable one gives no more access.
     if not before.st_uid and stat.S_IMODE(before.st_mode) & 0o1777 == 0o777:
         with contextlib.suppress(OSError):
             os.lchown(top, uid, -1)

@@ -37,7 +37,7 @@ def _extra_groups(spec: api.PodSpec) -> dict[str, list[int]]:
 
 
 def user(spec: api.PodSpec, container: api.Container, agent: Identity, allow_root: bool) -> int | None:
-    """None stands for the user of the pod's namespace."""
+    """The uid to run as, or None for the uid of the pod's namespace."""
     if (asked := _setting(spec, container, "run_as_user")) is not None:
         return int(asked)
     stays = agent.uid or (allow_root and not _setting(spec, container, "run_as_non_root"))
@@ -48,8 +48,8 @@ def choose(
     spec: api.PodSpec, container: api.Container, agent: Identity, allow_root: bool, default: int
 ) -> Identity:
     """`default` is the user of the pod's namespace. Raises CannotStart."""
-    # Admit has asked already, but perhaps of an agent that allowed more.
-    if why := objection(spec, agent, allow_root):
+    # Check again: the agent that admitted the pod may have allowed more.
+    if why := unsupported_settings(spec, agent, allow_root):
         raise CannotStart(why)
     uid, gid = user(spec, container, agent, allow_root), _setting(spec, container, "run_as_group")
     uid = default if uid is None else uid
@@ -71,8 +71,8 @@ def _own_group(uid: int) -> int:
         return NOBODY
 
 
-def objection(spec: api.PodSpec, agent: Identity, allow_root: bool) -> str | None:
-    found = dict.fromkeys((*_unenforceable(spec), *_ids_out_of_reach(spec, agent, allow_root)))
+def unsupported_settings(spec: api.PodSpec, agent: Identity, allow_root: bool) -> str | None:
+    found = dict.fromkeys((*_unenforceable(spec), *_forbidden_ids(spec, agent, allow_root)))
     return f"a process pod on this node cannot be given {'; '.join(found)}" if found else None
 
 
@@ -103,7 +103,7 @@ def _unenforceable(spec: api.PodSpec) -> Iterator[str]:
             yield "recursiveReadOnly: Enabled"
 
 
-def _ids_out_of_reach(spec: api.PodSpec, agent: Identity, allow_root: bool) -> Iterator[str]:
+def _forbidden_ids(spec: api.PodSpec, agent: Identity, allow_root: bool) -> Iterator[str]:
     asked = [
         (name, id, [agent.gid, *agent.groups]) for name, ids in _extra_groups(spec).items() for id in ids
     ]

@@ -50,11 +50,11 @@ def build(bubblewrap: str, hidden: Sequence[str], wanted: Sequence[Bind]) -> lis
 @contextlib.contextmanager
 def _held(command: list[str]) -> Iterator[int]:
     """The id of a process in the finished namespace. It lasts until its input closes."""
-    (leash, our_leash), (answers, sink) = os.pipe(), os.pipe()
-    streams = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((leash, 0), (sink, 1), (sink, 2))]
+    (stdin, our_stdin), (answers, sink) = os.pipe(), os.pipe()
+    streams = [(os.POSIX_SPAWN_DUP2, *pair) for pair in ((stdin, 0), (sink, 1), (sink, 2))]
     holder = ["--chdir", "/", "/bin/sh", "-c", "echo $$; read -r line"]
     child = os.posix_spawn(command[0], command + holder, {}, file_actions=streams)
-    os.close(leash)
+    os.close(stdin)
     os.close(sink)
     try:
         with open(answers, errors="replace") as pipe:
@@ -66,12 +66,12 @@ def _held(command: list[str]) -> Iterator[int]:
                 said.append(line)
         raise RuntimeError(" ".join(said))
     finally:
-        os.close(our_leash)
+        os.close(our_stdin)
         os.waitpid(child, 0)
 
 
 def _placed(wanted: Iterable[Bind]) -> list[Bind]:
-    """Outer ones first, and with the links in each target followed as the container would follow them."""
+    """Sort mounts parents first, and resolve the links in each target as the container would."""
     binds: list[Bind] = []
     for source, target, read_only in sorted(wanted, key=lambda bind: os.path.realpath(bind[1]).count("/")):
         place = "/"

@@ -26,7 +26,7 @@ def ids() -> range:
 
 
 def assign(folder: Path, namespace: str, among: range) -> int:
-    """It follows from the name, so nodes that share a file server agree. Raises OSError or CannotStart.
+    """A uid from the name's hash, so nodes that share a file server agree. Raises OSError or CannotStart.
 
     `folder` has a file for each id in use, naming its namespace, so that two names with one hash get two ids.
     """

@@ -27,7 +27,7 @@ class OomKiller:
     async def run(self) -> None:
         """Run until cancelled."""
         loop = asyncio.get_running_loop()
-        # Of its own, so that it never waits behind work on a slow disk.
+        # A thread of its own, so that it never waits behind work on a slow disk.
         with ThreadPoolExecutor(1, "oom-killer") as thread:
             while await self._wanted.wait():
                 tree = await loop.run_in_executor(thread, usage.ProcessTree)

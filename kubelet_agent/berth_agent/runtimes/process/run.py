@@ -1,4 +1,4 @@
-"""The agent's hold on one run of a process container: its folder, and the shim that works in it."""
+"""One run of a process container as the agent sees it: its folder and its shim."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from berth_agent.runtime import Attempt, Exit, lost
 from berth_agent.runtimes.process import confine, shim
 from berth_agent.runtimes.process.command import Command
 
-# Marks in a run's folder, for `Exit.interrupted`, `Run.old_sandbox` and `Exit.reason`.
+# Marker files in a run's folder, for `Exit.interrupted`, `Run.old_sandbox` and `Exit.reason`.
 INTERRUPTED, OLD_SANDBOX, _OOM_KILLED = "interrupted", "old-sandbox", "oom-killed"
 # All that the disk may hold of a run's command: the rest may have Secrets in it.
 _ON_DISK = ("streak", "cgroups")
@@ -29,7 +29,7 @@ SHIM = (sys.executable, "-I", "-S", "-X", "utf8", shim.__file__)
 
 
 def shim_environment() -> dict[str, str]:
-    """A container can read its shim's, so this has only what Python may need in order to start."""
+    """A container can read its shim's environment, so that has only what Python needs in order to start."""
     return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
 
 
@@ -61,7 +61,7 @@ class ProcessRun:
         self._main: dict[str, Any] = {}
         self._sent: set[signal.Signals] = set()
         self._fifo = os.open(folder / shim.FIFO, os.O_RDONLY | os.O_NONBLOCK)
-        asyncio.get_running_loop().add_reader(self._fifo, self._on_news)
+        asyncio.get_running_loop().add_reader(self._fifo, self._on_fifo)
         self._look()
 
     @classmethod
@@ -70,7 +70,7 @@ class ProcessRun:
         os.mkfifo(folder / shim.FIFO)
         (folder / shim.SPEC).write_text(json.dumps({"streak": streak, "cgroups": command.cgroups}))
         shim.reserve(folder / shim.EXIT)
-        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo, _nameless_file() as told:
+        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo, _memory_file() as told:
             told.write(json.dumps(command._asdict()).encode())
             told.seek(0)
             child = subprocess.Popen(
@@ -102,7 +102,7 @@ class ProcessRun:
         return cls.is_alive(folder) or any((folder / name).exists() for name in (shim.STARTED, shim.EXIT))
 
     def stop(self, *, force: bool) -> bool:
-        """Signal the main process, once. When it ends, the shim ends the rest. Returns whether it is news."""
+        """Signal the main process; the shim kills the rest when it exits. True for the run's first signal."""
         number = signal.SIGKILL if force else signal.SIGTERM
         if self.exit or number in self._sent or not self._main_is_there():
             return False
@@ -119,7 +119,7 @@ class ProcessRun:
 
     @property
     def shims(self) -> list[int]:
-        """The ids of those from which all the container's processes descend, while it runs."""
+        """The pids of the shims from which all the container's processes descend, while it runs."""
         return [self._main["shim"], *self.exec_shims] if self.pid else []
 
     @property
@@ -130,7 +130,8 @@ class ProcessRun:
     def command(self) -> Mapping[str, Any]:
         """The fields of its `Command`. Raises OSError unless it runs."""
         if self.pid and not self._command:
-            with open(f"/proc/{self._main['shim']}/fd/{shim.COMMAND_FD}", "rb", opener=_at_once) as file:
+            path = f"/proc/{self._main['shim']}/fd/{shim.COMMAND_FD}"
+            with open(path, "rb", opener=_open_nonblocking) as file:
                 if shim.birth(self._main["shim"]) == self._main["shim_birth"]:
                     self._command = json.load(file)
         if not self._command:
@@ -139,7 +140,7 @@ class ProcessRun:
 
     @contextlib.contextmanager
     def namespaces(self) -> Iterator[list[int]]:
-        """Descriptors of those that the container is in. Raises OSError if it has ended."""
+        """Descriptors of the container's namespaces. Raises OSError if it has ended."""
         main = self._main
         with contextlib.ExitStack() as stack:
             opened = []
@@ -151,11 +152,11 @@ class ProcessRun:
             yield opened
 
     def mark(self, name: str) -> None:
-        # A full disk must not hold up a shutdown, and a further name for a file takes no room.
+        # A hard link, which takes no space: a full disk must not hold up a shutdown.
         with contextlib.suppress(OSError):
             os.link(self.folder / shim.SPEC, self.folder / name)
 
-    def _on_news(self) -> None:
+    def _on_fifo(self) -> None:
         self._look()
         self._changed()
 
@@ -173,7 +174,7 @@ class ProcessRun:
         if self._child:
             self._child.wait()
         record = self._load(shim.EXIT)
-        exit = Exit(**record) if record else self._clear_up()
+        exit = Exit(**record) if record else self._clean_up_after_shim()
         if self._oom_killed and exit.code == 128 + signal.SIGKILL:
             exit = exit._replace(reason="OOMKilled")
         self.exit = exit._replace(interrupted=(self.folder / INTERRUPTED).exists())
@@ -182,13 +183,13 @@ class ProcessRun:
         self.old_sandbox |= shim.is_of_earlier_boot(self._main.get("birth"))
         if self._saved.keys() - _ON_DISK:
             self._saved = {key: self._saved[key] for key in _ON_DISK}
-            # In place, so that it goes from the marks too.
+            # Overwrite in place, since the marker files are hard links to this one.
             with contextlib.suppress(OSError):
                 (self.folder / shim.SPEC).write_text(json.dumps(self._saved))
         self.ended.set()
 
-    def _clear_up(self) -> Exit:
-        """Do what the shim died without doing, so that a restart doubles nothing."""
+    def _clean_up_after_shim(self) -> Exit:
+        """The shim died: kill the container's processes, so that a restart does not run it twice."""
         if self._main_is_there():
             _kill_tree(self._main["pid"])
         confine.remove_cgroups(self._saved.get("cgroups", ()))
@@ -207,11 +208,11 @@ class ProcessRun:
             return {}
 
 
-def _nameless_file() -> IO[bytes]:
+def _memory_file() -> IO[bytes]:
     return open(os.memfd_create("command"), "w+b") if sys.platform == "linux" else tempfile.TemporaryFile()
 
 
-def _at_once(path: str, flags: int) -> int:
+def _open_nonblocking(path: str, flags: int) -> int:
     """If the shim's id has passed to another process, the file may be a pipe."""
     return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
 

@@ -35,7 +35,7 @@ from berth_agent.runtime import (
     stub_pod,
     tail,
 )
-from berth_agent.runtimes.process import commands, identity, logs, namespace_users, shim
+from berth_agent.runtimes.process import execs, identity, logs, namespace_users, shim
 from berth_agent.runtimes.process import usage as process_usage
 from berth_agent.runtimes.process.command import PATH, SPARE_HOME, Command, View, compose
 from berth_agent.runtimes.process.confine import NOBODY
@@ -43,7 +43,7 @@ from berth_agent.runtimes.process.identity import Identity
 from berth_agent.runtimes.process.mount_view import is_within
 from berth_agent.runtimes.process.oom_killer import OomKiller
 from berth_agent.runtimes.process.run import INTERRUPTED, LOST, OLD_SANDBOX, ProcessRun
-from berth_agent.volumes.manager import Supplies
+from berth_agent.volumes.manager import VolumeManager
 
 _FOLLOW_PAUSE = 0.1
 
@@ -55,7 +55,7 @@ class ProcessRuntime(RealRuntime):
         self,
         folder: Path,
         ip: str,
-        supplies: Supplies,
+        volumes: VolumeManager,
         hidden: Sequence[Path],
         allow_root: bool,
         changed: Callable[[str], None],
@@ -63,8 +63,8 @@ class ProcessRuntime(RealRuntime):
         """Adopt the runs under `folder`. Pods are not to see what is `hidden`."""
         self._folder = folder.resolve()
         self._ip = ip
-        self._supplies = supplies
-        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, *supplies.private)]
+        self._volumes = volumes
+        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, *volumes.private)]
         self._agent, self._allow_root = Identity.own(), allow_root
         self._changed = changed
         self._pods = adopt(self._folder, changed)
@@ -82,7 +82,7 @@ class ProcessRuntime(RealRuntime):
             view = View(os.path.abspath(bubblewrap), self._hidden)
             tried = view._replace(binds=[(str(self._folder), SPARE_HOME, False)])
             trial = Command(["true"], "true", {"PATH": PATH}, SPARE_HOME, "", self._agent, tried, {})
-            answer = await commands.ask_shim(trial._asdict())
+            answer = await execs.run_shim(trial._asdict())
             self._view, self._why_no_view = (view if answer.code == 0 else None), answer.error
         if not self._view:
             log.warning(
@@ -91,8 +91,8 @@ class ProcessRuntime(RealRuntime):
                 self._why_no_view,
             )
 
-    def objection(self, spec: api.PodSpec) -> str | None:
-        return identity.objection(spec, self._agent, self._allow_root)
+    def unsupported_settings(self, spec: api.PodSpec) -> str | None:
+        return identity.unsupported_settings(spec, self._agent, self._allow_root)
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         mains = {
@@ -137,7 +137,7 @@ class ProcessRuntime(RealRuntime):
     async def limit_memory(self) -> None:
         await self._oom_killer.run()
 
-    def leftovers(self) -> list[api.Pod]:
+    def known_pods(self) -> list[api.Pod]:
         return [stub_pod(uid, containers) for uid, containers in self._pods.items()]
 
     def runs(self, pod: api.Pod) -> Mapping[str, Run]:
@@ -154,7 +154,7 @@ class ProcessRuntime(RealRuntime):
         return runs
 
     def _watch_memory(self, pod: api.Pod) -> None:
-        """Only the pod tells the limits of runs that an earlier agent began."""
+        """Limits are read from the pod on each sync, since the records of adopted runs lack them."""
         for container in lifecycle.containers(pod.spec):
             for run in self._pods.get(pod.metadata.uid, {}).get(container.name, ()):
                 if not run.exit and (limit := cgroups.limits(pod.spec, container).get("memory")):
@@ -169,12 +169,12 @@ class ProcessRuntime(RealRuntime):
                 f"a process pod's volumes need a mount namespace, and this node has none: {self._why_no_view}"
             )
             raise CannotStart(why, "FailedMount")
-        setup = self._supplies.setup(pod, container, self._ip)
+        setup = self._volumes.setup(pod, container, self._ip)
         work = self._folder / state.file_name(uid) / "work"
         folder = work.parent / "runs" / state.file_name(container.name) / str(attempt.number)
         cgroup = f"berth-{hashlib.sha256(bytes(folder)).hexdigest()[:20]}"
         limits = cgroups.settings(self._cgroups, cgroup, spec, container)
-        data = [str(work), *(str(mount.source) for mount in setup.mounts if mount.is_pods_data)]
+        data = [str(work), *(str(mount.source) for mount in setup.mounts if mount.is_pod_data)]
         try:
             who, users = self._identity(pod, container, data)
             command = compose(
@@ -202,7 +202,7 @@ class ProcessRuntime(RealRuntime):
         if not agent.uid:
             folder = self._folder.parent / "users"
             own = default = namespace_users.assign(folder, pod.metadata.namespace, namespace_users.ids())
-            # Handing the files over would take them from under a container that uses them.
+            # Stay `nobody` while a container uses these files as `nobody`: a chown would lock it out.
             if None in users and (NOBODY in users or self._is_used_by_nobody(data)):
                 default = NOBODY
         who = identity.choose(spec, container, agent, allow_root, default)
@@ -239,13 +239,11 @@ class ProcessRuntime(RealRuntime):
         if self._pods.pop(pod.metadata.uid, None) is not None:
             self._delete(state.discard, pod)
 
-    async def exec(
-        self, pod: api.Pod, container: api.Container, command: Sequence[str], timeout: float
-    ) -> tuple[int, str]:
-        return await commands.briefly(self._latest(pod, container.name), command, timeout)
+    async def exec_sync(self, pod: api.Pod, name: str, command: list[str], timeout: float) -> tuple[int, str]:
+        return await execs.run_sync(self._latest(pod, name), command, timeout)
 
-    def converse(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
-        return commands.converse(self._latest(pod, request.container), request.command, inputs, request.tty)
+    def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
+        return execs.exec(self._latest(pod, request.container), request.command, inputs, request.tty)
 
     def _latest(self, pod: api.Pod, container: str) -> ProcessRun:
         if history := self._pods.get(pod.metadata.uid, {}).get(container):
@@ -269,14 +267,14 @@ class ProcessRuntime(RealRuntime):
 
 
 def _make_work(work: Path, users: set[int]) -> None:
-    """It is the user's that the pod's containers run as, or open to all if they differ."""
+    """Make the pod's work folder. Its containers' user owns it, or it is open to all if they differ."""
     owner, *others = users
     if not work.exists():
         work.mkdir(parents=True)
         work.chmod(0o777 if others else 0o700)
         work.parent.chmod(0o711)
     had = work.lstat().st_uid
-    # The shim hands that one over, with all that is in it.
+    # The shim changes the owner of such a folder, with all that is in it.
     inherited = had == NOBODY and owner in namespace_users.ids()
     if not others and had != owner and not inherited:
         os.lchown(work, owner, -1)

@@ -5,7 +5,7 @@ do the same. Its standard input is the write end of the folder's FIFO, which the
 writer from before the shim exists until it is gone, so no agent can miss a shim, whenever the last one died.
 In place of its standard output it has a nameless file in memory with the command, which may hold Secrets.
 
-With no FOLDER it runs one command beside a container, and leaves nothing behind: see `run_briefly`.
+With no FOLDER it runs one command beside a container, and leaves nothing behind: see `run_exec`.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ def save(path: str | os.PathLike[str], record: object) -> None:
 
 
 def birth(pid: int) -> str | None:
-    """What tells a process from any other that has had its id, or None if there is no such process."""
+    """A process's boot and start time, which tell it from others with its pid. None if there is none."""
     if not _LINUX:
         with os.popen(f"LC_ALL=C TZ=UTC /bin/ps -o lstart= -p {pid:d}") as ps:
             return ps.read().strip() or None
@@ -112,8 +112,8 @@ class _Log:
                 file.write(data)
 
 
-def _enrol(spec: dict[str, Any]) -> None:
-    """A container records itself before it lets go of the FIFO, so no command runs unrecorded."""
+def _record_start(spec: dict[str, Any]) -> None:
+    """The child records its pid before it closes the FIFO, so no command ever runs unrecorded."""
     pid, shim = os.getpid(), os.getppid()
     record = {"pid": pid, "birth": birth(pid), "at": time.time()}
     save(STARTED, record | {"shim": shim, "shim_birth": birth(shim), "namespaces": spec["namespaces"]})
@@ -170,7 +170,7 @@ def _spawn(output: int, spec: dict[str, Any], *, is_main: bool) -> tuple[int, st
         try:
             os.setsid()
             if is_main:
-                _enrol(spec)
+                _record_start(spec)
             if failure:
                 raise failure
             _become_command(output, spec)
@@ -277,8 +277,8 @@ def run_container(folder: str) -> None:
             time.sleep(_FULL_DISK_PAUSE)
 
 
-def run_briefly() -> None:
-    """Read a command as a line of JSON, and answer with the fields of `process_exec.Answer`.
+def run_exec() -> None:
+    """Read a command as a line of JSON, run it, and answer with the fields of `execs.Answer`.
 
     The agent holds our input open, so the command never outlives the agent.
     """
@@ -306,4 +306,4 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         run_container(sys.argv[1])
     else:
-        run_briefly()
+        run_exec()

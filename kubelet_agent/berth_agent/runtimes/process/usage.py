@@ -17,7 +17,7 @@ _EXACT = "smaps_rollup", (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")
 
 
 class ProcessTree:
-    """Who is whose child. It reads only what is new, so it is cheap to refresh many times a second."""
+    """The machine's process tree. It reads only new processes, so it is cheap to refresh often."""
 
     def __init__(self) -> None:
         self.parents: dict[int, int] = {}

@@ -22,7 +22,7 @@ class Provisioner(Protocol):
 
 
 def volume_name(claim: Claim) -> str:
-    """Derived, so that a second attempt collides with the first."""
+    """Derived from the claim's UID, so that a retry finds the first attempt's volume."""
     return f"pvc-{claim.metadata.uid}"
 
 

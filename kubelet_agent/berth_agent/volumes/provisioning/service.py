@@ -17,7 +17,7 @@ from berth.machinery.kinds import Object
 from berth_agent.volumes.provisioning.local import LocalFolders
 from berth_agent.volumes.provisioning.nfs import NfsFolders
 from berth_agent.volumes.provisioning.provisioner import Provisioner
-from berth_agent.volumes.provisioning.worker import Keeper
+from berth_agent.volumes.provisioning.worker import VolumeWorker
 
 log = logging.getLogger(__name__)
 
@@ -50,37 +50,37 @@ async def follow(
 ) -> None:
     """Watch for work. Only objects that wait for an agent have the label, so an idle one hears nothing."""
     ours = frozenset(nodes)
-    keeper = Keeper(client, ours, provisioners, simulated)
+    worker = VolumeWorker(client, ours, provisioners, simulated)
     turn = asyncio.Semaphore(_SIMULATED_AT_ONCE) if simulated else contextlib.nullcontext()
     # One task an object, which lasts while there is work to do on it.
     changed: dict[str, asyncio.Event] = {}
 
-    async def see_through(obj: Object, news: asyncio.Event) -> None:
+    async def process(obj: Object, changed_again: asyncio.Event) -> None:
         pause = _FIRST_PAUSE
         while True:
-            news.clear()
+            changed_again.clear()
             over = False
             try:
                 async with turn:
                     with contextlib.suppress(AlreadyExists, Conflict, NotFound):
-                        over = await keeper.attend(obj)
+                        over = await worker.sync(obj)
             except Exception:
                 # One odd volume must not stop the node's pods.
                 log.exception("cannot see to %s", obj.metadata.name)
-            if over and not news.is_set():
+            if over and not changed_again.is_set():
                 del changed[obj.metadata.uid]
                 return
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(news.wait(), pause)
+                await asyncio.wait_for(changed_again.wait(), pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def observe(changes: list[Change]) -> None:
         for type, obj, _ in changes:
-            if news := changed.get(obj.metadata.uid):
-                news.set()
+            if changed_again := changed.get(obj.metadata.uid):
+                changed_again.set()
             elif type != "DELETED" and obj.metadata.labels.get(volumes.WORKER) in ours:
-                news = changed[obj.metadata.uid] = asyncio.Event()
-                tasks.create_task(see_through(obj, news))
+                changed_again = changed[obj.metadata.uid] = asyncio.Event()
+                tasks.create_task(process(obj, changed_again))
 
     wanted = f"{volumes.WORKER}={nodes[0]}" if len(nodes) == 1 else volumes.WORKER
     kinds = ("PersistentVolume", "PersistentVolumeClaim")

@@ -26,7 +26,7 @@ from berth_agent.volumes.provisioning.provisioner import Provisioner, folder_mod
 _THREADS = 2
 
 
-class Keeper:
+class VolumeWorker:
     """Its methods return whether the work is over, and raise Conflict if the object changes under them."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Keeper:
         self._simulated = simulated
         self._threads: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_THREADS))
 
-    async def attend(self, seen: Object) -> bool:
+    async def sync(self, seen: Object) -> bool:
         # The watch may lag, and a volume that it shows as Released may by now hold another claim's data.
         try:
             obj = await self._current(type(seen), seen.metadata)
@@ -71,13 +71,13 @@ class Keeper:
             if self._simulated:
                 volume.metadata.annotations[volumes.SIMULATED] = "true"
             else:
-                # What can't be reached can't be cleared either, so no volume may point there.
+                # Check the place first: a volume that cannot be reached could never be deleted.
                 await self._at(volume, lambda _: None)
                 volume.metadata.annotations[volumes.UNFINISHED] = "true"
                 volume.metadata.labels[volumes.WORKER] = node
             await self._client.create(volume)
         except (Refused, OSError, Invalid) as error:
-            await self._hand_back(claim, node, error)
+            await self._fail_claim(claim, node, error)
             return True
         if self._simulated:
             await self._succeeded(claim, volume)
@@ -91,7 +91,7 @@ class Keeper:
             try:
                 await self._at(volume, lambda place: folders.make(place, folder_mode(volume)))
             except (Refused, OSError) as error:
-                await self._hand_back(claim, node, error)
+                await self._fail_claim(claim, node, error)
             else:
                 del volume.metadata.annotations[volumes.UNFINISHED]
                 del volume.metadata.labels[volumes.WORKER]
@@ -102,7 +102,7 @@ class Keeper:
         try:
             await self._at(volume, folders.delete)
         except (Refused, OSError) as error:
-            await self._say(volume, "Warning", "VolumeFailedDelete", printable(error))
+            await self._event(volume, "Warning", "VolumeFailedDelete", printable(error))
             return False
         return await self._mark_reclaimed(volume)
 
@@ -122,7 +122,7 @@ class Keeper:
             failed = volumes.failed(volume, printable(error), time.time())
             if failed.status != volume.status:
                 await self._client.update_status(failed)
-                await self._say(volume, "Warning", failed.status.reason, failed.status.message)
+                await self._event(volume, "Warning", failed.status.reason, failed.status.message)
             return False
         return await self._mark_reclaimed(volume)
 
@@ -149,17 +149,17 @@ class Keeper:
                 return obj
         return None
 
-    async def _hand_back(self, claim: Claim, node: str, error: Exception) -> None:
+    async def _fail_claim(self, claim: Claim, node: str, error: Exception) -> None:
         message = f'cannot make a volume of class "{volumes.class_name(claim)}": {printable(error)}'
-        await self._say(claim, "Warning", "ProvisioningFailed", message)
+        await self._event(claim, "Warning", "ProvisioningFailed", message)
         if claim.metadata.labels.get(volumes.WORKER) == node:
             await self._client.update(volumes.provisioning_failed(claim, node, time.time()))
 
     async def _succeeded(self, claim: Claim, volume: Volume) -> None:
         message = f"Successfully provisioned volume {volume.metadata.name}"
-        await self._say(claim, "Normal", "ProvisioningSucceeded", message)
+        await self._event(claim, "Normal", "ProvisioningSucceeded", message)
 
-    async def _say(self, about: Volume | Claim, type: str, reason: str, message: str) -> None:
+    async def _event(self, about: Volume | Claim, type: str, reason: str, message: str) -> None:
         """An Event that is there already, or can't be written, is dropped."""
         await self._client.create_many(
             [volumes.event_once(about, "provisioner", type, reason, message, time.time())]

@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from berth_agent.runtimes.cri.client import Cri, Failed
+from berth_agent.runtimes.cri.client import CriClient, CriError
 from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
@@ -72,7 +72,7 @@ def test_a_private_image_needs_its_pull_secret_even_once_it_is_there(client, mac
 
 @pytest.fixture
 async def cri(machine):
-    async with Cri(str(machine.socket)) as cri:
+    async with CriClient(str(machine.socket)) as cri:
         yield cri
 
 
@@ -89,7 +89,7 @@ async def test_an_image_is_open_to_all_if_it_is_public_or_someone_elses(cri, rec
     assert await records.allows(image, [])
 
     name = publish(registry, "private/preloaded")
-    await cri.tell(pb.PullImageRequest(image=pb.ImageSpec(image=name), auth=LOGIN))
+    await cri.send(pb.PullImageRequest(image=pb.ImageSpec(image=name), auth=LOGIN))
     assert await records.allows(await records.pull(name, LOGIN, ["login"]), [])
 
 
@@ -101,7 +101,7 @@ async def test_a_pull_that_was_cut_off_leaves_its_image_guarded(cri, records, re
     pull.cancel()
     registry.answering.set()
     # As if the runtime had finished it all the same.
-    await cri.tell(pb.PullImageRequest(image=pb.ImageSpec(image=name), auth=LOGIN))
+    await cri.send(pb.PullImageRequest(image=pb.ImageSpec(image=name), auth=LOGIN))
     image = await cri.image(name)
     assert not await records.allows(image, [])
 
@@ -112,7 +112,7 @@ async def test_a_pull_that_was_cut_off_leaves_its_image_guarded(cri, records, re
 
 
 async def test_a_failed_pull_leaves_nothing(records, registry, tmp_path):
-    with pytest.raises(Failed, match="not found"):
+    with pytest.raises(CriError, match="not found"):
         await records.pull(f"{registry.address}/private/none:1", LOGIN, ["login"])
     assert not [*tmp_path.glob("*/*")]
 
@@ -131,7 +131,7 @@ async def test_a_damaged_record_allows_nothing_until_the_next_pull(records, regi
 async def test_only_berths_own_unused_images_are_removed(cri, records, registry, machine, client):
     ours = ("old", "new", "running", "renamed")
     names = {each: publish(registry, each) for each in (*ours, "theirs")}
-    await cri.tell(pb.PullImageRequest(image=pb.ImageSpec(image=names["theirs"])))
+    await cri.send(pb.PullImageRequest(image=pb.ImageSpec(image=names["theirs"])))
     images = {each: await records.pull(names[each], None, []) for each in reversed(names)}
     await records.allows(images["new"], [])
     machine.ctr("images", "tag", names["renamed"], "berth.test/kept:1")

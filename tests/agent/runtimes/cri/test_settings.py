@@ -8,7 +8,7 @@ import pytest
 from berth import api
 from berth_agent.node import cri_status
 from berth_agent.runtime import CannotStart
-from berth_agent.runtimes.cri import configs, names, registries, security, tenant
+from berth_agent.runtimes.cri import configs, dns, registries, sandbox, security
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 from tests.agent.builders import pod
 
@@ -52,8 +52,8 @@ def test_every_security_field_is_passed_on_or_refused_by_name(message, apparmor)
     for name in {field.json_name for field in message.DESCRIPTOR.fields} - {*ELSEWHERE}:
         context = {name: ASKING[name]}
         spec = secured(context) if message is api.SecurityContext else secured(securityContext=context)
-        if objection := security.objection(spec, apparmor=apparmor):
-            assert f"securityContext.{name}" in objection
+        if unsupported_settings := security.unsupported_settings(spec, apparmor=apparmor):
+            assert f"securityContext.{name}" in unsupported_settings
         else:
             assert translated(spec) != translated(secured()) or security.sysctls(spec), name
 
@@ -78,8 +78,8 @@ def test_every_security_field_is_passed_on_or_refused_by_name(message, apparmor)
     ],
 )
 def test_objections(spec, named):
-    objection = security.objection(spec, apparmor=False)
-    assert named in objection if named else objection is None
+    unsupported_settings = security.unsupported_settings(spec, apparmor=False)
+    assert named in unsupported_settings if named else unsupported_settings is None
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_a_pods_dns_settings_add_to_the_nodes():
         "searches": ["b.example"],
         "options": [{"name": "ndots", "value": "5"}],
     }
-    assert names.dns(pod(dnsConfig=own).spec, resolver) == pb.DNSConfig(
+    assert dns.dns(pod(dnsConfig=own).spec, resolver) == pb.DNSConfig(
         servers=["10.0.0.1", "10.0.0.2"], searches=["a.example", "b.example"], options=["ndots:5", "rotate"]
     )
 
@@ -140,7 +140,7 @@ def test_a_pods_dns_settings_add_to_the_nodes():
     ],
 )
 def test_hostnames(name, spec, expected):
-    assert names.hostname(pod(name, metadata={"namespace": "shop"}, **spec)) == expected
+    assert dns.hostname(pod(name, metadata={"namespace": "shop"}, **spec)) == expected
 
 
 @pytest.mark.parametrize(
@@ -189,4 +189,4 @@ def test_a_node_is_not_ready_while_its_runtime_is_down():
     ],
 )
 def test_a_start_that_was_cut_off_counts_if_its_command_may_have_run(state, message, counts):
-    assert tenant.may_have_run(pb.ContainerStatus(state=state, message=message)) == counts
+    assert sandbox.may_have_run(pb.ContainerStatus(state=state, message=message)) == counts

@@ -75,7 +75,7 @@ def test_a_link_swapped_in_is_not_mounted_and_takes_no_mount_point(tmp_path):
 async def test_keys_and_other_pods_are_hidden_also_from_a_probe_after_adoption(bench, tmp_path):
     need(bubblewrap=True)
     keys, token, other = tmp_path / "pki", tmp_path / "token", bench.folder / "other/work"
-    for file in (keys / "key", token, other / "file", bench.supplies.folder / "other/secret"):
+    for file in (keys / "key", token, other / "file", bench.volumes.folder / "other/secret"):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("private")
     await bench.reopen(hidden=[keys, token, tmp_path / "missing"])
@@ -87,7 +87,7 @@ async def test_keys_and_other_pods_are_hidden_also_from_a_probe_after_adoption(b
     await bench.reopen()
     assert [json.loads((bench.run_folder / shim.STARTED).read_text())["pid"]] == pids
     script = f"grep -rs private {tmp_path}; cat /berth-test/a; ls {bench.folder} ~/.."
-    _, output = await bench.runtime.exec(bench.pod, bench.container, ["sh", "-c", script], 20)
+    _, output = await bench.runtime.exec_sync(bench.pod, "main", ["sh", "-c", script], 20)
     assert [line for line in output.split() if ":" not in line] == ["mine", "uid", "work"]
     assert "private" not in output
 
@@ -113,7 +113,7 @@ async def test_a_container_and_its_probes_have_the_user_and_groups_asked_for(ben
     script = (
         "id -G; touch /berth-test/a; stat -c %u:%g /berth-test/a; grep -E 'CapBnd|NoNew' /proc/self/status"
     )
-    _, output = await bench.runtime.exec(bench.pod, bench.container, ["sh", "-c", script], 20)
+    _, output = await bench.runtime.exec_sync(bench.pod, "main", ["sh", "-c", script], 20)
     assert " ".join(output.split()) == f"4322 4323 4324 4321:4323 CapBnd: {'0' * 16} NoNewPrivs: 1"
 
 
@@ -135,7 +135,7 @@ async def test_a_container_and_its_probes_have_the_user_and_groups_asked_for(ben
     ],
 )
 def test_what_a_process_cannot_be_given_is_refused_by_name(agent, context, named):
-    why = identity.objection(pod("p", shell("true", securityContext=context)).spec, agent, False)
+    why = identity.unsupported_settings(pod("p", shell("true", securityContext=context)).spec, agent, False)
     assert f"securityContext.{named}" in why if named else why is None
 
 
@@ -150,7 +150,7 @@ def test_what_a_process_cannot_be_given_is_refused_by_name(agent, context, named
     ],
 )
 def test_so_is_what_the_whole_pod_cannot_be_given(spec, named):
-    assert named in identity.objection(pod("p", shell("true"), **spec).spec, USER, False)
+    assert named in identity.unsupported_settings(pod("p", shell("true"), **spec).spec, USER, False)
 
 
 def test_run_as_non_root_counts_even_where_root_is_allowed():
@@ -223,7 +223,7 @@ async def test_an_agent_that_may_set_no_limit_says_so(bench, monkeypatch, caplog
 async def test_the_kernel_would_kill_a_pod_and_its_probes_before_berths_own_processes(bench):
     bench.start(shell("cat /proc/self/oom_score_adj; exec sleep 300"))
     assert await bench.pids() == [999]
-    probe = await bench.runtime.exec(bench.pod, bench.container, ["cat", "/proc/self/oom_score_adj"], 20)
+    probe = await bench.runtime.exec_sync(bench.pod, "main", ["cat", "/proc/self/oom_score_adj"], 20)
     assert probe == (0, "999\n")
 
 

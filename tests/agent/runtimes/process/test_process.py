@@ -158,7 +158,7 @@ async def test_exec_has_the_containers_environment_and_folder(bench, tmp_path):
     bench.start(shell("exec sleep 300", env=[{"name": "WHO", "value": "me"}], workingDir=str(tmp_path)))
 
     def run(*command):
-        return bench.runtime.exec(bench.pod, bench.pod.spec.containers[0], command, 20)
+        return bench.runtime.exec_sync(bench.pod, "main", command, 20)
 
     assert await run("sh", "-c", "echo $WHO; pwd >&2; exit 3") == (3, f"me\n{tmp_path}\n")
     assert await run("head", "-c", "1000000", "/dev/zero") == (0, "\0" * (10 << 10))
@@ -173,7 +173,9 @@ async def test_an_exec_that_is_cut_short_leaves_no_process(bench, tmp_path, erro
         f"import sys; sys.stdout = open({str(pids)!r}, 'a', 1){DAEMONIZE}print(os.getpid()); time.sleep(300)"
     )
     timeout = 2 if error is TimeoutError else 300
-    call = bench.runtime.exec(bench.pod, bench.pod.spec.containers[0], python(script)["command"], timeout)
+    call = bench.runtime.exec_sync(
+        bench.pod, bench.pod.spec.containers[0], python(script)["command"], timeout
+    )
     task = asyncio.create_task(call)
     await eventually_async(lambda: pids.exists() and len(pids.read_text().split()) == 2)
     if error is not TimeoutError:
@@ -183,18 +185,16 @@ async def test_an_exec_that_is_cut_short_leaves_no_process(bench, tmp_path, erro
     assert not any(is_alive(int(pid)) for pid in pids.read_text().split())
 
 
-def talk_to(bench, command, inputs=None, tty=False):
-    return bench.runtime.converse(
-        bench.pod, api.ExecRequest(container="main", command=command, tty=tty), inputs
-    )
+def start_exec(bench, command, inputs=None, tty=False):
+    return bench.runtime.exec(bench.pod, api.ExecRequest(container="main", command=command, tty=tty), inputs)
 
 
-async def converse(bench, script, *inputs, tty=False):
+async def exec_script(bench, script, *inputs, tty=False):
     async def typed():
         for item in inputs:
             yield item
 
-    heard = [each async for each in talk_to(bench, ["sh", "-c", script], typed(), tty)]
+    heard = [each async for each in start_exec(bench, ["sh", "-c", script], typed(), tty)]
     assert heard[-1].HasField("exit_code")
     return (
         heard[-1].exit_code,
@@ -203,25 +203,25 @@ async def converse(bench, script, *inputs, tty=False):
     )
 
 
-async def test_a_conversation_through_pipes_loses_nothing(bench):
+async def test_an_exec_through_pipes_loses_nothing(bench):
     bench.start(shell("exec sleep 300"))
     data, before = os.urandom(1 << 20), psutil.Process().num_fds()
-    assert await converse(bench, "cat; echo $HOSTNAME >&2; exit 4", data) == (4, data, b"web\n")
-    assert await converse(bench, "true", data) == (0, b"", b"")
+    assert await exec_script(bench, "cat; echo $HOSTNAME >&2; exit 4", data) == (4, data, b"web\n")
+    assert await exec_script(bench, "true", data) == (0, b"", b"")
     await eventually_async(lambda: psutil.Process().num_fds() <= before)
 
 
-async def test_a_conversation_may_have_a_terminal(bench):
+async def test_an_exec_may_have_a_terminal(bench):
     bench.start(shell("exec sleep 300"))
     script = "wc -c; stty size < /dev/tty >&2"
-    heard = await converse(bench, script, TerminalSize(30, 100), b"abc\x04\x04", tty=True)
+    heard = await exec_script(bench, script, TerminalSize(30, 100), b"abc\x04\x04", tty=True)
     assert heard == (0, b"abc3\r\n30 100\r\n", b"")
 
 
 @pytest.mark.parametrize("ending", ["hang up", "container"])
-async def test_a_conversation_ends_with_its_user_or_its_container(bench, ending):
+async def test_an_exec_ends_with_its_user_or_its_container(bench, ending):
     bench.start(shell("exec sleep 300"))
-    talk = talk_to(bench, ["sh", "-c", "echo $$; sleep 300"])
+    talk = start_exec(bench, ["sh", "-c", "echo $$; sleep 300"])
     pid = int((await anext(talk)).stdout)
     if ending == "container":
         bench.runtime.stop(bench.pod, "main", force=False)
@@ -230,14 +230,14 @@ async def test_a_conversation_ends_with_its_user_or_its_container(bench, ending)
     assert not is_alive(pid)
 
 
-async def test_a_conversation_needs_a_program_and_a_running_container(bench):
+async def test_an_exec_needs_a_program_and_a_running_container(bench):
     bench.start(shell("exec sleep 300"))
     with pytest.raises(CannotStart, match='cannot run "absent"'):
-        await anext(talk_to(bench, ["absent"], tty=True))
+        await anext(start_exec(bench, ["absent"], tty=True))
     bench.runtime.stop(bench.pod, "main", force=True)
     await bench.exit()
     with pytest.raises(CannotStart, match="not running"):
-        await converse(bench, "true")
+        await exec_script(bench, "true")
 
 
 async def test_usage_counts_all_of_a_containers_processes(bench):

@@ -1,4 +1,4 @@
-"""Commands that run beside a process container, each under a shim of its own: probes, hooks and users'."""
+"""Exec in a process container, for probes, hooks and users. Each command has a shim of its own."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Answer(NamedTuple):
     error: str
 
 
-async def ask_shim(request: Mapping[str, Any], beside: ProcessRun | None = None) -> Answer:
+async def run_shim(request: Mapping[str, Any], run: ProcessRun | None = None) -> Answer:
     """The command, and all that it started, is gone when this returns or is cancelled."""
     child = await asyncio.create_subprocess_exec(
         *SHIM,
@@ -38,13 +38,13 @@ async def ask_shim(request: Mapping[str, Any], beside: ProcessRun | None = None)
         start_new_session=True,
     )
     assert child.stdin and child.stdout
-    until, shims = (beside.ended, beside.exec_shims) if beside else (asyncio.Event(), set())
+    until, shims = (run.ended, run.exec_shims) if run else (asyncio.Event(), set())
     shims.add(child.pid)
-    leash, cut = child.stdin, asyncio.create_task(until.wait())
+    stdin, cut = child.stdin, asyncio.create_task(until.wait())
     # The shim kills the command when its input closes.
-    cut.add_done_callback(lambda _: leash.close())
+    cut.add_done_callback(lambda _: stdin.close())
     try:
-        leash.write(f"{json.dumps(request)}\n".encode())
+        stdin.write(f"{json.dumps(request)}\n".encode())
         reply = await child.stdout.read()
     finally:
         shims.discard(child.pid)
@@ -55,28 +55,28 @@ async def ask_shim(request: Mapping[str, Any], beside: ProcessRun | None = None)
     return Answer(*json.loads(reply))
 
 
-async def _beside(run: ProcessRun, argv: Sequence[str], **options: Any) -> Answer:
-    """It ends with the container. Raises CannotStart."""
+async def _exec_in(run: ProcessRun, argv: Sequence[str], **options: Any) -> Answer:
+    """Run a command as the container's user, in its namespaces. It ends with it. Raises CannotStart."""
     if not argv:
         raise CannotStart("there is no command to run")
     await run.begun.wait()
     try:
         with run.namespaces() as namespaces:
             changes = {"argv": [*argv], "shown": argv[0], "view": None, "namespaces": namespaces}
-            answer = await ask_shim({**run.command(), **changes, **options}, run)
+            answer = await run_shim({**run.command(), **changes, **options}, run)
     except OSError as error:
         raise CannotStart(f"cannot start a process: {error}") from error
     return answer._replace(code=_KILLED) if answer.code is None and run.exit else answer
 
 
-async def briefly(run: ProcessRun, argv: Sequence[str], timeout: float) -> tuple[int, str]:
-    code, output, error = await _beside(run, argv, timeout=timeout)
+async def run_sync(run: ProcessRun, argv: Sequence[str], timeout: float) -> tuple[int, str]:
+    code, output, error = await _exec_in(run, argv, timeout=timeout)
     if code is None:
         raise TimeoutError
     return code, error or output
 
 
-async def converse(run: ProcessRun, argv: Sequence[str], inputs: Inputs | None, tty: bool) -> Outputs:
+async def exec(run: ProcessRun, argv: Sequence[str], inputs: Inputs | None, tty: bool) -> Outputs:
     held: set[int] = set()
 
     def hold(pair: tuple[int, int]) -> tuple[int, int]:
@@ -90,7 +90,7 @@ async def converse(run: ProcessRun, argv: Sequence[str], inputs: Inputs | None, 
 
     async def command() -> Answer:
         try:
-            return await _beside(run, argv, streams=theirs, tty=tty)
+            return await _exec_in(run, argv, streams=theirs, tty=tty)
         finally:
             # So that the output ends.
             close(*theirs)

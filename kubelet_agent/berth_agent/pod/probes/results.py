@@ -1,4 +1,4 @@
-"""What probes' results make of a run's health. No I/O."""
+"""Turns probe results into a container's health. No I/O."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from berth_agent.runtime import Health, Run
 KINDS = ("startup", "liveness", "readiness")
 
 
-class Outcome(NamedTuple):
+class Result(NamedTuple):
     # None if the probe could not be made, which says nothing about the container.
     passed: bool | None
     message: str = ""
@@ -35,8 +35,8 @@ def probes_of(container: api.Container) -> dict[str, api.Probe]:
     }
 
 
-def recalled(status: api.PodStatus, run: Run) -> Health | None:
-    """What an earlier agent reported of this very run."""
+def last_reported(status: api.PodStatus, run: Run) -> Health | None:
+    """The health that the pod's status shows for this run, if it shows the run as running."""
     for entry in (*status.init_container_statuses, *status.container_statuses):
         if entry.container_id == run.id and entry.state.HasField("running"):
             return Health(entry.started, entry.ready)
@@ -52,7 +52,7 @@ def initial(container: api.Container, known: Health | None) -> Health:
     )
 
 
-def judge(
+def next_health(
     health: Health, kind: str, probe: api.Probe, streak: Streak, spec: api.PodSpec, now: float
 ) -> Health:
     if streak.length < (probe.success_threshold if streak.passed else probe.failure_threshold):
@@ -65,11 +65,11 @@ def judge(
     return health._replace(failed=kind, until=now + grace)
 
 
-def acted_out(container: api.Container, since: float, now: float, *, willing: bool) -> Health:
+def simulated_health(container: api.Container, since: float, now: float, *, may_be_ready: bool) -> Health:
     """A simulated run passes each probe as soon as its initial delay is over."""
     started = since + container.startup_probe.initial_delay_seconds
     ready = since + container.readiness_probe.initial_delay_seconds
-    # Without a delay, even a clock that is set back changes nothing.
+    # So that a clock that is set back cannot make a container with no delay unready.
     now = max(now, since)
     until = min((moment for moment in (started, ready) if moment > now), default=None)
-    return Health(now >= started, willing and now >= ready, until=until)
+    return Health(now >= started, may_be_ready and now >= ready, until=until)

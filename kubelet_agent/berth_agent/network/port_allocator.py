@@ -23,7 +23,7 @@ PORTS = range(61_000, 65_536)
 ABANDONED_SECONDS = 24 * 3600
 
 
-class Ledger:
+class PortAllocator:
     """Every method may raise OSError."""
 
     def __init__(self, owner: str, folder: Path = FOLDER, ports: range = PORTS) -> None:
@@ -38,7 +38,7 @@ class Ledger:
         raise OSError(errno.EADDRINUSE, f"every port from {self._ports[0]} to {self._ports[-1]} is taken")
 
     def renew(self, port: int, holder: str) -> bool:
-        """Keep a port, or reserve it again, as after a reboot. False if it is another's by now."""
+        """Refresh a reservation, or make it again after a reboot. False if another pod has the port."""
         with self._open() as folder:
             if _holder(folder, str(port)) != self._prefix + holder:
                 return self._take(folder, port, holder)

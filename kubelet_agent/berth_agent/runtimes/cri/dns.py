@@ -1,4 +1,4 @@
-"""What a pod is called on the network, and how it finds others by name."""
+"""A pod's hostname, /etc/hosts and DNS settings."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """One pod's sandbox and containers in the runtime.
 
-Its methods only note what is wanted. One task then looks at what the runtime has and makes the calls that are
-due, so a call whose answer was lost, an outage and an agent's death are all mended the same way.
+Methods only record the desired state. One task then compares that with the runtime and makes the calls that
+are due, so a lost reply, an outage and an agent's restart are all recovered from in the same way.
 """
 
 from __future__ import annotations
@@ -16,9 +16,9 @@ from typing import NamedTuple
 from berth.errors import Unavailable
 from berth_agent.host import state
 from berth_agent.runtime import Attempt, Exit, lost
-from berth_agent.runtimes.cri.client import CALL_SECONDS, ENDLESS_SECONDS, Cri, Failed, TimedOut
+from berth_agent.runtimes.cri.client import CALL_SECONDS, ENDLESS_SECONDS, CriClient, CriError, TimedOut
 from berth_agent.runtimes.cri.history import History, Record
-from berth_agent.runtimes.cri.owner import Holdings, Owner
+from berth_agent.runtimes.cri.owner import Listing, Owner
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 LOST = "its exit code was lost: the container is gone from the runtime"
@@ -38,7 +38,7 @@ _WITHHELD = (
 log = logging.getLogger(__name__)
 
 
-class Launch(NamedTuple):
+class PendingStart(NamedTuple):
     attempt: Attempt
     sandbox: str
     config: pb.ContainerConfig
@@ -50,10 +50,10 @@ class Launch(NamedTuple):
         return _WITHHELD if self.may_show_secret else str(error)
 
 
-class Tenant:
+class Sandbox:
     def __init__(
         self,
-        cri: Cri,
+        cri: CriClient,
         tasks: asyncio.TaskGroup,
         owner: Owner,
         uid: str,
@@ -62,21 +62,21 @@ class Tenant:
     ) -> None:
         self._cri, self._tasks, self._owner, self._uid, self.changed = cri, tasks, owner, uid, changed
         self.history = History(folder)
-        # Of the sandbox that is ready, if one is.
-        self.sandbox = self.ip = ""
+        # The id and IP of the sandbox that is ready, or "".
+        self.id = self.ip = ""
         # Why the last look at the runtime, or a call after it, failed.
-        self.trouble = ""
-        self.launches: dict[str, Launch] = {}
+        self.error = ""
+        self.starting: dict[str, PendingStart] = {}
         # Why a container could not be made. Each is dropped when it is time to try again.
-        self.faults: dict[str, str] = {}
-        # Whether it is to have no sandbox any more, and whether no files either.
+        self.create_errors: dict[str, str] = {}
+        # `closing`: remove the sandbox. `leaving`: delete the pod's logs and records too.
         self.closing = self.leaving = False
-        # Whether it is all gone.
+        # Whether both are done.
         self.left = False
         self._wanted: pb.RunPodSandboxRequest | None = None
         self._next_sandbox = 0
         # Whether the last sandbox that was made has never been seen ready.
-        self._stillborn = False
+        self._never_ready = False
         # By container and attempt: whether to stop it by force, and the calls now under way.
         self._stops: dict[tuple[str, int], bool] = {}
         self._stopping: set[tuple[str, bool]] = set()
@@ -85,126 +85,126 @@ class Tenant:
     def want_sandbox(self, request: pb.RunPodSandboxRequest) -> None:
         if not self._wanted:
             self._wanted = request
-            self.wake()
+            self.notify()
 
-    def launch(self, name: str, launch: Launch) -> None:
-        launch.config.metadata.name, launch.config.metadata.attempt = name, launch.attempt.number
-        launch.config.labels.update(self._owner.labels(self._uid))
-        launch.config.annotations[_STREAK] = str(launch.attempt.streak)
-        path = self.history.log_path(name, launch.attempt.number)
-        launch.config.log_path = str(path.relative_to(self.history.folder))
-        self.launches[name] = launch
-        self.wake()
+    def start(self, name: str, start: PendingStart) -> None:
+        start.config.metadata.name, start.config.metadata.attempt = name, start.attempt.number
+        start.config.labels.update(self._owner.labels(self._uid))
+        start.config.annotations[_STREAK] = str(start.attempt.streak)
+        path = self.history.log_path(name, start.attempt.number)
+        start.config.log_path = str(path.relative_to(self.history.folder))
+        self.starting[name] = start
+        self.notify()
 
     def stop(self, name: str, *, force: bool) -> bool:
-        """Returns whether this is the first that the run hears of it."""
-        if not (run := self.launches.get(name) or self.history.latest(name)):
+        """Returns True if the run had not been told to stop yet."""
+        if not (run := self.starting.get(name) or self.history.latest(name)):
             return False
         before = self._stops.get(key := (name, run.attempt.number))
         if before is None or force > before:
             self._stops[key] = force
-            self.wake()
+            self.notify()
         return before is None
 
     def close(self, *, leave: bool = False) -> None:
         if not self.closing or leave > self.leaving:
             self.closing, self.leaving = True, leave
-            self.wake()
+            self.notify()
 
     async def finish(self) -> None:
-        """`close`, and wait for that. Raises Failed."""
+        """`close`, and wait for that. Raises CriError."""
         self.close()
-        while self._busy and not self.trouble:
+        while self._busy and not self.error:
             await asyncio.sleep(_FINISH_PAUSE)
         if self._busy:
-            raise Failed(self.trouble)
+            raise CriError(self.error)
 
-    def expects(self, holdings: Holdings) -> bool:
+    def matches(self, listing: Listing) -> bool:
         """Whether the runtime has just what it had at the last look."""
-        sandboxes = [(self.sandbox, pb.SANDBOX_READY)] if self.sandbox else []
+        sandboxes = [(self.id, pb.SANDBOX_READY)] if self.id else []
         containers = {(record.id, pb.CONTAINER_RUNNING) for record in self.history.alive()}
-        return sandboxes == [(each.id, each.state) for each in holdings.sandboxes] and containers == {
-            (each.id, each.state) for each in holdings.containers
+        return sandboxes == [(each.id, each.state) for each in listing.sandboxes] and containers == {
+            (each.id, each.state) for each in listing.containers
         }
 
-    def wake(self) -> None:
+    def notify(self) -> None:
         self._due = True
         if not self._busy and not self.left:
             self._busy = True
-            self._tasks.create_task(self._tend())
+            self._tasks.create_task(self._sync_loop())
 
-    async def _tend(self) -> None:
+    async def _sync_loop(self) -> None:
         while self._due and not self.left:
-            self._due, before = False, self.trouble
+            self._due, before = False, self.error
             try:
-                await self.settle()
-                self.trouble = ""
-            except (Unavailable, Failed) as error:
-                self._due, self.trouble = True, str(error)
-                if isinstance(error, Failed) and self.trouble != before:
+                await self.sync()
+                self.error = ""
+            except (Unavailable, CriError) as error:
+                self._due, self.error = True, str(error)
+                if isinstance(error, CriError) and self.error != before:
                     log.warning("pod %s: %s", self._uid, error)
                 self.changed()
-                making = isinstance(error, Failed) and self._wanted and not self.closing
+                making = isinstance(error, CriError) and self._wanted and not self.closing
                 await asyncio.sleep(_SANDBOX_RETRY_SECONDS if making else _RETRY_SECONDS)
             else:
                 self.changed()
         self._busy = False
 
-    async def settle(self) -> None:
+    async def sync(self) -> None:
         closing, leaving = self.closing, self.leaving
-        holdings = await self._owner.holdings(self._cri, self._uid, timeout=CALL_SECONDS)
-        await self.observe(holdings)
+        listing = await self._owner.listing(self._cri, self._uid, timeout=CALL_SECONDS)
+        await self.observe(listing)
         for record in [*self.history.unsaved.values()]:
             self.history.save(record)
         # Until an exit code is on the disk, only the runtime could tell it to the next agent.
         needed = {record.id for record in self.history.alive()} | self.history.unsaved.keys()
-        for each in holdings.containers:
+        for each in listing.containers:
             if each.id not in needed:
-                await self._cri.tell(pb.RemoveContainerRequest(container_id=each.id))
-        for spent in (each.id for each in holdings.sandboxes if closing or each.id != self.sandbox):
-            if spent == self.sandbox:
-                self.sandbox = self.ip = ""
-            # This kills what still runs there. Those ends are to be read before they are removed with it.
-            await self._cri.tell(pb.StopPodSandboxRequest(pod_sandbox_id=spent))
-            if any(record.sandbox == spent for record in self.history.alive()):
-                await self.observe(await self._owner.holdings(self._cri, self._uid, timeout=CALL_SECONDS))
-            await self._cri.tell(pb.RemovePodSandboxRequest(pod_sandbox_id=spent))
+                await self._cri.send(pb.RemoveContainerRequest(container_id=each.id))
+        for old in (each.id for each in listing.sandboxes if closing or each.id != self.id):
+            if old == self.id:
+                self.id = self.ip = ""
+            # This kills its containers. Read their exit codes before they are removed with it.
+            await self._cri.send(pb.StopPodSandboxRequest(pod_sandbox_id=old))
+            if any(record.sandbox == old for record in self.history.alive()):
+                await self.observe(await self._owner.listing(self._cri, self._uid, timeout=CALL_SECONDS))
+            await self._cri.send(pb.RemovePodSandboxRequest(pod_sandbox_id=old))
         if leaving:
             await asyncio.to_thread(state.discard, self.history.folder)
             self.left = True
-        elif self._wanted and not self.sandbox and not self.closing:
+        elif self._wanted and not self.id and not self.closing:
             await self._make_sandbox(self._wanted)
-        for name, launch in [*self.launches.items()]:
-            if launch.sandbox == self.sandbox and (name, launch.attempt.number) not in self._stops:
-                await self._create(name, launch)
-            # Still there if it made no run. Its successor will have the same number.
-            if self.launches.get(name) is launch:
-                del self.launches[name]
-                self._stops.pop((name, launch.attempt.number), None)
+        for name, start in [*self.starting.items()]:
+            if start.sandbox == self.id and (name, start.attempt.number) not in self._stops:
+                await self._create(name, start)
+            # Still pending, so no container was made. The next try has the same attempt number.
+            if self.starting.get(name) is start:
+                del self.starting[name]
+                self._stops.pop((name, start.attempt.number), None)
         self._send_stops()
 
     async def _make_sandbox(self, request: pb.RunPodSandboxRequest) -> None:
-        if self._stillborn:
-            self._stillborn = False
-            raise Failed("it ended as soon as it had started")
+        if self._never_ready:
+            self._never_ready = False
+            raise CriError("it ended as soon as it had started")
         request.config.metadata.attempt = self._next_sandbox
-        await self._cri.tell(request)
-        self._due = self._stillborn = True
+        await self._cri.send(request)
+        self._due = self._never_ready = True
 
-    async def observe(self, holdings: Holdings) -> None:
-        """Bring what is known of the pod into line with a listing that no call of ours has overtaken."""
-        attempts = (each.metadata.attempt + 1 for each in holdings.sandboxes)
+    async def observe(self, listing: Listing) -> None:
+        """Update our records from a listing. It must be newer than our last call that changed the pod."""
+        attempts = (each.metadata.attempt + 1 for each in listing.sandboxes)
         self._next_sandbox = max([self._next_sandbox, *attempts])
-        ready = [each.id for each in holdings.sandboxes if each.state == pb.SANDBOX_READY]
-        if self.sandbox not in ready:
-            self.sandbox = self.ip = ""
-        if ready and not self.sandbox:
+        ready = [each.id for each in listing.sandboxes if each.state == pb.SANDBOX_READY]
+        if self.id not in ready:
+            self.id = self.ip = ""
+        if ready and not self.id:
             request = pb.PodSandboxStatusRequest(pod_sandbox_id=ready[0])
-            reply = await self._cri.ask(request, pb.PodSandboxStatusResponse)
-            self.sandbox, self.ip, self._wanted = ready[0], reply.status.network.ip, None
-            self._stillborn = False
+            reply = await self._cri.call(request, pb.PodSandboxStatusResponse)
+            self.id, self.ip, self._wanted = ready[0], reply.status.network.ip, None
+            self._never_ready = False
 
-        listed = {each.id: each for each in holdings.containers}
+        listed = {each.id: each for each in listing.containers}
         for record in self.history.alive():
             if record.id not in listed:
                 self._end(record, lost(LOST))
@@ -218,7 +218,7 @@ class Tenant:
 
     async def _adopt(self, name: str, attempt: Attempt, id: str, sandbox: str) -> None:
         status = await self._status(id)
-        # Any other was cut off half made. It is removed, and made anew.
+        # A container that never ran was cut off while being created. `sync` removes it, for a new try.
         if may_have_run(status):
             record = Record(name, attempt, id, sandbox, (status.started_at or status.finished_at) / 1e9)
             if status.state != pb.CONTAINER_RUNNING:
@@ -227,13 +227,13 @@ class Tenant:
 
     async def _status(self, id: str) -> pb.ContainerStatus:
         request = pb.ContainerStatusRequest(container_id=id)
-        return (await self._cri.ask(request, pb.ContainerStatusResponse)).status
+        return (await self._cri.call(request, pb.ContainerStatusResponse)).status
 
     async def _last_status(self, id: str) -> pb.ContainerStatus:
         status = await self._status(id)
         if status.state != pb.CONTAINER_EXITED:
             # The runtime has lost track of it, and it must not run beside its successor.
-            await self._cri.tell(pb.StopContainerRequest(container_id=id))
+            await self._cri.send(pb.StopContainerRequest(container_id=id))
         elif status.exit_code == _KILLED and status.reason != "OOMKilled":
             await asyncio.sleep(min(status.finished_at / 1e9 + _OOM_LAG - time.time(), _OOM_LAG))
         else:
@@ -242,7 +242,7 @@ class Tenant:
 
     def _add(self, record: Record) -> None:
         self.history.add(record)
-        self.launches.pop(record.name, None)
+        self.starting.pop(record.name, None)
         self.changed()
 
     def _end(self, record: Record, exit: Exit) -> None:
@@ -251,31 +251,31 @@ class Tenant:
         self._stops.pop((record.name, record.attempt.number), None)
         self.changed()
 
-    async def _create(self, name: str, launch: Launch) -> None:
+    async def _create(self, name: str, start: PendingStart) -> None:
         request = pb.CreateContainerRequest(
-            pod_sandbox_id=launch.sandbox, config=launch.config, sandbox_config=launch.sandbox_config
+            pod_sandbox_id=start.sandbox, config=start.config, sandbox_config=start.sandbox_config
         )
-        # Whatever comes of it, there may be something to record or to remove.
+        # Sync again whatever happens: there may be a container to record or to remove.
         self._due = True
         try:
-            self.history.log_path(name, launch.attempt.number).parent.mkdir(parents=True, exist_ok=True)
-            id = (await self._cri.ask(request, pb.CreateContainerResponse)).container_id
-        except (Failed, OSError) as error:
-            self.faults[name] = launch.explain(error)
-            asyncio.get_running_loop().call_later(_CREATE_RETRY_SECONDS, self._forgive, name)
+            self.history.log_path(name, start.attempt.number).parent.mkdir(parents=True, exist_ok=True)
+            id = (await self._cri.call(request, pb.CreateContainerResponse)).container_id
+        except (CriError, OSError) as error:
+            self.create_errors[name] = start.explain(error)
+            asyncio.get_running_loop().call_later(_CREATE_RETRY_SECONDS, self._retry_create, name)
             return
         try:
-            await self._cri.tell(pb.StartContainerRequest(container_id=id))
+            await self._cri.send(pb.StartContainerRequest(container_id=id))
         except TimedOut:
             raise
-        except Failed as error:
-            exit = Exit(128, now := time.time(), "StartError", launch.explain(error))
-            self._add(Record(name, launch.attempt, id, launch.sandbox, now, exit))
+        except CriError as error:
+            exit = Exit(128, now := time.time(), "StartError", start.explain(error))
+            self._add(Record(name, start.attempt, id, start.sandbox, now, exit))
         else:
-            await self._adopt(name, launch.attempt, id, launch.sandbox)
+            await self._adopt(name, start.attempt, id, start.sandbox)
 
-    def _forgive(self, name: str) -> None:
-        self.faults.pop(name, None)
+    def _retry_create(self, name: str) -> None:
+        self.create_errors.pop(name, None)
         self.changed()
 
     def _send_stops(self) -> None:
@@ -289,11 +289,11 @@ class Tenant:
         """Returns when it has ended. The agent times the grace itself: a second delete can shorten it."""
         request = pb.StopContainerRequest(container_id=id, timeout=0 if force else ENDLESS_SECONDS)
         try:
-            await self._cri.tell(request, CALL_SECONDS if force else None)
-        except (Unavailable, Failed):
+            await self._cri.send(request, CALL_SECONDS if force else None)
+        except (Unavailable, CriError):
             await asyncio.sleep(_RETRY_SECONDS)
         self._stopping.remove((id, force))
-        self.wake()
+        self.notify()
 
 
 def may_have_run(status: pb.ContainerStatus) -> bool:

@@ -14,22 +14,22 @@ from berth.component.informer import Informer
 from berth.errors import BerthError
 from berth.machinery.kinds import Object
 
-# Given a kind and a name, the object or None. Raises Unknown or Lacking.
+# Given a kind and a name, the object or None. Raises NotReady or SetupError.
 LookUp: TypeAlias = Callable[[str, str], Object]
 
-# No object has another name, and in a selector one could match more than itself.
+# No object can have any other name, and such a name could change the meaning of a field selector.
 _NAME = re.compile(r"[a-z0-9.-]{1,253}")
 _RETRY_PAUSE = 5
 # So that one pod can't use up the watches that the API server allows the whole node.
 _MOST_OBJECTS = 200
 
 
-class Unknown(Exception):
-    """The answer is on its way."""
+class NotReady(Exception):
+    """An object or a volume is not ready yet. The pod is synced again when it is."""
 
 
-class Lacking(Exception):
-    """Something that a pod asks for can't be had. The text says what, and never holds a value."""
+class SetupError(Exception):
+    """A pod's volume or variable cannot be set up. The message says why, and never holds a value."""
 
 
 @dataclass
@@ -42,7 +42,7 @@ class _Watch:
     stop: Callable[[], object] = lambda: None
 
 
-class Sources:
+class ObjectCache:
     def __init__(
         self, client: AsyncClient | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None]
     ) -> None:
@@ -58,16 +58,16 @@ class Sources:
         key = kind, "" if kind == "PersistentVolume" else pod.metadata.namespace, name
         named = self._named.setdefault(pod.metadata.uid, set())
         if key not in named and len(named) >= _MOST_OBJECTS:
-            raise Lacking(f"a pod may use at most {_MOST_OBJECTS} ConfigMaps, Secrets, claims and volumes")
+            raise SetupError(f"a pod may use at most {_MOST_OBJECTS} ConfigMaps, Secrets, claims and volumes")
         named.add(key)
         if (watch := self._watches.get(key)) is None:
             watch = self._watches[key] = _Watch()
             watch.stop = self._tasks.create_task(self._follow(watch, *key)).cancel
         watch.users.add(pod.metadata.uid)
         if watch.error:
-            raise Lacking(f'cannot read {kind.lower()} "{name}": {watch.error}')
+            raise SetupError(f'cannot read {kind.lower()} "{name}": {watch.error}')
         if not watch.known:
-            raise Unknown
+            raise NotReady
         return watch.object
 
     def forget(self, uid: str) -> None:
