@@ -6,6 +6,7 @@ import sys
 import uuid
 
 from berth import Unavailable
+from berth_agent.shutdown import Shutdown
 from berth_deploy import programs
 from tests.agent.builders import manifest
 from tests.support import eventually
@@ -27,7 +28,8 @@ class Node:
         return self
 
     def __exit__(self, *_):
-        self.stop_pods("--now")
+        self.kill()
+        Shutdown(print, now=True).stop_pods([self.folder])
 
     def start(self, *flags):
         where = [

@@ -10,6 +10,7 @@ from tests.agent.builders import asking, is_alive, manifest, shell
 from tests.agent.nodes import Node, logs
 from tests.support import eventually
 
+OWN_PLANE = True
 # Prints its process id, and ends with the code that is written to the file `code`.
 UNTIL_TOLD = shell("echo $$$$; until [ -s code ]; do sleep 0.02; done; read code < code; exit $code")
 
@@ -230,13 +231,14 @@ def test_an_agent_killed_while_it_starts_pods_doubles_none(own_node, client):
         assert len(eventually(lambda pids=pids: pids.exists() and pids.read_text().split())) == 1
 
 
-def test_a_lease_that_ran_out_is_taken_again(own_node, client):
-    eventually(lambda: live(client, own_node.name))
-    agent = psutil.Process(own_node.plane.processes[own_node.name].pid)
-    agent.suspend()
-    eventually(lambda: not live(client, own_node.name))
-    agent.resume()
-    assert eventually(lambda: live(client, own_node.name))
+def test_a_lease_that_ran_out_is_taken_again(plane, client, tmp_path):
+    with Node(plane, client, tmp_path, "--node-timeout", "2") as node:
+        eventually(lambda: live(client, node.name))
+        agent = psutil.Process(plane.processes[node.name].pid)
+        agent.suspend()
+        eventually(lambda: not live(client, node.name))
+        agent.resume()
+        assert eventually(lambda: live(client, node.name))
 
 
 def test_a_simulated_fleet_acts_pods_out_and_a_restart_writes_nothing(plane, client, namespace):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from berth import api
 from berth.machinery import objects
 from tests.agent.bench import need
 from tests.agent.builders import is_alive, shell
@@ -52,6 +53,19 @@ def test_pods_get_their_hooks_and_grace_and_only_those_that_may_restart_run_agai
         assert entry.shutdown_restart_count == 1
 
 
+def test_the_record_of_a_pod_is_current_and_an_emptied_one_does_not_hold_up_the_stop(node):
+    name = node.run(shell("echo $$$$; exec sleep 300"))
+    pid, pod = node.pid(name), node.client.get("pod", name)
+    record = node.folder / "supplies" / pod.metadata.uid / "pod"
+    # An httpGet hook needs the address in its status.
+    eventually(lambda: api.Pod.FromString(record.read_bytes()).status == pod.status)
+    node.kill()
+    # What a power cut can leave of a file that was not synced.
+    record.write_bytes(b"")
+    node.stop_pods()
+    assert not is_alive(pid)
+
+
 def test_it_tells_what_it_waits_for_and_a_second_ctrl_c_hurries_it(node):
     hook = {"lifecycle": {"preStop": {"sleep": {"seconds": 250}}}}
     name = node.run(STUBBORN | hook, terminationGracePeriodSeconds=300)
@@ -76,7 +90,7 @@ def test_init_containers_run_again_when_what_they_made_is_gone(node, medium, los
     app = shell("cat /berth-test/conf && exec sleep 300", **mount)
     name = node.run(app, initContainers=inits, volumes=[{"name": "conf", "emptyDir": {"medium": medium}}])
     node.container(name, lambda entry: entry.ready)
-    node.stop_pods()
+    node.stop_pods("--now")
     if loses_state:
         shutil.rmtree(node.folder)
     node.start()

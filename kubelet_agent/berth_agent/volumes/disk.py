@@ -74,7 +74,9 @@ class PodDirs(NamedTuple):
 
     def read_pod(self) -> api.Pod | None:
         with contextlib.suppress(OSError, DecodeError):
-            return api.Pod.FromString((self.on_disk / POD).read_bytes())
+            # The file is not synced, so a power cut can leave it empty.
+            if data := (self.on_disk / POD).read_bytes():
+                return api.Pod.FromString(data)
         return None
 
     def write_pod(self, pod: api.Pod) -> None:

@@ -126,7 +126,7 @@ async def test_a_sibling_takes_over_and_another_cluster_waits_and_says_why(backe
     async with agent(first, cluster) as holder, agent(second, cluster) as sibling, agent(foreign) as other:
         assert {await ask(door) for _ in range(10)} == {b"1"}
         assert [each.is_foreign(door) for each in (holder, sibling, other)] == [False, False, True]
-        ((_, why),) = await eventually_async(other.attend)
+        ((_, why),) = await eventually_async(other.bind_pending)
         assert why == f"cannot listen on {door}: Address already in use"
         holder.serve({})
         assert not sibling.bind_pending() and await ask(door) == b"2"

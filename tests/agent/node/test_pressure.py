@@ -67,7 +67,7 @@ def test_the_memory_threshold_can_be_set(text, mebibytes):
 
 
 @pytest.mark.parametrize(
-    ("tenants", "first"),
+    ("pods", "first"),
     [
         # Each is a pod's use, request and priority.
         ([(900, 1000, 0), (11, 10, 5)], 1),

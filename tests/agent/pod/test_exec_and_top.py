@@ -20,6 +20,8 @@ from tests.agent.builders import python, shell
 from tests.agent.nodes import Node
 from tests.support import Cluster, eventually
 
+OWN_PLANE = True
+
 
 @pytest.fixture(scope="module")
 def node(plane, tmp_path_factory):

@@ -14,7 +14,7 @@ from berth_agent.pod.probes import results as verdicts
 from berth_agent.pod.probes.results import Result
 from berth_agent.runtime import Health
 from berth_agent.runtimes.simulated import SimulatedRuntime
-from berth_apiserver.rules.schema import settle
+from berth_apiserver.rules.schema import validate
 from tests.agent.builders import exited, pod, running
 
 LOCAL = "127.0.0.1"
@@ -81,7 +81,7 @@ def test_a_deadline_spares_work_that_ended_in_time(ended, phase):
 async def check(**probe):
     subject = pod("p", {"name": "main", "readinessProbe": {"timeoutSeconds": 20, **probe}})
     container = subject.spec.containers[0]
-    assert not [*settle(container)]
+    assert not [*validate(container)]
     return await checks.check(SimulatedRuntime(print), subject, container, container.readiness_probe, LOCAL)
 
 

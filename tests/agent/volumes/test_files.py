@@ -208,10 +208,10 @@ def test_mounts_are_made_and_cleared_and_nothing_is_deleted_through_one(volume, 
         from berth_agent.volumes import disk
         from berth_agent.volumes import plans
         top = pathlib.Path(sys.argv[1])
-        folders, plan = disk.Home(home := top / "supplies/uid", None), plans.Scratch(True, 1 << 20)
+        folders, plan = disk.PodDirs(home := top / "supplies/uid", None), plans.EmptyDir(True, 1 << 20)
         for _ in range(2):
             memory = disk.provide(plan, folders.place("memory", plan), [], None, True)
-            pin = disk.descend(top / "volume", "real", home / "subpaths/pin")
+            pin = disk.resolve_sub_path(top / "volume", "real", home / "subpaths/pin")
         assert shutil.disk_usage(memory).total == 1 << 20 and len(mounts.under(home)) == 2
         (pin / "kept").touch()
         (top / "volume/real").rename(top / "volume/moved")

@@ -19,6 +19,7 @@ from tests.controller.storage_builders import claim, storage_class
 from tests.support import eventually_async
 
 EXPORT = {"server": "nfs.invalid", "share": "/export"}
+OWN_PLANE = True
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -17,7 +17,7 @@ def test_a_restored_copy_runs_its_own_containers_beside_the_originals(cluster, c
     pod = Pod(client, shell(), nodeName="node-1")
     id, uid = pod.running().container_id, pod.get().metadata.uid
     cluster.berth("backup", str(tmp_path / "file"))
-    copy = Cluster(machine, tmp_path / "copy", "--nodes", "1")
+    copy = Cluster(machine, tmp_path / "copy", "--nodes", "2")
     copy.berth("restore", str(tmp_path / "file"))
     with copy:
 

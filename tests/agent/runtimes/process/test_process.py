@@ -173,9 +173,7 @@ async def test_an_exec_that_is_cut_short_leaves_no_process(bench, tmp_path, erro
         f"import sys; sys.stdout = open({str(pids)!r}, 'a', 1){DAEMONIZE}print(os.getpid()); time.sleep(300)"
     )
     timeout = 2 if error is TimeoutError else 300
-    call = bench.runtime.exec_sync(
-        bench.pod, bench.pod.spec.containers[0], python(script)["command"], timeout
-    )
+    call = bench.runtime.exec_sync(bench.pod, "main", python(script)["command"], timeout)
     task = asyncio.create_task(call)
     await eventually_async(lambda: pids.exists() and len(pids.read_text().split()) == 2)
     if error is not TimeoutError:
