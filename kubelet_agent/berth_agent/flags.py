@@ -104,7 +104,7 @@ def agent(
         _check_range("--simulated-nodes", simulated_nodes, range(1, node_flags.MAX_SIMULATED_NODES + 1))
     flags = Options(
         name or "",
-        simulated_nodes,
+        simulated_nodes or 0,
         connection,
         None if cri is None else socket_path(cri),
         simulate,
@@ -120,8 +120,7 @@ def agent(
         _address(node_port_address),
     )
     if simulated_nodes:
-        serve = partial(serving.serve_simulated, flags, simulated_nodes)
-        service.run(serve, "agent", "simulated-nodes", monitor)
+        service.run(partial(serving.serve_simulated, flags), "agent", "simulated-nodes", monitor)
     elif state_dir is None:
         raise Invalid("--name and --stop-pods need --state-dir")
     elif stop_pods:

@@ -7,7 +7,7 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Options:
     name: str
-    simulated_nodes: int | None
+    simulated_nodes: int
     connection: Path | None
     cri: str | None
     simulate: bool

@@ -38,11 +38,11 @@ Job: TypeAlias = Callable[[], Coroutine[Any, Any, None]]
 log = logging.getLogger("berth_agent")
 
 
-async def serve_simulated(options: Options, count: int) -> None:
+async def serve_simulated(options: Options) -> None:
     connection = Connection.load(options.connection)
     ip = nodes.own_address(connection.servers[0])
     async with AsyncClient(connection, retry_for=None) as client:
-        described = nodes.simulated(count, ip, options.capacity, options.labels)
+        described = nodes.simulated(options.simulated_nodes, ip, options.capacity, options.labels)
         queue = WorkQueue()
         agent = Agent(client, described, ip, queue, {SIMULATED_RUNTIME: SimulatedRuntime(queue.add)})
         await _serve(options, client, described, agent)

@@ -117,19 +117,13 @@ def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, alwa
     elif isinstance(plan, Files):
         folders.make(Place(at.parent, (at.name,)), 0o755)
         projection.write(at, plan.by_path, group)
-    else:
-        _make_empty_dir(at)
-    shared = isinstance(plan, EmptyDir) or (
-        not isinstance(plan, Files) and plan.managed and not plan.read_only
-    )
-    if group is not None and shared:
-        folders.give_to_group(at, group, always=always and not isinstance(plan, EmptyDir))
-    return at.resolve()
-
-
-def _make_empty_dir(at: Path) -> None:
-    if not at.exists() or not (at.is_mount() or any(at.iterdir())):
+    elif not at.exists() or not (at.is_mount() or any(at.iterdir())):
         folders.make(Place(at.parent, (at.name,)), OPEN_TO_ALL)
+    if group is not None and isinstance(plan, EmptyDir):
+        folders.give_to_group(at, group, always=False)
+    elif group is not None and isinstance(plan, HostPath | NfsMount) and plan.managed and not plan.read_only:
+        folders.give_to_group(at, group, always=always)
+    return at.resolve()
 
 
 def _mount_tmpfs(at: Path, size: int) -> bool:

@@ -135,11 +135,9 @@ class PodVolumes:
             return False
         except Exception as error:
             # Whatever a manifest or a container comes up with, it must not end the agent.
-            why = (
-                f"{error.filename}: {error.strerror}"
-                if isinstance(error, OSError) and error.filename
-                else error
-            )
+            why = str(error)
+            if isinstance(error, OSError) and error.filename:
+                why = f"{error.filename}: {error.strerror}"
             message = printable(f'MountVolume.SetUp failed for volume "{name}": {why}')
             if message != self._errors.get(name):
                 self._errors[name] = message

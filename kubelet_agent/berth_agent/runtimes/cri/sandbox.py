@@ -64,7 +64,7 @@ class Sandbox:
         self.history = History(folder)
         # The id and IP of the sandbox that is ready, or "".
         self.id = self.ip = ""
-        # Why the last look at the runtime, or a call after it, failed.
+        # Why the last `sync` failed.
         self.error = ""
         self.starting: dict[str, PendingStart] = {}
         # Why a container could not be made. Each is dropped when it is time to try again.
@@ -120,7 +120,7 @@ class Sandbox:
             raise CriError(self.error)
 
     def matches(self, listing: Listing) -> bool:
-        """Whether the runtime has just what it had at the last look."""
+        """Whether the runtime has just what it had at the last `sync`."""
         sandboxes = [(self.id, pb.SANDBOX_READY)] if self.id else []
         containers = {(record.id, pb.CONTAINER_RUNNING) for record in self.history.alive()}
         return sandboxes == [(each.id, each.state) for each in listing.sandboxes] and containers == {

@@ -165,10 +165,8 @@ class ProcessRuntime(RealRuntime):
         if not container.command:
             raise CannotStart("a process container needs a command: there is no image to take one from")
         if not self._view and any(each.volume_mounts for each in (*spec.init_containers, *spec.containers)):
-            why = (
-                f"a process pod's volumes need a mount namespace, and this node has none: {self._why_no_view}"
-            )
-            raise CannotStart(why, "FailedMount")
+            why = "a process pod's volumes need a mount namespace, and this node has none"
+            raise CannotStart(f"{why}: {self._why_no_view}", "FailedMount")
         setup = self._volumes.setup(pod, container, self._ip)
         work = self._folder / state.file_name(uid) / "work"
         folder = work.parent / "runs" / state.file_name(container.name) / str(attempt.number)
@@ -177,9 +175,8 @@ class ProcessRuntime(RealRuntime):
         data = [str(work), *(str(mount.source) for mount in setup.mounts if mount.is_pod_data)]
         try:
             who, users = self._identity(pod, container, data)
-            command = compose(
-                pod, container, setup, work, who, who.uid == self._agent.uid, self._view, limits
-            )
+            is_agents_user = who.uid == self._agent.uid
+            command = compose(pod, container, setup, work, who, is_agents_user, self._view, limits)
             command = command._replace(
                 oom_score=oom.score(pod, container, self._memory),
                 inherited=data if who.uid in namespace_users.ids() and not self._agent.uid else (),
