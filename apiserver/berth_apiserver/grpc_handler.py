@@ -83,7 +83,7 @@ class Handler:
             first = self._parse(data, _MAX_LATER_BYTES)
         else:
             ctx.reservation.take(Traffic.BYTES, len(data))
-            await fairness.take()
+            await fairness.checkpoint()
             first = self._parse(data, len(data))
             ctx.reservation.take(Traffic.BYTES, self._call.weight(first))
         await ctx.authorize(lambda: self._call.needs(first))

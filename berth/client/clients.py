@@ -141,14 +141,7 @@ class Client(_Base):
         previous: bool = False,
     ) -> Generator[bytes, None, None]:
         """Yield a container's output in chunks; with `follow`, until the container ends."""
-        request = api.LogsRequest(
-            namespace=namespace,
-            pod=pod,
-            container=container,
-            follow=follow,
-            tail_lines=tail,
-            previous=previous,
-        )
+        request = operations.logs_request(pod, namespace, container, follow, tail, previous)
         # The stream is not repeated, so first find a server that answers.
         self.get("pod", pod, namespace)
         for chunk in self._stream("Logs", request):
@@ -310,14 +303,7 @@ class AsyncClient(_Base):
         previous: bool = False,
     ) -> AsyncGenerator[bytes, None]:
         """See `Client.logs`."""
-        request = api.LogsRequest(
-            namespace=namespace,
-            pod=pod,
-            container=container,
-            follow=follow,
-            tail_lines=tail,
-            previous=previous,
-        )
+        request = operations.logs_request(pod, namespace, container, follow, tail, previous)
         await self.get("pod", pod, namespace)
         async with contextlib.aclosing(self._stream("Logs", request)) as chunks:
             async for chunk in chunks:

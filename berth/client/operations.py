@@ -143,13 +143,13 @@ def apply(
         request = api.ApplyRequest(options=options, manifests=needed + batch, namespace=namespace)
         answered = [Result(reply) for reply in (yield Call("Apply", request)).results[len(needed) :]]
         if check:
-            _raise_first([result for result in answered if not isinstance(result.error, UnknownKind)])
+            _checked([result for result in answered if not isinstance(result.error, UnknownKind)])
         if dry_run:
             valid = (text for text, result in zip(batch, answered, strict=True) if not result.error)
             needed += [text for text in valid if json.loads(text)["kind"] in ("Namespace", "PriorityClass")]
         results += answered
     if check:
-        _raise_first(results)
+        _checked(results)
     return results
 
 
@@ -195,9 +195,7 @@ def delete(
         grace_period_seconds=grace_period_seconds,
         propagation_policy=propagation_policy,
     )
-    results = yield from _delete([deletion], api.WriteOptions(dry_run=dry_run, fence=fence))
-    _raise_first(results)
-    return results[0]
+    return _checked((yield from _delete([deletion], api.WriteOptions(dry_run=dry_run, fence=fence))))[0]
 
 
 def evict(
@@ -215,9 +213,7 @@ def evict(
         options=_identified(api.WriteOptions(dry_run=dry_run, fence=fence)),
         pod=api.Deletion(namespace=namespace, name=pod, uid=uid, grace_period_seconds=grace_period_seconds),
     )
-    results = [*map(Result, (yield Call("Evict", request)).results)]
-    _raise_first(results)
-    return results[0]
+    return _checked((yield from _call("Evict", request)))[0]
 
 
 def create_many(objects: Iterable[Object], *, fence: api.Fence | None = None) -> Operation[Results]:
@@ -249,7 +245,7 @@ def bind_many(
     """
     options = api.WriteOptions(fence=fence, omit_objects=True)
     if together:
-        return _bind_together(api.BindRequest(options=options, bindings=bindings, together=True))
+        return _call("Bind", api.BindRequest(options=options, bindings=bindings, together=True))
     return _send("Bind", bindings, lambda batch: api.BindRequest(options=options, bindings=batch))
 
 
@@ -302,6 +298,14 @@ def join(node: str, public_key: bytes) -> Operation[api.Issued]:
     return issued
 
 
+def logs_request(
+    pod: str, namespace: str, container: str, follow: bool, tail: int | None, previous: bool
+) -> api.LogsRequest:
+    return api.LogsRequest(
+        namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail, previous=previous
+    )
+
+
 def exec_start(
     pod: str, command: Sequence[str], namespace: str, container: str, stdin: bool, tty: bool
 ) -> api.ExecInput:
@@ -327,8 +331,8 @@ def exec_output(output: api.ExecOutput) -> api.ExecOutput:
     return output
 
 
-def _bind_together(request: api.BindRequest) -> Operation[Results]:
-    return [*map(Result, (yield Call("Bind", request)).results)]
+def _call(method: str, request: Message) -> Operation[Results]:
+    return [*map(Result, (yield Call(method, request)).results)]
 
 
 def _several(names: Iterable[str]) -> Iterable[str]:
@@ -361,7 +365,7 @@ def _send(
 ) -> Operation[Results]:
     results: Results = []
     for batch in _batches(items, lambda item: item.ByteSize()):
-        results += map(Result, (yield Call(method, request(batch))).results)
+        results += yield from _call(method, request(batch))
     return results
 
 
@@ -385,15 +389,16 @@ def _as_json(manifest: Mapping[str, Any]) -> str:
         raise Invalid(f"a manifest must hold only what JSON can: {error}") from error
 
 
-def _raise_first(results: Results) -> None:
+def _checked(results: Results) -> Results:
+    """Raises the first error, if there is one."""
     for result in results:
         if error := result.error:
             raise error
+    return results
 
 
 def _only(results: Results) -> Object:
-    _raise_first(results)
     # The caller gets only the object. Unless logging is set up, Python prints these on stderr.
-    for warning in results[0].warnings:
+    for warning in _checked(results)[0].warnings:
         log.warning("Warning: %s", warning)
     return results[0].object

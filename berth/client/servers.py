@@ -34,7 +34,7 @@ class Servers:
         self._renewals = CertificateWatcher(connection.certificate)
         # Includes channels made before the certificate was renewed, whose streams may still run.
         self.channels: list[Any] = []
-        self._servers = self._connect(connection.servers)
+        self._queue = self._connect(connection.servers)
 
     def _connect(self, addresses: Iterable[str]) -> list[_Server]:
         credentials = grpc.ssl_channel_credentials(*self._connection.pems())
@@ -51,14 +51,14 @@ class Servers:
     @property
     def best_first(self) -> Connection:
         """The connection, starting with the server now in use."""
-        return replace(self._connection, servers=tuple(server.address for server in self._servers))
+        return replace(self._connection, servers=tuple(server.address for server in self._queue))
 
     @contextlib.contextmanager
     def stub(self, method: str) -> Iterator[Any]:
         """Make one call in this block. Its failure comes out as one of Berth's errors."""
         if self._renewals.has_new():
-            self._servers = self._connect(server.address for server in self._servers)
-        servers = self._servers
+            self._queue = self._connect(server.address for server in self._queue)
+        servers = self._queue
         server = servers[0]
         try:
             yield server.stubs[method]
@@ -67,8 +67,8 @@ class Servers:
             failure = answer or wire.from_transport(error, self._connection.servers)
             server.last_error = answer if isinstance(answer, Unavailable) else None
             if isinstance(failure, Unavailable):
-                if self._servers[0] is server:
-                    self._servers = [*servers[1:], server]
+                if self._queue[0] is server:
+                    self._queue = [*servers[1:], server]
                 # An error from a server that is up explains more than a failed connection.
                 if not answer and (
                     said := next((each.last_error for each in servers if each.last_error), None)

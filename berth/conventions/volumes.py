@@ -122,19 +122,12 @@ def is_reserved_for(volume: Volume, claim: Claim) -> bool:
     return (ref.namespace, ref.name) == (meta.namespace, meta.name) and ref.uid in ("", meta.uid)
 
 
-def reference(claim: Claim) -> api.ObjectReference:
-    meta = claim.metadata
-    return api.ObjectReference(
-        api_version="v1", kind="PersistentVolumeClaim", namespace=meta.namespace, name=meta.name, uid=meta.uid
-    )
-
-
 def with_claim_ref(volume: Volume, claim: Claim) -> Volume:
     """The update that begins a binding. Only one can succeed, since it carries the volume's version."""
     given: Volume = objects.copy(volume)
     if not is_reserved_for(volume, claim):
         given.metadata.annotations[BOUND_BY_CONTROLLER] = "yes"
-    given.spec.claim_ref.CopyFrom(reference(claim))
+    given.spec.claim_ref.CopyFrom(objects.reference(claim))
     return given
 
 

@@ -22,7 +22,7 @@ from berth.machinery.schema import Descriptor, Member
 
 M = TypeVar("M", bound=Message)
 Json: TypeAlias = dict[str, Any]
-MAX_FAULTS = 20
+MAX_ERRORS = 20
 
 _Convert: TypeAlias = Callable[[Any], Any]
 # Objects declare these at the top, and also when nested, as a StatefulSet's claim templates are.
@@ -66,9 +66,9 @@ def _ignoring_unknown(found: set[str]) -> Context:
 def _read(of: type[M], value: Any) -> M:
     try:
         return of(**_message_reader(of.DESCRIPTOR)(value))
-    except _Faults as error:
-        faults = [fault.explained() for fault in error.faults]
-        raise Invalid("; ".join(map(str, faults)), faults) from None
+    except _Errors as error:
+        errors = [each.explained() for each in error.errors]
+        raise Invalid("; ".join(map(str, errors)), errors) from None
 
 
 def to_manifest(obj: Object) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def _declared(manifest: Mapping[str, Any], name: str) -> str:
 
 
 @dataclass
-class _Fault:
+class _Error:
     message: str
     path: str = ""
     # For an unknown field: its name, and the messages around it from the inside out.
@@ -109,22 +109,22 @@ class _Fault:
         return FieldError(self.path.removeprefix("."), f"{self.message} ({hint})" if hint else self.message)
 
 
-class _Faults(Exception):
+class _Errors(Exception):
     """The faults found so far in one value, with paths relative to it."""
 
-    def __init__(self, *faults: _Fault) -> None:
-        self.faults = list(faults)
+    def __init__(self, *errors: _Error) -> None:
+        self.errors = list(errors)
 
 
-def _note(known: _Faults | None, error: Invalid | _Faults, step: str, owner: Descriptor = None) -> _Faults:
+def _note(known: _Errors | None, error: Invalid | _Errors, step: str, owner: Descriptor = None) -> _Errors:
     """Add the errors of the child at `step`. Raises once there are enough errors to show."""
-    known = known or _Faults()
-    for fault in error.faults if isinstance(error, _Faults) else [_Fault(str(error))]:
-        fault.path = step + fault.path
-        fault.owners += [owner] if owner else []
-        known.faults.append(fault)
-    if len(known.faults) >= MAX_FAULTS:
-        raise _Faults(*known.faults[:MAX_FAULTS])
+    known = known or _Errors()
+    for each in error.errors if isinstance(error, _Errors) else [_Error(str(error))]:
+        each.path = step + each.path
+        each.owners += [owner] if owner else []
+        known.errors.append(each)
+    if len(known.errors) >= MAX_ERRORS:
+        raise _Errors(*known.errors[:MAX_ERRORS])
     return known
 
 
@@ -150,7 +150,7 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
             hint = 'remove the "-"' if isinstance(value, list) and value else ""
             raise scalars.wrong_type("a mapping", value, hint)
         arguments: dict[str, Any] = {via: {} for via in inline} if inline else {}
-        faults = None
+        errors = None
         for key, item in value.items():
             if item is None:
                 continue
@@ -163,11 +163,11 @@ def _message_reader(descriptor: Descriptor) -> _Convert:
                 elif (ignored := _ignored.get()) is not None:
                     ignored.add(f"{descriptor.name}.{_shown(key)}")
                 else:
-                    raise _Faults(_Fault("unknown field", unknown=_shown(key)))
-            except (Invalid, _Faults) as error:
-                faults = _note(faults, error, f".{_shown(key)}", descriptor)
-        if faults:
-            raise faults
+                    raise _Errors(_Error("unknown field", unknown=_shown(key)))
+            except (Invalid, _Errors) as error:
+                errors = _note(errors, error, f".{_shown(key)}", descriptor)
+        if errors:
+            raise errors
         return arguments
 
     return read
@@ -181,28 +181,28 @@ def _member_reader(member: Member) -> _Convert:
     def read_list(value: Any) -> list[Any]:
         if not isinstance(value, (list, tuple)):
             raise scalars.wrong_type("a list", value, 'start each item with "- "')
-        items, faults = [], None
+        items, errors = [], None
         for index, item in enumerate(value):
             try:
                 items.append(zero if item is None else convert(item))
-            except (Invalid, _Faults) as error:
-                faults = _note(faults, error, f"[{index}]")
-        if faults:
-            raise faults
+            except (Invalid, _Errors) as error:
+                errors = _note(errors, error, f"[{index}]")
+        if errors:
+            raise errors
         return items
 
     def read_map(value: Any) -> dict[str, Any]:
         if not isinstance(value, _MAPPINGS):
             raise scalars.wrong_type("a mapping", value, 'write "key: value" on each line')
-        entries, faults = {}, None
+        entries, errors = {}, None
         for key, item in value.items():
             try:
                 if item is not None:
                     entries[scalars.read_string(key)] = convert(item)
-            except (Invalid, _Faults) as error:
-                faults = _note(faults, error, f"[{_shown(key)}]")
-        if faults:
-            raise faults
+            except (Invalid, _Errors) as error:
+                errors = _note(errors, error, f"[{_shown(key)}]")
+        if errors:
+            raise errors
         return entries
 
     return read_map if member.is_map else read_list if member.is_list else convert

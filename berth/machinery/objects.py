@@ -90,18 +90,19 @@ def controller_of(obj: Object) -> api.OwnerReference | None:
     return None
 
 
+def reference(obj: Object) -> api.ObjectReference:
+    kind, meta = kinds.of(obj), obj.metadata
+    return api.ObjectReference(
+        api_version=kind.api_version, kind=kind.name, namespace=meta.namespace, name=meta.name, uid=meta.uid
+    )
+
+
 def event(about: Object, source: str, type: str, reason: str, message: str, now: float) -> api.Event:
     """An Event to create. `type` is Normal or Warning."""
-    kind, meta = kinds.of(about), about.metadata
+    meta = about.metadata
     return api.Event(
         metadata=api.ObjectMeta(generate_name=f"{meta.name}.", namespace=meta.namespace or "default"),
-        involved_object=api.ObjectReference(
-            api_version=kind.api_version,
-            kind=kind.name,
-            namespace=meta.namespace,
-            name=meta.name,
-            uid=meta.uid,
-        ),
+        involved_object=reference(about),
         source=api.EventSource(component=source),
         type=type,
         reason=reason,

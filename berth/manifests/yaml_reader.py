@@ -39,12 +39,6 @@ class _Place(NamedTuple):
     children: Mapping[str | int, Place]
 
 
-class _Anchored(NamedTuple):
-    value: Any
-    children: Mapping[str | int, Place]
-    size: int
-
-
 def read(text: str) -> Iterator[tuple[Any, Place]]:
     """Raises Unreadable."""
     try:
@@ -75,8 +69,8 @@ def _line(event: Any) -> int:
 class _Builder:
     def __init__(self, text: str) -> None:
         self._next: Any = yaml.CBaseLoader(text).get_event
-        # None stands for an anchor whose value is still being read.
-        self._anchors: dict[str, _Anchored | None] = {}
+        # Each anchor's value, children and size. None while the value is still being read.
+        self._anchors: dict[str, tuple[Any, Mapping[str | int, Place], int] | None] = {}
         self._size = 0
         self._aliased = 0
 
@@ -112,7 +106,7 @@ class _Builder:
         else:
             found = self._sequence(depth + 1)
         if event.anchor:
-            self._anchors[event.anchor] = _Anchored(*found, self._size - before)
+            self._anchors[event.anchor] = (*found, self._size - before)
         return found
 
     def _scalar(self, event: Any) -> Any:
@@ -130,11 +124,12 @@ class _Builder:
             raise Unreadable(_line(event), problem)
         if (anchored := self._anchors[event.anchor]) is None:
             raise Unreadable(_line(event), "an alias refers to a value that contains it")
-        self._size += anchored.size
-        self._aliased += anchored.size
+        value, children, size = anchored
+        self._size += size
+        self._aliased += size
         if self._aliased > MAX_ALIASED_MIB * 2**20:
             raise Unreadable(_line(event), f"aliases expand to more than {MAX_ALIASED_MIB} MiB")
-        return anchored.value, anchored.children
+        return value, children
 
     def _sequence(self, depth: int) -> tuple[Any, Mapping[str | int, Place]]:
         items: list[Any] = []
@@ -172,8 +167,12 @@ class _Builder:
         return members, places
 
     def _key(self, event: Any, depth: int) -> str:
-        key = self._value(event, depth)[0]
-        try:
-            return key if isinstance(key, str) else yaml_scalars.as_key(key)
-        except ValueError as error:
-            raise Unreadable(_line(event), str(error)) from None
+        """JSON's keys are strings, so `80` becomes "80" and `on` becomes "true"."""
+        if isinstance(key := self._value(event, depth)[0], str):
+            return key
+        if isinstance(key, (dict, list)):
+            problem = "a key must be a string, not a mapping or list: is this an unrendered {{ template }}?"
+            raise Unreadable(_line(event), problem)
+        if key is None:
+            raise Unreadable(_line(event), "a key must not be empty or null: quote it")
+        return f"{key:.7g}" if isinstance(key, float) else json.dumps(key)

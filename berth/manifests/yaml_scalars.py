@@ -6,7 +6,6 @@
 from __future__ import annotations
 
 import base64
-import json
 import math
 import re
 from typing import Any
@@ -66,14 +65,3 @@ def tagged(tag: str, text: str) -> Any:
     if type(value := plain(text)) not in _TYPES[tag]:
         raise ValueError(f"the value does not fit its tag {tag.replace(TAG, '!!')}")
     return value
-
-
-def as_key(value: Any) -> str:
-    """JSON's keys are strings, so `80` becomes "80" and `on` becomes "true". Raises ValueError."""
-    if isinstance(value, (dict, list)):
-        raise ValueError(
-            "a key must be a string, not a mapping or list: is this an unrendered {{ template }}?"
-        )
-    if value is None:
-        raise ValueError("a key must not be empty or null: quote it")
-    return f"{value:.7g}" if isinstance(value, float) else json.dumps(value)

@@ -1,4 +1,4 @@
-"""Log lines: one JSON object each, so that no text in a message can pass for another line.
+"""Log lines: one JSON object each, so that no text in a message can forge another line.
 
 `extra={"pod": pod}` adds the pod's name, and the ids of its trace if it has one.
 """

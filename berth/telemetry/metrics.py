@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 log = logging.getLogger(__name__)
@@ -27,24 +28,17 @@ def doubling(first: float, count: int) -> tuple[float, ...]:
 CALL_SECONDS = doubling(0.0005, 16)
 
 
+@dataclass(slots=True)
 class Buckets:
     """One series of a histogram. The last count is of what exceeds every bound."""
 
-    __slots__ = ("bounds", "counts", "total")
-
-    def __init__(self, bounds: Sequence[float]) -> None:
-        self.bounds = bounds
-        self.counts = [0] * (len(bounds) + 1)
-        self.total = 0.0
+    bounds: Sequence[float]
+    counts: list[int]
+    total: float = 0.0
 
     def observe(self, value: float) -> None:
         self.counts[bisect_left(self.bounds, value)] += 1
         self.total += value
-
-    def copy(self) -> Buckets:
-        copy = Buckets(self.bounds)
-        copy.counts, copy.total = [*self.counts], self.total
-        return copy
 
 
 class Family(NamedTuple):
@@ -83,13 +77,15 @@ class Histogram:
 
     def of(self, *values: str) -> Buckets:
         """The series with these label values, which is shown from now on. A hot path keeps it."""
-        return self._series.get(values) or self._series.setdefault(values, Buckets(self._bounds))
+        if values not in self._series:
+            self._series[values] = Buckets(self._bounds, [0] * (len(self._bounds) + 1))
+        return self._series[values]
 
     def counts(self) -> dict[Labels, float]:
         return {values: sum(series.counts) for values, series in self._series.items()}
 
     def _copy(self) -> dict[Labels, Buckets]:
-        return {values: series.copy() for values, series in self._series.items()}
+        return {values: Buckets(it.bounds, [*it.counts], it.total) for values, it in self._series.items()}
 
 
 def snapshot() -> list[Reading]:

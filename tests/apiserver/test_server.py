@@ -15,7 +15,7 @@ from berth.client import wire
 from berth.client.connection import channel_options
 from berth_apiserver.store import commit, layout
 from berth_apiserver.store.etcd import Etcd
-from berth_apiserver.store.kv import Check, Put
+from berth_apiserver.store.layout import Check, Put
 from tests.manifests import names, pod
 from tests.support import ControlPlane, eventually
 

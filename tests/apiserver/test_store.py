@@ -10,7 +10,7 @@ from berth import Expired, Invalid, api
 from berth.machinery import kinds
 from berth_apiserver.store import cache, commit, frames, layout
 from berth_apiserver.store.etcd import MAX_ITEMS
-from berth_apiserver.store.kv import Check, Put
+from berth_apiserver.store.layout import Check, Put
 from berth_apiserver.store.watchers import Watchers
 
 POD = kinds.find("pods")

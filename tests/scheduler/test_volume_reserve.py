@@ -91,5 +91,5 @@ def test_the_timeout_is_configured():
     ],
 )
 def test_progress(picked, existing, ordered, expected):
-    found = progress(Pick(volumes.reference(claim()), "a", picked), table_of(*NODES, *existing), ordered)
+    found = progress(Pick(objects.reference(claim()), "a", picked), table_of(*NODES, *existing), ordered)
     assert expected in found.failure if isinstance(expected, str) else found == expected

@@ -5,14 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from berth import api
 from berth.conventions import identities, volumes
 from berth.conventions.node_health import LEASES_NAMESPACE
-from berth.machinery import kinds
-from berth.machinery.kinds import Kind, Object
-from berth_apiserver.access import references
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import Object
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.users import User
 from berth_apiserver.store.cache import POD, Cache, Entry
@@ -86,7 +84,7 @@ class Agent:
     def may_write_named(self, action: Action, cache: Cache) -> bool:
         """`may_write`, for the object that the action names."""
         kind = next((kind for kind in kinds.KINDS if kind.plural == action.resource.partition("/")[0]), None)
-        old = kind and stored(cache, kind, action.namespace if kind.namespaced else "", action.name)
+        old = kind and cache.get(kind, (action.namespace if kind.namespaced else "", action.name))
         return (old is not None or action.verb == "create") and self.may_write(action, action.name, old)
 
     def _runs_pod(self, pod: Entry | None) -> bool:
@@ -100,18 +98,18 @@ class Agent:
         near = (pod for at, pod in pods.items() if at[0] == namespace)
         # An ephemeral volume's claim is named after its pod.
         likely = (pod for pod in near if text in pod.data or name.startswith(pod.name[1]))
-        return any((plural, name) in references.of(pod.decode()) for pod in likely)
+        return any((plural, name) in references(pod.decode()) for pod in likely)
 
     def _needs_volume(self, name: str, cache: Cache) -> bool:
-        volume = stored(cache, VOLUME, "", name)
+        volume = cache.get(VOLUME, ("", name))
         if volume is None or self.is_worker_for(volume):
             return True
         ref = volume.spec.claim_ref
-        claim = stored(cache, CLAIM, ref.namespace, ref.name)
+        claim = cache.get(CLAIM, (ref.namespace, ref.name))
         return self.is_worker_for(claim) or self._uses(CLAIM.plural, ref.namespace, ref.name, cache)
 
     def _needs_claim(self, namespace: str, name: str, cache: Cache) -> bool:
-        if self.is_worker_for(stored(cache, CLAIM, namespace, name)):
+        if self.is_worker_for(cache.get(CLAIM, (namespace, name))):
             return True
         refs = (volume.spec.claim_ref for volume in self._volumes(cache))
         return any((ref.namespace, ref.name) == (namespace, name) for ref in refs)
@@ -123,6 +121,29 @@ class Agent:
         return filter(self.is_worker_for, labelled)
 
 
-def stored(cache: Cache, kind: Kind, namespace: str, name: str) -> Any:
-    entry = cache.objects[kind].get((namespace, name))
-    return entry and entry.decode()
+def references(pod: api.Pod) -> frozenset[tuple[str, str]]:
+    """The objects in its namespace that a pod needs its node to read, as (plural, name)."""
+    claims = (("persistentvolumeclaims", name) for name in objects.claim_names(pod))
+    logins = (("secrets", each.name) for each in pod.spec.image_pull_secrets)
+    found = (*claims, *logins, *_in_volumes(pod.spec), *_in_variables(pod.spec))
+    return frozenset(each for each in found if each[1])
+
+
+def _in_volumes(spec: api.PodSpec) -> Iterator[tuple[str, str]]:
+    for volume in spec.volumes:
+        source = volume.volume_source
+        yield "secrets", source.secret.secret_name
+        yield "configmaps", source.config_map.local_object_reference.name
+        for each in source.projected.sources:
+            yield "secrets", each.secret.local_object_reference.name
+            yield "configmaps", each.config_map.local_object_reference.name
+
+
+def _in_variables(spec: api.PodSpec) -> Iterator[tuple[str, str]]:
+    for container in (*spec.init_containers, *spec.containers):
+        for whole in container.env_from:
+            yield "secrets", whole.secret_ref.local_object_reference.name
+            yield "configmaps", whole.config_map_ref.local_object_reference.name
+        for variable in container.env:
+            yield "secrets", variable.value_from.secret_key_ref.local_object_reference.name
+            yield "configmaps", variable.value_from.config_map_key_ref.local_object_reference.name

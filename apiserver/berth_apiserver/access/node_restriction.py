@@ -6,7 +6,7 @@ from berth import api
 from berth.conventions import identities, volumes
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
-from berth_apiserver.access.node_authorizer import CLAIM, Agent, stored
+from berth_apiserver.access.node_authorizer import CLAIM, Agent
 from berth_apiserver.store.cache import POD, Cache
 
 _RESERVED_DOMAINS = (".kubernetes.io", ".k8s.io")
@@ -75,7 +75,7 @@ def _storage_update(agent: Agent, new: Object, old: Object) -> str | None:
 
 def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str | None:
     ref, spec = volume.spec.claim_ref, volume.spec
-    claim = stored(cache, CLAIM, ref.namespace, ref.name)
+    claim = cache.get(CLAIM, (ref.namespace, ref.name))
     if not agent.is_worker_for(claim) or (ref.uid, volume.metadata.name) != (
         claim.metadata.uid,
         f"pvc-{ref.uid}",
@@ -85,7 +85,7 @@ def _new_volume(agent: Agent, volume: api.PersistentVolume, cache: Cache) -> str
     if volume.metadata.labels.get(volumes.WORKER, node) != node:
         return "cannot leave a volume to another node"
     sources = [field.name for field, _ in spec.persistent_volume_source.ListFields()]
-    storage_class = stored(cache, _CLASS, "", volumes.class_name(claim))
+    storage_class = cache.get(_CLASS, ("", volumes.class_name(claim)))
     if storage_class and storage_class.provisioner == volumes.NFS_PROVISIONER and sources == ["csi"]:
         matches = _matches_class(volume, storage_class)
         return None if matches else "can create an NFS volume only as its class says"

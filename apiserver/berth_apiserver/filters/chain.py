@@ -85,19 +85,19 @@ class RequestContext:
 
     async def enter(self, traffic: Traffic) -> None:
         """Authenticate and apply the limits. This comes before the body is read, so a refusal is cheap."""
-        fairness.arrive()
+        fairness.note_arrival()
         try:
             await self._identify()
             self.reservation = self._filters.limits.open(self._user, traffic)
         except (Unauthenticated, Overloaded):
-            await self._filters.throttle.wait_for_turn(self._user.name)
+            await self._filters.throttle.delay(self._user.name)
             fairness.note_rejection()
             raise
         self._leave = self.reservation.release
         self.authz = Authorizer(self._filters.registry, self._user, self.record)
         fairness.set_flow(PriorityLevel.of(self._user), self._user.name)
         if traffic is not Traffic.HEARTBEATS:
-            await fairness.begin()
+            await fairness.begin_call()
 
     async def authorize(self, actions: Callable[[], Iterable[Action]]) -> None:
         try:

@@ -32,8 +32,7 @@ def denial_reason(policy: Policy, user: User, new: Object, old: Object, view: Vi
         kind = _ROLE if name[0] else _CLUSTER_ROLE
         exemption = Action("bind", RBAC, kind.plural, namespace, name[1])
         # The binding may commit though an earlier item's change to its role does not.
-        stored = view.cache.objects[kind].get(name)
-        roles = [*filter(None, (view.get(kind, name), stored and stored.decode()))]
+        roles = [*filter(None, (view.get(kind, name), view.cache.get(kind, name)))]
         if not roles and not policy.allows(user, exemption):
             return f'cannot bind the {kind.name} "{name[1]}", which does not exist: create it first'
         wanted = (rule for role in roles for rule in policy.rules_of(role))

@@ -16,14 +16,14 @@ from berth_apiserver.flowcontrol.limits import PriorityLevel
 
 _SLICE_SECONDS = 0.02
 # The gap between slices. A call needs several loop iterations, and `sleep(0)` would give it only one.
-_REST_SECONDS = 0.001
+_GAP_SECONDS = 0.001
 # gRPC accepts one new call at a time. While calls keep arriving, the gap is extended up to this many times.
-_MAX_RESTS = 20
+_MAX_GAPS = 20
 # For this long after a rejection, assume that calls keep arriving: on a busy machine they show late.
 _CROWDED_SECONDS = 1
 # Cheap calls could be served as fast as they are taken in, with thousands queued in gRPC ahead of everyone
 # else's. Stopping after this many lets those in, to be counted against their users' limits.
-_CALLS_BETWEEN_RESTS = 100
+_CALLS_BETWEEN_GAPS = 100
 
 # The running task's priority level and user. The server's background tasks count as one user.
 _flow: ContextVar[tuple[PriorityLevel, str]] = ContextVar("flow", default=(PriorityLevel.USERS, ""))
@@ -38,26 +38,26 @@ class _FairQueue:
         self.waiting: dict[PriorityLevel, dict[str, deque[asyncio.Future[None]]]] = {}
         self.dispatcher: asyncio.Task[None] | None = None
 
-    def end_turn(self) -> None:
+    def end_slice(self) -> None:
         self.began = None
 
     def next(self) -> asyncio.Future[None]:
         level = next(iter(self.waiting))
         users = self.waiting.pop(level)
         user = next(iter(users))
-        line = users.pop(user)
-        first = line.popleft()
-        if line:
-            users[user] = line
+        queue = users.pop(user)
+        first = queue.popleft()
+        if queue:
+            users[user] = queue
         if users:
             self.waiting[level] = users
         return first
 
     async def dispatch(self) -> None:
         while self.waiting:
-            for _ in range(_MAX_RESTS):
+            for _ in range(_MAX_GAPS):
                 before = self.arrivals
-                await asyncio.sleep(_REST_SECONDS)
+                await asyncio.sleep(_GAP_SECONDS)
                 if self.arrivals == before and time.monotonic() >= self.crowded_until:
                     break
             end = time.monotonic() + _SLICE_SECONDS
@@ -70,7 +70,7 @@ class _FairQueue:
 _queue = _FairQueue()
 
 
-def arrive() -> None:
+def note_arrival() -> None:
     """Count a new call, even one that will be rejected."""
     _queue.arrivals += 1
 
@@ -88,7 +88,7 @@ def should_yield() -> bool:
     now = time.monotonic()
     if _queue.began is None:
         _queue.began = now
-        asyncio.get_running_loop().call_soon(_queue.end_turn)
+        asyncio.get_running_loop().call_soon(_queue.end_slice)
     return now - _queue.began >= _SLICE_SECONDS
 
 
@@ -107,13 +107,13 @@ async def wait_in_steps(seconds: float, steps: int) -> None:
         await asyncio.sleep(seconds / steps)
 
 
-async def begin() -> None:
-    """`take`, for a new call."""
+async def begin_call() -> None:
+    """`checkpoint`, for a new call."""
     _queue.begun += 1
-    await (take() if _queue.begun % _CALLS_BETWEEN_RESTS else pause())
+    await (checkpoint() if _queue.begun % _CALLS_BETWEEN_GAPS else pause())
 
 
-async def take() -> None:
+async def checkpoint() -> None:
     """Call before indivisible work, or after a wait. Pauses if the slice is over or the user has a queue."""
     level, user = _flow.get()
     if should_yield() or user in _queue.waiting.get(level, ()):

@@ -31,7 +31,7 @@ class RejectionThrottle:
     def __init__(self) -> None:
         self._buckets: defaultdict[str, _Bucket] = defaultdict(_Bucket)
 
-    async def wait_for_turn(self, user: str) -> None:
+    async def delay(self, user: str) -> None:
         bucket, now = self._buckets[user], time.monotonic()
         if not bucket.waiting:
             bucket.tokens = min(BURST, bucket.tokens + (now - bucket.since) * _REFILL_PER_SECOND)

@@ -40,21 +40,19 @@ class Body(NamedTuple):
             return self.json()
         obj = self._protobuf(kind.message, kind.name)
         _clear_blank_times(obj)
-        # Through JSON, so that it is checked alike, and an empty field means what an absent one does.
+        # Convert it to JSON, so that it gets the same checks, and an empty field counts as absent.
         return codec.to_manifest(obj)
 
     def message(self, of: type[M]) -> M:
-        """For what is not a stored object. Fields that we have no use for are passed over."""
+        """For a body that is not a stored kind, such as a Scale. Unknown fields are ignored."""
         if not self.data:
             return of()
         return part(of, self.json()) if self._is_json() else self._protobuf(of, of.DESCRIPTOR.name)
 
     def _is_json(self) -> bool:
         if self.media_type not in ("", JSON, PROTOBUF):
-            raise Unsupported(
-                f'the body is "{self.media_type[:100]}", and must be {JSON} or {PROTOBUF}',
-                HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
-            )
+            why = f'the body is "{self.media_type[:100]}", and must be {JSON} or {PROTOBUF}'
+            raise Unsupported(why, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         return self.media_type != PROTOBUF
 
     def _protobuf(self, of: type[M], kind: str) -> M:

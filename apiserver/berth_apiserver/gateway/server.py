@@ -205,12 +205,10 @@ async def _receive(request: web.BaseRequest, ctx: RequestContext) -> bytes:
     except HttpProcessingError:
         raise Invalid("the body is cut short, or its chunks are malformed") from None
     if not is_small:
-        raise Unsupported(
-            f"the body is too large: the limit is {MAX_BODY_BYTES:,} bytes",
-            HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-        )
+        why = f"the body is too large: the limit is {MAX_BODY_BYTES:,} bytes"
+        raise Unsupported(why, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
     ctx.reservation.take(Traffic.BYTES, len(data))
-    await fairness.take()
+    await fairness.checkpoint()
     return bytes(data)
 
 

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from http import HTTPStatus
 from typing import Any
 
 from berth import api
-from berth.client import wire
-from berth.client.operations import BATCH_ITEMS, as_version
+from berth.client.operations import BATCH_ITEMS, Result, as_version
 from berth.errors import Invalid, NotFound
-from berth.machinery import codec, kinds
+from berth.machinery import codec
 from berth.machinery.kinds import Object
 from berth.v1 import rest_pb2
 from berth_apiserver import rules
@@ -101,8 +99,8 @@ class Writing:
                 req.ctx.authz, options, deletions, lambda each, _: DeleteCollectionItem(each)
             )
             for result in (await batch.run()).results:
-                with contextlib.suppress(NotFound):
-                    _check(result)
+                if (error := Result(result).error) and not isinstance(error, NotFound):
+                    raise error
         return Reply.of(status.success(200))
 
     async def bind(self, req: Request) -> Reply:
@@ -202,11 +200,7 @@ def _deletion(req: Request, asked: rest_pb2.DeleteOptions, name: str) -> api.Del
     )
 
 
-def _check(result: api.WriteResult) -> None:
-    if result.HasField("failure"):
-        raise wire.from_failure(result.failure)
-
-
 def _only(response: api.WriteResponse) -> Object:
-    _check(response.results[0])
-    return kinds.unpack(response.results[0].object)
+    if error := (result := Result(response.results[0])).error:
+        raise error
+    return result.object

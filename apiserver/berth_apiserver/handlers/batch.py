@@ -18,8 +18,7 @@ from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.handlers import elections, idempotency
 from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write, allocation_lock
-from berth_apiserver.store.kv import Check, Put
-from berth_apiserver.store.layout import Name
+from berth_apiserver.store.layout import Check, Name, Put
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
@@ -47,7 +46,7 @@ class Batch:
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
-        self._room = MAX_MESSAGE_BYTES
+        self._reply_bytes_left = MAX_MESSAGE_BYTES
         # Request ids are scoped to the user, who otherwise could read or block another's writes.
         request_id = options.request_id
         self._request = layout.request(f"{authz.user.name}/{request_id}") if request_id else b""
@@ -86,7 +85,7 @@ class Batch:
         self._authz.confirm()
         view = View(self._store.cache, self._toleration_seconds, time.time())
         # Recording the attempt is a write, which a user without permission must not cause.
-        if not any(self._may_try(step, view) for step, _ in self._pending):
+        if not any(self._is_authorized(step, view) for step, _ in self._pending):
             return
         written = await idempotency.take_over(self._store, self._request, self._options.attempt)
         for step, result in self._pending:
@@ -95,9 +94,9 @@ class Batch:
                 is_new = self._store.cache.revision_of(entry.version) == entry.create_revision
                 outcome = CREATED if is_new else CHANGED
                 self._report(result, step.kind, Decision(outcome, entry.decode()), entry.version)
-        self._drop_settled()
+        self._drop_finished()
 
-    def _may_try(self, step: Step, view: View) -> bool:
+    def _is_authorized(self, step: Step, view: View) -> bool:
         with contextlib.suppress(Forbidden):
             self._authz.authorize_attempt(step, view.get(step.kind, step.name))
             return True
@@ -121,7 +120,7 @@ class Batch:
         return shared
 
     async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
-        await fairness.take()
+        await fairness.checkpoint()
         self._authz.confirm()
         view = View(
             self._store.cache, self._toleration_seconds, time.time(), is_repeat=self._options.attempt > 0
@@ -188,7 +187,7 @@ class Batch:
                 if version:
                     creations.committed(decision.obj)
                     self._report(result, kind, decision, version)
-        self._drop_settled()
+        self._drop_finished()
 
     async def _write_as_one(self, writes: list[Write]) -> Sequence[int]:
         puts = [put for write in writes for put in write.puts]
@@ -200,7 +199,7 @@ class Batch:
         (last,) = await self._store.write([Write(checks, puts, writes[0].term)], alone=True)
         return range(last - len(puts) + 1, last + 1) if last else [0] * len(puts)
 
-    def _drop_settled(self) -> None:
+    def _drop_finished(self) -> None:
         self._pending = [each for each in self._pending if not each[1].outcome]
 
     def _report(self, result: api.WriteResult, kind: Kind, decision: Decision, version: int) -> None:
@@ -208,8 +207,8 @@ class Batch:
         if decision.warnings:
             result.warnings.extend(decision.warnings)
         # A small request may name many large objects.
-        if not self._options.omit_objects and self._room > 0:
-            self._room -= decision.obj.ByteSize()
+        if not self._options.omit_objects and self._reply_bytes_left > 0:
+            self._reply_bytes_left -= decision.obj.ByteSize()
             decision.obj.metadata.resource_version = str(version or "")
             result.object.type_url, result.object.value = kind.type_url, decision.obj.SerializeToString()
 

@@ -19,7 +19,7 @@ from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Etcd
-from berth_apiserver.store.kv import Check, Put
+from berth_apiserver.store.layout import Check, Put
 from berth_apiserver.store.store import LEASE, Store
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from berth_apiserver.access import users
 from berth_apiserver.access.registry import CREDENTIAL
 from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.kv import Put
+from berth_apiserver.store.layout import Put
 from berth_apiserver.store.store import Store
 
 _EVENT = kinds.find("events")

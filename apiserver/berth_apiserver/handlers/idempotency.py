@@ -11,7 +11,7 @@ from berth.machinery.kinds import Kind
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.kv import Check, Put
+from berth_apiserver.store.layout import Check, Put
 from berth_apiserver.store.store import Store
 
 # Far longer than any server or network holds on to a request.

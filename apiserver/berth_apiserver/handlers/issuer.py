@@ -25,7 +25,7 @@ from berth_apiserver.pki import certificates
 from berth_apiserver.pki.certificates import Identity, Pair
 from berth_apiserver.store import layout, naming
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.kv import Put
+from berth_apiserver.store.layout import Put
 from berth_apiserver.store.store import Store
 
 _NODE = kinds.find("nodes")
@@ -67,7 +67,7 @@ class Issuer:
         draft.metadata.name = f"{words or 'user'}-{draft.digest[:8]}"
         if lifetime := request.lifetime_seconds:
             draft.expiration_timestamp.seconds = draft.metadata.creation_timestamp.seconds + lifetime
-        credential = await self._keep(draft, authz)
+        credential = await self._store_credential(draft, authz)
         certificate = self._sign(credential, key) if key else b""
         return api.Issued(credential=credential, token=token, certificate=certificate)
 
@@ -80,7 +80,7 @@ class Issuer:
         key = self._read_key(request.public_key)
         draft = _draft(identities.NODE_PREFIX + node, [identities.NODES], key, "")
         draft.metadata.name = f"node-{node}"
-        credential = await self._keep(draft, authz, node)
+        credential = await self._store_credential(draft, authz, node)
         return api.Issued(credential=credential, certificate=self._sign(credential, key))
 
     async def renew(self, _: api.RenewCertificateRequest, authz: Authorizer) -> api.Issued:
@@ -102,23 +102,24 @@ class Issuer:
         is_last = 0 < credential.expiration_timestamp.seconds <= user.certificate_ends
         return not is_last and datetime.now(UTC) >= certificates.renewal_time(user.certificate)
 
-    async def _keep(self, draft: api.Credential, authz: Authorizer, node: str = "") -> api.Credential:
+    async def _store_credential(
+        self, draft: api.Credential, authz: Authorizer, node: str = ""
+    ) -> api.Credential:
         """Store a Credential, or find the one that an earlier attempt stored."""
         name = "", draft.metadata.name
         while True:
             await self._store.sync()
             cache = self._store.cache
-            if entry := cache.objects[CREDENTIAL].get(name):
-                old: api.Credential = entry.decode()
-                if (old.user, old.groups, old.digest) == (draft.user, draft.groups, draft.digest):
-                    return old
+            old: api.Credential | None = cache.get(CREDENTIAL, name)
+            if old and (old.user, old.groups, old.digest) == (draft.user, draft.groups, draft.digest):
+                return old
             # Otherwise any holder of a join token could take over a node, and read its pods' Secrets.
-            if node and (entry or ("", node) in cache.objects[_NODE]):
+            if node and (old or ("", node) in cache.objects[_NODE]):
                 raise AlreadyExists(
                     f'the cluster already has a node "{node}": choose another name, or first run '
                     f"`berth delete node {node}` and `berth user revoke {draft.user}`"
                 )
-            if entry:
+            if old:
                 raise AlreadyExists(f'that key has the credential "{name[1]}" already: make another key')
             checks = [cache.unchanged(CREDENTIAL, name)]
             if node:

@@ -1,4 +1,4 @@
-"""Lease objects, whose keys go when their etcd lease does; and node liveness, which is made of them."""
+"""Lease objects, which are deleted when their etcd lease expires, and the nodes' heartbeats."""
 
 from __future__ import annotations
 
@@ -15,8 +15,7 @@ from berth_apiserver.filters.authorizer import Authorizer
 from berth_apiserver.store import layout, naming
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.kv import Put
-from berth_apiserver.store.layout import Name
+from berth_apiserver.store.layout import Name, Put
 from berth_apiserver.store.store import LEASE, Store
 
 # An expiry deletes all of a lease's keys in one revision, and a version has room for 10,000.
@@ -93,6 +92,6 @@ class NodeLeases:
         """A restarted agent keeps its node's Lease object, so that watchers see no gap."""
         name = LEASES_NAMESPACE, node
         obj = new(name, node, seconds)
-        if held := self._store.cache.objects[LEASE].get(name):
-            obj.metadata.CopyFrom(held.decode().metadata)
+        if held := self._store.cache.get(LEASE, name):
+            obj.metadata.CopyFrom(held.metadata)
         return Write([self._store.cache.unchanged(LEASE, name)], [put(obj, lease)])

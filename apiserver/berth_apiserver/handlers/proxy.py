@@ -35,9 +35,11 @@ class Proxy:
             # As in Kubernetes, this is no error: the pod has printed nothing.
             return
         call = api.TunnelCall(pod_uid=pod.metadata.uid, logs=request)
-        async with contextlib.aclosing(self._tunnel.ask(("node", pod.spec.node_name), call)) as answer:
-            async for chunk in answer:
-                yield chunk
+        async with contextlib.aclosing(
+            self._tunnel.stream_answer(("node", pod.spec.node_name), call)
+        ) as answer:
+            async for part in answer:
+                yield api.Chunk(data=part.data)
 
     async def exec(
         self, inputs: AsyncIterator[api.ExecInput], authz: Authorizer
@@ -90,17 +92,19 @@ class Proxy:
         else:
             pod = (await self._reads.find(POD, request.namespace, request.name)).decode()
         call = api.TunnelCall(why=api.WhyCall(pod=pod, version=self._reads.present_version()))
-        async with contextlib.aclosing(self._tunnel.ask(await self._leader(), call)) as answer:
-            async for chunk in answer:
-                yield chunk
+        async with contextlib.aclosing(self._tunnel.stream_answer(await self._leader(), call)) as answer:
+            async for part in answer:
+                yield api.Chunk(data=part.data)
 
     async def forecast(self, request: api.ForecastRequest) -> AsyncGenerator[api.Chunk, None]:
         # Finding the leader also brings the present version up to date.
         leader = await self._leader()
         call = api.ForecastCall(request=request, version=self._reads.present_version())
-        async with contextlib.aclosing(self._tunnel.ask(leader, api.TunnelCall(forecast=call))) as answer:
-            async for chunk in answer:
-                yield chunk
+        async with contextlib.aclosing(
+            self._tunnel.stream_answer(leader, api.TunnelCall(forecast=call))
+        ) as answer:
+            async for part in answer:
+                yield api.Chunk(data=part.data)
 
     def _within(self, namespace: str, whole: bytes) -> bytes:
         nodes = api.UsageReport.FromString(whole).nodes

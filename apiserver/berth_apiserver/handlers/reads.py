@@ -79,7 +79,7 @@ class Reads:
     async def list(self, request: api.ListRequest) -> AsyncGenerator[bytes, None]:
         match = Match(request.selection)
         await self._store.sync()
-        await fairness.take()
+        await fairness.checkpoint()
         cache = self._store.cache
         if request.continue_token:
             version, last = _read_token(request.continue_token)
@@ -100,7 +100,7 @@ class Reads:
                 with _unless_stalled(entries):
                     yield frames.list_chunk(match.kind, chunk, version)
                 chunk, size = [], 0
-                await fairness.take()
+                await fairness.checkpoint()
             elif fairness.should_yield():
                 await fairness.pause()
         entries.clear()
@@ -125,7 +125,7 @@ class Reads:
             if fairness.should_yield():
                 await fairness.pause()
         await self._store.sync()
-        await fairness.take()
+        await fairness.checkpoint()
         cache = self._store.cache
         if cache.version < request.seen_version:
             raise Unavailable(f"the API server is at version {cache.version}, behind {request.seen_version}")
@@ -135,13 +135,13 @@ class Reads:
             else:
                 version, existing = cache.version, deque(match.candidates(cache))
                 while existing:
-                    await fairness.take()
+                    await fairness.checkpoint()
                     with _unless_stalled(existing):
                         yield frames.watch_batch(_take(_as_creates(existing), match), 0)
                 yield frames.watch_batch([], version)
             watcher.woken.set()
             while await watcher.woken.wait():
-                await fairness.take()
+                await fairness.checkpoint()
                 # During an outage the watch would look idle, so send the client to another server.
                 self._store.require_etcd()
                 if watcher.cut_off:

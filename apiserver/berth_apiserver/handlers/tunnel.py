@@ -124,11 +124,6 @@ class Tunnel:
                 groups.setdefault(peer, []).append(node)
         return [*groups.values()]
 
-    async def ask(self, address: Address, call: api.TunnelCall) -> AsyncGenerator[api.Chunk, None]:
-        async with contextlib.aclosing(self.stream_answer(address, call)) as parts:
-            async for part in parts:
-                yield api.Chunk(data=part.data)
-
     async def stream_answer(
         self, address: Address, call: api.TunnelCall, inputs: AsyncIterator[api.ExecInput] | None = None
     ) -> AsyncGenerator[api.TunnelAnswer, None]:

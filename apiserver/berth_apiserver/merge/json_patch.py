@@ -7,7 +7,7 @@ leave out zero values, and clients count on that.
 from __future__ import annotations
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 from berth.errors import Invalid
 from berth.machinery.codec import Json
@@ -27,13 +27,9 @@ _INDEX = re.compile(r"0|[1-9][0-9]{0,17}")
 _BAD_ESCAPE = re.compile(r"~(?![01])")
 
 
-class _Operation(NamedTuple):
-    """Paths begin with an empty step, under which the document is held, so that the root has a parent too."""
-
-    op: str
-    path: list[str]
-    source: list[str]
-    value: Any
+# The op, path, source path and value. Paths begin with an empty step, under which the document is held,
+# so that the root has a parent too.
+_Operation: TypeAlias = tuple[str, list[str], list[str], Any]
 
 
 def apply(live: Json, patch: Any, budget: Budget) -> Json:
@@ -61,7 +57,7 @@ def _parsed(given: Any, title: str) -> _Operation:
     source = _steps(given["from"], f'"from" in {title}') if _NEEDS[op] == "from" else []
     if op == "move" and path != source and path[: len(source)] == source:
         raise Invalid(f"{title} of the patch moves a value into itself")
-    return _Operation(op, path, source, given.get("value"))
+    return op, path, source, given.get("value")
 
 
 def _steps(pointer: Any, title: str) -> list[str]:

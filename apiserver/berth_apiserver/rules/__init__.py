@@ -28,18 +28,9 @@ from berth_apiserver.rules import (  # noqa: F401 - importing a module declares 
     workloads,
 )
 from berth_apiserver.rules.errors import Errors, refuse, under
-from berth_apiserver.rules.inert import inert_fields
-from berth_apiserver.rules.priorities import system_priority_classes
+from berth_apiserver.rules.inert import inert_fields as inert_fields
+from berth_apiserver.rules.priorities import system_priority_classes as system_priority_classes
 from berth_apiserver.rules.schema import KIND_RULES, KindRules, PriorityClasses, validate
-
-__all__ = [
-    "check_metadata",
-    "inert_fields",
-    "prepare_create",
-    "prepare_status",
-    "prepare_update",
-    "system_priority_classes",
-]
 
 
 def prepare_create(

@@ -8,7 +8,7 @@ from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
 from berth_apiserver.rules import formats, meta, scheduling
-from berth_apiserver.rules.errors import Errors, at, quote, under
+from berth_apiserver.rules.errors import Errors, at, quote, step, under
 from berth_apiserver.rules.formats import qualified_name
 from berth_apiserver.rules.immutability import immutable
 from berth_apiserver.rules.resources import WHOLE_UNITS
@@ -102,13 +102,9 @@ def _event(event: api.Event) -> Errors:
         yield "involvedObject.namespace", "must be the Event's own namespace"
     if timed:
         yield from at("reportingComponent", qualified_name(event.reporting_component))
-        texts = {
-            "reportingInstance": event.reporting_instance,
-            "action": event.action,
-            "reason": event.reason,
-        }
-        for path, text in texts.items():
-            if not 0 < len(text.encode()) <= 128:
+        for name in ("reporting_instance", "action", "reason"):
+            if not 0 < len(getattr(event, name).encode()) <= 128:
+                path = step(event.DESCRIPTOR.fields_by_name[name])
                 yield path, "must have 1 to 128 bytes when eventTime is set"
         if len(event.message.encode()) > 1024:
             yield "message", "may have at most 1024 bytes when eventTime is set"

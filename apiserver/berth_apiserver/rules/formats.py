@@ -59,6 +59,7 @@ _SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _ENDS = "starting and ending with a letter or digit"
 _NO_LIMIT = MAX_INT32
+_PLAIN_IPV4 = re.compile(r"\.".join(["(?:25[0-5]|2[0-4][0-9]|1?[0-9]{1,2})"] * 4))
 
 dns_label = pattern(_LABEL, 63, "a valid name", f"use lower-case letters, digits and '-', {_ENDS}")
 dns_subdomain = pattern(
@@ -132,7 +133,10 @@ def parse_ip(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 def ip_address(text: str) -> str | None:
-    return None if parse_ip(text) else f"{quote(text)} is not an IP address such as 10.9.8.7 or 2001:db8::1"
+    # Every pod's status has addresses, and `ipaddress` takes many times as long as a pattern.
+    if _PLAIN_IPV4.fullmatch(text) or parse_ip(text):
+        return None
+    return f"{quote(text)} is not an IP address such as 10.9.8.7 or 2001:db8::1"
 
 
 def routable_ip(text: str) -> str | None:

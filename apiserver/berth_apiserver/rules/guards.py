@@ -38,10 +38,8 @@ def check_resize(
 ) -> Errors:
     grows = volumes.Demand.of(claim).size > volumes.Demand.of(old).size
     if grows and not (storage_class and storage_class.allow_volume_expansion):
-        yield (
-            "spec.resources.requests[storage]",
-            "can only grow if the claim's class has allowVolumeExpansion",
-        )
+        why = "can only grow if the claim's class has allowVolumeExpansion"
+        yield "spec.resources.requests[storage]", why
 
 
 def _annotation(key: str) -> str:

@@ -8,7 +8,7 @@ from berth import api
 from berth.conventions import placement
 from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats
-from berth_apiserver.rules.errors import Errors, quote, under
+from berth_apiserver.rules.errors import Errors, quote, step, under
 from berth_apiserver.rules.formats import dns_label, dns_subdomain, ip_address, one_of, qualified_name
 from berth_apiserver.rules.meta import LABELS
 from berth_apiserver.rules.schema import (
@@ -26,12 +26,7 @@ from berth_apiserver.rules.schema import (
 )
 from berth_apiserver.rules.security import has_own_users
 
-_SIDECAR_ONLY = {
-    "lifecycle": "lifecycle",
-    "liveness_probe": "livenessProbe",
-    "readiness_probe": "readinessProbe",
-    "startup_probe": "startupProbe",
-}
+_SIDECAR_ONLY = ("lifecycle", "liveness_probe", "readiness_probe", "startup_probe")
 
 
 def _host_ports(containers: Iterable[tuple[int, api.Container]]) -> Errors:
@@ -52,8 +47,9 @@ def _containers(containers: Sequence[api.Container]) -> Errors:
 def _init_containers(containers: Sequence[api.Container]) -> Errors:
     for index, container in enumerate(containers):
         yield from _host_ports([(index, container)])
-        for name, path in _SIDECAR_ONLY.items():
+        for name in _SIDECAR_ONLY:
             if not placement.is_sidecar(container) and container.HasField(name):
+                path = step(container.DESCRIPTOR.fields_by_name[name])
                 yield f"[{index}].{path}", "is only for init containers with restartPolicy: Always"
 
 

@@ -49,7 +49,7 @@ def violations(pod: api.Pod | api.PodTemplateSpec, level: str, minor: float) -> 
 
 def _host(spec: api.PodSpec, containers: Mapping[str, Any], minor: float) -> Violations:
     if spec.runtime_class_name == placement.PROCESS_RUNTIME:
-        # Berth's own check. Whatever its securityContext says, such a pod has all that those below forbid.
+        # Berth's own check: whatever its securityContext says, a process pod has all that the rest forbid.
         yield "process pod", "runtimeClassName: process shares the node's files, network and processes"
     yield from (("host namespaces", f"{field} must not be true") for field in powers.host_namespaces(spec))
     for index, volume in enumerate(spec.volumes):
@@ -117,10 +117,8 @@ def _restricted(spec: api.PodSpec, contexts: _Contexts, minor: float) -> Violati
 
 def _restricted_on_linux(spec: api.PodSpec, contexts: _Contexts, minor: float) -> Violations:
     for path, context in contexts.items():
-        may_escalate = context.allow_privilege_escalation or not context.HasField(
-            "allow_privilege_escalation"
-        )
-        if may_escalate and minor >= 8:
+        forbids = context.HasField("allow_privilege_escalation") and not context.allow_privilege_escalation
+        if not forbids and minor >= 8:
             yield "allowPrivilegeEscalation != false", f"{path}.allowPrivilegeEscalation must be false"
         if minor >= 22:
             if "ALL" not in context.capabilities.drop:
@@ -128,7 +126,5 @@ def _restricted_on_linux(spec: api.PodSpec, contexts: _Contexts, minor: float) -
             if set(context.capabilities.add) - {"NET_BIND_SERVICE"}:
                 yield "unrestricted capabilities", f"{path}.capabilities.add may only have NET_BIND_SERVICE"
         if minor >= 19 and not (context.seccomp_profile.type or spec.security_context.seccomp_profile.type):
-            yield (
-                "seccompProfile",
-                f"{path}.seccompProfile.type, or the pod's, must be {' or '.join(_CONFINED)}",
-            )
+            types = " or ".join(_CONFINED)
+            yield "seccompProfile", f"{path}.seccompProfile.type, or the pod's, must be {types}"

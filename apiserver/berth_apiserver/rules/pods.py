@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 
 from berth import api
 from berth.conventions import placement, security_profiles, services
@@ -44,17 +43,11 @@ def _validate_spec(spec: api.PodSpec) -> Errors:
         yield "nodeName", "cannot be set while the pod has schedulingGates"
 
 
-class _Validated(NamedTuple):
-    spec: bytes
-    qos_class: str
-    errors: tuple[tuple[str, str], ...]
-
-
-def _validate_bytes(given: bytes) -> _Validated:
-    """A pure function of the spec's bytes, so it is safe to cache."""
+def _validate_bytes(given: bytes) -> tuple[bytes, str, tuple[tuple[str, str], ...]]:
+    """The defaulted spec, its QoS class and its errors. It depends only on the bytes, so it can be cached."""
     spec = api.PodSpec.FromString(given)
     errors = tuple(islice(under("spec", _validate_spec(spec)), MAX_ERRORS + 1))
-    return _Validated(spec.SerializeToString(), resources.qos_class(spec), errors)
+    return spec.SerializeToString(), resources.qos_class(spec), errors
 
 
 _validate_cached = lru_cache(maxsize=1024)(_validate_bytes)
@@ -66,12 +59,12 @@ def _create(pod: api.Pod) -> Errors:
     security_profiles.copy_to_fields(pod)
     spec, status = pod.spec, pod.status
     given = spec.SerializeToString(deterministic=True)
-    settled = (_validate_cached if len(given) <= _MAX_CACHED_BYTES else _validate_bytes)(given)
-    yield from settled.errors
-    spec.ParseFromString(settled.spec)
+    defaulted, qos, errors = (_validate_cached if len(given) <= _MAX_CACHED_BYTES else _validate_bytes)(given)
+    yield from errors
+    spec.ParseFromString(defaulted)
     if names := services.free_port_names(pod):
         yield from _free_ports(names, spec)
-    status.phase, status.qos_class = "Pending", settled.qos_class
+    status.phase, status.qos_class = "Pending", qos
     if spec.scheduling_gates:
         now = pod.metadata.creation_timestamp.seconds
         why = "Scheduling is blocked due to non-empty scheduling gates"

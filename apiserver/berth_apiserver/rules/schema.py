@@ -23,8 +23,7 @@ from berth_apiserver.rules.formats import Format, dns_subdomain
 Check: TypeAlias = Callable[[Any], Errors]
 Fill: TypeAlias = Callable[[Any], None]
 PriorityClasses: TypeAlias = Callable[[], Iterable[api.PriorityClass]]
-_Check = TypeVar("_Check", bound=Check)
-_Fill = TypeVar("_Fill", bound=Fill)
+_Rule = TypeVar("_Rule", bound=Check | Fill)
 
 
 class Default(NamedTuple):
@@ -64,17 +63,17 @@ class _MessageRules:
 
 @cache
 def _rules_of(message: Any) -> _MessageRules:
-    shape = _MessageRules()
+    declared = _MessageRules()
     for member in message.DESCRIPTOR.fields:
         if not (inner := member.message_type):
             continue
         if not inner.GetOptions().map_entry:
-            shape.visits[member] = [_validate_items if member.is_repeated else validate]
+            declared.visits[member] = [_validate_items if member.is_repeated else validate]
         elif inner.fields_by_name["value"].message_type:
-            shape.visits[member] = [_validate_entries]
+            declared.visits[member] = [_validate_entries]
         if not step(member):
-            shape.defaults.append((member.name, True, None))
-    return shape
+            declared.defaults.append((member.name, True, None))
+    return declared
 
 
 def fields(*messages: Any, **rules: Rule | tuple[Rule, ...]) -> None:
@@ -87,43 +86,39 @@ def fields(*messages: Any, **rules: Rule | tuple[Rule, ...]) -> None:
                 _declare(_rules_of(message), message.DESCRIPTOR.fields_by_name[name], rule)
 
 
-def _declare(shape: _MessageRules, member: Any, rule: Rule) -> None:
+def _declare(declared: _MessageRules, member: Any, rule: Rule) -> None:
     if isinstance(rule, Default):
-        shape.defaults.append((member.name, member.has_presence, rule.value))
+        declared.defaults.append((member.name, member.has_presence, rule.value))
     elif isinstance(rule, Required):
-        format = shape.formats.get(member)
+        format = declared.formats.get(member)
         why = f"is required: {rule.advice}" if rule.advice else format and format(member.default_value)
-        shape.required.append((member.name, member.has_presence, step(member), why or "is required"))
+        declared.required.append((member.name, member.has_presence, step(member), why or "is required"))
     elif isinstance(rule, Whole):
-        shape.visits.setdefault(member, []).append(rule.check)
+        declared.visits.setdefault(member, []).append(rule.check)
     elif member.is_repeated:
-        shape.visits.setdefault(member, []).append(partial(_format_items, rule))
+        declared.visits.setdefault(member, []).append(partial(_format_items, rule))
     else:
-        shape.formats[member] = rule
+        declared.formats[member] = rule
 
 
-def defaults(*messages: Any) -> Callable[[_Fill], _Fill]:
-    def declare(fill: _Fill) -> _Fill:
-        for message in messages:
-            _rules_of(message).fills.append(fill)
-        return fill
-
-    return declare
+def defaults(*messages: Any) -> Callable[[_Rule], _Rule]:
+    return partial(_append, [_rules_of(message).fills for message in messages])
 
 
-def checks(*messages: Any) -> Callable[[_Check], _Check]:
-    def declare(check: _Check) -> _Check:
-        for message in messages:
-            _rules_of(message).checks.append(check)
-        return check
+def checks(*messages: Any) -> Callable[[_Rule], _Rule]:
+    return partial(_append, [_rules_of(message).checks for message in messages])
 
-    return declare
+
+def _append(lists: list[list[Any]], rule: _Rule) -> _Rule:
+    for each in lists:
+        each.append(rule)
+    return rule
 
 
 def validate(message: Any) -> Errors:
     """Default and check a message and all that it holds. A generator: nothing happens until it is read."""
-    shape = _rules_of(message.__class__)
-    for name, has_presence, value in shape.defaults:
+    declared = _rules_of(message.__class__)
+    for name, has_presence, value in declared.defaults:
         if not (message.HasField(name) if has_presence else getattr(message, name)):
             if value is None:
                 getattr(message, name).SetInParent()
@@ -131,12 +126,12 @@ def validate(message: Any) -> Errors:
                 setattr(message, name, value)
             else:
                 getattr(message, name).CopyFrom(value)
-    for fill in shape.fills:
+    for fill in declared.fills:
         fill(message)
-    for name, has_presence, path, missing in shape.required:
+    for name, has_presence, path, missing in declared.required:
         if not (message.HasField(name) if has_presence else getattr(message, name)):
             yield path, missing
-    formats, visits = shape.formats, shape.visits
+    formats, visits = declared.formats, declared.visits
     for member, value in message.ListFields() if formats or visits else ():
         if member in formats:
             if why := formats[member](value):
@@ -145,7 +140,7 @@ def validate(message: Any) -> Errors:
             for visit in visits[member]:
                 for path, why in visit(value):
                     yield join(step(member), path), why
-    for check in shape.checks:
+    for check in declared.checks:
         yield from check(message)
 
 

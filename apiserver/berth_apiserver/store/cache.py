@@ -13,8 +13,7 @@ from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
-from berth_apiserver.store.kv import Check, KeyValue
-from berth_apiserver.store.layout import Name
+from berth_apiserver.store.layout import Check, KeyValue, Name
 
 POD, SERVICE = kinds.find("pods"), kinds.find("services")
 # How far a watcher or a paged list may lag.
@@ -103,6 +102,11 @@ class Cache:
             transitions.append(Transition(version, kind, name, self.set(kind, name, new), new))
         self._remember(transitions)
         return transitions
+
+    def get(self, kind: Kind, name: Name) -> Object:
+        """A private copy of the object, or None."""
+        entry = self.objects[kind].get(name)
+        return entry and entry.decode()
 
     def unchanged(self, kind: Kind, name: Name) -> Check:
         """A check that the object is still as we have it, or still absent."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from berth_apiserver.store import layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Etcd
-from berth_apiserver.store.kv import Check, Put
+from berth_apiserver.store.layout import Check, Put
 
 # etcd refuses a request over 1.5 MiB. This leaves room for what MAX_ITEMS items add to their messages.
 _MAX_BYTES = 1_200_000

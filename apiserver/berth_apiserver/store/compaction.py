@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable
 from berth.errors import Unavailable
 from berth_apiserver.store import layout
 from berth_apiserver.store.etcd import Etcd
-from berth_apiserver.store.kv import Put
+from berth_apiserver.store.layout import Put
 
 # Below the shortest period, so a read that ends sooner is safe, and need write nothing.
 _RENEW_SECONDS = 0.5

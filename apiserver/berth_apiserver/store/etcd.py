@@ -18,7 +18,7 @@ from berth.client.connection import CertificateWatcher, Connection, channel_opti
 from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.telemetry import metrics
 from berth_apiserver.store import etcd_versions, paging
-from berth_apiserver.store.kv import Check, KeyValue
+from berth_apiserver.store.layout import Check, KeyValue
 from berth_apiserver.store.paging import ALL
 
 DEADLINE_SECONDS = 5

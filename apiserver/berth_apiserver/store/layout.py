@@ -14,7 +14,7 @@ from __future__ import annotations
 import hashlib
 import json
 import struct
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from berth.errors import Invalid
 from berth.machinery import kinds
@@ -47,6 +47,30 @@ _LAST_EPOCH = 2**63 // _POSITIONS - 10**12
 
 # Namespace (empty for a kind that has none) and name.
 Name: TypeAlias = tuple[str, str]
+
+
+class KeyValue(Protocol):
+    key: bytes
+    value: bytes
+    create_revision: int
+    mod_revision: int
+    lease: int
+
+
+class Check(NamedTuple):
+    """Holds if the key was last changed (or else created) at this revision. 0 means absent."""
+
+    key: bytes
+    revision: int
+    of_creation: bool = False
+
+
+class Put(NamedTuple):
+    """Sets a key, or with no value deletes it."""
+
+    key: bytes
+    value: bytes | None
+    lease: int = 0
 
 
 def version(epoch: int, revision: int, position: int) -> int:

@@ -21,7 +21,7 @@ from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Etcd
-from berth_apiserver.store.kv import Check, KeyValue, Put
+from berth_apiserver.store.layout import Check, KeyValue, Put
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from berth_apiserver.store.cache import Cache, Transition
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd
-from berth_apiserver.store.kv import KeyValue
+from berth_apiserver.store.layout import KeyValue
 from berth_apiserver.store.watchers import Watchers
 
 log = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from berth_apiserver.writes.step import CHANGED, DELETED, UNCHANGED, Decision, S
 _MAX_GRACE_SECONDS = 2**31
 
 
-def may_go(obj: Object) -> bool:
+def can_remove(obj: Object) -> bool:
     """Whether no agent and no finalizer has to be waited for."""
     held = obj.metadata.finalizers or (isinstance(obj, api.Namespace) and obj.spec.finalizers)
     return not held and not obj.metadata.deletion_grace_period_seconds
@@ -54,7 +54,7 @@ class Delete(Step):
             return Decision(UNCHANGED, old, writes=False)
         if isinstance(old, api.Namespace):
             old.status.phase = "Terminating"
-        return Decision(DELETED if may_go(old) else CHANGED, old)
+        return Decision(DELETED if can_remove(old) else CHANGED, old)
 
     def _set_policy(self, meta: api.ObjectMeta) -> bool:
         """Record the propagation policy as a finalizer. Returns whether that changed anything."""

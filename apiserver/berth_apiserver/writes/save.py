@@ -13,7 +13,7 @@ from berth_apiserver.store import naming
 from berth_apiserver.store.layout import Name
 from berth_apiserver.writes import admission, builtin, tracing
 from berth_apiserver.writes.allocate import allocate
-from berth_apiserver.writes.delete import may_go
+from berth_apiserver.writes.delete import can_remove
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
 
 MAX_OBJECT_BYTES = 1 << 20
@@ -71,7 +71,7 @@ class Save(Step):
         tracing.remove_annotation(obj)
         rules.prepare_update(obj, old, view.priority_classes, view.now)
         tracing.keep_annotation(obj, old)
-        if objects.is_deleting(obj) and may_go(obj):
+        if objects.is_deleting(obj) and can_remove(obj):
             return Decision(DELETED, obj)
         allocations = self._allocate(obj, old, view)
         decision = self.changed(obj, old)._replace(allocations=allocations)

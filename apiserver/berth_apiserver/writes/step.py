@@ -55,8 +55,7 @@ class View:
         """A private copy, or None."""
         if decision := self.decided.get((kind, name)):
             return None if decision.outcome == DELETED else objects.copy(decision.obj)
-        entry = self.cache.objects[kind].get(name)
-        return entry and entry.decode()
+        return self.cache.get(kind, name)
 
     def record(self, kind: Kind, name: Name, decision: Decision) -> None:
         self.decided[kind, name] = decision

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import layout
-from berth_apiserver.store.kv import KeyValue
+from berth_apiserver.store.layout import KeyValue
 
 
 class Invariant(StrEnum):

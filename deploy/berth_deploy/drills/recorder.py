@@ -15,7 +15,7 @@ from berth.client.connection import Connection
 from berth.errors import Expired
 from berth.machinery.kinds import Object
 from berth_apiserver.store.etcd import Etcd
-from berth_apiserver.store.kv import KeyValue
+from berth_apiserver.store.layout import KeyValue
 from berth_deploy.drills import history
 from berth_deploy.drills.checker import SERIAL, Checker, is_bind
 from berth_deploy.drills.history import DrillFailed, Invariant, Write

@@ -97,7 +97,7 @@ def callers(plane, login):
 
 
 def stub(client, name):
-    return client._servers._line[0].stubs[name]
+    return client._servers._queue[0].stubs[name]
 
 
 @contextlib.contextmanager

@@ -46,9 +46,7 @@ def test_each_user_and_each_kind_of_traffic_has_its_own_allowance():
 
 async def test_refusals_are_quick_until_a_user_ignores_them():
     held = throttle.RejectionThrottle()
-    calls = [
-        asyncio.create_task(held.wait_for_turn(user)) for user in ["alice"] * 2 * throttle.BURST + ["bob"]
-    ]
+    calls = [asyncio.create_task(held.delay(user)) for user in ["alice"] * 2 * throttle.BURST + ["bob"]]
     await asyncio.sleep(0)
     assert all(each.done() for each in (*calls[: throttle.BURST], calls[-1])) and not calls[-2].done()
     for each in calls[:-2]:
@@ -56,7 +54,7 @@ async def test_refusals_are_quick_until_a_user_ignores_them():
     await calls[-2]
 
 
-async def test_lanes_take_turns_and_so_do_the_users_in_one():
+async def test_priority_levels_take_turns_and_so_do_the_users_in_one():
     order = []
 
     async def work(level, user):

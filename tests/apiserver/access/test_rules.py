@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from berth import api
 from berth.conventions import revisions
-from berth_apiserver.access import host_power, rbac, references, users
+from berth_apiserver.access import host_power, rbac, users
 from berth_apiserver.access.actions import Action
+from berth_apiserver.access.node_authorizer import references
 from berth_apiserver.access.rbac import Policy, Rule
 from berth_cli.commands.users import binding
 from tests.apiserver.access.people import rule
@@ -212,7 +213,7 @@ def test_a_pod_refers_to_all_that_its_node_must_read():
         named | {"persistentVolumeClaim": {"claimName": "data"}},
         named | {"ephemeral": {}},
     ]
-    assert references.of(message(pod("p", "a", **spec))) == {
+    assert references(message(pod("p", "a", **spec))) == {
         *(("secrets", f"s{n}") for n in range(1, 6)),
         *(("configmaps", f"c{n}") for n in range(1, 5)),
         *(("persistentvolumeclaims", name) for name in ("data", "p-x")),

@@ -379,7 +379,7 @@ def test_the_audit_log_has_writes_and_refusals_but_no_contents(plane, login, nam
 def test_calls_that_change_nothing_cannot_crowd_out_the_audit_log(plane, login, namespace):
     stranger, path = login(namespace), Home(plane.home).audit_log("apiserver-1")
     for _ in range(150):
-        stranger.delete_many([api.Deletion(kind="pod", name="\1" * 253)] * 30)
+        stranger.delete_many(api.Deletion(kind="pod", name=str(n).ljust(253, "\1")) for n in range(30))
     lines = [line for line in path.read_text().splitlines() if json.loads(line)["user"] == namespace]
     assert 100 <= len(lines) < 150 and max(map(len, lines)) < 5000 and json.loads(lines[0])["moreItems"] == 20
 

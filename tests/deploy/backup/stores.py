@@ -7,7 +7,7 @@ from berth.machinery import kinds
 from berth_apiserver.store import layout, opening
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Etcd
-from berth_apiserver.store.kv import Put
+from berth_apiserver.store.layout import Put
 
 SECRET = kinds.find("secrets")
 OLD, NEW = b"o" * 32, b"n" * 32

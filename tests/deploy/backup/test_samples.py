@@ -14,7 +14,7 @@ from berth import Client
 from berth.client import retry
 from berth.machinery import codec, kinds
 from berth_apiserver.store import archive, layout
-from berth_apiserver.store.kv import Put
+from berth_apiserver.store.layout import Put
 from berth_deploy import etcd_binary, restore
 from berth_deploy.home import Home
 from tests.deploy.backup import stores

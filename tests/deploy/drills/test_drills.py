@@ -12,7 +12,7 @@ from berth import AsyncClient
 from berth.machinery import kinds, objects
 from berth_apiserver.store import commit, layout
 from berth_apiserver.store.etcd import Etcd
-from berth_apiserver.store.kv import Put
+from berth_apiserver.store.layout import Put
 from berth_deploy.drills import faults, manifests, runner
 from berth_deploy.drills.history import Invariant
 from tests.support import Cluster, etcd_path, eventually

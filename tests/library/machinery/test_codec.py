@@ -171,7 +171,7 @@ def test_faults_are_collected_up_to_a_bound():
         "spec.a",
         "spec.priority",
     ]
-    assert len(faults(container(args=[1] * 100_000))) == codec.MAX_FAULTS
+    assert len(faults(container(args=[1] * 100_000))) == codec.MAX_ERRORS
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import Protocol
 from berth import api
 from berth.conventions import volumes
 from berth.conventions.volumes import Claim, Volume
+from berth.machinery import objects
 from berth_agent.host.folders import OPEN_TO_ALL, Place, Refused
 
 
@@ -44,7 +45,7 @@ def new_volume(claim: Claim, storage_class: api.StorageClass, provisioner: Provi
         spec=api.PersistentVolumeSpec(
             capacity={"storage": spec.resources.requests["storage"]},
             access_modes=spec.access_modes,
-            claim_ref=volumes.reference(claim),
+            claim_ref=objects.reference(claim),
             storage_class_name=storage_class.metadata.name,
             persistent_volume_reclaim_policy=storage_class.reclaim_policy or "Delete",
             mount_options=storage_class.mount_options,

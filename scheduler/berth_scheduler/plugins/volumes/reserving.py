@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from berth import api
 from berth.conventions import volumes
+from berth.machinery import objects
 from berth_scheduler.framework import NodeTable, Reserve, Shape, Unplaceable
 from berth_scheduler.plugins.volumes.binding import usable_claims, waiting
 from berth_scheduler.plugins.volumes.cache import Booking, Pick, VolumeCache, reaches
@@ -32,7 +33,7 @@ class VolumeReserve(Reserve):
             volume = need.offer.smallest(labels, {pick.volume for pick in picks})
             if not volume and not reaches(need.provisions, labels):
                 return f'claim "{claim.metadata.name}" can get no volume on node {node}'
-            picks.append(Pick(volumes.reference(claim), node, volume or ""))
+            picks.append(Pick(objects.reference(claim), node, volume or ""))
         if picks:
             nodes.index(VolumeCache).book(pod.metadata.uid, Booking(picks, self._timeout_seconds))
         return None
