@@ -9,8 +9,9 @@ import pytest
 from berth import api
 from berth.machinery import objects
 from berth_scheduler.core.algorithm import post_filter
+from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
 from tests.scheduler import anything, builders, reference
-from tests.scheduler.world import World, is_open
+from tests.scheduler.lagging import LaggingScheduler, is_open
 
 
 class Answer(NamedTuple):
@@ -67,24 +68,24 @@ def check_against_reference(found, pod, fresh, seen):
 
 
 class History:
-    """Does things to a world at random, and checks the scheduler as it goes."""
+    """Does things to a cluster at random, and checks the scheduler as it goes."""
 
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.names = [f"n{n}" for n in range(rng.choice([3, 3, 5, 12]))]
         self.templates = [anything.any_pod(rng) for _ in range(8)]
         nodes = [anything.any_node(rng, name) for name in self.names[:4]]
-        self.world = World(*nodes, *(anything.any_object(rng) for _ in range(20)), seed=seed)
+        self.cluster = LaggingScheduler(*nodes, *(anything.any_object(rng) for _ in range(20)), seed=seed)
 
     def step(self):
-        world = self.world
+        cluster = self.cluster
         weights = {
             **dict.fromkeys([self.add_pod, self.deliver], 10),
             **dict.fromkeys([self.decide, self.answer_bind, self.set_object, self.probe], 6),
             **dict.fromkeys([self.set_node, self.change_pod, self.delete_pod, self.carry_out_preemption], 4),
             **dict.fromkeys([self.add_bound_pod, self.delete_object], 2),
-            **dict.fromkeys([self.delete_node, world.relist], 1),
-            world.forget_unconfirmed: 0.5,
+            **dict.fromkeys([self.delete_node, cluster.relist], 1),
+            cluster.forget_unconfirmed: 0.5,
         }
         self.rng.choices([*weights], [*weights.values()])[0]()
 
@@ -98,14 +99,14 @@ class History:
         return pod
 
     def add_pod(self):
-        self.world.create(self.new_pod())
+        self.cluster.create(self.new_pod())
 
     def add_bound_pod(self):
-        self.world.create(builders.bound(self.new_pod(), self.rng.choice(self.names)))
+        self.cluster.create(builders.bound(self.new_pod(), self.rng.choice(self.names)))
 
     def change_pod(self):
         rng = self.rng
-        for pod in self.one_of(self.world.all(api.Pod)):
+        for pod in self.one_of(self.cluster.store.everywhere(api.Pod)):
             changes = [
                 {"metadata": {"labels": anything.any_labels(rng)}},
                 {"metadata": {"deletion_timestamp": {"seconds": 1}}},
@@ -115,43 +116,43 @@ class History:
                 {"status": {"start_time": {"seconds": rng.randrange(1, 9)}}},
                 {"status": {"nominated_node_name": rng.choice(self.names)}},
             ]
-            self.world.update(pod, **rng.choice(changes))
+            self.cluster.update(pod, **rng.choice(changes))
 
     def delete_pod(self):
-        pods = self.world.all(api.Pod)
+        pods = self.cluster.store.everywhere(api.Pod)
         for pod in self.one_of([*filter(objects.is_deleting, pods)] or pods):
-            self.world.delete(pod)
+            self.cluster.delete(pod)
 
     def set_node(self):
         node = anything.any_node(self.rng, self.rng.choice(self.names))
-        self.rng.choice([self.world.replace, self.world.replace, self.world.create])(node)
+        self.rng.choice([self.cluster.replace, self.cluster.replace, self.cluster.create])(node)
 
     def delete_node(self):
-        for node in self.one_of(self.world.all(api.Node)):
-            self.world.delete(node)
+        for node in self.one_of(self.cluster.store.everywhere(api.Node)):
+            self.cluster.delete(node)
 
     def set_object(self):
-        self.rng.choice([self.world.replace, self.world.create])(anything.any_object(self.rng))
+        self.rng.choice([self.cluster.replace, self.cluster.create])(anything.any_object(self.rng))
 
     def delete_object(self):
-        others = [each for each in self.world.stored.values() if not isinstance(each, api.Pod | api.Node)]
+        others = [each for each in self.cluster.store if isinstance(each, OTHER_KINDS)]
         for obj in self.one_of(others):
-            self.world.delete(obj)
+            self.cluster.delete(obj)
 
     def deliver(self):
-        self.world.deliver(self.rng.choice([1, 3, None]))
+        self.cluster.deliver(self.rng.choice([1, 3, None]))
 
     def answer_bind(self):
-        for uid in self.one_of(self.world.assumed):
-            self.rng.choice([self.world.bind] * 3 + [self.world.refuse])(uid)
+        for uid in self.one_of(self.cluster.assumed):
+            self.rng.choice([self.cluster.bind] * 3 + [self.cluster.refuse])(uid)
 
     def carry_out_preemption(self):
-        self.world.store_nominations()
-        self.world.evict()
+        self.cluster.store_nominations()
+        self.cluster.evict()
 
     def rebuild(self):
         """A scheduler with no history, and the objects that it was given, in a random order."""
-        seen = self.world.seen()
+        seen = self.cluster.seen()
         self.rng.shuffle(seen)
         return builders.scheduler_of(*seen), seen
 
@@ -159,17 +160,17 @@ class History:
         """At uneven gaps, so that what is kept has one, a few or most of its rows to redo."""
         fresh, seen = self.rebuild()
         for pod in self.rng.sample(self.templates, 3) + self.one_of(waiting(seen)):
-            found = answer(self.world.scheduler, pod)
+            found = answer(self.cluster.scheduler, pod)
             assert found == answer(fresh, pod)
             check_against_reference(found, pod, fresh, seen)
 
     def decide(self):
         """Check each decision that is due, and then that no pod is left waiting that could get a node."""
         fresh, seen = self.rebuild()
-        entries = self.world.scheduler.queue.entries
+        entries = self.cluster.scheduler.queue.entries
         # The first step of such a pod only puts it back in line.
         unadmitted = {uid for uid, entry in entries.items() if not entry.admitted}
-        for decision in iter(self.world.decide, None):
+        for decision in iter(self.cluster.decide, None):
             pod = next(each for each in waiting(seen) if each.metadata.uid == decision.pod.metadata.uid)
             if pod.metadata.uid in unadmitted:
                 unadmitted.remove(pod.metadata.uid)
@@ -197,6 +198,6 @@ def test_any_history_gives_the_answers_of_a_fresh_rebuild_and_loses_no_wake_up(s
     history = History(seed)
     for _ in range(250):
         history.step()
-    history.world.relist()
+    history.cluster.relist()
     history.decide()
     history.probe()

@@ -1,16 +1,15 @@
-"""A store, a watch that lags and breaks, and a scheduler at its far end, all moved by hand."""
+"""A scheduler behind a watch of the simulator's store. The test decides when the watch delivers or breaks."""
 
+import contextlib
 import itertools
 import math
 
-from berth import api
+from berth import BerthError, Conflict, NotFound, api
 from berth.client.watching import Reflector
 from berth.machinery import kinds, objects
+from berth_scheduler.core import Scheduler
+from berth_sim.store import Store
 from tests.scheduler import builders
-
-
-def key_of(obj):
-    return type(obj).__name__, obj.metadata.namespace, obj.metadata.name
 
 
 def is_open(pod):
@@ -18,66 +17,69 @@ def is_open(pod):
     return not pod.spec.node_name and not objects.is_finished(pod)
 
 
-class World:
+class LaggingScheduler:
+    """Binds, status updates and evictions are real writes. A test's own objects are stored unvalidated."""
+
     def __init__(self, *existing, seed=0):
         self.scheduler = builders.scheduler_of(seed=seed)
-        self.mirror = Reflector([])
-        self.stored = {}
+        self.store, self.mirror = Store(now=1), Reflector([])
         # By UID: the binds that the scheduler has asked for, and of which it has yet to hear.
         self.assumed = {}
         self.now = 0
         self._unseen = []
-        self._versions = itertools.count(1)
+        self._serials = itertools.count(1)
+        self.store.watch(lambda change: self._unseen.append(_event(change.type, change.object)))
         self.create(*existing)
         self.relist()
 
-    def all(self, kind):
-        return [obj for obj in self.stored.values() if isinstance(obj, kind)]
-
     def pod(self, name):
-        return self.stored["Pod", "default", name]
+        return self.store.get(api.Pod, "default", name)
 
     def create(self, *new):
         """Each gets a new UID, and takes the place of any object of its name."""
         for obj in map(objects.copy, new):
-            if key_of(obj) in self.stored:
+            if self._stored(obj):
                 self.delete(obj)
-            version = next(self._versions)
-            obj.metadata.uid, obj.metadata.creation_timestamp.seconds = f"uid-{version}", version
-            self._write(api.WatchEvent.ADDED, obj)
+            serial = next(self._serials)
+            obj.metadata.uid, obj.metadata.creation_timestamp.seconds = f"uid-{serial}", serial
+            if isinstance(obj, api.Pod):
+                obj.spec.termination_grace_period_seconds = 30
+            self.store.put(obj)
 
     def update(self, obj, **changes):
         """Merge fields into the stored object of this name."""
-        changed = objects.copy(self.stored[key_of(obj)])
+        changed = objects.copy(self._stored(obj))
         changed.MergeFrom(type(obj)(**changes))
-        self._write(api.WatchEvent.MODIFIED, changed)
+        self.store.put(changed)
 
     def replace(self, obj):
         """Store another state under the UID that the name has."""
-        changed, known = objects.copy(obj), self.stored.get(key_of(obj))
-        if known is None:
-            self.create(obj)
-        else:
+        if known := self._stored(obj):
+            changed = objects.copy(obj)
             changed.metadata.uid = known.metadata.uid
-            self._write(api.WatchEvent.MODIFIED, changed)
+            self.store.put(changed)
+        else:
+            self.create(obj)
 
     def delete(self, obj):
-        self._unseen.append(_event(api.WatchEvent.DELETED, self.stored.pop(key_of(obj))))
+        self.store.remove(self._stored(obj))
 
     def deliver(self, count=None):
         """Let the watch show some of what has happened, or all."""
         events = self._unseen[:count]
         del self._unseen[:count]
-        self._take(events, next(self._versions))
+        self._take(events, next(self._serials))
 
     def relist(self):
         """Lose all that the watch has not shown, and list in two pages."""
         self._unseen.clear()
         self.mirror.expire()
         self.mirror.request()
-        listing = [_event(api.WatchEvent.ADDED, obj) for obj in reversed(self.stored.values())]
+        listing = [
+            _event("ADDED", obj) for obj in reversed([*self.store]) if isinstance(obj, Scheduler.KINDS)
+        ]
         self._take(listing[::2], 0)
-        self._take(listing[1::2], next(self._versions))
+        self._take(listing[1::2], next(self._serials))
 
     def decide(self):
         """Wait for the scheduler's next step. None if it has nothing to do until something changes."""
@@ -95,11 +97,12 @@ class World:
         return {each.pod.metadata.name: each.node for each in iter(self.decide, None) if each.node}
 
     def bind(self, uid):
-        """Answer a bind as the API server does."""
-        pod = self._stored_pod(uid)
-        if pod and is_open(pod) and not objects.is_deleting(pod):
-            self.update(pod, spec={"node_name": self.assumed[uid]})
-        elif not pod or pod.spec.node_name != self.assumed[uid]:
+        meta = self.scheduler.assumed(uid).metadata
+        try:
+            self.store.bind(
+                api.PodBinding(namespace=meta.namespace, name=meta.name, uid=uid, node=self.assumed[uid])
+            )
+        except BerthError:
             self.refuse(uid)
 
     def refuse(self, uid):
@@ -111,23 +114,19 @@ class World:
         self.scheduler.forget_unconfirmed()
 
     def store_nominations(self):
-        for uid, entry in self.scheduler.queue.entries.items():
-            pod = self._stored_pod(uid)
-            if pod and is_open(pod) and pod.status.nominated_node_name != entry.nomination:
-                changed = objects.copy(pod)
-                changed.status.nominated_node_name = entry.nomination
-                self.replace(changed)
+        for entry in self.scheduler.queue.entries.values():
+            if entry.info.pod.status.nominated_node_name != entry.nomination:
+                with contextlib.suppress(Conflict, NotFound):
+                    self.store.update_status(builders.status_update(entry, self.store.now))
 
     def evict(self):
         """Start the deletion of the victims that are due. Returns their names."""
-        due = [each.victim for each in self.scheduler.pending.preemptions.due()]
-        mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
-        for pod in due:
-            if self._stored_pod(pod.metadata.uid):
-                self.update(
-                    pod, metadata={"deletion_timestamp": {"seconds": 1}}, status={"conditions": [mark]}
-                )
-        return [pod.metadata.name for pod in due]
+        due = self.scheduler.evictions()
+        for each in due:
+            with contextlib.suppress(Conflict, NotFound):
+                self.store.update_status(each.mark(self.store.now))
+                self.store.delete(each.deletion())
+        return [each.victim.metadata.name for each in due]
 
     def seen(self):
         """What the watch has shown, with what the scheduler has decided since written in."""
@@ -142,13 +141,8 @@ class World:
                 seen.append(obj)
         return seen
 
-    def _stored_pod(self, uid):
-        return next((pod for pod in self.all(api.Pod) if pod.metadata.uid == uid), None)
-
-    def _write(self, event_type, obj):
-        obj.metadata.resource_version = str(next(self._versions))
-        self.stored[key_of(obj)] = obj
-        self._unseen.append(_event(event_type, obj))
+    def _stored(self, obj):
+        return self.store.get(type(obj), obj.metadata.namespace, obj.metadata.name)
 
     def _take(self, events, version):
         for change in self.mirror.take(api.WatchBatch(events=events, version=version)):
