@@ -3,7 +3,7 @@
 import numpy as np
 
 from berth.machinery.codec import from_manifest
-from berth_scheduler import classic
+from berth_scheduler.config.policy import from_policy
 from tests.scheduler import builders
 
 ZONE = "topology.kubernetes.io/zone"
@@ -49,7 +49,7 @@ def entry(name, **argument):
 
 def under(objects, predicates=(), priorities=(), **settings):
     policy = {"kind": "Policy", "predicates": list(predicates), "priorities": list(priorities), **settings}
-    return builders.scheduler_of(*objects, profile=classic.from_policy(policy))
+    return builders.scheduler_of(*objects, profile=from_policy(policy))
 
 
 def rejections(scheduler, asking):

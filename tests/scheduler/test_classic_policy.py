@@ -4,6 +4,7 @@ import pytest
 
 from berth import Invalid
 from berth_scheduler import classic, config
+from berth_scheduler.config.policy import from_policy
 from tests.scheduler.builders import drain, put, scheduler_of
 from tests.scheduler.classic_builders import entry, node, pod, rejections, scores, taints, under
 
@@ -19,7 +20,7 @@ def ratio(**arguments):
 def test_absent_lists_are_the_defaults(version):
     policy = {"kind": "Policy", "apiVersion": version, "alwaysCheckAllPredicates": True, "extenders": [{}]}
     nodes = [node("a"), node("tainted", taints=taints("NoSchedule"))]
-    for profile in (classic.from_policy(policy), classic.profile()):
+    for profile in (from_policy(policy), classic.profile()):
         assert scores(scheduler_of(*nodes, profile=profile), pod(requests={"cpu": 5, "memory": "2Gi"})) == {
             "LeastRequestedPriority": [6],
             "BalancedResourceAllocation": [7],
@@ -78,7 +79,8 @@ def test_the_example_becomes_the_default_scheduler():
         ({"predicates": {}}, "predicates", "must be a list"),
         ({"predicates": [{}] * 1001}, "predicates", "at most 1000"),
         ({"predicates": ["HostName"]}, "predicates[0]", "must be a mapping"),
-        ({"predicates": [None]}, "predicates[0].name", "is required"),
+        ({"predicates": [None]}, "predicates[0]", "must be a mapping"),
+        ({"predicates": [{}]}, "predicates[0].name", "is required"),
         ({"predicates": [{"name": 3}]}, "predicates[0].name", "must be a string"),
         (
             {"predicates": [entry("HostName"), entry("PodFitResource")]},
@@ -118,7 +120,7 @@ def test_the_example_becomes_the_default_scheduler():
 )
 def test_a_bad_entry_is_named(policy, path, message):
     with pytest.raises(Invalid) as caught:
-        classic.from_policy(policy)
+        from_policy(policy)
     [fault] = caught.value.fields
     assert fault.path == path
     assert message in fault.message
@@ -126,11 +128,11 @@ def test_a_bad_entry_is_named(policy, path, message):
 
 def test_all_bad_entries_are_named_at_once():
     with pytest.raises(Invalid) as caught:
-        classic.from_policy({"predicates": [entry("A"), entry("HostName"), entry("B")], "priorities": [{}]})
+        from_policy({"predicates": [entry("A"), entry("HostName"), entry("B")], "priorities": [{}]})
     paths = [fault.path for fault in caught.value.fields]
     assert paths == ["predicates[0].name", "predicates[2].name", "priorities[0].name"]
 
 
 def test_a_name_in_the_wrong_list_is_sent_to_the_right_one():
     with pytest.raises(Invalid, match=r"EqualPriority is a priority: .*; .*HostName is a predicate: "):
-        classic.from_policy({"predicates": [{"name": "EqualPriority"}], "priorities": [{"name": "HostName"}]})
+        from_policy({"predicates": [{"name": "EqualPriority"}], "priorities": [{"name": "HostName"}]})

@@ -9,7 +9,7 @@ import pytest
 from aiohttp import test_utils, web
 
 from berth import Invalid
-from berth_scheduler import classic
+from berth_scheduler.config.policy import from_policy
 from berth_scheduler.framework.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.service.extender_wire import ExtenderError
@@ -101,7 +101,7 @@ async def test_scores_count_ten_times_their_weight(server):
 async def test_under_a_policy_scores_count_as_a_priority_does(server):
     server.replies["rank"] = [{"Host": "b", "Score": 7}]
     extenders = server.profile(filter_verb="", prioritize_verb="rank", weight=3).extenders
-    scheduler = cluster(replace(classic.from_policy({}), extenders=extenders))
+    scheduler = cluster(replace(from_policy({}), extenders=extenders))
     assert await place(scheduler) == "b"
     assert scheduler.records.get("p").scores_by_node()["b"]["Extenders"] == 21
 

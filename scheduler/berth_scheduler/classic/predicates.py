@@ -63,21 +63,22 @@ ALIASES = {
     "VolumeZonePredicate": "NoVolumeZoneConflict",
     "PodAffinityPredicate": "MatchInterPodAffinity",
 }
-DEFAULTS = [
-    {"name": "GeneralPredicates"},
-    {"name": "NoDiskConflict"},
-    {"name": "PodToleratesNodeTaints"},
-    {"name": "MaxEBSVolumeCount"},
-    {"name": "MaxGCEPDVolumeCount"},
-    {"name": "MaxCSIVolumeCountPred"},
-    {"name": "MaxAzureDiskVolumeCount"},
-    {"name": "CheckVolumeBinding"},
-    {"name": "NoVolumeZoneConflict"},
-    {"name": "CheckNodeMemoryPressure"},
-    {"name": "CheckNodePIDPressure"},
-    {"name": "CheckNodeDiskPressure"},
-    {"name": "MatchInterPodAffinity"},
+_DEFAULT_NAMES = [
+    "GeneralPredicates",
+    "NoDiskConflict",
+    "PodToleratesNodeTaints",
+    "MaxEBSVolumeCount",
+    "MaxGCEPDVolumeCount",
+    "MaxCSIVolumeCountPred",
+    "MaxAzureDiskVolumeCount",
+    "CheckVolumeBinding",
+    "NoVolumeZoneConflict",
+    "CheckNodeMemoryPressure",
+    "CheckNodePIDPressure",
+    "CheckNodeDiskPressure",
+    "MatchInterPodAffinity",
 ]
+DEFAULTS = {name: BY_NAME[name] for name in _DEFAULT_NAMES}
 
 
 def in_order(listed: Mapping[str, Sequence[Filter[Any]]]) -> tuple[Filter[Any], ...]:

@@ -9,17 +9,22 @@ from berth_scheduler.classic.selector_spread import SelectorSpread, selector_of_
 from berth_scheduler.framework import Scorer
 from berth_scheduler.plugins.siblings import selector_of_siblings
 
-DEFAULTS = [
-    {"name": "SelectorSpreadPriority", "weight": 1},
-    {"name": "InterPodAffinityPriority", "weight": 1},
-    {"name": "LeastRequestedPriority", "weight": 1},
-    {"name": "BalancedResourceAllocation", "weight": 1},
+_DEFAULT_WEIGHTS = {
+    "SelectorSpreadPriority": 1,
+    "InterPodAffinityPriority": 1,
+    "LeastRequestedPriority": 1,
+    "BalancedResourceAllocation": 1,
     # Enough to overrule all the others together.
-    {"name": "NodePreferAvoidPodsPriority", "weight": 10_000},
-    {"name": "NodeAffinityPriority", "weight": 1},
-    {"name": "TaintTolerationPriority", "weight": 1},
-    {"name": "ImageLocalityPriority", "weight": 1},
-]
+    "NodePreferAvoidPodsPriority": 10_000,
+    "NodeAffinityPriority": 1,
+    "TaintTolerationPriority": 1,
+    "ImageLocalityPriority": 1,
+}
+
+
+def defaults(hard_affinity_weight: int) -> dict[Scorer[Any], int]:
+    known = by_name(hard_affinity_weight)
+    return {scorer: weight for name, weight in _DEFAULT_WEIGHTS.items() for scorer in known[name]}
 
 
 def by_name(hard_affinity_weight: int) -> dict[str, tuple[Scorer[Any], ...]]:

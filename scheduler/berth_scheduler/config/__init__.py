@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from berth_scheduler import classic
-from berth_scheduler.config.policies import completed
+from berth_scheduler.config.rules import completed
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE

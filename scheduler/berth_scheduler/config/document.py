@@ -14,9 +14,9 @@ from berth_scheduler import classic
 from berth_scheduler.config import profiles
 from berth_scheduler.config.catalog import Catalog
 from berth_scheduler.config.extenders import ExtenderEntry, PolicyExtenders, extend
-from berth_scheduler.config.policies import completed
+from berth_scheduler.config.policy import from_policy
 from berth_scheduler.config.profiles import ProfileEntry
-from berth_scheduler.config.rules import under_rules_of
+from berth_scheduler.config.rules import completed, under_rules_of
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.framework.profile import Profile
@@ -75,8 +75,7 @@ def read(files: ConfigFiles, path: Path) -> list[Profile]:
 def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
     if _Header.read({"kind": manifest.get("kind")}).kind == "Policy":
         extenders = PolicyExtenders.read({"extenders": manifest.get("extenders")}).extenders
-        policy = {key: manifest[key] for key in manifest if key != "extenders"}
-        found, seed = [completed(classic.from_policy(policy))], None
+        found, seed = [completed(from_policy(manifest))], None
     else:
         configuration = _Configuration.read(manifest)
         extenders, found, seed = (

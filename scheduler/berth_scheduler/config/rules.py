@@ -9,8 +9,9 @@ from typing import Any
 from berth_scheduler.config.catalog import BUILT_IN, POINTS, parts_at
 from berth_scheduler.framework import Plugin
 from berth_scheduler.framework.profile import Profile
-from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
+from berth_scheduler.plugins import DEFAULT_PROFILE, gpu, planned_moves
 from berth_scheduler.plugins.resources_fit import ResourcesFit
+from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
 
 # Scores are what a shipped profile is chosen for, and all profiles have the same queue sort anyway.
 _RULES = {point: field for point, (_, field) in POINTS.items() if point not in ("score", "queueSort")}
@@ -46,6 +47,17 @@ def booking_gpus(profile: Profile) -> Profile:
     if not any(isinstance(part, gpu.DevicePicker) for part in annotate):
         annotate += DEFAULT_PROFILE.annotate
     return dataclasses.replace(profile, filters=filters, annotate=annotate)
+
+
+def completed(policy: Profile) -> Profile:
+    """A classic profile, with gangs, GPU devices and planned moves. CheckVolumeBinding brings the binding."""
+    checks = any(isinstance(plugin, VolumeBinding) for plugin in policy.filters)
+    return dataclasses.replace(
+        booking_gpus(policy),
+        groupings=DEFAULT_PROFILE.groupings,
+        weights={**policy.weights, planned_moves.PlannedMoves(): planned_moves.WEIGHT},
+        reserve=(VolumeReserve(),) if checks else (),
+    )
 
 
 def _merged(parts: Sequence[Plugin], added: Sequence[Plugin]) -> list[Plugin]:

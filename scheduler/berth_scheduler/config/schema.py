@@ -106,6 +106,8 @@ def _explained(error: ErrorDetails) -> FieldError:
         return FieldError(path, str(scalars.wrong_type(_NOUNS[error["type"]], error["input"])))
     if error["type"] in ("missing", "too_short", "string_too_short"):
         return FieldError(path, "is required")
+    if error["type"] == "too_long":
+        return FieldError(path, f"may have at most {error['ctx']['max_length']} entries")
     return FieldError(path, error["msg"].replace("Input should", "must"))
 
 
