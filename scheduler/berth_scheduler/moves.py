@@ -4,8 +4,6 @@ A node's annotation says how many pods of each controller it is to have. It stop
 there, so one that is left behind does little harm.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

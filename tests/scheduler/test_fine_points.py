@@ -2,7 +2,7 @@
 
 import pytest
 
-from berth_scheduler.plugins.least_allocated import LeastAllocated
+from berth_scheduler.plugins.allocation import LeastAllocated
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from tests.scheduler.builders import container, node, pod, put, quantities, scheduler_of
 from tests.scheduler.probe import objections, passing, scores, table_of

@@ -3,11 +3,13 @@
 import pytest
 
 from berth import api
-from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
-from berth_scheduler.plugins.capacity_ratio import RequestedToCapacityRatio
+from berth_scheduler.plugins.allocation import (
+    BalancedAllocation,
+    LeastAllocated,
+    MostAllocated,
+    RequestedToCapacityRatio,
+)
 from berth_scheduler.plugins.image_locality import ImageLocality
-from berth_scheduler.plugins.least_allocated import LeastAllocated
-from berth_scheduler.plugins.most_allocated import MostAllocated
 from berth_scheduler.plugins.node_affinity import PreferredNodeAffinity
 from berth_scheduler.plugins.taints import PreferredTaints
 from tests.scheduler.builders import (

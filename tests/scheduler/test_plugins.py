@@ -4,8 +4,7 @@ import pytest
 
 from berth import api
 from berth_scheduler.plugins.host_ports import HostPorts
-from berth_scheduler.plugins.named_nodes import NamedNodes
-from berth_scheduler.plugins.node_affinity import NodeAffinity
+from berth_scheduler.plugins.node_affinity import NamedNodes, NodeAffinity
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from berth_scheduler.plugins.runtimes import Runtimes
 from berth_scheduler.plugins.taints import Taints

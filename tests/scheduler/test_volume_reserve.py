@@ -47,9 +47,9 @@ def test_pods_that_share_a_waiting_claim_go_to_one_node(supply):
 
 
 def test_each_claim_gets_its_own_smallest_volume():
-    volumes_clock = [volume(f"v{size}", size=f"{size}Gi") for size in (9, 3, 2)]
+    volume_cache = [volume(f"v{size}", size=f"{size}Gi") for size in (9, 3, 2)]
     scheduler = scheduler_of(
-        *NODES, storage_class(), *volumes_clock, claim("x", "2Gi"), claim("y"), using("x", "y")
+        *NODES, storage_class(), *volume_cache, claim("x", "2Gi"), claim("y"), using("x", "y")
     )
     drain(scheduler)
     assert picks(scheduler) == {"p": ["v2", "v3"]}

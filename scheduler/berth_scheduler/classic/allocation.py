@@ -6,7 +6,7 @@ import numpy as np
 
 from berth.conventions import placement
 from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Shape, clamp
-from berth_scheduler.plugins.capacity_ratio import Points, on_curve
+from berth_scheduler.plugins.allocation import Points, on_curve
 
 Amounts = tuple[tuple[str, float], ...]
 

@@ -1,7 +1,5 @@
 """The profiles that a scheduler serves: the default ones, or those of a configuration file."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from berth_scheduler import classic

@@ -1,6 +1,4 @@
-"""The `pluginConfig` args of the built-in plugins, and the parts that they make."""
-
-from __future__ import annotations
+"""The `pluginConfig` args of the built-in and the shipped plugins, and the parts that they make."""
 
 import re
 from itertools import pairwise
@@ -23,16 +21,18 @@ from berth_scheduler.config.schema import (
     rule,
 )
 from berth_scheduler.framework import Plugin
-from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
-from berth_scheduler.plugins.capacity_ratio import RequestedToCapacityRatio
-from berth_scheduler.plugins.least_allocated import LeastAllocated
-from berth_scheduler.plugins.most_allocated import MostAllocated
-from berth_scheduler.plugins.named_nodes import NamedNodes
-from berth_scheduler.plugins.node_affinity import NodeAffinity, PreferredNodeAffinity
+from berth_scheduler.plugins.allocation import (
+    BalancedAllocation,
+    LeastAllocated,
+    MostAllocated,
+    RequestedToCapacityRatio,
+)
+from berth_scheduler.plugins.node_affinity import NamedNodes, NodeAffinity, PreferredNodeAffinity
 from berth_scheduler.plugins.pod_affinity import PodAffinity, PreferredPodAffinity
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from berth_scheduler.plugins.spread import PreferredSpread, Spread
 from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
+from berth_scheduler.shipped import edge, load_aware, multi_cloud
 
 
 class Args(Model):
@@ -217,6 +217,69 @@ class _DynamicResourcesArgs(Args):
     filter_timeout: Seconds = 10
 
 
+_Period = Annotated[Seconds, rule(lambda seconds: seconds >= 1, "must be at least 1s")]
+
+
+class _LoadArgs(Args):
+    period: _Period = load_aware.PERIOD_SECONDS
+    warm_up: Seconds = load_aware.WARM_UP_SECONDS
+
+    def parts(self) -> list[Plugin]:
+        return [load_aware.MeasuredLoad(), load_aware.LoadMonitor(self.period, self.warm_up)]
+
+
+class _SteadinessArgs(Args):
+    half_life: _Period = load_aware.HALF_LIFE_SECONDS
+
+    def parts(self) -> list[Plugin]:
+        return [load_aware.Steadiness(), load_aware.SteadinessMonitor(self.half_life)]
+
+
+class _Site(Model):
+    name: Text
+    latitude: Annotated[float, between(-90, 90)]
+    longitude: Annotated[float, between(-180, 180)]
+
+
+class _Link(Model):
+    between: Annotated[list[Text], rule(lambda names: len(names) == 2, "must name two sites")]
+    latency: Seconds
+
+
+class _LatencyArgs(Args):
+    site_label: QualifiedName = edge.SITE_LABEL
+    sites: Annotated[list[_Site], distinct("name")] = Field(default_factory=list)
+    links: list[_Link] = Field(default_factory=list)
+
+    def check(self) -> None:
+        pairs = [frozenset(link.between) for link in self.links]
+        for index, pair in enumerate(pairs):
+            if pair in pairs[:index]:
+                raise Fault(f"links[{index}].between", f"entry {pairs.index(pair)} links these sites too")
+
+    def parts(self) -> list[Plugin]:
+        site_map = edge.SiteMap(
+            self.site_label,
+            {site.name: (site.latitude, site.longitude) for site in self.sites},
+            {frozenset(link.between): 1000 * link.latency for link in self.links},
+        )
+        return [edge.LatencyLimit(site_map), edge.Latency(site_map)]
+
+
+class _PriceArgs(Args):
+    label: QualifiedName = multi_cloud.PRICE_LABEL
+
+    def parts(self) -> list[Plugin]:
+        return [multi_cloud.Cheapest(self.label)]
+
+
+class _DataArgs(Args):
+    provider_label: QualifiedName = multi_cloud.PROVIDER_LABEL
+
+    def parts(self) -> list[Plugin]:
+        return [multi_cloud.NearData(self.provider_label)]
+
+
 ARGS: dict[str, type[Args]] = {
     "NodeResourcesFit": _FitArgs,
     "NodeResourcesBalancedAllocation": _BalanceArgs,
@@ -226,4 +289,9 @@ ARGS: dict[str, type[Args]] = {
     "DefaultPreemption": _PreemptionArgs,
     "VolumeBinding": _VolumeBindingArgs,
     "DynamicResources": _DynamicResourcesArgs,
+    "MeasuredLoad": _LoadArgs,
+    "NodeSteadiness": _SteadinessArgs,
+    "NetworkLatency": _LatencyArgs,
+    "Cheapest": _PriceArgs,
+    "NearData": _DataArgs,
 }

@@ -1,7 +1,5 @@
 """Every plugin that a configuration can name, and the extension points where each acts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from importlib.metadata import EntryPoint
@@ -14,12 +12,11 @@ from berth_scheduler.config import user_plugins
 from berth_scheduler.config.arguments import ARGS, Args
 from berth_scheduler.config.checked import checked
 from berth_scheduler.config.schema import did_you_mean
-from berth_scheduler.config.shipped_arguments import SHIPPED_ARGS
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.framework import Plugin, Scorer
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from berth_scheduler.plugins.named_nodes import NamedNodes
+from berth_scheduler.plugins.node_affinity import NamedNodes
 from berth_scheduler.shipped import SHIPPED
 
 # Each point's base class, and the field of a Profile that lists its parts.
@@ -82,7 +79,7 @@ BUILT_IN = {
 
 
 class Catalog:
-    """Faults' paths start from the entry that was passed in."""
+    """The plugins that are known by name. An error's path is relative to the entry passed in."""
 
     def __init__(self, files: ConfigFiles) -> None:
         self._files = files
@@ -116,7 +113,7 @@ class Catalog:
     def make(self, name: str, args: Mapping[str, Any]) -> list[Plugin]:
         """The parts of a plugin that is loaded."""
         if name in BUILT_IN:
-            return (args and (ARGS | SHIPPED_ARGS).get(name, Args).read(args).parts()) or BUILT_IN[name]
+            return (args and ARGS.get(name, Args).read(args).parts()) or BUILT_IN[name]
         return user_plugins.make(name, self._users[name], args)
 
     def trusted(self, scorer: Scorer[Any]) -> Scorer[Any]:

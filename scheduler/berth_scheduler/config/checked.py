@@ -1,7 +1,5 @@
 """Holds users' scorers to their contract. The built-in ones are tested instead, and pay nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A whole configuration file: a KubeSchedulerConfiguration, or a legacy Policy."""
 
-from __future__ import annotations
-
 import dataclasses
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,7 +22,7 @@ from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.shipped import SHIPPED
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
-_MOST_FAULTS = 20
+_MAX_FAULTS = 20
 
 
 class _Header(Model):
@@ -67,7 +65,7 @@ def read(files: ConfigFiles, path: Path) -> list[Profile]:
     try:
         return _profiles(document.manifest, files)
     except Invalid as error:
-        faults = error.fields[:_MOST_FAULTS] or [FieldError("", str(error))]
+        faults = error.fields[:_MAX_FAULTS] or [FieldError("", str(error))]
         lines = (f"{path}:{document.line_of(fault.path)}: {fault}" for fault in faults)
         raise Invalid("\n".join(lines), faults) from error
 

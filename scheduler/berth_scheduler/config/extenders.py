@@ -1,7 +1,5 @@
 """The `extenders` of a configuration."""
 
-from __future__ import annotations
-
 import base64
 import dataclasses
 import ssl

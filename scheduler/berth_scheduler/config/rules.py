@@ -1,6 +1,4 @@
-"""Makes the operator's rules hold in the profiles that ship, so that no `schedulerName` gets round them."""
-
-from __future__ import annotations
+"""Applies the configured filters to the shipped profiles too, so that no `schedulerName` avoids them."""
 
 import dataclasses
 from collections.abc import Callable, Sequence

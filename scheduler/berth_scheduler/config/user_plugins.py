@@ -1,7 +1,5 @@
 """Users' plugins: finding them in files and installed packages, and making their parts."""
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 import sys

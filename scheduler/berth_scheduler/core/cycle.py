@@ -14,7 +14,7 @@ from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.gangs.scheduling import Gangs
 from berth_scheduler.core.observer import Observer
-from berth_scheduler.core.queue import hints
+from berth_scheduler.core.queue import unschedulable
 from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
 from berth_scheduler.core.queue.overtaking import Overtaking
 from berth_scheduler.core.queue.scheduling_queue import Queue
@@ -61,12 +61,12 @@ class SchedulingCycle:
             self.cache, self.queue, self.pending, self.reservations, self.records, self.frameworks
         )
         self._overtaking = Overtaking(self.queue, self.cache.nodes, self.frameworks)
-        # How pods have failed, by their needs' key, since the table's clock last moved.
+        # The failures since the cluster last changed, by equivalence class.
         self._failures: dict[Hashable, tuple[Failure, ClusterEvent]] = {}
         self._failed_at = -1
 
     def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
-        """To suppose that a pod is on a node: with the annotations of its bind. Raises PluginError."""
+        """The pod with the annotations that a bind to this node would add. Raises PluginError."""
         framework = self.frameworks.get(pod.shape.spec.scheduler_name)
         added = calls.annotate(framework.profile.annotate, pod.shape, node, nodes) if framework else {}
         return self.shapes.annotated(pod, added)
@@ -265,7 +265,7 @@ class SchedulingCycle:
         """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
         if self._failed_at != self.cache.nodes.clock:
             return False
-        needs = hints.needs_of(entry, framework, gang)
+        needs = unschedulable.needs_of(entry, framework, gang)
         if needs.key not in self._failures:
             return False
         entry.failure, events = self._failures[needs.key]
@@ -299,7 +299,8 @@ class SchedulingCycle:
                     entry, [uid for uid in victims if uid not in self.reservations.waiting], remark
                 )
         entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
-        events, needs = hints.events_for(entry, framework, no_fit), hints.needs_of(entry, framework, gang)
+        events = unschedulable.events_for(entry, framework, no_fit)
+        needs = unschedulable.needs_of(entry, framework, gang)
         if extenders.rejected_any(framework, entry.info, external):
             # No event tells when an extender changes its mind.
             self.queue.back_off(entry, now)

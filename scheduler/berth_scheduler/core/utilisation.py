@@ -1,7 +1,5 @@
 """How full a cluster is, by what its pods request."""
 
-from __future__ import annotations
-
 from typing import TypedDict
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Calls the synchronous hooks, each with its own copy of the pod. A fault comes out as PluginError."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real

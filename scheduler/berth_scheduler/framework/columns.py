@@ -1,7 +1,5 @@
 """Columns that are worked out from the nodes, and kept fresh by redoing only the rows that changed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -29,8 +27,14 @@ def clamp(values: Scores, low: float, high: float) -> Scores:
     return low if values < low else high if values > high else values
 
 
+def as_slice(rising: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+    """Some rows in rising order, as a slice if they have no gap: that reads a column without copying it."""
+    first, last = rising.item(0), rising.item(-1)
+    return slice(first, last + 1) if last - first + 1 == len(rising) else rising
+
+
 class Clock:
-    """Ticks once per change of something, so that what was made from it can tell if it is stale."""
+    """A counter that goes up with each change of something, so that a cache can tell when it is stale."""
 
     def __init__(self) -> None:
         self.clock = 0
@@ -69,17 +73,17 @@ class ChangeLog(Clock):
         if clock == self.clock - 1:
             return self._latest
         rows = (self._stamps > clock).nonzero()[0]
-        # Picking rows out costs more than the sums do, so past some share it is quicker to redo all.
+        # Indexing scattered rows costs more than computing them, so past a third it is quicker to redo all.
         return rows if len(rows) * 3 < self.size else ALL
 
     def each_since(self, clock: int) -> list[int]:
-        """`since`, to go through one by one."""
+        """The rows of `since`, as a list."""
         rows: list[int] = np.arange(self.size)[self.since(clock)].ravel().tolist()
         return rows
 
 
 class Column:
-    """One value per row, which `compute` gives from nothing but what `log` tracks about that row."""
+    """A cached value for each row. `compute` may read only what `log` tracks for that row."""
 
     def __init__(self, log: ChangeLog, compute: Callable[[Rows], Any]) -> None:
         self._log = log
@@ -131,7 +135,7 @@ class Trait(Generic[T]):
         return self._select([code for code in self._distinct(codes) if test(self._values[code])], codes)
 
     def numbers(self, number: Callable[[T], float], rows: Rows) -> Scores:
-        """What a function makes of each row's value."""
+        """`number(value)` for each row."""
         codes = self._read(rows)
         distinct = self._distinct(codes)
         by_code = np.zeros(len(self._values))

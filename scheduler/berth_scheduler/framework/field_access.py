@@ -1,6 +1,4 @@
-"""Notes which fields of pods a plain function reads. It can't tell apart pods that agree on those."""
-
-from __future__ import annotations
+"""Records which fields of pods a function plugin reads: pods that agree on those get the same answer."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
@@ -13,7 +11,7 @@ from berth_scheduler.framework.pods import Shape
 
 _KEPT_COPIES = 1024
 # A function may make up keys without end. Past this many, it counts as reading them all.
-_MOST_KEYS = 64
+_MAX_KEYS = 64
 
 
 class FieldsRead(Clock):
@@ -26,7 +24,7 @@ class FieldsRead(Clock):
 
     def note(self, field: str, key: str | None = None) -> None:
         """`field` is "labels", "annotations", "spec" or "itself". With no `key`, all of it was read."""
-        read = field, key if len(self._read) < _MOST_KEYS else None
+        read = field, key if len(self._read) < _MAX_KEYS else None
         if read not in self._read:
             self._read[read] = None
             self.tick()

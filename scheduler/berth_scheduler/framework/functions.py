@@ -24,7 +24,7 @@ from berth_scheduler.framework.pods import Shape, Shapes
 
 _KEPT = 1024
 # A reason for every node would make a pod's message as long as the cluster.
-_MOST_REASONS = 10
+_MAX_REASONS = 10
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -134,7 +134,7 @@ class _FunctionFilter(_PerNode, Filter[Shape]):
     def filter(self, need: Shape, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         found = self._kept(need, nodes, rows)
         reasons = ({found} if isinstance(found, str) else set(found.tolist())) - {""}
-        if len(reasons) > _MOST_REASONS:
+        if len(reasons) > _MAX_REASONS:
             return {self._plain_reason: found != ""}
         return {reason: found == reason for reason in sorted(reasons)}
 
@@ -159,7 +159,7 @@ def seen_by(plugin: Filter[Any], need: Hashable, nodes: NodeTable) -> Hashable:
 class _FunctionScorer(_PerNode, Scorer[Shape]):
     """A function may count on what the filters ensure, so a failure matters only where the pod fits.
 
-    Reading CLUSTER is what gets it just those rows. Its answers are kept all the same.
+    With `reads = CLUSTER` it is asked only about those rows. Its answers are still cached.
     """
 
     reads = Reads.CLUSTER

@@ -76,7 +76,7 @@ class PostFilter(Plugin, ABC):
 
 
 class NeedsOnlyPostFilter(PostFilter):
-    """For built-in plugins: one that knows a pod only by its needs, priority, policy and nomination."""
+    """A built-in post-filter that reads only a pod's needs, priority, preemptionPolicy and nomination."""
 
 
 class Annotate(Plugin, ABC):
@@ -86,7 +86,7 @@ class Annotate(Plugin, ABC):
 
 
 class Reserve(Plugin, ABC):
-    """Keeps books of its own. They last as long as the process, so make them from stored objects too."""
+    """Tracks state of its own. That is lost with the process, so rebuild it from stored objects too."""
 
     def concerns(self, pod: Shape) -> bool:
         """False spares this pod the call to `reserve`, and the copy that is made for it."""
@@ -142,7 +142,7 @@ class PostBind(Binding, ABC):
 
 
 class Monitor(Plugin, ABC):
-    """Brings in what objects don't say. It runs on every replica, once some pod names the profile."""
+    """Gathers data that is not in objects. It runs on every replica, once some pod names the profile."""
 
     period_seconds: float = 10
 

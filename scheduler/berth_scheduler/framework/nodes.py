@@ -18,10 +18,10 @@ from berth_scheduler.framework.nominations import Nominations
 from berth_scheduler.framework.objects import Objects
 from berth_scheduler.framework.pods import PodInfo, Shape
 
-# Traits of each sort that are kept. One that was dropped is rebuilt when it is next asked for.
+# How many traits of each kind are cached. One that was dropped is rebuilt on its next use.
 _KEPT_TRAITS = 128
 _NO_NODE = api.Node()
-# What a spare row seems to have. Were it full, no scorer could ever skip clamping its shares.
+# The capacity of an unused row. If it looked full, `clamp` could never take its quick path.
 _ROOMY = 2.0**63
 
 
@@ -55,7 +55,7 @@ class Resource:
 
 
 class Index:
-    """A plugin's own tally of the placed pods. The table keeps it up to date, through trials too.
+    """A plugin's own index of the placed pods. The table keeps it up to date, through trials too.
 
     It starts empty. Its arrays must follow `len(nodes.infos)`, which grows.
     """
@@ -64,7 +64,7 @@ class Index:
         self.nodes = nodes
 
     def count(self, row: int, pod: Shape, change: int) -> None:
-        """A pod of this shape has come to the row (+1) or left it (-1). Left out, it costs nothing."""
+        """A pod of this shape has come to the row (+1) or left it (-1). Overriding it is optional."""
 
 
 AnIndex = TypeVar("AnIndex", bound=Index)
@@ -84,10 +84,10 @@ class NodeTable:
         self.has_nominated = np.zeros(0, bool)
         self.open_trials = 0
         self.pod_count = 0
-        # The first follows the node objects, the second those and the pods on them.
+        # `node_changes` follows the Node objects, and `usage_changes` also the pods on them.
         self.node_changes = ChangeLog()
         self.usage_changes = ChangeLog()
-        # Follows the nodes, their pods, when those started, and who is nominated there. Trials don't count.
+        # Follows the nodes, their pods, the pods' start times and nominations, but not `trial`.
         self.lasting_changes = ChangeLog()
         self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
         self.objects = Objects(self.depend_on)
@@ -179,7 +179,7 @@ class NodeTable:
         return row if row is not None and self.present[row] else None
 
     def by_name(self) -> NDArray[np.intp]:
-        """The present rows in order of name, which unlike their own order owes nothing to history."""
+        """The rows that have a node, by node name. Unlike row order, this is the same on every replica."""
         if self._by_name is None:
             rows = np.array([self._rows[name] for name in sorted(self._rows)], np.intp)
             self._by_name = rows[self.present[rows]]

@@ -1,7 +1,5 @@
 """The pods that are waiting for room which preemption is making for them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from berth_scheduler.framework.columns import Clock

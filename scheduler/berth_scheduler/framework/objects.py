@@ -1,7 +1,5 @@
 """The objects other than nodes and pods that placement depends on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
@@ -28,7 +26,7 @@ class Objects:
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
         self.changes = Clock()
-        # Told of each object of their kind that changes, and whether it is gone.
+        # By kind, the callbacks for each object that changes. The second argument says if it is deleted.
         self.followers: dict[object, list[Callable[[Object, bool], None]]] = {kind: [] for kind in KINDS}
         self._on_read = on_read
         self._clocks: dict[object, Clock] = {kind: Clock() for kind in KINDS}
@@ -77,7 +75,7 @@ class Objects:
         return self._changed(obj, gone=True)
 
     def touch(self, kind: Object) -> None:
-        """Have all that was worked out from objects of this kind worked out again."""
+        """Invalidate everything that was computed from objects of this kind."""
         self._clocks[kind].tick()
         self.changes.tick()
 

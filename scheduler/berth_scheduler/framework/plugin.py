@@ -1,7 +1,5 @@
 """The extension points that choose among nodes: filter and score."""
 
-from __future__ import annotations
-
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
@@ -74,7 +72,7 @@ class Placing(Plugin, ABC, Generic[Need]):
     """
 
     reads = Reads.CLUSTER
-    # False promises that the need owes nothing to the containers' resources, so pods of all sizes share it.
+    # Set it to False if the need doesn't depend on the containers' resources: all sizes then share it.
     sees_requests = True
 
     @abstractmethod

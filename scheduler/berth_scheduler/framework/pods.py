@@ -1,7 +1,5 @@
 """Pods as the scheduler sees them. Pods that are alike share one parsed shape."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,7 +26,7 @@ class Owner(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """All that a decision may know of a pod. It is shared: never change it."""
+    """The parts of a pod that scheduling reads. Equal pods share one shape, so never change it."""
 
     namespace: str
     labels: Mapping[str, str]
@@ -55,12 +53,12 @@ class Shape:
 
     @cached_property
     def presumed_once_placed(self) -> dict[str, int]:
-        """`presumed`, but a pod with requests of its own is taken at its word for whatever it names."""
+        """Like `presumed`, except that pod-level requests, if there are any, count as they are written."""
         return self.presumed | self.requests if self.spec.resources.requests else self.presumed
 
     @cached_property
     def family(self) -> Hashable:
-        """Equal for the shapes that differ only in their containers' resources."""
+        """A key that is equal for shapes that differ only in their containers' resources."""
         spec = objects.copy(self.spec)
         for container in spec.containers[:] + spec.init_containers[:]:
             container.ClearField("resources")

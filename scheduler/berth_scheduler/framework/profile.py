@@ -1,7 +1,5 @@
 """A profile: the plugins that place the pods of one `schedulerName`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

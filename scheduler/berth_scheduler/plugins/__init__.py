@@ -2,13 +2,11 @@
 
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import gpu, planned_moves
-from berth_scheduler.plugins.balanced_allocation import BalancedAllocation
+from berth_scheduler.plugins.allocation import BalancedAllocation, LeastAllocated
 from berth_scheduler.plugins.coscheduling import Coscheduling
 from berth_scheduler.plugins.host_ports import HostPorts
 from berth_scheduler.plugins.image_locality import ImageLocality
-from berth_scheduler.plugins.least_allocated import LeastAllocated
-from berth_scheduler.plugins.named_nodes import NamedNodes
-from berth_scheduler.plugins.node_affinity import NodeAffinity, PreferredNodeAffinity
+from berth_scheduler.plugins.node_affinity import NamedNodes, NodeAffinity, PreferredNodeAffinity
 from berth_scheduler.plugins.pod_affinity import PodAffinity, PreferredPodAffinity
 from berth_scheduler.plugins.preemption import DefaultPreemption
 from berth_scheduler.plugins.priority_sort import PrioritySort

@@ -1,7 +1,5 @@
 """Pods' affinity terms, parsed, and an index of those that the placed pods hold."""
 
-from __future__ import annotations
-
 import enum
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,9 +12,9 @@ from berth_scheduler.plugins.domains import Partition, Tally
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector, Tag, TagIndex, tags_of
 
 _KEPT_SHAPES = 4096
-# Terms that no pod holds any more. Were they dropped at once, each preemption trial would undo plans.
+# How many unused terms are kept. Dropping one invalidates cached needs, as preemption often would.
 _KEPT_IDLE = 256
-# Tags share this many clocks, so a new term undoes the plans of few pods that it doesn't concern.
+# Labels are hashed to this many clocks, so a new term invalidates few unrelated pods' cached needs.
 _CLOCKS = 8191
 
 
@@ -27,11 +25,11 @@ class TermKind(enum.IntEnum):
 
 
 class Term(NamedTuple):
-    force: TermKind
+    kind: TermKind
     # Of a preference: below 0 for anti-affinity.
     weight: int
     partition: Partition
-    # The pods that it is about are these, and their like in the namespaces that the selector picks.
+    # It matches these pods, and pods with the same labels in the namespaces that the selector picks.
     pods: PodSelector
     namespace_selector: Selector | None = None
 
@@ -62,32 +60,32 @@ def terms_of(pod: Shape) -> tuple[Term, ...]:
 @lru_cache(_KEPT_SHAPES)
 def _parse_all(pod: Shape) -> tuple[Term, ...]:
     affinity, terms = pod.spec.affinity, []
-    for rules, force, sign in (
+    for rules, kind, sign in (
         (affinity.pod_affinity, TermKind.ATTRACTS, 1),
         (affinity.pod_anti_affinity, TermKind.REPELS, -1),
     ):
         for term in rules.required_during_scheduling_ignored_during_execution:
-            terms.append(_parse(term, pod.namespace, force, 0))
+            terms.append(_parse(term, pod.namespace, kind, 0))
         for each in rules.preferred_during_scheduling_ignored_during_execution:
             terms.append(_parse(each.pod_affinity_term, pod.namespace, TermKind.PREFERS, sign * each.weight))
     return tuple(terms)
 
 
-def _parse(term: api.PodAffinityTerm, own_namespace: str, force: TermKind, weight: int) -> Term:
+def _parse(term: api.PodAffinityTerm, own_namespace: str, kind: TermKind, weight: int) -> Term:
     """The API server has already merged `matchLabelKeys` and `mismatchLabelKeys` into the selector."""
     partition = Partition(term.topology_key)
     if not term.HasField("label_selector"):
-        return Term(force, weight, partition, NO_PODS)
+        return Term(kind, weight, partition, NO_PODS)
     labels = selectors.from_message(term.label_selector)
     if not term.HasField("namespace_selector"):
         return Term(
-            force, weight, partition, PodSelector(frozenset(term.namespaces or [own_namespace]), labels)
+            kind, weight, partition, PodSelector(frozenset(term.namespaces or [own_namespace]), labels)
         )
     if namespace_selector := selectors.from_message(term.namespace_selector):
         return Term(
-            force, weight, partition, PodSelector(frozenset(term.namespaces), labels), namespace_selector
+            kind, weight, partition, PodSelector(frozenset(term.namespaces), labels), namespace_selector
         )
-    return Term(force, weight, partition, PodSelector(None, labels))
+    return Term(kind, weight, partition, PodSelector(None, labels))
 
 
 class HeldTerms(Index):
@@ -97,7 +95,7 @@ class HeldTerms(Index):
         super().__init__(nodes)
         self._holders: dict[Term, Tally] = {}
         self._by_tag: TagIndex[Term] = TagIndex()
-        # In the order in which they became so.
+        # In the order in which they became unused.
         self._idle: dict[Term, None] = {}
         self._first_term = Clock()
         self._clocks: dict[int, Clock] = {}

@@ -52,7 +52,7 @@ class Domains:
         self.eligible = np.bincount(self.counted_in)[BLANK:].nonzero()[0] + BLANK
         self._node_counts = np.bincount(self.of_row[nodes.present], minlength=self.size)
         self.all_labelled = not self._node_counts[NOWHERE]
-        # Any more nodes than this must have one from every domain among them.
+        # A set of more nodes than this must span every domain.
         sizes = self._node_counts[self._node_counts > 0]
         self._most_that_can_miss = int(sizes.sum() - sizes.min()) if len(sizes) else 0
         self._count = _count_domains(self._node_counts)
@@ -89,7 +89,7 @@ class Totals:
 
 
 class Tally:
-    """Where some pods are. It keeps the totals that `Topology` has made of it up to date."""
+    """How many of some pods are on each row. It also updates the totals by domain made from it."""
 
     __slots__ = ("rows", "totals")
 
@@ -170,7 +170,7 @@ def _counting(nodes: NodeTable, partition: Partition) -> Mask:
 
 
 def _count_domains(by_domain: NDArray[Any]) -> int:
-    """Of those that aren't 0. No label and an empty one make one domain between them."""
+    """Count the domains that aren't 0. A missing label and an empty one count as one domain."""
     return int(np.count_nonzero(by_domain[_FIRST_NAMED:])) + any(by_domain[:_FIRST_NAMED])
 
 

@@ -1,7 +1,5 @@
 """Prefer the nodes that already have a pod's images, the more so the larger and the more common those are."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -12,13 +12,14 @@ from berth_scheduler.framework import (
     Rows,
     Scores,
     Shape,
+    Unplaceable,
 )
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch, terms_of
 
 _OWN = "node(s) didn't match Pod's node affinity/selector"
 _ADDED = "node(s) didn't match scheduler-enforced node affinity"
 
-# A weight and what earns it each.
+# Pairs of a weight and the terms that earn it.
 Preferences = tuple[tuple[int, Terms], ...]
 
 
@@ -78,3 +79,38 @@ class PreferredNodeAffinity(RelativeScorer[Preferences]):
 
     def score(self, need: Preferences, nodes: NodeTable, rows: Rows) -> Scores:
         return sum(matching(terms, nodes, rows) * float(weight) for weight, terms in need)
+
+
+_SHOWN_NAMES = 5
+
+
+class NamedNodes(Filter[frozenset[str]]):
+    """The pre-filter: narrows the search to the nodes that the required affinity lists by name."""
+
+    name = "NodeAffinity"
+    sees_requests = False
+    reads = Reads.NODE
+    wakes_on = ClusterEvent.NODE_ADDED
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> frozenset[str] | None:
+        if not pod.spec.HasField("affinity"):
+            return None
+        required = pod.spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+        if not required.node_selector_terms:
+            return None
+        names: set[str] = set()
+        for term in required.node_selector_terms:
+            lists = [set(each.values) for each in term.match_fields if each.operator == "In"]
+            if not lists:
+                return None
+            names |= set.intersection(*lists)
+        if not names:
+            raise Unplaceable("pod affinity terms conflict")
+        return frozenset(names)
+
+    def filter(self, need: frozenset[str], nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        return {"node(s) didn't satisfy plugin(s) [NodeAffinity]": ~nodes.names.among(need, rows)}
+
+    def particulars(self, need: frozenset[str], reason: str, nodes: NodeTable, row: int) -> str:
+        named = ", ".join(sorted(need)) if len(need) <= _SHOWN_NAMES else f"{len(need)} other nodes"
+        return f"the pod's matchFields allow only {named}"

@@ -61,7 +61,7 @@ def _fault(term: Term, labels: Mapping[str, str]) -> str:
     for each in term.labels:
         value = labels.get(each.key)
         if not each.accepts(value):
-            # A node's value would set it apart from all others where the label is its name.
+            # The node's own value is left out: for a hostname label, no two nodes would share a message.
             has = "" if each.key == "kubernetes.io/hostname" else f', has "{value}"'
             return f"needs {each}{', has no such label' if value is None else has}"
     return f"needs {selectors.show(term.name)}"

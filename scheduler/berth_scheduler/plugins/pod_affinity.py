@@ -22,9 +22,9 @@ from berth_scheduler.plugins.domains import Partition, Tally, Topology
 from berth_scheduler.plugins.label_index import PodSelector
 from berth_scheduler.plugins.pod_counts import PodCounts
 
-_ALONE = "node(s) didn't match pod affinity rules"
-_AVOIDING = "node(s) didn't match pod anti-affinity rules"
-_UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
+_AFFINITY = "node(s) didn't match pod affinity rules"
+_ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
+_OF_EXISTING = "node(s) didn't satisfy existing pods anti-affinity rules"
 
 
 class RequiredAffinity(NamedTuple):
@@ -36,7 +36,7 @@ class RequiredAffinity(NamedTuple):
 
 
 class Rules(NamedTuple):
-    affinity_terms: RequiredAffinity | None
+    required: RequiredAffinity | None
     avoided: tuple[tuple[PodSelector, Partition], ...]
     # The placed pods' anti-affinity terms that are about this pod, and where their holders are.
     repelled_by: tuple[tuple[Term, Tally], ...]
@@ -58,9 +58,9 @@ class PodAffinity(Filter[Rules]):
         if not own and not held:
             return None
         rules = Rules(
-            _required_affinity(pod, [term for term in own if term.force is TermKind.ATTRACTS], nodes),
-            tuple((term.resolve(nodes), term.partition) for term in own if term.force is TermKind.REPELS),
-            tuple((term, holders) for term, holders in held if term.force is TermKind.REPELS),
+            _required_affinity(pod, [term for term in own if term.kind is TermKind.ATTRACTS], nodes),
+            tuple((term.resolve(nodes), term.partition) for term in own if term.kind is TermKind.REPELS),
+            tuple((term, holders) for term, holders in held if term.kind is TermKind.REPELS),
         )
         return rules if any(rules) else None
 
@@ -68,8 +68,8 @@ class PodAffinity(Filter[Rules]):
         topology = nodes.index(Topology)
         avoided = [(nodes.index(PodCounts).tally(pods), partition) for pods, partition in need.avoided]
         repelling = [(holders, term.partition) for term, holders in need.repelled_by]
-        found = {_ALONE: _alone(need.affinity_terms, nodes, rows)} if need.affinity_terms else {}
-        for reason, unwanted in (_AVOIDING, avoided), (_UNWELCOME, repelling):
+        found = {_AFFINITY: _unmet(need.required, nodes, rows)} if need.required else {}
+        for reason, unwanted in (_ANTI_AFFINITY, avoided), (_OF_EXISTING, repelling):
             near = [
                 topology.totals(tally, partition).occupied(rows)
                 for tally, partition in unwanted
@@ -84,12 +84,12 @@ class PodAffinity(Filter[Rules]):
         return found
 
     def evicting_may_help(self, need: Rules, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
-        return reason != _ALONE
+        return reason != _AFFINITY
 
     def particulars(self, need: Rules, reason: str, nodes: NodeTable, row: int) -> str:
-        if reason == _ALONE and need.affinity_terms:
-            return _missing_company(need.affinity_terms, nodes, row)
-        if reason == _AVOIDING:
+        if reason == _AFFINITY and need.required:
+            return _missing_affinity(need.required, nodes, row)
+        if reason == _ANTI_AFFINITY:
             for pods, partition in need.avoided:
                 if name := _neighbour(nodes.index(PodCounts).tally(pods), pods.picks, partition, nodes, row):
                     return f"it avoids {pods}, and {name} has the same {partition.key}"
@@ -126,14 +126,14 @@ class PreferredPodAffinity(RelativeScorer[Preferences]):
         own = [
             (term.resolve(nodes), term.partition, term.weight)
             for term in terms_of(pod)
-            if term.force is TermKind.PREFERS
+            if term.kind is TermKind.PREFERS
         ]
         if self.ignore_preferred_of_existing and not own:
             return None
         held = [
             (holders, term.partition, weight)
             for term, holders in nodes.index(HeldTerms).concerning(pod)
-            if (weight := self.hard_weight if term.force is TermKind.ATTRACTS else term.weight)
+            if (weight := self.hard_weight if term.kind is TermKind.ATTRACTS else term.weight)
         ]
         return Preferences(tuple(own), tuple(held)) if own or held else None
 
@@ -169,26 +169,20 @@ def _required_affinity(pod: Shape, terms: list[Term], nodes: NodeTable) -> Requi
     return RequiredAffinity(pods, tuple(dict.fromkeys(term.partition for term in terms)), pods.picks(pod))
 
 
-def _alone(affinity_terms: RequiredAffinity, nodes: NodeTable, rows: Rows) -> Mask:
-    totals = [
-        nodes.index(PodCounts).totals(affinity_terms.pods, partition)
-        for partition in affinity_terms.partitions
-    ]
-    # The first of a group that keeps together may go to any node with the labels, or none could ever start.
-    if affinity_terms.includes_itself and not any(np.count_nonzero(each.by_domain) for each in totals):
+def _unmet(required: RequiredAffinity, nodes: NodeTable, rows: Rows) -> Mask:
+    totals = [nodes.index(PodCounts).totals(required.pods, partition) for partition in required.partitions]
+    # The first pod with affinity to its own kind may go to any labelled node, or none could start.
+    if required.includes_itself and not any(np.count_nonzero(each.by_domain) for each in totals):
         return ~reduce(and_, [each.domains.labelled[rows] for each in totals])
     return ~reduce(and_, [each.occupied(rows) for each in totals])
 
 
-def _missing_company(affinity_terms: RequiredAffinity, nodes: NodeTable, row: int) -> str:
-    totals = {
-        each.key: nodes.index(PodCounts).totals(affinity_terms.pods, each)
-        for each in affinity_terms.partitions
-    }
+def _missing_affinity(required: RequiredAffinity, nodes: NodeTable, row: int) -> str:
+    totals = {each.key: nodes.index(PodCounts).totals(required.pods, each) for each in required.partitions}
     if lacking := [str(key) for key, each in totals.items() if not each.domains.labelled[row]]:
         return f"no label {', '.join(lacking)}"
     empty = [str(key) for key, each in totals.items() if not each.occupied(row)]
-    return f"it needs {affinity_terms.pods}, and none has the same {' or '.join(empty)}"
+    return f"it needs {required.pods}, and none has the same {' or '.join(empty)}"
 
 
 def _holds(term: Term, pod: Shape) -> bool:

@@ -7,7 +7,7 @@ from berth.machinery import quantity
 from berth_scheduler.framework import ClusterEvent, Mask, NodeTable, Reads, Rows, Shape
 from berth_scheduler.framework.plugin import ResourceFilter
 
-# A reason, a resource and an amount each.
+# Tuples of (reason, resource, amount).
 Asks = tuple[tuple[str, str, int], ...]
 
 # A node's reasons come in this order, as in kube-scheduler, and then by name.

@@ -13,6 +13,7 @@ from berth import api
 from berth.machinery import selectors
 from berth.machinery.selectors import Selector
 from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Scorer, Scores, Shape
+from berth_scheduler.framework.columns import as_slice
 from berth_scheduler.plugins.domains import NOWHERE, Partition, Topology, Totals
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector
 from berth_scheduler.plugins.node_affinity import NodeAffinity
@@ -180,7 +181,8 @@ def _most_allowed(constraint: Constraint, totals: Totals) -> int:
 
 def _ranked(constraints: Constraints, nodes: NodeTable, rows: NDArray[np.intp]) -> Scores:
     # Every Deployment's pods come through here, so the sums are done in place.
-    raw = reduce(iadd, [_crowding(each, nodes, rows) for each in constraints])
+    picked = as_slice(rows)
+    raw = reduce(iadd, [_crowding(each, nodes, picked) for each in constraints])
     np.rint(raw, out=raw)
     low, high = raw[raw.argmin()], raw[raw.argmax()]
     if low == high:
@@ -191,17 +193,18 @@ def _ranked(constraints: Constraints, nodes: NodeTable, rows: NDArray[np.intp]) 
     return np.floor(scores, out=scores)
 
 
-def _crowding(constraint: Constraint, nodes: NodeTable, rows: NDArray[np.intp]) -> Scores:
+def _crowding(constraint: Constraint, nodes: NodeTable, rows: Rows) -> Scores:
     """The pods in each row's domain, weighing more the more domains the rows span. 0 without the label."""
     counts, slack = nodes.index(PodCounts), constraint.max_skew - 1.0
     if constraint.partition.key == _HOSTNAME:
         # Each node stands alone, even if another has the same hostname.
-        points = counts.per_row(constraint.pods).take(rows) * math.log(len(rows) + 2)
+        pods = counts.per_row(constraint.pods)[rows]
+        points = pods * math.log(len(pods) + 2)
         points += slack
         hosts = nodes.index(Topology).domains(constraint.partition)
-        return points if hosts.all_labelled else points * hosts.labelled.take(rows)
+        return points if hosts.all_labelled else points * hosts.labelled[rows]
     totals = counts.totals(constraint.pods, constraint.partition)
-    domains = totals.domains.of_row.take(rows)
+    domains = totals.domains.of_row[rows]
     points = totals.by_domain * math.log(totals.domains.distinct(domains) + 2) + slack
     points[NOWHERE] = 0
     return points.take(domains)

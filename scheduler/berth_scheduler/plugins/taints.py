@@ -18,7 +18,7 @@ from berth_scheduler.framework import (
     Shape,
 )
 
-# A key, an operator, a value and an effect each.
+# Tuples of (key, operator, value, effect).
 Tolerations = tuple[tuple[str, str, str, str], ...]
 
 _SOFT = ("PreferNoSchedule",)

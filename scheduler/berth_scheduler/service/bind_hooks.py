@@ -33,7 +33,7 @@ class BindHooks:
         self._limits: dict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_CALLS_AT_ONCE))
 
     async def run(self, plugins: BindPlugins, bind: BindPod) -> None:
-        """See an assumed pod's bind to its end."""
+        """Run the plugins and the bind for an assumed pod."""
         try:
             await self.before(plugins, bind)
             if not await self._bind(plugins.bind, bind):

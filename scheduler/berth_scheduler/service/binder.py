@@ -1,7 +1,5 @@
 """Sends binds in the background, in batches."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging
@@ -14,7 +12,7 @@ log = logging.getLogger(__name__)
 
 # Enough to keep the API server busy while etcd syncs; more would only make the batches smaller.
 _IN_FLIGHT = 3
-# Past this, deciding waits: a pod of high priority should not find a long line ahead of it.
+# Past this, deciding waits, so that a pod of high priority never queues behind many binds.
 _BACKLOG = 2 * BATCH_ITEMS
 _RESEND_SECONDS = 0.1
 # A call costs as much as some dozens of its binds. So while more are being decided, calls are this far apart.

@@ -1,7 +1,5 @@
 """The JSON that Kubernetes' extenders speak. A reply that makes no sense raises ValueError."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -1,6 +1,4 @@
-"""Sees a gang's binds through, part by part. Where one fails, the core is told of all that are left."""
-
-from __future__ import annotations
+"""Binds a gang, one transaction at a time. If one fails, the binds of all remaining pods are refused."""
 
 import asyncio
 import itertools

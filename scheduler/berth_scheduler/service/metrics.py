@@ -1,7 +1,5 @@
 """The scheduler's metrics and spans. The names are kube-scheduler's where the meaning is."""
 
-from __future__ import annotations
-
 import logging
 import time
 from collections.abc import Iterable, Mapping
@@ -101,7 +99,7 @@ class Metrics(Observer):
 
 
 def _trace_attempt(entry: TimedPod, node: str, laps: Mapping[tuple[str, str], float], now: float) -> None:
-    """Filters and scorers take turns, stage by stage. Their spans are their sums, laid end to end."""
+    """Filters and scorers run interleaved, so each span is their total time, one after the other."""
     pod, at = entry.info.pod, entry.tried_at
     traces.record("queue", pod, max(entry.queued_at, entry.waits_since), at)
     facts: traces.Attributes = {"berth.attempt": entry.attempts, **({"k8s.node.name": node} if node else {})}

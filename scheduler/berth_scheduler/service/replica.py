@@ -1,7 +1,5 @@
 """One scheduler replica. It always follows the cluster, and decides only while it leads."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Sequence

@@ -4,8 +4,6 @@ All that is written here outlives the term, and the next leader's filter reads i
 claim, or the claim's selected node. So that leader sends the pod the same way.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time
@@ -21,7 +19,7 @@ from berth_scheduler.service.context import Context
 # Changes to its claims and volumes wake a pod at once. This is for the rest, such as its node's deletion.
 _LOOK_SECONDS = 2
 _WRITES_AT_ONCE = 32
-# The scheduler knows of this already, and may have given the pod another node since.
+# The core has released these volumes itself, and may have given the pod another node since.
 SUPERSEDED = "its volumes were given up"
 
 

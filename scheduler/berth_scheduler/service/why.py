@@ -1,7 +1,5 @@
 """Answers `why` and `forecast` from the live cache and profiles, between the replica's other work."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import logging

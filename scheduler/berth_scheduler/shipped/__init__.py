@@ -7,7 +7,7 @@ from typing import Any
 from berth_scheduler.framework import Scorer
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
-from berth_scheduler.plugins.most_allocated import MostAllocated
+from berth_scheduler.plugins.allocation import MostAllocated
 from berth_scheduler.shipped import edge, load_aware, multi_cloud
 
 _BY_REQUESTS = ("NodeResourcesFit", "NodeResourcesBalancedAllocation")

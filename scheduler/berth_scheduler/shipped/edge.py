@@ -28,12 +28,12 @@ SITE_LABEL = "berth.dev/site"
 COORDINATES, USERS = "berth.dev/coordinates", "berth.dev/users"
 TALKS_TO, MAX_LATENCY = "berth.dev/talks-to", "berth.dev/max-latency"
 
-# There and back in glass, along a route half as long again as the great circle.
+# A round trip in optical fibre, along a route 1.5 times as long as the great circle.
 _MS_PER_KM = 0.015
 _EARTH_KM = 6371
 # Worse than any real link, and still a number.
 _UNKNOWN_MS = 1e6
-_MOST_USERS = 100
+_MAX_USERS = 100
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
 _POINT = re.compile(rf"\s*(-?{_NUMBER})\s*/\s*(-?{_NUMBER})\s*")
 _TOO_FAR = "node(s) exceeded the pod's latency limit"
@@ -134,8 +134,8 @@ def _users(text: str) -> Iterator[tuple[str, float]]:
     for entry in entries:
         place, has_weight, weight = map(str.strip, entry.partition("="))
         is_weighed = not has_weight or (re.fullmatch(_NUMBER, weight) and float(weight) > 0)
-        if not (place and is_weighed and ("/" not in place or _point(place))) or len(entries) > _MOST_USERS:
-            form = f"up to {_MOST_USERS} places, as in paris=3,berlin,48.1/11.6"
+        if not (place and is_weighed and ("/" not in place or _point(place))) or len(entries) > _MAX_USERS:
+            form = f"up to {_MAX_USERS} places, as in paris=3,berlin,48.1/11.6"
             raise Unplaceable(f"annotation {USERS} must list {form}")
         yield place, float(weight or 1)
 

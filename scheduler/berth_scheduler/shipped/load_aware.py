@@ -22,7 +22,7 @@ PERIOD_SECONDS, WARM_UP_SECONDS, HALF_LIFE_SECONDS = 10.0, 30.0, 300.0
 # Millicores and bytes.
 Use: TypeAlias = NDArray[np.float64]
 _RESOURCES = ("cpu", "memory")
-# How far one look moves what is known of a workload. A rise is believed sooner than a lull.
+# How far one measurement moves a workload's estimate. It follows a rise faster than a fall.
 _RISE, _FALL = 0.5, 0.1
 _KEPT_WORKLOADS = 10_000
 _NODES_PER_STEP = 50
@@ -31,7 +31,7 @@ _JOINING_SECONDS = 60
 
 
 def workload_of(pod: Shape) -> Hashable:
-    """The same through a Deployment's rollouts. Pods with no controller go by their labels and images."""
+    """A key that outlasts rollouts. Pods with no controller go by their labels and images."""
     if owner := pod.controller:
         name = owner.name.removesuffix(f"-{pod.labels.get('pod-template-hash')}")
         return pod.namespace, owner.kind, name

@@ -39,12 +39,12 @@ class Cheapest(RelativeScorer[str]):
         return nodes.label(need).numbers(price, rows)
 
     def normalize(self, need: str, raw: Scores) -> Scores:
-        """The lowest price leads by half, so that it is filled first however small its edge."""
+        """The cheapest nodes get a lead of half the points, so they fill first however small the saving."""
         lowest = raw.min()
         return np.where(raw == lowest, 100, np.floor(50 * lowest / np.where(raw > 0, raw, 1)))
 
 
-# A provider ("" for any) and a region each.
+# Pairs of a provider ("" for any) and a region.
 Places = tuple[tuple[str, str], ...]
 
 

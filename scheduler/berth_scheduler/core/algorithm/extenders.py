@@ -1,7 +1,5 @@
 """What the core knows of extenders: which pods they are asked about, and how their answers count."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,7 +13,7 @@ from berth_scheduler.framework.profile import Extender, Profile
 REJECTED = "node(s) were rejected by an extender"
 UNSEEN = "node(s) were not yet seen by an extender"
 # An extender may give each node a reason of its own. The rest count as REJECTED.
-_MOST_REASONS = 20
+_MAX_REASONS = 20
 _TOP_SCORE = 10
 
 
@@ -35,12 +33,12 @@ class FilterResult:
         self.unresolvable = [name for name, failed in failed_nodes.items() if not failed.resolvable]
         self.by_reason: dict[str, list[str]] = {}
         for name, (reason, _) in failed_nodes.items():
-            listed = reason in self.by_reason or len(self.by_reason) < _MOST_REASONS
+            listed = reason in self.by_reason or len(self.by_reason) < _MAX_REASONS
             self.by_reason.setdefault(reason if listed else REJECTED, []).append(name)
 
 
 class ExtenderFilter(Filter[FilterResult]):
-    """Applies the verdicts, as part of an `ExtenderResult`. It is in no profile."""
+    """Applies the extenders' answers, as part of an `ExtenderResult`. It is in no profile."""
 
     name = "Extenders"
     # Pods come and go too often to ask again each time.
@@ -93,7 +91,7 @@ def request(framework: Framework, pod: PodInfo) -> AskExtenders | None:
 
 
 def rejected_any(framework: Framework, pod: PodInfo, external: ExtenderResult) -> bool:
-    """Whether the advice rules out a node that the pod would otherwise fit."""
+    """Whether the extenders ruled out a node that the pod would otherwise fit."""
     rejections = framework.rejections(pod.shape, pod.pod.metadata.uid, external) if external.filters else ()
     return any(rejection.plugin is EXTENDER_FILTER for rejection in rejections)
 

@@ -1,6 +1,4 @@
-"""Where a pod is turned away only by the room that is promised to nominated pods."""
-
-from __future__ import annotations
+"""The nodes where a pod fails a filter only because of the pods that are nominated there."""
 
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
@@ -17,7 +15,7 @@ class FilterStatus(NamedTuple):
 
 
 class NominatedRejections:
-    """The answers for one shape. Each takes a trial, so they are kept while their rows stay as they are."""
+    """The rejections of one shape. Each costs a run of the filters, so is cached until its node changes."""
 
     def __init__(self, nodes: NodeTable) -> None:
         self._nodes = nodes
@@ -27,7 +25,7 @@ class NominatedRejections:
     def read(
         self, passing: Mask, statuses: Callable[[int], Iterable[FilterStatus]]
     ) -> dict[FilterStatus, Mask]:
-        """The rows of each objection, of those that are `passing`. Don't change or keep the answer."""
+        """The `passing` rows that get each status. Don't change or keep the answer."""
         nodes, log = self._nodes, self._nodes.lasting_changes
         if self._clock == log.clock:
             return self._rows

@@ -1,6 +1,4 @@
-"""What each plugin needs to know of a shape, worked out once and kept while it holds."""
-
-from __future__ import annotations
+"""PreFilter and PreScore: each plugin's `prepare` result (its need) for a shape, cached until stale."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -28,7 +26,7 @@ Scoring = tuple[Scorer[Any], Hashable, int]
 
 
 class Stage(NamedTuple):
-    """The plugins that judge each node on its own from the same things. Equal stages give equal answers."""
+    """The filters and scorers that have the same `reads`. Equal stages share a cached column."""
 
     reads: Reads
     filters: tuple[Filtering, ...]
@@ -42,10 +40,10 @@ class _Steps(NamedTuple):
 
 @dataclass(slots=True)
 class Plan:
-    """All that is to be asked about one shape."""
+    """The filters and scorers to run for one shape, each with its need."""
 
     dependencies: dict[Clock, int]
-    # For the rest of the shape's family: the parts that may have a say, each with the need if it is shared.
+    # For shapes that differ only in resources: the plugins to run, with the needs that can be reused.
     family_steps: _Steps
     # Those of the dependencies that bear on where the pod fits.
     filter_dependencies: dict[Clock, int]
@@ -127,7 +125,7 @@ class Plans:
 
 
 def _for_family(all_steps: list[Any], asked: list[Any]) -> list[Any]:
-    """The steps that must be asked for each size, and those whose need holds for all, in their order."""
+    """In order: the plugins to prepare again for each size, and those whose need holds for all sizes."""
     needed = {step[0]: step for step in asked}
     steps = (step if step[0].sees_requests else needed.get(step[0]) for step in all_steps)
     return [step for step in steps if step]

@@ -1,7 +1,5 @@
 """Asks the post-filters what to do about a pod that fits nowhere."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """How the best nodes scored when each recent pod was placed, for `berth why`."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -10,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
+from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
 from berth_scheduler.framework import PodInfo
 
 # The name under which the extenders' points are listed beside the plugins' scores.
@@ -18,7 +16,7 @@ EXTENDERS = "Extenders"
 _TOP = 5
 # About 1 kB each.
 _KEPT = 10_000
-# A record costs more than the decision did, so a flood of pods is only sampled.
+# A record costs more than the decision did, so records are rate-limited by a token bucket.
 _BURST, _PER_SECOND = 500, 100
 
 
@@ -46,12 +44,7 @@ class Records:
         self._filled_at = -np.inf
 
     def note(
-        self,
-        framework: Framework,
-        pod: PodInfo,
-        node: str,
-        now: float,
-        external: ExtenderResult = NO_EXTENDERS,
+        self, framework: Framework, pod: PodInfo, node: str, now: float, external: ExtenderResult
     ) -> None:
         """Call it after the choice, before the pod holds its room. Never raises."""
         uid = pod.pod.metadata.uid

@@ -1,7 +1,5 @@
 """Runs a profile's plugins over the node table: filter, score, select."""
 
-from __future__ import annotations
-
 import math
 import random
 from collections import Counter
@@ -31,14 +29,15 @@ from berth_scheduler.framework import (
     Scores,
     Shape,
 )
+from berth_scheduler.framework.columns import as_slice
 from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.profile import Profile
 
 # Entries in each of the caches below. The largest kind is a column: 40 kB at 5,000 nodes.
 _KEPT = 1024
-# What follows usage is soon so stale that it is little quicker to mend than to make.
+# Fewer of those that depend on usage: they soon go so stale that updating one saves little.
 _KEPT_OF_USAGE = 64
-# Where many nodes tie, drawing among all until one of them comes up is far quicker than listing them.
+# Where many nodes tie, trying random nodes until one has the top score is quicker than listing them.
 _BLIND_DRAWS = 12
 
 Totals = NDArray[np.float64]
@@ -63,7 +62,7 @@ class Rejection(NamedTuple):
 
 
 class ExtenderResult(NamedTuple):
-    """What was learned outside the core, from extenders, for one decision."""
+    """What the extenders said about one pod, as more filters and scores."""
 
     # They come after the profile's own.
     filters: Sequence[Filtering] = ()
@@ -86,7 +85,7 @@ class Framework:
         self.profile = profile
         self.stopwatch = Stopwatch()
         self.plan = Plans(nodes, profile, self.stopwatch).of
-        # The totals of the latest choice, if it took any. They hold until the table changes.
+        # The total scores behind the latest choice, if it scored. They hold until the table changes.
         self.chosen_by: Totals | None = None
         self._seed = profile.seed if seed is None else seed
         self._random = random.Random()
@@ -147,7 +146,7 @@ class Framework:
         deciding = [step for step in plan.last if not self._is_uniform(step)]
         if deciding and len(feasible := (totals > -np.inf).nonzero()[0]):
             extra = np.zeros(len(totals))
-            extra[feasible] = reduce(add, [self._weighted(step, feasible) for step in deciding])
+            extra[as_slice(feasible)] = reduce(add, [self._weighted(step, feasible) for step in deciding])
             totals = totals + extra
         return totals
 
@@ -253,7 +252,7 @@ class Framework:
     def _draw(self, rows: RowList, totals: Totals, top: float) -> int:
         """One of the rows whose total is `top`, each as likely as any other."""
         if self._seed is not None:
-            # From the table alone, so that a new leader, or a plan, draws what this placer would.
+            # Seeded from the table alone, so that a new leader, or a plan, breaks the tie the same way.
             self._random.seed(self._seed + (self.nodes.pod_count << 32))
         draw = self._random.random
         for _ in range(_BLIND_DRAWS):
@@ -281,7 +280,7 @@ class Framework:
         return NoFit(f"0/{len(self.nodes.by_name())} nodes are available: {reasons}.", wakes_on), potential
 
     def _by_usage(self, stage: Stage) -> Scores:
-        """Kept only from the second asking: many pods are one of a kind, and fresh memory is slow."""
+        """Cache a column only on its second use: most pod sizes occur once, and allocating one is slow."""
         slot = self._usage_slot(stage)
         if not slot:
             slot.append(None)

@@ -1,7 +1,5 @@
 """Times the plugins, for metrics and traces."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeVar
 

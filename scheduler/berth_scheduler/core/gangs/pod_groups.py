@@ -1,7 +1,5 @@
 """Which pods belong to which gang, and how many more of them need a node."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -77,7 +75,7 @@ class PodGroups:
     def state_of(self, pod: Shape, counting: bool = False) -> PodGroupState | None:
         """None if the pod is placed like any other. Raises Unplaceable or PluginError.
 
-        A gang that plainly has too few pods is not gone through, unless `counting`.
+        If the gang has fewer pods than its minimum, they are listed only with `counting`.
         """
         if not (found := self.gang_of(pod)):
             return None

@@ -1,4 +1,4 @@
-"""Places a gang whole, or has it hold nothing.
+"""Assumes all the pods that a gang needs, or none of them.
 
 A gang that is too large for one transaction is bound in parts. First, the pods of the later parts are
 stored as nominated, with the reason BindingGang. So whoever leads next finds their room held, and knows
@@ -57,25 +57,25 @@ class Gangs:
         self._cache, self._queue, self._pending = cache, queue, pending
         self._reservations, self._records, self._frameworks = reservations, records, frameworks
         # The pods beyond a gang's minimum, which wait until that is seen to be bound.
-        self._held_up: dict[Gang, dict[str, QueuedPod]] = {}
-        # The bound pods of gangs that can't be finished, and one of those that stay.
+        self._beyond_minimum: dict[Gang, dict[str, QueuedPod]] = {}
+        # For each gang that can't be finished: its bound pods, and a pending one to name in the eviction.
         self._undoing: dict[Gang, tuple[list[str], api.Pod]] = {}
         # The pods that are stored with the reason BindingGang, by UID.
-        self._cut_short: dict[str, Gang] = {}
+        self._interrupted: dict[str, Gang] = {}
         self._external: dict[Gang, dict[str, tuple[PodInfo, ExtenderResult]]] = {}
 
     def observe(self, pod: api.Pod, deleted: bool) -> None:
         gang = self.pod_groups.observe(pod, deleted)
-        if self._cut_short:
-            self._cut_short.pop(pod.metadata.uid, None)
+        if self._interrupted:
+            self._interrupted.pop(pod.metadata.uid, None)
         if gang and pod.spec.node_name:
-            for uid, entry in self._held_up.pop(gang, {}).items():
+            for uid, entry in self._beyond_minimum.pop(gang, {}).items():
                 if uid in self._queue.entries and entry.admitted and not self._cache.placed(uid):
                     self._queue.retry(entry)
         elif gang and (shown := objects.condition(pod, "PodScheduled")) and shown.reason == BINDING_GANG:
-            self._cut_short[pod.metadata.uid] = gang
+            self._interrupted[pod.metadata.uid] = gang
         if deleted:
-            for kept in (self._held_up, self._external):
+            for kept in (self._beyond_minimum, self._external):
                 for gone in [each for each in kept if not self.pod_groups.members(each)]:
                     del kept[gone]
 
@@ -84,7 +84,9 @@ class Gangs:
         if not (found := self.pod_groups.gang_of(entry.info.shape)):
             return None
         try:
-            group = self.pod_groups.state_of(entry.info.shape, counting=found[0] in self._cut_short.values())
+            group = self.pod_groups.state_of(
+                entry.info.shape, counting=found[0] in self._interrupted.values()
+            )
         except Unplaceable as reason:
             self._pending.nominate(entry, "")
             self._wait([entry], Failure(UNSCHEDULABLE, str(reason)), ClusterEvent.GROUPS, now)
@@ -92,7 +94,7 @@ class Gangs:
         if group is None:
             return None
         if group.is_binding:
-            self._held_up.setdefault(group.gang, {})[entry.uid] = entry
+            self._beyond_minimum.setdefault(group.gang, {})[entry.uid] = entry
             self._queue.wait([entry], ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
         elif self._left_to_undo(group.gang) or any(
             self._pending.preemptions.remark_of(each.uid) is not None for each in group.waiting
@@ -108,7 +110,7 @@ class Gangs:
         return [each for gang in [*self._undoing] for each in self._left_to_undo(gang)]
 
     def forget_unconfirmed(self) -> None:
-        for kept in (self._held_up, self._undoing, self._external):
+        for kept in (self._beyond_minimum, self._undoing, self._external):
             kept.clear()
 
     def _extender_results(
@@ -152,18 +154,18 @@ class Gangs:
                 fault = Failure(UNSCHEDULABLE, f"gang {group.gang}: {error}")
             except (PluginError, ValueError) as error:
                 fault = Failure(ERROR, f"gang {group.gang}: {error}")
-            if fault or trial.victims or not trial.is_whole:
+            if fault or trial.victims or not trial.has_minimum:
                 trial.undo()
         if fault:
             if not self._undo(group, first, fault.message, now):
                 for entry in group.waiting:
                     entry.nominated = ""
                     self._pending.fail(entry, fault, now)
-        elif trial.is_whole and not trial.victims:
+        elif trial.has_minimum and not trial.victims:
             return self._keep(group, trial, now)
         elif trial.awaits_victims:
             self._wait(group.waiting, None, _ANYTHING, now)
-        elif trial.is_whole:
+        elif trial.has_minimum:
             self._make_room(group, trial, now)
         else:
             events = trial.wakes_on | ClusterEvent.GROUPS | ClusterEvent.POD_LEFT
@@ -183,8 +185,8 @@ class Gangs:
                 self._queue.retry(entry)
         self._cache.notify(ClusterEvent.POD_ARRIVED)
         parts = _parts([*trial.nodes], self._reservations)
-        # Those of a bind that was cut short keep their mark, in case this one is too.
-        for entry in itertools.chain(*parts[0 if group.bound and self._was_cut_short(group) else 1 :]):
+        # After an interrupted bind the first part stays marked too, in case this bind is also interrupted.
+        for entry in itertools.chain(*parts[0 if group.bound and self._was_interrupted(group) else 1 :]):
             entry.nominated = trial.nodes[entry]
             entry.failure = Failure(BINDING_GANG, f"gang {group.gang} is being bound")
             self._pending.report(entry)
@@ -195,7 +197,7 @@ class Gangs:
             self._pending.nominate(entry, trial.nodes.get(entry, ""))
         for entry, victims in trial.victims.items():
             self._pending.preemptions.begin(entry, victims, "")
-        reason = BINDING_GANG if self._was_cut_short(group) else UNSCHEDULABLE
+        reason = BINDING_GANG if self._was_interrupted(group) else UNSCHEDULABLE
         failure = Failure(reason, f"gang {group.gang} waits for pods of lower priority to be preempted.")
         self._wait(group.waiting, failure, _ANYTHING, now)
 
@@ -209,7 +211,7 @@ class Gangs:
 
     def _undo(self, group: PodGroupState, first: QueuedPod, why: str, now: float) -> bool:
         """If a bind was cut short, have its pods deleted. The mark stays until they are seen to go."""
-        if not (group.bound and self._was_cut_short(group)):
+        if not (group.bound and self._was_interrupted(group)):
             return False
         self._undoing[group.gang] = group.bound, first.info.pod
         for entry in group.waiting:
@@ -217,16 +219,16 @@ class Gangs:
         self._wait(group.waiting, Failure(BINDING_GANG, f"its bind is being undone: {why}"), _ANYTHING, now)
         return True
 
-    def _was_cut_short(self, group: PodGroupState) -> bool:
-        return any(entry.uid in self._cut_short for entry in group.waiting)
+    def _was_interrupted(self, group: PodGroupState) -> bool:
+        return any(entry.uid in self._interrupted for entry in group.waiting)
 
     def _left_to_undo(self, gang: Gang) -> list[Eviction]:
         if gang not in self._undoing:
             return []
-        uids, observer = self._undoing[gang]
+        uids, pending_pod = self._undoing[gang]
         placed = filter(None, map(self._cache.placed, uids))
         left = [
-            Eviction(info.pod, node, observer, True) for node, info in placed if not info.shape.terminating
+            Eviction(info.pod, node, pending_pod, True) for node, info in placed if not info.shape.terminating
         ]
         if not left:
             del self._undoing[gang]

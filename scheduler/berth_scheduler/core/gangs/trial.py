@@ -1,7 +1,5 @@
 """Tries a gang's pods on the cache itself, in such a way that it can all be taken back."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 from berth_scheduler.core.algorithm import post_filter
@@ -11,8 +9,8 @@ from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.framework import ClusterEvent, PodInfo, Shape
 
-# A trial is one step of the leader's, and a search for victims takes milliseconds.
-_MOST_PREEMPTORS = 500
+# A trial blocks the event loop, and each search for victims takes milliseconds.
+_MAX_PREEMPTORS = 500
 
 
 class GangTrial:
@@ -39,7 +37,7 @@ class GangTrial:
         self._hold, self._release, self._external = hold, release, external
 
     @property
-    def is_whole(self) -> bool:
+    def has_minimum(self) -> bool:
         return len(self.nodes) >= self._group.lacking
 
     def run(self) -> None:
@@ -70,7 +68,7 @@ class GangTrial:
         if not preempting:
             self.obstacle = ""
         for entry in entries:
-            is_due = not self.is_whole and (entry.nomination or entry.info.shape not in hopeless)
+            is_due = not self.has_minimum and (entry.nomination or entry.info.shape not in hopeless)
             if not (is_due and self._place(entry, preempting)):
                 left.append(entry)
                 hopeless.add(entry.info.shape)
@@ -95,7 +93,7 @@ class GangTrial:
         row = framework.nodes.row_of(entry.nomination)
         if row is not None and any(pod.shape.terminating for pod in framework.nodes.infos[row].pods.values()):
             self.awaits_victims = True
-        if self.awaits_victims or len(self.victims) == _MOST_PREEMPTORS:
+        if self.awaits_victims or len(self.victims) == _MAX_PREEMPTORS:
             return ""
         remedy = post_filter.find(framework, entry.info, external)
         uids = [victim.metadata.uid for victim in remedy.victims]

@@ -1,7 +1,5 @@
 """A pod in the queue, and a heap of such pods."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 from collections.abc import Iterator
@@ -56,7 +54,7 @@ class QueuedPod(TimedPod):
     admitted: bool = False
     errors: int = 0
     failure: Failure | None = None
-    # The nomination that was decided in this term. The watch may lag behind it, and so can't undo it.
+    # The nomination that this scheduler decided. It overrides the stored one, as the watch may lag.
     nominated: str | None = None
     # How often it has let retries go first since it last failed. See `overtaking`.
     deferrals: int = 0
@@ -94,9 +92,6 @@ class Heap(Generic[Key]):
         self._items: list[tuple[Any, int, int, str]] = []
         self._members: dict[str, tuple[int, QueuedPod]] = {}
         self._serials = itertools.count()
-
-    def __contains__(self, uid: str) -> bool:
-        return uid in self._members
 
     def __len__(self) -> int:
         return len(self._members)

@@ -1,6 +1,4 @@
-"""Keeps freed room for the woken pods that a less important pod has overtaken in the queue."""
-
-from __future__ import annotations
+"""Stops a pod that overtook more important ones in the queue from taking the room that they wait for."""
 
 import contextlib
 import itertools
@@ -16,8 +14,8 @@ from berth_scheduler.core.queue.unschedulable import EquivalenceClass
 from berth_scheduler.framework import Filter, Mask, NodeTable, Rows, Shape
 from berth_scheduler.framework.plugin import PluginError
 
-# Pods that seem able to use a node may fail all the same, and be woken again before the overtaker's turn.
-_MOST_DEFERRALS = 3
+# A limit, because the overtaken pods may fail anyway and be woken again, for ever.
+_MAX_DEFERRALS = 3
 
 
 class _Unchanged(Filter[int]):
@@ -44,7 +42,7 @@ class Overtaking:
     ) -> str | None:
         """The node that a pod may take, having chosen this one. With None, it is back in the queue."""
         row = self._nodes.row_of(node)
-        if row is None or node == entry.nomination or entry.deferrals >= _MOST_DEFERRALS:
+        if row is None or node == entry.nomination or entry.deferrals >= _MAX_DEFERRALS:
             return node
         # A rival may add to the free room by preempting.
         priority, pods = entry.info.shape.spec.priority, self._nodes.infos[row].pods
@@ -102,7 +100,7 @@ class Overtaking:
 
     def _give_way(self, entry: QueuedPod, rivals: list[EquivalenceClass]) -> bool:
         if len(rivals) > MANY_FAILURES:
-            entry.deferrals = _MOST_DEFERRALS
+            entry.deferrals = _MAX_DEFERRALS
             self._queue.defer(entry)
         elif rivals:
             entry.deferrals += 1

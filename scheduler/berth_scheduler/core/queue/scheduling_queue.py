@@ -1,7 +1,5 @@
 """The pods that have no node yet. Times are seconds on any steady clock that the caller keeps."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict
@@ -14,11 +12,11 @@ from berth_scheduler.framework import ClusterEvent, PodInfo
 # After an error: doubling from the first to the longest.
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0
-# After this many failed attempts without a pause, retries are rationed. Fewer go strictly by rank.
+# After this many failed attempts in a row, new pods may overtake retries. Below it, rank decides.
 MANY_FAILURES = 100
-# While they are, this many new pods may overtake for each retry.
+# How many new pods may then overtake for each retry.
 _NEW_PER_RETRY = 8
-# Each failed retry delays the next round by about what it cost, so that retries leave the CPU some idle time.
+# Each failed retry delays the next round by about what it cost, so that retries can't take all the CPU.
 _REST_PER_FAILURE = 0.0005
 _REST_FORGIVEN = MANY_FAILURES * _REST_PER_FAILURE
 LONGEST_REST = 1.0
@@ -60,7 +58,7 @@ class Queue:
         self._rested_at = -math.inf
 
     def add(self, uid: str, info: PodInfo, now: float = 0) -> QueuedPod:
-        """A new entry, which is out."""
+        """A new entry, which is in no line yet."""
         age = (info.pod.metadata.creation_timestamp.seconds << 48) + next(self._arrivals)
         entry = self.entries[uid] = QueuedPod(uid, info, age, queued_at=now)
         return entry

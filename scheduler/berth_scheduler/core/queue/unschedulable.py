@@ -1,7 +1,6 @@
-"""The pods that fitted nowhere, in equivalence classes: where one pod of a class fails, all would."""
+"""Unschedulable pods: the events that each waits for, and the equivalence classes that would fail alike."""
 
-from __future__ import annotations
-
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
@@ -9,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from berth_scheduler.core.algorithm.runtime import Framework, NoFit
 from berth_scheduler.core.queue.entries import Failure, Heap, QueuedPod, Rank
-from berth_scheduler.framework import Clock, ClusterEvent
+from berth_scheduler.framework import Clock, ClusterEvent, functions
+from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
+from berth_scheduler.framework.plugin import ResourceFilter
 
 Reading = tuple[Clock, int]
 
@@ -20,7 +22,7 @@ class Needs(NamedTuple):
 
     # Equal for the pods that would all fail alike. None if the pod is like no other.
     key: Hashable = None
-    # The key is this pod's only while each of these clocks shows this reading.
+    # The key is valid only while each of these clocks still has this value.
     readings: tuple[Reading, ...] = ()
     # What a node must have free, by resource. With None, freed room is not kept for the pod.
     requests: Mapping[str, int] | None = None
@@ -124,3 +126,38 @@ class RequestTable:
         self._spare += range(size, size + more[1])
         self._is_awake, self._failed_at = np.pad(self._is_awake, more), np.pad(self._failed_at, more)
         self._requests.update({name: np.pad(column, more) for name, column in self._requests.items()})
+
+
+def events_for(entry: QueuedPod, framework: Framework, no_fit: NoFit) -> ClusterEvent:
+    events = no_fit.wakes_on
+    if entry.nomination:
+        # Its victims may go, and its node may go or stop suiting it.
+        events |= ~ClusterEvent.POD_ARRIVED
+    if framework.profile.post_filters and ClusterEvent.POD_LEFT in events:
+        # A later filter, which no node reached, may be the only thing that blocks preemption.
+        filters = (plugin.wakes_on for plugin, _ in framework.plan(entry.info.shape).filters)
+        for wakes_on in itertools.dropwhile(lambda each: ClusterEvent.POD_LEFT not in each, filters):
+            events |= wakes_on
+    return events
+
+
+def needs_of(entry: QueuedPod, framework: Framework, gang: Hashable) -> Needs:
+    """A filter sees a pod only through its need, so labels that no filter reads are not in the key."""
+    if entry.nomination:
+        # Room is held for it already, and its nomination puts it in a class of its own.
+        return Needs()
+    shape, profile, nodes = entry.info.shape, framework.profile, framework.nodes
+    plan = framework.plan(shape)
+    requests: dict[str, int] = {}
+    for plugin, need in plan.filters:
+        if isinstance(plugin, ResourceFilter):
+            requests |= plugin.least_free(need)
+    # A need that depends on usage may change as preemption tries removing pods, so it can't be a key.
+    is_unique = nodes.usage_changes in plan.filter_dependencies
+    if is_unique or not all(isinstance(each, NeedsOnlyPostFilter) for each in profile.post_filters):
+        return Needs(requests=requests)
+    with nodes.noting_dependencies() as dependencies:
+        filters = tuple([(plugin, functions.seen_by(plugin, need, nodes)) for plugin, need in plan.filters])
+    spec = shape.spec
+    key = profile.scheduler_name, spec.priority, spec.preemption_policy, gang, plan.refusal, filters
+    return Needs(key, tuple((plan.filter_dependencies | dependencies).items()), requests)

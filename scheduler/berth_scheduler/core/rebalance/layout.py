@@ -1,7 +1,5 @@
 """The cluster as moves change it, and where the scheduler would let each pod go."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,7 +22,7 @@ from berth_scheduler.plugins.spread import Spread
 _RESOURCES = ("cpu", "memory")
 _RULES = Profile("", (NodeAffinity(), Spread(), PodAffinity()), {})
 _MENDS = {"NodeAffinity": "node affinity", "PodTopologySpread": "spread", "InterPodAffinity": "pod affinity"}
-# These scores are about load too, or about nothing that lasts.
+# Scorers that are no preference of the pod's: they measure load, or something temporary.
 _NO_PREFERENCE = {
     *("PodTopologySpread", "ImageLocality", "MeasuredLoad", "PlannedMoves", "ImageLocalityPriority"),
     *("SelectorSpreadPriority", "ServiceSpreadingPriority", "EvenPodsSpreadPriority"),
@@ -89,7 +87,7 @@ class Layout:
         return pod.pod.metadata.uid in self._moved
 
     def broken_rule(self, pod: PodInfo, row: int) -> str:
-        """What it would not have been placed here for, taking spread that is only preferred as required."""
+        """The rule that the pod breaks on this node, if any. Preferred spread counts as required."""
         spec, uid = pod.shape.spec, pod.pod.metadata.uid
         if not (spec.node_selector or spec.topology_spread_constraints or spec.HasField("affinity")):
             return ""
@@ -98,7 +96,7 @@ class Layout:
         return _MENDS[found[0].plugin.name] if found else ""
 
     def options(self, pod: PodInfo, row: int, mending: bool = False) -> Options:
-        """Unless it is `mending`, the pod goes nowhere that its preferences like less."""
+        """Where the pod may move. Unless `mending` a rule, not where its preferences score lower."""
         shape, framework = pod.shape, self._framework(pod.shape)
         with self.nodes.trial(row, without=[pod.pod.metadata.uid]):
             totals = np.array(framework.totals(shape))
@@ -137,7 +135,7 @@ class Layout:
         self.moves.append(Move(pod, *names, reason, surges, depends_on_pods))
 
     def keeps_spread(self, count: int) -> bool:
-        """Of the moves after the first so many. To thin one domain out can put a third over the limit."""
+        """Whether the moves after the first `count` keep maxSkew. Thinning one domain can break it."""
         for shape in {move.pod.shape for move in self.moves[count:]} & self._spread.keys():
             closed = self._rules.totals(self._strict(shape)) == -np.inf
             for row in filter(closed.item, self._spread[shape]):
@@ -149,7 +147,7 @@ class Layout:
         return True
 
     def take_back(self, count: int) -> None:
-        """Leave only the first so many moves."""
+        """Undo all but the first `count` moves."""
         while len(self.moves) > count:
             move = self.moves.pop()
             self._scheduler.cache.place(move.pod.pod.metadata.uid, move.pod, move.source)

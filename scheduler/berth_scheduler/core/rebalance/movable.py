@@ -1,7 +1,5 @@
 """Which pods may be moved at all, and how."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from functools import cache
 
@@ -30,7 +28,7 @@ class Movable:
             term.resolve(self._nodes)
             for shape in {pod.shape for pod in placed}
             for term in terms_of(shape)
-            if term.force is TermKind.ATTRACTS
+            if term.kind is TermKind.ATTRACTS
         }
         rollouts, recreated = defaultdict(list), set()
         for each in self._nodes.objects.everywhere(api.ReplicaSet):

@@ -53,7 +53,7 @@ def _by_load(layout: Layout, sign: int) -> list[int]:
 
 
 def _mend(layout: Layout, pack: bool, tell: Tell) -> bool:
-    """One pod of a shape from each node at a time, so that no node is emptied before its like are thinned."""
+    """Move one pod of each shape off each node in a pass, so that similar nodes give up pods evenly."""
     before = len(layout.moves)
     for row in _by_load(layout, -1):
         for pod in layout.candidates(row):
@@ -138,7 +138,7 @@ def _pack(layout: Layout, tell: Tell) -> list[str]:
 
 
 def waves(moves: Sequence[Move]) -> Iterator[list[Move]]:
-    """Runs of moves that hold in any order. Of a workload whose pods must go first, each has only one."""
+    """Batches of moves that are valid in any order. A workload that can't surge has one move in each."""
     wave: list[Move] = []
     for move in moves:
         if len(wave) == _WAVE or any(_clash(move, other) for other in wave):

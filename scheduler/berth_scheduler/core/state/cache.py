@@ -1,6 +1,4 @@
-"""Which pod holds room on which node: by the cluster's word, or by ours while a bind is under way."""
-
-from __future__ import annotations
+"""The scheduler's cache: the nodes, and the pods that are bound or assumed on each."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -95,7 +93,7 @@ class Cache:
 
     @contextlib.contextmanager
     def quiet(self) -> Iterator[None]:
-        """For changes that may be taken back: nobody is woken by them."""
+        """Changes made inside send no event to the queue. It is for trials that may be undone."""
         self._is_quiet = True
         try:
             yield

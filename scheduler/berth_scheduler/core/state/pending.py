@@ -1,7 +1,5 @@
 """Keeps the queue, the nominations and what is to be reported in step for the pods that have no node."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 from collections import OrderedDict
@@ -21,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Pending:
-    """Deals with pods that hold no room. `Reservations` has those that do."""
+    """The pods that have no node yet. `Reservations` has those that are assumed on one."""
 
     def __init__(self, queue: Queue, cache: Cache, profiles: Mapping[str, Profile]) -> None:
         self.preemptions = Preemptions(cache)
@@ -58,7 +56,7 @@ class Pending:
 
     def vacate(self, uid: str) -> None:
         """The pod needs no more room held or made for it."""
-        # Every pod comes by three times, and mostly nothing is being preempted.
+        # A quick way out: this runs three times for every pod, and mostly nothing is being preempted.
         if self.preemptions.under_way or self._cache.nodes.nominations.by_node:
             self.preemptions.end(uid)
             self._cache.drop_nomination(uid)
@@ -87,7 +85,7 @@ class Pending:
         self.report(entry)
 
     def fail(self, entry: QueuedPod, failure: Failure, now: float) -> None:
-        """End an attempt that no event would mend. The pod is tried again after a pause."""
+        """End an attempt whose failure no event would fix. The pod is tried again after a pause."""
         entry.failure = failure
         self._queue.back_off(entry, now)
         self._publish(entry)
@@ -111,7 +109,7 @@ class Pending:
                 self.unreported.move_to_end(entry.uid, last=False)
 
     def _admit(self, entry: QueuedPod) -> None:
-        """Hold the pod or rank it. Raises PluginError."""
+        """Run the pre-enqueue plugins and, if they pass, the queue sort. Raises PluginError."""
         pod, profile = entry.info.pod, self._profiles[entry.info.shape.spec.scheduler_name]
         entry.admitted = False
         if entry.held:
@@ -126,7 +124,7 @@ class Pending:
         entry.admitted = True
 
     def _publish(self, entry: QueuedPod) -> None:
-        """Bring the table, and in time the stored pod, into line with the entry."""
+        """Copy the entry's nomination to the cache, and queue an update of the pod's status."""
         if node := entry.nomination:
             self._cache.nominate(entry.uid, entry.info, node)
         else:

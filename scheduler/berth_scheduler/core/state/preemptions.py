@@ -1,7 +1,5 @@
 """The preemptions that are decided, but whose victims the cluster doesn't yet show as going."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -52,7 +50,7 @@ class _Preemption(NamedTuple):
 
 
 class Preemptions:
-    """Works out from the cache what is left to do, so any write may be lost or repeated.
+    """Works out from the cache which victims are left, so it is safe for a write to be lost or repeated.
 
     The cache is never told that a victim will go. Other pods see it where it is, beside the nomination.
     """
@@ -66,11 +64,11 @@ class Preemptions:
         self.under_way[entry.uid] = _Preemption(entry, nodes, remark)
 
     def end(self, uid: str) -> None:
-        """Spare the victims that are left."""
+        """Evict no more victims for this pod."""
         self.under_way.pop(uid, None)
 
     def remark_of(self, uid: str) -> str | None:
-        """What was said of a pod's preemption, if that is still under way."""
+        """The post-filters' text for the pod's message, or None if no preemption is under way."""
         return self.under_way[uid].remark if uid in self.under_way and self._left(uid) else None
 
     def due(self) -> list[Eviction]:

@@ -1,7 +1,5 @@
 """The pods that are assumed to be on a node, from the choice until the cluster shows how it ended."""
 
-from __future__ import annotations
-
 import logging
 import math
 from collections.abc import Mapping
@@ -100,7 +98,7 @@ class Reservations:
         return -math.inf if self._round or self._seen != self._cache.changes.clock else self._deadline
 
     def next_to_ask(self, now: float, idle: bool) -> Reservation | None:
-        """A waiting pod for which the table has changed or time has run out."""
+        """The next pod whose permit plugins should be asked again, after a change or a timeout."""
         if not self._round and self.next_due() <= now and (idle or self._asked_at + _ROUND_PAUSE <= now):
             self._round = [*reversed(self.waiting)]
             self._seen, self._deadline = self._cache.changes.clock, math.inf

@@ -1,7 +1,5 @@
 """The whole answer about one pod. Its keys are public: docs/why.md describes them."""
 
-from __future__ import annotations
-
 import json
 from typing import Literal, TypedDict
 
@@ -83,7 +81,7 @@ def answer(
     if node and (record := scheduler.records.get(uid)) and record.nodes[0] == node:
         return _as_recorded(found, record)
 
-    # A placer of its own, so that the scheduler's random draws and caches are left alone.
+    # A framework of its own, so that the scheduler's random draws and caches are left alone.
     framework = Framework(scheduler.cache.nodes, scheduler.frameworks[name].profile, seed=0)
     question = Question(framework, scheduler.shapes.info(pod), external, node)
     try:

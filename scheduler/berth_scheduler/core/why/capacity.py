@@ -1,7 +1,5 @@
 """How many more of a pod fit, and what then stands in the way. It uses up the scheduler that it is given."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypedDict
@@ -17,7 +15,7 @@ from berth_scheduler.plugins.gpu.devices import Devices, DevicesFit
 from berth_scheduler.plugins.resources_fit import Asks, ResourcesFit
 
 # For a profile that sets no limit, such as one without NodeResourcesFit.
-MOST_PLACED = 1_000_000
+MAX_PLACED = 1_000_000
 
 
 class Capacity(TypedDict):
@@ -65,7 +63,7 @@ def _is_steady(plugin: Filter[Any], need: Any, nodes: NodeTable) -> bool:
 
 
 def _divide(framework: Framework, asks: Asks, fits: Mask) -> tuple[Mask, Counter[str]]:
-    """Where only resources get used up, each node's count is a division."""
+    """Where only resources get used up, a node's count is its free amount over the request."""
     each = {reason: framework.nodes.resource(name).free // amount for reason, name, amount in asks}
     counts = np.min([*each.values()], axis=0) * fits
     return counts, Counter({reason: int((fits & (most == counts)).sum()) for reason, most in each.items()})
@@ -76,7 +74,7 @@ def _fill(
 ) -> Mask:
     nodes = framework.nodes
     counts = np.zeros(len(nodes.infos), np.int64)
-    for number in range(MOST_PLACED):
+    for number in range(MAX_PLACED):
         if isinstance(node := framework.choose(pod.shape), NoFit):
             break
         scheduler.cache.place(f"one-more-{number}", scheduler.as_placed(pod, node, nodes), node)

@@ -18,7 +18,7 @@ _CORDON = "node.kubernetes.io/unschedulable"
 _REQUIRED = "required_during_scheduling_ignored_during_execution"
 _SHORT_OF = "Insufficient "
 _ANYWHERE = ("empty_dir", "config_map", "secret", "projected", "downward_api", "host_path")
-_MOST_ALTERNATIVES = 24
+_MAX_ALTERNATIVES = 24
 
 
 @dataclass(frozen=True, order=True)
@@ -43,7 +43,7 @@ class Uncordon:
 
 
 Change: TypeAlias = Edit | Shrink | Uncordon
-# Ways past one obstacle. Each is some changes that are made together.
+# The alternative fixes for one obstacle. Each fix is a set of changes that are made together.
 Ways: TypeAlias = tuple[tuple[Change, ...], ...]
 
 
@@ -109,7 +109,7 @@ class CandidateChanges:
                     unmet.append(_loosenings(requirement, None if is_field else has))
             if not unmet:
                 return
-            ways += islice(product(*unmet), _MOST_ALTERNATIVES)
+            ways += islice(product(*unmet), _MAX_ALTERNATIVES)
         if ways:
             yield tuple(ways)
 
@@ -172,7 +172,7 @@ class CandidateChanges:
 def _some_of(edits: Sequence[Edit]) -> Ways:
     """For when any of them might be the one that matters: each alone, then pairs, then triples."""
     subsets = (subset for size in (1, 2, 3) for subset in combinations(edits, size))
-    return tuple(islice(subsets, _MOST_ALTERNATIVES))
+    return tuple(islice(subsets, _MAX_ALTERNATIVES))
 
 
 def _loosenings(requirement: selectors.Requirement, has: str | None) -> list[Edit]:

@@ -1,7 +1,5 @@
 """Where pods would go if they left their nodes: placed for real, in turn, on a copy of the cache."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterable, Sequence
 from typing import TypeAlias, TypedDict, TypeVar
 

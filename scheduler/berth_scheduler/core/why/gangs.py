@@ -70,7 +70,7 @@ def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Finding | None:
     if len(group.waiting) < group.lacking:
         short = group.lacking - len(group.waiting)
         return Finding(counts, f"{state}. It takes {short} more, ungated.", scheduling.too_few(group))
-    if not trial.is_whole:
+    if not trial.has_minimum:
         note = f"{state}, of which only {counts['fit']} fit at once. For the next: {trial.obstacle}"
         return Finding(counts, note, scheduling.no_room(group, trial.obstacle))
     victims = sum(map(len, trial.victims.values()))

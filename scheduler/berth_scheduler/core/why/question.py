@@ -1,6 +1,4 @@
-"""One pod, put to a cluster that may change between the steps of the work."""
-
-from __future__ import annotations
+"""A question about one pod. It is answered in steps, between which the cluster may change."""
 
 import contextlib
 from collections.abc import Generator, Iterator, Sequence
@@ -12,7 +10,7 @@ from berth_scheduler.framework import NodeTable, PodInfo
 
 T = TypeVar("T")
 
-# Work that pauses, so that a leader can go on scheduling. Row numbers don't outlive a pause; names do.
+# Work that yields now and then, so that a leader can go on scheduling. Rows may change at each yield.
 Steps: TypeAlias = Generator[None, None, T]
 
 _NODES_PER_STEP = 100
@@ -29,7 +27,7 @@ def finish(steps: Generator[object, None, T]) -> T:
 
 
 def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """As many nodes at a time as one step may look at one by one."""
+    """Split the items into batches that are small enough for one step."""
     return (items[start : start + _NODES_PER_STEP] for start in range(0, len(items), _NODES_PER_STEP))
 
 

@@ -32,13 +32,13 @@ from berth_scheduler.core.why.question import Question, Steps, batches
 from berth_scheduler.core.why.verdicts import Verdict
 from berth_scheduler.framework.pods import Shapes
 
-MOST_CHANGES = 4
-MOST_SUGGESTIONS = 8
-_MOST_ALIKE = 3
-_MOST_TRIALS = 80
-_MOST_POOLS = 200
-_MOST_POOLS_ALIKE = 20
-_MOST_GUESSES_PER_POOL = 48
+MAX_CHANGES = 4
+MAX_SUGGESTIONS = 8
+_MAX_ALIKE = 3
+_MAX_TRIALS = 80
+_MAX_POOLS = 200
+_MAX_POOLS_ALIKE = 20
+_MAX_GUESSES_PER_POOL = 48
 _NAMED = 3
 _MIB = 1 << 20
 
@@ -76,12 +76,12 @@ def suggest(question: Question, verdicts: Sequence[Verdict]) -> Steps[list[Sugge
     question = replace(question, external=_refusals_only(question.external, verdicts))
     found: dict[_Proposal, Suggestion] = {}
     alike: Counter[tuple[str, ...]] = Counter()
-    fewest, trials = MOST_CHANGES, 0
+    fewest, trials = MAX_CHANGES, 0
     for changes, names in guesses:
-        if len(changes) > fewest or trials == _MOST_TRIALS or len(found) == MOST_SUGGESTIONS:
+        if len(changes) > fewest or trials == _MAX_TRIALS or len(found) == MAX_SUGGESTIONS:
             break
         proposal = yield from _aim(question, changes, names)
-        if proposal is None or alike[proposal.sort] == _MOST_ALIKE:
+        if proposal is None or alike[proposal.sort] == _MAX_ALIKE:
             continue
         trials += 1
         if worked := (yield from _least_that_works(question, proposal)):
@@ -93,7 +93,7 @@ def suggest(question: Question, verdicts: Sequence[Verdict]) -> Steps[list[Sugge
 
 
 def _refusals_only(external: ExtenderResult, verdicts: Sequence[Verdict]) -> ExtenderResult:
-    """Extenders can't be asked about a changed pod. Their refusals stand, and they get no other say."""
+    """Extenders can't be asked about a changed pod, so the nodes that they refused stay ruled out."""
     names = {plugin.name for plugin, _ in external.filters}
     refused = [each["name"] for each in verdicts if each["failures"][0]["plugin"] in names]
     return ExtenderResult(scores=dict.fromkeys(refused, -np.inf)) if refused else NO_EXTENDERS
@@ -113,9 +113,9 @@ def _guesses(
                 if obstacles and all(obstacles):
                     pools[obstacles].append(verdict["name"])
     wanted: dict[frozenset[Change], list[str]] = defaultdict(list)
-    for obstacles, names in islice(_varied(pools), _MOST_POOLS):
+    for obstacles, names in islice(_varied(pools), _MAX_POOLS):
         yield
-        for ways in islice(product(*sorted(obstacles, key=_wording)), _MOST_GUESSES_PER_POOL):
+        for ways in islice(product(*sorted(obstacles, key=_wording)), _MAX_GUESSES_PER_POOL):
             wanted[frozenset(change for way in ways for change in way)] += names
     return sorted(wanted.items(), key=lambda guess: (len(guess[0]), -len(guess[1])))
 
@@ -127,7 +127,7 @@ def _varied(pools: dict[frozenset[Ways], list[str]]) -> Iterator[tuple[frozenset
         firsts = (ways[0][0] for ways in obstacles)
         sort = frozenset(change.sort if isinstance(change, Edit) else change for change in firsts)
         seen[sort] += 1
-        if seen[sort] <= _MOST_POOLS_ALIKE:
+        if seen[sort] <= _MAX_POOLS_ALIKE:
             yield obstacles, names
 
 
@@ -137,7 +137,7 @@ def _wording(ways: Ways) -> list[str]:
 
 
 def _aim(question: Question, changes: frozenset[Change], names: list[str]) -> Steps[_Proposal | None]:
-    """Make the changes definite, for the node where the pod must shrink least."""
+    """Fill in the amounts and the node to uncordon, for the node where requests must shrink least."""
     short = sorted(change.resource for change in changes if isinstance(change, Shrink))
     edits = [change for change in changes if isinstance(change, Edit)]
     target = min(names)

@@ -1,7 +1,5 @@
 """What the plugins say of each node: every filter that it fails, or else its scores."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypedDict

@@ -1,7 +1,5 @@
 """What pods ask of GPUs, and how much of each device is free. Amounts are thousandths of a device."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -27,12 +25,12 @@ RESOURCE = "nvidia.com/gpu"
 FRACTION, DEVICES = "berth.dev/gpu-fraction", "berth.dev/gpu-devices"
 WHOLE = 1000
 # Only this many of a node's devices are shared out in fractions, and scored.
-MOST_DEVICES = 16
+MAX_DEVICES = 16
 # A node that reports more is counting something else, such as megabytes. The rest get no numbers.
-_MOST_NUMBERED = 1024
+_MAX_NUMBERED = 1024
 
 _FRACTION = re.compile(r"0?\.[0-9]{1,3}|1(?:\.0{1,3})?")
-_NUMBERS = {str(at): at for at in range(_MOST_NUMBERED)}
+_NUMBERS = {str(at): at for at in range(_MAX_NUMBERED)}
 _NO_DEVICE = "node(s) had no GPU with enough free"
 
 
@@ -60,7 +58,7 @@ def _ask(fraction: str | None, whole: int) -> Ask | str:
 
 
 def may_ask(pod: Shape) -> bool:
-    """A quick test, since every pod of every profile comes by."""
+    """This must be quick: it runs for every pod of every profile."""
     return RESOURCE in pod.requests or FRACTION in pod.annotations
 
 
@@ -79,7 +77,7 @@ def tightest(free: list[int], ask: Ask) -> list[int]:
 
 def free_on(info: NodeInfo) -> list[int]:
     """A pod that was given no devices, as when it named its own node, is taken to be where it fits best."""
-    free, unbooked = [WHOLE] * min(info.allocatable.get(RESOURCE, 0), _MOST_NUMBERED), []
+    free, unbooked = [WHOLE] * min(info.allocatable.get(RESOURCE, 0), _MAX_NUMBERED), []
     for pod in (each.shape for each in info.pods.values()) if free else ():
         if (ask := ask_of(pod)).devices:
             named = {*pod.annotations.get(DEVICES, "").split(",")}
@@ -115,15 +113,15 @@ class Devices(Index):
         return free_on(info).count(WHOLE) if is_shared else np.inf
 
     def free(self, rows: Rows) -> NDArray[np.intp]:
-        """(rows, MOST_DEVICES), with 0 for devices that aren't there."""
+        """(rows, MAX_DEVICES), with 0 for devices that aren't there."""
         found: NDArray[np.intp] = self._column.read()[rows]
         return found
 
     def _compute(self, rows: Rows) -> Any:
         if isinstance(rows, int):
-            return [*free_on(self.nodes.infos[rows]), *[0] * MOST_DEVICES][:MOST_DEVICES]
+            return [*free_on(self.nodes.infos[rows]), *[0] * MAX_DEVICES][:MAX_DEVICES]
         each = [self._compute(row) for row in np.arange(len(self.nodes.infos))[rows].tolist()]
-        return np.array(each, np.intp).reshape(-1, MOST_DEVICES)
+        return np.array(each, np.intp).reshape(-1, MAX_DEVICES)
 
 
 class DevicesFit(Filter[Ask]):

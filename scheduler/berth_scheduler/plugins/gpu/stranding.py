@@ -36,11 +36,11 @@ from berth_scheduler.plugins.gpu.devices import (
 )
 
 _COMMON_SIZES, _KEPT_SIZES = 64, 1000
-# The picture is redrawn once this share more pods have been seen, since that makes all scores stale.
+# The mix is recomputed only after this share more pods, since that makes all scores stale.
 _REDRAW_SHARE = 0.2
 # Past this many pods all counts are halved, so that it follows a changing mix.
 _MEMORY = 10_000
-# A node's worth is this much what pods of a size could fill, and else what any one of them could use.
+# The weight, in a node's worth, of what pods of a size could fill. The rest is what one could use.
 _FILLED = 0.2
 # Among nodes that lose alike, the one with the least free goes first.
 _PER_FREE = 0.00125

@@ -6,7 +6,7 @@ from berth import api
 from berth.machinery import objects
 from berth_scheduler.framework import Attempt, Mask, Remedy
 from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
-from berth_scheduler.plugins.preemption.cache import PreemptionCache
+from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 

@@ -1,7 +1,5 @@
 """Which evictions would break a PodDisruptionBudget, going by its stored status."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -52,10 +50,10 @@ class Budgets:
         return {key for key, allowance in self._allowances.items() if allowance != allowed[key]}
 
     def violation_thresholds(self, ranked: Sequence[PodInfo]) -> list[float]:
-        """For each of a node's pods, most important first: above what priority a preemptor finds it guarded.
+        """For each pod, most important first: the preemptor priority above which evicting it breaks a PDB.
 
         A budget's allowance is spent on its most important pods among those that the preemptor outranks.
-        So with an allowance of n, a pod is guarded once the one n places before it is outranked.
+        So with an allowance of n, a pod violates it once the one n places before it is outranked.
         """
         violation_thresholds = [math.inf] * len(ranked)
         spenders: dict[Key, list[int]] = {}

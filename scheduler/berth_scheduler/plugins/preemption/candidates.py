@@ -1,10 +1,8 @@
-"""All that can be said of the nodes without a trial: which are no use, and the least that the rest cost.
+"""Without running filters node by node: where preemption can't help, and its lowest cost elsewhere.
 
 This rests on one thing about filters: one that passes a node both with and without its lower pods
 passes it with any part of them. Only attach limits are known to break that, and are allowed for.
 """
-
-from __future__ import annotations
 
 from collections import Counter
 from typing import Any, NamedTuple, cast
@@ -12,14 +10,18 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from berth_scheduler.framework import ALL, Attempt, Mask, Reads
-from berth_scheduler.plugins.preemption.cache import PreemptionCache
+from berth_scheduler.framework import ALL, Attempt, Filter, Mask, Reads, Rows, Shape
+from berth_scheduler.plugins.affinity_terms import terms_of
+from berth_scheduler.plugins.host_ports import HostPorts
+from berth_scheduler.plugins.pod_affinity import PodAffinity
 from berth_scheduler.plugins.preemption.estimates import Estimates, estimate
-from berth_scheduler.plugins.preemption.obstacles import last_obstacle
-from berth_scheduler.plugins.preemption.pod_table import Matrix, PodTable
+from berth_scheduler.plugins.preemption.pod_table import Matrix, PodTable, PreemptionCache
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 from berth_scheduler.plugins.resources_fit import ResourcesFit
-from berth_scheduler.plugins.volumes.attach_limits import AttachLimits, Wanted
+from berth_scheduler.plugins.spread import Spread
+from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse
+from berth_scheduler.plugins.volumes.attach_limits import Wanted
+from berth_scheduler.plugins.volumes.claims import named_claims
 
 
 class Candidates(NamedTuple):
@@ -94,3 +96,34 @@ def _loose_floors(
     broken, evictions, others = least.T
     priority = pod_table.priority[rows, tops]
     return np.column_stack([broken, priority, priority + others, evictions, -pod_table.start[rows, tops]])
+
+
+def last_obstacle(pod_table: PodTable, plugin: Filter[Any], need: Any, priority: int, rows: Rows) -> Any:
+    """The slot of each row's least important lower pod that the filter could object to, or -1."""
+    codes = pod_table.shape[rows]
+    lower = pod_table.priority[rows] < priority
+    lower &= np.arange(codes.shape[-1]) < pod_table.residents[rows, None]
+    distinct = np.unique(codes[lower]).tolist()
+    mattering = np.zeros(len(pod_table.shapes) + 1, bool)
+    mattering[distinct] = [_matters(plugin, need, pod_table.shapes[code - 1]) for code in distinct]
+    return np.where(lower & mattering[codes], np.arange(codes.shape[-1]), -1).max(axis=-1)
+
+
+def _matters(plugin: Filter[Any], need: Any, pod: Shape) -> bool:
+    """False only if the filter answers the same with and without this pod. A subclass may differ."""
+    kind = type(plugin)
+    if kind is HostPorts:
+        return any(wanted.clashes(port) for wanted in need for port in pod.host_ports)
+    if kind is Spread:
+        return any(constraint.pods.picks(pod) for constraint in need)
+    if kind is PodAffinity:
+        return (
+            (need.required is not None and need.required.pods.picks(pod))
+            or any(pods.picks(pod) for pods, _ in need.avoided)
+            or any(term in terms_of(pod) for term, _ in need.repelled_by)
+        )
+    if kind is SoleUse:
+        return not need.isdisjoint(named_claims(pod))
+    if kind in (AttachLimits, DiskConflicts):
+        return bool(pod.spec.volumes)
+    return True

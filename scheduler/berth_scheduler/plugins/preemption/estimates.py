@@ -36,13 +36,13 @@ class Estimates:
     # The `Cost` of making room, and the victims' slots as packed bits.
     cost: Matrix
     victims: NDArray[np.uint8]
-    # The last two hold even if other filters want pods gone too.
+    # The last two are lower bounds, which hold even if other filters need more victims.
     # The fewest budgets broken, the fewest victims, and the least sum beyond the top priority.
     least: Matrix
     # The slot of a pod that the top victim is at least as important as, if no more are broken.
     top: NDArray[np.intp]
 
-    # These two let a `Column` keep it.
+    # These two methods let a `Column` cache it like an array.
     def __len__(self) -> int:
         return len(self.unknown)
 
@@ -96,7 +96,7 @@ def estimate(pod_table: PodTable, wants: Wants, priority: int, rows: Rows) -> Es
         cost=np.array([broken, priorities[lines, first], total, evictions, -start]).T,
         victims=bits,
         least=np.array([fewest_violating, fewest, OFFSET + (fewest - 1) * weights[lines, last]]).T,
-        # A guarded victim could stand in for a more important one that is not.
+        # A victim that violates a budget could stand in for a more important one that is not.
         top=np.where((evictions > 0) & (broken == 0), first, last),
     )
 

@@ -1,7 +1,5 @@
 """Finds the best node to evict from, trying only those that might beat the best so far."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
@@ -9,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import Attempt, Mask, Reads, Remedy
-from berth_scheduler.plugins.preemption.cache import PreemptionCache
 from berth_scheduler.plugins.preemption.candidates import find_candidates
-from berth_scheduler.plugins.preemption.pod_table import Matrix
+from berth_scheduler.plugins.preemption.pod_table import Matrix, PreemptionCache
 from berth_scheduler.plugins.preemption.victims import Cost, Outcome, importance, try_evicting
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 

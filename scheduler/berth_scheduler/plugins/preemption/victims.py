@@ -1,7 +1,5 @@
 """Whom a pod would evict from one node, found by trying it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -42,7 +40,7 @@ def importance(pod: PodInfo) -> tuple[int, float, str, str]:
 
 
 def try_evicting(attempt: Attempt, row: int, budgets: Budgets) -> Outcome:
-    """Take all lower pods away, then put back each that leaves room: the guarded first, then by standing."""
+    """Remove all lower pods, then reprieve each that leaves room: PDB violators first, then by importance."""
     nodes, priority = attempt.nodes, attempt.pod.shape.spec.priority
     pods = nodes.infos[row].pods
     lower = {uid: pod for uid, pod in pods.items() if pod.shape.spec.priority < priority}

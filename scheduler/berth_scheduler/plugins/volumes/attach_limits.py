@@ -14,7 +14,7 @@ from berth_scheduler.plugins.volumes.attachments import Attachment, Source, atta
 _KEPT_LIMITS = 16
 _STORAGE = (api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass)
 
-# A driver, and the pod's volumes that it serves, each.
+# Pairs of a CSI driver and the pod's volumes that it serves.
 Wanted = tuple[tuple[str, frozenset[Attachment]], ...]
 
 

@@ -1,7 +1,5 @@
 """Keep the nodes that can reach a pod's bound volumes, and where its other claims could get theirs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,9 +10,27 @@ from berth.conventions import volumes
 from berth.conventions.volumes import Demand, class_name, waits_for_pod
 from berth.machinery import objects, quantity
 from berth.machinery.selectors import Requirement
-from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Reads, Rows, Shape, Unplaceable
+from berth_scheduler.framework import (
+    ClusterEvent,
+    Filter,
+    Mask,
+    NodeTable,
+    Reads,
+    Reserve,
+    Rows,
+    Shape,
+    Unplaceable,
+)
 from berth_scheduler.plugins.node_terms import ANYWHERE, Term, Terms, matching, mismatch
-from berth_scheduler.plugins.volumes.cache import NOTHING, VolumeCache, VolumeCandidates, reach, reaches
+from berth_scheduler.plugins.volumes.cache import (
+    NOTHING,
+    Booking,
+    Pick,
+    VolumeCache,
+    VolumeCandidates,
+    reach,
+    reaches,
+)
 from berth_scheduler.plugins.volumes.claims import claim_of, existing_claim
 
 _OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
@@ -134,9 +150,9 @@ def waiting(claim: api.PersistentVolumeClaim, nodes: NodeTable) -> Waiting:
     storage_class = nodes.objects.get(api.StorageClass, class_name(claim))
     if claim.spec.volume_name or storage_class is None or not waits_for_pod(storage_class):
         raise Unplaceable("pod has unbound immediate PersistentVolumeClaims")
-    volumes_clock = nodes.index(VolumeCache)
-    selected, failures = volumes_clock.selected_node(claim), volumes.Failures.of(claim)
-    offer = volumes_clock.offer(claim) if selected is None else NOTHING
+    volume_cache = nodes.index(VolumeCache)
+    selected, failures = volume_cache.selected_node(claim), volumes.Failures.of(claim)
+    offer = volume_cache.offer(claim) if selected is None else NOTHING
     provisions = _provisions(storage_class, failures)
     return Waiting(Demand.of(claim).size, class_name(claim), offer, provisions, selected, failures.nodes)
 
@@ -173,3 +189,36 @@ def _unserved(claims: tuple[Waiting, ...], labels: Mapping[str, str]) -> list[Wa
         elif not reaches(claim.provisions, labels):
             unserved.append(claim)
     return unserved
+
+
+class VolumeReserve(Reserve):
+    """Picks a volume, or a new one, for each unbound claim. The host stores the picks and then binds."""
+
+    name = "VolumeBinding"
+
+    def __init__(self, timeout_seconds: float = 600) -> None:
+        self._timeout_seconds = timeout_seconds
+
+    def concerns(self, pod: Shape) -> bool:
+        return pod.has_claims
+
+    def reserve(self, pod: api.Pod, node: str, nodes: NodeTable) -> str | None:
+        info = nodes.infos[nodes.row_of(node) or 0]
+        try:
+            claims = usable_claims(info.pods[pod.metadata.uid].shape, nodes)
+            needs = [(claim, waiting(claim, nodes)) for claim in claims if not volumes.is_bound(claim)]
+        except Unplaceable:
+            return None  # Only in a profile that does without the filter.
+        labels, picks = info.node.metadata.labels, list[Pick]()
+        for claim, need in sorted(needs, key=lambda each: each[1].size):
+            volume = need.offer.smallest(labels, {pick.volume for pick in picks})
+            if not volume and not reaches(need.provisions, labels):
+                return f'claim "{claim.metadata.name}" can get no volume on node {node}'
+            picks.append(Pick(objects.reference(claim), node, volume or ""))
+        if picks:
+            nodes.index(VolumeCache).book(pod.metadata.uid, Booking(picks, self._timeout_seconds))
+        return None
+
+    def unreserve(self, pod: api.Pod, node: str, nodes: NodeTable) -> None:
+        if pod.spec.volumes:
+            nodes.index(VolumeCache).release(pod.metadata.uid)

@@ -1,7 +1,5 @@
 """The volumes that a claim which waits for its pod could be bound to."""
 
-from __future__ import annotations
-
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
@@ -97,7 +95,7 @@ class VolumeCache(Index):
         """A claim for which a volume was reserved or picked is offered no other."""
         self.nodes.objects.version(api.PersistentVolume)
         meta, demand = claim.metadata, Demand.of(claim)
-        # Whoever reserved it has seen to its access modes.
+        # Whoever reserved the volume has checked its access modes.
         lenient = demand._replace(modes=frozenset())
         reserved = [
             volume

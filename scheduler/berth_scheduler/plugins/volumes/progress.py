@@ -1,7 +1,5 @@
 """The next step in binding a claim to the volume that was picked for it. The host takes that step."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from berth import api
