@@ -1,3 +1,5 @@
+import contextlib
+import io
 import subprocess
 import sys
 
@@ -154,10 +156,17 @@ def test_start_up_imports_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.fixture(scope="module")
+def overview():
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        assert main.run([]) == 0
+    return printed.getvalue()
+
+
 @pytest.mark.parametrize("command", FLAGS)
-def test_every_command_has_a_whole_summary_and_a_page(command, capsys):
-    assert main.run([]) == main.run(["help", command]) == 0
-    overview, page = capsys.readouterr().out.split(f"Usage: berth {command} ")
+def test_every_command_has_a_whole_summary_and_a_page(command, overview, capsys):
+    assert main.run([command, "--help"]) == 0
+    _, page = capsys.readouterr().out.split(f"Usage: berth {command} ")
     summary = " ".join(overview.partition(f"\n  {command} ")[2].split()).partition(".")[0]
     assert summary and f"{summary}." in " ".join(page.split())
     assert "..." not in overview.partition("\n")[2] and "<str>" not in page and "list[" not in page
