@@ -26,9 +26,9 @@ test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
 	$(BIN)/pytest --numprocesses=5 --dist=loadfile --no-loadscope-reorder
 
-# The tests that start no process. The others count as skipped.
+# The tests that start no process. The others count as skipped. Most properties get a fifth of their examples.
 test-fast: .venv/installed-dev
-	$(BIN)/pytest -p tests.no_processes --numprocesses=2 --dist=worksteal --quiet -rfE
+	$(BIN)/pytest -p tests.no_processes --numprocesses=2 --dist=worksteal --hypothesis-profile=fast --quiet -rfE
 
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
 test-machines: .venv/installed-dev

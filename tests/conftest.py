@@ -17,6 +17,7 @@ settings.register_profile(
     database=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
+settings.register_profile("fast", settings.get_profile("berth"), max_examples=10)
 settings.load_profile("berth")
 
 # Or now and then, two workers' clusters would choose the same port before either has taken it.
