@@ -125,4 +125,4 @@ def _enqueue(manager: Manager, change: Change) -> None:
         manager.enqueue(change)
     except ExceptionGroup as faults:
         # Every new leader is shown the same object, so ending here would end them all.
-        log.exception("a reconciler failed %s", faults.message)
+        log.exception("%s", faults.message)

@@ -30,9 +30,8 @@ class Task:
         return next((e for e in self.errors if not isinstance(e, Conflict | NotFound | AlreadyExists)), None)
 
     def events(self, now: float) -> Iterator[api.Event]:
-        found = [("Normal", *note) for note in self.plan.notes] + [
-            ("Warning", *note) for note in self.plan.warnings
-        ]
+        found = [("Normal", *note) for note in self.plan.notes]
+        found += [("Warning", *note) for note in self.plan.warnings]
         if self.errors:
             reason = "FailedCreate" if self.plan.create else "FailedSync"
             found = [("Warning", reason, str(self.refusal))] if self.refusal else []
@@ -49,15 +48,18 @@ class Manager:
 
     def enqueue(self, change: Change) -> None:
         """Queue what a change affects. If reconcilers raise, the others are still asked first."""
-        faults = []
+        faults = {}
         for name, reconciler in self._reconcilers.items():
             try:
                 for uid in reconciler.affected(change, self._state):
                     self.queue.add((name, uid))
             except Exception as fault:
-                faults.append(fault)
+                faults[name] = fault
         if faults:
-            raise ExceptionGroup(f"on a change to {objects.name_of(change.object)}", faults)
+            raise ExceptionGroup(
+                f"{', '.join(faults)} failed on a change to {objects.name_of(change.object)}",
+                [*faults.values()],
+            )
 
     def reconcile(self, key: Key, now: float) -> Task | None:
         """None if the object is gone."""
