@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from berth import api
 from berth.client.watching import Change
@@ -33,10 +34,8 @@ def without_side_effects(profiles: Sequence[Profile], seed: int | None = None) -
 def listing(store: Store) -> Iterator[Change]:
     """All that a scheduler watches. By name, so that the order within a dump can't change an answer."""
     for kind in Scheduler.KINDS:
-        for obj in sorted(
-            store.everywhere(kind), key=lambda obj: (obj.metadata.namespace, obj.metadata.name)
-        ):
-            yield Change("ADDED", obj)
+        found = sorted(store.everywhere(kind), key=attrgetter("metadata.namespace", "metadata.name"))
+        yield from (Change("ADDED", obj) for obj in found)
 
 
 class SchedulerHost:
@@ -45,7 +44,8 @@ class SchedulerHost:
     def __init__(self, store: Store, profiles: Sequence[Profile]) -> None:
         self.core = Scheduler(profiles)
         self.core.observe(listing(store))
-        self.preempted: list[api.Pod] = []
+        # By UID.
+        self.preempted: dict[str, api.Pod] = {}
         self._store = store
         self._watch = Watch(store, Scheduler.KINDS)
         # The core's clock runs ahead of the store's, so that its pauses cost the workloads no time.
@@ -83,7 +83,7 @@ class SchedulerHost:
                 self.core.handle(outcomes.Done(action), now)
             case actions.Evict(evictions):
                 for eviction in evictions:
-                    self.preempted.append(eviction.victim)
+                    self.preempted[eviction.victim.metadata.uid] = eviction.victim
                     store.put_status(eviction.mark(store.now))
                     store.delete(eviction.deletion())
                 self.core.handle(outcomes.Done(action), now)

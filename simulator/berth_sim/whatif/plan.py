@@ -63,9 +63,8 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
     while enough < most and attempt(enough)[0]:
         enough = min(enough * 4, most)
     fewest = attempt(enough)[0]
-    outcome = attempt(bisect.bisect_left(range(enough), True, key=lambda count: attempt(count)[0] <= fewest))[
-        1
-    ]
+    needed = bisect.bisect_left(range(enough), True, key=lambda count: attempt(count)[0] <= fewest)
+    outcome = attempt(needed)[1]
     if fewest:
         outcome["notes"].append(f"More such nodes would not help (tried: {enough:,}).")
     return outcome
@@ -99,15 +98,12 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         name: f"it can't be created: {error}" for name, error in cluster.controllers.not_created.items()
     }
     for name, (node, (reason, message)) in cluster.agents.refused.items():
-        why = (
-            f"lacks {reason.removeprefix('OutOf')}"
-            if reason.startswith("OutOf")
-            else f"refuses it: {message}"
-        )
+        _, is_short, resource = reason.partition("OutOf")
+        why = f"lacks {resource}" if is_short else f"refuses it: {message}"
         pending[name] = f'it names the node "{node}", which {why}'
     for pod in trial.followed():
         name, node = name_of(pod), pod.spec.node_name
-        if pod.status.phase == "Running":
+        if node and pod.status.phase == "Running":
             placed[name] = node
         elif (failure := core.pending_message(pod.metadata.uid)) is not None:
             pending[name] = failure or "it waits for its gang"
@@ -131,7 +127,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     return unfit, Outcome(
         placed=placed,
         pending=pending,
-        preempted=sorted({*map(name_of, cluster.scheduler.preempted)}),
+        preempted=sorted({*map(name_of, cluster.scheduler.preempted.values())}),
         deleted=sorted(map(name_of, trial.deleted())),
         nodesAdded=[node.metadata.name for node in added],
         utilisation={"before": before, "after": core.utilisation()},
@@ -146,10 +142,8 @@ def _copies(scenario: Scenario, count: int) -> list[api.Node]:
         names = (f"{spare.metadata.name[:50]}-{number}" for number in numbers)
         name = next(each for each in names if not scenario.cluster.get(api.Node, "", each))
         node.metadata.name = node.metadata.labels[_HOSTNAME] = name
-        node.metadata.uid, node.metadata.creation_timestamp.seconds = (
-            f"added-{name}",
-            int(scenario.cluster.now),
-        )
+        node.metadata.uid = f"added-{name}"
+        node.metadata.creation_timestamp.seconds = int(scenario.cluster.now)
         copies.append(node)
     return copies
 
@@ -161,9 +155,8 @@ def nodes_to_lose(cluster: Store, names: Sequence[str], labels: Sequence[str]) -
         raise NotFound(f'nodes "{unknown[0]}" not found')
     for text in labels:
         selector = selectors.parse(text)
-        if not (
-            picked := {name for name, own in nodes.items() if selector and selectors.matches(selector, own)}
-        ):
+        picked = {name for name, own in nodes.items() if selector and selectors.matches(selector, own)}
+        if not picked:
             raise NotFound(f'no node has the labels "{text}"')
         lost |= picked
     return frozenset(lost)

@@ -40,20 +40,17 @@ class Trial:
         # By UID, the pods that needed no node at the start.
         self._settled = {pod.metadata.uid: pod for pod in start.everywhere(api.Pod) if _is_settled(pod)}
         self._lost: set[str] = set()
-        self._victims: set[str] = set()
         self._tell, self._made, self._bound = tell, 0, 0
         self.store.watch(self._count)
 
     def lose(self, names: set[str]) -> list[api.Pod]:
         """Take nodes away. Returns their pods that need another."""
-        pods = sorted(
-            (pod for pod in self.store.everywhere(api.Pod) if pod.spec.node_name in names), key=name_of
-        )
+        pods = [pod for pod in self.store.everywhere(api.Pod) if pod.spec.node_name in names]
         self._lost = {pod.metadata.uid for pod in pods}
         for name in sorted(names):
             self.store.remove(self.store.get(api.Node, "", name))
         homeless = []
-        for pod in pods:
+        for pod in sorted(pods, key=name_of):
             self.store.remove(pod)
             if not (objects.is_deleting(pod) or is_daemon(pod) or objects.is_finished(pod)):
                 homeless.append(pod)
@@ -79,7 +76,7 @@ class Trial:
 
     def deleted(self) -> list[api.Pod]:
         """The pods that were there at the start, and that their controller has deleted."""
-        explained = self._lost | self._preempted()
+        explained = {*self._lost, *self.cluster.scheduler.preempted}
         left = {pod.metadata.uid for pod in self.store.everywhere(api.Pod) if not objects.is_deleting(pod)}
         gone = (self._settled[uid] for uid in self._settled.keys() - left - explained)
         return [pod for pod in gone if not objects.is_deleting(pod)]
@@ -96,15 +93,10 @@ class Trial:
             obj = self.cluster.controllers.state.by_uid.get(owner.uid) if owner else None
         return False
 
-    def _preempted(self) -> set[str]:
-        victims = self.cluster.scheduler.preempted
-        self._victims.update(pod.metadata.uid for pod in victims[len(self._victims) :])
-        return self._victims
-
     def _replace_if_preempted(self, pod: api.Pod) -> None:
         """As its controller would, if that ran here."""
-        meta = pod.metadata
-        if meta.uid in self._preempted() and objects.controller_of(pod) and not self._is_applied(pod):
+        meta, preempted = pod.metadata, self.cluster.scheduler.preempted
+        if meta.uid in preempted and objects.controller_of(pod) and not self._is_applied(pod):
             if held_by_finalizer := self.store.get(api.Pod, meta.namespace, meta.name):
                 self.store.remove(held_by_finalizer)
             self._replace(pod)
