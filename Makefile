@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 
-.PHONY: up down test test-fast test-machines lint fuzz drills bench bench-scale replay protos
+.PHONY: up down test test-fast test-long test-machines lint fuzz drills bench bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -18,13 +18,17 @@ down: .venv/installed
 	$(BIN)/berth down
 
 # Without cached bytecode, each of the tests' many processes would compile all that it imports.
-test test-fast: export PYTHONDONTWRITEBYTECODE =
+test test-fast test-long: export PYTHONDONTWRITEBYTECODE =
 
 # Five workers keep two cores busy, since tests of real processes mostly wait.
 # Sorted by their number of tests, as is the default, the slowest files would start last.
 test: .venv/installed-dev
 	$(BIN)/python -m berth_deploy.etcd_binary
-	$(BIN)/pytest --numprocesses=5 --dist=loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses=5 --dist=loadfile --no-loadscope-reorder -m "not long"
+
+test-long: .venv/installed-dev
+	$(BIN)/python -m berth_deploy.etcd_binary
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile -m long
 
 # The tests that start no process. The others count as skipped. Most properties get a fifth of their examples.
 test-fast: .venv/installed-dev

@@ -33,8 +33,12 @@ from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
 from tests import forkserver
 
-_POLL_SECONDS = 0.02
 _COMMAND_SECONDS = 100
+
+
+def _pause(end, timeout):
+    """A fifth of the wait so far. Quick polls through a long wait would take CPU from what is awaited."""
+    return min(max((time.monotonic() - end + timeout) / 5, 0.02), 0.25)
 
 
 def eventually(check, timeout=20):
@@ -42,7 +46,7 @@ def eventually(check, timeout=20):
     end = time.monotonic() + timeout
     while not (value := check()):
         assert time.monotonic() < end, f"still {value!r} after {timeout} s"
-        time.sleep(_POLL_SECONDS)
+        time.sleep(_pause(end, timeout))
     return value
 
 
@@ -54,7 +58,7 @@ async def eventually_async(check, timeout=20):
         if value := (await value if inspect.isawaitable(value) else value):
             return value
         assert time.monotonic() < end, f"still {value!r} after {timeout} s"
-        await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(_pause(end, timeout))
 
 
 def cannot_run(reason):

@@ -96,6 +96,8 @@ KINDS = (
 # Those with a `scale` subresource, those with a pod template, and what `get all` shows.
 SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
+# Other objects depend on these as they are created, so `apply` writes them before the rest of its input.
+APPLIED_FIRST = (api.Namespace, api.PriorityClass)
 IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
 # Where elections' Leases are.
 ELECTIONS_NAMESPACE = "kube-system"

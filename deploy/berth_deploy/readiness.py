@@ -19,7 +19,7 @@ from berth_deploy.processes import SUPERVISOR, Record
 _STAGE_SECONDS = 90
 # A large store adds to the timeout at this rate. Restoring even small objects is several times faster.
 _BYTES_PER_SECOND = 1 << 20
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.06
 # With less room than this left, etcd would be full again at once.
 _MAX_QUOTA_USE = 0.9
 

@@ -18,7 +18,7 @@ _LONGEST_PAUSE = 100
 
 
 def without_side_effects(profiles: Sequence[Profile], seed: int | None = None) -> list[Profile]:
-    """Less all that acts on the world. Ties are drawn by a seed, so one question gets one answer."""
+    """The profiles without extenders, permit plugins or users' reserve plugins, and with ties seeded."""
     return [
         dataclasses.replace(
             each,
@@ -39,7 +39,7 @@ def listing(store: Store) -> Iterator[Change]:
 
 
 class SchedulerHost:
-    """Carries out the core's actions at once."""
+    """Carries out the core's actions at once. Volumes that it picks stay booked, and are never bound."""
 
     def __init__(self, store: Store, profiles: Sequence[Profile]) -> None:
         self.core = Scheduler(profiles)

@@ -11,6 +11,7 @@ def fill(client, name_of):
             client.apply([plain("ConfigMap", name_of(count), data={"x": str(count).ljust(500_000)})])
 
 
+@pytest.mark.long
 def test_a_full_etcd_says_so_and_up_is_the_way_back_and_its_backup_can_be_restored(tmp_path):
     with Cluster(tmp_path / "home") as cluster:
         cluster.berth("up", "--nodes=0", "--etcd-quota=8Mi")

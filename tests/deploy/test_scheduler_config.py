@@ -4,6 +4,8 @@ import shutil
 import signal
 import subprocess
 
+import pytest
+
 from berth import Client
 from berth_deploy import processes, programs
 from berth_deploy.home import Home
@@ -40,6 +42,7 @@ def test_the_launcher_does_without_numpy():
     assert subprocess.check_output(programs.python("-c", code), text=True) == "False\n"
 
 
+@pytest.mark.long
 def test_the_rack_example_outlives_its_files_until_the_config_is_replaced(tmp_path):
     folder = shutil.copytree(EXAMPLES, tmp_path / "my plugins")
     config = folder / "racks-config.yaml"

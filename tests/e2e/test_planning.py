@@ -129,6 +129,7 @@ def test_two_gangs_that_each_need_most_of_the_cluster_run_in_turn(cluster, clien
 
 
 @pytest.mark.parametrize("pack", [False, True])
+@pytest.mark.long
 def test_rebalance_keeps_pods_available_and_then_has_nothing_to_do(cluster, client, pack):
     closed = [] if pack else NODES[2:]
     budgets = [

@@ -7,12 +7,14 @@ import venv
 from pathlib import Path
 
 import grpc
+import pytest
 
 from tests.support import etcd_path
 
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.mark.long
 def test_an_installed_wheel_runs_the_example(tmp_path):
     def run(*command):
         environment = os.environ | {"BERTH_HOME": str(tmp_path / "home"), "BERTH_ETCD": str(etcd_path())}

@@ -271,3 +271,10 @@ def test_a_victim_whose_status_berth_would_refuse_is_still_preempted(plan):
     victim = pod("victim", cpu=4, nodeName="a") | {"status": {"phase": "Running", "podIP": "redacted"}}
     found = plan([node("a"), victim], "-f", [urgent, pod("vip", priorityClassName="urgent")])
     assert (found["preempted"], found["placed"]) == (["default/victim"], {"default/vip": "a"})
+
+
+def test_namespaces_and_priority_classes_come_first_as_with_apply(berth, plan):
+    urgent = manifest("PriorityClass", "urgent", "scheduling.k8s.io/v1", value=9)
+    assert plan([node("a")], "-f", [pod("vip", priorityClassName="urgent"), urgent])["placed"]
+    guarded = manifest("Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "restricted"})
+    assert "PodSecurity" in berth("plan", "--cluster", [node("a")], "-f", [pod("p"), guarded], status=1)

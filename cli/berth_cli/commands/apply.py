@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import berth
-from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
-from berth.machinery import codec
+from berth.machinery import codec, kinds
 from berth.machinery.kinds import Object
 from berth_cli import terminal
 from berth_cli.output.formats import Format
@@ -96,7 +95,7 @@ def _in_sending_order(items: list[Item], namespace: str) -> list[Item]:
     for item in items:
         try:
             kind = item.document.identify(namespace)[0]
-            (first if kind.message in (api.Namespace, api.PriorityClass) else rest).append(item)
+            (first if kind.message in kinds.APPLIED_FIRST else rest).append(item)
         except Invalid as error:
             item.error = error
     return first + rest

@@ -56,7 +56,7 @@ def complete(store: Store, obj: Object) -> Invalid | None:
     provide_namespace(store, meta.namespace)
     was_stored = bool(meta.uid and meta.resource_version)
     if isinstance(obj, api.Pod):
-        # A second merge of matchLabelKeys would add labels that have changed since the first.
+        # Defaulting a stored pod again would merge its current labels into its affinity selectors.
         return None if was_stored and obj.spec.scheduler_name else _complete_pod(store, obj)
     is_new_claim = isinstance(obj, api.PersistentVolumeClaim) and not was_stored
     if is_new_claim and (due := volumes.default_class(obj, store.list(api.StorageClass))):
@@ -67,7 +67,7 @@ def complete(store: Store, obj: Object) -> Invalid | None:
 def _complete_pod(store: Store, pod: api.Pod) -> Invalid | None:
     spec = pod.spec
     given = {name: getattr(spec, name) for name in ("priority", "preemption_policy") if spec.HasField(name)}
-    # Without its node, a pod's spec is like its siblings', and the rules have the result at hand.
+    # Cleared meanwhile, so that a workload's pods share one cached validation.
     given["node_name"], spec.node_name = spec.node_name, ""
     if "priority" in given and not store.get(api.PriorityClass, "", spec.priority_class_name):
         given["priority_class_name"] = spec.priority_class_name

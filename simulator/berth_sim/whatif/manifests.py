@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
-from berth.machinery import codec, objects
+from berth.machinery import codec, kinds, objects
 from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver.writes.apply import Apply
@@ -32,7 +32,8 @@ def applied(
         for obj in cluster.everywhere(kind)
         if (owner := objects.controller_of(obj))
     }
-    for document in documents:
+    first = [kind.__name__ for kind in kinds.APPLIED_FIRST]
+    for document in sorted(documents, key=lambda each: each.manifest.get("kind") not in first):
         try:
             obj = _apply(document, namespace, store, owners)
             old = cluster.get(type(obj), obj.metadata.namespace, obj.metadata.name)

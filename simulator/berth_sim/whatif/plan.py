@@ -57,7 +57,7 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
     unfit, outcome = attempt(0)
     if not (scenario.spares and unfit):
         return outcome
-    # One of each kind for each pod is as much as can help.
+    # One copy of each spare for each pod that lacks a place is the most that could help.
     most = min(unfit * len(scenario.spares), MOST_ADDED)
     enough = 1
     while enough < most and attempt(enough)[0]:
@@ -66,7 +66,8 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
     needed = bisect.bisect_left(range(enough), True, key=lambda count: attempt(count)[0] <= fewest)
     outcome = attempt(needed)[1]
     if fewest:
-        outcome["notes"].append(f"More such nodes would not help (tried: {enough:,}).")
+        verdict = "would not help" if enough < MOST_ADDED else "were not tried"
+        outcome["notes"].append(f"More such nodes {verdict} (tried: {enough:,}).")
     return outcome
 
 

@@ -124,7 +124,7 @@ class Trial:
 
 
 class TooMany(Exception):
-    """No error of the API's, which a controller would take for a refused write."""
+    """Not a BerthError, which `Controllers.carry_out` would take for a refused write."""
 
 
 def _is_settled(pod: api.Pod) -> bool:

@@ -1,5 +1,7 @@
 """A pod's room is free by the time that anyone can know of its end."""
 
+import pytest
+
 from berth.machinery import objects
 from tests.agent.builders import manifest
 from tests.agent.nodes import Node
@@ -8,6 +10,7 @@ OWN_PLANE = True
 PODS = 50
 
 
+@pytest.mark.long
 def test_pods_that_each_fill_the_node_run_one_after_another_and_none_is_refused(plane, client, tmp_path):
     plane.start("scheduler", "-m", "berth_scheduler", "--connection", plane.connection_file, "--name", "only")
     container = {"name": "main", "command": ["true"], "resources": {"requests": {"cpu": "64"}}}

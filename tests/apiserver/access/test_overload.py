@@ -122,6 +122,7 @@ def test_neither_a_request_nor_its_answer_can_be_vast(client, namespace):
     assert all(result.outcome for result in reply.results) and reply.ByteSize() < 2 * MAX_MESSAGE_BYTES
 
 
+@pytest.mark.long
 def test_leaders_stay_and_pods_are_placed_under_a_flood_and_a_stalled_watch(plane, client, login, namespace):
     for role in ("scheduler", "controller"):
         own = Home(plane.home).pki / f"{role}.json"

@@ -96,6 +96,7 @@ def machine_backup(path, *stored):
 
 
 @pytest.mark.parametrize("machine", ["cp-1", "cp-2"])
+@pytest.mark.long
 def test_an_init_that_is_killed_is_finished_by_a_repeat(
     home, is_killed_after, tmp_path, monkeypatch, machine
 ):
@@ -134,6 +135,7 @@ def cut_power(home, up):
 
 
 @pytest.mark.timeout(240)
+@pytest.mark.long
 def test_a_first_up_that_is_killed_is_finished_by_a_repeat(home, is_killed_after, tmp_path):
     wanted = [f"map-{number:02}" for number in range(40)]
     maps = (

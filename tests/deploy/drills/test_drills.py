@@ -44,6 +44,7 @@ def started_in(folder):
         pytest.param("compaction", "has listed again", id="a watch resumes from a compacted revision"),
     ],
 )
+@pytest.mark.long
 def test_a_drill_passes_and_leaves_nothing_behind(outsider, name, shows):
     done = outsider.berth("drill", name, "--seed", "7", "-o", "json")
     document = json.loads(done.stdout)
@@ -55,6 +56,7 @@ def test_a_drill_passes_and_leaves_nothing_behind(outsider, name, shows):
     assert not started_in(outsider.scratch) and not any(outsider.scratch.iterdir())
 
 
+@pytest.mark.long
 def test_a_write_past_the_fence_fails_the_drill():
     async def trespass(harness):
         deposed = harness.state.term("scheduler")

@@ -83,6 +83,7 @@ def test_pods_outlast_a_runtime_that_is_away(cluster, client, machine):
 
 
 @pytest.mark.timeout(240)
+@pytest.mark.long
 def test_down_stops_only_its_own_containers_and_up_runs_them_again(client, machine, tmp_path):
     machine.ctr("containers", "create", IMAGE, "strangers")
     # Its node has the same name as the other cluster's.

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.agent.runtimes.cri.machine import Cluster
 from tests.agent.runtimes.cri.pods import Pod, once, shell
 from tests.manifests import plain
@@ -13,6 +15,7 @@ def test_a_failed_start_does_not_quote_a_secret(cluster, client):
     assert "StartError" in text and "hunter2" not in text + str(pod.get())
 
 
+@pytest.mark.long
 def test_a_restored_copy_runs_its_own_containers_beside_the_originals(cluster, client, machine, tmp_path):
     pod = Pod(client, shell(), nodeName="node-1")
     id, uid = pod.running().container_id, pod.get().metadata.uid
