@@ -1,7 +1,5 @@
 """Puts the API server together, and serves it over TLS."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -3,8 +3,6 @@
 An operation is a generator: it yields the calls to make and is sent their replies.
 """
 
-from __future__ import annotations
-
 import builtins
 import json
 import logging

@@ -1,7 +1,5 @@
 """When to try a call again."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import tenacity

@@ -1,7 +1,5 @@
 """A client's channels, one to each API server, and which of them to use."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace

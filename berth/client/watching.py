@@ -1,7 +1,5 @@
 """One unbroken sequence of changes, made from watch streams that break and expire. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """How calls and errors look on the wire. Clients and the API server share it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rows for nodes, namespaces, events, settings and access rules."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.columns.table import NONE, UNKNOWN, Row, age, created_at, duration, flag, joined, since, table
 from berth.machinery import objects

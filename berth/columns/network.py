@@ -1,7 +1,5 @@
 """Rows for Services and their endpoints."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.columns.table import NONE, UNSET, Row, age, joined, pairs, table
 from berth.conventions import services

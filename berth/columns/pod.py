@@ -1,7 +1,5 @@
 """A pod's row, with kubectl's one word for where the pod stands."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from berth import api

@@ -1,7 +1,5 @@
 """Rows for volumes, claims and their classes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from berth import api

@@ -1,7 +1,5 @@
 """What a table is, and the cells that many kinds share."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeAlias

@@ -1,7 +1,5 @@
 """Rows for the kinds that keep pods running."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.columns.table import NONE, Row, age, duration, int_or_string, joined, pairs, selector, table
 from berth.machinery import objects

@@ -1,7 +1,5 @@
 """A service's live copy of part of the cluster."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 from collections.abc import Callable, Iterable

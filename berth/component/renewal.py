@@ -1,7 +1,5 @@
 """Renewing a certificate that the API issued, before it expires."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Answers the API servers' calls over connections that we open, so that we need listen on no port."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """What the controller that fills a disruption budget and the API server that spends it agree on."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.machinery import objects, selectors
 

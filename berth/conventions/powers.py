@@ -1,7 +1,5 @@
 """Host powers: the settings that give a pod access to its node."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -3,8 +3,6 @@
 Controllers write these records and `rollout` reads them, both in the form that kubectl knows.
 """
 
-from __future__ import annotations
-
 import json
 from typing import TypeAlias
 

@@ -3,8 +3,6 @@
 Agents read only the fields, so the API server copies each annotation into its field as a pod is created.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

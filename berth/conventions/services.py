@@ -5,8 +5,6 @@ a Service also has a proxy port, which needs no root and is unique in the cluste
 share the one address that a node has on its containers' network.
 """
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The one table of the kinds that Berth serves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias

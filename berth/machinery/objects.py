@@ -1,7 +1,5 @@
 """Small things that all kinds of object share: times, conditions and references."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from berth import api

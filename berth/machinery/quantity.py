@@ -1,7 +1,5 @@
 """Kubernetes' resource quantities: `500m`, `2Gi`, `1e3`."""
 
-from __future__ import annotations
-
 import math
 import re
 from fractions import Fraction

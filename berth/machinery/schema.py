@@ -1,7 +1,5 @@
 """The schema of manifests: each message's fields and descriptions, and hints for a misspelt field."""
 
-from __future__ import annotations
-
 import difflib
 import json
 from functools import cache, lru_cache

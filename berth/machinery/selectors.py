@@ -1,7 +1,5 @@
 """Label selectors, from text and from messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias

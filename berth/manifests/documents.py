@@ -1,7 +1,5 @@
 """From a file's bytes to its manifests: the encoding, YAML or JSON, and List wrappers."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

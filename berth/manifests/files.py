@@ -1,7 +1,5 @@
 """What `-f` can name: files, folders and standard input."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

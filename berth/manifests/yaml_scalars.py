@@ -3,8 +3,6 @@
 `y` and `n` are booleans and `1e3` is a number, while dates, `12:30` and `=` are strings.
 """
 
-from __future__ import annotations
-
 import base64
 import math
 import re

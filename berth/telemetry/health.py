@@ -1,7 +1,5 @@
 """Whether this process can do its job."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 _check: Callable[[], str] | None = None

@@ -3,8 +3,6 @@
 `extra={"pod": pod}` adds the pod's name, and the ids of its trace if it has one.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import sys

@@ -4,8 +4,6 @@ An observation takes 0.5 µs, against 3 µs in prometheus_client and 11 µs in O
 Use these on the event loop only. A label's values must come from a small set that no API user can add to.
 """
 
-from __future__ import annotations
-
 import logging
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Sends spans and metrics over OTLP with OpenTelemetry's SDK, each from a thread of its own."""
 
-from __future__ import annotations
-
 import math
 import os
 import time

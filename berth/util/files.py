@@ -1,7 +1,5 @@
 """Files that only their owner can read, and that are never seen half-written."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import tempfile

@@ -1,7 +1,5 @@
 """Terminal output, with control characters escaped. Rich is not used: importing it takes 0.15 s."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Iterable, Sequence

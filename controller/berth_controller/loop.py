@@ -1,7 +1,5 @@
 """The one work loop: it runs reconcilers on the cache, and makes their writes in fenced batches."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

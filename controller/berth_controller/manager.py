@@ -1,7 +1,5 @@
 """Which reconciler runs on which object, and what follows from the outcome. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What a reconciler is, and what it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple

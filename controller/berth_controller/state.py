@@ -1,7 +1,5 @@
 """The cluster as reconcilers see it: every object, indexed. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """The index keys of volumes, claims and nodes, so that no reconciler has to walk them all."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import placement, volumes
 from berth.machinery import objects

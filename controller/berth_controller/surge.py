@@ -4,8 +4,6 @@ It is written together with the replica count. So whoever finds it lapsed can un
 It is a label because a Deployment's annotations pass to its ReplicaSet, and come back in an undo.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

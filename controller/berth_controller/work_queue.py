@@ -1,7 +1,5 @@
 """Which objects are due to be reconciled, and when. No I/O, and no clock of its own."""
 
-from __future__ import annotations
-
 import heapq
 from collections import OrderedDict
 from collections.abc import Iterable

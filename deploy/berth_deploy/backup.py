@@ -1,7 +1,5 @@
 """Taking a backup: etcd's keys at one revision, and the CAs and key files needed to use them."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

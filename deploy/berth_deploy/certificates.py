@@ -1,7 +1,5 @@
 """A certificate authority in a folder, and the certificates that it signs."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 

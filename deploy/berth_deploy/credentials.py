@@ -1,7 +1,5 @@
 """Who each process is: its certificate and its connection file."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The StorageClass that a cluster starts with. Run as a program, it waits for the cluster in BERTH_HOME."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 

@@ -1,7 +1,5 @@
 """How Berth runs etcd. The flags are those that 3.4 to 3.6 have in common."""
 
-from __future__ import annotations
-
 import os
 import platform
 import shutil

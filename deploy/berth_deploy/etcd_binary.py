@@ -1,7 +1,5 @@
 """Finding an etcd to run, or fetching one. `python -m berth_deploy.etcd_binary` prints its path."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import shutil

@@ -1,7 +1,5 @@
 """The package managers that can supply etcd without root. Each uses the sources it is set up with."""
 
-from __future__ import annotations
-
 import os
 import platform
 import shlex

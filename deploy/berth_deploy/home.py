@@ -1,7 +1,5 @@
 """A local cluster's or a machine's folder: its layout, and the settings that are kept between starts."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json

@@ -3,8 +3,6 @@
 A process appends straight to its file, so it never depends on a reader being alive.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Asking a local cluster's etcd members about themselves. No object is read or written this way."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any, Self
 

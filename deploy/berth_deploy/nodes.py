@@ -1,7 +1,5 @@
 """A local cluster's nodes: checking their container runtime, and deleting nodes that were removed."""
 
-from __future__ import annotations
-
 import asyncio
 from functools import partial
 from pathlib import Path

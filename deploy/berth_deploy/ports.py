@@ -1,7 +1,5 @@
 """Choosing the loopback ports that a cluster listens on."""
 
-from __future__ import annotations
-
 import os
 import random
 import re

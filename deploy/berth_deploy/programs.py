@@ -1,7 +1,5 @@
 """The command line of every process in a local cluster."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass, field

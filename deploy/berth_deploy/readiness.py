@@ -1,7 +1,5 @@
 """Waiting until a starting cluster can do its work, or has clearly failed."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Deleting a local cluster."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path

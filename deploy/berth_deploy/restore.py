@@ -4,8 +4,6 @@ A marker is in the folder for as long as that takes. No other command uses a fol
 a restore that finds one starts over. So a restore may be killed at any point.
 """
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import math

@@ -3,8 +3,6 @@
 So all replicas agree, and one that is restarted runs what was checked, whatever became of the originals.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from berth.util import files

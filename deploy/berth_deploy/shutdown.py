@@ -1,7 +1,5 @@
 """Stopping a local cluster."""
 
-from __future__ import annotations
-
 from berth_agent.shutdown import Shutdown
 from berth_deploy import nodes, processes
 from berth_deploy.home import Home, Progress

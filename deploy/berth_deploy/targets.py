@@ -1,7 +1,5 @@
 """Tells Prometheus where a local cluster's processes are, since their ports are picked at random."""
 
-from __future__ import annotations
-
 import json
 
 from berth.util import files

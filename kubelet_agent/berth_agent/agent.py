@@ -1,7 +1,5 @@
 """The sync loop: watches the agent's nodes and their pods, admits pods, and syncs each one's worker."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools

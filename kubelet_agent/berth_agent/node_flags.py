@@ -1,7 +1,5 @@
 """Flag parsing and node names that `berth up` and `berth agent` share."""
 
-from __future__ import annotations
-
 import re
 
 from berth.errors import Invalid

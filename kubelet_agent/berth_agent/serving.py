@@ -1,7 +1,5 @@
 """Puts an agent together: for one real node, or for many simulated ones."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Stops a node's pods as a delete would, with no agent and no cluster, and keeps their records."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import math

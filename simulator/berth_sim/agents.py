@@ -1,7 +1,5 @@
 """Every node's agent, on a `Store`. A pod that passes the real Admit is ready at once."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from berth import api

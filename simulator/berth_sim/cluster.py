@@ -1,7 +1,5 @@
 """Puts the simulated cluster together, and lets time pass in it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from berth import api

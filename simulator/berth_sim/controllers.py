@@ -1,7 +1,5 @@
 """The controller manager's reconcilers, on a `Store`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from berth.client.watching import Change

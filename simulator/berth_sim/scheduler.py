@@ -1,7 +1,5 @@
 """The scheduler's core, on a `Store`."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator, Sequence
 from operator import attrgetter

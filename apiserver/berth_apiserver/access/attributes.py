@@ -1,7 +1,5 @@
 """The RBAC actions that each kind of request needs. For writes, see `Step.action`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from berth import api

@@ -1,7 +1,5 @@
 """Each kind of access from a pod to its node (a host power) is an RBAC permission of its own."""
 
-from __future__ import annotations
-
 import contextlib
 
 from berth import api

@@ -1,7 +1,5 @@
 """What an agent may not put into the objects that it writes, after Kubernetes' NodeRestriction."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import identities, volumes
 from berth.machinery import kinds, objects

@@ -1,7 +1,5 @@
 """The cluster's roles, bindings and credentials, kept in step with the cache."""
 
-from __future__ import annotations
-
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind
 from berth_apiserver.access.rbac import Policy

@@ -1,7 +1,5 @@
 """The roles and bindings that every cluster has. docs/security.md says what each is for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import chain
 

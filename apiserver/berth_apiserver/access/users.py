@@ -1,7 +1,5 @@
 """Telling who a caller is, from its certificate or token."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from functools import lru_cache

@@ -3,8 +3,6 @@
 It names objects and never shows them, nor any message that could quote one.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import logging.handlers

@@ -1,7 +1,5 @@
 """Authorization for one call. Every decision on access is made here."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The one way in. Every call is identified, counted, authorized and recorded here, in that order."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Nobody grants more than they hold, unless they may `escalate` or `bind` that role."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from berth import api

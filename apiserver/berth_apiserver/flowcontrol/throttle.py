@@ -4,8 +4,6 @@ gRPC has one queue for all users' new calls, which a client that retries each re
 A call that is waiting for its rejection has left that queue.
 """
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Reading a request's body, which is JSON or Kubernetes' protobuf. No I/O."""
 
-from __future__ import annotations
-
 import json
 from http import HTTPStatus
 from typing import Any, NamedTuple, NoReturn, TypeVar

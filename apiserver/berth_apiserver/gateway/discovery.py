@@ -1,7 +1,5 @@
 """The documents from which a client learns what is served. No I/O."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import platform
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Get, list, watch and logs."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import AsyncGenerator

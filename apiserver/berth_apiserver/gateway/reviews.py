@@ -1,7 +1,5 @@
 """`kubectl auth can-i` and `whoami`."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.machinery import codec
 from berth.machinery.codec import Json

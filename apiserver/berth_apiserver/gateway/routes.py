@@ -1,7 +1,5 @@
 """What a method and a path ask for. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

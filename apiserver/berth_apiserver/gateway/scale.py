@@ -1,7 +1,5 @@
 """A workload's size, as the Scale object of its `scale` subresource. No I/O."""
 
-from __future__ import annotations
-
 from berth.machinery import codec, objects, selectors
 from berth.machinery.codec import Json
 from berth.machinery.kinds import Object

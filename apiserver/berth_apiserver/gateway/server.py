@@ -1,7 +1,5 @@
 """Takes an HTTPS request through the filters to its handler."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Errors as Kubernetes' Status objects. No I/O."""
 
-from __future__ import annotations
-
 from http import HTTPStatus
 from typing import Any
 

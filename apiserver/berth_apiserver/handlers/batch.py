@@ -1,7 +1,5 @@
 """Runs a write call's steps: decide from the cache, commit with checks, and decide again what was stale."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Deletes old Events and expired Credentials, which nobody else would."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -4,8 +4,6 @@ A retry first records its attempt number in etcd. Every write checks that record
 commit afterwards, however late it is. What those did commit is found by the request's mark on each value.
 """
 
-from __future__ import annotations
-
 from berth.errors import Unavailable
 from berth.machinery.kinds import Kind
 from berth_apiserver.store import layout

@@ -1,7 +1,5 @@
 """The calls of the Access service: reviews, and credentials."""
 
-from __future__ import annotations
-
 import re
 import secrets
 import uuid

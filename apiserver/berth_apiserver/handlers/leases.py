@@ -1,7 +1,5 @@
 """Lease objects, which are deleted when their etcd lease expires, and the nodes' heartbeats."""
 
-from __future__ import annotations
-
 import itertools
 import time
 import uuid

@@ -1,7 +1,5 @@
 """Get, list and watch, all served from the cache once it has caught up with etcd."""
 
-from __future__ import annotations
-
 import asyncio
 import base64
 import bisect

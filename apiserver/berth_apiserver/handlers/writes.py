@@ -1,7 +1,5 @@
 """The write calls: each turns its request into steps."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 import uuid

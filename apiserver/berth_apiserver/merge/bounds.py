@@ -1,7 +1,5 @@
 """How much work one patch may ask for, since it is applied on the server's event loop."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from berth.errors import Invalid

@@ -4,8 +4,6 @@ As in Kubernetes, a member that an object lacks can be replaced, and equals null
 leave out zero values, and clients count on that.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any, TypeAlias
 

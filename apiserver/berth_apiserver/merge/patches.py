@@ -1,7 +1,5 @@
 """The three kinds of patch that Kubernetes' clients send. No message quotes a value: it may be secret."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from berth.errors import Invalid

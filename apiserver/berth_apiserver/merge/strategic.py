@@ -4,8 +4,6 @@ Items that share a merge key (a port over TCP and UDP) are treated as in Kuberne
 first of them, and a deletion to all.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Any
 

@@ -4,8 +4,6 @@ kubectl builds a patch and the server applies it. Doing both at once needs no pa
 list items that share a merge key (a port over TCP and UDP, a repeated variable) keep their identities.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any

@@ -4,8 +4,6 @@ Objects and maps merge by key, and null removes a key. A list merges by item if 
 else is replaced. A subclass says which stored values are dropped first, and what identifies a list's item.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Hashable, Iterable

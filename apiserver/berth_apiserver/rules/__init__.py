@@ -4,8 +4,6 @@ Each `prepare_` function changes the object in place, and raises Invalid with th
 An object that was refused may be partly defaulted. `schema` explains how rules are written.
 """
 
-from __future__ import annotations
-
 from operator import attrgetter
 
 from berth import api

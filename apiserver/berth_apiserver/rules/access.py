@@ -1,7 +1,5 @@
 """ServiceAccounts, roles and their bindings."""
 
-from __future__ import annotations
-
 from berth import api
 from berth_apiserver.rules.errors import Errors, at
 from berth_apiserver.rules.formats import dns_subdomain, one_of, path_segment

@@ -1,7 +1,5 @@
 """Nodes, Namespaces, Events, disruption budgets and gangs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from berth import api

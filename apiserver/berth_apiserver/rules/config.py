@@ -1,7 +1,5 @@
 """ConfigMaps and Secrets. No message here shows a value."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 

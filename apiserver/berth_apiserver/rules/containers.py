@@ -1,7 +1,5 @@
 """One container: its image, ports, probes, hooks and mounts."""
 
-from __future__ import annotations
-
 from berth import api
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors

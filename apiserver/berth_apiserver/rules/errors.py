@@ -4,8 +4,6 @@ A check yields paths relative to the message that it was given, and each caller 
 valid object costs no path building at all.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache

@@ -3,8 +3,6 @@
 An error that the stored object already has is ignored, so that it can still be scaled, fixed and deleted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

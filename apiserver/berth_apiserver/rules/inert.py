@@ -3,8 +3,6 @@
 A setting that guards something does not belong here: it is enforced, or `guards` refuses it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import Any

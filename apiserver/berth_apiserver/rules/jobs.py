@@ -1,7 +1,5 @@
 """Jobs."""
 
-from __future__ import annotations
-
 import itertools
 import re
 

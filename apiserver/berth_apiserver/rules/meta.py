@@ -1,7 +1,5 @@
 """What all kinds share: metadata, label selectors, times and numbers that may be percentages."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

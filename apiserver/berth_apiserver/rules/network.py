@@ -1,7 +1,5 @@
 """Services and EndpointSlices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from berth import api

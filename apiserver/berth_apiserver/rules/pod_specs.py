@@ -1,7 +1,5 @@
 """A pod's spec as a whole, in a Pod or in a template."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 from berth import api

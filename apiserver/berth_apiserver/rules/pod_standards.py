@@ -1,7 +1,5 @@
 """The Pod Security Standards, as Kubernetes 1.34 defines them for each version since 1.0."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 

@@ -1,7 +1,5 @@
 """Pods: what they get beyond a template's defaults, what may change later, and their status."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """PriorityClasses, and the priority that a pod gets from them."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.util.wording import did_you_mean
 from berth_apiserver.rules import formats

@@ -1,7 +1,5 @@
 """Quantities, and what containers and pods may ask for."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from functools import lru_cache

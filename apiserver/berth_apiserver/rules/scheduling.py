@@ -1,7 +1,5 @@
 """Where a pod may go: affinity, tolerations and spread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 

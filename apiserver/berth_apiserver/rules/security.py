@@ -1,7 +1,5 @@
 """Security contexts, and what a pod shares with its host."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import powers
 from berth_apiserver.rules import formats

@@ -1,7 +1,5 @@
 """PersistentVolumes and their claims, StorageClasses and CSINodes."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Sequence
 

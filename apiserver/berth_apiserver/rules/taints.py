@@ -1,7 +1,5 @@
 """Defaults for taint-based eviction: a pod's NoExecute tolerations, and each taint's timeAdded."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import node_health
 from berth.machinery.kinds import Object

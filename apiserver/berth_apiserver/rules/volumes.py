@@ -1,7 +1,5 @@
 """The sources of volumes, in pods and in PersistentVolumes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from berth import api

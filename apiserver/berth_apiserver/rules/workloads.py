@@ -1,7 +1,5 @@
 """ReplicaSets, Deployments, DaemonSets, StatefulSets and their ControllerRevisions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

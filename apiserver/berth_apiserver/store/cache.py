@@ -1,7 +1,5 @@
 """Every object as its stored bytes (decrypted), and the recent changes. No I/O."""
 
-from __future__ import annotations
-
 import sys
 from collections import deque
 from collections.abc import Iterable

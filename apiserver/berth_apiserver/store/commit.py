@@ -1,7 +1,5 @@
 """Packing independent compare-and-swap writes into shared etcd transactions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The few etcd calls that Berth makes, typed, with deadlines and with Berth's errors."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

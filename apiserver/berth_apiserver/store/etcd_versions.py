@@ -1,7 +1,5 @@
 """Which releases of etcd Berth can trust with a cluster."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Protobuf framing of stored bytes, so that no object is parsed for the cache or serialized for readers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any

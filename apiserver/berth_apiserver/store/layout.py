@@ -9,8 +9,6 @@
 /berth/seed                              the name of the seed that etcd was filled from, if any
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import struct

@@ -1,7 +1,5 @@
 """Objects' names and UIDs."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import uuid

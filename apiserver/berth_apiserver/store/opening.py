@@ -4,8 +4,6 @@ The format record is written last, and nobody serves without it. So any step may
 number of servers may take it at once.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

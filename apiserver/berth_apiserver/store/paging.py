@@ -3,8 +3,6 @@
 etcd counts every key in a range, whatever the request's limit. So a range with many keys left is cut in two.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 # As a range's start and end: the whole keyspace.

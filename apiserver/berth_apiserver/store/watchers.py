@@ -1,7 +1,5 @@
 """Handing each change to just the watchers that may want it."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections import deque

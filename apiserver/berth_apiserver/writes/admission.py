@@ -1,7 +1,5 @@
 """Admission: the guards that a valid object must still pass, some of which depend on other objects."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import volumes
 from berth.machinery import kinds

@@ -4,8 +4,6 @@ Nothing records them but the Services themselves, so a delete frees them and non
 API servers from giving out the same one is `commit.allocation_lock`.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Apply: create from a manifest, or merge it with the one applied before and the live object."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Bind: the one write that gives a pod its node."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.errors import Conflict, Invalid
 from berth.machinery import objects

@@ -1,7 +1,5 @@
 """The objects that every cluster has."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.machinery.kinds import Object
 from berth_apiserver import rules

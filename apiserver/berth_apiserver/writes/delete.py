@@ -1,7 +1,5 @@
 """Delete: at once, or by setting deletionTimestamp if there is a grace period or a finalizer."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import finalizers
 from berth.errors import Forbidden, Invalid

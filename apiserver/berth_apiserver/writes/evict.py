@@ -1,7 +1,5 @@
 """Evict: deletes a pod, and takes one disruption from its PodDisruptionBudget in the same commit."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import budgets
 from berth.errors import DisruptionRefused, Forbidden

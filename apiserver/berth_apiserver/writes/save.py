@@ -1,7 +1,5 @@
 """Create, update and status update."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from berth import api

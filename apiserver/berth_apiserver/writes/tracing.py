@@ -1,7 +1,5 @@
 """Begins a pod's trace. Its annotation is the server's own: no write can set, copy, change or remove it."""
 
-from __future__ import annotations
-
 import logging
 import time
 from contextvars import ContextVar

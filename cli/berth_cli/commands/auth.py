@@ -1,7 +1,5 @@
 """`berth auth can-i` and `berth auth whoami`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Annotated, Literal
 

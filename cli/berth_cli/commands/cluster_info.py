@@ -1,7 +1,5 @@
 """`berth cluster-info`."""
 
-from __future__ import annotations
-
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_cli import terminal

@@ -1,7 +1,5 @@
 """`berth cordon` and `berth uncordon`."""
 
-from __future__ import annotations
-
 from berth_cli.parsing import options
 from berth_cli.parsing.options import DryRun
 from berth_cli.resources import nodes, session

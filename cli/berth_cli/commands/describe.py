@@ -1,7 +1,5 @@
 """`berth describe`."""
 
-from __future__ import annotations
-
 import time
 
 from berth.errors import NotFound

@@ -1,7 +1,5 @@
 """`berth drain`."""
 
-from __future__ import annotations
-
 import math
 import time
 from typing import Annotated

@@ -1,7 +1,5 @@
 """`berth kubeconfig`."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import socket

@@ -1,7 +1,5 @@
 """`berth label`."""
 
-from __future__ import annotations
-
 from collections.abc import MutableMapping
 from typing import Annotated
 

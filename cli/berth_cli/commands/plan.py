@@ -1,7 +1,5 @@
 """`berth plan`."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """`berth set image`."""
 
-from __future__ import annotations
-
 from itertools import takewhile
 from typing import Annotated, Literal
 

@@ -1,7 +1,5 @@
 """`berth taint`."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, NamedTuple
 

@@ -1,7 +1,5 @@
 """`berth user`: giving out credentials, and taking them back."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import math

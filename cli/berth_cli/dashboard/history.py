@@ -1,7 +1,5 @@
 """What has happened since the dashboard started: binds, and changes of leader. No I/O."""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Starting the dashboard, showing the way to it, and stopping it."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket

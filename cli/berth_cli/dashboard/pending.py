@@ -1,7 +1,5 @@
 """The pods that have no node, grouped by why. No I/O."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import re

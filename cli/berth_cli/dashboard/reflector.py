@@ -1,7 +1,5 @@
 """Lists and watches one kind of object, through outages and changes of the user's permissions."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable
 from typing import Any

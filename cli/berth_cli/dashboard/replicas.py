@@ -1,7 +1,5 @@
 """Which of the control plane's processes are up, as far as can be told from here."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from typing import Any

@@ -1,7 +1,5 @@
 """Empties one node: evicts its pods, tries again while budgets refuse, and waits until they are gone."""
 
-from __future__ import annotations
-
 import contextlib
 import time
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The forms of `-o` that print whole objects: json, yaml, name and jsonpath."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """How far a workload's rollout has come, in the words that scripts written for kubectl look for. No I/O."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, TypeAlias
 
 from berth import api

@@ -1,7 +1,5 @@
 """Objects as the tables of `berth get`."""
 
-from __future__ import annotations
-
 from berth import columns
 from berth.columns.table import joined, pairs
 from berth.machinery.kinds import Kind, Object

@@ -1,7 +1,5 @@
 """YAML output. PyYAML's own leaves strings such as `y` and `1e3` unquoted, which kubectl then misreads."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Rewrites what kubectl accepts and Typer does not, such as `-n x get`, `-o=wide` and `--wait=false`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

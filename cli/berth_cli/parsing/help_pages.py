@@ -1,7 +1,5 @@
 """How `--help` looks. Typer's plain pages cut summaries and show Python types; its Rich ones add 0.15 s."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the commands for nodes share."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.errors import Invalid
 from berth_cli.resources import targets

@@ -1,7 +1,5 @@
 """Loads the cluster and the scheduler profiles for the what-if commands."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 from collections.abc import Collection, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Random faults. They overlap and may break etcd's quorum, so only safety is checked until they heal."""
 
-from __future__ import annotations
-
 import asyncio
 from signal import SIGKILL, SIGSTOP, SIGTERM
 

@@ -1,7 +1,5 @@
 """Checks the invariants that must hold at every revision of etcd's history. No I/O."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What clients were told and what watchers saw, checked against etcd's history. No I/O."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Whether a cluster has converged to its desired state. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from berth import api

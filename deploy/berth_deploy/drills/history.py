@@ -1,7 +1,5 @@
 """The invariants that drills check, their violations, and the writes that make up etcd's history."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import NamedTuple
 

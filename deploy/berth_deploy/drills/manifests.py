@@ -1,7 +1,5 @@
 """The objects that a drill's load is made of."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads etcd's history with watches of its own, and hands it to the checker."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import itertools

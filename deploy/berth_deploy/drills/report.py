@@ -1,7 +1,5 @@
 """What one drill found."""
 
-from __future__ import annotations
-
 import statistics
 import time
 from collections.abc import Callable

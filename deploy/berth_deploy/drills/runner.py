@@ -1,7 +1,5 @@
 """Runs one drill, from an empty folder to its report."""
 
-from __future__ import annotations
-
 import asyncio
 import shutil
 import tempfile

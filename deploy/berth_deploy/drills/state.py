@@ -1,7 +1,5 @@
 """The cluster as etcd's history shows it, with placement rules that share no code with the scheduler."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from typing import NamedTuple
 

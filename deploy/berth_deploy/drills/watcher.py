@@ -1,7 +1,5 @@
 """A client that watches pods as any program would, and records all that it receives."""
 
-from __future__ import annotations
-
 from berth import AsyncClient, Connection, api
 from berth.client.watching import Reflector
 from berth.machinery.kinds import Object

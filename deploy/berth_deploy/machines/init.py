@@ -1,7 +1,5 @@
 """Preparing a control-plane machine. Its files are named as in a local cluster with one of each process."""
 
-from __future__ import annotations
-
 import socket
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The systemd units that a machine needs, and the variables with which each runs."""
 
-from __future__ import annotations
-
 import importlib.resources
 import re
 import sys

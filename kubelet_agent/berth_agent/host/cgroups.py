@@ -1,7 +1,5 @@
 """Where the agent may make cgroups for process containers, and what is to be written in them."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """How full a disk is, and how much of it a folder takes."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """The node's own mounts."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

@@ -1,7 +1,5 @@
 """Which processes the kernel kills first when a node runs out of memory."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import placement
 

@@ -1,7 +1,5 @@
 """The agent's state folder, which one agent at a time may use."""
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import json

@@ -1,7 +1,5 @@
 """Chooses the backends to try for a connection. No I/O."""
 
-from __future__ import annotations
-
 from collections import OrderedDict
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Finds the node's address on the network of a pod that has one of its own."""
 
-from __future__ import annotations
-
 import socket
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Interface

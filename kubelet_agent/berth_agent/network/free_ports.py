@@ -1,7 +1,5 @@
 """Reserves free ports for the node's process pods, and stores them in the pods' status."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import Callable, Mapping

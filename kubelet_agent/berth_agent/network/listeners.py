@@ -5,8 +5,6 @@ that holds the group's claim listens, and the others stand by. Ports are never s
 cluster's connections can't come to us, and one process sees all of a Service's clients.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import errno

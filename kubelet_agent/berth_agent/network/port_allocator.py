@@ -4,8 +4,6 @@ A reservation is a symbolic link that is named for the port, and whose text name
 atomic, and it holds while neither the pod nor its agent runs.
 """
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os

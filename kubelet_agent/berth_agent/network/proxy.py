@@ -1,7 +1,5 @@
 """This node's share of Services: it carries their connections, and tells pods where to find them."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Carries one TCP connection to a backend."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import socket

@@ -1,7 +1,5 @@
 """The cluster's Services and slices as routes, worked out again only for those that change. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import NamedTuple, TypeAlias
 

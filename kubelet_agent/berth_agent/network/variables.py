@@ -1,7 +1,5 @@
 """The variables by which a pod finds Services and its own free ports. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from berth import api

@@ -1,7 +1,5 @@
 """What a node's status says of its container runtime: its version, its images, and whether it answers."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

@@ -1,7 +1,5 @@
 """Describing nodes, and registering them."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import importlib.metadata

@@ -1,7 +1,5 @@
 """Finds a machine short of memory, disk or process ids, reports that as its node's conditions, and acts."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """Measures what a machine and its containers use, when someone asks. Nothing is stored."""
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

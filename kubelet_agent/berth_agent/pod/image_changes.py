@@ -1,7 +1,5 @@
 """Finds a pod's containers that must restart because their image has changed. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from berth import api

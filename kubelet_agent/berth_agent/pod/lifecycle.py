@@ -1,7 +1,5 @@
 """The pod state machine: from a pod's spec and its containers' runs to what should happen next. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

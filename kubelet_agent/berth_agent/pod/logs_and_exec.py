@@ -1,7 +1,5 @@
 """What users ask of one container through the tunnel: its logs, or to run a command in it."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
 

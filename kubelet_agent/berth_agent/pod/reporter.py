@@ -1,7 +1,5 @@
 """What the agent writes about pods: status, final deletes and Events, each coalesced and in batches."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging

@@ -1,7 +1,5 @@
 """A pod's status, from what its containers did, and back. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 

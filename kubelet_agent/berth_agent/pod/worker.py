@@ -1,7 +1,5 @@
 """Takes one pod through its life: carries out the state machine's plan, and reports the outcome."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The runtime that runs nothing. Its only record is the pods' own status, so it needs no disk."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import time

@@ -4,8 +4,6 @@ A pod's folder has `pod`, for the next agent, `volumes/NAME`, and for each subPa
 `subpaths` or `copies`. A second folder, in memory, has the `volumes` and `copies` that hold Secrets.
 """
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

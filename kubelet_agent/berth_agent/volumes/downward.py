@@ -1,7 +1,5 @@
 """The downward API: what a pod may be told about itself. No I/O."""
 
-from __future__ import annotations
-
 import json
 import re
 

@@ -1,7 +1,5 @@
 """The volume manager. It also resolves a container's variables and command, which its mounts can refer to."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import posixpath

@@ -1,7 +1,5 @@
 """A node's folder in memory, for what must never reach a disk."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import stat

@@ -1,7 +1,5 @@
 """Sets up one pod's volumes, and keeps its ConfigMap, Secret and downward API files up to date."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -4,8 +4,6 @@ The layout is Kubernetes', since programs watch for it: each top name is a link 
 link to the folder of the current version. One rename changes them all.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import stat

@@ -1,7 +1,5 @@
 """Fills a store from a dump or a listing, which may be partial, and come from Kubernetes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection, Iterable
 from typing import Any

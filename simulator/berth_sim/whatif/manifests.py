@@ -1,7 +1,5 @@
 """What `apply` would store for some manifests."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """`berth why` and `berth capacity`, answered by a scheduler in this process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from berth import api

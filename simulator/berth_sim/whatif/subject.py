@@ -1,7 +1,5 @@
 """The pod that a file of manifests asks about: a Pod, or the next one that a workload would make."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias

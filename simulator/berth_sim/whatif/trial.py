@@ -1,7 +1,5 @@
 """One run of a plan: a copy of the cluster is changed, and comes to rest. Its clock stands still."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 
 from berth import api

@@ -1,7 +1,5 @@
 """A description as nested data, and its layout as lines."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias

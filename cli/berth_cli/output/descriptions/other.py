@@ -1,7 +1,5 @@
 """Describes Namespaces, Secrets and ConfigMaps, and any kind that has no layout of its own."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Mapping
 

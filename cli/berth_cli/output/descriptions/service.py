@@ -1,7 +1,5 @@
 """Describes a Service, with the endpoints that its connections go to."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.columns.pod import is_simulated
 from berth.columns.table import pairs

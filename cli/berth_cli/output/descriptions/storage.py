@@ -1,7 +1,5 @@
 """Describes volumes, claims and their classes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from berth import api

@@ -1,7 +1,5 @@
 """Describes the workloads."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.columns.table import duration, int_or_string, joined, pairs, selector
 from berth.conventions import revisions

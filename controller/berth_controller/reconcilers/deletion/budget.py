@@ -4,8 +4,6 @@ An eviction changes the budget in the commit that deletes the pod. So a status w
 that lacks an eviction carries an old resourceVersion, and is refused.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from berth import api

@@ -1,7 +1,5 @@
 """Gives a Deployment its own size back when the `drain --surge` that enlarged it has died."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

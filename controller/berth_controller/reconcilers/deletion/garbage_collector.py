@@ -1,7 +1,5 @@
 """Deletes what has outlived all its owners, and carries out foreground and orphaning deletions."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Gives a namespace its default ServiceAccount, and empties and releases one that is being deleted."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

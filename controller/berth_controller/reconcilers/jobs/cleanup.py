@@ -1,7 +1,5 @@
 """Frees the pods of a Job that nobody will count any more."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

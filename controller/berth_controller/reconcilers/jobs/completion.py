@@ -1,7 +1,5 @@
 """Whether a Job has succeeded or failed. As in Kubernetes, a failure wins if both come at once."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from berth import api

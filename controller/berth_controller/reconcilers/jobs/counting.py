@@ -7,8 +7,6 @@ A pod passes three steps, and each is taken only once the one before it is store
 3. Its UID leaves that list, and the same write adds it to the count.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from berth import api

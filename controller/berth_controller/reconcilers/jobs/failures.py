@@ -1,7 +1,5 @@
 """What a failed pod means for its Job, and how long its successor waits."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from berth import api

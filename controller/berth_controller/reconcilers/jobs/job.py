@@ -4,8 +4,6 @@ Any of a plan's writes may be lost while the others land. So a pod is released o
 reason that is stored already, and never for one that the same plan is about to store.
 """
 
-from __future__ import annotations
-
 from berth import api
 from berth.machinery import objects
 from berth_controller import ownership

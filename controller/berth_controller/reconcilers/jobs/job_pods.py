@@ -1,7 +1,5 @@
 """Sorts a Job's pods by where they are in their lives."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 

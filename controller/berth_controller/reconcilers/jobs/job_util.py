@@ -1,7 +1,5 @@
 """Reading a Job's conditions, and its pods' finalizer and annotations."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.machinery import objects, selectors
 

@@ -1,7 +1,5 @@
 """Which pods a Job starts, and which it deletes."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

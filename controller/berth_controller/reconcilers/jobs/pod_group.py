@@ -1,7 +1,5 @@
 """Shows on each PodGroup how its pods fare. The scheduler does not read this."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

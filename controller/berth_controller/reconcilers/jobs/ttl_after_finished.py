@@ -1,7 +1,5 @@
 """Deletes a finished Job when its `ttlSecondsAfterFinished` is up."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

@@ -4,8 +4,6 @@ That takes a view of all nodes, since many that fall silent together point at th
 network. So there is one job, whose subject is the namespace of their leases.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Marks the pods of an unreachable node as not ready, and removes those of a deleted node."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import node_health
 from berth.machinery import objects

@@ -1,7 +1,5 @@
 """Deletes the pods that don't tolerate their node's NoExecute taints, or no longer do."""
 
-from __future__ import annotations
-
 import math
 
 from berth import api

@@ -1,7 +1,5 @@
 """Keeps each node's taints in line with its conditions, which the scheduler does not read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

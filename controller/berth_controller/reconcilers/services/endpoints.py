@@ -1,7 +1,5 @@
 """What a pod is to a Service: an address, ports and conditions. As tuples, which are quick to compare."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, TypeAlias
 
 from berth import api

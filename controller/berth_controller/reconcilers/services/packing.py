@@ -1,7 +1,5 @@
 """Fits a Service's endpoints into slices, changing as few as it can: every node hears of each change."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

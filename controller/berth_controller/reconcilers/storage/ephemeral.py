@@ -1,7 +1,5 @@
 """Makes a claim for each generic ephemeral volume of a pod. The pod owns it, so it goes with the pod."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

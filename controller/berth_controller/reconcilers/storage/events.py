@@ -1,7 +1,5 @@
 """Events that say why something waits."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.conventions import volumes
 from berth.machinery import objects

@@ -3,8 +3,6 @@
 One plan covers the class, in the name of its first claim. Claims that chose apart would all choose alike.
 """
 
-from __future__ import annotations
-
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Keeps a volume's phase, has it reclaimed once its claim is gone, and lets it go when that is done."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

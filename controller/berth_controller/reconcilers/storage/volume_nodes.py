@@ -1,7 +1,5 @@
 """Which node's agent may touch a volume's data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 

@@ -3,8 +3,6 @@
 Without this, a template that every agent refuses would be tried hundreds of times a second.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from berth import api

@@ -1,7 +1,5 @@
 """Which nodes a DaemonSet's pod belongs on, and how a pod is tied to one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from berth import api

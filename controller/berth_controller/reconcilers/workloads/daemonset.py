@@ -1,7 +1,5 @@
 """Keeps one pod of each DaemonSet on every node that suits it, and replaces those of older templates."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Gives each Deployment a ReplicaSet of its current template, and moves its pods over to that."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

@@ -1,7 +1,5 @@
 """A Deployment's counts and conditions, from those of its ReplicaSets."""
 
-from __future__ import annotations
-
 from berth import api
 from berth.machinery import objects
 from berth_controller.plan import Plan

@@ -1,7 +1,5 @@
 """Names, numbers and prunes a workload's revisions ("records"): ReplicaSets or ControllerRevisions."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """What makes a StatefulSet's pod the same one each time: its name, labels and claims."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """What the controllers that make pods share: telling which are available, and adding and removing them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import islice
 

@@ -4,8 +4,6 @@ A reconciler never learns how its writes went, so this one acts on the Event tha
 The set's own reconciler drops the condition once it has its pods.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from berth import api

@@ -1,7 +1,5 @@
 """Keeps each ReplicaSet's number of pods."""
 
-from __future__ import annotations
-
 from itertools import repeat
 
 from berth import api

@@ -1,7 +1,5 @@
 """Which pods a shrinking ReplicaSet gives up: the least useful, and then those that leave the rest spread."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice

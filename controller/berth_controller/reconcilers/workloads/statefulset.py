@@ -3,8 +3,6 @@
 A pod's name is its identity, so its successor can't be made until its object is gone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """Runs one probe or hook against a real container."""
 
-from __future__ import annotations
-
 import asyncio
 
 import grpc

@@ -1,7 +1,5 @@
 """The HTTP probe."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import urllib.parse

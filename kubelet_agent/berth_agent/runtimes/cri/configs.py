@@ -1,7 +1,5 @@
 """A pod's sandbox and containers, as the runtime is asked for them. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

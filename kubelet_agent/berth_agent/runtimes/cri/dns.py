@@ -1,7 +1,5 @@
 """A pod's hostname, /etc/hosts and DNS settings."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 

@@ -3,8 +3,6 @@
 The runtime has only what is alive: a container is removed from it once its end is written here.
 """
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import json

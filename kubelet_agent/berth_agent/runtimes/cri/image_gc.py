@@ -1,7 +1,5 @@
 """Image garbage collection: removes images that Berth pulled and nobody uses, when their disk fills up."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """The log files that the runtime writes: a time, a stream and a tag before each piece of a line."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """Labels that mark a node's containers. Several nodes, clusters and programs may share one runtime."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import NamedTuple

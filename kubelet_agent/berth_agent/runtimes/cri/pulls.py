@@ -1,7 +1,5 @@
 """Gets a container's image onto the node, as its pull policy says."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 

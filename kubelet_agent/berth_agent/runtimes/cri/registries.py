@@ -1,7 +1,5 @@
 """Images' names, and which of a pod's pull secrets go with one. No I/O."""
 
-from __future__ import annotations
-
 import base64
 import fnmatch
 import hashlib

@@ -4,8 +4,6 @@ Methods only record the desired state. One task then compares that with the runt
 are due, so a lost reply, an outage and an agent's restart are all recovered from in the same way.
 """
 
-from __future__ import annotations
-
 import asyncio
 import logging
 import time

@@ -1,7 +1,5 @@
 """All of a node's sandboxes, kept current by relisting the runtime, as the kubelet's PLEG does."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import logging

@@ -1,7 +1,5 @@
 """A pod's security settings in the runtime's terms, and those that can't be enforced. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any

@@ -3,8 +3,6 @@
 Runtimes also offer a WebSocket, but there the input can't be closed alone, so `cat` would wait for ever.
 """
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import struct

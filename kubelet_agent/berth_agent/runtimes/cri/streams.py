@@ -1,7 +1,5 @@
 """A user's command in a container, over the streams at the URL that the runtime's Exec call gives."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import json

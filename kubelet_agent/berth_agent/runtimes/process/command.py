@@ -1,7 +1,5 @@
 """What a shim is told to run for a process container. No I/O."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple

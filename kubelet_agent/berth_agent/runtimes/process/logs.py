@@ -1,7 +1,5 @@
 """Reading the log segments that a shim writes."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 

@@ -4,8 +4,6 @@ bubblewrap builds it around a shell that does nothing, and is gone before the co
 the namespace open, and the container and its probes join it. So no process stands between them and a signal.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import stat

@@ -1,7 +1,5 @@
 """The user and group that a root agent gives to each namespace's process pods."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """Memory limits for process containers where the agent may not make cgroups: it measures, and kills."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Mapping

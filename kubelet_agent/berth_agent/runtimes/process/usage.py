@@ -1,7 +1,5 @@
 """What process containers use, read from their processes, since most of them have no cgroup. It blocks."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """Volumes that are folders of one node."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path

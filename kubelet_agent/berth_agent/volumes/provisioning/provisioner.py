@@ -1,7 +1,5 @@
 """What a provisioner is, and what all their volumes have in common."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 from typing import Protocol
 
