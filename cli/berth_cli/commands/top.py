@@ -1,5 +1,7 @@
 """`berth top`."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from typing import Annotated, Literal, NamedTuple
 

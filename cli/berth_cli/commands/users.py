@@ -1,5 +1,7 @@
 """`berth user`: giving out credentials, and taking them back."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import math

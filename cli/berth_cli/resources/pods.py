@@ -1,5 +1,7 @@
 """Finds a workload's pods, and the pod and container that `logs` and `exec` mean."""
 
+from __future__ import annotations
+
 import berth
 from berth import api
 from berth.errors import Invalid, NotFound

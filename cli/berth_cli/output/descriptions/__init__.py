@@ -1,5 +1,7 @@
 """What `berth describe` says. This module fetches related objects; the others only format them."""
 
+from __future__ import annotations
+
 import berth
 from berth import api
 from berth.conventions import services
