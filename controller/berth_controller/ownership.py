@@ -44,7 +44,7 @@ def with_owners(obj: Object, owners: Iterable[api.OwnerReference]) -> Object:
 
 
 def claims(
-    owner: Object, kind: type[Object], state: State, eligible: Callable[[Object], bool] = lambda _: True
+    owner: Object, kind: type[Object], state: State, eligible: Callable[[Object], bool] | None = None
 ) -> list[Object]:
     """The updates that adopt the eligible orphans which the owner's selector picks, and release all else."""
     if objects.is_deleting(owner):
@@ -52,12 +52,16 @@ def claims(
     selector = selectors.from_message(owner.spec.selector)
 
     def belongs(obj: Object) -> bool:
-        return selectors.matches(selector, obj.metadata.labels) and eligible(obj)
+        return selectors.matches(selector, obj.metadata.labels) and (not eligible or eligible(obj))
 
     def others(obj: Object) -> list[api.OwnerReference]:
         return [each for each in obj.metadata.owner_references if each.uid != owner.metadata.uid]
 
-    released = [with_owners(obj, others(obj)) for obj in state.controlled(kind, owner) if not belongs(obj)]
+    # Matching each of a large owner's pods, at every reconcile, would be most of its cost.
+    is_simple = kind is api.Pod and not eligible and not owner.spec.selector.match_expressions
+    all_belong = is_simple and state.all_have_labels(owner, owner.spec.selector.match_labels)
+    doubtful = () if all_belong else state.controlled(kind, owner)
+    released = [with_owners(obj, others(obj)) for obj in doubtful if not belongs(obj)]
     adopted = [
         with_owners(obj, [*others(obj), reference(owner)])
         for obj in state.orphans(kind, owner.metadata.namespace)

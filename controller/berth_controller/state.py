@@ -1,6 +1,6 @@
 """The cluster as reconcilers see it: every object, indexed. No I/O."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from berth import api
@@ -78,6 +78,14 @@ class State:
 
     def controlled(self, kind: type[T], owner: Object) -> Collection[T]:
         return self._find(("controller", kind, owner.metadata.namespace, owner.metadata.uid))
+
+    def all_have_labels(self, owner: Object, labels: Mapping[str, str]) -> bool:
+        """Whether every pod that the owner controls has these labels. It reads only the index."""
+        namespace = owner.metadata.namespace
+        owned = self._index.get(("controller", api.Pod, namespace, owner.metadata.uid), {}).keys()
+        return all(
+            owned <= self._index.get(("label", namespace, *each), {}).keys() for each in labels.items()
+        )
 
     def orphans(self, kind: type[T], namespace: str) -> Collection[T]:
         """What has no controller."""

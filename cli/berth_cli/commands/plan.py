@@ -52,7 +52,7 @@ def plan(
         applied = manifests.applied(
             documents, namespace, store, lambda text: terminal.note(f"Warning: {text}")
         )
-    found = plan.run(plan.Scenario(store, profiles, applied, lost, spares), progress)
+        found = plan.run(plan.Scenario(store, profiles, applied, lost, spares), progress)
     formats.report(found, output, partial(plan_text.lines, found, bool(spares)))
     if strict and found["pending"]:
         raise Exit(1)

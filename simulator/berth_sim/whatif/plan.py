@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import functools
+import gc
 import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypedDict
@@ -48,6 +49,9 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
 
     @functools.cache
     def attempt(count: int) -> tuple[int, Outcome]:
+        if count:
+            # The caller may have turned collection off, and the last trial's objects refer to each other.
+            gc.collect()
         return _run(
             scenario,
             count,

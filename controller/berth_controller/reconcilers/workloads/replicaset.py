@@ -20,7 +20,7 @@ def reconcile(replicaset: api.ReplicaSet, state: State, now: float) -> Plan:
     missing = spec.replicas - len(active)
 
     if not objects.is_deleting(replicaset):
-        held_back = backoff.holds_back(plan, backoff.failed(owned), now)
+        held_back = len(active) < len(owned) and backoff.holds_back(plan, backoff.failed(owned), now)
         if missing > 0 and not held_back:
             pods.create(plan, repeat(ownership.new_pod(replicaset, spec.template), missing))
         elif missing < 0:
