@@ -1,6 +1,6 @@
 """The CPU time that the scheduler's metrics add to one pod, from its arrival to its confirmed bind.
 
-The core runs alone, with and without its meters by turns. The quickest run of each counts.
+The core runs alone, with and without its metrics by turns. The quickest run of each counts.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def main():
         for _ in range(flags.runs)
     ]
     bare, metered = map(min, zip(*runs, strict=True))
-    print(f"{bare:.1f} µs a pod without meters, {metered:.1f} µs with")
+    print(f"{bare:.1f} µs a pod without metrics, {metered:.1f} µs with")
 
 
 if __name__ == "__main__":
