@@ -9,6 +9,7 @@ from berth_agent.pod import status
 from berth_agent.pod.admit import Allocations, PodRequests, Rejection, admit
 from berth_agent.runtime import SIMULATED_RUNTIME
 from berth_agent.runtimes.simulated import SimulatedRuntime
+from berth_controller.plan import deletion
 from berth_sim.store import Store, Watch
 
 _RUNTIME = SimulatedRuntime(lambda _: None)
@@ -25,7 +26,7 @@ class Agents:
         self.refused: dict[str, tuple[str, Rejection]] = {}
         self._store = store
         self._watch = Watch(store, (api.Pod, api.PersistentVolumeClaim))
-        # A node's books are made when they are first needed, from the pods that it had at first.
+        # A node's allocations are made when they are first needed, from the pods that it had at first.
         self._allocations: dict[str, Allocations] = {}
         self._first: defaultdict[str, list[api.Pod]] = defaultdict(list)
         self._admitted: set[str] = set()
@@ -60,9 +61,7 @@ class Agents:
             objects.set_condition(ended, "Ready", "False", self._store.now)
             self._store.put(ended)
         if objects.is_deleting(pod) and self._store.get(api.Pod, meta.namespace, meta.name):
-            self._store.delete(
-                api.Deletion(kind="Pod", namespace=meta.namespace, name=meta.name, grace_period_seconds=0)
-            )
+            self._store.delete(deletion(pod, grace_period_seconds=0))
 
     def end_terminating(self) -> list[api.Pod]:
         """End the pods that are being deleted, as SIGTERM would, and return them."""
