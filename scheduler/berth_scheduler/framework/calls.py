@@ -1,4 +1,4 @@
-"""Calls the synchronous hooks, each with its own copy of the pod. A fault comes out as PluginError."""
+"""Calls the synchronous hooks. A user's gets its own copy of the pod. A fault comes out as PluginError."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -96,8 +96,10 @@ def _call(
     pod: api.Pod,
     *more: object,
 ) -> Any:
+    # Berth's own plugins change no pod, and a copy costs more than their hooks do.
+    is_built_in = type(plugin).__module__.startswith("berth_scheduler.")
     try:
-        answer = hook(objects.copy(pod), *more)
+        answer = hook(pod if is_built_in else objects.copy(pod), *more)
         if not is_valid(answer):
             raise TypeError(f"it returned {answer!r:.100}, not {expected}")
     except (Exception, SystemExit) as error:

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
+
+# Python 3.11's own takes a lock, which each new shape would pay for five times.
+from propcache.api import cached_property
 
 from berth import api
 from berth.conventions import placement
