@@ -35,18 +35,22 @@ log = logging.getLogger(__name__)
 
 
 def event(action: Action, outcome: str) -> dict[str, str]:
-    names = {"namespace": action.namespace[:253], "name": action.name[:253]}
-    return {"verb": action.verb, "resource": action.resource, **names, "outcome": outcome}
+    return _item(action.verb, action.resource, action.namespace, action.name, outcome)
+
+
+def _item(verb: str, resource: str, namespace: str, name: str, outcome: str) -> dict[str, str]:
+    namespace, name = namespace[:253], name[:253]
+    return {"verb": verb, "resource": resource, "namespace": namespace, "name": name, "outcome": outcome}
 
 
 def write(step: Step, result: api.WriteResult) -> dict[str, str]:
     """A write that was on its way to etcd when its call ended may yet commit."""
     resource = f"{step.kind.plural}/{step.subresource}" if step.subresource else step.kind.plural
-    if result.outcome:
-        outcome = result.failure.reason or _OUTCOMES[result.outcome]
+    if known := result.outcome:
+        outcome = result.failure.reason if result.HasField("failure") else _OUTCOMES[known]
     else:
         outcome = "unknown" if step.is_sent else "abandoned"
-    item = event(Action(step.tried or step.verbs[1], "", resource, *step.name), outcome)
+    item = _item(step.tried or step.verbs[1], resource, *step.name, outcome)
     return item | {"podSecurity": step.audit} if step.audit else item
 
 

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import uuid
 from collections.abc import Iterator
+from functools import lru_cache
 
 from berth.errors import NotFound
 from berth.machinery.kinds import Kind
@@ -15,11 +16,13 @@ _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _SUFFIX = 5
 # A generated name fits in a DNS label.
 _MAX_PREFIX = 63 - _SUFFIX
+# Every bind names a node.
+_fault_of = lru_cache(8192)(formats.dns_subdomain)
 
 
 def is_valid(name: str) -> bool:
     """Whether a node or an election may be called this."""
-    return not formats.dns_subdomain(name)
+    return len(name) <= 253 and not _fault_of(name)
 
 
 def name(kind: Kind, namespace: str, name: str) -> Name:

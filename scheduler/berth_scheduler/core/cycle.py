@@ -254,7 +254,7 @@ class SchedulingCycle:
             self._observer.failed(entry, UNSCHEDULABLE)
         if not isinstance(choice, str):
             return Decision(entry.info.pod, None)
-        self.records.note(framework, entry.info, choice, now, external)
+        self.records.note(framework, entry.uid, shape, choice, now, external)
         # A stored nomination stays until the bind clears it, in case this leader dies first.
         self.pending.vacate(entry.uid)
         permitted = self.reservations.make(entry, framework.profile, choice, now)

@@ -108,6 +108,8 @@ class Binder:
         unknown = []
         for binding, result in zip(batch, results, strict=True):
             match result.error:
+                case None:
+                    pass
                 case Fenced() as error:
                     raise error
                 case Unavailable():

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
-from berth_scheduler.framework import PodInfo
+from berth_scheduler.framework import Shape
 
 # The name under which the extenders' points are listed beside the plugins' scores.
 EXTENDERS = "Extenders"
@@ -40,23 +40,20 @@ class Records:
 
     def __init__(self) -> None:
         self._records: OrderedDict[str, Record] = OrderedDict()
-        self._tokens = float(_BURST)
-        self._filled_at = -np.inf
+        # When the bucket next has a token.
+        self._next_at = -np.inf
 
     def note(
-        self, framework: Framework, pod: PodInfo, node: str, now: float, external: ExtenderResult
+        self, framework: Framework, uid: str, pod: Shape, node: str, now: float, external: ExtenderResult
     ) -> None:
         """Call it after the choice, before the pod holds its room. Never raises."""
-        uid = pod.pod.metadata.uid
         self.forget(uid)
-        self._tokens = min(_BURST, self._tokens + max(0, now - self._filled_at) * _PER_SECOND)
-        self._filled_at = now
-        if self._tokens < 1:
+        if now < self._next_at:
             return
-        self._tokens -= 1
+        self._next_at = max(self._next_at, now - (_BURST - 1) / _PER_SECOND) + 1 / _PER_SECOND
         # A plugin that fails on being asked again costs the record, not the placement.
         with contextlib.suppress(Exception):
-            self._records[uid] = _record(framework, pod, node, external)
+            self._records[uid] = _record(framework, uid, pod, node, external)
         if len(self._records) > _KEPT:
             self._records.popitem(last=False)
 
@@ -67,12 +64,10 @@ class Records:
         return self._records.get(uid)
 
 
-def _record(framework: Framework, pod: PodInfo, node: str, external: ExtenderResult) -> Record:
+def _record(framework: Framework, uid: str, pod: Shape, node: str, external: ExtenderResult) -> Record:
     nodes = framework.nodes
     totals = framework.chosen_by
-    totals = np.array(
-        framework.totals(pod.shape, pod.pod.metadata.uid, external) if totals is None else totals
-    )
+    totals = np.array(framework.totals(pod, uid, external) if totals is None else totals)
     feasible = (totals > -np.inf).nonzero()[0]
     rows = [nodes.row_of(node)]
     for _ in range(min(_TOP, len(feasible)) - 1):
@@ -80,7 +75,7 @@ def _record(framework: Framework, pod: PodInfo, node: str, external: ExtenderRes
         rows.append(int(totals.argmax()))
     top = np.array(rows, np.intp)
     names = tuple([nodes.infos[row].name for row in top])
-    scores = framework.scores(pod.shape, feasible, top)
+    scores = framework.scores(pod, feasible, top)
     if external.scores:
         scores[EXTENDERS] = [external.scores.get(name, 0) for name in names]
     table = np.array([*scores.values()], float).reshape(len(scores), len(names))

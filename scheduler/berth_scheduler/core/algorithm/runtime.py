@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
-from operator import add
+from operator import add, ior
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -254,9 +254,9 @@ class Framework:
         if self._seed is not None:
             # Seeded from the table alone, so that a new leader, or a plan, breaks the tie the same way.
             self._random.seed(self._seed + (self.nodes.pod_count << 32))
-        draw = self._random.random
+        draw, count = self._random.random, len(rows)
         for _ in range(_BLIND_DRAWS):
-            row: int = rows.item(int(draw() * len(rows)))
+            row: int = rows.item(int(draw() * count))
             if totals.item(row) == top:
                 return row
         best = (totals == top).take(rows).nonzero()[0]
@@ -326,8 +326,10 @@ class Framework:
 
     def _evaluate(self, stage: Stage, rows: Rows) -> Scores:
         nodes = self.nodes
-        ruled_out: Mask = ~nodes.present[rows]
-        total: Scores = 0.0 if isinstance(rows, int) else np.zeros(len(ruled_out))
+        # On a lone row, Python's `not` and `or` take a tenth of the time of NumPy's.
+        is_lone = isinstance(rows, int)
+        ruled_out: Mask = not nodes.present[rows] if is_lone else ~nodes.present[rows]
+        total: Scores = 0.0 if is_lone else np.zeros(len(ruled_out))
         plugin: Any
         watch = self.stopwatch
         if timed := watch.running:
@@ -335,7 +337,7 @@ class Framework:
         try:
             for plugin, need in stage.filters:
                 for mask in plugin.filter(need, nodes, rows).values():
-                    ruled_out |= mask
+                    ruled_out = (ruled_out or bool(mask)) if is_lone else ior(ruled_out, mask)
                 if timed:
                     watch.lap(plugin, "Filter")
             for plugin, need, weight in stage.scorers:
@@ -345,7 +347,7 @@ class Framework:
                     watch.lap(plugin, "Score")
         except Exception as error:
             raise PluginError(plugin, error) from error
-        if isinstance(rows, int):
+        if is_lone:
             return -np.inf if ruled_out else total
         total[ruled_out] = -np.inf
         return total

@@ -137,7 +137,7 @@ class Gangs:
             if len(trial.nodes) <= _RECORDED:
                 # A pod that goes to its nominated node was not scored.
                 framework.chosen_by = None
-                self._records.note(framework, entry.info, node, now, external)
+                self._records.note(framework, entry.uid, entry.info.shape, node, now, external)
             if not self._reservations.make(entry, framework.profile, node, now):
                 raise Rejected("a permit plugin would have a pod wait, and a gang holds nothing meanwhile")
 

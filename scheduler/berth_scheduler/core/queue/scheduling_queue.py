@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 
 from berth_scheduler.core.queue.entries import Heap, QueuedPod, Rank
 from berth_scheduler.core.queue.unschedulable import EquivalenceClass, Needs, RequestTable
@@ -25,6 +26,12 @@ LONGEST_REST = 1.0
 def backoff(errors: int) -> float:
     """The pause after an error that follows this many others."""
     return min(FIRST_BACKOFF * 2.0 ** min(errors, 16), LONGEST_BACKOFF)
+
+
+@lru_cache(256)
+def _shared(rank: Rank) -> Rank:
+    """One object for equal ranks, which a heap then compares by identity alone."""
+    return rank
 
 
 class Queue:
@@ -84,6 +91,7 @@ class Queue:
     def rerank(self, entry: QueuedPod, rank: Rank) -> None:
         if rank == entry.rank:
             return
+        rank = _shared(rank)
         if group := self._class_of.get(entry.uid):
             line = self._leave_line(group)
             group.members.discard(entry.uid)
