@@ -241,3 +241,15 @@ def test_the_same_pods_get_the_same_nodes_as_if_every_waiting_pod_were_tried(his
             running.append(bound(made[name], where))
             put(scheduler, running[-1])
             put(plain, running[-1])
+
+
+def test_a_preemptor_whose_victim_has_gone_is_not_overtaken_by_pods_that_have_yet_to_preempt():
+    lows = [pod(f"low-{at}", cpu=4, node_name=f"n{at:03}") for at in range(COUNT)]
+    highs = [pod(f"high-{at}", cpu=4, priority=10) for at in range(COUNT)]
+    scheduler = scheduler_of(*(node(f"n{at:03}") for at in range(COUNT)), *lows, *highs)
+    for _ in range(COUNT // 2):
+        assert scheduler.decide(0).node is None
+    where = scheduler.cache.nodes.nominations.node_of("high-50")
+    delete(scheduler, next(each for each in lows if each.spec.node_name == where))
+    decision = scheduler.decide(0)
+    assert (decision.pod.metadata.name, decision.node) == ("high-50", where)

@@ -82,6 +82,7 @@ class SchedulingCycle:
             if deleted or objects.is_finished(obj):
                 self._dequeue(obj, now)
                 self.cache.release(obj.metadata.uid)
+                self.queue.promote_lone(self.cache.nodes.nominations.by_node.get(obj.spec.node_name, ()))
                 if deleted:
                     self.records.forget(obj.metadata.uid)
             elif node := obj.spec.node_name:

@@ -40,17 +40,18 @@ class Records:
 
     def __init__(self) -> None:
         self._records: OrderedDict[str, Record] = OrderedDict()
-        # When the bucket next has a token.
-        self._next_at = -np.inf
+        self._tokens = float(_BURST)
+        self._filled_at = -np.inf
 
     def note(
         self, framework: Framework, uid: str, pod: Shape, node: str, now: float, external: ExtenderResult
     ) -> None:
         """Call it after the choice, before the pod holds its room. Never raises."""
         self.forget(uid)
-        if now < self._next_at:
+        tokens = min(_BURST, self._tokens + (now - self._filled_at) * _PER_SECOND)
+        if tokens < 1:
             return
-        self._next_at = max(self._next_at, now - (_BURST - 1) / _PER_SECOND) + 1 / _PER_SECOND
+        self._tokens, self._filled_at = tokens - 1, now
         # A plugin that fails on being asked again costs the record, not the placement.
         with contextlib.suppress(Exception):
             self._records[uid] = _record(framework, uid, pod, node, external)

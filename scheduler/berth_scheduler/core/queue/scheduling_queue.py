@@ -115,8 +115,10 @@ class Queue:
             for group in self._next_round:
                 self._enter_line(group, self._round)
             self._next_round = {}
-        if not self._class_of:
-            return self._ready.pop()
+        if not self._round:
+            if (entry := self._ready.pop()) and entry.uid in self._class_of:
+                self.take_out(entry.uid)
+            return entry
         new, retry = self._ready.first(), self._round.first()
         if new and retry and retry.order < new.order:
             may_overtake = self._failures >= MANY_FAILURES and self._overtakers < _NEW_PER_RETRY
@@ -154,6 +156,11 @@ class Queue:
         for group in groups:
             self._detach(group)
             self._enter_line(group, self._ready)
+
+    def promote_lone(self, uids: Iterable[str]) -> None:
+        """For pods whose nominated node has more room, so will likely fit. A gang's trial costs too much."""
+        groups = filter(None, map(self._class_of.get, uids))
+        self.promote([each for each in groups if each.wakes_on is None and len(each.members) == 1])
 
     def back_off(self, entry: QueuedPod, now: float) -> None:
         """Have an entry, wherever it is, tried after a pause that grows with each error."""

@@ -85,13 +85,12 @@ class Search:
 
 
 def _rising(lines: Matrix, possible: Mask, rows: NDArray[np.intp]) -> Iterator[int]:
-    """The places in `rows` of the possible lines, in their order as tuples. The first is cheap to find."""
-    if not np.count_nonzero(possible):
-        return
+    """The places in `rows` of the possible lines, in their order as tuples. The least are cheap to find."""
     least = possible.copy()
     for column in lines.T:
-        values = np.where(least, column, np.inf)
-        least &= values == values[values.argmin()]
-    yield int(least.take(rows).argmax())
-    places = possible.take(rows).nonzero()[0]
-    yield from places[np.lexsort(lines[rows[places]].T[::-1])[1:]].tolist()
+        if column.item(column.argmin()) != column.item(column.argmax()):
+            values = np.where(least, column, np.inf)
+            least &= values == values.item(values.argmin())
+    yield from map(int, least.take(rows).nonzero()[0])
+    places = (possible & ~least).take(rows).nonzero()[0]
+    yield from places[np.lexsort(lines[rows[places]].T[::-1])].tolist()
