@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
-from operator import add, ior
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -337,7 +337,10 @@ class Framework:
         try:
             for plugin, need in stage.filters:
                 for mask in plugin.filter(need, nodes, rows).values():
-                    ruled_out = (ruled_out or bool(mask)) if is_lone else ior(ruled_out, mask)
+                    if is_lone:
+                        ruled_out = ruled_out or bool(mask)
+                    else:
+                        ruled_out |= mask
                 if timed:
                     watch.lap(plugin, "Filter")
             for plugin, need, weight in stage.scorers:
