@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 
-.PHONY: up down test test-fast test-long test-machines lint fuzz drills bench bench-scale replay protos
+.PHONY: up down test test-fast test-long test-machines lint fuzz drills bench bench-growth bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -59,6 +59,9 @@ drills: .venv/installed
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks --chart docs/performance.svg
+
+bench-growth: .venv/installed-dev
+	$(BIN)/python -m benchmarks.growth
 
 bench-scale: .venv/installed-dev
 	$(BIN)/python -m benchmarks.core

@@ -1,0 +1,1 @@
+"""Grows every list and map of the API, and checks that cost grows no faster: see docs/performance.md."""
