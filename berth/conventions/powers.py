@@ -1,4 +1,4 @@
-"""Host powers: the settings that give a pod access to its node."""
+"""The settings that give a pod access to its node (host powers), or a hold on other namespaces' pods."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -40,7 +40,37 @@ def has_more(earlier: api.PodTemplateSpec, present: api.PodTemplateSpec) -> bool
 
     RBAC checked only the present template, so no new pod may be made from such an earlier one.
     """
-    return not of_template(earlier).keys() <= of_template(present).keys()
+    return not (
+        of_template(earlier).keys() <= of_template(present).keys()
+        and _has_system_priority(earlier.spec) <= _has_system_priority(present.spec)
+        and _repelled(earlier.spec).keys() <= _repelled(present.spec).keys()
+    )
+
+
+def over_scheduling(spec: api.PodSpec, namespace: str, at: str = "spec") -> dict[str, str]:
+    """The scheduling powers of a pod in this namespace, each with a field that asks for it."""
+    found = {"systemPriority": f"{at}.priorityClassName"} if _has_system_priority(spec) else {}
+    for other, path in _repelled(spec).items():
+        if other != namespace:
+            return found | {"crossNamespaceAntiAffinity": f"{at}.affinity.podAntiAffinity.{path}"}
+    return found
+
+
+def _has_system_priority(spec: api.PodSpec) -> bool:
+    return spec.priority_class_name.startswith("system-")
+
+
+def _repelled(spec: api.PodSpec) -> dict[str | None, str]:
+    """The namespaces that required anti-affinity names, each with a path. None stands for a selector."""
+    found: dict[str | None, str] = {}
+    if spec.HasField("affinity"):
+        terms = spec.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution
+        for index, term in enumerate(terms):
+            path = f"requiredDuringSchedulingIgnoredDuringExecution[{index}]"
+            found |= dict.fromkeys(term.namespaces, f"{path}.namespaces")
+            if term.HasField("namespace_selector"):
+                found[None] = f"{path}.namespaceSelector"
+    return found
 
 
 def containers(spec: api.PodSpec) -> Iterator[tuple[str, Any]]:

@@ -40,3 +40,15 @@ class Action(NamedTuple):
         scope = f'in the namespace "{self.namespace[:253]}"' if self.namespace else "at the cluster scope"
         cannot = f'cannot {self.verb} resource "{self.resource}" in API group "{self.group}" {scope}'
         return Forbidden(f'{what} is forbidden: User "{user}" {why or cannot}')
+
+
+class Powers(NamedTuple):
+    """Rights that a pod's settings can ask for. Each is the verb `use` on one name of the resource."""
+
+    noun: str
+    resource: str
+    # The built-in ClusterRole that has them all.
+    role: str
+
+    def action(self, power: str, namespace: str) -> Action:
+        return Action("use", BERTH, self.resource, namespace, power)

@@ -6,13 +6,9 @@ from berth import api
 from berth.conventions import powers, revisions, volumes
 from berth.errors import Invalid
 from berth.machinery.kinds import WORKLOADS, Object
-from berth_apiserver.access.actions import BERTH, Action
+from berth_apiserver.access.actions import Powers
 
-VERB, RESOURCE = "use", "hostpowers"
-
-
-def action(power: str, namespace: str) -> Action:
-    return Action(VERB, BERTH, RESOURCE, namespace, power)
+POWERS = Powers("host power", "hostpowers", "host-access")
 
 
 def asked_by_write(new: Object, old: Object) -> dict[str, str]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from berth import api
 from berth.conventions import identities
+from berth.errors import Invalid
 from berth.machinery import selectors
 from berth.machinery.kinds import Object
 from berth_apiserver.access import users
@@ -17,6 +18,11 @@ from berth_apiserver.store.layout import Name
 Role: TypeAlias = api.Role | api.ClusterRole
 Binding: TypeAlias = api.RoleBinding | api.ClusterRoleBinding
 _Subject: TypeAlias = tuple[str, str]
+
+# How much of a user's Roles in one namespace is listed, or searched for what the user may grant.
+MAX_ROLE_RULES, MAX_ROLE_WORDS = 2000, 100_000
+# How many cases are told apart in checking that a user holds all of a role.
+MAX_COMBINATIONS = 200_000
 
 
 class Rule(NamedTuple):
@@ -40,27 +46,8 @@ class Rule(NamedTuple):
     def has_verb(self, verb: str) -> bool:
         return verb in self.verbs or "*" in self.verbs
 
-    def has_group(self, group: str) -> bool:
-        return group in self.groups or "*" in self.groups
-
-    def has_resource(self, resource: str) -> bool:
-        part = resource.partition("/")[2]
-        return not self.resources.isdisjoint((resource, "*", f"*/{part}" if part else "*"))
-
-    def has_name(self, name: str) -> bool:
-        """An empty name means all objects, which a rule with resourceNames does not allow."""
-        return not self.names or (bool(name) and name in self.names)
-
     def has_url(self, url: str) -> bool:
         return any(url == each or (each[-1:] == "*" and url.startswith(each[:-1])) for each in self.urls)
-
-    def allows(self, action: Action) -> bool:
-        return (
-            self.has_resource(action.resource)
-            and self.has_verb(action.verb)
-            and self.has_group(action.group)
-            and self.has_name(action.name)
-        )
 
 
 _ANY = frozenset("*")
@@ -72,46 +59,108 @@ def role_name(binding: Binding) -> Name:
     return binding.metadata.namespace if binding.role_ref.kind == "Role" else "", binding.role_ref.name
 
 
+class RuleIndex:
+    """Rules by the words in them, so that a thousand are asked as quickly as one.
+
+    A set of rules is a number, with one bit for each.
+    """
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = [*dict.fromkeys(rules)]
+        self._verbs: dict[str, int] = {}
+        self._groups: dict[str, int] = {}
+        self._resources: dict[str, int] = {}
+        self._names: dict[str, int] = {}
+        self._any_name = 0
+        indexes = self._verbs, self._groups, self._resources, self._names
+        for at, rule in enumerate(self.rules):
+            bit = 1 << at
+            self._any_name |= 0 if rule.names else bit
+            for index, words in zip(indexes, rule, strict=False):
+                for word in words:
+                    index[word] = index[word] | bit if word in index else bit
+
+    def with_verb(self, verb: str) -> int:
+        return self._verbs.get(verb, 0) | self._verbs.get("*", 0)
+
+    def with_group(self, group: str) -> int:
+        return self._groups.get(group, 0) | self._groups.get("*", 0)
+
+    def with_resource(self, resource: str) -> int:
+        found = self._resources.get(resource, 0) | self._resources.get("*", 0)
+        part = resource.partition("/")[2]
+        return found | self._resources.get(f"*/{part}", 0) if part else found
+
+    def with_name(self, name: str) -> int:
+        """An empty name means all objects, which a rule with resourceNames does not allow."""
+        return self._any_name | (self._names.get(name, 0) if name else 0)
+
+    def with_url(self, url: str) -> int:
+        return sum(rule.has_url(url) << at for at, rule in enumerate(self.rules) if rule.urls)
+
+    def allows(self, action: Action) -> bool:
+        found = self.with_resource(action.resource)
+        return bool(
+            found
+            and found
+            & self.with_verb(action.verb)
+            & self.with_group(action.group)
+            & self.with_name(action.name)
+        )
+
+
 class Policy:
+    """A decision reads only the bindings of the cluster and of its own namespace."""
+
     def __init__(self) -> None:
-        self._roles: dict[Name, Role] = {}
-        # The role that each binding gives each subject.
-        self._bound: dict[_Subject, dict[Name, Name]] = {}
-        # Caches, cleared by any change: a role's rules, and a subject's rules by namespace ("" for all).
-        self._of_role: dict[Name, list[Rule]] = {}
-        self._of_subject: dict[_Subject, dict[str, list[Rule]]] = {}
+        self._roles: dict[Name, RuleIndex] = {}
+        self._cluster_roles: dict[str, api.ClusterRole] = {}
+        # With what they aggregate. It is cleared when any ClusterRole changes.
+        self._aggregated: dict[str, RuleIndex] = {}
+        # By subject and namespace ("" for all): how many bindings give each role.
+        self._bound: dict[tuple[_Subject, str], dict[Name, int]] = {}
 
     def add(self, obj: Object) -> None:
-        name = self._changing(obj)
-        if isinstance(obj, Role):
-            self._roles[name] = obj
+        meta = obj.metadata
+        if isinstance(obj, api.Role):
+            self._roles[meta.namespace, meta.name] = RuleIndex(map(Rule.of, obj.rules))
+        elif isinstance(obj, api.ClusterRole):
+            self._cluster_roles[meta.name] = obj
+            self._aggregated.clear()
         else:
-            for subject in _subjects(obj):
-                self._bound.setdefault(subject, {})[name] = role_name(obj)
+            self._count(obj, 1)
 
     def remove(self, obj: Object) -> None:
-        name = self._changing(obj)
-        if isinstance(obj, Role):
-            del self._roles[name]
+        meta = obj.metadata
+        if isinstance(obj, api.Role):
+            del self._roles[meta.namespace, meta.name]
+        elif isinstance(obj, api.ClusterRole):
+            del self._cluster_roles[meta.name]
+            self._aggregated.clear()
         else:
-            for subject in {*_subjects(obj)}:
-                del self._bound[subject][name]
-                if not self._bound[subject]:
-                    del self._bound[subject]
+            self._count(obj, -1)
 
     def allows(self, user: User, action: Action) -> bool:
-        return any(rule.allows(action) for rule in self.rules(user, action.namespace))
+        return identities.MASTERS in user.groups or any(
+            self._index(role).allows(action) for role in self._roles_of(user, action.namespace)
+        )
 
     def rules(self, user: User, namespace: str) -> Iterator[Rule]:
-        """All that the user holds in a namespace, or with none across the cluster."""
+        """What the user holds in a namespace, or with none across the cluster.
+
+        A namespace's admin can make any number of Roles, so of those only the first are read.
+        """
         if identities.MASTERS in user.groups:
             yield from EVERYTHING
             return
-        for subject in (("User", user.name), *(("Group", group) for group in user.groups)):
-            if subject in self._bound:
-                granted = self._granted(subject)
-                for scope in ("", namespace) if namespace else ("",):
-                    yield from granted.get(scope, ())
+        rules_left, words_left = MAX_ROLE_RULES, MAX_ROLE_WORDS
+        for role in sorted({*self._roles_of(user, namespace)}):
+            for rule in self._index(role).rules:
+                if role[0]:
+                    rules_left, words_left = rules_left - 1, words_left - sum(map(len, rule))
+                    if rules_left < 0 or words_left < 0:
+                        return
+                yield rule
 
     def rules_of(self, role: Role) -> list[Rule]:
         """Its own, and those of the ClusterRoles that it is aggregated from, however indirectly."""
@@ -122,25 +171,39 @@ class Policy:
                 continue
             for each in whole.aggregation_rule.cluster_role_selectors:
                 selector = selectors.from_message(each)
-                for (namespace, name), part in self._roles.items():
-                    if not (namespace or name in parts) and selectors.matches(selector, part.metadata.labels):
+                for name, part in self._cluster_roles.items():
+                    if name not in parts and selectors.matches(selector, part.metadata.labels):
                         parts[name] = part
                         unseen.append(part)
         return [*dict.fromkeys(Rule.of(rule) for part in parts.values() for rule in part.rules)]
 
-    def _granted(self, subject: _Subject) -> dict[str, list[Rule]]:
-        if (granted := self._of_subject.get(subject)) is None:
-            granted = self._of_subject[subject] = {}
-            for namespace, role in sorted({(at[0], role) for at, role in self._bound[subject].items()}):
-                if role not in self._of_role:
-                    self._of_role[role] = self.rules_of(self._roles[role]) if role in self._roles else []
-                granted.setdefault(namespace, []).extend(self._of_role[role])
-        return granted
+    def _roles_of(self, user: User, namespace: str) -> Iterator[Name]:
+        """The cluster's bindings come first, so that no namespace can slow down those whom they allow."""
+        for scope in ("", namespace) if namespace else ("",):
+            yield from self._bound.get((("User", user.name), scope), ())
+            for group in user.groups:
+                yield from self._bound.get((("Group", group), scope), ())
 
-    def _changing(self, obj: Object) -> Name:
-        self._of_role.clear()
-        self._of_subject.clear()
-        return obj.metadata.namespace, obj.metadata.name
+    def _index(self, role: Name) -> RuleIndex:
+        namespace, name = role
+        if namespace or name not in self._cluster_roles:
+            return self._roles.get(role, _NO_RULES)
+        if name not in self._aggregated:
+            self._aggregated[name] = RuleIndex(self.rules_of(self._cluster_roles[name]))
+        return self._aggregated[name]
+
+    def _count(self, binding: Binding, change: int) -> None:
+        role, namespace = role_name(binding), binding.metadata.namespace
+        for subject in _subjects(binding):
+            given = self._bound.setdefault((subject, namespace), {})
+            given[role] = given.get(role, 0) + change
+            if not given[role]:
+                del given[role]
+            if not given:
+                del self._bound[subject, namespace]
+
+
+_NO_RULES = RuleIndex(())
 
 
 def _subjects(binding: Binding) -> Iterator[_Subject]:
@@ -151,35 +214,35 @@ def _subjects(binding: Binding) -> Iterator[_Subject]:
             yield subject.kind, subject.name
 
 
-def first_not_held(wanted: Iterable[Rule], held: Sequence[Rule]) -> str | None:
-    """Something that the wanted rules allow and the held ones don't, in words."""
+def first_not_held(wanted: Iterable[Rule], held: Iterable[Rule]) -> str | None:
+    """Something that the wanted rules allow and the held ones don't, in words. Raises Invalid."""
+    index, room = RuleIndex(held), MAX_COMBINATIONS
+
+    def gap(*dimensions: tuple[frozenset[str], Callable[[str], int]]) -> tuple[str, ...] | None:
+        """A combination of one value from each dimension that no one rule has.
+
+        Values that match the same set of rules are checked once, so long lists are not multiplied out.
+        """
+        nonlocal room
+        examples: dict[int, tuple[str, ...]] = {-1: ()}
+        for values, rules_with in dimensions:
+            alike = {rules_with(value): value for value in sorted(values)}
+            if (room := room - len(examples) * len(alike)) < 0:
+                why = f"may combine verbs, groups, resources and names in at most {MAX_COMBINATIONS} ways"
+                raise Invalid.at("rules", f"{why}: split the role")
+            examples = {a & b: (*start, value) for a, start in examples.items() for b, value in alike.items()}
+        return examples.get(0)
+
     for rule in wanted:
-        if gap := rule.urls and _gap(held, (rule.verbs, Rule.has_verb), (rule.urls, Rule.has_url)):
-            return f"{gap[0][:63]} on {gap[1][:253]}"
-        if gap := _gap(
-            held,
-            (rule.verbs, Rule.has_verb),
-            (rule.groups, Rule.has_group),
-            (rule.resources, Rule.has_resource),
-            (rule.names or frozenset([""]), Rule.has_name),
+        if found := rule.urls and gap((rule.verbs, index.with_verb), (rule.urls, index.with_url)):
+            return f"{found[0][:63]} on {found[1][:253]}"
+        if found := gap(
+            (rule.verbs, index.with_verb),
+            (rule.groups, index.with_group),
+            (rule.resources, index.with_resource),
+            (rule.names or frozenset([""]), index.with_name),
         ):
-            verb, group, resource, name = (word[:253] for word in gap)
+            verb, group, resource, name = (word[:253] for word in found)
             named = f' named "{name}"' if name else ""
             return f'{verb} on "{resource}"{named} in API group "{group}"'
     return None
-
-
-def _gap(
-    held: Sequence[Rule], *dimensions: tuple[frozenset[str], Callable[[Rule, str], bool]]
-) -> tuple[str, ...] | None:
-    """A combination of one value from each dimension that no one rule has.
-
-    Values that match the same set of rules are checked once, so long lists are not multiplied out.
-    """
-    examples: dict[int, tuple[str, ...]] = {-1: ()}
-    for values, has in dimensions:
-        alike = {
-            sum(has(rule, value) << at for at, rule in enumerate(held)): value for value in sorted(values)
-        }
-        examples = {a & b: (*start, value) for a, start in examples.items() for b, value in alike.items()}
-    return examples.get(0)

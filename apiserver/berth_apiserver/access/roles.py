@@ -7,9 +7,10 @@ from berth import api
 from berth.conventions import identities
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
-from berth_apiserver.access import host_power, rbac
+from berth_apiserver.access import host_power, rbac, scheduling_power
 from berth_apiserver.access.actions import BERTH, METRICS, RBAC
 
+_POWERS = (host_power.POWERS, scheduling_power.POWERS)
 _READ = "get list watch"
 _WRITE = "create delete deletecollection patch update"
 _WORKLOADS = "deployments replicasets statefulsets daemonsets jobs"
@@ -77,7 +78,7 @@ def _for_people() -> list[Object]:
         view,
         edit,
         _open_role("admin", "", _allow(f"{_READ} {_WRITE}", "roles rolebindings")),
-        _role("host-access", _allow(host_power.VERB, host_power.RESOURCE, group=BERTH)),
+        *(_role(each.role, _allow("use", each.resource, group=BERTH)) for each in _POWERS),
         *_bound(_role("cluster-admin", map(rbac.Rule.message, rbac.EVERYTHING)), "Group", identities.MASTERS),
     ]
 
@@ -103,8 +104,8 @@ def _for_services() -> list[Object]:
         _allow("create", "serviceaccounts events"),
         _allow("update", _parts(reported, "status")),
         _allow("update", "leases", "controller"),
-        # Whoever wrote the workload has been checked for this.
-        _allow(host_power.VERB, host_power.RESOURCE, group=BERTH),
+        # Whoever wrote the workload has been checked for these.
+        *(_allow("use", each.resource, group=BERTH) for each in _POWERS),
     )
     # `node_authorizer` allows what belongs to one node, since no role can say "its own".
     node = _role("system:node", _allow(_READ, "services endpointslices"), _allow("get", "storageclasses"))

@@ -8,8 +8,8 @@ from berth import api
 from berth.conventions import identities
 from berth.errors import Expired, Forbidden
 from berth.machinery.kinds import Object
-from berth_apiserver.access import host_power, node_restriction, rbac
-from berth_apiserver.access.actions import Action
+from berth_apiserver.access import host_power, node_restriction, rbac, scheduling_power
+from berth_apiserver.access.actions import Action, Powers
 from berth_apiserver.access.node_authorizer import Agent
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
@@ -28,7 +28,8 @@ class Authorizer:
         self.agent = Agent.of(user)
         self._is_master = identities.MASTERS in user.groups
         # The actions that `require` allowed: by a role, and to an agent because its pods use the object.
-        self._by_role: set[Action] = set()
+        # The former are grouped by all but their name and node, since one rule often allows a whole group.
+        self._by_role: dict[tuple[str, str, str, str], set[Action]] = {}
         self._while_used: set[Action] = set()
         self._generation = registry.generation
         # Whether a role allows a kind of write on any object of a namespace.
@@ -55,7 +56,7 @@ class Authorizer:
         if self._is_master or (self.agent and self.agent.may_always(action)):
             return
         if self._registry.policy.allows(self.user, action):
-            self._by_role.add(action)
+            self._by_role.setdefault(action[:4], set()).add(action)
         elif self.agent and self.agent.may_read_while_used(action, self._registry.cache):
             self._while_used.add(action)
         else:
@@ -68,8 +69,10 @@ class Authorizer:
         registry.credentials.confirm(self.user, time.time())
         doubtful, self._while_used = self._while_used, set()
         if self._generation != registry.generation:
-            doubtful |= self._by_role
-            self._by_role, self._namespace_wide, self._generation = set(), {}, registry.generation
+            for group in [*self._by_role]:
+                if not registry.policy.allows(self.user, Action(*group)):
+                    doubtful |= self._by_role.pop(group)
+            self._namespace_wide, self._generation = {}, registry.generation
         for action in doubtful:
             self.require(action)
 
@@ -83,13 +86,13 @@ class Authorizer:
         if self._while_used:
             self.confirm()
 
-    def require_powers(self, powers: dict[str, str], action: Action) -> None:
+    def require_powers(self, powers: dict[str, str], action: Action, of: Powers = host_power.POWERS) -> None:
         """`powers` are from `conventions.powers`, and `action` is what is refused without them."""
         for power, field in powers.items():
             try:
-                self.require(host_power.action(power, action.namespace))
+                self.require(of.action(power, action.namespace))
             except Forbidden:
-                why = f'lacks the host power "{power}", which {field} asks for (see the role "host-access")'
+                why = f'lacks the {of.noun} "{power}", which {field} asks for (see the role "{of.role}")'
                 raise action.refusal(self.user.name, why) from None
 
     def authorize_attempt(self, step: Step, old: Object) -> bool:
@@ -127,8 +130,12 @@ class Authorizer:
         elif isinstance(new, api.Namespace):
             why = self._loosens_pod_security(action, new, old)
         else:
-            if not self._has_all_powers(action.namespace):
+            if not self._has_all(host_power.POWERS, action.namespace):
                 self.require_powers(host_power.asked_by_write(new, old), action)
+            if not self._has_all(scheduling_power.POWERS, action.namespace):
+                self.require_powers(
+                    scheduling_power.asked_by_write(new, old), action, scheduling_power.POWERS
+                )
             return
         if why:
             raise action.refusal(self.user.name, why)
@@ -140,10 +147,8 @@ class Authorizer:
             return f"cannot loosen PodSecurity {was}, which takes the right to {action.verb} it cluster-wide"
         return None
 
-    def _has_all_powers(self, namespace: str) -> bool:
-        """If so, the user's pods need no search for host powers. That speeds up the controller."""
-        if (key := (host_power.RESOURCE, namespace)) not in self._namespace_wide:
-            self._namespace_wide[key] = self._registry.policy.allows(
-                self.user, host_power.action("", namespace)
-            )
+    def _has_all(self, powers: Powers, namespace: str) -> bool:
+        """If so, the user's pods need no search for them. That speeds up the controller."""
+        if (key := (powers.resource, namespace)) not in self._namespace_wide:
+            self._namespace_wide[key] = self._registry.policy.allows(self.user, powers.action("", namespace))
         return self._namespace_wide[key]

@@ -36,7 +36,7 @@ def denial_reason(policy: Policy, user: User, new: Object, old: Object, view: Vi
         wanted = (rule for role in roles for rule in policy.rules_of(role))
     if policy.allows(user, exemption):
         return None
-    lacking = rbac.first_not_held(wanted, [*dict.fromkeys(policy.rules(user, namespace))])
+    lacking = rbac.first_not_held(wanted, policy.rules(user, namespace))
     return lacking and f"is attempting to grant RBAC permissions not currently held: {lacking}"
 
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import api
+from berth import Invalid, api
 from berth.conventions import revisions
 from berth_apiserver.access import host_power, rbac, users
 from berth_apiserver.access.actions import Action
 from berth_apiserver.access.node_authorizer import references
-from berth_apiserver.access.rbac import Policy, Rule
+from berth_apiserver.access.rbac import Policy, Rule, RuleIndex
 from berth_cli.commands.users import binding
 from tests.apiserver.access.people import rule
 from tests.manifests import message, pod
@@ -37,7 +37,7 @@ ALICE = users.named("alice", ["devs"])
     ],
 )
 def test_a_rule_matches_as_in_kubernetes(given_rule, action, allowed):
-    assert Rule.of(given_rule).allows(action) == allowed
+    assert RuleIndex([Rule.of(given_rule)]).allows(action) == allowed
 
 
 def cluster_role(name, *rules, labels=None, gathers=None):
@@ -138,8 +138,8 @@ def test_a_rule_is_held_exactly_if_all_that_it_allows_is(wanted, held):
         ("",),
         ("m", "n", ""),
     )
-    actions = [action for action in itertools.starmap(Action, every) if wanted.allows(action)]
-    is_held = all(any(each.allows(action) for each in held) for action in actions)
+    actions = [action for action in itertools.starmap(Action, every) if RuleIndex([wanted]).allows(action)]
+    is_held = all(any(RuleIndex([each]).allows(action) for each in held) for action in actions)
     assert (rbac.first_not_held([wanted], held) is None) == is_held
 
 
@@ -148,6 +148,40 @@ def test_a_vast_rule_is_judged_without_multiplying_it_out():
     wanted = Rule(words, words, words, words)
     assert rbac.first_not_held([wanted], [wanted]) is None
     assert rbac.first_not_held([wanted], [wanted._replace(verbs=words - {"7"})]).startswith("7 on")
+
+
+def test_a_role_that_multiplies_out_even_so_is_refused():
+    words, every = [str(n) for n in range(100)], frozenset("*")
+    held = [
+        Rule(*(frozenset([word]) if at == n else every for n in range(3)))
+        for at in range(3)
+        for word in words
+    ]
+    with pytest.raises(Invalid, match="at most 200000 ways"):
+        rbac.first_not_held([Rule(*[frozenset(words)] * 3)], held)
+
+
+def test_every_role_allows_but_only_the_first_are_listed():
+    policy = policy_of(cluster_role("reader", rule("get", "pods")), binding("alice", "reader", "a"))
+    for name in "xyz":
+        rules = [rule("get", "secrets", names=f"{name}{n}") for n in range(1000)]
+        bound = binding("alice", name, "a")
+        bound.role_ref.kind = "Role"
+        policy.add(api.Role(metadata={"namespace": "a", "name": name}, rules=rules))
+        policy.add(bound)
+    assert policy.allows(ALICE, Action("get", "", "secrets", "a", "z999"))
+    listed = [*policy.rules(ALICE, "a")]
+    assert (listed[0].resources, len(listed)) == ({"pods"}, 1 + rbac.MAX_ROLE_RULES)
+
+
+def test_a_role_stays_bound_until_its_last_binding_goes():
+    first, second = binding("alice", "reader", "a"), binding("alice", "reader", "a")
+    second.metadata.name = "second"
+    policy = policy_of(cluster_role("reader", rule("get", "pods")), first, second)
+    policy.remove(first)
+    assert readable(policy) == ["a"]
+    policy.remove(second)
+    assert readable(policy) == []
 
 
 @pytest.mark.parametrize(("wanted", "is_held"), [("/metrics/a", True), ("/metrics/*", True), ("/*", False)])

@@ -1,0 +1,36 @@
+"""Each way in which a pod can keep other namespaces' pods from running is an RBAC permission of its own."""
+
+from berth import api
+from berth.conventions import powers
+from berth.machinery.kinds import WORKLOADS, Object
+from berth_apiserver.access.actions import Powers
+
+POWERS = Powers("scheduling power", "schedulingpowers", "scheduling-access")
+
+
+def asked_by_write(new: Object, old: Object) -> dict[str, str]:
+    """The powers that a write needs, each with a field that asks for it.
+
+    Taking a power out of a workload needs none, unless it has an owner, which would make another that has it.
+    """
+    asked = (_of(old) if old and old.metadata.owner_references else {}) | _of(new)
+    if asked and old and new.spec == old.spec and not _may_multiply(new.metadata, old.metadata):
+        return {}
+    return asked
+
+
+def _may_multiply(new: api.ObjectMeta, old: api.ObjectMeta) -> bool:
+    """Whether pods could stay while their controller replaces them, as often as the change is made."""
+    return (
+        new.labels != old.labels
+        or new.owner_references != old.owner_references
+        or not {*new.finalizers} <= {*old.finalizers}
+    )
+
+
+def _of(obj: Object) -> dict[str, str]:
+    if isinstance(obj, api.Pod):
+        return powers.over_scheduling(obj.spec, obj.metadata.namespace)
+    if isinstance(obj, WORKLOADS):
+        return powers.over_scheduling(obj.spec.template.spec, obj.metadata.namespace, "spec.template.spec")
+    return {}
