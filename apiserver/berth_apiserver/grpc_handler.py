@@ -20,7 +20,7 @@ from berth.telemetry import traces
 from berth_apiserver import metrics
 from berth_apiserver.filters.authorizer import Authorizer
 from berth_apiserver.filters.chain import RECEIVE_SECONDS, Caller, FilterChain, RequestContext
-from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.flowcontrol import fairness, requests
 from berth_apiserver.flowcontrol.limits import Traffic
 from berth_apiserver.handlers.methods import Call
 
@@ -106,6 +106,7 @@ class Handler:
     def _parse(self, data: bytes, limit: int) -> Any:
         if len(data) > limit:
             raise Invalid(f"the message is too large: {len(data):,} bytes, and the limit is {limit:,}")
+        requests.check_items(self._method.input_type, data)
         try:
             return self._request.FromString(data)
         except DecodeError as error:

@@ -130,7 +130,9 @@ def _note(known: _Errors | None, error: Invalid | _Errors, step: str, owner: Des
 
 def _shown(key: object) -> str:
     """A user's key, fit for a path: printable, and no longer than the longest valid label key."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(key)[:317])
+    if (text := str(key)[:317]).isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 @cache

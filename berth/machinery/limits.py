@@ -11,6 +11,8 @@ from berth.machinery.schema import Descriptor
 DEFAULT_ITEMS = 1000
 # In all the lists and maps of one object together.
 OBJECT_ITEMS = 20_000
+# In all the selectors of one object, or in one selector of a list or watch.
+REQUIREMENTS = 500
 
 _POD_TERMS = tuple(
     f"{side}.{strength}DuringSchedulingIgnoredDuringExecution"
@@ -35,6 +37,7 @@ FIELDS: dict[str, int] = {
     "PodSpec.volumes": 256,
     "ServiceSpec.selector": 256,
     **dict.fromkeys(_VALUES, 5000),
+    "PodStatus.freePorts": 2000,
     "RoleBinding.subjects": 5000,
     "ClusterRoleBinding.subjects": 5000,
     "PodDisruptionBudgetStatus.disruptedPods": 5000,
@@ -59,7 +62,7 @@ TOTALS = (
     ),
     Total(
         "selector requirements",
-        500,
+        REQUIREMENTS,
         (
             *("LabelSelector.matchLabels", "LabelSelector.matchExpressions", "PodSpec.nodeSelector"),
             *("NodeSelectorTerm.matchExpressions", "NodeSelectorTerm.matchFields"),
@@ -72,6 +75,20 @@ TOTALS = (
         "resource requests and limits",
         1000,
         ("ResourceRequirements.requests", "ResourceRequirements.limits", "PodSpec.overhead"),
+    ),
+    Total(
+        "variables, mounts and files of volumes",
+        10_000,
+        (
+            *(
+                "Container.env",
+                "Container.envFrom",
+                "Container.volumeMounts",
+                "ProjectedVolumeSource.sources",
+            ),
+            *(f"{of}VolumeSource.items" for of in ("ConfigMap", "Secret", "DownwardAPI")),
+            *(f"{of}Projection.items" for of in ("ConfigMap", "Secret", "DownwardAPI")),
+        ),
     ),
     Total("container ports", 2000, ("Container.ports", "EphemeralContainerCommon.ports")),
 )

@@ -39,10 +39,15 @@ def parse(text: str) -> Fraction:
     return _split(text)[0]
 
 
-@lru_cache(maxsize=4096)
 def amount(resource: str, text: str) -> int:
     """The integer that Berth counts with: millicores for `cpu`, else whole units, rounded up."""
-    return min(math.ceil(parse(text or "0") * (1000 if resource == "cpu" else 1)), LARGEST)
+    return _scaled(text, 1000 if resource == "cpu" else 1)
+
+
+# Not cached by the resource's name, which may be of any length.
+@lru_cache(maxsize=4096)
+def _scaled(text: str, factor: int) -> int:
+    return min(math.ceil(parse(text or "0") * factor), LARGEST)
 
 
 @lru_cache(maxsize=4096)

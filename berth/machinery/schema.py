@@ -2,9 +2,10 @@
 
 import difflib
 import json
-from functools import cache, lru_cache
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from berth.machinery import scalars
 from berth.v1 import options_pb2
@@ -19,41 +20,42 @@ HEADER = {
 }
 
 
-class Member(NamedTuple):
+@dataclass(frozen=True)
+class Member:
     """A field as a manifest sees it. `via` names the inline field that holds it, if one does."""
 
     field: Any
     via: str = ""
 
-    @property
+    @cached_property
     def is_map(self) -> bool:
         return bool(self.field.message_type and self.field.message_type.GetOptions().map_entry)
 
-    @property
+    @cached_property
     def is_list(self) -> bool:
         return bool(self.field.is_repeated) and not self.is_map
 
-    @property
+    @cached_property
     def merges_items(self) -> bool:
         """Whether this is a list that a merge combines item by item, and does not replace."""
         return bool(self.option("merge_key") or self.option("merge_as_set"))
 
-    @property
+    @cached_property
     def item(self) -> Any:
         """The field that types one value: the field itself, or a map's value."""
         return self.field.message_type.fields_by_name["value"] if self.is_map else self.field
 
-    @property
+    @cached_property
     def message(self) -> Descriptor | None:
         """The type of one value, unless that is written as a scalar (as a Quantity or a Time is)."""
         return None if self.scalar else self.item.message_type
 
-    @property
+    @cached_property
     def scalar(self) -> scalars.Form | None:
         """How one value is written, unless it is a `message`."""
         return scalars.FORMS.get(self.item.message_type.name if self.item.message_type else self.item.type)
 
-    @property
+    @cached_property
     def description(self) -> str:
         """The field's comment in protos/, or else that of its type."""
         own = _comments().get(f"{self.field.containing_type.name}.{self.field.name}")

@@ -1,13 +1,40 @@
 """Label selectors, from text and from messages."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from berth import api
 from berth.errors import Invalid
+from berth.machinery import limits
 
 MAX_LENGTH = 16_384
+# Up to this many values, a search of a tuple is as quick as one of a set.
+_FEW = 16
+
+
+class _ManyValues(tuple[str, ...]):
+    """A tuple that is searched and hashed in constant time."""
+
+    @cached_property
+    def _members(self) -> frozenset[str]:
+        return frozenset(self)
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __contains__(self, value: object) -> bool:
+        return value in self._members
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+def _values(given: Iterable[str]) -> tuple[str, ...]:
+    values = sorted(given)
+    return tuple(values) if len(values) <= _FEW else _ManyValues(values)
 
 
 class Requirement(NamedTuple):
@@ -68,7 +95,7 @@ def from_labels(labels: Mapping[str, str]) -> Selector:
 def from_expressions(
     expressions: Iterable[api.LabelSelectorRequirement | api.NodeSelectorRequirement],
 ) -> Selector:
-    return tuple(Requirement(each.key, each.operator, tuple(sorted(each.values))) for each in expressions)
+    return tuple(Requirement(each.key, each.operator, _values(each.values)) for each in expressions)
 
 
 def from_message(selector: api.LabelSelector) -> Selector:
@@ -92,6 +119,11 @@ def check_length(text: str) -> None:
         raise Invalid(f"a selector may have at most {MAX_LENGTH} characters")
 
 
+def check_count(requirements: Sized) -> None:
+    if len(requirements) > limits.REQUIREMENTS:
+        raise Invalid(f"a selector may have at most {limits.REQUIREMENTS} requirements")
+
+
 def parse(text: str) -> Selector:
     """Read what `kubectl -l` takes: `app=web,tier in (a,b),!old`. Raises Invalid."""
     check_length(text)
@@ -108,7 +140,8 @@ def parse(text: str) -> Selector:
             found.append(Requirement(term["absent"], "DoesNotExist"))
         elif operator := term["sign"] or term["word"]:
             values = [term["value"]] if term["sign"] else map(str.strip, term["values"].split(","))
-            found.append(Requirement(term["key"], _OPERATORS[operator], tuple(sorted(values))))
+            found.append(Requirement(term["key"], _OPERATORS[operator], _values(values)))
         else:
             found.append(Requirement(term["key"], "Exists"))
+    check_count(found)
     return tuple(found)

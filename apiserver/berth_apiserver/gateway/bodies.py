@@ -10,12 +10,14 @@ from berth import api
 from berth.errors import Invalid
 from berth.machinery import codec
 from berth.machinery.kinds import Kind, Object
-from berth.machinery.schema import Member
 from berth.v1 import rest_pb2
 from berth_apiserver.gateway.status import Unsupported
+from berth_apiserver.rules import sizes
 
 M = TypeVar("M", bound=Message)
 JSON, PROTOBUF = "application/json", "application/vnd.kubernetes.protobuf"
+# For a body that is no object. It has room for a Binding with all the annotations that a pod may have.
+MAX_MESSAGE_BYTES = 300 << 10
 _MAGIC = b"k8s\0"
 _UNKNOWN = "unknown field"
 
@@ -33,10 +35,13 @@ class Body(NamedTuple):
             where = f": {error}" if isinstance(error, json.JSONDecodeError) else ""
             raise Invalid(f"the body is not valid JSON{where}") from None
 
-    def manifest(self, kind: Kind) -> Any:
-        if self._is_json():
-            return self.json()
-        obj = self._protobuf(kind.message, kind.name)
+    def manifest(self, kind: Kind, old: Object = None) -> Any:
+        """`old` is the object that it is to replace."""
+        given = self.json() if self._is_json() else self._unwrapped(kind.name)
+        sizes.screen(kind, [given], len(self.data), lambda _: old)
+        if not isinstance(given, bytes):
+            return given
+        obj = _parsed(kind.message, given)
         _clear_blank_times(obj)
         # Convert it to JSON, so that it gets the same checks, and an empty field counts as absent.
         return codec.to_manifest(obj)
@@ -45,7 +50,12 @@ class Body(NamedTuple):
         """For a body that is not a stored kind, such as a Scale. Unknown fields are ignored."""
         if not self.data:
             return of()
-        return part(of, self.json()) if self._is_json() else self._protobuf(of, of.DESCRIPTOR.name)
+        if len(self.data) > MAX_MESSAGE_BYTES:
+            why = (
+                f"the body is too large for a {of.DESCRIPTOR.name}: the limit is {MAX_MESSAGE_BYTES:,} bytes"
+            )
+            raise Unsupported(why, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        return part(of, self.json()) if self._is_json() else _parsed(of, self._unwrapped(of.DESCRIPTOR.name))
 
     def _is_json(self) -> bool:
         if self.media_type not in ("", JSON, PROTOBUF):
@@ -53,16 +63,24 @@ class Body(NamedTuple):
             raise Unsupported(why, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         return self.media_type != PROTOBUF
 
-    def _protobuf(self, of: type[M], kind: str) -> M:
-        try:
-            if not self.data.startswith(_MAGIC):
-                raise DecodeError
-            envelope = rest_pb2.Envelope.FromString(self.data[len(_MAGIC) :])
-            if envelope.type_meta.kind not in ("", kind):
-                raise Invalid(f'the body is a "{envelope.type_meta.kind[:63]}", and this path takes a {kind}')
-            return of.FromString(envelope.raw)
-        except DecodeError:
-            raise Invalid(f"the body is not a {kind} in Kubernetes' protobuf encoding") from None
+    def _unwrapped(self, kind: str) -> bytes:
+        if not self.data.startswith(_MAGIC):
+            raise _undecodable(kind)
+        envelope = _parsed(rest_pb2.Envelope, self.data[len(_MAGIC) :], kind)
+        if envelope.type_meta.kind not in ("", kind):
+            raise Invalid(f'the body is a "{envelope.type_meta.kind[:63]}", and this path takes a {kind}')
+        return envelope.raw
+
+
+def _parsed(of: type[M], data: bytes, kind: str = "") -> M:
+    try:
+        return of.FromString(data)
+    except DecodeError:
+        raise _undecodable(kind or of.DESCRIPTOR.name) from None
+
+
+def _undecodable(kind: str) -> Invalid:
+    return Invalid(f"the body is not a {kind} in Kubernetes' protobuf encoding")
 
 
 def part(of: type[M], value: Any) -> M:
@@ -110,7 +128,7 @@ def _clear_blank_times(message: Message) -> None:
     for field, value in message.ListFields():
         if isinstance(value, api.Time | api.MicroTime) and not value.ByteSize():
             message.ClearField(field.name)
-        elif field.message_type and not Member(field).is_map:
+        elif field.message_type and not field.message_type.GetOptions().map_entry:
             for item in value if field.is_repeated else (value,):
                 _clear_blank_times(item)
 

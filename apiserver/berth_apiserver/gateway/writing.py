@@ -22,6 +22,8 @@ from berth_apiserver.gateway.status import Unsupported
 from berth_apiserver.handlers.reads import Reads
 from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.merge import patches
+from berth_apiserver.merge.bounds import MAX_CHARACTERS
+from berth_apiserver.rules import sizes
 from berth_apiserver.writes.delete import DeleteCollectionItem
 from berth_apiserver.writes.save import Create, Edit, Save
 
@@ -50,8 +52,12 @@ class Writing:
             size = req.body.message(rest_pb2.Scale)
             _place(req, size.metadata, must_name=True)
             return await self._edit(req, partial(scale.applied, scale=size))
-        obj = _object(req, req.body.manifest(req.kind), must_name=True)
-        return await self._edit(req, lambda _: obj)
+
+        def change(old: Object) -> Object:
+            req.warnings.clear()
+            return _object(req, req.body.manifest(req.kind, old), must_name=True)
+
+        return await self._edit(req, change)
 
     async def patch(self, req: Request) -> Reply:
         media_type = req.body.media_type
@@ -70,7 +76,12 @@ class Writing:
         def change(old: Object) -> Object:
             req.warnings.clear()
             if req.route.subresource != "scale":
-                return _object(req, patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch))
+                screen = partial(sizes.screen, req.kind, stored=lambda _: old, name=req.route.name)
+                screen(patches.pieces(media_type, patch), len(req.body.data))
+                patched = patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch)
+                # A small patch can copy a list many times.
+                screen([patched], MAX_CHARACTERS)
+                return _object(req, patched)
             patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(old), patch)
             return scale.applied(old, bodies.part(rest_pb2.Scale, patched))
 

@@ -5,6 +5,7 @@ leave out zero values, and clients count on that.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from berth.errors import Invalid
@@ -42,6 +43,16 @@ def apply(live: Json, patch: Any, budget: Budget) -> Json:
     if not isinstance(holder.get(""), dict):
         raise _path_error([""], "the patch must leave an object")
     return holder[""]
+
+
+def pieces(patch: list[Any]) -> Iterator[Any]:
+    """A malformed operation is left for `apply` to refuse."""
+    for given in patch[:MAX_OPERATIONS]:
+        value = given.get("value") if isinstance(given, dict) else None
+        if isinstance(value, list | dict) and isinstance(path := given.get("path"), str):
+            for step in reversed(path.split("/", MAX_DEPTH)[1:]):
+                value = [value] if step == "-" or _INDEX.fullmatch(step) else {step: value}
+            yield value
 
 
 def _parsed(given: Any, title: str) -> _Operation:

@@ -1,5 +1,6 @@
 """The three kinds of patch that Kubernetes' clients send. No message quotes a value: it may be secret."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from berth.errors import Invalid
@@ -31,6 +32,14 @@ def apply(media_type: str, descriptor: Descriptor, live: Json, patch: Any) -> Js
     if media_type == _MERGE:
         return _merge_patch(live, patch)
     return StrategicPatch(budget).merge_object(descriptor, live, patch, None)
+
+
+def pieces(media_type: str, patch: Any) -> Iterator[Any]:
+    """The lists and objects that a patch brings, each where it would be in a manifest."""
+    if media_type != _JSON:
+        yield patch
+    elif isinstance(patch, list):
+        yield from json_patch.pieces(patch)
 
 
 def _merge_patch(live: Any, patch: Json) -> Json:

@@ -6,6 +6,7 @@ list items that share a merge key (a port over TCP and UDP, a repeated variable)
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from functools import cache
 from typing import Any
 
 from berth.machinery import schema
@@ -42,7 +43,7 @@ class _ThreeWay(Merge):
     def merge_object(self, descriptor: Descriptor | None, live: Json, wanted: Json, context: Any) -> Json:
         members = schema.members(descriptor) if descriptor else {}
         last = _with_copies(descriptor, _as(dict, context)) if descriptor else _as(dict, context)
-        displaced = _displaced(members, wanted)
+        displaced = _displaced(descriptor, wanted) if descriptor else ()
         kept = {name: value for name, value in live.items() if name in wanted or name not in displaced}
         for name in (last.keys() & kept.keys()) - wanted.keys():
             value, member = kept.pop(name), members.get(name)
@@ -74,10 +75,16 @@ def _with_copies(descriptor: Descriptor, last: Json) -> Json:
     return last | {target: _as(dict, last.get(target)) | _as(dict, last[source])}
 
 
-def _displaced(members: dict[str, Member], wanted: Json) -> list[str]:
+def _displaced(descriptor: Descriptor, wanted: Json) -> tuple[str, ...]:
     """The members that make way because the file picks another from their union."""
-    union = [name for name, member in members.items() if member.field.containing_type.name in _UNIONS]
-    return union if any(wanted.get(name) is not None for name in union) else []
+    union = _union(descriptor)
+    return union if union and any(wanted.get(name) is not None for name in union) else ()
+
+
+@cache
+def _union(descriptor: Descriptor) -> tuple[str, ...]:
+    members = schema.members(descriptor).items()
+    return tuple(name for name, member in members if member.field.containing_type.name in _UNIONS)
 
 
 def _by_identity(member: Member, items: Iterable[Any]) -> dict[Hashable, Any]:

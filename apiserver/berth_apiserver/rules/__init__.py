@@ -20,6 +20,7 @@ from berth_apiserver.rules import (  # noqa: F401 - importing a module declares 
     network,
     pods,
     priorities,
+    sizes,
     storage,
     taints,
     volumes,
@@ -40,6 +41,9 @@ def prepare_create(
     if kinds.of(obj).has_status and not isinstance(obj, api.Node):
         obj.status.Clear()
         obj.status.SetInParent()
+    # Only an object from a dump has a version here. A server has stored it, so it is taken at any size.
+    if not obj.metadata.resource_version:
+        sizes.check(obj)
     obj.metadata.generation = 1 if rules.generation else 0
     taints.fill(obj, None, obj.metadata.creation_timestamp.seconds, toleration_seconds)
     refuse(obj, _errors(obj, None, rules, priority_classes))
@@ -51,6 +55,7 @@ def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, 
     What creation added is put back, so the manifest that made `old` yields an object equal to it.
     """
     rules = _rules_for(obj)
+    sizes.check(obj, old)
     taints.fill(obj, old, now, DEFAULT_TOLERATION_SECONDS)
     refuse(obj, _errors(obj, old, rules, priority_classes))
     if any(part(obj) != part(old) for part in map(attrgetter, rules.generation)):
@@ -64,6 +69,7 @@ def check_metadata(obj: Object) -> None:
 
 def prepare_status(obj: Object, old: Object) -> None:
     """Default and check the status of `obj`, which is otherwise `old`."""
+    sizes.check_status(obj, old)
     refuse(obj, _rules_for(obj).status(obj, old))
 
 

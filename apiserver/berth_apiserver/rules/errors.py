@@ -60,6 +60,10 @@ def refuse(obj: Object, errors: Errors) -> None:
     """Raise Invalid if there is any fault. Checking stops once there are too many to show."""
     found = [FieldError(*error) for error in islice(errors, MAX_ERRORS + 1)]
     if found:
-        shown = list(dict.fromkeys(found[:MAX_ERRORS]))
-        text = "; ".join(map(str, shown)) + ("; and more" if len(found) > MAX_ERRORS else "")
-        raise Invalid(f"{obj.DESCRIPTOR.name} {quote(obj.metadata.name)} is invalid: {text}", shown)
+        raise invalid(obj.DESCRIPTOR.name, obj.metadata.name, found)
+
+
+def invalid(kind: str, name: str, found: list[FieldError]) -> Invalid:
+    shown = list(dict.fromkeys(found[:MAX_ERRORS]))
+    text = "; ".join(map(str, shown)) + ("; and more" if len(found) > MAX_ERRORS else "")
+    return Invalid(f"{kind} {quote(name)} is invalid: {text}", shown)

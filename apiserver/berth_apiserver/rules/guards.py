@@ -8,6 +8,7 @@ from typing import Any
 
 from berth import api
 from berth.conventions import placement, powers, security_profiles, services, volumes
+from berth.machinery import limits
 from berth.machinery.kinds import WORKLOADS, Object
 from berth_apiserver.rules import formats, pod_security
 from berth_apiserver.rules.errors import Errors, at, entry, quote, step, under
@@ -87,6 +88,9 @@ def _service(service: api.Service) -> Errors:
     ranges = services.annotated_source_ranges(service)
     if ranges and service.spec.type != "LoadBalancer":
         yield path, "is only for type LoadBalancer"
+    if len(ranges) > limits.DEFAULT_ITEMS:
+        yield path, f"may have at most {limits.DEFAULT_ITEMS} ranges, not {len(ranges)}"
+        return
     for text in ranges:
         yield from at(path, formats.cidr(text))
 

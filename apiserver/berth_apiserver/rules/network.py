@@ -204,8 +204,6 @@ def _update_service(service: api.Service, old: api.Service) -> Errors:
 fields(
     api.EndpointSlice,
     address_type=(REQUIRED, one_of("IPv4", "IPv6", "FQDN")),
-    endpoints=at_most(1000),
-    ports=at_most(20000),
 )
 fields(api.Endpoint, addresses=(REQUIRED, at_most(100)), hostname=dns_label, node_name=dns_subdomain)
 fields(

@@ -74,9 +74,12 @@ def _free_ports(names: list[str], spec: api.PodSpec) -> Errors:
         yield _FREE_PORTS, "is only for pods with runtimeClassName: process"
     if len(set(names)) < len(names):
         yield _FREE_PORTS, "names a port twice"
-    declared = [port for container in (*spec.containers, *spec.init_containers) for port in container.ports]
-    for name in names:
-        ports = [port for port in declared if name and port.name == name]
+    declared: dict[str, list[api.ContainerPort]] = {}
+    for container in (*spec.containers, *spec.init_containers):
+        for port in container.ports:
+            declared.setdefault(port.name, []).append(port)
+    for name in dict.fromkeys(names):
+        ports = declared.get(name, []) if name else []
         if len(ports) != 1:
             yield _FREE_PORTS, f"{quote(name)} must be the name of exactly one of the containers' ports"
         elif ports[0].protocol != "TCP" or ports[0].host_port:

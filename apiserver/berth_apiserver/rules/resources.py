@@ -114,6 +114,10 @@ def _requests_within_limits(resources: api.ResourceRequirements) -> Errors:
 
 def _containers_need(spec: api.PodSpec) -> dict[str, int]:
     """What the containers alone request at their peak, counted as `quantity.amount` does."""
+    containers = (*spec.containers, *spec.init_containers)
+    # A bad name is reported on its own too. It may be huge, and must not get into a cache.
+    if any(qualified_name(name) for container in containers for name in container.resources.requests):
+        return {}
     try:
         return placement.requests(
             api.PodSpec(containers=spec.containers, init_containers=spec.init_containers)

@@ -14,6 +14,7 @@ from berth.machinery import kinds, selectors
 from berth.machinery.kinds import Kind, Object
 from berth.machinery.selectors import Requirement, Selector
 from berth_apiserver.store.cache import POD, Cache, Entry
+from berth_apiserver.store.layout import Name
 
 # A kind, and the one tag that is wanted or None for any.
 Topic: TypeAlias = tuple[Kind, str | None]
@@ -50,14 +51,22 @@ class Match:
         obj = entry.decode()
         return selectors.matches(self._labels, obj.metadata.labels) and matches_fields(self._fields, obj)
 
+    @property
+    def source(self) -> tuple[Kind, Name | None, str | None]:
+        """Where its candidates are: in a kind, and there under one name or on one node if it can tell."""
+        name = self._exact.get("metadata.name")
+        if name is not None and (self._namespace or not self.kind.namespaced):
+            return self.kind, (self._namespace, name), None
+        return self.kind, None, self._exact.get("spec.nodeName")
+
     def candidates(self, cache: Cache) -> Iterable[Entry]:
         """The entries that may match, narrowed by index where one applies."""
-        name, node = self._exact.get("metadata.name"), self._exact.get("spec.nodeName")
-        if name is not None and (self._namespace or not self.kind.namespaced):
-            return filter(None, [cache.objects[self.kind].get((self._namespace, name))])
+        kind, name, node = self.source
+        if name is not None:
+            return filter(None, [cache.objects[kind].get(name)])
         if node is not None:
             return cache.pods_by_node.get(node, {}).values()
-        return cache.objects[self.kind].values()
+        return cache.objects[kind].values()
 
 
 class AnyMatch:
@@ -89,7 +98,8 @@ class AnyMatch:
 
     def candidates(self, cache: Cache) -> list[Entry]:
         """The entries that may match, once each, in commit order."""
-        matches = (match for matches in self.by_topic.values() for match in matches)
+        # Many selections may each need the whole kind, which is read once.
+        matches = {match.source: match for alike in self.by_topic.values() for match in alike}.values()
         found = {entry.version: entry for match in matches for entry in match.candidates(cache)}
         return [found[version] for version in sorted(found)]
 
@@ -108,6 +118,7 @@ def parse_fields(kind: Kind, text: str) -> Selector:
             raise Invalid(f'{kind.plural} cannot be selected by "{field[:60]}", only by {", ".join(known)}')
         value = re.sub(r"\\([\\,=])", r"\1", parts[3].strip())
         found.append(Requirement(field, "NotIn" if parts[2] == "!=" else "In", (value,)))
+    selectors.check_count(found)
     return tuple(found)
 
 

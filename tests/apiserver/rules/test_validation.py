@@ -186,7 +186,7 @@ def test_the_message_names_the_object_and_every_fault():
 def test_the_message_is_bounded_and_free_of_control_characters():
     pod = written("SmallPod")
     pod.metadata.name = "\x1b[2J" * 10_000
-    for number in range(10_000):
+    for number in range(1000):
         pod.spec.overhead[f"\n{number}{'x' * 200}"].string = "\x07" * 200
     with pytest.raises(Invalid, match=r"; and more$") as refusal:
         rules.prepare_create(pod, list)
