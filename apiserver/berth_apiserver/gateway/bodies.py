@@ -38,7 +38,7 @@ class Body(NamedTuple):
     def manifest(self, kind: Kind, old: Object = None) -> Any:
         """`old` is the object that it is to replace."""
         given = self.json() if self._is_json() else self._unwrapped(kind.name)
-        sizes.screen(kind, [given], len(self.data), lambda _: old)
+        sizes.screen(kind, [given], len(self.data), lambda *_: old)
         if not isinstance(given, bytes):
             return given
         obj = _parsed(kind.message, given)

@@ -76,11 +76,10 @@ class Writing:
         def change(old: Object) -> Object:
             req.warnings.clear()
             if req.route.subresource != "scale":
-                screen = partial(sizes.screen, req.kind, stored=lambda _: old, name=req.route.name)
-                screen(patches.pieces(media_type, patch), len(req.body.data))
+                sizes.screen(req.kind, patches.pieces(media_type, patch), len(req.body.data), lambda *_: old)
                 patched = patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch)
                 # A small patch can copy a list many times.
-                screen([patched], MAX_CHARACTERS)
+                sizes.screen(req.kind, [patched], MAX_CHARACTERS, lambda *_: old)
                 return _object(req, patched)
             patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(old), patch)
             return scale.applied(old, bodies.part(rest_pb2.Scale, patched))

@@ -56,13 +56,12 @@ def screen(
     kind: Kind,
     given: Iterable[Any],
     size: int,
-    stored: Callable[[str], Object] = lambda _: None,
-    name: str = "",
+    stored: Callable[[str, str], Object],
 ) -> None:
     """Refuse a manifest, encoded bytes or the pieces of a patch, of `size` in all, before they are decoded.
 
-    `stored` finds the object that they are for, by name. They may be larger by all that it holds, since
-    they may name its items to remove them. `check` has the last word.
+    `stored` finds the object that they are for, by namespace and name. They may be larger by all that it
+    holds, since they may name its items to remove them. `check` has the last word.
     """
     if size <= _SMALL_BYTES:
         return
@@ -72,19 +71,19 @@ def screen(
         return next(filter(None, (count.fault(descriptor, piece) for piece in pieces)), None)
 
     if fault := first_fault(_Count(size)):
-        name = name or _name(pieces[0])
-        if (old := stored(name)) is not None:
+        namespace, own_name = _identity(pieces[0])
+        if (old := stored(namespace, own_name)) is not None:
             held = _measure(old)[_ALL]
             if not first_fault(_Count(size, lambda _, limit: limit + held)):
                 return
-        raise invalid(kind.name, name, [fault])
+        raise invalid(kind.name, old.metadata.name if old else own_name, [fault])
 
 
 def _is_ordinary(pod: api.Pod) -> bool:
     """A quick way to pass most pods. Replicas share a spec, so its answer is cached."""
-    if (size := pod.ByteSize()) > _SMALL_BYTES or not _spec_fits(pod.spec.SerializeToString()):
+    if (size := pod.ByteSize()) > _SMALL_BYTES or not _spec_fits(spec := pod.spec.SerializeToString()):
         return False
-    return size <= limits.DEFAULT_ITEMS or not _fault(pod.metadata)
+    return size - len(spec) <= limits.DEFAULT_ITEMS or not (_fault(pod.metadata) or _fault(pod.status))
 
 
 @lru_cache(maxsize=1024)
@@ -117,7 +116,7 @@ class _Part(NamedTuple):
 
 @cache
 def _plan(descriptor: Descriptor, whole_bits: int, own_bits: int) -> tuple[_Part, ...]:
-    """The fields that can matter in a message of under 2**own_bits bytes, in an input of under 2**whole_bits."""
+    """The fields that can matter in a message, given the bit lengths of its size and the whole input's."""
     parts = []
     for field in descriptor.fields:
         member = Member(field)
@@ -142,7 +141,7 @@ class _Count:
         return FieldError(*found) if found else None
 
     def _walk(self, node: Any, plan: tuple[_Part, ...]) -> tuple[str, str] | None:
-        read = None
+        read: Callable[[Any, _Part], Any] | None = None
         if isinstance(node, bytes):
             node, read = _split(node), _from_encoded
         elif not isinstance(node, Message):
@@ -218,11 +217,14 @@ def _shallow() -> Any:
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Shallow"))
 
 
-def _name(given: Any) -> str:
+def _identity(given: Any) -> tuple[str, str]:
+    """The namespace and name that it states, each empty if it does not."""
     if isinstance(given, bytes):
-        # In every kind, the metadata is field 1, and so is the name in that.
-        names = _split(_merged(_split(given).get(1, ()))).get(1, [b""])
-        return str(names[-1].decode(errors="replace"))
-    metadata = given.get("metadata") if isinstance(given, dict) else None
-    name = metadata.get("name") if isinstance(metadata, dict) else None
-    return name if isinstance(name, str) else ""
+        # These are fields 3 and 1 of the metadata, which is field 1 of every kind.
+        fields = _split(_merged(_split(given).get(1, ())))
+        found = [fields.get(number, [b""])[-1].decode(errors="replace") for number in (3, 1)]
+    else:
+        metadata = given.get("metadata") if isinstance(given, dict) else None
+        found = [metadata.get(key) if isinstance(metadata, dict) else None for key in ("namespace", "name")]
+    namespace, name = (each if isinstance(each, str) else "" for each in found)
+    return namespace, name

@@ -64,7 +64,7 @@ def test_every_list_and_map_is_taken_up_to_its_limit_and_refused_by_name_past_it
         # Packed numbers cost little to parse, and are counted only then.
         for given in (codec.to_manifest(past), *([] if path[-1].is_packed else [past.SerializeToString()])):
             with pytest.raises(Invalid, match=says):
-                sizes.screen(kind, [given], 1 << 20)
+                sizes.screen(kind, [given], 1 << 20, lambda *_: None)
 
 
 def test_the_table_names_real_fields_and_the_manual_has_its_numbers():
@@ -86,7 +86,7 @@ def test_lists_that_are_each_within_their_limit_count_together():
     "manifest", [{"spec": [1]}, {"spec": {"containers": [None, 1, "a", [[]]]}}, [], b"\xff"]
 )
 def test_what_is_malformed_is_left_to_the_decoder(manifest):
-    assert sizes.screen(kinds.find("pods"), [manifest], 1 << 20) is None
+    assert sizes.screen(kinds.find("pods"), [manifest], 1 << 20, lambda *_: None) is None
 
 
 def oversized():
@@ -100,7 +100,7 @@ def test_an_object_stored_past_a_limit_can_change_but_not_grow():
     new = objects.copy(old)
     new.metadata.labels["a"] = "b"
     replaced(old, new)
-    sizes.screen(kinds.of(old), [codec.to_manifest(new)], 1 << 20, lambda _: old)
+    sizes.screen(kinds.of(old), [codec.to_manifest(new)], 1 << 20, lambda *_: old)
     new.spec.tolerations.add(key="more", operator="Exists")
     with pytest.raises(Invalid, match=r"spec.tolerations: may have at most 256 items"):
         replaced(old, new)
