@@ -87,18 +87,24 @@ def free_port_names(pod: api.Pod) -> list[str]:
     return [name.strip() for name in names.split(",")] if names else []
 
 
-def port_in_use(
-    pod: api.Pod, containers: Iterable[api.Container], port: api.IntOrString, protocol: str = "TCP"
-) -> int | None:
-    """The number that a name or a number leads to in these containers of a pod.
+class PodPorts:
+    """The ports that some containers of a pod declare."""
 
-    None for an unknown name, and for a port that is still waiting for its free number.
-    """
-    for container in containers:
-        for declared in container.ports:
-            meant = declared.name == port.str_val if port.type else declared.container_port == port.int_val
-            if meant and declared.protocol == protocol:
-                if declared.name not in free_port_names(pod):
-                    return declared.container_port
-                return next((each.port for each in pod.status.free_ports if each.name == declared.name), None)
-    return None if port.type else port.int_val
+    def __init__(self, pod: api.Pod, containers: Iterable[api.Container]) -> None:
+        free = dict.fromkeys(free_port_names(pod), 0)
+        free |= {each.name: each.port for each in pod.status.free_ports if each.name in free}
+        self._numbers: dict[tuple[str | int, str], int] = {}
+        for container in containers:
+            for port in container.ports:
+                for known_as in (port.name, port.container_port):
+                    number = free.get(port.name, port.container_port)
+                    self._numbers.setdefault((known_as, port.protocol), number)
+
+    def in_use(self, port: api.IntOrString, protocol: str = "TCP") -> int | None:
+        """The number that a name or a number leads to.
+
+        None for an unknown name, and for a port that is still waiting for its free number.
+        """
+        if port.type:
+            return self._numbers.get((port.str_val, protocol)) or None
+        return self._numbers.get((port.int_val, protocol), port.int_val) or None

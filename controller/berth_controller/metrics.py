@@ -20,12 +20,12 @@ class Metrics:
             metrics.doubling(2e-5, 16),
             "name",
         )
-        self.durations = {name: durations.of(name) for name in reconcilers}
-        self.retries = metrics.Counter(
+        self._durations = {name: durations.of(name) for name in reconcilers}
+        self._retries = metrics.Counter(
             "workqueue_retries_total", "Reconciles that failed or lost a race, and are done again.", "name"
         )
         for name in reconcilers:
-            self.retries.add(0, name)
+            self._retries.add(0, name)
 
         def depths() -> dict[metrics.Labels, float]:
             counts = Counter(name for name, _ in due())
@@ -38,3 +38,9 @@ class Metrics:
 
         metrics.observed("workqueue_depth", "Objects due to be reconciled.", depths, "name")
         metrics.observed("berth_nodes", "Nodes, by their Ready condition.", nodes, "ready")
+
+    def decided(self, reconciler: str, seconds: float) -> None:
+        self._durations[reconciler].observe(seconds)
+
+    def retried(self, reconciler: str) -> None:
+        self._retries.add(1, reconciler)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 
 from berth import api
 from berth.client.watching import Change
 from berth.machinery import kinds, objects, selectors
 from berth.machinery.kinds import Object
-from berth_controller.plan import BURST
+from berth_controller.plan import BURST, Affected, Lookup
 from berth_controller.state import State
 
 
@@ -61,23 +62,34 @@ def claims(
     is_simple = kind is api.Pod and not eligible and not owner.spec.selector.match_expressions
     all_belong = is_simple and state.all_have_labels(owner, owner.spec.selector.match_labels)
     doubtful = () if all_belong else state.controlled(kind, owner)
-    released = [with_owners(obj, others(obj)) for obj in doubtful if not belongs(obj)]
-    adopted = [
+    released = (with_owners(obj, others(obj)) for obj in doubtful if not belongs(obj))
+    adopted = (
         with_owners(obj, [*others(obj), reference(owner)])
-        for obj in state.orphans(kind, owner.metadata.namespace)
+        for obj in _orphans(owner, kind, state)
         if belongs(obj) and not _is_over(obj)
-    ]
-    return (released + adopted)[:BURST]
+    )
+    return [*islice(chain(released, adopted), BURST)]
+
+
+def _orphans(owner: Object, kind: type[Object], state: State) -> Iterable[Object]:
+    """Those that the owner's selector may pick. Many owners must not each read all of many bare pods."""
+    namespace = owner.metadata.namespace
+    orphans = state.orphans(kind, namespace)
+    if kind is not api.Pod or not orphans:
+        return orphans
+    labelled = (state.labelled(namespace, *label) for label in owner.spec.selector.match_labels.items())
+    fewest = min((orphans, *labelled), key=len)
+    return orphans if fewest is orphans else (pod for pod in fewest if not objects.controller_of(pod))
 
 
 def _is_over(obj: Object) -> bool:
     return objects.is_deleting(obj) or (isinstance(obj, api.Pod) and objects.is_finished(obj))
 
 
-def affected(owner_kind: type[Object], *owned: type[Object]) -> Callable[[Change, State], Iterator[str]]:
+def affected(owner_kind: type[Object], *owned: type[Object]) -> Callable[[Change, State], Iterator[Affected]]:
     """For a reconciler of `owner_kind`: the owner itself, and those who control or may adopt an `owned`."""
 
-    def find(change: Change, state: State) -> Iterator[str]:
+    def find(change: Change, state: State) -> Iterator[Affected]:
         obj = change.object
         if isinstance(obj, owner_kind):
             yield obj.metadata.uid
@@ -86,12 +98,28 @@ def affected(owner_kind: type[Object], *owned: type[Object]) -> Callable[[Change
                 controller = objects.controller_of(version)
                 if controller and isinstance(state.by_uid.get(controller.uid), owner_kind):
                     yield controller.uid
-            if _newly_adoptable(change):
-                for owner in state.of_kind(owner_kind, obj.metadata.namespace):
-                    if selectors.matches(selectors.from_message(owner.spec.selector), obj.metadata.labels):
-                        yield owner.metadata.uid
+            if state.of_kind(owner_kind, obj.metadata.namespace) and _newly_adoptable(change):
+                yield selecting(owner_kind, obj)
 
     return find
+
+
+def selecting(kind: type[Object], obj: Object) -> Lookup:
+    """The workloads, budgets or Services whose selector picks the object."""
+    return Lookup(_selecting, (kind, obj.metadata.namespace, tuple(sorted(obj.metadata.labels.items()))))
+
+
+def _selecting(
+    state: State, kind: type[Object], namespace: str, labels: tuple[tuple[str, str], ...]
+) -> Iterator[Object]:
+    by_key = dict(labels)
+    for each in state.selecting(kind, namespace, labels):
+        spec = each.spec
+        if kind is api.Service:
+            if all(by_key.get(key) == value for key, value in spec.selector.items()):
+                yield each
+        elif spec.HasField("selector") and selectors.matches(selectors.from_message(spec.selector), by_key):
+            yield each
 
 
 def _newly_adoptable(change: Change) -> bool:

@@ -1,8 +1,8 @@
 """What a reconciler is, and what it answers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from berth import api
 from berth.client.watching import Change
@@ -12,6 +12,8 @@ from berth_controller.state import State
 
 # The most that one plan writes, so that a large job takes turns with the others.
 BURST = 500
+# The most that its new objects hold, but for the last.
+BURST_BYTES = 4 << 20
 # A plan's lists, in the order in which they are written.
 VERBS = ("update", "create", "delete", "update_status")
 
@@ -35,12 +37,44 @@ class Plan:
         self.again_at = min(when, self.again_at or when)
 
 
+class Lookup(NamedTuple):
+    """A search for the objects to reconcile. It runs once, however many changes of a batch ask for it."""
+
+    find: Callable[..., Iterable[Object]]
+    # Those that follow the state.
+    arguments: tuple[Hashable, ...]
+
+    def uids(self, state: State) -> Iterator[str]:
+        return (each.metadata.uid for each in self.find(state, *self.arguments))
+
+
+# The UID of an object to reconcile, or a search for many.
+Affected: TypeAlias = str | Lookup
+
+
 class Reconciler(NamedTuple):
+    """Its functions are pure, so that they can be paused or given up at any point."""
+
     name: str
-    # The UIDs of the objects to reconcile after a change.
-    affected: Callable[[Change, State], Iterable[str]]
+    # What to reconcile after a change. The state may be later than the change.
+    affected: Callable[[Change, State], Iterable[Affected]]
     # Decides from what is there now, given the object, the state and the time.
     reconcile: Callable[[Object, State, float], Plan]
+    # Adds to a plan that has creates why the last ones were refused, given the object and the time too.
+    show_refusal: Callable[[Object, Plan, str, float], None] | None = None
+    # Whether it works for all namespaces, and so must not wait for the turns of its object's.
+    is_cluster_wide: bool = False
+
+
+def burst(new: Iterable[Object]) -> list[Object]:
+    """The first of these objects, as many as one plan may create."""
+    taken, size = [], 0
+    for obj in new:
+        taken.append(obj)
+        size += obj.ByteSize()
+        if len(taken) == BURST or size >= BURST_BYTES:
+            break
+    return taken
 
 
 def deletion(

@@ -1,17 +1,26 @@
 """The cluster as reconcilers see it: every object, indexed. No I/O."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from berth import api
 from berth.client.watching import Change
-from berth.conventions import budgets
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_controller import storage_keys
 
 T = TypeVar("T")
 _Key = tuple[object, ...]
+_SELECTING = (
+    api.PodDisruptionBudget,
+    api.Deployment,
+    api.ReplicaSet,
+    api.StatefulSet,
+    api.DaemonSet,
+    api.Job,
+)
 
 
 class State:
@@ -23,20 +32,43 @@ class State:
     def __init__(self, existing: Iterable[Object] = ()) -> None:
         self.by_uid: dict[str, Object] = {}
         self._index: dict[_Key, dict[str, Object]] = {}
+        # The index of the latest frozen views. Its buckets are copied before they change.
+        self._frozen: dict[_Key, dict[str, Object]] = {}
         for obj in existing:
             self.apply(Change("ADDED", obj))
 
     def apply(self, change: Change) -> None:
-        uid = change.object.metadata.uid
-        if (previous := self.by_uid.pop(uid, None)) is not None:
-            for key in set(_keys(previous)):
-                del self._index[key][uid]
-                if not self._index[key]:
-                    del self._index[key]
-        if change.type != "DELETED":
+        uid, index = change.object.metadata.uid, self._index
+        previous = self.by_uid.pop(uid, None)
+        before = () if previous is None else set(_keys(previous))
+        after = () if change.type == "DELETED" else [*_keys(change.object)]
+        if self._frozen:
+            for key in (*before, *after):
+                if key in self._frozen and self._frozen[key] is index.get(key):
+                    index[key] = index[key].copy()
+        for key in before:
+            del index[key][uid]
+            if not index[key]:
+                del index[key]
+        if after:
             self.by_uid[uid] = change.object
-            for key in _keys(change.object):
-                self._index.setdefault(key, {})[uid] = change.object
+            for key in after:
+                index.setdefault(key, {})[uid] = change.object
+
+    def view(self) -> State:
+        """A copy to read from. It costs nothing, and follows the changes until `freeze_views`."""
+        view = State()
+        view.by_uid, view._index = self.by_uid, self._index
+        return view
+
+    def freeze_views(self) -> None:
+        """From now on, the views made so far don't change."""
+        self._frozen = self._index
+        self.by_uid, self._index = self.by_uid.copy(), self._index.copy()
+
+    def release_views(self) -> None:
+        """No frozen view is in use any more."""
+        self._frozen = {}
 
     def named(self, kind: type[T], namespace: str, name: str) -> T | None:
         return next(iter(self._find(("name", kind, namespace, name))), None)
@@ -59,15 +91,10 @@ class State:
     def labelled(self, namespace: str, key: str, value: str) -> Collection[api.Pod]:
         return self._find(("label", namespace, key, value))
 
-    def budgets_near(self, pod: api.Pod) -> Iterator[api.PodDisruptionBudget]:
-        """The budgets that cover the pod, and perhaps a few that don't."""
-        for label in ((), *pod.metadata.labels.items()):
-            yield from self._find(("budget", pod.metadata.namespace, *label))
-
-    def services_near(self, pod: api.Pod) -> Iterator[api.Service]:
-        """The Services that select the pod, and perhaps a few that don't."""
-        for label in pod.metadata.labels.items():
-            yield from self._find(("service", pod.metadata.namespace, *label))
+    def selecting(self, kind: type[T], namespace: str, labels: Iterable[tuple[str, str]]) -> Iterator[T]:
+        """The workloads, budgets or Services whose selector picks these labels, and perhaps a few others."""
+        for label in ((), *labels):
+            yield from self._find(("selector", kind, namespace, *label))
 
     def for_storage(self, *key: object) -> Collection[Object]:
         return self._find(("storage", *key))
@@ -95,6 +122,11 @@ class State:
         return self._index.get(key, {}).values()
 
 
+def namespace_of(obj: Object) -> str:
+    """The namespace for which an object's work is done. A Namespace's is itself."""
+    return str(obj.metadata.name if isinstance(obj, api.Namespace) else obj.metadata.namespace)
+
+
 def _keys(obj: Object) -> Iterator[_Key]:
     kind, meta = type(obj), obj.metadata
     namespace, controller = meta.namespace, objects.controller_of(obj)
@@ -109,13 +141,19 @@ def _keys(obj: Object) -> Iterator[_Key]:
             yield "claim", namespace, claim
         for label in meta.labels.items():
             yield "label", namespace, *label
-    elif kind is api.PodDisruptionBudget:
-        clue = next((each for each in budgets.selector(obj) or () if each.operator == "In"), None)
-        for needed in [(clue.key, value) for value in clue.values] if clue else [()]:
-            yield "budget", namespace, *needed
+    elif kind in _SELECTING:
+        yield from (("selector", kind, namespace, *label) for label in _needed(obj.spec.selector))
     elif kind is api.Service and obj.spec.selector:
-        yield "service", namespace, *min(obj.spec.selector.items())
+        yield "selector", kind, namespace, *min(obj.spec.selector.items())
     elif kind in storage_keys.KINDS:
         yield from (("storage", *key) for key in storage_keys.keys(obj))
     for owner in meta.owner_references:
         yield "owner", owner.uid
+
+
+def _needed(selector: api.LabelSelector) -> list[tuple[str, ...]]:
+    """Labels of which all that the selector picks has one, or else the empty tuple."""
+    if selector.match_labels:
+        return [min(selector.match_labels.items())]
+    clue = next((each for each in selector.match_expressions if each.operator == "In"), None)
+    return [(clue.key, value) for value in clue.values] if clue else [()]

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeAlias
 
 # A reconciler's name and an object's UID.
@@ -12,47 +12,62 @@ _FIRST_RETRY_SECONDS = 0.05
 _LONGEST_RETRY_SECONDS = 30
 
 
-class WorkQueue:
-    """Keys run in the order that they fell due, and a key that is added twice runs once."""
+def backoff_seconds(earlier_failures: int) -> float:
+    return min(_FIRST_RETRY_SECONDS * (1 << min(earlier_failures, 20)), _LONGEST_RETRY_SECONDS)
 
-    def __init__(self) -> None:
-        self._due: OrderedDict[Key, None] = OrderedDict()
+
+class WorkQueue:
+    """A lane's keys run in the order that they fell due, and a key that is added twice runs once."""
+
+    def __init__(self, lane_of: Callable[[Key], str] = lambda _: "") -> None:
+        self._lane_of = lane_of
+        self._due: dict[str, OrderedDict[Key, None]] = {}
         self._timers: list[tuple[float, Key]] = []
         self._timed: dict[Key, float] = {}
         # For keys that keep failing: how often, and the time before which no change makes them due.
         self._failures: dict[Key, tuple[int, float]] = {}
 
     def due(self) -> Iterable[Key]:
+        return [key for keys in self._due.values() for key in keys]
+
+    def lanes(self) -> Collection[str]:
+        """Those with a key that is due."""
         return self._due.keys()
 
     def add(self, key: Key) -> None:
-        self._due[key] = None
+        if (lane := self._lane_of(key)) not in self._due:
+            self._due[lane] = OrderedDict()
+        self._due[lane][key] = None
 
-    def remove(self, key: Key) -> None:
-        del self._due[key]
+    def remove(self, key: Key, lane: str = "") -> None:
+        del self._due[lane][key]
+        if not self._due[lane]:
+            del self._due[lane]
 
     def add_at(self, key: Key, when: float) -> None:
         if when < self._timed.get(key, float("inf")):
             self._timed[key] = when
             heapq.heappush(self._timers, (when, key))
 
-    def failed(self, key: Key, now: float) -> None:
+    def failed(self, key: Key, now: float, at_least: float = 0) -> None:
         count = self._failures.get(key, (0, 0))[0]
-        retry_at = now + min(_FIRST_RETRY_SECONDS * 2 ** min(count, 20), _LONGEST_RETRY_SECONDS)
+        retry_at = now + max(backoff_seconds(count), at_least)
         self._failures[key] = count + 1, retry_at
         self.add_at(key, retry_at)
 
     def succeeded(self, key: Key) -> None:
         self._failures.pop(key, None)
 
-    def pop(self, now: float) -> Key | None:
+    def fire_timers(self, now: float) -> None:
         while self._timers and self._timers[0][0] <= now:
             when, key = heapq.heappop(self._timers)
             if self._timed.get(key) == when:
                 del self._timed[key]
                 self.add(key)
-        while self._due:
-            key, _ = self._due.popitem(last=False)
+
+    def pop(self, now: float, lane: str = "") -> Key | None:
+        while lane in self._due:
+            self.remove(key := next(iter(self._due[lane])), lane)
             retry_at = self._failures.get(key, (0, 0))[1]
             if retry_at <= now:
                 return key

@@ -13,7 +13,10 @@ from berth_sim.store import Store, Watch
 
 
 class Controllers:
-    """Only changes make work: what the store has at first is taken to be at rest, until `fail_over`."""
+    """Only changes make work: what the store has at first is taken to be at rest, until `fail_over`.
+
+    Work runs whole and in the order that it fell due, so that no clock decides an outcome.
+    """
 
     def __init__(
         self,
@@ -39,12 +42,14 @@ class Controllers:
 
     def observe(self, count: int | None = None) -> None:
         """Let the watch show some changes, or all."""
-        for change in self._watch.take(count):
+        changes = [*self._watch.take(count)]
+        for change in changes:
             self.state.apply(change)
-            self.manager.enqueue(change)
+        self.manager.enqueue(*changes)
 
     def next_task(self) -> Task | None:
         self.observe()
+        self.manager.queue.fire_timers(self._store.now)
         while key := self.manager.queue.pop(self._store.now):
             subject = self.state.by_uid.get(key[1])
             if subject and self._manages(subject):
@@ -57,14 +62,14 @@ class Controllers:
                 try:
                     getattr(self._store, verb)(item)
                 except BerthError as error:
-                    task.errors.append(error)
-                    if task.refusal is error and verb == "create":
+                    task.failed(verb, item, error)
+                    if task.refused_create is error:
                         self.not_created[objects.name_of(item)] = error
-                    elif task.refusal is error:
+                    elif task.refused_change is error:
                         self.not_changed[objects.name_of(task.subject)] = error
-        if task.errors and not task.refusal:
+        if task.lost_race and not task.refused_change:
             # A live controller pauses for a moment after a lost race, and here no time passes by itself.
-            task.errors.clear()
+            task.lost_race = False
             self.manager.queue.add(task.key)
         self.manager.conclude(task, self._store.now)
 
@@ -72,5 +77,4 @@ class Controllers:
         """A new leader takes over, and looks at everything."""
         self.observe()
         self.manager = Manager(self._reconcilers, self.state)
-        for obj in self.state.by_uid.values():
-            self.manager.enqueue(Change("ADDED", obj))
+        self.manager.enqueue(*(Change("ADDED", obj) for obj in self.state.by_uid.values()))

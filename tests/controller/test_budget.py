@@ -3,6 +3,7 @@ import pytest
 from berth.client.watching import Change
 from berth.machinery import objects
 from berth_controller import surge
+from berth_controller.manager import Manager
 from berth_controller.plan import Plan
 from berth_controller.reconcilers.deletion import budget as reconciler
 from berth_controller.state import State
@@ -86,7 +87,8 @@ def test_only_changes_that_bear_on_a_budget_wake_it():
     def wakes(before, change):
         after = objects.copy(before)
         change(after)
-        return [*reconciler.affected(Change("MODIFIED", after, before), state)] == [subject.metadata.uid]
+        routing = Manager([reconciler.RECONCILER], state).route([Change("MODIFIED", after, before)], state)
+        return [uid for _, uid in routing.keys] == [subject.metadata.uid]
 
     assert wakes(pod, lambda it: objects.set_condition(it, "Ready", "True", NOW))
     assert wakes(pod, lambda it: it.metadata.labels.clear())

@@ -110,4 +110,4 @@ async def test_an_object_that_breaks_one_reconciler_stops_no_other(plane, client
             await eventually_async(lambda name=name: name in seen)
         for task in running:
             task.cancel()
-    assert f"odd failed on a change to {namespace}/second" in caplog.text
+    assert f"odd on {namespace}/second: Reconciling raised ZeroDivisionError" in caplog.text

@@ -49,8 +49,9 @@ class Checker:
             if write.obj:
                 self._check(write, old, terms)
         bound = (write.obj for write, old in zip(writes, replaced, strict=True) if is_bind(old, write.obj))
-        for gang in {pod.metadata.labels.get(gangs.LABEL, "") for pod in bound} - {""}:
-            self._check_gang(gang)
+        for gang in {(pod.metadata.namespace, pod.metadata.labels.get(gangs.LABEL)) for pod in bound}:
+            if gang[1]:
+                self._check_gang(gang[0], gang[1])
         return replaced
 
     def _note(self, write: Write, old: Object) -> None:
@@ -101,8 +102,8 @@ class Checker:
             beside = f"{conflicting_pod.metadata.name} on {conflicting_pod.spec.node_name}"
             self._found(Invariant.ANTI_AFFINITY, f"{name} was bound to {node}, in spite of {beside}")
 
-    def _check_gang(self, name: str) -> None:
-        least = self.state.objects[api.PodGroup]["default", name].spec.min_member
+    def _check_gang(self, namespace: str, name: str) -> None:
+        least = self.state.objects[api.PodGroup][namespace, name].spec.min_member
         if least <= gangs.TOGETHER_PODS and (count := self.state.placed_of(name)) < least:
             self._found(Invariant.GANGS, f"{count} pods of {name} are bound, and it needs {least}")
 

@@ -14,7 +14,7 @@ from berth import AsyncClient, Unavailable
 from berth.component import election
 from berth.conventions import gangs
 from berth_deploy import programs
-from berth_deploy.drills import chaos, healing
+from berth_deploy.drills import chaos, healing, neighbour
 from berth_deploy.drills.harness import Harness
 from berth_deploy.drills.history import DrillFailed, Invariant
 from berth_deploy.drills.relay import LinkFault
@@ -221,6 +221,9 @@ DRILLS = {
     "rollout-failover": Drill("kill -9 the leading controller in mid-rollout", healing.fail_over_in_rollout),
     "control-plane-outage": Drill(
         "kill -9 all API servers for longer than the node timeout", healing.outage, fewest_nodes=5000
+    ),
+    "noisy-neighbour": Drill(
+        "One user applies heavy objects while another deploys", neighbour.disturb, fewest_nodes=1000
     ),
     "rolling-restart": Drill("Restart every process in turn", _restart_in_turn),
     "all-kill": Drill("kill -9 every process at once", _kill_everything),

@@ -26,6 +26,7 @@ class Invariant(StrEnum):
     HEALS = "a lost node's pods run elsewhere"
     AVAILABLE = "a rollout keeps its pods available"
     STEADY = "leaders and nodes stay when nothing fails"
+    SHARED = "no user holds up another"
     CONVERGES = "everything converges after healing"
 
 

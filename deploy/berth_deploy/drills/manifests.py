@@ -11,7 +11,7 @@ POOL = {"berth.dev/drill-pool": "tight"}
 POOL_NODES = 6
 
 
-def _spec(cpu: str, **more: Any) -> dict[str, Any]:
+def pod_spec(cpu: str, **more: Any) -> dict[str, Any]:
     container = {"name": "app", "image": "drill", "resources": {"requests": {"cpu": cpu}}}
     return {"containers": [container], **more}
 
@@ -27,16 +27,16 @@ def _pod(app: str, spec: dict[str, Any]) -> api.Pod:
 _APART = {"labelSelector": {"matchLabels": {"app": "apart"}}, "topologyKey": "kubernetes.io/hostname"}
 _ANTI_AFFINITY = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [_APART]}}
 
-SMALL = _pod("small", _spec("1m"))
+SMALL = _pod("small", pod_spec("1m"))
 # Four fill a simulated node.
-LARGE = _pod("large", _spec("7", nodeSelector=POOL))
-APART = _pod("apart", _spec("1m", nodeSelector=POOL, affinity=_ANTI_AFFINITY))
+LARGE = _pod("large", pod_spec("7", nodeSelector=POOL))
+APART = _pod("apart", pod_spec("1m", nodeSelector=POOL, affinity=_ANTI_AFFINITY))
 COUNTER = api.ConfigMap(metadata=api.ObjectMeta(name="counter"))
 
 
 def real_pod(pid_file: Path) -> api.Pod:
     """A real process, which adds its id to a file each time that it starts."""
-    spec = _spec("1m", runtimeClassName="process")
+    spec = pod_spec("1m", runtimeClassName="process")
     spec["containers"][0]["command"] = ["sh", "-c", 'echo $$$$ >> "$0"; exec sleep 1000000', str(pid_file)]
     return _pod("real", spec)
 
@@ -49,8 +49,8 @@ def prefers_node(node: str, seconds: int) -> dict[str, Any]:
     return {"affinity": {"nodeAffinity": preferred}, "tolerations": [toleration]}
 
 
-def workload(kind: str, name: str, replicas: int, **pod_spec: Any) -> dict[str, Any]:
+def workload(kind: str, name: str, replicas: int, **more: Any) -> dict[str, Any]:
     labels = {"app": name}
-    template = {"metadata": {"labels": labels}, "spec": _spec("1m", **pod_spec)}
+    template = {"metadata": {"labels": labels}, "spec": pod_spec("1m", **more)}
     spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
     return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}

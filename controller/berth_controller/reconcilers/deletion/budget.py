@@ -11,8 +11,8 @@ from berth.client.watching import Change
 from berth.conventions import budgets
 from berth.machinery import objects, selectors
 from berth.machinery.kinds import SCALED, Object
-from berth_controller import surge
-from berth_controller.plan import Plan, Reconciler
+from berth_controller import ownership, surge
+from berth_controller.plan import Affected, Plan, Reconciler
 from berth_controller.state import State
 
 # A pod that is still not going this long after its eviction was granted counts as healthy again.
@@ -23,7 +23,7 @@ class _NoScale(Exception):
     """The expected number of pods cannot be worked out."""
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     obj = change.object
     if isinstance(obj, api.PodDisruptionBudget):
         yield obj.metadata.uid
@@ -37,9 +37,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
     ):
         return
     pods = filter(None, (obj, change.previous)) if isinstance(obj, api.Pod) else _pods_of(obj, state)
-    unlike = {frozenset(pod.metadata.labels.items()): pod for pod in pods}.values()
-    for pod in unlike:
-        yield from (each.metadata.uid for each in state.budgets_near(pod) if budgets.covers(each, pod))
+    yield from (ownership.selecting(api.PodDisruptionBudget, pod) for pod in pods)
 
 
 def _watched_fields(obj: Object) -> tuple[object, ...]:

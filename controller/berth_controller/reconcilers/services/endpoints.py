@@ -73,10 +73,11 @@ def of_pod(pod: api.Pod, service: api.Service, zone: str) -> Endpoint:
 
 def ports_of_pod(pod: api.Pod, service: api.Service) -> Ports:
     containers = [*pod.spec.containers, *filter(placement.is_sidecar, pod.spec.init_containers)]
+    declared = services.PodPorts(pod, containers)
     return tuple(
         Port(port.name, port.protocol, number, port.app_protocol)
         for port in service.spec.ports
-        if (number := services.port_in_use(pod, containers, port.target_port, port.protocol))
+        if (number := declared.in_use(port.target_port, port.protocol))
     )
 
 

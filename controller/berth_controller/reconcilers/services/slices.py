@@ -13,7 +13,7 @@ from berth.conventions import services
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_controller import ownership
-from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.plan import BURST, Affected, Plan, Reconciler, deletion
 from berth_controller.reconcilers.services import endpoints
 from berth_controller.reconcilers.services.endpoints import ZONE, Endpoint, Ports
 from berth_controller.reconcilers.services.packing import Content, pack
@@ -22,7 +22,7 @@ from berth_controller.state import State
 _HEADLESS = "service.kubernetes.io/headless"
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     obj, before = change.object, change.previous
     if isinstance(obj, api.Service):
         yield obj.metadata.uid
@@ -36,11 +36,11 @@ def affected(change: Change, state: State) -> Iterator[str]:
         if not state.of_kind(api.Service, obj.metadata.namespace):
             return
         if change.type != "MODIFIED" or not before or _watched_fields(obj) != _watched_fields(before):
-            yield from _selecting(filter(None, (obj, before)), state)
+            yield from _selecting(filter(None, (obj, before)))
     elif isinstance(obj, api.Node):
         zone = None if change.type == "DELETED" else obj.metadata.labels.get(ZONE)
         if zone != (before.metadata.labels.get(ZONE) if before else None):
-            yield from _selecting(state.on_node(obj.metadata.name), state)
+            yield from _selecting(state.on_node(obj.metadata.name))
 
 
 def _watched_fields(pod: api.Pod) -> tuple[object, ...]:
@@ -51,9 +51,8 @@ def _watched_fields(pod: api.Pod) -> tuple[object, ...]:
     return pod.metadata.labels, status.pod_ip, status.free_ports, ready, objects.is_deleting(pod)
 
 
-def _selecting(pods: Iterable[api.Pod], state: State) -> Iterator[str]:
-    for pod in filter(endpoints.is_reachable, pods):
-        yield from (each.metadata.uid for each in state.services_near(pod) if _selects(each, pod))
+def _selecting(pods: Iterable[api.Pod]) -> Iterator[Affected]:
+    return (ownership.selecting(api.Service, pod) for pod in pods if endpoints.is_reachable(pod))
 
 
 def _selects(service: api.Service, pod: api.Pod) -> bool:

@@ -9,12 +9,12 @@ from berth.client.watching import Change
 from berth.conventions import volumes
 from berth.conventions.volumes import Claim, Demand, Volume
 from berth.machinery import objects
-from berth_controller.plan import Plan, Reconciler
+from berth_controller.plan import Affected, Lookup, Plan, Reconciler
 from berth_controller.reconcilers.storage import events, index, provisioning
 from berth_controller.state import State
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     obj = change.object
     found: list[Claim | None] = []
     if isinstance(obj, api.Pod):
@@ -29,11 +29,11 @@ def affected(change: Change, state: State) -> Iterator[str]:
         found += kept_by(change, state)
         was = change.previous or obj
         if volumes.is_free(was) and not index.first(state, "free", volumes.class_name(was)):
-            found += index.find(state, "unbound", volumes.class_name(was))
+            yield Lookup(index.find, ("unbound", volumes.class_name(was)))
     elif isinstance(obj, api.StorageClass):
-        found += [*index.find(state, "unbound", obj.metadata.name), *index.find(state, "unbound", "")]
+        yield from (Lookup(index.find, ("unbound", name)) for name in (obj.metadata.name, ""))
     elif isinstance(obj, api.Node):
-        yield from index.awaiting(change, state, api.PersistentVolumeClaim)
+        yield from index.awaiting(change, api.PersistentVolumeClaim)
     yield from (claim.metadata.uid for claim in found if claim)
 
 

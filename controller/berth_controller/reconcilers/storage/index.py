@@ -8,6 +8,7 @@ from berth import api
 from berth.client.watching import Change
 from berth.conventions import volumes
 from berth.machinery.kinds import Object
+from berth_controller.plan import Lookup
 from berth_controller.state import State
 from berth_controller.storage_keys import has_live_agent
 
@@ -25,7 +26,7 @@ def first(state: State, *key: object) -> Object:
     return next(find(state, *key), None)
 
 
-def awaiting(change: Change, state: State, kind: type[Object]) -> Iterator[str]:
+def awaiting(change: Change, kind: type[Object]) -> Iterator[Lookup]:
     """After a change to a node: the objects that wait for an agent, if this one came or went."""
 
     def fitness(node: api.Node) -> object:
@@ -34,5 +35,8 @@ def awaiting(change: Change, state: State, kind: type[Object]) -> Iterator[str]:
 
     node = change.object
     if change.type != "MODIFIED" or change.previous is None or fitness(change.previous) != fitness(node):
-        for name in (node.metadata.name, None):
-            yield from (obj.metadata.uid for obj in find(state, "awaiting", name) if isinstance(obj, kind))
+        yield from (Lookup(_awaiting, (kind, name)) for name in (node.metadata.name, None))
+
+
+def _awaiting(state: State, kind: type[Object], node: str | None) -> Iterator[Object]:
+    return (obj for obj in find(state, "awaiting", node) if isinstance(obj, kind))

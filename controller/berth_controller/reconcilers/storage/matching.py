@@ -4,21 +4,24 @@ One plan covers the class, in the name of its first claim. Claims that chose apa
 """
 
 import bisect
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+import numpy as np
 
 from berth import api
 from berth.client.watching import Change
 from berth.conventions import volumes
 from berth.conventions.volumes import Claim, Demand, Volume
-from berth.machinery import objects
-from berth_controller.plan import BURST, Plan, Reconciler
+from berth.machinery import objects, selectors
+from berth_controller.label_index import LabelIndex, Mask
+from berth_controller.plan import BURST, Affected, Lookup, Plan, Reconciler
 from berth_controller.reconcilers.storage import claim as claims
 from berth_controller.reconcilers.storage import index, provisioning
 from berth_controller.state import State
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     obj = change.object
     if isinstance(obj, api.PersistentVolume):
         names = {volumes.class_name(each) for each in claims.kept_by(change, state)} | {
@@ -30,13 +33,21 @@ def affected(change: Change, state: State) -> Iterator[str]:
     elif isinstance(obj, api.StorageClass):
         names = {obj.metadata.name, ""}
     elif isinstance(obj, api.Node):
-        waiting = index.awaiting(change, state, api.PersistentVolumeClaim)
-        names = {volumes.class_name(state.by_uid[uid]) for uid in waiting}
+        yield from (Lookup(_heads_of, (each,)) for each in index.awaiting(change, api.PersistentVolumeClaim))
+        return
     else:
         return
-    for name in names:
+    yield from (head.metadata.uid for head in _heads(state, names))
+
+
+def _heads(state: State, classes: set[str]) -> Iterator[Claim]:
+    for name in sorted(classes):
         if index.first(state, "free", name) and (head := index.first(state, "unbound", name)):
-            yield head.metadata.uid
+            yield head
+
+
+def _heads_of(state: State, waiting: Lookup) -> Iterator[Claim]:
+    return _heads(state, {volumes.class_name(state.by_uid[uid]) for uid in waiting.uids(state)})
 
 
 def reconcile(head: Claim, state: State, now: float) -> Plan:
@@ -55,8 +66,12 @@ def reconcile(head: Claim, state: State, now: float) -> Plan:
         else:
             own = provisioning.plan(claim, state, now)
             plan.update += own.update
-            plan.create += own.create
-        if len(plan.update) + len(plan.create) >= BURST:
+            # Events may be refused, so they must not use up the plan: later claims would never be reached.
+            if len(plan.create) < BURST:
+                plan.create += own.create
+            elif own.create:
+                plan.look_again(now + 1)
+        if len(plan.update) >= BURST:
             plan.look_again(now)
             break
     return plan
@@ -74,28 +89,38 @@ def _is_asked_for(volume: Volume, state: State) -> bool:
 
 
 class _FreeVolumes:
-    """Volumes by size, and by label. A search resumes where that of an equal claim ended."""
+    """Volumes by size. A claim is matched against all of them at once."""
 
     def __init__(self, free: Iterable[Volume]) -> None:
-        self._sorted: defaultdict[tuple[str, str] | None, list[Volume]] = defaultdict(list)
-        for volume in sorted(free, key=volumes.rank):
-            for label in (None, *volume.metadata.labels.items()):
-                self._sorted[label].append(volume)
-        self._searches: dict[Demand, Iterator[Volume]] = {}
-        self._taken: set[str] = set()
+        self._sorted = sorted(free, key=volumes.rank)
+        self._sizes = [*map(volumes.capacity, self._sorted)]
+        self._labels = LabelIndex([volume.metadata.labels for volume in self._sorted])
+        self._attributes = LabelIndex(
+            [{"": volume.spec.volume_attributes_class_name} for volume in self._sorted]
+        )
+        self._is_free = np.ones(len(self._sorted), np.bool_)
+        # By volume mode and access modes, of which there are few.
+        self._by_modes: dict[tuple[str, frozenset[str]], Mask] = {}
 
     def take(self, demand: Demand) -> Volume | None:
-        if demand not in self._searches:
-            self._searches[demand] = self._search(demand)
-        return next(self._searches[demand], None)
+        attributes = selectors.from_labels({"": demand.attributes_class})
+        suits = self._is_free & self._with_modes(demand) & self._attributes.matching(attributes)
+        suits &= self._labels.matching(demand.selector)
+        suits[: bisect.bisect_left(self._sizes, demand.size)] = False
+        if not suits.any():
+            return None
+        self._is_free[row := int(suits.argmax())] = False
+        return self._sorted[row]
 
-    def _search(self, demand: Demand) -> Iterator[Volume]:
-        labels = [(r.key, r.values[0]) for r in demand.selector if r.operator == "In" and len(r.values) == 1]
-        row = min((self._sorted[label] for label in labels), key=len, default=self._sorted[None])
-        for volume in row[bisect.bisect_left(row, demand.size, key=volumes.capacity) :]:
-            if volume.metadata.name not in self._taken and demand.is_met_by(volume):
-                self._taken.add(volume.metadata.name)
-                yield volume
+    def _with_modes(self, demand: Demand) -> Mask:
+        if (key := (demand.volume_mode, demand.modes)) not in self._by_modes:
+            sizeless = demand._replace(size=Fraction())
+            met = [
+                not sizeless._replace(attributes_class=each.spec.volume_attributes_class_name).mismatch(each)
+                for each in self._sorted
+            ]
+            self._by_modes[key] = np.array(met, np.bool_)
+        return self._by_modes[key]
 
 
-RECONCILER = Reconciler("persistentvolume-binder", affected, reconcile)
+RECONCILER = Reconciler("persistentvolume-binder", affected, reconcile, is_cluster_wide=True)

@@ -7,12 +7,12 @@ from berth.client.watching import Change
 from berth.conventions import volumes
 from berth.conventions.volumes import Volume
 from berth.machinery import objects
-from berth_controller.plan import Plan, Reconciler, deletion
+from berth_controller.plan import Affected, Plan, Reconciler, deletion
 from berth_controller.reconcilers.storage import index, volume_nodes
 from berth_controller.state import State
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     obj = change.object
     if isinstance(obj, api.PersistentVolume):
         yield obj.metadata.uid
@@ -21,7 +21,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
         named = state.named(api.PersistentVolume, "", obj.spec.volume_name)
         yield from (volume.metadata.uid for volume in (*kept, named) if volume)
     elif isinstance(obj, api.Node):
-        yield from index.awaiting(change, state, api.PersistentVolume)
+        yield from index.awaiting(change, api.PersistentVolume)
 
 
 def reconcile(volume: Volume, state: State, now: float) -> Plan:

@@ -1,11 +1,5 @@
 """Deployments, ReplicaSets, DaemonSets and StatefulSets."""
 
-from berth_controller.reconcilers.workloads import (
-    daemonset,
-    deployment,
-    replica_failure,
-    replicaset,
-    statefulset,
-)
+from berth_controller.reconcilers.workloads import daemonset, deployment, replicaset, statefulset
 
-ALL = tuple(each.RECONCILER for each in (deployment, replicaset, replica_failure, daemonset, statefulset))
+ALL = tuple(each.RECONCILER for each in (deployment, replicaset, daemonset, statefulset))

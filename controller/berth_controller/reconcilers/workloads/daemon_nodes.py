@@ -1,11 +1,16 @@
 """Which nodes a DaemonSet's pod belongs on, and how a pod is tied to one."""
 
+from collections.abc import Iterator
+from itertools import compress, product
 from typing import NamedTuple
+
+import numpy as np
 
 from berth import api
 from berth.conventions import node_health, placement
-from berth.machinery import objects
+from berth.machinery import objects, selectors
 from berth_controller import ownership
+from berth_controller.label_index import LabelIndex
 from berth_controller.reconcilers.workloads import history
 from berth_controller.state import State
 
@@ -33,8 +38,9 @@ def pod_spec(daemons: api.DaemonSet) -> api.PodSpec:
     """The template's, with the tolerations that every daemon gets. They replace any with a time limit."""
     spec: api.PodSpec = objects.copy(daemons.spec.template.spec)
     added = _TOLERATED + (_TOLERATED_ON_HOST_NETWORK if spec.host_network else ())
-    for each in [each for each in spec.tolerations if (each.key, each.effect) in added]:
-        spec.tolerations.remove(each)
+    kept = [each for each in daemons.spec.template.spec.tolerations if (each.key, each.effect) not in added]
+    del spec.tolerations[:]
+    spec.tolerations.extend(kept)
     for key, effect in added:
         spec.tolerations.add(key=key, operator="Exists", effect=effect)
     return spec
@@ -42,19 +48,38 @@ def pod_spec(daemons: api.DaemonSet) -> api.PodSpec:
 
 def eligible_nodes(spec: api.PodSpec, state: State) -> Nodes:
     nodes = Nodes(set(), set())
-    # Most daemons run everywhere, and most nodes have no taints: both are worth a shortcut.
-    choosy = bool(spec.node_selector) or spec.affinity.HasField("node_affinity")
-    only, tolerations = spec.node_name, spec.tolerations[:]
-    for node in state.everywhere(api.Node):
+    # Looked up, not compared, since each node may have taints of its own. None stands for any value.
+    tolerated = {
+        (each.key, each.effect, None if each.operator == "Exists" else each.value)
+        for each in spec.tolerations
+    }
+    for node in _selected(spec, [*state.everywhere(api.Node)]):
         name = node.metadata.name
-        if only and name != only:
-            continue
-        if choosy and not placement.matches_node(spec, name, node.metadata.labels):
-            continue
-        effects = {each.effect for each in node.spec.taints[:] if not placement.tolerates(tolerations, each)}
+        effects = {
+            each.effect
+            for each in node.spec.taints[:]
+            if tolerated.isdisjoint(product((each.key, ""), (each.effect, ""), (each.value, None)))
+        }
         if "NoExecute" not in effects and placement.can_run(placement.runtimes(node), spec):
             (nodes.closed if "NoSchedule" in effects else nodes.wanted).add(name)
     return nodes
+
+
+def _selected(spec: api.PodSpec, nodes: list[api.Node]) -> list[api.Node]:
+    """As `placement.matches_node` would choose, without asking every term of every node."""
+    if spec.node_name:
+        nodes = [node for node in nodes if node.metadata.name == spec.node_name]
+    has_terms = spec.affinity.node_affinity.HasField("required_during_scheduling_ignored_during_execution")
+    if not has_terms and not spec.node_selector:
+        return nodes
+    labels = LabelIndex([node.metadata.labels for node in nodes])
+    fields = LabelIndex([{_NAME_FIELD: node.metadata.name} for node in nodes])
+    passing = np.full(len(nodes), not has_terms)
+    for term in _required(spec).node_selector_terms:
+        if term.match_expressions or term.match_fields:
+            by_labels = labels.matching(selectors.from_expressions(term.match_expressions))
+            passing |= by_labels & fields.matching(selectors.from_expressions(term.match_fields))
+    return [*compress(nodes, passing & labels.matching(selectors.from_labels(spec.node_selector)))]
 
 
 def matters(before: api.Node, after: api.Node) -> bool:
@@ -66,26 +91,30 @@ def matters(before: api.Node, after: api.Node) -> bool:
     )
 
 
-def new_pod(daemons: api.DaemonSet, spec: api.PodSpec, digest: str, node: str) -> api.Pod:
-    """A pod that the scheduler can put on this node alone. Its own node affinity was met in choosing that."""
-    pod = ownership.new_pod(daemons, api.PodTemplateSpec(metadata=daemons.spec.template.metadata, spec=spec))
-    pod.metadata.labels[history.HASH_LABEL] = digest
-    terms = _required(pod).node_selector_terms
-    del terms[:]
-    terms.add().match_fields.add(key=_NAME_FIELD, operator="In", values=[node])
-    return pod
+def new_pods(daemons: api.DaemonSet, spec: api.PodSpec, digest: str, nodes: list[str]) -> Iterator[api.Pod]:
+    """Pods that the scheduler can put on one node each. Their own node affinity was met in choosing those."""
+    model = ownership.new_pod(
+        daemons, api.PodTemplateSpec(metadata=daemons.spec.template.metadata, spec=spec)
+    )
+    model.metadata.labels[history.HASH_LABEL] = digest
+    del _required(model.spec).node_selector_terms[:]
+    for node in nodes:
+        pod = objects.copy(model)
+        term = _required(pod.spec).node_selector_terms.add()
+        term.match_fields.add(key=_NAME_FIELD, operator="In", values=[node])
+        yield pod
 
 
 def node_of(pod: api.Pod) -> str:
     """Where the pod is or is bound for, or "" if that isn't settled."""
     if pod.spec.node_name:
         return pod.spec.node_name
-    for term in _required(pod).node_selector_terms:
+    for term in _required(pod.spec).node_selector_terms:
         for field in term.match_fields:
             if (field.key, field.operator, len(field.values)) == (_NAME_FIELD, "In", 1):
                 return field.values[0]
     return ""
 
 
-def _required(pod: api.Pod) -> api.NodeSelector:
-    return pod.spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+def _required(spec: api.PodSpec) -> api.NodeSelector:
+    return spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution

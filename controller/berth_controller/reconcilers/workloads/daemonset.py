@@ -8,7 +8,7 @@ from berth import api
 from berth.client.watching import Change
 from berth.machinery import objects
 from berth_controller import ownership
-from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.plan import BURST, Affected, Lookup, Plan, Reconciler, deletion
 from berth_controller.reconcilers.workloads import backoff, daemon_nodes, history, pods
 from berth_controller.reconcilers.workloads.daemon_nodes import Nodes
 from berth_controller.state import State
@@ -27,13 +27,13 @@ class _DaemonPods:
     starting: list[str] = field(default_factory=list)
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     yield from _owners(change, state)
     node = change.object
     if isinstance(node, api.Node) and (
         change.type != "MODIFIED" or daemon_nodes.matters(change.previous, node)
     ):
-        yield from (daemons.metadata.uid for daemons in state.everywhere(api.DaemonSet))
+        yield Lookup(State.everywhere, (api.DaemonSet,))
 
 
 def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
@@ -70,7 +70,7 @@ def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
     failures = backoff.failed(ended)
     plan.delete += [deletion(pod) for pod in failures if _template_hash(pod) != digest][:BURST]
     if not backoff.holds_back(plan, [pod for pod in failures if _template_hash(pod) == digest], now):
-        pods.create(plan, (daemon_nodes.new_pod(daemons, spec, digest, node) for node in current.starting))
+        pods.create(plan, daemon_nodes.new_pods(daemons, spec, digest, current.starting))
     pods.delete(plan, current.to_delete)
     in_use = {_template_hash(pod) for pod in current.old.values()}
     history.prune(plan, daemons, earlier, lambda revision: _template_hash(revision) in in_use)

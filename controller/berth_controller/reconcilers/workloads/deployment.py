@@ -7,7 +7,7 @@ from berth.client.watching import Change
 from berth.conventions import powers, revisions
 from berth.machinery import objects, selectors
 from berth_controller import ownership
-from berth_controller.plan import Plan, Reconciler
+from berth_controller.plan import Affected, Plan, Reconciler
 from berth_controller.reconcilers.workloads import deployment_status, history, rollout
 from berth_controller.reconcilers.workloads.rollout import Counts, Limits
 from berth_controller.state import State
@@ -15,7 +15,7 @@ from berth_controller.state import State
 _owners = ownership.affected(api.Deployment, api.ReplicaSet)
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     yield from _owners(change, state)
     pod = change.object
     # Recreate and pruning wait for an emptied set's last pods, which its status doesn't count.

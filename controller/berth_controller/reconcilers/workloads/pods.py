@@ -5,7 +5,7 @@ from itertools import islice
 
 from berth import api
 from berth.machinery import objects
-from berth_controller.plan import BURST, Plan, deletion
+from berth_controller.plan import BURST, Plan, burst, deletion
 
 
 def is_active(pod: api.Pod) -> bool:
@@ -35,7 +35,7 @@ def seniority(pod: api.Pod) -> tuple[int, str]:
 
 
 def create(plan: Plan, pods: Iterable[api.Pod]) -> None:
-    if some := [*islice(pods, BURST)]:
+    if some := burst(pods):
         plan.create += some
         plan.notes.append(("SuccessfulCreate", f"Created {_describe(some)}"))
 

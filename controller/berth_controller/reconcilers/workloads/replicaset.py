@@ -46,4 +46,14 @@ def reconcile(replicaset: api.ReplicaSet, state: State, now: float) -> Plan:
     return plan
 
 
-RECONCILER = Reconciler("replicaset-controller", ownership.affected(api.ReplicaSet, api.Pod), reconcile)
+def show_refusal(replicaset: api.ReplicaSet, plan: Plan, message: str, now: float) -> None:
+    """Add the ReplicaFailure condition, which `reconcile` drops once the set has its pods."""
+    if not objects.condition(replicaset, "ReplicaFailure"):
+        if not plan.update_status:
+            plan.update_status.append(api.ReplicaSet(metadata=replicaset.metadata, status=replicaset.status))
+        objects.set_condition(plan.update_status[0], "ReplicaFailure", "True", now, "FailedCreate", message)
+
+
+RECONCILER = Reconciler(
+    "replicaset-controller", ownership.affected(api.ReplicaSet, api.Pod), reconcile, show_refusal
+)

@@ -11,7 +11,7 @@ from berth.client.watching import Change
 from berth.conventions import powers, revisions
 from berth.machinery import objects
 from berth_controller import ownership
-from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.plan import BURST, Affected, Plan, Reconciler, burst, deletion
 from berth_controller.reconcilers.workloads import backoff, history, identity, pods
 from berth_controller.state import State
 
@@ -23,7 +23,7 @@ _RECOVERY_SECONDS = 60
 _owners = ownership.affected(api.StatefulSet, api.Pod, api.ControllerRevision)
 
 
-def affected(change: Change, state: State) -> Iterator[str]:
+def affected(change: Change, state: State) -> Iterator[Affected]:
     yield from _owners(change, state)
     obj = change.object
     # A set waits for its claims, and for another owner's pod to free one of its names.
@@ -142,17 +142,19 @@ class _Sync:
 
     def _create_missing(self) -> None:
         """Make the missing claims, and the missing pods whose claims are there."""
-        statefulset, new = self.statefulset, []
+        missing = burst(self._missing())
+        self.plan.create += [each for each in missing if not isinstance(each, api.Pod)]
+        pods.create(self.plan, (each for each in missing if isinstance(each, api.Pod)))
+
+    def _missing(self) -> Iterator[api.Pod | api.PersistentVolumeClaim]:
         for ordinal in self.wanted:
             pod = self.owned.get(ordinal)
             if pod is None or not pod.spec.node_name:
-                missing = identity.missing_claims(statefulset, ordinal, self.state)
-                self.plan.create += missing
-                if pod is None and not missing and self._is_free(ordinal):
-                    new.append(self._new_pod(ordinal))
-            if len(new) + len(self.plan.create) >= BURST or (self.ordered and not self._is_up(ordinal)):
-                break
-        pods.create(self.plan, new)
+                yield from (claims := identity.missing_claims(self.statefulset, ordinal, self.state))
+                if pod is None and not claims and self._is_free(ordinal):
+                    yield self._new_pod(ordinal)
+            if self.ordered and not self._is_up(ordinal):
+                return
 
     def _new_pod(self, ordinal: int) -> api.Pod:
         record = self.latest if ordinal in self.updating else self.current

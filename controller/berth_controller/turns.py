@@ -1,0 +1,305 @@
+"""Shares the controller's time and its writes among namespaces. No I/O.
+
+Each namespace has a lane: the changes that it has yet to route, its due keys, and its writes. All of that is
+done in its own turns, so a heavy namespace delays itself. Objects without a namespace share one lane.
+"""
+
+import itertools
+import logging
+import time
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
+
+from berth import api
+from berth.client.watching import Change
+from berth.errors import BerthError
+from berth.machinery import objects
+from berth.machinery.kinds import Object
+from berth_controller import preemption
+from berth_controller.manager import Manager, Routing, Task
+from berth_controller.plan import BURST, VERBS, Plan, Reconciler
+from berth_controller.preemption import Preemptible
+from berth_controller.state import State, namespace_of
+from berth_controller.work_queue import Key, WorkQueue
+
+log = logging.getLogger(__name__)
+
+# A lane begins no more work after its turn's time, and no turn begins after the round's.
+_TURN_SECONDS, _ROUND_SECONDS = 0.01, 0.02
+# What all lanes together write in a round. Everyone's next write waits for this much.
+ROUND_WRITES, ROUND_BYTES = 512, 512 << 10
+# The changes that are routed together. When more wait, those of one object are merged.
+_CHANGES = 1000
+# Work that overran waits this many times as long as it took.
+_OVERRUN_PAUSES = 6
+
+
+class Limits(NamedTuple):
+    # One piece of work is paused after this long.
+    slice_seconds: float = 0.05
+    # A reconcile is given up after this much CPU time.
+    overrun_seconds: float = 10
+
+
+class Write(NamedTuple):
+    sending: "_Sending"
+    verb: str
+    item: Object
+
+
+@dataclass
+class _Sending:
+    """A task, and its writes that are still to be made."""
+
+    task: Task
+    writes: deque[tuple[str, Object]]
+    # The most creates in one round. Where a refusal is likely it starts at one, and doubles.
+    window: int
+
+
+class _Work(NamedTuple):
+    """A reconcile, or without a key, the routing of some changes."""
+
+    call: Preemptible[Any]
+    key: Key | None = None
+    subject: Object = None
+    began: float = 0
+
+
+@dataclass
+class _Lane:
+    changes: dict[object, Change] = field(default_factory=dict)
+    paused: _Work | None = None
+    outbox: list[_Sending] = field(default_factory=list)
+
+
+class Turns:
+    """A round is `decide`, `take_writes`, the writes themselves, and `conclude`.
+
+    The next may begin once the state shows those writes.
+    """
+
+    def __init__(
+        self,
+        reconcilers: Sequence[Reconciler],
+        state: State,
+        limits: Limits,
+        on_decided: Callable[[str, float], None],
+        on_retry: Callable[[str], None],
+    ) -> None:
+        """The callbacks get a reconciler's name, and the first one also the seconds that it took."""
+        self.queue = WorkQueue(self._lane_of)
+        self._manager = Manager(reconcilers, state, self.queue)
+        self._state, self._limits, self._on_decided, self._on_retry = state, limits, on_decided, on_retry
+        # Those with anything to do, in the order of their turns.
+        self._lanes: OrderedDict[str, _Lane] = OrderedDict()
+        # Those with an outbox, in the order of their turns to write.
+        self._writing: OrderedDict[str, _Lane] = OrderedDict()
+        self._paused_count = 0
+        self._events: list[api.Event] = []
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._lanes and not self.queue.lanes()
+
+    def observe(self, change: Change) -> None:
+        """Take a change that the state already shows."""
+        self._manager.refusals.observe(change)
+        meta = change.object.metadata
+        waiting = self._lane(meta.namespace).changes
+        # A lane reconciles only when no change waits, so it never saw the versions in between. But all lanes
+        # read nodes and volumes, and may have.
+        if len(waiting) < _CHANGES or not meta.namespace:
+            waiting[object()] = change
+            return
+        if earlier := waiting.get(meta.uid):
+            type = change.type if change.type == "DELETED" else earlier.type
+            change = Change(type, change.object, earlier.previous)
+        waiting[meta.uid] = change
+
+    def decide(self, now: float) -> None:
+        """Give lanes their turns, until the round's time is up."""
+        self.queue.fire_timers(now)
+        end, served = time.monotonic() + _ROUND_SECONDS, set[str]()
+        with preemption.timer():
+            while names := self._next_lanes(served):
+                for name in names:
+                    served.add(name)
+                    self._take_turn(name, now)
+                    if time.monotonic() >= end:
+                        return
+
+    def take_writes(self) -> list[Write]:
+        """The round's writes: one of each lane in turn."""
+        taken: list[Write] = []
+        size, sources = 0, deque((name, _writes_of(lane)) for name, lane in self._writing.items())
+        while sources and len(taken) < ROUND_WRITES and size < ROUND_BYTES:
+            name, source = sources.popleft()
+            if write := next(source, None):
+                taken.append(write)
+                size += write.item.ByteSize()
+                sources.append((name, source))
+                self._writing.move_to_end(name)
+        return taken
+
+    def failed(self, write: Write, error: BerthError) -> None:
+        sending, verb, item = write
+        sending.task.failed(verb, item, error)
+        if sending.task.refused_create is error:
+            # The others of its kind would be refused as well.
+            alike = "create", type(item)
+            sending.writes = deque(each for each in sending.writes if (each[0], type(each[1])) != alike)
+
+    def conclude(self, now: float) -> list[api.Event]:
+        """End the round. Returns the Events to record."""
+        for name, lane in [*self._writing.items()]:
+            for sending in lane.outbox:
+                if not sending.writes:
+                    self._conclude(sending.task, now)
+            lane.outbox = [sending for sending in lane.outbox if sending.writes]
+            if not lane.outbox:
+                del self._writing[name]
+        events, self._events = self._events, []
+        return events
+
+    def close(self) -> None:
+        for lane in self._lanes.values():
+            if lane.paused:
+                lane.paused.call.cancel()
+        self._state.release_views()
+
+    def _lane_of(self, key: Key) -> str:
+        name, subject = key[0], self._state.by_uid.get(key[1])
+        if self._manager.by_name[name].is_cluster_wide:
+            return f"/{name}"
+        return "" if subject is None else namespace_of(subject)
+
+    def _lane(self, name: str) -> _Lane:
+        if (lane := self._lanes.get(name)) is None:
+            lane = self._lanes[name] = _Lane()
+        return lane
+
+    def _next_lanes(self, served: set[str]) -> list[str]:
+        for name in self.queue.lanes():
+            self._lane(name)
+        return [name for name in self._lanes if name not in served]
+
+    def _take_turn(self, name: str, now: float) -> None:
+        lane = self._lanes[name]
+        self._lanes.move_to_end(name)
+        if lane.outbox:
+            # Counting from a state that lacks the lane's own writes would make them again.
+            return
+        end, writes = time.monotonic() + _TURN_SECONDS, 0
+        while writes < ROUND_WRITES and time.monotonic() < end:
+            if (work := lane.paused or self._next_work(name, lane, now)) is None:
+                if not lane.outbox:
+                    del self._lanes[name]
+                break
+            was_paused = lane.paused is not None
+            if sending := self._run(lane, work, now):
+                lane.outbox.append(sending)
+                self._writing[name] = lane
+                writes += len(sending.writes)
+            # A key may have fallen due again during its pause, and must first see these writes.
+            if lane.paused or (sending and was_paused):
+                break
+
+    def _next_work(self, name: str, lane: _Lane, now: float) -> _Work | None:
+        if lane.changes:
+            changes = [lane.changes.pop(key) for key in [*itertools.islice(lane.changes, _CHANGES)]]
+            return _Work(Preemptible(partial(self._manager.route, changes, self._state.view())))
+        while key := self.queue.pop(now, name):
+            if subject := self._manager.subject(key):
+                call = partial(self._manager.by_name[key[0]].reconcile, subject, self._state.view(), now)
+                return _Work(Preemptible(call), key, subject, time.monotonic())
+        return None
+
+    def _run(self, lane: _Lane, work: _Work, now: float) -> _Sending | None:
+        """Run one slice of the work. Returns its writes, if it has ended with any."""
+        call, key, subject, began = work
+        try:
+            is_done = call.run(self._limits.slice_seconds)
+        except Exception as fault:
+            assert key, "routing catches what reconcilers raise"
+            self._set_paused(lane, None)
+            self._set_aside(key, now)
+            self._report_fault(key[0], subject, fault, now)
+            return None
+        if not is_done and key and call.cpu_seconds > (most := self._limits.overrun_seconds):
+            call.cancel()
+            self._set_paused(lane, None)
+            self._set_aside(key, now, _OVERRUN_PAUSES * most)
+            self._warn(key[0], subject, "SyncTimeout", f"Reconciling took more than {most:g} s of CPU", now)
+            return None
+        self._set_paused(lane, None if is_done else work)
+        if not is_done:
+            return None
+        if not key:
+            self._routed(call.result, now)
+            return None
+        self._on_decided(key[0], time.monotonic() - began)
+        return self._planned(key, subject, call.result, now)
+
+    def _set_paused(self, lane: _Lane, work: _Work | None) -> None:
+        """Paused work goes on with the state that it began with."""
+        if work and not lane.paused:
+            self._paused_count += 1
+            self._state.freeze_views()
+        elif lane.paused and not work:
+            self._paused_count -= 1
+            if not self._paused_count:
+                self._state.release_views()
+        lane.paused = work
+
+    def _routed(self, routing: Routing, now: float) -> None:
+        for key in routing.keys:
+            self.queue.add(key)
+        # One of each reconciler stands for the rest.
+        for name, obj, fault in {each[0]: each for each in routing.faults}.values():
+            self._report_fault(name, obj, fault, now)
+
+    def _planned(self, key: Key, subject: Object, plan: Plan, now: float) -> _Sending | None:
+        window = 1 if self._manager.refusals.are_likely(key, subject) else BURST
+        task = self._manager.task(key, subject, plan, now)
+        if writes := deque((verb, item) for verb in VERBS for item in getattr(plan, verb)):
+            return _Sending(task, writes, window)
+        self._conclude(task, now)
+        return None
+
+    def _conclude(self, task: Task, now: float) -> None:
+        self._events += self._manager.conclude(task, now)
+        if task.lost_race or task.refusal:
+            self._on_retry(task.key[0])
+        if task.refusal:
+            log.warning("%s on %s: %s", task.key[0], objects.name_of(task.subject), task.refusal)
+
+    def _set_aside(self, key: Key, now: float, at_least: float = 0) -> None:
+        self.queue.failed(key, now, at_least)
+        self._on_retry(key[0])
+
+    def _report_fault(self, name: str, obj: Object, fault: Exception, now: float) -> None:
+        self._warn(name, obj, "FailedSync", f"Reconciling raised {type(fault).__name__}", now, fault)
+
+    def _warn(
+        self, name: str, obj: Object, reason: str, what: str, now: float, fault: Exception | None = None
+    ) -> None:
+        log.error("%s on %s: %s", name, objects.name_of(obj), what, exc_info=fault)
+        # An Event about an Event could fail in the same way, for ever.
+        if not isinstance(obj, api.Event):
+            message = f"{what}, and is set aside for a while"
+            self._events.append(objects.event(obj, name, "Warning", reason, message, now))
+
+
+def _writes_of(lane: _Lane) -> Iterator[Write]:
+    for sending in lane.outbox:
+        creates = 0
+        while sending.writes:
+            creates += sending.writes[0][0] == "create"
+            if creates > sending.window:
+                sending.window *= 2
+                break
+            yield Write(sending, *sending.writes.popleft())
