@@ -1,6 +1,6 @@
 """What a reconciler is, and what it answers."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -41,8 +41,8 @@ class Lookup(NamedTuple):
     """A search for the objects to reconcile. It runs once, however many changes of a batch ask for it."""
 
     find: Callable[..., Iterable[Object]]
-    # Those that follow the state.
-    arguments: tuple[Hashable, ...]
+    # Those after the state. They must be hashable.
+    arguments: tuple[object, ...]
 
     def uids(self, state: State) -> Iterator[str]:
         return (each.metadata.uid for each in self.find(state, *self.arguments))
