@@ -74,7 +74,7 @@ class Unavailable(BerthError):
 
 
 class StoreFull(Unavailable):
-    """etcd has reached its quota, and takes no writes until someone makes room."""
+    """etcd is near its quota, and nothing is added to it until objects are deleted or the quota is raised."""
 
 
 class Overloaded(Unavailable):

@@ -55,6 +55,9 @@ def observe(store: Store, limits: Limits, certificates: Mapping[str, Path | None
     def objects() -> dict[metrics.Labels, float]:
         return {(kind.plural,): len(store.cache.objects[kind]) for kind in kinds.KINDS}
 
+    def space() -> dict[metrics.Labels, float]:
+        return {("quota",): store.space.quota, ("file",): store.space.size, ("used",): store.space.used}
+
     def in_flight() -> dict[metrics.Labels, float]:
         used = limits.in_flight()
         return {(each.name.lower(),): used[each] for each in Traffic if each is not Traffic.BYTES}
@@ -70,6 +73,10 @@ def observe(store: Store, limits: Limits, certificates: Mapping[str, Path | None
     for election in _OWN_ELECTIONS:
         _terms.add(0, election)
     metrics.observed("apiserver_storage_objects", "Stored objects.", objects, "resource")
+    metrics.observed("berth_apiserver_etcd_bytes", "Of etcd's fullest member.", space, "measure")
+    metrics.observed(
+        "berth_apiserver_etcd_full", "1 while new data is refused.", lambda: {(): int(store.space.is_full)}
+    )
     metrics.observed("berth_apiserver_requests_in_flight", "Of all users.", in_flight, "traffic")
     metrics.observed(
         "berth_certificate_expiration_timestamp_seconds", "When it expires.", expiries, "certificate"

@@ -98,6 +98,7 @@ async def serve(options: Options) -> None:
         cleanup.push_async_callback(etcd.aclose)
         async with keeping_leases_alive(etcd):
             store = await Store.open(etcd, options.encryption_keys, options.seed)
+            await store.space.look()
         registry = Registry(store, cleanup.enter_context(store.watchers.open(Registry.TOPICS)))
         reads, writes = Reads(store), Writes(store, options.toleration_seconds)
         elections, leases, issuer = Elections(store), NodeLeases(store), Issuer(store, registry, authority)

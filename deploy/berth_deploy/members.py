@@ -7,13 +7,10 @@ import grpc
 from aetcd import rpc
 
 from berth.client.connection import Connection, channel_options
-from berth.errors import Unavailable
 from berth_deploy import etcd
 from berth_deploy.home import Home, Settings
 
 _CALL_SECONDS = 1
-# Rewriting a database of many gigabytes.
-_DEFRAGMENT_SECONDS = 600
 
 
 class EtcdMembers:
@@ -46,34 +43,12 @@ class EtcdMembers:
         answers = self.statuses()
         return {name: said.leader == said.header.member_id for name, said in answers.items() if said.leader}
 
-    def is_full(self) -> bool:
-        """Whether any member that answers reports that etcd has stopped taking writes."""
-        for channel in self._channels.values():
-            with contextlib.suppress(grpc.RpcError):
-                return bool(_space_alarms(channel))
-        return False
+    def has_alarm(self) -> bool:
+        """Whether etcd itself has stopped taking writes, for lack of room."""
+        return any("NOSPACE" in error for said in self.statuses().values() for error in said.errors)
 
-    def reclaim_space(self) -> int:
-        """Drop all history, shrink each member's file and take writes again. Returns the largest size."""
-        try:
-            sizes = []
-            for channel in self._channels.values():
-                maintenance = rpc.MaintenanceStub(channel)
-                revision = maintenance.Status(rpc.StatusRequest(), timeout=_CALL_SECONDS).header.revision
-                # This fails if another member has compacted already. Other failures show in the size.
-                with contextlib.suppress(grpc.RpcError):
-                    request = rpc.CompactionRequest(revision=revision, physical=True)
-                    rpc.KVStub(channel).Compact(request, timeout=_DEFRAGMENT_SECONDS)
-                maintenance.Defragment(rpc.DefragmentRequest(), timeout=_DEFRAGMENT_SECONDS)
-                sizes.append(maintenance.Status(rpc.StatusRequest(), timeout=_CALL_SECONDS).dbSize)
-            for alarm in _space_alarms(channel):
-                off = rpc.AlarmRequest(
-                    action=rpc.AlarmRequest.DEACTIVATE, memberID=alarm.memberID, alarm=alarm.alarm
-                )
-                maintenance.Alarm(off, timeout=_DEFRAGMENT_SECONDS)
-        except grpc.RpcError as error:
-            raise Unavailable(f"cannot make room in etcd: {error.details()}") from error
-        return int(max(sizes))
+    def used_bytes(self) -> int:
+        return max((said.dbSizeInUse for said in self.statuses().values()), default=0)
 
     def update_peer_urls(self) -> bool:
         """Write the current peer URLs into etcd's member list. Returns whether that succeeded.
@@ -92,8 +67,3 @@ class EtcdMembers:
                         cluster.MemberUpdate(update, timeout=_CALL_SECONDS)
                 return True
         return False
-
-
-def _space_alarms(channel: grpc.Channel) -> list[Any]:
-    reply = rpc.MaintenanceStub(channel).Alarm(rpc.AlarmRequest(), timeout=_CALL_SECONDS)
-    return [alarm for alarm in reply.alarms if alarm.alarm == rpc.NOSPACE]

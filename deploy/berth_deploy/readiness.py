@@ -18,8 +18,6 @@ _STAGE_SECONDS = 90
 # A large store adds to the timeout at this rate. Restoring even small objects is several times faster.
 _BYTES_PER_SECOND = 1 << 20
 _POLL_SECONDS = 0.06
-# With less room than this left, etcd would be full again at once.
-_MAX_QUOTA_USE = 0.9
 
 
 def holds(record: Record | None, lease: api.Lease) -> bool:
@@ -50,26 +48,19 @@ class Readiness:
         spec = self._spec
         self._until(self._etcd_missing)
         progress(f"etcd is ready ({counted(spec.etcds, 'member')})")
-        if self._members.is_full():
-            self._reclaim_space(progress)
         self._until(self._api_servers_missing)
         progress(f"The API is ready at {', '.join(self._settings.addresses('apiserver'))}")
+        if warning := status.lack_of_room(self._members, spec):
+            progress(warning)
+            # Nobody can lead, but the operator needs the API servers to delete objects through.
+            if self._members.has_alarm():
+                return
         self._until(self._leaders_missing)
         progress("A scheduler and a controller lead")
         self._until(self._agents_missing)
         if count := len(spec.agents):
             progress(f"{counted(count, 'node')} {'is' if count == 1 else 'are'} ready")
         self._until(lambda: sorted(spec.roles.keys() - processes.running(self._home).keys()))
-
-    def _reclaim_space(self, progress: Progress) -> None:
-        progress("etcd is full: dropping its history")
-        size = self._members.reclaim_space()
-        use = f"{size / 2**20:,.1f}Mi of its quota of {self._spec.etcd_quota}"
-        if size > _MAX_QUOTA_USE * self._spec.etcd_quota_bytes:
-            raise BerthError(
-                f"etcd still uses {use}: run `berth down`, then `berth up --etcd-quota` with more"
-            )
-        progress(f"etcd now uses {use}")
 
     def _etcd_missing(self) -> list[str]:
         names, answering = self._spec.names("etcd"), self._members.leadership()

@@ -60,10 +60,19 @@ groups:
         annotations:
           summary: "A user keeps exceeding its limits at {{ $labels.instance }}. The audit log names it."
       - alert: BerthEtcdFull
-        expr: sum(rate(berth_apiserver_requests_total{code="StoreFull"}[5m])) > 0
+        expr: max(berth_apiserver_etcd_full) > 0
+        for: 1m
         labels: {severity: critical}
         annotations:
-          summary: etcd has reached its quota, and takes no writes.
+          summary: etcd is full, so no new object is stored. Delete some, or raise its quota.
+      - alert: BerthEtcdFilling
+        expr: |
+          max(berth_apiserver_etcd_bytes{measure="used"}
+            / ignoring (measure) (berth_apiserver_etcd_bytes{measure="quota"} > 0)) > 0.7
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: etcd uses over 70% of its quota. At 80%, no new object is stored.
       - alert: BerthEtcdSlow
         expr: |
           histogram_quantile(0.99, sum by (instance, le) (

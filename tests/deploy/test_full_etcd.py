@@ -1,41 +1,34 @@
 import pytest
 
 from berth import Client, StoreFull
+from tests.apiserver.test_space import is_stored, large
 from tests.manifests import names, plain
-from tests.support import Cluster
+from tests.support import Cluster, eventually
 
-
-def fill(client, name_of):
-    with pytest.raises(StoreFull, match="berth up"):
-        for count in range(200):
-            client.apply([plain("ConfigMap", name_of(count), data={"x": str(count).ljust(500_000)})])
+SMALL = "{apiVersion: v1, kind: ConfigMap, metadata: {name: small}}"
 
 
 @pytest.mark.long
-def test_a_full_etcd_says_so_and_up_is_the_way_back_and_its_backup_can_be_restored(tmp_path):
+def test_a_full_etcd_says_so_and_deleting_is_the_way_back_and_its_backup_can_be_restored(tmp_path):
     with Cluster(tmp_path / "home") as cluster:
-        cluster.berth("up", "--nodes=0", "--etcd-quota=8Mi")
+        cluster.berth("up", "--nodes=0", "--etcd-quota=12Mi")
         with Client(cluster.connection) as client:
-            # With history, which can be dropped.
-            fill(client, lambda _: "same")
-            assert names(client.list("cm")) == ["same"]
-            assert "etcd is full" in cluster.berth("status").stderr
-            assert "etcd is full" in cluster.berth("label", "cm", "same", "a=b", check=False).stderr
-            assert "etcd now uses" in cluster.berth("up").stderr
-            client.delete("cm", "same")
-
-            # With objects, which can't.
-            for turn in range(10):
-                fill(client, lambda count, turn=turn: f"map-{turn}-{count}")
-                if (outcome := cluster.berth("up", check=False)).returncode:
-                    break
-            assert outcome.returncode and "--etcd-quota" in outcome.stderr
+            with pytest.raises(StoreFull):
+                for count in range(200):
+                    client.apply([large(f"map-{count:03}")])
+            assert "takes no new objects" in cluster.berth("status").stderr
+            assert "etcd is full" in cluster.berth("apply", "-f", "-", input=SMALL, check=False).stderr
             stored = names(client.list("cm"))
             cluster.berth("backup", str(tmp_path / "full.backup"))
+
+            # The objects alone are over this quota, so no compaction helps.
             cluster.berth("down")
-            cluster.berth("up", "--etcd-quota=1Gi")
-            client.apply([plain("ConfigMap", "more")])
-            assert names(client.list("cm")) == [*stored, "more"]
+            assert "etcd is full" in cluster.berth("up", "--etcd-quota=6Mi").stderr
+            eventually(lambda: "takes only deletes" in cluster.berth("status").stderr)
+            cluster.berth("delete", "cm", *stored[5:])
+            eventually(lambda: is_stored(client, plain("ConfigMap", "more")))
+            eventually(lambda: len(client.list("leases", "kube-system")) == 2)
+            assert not cluster.berth("status").stderr
     with Cluster(tmp_path / "restored") as restored:
         assert "Raising etcd's quota" in restored.berth("restore", str(tmp_path / "full.backup")).stderr
         restored.berth("up")

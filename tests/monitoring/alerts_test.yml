@@ -35,7 +35,9 @@ tests:
       - {series: 'berth_certificate_expiration_timestamp_seconds{certificate="ca"}', values: 86400x40}
       - {series: 'berth_apiserver_requests_total{instance="a", code="Unavailable"}', values: 0+60x40}
       - {series: 'berth_apiserver_requests_total{instance="a", code="Overloaded"}', values: 0+120x40}
-      - {series: 'berth_apiserver_requests_total{instance="a", code="StoreFull"}', values: 0+1x40}
+      - {series: 'berth_apiserver_etcd_full{instance="a"}', values: 1x40}
+      - {series: 'berth_apiserver_etcd_bytes{instance="a", measure="used"}', values: 81x40}
+      - {series: 'berth_apiserver_etcd_bytes{instance="a", measure="quota"}', values: 100x40}
       - {series: 'etcd_request_duration_seconds_bucket{job="berth-apiserver", le="2.048"}', values: 0x40}
       - {series: 'etcd_request_duration_seconds_bucket{job="berth-apiserver", le="+Inf"}', values: 0+9x40}
       - {series: 'berth_apiserver_watch_lag_seconds_bucket{le="4.096"}', values: 0x40}
@@ -52,4 +54,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 40m
-        exp_samples: [{labels: "{}", value: 17}]
+        exp_samples: [{labels: "{}", value: 18}]

@@ -19,6 +19,7 @@ from berth_apiserver.store.commit import Write, allocation_lock
 from berth_apiserver.store.layout import Check, Name, Put
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
+from berth_apiserver.writes.save import EnsureBuiltin
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
 
 
@@ -107,6 +108,12 @@ class Batch:
         decision = step.decide(old, view)
         if step.has_user_content and decision.writes:
             self._authz.authorize_object(step, decision.obj, old, view, by_role)
+            if (
+                self._store.space.is_full
+                and decision.outcome != DELETED
+                and not isinstance(step, EnsureBuiltin)
+            ):
+                self._store.space.require_room(decision.obj, view.cache.objects[step.kind].get(step.name))
         return decision
 
     def _shared_checks(self, view: View) -> list[Check]:

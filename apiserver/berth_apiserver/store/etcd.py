@@ -23,9 +23,8 @@ DEADLINE_SECONDS = 5
 # Asking for the revision is cheap, so a member that takes longer is given up on.
 _PROBE_SECONDS = 1
 _FULL = (
-    "etcd is full, so the cluster can be read but not changed: "
-    "for a local cluster, `berth up` frees what room it can, and `--etcd-quota SIZE` allows more; "
-    "for any other, compact and defragment etcd, and disarm its alarm"
+    "etcd is full, and takes only deletes that remove an object at once. The API server makes what room it "
+    "can: if this lasts, delete objects that are not needed, or raise etcd's quota"
 )
 # Without this, a member that is cut off from the others answers a watch with silence.
 _REQUIRE_LEADER = (("hasleader", "true"),)
@@ -45,7 +44,7 @@ _errors = metrics.Counter("etcd_request_errors_total", "Calls to etcd that faile
 Item: TypeAlias = tuple[Sequence[Check], Sequence[tuple[bytes, bytes | None, int]]]
 
 
-class _Member:
+class Member:
     def __init__(self, address: str, credentials: grpc.ChannelCredentials) -> None:
         self.address = address
         # Includes channels made before the certificate was renewed, whose calls may still run.
@@ -80,15 +79,15 @@ class Etcd:
     """
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._renewals = connection, CertificateWatcher(connection.certificate)
+        self.connection, self._renewals = connection, CertificateWatcher(connection.certificate)
         credentials = grpc.ssl_channel_credentials(*connection.pems())
-        self._members = [_Member(address, credentials) for address in connection.servers]
+        self.members = [Member(address, credentials) for address in connection.servers]
         self._raft_term = 0
         # The first revision of each of the watch's latest replies, and when that came.
         self._heard: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED_REPLIES)
 
     async def aclose(self) -> None:
-        for member in self._members:
+        for member in self.members:
             for channel in member.channels:
                 await channel.close()
 
@@ -110,7 +109,7 @@ class Etcd:
         """Raises Invalid if the member in use can't be trusted; `of_all`, or any other that answers."""
         async with self._calling("version") as member:
             await member.check_version()
-        for other in self._members[1:] if of_all else ():
+        for other in self.members[1:] if of_all else ():
             with contextlib.suppress(grpc.aio.AioRpcError), cancellation.kept():
                 await other.check_version()
 
@@ -149,10 +148,10 @@ class Etcd:
         # Without fragments, one that is catching up gets 1,000 revisions in a reply, which can be 1.5 GiB.
         create = rpc.WatchCreateRequest(key=ALL, range_end=ALL, start_revision=after, fragment=True)
         events: list[tuple[KeyValue, bool]] = []
-        member = self._members[0]
+        member = self.members[0]
         stream = member.watch.Watch(iter([rpc.WatchRequest(create_request=create)]), metadata=_REQUIRE_LEADER)
         try:
-            while member is self._members[0]:
+            while member is self.members[0]:
                 async with self._using():
                     reply = await stream.read()
                 if reply is not grpc.aio.EOF and reply.compact_revision:
@@ -197,6 +196,21 @@ class Etcd:
             held[start : start + len(outcomes)] = outcomes
         return reply.header.revision, held
 
+    async def delete_if(self, checks: Sequence[Check], key: bytes) -> int:
+        """Returns the revision, or 0 if a check fails. Only for an etcd under its NOSPACE alarm.
+
+        Before 3.6 it then refuses any transaction, but not a plain delete. The checks are made first, which
+        is as good while nothing can be put.
+        """
+        async with self._calling("delete") as member:
+            for check in checks:
+                found = (await _call(member.kv.Range, rpc.RangeRequest(key=check.key, keys_only=True))).kvs
+                seen = found and (found[0].create_revision if check.of_creation else found[0].mod_revision)
+                if (seen or 0) != check.revision:
+                    return 0
+            reply = await _call(member.kv.DeleteRange, rpc.DeleteRangeRequest(key=key))
+        return int(reply.header.revision) if reply.deleted else 0
+
     async def compact(self, revision: int) -> None:
         # Another API server may have been first.
         with contextlib.suppress(Expired):
@@ -222,12 +236,12 @@ class Etcd:
         return [lease in alive for lease in leases]
 
     @contextlib.asynccontextmanager
-    async def _calling(self, operation: str) -> AsyncIterator[_Member]:
+    async def _calling(self, operation: str) -> AsyncIterator[Member]:
         """One call, timed, and made with the latest certificate."""
         if self._renewals.has_new():
             with contextlib.suppress(Invalid):
-                credentials = grpc.ssl_channel_credentials(*self._connection.pems())
-                for each in self._members:
+                credentials = grpc.ssl_channel_credentials(*self.connection.pems())
+                for each in self.members:
                     each.connect(credentials)
         began, failed = time.monotonic(), False
         try:
@@ -241,8 +255,8 @@ class Etcd:
             _errors.add(failed, operation)
 
     @contextlib.asynccontextmanager
-    async def _using(self) -> AsyncIterator[_Member]:
-        member = self._members[0]
+    async def _using(self) -> AsyncIterator[Member]:
+        member = self.members[0]
         try:
             async with asyncio.timeout(None) as wait:
                 member.waits.add(wait)
@@ -261,8 +275,8 @@ class Etcd:
                 raise StoreFull(_FULL) from error
             if error.code() == grpc.StatusCode.NOT_FOUND:
                 raise Unavailable("a lease ran out before etcd could use it") from error
-            if self._members[0] is member and len(self._members) > 1:
-                self._members.append(self._members.pop(0))
+            if self.members[0] is member and len(self.members) > 1:
+                self.members.append(self.members.pop(0))
                 member.abandon()
             raise Unavailable(f"etcd at {member.address}: {details}") from error
 

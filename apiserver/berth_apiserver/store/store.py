@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from berth.client import retry
-from berth.errors import Expired, Invalid, Unavailable
+from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.machinery import kinds
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth.telemetry import metrics
-from berth_apiserver.store import commit, compaction, opening
+from berth_apiserver.store import commit, compaction, layout, opening
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.cache import Cache, Transition
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.encryption import Keys
 from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd
 from berth_apiserver.store.layout import KeyValue
+from berth_apiserver.store.space import Space
 from berth_apiserver.store.watchers import Watchers
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class Store:
         self.cache = cache
         self._keys = keys
         self.watchers = Watchers()
+        self.space = Space(etcd, lambda: self.cache)
         self._advanced = asyncio.Event()
         self._outage = ""
         self._commits = Batcher(self._commit)
@@ -71,7 +73,7 @@ class Store:
     async def run(self, compact_seconds: float) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(retry.forever(before_sleep=_warning("%s", first=1))(self._follow))
-            for job in (self._commits.run, self._probes.run, self._monitor, self._bookmark):
+            for job in (self._commits.run, self._probes.run, self._monitor, self._bookmark, self.space.run):
                 tasks.create_task(job())
             tasks.create_task(compaction.run(self.etcd, compact_seconds, lambda: self.cache.revision))
 
@@ -92,13 +94,21 @@ class Store:
         Writes share transactions with other callers' unless `alone`. Use that for leased keys: a lease
         that has run out fails its whole transaction. After Unavailable the outcome is unknown.
         """
-        versions = await (self._commit if alone else self._commits.submit)(writes)
+        await self.space.pace(writes)
+        # Under etcd's alarm, one caller's put would fail another's delete.
+        versions = await (self._commit if alone or self.space.has_alarm else self._commits.submit)(writes)
         await self._wait_for_revision(self.cache.revision_of(max(versions, default=0)))
         return versions
 
     async def _commit(self, writes: Sequence[Write]) -> list[int]:
         self.require_etcd()
-        return await commit.commit(self.etcd, self.cache.epoch, writes, self._keys)
+        try:
+            return await commit.commit(self.etcd, self.cache.epoch, writes, self._keys)
+        except StoreFull:
+            if any(len(write.puts) != 1 or write.puts[0].value is not None for write in writes):
+                raise
+        revisions = [await self.etcd.delete_if(write.checks, write.puts[0].key) for write in writes]
+        return [revision and layout.version(self.cache.epoch, revision, 0) for revision in revisions]
 
     async def _probe(self, readers: list[None]) -> list[int]:
         seen = self.cache.revision
