@@ -3,6 +3,8 @@
 Between pieces of work: `if fairness.should_yield(): await fairness.pause()`. All tasks together get one
 time slice per iteration of the loop. Paused tasks resume round-robin by priority level, and within a level
 by user. So a user with a hundred heavy calls gets no more time than a user with one.
+
+One object can take many slices, and cannot be cut. A user who keeps sending such objects rests between them.
 """
 
 from __future__ import annotations
@@ -24,14 +26,36 @@ _CROWDED_SECONDS = 1
 # Cheap calls could be served as fast as they are taken in, with thousands queued in gRPC ahead of everyone
 # else's. Stopping after this many lets those in, to be counted against their users' limits.
 _CALLS_BETWEEN_GAPS = 100
+# Work that runs this long without asking `should_yield` has held up everybody.
+_LONG_SECONDS = 0.1
+# One long step may be chance, such as a garbage collection. Another this soon after it is not.
+_REPEAT_SECONDS = 2
 
 # The running task's priority level and user. The server's background tasks count as one user.
 _flow: ContextVar[tuple[PriorityLevel, str]] = ContextVar("flow", default=(PriorityLevel.USERS, ""))
 
 
+class Rests:
+    """After a repeated long step its user waits as long again, so that others' calls can run to their end."""
+
+    def __init__(self) -> None:
+        self._until: dict[str, float] = {}
+
+    def note_long_step(self, user: str, began: float, now: float) -> None:
+        self._until = {each: end for each, end in self._until.items() if began < end + _REPEAT_SECONDS}
+        self._until[user] = now + (now - began if user in self._until else 0)
+
+    def seconds_left(self, user: str, now: float) -> float:
+        return max(self._until.get(user, 0) - now, 0)
+
+
 class _FairQueue:
     def __init__(self) -> None:
         self.began: float | None = None
+        self.cpu_at_begin = 0.0
+        # Who last asked `should_yield` in this slice, and when.
+        self.runner, self.asked = _flow.get(), 0.0
+        self.rests = Rests()
         self.arrivals = self.begun = 0
         self.crowded_until = 0.0
         # In the order in which they are next served.
@@ -39,7 +63,16 @@ class _FairQueue:
         self.dispatcher: asyncio.Task[None] | None = None
 
     def end_slice(self) -> None:
+        if (now := time.monotonic()) - self.asked > _LONG_SECONDS:
+            self.note_long_step(now)
         self.began = None
+
+    def note_long_step(self, now: float) -> None:
+        level, user = self.runner
+        # On a busy machine, or in a process that was frozen, time passes that nobody has used.
+        used = min(now - self.asked, time.thread_time() - self.cpu_at_begin)
+        if level is PriorityLevel.USERS and user and used > _LONG_SECONDS:
+            self.rests.note_long_step(user, now - used, now)
 
     def next(self) -> asyncio.Future[None]:
         level = next(iter(self.waiting))
@@ -87,13 +120,25 @@ def set_flow(level: PriorityLevel, user: str) -> None:
 def should_yield() -> bool:
     now = time.monotonic()
     if _queue.began is None:
-        _queue.began = now
+        _queue.began, _queue.cpu_at_begin = now, time.thread_time()
         asyncio.get_running_loop().call_soon(_queue.end_slice)
+    elif now - _queue.asked > _LONG_SECONDS:
+        _queue.note_long_step(now)
+    _queue.runner, _queue.asked = _flow.get(), now
     return now - _queue.began >= _SLICE_SECONDS
 
 
 async def pause() -> None:
     level, user = _flow.get()
+    await _turn(level, user)
+    while seconds := _queue.rests.seconds_left(user, time.monotonic()):
+        await asyncio.sleep(seconds)
+        await _turn(level, user)
+    # What runs from here on is this user's.
+    should_yield()
+
+
+async def _turn(level: PriorityLevel, user: str) -> None:
     turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
     _queue.waiting.setdefault(level, {}).setdefault(user, deque()).append(turn)
     if not _queue.dispatcher or _queue.dispatcher.done():
@@ -114,7 +159,11 @@ async def begin_call() -> None:
 
 
 async def checkpoint() -> None:
-    """Call before indivisible work, or after a wait. Pauses if the slice is over or the user has a queue."""
+    """Call before indivisible work, or after a wait. Pauses if the slice is over or the user must wait."""
     level, user = _flow.get()
-    if should_yield() or user in _queue.waiting.get(level, ()):
+    if (
+        should_yield()
+        or user in _queue.waiting.get(level, ())
+        or _queue.rests.seconds_left(user, _queue.asked)
+    ):
         await pause()
