@@ -27,13 +27,13 @@ from berth_agent.pod.hooks import Hooks
 from berth_agent.pod.probes.prober import Prober
 from berth_agent.pod.reporter import Reporter
 from berth_agent.pod.work_queue import WorkQueue
-from berth_agent.pod.worker import Dependencies, Worker
+from berth_agent.pod.worker import Dependencies, Paused, Worker
 from berth_agent.runtime import Runtime
 from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.volumes.manager import VolumeManager
 
-# Pods synced between turns of the event loop, so that leases and status updates still go out.
-_SLICE = 500
+# Pods are synced for this long between turns of the event loop, so that leases and status still go out.
+_SLICE_PODS, _SLICE_SECONDS = 500, 0.05
 
 log = logging.getLogger(__name__)
 
@@ -109,8 +109,11 @@ class Agent:
             while await self._queue.filled.wait():
                 # Wait out a relist: a partial list may lack a pod's node, or the pods that already run there.
                 await self._informer.wait_for_version()
-                for uid in [*itertools.islice(self._queue.due, _SLICE)]:
-                    self._queue.done(uid, self._sync(uid))
+                until = time.monotonic() + _SLICE_SECONDS
+                for uid in [*itertools.islice(self._queue.due, _SLICE_PODS)]:
+                    self._sync(uid, until)
+                    if time.monotonic() >= until:
+                        break
                 await asyncio.sleep(0)
 
     async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes | api.ExecOutput, None]:
@@ -198,18 +201,23 @@ class Agent:
         if self._volumes:
             self._volumes.keep_only(set(self._workers))
 
-    def _sync(self, uid: str) -> float | None:
+    def _sync(self, uid: str, until: float) -> None:
         worker = self._workers.get(uid)
         if worker is None:
-            return None
+            self._queue.done(uid, None)
+            return
         if uid in self._arrivals:
             self._admit(worker, *self._arrivals.pop(uid))
-        again_at = worker.sync()
+        try:
+            again_at = worker.sync(until)
+        except Paused:
+            self._queue.pause(uid)
+            return
         if uid in self._starts.pending:
             self._starts.record_sync(uid, worker)
         if worker.done:
             del self._workers[uid]
-        return again_at
+        self._queue.done(uid, again_at)
 
     def _admit(self, worker: Worker, node_then: api.Node | None, arrived: float) -> None:
         pod, spec = worker.pod, worker.pod.spec

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from berth import api
 from berth.conventions import services
@@ -14,6 +16,7 @@ from berth.conventions.services import Address
 
 # All the cluster IPs are one group. Every other group of addresses has just one IP.
 CLUSTER_IPS = "cluster-ips"
+Sources: TypeAlias = tuple[IPv4Network | IPv6Network, ...] | None
 
 
 class LocalNode(NamedTuple):
@@ -36,24 +39,64 @@ class LocalNode(NamedTuple):
         return f"127.{128 + a % 127}.{b}.{c}"
 
 
-class Backend(NamedTuple):
-    address: Address
-    node: str
-    ready: bool
-    # Not ready since it is ending, but it still answers.
-    draining: bool
+class Endpoints(NamedTuple):
+    """The IPs of some endpoints of one slice."""
+
+    ready: list[str]
+    # Not ready since they are ending, but they still answer.
+    draining: list[str]
+
+
+class Slice:
+    """An EndpointSlice's endpoints, read once for all its ports."""
+
+    def __init__(self, stored: api.EndpointSlice, here: LocalNode) -> None:
+        self.everywhere, self.on_node = Endpoints([], []), Endpoints([], [])
+        self.ips: set[str] = set()
+        for endpoint in stored.endpoints:
+            ip, conditions = endpoint.addresses[0], endpoint.conditions
+            if not _may_dial(ip, endpoint.node_name, here):
+                continue
+            self.ips.add(ip)
+            serving = conditions.serving or not conditions.HasField("serving")
+            for group in (self.everywhere, self.on_node)[: 1 + (endpoint.node_name == here.name)]:
+                if services.is_ready(endpoint):
+                    group.ready.append(ip)
+                elif serving and conditions.terminating:
+                    group.draining.append(ip)
+
+
+class _Addresses(Sequence[Address]):
+    """Listed only when a connection needs them, since ports times endpoints can be millions."""
+
+    def __init__(self, ips: list[tuple[int, list[str]]], without: Sequence[Address] = ()) -> None:
+        self._ips, self._without = ips, without
+
+    @cached_property
+    def _listed(self) -> list[Address]:
+        # An endpoint on its way from one slice to another may show in both.
+        return sorted({Address(ip, port) for port, ips in self._ips for ip in ips}.difference(self._without))
+
+    def __bool__(self) -> bool:
+        return any(ips for _, ips in self._ips)
+
+    def __len__(self) -> int:
+        return len(self._listed)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._listed[index]
 
 
 class Route(NamedTuple):
     service: api.Service
     # The agents of one machine take turns to listen on a group's addresses.
     group: str
-    ready: tuple[Address, ...]
-    draining: tuple[Address, ...]
+    ready: Sequence[Address]
+    draining: Sequence[Address]
     # True for the Service's own port number, which we give up if a program on the machine needs it.
     optional: bool = False
     # The clients that may connect, or None for all.
-    sources: tuple[IPv4Network | IPv6Network, ...] | None = None
+    sources: Sources = None
 
     def admits(self, client: str) -> bool:
         if self.sources is None:
@@ -66,23 +109,17 @@ def bridge_group(bridge: str) -> str:
     return f"bridge-{bridge}"
 
 
-def backends(port: api.ServicePort, slices: Iterable[api.EndpointSlice], here: LocalNode) -> list[Backend]:
-    found: dict[Address, Backend] = {}
-    for each in slices:
-        number = next((p.port for p in each.ports if (p.name, p.protocol) == (port.name, "TCP")), 0)
-        if each.address_type == "FQDN" or not 0 < number < 65536:
-            continue
-        for endpoint in each.endpoints:
-            address, conditions = Address(endpoint.addresses[0], number), endpoint.conditions
-            if not _may_dial(address.ip, endpoint.node_name, here):
-                continue
-            ready = services.is_ready(endpoint)
-            serving = conditions.serving or not conditions.HasField("serving")
-            # An endpoint on its way from one slice to another may show in both.
-            if address not in found or ready:
-                draining = not ready and serving and conditions.terminating
-                found[address] = Backend(address, endpoint.node_name, ready, draining)
-    return sorted(found.values())
+def slices_by_port(
+    slices: Iterable[api.EndpointSlice], here: LocalNode
+) -> dict[str, list[tuple[int, Slice]]]:
+    """By the name of a Service's port: the slices with endpoints that have it, each with its number there."""
+    found = defaultdict(list)
+    for stored in slices:
+        if stored.address_type != "FQDN" and (read := Slice(stored, here)).ips:
+            for port in stored.ports:
+                if port.protocol == "TCP" and 0 < port.port < 65536:
+                    found[port.name].append((port.port, read))
+    return found
 
 
 def _may_dial(ip: str, node: str, here: LocalNode) -> bool:
@@ -106,20 +143,24 @@ def routes(
     service: api.Service,
     port: api.ServicePort,
     address: Address,
-    found: Collection[Backend],
+    found: Sequence[tuple[int, Slice]],
     bridges: Iterable[str],
     here: LocalNode,
+    sources: Sources,
 ) -> Iterator[tuple[Address, Route]]:
     """Every address to listen on for one port of a Service, each with its route."""
 
-    def route(group: str, chosen: Collection[Backend]) -> Route:
-        ready = tuple(each.address for each in chosen if each.ready)
-        return Route(service, group, ready, tuple(each.address for each in chosen if each.draining))
+    def route(group: str, *, only_own: bool) -> Route:
+        chosen = [(number, each.on_node if only_own else each.everywhere) for number, each in found]
+        ready = _Addresses([(number, each.ready) for number, each in chosen])
+        return Route(service, group, ready, _Addresses([(n, each.draining) for n, each in chosen], ready))
+
+    def is_local(policy: str) -> bool:
+        # At an address that several nodes share, each of them is local.
+        return policy == "Local" and not here.is_local_cluster
 
     spec = service.spec
-    # At an address that several nodes share, each of them is local.
-    local = [each for each in found if here.is_local_cluster or each.node == here.name]
-    inside = route(CLUSTER_IPS, local if spec.internal_traffic_policy == "Local" else found)
+    inside = route(CLUSTER_IPS, only_own=is_local(spec.internal_traffic_policy))
     if found:
         # Take the Service's own port only once endpoints show whether its pods listen on that number.
         yield Address(address.ip, port.port), inside._replace(optional=True)
@@ -127,16 +168,15 @@ def routes(
     for bridge in bridges:
         yield pod_address(service, address, bridge, here), inside._replace(group=bridge_group(bridge))
     if spec.internal_traffic_policy == "Local":
-        own = [each for each in found if each.node == here.name]
-        yield pod_address(service, address, None, here), route(here.own_ip, own)
+        yield pod_address(service, address, None, here), route(here.own_ip, only_own=True)
     if port.node_port:
-        outside = route(here.node_port_ip, local if spec.external_traffic_policy == "Local" else found)
+        outside = route(here.node_port_ip, only_own=is_local(spec.external_traffic_policy))
         # No load balancer stands in front of the node port, so the source ranges apply here.
-        outside = outside._replace(sources=source_ranges(service))
+        outside = outside._replace(sources=sources)
         yield Address(here.node_port_ip, port.node_port), outside
 
 
-def source_ranges(service: api.Service) -> tuple[IPv4Network | IPv6Network, ...] | None:
+def source_ranges(service: api.Service) -> Sources:
     """The clients that may use its node ports, or None for all. A range that can't be read lets nobody in."""
     given = service.spec.load_balancer_source_ranges or services.annotated_source_ranges(service)
     ranges = []

@@ -7,7 +7,7 @@ from berth import api
 from berth.client.watching import Change
 from berth.conventions import services
 from berth.conventions.services import Address
-from berth_agent.network.routes import LocalNode, Route, backends, routes
+from berth_agent.network.routes import LocalNode, Route, routes, slices_by_port, source_ranges
 
 _Name: TypeAlias = tuple[str, str]
 
@@ -69,11 +69,12 @@ class Table:
         }
 
     def _entry(self, service: api.Service, named: Iterable[api.EndpointSlice]) -> _Entry:
-        entry, slices = _Entry({}, set()), services.own_slices(service, named)
+        entry, node, sources = _Entry({}, set()), self._node, source_ranges(service)
+        by_port = slices_by_port(services.own_slices(service, named), node)
         for port, address in services.addresses(service):
-            found = backends(port, slices, self._node)
-            entry.host_ports.update(each.address.port for each in found if each.address.ip == self._node.ip)
-            for listen_at, route in routes(service, port, address, found, self._bridges, self._node):
+            found = by_port.get(port.name, [])
+            entry.host_ports.update(number for number, each in found if node.ip in each.ips)
+            for listen_at, route in routes(service, port, address, found, self._bridges, node, sources):
                 if not (route.optional and listen_at in entry.routes):
                     entry.routes[listen_at] = route
         return entry

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 _CHECKED_FIRST = {"pods": 0, "cpu": 1, "memory": 2, "ephemeral-storage": 3}
 # The priority of the class system-cluster-critical.
 _CRITICAL_PRIORITY = 2_000_000_000
+_ALL_IPS = "0.0.0.0"
 _MEMORY_TAINT = api.Taint(key="node.kubernetes.io/memory-pressure", effect="NoSchedule")
 
 
@@ -37,22 +39,33 @@ class Allocations:
 
     def __init__(self) -> None:
         self.used: dict[str, int] = {}
-        self.ports: list[placement.HostPort] = []
+        # By protocol and number, how many hold the port on each IP.
+        self.ports: dict[tuple[str, int], Counter[str]] = {}
         self._pods: dict[str, PodRequests] = {}
 
     def add(self, uid: str, requests: PodRequests) -> None:
         self._pods[uid] = requests
-        self.ports += requests.ports
+        for protocol, number, ip in requests.ports:
+            self.ports.setdefault((protocol, number), Counter())[ip] += 1
         for name, count in requests.amounts.items():
             self.used[name] = self.used.get(name, 0) + count
 
     def release(self, uid: str) -> None:
         """Free a pod's resources and ports, if it holds any."""
         if requests := self._pods.pop(uid, None):
-            for port in requests.ports:
-                self.ports.remove(port)
+            for protocol, number, ip in requests.ports:
+                ips = self.ports[protocol, number]
+                ips[ip] -= 1
+                if not ips[ip]:
+                    del ips[ip]
+                if not ips:
+                    del self.ports[protocol, number]
             for name, count in requests.amounts.items():
                 self.used[name] -= count
+
+    def is_taken(self, port: placement.HostPort) -> bool:
+        ips = self.ports.get((port.protocol, port.port))
+        return ips is not None and (port.ip == _ALL_IPS or port.ip in ips or _ALL_IPS in ips)
 
 
 def runtime_for(spec: api.PodSpec, runtimes: Collection[str]) -> str:
@@ -77,7 +90,7 @@ def admit(
         return _failed("NodeAffinity", "didn't match Pod's node affinity/selector")
     if spec.node_name != name:
         return _failed("NodeName", "didn't match the requested node name")
-    if requests.ports and any(port.clashes(taken) for port in requests.ports for taken in allocations.ports):
+    if any(map(allocations.is_taken, requests.ports)):
         return _failed("NodePorts", "didn't have free ports for the requested pod ports")
     for taint in node.spec.taints:
         if taint.effect == "NoExecute" and not placement.tolerates(spec.tolerations, taint):

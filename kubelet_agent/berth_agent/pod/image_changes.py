@@ -27,7 +27,12 @@ class ImageChanges:
         # Only a change to the spec raises the generation.
         if pod.metadata.generation <= 1 or pod.spec.runtime_class_name == placement.PROCESS_RUNTIME:
             return runs
-        runs = {name: run._replace(image=self._image(pod, name, run)) for name, run in runs.items()}
+        started = dict(self._started)
+        reported = {(each.name, each.container_id): each.image for each in status.entries(pod.status)}
+        runs = {
+            name: run._replace(image=started.get(name) or reported.get((name, run.id), ""))
+            for name, run in runs.items()
+        }
         begun = dict(self._outdated)
         fresh = {run.id: now + lifecycle.grace_period(pod.spec) for run in lifecycle.outdated(pod.spec, runs)}
         deadlines = fresh | {run.id: begun[run.id] for run in runs.values() if run.id in begun}
@@ -38,7 +43,3 @@ class ImageChanges:
                     health=Health(run.health.started, False, lifecycle.NEW_IMAGE, until)
                 )
         return runs
-
-    def _image(self, pod: api.Pod, name: str, run: Run) -> str:
-        entry = status.entry_of(pod.status, name)
-        return dict(self._started).get(name) or (entry.image if entry.container_id == run.id else "")

@@ -153,8 +153,9 @@ def _is_disrupted(spec: api.PodSpec, runs: Mapping[str, Run], unfinished: bool) 
     )
 
 
-def _sidecars(spec: api.PodSpec) -> list[str]:
-    return [container.name for container in spec.init_containers if placement.is_sidecar(container)]
+def _sidecars(spec: api.PodSpec) -> dict[str, None]:
+    """Their names, in order."""
+    return {container.name: None for container in spec.init_containers if placement.is_sidecar(container)}
 
 
 def _initialize(
@@ -213,8 +214,9 @@ def _terminate(plan: Plan, spec: api.PodSpec, runs: Mapping[str, Run], now: floa
         plan.stop = dict.fromkeys(alive, True)
     else:
         # Sidecars stop after the main containers, in reverse order.
-        sidecars = [name for name in _sidecars(spec) if name in alive]
-        plan.stop = dict.fromkeys([name for name in alive if name not in sidecars] or sidecars[-1:], False)
+        sidecars = _sidecars(spec)
+        last = [name for name in sidecars if name in runs and runs[name].exit is None][-1:]
+        plan.stop = dict.fromkeys([name for name in alive if name not in sidecars] or last, False)
         plan.wake = stop_by
 
 

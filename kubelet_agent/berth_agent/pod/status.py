@@ -60,7 +60,7 @@ def report(
     del status.init_container_statuses[:], status.container_statuses[:]
     # Services can tell that a pod is being deleted, and may still use it while they have no other.
     withdrawn = plan.ending and not objects.is_deleting(pod)
-    unready = []
+    unready, earlier = [], dict[str, api.ContainerStatus]()
     for containers, statuses, init in (
         (spec.init_containers, status.init_container_statuses, True),
         (spec.containers, status.container_statuses, False),
@@ -70,7 +70,9 @@ def report(
             run, entry = runs.get(name), statuses.add(name=name, image=container.image)
             _describe(entry, run, plan, errors.get(name))
             if run and run.attempt.number:
-                entry.shutdown_restart_count = _shutdown_restarts(entry_of(pod.status, name), run)
+                earlier = earlier or {each.name: each for each in entries(pod.status)}
+                before = earlier.get(name) or api.ContainerStatus()
+                entry.shutdown_restart_count = _shutdown_restarts(before, run)
             if init and not placement.is_sidecar(container):
                 entry.ready = succeeded(run)
             elif run and entry.started and run.health.ready and not (run.health.failed or withdrawn):
@@ -108,9 +110,12 @@ def eviction_of(pod: api.Pod) -> str:
     return mark.message if mark and (mark.status, mark.reason) == ("True", _EVICTION_REASON) else ""
 
 
+def entries(status: api.PodStatus) -> list[api.ContainerStatus]:
+    return status.init_container_statuses[:] + status.container_statuses[:]
+
+
 def entry_of(status: api.PodStatus, container: str) -> api.ContainerStatus:
-    entries = (*status.init_container_statuses, *status.container_statuses)
-    return next((entry for entry in entries if entry.name == container), api.ContainerStatus())
+    return next((entry for entry in entries(status) if entry.name == container), api.ContainerStatus())
 
 
 def killing_event(name: str, run: Run) -> EventArgs:
@@ -123,7 +128,7 @@ def killing_event(name: str, run: Run) -> EventArgs:
 def recorded_runs(status: api.PodStatus) -> dict[str, Run]:
     """The runs that a pod's status records."""
     runs = {}
-    for entry in (*status.init_container_statuses, *status.container_statuses):
+    for entry in entries(status):
         attempt = Attempt(entry.restart_count)
         if entry.state.HasField("running"):
             runs[entry.name] = Run(entry.container_id, attempt, entry.state.running.started_at.seconds)
@@ -147,8 +152,8 @@ def transition_events(before: api.PodStatus, after: api.PodStatus) -> Iterator[E
     """An Event for each thing that happened to a container in between."""
     if after.reason == "DeadlineExceeded" != before.reason:
         yield "Normal", after.reason, after.message
-    known = {entry.name: entry for entry in (*before.init_container_statuses, *before.container_statuses)}
-    for entry in (*after.init_container_statuses, *after.container_statuses):
+    known = {entry.name: entry for entry in entries(before)}
+    for entry in entries(after):
         old = known.get(entry.name, api.ContainerStatus())
         waiting = entry.state.waiting
         if entry.container_id != old.container_id:

@@ -18,6 +18,10 @@ from berth_agent.volumes.manager import VolumeManager
 _RETRY_START = 10
 
 
+class Paused(Exception):
+    """A sync has used up its time with containers still to start. The next goes on where it stopped."""
+
+
 class Dependencies(NamedTuple):
     """What an agent's workers share."""
 
@@ -37,6 +41,7 @@ class Worker:
         "_allocations",
         "_deps",
         "_images",
+        "_paused_errors",
         "_rejection",
         "_reported",
         "_sent_events",
@@ -69,6 +74,8 @@ class Worker:
         # The Events for what is being stopped or cannot start, so that each is sent once.
         self._sent_events: tuple[status.EventArgs, ...] = ()
         self._images = ImageChanges()
+        # While a sync is paused, the containers that it could not start.
+        self._paused_errors: dict[str, CannotStart] | None = None
         # Why the node is evicting the pod, if it is.
         self.eviction = status.eviction_of(pod) if self._is_real else ""
         self._rejection: Rejection | None = None
@@ -118,15 +125,18 @@ class Worker:
         self._deps.reporter.event(self.pod, "Warning", "Evicted", message)
         self._deps.changed(self.pod.metadata.uid)
 
-    def sync(self) -> float | None:
-        """Do what is due. Returns when to sync again if nothing else happens."""
+    def sync(self, until: float) -> float | None:
+        """Do what is due. Returns when to sync again if nothing else happens.
+
+        Raises Paused instead of starting a second container after `until`, a `time.monotonic()`.
+        """
         pod, now, deps = self.pod, time.time(), self._deps
         settled = self.gone or objects.is_finished(pod)
         wake = None
         if self.runtime:
             if self._volumes and self._is_real and not settled:
                 self._volumes.record(pod)
-            runs, plan, errors = self._sync_containers(self.runtime, settled, now)
+            runs, plan, errors = self._sync_containers(self.runtime, settled, now, until)
             deps.prober.follow(pod, self.runtime, ending=plan.ending)
             if plan.finished:
                 deps.prober.forget(pod.metadata.uid)
@@ -155,7 +165,7 @@ class Worker:
         return wake
 
     def _sync_containers(
-        self, runtime: Runtime, settled: bool, now: float
+        self, runtime: Runtime, settled: bool, now: float, until: float
     ) -> tuple[Mapping[str, Run], lifecycle.Plan, dict[str, CannotStart]]:
         """Start and stop containers until the plan asks for nothing new."""
         pod, deps = self.pod, self._deps
@@ -163,7 +173,7 @@ class Worker:
         if settled or self.eviction or objects.is_deleting(pod) or (deadline and now >= deadline):
             # The deadline only ever moves closer, as when a second delete shortens the grace period.
             self._stop_by = lifecycle.earliest(self._stop_by, now + self._grace_period())
-        errors: dict[str, CannotStart] = {}
+        errors, self._paused_errors, has_tried = self._paused_errors or {}, None, False
         while True:
             if runtime.simulated:
                 runs = runtime.runs(pod)
@@ -174,6 +184,10 @@ class Worker:
             progress = False
             for container, attempt in plan.start:
                 if container.name not in errors:
+                    if has_tried and time.monotonic() >= until:
+                        self._paused_errors = errors
+                        raise Paused
+                    has_tried = True
                     try:
                         runtime.start(pod, container, attempt)
                         self._images.started(container)
@@ -202,8 +216,9 @@ class Worker:
                 self._sent_events,
                 (*stops, *status.start_error_events(self.pod.spec, errors)),
             )
+            sent = set(before)
             for event in self._sent_events:
-                if event not in before:
+                if event not in sent:
                     self._deps.reporter.event(self.pod, *event)
 
     def _grace_period(self) -> int:

@@ -104,13 +104,14 @@ def _adopt(pod: api.Pod) -> dict[str, Run]:
 def _with_health(pod: api.Pod, runs: dict[str, Run], now: float) -> dict[str, Run]:
     if not runs:
         return runs
+    changed = {}
     may_be_ready = pod.metadata.annotations.get(READY_ANNOTATION, "").lower() != "false"
     for container in pod.spec.containers[:] + pod.spec.init_containers[:]:
         probed = container.HasField("readiness_probe") or container.HasField("startup_probe")
         if (probed or not may_be_ready) and (run := runs.get(container.name)):
             health = results.simulated_health(container, run.started or 0, now, may_be_ready=may_be_ready)
-            runs = runs | {container.name: run._replace(health=health)}
-    return runs
+            changed[container.name] = run._replace(health=health)
+    return runs | changed if changed else runs
 
 
 def _has_an_end(pod: api.Pod) -> bool:

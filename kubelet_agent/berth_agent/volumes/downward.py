@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import chain
 
 from berth import api
 from berth.machinery import quantity
@@ -32,10 +33,15 @@ def field(pod: api.Pod, path: str, node: api.Node, pod_ip: str = "") -> str:
     return fields[path]
 
 
-def resource(pod: api.Pod, selector: api.ResourceFieldSelector, node: api.Node, own: str = "") -> str:
+def resource(
+    pod: api.Pod, selector: api.ResourceFieldSelector, node: api.Node, own: api.Container | None = None
+) -> str:
     """Rounded up to whole divisors. A limit that isn't set is the pod's, or else all that the node has."""
-    name, spec = selector.container_name or own, pod.spec
-    container = next((each for each in (*spec.containers, *spec.init_containers) if each.name == name), None)
+    name, spec, container = selector.container_name, pod.spec, own
+    if name and not (own and own.name == name):
+        container = next(
+            (each for each in chain(spec.containers, spec.init_containers) if each.name == name), None
+        )
     if container is None:
         raise SetupError(f'there is no container "{name}" to refer to')
     side, _, kind = selector.resource.partition(".")

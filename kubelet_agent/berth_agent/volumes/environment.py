@@ -14,6 +14,8 @@ from berth_agent.volumes.object_cache import LookUp, NotReady, SetupError
 
 # Variables can double each other, so what they expand to needs a bound. Linux allows about twice this.
 MAX_EXPANSION = 1 << 20
+# What Linux counts for a variable besides its name and value: a pointer, `=` and the end mark.
+_VARIABLE_BYTES = 10
 # An unclosed reference takes the rest of the text, or a text full of them would take quadratic time.
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*+)\)|\$\([^)]*+")
 
@@ -38,8 +40,8 @@ class Expander:
         """The names in the text that stand for nothing, or for the empty string."""
         return [name for name in _REFERENCE.findall(text) if name and not self._variables.get(name)]
 
-    def spend(self, value: str) -> str:
-        self._budget -= len(value)
+    def spend(self, value: str, extra: int = 0) -> str:
+        self._budget -= len(value) + extra
         if self._budget < 0:
             raise CannotStart(f"the container's variables expand to more than {MAX_EXPANSION} characters")
         return value
@@ -78,7 +80,9 @@ def resolve(
         is_secret = each.HasField("secret_ref")
         kind, ref = ("Secret", each.secret_ref) if is_secret else ("ConfigMap", each.config_map_ref)
         for key, data in sorted(_data(kind, ref.local_object_reference.name, ref.optional, look_up).items()):
-            declared[each.prefix + key] = expander.spend(_text(each.prefix + key, data))
+            # Names count too, or prefixes could multiply many empty values without bound.
+            name = expander.spend(each.prefix + key, _VARIABLE_BYTES)
+            declared[name] = expander.spend(_text(name, data))
 
     for variable in container.env:
         name, source = variable.name, variable.value_from
@@ -87,7 +91,7 @@ def resolve(
         elif source.HasField("field_ref"):
             declared[name] = expander.spend(downward.field(pod, source.field_ref.field_path, node, pod_ip))
         elif source.HasField("resource_field_ref"):
-            declared[name] = downward.resource(pod, source.resource_field_ref, node, container.name)
+            declared[name] = downward.resource(pod, source.resource_field_ref, node, container)
         elif source.HasField("file_key_ref"):
             if not source.file_key_ref.optional:
                 raise SetupError(f"env {name}: fileKeyRef is not supported")

@@ -95,7 +95,7 @@ class VolumeManager:
         """The first step of `setup`: wait for the pod's volumes. Once they are ready, they stay so."""
         environment.prefetch(container, partial(self._objects.get, pod))
         with _as_waiting("FailedMount"):
-            if plans.used(pod.spec):
+            if pod.spec.volumes:
                 self._volumes_of(pod).require_all()
 
     def setup(self, pod: api.Pod, container: api.Container, pod_ip: str) -> RunOptions:

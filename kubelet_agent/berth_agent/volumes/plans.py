@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 from typing import NamedTuple, TypeAlias
 
 from berth import api
@@ -14,6 +13,10 @@ from berth_agent.volumes.object_cache import LookUp, SetupError
 from berth_agent.volumes.provisioning.nfs import Export
 
 _DEFAULT_MODE = 0o644
+# For all the files that a pod gets from API objects. A short spec can repeat a large ConfigMap many times.
+MAX_FILES_BYTES = 128 << 20
+# What each file and folder counts besides its data.
+_BLOCK_BYTES = 4096
 
 
 class EmptyDir(NamedTuple):
@@ -30,6 +33,8 @@ class File(NamedTuple):
 class Files(NamedTuple):
     by_path: dict[str, File]
     has_secrets: bool = False
+    # What it counts towards `MAX_FILES_BYTES`.
+    size: int = 0
 
 
 class HostPath(NamedTuple):
@@ -64,11 +69,13 @@ def is_pod_data(volume: api.Volume) -> bool:
     return not is_files(volume) and not any(map(volume.volume_source.HasField, ("host_path", "nfs")))
 
 
-def decide(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) -> Plan:
-    """Raises NotReady, SetupError or Refused."""
+def decide(
+    pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp, room: int = MAX_FILES_BYTES
+) -> Plan:
+    """`room` is what the pod's other volumes leave for files. Raises NotReady, SetupError or Refused."""
     source = volume.volume_source
     if is_files(volume):
-        return _files(pod, source, node, look_up)
+        return _files(pod, source, node, look_up, room)
     if source.HasField("host_path"):
         return HostPath(source.host_path.path, source.host_path.type)
     if source.HasField("nfs"):
@@ -83,28 +90,38 @@ def decide(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) ->
     return EmptyDir(bool(source.empty_dir.medium), size)
 
 
-def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: LookUp) -> Files:
+def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: LookUp, room: int) -> Files:
     whole = source.ListFields()[0][1]
     default = whole.default_mode if whole.HasField("default_mode") else _DEFAULT_MODE
     files: dict[str, File] = {}
+    folders: set[str] = set()
+    size = 0
 
     def add(item: api.KeyToPath | api.DownwardAPIVolumeFile, data: bytes) -> None:
-        path = PurePosixPath(item.path)
-        if path.is_absolute() or not path.parts or ".." in path.parts or path.parts[0].startswith(".."):
+        nonlocal size
+        parts = [part for part in item.path.split("/") if part not in ("", ".")]
+        if item.path.startswith("/") or not parts or ".." in parts or parts[0].startswith(".."):
             raise SetupError(f'"{item.path}" cannot be the path of a file in it')
-        files[str(path)] = File(data, item.mode if item.HasField("mode") else default)
+        if len(path := "/".join(parts)) > _BLOCK_BYTES:
+            raise SetupError(f"a file's path may have at most {_BLOCK_BYTES} characters")
+        size += len(data) + _BLOCK_BYTES * (1 + add_folders(folders, path))
+        if size > room:
+            raise SetupError(
+                f"the files of the pod's volumes would take more than {MAX_FILES_BYTES >> 20} MiB"
+            )
+        files[path] = File(data, item.mode if item.HasField("mode") else default)
 
     def add_keys(kind: str, name: str, items: Iterable[api.KeyToPath], optional: bool) -> None:
-        found, data = look_up(kind, name), {}
+        found = look_up(kind, name)
         if found is None and not optional:
             raise SetupError(f'{kind.lower()} "{name}" not found')
+        maps = [] if found is None else [found.data]
         if isinstance(found, api.ConfigMap):
-            data = {key: text.encode() for key, text in found.data.items()} | dict(found.binary_data)
-        elif found is not None:
-            data = dict(found.data)
-        for item in items or [api.KeyToPath(key=key, path=key) for key in data]:
-            if item.key in data:
-                add(item, data[item.key])
+            maps.append(found.binary_data)
+        for item in items or (api.KeyToPath(key=key, path=key) for each in maps for key in each):
+            if holder := next((each for each in maps if item.key in each), None):
+                value = holder[item.key]
+                add(item, value.encode() if isinstance(value, str) else value)
             elif not optional:
                 raise SetupError(f'{kind.lower()} "{name}" has no key "{item.key}"')
 
@@ -127,10 +144,17 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
                 add_keys(kind, each.local_object_reference.name, each.items, each.optional)
             else:
                 raise SetupError(f"projecting a {member.json_name} is not supported")
-    folders = {str(parent) for path in files for parent in PurePosixPath(path).parents}
     if both := folders & files.keys():
         raise SetupError(f'"{min(both)}" cannot be both a file and a folder')
-    return Files(files, any(part.HasField("secret") for part in parts))
+    return Files(files, any(part.HasField("secret") for part in parts), size)
+
+
+def add_folders(folders: set[str], path: str) -> int:
+    """Add those that a relative path lies in. Returns how many were new."""
+    before = len(folders)
+    while (path := path.rpartition("/")[0]) and path not in folders:
+        folders.add(path)
+    return len(folders) - before
 
 
 def _bound_volume(pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp) -> api.PersistentVolume:

@@ -56,6 +56,9 @@ class _SubPath(NamedTuple):
 class PodVolumes:
     def __init__(self, pod: api.Pod, dirs: disk.PodDirs, host: VolumeHost) -> None:
         self.pod = pod
+        # Neither volumes nor mounts can change.
+        self.used = plans.used(pod.spec)
+        self._files_room = plans.MAX_FILES_BYTES
         # The resourceVersion of the pod on the disk.
         self.recorded: str | None = None
         self._dirs, self._host, self._changed = dirs, host, partial(host.changed, pod.metadata.uid)
@@ -65,7 +68,7 @@ class PodVolumes:
         self._sub_paths: dict[_SubPath, tuple[Path | str, float | None] | None] = {}
         # Until a container is about to start, only volumes made from API objects are synced.
         self._is_awaited = False
-        self._closed = False
+        self._closed = self._has_news = False
         self._due = asyncio.Event()
 
     def notify(self) -> None:
@@ -80,7 +83,7 @@ class PodVolumes:
         if not self._is_awaited:
             self._is_awaited = True
             self.notify()
-        waiting = [each.name for each in plans.used(self.pod.spec) if each.name not in self._ready]
+        waiting = [each.name for each in self.used if each.name not in self._ready]
         if errors := [self._errors[name] for name in waiting if name in self._errors]:
             raise SetupError("; ".join(errors))
         if waiting:
@@ -112,8 +115,14 @@ class PodVolumes:
         pause = _FIRST_PAUSE
         while not self._closed:
             self._due.clear()
-            failed = [await self._sync_volume(volume) for volume in plans.used(self.pod.spec)]
+            failed, self._has_news = [], False
+            for volume in self.used:
+                failed.append(await self._sync_volume(volume))
+                await asyncio.sleep(0)
             failed += [await self._find(key) for key in [*self._sub_paths]]
+            # Once for all, since each sync of the pod goes through all its volumes.
+            if self._has_news:
+                self._changed()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(pause if any(failed) else None):
                     await self._due.wait()
@@ -126,9 +135,12 @@ class PodVolumes:
         if self._closed or not (plans.is_files(volume) or (self._is_awaited and not ready)):
             return False
         try:
-            plan = plans.decide(self.pod, volume, self._host.node, partial(self._host.objects.get, self.pod))
+            held = ready.plan.size if ready and isinstance(ready.plan, Files) else 0
+            look_up = partial(self._host.objects.get, self.pod)
+            plan = plans.decide(self.pod, volume, self._host.node, look_up, self._files_room + held)
             if not ready or plan != ready.plan:
                 self._ready[name] = _Ready(plan, await self._provide(name, plan))
+                self._files_room += held - (plan.size if isinstance(plan, Files) else 0)
         except NotReady:
             return False
         except Exception as error:
@@ -144,8 +156,7 @@ class PodVolumes:
                 self._changed()
             return not isinstance(error, SetupError)
         self._errors.pop(name, None)
-        if not ready:
-            self._changed()
+        self._has_news |= not ready
         return False
 
     async def _provide(self, name: str, plan: Plan) -> Path:
@@ -177,7 +188,7 @@ class PodVolumes:
             place = getattr(error, "strerror", None) or str(error)
         self._sub_paths[key] = place, None
         if not before or before[0] != place:
-            self._changed()
+            self._has_news = True
         return isinstance(place, str)
 
     async def _in_thread(self, work: Callable[[], T]) -> T:

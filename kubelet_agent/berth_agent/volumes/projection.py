@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from berth_agent.host import state
-from berth_agent.volumes.plans import File
+from berth_agent.volumes.plans import File, add_folders
 
 _DATA, _NEXT = "..data", "..data_tmp"
 
@@ -62,12 +62,14 @@ def _holds(version: Path, files: Mapping[str, File]) -> bool:
 
 
 def _fill(version: Path, files: Mapping[str, File], group: int) -> None:
-    modes = {version: 0o755}
+    modes, folders = {version: 0o755}, set[str]()
     for name, (data, mode) in files.items():
         path = version / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
-        modes |= {path: mode} | {version / parent: 0o755 for parent in Path(name).parents}
+        modes[path] = mode
+        add_folders(folders, name)
+    modes |= {version / name: 0o755 for name in folders}
     for path, mode in modes.items():
         os.chown(path, -1, group)
         path.chmod(mode)

@@ -35,7 +35,8 @@ def routes(site, *endpoints, target=8080, labels=None, **spec):
     found.metadata.labels.update(labels or {})
     for obj in (message(service(clusterIP=ADDRESS.ip, ports=ports, **spec)), found):
         table.apply(Change("ADDED", obj))
-    return table.routes(frozenset([BRIDGE.ip]))
+    found = table.routes(frozenset([BRIDGE.ip])).items()
+    return {at: each._replace(ready=(*each.ready,), draining=(*each.draining,)) for at, each in found}
 
 
 def test_a_port_is_served_at_four_addresses():

@@ -147,4 +147,4 @@ def test_books_hold_exactly_the_pods_not_released(released):
         allocations.release(str(index))
     left = set(range(4)) - set(released)
     assert allocations.used["cpu"] == sum(10**index for index in left)
-    assert len(allocations.ports) == len(left)
+    assert allocations.is_taken(*PodRequests.of(port()).ports) == bool(left)

@@ -10,6 +10,7 @@ from tests.agent.builders import pod
 NODE = nodes.describe("n", "127.0.0.9", {"cpu": "4", "memory": "1Gi"}, {}, ["process"])
 STORED = {
     ("ConfigMap", "c"): api.ConfigMap(data={"A": "config", "B": "$(A)"}),
+    ("ConfigMap", "empty"): api.ConfigMap(data=dict.fromkeys(map(str, range(1000)), "")),
     ("Secret", "s"): api.Secret(data={"A": b"secret"}),
     ("Secret", "binary"): api.Secret(data={"bytes": b"private\xff", "nul": b"private\0"}),
 }
@@ -90,6 +91,10 @@ def test_later_sources_win():
         ({"env": taken(secretKeyRef={"name": "binary", "key": "nul"})}, "not text"),
         ({"env": taken(resourceFieldRef={"resource": "limits.cpu", "containerName": "x"})}, "no container"),
         ({"env": [{"name": "X", "value": "$(X)$(X)"}] * 64}, "expand to more than"),
+        (
+            {"envFrom": [{"prefix": f"P{n}", "configMapRef": {"name": "empty"}} for n in range(100)]},
+            "more than",
+        ),
     ],
 )
 def test_what_cannot_be_resolved_is_named(fields, message):

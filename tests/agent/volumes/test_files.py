@@ -33,6 +33,7 @@ def decide(source, **bound):
     volume = {"metadata": {"name": "pv"}, "spec": {"claimRef": {"uid": "claim"}, **bound}}
     stored = {
         ("ConfigMap", "c"): api.ConfigMap(data={"a": "1"}, binary_data={"b": b"\xff"}),
+        ("ConfigMap", "large"): api.ConfigMap(data={"a": "x" * 1_000_000}),
         ("Secret", "s"): api.Secret(data={"a": b"2"}),
         ("PersistentVolumeClaim", "web-v"): claim,
         ("PersistentVolumeClaim", "unbound"): api.PersistentVolumeClaim(),
@@ -42,6 +43,14 @@ def decide(source, **bound):
     }
     subject = pod("web", metadata={"labels": {"z": 'a"b', "a": ""}}, volumes=[{"name": "v", **source}])
     return plans.decide(subject, subject.spec.volumes[0], api.Node(), lambda *key: stored.get(key))
+
+
+@pytest.mark.parametrize(("name", "path"), [("large", "{}"), ("c", "{}/" + "deep/" * 500 + "file")])
+def test_a_short_spec_cannot_ask_for_files_without_bound(name, path):
+    items = [{"key": "a", "path": path.format(number)} for number in range(200)]
+    assert len(decide({"configMap": {"name": name, "items": items[:20]}}).by_path) == 20
+    with pytest.raises(SetupError, match="more than 128 MiB"):
+        decide({"configMap": {"name": name, "items": items}})
 
 
 def test_a_projected_volume_gathers_its_sources():

@@ -58,8 +58,12 @@ async def _call(
 
 
 def _port(port: api.IntOrString, pod: api.Pod, container: api.Container) -> int:
-    # A name is the container's own, and a number may be that of any port in the pod.
-    others = () if port.type else (*pod.spec.containers, *pod.spec.init_containers)
+    # A name is the container's own, and a number may be that of any free port in the pod.
+    others = (
+        ()
+        if port.type or not services.free_port_names(pod)
+        else (*pod.spec.containers, *pod.spec.init_containers)
+    )
     if number := services.PodPorts(pod, (container, *others)).in_use(port):
         return number
     raise ValueError(f'the container has no port named "{port.str_val or port.int_val}"')

@@ -96,17 +96,21 @@ class Prober:
         while True:
             began = time.monotonic()
             outcome = await checks.check(runtime, probed.pod, container, probe, self._ip)
-            run = runtime.runs(pod).get(container.name)
-            if not run or run.exit or probed.health.failed:
-                # The container has ended or is being stopped, so this result says nothing about it.
-                return
-            before = probed.health
+            before = health = probed.health
             if outcome.passed is not None:
                 streak = streak.after(outcome.passed)
-                probed.health = results.next_health(before, kind, probe, streak, pod.spec, time.time())
-            if probed.health != before:
+                health = results.next_health(before, kind, probe, streak, pod.spec, time.time())
+            is_news = outcome.message and (health != before or began >= quiet_until)
+            # Asked only when it matters, since the runtime answers for all the pod's containers.
+            if health != before or is_news:
+                run = runtime.runs(pod).get(container.name)
+                if not run or run.exit or before.failed:
+                    # The container has ended or is being stopped, so this result says nothing about it.
+                    return
+            if health != before:
+                probed.health = health
                 self._changed(pod.metadata.uid)
-            if outcome.message and (probed.health != before or began >= quiet_until):
+            if is_news:
                 self._warn(pod, kind, outcome)
                 quiet = min(2 * quiet, _LONGEST_EVENT_PAUSE)
                 quiet_until = began + quiet
