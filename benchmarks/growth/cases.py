@@ -9,6 +9,7 @@ from berth.machinery import codec, limits
 from berth_sim.store import Store
 
 NOW = 1_800_000_000
+_SCRATCH = Store(NOW)
 # Fields of one pod spec or object, none inside another, of which one is looked up in the other.
 _TOGETHER = (
     ("spec.containers.env", "spec.containers.args", "spec.containers.command"),
@@ -65,9 +66,9 @@ class Case(NamedTuple):
         """
         sizes, reason = dict.fromkeys(self.fields, 1), ""
         for growing in dict.fromkeys((self.fields, self.fields[-1:])):
-            good, bad = sizes[growing[-1]], (size := max(field.limit for field in growing)) + 1
+            good, bad = sizes[growing[-1]], (size := max(field.most for field in growing)) + 1
             while size > good:
-                tried = sizes | {field: min(field.limit, size) for field in growing}
+                tried = sizes | {field: min(field.most, size) for field in growing}
                 if why := self._refusal(tried, most_items):
                     bad, reason = size, why
                 else:
@@ -106,6 +107,10 @@ def names_limit(refusal, field):
 
 def stored(manifest, store=None):
     """The object as the API server stores it, with its status. Raises BerthError if that refuses it."""
-    store, given = store or Store(NOW), codec.from_manifest(manifest)
-    obj = store.create(given)
-    return store.update_status(given) if "status" in manifest else obj
+    given, where = codec.from_manifest(manifest), store or _SCRATCH
+    obj = where.create(given)
+    try:
+        return where.update_status(given) if "status" in manifest else obj
+    finally:
+        if not store:
+            where.remove(obj)

@@ -50,6 +50,23 @@ _LEAST = {
     "RoleBinding": _BINDING,
     "ClusterRoleBinding": _BINDING,
 }
+# Where Kubernetes' own rules allow fewer items than Berth's table.
+_FEWER = {
+    "Container.resizePolicy": 2,
+    "Container.volumeDevices": limits.FIELDS["PodSpec.volumes"],
+    "Endpoint.addresses": 100,
+    "EndpointHints.forNodes": 8,
+    "EndpointHints.forZones": 8,
+    "NodeSpec.podCIDRs": 2,
+    "PodDNSConfig.nameservers": 3,
+    "PodDNSConfig.searches": 32,
+    "PodFailurePolicy.rules": 20,
+    "PodFailurePolicyOnExitCodesRequirement.values": 255,
+    "PodFailurePolicyRule.onPodConditions": 20,
+    "ServiceSpec.clusterIPs": 2,
+    "ServiceSpec.ipFamilies": 2,
+    "SuccessPolicy.rules": 20,
+}
 
 
 class Field(NamedTuple):
@@ -68,8 +85,13 @@ class Field(NamedTuple):
 
     @property
     def limit(self):
-        """As the table has it. Kubernetes' own rules may allow fewer."""
+        """As Berth's table has it."""
         return min([limits.of(self.descriptor), *(each.limit for each in limits.totals_of(self.descriptor))])
+
+    @property
+    def most(self):
+        """What a valid object can hold."""
+        return _FEWER.get(limits.name_of(self.descriptor), self.limit)
 
     @property
     def outer(self):
@@ -181,7 +203,8 @@ def _complete_pod(pod):
         held = {each["name"] for each in spec.get(field, ())}
         wanted = dict.fromkeys(each["name"] for container in containers for each in users(container))
         if missing := [{"name": name, **source} for name in wanted if name not in held]:
-            spec.setdefault(field, []).extend(missing)
+            room = limits.FIELDS.get(f"PodSpec.{field}", limits.DEFAULT_ITEMS) - len(held)
+            spec.setdefault(field, []).extend(missing[: max(room, 0)])
 
     provide("volumes", lambda each: each.get("volumeMounts", ()), {"emptyDir": {}})
     block = {"persistentVolumeClaim": {"claimName": "claim-0"}}

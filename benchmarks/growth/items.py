@@ -155,7 +155,7 @@ MESSAGES = {
     },
     "Volume": _volume,
     "VolumeDevice": lambda n, at: {"name": f"block-{at}", "devicePath": f"/dev/{n}"},
-    "VolumeMount": lambda n, at: {"name": f"volume-{at // 2}", "mountPath": f"/mnt/{n}"},
+    "VolumeMount": lambda n, at: {"name": f"volume-{at // 4}", "mountPath": f"/mnt/{n}"},
     "VolumeProjection": lambda n, at: {"?configMap": {"name": "settings", "items": [_file(n, at)]}},
     "WeightedPodAffinityTerm": lambda n, at: {"weight": 1, "podAffinityTerm": _pod_term(n, at)},
 }

@@ -38,13 +38,16 @@ class Result(NamedTuple):
         return self.large / max(self.small, _FLOORS[self.unit]) * 10 / self.times_larger
 
 
-def measure(case, sizes, chosen, seed, nodes):
+def measure(case, sizes, chosen, seed, nodes, untraced=()):
     """The `Result` of each step of the processes, and the error of each that could not be measured."""
     results, errors = [], {}
     for _ in range(_SHRINKS):
         errors = {}
         for unit in _FLOORS:
-            results += _compare(case, sizes, chosen, unit, seed, nodes, errors)
+            if some := {
+                name: each for name, each in chosen.items() if unit == SECONDS or name not in untraced
+            }:
+                results += _compare(case, sizes, some, unit, seed, nodes, errors)
         # What is accepted at a limit may still be too large with what a controller or `apply` adds to it.
         if not errors or not all(isinstance(error, BerthError) for error in errors.values()):
             break

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterable, Sequence
 
 _GAP = "   "
+# Longer than any name. What is longer still sticks out of its column, and does not widen every other line.
+WIDEST_COLUMN = 320
 
 
 def visible(text: str) -> str:
@@ -50,7 +52,8 @@ class TabWriter:
     def lines(self, rows: Iterable[Sequence[object]]) -> list[str]:
         cells = [[visible(str(cell)) for cell in row] for row in rows]
         for index, column in enumerate(zip(*cells, strict=True)):
-            self._widths[index] = max(self._widths.get(index, 0), *map(len, column))
+            fitting = (width for width in map(len, column) if width <= WIDEST_COLUMN)
+            self._widths[index] = max([self._widths.get(index, 0), *fitting])
         return [_GAP.join(map(str.ljust, row, self._widths.values())).rstrip(" ") for row in cells]
 
 

@@ -32,6 +32,19 @@ def test_every_list_and_map_of_every_kind_grows_unless_no_valid_object_has_two_i
     assert not faults
 
 
+@pytest.mark.parametrize("field", DECLARED, ids=str)
+def test_a_field_is_accepted_at_its_limit_and_refused_by_name_one_past_it(field):
+    with pytest.raises(Invalid) as past:
+        cases.stored(generator.manifest(field.kind, {field: field.limit + 1}))
+    assert cases.names_limit(str(past.value), field)
+    sizes, refusal = cases.Case((field,)).largest()
+    size = sizes[field]
+    # The rest of an object takes its share of a total, and a request comes with its limit.
+    assert (
+        size == field.most or cases.why_fixed(refusal) or ("in all" in refusal and size > field.most * 0.45)
+    )
+
+
 def test_a_seed_gives_one_object_and_another_seed_other_names():
     field = next(field for field in EVERY_PLACE if str(field) == "Pod spec.tolerations")
     first, again, other = (generator.manifest(field.kind, {field: 3}, seed) for seed in (1, 1, 2))

@@ -3,11 +3,12 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from berth import Invalid
+from berth import Invalid, api
 from berth_cli import terminal
 from berth_cli.commands.apply import inert_warning
 from berth_cli.commands.logs import Lines
 from berth_cli.output import jsonpath, yaml_text
+from berth_cli.output.descriptions import layout, other
 
 DATA = {
     "items": [
@@ -77,3 +78,16 @@ def test_inert_settings_are_listed_once():
     reports = [("Pod", ["spec.c.x", "spec.a"]), ("Pod", ["spec.a"]), ("Role", ["*"]), ("Secret", [])]
     assert inert_warning(reports).splitlines()[1:] == ["everything in: Role", "Pod: spec.a, spec.c.x"]
     assert inert_warning([("Secret", [])]) == ""
+
+
+def test_one_long_cell_or_label_does_not_widen_every_line():
+    long = "x" * 100_000
+    table = terminal.TabWriter().lines([("a", "b"), (long, "c"), ("longer", "d")])
+    assert table == ["a        b", f"{long}   c", "longer   d"]
+    assert layout.render({"A": ["1", "2"], long: "3"}) == ["A:  1", "    2", f"{long}:  3"]
+
+
+def test_a_secret_too_large_to_search_for_its_values_shows_no_annotation():
+    secret = api.Secret(data={f"key-{number}": b"value-%d" % number for number in range(5000)})
+    secret.metadata.annotations.update({f"note-{number}": "plain" for number in range(500)})
+    assert {line.partition(": ")[2] for line in other.secret(secret)["Annotations"]} == {"<5 bytes>"}

@@ -34,7 +34,8 @@ def _is_mapped(resource: str) -> bool:
 class NodeUsage:
     """The unfinished pods of one node, which need not exist."""
 
-    pods: set[str] = field(default_factory=set)
+    # What each requests of CPU and memory.
+    pods: dict[str, tuple[int, int]] = field(default_factory=dict)
     requested: Counter[str] = field(default_factory=Counter)
 
 
@@ -104,10 +105,15 @@ class ClusterCache:
         if not node:
             return
         load = self._loads[node] = self.load(node)
-        (load.pods.add if sign > 0 else load.pods.remove)(key)
+        if sign > 0:
+            load.pods[key] = requests.get("cpu", 0), requests.get("memory", 0)
+        else:
+            del load.pods[key]
         self.placed += sign
         for resource, amount in requests.items():
             load.requested[resource] += sign * amount
+            if not load.requested[resource]:
+                del load.requested[resource]
         if not load.pods:
             del self._loads[node]
         if node in self.nodes:

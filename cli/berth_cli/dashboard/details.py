@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,10 @@ def node(cache: ClusterCache, name: str) -> dict[str, Any]:
             f"{each.key}{each.value and '=' + each.value}:{each.effect}" for each in found.spec.taints
         ],
         "podCount": len(load.pods),
-        "pods": [{"key": key, **_brief(cache.pods[key])} for key in sorted(load.pods)[:_MOST_PODS]],
+        "pods": [
+            {"key": key, "status": _status(cache.pods[key]), "requests": {"cpu": cpu, "memory": memory}}
+            for key, (cpu, memory) in heapq.nsmallest(_MOST_PODS, load.pods.items())
+        ],
         **_common(found),
     }
 
@@ -49,10 +53,10 @@ def node(cache: ClusterCache, name: str) -> dict[str, Any]:
 def pod(cache: ClusterCache, key: str) -> dict[str, Any]:
     if (found := cache.pods.get(key)) is None:
         raise NotFound(f"there is no pod {key}")
-    owner = objects.controller_of(found)
+    owner, requests = objects.controller_of(found), placement.requests(found.spec)
     return {
         "node": found.spec.node_name,
-        "owner": owner and f"{owner.kind}/{owner.name}",
+        "owner": owner and _cut(f"{owner.kind}/{owner.name}"),
         "simulated": is_simulated(found),
         # The page asks the scheduler again when this changes.
         "standing": [
@@ -60,7 +64,10 @@ def pod(cache: ClusterCache, key: str) -> dict[str, Any]:
             objects.is_finished(found),
             found.spec.node_name or reason_of(found),
         ],
-        **_brief(found),
+        "status": _status(found),
+        # The shortest names, so that CPU and memory are among them.
+        "requests": {name: requests[name] for name in heapq.nsmallest(_MOST_PAIRS, requests, key=len)},
+        "requestCount": len(requests),
         **_common(found),
     }
 
@@ -86,8 +93,8 @@ def explanation(answer: Answer) -> dict[str, Any]:
     }
 
 
-def _brief(found: api.Pod) -> dict[str, Any]:
-    return {"status": summarize(found).status, "requests": placement.requests(found.spec)}
+def _status(found: api.Pod) -> str:
+    return _cut(summarize(found).status)
 
 
 def _common(obj: Object) -> dict[str, Any]:
@@ -95,8 +102,10 @@ def _common(obj: Object) -> dict[str, Any]:
     return {
         "created": meta.creation_timestamp.seconds,
         "conditions": [
-            (each.type, each.status, _cut(each.message or each.reason)) for each in obj.status.conditions
+            (_cut(each.type), _cut(each.status), _cut(each.message or each.reason))
+            for each in obj.status.conditions[:_MOST_PAIRS]
         ],
+        "conditionCount": len(obj.status.conditions),
         "labels": _pairs(meta.labels),
         # That annotation repeats the whole manifest, with the values of environment variables.
         "annotations": _pairs({key: value for key, value in meta.annotations.items() if key != LAST_APPLIED}),

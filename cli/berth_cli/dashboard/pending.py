@@ -12,6 +12,7 @@ from berth.machinery import objects
 _NO_FIT = re.compile(r"0/\d+ nodes are available: (.*?)\.?(?: preemption: .*)?", re.DOTALL)
 _COUNT = re.compile(r"(?:^|, )\d+ ")
 _LONGEST_REASON = 400
+_LONGEST_READ = 10_000
 _MOST_GROUPS = 8
 _EXAMPLES = 3
 _MOST_LISTED = 200
@@ -27,8 +28,8 @@ def reason_of(pod: api.Pod) -> str:
         return "Waiting for preempted pods to leave"
     scheduled = objects.condition(pod, "PodScheduled")
     if scheduled is None or scheduled.status != "False" or not (scheduled.message or scheduled.reason):
-        return f"Waiting for {pod.spec.scheduler_name}"
-    return _without_counts(scheduled.message or scheduled.reason)
+        return f"Waiting for {pod.spec.scheduler_name}"[:_LONGEST_REASON]
+    return _without_counts((scheduled.message or scheduled.reason)[:_LONGEST_READ])
 
 
 @lru_cache(maxsize=256)

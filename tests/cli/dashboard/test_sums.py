@@ -170,3 +170,26 @@ def test_a_leader_that_moves_to_another_api_server_is_no_failover():
     leaders.observe(Change("ADDED", lease("two", "40")))
     [failover] = leaders.summary()["failovers"]
     assert (failover["from"], failover["leader"], failover["term"]) == ("one", "two", "40")
+
+
+def test_no_answer_is_large_whatever_the_pods_hold():
+    cache, long = ClusterCache(), "x" * 100_000
+    cache.set_node("n", node("n"))
+    resources = {f"example.com/r{number}": "1" for number in range(1000)}
+    huge = pod("n", containers=[asking(**resources)])
+    huge.status.reason = long
+    huge.status.conditions.extend(api.PodCondition(type=f"t{n}", status=long[:600]) for n in range(1000))
+    huge.metadata.owner_references.add(kind=long, name=long, controller=True)
+    for number in range(5):
+        cache.set_pod(f"a/huge-{number}", huge)
+    cache.set_pod("a/waiting", pod(phase="Pending", schedulerName=long))
+    answers = details.node(cache, "n"), details.pod(cache, "a/huge-0"), details.pod(cache, "a/waiting")
+    assert max(len(str(each)) for each in (*answers, cache.pending.summary())) < 40_000
+
+
+def test_a_node_forgets_the_resources_of_pods_that_have_left():
+    cache = ClusterCache()
+    cache.set_pod("a/stays", pod("n"))
+    cache.set_pod("a/goes", pod("n", containers=[asking(**{"example.com/once": "1"})]))
+    cache.set_pod("a/goes", None)
+    assert cache.load("n").requested == {"cpu": 100}

@@ -38,7 +38,7 @@ export function podDetails(pod, { now, feeds }, { why, isAsking }) {
     facts([
       ["Status", [status(pod.status), pod.simulated && [" ", pill("simulated")]]],
       ["Node", pod.node ? nodeLink(pod.node) : "None yet"],
-      ["Requests", requests.join(", ") || "Nothing"],
+      ["Requests", [requests.join(", ") || "Nothing", capped(requests.length, pod.requestCount)]],
       pod.owner && ["Owner", pod.owner],
       ["Age", age(now - pod.created)],
     ]),
@@ -66,8 +66,9 @@ function podTable(pods) {
       h("tr", { "data-key": pod.key }, h("td", link("pod", pod.key)), h("td", pod.status), asked(pod, "cpu"), asked(pod, "memory")))));
 }
 
-const conditions = ({ conditions: all }) =>
-  section("Conditions", all.length ? facts(all.map(([type, holds, why]) => [type, [holds, why && h("span.muted", ` · ${why}`)]])) : none());
+const conditions = ({ conditions: all, conditionCount }) =>
+  section("Conditions", all.length ? facts(all.map(([type, holds, why]) => [type, [holds, why && h("span.muted", ` · ${why}`)]])) : none(),
+    capped(all.length, conditionCount));
 
 const metadata = ({ labels, annotations }) =>
   [["Labels", labels], ["Annotations", annotations]].map(([title, { pairs, count: total }]) =>

@@ -7,6 +7,7 @@ import { paint, palette, prepare } from "./paint.js";
 import { empty, isRefused, note } from "./parts.js";
 
 const GPU = "nvidia.com/gpu";
+const MOST_RESOURCES = 50;
 const SWATCH = { width: 13, height: 13 };
 let resource = "cpu";
 
@@ -18,7 +19,7 @@ export function startNodesCard(changed) {
 }
 
 export function drawNodesCard(state, nodes, totals) {
-  const extended = [...totals.keys()].filter((name) => name.includes("/")).sort();
+  const extended = [...totals.keys()].filter((name) => name.includes("/")).sort().slice(0, MOST_RESOURCES);
   const offered = ["cpu", "memory", ...(extended.length ? extended : [GPU])];
   if (!offered.includes(resource)) resource = "cpu";
   render(byId("resources"), offered.map((name) =>

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import berth
 from berth import api
 from berth.conventions import services
@@ -22,6 +24,16 @@ def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
     if isinstance(obj, api.Pod):
         events = objects.scheduled_events(obj) + events
     return render(common.heading(obj) | _details(obj, client, now) | {"Events": common.events(events, now)})
+
+
+@lru_cache(maxsize=1)
+def _claim_users(client: berth.Client, namespace: str) -> dict[str, list[str]]:
+    """Pods' names by claim. Remembered, or describing all claims would list all pods for each."""
+    users: dict[str, list[str]] = {}
+    for each in client.list("pods", namespace):
+        for claim in set(objects.claim_names(each)):
+            users.setdefault(claim, []).append(each.metadata.name)
+    return users
 
 
 def _details(obj: Object, client: berth.Client, now: float) -> Section:
@@ -55,7 +67,7 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
         case api.PersistentVolume():
             return storage.volume(obj, now)
         case api.PersistentVolumeClaim():
-            return storage.claim(obj, client.list("pods", obj.metadata.namespace), now)
+            return storage.claim(obj, _claim_users(client, obj.metadata.namespace).get(name, []), now)
         case api.StorageClass():
             return storage.storage_class(obj)
         case api.Namespace():

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from berth.columns.table import NONE
 from berth_cli.output import formats
-from berth_cli.terminal import TabWriter
+from berth_cli.terminal import WIDEST_COLUMN, TabWriter
 
 
 @dataclass
@@ -32,13 +32,14 @@ def as_yaml(data: Any) -> Block:
 
 def render(section: Section) -> list[str]:
     shown = {label: _nested(value) for label, value in section.items() if value is not None}
-    width = max((len(label) for label, value in shown.items() if not isinstance(value, Block)), default=0) + 3
+    widths = (len(label) for label, value in shown.items() if not isinstance(value, Block))
+    width = max((each for each in widths if each <= WIDEST_COLUMN), default=0) + 3
     lines = []
     for label, value in shown.items():
         if isinstance(value, Block):
             lines += [f"{label}:", *(f"  {line}" for line in value.lines)]
         else:
-            lines += [f"{label}:".ljust(width) + value[0], *(" " * width + line for line in value[1:])]
+            lines += [f"{label}:  ".ljust(width) + value[0], *(" " * width + line for line in value[1:])]
     return lines
 
 

@@ -9,6 +9,9 @@ from berth.machinery.kinds import Object
 from berth_cli.output.descriptions import common
 from berth_cli.output.descriptions.layout import Block, Section, as_yaml
 
+# Looking for each of a Secret's values in each annotation takes their product. Past this, all are hidden.
+_MOST_SEARCHED = 1_000_000
+
 
 def namespace(obj: api.Namespace, pods: list[api.Pod]) -> Section:
     return {
@@ -21,11 +24,15 @@ def namespace(obj: api.Namespace, pods: list[api.Pod]) -> Section:
 def secret(obj: api.Secret) -> Section:
     """Tools keep whole manifests in annotations, so one that is a document or has a value is left out."""
     values = [form for value in obj.data.values() if value for form in (value, base64.b64encode(value))]
-    meta = api.ObjectMeta()
-    for key, text in obj.metadata.annotations.items():
-        is_document = text.lstrip().startswith("{") or "\n" in text
-        hidden = is_document or any(value in text.encode() for value in values)
-        meta.annotations[key] = f"<{len(text.encode())} bytes>" if hidden else text
+    meta, annotations = (
+        api.ObjectMeta(),
+        {key: text.encode() for key, text in obj.metadata.annotations.items()},
+    )
+    hides_all = len(values) * sum(len(text) + len(key) for key, text in annotations.items()) > _MOST_SEARCHED
+    for key, text in annotations.items():
+        is_document = text.lstrip().startswith(b"{") or b"\n" in text
+        hidden = hides_all or is_document or any(value in text for value in values)
+        meta.annotations[key] = f"<{len(text)} bytes>" if hidden else text.decode()
     return {"Annotations": common.annotation_lines(meta), "Type": obj.type, "Data": _sizes(obj.data)}
 
 

@@ -43,9 +43,8 @@ def volume(obj: api.PersistentVolume, now: float) -> Section:
     }
 
 
-def claim(obj: api.PersistentVolumeClaim, pods: Iterable[api.Pod], now: float) -> Section:
-    """`pods` are those of its namespace."""
-    spec, source, name = obj.spec, obj.spec.data_source, obj.metadata.name
+def claim(obj: api.PersistentVolumeClaim, used_by: Iterable[str], now: float) -> Section:
+    spec, source = obj.spec, obj.spec.data_source
     origin: Section = {"APIGroup": source.api_group or None, "Kind": source.kind, "Name": source.name}
     return {
         "StorageClass": volumes.class_name(obj),
@@ -56,7 +55,7 @@ def claim(obj: api.PersistentVolumeClaim, pods: Iterable[api.Pod], now: float) -
         "VolumeMode": spec.volume_mode,
         "Selector": selectors.show(selectors.from_message(spec.selector)) or None,
         "DataSource": origin if spec.HasField("data_source") else None,
-        "Used By": sorted(p.metadata.name for p in pods if name in objects.claim_names(p)),
+        "Used By": sorted(used_by),
         "Conditions": common.conditions(obj) if obj.status.conditions else None,
     }
 
