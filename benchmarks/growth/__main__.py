@@ -99,8 +99,11 @@ def _growth(flags):
     gc.freeze()
     with multiprocessing.get_context("fork").Pool(flags.jobs) as pool:
         for done, (measured, not_grown, failed) in enumerate(pool.imap_unordered(_run, range(len(_WORK)))):
-            if done % 200 == 0:
+            if done % 100 == 0:
                 progress(f"{done} of {len(_WORK)} cases")
+            for each in measured:
+                if flags.verbose or each.growth > MOST_GROWTH:
+                    print(_line(each), flush=True)
             results += measured
             faults += failed
             for case, reason in not_grown:
@@ -114,7 +117,7 @@ def _growth(flags):
         )
         print(*(f"  {name}\n" for name in sorted(names) if flags.verbose), sep="", end="")
     results.sort(key=attrgetter("growth"), reverse=True)
-    print(*(_line(each) for each in results if flags.verbose or each.growth > MOST_GROWTH), *faults, sep="\n")
+    print(*faults, sep="\n")
 
     table = Table("Step", "Cases", "Worst growth of CPU time", "Of memory", "Most ms", "At")
     steps = collections.defaultdict(lambda: {SECONDS: [], BYTES: []})

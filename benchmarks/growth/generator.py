@@ -221,5 +221,7 @@ def _complete_pod(pod):
     statuses = [each for name, part in pod.get("status", {}).items() if "Statuses" in name for each in part]
     for resources in (each.get("resources", {}) for each in (*containers, *statuses)):
         # An extended resource is requested only together with its limit.
-        if extended := {key: value for key, value in resources.get("requests", {}).items() if key != "cpu"}:
+        requests = resources.get("requests", {})
+        extended = {key: value for key, value in requests.items() if key != "cpu"}
+        if extended and len(requests) <= limits.DEFAULT_ITEMS:
             resources["limits"] = resources.get("limits", {}) | extended
