@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import chart, peer, trials, workloads
-from benchmarks.own import Berth
+from benchmarks.own import Berth, BerthWithQuota
 from benchmarks.peer import Kubernetes
 from benchmarks.report import number, progress
 
@@ -94,6 +94,7 @@ async def main():
     parser.add_argument("--nodes", type=int, default=workloads.NODES)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--alone", action="store_true", help="measure only Berth")
+    parser.add_argument("--quota", action="store_true", help="put Berth's pods under a quota that they fit")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the bind rates, as SVG")
     flags = parser.parse_args()
     if flags.nodes < 500 or flags.runs < 1:
@@ -111,7 +112,8 @@ async def main():
     bars = {}
     for name in flags.names or planned:
         trial = planned[name]
-        figures = await measure(trial, [Berth] if flags.alone else [trial.peer, Berth], flags.runs)
+        own = BerthWithQuota if flags.quota else Berth
+        figures = await measure(trial, [own] if flags.alone else [trial.peer, own], flags.runs)
         for row in trial.rows:
             values = [sorted(each[row.figure] for each in runs) for runs in figures]
             print(line(row, values), flush=True)

@@ -62,3 +62,15 @@ class Berth(System):
 
     async def stored(self, plural):
         return await self._client.list(plural)
+
+
+class BerthWithQuota(Berth):
+    """Every pod is charged to a quota, which refuses none."""
+
+    async def _start(self, cleanup):
+        await super()._start(cleanup)
+        hard = {"pods": "1M", "requests.cpu": "1M", "requests.memory": "1Pi"}
+        metadata = {"name": "team", "namespace": "default"}
+        await self.load(
+            [{"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": {"hard": hard}}]
+        )

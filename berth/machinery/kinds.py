@@ -72,6 +72,8 @@ KINDS = (
     Kind(api.Service, "v1", "services", ("svc",), fields=("spec.clusterIP", "spec.type")),
     Kind(api.PersistentVolume, "v1", "persistentvolumes", ("pv",), namespaced=False),
     Kind(api.PersistentVolumeClaim, "v1", "persistentvolumeclaims", ("pvc",)),
+    Kind(api.ResourceQuota, "v1", "resourcequotas", ("quota",)),
+    Kind(api.LimitRange, "v1", "limitranges", ("limits",)),
     Kind(api.ReplicaSet, "apps/v1", "replicasets", ("rs",), fields=("status.replicas",)),
     Kind(api.Deployment, "apps/v1", "deployments", ("deploy",)),
     Kind(api.DaemonSet, "apps/v1", "daemonsets", ("ds",)),

@@ -10,14 +10,14 @@ from berth.client.watching import Change
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
-from berth_apiserver.store.cache import Cache, Entry
+from berth_apiserver.store.cache import POD, Cache, Entry
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import builtin
+from berth_apiserver.writes import builtin, quota
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
 from berth_apiserver.writes.save import Create, Update, UpdateStatus
-from berth_apiserver.writes.step import DELETED, Step, View
+from berth_apiserver.writes.step import CREATED, DELETED, Decision, Step, View
 
 
 class _Create(Create):
@@ -97,13 +97,32 @@ class Store:
         return f"{self._seed}/{self._serial}"
 
     def run(self, step: Step) -> Object:
-        view = View(self._cache, DEFAULT_TOLERATION_SECONDS, self.now)
+        view = self._view()
         decision = step.decide(view.get(step.kind, step.locate(view)), view)
         if decision.writes:
             for other in decision.also:
                 self.put(other)
             (self.remove if decision.outcome == DELETED else self.put)(decision.obj)
         return decision.obj
+
+    def fill_from_limit_ranges(self, pod: api.Pod) -> None:
+        quota.fill(POD, pod, self._view())
+
+    def check_limits(self, pod: api.Pod) -> None:
+        """Raises Forbidden if a LimitRange or a quota would refuse this valid, new pod."""
+        quota.admit(POD, Decision(CREATED, pod), None, pod.ByteSize(), self._view())
+
+    def quota_room(self, pod: api.Pod) -> tuple[int, str] | None:
+        """How many more of the pod the tightest quota lets in, and its name and resource."""
+        if not (ledger := self._view().policy(pod.metadata.namespace).ledger):
+            return None
+        used, hard = ledger.used(self.now), ledger.quotas.hard
+        amounts = ledger.quotas.demand(POD, pod.SerializeToString()).amounts
+        rooms = ((max(hard[at] - used[at], 0) // each, ", ".join(at)) for at, each in amounts.items())
+        return min(rooms, default=None)
+
+    def _view(self) -> View:
+        return View(self._cache, DEFAULT_TOLERATION_SECONDS, self.now)
 
     def put(self, obj: Object) -> None:
         """Store an object as it is, as a restore would. It is the store's from now on."""

@@ -278,3 +278,35 @@ def test_namespaces_and_priority_classes_come_first_as_with_apply(berth, plan):
     assert plan([node("a")], "-f", [pod("vip", priorityClassName="urgent"), urgent])["placed"]
     guarded = manifest("Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "restricted"})
     assert "PodSecurity" in berth("plan", "--cluster", [node("a")], "-f", [pod("p"), guarded], status=1)
+
+
+ONE_CPU_EACH = manifest(
+    "LimitRange", "sizes", spec={"limits": [{"type": "Container", "default": {"cpu": 1}}]}
+)
+BARE = {"containers": [{"name": "main", "image": "app"}]}
+
+
+def quota(cpus):
+    return manifest("ResourceQuota", "team", spec={"hard": {"cpu": cpus}})
+
+
+@pytest.mark.parametrize("in_dump", [True, False])
+def test_limit_ranges_and_quotas_count_from_a_dump_or_the_files(berth, in_dump):
+    def ask(command, *policies, status=0):
+        dump, files = [node("a"), node("b")], [workload("Deployment", "web", BARE, replicas=9)]
+        (dump if in_dump else files).extend(policies)
+        return berth(
+            command, "--cluster", dump, "-f", files, *() if status else ("-o", "json"), status=status
+        )
+
+    assert ask("capacity", ONE_CPU_EACH)["count"] == 8
+    found = ask("capacity", ONE_CPU_EACH, quota(5))
+    assert (found["count"], found["nodes"]) == (5, {"a": 2, "b": 3})
+    assert ask("capacity", ONE_CPU_EACH, quota(0))["ruledOut"] == {"exceeded quota: team, cpu": 2}
+    found = ask("plan", ONE_CPU_EACH, quota(5))
+    assert (
+        len(found["placed"]) == 5
+        and ["exceeded quota" in each for each in found["pending"].values()] == [True] * 4
+    )
+    assert "exceeded quota: team" in ask("why", ONE_CPU_EACH, quota(0), status=1)
+    assert "must specify cpu" in ask("why", quota(5), status=1)

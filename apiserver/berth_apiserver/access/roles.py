@@ -65,6 +65,7 @@ def _for_people() -> list[Object]:
         "edit",
         _allow(_READ, f"{_EDITABLE} namespaces events endpointslices controllerrevisions"),
         _allow(_READ, f"pods/log pods/why {scales} {_parts(with_status, 'status')}"),
+        _allow(_READ, "resourcequotas resourcequotas/status limitranges"),
         _allow(_READ, "pods nodes", group=METRICS),
     )
     edit = _open_role(

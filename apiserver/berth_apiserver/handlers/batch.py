@@ -13,10 +13,11 @@ from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.filters.authorizer import Authorizer
 from berth_apiserver.flowcontrol import fairness
-from berth_apiserver.handlers import elections, idempotency
+from berth_apiserver.handlers import elections, idempotency, quotas
 from berth_apiserver.store import layout
 from berth_apiserver.store.commit import Write, allocation_lock
 from berth_apiserver.store.layout import Check, Name, Put
+from berth_apiserver.store.namespaces import POLICY_KINDS
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
 from berth_apiserver.writes.save import EnsureBuiltin
@@ -37,7 +38,11 @@ class Batch:
         options: api.WriteOptions,
         toleration_seconds: int,
         authz: Authorizer,
+        turns: quotas.Turns,
     ) -> None:
+        self._turns = turns
+        # How many of its commits that charged a quota have failed.
+        self._losses = 0
         self._store = store
         self._authz = authz
         self._options = options
@@ -114,6 +119,10 @@ class Batch:
                 and not isinstance(step, EnsureBuiltin)
             ):
                 self._store.space.require_room(decision.obj, view.cache.objects[step.kind].get(step.name))
+        if step.kind in POLICY_KINDS and decision.writes and decision.outcome != DELETED:
+            # The Namespace is stored anew. That fails whatever a server admits before it has heard of this.
+            namespace = view.get(NAMESPACE, ("", step.name[0]))
+            return decision._replace(also=[namespace] if namespace else (), by_namespace=True)
         return decision
 
     def _shared_checks(self, view: View) -> list[Check]:
@@ -145,6 +154,8 @@ class Batch:
         for step, result in self._pending:
             if fairness.should_yield():
                 await fairness.pause()
+            if step.has_user_content and (ledger := view.policy(step.name[0]).ledger):
+                await quotas.count(ledger, step.kind)
             kind, name = place = step.kind, step.locate(view)
             # A second step on one object waits for the next round, but `all_or_none` must validate it now.
             follows = place in seen and not dry_run
@@ -160,9 +171,9 @@ class Batch:
             # An address that an earlier step frees is free only once that step has committed.
             if decision.allocations and not dry_run and view.allocations.keys() & decision.allocations:
                 follows = True
-            # A write that checks its namespace waits for an earlier step on that.
-            if _checks_namespace(decision) and not dry_run and (NAMESPACE, ("", name[0])) in view.decided:
-                follows = True
+            # A write that checks its namespace waits for an earlier step on that, or on its quotas.
+            if _checks_namespace(decision) and not dry_run:
+                follows |= (NAMESPACE, ("", name[0])) in view.decided or name[0] in view.new_policies
             if decision.writes:
                 view.record(kind, name, decision)
             if follows:
@@ -173,7 +184,9 @@ class Batch:
                     creations.begin(decision.obj)
                 checks, puts = _change(view, kind, name, decision, shared)
                 step.is_sent = True
-                planned.append((result, kind, decision, Write(checks, puts, term, step.mark)))
+                planned.append(
+                    (result, kind, decision, Write(checks, puts, term, step.mark, decision.charge))
+                )
             elif current:
                 self._report(result, kind, decision, int(decision.obj.metadata.resource_version or 0))
 
@@ -183,11 +196,14 @@ class Batch:
             lock = [allocation_lock(view.allocations_unchanged)] if view.allocations else []
             writes = [write for _, _, _, write in planned]
             try:
+                if view.charged:
+                    await self._turns.wait((each.namespace for each in view.charged), self._losses > 1)
                 commit = self._write_as_one(writes) if together else self._store.write([*lock, *writes])
                 versions = await commit
             except BaseException as error:
                 creations.in_doubt(error)
                 raise
+            self._losses += bool(view.charged and not all(versions))
             for (result, kind, decision, _), version in zip(planned, versions[len(lock) :], strict=True):
                 if version:
                     creations.committed(decision.obj)
@@ -240,6 +256,9 @@ def _change(
         check = view.cache.unchanged(kinds.of(other), (other.metadata.namespace, other.metadata.name))
         checks.append(check)
         puts.append(Put(check.key, _stored(other)))
+    if kind is NAMESPACE and decision.outcome == DELETED and (guard := view.cache.guard(name[1]).revision):
+        checks.append(Check(layout.guard_key(name[1]), guard))
+        puts.append(Put(layout.guard_key(name[1]), None))
     # Last, so that the commit's version is this object's.
     puts.append(Put(own.key, None if decision.outcome == DELETED else _stored(decision.obj)))
     # So that nothing slips into a namespace once it is being emptied, or past its new Pod Security level.

@@ -19,6 +19,7 @@ from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
 from berth_apiserver.filters.authorizer import Authorizer
 from berth_apiserver.flowcontrol import fairness
+from berth_apiserver.handlers import quotas
 from berth_apiserver.handlers.batch import Batch
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import builtin
@@ -38,6 +39,8 @@ class Writes:
         self._store = store
         self._toleration_seconds = toleration_seconds
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns = quotas.Turns(store)
+        self._reporting = asyncio.create_task(quotas.report_usage(store))
 
     async def save(self, step: type[Save], request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
         items = request.objects
@@ -80,7 +83,8 @@ class Writes:
                 steps: list[Step] = [EnsureBuiltin(obj, uuid.uuid4().hex) for obj in builtin.objects()]
                 authz = Authorizer(registry, User("system:apiserver", (identities.MASTERS,)))
                 options = api.WriteOptions(omit_objects=True)
-                response = await Batch(self._store, steps, options, self._toleration_seconds, authz).run()
+                batch = Batch(self._store, steps, options, self._toleration_seconds, authz, self._turns)
+                response = await batch.run()
         for result in response.results:
             if result.HasField("failure"):
                 raise wire.from_failure(result.failure)
@@ -99,7 +103,7 @@ class Writes:
                 steps.append(error)
             if fairness.should_yield():
                 await fairness.pause()
-        return Batch(self._store, steps, options, self._toleration_seconds, authz)
+        return Batch(self._store, steps, options, self._toleration_seconds, authz, self._turns)
 
 
 def _unpack(packed: Packed) -> Object:

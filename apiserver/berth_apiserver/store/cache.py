@@ -12,6 +12,7 @@ from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.layout import Check, KeyValue, Name
+from berth_apiserver.store.namespaces import Contents
 
 POD, SERVICE = kinds.find("pods"), kinds.find("services")
 # How far a watcher or a paged list may lag.
@@ -47,6 +48,14 @@ class Transition(NamedTuple):
     new: Entry | None
 
 
+class Guard(NamedTuple):
+    """The key that orders the transactions which charge a namespace's quotas."""
+
+    revision: int = 0
+    # Names the server that has asked for the next turn, if one has.
+    word: bytes = b""
+
+
 class Cache:
     """The state at `version`, and every transition after `floor`."""
 
@@ -62,6 +71,10 @@ class Cache:
         # The Service that has each cluster IP and port, and a check that none has taken another since.
         self.holders: dict[str | int, Name] = {}
         self.allocations = Check(layout.ALLOCATIONS_KEY, 0)
+        self.namespaces: dict[str, Contents] = {}
+        # The namespaces with a quota in which something has changed. Whoever reports their use empties it.
+        self.unreported: set[str] = set()
+        self._guards: dict[str, Guard] = {}
         self._history: deque[Transition] = deque()
         self._history_bytes = 0
 
@@ -90,9 +103,10 @@ class Cache:
             place = layout.split_key(kv.key)
             if place is None:
                 self._note_record(kv, deleted)
-                if not deleted and kv.key == layout.ALLOCATIONS_KEY:
+                if kv.key == layout.ALLOCATIONS_KEY or kv.key.startswith(layout.GUARDS):
                     # It shares transactions with objects, and a delete is numbered after the event before it.
-                    version = layout.version(self.epoch, self.revision, layout.split_value(kv.value).position)
+                    position = 0 if deleted else layout.split_value(kv.value).position
+                    version = version + 1 if deleted else layout.version(self.epoch, self.revision, position)
                 continue
             kind, name = place
             new = None if deleted else self._entry(kind, name, kv)
@@ -110,6 +124,9 @@ class Cache:
         """A check that the object is still as we have it, or still absent."""
         entry = self.objects[kind].get(name)
         return Check(layout.key(kind, name), self.revision_of(entry.version) if entry else 0)
+
+    def guard(self, namespace: str) -> Guard:
+        return self._guards.get(namespace, Guard())
 
     def since(self, version: int) -> list[Transition]:
         """The transitions after a version, oldest first."""
@@ -140,6 +157,13 @@ class Cache:
     def _note_record(self, kv: KeyValue, deleted: bool) -> None:
         if kv.key == layout.ALLOCATIONS_KEY:
             self.allocations = Check(kv.key, 0 if deleted else kv.mod_revision)
+        elif kv.key.startswith(layout.GUARDS):
+            namespace = kv.key.removeprefix(layout.GUARDS).decode()
+            self._guards.pop(namespace, None)
+            if not deleted:
+                self._guards[namespace] = Guard(kv.mod_revision, layout.split_value(kv.value).message)
+            if (contents := self.namespaces.get(namespace)) and contents.policy.ledger:
+                contents.policy.ledger.guard = self.guard(namespace).revision
         elif deleted:
             self.repeats.pop(kv.key, None)
         elif kv.key == layout.KEY_CHECK:
@@ -154,6 +178,8 @@ class Cache:
             objects[name] = new
         elif old:
             del objects[name]
+        if name[0]:
+            self._account(kind, name, old, new)
         if kind is POD:
             if old:
                 neighbours = self.pods_by_node[old.tag]
@@ -169,6 +195,21 @@ class Cache:
             if new:
                 self.holders.update(dict.fromkeys(services.allocations(new.decode()), name))
         return old
+
+    def _account(self, kind: Kind, name: Name, old: Entry | None, new: Entry | None) -> None:
+        namespace, data = name[0], new.data if new else b""
+        contents = self.namespaces.get(namespace) or self.namespaces.setdefault(
+            namespace, Contents(namespace)
+        )
+        if contents.set(kind, name[1], data):
+            contents.policy = contents.policy_of(contents.policies, self.guard(namespace).revision)
+        if ledger := contents.policy.ledger:
+            self.unreported.add(namespace)
+            # Only a bind gives a stored pod its node, and that changes no use.
+            if not (old and new and new.tag and not old.tag):
+                ledger.note(kind, name[1], data)
+        if not new and contents.is_empty():
+            del self.namespaces[namespace]
 
     def _remember(self, transitions: list[Transition]) -> None:
         self._history.extend(transitions)

@@ -1,5 +1,6 @@
 """Packing independent compare-and-swap writes into shared etcd transactions."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from berth_apiserver.store import layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Etcd
 from berth_apiserver.store.layout import Check, Put
+from berth_apiserver.store.ledger import Charge, Ledger, Limit
 
 # etcd refuses a request over 1.5 MiB. This leaves room for what MAX_ITEMS items add to their messages.
 _MAX_BYTES = 1_200_000
@@ -23,6 +25,8 @@ class Write(NamedTuple):
     # Stored with each put.
     term: int = 0
     mark: bytes = b""
+    # What it adds to quotas' use. It fails unless there is still room for that.
+    charge: Charge | None = None
 
 
 def allocation_lock(unchanged: Check) -> Write:
@@ -39,10 +43,11 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
 
     Checks see the state before their transaction, so a write that checks or puts a key which an
     earlier one puts starts a new transaction. The outcome is then as if each had run alone. The one
-    exception is the check that writes share with their `allocation_lock`.
+    exception is the check that writes share with their `allocation_lock`. Room is left for the guards.
     """
     run: list[Write] = []
     written: set[bytes] = set()
+    guards: set[bytes] = set()
     total = positions = 0
     for write in writes:
         checks, puts = write[:2]
@@ -52,11 +57,17 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
             clashes |= key in written and key != layout.ALLOCATIONS_KEY
         for key, value, _ in puts:
             size += len(key) + len(value or b"")
-            clashes |= key in written
-        if run and (clashes or positions + len(puts) > MAX_ITEMS or total + size > _MAX_BYTES):
+            clashes |= key in written or key in guards
+        if guard := write.charge and layout.guard_key(write.charge.ledger.namespace):
+            size += len(guard) * (1 if guard in guards else 3)
+            clashes |= guard in written
+        taken = positions + len(puts) + len(guards) + bool(guard)
+        if run and (clashes or taken > MAX_ITEMS or total + size > _MAX_BYTES):
             yield run
-            run, written, total, positions = [], set(), 0, 0
+            run, written, guards, total, positions = [], set(), set(), 0, 0
         run.append(write)
+        if guard:
+            guards.add(guard)
         for key, _, _ in puts:
             written.add(key)
         total += size
@@ -65,12 +76,53 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
         yield run
 
 
+class _Guarded:
+    """One transaction's charges to one ledger.
+
+    They were decided one call at a time, and perhaps a while ago. Here they are added up, and bound to the
+    guard's revision at this moment: so concurrent calls share a guard, and only another server can take it.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        revision, self._used = ledger.latest()
+        self.check = Check(layout.guard_key(ledger.namespace), revision)
+        self.added: Counter[Limit] = Counter()
+
+    def admit(self, write: Write, charge: Charge) -> Write:
+        used, added, hard = self._used, self.added, self.ledger.quotas.hard
+        amounts = charge.amounts.items()
+        if charge.ledger is not self.ledger or any(
+            used[at] + added[at] + more > hard[at] for at, more in amounts
+        ):
+            return Write([Check(self.check.key, -1)], ())
+        for limit, more in amounts:
+            added[limit] += more
+        return Write([*write.checks, self.check], write.puts, write.term, write.mark)
+
+
+def _with_guards(run: list[Write]) -> tuple[list[Write], list[_Guarded]]:
+    """The writes to send. The last of them rewrite the guards, one for each that is returned."""
+    guarded: dict[str, _Guarded] = {}
+    sent = []
+    for write in run:
+        if charge := write.charge:
+            if (namespace := charge.ledger.namespace) not in guarded:
+                guarded[namespace] = _Guarded(charge.ledger)
+            sent.append(guarded[namespace].admit(write, charge))
+        else:
+            sent.append(write)
+    sent += [Write([each.check], [Put(each.check.key, b"")]) for each in guarded.values()]
+    return sent, [*guarded.values()]
+
+
 async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write], keys: Keys = NO_KEYS) -> list[int]:
     """Returns the version of each write's last put, or 0 where a check failed."""
     versions = []
     for run in transactions(writes):
         items, place = [], 0
-        for checks, puts, term, mark in run:
+        sent, guarded = _with_guards(run)
+        for checks, puts, term, mark, _ in sent:
             stored = []
             for key, message, lease in puts:
                 value = None if message is None else keys.encode(key, place, message, term, mark)
@@ -78,10 +130,13 @@ async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write], keys: Keys = N
                 place += 1
             items.append((checks, stored))
         revision, held = await etcd.transact(items)
+        for each, succeeded in zip(guarded, held[len(run) :], strict=True):
+            if succeeded:
+                each.ledger.committed(revision, each.added)
 
         # Number the events as watches will: a delete stores nothing, so it follows the event before it.
         place, position, first = 0, -1, layout.version(epoch, revision, 0)
-        for (_, stored), succeeded in zip(items, held, strict=True):
+        for (_, stored), succeeded in zip(items[: len(run)], held, strict=False):
             for _, value, _ in stored:
                 if succeeded:
                     position = position + 1 if value is None else place

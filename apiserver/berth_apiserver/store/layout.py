@@ -4,6 +4,7 @@
 /berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message
 /berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
 /berth/allocations                       a header. Rewritten whenever a Service takes or frees an address
+/berth/quota-guards/NAMESPACE            a header, then at times a word. Rewritten whenever a quota is charged
 /berth/key-check                         a header, then nothing, encrypted. All servers must open it
 /berth/readers/LEASE                     nothing. While there is one, etcd is not compacted
 /berth/seed                              the name of the seed that etcd was filled from, if any
@@ -25,6 +26,7 @@ _OBJECTS = "/berth/objects/"
 REPEATS = b"/berth/repeats/"
 READERS = b"/berth/readers/"
 ALLOCATIONS_KEY = b"/berth/allocations"
+GUARDS = b"/berth/quota-guards/"
 KEY_CHECK = b"/berth/key-check"
 SEED_KEY = b"/berth/seed"
 _SECRETS = f"{_OBJECTS}secrets/".encode()
@@ -156,6 +158,10 @@ def mark(request: bytes, item: int) -> bytes:
 
 def repeat_key(request: bytes) -> bytes:
     return REPEATS + request.hex().encode()
+
+
+def guard_key(namespace: str) -> bytes:
+    return GUARDS + namespace.encode()
 
 
 def with_version(message: bytes, version: int) -> bytes:

@@ -9,7 +9,7 @@ from berth.machinery.kinds import Object
 from berth_apiserver import rules
 from berth_apiserver.store import naming
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import admission, builtin, tracing
+from berth_apiserver.writes import admission, builtin, quota, tracing
 from berth_apiserver.writes.allocate import allocate
 from berth_apiserver.writes.delete import can_remove
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
@@ -44,9 +44,10 @@ class Save(Step):
         meta.uid = self.uid or naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
         tracing.remove_annotation(obj)
+        quota.fill(self.kind, obj, view)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         allocations = self._allocate(obj, None, view)
-        self._check_size(obj)
+        size = self._check_size(obj)
         namespace = self._namespace(view)
         if self.kind.namespaced:
             if namespace is None:
@@ -55,7 +56,8 @@ class Save(Step):
                 raise Forbidden(
                     f'{self} cannot be created: the namespace "{meta.namespace}" is being deleted'
                 )
-        return admission.admit(Decision(CREATED, obj, allocations=allocations), None, namespace, view)
+        decision = admission.admit(Decision(CREATED, obj, allocations=allocations), None, namespace, view)
+        return quota.admit(self.kind, decision, None, size, view) if namespace else decision
 
     def replace(self, obj: Object, old: Object, view: View) -> Decision:
         self.require(old, obj.metadata.uid, obj.metadata.resource_version)
@@ -73,7 +75,10 @@ class Save(Step):
             return Decision(DELETED, obj)
         allocations = self._allocate(obj, old, view)
         decision = self.changed(obj, old)._replace(allocations=allocations)
-        return admission.admit(decision, old, self._namespace(view), view)
+        decision = admission.admit(decision, old, self._namespace(view), view)
+        if decision.writes and self.kind.namespaced:
+            return quota.admit(self.kind, decision, old, obj.ByteSize(), view)
+        return decision
 
     def replace_status(self, given: Object, old: Object) -> Decision:
         if not self.kind.has_status:
@@ -96,9 +101,10 @@ class Save(Step):
     def _allocate(self, obj: Object, old: Object, view: View) -> dict[str | int, Name | None]:
         return allocate(obj, old, view.holder, self.seed) if isinstance(obj, api.Service) else {}
 
-    def _check_size(self, obj: Object) -> None:
+    def _check_size(self, obj: Object) -> int:
         if (size := obj.ByteSize()) > MAX_OBJECT_BYTES:
             raise Invalid(f"{self} is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
+        return int(size)
 
 
 class Create(Save):

@@ -1,6 +1,7 @@
 """What every kind of write has in common."""
 
 from abc import ABC, abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,11 +13,14 @@ from berth_apiserver.access.actions import Action
 from berth_apiserver.store import naming
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.layout import Name
+from berth_apiserver.store.ledger import Charge, Ledger, Limit
+from berth_apiserver.store.namespaces import POLICY_KINDS, Contents, Policy
 
 CREATED, CHANGED = api.WriteResult.CREATED, api.WriteResult.CHANGED
 UNCHANGED, DELETED = api.WriteResult.UNCHANGED, api.WriteResult.DELETED
 NAMESPACE = kinds.find("namespaces")
 _PRIORITY_CLASS = kinds.find("priorityclasses")
+_NO_POLICY = Policy()
 
 
 class Decision(NamedTuple):
@@ -33,6 +37,8 @@ class Decision(NamedTuple):
     # What to tell the caller, and what to add to the audit log.
     warnings: Sequence[str] = ()
     audit: str = ""
+    # What it adds to the use of its namespace's quotas.
+    charge: Charge | None = None
 
 
 class View:
@@ -48,6 +54,11 @@ class View:
         self.allocations_unchanged = cache.allocations
         self.allocations: dict[str | int, Name | None] = {}
         self._priority_classes: list[api.PriorityClass] | None = None
+        # The bytes and objects that earlier steps add, by namespace and by whether they are Events.
+        self.growth: dict[tuple[str, bool], list[int]] = {}
+        self.charged: defaultdict[Ledger, Counter[Limit]] = defaultdict(Counter)
+        # The namespaces whose quotas or LimitRanges earlier steps change. Their policy is made when needed.
+        self.new_policies: dict[str, Policy | None] = {}
 
     def get(self, kind: Kind, name: Name) -> Object:
         """A private copy, or None."""
@@ -61,13 +72,40 @@ class View:
             self.allocations.update(decision.allocations)
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
+        if decision.charge:
+            planned = self.charged[decision.charge.ledger]
+            for limit, amount in decision.charge.amounts.items():
+                planned[limit] += amount
+        if kind in POLICY_KINDS:
+            self.new_policies[name[0]] = None
+
+    def policy(self, namespace: str) -> Policy:
+        contents = self.cache.namespaces.get(namespace)
+        if namespace not in self.new_policies:
+            return contents.policy if contents else _NO_POLICY
+        if policy := self.new_policies[namespace]:
+            return policy
+        contents = contents or Contents(namespace)
+        decided = {
+            (kind, name[1]): self.get(kind, name) for kind, name in self.decided if name[0] == namespace
+        }
+        policies = {
+            key: obj for key, obj in (contents.policies | decided).items() if obj and key[0] in POLICY_KINDS
+        }
+        policy = self.new_policies[namespace] = contents.policy_of(
+            policies, self.cache.guard(namespace).revision
+        )
+        if policy.ledger:
+            for (kind, name), obj in decided.items():
+                policy.ledger.note(kind, name, obj.SerializeToString() if obj else b"")
+        return policy
 
     def holder(self, held: str | int) -> Name | None:
         """The Service that has a cluster IP or a port."""
         return self.allocations.get(held, self.cache.holders.get(held))
 
     def holds_anything(self, namespace: str) -> bool:
-        return any(name[0] == namespace for held in self.cache.objects.values() for name in held)
+        return namespace in self.cache.namespaces
 
     def priority_classes(self) -> list[api.PriorityClass]:
         if self._priority_classes is None:

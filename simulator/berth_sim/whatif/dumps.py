@@ -15,7 +15,11 @@ from berth_scheduler.core import Scheduler
 from berth_sim.store import Store
 
 # In this order, whatever an object's defaults depend on comes before it.
-KINDS = (*dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS)),)
+KINDS = (
+    *dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS)),
+    api.LimitRange,
+    api.ResourceQuota,
+)
 # With those that only controllers read.
 ALL_KINDS = (*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)
 

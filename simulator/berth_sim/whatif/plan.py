@@ -19,7 +19,7 @@ from berth.util.wording import counted
 from berth_scheduler.core import Profile, Usage
 from berth_sim.store import Store
 from berth_sim.whatif import dumps, manifests
-from berth_sim.whatif.trial import TooMany, Trial, is_daemon
+from berth_sim.whatif.trial import MOST_PODS, TooMany, Trial, is_daemon
 
 MOST_ADDED = 10_000
 _HOSTNAME = "kubernetes.io/hostname"
@@ -102,6 +102,13 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     pending = {
         name: f"it can't be created: {error}" for name, error in cluster.controllers.not_created.items()
     }
+    for owner in trial.store.everywhere(api.ReplicaSet):
+        # Its pods have no names yet, and were all refused under the start that their names would have.
+        if why := pending.pop(prefix := f"{name_of(owner)}-", None):
+            lacking = min(
+                owner.spec.replicas - len(cluster.controllers.state.controlled(api.Pod, owner)), MOST_PODS
+            )
+            pending |= {f"{prefix}new-{number + 1}": why for number in range(max(lacking, 1))}
     for name, (node, (reason, message)) in cluster.agents.refused.items():
         _, is_short, resource = reason.partition("OutOf")
         why = f"lacks {resource}" if is_short else f"refuses it: {message}"

@@ -8,9 +8,12 @@ from berth.machinery import objects
 from berth_scheduler.core import PluginError, Profile, Scheduler, capacity, why
 from berth_sim.scheduler import listing
 from berth_sim.store import Store
+from berth_sim.whatif import subject
 
 
 def explain(cluster: Store, profiles: Sequence[Profile], pod: api.Pod) -> why.Answer:
+    if pod.metadata.uid == subject.UID:
+        cluster.check_limits(pod)
     notes, wanted = [], pod.spec.scheduler_name
     profile = next((each for each in profiles if each.scheduler_name == wanted), profiles[0])
     if profile.scheduler_name != wanted:
@@ -35,7 +38,27 @@ def room_for(
         raise Invalid(f'no profile is named "{pod.spec.scheduler_name}": give its configuration to --config')
     if pod.spec.node_name:
         raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
+    room, limit = cluster.quota_room(pod) or (None, "")
+    if room != 0:
+        cluster.check_limits(pod)
     try:
-        return capacity(listing(cluster), profiles, pod, tell)
+        found = capacity(listing(cluster), profiles, pod, tell)
     except PluginError as error:
         raise Invalid(str(error)) from error
+    if room is not None and room < found["count"]:
+        _cut_to(found, room, f"exceeded quota: {limit}")
+    return found
+
+
+def _cut_to(found: why.Capacity, room: int, reason: str) -> None:
+    """Share out what a quota lets in among the nodes that have room, as evenly as they allow."""
+    nodes, taken = sorted(found["nodes"].items(), key=lambda each: each[1]), {}
+    found["count"] = room
+    for done, (name, most) in enumerate(nodes):
+        if share := min(most, room // (len(nodes) - done)):
+            taken[name] = share
+            room -= share
+    found["nodes"] = dict(sorted(taken.items()))
+    found["runsOut"] = {reason: len(taken)} if taken else {}
+    if len(taken) < len(nodes):
+        found["ruledOut"] = {reason: len(nodes) - len(taken), **found["ruledOut"]}

@@ -24,6 +24,7 @@ Lookup: TypeAlias = Callable[[type[Object], str], Sequence[Object]]
 _WITH_PODS = (api.Pod, *kinds.WORKLOADS)
 # In place of the hash of a template that the cluster has not seen.
 _NEW = "new"
+UID = "made-up-subject"
 
 
 class Subject(NamedTuple):
@@ -57,13 +58,14 @@ def of(documents: Sequence[Document], name: str, namespace: str, lookup: Lookup)
 
 
 def admitted(cluster: Store, name: str, namespace: str, documents: Sequence[Document]) -> api.Pod:
-    """The pod as it would be stored. Its companions are added to the cluster."""
+    """The pod as it would be stored. Its companions are added to the cluster. Quotas are not asked."""
     document, pod, companions = of(documents, name, namespace, cluster.list)
     dumps.add(cluster, companions)
+    cluster.fill_from_limit_ranges(pod)
     if fault := dumps.complete(cluster, pod):
         raise document.invalid(fault)
     # Even a copy of one of the cluster's pods is a new pod beside it.
-    pod.metadata.uid = "made-up-subject"
+    pod.metadata.uid = UID
     return pod
 
 

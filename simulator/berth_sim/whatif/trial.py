@@ -38,7 +38,7 @@ class Trial:
         # By UID, the pods that needed no node at the start.
         self._settled = {pod.metadata.uid: pod for pod in start.everywhere(api.Pod) if _is_settled(pod)}
         self._lost: set[str] = set()
-        self._tell, self._made, self._bound = tell, 0, 0
+        self._tell, self._made, self._bound, self._gone = tell, 0, 0, 0
         self.store.watch(self._count)
 
     def lose(self, names: set[str]) -> list[api.Pod]:
@@ -66,7 +66,14 @@ class Trial:
             self.store.put(obj)
 
     def settle(self) -> None:
+        controllers, gone = self.cluster.controllers, 0
         self.cluster.settle(self._replace_if_preempted)
+        # A pod that has gone may have made room in a quota, and no retry comes while the clock stands still.
+        while controllers.not_created and gone < self._gone:
+            gone = self._gone
+            controllers.not_created.clear()
+            controllers.fail_over()
+            self.cluster.settle(self._replace_if_preempted)
 
     def followed(self) -> list[api.Pod]:
         """The pods that were given a node, or still need one."""
@@ -115,6 +122,8 @@ class Trial:
                 raise TooMany(f"a plan can follow at most {MOST_PODS:,} pods")
             if self._made % 500 == 0:
                 self._tell(f"{self._made:,} pods are made")
+        elif type == "DELETED":
+            self._gone += 1
         elif pod.spec.node_name and not before.spec.node_name:
             self._bound += 1
             if self._bound % 100 == 0:

@@ -247,3 +247,19 @@ kind: ControllerRevision
 metadata: {name: db-1}
 data: {spec: {template: {$patch: replace}}}
 revision: 1
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: urgent}
+spec:
+  hard: {pods: 10, requests.cpu: 4, requests.nvidia.com/gpu: 2}
+  scopes: [NotTerminating]
+  scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [urgent]}]}
+---
+apiVersion: v1
+kind: LimitRange
+metadata: {name: sizes}
+spec:
+  limits:
+  - {type: Container, max: {example.com/dongle: 4}, default: {example.com/dongle: 0}}
+  - {type: PersistentVolumeClaim, max: {storage: 1Ei}}

@@ -10,7 +10,7 @@ from berth.conventions import services
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import objects, selectors
 from berth.machinery.kinds import Object
-from berth_cli.output.descriptions import common, node, other, pod, service, storage, workloads
+from berth_cli.output.descriptions import common, node, other, pod, quotas, service, storage, workloads
 from berth_cli.output.descriptions.layout import Section, render
 from berth_cli.resources.pods import controlled
 
@@ -71,7 +71,14 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
         case api.StorageClass():
             return storage.storage_class(obj)
         case api.Namespace():
-            return other.namespace(obj, client.list("pods", name))
+            held = {each.metadata.name: quotas.quota(each) for each in client.list("quota", name)}
+            ranges = {each.metadata.name: quotas.limits(each) for each in client.list("limits", name)}
+            policies: Section = {"Resource Quotas": {**held}, "Resource Limits": {**ranges}}
+            return other.namespace(obj, client.list("pods", name)) | policies
+        case api.ResourceQuota():
+            return quotas.quota(obj)
+        case api.LimitRange():
+            return {"Limits": quotas.limits(obj)}
         case api.Secret():
             return other.secret(obj)
         case api.ConfigMap():
