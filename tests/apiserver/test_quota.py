@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from berth import Client
+from berth import Client, api
 from berth.errors import Forbidden
 from berth_apiserver.rules.quota_usage import BYTES, OBJECTS
 from berth_apiserver.store import layout
@@ -43,8 +43,8 @@ def pod(name, namespace, resources=None):
     return manifest("Pod", name, namespace, spec={"containers": [container]})
 
 
-def create(client, manifests, **options):
-    return client.create_many([*map(message, manifests)], **options)
+def create(client, manifests):
+    return client.create_many([*map(message, manifests)])
 
 
 def used(client, namespace):
@@ -117,13 +117,13 @@ def test_dry_runs_and_applies_see_the_quota_and_ranges_that_come_with_them(clien
         "LimitRange", "sizes", namespace, spec={"limits": [{"type": "Container", "default": {"cpu": 1}}]}
     )
     files = [ranges, quota(namespace, {"cpu": 2}), *(pod(name, namespace, {}) for name in "abc")]
-    refused = [bool(each.error) for each in create(client, files, dry_run=True)]
+    refused = [bool(each.error) for each in client.apply(files, dry_run=True, check=False)]
     assert refused == [False] * 4 + [True]
     with pytest.raises(Forbidden, match="requested: cpu=1, used: cpu=2, limited: cpu=2"):
         client.apply(files)
     assert not client.list("limits", namespace)
     client.apply(files[:4])
-    assert create(client, files[4:], dry_run=True)[0].error
+    assert client.apply(files[4:], dry_run=True, check=False)[0].error
     # The pods' defaults are not taken for a change.
     client.apply([ranges, quota(namespace, {"cpu": 3}), *files[2:]])
     assert len(client.list("pods", namespace)) == 3
@@ -191,7 +191,7 @@ def test_a_full_namespace_takes_nothing_new_but_goes_on_working(client, namespac
     running = client.get("pod", "a", namespace)
     running.metadata.labels["small"] = "change"
     client.update(running)
-    client.bind(running, "node-1")
+    assert not client.bind_many([api.PodBinding(namespace=namespace, name="a", node="node-1")])[0].error
     running = client.get("pod", "a", namespace)
     running.status.message = "x" * 5000
     client.update_status(running)
