@@ -141,6 +141,15 @@ def test_pods_that_end_or_go_free_their_share_and_a_restart_counts_anew(plane, s
     eventually(lambda: used(client, namespace) == {"pods": "1", "count/pods": "2"})
 
 
+def test_a_pod_whose_node_never_answers_leaves_the_status_in_time(client, namespace):
+    stuck = pod("a", namespace)
+    stuck["spec"] |= {"nodeName": "lost", "terminationGracePeriodSeconds": 0}
+    stuck["metadata"]["finalizers"] = ["example.com/keep"]
+    client.apply([quota(namespace, {"pods": 1, "count/pods": 9}), stuck])
+    client.delete("pod", "a", namespace)
+    eventually(lambda: used(client, namespace) == {"pods": "0", "count/pods": "1"})
+
+
 def test_a_deleted_namespace_leaves_no_guard(plane, client, namespace):
     async def guard():
         etcd = Etcd(plane.etcd_connection)

@@ -310,3 +310,18 @@ def test_limit_ranges_and_quotas_count_from_a_dump_or_the_files(berth, in_dump):
     )
     assert "exceeded quota: team" in ask("why", ONE_CPU_EACH, quota(0), status=1)
     assert "must specify cpu" in ask("why", quota(5), status=1)
+
+
+def test_a_rollout_under_a_tight_quota_goes_on_as_old_pods_leave(plan, berth):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "old", "uid": "old", "controller": True}
+    deployment, old = workload("Deployment", "web", replicas=4), workload("ReplicaSet", "web", replicas=4)
+    deployment["metadata"]["uid"] = "web"
+    parent = owner | {"kind": "Deployment", "name": "web", "uid": "web"}
+    old["metadata"] |= {"name": "old", "uid": "old", "labels": {"app": "web"}, "ownerReferences": [parent]}
+    pods = [pod(f"old-{number}", nodeName="a") for number in range(4)]
+    for each in pods:
+        each["metadata"] |= {"labels": {"app": "web"}, "ownerReferences": [owner]}
+        each["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    new = workload("Deployment", "web", spec(image="newer"), replicas=4)
+    found = plan([node("a", 20), quota(4), deployment, old, *pods], "-f", [new])
+    assert (len(found["placed"]), len(found["deleted"]), found["pending"]) == (4, 4, {})

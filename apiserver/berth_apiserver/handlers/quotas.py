@@ -1,6 +1,7 @@
 """The I/O around quotas: counting in slices, taking turns with other servers, and reporting the use."""
 
 import asyncio
+import math
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -50,9 +51,10 @@ class Turns:
         for namespace in asked:
             while self._is_others(store.cache.guard(namespace)) and time.monotonic() < end:
                 await asyncio.sleep(_POLL_SECONDS)
+        if not has_lost:
+            return
         # Of several calls that have lost together, the first asks for all.
-        asked = {each for each in asked - self._asking if store.cache.guard(each).word != self._word}
-        if has_lost and asked:
+        if asked := {each for each in asked - self._asking if store.cache.guard(each).word != self._word}:
             self._asking |= asked
             try:
                 await store.write([Write([], [Put(layout.guard_key(each), self._word)]) for each in asked])
@@ -77,7 +79,7 @@ async def report_usage(store: Store) -> None:
                 for quota in _outdated(contents, ledger) if ledger is contents.policy.ledger else ():
                     unchanged = cache.unchanged(QUOTA, (namespace, quota.metadata.name))
                     writes.append(Write([unchanged], [Put(unchanged.key, quota.SerializeToString())]))
-                if ledger.awaits_deadline():
+                if ledger.next_release < math.inf:
                     cache.unreported.add(namespace)
             if fairness.should_yield():
                 await fairness.pause()

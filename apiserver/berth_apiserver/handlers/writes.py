@@ -73,7 +73,8 @@ class Writes:
         await self._store.sync()
         step = Create(obj, uuid.uuid4().hex)
         view = View(self._store.cache, self._toleration_seconds, time.time())
-        step.locate(view)
+        if ledger := view.policy(step.locate(view)[0]).ledger:
+            await quotas.count(ledger)
         return step.decide(None, view).obj
 
     async def ensure_builtin_objects(self, registry: Registry) -> None:

@@ -56,6 +56,9 @@ class Guard(NamedTuple):
     word: bytes = b""
 
 
+_NO_GUARD = Guard()
+
+
 class Cache:
     """The state at `version`, and every transition after `floor`."""
 
@@ -126,7 +129,7 @@ class Cache:
         return Check(layout.key(kind, name), self.revision_of(entry.version) if entry else 0)
 
     def guard(self, namespace: str) -> Guard:
-        return self._guards.get(namespace, Guard())
+        return self._guards.get(namespace, _NO_GUARD)
 
     def since(self, version: int) -> list[Transition]:
         """The transitions after a version, oldest first."""

@@ -1,6 +1,6 @@
 """Packing independent compare-and-swap writes into shared etcd transactions."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from berth_apiserver.store import layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.etcd import MAX_ITEMS, Etcd
 from berth_apiserver.store.layout import Check, Put
-from berth_apiserver.store.ledger import Charge, Ledger, Limit
+from berth_apiserver.store.ledger import Charge, Ledger, Tally, add
 
 # etcd refuses a request over 1.5 MiB. This leaves room for what MAX_ITEMS items add to their messages.
 _MAX_BYTES = 1_200_000
@@ -87,7 +87,7 @@ class _Guarded:
         self.ledger = ledger
         revision, self._used = ledger.latest()
         self.check = Check(layout.guard_key(ledger.namespace), revision)
-        self.added: Counter[Limit] = Counter()
+        self.added: Tally = defaultdict(int)
 
     def admit(self, write: Write, charge: Charge) -> Write:
         used, added, hard = self._used, self.added, self.ledger.quotas.hard
@@ -96,8 +96,7 @@ class _Guarded:
             used[at] + added[at] + more > hard[at] for at, more in amounts
         ):
             return Write([Check(self.check.key, -1)], ())
-        for limit, more in amounts:
-            added[limit] += more
+        add(added, charge.amounts)
         return Write([*write.checks, self.check], write.puts, write.term, write.mark)
 
 

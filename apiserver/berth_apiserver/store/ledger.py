@@ -6,9 +6,8 @@ rewrites the namespace's guard key, and only if nobody has since the count was r
 
 from __future__ import annotations
 
-import heapq
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
@@ -25,6 +24,8 @@ from berth_apiserver.rules.quota_usage import GPU_FRACTION, Quota
 # A quota's name, and one of its resources.
 Limit: TypeAlias = tuple[str, str]
 Amounts: TypeAlias = Mapping[Limit, int]
+# Quicker to make and to copy than a Counter.
+Tally: TypeAlias = defaultdict[Limit, int]
 
 _POD = kinds.find("pods")
 _FRACTION = GPU_FRACTION.encode()
@@ -126,6 +127,11 @@ class Quotas:
 _cached = lru_cache(maxsize=4096)(Quotas._demand)
 
 
+def add(tally: Tally, amounts: Amounts, sign: int = 1) -> None:
+    for limit, amount in amounts.items():
+        tally[limit] += sign * amount
+
+
 class Ledger:
     """The use of one set of quotas. It counts changes only when asked, so that noting one costs little."""
 
@@ -135,10 +141,12 @@ class Ledger:
         self.guard = guard
         # This server's transactions that the cache may not show yet: their revisions, and what they added.
         self._ahead: list[tuple[int, Amounts]] = []
-        self._used: Counter[Limit] = Counter()
+        self._used: Tally = defaultdict(int)
         self._counted: dict[Kind, dict[str, Demand]] = {kind: {} for kind in quotas.kinds}
         self._changed: dict[tuple[Kind, str], bytes] = {}
-        self._leaving: list[tuple[float, str]] = []
+        # The pods that are being deleted and still count, and a time before which none of them stops.
+        self._leaving: dict[str, Demand] = {}
+        self.next_release = math.inf
 
     def note(self, kind: Kind, name: str, data: bytes) -> None:
         """No data stands for a deletion."""
@@ -152,44 +160,40 @@ class Ledger:
             self._count(kind, name, self.quotas.demand(kind, data) if data else None)
         return bool(self._changed)
 
-    def used(self, now: float = 0) -> Counter[Limit]:
+    def used(self, now: float = 0) -> Tally:
         """As of the cache. Don't change it."""
         while self._changed:
             self.count_some()
-        while self._leaving and self._leaving[0][0] <= now:
-            _, name = heapq.heappop(self._leaving)
-            if (pod := self._counted[_POD].get(name)) and pod.until <= now:
+        if self.next_release <= now:
+            for name, pod in [each for each in self._leaving.items() if each[1].until <= now]:
                 stored = {limit: amount for limit, amount in pod.amounts.items() if limit[1] == "count/pods"}
                 self._count(_POD, name, Demand(stored))
+            self.next_release = min((pod.until for pod in self._leaving.values()), default=math.inf)
         return self._used
 
-    def awaits_deadline(self) -> bool:
-        """Whether time alone will lower the use."""
-        return bool(self._leaving)
-
-    def latest(self) -> tuple[int, Counter[Limit]]:
+    def latest(self) -> tuple[int, Tally]:
         """The guard's last revision that this server knows of, and no less than the use at that time."""
         self._ahead = [each for each in self._ahead if each[0] > self.guard]
         used = self.used().copy()
         for _, amounts in self._ahead:
-            used.update(amounts)
+            add(used, amounts)
         return self._ahead[-1][0] if self._ahead else self.guard, used
 
     def committed(self, revision: int, amounts: Amounts) -> None:
         self._ahead.append((revision, amounts))
 
     def _count(self, kind: Kind, name: str, new: Demand | None) -> None:
-        counted, used = self._counted[kind], self._used
+        counted = self._counted[kind]
         old = counted.pop(name, _NOTHING)
+        if old.until < math.inf:
+            del self._leaving[name]
         if new is not None:
             counted[name] = new
-            if new.until < math.inf and new.until != old.until:
-                heapq.heappush(self._leaving, (new.until, name))
+            if new.until < math.inf:
+                self._leaving[name], self.next_release = new, min(self.next_release, new.until)
         if new is not old:
-            for limit, amount in old.amounts.items():
-                used[limit] -= amount
-            for limit, amount in (new or _NOTHING).amounts.items():
-                used[limit] += amount
+            add(self._used, old.amounts, -1)
+            add(self._used, (new or _NOTHING).amounts)
 
 
 class Charge(NamedTuple):

@@ -77,21 +77,16 @@ def _charge(kind: Kind, obj: Object, old: Object, ledger: Ledger, view: View) ->
         amounts = Counter(amounts) - Counter(quotas.demand(kind, old.SerializeToString()).amounts)
     if fault:
         _refuse(kind, obj, fault)
-    used, planned = ledger.used(view.now), view.charged[ledger]
-    over = [each for each, more in amounts.items() if used[each] + planned[each] + more > quotas.hard[each]]
+    used, planned = ledger.used(view.now), view.charged.get(ledger) or {}
+    over = [at for at, more in amounts.items() if used[at] + planned.get(at, 0) + more > quotas.hard[at]]
     if over:
-        first = min(over)[0]
-        requested, taken, limited = (
-            ",".join(
-                f"{name}={quota_usage.show(name, of[quota, name])}"
-                for quota, name in sorted(over)
-                if quota == first
-            )
-            for of in (amounts, used + planned, quotas.hard)
+        name = min(over)[0]
+        taken = {at: used[at] + planned.get(at, 0) for at in sorted(over) if at[0] == name}
+        figures = (
+            f"{word}: " + ",".join(f"{at[1]}={quota_usage.show(at[1], of[at])}" for at in taken)
+            for word, of in (("requested", amounts), ("used", taken), ("limited", quotas.hard))
         )
-        _refuse(
-            kind, obj, f"exceeded quota: {first}, requested: {requested}, used: {taken}, limited: {limited}"
-        )
+        _refuse(kind, obj, f"exceeded quota: {name}, {', '.join(figures)}")
     return Charge(ledger, amounts) if amounts else None
 
 

@@ -1,7 +1,7 @@
 """What every kind of write has in common."""
 
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from berth_apiserver.access.actions import Action
 from berth_apiserver.store import naming
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.layout import Name
-from berth_apiserver.store.ledger import Charge, Ledger, Limit
+from berth_apiserver.store.ledger import Charge, Ledger, Tally, add
 from berth_apiserver.store.namespaces import POLICY_KINDS, Contents, Policy
 
 CREATED, CHANGED = api.WriteResult.CREATED, api.WriteResult.CHANGED
@@ -56,7 +56,7 @@ class View:
         self._priority_classes: list[api.PriorityClass] | None = None
         # The bytes and objects that earlier steps add, by namespace and by whether they are Events.
         self.growth: dict[tuple[str, bool], list[int]] = {}
-        self.charged: defaultdict[Ledger, Counter[Limit]] = defaultdict(Counter)
+        self.charged: dict[Ledger, Tally] = {}
         # The namespaces whose quotas or LimitRanges earlier steps change. Their policy is made when needed.
         self.new_policies: dict[str, Policy | None] = {}
 
@@ -73,9 +73,7 @@ class View:
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
         if decision.charge:
-            planned = self.charged[decision.charge.ledger]
-            for limit, amount in decision.charge.amounts.items():
-                planned[limit] += amount
+            add(self.charged.setdefault(decision.charge.ledger, defaultdict(int)), decision.charge.amounts)
         if kind in POLICY_KINDS:
             self.new_policies[name[0]] = None
 
