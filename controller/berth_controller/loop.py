@@ -17,6 +17,10 @@ from berth_controller.plan import VERBS, Reconciler
 from berth_controller.state import State
 from berth_controller.turns import Limits, Turns
 
+# A round decides for as long as the last one's writes took, within these bounds, so that slow writes are
+# shared by more work. Deciding holds up the event loop, and with it our heartbeats.
+_LEAST_DECIDE_SECONDS, _MOST_DECIDE_SECONDS = 0.02, 0.1
+
 
 class WorkLoop:
     """Keeps the state warm at all times, and reconciles while `lead` runs."""
@@ -44,11 +48,13 @@ class WorkLoop:
                     turns.observe(Change("ADDED", obj))
                 if count % 1000 == 0:
                     await asyncio.sleep(0)
-            written = fence.term
+            written, decided_at = fence.term, time.monotonic()
             while True:
                 # Counting from a cache that lacks our own last writes would make them again.
                 await self.informer.wait_for_version(written)
-                turns.decide(time.time())
+                waited = time.monotonic() - decided_at
+                turns.decide(time.time(), min(max(waited, _LEAST_DECIDE_SECONDS), _MOST_DECIDE_SECONDS))
+                decided_at = time.monotonic()
                 written = max(written, await self._write(turns, fence))
                 await self._client.create_many(turns.conclude(time.time()), fence=fence)
                 await (self._idle(turns.queue.next_timer()) if turns.is_idle else asyncio.sleep(0))

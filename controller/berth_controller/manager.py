@@ -106,12 +106,19 @@ class Manager:
         return self.task(key, subject, self.by_name[key[0]].reconcile(subject, self.state, now), now)
 
     def task(self, key: Key, subject: Object, plan: Plan, now: float) -> Task:
+        if plan.create and self._is_closed(subject.metadata.namespace):
+            plan.create, plan.notes = [], []
         is_held = bool(plan.create) and not self.refusals.may_create(key, subject, now)
         if plan.create and (show := self.by_name[key[0]].show_refusal) and (why := self.refusals.reason(key)):
             show(subject, plan, why, now)
         if is_held:
             plan.create, plan.notes = [], []
         return Task(key, subject, plan, is_held)
+
+    def _is_closed(self, namespace: str) -> bool:
+        """A namespace that is being deleted takes nothing new."""
+        found = self.state.named(api.Namespace, "", namespace)
+        return found is not None and objects.is_deleting(found)
 
     def conclude(self, task: Task, now: float) -> list[api.Event]:
         """Once the task's writes are made: decide when it runs again, and return the Events to record."""

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 from berth import api
 from berth.client.watching import Change
-from berth.machinery import kinds, objects
+from berth.machinery import objects
 from berth.machinery.kinds import Object
-from berth_controller.state import namespace_of
 from berth_controller.work_queue import Key, WorkQueue, backoff_seconds
 
 # When room appears, a namespace's refused objects try again: each at most once a second, and 50 in all.
@@ -37,7 +36,7 @@ class Refusals:
         self._waiting: dict[str, dict[Key, _Refusal]] = {}
 
     def are_likely(self, key: Key, subject: Object) -> bool:
-        return key in self._refusals or namespace_of(subject) in self._waiting
+        return key in self._refusals or _namespace_of(subject) in self._waiting
 
     def may_create(self, key: Key, subject: Object, now: float) -> bool:
         """If not, the key is due again when it may. An edit of the object may be the fix, so it is tried."""
@@ -76,7 +75,7 @@ class Refusals:
     def observe(self, change: Change) -> None:
         if not self._waiting:
             return
-        namespace = namespace_of(change.object)
+        namespace = _namespace_of(change.object)
         if namespace in self._waiting and _may_make_room(change):
             waiting = self._waiting.pop(namespace)
             pause = max(_WAKE_SECONDS, len(waiting) / _WAKES_A_SECOND)
@@ -85,11 +84,17 @@ class Refusals:
                 self._queue.add_at(key, refusal.retry_at)
 
     def _attempt(self, key: Key, subject: Object, now: float) -> _Refusal:
-        refusal = self._refusals.setdefault(key, _Refusal(namespace_of(subject), subject.metadata.generation))
+        refusal = self._refusals.setdefault(
+            key, _Refusal(_namespace_of(subject), subject.metadata.generation)
+        )
         refusal.tried_at, refusal.retry_at = now, now + backoff_seconds(refusal.attempts)
         refusal.attempts += 1
         self._waiting.setdefault(refusal.namespace, {})[key] = refusal
         return refusal
+
+
+def _namespace_of(obj: Object) -> str:
+    return str(obj.metadata.name if isinstance(obj, api.Namespace) else obj.metadata.namespace)
 
 
 def _may_make_room(change: Change) -> bool:
@@ -98,4 +103,4 @@ def _may_make_room(change: Change) -> bool:
         return not isinstance(obj, api.Event)
     if isinstance(obj, api.Pod):
         return objects.is_finished(obj)
-    return kinds.of(obj).name in ("ResourceQuota", "LimitRange", "Namespace")
+    return isinstance(obj, api.ResourceQuota | api.LimitRange | api.Namespace)

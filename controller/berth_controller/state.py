@@ -122,11 +122,6 @@ class State:
         return self._index.get(key, {}).values()
 
 
-def namespace_of(obj: Object) -> str:
-    """The namespace for which an object's work is done. A Namespace's is itself."""
-    return str(obj.metadata.name if isinstance(obj, api.Namespace) else obj.metadata.namespace)
-
-
 def _keys(obj: Object) -> Iterator[_Key]:
     kind, meta = type(obj), obj.metadata
     namespace, controller = meta.namespace, objects.controller_of(obj)

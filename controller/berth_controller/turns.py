@@ -1,7 +1,7 @@
 """Shares the controller's time and its writes among namespaces. No I/O.
 
 Each namespace has a lane: the changes that it has yet to route, its due keys, and its writes. All of that is
-done in its own turns, so a heavy namespace delays itself. Objects without a namespace share one lane.
+done in its own turns, so a heavy namespace delays itself. Nodes and volumes share one lane.
 """
 
 import itertools
@@ -22,13 +22,13 @@ from berth_controller import preemption
 from berth_controller.manager import Manager, Routing, Task
 from berth_controller.plan import BURST, VERBS, Plan, Reconciler
 from berth_controller.preemption import Preemptible
-from berth_controller.state import State, namespace_of
+from berth_controller.state import State
 from berth_controller.work_queue import Key, WorkQueue
 
 log = logging.getLogger(__name__)
 
-# A lane begins no more work after its turn's time, and no turn begins after the round's.
-_TURN_SECONDS, _ROUND_SECONDS = 0.01, 0.02
+# A lane begins no more work after its turn's time.
+_TURN_SECONDS = 0.01
 # What all lanes together write in a round. Everyone's next write waits for this much.
 ROUND_WRITES, ROUND_BYTES = 512, 512 << 10
 # The changes that are routed together. When more wait, those of one object are merged.
@@ -73,7 +73,7 @@ class _Work(NamedTuple):
 class _Lane:
     changes: dict[object, Change] = field(default_factory=dict)
     paused: _Work | None = None
-    outbox: list[_Sending] = field(default_factory=list)
+    outbox: dict[Key, _Sending] = field(default_factory=dict)
 
 
 class Turns:
@@ -120,15 +120,16 @@ class Turns:
             change = Change(type, change.object, earlier.previous)
         waiting[meta.uid] = change
 
-    def decide(self, now: float) -> None:
-        """Give lanes their turns, until the round's time is up."""
+    def decide(self, now: float, seconds: float) -> None:
+        """Give lanes their turns, and begin none after so many seconds."""
         self.queue.fire_timers(now)
-        end, served = time.monotonic() + _ROUND_SECONDS, set[str]()
+        # Counting from a state that lacks the lane's own writes would make them again.
+        end, resting = time.monotonic() + seconds, set(self._writing)
         with preemption.timer():
-            while names := self._next_lanes(served):
+            while names := self._next_lanes(resting):
                 for name in names:
-                    served.add(name)
-                    self._take_turn(name, now)
+                    if not self._take_turn(name, now):
+                        resting.add(name)
                     if time.monotonic() >= end:
                         return
 
@@ -156,10 +157,8 @@ class Turns:
     def conclude(self, now: float) -> list[api.Event]:
         """End the round. Returns the Events to record."""
         for name, lane in [*self._writing.items()]:
-            for sending in lane.outbox:
-                if not sending.writes:
-                    self._conclude(sending.task, now)
-            lane.outbox = [sending for sending in lane.outbox if sending.writes]
+            for key in [key for key, sending in lane.outbox.items() if not sending.writes]:
+                self._conclude(lane.outbox.pop(key).task, now)
             if not lane.outbox:
                 del self._writing[name]
         events, self._events = self._events, []
@@ -175,44 +174,48 @@ class Turns:
         name, subject = key[0], self._state.by_uid.get(key[1])
         if self._manager.by_name[name].is_cluster_wide:
             return f"/{name}"
-        return "" if subject is None else namespace_of(subject)
+        if isinstance(subject, api.Namespace):
+            # Its deletion must not wait behind the work that it puts an end to.
+            return f"{subject.metadata.name}/"
+        return "" if subject is None else str(subject.metadata.namespace)
 
     def _lane(self, name: str) -> _Lane:
         if (lane := self._lanes.get(name)) is None:
             lane = self._lanes[name] = _Lane()
         return lane
 
-    def _next_lanes(self, served: set[str]) -> list[str]:
+    def _next_lanes(self, resting: set[str]) -> list[str]:
         for name in self.queue.lanes():
             self._lane(name)
-        return [name for name in self._lanes if name not in served]
+        return [name for name in self._lanes if name not in resting]
 
-    def _take_turn(self, name: str, now: float) -> None:
+    def _take_turn(self, name: str, now: float) -> bool:
+        """Returns whether the lane may have another in this round."""
         lane = self._lanes[name]
         self._lanes.move_to_end(name)
-        if lane.outbox:
-            # Counting from a state that lacks the lane's own writes would make them again.
-            return
-        end, writes = time.monotonic() + _TURN_SECONDS, 0
-        while writes < ROUND_WRITES and time.monotonic() < end:
+        end, writes = time.monotonic() + _TURN_SECONDS, sum(len(each.writes) for each in lane.outbox.values())
+        while writes < ROUND_WRITES:
             if (work := lane.paused or self._next_work(name, lane, now)) is None:
                 if not lane.outbox:
                     del self._lanes[name]
-                break
-            was_paused = lane.paused is not None
+                return not lane.outbox
             if sending := self._run(lane, work, now):
-                lane.outbox.append(sending)
+                lane.outbox[sending.task.key] = sending
                 self._writing[name] = lane
                 writes += len(sending.writes)
-            # A key may have fallen due again during its pause, and must first see these writes.
-            if lane.paused or (sending and was_paused):
-                break
+            if lane.paused or time.monotonic() >= end:
+                return True
+        return False
 
     def _next_work(self, name: str, lane: _Lane, now: float) -> _Work | None:
         if lane.changes:
             changes = [lane.changes.pop(key) for key in [*itertools.islice(lane.changes, _CHANGES)]]
             return _Work(Preemptible(partial(self._manager.route, changes, self._state.view())))
         while key := self.queue.pop(now, name):
+            if key in lane.outbox:
+                # It has fallen due again, and must first see its own writes.
+                self.queue.add(key)
+                break
             if subject := self._manager.subject(key):
                 call = partial(self._manager.by_name[key[0]].reconcile, subject, self._state.view(), now)
                 return _Work(Preemptible(call), key, subject, time.monotonic())
@@ -295,7 +298,7 @@ class Turns:
 
 
 def _writes_of(lane: _Lane) -> Iterator[Write]:
-    for sending in lane.outbox:
+    for sending in lane.outbox.values():
         creates = 0
         while sending.writes:
             creates += sending.writes[0][0] == "create"

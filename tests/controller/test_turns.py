@@ -50,7 +50,7 @@ class Leader:
         for change in self.watch.take():
             self.state.apply(change)
             self.turns.observe(change)
-        self.turns.decide(self.store.now)
+        self.turns.decide(self.store.now, 0.02)
         writes = self.turns.take_writes()
         for write in writes:
             try:
@@ -227,6 +227,13 @@ def test_refused_creates_are_reported_back_off_and_resume_when_room_appears(kind
     assert not any(
         objects.condition(each, "ReplicaFailure") for each in leader.store.everywhere(api.ReplicaSet)
     )
+
+
+def test_nothing_is_created_in_a_namespace_that_is_being_deleted():
+    leader = Leader()
+    leader.add(endless("Deployment"))
+    leader.store.delete(deletion(leader.store.get(api.Namespace, "", "noisy")))
+    assert not any(each.verb == "create" for _ in range(5) for each in leader.round())
 
 
 def test_the_changes_that_wait_in_a_busy_lane_are_merged():

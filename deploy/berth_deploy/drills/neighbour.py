@@ -26,7 +26,9 @@ _DEPLOY_PAUSE = 0.1
 _POLL_SECONDS = 0.1
 _CLEAN_UP_SECONDS = 300
 # Of one call. An endless case must be refused before the last.
-_BATCH_OBJECTS, _MOST_BATCHES = 20, 200
+_BATCH_OBJECTS, _MOST_BATCHES = 20, 120
+# Less than the default cap, since several processes on this one machine each hold a copy.
+_STORED_BYTES = "128Mi"
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -136,6 +138,8 @@ async def _open_namespace(admin: AsyncClient, name: str) -> None:
         subjects=[api.Subject(api_group=_RBAC, kind="User", name=name)],
     )
     await admin.create(binding)
+    spec = api.ResourceQuotaSpec(hard={"berth.dev/stored-bytes": api.Quantity(string=_STORED_BYTES)})
+    await admin.create(api.ResourceQuota(metadata=api.ObjectMeta(namespace=name, name="size"), spec=spec))
 
 
 async def _remove_namespace(harness: Harness, admin: AsyncClient, name: str) -> None:
