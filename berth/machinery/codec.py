@@ -41,10 +41,14 @@ def from_manifest(manifest: Mapping[str, Any]) -> Object:
     As with `kubectl apply`, a key whose value is null is absent, even an unknown one, and a null in a
     list is the zero of its type.
     """
+    return _read(kind_of(manifest).message, manifest)
+
+
+def kind_of(manifest: Mapping[str, Any]) -> kinds.Kind:
+    """Raises Invalid or UnknownKind."""
     if not isinstance(manifest, _MAPPINGS):
         raise Invalid(f"a manifest must be a mapping, not {scalars.noun(manifest)}")
-    kind = kinds.of_manifest(_declared(manifest, "apiVersion"), _declared(manifest, "kind"))
-    return _read(kind.message, manifest)
+    return kinds.of_manifest(_declared(manifest, "apiVersion"), _declared(manifest, "kind"))
 
 
 def from_manifest_leniently(manifest: Mapping[str, Any], ignored: set[str]) -> Object:

@@ -153,11 +153,15 @@ def pack(obj: Message) -> Packed:
     return Packed(type_url=of(obj).type_url, value=obj.SerializeToString())
 
 
+def of_packed(packed: Packed) -> Kind:
+    if kind := _BY_URL.get(packed.type_url):
+        return kind
+    raise UnknownKind(f'Berth does not serve the type "{packed.type_url}"')
+
+
 def unpack(packed: Packed) -> Object:
     """The object in an `Any`. It shares no memory with the reply that it came in."""
-    kind = _BY_URL.get(packed.type_url)
-    if kind is None:
-        raise UnknownKind(f'Berth does not serve the type "{packed.type_url}"')
+    kind = of_packed(packed)
     try:
         return kind.message.FromString(packed.value)
     except DecodeError as error:

@@ -19,6 +19,15 @@ def asked_by_write(new: Object, old: Object) -> dict[str, str]:
     return asked
 
 
+def asked_by_deletion(deletion: api.Deletion, old: Object) -> dict[str, str]:
+    """A deletion needs them if the pods would outstay it while an owner replaces them."""
+    if isinstance(old, api.Pod):
+        outstay = deletion.grace_period_seconds > old.spec.termination_grace_period_seconds
+    else:
+        outstay = deletion.propagation_policy == "Orphan"
+    return _of(old) if outstay and old.metadata.owner_references else {}
+
+
 def _may_multiply(new: api.ObjectMeta, old: api.ObjectMeta) -> bool:
     """Whether pods could stay while their controller replaces them, as often as the change is made."""
     return (

@@ -15,6 +15,7 @@ from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
 from berth_apiserver.filters import escalation
 from berth_apiserver.rules.pod_security import Policy
+from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.step import Step, View
 
 
@@ -139,6 +140,10 @@ class Authorizer:
             return
         if why:
             raise action.refusal(self.user.name, why)
+
+    def authorize_deletion(self, step: Delete, old: Object) -> None:
+        if old and not self._is_master and (asked := scheduling_power.asked_by_deletion(step.deletion, old)):
+            self.require_powers(asked, step.action(step.tried), scheduling_power.POWERS)
 
     def _loosens_pod_security(self, action: Action, new: api.Namespace, old: Object) -> str | None:
         """Rights within a namespace extend to the Namespace, but not to lifting what confines it."""

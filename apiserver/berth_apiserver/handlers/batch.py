@@ -20,6 +20,7 @@ from berth_apiserver.store.layout import Check, Name, Put
 from berth_apiserver.store.namespaces import POLICY_KINDS
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
+from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.save import EnsureBuiltin
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
 
@@ -108,6 +109,8 @@ class Batch:
 
     def _decide(self, step: Step, old: Object, view: View) -> Decision:
         by_role = self._authz.authorize_attempt(step, old)
+        if isinstance(step, Delete):
+            self._authz.authorize_deletion(step, old)
         if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
             raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
         decision = step.decide(old, view)

@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -14,13 +15,15 @@ from berth.client import retry, wire
 from berth.conventions import gangs, identities
 from berth.errors import BerthError, Invalid
 from berth.machinery import kinds
-from berth.machinery.kinds import Object
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
 from berth_apiserver.filters.authorizer import Authorizer
 from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.handlers import quotas
 from berth_apiserver.handlers.batch import Batch
+from berth_apiserver.rules import sizes
+from berth_apiserver.store import naming
 from berth_apiserver.store.store import Store
 from berth_apiserver.writes import builtin
 from berth_apiserver.writes.apply import Apply
@@ -44,12 +47,14 @@ class Writes:
 
     async def save(self, step: type[Save], request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
         items = request.objects
-        batch = await self.batch(authz, request.options, items, lambda it, seed: step(_unpack(it), seed))
+        batch = await self.batch(authz, request.options, items, lambda it, seed: step(self._unpack(it), seed))
         return await batch.run()
 
     async def apply(self, request: api.ApplyRequest, authz: Authorizer) -> api.WriteResponse:
         items, namespace = request.manifests, request.namespace
-        batch = await self.batch(authz, request.options, items, lambda it, seed: Apply(it, namespace, seed))
+        batch = await self.batch(
+            authz, request.options, items, lambda it, seed: Apply(it, namespace, seed, self._stored)
+        )
         return await batch.run(all_or_none=True)
 
     async def delete(self, request: api.DeleteRequest, authz: Authorizer) -> api.WriteResponse:
@@ -106,9 +111,14 @@ class Writes:
                 await fairness.pause()
         return Batch(self._store, steps, options, self._toleration_seconds, authz, self._turns)
 
+    def _unpack(self, packed: Packed) -> Object:
+        """Refuses a huge object before parsing multiplies its size. `Save` checks the exact limits."""
+        if (size := packed.ByteSize()) > 2 * MAX_OBJECT_BYTES:
+            raise Invalid(f"the object is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
+        if size > sizes.SMALL_BYTES:
+            kind = kinds.of_packed(packed)
+            sizes.screen(kind, [packed.value], size, partial(self._stored, kind))
+        return kinds.unpack(packed)
 
-def _unpack(packed: Packed) -> Object:
-    """Refuses a huge object before parsing multiplies its size. `Save` checks the exact limit."""
-    if (size := packed.ByteSize()) > 2 * MAX_OBJECT_BYTES:
-        raise Invalid(f"the object is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
-    return kinds.unpack(packed)
+    def _stored(self, kind: Kind, namespace: str, name: str) -> Object:
+        return self._store.cache.get(kind, naming.name(kind, namespace, name))

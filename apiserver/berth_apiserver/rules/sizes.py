@@ -30,7 +30,7 @@ _ALL = Total("items in its lists and maps", limits.OBJECT_ITEMS, ())
 # Past this many fields to look at, it pays to ask a message for its own size.
 _FEW_PARTS = 8
 # Input up to this size is quick to decode, whatever it holds.
-_SMALL_BYTES = 16 << 10
+SMALL_BYTES = 16 << 10
 
 
 def check(obj: Object, old: Object = None) -> None:
@@ -63,7 +63,7 @@ def screen(
     `stored` finds the object that they are for, by namespace and name. They may be larger by all that it
     holds, since they may name its items to remove them. `check` has the last word.
     """
-    if size <= _SMALL_BYTES:
+    if size <= SMALL_BYTES:
         return
     pieces, descriptor = [*given], kind.message.DESCRIPTOR
 
@@ -81,7 +81,7 @@ def screen(
 
 def _is_ordinary(pod: api.Pod) -> bool:
     """A quick way to pass most pods. Replicas share a spec, so its answer is cached."""
-    if (size := pod.ByteSize()) > _SMALL_BYTES or not _spec_fits(spec := pod.spec.SerializeToString()):
+    if (size := pod.ByteSize()) > SMALL_BYTES or not _spec_fits(spec := pod.spec.SerializeToString()):
         return False
     return size - len(spec) <= limits.DEFAULT_ITEMS or not (_fault(pod.metadata) or _fault(pod.status))
 

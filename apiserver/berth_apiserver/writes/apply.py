@@ -1,18 +1,22 @@
 """Apply: create from a manifest, or merge it with the one applied before and the live object."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from berth import api
 from berth.errors import Invalid, UnknownKind
 from berth.machinery import codec, objects
-from berth.machinery.kinds import Object
+from berth.machinery.kinds import Kind, Object
 from berth.machinery.objects import LAST_APPLIED
 from berth_apiserver import rules
 from berth_apiserver.merge.three_way import three_way
+from berth_apiserver.rules import sizes
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
 from berth_apiserver.writes.step import Decision, View
 
+# Finds an object by kind, namespace and name, or gives None.
+Stored: TypeAlias = Callable[[Kind, str, str], Object]
 # JSON's escapes and base64 make a manifest longer than its object.
 _MAX_MANIFEST_CHARACTERS = 4 * MAX_OBJECT_BYTES
 # An object's annotations may hold 256 KiB in all. Past this, the record leaves long values out.
@@ -24,8 +28,12 @@ _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=F
 class Apply(Save):
     verbs = ("create", "patch")
 
-    def __init__(self, text: str, namespace: str, seed: str) -> None:
+    def __init__(self, text: str, namespace: str, seed: str, stored: Stored = lambda *_: None) -> None:
         self._manifest = _parse(text)
+        kind = codec.kind_of(self._manifest)
+        sizes.screen(
+            kind, [self._manifest], len(text), lambda own, name: stored(kind, own or namespace, name)
+        )
         obj = codec.from_manifest(self._manifest)
         if isinstance(obj, api.Lease):
             raise UnknownKind("Berth does not store other programs' leases")

@@ -23,19 +23,19 @@ class Delete(Step):
 
     def __init__(self, deletion: api.Deletion) -> None:
         super().__init__(kinds.find(deletion.kind), deletion.namespace, deletion.name)
-        self._deletion = deletion
+        self.deletion = deletion
         if (policy := deletion.propagation_policy) and policy not in finalizers.OF_POLICY:
             known = ", ".join(finalizers.OF_POLICY)
             raise Invalid.at("propagationPolicy", f'"{policy[:40]}" is not one of {known}')
 
     def decide(self, old: Object, view: View) -> Decision:
-        uid = self._deletion.uid
+        uid = self.deletion.uid
         if view.is_repeat and uid and (old is None or old.metadata.uid != uid):
             # A delete leaves no mark. The object is gone, which is what the earlier attempt was for.
             gone = api.ObjectMeta(namespace=self.name[0], name=self.name[1], uid=uid)
             gone.resource_version = str(view.cache.version)
             return Decision(DELETED, self.kind.message(metadata=gone), writes=False)
-        self.require(old, uid, str(self._deletion.version or ""))
+        self.require(old, uid, str(self.deletion.version or ""))
         if builtin.includes(old):
             raise Forbidden(f"{self} is part of the cluster, and cannot be deleted")
         meta, grace = old.metadata, self._grace(old)
@@ -57,9 +57,9 @@ class Delete(Step):
     def _set_policy(self, meta: api.ObjectMeta) -> bool:
         """Record the propagation policy as a finalizer. Returns whether that changed anything."""
         # The collector could not take its finalizer off a kind that only Berth writes.
-        if not self._deletion.propagation_policy or self.kind.read_only:
+        if not self.deletion.propagation_policy or self.kind.read_only:
             return False
-        wanted = finalizers.OF_POLICY[self._deletion.propagation_policy]
+        wanted = finalizers.OF_POLICY[self.deletion.propagation_policy]
         if {name for name in meta.finalizers if name in finalizers.COLLECTORS} == {*wanted}:
             return False
         others = [name for name in meta.finalizers if name not in finalizers.COLLECTORS]
@@ -70,8 +70,8 @@ class Delete(Step):
         """Only a pod that may be running has anything to stop."""
         if not isinstance(obj, api.Pod) or not obj.spec.node_name or objects.is_finished(obj):
             return 0
-        asked = self._deletion.HasField("grace_period_seconds")
-        seconds = self._deletion.grace_period_seconds if asked else obj.spec.termination_grace_period_seconds
+        asked = self.deletion.HasField("grace_period_seconds")
+        seconds = self.deletion.grace_period_seconds if asked else obj.spec.termination_grace_period_seconds
         if not (asked or seconds) and (owner := objects.controller_of(obj)) and owner.kind == "StatefulSet":
             # With 0 the pod would go at once, and its successor could start while it still runs.
             return 1

@@ -93,6 +93,12 @@ def test_an_editor_cannot_get_round_it(login, client, namespace):
         ("pods/p", {"metadata": {"ownerReferences": None}}),
     ):
         assert "scheduling power" in patch(path, body).body.get("message", ""), path
+    for kind, path, query in (
+        ("apis/apps", "replicasets/set", "propagationPolicy=Orphan"),
+        ("api", "pods/p", "gracePeriodSeconds=999999"),
+    ):
+        answer = Rest(editor.connection)("DELETE", f"/{kind}/v1/namespaces/{namespace}/{path}?{query}")
+        assert "scheduling power" in answer.body.get("message", ""), path
     assert patch("pods/p", {"metadata": {"annotations": {"seen": "yes"}}}).code == 200
     assert patch("deployments/strong", give_up).code == 200
     editor.delete("pod", "p", namespace)

@@ -176,3 +176,8 @@ def test_every_way_in_names_the_field(plane, client, namespace):
     for write in (lambda: client.create(message(small)), lambda: client.apply([small])):
         with pytest.raises(Invalid, match=r"spec.tolerations: may have at most 256 items, not 257"):
             write()
+    # Each would be refused for something else, had it been decoded.
+    with pytest.raises(Invalid, match=r"spec.tolerations: may have at most 256 items, not 9000"):
+        client.apply([pod("q", namespace, tolerations=[{"key": 1}] * 9000)])
+    with pytest.raises(Invalid, match=r"spec.tolerations: may have at most 256 items, not 620000"):
+        client.create(api.Pod.FromString(encoded * 2))
