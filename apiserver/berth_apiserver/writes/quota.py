@@ -12,7 +12,7 @@ from berth_apiserver.rules import limit_ranges, quota_usage
 from berth_apiserver.rules.errors import MAX_ERRORS
 from berth_apiserver.rules.quota_usage import BYTES, GPU_FRACTION, GPUS, OBJECTS
 from berth_apiserver.store.cache import POD
-from berth_apiserver.store.ledger import Charge, Ledger
+from berth_apiserver.store.ledger import Amounts, Charge, Ledger
 from berth_apiserver.store.namespaces import EVENT, POLICY_KINDS, QUOTA, Policy
 from berth_apiserver.writes.step import Decision, View
 
@@ -22,6 +22,7 @@ _CAN_RISE = (POD, _CLAIM, kinds.find("services"))
 # An update that adds no more than this passes until the cap is exceeded by a half, so that workloads can
 # still be scaled down and claims bound. Statuses, which always pass, may have taken the namespace past it.
 _SMALL_GROWTH, _LEEWAY = 1024, 1.5
+_NOTHING: Amounts = {}
 
 
 def fill(kind: Kind, obj: Object, view: View) -> None:
@@ -77,7 +78,7 @@ def _charge(kind: Kind, obj: Object, old: Object, ledger: Ledger, view: View) ->
         amounts = Counter(amounts) - Counter(quotas.demand(kind, old.SerializeToString()).amounts)
     if fault:
         _refuse(kind, obj, fault)
-    used, planned = ledger.used(view.now), view.charged.get(ledger) or {}
+    used, planned = ledger.used(view.now), view.charged.get(ledger, _NOTHING)
     over = [at for at, more in amounts.items() if used[at] + planned.get(at, 0) + more > quotas.hard[at]]
     if over:
         name = min(over)[0]
