@@ -141,7 +141,7 @@ class Turns:
             name, source = sources.popleft()
             if write := next(source, None):
                 taken.append(write)
-                size += write.item.ByteSize()
+                size += self._cost(write)
                 sources.append((name, source))
                 self._writing.move_to_end(name)
         return taken
@@ -169,6 +169,16 @@ class Turns:
             if lane.paused:
                 lane.paused.call.cancel()
         self._state.release_views()
+
+    def _cost(self, write: Write) -> int:
+        """A deletion or a status is small, but etcd and every watcher then handle the whole object."""
+        _, verb, item = write
+        stored = (
+            None
+            if verb == "create"
+            else self._state.by_uid.get((item if verb == "delete" else item.metadata).uid)
+        )
+        return int(max(item.ByteSize(), stored.ByteSize() if stored else 0))
 
     def _lane_of(self, key: Key) -> str:
         name, subject = key[0], self._state.by_uid.get(key[1])

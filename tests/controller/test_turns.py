@@ -229,6 +229,15 @@ def test_refused_creates_are_reported_back_off_and_resume_when_room_appears(kind
     )
 
 
+def test_deleting_large_objects_takes_many_rounds():
+    leader = Leader(reconcilers.deletion.namespace.RECONCILER)
+    for number in range(6):
+        leader.add(plain("ConfigMap", f"large-{number}", "noisy", data={"x": "x" * (ROUND_BYTES // 2)}))
+    leader.store.delete(deletion(leader.store.get(api.Namespace, "", "noisy")))
+    while leader.store.list(api.ConfigMap, "noisy"):
+        assert sum(each.verb == "delete" for each in leader.round()) <= 2
+
+
 def test_nothing_is_created_in_a_namespace_that_is_being_deleted():
     leader = Leader()
     leader.add(endless("Deployment"))

@@ -88,7 +88,7 @@ def _endless_workloads() -> Iterator[Manifest]:
 
 
 def _large_pods() -> Iterator[Manifest]:
-    variables = [{"name": f"VARIABLE_{at}", "value": "x" * 20} for at in range(75)]
+    variables = [{"name": f"VARIABLE_{at}", "value": "x" * 20} for at in range(30)]
     deployment = manifests.workload("Deployment", "large", 300)
     deployment["spec"]["template"]["spec"]["containers"] = [
         {"name": f"app-{at}", "image": "drill", "env": variables}
