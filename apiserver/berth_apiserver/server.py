@@ -23,7 +23,7 @@ from berth_apiserver.filters.chain import FilterChain
 from berth_apiserver.gateway import listener
 from berth_apiserver.gateway.server import Gateway
 from berth_apiserver.grpc_handler import Handler
-from berth_apiserver.handlers import expiry, methods
+from berth_apiserver.handlers import expiry, methods, quotas
 from berth_apiserver.handlers.elections import Elections, keeping_leases_alive
 from berth_apiserver.handlers.issuer import Issuer
 from berth_apiserver.handlers.leases import NodeLeases
@@ -111,6 +111,7 @@ async def serve(options: Options) -> None:
             tasks.create_task(store.run(options.compact_seconds))
             tasks.create_task(elections.run())
             tasks.create_task(leases.run())
+            tasks.create_task(quotas.report_usage(store))
             tasks.create_task(expiry.expire(store, options.event_seconds))
             if options.renew:
                 tasks.create_task(tls.keep_renewed(options.renew))

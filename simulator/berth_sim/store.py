@@ -28,7 +28,7 @@ class _Create(Create):
         self._numbers = numbers
 
     def locate(self, view: View) -> Name:
-        if (prefix := self.obj.metadata.generate_name[:57]) and not self.name[1]:
+        if (prefix := self.generate_name[:57]) and not self.name[1]:
             names = ((self.name[0], f"{prefix}{number:05}") for number in self._numbers)
             self.name = next(name for name in names if name not in view.cache.objects[self.kind])
         return self.name

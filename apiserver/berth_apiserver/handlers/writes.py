@@ -43,7 +43,6 @@ class Writes:
         self._toleration_seconds = toleration_seconds
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._turns = quotas.Turns(store)
-        self._reporting = asyncio.create_task(quotas.report_usage(store))
 
     async def save(self, step: type[Save], request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
         items = request.objects

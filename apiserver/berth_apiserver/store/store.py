@@ -178,7 +178,9 @@ class Store:
                     transitions = self.cache.advance(events)
                     self.watchers.deliver(transitions, self.cache.floor)
                     # Writers wait for their own watch to reach a term, or the version of a repeat.
-                    if len(transitions) < len(events) or any(map(_is_election, transitions)):
+                    records = len(events) - len(transitions)
+                    records -= records and sum(kv.key.startswith(layout.GUARDS) for kv, _ in events)
+                    if records or any(map(_is_election, transitions)):
                         self.watchers.wake_all()
                     self._announce()
         except TimeoutError:

@@ -6,12 +6,13 @@ from typing import Any, TypeAlias
 
 from berth import api
 from berth.errors import Invalid, UnknownKind
-from berth.machinery import codec, objects
+from berth.machinery import codec
 from berth.machinery.kinds import Kind, Object
 from berth.machinery.objects import LAST_APPLIED
 from berth_apiserver import rules
 from berth_apiserver.merge.three_way import three_way
 from berth_apiserver.rules import sizes
+from berth_apiserver.store import naming
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
 from berth_apiserver.writes.step import Decision, View
 
@@ -29,12 +30,10 @@ class Apply(Save):
     verbs = ("create", "patch")
 
     def __init__(self, text: str, namespace: str, seed: str, stored: Stored = lambda *_: None) -> None:
-        self._manifest = _parse(text)
-        kind = codec.kind_of(self._manifest)
-        sizes.screen(
-            kind, [self._manifest], len(text), lambda own, name: stored(kind, own or namespace, name)
-        )
-        obj = codec.from_manifest(self._manifest)
+        self._text, manifest = text, _parse(text)
+        kind = codec.kind_of(manifest)
+        sizes.screen(kind, [manifest], len(text), lambda own, name: stored(kind, own or namespace, name))
+        obj = codec.from_manifest(manifest)
         if isinstance(obj, api.Lease):
             raise UnknownKind("Berth does not store other programs' leases")
         if not obj.metadata.name:
@@ -43,25 +42,31 @@ class Apply(Save):
                 "metadata.name", "a name is required" + (hint if obj.metadata.generate_name else "")
             )
         obj.metadata.namespace = obj.metadata.namespace or namespace
+        self._own_namespace = naming.name(kind, obj.metadata.namespace, "")[0]
+        obj.metadata.annotations[LAST_APPLIED] = self._add_record(manifest)
         super().__init__(obj, seed)
         self.inert_fields = rules.inert_fields(obj)
 
-        metadata = self._manifest["metadata"]
-        annotations = metadata["annotations"] = metadata.get("annotations") or {}
-        annotations.pop(LAST_APPLIED, None)
-        if self.kind.namespaced:
-            metadata["namespace"] = self.name[0]
-        obj.metadata.annotations[LAST_APPLIED] = annotations[LAST_APPLIED] = _record(self._manifest)
-
     def decide(self, old: Object, view: View) -> Decision:
         if old is None:
-            return self.create(objects.copy(self.obj), view)
+            return self.create(self.given(), view)
         try:
             before = _parse(old.metadata.annotations.get(LAST_APPLIED, "{}"))
         except Invalid:
             before = {}
-        merged = three_way(old.DESCRIPTOR, before, self._manifest, codec.to_manifest(old))
+        # Parsed again, for the reason that `Save` keeps bytes.
+        self._add_record(manifest := _parse(self._text))
+        merged = three_way(old.DESCRIPTOR, before, manifest, codec.to_manifest(old))
         return self.replace(codec.from_manifest(merged), old, view)
+
+    def _add_record(self, manifest: dict[str, Any]) -> str:
+        metadata = manifest["metadata"]
+        annotations = metadata["annotations"] = metadata.get("annotations") or {}
+        annotations.pop(LAST_APPLIED, None)
+        if self._own_namespace:
+            metadata["namespace"] = self._own_namespace
+        record = annotations[LAST_APPLIED] = _record(manifest)
+        return record
 
 
 def _parse(text: str) -> dict[str, Any]:

@@ -32,9 +32,15 @@ class Save(Step):
     def __init__(self, obj: Object, seed: str) -> None:
         super().__init__(kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
         obj.DiscardUnknownFields()
-        self.obj = obj
+        # Kept as bytes: parsed, the items of one large call could take a hundred times its size.
+        self._data: bytes = obj.SerializeToString()
         self.seed = f"{seed}/{self.kind.plural}"
-        self._check_size(obj)
+        self.generate_name: str = "" if self.name[1] else obj.metadata.generate_name
+        self._check_size(len(self._data))
+
+    def given(self) -> Object:
+        """A private copy of the caller's object."""
+        return self.kind.message.FromString(self._data)
 
     def create(self, obj: Object, view: View) -> Decision:
         meta = obj.metadata
@@ -47,7 +53,7 @@ class Save(Step):
         quota.fill(self.kind, obj, view)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         allocations = self._allocate(obj, None, view)
-        size = self._check_size(obj)
+        size = self._check_size(obj.ByteSize())
         namespace = self._namespace(view)
         if self.kind.namespaced:
             if namespace is None:
@@ -92,7 +98,7 @@ class Save(Step):
     def changed(self, obj: Object, old: Object) -> Decision:
         if obj == old:
             return Decision(UNCHANGED, old, writes=False)
-        self._check_size(obj)
+        self._check_size(obj.ByteSize())
         return Decision(CHANGED, obj)
 
     def _namespace(self, view: View) -> api.Namespace | None:
@@ -101,18 +107,18 @@ class Save(Step):
     def _allocate(self, obj: Object, old: Object, view: View) -> dict[str | int, Name | None]:
         return allocate(obj, old, view.holder, self.seed) if isinstance(obj, api.Service) else {}
 
-    def _check_size(self, obj: Object) -> int:
-        if (size := obj.ByteSize()) > MAX_OBJECT_BYTES:
+    def _check_size(self, size: int) -> int:
+        if size > MAX_OBJECT_BYTES:
             raise Invalid(f"{self} is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
-        return int(size)
+        return size
 
 
 class Create(Save):
     verbs = ("create", "create")
 
     def locate(self, view: View) -> Name:
-        if self.obj.metadata.generate_name and not self.obj.metadata.name:
-            for candidate in naming.generated(self.seed, self.obj.metadata.generate_name):
+        if self.generate_name:
+            for candidate in naming.generated(self.seed, self.generate_name):
                 self.name = self.name[0], candidate
                 taken = view.get(self.kind, self.name)
                 if taken is None or self._is_ours(taken):
@@ -121,7 +127,7 @@ class Create(Save):
 
     def decide(self, old: Object, view: View) -> Decision:
         if old is None:
-            return self.create(objects.copy(self.obj), view)
+            return self.create(self.given(), view)
         if self._is_ours(old):
             return Decision(CREATED, old, writes=False)
         raise AlreadyExists(f"{self} already exists")
@@ -132,7 +138,7 @@ class Create(Save):
 
 class Update(Save):
     def decide(self, old: Object, view: View) -> Decision:
-        return self.replace(objects.copy(self.obj), old, view)
+        return self.replace(self.given(), old, view)
 
 
 class EnsureBuiltin(Save):
@@ -140,9 +146,9 @@ class EnsureBuiltin(Save):
 
     def decide(self, old: Object, view: View) -> Decision:
         if old is None:
-            return self.create(objects.copy(self.obj), view)
+            return self.create(self.given(), view)
         obj = objects.copy(old)
-        builtin.complete(obj, self.obj)
+        builtin.complete(obj, self.given())
         return self.changed(obj, old)
 
 
@@ -151,7 +157,7 @@ class UpdateStatus(Save):
     has_user_content = False
 
     def decide(self, old: Object, view: View) -> Decision:
-        return self.replace_status(self.obj, old)
+        return self.replace_status(self.given(), old)
 
 
 class Edit(Save):
@@ -169,7 +175,7 @@ class Edit(Save):
         obj = objects.copy(self._change(old))
         if obj.metadata.name != self.name[1]:
             raise Invalid(f"the name of {self} cannot change")
-        self._check_size(obj)
+        self._check_size(obj.ByteSize())
         return self.replace_status(obj, old) if self.subresource == "status" else self.replace(obj, old, view)
 
 
