@@ -2,6 +2,7 @@
 
 import json
 import resource
+import sys
 import time
 
 import psutil
@@ -66,15 +67,16 @@ def run(fields, floods, seed):
         for flood, field in [*((False, each) for each in fields), *((True, each) for each in floods)]:
             for way, attempt in _attempts(field, seed, flood, client, rest):
                 # Noise only adds, so a slow answer is asked for again.
-                seconds = MOST_SECONDS
                 for _ in range(3):
-                    began = time.monotonic()
+                    began, cpu_before = time.monotonic(), sum(server.cpu_times()[:2])
                     try:
                         message = str(attempt())
-                    except BerthError as error:
+                    except (BerthError, OSError) as error:
                         message = str(error)
                     if (seconds := time.monotonic() - began) < MOST_SECONDS:
                         break
+                if plane.processes["apiserver-1"].poll() is not None:
+                    sys.exit(f"{way} of {field} ended the API server:\n{plane.log('apiserver-1')[-2000:]}")
                 yield (
                     f"{way}, {'filled with items' if flood else 'one item too many'}",
                     field,
