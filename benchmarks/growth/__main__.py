@@ -139,15 +139,19 @@ def _refusals(flags):
     fields = [*{field.descriptor: field for field in sent}.values()]
     floods = random.Random(flags.seed).sample(fields, min(_FLOODS, len(fields)))
     progress(f"{len(fields)} fields past their limits")
-    table, ways = Table("Refused", "Fields", "Most seconds"), collections.defaultdict(list)
-    for way, field, seconds, message in refusals.run(fields, floods, flags.seed):
+    table, ways = (
+        Table("Refused", "Fields", "Most seconds", "Of the server's CPU"),
+        collections.defaultdict(list),
+    )
+    for way, field, seconds, cpu, message in refusals.run(fields, floods, flags.seed):
         is_met = seconds < refusals.MOST_SECONDS and cases.names_limit(message, field)
         if flags.verbose or not is_met:
-            print(f"{way}: {field}: after {seconds:.2f} s: {message[:300]}")
-        ways[way].append((seconds, is_met))
+            print(f"{way}: {field}: after {seconds:.2f} s, {cpu:.2f} s of CPU: {message[:300]}")
+        ways[way].append((seconds, cpu, is_met))
     for way, answers in ways.items():
         target = f"by name within {refusals.MOST_SECONDS} s and {refusals.CAP_BYTES >> 20} MiB"
-        table.add(way, len(answers), max(answers)[0], target=target, met=all(met for _, met in answers))
+        waits, costs, verdicts = zip(*answers, strict=True)
+        table.add(way, len(answers), max(waits), max(costs), target=target, met=all(verdicts))
     print(f"\n{table}")
     return table.all_met
 

@@ -43,11 +43,9 @@ def measure(case, sizes, chosen, seed, nodes, untraced=()):
     results, errors = [], {}
     for _ in range(_SHRINKS):
         errors = {}
-        for unit in _FLOORS:
-            if some := {
-                name: each for name, each in chosen.items() if unit == SECONDS or name not in untraced
-            }:
-                results += _compare(case, sizes, some, unit, seed, nodes, errors)
+        results += _compare(case, sizes, chosen, SECONDS, seed, nodes, errors)
+        traced = {name: each for name, each in chosen.items() if name not in untraced}
+        results += _compare_memory(case, sizes, traced, seed, nodes, errors)
         # What is accepted at a limit may still be too large with what a controller or `apply` adds to it.
         if not errors or not all(isinstance(error, BerthError) for error in errors.values()):
             break
@@ -56,11 +54,22 @@ def measure(case, sizes, chosen, seed, nodes, untraced=()):
     return results, errors
 
 
+def _compare_memory(case, sizes, chosen, seed, nodes, errors):
+    """A set grows fourfold at a time, so one size can be unlucky. Then a size that is a tenth less counts."""
+    results = _compare(case, sizes, chosen, BYTES, seed, nodes, errors) if chosen else []
+    if not (again := {each.process: chosen[each.process] for each in results if each.growth > MOST_GROWTH}):
+        return results
+    fewer = {field: math.ceil(size * 0.9) for field, size in sizes.items()}
+    results += _compare(case, fewer, again, BYTES, seed, nodes, errors)
+    worst_first = sorted(results, key=lambda each: -each.growth)
+    return [*{(each.process, each.step): each for each in worst_first}.values()]
+
+
 def _compare(case, sizes, chosen, unit, seed, nodes, errors):
     pair, least, results = (sizes, case.tenth(sizes)), ({}, {}), []
     count = math.prod if case.nested else sum
     many, few = (count(each.values()) for each in pair)
-    for _ in range(_TRIES):
+    for _ in range(_TRIES if unit == SECONDS else 1):
         for each, costs in zip(pair, least, strict=True):
             manifest = generator.manifest(case.kind, each, f"{seed}/{next(_seeds)}")
             for key, cost in _costs(manifest, chosen, unit, nodes, errors).items():

@@ -58,7 +58,7 @@ def _message(kind, manifest):
 
 
 def run(fields, floods, seed):
-    """Yields (way, field, seconds, message). `fields` go one past their limits, and `floods` far past."""
+    """Yields way, field, seconds, CPU seconds and message. `floods` go far past their limits."""
     with ControlPlane() as plane, Client(plane.connection, retry_for=0) as client:
         client.list("pods")
         server, rest = psutil.Process(plane.processes["apiserver-1"].pid), Rest(plane.connection)
@@ -77,9 +77,6 @@ def run(fields, floods, seed):
                         break
                 if plane.processes["apiserver-1"].poll() is not None:
                     sys.exit(f"{way} of {field} ended the API server:\n{plane.log('apiserver-1')[-2000:]}")
-                yield (
-                    f"{way}, {'filled with items' if flood else 'one item too many'}",
-                    field,
-                    seconds,
-                    message,
-                )
+                cpu = sum(server.cpu_times()[:2]) - cpu_before
+                how = "filled with items" if flood else "one item too many"
+                yield f"{way}, {how}", field, seconds, cpu, message

@@ -102,5 +102,11 @@ def _pod(pod: api.Pod, now: float) -> Row:
         pod.status.pod_ip or NONE,
         pod.spec.node_name or NONE,
         pod.status.nominated_node_name or NONE,
-        f"{sum(_holds(pod, gate.condition_type) for gate in gates)}/{len(gates)}" if gates else NONE,
+        f"{_open_gates(pod)}/{len(gates)}" if gates else NONE,
     )
+
+
+def _open_gates(pod: api.Pod) -> int:
+    # Of two conditions of one type, the first counts.
+    statuses = {each.type: each.status for each in reversed(pod.status.conditions)}
+    return sum(statuses.get(gate.condition_type) == "True" for gate in pod.spec.readiness_gates)
