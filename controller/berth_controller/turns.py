@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 _TURN_SECONDS = 0.01
 # What all lanes together write in a round. Everyone's next write waits for this much.
 ROUND_WRITES, ROUND_BYTES = 512, 512 << 10
+# While lanes compete, each adds only this share to a round, which keeps the rounds short.
+_CONTENDED_SHARE = 0.25
 # The changes that are routed together. When more wait, those of one object are merged.
 _CHANGES = 1000
 # Work that overran waits this many times as long as it took.
@@ -98,6 +100,7 @@ class Turns:
         self._lanes: OrderedDict[str, _Lane] = OrderedDict()
         # Those with an outbox, in the order of their turns to write.
         self._writing: OrderedDict[str, _Lane] = OrderedDict()
+        self._last_writers: set[str] = set()
         self._paused_count = 0
         self._events: list[api.Event] = []
 
@@ -137,7 +140,10 @@ class Turns:
         """The round's writes: one of each lane in turn."""
         taken: list[Write] = []
         size, sources = 0, deque((name, _writes_of(lane)) for name, lane in self._writing.items())
-        while sources and len(taken) < ROUND_WRITES and size < ROUND_BYTES:
+        is_contended = len(self._last_writers | self._writing.keys()) > 1
+        share = min(_CONTENDED_SHARE * len(sources), 1) if is_contended else 1
+        self._last_writers = set(self._writing)
+        while sources and len(taken) < ROUND_WRITES * share and size < ROUND_BYTES * share:
             name, source = sources.popleft()
             if write := next(source, None):
                 taken.append(write)

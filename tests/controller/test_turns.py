@@ -191,6 +191,7 @@ def test_a_rounds_writes_are_bounded_and_shared(kind, padding):
         assert len(writes) <= ROUND_WRITES
         assert sum(each.item.ByteSize() for each in writes[:-1]) < ROUND_BYTES
         assert len(leader.pods("noisy")) < 6 * BURST
+    assert len(writes) <= ROUND_WRITES / 2
     leader.turns.close()
 
 
