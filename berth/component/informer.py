@@ -2,14 +2,17 @@
 
 import asyncio
 import itertools
+import time
 from collections.abc import Callable, Iterable
 
 from berth import api
 from berth.client.clients import AsyncClient
 from berth.client.watching import Change, Reflector
 
-# Changes handled between turns of the event loop, so that a relist can't cost a leader its lease.
-_SLICE = 1000
+# How long changes are handled between turns of the event loop, so that no relist costs a leader its lease.
+_SLICE_SECONDS = 0.02
+# The time is looked at after each so many.
+_AT_ONCE = 20
 
 
 class Informer:
@@ -53,10 +56,12 @@ class Informer:
         """Follow the cluster until cancelled, or until the client gives up on it."""
         async for changes in self._client._follow(self._reflector, timeout=None):
             self._settled.clear()
-            while some := list(itertools.islice(changes, _SLICE)):
+            pause_at = time.monotonic() + _SLICE_SECONDS
+            while some := list(itertools.islice(changes, _AT_ONCE)):
                 self._handle(some)
-                if len(some) == _SLICE:
+                if len(some) == _AT_ONCE and time.monotonic() > pause_at:
                     await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
             self._settled.set()
             self._advanced.set()
             self._advanced = asyncio.Event()

@@ -9,6 +9,7 @@ from berth import api
 from berth.machinery import objects
 from berth_scheduler.core.algorithm import post_filter
 from berth_scheduler.framework import Filter, Reads
+from berth_scheduler.framework.steps import finish
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.plugins.preemption import DefaultPreemption
 from tests.scheduler import reference
@@ -55,7 +56,7 @@ def nominate(scheduler, nominee, node_name):
 
 
 def remedy(scheduler, preemptor):
-    found = post_filter.find(framework_of(scheduler), scheduler.shapes.info(preemptor))
+    found = finish(post_filter.search(framework_of(scheduler), scheduler.shapes.info(preemptor)))
     return found._replace(victims=[victim.metadata.name for victim in found.victims])
 
 

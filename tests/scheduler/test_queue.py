@@ -153,4 +153,4 @@ def test_a_standby_keeps_nothing_of_the_pods_that_its_leader_placed():
     for n in range(100):
         put(scheduler, pod(f"p{n}"), pod(f"p{n}", node_name="n"))
     assert [*scheduler.queue.entries] == ["stays"]
-    assert len(scheduler.queue._ready._items) < 5
+    assert len(scheduler.queue.entries["stays"].line._items) < 5

@@ -10,6 +10,7 @@ from berth import api
 from berth.machinery import objects
 from berth_scheduler.core.algorithm import post_filter
 from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
+from berth_scheduler.framework.steps import finish
 from tests.scheduler import anything, builders, reference
 from tests.scheduler.lagging import LaggingScheduler, is_open
 
@@ -43,7 +44,7 @@ def answer(scheduler, pod):
             found.reasons.setdefault(name, set()).add(rejection.reason)
     if found.totals or not found.reasons:
         return found
-    node, victims, remark = post_filter.find(framework, info)
+    node, victims, remark = finish(post_filter.search(framework, info))
     preemption = node, [victim.metadata.name for victim in victims], remark
     return found._replace(message=framework.choose(info.shape, uid).message, preemption=preemption)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from berth import api
@@ -12,7 +13,7 @@ from berth.machinery import objects
 from berth_scheduler.core.algorithm import extenders, post_filter
 from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
-from berth_scheduler.core.gangs.scheduling import Gangs
+from berth_scheduler.core.gangs.scheduling import Gangs, Parts
 from berth_scheduler.core.observer import Observer
 from berth_scheduler.core.queue import unschedulable
 from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
@@ -26,6 +27,9 @@ from berth_scheduler.core.state.reservations import Rejected, Reservations
 from berth_scheduler.framework import ClusterEvent, NodeTable, PodInfo, Reads, Shape, calls
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.profile import Profile
+from berth_scheduler.framework.steps import LONGEST_STEP, SLICE_SECONDS, Steps, StepTimer, within
+
+log = logging.getLogger(__name__)
 
 
 class Decision(NamedTuple):
@@ -45,11 +49,16 @@ class SchedulingCycle:
     """
 
     def __init__(
-        self, profiles: Sequence[Profile], seed: int | None = None, observer: Observer | None = None
+        self,
+        profiles: Sequence[Profile],
+        seed: int | None = None,
+        observer: Observer | None = None,
+        clock: Callable[[], float] = float,
     ) -> None:
         self._observer = observer or Observer()
         self.queue = Queue()
-        self.cache = Cache(self.queue.wake)
+        self.cache = Cache(self.queue.wake, StepTimer(clock))
+        self.timer = self.cache.nodes.timer
         self.frameworks = {each.scheduler_name: Framework(self.cache.nodes, each, seed) for each in profiles}
         # The profiles that some pod has named.
         self.in_use: set[str] = set()
@@ -58,7 +67,13 @@ class SchedulingCycle:
         self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
         self.reservations = Reservations(self.cache, self.shapes)
         self.gangs = Gangs(
-            self.cache, self.queue, self.pending, self.reservations, self.records, self.frameworks
+            self.cache,
+            self.queue,
+            self.pending,
+            self.reservations,
+            self.records,
+            self.frameworks,
+            self.shapes,
         )
         self._overtaking = Overtaking(self.queue, self.cache.nodes, self.frameworks)
         # The failures since the cluster last changed, by equivalence class.
@@ -105,11 +120,15 @@ class SchedulingCycle:
         waiter = held.next_to_ask(now, idle=now < self.queue.next_due()) if held.waiting else None
         entry = waiter.entry if waiter else self.queue.pop(now)
         if entry is None:
+            self._overtaking.since.clear()
             return None
-        node = None
+        node, timer = None, self.timer
+        timer.started = timer.clock()
         try:
             if waiter:
                 node = waiter.node if held.is_permitted(entry.uid, now) else None
+            elif entry.work:
+                return self._decided(entry, self._take_slice(entry, entry.work) or [])
             elif not entry.admitted:
                 self.pending.readmit(entry)
             elif self._needs_extenders(entry):
@@ -118,11 +137,14 @@ class SchedulingCycle:
                 return self._attempt(entry, NO_EXTENDERS, now)
         except (Exception, SystemExit) as error:
             self._fail(entry, error, now)
+        finally:
+            entry.cost, timer.started = timer.clock() - timer.started, math.inf
+            self.queue.charge(entry.cost, entry if waiter else None)
         return Decision(entry.info.pod, node)
 
     def next_extender_request(self, profile: str, now: float) -> extenders.AskExtenders | None:
         """Unpark the profile's next pod. Ask about one at a time, so that its pods keep their order."""
-        while entry := self.queue.unpark(profile):
+        while entry := self.queue.unpark(profile, now):
             try:
                 return extenders.request(self.frameworks[profile], entry.info)
             except Exception as error:
@@ -136,13 +158,17 @@ class SchedulingCycle:
         entry = self.queue.entries.get(asked.pod.metadata.uid)
         # A pod that has changed meanwhile is in the queue again, and one may have been placed with its gang.
         if entry and entry.info is asked and entry.admitted and not self.assumed(entry.uid):
-            self.queue.take_out(entry.uid)
-            try:
-                if isinstance(external, Exception):
-                    raise external
-                return self._attempt(entry, external, now)
-            except (Exception, SystemExit) as error:
-                self._fail(entry, error, now)
+            self.queue.take_out(entry)
+            self.queue.now = now
+            with self.timer:
+                try:
+                    if isinstance(external, Exception):
+                        raise external
+                    return self._attempt(entry, external, now)
+                except (Exception, SystemExit) as error:
+                    self._fail(entry, error, now)
+                finally:
+                    self.queue.charge(self.timer.elapsed(), entry)
         return Decision(asked.pod, None)
 
     def assumed(self, uid: str) -> api.Pod | None:
@@ -231,14 +257,14 @@ class SchedulingCycle:
     def _attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Decision:
         shape = entry.info.shape
         gang_of = self.gangs.pod_groups.gang_of(shape) if shape.labels else None
-        if gang_of and self.queue.has_retries and self._overtaking.holds_back_gang(entry):
+        overtaking = self._overtaking
+        has_rivals = overtaking.may_have_rivals(entry, external)
+        if gang_of and has_rivals and overtaking.holds_back_gang(entry, external, now):
             return Decision(entry.info.pod, None)
         if gang_of and (parts := self.gangs.attempt(entry, external, now)) is not None:
             if not parts and entry.failure:
                 self._observer.failed(entry, entry.failure.reason)
-            held = self.reservations.by_uid
-            gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
-            return Decision(entry.info.pod, None, gang)
+            return self._decided(entry, parts)
         framework = self._framework_of(entry)
         if external is NO_EXTENDERS and self._fails_alike(entry, framework, gang_of, now):
             return Decision(entry.info.pod, None)
@@ -246,13 +272,13 @@ class SchedulingCycle:
         self._observer.attempt_started(entry, framework.stopwatch)
         try:
             choice = framework.choose(shape, entry.uid, external)
-            if self.queue.has_retries and isinstance(choice, str):
-                choice = self._overtaking.settle(entry, framework, choice, external)
+            if has_rivals and isinstance(choice, str):
+                choice = overtaking.settle(entry, framework, choice, external, now)
         finally:
             self._observer.node_chosen(entry, framework.stopwatch, choice if isinstance(choice, str) else "")
         if isinstance(choice, NoFit):
-            self._wait_for_room(entry, framework, choice, external, gang_of, now)
-            self._observer.failed(entry, UNSCHEDULABLE)
+            entry.spent = 0
+            self._take_slice(entry, self._wait_for_room(entry, framework, choice, external, gang_of))
         if not isinstance(choice, str):
             return Decision(entry.info.pod, None)
         self.records.note(framework, entry.uid, shape, choice, now, external)
@@ -261,6 +287,19 @@ class SchedulingCycle:
         permitted = self.reservations.make(entry, framework.profile, choice, now)
         entry.failure = None
         return Decision(entry.info.pod, choice if permitted else None)
+
+    def _take_slice(self, entry: QueuedPod, work: Steps[Parts] | Steps[None]) -> Parts | None:
+        entry.work = None
+        if done := within(work, SLICE_SECONDS, self.timer):
+            return done[0]
+        entry.spent += self.timer.elapsed()
+        self.queue.suspend(entry, work)
+        return None
+
+    def _decided(self, entry: QueuedPod, parts: Parts) -> Decision:
+        held = self.reservations.by_uid
+        gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
+        return Decision(entry.info.pod, None, gang)
 
     def _fails_alike(self, entry: QueuedPod, framework: Framework, gang: Hashable, now: float) -> bool:
         """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
@@ -282,14 +321,19 @@ class SchedulingCycle:
         no_fit: NoFit,
         external: ExtenderResult,
         gang: Hashable,
-        now: float,
-    ) -> None:
-        preemptions, victims = self.pending.preemptions, []
+    ) -> Steps[None]:
+        preemptions, victims, clock = self.pending.preemptions, [], self._clocks()
         remark = preemptions.remark_of(entry.uid)
         if not len(self.cache.nodes.by_name()):
             self.pending.nominate(entry, "")
         elif remark is None and framework.profile.post_filters:
-            remedy = post_filter.find(framework, entry.info, external)
+            remedy = yield from post_filter.search(framework, entry.info, external)
+            if clock != self._clocks():
+                # Room may have come free meanwhile, and the reasons may be others.
+                if isinstance(choice := framework.choose(entry.info.shape, entry.uid, external), str):
+                    self.queue.retry(entry)
+                    return
+                no_fit = choice
             self._observer.preemption_tried(len(remedy.victims))
             remark = remedy.remark
             if remedy.node is not None:
@@ -299,6 +343,7 @@ class SchedulingCycle:
                 preemptions.begin(
                     entry, [uid for uid in victims if uid not in self.reservations.waiting], remark
                 )
+        now, is_stale = self.queue.now, clock != self._clocks() and not victims and entry.spent > 0
         entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
         events = unschedulable.events_for(entry, framework, no_fit)
         needs = unschedulable.needs_of(entry, framework, gang)
@@ -307,11 +352,18 @@ class SchedulingCycle:
             self.queue.back_off(entry, now)
             needs = Needs()
         self.pending.wait(entry, events, needs, now)
+        self._observer.failed(entry, UNSCHEDULABLE)
+        if (seconds := entry.spent + self.timer.elapsed()) > LONGEST_STEP or is_stale:
+            self.queue.set_aside(entry, 0 if entry.nomination else seconds, is_stale)
         if needs.key is not None and self._failed_at != self.cache.nodes.clock:
             self._failed_at, self._failures = self.cache.nodes.clock, {}
         # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
         filters = framework.plan(entry.info.shape).filters
-        if needs.key is not None and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters):
+        if (
+            needs.key is not None
+            and not is_stale
+            and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters)
+        ):
             self._failures[needs.key] = entry.failure, events
         # A pod that still waits for a permit need not be deleted to give up its room.
         for uid in victims:
@@ -319,7 +371,13 @@ class SchedulingCycle:
                 failure = Failure(UNSCHEDULABLE, f"preempted by pod {entry.name} while waiting for a permit")
                 self._reject(self.queue.entries[uid], failure, now)
 
+    def _clocks(self) -> tuple[int, int]:
+        return self.cache.changes.clock, self.cache.nodes.lasting_changes.clock
+
     def _fail(self, entry: QueuedPod, error: BaseException, now: float) -> None:
+        if entry.uid not in self.queue.entries:
+            log.error("cannot finish the trial of pod %s's gang", entry.name, exc_info=error)
+            return
         if isinstance(error, Rejected):
             self._reject(entry, Failure(UNSCHEDULABLE, str(error)), now)
             return

@@ -1,7 +1,9 @@
 """The core's boundary: changes, outcomes and the time go in, and actions come out."""
 
+import logging
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 
 from berth import api
 from berth.client.watching import Change
@@ -22,8 +24,11 @@ from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.plugins.affinity_terms import HeldTerms
 from berth_scheduler.plugins.volumes.cache import Booking, VolumeCache
 from berth_scheduler.plugins.volumes.progress import Progress, VolumeTracker
+
+log = logging.getLogger(__name__)
 
 # Batches of reports are small, so that they leave the API server to the binds.
 _REPORT_BATCH = 100
@@ -34,19 +39,28 @@ class Scheduler:
     """After any `observe` or `handle`, and at `next_due`, call `next_actions` until it returns None.
 
     A standby only observes. Times are seconds on any steady clock. The other methods are questions.
+
+    `clock` times the steps, to slice long work and share the time among namespaces. The default stands still,
+    so that every attempt is one step, and the decisions don't depend on the machine.
     """
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS)
 
     def __init__(
-        self, profiles: Sequence[Profile], seed: int | None = None, observer: Observer | None = None
+        self,
+        profiles: Sequence[Profile],
+        seed: int | None = None,
+        observer: Observer | None = None,
+        clock: Callable[[], float] = float,
     ) -> None:
         self.profiles = {each.scheduler_name: each for each in profiles}
-        self._cycle = SchedulingCycle(profiles, seed, observer)
+        self._cycle = SchedulingCycle(profiles, seed, observer, clock)
         self._nodes = self._cycle.cache.nodes
         # The default profile, so that no user's plugin is asked about a pod that doesn't exist.
         self._warming = Framework(self._nodes, DEFAULT_PROFILE)
         self._warm_at = -1
+        # Made now, it is filled a pod at a time, and not in one long step.
+        self._nodes.index(HeldTerms)
         # Reports, evictions and each profile's extender calls go out one action at a time.
         self._in_flight: set[Hashable] = set()
         self._answers: deque[outcomes.ExtendersAnswered] = deque()
@@ -57,7 +71,13 @@ class Scheduler:
         """Take in changes to objects of the `KINDS`. The time matters only to the observer."""
         self._check_pending = self._check_evictions = True
         for change in changes:
-            self._cycle.observe(change, now)
+            try:
+                self._cycle.observe(change, now)
+            except Exception:
+                # Every replica meets the same object, so this must end none of them.
+                log.exception(
+                    "leaving out %s %s", type(change.object).__name__, objects.name_of(change.object)
+                )
 
     def handle(self, outcome: outcomes.Outcome, now: float) -> None:
         self._check_pending = self._check_evictions = True
@@ -83,7 +103,10 @@ class Scheduler:
                 cycle.cache.notify(ClusterEvent.NODE_CHANGED)
 
     def next_actions(self, now: float) -> Sequence[Action] | None:
-        """Take one step, which tries at most one pod or gang and may need no action. None: nothing is due."""
+        """Take one step, which tries at most one pod, or a slice of a gang, and may need no action.
+
+        None means that nothing is due.
+        """
         decision: Decision | None
         if self._answers:
             request, answer = self._answers.popleft()
@@ -161,6 +184,10 @@ class Scheduler:
         if framework is None or pod.spec.node_name or objects.is_finished(pod):
             return None
         return extenders.request(framework, self._cycle.shapes.info(pod))
+
+    def question_step(self) -> AbstractContextManager[None]:
+        """Take each step of `explain` or `forecast` inside this, so that one which overruns is given up."""
+        return self._cycle.timer
 
     def explain(self, pod: api.Pod, external: ExtenderResult | None = None) -> why.Steps[why.Answer]:
         return answers.answer(self._cycle, pod, external or NO_EXTENDERS)

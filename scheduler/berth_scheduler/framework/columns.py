@@ -117,9 +117,13 @@ class Trait(Generic[T]):
     Rows hold small codes, so a question is put once per distinct value rather than once per node.
     """
 
-    def __init__(self, log: ChangeLog, value_at: Callable[[int], T]) -> None:
+    def __init__(
+        self, log: ChangeLog, value_at: Callable[[int], T], is_uniform: Callable[[], bool] = bool
+    ) -> None:
         self._log = log
         self._value_at = value_at
+        # While it says True, one row's value stands for all.
+        self._is_uniform = is_uniform
         self._start_over()
 
     def among(self, values: Iterable[T], rows: Rows) -> Mask:
@@ -173,6 +177,8 @@ class Trait(Generic[T]):
     def _encode(self, rows: Rows) -> Any:
         if isinstance(rows, int):
             return self._code_at(rows)
+        if self._log.size and self._is_uniform():
+            return np.full(self._log.size, self._code_at(0))[rows]
         return np.fromiter(map(self._code_at, np.arange(self._log.size)[rows].tolist()), np.intp)
 
     def _code_at(self, row: int) -> int:

@@ -11,6 +11,7 @@ from berth_scheduler.framework.columns import Mask
 from berth_scheduler.framework.nodes import NodeTable
 from berth_scheduler.framework.plugin import Filter, Plugin
 from berth_scheduler.framework.pods import PodInfo, Shape
+from berth_scheduler.framework.steps import Steps, finish
 
 if TYPE_CHECKING:
     from berth import AsyncClient
@@ -77,6 +78,13 @@ class PostFilter(Plugin, ABC):
 
 class NeedsOnlyPostFilter(PostFilter):
     """A built-in post-filter that reads only a pod's needs, priority, preemptionPolicy and nomination."""
+
+    @abstractmethod
+    def search(self, attempt: Attempt) -> Steps[Remedy]:
+        """`remedy`, in steps. The node and the victims hold as of the last step."""
+
+    def remedy(self, attempt: Attempt) -> Remedy:
+        return finish(self.search(attempt))
 
 
 class Annotate(Plugin, ABC):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import logging
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -17,6 +19,9 @@ from berth_scheduler.framework.columns import ChangeLog, Clock, Rows, Scores, T,
 from berth_scheduler.framework.nominations import Nominations
 from berth_scheduler.framework.objects import Objects
 from berth_scheduler.framework.pods import PodInfo, Shape
+from berth_scheduler.framework.steps import StepTimer
+
+log = logging.getLogger(__name__)
 
 # How many traits of each kind are cached. One that was dropped is rebuilt on its next use.
 _KEPT_TRAITS = 128
@@ -73,11 +78,16 @@ AnIndex = TypeVar("AnIndex", bound=Index)
 class NodeTable:
     """Every node, and what the pods on it use.
 
-    A row lasts while its name has a node or a pod, so usage outlives the node object and events may
-    come in any order. Rows without a node are not `present`; what plugins say of them is ignored.
+    A row is made for a node, and lasts while its name has a node or a pod. So usage outlives the node
+    object, and events may come in any order. Rows without a node are not `present`; what plugins say of them
+    is ignored.
+
+    Users can make up node names, label keys and resource names, so only those that nodes have get a row or a
+    column that lasts.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, timer: StepTimer | None = None) -> None:
+        self.timer = timer or StepTimer()
         self.infos: list[NodeInfo] = []
         self.present = np.zeros(0, bool)
         # The rows that a pod is nominated to.
@@ -97,11 +107,16 @@ class NodeTable:
         self._counting: list[Index] = []
         self._rows: dict[str, int] = {}
         self._spare: list[int] = []
+        # The pods that are bound to a name that has no row, by that name.
+        self._rowless: dict[str, dict[str, PodInfo]] = {}
         self._by_name: NDArray[np.intp] | None = None
         self._resources: dict[str, Resource] = {}
         self._unknown_resource = Resource(0)
         self._offered_by_all = lru_cache(_KEPT_TRAITS)(self._is_offered_by_all)
-        self._labels = lru_cache(_KEPT_TRAITS)(self._new_label)
+        # How many nodes have each label key.
+        self._label_keys: Counter[str] = Counter()
+        self._labels: dict[str, Trait[str | None]] = {}
+        self._unknown_labels = lru_cache(_KEPT_TRAITS)(self._new_label)
         self._traits = lru_cache(_KEPT_TRAITS)(self._new_trait)
         self._pod_traits = lru_cache(_KEPT_TRAITS)(self._new_pod_trait)
 
@@ -117,7 +132,17 @@ class NodeTable:
 
     def label(self, key: str) -> Trait[str | None]:
         """A label's values, with None where a node lacks it."""
-        return self._labels(key)
+        if key not in self._label_keys:
+            return self._unknown_labels(key)
+        return self._labels.get(key) or self._labels.setdefault(key, self._new_label(key))
+
+    def has_label(self, key: str) -> bool:
+        """Whether any node has it."""
+        return key in self._label_keys
+
+    def has_resource(self, name: str) -> bool:
+        """Whether any node has lately listed it."""
+        return name in self._resources
 
     def trait(self, read: Callable[[api.Node], T]) -> Trait[T]:
         """A column of what `read` finds in each node. Pass the same function each time: it is the key."""
@@ -131,14 +156,20 @@ class NodeTable:
         """The table's one index of this class, made from the pods that are there on first use."""
         index: AnIndex | None = self._indexes.get(kind)
         if index is None:
-            index = kind(self)
+            began, index = self.timer.clock(), kind(self)
             if kind.count is not Index.count:
                 for row, info in enumerate(self.infos):
                     for pod in info.pods.values():
-                        index.count(row, pod.shape, 1)
+                        _count((index,), row, pod.shape, 1)
                 self._counting.append(index)
             self._indexes[kind] = index
+            # All pods use it, so the first doesn't pay.
+            self.timer.started += self.timer.clock() - began
         return index
+
+    def counting_indexes(self) -> list[type[Index]]:
+        """The classes of the indexes that have been made, and that follow the pods."""
+        return [type(index) for index in self._counting]
 
     def depend_on(self, changes: Clock) -> None:
         """In `prepare`: say that the need holds only until this clock ticks, such as `node_changes`."""
@@ -190,7 +221,11 @@ class NodeTable:
         return None if row is None else self.infos[row].node
 
     def set_node(self, node: api.Node) -> None:
-        self._put_node(self._claim(node.metadata.name), node)
+        name = node.metadata.name
+        self._put_node(self._claim(name), node)
+        for uid, pod in self._rowless.pop(name, {}).items():
+            self.pod_count -= 1
+            self.add_pod(name, uid, pod)
 
     def remove_node(self, name: str) -> None:
         row = self._rows[name]
@@ -198,21 +233,34 @@ class NodeTable:
         self._release_if_unused(row)
 
     def add_pod(self, node: str, uid: str, pod: PodInfo) -> None:
-        row = self._claim(node)
+        row = self._rows.get(node)
+        if row is None:
+            self._rowless.setdefault(node, {})[uid] = pod
+            self.pod_count += 1
+            return
         self._book(row, pod.shape, 1)
         self.infos[row].pods[uid] = pod
         self.lasting_changes.touch(row)
 
     def update_pod(self, node: str, uid: str, pod: api.Pod) -> None:
         """Note the latest state of a pod whose shape is as it was."""
-        row = self._rows[node]
+        row = self._rows.get(node)
+        if row is None:
+            self._rowless[node][uid].pod = pod
+            return
         known = self.infos[row].pods[uid]
         if pod.status.start_time.seconds != known.pod.status.start_time.seconds:
             self.lasting_changes.touch(row)
         known.pod = pod
 
     def remove_pod(self, node: str, uid: str) -> None:
-        row = self._rows[node]
+        row = self._rows.get(node)
+        if row is None:
+            del self._rowless[node][uid]
+            if not self._rowless[node]:
+                del self._rowless[node]
+            self.pod_count -= 1
+            return
         self._book(row, self.infos[row].pods.pop(uid).shape, -1)
         self.lasting_changes.touch(row)
         self._release_if_unused(row)
@@ -233,47 +281,54 @@ class NodeTable:
     def _put_node(self, row: int, node: api.Node) -> None:
         info, present = self.infos[row], node is not _NO_NODE
         before, info.allocatable = info.allocatable, placement.amounts(node.status.allocatable)
+        self._count_label_keys(info.node, node)
         info.node = node
         if self.present[row] != present:
             self.present[row] = present
             self._by_name = None
         for name in before | info.allocatable:
             allocatable = info.allocatable.get(name, 0)
-            columns = self._write_usage(name, row)
+            columns = self._resources.get(name) or self._add_resource(name, keeping=before | info.allocatable)
+            _write_usage(columns, name, info, row)
             columns.offered[row] = allocatable > 0
             columns.divisor[row] = allocatable or 1
         self.node_changes.touch(row)
         self.lasting_changes.touch(row)
         self.usage_changes.touch(row)
 
+    def _count_label_keys(self, before: api.Node, after: api.Node) -> None:
+        self._label_keys.update(iter(after.metadata.labels))
+        for key in before.metadata.labels:
+            self._label_keys[key] -= 1
+            if not self._label_keys[key]:
+                del self._label_keys[key]
+                self._labels.pop(key, None)
+
     def _book(self, row: int, shape: Shape, sign: int) -> None:
         info, requests = self.infos[row], shape.requests
         for name, presumed in shape.presumed_once_placed.items():
             info.presumed[name] = info.presumed.get(name, 0) + sign * presumed
             info.requested[name] = info.requested.get(name, 0) + sign * requests.get(name, 0)
-            self._write_usage(name, row)
+            if columns := self._resources.get(name):
+                _write_usage(columns, name, info, row)
+            elif not info.presumed[name]:
+                del info.presumed[name], info.requested[name]
         self.pod_count += sign
         self.usage_changes.touch(row)
-        for index in self._counting:
-            index.count(row, shape, sign)
+        _count(self._counting, row, shape, sign)
 
-    def _write_usage(self, name: str, row: int) -> Resource:
-        info, columns = self.infos[row], self._resources.get(name) or self._add_resource(name)
-        allocatable, requested = info.allocatable.get(name, 0), info.requested.get(name, 0)
-        columns.free[row] = allocatable - requested if allocatable > requested else 0
-        columns.requested[row] = requested
-        columns.presumed_free[row] = allocatable - info.presumed.get(name, 0)
-        return columns
-
-    def _add_resource(self, name: str) -> Resource:
-        """Make a resource's columns, and drop those of resources that are no longer anywhere."""
+    def _add_resource(self, name: str, keeping: Container[str]) -> Resource:
+        """Make a resource's columns, and drop those of resources that no node offers any more."""
         self._resources = {
             other: columns
             for other, columns in self._resources.items()
-            if columns.offered.any() or (columns.presumed_free < 0).any()
+            if other in keeping or columns.offered.any()
         }
         added = self._resources[name] = Resource(len(self.infos))
         added.clear(self._spare, spare=True)
+        for row, info in enumerate(self.infos):
+            if name in info.presumed:
+                _write_usage(added, name, info, row)
         return added
 
     def _claim(self, name: str) -> int:
@@ -319,10 +374,30 @@ class NodeTable:
         return bool(self.resource(name).offered[self.present].all())
 
     def _new_label(self, key: str) -> Trait[str | None]:
-        return self._new_trait(lambda node: node.metadata.labels.get(key))
+        return Trait(
+            self.node_changes,
+            lambda row: self.infos[row].node.metadata.labels.get(key),
+            lambda: key not in self._label_keys,
+        )
 
     def _new_trait(self, read: Callable[[api.Node], Any]) -> Trait[Any]:
         return Trait(self.node_changes, lambda row: read(self.infos[row].node))
 
     def _new_pod_trait(self, read: Callable[[Iterable[Shape]], Any]) -> Trait[Any]:
         return Trait(self.usage_changes, lambda row: read(pod.shape for pod in self.infos[row].pods.values()))
+
+
+def _write_usage(columns: Resource, name: str, info: NodeInfo, row: int) -> None:
+    allocatable, requested = info.allocatable.get(name, 0), info.requested.get(name, 0)
+    columns.free[row] = allocatable - requested if allocatable > requested else 0
+    columns.requested[row] = requested
+    columns.presumed_free[row] = allocatable - info.presumed.get(name, 0)
+
+
+def _count(indexes: Iterable[Index], row: int, pod: Shape, change: int) -> None:
+    """A pod that an index can't count still holds its room, and must not stop the scheduler."""
+    for index in indexes:
+        try:
+            index.count(row, pod, change)
+        except Exception:
+            log.exception("index %s cannot count a pod of namespace %s", type(index).__name__, pod.namespace)

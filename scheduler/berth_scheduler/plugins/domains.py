@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,31 +22,32 @@ _KEPT_PARTITIONS = 256
 _KEPT_TOTALS = 4096
 
 Counts = NDArray[np.int32]
+Gates = tuple[tuple[Filter[Any], Hashable], ...]
 
 
 class Partition(NamedTuple):
     """A way to divide the nodes: by a label's value or, without a key, each on its own."""
 
     key: str | None
-    # Pods count only on nodes that have these labels too, and that pass these filters with these needs.
-    other_keys: tuple[str, ...] = ()
-    gates: tuple[tuple[Filter[Any], Hashable], ...] = ()
+    # Pods count only on nodes that have all these labels, and that pass these filters with these needs.
+    required_keys: frozenset[str] = frozenset()
+    gates: Gates = ()
     # Whether pods on nodes that lack the label count as in the domain of the empty value.
     lenient: bool = False
 
 
 _BY_NODE = Partition(None)
+# It stands for every key that no node has.
+_UNKNOWN_KEY = Partition(" ")
 
 
 class Domains:
     """A division of the nodes as they were at one time."""
 
-    def __init__(self, nodes: NodeTable, partition: Partition) -> None:
+    def __init__(self, nodes: NodeTable, partition: Partition, counting: Mask) -> None:
         self.of_row = _domain_of_rows(nodes, partition.key)
         # The domain that each row's pods add to: NOWHERE if they don't count.
-        self.counted_in = self.of_row.clip(BLANK if partition.lenient else NOWHERE) * _counting(
-            nodes, partition
-        )
+        self.counted_in = self.of_row.clip(BLANK if partition.lenient else NOWHERE) * counting
         self.labelled: Mask = self.of_row != NOWHERE
         self.size = int(self.of_row.max(initial=BLANK)) + 1
         # The domains with a node that counts.
@@ -119,14 +121,22 @@ class Topology(Index):
         super().__init__(nodes)
         self._domains: OrderedDict[Partition, tuple[int, Domains]] = OrderedDict()
         self._totalled: OrderedDict[tuple[Tally, Partition], None] = OrderedDict()
+        # A pod's spread constraints mostly agree on which nodes count.
+        self._counting = lru_cache(4)(lambda keys, gates, _clock: _counting(nodes, keys, gates))
 
     def domains(self, partition: Partition) -> Domains:
         clock, known = self._domains.get(partition, (-1, None))
         now = self.nodes.node_changes.clock
-        # A pod on an unknown node can grow the table without any node having changed.
-        if known and clock == now and len(known.of_row) == len(self.nodes.infos):
+        if known and clock == now:
             return known
-        fresh = Domains(self.nodes, partition)
+        key = partition.key
+        if (
+            key not in (None, _UNKNOWN_KEY.key)
+            and not partition.lenient
+            and not self.nodes.has_label(key or "")
+        ):
+            return self.domains(_UNKNOWN_KEY)
+        fresh = Domains(self.nodes, partition, self._counting(partition.required_keys, partition.gates, now))
         if not known or not known.same_as(fresh):
             known = fresh
         self._domains[partition] = now, known
@@ -137,6 +147,8 @@ class Topology(Index):
     def totals(self, tally: Tally, partition: Partition) -> Totals:
         domains, totals = self.domains(partition), tally.totals.get(partition)
         if totals is None or totals.domains is not domains:
+            if not len(domains.eligible):
+                return Totals(domains, np.zeros(domains.size, np.int32))
             totals = tally.totals[partition] = _add_up(tally, domains)
             self._totalled[tally, partition] = None
             if len(self._totalled) > _KEPT_TOTALS:
@@ -159,11 +171,13 @@ def _domain_of_rows(nodes: NodeTable, key: str | None) -> NDArray[np.intp]:
     return of_row
 
 
-def _counting(nodes: NodeTable, partition: Partition) -> Mask:
+def _counting(nodes: NodeTable, keys: frozenset[str], gates: Gates) -> Mask:
     counting = nodes.present.copy()
-    for key in partition.other_keys:
+    for key in keys:
+        if not nodes.has_label(key):
+            return np.zeros_like(counting)
         counting &= ~nodes.label(key).among([None], ALL)
-    for gate, need in partition.gates:
+    for gate, need in gates:
         for ruled_out in gate.filter(need, nodes, ALL).values():
             counting &= ~ruled_out
     return counting

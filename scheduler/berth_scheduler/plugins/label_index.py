@@ -55,6 +55,9 @@ class TagIndex(Generic[T]):
         self._items: dict[Tag, set[T]] = {}
         self._tags: dict[T, list[Tag]] = {}
 
+    def __len__(self) -> int:
+        return len(self._tags)
+
     def add(self, item: T, tags: list[Tag]) -> None:
         self._tags[item] = tags
         for tag in tags:

@@ -29,7 +29,7 @@ def required_terms(spec: api.PodSpec) -> Terms:
     if not spec.node_selector:
         return terms
     selector = selectors.from_labels(spec.node_selector)
-    return tuple(Term(selector + term.labels, term.name) for term in terms)
+    return tuple(Term(term.labels, term.name, selector) for term in terms)
 
 
 def _required(affinity: api.NodeAffinity) -> Terms:
@@ -78,7 +78,9 @@ class PreferredNodeAffinity(RelativeScorer[Preferences]):
         return self._added + _preferred(pod.spec.affinity.node_affinity) or None
 
     def score(self, need: Preferences, nodes: NodeTable, rows: Rows) -> Scores:
-        return sum(matching(terms, nodes, rows) * float(weight) for weight, terms in need)
+        return sum(
+            matching(terms, nodes, rows) * float(weight) for weight, terms in nodes.timer.checking(need)
+        )
 
 
 _SHOWN_NAMES = 5

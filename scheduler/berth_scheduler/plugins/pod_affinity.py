@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import chain, islice
 from operator import and_, iadd, or_
 from typing import NamedTuple
 
@@ -66,8 +67,11 @@ class PodAffinity(Filter[Rules]):
 
     def filter(self, need: Rules, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         topology = nodes.index(Topology)
-        avoided = [(nodes.index(PodCounts).tally(pods), partition) for pods, partition in need.avoided]
-        repelling = [(holders, term.partition) for term, holders in need.repelled_by]
+        avoided = (
+            (nodes.index(PodCounts).tally(pods), partition)
+            for pods, partition in nodes.timer.checking(need.avoided)
+        )
+        repelling = ((holders, term.partition) for term, holders in need.repelled_by)
         found = {_AFFINITY: _unmet(need.required, nodes, rows)} if need.required else {}
         for reason, unwanted in (_ANTI_AFFINITY, avoided), (_OF_EXISTING, repelling):
             near = [
@@ -139,13 +143,14 @@ class PreferredPodAffinity(RelativeScorer[Preferences]):
 
     def score(self, need: Preferences, nodes: NodeTable, rows: Rows) -> Scores:
         topology = nodes.index(Topology)
-        own = [
-            (nodes.index(PodCounts).tally(pods), partition, weight) for pods, partition, weight in need.own
-        ]
+        own = (
+            (nodes.index(PodCounts).tally(pods), partition, weight)
+            for pods, partition, weight in nodes.timer.checking(need.own)
+        )
         # Summed by domain first, so that the nodes are gone through once for each key and not for each term.
         points: dict[Partition, Scores] = {}
-        for tally, partition, weight in (*own, *need.held):
-            if tally.rows:
+        for tally, partition, weight in chain(own, need.held):
+            if tally.rows and nodes.has_label(partition.key or ""):
                 more = topology.totals(tally, partition).by_domain * float(weight)
                 points[partition] = points[partition] + more if partition in points else more
         by_row = [each.take(topology.domains(partition).of_row[rows]) for partition, each in points.items()]
@@ -170,7 +175,10 @@ def _required_affinity(pod: Shape, terms: list[Term], nodes: NodeTable) -> Requi
 
 
 def _unmet(required: RequiredAffinity, nodes: NodeTable, rows: Rows) -> Mask:
-    totals = [nodes.index(PodCounts).totals(required.pods, partition) for partition in required.partitions]
+    if not all(nodes.has_label(partition.key or "") for partition in required.partitions):
+        return np.ones_like(nodes.present[rows])[()]
+    tally, topology = nodes.index(PodCounts).tally(required.pods), nodes.index(Topology)
+    totals = [topology.totals(tally, partition) for partition in required.partitions]
     # The first pod with affinity to its own kind may go to any labelled node, or none could start.
     if required.includes_itself and not any(np.count_nonzero(each.by_domain) for each in totals):
         return ~reduce(and_, [each.domains.labelled[rows] for each in totals])
@@ -178,10 +186,14 @@ def _unmet(required: RequiredAffinity, nodes: NodeTable, rows: Rows) -> Mask:
 
 
 def _missing_affinity(required: RequiredAffinity, nodes: NodeTable, row: int) -> str:
-    totals = {each.key: nodes.index(PodCounts).totals(required.pods, each) for each in required.partitions}
-    if lacking := [str(key) for key, each in totals.items() if not each.domains.labelled[row]]:
-        return f"no label {', '.join(lacking)}"
-    empty = [str(key) for key, each in totals.items() if not each.occupied(row)]
+    labels = nodes.infos[row].node.metadata.labels
+    lacking = [*islice((key for each in required.partitions if (key := each.key or "") not in labels), 4)]
+    if lacking:
+        return f"no label {', '.join(lacking[:3])}" + (", ..." if lacking[3:] else "")
+    counts = nodes.index(PodCounts)
+    empty = [
+        str(each.key) for each in required.partitions if not counts.totals(required.pods, each).occupied(row)
+    ]
     return f"it needs {required.pods}, and none has the same {' or '.join(empty)}"
 
 

@@ -12,6 +12,10 @@ __all__ = ["PodCounts", "PodSelector"]
 
 # One that was dropped is counted afresh when it is next asked for.
 _KEPT_SELECTORS = 4096
+# A group with more tallies than this keeps no list of them.
+_MANY = 64
+# Any pod may pay for keeping another namespace's tallies. After so many updates, unused ones are dropped.
+_MOST_UPKEEP = 20_000
 
 
 @dataclass(slots=True, eq=False)
@@ -19,8 +23,9 @@ class _Group:
     """Placed pods that no selector can tell apart."""
 
     example: Shape
-    # The tallies of the selectors that pick them.
-    tallies: list[Tally]
+    # The tallies of the selectors that pick them. The list holds only while `drops` is that of the index.
+    tallies: list[Tally] = field(default_factory=list)
+    drops: int = -1
     rows: dict[int, int] = field(default_factory=dict)
 
 
@@ -34,6 +39,11 @@ class PodCounts(Index):
         self._groups_by_tag: TagIndex[_Group] = TagIndex()
         self._tallies: OrderedDict[PodSelector, Tally] = OrderedDict()
         self._selectors_by_tag: TagIndex[PodSelector] = TagIndex()
+        self._drops = self._upkeep = 0
+        # The start of the latest step that made a tally.
+        self._step = 0.0
+        # The tallies that were asked for since the upkeep was last cut.
+        self._used: set[Tally] = set()
 
     def per_row(self, selector: PodSelector) -> Counts:
         """How many pods it picks on each row. Read the array at once, and don't change it."""
@@ -48,14 +58,16 @@ class PodCounts(Index):
         if tally is None:
             return self._start_tally(selector)
         self._tallies.move_to_end(selector)
+        self._used.add(tally)
         return tally
 
     def count(self, row: int, pod: Shape, change: int) -> None:
         key = (pod.namespace, pod.terminating, *pod.labels.items())
         group = self._groups.get(key)
         if group is None:
-            group = self._groups[key] = self._start_group(pod)
-        for tally in group.tallies:
+            group = self._groups[key] = _Group(pod)
+            self._groups_by_tag.add(group, tags_of(pod.namespace, pod.labels))
+        for tally in group.tallies if group.drops == self._drops else self._find_tallies(group):
             tally.add(row, change)
         if count := group.rows.get(row, 0) + change:
             group.rows[row] = count
@@ -64,28 +76,46 @@ class PodCounts(Index):
         if not group.rows:
             self._groups_by_tag.remove(self._groups.pop(key))
 
-    def _start_group(self, pod: Shape) -> _Group:
-        tags = tags_of(pod.namespace, pod.labels)
-        group = _Group(
-            pod, [self._tallies[each] for each in self._selectors_by_tag.under(tags) if each.picks(pod)]
-        )
-        self._groups_by_tag.add(group, tags)
-        return group
+    def _find_tallies(self, group: _Group) -> list[Tally]:
+        pod = group.example
+        candidates = [*self._selectors_by_tag.under(tags_of(pod.namespace, pod.labels))]
+        if len(candidates) > _MANY:
+            self._upkeep += len(candidates)
+        if self._upkeep > _MOST_UPKEEP:
+            for selector in candidates:
+                if self._tallies[selector] not in self._used:
+                    self._drop(selector)
+            candidates = [each for each in candidates if each in self._tallies]
+            self._upkeep, self._used = 0, set()
+        tallies = [self._tallies[each] for each in candidates if each.picks(pod)]
+        group.tallies, group.drops = (tallies, self._drops) if len(tallies) <= _MANY else ([], -1)
+        return tallies
 
     def _start_tally(self, selector: PodSelector) -> Tally:
+        """Raises Overrun, but not for a step's first tally. That is kept, so each attempt gets further."""
+        timer = self.nodes.timer
+        if self._step == timer.started:
+            timer.check()
+        self._step = timer.started
         if len(self._tallies) == _KEPT_SELECTORS:
-            oldest, dropped = self._tallies.popitem(last=False)
-            self._selectors_by_tag.remove(oldest)
-            for group in self._picked(oldest):
-                group.tallies.remove(dropped)
+            self._drop(next(iter(self._tallies)))
         tally = self._tallies[selector] = Tally()
+        self._used.add(tally)
         self._selectors_by_tag.add(selector, self._selectors_by_tag.rarest(selector))
-        for group in self._picked(selector):
-            group.tallies.append(tally)
-            for row, count in group.rows.items():
-                tally.add(row, count)
+        for group in self._groups_by_tag.under(self._groups_by_tag.rarest(selector)):
+            if selector.picks(group.example):
+                if len(group.tallies) < _MANY:
+                    group.tallies.append(tally)
+                else:
+                    group.drops = -1
+                for row, count in group.rows.items():
+                    tally.rows[row] = tally.rows.get(row, 0) + count
         return tally
 
-    def _picked(self, selector: PodSelector) -> list[_Group]:
-        candidates = self._groups_by_tag.under(self._groups_by_tag.rarest(selector))
-        return [group for group in candidates if selector.picks(group.example)]
+    def _drop(self, selector: PodSelector) -> None:
+        tally = self._tallies.pop(selector)
+        self._selectors_by_tag.remove(selector)
+        self._used.discard(tally)
+        # Groups may list it for a while yet, so it is emptied.
+        tally.rows, tally.totals = {}, {}
+        self._drops += 1

@@ -71,7 +71,7 @@ class Spread(Filter[Constraints]):
     def filter(self, need: Constraints, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         counts = nodes.index(PodCounts)
         found: dict[str, Mask] = {}
-        for constraint in need:
+        for constraint in nodes.timer.checking(need):
             totals = counts.totals(constraint.pods, constraint.partition)
             unlabelled = ~totals.domains.labelled[rows]
             skewed = totals.around(rows) > _most_allowed(constraint, totals)
@@ -138,14 +138,15 @@ def _constraints(pod: Shape, nodes: NodeTable, action: str, defaults: Defaults) 
     siblings = () if own else selector_of_siblings(pod, nodes)
     if not own and not siblings:
         return ()
-    keys = () if lenient else [each.topology_key for each in written]
-    constraints = []
-    for each in written:
+    keys = frozenset(() if lenient or len(written) == 1 else (each.topology_key for each in written))
+    constraints, needs = [], dict[Filter[Any], Hashable]()
+    for each in nodes.timer.checking(written):
         labels = siblings or _selector(each, pod)
         # Here an empty selector counts no pods, just as an absent one does.
         pods = PodSelector(frozenset([pod.namespace]), labels, terminating=False) if labels else NO_PODS
-        other_keys = tuple(key for key in keys if key != each.topology_key)
-        partition = Partition(each.topology_key, other_keys, _gates(each, pod, nodes), lenient)
+        needs |= {gate: gate.prepare(pod, nodes) for gate in _honoured(each) if gate not in needs}
+        gates = tuple((gate, needs[gate]) for gate in _honoured(each) if needs[gate] is not None)
+        partition = Partition(each.topology_key, keys, gates, lenient)
         itself = bool(labels) and selectors.matches(labels, pod.labels)
         constraints.append(Constraint(pods, partition, each.max_skew, each.min_domains or 1, itself))
     return tuple(constraints)
@@ -160,16 +161,14 @@ def _selector(constraint: api.TopologySpreadConstraint, pod: Shape) -> Selector:
     return tuple(sorted({*selectors.from_message(constraint.label_selector), *alike}))
 
 
-def _gates(
-    constraint: api.TopologySpreadConstraint, pod: Shape, nodes: NodeTable
-) -> tuple[tuple[Filter[Any], Hashable], ...]:
+def _honoured(constraint: api.TopologySpreadConstraint) -> list[Filter[Any]]:
     """The filters that a node must pass to count."""
     honoured: list[Filter[Any]] = []
     if constraint.node_affinity_policy != "Ignore":
         honoured.append(_NODE_AFFINITY)
     if constraint.node_taints_policy == "Honor":
         honoured.append(_TAINTS)
-    return tuple((gate, need) for gate in honoured if (need := gate.prepare(pod, nodes)) is not None)
+    return honoured
 
 
 def _most_allowed(constraint: Constraint, totals: Totals) -> int:
@@ -182,7 +181,7 @@ def _most_allowed(constraint: Constraint, totals: Totals) -> int:
 def _ranked(constraints: Constraints, nodes: NodeTable, rows: NDArray[np.intp]) -> Scores:
     # Every Deployment's pods come through here, so the sums are done in place.
     picked = as_slice(rows)
-    raw = reduce(iadd, [_crowding(each, nodes, picked) for each in constraints])
+    raw = reduce(iadd, [_crowding(each, nodes, picked) for each in nodes.timer.checking(constraints)])
     np.rint(raw, out=raw)
     low, high = raw[raw.argmin()], raw[raw.argmax()]
     if low == high:

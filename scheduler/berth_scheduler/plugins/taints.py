@@ -1,7 +1,8 @@
 """Keep pods off the nodes whose taints they don't tolerate, or at least prefer other nodes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from berth import api
@@ -43,20 +44,26 @@ def _tolerations(pod: Shape, effects: tuple[str, ...]) -> Tolerations:
 
 
 @lru_cache(256)
-def _messages(tolerations: Tolerations) -> list[api.Toleration]:
-    return [
-        api.Toleration(key=key, operator=operator, value=value, effect=effect)
-        for key, operator, value, effect in tolerations
-    ]
+def _by_key(tolerations: Tolerations) -> dict[str, list[api.Toleration]]:
+    found: dict[str, list[api.Toleration]] = {}
+    for key, operator, value, effect in dict.fromkeys(tolerations):
+        found.setdefault(key, []).append(
+            api.Toleration(key=key, operator=operator, value=value, effect=effect)
+        )
+    return found
 
 
-def _untolerated(taints: Iterable[Taint], effects: tuple[str, ...], tolerations: Tolerations) -> list[Taint]:
-    return [
-        taint
-        for taint in taints
-        if taint.effect in effects
-        and not placement.tolerates(_messages(tolerations), api.Taint(**taint._asdict()))
-    ]
+def _untolerated(
+    effects: tuple[str, ...], tolerations: Tolerations
+) -> Callable[[Iterable[Taint]], list[Taint]]:
+    """Picks from a node's taints. Each is judged only by the tolerations that could be about its key."""
+    by_key = _by_key(tolerations)
+
+    def repels(taint: Taint) -> bool:
+        relevant = chain(by_key.get("", ()), by_key.get(taint.key, ()))
+        return taint.effect in effects and not placement.tolerates(relevant, api.Taint(**taint._asdict()))
+
+    return lambda taints: [*filter(repels, taints)]
 
 
 class Taints(Filter[Tolerations]):
@@ -72,11 +79,12 @@ class Taints(Filter[Tolerations]):
         return _tolerations(pod, self.effects)
 
     def filter(self, need: Tolerations, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        repels = nodes.trait(_taints).where(lambda each: bool(_untolerated(each, self.effects, need)), rows)
+        untolerated = _untolerated(self.effects, need)
+        repels = nodes.trait(_taints).where(lambda each: bool(untolerated(each)), rows)
         return {"node(s) had untolerated taint(s)": repels}
 
     def particulars(self, need: Tolerations, reason: str, nodes: NodeTable, row: int) -> str:
-        return ", ".join(sorted(map(str, _untolerated(_taints(nodes.infos[row].node), self.effects, need))))
+        return ", ".join(sorted(map(str, _untolerated(self.effects, need)(_taints(nodes.infos[row].node)))))
 
 
 class PreferredTaints(RelativeScorer[Tolerations]):
@@ -90,7 +98,8 @@ class PreferredTaints(RelativeScorer[Tolerations]):
         return _tolerations(pod, _SOFT)
 
     def score(self, need: Tolerations, nodes: NodeTable, rows: Rows) -> Scores:
-        return nodes.trait(_taints).numbers(lambda each: len(_untolerated(each, _SOFT, need)), rows)
+        untolerated = _untolerated(_SOFT, need)
+        return nodes.trait(_taints).numbers(lambda each: len(untolerated(each)), rows)
 
     def normalize(self, need: Tolerations, raw: Scores) -> Scores:
         return 100 - super().normalize(need, raw)

@@ -45,7 +45,7 @@ class Replica:
 
     def __init__(self, client: AsyncClient, profiles: Sequence[Profile], extenders: ExtenderClients) -> None:
         self.scheduler = Scheduler(
-            profiles, observer=metrics.Metrics(each.scheduler_name for each in profiles)
+            profiles, observer=metrics.Metrics(each.scheduler_name for each in profiles), clock=time.monotonic
         )
         self.extenders = extenders
         self.informer = Informer(

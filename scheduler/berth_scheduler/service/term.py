@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # How long deciding may keep the watch, the binds and the election's heartbeat from their turn.
 _SLICE_SECONDS = 0.004
+# After a slice that ran on past this, deciding pauses for a share of its time.
+_LONG_SECONDS, _PAUSE_SHARE = 0.02, 0.1
 
 
 class Term:
@@ -57,9 +59,12 @@ class Term:
             while True:
                 await self._context.caught_up()
                 self._notified.clear()
+                began = time.monotonic()
                 bindings = self._run_slice()
+                took = time.monotonic() - began
                 await self._binder.submit(bindings, more_follow=self._scheduler.next_due() == -math.inf)
-                await asyncio.sleep(0)
+                # A gRPC call takes many turns of the event loop. They must not each wait for a long step.
+                await asyncio.sleep(took * _PAUSE_SHARE if took > _LONG_SECONDS else 0)
                 if (
                     not self._notified.is_set()
                     and (pause := self._scheduler.next_due() - time.monotonic()) > 0

@@ -15,7 +15,9 @@ from berth_scheduler.service.extenders import ExtenderClients
 
 log = logging.getLogger(__name__)
 
-_SLICE_SECONDS = 0.02
+_SLICE_SECONDS = 0.01
+# They take turns, so a long one holds up no other. One about a large gang holds a copy of the cache.
+_EXPLANATIONS_AT_ONCE = 4
 # A gRPC call takes several turns of the event loop, and `sleep(0)` would give it only one.
 _PAUSE_SECONDS = 0.001
 
@@ -25,8 +27,9 @@ class Explainer:
         self._scheduler = scheduler
         self._informer = informer
         self._extenders = extenders
-        # One at a time, so that however many ask, placing and heartbeats get their turns.
+        # One slice at a time, so that however many ask, placing and heartbeats get their turns.
         self._busy = asyncio.Lock()
+        self._explaining = asyncio.Semaphore(_EXPLANATIONS_AT_ONCE)
         # Each forecast holds a copy of the cache.
         self._forecasting = asyncio.Lock()
 
@@ -50,7 +53,7 @@ class Explainer:
             notes = [f"This leaves the extenders out: {error}"]
         except PluginError:
             pass  # The answer meets the same fault, and reports it.
-        async with self._busy:
+        async with self._explaining:
             answer: why.Answer = await self._run(self._scheduler.explain(call.pod, external))
         answer["notes"] += notes
         return answer
@@ -63,16 +66,19 @@ class Explainer:
     async def _run(self, steps: Generator[actions.AskExtenders | None, Any, Any]) -> Any:
         """Work through the steps, with pauses for the event loop. Returns their result."""
         reply: object = None
-        pause_at = time.monotonic() + _SLICE_SECONDS
         while True:
-            await self._informer.wait_for_version()
+            async with self._busy:
+                await self._informer.wait_for_version()
+                request, began = None, time.monotonic()
+                try:
+                    while not request and time.monotonic() < began + _SLICE_SECONDS:
+                        with self._scheduler.question_step():
+                            request, reply = steps.send(reply), None
+                except StopIteration as done:
+                    return done.value
+                finally:
+                    await asyncio.sleep(max(_PAUSE_SECONDS, (time.monotonic() - began) / 4))
             try:
-                request = steps.send(reply)
                 reply = await self._extenders.ask(request) if request else None
             except ExtenderError as error:
                 reply = error
-            except StopIteration as done:
-                return done.value
-            if time.monotonic() >= pause_at:
-                await asyncio.sleep(_PAUSE_SECONDS)
-                pause_at = time.monotonic() + _SLICE_SECONDS

@@ -7,7 +7,9 @@ from berth import api
 from berth_scheduler.core.algorithm.plans import Filtering
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
 from berth_scheduler.framework import Mask, NodeTable, PodInfo, Remedy
+from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.steps import Steps
 
 
 @dataclass
@@ -31,13 +33,18 @@ class _Attempt:
         return [each.reason for each in self._framework.run_filters(self.pod.shape, self._uid, row)]
 
 
-def find(framework: Framework, pod: PodInfo, external: ExtenderResult = NO_EXTENDERS) -> Remedy:
+def search(framework: Framework, pod: PodInfo, external: ExtenderResult = NO_EXTENDERS) -> Steps[Remedy]:
     """The post-filters' answer, with all their remarks. Changes nothing. Raises PluginError."""
     attempt = _Attempt(pod, framework.nodes, framework, pod.pod.metadata.uid, external)
     found, remarks = Remedy(), []
     for plugin in framework.profile.post_filters:
         try:
-            remedy = _checked(plugin.remedy(attempt), framework.nodes)
+            remedy = (
+                (yield from plugin.search(attempt))
+                if isinstance(plugin, NeedsOnlyPostFilter)
+                else plugin.remedy(attempt)
+            )
+            remedy = _checked(remedy, framework.nodes)
             remarks.append(remedy.remark)
         except PluginError:
             raise

@@ -63,7 +63,16 @@ class PodGroups:
         profile = self._profiles.get(pod.spec.scheduler_name)
         return profile is not None and any(each.label == label for each in profile.groupings)
 
-    def members(self, gang: Gang) -> Mapping[str, api.Pod]:
+    def gang_with(self, uid: str) -> Gang | None:
+        return self._gangs.get(uid)
+
+    def minimum_of(self, pod: Shape) -> int:
+        """Of a pod that is in a gang. Raises Unplaceable or PluginError."""
+        found = self.gang_of(pod)
+        assert found
+        return calls.minimum(found[1], found[0].name, found[0].namespace, self._cache.nodes)
+
+    def members(self, gang: Gang) -> dict[str, api.Pod]:
         return self._members.get(gang, {})
 
     def gang_of(self, pod: Shape) -> tuple[Gang, Grouping] | None:
@@ -79,17 +88,15 @@ class PodGroups:
         """
         if not (found := self.gang_of(pod)):
             return None
-        gang, plugin = found
-        minimum, members = (
-            calls.minimum(plugin, gang.name, gang.namespace, self._cache.nodes),
-            self.members(gang),
-        )
+        gang = found[0]
+        minimum, members = self.minimum_of(pod), self.members(gang)
         if minimum <= 1:
             return None
         if len(members) < minimum and not counting:
             return PodGroupState(gang, minimum, minimum, [], [], False)
         bound, waiting, lacking, is_binding = [], [], minimum, False
-        for uid, member in members.items():
+        # Latest change first: in a gang far larger than its minimum, that comes to the bound pods soonest.
+        for uid, member in reversed(members.items()):
             if objects.is_finished(member):
                 # A Job that replaces a failed pod doesn't run the ones that are done again.
                 owner = objects.controller_of(member)

@@ -3,6 +3,9 @@
 A gang that is too large for one transaction is bound in parts. First, the pods of the later parts are
 stored as nominated, with the reason BindingGang. So whoever leads next finds their room held, and knows
 that the gang's bind was cut short: it binds the rest, or else deletes the pods that were bound.
+
+A trial that is not quick is rehearsed in slices, on a copy of the cache. Only if the gang fits there is it
+tried again for real, also in slices, and beside whatever has come since.
 """
 
 from __future__ import annotations
@@ -16,8 +19,9 @@ from berth.machinery import objects
 from berth_scheduler.core.algorithm import extenders
 from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
+from berth_scheduler.core.gangs import checks
 from berth_scheduler.core.gangs.pod_groups import Gang, PodGroups, PodGroupState
-from berth_scheduler.core.gangs.trial import GangTrial
+from berth_scheduler.core.gangs.trial import QUICK_SECONDS, GangTrial, rehearse
 from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.queue.unschedulable import Needs
@@ -26,13 +30,17 @@ from berth_scheduler.core.state.pending import Pending
 from berth_scheduler.core.state.preemptions import Eviction
 from berth_scheduler.core.state.reservations import Rejected, Reservations
 from berth_scheduler.framework import ClusterEvent, PodInfo, Unplaceable
-from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.pods import Shapes
+from berth_scheduler.framework.steps import Steps, finish
 
 # What a bind adds to a pod, at most.
 _BOUND_BYTES = 1000
 # How many of a gang's pods have their scores kept for `berth why`.
 _RECORDED = 20
 _ANYTHING = ~ClusterEvent.NONE
+_SET_ASIDE = " Its trial is slow, so it is set aside for a while after each."
+
+Parts = list[list[QueuedPod]]
 
 
 def too_few(group: PodGroupState) -> str:
@@ -52,7 +60,9 @@ class Gangs:
         reservations: Reservations,
         records: Records,
         frameworks: Mapping[str, Framework],
+        shapes: Shapes,
     ) -> None:
+        self._shapes = shapes
         self.pod_groups = PodGroups({name: each.profile for name, each in frameworks.items()}, cache, queue)
         self._cache, self._queue, self._pending = cache, queue, pending
         self._reservations, self._records, self._frameworks = reservations, records, frameworks
@@ -63,8 +73,12 @@ class Gangs:
         # The pods that are stored with the reason BindingGang, by UID.
         self._interrupted: dict[str, Gang] = {}
         self._external: dict[Gang, dict[str, tuple[PodInfo, ExtenderResult]]] = {}
+        # For each gang whose trial is under way: its stand-in in the queue, and the pods that await it.
+        self._under_way: dict[Gang, tuple[QueuedPod, dict[QueuedPod, None]]] = {}
+        self._hopeless: dict[Gang, checks.Hopeless] = {}
 
     def observe(self, pod: api.Pod, deleted: bool) -> None:
+        before = self.pod_groups.gang_with(pod.metadata.uid) if deleted else None
         gang = self.pod_groups.observe(pod, deleted)
         if self._interrupted:
             self._interrupted.pop(pod.metadata.uid, None)
@@ -74,15 +88,17 @@ class Gangs:
                     self._queue.retry(entry)
         elif gang and (shown := objects.condition(pod, "PodScheduled")) and shown.reason == BINDING_GANG:
             self._interrupted[pod.metadata.uid] = gang
-        if deleted:
-            for kept in (self._beyond_minimum, self._external):
-                for gone in [each for each in kept if not self.pod_groups.members(each)]:
-                    del kept[gone]
+        if before and not self.pod_groups.members(before):
+            for kept in (self._beyond_minimum, self._external, self._hopeless):
+                kept.pop(before, None)
 
-    def attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> list[list[QueuedPod]] | None:
+    def attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Parts | None:
         """The pods that now hold room, in the parts to bind them in. None if the pod needs no gang."""
         if not (found := self.pod_groups.gang_of(entry.info.shape)):
             return None
+        if found[0] in self._under_way:
+            self._under_way[found[0]][1][entry] = None
+            return []
         try:
             group = self.pod_groups.state_of(
                 entry.info.shape, counting=found[0] in self._interrupted.values()
@@ -94,14 +110,19 @@ class Gangs:
         if group is None:
             return None
         if group.is_binding:
-            self._beyond_minimum.setdefault(group.gang, {})[entry.uid] = entry
-            self._queue.wait([entry], ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
+            extra = group.waiting or [entry]
+            self._beyond_minimum.setdefault(group.gang, {}).update({each.uid: each for each in extra})
+            for each in extra:
+                self._queue.take_out(each)
+            self._queue.wait(extra, ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
         elif self._left_to_undo(group.gang) or any(
             self._pending.preemptions.remark_of(each.uid) is not None for each in group.waiting
         ):
             self._wait(group.waiting, None, _ANYTHING, now)
         elif len(group.waiting) < group.lacking:
             self._give_up(group, entry, too_few(group), ClusterEvent.GROUPS, now)
+        elif (known := self._hopeless.get(group.gang)) and known.holds(group, self._frameworks):
+            self._give_up(group, entry, known.message, known.events, now)
         elif (results := self._extender_results(group, entry, external, now)) is not None:
             return self._try(group, entry, results, now)
         return []
@@ -110,7 +131,9 @@ class Gangs:
         return [each for gang in [*self._undoing] for each in self._left_to_undo(gang)]
 
     def forget_unconfirmed(self) -> None:
-        for kept in (self._beyond_minimum, self._undoing, self._external):
+        for stand_in, _ in self._under_way.values():
+            self._queue.take_out(stand_in)
+        for kept in (self._beyond_minimum, self._undoing, self._external, self._under_way, self._hopeless):
             kept.clear()
 
     def _extender_results(
@@ -131,56 +154,149 @@ class Gangs:
 
     def _try(
         self, group: PodGroupState, first: QueuedPod, external: dict[str, ExtenderResult], now: float
-    ) -> list[list[QueuedPod]]:
+    ) -> Parts:
+        self._hopeless.pop(group.gang, None)
+        trial, timer = self._real_trial(group, external, preempts=True), self._cache.nodes.timer
+        try:
+            is_over = trial.advance(QUICK_SECONDS)
+        except (Exception, SystemExit) as error:
+            finish(trial.undo())
+            self._fail(group, first, error)
+            return []
+        if is_over and trial.has_minimum and not trial.victims:
+            return self._keep(group, trial, now)
+        finish(trial.undo())
+        if is_over:
+            self._go_without(group, first, trial, external, timer.elapsed(), is_stale=False)
+            return []
+        for entry in group.waiting:
+            self._queue.take_out(entry)
+        work = self._try_in_slices(
+            checks.Roster(group, self.pod_groups, self._queue, self._cache), first, external
+        )
+        self._under_way[group.gang] = self._queue.stand_in(first, work), dict.fromkeys(group.waiting)
+        return []
+
+    def _try_in_slices(
+        self, roster: checks.Roster, first: QueuedPod, external: dict[str, ExtenderResult]
+    ) -> Steps[Parts]:
+        group, cache, parts = roster.group, self._cache, Parts()
+        stand_in, waiting = self._under_way[group.gang]
+        clock, trial = cache.changes.clock, None
+        is_settled = False
+        try:
+            rehearsal = yield from roster.guard(
+                rehearse(group, cache, self._frameworks, self._shapes, external)
+            )
+            if rehearsal.has_minimum and not rehearsal.victims:
+                trial = self._real_trial(group, external, preempts=False)
+                yield from roster.guard(trial.in_slices(), trial.nodes)
+                if trial.has_minimum:
+                    parts, trial, is_settled = self._keep(group, trial, self._queue.now), None, True
+                else:
+                    raise Rejected(f"it ceased to fit while it was tried: {trial.obstacle}")
+            elif not rehearsal.has_minimum or checks.still_makes_room(rehearsal, cache):
+                self._go_without(
+                    group,
+                    first,
+                    rehearsal,
+                    external,
+                    QUICK_SECONDS + stand_in.spent,
+                    cache.changes.clock != clock,
+                )
+                is_settled = True
+        except checks.GangChanged:
+            pass
+        except (Exception, SystemExit) as error:
+            if trial:
+                yield from self._take_back(trial, roster)
+            if is_settled := roster.is_current():
+                self._fail(group, first, error)
+            trial = None
+        if trial:
+            yield from self._take_back(trial, roster)
+        del self._under_way[group.gang]
+        settled = {*group.waiting} if is_settled else ()
+        for entry in waiting:
+            if entry not in settled and roster.is_waiting(entry) and not entry.held:
+                self._queue.retry(entry)
+        return parts
+
+    def _take_back(self, trial: GangTrial, roster: checks.Roster) -> Steps[None]:
+        yield from trial.undo(roster.is_waiting)
+        # Other pods may have failed for want of the room or the volumes that it held.
+        self._cache.notify(ClusterEvent.POD_LEFT)
+        self._cache.notify(ClusterEvent.STORAGE)
+
+    def _real_trial(
+        self, group: PodGroupState, external: dict[str, ExtenderResult], preempts: bool
+    ) -> GangTrial:
         def hold(entry: QueuedPod, node: str, external: ExtenderResult) -> None:
-            framework = self._frameworks[entry.info.shape.spec.scheduler_name]
+            framework, now = self._frameworks[entry.info.shape.spec.scheduler_name], self._queue.now
             if len(trial.nodes) <= _RECORDED:
                 # A pod that goes to its nominated node was not scored.
                 framework.chosen_by = None
                 self._records.note(framework, entry.uid, entry.info.shape, node, now, external)
+            self._queue.take_out(entry)
             if not self._reservations.make(entry, framework.profile, node, now):
                 raise Rejected("a permit plugin would have a pod wait, and a gang holds nothing meanwhile")
 
         def release(entry: QueuedPod) -> None:
             self._records.forget(entry.uid)
-            self._reservations.cancel(entry.uid)
+            # Between two slices it may have been deleted, or bound by someone else.
+            if entry.uid in self._reservations.by_uid:
+                self._reservations.cancel(entry.uid)
+                if objects.is_deleting(entry.info.pod):
+                    self._pending.remove(entry.uid)
 
-        trial: GangTrial = GangTrial(group, self._cache, self._frameworks, hold, release, external)
-        fault = None
-        with self._cache.quiet():
-            try:
-                trial.run()
-            except Rejected as error:
-                fault = Failure(UNSCHEDULABLE, f"gang {group.gang}: {error}")
-            except (PluginError, ValueError) as error:
-                fault = Failure(ERROR, f"gang {group.gang}: {error}")
-            if fault or trial.victims or not trial.has_minimum:
-                trial.undo()
-        if fault:
-            if not self._undo(group, first, fault.message, now):
-                for entry in group.waiting:
-                    entry.nominated = ""
-                    self._pending.fail(entry, fault, now)
-        elif trial.has_minimum and not trial.victims:
-            return self._keep(group, trial, now)
-        elif trial.awaits_victims:
+        trial: GangTrial = GangTrial(group, self._cache, self._frameworks, hold, release, external, preempts)
+        return trial
+
+    def _fail(self, group: PodGroupState, first: QueuedPod, error: BaseException) -> None:
+        fault = Failure(
+            UNSCHEDULABLE if isinstance(error, Rejected) else ERROR, f"gang {group.gang}: {error}"
+        )
+        if not self._undo(group, first, fault.message, self._queue.now):
+            for entry in group.waiting:
+                entry.nominated = ""
+                self._pending.fail(entry, fault, self._queue.now)
+
+    def _go_without(
+        self,
+        group: PodGroupState,
+        first: QueuedPod,
+        trial: GangTrial,
+        external: dict[str, ExtenderResult],
+        seconds: float,
+        is_stale: bool,
+    ) -> None:
+        """End a trial that took this long, and that found no room that is free now."""
+        now = self._queue.now
+        if trial.awaits_victims:
             self._wait(group.waiting, None, _ANYTHING, now)
         elif trial.has_minimum:
             self._make_room(group, trial, now)
         else:
             events = trial.wakes_on | ClusterEvent.GROUPS | ClusterEvent.POD_LEFT
-            self._give_up(group, first, no_room(group, trial.obstacle), events, now)
+            message = no_room(group, trial.obstacle) + _SET_ASIDE * (seconds >= QUICK_SECONDS)
+            self._give_up(group, first, message, events, now)
+            left = [entry for entry in group.waiting if entry not in trial.nodes]
+            self._hopeless[group.gang] = checks.Hopeless(
+                left, self._cache.nodes.node_changes.clock, message, events
+            )
             if any(each is not NO_EXTENDERS for each in external.values()):
                 # No event tells when an extender changes its mind.
                 self._queue.back_off(first, now)
-        return []
+        if is_stale or seconds >= QUICK_SECONDS:
+            # A gang that room is being made for is due as soon as that is free.
+            is_near = trial.awaits_victims or trial.has_minimum
+            self._queue.set_aside(group.waiting[-1], 0 if is_near else seconds, is_stale)
 
-    def _keep(self, group: PodGroupState, trial: GangTrial, now: float) -> list[list[QueuedPod]]:
+    def _keep(self, group: PodGroupState, trial: GangTrial, now: float) -> Parts:
         for entry in group.waiting:
             entry.failure, entry.tried_at = None, now
             if entry in trial.nodes:
                 entry.attempts += 1
-                self._queue.take_out(entry.uid)
             else:
                 self._queue.retry(entry)
         self._cache.notify(ClusterEvent.POD_ARRIVED)
@@ -241,7 +357,7 @@ class Gangs:
         requests = _least_requests(entries) if ClusterEvent.POD_LEFT in events and entries else None
         for entry in entries:
             entry.failure = failure or entry.failure
-            self._queue.take_out(entry.uid)
+            self._queue.take_out(entry)
             self._pending.report(entry)
         if entries:
             # One class, since the first of them to be tried brings in all the others.

@@ -1,20 +1,27 @@
-"""Tries a gang's pods on the cache itself, in such a way that it can all be taken back."""
+"""Tries a gang's pods on a cache, a slice at a time, in such a way that it can all be taken back."""
 
-from collections.abc import Callable, Mapping, Sequence
+import heapq
+from collections.abc import Callable, Iterator, Mapping
 
 from berth_scheduler.core.algorithm import post_filter
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.gangs.pod_groups import PodGroupState
 from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.state.cache import Cache
-from berth_scheduler.framework import ClusterEvent, PodInfo, Shape
+from berth_scheduler.framework import ClusterEvent, PodInfo, Shape, calls
+from berth_scheduler.framework.pods import Shapes
+from berth_scheduler.framework.steps import SLICE_SECONDS, Steps, within
+from berth_scheduler.plugins.label_index import NO_PODS, PodSelector, TagIndex, tags_of
+from berth_scheduler.plugins.pod_affinity import Rules
+from berth_scheduler.plugins.volumes import VolumeReserve
 
-# A trial blocks the event loop, and each search for victims takes milliseconds.
-_MAX_PREEMPTORS = 500
+# A trial that ends within this time needs no copy of the cache.
+QUICK_SECONDS = 0.1
+_ANY_POD = PodSelector(None)
 
 
 class GangTrial:
-    """Use it while the cache is quiet. `hold` books a pod's room, and `release` undoes that."""
+    """`hold` books a pod's room, and `release` undoes that. Neither is heard of by the queue."""
 
     def __init__(
         self,
@@ -24,6 +31,7 @@ class GangTrial:
         hold: Callable[[QueuedPod, str, ExtenderResult], None],
         release: Callable[[QueuedPod], object],
         external: Mapping[str, ExtenderResult] = {},
+        preempts: bool = True,
     ) -> None:
         self.nodes: dict[QueuedPod, str] = {}
         # The pods that would have to go, by the pod that they make room for.
@@ -34,72 +42,173 @@ class GangTrial:
         # Whether room is already being made for a pod that was left over.
         self.awaits_victims = False
         self._group, self._cache, self._frameworks = group, cache, frameworks
-        self._hold, self._release, self._external = hold, release, external
+        self._hold, self._release, self._external, self._preempts = hold, release, external, preempts
+        self._own = {*group.bound}
+        self._steps = self._run()
 
     @property
     def has_minimum(self) -> bool:
         return len(self.nodes) >= self._group.lacking
 
-    def run(self) -> None:
-        """Whatever it raises, `undo` takes back what it has done."""
-        # Those with a node held go first and straight there. To count each one's room against all the others
-        # would take quadratic time.
-        left = sorted(self._group.waiting, key=lambda entry: not entry.nomination)
-        for entry in left:
-            self._cache.drop_nomination(entry.uid)
-        # Again after any progress, since a pod may need another of the gang beside it.
-        while len(rest := self._round(left, preempting=False)) < len(left):
-            left = rest
-        self._round(left, preempting=True)
+    def advance(self, seconds: float) -> bool:
+        """Go on for about this long. Returns whether it is over. Whatever it raises, `undo` takes it back."""
+        cache, nominations = self._cache, self._cache.nodes.nominations
+        # To count each one's nomination against all the others would take quadratic time.
+        held = {entry: node for entry in self._group.waiting if (node := nominations.node_of(entry.uid))}
+        with cache.quiet():
+            for entry in held:
+                cache.drop_nomination(entry.uid)
+            try:
+                return within(self._steps, seconds, cache.nodes.timer) is not None
+            finally:
+                for entry, node in held.items():
+                    if entry not in self.nodes:
+                        cache.nominate(entry.uid, entry.info, node)
 
-    def undo(self) -> None:
+    def in_slices(self) -> Steps[None]:
+        while not self.advance(SLICE_SECONDS):
+            yield
+
+    def undo(self, is_waiting: Callable[[QueuedPod], bool] = bool) -> Steps[None]:
+        """Don't pause in it if there are victims. Only pods that `is_waiting` get nominations back."""
         for entry in reversed(self.nodes):
-            self._release(entry)
-        for entry in self._group.waiting:
-            if entry.nomination:
-                self._cache.nominate(entry.uid, entry.info, entry.nomination)
-        for victims in self.victims.values():
-            for uid, (node, info) in victims.items():
-                self._cache.place(uid, info, node)
+            with self._cache.quiet():
+                self._release(entry)
+                if entry.nomination and is_waiting(entry):
+                    self._cache.nominate(entry.uid, entry.info, entry.nomination)
+            yield
+        with self._cache.quiet():
+            for victims in self.victims.values():
+                for uid, (node, info) in victims.items():
+                    self._cache.place(uid, info, node)
 
-    def _round(self, entries: Sequence[QueuedPod], preempting: bool) -> list[QueuedPod]:
-        """Returns those that got no node."""
-        left, hopeless = [], set[Shape]()
-        if not preempting:
-            self.obstacle = ""
+    def _run(self) -> Steps[None]:
+        # Those with a node held go first and straight there.
+        entries = sorted(self._group.waiting, key=lambda entry: not entry.nomination)
+        # A pod may need another of the gang beside it, so it is due in the next round once such a one comes.
+        due, stuck = [(0, place) for place in range(len(entries))], _Stuck()
+        # The failures since the last placement.
+        failed: dict[Shape, NoFit] = {}
+        while due and not self.has_minimum:
+            turn, place = heapq.heappop(due)
+            entry = entries[place]
+            shape = entry.info.shape
+            choice = (not entry.nomination and failed.get(shape)) or self._choose(entry)
+            if isinstance(choice, NoFit):
+                failed[shape] = choice
+                if ClusterEvent.POD_ARRIVED in choice.wakes_on:
+                    stuck.add(place, _awaited(self._framework_of(entry), shape))
+            else:
+                failed.clear()
+                self._place(entry, choice)
+                for other in stuck.helped_by(shape):
+                    heapq.heappush(due, (turn + (other < place), other))
+            yield
+        yield from self._last_round([entry for entry in entries if entry not in self.nodes])
+
+    def _last_round(self, entries: list[QueuedPod]) -> Steps[None]:
+        hopeless = set[Shape]()
         for entry in entries:
-            is_due = not self.has_minimum and (entry.nomination or entry.info.shape not in hopeless)
-            if not (is_due and self._place(entry, preempting)):
-                left.append(entry)
+            if self.has_minimum or (not entry.nomination and entry.info.shape in hopeless):
+                continue
+            if isinstance(choice := self._choose(entry), NoFit):
+                self.obstacle = self.obstacle or choice.message
+                choice = yield from self._preempt(entry)
+            if choice:
+                self._place(entry, choice)
+            else:
                 hopeless.add(entry.info.shape)
-        return left
+            yield
 
-    def _place(self, entry: QueuedPod, preempting: bool) -> bool:
-        framework = self._frameworks[entry.info.shape.spec.scheduler_name]
-        external = self._external.get(entry.uid, NO_EXTENDERS)
+    def _framework_of(self, entry: QueuedPod) -> Framework:
+        return self._frameworks[entry.info.shape.spec.scheduler_name]
+
+    def _choose(self, entry: QueuedPod) -> str | NoFit:
+        framework, external = self._framework_of(entry), self._external.get(entry.uid, NO_EXTENDERS)
         shape, row = entry.info.shape, framework.nodes.row_of(entry.nomination)
-        is_held = row is not None and framework.fits(shape, entry.uid, row, external)
-        choice = entry.nomination if is_held else framework.choose(shape, entry.uid, external)
+        if row is not None and framework.fits(shape, entry.uid, row, external):
+            return entry.nomination
+        choice = framework.choose(shape, entry.uid, external)
         if isinstance(choice, NoFit):
-            self.obstacle = self.obstacle or choice.message
             self.wakes_on |= choice.wakes_on
-            if not preempting or not (choice := self._preempt(entry, framework, external)):
-                return False
-        self.nodes[entry] = choice
-        self._hold(entry, choice, external)
-        return True
+        return choice
 
-    def _preempt(self, entry: QueuedPod, framework: Framework, external: ExtenderResult) -> str:
+    def _place(self, entry: QueuedPod, node: str) -> None:
+        self.nodes[entry] = node
+        self._own.add(entry.uid)
+        self._hold(entry, node, self._external.get(entry.uid, NO_EXTENDERS))
+
+    def _preempt(self, entry: QueuedPod) -> Steps[str]:
+        framework = self._framework_of(entry)
         row = framework.nodes.row_of(entry.nomination)
         if row is not None and any(pod.shape.terminating for pod in framework.nodes.infos[row].pods.values()):
             self.awaits_victims = True
-        if self.awaits_victims or len(self.victims) == _MAX_PREEMPTORS:
+        if self.awaits_victims or not self._preempts:
             return ""
-        remedy = post_filter.find(framework, entry.info, external)
+        remedy = yield from post_filter.search(
+            framework, entry.info, self._external.get(entry.uid, NO_EXTENDERS)
+        )
         uids = [victim.metadata.uid for victim in remedy.victims]
-        if not remedy.node or {*uids} & {*self._group.bound, *(each.uid for each in self.nodes)}:
+        if not remedy.node or not self._own.isdisjoint(uids):
             return ""
         self.victims[entry] = {uid: placed for uid in uids if (placed := self._cache.placed(uid))}
         for uid in uids:
             self._cache.release(uid)
         return remedy.node
+
+
+class _Stuck:
+    """The pods that fitted nowhere, by their places in the trial, and by the pods whose coming might help."""
+
+    def __init__(self) -> None:
+        self._places: dict[PodSelector, list[int]] = {}
+        self._by_tag: TagIndex[PodSelector] = TagIndex()
+
+    def add(self, place: int, awaited: PodSelector) -> None:
+        if awaited not in self._places:
+            self._by_tag.add(awaited, self._by_tag.rarest(awaited))
+        self._places.setdefault(awaited, []).append(place)
+
+    def helped_by(self, pod: Shape) -> Iterator[int]:
+        """Takes them out."""
+        tags = tags_of(pod.namespace, pod.labels) if self._places else ()
+        for selector in [each for each in self._by_tag.under(tags) if each.picks(pod)]:
+            self._by_tag.remove(selector)
+            yield from self._places.pop(selector)
+
+
+def _awaited(framework: Framework, pod: Shape) -> PodSelector:
+    needs = [
+        need for plugin, need in framework.plan(pod).filters if ClusterEvent.POD_ARRIVED in plugin.wakes_on
+    ]
+    match needs:
+        case [Rules(required=required)]:
+            return required.pods if required else NO_PODS
+    return _ANY_POD
+
+
+def rehearse(
+    group: PodGroupState,
+    cache: Cache,
+    frameworks: Mapping[str, Framework],
+    shapes: Shapes,
+    external: Mapping[str, ExtenderResult] = {},
+) -> Steps[GangTrial]:
+    """The whole trial, on a copy of the cache, so that it holds no room. Raises PluginError."""
+    copy = yield from cache.copy()
+    for entry in group.waiting:
+        copy.drop_nomination(entry.uid)
+    own = {name: Framework(copy.nodes, each.profile, seed=0) for name, each in frameworks.items()}
+
+    def hold(entry: QueuedPod, node: str, _: ExtenderResult) -> None:
+        profile = own[entry.info.shape.spec.scheduler_name].profile
+        added = calls.annotate(profile.annotate, entry.info.shape, node, copy.nodes)
+        copy.place(entry.uid, shapes.annotated(entry.info, added), node)
+        # Users' reserve plugins may act on the world.
+        for plugin in profile.reserve:
+            if isinstance(plugin, VolumeReserve):
+                calls.reserve(plugin, entry.info, node, copy.nodes)
+
+    trial = GangTrial(group, copy, own, hold, lambda _: None, external)
+    yield from trial.in_slices()
+    return trial

@@ -1,5 +1,7 @@
 """A pod in the queue, and a heap of such pods."""
 
+from __future__ import annotations
+
 import heapq
 import itertools
 from collections.abc import Iterator
@@ -8,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from berth.machinery.objects import name_of
 from berth_scheduler.framework import PodInfo
+from berth_scheduler.framework.steps import Steps
 
 Key = TypeVar("Key")
 Rank = tuple[float, ...]
@@ -56,8 +59,15 @@ class QueuedPod(TimedPod):
     failure: Failure | None = None
     # The nomination that this scheduler decided. It overrides the stored one, as the watch may lag.
     nominated: str | None = None
-    # How often it has let retries go first since it last failed. See `overtaking`.
-    deferrals: int = 0
+    # The `Line` that it is in, unless it stands there for its equivalence class.
+    line: Any = None
+    # The rest of its attempt, between two slices.
+    work: Steps[Any] | None = None
+    # How many seconds its latest step took, and all the slices of its `work` so far.
+    cost: float = 0
+    spent: float = 0
+    # How often it has been set aside for being slow.
+    pauses: int = 0
 
     @property
     def order(self) -> tuple[Rank, int]:

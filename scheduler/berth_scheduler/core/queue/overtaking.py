@@ -3,19 +3,20 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
 from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import MANY_FAILURES, Queue
-from berth_scheduler.core.queue.unschedulable import EquivalenceClass
+from berth_scheduler.core.queue.unschedulable import least_free
 from berth_scheduler.framework import Filter, Mask, NodeTable, Rows, Shape
-from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.steps import SLICE_SECONDS
 
-# A limit, because the overtaken pods may fail anyway and be woken again, for ever.
-_MAX_DEFERRALS = 3
+# For this long, a namespace's pods give way to any rival. After it, only to one that is short of room.
+PATIENCE_SECONDS = 0.25
 
 
 class _Unchanged(Filter[int]):
@@ -33,77 +34,160 @@ class _Unchanged(Filter[int]):
 _UNCHANGED = _Unchanged()
 
 
+class _Rival(NamedTuple):
+    """The first pod of a woken class or of a line, which would have gone earlier but for the turns."""
+
+    first: QueuedPod
+    # How many pods it stands for.
+    pods: int
+
+
 class Overtaking:
     def __init__(self, queue: Queue, nodes: NodeTable, frameworks: Mapping[str, Framework]) -> None:
         self._queue, self._nodes, self._frameworks = queue, nodes, frameworks
+        # By namespace: since when its pods have had to give way.
+        self.since: dict[str, float] = {}
+
+    def may_have_rivals(self, entry: QueuedPod, external: ExtenderResult) -> bool:
+        queue = self._queue
+        return bool(queue.requests.awake or queue.turns.may_outrank(entry) or external is not NO_EXTENDERS)
 
     def settle(
-        self, entry: QueuedPod, framework: Framework, node: str, external: ExtenderResult
+        self, entry: QueuedPod, framework: Framework, node: str, external: ExtenderResult, now: float
     ) -> str | None:
         """The node that a pod may take, having chosen this one. With None, it is back in the queue."""
         row = self._nodes.row_of(node)
-        if row is None or node == entry.nomination or entry.deferrals >= _MAX_DEFERRALS:
+        if row is None or node == entry.nomination:
             return node
-        # A rival may add to the free room by preempting.
-        priority, pods = entry.info.shape.spec.priority, self._nodes.infos[row].pods
-        lower = {uid: pod.shape for uid, pod in pods.items() if pod.shape.spec.priority < priority}
-        room = {
-            name: float(self._nodes.resource(name).free[row])
-            + sum(pod.requests.get(name, 0) for pod in lower.values())
-            for name in self._queue.requests.resources
-        }
-        rivals = self._rivals(entry, room)
-        if len(rivals) > MANY_FAILURES:
-            rivals = self._rivals(entry, room, failed_before=self._nodes.lasting_changes.stamp(row))
-        if len(rivals) > MANY_FAILURES:
-            # Too many to ask, so the pod goes where all of them have already failed, or else after them.
+        woken = self._woken(entry, row)
+        if len(woken) > MANY_FAILURES:
+            # Too many to ask, so the pod goes where all of them have already failed, if it can.
             kept = (_UNCHANGED, self._queue.requests.oldest_failure())
             other = framework.choose(
-                entry.info.shape,
-                entry.uid,
-                external._replace(filters=[*external.filters, kept]),
+                entry.info.shape, entry.uid, external._replace(filters=[*external.filters, kept])
             )
             if isinstance(other, str):
-                return other
-        elif rivals:
-            fitting = {group for group in rivals if self._fits(group.head, row)}
-            with self._nodes.trial(row, without=lower) if lower else contextlib.nullcontext():
-                rivals = [
-                    each for each in rivals if each in fitting or (lower and self._fits(each.head, row))
-                ]
-        return None if self._give_way(entry, rivals) else node
+                node, row, woken = other, self._nodes.row_of(other), []
+        return None if self._gives_way(entry, woken, row, external, now) else node
 
-    def holds_back_gang(self, entry: QueuedPod) -> bool:
+    def holds_back_gang(self, entry: QueuedPod, external: ExtenderResult, now: float) -> bool:
         """Whether a pod is back in the queue, because its gang may take room on any node."""
-        if entry.nomination or entry.deferrals:
+        return not entry.nomination and self._gives_way(entry, self._woken(entry, None), None, external, now)
+
+    def _woken(self, entry: QueuedPod, row: int | None) -> list[_Rival]:
+        """The overtaken classes that the row, or any, has enough room for. It stops once they are many."""
+        nodes, table, order = self._nodes, self._queue.requests, entry.order
+        if not table.awake:
+            return []
+        if row is None:
+            room = {
+                name: np.max(nodes.resource(name).free[nodes.present], initial=0) for name in table.resources
+            }
+        else:
+            # A rival may add to the free room by preempting.
+            lower = self._lower(entry, row).values()
+            room = {
+                name: float(nodes.resource(name).free[row]) + sum(pod.requests.get(name, 0) for pod in lower)
+                for name in table.resources
+            }
+
+        def find(failed_before: float) -> list[_Rival]:
+            rivals = (_Rival(each.head, len(each.members)) for each in table.within(room, failed_before))
+            return [
+                *itertools.islice((each for each in rivals if each.first.order < order), MANY_FAILURES + 1)
+            ]
+
+        found = find(math.inf)
+        if row is not None and (len(found) > MANY_FAILURES or any(map(_is_slow, found))):
+            return find(nodes.lasting_changes.stamp(row))
+        return found
+
+    def _gives_way(
+        self, entry: QueuedPod, woken: list[_Rival], row: int | None, external: ExtenderResult, now: float
+    ) -> bool:
+        """If so, a rival takes the next step, and the pod is ready again."""
+        # Among equals, a pod that has never been tried has no claim: the turns decide.
+        passed = [
+            _Rival(first, len(line))
+            for first, line in self._queue.overtaken_by(entry, is_parked=external is not NO_EXTENDERS)
+            if first.rank < entry.rank or first.failure
+        ]
+        namespace = entry.info.shape.namespace
+        if not passed and not woken:
+            self.since.pop(namespace, None)
             return False
-        nodes, resources = self._nodes, self._queue.requests.resources
-        room = {
-            name: float(np.max(nodes.resource(name).free[nodes.present], initial=0)) for name in resources
-        }
-        return self._give_way(entry, self._rivals(entry, room))
+        if now - self.since.get(namespace, now) >= PATIENCE_SECONDS:
+            rival = self._short_of_room(entry, passed + woken, row)
+        elif row is None or len(woken) > MANY_FAILURES:
+            rival = min((each.first for each in passed + woken), key=lambda first: first.order)
+        else:
+            rival = self._fitting(entry, passed + woken, row)
+        if rival:
+            self.since.setdefault(namespace, now)
+            self._queue.promote(rival)
+            self._queue.retry(entry)
+        return rival is not None
 
-    def _rivals(
-        self, entry: QueuedPod, room: Mapping[str, float], failed_before: float = math.inf
-    ) -> list[EquivalenceClass]:
-        """The overtaken classes that this room is enough for. The list stops once they are many."""
-        order, groups = entry.order, self._queue.requests.within(room, failed_before)
-        return [*itertools.islice((each for each in groups if each.head.order < order), MANY_FAILURES + 1)]
+    def _fitting(self, entry: QueuedPod, rivals: list[_Rival], row: int) -> QueuedPod | None:
+        """The most important that fits the row, if need be by preempting, or that there is no time to ask."""
+        nodes, lower = self._nodes, self._lower(entry, row)
 
-    def _fits(self, rival: QueuedPod, row: int) -> bool:
-        shape = rival.info.shape
+        def fits(first: QueuedPod, framework: Framework) -> bool:
+            return framework.fits(first.info.shape, first.uid, row)
+
+        rivals = sorted(rivals, key=lambda each: each.first.order)
+        until = nodes.timer.clock() + SLICE_SECONDS
+        for without in ({}, lower) if lower else ({},):
+            with nodes.trial(row, without=without) if without else contextlib.nullcontext():
+                for each in rivals:
+                    if _is_slow(each) or nodes.timer.clock() > until or self._ask(each.first, fits):
+                        return each.first
+        return None
+
+    def _short_of_room(self, entry: QueuedPod, rivals: list[_Rival], row: int | None) -> QueuedPod | None:
+        """One that fits the row, and whose pods the other nodes have too little room for."""
+        nodes = self._nodes
+
+        def lacks_room(first: QueuedPod, framework: Framework) -> bool:
+            shape = first.info.shape
+            if row is not None and not framework.fits(shape, first.uid, row):
+                return False
+            feasible = framework.totals(shape, first.uid) > -np.inf
+            slots = np.where(feasible, pods[first], 0)
+            for name, amount in least_free(framework.plan(shape), nodes).items():
+                slots = np.minimum(slots, nodes.resource(name).free // amount)
+            # A gang may take any of the room.
+            return bool(
+                feasible.any() and (slots.max() if row is None else slots[row]) + pods[first] > slots.sum()
+            )
+
+        pods = dict(rivals)
+        until = nodes.timer.clock() + SLICE_SECONDS
+        for each in rivals:
+            if nodes.timer.clock() > until:
+                break
+            if not _is_slow(each) and not each.first.work and self._ask(each.first, lacks_room):
+                return each.first
+        return None
+
+    def _ask(self, rival: QueuedPod, question: Callable[[QueuedPod, Framework], bool]) -> bool:
+        """The time that it takes is the rival's."""
+        timer = self._nodes.timer
+        spent, timer.started = timer.elapsed(), timer.clock()
         try:
-            return self._frameworks[shape.spec.scheduler_name].fits(shape, rival.uid, row)
-        except (PluginError, SystemExit):
+            return question(rival, self._frameworks[rival.info.shape.spec.scheduler_name])
+        except (Exception, SystemExit):
             # That is the rival's fault, and is reported when its turn comes.
             return False
+        finally:
+            rival.cost = timer.elapsed()
+            self._queue.charge(rival.cost, rival)
+            timer.started = timer.clock() - spent
 
-    def _give_way(self, entry: QueuedPod, rivals: list[EquivalenceClass]) -> bool:
-        if len(rivals) > MANY_FAILURES:
-            entry.deferrals = _MAX_DEFERRALS
-            self._queue.defer(entry)
-        elif rivals:
-            entry.deferrals += 1
-            self._queue.promote(rivals)
-            self._queue.retry(entry)
-        return bool(rivals)
+    def _lower(self, entry: QueuedPod, row: int) -> dict[str, Shape]:
+        priority, pods = entry.info.shape.spec.priority, self._nodes.infos[row].pods
+        return {uid: pod.shape for uid, pod in pods.items() if pod.shape.spec.priority < priority}
+
+
+def _is_slow(rival: _Rival) -> bool:
+    return rival.first.cost > SLICE_SECONDS

@@ -1,26 +1,32 @@
 """The pods that have no node yet. Times are seconds on any steady clock that the caller keeps."""
 
+import heapq
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from typing import Any
 
 from berth_scheduler.core.queue.entries import Heap, QueuedPod, Rank
+from berth_scheduler.core.queue.turns import TURN_SECONDS, Line, Turns
 from berth_scheduler.core.queue.unschedulable import EquivalenceClass, Needs, RequestTable
 from berth_scheduler.framework import ClusterEvent, PodInfo
+from berth_scheduler.framework.steps import Steps
 
 # After an error: doubling from the first to the longest.
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0
-# After this many failed attempts in a row, new pods may overtake retries. Below it, rank decides.
-MANY_FAILURES = 100
-# How many new pods may then overtake for each retry.
-_NEW_PER_RETRY = 8
-# Each failed retry delays the next round by about what it cost, so that retries can't take all the CPU.
-_REST_PER_FAILURE = 0.0005
-_REST_FORGIVEN = MANY_FAILURES * _REST_PER_FAILURE
+# What a failed attempt costs, about. It counts so even on a clock that stands still.
+_FAILURE_SECONDS = 0.0005
+# The failures that make a turn.
+MANY_FAILURES = round(TURN_SECONDS / _FAILURE_SECONDS)
+# Each failure delays its namespace's next round by what it cost, so that retries can't take all the CPU.
 LONGEST_REST = 1.0
+# A class whose attempt was slow, and failed, backs off for at most this many times as long.
+_PAUSE_PER_SECOND = 10
+# A gang's trial goes behind the work that is under way, so a namespace has few at once.
+_YOUNGEST = 1 << 128
 
 
 def backoff(errors: int) -> float:
@@ -34,58 +40,86 @@ def _shared(rank: Rank) -> Rank:
     return rank
 
 
+class _Namespace:
+    """One namespace's lines, each of which takes turns of its own."""
+
+    def __init__(self, turns: Turns) -> None:
+        self.ready = Line(turns)
+        # The first pod of each class in this round of retries.
+        self.round = Line(turns)
+        # The attempts that take more than one slice.
+        self.slow = Line(turns)
+        # For the extenders: by profile, and by whether the pod has been refused before.
+        self.parked: dict[tuple[str, bool], Line] = {}
+        self.next_round: dict[EquivalenceClass, None] = {}
+        # Since its round was last empty.
+        self.failures = 0
+        self.rested_at = -math.inf
+        self.has_timer = False
+
+    def round_due(self) -> float:
+        if not self.next_round or (self.failures >= MANY_FAILURES and self.round):
+            return math.inf
+        return self.rested_at - TURN_SECONDS
+
+
 class Queue:
-    """Hands out pods by rank, then by age.
+    """Hands out pods by rank, then by age, but for the `Turns` that namespaces take.
 
-    An entry is ready, backing off after an error, waiting in an equivalence class, parked for extenders, or
-    out. One that is out stays known until it is removed or put back.
+    An entry is ready, backing off after an error, waiting in an equivalence class, parked for extenders,
+    between two slices, or out. One that is out stays known until it is removed or put back.
 
-    A class sleeps until an event wakes it. It then joins a round of retries, and hands out its pods one at a
-    time until one fails. When there are many failures, new pods may overtake the round, and a class that is
-    woken again waits for the next. So no stream of events keeps any pod from its turn.
+    A class sleeps until an event wakes it. It then joins its namespace's round of retries, and hands out its
+    pods one at a time until one fails. When there are many failures, a class that is woken again waits for
+    the next round. So no stream of events keeps any pod from its turn.
     """
 
     def __init__(self) -> None:
         self.entries: dict[str, QueuedPod] = {}
         self.requests = RequestTable()
+        self.turns = Turns()
+        # As of the latest `pop`, for the attempts that take several.
+        self.now = 0.0
         self._arrivals = itertools.count()
-        self._ready: Heap[Rank] = Heap()
-        # By profile, and by whether the pod has been refused before.
-        self._parked: defaultdict[tuple[str, bool], Heap[Rank]] = defaultdict(Heap)
-        self._unparked = itertools.count()
+        self._namespaces: dict[str, _Namespace] = {}
+        # The line that pays for the step of the pod last popped.
+        self._paying = self.turns.urgent
+        # By profile. Its extenders are asked about one pod at a time, so their time is shared too.
+        self._extender_turns: defaultdict[str, Turns] = defaultdict(Turns)
+        self._asking: dict[str, tuple[Line, float]] = {}
         self._backing_off: Heap[float] = Heap()
-        self._classes: dict[Hashable, EquivalenceClass] = {}
+        self._classes: dict[tuple[str, Hashable], EquivalenceClass] = {}
         self._class_of: dict[str, EquivalenceClass] = {}
         # Grouped by what they wait for, so that an event costs nothing for those that it can't help.
         self._asleep: dict[ClusterEvent, dict[EquivalenceClass, None]] = {}
-        self._next_round: dict[EquivalenceClass, None] = {}
-        # The first pod of each class in this round.
-        self._round: Heap[Rank] = Heap()
-        self._failures = self._overtakers = 0
-        self._rested_at = -math.inf
+        # When a namespace's round may start, or a woken class that is set aside may join one.
+        self._timers: list[tuple[float, int, _Namespace | EquivalenceClass]] = []
 
     def add(self, uid: str, info: PodInfo, now: float = 0) -> QueuedPod:
         """A new entry, which is in no line yet."""
         age = (info.pod.metadata.creation_timestamp.seconds << 48) + next(self._arrivals)
         entry = self.entries[uid] = QueuedPod(uid, info, age, queued_at=now)
+        if (name := info.shape.namespace) not in self._namespaces:
+            if len(self._namespaces) > 2 * len(self.entries) + 64:
+                self._sweep()
+            self._namespaces[name] = _Namespace(self.turns)
         return entry
 
     def remove(self, uid: str) -> bool:
         """Returns whether the pod was known."""
-        if not self.entries.pop(uid, None):
+        if not (entry := self.entries.pop(uid, None)):
             return False
-        self.take_out(uid)
+        self.take_out(entry)
         return True
 
     def depths(self) -> dict[str, int]:
         """How many entries are in each of kube-scheduler's queues. Those that are out are in none."""
-        waiting = self._class_of
+        waiting, entries = self._class_of, self.entries.values()
         return {
-            "active": sum(each.uid not in waiting for each in self._ready)
-            + sum(map(len, self._parked.values())),
+            "active": sum(each.line is not None and each.uid not in waiting for each in entries),
             "backoff": sum(each.uid not in waiting for each in self._backing_off),
             "unschedulable": len(waiting),
-            "gated": sum(entry.held for entry in self.entries.values()),
+            "gated": sum(entry.held for entry in entries),
         }
 
     def rerank(self, entry: QueuedPod, rank: Rank) -> None:
@@ -100,101 +134,123 @@ class Queue:
             self._enter_line(group, line)
             return
         entry.rank = rank
-        for line in (self._ready, *self._parked.values()):
-            if line.discard(entry.uid):
-                line.push(rank, entry)
+        if (line := entry.line) is not None:
+            line.discard(entry.uid)
+            line.add(entry)
 
     def pop(self, now: float) -> QueuedPod | None:
-        """The next pod to try, if any is due."""
+        """The next pod to try, if any is due. `charge` for the step."""
+        self.now = now
         while (due := self._backing_off.lowest()) is not None and due <= now:
             if served := self._backing_off.pop():
-                self.defer(served)
-        if not self._ready and not self._round:
-            self._failures = 0
-        if self._next_round and self._round_due() <= now:
-            for group in self._next_round:
-                self._enter_line(group, self._round)
-            self._next_round = {}
-        if not self._round:
-            if (entry := self._ready.pop()) and entry.uid in self._class_of:
-                self.take_out(entry.uid)
-            return entry
-        new, retry = self._ready.first(), self._round.first()
-        if new and retry and retry.order < new.order:
-            may_overtake = self._failures >= MANY_FAILURES and self._overtakers < _NEW_PER_RETRY
-            self._overtakers = self._overtakers + 1 if may_overtake else 0
-            new = new if may_overtake else None
-        if entry := new or retry:
-            self.take_out(entry.uid)
+                self._join_next_round(self._isolate(served))
+        while self._timers and self._next_timer() <= now:
+            self._fire(heapq.heappop(self._timers)[2])
+        entry = self.turns.first()
+        if entry is None:
+            return None
+        if group := self._class_of.get(entry.uid):
+            line = group.line
+            self.take_out(entry)
+        else:
+            line, entry.line = entry.line, None
+            assert line is not None
+            line.pop()
+        self._paying = self._line_of(entry) if line is None or line is self.turns.urgent else line
         return entry
+
+    def charge(self, seconds: float, entry: QueuedPod | None = None) -> None:
+        """Count time that was spent on a pod: by default, on the one last popped."""
+        self.turns.charge(self._line_of(entry) if entry else self._paying, seconds)
 
     def next_due(self) -> float:
         """When `pop` next has a pod, if nothing else happens: -inf for now, inf for never."""
-        if self._ready or self._round:
+        if self.turns.first():
             return -math.inf
         served = self._backing_off.lowest()
-        return min(
-            self._round_due() if self._next_round else math.inf, math.inf if served is None else served
-        )
-
-    @property
-    def has_retries(self) -> bool:
-        """Whether any woken pod has yet to be tried."""
-        return bool(self._next_round or self._round)
+        return min(self._next_timer(), math.inf if served is None else served)
 
     def retry(self, entry: QueuedPod) -> None:
         """Make an entry ready, wherever it is."""
-        self.take_out(entry.uid)
-        self._ready.push(entry.rank, entry)
+        self.take_out(entry)
+        _put(entry, self._namespaces[entry.info.shape.namespace].ready)
 
-    def defer(self, entry: QueuedPod) -> None:
-        """Have an entry, wherever it is, tried in the next round of retries."""
-        self._next_round[self._isolate(entry)] = None
+    def overtaken_by(self, entry: QueuedPod, is_parked: bool) -> Iterator[tuple[QueuedPod, Line]]:
+        """The first pod of each line that this pod has passed, with that line."""
+        yield from self.turns.ahead_of(entry)
+        if is_parked:
+            yield from self._extender_turns[entry.info.shape.spec.scheduler_name].ahead_of(entry)
 
-    def promote(self, groups: Iterable[EquivalenceClass]) -> None:
-        """Let no pod overtake these woken classes."""
-        for group in groups:
-            self._detach(group)
-            self._enter_line(group, self._ready)
+    def promote(self, entry: QueuedPod) -> None:
+        """Have a pod that is due, or woken, take its next step before all turns."""
+        turns = entry.line.turns if entry.line is not None else self.turns
+        work, entry.work = entry.work, None
+        self.take_out(entry)
+        entry.work = work
+        _put(entry, turns.urgent)
 
     def promote_lone(self, uids: Iterable[str]) -> None:
         """For pods whose nominated node has more room, so will likely fit. A gang's trial costs too much."""
-        groups = filter(None, map(self._class_of.get, uids))
-        self.promote([each for each in groups if each.wakes_on is None and len(each.members) == 1])
+        for group in filter(None, map(self._class_of.get, uids)):
+            if group.wakes_on is None and len(group.members) == 1:
+                self._detach(group)
+                self._enter_line(group, self._namespaces[group.namespace].ready)
+
+    def suspend(self, entry: QueuedPod, work: Steps[Any]) -> None:
+        """Put back a popped entry whose attempt has more slices to go. `pop` hands it out with its `work`."""
+        slow = self._namespace_of(entry).slow
+        # Each holds memory, so a pod that must wait behind another will start again.
+        entry.work = work if self._paying is slow or not slow else None
+        _put(entry, slow)
+
+    def stand_in(self, entry: QueuedPod, work: Steps[Any]) -> QueuedPod:
+        """A new entry that has this pod's rank, and takes turns for work that must outlast the pod."""
+        serial = next(self._arrivals)
+        made = QueuedPod(f"stand-in-{serial}", entry.info, _YOUNGEST + serial, entry.rank, work=work)
+        _put(made, self._namespace_of(entry).slow)
+        return made
 
     def back_off(self, entry: QueuedPod, now: float) -> None:
         """Have an entry, wherever it is, tried after a pause that grows with each error."""
-        self.take_out(entry.uid)
+        self.take_out(entry)
         self._backing_off.push(now + backoff(entry.errors), entry)
         entry.errors += 1
-        self._failures += 1
+        self._count_failures(self._namespace_of(entry), 1)
 
     def park(self, entry: QueuedPod) -> None:
-        """Put a popped entry in its profile's line for the extenders."""
-        self._parked[entry.info.shape.spec.scheduler_name, entry.errors > 0].push(entry.rank, entry)
+        """Put a popped entry in line for its profile's extenders."""
+        profile, parked = entry.info.shape.spec.scheduler_name, self._namespace_of(entry).parked
+        if (key := (profile, entry.errors > 0)) not in parked:
+            parked[key] = Line(self._extender_turns[profile])
+        _put(entry, parked[key])
 
-    def unpark(self, scheduler_name: str) -> QueuedPod | None:
-        """By rank; but if many have been refused before, they and the others take turns."""
-        new, refused = self._parked[scheduler_name, False], self._parked[scheduler_name, True]
-        first, again = new.first(), refused.first()
-        if not first or not again:
-            return (new or refused).pop()
-        is_turn = len(refused) >= MANY_FAILURES and next(self._unparked) % 2
-        return (new if is_turn or first.order < again.order else refused).pop()
+    def unpark(self, scheduler_name: str, now: float = 0) -> QueuedPod | None:
+        """The next pod to ask the extenders about, now that they are free."""
+        turns = self._extender_turns[scheduler_name]
+        if asked := self._asking.pop(scheduler_name, None):
+            turns.charge(asked[0], max(now - asked[1], 0))
+        if (entry := turns.first()) and (line := entry.line) is not None:
+            self._asking[scheduler_name] = line, now
+            if entry.errors and len(line) >= MANY_FAILURES:
+                turns.charge(line, TURN_SECONDS)
+            self.take_out(entry)
+        return entry
 
     def wait(
         self, entries: Sequence[QueuedPod], wakes_on: ClusterEvent, now: float, needs: Needs, clock: int = 0
     ) -> EquivalenceClass:
-        """Put back entries that are out or backing off, to be tried after one of these events.
+        """Put back entries of one namespace that are out or backing off, until one of these events.
 
         The rest of their class would fail as they did, so it goes to sleep with them. `clock` is that of the
         table's `lasting_changes`.
         """
-        group = self._classes.get(needs.key) or EquivalenceClass(needs.key)
+        name = entries[0].info.shape.namespace
+        namespace = self._namespaces[name]
+        group = self._classes.get((name, needs.key)) or EquivalenceClass(name, needs.key)
         if group.wakes_on is None:
-            self._failures += len(entries)
-            rest = len(entries) * _REST_PER_FAILURE
-            self._rested_at = min(max(self._rested_at, now) + rest, now + LONGEST_REST)
+            self._count_failures(namespace, len(entries))
+            rest = len(entries) * _FAILURE_SECONDS
+            namespace.rested_at = min(max(namespace.rested_at, now) + rest, now + LONGEST_REST)
             outdated = group.outdated()
         else:
             outdated, wakes_on = [], wakes_on | group.wakes_on
@@ -202,31 +258,40 @@ class Queue:
         group.wakes_on = wakes_on
         self._asleep.setdefault(wakes_on, {})[group] = None
         for entry in entries:
-            entry.deferrals = 0
             self._class_of[entry.uid] = group
             group.add(entry, needs.readings)
         if needs.key is not None:
-            self._classes[needs.key] = group
+            self._classes[name, needs.key] = group
         if needs.requests is not None:
             self.requests.note_failure(group, needs.requests, clock)
         for entry in outdated:
             alone = self._isolate(entry)
-            self._enter_line(alone, self._round)
+            self._enter_line(alone, namespace.round)
             self.requests.note_failure(alone, needs.requests or {}, clock)
             self.requests.wake([alone])
         return group
+
+    def set_aside(self, entry: QueuedPod, seconds: float, is_stale: bool) -> None:
+        """For a pod whose attempt took this long, and that now waits: however soon it is woken, it pauses.
+
+        `is_stale` says that the cluster changed during the attempt, so it may have missed its event.
+        """
+        if (group := self._class_of.get(entry.uid)) and group.wakes_on is not None:
+            group.paused_until = self.now + min(seconds * _PAUSE_PER_SECOND, backoff(entry.pauses))
+            entry.pauses += 1
+            if is_stale:
+                self._detach(group)
+                self._wake([group])
 
     def wake(self, event: ClusterEvent) -> None:
         if not self._asleep:
             return
         for wakes_on in [wakes_on for wakes_on in self._asleep if event in wakes_on]:
-            groups = self._asleep.pop(wakes_on)
-            for group in groups:
-                group.wakes_on = None
-            self._next_round |= groups
-            self.requests.wake(groups)
+            self._wake(self._asleep.pop(wakes_on))
 
-    def take_out(self, uid: str) -> None:
+    def take_out(self, entry: QueuedPod) -> None:
+        """Take an entry from wherever it is. An attempt that was between two slices is dropped."""
+        uid = entry.uid
         if group := self._class_of.pop(uid, None):
             line = self._leave_line(group)
             group.discard(uid)
@@ -234,41 +299,111 @@ class Queue:
                 self._enter_line(group, line)
             else:
                 self._detach(group)
-                self._classes.pop(group.key, None)
+                self._classes.pop((group.namespace, group.key), None)
                 self.requests.discard(group)
-        self._ready.discard(uid)
+        if entry.line is not None:
+            entry.line.discard(uid)
+            entry.line = entry.work = None
         self._backing_off.discard(uid)
-        for line in self._parked.values():
-            line.discard(uid)
+
+    def _namespace_of(self, entry: QueuedPod) -> _Namespace:
+        # A stand-in may outlast all the pods of its namespace.
+        return self._namespaces.get(entry.info.shape.namespace) or _Namespace(self.turns)
+
+    def _line_of(self, entry: QueuedPod) -> Line:
+        namespace = self._namespace_of(entry)
+        return namespace.slow if entry.work else namespace.round if entry.failure else namespace.ready
+
+    def _sweep(self) -> None:
+        in_use = {entry.info.shape.namespace for entry in self.entries.values()}
+        self._namespaces = {name: each for name, each in self._namespaces.items() if name in in_use}
+        for turns in (self.turns, *self._extender_turns.values()):
+            turns.sweep()
+
+    def _count_failures(self, namespace: _Namespace, count: int) -> None:
+        namespace.failures += count
+        if self._paying is namespace.round:
+            self.turns.charge(namespace.round, _FAILURE_SECONDS)
+
+    def _wake(self, groups: Iterable[EquivalenceClass]) -> None:
+        due = []
+        for group in groups:
+            group.wakes_on = None
+            if group.paused_until > self.now:
+                heapq.heappush(self._timers, (group.paused_until, next(self._arrivals), group))
+            else:
+                due.append(group)
+                self._join_next_round(group)
+        self.requests.wake(due)
+
+    def _join_next_round(self, group: EquivalenceClass) -> None:
+        namespace = self._namespaces[group.namespace]
+        namespace.next_round[group] = None
+        if not namespace.has_timer:
+            self._set_timer(namespace)
+
+    def _set_timer(self, namespace: _Namespace) -> None:
+        due = namespace.round_due()
+        namespace.has_timer = due < math.inf
+        if namespace.has_timer:
+            heapq.heappush(self._timers, (due, next(self._arrivals), namespace))
+
+    def _next_timer(self) -> float:
+        """A timer may have been put off, or made needless, since it was set."""
+        while self._timers:
+            due, _, owner = self._timers[0]
+            if isinstance(owner, _Namespace):
+                if owner.round_due() <= due:
+                    return due
+                heapq.heappop(self._timers)
+                self._set_timer(owner)
+            elif owner.members and owner.wakes_on is None and owner.line is None:
+                return due
+            else:
+                heapq.heappop(self._timers)
+        return math.inf
+
+    def _fire(self, owner: _Namespace | EquivalenceClass) -> None:
+        if isinstance(owner, EquivalenceClass):
+            self._wake([owner])
+            return
+        if not owner.round:
+            owner.failures = 0
+        for group in owner.next_round:
+            self._enter_line(group, owner.round)
+        owner.next_round, owner.has_timer = {}, False
 
     def _isolate(self, entry: QueuedPod) -> EquivalenceClass:
-        self.take_out(entry.uid)
-        group = self._class_of[entry.uid] = EquivalenceClass(None)
+        self.take_out(entry)
+        group = self._class_of[entry.uid] = EquivalenceClass(entry.info.shape.namespace, None)
         group.add(entry, ())
         return group
 
-    def _round_due(self) -> float:
-        if self._round and self._failures >= MANY_FAILURES:
-            return math.inf
-        return self._rested_at - _REST_FORGIVEN
-
-    def _enter_line(self, group: EquivalenceClass, line: Heap[Rank] | None) -> None:
+    def _enter_line(self, group: EquivalenceClass, line: Line | None) -> None:
         group.line = line
         if line is not None:
-            line.push(group.head.rank, group.head)
+            line.add(group.head)
 
-    def _leave_line(self, group: EquivalenceClass) -> Heap[Rank] | None:
+    def _leave_line(self, group: EquivalenceClass) -> Line | None:
         line, group.line = group.line, None
         if line is not None:
             line.discard(group.head.uid)
+            namespace = self._namespaces[group.namespace]
+            if not line and not namespace.has_timer:
+                self._set_timer(namespace)
         return line
 
     def _detach(self, group: EquivalenceClass) -> None:
         """Take a class from wherever it waits."""
         self._leave_line(group)
-        self._next_round.pop(group, None)
+        self._namespaces[group.namespace].next_round.pop(group, None)
         if group.wakes_on is not None:
             del self._asleep[group.wakes_on][group]
             if not self._asleep[group.wakes_on]:
                 del self._asleep[group.wakes_on]
             group.wakes_on = None
+
+
+def _put(entry: QueuedPod, line: Line) -> None:
+    entry.line = line
+    line.add(entry)

@@ -1,6 +1,7 @@
 """Unschedulable pods: the events that each waits for, and the equivalence classes that would fail alike."""
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from berth_scheduler.core.algorithm.plans import Plan
 from berth_scheduler.core.algorithm.runtime import Framework, NoFit
 from berth_scheduler.core.queue.entries import Failure, Heap, QueuedPod, Rank
-from berth_scheduler.framework import Clock, ClusterEvent, functions
+from berth_scheduler.core.queue.turns import Line
+from berth_scheduler.framework import Clock, ClusterEvent, NodeTable, functions
 from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework.plugin import ResourceFilter
 
@@ -29,16 +32,18 @@ class Needs(NamedTuple):
 
 
 class EquivalenceClass:
-    """Waiting pods with equal needs, by rank."""
+    """One namespace's waiting pods with equal needs, by rank."""
 
-    def __init__(self, key: Hashable) -> None:
-        self.key = key
+    def __init__(self, namespace: str, key: Hashable) -> None:
+        self.namespace, self.key = namespace, key
+        # After a slow attempt: no event has it tried again before this time.
+        self.paused_until = -math.inf
         self.members: Heap[Rank] = Heap()
         # How the last of them to be tried failed.
         self.failure: Failure | None = None
         # For the queue: what the class sleeps until, or else the line that holds its first pod, if any.
         self.wakes_on: ClusterEvent | None = None
-        self.line: Heap[Rank] | None = None
+        self.line: Line | None = None
         self._readings: dict[str, tuple[Reading, ...]] = {}
         self._readers: dict[Reading, dict[str, QueuedPod]] = {}
 
@@ -71,6 +76,8 @@ class RequestTable:
     """The classes' requests as columns, so that one NumPy pass finds those that a node has room for."""
 
     def __init__(self) -> None:
+        # How many of the classes are woken.
+        self.awake = 0
         self._slots: dict[EquivalenceClass, int] = {}
         self._classes: dict[int, EquivalenceClass] = {}
         self._spare: list[int] = []
@@ -91,23 +98,22 @@ class RequestTable:
             self._classes[slot] = group
             for name, amount in requests.items():
                 self._requests[name][slot] = amount
-        self._is_awake[self._slots[group]], self._failed_at[self._slots[group]] = False, clock
+        self._put_to_sleep(self._slots[group])
+        self._failed_at[self._slots[group]] = clock
 
     def wake(self, groups: Iterable[EquivalenceClass]) -> None:
-        self._is_awake[[self._slots[group] for group in groups if group in self._slots]] = True
+        if slots := [self._slots[group] for group in groups if group in self._slots]:
+            self._is_awake[slots] = True
+            self.awake = int(np.count_nonzero(self._is_awake))
 
     def discard(self, group: EquivalenceClass) -> None:
         if (slot := self._slots.pop(group, None)) is None:
             return
         del self._classes[slot]
         self._spare.append(slot)
-        self._is_awake[slot] = False
-        for name, column in [*self._requests.items()]:
-            if column[slot]:
-                column[slot] = 0
-                if "/" in name and not column.any():
-                    # Users make up the names of extended resources, so there is no end to them.
-                    del self._requests[name]
+        self._put_to_sleep(slot)
+        for column in self._requests.values():
+            column[slot] = 0
 
     def within(self, room: Mapping[str, float], failed_before: float = np.inf) -> Iterable[EquivalenceClass]:
         """The woken classes that ask for no more than this. `room` has each of the `resources`."""
@@ -119,6 +125,10 @@ class RequestTable:
     def oldest_failure(self) -> int:
         """The earliest clock at which a class that is now awake failed."""
         return int(self._failed_at[self._is_awake].min())
+
+    def _put_to_sleep(self, slot: int) -> None:
+        self.awake -= bool(self._is_awake[slot])
+        self._is_awake[slot] = False
 
     def _grow(self) -> None:
         size = len(self._is_awake)
@@ -141,6 +151,17 @@ def events_for(entry: QueuedPod, framework: Framework, no_fit: NoFit) -> Cluster
     return events
 
 
+def least_free(plan: Plan, nodes: NodeTable) -> dict[str, int]:
+    """What a node must have free. Resources that no node has are left out, since users can make up names."""
+    return {
+        name: amount
+        for plugin, need in plan.filters
+        if isinstance(plugin, ResourceFilter)
+        for name, amount in plugin.least_free(need).items()
+        if nodes.has_resource(name)
+    }
+
+
 def needs_of(entry: QueuedPod, framework: Framework, gang: Hashable) -> Needs:
     """A filter sees a pod only through its need, so labels that no filter reads are not in the key."""
     if entry.nomination:
@@ -148,10 +169,7 @@ def needs_of(entry: QueuedPod, framework: Framework, gang: Hashable) -> Needs:
         return Needs()
     shape, profile, nodes = entry.info.shape, framework.profile, framework.nodes
     plan = framework.plan(shape)
-    requests: dict[str, int] = {}
-    for plugin, need in plan.filters:
-        if isinstance(plugin, ResourceFilter):
-            requests |= plugin.least_free(need)
+    requests = least_free(plan, nodes)
     # A need that depends on usage may change as preemption tries removing pods, so it can't be a key.
     is_unique = nodes.usage_changes in plan.filter_dependencies
     if is_unique or not all(isinstance(each, NeedsOnlyPostFilter) for each in profile.post_filters):

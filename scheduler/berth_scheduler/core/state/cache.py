@@ -1,11 +1,15 @@
 """The scheduler's cache: the nodes, and the pods that are bound or assumed on each."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Callable, Iterator
 
 from berth import api
 from berth.machinery.kinds import Object
 from berth_scheduler.framework import Clock, ClusterEvent, NodeTable, PodInfo
+from berth_scheduler.framework.objects import KINDS
+from berth_scheduler.framework.steps import Steps, StepTimer, batches
 
 _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
     ClusterEvent.NODE_LABELS: lambda node: node.metadata.labels,
@@ -26,13 +30,39 @@ _OBJECT_EVENTS: dict[object, ClusterEvent] = {
 class Cache:
     """Keeps the node table, and tells `notify` of each change that a waiting pod might care about."""
 
-    def __init__(self, notify: Callable[[ClusterEvent], None]) -> None:
-        self.nodes = NodeTable()
+    def __init__(self, notify: Callable[[ClusterEvent], None], timer: StepTimer | None = None) -> None:
+        self.nodes = NodeTable(timer)
         # Unlike the table's own clock, this is not moved by trials.
         self.changes = Clock()
         self._on_event = notify
         self._is_quiet = False
         self._placed: dict[str, tuple[str, PodInfo]] = {}
+
+    def copy(self, terminating: bool = True) -> Steps[Cache]:
+        """A cache to suppose things in, as of the first step. It leaves out pods whose node is gone."""
+        source, copy = self.nodes, Cache(lambda _: None, self.nodes.timer)
+        rows = [(source.infos[row].node, {**source.infos[row].pods}) for row in source.by_name()]
+        nominated = {node: {**pods} for node, pods in source.nominations.by_node.items()}
+        others = [obj for kind in KINDS for obj in source.objects.everywhere(kind)]
+        # Made now, they are filled step by step too.
+        for kind in source.counting_indexes():
+            copy.nodes.index(kind)
+        for batch in batches(others):
+            for obj in batch:
+                copy.set_object(obj)
+            yield
+        for node, _ in rows:
+            copy.set_node(node)
+            yield
+        for node, pods in rows:
+            name = node.metadata.name
+            for uid, pod in pods.items():
+                if terminating or not pod.shape.terminating:
+                    copy.place(uid, pod, name)
+                    yield
+            for uid, pod in nominated.get(name, {}).items():
+                copy.nominate(uid, pod, name)
+        return copy
 
     def set_node(self, node: api.Node) -> None:
         before = self.nodes.node(node.metadata.name)

@@ -117,7 +117,7 @@ class Pending:
         for plugin in profile.pre_enqueue:
             if reason := calls.hold(plugin, pod):
                 entry.failure = Failure(GATED, f"held by plugin {plugin.name}: {reason}")
-                self._queue.take_out(entry.uid)
+                self._queue.take_out(entry)
                 return
         if profile.queue_sort:
             self._queue.rerank(entry, calls.rank(profile.queue_sort, pod))

@@ -11,12 +11,13 @@ from berth_scheduler.core.algorithm.records import Record
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.cycle import SchedulingCycle
 from berth_scheduler.core.why import gangs
-from berth_scheduler.core.why.question import Question, Steps
+from berth_scheduler.core.why.question import Question
 from berth_scheduler.core.why.suggestions import Suggestion, suggest
 from berth_scheduler.core.why.verdicts import Evaluation, Verdict, evaluate, scored
 from berth_scheduler.framework import calls
 from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.profile import Profile
+from berth_scheduler.framework.steps import Steps
 
 State = Literal[
     "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"
@@ -86,7 +87,7 @@ def answer(
     question = Question(framework, scheduler.shapes.info(pod), external, node)
     try:
         yield from (_placed if node else _pending)(question, found)
-        if not node and (finding := gangs.examine(scheduler, question.pod)):
+        if not node and (finding := (yield from gangs.examine(scheduler, question.pod))):
             _with_gang(found, finding)
     except (PluginError, ValueError) as error:
         found["state"], found["message"] = "Error", str(error)
@@ -160,7 +161,7 @@ def _pending(question: Question, found: Answer) -> Steps[None]:
     if found["selected"] or not found["nodes"]:
         return
     yield
-    remedy = post_filter.find(question.framework, question.pod, question.external)
+    remedy = yield from post_filter.search(question.framework, question.pod, question.external)
     found["message"] = f"{found['message']} {remedy.remark}".rstrip()
     if remedy.node:
         found["preemption"] = Preemption(node=remedy.node, victims=sorted(map(name_of, remedy.victims)))

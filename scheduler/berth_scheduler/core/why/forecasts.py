@@ -1,7 +1,7 @@
 """Where pods would go if they left their nodes: placed for real, in turn, on a copy of the cache."""
 
 from collections.abc import Generator, Iterable, Sequence
-from typing import TypeAlias, TypedDict, TypeVar
+from typing import TypeAlias, TypedDict, TypeVar, cast
 
 from berth import api
 from berth.machinery import objects
@@ -10,10 +10,9 @@ from berth_scheduler.core.algorithm import extenders, post_filter
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.cycle import SchedulingCycle
 from berth_scheduler.core.state.cache import Cache
-from berth_scheduler.core.why.question import batches
 from berth_scheduler.framework import NodeTable
-from berth_scheduler.framework.objects import KINDS
 from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.steps import Steps
 
 T = TypeVar("T")
 
@@ -39,8 +38,8 @@ def forecast(scheduler: SchedulingCycle, request: api.ForecastRequest) -> Extend
         for move in request.moves
         if (placed := scheduler.cache.placed(move.uid))
     }
-    snapshot = Snapshot(scheduler)
-    yield from snapshot.fill()
+    # The room of a pod that is on its way out will be free before long.
+    snapshot = Snapshot(scheduler, (yield from _relay(scheduler.cache.copy(terminating=False))))
     snapshot.cordon(request.cordoned)
     arriving, handovers = [], {}
     for move, pod in moves.values():
@@ -68,39 +67,24 @@ def replacement(pod: api.Pod, nodes: NodeTable) -> api.Pod:
     return new
 
 
+def _relay(steps: Steps[T]) -> ExtenderSteps[T]:
+    """Such steps never ask the extenders, so only None is sent to them."""
+    return cast(ExtenderSteps[T], steps)
+
+
 class Snapshot:
-    """A copy of a scheduler's cache, to suppose things in. Run `fill` first.
+    """A copy of a scheduler's cache, to suppose things in.
 
     Only the plugins that decide run here. Reserve, permit and bind plugins may act on the world.
     """
 
-    def __init__(self, scheduler: SchedulingCycle) -> None:
-        source = scheduler.cache.nodes
-        self.cache = Cache(lambda _: None)
+    def __init__(self, scheduler: SchedulingCycle, cache: Cache) -> None:
+        self.cache = cache
         self._shapes, self._as_placed = scheduler.shapes, scheduler.as_placed
         self._frameworks = {
             name: Framework(self.cache.nodes, framework.profile, seed=0)
             for name, framework in scheduler.frameworks.items()
         }
-        self._rows = [(source.infos[row].node, {**source.infos[row].pods}) for row in source.by_name()]
-        self._nominated = {node: {**pods} for node, pods in source.nominations.by_node.items()}
-        self._objects = [obj for kind in KINDS for obj in source.objects.everywhere(kind)]
-
-    def fill(self) -> ExtenderSteps[None]:
-        for batch in batches(self._objects):
-            for obj in batch:
-                self.cache.set_object(obj)
-            yield None
-        for node, pods in self._rows:
-            name = node.metadata.name
-            self.cache.set_node(node)
-            for uid, pod in pods.items():
-                # The room of a pod that is on its way out will be free before long.
-                if not pod.shape.terminating:
-                    self.cache.place(uid, pod, name)
-            for uid, pod in self._nominated.get(name, {}).items():
-                self.cache.nominate(uid, pod, name)
-            yield None
 
     def cordon(self, names: Iterable[str]) -> None:
         for node in filter(None, map(self.cache.nodes.node, names)):
@@ -161,7 +145,7 @@ class Snapshot:
             choice = framework.choose(info.shape, pod.metadata.uid, external)
             if not isinstance(choice, NoFit):
                 return choice, (), ""
-            remedy = post_filter.find(framework, info, external)
+            remedy = yield from _relay(post_filter.search(framework, info, external))
         except (PluginError, ValueError) as error:
             return "", (), str(error)
         return remedy.node or "", remedy.victims, choice.message

@@ -7,9 +7,10 @@ from typing import NamedTuple, TypedDict
 from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
 from berth_scheduler.core.cycle import SchedulingCycle
 from berth_scheduler.core.gangs import scheduling
-from berth_scheduler.core.gangs.trial import GangTrial
+from berth_scheduler.core.gangs.trial import QUICK_SECONDS, GangTrial, rehearse
 from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.framework import PodInfo, Unplaceable
+from berth_scheduler.framework.steps import Steps, finish
 
 
 class Counts(TypedDict):
@@ -29,8 +30,9 @@ class Finding(NamedTuple):
     node: str = ""
 
 
-def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Finding | None:
+def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Steps[Finding | None]:
     """None if the pod is placed like any other. Leaves the cache as it was. Raises PluginError."""
+    yield
     cache, uid = scheduler.cache, pod.pod.metadata.uid
     if cache.placed(uid):  # Since the question was asked.
         return None
@@ -52,11 +54,12 @@ def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Finding | None:
         cache.place(entry.uid, scheduler.as_placed(entry.info, node, cache.nodes), node)
 
     trial = GangTrial(group, cache, frameworks, hold, release=lambda entry: cache.release(entry.uid))
-    with cache.quiet():
-        try:
-            trial.run()
-        finally:
-            trial.undo()
+    try:
+        is_over = trial.advance(QUICK_SECONDS)
+    finally:
+        finish(trial.undo())
+    if not is_over:
+        trial = yield from rehearse(group, cache, frameworks, scheduler.shapes)
     counts = Counts(
         name=str(group.gang),
         minMember=group.minimum,

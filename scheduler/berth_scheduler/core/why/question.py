@@ -1,34 +1,17 @@
 """A question about one pod. It is answered in steps, between which the cluster may change."""
 
 import contextlib
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
-from berth_scheduler.framework import NodeTable, PodInfo
+from berth_scheduler.framework import NodeTable, PodInfo, steps
 
 T = TypeVar("T")
 
-# Work that yields now and then, so that a leader can go on scheduling. Rows may change at each yield.
-Steps: TypeAlias = Generator[None, None, T]
-
-_NODES_PER_STEP = 100
-
-
-def finish(steps: Generator[object, None, T]) -> T:
-    """Do all the steps at once."""
-    try:
-        while True:
-            next(steps)
-    except StopIteration as stop:
-        result: T = stop.value
-        return result
-
-
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Split the items into batches that are small enough for one step."""
-    return (items[start : start + _NODES_PER_STEP] for start in range(0, len(items), _NODES_PER_STEP))
+# The number of nodes in a step, times the size of the pod.
+_BYTES_PER_STEP = 100_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +29,10 @@ class Question:
     @property
     def uid(self) -> str:
         return self.pod.pod.metadata.uid
+
+    def batches(self, per_node: Sequence[T]) -> Iterator[Sequence[T]]:
+        """Small enough for one step: the larger the pod, the fewer nodes."""
+        return steps.batches(per_node, max(1, _BYTES_PER_STEP // max(self.pod.shape.spec.ByteSize(), 1000)))
 
     def unplaced(self) -> contextlib.AbstractContextManager[None]:
         """Suppose that the pod holds no room, so that it doesn't stand in its own way. Never pause inside."""

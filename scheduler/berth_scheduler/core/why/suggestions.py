@@ -28,9 +28,10 @@ from berth_scheduler.core.why.changes import (
     request_at_most,
     uncordoned,
 )
-from berth_scheduler.core.why.question import Question, Steps, batches
+from berth_scheduler.core.why.question import Question
 from berth_scheduler.core.why.verdicts import Verdict
 from berth_scheduler.framework.pods import Shapes
+from berth_scheduler.framework.steps import Steps, batches
 
 MAX_CHANGES = 4
 MAX_SUGGESTIONS = 8
@@ -105,7 +106,7 @@ def _guesses(
     """Sets of changes, each with the nodes that it might open, the most promising first."""
     guesses = CandidateChanges(question.pod.shape)
     pools: dict[frozenset[Ways], list[str]] = defaultdict(list)
-    for batch in batches(verdicts):
+    for batch in question.batches(verdicts):
         yield
         for verdict in batch:
             if node := question.nodes.node(verdict["name"]):

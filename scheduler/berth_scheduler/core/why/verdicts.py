@@ -9,9 +9,10 @@ import numpy as np
 from berth.machinery.objects import name_of
 from berth_scheduler.core.algorithm.records import EXTENDERS
 from berth_scheduler.core.algorithm.runtime import NoFit
-from berth_scheduler.core.why.question import Question, Steps, batches
+from berth_scheduler.core.why.question import Question
 from berth_scheduler.framework import ALL, Filter, Mask, Scores, Unplaceable
 from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.steps import Steps
 
 
 class Failure(TypedDict):
@@ -76,7 +77,7 @@ class Evaluation:
 
     def verdicts(self) -> Steps[list[Verdict]]:
         found: list[Verdict] = []
-        for positions in batches(range(len(self._names))):
+        for positions in self._question.batches(range(len(self._names))):
             yield
             found += self._verdicts_at(positions)
         return found

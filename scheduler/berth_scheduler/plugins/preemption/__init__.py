@@ -6,6 +6,7 @@ from berth import api
 from berth.machinery import objects
 from berth_scheduler.framework import Attempt, Mask, Remedy
 from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
+from berth_scheduler.framework.steps import Steps
 from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
@@ -16,22 +17,26 @@ _NOT_HELPFUL = "Preemption is not helpful for scheduling"
 class DefaultPreemption(NeedsOnlyPostFilter):
     name = "DefaultPreemption"
 
-    def remedy(self, attempt: Attempt) -> Remedy:
+    def search(self, attempt: Attempt) -> Steps[Remedy]:
         if attempt.pod.shape.spec.preemption_policy == "Never":
             return Remedy(remark="preemption: not eligible due to preemptionPolicy=Never.")
         potential = attempt.evicting_may_help()
         if _awaits_victims(attempt, potential):
             return Remedy(remark="preemption: not eligible due to a terminating pod on the nominated node.")
-        nodes, potential_count = len(attempt.nodes.by_name()), int(np.count_nonzero(potential))
-        reasons = {NO_VICTIMS: potential_count}
-        if potential_count and attempt.nodes.index(PreemptionCache).has_lower(
-            attempt.pod.shape.spec.priority
-        ):
+        nodes, cache = attempt.nodes, attempt.nodes.index(PreemptionCache)
+        reasons: dict[str, int] = {NO_VICTIMS: int(np.count_nonzero(potential))}
+        count, helpful = len(nodes.by_name()), reasons[NO_VICTIMS]
+        if helpful and cache.has_lower(attempt.pod.shape.spec.priority):
+            clock = nodes.clock
+            yield from cache.pod_table.refresh()
+            if nodes.clock != clock:
+                potential = attempt.evicting_may_help()
+                count, helpful = len(nodes.by_name()), int(np.count_nonzero(potential))
             search = Search(attempt, potential)
-            if found := search.cheapest():
+            if found := (yield from search.cheapest()):
                 return found
-            reasons = search.reasons()
-        return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: nodes - potential_count}, nodes))
+            reasons = yield from search.reasons()
+        return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: count - helpful}, count))
 
 
 def _awaits_victims(attempt: Attempt, potential: Mask) -> bool:

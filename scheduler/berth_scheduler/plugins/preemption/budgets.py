@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from berth import api
 from berth.machinery import selectors
 from berth_scheduler.framework import NodeTable, PodInfo, Shape
-
-# Shapes whose budgets are remembered.
-_KEPT = 8192
+from berth_scheduler.plugins.label_index import PodSelector, TagIndex, tags_of
 
 # A namespace and a name.
 Key = tuple[str, str]
@@ -22,32 +20,57 @@ class _Allowance(NamedTuple):
     counted: frozenset[str]
 
 
-class Budgets:
-    def __init__(self, nodes: NodeTable) -> None:
-        self._objects = nodes.objects
-        self._clock = -1
-        self._selectors: dict[str, dict[str, selectors.Selector]] = {}
-        self._allowances: dict[Key, _Allowance] = {}
-        self.covering = lru_cache(_KEPT)(self._covering)
+class Changed(NamedTuple):
+    # The namespaces where a selector has changed, and the budgets whose allowance has.
+    namespaces: set[str]
+    allowances: set[Key]
 
-    def refresh(self) -> set[Key] | None:
-        """Catch up. Returns the budgets whose allowance has changed, or None if any pod may be affected."""
-        if self._clock == self._objects.changes.clock:
-            return set()
-        self._clock = self._objects.changes.clock
-        selected, allowed = self._selectors, self._allowances
-        self._selectors, self._allowances = {}, {}
-        for budget in self._objects.everywhere(api.PodDisruptionBudget):
+
+class Budgets:
+    """Follows the budgets one by one, so that a change to one costs nothing for the others."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        self._selectors: dict[Key, selectors.Selector] = {}
+        self._by_tag: dict[str, TagIndex[Key]] = {}
+        self._allowances: dict[Key, _Allowance] = {}
+        # By namespace, for the shapes that have been asked about.
+        self._covering: dict[str, WeakKeyDictionary[Shape, tuple[Key, ...]]] = {}
+        # The changes that are not taken in yet, with None for a deletion.
+        self._unseen: dict[Key, api.PodDisruptionBudget | None] = {}
+        for budget in nodes.objects.everywhere(api.PodDisruptionBudget):
+            self._note(budget, gone=False)
+        nodes.objects.followers[api.PodDisruptionBudget].append(self._note)
+
+    def refresh(self) -> Changed:
+        changed = Changed(set(), set())
+        while self._unseen:
+            key, budget = self._unseen.popitem()
             # Here, unlike in an eviction through the API, an empty selector protects nothing.
-            if selector := selectors.from_message(budget.spec.selector):
-                meta, status = budget.metadata, budget.status
-                self._selectors.setdefault(meta.namespace, {})[meta.name] = selector
-                allowance = _Allowance(status.disruptions_allowed, frozenset(status.disrupted_pods))
-                self._allowances[meta.namespace, meta.name] = allowance
-        if selected != self._selectors:
-            self.covering.cache_clear()
-            return None
-        return {key for key, allowance in self._allowances.items() if allowance != allowed[key]}
+            selector = selectors.from_message(budget.spec.selector) if budget else ()
+            if selector != self._selectors.get(key, ()):
+                self._refile(key, selector)
+                changed.namespaces.add(key[0])
+            before = self._allowances.pop(key, None)
+            if budget and selector:
+                status = budget.status
+                self._allowances[key] = _Allowance(
+                    status.disruptions_allowed, frozenset(status.disrupted_pods)
+                )
+                if self._allowances[key] != before:
+                    changed.allowances.add(key)
+        return changed
+
+    def covering(self, pod: Shape) -> tuple[Key, ...]:
+        # kube-scheduler holds that no budget covers a pod without labels.
+        if not pod.labels or pod.namespace not in self._by_tag:
+            return ()
+        known = self._covering[pod.namespace]
+        if (found := known.get(pod)) is None:
+            nearby = self._by_tag[pod.namespace].under(tags_of(pod.namespace, pod.labels))
+            found = known[pod] = tuple(
+                key for key in nearby if selectors.matches(self._selectors[key], pod.labels)
+            )
+        return found
 
     def violation_thresholds(self, ranked: Sequence[PodInfo]) -> list[float]:
         """For each pod, most important first: the preemptor priority above which evicting it breaks a PDB.
@@ -70,9 +93,21 @@ class Budgets:
                     )
         return violation_thresholds
 
-    def _covering(self, pod: Shape) -> tuple[Key, ...]:
-        # kube-scheduler holds that no budget covers a pod without labels.
-        nearby = self._selectors.get(pod.namespace, {}) if pod.labels else {}
-        return tuple(
-            (pod.namespace, name) for name, each in nearby.items() if selectors.matches(each, pod.labels)
-        )
+    def _note(self, budget: api.PodDisruptionBudget, gone: bool) -> None:
+        key = budget.metadata.namespace, budget.metadata.name
+        if gone and key not in self._selectors:
+            self._unseen.pop(key, None)
+        else:
+            self._unseen[key] = None if gone else budget
+
+    def _refile(self, key: Key, selector: selectors.Selector) -> None:
+        namespace = key[0]
+        index = self._by_tag.setdefault(namespace, TagIndex())
+        self._covering[namespace] = WeakKeyDictionary()
+        if self._selectors.pop(key, None):
+            index.remove(key)
+        if selector:
+            self._selectors[key] = selector
+            index.add(key, index.rarest(PodSelector(None, selector)))
+        elif not index:
+            del self._by_tag[namespace], self._covering[namespace]

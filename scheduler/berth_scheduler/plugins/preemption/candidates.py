@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from berth_scheduler.framework import ALL, Attempt, Filter, Mask, Reads, Rows, Shape
 from berth_scheduler.plugins.affinity_terms import terms_of
-from berth_scheduler.plugins.host_ports import HostPorts
+from berth_scheduler.plugins.host_ports import HostPorts, clashes
 from berth_scheduler.plugins.pod_affinity import PodAffinity
 from berth_scheduler.plugins.preemption.estimates import Estimates, estimate
 from berth_scheduler.plugins.preemption.pod_table import Matrix, PodTable, PreemptionCache
@@ -113,7 +113,7 @@ def _matters(plugin: Filter[Any], need: Any, pod: Shape) -> bool:
     """False only if the filter answers the same with and without this pod. A subclass may differ."""
     kind = type(plugin)
     if kind is HostPorts:
-        return any(wanted.clashes(port) for wanted in need for port in pod.host_ports)
+        return clashes(need, pod.host_ports)
     if kind is Spread:
         return any(constraint.pods.picks(pod) for constraint in need)
     if kind is PodAffinity:

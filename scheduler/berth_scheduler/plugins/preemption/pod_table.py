@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import ChangeLog, Column, Index, NodeTable, Shape
-from berth_scheduler.plugins.preemption.budgets import Budgets, Key
+from berth_scheduler.framework.steps import Steps, batches
+from berth_scheduler.plugins.preemption.budgets import Budgets, Changed
 from berth_scheduler.plugins.preemption.victims import Outcome, importance
 
 # One crowded node must not make every line huge.
 MAX_SLOTS = 256
+_ROWS_PER_STEP = 20
 
 Matrix = NDArray[np.float64]
 
@@ -35,20 +37,30 @@ class PodTable:
         # For each line: how many slots hold the node's own pods, and whether any pod got no slot.
         self.residents = np.zeros(0, np.intp)
         self.overflows = np.zeros(0, bool)
+        self._stale = np.zeros(0, bool)
         self._forget_shapes()
 
-    def refresh(self) -> None:
-        log, budgets = self.nodes.lasting_changes, self.budgets.refresh()
-        if self._clock == log.clock and budgets == set():
+    def refresh(self) -> Steps[None]:
+        """Catch up. What changes between the steps is left for the last, but for the budgets."""
+        self._note_stale(self.budgets.refresh())
+        if np.count_nonzero(self._stale) > _ROWS_PER_STEP:
+            for rows in batches(self._stale.nonzero()[0].tolist(), _ROWS_PER_STEP):
+                self._write([row for row in rows if self._stale[row]])
+                yield
+            self._note_stale(Changed(set(), set()))
+        self._write(self._stale.nonzero()[0].tolist())
+
+    def _note_stale(self, budgets: Changed) -> None:
+        log = self.nodes.lasting_changes
+        if self._clock == log.clock and not any(budgets):
             return
         self._grow(log.size, self.shape.shape[1])
         if len(self.shapes) > 2 * self.shape.size:
             self._forget_shapes()
-        stale = np.full(log.size, budgets is None or len(self.shapes) == 0)
-        stale[log.since(self._clock)] = True
-        if budgets:
-            stale |= self._covered_by(budgets)
-        self._write(stale.nonzero()[0].tolist())
+            self.shape[:], self._stale[:] = 0, True
+        self._stale[log.since(self._clock)] = True
+        if any(budgets):
+            self._stale |= self._covered_by(budgets)
         self._clock = log.clock
 
     def requests(self, resource: str, codes: NDArray[np.intp]) -> Matrix:
@@ -67,6 +79,7 @@ class PodTable:
             nominated = [pod.shape for pod in self.nodes.nominations.by_node.get(info.name, {}).values()]
             shapes = [pod.shape for pod in pods] + nominated
             self.changes.touch(row)
+            self._stale[row] = False
             self.priority[row], self.violates_above[row], self.shape[row] = math.inf, math.inf, 0
             self.residents[row], self.overflows[row] = len(pods), len(shapes) > MAX_SLOTS
             if self.overflows[row]:
@@ -78,8 +91,13 @@ class PodTable:
             self.start[row, : len(pods)] = [each[1] for each, _, _ in ranked]
             self.violates_above[row, : len(pods)] = self.budgets.violation_thresholds(pods)
 
-    def _covered_by(self, budgets: set[Key]) -> NDArray[np.bool_]:
-        covered = [False] + [not budgets.isdisjoint(self.budgets.covering(shape)) for shape in self.shapes]
+    def _covered_by(self, changed: Changed) -> NDArray[np.bool_]:
+        namespaces, covering = {namespace for namespace, _ in changed.allowances}, self.budgets.covering
+        covered = [False] + [
+            shape.namespace in changed.namespaces
+            or (shape.namespace in namespaces and not changed.allowances.isdisjoint(covering(shape)))
+            for shape in self.shapes
+        ]
         found: NDArray[np.bool_] = np.array(covered)[self.shape].any(axis=1) | self.overflows
         return found
 
@@ -103,6 +121,7 @@ class PodTable:
         self.violates_above = np.pad(self.violates_above, more, constant_values=math.inf)
         self.start, self.shape = np.pad(self.start, more), np.pad(self.shape, more)
         self.residents, self.overflows = np.pad(self.residents, more[0]), np.pad(self.overflows, more[0])
+        self._stale = np.pad(self._stale, more[0], constant_values=True)
         self.changes.grow(rows)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.framework import Attempt, Mask, Reads, Remedy
+from berth_scheduler.framework.steps import Steps
 from berth_scheduler.plugins.preemption.candidates import find_candidates
 from berth_scheduler.plugins.preemption.pod_table import Matrix, PreemptionCache
 from berth_scheduler.plugins.preemption.victims import Cost, Outcome, importance, try_evicting
@@ -14,43 +15,58 @@ from berth_scheduler.plugins.resources_fit import ResourcesFit
 
 
 class Search:
-    """One attempt's search among the `potential` rows."""
+    """One attempt's search among the `potential` rows. Refresh the `PodTable` first.
+
+    If the table changes between steps, the rows are still taken in the first order, but each is tried as it
+    then is. So the victims are right for the node, though another node may have become cheaper.
+    """
 
     def __init__(self, attempt: Attempt, potential: Mask) -> None:
         self._attempt, self._nodes = attempt, attempt.nodes
         cache, filters = self._nodes.index(PreemptionCache), tuple(attempt.filters)
         self._pod_table = cache.pod_table
-        self._pod_table.refresh()
         self._candidates = find_candidates(attempt, cache, potential)
         self._outcomes = cache.outcomes((attempt.pod.shape, filters))
         self._local = all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters)
+        self._clock = self._lasting_clock()
 
-    def cheapest(self) -> Remedy | None:
+    def cheapest(self) -> Steps[Remedy | None]:
         """The node of lowest cost, the first by name among equals, and its victims."""
         rows, floors = self._nodes.by_name(), self._candidates.floors
         best: tuple[Cost, int] | None = None
+        helpful = []
         for place in _rising(floors, self._candidates.possible, rows):
             floor = tuple(floors[rows[place]].tolist()), place
             if best and best < floor:
                 break
-            if (cost := self._outcome(int(rows[place])).cost) and (not best or (cost, place) < best):
-                best = cost, place
+            if cost := self._outcome(int(rows[place])).cost:
+                helpful.append((cost, place))
+                best = min(best or helpful[-1], helpful[-1])
             if best == floor:
                 break
-        if not best:
-            return None
-        row = int(rows[best[1]])
-        info = self._nodes.infos[row]
-        return Remedy(info.name, [info.pods[uid].pod for uid in self._outcome(row).victims])
+            yield
+        for _, place in sorted(helpful):
+            if victims := self._outcome(row := int(rows[place])).victims:
+                info = self._nodes.infos[row]
+                return Remedy(info.name, [info.pods[uid].pod for uid in victims])
+            yield
+        return None
 
-    def reasons(self) -> Counter[str]:
+    def reasons(self) -> Steps[Counter[str]]:
         """How many of the rows each reason rules out, when there is no cheapest."""
         reasons = self._candidates.reasons.copy()
         for row in np.flatnonzero(self._candidates.unexplained).tolist():
             reasons.update(self._outcome(row).reasons)
+            yield
         return reasons
 
+    def _lasting_clock(self) -> tuple[int, int]:
+        return self._nodes.lasting_changes.clock, self._nodes.objects.changes.clock
+
     def _outcome(self, row: int) -> Outcome:
+        if self._clock != self._lasting_clock():
+            is_there = self._nodes.present[row]
+            return try_evicting(self._attempt, row, self._pod_table.budgets) if is_there else Outcome()
         stamp, known = self._stamp(row), self._outcomes.get(row)
         if known is None or known[0] != stamp:
             known = self._outcomes[row] = stamp, self._try(row)
