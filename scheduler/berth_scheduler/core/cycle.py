@@ -198,6 +198,7 @@ class SchedulingCycle:
         for held in [*self.reservations.by_uid.values()]:
             self._unassume(held.entry)
         for entry in self.queue.entries.values():
+            self.queue.take_out(entry)
             entry.errors, entry.failure, entry.nominated = 0, None, None
             self.pending.preemptions.end(entry.uid)
             self.pending.update(entry, changed=True)

@@ -115,6 +115,7 @@ def _parse(term: api.PodAffinityTerm, home: str, kind: TermKind, weight: int) ->
         return Term(kind, weight, partition, NO_PODS, None, home)
     labels = selectors.from_message(term.label_selector)
     namespace_selector = selectors.from_message(term.namespace_selector) or None
+    namespaces: frozenset[str] | None
     if not term.HasField("namespace_selector"):
         namespaces = frozenset(term.namespaces or [home])
     else:

@@ -116,15 +116,20 @@ class Heap(Generic[Key]):
         heapq.heappush(self._items, (key, entry.age, serial, entry.uid))
 
     def lowest(self) -> Key | None:
-        while self._items and not self._is_live(self._items[0]):
-            heapq.heappop(self._items)
-        return self._items[0][0] if self._items else None
+        return self._items[0][0] if self._items and self.first() else None
 
     def first(self) -> QueuedPod | None:
-        return None if self.lowest() is None else self._members[self._items[0][3]][1]
+        items = self._items
+        while items:
+            _, _, serial, uid = items[0]
+            if (member := self._members.get(uid)) and member[0] == serial:
+                return member[1]
+            heapq.heappop(items)
+        return None
 
-    def pop(self) -> QueuedPod | None:
-        return None if self.lowest() is None else self._members.pop(heapq.heappop(self._items)[3])[1]
+    def drop_first(self) -> QueuedPod:
+        """Call it only straight after `first` or `lowest` has found one."""
+        return self._members.pop(heapq.heappop(self._items)[3])[1]
 
     def discard(self, uid: str) -> bool:
         """Returns whether the entry was here."""

@@ -81,7 +81,8 @@ class Overtaking:
             return []
         if row is None:
             room = {
-                name: np.max(nodes.resource(name).free[nodes.present], initial=0) for name in table.resources
+                name: float(np.max(nodes.resource(name).free[nodes.present], initial=0))
+                for name in table.resources
             }
         else:
             # A rival may add to the free room by preempting.

@@ -19,6 +19,8 @@ FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0
 # What a failed attempt costs, about. It counts so even on a clock that stands still.
 _FAILURE_SECONDS = 0.0005
+# The time of a retry that fails again counts this many times, so most time goes to pods that may fit.
+_PRICE_OF_FAILED_RETRY = 8
 # The failures that make a turn.
 MANY_FAILURES = round(TURN_SECONDS / _FAILURE_SECONDS)
 # Each failure delays its namespace's next round by what it cost, so that retries can't take all the CPU.
@@ -82,8 +84,8 @@ class Queue:
         self.now = 0.0
         self._arrivals = itertools.count()
         self._namespaces: dict[str, _Namespace] = {}
-        # The line that pays for the step of the pod last popped.
-        self._paying = self.turns.urgent
+        # The line that pays for the step of the pod last popped, and how many times over.
+        self._paying, self._price = self.turns.urgent, 1
         # By profile. Its extenders are asked about one pod at a time, so their time is shared too.
         self._extender_turns: defaultdict[str, Turns] = defaultdict(Turns)
         self._asking: dict[str, tuple[Line, float]] = {}
@@ -142,8 +144,7 @@ class Queue:
         """The next pod to try, if any is due. `charge` for the step."""
         self.now = now
         while (due := self._backing_off.lowest()) is not None and due <= now:
-            if served := self._backing_off.pop():
-                self._join_next_round(self._isolate(served))
+            self._join_next_round(self._isolate(self._backing_off.drop_first()))
         while self._timers and self._next_timer() <= now:
             self._fire(heapq.heappop(self._timers)[2])
         entry = self.turns.first()
@@ -155,13 +156,17 @@ class Queue:
         else:
             line, entry.line = entry.line, None
             assert line is not None
-            line.pop()
+            line.drop_first()
         self._paying = self._line_of(entry) if line is None or line is self.turns.urgent else line
+        self._price = 1
         return entry
 
     def charge(self, seconds: float, entry: QueuedPod | None = None) -> None:
         """Count time that was spent on a pod: by default, on the one last popped."""
-        self.turns.charge(self._line_of(entry) if entry else self._paying, seconds)
+        if entry:
+            self.turns.charge(self._line_of(entry), seconds)
+        else:
+            self.turns.charge(self._paying, seconds * self._price)
 
     def next_due(self) -> float:
         """When `pop` next has a pod, if nothing else happens: -inf for now, inf for never."""
@@ -304,7 +309,8 @@ class Queue:
         if entry.line is not None:
             entry.line.discard(uid)
             entry.line = entry.work = None
-        self._backing_off.discard(uid)
+        if entry.errors:
+            self._backing_off.discard(uid)
 
     def _namespace_of(self, entry: QueuedPod) -> _Namespace:
         # A stand-in may outlast all the pods of its namespace.
@@ -323,6 +329,7 @@ class Queue:
     def _count_failures(self, namespace: _Namespace, count: int) -> None:
         namespace.failures += count
         if self._paying is namespace.round:
+            self._price = _PRICE_OF_FAILED_RETRY
             self.turns.charge(namespace.round, _FAILURE_SECONDS)
 
     def _wake(self, groups: Iterable[EquivalenceClass]) -> None:

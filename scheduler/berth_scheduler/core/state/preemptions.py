@@ -75,9 +75,8 @@ class Preemptions:
         """The victims, once each, of the pods whose nominations are seen to be stored."""
         due: dict[str, Eviction] = {}
         for uid, (entry, _, _) in [*self.under_way.items()]:
-            left = self._left(uid)
             if entry.info.pod.status.nominated_node_name == entry.nomination:
-                due |= {eviction.victim.metadata.uid: eviction for eviction in left}
+                due |= {eviction.victim.metadata.uid: eviction for eviction in self._left(uid)}
         return [*due.values()]
 
     def _left(self, uid: str) -> list[Eviction]:
