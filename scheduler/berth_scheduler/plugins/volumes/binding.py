@@ -1,6 +1,6 @@
 """Keep the nodes that can reach a pod's bound volumes, and where its other claims could get theirs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -81,7 +81,7 @@ class VolumeBinding(Filter[Claims]):
         if not pod.spec.volumes:
             return None
         bound, gone, unbound = [], "", []
-        for claim in usable_claims(pod, nodes):
+        for claim in nodes.timer.checking(usable_claims(pod, nodes)):
             name = claim.spec.volume_name
             if not volumes.is_bound(claim):
                 unbound.append(waiting(claim, nodes))
@@ -112,7 +112,7 @@ class VolumeBinding(Filter[Claims]):
         for claim in need.waiting:
             if claim.selected not in (None, node.metadata.name):
                 return f"a volume is being made for node {claim.selected}"
-        claim = _unserved(need.waiting, node.metadata.labels)[0]
+        claim = next(_unserved(need.waiting, node.metadata.labels))
         if node.metadata.name in claim.failed_on or (claim.failed_on and not claim.provisions):
             return f"class {claim.storage_class} has just failed to make a volume: see the claim's events"
         size = quantity.show("storage", int(claim.size))
@@ -172,23 +172,26 @@ def _served(claims: tuple[Waiting, ...], nodes: NodeTable, rows: Rows) -> Mask:
         return matching(ANYWHERE, nodes, rows)
     keys = {key for claim in claims for key in claim.offer.keys}
     keys |= {each.key for claim in claims for term in claim.provisions for each in term.labels}
-    served = nodes.trait(_Labels(frozenset(keys))).where(lambda own: not _unserved(claims, dict(own)), rows)
+    # Claims that are offered no volume take none from each other, so one of each class is asked about.
+    asked = [claim for claim in claims if claim.offer]
+    asked += {claim.provisions: claim for claim in claims if not claim.offer}.values()
+    served = nodes.trait(_Labels(frozenset(keys))).where(
+        lambda own: not any(_unserved(asked, dict(own))), rows
+    )
     for claim in claims:
         if claim.selected is not None:
             served &= nodes.names.among([claim.selected], rows)
     return served
 
 
-def _unserved(claims: tuple[Waiting, ...], labels: Mapping[str, str]) -> list[Waiting]:
+def _unserved(claims: Iterable[Waiting], labels: Mapping[str, str]) -> Iterator[Waiting]:
     """The claims that would neither find a volume nor have one made, on a node with these labels."""
     taken: set[str] = set()
-    unserved = []
     for claim in claims:
         if volume := claim.offer.smallest(labels, taken):
             taken.add(volume)
         elif not reaches(claim.provisions, labels):
-            unserved.append(claim)
-    return unserved
+            yield claim
 
 
 class VolumeReserve(Reserve):

@@ -44,6 +44,9 @@ class VolumeCandidates:
                 for label in [(listed.key, value) for value in listed.values] if listed else [None]:
                     self._ranks[label].append(rank)
 
+    def __len__(self) -> int:
+        return len(self._volumes)
+
     def smallest(self, labels: Mapping[str, str], taken: Container[str]) -> str | None:
         """The name of the smallest volume that a node with these labels can use."""
         for rank in heapq.merge(*(self._ranks.get(label, ()) for label in (None, *labels.items()))):
