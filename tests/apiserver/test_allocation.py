@@ -1,5 +1,6 @@
 """Cluster IPs and ports, on two real API servers."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_address
 
@@ -7,9 +8,9 @@ import pytest
 
 from berth import Client, api
 from berth.conventions import services
-from berth.errors import Invalid
+from berth.errors import Forbidden, Invalid
 from berth_apiserver import rules
-from berth_apiserver.writes.allocate import allocate
+from berth_apiserver.writes.allocate import allocate, check_share
 from tests.agent.network.builders import endpoint_slice, service
 from tests.manifests import message, pod
 from tests.support import ControlPlane
@@ -132,6 +133,25 @@ def test_the_last_node_port_is_found_and_then_there_is_none():
     assert [take(30000), take(32767)] == [30000, 32767]
     with pytest.raises(Invalid, match="every node port is taken"):
         take(None)
+
+
+@pytest.mark.parametrize("ports", [services.NODE_PORTS, services.PROXY_PORTS])
+@pytest.mark.parametrize(
+    ("taken", "own", "is_refused"), [(0.89, 2000, False), (0.91, 21, True), (1, 20, False)]
+)
+def test_the_last_ports_are_kept_for_namespaces_that_hold_few(ports, taken, own, is_refused):
+    holders = {
+        port: ("shop" if port in ports[:own] else "b", "s") for port in ports[: int(len(ports) * taken)]
+    }
+    with pytest.raises(Forbidden, match=f"would hold {own} ") if is_refused else contextlib.nullcontext():
+        check_share("shop", ["127.96.0.1", ports[0]], holders)
+
+
+def test_one_namespace_cannot_take_every_node_port(client, namespace):
+    ports = [{"name": f"p{number}", "port": number} for number in range(1, 101)]
+    many = [service(f"many-{number}", namespace, type="NodePort", ports=ports) for number in range(26)]
+    with pytest.raises(Forbidden, match="would hold 2,.00 node ports"):
+        client.apply(many)
 
 
 def test_a_loopback_endpoint_needs_its_node():

@@ -81,3 +81,12 @@ def test_history_is_bounded_and_a_stalled_watcher_is_cut_off():
     with pytest.raises(Expired):
         state.since(start)
     assert state.since(state.floor)[-1].new == state.objects[POD]["default", "web"]
+
+
+def test_deletes_of_large_values_are_heavy_and_get_transactions_of_their_own():
+    def deletes(count, size):
+        return [commit.Write([], [Put(b"%d" % key, None)], old_bytes=size) for key in range(count)]
+
+    assert [len(run) for run in commit.transactions(deletes(3, 1 << 20))] == [1, 1, 1]
+    cases = [(1, 1 << 20), (500, 60_000), (500, 2000), (0, 0)]
+    assert [commit.is_heavy(deletes(*case)) for case in cases] == [True, True, False, False]

@@ -187,9 +187,9 @@ class Batch:
                     creations.begin(decision.obj)
                 checks, puts = _change(view, kind, name, decision, shared)
                 step.is_sent = True
-                planned.append(
-                    (result, kind, decision, Write(checks, puts, term, step.mark, decision.charge))
-                )
+                old = view.cache.objects[kind].get(name)
+                write = Write(checks, puts, term, step.mark, decision.charge, len(old.data) if old else 0)
+                planned.append((result, kind, decision, write))
             elif current:
                 self._report(result, kind, decision, int(decision.obj.metadata.resource_version or 0))
 

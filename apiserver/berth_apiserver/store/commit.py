@@ -12,6 +12,7 @@ from berth_apiserver.store.ledger import Charge, Ledger, Tally, add
 
 # etcd refuses a request over 1.5 MiB. This leaves room for what MAX_ITEMS items add to their messages.
 _MAX_BYTES = 1_200_000
+LARGE_BYTES = 64 << 10
 
 
 class Write(NamedTuple):
@@ -27,6 +28,8 @@ class Write(NamedTuple):
     mark: bytes = b""
     # What it adds to quotas' use. It fails unless there is still room for that.
     charge: Charge | None = None
+    # The size of the value that it replaces or deletes, which etcd reads whole to make the check.
+    old_bytes: int = 0
 
 
 def allocation_lock(unchanged: Check) -> Write:
@@ -36,6 +39,12 @@ def allocation_lock(unchanged: Check) -> Write:
     batch decided from the same set of free addresses.
     """
     return Write([unchanged], [Put(layout.ALLOCATIONS_KEY, b"")])
+
+
+def is_heavy(writes: Sequence[Write]) -> bool:
+    """Whether they would keep etcd for long if others of their kind were sent with them."""
+    sizes = [max(write.old_bytes, len(write.puts[-1].value or b"")) for write in writes if write.puts]
+    return max(sizes, default=0) > LARGE_BYTES or sum(sizes) > _MAX_BYTES
 
 
 def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
@@ -58,6 +67,7 @@ def transactions(writes: Sequence[Write]) -> Iterator[list[Write]]:
         for key, value, _ in puts:
             size += len(key) + len(value or b"")
             clashes |= key in written or key in guards
+        size = max(size, write.old_bytes)
         if guard := write.charge and layout.guard_key(write.charge.ledger.namespace):
             size += len(guard) * (1 if guard in guards else 3)
             clashes |= guard in written
@@ -121,7 +131,7 @@ async def commit(etcd: Etcd, epoch: int, writes: Sequence[Write], keys: Keys = N
     for run in transactions(writes):
         items, place = [], 0
         sent, guarded = _with_guards(run)
-        for checks, puts, term, mark, _ in sent:
+        for checks, puts, term, mark, _, _ in sent:
             stored = []
             for key, message, lease in puts:
                 value = None if message is None else keys.encode(key, place, message, term, mark)

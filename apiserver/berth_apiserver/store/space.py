@@ -18,7 +18,7 @@ from berth.errors import StoreFull, Unavailable
 from berth.machinery.kinds import Object
 from berth_apiserver.store import layout, maintenance
 from berth_apiserver.store.cache import Cache, Entry
-from berth_apiserver.store.commit import Write
+from berth_apiserver.store.commit import LARGE_BYTES, Write
 from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,6 @@ _FILE = 0.97
 _WORTHWHILE = 0.05
 # What one server may write between two looks at etcd, before its large writes wait for the next.
 _ALLOWANCE = 1 / 32
-_LARGE_BYTES = 64 << 10
 # Enough for a taint, a cordon or a finalizer.
 _SLIGHT_BYTES = 1024
 _LOOK_SECONDS, _QUOTA_SECONDS = 1, 60
@@ -76,7 +75,7 @@ class Space:
     async def pace(self, writes: Sequence[Write]) -> None:
         """Count writes that are about to be sent. Large ones may have to wait until history is dropped."""
         sizes = [len(value) for write in writes for _, value, _ in write.puts if value]
-        if self._is_spent() and max(sizes, default=0) > _LARGE_BYTES:
+        if self._is_spent() and max(sizes, default=0) > LARGE_BYTES:
             try:
                 async with asyncio.timeout(DEADLINE_SECONDS):
                     while self._is_spent():

@@ -58,6 +58,7 @@ class Store:
         self._advanced = asyncio.Event()
         self._outage = ""
         self._commits = Batcher(self._commit)
+        self._heavy = asyncio.Lock()
         self._probes = Batcher(self._probe)
         # While a watch runs, this can end it.
         self._watching: asyncio.Timeout | None = None
@@ -95,8 +96,17 @@ class Store:
         that has run out fails its whole transaction. After Unavailable the outcome is unknown.
         """
         await self.space.pace(writes)
+        versions: list[int] = []
         # Under etcd's alarm, one caller's put would fail another's delete.
-        versions = await (self._commit if alone or self.space.has_alarm else self._commits.submit)(writes)
+        if alone or self.space.has_alarm:
+            versions += await self._commit(writes)
+        elif not commit.is_heavy(writes):
+            versions += await self._commits.submit(writes)
+        else:
+            # One such transaction at a time, so that other callers' writes go between them.
+            for run in commit.transactions(writes):
+                async with self._heavy:
+                    versions += await self._commits.submit(run)
         await self._wait_for_revision(self.cache.revision_of(max(versions, default=0)))
         return versions
 

@@ -5,17 +5,20 @@ API servers from giving out the same one is `commit.allocation_lock`.
 """
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 
 from berth import api
 from berth.conventions import services
+from berth.errors import Forbidden
 from berth_apiserver.rules.errors import Errors, quote, refuse, under
 from berth_apiserver.store.layout import Name
 
 # The start of each range is given out last, which keeps it for those who choose their own.
 _KEPT_IPS, _KEPT_PORTS = 256, 86
+# Once this share of a range of ports is taken, the rest is for namespaces that then hold only a few.
+_NEARLY_ALL, _FEW_PORTS = 0.9, 20
 
 
 def allocate(
@@ -30,6 +33,21 @@ def allocate(
     refuse(service, under("spec", errors))
     before, after = services.allocations(was), services.allocations(service)
     return {each: name if each in after else None for each in before ^ after}
+
+
+def check_share(
+    namespace: str, taken: Collection[str | int], holders: Mapping[str | int, Name | None]
+) -> None:
+    """Raises Forbidden if a namespace would take ports that are kept for others. `holders` include those."""
+    for what, ports in ("node", services.NODE_PORTS), ("proxy", services.PROXY_PORTS):
+        most = len(ports) * _NEARLY_ALL
+        if len(holders) > most and any(isinstance(each, int) and each in ports for each in taken):
+            held = [holder[0] for holder in map(holders.get, ports) if holder]
+            if len(held) > most and (own := held.count(namespace)) > _FEW_PORTS:
+                raise Forbidden(
+                    f'the namespace "{namespace}" would hold {own:,} {what} ports, and the last of the '
+                    f"cluster's {len(ports):,} are kept for namespaces that hold at most {_FEW_PORTS}"
+                )
 
 
 @dataclass

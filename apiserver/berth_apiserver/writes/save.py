@@ -10,7 +10,7 @@ from berth_apiserver import rules
 from berth_apiserver.store import naming
 from berth_apiserver.store.layout import Name
 from berth_apiserver.writes import admission, builtin, quota, tracing
-from berth_apiserver.writes.allocate import allocate
+from berth_apiserver.writes.allocate import allocate, check_share
 from berth_apiserver.writes.delete import can_remove
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
 
@@ -105,7 +105,12 @@ class Save(Step):
         return view.get(NAMESPACE, ("", self.name[0])) if self.kind.namespaced else None
 
     def _allocate(self, obj: Object, old: Object, view: View) -> dict[str | int, Name | None]:
-        return allocate(obj, old, view.holder, self.seed) if isinstance(obj, api.Service) else {}
+        if not isinstance(obj, api.Service):
+            return {}
+        changes = allocate(obj, old, view.holder, self.seed)
+        if taken := [each for each, holder in changes.items() if holder]:
+            check_share(self.name[0], taken, {**view.cache.holders, **view.allocations, **changes})
+        return changes
 
     def _check_size(self, size: int) -> int:
         if size > MAX_OBJECT_BYTES:

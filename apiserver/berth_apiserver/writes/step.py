@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from berth import api
@@ -20,6 +21,8 @@ CREATED, CHANGED = api.WriteResult.CREATED, api.WriteResult.CHANGED
 UNCHANGED, DELETED = api.WriteResult.UNCHANGED, api.WriteResult.DELETED
 NAMESPACE = kinds.find("namespaces")
 _PRIORITY_CLASS = kinds.find("priorityclasses")
+# Every new pod reads them all.
+_parse_class = lru_cache(256)(api.PriorityClass.FromString)
 _NO_POLICY = Policy()
 
 
@@ -106,10 +109,12 @@ class View:
         return namespace in self.cache.namespaces
 
     def priority_classes(self) -> list[api.PriorityClass]:
+        """They are shared, so never change one."""
         if self._priority_classes is None:
-            decided = (name for kind, name in self.decided if kind is _PRIORITY_CLASS)
-            names = sorted({*self.cache.objects[_PRIORITY_CLASS], *decided})
-            self._priority_classes = [found for name in names if (found := self.get(_PRIORITY_CLASS, name))]
+            stored = self.cache.objects[_PRIORITY_CLASS]
+            classes = {name: _parse_class(entry.data) for name, entry in stored.items()}
+            classes |= {at[1]: self.get(*at) for at in self.decided if at[0] is _PRIORITY_CLASS}
+            self._priority_classes = [found for name in sorted(classes) if (found := classes[name])]
         return self._priority_classes
 
 
