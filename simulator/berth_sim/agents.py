@@ -3,20 +3,21 @@
 from collections import defaultdict
 
 from berth import api
-from berth.conventions import placement, volumes
+from berth.conventions import node_health, placement, volumes
 from berth.machinery import objects
 from berth_agent.pod import status
 from berth_agent.pod.admit import Allocations, PodRequests, Rejection, admit
 from berth_agent.runtime import SIMULATED_RUNTIME
 from berth_agent.runtimes.simulated import SimulatedRuntime
 from berth_controller.plan import deletion
+from berth_scheduler.plugins.volumes.attachments import MIGRATED
 from berth_sim.store import Store, Watch
 
 _RUNTIME = SimulatedRuntime(lambda _: None)
 
 
 class Agents:
-    """They also stand in for every provisioner. A volume that they make can be reached from any node.
+    """They also stand in for every provisioner. A new volume is in reach wherever its class allows.
 
     Their statuses are stored unchecked: a check would take a tenth of a large plan's time.
     """
@@ -67,10 +68,16 @@ class Agents:
         """End the pods that are being deleted, as SIGTERM would, and return them."""
         while self.run():
             pass
-        ending, self._terminating = [*self._terminating.values()], {}
+        ending = [pod for pod in self._terminating.values() if not self._is_silent(pod.spec.node_name)]
+        self._terminating = {}
         for pod in ending:
             self.end(pod, 143)
         return ending
+
+    def _is_silent(self, name: str) -> bool:
+        """An unreachable node's agent starts and stops nothing."""
+        node = self._store.get(api.Node, "", name)
+        return bool(node and any(taint.key == node_health.UNREACHABLE for taint in node.spec.taints[:]))
 
     def _observe(self, pod: api.Pod, *, gone: bool) -> None:
         meta, node = pod.metadata, pod.spec.node_name
@@ -85,7 +92,7 @@ class Agents:
 
     def _admit(self, pod: api.Pod) -> None:
         spec, now = pod.spec, self._store.now
-        if (node := self._store.get(api.Node, "", spec.node_name)) is None:
+        if (node := self._store.get(api.Node, "", spec.node_name)) is None or self._is_silent(spec.node_name):
             return
         self._admitted.add(pod.metadata.uid)
         needs, allocations = PodRequests.of(spec), self._allocations_of(spec.node_name)
@@ -116,5 +123,16 @@ class Agents:
             made.spec.capacity["storage"].CopyFrom(spec.resources.requests["storage"])
             made.spec.access_modes.extend(spec.access_modes)
             made.spec.storage_class_name, made.spec.volume_mode = volumes.class_name(claim), spec.volume_mode
-            made.spec.persistent_volume_source.host_path.path = f"/{name}"
+            source = made.spec.persistent_volume_source
+            provisioner = claim.metadata.annotations[volumes.STORAGE_PROVISIONER]
+            # Only a CSI driver's volumes count toward a node's limit, and its name has no slash.
+            if "/" in (driver := MIGRATED.get(provisioner, provisioner)):
+                source.host_path.path = f"/{name}"
+            else:
+                source.csi.driver, source.csi.volume_handle = driver, name
+            storage_class = self._store.get(api.StorageClass, "", volumes.class_name(claim))
+            for allowed in storage_class.allowed_topologies if storage_class else ():
+                term = made.spec.node_affinity.required.node_selector_terms.add()
+                for each in allowed.match_label_expressions:
+                    term.match_expressions.add(key=each.key, operator="In", values=each.values)
             self._store.create(volumes.with_claim_ref(made, claim))

@@ -243,6 +243,7 @@ def test_pod_security_holds_in_a_plan(plan):
 def test_a_workload_whose_pods_are_all_refused_comes_to_rest(plan, kind):
     pod_spec = spec(cpu=9, nodeName="a", **({"restartPolicy": "Never"} if kind == "Job" else {}))
     size = {"parallelism" if kind == "Job" else "replicas": 3}
+    size |= {"podManagementPolicy": "Parallel"} if kind == "StatefulSet" else {}
     found = plan([node("a")], "-f", [workload(kind, "web", pod_spec, **size)])
     assert [*found["pending"].values()] == ['it names the node "a", which lacks cpu'] * 3
 

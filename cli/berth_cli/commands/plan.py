@@ -17,9 +17,15 @@ def plan(
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
     without_node: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Suppose that this node is lost. Repeatable.")
+        list[str] | None, Option(metavar="NAME", help="Suppose that this node stops answering. Repeatable.")
     ] = None,
     without_nodes: Annotated[
+        list[str] | None, Option(metavar="SELECTOR", help="The same, for the nodes with these labels.")
+    ] = None,
+    remove_node: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Suppose that this node is deleted. Repeatable.")
+    ] = None,
+    remove_nodes: Annotated[
         list[str] | None, Option(metavar="SELECTOR", help="The same, for the nodes with these labels.")
     ] = None,
     add_nodes: Annotated[
@@ -35,24 +41,26 @@ def plan(
     strict: Annotated[bool, Option("--strict", help="Exit with 1 if any pod would stay Pending.")] = False,
     output: options.Report = None,
 ) -> None:
-    """Say what would happen if manifests were applied, or nodes were lost or added.
+    """Say what would happen if manifests were applied, or nodes were lost, removed or added.
 
     Workloads are expanded into pods, which the scheduler's own code places. Nothing is written.
     """
     from berth_cli.resources import snapshot
-    from berth_sim.whatif import dumps, manifests, plan
+    from berth_sim.whatif import dumps, manifests, plan, spares
 
     options.check_stdin(files, cluster, [add_nodes])
     progress = terminal.Progress()
     with snapshot.without_collecting():
         documents = targets.load(files, recursive) if files else []
-        spares = plan.spare_nodes(targets.load([add_nodes], recursive=False)) if add_nodes else []
+        spare_documents = targets.load([add_nodes], recursive=False) if add_nodes else []
         profiles, store = snapshot.profiles(config, cluster, seed), snapshot.cluster(cluster, dumps.ALL_KINDS)
         lost = plan.nodes_to_lose(store, without_node or (), without_nodes or ())
+        removed = plan.nodes_to_lose(store, remove_node or (), remove_nodes or ())
+        added = spares.read(spare_documents, store)
         applied = manifests.applied(
             documents, namespace, store, lambda text: terminal.note(f"Warning: {text}")
         )
-        found = plan.run(plan.Scenario(store, profiles, applied, lost, spares), progress)
-    formats.report(found, output, partial(plan_text.lines, found, bool(spares)))
+        found = plan.run(plan.Scenario(store, profiles, applied, lost, added, removed), progress)
+    formats.report(found, output, partial(plan_text.lines, found, bool(added)))
     if strict and found["pending"]:
         raise Exit(1)

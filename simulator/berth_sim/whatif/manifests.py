@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 
-from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import codec, kinds, objects
 from berth.machinery.kinds import Object
@@ -11,6 +10,7 @@ from berth.manifests import Document
 from berth_apiserver.writes.apply import Apply
 from berth_sim.store import Store
 from berth_sim.whatif import dumps
+from berth_sim.whatif.owners import Owners
 
 _MOST_FAULTS = 100
 
@@ -23,24 +23,15 @@ def applied(
     faults: list[str] = []
     found: dict[str, Object] = {}
     store.watch(lambda change: found.update({change.object.metadata.uid: change.object}))
-    # A dump may have a workload's pods and not the workload, which then takes the UID that they know.
-    owners = {
-        (obj.metadata.namespace, owner.kind, owner.name): owner.uid
-        for kind in (api.Pod, api.ReplicaSet)
-        for obj in cluster.everywhere(kind)
-        if (owner := objects.controller_of(obj))
-    }
+    owners = Owners(cluster)
     first = [kind.__name__ for kind in kinds.APPLIED_FIRST]
     for document in sorted(documents, key=lambda each: each.manifest.get("kind") not in first):
         try:
             obj = _apply(document, namespace, store, owners)
             old = cluster.get(type(obj), obj.metadata.namespace, obj.metadata.name)
-            if (
-                old
-                and isinstance(obj, api.DaemonSet | api.StatefulSet)
-                and obj.spec.template == old.spec.template
-            ):
-                obj = without_rollout(obj)
+            if old is None and isinstance(obj, kinds.WORKLOADS):
+                obj = _as_running(obj, document, owners, warn)
+            found |= {each.metadata.uid: each for each in owners.history(old or obj, old is not None)}
             found[obj.metadata.uid] = obj
         except UnknownKind as error:
             warn(str(document.locate(error)[0]))
@@ -51,9 +42,23 @@ def applied(
     return [*found.values()]
 
 
-def _apply(
-    document: Document, namespace: str, store: Store, owners: dict[tuple[str, str, str], str]
-) -> Object:
+def _as_running(workload: Object, document: Document, owners: Owners, warn: Callable[[str], None]) -> Object:
+    """A dump may have a workload's pods and not the workload. It keeps its size unless the file gives one."""
+    size = owners.size(workload)
+    if size is None:
+        return workload
+    kind = kinds.of(workload)
+    warn(
+        f"the dump lacks the {kind.name} {objects.name_of(workload)}, so what it is now is told from its "
+        f"pods: add {kind.plural} to the dump"
+    )
+    if isinstance(workload, kinds.SCALED) and document.manifest["spec"].get("replicas") is None:
+        workload = objects.copy(workload)
+        workload.spec.replicas = size
+    return workload
+
+
+def _apply(document: Document, namespace: str, store: Store, owners: Owners) -> Object:
     kind, scope, name = document.identify(namespace)
     if kind.read_only:
         raise UnknownKind(f"Berth keeps {kind.plural} itself")
@@ -63,12 +68,12 @@ def _apply(
         obj.metadata.namespace = scope
         return store.create(obj)
     step = Apply(json.dumps(document.manifest), scope, f"applied/{store.request_id()}")
-    step.uid = owners.get((scope, kind.name, name), "")
+    step.uid = owners.uid(scope, kind.name, name)
     return store.run(step)
 
 
 def without_rollout(workload: Object) -> Object:
-    """Pods of a dump bear another program's hash of their template, and would all seem out of date."""
+    """For a DaemonSet that is not applied, and is only to give new nodes their pods."""
     settled = objects.copy(workload)
     settled.spec.update_strategy.Clear()
     settled.spec.update_strategy.type = "OnDelete"

@@ -6,23 +6,26 @@ import bisect
 import functools
 import gc
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from typing import NamedTuple, TypedDict
 
 from berth import api
+from berth.client.watching import Change
 from berth.errors import Invalid, NotFound
 from berth.machinery import objects, selectors
 from berth.machinery.kinds import Object
 from berth.machinery.objects import name_of
-from berth.manifests import Document
 from berth.util.wording import counted
+from berth_controller.reconcilers.workloads import identity
+from berth_controller.reconcilers.workloads.history import HASH_LABEL
 from berth_scheduler.core import Profile, Usage
 from berth_sim.store import Store
-from berth_sim.whatif import dumps, manifests
+from berth_sim.whatif import manifests, spares
+from berth_sim.whatif.owners import Owners
+from berth_sim.whatif.spares import Spare
 from berth_sim.whatif.trial import MOST_PODS, TooMany, Trial, is_daemon
 
 MOST_ADDED = 10_000
-_HOSTNAME = "kubernetes.io/hostname"
 
 
 class Outcome(TypedDict):
@@ -30,6 +33,7 @@ class Outcome(TypedDict):
     pending: dict[str, str]
     preempted: list[str]
     deleted: list[str]
+    stranded: list[str]
     nodesAdded: list[str]
     utilisation: dict[str, dict[str, Usage]]
     notes: list[str]
@@ -41,7 +45,9 @@ class Scenario(NamedTuple):
     applied: Sequence[Object] = ()
     lost: frozenset[str] = frozenset()
     # The nodes to take copies of, in turn.
-    spares: Sequence[api.Node] = ()
+    spares: Sequence[Spare] = ()
+    # These leave the cluster, while those that are `lost` stay in it, unreachable.
+    removed: frozenset[str] = frozenset()
 
 
 def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
@@ -81,27 +87,36 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     cluster, core = trial.cluster, trial.cluster.scheduler.core
     tell("the cluster is read")
     before, notes = core.utilisation(), []
-    added = _copies(scenario, count)
+    added = [*spares.copies(scenario.spares, count, scenario.cluster)]
+    changes = [*added, *_resumed(scenario.cluster), *scenario.applied]
+    nodes = [obj.metadata.name for obj in changes if isinstance(obj, api.Node)]
     try:
-        trial.apply(added)
-        if bare := [pod for pod in trial.lose({*scenario.lost}) if not objects.controller_of(pod)]:
-            notes.append(
-                f"Of the lost nodes' pods, {len(bare):,} have no controller: "
-                "they would have to be created again."
-            )
-        if added or any(isinstance(obj, api.Node) for obj in scenario.applied):
+        if nodes:
             trial.apply(map(manifests.without_rollout, scenario.cluster.everywhere(api.DaemonSet)))
-        trial.apply(scenario.applied)
+        trial.apply(changes)
+        trial.take_as_ready()
+        homeless = trial.lose(scenario.lost, scenario.removed)
+        if nodes:
+            trial.start_daemons({name for name in nodes if not scenario.cluster.get(api.Node, "", name)})
         trial.settle()
     except TooMany as error:
         raise Invalid(str(error)) from None
     for name, fault in cluster.controllers.not_changed.items():
         raise Invalid(f"cannot plan for {name}, since a write of its controller is refused: {fault}")
 
+    if bare := [pod for pod in homeless if not objects.controller_of(pod)]:
+        notes.append(
+            f"Of the lost nodes' pods, {len(bare):,} have no controller: they would have to be created again."
+        )
+    if any(objects.claim_names(pod) for pod in homeless if pod.spec.node_name in scenario.lost):
+        notes.append("A volume that is attached to a lost node must be detached before its pod can start.")
+    notes += [note for spare in scenario.spares[:count] for note in spare.notes]
+
     placed, unfit = {}, len(cluster.scheduler.preempted)
     pending = {
         name: f"it can't be created: {error}" for name, error in cluster.controllers.not_created.items()
     }
+    pending |= trial.not_replaced
     for owner in trial.store.everywhere(api.ReplicaSet):
         # Its pods have no names yet, and were all refused under the start that their names would have.
         if why := pending.pop(prefix := f"{name_of(owner)}-", None):
@@ -124,14 +139,20 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
             pending[name] = f'it is left to the scheduler "{pod.spec.scheduler_name}"'
         elif not trial.store.get(api.Node, "", node):
             pending[name] = f'it names the node "{node}", which is not there'
-    for obj in scenario.applied if unfit else ():
-        if isinstance(obj, api.Deployment) and not obj.spec.paused:
-            rolled = trial.store.get(api.Deployment, obj.metadata.namespace, obj.metadata.name)
-            if rolled and (held_back := obj.spec.replicas - rolled.status.updated_replicas) > 0:
-                unfit += held_back
-                notes.append(
-                    f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) to go."
-                )
+        elif pod.status.phase == "Pending":
+            pending[name] = f'it would be bound to the unreachable node "{node}", and not start'
+    for obj in {each.metadata.uid: each for each in changes}.values():
+        rolled = trial.store.get(type(obj), obj.metadata.namespace, obj.metadata.name)
+        if isinstance(rolled, api.StatefulSet):
+            owned = cluster.controllers.state.controlled(api.Pod, rolled)
+            pending |= _waiting_in_line(rolled, owned, pending)
+        if pending and (held_back := _held_back(rolled)) > 0:
+            unfit += held_back if unfit else 0
+            notes.append(f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) to go.")
+    # An unreachable node's room is of no use.
+    core.observe(
+        Change("DELETED", trial.store.get(api.Node, "", name)) for name in scenario.lost - scenario.removed
+    )
     if any(profile.monitors for profile in core.profiles_in_use()):
         notes.append("A plan measures nothing, so profiles that go by measured use go by requests here.")
     if not trial.store.everywhere(api.Node):
@@ -141,23 +162,57 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         pending=pending,
         preempted=sorted({*map(name_of, cluster.scheduler.preempted.values())}),
         deleted=sorted(map(name_of, trial.deleted())),
-        nodesAdded=[node.metadata.name for node in added],
+        stranded=trial.stranded,
+        nodesAdded=[obj.metadata.name for obj in added if isinstance(obj, api.Node)],
         utilisation={"before": before, "after": core.utilisation()},
         notes=notes,
     )
 
 
-def _copies(scenario: Scenario, count: int) -> list[api.Node]:
-    copies, numbers = [], itertools.count(1)
-    for spare in itertools.islice(itertools.cycle(scenario.spares), count):
-        node = objects.copy(spare)
-        names = (f"{spare.metadata.name[:50]}-{number}" for number in numbers)
-        name = next(each for each in names if not scenario.cluster.get(api.Node, "", each))
-        node.metadata.name = node.metadata.labels[_HOSTNAME] = name
-        node.metadata.uid = f"added-{name}"
-        node.metadata.creation_timestamp.seconds = int(scenario.cluster.now)
-        copies.append(node)
-    return copies
+def _resumed(cluster: Store) -> Iterator[Object]:
+    """The StatefulSets that wait for a Pending pod before they make the next, and what they need to go on."""
+    short = [
+        each for each in cluster.everywhere(api.StatefulSet) if 0 < each.status.replicas < each.spec.replicas
+    ]
+    if not short:
+        return
+    owners = Owners(cluster)
+    for each in short:
+        pods = owners.of(each, api.Pod)
+        if len(pods) == each.status.replicas and not all(pod.spec.node_name for pod in pods):
+            yield from (*owners.history(each, is_known=True), each)
+
+
+def _held_back(workload: Object) -> int:
+    """How many of its pods have yet to be made from its template."""
+    if isinstance(workload, api.Deployment) and not workload.spec.paused:
+        return workload.spec.replicas - workload.status.updated_replicas
+    if not isinstance(workload, api.StatefulSet):
+        return 0
+    spec, status = workload.spec, workload.status
+    rolls = spec.update_strategy.type == "RollingUpdate"
+    outdated = spec.replicas - spec.update_strategy.rolling_update.partition - status.updated_replicas
+    return max(spec.replicas - status.replicas, outdated if rolls else 0)
+
+
+def _waiting_in_line(
+    members: api.StatefulSet, owned: Collection[api.Pod], pending: Container[str]
+) -> dict[str, str]:
+    """The next pod of a set that is held up by a pod that is not ready, and not Pending either."""
+    down = sorted(name_of(pod) for pod in owned if objects.ready_since(pod) is None)
+    if not down or _held_back(members) <= 0 or any(name in pending for name in down):
+        return {}
+    current = members.status.update_revision
+    by_ordinal = {identity.ordinal_of(members, pod): pod for pod in owned}
+    wanted = identity.ordinals(members)
+    missing = (each for each in wanted if each not in by_ordinal)
+    outdated = (
+        each for each in reversed(wanted) if by_ordinal[each].metadata.labels.get(HASH_LABEL) != current
+    )
+    return {
+        f"{name_of(members)}-{ordinal}": f"it can't be created until {down[0]} is ready"
+        for ordinal in itertools.islice(itertools.chain(missing, outdated), 1)
+    }
 
 
 def nodes_to_lose(cluster: Store, names: Sequence[str], labels: Sequence[str]) -> frozenset[str]:
@@ -172,18 +227,3 @@ def nodes_to_lose(cluster: Store, names: Sequence[str], labels: Sequence[str]) -
             raise NotFound(f'no node has the labels "{text}"')
         lost |= picked
     return frozenset(lost)
-
-
-def spare_nodes(documents: Sequence[Document]) -> list[api.Node]:
-    found, store = [], dumps.store_of([])
-    for document in documents:
-        nodes, _ = dumps.read([document], [api.Node])
-        fault = dumps.complete(store, nodes[0]) if nodes else Invalid("--add-nodes takes only Nodes")
-        if not fault and not nodes[0].status.allocatable.get("pods"):
-            fault = Invalid.at(
-                "status.capacity", "must say what the node has, as in {cpu: 8, memory: 32Gi, pods: 110}"
-            )
-        if fault:
-            raise document.invalid(fault)
-        found += nodes
-    return found

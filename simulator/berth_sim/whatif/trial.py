@@ -1,19 +1,28 @@
 """One run of a plan: a copy of the cluster is changed, and comes to rest. Its clock stands still."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from berth import api
 from berth.client.watching import Change
-from berth.conventions import volumes
+from berth.conventions import placement, volumes
+from berth.errors import Forbidden
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth.machinery.objects import name_of
 from berth_controller.reconcilers import storage
 from berth_controller.reconcilers.jobs import cleanup, job
-from berth_controller.reconcilers.workloads import daemonset, deployment, replicaset, statefulset
+from berth_controller.reconcilers.workloads import (
+    daemon_nodes,
+    daemonset,
+    deployment,
+    identity,
+    replicaset,
+    statefulset,
+)
 from berth_scheduler.core import Profile
 from berth_sim.cluster import Cluster
 from berth_sim.store import Store
+from berth_sim.whatif import outages, owners, spares
 
 MOST_PODS = 200_000
 _RECONCILERS = [
@@ -24,8 +33,7 @@ _RECONCILERS = [
 
 def is_daemon(pod: api.Pod) -> bool:
     """Whether it belongs to its node, and so goes with it."""
-    owner = objects.controller_of(pod)
-    return bool(owner and owner.kind in ("DaemonSet", "Node"))
+    return spares.daemon_owner(pod) is not None
 
 
 class Trial:
@@ -38,32 +46,71 @@ class Trial:
         # By UID, the pods that needed no node at the start.
         self._settled = {pod.metadata.uid: pod for pod in start.everywhere(api.Pod) if _is_settled(pod)}
         self._lost: set[str] = set()
+        # By name, why nothing takes the place of some pods that are lost or preempted.
+        self.not_replaced: dict[str, str] = {}
+        self.stranded: list[str] = []
         self._tell, self._made, self._bound, self._gone = tell, 0, 0, 0
         self.store.watch(self._count)
 
-    def lose(self, names: set[str]) -> list[api.Pod]:
-        """Take nodes away. Returns their pods that need another."""
-        pods = [pod for pod in self.store.everywhere(api.Pod) if pod.spec.node_name in names]
-        self._lost = {pod.metadata.uid for pod in pods}
+    def lose(self, unreachable: Collection[str], removed: Collection[str]) -> list[api.Pod]:
+        """Cut some nodes off, and take others away. Returns their pods that need another."""
+        store, names = self.store, {*unreachable, *removed}
+        pods = [pod for pod in store.everywhere(api.Pod) if pod.spec.node_name in names]
         for name in sorted(names):
-            self.store.remove(self.store.get(api.Node, "", name))
+            if name in removed:
+                store.remove(store.get(api.Node, "", name))
+            else:
+                store.put(outages.unreachable(store.get(api.Node, "", name), store.now))
         homeless = []
         for pod in sorted(pods, key=name_of):
-            self.store.remove(pod)
-            if not (objects.is_deleting(pod) or is_daemon(pod) or objects.is_finished(pod)):
-                homeless.append(pod)
-                self._replace(pod)
+            self._lost.add(pod.metadata.uid)
+            is_needed = not (objects.is_deleting(pod) or is_daemon(pod) or objects.is_finished(pod))
+            if pod.spec.node_name in removed:
+                store.remove(pod)
+            elif is_needed and (why := outages.why_stranded(pod, store)):
+                store.put(outages.left_behind(pod, store.now))
+                self.not_replaced[name_of(pod)] = why
+                self.stranded.append(name_of(pod))
+                continue
+            elif is_needed:
+                self._set_aside(pod)
+            else:
+                store.put(outages.left_behind(pod, store.now))
+            homeless += [pod] * is_needed
+        for pod in homeless:
+            self._replace(pod)
         return homeless
 
     def apply(self, changed: Iterable[Object]) -> None:
         for obj in map(objects.copy, changed):
-            if isinstance(obj, api.StatefulSet):
-                # Or a plan would end at its first pod that doesn't fit.
-                obj.spec.pod_management_policy = "Parallel"
             if isinstance(obj, api.Deployment | api.ReplicaSet | api.StatefulSet | api.DaemonSet):
                 obj.spec.min_ready_seconds = 0
             self._applied.add(obj.metadata.uid)
             self.store.put(obj)
+
+    def take_as_ready(self) -> None:
+        """Applied workloads' pods that have a node and no Ready condition must not hold a rollout up."""
+        self.cluster.controllers.observe()
+        for uid in self._settled:
+            pod = self.cluster.controllers.state.by_uid.get(uid)
+            is_silent = pod and not objects.condition(pod, "Ready")
+            if is_silent and owners.counts_as_ready(pod) and self._is_applied(pod):
+                ready = objects.copy(pod)
+                ready.status.phase = "Running"
+                objects.set_condition(ready, "Ready", "True", self.store.now)
+                self.store.put(ready)
+
+    def start_daemons(self, nodes: Collection[str]) -> None:
+        """A new node's daemons start before it is ready, and so before any pod that waits for room."""
+        self.cluster.controllers.run()
+        for pod in self.followed():
+            is_due = is_daemon(pod) and not pod.spec.node_name and not objects.claim_names(pod)
+            if is_due and (node := daemon_nodes.node_of(pod)) in nodes:
+                labels = self.store.get(api.Node, "", node).metadata.labels
+                if placement.matches_node(pod.spec, node, labels) and not pod.spec.scheduling_gates:
+                    bound = objects.copy(pod)
+                    bound.spec.node_name = node
+                    self.store.put(bound)
 
     def settle(self) -> None:
         controllers, gone = self.cluster.controllers, 0
@@ -77,7 +124,8 @@ class Trial:
 
     def followed(self) -> list[api.Pod]:
         """The pods that were given a node, or still need one."""
-        return [pod for pod in self.store.everywhere(api.Pod) if pod.metadata.uid not in self._settled]
+        pods = self.store.everywhere(api.Pod)
+        return [pod for pod in pods if pod.metadata.uid not in self._settled and not objects.is_deleting(pod)]
 
     def deleted(self) -> list[api.Pod]:
         """The pods that were there at the start, and that their controller has deleted."""
@@ -106,11 +154,40 @@ class Trial:
                 self.store.remove(held_by_finalizer)
             self._replace(pod)
 
+    def _set_aside(self, pod: api.Pod) -> None:
+        """Its replacement is followed under its name, while it still counts for affinity and claims."""
+        left = outages.left_behind(pod, self.store.now)
+        left.metadata.name, left.metadata.uid = f"{pod.metadata.name}.lost", f"lost-{pod.metadata.uid}"
+        left.metadata.ClearField("owner_references")
+        self.store.remove(pod)
+        self.store.put(left)
+
     def _replace(self, pod: api.Pod) -> None:
+        store, meta, reference = self.store, pod.metadata, objects.controller_of(pod)
+        owner = self.cluster.controllers.state.by_uid.get(reference.uid) if reference else None
+        if isinstance(owner, api.Job) and _has_no_retry(owner):
+            self.not_replaced[name_of(pod)] = "its loss passes the backoffLimit, so its Job would fail"
+            return
         new = self.cluster.scheduler.core.replacement(pod)
         new.metadata.ClearField("deletion_grace_period_seconds")
-        new.metadata.creation_timestamp.seconds, new.status.phase = int(self.store.now), "Pending"
-        self.store.put(new)
+        new.metadata.creation_timestamp.seconds, new.status.phase = int(store.now), "Pending"
+        # Its ephemeral volumes get fresh claims.
+        del new.spec.volumes[:]
+        new.spec.volumes.extend(pod.spec.volumes)
+        for name in objects.claim_names(pod):
+            claim = store.get(api.PersistentVolumeClaim, meta.namespace, name)
+            if claim and (holder := objects.controller_of(claim)) and holder.uid == meta.uid:
+                store.remove(claim)
+        if not self._is_applied(owner):
+            _size_as_template(new, owner)
+        store.fill_from_limit_ranges(new)
+        try:
+            store.check_limits(new)
+        except Forbidden as error:
+            if not self._is_applied(owner):
+                self.not_replaced[name_of(pod)] = f"it can't be created: {error}"
+        else:
+            store.put(new)
 
     def _count(self, change: Change) -> None:
         type, pod, before = change
@@ -132,6 +209,29 @@ class Trial:
 
 class TooMany(Exception):
     """Not a BerthError, which `Controllers.carry_out` would take for a refused write."""
+
+
+def _has_no_retry(job: api.Job) -> bool:
+    """A Job with a failure policy may ignore a disruption."""
+    spec = job.spec
+    return not spec.HasField("pod_failure_policy") and job.status.failed >= spec.backoff_limit
+
+
+def _size_as_template(pod: api.Pod, owner: Object) -> None:
+    """A resize in place ends with its pod, and a StatefulSet's template may have changed since."""
+    if isinstance(owner, api.StatefulSet):
+        place = (identity.ordinal_of(owner, pod) or 0) - owner.spec.ordinals.start
+        if place < owner.spec.update_strategy.rolling_update.partition:
+            return
+    elif not isinstance(owner, api.ReplicaSet):
+        return
+    asked = {each.name: each.resources for each in owner.spec.template.spec.containers}
+    for container in pod.spec.containers:
+        if given := asked.get(container.name):
+            for resource, amount in {**given.limits, **given.requests}.items():
+                container.resources.requests[resource].CopyFrom(amount)
+            for resource, amount in given.limits.items():
+                container.resources.limits[resource].CopyFrom(amount)
 
 
 def _is_settled(pod: api.Pod) -> bool:

@@ -12,7 +12,7 @@ from berth_scheduler.plugins.volumes.zone import OLD_ZONE, ZONE
 EBS, GCE_PD, AZURE_DISK = "ebs.csi.aws.com", "pd.csi.storage.gke.io", "disk.csi.azure.com"
 CINDER, _PORTWORX = "cinder.csi.openstack.org", "pxd.portworx.com"
 # The in-tree provisioners whose volumes a CSI driver now serves.
-_MIGRATED = {
+MIGRATED = {
     "kubernetes.io/aws-ebs": EBS,
     "kubernetes.io/gce-pd": GCE_PD,
     "kubernetes.io/azure-disk": AZURE_DISK,
@@ -53,7 +53,7 @@ def _of_claim(name: ClaimName, nodes: NodeTable) -> Attachment | None:
         storage_class = nodes.objects.get(api.StorageClass, class_name(claim))
         if storage_class is None:
             return None
-        return Attachment(_MIGRATED.get(storage_class.provisioner, storage_class.provisioner), name)
+        return Attachment(MIGRATED.get(storage_class.provisioner, storage_class.provisioner), name)
     source, labels = volume.spec.persistent_volume_source, volume.metadata.labels
     if source.HasField("csi"):
         return Attachment(source.csi.driver, source.csi.volume_handle)
