@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from berth import api
+from berth.util.wording import counted
 
 # Amounts by resource name, in plain units: cores of `cpu`, bytes of `memory`, devices of `nvidia.com/gpu`.
 Amounts = Mapping[str, float]
@@ -28,6 +29,8 @@ class Job:
     priority_class: str = ""
     # From a dump: the labels and spec that each of its pods had, without the node.
     template: api.PodTemplateSpec | None = None
+    # The trace gives what the whole job asks for, and does not say over how many nodes.
+    divisible: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ class LeftOut:
     line: int
     field: str
     value: str
+
+    def __str__(self) -> str:
+        where = " ".join(filter(None, (self.field, self.value and f'"{self.value}"')))
+        first = f"line {self.line}{where and ': '}{where}"
+        return f"{counted(self.count, 'row')} left out: {self.reason} ({'first on ' * (self.count > 1)}{first})"
 
 
 @dataclass(frozen=True)
