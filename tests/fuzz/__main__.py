@@ -8,7 +8,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["berth", "berth_apiserver", "berth_cli", "berth_scheduler"]):
+with atheris.instrument_imports(
+    include=["berth", "berth_apiserver", "berth_cli", "berth_scheduler", "berth_sim"]
+):
     from berth_scheduler.config import document  # noqa: F401 - or it would be imported too late for this
     from tests.fuzz import mutations, targets
 

@@ -20,7 +20,9 @@ from berth_apiserver.writes.apply import Apply
 from berth_cli.output import jsonpath
 from berth_scheduler import config
 from berth_scheduler.config_files import ConfigFiles
+from berth_sim.replay import readers
 from tests.apiserver.rules.builders import SAMPLES, created, written
+from tests.simulator.traces import test_readers as traces
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 STORED = [created(sample) for sample in SAMPLES]
@@ -140,6 +142,14 @@ def configuration(data):
         config.profiles_of(ConfigFiles(path, {path: data}))
 
 
+def trace(data):
+    jobs = readers.parse(data, "file").jobs
+    assert len({job.name for job in jobs}) == len(jobs) > 0
+    for job in jobs:
+        assert job.pods >= 1 and 0 <= job.run < 1e12 and abs(job.submit) < 1e12
+        assert all(0 < amount < 1e40 for amount in job.requests.values())
+
+
 def _for_each_stored(encode):
     return [bytes([index]) + encode(obj) for index, obj in enumerate(STORED)]
 
@@ -184,5 +194,17 @@ SEEDS = {
     last_applied: _for_each_stored(_as_json),
     protobuf: _for_each_stored(lambda obj: obj.SerializeToString()),
     template: [b'{range .spec.containers[?(@.name=="app")]}{.ports[0:1]}{"\\n"}{end}{.metadata[\'name\']}'],
+    trace: [
+        *(
+            text.encode()
+            for text in (traces.SWF, traces.SACCT, *traces.SAVED.values())
+            if isinstance(text, str)
+        ),
+        b"id,submit,start,end,limit,pods,cpus,mem_gb,gpu,priority\na,1,2,3,1h,2,3,4,1,5\n",
+        json.dumps(traces.pod("a", 1, 2, 3, "job")).encode(),
+        json.dumps(
+            traces.batch_job("a", {"startTime": traces.at(1), "completionTime": traces.at(2)})
+        ).encode(),
+    ],
     configuration: [json.dumps(_CONFIGURATION).encode(), (EXAMPLES / "classic-policy.json").read_bytes()],
 }

@@ -16,7 +16,9 @@ def render(runs: Sequence[Run]) -> str:
     for run in runs:
         for each in run.outcomes:
             job = each.job
-            outcome = "unfinished" if each.end is None else "cut at limit" if each.cut_at_limit else "finished"
+            outcome = (
+                "unfinished" if each.end is None else "cut at limit" if each.cut_at_limit else "finished"
+            )
             times = map(_seconds, (job.submit, each.start, each.end))
             rest = (_text(job.user), job.pods, len(each.preempted), outcome, _text(run.config))
             writer.writerow((_text(job.name), *times, *rest))

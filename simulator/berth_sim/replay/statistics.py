@@ -44,7 +44,9 @@ def measure(runs: Sequence[Run]) -> list[list[Measured]]:
     def wait(outcome: Outcome) -> float | None:
         if outcome.job.name not in finished:
             return None
-        return (horizon if outcome.start is None or outcome.end is None else outcome.start) - outcome.job.submit
+        return (
+            horizon if outcome.start is None or outcome.end is None else outcome.start
+        ) - outcome.job.submit
 
     return [[Measured(each, wait(each)) for each in run.outcomes] for run in runs]
 
@@ -86,7 +88,11 @@ def _of_run(run: Run, jobs: list[Measured], resource: str, horizon: float) -> Fi
 
     def utilisation(some: list[Measured], of: str = resource) -> float:
         room = run.capacity.get(of, 0) * span
-        return round(math.fsum(held(each.outcome.job, of) * each.ran for each in some) / room, 6) if room else 0.0
+        return (
+            round(math.fsum(held(each.outcome.job, of) * each.ran for each in some) / room, 6)
+            if room
+            else 0.0
+        )
 
     def figures(some: list[Measured]) -> Figures:
         return _waits(some) | {"utilisation": utilisation(some)}

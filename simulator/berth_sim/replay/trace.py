@@ -46,7 +46,9 @@ class LeftOut:
     def __str__(self) -> str:
         where = " ".join(filter(None, (self.field, self.value and f'"{self.value}"')))
         first = f"line {self.line}{where and ': '}{where}"
-        return f"{counted(self.count, 'row')} left out: {self.reason} ({'first on ' * (self.count > 1)}{first})"
+        return (
+            f"{counted(self.count, 'row')} left out: {self.reason} ({'first on ' * (self.count > 1)}{first})"
+        )
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,12 @@ import socket
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import Error, expect, sync_playwright
+from playwright.sync_api import expect
 
 from berth import Client
 from berth.component.election import term_of
-from tests import manifests, support
+from tests import browsers, manifests, support
 
-# The page is written for current browsers.
-OLDEST_CHROMIUM = 123
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
 HTML = '<img src="http://127.0.0.1:1/x" onerror="document.title=1"><b>bold</b>'
 
 expect.set_options(timeout=30_000)
@@ -69,17 +66,8 @@ def link(cluster, opened):
 
 @pytest.fixture(scope="module")
 def browser():
-    flags = ["--no-first-run", *(f"--disable-{each}" for each in QUIET)]
-    program = support.require("chromium")
-    with sync_playwright() as playwright:
-        try:
-            made = playwright.chromium.launch(executable_path=program, args=flags, timeout=60_000)
-        except Error as error:
-            support.cannot_run(f"needs a Chromium that Playwright can start: {error.message.splitlines()[0]}")
-        with made:
-            if int(made.version.partition(".")[0]) < OLDEST_CHROMIUM:
-                support.cannot_run(f"needs Chromium {OLDEST_CHROMIUM} or later, not {made.version}")
-            yield made
+    with browsers.chromium() as made:
+        yield made
 
 
 @pytest.fixture

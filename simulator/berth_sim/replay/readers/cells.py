@@ -119,7 +119,9 @@ class RowReader:
 
     def _instant(self, cell: str, column: Column) -> float:
         number = self.spelling.number(cell)
-        return _seconds(self.spelling.date(cell) if number is None else number * (column.unit or self.time_unit))
+        return _seconds(
+            self.spelling.date(cell) if number is None else number * (column.unit or self.time_unit)
+        )
 
     def _duration(self, cell: str, column: Column) -> float:
         if (number := self.spelling.number(cell)) is None:

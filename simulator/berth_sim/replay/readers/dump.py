@@ -59,7 +59,9 @@ def read(documents: Iterable[Document], source: str) -> Trace:
         for wave in _waves(members):
             if any(each.end == math.inf for each in wave):
                 for each in wave:
-                    _leave_out(rows, each.document, Unusable(NOT_FINISHED, "status.phase", each.pod.status.phase))
+                    _leave_out(
+                        rows, each.document, Unusable(NOT_FINISHED, "status.phase", each.pod.status.phase)
+                    )
                 continue
             owner = jobs.get((namespace, _job_of(wave[0].pod)))
             rows.jobs.append(_from_pods(name, namespace, wave, owner[1] if owner else api.Job()))
@@ -87,7 +89,9 @@ def _object(document: Document) -> api.Job | api.Pod:
     try:
         obj: api.Job | api.Pod = codec.from_manifest_leniently(document.manifest, set())
     except Invalid as error:
-        raise Unusable("not a valid object", *(error.fields[0] if error.fields else ("", str(error)))) from None
+        raise Unusable(
+            "not a valid object", *(error.fields[0] if error.fields else ("", str(error)))
+        ) from None
     if not obj.metadata.name:
         raise Unusable("no name", "metadata.name")
     if not obj.metadata.HasField("creation_timestamp"):
@@ -152,7 +156,9 @@ def _from_pods(name: str, namespace: str, wave: list[_Pod], owner: api.Job) -> J
 
 def _from_job(job: api.Job, namespace: str) -> Job:
     spec, status = job.spec, job.status
-    ends = [each for each in status.conditions if each.type in ("Complete", "Failed") and each.status == "True"]
+    ends = [
+        each for each in status.conditions if each.type in ("Complete", "Failed") and each.status == "True"
+    ]
     end = _seconds(status.completion_time) or (_seconds(ends[0].last_transition_time) if ends else 0)
     if not end:
         raise Unusable(NOT_FINISHED, "status.completionTime")

@@ -41,7 +41,10 @@ class Rows:
             raise Invalid("\n".join([f"{self.source} holds no job to replay", *map(str, left_out)]))
         jobs, renamed = _named_apart(sorted(self.jobs, key=lambda job: job.submit))
         if renamed:
-            notes = [*notes, f"{renamed:,} of the jobs repeat an earlier one's name, and get #2, #3 and so on"]
+            notes = [
+                *notes,
+                f"{renamed:,} of the jobs repeat an earlier one's name, and get #2, #3 and so on",
+            ]
         return Trace(self.source, format, jobs, processors, left_out, notes)
 
 

@@ -38,7 +38,9 @@ def find_header(head: str, chosen: Choices) -> Header:
     found = [Header()]
     for number, line in enumerate(head.split("\n")[:_HEADER_WITHIN], 1):
         for separator in (each for each in ",;\t|" if each in line):
-            titles = [each.strip() for each in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+            titles = [
+                each.strip() for each in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            ]
             quoting = separator != "|" or '"' in line
             found.append(Header(number, separator, titles, columns.match(titles, chosen), quoting))
     return max(found, key=lambda header: (len(header.columns), len(header.titles)))
@@ -82,7 +84,13 @@ def _rows(text: str, source: str, header: Header) -> Iterator[tuple[int, list[st
     """Each row below the header that is not empty, with the line on which it starts."""
     body = "".join(text.split("\n", header.line)[header.line :])
     # Strict, or an unclosed quotation mark would swallow the rows after it.
-    reader = csv.reader(io.StringIO(body), delimiter=header.separator, skipinitialspace=True, strict=True, quoting=csv.QUOTE_MINIMAL if header.has_quoting else csv.QUOTE_NONE)
+    reader = csv.reader(
+        io.StringIO(body),
+        delimiter=header.separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if header.has_quoting else csv.QUOTE_NONE,
+    )
     line = header.line + 1
     try:
         for row in reader:
@@ -98,7 +106,7 @@ def _rows(text: str, source: str, header: Header) -> Iterator[tuple[int, list[st
 def _check_header(source: str, header: Header, chosen: Choices) -> None:
     if not header.titles:
         raise Invalid(
-            f"{source} is not SWF, CSV with a header, the output of sacct --parsable2, or a dump of Jobs or pods"
+            f"{source} is not SWF, CSV with a header, sacct --parsable2 output, or a dump of Jobs or pods"
         )
     titles = f"The columns are: {', '.join(title[:40] for title in header.titles[:40])}"
     where = f"{source}:{header.line}"
@@ -107,7 +115,11 @@ def _check_header(source: str, header: Header, chosen: Choices) -> None:
             raise Invalid(f'{where}: no column "{title}"{did_you_mean(title, header.titles)}. {titles}')
     for name, what, is_there in (
         ("submit", "submit time", "submit" in header.columns),
-        ("run", "run time, or start and end", "run" in header.columns or {"start", "end"} <= {*header.columns}),
+        (
+            "run",
+            "run time, or start and end",
+            "run" in header.columns or {"start", "end"} <= {*header.columns},
+        ),
     ):
         if not is_there:
             raise Invalid(f"{where}: no column for the {what}: name one with --column {name}=TITLE. {titles}")
@@ -115,7 +127,9 @@ def _check_header(source: str, header: Header, chosen: Choices) -> None:
 
 def _with_slurm_columns(header: Header, simplified: list[str], chosen: Choices) -> dict[str, Column]:
     # Slurm's Priority is what its own policy made of a job, and would preempt here.
-    found = {name: each for name, each in header.columns.items() if name != "priority" or name in chosen.named}
+    found = {
+        name: each for name, each in header.columns.items() if name != "priority" or name in chosen.named
+    }
     for name in (slurm.STATE, *slurm.RESOURCE_COLUMNS):
         if name in simplified:
             found[name] = Column(simplified.index(name), header.titles[simplified.index(name)], None)
@@ -133,7 +147,7 @@ def _check_shape(cells: list[str], header: Header) -> None:
 
 
 def _check_seconds(source: str, submits: list[tuple[int, str]], reader: RowReader) -> None:
-    """Refuse submit times that are taken for seconds only because nothing says otherwise, and don't look it."""
+    """Refuse submit times that would count as seconds by default, and are unlikely to be."""
     numbers = []
     for line, cell in submits:
         with contextlib.suppress(Unusable, Ambiguous):
@@ -142,7 +156,9 @@ def _check_seconds(source: str, submits: list[tuple[int, str]], reader: RowReade
     if not numbers:
         return
     least, most = min(numbers)[0], max(numbers)[0]
-    is_days = _SPREADSHEET_DAYS[0] <= least <= most <= _SPREADSHEET_DAYS[1] and any(n % 1 for n, *_ in numbers)
+    is_days = _SPREADSHEET_DAYS[0] <= least <= most <= _SPREADSHEET_DAYS[1] and any(
+        n % 1 for n, *_ in numbers
+    )
     if is_days or least > MAX_SECONDS:
         (_, line, cell), title = numbers[0], reader.columns["submit"].title
         looks, unit = ("a spreadsheet's count of days", "d") if is_days else ("too large for seconds", "ms")
@@ -157,7 +173,9 @@ def _assumptions(reader: RowReader, chosen: Choices) -> Iterator[str]:
     used = {name: column for name, column in reader.columns.items() if name not in unread}
     if not reader.is_slurm:
         yield "columns: " + ", ".join(f"{name}={column.title}" for name, column in used.items())
-        if not chosen.time_unit and not all(used[each].unit for each in (*INSTANTS, *DURATIONS) if each in used):
+        if not chosen.time_unit and not all(
+            used[each].unit for each in (*INSTANTS, *DURATIONS) if each in used
+        ):
             yield "times that are plain numbers count as seconds (--time-unit)"
     if not any(map(is_resource, used)):
         yield "no column gives CPUs, memory or GPUs, so each pod asks for one CPU"

@@ -1,6 +1,6 @@
 """Numbers, dates and durations as people and spreadsheets write them.
 
-A cell alone may not tell what `1,500` or `03/04/2025` is. The rest of its file has to, or the file is refused.
+A cell alone may not tell what `1,500` or `03/04/2025` is. Its file has to, or is refused.
 """
 
 import re
@@ -86,9 +86,11 @@ class Spelling:
         if parts and self.day_first is None and int(parts[1]) != int(parts[3]):
             raise Ambiguous("may have the day or the month first: write dates as 2025-01-31 14:00:00")
         # The parser would make a date of any few numbers.
-        if not parts and not (re.search(r"\b\d{4}\b", cell) and re.search(r"[A-Za-z]{3}|^\d{4}[/.-]\d+[/.-]", cell)):
+        if not parts and not (
+            re.search(r"\b\d{4}\b", cell) and re.search(r"[A-Za-z]{3}|^\d{4}[/.-]\d+[/.-]", cell)
+        ):
             raise ValueError(cell)
-        moment = parser.parse(cell, _NO_DATE, dayfirst=bool(parts and self.day_first), tzinfos=_offset)
+        moment = parser.parse(cell, default=_NO_DATE, dayfirst=bool(parts and self.day_first), tzinfos=_offset)
         if moment.year < 1970:
             raise ValueError(cell)
         return moment
