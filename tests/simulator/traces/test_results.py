@@ -88,12 +88,12 @@ def test_job_times():
 @pytest.mark.filterwarnings("error")
 def test_a_report_in_which_nothing_ran():
     trace, runs = Trace("file", "csv", [HUGE]), [Run("default", [NEVER])]
-    assert "1 job never finished" in report.render(trace, runs, statistics.summary(trace, runs))
+    assert "1 job never finished" in report.render(trace, runs)
 
 
 def test_the_report_in_a_browser(tmp_path):
     path = tmp_path / "report.html"
-    path.write_text(report.render(TRACE, RUNS, statistics.summary(TRACE, RUNS)))
+    path.write_text(report.render(TRACE, RUNS))
     seen = []
     with browsers.chromium() as browser:
         page = browser.new_page(viewport={"width": 360, "height": 700})

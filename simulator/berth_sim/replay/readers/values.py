@@ -90,7 +90,9 @@ class Spelling:
             re.search(r"\b\d{4}\b", cell) and re.search(r"[A-Za-z]{3}|^\d{4}[/.-]\d+[/.-]", cell)
         ):
             raise ValueError(cell)
-        moment = parser.parse(cell, default=_NO_DATE, dayfirst=bool(parts and self.day_first), tzinfos=_offset)
+        moment = parser.parse(
+            cell, default=_NO_DATE, dayfirst=bool(parts and self.day_first), tzinfos=_offset
+        )
         if moment.year < 1970:
             raise ValueError(cell)
         return moment

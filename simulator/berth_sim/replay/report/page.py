@@ -5,9 +5,9 @@ from html import escape
 from pathlib import PurePath
 
 from berth.util.wording import counted
-from berth_sim.replay import tables
+from berth_sim.replay import statistics, tables
 from berth_sim.replay.report import plots
-from berth_sim.replay.statistics import SHORTEST_RUN, Figures
+from berth_sim.replay.statistics import SHORTEST_RUN
 from berth_sim.replay.trace import Run, Trace
 
 # The rest of a longer table is folded away, and past the second figure left to the JSON.
@@ -34,7 +34,8 @@ summary { cursor: pointer; padding: .5rem 0; }
 </style>"""
 
 
-def render(trace: Trace, runs: Sequence[Run], summary: Figures) -> str:
+def render(trace: Trace, runs: Sequence[Run]) -> str:
+    summary = statistics.summary(trace, runs)
     title = escape(f"Replay of {PurePath(trace.source).name}")
     overall, *details = tables.tables(summary)
     users = len({job.user for job in trace.jobs})
