@@ -55,9 +55,12 @@ class WorkLoop:
                 waited = time.monotonic() - decided_at
                 turns.decide(time.time(), min(max(waited, _LEAST_DECIDE_SECONDS), _MOST_DECIDE_SECONDS))
                 decided_at = time.monotonic()
-                written = max(written, await self._write(turns, fence))
+                written = max(written, await self._write(turns, waited, fence))
                 await self._client.create_many(turns.conclude(time.time()), fence=fence)
-                await (self._idle(turns.queue.next_timer()) if turns.is_idle else asyncio.sleep(0))
+                if turns.is_idle:
+                    await self._idle(turns.queue.next_timer())
+                    decided_at = time.monotonic()
+                await asyncio.sleep(0)
         finally:
             self._turns = None
             turns.close()
@@ -69,9 +72,9 @@ class WorkLoop:
                 self._turns.observe(change)
         self._woken.set()
 
-    async def _write(self, turns: Turns, fence: api.Fence) -> int:
+    async def _write(self, turns: Turns, waited: float, fence: api.Fence) -> int:
         """Make a round's writes, and return the version at which the cache will show them all."""
-        version, taken = 0, turns.take_writes()
+        version, taken = 0, turns.take_writes(waited)
         for verb in VERBS:
             writes = [write for write in taken if write.verb == verb]
             send = getattr(self._client, f"{verb}_many")

@@ -29,10 +29,12 @@ log = logging.getLogger(__name__)
 
 # A lane begins no more work after its turn's time.
 _TURN_SECONDS = 0.01
-# What all lanes together write in a round. Everyone's next write waits for this much.
+# The most that all lanes together write in a round. Everyone's next write waits for it.
 ROUND_WRITES, ROUND_BYTES = 512, 512 << 10
-# While lanes compete, each adds only this share to a round, which keeps the rounds short.
-_CONTENDED_SHARE = 0.25
+# A round shrinks, to no less than this share for each lane, until its writes show within these times. The
+# shorter holds while lanes compete, and for some rounds after.
+_LEAST_SHARE = 1 / 16
+_ALONE_SECONDS, _CONTENDED_SECONDS, _CONTENDED_ROUNDS = 0.25, 0.08, 20
 # The changes that are routed together. When more wait, those of one object are merged.
 _CHANGES = 1000
 # Work that overran waits this many times as long as it took.
@@ -101,6 +103,7 @@ class Turns:
         # Those with an outbox, in the order of their turns to write.
         self._writing: OrderedDict[str, _Lane] = OrderedDict()
         self._last_writers: set[str] = set()
+        self._share, self._contended_rounds = 1.0, 0
         self._paused_count = 0
         self._events: list[api.Event] = []
 
@@ -136,13 +139,11 @@ class Turns:
                     if time.monotonic() >= end:
                         return
 
-    def take_writes(self) -> list[Write]:
-        """The round's writes: one of each lane in turn."""
+    def take_writes(self, waited: float = 0) -> list[Write]:
+        """The round's writes: one of each lane in turn. `waited` is how long the last round's took to show."""
         taken: list[Write] = []
         size, sources = 0, deque((name, _writes_of(lane)) for name, lane in self._writing.items())
-        is_contended = len(self._last_writers | self._writing.keys()) > 1
-        share = min(_CONTENDED_SHARE * len(sources), 1) if is_contended else 1
-        self._last_writers = set(self._writing)
+        share = self._next_share(waited)
         while sources and len(taken) < ROUND_WRITES * share and size < ROUND_BYTES * share:
             name, source = sources.popleft()
             if write := next(source, None):
@@ -175,6 +176,16 @@ class Turns:
             if lane.paused:
                 lane.paused.call.cancel()
         self._state.release_views()
+
+    def _next_share(self, waited: float) -> float:
+        """Slow rounds mean that the cluster is busy, so smaller ones also relieve all who watch it."""
+        is_contended = len(self._last_writers | self._writing.keys()) > 1
+        self._contended_rounds = _CONTENDED_ROUNDS if is_contended else max(self._contended_rounds - 1, 0)
+        aim = _CONTENDED_SECONDS if self._contended_rounds else _ALONE_SECONDS
+        share = self._share * (aim / waited if waited > aim else 1.25)
+        self._share = min(max(share, _LEAST_SHARE * max(len(self._writing), 1)), 1)
+        self._last_writers = set(self._writing)
+        return self._share
 
     def _cost(self, write: Write) -> int:
         """A deletion or a status is small, but etcd and every watcher then handle the whole object."""

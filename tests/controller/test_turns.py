@@ -46,12 +46,12 @@ class Leader:
     def events(self, reason):
         return [each for each in self.store.everywhere(api.Event) if each.reason == reason]
 
-    def round(self):
+    def round(self, waited=0):
         for change in self.watch.take():
             self.state.apply(change)
             self.turns.observe(change)
         self.turns.decide(self.store.now, 0.02)
-        writes = self.turns.take_writes()
+        writes = self.turns.take_writes(waited)
         for write in writes:
             try:
                 self._write(write.verb, write.item)
@@ -191,7 +191,6 @@ def test_a_rounds_writes_are_bounded_and_shared(kind, padding):
         assert len(writes) <= ROUND_WRITES
         assert sum(each.item.ByteSize() for each in writes[:-1]) < ROUND_BYTES
         assert len(leader.pods("noisy")) < 6 * BURST
-    assert len(writes) <= ROUND_WRITES / 2
     leader.turns.close()
 
 
@@ -262,3 +261,14 @@ def test_the_changes_that_wait_in_a_busy_lane_are_merged():
     assert len(seen) < 1100
     assert [before for before, _ in seen] == ["0", *(after for _, after in seen[:-1])]
     assert seen[-1][1] == "5000"
+
+
+def test_slow_rounds_shrink_and_quick_ones_grow_again():
+    leader = Leader()
+    leader.add(workload("ReplicaSet", "endless", "noisy", replicas=MOST))
+
+    def largest(waited):
+        return max([len(leader.round(waited)) for _ in range(20)][10:])
+
+    assert largest(waited=1) == ROUND_WRITES / 16
+    assert largest(waited=0.1) > ROUND_WRITES / 2
