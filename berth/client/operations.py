@@ -28,6 +28,8 @@ _STREAMING = {method.name for method in wire.methods() if method.server_streamin
 
 log = logging.getLogger(__name__)
 
+_NEEDED_KINDS = [kind.__name__ for kind in kinds.APPLIED_FIRST]
+
 
 class Call(NamedTuple):
     """One request. The reply to a streaming method is the list of its messages."""
@@ -144,7 +146,7 @@ def apply(
             _checked([result for result in answered if not isinstance(result.error, UnknownKind)])
         if dry_run:
             valid = (text for text, result in zip(batch, answered, strict=True) if not result.error)
-            needed += [text for text in valid if json.loads(text)["kind"] in ("Namespace", "PriorityClass")]
+            needed += [text for text in valid if json.loads(text)["kind"] in _NEEDED_KINDS]
         results += answered
     if check:
         _checked(results)

@@ -96,6 +96,11 @@ def _priority_class(priority: api.PriorityClass, now: float) -> Row:
     return priority.metadata.name, priority.value, default, age(priority, now), priority.preemption_policy
 
 
+@table("Name, Handler, Age", api.RuntimeClass)
+def _runtime_class(runtime: api.RuntimeClass, now: float) -> Row:
+    return runtime.metadata.name, runtime.handler, age(runtime, now)
+
+
 @table("Name, Holder, Age", api.Lease)
 def _lease(lease: api.Lease, now: float) -> Row:
     return lease.metadata.name, lease.spec.holder_identity, age(lease, now)

@@ -8,9 +8,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from berth import api
-from berth.machinery import quantity, selectors
+from berth.machinery import objects, quantity, selectors
 
 PROCESS_RUNTIME = "process"
+# A pod may name these with no RuntimeClass. `cri` is the container runtime's default handler.
+BUILT_IN_CLASSES = (PROCESS_RUNTIME, "cri")
 
 
 def amounts(quantities: Mapping[str, api.Quantity]) -> dict[str, int]:
@@ -32,6 +34,30 @@ def requests(spec: api.PodSpec, unset: Mapping[str, int] | None = None) -> dict[
     for name, count in _thousandths(spec.overhead).items():
         total[name] = total.get(name, 0) + count
     return _rounded_up(total)
+
+
+def spec_in_force(pod: api.Pod) -> api.PodSpec:
+    """The pod's spec, with the requests that it holds while a resize in place is under way.
+
+    That is the most of what it asks for, is allocated and runs with. An infeasible resize does not count.
+    """
+    statuses = pod.status.container_statuses[:] + pod.status.init_container_statuses[:]
+    if not (reported := {each.name: each for each in statuses if each.HasField("resources")}):
+        return pod.spec
+    pending = objects.condition(pod, "PodResizePending")
+    is_infeasible = pending.reason == "Infeasible" if pending else pod.status.resize == "Infeasible"
+    spec: api.PodSpec = objects.copy(pod.spec)
+    for container in (*spec.containers, *filter(is_sidecar, spec.init_containers)):
+        if status := reported.get(container.name):
+            asked = container.resources.requests
+            if is_infeasible:
+                asked.clear()
+            for held in (status.resources.requests, status.allocated_resources):
+                so_far = _thousandths(asked)
+                for name, count in _thousandths(held).items():
+                    if count > so_far.get(name, -1):
+                        asked[name].CopyFrom(held[name])
+    return spec
 
 
 def limits(spec: api.PodSpec) -> dict[str, int]:

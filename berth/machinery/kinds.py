@@ -84,6 +84,7 @@ KINDS = (
     Kind(api.StorageClass, "storage.k8s.io/v1", "storageclasses", ("sc",), namespaced=False),
     Kind(api.CSINode, "storage.k8s.io/v1", "csinodes", namespaced=False),
     Kind(api.PriorityClass, "scheduling.k8s.io/v1", "priorityclasses", ("pc",), namespaced=False),
+    Kind(api.RuntimeClass, "node.k8s.io/v1", "runtimeclasses", namespaced=False),
     Kind(api.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", ("pdb",)),
     Kind(api.PodGroup, "scheduling.x-k8s.io/v1alpha1", "podgroups", ("pg", "pgs")),
     Kind(api.Role, _RBAC, "roles"),
@@ -97,7 +98,7 @@ KINDS = (
 SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
 # Other objects depend on these as they are created, so `apply` writes them before the rest of its input.
-APPLIED_FIRST = (api.Namespace, api.PriorityClass)
+APPLIED_FIRST = (api.Namespace, api.PriorityClass, api.RuntimeClass, api.LimitRange, api.ResourceQuota)
 IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
 # Where elections' Leases are.
 ELECTIONS_NAMESPACE = "kube-system"
@@ -113,6 +114,12 @@ _BY_NAME = {
 }
 # Groups that once held kinds which now live elsewhere.
 _FORMER_GROUPS = {"extensions"}
+
+
+def apply_order(name: object) -> int:
+    """Sorts the names of kinds as `apply` writes them."""
+    first = [kind.__name__ for kind in APPLIED_FIRST]
+    return first.index(name) if isinstance(name, str) and name in first else len(first)
 
 
 def find(name: str) -> Kind:

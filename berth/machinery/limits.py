@@ -34,6 +34,7 @@ FIELDS: dict[str, int] = {
     "StatefulSetSpec.volumeClaimTemplates": 128,
     "NodeSpec.taints": 128,
     "PodSpec.tolerations": 256,
+    "Scheduling.tolerations": 256,
     "PodSpec.volumes": 256,
     "ServiceSpec.selector": 256,
     **dict.fromkeys(_VALUES, 5000),

@@ -27,13 +27,19 @@ from berth.v1 import options_pb2 as berth_dot_v1_dot_options__pb2
 from berth.v1 import placement_pb2 as berth_dot_v1_dot_placement__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x62\x65rth/v1/node.proto\x12\x08\x62\x65rth.v1\x1a\x13\x62\x65rth/v1/meta.proto\x1a\x16\x62\x65rth/v1/options.proto\x1a\x18\x62\x65rth/v1/placement.proto\"v\n\x04Node\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12 \n\x04spec\x18\x02 \x01(\x0b\x32\x12.berth.v1.NodeSpec\x12$\n\x06status\x18\x03 \x01(\x0b\x32\x14.berth.v1.NodeStatus\"\xf5\x01\n\x08NodeSpec\x12\x19\n\x08pod_cidr\x18\x01 \x01(\tR\x07podCIDR\x12\x1f\n\x0b\x65xternal_id\x18\x02 \x01(\tR\nexternalID\x12\x1f\n\x0bprovider_id\x18\x03 \x01(\tR\nproviderID\x12\x15\n\runschedulable\x18\x04 \x01(\x08\x12\x1f\n\x06taints\x18\x05 \x03(\x0b\x32\x0f.berth.v1.Taint\x12\x31\n\rconfig_source\x18\x06 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12!\n\tpod_cidrs\x18\x07 \x03(\tB\x04\xd0\xf3\x18\x01R\x08podCIDRs\"K\n\x10NodeConfigSource\x12\x37\n\nconfig_map\x18\x02 \x01(\x0b\x32#.berth.v1.ConfigMapNodeConfigSource\"\x91\x01\n\x19\x43onfigMapNodeConfigSource\x12\x17\n\tnamespace\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x12\n\x04name\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x18\n\x10resource_version\x18\x04 \x01(\t\x12 \n\x12kubelet_config_key\x18\x05 \x01(\tB\x04\xe8\xf3\x18\x01\"\xef\x05\n\nNodeStatus\x12\x34\n\x08\x63\x61pacity\x18\x01 \x03(\x0b\x32\".berth.v1.NodeStatus.CapacityEntry\x12:\n\x0b\x61llocatable\x18\x02 \x03(\x0b\x32%.berth.v1.NodeStatus.AllocatableEntry\x12\r\n\x05phase\x18\x03 \x01(\t\x12\x35\n\nconditions\x18\x04 \x03(\x0b\x32\x17.berth.v1.NodeConditionB\x08\xca\xf3\x18\x04type\x12\x32\n\taddresses\x18\x05 \x03(\x0b\x32\x15.berth.v1.NodeAddressB\x08\xca\xf3\x18\x04type\x12\x37\n\x10\x64\x61\x65mon_endpoints\x18\x06 \x01(\x0b\x32\x1d.berth.v1.NodeDaemonEndpoints\x12+\n\tnode_info\x18\x07 \x01(\x0b\x32\x18.berth.v1.NodeSystemInfo\x12(\n\x06images\x18\x08 \x03(\x0b\x32\x18.berth.v1.ContainerImage\x12\x16\n\x0evolumes_in_use\x18\t \x03(\t\x12\x32\n\x10volumes_attached\x18\n \x03(\x0b\x32\x18.berth.v1.AttachedVolume\x12*\n\x06\x63onfig\x18\x0b \x01(\x0b\x32\x1a.berth.v1.NodeConfigStatus\x12\x36\n\x10runtime_handlers\x18\x0c \x03(\x0b\x32\x1c.berth.v1.NodeRuntimeHandler\x12(\n\x08\x66\x65\x61tures\x18\r \x01(\x0b\x32\x16.berth.v1.NodeFeatures\x1a\x43\n\rCapacityEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.berth.v1.Quantity:\x02\x38\x01\x1a\x46\n\x10\x41llocatableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.berth.v1.Quantity:\x02\x38\x01\"\xb5\x01\n\rNodeCondition\x12\x12\n\x04type\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x14\n\x06status\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12+\n\x13last_heartbeat_time\x18\x03 \x01(\x0b\x32\x0e.berth.v1.Time\x12,\n\x14last_transition_time\x18\x04 \x01(\x0b\x32\x0e.berth.v1.Time\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\"8\n\x0bNodeAddress\x12\x12\n\x04type\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x15\n\x07\x61\x64\x64ress\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\"I\n\x13NodeDaemonEndpoints\x12\x32\n\x10kubelet_endpoint\x18\x01 \x01(\x0b\x32\x18.berth.v1.DaemonEndpoint\"*\n\x0e\x44\x61\x65monEndpoint\x12\x18\n\x04port\x18\x01 \x01(\x05\x42\x04\xe8\xf3\x18\x01R\x04Port\"\xff\x02\n\x0eNodeSystemInfo\x12#\n\nmachine_id\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01R\tmachineID\x12%\n\x0bsystem_uuid\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01R\nsystemUUID\x12\x1d\n\x07\x62oot_id\x18\x03 \x01(\tB\x04\xe8\xf3\x18\x01R\x06\x62ootID\x12\x1c\n\x0ekernel_version\x18\x04 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x16\n\x08os_image\x18\x05 \x01(\tB\x04\xe8\xf3\x18\x01\x12\'\n\x19\x63ontainer_runtime_version\x18\x06 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x1d\n\x0fkubelet_version\x18\x07 \x01(\tB\x04\xe8\xf3\x18\x01\x12 \n\x12kube_proxy_version\x18\x08 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x1e\n\x10operating_system\x18\t \x01(\tB\x04\xe8\xf3\x18\x01\x12\x1a\n\x0c\x61rchitecture\x18\n \x01(\tB\x04\xe8\xf3\x18\x01\x12&\n\x04swap\x18\x0b \x01(\x0b\x32\x18.berth.v1.NodeSwapStatus\"4\n\x0eNodeSwapStatus\x12\x15\n\x08\x63\x61pacity\x18\x01 \x01(\x03H\x00\x88\x01\x01\x42\x0b\n\t_capacity\"3\n\x0e\x43ontainerImage\x12\r\n\x05names\x18\x01 \x03(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x03\"?\n\x0e\x41ttachedVolume\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x19\n\x0b\x64\x65vice_path\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\"\xb0\x01\n\x10NodeConfigStatus\x12,\n\x08\x61ssigned\x18\x01 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12*\n\x06\x61\x63tive\x18\x02 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12\x33\n\x0flast_known_good\x18\x03 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12\r\n\x05\x65rror\x18\x04 \x01(\t\"`\n\x12NodeRuntimeHandler\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x36\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32$.berth.v1.NodeRuntimeHandlerFeatures\"\x96\x01\n\x1aNodeRuntimeHandlerFeatures\x12\'\n\x1arecursive_read_only_mounts\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x1c\n\x0fuser_namespaces\x18\x02 \x01(\x08H\x01\x88\x01\x01\x42\x1d\n\x1b_recursive_read_only_mountsB\x12\n\x10_user_namespaces\"V\n\x0cNodeFeatures\x12\'\n\x1asupplemental_groups_policy\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\x1d\n\x1b_supplemental_groups_policyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x62\x65rth/v1/node.proto\x12\x08\x62\x65rth.v1\x1a\x13\x62\x65rth/v1/meta.proto\x1a\x16\x62\x65rth/v1/options.proto\x1a\x18\x62\x65rth/v1/placement.proto\"\x9d\x01\n\x0cRuntimeClass\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12\x15\n\x07handler\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12$\n\x08overhead\x18\x03 \x01(\x0b\x32\x12.berth.v1.Overhead\x12(\n\nscheduling\x18\x04 \x01(\x0b\x32\x14.berth.v1.Scheduling\"\x84\x01\n\x08Overhead\x12\x33\n\tpod_fixed\x18\x01 \x03(\x0b\x32 .berth.v1.Overhead.PodFixedEntry\x1a\x43\n\rPodFixedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.berth.v1.Quantity:\x02\x38\x01\"\xab\x01\n\nScheduling\x12=\n\rnode_selector\x18\x01 \x03(\x0b\x32&.berth.v1.Scheduling.NodeSelectorEntry\x12)\n\x0btolerations\x18\x02 \x03(\x0b\x32\x14.berth.v1.Toleration\x1a\x33\n\x11NodeSelectorEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"v\n\x04Node\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12 \n\x04spec\x18\x02 \x01(\x0b\x32\x12.berth.v1.NodeSpec\x12$\n\x06status\x18\x03 \x01(\x0b\x32\x14.berth.v1.NodeStatus\"\xf5\x01\n\x08NodeSpec\x12\x19\n\x08pod_cidr\x18\x01 \x01(\tR\x07podCIDR\x12\x1f\n\x0b\x65xternal_id\x18\x02 \x01(\tR\nexternalID\x12\x1f\n\x0bprovider_id\x18\x03 \x01(\tR\nproviderID\x12\x15\n\runschedulable\x18\x04 \x01(\x08\x12\x1f\n\x06taints\x18\x05 \x03(\x0b\x32\x0f.berth.v1.Taint\x12\x31\n\rconfig_source\x18\x06 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12!\n\tpod_cidrs\x18\x07 \x03(\tB\x04\xd0\xf3\x18\x01R\x08podCIDRs\"K\n\x10NodeConfigSource\x12\x37\n\nconfig_map\x18\x02 \x01(\x0b\x32#.berth.v1.ConfigMapNodeConfigSource\"\x91\x01\n\x19\x43onfigMapNodeConfigSource\x12\x17\n\tnamespace\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x12\n\x04name\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\x18\n\x10resource_version\x18\x04 \x01(\t\x12 \n\x12kubelet_config_key\x18\x05 \x01(\tB\x04\xe8\xf3\x18\x01\"\xef\x05\n\nNodeStatus\x12\x34\n\x08\x63\x61pacity\x18\x01 \x03(\x0b\x32\".berth.v1.NodeStatus.CapacityEntry\x12:\n\x0b\x61llocatable\x18\x02 \x03(\x0b\x32%.berth.v1.NodeStatus.AllocatableEntry\x12\r\n\x05phase\x18\x03 \x01(\t\x12\x35\n\nconditions\x18\x04 \x03(\x0b\x32\x17.berth.v1.NodeConditionB\x08\xca\xf3\x18\x04type\x12\x32\n\taddresses\x18\x05 \x03(\x0b\x32\x15.berth.v1.NodeAddressB\x08\xca\xf3\x18\x04type\x12\x37\n\x10\x64\x61\x65mon_endpoints\x18\x06 \x01(\x0b\x32\x1d.berth.v1.NodeDaemonEndpoints\x12+\n\tnode_info\x18\x07 \x01(\x0b\x32\x18.berth.v1.NodeSystemInfo\x12(\n\x06images\x18\x08 \x03(\x0b\x32\x18.berth.v1.ContainerImage\x12\x16\n\x0evolumes_in_use\x18\t \x03(\t\x12\x32\n\x10volumes_attached\x18\n \x03(\x0b\x32\x18.berth.v1.AttachedVolume\x12*\n\x06\x63onfig\x18\x0b \x01(\x0b\x32\x1a.berth.v1.NodeConfigStatus\x12\x36\n\x10runtime_handlers\x18\x0c \x03(\x0b\x32\x1c.berth.v1.NodeRuntimeHandler\x12(\n\x08\x66\x65\x61tures\x18\r \x01(\x0b\x32\x16.berth.v1.NodeFeatures\x1a\x43\n\rCapacityEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.berth.v1.Quantity:\x02\x38\x01\x1a\x46\n\x10\x41llocatableEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.berth.v1.Quantity:\x02\x38\x01\"\xb5\x01\n\rNodeCondition\x12\x12\n\x04type\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x14\n\x06status\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\x12+\n\x13last_heartbeat_time\x18\x03 \x01(\x0b\x32\x0e.berth.v1.Time\x12,\n\x14last_transition_time\x18\x04 \x01(\x0b\x32\x0e.berth.v1.Time\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x0f\n\x07message\x18\x06 \x01(\t\"8\n\x0bNodeAddress\x12\x12\n\x04type\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x15\n\x07\x61\x64\x64ress\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\"I\n\x13NodeDaemonEndpoints\x12\x32\n\x10kubelet_endpoint\x18\x01 \x01(\x0b\x32\x18.berth.v1.DaemonEndpoint\"*\n\x0e\x44\x61\x65monEndpoint\x12\x18\n\x04port\x18\x01 \x01(\x05\x42\x04\xe8\xf3\x18\x01R\x04Port\"\xff\x02\n\x0eNodeSystemInfo\x12#\n\nmachine_id\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01R\tmachineID\x12%\n\x0bsystem_uuid\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01R\nsystemUUID\x12\x1d\n\x07\x62oot_id\x18\x03 \x01(\tB\x04\xe8\xf3\x18\x01R\x06\x62ootID\x12\x1c\n\x0ekernel_version\x18\x04 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x16\n\x08os_image\x18\x05 \x01(\tB\x04\xe8\xf3\x18\x01\x12\'\n\x19\x63ontainer_runtime_version\x18\x06 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x1d\n\x0fkubelet_version\x18\x07 \x01(\tB\x04\xe8\xf3\x18\x01\x12 \n\x12kube_proxy_version\x18\x08 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x1e\n\x10operating_system\x18\t \x01(\tB\x04\xe8\xf3\x18\x01\x12\x1a\n\x0c\x61rchitecture\x18\n \x01(\tB\x04\xe8\xf3\x18\x01\x12&\n\x04swap\x18\x0b \x01(\x0b\x32\x18.berth.v1.NodeSwapStatus\"4\n\x0eNodeSwapStatus\x12\x15\n\x08\x63\x61pacity\x18\x01 \x01(\x03H\x00\x88\x01\x01\x42\x0b\n\t_capacity\"3\n\x0e\x43ontainerImage\x12\r\n\x05names\x18\x01 \x03(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x03\"?\n\x0e\x41ttachedVolume\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x19\n\x0b\x64\x65vice_path\x18\x02 \x01(\tB\x04\xe8\xf3\x18\x01\"\xb0\x01\n\x10NodeConfigStatus\x12,\n\x08\x61ssigned\x18\x01 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12*\n\x06\x61\x63tive\x18\x02 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12\x33\n\x0flast_known_good\x18\x03 \x01(\x0b\x32\x1a.berth.v1.NodeConfigSource\x12\r\n\x05\x65rror\x18\x04 \x01(\t\"`\n\x12NodeRuntimeHandler\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe8\xf3\x18\x01\x12\x36\n\x08\x66\x65\x61tures\x18\x02 \x01(\x0b\x32$.berth.v1.NodeRuntimeHandlerFeatures\"\x96\x01\n\x1aNodeRuntimeHandlerFeatures\x12\'\n\x1arecursive_read_only_mounts\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x1c\n\x0fuser_namespaces\x18\x02 \x01(\x08H\x01\x88\x01\x01\x42\x1d\n\x1b_recursive_read_only_mountsB\x12\n\x10_user_namespaces\"V\n\x0cNodeFeatures\x12\'\n\x1asupplemental_groups_policy\x18\x01 \x01(\x08H\x00\x88\x01\x01\x42\x1d\n\x1b_supplemental_groups_policyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'berth.v1.node_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_RUNTIMECLASS'].fields_by_name['handler']._loaded_options = None
+  _globals['_RUNTIMECLASS'].fields_by_name['handler']._serialized_options = b'\350\363\030\001'
+  _globals['_OVERHEAD_PODFIXEDENTRY']._loaded_options = None
+  _globals['_OVERHEAD_PODFIXEDENTRY']._serialized_options = b'8\001'
+  _globals['_SCHEDULING_NODESELECTORENTRY']._loaded_options = None
+  _globals['_SCHEDULING_NODESELECTORENTRY']._serialized_options = b'8\001'
   _globals['_NODESPEC'].fields_by_name['pod_cidrs']._loaded_options = None
   _globals['_NODESPEC'].fields_by_name['pod_cidrs']._serialized_options = b'\320\363\030\001'
   _globals['_CONFIGMAPNODECONFIGSOURCE'].fields_by_name['namespace']._loaded_options = None
@@ -86,42 +92,52 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ATTACHEDVOLUME'].fields_by_name['device_path']._serialized_options = b'\350\363\030\001'
   _globals['_NODERUNTIMEHANDLER'].fields_by_name['name']._loaded_options = None
   _globals['_NODERUNTIMEHANDLER'].fields_by_name['name']._serialized_options = b'\350\363\030\001'
-  _globals['_NODE']._serialized_start=104
-  _globals['_NODE']._serialized_end=222
-  _globals['_NODESPEC']._serialized_start=225
-  _globals['_NODESPEC']._serialized_end=470
-  _globals['_NODECONFIGSOURCE']._serialized_start=472
-  _globals['_NODECONFIGSOURCE']._serialized_end=547
-  _globals['_CONFIGMAPNODECONFIGSOURCE']._serialized_start=550
-  _globals['_CONFIGMAPNODECONFIGSOURCE']._serialized_end=695
-  _globals['_NODESTATUS']._serialized_start=698
-  _globals['_NODESTATUS']._serialized_end=1449
-  _globals['_NODESTATUS_CAPACITYENTRY']._serialized_start=1310
-  _globals['_NODESTATUS_CAPACITYENTRY']._serialized_end=1377
-  _globals['_NODESTATUS_ALLOCATABLEENTRY']._serialized_start=1379
-  _globals['_NODESTATUS_ALLOCATABLEENTRY']._serialized_end=1449
-  _globals['_NODECONDITION']._serialized_start=1452
-  _globals['_NODECONDITION']._serialized_end=1633
-  _globals['_NODEADDRESS']._serialized_start=1635
-  _globals['_NODEADDRESS']._serialized_end=1691
-  _globals['_NODEDAEMONENDPOINTS']._serialized_start=1693
-  _globals['_NODEDAEMONENDPOINTS']._serialized_end=1766
-  _globals['_DAEMONENDPOINT']._serialized_start=1768
-  _globals['_DAEMONENDPOINT']._serialized_end=1810
-  _globals['_NODESYSTEMINFO']._serialized_start=1813
-  _globals['_NODESYSTEMINFO']._serialized_end=2196
-  _globals['_NODESWAPSTATUS']._serialized_start=2198
-  _globals['_NODESWAPSTATUS']._serialized_end=2250
-  _globals['_CONTAINERIMAGE']._serialized_start=2252
-  _globals['_CONTAINERIMAGE']._serialized_end=2303
-  _globals['_ATTACHEDVOLUME']._serialized_start=2305
-  _globals['_ATTACHEDVOLUME']._serialized_end=2368
-  _globals['_NODECONFIGSTATUS']._serialized_start=2371
-  _globals['_NODECONFIGSTATUS']._serialized_end=2547
-  _globals['_NODERUNTIMEHANDLER']._serialized_start=2549
-  _globals['_NODERUNTIMEHANDLER']._serialized_end=2645
-  _globals['_NODERUNTIMEHANDLERFEATURES']._serialized_start=2648
-  _globals['_NODERUNTIMEHANDLERFEATURES']._serialized_end=2798
-  _globals['_NODEFEATURES']._serialized_start=2800
-  _globals['_NODEFEATURES']._serialized_end=2886
+  _globals['_RUNTIMECLASS']._serialized_start=105
+  _globals['_RUNTIMECLASS']._serialized_end=262
+  _globals['_OVERHEAD']._serialized_start=265
+  _globals['_OVERHEAD']._serialized_end=397
+  _globals['_OVERHEAD_PODFIXEDENTRY']._serialized_start=330
+  _globals['_OVERHEAD_PODFIXEDENTRY']._serialized_end=397
+  _globals['_SCHEDULING']._serialized_start=400
+  _globals['_SCHEDULING']._serialized_end=571
+  _globals['_SCHEDULING_NODESELECTORENTRY']._serialized_start=520
+  _globals['_SCHEDULING_NODESELECTORENTRY']._serialized_end=571
+  _globals['_NODE']._serialized_start=573
+  _globals['_NODE']._serialized_end=691
+  _globals['_NODESPEC']._serialized_start=694
+  _globals['_NODESPEC']._serialized_end=939
+  _globals['_NODECONFIGSOURCE']._serialized_start=941
+  _globals['_NODECONFIGSOURCE']._serialized_end=1016
+  _globals['_CONFIGMAPNODECONFIGSOURCE']._serialized_start=1019
+  _globals['_CONFIGMAPNODECONFIGSOURCE']._serialized_end=1164
+  _globals['_NODESTATUS']._serialized_start=1167
+  _globals['_NODESTATUS']._serialized_end=1918
+  _globals['_NODESTATUS_CAPACITYENTRY']._serialized_start=1779
+  _globals['_NODESTATUS_CAPACITYENTRY']._serialized_end=1846
+  _globals['_NODESTATUS_ALLOCATABLEENTRY']._serialized_start=1848
+  _globals['_NODESTATUS_ALLOCATABLEENTRY']._serialized_end=1918
+  _globals['_NODECONDITION']._serialized_start=1921
+  _globals['_NODECONDITION']._serialized_end=2102
+  _globals['_NODEADDRESS']._serialized_start=2104
+  _globals['_NODEADDRESS']._serialized_end=2160
+  _globals['_NODEDAEMONENDPOINTS']._serialized_start=2162
+  _globals['_NODEDAEMONENDPOINTS']._serialized_end=2235
+  _globals['_DAEMONENDPOINT']._serialized_start=2237
+  _globals['_DAEMONENDPOINT']._serialized_end=2279
+  _globals['_NODESYSTEMINFO']._serialized_start=2282
+  _globals['_NODESYSTEMINFO']._serialized_end=2665
+  _globals['_NODESWAPSTATUS']._serialized_start=2667
+  _globals['_NODESWAPSTATUS']._serialized_end=2719
+  _globals['_CONTAINERIMAGE']._serialized_start=2721
+  _globals['_CONTAINERIMAGE']._serialized_end=2772
+  _globals['_ATTACHEDVOLUME']._serialized_start=2774
+  _globals['_ATTACHEDVOLUME']._serialized_end=2837
+  _globals['_NODECONFIGSTATUS']._serialized_start=2840
+  _globals['_NODECONFIGSTATUS']._serialized_end=3016
+  _globals['_NODERUNTIMEHANDLER']._serialized_start=3018
+  _globals['_NODERUNTIMEHANDLER']._serialized_end=3114
+  _globals['_NODERUNTIMEHANDLERFEATURES']._serialized_start=3117
+  _globals['_NODERUNTIMEHANDLERFEATURES']._serialized_end=3267
+  _globals['_NODEFEATURES']._serialized_start=3269
+  _globals['_NODEFEATURES']._serialized_end=3355
 # @@protoc_insertion_point(module_scope)

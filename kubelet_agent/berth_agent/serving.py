@@ -22,6 +22,7 @@ from berth_agent.pod.work_queue import WorkQueue
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 from berth_agent.runtimes.cri import owner
 from berth_agent.runtimes.cri.client import CriClient
+from berth_agent.runtimes.cri.handlers import Handlers
 from berth_agent.runtimes.cri.image_gc import ImageCollector
 from berth_agent.runtimes.cri.pull_records import PullRecords
 from berth_agent.runtimes.cri.runtime import CriRuntime
@@ -71,8 +72,17 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
                 owner.claim(pods.parent, cri.socket, options.name, connection),
                 await cri.uses_systemd(),
             )
+            handlers = Handlers(client, tasks, queue.add)
             runtimes[CRI_RUNTIME] = CriRuntime(
-                cri, tasks, ours, node, pods.parent, volume_manager, queue.add, systemd=systemd
+                cri,
+                tasks,
+                ours,
+                node,
+                pods.parent,
+                volume_manager,
+                queue.add,
+                systemd=systemd,
+                handlers=handlers,
             )
             jobs.append(partial(cri_status.report, cri, client, node))
             images = ImageCollector(cri, PullRecords(cri), *options.image_gc_thresholds)

@@ -112,7 +112,7 @@ class Agents:
         if node not in self._allocations:
             self._allocations[node] = Allocations()
             for pod in self._first.pop(node, ()):
-                self._allocations[node].add(pod.metadata.uid, PodRequests.of(pod.spec))
+                self._allocations[node].add(pod.metadata.uid, PodRequests.of(placement.spec_in_force(pod)))
         return self._allocations[node]
 
     def _provision(self, claim: api.PersistentVolumeClaim) -> None:

@@ -12,7 +12,7 @@ from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_apiserver.store.cache import POD, Cache, Entry
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import builtin, quota
+from berth_apiserver.writes import admission, builtin, quota
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
@@ -107,6 +107,10 @@ class Store:
 
     def fill_from_limit_ranges(self, pod: api.Pod) -> None:
         quota.fill(POD, pod, self._view())
+
+    def fill(self, pod: api.Pod) -> None:
+        """Give a new pod what its LimitRanges and RuntimeClass do. Raises Forbidden."""
+        admission.fill(POD, pod, self._view())
 
     def check_limits(self, pod: api.Pod) -> None:
         """Raises Forbidden if a LimitRange or a quota would refuse this valid, new pod."""

@@ -220,6 +220,14 @@ def test_a_config_is_tried_on_the_live_objects_with_no_scheduler_running(berth, 
     assert fit["small"] > fit["large"]
 
 
+def test_a_live_answer_counts_the_policies_that_the_file_brings(berth):
+    berth("apply", "-f", "-", input=stream(node("roomy", "8")))
+    sizes = manifest("LimitRange", "sizes", spec={"limits": [{"type": "Container", "default": {"cpu": 900}}]})
+    bare = manifest("Pod", "bare", spec={"containers": [{"name": "main", "image": "app"}]})
+    found = json.loads(berth("why", "-f", "-", "-o", "json", input=stream(bare, sizes)).stdout)
+    assert "Insufficient cpu" in found["message"]
+
+
 def test_a_pod_can_be_named_as_answers_name_it(why, answer):
     cluster = [node("a"), stored(pod("p"), namespace="shop")]
     assert answer(cluster, "shop/p")["pod"] == answer(cluster, "pod/p", "-n", "shop")["pod"] == "shop/p"

@@ -109,7 +109,11 @@ def _for_services() -> list[Object]:
         *(_allow("use", each.resource, group=BERTH) for each in _POWERS),
     )
     # `node_authorizer` allows what belongs to one node, since no role can say "its own".
-    node = _role("system:node", _allow(_READ, "services endpointslices"), _allow("get", "storageclasses"))
+    node = _role(
+        "system:node",
+        _allow(_READ, "services endpointslices"),
+        _allow("get", "storageclasses runtimeclasses"),
+    )
     fleet = _role(identities.FLEET, _allow(_READ, "nodes persistentvolumes persistentvolumeclaims"))
     joiner = _role("system:node-bootstrapper", _allow("create", "credentials/join"))
     return [

@@ -22,6 +22,7 @@ from berth_apiserver.rules import (  # noqa: F401 - importing a module declares 
     pods,
     priorities,
     quotas,
+    runtime_classes,
     sizes,
     storage,
     taints,

@@ -91,6 +91,7 @@ WHOLE_UNITS = Whole(_whole_units)
 fields(api.ResourceRequirements, limits=Whole(_container_resources), requests=Whole(_container_resources))
 fields(api.ResourceClaim, name=REQUIRED)
 fields(api.PodSpec, overhead=Whole(_container_resources))
+fields(api.Overhead, pod_fixed=Whole(_container_resources))
 
 
 @checks(api.ResourceRequirements)

@@ -3,13 +3,21 @@
 from berth import api
 from berth.conventions import volumes
 from berth.machinery import kinds
-from berth.machinery.kinds import Object
-from berth_apiserver.rules import guards, pod_security
+from berth.machinery.kinds import Kind, Object
+from berth_apiserver.rules import guards, pod_security, runtime_classes
 from berth_apiserver.rules.errors import refuse
 from berth_apiserver.store.cache import POD
+from berth_apiserver.writes import quota
 from berth_apiserver.writes.step import Decision, View
 
-_CLASS = kinds.find("storageclasses")
+_CLASS, _RUNTIME_CLASS = kinds.find("storageclasses"), kinds.find("runtimeclasses")
+
+
+def fill(kind: Kind, obj: Object, view: View) -> None:
+    """What a new object gets from others, before it is validated. Raises Forbidden."""
+    quota.fill(kind, obj, view)
+    if kind is POD and (name := obj.spec.runtime_class_name):
+        runtime_classes.admit_pod(obj, view.get(_RUNTIME_CLASS, ("", name)))
 
 
 def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view: View) -> Decision:

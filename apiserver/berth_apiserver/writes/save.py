@@ -50,7 +50,7 @@ class Save(Step):
         meta.uid = self.uid or naming.uid(self.seed, self.name)
         meta.creation_timestamp.seconds = int(view.now)
         tracing.remove_annotation(obj)
-        quota.fill(self.kind, obj, view)
+        admission.fill(self.kind, obj, view)
         rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
         allocations = self._allocate(obj, None, view)
         size = self._check_size(obj.ByteSize())

@@ -90,15 +90,15 @@ def apply(
 
 
 def _in_sending_order(items: list[Item], namespace: str) -> list[Item]:
-    """The items whose kind and name are valid, with Namespaces and PriorityClasses first."""
-    first, rest = list[Item](), list[Item]()
+    """The items whose kind and name are valid, with the kinds that others depend on first."""
+    valid = []
     for item in items:
         try:
-            kind = item.document.identify(namespace)[0]
-            (first if kind.message in kinds.APPLIED_FIRST else rest).append(item)
+            item.document.identify(namespace)
+            valid.append(item)
         except Invalid as error:
             item.error = error
-    return first + rest
+    return sorted(valid, key=lambda item: kinds.apply_order(item.document.manifest["kind"]))
 
 
 def _decode(items: list[Item], namespace: str) -> None:

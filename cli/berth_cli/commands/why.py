@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Annotated, cast
 from typer import Argument, Option
 
 from berth import api
-from berth.errors import Invalid, NotFound, UnknownKind
+from berth.errors import Forbidden, Invalid, NotFound, UnknownKind
 from berth.machinery import kinds
 from berth_cli.output import formats, why_text
 from berth_cli.parsing import options, suggestions
 from berth_cli.resources import session, targets
 
 if TYPE_CHECKING:
+    from berth import Client
     from berth.manifests import Document
     from berth_scheduler.core.why import Answer
 
@@ -74,7 +75,10 @@ def _ask_here(
     from berth_sim.whatif import questions, subject
 
     with snapshot.without_collecting():
-        profiles, store = load(config), snapshot.cluster(dumps)
+        profiles, store = (
+            load(config) if dumps or config else snapshot.profiles(None, None),
+            snapshot.cluster(dumps),
+        )
         if manifests:
             return questions.explain(store, profiles, subject.admitted(store, name, namespace, manifests))
         if pod := store.get(api.Pod, namespace or "default", name):
@@ -82,6 +86,17 @@ def _ask_here(
     pods = store.everywhere(api.Pod)
     missing = why_text.no_such_pod(name, namespace or "default", pods)
     raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")
+
+
+def _may_list_cluster(client: Client) -> bool:
+    from berth_sim.whatif.dumps import KINDS
+
+    try:
+        for kind in KINDS:
+            client.list(kinds.of(kind()).name, field_selector="metadata.name=none")
+    except Forbidden:
+        return False
+    return True
 
 
 def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Answer:
@@ -94,9 +109,11 @@ def _ask_leader(name: str, namespace: str, manifests: Sequence[Document]) -> Ans
                 raise why_text.no_such_pod(name, namespace or "default", namesakes) from None
         from berth_sim.whatif import subject
 
-        document, pod, companions = subject.of(
+        document, pod, companions = asked = subject.of(
             manifests, name, namespace, lambda kind, where: client.list(kinds.of(kind()).name, where)
         )
+        if subject.needs_copy(asked) and _may_list_cluster(client):
+            return _ask_here(name, namespace, manifests, None, None)
         try:
             answer = cast("Answer", client.why(pod, pod.metadata.namespace))
         except Invalid as error:

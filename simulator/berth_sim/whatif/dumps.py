@@ -17,6 +17,7 @@ from berth_sim.store import Store
 # In this order, whatever an object's defaults depend on comes before it.
 KINDS = (
     *dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS)),
+    api.RuntimeClass,
     api.LimitRange,
     api.ResourceQuota,
 )
@@ -24,7 +25,9 @@ KINDS = (
 ALL_KINDS = (*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)
 
 # Much of a dump's bulk, which no decision reads.
-_UNREAD = {"metadata": ("managedFields",), "status": ("containerStatuses", "initContainerStatuses")}
+_UNREAD = {"metadata": ("managedFields",)}
+# Of these, only what tells of a resize is read.
+_STATUSES = {"containerStatuses": "containers", "initContainerStatuses": "initContainers"}
 _MOST_NAMED = 8
 
 
@@ -132,11 +135,33 @@ def identified(obj: Object, namespace: str, serial: int = 0) -> Object:
 
 
 def _trimmed(manifest: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(status := manifest.get("status"), dict):
+        kept = {
+            key: _resized(status[key], manifest, group) for key, group in _STATUSES.items() if key in status
+        }
+        manifest = manifest | {"status": status | kept}
     return manifest | {
         part: manifest[part] | dict.fromkeys(unread)
         for part, unread in _UNREAD.items()
         if isinstance(manifest.get(part), dict)
     }
+
+
+def _resized(statuses: Any, pod: dict[str, Any], group: str) -> Any:
+    """The resources of the containers that hold something other than what they ask for."""
+    try:
+        asked = {each["name"]: (each.get("resources") or {}).get("requests") for each in pod["spec"][group]}
+        return [
+            {key: each.get(key) for key in ("name", "resources", "allocatedResources")}
+            for each in statuses
+            if isinstance(held := each.get("resources"), dict)
+            and not asked.get(each["name"])
+            == held.get("requests")
+            == each.get("allocatedResources", held.get("requests"))
+        ]
+    except (AttributeError, KeyError, TypeError):
+        # Decoding says what is wrong with it.
+        return statuses
 
 
 def _listed(what: str, names: Collection[str]) -> str:

@@ -24,8 +24,7 @@ def applied(
     found: dict[str, Object] = {}
     store.watch(lambda change: found.update({change.object.metadata.uid: change.object}))
     owners = Owners(cluster)
-    first = [kind.__name__ for kind in kinds.APPLIED_FIRST]
-    for document in sorted(documents, key=lambda each: each.manifest.get("kind") not in first):
+    for document in sorted(documents, key=lambda each: kinds.apply_order(each.manifest.get("kind"))):
         try:
             obj = _apply(document, namespace, store, owners)
             old = cluster.get(type(obj), obj.metadata.namespace, obj.metadata.name)

@@ -8,7 +8,7 @@ from berth.machinery import objects
 from berth_scheduler.core import PluginError, Profile, Scheduler, capacity, why
 from berth_sim.scheduler import listing
 from berth_sim.store import Store
-from berth_sim.whatif import subject
+from berth_sim.whatif import own_claims, subject
 
 
 def explain(cluster: Store, profiles: Sequence[Profile], pod: api.Pod) -> why.Answer:
@@ -45,6 +45,8 @@ def room_for(
         found = capacity(listing(cluster), profiles, pod, tell)
     except PluginError as error:
         raise Invalid(str(error)) from error
+    if found["count"] and room != 0 and own_claims.may_run_out(cluster, pod):
+        own_claims.recount(found, cluster, profiles, pod, tell)
     if room is not None and room < found["count"]:
         _cut_to(found, room, f"exceeded quota: {limit}")
     return found

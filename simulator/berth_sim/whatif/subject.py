@@ -1,7 +1,8 @@
 """The pod that a file of manifests asks about: a Pod, or the next one that a workload would make."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 from berth import api
@@ -13,7 +14,12 @@ from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver import rules
 from berth_controller import ownership
+from berth_controller.reconcilers import storage
+from berth_controller.reconcilers.storage import ephemeral
 from berth_controller.reconcilers.workloads import daemon_nodes, identity
+from berth_controller.state import State
+from berth_sim.agents import Agents
+from berth_sim.controllers import Controllers
 from berth_sim.store import Store
 from berth_sim.whatif import dumps
 from berth_sim.whatif.dumps import KINDS, identified
@@ -24,13 +30,15 @@ Lookup: TypeAlias = Callable[[type[Object], str], Sequence[Object]]
 _WITH_PODS = (api.Pod, *kinds.WORKLOADS)
 # In place of the hash of a template that the cluster has not seen.
 _NEW = "new"
+# A file's objects of these kinds take the place of the cluster's.
+_POLICIES = (api.RuntimeClass, api.LimitRange, api.ResourceQuota)
 UID = "made-up-subject"
 
 
 class Subject(NamedTuple):
     document: Document
     pod: api.Pod
-    # What the cluster lacks and would have along with the pod: its controller, claims, Services and so on.
+    # What the cluster would have along with the pod: its controller, claims, policies, Services and so on.
     companions: list[Object]
 
 
@@ -53,20 +61,47 @@ def of(documents: Sequence[Document], name: str, namespace: str, lookup: Lookup)
         raise document.invalid(error) from None
     pod.ClearField("status")
     pod.metadata.ClearField("deletion_timestamp")
+    # Even a copy of one of the cluster's pods is a new pod beside it.
+    pod.metadata.uid = UID
     others = [obj for _, obj in read if isinstance(obj, KINDS) and not isinstance(obj, _WITH_PODS)]
-    return Subject(document, pod, [obj for obj in others + made if _existing(obj, lookup) is None])
+    new = [obj for obj in others + made if isinstance(obj, _POLICIES) or _existing(obj, lookup) is None]
+    return Subject(document, pod, new + ephemeral.reconcile(pod, State(()), 0).create)
 
 
 def admitted(cluster: Store, name: str, namespace: str, documents: Sequence[Document]) -> api.Pod:
     """The pod as it would be stored. Its companions are added to the cluster. Quotas are not asked."""
     document, pod, companions = of(documents, name, namespace, cluster.list)
-    dumps.add(cluster, companions)
-    cluster.fill_from_limit_ranges(pod)
-    if fault := dumps.complete(cluster, pod):
-        raise document.invalid(fault)
-    # Even a copy of one of the cluster's pods is a new pod beside it.
-    pod.metadata.uid = UID
+    claims = [obj for obj in companions if isinstance(obj, api.PersistentVolumeClaim)]
+    with _binding_claims(cluster) if claims else contextlib.nullcontext():
+        dumps.add(cluster, (obj for obj in companions if not isinstance(obj, api.PersistentVolumeClaim)))
+        try:
+            for claim in claims:
+                dumps.provide_namespace(cluster, claim.metadata.namespace)
+                if old := cluster.get(type(claim), claim.metadata.namespace, claim.metadata.name):
+                    cluster.remove(old)
+                cluster.create(claim)
+        except Invalid as fault:
+            raise document.invalid(fault) from None
+    cluster.fill(pod)
+    if refusal := dumps.complete(cluster, pod):
+        raise document.invalid(refusal)
     return pod
+
+
+@contextlib.contextmanager
+def _binding_claims(cluster: Store) -> Iterator[None]:
+    """Let the controller and the provisioners act on the claims and volumes that are added meanwhile."""
+    settled = {obj.metadata.uid for obj in cluster}
+    controllers = Controllers(cluster, storage.ALL, lambda obj: obj.metadata.uid not in settled)
+    agents = Agents(cluster)
+    yield
+    while controllers.run() | agents.run():
+        pass
+
+
+def needs_copy(asked: Subject) -> bool:
+    """Whether the leader, which sees only what exists, could be wrong about whether the pod fits."""
+    return any(not isinstance(obj, (api.Service, *kinds.WORKLOADS)) for obj in asked.companions)
 
 
 def title(companion: Object) -> str:
@@ -105,7 +140,9 @@ def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
         made.append(owner)
         owner = _existing(owner, lookup) or owner
     if isinstance(workload, api.StatefulSet):
-        ordinal = workload.spec.ordinals.start + owner.status.replicas
+        taken = {identity.ordinal_of(workload, pod) for pod in lookup(api.Pod, workload.metadata.namespace)}
+        first = workload.spec.ordinals.start + owner.status.replicas
+        ordinal = next(each for each in itertools.count(first) if each not in taken)
         workload.metadata.uid = owner.metadata.uid
         made += identity.new_claims(workload, ordinal)
         return identity.new_pod(workload, ordinal, template, _NEW), made

@@ -22,7 +22,6 @@ from berth_agent.host import cgroups, disk_usage, state
 from berth_agent.host.disk_usage import DiskUsage
 from berth_agent.pod import status
 from berth_agent.runtime import (
-    CRI_RUNTIME,
     Attempt,
     CannotStart,
     Inputs,
@@ -34,6 +33,7 @@ from berth_agent.runtime import (
 )
 from berth_agent.runtimes.cri import configs, dns, logs, security, streams
 from berth_agent.runtimes.cri.client import ENDLESS_SECONDS, CriClient, CriError, TimedOut
+from berth_agent.runtimes.cri.handlers import Handlers
 from berth_agent.runtimes.cri.owner import POD_LABEL, Owner
 from berth_agent.runtimes.cri.pulls import Pull
 from berth_agent.runtimes.cri.sandbox import LOST, PendingStart, Sandbox
@@ -59,9 +59,13 @@ class CriRuntime(RealRuntime):
         changed: Callable[[str], None],
         *,
         systemd: bool,
+        handlers: Handlers | None = None,
     ) -> None:
-        """`folder` is the node's state folder. `systemd` is whether that makes the runtime's cgroups."""
-        self._systemd = systemd
+        """`folder` is the node's state folder. `systemd` is whether that makes the runtime's cgroups.
+
+        Without `handlers` it can stop pods, and start none.
+        """
+        self._systemd, self._handlers = systemd, handlers
         self._cri, self._tasks, self._owner, self._volumes = cri, tasks, owner, volumes
         self._node_ip = node.status.addresses[0].address
         self._node_memory = placement.amounts(node.status.capacity).get("memory", 0)
@@ -117,7 +121,8 @@ class CriRuntime(RealRuntime):
             pod, self._owner.labels(uid), sandbox.history.folder, resolver, systemd=self._systemd
         )
         if not sandbox.id or sandbox.closing:
-            handler = "" if spec.runtime_class_name == CRI_RUNTIME else spec.runtime_class_name
+            assert self._handlers
+            handler = self._handlers.of(pod)
             sandbox.want_sandbox(pb.RunPodSandboxRequest(config=pod_config, runtime_handler=handler))
             if sandbox.error:
                 raise CannotStart(f"Failed to create pod sandbox: {sandbox.error}", "FailedCreatePodSandBox")
@@ -169,6 +174,8 @@ class CriRuntime(RealRuntime):
         self._close(pod.metadata.uid, leave=True)
 
     def _close(self, uid: str, *, leave: bool) -> None:
+        if self._handlers:
+            self._handlers.forget(uid)
         for pull in self._pulls.pop(uid, {}).values():
             pull.cancel()
         if sandbox := self._sandboxes.get(uid):

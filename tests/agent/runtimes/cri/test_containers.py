@@ -149,7 +149,8 @@ def test_security_contexts_are_enforced(client):
 def test_what_cannot_be_had_is_named_and_never_runs(client):
     refused = once(client, "true", securityContext={"seLinuxOptions": {"level": "s0"}})
     root = once(client, "true", securityContext={"runAsNonRoot": True})
-    sandboxed = once(client, "true", runtimeClassName="gvisor")
+    client.create(api.RuntimeClass(metadata={"name": "sandboxed"}, handler="gvisor"))
+    sandboxed = once(client, "true", runtimeClassName="sandboxed")
     missing = Pod(client, {"name": "main", "image": IMAGE, "command": ["nonesuch"]}, restartPolicy="Never")
 
     assert "spec.securityContext.seLinuxOptions" in refused.phase("Failed").status.message
