@@ -156,6 +156,12 @@ def test_titles_give_units_and_the_run_may_come_from_start_and_end():
     assert trace.jobs == [Job("p", 5, 10, {"cpu": 1.5, "memory": GIB})]
 
 
+def test_a_job_may_ask_for_nothing_but_has_to_say_so():
+    trace = divided(parse("submit,run,num_gpu\n0,1,0\n0,1,\n"), [{GPU: 8}])
+    assert [job.requests for job in trace.jobs] == [{}]
+    assert left_out(trace) == [("no requests", 1, 3, "num_gpu")]
+
+
 def test_repeated_names_are_told_apart():
     trace = parse("name,submit,run\na,0,1\na,1,1\na#2,2,1\n")
     assert [job.name for job in trace.jobs] == ["a", "a#3", "a#2"]
@@ -237,6 +243,7 @@ def test_a_dump():
     failed = {"type": "Failed", "status": "True", "lastTransitionTime": at(9)}
     items = [
         batch_job("train", {}, activeDeadlineSeconds=900),
+        pod("train-a", 1, 2, None, "train"),
         pod("train-a", 1, 2, 5, "train"),
         pod("train-b", 1, 2, 6, "train"),
         pod("train-retry", 7, 7, 8, "train"),

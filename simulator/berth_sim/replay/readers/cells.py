@@ -108,9 +108,9 @@ class RowReader:
                 totals[resource] = whole
         asked = {resource: total / pods for resource, total in totals.items()} | each
         requests = {resource: _rounded(resource, amount) for resource, amount in asked.items() if amount}
-        if not requests and (named := [each for each in self.columns if is_resource(each)]):
-            raise self._unusable(cells, named[0], "the job asks for nothing")
-        return pods, requests or {CPU: 1}, bool(totals and not given and not each)
+        if not asked and (named := [field for field in self.columns if is_resource(field)]):
+            raise self._unusable(cells, named[0], "no requests")
+        return pods, requests if asked else {CPU: 1}, bool(requests and not given and not each)
 
     def _number(self, cell: str) -> float:
         if (value := self.spelling.number(cell)) is None:
@@ -139,7 +139,7 @@ class RowReader:
         return int(value)
 
     def _count(self, cell: str, _: Column) -> int:
-        value = round(slurm.amount(cell)) if self.is_slurm else self._number(cell)
+        value = round(slurm.amount(cell)) if self.is_slurm and cell.endswith("K") else self._number(cell)
         if value % 1 or not 1 <= value <= MAX_PODS:
             raise Unusable(f"not a whole number from 1 to {MAX_PODS:,}")
         return int(value)

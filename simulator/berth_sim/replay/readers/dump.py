@@ -38,21 +38,18 @@ class _Pod:
 
 def read(documents: Iterable[Document], source: str) -> Trace:
     rows, seen = Rows(source), Counter[str]()
-    jobs: dict[tuple[str, str], tuple[Document, api.Job]] = {}
+    jobs: dict[tuple[str, str], list[tuple[Document, api.Job]]] = {}
     groups: dict[tuple[str, str, str], list[_Pod]] = {}
     with_pods = set()
-    for document in documents:
-        if (document.manifest.get("apiVersion"), document.manifest.get("kind")) not in _KINDS:
-            seen["other"] += 1
+    for document, obj in _objects(documents, rows, seen):
+        namespace = obj.metadata.namespace or "default"
+        if isinstance(obj, api.Job):
+            jobs.setdefault((namespace, obj.metadata.name), []).append((document, obj))
             continue
+        with_pods.add((namespace, _job_of(obj)))
         try:
-            obj = _object(document)
-            namespace = obj.metadata.namespace or "default"
-            if isinstance(obj, api.Job):
-                jobs[namespace, obj.metadata.name] = document, obj
-            else:
-                with_pods.add((namespace, _job_of(obj)))
-                groups.setdefault((namespace, *_group_of(obj)), []).append(_Pod(document, obj, *_times(obj)))
+            member = _Pod(document, obj, *_times(obj))
+            groups.setdefault((namespace, *_group_of(obj)), []).append(member)
         except Unusable as why:
             _leave_out(rows, document, why)
     for (namespace, _, name), members in groups.items():
@@ -64,10 +61,10 @@ def read(documents: Iterable[Document], source: str) -> Trace:
                     )
                 continue
             owner = jobs.get((namespace, _job_of(wave[0].pod)))
-            rows.jobs.append(_from_pods(name, namespace, wave, owner[1] if owner else api.Job()))
+            rows.jobs.append(_from_pods(name, namespace, wave, owner[-1][1] if owner else api.Job()))
             seen["mixed"] += len({_size(each) for each in wave}) > 1
-    for key, (document, job) in jobs.items():
-        if key not in with_pods:
+    for key, namesakes in jobs.items():
+        for document, job in () if key in with_pods else namesakes:
             try:
                 rows.jobs.append(_from_job(job, key[0]))
                 seen["no pods"] += 1
@@ -79,6 +76,23 @@ def read(documents: Iterable[Document], source: str) -> Trace:
         if seen[key]
     ]
     return rows.trace("dump", notes)
+
+
+def _objects(
+    documents: Iterable[Document], rows: Rows, seen: Counter[str]
+) -> Iterable[tuple[Document, api.Job | api.Pod]]:
+    """Each once, as its last copy has it: dumps of different days overlap."""
+    found = {}
+    for document in documents:
+        if (document.manifest.get("apiVersion"), document.manifest.get("kind")) not in _KINDS:
+            seen["other"] += 1
+            continue
+        try:
+            meta = (obj := _object(document)).metadata
+            found[type(obj), meta.namespace, meta.name, meta.creation_timestamp.seconds] = document, obj
+        except Unusable as why:
+            _leave_out(rows, document, why)
+    return found.values()
 
 
 def _leave_out(rows: Rows, document: Document, why: Unusable) -> None:

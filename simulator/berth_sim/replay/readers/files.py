@@ -17,7 +17,7 @@ from berth_sim.replay.trace import Trace
 
 MAX_LINES = 2_000_000
 
-_DUMP = re.compile(r"""\A\s*\{|^["']?(apiVersion|kind|items)["']? ?:\s""", re.MULTILINE)
+_DUMP = re.compile(r"""\A\s*\{|^(apiVersion|kind|items) ?:\s|^ *"apiVersion" ?:""", re.MULTILINE)
 # A format shows itself within this many characters, after any comments or title.
 _HEAD = 100_000
 
