@@ -101,9 +101,9 @@ def test_the_report_in_a_browser(tmp_path):
         page.on("console", lambda said: seen.append(said.text))
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") == 360
-        assert [300 < plot.bounding_box()["width"] < 360 for plot in page.locator("svg").all()] == [True] * 4
+        assert [300 < plot.bounding_box()["width"] < 360 for plot in page.locator("svg").all()] == [True] * 6
         assert page.locator("svg text", has_text=STARVING.config).count() == 4
-        assert page.locator("svg text", has_text="<img").count() == 1
+        assert page.locator("svg text", has_text="<img").count() == 3
         assert page.locator("td", has_text="onerror").count() == 2
         assert page.locator("li", has_text="3 rows left out").count() == 1
         assert page.locator("img, b, script").count() == 0

@@ -172,7 +172,8 @@ def _assumptions(reader: RowReader, chosen: Choices) -> Iterator[str]:
     unread = ("start", "end") if "run" in reader.columns else ()
     used = {name: column for name, column in reader.columns.items() if name not in unread}
     if not reader.is_slurm:
-        yield "columns: " + ", ".join(f"{name}={column.title}" for name, column in used.items())
+        if taken := [f"{name}={each.title}" for name, each in used.items() if each.title != name]:
+            yield f"columns: {', '.join(taken)}"
         if not chosen.time_unit and not all(
             used[each].unit for each in (*INSTANTS, *DURATIONS) if each in used
         ):

@@ -1,6 +1,7 @@
 """The report's HTML. It has no script, and all text goes through `escape`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import PurePath
 
@@ -23,18 +24,19 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff; o
 h1 { font-size: 1.5rem; margin: 0; }
 h2, figcaption { font-size: 1.1rem; font-weight: 600; margin: 1.5rem 0 .4rem; }
 p, ul { color: #59636e; margin: .4rem 0; }
-.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 0 2rem; }
+.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)); gap: 0 2rem; }
 figure { margin: 0; }
 .table { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .6rem; border-bottom: 1px solid #e4e7eb; text-align: right; white-space: nowrap; }
-tr > :first-child, .configs tr > :nth-child(2) { text-align: left; white-space: normal; min-width: 6rem; }
+tr > :first-child, .configs tr > :nth-child(2) { text-align: left; white-space: normal; min-width: 6.5rem; }
 tr > :first-child { position: sticky; left: 0; background: #fff; padding-left: 0; }
 summary { cursor: pointer; padding: .5rem 0; }
 </style>"""
 
 
 def render(trace: Trace, runs: Sequence[Run]) -> str:
+    runs = _with_short_names(runs)
     summary = statistics.summary(trace, runs)
     title = escape(f"Replay of {PurePath(trace.source).name}")
     overall, *details = tables.tables(summary)
@@ -47,10 +49,7 @@ def render(trace: Trace, runs: Sequence[Run]) -> str:
         _section(overall),
         f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in remarks)}</ul>",
         '<div class="plots">',
-        *(
-            f'<figure><figcaption>{name}</figcaption><div role="img" aria-label="{name}">{svg}</div></figure>'
-            for name, svg in plots.draw(runs, summary).items()
-        ),
+        *(_figure(*each) for each in plots.draw(runs, summary)),
         "</div>",
         *map(_section, details),
         f"<p>Slowdown is the mean of (wait + run) / run, with runs counted as at least {SHORTEST_RUN} s. "
@@ -58,6 +57,17 @@ def render(trace: Trace, runs: Sequence[Run]) -> str:
         "A job that only another configuration finished counts as waiting to the end.</p>",
     ]
     return "\n".join(parts) + "\n</html>\n"
+
+
+def _with_short_names(runs: Sequence[Run]) -> Sequence[Run]:
+    """Without the configurations' folders, unless only those tell them apart."""
+    short = [replace(run, config=PurePath(run.config).name) for run in runs]
+    return short if len({run.config for run in short}) == len(runs) else runs
+
+
+def _figure(title: str, svg: str) -> str:
+    name = escape(title)
+    return f'<figure><figcaption>{name}</figcaption><div role="img" aria-label="{name}">{svg}</div></figure>'
 
 
 def _section(table: tables.Table) -> str:
