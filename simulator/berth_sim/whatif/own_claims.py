@@ -50,8 +50,8 @@ def recount(
         except Forbidden as error:
             refusal = str(error).partition("forbidden: ")[2]
         trial.settle()
-        for error in trial.cluster.controllers.not_created.values():
-            refusal = str(error).partition("forbidden: ")[2] or str(error)
+        for fault in trial.cluster.controllers.not_created.values():
+            refusal = str(fault).partition("forbidden: ")[2] or str(fault)
         left = [each for each in trial.followed() if not each.spec.node_name]
         refusal = refusal or (f"no more than {MOST_COPIES:,} are tried" if made == MOST_COPIES else "")
     nodes = Counter(each.spec.node_name for each in trial.followed() if each.status.phase == "Running")

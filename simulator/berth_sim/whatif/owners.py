@@ -47,7 +47,7 @@ class Owners:
             active = sorted((each for each in sets if each.spec.replicas), key=revisions.number)
             noted = active[-1].metadata.annotations.get(revisions.DESIRED_REPLICAS) if active else None
             return (selectors.integer(noted) or sum(each.spec.replicas for each in sets)) if sets else None
-        active = [*filter(pods.is_active, self.of(workload, api.Pod))]
+        active = [pod for pod in self.of(workload, api.Pod) if pods.is_active(pod)]
         if active and isinstance(workload, api.StatefulSet):
             last = max(identity.ordinal_of(workload, pod) or 0 for pod in active)
             return max(last + 1 - workload.spec.ordinals.start, len(active))

@@ -18,6 +18,7 @@ from berth.machinery.objects import name_of
 from berth.util.wording import counted
 from berth_controller.reconcilers.workloads import identity
 from berth_controller.reconcilers.workloads.history import HASH_LABEL
+from berth_controller.reconcilers.workloads.pods import is_active
 from berth_scheduler.core import Profile, Usage
 from berth_sim.store import Store
 from berth_sim.whatif import manifests, spares
@@ -170,15 +171,15 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
 
 
 def _resumed(cluster: Store) -> Iterator[Object]:
-    """The StatefulSets that wait for a Pending pod before they make the next, and what they need to go on."""
-    short = [
-        each for each in cluster.everywhere(api.StatefulSet) if 0 < each.status.replicas < each.spec.replicas
-    ]
-    if not short:
+    """The workloads that a Pending pod holds up, which go on if it gets a node, and what they need for that."""
+    workloads = (*cluster.everywhere(api.Deployment), *cluster.everywhere(api.StatefulSet))
+    if not (unfinished := [each for each in workloads if each.status.replicas and _held_back(each) > 0]):
         return
     owners = Owners(cluster)
-    for each in short:
-        pods = owners.of(each, api.Pod)
+    for each in unfinished:
+        makers = owners.of(each, api.ReplicaSet) if isinstance(each, api.Deployment) else [each]
+        pods = [pod for maker in makers for pod in owners.of(maker, api.Pod) if is_active(pod)]
+        # A dump may have only some of its pods.
         if len(pods) == each.status.replicas and not all(pod.spec.node_name for pod in pods):
             yield from (*owners.history(each, is_known=True), each)
 

@@ -56,11 +56,11 @@ class Trial:
         """Cut some nodes off, and take others away. Returns their pods that need another."""
         store, names = self.store, {*unreachable, *removed}
         pods = [pod for pod in store.everywhere(api.Pod) if pod.spec.node_name in names]
-        for name in sorted(names):
-            if name in removed:
-                store.remove(store.get(api.Node, "", name))
+        for node in [each for each in store.everywhere(api.Node) if each.metadata.name in names]:
+            if node.metadata.name in removed:
+                store.remove(node)
             else:
-                store.put(outages.unreachable(store.get(api.Node, "", name), store.now))
+                store.put(outages.unreachable(node, store.now))
         homeless = []
         for pod in sorted(pods, key=name_of):
             self._lost.add(pod.metadata.uid)
@@ -93,8 +93,9 @@ class Trial:
         self.cluster.controllers.observe()
         for uid in self._settled:
             pod = self.cluster.controllers.state.by_uid.get(uid)
-            is_silent = pod and not objects.condition(pod, "Ready")
-            if is_silent and owners.counts_as_ready(pod) and self._is_applied(pod):
+            if not pod or objects.condition(pod, "Ready"):
+                continue
+            if owners.counts_as_ready(pod) and self._is_applied(pod):
                 ready = objects.copy(pod)
                 ready.status.phase = "Running"
                 objects.set_condition(ready, "Ready", "True", self.store.now)
@@ -103,14 +104,16 @@ class Trial:
     def start_daemons(self, nodes: Collection[str]) -> None:
         """A new node's daemons start before it is ready, and so before any pod that waits for room."""
         self.cluster.controllers.run()
-        for pod in self.followed():
-            is_due = is_daemon(pod) and not pod.spec.node_name and not objects.claim_names(pod)
-            if is_due and (node := daemon_nodes.node_of(pod)) in nodes:
-                labels = self.store.get(api.Node, "", node).metadata.labels
-                if placement.matches_node(pod.spec, node, labels) and not pod.spec.scheduling_gates:
-                    bound = objects.copy(pod)
-                    bound.spec.node_name = node
-                    self.store.put(bound)
+        labels = {node.metadata.name: node.metadata.labels for node in self.store.everywhere(api.Node)}
+        for pod in filter(is_daemon, self.followed()):
+            node, spec = daemon_nodes.node_of(pod), pod.spec
+            is_due = node in nodes and not (
+                spec.node_name or spec.scheduling_gates or objects.claim_names(pod)
+            )
+            if is_due and placement.matches_node(spec, node, labels[node]):
+                bound = objects.copy(pod)
+                bound.spec.node_name = node
+                self.store.put(bound)
 
     def settle(self) -> None:
         controllers, gone = self.cluster.controllers, 0
