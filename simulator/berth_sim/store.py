@@ -10,6 +10,7 @@ from berth.client.watching import Change
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
+from berth_apiserver.rules import pod_security
 from berth_apiserver.store.cache import POD, Cache, Entry
 from berth_apiserver.store.layout import Name
 from berth_apiserver.writes import admission, builtin, quota
@@ -113,7 +114,9 @@ class Store:
         admission.fill(POD, pod, self._view())
 
     def check_limits(self, pod: api.Pod) -> None:
-        """Raises Forbidden if a LimitRange or a quota would refuse this valid, new pod."""
+        """Raises Forbidden if Pod Security, a LimitRange or a quota would refuse this valid, new pod."""
+        if namespace := self.get(api.Namespace, "", pod.metadata.namespace):
+            pod_security.admit(pod, namespace)
         quota.admit(POD, Decision(CREATED, pod), None, pod.ByteSize(), self._view())
 
     def quota_room(self, pod: api.Pod) -> tuple[int, str] | None:

@@ -49,6 +49,12 @@ def test_a_pod_at_odds_with_its_runtime_class_is_refused(berth, command, more, c
     assert complaint in berth(command, "--cluster", [node("a"), SANDBOX], "-f", [pod("p", **more)], status=1)
 
 
+@pytest.mark.parametrize("command", ["why", "capacity"])
+def test_pod_security_holds(berth, command):
+    guarded = manifest("Namespace", "default", labels={"pod-security.kubernetes.io/enforce": "restricted"})
+    assert "PodSecurity" in berth(command, "--cluster", [node("a"), guarded], "-f", [pod("p")], status=1)
+
+
 def test_a_stored_pod_needs_no_runtime_class(plan):
     assert plan([node("a"), pod("p", runtimeClassName="gone")])["placed"] == {"default/p": "a"}
 

@@ -36,10 +36,11 @@ def test_lowering_a_partition_rolls_the_other_pods(plan, has_set):
     assert (found["deleted"], [*found["pending"]]) == (["default/app-1"], ["default/app-1"])
 
 
-def test_an_ordered_set_stops_at_its_first_pending_pod(plan):
-    found = plan([node("a", 2)], "-f", [stateful(replicas=6)])
+@pytest.mark.parametrize("replicas", [6, 201])
+def test_an_ordered_set_stops_at_its_first_pending_pod(plan, replicas):
+    found = plan([node("a", 2)], "-f", [stateful(replicas=replicas)])
     assert [*found["pending"]] == ["default/app-2"]
-    assert found["notes"] == ["The rollout of app would stall, with 3 pod(s) to go."]
+    assert found["notes"] == [f"The rollout of app would stall, with {replicas - 3} pod(s) to go."]
 
 
 def test_an_ordered_set_waits_for_a_pod_that_is_not_ready(plan):

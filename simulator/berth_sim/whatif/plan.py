@@ -27,6 +27,8 @@ from berth_sim.whatif.spares import Spare
 from berth_sim.whatif.trial import MOST_PODS, TooMany, Trial, is_daemon
 
 MOST_ADDED = 10_000
+# Making a StatefulSet's pods in order takes time by the square of their number.
+_MANY_IN_ORDER = 200
 
 
 class Outcome(TypedDict):
@@ -59,7 +61,7 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
         if count:
             # The caller may have turned collection off, and the last trial's objects refer to each other.
             gc.collect()
-        return _run(
+        return _run_soon(
             scenario,
             count,
             lambda text: tell(f"with {counted(count, 'new node')}: {text}" if count else text),
@@ -80,6 +82,23 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
         verdict = "would not help" if enough < MOST_ADDED else "were not tried"
         outcome["notes"].append(f"More such nodes {verdict} (tried: {enough:,}).")
     return outcome
+
+
+def _run_soon(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[int, Outcome]:
+    """A large new StatefulSet is first tried all at once: if every pod fits, none would have had to wait."""
+    hurried = [*scenario.applied]
+    for at, obj in enumerate(hurried):
+        if isinstance(obj, api.StatefulSet) and obj.spec.replicas > _MANY_IN_ORDER:
+            first = identity.pod_name(obj, obj.spec.ordinals.start)
+            is_new = not scenario.cluster.get(api.Pod, obj.metadata.namespace, first)
+            if is_new and obj.spec.pod_management_policy != "Parallel":
+                hurried[at] = objects.copy(obj)
+                hurried[at].spec.pod_management_policy = "Parallel"
+    if hurried != [*scenario.applied]:
+        found = _run(scenario._replace(applied=hurried), count, tell)
+        if not found[1]["pending"]:
+            return found
+    return _run(scenario, count, tell)
 
 
 def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[int, Outcome]:
@@ -171,7 +190,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
 
 
 def _resumed(cluster: Store) -> Iterator[Object]:
-    """The workloads that a Pending pod holds up, which go on if it gets a node, and what they need for that."""
+    """The workloads that a Pending pod holds up, and what they need to go on if it gets a node."""
     workloads = (*cluster.everywhere(api.Deployment), *cluster.everywhere(api.StatefulSet))
     if not (unfinished := [each for each in workloads if each.status.replicas and _held_back(each) > 0]):
         return
