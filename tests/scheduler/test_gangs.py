@@ -12,7 +12,7 @@ from berth.conventions import gangs
 from berth.machinery import objects
 from berth_scheduler.core import why
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS
-from berth_scheduler.framework import Permit, Wait
+from berth_scheduler.framework import Permit, Reserve, Wait
 from berth_scheduler.framework.profile import Extender
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import bound, delete, node, pod, put, scheduler_of, status_update
@@ -274,3 +274,40 @@ def test_why_leaves_a_pod_its_room_if_its_gang_is_placed_meanwhile():
     assert decide(scheduler)
     why.finish(answering)
     assert scheduler.cache.nodes.infos[0].requested["cpu"] == 2000
+
+
+def test_a_gang_that_plainly_lacks_room_is_not_tried_again_until_it_has_enough():
+    class Counting(Reserve):
+        name, calls = "Counting", 0
+
+        def reserve(self, pod, node, nodes):
+            self.calls += 1
+
+        def unreserve(self, pod, node, nodes):
+            pass
+
+    profile = dataclasses.replace(DEFAULT_PROFILE, reserve=[counting := Counting()])
+    others = [bound(pod(f"other-{n}", cpu=1), f"n{n}") for n in range(4)]
+    scheduler = scheduler_of(*nodes(6), *others, group("g", 5), *members("g", 5), profile=profile)
+    assert not settle(scheduler) and counting.calls == 2
+    for other in others[:2]:
+        delete(scheduler, other)
+        assert not settle(scheduler) and counting.calls == 2
+    delete(scheduler, others[2])
+    assert len(settle(scheduler)) == 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        [group("g", 2)],
+        [node("n0", cpu=2)],
+        [pod("g-9", labels={gangs.LABEL: "g"})],
+    ],
+    ids=["a lower minimum", "a larger node", "a smaller member"],
+)
+def test_a_gang_that_lacked_room_starts_once_it_needs_less_or_the_nodes_have_more(change):
+    scheduler = scheduler_of(*nodes(2), group("g", 3), *members("g", 3))
+    assert not settle(scheduler)
+    put(scheduler, *change)
+    assert len(settle(scheduler)) >= 2

@@ -54,6 +54,7 @@ class SchedulingCycle:
         seed: int | None = None,
         observer: Observer | None = None,
         clock: Callable[[], float] = float,
+        keeps_scores: bool = True,
     ) -> None:
         self._observer = observer or Observer()
         self.queue = Queue()
@@ -63,7 +64,7 @@ class SchedulingCycle:
         # The profiles that some pod has named.
         self.in_use: set[str] = set()
         self.shapes = Shapes(self._note_use)
-        self.records = Records()
+        self.records = Records(keeps_scores)
         self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
         self.reservations = Reservations(self.cache, self.shapes)
         self.gangs = Gangs(
@@ -258,6 +259,9 @@ class SchedulingCycle:
     def _attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Decision:
         shape = entry.info.shape
         gang_of = self.gangs.pod_groups.gang_of(shape) if shape.labels else None
+        if gang_of and self.gangs.still_lacks_room(gang_of[0], entry, now):
+            self._observer.failed(entry, UNSCHEDULABLE)
+            return Decision(entry.info.pod, None)
         overtaking = self._overtaking
         has_rivals = overtaking.may_have_rivals(entry, external)
         if gang_of and has_rivals and overtaking.holds_back_gang(entry, external, now):

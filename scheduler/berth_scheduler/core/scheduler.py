@@ -41,7 +41,8 @@ class Scheduler:
     A standby only observes. Times are seconds on any steady clock. The other methods are questions.
 
     `clock` times the steps, to slice long work and share the time among namespaces. The default stands still,
-    so that every attempt is one step, and the decisions don't depend on the machine.
+    so that every attempt is one step, and the decisions don't depend on the machine. `keeps_scores` is for a
+    host that may be asked why a pod went where it did.
     """
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS)
@@ -52,9 +53,10 @@ class Scheduler:
         seed: int | None = None,
         observer: Observer | None = None,
         clock: Callable[[], float] = float,
+        keeps_scores: bool = True,
     ) -> None:
         self.profiles = {each.scheduler_name: each for each in profiles}
-        self._cycle = SchedulingCycle(profiles, seed, observer, clock)
+        self._cycle = SchedulingCycle(profiles, seed, observer, clock, keeps_scores)
         self._nodes = self._cycle.cache.nodes
         # The default profile, so that no user's plugin is asked about a pod that doesn't exist.
         self._warming = Framework(self._nodes, DEFAULT_PROFILE)

@@ -38,7 +38,8 @@ class Record(NamedTuple):
 class Records:
     """The latest placements, by pod UID. They live in this process only."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_on: bool = True) -> None:
+        self._is_on = is_on
         self._records: OrderedDict[str, Record] = OrderedDict()
         self._tokens = float(_BURST)
         self._filled_at = -np.inf
@@ -47,6 +48,8 @@ class Records:
         self, framework: Framework, uid: str, pod: Shape, node: str, now: float, external: ExtenderResult
     ) -> None:
         """Call it after the choice, before the pod holds its room. Never raises."""
+        if not self._is_on:
+            return
         self.forget(uid)
         tokens = min(_BURST, self._tokens + (now - self._filled_at) * _PER_SECOND)
         if tokens < 1:

@@ -1,25 +1,34 @@
 """Whether what was found out about a gang still holds, now that the cluster may have changed."""
 
+import functools
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from berth.conventions import gangs
 from berth_scheduler.core.algorithm.runtime import Framework
 from berth_scheduler.core.gangs.pod_groups import PodGroups, PodGroupState
 from berth_scheduler.core.gangs.trial import GangTrial
-from berth_scheduler.core.queue.entries import QueuedPod
+from berth_scheduler.core.queue.entries import Failure, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
+from berth_scheduler.core.queue.unschedulable import Needs, least_free
 from berth_scheduler.core.state.cache import Cache
-from berth_scheduler.framework import ALL, ClusterEvent, Reads, Shape, Unplaceable
+from berth_scheduler.framework import ALL, ClusterEvent, Index, NodeTable, Reads, Shape, Unplaceable
 from berth_scheduler.framework.plugin import PluginError, ResourceFilter
 from berth_scheduler.framework.steps import SLICE_SECONDS, Overrun, Steps, within
 from berth_scheduler.plugins.pod_affinity import Rules
 from berth_scheduler.plugins.pod_counts import PodCounts
+from berth_scheduler.plugins.preemption import DefaultPreemption
+from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 
 T = TypeVar("T")
 
 # Asking about more pods than this could cost as much as the trial.
 _MOST_ASKED = 20
+
+Amounts = tuple[tuple[str, int], ...]
 
 
 class GangChanged(Exception):
@@ -90,15 +99,83 @@ class Hopeless(NamedTuple):
     def holds(self, group: PodGroupState, frameworks: Mapping[str, Framework]) -> bool:
         """Whether too many of its pods fit no node, wherever the others go. Then it needs no trial."""
         waiting, spare = {*group.waiting}, len(group.waiting) - group.lacking
+        fits_nowhere = functools.cache(
+            lambda shape: _fits_no_node(frameworks[shape.spec.scheduler_name], shape, waiting)
+        )
         for entry in self.left_over[:_MOST_ASKED]:
             framework = frameworks[entry.info.shape.spec.scheduler_name]
             if framework.nodes.node_changes.clock != self.node_clock:
                 # The message counts the nodes.
                 return False
-            spare -= entry in waiting and _fits_no_node(framework, entry.info.shape, waiting)
+            spare -= entry in waiting and fits_nowhere(entry.info.shape)
             if spare < 0:
                 return True
         return False
+
+
+class Shortage(NamedTuple):
+    """A gang that failed, and the room that it needs at the least. Void once any of its pods changes."""
+
+    minimum: int
+    lacking: int
+    # What each of its pods takes from a node.
+    least: Amounts
+    # The highest priority of those that may preempt.
+    priority: int | None
+    node_clock: int
+    # How its pods wait.
+    failure: Failure
+    events: ClusterEvent
+    needs: Needs
+
+    @classmethod
+    def of(
+        cls,
+        group: PodGroupState,
+        frameworks: Mapping[str, Framework],
+        failure: Failure,
+        events: ClusterEvent,
+        needs: Needs,
+    ) -> "Shortage | None":
+        """None if counting free room can't tell, as when a user's plugin may make some."""
+        asked, priorities = [], []
+        for shape in {entry.info.shape: None for entry in group.waiting}:
+            framework = frameworks[shape.spec.scheduler_name]
+            post_filters = framework.profile.post_filters
+            if len(asked) == _MOST_ASKED or any(type(each) is not DefaultPreemption for each in post_filters):
+                return None
+            if post_filters and shape.spec.preemption_policy != "Never":
+                priorities.append(shape.spec.priority)
+            try:
+                free = least_free(framework.plan(shape), framework.nodes)
+            except (PluginError, Overrun):
+                return None
+            asked.append({name: min(amount, shape.requests.get(name, 0)) for name, amount in free.items()})
+        least = {name: amount for name in asked[0] if (amount := min(each.get(name, 0) for each in asked))}
+        priority, clock = max(priorities, default=None), framework.nodes.node_changes.clock
+        return cls(group.minimum, group.lacking, (*least.items(),), priority, clock, failure, events, needs)
+
+    def holds(self, nodes: NodeTable) -> bool:
+        """Whether the nodes have room for too few of its pods, and there is nobody to preempt."""
+        if not self.least or nodes.node_changes.clock != self.node_clock:
+            return False
+        if self.priority is not None and nodes.index(PreemptionCache).has_lower(self.priority):
+            return False
+        return nodes.index(_Slots).total(self.least, nodes.usage_changes.clock) < self.lacking
+
+
+class _Slots(Index):
+    """How many pods of a size the free room holds. The gangs that one event wakes share the count."""
+
+    def __init__(self, nodes: NodeTable) -> None:
+        super().__init__(nodes)
+        self.total = functools.lru_cache(64)(self._total)
+
+    def _total(self, size: Amounts, _clock: int) -> int:
+        slots = self.nodes.present * gangs.MAX_MEMBERS
+        for name, amount in size:
+            slots = np.minimum(slots, self.nodes.resource(name).free // amount)
+        return int(slots.sum())
 
 
 def _fits_no_node(framework: Framework, pod: Shape, gang: Iterable[QueuedPod]) -> bool:

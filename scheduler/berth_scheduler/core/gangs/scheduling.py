@@ -10,8 +10,9 @@ tried again for real, also in slices, and beside whatever has come since.
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from berth import api
 from berth.conventions import gangs
@@ -76,10 +77,13 @@ class Gangs:
         # For each gang whose trial is under way: its stand-in in the queue, and the pods that await it.
         self._under_way: dict[Gang, tuple[QueuedPod, dict[QueuedPod, None]]] = {}
         self._hopeless: dict[Gang, checks.Hopeless] = {}
+        self._shortages: dict[Gang, checks.Shortage] = {}
 
     def observe(self, pod: api.Pod, deleted: bool) -> None:
-        before = self.pod_groups.gang_with(pod.metadata.uid) if deleted else None
+        before = self.pod_groups.gang_with(pod.metadata.uid) if deleted or self._shortages else None
         gang = self.pod_groups.observe(pod, deleted)
+        for each in filter(None, (before, gang)) if self._shortages else ():
+            self._shortages.pop(each, None)
         if self._interrupted:
             self._interrupted.pop(pod.metadata.uid, None)
         if gang and pod.spec.node_name:
@@ -91,6 +95,22 @@ class Gangs:
         if before and not self.pod_groups.members(before):
             for kept in (self._beyond_minimum, self._external, self._hopeless):
                 kept.pop(before, None)
+
+    def still_lacks_room(self, gang: Gang, entry: QueuedPod, now: float) -> bool:
+        """If so, the gang waits on. This takes the same time however many pods it has."""
+        known, nodes = self._shortages.get(gang), self._cache.nodes
+        if known is None:
+            return False
+        with contextlib.suppress(Unplaceable):
+            is_same = (
+                entry.failure is known.failure
+                and self.pod_groups.minimum_of(entry.info.shape) == known.minimum
+            )
+            if is_same and known.holds(nodes):
+                self._queue.wait([entry], known.events, now, known.needs, nodes.lasting_changes.clock)
+                return True
+        del self._shortages[gang]
+        return False
 
     def attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Parts | None:
         """The pods that now hold room, in the parts to bind them in. None if the pod needs no gang."""
@@ -122,7 +142,7 @@ class Gangs:
         elif len(group.waiting) < group.lacking:
             self._give_up(group, entry, too_few(group), ClusterEvent.GROUPS, now)
         elif (known := self._hopeless.get(group.gang)) and known.holds(group, self._frameworks):
-            self._give_up(group, entry, known.message, known.events, now)
+            self._wait_for_room(group, entry, known.message, known.events, now)
         elif (results := self._extender_results(group, entry, external, now)) is not None:
             return self._try(group, entry, results, now)
         return []
@@ -135,6 +155,7 @@ class Gangs:
             self._queue.take_out(stand_in)
         for kept in (self._beyond_minimum, self._undoing, self._external, self._under_way, self._hopeless):
             kept.clear()
+        self._shortages.clear()
 
     def _extender_results(
         self, group: PodGroupState, entry: QueuedPod, external: ExtenderResult, now: float
@@ -279,7 +300,7 @@ class Gangs:
         else:
             events = trial.wakes_on | ClusterEvent.GROUPS | ClusterEvent.POD_LEFT
             message = no_room(group, trial.obstacle) + _SET_ASIDE * (seconds >= QUICK_SECONDS)
-            self._give_up(group, first, message, events, now)
+            self._wait_for_room(group, first, message, events, now)
             left = [entry for entry in group.waiting if entry not in trial.nodes]
             self._hopeless[group.gang] = checks.Hopeless(
                 left, self._cache.nodes.node_changes.clock, message, events
@@ -287,6 +308,7 @@ class Gangs:
             if any(each is not NO_EXTENDERS for each in external.values()):
                 # No event tells when an extender changes its mind.
                 self._queue.back_off(first, now)
+                self._shortages.pop(group.gang, None)
         if is_stale or seconds >= QUICK_SECONDS:
             # A gang that room is being made for is due as soon as that is free.
             is_near = trial.awaits_victims or trial.has_minimum
@@ -316,6 +338,20 @@ class Gangs:
         reason = BINDING_GANG if self._was_interrupted(group) else UNSCHEDULABLE
         failure = Failure(reason, f"gang {group.gang} waits for pods of lower priority to be preempted.")
         self._wait(group.waiting, failure, _ANYTHING, now)
+
+    def _wait_for_room(
+        self, group: PodGroupState, first: QueuedPod, why: str, events: ClusterEvent, now: float
+    ) -> None:
+        if self._undo(group, first, why, now):
+            return
+        for entry in group.waiting:
+            self._pending.nominate(entry, "")
+        # The key lets a pod that was woken rejoin the others.
+        failure, needs = Failure(UNSCHEDULABLE, why), Needs(group.gang, (), _least_requests(group.waiting))
+        events |= ClusterEvent.NODE_ADDED
+        self._wait(group.waiting, failure, events, now, needs.key)
+        if shortage := checks.Shortage.of(group, self._frameworks, failure, events, needs):
+            self._shortages[group.gang] = shortage
 
     def _give_up(
         self, group: PodGroupState, first: QueuedPod, why: str, events: ClusterEvent, now: float
@@ -351,7 +387,12 @@ class Gangs:
         return left
 
     def _wait(
-        self, entries: Sequence[QueuedPod], failure: Failure | None, events: ClusterEvent, now: float
+        self,
+        entries: Sequence[QueuedPod],
+        failure: Failure | None,
+        events: ClusterEvent,
+        now: float,
+        key: Hashable = None,
     ) -> None:
         # Freed room is kept only for a gang that lacks it, and then wherever its smallest pod would fit.
         requests = _least_requests(entries) if ClusterEvent.POD_LEFT in events and entries else None
@@ -362,7 +403,7 @@ class Gangs:
         if entries:
             # One class, since the first of them to be tried brings in all the others.
             clock = self._cache.nodes.lasting_changes.clock
-            self._queue.wait(entries, events | ClusterEvent.NODE_ADDED, now, Needs(requests=requests), clock)
+            self._queue.wait(entries, events | ClusterEvent.NODE_ADDED, now, Needs(key, (), requests), clock)
 
 
 def _least_requests(entries: Sequence[QueuedPod]) -> dict[str, int]:
