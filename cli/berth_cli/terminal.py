@@ -32,14 +32,14 @@ def note(message: str) -> None:
 
 
 class Progress:
-    """Reports the progress of long work on stderr: at most once a second, and never for quick work."""
+    """Reports the progress of long work on stderr: at most once a period, and never for quick work."""
 
-    def __init__(self) -> None:
-        self._due = time.monotonic() + 0.5
+    def __init__(self, period: float = 1) -> None:
+        self._period, self._due = period, time.monotonic() + period / 2
 
     def __call__(self, message: str) -> None:
         if (now := time.monotonic()) >= self._due:
-            self._due = now + 1
+            self._due = now + self._period
             note(f"... {message}")
 
 

@@ -40,10 +40,12 @@ class SchedulerHost:
     """Carries out the core's actions at once. Volumes that it picks stay booked, and are never bound."""
 
     def __init__(self, store: Store, profiles: Sequence[Profile]) -> None:
-        self.core = Scheduler(profiles)
-        self.core.observe(listing(store))
+        self.core = Scheduler(profiles, keeps_scores=False)
+        self.core.observe(listing(store), store.now)
         # By UID.
         self.preempted: dict[str, api.Pod] = {}
+        # Why the latest attempt that ended in an error did so.
+        self.error = ""
         self._store = store
         self._watch = Watch(store, Scheduler.KINDS)
         # The core's clock runs ahead of the store's, so that its pauses cost the workloads no time.
@@ -52,15 +54,22 @@ class SchedulerHost:
     def run(self) -> bool:
         """Try every pod that has cause to be tried. Returns whether any was bound or preempted."""
         self._ahead += _LONGEST_PAUSE
+        return self.run_due()
+
+    def run_due(self) -> bool:
+        """As `run`, but the core's pauses take their time: call it again at `core.next_due()`."""
         core, now, progress = self.core, self._store.now + self._ahead, False
-        core.observe(self._watch.take())
+        core.observe(self._watch.take(), now)
         while (due := core.next_actions(now)) is not None:
             for action in due:
                 progress |= self._carry_out(action, now)
             # The core need not see a run of plain binds until it ends.
             if not (due and isinstance(due[0], actions.BindPod)):
-                core.observe(self._watch.take())
+                core.observe(self._watch.take(), now)
         return progress
+
+    def bind(self, action: actions.BindPod) -> None:
+        self._store.bind(action.binding())
 
     def _carry_out(self, action: actions.Action, now: float) -> bool:
         """Returns whether a pod was bound or preempted."""
@@ -68,13 +77,16 @@ class SchedulerHost:
         match action:
             case actions.BindPod():
                 try:
-                    store.bind(action.binding())
+                    self.bind(action)
                     return True
                 except BerthError as error:
                     self.core.handle(outcomes.BindRefused(action.pod.metadata.uid, str(error)), now)
             case actions.BindGang(parts):
                 return sum(self._carry_out(bind, now) for part in parts for bind in part) > 0
             case actions.Report(updates):
+                for update in updates:
+                    if update.failure and update.failure.reason == "SchedulerError":
+                        self.error = update.failure.message
                 # Nothing here reads a pending pod's condition, so only nominations are stored.
                 for update in updates if isinstance(action, actions.Nominate) else ():
                     store.put_status(update.write(store.now))

@@ -138,7 +138,8 @@ class Shortage(NamedTuple):
         needs: Needs,
     ) -> "Shortage | None":
         """None if counting free room can't tell, as when a user's plugin may make some."""
-        asked, priorities = [], []
+        asked: list[dict[str, int]] = []
+        priorities = []
         for shape in {entry.info.shape: None for entry in group.waiting}:
             framework = frameworks[shape.spec.scheduler_name]
             post_filters = framework.profile.post_filters
