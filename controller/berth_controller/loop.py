@@ -19,7 +19,7 @@ from berth_controller.turns import Limits, Turns
 
 # A round decides for as long as the last one's writes took, within these bounds, so that slow writes are
 # shared by more work. Deciding holds up the event loop, and with it our heartbeats.
-_LEAST_DECIDE_SECONDS, _MOST_DECIDE_SECONDS = 0.02, 0.1
+_LEAST_DECIDE_SECONDS, _MOST_DECIDE_SECONDS = 0.02, 0.04
 
 
 class WorkLoop:
@@ -48,16 +48,19 @@ class WorkLoop:
                     turns.observe(Change("ADDED", obj))
                 if count % 1000 == 0:
                     await asyncio.sleep(0)
-            written, decided_at = fence.term, time.monotonic()
+            written, decided_at, events = fence.term, time.monotonic(), list[api.Event]()
             while True:
                 # Counting from a cache that lacks our own last writes would make them again.
                 await self.informer.wait_for_version(written)
                 waited = time.monotonic() - decided_at
                 turns.decide(time.time(), min(max(waited, _LEAST_DECIDE_SECONDS), _MOST_DECIDE_SECONDS))
                 decided_at = time.monotonic()
-                written = max(written, await self._write(turns, waited, fence))
-                await self._client.create_many(turns.conclude(time.time()), fence=fence)
-                if turns.is_idle:
+                # The last round's Events go beside this round's writes, so that nobody waits for them.
+                version, _ = await asyncio.gather(
+                    self._write(turns, waited, fence), self._client.create_many(events, fence=fence)
+                )
+                written, events = max(written, version), turns.conclude(time.time())
+                if turns.is_idle and not events:
                     await self._idle(turns.queue.next_timer())
                     decided_at = time.monotonic()
                 await asyncio.sleep(0)

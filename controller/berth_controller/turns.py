@@ -43,7 +43,7 @@ _OVERRUN_PAUSES = 6
 
 class Limits(NamedTuple):
     # One piece of work is paused after this long.
-    slice_seconds: float = 0.05
+    slice_seconds: float = 0.025
     # A reconcile is given up after this much CPU time.
     overrun_seconds: float = 10
 
