@@ -52,7 +52,8 @@ class Rests:
 class _FairQueue:
     def __init__(self) -> None:
         self.began: float | None = None
-        self.cpu_at_begin = 0.0
+        # A recent reading of the CPU time, and when it was taken. Each costs a system call.
+        self.cpu_before = self.cpu_read_at = 0.0
         # Who last asked `should_yield` in this slice, and when.
         self.runner, self.asked = _flow.get(), 0.0
         self.rests = Rests()
@@ -70,7 +71,7 @@ class _FairQueue:
     def note_long_step(self, now: float) -> None:
         level, user = self.runner
         # On a busy machine, or in a process that was frozen, time passes that nobody has used.
-        used = min(now - self.asked, time.thread_time() - self.cpu_at_begin)
+        used = min(now - self.asked, time.thread_time() - self.cpu_before)
         if level is PriorityLevel.USERS and user and used > _LONG_SECONDS:
             self.rests.note_long_step(user, now - used, now)
 
@@ -120,7 +121,9 @@ def set_flow(level: PriorityLevel, user: str) -> None:
 def should_yield() -> bool:
     now = time.monotonic()
     if _queue.began is None:
-        _queue.began, _queue.cpu_at_begin = now, time.thread_time()
+        _queue.began = now
+        if now - _queue.cpu_read_at > _SLICE_SECONDS:
+            _queue.cpu_before, _queue.cpu_read_at = time.thread_time(), now
         asyncio.get_running_loop().call_soon(_queue.end_slice)
     elif now - _queue.asked > _LONG_SECONDS:
         _queue.note_long_step(now)

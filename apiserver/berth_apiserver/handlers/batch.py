@@ -51,20 +51,20 @@ class Batch:
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
-        self._reply_bytes_left = MAX_MESSAGE_BYTES
+        self._reply_bytes_left = 0 if options.omit_objects else MAX_MESSAGE_BYTES
         # Request ids are scoped to the user, who otherwise could read or block another's writes.
         request_id = options.request_id
         self._request = layout.request(f"{authz.user.name}/{request_id}") if request_id else b""
         add_result = self._response.results.add
         for index, item in enumerate(items):
             result = add_result()
-            if isinstance(item, Step):
-                item.mark = self._request and layout.mark(self._request, index)
-                if item.inert_fields:
-                    result.inert_fields.extend(item.inert_fields)
-                self._pending.append((item, result))
-            else:
+            if isinstance(item, BerthError):
                 self._refuse(result, item)
+                continue
+            item.mark = self._request and layout.mark(self._request, index)
+            if item.inert_fields:
+                result.inert_fields.extend(item.inert_fields)
+            self._pending.append((item, result))
         authz.writes += self._pending
         authz.is_dry_run = options.dry_run
 
@@ -109,7 +109,7 @@ class Batch:
 
     def _decide(self, step: Step, old: Object, view: View) -> Decision:
         by_role = self._authz.authorize_attempt(step, old)
-        if isinstance(step, Delete):
+        if step.tried.startswith("delete") and isinstance(step, Delete):
             self._authz.authorize_deletion(step, old)
         if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
             raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
@@ -231,7 +231,7 @@ class Batch:
         if decision.warnings:
             result.warnings.extend(decision.warnings)
         # A small request may name many large objects.
-        if not self._options.omit_objects and self._reply_bytes_left > 0:
+        if self._reply_bytes_left > 0:
             self._reply_bytes_left -= decision.obj.ByteSize()
             decision.obj.metadata.resource_version = str(version or "")
             result.object.type_url, result.object.value = kind.type_url, decision.obj.SerializeToString()

@@ -201,9 +201,8 @@ class Cache:
 
     def _account(self, kind: Kind, name: Name, old: Entry | None, new: Entry | None) -> None:
         namespace, data = name[0], new.data if new else b""
-        contents = self.namespaces.get(namespace) or self.namespaces.setdefault(
-            namespace, Contents(namespace)
-        )
+        if (contents := self.namespaces.get(namespace)) is None:
+            contents = self.namespaces[namespace] = Contents(namespace)
         if contents.set(kind, name[1], data):
             contents.policy = contents.policy_of(contents.policies, self.guard(namespace).revision)
         if ledger := contents.policy.ledger:

@@ -16,11 +16,13 @@ class Bind(Step):
     def __init__(self, binding: api.PodBinding) -> None:
         super().__init__(POD, binding.namespace, binding.name)
         self._uid, self._node, self._version = binding.uid, binding.node, binding.version
-        self._annotations = binding.annotations
+        self._annotations = binding.annotations or None
         if not naming.is_valid(self._node):
             raise Invalid.at("node", f'"{self._node[:253]}" is not the name of a node')
 
     def decide(self, old: Object, view: View) -> Decision:
+        # Protobuf makes a part's wrapper anew at each use, unless something holds on to it.
+        _held = old and (old.metadata, old.status)
         self.require(old, self._uid, str(self._version or ""))
         spec = old.spec
         if spec.node_name == self._node:

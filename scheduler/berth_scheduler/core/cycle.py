@@ -95,15 +95,17 @@ class SchedulingCycle:
         elif not isinstance(obj, api.Pod):
             self.cache.set_object(obj, deleted)
         else:
+            meta, spec = obj.metadata, obj.spec
+            uid, node = meta.uid, spec.node_name
             if deleted or objects.is_finished(obj):
-                self._dequeue(obj, now)
-                self.cache.release(obj.metadata.uid)
-                self.queue.promote_lone(self.cache.nodes.nominations.by_node.get(obj.spec.node_name, ()))
+                self._dequeue(uid, node, now)
+                self.cache.release(uid)
+                self.queue.promote_lone(self.cache.nodes.nominations.by_node.get(node, ()))
                 if deleted:
-                    self.records.forget(obj.metadata.uid)
-            elif node := obj.spec.node_name:
-                self._dequeue(obj, now)
-                self.cache.place(obj.metadata.uid, self.shapes.info(obj), node)
+                    self.records.forget(uid)
+            elif node:
+                self._dequeue(uid, node, now)
+                self.cache.place(uid, self.shapes.info(obj), node)
             else:
                 self._observe_unbound(obj, now)
             self.gangs.observe(obj, deleted)
@@ -237,10 +239,9 @@ class SchedulingCycle:
     def _is_ours(self, pod: api.Pod) -> bool:
         return pod.spec.scheduler_name in self.frameworks and not objects.is_deleting(pod)
 
-    def _dequeue(self, pod: api.Pod, now: float) -> None:
-        uid = pod.metadata.uid
+    def _dequeue(self, uid: str, node: str, now: float) -> None:
         if held := self.reservations.by_uid.get(uid):
-            if held.node == pod.spec.node_name:
+            if held.node == node:
                 self.reservations.confirm(uid)
                 self._observer.bound(held.entry, held.node, now)
             else:
