@@ -170,7 +170,11 @@ class Framework:
         if plan.refusal:
             yield Rejection(plan.refusal[0], None, plan.refusal[1], passing)
             return
-        yield from self._reject_rows(plan.filters, passing)
+        filters = plan.filters
+        # Mostly the cached column shows that every node passes the filters that read only the node.
+        if np.count_nonzero(self._node_column(plan.stages[0]).read() != -np.inf) == len(self.nodes.by_name()):
+            filters = [each for each in filters if each[0].reads is not Reads.NODE]
+        yield from self._reject_rows(filters, passing)
         for status, rows in self._held_for_nominated(pod, uid, passing).items():
             passing &= ~rows
             yield Rejection(*status, rows.copy())

@@ -4,6 +4,7 @@ This rests on one thing about filters: one that passes a node both with and with
 passes it with any part of them. Only attach limits are known to break that, and are allowed for.
 """
 
+import itertools
 from collections import Counter
 from typing import Any, NamedTuple, cast
 
@@ -13,15 +14,21 @@ from numpy.typing import NDArray
 from berth_scheduler.framework import ALL, Attempt, Filter, Mask, Reads, Rows, Shape
 from berth_scheduler.plugins.affinity_terms import terms_of
 from berth_scheduler.plugins.host_ports import HostPorts, clashes
+from berth_scheduler.plugins.node_affinity import NamedNodes, NodeAffinity
 from berth_scheduler.plugins.pod_affinity import PodAffinity
 from berth_scheduler.plugins.preemption.estimates import Estimates, estimate
 from berth_scheduler.plugins.preemption.pod_table import Matrix, PodTable, PreemptionCache
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 from berth_scheduler.plugins.resources_fit import ResourcesFit
+from berth_scheduler.plugins.runtimes import Runtimes
 from berth_scheduler.plugins.spread import Spread
+from berth_scheduler.plugins.taints import Taints
+from berth_scheduler.plugins.unschedulable import Unschedulable
 from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse
 from berth_scheduler.plugins.volumes.attach_limits import Wanted
 from berth_scheduler.plugins.volumes.claims import named_claims
+
+_LASTING = (NamedNodes, Unschedulable, Taints, NodeAffinity, Runtimes)
 
 
 class Candidates(NamedTuple):
@@ -54,7 +61,8 @@ def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -
     # The slot of a pod that the top victim is at least as important as.
     tops = estimates.top
 
-    for plugin, need in filters:
+    # The potential rows have passed any filters at the head of the list that no eviction could satisfy.
+    for plugin, need in itertools.dropwhile(lambda each: type(each[0]) in _LASTING, filters):
         lasting = {}
         if type(plugin) is ResourcesFit:
             lasting = {reason: estimates.short[:, index] for index, (reason, _, _) in enumerate(asks)}
