@@ -140,7 +140,7 @@ class Turns:
                         return
 
     def take_writes(self, waited: float = 0) -> list[Write]:
-        """The round's writes: one of each lane in turn. `waited` is how long the last round's took to show."""
+        """The round's writes: one of each lane in turn. The last round's took `waited` to show."""
         taken: list[Write] = []
         size, sources = 0, deque((name, _writes_of(lane)) for name, lane in self._writing.items())
         share = self._next_share(waited)

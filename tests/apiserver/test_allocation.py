@@ -150,7 +150,7 @@ def test_the_last_ports_are_kept_for_namespaces_that_hold_few(ports, taken, own,
 def test_one_namespace_cannot_take_every_node_port(client, namespace):
     ports = [{"name": f"p{number}", "port": number} for number in range(1, 101)]
     many = [service(f"many-{number}", namespace, type="NodePort", ports=ports) for number in range(26)]
-    with pytest.raises(Forbidden, match="would hold 2,.00 node ports"):
+    with pytest.raises(Forbidden, match=r"would hold 2,\d00 node ports"):
         client.apply(many)
 
 
