@@ -223,7 +223,10 @@ def pod(name, created, start, end, job="", group="", cpu="500m"):
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": meta | {"ownerReferences": owners},
-        "spec": {"nodeName": "n", "containers": [{"name": "c", "resources": {"requests": {"cpu": cpu}}}]},
+        "spec": {
+            "nodeName": "gone",
+            "containers": [{"name": "c", "image": "i", "resources": {"requests": {"cpu": cpu}}}],
+        },
         "status": {
             "phase": "Succeeded" if end else "Running",
             "startTime": at(start),
@@ -233,7 +236,7 @@ def pod(name, created, start, end, job="", group="", cpu="500m"):
 
 
 def batch_job(name, status, **spec):
-    template = {"spec": {"containers": [{"name": "c", "resources": {"limits": {GPU: 1}}}]}}
+    template = {"spec": {"containers": [{"name": "c", "image": "i", "resources": {"limits": {GPU: 1}}}]}}
     meta = {"name": name, "namespace": "lab", "creationTimestamp": at(0)}
     spec["template"] = template
     return {"apiVersion": "batch/v1", "kind": "Job", "metadata": meta, "spec": spec, "status": status}

@@ -33,7 +33,7 @@ class Rows:
         self._counts[why.reason] += 1
         if why.reason not in self._first:
             number = line() if callable(line) else line
-            self._first[why.reason] = LeftOut(why.reason, 1, number, why.field, why.value[:80])
+            self._first[why.reason] = LeftOut(why.reason, 1, number, why.field, why.value[:160])
 
     def trace(self, format: str, notes: Sequence[str] = (), processors: int | None = None) -> Trace:
         left_out = [replace(first, count=self._counts[reason]) for reason, first in self._first.items()]

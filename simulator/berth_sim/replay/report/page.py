@@ -24,7 +24,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1f2328; background: #fff; o
 h1 { font-size: 1.5rem; margin: 0; }
 h2, figcaption { font-size: 1.1rem; font-weight: 600; margin: 1.5rem 0 .4rem; }
 p, ul { color: #59636e; margin: .4rem 0; }
-.plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)); gap: 0 2rem; }
+.plots { display: grid; gap: 0 2rem;
+         grid-template-columns: repeat(auto-fill, minmax(min(22rem, 100%), 1fr)); }
 figure { margin: 0; }
 .table { overflow-x: auto; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
