@@ -90,7 +90,9 @@ class SchedulerHost:
                 # Nothing here reads a pending pod's condition, so only nominations are stored.
                 for update in updates if isinstance(action, actions.Nominate) else ():
                     store.put_status(update.write(store.now))
-                self.core.handle(outcomes.Done(action), now)
+                # No more reworded messages are asked for: a whole backlog's could come with each change.
+                if not action.message_only:
+                    self.core.handle(outcomes.Done(action), now)
             case actions.Evict(evictions):
                 for eviction in evictions:
                     self.preempted[eviction.victim.metadata.uid] = eviction.victim

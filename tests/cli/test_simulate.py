@@ -62,6 +62,19 @@ def test_a_large_job_takes_whole_nodes_and_a_users_quota_holds(simulate):
     assert not json.loads(simulate(f"{flags} -f quota.yaml --one-namespace").out)["runs"][0]["unfinished"]
 
 
+def test_a_dump_has_the_nodes_and_only_its_pods_that_stay_take_room(simulate):
+    def resident(name, **meta):
+        spec = {"nodeName": "n", "containers": [{"name": "c", "resources": {"requests": {"cpu": 1}}}]}
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **meta}, "spec": spec}
+
+    room = {"allocatable": {"cpu": 5, "pods": 10}}
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}, "status": room}
+    items = [node, resident("stays"), resident("goes", deletionTimestamp="2030-01-01T00:00:00Z")]
+    Path("dump.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    simulate("--trace t.swf --cluster dump.json --jobs jobs.csv")
+    assert check.read_runs(Path("jobs.csv")) == [("1", 0, 100), ("2", 100, 140), ("3", 20, 30)]
+
+
 @pytest.mark.parametrize(
     ("flags", "error"),
     [

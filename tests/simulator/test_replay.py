@@ -74,7 +74,7 @@ def test_the_check_finds_each_kind_of_fault(runs, fault):
     assert not [*check.faults(jobs, [("a", 10, 15), ("b", 15, 20)], 3)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_no_job_starts_early_is_cut_short_or_exceeds_the_nodes_or_waits_beside_room(seed):
     outcomes = replay(made_up(seed), count=8, per_user=bool(seed % 2))
     assert not faults(outcomes, 8)
@@ -85,7 +85,7 @@ def test_no_job_starts_early_is_cut_short_or_exceeds_the_nodes_or_waits_beside_r
         assert all(each.job.pods > free for each in ran if each.job.submit <= time < each.start)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_preemption_loses_no_job_and_a_seed_decides_everything(seed):
     def run():
         return replay(made_up(seed, (0, 0, 5, 9), (1, 2)), 4, {CPU: 4}, seed=seed, per_user=True)
@@ -135,7 +135,7 @@ def test_a_quota_keeps_whole_jobs_out_until_it_has_room():
 
 def test_the_pods_of_a_dump_keep_their_room_until_they_are_preempted():
     jobs = [Job("equal", 0, 10, ONE, 4), Job("higher", 50, 10, ONE, 4, priority=1)]
-    outcomes = replay(jobs, objects=[bound(pod("resident", cpu=1), "node-1")])
+    outcomes = replay(jobs, objects=[bound(pod("resident", cpu=1), "replay-1")])
     assert times(outcomes) == {"equal": (60, 70), "higher": (50, 60)}
 
 

@@ -40,7 +40,7 @@ def alike(count: int, size: Amounts) -> list[api.Node]:
         )
     # With more than a kubelet's default where each CPU could otherwise not have its pod.
     room = quantities({"pods": max(_PODS, size.get(CPU, 0)), **size})
-    names = (f"node-{number:0{len(str(count))}}" for number in range(1, count + 1))
+    names = (f"replay-{number:0{len(str(count))}}" for number in range(1, count + 1))
     return [
         api.Node(
             metadata={"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}},

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from berth import api
 from berth.errors import Invalid
-from berth.machinery import kinds
+from berth.machinery import kinds, objects
 from berth.manifests import Document
 from berth_scheduler.core import Profile
 from berth_sim.replay import engine, nodes
@@ -30,6 +30,8 @@ def cluster_for(
     pods = store.everywhere(api.Pod)
     times = (time for pod in pods for time in (pod.metadata.creation_timestamp, pod.status.start_time))
     store.now = max(_EPOCH, *(time.seconds + 1 for time in times), 0)
+    for pod in [*filter(objects.is_deleting, pods)]:
+        store.remove(pod)
     for obj in manifests.applied(documents, "", store, warn):
         if isinstance(obj, kinds.WORKLOADS):
             warn(f"{kinds.of(obj).name} {obj.metadata.name} makes no pods here: only the trace's jobs run")
