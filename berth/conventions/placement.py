@@ -134,9 +134,15 @@ def tolerates(tolerations: Iterable[api.Toleration], taint: api.Taint) -> bool:
     return any(
         each.effect in ("", taint.effect)
         and each.key in ("", taint.key)
-        and (each.operator == "Exists" or each.value == taint.value)
+        and (each.operator == "Exists" or _accepts(each, taint.value))
         for each in tolerations
     )
+
+
+def _accepts(toleration: api.Toleration, value: str) -> bool:
+    if toleration.operator in ("Gt", "Lt"):
+        return selectors.Requirement("", toleration.operator, (toleration.value,)).accepts(value)
+    return toleration.value == value
 
 
 def matches_node_term(term: api.NodeSelectorTerm, name: str, labels: Mapping[str, str]) -> bool:

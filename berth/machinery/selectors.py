@@ -58,13 +58,14 @@ class Requirement(NamedTuple):
         have, limit = integer(value), integer(self.values[0] if len(self.values) == 1 else None)
         if have is None or limit is None:
             return False
-        return have > limit if self.operator == "Gt" else have < limit
+        return have > limit if self.operator == "Gt" else self.operator == "Lt" and have < limit
 
     def __str__(self) -> str:
         if self.operator in ("Exists", "DoesNotExist"):
             return self.key if self.operator == "Exists" else f"!{self.key}"
-        if len(self.values) == 1:
-            return self.key + {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}[self.operator] + self.values[0]
+        sign = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}.get(self.operator)
+        if sign and len(self.values) == 1:
+            return self.key + sign + self.values[0]
         return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 

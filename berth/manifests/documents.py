@@ -10,7 +10,7 @@ from typing import Any
 from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import kinds
 from berth.machinery.scalars import noun
-from berth.manifests import json_reader, yaml_reader
+from berth.manifests import cluster_info, json_reader, yaml_reader
 from berth.manifests.syntax import Place, Unreadable, quoted
 
 MAX_FILE_MIB = 256
@@ -85,14 +85,17 @@ def _first_steps(path: str) -> Iterator[tuple[str | int, str]]:
             yield int(key), rest
 
 
-def parse(data: bytes, source: str) -> list[Document]:
-    """The manifests in a file's content, with Lists unwrapped. Raises Invalid, naming `source` and a line."""
+def parse(data: bytes, source: str, *, unique_keys: bool = False) -> list[Document]:
+    """The manifests in a file's content, with Lists unwrapped. Raises Invalid, naming `source` and a line.
+
+    A key that is given twice has its last value, as for kubectl, or with `unique_keys` is an error.
+    """
     if len(data) > MAX_FILE_BYTES:
         raise Invalid(f"{source}: larger than {MAX_FILE_MIB} MiB: split it into several files")
     try:
         return [
             Document(manifest, source, where)
-            for value, place in _values(_decode(data))
+            for value, place in _values(_decode(cluster_info.without_logs(data)), unique_keys)
             if value is not None
             for manifest, where in _unwrap(value, partial(_descend, place))
         ]
@@ -115,18 +118,18 @@ def _decode(data: bytes) -> str:
     return text.replace("\n\ufeff", "\n")
 
 
-def _values(text: str) -> list[tuple[Any, Place]]:
+def _values(text: str, unique_keys: bool) -> list[tuple[Any, Place]]:
     if not re.match(r'\s*\{\s*"', text):
-        return list(yaml_reader.read(text))
+        return list(yaml_reader.read(text, unique_keys))
     try:
-        return list(json_reader.read(text))
+        return list(json_reader.read(text, unique_keys))
     except json.JSONDecodeError as error:
         as_json = Unreadable(
             error.lineno, f"not valid JSON: {error.msg.removesuffix(' at')} (column {error.colno})"
         )
     # YAML can start like JSON. If it is neither, the reader that got further knows better what is wrong.
     try:
-        return list(yaml_reader.read(text))
+        return list(yaml_reader.read(text, unique_keys))
     except Unreadable as as_yaml:
         raise max(as_json, as_yaml, key=lambda error: error.line) from None
 

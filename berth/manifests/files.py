@@ -3,30 +3,44 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from berth.errors import Invalid
+from berth.manifests import cluster_info
 from berth.manifests.documents import MAX_FILE_BYTES, Document, parse
 
 SUFFIXES = (".yaml", ".yml", ".json")
+_STDIN = "<stdin>"
 
 
 def load(sources: Iterable[str], *, recursive: bool = False) -> list[Document]:
     """Every manifest in these files and folders, in order. "-" is standard input. Raises Invalid."""
-    documents = []
+    return [document for name, data in _read(sources, recursive) for document in parse(data, name)]
+
+
+def load_dump(sources: Sequence[str]) -> tuple[list[Document], bool]:
+    """Like `load`, with subfolders. Also says whether it is a `cluster-info dump` of only some namespaces."""
+    documents, is_partial = [], any(cluster_info.folder_is_partial(Path(each)) for each in sources)
+    for name, data in _read(sources, recursive=True):
+        documents += parse(data, name)
+        # A folder's files each hold one list.
+        is_partial |= (name in sources or name == _STDIN) and cluster_info.stream_is_partial(data)
+    return documents, is_partial
+
+
+def _read(sources: Iterable[str], recursive: bool) -> Iterator[tuple[str, bytes]]:
     for source in sources:
         try:
-            for name, data in _contents(source, recursive):
-                documents += parse(data, name)
+            yield from _contents(source, recursive)
         except OSError as error:
             raise Invalid(f"cannot read {error.filename or source}: {error.strerror}") from error
-    return documents
 
 
 def _contents(source: str, recursive: bool) -> Iterator[tuple[str, bytes]]:
     # One byte past the limit is enough to refuse a file, even an endless one.
     if source == "-":
-        yield "<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
+        yield _STDIN, sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
         return
     if re.match(r"https?://", source, re.IGNORECASE):
         raise Invalid(f"cannot read {source}: Berth fetches no URLs; download it, or pipe it to `-f -`")

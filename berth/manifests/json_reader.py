@@ -18,7 +18,7 @@ _NEXT_PART = re.compile(r"[^ \t\r\n,:]")
 _decode_leniently = json.JSONDecoder().raw_decode
 
 
-def read(text: str) -> Iterator[tuple[Any, Place]]:
+def read(text: str, unique_keys: bool) -> Iterator[tuple[Any, Place]]:
     """Raises JSONDecodeError if the text isn't JSON, and Unreadable if it is JSON that Berth refuses."""
     newlines = cache(lambda: [found.start() for found in re.finditer("\n", text)])
     repeats = False
@@ -29,10 +29,10 @@ def read(text: str) -> Iterator[tuple[Any, Place]]:
         repeats |= len(members) < len(pairs)
         return members
 
-    decode = json.JSONDecoder(object_pairs_hook=mapping).raw_decode
+    decode = json.JSONDecoder(object_pairs_hook=mapping if unique_keys else None).raw_decode
     end = 0
     while token := _TOKEN.search(text, end):
-        place = _Place(text, newlines, token.start(), token.start())
+        place = _Place(text, newlines, token.start(), token.start(), unique_keys)
         try:
             value, end = decode(text, token.start())
             if is_too_deep(value):
@@ -59,6 +59,7 @@ class _Place:
     newlines: Callable[[], list[int]]
     key_offset: int
     offset: int
+    unique_keys: bool
 
     @property
     def line(self) -> int:
@@ -74,9 +75,9 @@ class _Place:
         while self.text[offset] not in "]}":
             key_offset = offset
             key, offset = self._step(offset) if opener == "{" else (len(found), offset)
-            child = _Place(self.text, self.newlines, key_offset, offset)
+            child = _Place(self.text, self.newlines, key_offset, offset, self.unique_keys)
             value, offset = self._step(offset)
-            if key in found and self._step(found[key].offset)[0] != value:
+            if self.unique_keys and key in found and self._step(found[key].offset)[0] != value:
                 raise duplicate(str(key), child.line, found[key].line)
             found[key] = child
         return found

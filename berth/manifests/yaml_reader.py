@@ -39,10 +39,10 @@ class _Place(NamedTuple):
     children: Mapping[str | int, Place]
 
 
-def read(text: str) -> Iterator[tuple[Any, Place]]:
+def read(text: str, unique_keys: bool) -> Iterator[tuple[Any, Place]]:
     """Raises Unreadable."""
     try:
-        yield from _Builder(_DOCUMENT_END.sub("---", text)).documents()
+        yield from _Builder(_DOCUMENT_END.sub("---", text), unique_keys).documents()
     except ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise Unreadable(line, f"not valid YAML: {error.reason}") from None
@@ -67,7 +67,8 @@ def _line(event: Any) -> int:
 
 
 class _Builder:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, unique_keys: bool) -> None:
+        self._unique_keys = unique_keys
         self._next: Any = yaml.CBaseLoader(text).get_event
         # Each anchor's value, children and size. None while the value is still being read.
         self._anchors: dict[str, tuple[Any, Mapping[str | int, Place], int] | None] = {}
@@ -144,6 +145,8 @@ class _Builder:
         members: dict[str, Any] = {}
         places: dict[str | int, Place] = {}
         bases: list[tuple[Any, Place]] = []
+        repeated: set[str] = set()
+        clashes: dict[str, Unreadable] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._key(event, depth)
             value, children = self._value(self._next(), depth)
@@ -153,10 +156,18 @@ class _Builder:
                     bases += zip(value, children.values(), strict=True)
                 else:
                     bases.append((value, place))
-            elif key in members and (is_too_deep(value) or value != members[key]):
-                raise duplicate(key, place.line, places[key].line)
-            else:
-                members[key], places[key] = value, place
+                continue
+            if key in members:
+                repeated.add(key)
+                if is_too_deep(value) or value != members[key]:
+                    clashes[key] = duplicate(key, place.line, places[key].line)
+            members[key], places[key] = value, place
+        for key, clash in clashes.items():
+            if self._unique_keys:
+                raise clash
+            # Two objects have run together, and the first would be lost whole.
+            if depth == 2 and "kind" in repeated and key in ("kind", "metadata", "items"):
+                raise Unreadable(clash.line, f'{clash}: is a "---" missing?')
         # A mapping's own keys win over merged ones, and an earlier base over a later one.
         for base, where in bases:
             if not isinstance(base, dict):

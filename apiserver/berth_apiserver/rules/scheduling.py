@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from berth import api
+from berth.machinery import selectors
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors, at, quote
 from berth_apiserver.rules.formats import label_value, one_of, positive, qualified_name
@@ -73,8 +74,19 @@ fields(
     match_label_keys=qualified_name,
 )
 fields(
-    api.Toleration, key=qualified_name, operator=one_of("Equal", "Exists"), value=label_value, effect=effect
+    api.Toleration,
+    key=qualified_name,
+    operator=one_of("Equal", "Exists", "Gt", "Lt"),
+    value=label_value,
+    effect=effect,
 )
+fields(
+    api.WorkloadReference,
+    name=(REQUIRED, formats.dns_subdomain),
+    pod_group=(REQUIRED, formats.dns_label),
+    pod_group_replica_key=formats.dns_label,
+)
+fields(api.PodSchedulingGroup, pod_group_name=(REQUIRED, formats.dns_subdomain))
 
 
 @checks(api.Toleration)
@@ -84,6 +96,8 @@ def _toleration(toleration: api.Toleration) -> Errors:
             yield "operator", "Exists takes no value: remove the value, or write Equal"
     elif not toleration.key:
         yield "operator", "must be Exists when there is no key, which tolerates every taint"
+    elif toleration.operator in ("Gt", "Lt") and selectors.integer(toleration.value) is None:
+        yield "value", f"must be an integer, in quotes, for {toleration.operator}"
     if toleration.HasField("toleration_seconds") and toleration.effect != "NoExecute":
         yield "effect", "must be NoExecute when tolerationSeconds is set"
 

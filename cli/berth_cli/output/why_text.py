@@ -36,6 +36,7 @@ _HEADLINES = {
     "Pinned": "{pod} is pinned to {selected}.",
     "Finished": "{pod} has finished.",
     "OtherScheduler": "{pod} is not for this scheduler.",
+    "Unsupported": "{pod} cannot be judged, and Berth would give it no node.",
     "Error": "{pod} cannot be judged: {message}",
 }
 
@@ -85,8 +86,16 @@ def own_node(answer: Answer) -> Iterator[str]:
     for node in answer["nodes"]:
         if node["name"] == answer["selected"] and not node["feasible"]:
             yield f"As things are now, it would not fit on {node['name']}:"
-            for failure in node["failures"]:
-                yield "  " + ": ".join(filter(None, (failure["reason"], failure["particulars"])))
+            for failure in _distinct(node).items():
+                yield "  " + ": ".join(filter(None, failure))
+
+
+def _distinct(node: Verdict) -> dict[str, str]:
+    """The particulars of each reason. Several filters may give the same one, as for a missing claim."""
+    found: dict[str, str] = {}
+    for failure in node["failures"]:
+        found[failure["reason"]] = found.get(failure["reason"]) or failure["particulars"]
+    return found
 
 
 def best(answer: Answer) -> tuple[str, list[Verdict]]:
@@ -116,7 +125,7 @@ def _scores(answer: Answer) -> Iterator[str]:
 def obstacles(answer: Answer) -> tuple[str, list[Obstacle], int]:
     """A title, the commonest reasons for which nodes are ruled out, and how many rarer ones there are."""
     refused = [node for node in answer["nodes"] if not node["feasible"]]
-    overlap = any(len(node["failures"]) > 1 for node in refused)
+    overlap = any(len(_distinct(node)) > 1 for node in refused)
     remark = " (a node counts under each of its reasons)" if overlap else ""
     title = f"What rules out {counted(len(refused), 'node')}{remark}"
     reasons = sorted(_by_reason(refused).items(), key=lambda reason: (-_count(reason[1]), reason[0]))
@@ -149,8 +158,8 @@ def _obstacles(answer: Answer) -> Iterator[str]:
 def _by_reason(refused: Sequence[Verdict]) -> dict[str, dict[str, list[str]]]:
     found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for node in refused:
-        for failure in node["failures"]:
-            found[failure["reason"]][failure["particulars"]].append(node["name"])
+        for reason, particulars in _distinct(node).items():
+            found[reason][particulars].append(node["name"])
     return found
 
 

@@ -101,9 +101,10 @@ def _kinds_and_names(words: Sequence[str]) -> list[tuple[Kind, str]]:
 
 def load(files: Sequence[str], recursive: bool) -> list[Document]:
     from berth import manifests
+    from berth.conventions import pod_groups
 
     if documents := manifests.load(files, recursive=recursive):
-        return documents
+        return pod_groups.translated(documents)
     raise Invalid(f"no objects found in {', '.join(files)}")
 
 

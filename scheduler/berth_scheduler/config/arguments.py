@@ -217,6 +217,13 @@ class _DynamicResourcesArgs(Args):
     filter_timeout: Seconds = 10
 
 
+class _CoschedulingArgs(Args):
+    permit_waiting_time_seconds: Count = 60
+    pod_group_backoff_seconds: Count = 0
+    pod_group_reject_percentage: Percent = 10
+    denied_expiration: Annotated[Count, Field(alias="deniedPGExpirationTimeSeconds")] = 20
+
+
 _Period = Annotated[Seconds, rule(lambda seconds: seconds >= 1, "must be at least 1s")]
 
 
@@ -289,6 +296,7 @@ ARGS: dict[str, type[Args]] = {
     "DefaultPreemption": _PreemptionArgs,
     "VolumeBinding": _VolumeBindingArgs,
     "DynamicResources": _DynamicResourcesArgs,
+    "Coscheduling": _CoschedulingArgs,
     "MeasuredLoad": _LoadArgs,
     "NodeSteadiness": _SteadinessArgs,
     "NetworkLatency": _LatencyArgs,

@@ -43,6 +43,7 @@ _IDLE = {
     "VolumeBinding": ("score", "preBind"),
     "DefaultPreemption": ("preEnqueue",),
     "DynamicResources": ("preEnqueue", "filter", "postFilter", "reserve", "preBind"),
+    "Coscheduling": ("queueSort", "filter", "postFilter", "reserve", "permit", "postBind"),
     "DefaultBinder": ("bind",),
 }
 # Kubernetes once had these, and configurations still disable them.

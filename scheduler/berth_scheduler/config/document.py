@@ -57,7 +57,7 @@ class _Configuration(_Header):
 def read(files: ConfigFiles, path: Path) -> list[Profile]:
     if path.suffix == ".py":
         raise Invalid(f"{path} is Python: give a KubeSchedulerConfiguration that lists it in pluginFiles")
-    documents = manifests.parse(files.read(path), str(path))
+    documents = manifests.parse(files.read(path), str(path), unique_keys=True)
     if len(documents) != 1:
         place, found = (f"{path}:{documents[1].line}", "a second object") if documents else (path, "nothing")
         raise Invalid(f"{place}: expected one KubeSchedulerConfiguration or Policy, and found {found}")

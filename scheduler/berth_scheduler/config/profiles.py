@@ -14,6 +14,7 @@ from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, di
 from berth_scheduler.framework import Plugin
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
+from berth_scheduler.plugins.coscheduling import Coscheduling
 from berth_scheduler.shipped import SHIPPED
 
 
@@ -93,7 +94,11 @@ def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
     def at(point: str) -> list[Any]:
         return [part for name in names_at(point) for part in parts_at(point, plugins[name])]
 
-    if len(sorts := at("queueSort")) != 1:
+    sorts = at("queueSort")
+    if not sorts and entry.lists(Coscheduling.name) and Coscheduling.name in names_at("queueSort"):
+        # Its sort is by priority, and keeps a gang's pods together, which the core does anyway.
+        sorts = [DEFAULT_PROFILE.queue_sort]
+    if len(sorts) != 1:
         found = ", ".join(part.name for part in sorts)
         advice = f'{found}: add disabled: [{{name: "*"}}]' if sorts else "none: enable PrioritySort"
         raise Invalid.at("plugins.queueSort", f"a profile needs exactly one queue sort, and has {advice}")
@@ -106,8 +111,13 @@ def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
         "filters": at("preFilter") + at("filter"),
         "weights": {catalog.trusted(scorer): weights[scorer.name] or 1 for scorer in at("score")},
     }
+    # A file that disables "*" and lists kube-scheduler's plugins does not mean to start gangs in part.
+    has_gangs = any(isinstance(part, Coscheduling) for part in fields["groupings"])
+    off = {each.name for point in ("multiPoint", "group") for each in sets[point].disabled}
+    if not has_gangs and Coscheduling.name not in off:
+        fields["groupings"] += DEFAULT_PROFILE.groupings
     profile = Profile(entry.scheduler_name, **fields)
-    # A file that disables "*" and lists kube-scheduler's plugins does not mean to overbook GPUs.
+    # Nor does it mean to overbook GPUs.
     is_off = any(each.name == gpu.DevicesFit.name for one in sets.values() for each in one.disabled)
     return profile if is_off else booking_gpus(profile)
 

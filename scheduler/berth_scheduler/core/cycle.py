@@ -259,7 +259,7 @@ class SchedulingCycle:
 
     def _attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Decision:
         shape = entry.info.shape
-        gang_of = self.gangs.pod_groups.gang_of(shape) if shape.labels else None
+        gang_of = self.gangs.pod_groups.gang_of(shape)
         if gang_of and self.gangs.still_lacks_room(gang_of[0], entry, now):
             self._observer.failed(entry, UNSCHEDULABLE)
             return Decision(entry.info.pod, None)

@@ -21,6 +21,7 @@ from berth_scheduler.core.why import answers, forecasts
 from berth_scheduler.core.why.capacity import count_copies
 from berth_scheduler.framework import ClusterEvent, NodeTable
 from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
+from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import DEFAULT_PROFILE
@@ -162,6 +163,13 @@ class Scheduler:
         if entry := self._cycle.queue.entries.get(uid):
             return entry.failure.message if entry.failure else ""
         return None
+
+    def unsupported(self, pod: api.Pod) -> str | None:
+        """Why Berth can't tell where the pod may go, and so gives it no node. None for most pods."""
+        try:
+            return answers.unsupported(self._cycle, pod)
+        except PluginError:
+            return None  # `pending_message` has that.
 
     def queue_depths(self) -> dict[str, int]:
         return self._cycle.queue.depths()

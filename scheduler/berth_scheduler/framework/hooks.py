@@ -34,6 +34,10 @@ class Grouping(Plugin, ABC):
 
     label: str
 
+    def gang_name(self, labels: Mapping[str, str], annotations: Mapping[str, str], spec: api.PodSpec) -> str:
+        """Which gang a pod with these is in, or "" for none. It must change nothing, and never raise."""
+        return labels.get(self.label, "")
+
     @abstractmethod
     def minimum(self, name: str, namespace: str, nodes: NodeTable) -> int:
         """How many of the gang's pods must get a node if any does. Raise Unplaceable to have them wait."""

@@ -21,7 +21,7 @@ class Objects:
     """Objects of the `KINDS`, by namespace ("" for a kind that has none). They are shared: never change one.
 
     Of a Service, a ReplicaSet and a StatefulSet, only the identity and the selector are kept up to date,
-    and of a PodGroup the spec.
+    and of a PodGroup the spec and the annotations.
     """
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
@@ -58,7 +58,7 @@ class Objects:
         same = before is not None and before.metadata.uid == meta.uid
         if same and isinstance(obj, _BY_SELECTOR) and held[meta.name].spec.selector == obj.spec.selector:
             return False
-        if same and isinstance(obj, api.PodGroup) and held[meta.name].spec == obj.spec:
+        if same and isinstance(obj, api.PodGroup) and _terms(held[meta.name]) == _terms(obj):
             return False
         held[meta.name] = obj
         return self._changed(obj, gone=False)
@@ -88,3 +88,7 @@ class Objects:
         for follower in self.followers[type(obj)]:
             follower(obj, gone)
         return True
+
+
+def _terms(group: api.PodGroup) -> tuple[api.PodGroupSpec, dict[str, str]]:
+    return group.spec, dict(group.metadata.annotations)

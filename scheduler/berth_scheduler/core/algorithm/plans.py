@@ -15,6 +15,7 @@ from berth_scheduler.framework import (
     Scorer,
     Shape,
     Unplaceable,
+    unsupported,
 )
 from berth_scheduler.framework.plugin import Placing, PluginError
 from berth_scheduler.framework.profile import Profile
@@ -55,6 +56,12 @@ class Plan:
     stages: list[Stage] = field(default_factory=list)
     last: list[Scoring] = field(default_factory=list)
 
+    @property
+    def unsupported(self) -> str | None:
+        """The refusal, if it is because Berth can't tell where the pod may go."""
+        plugin, reason = self.refusal or (None, None)
+        return reason if isinstance(plugin, unsupported.Unsupported) else None
+
     def holds(self) -> bool:
         return [changes.clock for changes in self.dependencies] == [*self.dependencies.values()]
 
@@ -64,7 +71,7 @@ class Plans:
         self._stopwatch = stopwatch
         self._nodes = nodes
         self._all_steps = _Steps(
-            [(plugin, _UNASKED) for plugin in profile.filters],
+            [(plugin, _UNASKED) for plugin in (unsupported.ALWAYS, *profile.filters)],
             [(plugin, _UNASKED, weight) for plugin, weight in profile.weights.items()],
         )
         self._slot = lru_cache(_KEPT)(_empty_slot)

@@ -41,7 +41,6 @@ class PodGroups:
         self._profiles = profiles
         self._cache = cache
         self._queue = queue
-        self._labels = [*{each.label: None for profile in profiles.values() for each in profile.groupings}]
         self._members: dict[Gang, dict[str, api.Pod]] = {}
         self._gangs: dict[str, Gang] = {}
 
@@ -52,16 +51,13 @@ class PodGroups:
             del self._members[gang][meta.uid]
             if not self._members[gang]:
                 del self._members[gang]
-        for label in self._labels:
-            if not deleted and (name := meta.labels.get(label)) and self._groups_by(pod, label):
-                gang = self._gangs[meta.uid] = Gang(label, meta.namespace, name)
+        profile = None if deleted else self._profiles.get(pod.spec.scheduler_name)
+        for plugin in profile.groupings if profile else ():
+            if name := plugin.gang_name(meta.labels, meta.annotations, pod.spec):
+                gang = self._gangs[meta.uid] = Gang(plugin.label, meta.namespace, name)
                 self._members.setdefault(gang, {})[meta.uid] = pod
                 return gang
         return None
-
-    def _groups_by(self, pod: api.Pod, label: str) -> bool:
-        profile = self._profiles.get(pod.spec.scheduler_name)
-        return profile is not None and any(each.label == label for each in profile.groupings)
 
     def gang_with(self, uid: str) -> Gang | None:
         return self._gangs.get(uid)
@@ -77,7 +73,7 @@ class PodGroups:
 
     def gang_of(self, pod: Shape) -> tuple[Gang, Grouping] | None:
         for plugin in self._profiles[pod.spec.scheduler_name].groupings:
-            if name := pod.labels.get(plugin.label):
+            if name := plugin.gang_name(pod.labels, pod.annotations, pod.spec):
                 return Gang(plugin.label, pod.namespace, name), plugin
         return None
 

@@ -81,6 +81,8 @@ class Movable:
             return "its template names the node"
         if spec.scheduler_name not in self._scheduler.frameworks:
             return "it is another scheduler's"
+        if reason := self._scheduler.frameworks[spec.scheduler_name].plan(pod).unsupported:
+            return reason
         if self._scheduler.gangs.pod_groups.gang_of(pod):
             return "it is in a gang"
         if spec.priority >= _CRITICAL_PRIORITY or pod.annotations.get(_SAFE_TO_EVICT) == "false":

@@ -20,7 +20,7 @@ from berth_scheduler.framework.profile import Profile
 from berth_scheduler.framework.steps import Steps
 
 State = Literal[
-    "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Error"
+    "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Unsupported", "Error"
 ]
 
 
@@ -42,6 +42,8 @@ class Answer(TypedDict):
     preemption: Preemption | None
     suggestions: list[Suggestion]
     gang: gangs.Counts | None
+    unsupported: str | None
+    gaps: list[str]
 
 
 def answer(
@@ -64,6 +66,8 @@ def answer(
         preemption=None,
         suggestions=[],
         gang=None,
+        unsupported=None,
+        gaps=[],
     )
     if objects.is_finished(pod):
         return _settle(
@@ -74,6 +78,7 @@ def answer(
         note = (
             f'Its schedulerName is "{name}", so it is left to another scheduler. The profiles here: {ours}.'
         )
+        found["unsupported"] = unsupported(scheduler, pod)
         return _settle(found, "OtherScheduler", note)
     if scheduler.assumed(uid):
         found["notes"].append(
@@ -86,6 +91,9 @@ def answer(
     framework = Framework(scheduler.cache.nodes, scheduler.frameworks[name].profile, seed=0)
     question = Question(framework, scheduler.shapes.info(pod), external, node)
     try:
+        if reason := framework.plan(question.pod.shape).unsupported:
+            found["unsupported"], found["message"] = reason, None if node else reason
+            return _settle(found, "Placed" if node else "Unsupported", f"{reason}, so no node is judged.")
         yield from (_placed if node else _pending)(question, found)
         if not node and (finding := (yield from gangs.examine(scheduler, question.pod))):
             _with_gang(found, finding)
@@ -94,6 +102,13 @@ def answer(
     if not node:
         found["notes"] += _history(scheduler, pod, found)
     return found
+
+
+def unsupported(scheduler: SchedulingCycle, pod: api.Pod) -> str | None:
+    """Why Berth can't tell where the pod may go, if it can't. Raises PluginError."""
+    if framework := scheduler.frameworks.get(name := pod.spec.scheduler_name):
+        return framework.plan(scheduler.shapes.of(pod)).unsupported
+    return f'Berth cannot model the scheduler "{name}", for which it has no profile'
 
 
 def _settle(found: Answer, state: State, note: str) -> Answer:

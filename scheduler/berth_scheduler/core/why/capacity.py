@@ -10,7 +10,8 @@ from berth import api
 from berth.machinery.objects import name_of
 from berth_scheduler.core.algorithm.runtime import Framework, NoFit
 from berth_scheduler.core.cycle import SchedulingCycle
-from berth_scheduler.framework import ALL, Filter, Mask, NodeTable, PodInfo, Reads, Shape
+from berth_scheduler.core.why import answers
+from berth_scheduler.framework import ALL, Filter, Mask, NodeTable, PodInfo, Reads, Shape, Unplaceable
 from berth_scheduler.plugins.gpu.devices import Devices, DevicesFit
 from berth_scheduler.plugins.resources_fit import Asks, ResourcesFit
 
@@ -26,12 +27,21 @@ class Capacity(TypedDict):
     # By reason, commonest first: on how many of those nodes it ends there, and on how many of the others.
     runsOut: dict[str, int]
     ruledOut: dict[str, int]
+    unsupported: str | None
+    gaps: list[str]
+    notes: list[str]
 
 
 def count_copies(
     scheduler: SchedulingCycle, pod: api.Pod, tell: Callable[[str], None], dividing: bool = True
 ) -> Capacity:
     """Raises PluginError. `dividing` allows the shortcut, which gives the same answer."""
+    found = Capacity(
+        pod=name_of(pod), count=0, nodes={}, runsOut={}, ruledOut={}, unsupported=None, gaps=[], notes=[]
+    )
+    if reason := answers.unsupported(scheduler, pod):
+        found["unsupported"] = reason
+        return found
     framework, info = scheduler.frameworks[pod.spec.scheduler_name], scheduler.shapes.info(pod)
     nodes, plan = framework.nodes, framework.plan(info.shape)
     changing = [step for step in plan.filters if not _is_steady(*step, nodes)]
@@ -46,13 +56,25 @@ def count_copies(
                 _reasons(framework, info.shape, side) for side in (counts > 0, counts == 0)
             )
     taken = {nodes.infos[row].name: int(counts[row]) for row in nodes.by_name() if counts[row]}
-    return Capacity(
-        pod=name_of(pod),
-        count=sum(taken.values()),
-        nodes=taken,
-        runsOut=_ranked(runs_out),
-        ruledOut=_ranked(ruled_out),
-    )
+    found["count"], found["nodes"] = sum(taken.values()), taken
+    found["runsOut"], found["ruledOut"] = _ranked(runs_out), _ranked(ruled_out)
+    if scheduler.gangs.pod_groups.gang_of(info.shape):
+        _check_gang(scheduler, info, found)
+    return found
+
+
+def _check_gang(scheduler: SchedulingCycle, pod: PodInfo, found: Capacity) -> None:
+    """Fewer than a gang lacks would not start."""
+    try:
+        group = scheduler.gangs.pod_groups.state_of(pod.shape, counting=True)
+        if group is None or not 0 < found["count"] < group.lacking:
+            return
+        reason = f"gang {group.gang} needs {group.lacking} pods at once, and only {found['count']} fit"
+    except Unplaceable as missing:
+        reason = str(missing)
+    if taking := len(found["nodes"]):
+        found["ruledOut"] = {reason: taking, **found["ruledOut"]}
+    found["count"], found["nodes"], found["runsOut"] = 0, {}, {}
 
 
 def _is_steady(plugin: Filter[Any], need: Any, nodes: NodeTable) -> bool:
