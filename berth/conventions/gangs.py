@@ -28,7 +28,7 @@ def gang_name(labels: Mapping[str, str], annotations: Mapping[str, str], spec: a
     """The name of a pod's gang, or "" if it is in none."""
     for keys, texts in (_LABELS, labels), (_ANNOTATIONS, annotations):
         for key in keys if texts else ():
-            if key in texts and texts[key]:
+            if texts.get(key):
                 return texts[key]
     if spec.HasField("workload_ref"):
         ref = spec.workload_ref

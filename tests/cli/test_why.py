@@ -135,10 +135,10 @@ def test_a_name_picks_one_of_several_workloads(answer):
     assert found["pod"] == "shop/b"
 
 
-def test_an_unknown_scheduler_name_is_answered_by_the_first_profile(answer):
+def test_an_unknown_scheduler_name_is_not_answered_for(answer):
     found = answer([node("a"), pod("p", schedulerName="theirs")], "p")
-    assert found["selected"] == "a"
-    assert 'No profile is named "theirs"' in found["notes"][0]
+    assert (found["state"], found["selected"]) == ("OtherScheduler", None)
+    assert "--config" in found["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -117,12 +117,18 @@ def test_an_alias_is_a_copy():
     assert manifest["b"] == {"p": 1}
 
 
+@pytest.mark.parametrize("text", ["a:\n- {b: 1,\n   b: 2}", '\n{"a": [{"b": 1,\n"b": 2}]}'])
+def test_a_key_given_twice_has_its_last_value_as_for_kubectl(text):
+    assert read(text) == [{"a": [{"b": 2}]}]
+    with pytest.raises(Invalid, match='f:3: duplicate key "b": line 2'):
+        manifests.parse(text.encode(), "f", unique_keys=True)
+
+
 LAUGHS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(30))
 TOWER = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} {'[' * 50}*a{n}{']' * 50}\n" for n in range(40))
 REFUSED = {
-    "duplicate": ("a: 1\nb: 2\na: 3", 3, 'duplicate key "a": line 1'),
     "forgotten separator": (CLEAN + CLEAN.replace("café", "tea"), 11, 'duplicate key "metadata"'),
-    "duplicate in JSON": ('{"a": [{"b": 1,\n"b": 2}]}', 2, 'duplicate key "b": line 1'),
+    "two lists run together": ("items: [a]\nkind: List\nitems: [b]\nkind: List", 3, '"---" missing'),
     "tab": ("a:\n\tb: 1", 2, "spaces, not tabs"),
     "open quote": ('a: "b\nc: 1\n', 3, "starts on line 1"),
     "broken JSON": ('{"a": 1,\n"b": "x" "c"}', 2, "not valid JSON"),

@@ -27,7 +27,9 @@ def capacity(
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
     config: options.Config = None,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 if not even one fits.")] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with 1 if not even one fits, or the dump has a gap.")
+    ] = False,
     output: options.Report = None,
 ) -> None:
     """Say how many more of a manifest's pod fit, and what runs out first.
@@ -42,23 +44,28 @@ def capacity(
     options.check_stdin(files, cluster)
     manifests = targets.load(files, recursive=False)
     with snapshot.without_collecting():
-        profiles, store = snapshot.profiles(config, cluster), snapshot.cluster(cluster)
+        store, profiles, coverage = snapshot.take(cluster, snapshot.profiles(config, cluster))
         pod = subject.admitted(store, name, namespace, manifests)
-        found = questions.room_for(store, profiles, pod, terminal.Progress())
+        found = questions.room_for(store, profiles, coverage, pod, terminal.Progress())
+    snapshot.note_if_empty(coverage)
     formats.report(found, output, partial(_lines, found))
-    if strict and not found["count"]:
+    if strict and (found["gaps"] or not found["count"]):
         raise Exit(1)
 
 
 def _lines(found: Capacity, most: int | None) -> Iterator[str]:
     if count := found["count"]:
         yield f"{count:,} more of {found['pod']} would fit, on {counted(len(found['nodes']), 'node')}."
+    elif found["unsupported"]:
+        yield f"{found['pod']} cannot be judged: {found['unsupported']}."
+    else:
+        yield f"No more of {found['pod']} would fit."
+    yield from found["gaps"]
+    if count:
         yield ""
         yield from terminal.table(
             ("NODE", "PODS"), sorted(found["nodes"].items(), key=lambda row: -row[1]), most
         )
-    else:
-        yield f"No more of {found['pod']} would fit."
     for title, reasons in (
         ("What runs out first", found["runsOut"]),
         ("What rules out the other nodes" if count else "What rules out the nodes", found["ruledOut"]),

@@ -38,7 +38,9 @@ def plan(
             metavar="N", min=0, max=options.LARGEST_INT32, help="Draws ties, in place of the configuration's."
         ),
     ] = None,
-    strict: Annotated[bool, Option("--strict", help="Exit with 1 if any pod would stay Pending.")] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit with 1 if any pod would stay Pending, or the answer is not sure.")
+    ] = False,
     output: options.Report = None,
 ) -> None:
     """Say what would happen if manifests were applied, or nodes were lost, removed or added.
@@ -46,21 +48,24 @@ def plan(
     Workloads are expanded into pods, which the scheduler's own code places. Nothing is written.
     """
     from berth_cli.resources import snapshot
-    from berth_sim.whatif import dumps, manifests, plan, spares
+    from berth_sim.whatif import dumps, foreign, manifests, plan, spares
 
     options.check_stdin(files, cluster, [add_nodes])
     progress = terminal.Progress()
     with snapshot.without_collecting():
         documents = targets.load(files, recursive) if files else []
         spare_documents = targets.load([add_nodes], recursive=False) if add_nodes else []
-        profiles, store = snapshot.profiles(config, cluster, seed), snapshot.cluster(cluster, dumps.ALL_KINDS)
+        profiles = snapshot.profiles(config, cluster, seed)
+        store, profiles, coverage = snapshot.take(cluster, profiles, dumps.ALL_KINDS)
         lost = plan.nodes_to_lose(store, without_node or (), without_nodes or ())
         removed = plan.nodes_to_lose(store, remove_node or (), remove_nodes or ())
         added = spares.read(spare_documents, store)
         applied = manifests.applied(
             documents, namespace, store, lambda text: terminal.note(f"Warning: {text}")
         )
-        found = plan.run(plan.Scenario(store, profiles, applied, lost, added, removed), progress)
+        found = plan.run(plan.Scenario(store, profiles, applied, lost, added, removed, coverage), progress)
+    found["unsupported"] |= foreign.workloads(documents, namespace)
+    snapshot.note_if_empty(coverage)
     formats.report(found, output, partial(plan_text.lines, found, bool(added)))
-    if strict and found["pending"]:
+    if strict and (found["pending"] or found["unsupported"] or found["gaps"]):
         raise Exit(1)

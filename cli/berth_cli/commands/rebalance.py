@@ -56,9 +56,9 @@ def rebalance(
 
     def survey() -> tuple[list[Move], dict[str, Any]]:
         with snapshot.without_collecting():
-            objects = listing(snapshot.cluster(cluster))
+            store, served, coverage = snapshot.take(cluster, profiles)
             try:
-                found = propose_moves(objects, profiles, terminal.Progress(), pack, tolerance / 100)
+                found = propose_moves(listing(store), served, terminal.Progress(), pack, tolerance / 100)
             except PluginError as error:
                 raise Invalid(str(error)) from error
         return found.moves, {
@@ -66,6 +66,7 @@ def rebalance(
             "emptied": found.emptied,
             "staying": found.staying,
             "utilisation": found.utilisation,
+            "gaps": coverage.gaps([move.pod.pod for move in found.moves], store),
         }
 
     moves, answer = survey()
@@ -106,6 +107,7 @@ def _lines(answer: dict[str, Any], most: int | None) -> Iterator[str]:
         yield from plan_text.utilisation(answer["utilisation"])
     else:
         yield "No move would help."
+    yield from answer["gaps"]
     if staying := answer["staying"]:
         yield from ("", "Never moved:")
         yield from terminal.table(("PODS", "BECAUSE"), [row[::-1] for row in staying.items()], most)

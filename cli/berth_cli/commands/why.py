@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from berth import api
 from berth.errors import Forbidden, Invalid, NotFound, UnknownKind
@@ -34,6 +34,12 @@ def why(
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
     config: options.Config = None,
+    strict: Annotated[
+        bool,
+        Option(
+            "--strict", help="Exit with 1 unless the pod has or would get a node, and the dump has no gap."
+        ),
+    ] = False,
     output: Annotated[formats.Data | None, Option("-o", "--output", help="Print the whole answer.")] = None,
 ) -> None:
     """Explain why a pod is pending, why it is where it is, or where a manifest's pod would go.
@@ -51,6 +57,8 @@ def why(
     else:
         answer = _ask_leader(name, namespace, manifests)
     formats.report(answer, output, lambda _: why_text.lines(answer))
+    if strict and (answer["state"] not in ("Fits", "Placed", "Pinned") or answer["gaps"]):
+        raise Exit(1)
 
 
 def _pod_name(word: str, namespace: str) -> tuple[str, str]:
@@ -75,14 +83,15 @@ def _ask_here(
     from berth_sim.whatif import questions, subject
 
     with snapshot.without_collecting():
-        profiles, store = (
-            load(config) if dumps or config else snapshot.profiles(None, None),
-            snapshot.cluster(dumps),
-        )
+        profiles = load(config) if dumps or config else snapshot.profiles(None, None)
+        store, profiles, coverage = snapshot.take(dumps, profiles)
         if manifests:
-            return questions.explain(store, profiles, subject.admitted(store, name, namespace, manifests))
+            new = subject.admitted(store, name, namespace, manifests)
+            answer = questions.explain(store, profiles, coverage, new)
+            snapshot.note_if_empty(coverage)
+            return answer
         if pod := store.get(api.Pod, namespace or "default", name):
-            return questions.explain(store, profiles, pod)
+            return questions.explain(store, profiles, coverage, pod)
     pods = store.everywhere(api.Pod)
     missing = why_text.no_such_pod(name, namespace or "default", pods)
     raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")

@@ -27,6 +27,8 @@ def lines(outcome: Outcome, was_adding: bool, most: int | None) -> Iterator[str]
         f"and {len(outcome['preempted']):,} would be preempted."
     )
     yield from outcome["notes"]
+    yield from outcome["gaps"]
+    yield from (f"{name}: {why}." for name, why in outcome["unsupported"].items() if name not in pending)
     if placed:
         yield from ("", f"Placed, on {counted(len({*placed.values()}), 'node')}:")
         yield from terminal.table(("POD", "NODE"), [*placed.items()], most)

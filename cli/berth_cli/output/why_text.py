@@ -78,7 +78,7 @@ def headline(answer: Answer) -> str:
 
 def _summary(answer: Answer) -> Iterator[str]:
     yield headline(answer)
-    for note in answer["notes"]:
+    for note in (*answer["notes"], *answer.get("gaps", ())):
         yield from _wrapped(note)
 
 

@@ -4,11 +4,13 @@ import contextlib
 import gc
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from berth import manifests
+from berth import api
 from berth.client import connection
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
+from berth.manifests.files import load_dump
 from berth_cli import terminal
 from berth_cli.resources import session
 from berth_deploy.home import Home
@@ -16,7 +18,9 @@ from berth_scheduler import config
 from berth_scheduler.core import Profile
 from berth_sim.scheduler import without_side_effects
 from berth_sim.store import Store
+from berth_sim.whatif import foreign
 from berth_sim.whatif.dumps import KINDS, read, store_of
+from berth_sim.whatif.gaps import Coverage
 
 
 @contextlib.contextmanager
@@ -29,16 +33,40 @@ def without_collecting() -> Iterator[None]:
         gc.enable()
 
 
-def cluster(dumps: Sequence[str] | None, wanted: Collection[type[Object]] = KINDS) -> Store:
-    """From the dumps, or else from the running cluster."""
-    if dumps:
-        found, passed_over = read(manifests.load(dumps), wanted)
-        if passed_over:
-            terminal.note(f"note: {passed_over}")
-    else:
+class Snapshot(NamedTuple):
+    store: Store
+    profiles: list[Profile]
+    coverage: Coverage
+
+
+def take(
+    dumps: Sequence[str] | None, profiles: Sequence[Profile], wanted: Collection[type[Object]] = KINDS
+) -> Snapshot:
+    """From the dumps, or else from the running cluster. A dump may call for more profiles than these."""
+    if not dumps:
         with session.connect() as client:
             found = [obj for kind in wanted for obj in client.list(kinds.of(kind()).name)]
-    return store_of(found)
+        return Snapshot(store_of(found), [*profiles], Coverage())
+    documents, lacks_namespaces = load_dump(dumps)
+    found, passed_over = read(documents, wanted)
+    if passed_over:
+        terminal.note(f"note: {passed_over}")
+    named = {obj.spec.scheduler_name for obj in found if isinstance(obj, api.Pod)}
+    for name, other in foreign.stand_ins(profiles).items():
+        if name in named:
+            terminal.note(f'note: "{name}" is kube-scheduler, so the profile "{other}" answers for it')
+    coverage = Coverage(found, lacks_namespaces)
+    return Snapshot(store_of(found), foreign.profiles_for(profiles, documents, found), coverage)
+
+
+def note_if_empty(coverage: Coverage) -> None:
+    """For after an answer. Nodes that were written by hand may be meant to be empty, so this is no gap."""
+    if coverage.has_only_empty_nodes:
+        terminal.note("note: the dump has no pods, so its nodes count as empty")
+
+
+def cluster(dumps: Sequence[str] | None, wanted: Collection[type[Object]] = KINDS) -> Store:
+    return take(dumps, config.load(None), wanted).store
 
 
 def profiles(path: Path | None, dumps: Sequence[str] | None, seed: int | None = None) -> list[Profile]:

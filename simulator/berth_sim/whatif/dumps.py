@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from berth import api
-from berth.conventions import volumes
+from berth.conventions import pod_groups, volumes
 from berth.errors import Invalid
 from berth.machinery import codec, kinds, objects
 from berth.machinery.kinds import Object
@@ -13,6 +13,7 @@ from berth.manifests import Document
 from berth_apiserver import rules
 from berth_scheduler.core import Scheduler
 from berth_sim.store import Store
+from berth_sim.whatif import foreign
 
 # In this order, whatever an object's defaults depend on comes before it.
 KINDS = (
@@ -29,6 +30,9 @@ _UNREAD = {"metadata": ("managedFields",)}
 # Of these, only what tells of a resize is read.
 _STATUSES = {"containerStatuses": "containers", "initContainerStatuses": "initContainers"}
 _MOST_NAMED = 8
+_MIRROR = "kubernetes.io/config.mirror"
+# That of system-node-critical.
+_HIGHEST_PRIORITY = 2_000_001_000
 
 
 def store_of(found: Iterable[Object]) -> Store:
@@ -102,10 +106,11 @@ def _prepare(store: Store, obj: Object) -> Invalid | None:
 
 def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS) -> tuple[list[Object], str]:
     """The objects in a dump of the wanted kinds, and a note on what was passed over, if anything was."""
-    found: list[Object] = []
+    # Files may overlap, and then the later copy counts.
+    found: dict[tuple[type[Object], str], Object] = {}
     strange_kinds: set[str] = set()
     strange_fields: set[str] = set()
-    for document in documents:
+    for document in pod_groups.translated([*documents]):
         manifest = document.manifest
         api_version, name = manifest.get("apiVersion"), manifest.get("kind")
         if api_version and name and isinstance(api_version, str) and isinstance(name, str):
@@ -116,12 +121,27 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
                 strange_kinds.add(f"{name[:100]} ({api_version[:100]})")
                 continue
         try:
-            obj = codec.from_manifest_leniently(_trimmed(manifest), strange_fields)
-            found.append(identified(obj, "default", serial=len(found)))
+            obj = codec.from_manifest_leniently(_trimmed(manifest), unknown := set[str]())
+            identified(obj, "default", serial=len(found))
         except Invalid as error:
             raise document.invalid(error) from None
+        found[type(obj), objects.name_of(obj)] = obj
+        strange_fields |= unknown
+        foreign.mark(obj, unknown)
+        if isinstance(obj, api.Pod) and _MIRROR in obj.metadata.annotations:
+            _tie_to_node(obj)
     parts = [_listed("kinds", strange_kinds), _listed("fields", strange_fields)]
-    return found, f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
+    return [*found.values()], f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
+
+
+def _tie_to_node(mirror: api.Pod) -> None:
+    """A static pod runs from a file on its node. It never moves, and preempting its mirror frees nothing."""
+    if not objects.controller_of(mirror):
+        node = mirror.spec.node_name
+        mirror.metadata.owner_references.add(
+            api_version="v1", kind="Node", name=node, uid=node, controller=True
+        )
+    mirror.spec.priority = _HIGHEST_PRIORITY
 
 
 def identified(obj: Object, namespace: str, serial: int = 0) -> Object:

@@ -22,6 +22,7 @@ from berth_controller.reconcilers.workloads.pods import is_active
 from berth_scheduler.core import Profile, Usage
 from berth_sim.store import Store
 from berth_sim.whatif import manifests, spares
+from berth_sim.whatif.gaps import Coverage
 from berth_sim.whatif.owners import Owners
 from berth_sim.whatif.spares import Spare
 from berth_sim.whatif.trial import MOST_PODS, TooMany, Trial, is_daemon
@@ -40,6 +41,8 @@ class Outcome(TypedDict):
     nodesAdded: list[str]
     utilisation: dict[str, dict[str, Usage]]
     notes: list[str]
+    unsupported: dict[str, str]
+    gaps: list[str]
 
 
 class Scenario(NamedTuple):
@@ -51,6 +54,7 @@ class Scenario(NamedTuple):
     spares: Sequence[Spare] = ()
     # These leave the cluster, while those that are `lost` stay in it, unreachable.
     removed: frozenset[str] = frozenset()
+    coverage: Coverage = Coverage()
 
 
 def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
@@ -148,15 +152,16 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         _, is_short, resource = reason.partition("OutOf")
         why = f"lacks {resource}" if is_short else f"refuses it: {message}"
         pending[name] = f'it names the node "{node}", which {why}'
+    unsupported = {}
     for pod in trial.followed():
         name, node = name_of(pod), pod.spec.node_name
-        if node and pod.status.phase == "Running":
+        if reason := core.unsupported(pod):
+            pending[name] = unsupported[name] = reason
+        elif node and pod.status.phase == "Running":
             placed[name] = node
         elif (failure := core.pending_message(pod.metadata.uid)) is not None:
             pending[name] = failure or "it waits for its gang"
             unfit += not is_daemon(pod)
-        elif not node:
-            pending[name] = f'it is left to the scheduler "{pod.spec.scheduler_name}"'
         elif not trial.store.get(api.Node, "", node):
             pending[name] = f'it names the node "{node}", which is not there'
         elif pod.status.phase == "Pending":
@@ -186,6 +191,8 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         nodesAdded=[obj.metadata.name for obj in added if isinstance(obj, api.Node)],
         utilisation={"before": before, "after": core.utilisation()},
         notes=notes,
+        unsupported=unsupported,
+        gaps=scenario.coverage.gaps(trial.followed(), trial.store),
     )
 
 

@@ -8,34 +8,36 @@ from berth.machinery import objects
 from berth_scheduler.core import PluginError, Profile, Scheduler, capacity, why
 from berth_sim.scheduler import listing
 from berth_sim.store import Store
-from berth_sim.whatif import own_claims, subject
+from berth_sim.whatif import foreign, own_claims, subject
+from berth_sim.whatif.gaps import Coverage
 
 
-def explain(cluster: Store, profiles: Sequence[Profile], pod: api.Pod) -> why.Answer:
+def explain(cluster: Store, profiles: Sequence[Profile], coverage: Coverage, pod: api.Pod) -> why.Answer:
     if pod.metadata.uid == subject.UID:
         cluster.check_limits(pod)
     notes, wanted = [], pod.spec.scheduler_name
-    profile = next((each for each in profiles if each.scheduler_name == wanted), profiles[0])
-    if profile.scheduler_name != wanted:
-        notes.append(f'No profile is named "{wanted}", so this is the answer of "{profile.scheduler_name}".')
+    profile = next((each for each in profiles if each.scheduler_name == wanted), None)
+    if not profile and (other := foreign.stand_ins(profiles).get(wanted)):
+        notes.append(f'No profile is named "{wanted}", so this is the answer of "{other}".')
         pod = objects.copy(pod)
-        pod.spec.scheduler_name = profile.scheduler_name
+        pod.spec.scheduler_name = other
+    elif not profile:
+        notes.append(f'If "{wanted}" acts as kube-scheduler does, give --config a profile of that name.')
     if not cluster.everywhere(api.Node):
         notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
-    if profile.extenders:
+    if profiles[0].extenders:
         notes.append("The profile's extenders were not asked.")
     scheduler = Scheduler(profiles)
     scheduler.observe(listing(cluster))
     found = why.finish(scheduler.explain(pod))
     found["notes"][:0] = notes
+    found["gaps"] = coverage.gaps([] if pod.spec.node_name else [pod], cluster)
     return found
 
 
 def room_for(
-    cluster: Store, profiles: Sequence[Profile], pod: api.Pod, tell: Callable[[str], None]
+    cluster: Store, profiles: Sequence[Profile], coverage: Coverage, pod: api.Pod, tell: Callable[[str], None]
 ) -> why.Capacity:
-    if all(each.scheduler_name != pod.spec.scheduler_name for each in profiles):
-        raise Invalid(f'no profile is named "{pod.spec.scheduler_name}": give its configuration to --config')
     if pod.spec.node_name:
         raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
     room, limit = cluster.quota_room(pod) or (None, "")
@@ -47,6 +49,7 @@ def room_for(
         raise Invalid(str(error)) from error
     if found["count"] and room != 0 and own_claims.may_run_out(cluster, pod):
         own_claims.recount(found, cluster, profiles, pod, tell)
+    found["gaps"] = coverage.gaps([pod], cluster)
     if room is not None and room < found["count"]:
         _cut_to(found, room, f"exceeded quota: {limit}")
     return found

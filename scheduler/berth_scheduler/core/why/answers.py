@@ -20,7 +20,16 @@ from berth_scheduler.framework.profile import Profile
 from berth_scheduler.framework.steps import Steps
 
 State = Literal[
-    "Fits", "Unschedulable", "Held", "WaitsForGang", "Placed", "Pinned", "Finished", "OtherScheduler", "Unsupported", "Error"
+    "Fits",
+    "Unschedulable",
+    "Held",
+    "WaitsForGang",
+    "Placed",
+    "Pinned",
+    "Finished",
+    "OtherScheduler",
+    "Unsupported",
+    "Error",
 ]
 
 
@@ -108,7 +117,9 @@ def unsupported(scheduler: SchedulingCycle, pod: api.Pod) -> str | None:
     """Why Berth can't tell where the pod may go, if it can't. Raises PluginError."""
     if framework := scheduler.frameworks.get(name := pod.spec.scheduler_name):
         return framework.plan(scheduler.shapes.of(pod)).unsupported
-    return f'Berth cannot model the scheduler "{name}", for which it has no profile'
+    if pod.spec.node_name:
+        return None
+    return f'Berth cannot model the scheduler "{name}": the configuration has no profile of that name'
 
 
 def _settle(found: Answer, state: State, note: str) -> Answer:

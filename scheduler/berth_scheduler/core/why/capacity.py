@@ -29,16 +29,13 @@ class Capacity(TypedDict):
     ruledOut: dict[str, int]
     unsupported: str | None
     gaps: list[str]
-    notes: list[str]
 
 
 def count_copies(
     scheduler: SchedulingCycle, pod: api.Pod, tell: Callable[[str], None], dividing: bool = True
 ) -> Capacity:
     """Raises PluginError. `dividing` allows the shortcut, which gives the same answer."""
-    found = Capacity(
-        pod=name_of(pod), count=0, nodes={}, runsOut={}, ruledOut={}, unsupported=None, gaps=[], notes=[]
-    )
+    found = Capacity(pod=name_of(pod), count=0, nodes={}, runsOut={}, ruledOut={}, unsupported=None, gaps=[])
     if reason := answers.unsupported(scheduler, pod):
         found["unsupported"] = reason
         return found
