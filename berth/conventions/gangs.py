@@ -36,6 +36,15 @@ def gang_name(labels: Mapping[str, str], annotations: Mapping[str, str], spec: a
     return spec.scheduling_group.pod_group_name if spec.HasField("scheduling_group") else ""
 
 
+def leave(pod: api.Pod) -> None:
+    """Take a pod out of its gang, however it has joined."""
+    for keys, texts in (_LABELS, pod.metadata.labels), (_ANNOTATIONS, pod.metadata.annotations):
+        for key in keys:
+            texts.pop(key, None)
+    pod.spec.ClearField("workload_ref")
+    pod.spec.ClearField("scheduling_group")
+
+
 def workload_group(workload: str, group: str) -> str:
     """The name of the PodGroup that stands for one of a Workload's groups."""
     return f"{workload}.{group}"
