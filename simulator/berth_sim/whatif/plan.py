@@ -155,8 +155,8 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     unsupported = {}
     for pod in trial.followed():
         name, node = name_of(pod), pod.spec.node_name
-        if reason := core.unsupported(pod):
-            pending[name] = unsupported[name] = reason
+        if obstacle := core.unsupported(pod):
+            pending[name] = unsupported[name] = obstacle
         elif node and pod.status.phase == "Running":
             placed[name] = node
         elif (failure := core.pending_message(pod.metadata.uid)) is not None:
