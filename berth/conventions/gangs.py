@@ -45,6 +45,15 @@ def leave(pod: api.Pod) -> None:
     pod.spec.ClearField("scheduling_group")
 
 
+def leave(meta: api.ObjectMeta, spec: api.PodSpec) -> None:
+    """Take a pod out of its gang, however it joined."""
+    for keys, texts in (_LABELS, meta.labels), (_ANNOTATIONS, meta.annotations):
+        for key in keys:
+            texts.pop(key, None)
+    spec.ClearField("workload_ref")
+    spec.ClearField("scheduling_group")
+
+
 def workload_group(workload: str, group: str) -> str:
     """The name of the PodGroup that stands for one of a Workload's groups."""
     return f"{workload}.{group}"

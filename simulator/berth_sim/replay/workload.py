@@ -55,7 +55,7 @@ def first_pod(job: Job, name: str, namespace: str, user: str, scheduler: str) ->
         spec.CopyFrom(job.template.spec)
         for field in ("node_name", "scheduling_gates", "active_deadline_seconds"):
             spec.ClearField(field)
-        meta.labels.pop(gangs.LABEL, None)
+        gangs.leave(meta, spec)
     else:
         requests = quantities(job.requests)
         # Devices must be limited to what is requested.

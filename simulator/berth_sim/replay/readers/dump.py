@@ -123,7 +123,7 @@ def _job_of(pod: api.Pod) -> str:
 
 
 def _group_of(pod: api.Pod) -> tuple[str, str]:
-    if group := pod.metadata.labels.get(gangs.LABEL):
+    if group := gangs.gang_name(pod.metadata.labels, pod.metadata.annotations, pod.spec):
         return "group", group
     return ("job", job) if (job := _job_of(pod)) else ("pod", pod.metadata.name)
 
