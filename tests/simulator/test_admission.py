@@ -89,3 +89,9 @@ def test_a_pod_that_is_being_resized_holds_the_larger_size(ask, asks, holds, rea
     }
     cluster, files = [node("a"), resized], [workload("Deployment", "web", replicas=4)]
     assert ask("capacity", cluster, files)["count"] == len(ask("plan", cluster, files)["placed"]) == room
+
+
+def test_a_volume_that_stays_attached_takes_a_place(ask):
+    left = {"nodeName": "a", "attacher": "disk.example.com", "source": {"persistentVolumeName": "old"}}
+    attachment = manifest("VolumeAttachment", "old", "storage.k8s.io/v1", spec=left)
+    assert ask("capacity", [node("a"), disks(), limit("a", 3), attachment], [database(1)])["count"] == 2

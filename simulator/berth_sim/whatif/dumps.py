@@ -13,7 +13,7 @@ from berth.manifests import Document
 from berth_apiserver import rules
 from berth_scheduler.core import Scheduler
 from berth_sim.store import Store
-from berth_sim.whatif import foreign
+from berth_sim.whatif import attachments, foreign
 
 # In this order, whatever an object's defaults depend on comes before it.
 KINDS = (
@@ -110,9 +110,11 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
     found: dict[tuple[type[Object], str], Object] = {}
     strange_kinds: set[str] = set()
     strange_fields: set[str] = set()
-    for document in pod_groups.translated([*documents]):
+    for document in (documents := pod_groups.translated([*documents])):
         manifest = document.manifest
         api_version, name = manifest.get("apiVersion"), manifest.get("kind")
+        if name == attachments.KIND:
+            continue
         if api_version and name and isinstance(api_version, str) and isinstance(name, str):
             try:
                 if kinds.of_manifest(api_version, name).message not in wanted:
@@ -130,6 +132,7 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
         foreign.mark(obj, unknown)
         if isinstance(obj, api.Pod) and _MIRROR in obj.metadata.annotations:
             _tie_to_node(obj)
+    attachments.lower_limits([*found.values()], documents)
     parts = [_listed("kinds", strange_kinds), _listed("fields", strange_fields)]
     return [*found.values()], f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
 

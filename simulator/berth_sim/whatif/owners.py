@@ -47,11 +47,11 @@ class Owners:
             active = sorted((each for each in sets if each.spec.replicas), key=revisions.number)
             noted = active[-1].metadata.annotations.get(revisions.DESIRED_REPLICAS) if active else None
             return (selectors.integer(noted) or sum(each.spec.replicas for each in sets)) if sets else None
-        active = [pod for pod in self.of(workload, api.Pod) if pods.is_active(pod)]
-        if active and isinstance(workload, api.StatefulSet):
-            last = max(identity.ordinal_of(workload, pod) or 0 for pod in active)
-            return max(last + 1 - workload.spec.ordinals.start, len(active))
-        return len(active) or None
+        running = [pod for pod in self.of(workload, api.Pod) if pods.is_active(pod)]
+        if running and isinstance(workload, api.StatefulSet):
+            last = max(identity.ordinal_of(workload, pod) or 0 for pod in running)
+            return max(last + 1 - workload.spec.ordinals.start, len(running))
+        return len(running) or None
 
     def history(self, workload: Object, is_known: bool) -> Iterator[Object]:
         """The objects to store first. If not `is_known`, the workload is a file's, and may differ."""

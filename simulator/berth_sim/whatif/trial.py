@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from berth import api
 from berth.client.watching import Change
-from berth.conventions import placement, volumes
+from berth.conventions import placement, unsupported, volumes
 from berth.errors import Forbidden
 from berth.machinery import objects
 from berth.machinery.kinds import Object
@@ -110,6 +110,7 @@ class Trial:
             is_due = node in nodes and not (
                 spec.node_name or spec.scheduling_gates or objects.claim_names(pod)
             )
+            is_due = is_due and not any(unsupported.in_pod(pod.metadata.annotations, spec))
             if is_due and placement.matches_node(spec, node, labels[node]):
                 bound = objects.copy(pod)
                 bound.spec.node_name = node
