@@ -36,15 +36,6 @@ def gang_name(labels: Mapping[str, str], annotations: Mapping[str, str], spec: a
     return spec.scheduling_group.pod_group_name if spec.HasField("scheduling_group") else ""
 
 
-def leave(pod: api.Pod) -> None:
-    """Take a pod out of its gang, however it has joined."""
-    for keys, texts in (_LABELS, pod.metadata.labels), (_ANNOTATIONS, pod.metadata.annotations):
-        for key in keys:
-            texts.pop(key, None)
-    pod.spec.ClearField("workload_ref")
-    pod.spec.ClearField("scheduling_group")
-
-
 def leave(meta: api.ObjectMeta, spec: api.PodSpec) -> None:
     """Take a pod out of its gang, however it joined."""
     for keys, texts in (_LABELS, meta.labels), (_ANNOTATIONS, meta.annotations):

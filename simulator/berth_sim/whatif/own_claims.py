@@ -87,7 +87,7 @@ def _add_copy(store: Store, pod: api.Pod, number: int) -> None:
     """The first is the pod itself, whose claims are there already. Raises Forbidden."""
     copy: api.Pod = objects.copy(pod)
     meta, copy.spec.preemption_policy = copy.metadata, "Never"
-    gangs.leave(copy)
+    gangs.leave(meta, copy.spec)
     if number:
         for volume in _from_templates(copy):
             first = store.get(api.PersistentVolumeClaim, meta.namespace, _claim_name(volume))
