@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 
-.PHONY: up down test test-fast test-long test-machines lint fuzz drills bench bench-growth bench-scale replay protos
+.PHONY: up down test test-fast test-long test-machines test-differential lint fuzz drills bench bench-growth bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -37,6 +37,11 @@ test-fast: .venv/installed-dev
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
 test-machines: .venv/installed-dev
 	$(BIN)/pytest tests/deploy/machines/in_namespaces.py
+
+# `berth plan` against a live Berth and Kubernetes, whose three programs must be on PATH.
+SEEDS ?= 1-200
+test-differential: .venv/installed-dev
+	$(BIN)/python -m tests.differential $(SEEDS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

@@ -24,12 +24,12 @@ _JSON = {"Content-Type": "application/json"}
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
 
 
-def missing():
+def missing(programs=PROGRAMS):
     """What to say if the programs are not on PATH, or None."""
-    if all(map(shutil.which, PROGRAMS)):
+    if all(map(shutil.which, programs)):
         return None
     return (
-        f"{' and '.join(PROGRAMS)} are not on PATH. Get them with\n"
+        f"{' and '.join(programs)} are not on PATH. Get them with\n"
         "  micromamba create -p DIR -c conda-forge kubernetes-server=1.34\nand add DIR/bin to PATH."
     )
 
@@ -37,10 +37,10 @@ def missing():
 def collection(manifest):
     kind = kinds.of_manifest(manifest["apiVersion"], manifest["kind"])
     namespace = manifest["metadata"].get("namespace") or "default"
-    return f"{_root(kind)}{f'/namespaces/{namespace}' * kind.namespaced}/{kind.plural}"
+    return f"{root(kind)}{f'/namespaces/{namespace}' * kind.namespaced}/{kind.plural}"
 
 
-def _root(kind):
+def root(kind):
     return f"/apis/{kind.api_version}" if kind.group else "/api/v1"
 
 
@@ -79,7 +79,7 @@ class Kubernetes(System):
             "service-account-signing-key-file": pki / "apiserver-1.key",
             "service-cluster-ip-range": "10.96.0.0/16",
             "allow-privileged": "true",
-            # These two wait for controllers, and none runs.
+            # These two wait for controllers that don't run.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
             "enable-priority-and-fairness": "false",
             "max-requests-inflight": 0,
@@ -109,12 +109,8 @@ class Kubernetes(System):
                 return ready.ok and default.ok
         return False
 
-    def start_scheduler(self, name="scheduler-1", config=None, flags=()):
-        """`config` is a KubeSchedulerConfiguration to start from."""
-        user = {
-            f"client-{part}": str(self.home.pki / f"scheduler.{end}")
-            for part, end in (("certificate", "crt"), ("key", "key"))
-        }
+    def _kubeconfig(self, name, certificate, key):
+        user = {"client-certificate": str(certificate), "client-key": str(key)}
         cluster = {"server": self._url, "certificate-authority": str(self.plane.connection.ca)}
         kubeconfig = {
             "apiVersion": "v1",
@@ -124,8 +120,20 @@ class Kubernetes(System):
             "users": [{"name": "only", "user": user}],
             "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
         }
-        own, file = self.plane.home / f"{name}.kubeconfig", self.plane.home / f"{name}.json"
-        own.write_text(json.dumps(kubeconfig))
+        file = self.plane.home / f"{name}.kubeconfig"
+        file.write_text(json.dumps(kubeconfig))
+        return file
+
+    def start_controller_manager(self, *flags):
+        name, admin = "kube-controller-manager", self.plane.connection
+        own = f"--kubeconfig={self._kubeconfig(name, admin.certificate, admin.key)}"
+        unthrottled = "--kube-api-qps=1000000", "--kube-api-burst=1000000"
+        self.plane.run(name, [name, own, "--secure-port=0", "--leader-elect=false", *unthrottled, *flags])
+
+    def start_scheduler(self, name="scheduler-1", config=None, flags=()):
+        """`config` is a KubeSchedulerConfiguration to start from."""
+        own = self._kubeconfig(name, self.home.pki / "scheduler.crt", self.home.pki / "scheduler.key")
+        file = self.plane.home / f"{name}.json"
         settings = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
@@ -188,7 +196,7 @@ class Kubernetes(System):
 
     async def stored(self, plural):
         kind = kinds.find(plural)
-        async with self.http.get(f"{_root(kind)}/{plural}") as response:
+        async with self.http.get(f"{root(kind)}/{plural}") as response:
             items = (await response.json())["items"]
         header = {"apiVersion": kind.api_version, "kind": kind.name}
         return [codec.from_manifest_leniently(header | each, set()) for each in items]
