@@ -112,3 +112,20 @@ def test_a_spare_is_healthy_and_reserves_what_its_peers_do(plan):
     }
     found = plan([peer], "-f", [workload("Deployment", "web", replicas=7)], "--add-nodes", [spare])
     assert (len(found["nodesAdded"]), found["pending"]) == (2, {})
+
+
+def test_a_jobs_pod_is_replaced_though_it_was_stored_with_other_defaults(plan):
+    stored = pod("p", "Job", nodeName="a", schedulerName="default-scheduler", restartPolicy="Never")
+    stored["metadata"] |= {"uid": "p", "resourceVersion": "1"}
+    stored["metadata"]["finalizers"] = ["batch.kubernetes.io/job-tracking"]
+    assert plan([node("a"), node("b"), stored], "--without-node", "a")["placed"] == {"default/p": "b"}
+
+
+@pytest.mark.parametrize(("room", "placed"), [(1, []), (2, [0]), (3, [0, 2])])
+def test_an_ordered_sets_lost_pods_come_back_in_order(plan, room, placed):
+    members = workload("StatefulSet", "owner", replicas=3)
+    members["metadata"]["uid"] = "owner"
+    pods = [pod(f"owner-{at}", "StatefulSet", nodeName=on) for at, on in enumerate("aba")]
+    found = plan([node("a"), node("b", cpu=room), members, *pods], "--remove-node", "a")
+    assert [*found["placed"]] == [f"default/owner-{at}" for at in placed]
+    assert ("until default/owner-0 is ready" in found["pending"].get("default/owner-2", "")) == (room == 1)

@@ -65,6 +65,11 @@ def complete(store: Store, obj: Object) -> Invalid | None:
     provide_namespace(store, meta.namespace)
     was_stored = bool(meta.uid and meta.resource_version)
     if isinstance(obj, api.Pod):
+        # Kubernetes may leave it out. An update would then fill it in, and be refused for changing it.
+        spec = obj.spec
+        spec.service_account = spec.service_account_name = (
+            spec.service_account_name or spec.service_account or "default"
+        )
         # Defaulting a stored pod again would merge its current labels into its affinity selectors.
         return None if was_stored and obj.spec.scheduler_name else _complete_pod(store, obj)
     is_new_claim = isinstance(obj, api.PersistentVolumeClaim) and not was_stored

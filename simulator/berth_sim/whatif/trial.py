@@ -49,6 +49,8 @@ class Trial:
         # By name, why nothing takes the place of some pods that are lost or preempted.
         self.not_replaced: dict[str, str] = {}
         self.stranded: list[str] = []
+        # The lost and preempted pods of ordered StatefulSets that have yet to come back: by set, by ordinal.
+        self._in_line: dict[str, dict[int, api.Pod]] = {}
         self._tell, self._made, self._bound, self._gone = tell, 0, 0, 0
         self.store.watch(self._count)
 
@@ -78,7 +80,8 @@ class Trial:
                 store.put(outages.left_behind(pod, store.now))
             homeless += [pod] * is_needed
         for pod in homeless:
-            self._replace(pod)
+            self._replace_in_turn(pod)
+        self._move_lines()
         return homeless
 
     def apply(self, changed: Iterable[Object]) -> None:
@@ -118,13 +121,13 @@ class Trial:
 
     def settle(self) -> None:
         controllers, gone = self.cluster.controllers, 0
-        self.cluster.settle(self._replace_if_preempted)
+        self._come_to_rest()
         # A pod that has gone may have made room in a quota, and no retry comes while the clock stands still.
         while controllers.not_created and gone < self._gone:
             gone = self._gone
             controllers.not_created.clear()
             controllers.fail_over()
-            self.cluster.settle(self._replace_if_preempted)
+            self._come_to_rest()
 
     def followed(self) -> list[api.Pod]:
         """The pods that were given a node, or still need one."""
@@ -156,13 +159,49 @@ class Trial:
         if meta.uid in preempted and objects.controller_of(pod) and not self._is_applied(pod):
             if held_by_finalizer := self.store.get(api.Pod, meta.namespace, meta.name):
                 self.store.remove(held_by_finalizer)
+            self._replace_in_turn(pod)
+
+    def _replace_in_turn(self, pod: api.Pod) -> None:
+        reference = objects.controller_of(pod)
+        owner = self.cluster.controllers.state.by_uid.get(reference.uid) if reference else None
+        if isinstance(owner, api.StatefulSet) and owner.spec.pod_management_policy == "OrderedReady":
+            # The controller of a set that is applied runs here, and keeps the order itself.
+            if not self._is_applied(owner):
+                self._in_line.setdefault(owner.metadata.uid, {})[identity.ordinal_of(owner, pod) or 0] = pod
+        else:
             self._replace(pod)
+
+    def _move_lines(self) -> bool:
+        """Replace each set's next pod, if those before it are ready. Returns whether any was."""
+        has_moved = False
+        for uid, line in self._in_line.items():
+            if not line:
+                continue
+            owner, first = self.cluster.controllers.state.by_uid[uid], min(line)
+            names = (identity.pod_name(owner, each) for each in range(owner.spec.ordinals.start, first))
+            earlier = filter(
+                None, (self.store.get(api.Pod, owner.metadata.namespace, each) for each in names)
+            )
+            if down := next((pod for pod in earlier if not owners.counts_as_ready(pod)), None):
+                why = f"it can't be created until {name_of(down)} is ready"
+                self.not_replaced |= dict.fromkeys(map(name_of, line.values()), why)
+            else:
+                self.not_replaced.pop(name_of(line[first]), None)
+                self._replace(line.pop(first))
+                has_moved = True
+        return has_moved
+
+    def _come_to_rest(self) -> None:
+        self.cluster.settle(self._replace_if_preempted)
+        while self._move_lines():
+            self.cluster.settle(self._replace_if_preempted)
 
     def _set_aside(self, pod: api.Pod) -> None:
         """Its replacement is followed under its name, while it still counts for affinity and claims."""
         left = outages.left_behind(pod, self.store.now)
         left.metadata.name, left.metadata.uid = f"{pod.metadata.name}.lost", f"lost-{pod.metadata.uid}"
         left.metadata.ClearField("owner_references")
+        left.metadata.ClearField("finalizers")
         self.store.remove(pod)
         self.store.put(left)
 
@@ -174,6 +213,8 @@ class Trial:
             return
         new = self.cluster.scheduler.core.replacement(pod)
         new.metadata.ClearField("deletion_grace_period_seconds")
+        # A controller would take a Job's off, and a dump's pod might not pass the checks of that update.
+        new.metadata.ClearField("finalizers")
         new.metadata.creation_timestamp.seconds, new.status.phase = int(store.now), "Pending"
         # Its ephemeral volumes get fresh claims.
         del new.spec.volumes[:]
