@@ -124,6 +124,8 @@ class Play:
         return pods, {name: each["spec"]["replicas"] for name, each in self._objects["ReplicaSet"].items()}
 
     def _unfinished(self):
+        if self._bound.keys() - self._started:
+            return "a bind has yet to show"
         return next(rest.unfinished(self._objects, self._used_claims), None)
 
     def _on_live_nodes(self):
