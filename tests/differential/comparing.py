@@ -35,12 +35,13 @@ async def play(result, cluster, folder):
         await play.clear()
 
 
-def judge(result, folder, flags=()):
+def judge(result, folder, disabled=()):
     """The plan's outcome, and each cluster's verdict.
 
     It is a tie only if the plan, with its ties broken otherwise, ends in the very same way as the cluster.
+    `disabled` are plugins that the plan goes without, to plant a fault.
     """
-    foresee = partial(outcomes.foreseen, scenario=result.scenario, dump=result.dump, flags=flags)
+    foresee = partial(outcomes.foreseen, scenario=result.scenario, dump=result.dump, disabled=disabled)
     planned = foresee(folder)
     verdicts = {name: EXACT if end == planned else DIFFERENT for name, end in result.ends.items()}
     for draw in range(1, _DRAWS):

@@ -7,6 +7,7 @@ import random
 import re
 import string
 from collections import Counter
+from pathlib import Path
 
 from berth_cli.main import run
 from tests.differential.scenarios import name_of, workload_of
@@ -40,8 +41,8 @@ def ask(folder, cluster, manifests, flags=("--seed=0",)):
     return json.loads(out.getvalue())
 
 
-def foreseen(folder, scenario, dump, draw=0, flags=()):
-    """Draw 0 is the plan that a user would get. Any other breaks each tie in some other way."""
+def foreseen(folder, scenario, dump, draw=0, disabled=()):
+    """Draw 0 is the plan that a user would get. Any other breaks ties in another way."""
     applied, lost, names = scenario.applied, scenario.node, {}
     if draw:
         chance = random.Random(draw)
@@ -50,7 +51,11 @@ def foreseen(folder, scenario, dump, draw=0, flags=()):
             names |= zip(own, chance.sample(own, len(own)), strict=True)
         dump, applied, lost = _renamed([dump, applied, lost], names)
         _reorder(dump, chance)
-    flags = [*flags, f"--seed={draw}", *([_FLAGS[scenario.change], lost] if lost else [])]
+    flags = [f"--seed={draw}", *([_FLAGS[scenario.change], lost] if lost else [])]
+    # A plan has a lost node's pods come back all at once. Their controllers make them one after another.
+    as_they_arrive = bool(lost) and draw % 2 == 1
+    if disabled or as_they_arrive:
+        flags.append(f"--config={_configuration(folder, disabled, as_they_arrive)}")
     answer = ask(folder, dump, applied, flags)
     pods = [each for each in dump if each["kind"] == "Pod" and is_running(each)]
     first = {f"{scenario.name}/{name_of(pod)}" for pod in pods if pod["spec"]["nodeName"] != lost}
@@ -59,6 +64,17 @@ def foreseen(folder, scenario, dump, draw=0, flags=()):
     pending = [name for name, why in answer["pending"].items() if re.match(r"0/\d+ nodes|no nodes", why)]
     found = outcome(running, pending, first.intersection(answer["preempted"]))
     return _renamed(found, {new: old for old, new in names.items()})
+
+
+def _configuration(folder, disabled, as_they_arrive):
+    plugins = {"multiPoint": {"disabled": [{"name": name} for name in disabled]}}
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    if as_they_arrive:
+        plugins["queueSort"] = {"enabled": [{"name": "Arrival"}], "disabled": [{"name": "*"}]}
+        config["pluginFiles"] = [str(Path(__file__).with_name("arrival.py"))]
+    folder.mkdir(parents=True, exist_ok=True)
+    (file := folder / "config.json").write_text(json.dumps(config | {"profiles": [{"plugins": plugins}]}))
+    return file
 
 
 def _renamed(data, names):

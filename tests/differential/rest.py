@@ -38,7 +38,8 @@ def unfinished(objects, used_claims):
             yield f"{name} is not ready"
         if claim and (claim not in used_claims or not _is_bound(objects["PersistentVolumeClaim"].get(claim))):
             yield f"{claim} is being bound"
-    for quota in objects["ResourceQuota"].values():
+    # A quota stops counting a deleted pod at some time after its grace period.
+    for quota in () if any(map(is_leaving, objects["Pod"].values())) else objects["ResourceQuota"].values():
         used = quota.get("status", {}).get("used", {})
         if any(_amount(used.get(key, "-1")) != _used(key, objects) for key in quota["spec"]["hard"]):
             yield "the quota is out of date"

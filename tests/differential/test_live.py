@@ -1,11 +1,11 @@
 """A few seeds against a live Berth. `make test-differential` runs 200, and against Kubernetes too."""
 
 import asyncio
-import json
 
 from tests.differential import clusters, comparing
 
-SEEDS = (1, 4, 5)
+# Preemption by a new workload, a rollout that preempts, an outage, a removal and an added node.
+SEEDS = (8, 15, 26, 20, 3)
 
 
 async def test_plans_come_true_and_a_wrong_plan_is_caught(tmp_path):
@@ -18,8 +18,5 @@ async def test_plans_come_true_and_a_wrong_plan_is_caught(tmp_path):
         assert verdicts["Berth"] != comparing.DIFFERENT, comparing.explanation(seed, result, planned, folder)
 
     # The planted fault: a plan that pays no heed to requests. No way of breaking ties may excuse it.
-    profile = {"plugins": {"multiPoint": {"disabled": [{"name": "NodeResourcesFit"}]}}}
-    faulty = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
-    (config := tmp_path / "faulty.json").write_text(json.dumps(faulty | {"profiles": [profile]}))
-    _, verdicts = comparing.judge(results[SEEDS[0]], tmp_path, [f"--config={config}"])
+    _, verdicts = comparing.judge(results[SEEDS[0]], tmp_path, disabled=["NodeResourcesFit"])
     assert verdicts == {"Berth": comparing.DIFFERENT}
