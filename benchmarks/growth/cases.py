@@ -19,7 +19,7 @@ _TOGETHER = (
     ("spec.containers", "spec.tolerations", "metadata.labels", "metadata.annotations"),
     ("spec.readinessGates", "status.conditions"),
     ("spec.topologySpreadConstraints", "spec.nodeSelector", "spec.tolerations", "metadata.labels"),
-    ("spec.volumeClaimTemplates", "spec.template.spec.volumes", "spec.template.spec.containers"),
+    ("spec.volumeClaimTemplates", "spec.template.spec.containers"),
     ("spec.ports", "spec.externalIPs", "spec.loadBalancerSourceRanges"),
     ("endpoints", "ports"),
     ("rules.verbs", "rules.apiGroups", "rules.resources", "rules.resourceNames"),

@@ -44,6 +44,7 @@ _LEAST = {
         }
     },
     "PersistentVolumeClaim": {"spec": items.CLAIM},
+    "RuntimeClass": {"handler": "runc"},
     "StorageClass": {"provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"},
     "ControllerRevision": {"data": {"spec": {}}},
     "PodDisruptionBudget": {"spec": {"maxUnavailable": 1, "selector": items.SELECTOR}},

@@ -85,7 +85,7 @@ def apiserver(grown, step):
     with step("apply"):
         applying = Apply(text, "default", "")
         # As if it had been applied before, so that the merge has three ways.
-        recorded = applying.obj.metadata.annotations[objects.LAST_APPLIED]
+        recorded = applying.given().metadata.annotations[objects.LAST_APPLIED]
         changed.metadata.annotations[objects.LAST_APPLIED] = recorded
         store.put(changed)
         store.run(applying)

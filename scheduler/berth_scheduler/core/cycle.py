@@ -103,12 +103,13 @@ class SchedulingCycle:
                 self.queue.promote_lone(self.cache.nodes.nominations.by_node.get(node, ()))
                 if deleted:
                     self.records.forget(uid)
+                info = None if deleted else self.shapes.info(obj)
             elif node:
                 self._dequeue(uid, node, now)
-                self.cache.place(uid, self.shapes.info(obj), node)
+                self.cache.place(uid, info := self.shapes.info(obj), node)
             else:
-                self._observe_unbound(obj, now)
-            self.gangs.observe(obj, deleted)
+                self._observe_unbound(uid, info := self.shapes.info(obj), now)
+            self.gangs.observe(obj, info.shape if info else None)
 
     def next_due(self) -> float:
         """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
@@ -206,12 +207,12 @@ class SchedulingCycle:
             self.pending.preemptions.end(entry.uid)
             self.pending.update(entry, changed=True)
 
-    def _observe_unbound(self, pod: api.Pod, now: float) -> None:
-        uid = pod.metadata.uid
+    def _observe_unbound(self, uid: str, info: PodInfo, now: float) -> None:
+        pod = info.pod
         if held := self.reservations.by_uid.get(uid):
             # Whatever has changed, the bind may yet commit.
             entry = held.entry
-            entry.take(self.shapes.info(pod))
+            entry.take(info)
             entry.admitted = False
             self.reservations.place(held)
             self.pending.report(entry)
@@ -225,9 +226,9 @@ class SchedulingCycle:
         elif known := self.queue.entries.get(uid):
             if known.held:
                 known.queued_at = now
-            self.pending.update(known, changed=known.take(self.shapes.info(pod)))
+            self.pending.update(known, changed=known.take(info))
         else:
-            self.pending.update(self.queue.add(uid, self.shapes.info(pod), now), changed=True)
+            self.pending.update(self.queue.add(uid, info, now), changed=True)
 
     def _note_use(self, shape: Shape) -> None:
         if shape.spec.scheduler_name in self.frameworks:

@@ -96,7 +96,7 @@ class Shapes:
     def of(self, pod: api.Pod) -> Shape:
         """The pod's shape, less its node name, so that binding a pod doesn't change it."""
         spec, meta = pod.spec, pod.metadata
-        if spec.node_name and (pod.status.container_statuses or pod.status.init_container_statuses):
+        if spec.node_name and ((status := pod.status).container_statuses or status.init_container_statuses):
             spec = placement.spec_in_force(pod)
         owner = objects.controller_of(pod) if meta.owner_references else None
         key = (

@@ -1,6 +1,7 @@
 """Which pods belong to which gang, and how many more of them need a node."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from berth import api
@@ -43,20 +44,19 @@ class PodGroups:
         self._queue = queue
         self._members: dict[Gang, dict[str, api.Pod]] = {}
         self._gangs: dict[str, Gang] = {}
+        self.gang_of = lru_cache(1024)(self._gang_of)
 
-    def observe(self, pod: api.Pod, deleted: bool) -> Gang | None:
-        """Returns the pod's gang, if it has one."""
+    def observe(self, pod: api.Pod, shape: Shape | None) -> Gang | None:
+        """Returns the pod's gang, if it has one. A deleted pod has no shape."""
         meta = pod.metadata
         if self._gangs and (gang := self._gangs.pop(meta.uid, None)):
             del self._members[gang][meta.uid]
             if not self._members[gang]:
                 del self._members[gang]
-        profile = None if deleted else self._profiles.get(pod.spec.scheduler_name)
-        for plugin in profile.groupings if profile else ():
-            if name := plugin.gang_name(meta.labels, meta.annotations, pod.spec):
-                gang = self._gangs[meta.uid] = Gang(plugin.label, meta.namespace, name)
-                self._members.setdefault(gang, {})[meta.uid] = pod
-                return gang
+        if found := shape and self.gang_of(shape):
+            gang = self._gangs[meta.uid] = found[0]
+            self._members.setdefault(gang, {})[meta.uid] = pod
+            return gang
         return None
 
     def gang_with(self, uid: str) -> Gang | None:
@@ -71,8 +71,9 @@ class PodGroups:
     def members(self, gang: Gang) -> dict[str, api.Pod]:
         return self._members.get(gang, {})
 
-    def gang_of(self, pod: Shape) -> tuple[Gang, Grouping] | None:
-        for plugin in self._profiles[pod.spec.scheduler_name].groupings:
+    def _gang_of(self, pod: Shape) -> tuple[Gang, Grouping] | None:
+        profile = self._profiles.get(pod.spec.scheduler_name)
+        for plugin in profile.groupings if profile else ():
             if name := plugin.gang_name(pod.labels, pod.annotations, pod.spec):
                 return Gang(plugin.label, pod.namespace, name), plugin
         return None

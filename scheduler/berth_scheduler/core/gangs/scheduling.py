@@ -30,7 +30,7 @@ from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.core.state.pending import Pending
 from berth_scheduler.core.state.preemptions import Eviction
 from berth_scheduler.core.state.reservations import Rejected, Reservations
-from berth_scheduler.framework import ClusterEvent, PodInfo, Unplaceable
+from berth_scheduler.framework import ClusterEvent, PodInfo, Shape, Unplaceable
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.steps import Steps, finish
 
@@ -79,9 +79,10 @@ class Gangs:
         self._hopeless: dict[Gang, checks.Hopeless] = {}
         self._shortages: dict[Gang, checks.Shortage] = {}
 
-    def observe(self, pod: api.Pod, deleted: bool) -> None:
-        before = self.pod_groups.gang_with(pod.metadata.uid) if deleted or self._shortages else None
-        gang = self.pod_groups.observe(pod, deleted)
+    def observe(self, pod: api.Pod, shape: Shape | None) -> None:
+        """A deleted pod has no shape."""
+        before = self.pod_groups.gang_with(pod.metadata.uid) if shape is None or self._shortages else None
+        gang = self.pod_groups.observe(pod, shape)
         for each in filter(None, (before, gang)) if self._shortages else ():
             self._shortages.pop(each, None)
         if self._interrupted:
