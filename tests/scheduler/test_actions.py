@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+import pytest
+
 from berth.client.watching import Change
 from berth_scheduler.core import Extender, FailedNode, Scheduler, actions, outcomes
 from berth_scheduler.plugins import DEFAULT_PROFILE
-from tests.scheduler.builders import bound, node, pod
+from tests.scheduler.builders import bound, drain, node, pod, put, scheduler_of
 
 
 def core_of(*existing, profile=DEFAULT_PROFILE):
@@ -53,3 +55,15 @@ def test_extenders_are_asked_about_one_pod_at_a_time_and_afresh_by_the_next_lead
     core.handle(outcomes.ExtendersAnswered(ask, ask.result({"a": FailedNode()}, {})), 0)
     bind, ask = due(core)
     assert (bind.pod.metadata.name, bind.node, ask.pod.pod.metadata.name) == ("first", "b", "second")
+
+
+@pytest.mark.parametrize(("generation", "fits"), [(1, "n"), (2, None)])
+def test_a_pod_whose_spec_changed_before_its_bind_was_seen_takes_what_it_now_asks(generation, fits):
+    first = pod("first", cpu=1)
+    first.metadata.generation = 1
+    scheduler = scheduler_of(node("n"), first)
+    assert drain(scheduler) == {"first": "n"}
+    seen = pod("first", cpu=1 if generation == 1 else 4, node_name="n")
+    seen.metadata.generation = generation
+    put(scheduler, seen, pod("second", cpu=2))
+    assert drain(scheduler) == {"second": fits}

@@ -105,8 +105,9 @@ class SchedulingCycle:
                     self.records.forget(uid)
                 info = None if deleted else self.shapes.info(obj)
             elif node:
+                entry = self.queue.entries.get(uid)
                 self._dequeue(uid, node, now)
-                self.cache.place(uid, info := self.shapes.info(obj), node)
+                self.cache.place(uid, info := self.shapes.info(obj, entry.info if entry else None), node)
             else:
                 self._observe_unbound(uid, info := self.shapes.info(obj), now)
             self.gangs.observe(obj, info.shape if info else None)

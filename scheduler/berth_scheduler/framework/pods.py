@@ -41,6 +41,10 @@ class Shape:
     identity: Owner | None = None
 
     @cached_property
+    def _spec_bytes(self) -> bytes:
+        return self.spec.SerializeToString(deterministic=True)
+
+    @cached_property
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node, in millicores or whole units, with one of its `pods`."""
         return placement.requests(self.spec) | {"pods": 1}
@@ -61,7 +65,7 @@ class Shape:
     @cached_property
     def family(self) -> Hashable:
         """A key that is equal for shapes that differ only in their containers' resources."""
-        spec = objects.copy(self.spec)
+        spec = api.PodSpec.FromString(self._spec_bytes)
         for container in spec.containers[:] + spec.init_containers[:]:
             container.ClearField("resources")
         texts = tuple(self.labels.items()), tuple(self.annotations.items())
@@ -93,16 +97,21 @@ class Shapes:
         self._on_new = on_new
         self._known: WeakValueDictionary[Hashable, Shape] = WeakValueDictionary()
 
-    def of(self, pod: api.Pod) -> Shape:
-        """The pod's shape, less its node name, so that binding a pod doesn't change it."""
-        spec, meta = pod.spec, pod.metadata
+    def of(self, pod: api.Pod, unbound: PodInfo | None = None) -> Shape:
+        """The pod's shape, less its node name, so that binding a pod doesn't change it.
+
+        `unbound` is its state before the bind. An unchanged generation then saves serializing the spec.
+        """
+        spec, meta, data = pod.spec, pod.metadata, b""
         if spec.node_name and ((status := pod.status).container_statuses or status.init_container_statuses):
             spec = placement.spec_in_force(pod)
+        elif unbound and 0 < meta.generation == unbound.pod.metadata.generation:
+            data = unbound.shape._spec_bytes
         owner = objects.controller_of(pod) if meta.owner_references else None
         key = (
             meta.namespace,
             _pairs(meta.labels),
-            _without_node(spec),
+            data or _without_node(spec),
             _pairs(meta.annotations),
             Owner(owner.api_version, owner.kind, owner.name, owner.uid) if owner else None,
             meta.HasField("deletion_timestamp"),
@@ -116,8 +125,8 @@ class Shapes:
             self._on_new(shape)
         return shape
 
-    def info(self, pod: api.Pod) -> PodInfo:
-        return PodInfo(pod, self.of(pod))
+    def info(self, pod: api.Pod, unbound: PodInfo | None = None) -> PodInfo:
+        return PodInfo(pod, self.of(pod, unbound))
 
     def annotated(self, info: PodInfo, annotations: Mapping[str, str]) -> PodInfo:
         """The pod as it will be once a bind has added these."""

@@ -138,6 +138,7 @@ def _for_family(all_steps: list[Any], asked: list[Any]) -> list[Any]:
     return [step for step in steps if step]
 
 
+@lru_cache(256)
 def runs_last(scorer: Scorer[Any]) -> bool:
     """Whether its scores depend on which nodes the pod fits."""
     return scorer.reads is Reads.CLUSTER or isinstance(scorer, RelativeScorer)

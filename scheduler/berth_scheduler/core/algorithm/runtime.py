@@ -356,5 +356,5 @@ class Framework:
             raise PluginError(plugin, error) from error
         if is_lone:
             return -np.inf if ruled_out else total
-        total[ruled_out] = -np.inf
+        np.copyto(total, -np.inf, where=ruled_out)
         return total
