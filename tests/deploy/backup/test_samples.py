@@ -15,6 +15,7 @@ from berth.client import retry
 from berth.machinery import codec, kinds
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.layout import Put
+from berth_apiserver.writes import builtin
 from berth_deploy import etcd_binary, restore
 from berth_deploy.home import Home
 from tests.deploy.backup import stores
@@ -93,7 +94,11 @@ def check_objects(sample, home, client):
     # Leaders and live nodes get new Leases.
     for each in saved:
         if each["kind"] != "Lease":
-            now = codec.to_manifest(found[each["metadata"]["uid"]])
+            obj = found[each["metadata"]["uid"]]
+            now = codec.to_manifest(obj)
+            if builtin.includes(obj) and "rules" in each:
+                # A built-in role is given the rules for newer kinds, after its own.
+                del now["rules"][len(each["rules"]) :]
             assert lasting(now) == lasting(each)
             assert each["metadata"].get("labels", {}).items() <= now["metadata"].get("labels", {}).items()
     assert client.get("secret", "keys").data["api.key"] == b"hunter2"
