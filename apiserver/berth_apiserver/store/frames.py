@@ -1,6 +1,6 @@
 """Protobuf framing of stored bytes, so that no object is parsed for the cache or serialized for readers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -13,18 +13,27 @@ from berth.machinery.kinds import Kind
 CHUNK_BYTES = 512 << 10
 
 
-def _pod_with_only_node_name() -> Any:
-    """A message that skips all else of a pod, and so parses one several times quicker."""
-    spec, name = api.Pod.SPEC_FIELD_NUMBER, api.PodSpec.NODE_NAME_FIELD_NUMBER
-    file = descriptor_pb2.FileDescriptorProto(name="slim.proto")
-    file.message_type.add(name="Spec").field.add(name="node_name", number=name, type="TYPE_STRING")
-    file.message_type.add(name="Pod").field.add(name="spec", number=spec, type_name=".Spec")
+def pod_with_only(read: Mapping[Any, Sequence[str]]) -> Any:
+    """A message that skips all other fields of a pod, and so parses one several times quicker.
+
+    `read` names the fields of each message. One whose own message is not listed is kept as bytes.
+    """
+    file, kept = descriptor_pb2.FileDescriptorProto(name="slim.proto"), {each.DESCRIPTOR for each in read}
+    for message, names in read.items():
+        slim = file.message_type.add(name=message.DESCRIPTOR.name)
+        for member in (message.DESCRIPTOR.fields_by_name[name] for name in names):
+            label = "LABEL_REPEATED" if member.is_repeated else "LABEL_OPTIONAL"
+            added = slim.field.add(name=member.name, number=member.number, label=label)
+            if member.message_type in kept:
+                added.type_name = f".{member.message_type.name}"
+            else:
+                added.type = member.TYPE_BYTES if member.message_type else member.type
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName("Pod"))
 
 
-_SlimPod = _pod_with_only_node_name()
+_SlimPod = pod_with_only({api.Pod: ("spec",), api.PodSpec: ("node_name",)})
 
 
 def node_name(pod: bytes) -> str:

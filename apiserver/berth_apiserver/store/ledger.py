@@ -12,14 +12,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
 from berth import api
 from berth.errors import Invalid
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind
 from berth_apiserver.rules import quota_usage
 from berth_apiserver.rules.quota_usage import GPU_FRACTION, Quota
+from berth_apiserver.store import frames
 
 # A quota's name, and one of its resources.
 Limit: TypeAlias = tuple[str, str]
@@ -43,26 +42,8 @@ _READ: dict[Any, tuple[str, ...]] = {
     api.Affinity: ("pod_affinity", "pod_anti_affinity"),
     api.PodStatus: ("phase",),
 }
-
-
-def _pod_with_only_usage() -> Any:
-    """A message that drops all else, so that pods which ask for the same have the same bytes."""
-    file, kept = descriptor_pb2.FileDescriptorProto(name="usage.proto"), {each.DESCRIPTOR for each in _READ}
-    for message, names in _READ.items():
-        slim = file.message_type.add(name=message.DESCRIPTOR.name)
-        for member in (message.DESCRIPTOR.fields_by_name[name] for name in names):
-            label = "LABEL_REPEATED" if member.is_repeated else "LABEL_OPTIONAL"
-            added = slim.field.add(name=member.name, number=member.number, label=label)
-            if member.message_type in kept:
-                added.type_name = f".{member.message_type.name}"
-            else:
-                added.type = member.TYPE_BYTES if member.message_type else member.type
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Pod"))
-
-
-_SlimPod = _pod_with_only_usage()
+# It drops all else, so that pods which ask for the same have the same bytes.
+_SlimPod = frames.pod_with_only(_READ)
 
 
 class Demand(NamedTuple):
