@@ -150,6 +150,8 @@ async def kubernetes():
             "--node-startup-grace-period=24h",
             "--node-monitor-period=500ms",
             "--node-eviction-rate=1000",
+            # A create that fails after its admission stays charged to the quota until the next recount.
+            "--resource-quota-sync-period=10s",
             "--secondary-node-eviction-rate=1000",
             "--large-cluster-size-threshold=0",
         )
