@@ -43,12 +43,6 @@ class Rule(NamedTuple):
             verbs=verbs, api_groups=groups, resources=resources, resource_names=names, non_resource_urls=urls
         )
 
-    def has_verb(self, verb: str) -> bool:
-        return verb in self.verbs or "*" in self.verbs
-
-    def has_url(self, url: str) -> bool:
-        return any(url == each or (each[-1:] == "*" and url.startswith(each[:-1])) for each in self.urls)
-
 
 _ANY = frozenset("*")
 EVERYTHING = (Rule(_ANY, _ANY, _ANY), Rule(_ANY, urls=_ANY))
@@ -71,14 +65,16 @@ class RuleIndex:
         self._groups: dict[str, int] = {}
         self._resources: dict[str, int] = {}
         self._names: dict[str, int] = {}
+        self._urls: dict[str, int] = {}
         self._any_name = 0
-        indexes = self._verbs, self._groups, self._resources, self._names
+        indexes = self._verbs, self._groups, self._resources, self._names, self._urls
         for at, rule in enumerate(self.rules):
             bit = 1 << at
             self._any_name |= 0 if rule.names else bit
-            for index, words in zip(indexes, rule, strict=False):
+            for index, words in zip(indexes, rule, strict=True):
                 for word in words:
                     index[word] = index[word] | bit if word in index else bit
+        self._prefix_lengths = {len(url) - 1 for url in self._urls if url.endswith("*")}
 
     def with_verb(self, verb: str) -> int:
         return self._verbs.get(verb, 0) | self._verbs.get("*", 0)
@@ -96,7 +92,10 @@ class RuleIndex:
         return self._any_name | (self._names.get(name, 0) if name else 0)
 
     def with_url(self, url: str) -> int:
-        return sum(rule.has_url(url) << at for at, rule in enumerate(self.rules) if rule.urls)
+        found = self._urls.get(url, 0)
+        for length in self._prefix_lengths:
+            found |= self._urls.get(f"{url[:length]}*", 0) if length <= len(url) else 0
+        return found
 
     def allows(self, action: Action) -> bool:
         found = self.with_resource(action.resource)

@@ -4,7 +4,7 @@ from berth import api
 from berth.machinery import codec
 from berth.machinery.codec import Json
 from berth.v1 import rest_pb2
-from berth_apiserver.access.rbac import Rule
+from berth_apiserver.access.rbac import Rule, RuleIndex
 from berth_apiserver.gateway.request import Reply, Request
 from berth_apiserver.gateway.routes import REVIEWS
 from berth_apiserver.handlers.issuer import Issuer
@@ -22,9 +22,8 @@ class Reviews:
             verb=asked.verb, group=asked.group, resource=resource, namespace=asked.namespace, name=asked.name
         )
         answer = await self._ask(req, action)
-        on_path = any(
-            rule.has_verb(path.verb) and rule.has_url(path.path) for rule in map(Rule.of, answer.rules)
-        )
+        rules = RuleIndex(map(Rule.of, answer.rules))
+        on_path = rules.with_verb(path.verb) & rules.with_url(path.path)
         return _reply(req, codec.to_json(spec), {"allowed": answer.allowed or bool(path.path and on_path)})
 
     async def rules(self, req: Request) -> Reply:
