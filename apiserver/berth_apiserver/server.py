@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 _OPTIONS = [
     # Otherwise a second server could bind the same port, with no error.
     ("grpc.so_reuseport", 0),
+    ("grpc.enable_channelz", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Above any user's limits, so that a client is told of those rather than left waiting.
     ("grpc.max_concurrent_streams", 2500),

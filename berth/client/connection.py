@@ -131,6 +131,7 @@ def channel_options(authority: str = SERVER_NAME) -> list[tuple[str, int | str]]
     return [
         ("grpc.default_authority", authority),
         ("grpc.enable_http_proxy", 0),
+        ("grpc.enable_channelz", 0),
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.max_receive_message_length", -1),
         ("grpc.initial_reconnect_backoff_ms", 100),

@@ -10,7 +10,7 @@ import os
 import re
 import stat
 import time
-from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +24,13 @@ from berth_apiserver.writes.step import Step
 
 FORMAT = 1
 MAX_BYTES, OLD_FILES = 50 << 20, 4
+_UNCHECKED_BYTES = 64 << 10
 _EFFECTS = ("created", "changed", "deleted", "started", "unknown")
 # Calls that change nothing must not rotate real changes out of the files. So each user gets a burst of
 # such lines and then one a second, and a line lists only a few such items.
 _NOOP_BURST, _NOOP_ITEMS = 100, 10
 _OUTCOMES = {number: name.lower() for name, number in api.WriteResult.Outcome.items()}
+_FAILED = api.WriteResult.FAILED
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 log = logging.getLogger(__name__)
@@ -47,7 +49,7 @@ def write(step: Step, result: api.WriteResult) -> dict[str, str]:
     """A write that was on its way to etcd when its call ended may yet commit."""
     resource = f"{step.kind.plural}/{step.subresource}" if step.subresource else step.kind.plural
     if known := result.outcome:
-        outcome = result.failure.reason if result.HasField("failure") else _OUTCOMES[known]
+        outcome = result.failure.reason if known == _FAILED else _OUTCOMES[known]
     else:
         outcome = "unknown" if step.is_sent else "abandoned"
     item = _item(step.tried or step.verbs[1], resource, *step.name, outcome)
@@ -56,6 +58,8 @@ def write(step: Step, result: api.WriteResult) -> dict[str, str]:
 
 class _File(logging.handlers.RotatingFileHandler):
     _complained = 0.0
+    # What may be written before the file's size is next looked up.
+    _room = 0
 
     def _open(self) -> Any:
         return open(self.baseFilename, "a", encoding="ascii", opener=files.private)
@@ -64,9 +68,12 @@ class _File(logging.handlers.RotatingFileHandler):
         """`emit` looks the file up and formats the line twice, which would be a tenth of a small call."""
         try:
             self.stream = self.stream or self._open()
-            found = os.fstat(self.stream.fileno())
-            if stat.S_ISREG(found.st_mode) and found.st_size + len(line) >= self.maxBytes:
-                self.doRollover()
+            self._room -= len(line) + 1
+            if self._room <= 0:
+                found = os.fstat(self.stream.fileno())
+                self._room = min(self.maxBytes - found.st_size - len(line), _UNCHECKED_BYTES)
+                if self._room <= 0 and stat.S_ISREG(found.st_mode):
+                    self.doRollover()
             self.stream.write(line + "\n")
             self.stream.flush()
         except OSError as error:
@@ -100,7 +107,7 @@ class Audit:
             return
         line: dict[str, Any] = {
             "format": FORMAT,
-            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+            "time": _timestamp(time.time()),
             "user": user.name,
             "groups": user.groups,
             "credential": user.credential,
@@ -128,6 +135,15 @@ class Audit:
             return None
         self._idle[user] = max(due, now - _NOOP_BURST) + 1, 0
         return skipped
+
+
+def _timestamp(now: float) -> str:
+    return f"{_whole_second(int(now))}.{int(now % 1 * 1000):03}+00:00"
+
+
+@lru_cache(1)
+def _whole_second(now: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now))
 
 
 def _sanitized(item: dict[str, str]) -> dict[str, str]:

@@ -188,7 +188,7 @@ def _take(pending: Iterator[Transition], match: AnyMatch) -> list[tuple[api.Watc
         elif old and match(old):
             events.append((_DELETED, kind, layout.with_version(old.data, version)))
             size += len(old.data)
-        if size >= frames.CHUNK_BYTES or fairness.should_yield():
+        if size >= frames.CHUNK_BYTES or (kind not in match.whole_kinds and fairness.should_yield()):
             break
     return events
 

@@ -4,13 +4,14 @@ An error that the stored object already has is ignored, so that it can still be 
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from berth import api
 from berth.conventions import placement, powers, security_profiles, services, volumes
 from berth.machinery import limits
 from berth.machinery.kinds import WORKLOADS, Object
-from berth_apiserver.rules import formats, pod_security
+from berth_apiserver.rules import formats, pod_security, sizes
 from berth_apiserver.rules.errors import Errors, at, entry, quote, step, under
 from berth_apiserver.rules.schema import validate
 
@@ -56,7 +57,17 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Errors:
         elif target.security_context.HasField(field) and getattr(target.security_context, field) != profile:
             member = step(target.security_context.DESCRIPTOR.fields_by_name[field])
             yield _annotation(key), f"names another profile than securityContext.{member}: keep one of them"
-    spec = pod.spec
+    data = pod.spec.SerializeToString()
+    yield from _known_spec(data) if len(data) <= sizes.SMALL_BYTES else _spec(pod.spec)
+
+
+@lru_cache(1024)
+def _known_spec(data: bytes) -> list[tuple[str, str]]:
+    """Replicas share a spec."""
+    return [*_spec(api.PodSpec.FromString(data))]
+
+
+def _spec(spec: api.PodSpec) -> Errors:
     if spec.security_context.HasField("app_armor_profile"):
         yield from under("spec", _app_armor(spec))
     for path, container in powers.containers(spec):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from berth import api
@@ -36,10 +37,19 @@ def check_finalizers_kept(meta: api.ObjectMeta, old: api.ObjectMeta) -> Errors:
 
 def _labels(labels: Mapping[str, str]) -> Errors:
     for key in sorted(labels):
-        if why := qualified_name(key):
-            yield "", why if key else "has an empty key"
-        elif why := formats.label_value(labels[key]):
-            yield "", f"under {quote(key)}, {why}"
+        value = labels[key]
+        if why := (_known_label if len(key) + len(value) < 400 else _label)(key, value):
+            yield "", why
+
+
+def _label(key: str, value: str) -> str | None:
+    if why := qualified_name(key):
+        return why if key else "has an empty key"
+    return (why := formats.label_value(value)) and f"under {quote(key)}, {why}"
+
+
+# Replicas have the same labels. Those too long to be valid are kept out, since they could swell it.
+_known_label = lru_cache(4096)(_label)
 
 
 def _annotations(annotations: Mapping[str, str]) -> Errors:

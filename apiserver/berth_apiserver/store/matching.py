@@ -74,7 +74,7 @@ class AnyMatch:
 
     def __init__(self) -> None:
         self.by_topic: dict[Topic, list[Match]] = {}
-        self._whole_kinds: set[Kind] = set()
+        self.whole_kinds: set[Kind] = set()
 
     def add(self, match: Match) -> None:
         alike = self.by_topic.setdefault(match.topic, [])
@@ -85,10 +85,10 @@ class AnyMatch:
             )
         alike.append(match)
         if match.takes_all:
-            self._whole_kinds.add(match.kind)
+            self.whole_kinds.add(match.kind)
 
     def __call__(self, entry: Entry) -> bool:
-        if entry.kind in self._whole_kinds:
+        if entry.kind in self.whole_kinds:
             return True
         for topic in ((entry.kind, None), (entry.kind, entry.tag)):
             for match in self.by_topic.get(topic, ()):

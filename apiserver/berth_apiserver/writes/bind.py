@@ -1,5 +1,7 @@
 """Bind: the one write that gives a pod its node."""
 
+from functools import lru_cache
+
 from berth import api
 from berth.errors import Conflict, Invalid
 from berth.machinery import objects
@@ -21,10 +23,8 @@ class Bind(Step):
             raise Invalid.at("node", f'"{self._node[:253]}" is not the name of a node')
 
     def decide(self, old: Object, view: View) -> Decision:
-        # Protobuf makes a part's wrapper anew at each use, unless something holds on to it.
-        _held = old and (old.metadata, old.status)
         self.require(old, self._uid, str(self._version or ""))
-        spec = old.spec
+        spec, status = old.spec, old.status
         if spec.node_name == self._node:
             return Decision(UNCHANGED, old, writes=False)
         if spec.node_name:
@@ -37,6 +37,20 @@ class Bind(Step):
             old.metadata.annotations.update(self._annotations)
             rules.check_metadata(old)
         spec.node_name = self._node
-        old.status.nominated_node_name = ""
-        objects.set_condition(old, "PodScheduled", "True", view.now, reason="Scheduled")
+        if status.conditions or status.nominated_node_name:
+            _mark_scheduled(old, view.now)
+        else:
+            status.MergeFromString(_first_status(int(view.now)))
         return Decision(CHANGED, old)
+
+
+def _mark_scheduled(pod: api.Pod, now: float) -> None:
+    pod.status.nominated_node_name = ""
+    objects.set_condition(pod, "PodScheduled", "True", now, reason="Scheduled")
+
+
+@lru_cache(1)
+def _first_status(now: int) -> bytes:
+    """Most pods have no condition yet, and merging these bytes is much quicker than building one."""
+    _mark_scheduled(pod := api.Pod(), now)
+    return pod.status.SerializeToString()

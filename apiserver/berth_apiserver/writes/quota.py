@@ -11,6 +11,7 @@ from berth.machinery.kinds import Kind, Object
 from berth_apiserver.rules import limit_ranges, quota_usage
 from berth_apiserver.rules.errors import MAX_ERRORS
 from berth_apiserver.rules.quota_usage import BYTES, GPU_FRACTION, GPUS, OBJECTS
+from berth_apiserver.store import naming
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.ledger import Amounts, Charge, Ledger
 from berth_apiserver.store.namespaces import EVENT, POLICY_KINDS, QUOTA, Policy
@@ -57,7 +58,7 @@ def admit(kind: Kind, decision: Decision, old: Object, size: int, view: View) ->
 
 
 def _refuse(kind: Kind, obj: Object, why: str) -> NoReturn:
-    raise Forbidden(f'{f"{kind.plural}.{kind.group}".rstrip(".")} "{obj.metadata.name}" is forbidden: {why}')
+    raise Forbidden(f"{naming.shown(kind, obj.metadata.name)} is forbidden: {why}")
 
 
 def _is_resized(claim: api.PersistentVolumeClaim, old: api.PersistentVolumeClaim | None) -> bool:

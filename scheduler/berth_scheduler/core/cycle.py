@@ -31,6 +31,9 @@ from berth_scheduler.framework.steps import LONGEST_STEP, SLICE_SECONDS, Steps, 
 
 log = logging.getLogger(__name__)
 
+# In multiples of the attempt's time, so that there is no pause on a clock that stands still.
+_PAUSE_FOR_VICTIMS = 200
+
 
 class Decision(NamedTuple):
     """One step for one pod. With a node, bind it. With none it has failed, or waits for something."""
@@ -363,6 +366,9 @@ class SchedulingCycle:
         self._observer.failed(entry, UNSCHEDULABLE)
         if (seconds := entry.spent + self.timer.elapsed()) > LONGEST_STEP or is_stale:
             self.queue.set_aside(entry, 0 if entry.nomination else seconds, is_stale)
+        elif victims:
+            # Others' victims would wake it many times. The going of its own ends the pause.
+            self.queue.pause(entry, min(seconds * _PAUSE_FOR_VICTIMS, LONGEST_STEP))
         if needs.key is not None and self._failed_at != self.cache.nodes.clock:
             self._failed_at, self._failures = self.cache.nodes.clock, {}
         # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.

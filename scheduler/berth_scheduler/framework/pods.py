@@ -65,7 +65,7 @@ class Shape:
     @cached_property
     def family(self) -> Hashable:
         """A key that is equal for shapes that differ only in their containers' resources."""
-        spec = api.PodSpec.FromString(self._spec_bytes)
+        spec = objects.copy(self.spec)
         for container in spec.containers[:] + spec.init_containers[:]:
             container.ClearField("resources")
         texts = tuple(self.labels.items()), tuple(self.annotations.items())

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # How long deciding may keep the watch, the binds and the election's heartbeat from their turn.
 _SLICE_SECONDS = 0.004
+# If those then take long, the next slice is a share of their time, so that heavy changes can't starve it.
+_CATCH_UP_SHARE, _LONGEST_SLICE = 0.25, 0.02
 # After a slice that ran on past this, deciding pauses for a share of its time.
 _LONG_SECONDS, _PAUSE_SHARE = 0.02, 0.1
 
@@ -56,12 +58,15 @@ class Term:
         """Place pods until cancelled or fenced."""
         async with self._tasks:
             self._tasks.create_task(self._binder.run())
+            ended = time.monotonic()
             while True:
                 await self._context.caught_up()
                 self._notified.clear()
                 began = time.monotonic()
-                bindings = self._run_slice()
-                took = time.monotonic() - began
+                seconds = min(max((began - ended) * _CATCH_UP_SHARE, _SLICE_SECONDS), _LONGEST_SLICE)
+                bindings = self._run_slice(began + seconds)
+                ended = time.monotonic()
+                took = ended - began
                 await self._binder.submit(bindings, more_follow=self._scheduler.next_due() == -math.inf)
                 # A gRPC call takes many turns of the event loop. They must not each wait for a long step.
                 await asyncio.sleep(took * _PAUSE_SHARE if took > _LONG_SECONDS else 0)
@@ -72,11 +77,12 @@ class Term:
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(None if pause == math.inf else pause):
                             await self._notified.wait()
+                    ended = time.monotonic()
 
-    def _run_slice(self) -> list[api.PodBinding]:
+    def _run_slice(self, end: float) -> list[api.PodBinding]:
         """Returns the binds that can be sent at once. Every other action gets a task."""
         bindings: list[api.PodBinding] = []
-        start, end = self._tasks.create_task, time.monotonic() + _SLICE_SECONDS
+        start = self._tasks.create_task
         while (now := time.monotonic()) < end:
             if (due := self._scheduler.next_actions(now)) is None:
                 return bindings

@@ -1,6 +1,6 @@
 """PreFilter and PreScore: each plugin's `prepare` result (its need) for a shape, cached until stale."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -55,6 +55,9 @@ class Plan:
     # The same filters and scorers again, by when they run: in stages, or last, on the nodes that are left.
     stages: list[Stage] = field(default_factory=list)
     last: list[Scoring] = field(default_factory=list)
+    # Those of the last that tell nodes apart, for as long as the clock of `node_changes` reads the same.
+    deciding: Sequence[Scoring] = ()
+    deciding_at: int = -1
 
     @property
     def unsupported(self) -> str | None:
@@ -63,7 +66,10 @@ class Plan:
         return reason if isinstance(plugin, unsupported.Unsupported) else None
 
     def holds(self) -> bool:
-        return [changes.clock for changes in self.dependencies] == [*self.dependencies.values()]
+        for changes, reading in self.dependencies.items():  # noqa: SIM110 - thrice as quick as `all`
+            if changes.clock != reading:
+                return False
+        return True
 
 
 class Plans:
@@ -87,6 +93,8 @@ class Plans:
                 dependencies.update(known.filter_dependencies)
                 slot[:] = family[:] = [self._make(pod, Plan(dependencies, known.family_steps, {}))]
                 dependencies.update(known.dependencies)
+            if (made := slot[0]).last == known.last:
+                made.deciding, made.deciding_at = known.deciding, known.deciding_at
         return slot[0]
 
     def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:

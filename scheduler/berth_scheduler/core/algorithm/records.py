@@ -54,7 +54,8 @@ class Records:
         tokens = min(_BURST, self._tokens + (now - self._filled_at) * _PER_SECOND)
         if tokens < 1:
             return
-        self._tokens, self._filled_at = tokens - 1, now
+        # A pod that went to its nominated node was not scored, so its record takes twice the work.
+        self._tokens, self._filled_at = tokens - (2 if framework.chosen_by is None else 1), now
         # A plugin that fails on being asked again costs the record, not the placement.
         with contextlib.suppress(Exception):
             self._records[uid] = _record(framework, uid, pod, node, external)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from berth_scheduler.core.algorithm.nominated import FilterStatus, NominatedRejections
-from berth_scheduler.core.algorithm.plans import Filtering, Plans, Scoring, Stage, runs_last
+from berth_scheduler.core.algorithm.plans import Filtering, Plan, Plans, Scoring, Stage, runs_last
 from berth_scheduler.core.algorithm.stopwatch import Stopwatch
 from berth_scheduler.framework import (
     ALL,
@@ -143,8 +143,7 @@ class Framework:
                 totals = np.where(rows, -np.inf, totals)
         if external is not NO_EXTENDERS:
             totals = totals + self._extender_points(external)
-        deciding = [step for step in plan.last if not self._is_uniform(step)]
-        if deciding and len(feasible := (totals > -np.inf).nonzero()[0]):
+        if (deciding := self._deciding(plan)) and len(feasible := (totals > -np.inf).nonzero()[0]):
             extra = np.zeros(len(totals))
             extra[as_slice(feasible)] = reduce(add, [self._weighted(step, feasible) for step in deciding])
             totals = totals + extra
@@ -300,6 +299,15 @@ class Framework:
 
     def _column_of(self, reads: Reads, compute: Any) -> Column:
         return Column(self.nodes.node_changes if reads is Reads.NODE else self.nodes.usage_changes, compute)
+
+    def _deciding(self, plan: Plan) -> Sequence[Scoring]:
+        """The last scorers, but for those that give every node the same."""
+        clock = self.nodes.node_changes.clock
+        if plan.deciding_at != clock:
+            plan.deciding = [step for step in plan.last if not self._is_uniform(step)]
+            if Reads.USAGE not in [step[0].reads for step in plan.last]:
+                plan.deciding_at = clock
+        return plan.deciding
 
     def _is_uniform(self, step: Scoring) -> bool:
         scorer, need, _ = step

@@ -256,8 +256,8 @@ class Gangs:
         def hold(entry: QueuedPod, node: str, external: ExtenderResult) -> None:
             framework, now = self._frameworks[entry.info.shape.spec.scheduler_name], self._queue.now
             if len(trial.nodes) <= _RECORDED:
-                # A pod that goes to its nominated node was not scored.
-                framework.chosen_by = None
+                if node == entry.nomination:
+                    framework.chosen_by = None
                 self._records.note(framework, entry.uid, entry.info.shape, node, now, external)
             self._queue.take_out(entry)
             if not self._reservations.make(entry, framework.profile, node, now):

@@ -276,13 +276,19 @@ class Queue:
             self.requests.wake([alone])
         return group
 
+    def pause(self, entry: QueuedPod, seconds: float) -> EquivalenceClass | None:
+        """If a pod waits, it is not tried within this time, however soon it is woken. Returns its class."""
+        if (group := self._class_of.get(entry.uid)) and group.wakes_on is not None:
+            group.paused_until = self.now + seconds
+            return group
+        return None
+
     def set_aside(self, entry: QueuedPod, seconds: float, is_stale: bool) -> None:
-        """For a pod whose attempt took this long, and that now waits: however soon it is woken, it pauses.
+        """Pause a pod whose attempt took this long.
 
         `is_stale` says that the cluster changed during the attempt, so it may have missed its event.
         """
-        if (group := self._class_of.get(entry.uid)) and group.wakes_on is not None:
-            group.paused_until = self.now + min(seconds * _PAUSE_PER_SECOND, backoff(entry.pauses))
+        if group := self.pause(entry, min(seconds * _PAUSE_PER_SECOND, backoff(entry.pauses))):
             entry.pauses += 1
             if is_stale:
                 self._detach(group)
