@@ -15,4 +15,5 @@ from berth.v1.placement_pb2 import *
 from berth.v1.pod_pb2 import *
 from berth.v1.quota_pb2 import *
 from berth.v1.storage_pb2 import *
+from berth.v1.usage_pb2 import *
 from berth.v1.volume_pb2 import *

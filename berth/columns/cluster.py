@@ -106,7 +106,7 @@ def _lease(lease: api.Lease, now: float) -> Row:
     return lease.metadata.name, lease.spec.holder_identity, age(lease, now)
 
 
-@table("Name, Created At", api.Role, api.ClusterRole)
+@table("Name, Created At", api.Role, api.ClusterRole, api.UsageRecord)
 def _role(role: Object, now: float) -> Row:
     return role.metadata.name, created_at(role)
 

@@ -92,6 +92,7 @@ KINDS = (
     Kind(api.RoleBinding, _RBAC, "rolebindings"),
     Kind(api.ClusterRoleBinding, _RBAC, "clusterrolebindings", namespaced=False),
     Kind(api.Credential, "berth.dev/v1", "credentials", namespaced=False, fields=("user",), read_only=True),
+    Kind(api.UsageRecord, "berth.dev/v1", "usagerecords", namespaced=False),
     Kind(api.Lease, "coordination.k8s.io/v1", "leases", read_only=True),
 )
 # Those with a `scale` subresource, those with a pod template, and what `get all` shows.

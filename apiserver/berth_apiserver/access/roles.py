@@ -87,7 +87,8 @@ def _for_people() -> list[Object]:
 def _for_services() -> list[Object]:
     scheduler = _role(
         identities.SCHEDULER,
-        _allow(_READ, f"pods nodes namespaces services replicasets statefulsets {_POLICIES}"),
+        _allow(_READ, f"pods nodes namespaces services replicasets statefulsets jobs {_POLICIES}"),
+        _allow(f"{_READ} create update", "usagerecords"),
         _allow("list", "pods nodes", group=METRICS),
         _allow(_READ, "persistentvolumes persistentvolumeclaims storageclasses csinodes"),
         _allow("create", "pods/binding events"),

@@ -137,4 +137,5 @@ kind_rules(
 )
 kind_rules(api.Event, name=formats.path_segment)
 kind_rules(api.PodDisruptionBudget, name=formats.path_segment, generation=("spec",))
+kind_rules(api.UsageRecord, name=formats.dns_label)
 kind_rules(api.PodGroup, generation=("spec",))

@@ -32,8 +32,10 @@ class ClusterEvent(enum.Flag):
     POD_LEFT = enum.auto()
     # A PersistentVolume, a claim, a StorageClass or a CSINode.
     STORAGE = enum.auto()
-    # A Namespace, a PodGroup, or the selector of a Service, a ReplicaSet or a StatefulSet.
+    # A Namespace, a PodGroup, a queue, or the selector of a Service, a ReplicaSet or a StatefulSet.
     GROUPS = enum.auto()
+    # The room that is held for the job at the head of the line has moved, or is held no more.
+    RESERVATION = enum.auto()
 
 
 class Reads(enum.IntEnum):

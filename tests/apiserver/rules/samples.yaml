@@ -270,3 +270,10 @@ spec:
   limits:
   - {type: Container, max: {example.com/dongle: 4}, default: {example.com/dongle: 0}}
   - {type: PersistentVolumeClaim, max: {storage: 1Ei}}
+---
+apiVersion: berth.dev/v1
+kind: UsageRecord
+metadata: {name: research}
+until: "2026-01-01T00:00:00Z"
+recent: {cpu: 1500m}
+runTimes: [{seconds: [60, 90], longestSeconds: 90}]

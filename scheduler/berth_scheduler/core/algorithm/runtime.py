@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
 from operator import add
@@ -68,6 +68,8 @@ class ExtenderResult(NamedTuple):
     filters: Sequence[Filtering] = ()
     # Points to add, by node name.
     scores: Mapping[str, float] = {}
+    # The nodes where it may not preempt.
+    spared: Collection[str] = ()
 
 
 NO_EXTENDERS = ExtenderResult()
@@ -276,6 +278,8 @@ class Framework:
                 potential &= ~rows | (not refusal and plugin.evicting_may_help(need, reason, self.nodes, ALL))
             except Exception as error:
                 raise PluginError(plugin, error) from error
+        if external.spared:
+            potential &= ~self.nodes.names.among(external.spared, ALL)
         # Sorted as text, count and all, as kube-scheduler does.
         reasons = (
             refusal[1] if refusal else ", ".join(sorted(f"{n} {reason}" for reason, n in counts.items()))

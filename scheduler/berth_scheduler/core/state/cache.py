@@ -17,10 +17,9 @@ _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
     ClusterEvent.NODE_ALLOCATABLE: lambda node: node.status.allocatable,
     ClusterEvent.NODE_RUNTIMES: lambda node: node.status.runtime_handlers,
 }
+# Any other kind is of the GROUPS.
 _OBJECT_EVENTS: dict[object, ClusterEvent] = {
-    **dict.fromkeys(
-        (api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet, api.PodGroup), ClusterEvent.GROUPS
-    ),
+    api.PodDisruptionBudget: ClusterEvent.NONE,
     **dict.fromkeys(
         (api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode), ClusterEvent.STORAGE
     ),
@@ -86,7 +85,7 @@ class Cache:
         changed = (self.nodes.objects.remove if deleted else self.nodes.objects.set)(obj)
         if changed:
             self.changes.tick()
-            if event := _OBJECT_EVENTS.get(type(obj)):
+            if event := _OBJECT_EVENTS.get(type(obj), ClusterEvent.GROUPS):
                 self.notify(event)
 
     def placed(self, uid: str) -> tuple[str, PodInfo] | None:
