@@ -13,6 +13,7 @@ from berth.v1.network_pb2 import *
 from berth.v1.node_pb2 import *
 from berth.v1.placement_pb2 import *
 from berth.v1.pod_pb2 import *
+from berth.v1.queues_pb2 import *
 from berth.v1.quota_pb2 import *
 from berth.v1.storage_pb2 import *
 from berth.v1.usage_pb2 import *

@@ -3,7 +3,7 @@
 Cells hold users' text as it is: whoever prints them makes it safe for the terminal or the page.
 """
 
-from berth.columns import cluster, network, pod, quotas, storage, workloads  # noqa: F401 (they fill TABLES)
+from berth.columns import cluster, network, pod, queues, quotas, storage, workloads  # noqa: F401 (for TABLES)
 from berth.columns.table import TABLES, Column, Table
 from berth.machinery.kinds import Object
 

@@ -52,6 +52,7 @@ class Kind:
 
 
 _RBAC = "rbac.authorization.k8s.io/v1"
+_KUEUE = "kueue.x-k8s.io/v1beta2"
 _POD_FIELDS = (
     *("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"),
     *("spec.hostNetwork", "status.phase", "status.podIP", "status.nominatedNodeName"),
@@ -87,6 +88,10 @@ KINDS = (
     Kind(api.RuntimeClass, "node.k8s.io/v1", "runtimeclasses", namespaced=False),
     Kind(api.PodDisruptionBudget, "policy/v1", "poddisruptionbudgets", ("pdb",)),
     Kind(api.PodGroup, "scheduling.x-k8s.io/v1alpha1", "podgroups", ("pg", "pgs")),
+    Kind(api.ResourceFlavor, _KUEUE, "resourceflavors", ("flavor", "flavors", "rf"), namespaced=False),
+    Kind(api.Cohort, _KUEUE, "cohorts", ("co",), namespaced=False),
+    Kind(api.ClusterQueue, _KUEUE, "clusterqueues", ("cq",), namespaced=False),
+    Kind(api.LocalQueue, _KUEUE, "localqueues", ("queue", "queues", "lq")),
     Kind(api.Role, _RBAC, "roles"),
     Kind(api.ClusterRole, _RBAC, "clusterroles", namespaced=False),
     Kind(api.RoleBinding, _RBAC, "rolebindings"),
@@ -98,8 +103,12 @@ KINDS = (
 # Those with a `scale` subresource, those with a pod template, and what `get all` shows.
 SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
+QUEUES = (api.ResourceFlavor, api.Cohort, api.ClusterQueue, api.LocalQueue)
 # Other objects depend on these as they are created, so `apply` writes them before the rest of its input.
-APPLIED_FIRST = (api.Namespace, api.PriorityClass, api.RuntimeClass, api.LimitRange, api.ResourceQuota)
+APPLIED_FIRST = (
+    *(api.Namespace, api.PriorityClass, api.RuntimeClass, api.LimitRange, api.ResourceQuota),
+    *QUEUES,
+)
 IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
 # Where elections' Leases are.
 ELECTIONS_NAMESPACE = "kube-system"

@@ -16,6 +16,7 @@ _WRITE = "create delete deletecollection patch update"
 _WORKLOADS = "deployments replicasets statefulsets daemonsets jobs"
 _POLICIES = "poddisruptionbudgets podgroups"
 _EDITABLE = f"pods configmaps services serviceaccounts persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
+_QUEUES = "resourceflavors cohorts clusterqueues localqueues"
 _STORED = " ".join(kind.plural for kind in kinds.KINDS if not kind.read_only)
 
 
@@ -65,7 +66,7 @@ def _for_people() -> list[Object]:
         "edit",
         _allow(_READ, f"{_EDITABLE} namespaces events endpointslices controllerrevisions"),
         _allow(_READ, f"pods/log pods/why {scales} {_parts(with_status, 'status')}"),
-        _allow(_READ, "resourcequotas resourcequotas/status limitranges"),
+        _allow(_READ, "resourcequotas resourcequotas/status limitranges localqueues localqueues/status"),
         _allow(_READ, "pods nodes", group=METRICS),
     )
     edit = _open_role(
@@ -88,6 +89,7 @@ def _for_services() -> list[Object]:
     scheduler = _role(
         identities.SCHEDULER,
         _allow(_READ, f"pods nodes namespaces services replicasets statefulsets jobs {_POLICIES}"),
+        _allow(_READ, _QUEUES),
         _allow(f"{_READ} create update", "usagerecords"),
         _allow("list", "pods nodes", group=METRICS),
         _allow(_READ, "persistentvolumes persistentvolumeclaims storageclasses csinodes"),
@@ -104,7 +106,7 @@ def _for_services() -> list[Object]:
         _allow("list watch", "leases credentials"),
         _allow("create", "pods replicasets controllerrevisions endpointslices persistentvolumeclaims"),
         _allow("create", "serviceaccounts events"),
-        _allow("update", _parts(reported, "status")),
+        _allow("update", _parts(f"{reported} clusterqueues localqueues", "status")),
         _allow("update", "leases", "controller"),
         # Whoever wrote the workload has been checked for these.
         *(_allow("use", each.resource, group=BERTH) for each in _POWERS),

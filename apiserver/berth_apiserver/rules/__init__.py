@@ -21,6 +21,7 @@ from berth_apiserver.rules import (  # noqa: F401 - importing a module declares 
     network,
     pods,
     priorities,
+    queues,
     quotas,
     runtime_classes,
     sizes,
