@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,9 @@ from berth_scheduler.framework.nominations import Nominations
 from berth_scheduler.framework.objects import Objects
 from berth_scheduler.framework.pods import PodInfo, Shape
 from berth_scheduler.framework.steps import StepTimer
+
+if TYPE_CHECKING:
+    from berth_scheduler.framework.hooks import Grouping
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +105,12 @@ class NodeTable:
         self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
         self.objects = Objects(self.depend_on)
         self.nominations = Nominations(self._note_nomination)
+        # The core sets the next three. What makes gangs, by `schedulerName`: set before any pod comes.
+        self.groupings: Mapping[str, Sequence[Grouping]] = {}
+        # By preemptor: the UIDs and nodes of its victims, until they are seen to terminate.
+        self.victims: dict[str, Mapping[str, str]] = {}
+        # The time, on the clock of the pods' `startTime`.
+        self.now = 0.0
         self._dependencies: dict[Clock, int] | None = None
         self._indexes: dict[Any, Any] = {}
         self._counting: list[Index] = []
