@@ -29,6 +29,8 @@ class Trial(NamedTuple):
     run: object
     rows: list[Row]
     peer: object = Kubernetes
+    # Another run on Berth, which takes the peer's place.
+    baseline: object = None
 
 
 def plan(node_count, scale):
@@ -37,6 +39,8 @@ def plan(node_count, scale):
         count = int(work.count * scale)
         run = partial(trials.backlog, node_count=node_count, work=work, count=count)
         found[name] = Trial(run, [Row(f"{work.title.format(count)}{_BINDS}", "rate", work.target, True)])
+        if work.baseline:
+            found[name] = found[name]._replace(baseline=found[work.baseline].run)
     found["identical"].rows.append(
         Row("Memory of etcd, API server and scheduler after that, MB", "memory", 2)
     )
@@ -60,15 +64,22 @@ def plan(node_count, scale):
     }
 
 
-async def measure(trial, systems, runs):
-    """Each system's figures, run by run. They take turns, so that a machine's slow spell hits both."""
-    figures = [[] for _ in systems]
-    for run in range(1, runs + 1):
-        for make, results in zip(systems, figures, strict=True):
+def sides_of(trial, own, alone):
+    """By the heading of its column, each system and what runs on it."""
+    if trial.baseline:
+        return {"Berth, plain": (own, trial.baseline), "Berth": (own, trial.run)}
+    return ({} if alone else {"Kubernetes": (trial.peer, trial.run)}) | {"Berth": (own, trial.run)}
+
+
+async def measure(title, sides, runs):
+    """Each side's figures, run by run. They take turns, so that a machine's slow spell hits both."""
+    figures = [[] for _ in sides]
+    for turn in range(1, runs + 1):
+        for (side, (make, run)), results in zip(sides.items(), figures, strict=True):
             async with make() as system:
-                results.append(await trial.run(system))
+                results.append(await run(system))
             shown = ", ".join(f"{name} {number(value)}" for name, value in results[-1].items())
-            progress(f"{trial.rows[0].title}: {system.name}, run {run}: {shown}")
+            progress(f"{title}: {side}, run {turn}: {shown}")
     return figures
 
 
@@ -82,7 +93,7 @@ def line(row, values):
     if len(medians) == 2:
         ratio = medians[1] / medians[0] if row.more_is_better else medians[0] / medians[1]
         cells += [
-            f"{ratio:.1f}x",
+            f"{ratio:.{1 if ratio >= 1 else 2}f}x",
             f"{row.target}x, {'met' if ratio >= row.target else 'missed'}" if row.target else "",
         ]
     return f"| {' | '.join([row.title, *cells])} |"
@@ -104,22 +115,21 @@ async def main():
         parser.error(f"there is no {unknown[0]}: choose from {', '.join(planned)}")
     if not flags.alone and (complaint := peer.missing()):
         parser.error(f"{complaint} Or measure Berth --alone.")
-    heading = [
-        f"On {flags.nodes:,} nodes",
-        *(["Berth"] if flags.alone else ["Kubernetes", "Berth", "Better by", "Target"]),
-    ]
-    print(f"| {' | '.join(heading)} |\n|{' --- |' * len(heading)}")
-    bars = {}
-    for name in flags.names or planned:
+    bars, heading = {}, []
+    for name in flags.names or sorted(planned, key=lambda name: bool(planned[name].baseline)):
         trial = planned[name]
-        own = BerthWithQuota if flags.quota else Berth
-        figures = await measure(trial, [own] if flags.alone else [trial.peer, own], flags.runs)
+        sides = sides_of(trial, BerthWithQuota if flags.quota else Berth, flags.alone)
+        columns = [f"On {flags.nodes:,} nodes", *sides, *["Better by", "Target"] * (len(sides) - 1)]
+        if columns != heading:
+            print("\n" * bool(heading) + f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}")
+            heading = columns
+        figures = await measure(trial.rows[0].title, sides, flags.runs)
         for row in trial.rows:
             values = [sorted(each[row.figure] for each in runs) for runs in figures]
             print(line(row, values), flush=True)
-            if row.title.endswith(_BINDS):
+            if row.title.endswith(_BINDS) and not trial.baseline:
                 medians = map(statistics.median, values)
-                bars[row.title.removesuffix(_BINDS)] = dict(zip(heading[1:], medians, strict=False))
+                bars[row.title.removesuffix(_BINDS)] = dict(zip(sides, medians, strict=True))
     if flags.chart and bars:
         flags.chart.write_text(chart.bars(f"Binds a second on {flags.nodes:,} nodes", bars))
 

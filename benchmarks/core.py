@@ -6,21 +6,22 @@ import time
 
 from benchmarks import workloads
 from berth.client.watching import Change
-from berth.machinery import codec
+from berth.machinery import codec, kinds
 from berth_apiserver import rules
 from berth_scheduler.core import Scheduler, actions
 from berth_scheduler.plugins import DEFAULT_PROFILE
 
 # The others need victims to be deleted, or have pods that never fit.
-_BACKLOGS = ("identical", "different", "spread", "apart", "mixed")
+_BACKLOGS = ("identical", "different", "spread", "apart", "mixed", "queues")
 
 
 def stored(manifests):
     """With the API server's defaults."""
     found = [*map(codec.from_manifest, manifests)]
     for each in found:
-        each.metadata.uid = each.metadata.name
-        each.metadata.namespace = "" if each.DESCRIPTOR.name == "Node" else "default"
+        meta = each.metadata
+        meta.namespace = meta.namespace or ("default" if kinds.of(each).namespaced else "")
+        meta.uid = f"{meta.namespace}/{meta.name}"
         rules.prepare_create(each, list, 300)
     return found
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NODES = 5000
+_TEAMS, _QUEUES = 1000, 100
 
 
 def nodes(count):
@@ -128,15 +129,47 @@ def _hopeless(_nodes, count):
     return [[pod(f"huge-{number:06}", "huge", cpu="64") for number in range(count // 5)]]
 
 
+def queued(count):
+    pods = identical(count)
+    for number, each in enumerate(pods):
+        each["metadata"]["namespace"] = f"team-{number * _TEAMS // count:04}"
+    return pods
+
+
+def _queues(_nodes, count):
+    """One cohort, with a twentieth to spare. Every other queue has to borrow for half of its pods."""
+
+    def kueue(kind, name, spec, **metadata):
+        metadata["name"] = name
+        return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec}
+
+    def cluster_queue(number):
+        pods = int(count / _QUEUES * (1.6 if number % 2 else 0.5))
+        amounts = {"cpu": f"{100 * pods}m", "memory": f"{500 * pods}Mi"}
+        quotas = [{"name": name, "nominalQuota": amount} for name, amount in amounts.items()]
+        group = {"coveredResources": [*amounts], "flavors": [{"name": "any", "resources": quotas}]}
+        spec = {"namespaceSelector": {}, "cohortName": "all", "resourceGroups": [group]}
+        return kueue("ClusterQueue", f"queue-{number}", spec)
+
+    teams = {f"team-{number:04}": f"queue-{number % _QUEUES}" for number in range(_TEAMS)}
+    return [
+        [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}} for team in teams],
+        [kueue("ResourceFlavor", "any", {}), *map(cluster_queue, range(_QUEUES))],
+        [kueue("LocalQueue", "default", {"clusterQueue": to}, namespace=team) for team, to in teams.items()],
+    ]
+
+
 class Backlog(NamedTuple):
     title: str
     count: int
     # How many times the peer's rate Berth is to reach.
-    target: int
+    target: float
     pods: Callable
     # From the numbers of nodes and pods: lists of objects to create first, one list after the other.
     before: Callable = lambda _nodes, _count: []
     preempts: bool = False
+    # For what Kubernetes lacks: the backlog whose rate on Berth takes the place of the peer's.
+    baseline: str = ""
 
 
 BACKLOGS = {
@@ -152,5 +185,14 @@ BACKLOGS = {
     ),
     "blocked": Backlog(
         "{:,} identical pods behind a fifth as many that never fit", 10_000, 15, identical, _hopeless
+    ),
+    "queues": Backlog(
+        "{:,} identical pods of 1,000 namespaces in 100 queues",
+        10_000,
+        0.8,
+        queued,
+        _queues,
+        False,
+        "identical",
     ),
 }
