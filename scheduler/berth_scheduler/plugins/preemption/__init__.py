@@ -7,6 +7,9 @@ from berth.machinery import objects
 from berth_scheduler.framework import Attempt, Mask, Remedy
 from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework.steps import Steps
+from berth_scheduler.plugins.preemption.gang_floors import ShapeFacts
+from berth_scheduler.plugins.preemption.gang_search import GangSearch
+from berth_scheduler.plugins.preemption.gangs import GangIndex, Losses, Placed
 from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
@@ -27,14 +30,19 @@ class DefaultPreemption(NeedsOnlyPostFilter):
         reasons: dict[str, int] = {NO_VICTIMS: int(np.count_nonzero(potential))}
         count, helpful = len(nodes.by_name()), reasons[NO_VICTIMS]
         if helpful and cache.has_lower(attempt.pod.shape.spec.priority):
-            clock = nodes.clock
+            clock, gangs = nodes.clock, nodes.index(GangIndex)
             yield from cache.pod_table.refresh()
+            if has_gangs := gangs.has_lower(attempt.pod.shape.spec.priority):
+                yield from nodes.index(ShapeFacts).catch_up()
+                yield from cache.pod_table.refresh()
             if nodes.clock != clock:
                 potential = attempt.evicting_may_help()
                 count, helpful = len(nodes.by_name()), int(np.count_nonzero(potential))
-            search = Search(attempt, potential)
+            search = (GangSearch if has_gangs else Search)(attempt, potential)
             if found := (yield from search.cheapest()):
-                return found
+                # A gang may have come while the search was paused.
+                is_sound = not gangs.places or _leaves_gangs_whole(attempt, found)
+                return found if is_sound else (yield from self.search(attempt))
             reasons = yield from search.reasons()
         return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: count - helpful}, count))
 
@@ -49,6 +57,14 @@ def _awaits_victims(attempt: Attempt, potential: Mask) -> bool:
         other.shape.terminating and other.shape.spec.priority < priority and _was_preempted(other.pod)
         for other in nodes.infos[row].pods.values()
     )
+
+
+def _leaves_gangs_whole(attempt: Attempt, remedy: Remedy) -> bool:
+    nodes, uids = attempt.nodes, {victim.metadata.uid for victim in remedy.victims}
+    row = nodes.row_of(remedy.node or "")
+    assert row is not None
+    here = {uid: Placed(row, pod) for uid, pod in nodes.infos[row].pods.items() if uid in uids}
+    return uids.issuperset(Losses(nodes).with_gangs(here))
 
 
 def _was_preempted(pod: api.Pod) -> bool:

@@ -1,13 +1,13 @@
 """Which evictions would break a PodDisruptionBudget, going by its stored status."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from berth import api
 from berth.machinery import selectors
-from berth_scheduler.framework import NodeTable, PodInfo, Shape
+from berth_scheduler.framework import Clock, NodeTable, PodInfo, Shape
 from berth_scheduler.plugins.label_index import PodSelector, TagIndex, tags_of
 
 # A namespace and a name.
@@ -30,6 +30,8 @@ class Budgets:
     """Follows the budgets one by one, so that a change to one costs nothing for the others."""
 
     def __init__(self, nodes: NodeTable) -> None:
+        # Ticks when the pods that some budget covers may be others.
+        self.selectors = Clock()
         self._selectors: dict[Key, selectors.Selector] = {}
         self._by_tag: dict[str, TagIndex[Key]] = {}
         self._allowances: dict[Key, _Allowance] = {}
@@ -72,6 +74,20 @@ class Budgets:
             )
         return found
 
+    def spent_by(self, pod: PodInfo) -> list[Key]:
+        """The budgets that evicting the pod counts against."""
+        keys = self.covering(pod.shape)
+        return [key for key in keys if pod.pod.metadata.name not in self._allowances[key].counted]
+
+    def overspent(self, evictions: Mapping[Key, int]) -> int:
+        """How many of these evictions their budgets don't allow."""
+        allowances = self._allowances
+        return sum(max(count - max(allowances[key].disruptions, 0), 0) for key, count in evictions.items())
+
+    def most_allowed(self, key: Key) -> int:
+        """No more of its pods than this can go without breaking the budget."""
+        return max(self._allowances[key].disruptions, 0) + len(self._allowances[key].counted)
+
     def violation_thresholds(self, ranked: Sequence[PodInfo]) -> list[float]:
         """For each pod, most important first: the preemptor priority above which evicting it breaks a PDB.
 
@@ -102,6 +118,7 @@ class Budgets:
 
     def _refile(self, key: Key, selector: selectors.Selector) -> None:
         namespace = key[0]
+        self.selectors.tick()
         index = self._by_tag.setdefault(namespace, TagIndex())
         self._covering[namespace] = WeakKeyDictionary()
         if self._selectors.pop(key, None):

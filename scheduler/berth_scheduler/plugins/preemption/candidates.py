@@ -16,7 +16,7 @@ from berth_scheduler.plugins.affinity_terms import terms_of
 from berth_scheduler.plugins.host_ports import HostPorts, clashes
 from berth_scheduler.plugins.node_affinity import NamedNodes, NodeAffinity
 from berth_scheduler.plugins.pod_affinity import PodAffinity
-from berth_scheduler.plugins.preemption.estimates import Estimates, estimate
+from berth_scheduler.plugins.preemption.estimates import Estimates, Wants, estimate
 from berth_scheduler.plugins.preemption.pod_table import Matrix, PodTable, PreemptionCache
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
 from berth_scheduler.plugins.resources_fit import ResourcesFit
@@ -41,6 +41,7 @@ class Candidates(NamedTuple):
     # How many rows each reason rules out, and the rows whose reasons only a trial can tell.
     reasons: Counter[str]
     unexplained: Mask
+    wants: Wants
 
 
 def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -> Candidates:
@@ -95,7 +96,7 @@ def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -
     if len(loose):
         floors[loose] = _loose_floors(cache.pod_table, estimates.least[loose], loose, tops[loose])
     floors[unknown.nonzero()] = -np.inf
-    return Candidates(possible | unknown, floors, settled, estimates.victims, reasons, unexplained)
+    return Candidates(possible | unknown, floors, settled, estimates.victims, reasons, unexplained, wants)
 
 
 def _loose_floors(

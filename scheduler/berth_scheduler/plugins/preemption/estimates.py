@@ -13,7 +13,7 @@ from berth_scheduler.plugins.preemption.pod_table import MAX_SLOTS, Matrix, PodT
 from berth_scheduler.plugins.preemption.victims import OFFSET
 
 # Up to here, floats count whole numbers exactly.
-_EXACT = 2.0**52
+EXACT = 2.0**52
 
 # Resources, and how much of each the preemptor needs.
 Wants = tuple[tuple[str, int], ...]
@@ -67,7 +67,7 @@ def estimate(pod_table: PodTable, wants: Wants, priority: int, rows: Rows) -> Es
     for index, (resource, amount) in enumerate(wants):
         columns, requests = pod_table.nodes.resource(resource), pod_table.requests(resource, codes)
         allocatable = columns.divisor[rows] * columns.offered[rows]
-        unknown = unknown | (np.maximum(allocatable, columns.requested[rows]) > _EXACT)
+        unknown = unknown | (np.maximum(allocatable, columns.requested[rows]) > EXACT)
         left = allocatable - _sums(requests, staying) - float(amount)
         short[index] = left < 0
         if np.count_nonzero(left < _sums(requests, lower)):

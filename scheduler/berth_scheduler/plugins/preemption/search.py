@@ -35,7 +35,7 @@ class Search:
         rows, floors = self._nodes.by_name(), self._candidates.floors
         best: tuple[Cost, int] | None = None
         helpful = []
-        for place in _rising(floors, self._candidates.possible, rows):
+        for place in rising(floors, self._candidates.possible, rows):
             floor = tuple(floors[rows[place]].tolist()), place
             if best and best < floor:
                 break
@@ -100,7 +100,7 @@ class Search:
         return changes.clock, nodes.objects.changes.clock, uid if uid in nominated else ""
 
 
-def _rising(lines: Matrix, possible: Mask, rows: NDArray[np.intp]) -> Iterator[int]:
+def rising(lines: Matrix, possible: Mask, rows: NDArray[np.intp]) -> Iterator[int]:
     """The places in `rows` of the possible lines, in their order as tuples. The least are cheap to find."""
     least = possible.copy()
     for column in lines.T:
