@@ -9,7 +9,8 @@ from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework.steps import Steps
 from berth_scheduler.plugins.preemption.gang_floors import ShapeFacts
 from berth_scheduler.plugins.preemption.gang_search import GangSearch
-from berth_scheduler.plugins.preemption.gangs import GangIndex, Losses, Placed
+from berth_scheduler.plugins.preemption.gang_victims import Evictor
+from berth_scheduler.plugins.preemption.gangs import GangIndex, Placed
 from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
@@ -40,9 +41,7 @@ class DefaultPreemption(NeedsOnlyPostFilter):
                 count, helpful = len(nodes.by_name()), int(np.count_nonzero(potential))
             search = (GangSearch if has_gangs else Search)(attempt, potential)
             if found := (yield from search.cheapest()):
-                # A gang may have come while the search was paused.
-                is_sound = not gangs.places or _leaves_gangs_whole(attempt, found)
-                return found if is_sound else (yield from self.search(attempt))
+                return _sparing_gangs(attempt, found) if gangs.places else found
             reasons = yield from search.reasons()
         return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: count - helpful}, count))
 
@@ -59,12 +58,16 @@ def _awaits_victims(attempt: Attempt, potential: Mask) -> bool:
     )
 
 
-def _leaves_gangs_whole(attempt: Attempt, remedy: Remedy) -> bool:
+def _sparing_gangs(attempt: Attempt, remedy: Remedy) -> Remedy:
+    """A search that saw no gang may have been paused while its victims became one."""
     nodes, uids = attempt.nodes, {victim.metadata.uid for victim in remedy.victims}
     row = nodes.row_of(remedy.node or "")
     assert row is not None
     here = {uid: Placed(row, pod) for uid, pod in nodes.infos[row].pods.items() if uid in uids}
-    return uids.issuperset(Losses(nodes).with_gangs(here))
+    evictor = Evictor(attempt, nodes.index(PreemptionCache).pod_table.budgets)
+    if uids.issuperset(evictor.losses.with_gangs(here)):
+        return remedy
+    return evictor.remedy(row) or Remedy("")
 
 
 def _was_preempted(pod: api.Pod) -> bool:

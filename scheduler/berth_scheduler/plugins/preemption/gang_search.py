@@ -1,6 +1,6 @@
 """Finds the best node to evict from where some of the possible victims are in gangs."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from berth_scheduler.framework.steps import Steps
 from berth_scheduler.plugins.preemption.gang_floors import gang_floors
 from berth_scheduler.plugins.preemption.gang_victims import BREAKS_GANG, Choice, Evictor, GangCost
 from berth_scheduler.plugins.preemption.search import Search, rising
-from berth_scheduler.plugins.preemption.victims import Outcome, importance
+from berth_scheduler.plugins.preemption.victims import Outcome
 
 # How many more nodes are tried once one would do, only to lose less work or fewer pods.
 _MORE_NODES = 20
@@ -21,7 +21,7 @@ class GangSearch(Search):
     def __init__(self, attempt: Attempt, potential: Mask) -> None:
         super().__init__(attempt, potential)
         self._evictor = Evictor(attempt, self._pod_table.budgets)
-        self._evictor_at: Hashable = self._lasting_clock()
+        self._evictor_at = self._lasting_clock()
         self._reasons: dict[int, Sequence[str]] = {}
 
     def cheapest(self) -> Steps[Remedy | None]:
@@ -51,11 +51,10 @@ class GangSearch(Search):
                 found.append((choice.cost, place))
             yield
         for _, place in reversed(found):
-            # Another pod may have chosen victims meanwhile, which moves no clock.
-            self._evictor_at = None
-            if victims := self._choose(row := int(rows[place]), GangCost(*floors[row].tolist())).victims:
-                pods = sorted((pod for _, pod in victims.values()), key=importance)
-                return Remedy(self._nodes.infos[row].name, [each.pod for each in pods])
+            # A new one, since another pod may have chosen victims meanwhile, which moves no clock.
+            evictor, row = Evictor(attempt, self._pod_table.budgets), int(rows[place])
+            if remedy := evictor.remedy(row, GangCost(*floors[row].tolist())):
+                return remedy
             yield
         return None
 

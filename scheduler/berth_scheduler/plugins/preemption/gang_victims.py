@@ -13,7 +13,7 @@ from collections.abc import Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from berth_scheduler.framework import Attempt, PodInfo, Reads
+from berth_scheduler.framework import Attempt, PodInfo, Reads, Remedy
 from berth_scheduler.plugins.preemption.budgets import Budgets, Key
 from berth_scheduler.plugins.preemption.gangs import GangKey, Losses, Placed, RunningGang
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS, OFFSET, importance
@@ -78,6 +78,10 @@ class Evictor:
         self._own = self.losses.index.key_of(attempt.pod.shape)
         self._whole_tolls: dict[GangKey, _Toll | None] = {}
         self._runs_left = 0
+
+    def remedy(self, row: int, floor: GangCost | None = None) -> Remedy | None:
+        pods = sorted((pod for _, pod in self.choose(row, floor).victims.values()), key=importance)
+        return Remedy(self._nodes.infos[row].name, [each.pod for each in pods]) if pods else None
 
     def choose(self, row: int, floor: GangCost | None = None, limit: GangCost | None = None) -> Choice:
         """The cheapest victims that cost `limit` at most. The search ends at any that cost `floor`."""
