@@ -35,6 +35,15 @@ class ShapeFacts(Index):
         self.pod_table, self._index = nodes.index(PreemptionCache).pod_table, nodes.index(GangIndex)
         self._forget()
 
+    def _forget(self) -> None:
+        self._shapes, self._selectors = self.pod_table.shapes, self.pod_table.budgets.selectors.clock
+        self.gangs: dict[GangKey | None, int] = {None: 0}
+        self.budgets: dict[Key | None, int] = {None: 0}
+        self.resources: set[str] = set()
+        self.gang, self.budget = np.zeros(1, np.intp), np.zeros(1, np.intp)
+        self.terminating = np.zeros(1, bool)
+        self._minimums, self._minimums_at = np.zeros(1, np.intp), (-1, -1)
+
     def catch_up(self) -> Steps[None]:
         """What changes between the steps is left for `learn`."""
         for _ in range(len(self.pod_table.shapes) // _SHAPES_PER_STEP):
@@ -66,29 +75,20 @@ class ShapeFacts(Index):
         self._minimums, self._minimums_at = known, clock
         return known
 
-    def _forget(self) -> None:
-        self._shapes, self._selectors = self.pod_table.shapes, self.pod_table.budgets.selectors.clock
-        self.gangs: dict[GangKey | None, int] = {None: 0}
-        self.budgets: dict[Key | None, int] = {None: 0}
-        self.resources: set[str] = set()
-        self.gang, self.budget = np.zeros(1, np.intp), np.zeros(1, np.intp)
-        self.terminating = np.zeros(1, bool)
-        self._minimums, self._minimums_at = np.zeros(1, np.intp), (-1, -1)
-
 
 def _code(codes: dict[Any, int], key: object) -> int:
     return codes.setdefault(key, len(codes))
 
 
 class _Slots(NamedTuple):
-    """The first axis of `costs` and `shares` is the field of `GangCost`, and that of the last two a want."""
+    """By row and slot. Before those, the first two go by field of `GangCost`, and the others by resource."""
 
     # Infinite where the pod can't be evicted.
     costs: Matrix
     # Like `costs`, with a gang's shared out among its pods on the node, so that they can be added up.
     shares: Matrix
     sizes: Matrix
-    # For each row.
+    # How much must be freed, by row alone.
     missing: Matrix
 
 
@@ -117,7 +117,7 @@ def gang_floors(losses: Losses, pod: Shape, wants: Wants, possible: Mask) -> Ste
     minimums = minimums.copy()
     minimums[[facts.gangs.get(key, 0) for key, _ in crowded]] = 0
 
-    slots, unknown = _price(facts, losses, pod, wants, resident, lower, gang, minimums)
+    slots, unknown = yield from _price(facts, losses, pod, wants, resident, lower, gang, minimums)
     floors = np.full((len(gang), 4), -np.inf)
     rows = np.flatnonzero(possible & ~unknown)
     for start in range(0, len(rows), step := _SLOTS_PER_STEP // gang.shape[1]):
@@ -136,8 +136,8 @@ def _price(
     lower: Mask,
     gang: Codes,
     minimums: Codes,
-) -> tuple[_Slots, Mask]:
-    """With the rows that this says nothing about."""
+) -> Steps[tuple[_Slots, Mask]]:
+    """What each slot's pod costs and frees, and the rows whose pods are too many or too large to tell."""
     table, priority = facts.pod_table, pod.spec.priority
     lost = resident & ~facts.terminating[table.shape] & ~_chosen(table, losses)
     allowed = np.array([table.budgets.most_allowed(key) if key else np.inf for key in facts.budgets])
@@ -176,6 +176,7 @@ def _price(
     whole[:, whole[1] >= priority] = np.inf
     whole[:, facts.gangs.get(losses.index.key_of(pod), 0)] = np.inf
     surplus = np.where(minimums > 0, np.bincount(codes, minlength=len(minimums)) - minimums, np.inf)
+    yield
     _tie_to_gangs(slots, members & lower, gang, whole, surplus, budget)
     return slots, unknown
 
