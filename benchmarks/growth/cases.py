@@ -28,6 +28,7 @@ _TOGETHER = (
 _FIXED = (
     "ephemeralContainers: cannot be set in a manifest",
     "restartPolicyRules: is not supported",
+    "admissionChecksStrategy: is not enforced",
     "must have exactly one value",
     "this cluster has only IPv4",
     "this cluster has no other family",

@@ -48,6 +48,7 @@ _LEAST = {
     "StorageClass": {"provisioner": "example.com/disks", "volumeBindingMode": "WaitForFirstConsumer"},
     "ControllerRevision": {"data": {"spec": {}}},
     "PodDisruptionBudget": {"spec": {"maxUnavailable": 1, "selector": items.SELECTOR}},
+    "LocalQueue": {"spec": {"clusterQueue": "grown"}},
     "RoleBinding": _BINDING,
     "ClusterRoleBinding": _BINDING,
 }
@@ -178,6 +179,8 @@ def _complete(made, kind):
     for rule in made.get("rules", ()):
         if "nonResourceURLs" in rule:
             del rule["apiGroups"], rule["resources"]
+    for at, group in enumerate(spec.get("resourceGroups", ())):
+        _complete_resource_group(group, at)
     if "clusterIPs" in spec:
         spec["clusterIP"] = spec["clusterIPs"][0]
     if kind.name == "Pod":
@@ -192,6 +195,21 @@ def _complete(made, kind):
             spec["template"]["metadata"]["labels"] = _filled(wanted, [*labels.items()])
             if kind.name == "Job":
                 spec["manualSelector"] = True
+
+
+def _complete_resource_group(group, at):
+    """Each of its flavors has a quota for each of its resources."""
+    flavors = group.setdefault("flavors", [{"name": f"flavor-{at}"}])
+    count = len(group.get("coveredResources") or flavors[0].get("resources") or [0])
+    covered = [f"example.com/r{at}-{each}" for each in range(count)]
+    # Past the limit, the refusal must name the list that was grown.
+    is_bounded = "resources" in flavors[0] and "coveredResources" not in group
+    group["coveredResources"] = covered[
+        : limits.FIELDS["ResourceGroup.coveredResources"] if is_bounded else None
+    ]
+    for number, flavor in enumerate(flavors):
+        flavor["name"] = f"flavor-{at}-{number}"
+        flavor["resources"] = [{"name": name, "nominalQuota": 1} for name in covered]
 
 
 def _complete_pod(pod):

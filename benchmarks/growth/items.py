@@ -185,6 +185,7 @@ FIELDS = {
     "nonResourceURLs": lambda n, at: f"/path-{n}/*",
     "podCIDRs": lambda n, at: f"10.{at}.0.0/24",
     "scopes": lambda n, at: ("NotTerminating", "NotBestEffort", "PriorityClass")[at % 3],
+    "seconds": lambda n, at: n,
     "supplementalGroups": lambda n, at: n,
     "topologyKeys": lambda n, at: f"key-{n}",
     "values": lambda n, at: f"value-{at}",

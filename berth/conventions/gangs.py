@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from berth import api
 
 LABEL = "scheduling.x-k8s.io/pod-group"
+# Kueue has no group object: each pod has this label, and gives the gang's size in this annotation.
+KUEUE_LABEL, KUEUE_SIZE = "kueue.x-k8s.io/pod-group-name", "kueue.x-k8s.io/pod-group-total-count"
 # Some steps of a gang's trial go through all its pods at once.
 MAX_MEMBERS = 2000
 # What one etcd transaction can check and write: it allows 128 operations and 1.5 MiB.
@@ -15,7 +17,7 @@ _LABELS = (
     LABEL,
     "pod-group.scheduling.sigs.k8s.io",
     "pod-group.scheduling.sigs.k8s.io/name",
-    "kueue.x-k8s.io/pod-group-name",
+    KUEUE_LABEL,
 )
 _ANNOTATIONS = (
     "scheduling.k8s.io/group-name",

@@ -1,6 +1,41 @@
 """What the scheduler, the API server and the controller agree on about which queue work is in."""
 
+from collections.abc import Callable, Iterable, Mapping
+
+from berth import api
+
 # On a pod or a workload: the name of its LocalQueue.
 LABEL = "kueue.x-k8s.io/queue-name"
 # The LocalQueue that takes its namespace's work that has no label.
 DEFAULT = "default"
+# Keeps a ClusterQueue that has pods on nodes, and a ResourceFlavor that a ClusterQueue names.
+IN_USE = "kueue.x-k8s.io/resource-in-use"
+
+
+def name(labels: Mapping[str, str]) -> str:
+    """The LocalQueue of a pod that is in one."""
+    return labels.get(LABEL) or DEFAULT
+
+
+def flavor_names(queue: api.ClusterQueue) -> list[str]:
+    return [flavor.name for group in queue.spec.resource_groups for flavor in group.flavors]
+
+
+def tolerations(
+    queue: api.ClusterQueue | None, flavor: Callable[[str], api.ResourceFlavor | None]
+) -> list[api.Toleration]:
+    """What the queue's pods get. A pod has no flavor until it is bound, so it gets those of all."""
+    flavors = filter(None, map(flavor, flavor_names(queue) if queue else ()))
+    return [each for found in flavors for each in found.spec.tolerations]
+
+
+def lacking(had: Iterable[api.Toleration], wanted: Iterable[api.Toleration]) -> list[api.Toleration]:
+    """Each once. One that differs only in its seconds is not lacking."""
+    by_identity = {_identity(each): each for each in wanted}
+    for each in had if by_identity else ():
+        by_identity.pop(_identity(each), None)
+    return [*by_identity.values()]
+
+
+def _identity(toleration: api.Toleration) -> tuple[str, ...]:
+    return toleration.key, toleration.operator or "Equal", toleration.value, toleration.effect

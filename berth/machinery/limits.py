@@ -46,6 +46,14 @@ FIELDS: dict[str, int] = {
     "ConfigMap.binaryData": 10_000,
     "Secret.data": 10_000,
     "Secret.stringData": 10_000,
+    # As in Kueue.
+    **dict.fromkeys(
+        (f"ResourceFlavorSpec.{each}" for each in ("nodeLabels", "nodeTaints", "tolerations")), 8
+    ),
+    **dict.fromkeys(("ClusterQueueSpec.resourceGroups", "CohortSpec.resourceGroups"), 16),
+    **dict.fromkeys(
+        ("ResourceGroup.coveredResources", "ResourceGroup.flavors", "FlavorQuotas.resources"), 64
+    ),
 }
 
 
@@ -91,6 +99,8 @@ TOTALS = (
             *(f"{of}Projection.items" for of in ("ConfigMap", "Secret", "DownwardAPI")),
         ),
     ),
+    Total("flavors", 256, ("ResourceGroup.flavors",)),
+    Total("covered resources", 256, ("ResourceGroup.coveredResources",)),
     Total("container ports", 2000, ("Container.ports", "EphemeralContainerCommon.ports")),
 )
 

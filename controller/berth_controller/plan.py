@@ -64,6 +64,8 @@ class Reconciler(NamedTuple):
     show_refusal: Callable[[Object, Plan, str, float], None] | None = None
     # Whether it works for all namespaces, and so must not wait for the turns of its object's.
     is_cluster_wide: bool = False
+    # Whether it only reports, and so may wait while changes gather. See `WorkQueue.add_paced`.
+    is_paced: bool = False
 
 
 def burst(new: Iterable[Object]) -> list[Object]:

@@ -96,6 +96,9 @@ class State:
         for label in ((), *labels):
             yield from self._find(("selector", kind, namespace, *label))
 
+    def feeding(self, cluster_queue: str) -> Collection[api.LocalQueue]:
+        return self._find(("queue", cluster_queue))
+
     def for_storage(self, *key: object) -> Collection[Object]:
         return self._find(("storage", *key))
 
@@ -140,6 +143,8 @@ def _keys(obj: Object) -> Iterator[_Key]:
         yield from (("selector", kind, namespace, *label) for label in _needed(obj.spec.selector))
     elif kind is api.Service and obj.spec.selector:
         yield "selector", kind, namespace, *min(obj.spec.selector.items())
+    elif kind is api.LocalQueue:
+        yield "queue", obj.spec.cluster_queue
     elif kind in storage_keys.KINDS:
         yield from (("storage", *key) for key in storage_keys.keys(obj))
     for owner in meta.owner_references:

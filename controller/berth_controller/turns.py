@@ -271,7 +271,9 @@ class Turns:
         if not key:
             self._routed(call.result, now)
             return None
-        self._on_decided(key[0], time.monotonic() - began)
+        self._on_decided(key[0], took := time.monotonic() - began)
+        if self._manager.by_name[key[0]].is_paced:
+            self.queue.ran_paced(took, now)
         return self._planned(key, subject, call.result, now)
 
     def _set_paused(self, lane: _Lane, work: _Work | None) -> None:
@@ -287,7 +289,10 @@ class Turns:
 
     def _routed(self, routing: Routing, now: float) -> None:
         for key in routing.keys:
-            self.queue.add(key)
+            if self._manager.by_name[key[0]].is_paced:
+                self.queue.add_paced(key, now)
+            else:
+                self.queue.add(key)
         # One of each reconciler stands for the rest.
         for name, obj, fault in {each[0]: each for each in routing.faults}.values():
             self._report_fault(name, obj, fault, now)

@@ -10,6 +10,8 @@ Key: TypeAlias = tuple[str, str]
 
 _FIRST_RETRY_SECONDS = 0.05
 _LONGEST_RETRY_SECONDS = 30
+# A paced key first waits this long. All of them together run 50 times a second, for a tenth of the time.
+_GATHER_SECONDS, _PACE_SECONDS, _PACED_SHARE = 0.5, 0.02, 0.1
 
 
 def backoff_seconds(earlier_failures: int) -> float:
@@ -26,6 +28,7 @@ class WorkQueue:
         self._timed: dict[Key, float] = {}
         # For keys that keep failing: how often, and the time before which no change makes them due.
         self._failures: dict[Key, tuple[int, float]] = {}
+        self._next_paced = 0.0
 
     def due(self) -> Iterable[Key]:
         return [key for keys in self._due.values() for key in keys]
@@ -48,6 +51,14 @@ class WorkQueue:
         if when < self._timed.get(key, float("inf")):
             self._timed[key] = when
             heapq.heappush(self._timers, (when, key))
+
+    def add_paced(self, key: Key, now: float) -> None:
+        if key not in self._timed:
+            self._next_paced = max(self._next_paced + _PACE_SECONDS, now + _GATHER_SECONDS)
+            self.add_at(key, self._next_paced)
+
+    def ran_paced(self, seconds: float, now: float) -> None:
+        self._next_paced = max(self._next_paced, now) + max(seconds / _PACED_SHARE - _PACE_SECONDS, 0)
 
     def failed(self, key: Key, now: float, at_least: float = 0) -> None:
         count = self._failures.get(key, (0, 0))[0]

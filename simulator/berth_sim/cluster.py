@@ -6,6 +6,7 @@ from berth import api
 from berth.machinery.kinds import Object
 from berth_controller.plan import Reconciler
 from berth_controller.reconcilers import deletion, jobs, storage, workloads
+from berth_controller.reconcilers.queues import queued_pods
 from berth_scheduler.core import Profile
 from berth_sim.agents import Agents
 from berth_sim.controllers import Controllers
@@ -13,7 +14,8 @@ from berth_sim.scheduler import SchedulerHost
 from berth_sim.store import Store
 
 # Simulated nodes hold no leases, so the reconcilers of node health would take them all for lost.
-RECONCILERS = (*workloads.ALL, *jobs.ALL, *storage.ALL, *deletion.ALL)
+# Nothing here reads a queue's status.
+RECONCILERS = (*workloads.ALL, *jobs.ALL, queued_pods.RECONCILER, *storage.ALL, *deletion.ALL)
 
 
 class Cluster:

@@ -105,7 +105,7 @@ def _for_services() -> list[Object]:
         _allow("list watch update delete", _STORED),
         _allow("list watch", "leases credentials"),
         _allow("create", "pods replicasets controllerrevisions endpointslices persistentvolumeclaims"),
-        _allow("create", "serviceaccounts events"),
+        _allow("create", "serviceaccounts events podgroups"),
         _allow("update", _parts(f"{reported} clusterqueues localqueues", "status")),
         _allow("update", "leases", "controller"),
         # Whoever wrote the workload has been checked for these.

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from berth import api
 from berth.conventions import identities
 from berth.errors import Expired, Forbidden
+from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth_apiserver.access import host_power, node_restriction, rbac, scheduling_power
 from berth_apiserver.access.actions import Action, Powers
@@ -95,6 +96,11 @@ class Authorizer:
             except Forbidden:
                 why = f'lacks the {of.noun} "{power}", which {field} asks for (see the role "{of.role}")'
                 raise action.refusal(self.user.name, why) from None
+
+    def may_bind_queued(self) -> bool:
+        """Whoever may change every ClusterQueue gains nothing by getting round one."""
+        lifting = Action.on("update", kinds.find("clusterqueues"))
+        return self.user.name == identities.SCHEDULER or self.allows(lifting)
 
     def authorize_attempt(self, step: Step, old: Object) -> bool:
         """Call this before a write is decided, so that its errors reveal nothing to an unauthorized user.

@@ -69,7 +69,8 @@ class Writes:
     async def bind(self, request: api.BindRequest, authz: Authorizer) -> api.WriteResponse:
         if request.together and len(request.bindings) > gangs.TOGETHER_PODS:
             raise Invalid(f"at most {gangs.TOGETHER_PODS} pods can be bound together")
-        batch = await self.batch(authz, request.options, request.bindings, lambda binding, _: Bind(binding))
+        queued_too = authz.may_bind_queued()
+        batch = await self.batch(authz, request.options, request.bindings, lambda it, _: Bind(it, queued_too))
         return await batch.run(together=request.together)
 
     async def as_if_created(self, obj: Object) -> Object:

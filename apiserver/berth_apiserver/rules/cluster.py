@@ -24,7 +24,7 @@ from berth_apiserver.rules.schema import (
 )
 
 
-def _taints(taints: Sequence[api.Taint]) -> Errors:
+def check_taints(taints: Sequence[api.Taint]) -> Errors:
     seen = set()
     for index, taint in enumerate(taints):
         if why := scheduling.effect(taint.effect):
@@ -34,7 +34,7 @@ def _taints(taints: Sequence[api.Taint]) -> Errors:
         seen.add((taint.key, taint.effect))
 
 
-fields(api.NodeSpec, taints=Whole(_taints), pod_cidrs=(formats.cidr, at_most(2)))
+fields(api.NodeSpec, taints=Whole(check_taints), pod_cidrs=(formats.cidr, at_most(2)))
 fields(api.Taint, key=(REQUIRED, qualified_name), value=formats.label_value)
 fields(api.NodeStatus, capacity=WHOLE_UNITS, allocatable=WHOLE_UNITS)
 
@@ -124,7 +124,11 @@ def _budget(spec: api.PodDisruptionBudgetSpec) -> Errors:
 
 
 fields(api.PodGroup, spec=ALWAYS)
-fields(api.PodGroupSpec, min_member=(Default(1), formats.between(1, gangs.MAX_MEMBERS)))
+fields(
+    api.PodGroupSpec,
+    min_member=(Default(1), formats.between(1, gangs.MAX_MEMBERS)),
+    schedule_timeout_seconds=formats.non_negative,
+)
 meta.counts(api.PodGroupStatus)
 
 kind_rules(api.Node, update=_update_node)

@@ -134,6 +134,21 @@ def _folder_options(holder: api.StorageClass | api.PersistentVolumeSpec) -> Erro
             yield "mountOptions", f"{quote(option)} is not enforced for a node's folder, only for NFS"
 
 
+def _cluster_queue(queue: api.ClusterQueue) -> Errors:
+    if queue.spec.HasField("admission_checks_strategy"):
+        yield "spec.admissionChecksStrategy", "is not enforced: Berth runs no admission checks"
+    if queue.spec.HasField("concurrent_admission_policy"):
+        yield (
+            "spec.concurrentAdmissionPolicy",
+            "is not supported: a running job never moves to another flavor",
+        )
+
+
+def _flavor(flavor: api.ResourceFlavor) -> Errors:
+    if flavor.spec.HasField("topology_name"):
+        yield "spec.topologyName", "is not enforced: Berth has no Topology objects, so use pod affinity"
+
+
 _CHECKS: dict[type[Object], Callable[[Any], Errors]] = {
     api.Pod: _pod,
     **dict.fromkeys(WORKLOADS, _workload),
@@ -142,4 +157,6 @@ _CHECKS: dict[type[Object], Callable[[Any], Errors]] = {
     api.ServiceAccount: _service_account,
     api.PersistentVolume: _volume,
     api.StorageClass: _storage_class,
+    api.ClusterQueue: _cluster_queue,
+    api.ResourceFlavor: _flavor,
 }

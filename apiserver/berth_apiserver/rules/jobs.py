@@ -4,6 +4,7 @@ import itertools
 import re
 
 from berth import api
+from berth.conventions import queues
 from berth.machinery import objects, selectors
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors, entry, quote, under
@@ -233,6 +234,11 @@ def _update(job: api.Job, old: api.Job) -> Errors:
     spec, allowed = job.spec, objects.copy(old.spec)
     if spec.completion_mode == "Indexed" and spec.completions == spec.parallelism:
         allowed.completions = spec.completions
+    if old.spec.suspend or not old.status.HasField("start_time"):
+        # A Job that runs no pod may move to another queue.
+        allowed.template.metadata.labels.pop(queues.LABEL, None)
+        if (name := spec.template.metadata.labels.get(queues.LABEL)) is not None:
+            allowed.template.metadata.labels[queues.LABEL] = name
     if old.spec.suspend and not old.status.HasField("start_time"):
         # A queue may still steer a Job that has never run.
         for template in (spec := objects.copy(spec)).template, allowed.template:

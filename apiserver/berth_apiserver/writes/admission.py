@@ -7,15 +7,16 @@ from berth.machinery.kinds import Kind, Object
 from berth_apiserver.rules import guards, pod_security, runtime_classes
 from berth_apiserver.rules.errors import refuse
 from berth_apiserver.store.cache import POD
-from berth_apiserver.writes import quota
+from berth_apiserver.writes import queues, quota
 from berth_apiserver.writes.step import Decision, View
 
 _CLASS, _RUNTIME_CLASS = kinds.find("storageclasses"), kinds.find("runtimeclasses")
 
 
 def fill(kind: Kind, obj: Object, view: View) -> None:
-    """What a new object gets from others, before it is validated. Raises Forbidden."""
+    """What a new object gets from others, before it is validated. Raises Forbidden or Invalid."""
     quota.fill(kind, obj, view)
+    queues.admit(obj, None, view)
     if kind is POD and (name := obj.spec.runtime_class_name):
         runtime_classes.admit_pod(obj, view.get(_RUNTIME_CLASS, ("", name)))
 

@@ -3,20 +3,22 @@
 from functools import lru_cache
 
 from berth import api
-from berth.errors import Conflict, Invalid
+from berth.errors import Conflict, Forbidden, Invalid
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_apiserver import rules
 from berth_apiserver.store import naming
 from berth_apiserver.store.cache import POD
+from berth_apiserver.writes import queues
 from berth_apiserver.writes.step import CHANGED, UNCHANGED, Decision, Step, View
 
 
 class Bind(Step):
     verbs, subresource = ("create", "create"), "binding"
 
-    def __init__(self, binding: api.PodBinding) -> None:
+    def __init__(self, binding: api.PodBinding, may_bind_queued: bool = True) -> None:
         super().__init__(POD, binding.namespace, binding.name)
+        self.reads_others = self._is_outsider = not may_bind_queued
         self._uid, self._node, self._version = binding.uid, binding.node, binding.version
         self._annotations = binding.annotations or None
         if not naming.is_valid(self._node):
@@ -33,6 +35,10 @@ class Bind(Step):
             raise Conflict(f"{self} is being deleted")
         if spec.scheduling_gates:
             raise Conflict(f"{self} still has scheduling gates")
+        if self._is_outsider and queues.is_queued(old, view):
+            raise Forbidden(
+                f"{self} is in a queue, so only Berth's scheduler, which keeps its quota, may bind it"
+            )
         if self._annotations:
             old.metadata.annotations.update(self._annotations)
             rules.check_metadata(old)

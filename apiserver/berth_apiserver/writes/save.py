@@ -8,8 +8,9 @@ from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_apiserver import rules
 from berth_apiserver.store import naming
+from berth_apiserver.store.cache import POD
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import admission, builtin, quota, tracing
+from berth_apiserver.writes import admission, builtin, queues, quota, tracing
 from berth_apiserver.writes.allocate import allocate, check_share
 from berth_apiserver.writes.delete import can_remove
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
@@ -37,6 +38,9 @@ class Save(Step):
         self.seed = f"{seed}/{self.kind.plural}"
         self.generate_name: str = "" if self.name[1] else obj.metadata.generate_name
         self._check_size(len(self._data))
+        if self.kind is POD and self.verbs[0] == "create" and obj.spec.node_name:
+            # Its namespace may have just been given a LocalQueue.
+            self.reads_others = True
 
     def given(self) -> Object:
         """A private copy of the caller's object."""
@@ -75,6 +79,7 @@ class Save(Step):
             # Its finalizer must stay, or its contents would be left behind.
             obj.spec.CopyFrom(old.spec)
         tracing.remove_annotation(obj)
+        warnings = queues.admit(obj, old, view)
         rules.prepare_update(obj, old, view.priority_classes, view.now)
         tracing.keep_annotation(obj, old)
         if objects.is_deleting(obj) and can_remove(obj):
@@ -82,6 +87,8 @@ class Save(Step):
         allocations = self._allocate(obj, old, view)
         decision = self.changed(obj, old)._replace(allocations=allocations)
         decision = admission.admit(decision, old, self._namespace(view), view)
+        if warnings:
+            decision = decision._replace(warnings=[*decision.warnings, *warnings])
         if decision.writes and self.kind.namespaced:
             return quota.admit(self.kind, decision, old, obj.ByteSize(), view)
         return decision

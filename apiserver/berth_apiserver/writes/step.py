@@ -19,7 +19,7 @@ from berth_apiserver.store.namespaces import POLICY_KINDS, Contents, Policy
 
 CREATED, CHANGED = api.WriteResult.CREATED, api.WriteResult.CHANGED
 UNCHANGED, DELETED = api.WriteResult.UNCHANGED, api.WriteResult.DELETED
-NAMESPACE = kinds.find("namespaces")
+NAMESPACE, LOCAL_QUEUE = kinds.find("namespaces"), kinds.find("localqueues")
 _PRIORITY_CLASS = kinds.find("priorityclasses")
 # Every new pod reads them all.
 _parse_class = lru_cache(256)(api.PriorityClass.FromString)
@@ -62,6 +62,8 @@ class View:
         self.charged: dict[Ledger, Tally] = {}
         # The namespaces whose quotas or LimitRanges earlier steps change. Their policy is made when needed.
         self.new_policies: dict[str, Policy | None] = {}
+        # The namespaces in which earlier steps store a LocalQueue.
+        self._governed: set[str] = set()
 
     def get(self, kind: Kind, name: Name) -> Object:
         """A private copy, or None."""
@@ -75,6 +77,8 @@ class View:
             self.allocations.update(decision.allocations)
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
+        elif kind is LOCAL_QUEUE and decision.outcome != DELETED:
+            self._governed.add(name[0])
         if decision.charge:
             add(self.charged.setdefault(decision.charge.ledger, defaultdict(int)), decision.charge.amounts)
         if kind in POLICY_KINDS:
@@ -100,6 +104,10 @@ class View:
             for (kind, name), obj in decided.items():
                 policy.ledger.note(kind, name, obj.SerializeToString() if obj else b"")
         return policy
+
+    def has_local_queue(self, namespace: str) -> bool:
+        contents = self.cache.namespaces.get(namespace)
+        return bool(contents and contents.objects.get(LOCAL_QUEUE)) or namespace in self._governed
 
     def holder(self, held: str | int) -> Name | None:
         """The Service that has a cluster IP or a port."""

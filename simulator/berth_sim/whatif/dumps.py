@@ -13,17 +13,17 @@ from berth.manifests import Document
 from berth_apiserver import rules
 from berth_scheduler.core import Scheduler
 from berth_sim.store import Store
-from berth_sim.whatif import attachments, foreign
+from berth_sim.whatif import attachments, foreign, kueue
 
 # In this order, whatever an object's defaults depend on comes before it.
 KINDS = (
-    *dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS)),
+    *dict.fromkeys((api.PriorityClass, api.StorageClass, *Scheduler.KINDS, *kinds.QUEUES)),
     api.RuntimeClass,
     api.LimitRange,
     api.ResourceQuota,
 )
 # With those that only controllers read.
-ALL_KINDS = (*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)
+ALL_KINDS = (*dict.fromkeys((*KINDS, api.Deployment, api.DaemonSet, api.Job, api.ControllerRevision)),)
 
 # Much of a dump's bulk, which no decision reads.
 _UNREAD = {"metadata": ("managedFields",)}
@@ -139,7 +139,8 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
             _tie_to_node(obj)
     attachments.lower_limits([*found.values()], documents)
     parts = [_listed("kinds", strange_kinds), _listed("fields", strange_fields)]
-    return [*found.values()], f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
+    adapted = kueue.adapted([*found.values()], foreign.queues_of_jobs(documents))
+    return adapted, f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
 
 
 def _tie_to_node(mirror: api.Pod) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from berth import api
-from berth.conventions import placement, unsupported, volumes
+from berth.conventions import placement, queues, unsupported, volumes
 from berth.errors import Invalid
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
@@ -19,7 +19,6 @@ from berth_scheduler.plugins.volumes.claims import claim_of
 _DEFAULT, _GKE_PACKING = "default-scheduler", "gke.io/optimize-utilization-scheduler"
 # The names that kube-scheduler itself goes by. They differ only in their scores.
 _KUBE_SCHEDULER = (_DEFAULT, "gke.io/default-scheduler", _GKE_PACKING)
-_KUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 # The messages in which a field that Berth doesn't know may well keep a pod off a node.
 _PLACING = {
     *("PodSpec", "ResourceRequirements", "Toleration", "TopologySpreadConstraint", "Affinity"),
@@ -72,8 +71,6 @@ def workloads(documents: Iterable[Document], namespace: str) -> dict[str, str]:
         kind = str(manifest.get("kind"))[:100]
         try:
             kinds.of_manifest(str(manifest.get("apiVersion")), kind)
-            if _at(manifest, "metadata", "labels", _KUEUE_LABEL) and _has_containers(manifest):
-                reason = "Berth cannot model whether Kueue admits it"
         except Invalid:
             if kind not in ("CustomResourceDefinition", "PodTemplate") and _has_containers(manifest):
                 reason = f"Berth cannot model the pods of a {kind}"
@@ -81,6 +78,15 @@ def workloads(documents: Iterable[Document], namespace: str) -> dict[str, str]:
             where = _at(manifest, "metadata", "namespace") or namespace or "default"
             found[f"{where}/{kind.lower()}/{_at(manifest, 'metadata', 'name')}"] = reason
     return found
+
+
+def queues_of_jobs(dump: Iterable[Document]) -> dict[tuple[str, str], str]:
+    jobs = (each.manifest.get("metadata") for each in dump if each.manifest.get("kind") == "Job")
+    return {
+        (str(_at(meta, "namespace") or "default"), str(_at(meta, "name"))): name
+        for meta in jobs
+        if isinstance(name := _at(meta, "labels", queues.LABEL), str)
+    }
 
 
 def _has_containers(value: object) -> bool:

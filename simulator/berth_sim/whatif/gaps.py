@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from berth import api
-from berth.conventions import gangs, unsupported
+from berth.conventions import gangs, queues, unsupported
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth.machinery.objects import name_of
+from berth_apiserver.rules import guards
 from berth_sim.store import Store
+from berth_sim.whatif import kueue
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 _MOST_NAMED = 3
@@ -23,7 +25,7 @@ class Coverage:
         nodes = [obj for obj in found if isinstance(obj, api.Node)]
         self._nodes = {node.metadata.name for node in nodes}
         # Nodes that were written by hand describe a cluster, and may well be meant to be empty.
-        self._is_real = any(node.status.node_info.kubelet_version.startswith("v1.") for node in nodes)
+        self._is_real = kueue.is_kubernetes(nodes)
         self._of_all = [*self._missing_pods(found, lacks_namespaces)]
 
     @property
@@ -46,6 +48,7 @@ class Coverage:
                 for what, by in sorted(lacking.items())
             ),
             *self._of_neighbours(pods),
+            *_of_queues(pods, cluster),
         ]
 
     def _missing_pods(self, found: Sequence[Object], lacks_namespaces: bool) -> Iterator[str]:
@@ -78,6 +81,11 @@ class Coverage:
                 yield "csinodes"
         if gangs.gang_name(meta.labels, meta.annotations, pod.spec) and not cluster.everywhere(api.PodGroup):
             yield "podgroups"
+        if not cluster.everywhere(api.LocalQueue):
+            yield from ["localqueues"] * (queues.LABEL in meta.labels)
+        elif cluster.get(api.LocalQueue, meta.namespace, queues.name(meta.labels)):
+            behind = {"clusterqueues": api.ClusterQueue, "resourceflavors": api.ResourceFlavor}
+            yield from (plural for plural, kind in behind.items() if not cluster.everywhere(kind))
 
     def _of_neighbours(self, pods: Collection[api.Pod]) -> Iterator[str]:
         """Affinity and spread read other pods, with their nodes and namespaces."""
@@ -102,6 +110,18 @@ class Coverage:
             if found := next(unsupported.in_terms(terms), ""):
                 yield f"Berth cannot model {found}, by which {name_of(pod)} keeps other pods away."
                 break
+
+
+def _of_queues(pods: Collection[api.Pod], cluster: Store) -> Iterator[str]:
+    """A Kueue cluster's queues may have settings that Berth refuses."""
+    names = {(pod.metadata.namespace, queues.name(pod.metadata.labels)) for pod in pods}
+    local = filter(None, (cluster.get(api.LocalQueue, *name) for name in names))
+    for name in sorted({each.spec.cluster_queue for each in local}):
+        if queue := cluster.get(api.ClusterQueue, "", name):
+            flavors = (cluster.get(api.ResourceFlavor, "", each) for each in queues.flavor_names(queue))
+            for obj in filter(None, (queue, *flavors)):
+                for path, _ in guards.check(obj, None):
+                    yield f"Berth cannot model {path} of the {type(obj).__name__} {obj.metadata.name}."
 
 
 def _says_it_has_pods(obj: Object) -> bool:

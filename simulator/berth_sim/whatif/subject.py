@@ -13,6 +13,7 @@ from berth.machinery import codec, kinds, objects
 from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver import rules
+from berth_apiserver.writes import queues
 from berth_controller import ownership
 from berth_controller.reconcilers import storage
 from berth_controller.reconcilers.storage import ephemeral
@@ -31,7 +32,7 @@ _WITH_PODS = (api.Pod, *kinds.WORKLOADS)
 # In place of the hash of a template that the cluster has not seen.
 _NEW = "new"
 # A file's objects of these kinds take the place of the cluster's.
-_POLICIES = (api.RuntimeClass, api.LimitRange, api.ResourceQuota)
+_POLICIES = (api.RuntimeClass, api.LimitRange, api.ResourceQuota, *kinds.QUEUES)
 UID = "made-up-subject"
 
 
@@ -82,7 +83,10 @@ def admitted(cluster: Store, name: str, namespace: str, documents: Sequence[Docu
                 cluster.create(claim)
         except Invalid as fault:
             raise document.invalid(fault) from None
-    cluster.fill(pod)
+    try:
+        cluster.fill(pod)
+    except Invalid as fault:
+        raise document.invalid(fault) from None
     if refusal := dumps.complete(cluster, pod):
         raise document.invalid(refusal)
     return pod
@@ -133,6 +137,7 @@ def _existing(obj: Object, lookup: Lookup) -> Object | None:
 def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
     """The pod, and the objects that would be made for it."""
     workload.metadata.uid = "made-up-workload"
+    queues.hand_label_down(workload, None)
     rules.prepare_create(workload, list)
     owner: Object = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
     template, made = owner.spec.template, []

@@ -10,7 +10,8 @@ from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth.machinery.objects import name_of
 from berth_controller.reconcilers import storage
-from berth_controller.reconcilers.jobs import cleanup, job
+from berth_controller.reconcilers.jobs import cleanup, job, pod_group
+from berth_controller.reconcilers.queues import queued_pods
 from berth_controller.reconcilers.workloads import (
     daemon_nodes,
     daemonset,
@@ -27,6 +28,7 @@ from berth_sim.whatif import outages, owners, spares
 MOST_PODS = 200_000
 _RECONCILERS = [
     *(each.RECONCILER for each in (deployment, replicaset, statefulset, daemonset, job, cleanup)),
+    *(pod_group.RECONCILER, queued_pods.RECONCILER),
     *storage.ALL,
 ]
 
@@ -208,7 +210,8 @@ class Trial:
     def _replace(self, pod: api.Pod) -> None:
         store, meta, reference = self.store, pod.metadata, objects.controller_of(pod)
         owner = self.cluster.controllers.state.by_uid.get(reference.uid) if reference else None
-        if isinstance(owner, api.Job) and _has_no_retry(owner):
+        was_preempted = meta.uid in self.cluster.scheduler.preempted
+        if isinstance(owner, api.Job) and _has_no_retry(owner) and not was_preempted:
             self.not_replaced[name_of(pod)] = "its loss passes the backoffLimit, so its Job would fail"
             return
         new = self.cluster.scheduler.core.replacement(pod)

@@ -5,6 +5,8 @@ from berth.errors import Invalid
 from berth_apiserver import rules
 from tests.apiserver.rules.builders import APP, created, written
 
+GROUP = "spec.resourceGroups.0"
+QUOTAS = f"{GROUP}.flavors.0.resources"
 NODE_TERM = "spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.0"
 POD_TERM = "spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.0"
 SPREAD = "spec.topologySpreadConstraints.0"
@@ -117,6 +119,13 @@ def fault_paths(sample, edits):
         ("PriorityClass", "value", "1000000001"),
         ("PriorityClass", "metadata.name", "system-mine"),
         ("PodDisruptionBudget", "spec", "{minAvailable: 1, maxUnavailable: 1}"),
+        ("ClusterQueue", "spec.queueingStrategy", "FIFO"),
+        ("ClusterQueue", "spec.preemption.withinClusterQueue", "Any"),
+        ("Cohort", "spec.fairSharing.weight", "-1"),
+        ("LocalQueue", "spec.stopPolicy", "Drain"),
+        ("LocalQueue", "spec.clusterQueue", "null"),
+        ("ResourceFlavor", "spec.nodeLabels.pool", "'a b'"),
+        ("PodGroup", "spec.scheduleTimeoutSeconds", "-1"),
     ],
 )
 def test_a_bad_value_is_the_one_fault(sample, path, value):
@@ -150,6 +159,22 @@ def test_a_bad_value_is_the_one_fault(sample, path, value):
         ("Service", "spec: {type: ExternalName}", "spec.externalName"),
         ("PersistentVolume", "spec.nfs: null, spec.local.path: /mnt", "spec.nodeAffinity"),
         ("Secret", "type: kubernetes.io/tls", "data.tls.key"),
+        ("ClusterQueue", "spec.cohortName: null", f"{QUOTAS}.0.lendingLimit"),
+        ("ClusterQueue", f"{QUOTAS}.0.nominalQuota: 3", f"{QUOTAS}.0.lendingLimit"),
+        ("ClusterQueue", f"{QUOTAS}.1.nominalQuota: null", f"{QUOTAS}.1.nominalQuota"),
+        ("ClusterQueue", f"{GROUP}.coveredResources: [memory, cpu]", QUOTAS),
+        ("ClusterQueue", f"{GROUP}.coveredResources: [cpu, cpu]", f"{GROUP}.coveredResources.1"),
+        (
+            "ClusterQueue",
+            "spec.preemption.reclaimWithinCohort: null",
+            "spec.preemption.borrowWithinCohort.policy",
+        ),
+        (
+            "ClusterQueue",
+            "spec.flavorFungibility.preference: BorrowingOverPreemption",
+            "spec.flavorFungibility.preference",
+        ),
+        ("Cohort", "spec.parentName: null", f"{QUOTAS}.0.borrowingLimit"),
     ],
 )
 def test_fields_that_do_not_go_together(sample, edits, path):

@@ -10,7 +10,17 @@ from berth.conventions import services
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import objects, selectors
 from berth.machinery.kinds import Object
-from berth_cli.output.descriptions import common, node, other, pod, quotas, service, storage, workloads
+from berth_cli.output.descriptions import (
+    common,
+    node,
+    other,
+    pod,
+    queues,
+    quotas,
+    service,
+    storage,
+    workloads,
+)
 from berth_cli.output.descriptions.layout import Section, render
 from berth_cli.resources.pods import controlled
 
@@ -79,6 +89,12 @@ def _details(obj: Object, client: berth.Client, now: float) -> Section:
             return quotas.quota(obj)
         case api.LimitRange():
             return {"Limits": quotas.limits(obj)}
+        case api.ClusterQueue():
+            return queues.cluster_queue(obj)
+        case api.LocalQueue():
+            return queues.local_queue(obj)
+        case api.Cohort():
+            return queues.cohort(obj)
         case api.Secret():
             return other.secret(obj)
         case api.ConfigMap():

@@ -17,7 +17,8 @@ class Completion(NamedTuple):
 
 
 def deadline(job: api.Job) -> int | None:
-    if job.spec.suspend or not job.spec.HasField("active_deadline_seconds"):
+    is_running = job.status.HasField("start_time") and not job.spec.suspend
+    if not is_running or not job.spec.HasField("active_deadline_seconds"):
         return None
     return job.status.start_time.seconds + job.spec.active_deadline_seconds
 

@@ -106,7 +106,7 @@ def _record_uncounted(
         if success:
             status.failure_streak = 0
             status.ClearField("last_failure_time")
-        elif not job_util.retries_by_index(job):
+        elif not job_util.retries_by_index(job) and not failures.is_blameless(job, pod):
             status.failure_streak += 1
             status.last_failure_time.seconds = max(moment, status.last_failure_time.seconds)
 

@@ -18,15 +18,20 @@ class PolicyMatch(NamedTuple):
 
 
 def match_policy(job: api.Job, pod: api.Pod) -> PolicyMatch:
-    """By the first rule of the podFailurePolicy that matches."""
+    """By the first rule of the podFailurePolicy that matches. Without one, a preemption is no failure."""
     for position, rule in enumerate(job.spec.pod_failure_policy.rules):
         if cause := _exit_code(rule, pod) or _condition(rule, pod):
             return PolicyMatch(rule.action, f"{cause} matching {rule.action} rule at index {position}")
-    return PolicyMatch()
+    return PolicyMatch("Ignore" if job_util.was_preempted(pod) else "Count")
 
 
 def is_ignored(job: api.Job, pod: api.Pod) -> bool:
     return match_policy(job, pod).action == "Ignore"
+
+
+def is_blameless(job: api.Job, pod: api.Pod) -> bool:
+    """If so, its successor needs no pause."""
+    return job_util.was_preempted(pod) and is_ignored(job, pod)
 
 
 def fails_index(job: api.Job, pod: api.Pod) -> bool:

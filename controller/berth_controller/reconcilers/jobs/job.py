@@ -5,6 +5,7 @@ reason that is stored already, and never for one that the same plan is about to 
 """
 
 from berth import api
+from berth.conventions import queues
 from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, Reconciler
@@ -31,7 +32,11 @@ def reconcile(job: api.Job, state: State, now: float) -> Plan:
         if target := job_util.target_condition(job):
             _wind_down(plan, reported, target, found, now)
         else:
-            _follow_suspension(plan, reported, now)
+            was_resumed = _follow_suspension(plan, reported, now)
+            if _is_queued(job, state):
+                _time_from_first_node(reported, found, was_resumed, now)
+            elif was_resumed or not (job.spec.suspend or status.HasField("start_time")):
+                status.start_time.seconds = int(now)
             if reached := completion.judge(reported, found, totals, now):
                 _set(reported, reached.condition, "True", now, reached.reason, reached.message)
             else:
@@ -43,15 +48,36 @@ def reconcile(job: api.Job, state: State, now: float) -> Plan:
     return plan
 
 
-def _follow_suspension(plan: Plan, job: api.Job, now: float) -> None:
+def _follow_suspension(plan: Plan, job: api.Job, now: float) -> bool:
+    """Returns whether it has just been resumed. The deadline is for one unbroken stretch of work."""
     was_suspended = job_util.true_condition(job, "Suspended") is not None
     if job.spec.suspend != was_suspended:
         word = "Suspended" if job.spec.suspend else "Resumed"
         _set(job, "Suspended", str(job.spec.suspend), now, f"Job{word}", f"Job {word.lower()}")
         plan.notes.append((word, f"Job {word.lower()}"))
-    # The deadline is for one unbroken stretch of work.
-    if not job.spec.suspend and (was_suspended or not job.status.HasField("start_time")):
-        job.status.start_time.seconds = int(now)
+    return was_suspended and not job.spec.suspend
+
+
+def _is_queued(job: api.Job, state: State) -> bool:
+    labels = job.spec.template.metadata.labels
+    return queues.LABEL in labels or bool(state.of_kind(api.LocalQueue, job.metadata.namespace))
+
+
+def _time_from_first_node(job: api.Job, found: JobPods, was_resumed: bool, now: float) -> None:
+    """As under Kueue, the wait in a queue does not count, and starts again if all its pods are preempted."""
+    status = job.status
+    if was_resumed or any(map(job_util.was_preempted, found.failed)):
+        if was_resumed or not any(pod.spec.node_name for pod in found.active):
+            status.ClearField("start_time")
+    elif not (job.spec.suspend or status.HasField("start_time")):
+        placed = (pod for pod in (*found.active, *found.succeeded, *found.failed) if pod.spec.node_name)
+        if moments := [_placed_at(pod) or int(now) for pod in placed]:
+            status.start_time.seconds = min(moments)
+
+
+def _placed_at(pod: api.Pod) -> int:
+    scheduled = objects.condition(pod, "PodScheduled")
+    return int(scheduled.last_transition_time.seconds) if scheduled else 0
 
 
 def _wind_down(plan: Plan, job: api.Job, target: api.JobCondition, found: JobPods, now: float) -> None:
@@ -66,6 +92,8 @@ def _wind_down(plan: Plan, job: api.Job, target: api.JobCondition, found: JobPod
     status.ClearField("failure_streak")
     status.ClearField("last_failure_time")
     _set(job, "Complete" if success else "Failed", "True", now, target.reason, target.message)
+    if not status.HasField("start_time") and not job.spec.suspend:
+        status.start_time.seconds = int(now)
     if success:
         status.completion_time.seconds = int(now)
         plan.notes.append(("Completed", "Job completed"))

@@ -9,8 +9,11 @@ INDEX = "batch.kubernetes.io/job-completion-index"
 # How many earlier pods of the same index failed, and how many more failed but were ignored.
 FAILURES = "batch.kubernetes.io/job-index-failure-count"
 IGNORED_FAILURES = "batch.kubernetes.io/job-index-ignored-failure-count"
+# How many more were preempted.
+PREEMPTIONS = "berth.dev/job-index-preemption-count"
 # On a pod that its Job no longer wants, so that its deletion is no failure.
 DISMISSED = "berth.dev/dismissed-by-job"
+_PREEMPTING = ("PreemptionByScheduler", "ClusterQueueStopped", "LocalQueueStopped")
 _BUILT_IN_MANAGER = "kubernetes.io/job-controller"
 
 
@@ -68,8 +71,14 @@ def annotated_count(pod: api.Pod, annotation: str) -> int:
 
 
 def attempt(pod: api.Pod) -> int:
-    """How many pods of its index failed before it."""
-    return annotated_count(pod, FAILURES) + annotated_count(pod, IGNORED_FAILURES)
+    """How many pods of its index came before it."""
+    return sum(annotated_count(pod, name) for name in (FAILURES, IGNORED_FAILURES, PREEMPTIONS))
+
+
+def was_preempted(pod: api.Pod) -> bool:
+    """Whether it had to give up its room: to another pod, or because its queue was drained."""
+    mark = objects.condition(pod, "DisruptionTarget")
+    return bool(mark) and mark.status == "True" and mark.reason in _PREEMPTING
 
 
 def ended_at(pod: api.Pod) -> int:

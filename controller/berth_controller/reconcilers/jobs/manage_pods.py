@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from berth import api
+from berth.conventions import queues
 from berth.machinery import objects
 from berth_controller import ownership
 from berth_controller.plan import BURST, Plan, deletion
@@ -63,6 +64,8 @@ def _wanted(job: api.Job, owned: JobPods, totals: Totals) -> int:
 
 
 def _surplus(job: api.Job, active: list[api.Pod], totals: Totals, wanted: int) -> list[api.Pod]:
+    if job.metadata.generation > 1 and (moved := [pod for pod in active if _waits_in_old_queue(job, pod)]):
+        return moved
     surplus = [pod for pod in active if job_util.DISMISSED in pod.metadata.annotations]
     kept = (
         [pod for pod in active if job_util.DISMISSED not in pod.metadata.annotations] if surplus else active
@@ -82,6 +85,11 @@ def _surplus(job: api.Job, active: list[api.Pod], totals: Totals, wanted: int) -
     if len(kept) > wanted:
         surplus += sorted(kept, key=_progress)[: len(kept) - wanted]
     return surplus
+
+
+def _waits_in_old_queue(job: api.Job, pod: api.Pod) -> bool:
+    wanted = job.spec.template.metadata.labels.get(queues.LABEL)
+    return not pod.spec.node_name and pod.metadata.labels.get(queues.LABEL) != wanted
 
 
 def _progress(pod: api.Pod) -> tuple[object, ...]:
@@ -107,11 +115,11 @@ def _indexed_pods(
     predecessors = {job_util.index_of(job, pod): pod for pod in failed}
     for index in vacant:
         last = predecessors.get(index)
-        if last and now < (
-            not_before := job_util.ended_at(last) + failures.pause(job_util.attempt(last) + 1)
-        ):
-            plan.look_again(not_before)
-            continue
+        if last and not failures.is_blameless(job, last):
+            streak = job_util.attempt(last) - job_util.annotated_count(last, job_util.PREEMPTIONS) + 1
+            if now < (not_before := job_util.ended_at(last) + failures.pause(streak)):
+                plan.look_again(not_before)
+                continue
         pod = _indexed_pod(job, index)
         if by_index:
             pod.metadata.annotations.update(_inherited(job, last))
@@ -121,9 +129,11 @@ def _indexed_pods(
 def _inherited(job: api.Job, last: api.Pod | None) -> dict[str, str]:
     counts = {
         name: job_util.annotated_count(last, name) if last else 0
-        for name in (job_util.FAILURES, job_util.IGNORED_FAILURES)
+        for name in (job_util.FAILURES, job_util.IGNORED_FAILURES, job_util.PREEMPTIONS)
     }
-    if last:
+    if last and failures.is_blameless(job, last):
+        counts[job_util.PREEMPTIONS] += 1
+    elif last:
         counts[job_util.IGNORED_FAILURES if failures.is_ignored(job, last) else job_util.FAILURES] += 1
     return {name: str(count) for name, count in counts.items() if count or name == job_util.FAILURES}
 

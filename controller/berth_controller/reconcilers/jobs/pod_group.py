@@ -1,4 +1,4 @@
-"""Shows on each PodGroup how its pods fare. The scheduler does not read this."""
+"""Shows on each PodGroup how its pods fare, and keeps a PodGroup for pods that state their gang's size."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,23 +6,71 @@ from collections.abc import Iterator
 from berth import api
 from berth.client.watching import Change
 from berth.conventions import gangs
-from berth.machinery import objects
-from berth_controller.plan import Plan, Reconciler
+from berth.machinery import objects, selectors
+from berth_controller.plan import Plan, Reconciler, deletion
 from berth_controller.state import State
+
+# On a PodGroup that stands for a group in Kueue's style, which has no object. It goes with its last pod.
+_MADE = "berth.dev/made-for-pods"
+_LABELS = gangs.LABEL, gangs.KUEUE_LABEL
 
 
 def affected(change: Change, state: State) -> Iterator[str]:
-    if isinstance(change.object, api.PodGroup):
-        yield change.object.metadata.uid
-    elif isinstance(change.object, api.Pod):
-        for meta in (pod.metadata for pod in (change.object, change.previous) if pod):
-            name = meta.labels.get(gangs.LABEL)
-            if name and (group := state.named(api.PodGroup, meta.namespace, name)):
+    obj = change.object
+    if isinstance(obj, api.PodGroup):
+        yield obj.metadata.uid
+        if change.type == "DELETED":
+            yield from _founder(obj.metadata.namespace, obj.metadata.name, state)
+    elif isinstance(obj, api.Pod):
+        for meta in (pod.metadata for pod in (obj, change.previous) if pod):
+            labels = meta.labels
+            if not labels or not (name := labels.get(gangs.LABEL) or labels.get(gangs.KUEUE_LABEL)):
+                continue
+            if group := state.named(api.PodGroup, meta.namespace, name):
                 yield group.metadata.uid
+            else:
+                yield from _founder(meta.namespace, name, state)
 
 
-def reconcile(group: api.PodGroup, state: State, now: float) -> Plan:
-    pods = state.labelled(group.metadata.namespace, gangs.LABEL, group.metadata.name)
+def _founder(namespace: str, name: str, state: State) -> list[str]:
+    """One pod asks for the PodGroup, so that a large gang does not ask a thousand times."""
+    first = next(filter(_stated_size, state.labelled(namespace, gangs.KUEUE_LABEL, name)), None)
+    return [first.metadata.uid] if first else []
+
+
+def _stated_size(pod: api.Pod) -> int:
+    size = selectors.integer(pod.metadata.annotations.get(gangs.KUEUE_SIZE)) or 0
+    return size if 0 < size <= gangs.MAX_MEMBERS else 0
+
+
+def reconcile(subject: api.PodGroup | api.Pod, state: State, now: float) -> Plan:
+    if isinstance(subject, api.Pod):
+        return _found(subject, state)
+    meta = subject.metadata
+    members = (pod for label in _LABELS for pod in state.labelled(meta.namespace, label, meta.name))
+    pods = [*{pod.metadata.uid: pod for pod in members}.values()]
+    if _MADE in meta.annotations:
+        if not pods:
+            return Plan(delete=[deletion(subject)])
+        # A later gang may have the same name.
+        size = max((_stated_size(pod) for pod in pods if not objects.is_finished(pod)), default=0)
+        if size not in (0, subject.spec.min_member):
+            resized = objects.copy(subject)
+            resized.spec.min_member = size
+            return Plan(update=[resized])
+    return _report(subject, pods)
+
+
+def _found(pod: api.Pod, state: State) -> Plan:
+    namespace, name = pod.metadata.namespace, pod.metadata.labels.get(gangs.KUEUE_LABEL)
+    if not name or not (size := _stated_size(pod)) or state.named(api.PodGroup, namespace, name):
+        return Plan()
+    meta = api.ObjectMeta(namespace=namespace, name=name, annotations={_MADE: "true"})
+    return Plan(create=[api.PodGroup(metadata=meta, spec=api.PodGroupSpec(min_member=size))])
+
+
+def _report(group: api.PodGroup, pods: list[api.Pod]) -> Plan:
+    """The scheduler does not read this status."""
     phases = Counter(pod.status.phase for pod in pods)
     placed = sum(bool(pod.spec.node_name) for pod in pods if pod.status.phase == "Pending")
     running, succeeded, failed = phases["Running"], phases["Succeeded"], phases["Failed"]
