@@ -66,7 +66,9 @@ def _for_people() -> list[Object]:
         "edit",
         _allow(_READ, f"{_EDITABLE} namespaces events endpointslices controllerrevisions"),
         _allow(_READ, f"pods/log pods/why {scales} {_parts(with_status, 'status')}"),
-        _allow(_READ, "resourcequotas resourcequotas/status limitranges localqueues localqueues/status"),
+        _allow(_READ, "resourcequotas resourcequotas/status limitranges"),
+        # All but LocalQueues show other teams' quota, and are read only by those who view the whole cluster.
+        _allow(_READ, f"{_QUEUES} {_parts('clusterqueues localqueues', 'status')}"),
         _allow(_READ, "pods nodes", group=METRICS),
     )
     edit = _open_role(

@@ -62,8 +62,9 @@ def reconcile(subject: api.PodGroup | api.Pod, state: State, now: float) -> Plan
 
 
 def _found(pod: api.Pod, state: State) -> Plan:
-    namespace, name = pod.metadata.namespace, pod.metadata.labels.get(gangs.KUEUE_LABEL)
-    if not name or not (size := _stated_size(pod)) or state.named(api.PodGroup, namespace, name):
+    namespace, name = pod.metadata.namespace, pod.metadata.labels.get(gangs.KUEUE_LABEL, "")
+    group = state.named(api.PodGroup, namespace, name)
+    if group or not name or not (size := _stated_size(pod)):
         return Plan()
     meta = api.ObjectMeta(namespace=namespace, name=name, annotations={_MADE: "true"})
     return Plan(create=[api.PodGroup(metadata=meta, spec=api.PodGroupSpec(min_member=size))])

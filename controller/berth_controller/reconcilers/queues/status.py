@@ -113,7 +113,7 @@ def _job_of(pod: api.Pod) -> tuple[str, str]:
 
 
 def _charged(pod: api.Pod, queue: api.ClusterQueue, state: State) -> dict[tuple[str, str], int]:
-    node, charged = state.named(api.Node, "", pod.spec.node_name), {}
+    node, charged = state.named(api.Node, "", pod.spec.node_name), dict[tuple[str, str], int]()
     asked = placement.requests(pod.spec) | {"pods": 1}
     for group in queue.spec.resource_groups if node else ():
         for name in (each.name for each in group.flavors):
