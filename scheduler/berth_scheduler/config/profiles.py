@@ -9,11 +9,11 @@ from pydantic import Field, create_model
 
 from berth.errors import Invalid
 from berth_scheduler.config.catalog import BUILT_IN, POINTS, RETIRED, Catalog, parts_at, parts_of, points_of
-from berth_scheduler.config.rules import booking_gpus
+from berth_scheduler.config.rules import booking_gpus, recording_flavors
 from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, under
 from berth_scheduler.framework import Plugin
 from berth_scheduler.framework.profile import Profile
-from berth_scheduler.plugins import DEFAULT_PROFILE, gpu
+from berth_scheduler.plugins import DEFAULT_PROFILE, gpu, queues
 from berth_scheduler.plugins.coscheduling import Coscheduling
 from berth_scheduler.shipped import SHIPPED
 
@@ -119,7 +119,7 @@ def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
     profile = Profile(entry.scheduler_name, **fields)
     # Nor does it mean to overbook GPUs.
     is_off = any(each.name == gpu.DevicesFit.name for one in sets.values() for each in one.disabled)
-    return profile if is_off else booking_gpus(profile)
+    return recording_flavors(profile if is_off else booking_gpus(profile))
 
 
 def _ordered(inherited: list[str], choices: _Choices) -> list[str]:
@@ -151,6 +151,8 @@ def _admit(point: str, choices: _Choices, plugins: dict[str, list[Plugin]], cata
             if point not in (*points, "multiPoint"):
                 raise Invalid(f"{name} does not act at {point}, only at {', '.join(points)}")
     for index, choice in enumerate(choices.disabled):
-        if choice.name not in ("*", *RETIRED):
-            with under(f"disabled[{index}].name"):
+        with under(f"disabled[{index}].name"):
+            if choice.name in (queues.QUOTA.name, queues.FLAVORS.name):
+                raise Invalid(f"{choice.name} can't be disabled: queues hold in every profile")
+            if choice.name not in ("*", *RETIRED):
                 catalog.check_name(choice.name)

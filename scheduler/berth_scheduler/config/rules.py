@@ -7,7 +7,7 @@ from typing import Any
 from berth_scheduler.config.catalog import BUILT_IN, POINTS, parts_at
 from berth_scheduler.framework import Plugin
 from berth_scheduler.framework.profile import Profile
-from berth_scheduler.plugins import DEFAULT_PROFILE, gpu, planned_moves
+from berth_scheduler.plugins import DEFAULT_PROFILE, gpu, planned_moves, queues
 from berth_scheduler.plugins.resources_fit import ResourcesFit
 from berth_scheduler.plugins.volumes import VolumeBinding, VolumeReserve
 
@@ -43,15 +43,21 @@ def booking_gpus(profile: Profile) -> Profile:
         # After NodeResourcesFit, which counts whole GPUs. A profile that counts no resources only books.
         filters.insert(fits[0] + 1, *parts_at("filter", BUILT_IN[gpu.DevicesFit.name]))
     if not any(isinstance(part, gpu.DevicePicker) for part in annotate):
-        annotate += DEFAULT_PROFILE.annotate
+        annotate += parts_at("annotate", BUILT_IN[gpu.DevicesFit.name])
     return dataclasses.replace(profile, filters=filters, annotate=annotate)
+
+
+def recording_flavors(profile: Profile) -> Profile:
+    """The rest of what queues need is added to every profile by the core."""
+    others = [part for part in profile.annotate if part is not queues.FLAVOR_RECORD]
+    return dataclasses.replace(profile, annotate=[*others, queues.FLAVOR_RECORD])
 
 
 def completed(policy: Profile) -> Profile:
     """A classic profile, with gangs, GPU devices and planned moves. CheckVolumeBinding brings the binding."""
     checks = any(isinstance(plugin, VolumeBinding) for plugin in policy.filters)
     return dataclasses.replace(
-        booking_gpus(policy),
+        recording_flavors(booking_gpus(policy)),
         groupings=DEFAULT_PROFILE.groupings,
         weights={**policy.weights, planned_moves.PlannedMoves(): planned_moves.WEIGHT},
         reserve=(VolumeReserve(),) if checks else (),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from berth_scheduler.framework.columns import Clock
-from berth_scheduler.framework.pods import PodInfo
+from berth_scheduler.framework.pods import PodInfo, Shape
 
 
 class Nominations:
@@ -14,6 +14,8 @@ class Nominations:
         self._on_change = on_change
         self.by_node: dict[str, dict[str, PodInfo]] = {}
         self._nodes: dict[str, str] = {}
+        # Which pods hold their room against higher priorities too.
+        self.is_firm: Callable[[Shape], bool] = lambda _: False
 
     def node_of(self, uid: str) -> str:
         return self._nodes.get(uid, "")
@@ -41,5 +43,7 @@ class Nominations:
         """The other pods whose room on this node a pod of this priority must leave alone."""
         nominated = self.by_node.get(node, {}).items()
         return {
-            other: pod for other, pod in nominated if other != uid and pod.shape.spec.priority >= priority
+            other: pod
+            for other, pod in nominated
+            if other != uid and (pod.shape.spec.priority >= priority or self.is_firm(pod.shape))
         }

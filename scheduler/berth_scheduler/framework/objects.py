@@ -9,9 +9,13 @@ from berth_scheduler.framework.columns import Clock
 
 T = TypeVar("T")
 
+# These make up the tree of quotas, and share a clock.
+_QUOTAS = (api.ResourceFlavor, api.Cohort, api.ClusterQueue)
+_QUEUES = (*_QUOTAS, api.LocalQueue)
 KINDS = (
     *(api.Namespace, api.Service, api.ReplicaSet, api.StatefulSet, api.PodDisruptionBudget, api.PodGroup),
     *(api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode),
+    *_QUEUES,
 )
 # Workloads change with each of their pods, and only their selectors matter here.
 _BY_SELECTOR = (api.Service, api.ReplicaSet, api.StatefulSet)
@@ -21,7 +25,7 @@ class Objects:
     """Objects of the `KINDS`, by namespace ("" for a kind that has none). They are shared: never change one.
 
     Of a Service, a ReplicaSet and a StatefulSet, only the identity and the selector are kept up to date,
-    and of a PodGroup the spec and the annotations.
+    of a PodGroup the spec and the annotations, and of Kueue's kinds the spec and the deletion time.
     """
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
@@ -30,6 +34,7 @@ class Objects:
         self.followers: dict[object, list[Callable[[Object, bool], None]]] = {kind: [] for kind in KINDS}
         self._on_read = on_read
         self._clocks: dict[object, Clock] = {kind: Clock() for kind in KINDS}
+        self._clocks |= dict.fromkeys(_QUOTAS, Clock())
         self._held: dict[tuple[object, str], dict[str, Object]] = {}
 
     def get(self, kind: type[T], name: str, namespace: str = "") -> T | None:
@@ -59,6 +64,8 @@ class Objects:
         if same and isinstance(obj, _BY_SELECTOR) and held[meta.name].spec.selector == obj.spec.selector:
             return False
         if same and isinstance(obj, api.PodGroup) and _terms(held[meta.name]) == _terms(obj):
+            return False
+        if same and isinstance(obj, _QUEUES) and _rules(held[meta.name]) == _rules(obj):
             return False
         held[meta.name] = obj
         return self._changed(obj, gone=False)
@@ -92,3 +99,7 @@ class Objects:
 
 def _terms(group: api.PodGroup) -> tuple[api.PodGroupSpec, dict[str, str]]:
     return group.spec, dict(group.metadata.annotations)
+
+
+def _rules(queue: Object) -> tuple[object, bool]:
+    return queue.spec, queue.metadata.HasField("deletion_timestamp")

@@ -1,7 +1,7 @@
 """The built-in plugins, and the profile that they make up. Every configuration starts from it."""
 
 from berth_scheduler.framework.profile import Profile
-from berth_scheduler.plugins import gpu, planned_moves
+from berth_scheduler.plugins import gpu, planned_moves, queues
 from berth_scheduler.plugins.allocation import BalancedAllocation, LeastAllocated
 from berth_scheduler.plugins.coscheduling import Coscheduling
 from berth_scheduler.plugins.host_ports import HostPorts
@@ -49,7 +49,7 @@ DEFAULT_PROFILE = Profile(
     ),
     post_filters=(DefaultPreemption(),),
     groupings=(Coscheduling(),),
-    annotate=(gpu.DevicePicker(),),
+    annotate=(gpu.DevicePicker(), queues.FLAVOR_RECORD),
     reserve=(VolumeReserve(),),
     weights={
         PreferredTaints(): 3,

@@ -1,9 +1,9 @@
 """PreFilter and PreScore: each plugin's `prepare` result (its need) for a shape, cached until stale."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from berth_scheduler.core.algorithm.stopwatch import Stopwatch
 from berth_scheduler.framework import (
@@ -19,8 +19,10 @@ from berth_scheduler.framework import (
 )
 from berth_scheduler.framework.plugin import Placing, PluginError
 from berth_scheduler.framework.profile import Profile
+from berth_scheduler.plugins import planned_moves, queues
 
-_KEPT = 1024
+# Fair sharing takes the namespaces in turn, so the shapes of thousands of them are in use at once.
+_KEPT = 4096
 _UNASKED = object()
 Filtering = tuple[Filter[Any], Hashable]
 Scoring = tuple[Scorer[Any], Hashable, int]
@@ -32,11 +34,15 @@ class Stage(NamedTuple):
     reads: Reads
     filters: tuple[Filtering, ...]
     scorers: tuple[Scoring, ...]
+    # If it says True, the stage rules out no node and can be skipped.
+    passes_all: Callable[[], bool] | None = None
 
 
 class _Steps(NamedTuple):
     filters: list[Filtering]
     scorers: list[Scoring]
+    # Whether none of them has been prepared yet.
+    are_unasked: bool = False
 
 
 @dataclass(slots=True)
@@ -76,10 +82,8 @@ class Plans:
     def __init__(self, nodes: NodeTable, profile: Profile, stopwatch: Stopwatch) -> None:
         self._stopwatch = stopwatch
         self._nodes = nodes
-        self._all_steps = _Steps(
-            [(plugin, _UNASKED) for plugin in (unsupported.ALWAYS, *profile.filters)],
-            [(plugin, _UNASKED, weight) for plugin, weight in profile.weights.items()],
-        )
+        self._profile = profile
+        self._all_steps = _unasked(profile.filters, profile.weights)
         self._slot = lru_cache(_KEPT)(_empty_slot)
         self._family_slot = lru_cache(_KEPT)(_empty_slot)
 
@@ -89,13 +93,23 @@ class Plans:
         if not slot or not slot[0].holds():
             family = self._family_slot(pod.family)
             with self._nodes.noting_dependencies() as dependencies:
-                known = family[0] if family and family[0].holds() else Plan({}, self._all_steps, {})
+                known = family[0] if family and family[0].holds() else Plan({}, self._steps_for(pod), {})
                 dependencies.update(known.filter_dependencies)
                 slot[:] = family[:] = [self._make(pod, Plan(dependencies, known.family_steps, {}))]
                 dependencies.update(known.dependencies)
             if (made := slot[0]).last == known.last:
                 made.deciding, made.deciding_at = known.deciding, known.deciding_at
         return slot[0]
+
+    def _steps_for(self, pod: Shape) -> _Steps:
+        """The profile's plugins. Those of queues are added here, so that no profile can lack them."""
+        profile = self._profile
+        filters = queues.filters_for(pod, self._nodes, profile.filters)
+        if filters is profile.filters:
+            return self._all_steps
+        if not queues.ledger(self._nodes).tree.has_choices:
+            return _unasked(filters, profile.weights)
+        return _unasked(filters, {**profile.weights, queues.FLAVOR_ORDER: _outweighing(profile)})
 
     def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
         need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)
@@ -106,6 +120,7 @@ class Plans:
         plugin: Any
         # The first stage always stays, to rule out the rows that have no node.
         stages: dict[Reads, tuple[list[Filtering], list[Scoring]]] = {Reads.NODE: ([], [])}
+        quota = None
         try:
             for plugin, need in plan.family_steps.filters:
                 try:
@@ -119,7 +134,15 @@ class Plans:
                     )
                 if need is not None:
                     plan.filters.append((plugin, need))
-                    stages.setdefault(plugin.reads, ([], []))[0].append((plugin, need))
+                    if plugin is queues.QUOTA:
+                        quota = Stage(
+                            plugin.reads,
+                            ((plugin, need),),
+                            (),
+                            plugin.quick_check(cast(Any, need), self._nodes),
+                        )
+                    else:
+                        stages.setdefault(plugin.reads, ([], []))[0].append((plugin, need))
             plan.filter_dependencies = {**plan.dependencies}
             for plugin, need, weight in plan.family_steps.scorers:
                 need = self._ask(plugin, "PreScore", pod) if need is _UNASKED else need
@@ -132,11 +155,29 @@ class Plans:
             raise PluginError(plugin, error) from error
 
         plan.stages = [Stage(reads, (*steps[0],), (*steps[1],)) for reads, steps in sorted(stages.items())]
+        if quota:
+            plan.stages.append(quota)
         plan.scorers += plan.last
-        if plan.family_steps is self._all_steps:
-            filters, scorers = plan.family_steps
+        if plan.family_steps.are_unasked:
+            filters, scorers, _ = plan.family_steps
             plan.family_steps = _Steps(_for_family(filters, plan.filters), _for_family(scorers, plan.scorers))
         return plan
+
+
+def _unasked(filters: Sequence[Filter[Any]], weights: Mapping[Scorer[Any], int]) -> _Steps:
+    return _Steps(
+        [(plugin, _UNASKED) for plugin in (unsupported.ALWAYS, *filters)],
+        [(plugin, _UNASKED, weight) for plugin, weight in weights.items()],
+        are_unasked=True,
+    )
+
+
+def _outweighing(profile: Profile) -> int:
+    """A weight at which one point counts for more than all the other scores, but for a planned move."""
+    weights = [
+        weight for each, weight in profile.weights.items() if not isinstance(each, planned_moves.PlannedMoves)
+    ]
+    return 100 * (sum(weights) + sum(each.weight for each in profile.extenders)) + 1
 
 
 def _for_family(all_steps: list[Any], asked: list[Any]) -> list[Any]:

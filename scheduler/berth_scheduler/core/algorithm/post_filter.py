@@ -6,18 +6,21 @@ from dataclasses import dataclass
 from berth import api
 from berth_scheduler.core.algorithm.plans import Filtering
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
-from berth_scheduler.framework import Mask, NodeTable, PodInfo, Remedy
+from berth_scheduler.framework import Mask, NodeTable, PodInfo, Remedy, Shape
 from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.steps import Steps
+from berth_scheduler.plugins import queues
+from berth_scheduler.plugins.preemption import DefaultPreemption
 
 
 @dataclass
 class _Attempt:
-    """See `hooks.Attempt`."""
+    """See `hooks.Attempt`, and `QueuedAttempt` among the plugins of queues."""
 
     pod: PodInfo
     nodes: NodeTable
+    rest_of_gang: Sequence[Shape] | None
     _framework: Framework
     _uid: str
     _external: ExtenderResult
@@ -32,12 +35,45 @@ class _Attempt:
     def objections(self, row: int) -> Sequence[str]:
         return [each.reason for each in self._framework.run_filters(self.pod.shape, self._uid, row)]
 
+    @property
+    def preempts_by_priority(self) -> bool:
+        return any(isinstance(each, DefaultPreemption) for each in self._framework.profile.post_filters)
 
-def search(framework: Framework, pod: PodInfo, external: ExtenderResult = NO_EXTENDERS) -> Steps[Remedy]:
-    """The post-filters' answer, with all their remarks. Changes nothing. Raises PluginError."""
-    attempt = _Attempt(pod, framework.nodes, framework, pod.pod.metadata.uid, external)
-    found, remarks = Remedy(), []
-    for plugin in framework.profile.post_filters:
+    def possible(self, more: Sequence[Filtering]) -> Mask:
+        return self._framework.diagnose(self.pod.shape, self._uid, self._with(more))[1]
+
+    def best_row(self, more: Sequence[Filtering]) -> int | None:
+        choice = self._framework.choose(self.pod.shape, self._uid, self._with(more))
+        return self.nodes.row_of(choice) if isinstance(choice, str) else None
+
+    def fits(self, row: int) -> bool:
+        return self._framework.fits(self.pod.shape, self._uid, row, self._external)
+
+    def _with(self, more: Sequence[Filtering]) -> ExtenderResult:
+        return self._external._replace(filters=[*more, *self._external.filters])
+
+
+def applies(framework: Framework, pod: Shape) -> bool:
+    """Whether there is any post-filter to ask."""
+    return bool(framework.profile.post_filters) or queues.is_governed(pod, framework.nodes)
+
+
+def search(
+    framework: Framework,
+    pod: PodInfo,
+    external: ExtenderResult = NO_EXTENDERS,
+    rest: Sequence[Shape] | None = None,
+) -> Steps[Remedy]:
+    """The post-filters' answer, with all their remarks. Changes nothing. Raises PluginError.
+
+    In a gang's trial, `rest` are the pods that the gang lacks besides this one.
+    """
+    attempt = _Attempt(pod, framework.nodes, rest, framework, pod.pod.metadata.uid, external)
+    found, remarks, plugins = Remedy(), [], framework.profile.post_filters
+    if queues.is_governed(pod.shape, framework.nodes):
+        # Priority alone would get round the queues' policies.
+        plugins = [queues.PREEMPTION, *(each for each in plugins if not isinstance(each, DefaultPreemption))]
+    for plugin in plugins:
         try:
             remedy = (
                 (yield from plugin.search(attempt))

@@ -93,7 +93,8 @@ class Layout:
             return ""
         with self.nodes.trial(row, without=[uid]):
             found = self._rules.run_filters(self._strict(pod.shape), uid, row)
-        return _MENDS[found[0].plugin.name] if found else ""
+        # A pod's queue has a say in every profile, but no move mends its quota.
+        return _MENDS.get(found[0].plugin.name, "") if found else ""
 
     def options(self, pod: PodInfo, row: int, mending: bool = False) -> Options:
         """Where the pod may move. Unless `mending` a rule, not where its preferences score lower."""

@@ -1,12 +1,12 @@
 """What pods ask of GPUs, and how much of each device is free. Amounts are thousandths of a device."""
 
-import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from berth.conventions import gpus
 from berth_scheduler.framework import (
     ClusterEvent,
     Column,
@@ -21,15 +21,13 @@ from berth_scheduler.framework import (
     Unplaceable,
 )
 
-RESOURCE = "nvidia.com/gpu"
-FRACTION, DEVICES = "berth.dev/gpu-fraction", "berth.dev/gpu-devices"
-WHOLE = 1000
+RESOURCE, FRACTION, WHOLE = gpus.RESOURCE, gpus.FRACTION, gpus.WHOLE
+DEVICES = "berth.dev/gpu-devices"
 # Only this many of a node's devices are shared out in fractions, and scored.
 MAX_DEVICES = 16
 # A node that reports more is counting something else, such as megabytes. The rest get no numbers.
 _MAX_NUMBERED = 1024
 
-_FRACTION = re.compile(r"0?\.[0-9]{1,3}|1(?:\.0{1,3})?")
 _NUMBERS = {str(at): at for at in range(_MAX_NUMBERED)}
 _NO_DEVICE = "node(s) had no GPU with enough free"
 
@@ -52,9 +50,9 @@ def _ask(fraction: str | None, whole: int) -> Ask | str:
         return Ask(WHOLE, whole) if whole else NOTHING
     if whole:
         return f"annotation {FRACTION} can't be used together with a request for {RESOURCE}"
-    if not _FRACTION.fullmatch(fraction) or not float(fraction):
+    if not (share := gpus.thousandths(fraction)):
         return f"annotation {FRACTION} must be from 0.001 to 1, as in 0.25"
-    return Ask(round(float(fraction) * WHOLE), 1, True)
+    return Ask(share, 1, True)
 
 
 def may_ask(pod: Shape) -> bool:
@@ -144,8 +142,8 @@ class DevicesFit(Filter[Ask]):
         return {_NO_DEVICE: devices.whole(rows) < need.devices}
 
     def evicting_may_help(self, need: Ask, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
-        gpus = nodes.resource(RESOURCE)
-        return gpus.divisor[rows] * gpus.offered[rows] >= need.devices
+        columns = nodes.resource(RESOURCE)
+        return columns.divisor[rows] * columns.offered[rows] >= need.devices
 
     def particulars(self, need: Ask, reason: str, nodes: NodeTable, row: int) -> str:
         free = free_on(nodes.infos[row])

@@ -1,0 +1,190 @@
+"""Keep a pod within its queue's quota."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from berth.conventions import quota_tree
+from berth.conventions.quota_tree import Key, Queue
+from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Shape, Unplaceable
+from berth_scheduler.plugins.queues.asks import OVER_QUOTA, Ask, ask_of
+from berth_scheduler.plugins.queues.ledger import Charges, Ledger, ledger, summed
+
+
+def _lacks_quota(ask: Ask, books: Ledger, rows: Rows) -> Mask:
+    """The rows on which some part has quota in none of the node's flavors."""
+    queue = books.tree.queues[ask.queue]
+    out: Mask = np.False_
+    for part in ask.parts:
+        fitting = {flavor for flavor in part.flavors if part.fits(queue, flavor)}
+        if not fitting:
+            out = np.True_
+        elif len(fitting) < len(part.flavors):
+            out = out | books.node_flavors().where(fitting.isdisjoint, rows)
+    return out if isinstance(rows, int) else out & books.nodes.present[rows]
+
+
+class Quota(Filter[Ask]):
+    """Nominated pods hold their quota against all others.
+
+    A filter is not told which pod it is asked about. So on a node where a pod like this one is nominated, it
+    takes that one for the pod itself. Any other pod is tried there again, beside the nominated ones.
+    """
+
+    name = "Quota"
+    wakes_on = (
+        ClusterEvent.POD_LEFT | ClusterEvent.GROUPS | ClusterEvent.NODE_LABELS | ClusterEvent.NODE_REMOVED
+    )
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> Ask:
+        return ask_of(pod, nodes)
+
+    def quick_check(self, need: Ask, nodes: NodeTable) -> Callable[[], bool]:
+        """A test, with no arrays, that `filter` would rule out nothing. It lasts as long as the need."""
+        books, nominated = ledger(nodes), nodes.nominations.by_node
+        queue = books.tree.queues[need.queue]
+        charges = [
+            (queue.accounts[flavor, resource], amount)
+            for part in need.parts
+            for flavor in part.flavors
+            for resource, amount in part.amounts
+        ]
+
+        def passes() -> bool:
+            books.refresh()
+            for account, amount in charges:
+                if not account.fits(amount):
+                    return False
+            return not nominated
+
+        return passes
+
+    def filter(self, need: Ask, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        books, reason = ledger(nodes), f'{OVER_QUOTA} in ClusterQueue "{need.queue}"'
+        if books.is_waived:
+            return {}
+        if not nodes.nominations.by_node or not (held := books.nominated()[1]):
+            return {reason: _lacks_quota(need, books, rows)}
+        if isinstance(rows, int):
+            with books.supposing(held, _counted_apart(need, books, rows)):
+                return {reason: _lacks_quota(need, books, rows)}
+        with books.supposing(held):
+            out = _lacks_quota(need, books, slice(None))
+            for row in (out & nodes.has_nominated).nonzero()[0].tolist():
+                if apart := _counted_apart(need, books, row):
+                    with books.supposing({}, apart):
+                        out[row] = _lacks_quota(need, books, row)
+        return {reason: out[rows]}
+
+    def particulars(self, need: Ask, reason: str, nodes: NodeTable, row: int) -> str:
+        books = ledger(nodes)
+        queue, there, found = books.tree.queues[need.queue], books.flavors_on(row), []
+        with books.supposing(books.nominated()[1], _counted_apart(need, books, row)):
+            for part in need.parts:
+                flavors = [flavor for flavor in part.flavors if flavor in there] or part.flavors
+                if not any(part.fits(queue, flavor) for flavor in flavors):
+                    found += [
+                        _shortage(queue, (flavor, resource), amount)
+                        for flavor in flavors
+                        for resource, amount in part.amounts
+                        if not queue.accounts[flavor, resource].fits(amount)
+                    ]
+        return "; ".join(found)
+
+
+def _shortage(queue: Queue, key: Key, amount: int) -> str:
+    (flavor, resource), account = key, queue.accounts[key]
+    needs, used, nominal, left, most = (
+        quota_tree.show(resource, max(each, 0))
+        for each in (amount, account.used, account.nominal, account.available, account.potential)
+    )
+    asked = f"needs {needs} {'CPU' if resource == 'cpu' else resource} of flavor {flavor}"
+    if amount > account.potential:
+        return f"{asked}, and the queue can never have more than {most}"
+    return f"{asked}, {left} available: the queue uses {used}, and its nominal quota is {nominal}"
+
+
+def _counted_apart(ask: Ask, books: Ledger, row: int) -> Charges:
+    """What is held by the row's nominated pods that a trial has put there, and by the pod itself."""
+    info, each = books.nodes.infos[row], books.nominated()[0]
+    nominated = {
+        uid: pod for uid, pod in books.nodes.nominations.by_node.get(info.name, {}).items() if uid in each
+    }
+    placed = [uid for uid in nominated if uid in info.pods]
+    alike = (uid for uid, pod in nominated.items() if uid not in info.pods and _asks(pod.shape, ask, books))
+    return summed(each[uid] for uid in (*placed, next(alike, "")) if uid)
+
+
+def _asks(pod: Shape, ask: Ask, books: Ledger) -> bool:
+    try:
+        return books.queue_of(pod) is books.tree.queues[ask.queue] and ask_of(pod, books.nodes) == ask
+    except Unplaceable:
+        return False
+
+
+class _Beside(NamedTuple):
+    ask: Ask
+    # By queue, flavor and resource.
+    changes: tuple[tuple[str, Key, int], ...]
+
+
+class HeldQuota(Filter[_Beside]):
+    """It is in no profile: the core adds it for the pods behind a job that room is held for."""
+
+    name = "Reservation"
+    wakes_on = Quota.wakes_on | ClusterEvent.RESERVATION
+
+    def prepare(self, pod: Shape, nodes: NodeTable) -> None:
+        return None
+
+    def filter(self, need: _Beside, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+        books = ledger(nodes)
+        queues = books.tree.queues
+        changes = {
+            queues[name].accounts[key]: amount
+            for name, key, amount in need.changes
+            if name in queues and key in queues[name].accounts
+        }
+        with books.supposing(changes):
+            out = _lacks_quota(need.ask, books, rows)
+        return {f"{OVER_QUOTA} beside a job that is ahead in line": out}
+
+    def evicting_may_help(self, need: _Beside, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+        return False
+
+
+_HELD_QUOTA = HeldQuota()
+
+
+def holding(
+    added: Iterable[tuple[int, Shape]], leaving: Iterable[tuple[int, Shape]], nodes: NodeTable
+) -> Callable[[Shape], list[tuple[HeldQuota, _Beside]]]:
+    """For a pod, the filters that keep it within quota once these, each on its row, have come and left."""
+    books = ledger(nodes)
+    added = [*added]
+    total = summed(books.charges(row, pod) for row, pod in added)
+    total.subtract(summed(books.charges(row, pod) for row, pod in leaving))
+    roots = {queue.path[-1] for pod in {pod for _, pod in added} if (queue := books.queue_of(pod))}
+    sharing: Mapping[str, Queue] = {
+        name: each for name, each in books.tree.queues.items() if each.path[-1] in roots
+    }
+    changes = tuple(
+        (name, key, total[account])
+        for name, queue in sharing.items()
+        for key, account in queue.accounts.items()
+        if total[account]
+    )
+
+    def filters(pod: Shape) -> list[tuple[HeldQuota, _Beside]]:
+        queue = ledger(nodes).queue_of(pod)
+        try:
+            return (
+                [(_HELD_QUOTA, _Beside(ask_of(pod, nodes), changes))]
+                if queue and queue.name in sharing
+                else []
+            )
+        except Unplaceable:
+            return []
+
+    return filters

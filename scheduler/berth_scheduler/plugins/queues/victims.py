@@ -1,0 +1,249 @@
+"""Whom a pod in a queue would evict, found by trying it."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from berth.conventions.quota_tree import Key, Queue
+from berth_scheduler.framework import Remedy
+from berth_scheduler.plugins.queues.asks import borrowing_height
+from berth_scheduler.plugins.queues.candidates import Candidates, Goal
+from berth_scheduler.plugins.queues.ledger import summed
+from berth_scheduler.plugins.queues.policy import Candidate, excess
+
+
+class _Unit(NamedTuple):
+    """A victim, and the rest of its gang if that must go with it."""
+
+    pods: list[Candidate]
+    # Whether it takes its queue below the nominal quota, and whether it breaks a disruption budget.
+    dips: bool = False
+    breaks: bool = False
+    # Whether only borrowWithinCohort lets it be taken.
+    by_borrower: bool = False
+
+
+class _Outcome(NamedTuple):
+    cost: tuple[Any, ...]
+    row: int
+    victims: list[Candidate]
+
+
+def for_quota(candidates: Candidates, goal: Goal) -> Remedy | None:
+    """The cheapest victims that free enough quota, if the pod then has room somewhere."""
+    found = _try(candidates, goal, None) if goal.lacking() else None
+    return candidates.remedy(found.row, found.victims) if found else None
+
+
+def for_room(candidates: Candidates, goal: Goal, rows: Iterable[int]) -> Remedy | None:
+    """The cheapest victims that make room on one of these rows, and quota."""
+    tried = (_try(candidates, goal, row) for row in rows if candidates.nodes.present[row])
+    found = min(filter(None, tried), key=lambda each: each.cost, default=None)
+    return candidates.remedy(found.row, found.victims) if found else None
+
+
+def _try(candidates: Candidates, goal: Goal, row: int | None) -> _Outcome | None:
+    with _Trial(candidates, goal) as trial:
+        found = trial.run(row, within_nominal=False)
+    if (
+        found is None
+        and borrowing_height(goal.with_gang)
+        and candidates.policy.queue in candidates.everywhere()
+    ):
+        with _Trial(candidates, goal) as trial:
+            found = trial.run(row, within_nominal=True)
+    return found
+
+
+class _Trial(ExitStack):
+    """Takes victims off until the pod fits, then gives back each that it can do without."""
+
+    def __init__(self, candidates: Candidates, goal: Goal) -> None:
+        super().__init__()
+        self._candidates, self._goal, self._policy = candidates, goal, candidates.policy
+        self._units: list[_Unit] = []
+        self._taken: dict[str, Candidate] = {}
+        self._height = borrowing_height(goal.with_gang)
+
+    def run(self, row: int | None, within_nominal: bool) -> _Outcome | None:
+        """With no row it frees only quota. `within_nominal` has it get there first, from its own queue."""
+        candidates, goal, own = self._candidates, self._goal, self._policy.queue
+        fits, everywhere = candidates.attempt.fits, candidates.everywhere()
+        order = {queue: candidates.queue_order(queue) for queue in (None, *everywhere)}
+
+        def above_nominal() -> set[Key]:
+            wanted = goal.with_gang.items() if within_nominal else ()
+            return {account.key for account, amount in wanted if account.borrowing_height(amount)}
+
+        if within_nominal:
+            if not self._take_until({own: everywhere[own]}, above_nominal):
+                return None
+            self._height = 0
+        if row is not None and not self._make_room(row):
+            return None
+        if not self._take_until(everywhere, goal.lacking):
+            return None
+        if (row := candidates.attempt.best_row(goal.filters) if row is None else row) is None or not fits(
+            row
+        ):
+            return None
+        needed = []
+        # Those that break a budget first, and then the last taken.
+        for unit in sorted(self._units, key=lambda each: each.breaks)[::-1]:
+            with ExitStack() as back:
+                for pod in unit.pods:
+                    back.enter_context(candidates.nodes.trial(pod.row, adding={pod.uid: pod.info}))
+                if goal.lacking() or above_nominal() or not fits(row):
+                    needed.append(unit)
+                else:
+                    self.push(back.pop_all())
+        if any(unit.by_borrower and self._could_reclaim(unit) for unit in needed):
+            return None
+        pods = [pod for unit in needed for pod in unit.pods]
+        cost = (
+            sum(unit.dips for unit in needed),
+            sum(unit.breaks for unit in needed),
+            max((order.get(pod.queue, ()) for pod in pods), default=()),
+            max((pod.info.shape.spec.priority for pod in pods), default=0),
+            candidates.losses.work(pod.info for pod in pods),
+            len(pods),
+            candidates.nodes.infos[row].name,
+        )
+        return _Outcome(cost, row, pods)
+
+    def _make_room(self, row: int) -> bool:
+        candidates, nodes = self._candidates, self._candidates.nodes
+        there: dict[Queue | None, list[Candidate]] = {}
+        for pod in sorted(candidates.on_row(row).values(), key=candidates.rank):
+            there.setdefault(pod.queue, []).append(pod)
+        requests, asked = (
+            candidates.attempt.pod.shape.requests,
+            {account.key for account in self._goal.charges},
+        )
+        keys = asked | {account.key for pod in candidates.on_row(row).values() for account in pod.charges}
+        keys = {key for key in keys if key[1] in {resource for _, resource in asked}}
+
+        def contested() -> set[Key]:
+            """What it lacks there. If that is something else, such as a port, all that it asks for."""
+            if candidates.attempt.fits(row):
+                return set()
+            short = {key for key in keys if nodes.resource(key[1]).free[row] < requests.get(key[1], 0)}
+            return short or keys or {("", "")}
+
+        return self._take_until({queue: pods.copy for queue, pods in there.items()}, contested, is_room=True)
+
+    def _take_until(
+        self,
+        pools: Mapping[Queue | None, Callable[[], Iterable[Candidate]]],
+        contested: Callable[[], set[Key]],
+        is_room: bool = False,
+    ) -> bool:
+        """Take victims until nothing is contested, each only once all that do less harm are taken."""
+        candidates, own, keys = self._candidates, self._policy.queue, contested()
+        heap: list[tuple[Any, Any, Candidate, Iterator[Candidate]]] = []
+
+        def push(pods: Iterator[Candidate]) -> None:
+            if pod := next(pods, None):
+                heapq.heappush(heap, (candidates.queue_order(pod.queue), candidates.rank(pod), pod, pods))
+
+        for is_own, may_dip, may_break in itertools.product((False, True), repeat=3):
+            if not keys or (is_own and may_dip):
+                continue
+            for queue, pool in pools.items():
+                if (queue is own) == is_own and self._is_open(queue, keys):
+                    push(iter(sorted(pool(), key=self._size) if may_dip else pool()))
+            while heap and keys:
+                _, _, pod, pods = heapq.heappop(heap)
+                helps = is_room or any(account.key in keys for account in pod.charges)
+                unit = self._unit(pod, keys) if helps and pod.uid not in self._taken else None
+                if unit and unit.dips <= may_dip and unit.breaks <= may_break:
+                    self._take(unit)
+                    keys = contested()
+                if self._is_open(pod.queue, keys):
+                    push(pods)
+        return not keys
+
+    def _is_open(self, queue: Queue | None, keys: set[Key]) -> bool:
+        """Whether pods may be taken from it. A borrower takes none from outside queues."""
+        if queue is None or queue is self._policy.queue:
+            return queue is not None or not self._height
+        steps, their_steps = self._policy.distance(queue)
+        if self._height >= steps and not self._policy.preempts_while_borrowing:
+            return False
+        return any(key in queue.accounts and excess(queue.accounts[key], their_steps) > 0 for key in keys)
+
+    def _with_gang(self, pod: Candidate) -> list[Candidate] | None:
+        """None if the gang must go whole, and has a pod that may not."""
+        candidates = self._candidates
+        gang = candidates.losses.gang_of(pod.info.shape)
+        if gang is None or sum(uid in self._taken for uid in gang.members) < gang.surplus:
+            return [pod]
+        members = {uid: row for uid, (row, _) in gang.members.items() if not candidates.is_leaving(uid, row)}
+        found = [candidates.on_row(row).get(uid) for uid, row in members.items()]
+        pods = [each for each in found if each and each.queue is pod.queue]
+        return pods if len(pods) == len(found) else None
+
+    def _size(self, pod: Candidate) -> int:
+        gang = self._candidates.losses.gang_of(pod.info.shape)
+        return self._candidates.losses.size(pod.info.shape) * (
+            len(gang.members) if gang and gang.surplus < 1 else 1
+        )
+
+    def _unit(self, pod: Candidate, keys: set[Key]) -> _Unit | None:
+        """None if it may not be taken."""
+        policy, queue = self._policy, pod.queue
+        if (pods := self._with_gang(pod)) is None:
+            return None
+        fresh = [each for each in pods if each.uid not in self._taken]
+        unit = _Unit(pods, breaks=self._breaks_budget(fresh))
+        if queue is None or queue is policy.queue:
+            return unit
+        steps, their_steps = policy.distance(queue)
+        freed = summed(each.charges for each in fresh)
+        spare = {account: excess(account, their_steps) for account in freed if account.key in keys}
+        if not any(amount > 0 for amount in spare.values()):
+            return None
+        unit = unit._replace(
+            dips=any(spare[each] < freed[each] for each in spare), by_borrower=self._height >= steps
+        )
+        if unit.by_borrower:
+            if not all(policy.permits_while_borrowing(each.info.shape.spec.priority) for each in pods):
+                return None
+            # What the gang's other pods evict is not known here, so `_could_reclaim` can't tell.
+            if unit.dips and _reclaims_any(queue) and self._candidates.attempt.rest_of_gang is not None:
+                return None
+        return unit
+
+    def _could_reclaim(self, unit: _Unit) -> bool:
+        """Whether the victim's replacement could evict the pod in turn, which would never end."""
+        first = unit.pods[0]
+        gang = self._candidates.losses.gang_of(first.info.shape)
+        returning = unit.pods[: max(len(unit.pods) - max(gang.surplus, 0), 1)] if gang else unit.pods
+        assert first.queue
+        height = borrowing_height(summed(pod.charges for pod in returning))
+        return _reclaims_any(first.queue) and height < self._policy.distance(first.queue)[1]
+
+    def _breaks_budget(self, pods: list[Candidate]) -> bool:
+        budgets = self._candidates.budgets
+        if not any(budgets.covering(pod.info.shape) for pod in pods):
+            return False
+        thresholds = budgets.violation_thresholds([pod.info for pod in (*self._taken.values(), *pods)])
+        return min(thresholds[len(self._taken) :]) < math.inf
+
+    def _take(self, unit: _Unit) -> None:
+        uids = {pod.uid for pod in unit.pods}
+        if not uids.isdisjoint(self._taken):
+            # The pods that the gang could spare are given back only with the rest of it.
+            self._units = [each for each in self._units if each.pods[0].uid not in uids]
+        self._units.append(unit)
+        for pod in unit.pods:
+            if pod.uid not in self._taken:
+                self._taken[pod.uid] = pod
+                self.enter_context(self._candidates.nodes.trial(pod.row, without=[pod.uid]))
+
+
+def _reclaims_any(queue: Queue) -> bool:
+    return queue.spec.preemption.reclaim_within_cohort == "Any"
