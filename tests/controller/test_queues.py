@@ -6,6 +6,7 @@ import pytest
 
 from berth import Forbidden, Invalid, api
 from berth.conventions import gangs, queues
+from berth.conventions.quota_tree import FLAVORS
 from berth.machinery import objects
 from berth_apiserver.writes.apply import Apply
 from berth_apiserver.writes.bind import Bind
@@ -207,6 +208,14 @@ def test_a_pod_keeps_what_its_queue_counts_it_by(cluster, change):
         cluster.edit(cluster.apply(pod("p", labels=IN_MAIN)), lambda it: change(it.metadata))
 
 
+def test_only_a_bind_records_a_pods_flavors(cluster):
+    assert FLAVORS not in cluster.apply(with_meta(pod("p"), annotations={FLAVORS: "spot"})).metadata.annotations
+    cluster.store.bind(api.PodBinding(namespace="default", name="p", node="plain", annotations={FLAVORS: "plain"}))
+    for change in lambda it: it.update({FLAVORS: "spot"}), lambda it: it.clear():
+        cluster.edit(*cluster.live, lambda it, change=change: change(it.metadata.annotations))
+        assert cluster.one(api.Pod).metadata.annotations[FLAVORS] == "plain"
+
+
 def test_a_pod_that_waits_for_a_missing_queue_can_be_given_another(cluster):
     cluster.apply(pod("p"))
     assert cluster.apply(pod("p", labels=IN_MAIN)).metadata.labels == IN_MAIN
@@ -247,7 +256,7 @@ def test_statuses_count_jobs_and_what_their_pods_use(cluster):
 def test_a_cycle_of_cohorts_makes_the_queues_below_it_inactive(cluster):
     cluster.apply(cluster_queue(cohortName="a"))
     cluster.apply(kueue("Cohort", "a", parentName="b"))
-    for parent, reasons in ("a", ["CohortCycle", "ClusterQueueIsInactive"]), ("c", ["Ready", "Ready"]):
+    for parent, reasons in ("a", ["CohortCycleDetected", "ClusterQueueIsInactive"]), ("c", ["Ready", "Ready"]):
         cluster.apply(kueue("Cohort", "b", parentName=parent))
         assert [cluster.active(api.ClusterQueue), cluster.active(api.LocalQueue)] == reasons
 

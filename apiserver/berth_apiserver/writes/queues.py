@@ -5,6 +5,7 @@ import json
 
 from berth import api
 from berth.conventions import gangs, queues
+from berth.conventions.quota_tree import FLAVORS
 from berth.machinery import kinds, objects, selectors
 from berth.machinery.kinds import Object
 from berth_apiserver.rules import formats
@@ -49,6 +50,7 @@ def admit(obj: Object, old: Object, view: View) -> list[str]:
         refuse(obj, _changes(obj, old, view))
     _limit_time(obj, old)
     if isinstance(obj, api.Pod):
+        _keep_flavors(obj, old)
         _tolerate(obj, old, view)
         return []
     hand_label_down(obj, old)
@@ -126,6 +128,13 @@ def _limit_time(work: Object, old: Object) -> None:
         if not spec.HasField("active_deadline_seconds"):
             spec.active_deadline_seconds = (old and old.spec.active_deadline_seconds) or seconds
         spec.active_deadline_seconds = min(spec.active_deadline_seconds, seconds)
+
+
+def _keep_flavors(pod: api.Pod, old: api.Pod | None) -> None:
+    """Only a bind says which flavors a pod is charged to."""
+    pod.metadata.annotations.pop(FLAVORS, None)
+    if old and FLAVORS in old.metadata.annotations:
+        pod.metadata.annotations[FLAVORS] = old.metadata.annotations[FLAVORS]
 
 
 def _tolerate(pod: api.Pod, old: api.Pod | None, view: View) -> None:

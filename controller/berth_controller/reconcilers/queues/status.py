@@ -4,14 +4,14 @@ A LocalQueue's figures come from its pods, and a ClusterQueue's from its LocalQu
 none of them.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from berth import api
 from berth.client.watching import Change
-from berth.conventions import gangs, placement, queues
-from berth.machinery import kinds, objects, quantity
+from berth.conventions import gangs, placement, queues, quota_tree
+from berth.conventions.quota_tree import QuotaTree
+from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_controller.plan import Affected, Lookup, Plan, Reconciler
 from berth_controller.reconcilers.queues import queued_pods
@@ -86,21 +86,20 @@ def _kept(obj: Object, is_used: bool) -> list[Object]:
 
 def _count_local(local: api.LocalQueue, status: api.LocalQueueStatus, state: State) -> tuple[str, str]:
     """Fills in the figures, and returns the reason and message of the condition Active."""
+    pods = [*queued_pods.unfinished(local, state)]
+    placed = [pod for pod in pods if pod.spec.node_name]
+    status.admitted_workloads = len({*map(_job_of, placed)})
+    status.pending_workloads = len({*map(_job_of, pods)}) - status.admitted_workloads
     name = local.spec.cluster_queue
-    queue, used = state.named(api.ClusterQueue, "", name), Counter[tuple[str, str]]()
-    jobs, admitted = set(), set()
-    for pod in queued_pods.unfinished(local, state):
-        jobs.add(job := _job_of(pod))
-        if pod.spec.node_name:
-            admitted.add(job)
-            used.update(_charged(pod, queue, state) if queue else {})
-    status.pending_workloads, status.admitted_workloads = len(jobs - admitted), len(admitted)
-    if not queue:
+    if not (queue := state.named(api.ClusterQueue, "", name)):
         return "ClusterQueueDoesNotExist", f'There is no ClusterQueue "{name}"'
-    _show_usage(status, queue, used)
-    if local.spec.stop_policy != "None":
+    tree = _tree_of(queue, state)
+    for pod in placed:
+        _charge(pod, tree, name, state)
+    _show_usage(status, tree.queues[name])
+    if quota_tree.is_stopped(local.spec):
         return "Stopped", f"Its stopPolicy is {local.spec.stop_policy}"
-    if (reason := _reported_state(queue) or _state_of(queue, state)[0]) != _READY[0]:
+    if (reason := _reported_state(queue) or (tree.queues[name].inactive or _READY)[0]) != _READY[0]:
         return "ClusterQueueIsInactive", f'The ClusterQueue "{name}" is not active: {reason}'
     return _READY
 
@@ -112,56 +111,48 @@ def _job_of(pod: api.Pod) -> tuple[str, str]:
     return "uid", owner.uid if owner and owner.kind == "Job" else meta.uid
 
 
-def _charged(pod: api.Pod, queue: api.ClusterQueue, state: State) -> dict[tuple[str, str], int]:
-    node, charged = state.named(api.Node, "", pod.spec.node_name), dict[tuple[str, str], int]()
-    asked = placement.requests(pod.spec) | {"pods": 1}
-    for group in queue.spec.resource_groups if node else ():
-        for name in (each.name for each in group.flavors):
-            flavor = state.named(api.ResourceFlavor, "", name)
-            if node and flavor and flavor.spec.node_labels.items() <= node.metadata.labels.items():
-                charged |= {(name, each): asked[each] for each in group.covered_resources if each in asked}
-                break
-    return charged
+def _tree_of(queue: api.ClusterQueue, state: State) -> QuotaTree:
+    """With only this queue, its flavors and the cohorts above it."""
+    flavors = (state.named(api.ResourceFlavor, "", name) for name in queues.flavor_names(queue))
+    name, above = queue.spec.cohort_name, dict[str, api.Cohort]()
+    while name not in above and (cohort := state.named(api.Cohort, "", name)):
+        above[name], name = cohort, cohort.spec.parent_name
+    return QuotaTree(filter(None, flavors), above.values(), [queue])
+
+
+def _charge(pod: api.Pod, tree: QuotaTree, queue: str, state: State) -> None:
+    if node := state.named(api.Node, "", pod.spec.node_name):
+        annotations, flavors = pod.metadata.annotations, tree.flavors_of(node.metadata.labels)
+        accounts = tree.queues[queue].charged(flavors, annotations.get(quota_tree.FLAVORS, ""))
+        asked = quota_tree.demand(placement.requests(pod.spec) | {"pods": 1}, annotations)
+        for resource, account in accounts.items():
+            account.add(asked.get(resource, 0))
 
 
 def _count_cluster(queue: api.ClusterQueue, status: api.ClusterQueueStatus, state: State) -> tuple[str, str]:
-    used = Counter[tuple[str, str]]()
+    counted = _tree_of(queue, state).queues[queue.metadata.name]
     for local in state.feeding(queue.metadata.name):
         status.pending_workloads += local.status.pending_workloads
         status.admitted_workloads += local.status.admitted_workloads
         for flavor in local.status.flavors_usage:
             for each in flavor.resources:
-                used[flavor.name, each.name] += quantity.amount(each.name, each.total.string or "0")
-    _show_usage(status, queue, used)
-    return _state_of(queue, state)
-
-
-def _show_usage(status: Any, queue: api.ClusterQueue, used: Mapping[tuple[str, str], int]) -> None:
-    for flavor in (each for group in queue.spec.resource_groups for each in group.flavors):
-        shown = status.flavors_usage.add(name=flavor.name)
-        for quota in flavor.resources:
-            name, total = quota.name, used[flavor.name, quota.name]
-            usage = shown.resources.add(name=name, total={"string": quantity.show(name, total)})
-            if isinstance(status, api.ClusterQueueStatus):
-                above = max(total - quantity.amount(name, quota.nominal_quota.string), 0)
-                usage.borrowed.string = quantity.show(name, above)
-
-
-def _state_of(queue: api.ClusterQueue, state: State) -> tuple[str, str]:
-    if objects.is_deleting(queue):
-        return "Terminating", "It is being deleted, and waits for its pods to end"
-    if queue.spec.stop_policy != "None":
-        return "Stopped", f"Its stopPolicy is {queue.spec.stop_policy}"
-    for name in queues.flavor_names(queue):
-        if not state.named(api.ResourceFlavor, "", name):
-            return "FlavorNotFound", f'There is no ResourceFlavor "{name}"'
-    name, above = queue.spec.cohort_name, set()
-    while cohort := state.named(api.Cohort, "", name):
-        if name in above:
-            return "CohortCycle", f'The parents of the Cohort "{name}" form a cycle'
-        above.add(name)
-        name = cohort.spec.parent_name
+                if account := counted.accounts.get((flavor.name, each.name)):
+                    account.add(quota_tree.amount(each.name, each.total))
+    _show_usage(status, counted)
+    if counted.inactive:
+        return counted.inactive[0], f"Can't admit new workloads: {counted.inactive[1]}"
     return _READY
+
+
+def _show_usage(status: Any, queue: quota_tree.Queue) -> None:
+    for resources, flavors in queue.groups:
+        for flavor in flavors:
+            shown = status.flavors_usage.add(name=flavor)
+            for name in resources:
+                account, usage = queue.accounts[flavor, name], shown.resources.add(name=name)
+                usage.total.string = quota_tree.show(name, account.used)
+                if isinstance(status, api.ClusterQueueStatus):
+                    usage.borrowed.string = quota_tree.show(name, account.borrowed)
 
 
 def _reported_state(queue: api.ClusterQueue) -> str:
