@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 
 from berth import api
+from berth.conventions import gpus
 
 # On a pod or a workload: the name of its LocalQueue.
 LABEL = "kueue.x-k8s.io/queue-name"
@@ -22,11 +23,25 @@ def flavor_names(queue: api.ClusterQueue) -> list[str]:
 
 
 def tolerations(
-    queue: api.ClusterQueue | None, flavor: Callable[[str], api.ResourceFlavor | None]
+    pod: api.Pod, queue: api.ClusterQueue | None, flavor: Callable[[str], api.ResourceFlavor | None]
 ) -> list[api.Toleration]:
-    """What the queue's pods get. A pod has no flavor until it is bound, so it gets those of all."""
-    flavors = filter(None, map(flavor, flavor_names(queue) if queue else ()))
-    return [each for found in flavors for each in found.spec.tolerations]
+    """A pod has no flavor until it is bound, so it gets those of every flavor of what it requests."""
+    wanted: list[api.Toleration] = []
+    for group in queue.spec.resource_groups if queue else ():
+        flavors = filter(None, (flavor(each.name) for each in group.flavors))
+        given = [each for found in flavors for each in found.spec.tolerations]
+        if given and not _requested(pod).isdisjoint(group.covered_resources):
+            wanted += given
+    return wanted
+
+
+def _requested(pod: api.Pod) -> set[str]:
+    """A new pod is not validated yet, and its limits have yet to become requests."""
+    spec = pod.spec
+    holders = (spec.resources, *(each.resources for each in (*spec.init_containers, *spec.containers)))
+    lists = (spec.overhead, *(side for each in holders for side in (each.requests, each.limits)))
+    names = {"pods", *(name for amounts in lists for name in amounts if amounts[name].string != "0")}
+    return names | {gpus.RESOURCE} if gpus.FRACTION in pod.metadata.annotations else names
 
 
 def lacking(had: Iterable[api.Toleration], wanted: Iterable[api.Toleration]) -> list[api.Toleration]:

@@ -209,8 +209,12 @@ def test_a_pod_keeps_what_its_queue_counts_it_by(cluster, change):
 
 
 def test_only_a_bind_records_a_pods_flavors(cluster):
-    assert FLAVORS not in cluster.apply(with_meta(pod("p"), annotations={FLAVORS: "spot"})).metadata.annotations
-    cluster.store.bind(api.PodBinding(namespace="default", name="p", node="plain", annotations={FLAVORS: "plain"}))
+    assert (
+        FLAVORS not in cluster.apply(with_meta(pod("p"), annotations={FLAVORS: "spot"})).metadata.annotations
+    )
+    cluster.store.bind(
+        api.PodBinding(namespace="default", name="p", node="plain", annotations={FLAVORS: "plain"})
+    )
     for change in lambda it: it.update({FLAVORS: "spot"}), lambda it: it.clear():
         cluster.edit(*cluster.live, lambda it, change=change: change(it.metadata.annotations))
         assert cluster.one(api.Pod).metadata.annotations[FLAVORS] == "plain"
@@ -222,16 +226,16 @@ def test_a_pod_that_waits_for_a_missing_queue_can_be_given_another(cluster):
 
 
 def test_pods_get_their_flavors_tolerations_also_if_they_came_first(cluster):
-    manifests = [
-        pod(name, labels=IN_MAIN, tolerations=[{"key": "own", "operator": "Exists"}]) for name in "ab"
-    ]
+    own = [{"key": "own", "operator": "Exists"}]
+    manifests = [pod(name, labels=IN_MAIN, containers=ONE_CPU, tolerations=own) for name in "ab"]
     cluster.apply(manifests[0])
     cluster.apply(kueue("ResourceFlavor", "spot", tolerations=[SPOT]))
     stored = cluster.apply(manifests[1])
     assert api.Toleration(**SPOT) in stored.spec.tolerations
     assert cluster.apply(manifests[1]) == stored
     cluster.apply(manifests[0])
-    assert [api.Toleration(**SPOT) in each.spec.tolerations for each in cluster.live] == [True, True]
+    cluster.apply(pod("needs-no-cpu", labels=IN_MAIN))
+    assert [api.Toleration(**SPOT) in each.spec.tolerations for each in cluster.live] == [True, True, False]
 
 
 def test_statuses_count_jobs_and_what_their_pods_use(cluster):
@@ -256,7 +260,10 @@ def test_statuses_count_jobs_and_what_their_pods_use(cluster):
 def test_a_cycle_of_cohorts_makes_the_queues_below_it_inactive(cluster):
     cluster.apply(cluster_queue(cohortName="a"))
     cluster.apply(kueue("Cohort", "a", parentName="b"))
-    for parent, reasons in ("a", ["CohortCycleDetected", "ClusterQueueIsInactive"]), ("c", ["Ready", "Ready"]):
+    for parent, reasons in (
+        ("a", ["CohortCycleDetected", "ClusterQueueIsInactive"]),
+        ("c", ["Ready", "Ready"]),
+    ):
         cluster.apply(kueue("Cohort", "b", parentName=parent))
         assert [cluster.active(api.ClusterQueue), cluster.active(api.LocalQueue)] == reasons
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from berth import api
-from berth.conventions import placement, volumes
+from berth.conventions import gpus, placement, volumes
 from berth.machinery import kinds, objects, quantity, selectors
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.rules import resources
@@ -21,7 +21,7 @@ HUGE_PAGES = ("hugepages-", "requests.hugepages-")
 BYTES, OBJECTS = "berth.dev/stored-bytes", "berth.dev/stored-objects"
 CAPS = {BYTES: 1 << 30, OBJECTS: 600_000}
 # A share of a GPU is asked for by annotation, and counts as that much of one.
-GPUS, GPU_FRACTION = "requests.nvidia.com/gpu", "berth.dev/gpu-fraction"
+GPUS, GPU_FRACTION = f"requests.{gpus.RESOURCE}", gpus.FRACTION
 _BY_CLASS = ".storageclass.storage.k8s.io/"
 _ONE = 1000
 

@@ -4,13 +4,12 @@ import contextlib
 import json
 
 from berth import api
-from berth.conventions import gangs, queues
+from berth.conventions import gangs, gpus, queues
 from berth.conventions.quota_tree import FLAVORS
 from berth.machinery import kinds, objects, selectors
 from berth.machinery.kinds import Object
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors, at, entry, refuse, under
-from berth_apiserver.rules.quota_usage import GPU_FRACTION
 from berth_apiserver.writes.step import LOCAL_QUEUE, View
 
 _CLUSTER_QUEUE, _FLAVOR = kinds.find("clusterqueues"), kinds.find("resourceflavors")
@@ -98,8 +97,8 @@ def _changes(work: Object, old: Object, view: View) -> Errors:
         why = "cannot change in a pod that a queue may have counted: delete the pod and create it again"
         if is_moved and not _is_held_back(old, view):
             yield _label(queues.LABEL), why
-        if meta.annotations.get(GPU_FRACTION) != was.annotations.get(GPU_FRACTION):
-            yield f"metadata.annotations{entry(GPU_FRACTION)}", why
+        if meta.annotations.get(gpus.FRACTION) != was.annotations.get(gpus.FRACTION):
+            yield f"metadata.annotations{entry(gpus.FRACTION)}", why
     elif (
         isinstance(work, api.Job) and is_moved and old.status.HasField("start_time") and not old.spec.suspend
     ):
@@ -142,7 +141,7 @@ def _tolerate(pod: api.Pod, old: api.Pod | None, view: View) -> None:
     if (old and pod.spec.tolerations == old.spec.tolerations) or not (local := _local_queue(pod, view)):
         return
     queue = view.get(_CLUSTER_QUEUE, ("", local.spec.cluster_queue))
-    wanted = queues.tolerations(queue, lambda name: view.get(_FLAVOR, ("", name)))
+    wanted = queues.tolerations(pod, queue, lambda name: view.get(_FLAVOR, ("", name)))
     kept = [each for each in wanted if old is None or each in old.spec.tolerations]
     pod.spec.tolerations.extend(queues.lacking(pod.spec.tolerations, kept))
 

@@ -40,9 +40,7 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
     obj = change.object
     if isinstance(obj, api.Pod):
         local = local_queue(obj, state)
-        if local and (
-            _drained_by(local, state) if obj.spec.node_name else _lacks_tolerations(obj, local, state)
-        ):
+        if local and (_drained_by(local, state) if obj.spec.node_name else _lacking(obj, local, state)):
             yield local.metadata.uid
     elif isinstance(obj, kinds.QUEUES) and has_new_spec(change):
         if isinstance(obj, api.LocalQueue):
@@ -54,11 +52,10 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
 
 
 def reconcile(local: api.LocalQueue, state: State, now: float) -> Plan:
-    plan, drained_by, wanted = Plan(), _drained_by(local, state), _tolerations(local, state)
-    marked = []
-    for pod in filter(pods.is_active, unfinished(local, state)) if drained_by or wanted else ():
+    plan, drained_by, marked = Plan(), _drained_by(local, state), list[api.Pod]()
+    for pod in filter(pods.is_active, unfinished(local, state)):
         if not pod.spec.node_name:
-            if lacking := queues.lacking(pod.spec.tolerations, wanted):
+            if lacking := _lacking(pod, local, state):
                 plan.update.append(changed := objects.copy(pod))
                 changed.spec.tolerations.extend(lacking)
         elif drained_by:
@@ -80,14 +77,11 @@ def _drained_by(local: api.LocalQueue, state: State) -> api.LocalQueue | api.Clu
     return next((each for each in both if each and each.spec.stop_policy == "HoldAndDrain"), None)
 
 
-def _tolerations(local: api.LocalQueue, state: State) -> list[api.Toleration]:
+def _lacking(pod: api.Pod, local: api.LocalQueue, state: State) -> list[api.Toleration]:
     """The API server gives these to new pods. A pod may be older than its queue, or than the toleration."""
     queue = state.named(api.ClusterQueue, "", local.spec.cluster_queue)
-    return queues.tolerations(queue, partial(state.named, api.ResourceFlavor, ""))
-
-
-def _lacks_tolerations(pod: api.Pod, local: api.LocalQueue, state: State) -> bool:
-    return bool(queues.lacking(pod.spec.tolerations, _tolerations(local, state)))
+    wanted = queues.tolerations(pod, queue, partial(state.named, api.ResourceFlavor, ""))
+    return queues.lacking(pod.spec.tolerations, wanted)
 
 
 RECONCILER = Reconciler("queued-pod-controller", affected, reconcile)
