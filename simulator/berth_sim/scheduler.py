@@ -40,7 +40,7 @@ class SchedulerHost:
     """Carries out the core's actions at once. Volumes that it picks stay booked, and are never bound."""
 
     def __init__(self, store: Store, profiles: Sequence[Profile]) -> None:
-        self.core = Scheduler(profiles, keeps_scores=False)
+        self.core = Scheduler(profiles, keeps_scores=False, wall_clock=lambda: store.now)
         self.core.observe(listing(store), store.now)
         # By UID.
         self.preempted: dict[str, api.Pod] = {}

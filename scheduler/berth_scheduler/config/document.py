@@ -15,9 +15,20 @@ from berth_scheduler.config.extenders import ExtenderEntry, PolicyExtenders, ext
 from berth_scheduler.config.policy import from_policy
 from berth_scheduler.config.profiles import ProfileEntry
 from berth_scheduler.config.rules import completed, under_rules_of
-from berth_scheduler.config.schema import Count, Fault, Model, Percent, Text, distinct, one_of, rule, under
+from berth_scheduler.config.schema import (
+    Count,
+    Fault,
+    Model,
+    Percent,
+    Text,
+    between,
+    distinct,
+    one_of,
+    rule,
+    under,
+)
 from berth_scheduler.config_files import ConfigFiles
-from berth_scheduler.framework.profile import Profile
+from berth_scheduler.framework.profile import Profile, Queueing
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_scheduler.shipped import SHIPPED
 
@@ -29,10 +40,22 @@ class _Header(Model):
     kind: Annotated[str, one_of("KubeSchedulerConfiguration", "Policy")]
 
 
+class _Queueing(Model):
+    fair_share: bool = Queueing.fair_share
+    half_life_seconds: Annotated[int, between(1, 366 * 86_400)] = int(Queueing.half_life_seconds)
+    order: Annotated[str, one_of("Age", "Slowdown")] = Queueing.order
+    backfill: Annotated[str, one_of("ShortestFirst", "OldestFirst", "Always", "Never")] = Queueing.backfill
+
+    def check(self) -> None:
+        if self.backfill == "Never" and self.order != "Age":
+            raise Fault("order", "must be Age with backfill: Never, which is first in, first out")
+
+
 class _Configuration(_Header):
     api_version: Annotated[str, rule(_API_VERSION.__eq__, f"must be {_API_VERSION}")]
     plugin_files: list[Text] = Field(default_factory=list)
     seed: Count | None = None
+    queueing: _Queueing = Field(default_factory=_Queueing)
     profiles: Annotated[list[ProfileEntry], distinct("scheduler_name")] = Field(default_factory=list)
     extenders: list[ExtenderEntry] = Field(default_factory=list)
 
@@ -73,21 +96,21 @@ def read(files: ConfigFiles, path: Path) -> list[Profile]:
 def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
     if _Header.read({"kind": manifest.get("kind")}).kind == "Policy":
         extenders = PolicyExtenders.read({"extenders": manifest.get("extenders")}).extenders
-        found, seed = [completed(from_policy(manifest))], None
+        found, seed, queueing = [completed(from_policy(manifest))], None, Queueing()
     else:
         configuration = _Configuration.read(manifest)
-        extenders, found, seed = (
-            configuration.extenders,
-            _configured(configuration, files),
-            configuration.seed,
-        )
+        extenders, found = configuration.extenders, _configured(configuration, files)
+        seed, queueing = configuration.seed, Queueing(**dict(configuration.queueing))
     named = {each.scheduler_name for each in found}
     found += [
         under_rules_of(_main(found), each)
         for each in (completed(classic.profile()), *SHIPPED.values())
         if each.scheduler_name not in named
     ]
-    shared = [dataclasses.replace(each, queue_sort=found[0].queue_sort, seed=seed) for each in found]
+    shared = [
+        dataclasses.replace(each, queue_sort=found[0].queue_sort, seed=seed, queueing=queueing)
+        for each in found
+    ]
     return extend(shared, extenders, files)
 
 

@@ -12,6 +12,7 @@ from berth_scheduler.core.queue.entries import BINDING_GANG, UNSCHEDULABLE, Time
 from berth_scheduler.core.queue.scheduling_queue import backoff
 from berth_scheduler.core.rebalance import Move, waves
 from berth_scheduler.core.scheduler import Scheduler, capacity, propose_moves
+from berth_scheduler.core.sharing.run_times import USER_LABEL
 from berth_scheduler.core.state.status import storable
 from berth_scheduler.core.utilisation import Usage
 from berth_scheduler.framework.plugin import PluginError
@@ -20,6 +21,7 @@ from berth_scheduler.framework.profile import Extender, Profile
 __all__ = [
     "BINDING_GANG",
     "UNSCHEDULABLE",
+    "USER_LABEL",
     "Extender",
     "ExtenderResult",
     "FailedNode",

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from berth import api
 from berth.client.watching import Change
+from berth.conventions import gangs
 from berth.machinery import objects
 from berth_scheduler.core.algorithm import extenders, post_filter
 from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
+from berth_scheduler.core.gangs.pod_groups import Gang
 from berth_scheduler.core.gangs.scheduling import Gangs, Parts
 from berth_scheduler.core.observer import Observer
 from berth_scheduler.core.queue import unschedulable
@@ -20,6 +22,10 @@ from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABL
 from berth_scheduler.core.queue.overtaking import Overtaking
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.queue.unschedulable import Needs
+from berth_scheduler.core.sharing import policy
+from berth_scheduler.core.sharing.policy import Sharing
+from berth_scheduler.core.sharing.reservation import HELD, Job
+from berth_scheduler.core.sharing.strict import BEHIND
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.core.state.pending import Pending
 from berth_scheduler.core.state.preemptions import Eviction
@@ -33,6 +39,9 @@ log = logging.getLogger(__name__)
 
 # In multiples of the attempt's time, so that there is no pause on a clock that stands still.
 _PAUSE_FOR_VICTIMS = 200
+
+# A pod's gang, and whether it is behind the job that room is held for.
+_Kin = tuple[Gang | None, bool]
 
 
 class Decision(NamedTuple):
@@ -58,11 +67,13 @@ class SchedulingCycle:
         observer: Observer | None = None,
         clock: Callable[[], float] = float,
         keeps_scores: bool = True,
+        wall_clock: Callable[[], float] | None = None,
     ) -> None:
         self._observer = observer or Observer()
         self.queue = Queue()
         self.cache = Cache(self.queue.wake, StepTimer(clock))
         self.timer = self.cache.nodes.timer
+        self.cache.nodes.groupings = {each.scheduler_name: each.groupings for each in profiles}
         self.frameworks = {each.scheduler_name: Framework(self.cache.nodes, each, seed) for each in profiles}
         # The profiles that some pod has named.
         self.in_use: set[str] = set()
@@ -70,6 +81,7 @@ class SchedulingCycle:
         self.records = Records(keeps_scores)
         self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
         self.reservations = Reservations(self.cache, self.shapes)
+        self.sharing = Sharing(self.cache, self.queue, self.frameworks, profiles[0].queueing, wall_clock)
         self.gangs = Gangs(
             self.cache,
             self.queue,
@@ -78,11 +90,14 @@ class SchedulingCycle:
             self.records,
             self.frameworks,
             self.shapes,
+            self.sharing,
         )
         self._overtaking = Overtaking(self.queue, self.cache.nodes, self.frameworks)
         # The failures since the cluster last changed, by equivalence class.
         self._failures: dict[Hashable, tuple[Failure, ClusterEvent]] = {}
-        self._failed_at = -1
+        self._failed_at: Hashable = None
+        # Whether the job that an earlier leader held room for has been put back at the head.
+        self._has_resumed = False
 
     def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
         """The pod with the annotations that a bind to this node would add. Raises PluginError."""
@@ -96,13 +111,18 @@ class SchedulingCycle:
         if isinstance(obj, api.Node):
             (self.cache.remove_node if deleted else self.cache.set_node)(obj)
         elif not isinstance(obj, api.Pod):
-            self.cache.set_object(obj, deleted)
+            self.sharing.observe(obj, deleted)
+            if not isinstance(obj, policy.KINDS):
+                self.cache.set_object(obj, deleted)
         else:
             meta, spec = obj.metadata, obj.spec
             uid, node = meta.uid, spec.node_name
-            if deleted or objects.is_finished(obj):
+            if (is_finished := objects.is_finished(obj)) or deleted:
                 self._dequeue(uid, node, now)
+                if is_finished and (placed := self.cache.placed(uid)):
+                    self.sharing.learn(obj, placed[1].shape)
                 self.cache.release(uid)
+                self.queue.turns.expire(if_cheap=True)
                 self.queue.promote_lone(self.cache.nodes.nominations.by_node.get(node, ()))
                 if deleted:
                     self.records.forget(uid)
@@ -115,6 +135,14 @@ class SchedulingCycle:
                 self._observe_unbound(uid, info := self.shapes.info(obj), now)
             self.gangs.observe(obj, info.shape if info else None)
 
+    def tick(self, now: float) -> None:
+        """Let time pass. The first call says that the cluster has been listed."""
+        is_first = not self.sharing.now
+        self.sharing.tick(now)
+        # A listing may show a gang's pods before its Job or its PodGroup.
+        for entry in self.queue.entries.values() if is_first else ():
+            self.queue.backdate(entry, self.gangs.since(entry.info.shape))
+
     def next_due(self) -> float:
         """When `decide` next has something to do, if nothing else happens: -inf for now, inf for never."""
         return min(self.queue.next_due(), self.reservations.next_due())
@@ -124,7 +152,11 @@ class SchedulingCycle:
 
         A pod that needs extenders is parked, for `next_extender_request` and then `decide_with_extenders`.
         """
-        held = self.reservations
+        held, sharing = self.reservations, self.sharing
+        self.tick(now)
+        if not self._has_resumed:
+            self._resume()
+        sharing.refresh()
         waiter = held.next_to_ask(now, idle=now < self.queue.next_due()) if held.waiting else None
         entry = waiter.entry if waiter else self.queue.pop(now)
         if entry is None:
@@ -185,7 +217,7 @@ class SchedulingCycle:
 
     def evictions(self) -> list[Eviction]:
         """The pods that are due to be deleted."""
-        return self.pending.preemptions.due() + self.gangs.evictions()
+        return self.pending.preemptions.due() + self.gangs.undoing.evictions()
 
     def refused(self, uid: str, why: str, now: float) -> None:
         if held := self.reservations.by_uid.get(uid):
@@ -203,13 +235,25 @@ class SchedulingCycle:
 
     def forget_unconfirmed(self) -> None:
         self.gangs.forget_unconfirmed()
+        self.pending.preemptions.forget_unconfirmed()
+        self.sharing.reservation, self._has_resumed = None, False
         for held in [*self.reservations.by_uid.values()]:
             self._unassume(held.entry)
         for entry in self.queue.entries.values():
             self.queue.take_out(entry)
             entry.errors, entry.failure, entry.nominated = 0, None, None
-            self.pending.preemptions.end(entry.uid)
             self.pending.update(entry, changed=True)
+            self.sharing.strict.join(entry)
+
+    def _resume(self) -> None:
+        self._has_resumed = True
+        for namespace, claim in self.sharing.accounts.claims():
+            members = self.gangs.pod_groups.members(Gang(gangs.LABEL, namespace, claim))
+            entries = filter(None, map(self.queue.entries.get, [claim, *members]))
+            if entry := next((each for each in entries if each.line is not None), None):
+                self.queue.promote(entry)
+            else:
+                self.sharing.accounts.change(namespace).reserved_for = ""
 
     def _observe_unbound(self, uid: str, info: PodInfo, now: float) -> None:
         pod = info.pod
@@ -226,13 +270,22 @@ class SchedulingCycle:
         # A restored cluster can show a pod as unbound that we have seen bound.
         self.cache.release(uid)
         if not self._is_ours(pod):
-            self.pending.remove(uid)
-        elif known := self.queue.entries.get(uid):
+            self._remove(uid)
+            return
+        if known := self.queue.entries.get(uid):
             if known.held:
                 known.queued_at = now
             self.pending.update(known, changed=known.take(info))
         else:
-            self.pending.update(self.queue.add(uid, info, now), changed=True)
+            known = self.queue.add(uid, info, now, self.gangs.since(info.shape))
+            self.pending.update(known, changed=True)
+        # One that waits for the rest of its gang has stepped out, and a report of that must not put it back.
+        if self.sharing.strict.is_on and (known.line is not None or known.held):
+            self.sharing.strict.join(known)
+
+    def _remove(self, uid: str) -> None:
+        self.pending.remove(uid)
+        self.sharing.strict.leave(uid)
 
     def _note_use(self, shape: Shape) -> None:
         if shape.spec.scheduler_name in self.frameworks:
@@ -251,7 +304,7 @@ class SchedulingCycle:
                 self._observer.bound(held.entry, held.node, now)
             else:
                 self._unassume(held.entry)
-        self.pending.remove(uid)
+        self._remove(uid)
 
     def _needs_extenders(self, entry: QueuedPod) -> bool:
         """Extenders are asked only about the nodes that a pod fits, so one that fits none skips them."""
@@ -263,41 +316,66 @@ class SchedulingCycle:
         )
 
     def _attempt(self, entry: QueuedPod, external: ExtenderResult, now: float) -> Decision:
-        shape = entry.info.shape
+        shape, sharing, overtaking = entry.info.shape, self.sharing, self._overtaking
         gang_of = self.gangs.pod_groups.gang_of(shape)
-        if gang_of and self.gangs.still_lacks_room(gang_of[0], entry, now):
+        gang = gang_of[0] if gang_of else None
+        if sharing.strict.is_on and self._waits_its_turn(entry, gang, now):
+            return Decision(entry.info.pod, None)
+        if gang and self.gangs.still_lacks_room(gang, entry, now):
             self._observer.failed(entry, UNSCHEDULABLE)
             return Decision(entry.info.pod, None)
-        overtaking = self._overtaking
         has_rivals = overtaking.may_have_rivals(entry, external)
-        if gang_of and has_rivals and overtaking.holds_back_gang(entry, external, now):
+        if gang and has_rivals and overtaking.holds_back_gang(entry, external, now):
             return Decision(entry.info.pod, None)
-        if gang_of and (parts := self.gangs.attempt(entry, external, now)) is not None:
+        if gang and (parts := self.gangs.attempt(entry, external, now)) is not None:
             if not parts and entry.failure:
                 self._observer.failed(entry, entry.failure.reason)
             return self._decided(entry, parts)
         framework = self._framework_of(entry)
-        if external is NO_EXTENDERS and self._fails_alike(entry, framework, gang_of, now):
+        is_behind = sharing.reservation is not None and sharing.is_behind(entry, None)
+        # Pods fail alike only if they are on the same side of the head.
+        kin = gang, is_behind
+        if external is NO_EXTENDERS and self._fails_alike(entry, framework, kin, now):
             return Decision(entry.info.pod, None)
         choice: str | NoFit | None = ""
         self._observer.attempt_started(entry, framework.stopwatch)
         try:
-            choice = framework.choose(shape, entry.uid, external)
+            limits = sharing.restrict(shape, external) if is_behind else external
+            choice = framework.choose(shape, entry.uid, limits)
+            if isinstance(choice, NoFit) and HELD in choice.message and sharing.improve():
+                choice = framework.choose(shape, entry.uid, limits := sharing.restrict(shape, external))
             if has_rivals and isinstance(choice, str):
-                choice = overtaking.settle(entry, framework, choice, external, now)
+                choice = overtaking.settle(entry, framework, choice, limits, now)
         finally:
             self._observer.node_chosen(entry, framework.stopwatch, choice if isinstance(choice, str) else "")
         if isinstance(choice, NoFit):
             entry.spent = 0
-            self._take_slice(entry, self._wait_for_room(entry, framework, choice, external, gang_of))
+            self._take_slice(entry, self._wait_for_room(entry, framework, choice, limits, kin))
         if not isinstance(choice, str):
             return Decision(entry.info.pod, None)
-        self.records.note(framework, entry.uid, shape, choice, now, external)
+        self.records.note(framework, entry.uid, shape, choice, now, limits)
         # A stored nomination stays until the bind clears it, in case this leader dies first.
         self.pending.vacate(entry.uid)
         permitted = self.reservations.make(entry, framework.profile, choice, now)
         entry.failure = None
+        if sharing.strict.is_on:
+            sharing.strict.leave(entry.uid)
         return Decision(entry.info.pod, choice if permitted else None)
+
+    def _waits_its_turn(self, entry: QueuedPod, gang: Gang | None, now: float) -> bool:
+        """If so, another job is first in its strict line, and it sleeps until it is first itself."""
+        self.sharing.strict.join(entry)
+        first = self.sharing.strict.first(entry.info.shape)
+        if first is None or first is entry or (gang and gang == self.gangs.pod_groups.gang_with(first.uid)):
+            return False
+        # It keeps any nomination, or the victims that it has evicted would have gone for nothing.
+        if entry.nomination:
+            return False
+        entry.failure = BEHIND
+        self.pending.wait(entry, ClusterEvent.NONE, Needs(BEHIND), now)
+        self.sharing.release(gang or entry.uid)
+        self._observer.failed(entry, UNSCHEDULABLE)
+        return True
 
     def _take_slice(self, entry: QueuedPod, work: Steps[Parts] | Steps[None]) -> Parts | None:
         entry.work = None
@@ -312,16 +390,18 @@ class SchedulingCycle:
         gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
         return Decision(entry.info.pod, None, gang)
 
-    def _fails_alike(self, entry: QueuedPod, framework: Framework, gang: Hashable, now: float) -> bool:
+    def _fails_alike(self, entry: QueuedPod, framework: Framework, kin: _Kin, now: float) -> bool:
         """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
-        if self._failed_at != self.cache.nodes.clock:
+        if not self._failures or self._failed_at != self._state():
             return False
-        needs = unschedulable.needs_of(entry, framework, gang)
-        if needs.key not in self._failures:
+        needs = self._needs(entry, framework, kin)
+        if (needs.key, kin) not in self._failures:
             return False
-        entry.failure, events = self._failures[needs.key]
+        entry.failure, events = self._failures[needs.key, kin]
         entry.attempts += 1
         self.pending.wait(entry, events, needs, now)
+        if not kin[1] and ClusterEvent.POD_LEFT in events:
+            self.sharing.consider(Job([entry]))
         self._observer.failed(entry, UNSCHEDULABLE)
         return True
 
@@ -331,7 +411,7 @@ class SchedulingCycle:
         framework: Framework,
         no_fit: NoFit,
         external: ExtenderResult,
-        gang: Hashable,
+        kin: _Kin,
     ) -> Steps[None]:
         preemptions, victims, clock = self.pending.preemptions, [], self._clocks()
         remark = preemptions.remark_of(entry.uid)
@@ -357,7 +437,7 @@ class SchedulingCycle:
         now, is_stale = self.queue.now, clock != self._clocks() and not victims and entry.spent > 0
         entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
         events = unschedulable.events_for(entry, framework, no_fit)
-        needs = unschedulable.needs_of(entry, framework, gang)
+        needs = self._needs(entry, framework, kin)
         if extenders.rejected_any(framework, entry.info, external):
             # No event tells when an extender changes its mind.
             self.queue.back_off(entry, now)
@@ -369,8 +449,10 @@ class SchedulingCycle:
         elif victims:
             # Others' victims would wake it many times. The going of its own ends the pause.
             self.queue.pause(entry, min(seconds * _PAUSE_FOR_VICTIMS, LONGEST_STEP))
-        if needs.key is not None and self._failed_at != self.cache.nodes.clock:
-            self._failed_at, self._failures = self.cache.nodes.clock, {}
+        if ClusterEvent.POD_LEFT in no_fit.wakes_on:
+            self.sharing.consider(Job([entry]))
+        if needs.key is not None and self._failed_at != self._state():
+            self._failed_at, self._failures = self._state(), {}
         # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
         filters = framework.plan(entry.info.shape).filters
         if (
@@ -378,12 +460,18 @@ class SchedulingCycle:
             and not is_stale
             and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters)
         ):
-            self._failures[needs.key] = entry.failure, events
+            self._failures[needs.key, kin] = entry.failure, events
         # A pod that still waits for a permit need not be deleted to give up its room.
         for uid in victims:
             if uid in self.reservations.waiting:
                 failure = Failure(UNSCHEDULABLE, f"preempted by pod {entry.name} while waiting for a permit")
                 self._reject(self.queue.entries[uid], failure, now)
+
+    def _needs(self, entry: QueuedPod, framework: Framework, kin: _Kin) -> Needs:
+        return unschedulable.needs_of(entry, framework, (kin[0], self.sharing.likeness(entry.info.shape)))
+
+    def _state(self) -> Hashable:
+        return self.cache.nodes.clock, self.sharing.reservation
 
     def _clocks(self) -> tuple[int, int]:
         return self.cache.changes.clock, self.cache.nodes.lasting_changes.clock

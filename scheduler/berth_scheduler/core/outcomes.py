@@ -30,6 +30,12 @@ class ReportLost(NamedTuple):
     uid: str
 
 
+class RecordLost(NamedTuple):
+    """This namespace's UsageRecord may not have been stored."""
+
+    namespace: str
+
+
 class PreemptionFailed(NamedTuple):
     """A status update or an eviction for this pod was refused. If it was preempting, it starts over."""
 
@@ -57,6 +63,7 @@ Outcome = (
     | BindUnconfirmed
     | VolumesBound
     | ReportLost
+    | RecordLost
     | PreemptionFailed
     | ExtendersAnswered
     | Done

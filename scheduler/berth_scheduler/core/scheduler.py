@@ -15,6 +15,7 @@ from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult,
 from berth_scheduler.core.cycle import Decision, SchedulingCycle
 from berth_scheduler.core.observer import Observer
 from berth_scheduler.core.queue.entries import QueuedPod
+from berth_scheduler.core.sharing import policy
 from berth_scheduler.core.state.status import StatusUpdate, status_update
 from berth_scheduler.core.utilisation import Usage, requested_ratios, utilisation
 from berth_scheduler.core.why import answers, forecasts
@@ -32,7 +33,7 @@ from berth_scheduler.plugins.volumes.progress import Progress, VolumeTracker
 log = logging.getLogger(__name__)
 
 # Batches of reports are small, so that they leave the API server to the binds.
-_REPORT_BATCH = 100
+_REPORT_BATCH, _RECORD_BATCH = 100, 50
 _ANY_POD = Shapes().of(api.Pod(spec=api.PodSpec(containers=[api.Container(image="any")])))
 
 
@@ -43,10 +44,10 @@ class Scheduler:
 
     `clock` times the steps, to slice long work and share the time among namespaces. The default stands still,
     so that every attempt is one step, and the decisions don't depend on the machine. `keeps_scores` is for a
-    host that may be asked why a pod went where it did.
+    host that may be asked why a pod went where it did. `wall_clock` gives the time that objects are stamped with.
     """
 
-    KINDS = (api.Node, api.Pod, *OTHER_KINDS)
+    KINDS = (api.Node, api.Pod, *OTHER_KINDS, *policy.KINDS)
 
     def __init__(
         self,
@@ -55,9 +56,10 @@ class Scheduler:
         observer: Observer | None = None,
         clock: Callable[[], float] = float,
         keeps_scores: bool = True,
+        wall_clock: Callable[[], float] | None = None,
     ) -> None:
         self.profiles = {each.scheduler_name: each for each in profiles}
-        self._cycle = SchedulingCycle(profiles, seed, observer, clock, keeps_scores)
+        self._cycle = SchedulingCycle(profiles, seed, observer, clock, keeps_scores, wall_clock)
         self._nodes = self._cycle.cache.nodes
         # The default profile, so that no user's plugin is asked about a pod that doesn't exist.
         self._warming = Framework(self._nodes, DEFAULT_PROFILE)
@@ -71,7 +73,9 @@ class Scheduler:
         self._check_pending = self._check_evictions = False
 
     def observe(self, changes: Iterable[Change], now: float = 0) -> None:
-        """Take in changes to objects of the `KINDS`. The time matters only to the observer."""
+        """Take in changes to objects of the `KINDS`."""
+        if self._cycle.sharing.now:
+            self._cycle.tick(now)
         self._check_pending = self._check_evictions = True
         for change in changes:
             try:
@@ -102,6 +106,8 @@ class Scheduler:
                 self._in_flight.discard(
                     (Report, action.message_only) if isinstance(action, Report) else Evict
                 )
+            case outcomes.RecordLost(namespace):
+                cycle.sharing.accounts.change(namespace)
             case outcomes.MonitorUpdated():
                 cycle.cache.notify(ClusterEvent.NODE_CHANGED)
 
@@ -136,11 +142,16 @@ class Scheduler:
         self._answers.clear()
         self._cycle.forget_unconfirmed()
 
-    def warm_up(self) -> None:
-        """Build the columns that are made on first use, so that a takeover's first bind need not."""
+    def warm_up(self, now: float = 0) -> None:
+        """Once the cluster is listed, and then now and again: count its use, and prepare for a takeover."""
+        self._cycle.tick(now)
         if self._warm_at != self._nodes.node_changes.clock and len(self._nodes.by_name()):
             self._warm_at = self._nodes.node_changes.clock
             self._warming.totals(_ANY_POD)
+
+    def unsaved_records(self) -> list[tuple[api.UsageRecord, bool]]:
+        """For the leader to store, each with whether it exists. Send `RecordLost` for one that fails."""
+        return self._cycle.sharing.accounts.take_unsaved(_RECORD_BATCH)
 
     def assumed(self, uid: str) -> api.Pod | None:
         """The latest state of a pod whose bind is under way."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from berth_scheduler.framework.hooks import (
     Annotate,
@@ -42,6 +42,16 @@ class Extender:
 
 
 @dataclass(frozen=True)
+class Queueing:
+    """Who goes first when room is short. docs/sharing.md describes each setting."""
+
+    fair_share: bool = True
+    half_life_seconds: float = 86_400
+    order: Literal["Age", "Slowdown"] = "Age"
+    backfill: Literal["ShortestFirst", "OldestFirst", "Always", "Never"] = "ShortestFirst"
+
+
+@dataclass(frozen=True)
 class Profile:
     scheduler_name: str
     # A node is reported under the first of these that rules it out.
@@ -64,3 +74,5 @@ class Profile:
     top_score: int = 100
     # With one, ties are drawn alike whenever the cluster is alike.
     seed: int | None = None
+    # Like the queue sort, it is the same in all profiles.
+    queueing: Queueing = Queueing()

@@ -45,7 +45,10 @@ class Replica:
 
     def __init__(self, client: AsyncClient, profiles: Sequence[Profile], extenders: ExtenderClients) -> None:
         self.scheduler = Scheduler(
-            profiles, observer=metrics.Metrics(each.scheduler_name for each in profiles), clock=time.monotonic
+            profiles,
+            observer=metrics.Metrics(each.scheduler_name for each in profiles),
+            clock=time.monotonic,
+            wall_clock=time.time,
         )
         self.extenders = extenders
         self.informer = Informer(

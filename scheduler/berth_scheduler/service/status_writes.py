@@ -1,16 +1,17 @@
-"""Stores pending pods' status, and evicts victims. Both raise Fenced when the term is over.
+"""Stores pending pods' status and namespaces' usage, and evicts victims. All raise Fenced when the term is over.
 
 A write that loses a race is not retried here. The change that it lost to arrives by the watch, and the core
 then asks again. As in Kubernetes, an Event that can't be written is dropped.
 """
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from berth import BerthError, Conflict, Fenced, NotFound, Result, Unavailable
+from berth import BerthError, Conflict, Fenced, NotFound, Result, Unavailable, api
 from berth.machinery.objects import name_of
 from berth_scheduler.core import actions, outcomes
 from berth_scheduler.service.context import Context
@@ -23,6 +24,10 @@ T = TypeVar("T")
 _PAUSE_SECONDS = 0.05
 # The counts in a backlog's message can change with every pod that ends, so each such write adds this pause.
 _REWORDING_SECONDS = 0.01
+# If every replica dies at once, about this much of the latest use is lost.
+_RECORD_SECONDS = 2
+# A standby waits for this.
+_LAST_RECORD_SECONDS = 0.1
 
 
 async def report(context: Context, action: actions.Report) -> None:
@@ -73,6 +78,38 @@ async def evict(context: Context, action: actions.Evict) -> None:
             failed(each, error)
     await asyncio.sleep(_PAUSE_SECONDS)
     context.send(outcomes.Done(action))
+
+
+async def keep_records(context: Context) -> None:
+    """Store the namespaces' UsageRecords as they change, and a last time when the term is given up."""
+    try:
+        while True:
+            await asyncio.sleep(_RECORD_SECONDS)
+            await context.caught_up()
+            await _store_records(context)
+    except asyncio.CancelledError:
+        with contextlib.suppress(TimeoutError, Fenced):
+            async with asyncio.timeout(_LAST_RECORD_SECONDS):
+                await _store_records(context)
+        raise
+
+
+async def _store_records(context: Context) -> None:
+    def failed(record: api.UsageRecord, error: BerthError) -> None:
+        if not isinstance(error, Conflict | NotFound | Unavailable):
+            log.warning("cannot store the usage of namespace %s: %s", record.metadata.name, error)
+        context.send(outcomes.RecordLost(record.metadata.name))
+
+    client, due = context.client, context.scheduler.unsaved_records()
+    for exists, write in (False, client.create_many), (True, client.update_many):
+        records = [record for record, is_stored in due if is_stored == exists]
+        try:
+            await _succeeded(records, write(records, fence=context.fence), failed)
+        except Fenced:
+            raise
+        except BerthError as error:
+            for record in records:
+                failed(record, error)
 
 
 async def _succeeded(

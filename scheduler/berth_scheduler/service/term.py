@@ -58,6 +58,7 @@ class Term:
         """Place pods until cancelled or fenced."""
         async with self._tasks:
             self._tasks.create_task(self._binder.run())
+            self._tasks.create_task(status_writes.keep_records(self._context))
             ended = time.monotonic()
             while True:
                 await self._context.caught_up()

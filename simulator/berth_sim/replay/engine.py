@@ -200,9 +200,13 @@ class _Replay:
         for _, each in sorted(hit.items()):
             if each.start is not None:
                 each.preempted.append((each.start, self._now))
+            group = each.group
             self._remove(each, "Failed", "Preempted")
             each.start = None
-            self._create(each)
+            if self._create(each) and group:
+                # A gang keeps its place in line by its PodGroup, which live would never have gone.
+                each.group = group
+                self._store.put(group)
         self._let_in()
 
     def _remove(self, each: _Progress, phase: str, reason: str) -> None:
@@ -215,6 +219,8 @@ class _Replay:
             if stored := store.get(api.Pod, namespace, pod.metadata.name):
                 ended = objects.copy(stored)
                 ended.status.phase, ended.status.reason = phase, reason
+                if reason == "Preempted":
+                    objects.set_condition(ended, "DisruptionTarget", "True", store.now)
                 store.remove(ended)
         if each.group:
             store.remove(each.group)

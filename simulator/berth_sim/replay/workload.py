@@ -9,11 +9,9 @@ from berth import api
 from berth.conventions import gangs
 from berth.errors import BerthError, Forbidden
 from berth.machinery import objects
+from berth_scheduler.core import USER_LABEL
 from berth_sim.replay.trace import CPU, MEMORY, Amounts, Job
 from berth_sim.store import Store
-
-# Says whose a pod is, even where users share a namespace.
-USER_LABEL = "berth.dev/user"
 
 
 def label_names(users: Iterable[str]) -> dict[str, str]:

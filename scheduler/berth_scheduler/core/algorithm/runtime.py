@@ -62,7 +62,7 @@ class Rejection(NamedTuple):
 
 
 class ExtenderResult(NamedTuple):
-    """What the extenders said about one pod, as more filters and scores."""
+    """What the extenders said about one pod, as more filters and scores. The core adds its own here too."""
 
     # They come after the profile's own.
     filters: Sequence[Filtering] = ()
@@ -150,6 +150,11 @@ class Framework:
             extra[as_slice(feasible)] = reduce(add, [self._weighted(step, feasible) for step in deciding])
             totals = totals + extra
         return totals
+
+    def suitable(self, pod: Shape) -> Mask:
+        """The rows that pass the filters which read only the node, so whatever pods come and go."""
+        plan = self.plan(pod)
+        return self.nodes.present & (not plan.refusal and self._node_column(plan.stages[0]).read() > -np.inf)
 
     def scores(self, pod: Shape, feasible: RowList, rows: RowList | None = None) -> dict[str, Scores]:
         """Each scorer's weighted score on the feasible rows (in rising order), or on some of them."""

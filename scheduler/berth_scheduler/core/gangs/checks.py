@@ -7,13 +7,16 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from berth.conventions import gangs
+from berth import api
+from berth.conventions import gangs, placement
 from berth_scheduler.core.algorithm.runtime import Framework
 from berth_scheduler.core.gangs.pod_groups import PodGroups, PodGroupState
 from berth_scheduler.core.gangs.trial import GangTrial
 from berth_scheduler.core.queue.entries import Failure, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.queue.unschedulable import Needs, least_free
+from berth_scheduler.core.sharing.policy import Sharing
+from berth_scheduler.core.sharing.reservation import HELD, Job
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.framework import ALL, ClusterEvent, Index, NodeTable, Reads, Shape, Unplaceable
 from berth_scheduler.framework.plugin import PluginError, ResourceFilter
@@ -88,6 +91,26 @@ def still_makes_room(rehearsal: GangTrial, cache: Cache) -> bool:
     return True
 
 
+def lacking_resources(group: PodGroupState, spec: api.PodGroupSpec, cache: Cache) -> str:
+    """Which of `minResources` the nodes together lack, with what the gang holds or may preempt."""
+    nodes, own = cache.nodes, group.waiting[0].info.shape.spec
+    counted = [placed[1].shape for placed in map(cache.placed, group.bound) if placed]
+    if (
+        spec.min_resources
+        and own.preemption_policy != "Never"
+        and nodes.index(PreemptionCache).has_lower(own.priority)
+    ):
+        every = (pod.shape for info in nodes.infos for pod in info.pods.values())
+        counted += [shape for shape in every if shape.spec.priority < own.priority]
+    return ", ".join(
+        name
+        for name, amount in sorted(placement.amounts(spec.min_resources).items())
+        if nodes.resource(name).free[nodes.present].sum(dtype=float)
+        + sum(each.requests.get(name, 0) for each in counted)
+        < amount
+    )
+
+
 class Hopeless(NamedTuple):
     """How a gang's last trial failed."""
 
@@ -117,7 +140,7 @@ class Shortage(NamedTuple):
     """A gang that failed, and the room that it needs at the least. Void once any of its pods changes."""
 
     minimum: int
-    lacking: int
+    job: Job
     # What each of its pods takes from a node.
     least: Amounts
     # The highest priority of those that may preempt.
@@ -132,6 +155,7 @@ class Shortage(NamedTuple):
     def of(
         cls,
         group: PodGroupState,
+        job: Job,
         frameworks: Mapping[str, Framework],
         failure: Failure,
         events: ClusterEvent,
@@ -154,15 +178,19 @@ class Shortage(NamedTuple):
             asked.append({name: min(amount, shape.requests.get(name, 0)) for name, amount in free.items()})
         least = {name: amount for name in asked[0] if (amount := min(each.get(name, 0) for each in asked))}
         priority, clock = max(priorities, default=None), framework.nodes.node_changes.clock
-        return cls(group.minimum, group.lacking, (*least.items(),), priority, clock, failure, events, needs)
+        return cls(group.minimum, job, (*least.items(),), priority, clock, failure, events, needs)
 
-    def holds(self, nodes: NodeTable) -> bool:
-        """Whether the nodes have room for too few of its pods, and there is nobody to preempt."""
+    def holds(self, nodes: NodeTable, sharing: Sharing) -> bool:
+        """Whether the room that it may take holds too few of its pods, and there is nobody to preempt."""
         if not self.least or nodes.node_changes.clock != self.node_clock:
             return False
         if self.priority is not None and nodes.index(PreemptionCache).has_lower(self.priority):
             return False
-        return nodes.index(_Slots).total(self.least, nodes.usage_changes.clock) < self.lacking
+        job = self.job
+        if nodes.index(_Slots).total(self.least, nodes.usage_changes.clock) < len(job.entries):
+            return True
+        # The message should say so, once held room is what keeps it out.
+        return HELD in self.failure.message and sharing.keeps_out(job, dict(self.least))
 
 
 class _Slots(Index):

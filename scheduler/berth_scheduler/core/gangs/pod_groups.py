@@ -5,12 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from berth import api
+from berth.conventions import gangs
 from berth.machinery import objects
 from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.framework import Grouping, Shape, calls
 from berth_scheduler.framework.profile import Profile
+
+_NO_GROUP = api.PodGroup()
 
 
 class Gang(NamedTuple):
@@ -46,18 +49,17 @@ class PodGroups:
         self._gangs: dict[str, Gang] = {}
         self.gang_of = lru_cache(1024)(self._gang_of)
 
-    def observe(self, pod: api.Pod, shape: Shape | None) -> Gang | None:
-        """Returns the pod's gang, if it has one. A deleted pod has no shape."""
-        meta = pod.metadata
-        if self._gangs and (gang := self._gangs.pop(meta.uid, None)):
-            del self._members[gang][meta.uid]
-            if not self._members[gang]:
-                del self._members[gang]
+    def observe(self, pod: api.Pod, shape: Shape | None) -> tuple[Gang | None, Gang | None]:
+        """Returns the pod's gang before and after. A deleted pod has no shape."""
+        uid, after = pod.metadata.uid, None
+        if before := self._gangs.pop(uid, None):
+            del self._members[before][uid]
+            if not self._members[before]:
+                del self._members[before]
         if found := shape and self.gang_of(shape):
-            gang = self._gangs[meta.uid] = found[0]
-            self._members.setdefault(gang, {})[meta.uid] = pod
-            return gang
-        return None
+            after = self._gangs[uid] = found[0]
+            self._members.setdefault(after, {})[uid] = pod
+        return before, after
 
     def gang_with(self, uid: str) -> Gang | None:
         return self._gangs.get(uid)
@@ -67,6 +69,11 @@ class PodGroups:
         found = self.gang_of(pod)
         assert found
         return calls.minimum(found[1], found[0].name, found[0].namespace, self._cache.nodes)
+
+    def object_of(self, gang: Gang) -> api.PodGroup:
+        """Empty for a gang that a plugin makes without a PodGroup."""
+        name = gangs.pod_group_name(gang.name) if gang.label == gangs.LABEL else ""
+        return self._cache.nodes.objects.get(api.PodGroup, name, gang.namespace) or _NO_GROUP
 
     def members(self, gang: Gang) -> dict[str, api.Pod]:
         return self._members.get(gang, {})

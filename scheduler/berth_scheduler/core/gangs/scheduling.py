@@ -11,8 +11,10 @@ tried again for real, also in slices, and beside whatever has come since.
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
+from operator import attrgetter
 
 from berth import api
 from berth.conventions import gangs
@@ -20,25 +22,29 @@ from berth.machinery import objects
 from berth_scheduler.core.algorithm import extenders
 from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
-from berth_scheduler.core.gangs import checks
+from berth_scheduler.core.gangs import checks, undoing
 from berth_scheduler.core.gangs.pod_groups import Gang, PodGroups, PodGroupState
 from berth_scheduler.core.gangs.trial import QUICK_SECONDS, GangTrial, rehearse
+from berth_scheduler.core.gangs.undoing import Undoing
 from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.queue.unschedulable import Needs
+from berth_scheduler.core.sharing.policy import Sharing
+from berth_scheduler.core.sharing.reservation import Job
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.core.state.pending import Pending
-from berth_scheduler.core.state.preemptions import Eviction
 from berth_scheduler.core.state.reservations import Rejected, Reservations
 from berth_scheduler.framework import ClusterEvent, PodInfo, Shape, Unplaceable
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.steps import Steps, finish
+from berth_scheduler.plugins import queues
 
 # What a bind adds to a pod, at most.
 _BOUND_BYTES = 1000
 # How many of a gang's pods have their scores kept for `berth why`.
 _RECORDED = 20
 _ANYTHING = ~ClusterEvent.NONE
+_MORE_ROOM = ClusterEvent.POD_LEFT | ClusterEvent.NODE_ALLOCATABLE | ClusterEvent.GROUPS
 _SET_ASIDE = " Its trial is slow, so it is set aside for a while after each."
 
 Parts = list[list[QueuedPod]]
@@ -62,17 +68,15 @@ class Gangs:
         records: Records,
         frameworks: Mapping[str, Framework],
         shapes: Shapes,
+        sharing: Sharing,
     ) -> None:
-        self._shapes = shapes
+        self._shapes, self._sharing = shapes, sharing
         self.pod_groups = PodGroups({name: each.profile for name, each in frameworks.items()}, cache, queue)
         self._cache, self._queue, self._pending = cache, queue, pending
         self._reservations, self._records, self._frameworks = reservations, records, frameworks
         # The pods beyond a gang's minimum, which wait until that is seen to be bound.
         self._beyond_minimum: dict[Gang, dict[str, QueuedPod]] = {}
-        # For each gang that can't be finished: its bound pods, and a pending one to name in the eviction.
-        self._undoing: dict[Gang, tuple[list[str], api.Pod]] = {}
-        # The pods that are stored with the reason BindingGang, by UID.
-        self._interrupted: dict[str, Gang] = {}
+        self.undoing = Undoing(cache, self.pod_groups)
         self._external: dict[Gang, dict[str, tuple[PodInfo, ExtenderResult]]] = {}
         # For each gang whose trial is under way: its stand-in in the queue, and the pods that await it.
         self._under_way: dict[Gang, tuple[QueuedPod, dict[QueuedPod, None]]] = {}
@@ -81,21 +85,29 @@ class Gangs:
 
     def observe(self, pod: api.Pod, shape: Shape | None) -> None:
         """A deleted pod has no shape."""
-        before = self.pod_groups.gang_with(pod.metadata.uid) if shape is None or self._shortages else None
-        gang = self.pod_groups.observe(pod, shape)
-        for each in filter(None, (before, gang)) if self._shortages else ():
+        before, gang = self.pod_groups.observe(pod, shape)
+        if not (before or gang):
+            return
+        for each in filter(None, (before, gang)):
             self._shortages.pop(each, None)
-        if self._interrupted:
-            self._interrupted.pop(pod.metadata.uid, None)
+        self.undoing.observe(pod, gang, before)
         if gang and pod.spec.node_name:
             for uid, entry in self._beyond_minimum.pop(gang, {}).items():
                 if uid in self._queue.entries and entry.admitted and not self._cache.placed(uid):
                     self._queue.retry(entry)
-        elif gang and (shown := objects.condition(pod, "PodScheduled")) and shown.reason == BINDING_GANG:
-            self._interrupted[pod.metadata.uid] = gang
+        if before and before != gang and not pod.spec.node_name:
+            # It may have too few pods left to use the room.
+            self._sharing.release(before)
         if before and not self.pod_groups.members(before):
             for kept in (self._beyond_minimum, self._external, self._hopeless):
                 kept.pop(before, None)
+
+    def since(self, pod: Shape) -> int:
+        """When a pod's gang joined the line, or 0. So one that has lost its room waits in its old place."""
+        if not (found := self.pod_groups.gang_of(pod)):
+            return 0
+        created = self._sharing.job_times.get(pod.controller.uid) if pod.controller else None
+        return created or self.pod_groups.object_of(found[0]).metadata.creation_timestamp.seconds
 
     def still_lacks_room(self, gang: Gang, entry: QueuedPod, now: float) -> bool:
         """If so, the gang waits on. This takes the same time however many pods it has."""
@@ -107,8 +119,9 @@ class Gangs:
                 entry.failure is known.failure
                 and self.pod_groups.minimum_of(entry.info.shape) == known.minimum
             )
-            if is_same and known.holds(nodes):
+            if is_same and known.holds(nodes, self._sharing):
                 self._queue.wait([entry], known.events, now, known.needs, nodes.lasting_changes.clock)
+                self._sharing.consider(known.job)
                 return True
         del self._shortages[gang]
         return False
@@ -122,11 +135,10 @@ class Gangs:
             return []
         try:
             group = self.pod_groups.state_of(
-                entry.info.shape, counting=found[0] in self._interrupted.values()
+                entry.info.shape, counting=found[0] in self.undoing.interrupted.values()
             )
         except Unplaceable as reason:
-            self._pending.nominate(entry, "")
-            self._wait([entry], Failure(UNSCHEDULABLE, str(reason)), ClusterEvent.GROUPS, now)
+            self._step_aside(found[0], [entry], str(reason), ClusterEvent.GROUPS, now)
             return []
         if group is None:
             return None
@@ -136,7 +148,7 @@ class Gangs:
             for each in extra:
                 self._queue.take_out(each)
             self._queue.wait(extra, ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
-        elif self._left_to_undo(group.gang) or any(
+        elif self.undoing.left(group.gang) or any(
             self._pending.preemptions.remark_of(each.uid) is not None for each in group.waiting
         ):
             self._wait(group.waiting, None, _ANYTHING, now)
@@ -144,19 +156,21 @@ class Gangs:
             self._give_up(group, entry, too_few(group), ClusterEvent.GROUPS, now)
         elif (known := self._hopeless.get(group.gang)) and known.holds(group, self._frameworks):
             self._wait_for_room(group, entry, known.message, known.events, now)
+        elif short := checks.lacking_resources(
+            group, self.pod_groups.object_of(group.gang).spec, self._cache
+        ):
+            why = f"gang {group.gang} waits until the nodes have its minResources free. They lack: {short}."
+            self._wait_for_room(group, entry, why, _MORE_ROOM, now)
         elif (results := self._extender_results(group, entry, external, now)) is not None:
             return self._try(group, entry, results, now)
         return []
 
-    def evictions(self) -> list[Eviction]:
-        return [each for gang in [*self._undoing] for each in self._left_to_undo(gang)]
-
     def forget_unconfirmed(self) -> None:
         for stand_in, _ in self._under_way.values():
             self._queue.take_out(stand_in)
-        for kept in (self._beyond_minimum, self._undoing, self._external, self._under_way, self._hopeless):
+        for kept in (self._beyond_minimum, self._external, self._under_way, self._hopeless, self._shortages):
             kept.clear()
-        self._shortages.clear()
+        self.undoing.forget_unconfirmed()
 
     def _extender_results(
         self, group: PodGroupState, entry: QueuedPod, external: ExtenderResult, now: float
@@ -208,7 +222,7 @@ class Gangs:
         is_settled = False
         try:
             rehearsal = yield from roster.guard(
-                rehearse(group, cache, self._frameworks, self._shapes, external)
+                rehearse(group, cache, self._frameworks, self._shapes, self.restricted(group, external))
             )
             if rehearsal.has_minimum and not rehearsal.victims:
                 trial = self._real_trial(group, external, preempts=False)
@@ -271,8 +285,32 @@ class Gangs:
                 if objects.is_deleting(entry.info.pod):
                     self._pending.remove(entry.uid)
 
-        trial: GangTrial = GangTrial(group, self._cache, self._frameworks, hold, release, external, preempts)
+        trial: GangTrial = GangTrial(
+            group, self._cache, self._frameworks, hold, release, self.restricted(group, external), preempts
+        )
         return trial
+
+    def restricted(
+        self, group: PodGroupState, external: dict[str, ExtenderResult]
+    ) -> dict[str, ExtenderResult]:
+        """What the extenders said of each pod, with what its queue's flavors and the reservation add."""
+        sharing, shapes = self._sharing, [entry.info.shape for entry in group.waiting]
+        flavors = queues.for_gang(shapes[: group.lacking], self._cache.nodes)
+        if is_behind := sharing.is_behind(min(group.waiting, key=attrgetter("rank", "age")), group.gang):
+            sharing.improve()
+        elif not flavors:
+            return external
+
+        @functools.cache
+        def added(shape: Shape) -> ExtenderResult:
+            return sharing.restrict(shape, ExtenderResult(flavors)) if is_behind else ExtenderResult(flavors)
+
+        return {
+            entry.uid: more._replace(filters=[*said.filters, *more.filters], scores=said.scores)
+            if (said := external.get(entry.uid, NO_EXTENDERS)) is not NO_EXTENDERS
+            else more
+            for entry, more in zip(group.waiting, map(added, shapes), strict=True)
+        }
 
     def _fail(self, group: PodGroupState, first: QueuedPod, error: BaseException) -> None:
         fault = Failure(
@@ -320,12 +358,15 @@ class Gangs:
             entry.failure, entry.tried_at = None, now
             if entry in trial.nodes:
                 entry.attempts += 1
+                self._sharing.strict.leave(entry.uid)
             else:
                 self._queue.retry(entry)
         self._cache.notify(ClusterEvent.POD_ARRIVED)
         parts = _parts([*trial.nodes], self._reservations)
         # After an interrupted bind the first part stays marked too, in case this bind is also interrupted.
-        for entry in itertools.chain(*parts[0 if group.bound and self._was_interrupted(group) else 1 :]):
+        for entry in itertools.chain(
+            *parts[0 if group.bound and self.undoing.was_interrupted(group) else 1 :]
+        ):
             entry.nominated = trial.nodes[entry]
             entry.failure = Failure(BINDING_GANG, f"gang {group.gang} is being bound")
             self._pending.report(entry)
@@ -336,7 +377,7 @@ class Gangs:
             self._pending.nominate(entry, trial.nodes.get(entry, ""))
         for entry, victims in trial.victims.items():
             self._pending.preemptions.begin(entry, victims, "")
-        reason = BINDING_GANG if self._was_interrupted(group) else UNSCHEDULABLE
+        reason = BINDING_GANG if self.undoing.was_interrupted(group) else UNSCHEDULABLE
         failure = Failure(reason, f"gang {group.gang} waits for pods of lower priority to be preempted.")
         self._wait(group.waiting, failure, _ANYTHING, now)
 
@@ -347,45 +388,47 @@ class Gangs:
             return
         for entry in group.waiting:
             self._pending.nominate(entry, "")
+        grace = self.undoing.grace_left(group, now) if group.bound else None
+        if grace is not None and grace <= 0:
+            self.undoing.begin(group, first.info.pod, undoing.BROKEN)
+        elif grace is not None:
+            self._queue.set_alarm(first, grace)
         # The key lets a pod that was woken rejoin the others.
         failure, needs = Failure(UNSCHEDULABLE, why), Needs(group.gang, (), _least_requests(group.waiting))
         events |= ClusterEvent.NODE_ADDED
         self._wait(group.waiting, failure, events, now, needs.key)
-        if shortage := checks.Shortage.of(group, self._frameworks, failure, events, needs):
+        job = Job(group.waiting[: group.lacking], group.gang)
+        self._sharing.consider(job)
+        if not group.bound and (
+            shortage := checks.Shortage.of(group, job, self._frameworks, failure, events, needs)
+        ):
             self._shortages[group.gang] = shortage
 
     def _give_up(
         self, group: PodGroupState, first: QueuedPod, why: str, events: ClusterEvent, now: float
     ) -> None:
         if not self._undo(group, first, why, now):
-            for entry in group.waiting or [first]:
-                self._pending.nominate(entry, "")
-            self._wait(group.waiting or [first], Failure(UNSCHEDULABLE, why), events, now)
+            self._step_aside(group.gang, group.waiting or [first], why, events, now)
+
+    def _step_aside(
+        self, gang: Gang, entries: list[QueuedPod], why: str, events: ClusterEvent, now: float
+    ) -> None:
+        """For a gang that is not ready to be tried, and so holds nobody back."""
+        self._sharing.release(gang)
+        for entry in entries:
+            self._pending.nominate(entry, "")
+            self._sharing.strict.leave(entry.uid)
+        self._wait(entries, Failure(UNSCHEDULABLE, why), events, now)
 
     def _undo(self, group: PodGroupState, first: QueuedPod, why: str, now: float) -> bool:
         """If a bind was cut short, have its pods deleted. The mark stays until they are seen to go."""
-        if not (group.bound and self._was_interrupted(group)):
+        if not (group.bound and self.undoing.was_interrupted(group)):
             return False
-        self._undoing[group.gang] = group.bound, first.info.pod
+        self.undoing.begin(group, first.info.pod, undoing.UNBINDABLE)
         for entry in group.waiting:
             self._pending.nominate(entry, "")
         self._wait(group.waiting, Failure(BINDING_GANG, f"its bind is being undone: {why}"), _ANYTHING, now)
         return True
-
-    def _was_interrupted(self, group: PodGroupState) -> bool:
-        return any(entry.uid in self._interrupted for entry in group.waiting)
-
-    def _left_to_undo(self, gang: Gang) -> list[Eviction]:
-        if gang not in self._undoing:
-            return []
-        uids, pending_pod = self._undoing[gang]
-        placed = filter(None, map(self._cache.placed, uids))
-        left = [
-            Eviction(info.pod, node, pending_pod, True) for node, info in placed if not info.shape.terminating
-        ]
-        if not left:
-            del self._undoing[gang]
-        return left
 
     def _wait(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -14,6 +14,10 @@ from berth_scheduler.framework.steps import Steps
 
 Key = TypeVar("Key")
 Rank = tuple[float, ...]
+# Lowest goes first: the rank, the queue's and the namespace's shares, a place that the policy gives, and age.
+Order = tuple[Rank, tuple[tuple[int, ...], float], float, int]
+# The bits of an age that count arrivals. Those above are seconds since 1970.
+ARRIVAL_BITS = 48
 
 # The reasons of the PodScheduled condition.
 UNSCHEDULABLE, ERROR, GATED = "Unschedulable", "SchedulerError", "SchedulingGated"
@@ -70,9 +74,9 @@ class QueuedPod(TimedPod):
     pauses: int = 0
 
     @property
-    def order(self) -> tuple[Rank, int]:
-        """Lowest goes first."""
-        return self.rank, self.age
+    def since(self) -> int:
+        """When it joined the line, in seconds since 1970."""
+        return self.age >> ARRIVAL_BITS
 
     @property
     def held(self) -> bool:
@@ -140,6 +144,10 @@ class Heap(Generic[Key]):
             self._items = [item for item in self._items if self._is_live(item)]
             heapq.heapify(self._items)
         return True
+
+    def rekey(self, key: Callable[[QueuedPod], Key]) -> None:
+        self._items = [(key(entry), entry.age, serial, uid) for uid, (serial, entry) in self._members.items()]
+        heapq.heapify(self._items)
 
     def _is_live(self, item: tuple[Any, int, int, str]) -> bool:
         member = self._members.get(item[3])

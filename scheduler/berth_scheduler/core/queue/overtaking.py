@@ -45,6 +45,7 @@ class _Rival(NamedTuple):
 class Overtaking:
     def __init__(self, queue: Queue, nodes: NodeTable, frameworks: Mapping[str, Framework]) -> None:
         self._queue, self._nodes, self._frameworks = queue, nodes, frameworks
+        self._order = queue.turns.order
         # By namespace: since when its pods have had to give way.
         self.since: dict[str, float] = {}
 
@@ -76,7 +77,7 @@ class Overtaking:
 
     def _woken(self, entry: QueuedPod, row: int | None) -> list[_Rival]:
         """The overtaken classes that the row, or any, has enough room for. It stops once they are many."""
-        nodes, table, order = self._nodes, self._queue.requests, entry.order
+        nodes, table, order = self._nodes, self._queue.requests, self._order(entry)
         if not table.awake:
             return []
         if row is None:
@@ -95,7 +96,9 @@ class Overtaking:
         def find(failed_before: float) -> list[_Rival]:
             rivals = (_Rival(each.head, len(each.members)) for each in table.within(room, failed_before))
             return [
-                *itertools.islice((each for each in rivals if each.first.order < order), MANY_FAILURES + 1)
+                *itertools.islice(
+                    (each for each in rivals if self._order(each.first) < order), MANY_FAILURES + 1
+                )
             ]
 
         found = find(math.inf)
@@ -120,7 +123,7 @@ class Overtaking:
         if now - self.since.get(namespace, now) >= PATIENCE_SECONDS:
             rival = self._short_of_room(entry, passed + woken, row)
         elif row is None or len(woken) > MANY_FAILURES:
-            rival = min((each.first for each in passed + woken), key=lambda first: first.order)
+            rival = min((each.first for each in passed + woken), key=self._order)
         else:
             rival = self._fitting(entry, passed + woken, row)
         if rival:
@@ -136,7 +139,7 @@ class Overtaking:
         def fits(first: QueuedPod, framework: Framework) -> bool:
             return framework.fits(first.info.shape, first.uid, row)
 
-        rivals = sorted(rivals, key=lambda each: each.first.order)
+        rivals = sorted(rivals, key=lambda each: self._order(each.first))
         until = nodes.timer.clock() + SLICE_SECONDS
         for without in ({}, lower) if lower else ({},):
             with nodes.trial(row, without=without) if without else contextlib.nullcontext():

@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from berth_scheduler.core.queue.entries import Heap, QueuedPod, Rank
-from berth_scheduler.core.queue.turns import TURN_SECONDS, Line, Turns
+from berth_scheduler.core.queue.entries import ARRIVAL_BITS, Heap, QueuedPod, Rank
+from berth_scheduler.core.queue.turns import TURN_SECONDS, Line, OrderedLine, Turns
 from berth_scheduler.core.queue.unschedulable import EquivalenceClass, Needs, RequestTable
 from berth_scheduler.framework import ClusterEvent, PodInfo
 from berth_scheduler.framework.steps import Steps
@@ -29,6 +29,8 @@ LONGEST_REST = 1.0
 _PAUSE_PER_SECOND = 10
 # A gang's trial goes behind the work that is under way, so a namespace has few at once.
 _YOUNGEST = 1 << 128
+# More retries than this at once keep the order that they have: sorting them would cost more than it gains.
+_MOST_REORDERED = 1000
 
 
 def backoff(errors: int) -> float:
@@ -48,7 +50,7 @@ class _Namespace:
     def __init__(self, turns: Turns) -> None:
         self.ready = Line(turns)
         # The first pod of each class in this round of retries.
-        self.round = Line(turns)
+        self.round = OrderedLine(turns)
         # The attempts that take more than one slice.
         self.slow = Line(turns)
         # For the extenders: by profile, and by whether the pod has been refused before.
@@ -66,7 +68,7 @@ class _Namespace:
 
 
 class Queue:
-    """Hands out pods by rank, then by age, but for the `Turns` that namespaces take.
+    """Hands out pods in the `order` of its turns, but for the `Turns` that namespaces take.
 
     An entry is ready, backing off after an error, waiting in an equivalence class, parked for extenders,
     between two slices, or out. One that is out stays known until it is removed or put back.
@@ -87,9 +89,12 @@ class Queue:
         # The line that pays for the step of the pod last popped, and how many times over.
         self._paying, self._price = self.turns.urgent, 1
         # By profile. Its extenders are asked about one pod at a time, so their time is shared too.
-        self._extender_turns: defaultdict[str, Turns] = defaultdict(Turns)
+        self._extender_turns: defaultdict[str, Turns] = defaultdict(self._new_turns)
         self._asking: dict[str, tuple[Line, float]] = {}
         self._backing_off: Heap[float] = Heap()
+        # When a waiting pod is to be tried again, whatever has happened.
+        self._alarms: Heap[float] = Heap()
+        self._alarm_times: dict[str, float] = {}
         self._classes: dict[tuple[str, Hashable], EquivalenceClass] = {}
         self._class_of: dict[str, EquivalenceClass] = {}
         # Grouped by what they wait for, so that an event costs nothing for those that it can't help.
@@ -97,9 +102,9 @@ class Queue:
         # When a namespace's round may start, or a woken class that is set aside may join one.
         self._timers: list[tuple[float, int, _Namespace | EquivalenceClass]] = []
 
-    def add(self, uid: str, info: PodInfo, now: float = 0) -> QueuedPod:
-        """A new entry, which is in no line yet."""
-        age = (info.pod.metadata.creation_timestamp.seconds << 48) + next(self._arrivals)
+    def add(self, uid: str, info: PodInfo, now: float = 0, since: int = 0) -> QueuedPod:
+        """A new entry, which is in no line yet. Its age counts from `since`, or else from its creation."""
+        age = ((since or info.pod.metadata.creation_timestamp.seconds) << ARRIVAL_BITS) + next(self._arrivals)
         entry = self.entries[uid] = QueuedPod(uid, info, age, queued_at=now)
         if (name := info.shape.namespace) not in self._namespaces:
             if len(self._namespaces) > 2 * len(self.entries) + 64:
@@ -112,7 +117,33 @@ class Queue:
         if not (entry := self.entries.pop(uid, None)):
             return False
         self.take_out(entry)
+        if self._alarm_times and self._alarm_times.pop(uid, None) is not None:
+            self._alarms.discard(uid)
         return True
+
+    def backdate(self, entry: QueuedPod, since: int) -> None:
+        """Give a pod that is ready an earlier place."""
+        if entry.line is not None and 0 < since < entry.since:
+            self.take_out(entry)
+            entry.age -= (entry.since - since) << ARRIVAL_BITS
+            self.retry(entry)
+
+    def reorder(self) -> None:
+        """For when the order of pods has changed within their namespaces too."""
+        lines = [line for line in self.turns.lines() if isinstance(line, OrderedLine)]
+        for line in lines if sum(map(len, lines)) <= _MOST_REORDERED else ():
+            line.reorder()
+        self.turns.expire()
+
+    def is_asleep(self, entry: QueuedPod) -> bool:
+        """Whether it has failed, and no event has woken it since."""
+        return (group := self._class_of.get(entry.uid)) is not None and group.wakes_on is not None
+
+    def set_alarm(self, entry: QueuedPod, seconds: float) -> None:
+        """If the pod still waits after this long, it is tried again. An earlier alarm stands."""
+        if (due := self.now + seconds) < self._alarm_times.get(entry.uid, math.inf):
+            self._alarm_times[entry.uid] = due
+            self._alarms.push(due, entry)
 
     def depths(self) -> dict[str, int]:
         """How many entries are in each of kube-scheduler's queues. Those that are out are in none."""
@@ -145,6 +176,10 @@ class Queue:
         self.now = now
         while (due := self._backing_off.lowest()) is not None and due <= now:
             self._join_next_round(self._isolate(self._backing_off.drop_first()))
+        while self._alarm_times and (due := self._alarms.lowest()) is not None and due <= now:
+            del self._alarm_times[(woken := self._alarms.drop_first()).uid]
+            if self.is_asleep(woken):
+                self.retry(woken)
         while self._timers and self._next_timer() <= now:
             self._fire(heapq.heappop(self._timers)[2])
         entry = self.turns.first()
@@ -172,8 +207,8 @@ class Queue:
         """When `pop` next has a pod, if nothing else happens: -inf for now, inf for never."""
         if self.turns.first():
             return -math.inf
-        served = self._backing_off.lowest()
-        return min(self._next_timer(), math.inf if served is None else served)
+        due = self._next_timer(), self._backing_off.lowest(), self._alarms.lowest()
+        return min(each for each in due if each is not None)
 
     def retry(self, entry: QueuedPod) -> None:
         """Make an entry ready, wherever it is."""
@@ -317,6 +352,11 @@ class Queue:
             entry.line = entry.work = None
         if entry.errors:
             self._backing_off.discard(uid)
+
+    def _new_turns(self) -> Turns:
+        turns = Turns()
+        turns.order = self.turns.order
+        return turns
 
     def _namespace_of(self, entry: QueuedPod) -> _Namespace:
         # A stand-in may outlast all the pods of its namespace.

@@ -5,19 +5,27 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from berth_scheduler.core.queue.entries import Heap, QueuedPod, Rank
+from berth_scheduler.core.queue.entries import Heap, Order, QueuedPod, Rank
 
 # A line that has had this much time goes behind those that have not.
 TURN_SECONDS = 0.05
 
-# The turns that a line has had, its first pod's rank and age, a tie-breaker, and the line.
-_Listing = tuple[int, Rank, int, int, "Line"]
+# With no more listings than this, it is cheap to order them anew after every pod that leaves.
+_FEW = 32
+
+# The turns that a line has had, its first pod's order, a tie-breaker, and the line.
+_Listing = tuple[int, Order, int, "Line"]
 
 
-class Line(Heap[Rank]):
-    """Pods that share turns, by rank and then by age. Put them in with `add`."""
+def _by_age(entry: QueuedPod) -> Order:
+    return entry.rank, ((), 0), 0, entry.age
+
+
+class Line(Heap[Any]):
+    """One namespace's pods that share turns, by rank and then by age. Put them in with `add`."""
 
     def __init__(self, turns: Turns) -> None:
         super().__init__()
@@ -28,25 +36,44 @@ class Line(Heap[Rank]):
 
     def add(self, entry: QueuedPod) -> None:
         self.push(entry.rank, entry)
-        listing = self.listing
-        if listing is None or (
-            entry.age < listing[2] if entry.rank is listing[1] else entry.rank <= listing[1]
-        ):
+        if self.listing is not None:
+            rank, _, _, age = self.listing[1]
+            if entry.age > age if entry.rank is rank else entry.rank > rank:
+                return
+        self.turns.enlist(self, entry)
+
+
+class OrderedLine(Line):
+    """Its pods go by their whole order, as it was when they came or at the last `reorder`."""
+
+    def add(self, entry: QueuedPod) -> None:
+        self.push(self._key(entry), entry)
+        if self.listing is None or self.first() is entry:
             self.turns.enlist(self, entry)
+
+    def reorder(self) -> None:
+        self.rekey(self._key)
+
+    def _key(self, entry: QueuedPod) -> object:
+        # The namespace's share moves with each bind, and is the same for all of them.
+        rank, (queue_share, _), place, _ = self.turns.order(entry)
+        return rank, queue_share, place
 
 
 class Turns:
     """Picks the line that has had the fewest turns, and among equals the one whose first pod comes first.
 
-    So while the scheduler keeps up, pods go strictly by rank and age. A line that gets pods again goes one
+    So while the scheduler keeps up, pods go strictly in their order. A line that gets pods again goes one
     turn ahead of the busy ones, however many those are, and saves up no more than that.
     """
 
     def __init__(self) -> None:
+        self.order: Callable[[QueuedPod], Order] = _by_age
         # Its pods go before all turns.
         self.urgent = Line(self)
         # A listing may be better than its line now is. It is put right when it comes to the top.
         self._listings: list[_Listing] = []
+        self._is_expired = False
         self._serials = itertools.count()
         self._floor = self._most = 0
         # No pod that was listed since the lines were last all empty has a better rank.
@@ -54,22 +81,35 @@ class Turns:
 
     def first(self) -> QueuedPod | None:
         """The pod whose turn it is."""
-        listings = self._listings
+        if self._is_expired:
+            self._list_anew()
+        listings, fresh = self._listings, None
         while listings:
             listing = listings[0]
-            line = listing[4]
+            line = listing[3]
             entry = line.first() if line.listing is listing else None
             if entry is None:
                 heapq.heappop(listings)
                 if line.listing is listing:
                     line.listing = None
-            elif len(listings) == 1 or listing[:3] == (self._level(line), entry.rank, entry.age):
+            elif (
+                len(listings) == 1 or listing is fresh or (now := self._standing(line, entry)) <= listing[:2]
+            ):
                 return entry
             else:
-                heapq.heapreplace(listings, self._listing(line, entry))
+                fresh = line.listing = *now, listing[2], line
+                heapq.heapreplace(listings, fresh)
         # Nobody waits, so all start level again.
         self._floor, self._best_rank = self._most, None
         return None
+
+    def expire(self, if_cheap: bool = False) -> None:
+        """Some lines may have moved up in the order, as when their share has fallen."""
+        self._is_expired |= not if_cheap or len(self._listings) <= _FEW
+
+    def lines(self) -> list[Line]:
+        """Those that have pods."""
+        return [line for listing in self._listings if (line := listing[3]).listing is listing and line]
 
     def charge(self, line: Line, seconds: float) -> None:
         line.used += seconds / TURN_SECONDS
@@ -82,38 +122,40 @@ class Turns:
 
     def ahead_of(self, entry: QueuedPod) -> Iterator[tuple[QueuedPod, Line]]:
         """The first pods of the lines that would have gone before this pod, but for the turns."""
-        order = entry.order
+        order = self.order(entry)
         for listing in self._listings:
-            line = listing[4]
-            if (
-                listing[1:3] < order
-                and line.listing is listing
-                and (first := line.first())
-                and first.order < order
-            ):
+            line = listing[3]
+            is_listed = listing[1] < order and line.listing is listing
+            if is_listed and (first := line.first()) and self.order(first) < order:
                 yield first, line
 
     def enlist(self, line: Line, entry: QueuedPod) -> None:
         """For `Line.add`: the line was empty, or may have a new first pod."""
         if line.listing is None:
-            if self.first() and (busy := self._listings[0][4]) is not self.urgent:
+            if self.first() and (busy := self._listings[0][3]) is not self.urgent:
                 self._floor = max(self._floor, int(busy.used) - 1)
             line.used = max(line.used, self._floor)
         if self._best_rank is None or entry.rank < self._best_rank:
             self._best_rank = entry.rank
-        heapq.heappush(self._listings, self._listing(line, line.first() or entry))
+        line.listing = *self._standing(line, line.first() or entry), next(self._serials), line
+        heapq.heappush(self._listings, line.listing)
 
     def sweep(self) -> None:
         """Forget the empty lines. A standby takes no turns, so nothing else would."""
         for listing in self._listings:
-            if not listing[4]:
-                listing[4].listing = None
-        self._listings = [listing for listing in self._listings if listing[4].listing is listing]
+            if not listing[3]:
+                listing[3].listing = None
+        self._listings = [listing for listing in self._listings if listing[3].listing is listing]
         heapq.heapify(self._listings)
 
-    def _level(self, line: Line) -> int:
-        return -1 if line is self.urgent else int(line.used)
+    def _list_anew(self) -> None:
+        self._is_expired = False
+        self.sweep()
+        for at, (_, _, serial, line) in enumerate(self._listings):
+            entry = line.first()
+            assert entry
+            line.listing = self._listings[at] = *self._standing(line, entry), serial, line
+        heapq.heapify(self._listings)
 
-    def _listing(self, line: Line, first: QueuedPod) -> _Listing:
-        line.listing = self._level(line), first.rank, first.age, next(self._serials), line
-        return line.listing
+    def _standing(self, line: Line, first: QueuedPod) -> tuple[int, Order]:
+        return -1 if line is self.urgent else int(line.used), self.order(first)

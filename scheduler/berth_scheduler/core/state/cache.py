@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from berth import api
 from berth.machinery.kinds import Object
-from berth_scheduler.framework import Clock, ClusterEvent, NodeTable, PodInfo
+from berth_scheduler.framework import Clock, ClusterEvent, NodeTable, PodInfo, Shape
 from berth_scheduler.framework.objects import KINDS
 from berth_scheduler.framework.steps import Steps, StepTimer, batches
 
@@ -33,6 +33,10 @@ class Cache:
         self.nodes = NodeTable(timer)
         # Unlike the table's own clock, this is not moved by trials.
         self.changes = Clock()
+        # How often a pod has left, trials apart.
+        self.departures = 0
+        # How many pods of each shape have come, less those that have left. Whoever counts them empties it.
+        self.unaccounted: dict[Shape, int] = {}
         self._on_event = notify
         self._is_quiet = False
         self._placed: dict[str, tuple[str, PodInfo]] = {}
@@ -40,6 +44,8 @@ class Cache:
     def copy(self, terminating: bool = True) -> Steps[Cache]:
         """A cache to suppose things in, as of the first step. It leaves out pods whose node is gone."""
         source, copy = self.nodes, Cache(lambda _: None, self.nodes.timer)
+        copy.nodes.groupings, copy.nodes.now = source.groupings, source.now
+        copy.nodes.victims = {**source.victims}
         rows = [(source.infos[row].node, {**source.infos[row].pods}) for row in source.by_name()]
         nominated = {node: {**pods} for node, pods in source.nominations.by_node.items()}
         others = [obj for kind in KINDS for obj in source.objects.everywhere(kind)]
@@ -102,12 +108,15 @@ class Cache:
             self.release(uid)
         self.nodes.add_pod(node, uid, pod)
         self._placed[uid] = (node, pod)
+        self.unaccounted[pod.shape] = self.unaccounted.get(pod.shape, 0) + 1
         self.notify(ClusterEvent.POD_ARRIVED)
 
     def release(self, uid: str) -> None:
         """Free whatever room the pod holds."""
         if placed := self._placed.pop(uid, None):
             self.nodes.remove_pod(placed[0], uid)
+            self.unaccounted[placed[1].shape] = self.unaccounted.get(placed[1].shape, 0) - 1
+            self.departures += not self._is_quiet
             self.notify(ClusterEvent.POD_LEFT)
 
     def nominate(self, uid: str, pod: PodInfo, node: str) -> None:

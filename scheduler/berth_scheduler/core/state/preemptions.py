@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from berth import api
+from berth.conventions import gangs
 from berth.machinery import objects
 from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.core.state.status import status_of
-
-_UNDONE = "the rest of its gang could not be bound"
 
 
 class Eviction(NamedTuple):
@@ -18,13 +17,13 @@ class Eviction(NamedTuple):
     victim: api.Pod
     node: str
     preemptor: api.Pod
-    # True if this is no preemption: both pods are of a gang whose bind can't be finished.
-    undoes_gang: bool = False
+    # Why, if this is no preemption: both pods are then of a gang that is short of its minimum.
+    undoes_gang: str = ""
 
     def mark(self, now: float) -> api.Pod:
         """The status write to make before the deletion. It conflicts if the victim has changed since."""
         update = status_of(self.victim)
-        why = _UNDONE if self.undoes_gang else "preempting to accommodate a higher priority pod"
+        why = self.undoes_gang or "preempting to accommodate a higher priority pod"
         message = f"{self.preemptor.spec.scheduler_name}: {why}"
         objects.set_condition(update, "DisruptionTarget", "True", now, "PreemptionByScheduler", message)
         return update
@@ -36,7 +35,7 @@ class Eviction(NamedTuple):
     def event(self, now: float) -> api.Event:
         # By UID, as in Kubernetes: the preemptor may be in a namespace that the victim's owner can't see.
         preempted = f"Preempted by pod {self.preemptor.metadata.uid} on node {self.node}"
-        message = f"Deleted, as {_UNDONE}" if self.undoes_gang else preempted
+        message = f"Deleted, as {self.undoes_gang}" if self.undoes_gang else preempted
         return objects.event(
             self.victim, self.preemptor.spec.scheduler_name, "Normal", "Preempted", message, now
         )
@@ -58,14 +57,25 @@ class Preemptions:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self.under_way: dict[str, _Preemption] = {}
+        self._finishing: list[_Preemption] = []
 
     def begin(self, entry: QueuedPod, victims: Iterable[str], remark: str) -> None:
         nodes = {uid: placed[0] for uid in victims if (placed := self._cache.placed(uid))}
         self.under_way[entry.uid] = _Preemption(entry, nodes, remark)
+        self._cache.nodes.victims[entry.uid] = nodes
 
     def end(self, uid: str) -> None:
-        """Evict no more victims for this pod."""
-        self.under_way.pop(uid, None)
+        """Evict no more victims for this pod, but for the rest of a gang that has begun to go."""
+        if ended := self.under_way.pop(uid, None):
+            del self._cache.nodes.victims[uid]
+            left = self._evictions(ended)
+            if len(left) < len(ended.victims) and any(_is_in_gang(each.victim) for each in left):
+                self._finishing.append(ended)
+
+    def forget_unconfirmed(self) -> None:
+        for uid in [*self.under_way]:
+            self.end(uid)
+        self._finishing.clear()
 
     def remark_of(self, uid: str) -> str | None:
         """The post-filters' text for the pod's message, or None if no preemption is under way."""
@@ -73,22 +83,28 @@ class Preemptions:
 
     def due(self) -> list[Eviction]:
         """The victims, once each, of the pods whose nominations are seen to be stored."""
-        due: dict[str, Eviction] = {}
+        self._finishing = [each for each in self._finishing if self._evictions(each)]
+        due = [eviction for each in self._finishing for eviction in self._evictions(each)]
         for uid, (entry, _, _) in [*self.under_way.items()]:
             if entry.info.pod.status.nominated_node_name == entry.nomination:
-                due |= {eviction.victim.metadata.uid: eviction for eviction in self._left(uid)}
-        return [*due.values()]
+                due += self._left(uid)
+        return [*{eviction.victim.metadata.uid: eviction for eviction in due}.values()]
 
     def _left(self, uid: str) -> list[Eviction]:
         """Ends a preemption that has nothing left to do."""
-        entry, victims, _ = self.under_way[uid]
-        left = [
-            Eviction(placed[1].pod, node, entry.info.pod)
-            for victim, node in victims.items()
+        if not (left := self._evictions(self.under_way[uid])):
+            self.end(uid)
+        return left
+
+    def _evictions(self, preemption: _Preemption) -> list[Eviction]:
+        return [
+            Eviction(placed[1].pod, node, preemption.entry.info.pod)
+            for victim, node in preemption.victims.items()
             if (placed := self._cache.placed(victim))
             and placed[0] == node
             and not placed[1].shape.terminating
         ]
-        if not left:
-            self.end(uid)
-        return left
+
+
+def _is_in_gang(pod: api.Pod) -> bool:
+    return bool(gangs.gang_name(pod.metadata.labels, pod.metadata.annotations, pod.spec))

@@ -1,0 +1,83 @@
+"""When the bound pods of a gang that is short of its minimum must give up their room."""
+
+from berth import api
+from berth.machinery import objects
+from berth_scheduler.core.gangs.pod_groups import Gang, PodGroups, PodGroupState
+from berth_scheduler.core.queue.entries import BINDING_GANG
+from berth_scheduler.core.state.cache import Cache
+from berth_scheduler.core.state.preemptions import Eviction
+
+UNBINDABLE = "the rest of its gang could not be bound"
+BROKEN = "its gang has lost a pod that cannot be replaced"
+# For a PodGroup without `scheduleTimeoutSeconds`.
+_TIMEOUT_SECONDS = 10
+
+
+class Undoing:
+    def __init__(self, cache: Cache, pod_groups: PodGroups) -> None:
+        self._cache, self._pod_groups = cache, pod_groups
+        # The pods that are stored with the reason BindingGang, by UID.
+        self.interrupted: dict[str, Gang] = {}
+        # For each gang that is being undone: its bound pods, a pending one to name in the eviction, and why.
+        self._under_way: dict[Gang, tuple[list[str], api.Pod, str]] = {}
+        # The gangs that have been seen to lose a bound pod.
+        self._bereft: set[Gang] = set()
+        # For a running gang: a pod that has found no room, and when it first did.
+        self._short: dict[Gang, tuple[str, float]] = {}
+
+    def observe(self, pod: api.Pod, gang: Gang | None, before: Gang | None) -> None:
+        """`gang` is the pod's from now on, and `before` the one that it was in."""
+        if self.interrupted:
+            self.interrupted.pop(pod.metadata.uid, None)
+        if before and not self._pod_groups.members(before):
+            self._bereft.discard(before)
+            self._short.pop(before, None)
+        elif before and pod.spec.node_name and (not gang or pod.status.phase == "Failed"):
+            self._bereft.add(before)
+        elif gang and not pod.spec.node_name:
+            shown = objects.condition(pod, "PodScheduled")
+            if shown and shown.reason == BINDING_GANG:
+                self.interrupted[pod.metadata.uid] = gang
+
+    def was_interrupted(self, group: PodGroupState) -> bool:
+        return any(entry.uid in self.interrupted for entry in group.waiting)
+
+    def grace_left(self, group: PodGroupState, now: float) -> float | None:
+        """For a gang that has found no room: how much longer its bound pods keep theirs. None means for good."""
+        members = self._pod_groups.members(group.gang)
+        # Nothing would bring back pods that have no controller, and their gang may never have been whole.
+        comes_back = all(objects.controller_of(members[uid]) for uid in group.bound)
+        if not (group.bound and group.waiting and (comes_back or group.gang in self._bereft)):
+            return None
+        if any(objects.is_deleting(pod) and self._cache.placed(uid) for uid, pod in members.items()):
+            # The lost pod still holds the room that its replacement needs.
+            return None
+        uid, since = self._short.get(group.gang, ("", now))
+        if all(entry.uid != uid for entry in group.waiting):
+            uid, since = self._short[group.gang] = group.waiting[0].uid, now
+        spec = self._pod_groups.object_of(group.gang).spec
+        has_timeout = spec.HasField("schedule_timeout_seconds")
+        return since + (spec.schedule_timeout_seconds if has_timeout else _TIMEOUT_SECONDS) - now
+
+    def begin(self, group: PodGroupState, pending: api.Pod, cause: str) -> None:
+        self._under_way[group.gang] = group.bound, pending, cause
+
+    def left(self, gang: Gang) -> list[Eviction]:
+        """Those of its pods that are not yet seen to go."""
+        if gang not in self._under_way:
+            return []
+        uids, pending, cause = self._under_way[gang]
+        placed = filter(None, map(self._cache.placed, uids))
+        left = [
+            Eviction(info.pod, node, pending, cause) for node, info in placed if not info.shape.terminating
+        ]
+        if not left:
+            del self._under_way[gang]
+        return left
+
+    def evictions(self) -> list[Eviction]:
+        return [each for gang in [*self._under_way] for each in self.left(gang)]
+
+    def forget_unconfirmed(self) -> None:
+        self._under_way.clear()
+        self._short.clear()

@@ -1,0 +1,273 @@
+"""The order of the line, the job at its head that room is held for, and what that means for the rest."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+
+from berth import api
+from berth.machinery import objects
+from berth.machinery.kinds import Object
+from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
+from berth_scheduler.core.queue.entries import UNSCHEDULABLE, Order, QueuedPod
+from berth_scheduler.core.queue.scheduling_queue import Queue
+from berth_scheduler.core.sharing import openings
+from berth_scheduler.core.sharing.accounts import Account, Accounts
+from berth_scheduler.core.sharing.ends import OVERDUE_SECONDS, Ends
+from berth_scheduler.core.sharing.planner import Obstacle, Planner
+from berth_scheduler.core.sharing.reservation import Job, Reservation
+from berth_scheduler.core.sharing.run_times import Deadlines, workload_of
+from berth_scheduler.core.sharing.strict import StrictLines
+from berth_scheduler.core.state.cache import Cache
+from berth_scheduler.framework import ClusterEvent, Shape
+from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.framework.profile import Queueing
+from berth_scheduler.framework.steps import Overrun
+from berth_scheduler.plugins import queues
+
+KINDS = (api.Job, api.UsageRecord)
+# For ordering a job that has neither a limit nor a past.
+_UNKNOWN_SECONDS = 3600
+# Under `order: Slowdown`, shorter times count as this long, as in the bounded slowdown.
+_LEAST_SECONDS = 10
+# A reservation that stands is improved on only after this many times as long as its plan took.
+_REST_PER_PLAN = 20
+_NO_SHARE: tuple[tuple[int, ...], float] = (), 0.0
+
+
+class Sharing:
+    """`wall_clock` gives seconds since 1970. Without one, the core's steady clock stands in for it."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        queue: Queue,
+        frameworks: Mapping[str, Framework],
+        rules: Queueing,
+        wall_clock: Callable[[], float] | None,
+    ) -> None:
+        self._cache, self._queue, self._nodes, self._rules = cache, queue, cache.nodes, rules
+        self._wall_clock = wall_clock
+        self.accounts = Accounts(cache, rules.half_life_seconds)
+        self.deadlines = Deadlines()
+        self.strict = StrictLines(queue, cache.nodes, rules.backfill == "Never")
+        self._ends = Ends(cache.nodes, self.accounts, self.deadlines)
+        self.planner = Planner(cache.nodes, frameworks, self.accounts, self._ends)
+        self.reservation: Reservation | None = None
+        # The reservation's clocks: when it was planned, when it was counted, and when it may next be improved.
+        self._planned_at, self._counted_at, self._rested_at = -1, (-1, -1), 0.0
+        # Whether the head has just failed, so that the rest of this round is backfill.
+        self._is_backfilling = False
+        self._has_queues = False
+        # When each Job was created, by its UID.
+        self.job_times: dict[str, int] = {}
+        # When the job at the head first had room held for it.
+        self.reserved_since = 0
+        queue.turns.order = self.order
+
+    @property
+    def now(self) -> int:
+        return self.accounts.now
+
+    def tick(self, now: float) -> None:
+        """Call it before any change is taken in or any step is taken, once the cluster has been listed."""
+        wall = int(self._wall_clock() if self._wall_clock else now) or 1
+        if wall > self.accounts.now:
+            self.accounts.tick(wall)
+            self._nodes.now = wall
+            self._queue.turns.expire()
+
+    def observe(self, obj: Object, is_deleted: bool) -> None:
+        """Call it before the cache takes in an object that is no pod or node."""
+        if isinstance(obj, api.Job):
+            self.deadlines.observe(obj, is_deleted)
+            self.job_times[obj.metadata.uid] = obj.metadata.creation_timestamp.seconds
+            if is_deleted:
+                del self.job_times[obj.metadata.uid]
+        elif isinstance(obj, api.UsageRecord):
+            self.accounts.adopt(obj, is_deleted)
+        elif isinstance(obj, api.LocalQueue) and is_deleted:
+            self.accounts.change(obj.metadata.namespace)
+        elif isinstance(obj, api.ClusterQueue):
+            self._has_queues = True
+            self.strict.is_on |= obj.spec.queueing_strategy == "StrictFIFO"
+
+    def learn(self, pod: api.Pod, shape: Shape) -> None:
+        """From a pod that has just finished. One that was evicted tells nothing."""
+        if (start := pod.status.start_time.seconds) and not objects.condition(pod, "DisruptionTarget"):
+            self.accounts.change(shape.namespace).run_times.learn(shape, start, self.now)
+
+    def limit(self, pod: Shape) -> float:
+        """The most seconds that a pod may run if it starts now, or infinity."""
+        return self.deadlines.end(pod, self.now) - self.now
+
+    def predicted(self, pod: Shape) -> float | None:
+        """How long a pod will run. None if it has no limit, and its user has no past."""
+        seconds = min(self.accounts.of(pod.namespace).run_times.predict(pod) or math.inf, self.limit(pod))
+        return None if seconds == math.inf else seconds
+
+    def likeness(self, pod: Shape) -> Hashable:
+        """Equal for pods that stand in line by age alone, and that a reservation treats alike."""
+        return workload_of(pod), self.deadlines.of_job(pod)
+
+    def place_in_line(self, entry: QueuedPod) -> Order:
+        """Lowest goes first."""
+        held, shape, place = self.reservation, entry.info.shape, 0.0
+        if self._rules.order == "Slowdown":
+            waited = max(self.now - entry.since, 0) + _LEAST_SECONDS
+            place = self._length(shape) / math.sqrt(waited)
+        elif held and held.is_big and entry is held.job.first:
+            # Shares go up and down, and a big job that lost its place each time would never start.
+            return entry.rank, _NO_SHARE, -math.inf, entry.age
+        return entry.rank, self._share(shape), place, entry.age
+
+    def order(self, entry: QueuedPod) -> Order:
+        """In which pods are tried: that of the line, but behind a head that does not fit, shortest first."""
+        if not self._is_backfilling:
+            return self.place_in_line(entry)
+        shape = entry.info.shape
+        seconds = self._length(shape) if self._rules.order == "Slowdown" else self.predicted(shape)
+        return entry.rank, self._share(shape), seconds or _UNKNOWN_SECONDS, entry.age
+
+    def refresh(self) -> None:
+        """Call it before each step."""
+        if not (self.reservation or self._is_backfilling or self.strict.is_on):
+            return
+        if self.strict.is_on:
+            self.strict.advance()
+        if (held := self.reservation) and not self._still_waits(held.job.first):
+            self.release(held.job.key)
+        is_backfilling = (
+            self.reservation is not None
+            and self._rules.backfill == "ShortestFirst"
+            and self._queue.is_asleep(self.reservation.job.first)
+        )
+        if is_backfilling != self._is_backfilling:
+            self._is_backfilling = is_backfilling
+            self._queue.reorder()
+
+    def consider(self, job: Job) -> None:
+        """For a job that has just failed for what a pod's leaving could mend. It may be the head."""
+        held = self.reservation
+        if self._rules.backfill == "Always" or job.first.nomination:
+            return
+        if held and held.job.key == job.key:
+            if held.job is not job or self.now >= held.until or self._may_improve():
+                self._plan(job)
+        elif not held or not self.is_behind(job.first, job.gang):
+            self._plan(job)
+        if (held := self.reservation) and held.job is job:
+            # If the room has not come by then, the pods that it waits for are given up on.
+            self._queue.set_alarm(
+                job.first, max(held.until - self.now, 0) + (OVERDUE_SECONDS if held.is_firm else 1)
+            )
+
+    def release(self, key: Hashable) -> None:
+        """Hold no more room for the job with this key, if any is held."""
+        if self.reservation and self.reservation.job.key == key:
+            self._hold(None)
+
+    def is_behind(self, entry: QueuedPod, gang: Hashable) -> bool:
+        """Whether a pod has to respect the reservation."""
+        if not (held := self.reservation) or held.job.key == (gang or entry.uid) or entry.nomination:
+            return False
+        return self.place_in_line(entry) > self.place_in_line(held.job.first)
+
+    def restrict(self, pod: Shape, external: ExtenderResult) -> ExtenderResult:
+        """What the reservation adds to the attempt of a pod that is behind it."""
+        if not (held := self._counted()) or self.now + self.limit(pod) <= held.horizon:
+            return external
+        filters = [*external.filters, *held.filters(pod, self._ends)]
+        return external._replace(filters=filters, spared=held.nodes)
+
+    def keeps_out(self, job: Job, size: Mapping[str, int]) -> bool:
+        """Whether what is not held is too little for a job whose pods are no smaller than this."""
+        if not self.is_behind(job.first, job.gang):
+            return False
+        self.improve()
+        if not (held := self._counted()) or self.now + min(map(self.limit, job.kinds)) <= held.horizon:
+            return False
+        return bool(openings.slots(size, {name: held.spare(name) for name in size}).sum() < len(job.entries))
+
+    def improve(self) -> bool:
+        """Plan again if the cluster has changed, since less may have to be held. Returns whether it did."""
+        if not (self.reservation and self._may_improve()):
+            return False
+        self._plan(self.reservation.job, has_failed=False)
+        return True
+
+    def _may_improve(self) -> bool:
+        return self._planned_at != self._cache.changes.clock and self._nodes.timer.clock() >= self._rested_at
+
+    def _counted(self) -> Reservation | None:
+        """The reservation, with the room that has come free since it was planned held too."""
+        held, nodes = self.reservation, self._nodes
+        if held and self._counted_at[0] != nodes.node_changes.clock:
+            self._plan(held.job, has_failed=False)
+        elif held and self._counted_at[1] != self._cache.departures:
+            while not self._ends.refresh():
+                pass
+            held.recount(self._ends)
+            self._counted_at = nodes.node_changes.clock, self._cache.departures
+        return self.reservation
+
+    def _plan(self, job: Job, has_failed: bool = True) -> None:
+        held, timer = self.reservation, self._nodes.timer
+        is_head, began = held is not None and held.job.key == job.key, timer.clock()
+        # What an earlier leader has promised is not stored, so it is taken to have been firm.
+        stays_firm = held.is_firm if held and is_head else self._account_of(job).reserved_for == _claim(job)
+        plan: Reservation | Obstacle = Obstacle.RULES
+        try:
+            plan = self.planner.plan(job, stays_firm)
+            while plan is Obstacle.BUSY and is_head:
+                plan = self.planner.plan(job, stays_firm)
+        except (PluginError, Overrun):
+            pass  # Its own attempts report that.
+        if plan is Obstacle.BUSY:
+            self._queue.set_alarm(job.first, 0)
+        if isinstance(plan, Obstacle) or (has_failed and not plan.until):
+            self.release(job.key)
+            return
+        plan.is_big |= bool(held and is_head and held.is_big)
+        self._hold(plan)
+        self._planned_at = self._cache.changes.clock
+        self._counted_at = self._nodes.node_changes.clock, self._cache.departures
+        self._rested_at = timer.clock() + (timer.clock() - began) * _REST_PER_PLAN
+
+    def _hold(self, new: Reservation | None) -> None:
+        old, self.reservation = self.reservation, new
+        is_same_job = bool(old and new and old.job.key == new.job.key)
+        if old and not (is_same_job and self.now < old.until):
+            # Others have been waiting for its room, or for its place at the head.
+            self._cache.notify(ClusterEvent.POD_LEFT)
+        if not is_same_job:
+            self.reserved_since = self.now
+            if old:
+                self._store_claim(old.job, "")
+        if new and new.is_big:
+            self._store_claim(new.job, _claim(new.job))
+
+    def _store_claim(self, job: Job, claim: str) -> None:
+        if self._account_of(job).reserved_for != claim:
+            self.accounts.change(job.first.info.shape.namespace).reserved_for = claim
+
+    def _account_of(self, job: Job) -> Account:
+        return self.accounts.of(job.first.info.shape.namespace)
+
+    def _still_waits(self, entry: QueuedPod) -> bool:
+        has_failed = entry.failure is not None and entry.failure.reason == UNSCHEDULABLE
+        return has_failed and self._queue.entries.get(entry.uid) is entry and not entry.nomination
+
+    def _share(self, pod: Shape) -> tuple[tuple[int, ...], float]:
+        """Its queue's, and then its namespace's."""
+        queue = queues.queue_of(pod, self._nodes)[1] if self._has_queues else ""
+        own = self.accounts.share(pod.namespace) if self._rules.fair_share else 0.0
+        return (queues.share(queue, self._nodes) if queue else ()), own
+
+    def _length(self, pod: Shape) -> float:
+        """Between the prediction and the limit, since each tells something that the other does not."""
+        predicted, limit = max(self.predicted(pod) or _UNKNOWN_SECONDS, _LEAST_SECONDS), self.limit(pod)
+        return predicted if limit == math.inf else math.sqrt(predicted * max(limit, _LEAST_SECONDS))
+
+
+def _claim(job: Job) -> str:
+    """As a UsageRecord names a job."""
+    return str(job.key).rpartition(f"{job.first.info.shape.namespace}/")[2]
