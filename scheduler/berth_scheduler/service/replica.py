@@ -69,7 +69,7 @@ class Replica:
 
     async def keep_warm(self) -> None:
         while True:
-            self.scheduler.warm_up()
+            self.scheduler.warm_up(time.monotonic())
             await asyncio.sleep(_WARM_SECONDS)
 
     def _observe(self, changes: list[Change]) -> None:

@@ -55,9 +55,9 @@ class OrderedLine(Line):
         self.rekey(self._key)
 
     def _key(self, entry: QueuedPod) -> object:
-        # The namespace's share moves with each bind, and is the same for all of them.
-        rank, (queue_share, _), place, _ = self.turns.order(entry)
-        return rank, queue_share, place
+        # Shares move with each bind, and only set one line against another.
+        rank, _, place, _ = self.turns.order(entry)
+        return rank, place
 
 
 class Turns:

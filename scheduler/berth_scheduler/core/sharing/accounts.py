@@ -43,7 +43,7 @@ class Accounts:
         self._unsaved: dict[str, None] = {}
         self._finite_pods = 0
         self._capacity: dict[str, float] = {}
-        self._capacity_at = -1
+        self._capacity_at = 0
 
     def tick(self, now: int) -> None:
         """What has changed since the last tick did so then. The first must follow the cluster's listing."""
