@@ -150,7 +150,7 @@ class Sharing:
         if self._rules.backfill == "Always" or job.first.nomination:
             return
         if held and held.job.key == job.key:
-            if held.job is not job or self.now >= held.until or self._may_improve():
+            if held.job is not job or self.now >= held.until:
                 self._plan(job)
         elif not held or not self.is_behind(job.first, job.gang):
             self._plan(job)
@@ -202,7 +202,7 @@ class Sharing:
         held, nodes = self.reservation, self._nodes
         if held and self._counted_at[0] != nodes.node_changes.clock:
             self._plan(held.job, has_failed=False)
-        elif held and self._counted_at[1] != self._cache.departures:
+        elif held and self._counted_at[1] != self._cache.departures and not self.improve():
             while not self._ends.refresh():
                 pass
             held.recount(self._ends)
