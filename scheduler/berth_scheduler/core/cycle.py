@@ -34,6 +34,7 @@ from berth_scheduler.framework import ClusterEvent, NodeTable, PodInfo, Reads, S
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.framework.steps import LONGEST_STEP, SLICE_SECONDS, Steps, StepTimer, within
+from berth_scheduler.plugins import queues
 
 log = logging.getLogger(__name__)
 
@@ -417,7 +418,7 @@ class SchedulingCycle:
         remark = preemptions.remark_of(entry.uid)
         if not len(self.cache.nodes.by_name()):
             self.pending.nominate(entry, "")
-        elif remark is None and framework.profile.post_filters:
+        elif remark is None and post_filter.applies(framework, entry.info.shape):
             remedy = yield from post_filter.search(framework, entry.info, external)
             if clock != self._clocks():
                 # Room may have come free meanwhile, and the reasons may be others.
@@ -426,9 +427,13 @@ class SchedulingCycle:
                     return
                 no_fit = choice
             self._observer.preemption_tried(len(remedy.victims))
-            remark = remedy.remark
+            remark, before = remedy.remark, entry.nomination
             if remedy.node is not None:
                 self.pending.nominate(entry, remedy.node)
+            if before and remedy.node and remedy.node != before and not remedy.victims:
+                # Its own nomination held the quota that it needs.
+                self.queue.retry(entry)
+                return
             if remedy.node:
                 victims = [victim.metadata.uid for victim in remedy.victims]
                 preemptions.begin(
@@ -458,7 +463,7 @@ class SchedulingCycle:
         if (
             needs.key is not None
             and not is_stale
-            and all(plugin.reads is not Reads.CLUSTER for plugin, _ in filters)
+            and all(plugin.reads is not Reads.CLUSTER or plugin is queues.QUOTA for plugin, _ in filters)
         ):
             self._failures[needs.key, kin] = entry.failure, events
         # A pod that still waits for a permit need not be deleted to give up its room.

@@ -44,7 +44,7 @@ class Scheduler:
 
     `clock` times the steps, to slice long work and share the time among namespaces. The default stands still,
     so that every attempt is one step, and the decisions don't depend on the machine. `keeps_scores` is for a
-    host that may be asked why a pod went where it did. `wall_clock` gives the time that objects are stamped with.
+    host that may be asked why a pod went where it did. `wall_clock` gives the time on objects.
     """
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS, *policy.KINDS)

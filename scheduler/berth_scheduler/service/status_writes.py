@@ -1,4 +1,4 @@
-"""Stores pending pods' status and namespaces' usage, and evicts victims. All raise Fenced when the term is over.
+"""Stores pending pods' status and namespaces' usage, and evicts victims. All may raise Fenced.
 
 A write that loses a race is not retried here. The change that it lost to arrives by the watch, and the core
 then asks again. As in Kubernetes, an Event that can't be written is dropped.

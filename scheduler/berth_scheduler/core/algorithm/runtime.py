@@ -137,6 +137,8 @@ class Framework:
             return np.full(len(self.nodes.infos), -np.inf)
         totals = self._node_column(plan.stages[0]).read()
         for stage in plan.stages[1:]:
+            if stage.passes_all and stage.passes_all():
+                continue
             totals = totals + (
                 self._by_usage(stage) if stage.reads is Reads.USAGE else self._evaluate(stage, ALL)
             )

@@ -21,6 +21,7 @@ from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.framework import ALL, ClusterEvent, Index, NodeTable, Reads, Shape, Unplaceable
 from berth_scheduler.framework.plugin import PluginError, ResourceFilter
 from berth_scheduler.framework.steps import SLICE_SECONDS, Overrun, Steps, within
+from berth_scheduler.plugins import queues
 from berth_scheduler.plugins.pod_affinity import Rules
 from berth_scheduler.plugins.pod_counts import PodCounts
 from berth_scheduler.plugins.preemption import DefaultPreemption
@@ -168,6 +169,8 @@ class Shortage(NamedTuple):
             framework = frameworks[shape.spec.scheduler_name]
             post_filters = framework.profile.post_filters
             if len(asked) == _MOST_ASKED or any(type(each) is not DefaultPreemption for each in post_filters):
+                return None
+            if queues.may_preempt(shape, framework.nodes):
                 return None
             if post_filters and shape.spec.preemption_policy != "Never":
                 priorities.append(shape.spec.priority)

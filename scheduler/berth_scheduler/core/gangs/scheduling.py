@@ -11,10 +11,8 @@ tried again for real, also in slices, and beside whatever has come since.
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
-from operator import attrgetter
 
 from berth import api
 from berth.conventions import gangs
@@ -222,7 +220,13 @@ class Gangs:
         is_settled = False
         try:
             rehearsal = yield from roster.guard(
-                rehearse(group, cache, self._frameworks, self._shapes, self.restricted(group, external))
+                rehearse(
+                    group,
+                    cache,
+                    self._frameworks,
+                    self._shapes,
+                    self._sharing.restrict_gang(group.waiting, group.gang, external),
+                )
             )
             if rehearsal.has_minimum and not rehearsal.victims:
                 trial = self._real_trial(group, external, preempts=False)
@@ -286,31 +290,15 @@ class Gangs:
                     self._pending.remove(entry.uid)
 
         trial: GangTrial = GangTrial(
-            group, self._cache, self._frameworks, hold, release, self.restricted(group, external), preempts
+            group,
+            self._cache,
+            self._frameworks,
+            hold,
+            release,
+            self._sharing.restrict_gang(group.waiting, group.gang, external),
+            preempts,
         )
         return trial
-
-    def restricted(
-        self, group: PodGroupState, external: dict[str, ExtenderResult]
-    ) -> dict[str, ExtenderResult]:
-        """What the extenders said of each pod, with what its queue's flavors and the reservation add."""
-        sharing, shapes = self._sharing, [entry.info.shape for entry in group.waiting]
-        flavors = queues.for_gang(shapes[: group.lacking], self._cache.nodes)
-        if is_behind := sharing.is_behind(min(group.waiting, key=attrgetter("rank", "age")), group.gang):
-            sharing.improve()
-        elif not flavors:
-            return external
-
-        @functools.cache
-        def added(shape: Shape) -> ExtenderResult:
-            return sharing.restrict(shape, ExtenderResult(flavors)) if is_behind else ExtenderResult(flavors)
-
-        return {
-            entry.uid: more._replace(filters=[*said.filters, *more.filters], scores=said.scores)
-            if (said := external.get(entry.uid, NO_EXTENDERS)) is not NO_EXTENDERS
-            else more
-            for entry, more in zip(group.waiting, map(added, shapes), strict=True)
-        }
 
     def _fail(self, group: PodGroupState, first: QueuedPod, error: BaseException) -> None:
         fault = Failure(
@@ -378,7 +366,9 @@ class Gangs:
         for entry, victims in trial.victims.items():
             self._pending.preemptions.begin(entry, victims, "")
         reason = BINDING_GANG if self.undoing.was_interrupted(group) else UNSCHEDULABLE
-        failure = Failure(reason, f"gang {group.gang} waits for pods of lower priority to be preempted.")
+        is_queued = queues.is_governed(group.waiting[0].info.shape, self._cache.nodes)
+        victims = "other pods" if is_queued else "pods of lower priority"
+        failure = Failure(reason, f"gang {group.gang} waits for {victims} to be preempted.")
         self._wait(group.waiting, failure, _ANYTHING, now)
 
     def _wait_for_room(

@@ -1,6 +1,7 @@
 """Tries a gang's pods on a cache, a slice at a time, in such a way that it can all be taken back."""
 
 import heapq
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 
 from berth_scheduler.core.algorithm import post_filter
@@ -11,6 +12,7 @@ from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.framework import ClusterEvent, PodInfo, Shape, calls
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.steps import SLICE_SECONDS, Steps, within
+from berth_scheduler.plugins import queues
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector, TagIndex, tags_of
 from berth_scheduler.plugins.pod_affinity import Rules
 from berth_scheduler.plugins.volumes import VolumeReserve
@@ -83,6 +85,7 @@ class GangTrial:
                     self._cache.place(uid, info, node)
 
     def _run(self) -> Steps[None]:
+        self._keep_to_flavors()
         # Those with a node held go first and straight there.
         entries = sorted(self._group.waiting, key=lambda entry: not entry.nomination)
         # A pod may need another of the gang beside it, so it is due in the next round once such a one comes.
@@ -105,6 +108,16 @@ class GangTrial:
                     heapq.heappush(due, (turn + (other < place), other))
             yield
         yield from self._last_round([entry for entry in entries if entry not in self.nodes])
+
+    def _keep_to_flavors(self) -> None:
+        """Like pods in a queue all get one flavor."""
+        waiting, external = self._group.waiting, {**self._external}
+        shapes = [entry.info.shape for entry in waiting[: self._group.lacking]]
+        flavors = queues.for_gang(shapes, self._cache.nodes)
+        for entry in waiting if flavors else ():
+            said = external.get(entry.uid, NO_EXTENDERS)
+            external[entry.uid] = said._replace(filters=[*flavors.get(entry.info.shape, ()), *said.filters])
+        self._external = external
 
     def _last_round(self, entries: list[QueuedPod]) -> Steps[None]:
         hopeless = set[Shape]()
@@ -145,8 +158,13 @@ class GangTrial:
             self.awaits_victims = True
         if self.awaits_victims or not self._preempts:
             return ""
+        others = (
+            each.info.shape for each in self._group.waiting if each not in self.nodes and each is not entry
+        )
+        is_queued = queues.is_governed(entry.info.shape, framework.nodes)
+        rest = [*itertools.islice(others, self._group.lacking - len(self.nodes) - 1)] if is_queued else []
         remedy = yield from post_filter.search(
-            framework, entry.info, self._external.get(entry.uid, NO_EXTENDERS)
+            framework, entry.info, self._external.get(entry.uid, NO_EXTENDERS), rest
         )
         uids = [victim.metadata.uid for victim in remedy.victims]
         if not remedy.node or not self._own.isdisjoint(uids):

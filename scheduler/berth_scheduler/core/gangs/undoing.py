@@ -43,7 +43,7 @@ class Undoing:
         return any(entry.uid in self.interrupted for entry in group.waiting)
 
     def grace_left(self, group: PodGroupState, now: float) -> float | None:
-        """For a gang that has found no room: how much longer its bound pods keep theirs. None means for good."""
+        """For a gang that has found no room: how much longer its bound pods keep theirs. None is for now."""
         members = self._pod_groups.members(group.gang)
         # Nothing would bring back pods that have no controller, and their gang may never have been whole.
         comes_back = all(objects.controller_of(members[uid]) for uid in group.bound)

@@ -1,12 +1,13 @@
 """The order of the line, the job at its head that room is held for, and what that means for the rest."""
 
+import functools
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from berth import api
 from berth.machinery import objects
 from berth.machinery.kinds import Object
-from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
 from berth_scheduler.core.queue.entries import UNSCHEDULABLE, Order, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.sharing import openings
@@ -28,6 +29,8 @@ KINDS = (api.Job, api.UsageRecord)
 _UNKNOWN_SECONDS = 3600
 # Under `order: Slowdown`, shorter times count as this long, as in the bounded slowdown.
 _LEAST_SECONDS = 10
+# There, a job's length is divided by this power of its wait.
+_AGEING = 0.75
 # A reservation that stands is improved on only after this many times as long as its plan took.
 _REST_PER_PLAN = 20
 _NO_SHARE: tuple[tuple[int, ...], float] = (), 0.0
@@ -52,7 +55,7 @@ class Sharing:
         self._ends = Ends(cache.nodes, self.accounts, self.deadlines)
         self.planner = Planner(cache.nodes, frameworks, self.accounts, self._ends)
         self.reservation: Reservation | None = None
-        # The reservation's clocks: when it was planned, when it was counted, and when it may next be improved.
+        # The clocks' readings when the reservation was planned and counted, and when it may next be improved.
         self._planned_at, self._counted_at, self._rested_at = -1, (-1, -1), 0.0
         # Whether the head has just failed, so that the rest of this round is backfill.
         self._is_backfilling = False
@@ -113,7 +116,7 @@ class Sharing:
         held, shape, place = self.reservation, entry.info.shape, 0.0
         if self._rules.order == "Slowdown":
             waited = max(self.now - entry.since, 0) + _LEAST_SECONDS
-            place = self._length(shape) / math.sqrt(waited)
+            place = self._length(shape) / waited**_AGEING
         elif held and held.is_big and entry is held.job.first:
             # Shares go up and down, and a big job that lost its place each time would never start.
             return entry.rank, _NO_SHARE, -math.inf, entry.age
@@ -177,6 +180,21 @@ class Sharing:
             return external
         filters = [*external.filters, *held.filters(pod, self._ends)]
         return external._replace(filters=filters, spared=held.nodes)
+
+    def restrict_gang(
+        self, entries: Sequence[QueuedPod], gang: Hashable, external: Mapping[str, ExtenderResult]
+    ) -> Mapping[str, ExtenderResult]:
+        """`restrict`, for each of a gang's pods by UID, if the gang is behind the reservation."""
+        if not (self.reservation and self.is_behind(Job(entries).first, gang)):
+            return external
+        self.improve()
+        plain = functools.cache(lambda pod: self.restrict(pod, NO_EXTENDERS))
+        return {
+            entry.uid: plain(entry.info.shape)
+            if (said := external.get(entry.uid, NO_EXTENDERS)) is NO_EXTENDERS
+            else self.restrict(entry.info.shape, said)
+            for entry in entries
+        }
 
     def keeps_out(self, job: Job, size: Mapping[str, int]) -> bool:
         """Whether what is not held is too little for a job whose pods are no smaller than this."""

@@ -1,6 +1,6 @@
 """The room that is held for one job, and the filter that keeps the jobs behind it out."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -68,7 +68,7 @@ class Reservation:
     # By resource and row: how much of what is free now may not be taken for longer than the horizon.
     kept: dict[str, Floats] = field(default_factory=dict)
     _leaving: Mask = False
-    _quota: list[Filtering] | None = None
+    _quota: Callable[[Shape], list[Filtering]] | None = None
 
     @cached_property
     def nodes(self) -> list[str]:
@@ -94,18 +94,18 @@ class Reservation:
 
     def filters(self, pod: Shape, ends: Ends) -> list[Filtering]:
         """For a pod that may outlast the horizon."""
-        if self._quota is None:
-            self._quota = (
-                self._hold_quota(ends) if queues.queue_of(self.job.first.info.shape, self.table)[1] else []
-            )
-        return [(HELD_ROOM, Ask(self, tuple(requests_of(pod).items()))), *self._quota]
+        found: list[Filtering] = [(HELD_ROOM, Ask(self, tuple(requests_of(pod).items())))]
+        if all(queues.is_governed(each, self.table) for each in (pod, self.job.first.info.shape)):
+            self._quota = self._quota or self._hold_quota(ends)
+            found += self._quota(pod)
+        return found
 
     def spare(self, resource: str) -> Floats:
         """By row: what a pod that outlasts the horizon may take."""
         free: Floats = self.table.resource(resource).free - self.kept.get(resource, 0.0)
         return np.where(self.is_reserved, 0, free) if self.is_exclusive else free
 
-    def _hold_quota(self, ends: Ends) -> list[Filtering]:
+    def _hold_quota(self, ends: Ends) -> Callable[[Shape], list[Filtering]]:
         shapes, infos = (info.shape for part in self.job.parts for info in part), self.table.infos
         leaving = [
             (row, infos[row].pods[uid].shape)

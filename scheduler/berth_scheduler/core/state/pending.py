@@ -65,9 +65,9 @@ class Pending:
         """Nominate the pod to a node, or with "" to none. Pods of lower priority lose their claim to it."""
         entry.nominated = node
         self._publish(entry)
-        priority = entry.info.shape.spec.priority
-        for uid, other in [*self._cache.nodes.nominations.by_node.get(node, {}).items()]:
-            if other.shape.spec.priority < priority:
+        priority, nominations = entry.info.shape.spec.priority, self._cache.nodes.nominations
+        for uid, other in [*nominations.by_node.get(node, {}).items()]:
+            if other.shape.spec.priority < priority and not nominations.is_firm(other.shape):
                 outranked = self._queue.entries[uid]
                 self.nominate(outranked, "")
                 self._queue.retry(outranked)
