@@ -367,8 +367,8 @@ class Gangs:
             self._pending.preemptions.begin(entry, victims, "")
         reason = BINDING_GANG if self.undoing.was_interrupted(group) else UNSCHEDULABLE
         is_queued = queues.is_governed(group.waiting[0].info.shape, self._cache.nodes)
-        victims = "other pods" if is_queued else "pods of lower priority"
-        failure = Failure(reason, f"gang {group.gang} waits for {victims} to be preempted.")
+        whom = "other pods" if is_queued else "pods of lower priority"
+        failure = Failure(reason, f"gang {group.gang} waits for {whom} to be preempted.")
         self._wait(group.waiting, failure, _ANYTHING, now)
 
     def _wait_for_room(

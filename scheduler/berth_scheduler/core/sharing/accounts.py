@@ -120,7 +120,7 @@ class Accounts:
             metadata={"name": namespace},
             until=objects.timestamp(account.at),
             recent={
-                name: {"string": f"{round(amount * 1000 / _scale(name))}m"}
+                name: api.Quantity(string=f"{round(amount * 1000 / _scale(name))}m")
                 for name, amount in account.recent.items()
             },
             queues=[
@@ -193,7 +193,7 @@ class Accounts:
                 [*map(sum, zip(by_queue[key], rates, strict=False))] if key in by_queue else rates[:3]
             )
         for key, rates in by_queue.items():
-            periods = account.periods[key] = account.periods.pop(key, None) or Periods()
+            periods = account.periods[key] = account.periods.pop(key, Periods())
             periods.add(rates, since, now)
         while len(account.periods) > _MOST_QUEUES:
             del account.periods[next(iter(account.periods))]

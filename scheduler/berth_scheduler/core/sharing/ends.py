@@ -36,6 +36,17 @@ class Ends:
         self._nodes, self._accounts, self._deadlines = nodes, accounts, deadlines
         self._start_over()
 
+    def _start_over(self) -> None:
+        self._clock: int = -1
+        self._edits: int = self._deadlines.edits.clock
+        self._stale: set[int] = set()
+        self._facts: Floats = np.zeros((0, len(_EMPTY)))
+        self._requests: dict[str, Floats] = {}
+        # By row and UID: the slot, and the shape and the start that it was filled from.
+        self._known: dict[int, dict[str, tuple[int, Shape, int]]] = {}
+        self._spare: list[int] = []
+        self._users: dict[tuple[str, str], int] = {}
+
     @property
     def rows(self) -> NDArray[np.intp]:
         return self._facts[:, _ROW].astype(np.intp)
@@ -72,15 +83,6 @@ class Ends:
         while self._stale and nodes.timer.clock() <= until:
             self._write(self._stale.pop())
         return not self._stale
-
-    def _start_over(self) -> None:
-        self._clock, self._edits, self._stale = -1, self._deadlines.edits.clock, set[int]()
-        self._facts: Floats = np.zeros((0, len(_EMPTY)))
-        self._requests: dict[str, Floats] = {}
-        # By row and UID: the slot, and the shape and the start that it was filled from.
-        self._known: dict[int, dict[str, tuple[int, Shape, int]]] = {}
-        self._spare: list[int] = []
-        self._users: dict[tuple[str, str], int] = {}
 
     def _write(self, row: int) -> None:
         before, known = self._known.pop(row, {}), {}

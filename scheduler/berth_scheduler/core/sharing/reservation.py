@@ -68,7 +68,7 @@ class Reservation:
     # By resource and row: how much of what is free now may not be taken for longer than the horizon.
     kept: dict[str, Floats] = field(default_factory=dict)
     _leaving: Mask = False
-    _quota: Callable[[Shape], list[Filtering]] | None = None
+    _quota: Callable[[Shape], Sequence[Filtering]] | None = None
 
     @cached_property
     def nodes(self) -> list[str]:
@@ -102,10 +102,10 @@ class Reservation:
 
     def spare(self, resource: str) -> Floats:
         """By row: what a pod that outlasts the horizon may take."""
-        free: Floats = self.table.resource(resource).free - self.kept.get(resource, 0.0)
+        free = self.table.resource(resource).free.astype(float) - self.kept.get(resource, 0.0)
         return np.where(self.is_reserved, 0, free) if self.is_exclusive else free
 
-    def _hold_quota(self, ends: Ends) -> Callable[[Shape], list[Filtering]]:
+    def _hold_quota(self, ends: Ends) -> Callable[[Shape], Sequence[Filtering]]:
         shapes, infos = (info.shape for part in self.job.parts for info in part), self.table.infos
         leaving = [
             (row, infos[row].pods[uid].shape)

@@ -86,7 +86,7 @@ class RunTimes:
         workload, seconds = workload_of(pod), min(max(now - start, 1), 2**31 - 1)
         run = pod.controller.uid if pod.controller else workload, start
         for key in (workload, (workload[0], "")):
-            runs = self._runs[key] = self._runs.pop(key, None) or _Runs()
+            runs = self._runs[key] = self._runs.pop(key) if key in self._runs else _Runs()
             if runs.latest == run:
                 runs.seconds[-1] = seconds
             else:
