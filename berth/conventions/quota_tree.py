@@ -61,10 +61,9 @@ class Account:
         """A negative count gives back."""
         account: Account | None = self
         while account:
-            before, kept = account.used, account.kept
-            account.used = before + count
-            if kept:
-                count = max(before + count, kept) - max(before, kept)
+            account.used += count
+            if kept := account.kept:
+                count = max(account.used, kept) - max(account.used - count, kept)
             account = account.parent
 
     def fits(self, count: int) -> bool:
@@ -169,7 +168,7 @@ class Queue(Member):
         found: dict[str, Account] = {}
         for resources, flavors in self.groups:
             named = [each for each in flavors if each in recorded.split(",")] if recorded else []
-            flavor = [*named, *(each for each in flavors if each in node_flavors), *flavors][0]
+            flavor = [*named, *[each for each in flavors if each in node_flavors], *flavors][0]
             found |= {resource: self.accounts[flavor, resource] for resource in resources}
         return found
 
@@ -184,6 +183,10 @@ class QuotaTree:
         queues: Iterable[api.ClusterQueue],
     ) -> None:
         self.flavors = {each.metadata.name: each.spec for each in flavors}
+        self._labelled = [
+            (name, [*spec.node_labels.items()]) for name, spec in self.flavors.items() if spec.node_labels
+        ]
+        self._unlabelled = frozenset(name for name, spec in self.flavors.items() if not spec.node_labels)
         self.cohorts: dict[str, Member] = {}
         self.queues: dict[str, Queue] = {}
         specs = {each.metadata.name: each.spec for each in cohorts}
@@ -205,10 +208,11 @@ class QuotaTree:
 
     def flavors_of(self, node_labels: Mapping[str, str]) -> frozenset[str]:
         """Those whose labels a node has."""
-        return frozenset(
-            name
-            for name, spec in self.flavors.items()
-            if all(node_labels.get(key) == spec.node_labels[key] for key in spec.node_labels)
+        if not self._labelled:
+            return self._unlabelled
+        has = node_labels.get
+        return self._unlabelled.union(
+            name for name, labels in self._labelled if all(has(key) == value for key, value in labels)
         )
 
     def _cohort(self, name: str) -> Member | None:

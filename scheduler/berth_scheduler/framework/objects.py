@@ -30,11 +30,13 @@ class Objects:
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
         self.changes = Clock()
+        # It stays at 0 in a cluster that has never had a quota.
+        self.quota_changes = Clock()
         # By kind, the callbacks for each object that changes. The second argument says if it is deleted.
         self.followers: dict[object, list[Callable[[Object, bool], None]]] = {kind: [] for kind in KINDS}
         self._on_read = on_read
         self._clocks: dict[object, Clock] = {kind: Clock() for kind in KINDS}
-        self._clocks |= dict.fromkeys(_QUOTAS, Clock())
+        self._clocks |= dict.fromkeys(_QUOTAS, self.quota_changes)
         self._held: dict[tuple[object, str], dict[str, Object]] = {}
 
     def get(self, kind: type[T], name: str, namespace: str = "") -> T | None:

@@ -84,6 +84,7 @@ class Plans:
         self._nodes = nodes
         self._profile = profile
         self._all_steps = _unasked(profile.filters, profile.weights)
+        self._queued_steps = lru_cache(self._new_queued_steps)
         self._slot = lru_cache(_KEPT)(_empty_slot)
         self._family_slot = lru_cache(_KEPT)(_empty_slot)
 
@@ -107,9 +108,11 @@ class Plans:
         filters = queues.filters_for(pod, self._nodes, profile.filters)
         if filters is profile.filters:
             return self._all_steps
-        if not queues.ledger(self._nodes).tree.has_choices:
-            return _unasked(filters, profile.weights)
-        return _unasked(filters, {**profile.weights, queues.FLAVOR_ORDER: _outweighing(profile)})
+        return self._queued_steps(tuple(filters), queues.ledger(self._nodes).tree.has_choices)
+
+    def _new_queued_steps(self, filters: Sequence[Filter[Any]], has_choices: bool) -> _Steps:
+        order = {queues.FLAVOR_ORDER: _outweighing(self._profile)} if has_choices else {}
+        return _unasked(filters, {**self._profile.weights, **order})
 
     def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
         need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)

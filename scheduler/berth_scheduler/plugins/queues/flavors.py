@@ -16,7 +16,7 @@ from berth_scheduler.framework import (
     Scores,
     Shape,
 )
-from berth_scheduler.plugins.queues.asks import Ask, ask_of, first_among, is_governed
+from berth_scheduler.plugins.queues.asks import Ask, ask_of, first_among
 from berth_scheduler.plugins.queues.ledger import NodeFlavors, ledger
 
 Labels = tuple[tuple[str, str], ...]
@@ -96,7 +96,7 @@ class FlavorRecord(Annotate):
     name = "Flavors"
 
     def annotations(self, pod: Shape, node: str, nodes: NodeTable) -> Mapping[str, str]:
-        if not is_governed(pod, nodes):
+        if not nodes.objects.quota_changes.clock:
             return {}
         books = ledger(nodes)
         is_set = quota_tree.FLAVORS in pod.annotations

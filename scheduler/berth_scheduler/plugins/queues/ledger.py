@@ -87,10 +87,13 @@ class Ledger(Index):
         tally = self._by_source.get(source) or self._open(Source(*source))
         amounts, accounts, rows = tally.amounts, tally.accounts, tally.rows
         for resource, amount in quota_tree.demand(pod.requests, pod.annotations).items():
-            if total := amounts.pop(resource, 0) + amount * change:
+            amount *= change
+            if total := amounts.get(resource, 0) + amount:
                 amounts[resource] = total
+            elif amount:
+                del amounts[resource]
             if resource in accounts:
-                accounts[resource].add(amount * change)
+                accounts[resource].add(amount)
         if tally.queue and self._shares:
             for member in tally.queue.path:
                 self._shares.pop(member, None)
