@@ -46,8 +46,8 @@ class _Attempt:
         choice = self._framework.choose(self.pod.shape, self._uid, self._with(more))
         return self.nodes.row_of(choice) if isinstance(choice, str) else None
 
-    def fits(self, row: int) -> bool:
-        return self._framework.fits(self.pod.shape, self._uid, row, self._external)
+    def fits(self, row: int, more: Sequence[Filtering] = ()) -> bool:
+        return self._framework.fits(self.pod.shape, self._uid, row, self._with(more))
 
     def _with(self, more: Sequence[Filtering]) -> ExtenderResult:
         return self._external._replace(filters=[*more, *self._external.filters])

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from berth.conventions import node_health
-from berth.conventions.quota_tree import Key, Queue
+from berth.conventions.quota_tree import Account, Key, Queue
 from berth_scheduler.framework import Attempt, Filter, Index, Mask, NodeTable, PodInfo, Remedy, Shape
 from berth_scheduler.plugins.preemption.budgets import Budgets
 from berth_scheduler.plugins.preemption.gangs import GangKey, Losses
@@ -18,6 +18,7 @@ from berth_scheduler.plugins.queues.ledger import Charges, Tally, ledger
 from berth_scheduler.plugins.queues.policy import Candidate, Policy
 
 Filters = Sequence[tuple[Filter[Any], Hashable]]
+Pools = Mapping[Queue | None, Callable[[], Iterable[Candidate]]]
 # A queue's pods are ranked so many nodes at a time, from the nodes that changed last.
 _RANKED_ROWS = 64
 
@@ -37,7 +38,7 @@ class QueuedAttempt(Attempt, Protocol):
     def best_row(self, more: Filters) -> int | None:
         """Where the pod would go now, with more filters."""
 
-    def fits(self, row: int) -> bool: ...
+    def fits(self, row: int, more: Filters = ()) -> bool: ...
 
 
 class Goal(NamedTuple):
@@ -86,15 +87,16 @@ class Candidates(ExitStack):
         self.callback(setattr, self.books, "is_waived", False)
         # Taken now, since evicting changes the tallies.
         self._rows: dict[Queue | None, dict[int, int]] = {}
-        self._freeable: Counter[Any] = Counter()
+        self._freeable: Counter[Account] = Counter()
         for tally in sorted(self._tallies, key=lambda each: -each.source.priority):
             if not tally.source.terminating:
                 self._rows.setdefault(tally.queue, {}).update(
                     dict.fromkeys(tally.rows, tally.source.priority)
                 )
-                self._freeable.update(
-                    {account: tally.amounts.get(name, 0) for name, account in tally.accounts.items()}
-                )
+                self._freeable.update(tally.charges())
+        # By queue, its candidates in order; and the queues' own order before anything is evicted.
+        self.pools: Pools = {queue: partial(self._in_queue, queue) for queue in self._rows if queue}
+        self.first_order = {queue: self.queue_order(queue) for queue in self._rows}
         return self
 
     def none(self, goal: Goal) -> Remedy | None:
@@ -108,7 +110,7 @@ class Candidates(ExitStack):
 
     def rows(self, possible: Mask) -> list[int]:
         """Those that may have victims, the most promising first."""
-        queues = sorted(self._rows, key=self.queue_order)
+        queues = sorted(self._rows, key=self.first_order.__getitem__)
         return [*dict.fromkeys(row for each in queues for row in self._rows_of(each) if possible[row])]
 
     def queue_order(self, queue: Queue | None) -> tuple[float, ...]:
@@ -139,9 +141,6 @@ class Candidates(ExitStack):
 
     def is_leaving(self, uid: str, row: int) -> bool:
         return uid in self._leaving.get(row, ())
-
-    def everywhere(self) -> dict[Queue | None, Callable[[], Iterable[Candidate]]]:
-        return {queue: partial(self._in_queue, queue) for queue in self._rows if queue}
 
     def remedy(self, row: int, chosen: Iterable[Candidate]) -> Remedy:
         victims = [each.info.pod for each in chosen]

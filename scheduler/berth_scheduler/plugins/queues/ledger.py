@@ -45,6 +45,9 @@ class Tally:
     queue: Queue | None = None
     accounts: dict[str, Account] = field(default_factory=dict)
 
+    def charges(self) -> Charges:
+        return {account: self.amounts.get(resource, 0) for resource, account in self.accounts.items()}
+
 
 class Ledger(Index):
     """Get it with `ledger`, which catches up with the queues and the nodes' labels.
@@ -64,7 +67,9 @@ class Ledger(Index):
         self._flavors: dict[int, NodeFlavors | None] = {}
         self._shares: dict[Member, int] = {}
         self._nominated: tuple[object, dict[str, Charges], Charges] = None, {}, {}
-        self._objects_clock = self._tree_version = self._local_version = -1
+        # That of the quotas, and that of the LocalQueues.
+        self.version = -1, -1
+        self._objects_clock = -1
         self._node_clock = nodes.node_changes.clock
         self._read_flavors = partial(_flavors_of, self.tree)
         # Or a borrower of high priority would take the room that it was evicted from, again and again.
@@ -213,14 +218,14 @@ class Ledger(Index):
     def _follow_queues(self) -> None:
         objects, before = self.nodes.objects, self.tree
         versions = objects.version(api.ClusterQueue), objects.version(api.LocalQueue)
-        if versions == (self._tree_version, self._local_version):
+        if versions == self.version:
             return
-        if versions[0] != self._tree_version:
+        if versions[0] != self.version[0]:
             self.tree = QuotaTree(
                 objects.list(api.ResourceFlavor), objects.list(api.Cohort), objects.list(api.ClusterQueue)
             )
             self.tallies = {None: self.tallies.get(None, {})}
-        self._tree_version, self._local_version = versions
+        self.version = versions
         self._shares.clear()
         for tally in self._by_source.values():
             queue = self._queue_named(tally.source.namespace, tally.source.local_queue)

@@ -46,13 +46,11 @@ class QueuePreemption(NeedsOnlyPostFilter):
 
 
 def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | None]:
-    nodes, pod, tree = attempt.nodes, attempt.pod, books.tree
-    policy = Policy(pod, tree.queues[ask.queue], attempt.preempts_by_priority)
+    nodes, pod = attempt.nodes, attempt.pod
+    policy, version = Policy(pod, books.tree.queues[ask.queue], attempt.preempts_by_priority), books.version
     goals = [*_goals(attempt, ask, policy.queue)]
-    # Pods that are leaving may bring it within its nominal quota.
-    height = (
-        0 if books.terminating or nodes.victims else min(borrowing_height(each.with_gang) for each in goals)
-    )
+    with books.supposing({}, summed(tally.charges() for tally in books.terminating)):
+        height = min(borrowing_height(each.with_gang) for each in goals)
     tallies = policy.tallies(books, height)
     is_nominated = nodes.nominations.node_of(pod.pod.metadata.uid) or pod.pod.status.nominated_node_name
     if not tallies and not is_nominated:
@@ -68,12 +66,15 @@ def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | N
     for goal in goals:
         rows: list[int] | None = None
         while rows is None or rows:
-            if ledger(nodes).tree is not tree:
+            if ledger(nodes).version != version:
                 return None
             with Candidates(attempt, policy, tallies) as candidates:
                 if rows is None:
-                    if found := victims.for_quota(candidates, goal):
+                    found, has_quota = victims.for_quota(candidates, goal)
+                    if found:
                         return found
+                    if not has_quota:
+                        break
                     rows = candidates.rows(attempt.possible(goal.filters))
                 if found := victims.for_room(candidates, goal, rows[:_BATCH]):
                     return found

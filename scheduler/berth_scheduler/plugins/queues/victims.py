@@ -1,18 +1,25 @@
 """Whom a pod in a queue would evict, found by trying it."""
 
+from __future__ import annotations
+
 import heapq
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from berth.conventions.quota_tree import Key, Queue
 from berth_scheduler.framework import Remedy
 from berth_scheduler.plugins.queues.asks import borrowing_height
-from berth_scheduler.plugins.queues.candidates import Candidates, Goal
+from berth_scheduler.plugins.queues.candidates import Candidates, Goal, Pools
 from berth_scheduler.plugins.queues.ledger import summed
 from berth_scheduler.plugins.queues.policy import Candidate, excess
+
+# Scoring the nodes takes a trial on each one that a pod is nominated to. Beyond so many, a victim's node will do.
+_MANY_NOMINATED = 16
+# What is contested where the victims are outside queues.
+_NO_QUOTA = "", ""
 
 
 class _Unit(NamedTuple):
@@ -32,63 +39,69 @@ class _Outcome(NamedTuple):
     victims: list[Candidate]
 
 
-def for_quota(candidates: Candidates, goal: Goal) -> Remedy | None:
-    """The cheapest victims that free enough quota, if the pod then has room somewhere."""
-    found = _try(candidates, goal, None) if goal.lacking() else None
-    return candidates.remedy(found.row, found.victims) if found else None
+def for_quota(candidates: Candidates, goal: Goal) -> tuple[Remedy | None, bool]:
+    """The cheapest victims that free enough quota, if the pod then has room; and whether any free enough."""
+    has_quota = not goal.lacking()
+    for trial in () if has_quota else _trials(candidates, goal):
+        with trial:
+            if trial.free(None):
+                has_quota = True
+                if (row := trial.best_row()) is not None and (found := trial.reprieve(row)):
+                    return candidates.remedy(row, found.victims), True
+    return None, has_quota
 
 
 def for_room(candidates: Candidates, goal: Goal, rows: Iterable[int]) -> Remedy | None:
     """The cheapest victims that make room on one of these rows, and quota."""
-    tried = (_try(candidates, goal, row) for row in rows if candidates.nodes.present[row])
-    found = min(filter(None, tried), key=lambda each: each.cost, default=None)
-    return candidates.remedy(found.row, found.victims) if found else None
+    outcomes = []
+    for row in filter(candidates.nodes.present.item, rows):
+        for trial in _trials(candidates, goal):
+            with trial:
+                if trial.free(row) and (found := trial.reprieve(row)):
+                    outcomes.append(found)
+                    break
+    best = min(outcomes, key=lambda each: each.cost, default=None)
+    return candidates.remedy(best.row, best.victims) if best else None
 
 
-def _try(candidates: Candidates, goal: Goal, row: int | None) -> _Outcome | None:
-    with _Trial(candidates, goal) as trial:
-        found = trial.run(row, within_nominal=False)
-    if (
-        found is None
-        and borrowing_height(goal.with_gang)
-        and candidates.policy.queue in candidates.everywhere()
-    ):
-        with _Trial(candidates, goal) as trial:
-            found = trial.run(row, within_nominal=True)
-    return found
+def _trials(candidates: Candidates, goal: Goal) -> Iterator[_Trial]:
+    yield _Trial(candidates, goal, within_nominal=False)
+    if borrowing_height(goal.with_gang) and candidates.policy.queue in candidates.pools:
+        yield _Trial(candidates, goal, within_nominal=True)
 
 
 class _Trial(ExitStack):
-    """Takes victims off until the pod fits, then gives back each that it can do without."""
+    """Takes victims off until the pod fits, then gives back each that it can do without.
 
-    def __init__(self, candidates: Candidates, goal: Goal) -> None:
+    `within_nominal` has it get within its nominal quota first, from its own queue, so that it may reclaim.
+    """
+
+    def __init__(self, candidates: Candidates, goal: Goal, within_nominal: bool) -> None:
         super().__init__()
         self._candidates, self._goal, self._policy = candidates, goal, candidates.policy
         self._units: list[_Unit] = []
         self._taken: dict[str, Candidate] = {}
-        self._height = borrowing_height(goal.with_gang)
+        self._within_nominal = within_nominal
+        self._height = 0 if within_nominal else borrowing_height(goal.with_gang)
 
-    def run(self, row: int | None, within_nominal: bool) -> _Outcome | None:
-        """With no row it frees only quota. `within_nominal` has it get there first, from its own queue."""
-        candidates, goal, own = self._candidates, self._goal, self._policy.queue
-        fits, everywhere = candidates.attempt.fits, candidates.everywhere()
-        order = {queue: candidates.queue_order(queue) for queue in (None, *everywhere)}
+    def free(self, row: int | None) -> bool:
+        """Take victims until the pod has quota, and room on the row if there is one."""
+        pools, own = self._candidates.pools, self._policy.queue
+        if self._within_nominal and not self._take_until({own: pools[own]}, self._above_nominal):
+            return False
+        return (row is None or self._make_room(row)) and self._take_until(pools, self._goal.lacking)
 
-        def above_nominal() -> set[Key]:
-            wanted = goal.with_gang.items() if within_nominal else ()
-            return {account.key for account, amount in wanted if account.borrowing_height(amount)}
+    def best_row(self) -> int | None:
+        attempt, filters = self._candidates.attempt, self._goal.filters
+        if len(attempt.nodes.nominations.by_node) > _MANY_NOMINATED:
+            for row in dict.fromkeys(pod.row for pod in self._taken.values()):
+                if attempt.fits(row, filters):
+                    return row
+        return attempt.best_row(filters)
 
-        if within_nominal:
-            if not self._take_until({own: everywhere[own]}, above_nominal):
-                return None
-            self._height = 0
-        if row is not None and not self._make_room(row):
-            return None
-        if not self._take_until(everywhere, goal.lacking):
-            return None
-        if (row := candidates.attempt.best_row(goal.filters) if row is None else row) is None or not fits(
-            row
-        ):
+    def reprieve(self, row: int) -> _Outcome | None:
+        candidates, goal, fits = self._candidates, self._goal, self._candidates.attempt.fits
+        if not fits(row):
             return None
         needed = []
         # Those that break a budget first, and then the last taken.
@@ -96,7 +109,7 @@ class _Trial(ExitStack):
             with ExitStack() as back:
                 for pod in unit.pods:
                     back.enter_context(candidates.nodes.trial(pod.row, adding={pod.uid: pod.info}))
-                if goal.lacking() or above_nominal() or not fits(row):
+                if goal.lacking() or self._above_nominal() or not fits(row):
                     needed.append(unit)
                 else:
                     self.push(back.pop_all())
@@ -106,7 +119,7 @@ class _Trial(ExitStack):
         cost = (
             sum(unit.dips for unit in needed),
             sum(unit.breaks for unit in needed),
-            max((order.get(pod.queue, ()) for pod in pods), default=()),
+            max((candidates.first_order.get(pod.queue, ()) for pod in pods), default=()),
             max((pod.info.shape.spec.priority for pod in pods), default=0),
             candidates.losses.work(pod.info for pod in pods),
             len(pods),
@@ -114,30 +127,35 @@ class _Trial(ExitStack):
         )
         return _Outcome(cost, row, pods)
 
+    def _above_nominal(self) -> set[Key]:
+        wanted = self._goal.with_gang.items() if self._within_nominal else ()
+        return {account.key for account, amount in wanted if account.borrowing_height(amount)}
+
     def _make_room(self, row: int) -> bool:
         candidates, nodes = self._candidates, self._candidates.nodes
         there: dict[Queue | None, list[Candidate]] = {}
         for pod in sorted(candidates.on_row(row).values(), key=candidates.rank):
             there.setdefault(pod.queue, []).append(pod)
-        requests, asked = (
-            candidates.attempt.pod.shape.requests,
-            {account.key for account in self._goal.charges},
-        )
-        keys = asked | {account.key for pod in candidates.on_row(row).values() for account in pod.charges}
-        keys = {key for key in keys if key[1] in {resource for _, resource in asked}}
+        requests, asked = candidates.attempt.pod.shape.requests, {each.key[1] for each in self._goal.charges}
+        keys = {
+            each.key
+            for pod in candidates.on_row(row).values()
+            for each in pod.charges
+            if each.key[1] in asked
+        }
 
         def contested() -> set[Key]:
             """What it lacks there. If that is something else, such as a port, all that it asks for."""
             if candidates.attempt.fits(row):
                 return set()
             short = {key for key in keys if nodes.resource(key[1]).free[row] < requests.get(key[1], 0)}
-            return short or keys or {("", "")}
+            return short or keys or {_NO_QUOTA}
 
         return self._take_until({queue: pods.copy for queue, pods in there.items()}, contested, is_room=True)
 
     def _take_until(
         self,
-        pools: Mapping[Queue | None, Callable[[], Iterable[Candidate]]],
+        pools: Pools,
         contested: Callable[[], set[Key]],
         is_room: bool = False,
     ) -> bool:
@@ -188,9 +206,8 @@ class _Trial(ExitStack):
 
     def _size(self, pod: Candidate) -> int:
         gang = self._candidates.losses.gang_of(pod.info.shape)
-        return self._candidates.losses.size(pod.info.shape) * (
-            len(gang.members) if gang and gang.surplus < 1 else 1
-        )
+        pods = len(gang.members) if gang and gang.surplus < 1 else 1
+        return self._candidates.losses.size(pod.info.shape) * pods
 
     def _unit(self, pod: Candidate, keys: set[Key]) -> _Unit | None:
         """None if it may not be taken."""
