@@ -133,7 +133,7 @@ class HeldQuota(Filter[_Beside]):
     """It is in no profile: the core adds it for the pods behind a job that room is held for."""
 
     name = "Reservation"
-    wakes_on = Quota.wakes_on | ClusterEvent.RESERVATION
+    wakes_on = Quota.wakes_on
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> None:
         return None

@@ -16,7 +16,7 @@ from berth_scheduler.plugins.queues.candidates import Candidates, Goal, Pools
 from berth_scheduler.plugins.queues.ledger import summed
 from berth_scheduler.plugins.queues.policy import Candidate, excess
 
-# Scoring the nodes takes a trial on each one that a pod is nominated to. Beyond so many, a victim's node will do.
+# Scoring takes a trial on each node that has a nominated pod. Beyond so many, a victim's node will do.
 _MANY_NOMINATED = 16
 # What is contested where the victims are outside queues.
 _NO_QUOTA = "", ""
