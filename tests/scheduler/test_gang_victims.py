@@ -53,7 +53,6 @@ def cluster(*existing, cpu=2, **options):
     names = {each.spec.node_name for each in existing if hasattr(each.spec, "node_name")}
     scheduler = scheduler_of(*(node(name, cpu) for name in sorted(names)), *existing, **options)
     scheduler.cache.nodes.now = NOW
-    scheduler.cache.nodes.groupings = {"default-scheduler": framework_of(scheduler).profile.groupings}
     return scheduler
 
 

@@ -10,7 +10,7 @@ from berth_scheduler.framework.steps import Steps
 from berth_scheduler.plugins.preemption.gang_floors import ShapeFacts
 from berth_scheduler.plugins.preemption.gang_search import GangSearch
 from berth_scheduler.plugins.preemption.gang_victims import Evictor
-from berth_scheduler.plugins.preemption.gangs import GangIndex, Placed
+from berth_scheduler.plugins.preemption.gangs import Placed, has_lower_gang
 from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 from berth_scheduler.plugins.preemption.search import Search
 from berth_scheduler.plugins.preemption.victims import NO_VICTIMS
@@ -30,10 +30,10 @@ class DefaultPreemption(NeedsOnlyPostFilter):
         nodes, cache = attempt.nodes, attempt.nodes.index(PreemptionCache)
         reasons: dict[str, int] = {NO_VICTIMS: int(np.count_nonzero(potential))}
         count, helpful = len(nodes.by_name()), reasons[NO_VICTIMS]
-        if helpful and cache.has_lower(attempt.pod.shape.spec.priority):
-            clock, gangs = nodes.clock, nodes.index(GangIndex)
+        if helpful and cache.has_lower(priority := attempt.pod.shape.spec.priority):
+            clock = nodes.clock
             yield from cache.pod_table.refresh()
-            if has_gangs := gangs.has_lower(attempt.pod.shape.spec.priority):
+            if has_gangs := has_lower_gang(nodes, priority):
                 yield from nodes.index(ShapeFacts).catch_up()
                 yield from cache.pod_table.refresh()
             if nodes.clock != clock:
@@ -41,7 +41,7 @@ class DefaultPreemption(NeedsOnlyPostFilter):
                 count, helpful = len(nodes.by_name()), int(np.count_nonzero(potential))
             search = (GangSearch if has_gangs else Search)(attempt, potential)
             if found := (yield from search.cheapest()):
-                return _sparing_gangs(attempt, found) if gangs.places else found
+                return _sparing_gangs(attempt, found) if has_lower_gang(nodes, priority) else found
             reasons = yield from search.reasons()
         return Remedy("", remark=_remark({**reasons, _NOT_HELPFUL: count - helpful}, count))
 
@@ -53,7 +53,7 @@ def _awaits_victims(attempt: Attempt, potential: Mask) -> bool:
     if row is None or not potential[row]:
         return False
     return any(
-        other.shape.terminating and other.shape.spec.priority < priority and _was_preempted(other.pod)
+        other.shape.terminating and other.shape.spec.priority < priority and was_preempted(other.pod)
         for other in nodes.infos[row].pods.values()
     )
 
@@ -70,7 +70,7 @@ def _sparing_gangs(attempt: Attempt, remedy: Remedy) -> Remedy:
     return evictor.remedy(row) or Remedy("")
 
 
-def _was_preempted(pod: api.Pod) -> bool:
+def was_preempted(pod: api.Pod) -> bool:
     found = objects.condition(pod, "DisruptionTarget")
     return found is not None and (found.status, found.reason) == ("True", "PreemptionByScheduler")
 

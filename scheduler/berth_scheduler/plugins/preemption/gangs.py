@@ -3,12 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from propcache.api import cached_property
 
+from berth import api
 from berth_scheduler.framework import Grouping, Index, NodeTable, PodInfo, Shape, Unplaceable, calls
 from berth_scheduler.framework.plugin import PluginError
+from berth_scheduler.plugins.coscheduling import Coscheduling
 
 # The grouping's label, a namespace and a name.
 GangKey = tuple[str, str, str]
@@ -27,6 +30,7 @@ class GangIndex(Index):
         self.places: dict[GangKey, dict[tuple[int, Shape], int]] = {}
         self._groupings: dict[GangKey, Grouping] = {}
         self._priorities: dict[int, int] = {}
+        self._named_by = lru_cache(1024)(self._find_gang)
 
     def count(self, row: int, pod: Shape, change: int) -> None:
         if not (found := self._named_by(pod)):
@@ -40,9 +44,8 @@ class GangIndex(Index):
         if pods := self._priorities.pop(priority, 0) + change:
             self._priorities[priority] = pods
 
-    def has_lower(self, priority: int) -> bool:
-        """Whether any placed pod that names a gang has a lower priority."""
-        return min(self._priorities, default=priority) < priority
+    def lowest_priority(self) -> float:
+        return min(self._priorities, default=math.inf)
 
     def key_of(self, pod: Shape) -> GangKey | None:
         found = self._named_by(pod)
@@ -67,11 +70,19 @@ class GangIndex(Index):
             if (row, pod.shape) in places and not pod.shape.terminating
         }
 
-    def _named_by(self, pod: Shape) -> tuple[GangKey, Grouping] | None:
+    def _find_gang(self, pod: Shape) -> tuple[GangKey, Grouping] | None:
         for plugin in self.nodes.groupings.get(pod.spec.scheduler_name, ()):
             if name := plugin.gang_name(pod.labels, pod.annotations, pod.spec):
                 return (plugin.label, pod.namespace, name), plugin
         return None
+
+
+def has_lower_gang(nodes: NodeTable, priority: int) -> bool:
+    """False only if no gang has a placed pod of lower priority. A cluster without gangs needs no index."""
+    plugins = (plugin for each in nodes.groupings.values() for plugin in each)
+    if not nodes.objects.version(api.PodGroup) and all(type(each) is Coscheduling for each in plugins):
+        return False
+    return nodes.index(GangIndex).lowest_priority() < priority
 
 
 class RunningGang(NamedTuple):

@@ -72,6 +72,7 @@ class PodTable:
         return known[codes]
 
     def _write(self, rows: list[int]) -> None:
+        is_firm = self.nodes.nominations.is_firm
         for row in rows:
             info = self.nodes.infos[row]
             ranked = sorted([(importance(pod), uid, pod) for uid, pod in info.pods.items()])
@@ -86,7 +87,8 @@ class PodTable:
                 continue
             self._grow(len(self.shape), len(shapes))
             self.shape[row, : len(shapes)] = [self._codes.get(shape) or self._add(shape) for shape in shapes]
-            priorities = [-each[0] for each, _, _ in ranked] + [shape.spec.priority for shape in nominated]
+            priorities: list[float] = [-each[0] for each, _, _ in ranked]
+            priorities += [math.inf if is_firm(shape) else shape.spec.priority for shape in nominated]
             self.priority[row, : len(shapes)] = priorities
             self.start[row, : len(pods)] = [each[1] for each, _, _ in ranked]
             self.violates_above[row, : len(pods)] = self.budgets.violation_thresholds(pods)
