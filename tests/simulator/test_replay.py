@@ -9,6 +9,7 @@ from benchmarks import simulate as check
 from berth import Invalid, api
 from berth.conventions import gangs
 from berth_scheduler.framework import PreEnqueue, QueueSort
+from berth_scheduler.framework.profile import Queueing
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_sim.replay import engine, nodes, workload
 from berth_sim.replay.trace import CPU, Job
@@ -76,7 +77,7 @@ def test_the_check_finds_each_kind_of_fault(runs, fault):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_job_starts_early_is_cut_short_or_exceeds_the_nodes_or_waits_beside_room(seed):
-    outcomes = replay(made_up(seed), count=8, per_user=bool(seed % 2))
+    outcomes = replay(made_up(seed), count=8, per_user=bool(seed % 2), queueing=Queueing(backfill="Always"))
     assert not faults(outcomes, 8)
     ran = [each for each in outcomes if each.end is not None]
     # The scheduler may pause for up to a second after many failures.

@@ -34,6 +34,7 @@ from berth_scheduler.shipped import SHIPPED
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
 _MAX_FAULTS = 20
+_Period = Annotated[int, between(1, 366 * 86_400)]
 
 
 class _Header(Model):
@@ -42,13 +43,14 @@ class _Header(Model):
 
 class _Queueing(Model):
     fair_share: bool = Queueing.fair_share
-    half_life_seconds: Annotated[int, between(1, 366 * 86_400)] = int(Queueing.half_life_seconds)
-    order: Annotated[str, one_of("Age", "Slowdown")] = Queueing.order
+    half_life_seconds: _Period = int(Queueing.half_life_seconds)
+    order: Annotated[str, one_of("OldestFirst", "ShortestFirst")] = Queueing.order
+    overdue_seconds: _Period = int(Queueing.overdue_seconds)
     backfill: Annotated[str, one_of("ShortestFirst", "OldestFirst", "Always", "Never")] = Queueing.backfill
 
     def check(self) -> None:
-        if self.backfill == "Never" and self.order != "Age":
-            raise Fault("order", "must be Age with backfill: Never, which is first in, first out")
+        if self.backfill == "Never" and self.order != "OldestFirst":
+            raise Fault("order", "must be OldestFirst with backfill: Never, which is first in, first out")
 
 
 class _Configuration(_Header):

@@ -47,7 +47,8 @@ class Queueing:
 
     fair_share: bool = True
     half_life_seconds: float = 86_400
-    order: Literal["Age", "Slowdown"] = "Age"
+    order: Literal["OldestFirst", "ShortestFirst"] = "OldestFirst"
+    overdue_seconds: float = 7 * 86_400
     backfill: Literal["ShortestFirst", "OldestFirst", "Always", "Never"] = "ShortestFirst"
 
 

@@ -27,10 +27,8 @@ from berth_scheduler.plugins import queues
 KINDS = (api.Job, api.UsageRecord)
 # For ordering a job that has neither a limit nor a past.
 _UNKNOWN_SECONDS = 3600
-# Under `order: Slowdown`, shorter times count as this long, as in the bounded slowdown.
+# Under `order: ShortestFirst`, shorter times count as this long.
 _LEAST_SECONDS = 10
-# There, a job's length is divided by this power of its wait.
-_AGEING = 0.75
 # A reservation that stands is improved on only after this many times as long as its plan took.
 _REST_PER_PLAN = 20
 _NO_SHARE: tuple[tuple[int, ...], float] = (), 0.0
@@ -113,21 +111,20 @@ class Sharing:
 
     def place_in_line(self, entry: QueuedPod) -> Order:
         """Lowest goes first."""
-        held, shape, place = self.reservation, entry.info.shape, 0.0
-        if self._rules.order == "Slowdown":
-            waited = max(self.now - entry.since, 0) + _LEAST_SECONDS
-            place = self._length(shape) / waited**_AGEING
-        elif held and held.is_big and entry is held.job.first:
+        held, shape, rules = self.reservation, entry.info.shape, self._rules
+        if rules.order == "ShortestFirst" and self.now - entry.since < rules.overdue_seconds:
+            return entry.rank, self._share(shape), self._length(shape), entry.age
+        if held and held.is_big and entry is held.job.first:
             # Shares go up and down, and a big job that lost its place each time would never start.
             return entry.rank, _NO_SHARE, -math.inf, entry.age
-        return entry.rank, self._share(shape), place, entry.age
+        return entry.rank, self._share(shape), 0, entry.age
 
     def order(self, entry: QueuedPod) -> Order:
         """In which pods are tried: that of the line, but behind a head that does not fit, shortest first."""
         if not self._is_backfilling:
             return self.place_in_line(entry)
         shape = entry.info.shape
-        seconds = self._length(shape) if self._rules.order == "Slowdown" else self.predicted(shape)
+        seconds = self._length(shape) if self._rules.order == "ShortestFirst" else self.predicted(shape)
         return entry.rank, self._share(shape), seconds or _UNKNOWN_SECONDS, entry.age
 
     def refresh(self) -> None:
