@@ -5,9 +5,10 @@ import pytest
 from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
+from berth_scheduler.core import Scheduler, actions
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_sim.cluster import Cluster
-from berth_sim.scheduler import without_side_effects
+from berth_sim.scheduler import listing, without_side_effects
 from berth_sim.store import Store
 from tests.cli.builders import manifest
 from tests.manifests import message
@@ -82,6 +83,29 @@ def test_the_surplus_is_taken_once(preemptors, left):
     cluster.settle()
     assert names(cluster).count("g") == left
     assert not names(cluster, lambda each: not each.spec.node_name)
+
+
+@pytest.mark.parametrize(
+    ("marked", "deleted"), [([], []), ([2], []), ([0, 1, 2], [0]), ([0, 1, 2], [1, 2]), ([0, 1], [0])]
+)
+def test_a_leader_that_dies_amid_the_evictions_leaves_no_part_of_a_gang(marked, deleted):
+    cluster = cluster_of("abc", URGENT, *gang("g", 3, 3))
+    create(cluster, vip())
+    store, core = cluster.store, Scheduler([DEFAULT_PROFILE])
+    due = []
+    while not due:
+        core.observe(listing(store))
+        for action in core.next_actions(0):
+            if isinstance(action, actions.Nominate):
+                store.put_status(action.updates[0].write(store.now))
+            due += action.evictions if isinstance(action, actions.Evict) else ()
+    for each in marked:
+        store.put_status(due[each].mark(store.now))
+    for each in deleted:
+        store.delete(due[each].deletion())
+    cluster = cluster_of("", store=store)
+    cluster.advance(600)
+    assert names(cluster) == "vip"
 
 
 def test_why_and_plan_list_the_victims_on_all_nodes(berth):  # noqa: F811

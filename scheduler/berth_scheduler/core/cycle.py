@@ -218,7 +218,8 @@ class SchedulingCycle:
 
     def evictions(self) -> list[Eviction]:
         """The pods that are due to be deleted."""
-        return self.pending.preemptions.due() + self.gangs.undoing.evictions()
+        due = self.gangs.undoing.evictions() + self.pending.preemptions.due()
+        return [*{each.victim.metadata.uid: each for each in due}.values()]
 
     def refused(self, uid: str, why: str, now: float) -> None:
         if held := self.reservations.by_uid.get(uid):

@@ -6,9 +6,12 @@ from berth_scheduler.core.gangs.pod_groups import Gang, PodGroups, PodGroupState
 from berth_scheduler.core.queue.entries import BINDING_GANG
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.core.state.preemptions import Eviction
+from berth_scheduler.plugins.preemption import was_preempted
+from berth_scheduler.plugins.preemption.gangs import Losses, Placed
 
 UNBINDABLE = "the rest of its gang could not be bound"
 BROKEN = "its gang has lost a pod that cannot be replaced"
+_PREEMPTED = "its gang was being preempted"
 # For a PodGroup without `scheduleTimeoutSeconds`.
 _TIMEOUT_SECONDS = 10
 
@@ -20,6 +23,8 @@ class Undoing:
         self.interrupted: dict[str, Gang] = {}
         # For each gang that is being undone: its bound pods, a pending one to name in the eviction, and why.
         self._under_way: dict[Gang, tuple[list[str], api.Pod, str]] = {}
+        # The gangs' pods that are marked as victims but not deleted, by UID.
+        self._marked: dict[str, Gang] = {}
         # The gangs that have been seen to lose a bound pod.
         self._bereft: set[Gang] = set()
         # For a running gang: a pod that has found no room, and when it first did.
@@ -27,6 +32,10 @@ class Undoing:
 
     def observe(self, pod: api.Pod, gang: Gang | None, before: Gang | None) -> None:
         """`gang` is the pod's from now on, and `before` the one that it was in."""
+        if gang and pod.spec.node_name and was_preempted(pod) and not objects.is_deleting(pod):
+            self._marked[pod.metadata.uid] = gang
+        elif self._marked:
+            self._marked.pop(pod.metadata.uid, None)
         if self.interrupted:
             self.interrupted.pop(pod.metadata.uid, None)
         if before and not self._pod_groups.members(before):
@@ -75,7 +84,21 @@ class Undoing:
             del self._under_way[gang]
         return left
 
+    def _finish_marked(self) -> None:
+        """Victims are marked before any is deleted, so marks tell of a preemption that was cut short."""
+        nodes, losses = self._cache.nodes, Losses(self._cache.nodes)
+        victims: dict[Gang, dict[str, Placed]] = {}
+        for uid, gang in self._marked.items():
+            placed = None if uid in losses.chosen or gang in self._under_way else self._cache.placed(uid)
+            if placed and (row := nodes.row_of(placed[0])) is not None:
+                victims.setdefault(gang, {})[uid] = Placed(row, placed[1])
+        for gang, marked in victims.items():
+            first = next(iter(marked.values()))
+            self._under_way[gang] = [*losses.with_gangs(marked)], first.info.pod, _PREEMPTED
+
     def evictions(self) -> list[Eviction]:
+        if self._marked:
+            self._finish_marked()
         return [each for gang in [*self._under_way] for each in self.left(gang)]
 
     def forget_unconfirmed(self) -> None:
