@@ -4,45 +4,35 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from berth import api
 from berth.client.watching import Change
 from berth.conventions import gangs
 from berth.machinery import objects
-from berth_scheduler.core.algorithm import extenders, post_filter
+from berth_scheduler.core.algorithm import extenders
 from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.gangs.pod_groups import Gang
 from berth_scheduler.core.gangs.scheduling import Gangs, Parts
 from berth_scheduler.core.observer import Observer
-from berth_scheduler.core.queue import unschedulable
 from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
 from berth_scheduler.core.queue.overtaking import Overtaking
 from berth_scheduler.core.queue.scheduling_queue import Queue
-from berth_scheduler.core.queue.unschedulable import Needs
 from berth_scheduler.core.sharing import policy
 from berth_scheduler.core.sharing.policy import Sharing
-from berth_scheduler.core.sharing.reservation import HELD, Job
-from berth_scheduler.core.sharing.strict import BEHIND
 from berth_scheduler.core.state.cache import Cache
 from berth_scheduler.core.state.pending import Pending
 from berth_scheduler.core.state.preemptions import Eviction
 from berth_scheduler.core.state.reservations import Rejected, Reservations
-from berth_scheduler.framework import ClusterEvent, NodeTable, PodInfo, Reads, Shape, calls
+from berth_scheduler.core.waiting import Waiting
+from berth_scheduler.framework import NodeTable, PodInfo, Shape, calls
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.profile import Profile
-from berth_scheduler.framework.steps import LONGEST_STEP, SLICE_SECONDS, Steps, StepTimer, within
-from berth_scheduler.plugins import queues
+from berth_scheduler.framework.steps import SLICE_SECONDS, Steps, StepTimer, within
 
 log = logging.getLogger(__name__)
-
-# In multiples of the attempt's time, so that there is no pause on a clock that stands still.
-_PAUSE_FOR_VICTIMS = 200
-
-# A pod's gang, and whether it is behind the job that room is held for.
-_Kin = tuple[Gang | None, bool]
 
 
 class Decision(NamedTuple):
@@ -94,9 +84,16 @@ class SchedulingCycle:
             self.sharing,
         )
         self._overtaking = Overtaking(self.queue, self.cache.nodes, self.frameworks)
-        # The failures since the cluster last changed, by equivalence class.
-        self._failures: dict[Hashable, tuple[Failure, ClusterEvent]] = {}
-        self._failed_at: Hashable = None
+        self._waiting = Waiting(
+            self.cache,
+            self.queue,
+            self.pending,
+            self.reservations,
+            self.sharing,
+            self.gangs.pod_groups,
+            self._observer,
+            self._reject,
+        )
         # Whether the job that an earlier leader held room for has been put back at the head.
         self._has_resumed = False
 
@@ -321,7 +318,7 @@ class SchedulingCycle:
         shape, sharing, overtaking = entry.info.shape, self.sharing, self._overtaking
         gang_of = self.gangs.pod_groups.gang_of(shape)
         gang = gang_of[0] if gang_of else None
-        if sharing.strict.is_on and self._waits_its_turn(entry, gang, now):
+        if sharing.strict.is_on and self._waiting.for_its_turn(entry, gang):
             return Decision(entry.info.pod, None)
         if gang and self.gangs.still_lacks_room(gang, entry, now):
             self._observer.failed(entry, UNSCHEDULABLE)
@@ -335,24 +332,22 @@ class SchedulingCycle:
             return self._decided(entry, parts)
         framework = self._framework_of(entry)
         is_behind = sharing.reservation is not None and sharing.is_behind(entry, None)
-        # Pods fail alike only if they are on the same side of the head.
-        kin = gang, is_behind
-        if external is NO_EXTENDERS and self._fails_alike(entry, framework, kin, now):
+        if external is NO_EXTENDERS and self._waiting.fails_alike(entry, framework, gang, is_behind):
             return Decision(entry.info.pod, None)
         choice: str | NoFit | None = ""
         self._observer.attempt_started(entry, framework.stopwatch)
         try:
-            limits = sharing.restrict(shape, external) if is_behind else external
-            choice = framework.choose(shape, entry.uid, limits)
-            if isinstance(choice, NoFit) and HELD in choice.message and sharing.improve():
-                choice = framework.choose(shape, entry.uid, limits := sharing.restrict(shape, external))
+            choice, limits = framework.choose(shape, entry.uid, external), external
+            if is_behind:
+                choice, limits = sharing.backfill(entry, framework, choice, external)
             if has_rivals and isinstance(choice, str):
                 choice = overtaking.settle(entry, framework, choice, limits, now)
         finally:
             self._observer.node_chosen(entry, framework.stopwatch, choice if isinstance(choice, str) else "")
         if isinstance(choice, NoFit):
             entry.spent = 0
-            self._take_slice(entry, self._wait_for_room(entry, framework, choice, limits, kin))
+            steps = self._waiting.for_room(entry, framework, choice, limits, gang, limits is not external)
+            self._take_slice(entry, steps)
         if not isinstance(choice, str):
             return Decision(entry.info.pod, None)
         self.records.note(framework, entry.uid, shape, choice, now, limits)
@@ -363,21 +358,6 @@ class SchedulingCycle:
         if sharing.strict.is_on:
             sharing.strict.leave(entry.uid)
         return Decision(entry.info.pod, choice if permitted else None)
-
-    def _waits_its_turn(self, entry: QueuedPod, gang: Gang | None, now: float) -> bool:
-        """If so, another job is first in its strict line, and it sleeps until it is first itself."""
-        self.sharing.strict.join(entry)
-        first = self.sharing.strict.first(entry.info.shape)
-        if first is None or first is entry or (gang and gang == self.gangs.pod_groups.gang_with(first.uid)):
-            return False
-        # It keeps any nomination, or the victims that it has evicted would have gone for nothing.
-        if entry.nomination:
-            return False
-        entry.failure = BEHIND
-        self.pending.wait(entry, ClusterEvent.NONE, Needs(BEHIND), now)
-        self.sharing.release(gang or entry.uid)
-        self._observer.failed(entry, UNSCHEDULABLE)
-        return True
 
     def _take_slice(self, entry: QueuedPod, work: Steps[Parts] | Steps[None]) -> Parts | None:
         entry.work = None
@@ -391,96 +371,6 @@ class SchedulingCycle:
         held = self.reservations.by_uid
         gang = [[Decision(each.info.pod, held[each.uid].node) for each in part] for part in parts]
         return Decision(entry.info.pod, None, gang)
-
-    def _fails_alike(self, entry: QueuedPod, framework: Framework, kin: _Kin, now: float) -> bool:
-        """Have a pod wait without an attempt, if one with equal needs has failed and nothing has changed."""
-        if not self._failures or self._failed_at != self._state():
-            return False
-        needs = self._needs(entry, framework, kin)
-        if (needs.key, kin) not in self._failures:
-            return False
-        entry.failure, events = self._failures[needs.key, kin]
-        entry.attempts += 1
-        self.pending.wait(entry, events, needs, now)
-        if not kin[1] and ClusterEvent.POD_LEFT in events:
-            self.sharing.consider(Job([entry]))
-        self._observer.failed(entry, UNSCHEDULABLE)
-        return True
-
-    def _wait_for_room(
-        self,
-        entry: QueuedPod,
-        framework: Framework,
-        no_fit: NoFit,
-        external: ExtenderResult,
-        kin: _Kin,
-    ) -> Steps[None]:
-        preemptions, victims, clock = self.pending.preemptions, [], self._clocks()
-        remark = preemptions.remark_of(entry.uid)
-        if not len(self.cache.nodes.by_name()):
-            self.pending.nominate(entry, "")
-        elif remark is None and post_filter.applies(framework, entry.info.shape):
-            remedy = yield from post_filter.search(framework, entry.info, external)
-            if clock != self._clocks():
-                # Room may have come free meanwhile, and the reasons may be others.
-                if isinstance(choice := framework.choose(entry.info.shape, entry.uid, external), str):
-                    self.queue.retry(entry)
-                    return
-                no_fit = choice
-            self._observer.preemption_tried(len(remedy.victims))
-            remark, before = remedy.remark, entry.nomination
-            if remedy.node is not None:
-                self.pending.nominate(entry, remedy.node)
-            if before and remedy.node and remedy.node != before and not remedy.victims:
-                # Its own nomination held the quota that it needs.
-                self.queue.retry(entry)
-                return
-            if remedy.node:
-                victims = [victim.metadata.uid for victim in remedy.victims]
-                preemptions.begin(
-                    entry, [uid for uid in victims if uid not in self.reservations.waiting], remark
-                )
-        now, is_stale = self.queue.now, clock != self._clocks() and not victims and entry.spent > 0
-        entry.failure = Failure(UNSCHEDULABLE, f"{no_fit.message} {remark}" if remark else no_fit.message)
-        events = unschedulable.events_for(entry, framework, no_fit)
-        needs = self._needs(entry, framework, kin)
-        if extenders.rejected_any(framework, entry.info, external):
-            # No event tells when an extender changes its mind.
-            self.queue.back_off(entry, now)
-            needs = Needs()
-        self.pending.wait(entry, events, needs, now)
-        self._observer.failed(entry, UNSCHEDULABLE)
-        if (seconds := entry.spent + self.timer.elapsed()) > LONGEST_STEP or is_stale:
-            self.queue.set_aside(entry, 0 if entry.nomination else seconds, is_stale)
-        elif victims:
-            # Others' victims would wake it many times. The going of its own ends the pause.
-            self.queue.pause(entry, min(seconds * _PAUSE_FOR_VICTIMS, LONGEST_STEP))
-        if ClusterEvent.POD_LEFT in no_fit.wakes_on:
-            self.sharing.consider(Job([entry]))
-        if needs.key is not None and self._failed_at != self._state():
-            self._failed_at, self._failures = self._state(), {}
-        # A filter that reads the whole cluster may also read what a monitor has found, which moves no clock.
-        filters = framework.plan(entry.info.shape).filters
-        if (
-            needs.key is not None
-            and not is_stale
-            and all(plugin.reads is not Reads.CLUSTER or plugin is queues.QUOTA for plugin, _ in filters)
-        ):
-            self._failures[needs.key, kin] = entry.failure, events
-        # A pod that still waits for a permit need not be deleted to give up its room.
-        for uid in victims:
-            if uid in self.reservations.waiting:
-                failure = Failure(UNSCHEDULABLE, f"preempted by pod {entry.name} while waiting for a permit")
-                self._reject(self.queue.entries[uid], failure, now)
-
-    def _needs(self, entry: QueuedPod, framework: Framework, kin: _Kin) -> Needs:
-        return unschedulable.needs_of(entry, framework, (kin[0], self.sharing.likeness(entry.info.shape)))
-
-    def _state(self) -> Hashable:
-        return self.cache.nodes.clock, self.sharing.reservation
-
-    def _clocks(self) -> tuple[int, int]:
-        return self.cache.changes.clock, self.cache.nodes.lasting_changes.clock
 
     def _fail(self, entry: QueuedPod, error: BaseException, now: float) -> None:
         if entry.uid not in self.queue.entries:

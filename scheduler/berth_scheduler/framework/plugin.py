@@ -34,8 +34,6 @@ class ClusterEvent(enum.Flag):
     STORAGE = enum.auto()
     # A Namespace, a PodGroup, a queue, or the selector of a Service, a ReplicaSet or a StatefulSet.
     GROUPS = enum.auto()
-    # The room that is held for the job at the head of the line has moved, or is held no more.
-    RESERVATION = enum.auto()
 
 
 class Reads(enum.IntEnum):

@@ -1,6 +1,7 @@
 """One scheduler replica. It always follows the cluster, and decides only while it leads."""
 
 import asyncio
+import math
 import time
 from collections.abc import Sequence
 
@@ -70,6 +71,9 @@ class Replica:
     async def keep_warm(self) -> None:
         while True:
             self.scheduler.warm_up(time.monotonic())
+            # A question may have moved the reservation, and so woken pods.
+            if self.scheduler.next_due() == -math.inf:
+                self.notify()
             await asyncio.sleep(_WARM_SECONDS)
 
     def _observe(self, changes: list[Change]) -> None:

@@ -90,9 +90,15 @@ def request(framework: Framework, pod: PodInfo) -> AskExtenders | None:
     return AskExtenders(pod, framework.profile, extenders, {info.name: info.node for info in infos})
 
 
+def has_filter(external: ExtenderResult) -> bool:
+    return any(plugin is EXTENDER_FILTER for plugin, _ in external.filters)
+
+
 def rejected_any(framework: Framework, pod: PodInfo, external: ExtenderResult) -> bool:
     """Whether the extenders ruled out a node that the pod would otherwise fit."""
-    rejections = framework.rejections(pod.shape, pod.pod.metadata.uid, external) if external.filters else ()
+    rejections = (
+        framework.rejections(pod.shape, pod.pod.metadata.uid, external) if has_filter(external) else ()
+    )
     return any(rejection.plugin is EXTENDER_FILTER for rejection in rejections)
 
 

@@ -36,6 +36,7 @@ from berth_scheduler.framework import ClusterEvent, PodInfo, Shape, Unplaceable
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.framework.steps import Steps, finish
 from berth_scheduler.plugins import queues
+from berth_scheduler.plugins.preemption.gangs import GangIndex
 
 # What a bind adds to a pod, at most.
 _BOUND_BYTES = 1000
@@ -88,6 +89,8 @@ class Gangs:
             return
         for each in filter(None, (before, gang)):
             self._shortages.pop(each, None)
+        # Made now, it is filled a pod at a time, and not in one long step of the first preemption.
+        self._cache.nodes.index(GangIndex)
         self.undoing.observe(pod, gang, before)
         if gang and pod.spec.node_name:
             for uid, entry in self._beyond_minimum.pop(gang, {}).items():

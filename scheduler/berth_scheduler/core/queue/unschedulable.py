@@ -162,11 +162,8 @@ def least_free(plan: Plan, nodes: NodeTable) -> dict[str, int]:
     }
 
 
-def needs_of(entry: QueuedPod, framework: Framework, kin: Hashable) -> Needs:
-    """A filter sees a pod only through its need, so labels that no filter reads are not in the key.
-
-    `kin` is whatever else sets the pod apart, such as its gang.
-    """
+def needs_of(entry: QueuedPod, framework: Framework, gang: Hashable) -> Needs:
+    """A filter sees a pod only through its need, so labels that no filter reads are not in the key."""
     if entry.nomination:
         # Room is held for it already, and its nomination puts it in a class of its own.
         return Needs()
@@ -180,5 +177,5 @@ def needs_of(entry: QueuedPod, framework: Framework, kin: Hashable) -> Needs:
     with nodes.noting_dependencies() as dependencies:
         filters = tuple([(plugin, functions.seen_by(plugin, need, nodes)) for plugin, need in plan.filters])
     spec = shape.spec
-    key = profile.scheduler_name, spec.priority, spec.preemption_policy, kin, plan.refusal, filters
+    key = profile.scheduler_name, spec.priority, spec.preemption_policy, gang, plan.refusal, filters
     return Needs(key, tuple((plan.filter_dependencies | dependencies).items()), requests)

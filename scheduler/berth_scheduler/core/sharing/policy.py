@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from berth import api
 from berth.machinery import objects
 from berth.machinery.kinds import Object
-from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
+from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.queue.entries import UNSCHEDULABLE, Order, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.sharing import openings
@@ -23,6 +23,7 @@ from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.profile import Queueing
 from berth_scheduler.framework.steps import Overrun
 from berth_scheduler.plugins import queues
+from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 
 KINDS = (api.Job, api.UsageRecord)
 # For ordering a job that has neither a limit nor a past.
@@ -177,6 +178,22 @@ class Sharing:
             return external
         filters = [*external.filters, *held.filters(pod, self._ends)]
         return external._replace(filters=filters, spared=held.nodes)
+
+    def backfill(
+        self, entry: QueuedPod, framework: Framework, choice: str | NoFit, external: ExtenderResult
+    ) -> tuple[str | NoFit, ExtenderResult]:
+        """For a pod that is behind the head and has made its choice: what it gets, and under which limits."""
+        shape, nodes = entry.info.shape, self._nodes
+        if isinstance(choice, NoFit):
+            may_preempt = nodes.index(PreemptionCache).has_lower(shape.spec.priority)
+            if not (may_preempt or queues.may_preempt(shape, nodes)):
+                return choice, external
+        if (limits := self.restrict(shape, external)) is external:
+            return choice, external
+        other = framework.choose(shape, entry.uid, limits)
+        if isinstance(choice, str) and isinstance(other, NoFit) and self.improve():
+            other = framework.choose(shape, entry.uid, limits := self.restrict(shape, external))
+        return other, limits
 
     def restrict_gang(
         self, entries: Sequence[QueuedPod], gang: Hashable, external: Mapping[str, ExtenderResult]
