@@ -111,8 +111,10 @@ class Plans:
         return self._queued_steps(tuple(filters), queues.ledger(self._nodes).tree.has_choices)
 
     def _new_queued_steps(self, filters: Sequence[Filter[Any]], has_choices: bool) -> _Steps:
-        order = {queues.FLAVOR_ORDER: _outweighing(self._profile)} if has_choices else {}
-        return _unasked(filters, {**self._profile.weights, **order})
+        weights = {**self._profile.weights}
+        if has_choices:
+            weights[queues.FLAVOR_ORDER] = _outweighing(self._profile)
+        return _unasked(filters, weights)
 
     def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
         need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)

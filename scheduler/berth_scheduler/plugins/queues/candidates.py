@@ -14,13 +14,13 @@ from berth.conventions.quota_tree import Account, Key, Queue
 from berth_scheduler.framework import Attempt, Filter, Index, Mask, NodeTable, PodInfo, Remedy, Shape
 from berth_scheduler.plugins.preemption.budgets import Budgets
 from berth_scheduler.plugins.preemption.gangs import GangKey, Losses
-from berth_scheduler.plugins.queues.ledger import Charges, Tally, ledger
+from berth_scheduler.plugins.queues.ledger import Charges, NodeFlavors, Tally, ledger
 from berth_scheduler.plugins.queues.policy import Candidate, Policy
 
 Filters = Sequence[tuple[Filter[Any], Hashable]]
 Pools = Mapping[Queue | None, Callable[[], Iterable[Candidate]]]
 # A queue's pods are ranked so many nodes at a time, from the nodes that changed last.
-_RANKED_ROWS = 64
+_RANKED_ROWS = 32
 
 
 class QueuedAttempt(Attempt, Protocol):
@@ -75,6 +75,7 @@ class Candidates(ExitStack):
         self._own_gang = self.losses.index.key_of(attempt.pod.shape)
         self._leaving = self._leaving_pods()
         self._gang_work: dict[GangKey, int] = {}
+        self._charged: dict[tuple[Shape, NodeFlavors], tuple[Queue | None, Charges]] = {}
         self._on_row: dict[int, dict[str, Candidate]] = {}
         self._ranked: dict[Queue | None, tuple[list[Candidate], list[int]]] = {}
 
@@ -123,11 +124,17 @@ class Candidates(ExitStack):
         """The pods there that priority and age let it evict. Ask before taking any off the row."""
         if row not in self._on_row:
             found = self._on_row[row] = {}
+            flavors = self.books.flavors_on(row)
             for uid, pod in self.nodes.infos[row].pods.items():
-                queue, shape = self.books.queue_of(pod.shape), pod.shape
+                shape = pod.shape
+                if (known := self._charged.get((shape, flavors))) is None:
+                    known = self._charged[shape, flavors] = (
+                        self.books.queue_of(shape),
+                        self.books.charges(row, shape),
+                    )
                 is_own = self._own_gang and self.losses.index.key_of(shape) == self._own_gang
-                if not is_own and not shape.terminating and self.policy.permits(queue, pod):
-                    found[uid] = Candidate(uid, row, pod, queue, self.books.charges(row, shape))
+                if not is_own and not shape.terminating and self.policy.permits(known[0], pod):
+                    found[uid] = Candidate(uid, row, pod, *known)
         return self._on_row[row]
 
     def rank(self, pod: Candidate) -> tuple[int, int, str, str]:

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from berth import api
@@ -124,7 +124,7 @@ class Ledger(Index):
         return self.nodes.trait(self._read_flavors)
 
     def flavors_on(self, row: int) -> NodeFlavors:
-        return self._flavors.get(row) or self._flavors_at(row) or frozenset()
+        return (self._flavors[row] if row in self._flavors else self._flavors_at(row)) or frozenset()
 
     def charges(self, row: int, pod: Shape) -> Charges:
         """What a pod that is on this row is charged."""
@@ -152,12 +152,13 @@ class Ledger(Index):
         nodes = self.nodes
         stamp = nodes.nominations.changes.clock, self._objects_clock, self._node_clock
         if self._nominated[0] != stamp:
+            held_by = cache(self._held_by)
             each = {
                 uid: charges
                 for node, pods in nodes.nominations.by_node.items()
                 if (row := nodes.row_of(node)) is not None
                 for uid, pod in pods.items()
-                if (charges := self._held_by(row, pod.shape))
+                if (charges := held_by(self.flavors_on(row), pod.shape))
             }
             self._nominated = stamp, each, summed(each.values())
         return self._nominated[1:]
@@ -176,11 +177,11 @@ class Ledger(Index):
                 account.add(-amount)
             self._shares = shares
 
-    def _held_by(self, row: int, pod: Shape) -> Charges:
+    def _held_by(self, there: NodeFlavors, pod: Shape) -> Charges:
         """Of several flavors on its node, it will take one in which its queue has quota."""
         held: dict[Account, int] = {}
         if queue := self.queue_of(pod):
-            wanted, there = quota_tree.demand(pod.requests, pod.annotations), self.flavors_on(row)
+            wanted = quota_tree.demand(pod.requests, pod.annotations)
             for resources, flavors in queue.groups:
                 options = [
                     {queue.accounts[flavor, name]: wanted[name] for name in resources if wanted.get(name)}
@@ -260,5 +261,6 @@ def ledger(nodes: NodeTable) -> Ledger:
 def summed(charges: Iterable[Charges]) -> Counter[Account]:
     total: Counter[Account] = Counter()
     for each in charges:
-        total.update(each)
+        for account, amount in each.items():
+            total[account] += amount
     return total

@@ -8,7 +8,7 @@ from berth.conventions import quota_tree
 from berth.conventions.quota_tree import Queue
 from berth_scheduler.framework import Attempt, NodeTable, Remedy, Shape
 from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
-from berth_scheduler.framework.steps import Steps
+from berth_scheduler.framework.steps import Steps, batches
 from berth_scheduler.plugins.queues import victims
 from berth_scheduler.plugins.queues.asks import Ask, borrowing_height, combinations, is_governed
 from berth_scheduler.plugins.queues.candidates import Candidates, Goal, QueuedAttempt
@@ -56,30 +56,29 @@ def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | N
     if not tallies and not is_nominated:
         return None
 
+    # The rows that are left to try for room, for each goal that quota can be freed for.
+    left: list[tuple[Goal, list[int]]] = []
     with Candidates(attempt, policy, tallies) as candidates:
         # It evicts no more while those that are leaving make enough room, in whichever flavor.
         if found := next(filter(None, map(candidates.none, goals)), None):
             return found
-        goals = sorted(
-            filter(candidates.could_free_quota, goals), key=lambda each: borrowing_height(each.with_gang)
-        )
-    for goal in goals:
-        rows: list[int] | None = None
-        while rows is None or rows:
+        goals.sort(key=lambda each: borrowing_height(each.with_gang))
+        for goal in filter(candidates.could_free_quota, goals):
+            found, has_quota = victims.for_quota(candidates, goal)
+            if has_quota and not found:
+                rows = candidates.rows(attempt.possible(goal.filters))
+                found = victims.for_room(candidates, goal, rows[:_BATCH])
+                left.append((goal, rows[_BATCH:]))
+            if found:
+                return found
+    for goal, rows in left:
+        for batch in batches(rows, _BATCH):
+            yield
             if ledger(nodes).version != version:
                 return None
             with Candidates(attempt, policy, tallies) as candidates:
-                if rows is None:
-                    found, has_quota = victims.for_quota(candidates, goal)
-                    if found:
-                        return found
-                    if not has_quota:
-                        break
-                    rows = candidates.rows(attempt.possible(goal.filters))
-                if found := victims.for_room(candidates, goal, rows[:_BATCH]):
+                if found := victims.for_room(candidates, goal, batch):
                     return found
-            del rows[:_BATCH]
-            yield
     return None
 
 

@@ -71,10 +71,15 @@ class Quota(Filter[Ask]):
                 return {reason: _lacks_quota(need, books, rows)}
         with books.supposing(held):
             out = _lacks_quota(need, books, slice(None))
+            known: dict[object, bool] = {}
             for row in (out & nodes.has_nominated).nonzero()[0].tolist():
-                if apart := _counted_apart(need, books, row):
-                    with books.supposing({}, apart):
-                        out[row] = _lacks_quota(need, books, row)
+                info = nodes.infos[row]
+                nominated = nodes.nominations.by_node[info.name].items()
+                key = books.flavors_on(row), *[(pod.shape, uid in info.pods) for uid, pod in nominated]
+                if key not in known:
+                    with books.supposing({}, _counted_apart(need, books, row)):
+                        known[key] = _lacks_quota(need, books, row)
+                out[row] = known[key]
         return {reason: out[rows]}
 
     def particulars(self, need: Ask, reason: str, nodes: NodeTable, row: int) -> str:
