@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from berth import api
 from berth_apiserver.rules import cluster, meta
-from berth_apiserver.rules.errors import Errors, at, entry, quote, step, under
+from berth_apiserver.rules.errors import MAX_ERRORS, Errors, at, entry, quote, step, under
 from berth_apiserver.rules.formats import dns_subdomain, label_value, one_of, qualified_name
 from berth_apiserver.rules.immutability import immutable
 from berth_apiserver.rules.resources import millis
@@ -49,7 +49,7 @@ fields(
     stop_policy=_STOP_POLICY,
 )
 fields(api.ResourceGroup, covered_resources=(REQUIRED, qualified_name), flavors=REQUIRED)
-fields(api.FlavorQuotas, name=(REQUIRED, dns_subdomain))
+fields(api.FlavorQuotas, name=(REQUIRED, dns_subdomain), resources=(REQUIRED, unique("name")))
 fields(api.FlavorResourceQuota, nominal_quota=REQUIRED)
 fields(
     api.FlavorFungibility,
@@ -91,8 +91,20 @@ def _covers_its_resources(group: api.ResourceGroup) -> Errors:
     if len(covered) * len(group.flavors) > _MOST_QUOTAS_IN_GROUP:
         yield "", f"may have at most {_MOST_QUOTAS_IN_GROUP} pairs of a flavor and a resource"
     for index, flavor in enumerate(group.flavors):
-        if [each.name for each in flavor.resources] != covered:
-            yield f"flavors[{index}].resources", "must name each of coveredResources, in the same order"
+        for position, quota in enumerate(flavor.resources):
+            if quota.name not in covered:
+                path = f"flavors[{index}].resources[{position}].name"
+                yield path, f"{quote(quota.name)} must be one of coveredResources"
+
+
+def unstated_quotas(spec: api.ClusterQueueSpec | api.CohortSpec) -> list[str]:
+    """Warnings. Kueue's own schema refuses such a queue, but its manual has them as examples."""
+    return [
+        f"the flavor {quote(flavor.name)} states no quota for {', '.join(sorted(missing))}, so that is 0"
+        for group in spec.resource_groups
+        for flavor in group.flavors
+        if (missing := {*group.covered_resources} - {each.name for each in flavor.resources})
+    ][:MAX_ERRORS]
 
 
 @checks(api.ClusterQueueSpec, api.CohortSpec)

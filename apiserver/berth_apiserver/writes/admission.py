@@ -6,6 +6,7 @@ from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.rules import guards, pod_security, runtime_classes
 from berth_apiserver.rules.errors import refuse
+from berth_apiserver.rules.queues import unstated_quotas
 from berth_apiserver.store.cache import POD
 from berth_apiserver.writes import queues, quota
 from berth_apiserver.writes.step import Decision, View
@@ -35,6 +36,8 @@ def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view
     if old and isinstance(obj, api.Namespace):
         pods = (entry.data for name, entry in view.cache.objects[POD].items() if name[0] == obj.metadata.name)
         return decision._replace(warnings=[*pod_security.on_existing_pods(obj, old, pods)])
+    if not namespace and isinstance(obj, api.ClusterQueue | api.Cohort):
+        return decision._replace(warnings=unstated_quotas(obj.spec))
     if old and isinstance(obj, api.PersistentVolumeClaim):
         refuse(obj, guards.check_resize(obj, old, view.get(_CLASS, ("", volumes.class_name(obj)))))
     return decision

@@ -162,7 +162,7 @@ def test_a_bad_value_is_the_one_fault(sample, path, value):
         ("ClusterQueue", "spec.cohortName: null", f"{QUOTAS}.0.lendingLimit"),
         ("ClusterQueue", f"{QUOTAS}.0.nominalQuota: 3", f"{QUOTAS}.0.lendingLimit"),
         ("ClusterQueue", f"{QUOTAS}.1.nominalQuota: null", f"{QUOTAS}.1.nominalQuota"),
-        ("ClusterQueue", f"{GROUP}.coveredResources: [memory, cpu]", QUOTAS),
+        ("ClusterQueue", f"{GROUP}.coveredResources: [cpu]", f"{QUOTAS}.1.name"),
         ("ClusterQueue", f"{GROUP}.coveredResources: [cpu, cpu]", f"{GROUP}.coveredResources.1"),
         (
             "ClusterQueue",
@@ -224,6 +224,13 @@ def test_a_secret_value_is_never_shown():
     with pytest.raises(Invalid, match="must be a JSON object") as refusal:
         created("Secret", "type: kubernetes.io/dockercfg, stringData: {.dockercfg: hunter2, a b: hunter2}")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_covered_resource_without_a_quota_brings_a_warning():
+    queue = created("ClusterQueue", f"{GROUP}.coveredResources: [pods, memory, cpu]")
+    assert rules.queues.unstated_quotas(queue.spec) == [
+        'the flavor "spot" states no quota for pods, so that is 0'
+    ]
 
 
 def test_a_lease_cannot_be_written():
