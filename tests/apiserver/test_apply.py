@@ -118,3 +118,11 @@ def test_every_kind_can_be_listed(client):
 def test_an_unknown_key_that_is_null_may_be_any_text(client, namespace):
     manifest = pod("web", namespace) | {"\ud800": None}
     assert outcomes(client.apply([manifest]) + client.apply([manifest])) == ["created", "unchanged"]
+
+
+def test_a_manifest_with_only_a_generate_name_makes_a_new_object_each_time(client, namespace):
+    manifest = pod("", namespace)
+    manifest["metadata"] = {"generateName": "run-", "namespace": namespace}
+    results = [*client.apply([manifest, manifest]), *client.apply([manifest])]
+    assert [each.outcome for each in results] == ["created"] * 3
+    assert len(client.list("pods", namespace)) == 3

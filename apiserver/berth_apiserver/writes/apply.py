@@ -13,7 +13,7 @@ from berth_apiserver import rules
 from berth_apiserver.merge.three_way import three_way
 from berth_apiserver.rules import sizes
 from berth_apiserver.store import naming
-from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Save
+from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create
 from berth_apiserver.writes.step import Decision, View
 
 # Finds an object by kind, namespace and name, or gives None.
@@ -26,7 +26,9 @@ _LONG_VALUE = 1024
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
-class Apply(Save):
+class Apply(Create):
+    """A manifest with only a generateName names no stored object, so it makes a new one each time."""
+
     verbs = ("create", "patch")
 
     def __init__(self, text: str, namespace: str, seed: str, stored: Stored = lambda *_: None) -> None:
@@ -36,20 +38,20 @@ class Apply(Save):
         obj = codec.from_manifest(manifest)
         if isinstance(obj, api.Lease):
             raise UnknownKind("Berth does not store other programs' leases")
-        if not obj.metadata.name:
-            hint = ", since apply finds an object by it and can't use generateName"
-            raise Invalid.at(
-                "metadata.name", "a name is required" + (hint if obj.metadata.generate_name else "")
-            )
+        if not (obj.metadata.name or obj.metadata.generate_name):
+            raise Invalid.at("metadata.name", "a name is required")
         obj.metadata.namespace = obj.metadata.namespace or namespace
         self._own_namespace = naming.name(kind, obj.metadata.namespace, "")[0]
-        obj.metadata.annotations[LAST_APPLIED] = self._add_record(manifest)
+        if obj.metadata.name:
+            obj.metadata.annotations[LAST_APPLIED] = self._add_record(manifest)
+        else:
+            self.verbs = Create.verbs
         super().__init__(obj, seed)
         self.inert_fields = rules.inert_fields(obj)
 
     def decide(self, old: Object, view: View) -> Decision:
-        if old is None:
-            return self.create(self.given(), view)
+        if old is None or self.generate_name:
+            return super().decide(old, view)
         try:
             before = _parse(old.metadata.annotations.get(LAST_APPLIED, "{}"))
         except Invalid:
