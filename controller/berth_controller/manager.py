@@ -69,8 +69,13 @@ class Manager:
     def route(self, changes: Iterable[Change], state: State) -> Routing:
         """It changes nothing. The state may be later than the changes."""
         routing, looked_up = Routing({}, []), set[tuple[str, Lookup]]()
+        needed = [
+            (name, each)
+            for name, each in self.by_name.items()
+            if not each.subjects or any(map(state.everywhere, each.subjects))
+        ]
         for change in changes:
-            for name, reconciler in self.by_name.items():
+            for name, reconciler in needed:
                 try:
                     for found in reconciler.affected(change, state):
                         if isinstance(found, str):

@@ -66,6 +66,8 @@ class Reconciler(NamedTuple):
     is_cluster_wide: bool = False
     # Whether it only reports, and so may wait while changes gather. See `WorkQueue.add_paced`.
     is_paced: bool = False
+    # If given, it reconciles only these kinds, and so costs nothing in a cluster that has none of them.
+    subjects: tuple[type[Object], ...] = ()
 
 
 def burst(new: Iterable[Object]) -> list[Object]:

@@ -10,9 +10,12 @@ from berth.conventions.quota_tree import FLAVORS
 from berth.machinery import objects
 from berth_apiserver.writes.apply import Apply
 from berth_apiserver.writes.bind import Bind
+from berth_cli.output.descriptions import queues as descriptions
+from berth_cli.output.descriptions.layout import render
 from berth_controller.reconcilers import jobs, workloads
 from berth_controller.reconcilers import queues as reconcilers
 from berth_controller.work_queue import WorkQueue
+from tests.cli.builders import words
 from tests.controller.harness import Harness
 from tests.controller.jobs import job_manifest
 from tests.manifests import message, pod, workload
@@ -311,3 +314,12 @@ def test_paced_keys_gather_changes_and_run_fifty_a_second():
     for now, due in (0.4, 0), (2.51, 101), (21, 1000):
         queue.fire_timers(now)
         assert len(queue.due()) == due
+
+
+def test_describe_shows_quota_beside_use(cluster):
+    cluster.apply(queued_job(parallelism=2, completions=2))
+    for each in cluster.live:
+        cluster.bind(each)
+    lines = words("\n".join(render(descriptions.cluster_queue(cluster.one(api.ClusterQueue)))))
+    assert {"plain cpu 1 - - 2 1", "Namespaces: <all>", "Workloads: 0 pending, 1 admitted"} <= {*lines}
+    assert "plain cpu 2" in words("\n".join(render(descriptions.local_queue(cluster.one(api.LocalQueue)))))

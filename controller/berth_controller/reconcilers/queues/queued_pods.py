@@ -84,4 +84,4 @@ def _lacking(pod: api.Pod, local: api.LocalQueue, state: State) -> list[api.Tole
     return queues.lacking(pod.spec.tolerations, wanted)
 
 
-RECONCILER = Reconciler("queued-pod-controller", affected, reconcile)
+RECONCILER = Reconciler("queued-pod-controller", affected, reconcile, subjects=(api.LocalQueue,))

@@ -160,4 +160,4 @@ def _reported_state(queue: api.ClusterQueue) -> str:
     return str(active.reason) if active else ""
 
 
-RECONCILER = Reconciler("queue-controller", affected, reconcile, is_paced=True)
+RECONCILER = Reconciler("queue-controller", affected, reconcile, is_paced=True, subjects=kinds.QUEUES)
