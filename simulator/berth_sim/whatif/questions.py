@@ -27,7 +27,7 @@ def explain(cluster: Store, profiles: Sequence[Profile], coverage: Coverage, pod
         notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
     if profiles[0].extenders:
         notes.append("The profile's extenders were not asked.")
-    scheduler = Scheduler(profiles)
+    scheduler = Scheduler(profiles, wall_clock=lambda: cluster.now)
     scheduler.observe(listing(cluster))
     found = why.finish(scheduler.explain(pod))
     found["notes"][:0] = notes
