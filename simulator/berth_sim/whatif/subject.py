@@ -141,7 +141,7 @@ def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
     rules.prepare_create(workload, list)
     owner: Object = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
     template, made = owner.spec.template, []
-    if type(owner) in KINDS:
+    if isinstance(owner, api.ReplicaSet | api.StatefulSet):
         made.append(owner)
         owner = _existing(owner, lookup) or owner
     if isinstance(workload, api.StatefulSet):
