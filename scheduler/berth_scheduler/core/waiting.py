@@ -82,7 +82,7 @@ class Waiting:
         gang: Gang | None,
         is_restricted: bool,
     ) -> Steps[None]:
-        """End an attempt that found no node: look for victims, and wait. A reservation may have restricted it."""
+        """End an attempt that found no node: look for victims, and wait. Held room may have restricted it."""
         preemptions, victims, clock = self._pending.preemptions, [], self._clocks()
         remark = preemptions.remark_of(entry.uid)
         if not len(self._cache.nodes.by_name()):
