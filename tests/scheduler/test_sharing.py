@@ -126,6 +126,16 @@ def test_yesterdays_heavy_user_yields_to_a_newcomer(restarts, fair_share, first)
     assert cluster.end("other") == [first]
 
 
+def test_a_second_of_use_is_not_rounded_away_in_a_restart():
+    cluster = Cluster(1)
+    cluster.add(job("brief"))
+    cluster.wait(1)
+    cluster.end("brief")
+    share = cluster.core.sharing.accounts.share("default")
+    cluster.restart()
+    assert cluster.core.sharing.accounts.share("default") == pytest.approx(share, rel=0.01) and share
+
+
 @pytest.mark.parametrize("big", [lambda: [job("big-0", 6)], lambda: gang("big", 3, cpu=2)])
 @pytest.mark.parametrize(
     ("cpu", "limit", "starts"), [(2, None, True), (3, None, False), (3, 100, True), (3, 101, False)]

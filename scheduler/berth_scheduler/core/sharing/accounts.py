@@ -120,7 +120,7 @@ class Accounts:
             metadata={"name": namespace},
             until=objects.timestamp(account.at),
             recent={
-                name: api.Quantity(string=f"{round(amount * 1000 / _scale(name))}m")
+                name: api.Quantity(string=f"{amount / _scale(name):.9f}")
                 for name, amount in account.recent.items()
             },
             queues=[
