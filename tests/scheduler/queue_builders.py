@@ -88,8 +88,8 @@ def pod_group(name, minimum):
 class Cluster:
     """Victims stay, terminating, until `finish`."""
 
-    def __init__(self, *existing, profile=DEFAULT_PROFILE):
-        self.profile, self.core = profile, Scheduler([profile], seed=0)
+    def __init__(self, *existing, profile=DEFAULT_PROFILE, observer=None):
+        self.profile, self.core = profile, Scheduler([profile], seed=0, observer=observer)
         self.pods, self.others, self.evicted, self.now = {}, {}, [], 1000
         self.put(*existing)
 

@@ -6,7 +6,9 @@ import pytest
 
 from berth import api
 from berth.conventions import gpus, quota_tree
+from berth.errors import Invalid
 from berth_scheduler import config
+from berth_scheduler.core import Observer
 from berth_scheduler.framework.pods import Shapes
 from berth_scheduler.plugins import DEFAULT_PROFILE, queues
 from tests.scheduler.builders import bound, node, taint
@@ -18,6 +20,7 @@ from tests.scheduler.queue_builders import (
     job,
     jobs,
     local_queue,
+    pod_group,
     team,
 )
 
@@ -117,6 +120,30 @@ def test_every_profile_holds_to_quota(profile):
     assert queues.FLAVOR_RECORD in profile.annotate
 
 
+@pytest.mark.parametrize("name", ["Quota", "Flavors"])
+def test_no_configuration_turns_quota_off(name, tmp_path):
+    path = tmp_path / "scheduler.yaml"
+    path.write_text(
+        "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+        f"profiles: [{{plugins: {{filter: {{disabled: [{{name: {name}}}]}}}}}}]"
+    )
+    with pytest.raises(Invalid, match=f"{name} can't be disabled"):
+        config.load(path)
+
+
+def test_a_backlog_that_is_over_quota_takes_few_attempts():
+    class Counting(Observer):
+        attempts = 0
+
+        def attempt_started(self, *_):
+            self.attempts += 1
+
+    observer = Counting()
+    cluster = Cluster(BIG, flavor(), *team("a", 1), *jobs("a", 200), observer=observer).run()
+    assert cluster.delete("a0").run().count("a") == 1
+    assert observer.attempts <= 4
+
+
 def test_fractions_of_gpus_count():
     setup = BIG, flavor(), *team("a", groups=[{"any": {gpus.RESOURCE: 2}}])
     cluster = Cluster(*setup, job("aw", None, extended={gpus.RESOURCE: 1})).run()
@@ -193,11 +220,9 @@ def test_a_flavor_takes_only_pods_that_tolerate_it():
 @pytest.mark.parametrize(("quota", "room", "expected"), [(3, 3, "spot"), (2, 3, "fixed"), (3, 2, "fixed")])
 def test_a_gang_gets_the_first_flavor_that_holds_all_of_it(quota, room, expected):
     setup = *POOLS, *team("a", groups=[{"spot": {"cpu": quota}, "fixed": {"cpu": 9}}])
-    nodes, shape = table(Cluster(*setup, pool("spot", room), pool("fixed", 9))), Shapes().of(job("a"))
-    ((plugin, need),) = queues.for_gang([shape] * 3, nodes)[shape]
-    assert [
-        name for name in ("spot", "fixed") if not any(plugin.filter(need, nodes, nodes.row_of(name)).values())
-    ] == [expected]
+    gang = pod_group("a", 3), *jobs("a", 3, gang="a")
+    cluster = Cluster(*setup, pool("spot", room), pool("fixed", 9), *gang).run()
+    assert [*cluster.bound.values()] == [expected] * 3
 
 
 @pytest.mark.parametrize(
