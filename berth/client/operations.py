@@ -261,6 +261,22 @@ def forecast(moves: Iterable[api.PodMove], *, cordoned: Iterable[str] = ()) -> O
     return _ask(Call("Forecast", api.ForecastRequest(moves=moves, cordoned=cordoned)))
 
 
+def queue(
+    namespace: str = "", *, queue: str = "", services: bool = False, limit: int = 0
+) -> Operation[dict[str, Any]]:
+    """Ask the scheduler which jobs wait and run: by default, in every namespace that the caller may see."""
+    request = api.QueueRequest(namespace=namespace, queue=queue, services=services, limit=limit)
+    return _ask(Call("Queue", request))
+
+
+def accounting(
+    namespace: str = "", *, queue: str = "", since: float = 0, until: float = 0
+) -> Operation[dict[str, Any]]:
+    """Ask the scheduler what was held between two times, in seconds since 1970: by default, ever."""
+    request = api.AccountingRequest(namespace=namespace, queue=queue, since=int(since), until=int(until))
+    return _ask(Call("Accounting", request))
+
+
 def usage(
     nodes: Iterable[str], *, containers: bool = False, namespace: str = ""
 ) -> Operation[builtins.list[api.NodeUsage]]:

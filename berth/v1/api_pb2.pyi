@@ -381,6 +381,30 @@ class PodMove(_message.Message):
     surge: bool
     def __init__(self, uid: _Optional[str] = ..., surge: _Optional[bool] = ...) -> None: ...
 
+class QueueRequest(_message.Message):
+    __slots__ = ("namespace", "queue", "services", "limit")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    SERVICES_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    queue: str
+    services: bool
+    limit: int
+    def __init__(self, namespace: _Optional[str] = ..., queue: _Optional[str] = ..., services: _Optional[bool] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class AccountingRequest(_message.Message):
+    __slots__ = ("namespace", "queue", "since", "until")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    queue: str
+    since: int
+    until: int
+    def __init__(self, namespace: _Optional[str] = ..., queue: _Optional[str] = ..., since: _Optional[int] = ..., until: _Optional[int] = ...) -> None: ...
+
 class Chunk(_message.Message):
     __slots__ = ("data",)
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -440,7 +464,7 @@ class AttachRequest(_message.Message):
     def __init__(self, nodes: _Optional[_Iterable[str]] = ..., scheduler: _Optional[str] = ...) -> None: ...
 
 class TunnelCall(_message.Message):
-    __slots__ = ("id", "pod_uid", "logs", "why", "forecast", "exec", "usage")
+    __slots__ = ("id", "pod_uid", "logs", "why", "forecast", "exec", "usage", "queue", "accounting", "visibility")
     ID_FIELD_NUMBER: _ClassVar[int]
     POD_UID_FIELD_NUMBER: _ClassVar[int]
     LOGS_FIELD_NUMBER: _ClassVar[int]
@@ -448,6 +472,9 @@ class TunnelCall(_message.Message):
     FORECAST_FIELD_NUMBER: _ClassVar[int]
     EXEC_FIELD_NUMBER: _ClassVar[int]
     USAGE_FIELD_NUMBER: _ClassVar[int]
+    QUEUE_FIELD_NUMBER: _ClassVar[int]
+    ACCOUNTING_FIELD_NUMBER: _ClassVar[int]
+    VISIBILITY_FIELD_NUMBER: _ClassVar[int]
     id: str
     pod_uid: str
     logs: LogsRequest
@@ -455,7 +482,34 @@ class TunnelCall(_message.Message):
     forecast: ForecastCall
     exec: ExecRequest
     usage: UsageRequest
-    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ..., forecast: _Optional[_Union[ForecastCall, _Mapping]] = ..., exec: _Optional[_Union[ExecRequest, _Mapping]] = ..., usage: _Optional[_Union[UsageRequest, _Mapping]] = ...) -> None: ...
+    queue: QueueCall
+    accounting: AccountingCall
+    visibility: Visibility
+    def __init__(self, id: _Optional[str] = ..., pod_uid: _Optional[str] = ..., logs: _Optional[_Union[LogsRequest, _Mapping]] = ..., why: _Optional[_Union[WhyCall, _Mapping]] = ..., forecast: _Optional[_Union[ForecastCall, _Mapping]] = ..., exec: _Optional[_Union[ExecRequest, _Mapping]] = ..., usage: _Optional[_Union[UsageRequest, _Mapping]] = ..., queue: _Optional[_Union[QueueCall, _Mapping]] = ..., accounting: _Optional[_Union[AccountingCall, _Mapping]] = ..., visibility: _Optional[_Union[Visibility, _Mapping]] = ...) -> None: ...
+
+class Visibility(_message.Message):
+    __slots__ = ("all_namespaces", "namespaces")
+    ALL_NAMESPACES_FIELD_NUMBER: _ClassVar[int]
+    NAMESPACES_FIELD_NUMBER: _ClassVar[int]
+    all_namespaces: bool
+    namespaces: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, all_namespaces: _Optional[bool] = ..., namespaces: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class QueueCall(_message.Message):
+    __slots__ = ("request", "version")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    request: QueueRequest
+    version: int
+    def __init__(self, request: _Optional[_Union[QueueRequest, _Mapping]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class AccountingCall(_message.Message):
+    __slots__ = ("request", "version")
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    request: AccountingRequest
+    version: int
+    def __init__(self, request: _Optional[_Union[AccountingRequest, _Mapping]] = ..., version: _Optional[int] = ...) -> None: ...
 
 class ForecastCall(_message.Message):
     __slots__ = ("request", "version")

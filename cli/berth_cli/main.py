@@ -31,6 +31,7 @@ _COMMANDS = {
     ],
     "Objects": ["apply", "get", "describe", "delete", "label", "wait", "explain"],
     "Workloads": ["scale", "rollout", "set_image:set_", "logs", "exec_", "top"],
+    "Sharing": ["queue", "usage"],
     "Placement": ["why", "plan", "capacity", "simulate", "rebalance"],
     "Nodes": ["taint", "cordon", "cordon:uncordon", "drain"],
     "Access": ["users:user", "auth", "kubeconfig"],

@@ -77,6 +77,23 @@ def test_unknown_kinds_and_fields_get_one_note(why):
     )
 
 
+def test_an_old_dump_is_judged_as_of_when_it_was_taken(why):
+    def job(name, cpu, minute, **spec):
+        made = needing(name, cpu, restartPolicy="Never", activeDeadlineSeconds=600, **spec)
+        made["metadata"]["creationTimestamp"] = f"2020-01-01T09:0{minute}:00Z"
+        return made
+
+    running = job("running", "3", 0, nodeName="a") | {"status": {"startTime": "2020-01-01T09:00:00Z"}}
+    cluster = [node("a"), running, job("big", "4", 1), job("small", "1", 2)]
+    status, out, _ = why(cluster, "small", "--strict")
+    assert status == 1
+    assert out.splitlines()[:3] == [
+        "default/small waits for its turn.",
+        "Room is held for default/big until about 09:10:00 UTC.",
+        "It could use that room with an activeDeadlineSeconds under 480.",
+    ]
+
+
 def test_a_dump_gets_defaults_but_keeps_what_was_stored(answer):
     cluster = [
         node("a"),

@@ -186,6 +186,7 @@ def test_prometheus_has_data_for_every_panel_and_every_rule(prometheus, client, 
     panels = json.loads((SHIPPED / "grafana-dashboard.json").read_text())["panels"]
     queries = [target["expr"] for panel in panels for target in panel.get("targets", ())]
     assert len(queries) > 30
+    client.apply(yaml.safe_load_all((SHIPPED.parents[1] / "examples" / "queues.yaml").read_text()))
     names = (f"steady-{index}" for index in itertools.count())
 
     def all_have_data():

@@ -60,6 +60,12 @@ def forecast(_: api.ForecastRequest) -> Actions:
     yield Action.on("list", kinds.find("nodes"))
 
 
+def jobs(request: api.QueueRequest | api.AccountingRequest) -> Actions:
+    """Without a namespace, the handler finds those that the caller may see."""
+    if request.namespace:
+        yield Action.on("list", POD, request.namespace)
+
+
 def leading(election: str) -> Action:
     return Action.on("update", LEASE, ELECTIONS_NAMESPACE, election)
 

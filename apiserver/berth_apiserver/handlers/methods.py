@@ -74,8 +74,10 @@ def table(
             proxy.exec, attributes.exec_, streams, failure_reply=lambda f: api.ExecOutput(failure=f)
         ),
         "Usage": _checked(proxy.usage, attributes.usage),
-        "Why": _checked(proxy.why, attributes.why),
+        "Why": Call(proxy.why, attributes.why),
         "Forecast": _checked(proxy.forecast, attributes.forecast),
+        "Queue": Call(proxy.queue, attributes.jobs),
+        "Accounting": Call(proxy.accounting, attributes.jobs),
         "Review": Call(issuer.review, attributes.review),
         "IssueCredential": Call(issuer.issue, attributes.issue),
         "Join": Call(issuer.join, attributes.join),

@@ -1,10 +1,11 @@
-"""Calls that are passed on: logs, exec and usage to a node's agent, why and forecast to the scheduler."""
+"""Calls that are passed on: logs, exec and usage to a node's agent, and questions to the scheduler."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
+from typing import TypeAlias
 
 from berth import api
 from berth.conventions import powers
@@ -12,7 +13,9 @@ from berth.errors import BerthError, Invalid, NotFound, Unavailable
 from berth.machinery import objects
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_apiserver.access import attributes
+from berth_apiserver.access.actions import Action
 from berth_apiserver.filters.authorizer import Authorizer
+from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.handlers.reads import Reads
 from berth_apiserver.handlers.tunnel import Address, Tunnel
 from berth_apiserver.handlers.writes import Writes
@@ -21,6 +24,7 @@ from berth_apiserver.store.store import LEASE
 
 # An agent measures for a second. One that has frozen holds the end of the call up for no longer than this.
 _USAGE_SECONDS = 4
+_Question: TypeAlias = api.WhyCall | api.ForecastCall | api.QueueCall | api.AccountingCall
 
 
 class Proxy:
@@ -85,24 +89,60 @@ class Proxy:
             for task in asking:
                 task.cancel()
 
-    async def why(self, request: api.WhyRequest) -> AsyncGenerator[api.Chunk, None]:
+    async def why(self, request: api.WhyRequest, authz: Authorizer) -> AsyncGenerator[api.Chunk, None]:
         if request.HasField("candidate"):
             request.candidate.metadata.namespace = request.candidate.metadata.namespace or request.namespace
             pod = await self._writes.as_if_created(request.candidate)
         else:
             pod = (await self._reads.find(POD, request.namespace, request.name)).decode()
-        call = api.TunnelCall(why=api.WhyCall(pod=pod, version=self._reads.present_version()))
-        async with contextlib.aclosing(self._tunnel.stream_answer(await self._leader(), call)) as answer:
-            async for part in answer:
-                yield api.Chunk(data=part.data)
+        call = api.TunnelCall(why=api.WhyCall(pod=pod), visibility=await self._visibility(authz))
+        call.visibility.namespaces.append(pod.metadata.namespace)
+        async with contextlib.aclosing(self._ask_leader(call, call.why)) as answer:
+            async for chunk in answer:
+                yield chunk
 
-    async def forecast(self, request: api.ForecastRequest) -> AsyncGenerator[api.Chunk, None]:
+    def forecast(self, request: api.ForecastRequest) -> AsyncGenerator[api.Chunk, None]:
+        call = api.TunnelCall(forecast=api.ForecastCall(request=request))
+        return self._ask_leader(call, call.forecast)
+
+    def queue(self, request: api.QueueRequest, authz: Authorizer) -> AsyncGenerator[api.Chunk, None]:
+        call = api.TunnelCall(queue=api.QueueCall(request=request))
+        return self._ask_about_namespaces(call, call.queue, authz)
+
+    def accounting(
+        self, request: api.AccountingRequest, authz: Authorizer
+    ) -> AsyncGenerator[api.Chunk, None]:
+        call = api.TunnelCall(accounting=api.AccountingCall(request=request))
+        return self._ask_about_namespaces(call, call.accounting, authz)
+
+    async def _ask_about_namespaces(
+        self, call: api.TunnelCall, question: api.QueueCall | api.AccountingCall, authz: Authorizer
+    ) -> AsyncGenerator[api.Chunk, None]:
+        call.visibility.CopyFrom(await self._visibility(authz))
+        if not call.visibility.namespaces:
+            authz.require(Action.on("list", POD, question.request.namespace))
+        async with contextlib.aclosing(self._ask_leader(call, question)) as answer:
+            async for chunk in answer:
+                yield chunk
+
+    async def _visibility(self, authz: Authorizer) -> api.Visibility:
+        names = await self._reads.names(api.Selection(kind="Namespace"))
+        if authz.allows(Action.on("list", POD)):
+            return api.Visibility(all_namespaces=True)
+        found = api.Visibility()
+        for name in names:
+            if authz.allows(Action.on("list", POD, name)):
+                found.namespaces.append(name)
+            if fairness.should_yield():
+                await fairness.pause()
+        return found
+
+    async def _ask_leader(self, call: api.TunnelCall, question: _Question) -> AsyncGenerator[api.Chunk, None]:
+        """`question` is the part of `call` that takes a version."""
         # Finding the leader also brings the present version up to date.
         leader = await self._leader()
-        call = api.ForecastCall(request=request, version=self._reads.present_version())
-        async with contextlib.aclosing(
-            self._tunnel.stream_answer(leader, api.TunnelCall(forecast=call))
-        ) as answer:
+        question.version = self._reads.present_version()
+        async with contextlib.aclosing(self._tunnel.stream_answer(leader, call)) as answer:
             async for part in answer:
                 yield api.Chunk(data=part.data)
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from berth import Client
     from berth.manifests import Document
     from berth_scheduler.core.why import Answer
+    from berth_sim.store import Store
 
 
 def why(
@@ -85,6 +86,8 @@ def _ask_here(
     with snapshot.without_collecting():
         profiles = load(config) if dumps or config else snapshot.profiles(None, None)
         store, profiles, coverage = snapshot.take(dumps, profiles)
+        if dumps:
+            store.now = _taken_at(store)
         if manifests:
             new = subject.admitted(store, name, namespace, manifests)
             answer = questions.explain(store, profiles, coverage, new)
@@ -95,6 +98,16 @@ def _ask_here(
     pods = store.everywhere(api.Pod)
     missing = why_text.no_such_pod(name, namespace or "default", pods)
     raise missing if pods else NotFound(f"{missing}: there are no pods in any namespace")
+
+
+def _taken_at(dump: Store) -> float:
+    """The latest time in it. By today's clock, all its jobs would be long overdue."""
+    times = [record.until for record in dump.everywhere(api.UsageRecord)]
+    for pod in dump.everywhere(api.Pod):
+        times += pod.metadata.creation_timestamp, pod.status.start_time
+    for node in dump.everywhere(api.Node):
+        times += (each.last_heartbeat_time for each in node.status.conditions)
+    return max((each.seconds for each in times), default=0) or dump.now
 
 
 def _may_list_cluster(client: Client) -> bool:

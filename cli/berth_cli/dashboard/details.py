@@ -80,7 +80,7 @@ def explanation(answer: Answer) -> dict[str, Any]:
         "headline": why_text.headline(answer),
         "state": answer["state"],
         "selected": answer["selected"],
-        "notes": answer["notes"],
+        "notes": why_text.notes(answer),
         "ownNode": [*why_text.own_node(answer)],
         "scoresTitle": scores_title,
         "best": [{"name": each["name"], "total": each["total"], "scores": each["scores"]} for each in best],

@@ -68,6 +68,9 @@ def application(view: View, tokens: Tokens) -> web.Application:
     async def why(request: web.Request) -> web.Response:
         return _json(await view.why(request.query.get("q", "")))
 
+    async def queues(_: web.Request) -> web.Response:
+        return _json(await view.queues())
+
     questions = {
         "state": _answering(lambda since: view.state(_revision(since))),
         "node": _answering(lambda name: details.node(view.cache, name)),
@@ -75,6 +78,7 @@ def application(view: View, tokens: Tokens) -> web.Application:
         "reason": _answering(view.cache.pending.group),
         "search": _answering(view.cache.search),
         "why": why,
+        "queues": queues,
     }
     api = {*questions.values()}
     app = web.Application(middlewares=[guard])

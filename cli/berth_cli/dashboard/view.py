@@ -14,14 +14,14 @@ from berth.component import renewal
 from berth.errors import BerthError, Unavailable
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth.machinery.objects import name_of
-from berth_cli.dashboard import details
+from berth_cli.dashboard import details, queues
 from berth_cli.dashboard.cache import ClusterCache
 from berth_cli.dashboard.history import Binds, Leaders
 from berth_cli.dashboard.reflector import Reflector
 from berth_cli.dashboard.replicas import Replicas
 
 if TYPE_CHECKING:
-    from berth_scheduler.core.why import Answer
+    from berth_scheduler.core.why import Answer, Listing
 
 # Long enough to move to another API server unnoticed. After that, the page says that the cluster is lost.
 _RETRY_SECONDS = 1.5
@@ -59,10 +59,12 @@ class View:
         }
 
     async def why(self, key: str) -> dict[str, Any]:
-        if self._client is None:
-            raise Unavailable("not connected to the cluster yet")
         namespace, _, name = key.partition("/")
-        return details.explanation(cast("Answer", await self._client.why(name, namespace)))
+        return details.explanation(cast("Answer", await self._connected().why(name, namespace)))
+
+    async def queues(self) -> dict[str, Any]:
+        found = await self._connected().queue(self._namespace, limit=queues.MOST_JOBS)
+        return queues.summary(cast("Listing", found))
 
     async def run(self) -> None:
         """Follow the cluster until cancelled; and start over if BERTH_HOME comes to name another."""
@@ -79,6 +81,11 @@ class View:
                 self._client = None
                 for task in tasks:
                     task.cancel()
+
+    def _connected(self) -> AsyncClient:
+        if self._client is None:
+            raise Unavailable("not connected to the cluster yet")
+        return self._client
 
     def _on_node(self, change: Change) -> None:
         self.cache.set_node(change.object.metadata.name, None if change.type == "DELETED" else change.object)

@@ -32,6 +32,7 @@ _HEADLINES = {
     "Unschedulable": "{pod} fits none of {nodes}.",
     "Held": "{pod} is held back. It fits {feasibleCount} of {nodes}.",
     "WaitsForGang": "{pod} waits for its gang. By itself it fits {feasibleCount} of {nodes}.",
+    "WaitsForTurn": "{pod} waits for its turn.",
     "Placed": "{pod} is on {selected}.",
     "Pinned": "{pod} is pinned to {selected}.",
     "Finished": "{pod} has finished.",
@@ -76,9 +77,22 @@ def headline(answer: Answer) -> str:
     return _HEADLINES[answer["state"]].format_map({**answer, "nodes": counted(answer["nodeCount"], "node")})
 
 
+def notes(answer: Answer) -> list[str]:
+    """With what it waits for first, unless the nodes' reasons say all of that."""
+    wait = answer.get("wait")
+    if not wait or (wait["reason"] == "Unschedulable" and not wait["message"].startswith("no room is held")):
+        return answer["notes"]
+    text = wait["message"]
+    if wait["reason"] in ("Behind", "OverQuota") or text.startswith("over quota"):
+        text = f"it is {text}"
+    elif wait["reason"] == "Preempting":
+        text = f"it {text}"
+    return [f"{text[0].upper()}{text[1:]}.", *answer["notes"]]
+
+
 def _summary(answer: Answer) -> Iterator[str]:
     yield headline(answer)
-    for note in (*answer["notes"], *answer.get("gaps", ())):
+    for note in (*notes(answer), *answer.get("gaps", ())):
         yield from _wrapped(note)
 
 

@@ -42,6 +42,17 @@ Namespace = Annotated[
         autocompletion=suggestions.namespaces,
     ),
 ]
+OnlyNamespace = Annotated[
+    str,
+    Option(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        help="Only this namespace.",
+        autocompletion=suggestions.namespaces,
+    ),
+]
+Queue = Annotated[str, Option("-q", "--queue", metavar="NAME", help="Only this LocalQueue or ClusterQueue.")]
 AllNamespaces = Annotated[bool, Option("-A", "--all-namespaces", help="Look in every namespace.")]
 Everything = Annotated[bool, Option("--all", help="Every object of the type in the namespace.")]
 Selector = Annotated[
@@ -91,6 +102,11 @@ def seconds(duration: str) -> float:
     if (length := durations.seconds(duration)) is None:
         raise Invalid(f'"{duration}" is not a duration: write it with a unit, as in 30s, 5m or 1h30m')
     return length
+
+
+def scope(namespace: str, queue: str) -> str:
+    """What -n and --queue have picked, as the end of a sentence."""
+    return f" in {namespace} namespace" * bool(namespace) + f" for the queue {queue}" * bool(queue)
 
 
 def check_stdin(*paths: list[str] | None) -> None:

@@ -18,7 +18,7 @@ from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.sharing import policy
 from berth_scheduler.core.state.status import StatusUpdate, status_update
 from berth_scheduler.core.utilisation import Usage, requested_ratios, utilisation
-from berth_scheduler.core.why import answers, forecasts
+from berth_scheduler.core.why import accounting, answers, forecasts, listing, turns
 from berth_scheduler.core.why.capacity import count_copies
 from berth_scheduler.framework import ClusterEvent, NodeTable
 from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
@@ -207,11 +207,38 @@ class Scheduler:
         return extenders.request(framework, self._cycle.shapes.info(pod))
 
     def question_step(self) -> AbstractContextManager[None]:
-        """Take each step of `explain` or `forecast` inside this, so that one which overruns is given up."""
+        """Take each step of a question inside this, so that one which overruns is given up."""
         return self._cycle.timer
 
-    def explain(self, pod: api.Pod, external: ExtenderResult | None = None) -> why.Steps[why.Answer]:
-        return answers.answer(self._cycle, pod, external or NO_EXTENDERS)
+    def review(self) -> why.Steps[None]:
+        """For a host that only lists a cluster and asks: hold room as a leader's first attempts would."""
+        self._cycle.tick(0)
+        return turns.review(self._cycle)
+
+    def explain(
+        self, pod: api.Pod, external: ExtenderResult | None = None, audience: why.Audience = why.EVERYONE
+    ) -> why.Steps[why.Answer]:
+        return answers.answer(self._cycle, pod, external or NO_EXTENDERS, audience)
+
+    def jobs(
+        self, request: api.QueueRequest, audience: why.Audience = why.EVERYONE
+    ) -> why.Steps[why.Listing]:
+        return listing.listing(self._cycle, request, audience)
+
+    def accounting(
+        self, request: api.AccountingRequest, audience: why.Audience = why.EVERYONE
+    ) -> why.Steps[why.Accounting]:
+        return accounting.accounting(self._cycle, request, audience)
+
+    def census(self) -> why.Steps[why.Census]:
+        return listing.census(self._cycle)
+
+    def quotas(self) -> dict[str, list[why.Quota]]:
+        return listing.quotas(self._nodes)
+
+    def reservation_age(self) -> float:
+        sharing = self._cycle.sharing
+        return sharing.now - sharing.reserved_since if sharing.reservation else 0
 
     def forecast(self, request: api.ForecastRequest) -> forecasts.ExtenderSteps[why.Forecast]:
         return forecasts.forecast(self._cycle, request)

@@ -3,10 +3,14 @@
 import logging
 import time
 from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Literal
 
+from berth.machinery import quantity
 from berth.telemetry import metrics, traces
 from berth.telemetry.metrics import Histogram, doubling
-from berth_scheduler.core import UNSCHEDULABLE, Observer, Scheduler, Stopwatch, TimedPod
+from berth_scheduler.core import UNSCHEDULABLE, Observer, Scheduler, Stopwatch, TimedPod, why
+from berth_scheduler.framework.steps import StepTimer, within
 
 log = logging.getLogger(__name__)
 
@@ -14,6 +18,8 @@ log = logging.getLogger(__name__)
 _TIMING_PAUSE = 0.01
 # A pod that fits nowhere may be tried for ever. Past this, only an attempt that finds a node is traced.
 _TRACED_ATTEMPTS = 10
+# For each collection.
+_COUNTING_SECONDS = 0.1
 _SPAN_OF = {"PreFilter": "filter", "Filter": "filter", "PreScore": "score", "Score": "score"}
 
 
@@ -115,6 +121,31 @@ def _trace_attempt(entry: TimedPod, node: str, laps: Mapping[tuple[str, str], fl
         at = end
 
 
+class _JobCounts:
+    """A count that takes long goes on at the next collection, and the last whole one stands until then."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._counting: why.Steps[why.Census] | None = None
+        self._counts: why.Census = {}
+
+    def __call__(self) -> why.Census:
+        counting, self._counting = self._counting or self._scheduler.census(), None
+        if done := within(counting, _COUNTING_SECONDS, StepTimer(time.monotonic)):
+            self._counts = done[0]
+        else:
+            self._counting = counting
+        return self._counts
+
+
+def _quota_figures(scheduler: Scheduler, figure: Literal["used", "nominal"]) -> dict[tuple[str, ...], float]:
+    return {
+        (queue, each["flavor"], each["resource"]): float(quantity.parse(each[figure]))
+        for queue, quotas in scheduler.quotas().items()
+        for each in quotas
+    }
+
+
 def observe(scheduler: Scheduler) -> None:
     """Have the queue and the nodes read at each collection."""
     metrics.observed(
@@ -129,4 +160,20 @@ def observe(scheduler: Scheduler) -> None:
         scheduler.requested_ratios,
         "resource",
         "rank",
+    )
+    metrics.observed(
+        "berth_scheduler_jobs",
+        "Jobs that have a waiting pod, and others that run and will end.",
+        _JobCounts(scheduler),
+        "cluster_queue",
+        "state",
+    )
+    labels = "cluster_queue", "flavor", "resource"
+    used, nominal = partial(_quota_figures, scheduler, "used"), partial(_quota_figures, scheduler, "nominal")
+    metrics.observed("berth_scheduler_queue_used", "What a queue's pods hold.", used, *labels)
+    metrics.observed("berth_scheduler_queue_nominal_quota", "A queue's own quota.", nominal, *labels)
+    metrics.observed(
+        "berth_scheduler_reservation_age_seconds",
+        "For how long room has been held for the job at the head of the line, or 0.",
+        scheduler.reservation_age,
     )

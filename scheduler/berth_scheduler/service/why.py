@@ -1,15 +1,17 @@
-"""Answers `why` and `forecast` from the live cache and profiles, between the replica's other work."""
+"""Answers the API servers' questions from the live cache and profiles, between the replica's other work."""
 
 import asyncio
 import json
 import logging
 import time
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from functools import partial
 from typing import Any
 
 from berth import BerthError, api
 from berth.component.informer import Informer
 from berth_scheduler.core import PluginError, Scheduler, actions, why
+from berth_scheduler.framework.steps import batches
 from berth_scheduler.service.extender_wire import ExtenderError
 from berth_scheduler.service.extenders import ExtenderClients
 
@@ -30,20 +32,32 @@ class Explainer:
         # One slice at a time, so that however many ask, placing and heartbeats get their turns.
         self._busy = asyncio.Lock()
         self._explaining = asyncio.Semaphore(_EXPLANATIONS_AT_ONCE)
-        # Each forecast holds a copy of the cache.
-        self._forecasting = asyncio.Lock()
+        # Each of these holds a copy of the cache.
+        self._forecasting, self._listing = asyncio.Lock(), asyncio.Lock()
 
     async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes, None]:
         try:
-            work = self._forecast(call.forecast) if call.HasField("forecast") else self._explain(call.why)
-            text = json.dumps(await work)
+            parts = await self._run(_encode(await self._answer(call)))
         except (Exception, SystemExit) as error:
             # Users' plugins run here, and a question must never end the scheduler.
             log.exception("cannot answer a call of %s", call.WhichOneof("call"))
             raise BerthError(f"the scheduler could not answer: {type(error).__name__}: {error}") from error
-        yield text.encode()
+        yield b"".join(parts)
 
-    async def _explain(self, call: api.WhyCall) -> why.Answer:
+    async def _answer(self, call: api.TunnelCall) -> Any:
+        audience = why.Audience.of(call.visibility)
+        if call.HasField("forecast"):
+            return await self._ask(call.forecast, self._forecasting, self._scheduler.forecast)
+        if call.HasField("queue"):
+            return await self._ask(
+                call.queue, self._listing, partial(self._scheduler.jobs, audience=audience)
+            )
+        if call.HasField("accounting"):
+            question = partial(self._scheduler.accounting, audience=audience)
+            return await self._ask(call.accounting, self._explaining, question)
+        return await self._explain(call.why, audience)
+
+    async def _explain(self, call: api.WhyCall, audience: why.Audience) -> why.Answer:
         await self._informer.wait_for_version(call.version)
         external, notes = None, []
         try:
@@ -54,14 +68,19 @@ class Explainer:
         except PluginError:
             pass  # The answer meets the same fault, and reports it.
         async with self._explaining:
-            answer: why.Answer = await self._run(self._scheduler.explain(call.pod, external))
+            answer: why.Answer = await self._run(self._scheduler.explain(call.pod, external, audience))
         answer["notes"] += notes
         return answer
 
-    async def _forecast(self, call: api.ForecastCall) -> Any:
-        async with self._forecasting:
+    async def _ask(
+        self,
+        call: api.ForecastCall | api.QueueCall | api.AccountingCall,
+        turn: asyncio.Lock | asyncio.Semaphore,
+        question: Callable[[Any], Generator[actions.AskExtenders | None, Any, Any]],
+    ) -> Any:
+        async with turn:
             await self._informer.wait_for_version(call.version)
-            return await self._run(self._scheduler.forecast(call.request))
+            return await self._run(question(call.request))
 
     async def _run(self, steps: Generator[actions.AskExtenders | None, Any, Any]) -> Any:
         """Work through the steps, with pauses for the event loop. Returns their result."""
@@ -82,3 +101,18 @@ class Explainer:
                 reply = await self._extenders.ask(request) if request else None
             except ExtenderError as error:
                 reply = error
+
+
+def _encode(answer: Mapping[str, Any]) -> why.Steps[list[bytes]]:
+    """As JSON, in parts. Its lists may have a hundred thousand items."""
+    parts: list[bytes] = []
+    for key, value in answer.items():
+        parts.append(f"{', ' if parts else '{'}{json.dumps(key)}: ".encode())
+        if not (isinstance(value, list) and value):
+            parts.append(json.dumps(value).encode())
+            continue
+        for index, batch in enumerate(batches(value)):
+            yield
+            parts.append(f"{', ' if index else '['}{json.dumps(batch)[1:-1]}".encode())
+        parts.append(b"]")
+    return [*parts, b"}"]

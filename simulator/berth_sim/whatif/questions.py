@@ -29,6 +29,7 @@ def explain(cluster: Store, profiles: Sequence[Profile], coverage: Coverage, pod
         notes.append("The profile's extenders were not asked.")
     scheduler = Scheduler(profiles, wall_clock=lambda: cluster.now)
     scheduler.observe(listing(cluster))
+    why.finish(scheduler.review())
     found = why.finish(scheduler.explain(pod))
     found["notes"][:0] = notes
     found["gaps"] = coverage.gaps([] if pod.spec.node_name else [pod], cluster)

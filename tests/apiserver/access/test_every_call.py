@@ -53,6 +53,8 @@ TABLE = {
     "Usage": (api.UsageRequest(namespace="shop", containers=True), {VIEWER, EDITOR, SCHEDULER}),
     "Why": (api.WhyRequest(namespace="shop", name="none"), {VIEWER, EDITOR}),
     "Forecast": (api.ForecastRequest(), {SCHEDULER, CONTROLLER}),
+    "Queue": (api.QueueRequest(), {VIEWER, EDITOR, OTHER_EDITOR, SCHEDULER, CONTROLLER}),
+    "Accounting": (api.AccountingRequest(namespace="shop"), {VIEWER, EDITOR, SCHEDULER, CONTROLLER}),
     "Review": (api.ReviewRequest(), EVERYONE),
     "IssueCredential": (api.IssueRequest(user="mallory"), set()),
     "Join": (api.JoinRequest(node="node-3", public_key=KEY), {JOINER}),

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -243,6 +244,34 @@ def test_a_port_in_use_is_named(cluster, link):
     port = urlsplit(link).port
     refused = cluster.berth("dashboard", "--port", str(port), check=False)
     assert refused.stderr == f"error: --port: cannot listen at 127.0.0.1:{port}: Address already in use\n"
+
+
+def test_queues_and_the_line_show_here_and_in_the_commands(page, link, cluster, client, tmp_path):
+    def asking(name, namespace, cpu):
+        containers = [{"name": "app", "image": "app:1", "resources": {"requests": {"cpu": cpu}}}]
+        spec = {"containers": containers, "restartPolicy": "Never", "activeDeadlineSeconds": 600}
+        return manifests.pod(name, namespace, **spec)
+
+    cluster.berth("apply", "-f", str(Path(__file__).parents[3] / "examples" / "queues.yaml"))
+    client.apply([asking("first", "vision", "6")])
+    support.eventually(lambda: client.get("pod", "first", "vision").spec.node_name)
+    client.apply([asking("next", "vision", "2")])
+    visit(page, link)
+    view = page.get_by_role("region", name="Queues")
+    expect(view).to_contain_text("borrowing: 6 of 4 CPU")
+    expect(view.get_by_role("row").filter(has_text="pod/next")).to_contain_text(re.compile("~.*over quota"))
+    view.get_by_role("button", name="pod/next").click()
+    expect(page.get_by_role("dialog")).to_contain_text("It is over quota")
+
+    cluster.berth("user", "add", "sam", "--role", "view", "-n", "speech", "--dir", str(tmp_path / "home"))
+    with Client(support.Cluster(tmp_path / "home").connection) as sam:
+        found = sam.queue()
+        assert (found["jobs"], [each["name"] for each in found["queues"]]) == ([], ["speech"])
+        assert sam.accounting()["rows"] == []
+    assert re.search(r"vision +pod/first +default +Running", cluster.berth("queue", "-q", "vision").stdout)
+    client.delete("namespace", "vision")
+    support.eventually(lambda: not client.list("pods", "vision"))
+    assert "\nvision,default,vision,0." in cluster.berth("usage", "-o", "csv").stdout
 
 
 def test_a_viewer_sees_one_namespace_until_revoked(page, cluster, client, namespace, tmp_path):

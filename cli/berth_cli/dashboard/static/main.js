@@ -8,6 +8,7 @@ import { Nodes, sums } from "./nodes.js";
 import { startPanel } from "./panel.js";
 import { drawPending } from "./pending.js";
 import { drawPlane } from "./plane.js";
+import { followQueues } from "./queues.js";
 import { startSearch } from "./search.js";
 import { startTheme } from "./theme.js";
 import { drawTotals } from "./totals.js";
@@ -39,6 +40,7 @@ startTheme(drawNodes);
 startNodesCard(drawNodes);
 startSearch();
 startPanel(() => state);
+followQueues(() => state);
 
 for (;;) {
   // A new link may be pasted at any time, and it is then another server's, with revisions of its own.

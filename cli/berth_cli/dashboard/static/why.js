@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { count, plural } from "./format.js";
 import { meter, note, pill } from "./parts.js";
 
-const TONES = { Placed: "good", Pinned: "good", Fits: "good", Unschedulable: "warn", Held: "warn", Error: "bad" };
+const TONES = { Placed: "good", Pinned: "good", Fits: "good", Unschedulable: "warn", Held: "warn", WaitsForTurn: "warn", Error: "bad" };
 
 export function explanation(why, nodeLink) {
   if (why.error) return h("p.note", `No explanation: ${why.error}`);

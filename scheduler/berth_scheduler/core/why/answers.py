@@ -1,6 +1,9 @@
 """The whole answer about one pod. Its keys are public: docs/why.md describes them."""
 
+import functools
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, TypedDict
 
 from berth import api
@@ -10,7 +13,10 @@ from berth_scheduler.core.algorithm import post_filter
 from berth_scheduler.core.algorithm.records import Record
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.cycle import SchedulingCycle
-from berth_scheduler.core.why import gangs
+from berth_scheduler.core.queue.entries import ARRIVAL_BITS, QueuedPod
+from berth_scheduler.core.sharing.strict import BEHIND
+from berth_scheduler.core.why import gangs, turns
+from berth_scheduler.core.why.audience import EVERYONE, Audience
 from berth_scheduler.core.why.question import Question
 from berth_scheduler.core.why.suggestions import Suggestion, suggest
 from berth_scheduler.core.why.verdicts import Evaluation, Verdict, evaluate, scored
@@ -24,6 +30,7 @@ State = Literal[
     "Unschedulable",
     "Held",
     "WaitsForGang",
+    "WaitsForTurn",
     "Placed",
     "Pinned",
     "Finished",
@@ -51,14 +58,27 @@ class Answer(TypedDict):
     preemption: Preemption | None
     suggestions: list[Suggestion]
     gang: gangs.Counts | None
+    wait: turns.Wait | None
     unsupported: str | None
     gaps: list[str]
 
 
 def answer(
-    scheduler: SchedulingCycle, pod: api.Pod, external: ExtenderResult = NO_EXTENDERS
+    scheduler: SchedulingCycle,
+    pod: api.Pod,
+    external: ExtenderResult = NO_EXTENDERS,
+    audience: Audience = EVERYONE,
 ) -> Steps[Answer]:
     """Explain a pod of the cluster or, if the scheduler doesn't know its UID, a defaulted manifest."""
+    found = yield from _answer(scheduler, pod, external, audience)
+    if audience.namespaces is not None:
+        yield from _redact(found, functools.cache(lambda text: audience.redact(text, scheduler.cache.nodes)))
+    return found
+
+
+def _answer(
+    scheduler: SchedulingCycle, pod: api.Pod, external: ExtenderResult, audience: Audience
+) -> Steps[Answer]:
     uid, name = pod.metadata.uid, pod.spec.scheduler_name
     placed = scheduler.cache.placed(uid)
     node = pod.spec.node_name or (placed[0] if placed else "")
@@ -75,6 +95,7 @@ def answer(
         preemption=None,
         suggestions=[],
         gang=None,
+        wait=None,
         unsupported=None,
         gaps=[],
     )
@@ -103,9 +124,7 @@ def answer(
         if reason := framework.plan(question.pod.shape).unsupported:
             found["unsupported"], found["message"] = reason, None if node else reason
             return _settle(found, "Placed" if node else "Unsupported", f"{reason}, so no node is judged.")
-        yield from (_placed if node else _pending)(question, found)
-        if not node and (finding := (yield from gangs.examine(scheduler, question.pod))):
-            _with_gang(found, finding)
+        yield from _placed(question, found) if node else _in_line(scheduler, question, found, audience)
     except (PluginError, ValueError) as error:
         found["state"], found["message"] = "Error", str(error)
     if not node:
@@ -128,9 +147,67 @@ def _settle(found: Answer, state: State, note: str) -> Answer:
     return found
 
 
+def _redact(found: Answer, redact: Callable[[str], str]) -> Steps[None]:
+    found["message"] = found["message"] and redact(found["message"])
+    found["notes"] = [*map(redact, found["notes"])]
+    if plan := found["preemption"]:
+        plan["victims"] = sorted(map(redact, plan["victims"]))
+    for node in found["nodes"]:
+        yield
+        for failure in node["failures"]:
+            failure["particulars"] = redact(failure["particulars"])
+
+
+def _in_line(
+    scheduler: SchedulingCycle, question: Question, found: Answer, audience: Audience
+) -> Steps[None]:
+    """For a pod with no node: its attempt as the scheduler would make it, with any room that is held."""
+    sharing, entry = scheduler.sharing, _entry_of(scheduler, question)
+    head = yield from turns.head_of(scheduler)
+    turn = turns.turn_of(scheduler, [entry])
+    if is_behind := sharing.is_behind(turn.first, turn.gang):
+        question = replace(question, external=sharing.restrict(question.pod.shape, question.external))
+    yield from _pending(question, found)
+    failure = "" if found["selected"] else found["message"] or ""
+    if finding := (yield from gangs.examine(scheduler, entry)):
+        _with_gang(found, finding)
+        failure = finding.message or failure
+    wait = turns.Waits(scheduler, head, audience).of(turn, failure)
+    if not wait or found["state"] == "Held":
+        return
+    if is_strict := turns.ahead_in_strict_line(scheduler, turn) is not None:
+        found["preemption"] = None
+    elif found["preemption"] and wait["reason"] in ("Unschedulable", "Behind"):
+        return
+    found["wait"] = wait
+    if is_strict and found["state"] == "Fits":
+        found["state"], found["selected"], found["message"] = "WaitsForTurn", None, BEHIND.message
+    elif wait["reason"] == "RoomHeld" and found["state"] == "Unschedulable" and not found["preemption"]:
+        found["state"] = "WaitsForTurn"
+    if head and is_behind and wait["reason"] == "RoomHeld":
+        seconds = int(head.reservation.horizon - sharing.now)
+        if seconds > 0:
+            found["notes"].append(f"It could use that room with an activeDeadlineSeconds under {seconds}.")
+
+
+def _entry_of(scheduler: SchedulingCycle, question: Question) -> QueuedPod:
+    """The pod's entry in the queue, or the one that it would get."""
+    if (known := scheduler.queue.entries.get(question.uid)) and known.admitted:
+        return known
+    pod, sort = question.pod, question.framework.profile.queue_sort
+    since = scheduler.gangs.since(pod.shape) or pod.pod.metadata.creation_timestamp.seconds
+    # The last to arrive in its second.
+    age = known.age if known else ((since or scheduler.sharing.now) + 1 << ARRIVAL_BITS) - 1
+    return QueuedPod(question.uid, pod, age, calls.rank(sort, pod.pod) if sort else (), nominated="")
+
+
 def _with_gang(found: Answer, finding: gangs.Finding) -> None:
     found["gang"] = finding.counts
     found["notes"].append(finding.note)
+    if finding.message:
+        found["preemption"] = None
+    elif finding.node and finding.victims:
+        found["preemption"] = Preemption(node=finding.node, victims=[*finding.victims])
     if found["state"] == "Fits" and finding.message:
         found["state"], found["selected"], found["message"] = "WaitsForGang", None, finding.message
     elif found["selected"] and finding.node:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
+from berth.machinery.objects import name_of
 from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
 from berth_scheduler.core.cycle import SchedulingCycle
-from berth_scheduler.core.gangs import scheduling
+from berth_scheduler.core.gangs import checks, scheduling
 from berth_scheduler.core.gangs.trial import QUICK_SECONDS, GangTrial, rehearse
 from berth_scheduler.core.queue.entries import QueuedPod
-from berth_scheduler.framework import PodInfo, Unplaceable
+from berth_scheduler.framework import Unplaceable
 from berth_scheduler.framework.steps import Steps, finish
 
 
@@ -28,22 +30,22 @@ class Finding(NamedTuple):
     # The scheduler's message, if the gang can't be placed; and else where the pod would go with it.
     message: str = ""
     node: str = ""
+    victims: Sequence[str] = ()
 
 
-def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Steps[Finding | None]:
+def examine(scheduler: SchedulingCycle, own: QueuedPod) -> Steps[Finding | None]:
     """None if the pod is placed like any other. Leaves the cache as it was. Raises PluginError."""
     yield
-    cache, uid = scheduler.cache, pod.pod.metadata.uid
+    cache, uid = scheduler.cache, own.uid
     if cache.placed(uid):  # Since the question was asked.
         return None
     try:
-        group = scheduler.gangs.pod_groups.state_of(pod.shape, counting=True)
+        group = scheduler.gangs.pod_groups.state_of(own.info.shape, counting=True)
     except Unplaceable as reason:
         return Finding(None, f"It belongs to a gang, and {reason}.", str(reason))
     if group is None:
         return None
     others = [each for each in group.waiting if each.uid != uid]
-    own = scheduler.queue.entries.get(uid) or QueuedPod(uid, pod, age=0, nominated="")
     if own not in group.waiting:
         group = group._replace(waiting=[*others, own])
     frameworks = {
@@ -53,13 +55,15 @@ def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Steps[Finding | None]:
     def hold(entry: QueuedPod, node: str, _: ExtenderResult) -> None:
         cache.place(entry.uid, scheduler.as_placed(entry.info, node, cache.nodes), node)
 
-    trial = GangTrial(group, cache, frameworks, hold, release=lambda entry: cache.release(entry.uid))
+    external = scheduler.sharing.restrict_gang(group.waiting, group.gang, {})
+    short_of = checks.lacking_resources(group, scheduler.gangs.pod_groups.object_of(group.gang).spec, cache)
+    trial = GangTrial(group, cache, frameworks, hold, lambda entry: cache.release(entry.uid), external)
     try:
         is_over = trial.advance(QUICK_SECONDS)
     finally:
         finish(trial.undo())
     if not is_over:
-        trial = yield from rehearse(group, cache, frameworks, scheduler.shapes)
+        trial = yield from rehearse(group, cache, frameworks, scheduler.shapes, external)
     counts = Counts(
         name=str(group.gang),
         minMember=group.minimum,
@@ -76,6 +80,9 @@ def examine(scheduler: SchedulingCycle, pod: PodInfo) -> Steps[Finding | None]:
     if not trial.has_minimum:
         note = f"{state}, of which only {counts['fit']} fit at once. For the next: {trial.obstacle}"
         return Finding(counts, note, scheduling.no_room(group, trial.obstacle))
-    victims = sum(map(len, trial.victims.values()))
-    cost = f", by preempting {victims} pod(s)" if victims else ""
-    return Finding(counts, f"{state}. Enough of them fit{cost}.", node=trial.nodes.get(own, ""))
+    if short_of:
+        lack = f"waits until the nodes have its minResources free. They lack: {short_of}."
+        return Finding(counts, f"{state}. It {lack}", f"gang {group.gang} {lack}")
+    victims = sorted(name_of(info.pod) for each in trial.victims.values() for _, info in each.values())
+    cost = f", by preempting {len(victims)} pod(s)" if victims else ""
+    return Finding(counts, f"{state}. Enough of them fit{cost}.", "", trial.nodes.get(own, ""), victims)

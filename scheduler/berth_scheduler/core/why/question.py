@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
-from berth_scheduler.framework import NodeTable, PodInfo, steps
+from berth_scheduler.framework import Filter, NodeTable, PodInfo, steps
+from berth_scheduler.plugins import queues
 
 T = TypeVar("T")
 
@@ -29,6 +30,10 @@ class Question:
     @property
     def uid(self) -> str:
         return self.pod.pod.metadata.uid
+
+    @property
+    def filters(self) -> Sequence[Filter[Any]]:
+        return queues.filters_for(self.pod.shape, self.nodes, self.framework.profile.filters)
 
     def batches(self, per_node: Sequence[T]) -> Iterator[Sequence[T]]:
         """Small enough for one step: the larger the pod, the fewer nodes."""

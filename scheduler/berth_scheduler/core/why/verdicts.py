@@ -67,7 +67,7 @@ class Evaluation:
             ]
             self._all = [
                 _Rejected(plugin, reason, applies)
-                for plugin in framework.profile.filters
+                for plugin in question.filters
                 for reason, mask in _ask(question, plugin).items()
                 if (applies := (mask & nodes.present)[rows]).any()
             ]
@@ -139,7 +139,7 @@ class Evaluation:
 
 def evaluate(question: Question) -> Steps[Evaluation]:
     # The first question to a filter may build columns, so those are spread over several steps.
-    for plugin in question.framework.profile.filters:
+    for plugin in question.filters:
         _ask(question, plugin)
         yield
     return Evaluation(question)
