@@ -163,6 +163,8 @@ def test_pods_that_reclaim_at_once_take_no_more_than_they_need():
     running = [bound(job(f"b{number}"), f"n{number}") for number in range(6)]
     cluster = Cluster(flavor(), *nodes, *team("a", 4, reclaim="Any"), *team("b", 2), *running, *jobs("a", 6))
     assert len(cluster.run().evicted) == 4
+    # Each starts as soon as its own victim has gone.
+    assert cluster.delete(cluster.evicted[0]).run().count("a") == 1
     assert (cluster.finish().run().count("a"), cluster.count("b")) == (4, 2)
 
 

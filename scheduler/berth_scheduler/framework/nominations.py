@@ -17,6 +17,10 @@ class Nominations:
         # Which pods hold their room against higher priorities too.
         self.is_firm: Callable[[Shape], bool] = lambda _: False
 
+    @property
+    def count(self) -> int:
+        return len(self._nodes)
+
     def node_of(self, uid: str) -> str:
         return self._nodes.get(uid, "")
 

@@ -9,11 +9,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
-from berth.conventions import node_health
 from berth.conventions.quota_tree import Account, Key, Queue
-from berth_scheduler.framework import Attempt, Filter, Index, Mask, NodeTable, PodInfo, Remedy, Shape
+from berth_scheduler.framework import Attempt, Filter, Index, Mask, NodeTable, Remedy, Shape
 from berth_scheduler.plugins.preemption.budgets import Budgets
 from berth_scheduler.plugins.preemption.gangs import GangKey, Losses
+from berth_scheduler.plugins.queues.leaving import Leaving
 from berth_scheduler.plugins.queues.ledger import Charges, NodeFlavors, Tally, ledger
 from berth_scheduler.plugins.queues.policy import Candidate, Policy
 
@@ -21,6 +21,8 @@ Filters = Sequence[tuple[Filter[Any], Hashable]]
 Pools = Mapping[Queue | None, Callable[[], Iterable[Candidate]]]
 # A queue's pods are ranked so many nodes at a time, from the nodes that changed last.
 _RANKED_ROWS = 32
+# Scoring the nodes takes a trial of each nominated pod. Beyond so many, a victim's node will do.
+_MANY_NOMINATED = 16
 
 
 class QueuedAttempt(Attempt, Protocol):
@@ -53,6 +55,12 @@ class Goal(NamedTuple):
         return {account.key for account, amount in self.charges.items() if not account.fits(amount)}
 
 
+def nomination_of(attempt: Attempt) -> str:
+    """A gang's trial drops its pods' nominations from the table, so there the stored one counts."""
+    pod = attempt.pod.pod
+    return attempt.nodes.nominations.node_of(pod.metadata.uid) or pod.status.nominated_node_name
+
+
 class _Budgets(Index):
     def __init__(self, nodes: NodeTable) -> None:
         super().__init__(nodes)
@@ -60,7 +68,7 @@ class _Budgets(Index):
 
 
 class Candidates(ExitStack):
-    """Inside it, the table is as it will be once the leaving pods are gone. Don't yield there.
+    """Inside it, the quotas are as they will be once the leaving pods are gone. Don't yield there.
 
     Other pods' nominations count as use, and the filter Quota passes everything: a `Goal` stands in for it.
     """
@@ -73,7 +81,8 @@ class Candidates(ExitStack):
         self.budgets.refresh()
         self._tallies = tallies
         self._own_gang = self.losses.index.key_of(attempt.pod.shape)
-        self._leaving = self._leaving_pods()
+        self.leaving = Leaving(self.books, attempt.pod.pod.metadata.uid)
+        self._work: dict[tuple[Shape, int], int] = {}
         self._gang_work: dict[GangKey, int] = {}
         self._charged: dict[tuple[Shape, NodeFlavors], tuple[Queue | None, Charges]] = {}
         self._on_row: dict[int, dict[str, Candidate]] = {}
@@ -82,8 +91,7 @@ class Candidates(ExitStack):
     def __enter__(self) -> Candidates:
         each, held = self.books.nominated()
         self.enter_context(self.books.supposing(held, each.get(self.attempt.pod.pod.metadata.uid, {})))
-        for row, pods in self._leaving.items():
-            self.enter_context(self.nodes.trial(row, without=pods))
+        self.enter_context(self.books.supposing({}, self.leaving.charges(self.leaving.by_row)))
         self.books.is_waived = True
         self.callback(setattr, self.books, "is_waived", False)
         # Taken now, since evicting changes the tallies.
@@ -102,8 +110,24 @@ class Candidates(ExitStack):
 
     def none(self, goal: Goal) -> Remedy | None:
         """Where the pod can go with no more victims."""
-        row = None if goal.lacking() else self.attempt.best_row(goal.filters)
+        row = None if goal.lacking() else self.row_for(goal)
         return None if row is None else self.remedy(row, [])
+
+    def row_for(self, goal: Goal, freed: Iterable[int] = ()) -> int | None:
+        """Where the pod has room once the leaving pods are gone. Victims have left the `freed` rows."""
+        attempt, nodes = self.attempt, self.nodes
+
+        def fits(row: int) -> bool:
+            with self.leaving.off(row):
+                return attempt.fits(row, goal.filters)
+
+        first = [row for row in [nodes.row_of(nomination_of(attempt))] if row is not None]
+        if nodes.nominations.count > _MANY_NOMINATED:
+            first += freed
+        found = next(filter(fits, dict.fromkeys(first)), None)
+        if found is None:
+            found = attempt.best_row(goal.filters)
+        return next(filter(fits, self.leaving.roomy(attempt.pod.shape)), None) if found is None else found
 
     def could_free_quota(self, goal: Goal) -> bool:
         with self.books.supposing({}, self._freeable):
@@ -130,30 +154,36 @@ class Candidates(ExitStack):
                 if (known := self._charged.get((shape, flavors))) is None:
                     known = self._charged[shape, flavors] = (
                         self.books.queue_of(shape),
-                        self.books.charges(row, shape),
+                        self.books.charges(flavors, shape),
                     )
                 is_own = self._own_gang and self.losses.index.key_of(shape) == self._own_gang
-                if not is_own and not shape.terminating and self.policy.permits(known[0], pod):
+                if not (is_own or shape.terminating or self.leaving.has(uid, row)) and self.policy.permits(
+                    known[0], pod
+                ):
                     found[uid] = Candidate(uid, row, pod, *known)
         return self._on_row[row]
+
+    def work(self, pod: Candidate) -> int:
+        """What is lost with this one pod."""
+        key = pod.info.shape, pod.info.pod.status.start_time.seconds
+        if key not in self._work:
+            self._work[key] = self.losses.work([pod.info])
+        return self._work[key]
 
     def rank(self, pod: Candidate) -> tuple[int, int, str, str]:
         """Lowest goes first: by priority, then by the work that is lost."""
         shape, gang = pod.info.shape, self.losses.gang_of(pod.info.shape)
         if gang is None or gang.surplus > 0:
-            work = self.losses.work([pod.info])
+            work = self.work(pod)
         elif (work := self._gang_work.get(gang.key, -1)) < 0:
             work = self._gang_work[gang.key] = self.losses.work(each.info for each in gang.members.values())
         return shape.spec.priority, work, shape.namespace, pod.info.pod.metadata.name
-
-    def is_leaving(self, uid: str, row: int) -> bool:
-        return uid in self._leaving.get(row, ())
 
     def remedy(self, row: int, chosen: Iterable[Candidate]) -> Remedy:
         victims = [each.info.pod for each in chosen]
         if self.attempt.rest_of_gang is not None:
             # A gang's trial goes on as if the victims were gone, so it needs those that are leaving too.
-            victims += [pod.pod for pods in self._leaving.values() for pod in pods.values()]
+            victims += [pod.pod for pods in self.leaving.by_row.values() for pod in pods.values()]
         return Remedy(self.nodes.infos[row].name, victims)
 
     def _in_queue(self, queue: Queue) -> Iterator[Candidate]:
@@ -172,19 +202,3 @@ class Candidates(ExitStack):
     def _rows_of(self, queue: Queue | None) -> list[int]:
         lowest, stamp = self._rows[queue], self.nodes.lasting_changes.stamp
         return sorted(lowest, key=lambda row: (lowest[row], -stamp(row)))
-
-    def _leaving_pods(self) -> dict[int, dict[str, PodInfo]]:
-        nodes, own = self.nodes, self.attempt.pod.pod.metadata.uid
-        chosen = {uid: node for by, each in nodes.victims.items() if by != own for uid, node in each.items()}
-        rows = {row for tally in self.books.terminating for row in tally.rows}
-        rows |= {row for node in {*chosen.values()} if (row := nodes.row_of(node)) is not None}
-        return {
-            row: {
-                uid: pod
-                for uid, pod in nodes.infos[row].pods.items()
-                if pod.shape.terminating or uid in chosen
-            }
-            for row in sorted(rows)
-            # There a pod may be terminating for ever.
-            if all(taint.key != node_health.UNREACHABLE for taint in nodes.infos[row].node.spec.taints)
-        }

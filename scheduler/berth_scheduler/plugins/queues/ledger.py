@@ -126,11 +126,11 @@ class Ledger(Index):
     def flavors_on(self, row: int) -> NodeFlavors:
         return (self._flavors[row] if row in self._flavors else self._flavors_at(row)) or frozenset()
 
-    def charges(self, row: int, pod: Shape) -> Charges:
-        """What a pod that is on this row is charged."""
+    def charges(self, flavors: NodeFlavors, pod: Shape) -> Charges:
+        """What a pod on a node of these flavors is charged."""
         if (queue := self.queue_of(pod)) is None:
             return {}
-        accounts = queue.charged(self.flavors_on(row), pod.annotations.get(quota_tree.FLAVORS, ""))
+        accounts = queue.charged(flavors, pod.annotations.get(quota_tree.FLAVORS, ""))
         wanted = quota_tree.demand(pod.requests, pod.annotations).items()
         return {accounts[resource]: amount for resource, amount in wanted if amount and resource in accounts}
 
@@ -162,6 +162,13 @@ class Ledger(Index):
             }
             self._nominated = stamp, each, summed(each.values())
         return self._nominated[1:]
+
+    def total(self, pods: Iterable[tuple[NodeFlavors, Shape]]) -> Counter[Account]:
+        """The sum of these `charges`."""
+        return summed(
+            {account: amount * count for account, amount in self.charges(*key).items()}
+            for key, count in Counter(pods).items()
+        )
 
     @contextlib.contextmanager
     def supposing(self, added: Charges, removed: Charges | None = None) -> Iterator[None]:

@@ -11,7 +11,7 @@ from berth_scheduler.framework.hooks import NeedsOnlyPostFilter
 from berth_scheduler.framework.steps import Steps, batches
 from berth_scheduler.plugins.queues import victims
 from berth_scheduler.plugins.queues.asks import Ask, borrowing_height, combinations, is_governed
-from berth_scheduler.plugins.queues.candidates import Candidates, Goal, QueuedAttempt
+from berth_scheduler.plugins.queues.candidates import Candidates, Goal, QueuedAttempt, nomination_of
 from berth_scheduler.plugins.queues.flavors import Flavors, choices
 from berth_scheduler.plugins.queues.ledger import Ledger, ledger, summed
 from berth_scheduler.plugins.queues.policy import Policy, has_policy
@@ -52,8 +52,7 @@ def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | N
     with books.supposing({}, summed(tally.charges() for tally in books.terminating)):
         height = min(borrowing_height(each.with_gang) for each in goals)
     tallies = policy.tallies(books, height)
-    is_nominated = nodes.nominations.node_of(pod.pod.metadata.uid) or pod.pod.status.nominated_node_name
-    if not tallies and not is_nominated:
+    if not tallies and not nomination_of(attempt):
         return None
 
     # The rows that are left to try for room, for each goal that quota can be freed for.

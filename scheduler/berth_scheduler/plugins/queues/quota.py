@@ -1,15 +1,17 @@
 """Keep a pod within its queue's quota."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from berth.conventions import quota_tree
 from berth.conventions.quota_tree import Key, Queue
-from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Rows, Shape, Unplaceable
+from berth_scheduler.framework import ALL, ClusterEvent, Filter, Mask, NodeTable, Rows, Shape, Unplaceable
 from berth_scheduler.plugins.queues.asks import OVER_QUOTA, Ask, ask_of
-from berth_scheduler.plugins.queues.ledger import Charges, Ledger, ledger, summed
+from berth_scheduler.plugins.queues.ledger import Ledger, ledger
 
 
 def _lacks_quota(ask: Ask, books: Ledger, rows: Rows) -> Mask:
@@ -26,7 +28,7 @@ def _lacks_quota(ask: Ask, books: Ledger, rows: Rows) -> Mask:
 
 
 class Quota(Filter[Ask]):
-    """Nominated pods hold their quota against all others.
+    """Nominated pods hold their quota against others, but not against each other: it was freed for all.
 
     A filter is not told which pod it is asked about. So on a node where a pod like this one is nominated, it
     takes that one for the pod itself. Any other pod is tried there again, beside the nominated ones.
@@ -64,28 +66,27 @@ class Quota(Filter[Ask]):
         books, reason = ledger(nodes), f'{OVER_QUOTA} in ClusterQueue "{need.queue}"'
         if books.is_waived:
             return {}
-        if not nodes.nominations.by_node or not (held := books.nominated()[1]):
+        if not nodes.nominations.by_node:
             return {reason: _lacks_quota(need, books, rows)}
         if isinstance(rows, int):
-            with books.supposing(held, _counted_apart(need, books, rows)):
+            with _beside_nominated(need, books, rows):
                 return {reason: _lacks_quota(need, books, rows)}
-        with books.supposing(held):
-            out = _lacks_quota(need, books, slice(None))
-            known: dict[object, bool] = {}
-            for row in (out & nodes.has_nominated).nonzero()[0].tolist():
-                info = nodes.infos[row]
-                nominated = nodes.nominations.by_node[info.name].items()
-                key = books.flavors_on(row), *[(pod.shape, uid in info.pods) for uid, pod in nominated]
-                if key not in known:
-                    with books.supposing({}, _counted_apart(need, books, row)):
-                        known[key] = _lacks_quota(need, books, row)
-                out[row] = known[key]
+        out = _lacks_quota(need, books, ALL)
+        if (nodes.present & ~out).any():
+            with books.supposing(books.nominated()[1]):
+                held = _lacks_quota(need, books, ALL)
+            is_alike = cache(partial(_asks, need, books))
+            for row in (held & ~out & nodes.has_nominated).nonzero()[0].tolist():
+                held[row] = not any(
+                    is_alike(pod.shape) for pod in nodes.nominations.by_node[nodes.infos[row].name].values()
+                )
+            out = held
         return {reason: out[rows]}
 
     def particulars(self, need: Ask, reason: str, nodes: NodeTable, row: int) -> str:
         books = ledger(nodes)
         queue, there, found = books.tree.queues[need.queue], books.flavors_on(row), []
-        with books.supposing(books.nominated()[1], _counted_apart(need, books, row)):
+        with _beside_nominated(need, books, row):
             for part in need.parts:
                 flavors = [flavor for flavor in part.flavors if flavor in there] or part.flavors
                 if not any(part.fits(queue, flavor) for flavor in flavors):
@@ -110,18 +111,19 @@ def _shortage(queue: Queue, key: Key, amount: int) -> str:
     return f"{asked}, {left} available: the queue uses {used}, and its nominal quota is {nominal}"
 
 
-def _counted_apart(ask: Ask, books: Ledger, row: int) -> Charges:
-    """What is held by the row's nominated pods that a trial has put there, and by the pod itself."""
-    info, each = books.nodes.infos[row], books.nominated()[0]
-    nominated = {
-        uid: pod for uid, pod in books.nodes.nominations.by_node.get(info.name, {}).items() if uid in each
-    }
-    placed = [uid for uid in nominated if uid in info.pods]
-    alike = (uid for uid, pod in nominated.items() if uid not in info.pods and _asks(pod.shape, ask, books))
-    return summed(each[uid] for uid in (*placed, next(alike, "")) if uid)
+def _beside_nominated(ask: Ask, books: Ledger, row: int) -> AbstractContextManager[None]:
+    """Count the quota that the nominated pods hold, unless the pod may be one of those of this row."""
+    info, flavors = books.nodes.infos[row], books.flavors_on(row)
+    nominated = books.nodes.nominations.by_node.get(info.name, {}).items()
+    # A trial may have put some on the row, where they are charged already.
+    charged = books.total((flavors, pod.shape) for uid, pod in nominated if uid in info.pods)
+    is_among = any(
+        _asks(ask, books, shape) for shape in {pod.shape for uid, pod in nominated if uid not in info.pods}
+    )
+    return books.supposing({} if is_among else books.nominated()[1], charged)
 
 
-def _asks(pod: Shape, ask: Ask, books: Ledger) -> bool:
+def _asks(ask: Ask, books: Ledger, pod: Shape) -> bool:
     try:
         return books.queue_of(pod) is books.tree.queues[ask.queue] and ask_of(pod, books.nodes) == ask
     except Unplaceable:
@@ -168,8 +170,8 @@ def holding(
     """For a pod, the filters that keep it within quota once these, each on its row, have come and left."""
     books = ledger(nodes)
     added = [*added]
-    total = summed(books.charges(row, pod) for row, pod in added)
-    total.subtract(summed(books.charges(row, pod) for row, pod in leaving))
+    total = books.total((books.flavors_on(row), pod) for row, pod in added)
+    total.subtract(books.total((books.flavors_on(row), pod) for row, pod in leaving))
     roots = {queue.path[-1] for pod in {pod for _, pod in added} if (queue := books.queue_of(pod))}
     sharing: Mapping[str, Queue] = {
         name: each for name, each in books.tree.queues.items() if each.path[-1] in roots

@@ -16,8 +16,6 @@ from berth_scheduler.plugins.queues.candidates import Candidates, Goal, Pools
 from berth_scheduler.plugins.queues.ledger import summed
 from berth_scheduler.plugins.queues.policy import Candidate, excess
 
-# Scoring takes a trial on each node that has a nominated pod. Beyond so many, a victim's node will do.
-_MANY_NOMINATED = 16
 # What is contested where the victims are outside queues.
 _NO_QUOTA = "", ""
 
@@ -46,22 +44,42 @@ def for_quota(candidates: Candidates, goal: Goal) -> tuple[Remedy | None, bool]:
         with trial:
             if trial.free(None):
                 has_quota = True
-                if (row := trial.best_row()) is not None and (found := trial.reprieve(row)):
+                if (row := trial.find_room()) is not None and (found := trial.reprieve(row)):
                     return candidates.remedy(row, found.victims), True
     return None, has_quota
 
 
 def for_room(candidates: Candidates, goal: Goal, rows: Iterable[int]) -> Remedy | None:
     """The cheapest victims that make room on one of these rows, and quota."""
-    outcomes = []
-    for row in filter(candidates.nodes.present.item, rows):
+    outcomes: list[_Outcome] = []
+    floors = {
+        row: _floor(candidates, row)
+        for row in rows
+        if candidates.nodes.present[row] and candidates.on_row(row)
+    }
+    for row in sorted(floors, key=floors.__getitem__):
+        if any(each.cost <= floors[row] for each in outcomes):
+            break
         for trial in _trials(candidates, goal):
             with trial:
-                if trial.free(row) and (found := trial.reprieve(row)):
+                if trial.free(row) and candidates.attempt.fits(row) and (found := trial.reprieve(row)):
                     outcomes.append(found)
                     break
     best = min(outcomes, key=lambda each: each.cost, default=None)
     return candidates.remedy(best.row, best.victims) if best else None
+
+
+def _floor(candidates: Candidates, row: int) -> tuple[Any, ...]:
+    """No victims that make room on the row cost less."""
+    order, priority, work = min(
+        (
+            candidates.first_order.get(pod.queue, ()),
+            pod.info.shape.spec.priority,
+            candidates.work(pod),
+        )
+        for pod in candidates.on_row(row).values()
+    )
+    return 0, 0, order, priority, work, 1, candidates.nodes.infos[row].name
 
 
 def _trials(candidates: Candidates, goal: Goal) -> Iterator[_Trial]:
@@ -87,22 +105,20 @@ class _Trial(ExitStack):
     def free(self, row: int | None) -> bool:
         """Take victims until the pod has quota, and room on the row if there is one."""
         pools, own = self._candidates.pools, self._policy.queue
+        if row is not None:
+            self.enter_context(self._candidates.leaving.off(row))
         if self._within_nominal and not self._take_until({own: pools[own]}, self._above_nominal):
             return False
         return (row is None or self._make_room(row)) and self._take_until(pools, self._goal.lacking)
 
-    def best_row(self) -> int | None:
-        attempt, filters = self._candidates.attempt, self._goal.filters
-        if len(attempt.nodes.nominations.by_node) > _MANY_NOMINATED:
-            for row in dict.fromkeys(pod.row for pod in self._taken.values()):
-                if attempt.fits(row, filters):
-                    return row
-        return attempt.best_row(filters)
+    def find_room(self) -> int | None:
+        row = self._candidates.row_for(self._goal, [pod.row for pod in self._taken.values()])
+        if row is not None:
+            self.enter_context(self._candidates.leaving.off(row))
+        return row
 
     def reprieve(self, row: int) -> _Outcome | None:
         candidates, goal, fits = self._candidates, self._goal, self._candidates.attempt.fits
-        if not fits(row):
-            return None
         needed = []
         # Those that break a budget first, and then the last taken.
         for unit in sorted(self._units, key=lambda each: each.breaks)[::-1]:
@@ -199,7 +215,7 @@ class _Trial(ExitStack):
         gang = candidates.losses.gang_of(pod.info.shape)
         if gang is None or sum(uid in self._taken for uid in gang.members) < gang.surplus:
             return [pod]
-        members = {uid: row for uid, (row, _) in gang.members.items() if not candidates.is_leaving(uid, row)}
+        members = {uid: row for uid, (row, _) in gang.members.items() if not candidates.leaving.has(uid, row)}
         found = [candidates.on_row(row).get(uid) for uid, row in members.items()]
         pods = [each for each in found if each and each.queue is pod.queue]
         return pods if len(pods) == len(found) else None
