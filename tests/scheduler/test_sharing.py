@@ -17,6 +17,7 @@ from berth_scheduler.framework.profile import Queueing
 from berth_scheduler.plugins import DEFAULT_PROFILE
 from tests.scheduler.builders import bound, delete, node, pod, port, put, scheduler_of
 from tests.scheduler.costly import inside
+from tests.scheduler.queue_builders import flavor, team
 
 HOUR, DAY = 3600, 86_400
 START = 20_000 * DAY
@@ -312,3 +313,14 @@ def test_old_use_is_kept_more_coarsely_and_none_is_lost():
     assert all(one.end == other.start for one, other in itertools.pairwise(stored))
     lengths = [each.end.seconds - each.start.seconds for each in stored]
     assert lengths[0] >= 28 * DAY and lengths[-200] == DAY and lengths[-7 * 24] == HOUR and len(stored) < 700
+
+
+@pytest.mark.parametrize(
+    "wanted", [lambda: [job("own-0", 2, namespace="y")], lambda: gang("own", 2, namespace="y")]
+)
+def test_quota_that_comes_back_is_not_lent_again_while_its_owner_waits(wanted):
+    cluster = Cluster(8)
+    cluster.add(flavor(), *team("x", 2), *team("y", 2), *(job(f"x{at}", namespace="x") for at in range(9)))
+    cluster.add(*wanted())
+    assert not cluster.end("x0") and "own-0" in cluster.end("x1")
+    assert cluster.end("x2") == ["x4"]

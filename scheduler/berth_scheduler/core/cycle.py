@@ -236,6 +236,7 @@ class SchedulingCycle:
         self.gangs.forget_unconfirmed()
         self.pending.preemptions.forget_unconfirmed()
         self.sharing.reservation, self._has_resumed = None, False
+        self.sharing.recalls.by_cohort.clear()
         for held in [*self.reservations.by_uid.values()]:
             self._unassume(held.entry)
         for entry in self.queue.entries.values():
@@ -337,6 +338,8 @@ class SchedulingCycle:
         choice: str | NoFit | None = ""
         self._observer.attempt_started(entry, framework.stopwatch)
         try:
+            if sharing.recalls.by_cohort:
+                external = sharing.recalls.restrict(shape, 1, external)
             choice, limits = framework.choose(shape, entry.uid, external), external
             if is_behind:
                 choice, limits = sharing.backfill(entry, framework, choice, external)

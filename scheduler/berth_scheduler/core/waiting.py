@@ -147,11 +147,11 @@ class Waiting:
             needs = needs._replace(key=(needs.key, is_restricted, self._sharing.likeness(entry.info.shape)))
         self._pending.wait(entry, events, needs, self._queue.now)
         self._observer.failed(entry, UNSCHEDULABLE)
-        if not is_restricted and ClusterEvent.POD_LEFT in events:
+        if ClusterEvent.POD_LEFT in events:
             self._sharing.consider(Job([entry]))
 
     def _state(self) -> Hashable:
-        return self._cache.nodes.clock, self._sharing.reservation
+        return self._cache.nodes.clock, self._sharing.reservation, *self._sharing.recalls.by_cohort.values()
 
     def _clocks(self) -> tuple[int, int]:
         return self._cache.changes.clock, self._cache.nodes.lasting_changes.clock

@@ -1,5 +1,6 @@
 """The order of the line, the job at its head that room is held for, and what that means for the rest."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -14,6 +15,7 @@ from berth_scheduler.core.sharing import openings
 from berth_scheduler.core.sharing.accounts import Account, Accounts
 from berth_scheduler.core.sharing.ends import OVERDUE_SECONDS, Ends
 from berth_scheduler.core.sharing.planner import Obstacle, Planner
+from berth_scheduler.core.sharing.recalls import Recalls
 from berth_scheduler.core.sharing.reservation import Job, Reservation
 from berth_scheduler.core.sharing.run_times import Deadlines, workload_of
 from berth_scheduler.core.sharing.strict import StrictLines
@@ -54,6 +56,7 @@ class Sharing:
         self._ends = Ends(cache.nodes, self.accounts, self.deadlines)
         self.planner = Planner(cache.nodes, frameworks, self.accounts, self._ends)
         self.reservation: Reservation | None = None
+        self.recalls = Recalls(cache.nodes, frameworks)
         # The clocks' readings when the reservation was planned and counted, and when it may next be improved.
         self._planned_at, self._counted_at, self._rested_at = -1, (-1, -1), 0.0
         # Whether the head has just failed, so that the rest of this round is backfill.
@@ -130,8 +133,12 @@ class Sharing:
 
     def refresh(self) -> None:
         """Call it before each step."""
-        if not (self.reservation or self._is_backfilling or self.strict.is_on):
+        if not (self.reservation or self._is_backfilling or self.strict.is_on or self.recalls.by_cohort):
             return
+        for each in [
+            each.job for each in self.recalls.by_cohort.values() if not self._still_waits(each.job.first)
+        ]:
+            self.release(each.key)
         if self.strict.is_on:
             self.strict.advance()
         if (held := self.reservation) and not self._still_waits(held.job.first):
@@ -148,7 +155,11 @@ class Sharing:
     def consider(self, job: Job) -> None:
         """For a job that has just failed for what a pod's leaving could mend. It may be the head."""
         held = self.reservation
-        if self._rules.backfill == "Always" or job.first.nomination:
+        if job.first.nomination:
+            return
+        if self._has_queues:
+            self._recall(job)
+        if self._rules.backfill == "Always":
             return
         if held and held.job.key == job.key:
             if held.job is not job or self.now >= held.until:
@@ -162,7 +173,10 @@ class Sharing:
             )
 
     def release(self, key: Hashable) -> None:
-        """Hold no more room for the job with this key, if any is held."""
+        """Hold no more room or quota for the job with this key, if any is held."""
+        for cohort in [name for name, each in self.recalls.by_cohort.items() if each.job.key == key]:
+            del self.recalls.by_cohort[cohort]
+            self._cache.notify(ClusterEvent.POD_LEFT)
         if self.reservation and self.reservation.job.key == key:
             self._hold(None)
 
@@ -198,7 +212,13 @@ class Sharing:
     def restrict_gang(
         self, entries: Sequence[QueuedPod], gang: Hashable, external: Mapping[str, ExtenderResult]
     ) -> Mapping[str, ExtenderResult]:
-        """`restrict`, for each of a gang's pods by UID, if the gang is behind the reservation."""
+        """For a gang's pods, by UID: what a recall adds and, if the gang is behind it, the reservation."""
+        if self.recalls.by_cohort:
+            more = self.recalls.restrict(entries[0].info.shape, len(entries), NO_EXTENDERS).filters
+            said = {entry.uid: external.get(entry.uid, NO_EXTENDERS) for entry in entries if more}
+            external = {
+                uid: each._replace(filters=[*each.filters, *more]) for uid, each in said.items()
+            } or external
         if not (self.reservation and self.is_behind(Job(entries).first, gang)):
             return external
         self.improve()
@@ -225,6 +245,21 @@ class Sharing:
             return False
         self._plan(self.reservation.job, has_failed=False)
         return True
+
+    def _recall(self, job: Job) -> None:
+        """The first job in line that waits for its queue's own quota stops its cohort's borrowing."""
+        if not (cohort := self.recalls.cohort_of(job.first.info.shape)):
+            return
+        known = self.recalls.by_cohort.get(cohort)
+        is_own = known is not None and known.job.key == job.key
+        if known and not is_own and self.place_in_line(known.job.first) < self.place_in_line(job.first):
+            return
+        with contextlib.suppress(PluginError, Overrun):
+            if recall := self.recalls.of(job):
+                self.recalls.by_cohort[cohort] = recall
+            elif is_own:
+                del self.recalls.by_cohort[cohort]
+                self._cache.notify(ClusterEvent.POD_LEFT)
 
     def _may_improve(self) -> bool:
         return self._planned_at != self._cache.changes.clock and self._nodes.timer.clock() >= self._rested_at
@@ -256,7 +291,8 @@ class Sharing:
         if plan is Obstacle.BUSY:
             self._queue.set_alarm(job.first, 0)
         if isinstance(plan, Obstacle) or (has_failed and not plan.until):
-            self.release(job.key)
+            if is_head:
+                self._hold(None)
             return
         plan.is_big |= bool(held and is_head and held.is_big)
         self._hold(plan)

@@ -1,0 +1,84 @@
+"""Stops a cohort's borrowing while one of its queues waits for its own nominal quota, as Kueue does."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from berth.conventions.quota_tree import Account
+from berth_scheduler.core.algorithm.plans import Filtering
+from berth_scheduler.core.algorithm.runtime import ExtenderResult, Framework
+from berth_scheduler.core.sharing.reservation import Job
+from berth_scheduler.framework import NodeTable, Shape
+from berth_scheduler.plugins import queues
+
+
+class Recall(NamedTuple):
+    job: Job
+    queue: str
+    # For a pod: the filters that leave the job its quota.
+    filters: Callable[[Shape], Sequence[Filtering]]
+
+
+class Recalls:
+    """Without them, a stream of small borrowers would take each bit of quota as it came back."""
+
+    def __init__(self, nodes: NodeTable, frameworks: Mapping[str, Framework]) -> None:
+        self._nodes, self._frameworks = nodes, frameworks
+        # By the cohort at the root.
+        self.by_cohort: dict[str, Recall] = {}
+
+    def cohort_of(self, pod: Shape) -> str:
+        """The root of its queue's tree, or ""."""
+        queue = queues.ledger(self._nodes).queue_of(pod)
+        return queue.path[-1].name if queue and queue.parent else ""
+
+    def of(self, job: Job) -> Recall | None:
+        """For a job that is within its queue's nominal quota, which is lent out."""
+        shape = job.first.info.shape
+        for rows in self._ways(job):
+            added = [(row, info.shape) for row, part in zip(rows, job.parts, strict=True) for info in part]
+            charges = self._charges(
+                [(row, part[0].shape, len(part)) for row, part in zip(rows, job.parts, strict=True)]
+            )
+            if not _borrows(charges):
+                if all(account.fits(amount) for account, amount in charges.items()):
+                    return None
+                return Recall(
+                    job, queues.queue_of(shape, self._nodes)[1], queues.holding(added, (), self._nodes)
+                )
+        return None
+
+    def restrict(self, pod: Shape, count: int, external: ExtenderResult) -> ExtenderResult:
+        """What a recall adds to the attempt of so many pods, if they would borrow."""
+        recall = self.by_cohort.get(self.cohort_of(pod))
+        if not recall or recall.queue == queues.queue_of(pod, self._nodes)[1]:
+            return external
+        if not all(_borrows(self._charges([(row, pod, count)])) for row in self._rows(pod)):
+            return external
+        return external._replace(filters=[*external.filters, *recall.filters(pod)])
+
+    def _ways(self, job: Job) -> Iterator[list[int]]:
+        """A row for each of its parts, for each flavor that the first may take."""
+        first, *others = (self._rows(part[0].shape) for part in job.parts)
+        for row in first if all(others) else ():
+            yield [row, *(rows[0] for rows in others)]
+
+    def _rows(self, pod: Shape) -> list[int]:
+        """One row that suits the pod for each set of flavors."""
+        rows = self._frameworks[pod.spec.scheduler_name].suitable(pod).nonzero()[0]
+        codes = queues.ledger(self._nodes).node_flavors().codes(rows)
+        found: list[int] = rows[np.unique(codes, return_index=True)[1]].tolist()
+        return found
+
+    def _charges(self, pods: Sequence[tuple[int, Shape, int]]) -> Counter[Account]:
+        books, total = queues.ledger(self._nodes), Counter[Account]()
+        for row, pod, count in pods:
+            for account, amount in books.charges(books.flavors_on(row), pod).items():
+                total[account] += amount * count
+        return total
+
+
+def _borrows(charges: Mapping[Account, int]) -> bool:
+    return any(account.borrowing_height(amount) for account, amount in charges.items())
