@@ -196,9 +196,16 @@ def test_nothing_is_held_for_a_job_that_can_never_start_and_the_next_is_the_head
     assert cluster.head == "next"
 
 
-def test_a_pod_that_runs_on_and_on_is_given_up_on_unless_its_user_has_run_so_long():
+def test_a_pod_that_outstays_its_limit_is_given_up_on_whatever_its_grace_period():
     cluster = Cluster(2)
-    cluster.add(job("endless"), job("big", 2), job("small"))
+    cluster.add(job("stuck", limit=10, termination_grace_period_seconds=10**9), job("big", 2), job("small"))
+    assert not cluster.wait(100) and cluster.wait(HOUR) == ["small"]
+
+
+@pytest.mark.parametrize("limit", [None, 10**9])
+def test_a_pod_that_runs_on_and_on_is_given_up_on_unless_its_user_has_run_so_long(limit):
+    cluster = Cluster(2)
+    cluster.add(job("endless", limit=limit), job("big", 2), job("small"))
     assert not cluster.wait(LEAST_PATIENCE - 1)
     assert cluster.wait(2) == ["small"] and not cluster.head
     cluster.wait(5 * HOUR)

@@ -338,8 +338,7 @@ class SchedulingCycle:
         choice: str | NoFit | None = ""
         self._observer.attempt_started(entry, framework.stopwatch)
         try:
-            if sharing.recalls.by_cohort:
-                external = sharing.recalls.restrict(shape, 1, external)
+            external = sharing.recalls.restrict(shape, 1, external)
             choice, limits = framework.choose(shape, entry.uid, external), external
             if is_behind:
                 choice, limits = sharing.backfill(entry, framework, choice, external)

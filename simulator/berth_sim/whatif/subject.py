@@ -140,7 +140,7 @@ def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
     queues.hand_label_down(workload, None)
     rules.prepare_create(workload, list)
     owner: Object = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
-    template, made = owner.spec.template, []
+    template, made = owner.spec.template, list[Object]()
     if isinstance(owner, api.ReplicaSet | api.StatefulSet):
         made.append(owner)
         owner = _existing(owner, lookup) or owner

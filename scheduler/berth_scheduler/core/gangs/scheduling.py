@@ -228,7 +228,7 @@ class Gangs:
                     cache,
                     self._frameworks,
                     self._shapes,
-                    self._sharing.restrict_gang(group.waiting, group.gang, external),
+                    self._sharing.restrict_gang(group.waiting, group.lacking, group.gang, external),
                 )
             )
             if rehearsal.has_minimum and not rehearsal.victims:
@@ -298,7 +298,7 @@ class Gangs:
             self._frameworks,
             hold,
             release,
-            self._sharing.restrict_gang(group.waiting, group.gang, external),
+            self._sharing.restrict_gang(group.waiting, group.lacking, group.gang, external),
             preempts,
         )
         return trial

@@ -10,7 +10,8 @@ import numpy as np
 
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
 from berth_scheduler.core.queue.entries import QueuedPod
-from berth_scheduler.core.queue.scheduling_queue import MANY_FAILURES, Queue
+from berth_scheduler.core.queue.lines import MANY_FAILURES
+from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.queue.unschedulable import least_free
 from berth_scheduler.framework import Filter, Mask, NodeTable, Rows, Shape
 from berth_scheduler.framework.steps import SLICE_SECONDS

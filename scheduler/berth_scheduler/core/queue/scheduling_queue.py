@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from berth_scheduler.core.queue.entries import ARRIVAL_BITS, Heap, QueuedPod, Rank
+from berth_scheduler.core.queue.lines import FAILURE_SECONDS, MANY_FAILURES, Lines
 from berth_scheduler.core.queue.turns import TURN_SECONDS, Line, OrderedLine, Turns
 from berth_scheduler.core.queue.unschedulable import EquivalenceClass, Needs, RequestTable
 from berth_scheduler.framework import ClusterEvent, PodInfo
@@ -17,12 +18,8 @@ from berth_scheduler.framework.steps import Steps
 # After an error: doubling from the first to the longest.
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 10.0
-# What a failed attempt costs, about. It counts so even on a clock that stands still.
-_FAILURE_SECONDS = 0.0005
 # The time of a retry that fails again counts this many times, so most time goes to pods that may fit.
 _PRICE_OF_FAILED_RETRY = 8
-# The failures that make a turn.
-MANY_FAILURES = round(TURN_SECONDS / _FAILURE_SECONDS)
 # Each failure delays its namespace's next round by what it cost, so that retries can't take all the CPU.
 LONGEST_REST = 1.0
 # A class whose attempt was slow, and failed, backs off for at most this many times as long.
@@ -44,29 +41,6 @@ def _shared(rank: Rank) -> Rank:
     return rank
 
 
-class _Namespace:
-    """One namespace's lines, each of which takes turns of its own."""
-
-    def __init__(self, turns: Turns) -> None:
-        self.ready = Line(turns)
-        # The first pod of each class in this round of retries.
-        self.round = OrderedLine(turns)
-        # The attempts that take more than one slice.
-        self.slow = Line(turns)
-        # For the extenders: by profile, and by whether the pod has been refused before.
-        self.parked: dict[tuple[str, bool], Line] = {}
-        self.next_round: dict[EquivalenceClass, None] = {}
-        # Since its round was last empty.
-        self.failures = 0
-        self.rested_at = -math.inf
-        self.has_timer = False
-
-    def round_due(self) -> float:
-        if not self.next_round or (self.failures >= MANY_FAILURES and self.round):
-            return math.inf
-        return self.rested_at - TURN_SECONDS
-
-
 class Queue:
     """Hands out pods in the `order` of its turns, but for the `Turns` that namespaces take.
 
@@ -85,7 +59,7 @@ class Queue:
         # As of the latest `pop`, for the attempts that take several.
         self.now = 0.0
         self._arrivals = itertools.count()
-        self._namespaces: dict[str, _Namespace] = {}
+        self._namespaces: dict[str, Lines] = {}
         # The line that pays for the step of the pod last popped, and how many times over.
         self._paying, self._price = self.turns.urgent, 1
         # By profile. Its extenders are asked about one pod at a time, so their time is shared too.
@@ -100,7 +74,7 @@ class Queue:
         # Grouped by what they wait for, so that an event costs nothing for those that it can't help.
         self._asleep: dict[ClusterEvent, dict[EquivalenceClass, None]] = {}
         # When a namespace's round may start, or a woken class that is set aside may join one.
-        self._timers: list[tuple[float, int, _Namespace | EquivalenceClass]] = []
+        self._timers: list[tuple[float, int, Lines | EquivalenceClass]] = []
 
     def add(self, uid: str, info: PodInfo, now: float = 0, since: int = 0) -> QueuedPod:
         """A new entry, which is in no line yet. Its age counts from `since`, or else from its creation."""
@@ -109,7 +83,7 @@ class Queue:
         if (name := info.shape.namespace) not in self._namespaces:
             if len(self._namespaces) > 2 * len(self.entries) + 64:
                 self._sweep()
-            self._namespaces[name] = _Namespace(self.turns)
+            self._namespaces[name] = Lines(self.turns)
         return entry
 
     def remove(self, uid: str) -> bool:
@@ -289,7 +263,7 @@ class Queue:
         group = self._classes.get((name, needs.key)) or EquivalenceClass(name, needs.key)
         if group.wakes_on is None:
             self._count_failures(namespace, len(entries))
-            rest = len(entries) * _FAILURE_SECONDS
+            rest = len(entries) * FAILURE_SECONDS
             namespace.rested_at = min(max(namespace.rested_at, now) + rest, now + LONGEST_REST)
             outdated = group.outdated()
         else:
@@ -358,9 +332,9 @@ class Queue:
         turns.order = self.turns.order
         return turns
 
-    def _namespace_of(self, entry: QueuedPod) -> _Namespace:
+    def _namespace_of(self, entry: QueuedPod) -> Lines:
         # A stand-in may outlast all the pods of its namespace.
-        return self._namespaces.get(entry.info.shape.namespace) or _Namespace(self.turns)
+        return self._namespaces.get(entry.info.shape.namespace) or Lines(self.turns)
 
     def _line_of(self, entry: QueuedPod) -> Line:
         namespace = self._namespace_of(entry)
@@ -372,11 +346,11 @@ class Queue:
         for turns in (self.turns, *self._extender_turns.values()):
             turns.sweep()
 
-    def _count_failures(self, namespace: _Namespace, count: int) -> None:
+    def _count_failures(self, namespace: Lines, count: int) -> None:
         namespace.failures += count
         if self._paying is namespace.round:
             self._price = _PRICE_OF_FAILED_RETRY
-            self.turns.charge(namespace.round, _FAILURE_SECONDS)
+            self.turns.charge(namespace.round, FAILURE_SECONDS)
 
     def _wake(self, groups: Iterable[EquivalenceClass]) -> None:
         due = []
@@ -395,7 +369,7 @@ class Queue:
         if not namespace.has_timer:
             self._set_timer(namespace)
 
-    def _set_timer(self, namespace: _Namespace) -> None:
+    def _set_timer(self, namespace: Lines) -> None:
         due = namespace.round_due()
         namespace.has_timer = due < math.inf
         if namespace.has_timer:
@@ -405,7 +379,7 @@ class Queue:
         """A timer may have been put off, or made needless, since it was set."""
         while self._timers:
             due, _, owner = self._timers[0]
-            if isinstance(owner, _Namespace):
+            if isinstance(owner, Lines):
                 if owner.round_due() <= due:
                     return due
                 heapq.heappop(self._timers)
@@ -416,7 +390,7 @@ class Queue:
                 heapq.heappop(self._timers)
         return math.inf
 
-    def _fire(self, owner: _Namespace | EquivalenceClass) -> None:
+    def _fire(self, owner: Lines | EquivalenceClass) -> None:
         if isinstance(owner, EquivalenceClass):
             self._wake([owner])
             return

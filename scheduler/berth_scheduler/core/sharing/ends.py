@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 
 from berth.machinery import objects
 from berth_scheduler.core.sharing.accounts import Accounts
-from berth_scheduler.core.sharing.run_times import USER_LABEL, Deadlines, can_finish
+from berth_scheduler.core.sharing.run_times import (
+    LEAST_PATIENCE,
+    MOST_PATIENCE,
+    USER_LABEL,
+    Deadlines,
+    can_finish,
+)
 from berth_scheduler.framework import NodeTable, PodInfo, Shape
 from berth_scheduler.framework.steps import SLICE_SECONDS
 
@@ -62,7 +68,8 @@ class Ends:
         """Pods below this priority can be preempted, so they count as gone at once."""
         facts, now = self._facts, self._accounts.now
         # One that is being killed has not gone yet.
-        firm = np.where(facts[:, _GIVEN_UP] > now, np.maximum(facts[:, _END], now + 1), np.inf)
+        is_awaited = (facts[:, _GIVEN_UP] > now) & (facts[:, _END] <= now + MOST_PATIENCE)
+        firm = np.where(is_awaited, np.maximum(facts[:, _END], now + 1), np.inf)
         firm[facts[:, _PRIORITY] < below_priority] = 0
         soft = facts[:, _START]
         if self._users:
@@ -108,10 +115,11 @@ class Ends:
         end, soft_start, user = self._deadlines.end(shape, start), math.inf, 0
         if shape.terminating and objects.is_deleting(pod.pod):
             end = min(end, pod.pod.metadata.deletion_timestamp.seconds)
-        elif end == math.inf and can_finish(shape):
+        elif end > start + MOST_PATIENCE and can_finish(shape):
+            # A limit that far off says no more than none.
             key = shape.namespace, shape.labels.get(USER_LABEL, "")
             soft_start, user = start, self._users.setdefault(key, len(self._users))
-        given_up = end + spec.termination_grace_period_seconds + OVERDUE_SECONDS
+        given_up = end + min(spec.termination_grace_period_seconds, LEAST_PATIENCE) + OVERDUE_SECONDS
         self._facts[slot] = row, end, given_up, soft_start, user, spec.priority
         for name, amount in shape.requests.items():
             if name in self._requests:

@@ -11,6 +11,7 @@ from berth.machinery.kinds import Object
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
 from berth_scheduler.core.queue.entries import UNSCHEDULABLE, Order, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
+from berth_scheduler.core.queue.unschedulable import least_free
 from berth_scheduler.core.sharing import openings
 from berth_scheduler.core.sharing.accounts import Account, Accounts
 from berth_scheduler.core.sharing.ends import OVERDUE_SECONDS, Ends
@@ -49,7 +50,7 @@ class Sharing:
         wall_clock: Callable[[], float] | None,
     ) -> None:
         self._cache, self._queue, self._nodes, self._rules = cache, queue, cache.nodes, rules
-        self._wall_clock = wall_clock
+        self._frameworks, self._wall_clock = frameworks, wall_clock
         self.accounts = Accounts(cache, rules.half_life_seconds)
         self.deadlines = Deadlines()
         self.strict = StrictLines(queue, cache.nodes, rules.backfill == "Never")
@@ -58,7 +59,8 @@ class Sharing:
         self.reservation: Reservation | None = None
         self.recalls = Recalls(cache.nodes, frameworks)
         # The clocks' readings when the reservation was planned and counted, and when it may next be improved.
-        self._planned_at, self._counted_at, self._rested_at = -1, (-1, -1), 0.0
+        self._planned_at: Hashable = None
+        self._counted_at, self._rested_at = (-1, -1), 0.0
         # Whether the head has just failed, so that the rest of this round is backfill.
         self._is_backfilling = False
         self._has_queues = False
@@ -197,11 +199,9 @@ class Sharing:
         self, entry: QueuedPod, framework: Framework, choice: str | NoFit, external: ExtenderResult
     ) -> tuple[str | NoFit, ExtenderResult]:
         """For a pod that is behind the head and has made its choice: what it gets, and under which limits."""
-        shape, nodes = entry.info.shape, self._nodes
-        if isinstance(choice, NoFit):
-            may_preempt = nodes.index(PreemptionCache).has_lower(shape.spec.priority)
-            if not (may_preempt or queues.may_preempt(shape, nodes)):
-                return choice, external
+        shape = entry.info.shape
+        if isinstance(choice, NoFit) and not self._may_preempt(shape):
+            return choice, external
         if (limits := self.restrict(shape, external)) is external:
             return choice, external
         other = framework.choose(shape, entry.uid, limits)
@@ -210,25 +210,27 @@ class Sharing:
         return other, limits
 
     def restrict_gang(
-        self, entries: Sequence[QueuedPod], gang: Hashable, external: Mapping[str, ExtenderResult]
+        self,
+        entries: Sequence[QueuedPod],
+        lacking: int,
+        gang: Hashable,
+        external: Mapping[str, ExtenderResult],
     ) -> Mapping[str, ExtenderResult]:
         """For a gang's pods, by UID: what a recall adds and, if the gang is behind it, the reservation."""
-        if self.recalls.by_cohort:
-            more = self.recalls.restrict(entries[0].info.shape, len(entries), NO_EXTENDERS).filters
-            said = {entry.uid: external.get(entry.uid, NO_EXTENDERS) for entry in entries if more}
-            external = {
-                uid: each._replace(filters=[*each.filters, *more]) for uid, each in said.items()
-            } or external
-        if not (self.reservation and self.is_behind(Job(entries).first, gang)):
+        lent = self.recalls.restrict(entries[0].info.shape, lacking, NO_EXTENDERS)
+        job = Job(entries[:lacking], gang)
+        is_behind = self.is_behind(job.first, gang) and self._might_start(entries, lacking)
+        if not (is_behind or lent.filters):
             return external
         self.improve()
-        plain = functools.cache(lambda pod: self.restrict(pod, NO_EXTENDERS))
-        return {
-            entry.uid: plain(entry.info.shape)
-            if (said := external.get(entry.uid, NO_EXTENDERS)) is NO_EXTENDERS
-            else self.restrict(entry.info.shape, said)
-            for entry in entries
-        }
+        own = functools.cache(lambda pod: self.restrict(pod, lent) if is_behind else lent)
+        found = {entry.uid: own(entry.info.shape) for entry in entries}
+        for uid, said in external.items():
+            if uid in found and said is not NO_EXTENDERS:
+                found[uid] = found[uid]._replace(
+                    filters=[*said.filters, *found[uid].filters], scores=said.scores
+                )
+        return found
 
     def keeps_out(self, job: Job, size: Mapping[str, int]) -> bool:
         """Whether what is not held is too little for a job whose pods are no smaller than this."""
@@ -261,8 +263,25 @@ class Sharing:
                 del self.recalls.by_cohort[cohort]
                 self._cache.notify(ClusterEvent.POD_LEFT)
 
+    def _might_start(self, entries: Sequence[QueuedPod], lacking: int) -> bool:
+        """False if a gang lacks room even with what is held, which then needs no fresh plan."""
+        shape, nodes = entries[0].info.shape, self._nodes
+        if any(entry.info.shape is not shape for entry in entries) or self._may_preempt(shape):
+            return True
+        size = least_free(self._frameworks[shape.spec.scheduler_name].plan(shape), nodes)
+        free = {name: nodes.resource(name).free.astype(float) for name in size}
+        return not size or bool(openings.slots(size, free).sum() >= lacking)
+
+    def _may_preempt(self, pod: Shape) -> bool:
+        has_lower = self._nodes.index(PreemptionCache).has_lower(pod.spec.priority)
+        return has_lower or queues.may_preempt(pod, self._nodes)
+
     def _may_improve(self) -> bool:
-        return self._planned_at != self._cache.changes.clock and self._nodes.timer.clock() >= self._rested_at
+        return self._planned_at != self._usage() and self._nodes.timer.clock() >= self._rested_at
+
+    def _usage(self) -> Hashable:
+        """Changes when a pod comes or goes, but not for a trial that is undone."""
+        return self._cache.departures, self._nodes.pod_count, self._nodes.nominations.changes.clock
 
     def _counted(self) -> Reservation | None:
         """The reservation, with the room that has come free since it was planned held too."""
@@ -296,7 +315,7 @@ class Sharing:
             return
         plan.is_big |= bool(held and is_head and held.is_big)
         self._hold(plan)
-        self._planned_at = self._cache.changes.clock
+        self._planned_at = self._usage()
         self._counted_at = self._nodes.node_changes.clock, self._cache.departures
         self._rested_at = timer.clock() + (timer.clock() - began) * _REST_PER_PLAN
 

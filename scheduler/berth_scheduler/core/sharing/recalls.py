@@ -52,7 +52,7 @@ class Recalls:
 
     def restrict(self, pod: Shape, count: int, external: ExtenderResult) -> ExtenderResult:
         """What a recall adds to the attempt of so many pods, if they would borrow."""
-        recall = self.by_cohort.get(self.cohort_of(pod))
+        recall = self.by_cohort.get(self.cohort_of(pod)) if self.by_cohort else None
         if not recall or recall.queue == queues.queue_of(pod, self._nodes)[1]:
             return external
         if not all(_borrows(self._charges([(row, pod, count)])) for row in self._rows(pod)):

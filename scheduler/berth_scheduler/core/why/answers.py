@@ -165,6 +165,7 @@ def _in_line(
     sharing, entry = scheduler.sharing, _entry_of(scheduler, question)
     head = yield from turns.head_of(scheduler)
     turn = turns.turn_of(scheduler, [entry])
+    question = replace(question, external=sharing.recalls.restrict(question.pod.shape, 1, question.external))
     if is_behind := sharing.is_behind(turn.first, turn.gang):
         question = replace(question, external=sharing.restrict(question.pod.shape, question.external))
     yield from _pending(question, found)

@@ -55,7 +55,7 @@ def examine(scheduler: SchedulingCycle, own: QueuedPod) -> Steps[Finding | None]
     def hold(entry: QueuedPod, node: str, _: ExtenderResult) -> None:
         cache.place(entry.uid, scheduler.as_placed(entry.info, node, cache.nodes), node)
 
-    external = scheduler.sharing.restrict_gang(group.waiting, group.gang, {})
+    external = scheduler.sharing.restrict_gang(group.waiting, group.lacking, group.gang, {})
     short_of = checks.lacking_resources(group, scheduler.gangs.pod_groups.object_of(group.gang).spec, cache)
     trial = GangTrial(group, cache, frameworks, hold, lambda entry: cache.release(entry.uid), external)
     try:
