@@ -300,8 +300,7 @@ def test_use_is_counted_once_through_restarts_and_outlives_the_pods():
     cluster = Cluster(4)
     cluster.add(job("p", 2, memory="1Gi"))
     for _ in range(3):
-        cluster.core.sharing.accounts.change("default")
-        cluster.now += HOUR // 2
+        cluster.wait(HOUR // 2)
         cluster.restart()
     cluster.end("p")
     cluster.wait(HOUR)
@@ -331,3 +330,22 @@ def test_quota_that_comes_back_is_not_lent_again_while_its_owner_waits(wanted):
     cluster.add(*wanted())
     assert not cluster.end("x0") and "own-0" in cluster.end("x1")
     assert cluster.end("x2") == ["x4"]
+
+
+def test_a_long_run_is_not_lost_if_it_ends_while_no_scheduler_runs():
+    cluster = Cluster(8)
+    cluster.add(job("p", 8))
+    cluster.wait(2)
+    cluster.core.sharing.accounts.take_unsaved(100)
+    cluster.wait(3 * DAY)
+    del cluster.objects["p"]
+    cluster.restart()
+    (used,) = cluster.core.sharing.accounts.record("default").queues
+    assert sum(each.milli_cpu_seconds for each in used.periods) == 8000 * (3 * DAY + 2)
+
+
+def test_a_job_that_would_borrow_does_not_keep_its_turn_against_the_lender():
+    cluster = Cluster(4)
+    cluster.add(flavor(), *team("x", 2), *team("y", 2), *(job(f"x{at}", namespace="x") for at in range(9)))
+    cluster.add(*gang("big", 4, namespace="y"))
+    assert [cluster.end(f"x{at}") for at in range(3)] == [[], [], ["x4"]]

@@ -72,6 +72,8 @@ class QueuedPod(TimedPod):
     spent: float = 0
     # How often it has been set aside for being slow.
     pauses: int = 0
+    # Whether its job, when it last failed, would have taken its queue past the nominal quota.
+    borrows: bool = False
 
     @property
     def since(self) -> int:

@@ -17,6 +17,8 @@ from berth_scheduler.plugins.gpu import devices
 
 # Of one namespace's record, to keep it within the API's limit for an object. Those unused for longest go.
 _MOST_QUEUES = 20
+# Use that does not change is stored this often, since its pods may end while no scheduler runs.
+_CHECKPOINT_SECONDS = 300
 
 
 class Account:
@@ -51,6 +53,8 @@ class Accounts:
         if not self.now:
             for account in self._by_namespace.values():
                 account.at = min(account.at or now, now)
+        if now // _CHECKPOINT_SECONDS != self.now // _CHECKPOINT_SECONDS:
+            self._unsaved.update({name: None for name, each in self._by_namespace.items() if each.rates})
         self.now = now
 
     def of(self, namespace: str) -> Account:

@@ -1,6 +1,5 @@
 """The order of the line, the job at its head that room is held for, and what that means for the rest."""
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -35,7 +34,8 @@ _UNKNOWN_SECONDS = 3600
 _LEAST_SECONDS = 10
 # A reservation that stands is improved on only after this many times as long as its plan took.
 _REST_PER_PLAN = 20
-_NO_SHARE: tuple[tuple[int, ...], float] = (), 0.0
+# A queue's share for a job that would begin its borrowing: the lender might reclaim that at once.
+_ABOUT_TO_BORROW = (1,)
 
 
 class Sharing:
@@ -119,11 +119,11 @@ class Sharing:
         """Lowest goes first."""
         held, shape, rules = self.reservation, entry.info.shape, self._rules
         if rules.order == "ShortestFirst" and self.now - entry.since < rules.overdue_seconds:
-            return entry.rank, self._share(shape), self._length(shape), entry.age
+            return entry.rank, self._share(entry), self._length(shape), entry.age
         if held and held.is_big and entry is held.job.first:
             # Shares go up and down, and a big job that lost its place each time would never start.
-            return entry.rank, _NO_SHARE, -math.inf, entry.age
-        return entry.rank, self._share(shape), 0, entry.age
+            return entry.rank, (_ABOUT_TO_BORROW if entry.borrows else (), 0.0), -math.inf, entry.age
+        return entry.rank, self._share(entry), 0, entry.age
 
     def order(self, entry: QueuedPod) -> Order:
         """In which pods are tried: that of the line, but behind a head that does not fit, shortest first."""
@@ -131,7 +131,7 @@ class Sharing:
             return self.place_in_line(entry)
         shape = entry.info.shape
         seconds = self._length(shape) if self._rules.order == "ShortestFirst" else self.predicted(shape)
-        return entry.rank, self._share(shape), seconds or _UNKNOWN_SECONDS, entry.age
+        return entry.rank, self._share(entry), seconds or _UNKNOWN_SECONDS, entry.age
 
     def refresh(self) -> None:
         """Call it before each step."""
@@ -252,16 +252,21 @@ class Sharing:
         """The first job in line that waits for its queue's own quota stops its cohort's borrowing."""
         if not (cohort := self.recalls.cohort_of(job.first.info.shape)):
             return
+        try:
+            rows = self.recalls.nominal_rows(job)
+        except (PluginError, Overrun):
+            return
+        for entry in job.entries:
+            entry.borrows = rows is None
         known = self.recalls.by_cohort.get(cohort)
         is_own = known is not None and known.job.key == job.key
         if known and not is_own and self.place_in_line(known.job.first) < self.place_in_line(job.first):
             return
-        with contextlib.suppress(PluginError, Overrun):
-            if recall := self.recalls.of(job):
-                self.recalls.by_cohort[cohort] = recall
-            elif is_own:
-                del self.recalls.by_cohort[cohort]
-                self._cache.notify(ClusterEvent.POD_LEFT)
+        if rows and (recall := self.recalls.of(job, rows)):
+            self.recalls.by_cohort[cohort] = recall
+        elif is_own:
+            del self.recalls.by_cohort[cohort]
+            self._cache.notify(ClusterEvent.POD_LEFT)
 
     def _might_start(self, entries: Sequence[QueuedPod], lacking: int) -> bool:
         """False if a gang lacks room even with what is held, which then needs no fresh plan."""
@@ -343,11 +348,15 @@ class Sharing:
         has_failed = entry.failure is not None and entry.failure.reason == UNSCHEDULABLE
         return has_failed and self._queue.entries.get(entry.uid) is entry and not entry.nomination
 
-    def _share(self, pod: Shape) -> tuple[tuple[int, ...], float]:
+    def _share(self, entry: QueuedPod) -> tuple[tuple[int, ...], float]:
         """Its queue's, and then its namespace's."""
-        queue = queues.queue_of(pod, self._nodes)[1] if self._has_queues else ""
+        pod = entry.info.shape
         own = self.accounts.share(pod.namespace) if self._rules.fair_share else 0.0
-        return (queues.share(queue, self._nodes) if queue else ()), own
+        if not self._has_queues:
+            return (), own
+        books = queues.ledger(self._nodes)
+        borrowed = books.share(queue) if (queue := books.queue_of(pod)) else ()
+        return max(borrowed, _ABOUT_TO_BORROW) if entry.borrows else borrowed, own
 
     def _length(self, pod: Shape) -> float:
         """Between the prediction and the limit, since each tells something that the other does not."""

@@ -1,7 +1,7 @@
 """Stops a cohort's borrowing while one of its queues waits for its own nominal quota, as Kueue does."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,21 +34,19 @@ class Recalls:
         queue = queues.ledger(self._nodes).queue_of(pod)
         return queue.path[-1].name if queue and queue.parent else ""
 
-    def of(self, job: Job) -> Recall | None:
-        """For a job that is within its queue's nominal quota, which is lent out."""
-        shape = job.first.info.shape
-        for rows in self._ways(job):
-            added = [(row, info.shape) for row, part in zip(rows, job.parts, strict=True) for info in part]
-            charges = self._charges(
-                [(row, part[0].shape, len(part)) for row, part in zip(rows, job.parts, strict=True)]
-            )
-            if not _borrows(charges):
-                if all(account.fits(amount) for account, amount in charges.items()):
-                    return None
-                return Recall(
-                    job, queues.queue_of(shape, self._nodes)[1], queues.holding(added, (), self._nodes)
-                )
-        return None
+    def nominal_rows(self, job: Job) -> list[int] | None:
+        """A row for each of a job's parts, on whose flavors it borrows nothing. None if it must borrow."""
+        first, *others = (self._rows(part[0].shape) for part in job.parts)
+        ways = ([row, *(rows[0] for rows in others)] for row in (first if all(others) else ()))
+        return next((rows for rows in ways if not _borrows(self._charges_of(job, rows))), None)
+
+    def of(self, job: Job, rows: list[int]) -> Recall | None:
+        """None unless the job's quota on its `nominal_rows` is lent out."""
+        if all(account.fits(amount) for account, amount in self._charges_of(job, rows).items()):
+            return None
+        added = [(row, info.shape) for row, part in zip(rows, job.parts, strict=True) for info in part]
+        queue = queues.queue_of(job.first.info.shape, self._nodes)[1]
+        return Recall(job, queue, queues.holding(added, (), self._nodes))
 
     def restrict(self, pod: Shape, count: int, external: ExtenderResult) -> ExtenderResult:
         """What a recall adds to the attempt of so many pods, if they would borrow."""
@@ -59,17 +57,23 @@ class Recalls:
             return external
         return external._replace(filters=[*external.filters, *recall.filters(pod)])
 
-    def _ways(self, job: Job) -> Iterator[list[int]]:
-        """A row for each of its parts, for each flavor that the first may take."""
-        first, *others = (self._rows(part[0].shape) for part in job.parts)
-        for row in first if all(others) else ():
-            yield [row, *(rows[0] for rows in others)]
+    def _charges_of(self, job: Job, rows: list[int]) -> Counter[Account]:
+        return self._charges(
+            [(row, part[0].shape, len(part)) for row, part in zip(rows, job.parts, strict=True)]
+        )
 
     def _rows(self, pod: Shape) -> list[int]:
         """One row that suits the pod for each set of flavors."""
-        rows = self._frameworks[pod.spec.scheduler_name].suitable(pod).nonzero()[0]
-        codes = queues.ledger(self._nodes).node_flavors().codes(rows)
-        found: list[int] = rows[np.unique(codes, return_index=True)[1]].tolist()
+        books, rows = (
+            queues.ledger(self._nodes),
+            self._frameworks[pod.spec.scheduler_name].suitable(pod).nonzero()[0],
+        )
+        firsts = (
+            np.unique(books.node_flavors().codes(rows), return_index=True)[1]
+            if books.tree.has_choices
+            else slice(1)
+        )
+        found: list[int] = rows[firsts].tolist()
         return found
 
     def _charges(self, pods: Sequence[tuple[int, Shape, int]]) -> Counter[Account]:
