@@ -8,6 +8,7 @@ from berth import api
 from berth.conventions import gangs
 from berth.machinery import objects
 from berth.machinery.kinds import Object
+from berth_deploy.drills import quotas
 from berth_deploy.drills.history import Invariant, Violation, Write
 from berth_deploy.drills.state import ClusterState
 
@@ -28,6 +29,8 @@ class Checker:
         self.state = ClusterState()
         self.violations: list[Violation] = []
         self.binds = 0
+        # How many of the queues' pods have been preempted.
+        self.victims = 0
         self.pod_changes: list[PodChange] = []
         # The revisions at which each of the clients' writes took effect, by `saved` or `deleted`.
         self.effects: defaultdict[str, list[int]] = defaultdict(list)
@@ -43,7 +46,10 @@ class Checker:
             self._found(Invariant.WHOLE_HISTORY, f"revision {expected} was due")
         # A transaction's conditions see the state before it.
         terms = {election: leader.term for election, leader in state.leaders.items()}
-        replaced = [state.apply(write) for write in writes]
+        replaced = []
+        for write in writes:
+            self._check_victim(write)
+            replaced.append(state.apply(write))
         for write, old in zip(writes, replaced, strict=True):
             self._note(write, old)
             if write.obj:
@@ -101,6 +107,25 @@ class Checker:
         if conflicting_pod := self.state.conflicting_pod(pod, node):
             beside = f"{conflicting_pod.metadata.name} on {conflicting_pod.spec.node_name}"
             self._found(Invariant.ANTI_AFFINITY, f"{name} was bound to {node}, in spite of {beside}")
+        if quotas.charge(self.state.objects, pod):
+            for excess in quotas.excess(self.state.objects, self.state.charged):
+                self._found(Invariant.QUOTA, f"{name} was bound, and {excess}")
+
+    def _check_victim(self, write: Write) -> None:
+        """Before the write is made. A drill's pods have one priority, so only a borrower may lose any."""
+        state = self.state
+        pod = state.objects[api.Pod].get(write.name) if write.kind.message is api.Pod else None
+        if not pod or objects.is_deleting(pod) or (write.obj and not objects.is_deleting(write.obj)):
+            return
+        is_marked = any(each.type == "DisruptionTarget" for each in (write.obj or pod).status.conditions)
+        if not is_marked or not (charge := quotas.charge(state.objects, pod)):
+            return
+        self.victims += 1
+        group = state.objects[api.PodGroup].get((write.name[0], pod.metadata.labels.get(gangs.LABEL, "")))
+        follows_its_gang = group and state.staying_of(group.metadata.name) < group.spec.min_member
+        queue = next(iter(charge))[0]
+        if not follows_its_gang and not quotas.is_borrowing(state.objects, state.staying, queue):
+            self._found(Invariant.RECLAIMS, f"{write.name[1]} was preempted, though {queue} borrows nothing")
 
     def _check_gang(self, namespace: str, name: str) -> None:
         least = self.state.objects[api.PodGroup][namespace, name].spec.min_member

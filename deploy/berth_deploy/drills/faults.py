@@ -14,7 +14,7 @@ from berth import AsyncClient, Unavailable
 from berth.component import election
 from berth.conventions import gangs
 from berth_deploy import programs
-from berth_deploy.drills import chaos, healing, neighbour
+from berth_deploy.drills import borrowing, chaos, healing, neighbour
 from berth_deploy.drills.harness import Harness
 from berth_deploy.drills.history import DrillFailed, Invariant
 from berth_deploy.drills.relay import LinkFault
@@ -202,6 +202,9 @@ DRILLS = {
         for name in ("kill", "freeze")
     },
     "gang-failover": Drill("kill -9 the leading scheduler in mid-gang", _kill_in_mid_gang),
+    "queue-failover": Drill(
+        "kill -9 the leading scheduler as queues borrow and reclaim", borrowing.fail_over
+    ),
     "etcd-leader-kill": Drill("kill -9 etcd's leader", _kill_etcd_leader),
     "etcd-isolate": Drill("Black-hole each etcd member from its peers", _isolate_etcd_members, True),
     "etcd-quorum": Drill("kill -9 two etcd members, and bring them back", _lose_quorum),

@@ -17,6 +17,8 @@ class Invariant(StrEnum):
     FENCED = "no deposed leader writes"
     ANTI_AFFINITY = "required anti-affinity holds"
     GANGS = "no gang is left partly bound"
+    QUOTA = "no queue exceeds a limit"
+    RECLAIMS = "a queue gets back what it lent, and takes no more"
     NO_SURPLUS = "no ReplicaSet creates more pods than it lacks"
     WATCHES = "watchers see every change once and in order"
     GOES_ON = "scheduling goes on"

@@ -102,7 +102,10 @@ class Load:
         await self.apply("ReplicaSet", "surge", SURGE_PODS)
 
     async def apply(self, kind: str, name: str, replicas: int, **pod_spec: Any) -> None:
-        obj = self._numbered(codec.from_manifest(manifests.workload(kind, name, replicas, **pod_spec)))
+        await self.apply_manifest(manifests.workload(kind, name, replicas, **pod_spec))
+
+    async def apply_manifest(self, manifest: dict[str, Any]) -> None:
+        obj = self._numbered(codec.from_manifest(manifest))
         (result,) = await self._client.apply([codec.to_manifest(obj)])
         self._note(checker.saved(obj), result)
 

@@ -7,6 +7,7 @@ from berth import api
 from berth.machinery import objects, quantity, selectors
 from berth.machinery.kinds import ELECTIONS_NAMESPACE, Object
 from berth_apiserver.store import layout
+from berth_deploy.drills import quotas
 from berth_deploy.drills.history import Write
 
 
@@ -24,6 +25,10 @@ class ClusterState:
         self.leaders: dict[str, Leader] = {}
         # The pods that are neither finished nor on their way out, counted by their controller's UID.
         self.active: Counter[str] = Counter()
+        # What the queues' bound pods take, and the part of it by pods that are not being deleted.
+        self.charged: quotas.Use = Counter()
+        self.staying: quotas.Use = Counter()
+        self._charges: dict[str, quotas.Use] = {}
         self._used: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._by_app: defaultdict[str, dict[str, api.Pod]] = defaultdict(dict)
         self._placed: dict[str, api.Pod] = {}
@@ -63,11 +68,17 @@ class ClusterState:
     def placed_of(self, app: str) -> int:
         return sum(bool(pod.spec.node_name) for pod in self._by_app[app].values())
 
+    def staying_of(self, app: str) -> int:
+        """Those of the placed pods that are not being deleted."""
+        return sum(bool(pod.spec.node_name) and not objects.is_deleting(pod) for pod in self.pods_of(app))
+
     def shortage(self, node_name: str, extra: api.Pod | None = None) -> str | None:
         """A resource of which the node has less than its pods, and this further one, ask for."""
         node = self.objects[api.Node].get(("", node_name))
         offered = node.status.allocatable if node else {}
-        for name, amount in (self._used[node_name] + (_requests(extra) if extra else Counter())).items():
+        for name, amount in (
+            self._used[node_name] + (quotas.requests(extra) if extra else Counter())
+        ).items():
             if name not in offered or amount > quantity.amount(name, offered[name].string):
                 return name
         return None
@@ -104,20 +115,21 @@ class ClusterState:
         if (owner := objects.controller_of(pod)) and not objects.is_deleting(pod):
             self.active[owner.uid] += sign
         if node := pod.spec.node_name:
-            self._used[node].update({name: sign * amount for name, amount in _requests(pod).items()})
+            self._charge(pod, sign)
+            self._used[node].update({name: sign * amount for name, amount in quotas.requests(pod).items()})
             for index in (self._placed, self._with_anti_affinity) if _terms(pod) else (self._placed,):
                 if sign > 0:
                     index[pod.metadata.uid] = pod
                 else:
                     del index[pod.metadata.uid]
 
-
-def _requests(pod: api.Pod) -> Counter[str]:
-    total = Counter(pods=1)
-    for container in pod.spec.containers:
-        for name, amount in container.resources.requests.items():
-            total[name] += quantity.amount(name, amount.string)
-    return total
+    def _charge(self, pod: api.Pod, sign: int) -> None:
+        uid = pod.metadata.uid
+        if sign > 0:
+            self._charges[uid] = quotas.charge(self.objects, pod)
+        for key, amount in (self._charges[uid] if sign > 0 else self._charges.pop(uid)).items():
+            self.charged[key] += sign * amount
+            self.staying[key] += 0 if objects.is_deleting(pod) else sign * amount
 
 
 def _terms(pod: api.Pod) -> list[api.PodAffinityTerm]:

@@ -3,9 +3,10 @@
 import pytest
 
 from berth import api
+from berth.conventions import gangs
 from berth.machinery import kinds, objects
 from berth_apiserver.store import layout
-from berth_deploy.drills import checker, client_checks, convergence, manifests
+from berth_deploy.drills import borrowing, checker, client_checks, convergence, manifests
 from berth_deploy.drills.checker import SERIAL, Checker, PodChange
 from berth_deploy.drills.client_checks import WatchSegment, WriteResult
 from berth_deploy.drills.history import Invariant, Write
@@ -125,6 +126,70 @@ def test_anti_affinity_in_both_directions(history, repelling_first, node, broken
     history.bind(history.pod(first), "a")
     history.bind(history.pod(second), node)
     assert history.broken == broken
+
+
+def queued(history, queue, pods, gang=None):
+    """Binds one pod that is as large as this many of the queue drill's."""
+    if not history.state.objects[api.ClusterQueue]:
+        for each in borrowing.queues():
+            history.put(message(each))
+    pod = message(
+        plain("Pod", f"pod-{history.state.revision}", queue, spec=manifests.pod_spec(f"{10 * pods}m"))
+    )
+    pod.metadata.labels.update({"app": gang, gangs.LABEL: gang} if gang else {})
+    return history.put(pod) if gang else history.bind(history.put(pod), "a")
+
+
+def preempt(history, pod):
+    objects.set_condition(pod, "DisruptionTarget", "True", 1)
+    history.put(pod)
+    pod.metadata.deletion_timestamp.seconds = 1
+    history.put(pod)
+
+
+@pytest.mark.parametrize(
+    ("used", "last"),
+    [
+        pytest.param({"gangs": 50}, "gangs", id="the borrowing limit"),
+        pytest.param({"singles": 370}, "singles", id="the lending limit"),
+        pytest.param({"singles": 370, "lender": 50}, "lender", id="all of the cohort's quota"),
+    ],
+)
+def test_a_pod_past_a_queues_limit(history, used, last):
+    for queue, pods in used.items():
+        queued(history, queue, pods)
+    assert not history.broken
+    queued(history, last, 1)
+    assert history.broken == [Invariant.QUOTA]
+
+
+def test_a_victim_keeps_its_quota_until_it_has_gone(history):
+    preempt(history, victim := queued(history, "gangs", 50))
+    extra = queued(history, "gangs", 1)
+    history.delete(victim)
+    history.delete(extra)
+    queued(history, "gangs", 50)
+    assert history.broken == [Invariant.QUOTA]
+
+
+def test_only_a_borrower_may_lose_pods(history):
+    own, borrowed, deleted = (queued(history, "singles", pods) for pods in (99, 2, 1))
+    preempt(history, borrowed)
+    history.delete(deleted)
+    assert not history.broken
+    preempt(history, own)
+    assert history.broken == [Invariant.RECLAIMS] and history.checker.victims == 2
+
+
+def test_the_rest_of_a_gang_follows_its_first_victim(history):
+    queued(history, "gangs", 16)
+    pods = [queued(history, "gangs", 1, gang="team-0") for _ in range(5)]
+    for pod in pods:
+        pod.spec.node_name = "a"
+    history.commit(*(history.write(pod, history.state.term("scheduler")) for pod in pods))
+    for pod in pods:
+        preempt(history, pod)
+    assert not history.broken and history.checker.victims == 5
 
 
 @pytest.mark.parametrize("claimed", ["the last term", "no term", "the controller's term"])
