@@ -263,4 +263,5 @@ def running_cluster(config="", schedulers=1, nodes=3, **spec):
             leases = {"scheduler", "controller", *spec.agents}
             eventually(lambda: leases <= {each.metadata.name for each in client.list("leases")}, timeout=60)
             default_class.offer(client)
+        cluster.plane = plane
         yield cluster
