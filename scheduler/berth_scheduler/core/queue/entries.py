@@ -72,8 +72,8 @@ class QueuedPod(TimedPod):
     spent: float = 0
     # How often it has been set aside for being slow.
     pauses: int = 0
-    # Whether its job, when it last failed, would have taken its queue past the nominal quota.
-    borrows: bool = False
+    # Whether its job would take its queue past the nominal quota. It is known once the job has failed.
+    borrows: Callable[[], bool] = bool
 
     @property
     def since(self) -> int:

@@ -15,7 +15,7 @@ from berth_scheduler.core.sharing import openings
 from berth_scheduler.core.sharing.accounts import Account, Accounts
 from berth_scheduler.core.sharing.ends import OVERDUE_SECONDS, Ends
 from berth_scheduler.core.sharing.planner import Obstacle, Planner
-from berth_scheduler.core.sharing.recalls import Recalls
+from berth_scheduler.core.sharing.recalls import Recalls, must_borrow
 from berth_scheduler.core.sharing.reservation import Job, Reservation
 from berth_scheduler.core.sharing.run_times import Deadlines, workload_of
 from berth_scheduler.core.sharing.strict import StrictLines
@@ -122,7 +122,7 @@ class Sharing:
             return entry.rank, self._share(entry), self._length(shape), entry.age
         if held and held.is_big and entry is held.job.first:
             # Shares go up and down, and a big job that lost its place each time would never start.
-            return entry.rank, (_ABOUT_TO_BORROW if entry.borrows else (), 0.0), -math.inf, entry.age
+            return entry.rank, (_ABOUT_TO_BORROW if entry.borrows() else (), 0.0), -math.inf, entry.age
         return entry.rank, self._share(entry), 0, entry.age
 
     def order(self, entry: QueuedPod) -> Order:
@@ -253,16 +253,17 @@ class Sharing:
         if not (cohort := self.recalls.cohort_of(job.first.info.shape)):
             return
         try:
-            rows = self.recalls.nominal_rows(job)
+            ways = self.recalls.ways(job)
         except (PluginError, Overrun):
             return
+        borrows = functools.partial(must_borrow, ways)
         for entry in job.entries:
-            entry.borrows = rows is None
+            entry.borrows = borrows
         known = self.recalls.by_cohort.get(cohort)
         is_own = known is not None and known.job.key == job.key
         if known and not is_own and self.place_in_line(known.job.first) < self.place_in_line(job.first):
             return
-        if rows and (recall := self.recalls.of(job, rows)):
+        if recall := self.recalls.of(job, ways):
             self.recalls.by_cohort[cohort] = recall
         elif is_own:
             del self.recalls.by_cohort[cohort]
@@ -356,7 +357,7 @@ class Sharing:
             return (), own
         books = queues.ledger(self._nodes)
         borrowed = books.share(queue) if (queue := books.queue_of(pod)) else ()
-        return max(borrowed, _ABOUT_TO_BORROW) if entry.borrows else borrowed, own
+        return borrowed or (_ABOUT_TO_BORROW if entry.borrows() else ()), own
 
     def _length(self, pod: Shape) -> float:
         """Between the prediction and the limit, since each tells something that the other does not."""

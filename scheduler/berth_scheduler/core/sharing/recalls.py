@@ -21,6 +21,19 @@ class Recall(NamedTuple):
     filters: Callable[[Shape], Sequence[Filtering]]
 
 
+class Way(NamedTuple):
+    """How a job could be charged."""
+
+    # For each of its parts, a row with the flavors.
+    rows: list[int]
+    charges: Mapping[Account, int]
+
+
+def must_borrow(ways: list[Way]) -> bool:
+    """As its queue's use is now."""
+    return all(_borrows(way.charges) for way in ways)
+
+
 class Recalls:
     """Without them, a stream of small borrowers would take each bit of quota as it came back."""
 
@@ -34,17 +47,18 @@ class Recalls:
         queue = queues.ledger(self._nodes).queue_of(pod)
         return queue.path[-1].name if queue and queue.parent else ""
 
-    def nominal_rows(self, job: Job) -> list[int] | None:
-        """A row for each of a job's parts, on whose flavors it borrows nothing. None if it must borrow."""
+    def ways(self, job: Job) -> list[Way]:
+        """One for each flavor that the job's first part may take."""
         first, *others = (self._rows(part[0].shape) for part in job.parts)
-        ways = ([row, *(rows[0] for rows in others)] for row in (first if all(others) else ()))
-        return next((rows for rows in ways if not _borrows(self._charges_of(job, rows))), None)
+        ways = [[row, *(rows[0] for rows in others)] for row in first] if all(others) else []
+        return [Way(rows, self._charges_of(job, rows)) for rows in ways]
 
-    def of(self, job: Job, rows: list[int]) -> Recall | None:
-        """None unless the job's quota on its `nominal_rows` is lent out."""
-        if all(account.fits(amount) for account, amount in self._charges_of(job, rows).items()):
+    def of(self, job: Job, ways: list[Way]) -> Recall | None:
+        """None unless the job is within its queue's nominal quota, and that is lent out."""
+        way = next((each for each in ways if not _borrows(each.charges)), None)
+        if way is None or all(account.fits(amount) for account, amount in way.charges.items()):
             return None
-        added = [(row, info.shape) for row, part in zip(rows, job.parts, strict=True) for info in part]
+        added = [(row, info.shape) for row, part in zip(way.rows, job.parts, strict=True) for info in part]
         queue = queues.queue_of(job.first.info.shape, self._nodes)[1]
         return Recall(job, queue, queues.holding(added, (), self._nodes))
 

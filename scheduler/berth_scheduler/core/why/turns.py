@@ -93,7 +93,20 @@ def line_of(scheduler: SchedulingCycle, all_jobs: Iterable[JobPods]) -> Steps[di
         if entries := [each for each in job.waiting if each.admitted]:
             entries = yield from in_order(entries, attrgetter("rank", "age"))
             turns.append((job, turn_of(scheduler, entries)))
-    return dict((yield from in_order(turns, lambda each: each[1].place)))
+    turns = yield from in_order(turns, lambda each: each[1].place)
+    # The jobs of a strict line share out their places among themselves, by rank and age.
+    places: dict[str, list[int]] = {}
+    for at, (_, turn) in enumerate(turns if scheduler.sharing.strict.is_on else ()):
+        yield
+        if line := scheduler.sharing.strict.line_of(turn.first.info.shape):
+            places.setdefault(line, []).append(at)
+    for taken in places.values():
+        members = yield from in_order(
+            [turns[at] for at in taken], lambda each: (each[1].first.rank, each[1].first.age)
+        )
+        for at, member in zip(taken, members, strict=True):
+            turns[at] = member
+    return dict(turns)
 
 
 def in_order(items: Sequence[T], key: Callable[[T], Any]) -> Steps[list[T]]:
