@@ -166,6 +166,7 @@ class Queue:
             line, entry.line = entry.line, None
             assert line is not None
             line.drop_first()
+            line.run -= 1
         self._paying = self._line_of(entry) if line is None or line is self.turns.urgent else line
         self._price = 1
         return entry

@@ -33,6 +33,8 @@ class Line(Heap[Any]):
         self.used = 0.0
         self.listing: _Listing | None = None
         self.turns = turns
+        # How many more pods of this shape it may hand out before its order is looked at again.
+        self.run, self.run_of = 0, object()
 
     def add(self, entry: QueuedPod) -> None:
         self.push(entry.rank, entry)
@@ -69,6 +71,8 @@ class Turns:
 
     def __init__(self) -> None:
         self.order: Callable[[QueuedPod], Order] = _by_age
+        # How many pods like this one are too small together to matter to the order.
+        self.run_length: Callable[[QueuedPod], int] = lambda _: 0
         # Its pods go before all turns.
         self.urgent = Line(self)
         # A listing may be better than its line now is. It is put right when it comes to the top.
@@ -92,9 +96,11 @@ class Turns:
                 heapq.heappop(listings)
                 if line.listing is listing:
                     line.listing = None
-            elif (
-                len(listings) == 1 or listing is fresh or (now := self._standing(line, entry)) <= listing[:2]
-            ):
+            elif len(listings) == 1 or (line.run > 0 and self._continues_run(listing, entry)):
+                return entry
+            elif listing is fresh or (now := self._standing(line, entry)) <= listing[:2]:
+                if len(line) > 1 and not entry.failure:
+                    line.run, line.run_of = self.run_length(entry), entry.info.shape
                 return entry
             else:
                 fresh = line.listing = *now, listing[2], line
@@ -147,6 +153,10 @@ class Turns:
                 listing[3].listing = None
         self._listings = [listing for listing in self._listings if listing[3].listing is listing]
         heapq.heapify(self._listings)
+
+    def _continues_run(self, listing: _Listing, entry: QueuedPod) -> bool:
+        level, order, _, line = listing
+        return entry.info.shape is line.run_of and entry.rank is order[0] and int(line.used) == level
 
     def _list_anew(self) -> None:
         self._is_expired = False

@@ -4,6 +4,7 @@ Every replica counts for itself from what it watches. The leader stores its coun
 """
 
 import itertools
+from collections.abc import Mapping
 
 from berth import api
 from berth.conventions import queues as queue_names
@@ -90,6 +91,10 @@ class Accounts:
                     share = fraction
             account.share = share
         return account.share
+
+    def fraction(self, requests: Mapping[str, int]) -> float:
+        """The most that this is of any of the cluster's resources, as of the latest `share`."""
+        return max((requests.get(name, 0) / total for name, total in self._capacity.items()), default=0)
 
     def namespaces(self) -> list[str]:
         self._settle()

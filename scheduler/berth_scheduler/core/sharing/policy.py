@@ -34,6 +34,8 @@ _UNKNOWN_SECONDS = 3600
 _LEAST_SECONDS = 10
 # A reservation that stands is improved on only after this many times as long as its plan took.
 _REST_PER_PLAN = 20
+# A namespace's new pods are placed in runs of this much of the cluster, or of what their queue may use.
+_RUN_SHARE = 1 / 1000
 # A queue's share for a job that would begin its borrowing: the lender might reclaim that at once.
 _ABOUT_TO_BORROW = (1,)
 
@@ -68,7 +70,7 @@ class Sharing:
         self.job_times: dict[str, int] = {}
         # When the job at the head first had room held for it.
         self.reserved_since = 0
-        queue.turns.order = self.order
+        queue.turns.order, queue.turns.run_length = self.order, self._run_length
 
     @property
     def now(self) -> int:
@@ -358,6 +360,15 @@ class Sharing:
         books = queues.ledger(self._nodes)
         borrowed = books.share(queue) if (queue := books.queue_of(pod)) else ()
         return borrowed or (_ABOUT_TO_BORROW if entry.borrows() else ()), own
+
+    def _run_length(self, entry: QueuedPod) -> int:
+        """Taking namespaces in turn for every pod would be slow, and on a large cluster no fairer."""
+        pod = entry.info.shape
+        fraction = self.accounts.fraction(pod.requests)
+        if self._has_queues and (queue := (books := queues.ledger(self._nodes)).queue_of(pod)):
+            charges = books.charges(frozenset(), pod).items()
+            fraction = max([fraction, *(amount / (account.potential or 1) for account, amount in charges)])
+        return int(_RUN_SHARE / fraction) if fraction and self._rules.fair_share else 0
 
     def _length(self, pod: Shape) -> float:
         """Between the prediction and the limit, since each tells something that the other does not."""
