@@ -64,12 +64,12 @@ def test_limits_hold_gangs_stay_whole_and_all_that_can_fit_finishes(seed, has_qu
         assert not history.preemptions
 
 
-def two_queues(jobs, **quota):
+def two_queues(jobs, reclaims="Any", **quota):
     def manifests(name):
         flavor = {"name": "a", "resources": [{"name": "cpu", "nominalQuota": 2, **quota}]}
         spec = {"resourceGroups": [{"coveredResources": ["cpu"], "flavors": [flavor]}], "cohortName": "both"}
         yield kueue(
-            "ClusterQueue", name, namespaceSelector={}, preemption={"reclaimWithinCohort": "Any"}, **spec
+            "ClusterQueue", name, namespaceSelector={}, preemption={"reclaimWithinCohort": reclaims}, **spec
         )
         yield kueue("LocalQueue", "default", name, clusterQueue=name)
 
@@ -126,6 +126,28 @@ def stream(seed):
 @seeded
 def test_a_big_job_gets_its_turn_amid_a_stream_of_small_ones(seed):
     assert "big" in play(stream(seed), DEFAULT).ends
+
+
+@seeded
+@pytest.mark.parametrize("reclaims", ["Never", "Any"])
+def test_a_job_within_its_nominal_quota_gets_its_turn_amid_a_stream_of_borrowers(seed, reclaims):
+    """The nodes have room to spare, so only quota is short."""
+    *small, big = (scenario := stream(seed)).jobs
+    pods = 1 + seed % 2
+    jobs = [
+        *(job._replace(namespace="x") for job in small),
+        big._replace(namespace="y", pods=pods, cpu=2 // pods),
+    ]
+    queues = two_queues(jobs, reclaims).queues
+    history = play(dataclasses.replace(scenario, nodes=scenario.nodes * 2, jobs=jobs, queues=queues), DEFAULT)
+    assert "big" in history.ends and not history.excesses
+
+
+def test_a_borrower_is_not_started_only_to_be_reclaimed():
+    small = [job._replace(namespace="x") for job in stream(1).jobs[:20]]
+    scenario = two_queues([*small, Job("big", 30, 10, pods=4, namespace="y")])
+    history = play(dataclasses.replace(scenario, nodes=[(4, "a")], until=2000), DEFAULT)
+    assert not history.preemptions and not unfinished(history)
 
 
 def test_without_a_reservation_the_big_job_starves(greedy):
