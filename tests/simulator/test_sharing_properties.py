@@ -267,3 +267,12 @@ def test_queues_that_go_on_preempting_are_found():
     jobs = [Job(f"big-{n}", 100 * n, 60, cpu=3, namespace="xy"[n % 2]) for n in range(3)]
     jobs += [Job(f"own-{n}", 100 * n + 10, 10, cpu=2, namespace="yx"[n % 2]) for n in range(3)]
     assert late_preemptions(play(two_queues(jobs), DEFAULT)) == [(210, "big-2")]
+
+
+@seeded
+def test_a_big_job_may_borrow_amid_a_stream_of_its_own_queues_small_ones(seed):
+    """The other queue is idle, and the cohort's quota is just what the nodes have."""
+    scenario = stream(seed)
+    jobs = [job._replace(namespace="x") for job in scenario.jobs]
+    queues = two_queues(jobs, "Never").queues
+    assert "big" in play(dataclasses.replace(scenario, jobs=jobs, queues=queues), DEFAULT).ends

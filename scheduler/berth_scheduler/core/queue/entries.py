@@ -72,7 +72,7 @@ class QueuedPod(TimedPod):
     spent: float = 0
     # How often it has been set aside for being slow.
     pauses: int = 0
-    # Whether its job would take its queue past the nominal quota. It is known once the job has failed.
+    # Whether its job would borrow quota that a lender waits for. It is known once the job has failed.
     borrows: Callable[[], bool] = bool
 
     @property

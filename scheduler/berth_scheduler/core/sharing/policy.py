@@ -15,7 +15,7 @@ from berth_scheduler.core.sharing import openings
 from berth_scheduler.core.sharing.accounts import Account, Accounts
 from berth_scheduler.core.sharing.ends import OVERDUE_SECONDS, Ends
 from berth_scheduler.core.sharing.planner import Obstacle, Planner
-from berth_scheduler.core.sharing.recalls import Recalls, must_borrow
+from berth_scheduler.core.sharing.recalls import Recalls
 from berth_scheduler.core.sharing.reservation import Job, Reservation
 from berth_scheduler.core.sharing.run_times import Deadlines, workload_of
 from berth_scheduler.core.sharing.strict import StrictLines
@@ -34,6 +34,8 @@ _UNKNOWN_SECONDS = 3600
 _LEAST_SECONDS = 10
 # A reservation that stands is improved on only after this many times as long as its plan took.
 _REST_PER_PLAN = 20
+# Shares decay and fall. Where many namespaces wait at once, their order catches up this often.
+_RELIST_SECONDS = 10
 # A namespace's new pods are placed in runs of this much of the cluster, or of what their queue may use.
 _RUN_SHARE = 1 / 1000
 # A queue's share for a job that would begin its borrowing: the lender might reclaim that at once.
@@ -59,7 +61,7 @@ class Sharing:
         self._ends = Ends(cache.nodes, self.accounts, self.deadlines)
         self.planner = Planner(cache.nodes, frameworks, self.accounts, self._ends)
         self.reservation: Reservation | None = None
-        self.recalls = Recalls(cache.nodes, frameworks)
+        self.recalls = Recalls(cache.nodes, frameworks, lambda job: self._still_waits(job.first))
         # The clocks' readings when the reservation was planned and counted, and when it may next be improved.
         self._planned_at: Hashable = None
         self._counted_at, self._rested_at = (-1, -1), 0.0
@@ -80,9 +82,9 @@ class Sharing:
         """Call it before any change is taken in or any step is taken, once the cluster has been listed."""
         wall = int(self._wall_clock() if self._wall_clock else now) or 1
         if wall > self.accounts.now:
+            self._queue.turns.expire(if_cheap=wall // _RELIST_SECONDS == self.now // _RELIST_SECONDS)
             self.accounts.tick(wall)
             self._nodes.now = wall
-            self._queue.turns.expire()
 
     def observe(self, obj: Object, is_deleted: bool) -> None:
         """Call it before the cache takes in an object that is no pod or node."""
@@ -258,7 +260,7 @@ class Sharing:
             ways = self.recalls.ways(job)
         except (PluginError, Overrun):
             return
-        borrows = functools.partial(must_borrow, ways)
+        borrows = self.recalls.note(job, cohort, ways)
         for entry in job.entries:
             entry.borrows = borrows
         known = self.recalls.by_cohort.get(cohort)
@@ -365,8 +367,8 @@ class Sharing:
         """Taking namespaces in turn for every pod would be slow, and on a large cluster no fairer."""
         pod = entry.info.shape
         fraction = self.accounts.fraction(pod.requests)
-        if self._has_queues and (queue := (books := queues.ledger(self._nodes)).queue_of(pod)):
-            charges = books.charges(frozenset(), pod).items()
+        if self._has_queues:
+            charges = queues.ledger(self._nodes).charges(frozenset(), pod).items()
             fraction = max([fraction, *(amount / (account.potential or 1) for account, amount in charges)])
         return int(_RUN_SHARE / fraction) if fraction and self._rules.fair_share else 0
 

@@ -29,16 +29,22 @@ class Way(NamedTuple):
     charges: Mapping[Account, int]
 
 
-def must_borrow(ways: list[Way]) -> bool:
+def _must_borrow(ways: list[Way]) -> bool:
     """As its queue's use is now."""
     return all(_borrows(way.charges) for way in ways)
+
+
+def _size(ways: list[Way]) -> float:
+    return max((amount / (account.nominal or 1) for account, amount in ways[0].charges.items()), default=0)
 
 
 class Recalls:
     """Without them, a stream of small borrowers would take each bit of quota as it came back."""
 
-    def __init__(self, nodes: NodeTable, frameworks: Mapping[str, Framework]) -> None:
-        self._nodes, self._frameworks = nodes, frameworks
+    def __init__(self, nodes: NodeTable, frameworks: Mapping[str, Framework], waits: Callable[[Job], bool]):
+        self._nodes, self._frameworks, self._waits = nodes, frameworks, waits
+        # By cohort and queue: the waiting job that asks for the least of its nominal quota.
+        self._lenders: dict[str, dict[str, tuple[Job, list[Way]]]] = {}
         # By the cohort at the root.
         self.by_cohort: dict[str, Recall] = {}
 
@@ -52,6 +58,24 @@ class Recalls:
         first, *others = (self._rows(part[0].shape) for part in job.parts)
         ways = [[row, *(rows[0] for rows in others)] for row in first] if all(others) else []
         return [Way(rows, self._charges_of(job, rows)) for rows in ways]
+
+    def note(self, job: Job, cohort: str, ways: list[Way]) -> Callable[[], bool]:
+        """For a job that has failed. Returns a test of whether it would borrow what a lender waits for."""
+        lenders, own = (
+            self._lenders.setdefault(cohort, {}),
+            queues.queue_of(job.first.info.shape, self._nodes)[1],
+        )
+        known = lenders.get(own)
+        if ways and not (known and self._waits(known[0]) and _size(known[1]) <= _size(ways)):
+            lenders[own] = job, ways
+
+        def is_contested() -> bool:
+            others = (each for queue, each in lenders.items() if queue != own)
+            return _must_borrow(ways) and any(
+                self._waits(other) and not _must_borrow(its) for other, its in others
+            )
+
+        return is_contested
 
     def of(self, job: Job, ways: list[Way]) -> Recall | None:
         """None unless the job is within its queue's nominal quota, and that is lent out."""
