@@ -2,6 +2,7 @@ import asyncio
 import signal
 
 import psutil
+import pytest
 
 from berth import AsyncClient
 from berth_deploy.drills import manifests
@@ -9,6 +10,7 @@ from berth_deploy.drills.cluster import DrillCluster
 from tests.support import etcd_path, eventually_async
 
 
+@pytest.mark.long
 async def test_an_agent_that_restarts_against_a_lagging_server_revives_no_deleted_pod(tmp_path):
     pid_file = tmp_path / "pids"
     with DrillCluster(etcd_path(), simulated_nodes=0, relayed=True) as cluster:

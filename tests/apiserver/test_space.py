@@ -35,6 +35,7 @@ def is_stored(client, manifest):
         return client.apply([manifest])
 
 
+@pytest.mark.long
 def test_history_never_fills_etcd_and_objects_that_do_lock_no_one_out():
     with ControlPlane(etcd_quota="6Mi") as plane, Client(plane.connection) as client:
         assert gauge(plane, 'berth_apiserver_etcd_bytes{measure="quota"}') == QUOTA

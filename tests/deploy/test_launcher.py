@@ -93,6 +93,7 @@ def test_down_leaves_no_process_and_up_brings_everything_back(fresh, tmp_path):
     eventually(lambda: mentioning(marker))
 
 
+@pytest.mark.long
 def test_crashes_are_mended_and_a_killed_supervisor_is_replaced(fresh, tmp_path):
     home = Home(fresh.home)
     fresh.berth("up", "--nodes", "1")
@@ -123,6 +124,7 @@ def test_crashes_are_mended_and_a_killed_supervisor_is_replaced(fresh, tmp_path)
     assert mentioning(tmp_path) == set()
 
 
+@pytest.mark.long
 def test_an_ha_cluster_has_one_leader_a_role_and_survives_taken_peer_ports(fresh):
     home = Home(fresh.home)
     fresh.berth("up", "--ha", "--nodes", "0")

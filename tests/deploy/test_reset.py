@@ -14,6 +14,7 @@ from tests.agent.nodes import logs
 from tests.support import Cluster, eventually
 
 
+@pytest.mark.long
 def test_a_job_outlasts_a_shutdown_and_a_reset_leaves_only_what_is_not_the_clusters(tmp_path):
     need(bubblewrap=True)
     container = shell("echo $$$$; exec sleep 300", volumeMounts=[{"name": "v", "mountPath": "/berth-test"}])

@@ -2,12 +2,15 @@
 
 import asyncio
 
+import pytest
+
 from tests.differential import clusters, comparing
 
 # Preemption by a new workload, a rollout that preempts, an outage, a removal and an added node.
 SEEDS = (8, 15, 26, 20, 3)
 
 
+@pytest.mark.long
 async def test_plans_come_true_and_a_wrong_plan_is_caught(tmp_path):
     results = {seed: comparing.prepare(seed, tmp_path / str(seed)) for seed in SEEDS}
     async with clusters.berth() as berth:

@@ -3,6 +3,8 @@
 import csv
 from functools import partial
 
+import pytest
+
 from berth import Client, api
 from berth.conventions import gangs
 from berth.machinery import objects, quantity
@@ -32,34 +34,34 @@ def submit(client, name, quarter):
     client.apply([job])
 
 
-def running_at_rest(client, present):
-    """The jobs that have nodes, in a list, once every pod has been tried and no other job fits."""
+def has_come_to(client, present, running):
+    """Whether just these jobs have nodes, and every pod of the others has been tried."""
     pods = client.list("pods", "default")
     names = sorted(pod.metadata.labels[gangs.LABEL] for pod in pods)
-    if names != sorted(name for name in present for _ in range(TRACE[name][2])):
-        return None
-    running = {pod.metadata.labels[gangs.LABEL] for pod in pods if pod.spec.node_name}
-    sizes = {name: TRACE[name][2] * TRACE[name][3] for name in present}
-    free = 4 - sum(map(sizes.get, running))
-    is_tried = all(objects.condition(pod, "PodScheduled") for pod in pods)
-    return is_tried and all(sizes[name] > free for name in present - running) and [running]
+    return (
+        names == sorted(name for name in present for _ in range(TRACE[name][2]))
+        and all(objects.condition(pod, "PodScheduled") for pod in pods)
+        and {pod.metadata.labels[gangs.LABEL] for pod in pods if pod.spec.node_name} == running
+    )
 
 
-def live_starts(client, quarter):
-    """The test keeps the trace's clock, and moves it on whenever the cluster has come to rest."""
-    events, present, starts = {job[0]: name for name, job in TRACE.items()}, set(), {}
-    while events:
-        name = events.pop(now := min(events))
+def follow(client, quarter, starts):
+    """The test keeps the trace's clock. A job that starts too early stays started, and fails a step."""
+    ends = {start + TRACE[name][1]: name for name, start in starts.items()}
+    events, present = {job[0]: name for name, job in TRACE.items()} | ends, set()
+    assert len(events) == 2 * len(TRACE)
+    for now, name in sorted(events.items()):
         if name in present:
             client.delete("job", name, "default", propagation_policy="Background")
         else:
             submit(client, name, quarter)
         present ^= {name}
-        for started in eventually(partial(running_at_rest, client, present), timeout=60)[0] - {*starts}:
-            starts[started], events[now + TRACE[started][1]] = now, started
-    return starts
+        eventually(
+            partial(has_come_to, client, present, {each for each in present if starts[each] <= now}), 60
+        )
 
 
+@pytest.mark.long
 def test_jobs_start_in_the_same_order(tmp_path):
     trace, dump, times = (tmp_path / name for name in ("trace.csv", "nodes.json", "jobs.csv"))
     with running_cluster(nodes=1) as cluster, Client(cluster.connection) as client:
@@ -70,8 +72,6 @@ def test_jobs_start_in_the_same_order(tmp_path):
         trace.write_text("".join(["name,submit,run,pods,cpu\n", *rows]))
         dump.write_text(cluster.berth("get", "nodes", "-o", "json").stdout)
         cluster.berth("simulate", "--trace", str(trace), "--cluster", str(dump), "--jobs", str(times))
-        live = live_starts(client, quarter)
-    assert live == {
-        row["name"]: float(row["start"]) for row in csv.DictReader(times.read_text().splitlines())
-    }
-    assert sorted(sorted(live), key=live.get) == [*"adcfebg"]
+        starts = {row["name"]: float(row["start"]) for row in csv.DictReader(times.read_text().splitlines())}
+        assert sorted(sorted(starts), key=starts.get) == [*"abcdefg"]
+        follow(client, quarter, starts)

@@ -135,6 +135,7 @@ def test_an_eviction_for_a_limit_outlasts_the_agent(plane, client, tmp_path):
         assert evicted(node, name) == (POD.format("1Mi"), False)
 
 
+@pytest.mark.long
 def test_a_node_short_of_disk_frees_what_it_can_and_spares_the_rest(plane, client, small_disk):
     def available(resource):
         return disk_usage.disk(small_disk).space[resource].available

@@ -298,7 +298,7 @@ def test_the_python_client_reads_every_kind(kubeconfig):
     """It raises if an answer lacks a field that Kubernetes always sends."""
     with kubernetes.config.new_client_from_config(str(kubeconfig)) as connection:
         for kind in kinds.KINDS:
-            if kind.group in ("berth.dev", "scheduling.x-k8s.io"):
+            if kind.group in ("berth.dev", "scheduling.x-k8s.io", "kueue.x-k8s.io"):
                 custom = kubernetes.client.CustomObjectsApi(connection)
                 found = custom.list_cluster_custom_object(*kind.api_version.split("/"), kind.plural)
                 assert found["kind"] == f"{kind.name}List"

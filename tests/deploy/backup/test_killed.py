@@ -48,6 +48,7 @@ def seeded(home):
         return [*seed.stored()]
 
 
+@pytest.mark.long
 def test_a_restore_that_is_killed_is_finished_by_a_repeat(home, is_killed_after, tmp_path):
     stored = volume("pvc-1", local={"path": f"{tmp_path}/original/volumes/node-1/pvc-1"})
     arguments = local_backup(tmp_path, stored, nodes=1), home, print

@@ -17,6 +17,7 @@ def runs_of(capsys, *arguments):
     return json.loads(capsys.readouterr().out)["runs"]
 
 
+@pytest.mark.long
 def test_packing_shortens_the_waits_of_the_manuals_example(capsys, monkeypatch):
     command = re.search(r"^berth (simulate .*) --report", (CHECKOUT / "docs/traces.md").read_text(), re.M)[1]
     monkeypatch.chdir(CHECKOUT / "examples/simulate")

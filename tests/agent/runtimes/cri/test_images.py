@@ -182,6 +182,7 @@ async def test_pressure_spares_the_image_of_a_pod_that_has_no_container(cri, rec
     assert not await cri.image(unused) and await cri.image(awaited)
 
 
+@pytest.mark.long
 def test_agents_remove_unused_images_when_the_runtimes_disk_fills_up(client, machine, registry):
     unused = publish(registry, "unused", Cmd=["true"])
     pulling(client, unused, "IfNotPresent", nodeName="node-1").output()
