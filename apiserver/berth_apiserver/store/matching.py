@@ -44,7 +44,7 @@ class Match:
         if self._namespace and entry.name[0] != self._namespace:
             return False
         for index, requirement in self._indexed:
-            if not requirement.accepts((*entry.name, entry.tag)[index]):
+            if not requirement.accepts(entry.tag if index == 2 else entry.name[index]):
                 return False
         if not self._labels and not self._fields:
             return True

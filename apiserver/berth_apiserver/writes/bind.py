@@ -25,6 +25,8 @@ class Bind(Step):
             raise Invalid.at("node", f'"{self._node[:253]}" is not the name of a node')
 
     def decide(self, old: Object, view: View) -> Decision:
+        # Protobuf makes a part's wrapper anew at each use, unless something holds on to it.
+        _held = old and old.metadata
         self.require(old, self._uid, str(self._version or ""))
         spec, status = old.spec, old.status
         if spec.node_name == self._node:

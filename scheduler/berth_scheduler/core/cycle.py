@@ -69,7 +69,7 @@ class SchedulingCycle:
         # The profiles that some pod has named.
         self.in_use: set[str] = set()
         self.shapes = Shapes(self._note_use)
-        self.records = Records(keeps_scores)
+        self.records = Records(keeps_scores, self.queue.entries)
         self.pending = Pending(self.queue, self.cache, {each.scheduler_name: each for each in profiles})
         self.reservations = Reservations(self.cache, self.shapes)
         self.sharing = Sharing(self.cache, self.queue, self.frameworks, profiles[0].queueing, wall_clock)
@@ -151,9 +151,10 @@ class SchedulingCycle:
         A pod that needs extenders is parked, for `next_extender_request` and then `decide_with_extenders`.
         """
         held, sharing = self.reservations, self.sharing
-        self.tick(now)
         if not self._has_resumed:
+            self.tick(now)
             self._resume()
+        sharing.tick(now)
         sharing.refresh()
         waiter = held.next_to_ask(now, idle=now < self.queue.next_due()) if held.waiting else None
         entry = waiter.entry if waiter else self.queue.pop(now)
@@ -285,7 +286,8 @@ class SchedulingCycle:
 
     def _remove(self, uid: str) -> None:
         self.pending.remove(uid)
-        self.sharing.strict.leave(uid)
+        if self.sharing.strict.is_on:
+            self.sharing.strict.leave(uid)
 
     def _note_use(self, shape: Shape) -> None:
         if shape.spec.scheduler_name in self.frameworks:
@@ -338,7 +340,8 @@ class SchedulingCycle:
         choice: str | NoFit | None = ""
         self._observer.attempt_started(entry, framework.stopwatch)
         try:
-            external = sharing.recalls.restrict(shape, 1, external)
+            if sharing.recalls.by_cohort:
+                external = sharing.recalls.restrict(shape, 1, external)
             choice, limits = framework.choose(shape, entry.uid, external), external
             if is_behind:
                 choice, limits = sharing.backfill(entry, framework, choice, external)

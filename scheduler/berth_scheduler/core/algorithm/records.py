@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ _TOP = 5
 # About 1 kB each.
 _KEPT = 10_000
 # A record costs more than the decision did, so records are rate-limited by a token bucket.
-_BURST, _PER_SECOND = 500, 100
+_BURST, _SMALL_BURST, _PER_SECOND = 500, 10, 100
 
 
 class Record(NamedTuple):
@@ -38,8 +38,8 @@ class Record(NamedTuple):
 class Records:
     """The latest placements, by pod UID. They live in this process only."""
 
-    def __init__(self, is_on: bool = True) -> None:
-        self._is_on = is_on
+    def __init__(self, is_on: bool = True, backlog: Sized = ()) -> None:
+        self._is_on, self._backlog = is_on, backlog
         self._records: OrderedDict[str, Record] = OrderedDict()
         self._tokens = float(_BURST)
         self._filled_at = -np.inf
@@ -51,7 +51,9 @@ class Records:
         if not self._is_on:
             return
         self.forget(uid)
-        tokens = min(_BURST, self._tokens + (now - self._filled_at) * _PER_SECOND)
+        # A burst would cover little of a larger backlog, and only delay it.
+        burst = _BURST if len(self._backlog) <= _BURST else _SMALL_BURST
+        tokens = min(burst, self._tokens + (now - self._filled_at) * _PER_SECOND)
         if tokens < 1:
             return
         # A pod that went to its nominated node was not scored, so its record takes twice the work.
