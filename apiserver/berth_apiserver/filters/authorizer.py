@@ -110,10 +110,14 @@ class Authorizer:
         verb = step.tried = step.verb(old)
         if self._is_master:
             return True
-        key = verb, step.kind, step.subresource, step.name[0]
-        if self._namespace_wide.get(key):
+        # A scheduler's batch may span many namespaces, and one rule allows it in all.
+        anywhere, policy = (verb, step.kind, step.subresource, ""), self._registry.policy
+        if anywhere not in self._namespace_wide:
+            action = Action.on(verb, step.kind, subresource=step.subresource)
+            self._namespace_wide[anywhere] = policy.allows(self.user, action)
+        if self._namespace_wide[anywhere] or self._namespace_wide.get(key := (*anywhere[:3], step.name[0])):
             return True
-        action, policy = step.action(verb), self._registry.policy
+        action = step.action(verb)
         if key not in self._namespace_wide:
             everywhere = Action.on(verb, step.kind, step.name[0], subresource=step.subresource)
             self._namespace_wide[key] = policy.allows(self.user, everywhere)

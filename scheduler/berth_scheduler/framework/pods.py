@@ -16,6 +16,7 @@ from berth.telemetry import traces
 
 # What a container that requests nothing is presumed to use, so that such pods spread out too.
 _PRESUMED = {"cpu": 100, "memory": 200 << 20}
+_RECENT_SPECS = 64
 _OWN_TO_A_POD = {LAST_APPLIED, traces.ANNOTATION}
 
 
@@ -39,19 +40,23 @@ class Shape:
     terminating: bool = False
     # The pod itself, only if it has ephemeral volumes: their claims are named after it and owned by it.
     identity: Owner | None = None
+    # An earlier shape with the same spec, as in another namespace. It lends what follows from the spec.
+    _twin: "Shape | None" = None
 
     @cached_property
     def _spec_bytes(self) -> bytes:
-        return self.spec.SerializeToString(deterministic=True)
+        return self._twin._spec_bytes if self._twin else self.spec.SerializeToString(deterministic=True)
 
     @cached_property
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node, in millicores or whole units, with one of its `pods`."""
-        return placement.requests(self.spec) | {"pods": 1}
+        return self._twin.requests if self._twin else placement.requests(self.spec) | {"pods": 1}
 
     @cached_property
     def presumed(self) -> dict[str, int]:
         """`requests`, with a small amount for each container that names no CPU or no memory."""
+        if self._twin:
+            return self._twin.presumed
         named = [each.resources.requests for each in self.spec.containers[:] + self.spec.init_containers[:]]
         if all("cpu" in each and "memory" in each for each in named):
             return self.requests
@@ -96,6 +101,7 @@ class Shapes:
     def __init__(self, on_new: Callable[[Shape], None] = lambda _: None) -> None:
         self._on_new = on_new
         self._known: WeakValueDictionary[Hashable, Shape] = WeakValueDictionary()
+        self._by_spec: dict[bytes, Shape] = {}
 
     def of(self, pod: api.Pod, unbound: PodInfo | None = None) -> Shape:
         """The pod's shape, less its node name, so that binding a pod doesn't change it.
@@ -119,9 +125,14 @@ class Shapes:
         )
         shape = self._known.get(key)
         if shape is None:
+            twin = self._by_spec.get(key[2])
             # Parsed afresh, because a part of a message keeps the whole of it in memory.
-            parsed = api.PodSpec.FromString(key[2])
-            shape = self._known[key] = Shape(key[0], dict(key[1]), parsed, dict(key[3]), *key[4:])
+            parsed = twin.spec if twin else api.PodSpec.FromString(key[2])
+            shape = self._known[key] = Shape(key[0], dict(key[1]), parsed, dict(key[3]), *key[4:], twin)
+            if not twin:
+                if len(self._by_spec) == _RECENT_SPECS:
+                    self._by_spec.clear()
+                self._by_spec[key[2]] = shape
             self._on_new(shape)
         return shape
 

@@ -20,10 +20,27 @@ from berth_scheduler.framework import (
 from berth_scheduler.framework.plugin import Placing, PluginError
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import planned_moves, queues
+from berth_scheduler.plugins.allocation import BalancedAllocation, LeastAllocated, MostAllocated
+from berth_scheduler.plugins.host_ports import HostPorts
+from berth_scheduler.plugins.node_affinity import NamedNodes, NodeAffinity, PreferredNodeAffinity
+from berth_scheduler.plugins.resources_fit import ResourcesFit
+from berth_scheduler.plugins.runtimes import Runtimes
+from berth_scheduler.plugins.taints import PreferredTaints, Taints
+from berth_scheduler.plugins.unschedulable import Unschedulable
+from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone
 
 # Fair sharing takes the namespaces in turn, so the shapes of thousands of them are in use at once.
 _KEPT = 4096
+_KEPT_TWINS = 64
 _UNASKED = object()
+# The plugins whose need follows from the pod's spec alone, and those where it does if there are no volumes.
+_BY_SPEC = frozenset(
+    [
+        *(NamedNodes, NodeAffinity, PreferredNodeAffinity, Unschedulable, Taints, PreferredTaints, Runtimes),
+        *(HostPorts, ResourcesFit, LeastAllocated, MostAllocated, BalancedAllocation),
+    ]
+)
+_BY_VOLUMES = frozenset([AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone])
 Filtering = tuple[Filter[Any], Hashable]
 Scoring = tuple[Scorer[Any], Hashable, int]
 
@@ -38,7 +55,8 @@ class Stage(NamedTuple):
     passes_all: Callable[[], bool] | None = None
 
 
-class _Steps(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Steps:
     filters: list[Filtering]
     scorers: list[Scoring]
     # Whether none of them has been prepared yet.
@@ -85,13 +103,22 @@ class Plans:
         self._profile = profile
         self._all_steps = _unasked(profile.filters, profile.weights)
         self._queued_steps = lru_cache(self._new_queued_steps)
+        self._twin_steps = lru_cache(_KEPT_TWINS)(self._new_twin_steps)
+        # One object for equal stages, which the caches of columns then compare by identity alone.
+        self._shared = lru_cache(_KEPT_TWINS)(lambda stage: stage)
         self._slot = lru_cache(_KEPT)(_empty_slot)
         self._family_slot = lru_cache(_KEPT)(_empty_slot)
 
     def of(self, pod: Shape) -> Plan:
         """Raises PluginError."""
         slot = self._slot(pod)
-        if not slot or not slot[0].holds():
+        if slot and slot[0].holds():
+            return slot[0]
+        if pod._twin:
+            with self._nodes.noting_dependencies() as dependencies:
+                steps = self._twin_steps(pod._twin, self._steps_for(pod))
+                slot[:] = [self._make(pod, Plan(dependencies, steps, {}))]
+        else:
             family = self._family_slot(pod.family)
             with self._nodes.noting_dependencies() as dependencies:
                 known = family[0] if family and family[0].holds() else Plan({}, self._steps_for(pod), {})
@@ -109,6 +136,23 @@ class Plans:
         if filters is profile.filters:
             return self._all_steps
         return self._queued_steps(tuple(filters), queues.ledger(self._nodes).tree.has_choices)
+
+    def _new_twin_steps(self, pod: Shape, steps: _Steps) -> _Steps:
+        """The steps, with the needs that follow from this pod's spec alone."""
+
+        def known(point: str, unasked: list[Any]) -> list[Any]:
+            by_spec = _BY_SPEC if pod.spec.volumes else _BY_SPEC | _BY_VOLUMES
+            asked = (
+                (plugin, self._ask(plugin, point, pod) if type(plugin) in by_spec else need, *weight)
+                for plugin, need, *weight in unasked
+            )
+            return [step for step in asked if step[1] is not None]
+
+        try:
+            return _Steps(known("PreFilter", steps.filters), known("PreScore", steps.scorers))
+        except Exception:
+            # The pod meets the same in its own plan, where it counts.
+            return _Steps(steps.filters, steps.scorers)
 
     def _new_queued_steps(self, filters: Sequence[Filter[Any]], has_choices: bool) -> _Steps:
         weights = {**self._profile.weights}
@@ -160,11 +204,13 @@ class Plans:
             raise PluginError(plugin, error) from error
 
         plan.stages = [Stage(reads, (*steps[0],), (*steps[1],)) for reads, steps in sorted(stages.items())]
+        if pod._twin:
+            plan.stages = [*map(self._shared, plan.stages)]
         if quota:
             plan.stages.append(quota)
         plan.scorers += plan.last
         if plan.family_steps.are_unasked:
-            filters, scorers, _ = plan.family_steps
+            filters, scorers = plan.family_steps.filters, plan.family_steps.scorers
             plan.family_steps = _Steps(_for_family(filters, plan.filters), _for_family(scorers, plan.scorers))
         return plan
 

@@ -2,9 +2,11 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from berth import api
+from berth.conventions import quota_tree
+from berth.conventions.quota_tree import Member
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework, NoFit
@@ -72,6 +74,7 @@ class Sharing:
         self.job_times: dict[str, int] = {}
         # When the job at the head first had room held for it.
         self.reserved_since = 0
+        self._run_lengths = functools.lru_cache(1024)(self._new_run_length)
         queue.turns.order, queue.turns.run_length = self.order, self._run_length
 
     @property
@@ -366,11 +369,16 @@ class Sharing:
     def _run_length(self, entry: QueuedPod) -> int:
         """Taking namespaces in turn for every pod would be slow, and on a large cluster no fairer."""
         pod = entry.info.shape
-        fraction = self.accounts.fraction(pod.requests)
-        if self._has_queues:
-            charges = queues.ledger(self._nodes).charges(frozenset(), pod).items()
-            fraction = max([fraction, *(amount / (account.potential or 1) for account, amount in charges)])
-        return int(_RUN_SHARE / fraction) if fraction and self._rules.fair_share else 0
+        queue = queues.ledger(self._nodes).queue_of(pod) if self._has_queues else None
+        clock = self._nodes.node_changes.clock
+        return self._run_lengths(tuple(pod.requests.items()), queue, clock) if self._rules.fair_share else 0
+
+    def _new_run_length(self, requests: Iterable[tuple[str, int]], queue: Member | None, _clock: int) -> int:
+        wanted = dict(requests)
+        fraction, taken = self.accounts.fraction(wanted), quota_tree.demand(wanted, {})
+        for (_, resource), account in queue.accounts.items() if queue else ():
+            fraction = max(fraction, taken.get(resource, 0) / (account.potential or 1))
+        return int(_RUN_SHARE / fraction) if fraction else 0
 
     def _length(self, pod: Shape) -> float:
         """Between the prediction and the limit, since each tells something that the other does not."""

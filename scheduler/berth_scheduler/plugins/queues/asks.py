@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Container, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from berth import api
@@ -95,6 +96,14 @@ def active_queue(pod: Shape, nodes: NodeTable) -> Queue:
 def ask_of(pod: Shape, nodes: NodeTable) -> Ask:
     """For a governed pod. Raises Unplaceable."""
     queue, tree = active_queue(pod, nodes), nodes.index(Ledger).tree
+    by_age = queue.spec.preemption.within_cluster_queue == "LowerOrNewerEqualPriority"
+    # The namespaces of one queue often run the same pods.
+    alike = pod._twin if pod._twin and not (pod.annotations or pod._twin.annotations) else None
+    parts = _known_parts(alike, queue, tree) if alike else _parts(pod, queue, tree)
+    return Ask(queue.name, parts, pod.namespace if by_age else "")
+
+
+def _parts(pod: Shape, queue: Queue, tree: QuotaTree) -> tuple[Part, ...]:
     left = {**quota_tree.demand(pod.requests, pod.annotations)}
     parts = []
     for resources, flavors in queue.groups:
@@ -107,8 +116,10 @@ def ask_of(pod: Shape, nodes: NodeTable) -> Ask:
     for name, amount in left.items():
         if amount and name != "pods":
             raise Unplaceable(f'{OVER_QUOTA}: ClusterQueue "{queue.name}" has no quota of {name}')
-    by_age = queue.spec.preemption.within_cluster_queue == "LowerOrNewerEqualPriority"
-    return Ask(queue.name, tuple(parts), pod.namespace if by_age else "")
+    return tuple(parts)
+
+
+_known_parts = lru_cache(256)(_parts)
 
 
 def _selects(spec: api.ClusterQueueSpec, name: str, nodes: NodeTable) -> bool:

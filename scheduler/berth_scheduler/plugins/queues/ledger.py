@@ -65,6 +65,7 @@ class Ledger(Index):
         self.is_waived = False
         self._by_source: dict[tuple[object, ...], Tally] = {}
         self._flavors: dict[int, NodeFlavors | None] = {}
+        self._last: tuple[Shape | None, NodeFlavors | None, Tally | None] = None, None, None
         self._shares: dict[Member, int] = {}
         self._nominated: tuple[object, dict[str, Charges], Charges] = None, {}, {}
         # That of the quotas, and that of the LocalQueues.
@@ -81,15 +82,19 @@ class Ledger(Index):
             self._flavors[row] = self._flavors_at(row)
         if (flavors := self._flavors[row]) is None:
             return
-        source = (
-            pod.namespace,
-            pod.labels.get(queues.LABEL) or queues.DEFAULT,
-            pod.annotations.get(quota_tree.FLAVORS, ""),
-            flavors,
-            pod.spec.priority,
-            pod.terminating,
-        )
-        tally = self._by_source.get(source) or self._open(Source(*source))
+        # A run of like pods has one tally.
+        last, last_flavors, tally = self._last
+        if pod is not last or flavors != last_flavors or not (tally and tally.rows):
+            source = (
+                pod.namespace,
+                pod.labels.get(queues.LABEL) or queues.DEFAULT,
+                pod.annotations.get(quota_tree.FLAVORS, ""),
+                flavors,
+                pod.spec.priority,
+                pod.terminating,
+            )
+            tally = self._by_source.get(source) or self._open(Source(*source))
+            self._last = pod, flavors, tally
         amounts, accounts, rows = tally.amounts, tally.accounts, tally.rows
         for resource, amount in quota_tree.demand(pod.requests, pod.annotations).items():
             amount *= change
@@ -99,13 +104,13 @@ class Ledger(Index):
                 del amounts[resource]
             if resource in accounts:
                 accounts[resource].add(amount)
-        if tally.queue and self._shares:
+        if self._shares and tally.queue:
             for member in tally.queue.path:
                 self._shares.pop(member, None)
         if pods := rows.pop(row, 0) + change:
             rows[row] = pods
         elif not rows:
-            del self._by_source[source], self.tallies[tally.queue][tally]
+            del self._by_source[tally.source], self.tallies[tally.queue][tally]
             self.terminating.pop(tally, None)
 
     def refresh(self) -> None:
