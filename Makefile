@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 
-.PHONY: up down test test-fast test-long test-machines test-differential lint fuzz drills bench bench-growth bench-scale replay protos
+.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-machines test-differential lint fuzz drills bench bench-growth bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -18,7 +18,7 @@ down: .venv/installed
 	$(BIN)/berth down
 
 # Without cached bytecode, each of the tests' many processes would compile all that it imports.
-test test-fast test-long: export PYTHONDONTWRITEBYTECODE =
+test test-fast test-long test-kubernetes: export PYTHONDONTWRITEBYTECODE =
 
 # Five workers keep two cores busy, since tests of real processes mostly wait.
 # Sorted by their number of tests, as is the default, the slowest files would start last.
@@ -33,6 +33,14 @@ test-long: .venv/installed-dev
 # The tests that start no process. The others count as skipped. Most properties get a fifth of their examples.
 test-fast: .venv/installed-dev
 	$(BIN)/pytest -p tests.no_processes --numprocesses=2 --dist=worksteal --hypothesis-profile=fast --quiet -rfE
+
+# Berth as the scheduler of a real kube-apiserver, whose programs must be on PATH, as must Helm.
+test-kubernetes: .venv/installed-dev
+	$(BIN)/python -m berth_deploy.etcd_binary
+	$(BIN)/pytest tests/kubernetes/on_kube_apiserver.py
+
+test-kubernetes-conformance: .venv/installed-dev
+	$(BIN)/python -m benchmarks.replay --berth
 
 # Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
 test-machines: .venv/installed-dev

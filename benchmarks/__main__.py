@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import chart, peer, trials, workloads
+from benchmarks.hosted import BareClient, BerthOnKubernetes
 from benchmarks.own import Berth, BerthWithQuota
 from benchmarks.peer import Kubernetes
 from benchmarks.report import number, progress
@@ -31,6 +32,8 @@ class Trial(NamedTuple):
     peer: object = Kubernetes
     # Another run on Berth, which takes the peer's place.
     baseline: object = None
+    # For a trial on the peer's API server alone: by the heading of its column, each scheduler.
+    schedulers: dict | None = None
 
 
 def plan(node_count, scale):
@@ -61,11 +64,35 @@ def plan(node_count, scale):
             [Row("The same, with the peer's lease at 2 s", "seconds", None)],
             partial(Kubernetes, **_SHORT_LEASE),
         ),
+        **_on_kube_apiserver(found, failover),
+    }
+
+
+def _on_kube_apiserver(backlogs, failover):
+    both = {"kube-scheduler": Kubernetes, "Berth on Kubernetes": BerthOnKubernetes}
+    found = {}
+    for name, target in ("identical", 2), ("spread", 4):
+        rows = [
+            backlogs[name].rows[0]._replace(target=target),
+            Row("The same, until the last Event is stored", "with events", None, True),
+        ]
+        found[f"hosted-{name}"] = Trial(
+            partial(backlogs[name].run, awaits_events=True), rows, schedulers=both
+        )
+    bare = {"With an Event each": partial(BareClient, True), "Binds alone": partial(BareClient, False)}
+    ceiling = Row("A bare client that decides nothing, binds/s", "rate", None, True)
+    return found | {
+        "hosted-failover": Trial(
+            failover, [Row("Leader killed, to the next bind, s", "seconds", 3)], schedulers=both
+        ),
+        "ceiling": Trial(backlogs["identical"].run, [ceiling], schedulers=bare),
     }
 
 
 def sides_of(trial, own, alone):
     """By the heading of its column, each system and what runs on it."""
+    if trial.schedulers:
+        return {heading: (system, trial.run) for heading, system in trial.schedulers.items()}
     if trial.baseline:
         return {"Berth, plain": (own, trial.baseline), "Berth": (own, trial.run)}
     return ({} if alone else {"Kubernetes": (trial.peer, trial.run)}) | {"Berth": (own, trial.run)}
@@ -117,7 +144,8 @@ async def main():
         parser.error(f"{complaint} Or measure Berth --alone.")
     bars, heading = {}, []
     for name in flags.names or sorted(planned, key=lambda name: bool(planned[name].baseline)):
-        trial = planned[name]
+        if (trial := planned[name]).schedulers and flags.alone:
+            continue
         sides = sides_of(trial, BerthWithQuota if flags.quota else Berth, flags.alone)
         columns = [f"On {flags.nodes:,} nodes", *sides, *["Better by", "Target"] * (len(sides) - 1)]
         if columns != heading:
@@ -127,7 +155,7 @@ async def main():
         for row in trial.rows:
             values = [sorted(each[row.figure] for each in runs) for runs in figures]
             print(line(row, values), flush=True)
-            if row.title.endswith(_BINDS) and not trial.baseline:
+            if row.title.endswith(_BINDS) and not (trial.baseline or trial.schedulers):
                 medians = map(statistics.median, values)
                 bars[row.title.removesuffix(_BINDS)] = dict(zip(sides, medians, strict=True))
     if flags.chart and bars:

@@ -32,9 +32,14 @@ def read(log):
                 # Nodes are scored only if two or more fit.
                 return {"feasible": [entry["node"]["name"]]}
             case said if said in _NOT_PLACED:
-                message = _LATER_REMARKS.split(entry["err"])[0]
+                message = shortened(entry["err"])
                 return {"feasible": [], "message": message, "preemption": preemption}
     return None
+
+
+def shortened(message):
+    """As it is recorded."""
+    return _LATER_REMARKS.split(message)[0]
 
 
 def differences(recorded, answer):

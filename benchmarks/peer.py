@@ -46,7 +46,11 @@ def root(kind):
 
 class Kubernetes(System):
     name = "Kubernetes"
+    # What its schedulers log as they come to lead.
+    leading = "successfully acquired lease"
     more_server_flags = ()
+    # These two wait for controllers that don't run.
+    disabled_admission = "ServiceAccount,TaintNodesByCondition"
 
     def __init__(self, **leader_election):
         """With settings such as `leaseDuration="2s"`."""
@@ -79,8 +83,7 @@ class Kubernetes(System):
             "service-account-signing-key-file": pki / "apiserver-1.key",
             "service-cluster-ip-range": "10.96.0.0/16",
             "allow-privileged": "true",
-            # These two wait for controllers that don't run.
-            "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+            "disable-admission-plugins": self.disabled_admission,
             "enable-priority-and-fairness": "false",
             "max-requests-inflight": 0,
             "max-mutating-requests-inflight": 0,
@@ -95,6 +98,9 @@ class Kubernetes(System):
             )
         )
         CertificateAuthority(pki, "ca").issue("scheduler", Identity(SCHEDULER))
+        await self.await_ready()
+
+    async def await_ready(self):
         await eventually_async(self._is_ready, timeout=120)
 
     async def _is_ready(self):
@@ -110,7 +116,12 @@ class Kubernetes(System):
         return False
 
     def _kubeconfig(self, name, certificate, key):
-        user = {"client-certificate": str(certificate), "client-key": str(key)}
+        return self.kubeconfig(name, {"client-certificate": str(certificate), "client-key": str(key)})
+
+    def admin_kubeconfig(self):
+        return self._kubeconfig("admin", self.plane.connection.certificate, self.plane.connection.key)
+
+    def kubeconfig(self, name, user):
         cluster = {"server": self._url, "certificate-authority": str(self.plane.connection.ca)}
         kubeconfig = {
             "apiVersion": "v1",
@@ -125,8 +136,7 @@ class Kubernetes(System):
         return file
 
     def start_controller_manager(self, *flags):
-        name, admin = "kube-controller-manager", self.plane.connection
-        own = f"--kubeconfig={self._kubeconfig(name, admin.certificate, admin.key)}"
+        name, own = "kube-controller-manager", f"--kubeconfig={self.admin_kubeconfig()}"
         unthrottled = "--kube-api-qps=1000000", "--kube-api-burst=1000000"
         self.plane.run(name, [name, own, "--secure-port=0", "--leader-elect=false", *unthrottled, *flags])
 
@@ -148,9 +158,7 @@ class Kubernetes(System):
         """Its Lease names a host, and both are on this one. So their logs have to tell."""
         running = (name for name, each in self.plane.processes.items() if each.poll() is None)
         schedulers = (name for name in running if name.startswith("scheduler"))
-        return next(
-            (name for name in schedulers if "successfully acquired lease" in self.plane.log(name)), None
-        )
+        return next((name for name in schedulers if self.leading in self.plane.log(name)), None)
 
     async def load(self, manifests):
         queue = map(self.prepared, manifests)
@@ -193,6 +201,12 @@ class Kubernetes(System):
 
         async with contextlib.aclosing(counts(version)) as seen:
             yield seen
+
+    async def count(self, plural):
+        """In the namespace `default`."""
+        async with self.http.get(f"/api/v1/namespaces/default/{plural}?limit=1") as response:
+            page = await response.json()
+        return len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
 
     async def stored(self, plural):
         kind = kinds.find(plural)

@@ -1,4 +1,4 @@
-"""Puts the conformance cases to the real kube-scheduler, to check the answers recorded in them."""
+"""Puts the conformance cases on the real kube-apiserver, for kube-scheduler or Berth to answer."""
 
 import argparse
 import asyncio
@@ -7,7 +7,7 @@ import lzma
 import sys
 from pathlib import Path
 
-from benchmarks import answers, peer
+from benchmarks import answers, hosted_answers, peer
 from benchmarks.stage import Refused, Stage
 from berth_deploy import logs
 from tests.support import eventually_async
@@ -44,13 +44,17 @@ async def ask(stage, case):
             stage.home.log(_NAME).unlink()
 
 
-async def replay(cases):
+async def kube_scheduler_differences(stage, case):
+    return answers.differences(case["expect"], await ask(stage, case))
+
+
+async def replay(cases, differences=kube_scheduler_differences):
     """Print each disagreement, and return how many cases have none."""
     agreed = 0
     async with Stage() as stage:
         for case in cases:
             try:
-                found = answers.differences(case["expect"], await ask(stage, case))
+                found = await differences(stage, case)
             except (Refused, Ended) as error:
                 found = [f"no answer: {error}"]
             for each in found:
@@ -73,6 +77,7 @@ def main():
     parser.add_argument(
         "--cases", metavar="FILE", type=Path, default=CASES, help="other cases, as .jsonl or .jsonl.xz"
     )
+    parser.add_argument("--berth", action="store_true", help="have Berth schedule them, not kube-scheduler")
     flags = parser.parse_args()
     try:
         cases = load(flags.cases)
@@ -88,7 +93,9 @@ def main():
     if complaint := peer.missing():
         parser.error(complaint)
     cases = cases[: flags.limit]
-    agreed = asyncio.run(replay(cases))
+    agreed = asyncio.run(
+        replay(cases, hosted_answers.differences if flags.berth else kube_scheduler_differences)
+    )
     print(f"{agreed} of {len(cases)} cases agree")
     return 0 if agreed == len(cases) else 1
 

@@ -9,10 +9,11 @@ from tests.support import eventually_async
 
 _PATIENCE_SECONDS = 1800
 _CALLERS, _CREATES = 32, 5000
+_COUNT_SECONDS = 0.25
 _LONE_PODS, _IDLE_SECONDS = 300, 0.05
 
 
-async def backlog(system, node_count, work, count):
+async def backlog(system, node_count, work, count, awaits_events=False):
     """The pods are there before the scheduler starts. The clock runs from the first bind seen to the last."""
     for manifests in (workloads.nodes(node_count), *work.before(node_count, count), work.pods(count)):
         await system.load(manifests)
@@ -25,12 +26,17 @@ async def backlog(system, node_count, work, count):
         while seen < count:
             seen += await anext(binds)
         ended = time.perf_counter()
+        while awaits_events and await system.count("events") < count:
+            await asyncio.sleep(_COUNT_SECONDS)
+        recorded = time.perf_counter()
     assert first < count, "all binds came at once: use more pods"
     memory = system.memory_bytes()
     pods = await system.stored("pods")
     assert sum(bool(each.spec.node_name) for each in pods if each.metadata.name.startswith("pod-")) == count
     assert not (faults := validity.faults(await system.stored("nodes"), pods)), faults[:5]
     figures = {"rate": (count - first) / (ended - began), "memory": memory / 1e6}
+    if awaits_events:
+        figures["with events"] = (count - first) / (recorded - began)
     return figures | ({"whole rate": count / (ended - nominated.result())} if nominated else {})
 
 

@@ -68,11 +68,16 @@ class Reflector:
 
     def _adopt_listing(self) -> Iterator[Change]:
         listing, self._listing, self.is_listing = self._listing, {}, False
-        for uid in [uid for uid in self.objects if uid not in listing]:
-            gone = self.objects.pop(uid)
-            yield Change("DELETED", gone, gone)
-        for uid, obj in listing.items():
-            previous = self.objects.get(uid)
-            if previous is None or previous.metadata.resource_version != obj.metadata.resource_version:
-                self.objects[uid] = obj
-                yield Change("ADDED" if previous is None else "MODIFIED", obj, previous)
+        return adopt(self.objects, listing)
+
+
+def adopt(known: dict[str, Object], listing: dict[str, Object]) -> Iterator[Change]:
+    """Make what is known equal to a listing, one change at a time, deletes first. Both are by UID."""
+    for uid in [uid for uid in known if uid not in listing]:
+        gone = known.pop(uid)
+        yield Change("DELETED", gone, gone)
+    for uid, obj in listing.items():
+        previous = known.get(uid)
+        if previous is None or previous.metadata.resource_version != obj.metadata.resource_version:
+            known[uid] = obj
+            yield Change("ADDED" if previous is None else "MODIFIED", obj, previous)

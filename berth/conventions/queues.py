@@ -18,6 +18,11 @@ def name(labels: Mapping[str, str]) -> str:
     return labels.get(LABEL) or DEFAULT
 
 
+def is_run_by_kueue(queue: api.LocalQueue) -> bool:
+    """For one on Kubernetes, where only Kueue's own controller writes a queue's status."""
+    return bool(queue.status.conditions)
+
+
 def flavor_names(queue: api.ClusterQueue) -> list[str]:
     return [flavor.name for group in queue.spec.resource_groups for flavor in group.flavors]
 

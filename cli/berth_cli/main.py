@@ -41,6 +41,7 @@ _COMMANDS = {
     ],
     "Other": ["backup", "backup:restore", "cluster_info", "completion", "version"],
 }
+_OF_PLUGIN = ("why", "plan", "capacity", "rebalance", "queue")
 
 
 def load(only: Container[str] | None = None) -> TyperGroup:
@@ -76,18 +77,23 @@ def flags(group: TyperGroup) -> dict[str, arguments.Flags]:
     return found
 
 
-def run(words: list[str]) -> int:
+def run(words: list[str], as_plugin: bool = False) -> int:
     """Run a command line, and return its exit status. Typer ends Ctrl-C and a closed pipe quietly."""
-    if not (group := load(only=words[:1])).commands:
+    program = "kubectl berth" if as_plugin else "berth"
+    if as_plugin:
+        group = load(only=_OF_PLUGIN)
+        group.help, group.epilog = "Ask Berth about the cluster of kubectl's current context.", None
+    elif not (group := load(only=words[:1])).commands:
         group = load()
     if completion.VARIABLE in os.environ:
         # Teaches Typer the shells, as its own --install-completion flag would.
         typer.main.get_install_completion_arguments()
     try:
         words = arguments.normalize(words, flags(group))
-        return int(group.main(words, prog_name="berth", standalone_mode=False) or 0)
+        defaults = {name: {"kubeconfig": ""} for name in _OF_PLUGIN if as_plugin}
+        return int(group.main(words, program, standalone_mode=False, default_map=defaults) or 0)
     except typer.TyperException as error:
-        command = f"berth {words[0]}" if words[0] in group.commands else "berth"
+        command = f"{program} {words[0]}" if words[0] in group.commands else program
         # Typer lists an argument's choices a line each.
         message = error.format_message().replace("\n\t", " ")
         terminal.note(f"error: {message}\nSee '{command} --help' for usage.")

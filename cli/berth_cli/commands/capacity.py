@@ -13,7 +13,7 @@ from berth.util.wording import counted
 from berth_cli import terminal
 from berth_cli.output import formats
 from berth_cli.parsing import options
-from berth_cli.resources import targets
+from berth_cli.resources import kubernetes, targets
 
 if TYPE_CHECKING:
     from berth_scheduler.core.why import Capacity
@@ -26,6 +26,8 @@ def capacity(
     files: options.Files = None,
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = "",
     config: options.Config = None,
     strict: Annotated[
         bool, Option("--strict", help="Exit with 1 if not even one fits, or the dump has a gap.")
@@ -43,8 +45,10 @@ def capacity(
         raise Invalid("you must give -f with a pod or a workload")
     options.check_stdin(files, cluster)
     manifests = targets.load(files, recursive=False)
+    if live := kubernetes.read(kubeconfig, context, cluster):
+        live.adopt(manifests, namespace)
     with snapshot.without_collecting():
-        store, profiles, coverage = snapshot.take(cluster, snapshot.profiles(config, cluster))
+        store, profiles, coverage = snapshot.take(live or cluster, snapshot.profiles(config, live or cluster))
         pod = subject.admitted(store, name, namespace, manifests)
         found = questions.room_for(store, profiles, coverage, pod, terminal.Progress())
     snapshot.note_if_empty(coverage)

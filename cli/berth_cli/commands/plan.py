@@ -8,7 +8,7 @@ from typer import Exit, Option
 from berth_cli import terminal
 from berth_cli.output import formats, plan_text
 from berth_cli.parsing import options
-from berth_cli.resources import targets
+from berth_cli.resources import kubernetes, targets
 
 
 def plan(
@@ -16,6 +16,8 @@ def plan(
     recursive: options.Recursive = False,
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = "",
     without_node: Annotated[
         list[str] | None, Option(metavar="NAME", help="Suppose that this node stops answering. Repeatable.")
     ] = None,
@@ -55,8 +57,10 @@ def plan(
     with snapshot.without_collecting():
         documents = targets.load(files, recursive) if files else []
         spare_documents = targets.load([add_nodes], recursive=False) if add_nodes else []
-        profiles = snapshot.profiles(config, cluster, seed)
-        store, profiles, coverage = snapshot.take(cluster, profiles, dumps.ALL_KINDS)
+        if live := kubernetes.read(kubeconfig, context, cluster):
+            live.adopt(documents, namespace)
+        profiles = snapshot.profiles(config, live or cluster, seed)
+        store, profiles, coverage = snapshot.take(live or cluster, profiles, dumps.ALL_KINDS)
         lost = plan.nodes_to_lose(store, without_node or (), without_nodes or ())
         removed = plan.nodes_to_lose(store, remove_node or (), remove_nodes or ())
         added = spares.read(spare_documents, store)

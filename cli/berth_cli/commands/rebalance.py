@@ -16,7 +16,7 @@ from berth.util.wording import counted
 from berth_cli import terminal
 from berth_cli.output import formats, plan_text
 from berth_cli.parsing import options
-from berth_cli.resources import session
+from berth_cli.resources import kubernetes, session
 
 if TYPE_CHECKING:
     from berth_scheduler.core import Move
@@ -34,6 +34,8 @@ def rebalance(
     apply: Annotated[bool, Option("--apply", help="Make the moves, and not only propose them.")] = False,
     timeout: Annotated[str, Option(metavar="DURATION", help="How long a move may take; 0 for ever.")] = "5m",
     cluster: options.Dumps = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = "",
     config: options.Config = None,
     output: options.Report = None,
 ) -> None:
@@ -52,11 +54,14 @@ def rebalance(
         raise Invalid(
             "--apply acts on the running cluster and prints as it goes: it takes no --cluster or -o"
         )
-    profiles = snapshot.profiles(config, cluster)
+    if apply and (kubeconfig is not None or context):
+        raise Invalid("--apply acts only on Berth's own cluster. On Kubernetes, rebalance proposes moves")
+    source = kubernetes.read(kubeconfig, context, cluster) or cluster
+    profiles = snapshot.profiles(config, source)
 
     def survey() -> tuple[list[Move], dict[str, Any]]:
         with snapshot.without_collecting():
-            store, served, coverage = snapshot.take(cluster, profiles)
+            store, served, coverage = snapshot.take(source, profiles)
             try:
                 found = propose_moves(listing(store), served, terminal.Progress(), pack, tolerance / 100)
             except PluginError as error:

@@ -13,7 +13,7 @@ from berth.errors import Forbidden, Invalid, NotFound, UnknownKind
 from berth.machinery import kinds
 from berth_cli.output import formats, why_text
 from berth_cli.parsing import options, suggestions
-from berth_cli.resources import session, targets
+from berth_cli.resources import kubernetes, session, targets
 
 if TYPE_CHECKING:
     from berth import Client
@@ -34,6 +34,8 @@ def why(
     files: options.Files = None,
     namespace: options.Namespace = "",
     cluster: options.Dumps = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = "",
     config: options.Config = None,
     strict: Annotated[
         bool,
@@ -53,7 +55,10 @@ def why(
     manifests = targets.load(files, recursive=False) if files else []
     if not files:
         name, namespace = _pod_name(name, namespace)
-    if cluster or config:
+    if live := kubernetes.read(kubeconfig, context, cluster):
+        live.adopt(manifests, namespace)
+        answer = _ask_here(name, namespace or live.namespace * (not files), manifests, live, config)
+    elif cluster or config:
         answer = _ask_here(name, namespace, manifests, cluster, config)
     else:
         answer = _ask_leader(name, namespace, manifests)
@@ -77,16 +82,19 @@ def _pod_name(word: str, namespace: str) -> tuple[str, str]:
 
 
 def _ask_here(
-    name: str, namespace: str, manifests: Sequence[Document], dumps: list[str] | None, config: Path | None
+    name: str,
+    namespace: str,
+    manifests: Sequence[Document],
+    dumps: list[str] | kubernetes.Live | None,
+    config: Path | None,
 ) -> Answer:
     from berth_cli.resources import snapshot
-    from berth_scheduler.config import load
     from berth_sim.whatif import questions, subject
 
     with snapshot.without_collecting():
-        profiles = load(config) if dumps or config else snapshot.profiles(None, None)
+        profiles = snapshot.configured(config, dumps) if dumps or config else snapshot.profiles(None, None)
         store, profiles, coverage = snapshot.take(dumps, profiles)
-        if dumps:
+        if dumps and not isinstance(dumps, kubernetes.Live):
             store.now = _taken_at(store)
         if manifests:
             new = subject.admitted(store, name, namespace, manifests)

@@ -88,6 +88,14 @@ Dumps = Annotated[
         "--cluster", metavar="PATH", help="Use this dump, or - for stdin, and no running cluster. Repeatable."
     ),
 ]
+Kubeconfig = Annotated[
+    str | None,
+    Option("--kubeconfig", metavar="FILE", help="Read this Kubernetes cluster, and not Berth's own."),
+]
+Context = Annotated[
+    str,
+    Option("--context", metavar="NAME", help="The same, for a context of that or of kubectl's kubeconfig."),
+]
 Config = Annotated[
     Path | None,
     Option("--config", metavar="FILE", help="Answer as a scheduler with this configuration would."),

@@ -13,9 +13,11 @@ from berth.machinery.kinds import Object
 from berth.manifests.files import load_dump
 from berth_cli import terminal
 from berth_cli.resources import session
+from berth_cli.resources.kubernetes import Live
 from berth_deploy.home import Home
 from berth_scheduler import config
 from berth_scheduler.core import Profile
+from berth_scheduler.plugins import DEFAULT_PROFILE
 from berth_sim.scheduler import without_side_effects
 from berth_sim.store import Store
 from berth_sim.whatif import foreign
@@ -26,11 +28,13 @@ from berth_sim.whatif.gaps import Coverage
 @contextlib.contextmanager
 def without_collecting() -> Iterator[None]:
     """A cluster becomes millions of objects that all stay in use, so looking for garbage only costs time."""
+    was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        gc.enable()
+        if was_on:
+            gc.enable()
 
 
 class Snapshot(NamedTuple):
@@ -40,22 +44,22 @@ class Snapshot(NamedTuple):
 
 
 def take(
-    dumps: Sequence[str] | None, profiles: Sequence[Profile], wanted: Collection[type[Object]] = KINDS
+    dumps: list[str] | Live | None, profiles: Sequence[Profile], wanted: Collection[type[Object]] = KINDS
 ) -> Snapshot:
-    """From the dumps, or else from the running cluster. A dump may call for more profiles than these."""
+    """From dumps or Kubernetes, which may call for more profiles, or else from Berth's own cluster."""
     if not dumps:
         with session.connect() as client:
             found = [obj for kind in wanted for obj in client.list(kinds.of(kind()).name)]
         return Snapshot(store_of(found), [*profiles], Coverage())
-    documents, lacks_namespaces = load_dump(dumps)
+    documents, lacks_namespaces = (dumps.documents, False) if isinstance(dumps, Live) else load_dump(dumps)
     found, passed_over = read(documents, wanted)
-    if passed_over:
+    if passed_over and not isinstance(dumps, Live):
         terminal.note(f"note: {passed_over}")
     named = {obj.spec.scheduler_name for obj in found if isinstance(obj, api.Pod)}
     for name, other in foreign.stand_ins(profiles).items():
         if name in named:
             terminal.note(f'note: "{name}" is kube-scheduler, so the profile "{other}" answers for it')
-    coverage = Coverage(found, lacks_namespaces)
+    coverage = Coverage(found, lacks_namespaces, dumps.forbidden if isinstance(dumps, Live) else None)
     return Snapshot(store_of(found), foreign.profiles_for(profiles, documents, found), coverage)
 
 
@@ -65,14 +69,22 @@ def note_if_empty(coverage: Coverage) -> None:
         terminal.note("note: the dump has no pods, so its nodes count as empty")
 
 
-def cluster(dumps: Sequence[str] | None, wanted: Collection[type[Object]] = KINDS) -> Store:
+def cluster(dumps: list[str] | None, wanted: Collection[type[Object]] = KINDS) -> Store:
     return take(dumps, config.load(None), wanted).store
 
 
-def profiles(path: Path | None, dumps: Sequence[str] | None, seed: int | None = None) -> list[Profile]:
+def configured(path: Path | None, dumps: list[str] | Live | None) -> list[Profile]:
+    """On Kubernetes, Berth has only the profiles that it would serve there, and kube-scheduler its own."""
+    if not isinstance(dumps, Live):
+        return config.load(path)
+    found = config.load_for_kubernetes(path)
+    return found if path else [DEFAULT_PROFILE, *found]
+
+
+def profiles(path: Path | None, dumps: list[str] | Live | None, seed: int | None = None) -> list[Profile]:
     """The profiles in the file, or else the local cluster's, without extenders and other side effects."""
     stored = Home(connection.home()).scheduler_file
-    found = config.load(path or (stored if not dumps and stored.exists() else None))
+    found = configured(path or (stored if not dumps and stored.exists() else None), dumps)
     if any(each.extenders for each in found):
         terminal.note("note: the configuration's extenders are not asked")
     return without_side_effects(found, seed)

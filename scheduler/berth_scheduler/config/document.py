@@ -29,7 +29,7 @@ from berth_scheduler.config.schema import (
 )
 from berth_scheduler.config_files import ConfigFiles
 from berth_scheduler.framework.profile import Profile, Queueing
-from berth_scheduler.plugins import DEFAULT_PROFILE
+from berth_scheduler.plugins import DEFAULT_PROFILE, ON_KUBERNETES
 from berth_scheduler.shipped import SHIPPED
 
 _API_VERSION = "kubescheduler.config.k8s.io/v1"
@@ -79,7 +79,7 @@ class _Configuration(_Header):
                 raise Fault(f"profiles[{index}].schedulerName", "is required when there are several profiles")
 
 
-def read(files: ConfigFiles, path: Path) -> list[Profile]:
+def read(files: ConfigFiles, path: Path, on_kubernetes: bool = False) -> list[Profile]:
     if path.suffix == ".py":
         raise Invalid(f"{path} is Python: give a KubeSchedulerConfiguration that lists it in pluginFiles")
     documents = manifests.parse(files.read(path), str(path), unique_keys=True)
@@ -88,14 +88,15 @@ def read(files: ConfigFiles, path: Path) -> list[Profile]:
         raise Invalid(f"{place}: expected one KubeSchedulerConfiguration or Policy, and found {found}")
     document = documents[0]
     try:
-        return _profiles(document.manifest, files)
+        return _profiles(document.manifest, files, on_kubernetes)
     except Invalid as error:
         faults = error.fields[:_MAX_FAULTS] or [FieldError("", str(error))]
         lines = (f"{path}:{document.line_of(fault.path)}: {fault}" for fault in faults)
         raise Invalid("\n".join(lines), faults) from error
 
 
-def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
+def _profiles(manifest: dict[str, Any], files: ConfigFiles, on_kubernetes: bool) -> list[Profile]:
+    is_named = False
     if _Header.read({"kind": manifest.get("kind")}).kind == "Policy":
         extenders = PolicyExtenders.read({"extenders": manifest.get("extenders")}).extenders
         found, seed, queueing = [completed(from_policy(manifest))], None, Queueing()
@@ -103,10 +104,15 @@ def _profiles(manifest: dict[str, Any], files: ConfigFiles) -> list[Profile]:
         configuration = _Configuration.read(manifest)
         extenders, found = configuration.extenders, _configured(configuration, files)
         seed, queueing = configuration.seed, Queueing(**dict(configuration.queueing))
+        is_named = any("scheduler_name" in each.model_fields_set for each in configuration.profiles)
+    if on_kubernetes and not is_named:
+        # The name that it would otherwise get is kube-scheduler's.
+        found = [dataclasses.replace(found[0], scheduler_name=ON_KUBERNETES.scheduler_name)]
     named = {each.scheduler_name for each in found}
+    shipped = [ON_KUBERNETES] if on_kubernetes else [completed(classic.profile()), *SHIPPED.values()]
     found += [
-        under_rules_of(_main(found), each)
-        for each in (completed(classic.profile()), *SHIPPED.values())
+        each if on_kubernetes else under_rules_of(_main(found), each)
+        for each in shipped
         if each.scheduler_name not in named
     ]
     shared = [

@@ -50,7 +50,7 @@ class BindPod:
 
 @dataclass
 class BindGang:
-    """Bind each part in one transaction, in order. If one fails, send `BindRefused` for every pod left."""
+    """Bind each part in one transaction, in order. If one fails, send `BindRefused` for each pod left."""
 
     parts: Sequence[Sequence[BindPod]]
 

@@ -58,6 +58,10 @@ class MonitorUpdated(NamedTuple):
     """A monitor plugin has new findings, which may open a node to a pod that a filter rejected."""
 
 
+class OtherKindsChanged(NamedTuple):
+    """What the host knows of kinds that Berth cannot model has changed."""
+
+
 Outcome = (
     BindRefused
     | BindUnconfirmed
@@ -68,4 +72,5 @@ Outcome = (
     | ExtendersAnswered
     | Done
     | MonitorUpdated
+    | OtherKindsChanged
 )

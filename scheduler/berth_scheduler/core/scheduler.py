@@ -18,7 +18,7 @@ from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.sharing import policy
 from berth_scheduler.core.state.status import StatusUpdate, status_update
 from berth_scheduler.core.utilisation import Usage, requested_ratios, utilisation
-from berth_scheduler.core.why import accounting, answers, forecasts, listing, turns
+from berth_scheduler.core.why import accounting, answers, dissents, forecasts, listing, turns
 from berth_scheduler.core.why.capacity import count_copies
 from berth_scheduler.framework import ClusterEvent, NodeTable
 from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
@@ -45,6 +45,7 @@ class Scheduler:
     `clock` times the steps, to slice long work and share the time among namespaces. The default stands still,
     so that every attempt is one step, and the decisions don't depend on the machine. `keeps_scores` is for a
     host that may be asked why a pod went where it did. `wall_clock` gives the time on objects.
+    Without `has_transactions`, all of a gang's pods are stored as nominated before any is bound.
     """
 
     KINDS = (api.Node, api.Pod, *OTHER_KINDS, *policy.KINDS)
@@ -57,9 +58,11 @@ class Scheduler:
         clock: Callable[[], float] = float,
         keeps_scores: bool = True,
         wall_clock: Callable[[], float] | None = None,
+        has_transactions: bool = True,
     ) -> None:
         self.profiles = {each.scheduler_name: each for each in profiles}
         self._cycle = SchedulingCycle(profiles, seed, observer, clock, keeps_scores, wall_clock)
+        self._cycle.gangs.has_transactions = has_transactions
         self._nodes = self._cycle.cache.nodes
         # The default profile, so that no user's plugin is asked about a pod that doesn't exist.
         self._warming = Framework(self._nodes, DEFAULT_PROFILE)
@@ -110,6 +113,9 @@ class Scheduler:
                 cycle.sharing.accounts.change(namespace)
             case outcomes.MonitorUpdated():
                 cycle.cache.notify(ClusterEvent.NODE_CHANGED)
+            case outcomes.OtherKindsChanged():
+                self._nodes.objects.touch(api.StorageClass)
+                cycle.cache.notify(ClusterEvent.STORAGE)
 
     def next_actions(self, now: float) -> Sequence[Action] | None:
         """Take one step, which tries at most one pod, or a slice of a gang, and may need no action.
@@ -219,6 +225,10 @@ class Scheduler:
         self, pod: api.Pod, external: ExtenderResult | None = None, audience: why.Audience = why.EVERYONE
     ) -> why.Steps[why.Answer]:
         return answers.answer(self._cycle, pod, external or NO_EXTENDERS, audience)
+
+    def dissent(self, pod: api.Pod, node: str, profile: str) -> str | None:
+        """How a profile would have decided otherwise than to give the pod this node, or with "" none."""
+        return dissents.dissent(self._cycle, pod, node, profile)
 
     def jobs(
         self, request: api.QueueRequest, audience: why.Audience = why.EVERYONE

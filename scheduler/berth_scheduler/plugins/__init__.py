@@ -1,5 +1,7 @@
 """The built-in plugins, and the profile that they make up. Every configuration starts from it."""
 
+import dataclasses
+
 from berth_scheduler.framework.profile import Profile
 from berth_scheduler.plugins import gpu, planned_moves, queues
 from berth_scheduler.plugins.allocation import BalancedAllocation, LeastAllocated
@@ -62,3 +64,5 @@ DEFAULT_PROFILE = Profile(
         planned_moves.PlannedMoves(): planned_moves.WEIGHT,
     },
 )
+# Beside kube-scheduler, the same plugins go by another name.
+ON_KUBERNETES = dataclasses.replace(DEFAULT_PROFILE, scheduler_name="berth")

@@ -5,8 +5,9 @@ import contextlib
 import logging
 from collections.abc import Callable, Sequence
 
-from berth import AsyncClient, BerthError, Fenced, Invalid, Unavailable, api
+from berth import BerthError, Fenced, Invalid, Unavailable, api
 from berth.client.operations import BATCH_ITEMS
+from berth_scheduler.service.context import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ class Binder:
     """
 
     def __init__(
-        self, client: AsyncClient, fence: api.Fence, refused: Callable[[api.PodBinding, BerthError], None]
+        self, client: Cluster, fence: api.Fence, refused: Callable[[api.PodBinding, BerthError], None]
     ) -> None:
         self._client = client
         self._fence = fence
@@ -52,23 +53,28 @@ class Binder:
         await self.submit([binding])
         return await outcome
 
-    async def bind_together(self, bindings: Sequence[api.PodBinding]) -> BerthError | None:
-        """Send these as one transaction until its outcome is known. Returns why none of them was made."""
+    async def bind_together(self, bindings: Sequence[api.PodBinding]) -> tuple[set[str], str]:
+        """Send these until the outcome is known. Returns the UIDs of those made, and why any was not.
+
+        Where the cluster has transactions, that is all or none.
+        """
         while True:
             try:
                 results = await self._client.bind_many(bindings, together=True, fence=self._fence)
             except Fenced:
                 raise
             except Invalid as refusal:
-                return refusal
+                return set(), str(refusal)
             except BerthError as failure:
                 log.warning("sending a gang's %d binds again: %s", len(bindings), failure)
             else:
-                error = next(filter(None, (result.error for result in results)), None)
-                if isinstance(error, Fenced):
-                    raise error
-                if not isinstance(error, Unavailable):
-                    return error
+                errors = [*filter(None, (result.error for result in results))]
+                if fenced := next((each for each in errors if isinstance(each, Fenced)), None):
+                    raise fenced
+                if not any(isinstance(each, Unavailable) for each in errors):
+                    outcomes = zip(bindings, (result.outcome for result in results), strict=True)
+                    made = {each.uid for each, outcome in outcomes if outcome not in ("failed", "withheld")}
+                    return made, str(errors[0]) if errors else ""
             await asyncio.sleep(_RESEND_SECONDS)
 
     async def run(self) -> None:

@@ -30,20 +30,22 @@ class GangBinder:
         prepared = [task.result() for task in preparing]
         fault = next((each for each in prepared if isinstance(each, str)), "")
         fault = fault or await self._await_marks(members[len(parts[0]) :])
-        left = [*parts]
-        while left and not fault:
-            if not all(self._scheduler.assumed(each.pod.metadata.uid) for each in itertools.chain(*left)):
+        left = {each.pod.metadata.uid: each for each in members}
+        for part in filter(None, parts):
+            if not (fault or all(map(self._scheduler.assumed, left))):
                 fault = "one of its pods no longer waits for its node"
-            elif error := await self._binder.bind_together([each.binding() for each in left[0]]):
-                fault = str(error)
-            else:
-                del left[0]
-        for each in itertools.chain(*left):
-            self._context.send(outcomes.BindRefused(each.pod.metadata.uid, f"with its gang: {fault}"))
-        bound = len(members) - sum(map(len, left))
+            if not fault:
+                made, fault = await self._binder.bind_together([each.binding() for each in part])
+                left = {uid: each for uid, each in left.items() if uid not in made}
+        for uid in left:
+            self._context.send(outcomes.BindRefused(uid, f"with its gang: {fault}"))
         async with asyncio.TaskGroup() as tasks:
-            for member, plugins in zip(members[:bound], prepared, strict=False):
-                if isinstance(plugins, BindPlugins) and plugins.post_bind:
+            for member, plugins in zip(members, prepared, strict=True):
+                if (
+                    isinstance(plugins, BindPlugins)
+                    and plugins.post_bind
+                    and member.pod.metadata.uid not in left
+                ):
                     tasks.create_task(self._hooks.after(plugins, member))
 
     async def _prepare(self, member: BindPod) -> BindPlugins | str:

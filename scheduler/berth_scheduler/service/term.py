@@ -5,16 +5,14 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
 
-from berth import AsyncClient, BerthError, Change, Conflict, NotFound, api
-from berth.component.informer import Informer
+from berth import BerthError, Change, Conflict, NotFound, api
 from berth_scheduler.core import ExtenderResult, PluginError, Scheduler, actions, outcomes
 from berth_scheduler.service import status_writes
 from berth_scheduler.service.bind_hooks import BindHooks
 from berth_scheduler.service.binder import Binder
-from berth_scheduler.service.context import Context
+from berth_scheduler.service.context import Cluster, Context
 from berth_scheduler.service.extenders import ExtenderClients
 from berth_scheduler.service.gang_binder import GangBinder
 from berth_scheduler.service.volume_binder import SUPERSEDED, VolumeBinder
@@ -34,15 +32,14 @@ class Term:
 
     def __init__(
         self,
-        client: AsyncClient,
+        client: Cluster,
         fence: api.Fence,
         scheduler: Scheduler,
-        informer: Informer,
+        caught_up: Callable[[], Awaitable[None]],
         extenders: ExtenderClients,
     ) -> None:
         self._scheduler, self._extenders = scheduler, extenders
         self._notified = asyncio.Event()
-        caught_up = partial(informer.wait_for_version, fence.term)
         self._context = context = Context(client, fence, scheduler, caught_up, self._notified.set)
         self._binder = Binder(client, fence, self._refused)
         self._hooks = BindHooks(context, self._binder)

@@ -12,6 +12,7 @@ from berth.machinery.kinds import Object
 from berth.manifests import Document
 from berth_apiserver import rules
 from berth_scheduler.core import Scheduler
+from berth_scheduler.plugins import unmodelled
 from berth_sim.store import Store
 from berth_sim.whatif import attachments, foreign, kueue
 
@@ -30,9 +31,6 @@ _UNREAD = {"metadata": ("managedFields",)}
 # Of these, only what tells of a resize is read.
 _STATUSES = {"containerStatuses": "containers", "initContainerStatuses": "initContainers"}
 _MOST_NAMED = 8
-_MIRROR = "kubernetes.io/config.mirror"
-# That of system-node-critical.
-_HIGHEST_PRIORITY = 2_000_001_000
 
 
 def store_of(found: Iterable[Object]) -> Store:
@@ -134,23 +132,13 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
             raise document.invalid(error) from None
         found[type(obj), objects.name_of(obj)] = obj
         strange_fields |= unknown
-        foreign.mark(obj, unknown)
-        if isinstance(obj, api.Pod) and _MIRROR in obj.metadata.annotations:
-            _tie_to_node(obj)
+        unmodelled.mark(obj, unknown)
+        if isinstance(obj, api.Pod):
+            unmodelled.pin_if_static(obj)
     attachments.lower_limits([*found.values()], documents)
     parts = [_listed("kinds", strange_kinds), _listed("fields", strange_fields)]
     adapted = kueue.adapted([*found.values()], foreign.queues_of_jobs(documents))
     return adapted, f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
-
-
-def _tie_to_node(mirror: api.Pod) -> None:
-    """A static pod runs from a file on its node. It never moves, and preempting its mirror frees nothing."""
-    if not objects.controller_of(mirror):
-        node = mirror.spec.node_name
-        mirror.metadata.owner_references.add(
-            api_version="v1", kind="Node", name=node, uid=node, controller=True
-        )
-    mirror.spec.priority = _HIGHEST_PRIORITY
 
 
 def identified(obj: Object, namespace: str, serial: int = 0) -> Object:

@@ -16,9 +16,18 @@ _MOST_NAMED = 3
 
 
 class Coverage:
-    """`found` is what a dump holds. With nothing, as for a running cluster's listing, there are no gaps."""
+    """`found` is what a dump holds. With nothing, as for a running cluster's listing, there are no gaps.
 
-    def __init__(self, found: Sequence[Object] = (), lacks_namespaces: bool = False) -> None:
+    A listing of Kubernetes is known to lack just the kinds that were `forbidden`.
+    """
+
+    def __init__(
+        self,
+        found: Sequence[Object] = (),
+        lacks_namespaces: bool = False,
+        forbidden: Sequence[str] | None = None,
+    ) -> None:
+        self._is_dump = forbidden is None
         self._kinds = {type(obj) for obj in found}
         self._namespaces = {obj.metadata.name for obj in found if isinstance(obj, api.Namespace)}
         self._pods = [obj for obj in found if isinstance(obj, api.Pod) and not objects.is_finished(obj)]
@@ -26,19 +35,21 @@ class Coverage:
         self._nodes = {node.metadata.name for node in nodes}
         # Nodes that were written by hand describe a cluster, and may well be meant to be empty.
         self._is_real = kueue.is_kubernetes(nodes)
-        self._of_all = [*self._missing_pods(found, lacks_namespaces)]
+        self._of_all = [*self._missing_pods(found, lacks_namespaces)] if self._is_dump else []
+        if forbidden:
+            self._of_all.append(f"You may not list {', '.join(forbidden)}, so this answer leaves them out.")
 
     @property
     def has_only_empty_nodes(self) -> bool:
         """Whether there are nodes and no pods, and that is not taken for a gap."""
-        return bool(self._nodes) and api.Pod not in self._kinds and not self._of_all
+        return self._is_dump and bool(self._nodes) and api.Pod not in self._kinds and not self._of_all
 
     def gaps(self, pods: Collection[api.Pod], cluster: Store) -> list[str]:
         """For an answer about where these pods go. `cluster` also has what the user's manifests add."""
         if not self._kinds:
             return []
         lacking: dict[str, list[str]] = {}
-        for pod in pods:
+        for pod in pods if self._is_dump else ():
             for what in {*self._needs(pod, cluster)}:
                 lacking.setdefault(what, []).append(name_of(pod))
         return [

@@ -6,6 +6,7 @@ from berth import api
 from berth.conventions import queues
 from berth.machinery import objects
 from berth.machinery.kinds import Object
+from berth_scheduler.plugins import ON_KUBERNETES
 
 # Kueue's label on the pods of a Job that it has admitted.
 _ADMITTED_BY = "kueue.x-k8s.io/local-queue-name"
@@ -28,8 +29,16 @@ def adapted(found: list[Object], jobs: Mapping[tuple[str, str], str]) -> list[Ob
         of_job = jobs.get((meta.namespace, owner.name)) if owner and owner.kind == "Job" else None
         if name := meta.labels.get(_ADMITTED_BY) or of_job:
             meta.labels[queues.LABEL] = name
+    if _berth_keeps_the_queues(found):
+        return found
     without_default = {namespace for namespace, _ in local if (namespace, queues.DEFAULT) not in local}
     return [*found, *_outside(without_default, found)] if without_default and is_kubernetes(found) else found
+
+
+def _berth_keeps_the_queues(found: Collection[Object]) -> bool:
+    names = {obj.spec.scheduler_name for obj in found if isinstance(obj, api.Pod)}
+    local = (obj for obj in found if isinstance(obj, api.LocalQueue))
+    return ON_KUBERNETES.scheduler_name in names and not any(map(queues.is_run_by_kueue, local))
 
 
 def _outside(namespaces: Collection[str], found: Collection[Object]) -> Iterator[Object]:

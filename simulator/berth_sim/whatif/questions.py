@@ -1,4 +1,4 @@
-"""`berth why` and `berth capacity`, answered by a scheduler in this process."""
+"""`berth why`, `capacity` and `queue`, answered by a scheduler in this process."""
 
 from collections.abc import Callable, Sequence
 
@@ -27,13 +27,21 @@ def explain(cluster: Store, profiles: Sequence[Profile], coverage: Coverage, pod
         notes.append("There are no nodes. A dump needs them, as in `kubectl get nodes,pods -A -o json`.")
     if profiles[0].extenders:
         notes.append("The profile's extenders were not asked.")
-    scheduler = Scheduler(profiles, wall_clock=lambda: cluster.now)
-    scheduler.observe(listing(cluster))
-    why.finish(scheduler.review())
-    found = why.finish(scheduler.explain(pod))
+    found = why.finish(_scheduler_of(cluster, profiles).explain(pod))
     found["notes"][:0] = notes
     found["gaps"] = coverage.gaps([] if pod.spec.node_name else [pod], cluster)
     return found
+
+
+def jobs(cluster: Store, profiles: Sequence[Profile], request: api.QueueRequest) -> why.Listing:
+    return why.finish(_scheduler_of(cluster, profiles).jobs(request))
+
+
+def _scheduler_of(cluster: Store, profiles: Sequence[Profile]) -> Scheduler:
+    scheduler = Scheduler(profiles, wall_clock=lambda: cluster.now)
+    scheduler.observe(listing(cluster))
+    why.finish(scheduler.review())
+    return scheduler
 
 
 def room_for(

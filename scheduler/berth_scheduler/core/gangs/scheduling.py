@@ -70,6 +70,7 @@ class Gangs:
         sharing: Sharing,
     ) -> None:
         self._shapes, self._sharing = shapes, sharing
+        self.has_transactions = True
         self.pod_groups = PodGroups({name: each.profile for name, each in frameworks.items()}, cache, queue)
         self._cache, self._queue, self._pending = cache, queue, pending
         self._reservations, self._records, self._frameworks = reservations, records, frameworks
@@ -354,6 +355,9 @@ class Gangs:
                 self._queue.retry(entry)
         self._cache.notify(ClusterEvent.POD_ARRIVED)
         parts = _parts([*trial.nodes], self._reservations)
+        if not self.has_transactions:
+            # Any bind may be the last before a crash, so no pod is in the part that goes unmarked.
+            parts.insert(0, [])
         # After an interrupted bind the first part stays marked too, in case this bind is also interrupted.
         for entry in itertools.chain(
             *parts[0 if group.bound and self.undoing.was_interrupted(group) else 1 :]

@@ -1,0 +1,71 @@
+"""Other schedulers for the same kube-apiserver: Berth, and a bare client that shows the ceiling."""
+
+import asyncio
+import json
+import sys
+import time
+
+from benchmarks.peer import Kubernetes
+from berth import api
+from berth.machinery import objects
+from berth.v1 import rest_pb2
+from berth_scheduler.kubernetes import wire
+from berth_scheduler.kubernetes.credentials import Kubeconfig
+from berth_scheduler.kubernetes.resources import EVENTS, PODS
+from berth_scheduler.kubernetes.session import Session
+
+_CALLERS = 48
+
+
+class BerthOnKubernetes(Kubernetes):
+    leading = "leading, with the lease"
+
+    def start_scheduler(self, name="scheduler-1"):
+        """It takes kube-scheduler's name, so that both get the very same pods."""
+        config = self.plane.home / "config.json"
+        header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+        config.write_text(json.dumps(header | {"profiles": [{"schedulerName": "default-scheduler"}]}))
+        flags = f"--kubeconfig={self.admin_kubeconfig()}", f"--config={config}"
+        self.plane.start(name, "-m", "berth_scheduler", *flags)
+
+
+class BareClient(Kubernetes):
+    """It watches nothing and decides nothing: each node gets a pod in turn."""
+
+    def __init__(self, with_events):
+        self._with_events = with_events
+
+    def start_scheduler(self, name="scheduler-1"):
+        self.plane.start(name, "-m", __name__, str(self.admin_kubeconfig()), str(int(self._with_events)))
+
+
+async def _bind_all(kubeconfig, with_events):
+    async with Session(Kubeconfig(kubeconfig)) as session:
+
+        async def listed(kind, path):
+            return [
+                kind.FromString(each)
+                async for items, _ in session.pages(path, wire.PROTOBUF)
+                for each in items
+            ]
+
+        nodes, pods = await listed(api.Node, "/api/v1/nodes"), enumerate(await listed(api.Pod, PODS.path()))
+
+        async def caller():
+            for number, pod in pods:
+                meta, node = pod.metadata, nodes[number % len(nodes)].metadata.name
+                binding = rest_pb2.Binding(
+                    metadata={"name": meta.name, "uid": meta.uid}, target={"name": node}
+                )
+                writes = {f"{PODS.path(meta.namespace, meta.name)}/binding": binding}
+                if with_events:
+                    event = objects.event(pod, "bare", "Normal", "Scheduled", f"On {node}", time.time())
+                    writes[EVENTS.path(meta.namespace)] = event
+                for path, body in writes.items():
+                    await session.call("POST", path, wire.wrapped(body, "v1"), wire.PROTOBUF)
+
+        await asyncio.gather(*(caller() for _ in range(_CALLERS)))
+
+
+if __name__ == "__main__":
+    asyncio.run(_bind_all(sys.argv[1], sys.argv[2] == "1"))

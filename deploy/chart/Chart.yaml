@@ -1,0 +1,5 @@
+apiVersion: v2
+name: berth
+description: Berth as a second scheduler of a Kubernetes cluster
+version: 0.1.0
+appVersion: 0.1.0

@@ -1,0 +1,1 @@
+"""The host that schedules an existing Kubernetes cluster. Start at `host.py`."""

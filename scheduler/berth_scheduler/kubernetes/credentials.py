@@ -1,0 +1,124 @@
+"""Where a Kubernetes cluster is, and how to prove who we are: from kubeconfigs, or the pod's account."""
+
+import logging
+import os
+import ssl
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException, incluster_config, kube_config
+from requests.utils import get_environ_proxies, select_proxy
+from yarl import URL
+
+from berth.errors import Invalid
+
+# For credentials that don't say when they end. Token files and certificates are replaced while we run.
+_REREAD_SECONDS = 60
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class Credentials(NamedTuple):
+    server: str
+    tls: ssl.SSLContext
+    server_name: str | None
+    proxy: str | None
+    headers: list[tuple[str, str]]
+    # When to read them again, in seconds since 1970.
+    stale_at: float
+    context: str = ""
+    namespace: str = "default"
+
+
+class Kubeconfig(NamedTuple):
+    """kubectl's two flags. With no `path`: KUBECONFIG, ~/.kube/config, or else the pod's service account."""
+
+    path: str = ""
+    context: str = ""
+
+    def load(self) -> Credentials:
+        """It may run an exec plugin, and so take its time. Raises Invalid."""
+        paths = self.path or os.environ.get("KUBECONFIG") or "~/.kube/config"
+        # kubectl passes over files that are missing or empty.
+        files = [Path(each).expanduser() for each in paths.split(os.pathsep) if each]
+        files = [each for each in files if each.is_file() and each.stat().st_size]
+        try:
+            if files:
+                return _from_files(files, self.context)
+            if is_in_pod() and not (self.path or self.context):
+                incluster_config.load_incluster_config(settings := Configuration())
+                return _credentials(settings)
+        except yaml.MarkedYAMLError as error:
+            # Its own text quotes the line, which may hold a secret.
+            mark = error.problem_mark
+            place = f"{mark.name}:{mark.line + 1}" if mark else paths
+            raise Invalid(f"{place}: this kubeconfig is not valid YAML: {error.problem}") from None
+        except (ConfigException, OSError, ValueError, yaml.YAMLError) as error:
+            source = f"the kubeconfig {paths}" if files else "the pod's service account"
+            raise Invalid(f"cannot use {source}: {str(error).partition(' in /')[0]}") from None
+        except (AttributeError, LookupError, TypeError, RecursionError):
+            raise Invalid(f"{paths} is not a kubeconfig: see `kubectl config view`") from None
+        raise Invalid(f"there is no kubeconfig in {paths}: name one with --kubeconfig")
+
+
+def is_in_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ
+
+
+def _from_files(files: list[Path], name: str) -> Credentials:
+    merged = kube_config.KubeConfigMerger(os.pathsep.join(map(str, files)))
+    # The library takes the last file's, and kubectl the first's.
+    current = (each.get("current-context") for each in merged.config_files.values())
+    if not (name := name or next(filter(None, current), "")):
+        raise ValueError("it has no current-context: name one with --context")
+    if name not in (known := [each["name"] for each in merged.config["contexts"].value]):
+        raise ValueError(f'it has no context "{name}", only {", ".join(known) or "none"}')
+    loader = kube_config.KubeConfigLoader(
+        merged.config, name, config_base_path=None, config_persister=merged.save_changes
+    )
+    # The library only logs the failure of an exec plugin, and would go on without a login.
+    logging.root.addFilter(_raise_errors)
+    try:
+        loader.load_and_set(settings := Configuration())
+    finally:
+        logging.root.removeFilter(_raise_errors)
+    context = loader.current_context["context"]
+    user = next((each for each in merged.config["users"].value if each["name"] == context.get("user")), None)
+    login = user.value.get("user") or {} if user else {}
+    found = _credentials(settings)._replace(context=name, namespace=context.get("namespace") or "default")
+    found.headers.extend(("Impersonate-User", each) for each in filter(None, [login.get("as")]))
+    found.headers.extend(("Impersonate-Group", each) for each in login.get("as-groups") or ())
+    if expiry := getattr(loader, "expiry", None):
+        return found._replace(stale_at=max(expiry.timestamp() - 10, time.time() + 1))
+    return found
+
+
+def _raise_errors(record: logging.LogRecord) -> bool:
+    if record.levelno >= logging.ERROR and record.pathname == kube_config.__file__:
+        raise ConfigException(record.getMessage())
+    return True
+
+
+def _credentials(settings: Any) -> Credentials:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not settings.verify_ssl:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    elif settings.ssl_ca_cert:
+        tls.load_verify_locations(settings.ssl_ca_cert)
+    else:
+        tls.load_default_certs()
+    if settings.cert_file:
+        tls.load_cert_chain(settings.cert_file, settings.key_file)
+    server, token = settings.host, settings.api_key.get("BearerToken", "").strip()
+    if (url := URL(server)).scheme not in ("http", "https") or not url.host:
+        raise ValueError(f'its server "{server}" must begin with https://')
+    # The library has filled this in from the environment, whatever NO_PROXY says.
+    proxy = settings.proxy if settings.proxy != Configuration().proxy else None
+    if not proxy and url.host not in _LOOPBACK:
+        proxy = select_proxy(server, get_environ_proxies(server))
+    # As in kubectl, a token never travels in the clear.
+    headers = [("Authorization", token)] if token and url.scheme == "https" else []
+    stale_at = time.time() + _REREAD_SECONDS
+    return Credentials(server, tls, settings.tls_server_name, proxy, headers, stale_at)

@@ -1,0 +1,189 @@
+"""A live copy of a Kubernetes cluster. Each kind has a watch of its own, and they have no common order."""
+
+import asyncio
+import contextlib
+import itertools
+import logging
+import random
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from berth import BerthError, Change, Forbidden, Invalid, NotFound, Unauthenticated
+from berth.client.watching import adopt
+from berth.errors import Expired
+from berth.machinery.kinds import Object
+from berth_scheduler.kubernetes import decoding, wire
+from berth_scheduler.kubernetes.resources import PODS, Resource
+from berth_scheduler.kubernetes.session import Session
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 0.5
+# How often a kind that is not served is looked for.
+_DISCOVERY_SECONDS = 5
+_LOOK_SECONDS = 0.005
+# A listing is reported in parts, and pauses after this long, so that it costs no leader its lease.
+_AT_ONCE, _SLICE_SECONDS = 20, 0.02
+
+
+class _Reflector:
+    """One kind's objects by UID, and the version that they show."""
+
+    def __init__(self, resource: Resource) -> None:
+        self.resource = resource
+        self.media_type = wire.JSON if resource.is_optional else wire.PROTOBUF
+        self.objects: dict[str, Object] = {}
+        self.version = ""
+        self.is_served = True
+        # Why it may be out of date, or "".
+        self.trouble = "still reading the cluster"
+
+    def decoded(self, items: Iterable[Any]) -> list[Object]:
+        found = []
+        for item in items:
+            try:
+                found.append(decoding.decode(self.resource, item))
+            except Invalid as error:
+                name = item["metadata"].get("name") if isinstance(item, dict) else "one"
+                log.warning("leaving out %s of the %s: %s", name, self.resource, error)
+        return found
+
+    def take(self, events: Iterable[tuple[str, Any]]) -> tuple[list[Change], BerthError | None]:
+        """The changes up to an error, if there is one."""
+        changes: list[Change] = []
+        for kind, item in events:
+            if kind == "ERROR":
+                return changes, wire.watch_error(item)
+            for obj in self.decoded([item]):
+                uid, self.version = obj.metadata.uid, obj.metadata.resource_version
+                if kind == "DELETED":
+                    changes.append(Change("DELETED", obj, self.objects.pop(uid, None)))
+                elif kind != "BOOKMARK":
+                    previous, self.objects[uid] = self.objects.get(uid), obj
+                    changes.append(Change("MODIFIED" if previous else "ADDED", obj, previous))
+        return changes, None
+
+
+class Informer:
+    """The first listings are reported in the order of `resources`. After a gap, a kind is listed again."""
+
+    def __init__(
+        self, session: Session, resources: Sequence[Resource], handle: Callable[[list[Change]], None]
+    ) -> None:
+        self._session, self._handle = session, handle
+        self._reflectors = {each: _Reflector(each) for each in resources}
+        self._is_current, self._reopening = asyncio.Event(), asyncio.Event()
+
+    def is_served(self, resource: Resource) -> bool:
+        return self._reflectors[resource].is_served
+
+    def unready_reason(self) -> str:
+        return next((each.trouble for each in self._reflectors.values() if each.trouble), "")
+
+    async def current(self) -> None:
+        """Wait until every kind is listed, and its watch is open."""
+        while not self._is_current.is_set():
+            await self._is_current.wait()
+
+    async def run(self) -> None:
+        """Until cancelled. A fault in the first listing ends it, since that is mostly one of the setup."""
+        for reflector in self._reflectors.values():
+            try:
+                await self._list(reflector)
+            except Forbidden as error:
+                raise Forbidden(f"it needs to list and watch {reflector.resource}: {error}") from None
+        missing = [str(each.resource) for each in self._reflectors.values() if not each.is_served]
+        if missing:
+            log.info("this cluster does not serve %s", ", ".join(missing))
+        while True:
+            async with asyncio.TaskGroup() as tasks:
+                following = [tasks.create_task(self._follow(each)) for each in self._reflectors.values()]
+                await self._reopening.wait()
+                self._reopening.clear()
+                for each in following:
+                    each.cancel()
+
+    async def catch_up(self) -> None:
+        """For a new leader: wait until the cache shows the pending pods as the cluster has them now."""
+        # A watch of a server that died with the last leader may be silent, and not broken.
+        for reflector in self._reflectors.values():
+            self._note(reflector, reflector.trouble or "opening its watches again")
+        self._reopening.set()
+        pods, unbound = self._reflectors[PODS], dict[str, int]()
+        while True:
+            try:
+                async for items, version in self._session.pages(
+                    PODS.path(), wire.PROTOBUF, fieldSelector="spec.nodeName="
+                ):
+                    metas = (each.metadata for each in pods.decoded(items))
+                    unbound |= {each.uid: int(each.resource_version) for each in metas}
+                    listed_at = int(version)
+                break
+            except BerthError as error:
+                log.warning("cannot list the pending pods: %s", error)
+                unbound.clear()
+                await asyncio.sleep(_RETRY_SECONDS)
+        await self.current()
+        behind = [uid for uid, pod in pods.objects.items() if not pod.spec.node_name and uid not in unbound]
+        latest = max(unbound.values(), default=0)
+        while (seen := int(pods.version or 0)) < listed_at and (behind or seen < latest):
+            await asyncio.sleep(_LOOK_SECONDS)
+            behind = [uid for uid in behind if (pod := pods.objects.get(uid)) and not pod.spec.node_name]
+
+    async def _follow(self, reflector: _Reflector) -> None:
+        while True:
+            try:
+                if not reflector.is_served:
+                    self._note(reflector, "")
+                    await asyncio.sleep(_DISCOVERY_SECONDS)
+                if not reflector.version:
+                    await self._list(reflector)
+                if reflector.is_served:
+                    await self._watch(reflector)
+            except BerthError as error:
+                trouble = f"cannot watch {reflector.resource}: {error}"
+                if isinstance(error, Expired | NotFound):
+                    log.info("listing %s again: %s", reflector.resource, error)
+                    reflector.version = ""
+                elif trouble != reflector.trouble and (
+                    isinstance(error, Forbidden | Unauthenticated) or not self.unready_reason()
+                ):
+                    log.warning("%s", trouble)
+                self._note(reflector, trouble)
+                await asyncio.sleep(_RETRY_SECONDS * random.uniform(0.5, 1.5))
+
+    async def _list(self, reflector: _Reflector) -> None:
+        resource, listing, version = reflector.resource, dict[str, Object](), ""
+        is_served = not resource.is_optional or await self._session.is_served(resource)
+        if is_served:
+            self._note(reflector, f"still reading {resource}")
+            async for items, version in self._session.pages(resource.path(), reflector.media_type):  # noqa: B007
+                listing |= {each.metadata.uid: each for each in reflector.decoded(items)}
+        paused = time.monotonic()
+        # If this is cancelled, the next listing goes on from what has been reported.
+        changes = adopt(reflector.objects, listing)
+        while some := [*itertools.islice(changes, _AT_ONCE)]:
+            self._handle(some)
+            if time.monotonic() > paused + _SLICE_SECONDS:
+                await asyncio.sleep(0)
+                paused = time.monotonic()
+        reflector.version, reflector.is_served = version, is_served
+
+    async def _watch(self, reflector: _Reflector) -> None:
+        stream = self._session.watch(reflector.resource.path(), reflector.media_type, reflector.version)
+        async with contextlib.aclosing(stream):
+            async for events in stream:
+                changes, error = reflector.take(events)
+                if changes:
+                    self._handle(changes)
+                if error:
+                    raise error
+                if reflector.trouble:
+                    self._note(reflector, "")
+                # A stream that always has data would otherwise never let the election's renewal run.
+                await asyncio.sleep(0)
+
+    def _note(self, reflector: _Reflector, trouble: str) -> None:
+        reflector.trouble = trouble
+        (self._is_current.clear if self.unready_reason() else self._is_current.set)()

@@ -1,0 +1,181 @@
+"""Kubeconfigs as people have them, and the calls that are made with them."""
+
+import asyncio
+import json
+import ssl
+import sys
+
+import pytest
+import yaml
+from aiohttp import web
+
+from berth import BerthError, Conflict, Fenced, Invalid, Unauthenticated, Unavailable, api
+from berth_apiserver.pki.certificates import Identity
+from berth_deploy.certificates import CertificateAuthority
+from berth_scheduler.kubernetes import wire
+from berth_scheduler.kubernetes.client import KubernetesClient
+from berth_scheduler.kubernetes.credentials import Kubeconfig
+from berth_scheduler.kubernetes.session import Session
+
+
+@pytest.fixture(autouse=True)
+def no_cluster_of_this_machine(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def write(path, name="one", server="https://127.0.0.1:1", **user):
+    config = {
+        "current-context": name,
+        "clusters": [{"name": name, "cluster": {"server": server, "insecure-skip-tls-verify": True}}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name, "namespace": f"of-{name}"}}],
+    }
+    path.write_text(yaml.safe_dump(config))
+    return str(path)
+
+
+def plugin(script):
+    return {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": sys.executable,
+        "args": ["-c", script],
+    }
+
+
+def test_of_several_files_the_first_names_the_context(tmp_path, monkeypatch):
+    (tmp_path / "empty").touch()
+    files = [write(tmp_path / name, name, token=name) for name in ("one", "two")]
+    monkeypatch.setenv("KUBECONFIG", ":".join([str(tmp_path / "absent"), str(tmp_path / "empty"), *files]))
+    for context, name in ("", "one"), ("two", "two"):
+        found = Kubeconfig(context=context).load()
+        assert (found.namespace, found.headers) == (f"of-{name}", [("Authorization", f"Bearer {name}")])
+
+
+def test_a_file_with_a_bom_and_crlf_reads_alike(tmp_path):
+    write(file := tmp_path / "config", token="secret")
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert Kubeconfig(str(file)).load().headers == [("Authorization", "Bearer secret")]
+
+
+def test_a_user_who_acts_as_another_gets_only_that_ones_rights(tmp_path):
+    file = write(tmp_path / "config", **{"token": "t", "as": "viewer", "as-groups": ["a"]})
+    assert Kubeconfig(file).load().headers[1:] == [("Impersonate-User", "viewer"), ("Impersonate-Group", "a")]
+
+
+def test_a_token_is_not_sent_in_the_clear(tmp_path):
+    assert Kubeconfig(write(tmp_path / "config", server="http://127.0.0.1:1", token="t")).load().headers == []
+
+
+def test_an_exec_plugin_gives_the_token_and_its_end(tmp_path):
+    status = {"token": "fresh", "expirationTimestamp": "2100-01-01T00:00:00Z"}
+    answer = json.dumps({"apiVersion": plugin("")["apiVersion"], "kind": "ExecCredential", "status": status})
+    found = Kubeconfig(write(tmp_path / "config", exec=plugin(f"print({answer!r})"))).load()
+    assert (found.headers, found.stale_at) == ([("Authorization", "Bearer fresh")], 4102444800 - 10)
+
+
+def test_an_exec_plugin_that_fails_is_an_error(tmp_path):
+    with pytest.raises(Invalid, match="log in first"):
+        Kubeconfig(write(tmp_path / "config", exec=plugin("import sys; sys.exit('log in first')"))).load()
+
+
+@pytest.mark.parametrize(
+    ("text", "context", "complaint"),
+    [
+        (None, "", "there is no kubeconfig in"),
+        ("users: [{token: hunter2\nb", "", r"config:2: this kubeconfig is not valid YAML"),
+        ("- a list", "", "is not a kubeconfig"),
+        ("kind: Pod", "", "no current-context"),
+        ("contexts: [{name: a, context: {}}]", "b", 'no context "b", only a'),
+        ("contexts: [{name: a, context: {cluster: gone}}]", "a", "gone"),
+    ],
+)
+def test_a_bad_kubeconfig_is_named(tmp_path, text, context, complaint):
+    file = tmp_path / "config"
+    if text:
+        file.write_text(text)
+    with pytest.raises(Invalid, match=complaint) as raised:
+        Kubeconfig(str(file), context).load()
+    assert str(file) in str(raised.value) and "hunter2" not in str(raised.value)
+
+
+@pytest.fixture
+async def serving(tmp_path):
+    """Starts a server with this handler, for what kube-apiserver can't be made to do on cue."""
+    CertificateAuthority(tmp_path, "ca").issue("server", Identity("server"))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "server.crt", tmp_path / "server.key")
+    runners = []
+
+    async def start(handler, **user):
+        runners.append(runner := web.ServerRunner(web.Server(handler)))
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+        server = f"https://127.0.0.1:{runner.addresses[0][1]}"
+        return Session(Kubeconfig(write(tmp_path / "config", server=server, **user)))
+
+    yield start
+    for runner in runners:
+        await runner.cleanup()
+
+
+async def test_a_rotated_token_is_read_again_but_the_context_stays(serving, tmp_path):
+    (token := tmp_path / "token").write_text("old\n")
+
+    async def handler(request):
+        return web.Response(status=200 if request.headers["Authorization"] == "Bearer new" else 401)
+
+    async with await serving(handler, tokenFile="token") as session:
+        with pytest.raises(Unauthenticated):
+            await session.call("GET", "/")
+        token.write_text("new\n")
+        file = tmp_path / "config"
+        file.write_text(file.read_text().replace("current-context: one", "current-context: other"))
+        assert await session.call("GET", "/") == b""
+
+
+async def test_a_bind_waits_as_long_as_it_is_told_and_is_not_sent_once_the_lease_is_over(serving):
+    times, loop = [], asyncio.get_running_loop()
+
+    async def handler(request):
+        times.append(loop.time())
+        return web.Response(status=429, headers={"Retry-After": "1" if len(times) == 1 else "0"})
+
+    def check():
+        if len(times) == 2:
+            raise Fenced("over")
+
+    async with await serving(handler) as session:
+        [result] = await KubernetesClient(session, check, bool).bind_many([api.PodBinding(name="a")])
+    assert isinstance(result.error, Fenced) and len(times) == 2 and times[1] - times[0] >= 1
+
+
+@pytest.mark.parametrize(
+    ("uid", "node", "error"), [("u", "a", type(None)), ("u", "b", Conflict), ("new", "a", Conflict)]
+)
+async def test_a_bind_whose_answer_was_lost_succeeds_again(serving, uid, node, error):
+    async def handler(request):
+        stored = api.Pod(metadata={"uid": uid}, spec={"node_name": node})
+        return (
+            web.Response(status=409)
+            if request.method == "POST"
+            else web.Response(body=wire.wrapped(stored, "v1"))
+        )
+
+    async with await serving(handler) as session:
+        binding = api.PodBinding(namespace="default", name="web", uid="u", node="a")
+        [result] = await KubernetesClient(session, bool, bool).bind_many([binding])
+    assert type(result.error) is error
+
+
+@pytest.mark.parametrize(
+    ("code", "body", "error"),
+    [
+        (500, b'{"message": "etcdserver: request timed out"}', Unavailable),
+        (500, b'{"message": "Internal error occurred: failed calling webhook"}', BerthError),
+        (502, b"<html>", Unavailable),
+    ],
+)
+def test_only_a_write_that_may_have_landed_is_in_doubt(code, body, error):
+    assert type(wire.response_error(code, body)) is error
