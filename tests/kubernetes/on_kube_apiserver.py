@@ -1,13 +1,17 @@
 """Berth as the scheduler of a real kube-apiserver, with the rights that its chart gives it."""
 
 import json
+import re
 import signal
+import socket
+import sys
+import urllib.request
 
 import pytest
 
 from benchmarks import workloads
 from tests.kubernetes.cluster import CUSTOM_KINDS, KUEUE, Cluster, Pool
-from tests.support import eventually
+from tests.support import eventually, require
 
 QUEUE = "kueue.x-k8s.io/queue-name"
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -180,9 +184,10 @@ def test_a_provisioner_is_told_the_node(kube, leader, pool):
 
 
 def test_what_it_cannot_model_stays_pending(kube, leader, pool):
+    pool.add_node("small", cpu="500m")
     pool.add_pod("device", resourceClaims=[{"name": "gpu", "resourceClaimName": "mine"}])
     pool.add_pod("disk", volumes=add_claim(pool, pool.name)[1])
-    pool.await_pending("disk", "nodes")
+    pool.await_pending("disk", "Insufficient cpu")
     drivers = "/apis/storage.k8s.io/v1/csidrivers"
     kube.call("POST", drivers, {"metadata": {"name": pool.name}, "spec": {"storageCapacity": True}})
     pool.await_pending("disk", "Berth cannot model the CSIStorageCapacity")
@@ -215,7 +220,8 @@ def test_a_quota_holds_for_pods_and_for_the_pods_of_a_job(kube, leader, pool):
     pool.await_pending("third", "over quota")
 
     found = kube.run("queue", "-n", pool.name, "-o", "json", f"--kubeconfig={kube.admin}")
-    assert "Quota" in found.stdout and "train" in found.stdout, found
+    reasons = {each["name"]: each["reason"] for each in json.loads(found.stdout)["jobs"]}
+    assert reasons == {"train": "OverQuota"}
     pool.delete("first")
     pool.await_node("third")
     record = eventually(lambda: kube.call("GET", f"/apis/berth.dev/v1/usagerecords/{pool.name}", allowed=404))
@@ -360,6 +366,31 @@ def test_a_dry_run_tells_where_it_differs_and_writes_nothing(kube, no_leader, po
         assert f"worse: default-scheduler chose {tight}. Berth would choose {roomy}, which scores" in log
         assert "Berth agreed with 1 of 3 decisions" in log
     assert (pool.pod("ours"), kube.call("GET", LEASE, allowed=404)) == (ours, lease)
+
+
+def test_the_charts_command_works_with_the_pods_own_service_account(kube, no_leader, pool, tmp_path):
+    config = json.loads(kube.chart.read_text())
+    (tmp_path / "token").write_text(config["users"][0]["user"]["token"])
+    (tmp_path / "ca.crt").write_bytes(kube.plane.connection.ca.read_bytes())
+    host, port = config["clusters"][0]["cluster"]["server"].removeprefix("https://").split(":")
+    with socket.create_server((host, 0)) as spare:
+        monitor = f"{host}:{spare.getsockname()[1]}"
+    deployment = kube.call("GET", "/apis/apps/v1/namespaces/kube-system/deployments/berth-scheduler")
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    arguments = [each.replace("0.0.0.0:10259", monitor) for each in container["args"]]
+    folder = "/var/run/secrets/kubernetes.io/serviceaccount"
+    mount = f'mount -t tmpfs none /var/run/ && mkdir -p {folder} && cp "$0"/* {folder} && exec "$@"'
+    variables = f"KUBERNETES_SERVICE_HOST={host}", f"KUBERNETES_SERVICE_PORT={port}", f"HOME={tmp_path}"
+    berth = ["env", "-i", *variables, sys.executable, "-m", "berth_cli", *arguments]
+    kube.plane.run("leader", [require("unshare"), "-Urm", "sh", "-c", mount, str(tmp_path), *berth])
+
+    pool.add_node("a", cpu=1)
+    pool.add_pod("web")
+    assert pool.await_node("web")
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for probe in ("livenessProbe", "readinessProbe"):
+        assert opener.open(f"http://{monitor}{container[probe]['httpGet']['path']}").read() == b"ok\n"
+    assert re.search(rb"leader_election_master_status.* 1", opener.open(f"http://{monitor}/metrics").read())
 
 
 def test_a_missing_right_is_named(kube, pool):

@@ -1,9 +1,11 @@
 """Kubeconfigs as people have them, and the calls that are made with them."""
 
 import asyncio
+import base64
 import json
 import ssl
 import sys
+import tempfile
 
 import pytest
 import yaml
@@ -64,6 +66,17 @@ def test_a_user_who_acts_as_another_gets_only_that_ones_rights(tmp_path):
     assert Kubeconfig(file).load().headers[1:] == [("Impersonate-User", "viewer"), ("Impersonate-Group", "a")]
 
 
+def test_an_embedded_key_is_left_in_no_file(tmp_path, monkeypatch):
+    CertificateAuthority(tmp_path, "ca").issue("me", Identity("me"))
+    files = {"client-certificate-data": "me.crt", "client-key-data": "me.key"}
+    user = {key: base64.b64encode((tmp_path / name).read_bytes()).decode() for key, name in files.items()}
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    for _ in range(2):
+        assert Kubeconfig(write(tmp_path / "config", **user)).load().context == "one"
+        assert not [*scratch.iterdir()]
+
+
 def test_a_token_is_not_sent_in_the_clear(tmp_path):
     assert Kubeconfig(write(tmp_path / "config", server="http://127.0.0.1:1", token="t")).load().headers == []
 
@@ -87,7 +100,7 @@ def test_an_exec_plugin_that_fails_is_an_error(tmp_path):
         ("users: [{token: hunter2\nb", "", r"config:2: this kubeconfig is not valid YAML"),
         ("- a list", "", "is not a kubeconfig"),
         ("kind: Pod", "", "no current-context"),
-        ("contexts: [{name: a, context: {}}]", "b", 'no context "b", only a'),
+        ("contexts: [{name: a, context: {}}]", "b", 'no context "b". It has: a'),
         ("contexts: [{name: a, context: {cluster: gone}}]", "a", "gone"),
     ],
 )

@@ -39,12 +39,10 @@ def read(kubeconfig: str | None, context: str, dumps: Sequence[str] | None) -> L
     if dumps or (kubeconfig is None and not context):
         return None
     from berth.manifests import Document
-    from berth_cli.resources.snapshot import without_collecting
     from berth_scheduler.kubernetes import listing
     from berth_scheduler.kubernetes.credentials import Kubeconfig
     from berth_sim.whatif.dumps import ALL_KINDS
 
-    with without_collecting():
-        found = listing.read(Kubeconfig(kubeconfig or "", context), ALL_KINDS)
-        documents = [Document(each, found.server, _Nowhere) for each in found.manifests]
+    found = listing.read(Kubeconfig(kubeconfig or "", context), ALL_KINDS)
+    documents = [Document(each, found.server, _Nowhere) for each in found.manifests]
     return Live(documents, found.namespace, found.forbidden)

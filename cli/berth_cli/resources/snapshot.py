@@ -28,13 +28,11 @@ from berth_sim.whatif.gaps import Coverage
 @contextlib.contextmanager
 def without_collecting() -> Iterator[None]:
     """A cluster becomes millions of objects that all stay in use, so looking for garbage only costs time."""
-    was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
-            gc.enable()
+        gc.enable()
 
 
 class Snapshot(NamedTuple):

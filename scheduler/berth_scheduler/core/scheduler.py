@@ -115,6 +115,8 @@ class Scheduler:
                 cycle.cache.notify(ClusterEvent.NODE_CHANGED)
             case outcomes.OtherKindsChanged():
                 self._nodes.objects.touch(api.StorageClass)
+                # As a new node does, this has every waiting pod tried again.
+                cycle.cache.notify(ClusterEvent.NODE_ADDED)
                 cycle.cache.notify(ClusterEvent.STORAGE)
 
     def next_actions(self, now: float) -> Sequence[Action] | None:

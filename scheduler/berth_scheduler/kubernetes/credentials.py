@@ -3,6 +3,7 @@
 import logging
 import os
 import ssl
+import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,7 +47,9 @@ class Kubeconfig(NamedTuple):
         files = [each for each in files if each.is_file() and each.stat().st_size]
         try:
             if files:
-                return _from_files(files, self.context)
+                # The library writes embedded keys to files, which must not outlast their loading.
+                with tempfile.TemporaryDirectory() as scratch:
+                    return _from_files(files, self.context, scratch)
             if is_in_pod() and not (self.path or self.context):
                 incluster_config.load_incluster_config(settings := Configuration())
                 return _credentials(settings)
@@ -67,16 +70,20 @@ def is_in_pod() -> bool:
     return "KUBERNETES_SERVICE_HOST" in os.environ
 
 
-def _from_files(files: list[Path], name: str) -> Credentials:
+def _from_files(files: list[Path], name: str, scratch: str) -> Credentials:
     merged = kube_config.KubeConfigMerger(os.pathsep.join(map(str, files)))
     # The library takes the last file's, and kubectl the first's.
     current = (each.get("current-context") for each in merged.config_files.values())
     if not (name := name or next(filter(None, current), "")):
         raise ValueError("it has no current-context: name one with --context")
     if name not in (known := [each["name"] for each in merged.config["contexts"].value]):
-        raise ValueError(f'it has no context "{name}", only {", ".join(known) or "none"}')
+        raise ValueError(f'it has no context "{name}". It has: {", ".join(known) or "none"}')
     loader = kube_config.KubeConfigLoader(
-        merged.config, name, config_base_path=None, config_persister=merged.save_changes
+        merged.config,
+        name,
+        config_base_path=None,
+        config_persister=merged.save_changes,
+        temp_file_path=scratch,
     )
     # The library only logs the failure of an exec plugin, and would go on without a login.
     logging.root.addFilter(_raise_errors)

@@ -124,6 +124,10 @@ class Session:
                     allow_redirects=False,
                 ) as response:
                     if response.status < 300:
+                        if response.content_type == "text/html":
+                            raise Unavailable(
+                                f"{login.server} answers with a web page, and not as Kubernetes"
+                            )
                         yield response
                         return
                     error = wire.response_error(response.status, await response.read())

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
+from berth.machinery import objects
 from berth_scheduler.core.cycle import SchedulingCycle
 from berth_scheduler.core.gangs.pod_groups import Gang
 from berth_scheduler.core.queue.entries import ERROR, UNSCHEDULABLE, Order, QueuedPod
@@ -203,7 +204,8 @@ class Waits:
         self._scheduler, self._head, self._audience = scheduler, head, audience
 
     def as_last_tried(self, turn: Turn) -> Wait:
-        failure = turn.first.failure
+        # A scheduler that has only listed the cluster knows another's attempts from what that one stored.
+        failure = turn.first.failure or objects.condition(turn.first.info.pod, "PodScheduled")
         if failure and failure.reason == ERROR:
             return wait("Error", failure.message)
         has_failed = failure and failure is not BEHIND and failure.reason == UNSCHEDULABLE
