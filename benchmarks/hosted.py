@@ -7,6 +7,7 @@ import time
 
 from benchmarks.peer import Kubernetes
 from berth import api
+from berth.conventions.identities import SCHEDULER
 from berth.machinery import objects
 from berth.v1 import rest_pb2
 from berth_scheduler.kubernetes import wire
@@ -17,7 +18,22 @@ from berth_scheduler.kubernetes.session import Session
 _CALLERS = 48
 
 
-class BerthOnKubernetes(Kubernetes):
+class _AsScheduler(Kubernetes):
+    """Its calls go through RBAC, as kube-scheduler's do and an administrator's would not."""
+
+    async def _start(self, cleanup):
+        await super()._start(cleanup)
+        binding = {
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": "other-scheduler"},
+            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "User", "name": SCHEDULER}],
+        }
+        await self.load([binding])
+
+
+class BerthOnKubernetes(_AsScheduler):
     leading = "leading, with the lease"
 
     def start_scheduler(self, name="scheduler-1"):
@@ -25,18 +41,18 @@ class BerthOnKubernetes(Kubernetes):
         config = self.plane.home / "config.json"
         header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
         config.write_text(json.dumps(header | {"profiles": [{"schedulerName": "default-scheduler"}]}))
-        flags = f"--kubeconfig={self.admin_kubeconfig()}", f"--config={config}"
+        flags = f"--kubeconfig={self.scheduler_kubeconfig}", f"--config={config}"
         self.plane.start(name, "-m", "berth_scheduler", *flags)
 
 
-class BareClient(Kubernetes):
+class BareClient(_AsScheduler):
     """It watches nothing and decides nothing: each node gets a pod in turn."""
 
     def __init__(self, with_events):
         self._with_events = with_events
 
     def start_scheduler(self, name="scheduler-1"):
-        self.plane.start(name, "-m", __name__, str(self.admin_kubeconfig()), str(int(self._with_events)))
+        self.plane.start(name, "-m", __name__, str(self.scheduler_kubeconfig), str(int(self._with_events)))
 
 
 async def _bind_all(kubeconfig, with_events):

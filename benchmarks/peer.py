@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import json
 import shutil
 import socket
@@ -121,6 +122,11 @@ class Kubernetes(System):
     def admin_kubeconfig(self):
         return self._kubeconfig("admin", self.plane.connection.certificate, self.plane.connection.key)
 
+    @functools.cached_property
+    def scheduler_kubeconfig(self):
+        """Written once, since another replica may be reading it."""
+        return self._kubeconfig("scheduler", self.home.pki / "scheduler.crt", self.home.pki / "scheduler.key")
+
     def kubeconfig(self, name, user):
         cluster = {"server": self._url, "certificate-authority": str(self.plane.connection.ca)}
         kubeconfig = {
@@ -142,7 +148,7 @@ class Kubernetes(System):
 
     def start_scheduler(self, name="scheduler-1", config=None, flags=()):
         """`config` is a KubeSchedulerConfiguration to start from."""
-        own = self._kubeconfig(name, self.home.pki / "scheduler.crt", self.home.pki / "scheduler.key")
+        own = self.scheduler_kubeconfig
         file = self.plane.home / f"{name}.json"
         settings = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
