@@ -31,7 +31,9 @@ def shell(tmp_path_factory):
 
 def test_the_readmes_commands(shell):
     require("curl")
-    script = "".join(re.findall(r"```sh\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL))
+    blocks = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.DOTALL)
+    # That one would ask the Kubernetes cluster of whoever runs the tests.
+    script = "".join(each for each in blocks if "kubectl berth" not in each)
     # We are in that one.
     output = shell(script.replace("\nmake test", "\n# make test"))
     assert re.search(r"^hello from hello-\S+ on node-\d$", output, re.MULTILINE)

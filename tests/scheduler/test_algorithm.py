@@ -101,7 +101,7 @@ class Counting(Scorer):
 
 def test_a_plugin_is_asked_again_only_where_what_it_reads_has_changed(monkeypatch):
     # Recording the top scores for `berth why` asks again, and is no part of the decision.
-    monkeypatch.setattr("berth_scheduler.core.algorithm.records._BURST", 0)
+    monkeypatch.setattr("berth_scheduler.core.algorithm.records.Records.note", lambda *_: None)
     static, local, wide = plugins = [Counting(reads) for reads in (Reads.NODE, Reads.USAGE, Reads.CLUSTER)]
     profile = profile_of(weights=dict.fromkeys(plugins, 1))
     scheduler = scheduler_of(*(node(f"n{n}") for n in range(40)), profile=profile)

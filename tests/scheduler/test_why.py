@@ -222,10 +222,11 @@ def test_a_placed_pod_has_the_scores_of_its_placement():
     assert answer["nodes"] == before["nodes"][-5:]
 
 
-def test_a_flood_of_pods_is_sampled_until_it_ebbs():
-    scheduler = scheduler_of(node("a", pods=1000), *(pod(f"p{n}") for n in range(600)))
+@pytest.mark.parametrize(("count", "recorded"), [(500, 500), (600, 10)])
+def test_a_flood_of_pods_is_sampled_until_it_ebbs(count, recorded):
+    scheduler = scheduler_of(node("a", pods=1000), *(pod(f"p{n}") for n in range(count)))
     placed = drain(scheduler, now=0)
-    assert sum(scheduler.records.get(uid) is not None for uid in placed) == 500
+    assert sum(scheduler.records.get(uid) is not None for uid in placed) == recorded
     put(scheduler, late := pod("late"))
     drain(scheduler, now=1)
     assert scheduler.records.get("late").nodes == ("a",)
