@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from berth import api
 from berth.client.clients import AsyncClient
@@ -56,12 +56,16 @@ class Informer:
         """Follow the cluster until cancelled, or until the client gives up on it."""
         async for changes in self._client._follow(self._reflector, timeout=None):
             self._settled.clear()
-            pause_at = time.monotonic() + _SLICE_SECONDS
-            while some := list(itertools.islice(changes, _AT_ONCE)):
-                self._handle(some)
-                if len(some) == _AT_ONCE and time.monotonic() > pause_at:
-                    await asyncio.sleep(0)
-                    pause_at = time.monotonic() + _SLICE_SECONDS
+            await report_in_slices(changes, self._handle)
             self._settled.set()
             self._advanced.set()
             self._advanced = asyncio.Event()
+
+
+async def report_in_slices(changes: Iterator[Change], handle: Callable[[list[Change]], None]) -> None:
+    pause_at = time.monotonic() + _SLICE_SECONDS
+    while some := list(itertools.islice(changes, _AT_ONCE)):
+        handle(some)
+        if len(some) == _AT_ONCE and time.monotonic() > pause_at:
+            await asyncio.sleep(0)
+            pause_at = time.monotonic() + _SLICE_SECONDS

@@ -2,15 +2,14 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import random
-import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from berth import BerthError, Change, Forbidden, Invalid, NotFound, Unauthenticated
 from berth.client.watching import adopt
+from berth.component.informer import report_in_slices
 from berth.errors import Expired
 from berth.machinery.kinds import Object
 from berth_scheduler.kubernetes import decoding, wire
@@ -23,8 +22,6 @@ _RETRY_SECONDS = 0.5
 # How often a kind that is not served is looked for.
 _DISCOVERY_SECONDS = 5
 _LOOK_SECONDS = 0.005
-# A listing is reported in parts, and pauses after this long, so that it costs no leader its lease.
-_AT_ONCE, _SLICE_SECONDS = 20, 0.02
 
 
 class _Reflector:
@@ -160,14 +157,8 @@ class Informer:
             self._note(reflector, f"still reading {resource}")
             async for items, version in self._session.pages(resource.path(), reflector.media_type):  # noqa: B007
                 listing |= {each.metadata.uid: each for each in reflector.decoded(items)}
-        paused = time.monotonic()
         # If this is cancelled, the next listing goes on from what has been reported.
-        changes = adopt(reflector.objects, listing)
-        while some := [*itertools.islice(changes, _AT_ONCE)]:
-            self._handle(some)
-            if time.monotonic() > paused + _SLICE_SECONDS:
-                await asyncio.sleep(0)
-                paused = time.monotonic()
+        await report_in_slices(adopt(reflector.objects, listing), self._handle)
         reflector.version, reflector.is_served = version, is_served
 
     async def _watch(self, reflector: _Reflector) -> None:
