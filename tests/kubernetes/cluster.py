@@ -30,11 +30,15 @@ class Server(Kubernetes):
 
 
 class Cluster:
+    def __init__(self, *server_flags):
+        self.server = Server()
+        self.server.more_server_flags = server_flags
+
     def __enter__(self):
         for program in ("kube-apiserver", "kube-scheduler", "kube-controller-manager", "helm"):
             require(program)
         self._loop = asyncio.Runner()
-        self.server = self._loop.run(Server().__aenter__())
+        self._loop.run(self.server.__aenter__())
         self.plane, self.admin = self.server.plane, self.server.admin_kubeconfig()
         self._url = json.loads(self.admin.read_text())["clusters"][0]["cluster"]["server"]
         self._tls = ssl.create_default_context(cafile=self.plane.connection.ca)

@@ -183,6 +183,28 @@ def test_a_provisioner_is_told_the_node(kube, leader, pool):
     assert annotations == {"volume.kubernetes.io/selected-node": node}
 
 
+def test_a_volume_that_stays_attached_with_no_pod_counts_toward_the_limit(kube, leader, pool):
+    node, driver, storage = pool.add_node("a", cpu=1), "disks.example.com", "storage.k8s.io/v1"
+    limit = {"name": driver, "nodeID": node, "allocatable": {"count": 1}}
+    kube.create(storage, "CSINode", node, spec={"drivers": [limit]})
+    spec, volumes = add_claim(pool, driver)
+    spec |= {"capacity": {"storage": "1Gi"}, "csi": {"driver": driver, "volumeHandle": "idle"}}
+    kube.create("v1", "PersistentVolume", pool.name, spec=spec | {"storageClassName": "another"})
+    attachment = {"attacher": driver, "nodeName": node, "source": {"persistentVolumeName": pool.name}}
+    attachments = f"/apis/{storage}/volumeattachments"
+    kube.call("POST", attachments, {"metadata": {"name": pool.name}, "spec": attachment})
+    # The kinds have no common order, so the node is closed until the attachment must have been seen.
+    pool.add_pod("filler", nodeName=node)
+    pool.add_pod("db", volumes=volumes)
+    pool.await_pending("db", "Insufficient cpu")
+    kube.call("DELETE", f"{pool.pods}/filler", {"gracePeriodSeconds": 0})
+    pool.await_pending("db", "exceed max volume count")
+
+    kube.call("DELETE", f"{attachments}/{pool.name}")
+    claim = f"/api/v1/namespaces/{pool.name}/persistentvolumeclaims/data"
+    assert node in eventually(lambda: kube.call("GET", claim)["metadata"].get("annotations")).values()
+
+
 def test_what_it_cannot_model_stays_pending(kube, leader, pool):
     pool.add_node("small", cpu="500m")
     pool.add_pod("device", resourceClaims=[{"name": "gpu", "resourceClaimName": "mine"}])
@@ -276,6 +298,25 @@ def test_after_a_watch_has_expired_it_learns_what_it_missed(kube, leader, pool):
         leader.send_signal(signal.SIGCONT)
     assert pool.await_node("next") == first
     assert "listing pods again: too old resource version" in kube.plane.log("leader")[before:]
+
+
+def test_after_etcd_has_compacted_its_watch_it_learns_what_it_missed():
+    with Cluster("--watch-cache=false", "--etcd-compaction-interval=1s") as kube:
+        pool, leader = Pool(kube), kube.start("leader", kube.install("berth"))
+        first = pool.add_node("a", cpu=1)
+        pool.add_pod("gone")
+        pool.await_node("gone")
+        leader.send_signal(signal.SIGSTOP)
+        try:
+            kube.restart_server()
+            pool.delete("gone")
+            version = pool.add_pod("next")["metadata"]["resourceVersion"]
+            exact = f"{pool.pods}?resourceVersion={version}&resourceVersionMatch=Exact"
+            eventually(lambda: not kube.call("GET", exact, allowed=410), 30)
+        finally:
+            leader.send_signal(signal.SIGCONT)
+        assert pool.await_node("next") == first
+        assert "listing pods again" in kube.plane.log("leader")
 
 
 def test_a_leader_that_was_frozen_past_its_lease_binds_nothing(kube, no_leader, pool):

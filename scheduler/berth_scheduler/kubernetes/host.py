@@ -13,12 +13,13 @@ from berth.telemetry import health
 from berth_scheduler.core import Profile, Scheduler, TimedPod, outcomes
 from berth_scheduler.framework.unsupported import Unsupported
 from berth_scheduler.kubernetes import queue_labels
+from berth_scheduler.kubernetes.attachments import Attachments
 from berth_scheduler.kubernetes.client import KubernetesClient
 from berth_scheduler.kubernetes.credentials import Kubeconfig
 from berth_scheduler.kubernetes.decoding import Other
 from berth_scheduler.kubernetes.election import Election
 from berth_scheduler.kubernetes.informer import Informer
-from berth_scheduler.kubernetes.resources import OTHER_KINDS, PODS, Resource
+from berth_scheduler.kubernetes.resources import ATTACHMENTS, OTHER_KINDS, PODS, Resource
 from berth_scheduler.kubernetes.session import Session
 from berth_scheduler.kubernetes.shadow import Shadow
 from berth_scheduler.plugins import unmodelled
@@ -29,7 +30,12 @@ from berth_scheduler.service.replica import Replica
 log = logging.getLogger(__name__)
 
 # Pods come last, so that the first listing has what they refer to.
-WATCHED = (*OTHER_KINDS, *(Resource.of(kind) for kind in Scheduler.KINDS if kind is not api.Pod), PODS)
+WATCHED = (
+    *OTHER_KINDS,
+    ATTACHMENTS,
+    *(Resource.of(kind) for kind in Scheduler.KINDS if kind is not api.Pod),
+    PODS,
+)
 
 
 class Settings(NamedTuple):
@@ -74,7 +80,7 @@ class Host:
         self, session: Session, settings: Settings, profiles: Sequence[Profile], extenders: ExtenderClients
     ) -> None:
         self._other_kinds, self._others = unmodelled.OtherKinds(), dict[str, dict[str, Any]]()
-        self._queue_labels = queue_labels.QueueLabels()
+        self._queue_labels, self._attachments = queue_labels.QueueLabels(), Attachments()
         self._shadow: Shadow | None = None
         self.informer = Informer(session, WATCHED, self._observe)
         self.election = Election(session, settings.lease, settings.lease_seconds, settings.name)
@@ -106,6 +112,8 @@ class Host:
             self._shadow.sum_up()
 
     def _observe(self, changes: list[Change]) -> None:
+        if not (changes := [*self._attachments.apply(changes)]):
+            return
         if isinstance(changes[0].object, Other):
             self._observe_others(changes)
         elif self._shadow:

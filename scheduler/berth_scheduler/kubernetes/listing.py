@@ -8,10 +8,8 @@ from berth import Forbidden, api
 from berth.machinery.kinds import Object
 from berth_scheduler.kubernetes import wire
 from berth_scheduler.kubernetes.credentials import Kubeconfig
-from berth_scheduler.kubernetes.resources import OTHER_KINDS, Resource
+from berth_scheduler.kubernetes.resources import ATTACHMENTS, OTHER_KINDS, Resource
 from berth_scheduler.kubernetes.session import Session
-
-_ATTACHMENTS = Resource("storage.k8s.io/v1", "volumeattachments")
 
 
 class Listing(NamedTuple):
@@ -30,7 +28,7 @@ def read(kubeconfig: Kubeconfig, kinds: Iterable[type[Object]]) -> Listing:
 
     async def read_all() -> None:
         async with session:
-            for resource in (*map(Resource.of, kinds), *OTHER_KINDS, _ATTACHMENTS):
+            for resource in (*map(Resource.of, kinds), *OTHER_KINDS, ATTACHMENTS):
                 try:
                     if not resource.is_optional or await session.is_served(resource):
                         async for items, _ in session.pages(resource.path(), wire.JSON):

@@ -38,5 +38,6 @@ class Resource(NamedTuple):
 
 
 PODS, EVENTS, LEASES = map(Resource.of, (api.Pod, api.Event, api.Lease))
+ATTACHMENTS = Resource("storage.k8s.io/v1", "volumeattachments")
 # These tell of pods that look ordinary, and need something that Berth cannot model.
 OTHER_KINDS = (Resource("storage.k8s.io/v1", "csidrivers"), Resource("resource.k8s.io/v1", "deviceclasses"))

@@ -9,10 +9,17 @@ import numpy as np
 
 from berth import api
 from berth_scheduler.framework import ClusterEvent, Filter, Index, Mask, NodeTable, Rows, Scores, Shape, Trait
-from berth_scheduler.plugins.volumes.attachments import Attachment, Source, attachments, sources
+from berth_scheduler.plugins.volumes.attachments import (
+    Attachment,
+    Source,
+    attached,
+    attached_names,
+    attachments,
+    sources,
+)
 
 _KEPT_LIMITS = 16
-_STORAGE = (api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass)
+_STORAGE = (api.PersistentVolumeClaim, api.PersistentVolume, api.StorageClass, api.CSINode)
 
 # Pairs of a CSI driver and the pod's volumes that it serves.
 Wanted = tuple[tuple[str, frozenset[Attachment]], ...]
@@ -29,6 +36,7 @@ class Attached(Index):
         super().__init__(nodes)
         self._sources: defaultdict[int, Counter[Source]] = defaultdict(Counter)
         self._limits = lru_cache(_KEPT_LIMITS)(self._new_limits)
+        self._attached_counts = lru_cache(1)(self._new_attached_counts)
         self._at_most = np.zeros(0, np.intp)
         self._forget()
 
@@ -54,7 +62,8 @@ class Attached(Index):
         if self._version != self.nodes.objects.version(*_STORAGE):
             self._forget()
         limit = self.limit(driver, rows)
-        near = self._at_most[rows] + len(wanted) > limit
+        maybe_idle = self._attached_counts(self.nodes.objects.version(api.CSINode)).numbers(float, rows)
+        near = self._at_most[rows] + maybe_idle + len(wanted) > limit
         for row in np.extract(near & ~self._fresh[rows], np.arange(len(self._fresh))[rows]).tolist():
             self._resolve(row)
         new = np.full(len(self._fresh), len(wanted))
@@ -77,16 +86,22 @@ class Attached(Index):
         self._counts: defaultdict[str, Scores] = defaultdict(lambda: np.zeros(size))
 
     def _resolve(self, row: int) -> None:
+        for counts in self._counts.values():
+            counts[row] = 0
         for attachment in self._attached.get(row, ()):
-            self._counts[attachment.driver][row] -= 1
             self._holders[attachment].remove(row)
             if not self._holders[attachment]:
                 del self._holders[attachment]
         self._attached[row] = attachments(self._sources[row], self.nodes)
         for attachment in self._attached[row]:
-            self._counts[attachment.driver][row] += 1
             self._holders.setdefault(attachment, set()).add(row)
+        for attachment in self._attached[row] | attached(self.nodes.infos[row].name, self.nodes):
+            self._counts[attachment.driver][row] += 1
         self._fresh[row] = True
+
+    def _new_attached_counts(self, _version: int) -> Trait[float]:
+        nodes = self.nodes
+        return Trait(nodes.node_changes, lambda row: len(attached_names(nodes.infos[row].name, nodes)))
 
     def _new_limits(self, driver: str, _version: int) -> Trait[float]:
         def limit_at(row: int) -> float:

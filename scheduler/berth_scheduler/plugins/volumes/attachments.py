@@ -19,6 +19,8 @@ MIGRATED = {
     "kubernetes.io/cinder": CINDER,
     "kubernetes.io/portworx-volume": _PORTWORX,
 }
+# On a CSINode: the PersistentVolumes that have a VolumeAttachment to it, with spaces between.
+ATTACHED = "berth.dev/attached-volumes"
 
 
 class Attachment(NamedTuple):
@@ -42,6 +44,18 @@ def sources(pod: Shape) -> set[Source]:
 def attachments(given: Iterable[Source], nodes: NodeTable) -> set[Attachment]:
     found = (_of_claim(source.claim, nodes) if source.claim else source.inline for source in given)
     return set(filter(None, found))
+
+
+def attached_names(node: str, nodes: NodeTable) -> list[str]:
+    csi_node = nodes.objects.get(api.CSINode, node)
+    return csi_node.metadata.annotations.get(ATTACHED, "").split() if csi_node else []
+
+
+def attached(node: str, nodes: NodeTable) -> set[Attachment]:
+    """A volume can stay attached long after its pod has gone."""
+    volumes = (nodes.objects.get(api.PersistentVolume, name) for name in attached_names(node, nodes))
+    sources = (each.spec.persistent_volume_source for each in volumes if each)
+    return {Attachment(each.csi.driver, each.csi.volume_handle) for each in sources if each.HasField("csi")}
 
 
 def _of_claim(name: ClaimName, nodes: NodeTable) -> Attachment | None:
