@@ -42,9 +42,9 @@ test-kubernetes: .venv/installed-dev
 test-kubernetes-conformance: .venv/installed-dev
 	$(BIN)/python -m benchmarks.replay --berth
 
-# Five machines in network namespaces. It needs root, and pytest finds this file only when it is named.
+# Machines in network namespaces. It needs root, and pytest finds these files only when they are named.
 test-machines: .venv/installed-dev
-	$(BIN)/pytest tests/deploy/machines/in_namespaces.py
+	$(BIN)/pytest tests/deploy/machines/in_namespaces.py tests/deploy/machines/pod_network.py
 
 # `berth plan` against a live Berth and Kubernetes, whose three programs must be on PATH.
 SEEDS ?= 1-200

@@ -10,6 +10,7 @@ from berth.v1.config_pb2 import *
 from berth.v1.container_pb2 import *
 from berth.v1.meta_pb2 import *
 from berth.v1.network_pb2 import *
+from berth.v1.network_policy_pb2 import *
 from berth.v1.node_pb2 import *
 from berth.v1.placement_pb2 import *
 from berth.v1.pod_pb2 import *

@@ -57,10 +57,15 @@ def apiserver(
     toleration_seconds: Annotated[
         int, _seconds("How long new pods stay on a lost node.", least=0)
     ] = DEFAULT_TOLERATION_SECONDS,
+    service_cidr: Annotated[
+        str | None, typer.Option(metavar="RANGE", help="Give Services addresses here, and not on loopback.")
+    ] = None,
 ) -> None:
     """Run an API server in the foreground."""
     from berth.component import service
+    from berth.conventions import pod_network, services
     from berth_apiserver.server import Options, serve
+    from berth_apiserver.writes.step import Defaults
 
     urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))
     members = tuple(address("--etcd-servers", each) for each in urls)
@@ -79,6 +84,9 @@ def apiserver(
         audit_log=audit_log,
         compact_seconds=compact_seconds,
         event_seconds=event_seconds,
-        toleration_seconds=toleration_seconds,
+        defaults=Defaults(
+            toleration_seconds,
+            pod_network.service_range(service_cidr) if service_cidr else services.CLUSTER_IPS,
+        ),
     )
     service.run(lambda: serve(flags), "apiserver", listen, monitor)

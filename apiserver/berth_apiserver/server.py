@@ -32,6 +32,7 @@ from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.pki import tls
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
+from berth_apiserver.writes.step import Defaults
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ class Options:
     audit_log: Path | None
     compact_seconds: int
     event_seconds: int
-    toleration_seconds: int
+    defaults: Defaults
 
 
 async def serve(options: Options) -> None:
@@ -101,7 +102,7 @@ async def serve(options: Options) -> None:
             store = await Store.open(etcd, options.encryption_keys, options.seed)
             await store.space.look()
         registry = Registry(store, cleanup.enter_context(store.watchers.open(Registry.TOPICS)))
-        reads, writes = Reads(store), Writes(store, options.toleration_seconds)
+        reads, writes = Reads(store), Writes(store, options.defaults)
         elections, leases, issuer = Elections(store), NodeLeases(store), Issuer(store, registry, authority)
         table = methods.table(reads, writes, elections, leases, issuer)
         filters, health_service = FilterChain(store, registry, audit), health.aio.HealthServicer()

@@ -15,7 +15,8 @@ from benchmarks.growth.cases import NOW
 from berth import api
 from berth.client.watching import Change
 from berth.machinery import codec, kinds, objects
-from berth_agent.network import routes, table
+from berth_agent.network import catalog, routes, table
+from berth_agent.network.names.resolvers import Resolver
 from berth_agent.pod import admit, lifecycle, status
 from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Run
 from berth_agent.runtimes.cri import configs, dns, security
@@ -130,11 +131,12 @@ def controller(grown, step):
 def agent(grown, step):
     obj, store = grown.obj, grown.store
     if isinstance(obj, api.Service | api.EndpointSlice):
-        proxy = table.Table(routes.LocalNode("cluster", "node-0", "127.0.0.1", "127.0.0.1"))
+        here, known = routes.LocalNode("cluster", "node-0", "127.0.0.1", "127.0.0.1"), catalog.Catalog()
+        proxy = table.Table(here, known)
         with step("routes"):
             for each in (*store.everywhere(api.Service), obj):
-                proxy.apply(Change("ADDED", each))
-            proxy.routes(frozenset())
+                proxy.stale |= known.apply(Change("ADDED", each))
+            proxy.changes(frozenset())
         return
     pod, node = objects.copy(obj), store.get(api.Node, "", "node-0")
     spec, containers = pod.spec, [*pod.spec.init_containers, *pod.spec.containers]
@@ -160,7 +162,7 @@ def agent(grown, step):
                 plans.decide(pod, volume, node, look_up)
     with step("sandbox"):
         security.unsupported_settings(spec, apparmor=True)
-        configs.sandbox(pod, {"berth.dev/cluster": "grown"}, Path("/pod"), "", systemd=False)
+        configs.sandbox(pod, {"berth.dev/cluster": "grown"}, Path("/pod"), Resolver.parse(""), systemd=False)
         dns.hosts(pod, "10.0.0.1")
     running = {each.name: Run(each.name, Attempt(), NOW) for each in containers}
     with step("status"):

@@ -1,7 +1,7 @@
 """Rows for Services and their endpoints."""
 
 from berth import api
-from berth.columns.table import NONE, UNSET, Row, age, joined, pairs, table
+from berth.columns.table import NONE, UNSET, Row, age, joined, pairs, selector, table
 from berth.conventions import services
 
 
@@ -47,3 +47,19 @@ def _endpoint_slice(endpoints: api.EndpointSlice, now: float) -> Row:
         _first_three([address for each in endpoints.endpoints for address in each.addresses]),
         age(endpoints, now),
     )
+
+
+@table("Name, Pod-Selector, Age", api.NetworkPolicy)
+def _network_policy(policy: api.NetworkPolicy, now: float) -> Row:
+    return policy.metadata.name, selector(policy.spec.pod_selector), age(policy, now)
+
+
+@table("Name, Policy, Members, Age", api.AddressGroup)
+def _address_group(group: api.AddressGroup, now: float) -> Row:
+    policy = joined(each.name for each in group.metadata.owner_references)
+    return group.metadata.name, policy, _first_three(group.members.split(",")), age(group, now)
+
+
+@table("Name, Address, Pod-CIDR, Role, Age", api.NodeNetwork)
+def _node_network(network: api.NodeNetwork, now: float) -> Row:
+    return network.metadata.name, network.address, network.pod_cidr, network.role or NONE, age(network, now)

@@ -35,6 +35,15 @@ Monitor: TypeAlias = Annotated[
 Replica: TypeAlias = Annotated[
     str | None, typer.Option(metavar="NAME", help="This replica's own name. Default: the machine's.")
 ]
+PodCidr: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="RANGE", help="Each node gets a /24 of this. Default: 10.244.0.0/16.")
+]
+ServiceCidr: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="RANGE", help="Services' routed addresses. Default: 10.96.0.0/12.")
+]
+PodRouting: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="vxlan|routes", help="How nodes are connected. Default: vxlan.")
+]
 
 
 def settings(service: Callable[..., None]) -> dict[str, Any]:

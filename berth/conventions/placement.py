@@ -177,3 +177,7 @@ def can_run(declared: frozenset[str], spec: api.PodSpec) -> bool:
     if spec.runtime_class_name == PROCESS_RUNTIME:
         return PROCESS_RUNTIME in declared
     return bool(declared - {PROCESS_RUNTIME})
+
+
+def has_own_network(spec: api.PodSpec) -> bool:
+    return not spec.host_network and spec.runtime_class_name != PROCESS_RUNTIME

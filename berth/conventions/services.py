@@ -1,8 +1,8 @@
 """What the API server, the controller, the agents and the CLI must agree on about Services.
 
-A cluster IP is a loopback address, which any user may listen on and every machine has. Each TCP port of
-a Service also has a proxy port, which needs no root and is unique in the cluster, so that Services can
-share the one address that a node has on its containers' network.
+A Service has two addresses that end in the same 20 bits, and either may be its cluster IP. One is on
+loopback, where the userspace proxy listens without root. The other is routed, and so serves containers.
+Each TCP port also has a proxy port, which needs no root and is unique in the cluster.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from berth import api
 
 CLUSTER_IPS = IPv4Network("127.96.0.0/12")
-# Manifests may name addresses in Kubernetes' usual range. Each maps to the same offset in ours.
+# Manifests may name addresses in Kubernetes' usual range, whatever the cluster's own is.
 USUAL_CLUSTER_IPS = IPv4Network("10.96.0.0/12")
 NODE_PORTS = range(30_000, 32_768)
 PROXY_PORTS = range(20_000, 30_000)
@@ -37,11 +37,17 @@ class Address(NamedTuple):
 
 
 def loopback_ip(cluster_ip: str) -> str | None:
-    """Where the proxy listens for a cluster IP, or None if it is in neither range."""
+    """Where the proxy listens for a cluster IP, or None if that is no address."""
+    return ip_within(CLUSTER_IPS, cluster_ip)
+
+
+def ip_within(network: IPv4Network, cluster_ip: str) -> str | None:
+    """The cluster IP's twin in a range, if it has one there."""
     with contextlib.suppress(ValueError):
-        address = IPv4Address(cluster_ip)
-        if address in CLUSTER_IPS or address in USUAL_CLUSTER_IPS:
-            return str(CLUSTER_IPS[int(address) & int(CLUSTER_IPS.hostmask)])
+        ending = int(CLUSTER_IPS.hostmask)
+        twin = IPv4Address(int(network.network_address) & ~ending | int(IPv4Address(cluster_ip)) & ending)
+        if twin in network:
+            return str(twin)
     return None
 
 

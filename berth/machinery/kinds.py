@@ -82,6 +82,9 @@ KINDS = (
     Kind(api.ControllerRevision, "apps/v1", "controllerrevisions"),
     Kind(api.Job, "batch/v1", "jobs"),
     Kind(api.EndpointSlice, "discovery.k8s.io/v1", "endpointslices"),
+    Kind(api.NetworkPolicy, "networking.k8s.io/v1", "networkpolicies", ("netpol",)),
+    Kind(api.AddressGroup, "berth.dev/v1", "addressgroups"),
+    Kind(api.NodeNetwork, "berth.dev/v1", "nodenetworks", namespaced=False),
     Kind(api.StorageClass, "storage.k8s.io/v1", "storageclasses", ("sc",), namespaced=False),
     Kind(api.CSINode, "storage.k8s.io/v1", "csinodes", namespaced=False),
     Kind(api.PriorityClass, "scheduling.k8s.io/v1", "priorityclasses", ("pc",), namespaced=False),
@@ -108,6 +111,8 @@ QUEUES = (api.ResourceFlavor, api.Cohort, api.ClusterQueue, api.LocalQueue)
 APPLIED_FIRST = (
     *(api.Namespace, api.PriorityClass, api.RuntimeClass, api.LimitRange, api.ResourceQuota),
     *QUEUES,
+    # So that no pod of the same input runs unguarded.
+    api.NetworkPolicy,
 )
 IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
 # Where elections' Leases are.

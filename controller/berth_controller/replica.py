@@ -5,14 +5,16 @@ import asyncio
 from berth.client.clients import AsyncClient
 from berth.client.connection import Connection
 from berth.component import election, renewal
+from berth.conventions.pod_network import Settings
 from berth.telemetry import health
 from berth_controller import reconcilers
 from berth_controller.loop import WorkLoop
+from berth_controller.reconcilers.nodes import pod_ranges
 
 
-async def serve(connection: Connection, name: str) -> None:
+async def serve(connection: Connection, name: str, network: Settings) -> None:
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
-        loop = WorkLoop(client, reconcilers.ALL)
+        loop = WorkLoop(client, (*reconcilers.ALL, pod_ranges.reconciler(network)))
         health.set_readiness_check(loop.informer.unready_reason)
         tasks.create_task(loop.informer.run())
         tasks.create_task(renewal.keep_renewed(connection))

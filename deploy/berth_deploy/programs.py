@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from berth.client.connection import Connection
+from berth.conventions import services
+from berth_agent.network.kernel import programs as kernel_programs
 from berth_deploy import credentials, etcd, ports
 from berth_deploy.cluster_spec import SIMULATED_AGENT
 from berth_deploy.home import Home, Settings
@@ -63,6 +65,8 @@ def _flags(home: Home, settings: Settings, name: str, role: str) -> list[object]
         address, tokens, gateway = map(settings.address, (name, ports.tokens(name), ports.gateway(name)))
         chosen = api_server_flags(home, name, address, tokens, gateway, members)
         flags += [f"--{flag}={value}" for flag, value in chosen.items()]
+        if spec.cri and not kernel_programs.missing_packages():
+            flags += ["--service-cidr", services.USUAL_CLUSTER_IPS]
         return [*flags, "--toleration-seconds", spec.toleration_seconds]
     flags += ["--connection", home.connection_file(name)]
     if role == "agent":

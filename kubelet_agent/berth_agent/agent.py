@@ -18,11 +18,11 @@ from berth.errors import NotFound
 from berth.machinery import objects
 from berth.telemetry import health
 from berth_agent import metrics
-from berth_agent.network.proxy import Proxy
+from berth_agent.network.manager import Network
 from berth_agent.node import pressure, usage
 from berth_agent.node.eviction_manager import EvictionManager
 from berth_agent.pod import logs_and_exec
-from berth_agent.pod.admit import Allocations, PodRequests, admit, runtime_for, under_pressure
+from berth_agent.pod.admit import Allocations, PodRequests, Rejection, admit, runtime_for, under_pressure
 from berth_agent.pod.hooks import Hooks
 from berth_agent.pod.probes.prober import Prober
 from berth_agent.pod.reporter import Reporter
@@ -47,14 +47,14 @@ class Agent:
         queue: WorkQueue,
         runtimes: Mapping[str, Runtime],
         volumes: VolumeManager | None = None,
-        proxy: Proxy | None = None,
+        network: Network | None = None,
         check_pressure_in: Path | None = None,
         images: ImageCollector | None = None,
     ) -> None:
-        """A real node has `volumes` and a `proxy`. It may check the disk of a folder for pressure."""
+        """A real node has `volumes` and a `network`. It may check the disk of a folder for pressure."""
         self._nodes = {node.metadata.name: node for node in nodes}
         self._ip, self._queue, self._runtimes = ip, queue, runtimes
-        self._volumes, self._proxy, self._images = volumes, proxy, images
+        self._volumes, self._network, self._images = volumes, network, images
         self._allocations: defaultdict[str, Allocations] = defaultdict(Allocations)
         self._workers: dict[str, Worker] = {}
         # Pods that await Admit, each with its node as it was when the pod arrived, and that time.
@@ -75,9 +75,9 @@ class Agent:
             for kind, field in (("Node", "metadata.name"), ("Pod", "spec.nodeName"))
             for name in self._nodes
         ]
-        if proxy:
-            # On one stream with the pods, so a pod sees every Service that was created before it.
-            selections += api.Selection(kind="Service"), api.Selection(kind="EndpointSlice")
+        if network:
+            # On one stream with the pods, so a pod sees every Service and policy that was created before it.
+            selections += (api.Selection(kind=kind) for kind in network.kinds)
         self._informer = Informer(client, selections, self._observe)
 
     async def run(self) -> None:
@@ -93,8 +93,8 @@ class Agent:
             tasks.create_task(self._reporter.run())
             if self._monitor:
                 tasks.create_task(self._monitor.run())
-            if self._proxy:
-                tasks.create_task(self._proxy.run(self._informer))
+            if self._network:
+                tasks.create_task(self._network.run(self._informer))
             shared = tasks, self._reporter, self._ip, self._queue.add
             prober, hooks = Prober(*shared), Hooks(*shared)
             self._deps = Dependencies(self._reporter, prober, hooks, self._ip, self._queue.add)
@@ -153,8 +153,8 @@ class Agent:
                 self._observe_pod(obj, gone)
             elif isinstance(obj, api.Node):
                 self._observe_node(obj, gone)
-            if self._proxy:
-                self._proxy.observe(change)
+            if self._network:
+                self._network.observe(change)
 
     def _observe_node(self, node: api.Node, gone: bool) -> None:
         self._nodes[node.metadata.name] = node
@@ -180,6 +180,8 @@ class Agent:
         self._queue.add(uid)
         if objects.is_finished(pod):
             return
+        # At once, or the first rules after a restart would leave a running pod unguarded.
+        self._track(self._workers[uid])
         if runtime and (pod.status.HasField("start_time") or runtime.runs(pod)):
             # An earlier agent admitted it, so it does not go through Admit again.
             allocations.add(uid, PodRequests.of(spec))
@@ -208,16 +210,30 @@ class Agent:
             return
         if uid in self._arrivals:
             self._admit(worker, *self._arrivals.pop(uid))
+        if (refusal := self._track(worker)) and worker.evictable:
+            worker.evict(refusal)
         try:
             again_at = worker.sync(until)
         except Paused:
             self._queue.pause(uid)
             return
+        if worker.ended:
+            self._track(worker)
         if uid in self._starts.pending:
             self._starts.record_sync(uid, worker)
         if worker.done:
             del self._workers[uid]
         self._queue.done(uid, again_at)
+
+    def _track(self, worker: Worker) -> str:
+        """Tell the network of a pod. Returns why the pod may not run there, or ""."""
+        if not self._network or (worker.runtime and worker.runtime.simulated):
+            return ""
+        if worker.ended or not worker.runtime:
+            self._network.forget(worker.pod.metadata.uid)
+            return ""
+        self._network.track(worker.pod, worker.runtime.address(worker.pod) or "")
+        return "" if objects.is_finished(worker.pod) else self._network.refusal(worker.pod)
 
     def _admit(self, worker: Worker, node_then: api.Node | None, arrived: float) -> None:
         pod, spec = worker.pod, worker.pod.spec
@@ -228,6 +244,8 @@ class Agent:
         if rejection and node_then:
             # A change to the node that came after the pod does not count against it.
             rejection = admit(spec, requests, node_then, allocations, self._runtimes) and rejection
+        if not rejection and (refusal := self._track(worker)):
+            rejection = Rejection("UnsupportedSetting", refusal)
         if self._monitor:
             rejection = under_pressure(pod, self._monitor.pressures) or rejection
         uid = pod.metadata.uid

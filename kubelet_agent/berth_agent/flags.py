@@ -5,7 +5,7 @@ import os
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,7 +13,7 @@ from berth.component.flags import ConnectionFile, Monitor
 from berth.conventions import node_health
 from berth.errors import Invalid
 from berth_agent import node_flags
-from berth_agent.options import Options
+from berth_agent.options import NODE_ADDRESS, Options
 
 Now = Annotated[
     bool, typer.Option("--now", help="Give pods 2 s to stop, in place of their hooks and grace periods.")
@@ -66,8 +66,15 @@ def agent(
         typer.Option(metavar="PATH", help="Hide this from process pods, besides the agent's keys."),
     ] = None,
     node_port_address: Annotated[
-        str, typer.Option(metavar="IP", help="Where Services' node ports listen.")
+        str,
+        typer.Option(
+            metavar="IP", help="Where Services' node ports listen: an address, or `node` for its own."
+        ),
     ] = "127.0.0.1",
+    proxy_mode: Annotated[
+        Literal["auto", "nftables", "userspace"],
+        typer.Option(help="auto takes nftables as root, unless this is a local cluster with no --cri."),
+    ] = "auto",
     simulated_nodes: Annotated[
         int | None, typer.Option(metavar="N", help="Run N simulated nodes instead of this machine.")
     ] = None,
@@ -118,6 +125,7 @@ def agent(
         allow_root,
         hide or [],
         _address(node_port_address),
+        proxy_mode,
     )
     if simulated_nodes:
         service.run(partial(serving.serve_simulated, flags), "agent", "simulated-nodes", monitor)
@@ -167,6 +175,6 @@ def _root(text: str) -> Path:
 
 def _address(text: str) -> str:
     try:
-        return str(ipaddress.ip_address(text))
+        return text if text == NODE_ADDRESS else str(ipaddress.ip_address(text))
     except ValueError:
         raise Invalid(f"--node-port-address: {text!r} is not an IP address") from None

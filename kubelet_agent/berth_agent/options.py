@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+# As `--node-port-address`: the address that the node registers with.
+NODE_ADDRESS = "node"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -23,3 +26,4 @@ class Options:
     allow_root: bool
     hidden: list[Path]
     node_port_address: str
+    proxy_mode: str

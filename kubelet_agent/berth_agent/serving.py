@@ -10,14 +10,17 @@ from typing import Any, TypeAlias
 
 from berth import api
 from berth.client.clients import AsyncClient
-from berth.client.connection import Connection
+from berth.client.connection import Connection, cluster_id
 from berth.component import renewal, tunnel
-from berth.conventions import node_health, placement, volumes
+from berth.conventions import node_health, placement, pod_network, volumes
+from berth.errors import Invalid
 from berth_agent.agent import Agent
 from berth_agent.host import state
-from berth_agent.network.proxy import Proxy
-from berth_agent.node import cri_status, leases, nodes
-from berth_agent.options import Options
+from berth_agent.network import manager
+from berth_agent.network.kernel import dataplane
+from berth_agent.network.routes import LocalNode
+from berth_agent.node import cri_status, leases, network_status, nodes
+from berth_agent.options import NODE_ADDRESS, Options
 from berth_agent.pod.work_queue import WorkQueue
 from berth_agent.runtime import CRI_RUNTIME, SIMULATED_RUNTIME, Runtime
 from berth_agent.runtimes.cri import owner
@@ -58,9 +61,11 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
         queue, runtimes, images = WorkQueue(), dict[str, Runtime](), None
         cri = await stack.enter_async_context(CriClient(options.cri)) if options.cri else None
         tasks = await stack.enter_async_context(asyncio.TaskGroup())
-        proxy = Proxy(client, options.name, ip, options.node_port_address, queue.add)
+        here, kernel = await _choose_dataplane(options, connection, ip, cri, pods.parent)
+        node.metadata.annotations[pod_network.ROLE] = kernel.role if kernel else ""
+        network = manager.Network(client, here, pods.parent, kernel, queue.add)
         volume_manager = VolumeManager(
-            client, tasks, node, pods.parent, options.storage_roots, proxy.variables, queue.add
+            client, tasks, node, pods.parent, options.storage_roots, network.variables, queue.add
         )
         _forget_secrets(pods, volume_manager)
         jobs: list[Job] = [partial(renewal.keep_renewed, connection)]
@@ -83,16 +88,40 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
                 queue.add,
                 systemd=systemd,
                 handlers=handlers,
+                network=network,
             )
             jobs.append(partial(cri_status.report, cri, client, node))
+            network_status.set_condition(node, network.error or await cri.network_error())
+            jobs.append(partial(network_status.report, cri, client, options.name, lambda: network.error))
             images = ImageCollector(cri, PullRecords(cri), *options.image_gc_thresholds)
         hidden = [(connection.key or connection.ca).parent, *options.hidden]
         runtimes[placement.PROCESS_RUNTIME] = ProcessRuntime(
-            pods, ip, volume_manager, hidden, options.allow_root, queue.add
+            pods, ip, volume_manager, hidden, options.allow_root, queue.add, network.process_files.mounts
         )
         checked = pods if options.pressure_checks else None
-        agent = Agent(client, [node], ip, queue, runtimes, volume_manager, proxy, checked, images)
+        agent = Agent(client, [node], ip, queue, runtimes, volume_manager, network, checked, images)
         await _serve(options, client, [node], agent, *jobs)
+
+
+async def _choose_dataplane(
+    options: Options, connection: Connection, ip: str, cri: CriClient | None, folder: Path
+) -> tuple[LocalNode, dataplane.Dataplane | None]:
+    """A plain `berth up` leaves the machine's network alone, even as root."""
+    address = options.node_port_address.replace(NODE_ADDRESS, ip)
+    here, mode = LocalNode(cluster_id(connection), options.name, ip, address), options.proxy_mode
+    if mode == "nftables" or (mode == "auto" and (cri or not here.is_local_cluster)):
+        if not (why := await dataplane.lack()):
+            # The rules carry neither loopback nor IPv6.
+            is_routed = ":" not in address and not address.startswith("127.")
+            here = here._replace(has_nftables=True, node_port_ip="127.0.0.1" if is_routed else address)
+            kernel = dataplane.Dataplane(here, address * is_routed, await cri.cni_folders() if cri else None)
+            await kernel.start(folder)
+            return here, kernel
+        if mode == "nftables":
+            raise Invalid(f"--proxy-mode nftables: {why}")
+        log.warning("this node has no pod network or cluster DNS, and only the userspace proxy: %s", why)
+    await manager.remove(folder)
+    return here, None
 
 
 def _forget_secrets(pods: Path, volume_manager: VolumeManager) -> None:

@@ -14,6 +14,7 @@ from berth import api
 from berth.errors import BerthError, Unavailable
 from berth.machinery import objects
 from berth_agent.host import state
+from berth_agent.network import manager
 from berth_agent.pod import lifecycle
 from berth_agent.pod.hooks import Hooks
 from berth_agent.runtime import RealRuntime
@@ -68,6 +69,9 @@ class Shutdown:
         progress = asyncio.create_task(self._show_progress())
         outcomes = await asyncio.gather(*map(self._stop_node, folders), return_exceptions=True)
         progress.cancel()
+        # Last, since the nodes of one machine share a CNI configuration, and need it to remove sandboxes.
+        stopped = (folder for folder, error in zip(folders, outcomes, strict=True) if not error)
+        outcomes += await asyncio.gather(*map(manager.remove, stopped), return_exceptions=True)
         for error in filter(None, outcomes):
             while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from berth import api
 from berth.client.watching import Change
-from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_apiserver.rules import pod_security
@@ -18,7 +17,7 @@ from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
 from berth_apiserver.writes.save import Create, Update, UpdateStatus
-from berth_apiserver.writes.step import CREATED, DELETED, Decision, Step, View
+from berth_apiserver.writes.step import CREATED, DELETED, Decision, Defaults, Step, View
 
 
 class _Create(Create):
@@ -129,7 +128,7 @@ class Store:
         return min(rooms, default=None)
 
     def _view(self) -> View:
-        return View(self._cache, DEFAULT_TOLERATION_SECONDS, self.now)
+        return View(self._cache, Defaults(), self.now)
 
     def put(self, obj: Object) -> None:
         """Store an object as it is, as a restore would. It is the store's from now on."""

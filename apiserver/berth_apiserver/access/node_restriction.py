@@ -34,6 +34,8 @@ def _node(agent: Agent, node: api.Node, old: api.Node | None) -> str | None:
     # Otherwise a node could attract pods, and so their Secrets, that were meant to stay off it.
     if old and node.spec != was.spec:
         return "cannot change its node's taints or any other part of its spec"
+    if not old and (node.spec.pod_cidr or node.spec.pod_cidrs):
+        return "cannot choose its node's podCIDR"
     if node.metadata.owner_references != was.metadata.owner_references:
         return "cannot change its node's owners"
     changed = sorted({key for key, _ in node.metadata.labels.items() ^ was.metadata.labels.items()})

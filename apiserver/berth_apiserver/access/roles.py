@@ -15,7 +15,8 @@ _READ = "get list watch"
 _WRITE = "create delete deletecollection patch update"
 _WORKLOADS = "deployments replicasets statefulsets daemonsets jobs"
 _POLICIES = "poddisruptionbudgets podgroups"
-_EDITABLE = f"pods configmaps services serviceaccounts persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
+_NETWORK = "services networkpolicies"
+_EDITABLE = f"pods configmaps serviceaccounts persistentvolumeclaims {_NETWORK} {_POLICIES} {_WORKLOADS}"
 _QUEUES = "resourceflavors cohorts clusterqueues localqueues"
 _STORED = " ".join(kind.plural for kind in kinds.KINDS if not kind.read_only)
 
@@ -108,6 +109,7 @@ def _for_services() -> list[Object]:
         _allow("list watch", "leases credentials"),
         _allow("create", "pods replicasets controllerrevisions endpointslices persistentvolumeclaims"),
         _allow("create", "serviceaccounts events podgroups"),
+        _allow("create", "addressgroups nodenetworks"),
         _allow("update", _parts(f"{reported} clusterqueues localqueues", "status")),
         _allow("update", "leases", "controller"),
         # Whoever wrote the workload has been checked for these.
@@ -117,6 +119,7 @@ def _for_services() -> list[Object]:
     node = _role(
         "system:node",
         _allow(_READ, "services endpointslices"),
+        _allow(_READ, "networkpolicies addressgroups nodenetworks"),
         _allow("get", "storageclasses runtimeclasses"),
     )
     fleet = _role(identities.FLEET, _allow(_READ, "nodes persistentvolumes persistentvolumeclaims"))

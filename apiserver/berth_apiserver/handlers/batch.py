@@ -22,7 +22,7 @@ from berth_apiserver.store.store import Store
 from berth_apiserver.writes import tracing
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.save import EnsureBuiltin
-from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Step, View
+from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Defaults, Step, View
 
 
 class Batch:
@@ -37,7 +37,7 @@ class Batch:
         store: Store,
         items: Sequence[Step | BerthError],
         options: api.WriteOptions,
-        toleration_seconds: int,
+        defaults: Defaults,
         authz: Authorizer,
         turns: quotas.Turns,
     ) -> None:
@@ -47,7 +47,7 @@ class Batch:
         self._store = store
         self._authz = authz
         self._options = options
-        self._toleration_seconds = toleration_seconds
+        self._defaults = defaults
         self._response = api.WriteResponse()
         self._pending: list[tuple[Step, api.WriteResult]] = []
         self._any_refused = False
@@ -88,7 +88,7 @@ class Batch:
         """For a retry: report the steps that earlier attempts carried out, and drop them."""
         await self._store.sync()
         self._authz.confirm()
-        view = View(self._store.cache, self._toleration_seconds, time.time())
+        view = View(self._store.cache, self._defaults, time.time())
         # Recording the attempt is a write, which a user without permission must not cause.
         if not any(self._is_authorized(step, view) for step, _ in self._pending):
             return
@@ -139,9 +139,7 @@ class Batch:
     async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
         await fairness.checkpoint()
         self._authz.confirm()
-        view = View(
-            self._store.cache, self._toleration_seconds, time.time(), is_repeat=self._options.attempt > 0
-        )
+        view = View(self._store.cache, self._defaults, time.time(), is_repeat=self._options.attempt > 0)
         try:
             shared = self._shared_checks(view)
         except Fenced as error:

@@ -31,16 +31,16 @@ from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.evict import Evict
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create, EnsureBuiltin, Save
-from berth_apiserver.writes.step import Step, View
+from berth_apiserver.writes.step import Defaults, Step, View
 
 T = TypeVar("T")
 MAX_ITEMS = 10_000
 
 
 class Writes:
-    def __init__(self, store: Store, toleration_seconds: int) -> None:
+    def __init__(self, store: Store, defaults: Defaults) -> None:
         self._store = store
-        self._toleration_seconds = toleration_seconds
+        self._defaults = defaults
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._turns = quotas.Turns(store)
 
@@ -77,7 +77,7 @@ class Writes:
         """The object as a create would store it, whether or not its name is taken."""
         await self._store.sync()
         step = Create(obj, uuid.uuid4().hex)
-        view = View(self._store.cache, self._toleration_seconds, time.time())
+        view = View(self._store.cache, self._defaults, time.time())
         if ledger := view.policy(step.locate(view)[0]).ledger:
             await quotas.count(ledger)
         return step.decide(None, view).obj
@@ -89,7 +89,7 @@ class Writes:
                 steps: list[Step] = [EnsureBuiltin(obj, uuid.uuid4().hex) for obj in builtin.objects()]
                 authz = Authorizer(registry, User("system:apiserver", (identities.MASTERS,)))
                 options = api.WriteOptions(omit_objects=True)
-                batch = Batch(self._store, steps, options, self._toleration_seconds, authz, self._turns)
+                batch = Batch(self._store, steps, options, self._defaults, authz, self._turns)
                 response = await batch.run()
         for result in response.results:
             if result.HasField("failure"):
@@ -109,7 +109,7 @@ class Writes:
                 steps.append(error)
             if fairness.should_yield():
                 await fairness.pause()
-        return Batch(self._store, steps, options, self._toleration_seconds, authz, self._turns)
+        return Batch(self._store, steps, options, self._defaults, authz, self._turns)
 
     def _unpack(self, packed: Packed) -> Object:
         """Refuses a huge object before parsing multiplies its size. `Save` checks the exact limits."""

@@ -19,6 +19,7 @@ from berth_apiserver.rules import (  # noqa: F401 - importing a module declares 
     limit_ranges,
     meta,
     network,
+    network_policies,
     pods,
     priorities,
     queues,

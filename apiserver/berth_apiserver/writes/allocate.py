@@ -7,6 +7,7 @@ API servers from giving out the same one is `commit.allocation_lock`.
 import random
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from ipaddress import IPv4Network
 from itertools import chain
 
 from berth import api
@@ -22,13 +23,17 @@ _NEARLY_ALL, _FEW_PORTS = 0.9, 20
 
 
 def allocate(
-    service: api.Service, old: api.Service | None, holder: Callable[[str | int], Name | None], seed: str
+    service: api.Service,
+    old: api.Service | None,
+    holder: Callable[[str | int], Name | None],
+    seed: str,
+    network: IPv4Network,
 ) -> dict[str | int, Name | None]:
     """Complete a valid Service, or raise Invalid. Returns the new holder of all that it takes or frees."""
     name = service.metadata.namespace, service.metadata.name
     was = old or api.Service()
     _keep(service.spec, was.spec)
-    allocator = _Allocator(name, services.allocations(service), holder, random.Random(seed))
+    allocator = _Allocator(name, services.allocations(service), holder, random.Random(seed), network)
     errors = chain(_cluster_ip(service.spec, was.spec, allocator), _ports(service.spec, allocator))
     refuse(service, under("spec", errors))
     before, after = services.allocations(was), services.allocations(service)
@@ -56,6 +61,7 @@ class _Allocator:
     chosen: set[str | int]
     holder: Callable[[str | int], Name | None]
     rng: random.Random
+    network: IPv4Network
 
     def check(self, path: str, value: str | int) -> Errors:
         if (holder := self.holder(value)) and holder != self.name:
@@ -68,9 +74,9 @@ class _Allocator:
 
     def ip(self) -> str:
         """Empty if none is left."""
-        network = services.CLUSTER_IPS
+        network = self.network
         offsets = self._search(range(1, network.num_addresses - 1), _KEPT_IPS)
-        offset = self._take(offsets, lambda each: str(network[each]))
+        offset = self._take(offsets, lambda each: services.loopback_ip(str(network[each])) or "")
         return str(network[offset]) if offset else ""
 
     def _search(self, numbers: range, kept: int) -> Iterable[int]:
@@ -124,12 +130,13 @@ def _cluster_ip(spec: api.ServiceSpec, was: api.ServiceSpec, allocator: _Allocat
         spec.cluster_ip = allocator.ip()
         spec.cluster_ips[:] = [spec.cluster_ip]
         if not spec.cluster_ip:
-            yield "clusterIP", f"all of {services.CLUSTER_IPS} is taken"
+            yield "clusterIP", f"all of {allocator.network} is taken"
     elif spec.cluster_ip not in ("None", was.cluster_ip):
-        if ip := services.loopback_ip(spec.cluster_ip):
-            yield from allocator.check("clusterIP", ip)
+        valid = dict.fromkeys((allocator.network, services.CLUSTER_IPS, services.USUAL_CLUSTER_IPS))
+        if any(services.ip_within(each, spec.cluster_ip) == spec.cluster_ip for each in valid):
+            yield from allocator.check("clusterIP", services.loopback_ip(spec.cluster_ip) or "")
         else:
-            ranges = f"{services.CLUSTER_IPS} or {services.USUAL_CLUSTER_IPS}"
+            ranges = " or ".join(map(str, valid))
             yield "clusterIP", f"{quote(spec.cluster_ip)} is not in the valid range, which is {ranges}"
 
 

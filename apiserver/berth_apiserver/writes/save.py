@@ -55,7 +55,7 @@ class Save(Step):
         meta.creation_timestamp.seconds = int(view.now)
         tracing.remove_annotation(obj)
         admission.fill(self.kind, obj, view)
-        rules.prepare_create(obj, view.priority_classes, view.toleration_seconds)
+        rules.prepare_create(obj, view.priority_classes, view.defaults.toleration_seconds)
         allocations = self._allocate(obj, None, view)
         size = self._check_size(obj.ByteSize())
         namespace = self._namespace(view)
@@ -114,7 +114,7 @@ class Save(Step):
     def _allocate(self, obj: Object, old: Object, view: View) -> dict[str | int, Name | None]:
         if not isinstance(obj, api.Service):
             return {}
-        changes = allocate(obj, old, view.holder, self.seed)
+        changes = allocate(obj, old, view.holder, self.seed, view.defaults.cluster_ips)
         if taken := [each for each, holder in changes.items() if holder]:
             check_share(self.name[0], taken, {**view.cache.holders, **view.allocations, **changes})
         return changes

@@ -4,9 +4,12 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from berth import api
+from berth.conventions import services
+from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.errors import Conflict
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Kind, Object
@@ -44,13 +47,20 @@ class Decision(NamedTuple):
     charge: Charge | None = None
 
 
+class Defaults(NamedTuple):
+    """What an API server's flags say of new objects."""
+
+    toleration_seconds: int = DEFAULT_TOLERATION_SECONDS
+    cluster_ips: IPv4Network = services.CLUSTER_IPS
+
+
 class View:
     """The cluster as a step sees it: the cache, with what earlier steps of its batch have decided."""
 
-    def __init__(self, cache: Cache, toleration_seconds: int, now: float, is_repeat: bool = False) -> None:
+    def __init__(self, cache: Cache, defaults: Defaults, now: float, is_repeat: bool = False) -> None:
         self.cache = cache
         self.now = now
-        self.toleration_seconds = toleration_seconds
+        self.defaults = defaults
         self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}
         # From before any step has decided, since the cache may move on between two steps.

@@ -42,6 +42,9 @@ def init(
     etcd_ca: Annotated[Path | None, _file("The CA that signs that etcd's certificates.")] = None,
     etcd_certificate: Annotated[Path | None, _file("The API servers' certificate as its clients.")] = None,
     etcd_key: Annotated[Path | None, _file("That certificate's key.")] = None,
+    pod_cidr: flags.PodCidr = None,
+    service_cidr: flags.ServiceCidr = None,
+    pod_routing: flags.PodRouting = None,
 ) -> None:
     """Prepare this machine as part of a control plane, in the folder BERTH_HOME. It starts nothing.
 
@@ -70,7 +73,9 @@ def init(
         )
 
     home = Home(connection.home())
-    this = prepare(home, given, name, _socket(cri), replace, terminal.note)
+    this = prepare(
+        home, given, name, _socket(cri), replace, terminal.note, (pod_cidr, service_cidr, pod_routing)
+    )
     _print_how_to_start(this.name, home.path)
     if machines and len(machines) > 1:
         print(
@@ -119,6 +124,12 @@ def _socket(cri: str | None) -> str | None:
 
 
 def _print_how_to_start(name: str, home: Path) -> None:
+    from berth_agent.network.kernel.programs import missing_packages
+
+    if missing := missing_packages():
+        terminal.note(
+            f"Services and the pod network need packages that are not installed: {' '.join(missing)}"
+        )
     print(
         f"This machine is prepared as {name}. To start its services, now and at every boot:\n\n"
         f"    cp {home}/systemd/* /etc/systemd/system/\n"

@@ -1,10 +1,11 @@
 """Preparing a control-plane machine. Its files are named as in a local cluster with one of each process."""
 
 import socket
+from collections.abc import Sequence
 from dataclasses import replace
 
 from berth.client.connection import Connection
-from berth.conventions import identities
+from berth.conventions import identities, pod_network
 from berth.errors import Invalid
 from berth.util import files
 from berth_apiserver.pki.certificates import Identity
@@ -18,11 +19,18 @@ from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOK
 
 
 def prepare(
-    home: Home, given: Bundle | None, name: str | None, cri: str | None, replacing: bool, progress: Progress
+    home: Home,
+    given: Bundle | None,
+    name: str | None,
+    cri: str | None,
+    replacing: bool,
+    progress: Progress,
+    ranges: Sequence[str | None] = (None, None, None),
 ) -> Machine:
     """Write all that the machine's services need. An argument that is None keeps its stored value.
 
-    A bundle without keys creates a new cluster, unless the folder has keys already.
+    A bundle without keys creates a new cluster, unless the folder has keys already. `ranges` are the
+    fields of the pod network's settings.
     """
     services.check_paths(home, cri)
     home.require_complete()
@@ -35,6 +43,7 @@ def prepare(
     # A machine that comes back into a restored cluster brings its volumes along.
     with machine.locked_home(home, progress, keeps_volumes=_has_keys(given)) as stored:
         this = _wanted_machine(home, stored, given, name, cri)
+        this = _with_network(this, stored, ranges)
         if replacing:
             _check_replacement(home, this, given)
             this = replace(this, is_replacement=True)
@@ -83,6 +92,21 @@ def _wanted_machine(
         what = f"of the control plane {was}" if was else "a node"
         raise Invalid(f"{home.path} is already {stored.name}, {what}, and that cannot be changed")
     return replace(stored, control_plane=wanted, cri=stored.cri if cri is None else cri)
+
+
+def _with_network(this: Machine, stored: Machine | None, ranges: Sequence[str | None]) -> Machine:
+    if not (plane := this.control_plane):
+        if any(ranges):
+            raise Invalid("the pod network's flags are for a control-plane machine")
+        return this
+    held = stored and stored.control_plane and stored.control_plane.network
+    chosen = plane.network or held
+    wanted = (chosen or pod_network.Settings()).replaced(*ranges)
+    if (held or chosen or wanted) != wanted:
+        raise Invalid(
+            f"this cluster's network is {', '.join(held or chosen or ())}, and that cannot be changed"
+        )
+    return replace(this, control_plane=replace(plane, network=wanted))
 
 
 def _immutable_part(plane: ControlPlane | None) -> object:

@@ -9,6 +9,7 @@ import secrets
 import shlex
 import socket
 import ssl
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -109,7 +110,7 @@ def _wanted_machine(home: Home, stored: Machine | None, name: str | None, cri: s
         return Machine(machine.host_name() if name is None else name, cri or "")
     if name not in (None, stored.name):
         raise Invalid(f"{home.path} is already the node {stored.name}, and that cannot be changed")
-    return Machine(stored.name, stored.cri if cri is None else cri)
+    return replace(stored, cri=stored.cri if cri is None else cri)
 
 
 def _own_key(file: Path) -> bytes:

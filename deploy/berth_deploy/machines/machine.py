@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from berth.conventions import identities
+from berth.conventions import identities, pod_network
 from berth.errors import Invalid
 from berth.util import files
 from berth_apiserver.rules import formats
@@ -32,6 +32,8 @@ class ControlPlane:
     addresses: dict[str, str]
     # The user's own etcd. Without one, each machine runs a member.
     etcd_servers: tuple[str, ...] = ()
+    # None until `berth init` has chosen it.
+    network: pod_network.Settings | None = None
 
     def __post_init__(self) -> None:
         count = len(self.addresses)
@@ -48,6 +50,8 @@ class ControlPlane:
                 raise Invalid(f"--etcd-servers: {server[:80]!r} is not a host and a port")
         if len({*self.addresses.values()}) < count:
             raise Invalid("two machines cannot have the same address")
+        if self.network:
+            self.network.check(self.addresses)
 
     @classmethod
     def parse(cls, words: list[str], etcd_servers: tuple[str, ...]) -> ControlPlane:
@@ -64,7 +68,12 @@ class ControlPlane:
     @classmethod
     def of(cls, saved: Mapping[str, Any]) -> ControlPlane:
         addresses = {name: str(address) for name, address in saved["addresses"].items()}
-        return cls(addresses, tuple(map(str, saved["etcd_servers"])))
+        network = saved.get("network")
+        return cls(
+            addresses,
+            tuple(map(str, saved["etcd_servers"])),
+            network and pod_network.Settings(*map(str, network)),
+        )
 
     def __str__(self) -> str:
         machines = " ".join(f"{name}={address}" for name, address in self.addresses.items())
@@ -88,6 +97,8 @@ class Machine:
     control_plane: ControlPlane | None = None
     # Whether its etcd member took the place of a lost one, in a cluster that was running.
     is_replacement: bool = False
+    # Whether they are open at its address. No upgrade is to open those that were only on loopback.
+    opens_node_ports: bool = True
 
     def __post_init__(self) -> None:
         check_name(self.name)
@@ -104,7 +115,13 @@ def load(home: Home) -> Machine | None:
         return None
     with reading(home.machine_file, home.machine_file.read_bytes()) as saved:
         plane = saved["control_plane"] and ControlPlane.of(saved["control_plane"])
-        return Machine(saved["name"], str(saved["cri"]), plane, bool(saved["is_replacement"]))
+        return Machine(
+            saved["name"],
+            str(saved["cri"]),
+            plane,
+            bool(saved["is_replacement"]),
+            bool(saved.get("opens_node_ports")),
+        )
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from berth.client.connection import Connection
 from berth.conventions import identities
 from berth.errors import Invalid
 from berth.util import files
+from berth_agent.options import NODE_ADDRESS
 from berth_deploy import etcd, ports, programs
 from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home
@@ -72,6 +73,8 @@ def _agent(home: Home, machine: Machine) -> dict[str, object]:
         "storage-root": home.volumes / machine.name,
         "hide": home.path,
     }
+    if machine.opens_node_ports:
+        flags["node-port-address"] = NODE_ADDRESS
     if machine.cri:
         flags["cri"] = machine.cri
     if machine.control_plane:
@@ -85,9 +88,16 @@ def _control_plane(home: Home, machine: Machine, plane: ControlPlane) -> dict[st
     members = Connection.load(home.connection_file("apiserver-1"))
     address, tokens, gateway = (f"{ip}:{port}" for port in (API_PORT, TOKEN_PORT, GATEWAY_PORT))
     flags = programs.api_server_flags(home, "apiserver-1", address, tokens, gateway, members)
+    assert plane.network
+    # The agents of a cluster on loopback use no nftables, without which only loopback addresses work.
+    if not ip.startswith("127."):
+        flags["service-cidr"] = plane.network.service_cidr
     wanted = {"apiserver": _variables("apiserver", flags), "defaults": {"BERTH_HOME": home.path}}
-    for role in ("scheduler", "controller"):
-        wanted[role] = _variables(role, {"name": name, "connection": home.connection_file(f"{role}-1")})
+    network = dict(zip(("pod-cidr", "service-cidr", "pod-routing"), plane.network, strict=True))
+    for role, more in ("scheduler", {}), ("controller", network):
+        wanted[role] = _variables(
+            role, {"name": name, "connection": home.connection_file(f"{role}-1"), **more}
+        )
     if not plane.etcd_servers:
         flags = etcd.flags(
             home, "etcd-1", name, f"{ip}:{ETCD_PORT}", plane.peer_urls, ClusterSpec().etcd_quota_bytes

@@ -1,1 +1,1 @@
-"""Services and free ports on this node."""
+"""Services, names, the pod network and its policies, on this node."""

@@ -8,11 +8,11 @@ cluster's connections can't come to us, and one process sees all of a Service's 
 import asyncio
 import contextlib
 import errno
-import math
 import os
 import resource
 import socket
 import time
+from collections import Counter
 from collections.abc import Mapping
 
 from berth.conventions.services import Address
@@ -67,7 +67,8 @@ class _Listener:
 class Listeners:
     def __init__(self, cluster: str, tasks: asyncio.TaskGroup) -> None:
         self._cluster, self._tasks = cluster, tasks
-        self._routes: Mapping[Address, Route] = {}
+        self._routes: dict[Address, Route] = {}
+        self._group_sizes = Counter[str]()
         self._claims: dict[str, socket.socket] = {}
         self._unclaimed: set[str] = set()
         self._listeners: dict[Address, _Listener] = {}
@@ -80,22 +81,35 @@ class Listeners:
     @property
     def is_waiting(self) -> bool:
         """Whether `bind_pending` has anything to try again."""
-        return bool(self._unclaimed) or any(due < math.inf for _, due in self._failures.values())
+        return bool(self._unclaimed or self._failures)
 
-    def serve(self, routes: Mapping[Address, Route]) -> None:
-        """Switch to these routes. Connections that are under way stay as they are."""
-        self._routes, groups = routes, {route.group for route in routes.values()}
-        for address in self._listeners.keys() - routes.keys():
-            self._listeners.pop(address).close()
-        for group in self._claims.keys() - groups:
-            self._claims.pop(group).close()
-        self._unclaimed = groups - self._claims.keys()
-        self._failures = {address: each for address, each in self._failures.items() if address in routes}
-        for address, route in routes.items():
+    def update(self, changes: Mapping[Address, Route | None]) -> None:
+        """Switch these addresses to new routes, or to none. Connections that are under way stay."""
+        groups = set[str]()
+        for address, route in changes.items():
+            for each, step in (self._routes.pop(address, None), -1), (route, 1):
+                if each:
+                    self._group_sizes[each.group] += step
+                    groups.add(each.group)
+            if not route:
+                self._failures.pop(address, None)
+                if listener := self._listeners.pop(address, None):
+                    listener.close()
+                continue
+            self._routes[address] = route
             if address in self._listeners:
                 self._update(address, route)
             elif route.group in self._claims:
                 self._failures.setdefault(address, (0, 0))
+        self._unclaimed |= groups - self._claims.keys()
+        for group in (each for each in groups if not self._group_sizes[each]):
+            del self._group_sizes[group]
+            self._unclaimed.discard(group)
+            if claim := self._claims.pop(group, None):
+                claim.close()
+
+    def close(self) -> None:
+        self.update(dict.fromkeys(self._routes))
 
     def bind_pending(self) -> list[tuple[Route, str]]:
         """Listen wherever we now can. Returns the routes that have just turned out to be blocked, and why."""
@@ -116,7 +130,7 @@ class Listeners:
             except OSError as error:
                 if error.errno == errno.EACCES and route.optional:
                     # Ports below 1024 are for root, and the proxy port serves just as well.
-                    self._failures[address] = count, math.inf
+                    del self._failures[address]
                     continue
                 self._failures[address] = count + 1, now + _RETRY_SECONDS
                 if count == 1:

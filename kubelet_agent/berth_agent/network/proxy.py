@@ -1,18 +1,20 @@
-"""This node's share of Services: it carries their connections, and tells pods where to find them."""
+"""The userspace proxy, which serves each Service's loopback address, and the free ports of process pods."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+
+import psutil
 
 from berth import AsyncClient, api
-from berth.client.connection import cluster_id
 from berth.client.watching import Change
 from berth.component.informer import Informer
 from berth.conventions import services
 from berth.machinery import objects
 from berth_agent.network import bridges, routes, variables
+from berth_agent.network.catalog import Catalog, Name
 from berth_agent.network.free_ports import FreePorts
 from berth_agent.network.listeners import Listeners
 from berth_agent.network.port_allocator import PortAllocator
@@ -21,29 +23,30 @@ from berth_agent.runtime import CannotStart
 
 # How often we look whether the agent that listens in our place is still there.
 _STANDBY_SECONDS = 0.1
-# How often we look for bridges on which only the machine's other agents have containers.
-_BRIDGE_SECONDS = 1
+# How often we look for other agents' bridges, and at the addresses on which pods listen.
+_LOOK_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
 
 class Proxy:
     def __init__(
-        self, client: AsyncClient, node: str, ip: str, node_port_address: str, changed: Callable[[str], None]
+        self, client: AsyncClient, node: routes.LocalNode, catalog: Catalog, changed: Callable[[str], None]
     ) -> None:
         """`changed` is called with the UID of a pod whose `variables` may be known by now."""
         self._client, self._changed = client, changed
-        self._node = routes.LocalNode(cluster_id(client.connection), node, ip, node_port_address)
-        self._table = Table(self._node)
+        self._node = node
+        self._catalog, self._table = catalog, Table(node, catalog)
         self._listeners: Listeners | None = None
         # The node's unfinished pods, and our address on the networks of those that have their own.
         self._pods: dict[str, api.Pod] = {}
         self._bridges: dict[str, str] = {}
         self._others_bridges: set[str] = set()
+        self._shared_ports = frozenset[int]()
         # The UIDs of the pods that wait for their variables.
         self._waiting: set[str] = set()
         self._free_ports = FreePorts(
-            client, PortAllocator(f"{self._node.cluster}/{node}"), self._pods, self._wake_pods
+            client, PortAllocator(f"{node.cluster}/{node.name}"), self._pods, self._wake_pods
         )
         # Events to send.
         self._blocked: list[tuple[api.Service, str]] = []
@@ -56,6 +59,7 @@ class Proxy:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._free_ports.run())
             listeners = self._listeners = Listeners(self._node.cluster, tasks)
+            tasks.create_task(self._follow_listening_pods())
             if self._node.is_local_cluster:
                 tasks.create_task(self._follow_others_bridges(listeners))
             try:
@@ -69,9 +73,9 @@ class Proxy:
                         async with asyncio.timeout(_STANDBY_SECONDS if listeners.is_waiting else None):
                             await self._due.wait()
             finally:
-                listeners.serve({})
+                listeners.close()
 
-    def variables(self, pod: api.Pod, pod_ip: str) -> Mapping[str, str]:
+    def variables(self, pod: api.Pod, pod_ip: str, *, with_services: bool) -> Mapping[str, str]:
         """Those for Services and free ports. Raises CannotStart until they are known."""
         uid, has_ports = pod.metadata.uid, self._free_ports.are_assigned(pod)
         if not (self._listeners and has_ports):
@@ -82,7 +86,7 @@ class Proxy:
             # Listen on the new bridge before the container starts, since it may connect at once.
             self._listen(self._listeners)
             self._due.set()
-        if not pod.spec.enable_service_links:
+        if not (with_services and pod.spec.enable_service_links):
             return found
         if pod_ip != self._node.ip and uid not in self._bridges:
             log.warning("pod %s gets no Services: we have no address on its network", pod.metadata.name)
@@ -92,7 +96,7 @@ class Proxy:
     def _links(self, pod: api.Pod, listeners: Listeners) -> dict[str, str]:
         links: dict[str, str] = {}
         bridge = self._bridges.get(pod.metadata.uid)
-        for service in self._table.in_namespace(pod.metadata.namespace):
+        for service in self._catalog.in_namespace(pod.metadata.namespace):
             ports = [
                 (port, routes.pod_address(service, address, bridge, self._node))
                 for port, address in services.addresses(service)
@@ -102,12 +106,15 @@ class Proxy:
                 links |= variables.of_service(service.metadata.name, ports)
         return links
 
+    def refresh(self, names: Iterable[Name]) -> None:
+        """Take the Services that have changed in the catalog."""
+        self._table.stale.update(names)
+        self._is_stale = True
+        self._due.set()
+
     def observe(self, change: Change) -> None:
-        if isinstance(change.object, api.Pod):
-            self._see_pod(change.object, gone=change.type == "DELETED")
-        elif isinstance(change.object, api.Service | api.EndpointSlice):
-            self._table.apply(change)
-            self._is_stale = True
+        """Take a change of one of the node's pods."""
+        self._see_pod(change.object, gone=change.type == "DELETED")
         self._due.set()
 
     def _see_pod(self, pod: api.Pod, *, gone: bool) -> None:
@@ -141,12 +148,27 @@ class Proxy:
             if found != self._others_bridges:
                 self._others_bridges, self._is_stale = found, True
                 self._due.set()
-            await asyncio.sleep(_BRIDGE_SECONDS)
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def _follow_listening_pods(self) -> None:
+        """A pod that listens only on its own address leaves that port number free on the Services'."""
+        while True:
+            sockets = (
+                await asyncio.to_thread(psutil.net_connections, "tcp4") if self._table.is_contested else ()
+            )
+            listening = (each.laddr for each in sockets if each.status == psutil.CONN_LISTEN)
+            if (
+                ports := frozenset(at.port for at in listening if at and at.ip == self._node.ip)
+            ) != self._shared_ports:
+                self._shared_ports = ports
+                self.refresh(())
+            await asyncio.sleep(_LOOK_SECONDS)
 
     def _listen(self, listeners: Listeners) -> None:
         if self._is_stale:
             self._is_stale = False
-            listeners.serve(self._table.routes(frozenset((*self._bridges.values(), *self._others_bridges))))
+            every_bridge = frozenset((*self._bridges.values(), *self._others_bridges))
+            listeners.update(self._table.changes(every_bridge, self._shared_ports))
         self._blocked += [(route.service, why) for route, why in listeners.bind_pending()]
 
     def _wake_pods(self) -> None:

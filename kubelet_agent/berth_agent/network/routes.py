@@ -25,7 +25,9 @@ class LocalNode(NamedTuple):
     cluster: str
     name: str
     ip: str
+    # Where the userspace proxy opens node ports.
     node_port_ip: str
+    has_nftables: bool = False
 
     @property
     def is_local_cluster(self) -> bool:
@@ -33,9 +35,23 @@ class LocalNode(NamedTuple):
         return self.ip.startswith("127.")
 
     @property
+    def digest(self) -> bytes:
+        """Tells this node from the machine's others."""
+        return hashlib.blake2b(f"{self.cluster}/{self.name}".encode(), digest_size=3).digest()
+
+    @property
+    def link_ip(self) -> str:
+        """Where the node's pods reach its DNS server. It keeps clear of the addresses that clouds use."""
+        return f"169.254.{32 + self.digest[0] % 96}.{1 + self.digest[1] % 254}"
+
+    def keeps_local(self, traffic_policy: str) -> bool:
+        """At an address that several nodes share, each of them is local."""
+        return traffic_policy == "Local" and not self.is_local_cluster
+
+    @property
     def own_ip(self) -> str:
         """A loopback address, above the cluster IPs, that tells this node from the machine's others."""
-        a, b, c = hashlib.blake2b(f"{self.cluster}/{self.name}".encode(), digest_size=3).digest()
+        a, b, c = self.digest
         return f"127.{128 + a % 127}.{b}.{c}"
 
 
@@ -64,6 +80,7 @@ class Slice:
                     group.ready.append(ip)
                 elif serving and conditions.terminating:
                     group.draining.append(ip)
+        self.has_loopback = any(ip.startswith("127.") for ip in self.ips)
 
 
 class _Addresses(Sequence[Address]):
@@ -111,14 +128,14 @@ def bridge_group(bridge: str) -> str:
 
 def slices_by_port(
     slices: Iterable[api.EndpointSlice], here: LocalNode
-) -> dict[str, list[tuple[int, Slice]]]:
-    """By the name of a Service's port: the slices with endpoints that have it, each with its number there."""
+) -> dict[tuple[str, str], list[tuple[int, Slice]]]:
+    """By a port's name and protocol: the slices with endpoints that have it, each with its number there."""
     found = defaultdict(list)
     for stored in slices:
         if stored.address_type != "FQDN" and (read := Slice(stored, here)).ips:
             for port in stored.ports:
-                if port.protocol == "TCP" and 0 < port.port < 65536:
-                    found[port.name].append((port.port, read))
+                if 0 < port.port < 65536:
+                    found[port.name, port.protocol].append((port.port, read))
     return found
 
 
@@ -155,13 +172,13 @@ def routes(
         ready = _Addresses([(number, each.ready) for number, each in chosen])
         return Route(service, group, ready, _Addresses([(n, each.draining) for n, each in chosen], ready))
 
-    def is_local(policy: str) -> bool:
-        # At an address that several nodes share, each of them is local.
-        return policy == "Local" and not here.is_local_cluster
-
     spec = service.spec
-    inside = route(CLUSTER_IPS, only_own=is_local(spec.internal_traffic_policy))
-    if found:
+    inside = route(CLUSTER_IPS, only_own=here.keeps_local(spec.internal_traffic_policy))
+    if here.has_nftables and here.is_local_cluster and any(each.has_loopback for _, each in found):
+        # The rules send containers here for the endpoints on loopback. Any other might have a policy.
+        ready, draining = ([each for each in some if each.ip.startswith("127.")] for some in inside[2:4])
+        yield Address(here.link_ip, address.port), Route(service, here.link_ip, ready, draining)
+    if found and (spec.cluster_ip == address.ip or not here.has_nftables):
         # Take the Service's own port only once endpoints show whether its pods listen on that number.
         yield Address(address.ip, port.port), inside._replace(optional=True)
     yield address, inside
@@ -170,7 +187,7 @@ def routes(
     if spec.internal_traffic_policy == "Local":
         yield pod_address(service, address, None, here), route(here.own_ip, only_own=True)
     if port.node_port:
-        outside = route(here.node_port_ip, only_own=is_local(spec.external_traffic_policy))
+        outside = route(here.node_port_ip, only_own=here.keeps_local(spec.external_traffic_policy))
         # No load balancer stands in front of the node port, so the source ranges apply here.
         outside = outside._replace(sources=sources)
         yield Address(here.node_port_ip, port.node_port), outside

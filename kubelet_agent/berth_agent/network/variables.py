@@ -11,19 +11,19 @@ def _upper(name: str) -> str:
 
 
 def of_service(name: str, ports: Sequence[tuple[api.ServicePort, Address]]) -> dict[str, str]:
-    """Kubernetes' variables. Their names have the Service's port numbers, and their values the proxy's."""
+    """Kubernetes' variables. Their names have the Service's port numbers, whatever their values have."""
     prefix, first = _upper(name), ports[0][1]
     variables = {
         f"{prefix}_SERVICE_HOST": first.ip,
         f"{prefix}_SERVICE_PORT": str(first.port),
-        f"{prefix}_PORT": f"tcp://{first}",
+        f"{prefix}_PORT": f"{ports[0][0].protocol.lower()}://{first}",
     }
     for port, address in ports:
         if port.name:
             variables[f"{prefix}_SERVICE_PORT_{_upper(port.name)}"] = str(address.port)
-        link = f"{prefix}_PORT_{port.port}_TCP"
-        variables[link] = f"tcp://{address}"
-        variables[f"{link}_PROTO"] = "tcp"
+        link, protocol = f"{prefix}_PORT_{port.port}_{port.protocol}", port.protocol.lower()
+        variables[link] = f"{protocol}://{address}"
+        variables[f"{link}_PROTO"] = protocol
         variables[f"{link}_PORT"] = str(address.port)
         variables[f"{link}_ADDR"] = address.ip
     return variables

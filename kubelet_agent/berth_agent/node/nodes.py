@@ -16,6 +16,7 @@ import psutil
 
 from berth import api
 from berth.client.clients import AsyncClient
+from berth.conventions import pod_network
 from berth.errors import AlreadyExists, Conflict, NotFound, Unavailable
 from berth.machinery import objects, quantity
 from berth_agent import node_flags
@@ -121,7 +122,8 @@ def refresh(stored: api.Node, described: api.Node) -> api.Node:
     del node.status.conditions[:]
     # A pressure that an earlier agent reported would stay for good if this one makes no checks.
     kept = (each for each in stored.status.conditions if not pressure.is_reported_shortage(each))
-    node.status.conditions.extend(kept)
+    has_containers = objects.condition(described, pod_network.READY)
+    node.status.conditions.extend(each for each in kept if has_containers or each.type != pod_network.READY)
     set_ready(node)
     return node
 

@@ -34,3 +34,8 @@ def running(name, ip="10.1.0.1", *, ready=True, port=8080, container="containerd
     made.status.container_statuses.add(name="app", container_id=container)
     objects.set_condition(made, "Ready", str(ready), 0)
     return made
+
+
+def policy(name, namespace="default", **spec):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": metadata, "spec": spec}

@@ -46,12 +46,12 @@ async def backend():
 async def agent(routes, cluster=None):
     async with asyncio.timeout(30), asyncio.TaskGroup() as tasks:
         listeners = Listeners(cluster or uuid.uuid4().hex, tasks)
-        listeners.serve(routes)
+        listeners.update(routes)
         listeners.bind_pending()
         try:
             yield listeners
         finally:
-            listeners.serve({})
+            listeners.close()
 
 
 def says(word):
@@ -80,7 +80,7 @@ async def test_a_failed_connect_goes_to_the_next_backend_and_never_back_to_the_p
     door = unused()
     async with agent({door: to(unused(), door, await backend(says(b"a")))}) as listeners:
         assert [await ask(door) for _ in range(3)] == [b"a"] * 3
-        listeners.serve({door: to(unused(), door)})
+        listeners.update({door: to(unused(), door)})
         with pytest.raises(OSError, match=r"reset|not connected|Connect call failed"):
             await ask(door)
 
@@ -90,12 +90,12 @@ async def test_with_no_backend_it_refuses_at_once_and_keeps_its_port(backend):
     async with agent({door: up}) as listeners:
         for _ in range(2):
             assert await ask(door) == b"a"
-            listeners.serve({door: to()})
+            listeners.update({door: to()})
             with pytest.raises(ConnectionRefusedError):
                 await ask(door)
             with pytest.raises(OSError, match="in use"):
                 socket.create_server(door)
-            listeners.serve({door: up})
+            listeners.update({door: up})
 
 
 async def test_a_client_that_does_not_read_stalls_its_backend_and_frees_it_by_leaving(backend):
@@ -128,8 +128,8 @@ async def test_a_sibling_takes_over_and_another_cluster_waits_and_says_why(backe
         assert [each.is_foreign(door) for each in (holder, sibling, other)] == [False, False, True]
         ((_, why),) = await eventually_async(other.bind_pending)
         assert why == f"cannot listen on {door}: Address already in use"
-        holder.serve({})
+        holder.close()
         assert not sibling.bind_pending() and await ask(door) == b"2"
-        sibling.serve({})
+        sibling.close()
         await eventually_async(lambda: not other.bind_pending() and not other.is_waiting)
         assert await ask(door) == b"x"

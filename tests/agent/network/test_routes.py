@@ -13,6 +13,7 @@ from berth.conventions import services
 from berth.conventions.services import Address
 from berth_agent.network import bridges, variables
 from berth_agent.network.balancer import Balancer
+from berth_agent.network.catalog import Catalog
 from berth_agent.network.port_allocator import PortAllocator
 from berth_agent.network.routes import LocalNode, Route, source_ranges
 from berth_agent.network.table import Table
@@ -29,13 +30,13 @@ def at(address, node="node-1", **conditions):
     return {"addresses": [address.ip], "nodeName": node, "conditions": conditions}
 
 
-def routes(site, *endpoints, target=8080, labels=None, **spec):
+def routes(site, *endpoints, target=8080, labels=None, shared=(), **spec):
     ports = [{"port": 80, "proxyPort": 20080, "nodePort": 30080, "protocol": "TCP"}]
-    table, found = Table(site), message(endpoint_slice("web", target, *endpoints))
+    table, found = Table(site, catalog := Catalog()), message(endpoint_slice("web", target, *endpoints))
     found.metadata.labels.update(labels or {})
     for obj in (message(service(clusterIP=ADDRESS.ip, ports=ports, **spec)), found):
-        table.apply(Change("ADDED", obj))
-    found = table.routes(frozenset([BRIDGE.ip])).items()
+        table.stale |= catalog.apply(Change("ADDED", obj))
+    found = [pair for pair in table.changes(frozenset([BRIDGE.ip]), frozenset(shared)).items() if pair[1]]
     return {at: each._replace(ready=(*each.ready,), draining=(*each.draining,)) for at, each in found}
 
 
@@ -46,6 +47,7 @@ def test_a_port_is_served_at_four_addresses():
 def test_a_number_that_a_process_pod_needs_is_left_to_it():
     assert (ADDRESS.ip, 80) not in routes(LAPTOP, target=80)
     assert (ADDRESS.ip, 80) in routes(LAPTOP, at(A), target=80)
+    assert (ADDRESS.ip, 80) in routes(LAPTOP, target=80, shared=[80])
 
 
 def test_conditions_sort_the_backends():
@@ -89,7 +91,9 @@ def test_affinity_lasts_until_the_timeout_or_the_backend_fails_or_goes():
 
 
 def test_variables_are_named_as_in_kubernetes():
-    assert variables.of_service("my-web", [(api.ServicePort(name="web-ui", port=80), ADDRESS)]) == {
+    assert variables.of_service(
+        "my-web", [(api.ServicePort(name="web-ui", port=80, protocol="TCP"), ADDRESS)]
+    ) == {
         "MY_WEB_SERVICE_HOST": "127.96.0.5",
         "MY_WEB_SERVICE_PORT": "20080",
         "MY_WEB_SERVICE_PORT_WEB_UI": "20080",

@@ -3,85 +3,20 @@
 The tests build on each other, as the page's sections do.
 """
 
-import json
 import re
-import shlex
 
 import pytest
 
 from berth.conventions.identities import CONTROL_PLANE_LABEL
 from tests.deploy.machines import network
+from tests.deploy.machines.site import PAGE, Site
 from tests.support import eventually
 
 pytestmark = pytest.mark.timeout(400)
 
-PAGE = (network.CHECKOUT / "docs/machines.md").read_text()
 CONTROL_PLANE = {"cp-1": "10.0.0.1", "cp-2": "10.0.0.2", "cp-3": "10.0.0.3"}
 NODES = {"node-1": "10.0.0.11", "node-2": "10.0.0.12"}
 EVERY = CONTROL_PLANE | NODES
-PATIENCE = 90
-
-
-class Site:
-    def __init__(self, run, folder):
-        self._run, self._folder = run, folder
-        self._profiles = dict.fromkeys(EVERY, "")
-        self._join_line = None
-
-    def run(self, name, script, check=True):
-        # The machines share the real /root, so the backup goes elsewhere.
-        script = script.replace("/root/berth.backup", shlex.quote(str(self._folder / "berth.backup")))
-        return self._run(name, self._profiles[name] + script, check)
-
-    def follow(self, heading):
-        """Type each of a section's blocks on the machines that its first line names."""
-        [section] = [each for each in PAGE.split("\n## ") if each.startswith(f"{heading}\n")]
-        blocks = re.findall(r"```sh\n# On (.*?):\n(.*?)```", section, re.DOTALL)
-        assert 0 < len(blocks) == section.count("```sh")
-        for names, script in blocks:
-            for name in names.split(", "):
-                if script.startswith("export "):
-                    self._profiles[name] += script
-                elif script == "berth token create\n":
-                    # A reader too waits until the API answers.
-                    self._join_line = self.ask(name, script).strip()
-                else:
-                    self.run(name, re.sub(r"(?m)^berth join .*", lambda _: self._join_line, script))
-
-    def ask(self, name, script):
-        return eventually(lambda: self.run(name, script, check=False), PATIENCE)
-
-    def get(self, what, on="cp-1"):
-        found = json.loads(self.ask(on, f"berth get {what} -o json"))
-        return {each["metadata"]["name"]: each for each in found["items"]}
-
-    def ready(self, what, on="cp-1"):
-        def is_ready(obj):
-            said = {each["type"]: each["status"] for each in obj["status"].get("conditions", ())}
-            return said.get("Ready") == "True" and "deletionTimestamp" not in obj["metadata"]
-
-        return {name: obj for name, obj in self.get(what, on).items() if is_ready(obj)}
-
-    def leader(self, on="cp-1"):
-        lease = eventually(lambda: self.get("leases -n kube-system", on).get("scheduler"), PATIENCE)
-        return lease["spec"]["holderIdentity"]
-
-    def scale(self, replicas, on):
-        """Returns the pods, once they are all ready."""
-        self.ask(on, f"berth scale deployment/hello --replicas={replicas}")
-        eventually(lambda: len(self.ready("pods", on)) == replicas, PATIENCE)
-        return self.ready("pods", on)
-
-    def await_nodes(self, names, on="cp-1"):
-        eventually(lambda: self.ready("nodes", on).keys() == {*names}, PATIENCE)
-
-    def filter(self, name, table, rules):
-        self.run(name, f"nft -f - <<'END'\ntable inet {table} {{\n{rules}\n}}\nEND")
-
-    def cut_off(self, name):
-        hooks = ("input", "iif"), ("output", "oif")
-        chain = "chain {0} {{ type filter hook {0} priority 0; {1} != lo drop; }}"
-        self.filter(name, "cut", "\n".join(chain.format(*each) for each in hooks))
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +25,7 @@ def site(tmp_path_factory):
         pytest.skip(reason)
     folder = tmp_path_factory.mktemp("machines")
     with network.machines(folder, EVERY) as run:
-        site = Site(run, folder)
+        site = Site(run, folder, EVERY)
         for where, names in (("Control plane", CONTROL_PLANE), ("Nodes", NODES)):
             ports = ", ".join(re.findall(rf"(?m)^\| ([\d-]+) \| {where} \|", PAGE))
             allowed = f"iif lo accept; ct state established accept; tcp dport {{ {ports} }} accept;"

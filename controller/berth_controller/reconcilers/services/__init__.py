@@ -1,5 +1,5 @@
-"""Services and their endpoints."""
+"""The pods behind Services, and those that NetworkPolicies name."""
 
-from berth_controller.reconcilers.services import slices
+from berth_controller.reconcilers.services import address_groups, slices
 
-ALL = (slices.RECONCILER,)
+ALL = (slices.RECONCILER, address_groups.RECONCILER)

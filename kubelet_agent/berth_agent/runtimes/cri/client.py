@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import urllib.parse
+from pathlib import Path
 from typing import Self, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from berth.errors import BerthError, Invalid, Unavailable
+from berth_agent.network.kernel import cni
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 # The kubelet's deadline. Making a sandbox can include pulling its image.
@@ -104,6 +107,19 @@ class CriClient:
         # Before version 2, containerd tells only in the dump of its configuration.
         info = (await self.call(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
         return '"systemdcgroup":true' in info.get("config", "").lower()
+
+    async def cni_folders(self) -> cni.Folders:
+        """containerd tells them in the dump of its configuration. Other runtimes get the usual ones."""
+        info = (await self.call(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
+        told = json.loads(info.get("config", "{}")).get("cni") or {}
+        plugins = tuple(map(Path, filter(None, (*(told.get("binDirs") or ()), told.get("binDir")))))
+        return cni.Folders(Path(told.get("confDir") or cni.Folders().configuration), plugins)
+
+    async def network_error(self) -> str:
+        """Why it can give no pod a network, or ""."""
+        conditions = (await self.call(pb.StatusRequest(), pb.StatusResponse)).status.conditions
+        down = (each for each in conditions if each.type == "NetworkReady" and not each.status)
+        return next((f"the container runtime has no network: {each.message}" for each in down), "")
 
     def _diagnosis(self) -> str:
         try:

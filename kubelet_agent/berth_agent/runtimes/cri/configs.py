@@ -6,6 +6,7 @@ from pathlib import Path
 from berth import api
 from berth.conventions import placement
 from berth_agent.host import cgroups, oom
+from berth_agent.network.names.resolvers import Resolver
 from berth_agent.runtimes.cri import dns, security
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 from berth_agent.volumes.manager import Mount, RunOptions
@@ -23,7 +24,7 @@ _PROPAGATION = {
 
 
 def sandbox(
-    pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: str, *, systemd: bool
+    pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: Resolver, *, systemd: bool
 ) -> pb.PodSandboxConfig:
     meta, spec = pod.metadata, pod.spec
     return pb.PodSandboxConfig(
@@ -33,7 +34,7 @@ def sandbox(
         ),
         hostname=dns.hostname(pod),
         log_directory=str(folder),
-        dns_config=dns.dns(spec, resolver),
+        dns_config=pb.DNSConfig(**resolver._asdict()),
         port_mappings=[
             pb.PortMapping(
                 protocol=port.protocol or "TCP",

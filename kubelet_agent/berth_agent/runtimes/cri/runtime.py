@@ -20,6 +20,7 @@ from berth.machinery import objects
 from berth.util import files
 from berth_agent.host import cgroups, disk_usage, state
 from berth_agent.host.disk_usage import DiskUsage
+from berth_agent.network.manager import Network
 from berth_agent.pod import status
 from berth_agent.runtime import (
     Attempt,
@@ -60,12 +61,13 @@ class CriRuntime(RealRuntime):
         *,
         systemd: bool,
         handlers: Handlers | None = None,
+        network: Network | None = None,
     ) -> None:
         """`folder` is the node's state folder. `systemd` is whether that makes the runtime's cgroups.
 
-        Without `handlers` it can stop pods, and start none.
+        Without `handlers` and a `network` it can stop pods, and start none.
         """
-        self._systemd, self._handlers = systemd, handlers
+        self._systemd, self._handlers, self._network = systemd, handlers, network
         self._cri, self._tasks, self._owner, self._volumes = cri, tasks, owner, volumes
         self._node_ip = node.status.addresses[0].address
         self._node_memory = placement.amounts(node.status.capacity).get("memory", 0)
@@ -116,12 +118,12 @@ class CriRuntime(RealRuntime):
         if unsupported := self.unsupported_settings(spec):
             raise CannotStart(unsupported)
         sandbox = self._sandboxes.get_or_add(uid)
-        resolver = dns.node_resolver(host_network=spec.host_network)
+        assert self._handlers and self._network
+        resolver = self._network.resolver(pod)
         pod_config = configs.sandbox(
             pod, self._owner.labels(uid), sandbox.history.folder, resolver, systemd=self._systemd
         )
         if not sandbox.id or sandbox.closing:
-            assert self._handlers
             handler = self._handlers.of(pod)
             sandbox.want_sandbox(pb.RunPodSandboxRequest(config=pod_config, runtime_handler=handler))
             if sandbox.error:

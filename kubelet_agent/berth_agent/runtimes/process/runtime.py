@@ -43,9 +43,11 @@ from berth_agent.runtimes.process.identity import Identity
 from berth_agent.runtimes.process.mount_view import is_within
 from berth_agent.runtimes.process.oom_killer import OomKiller
 from berth_agent.runtimes.process.run import INTERRUPTED, LOST, OLD_SANDBOX, ProcessRun
-from berth_agent.volumes.manager import VolumeManager
+from berth_agent.volumes.manager import Mount, VolumeManager
 
 _FOLLOW_PAUSE = 0.1
+# The C library would ask these, which know only the node's own hosts file and resolvers.
+_NAME_SERVICES = (Path("/run/nscd/socket"), Path("/run/systemd/resolve/io.systemd.Resolve"))
 
 log = logging.getLogger(__name__)
 
@@ -59,12 +61,16 @@ class ProcessRuntime(RealRuntime):
         hidden: Sequence[Path],
         allow_root: bool,
         changed: Callable[[str], None],
+        name_files: Callable[[api.Pod], Mapping[str, Path]] = lambda _: {},
     ) -> None:
-        """Adopt the runs under `folder`. Pods are not to see what is `hidden`."""
+        """Adopt the runs under `folder`. Pods are not to see what is `hidden`, and see their `name_files`."""
+        self._name_files = name_files
         self._folder = folder.resolve()
         self._ip = ip
         self._volumes = volumes
-        self._hidden = [os.path.abspath(path) for path in (*hidden, folder, *volumes.private)]
+        self._hidden = [
+            os.path.abspath(path) for path in (*hidden, folder, *volumes.private, *_NAME_SERVICES)
+        ]
         self._agent, self._allow_root = Identity.own(), allow_root
         self._changed = changed
         self._pods = adopt(self._folder, changed)
@@ -86,8 +92,8 @@ class ProcessRuntime(RealRuntime):
             self._view, self._why_no_view = (view if answer.code == 0 else None), answer.error
         if not self._view:
             log.warning(
-                "process pods get no mount namespace, so they can't have volumes and nothing is hidden "
-                "from them: %s",
+                "process pods get no mount namespace, so they can't have volumes or find Services by name, "
+                "and nothing is hidden from them: %s",
                 self._why_no_view,
             )
 
@@ -176,6 +182,9 @@ class ProcessRuntime(RealRuntime):
         try:
             who, users = self._identity(pod, container, data)
             is_agents_user = who.uid == self._agent.uid
+            for target, source in self._name_files(pod).items() if self._view else ():
+                if not any(is_within(target, mount.target) for mount in setup.mounts):
+                    setup.mounts.append(Mount(source, target, read_only=True))
             command = compose(pod, container, setup, work, who, is_agents_user, self._view, limits)
             command = command._replace(
                 oom_score=oom.score(pod, container, self._memory),

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from berth import api
+from berth.conventions import pod_network
 from berth.machinery.kinds import Object
 from berth_scheduler.framework import Clock, ClusterEvent, NodeTable, PodInfo, Shape
 from berth_scheduler.framework.objects import KINDS
@@ -15,7 +16,7 @@ _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
     ClusterEvent.NODE_LABELS: lambda node: node.metadata.labels,
     ClusterEvent.NODE_TAINTS: lambda node: (node.spec.taints, node.spec.unschedulable),
     ClusterEvent.NODE_ALLOCATABLE: lambda node: node.status.allocatable,
-    ClusterEvent.NODE_RUNTIMES: lambda node: node.status.runtime_handlers,
+    ClusterEvent.NODE_RUNTIMES: lambda node: (node.status.runtime_handlers, pod_network.is_down(node)),
 }
 # Any other kind is of the GROUPS.
 _OBJECT_EVENTS: dict[object, ClusterEvent] = {

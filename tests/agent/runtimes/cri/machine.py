@@ -24,10 +24,21 @@ from tests.agent.runtimes.cri.images import Image
 
 # No such registry exists, and the namespace has no way out.
 IMAGE = "berth.test/busybox:1"
-_PAUSE = "berth.test/pause:1"
+PAUSE = "berth.test/pause:1"
 POD_NETWORK = "10.88.0.0/16"
 _CNI_FOLDERS = (Path("/usr/lib/cni"), Path("/opt/cni/bin"))
-_PROGRAMS = ("containerd", "ctr", "runc", "busybox", "unshare", "nsenter", "ip", "iptables")
+_PROGRAMS = (
+    "containerd",
+    "ctr",
+    "runc",
+    "busybox",
+    "unshare",
+    "nsenter",
+    "ip",
+    "iptables",
+    "nft",
+    "conntrack",
+)
 
 # Process 1, which reaps orphans. When its input ends, even if the tests were killed, so does all in the
 # namespaces. Containers' cgroups would outlast them, so it deletes the containers first.
@@ -40,7 +51,7 @@ read -r line || true
 runc="runc --root /run/containerd/runc/k8s.io"
 for id in $($runc list --quiet); do $runc delete --force "$id" || true; done
 """
-_CONFIG = """version = 2
+CONFIG = """version = 2
 root = "/var/lib/containerd"
 state = "/run/containerd"
 disabled_plugins = ["io.containerd.internal.v1.opt"]
@@ -69,7 +80,7 @@ _NETWORK = {
 }
 
 
-def _cni_folder():
+def cni_folder():
     return next((folder for folder in _CNI_FOLDERS if (folder / "bridge").exists()), None)
 
 
@@ -79,7 +90,7 @@ def lack():
         return "running containers needs root"
     if missing := [program for program in _PROGRAMS if not shutil.which(program)]:
         return f"not installed: {', '.join(missing)}"
-    if not _cni_folder():
+    if not cni_folder():
         return "not installed: the CNI plugins (containernetworking-plugins)"
     if b"/ld-" in Path(shutil.which("busybox")).read_bytes()[:4096]:
         return "busybox is not static: install busybox-static"
@@ -87,7 +98,7 @@ def lack():
     return f"cannot make namespaces: {tried.stderr.strip()}" if tried.returncode else None
 
 
-def _remove_cgroup():
+def remove_cgroup():
     """The containers' parent is under our cgroup, or in version 2 beside it. It stays if others use it."""
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, ours = line.split(":", 2)
@@ -100,11 +111,14 @@ def _remove_cgroup():
 class Machine:
     """`with Machine() as machine` gives one whose containerd is ready at `machine.socket`, and has IMAGE."""
 
+    def __init__(self, has_own_cni=True):
+        self._has_own_cni = has_own_cni
+
     def __enter__(self):
         with contextlib.ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="berth-cri-")))
             self.socket = self.folder / "containerd.sock"
-            stack.callback(_remove_cgroup)
+            stack.callback(remove_cgroup)
             command = ["unshare", "-mnpf", "--mount-proc", "bash", "-c", _INIT]
             init = stack.enter_context(
                 subprocess.Popen(
@@ -114,12 +128,13 @@ class Machine:
             assert init.stdout.readline() == b"ready\n"
             self._pid = psutil.Process(init.pid).children()[0].pid
             self.enter = ["nsenter", f"--target={self._pid}", "--mount", "--net", "--pid"]
-            config = _CONFIG.format(socket=self.socket, pause=_PAUSE, cni=_cni_folder(), folder=self.folder)
+            config = CONFIG.format(socket=self.socket, pause=PAUSE, cni=cni_folder(), folder=self.folder)
             (self.folder / "containerd.toml").write_text(config)
-            (self.folder / "pods.conflist").write_text(json.dumps(_NETWORK))
+            if self._has_own_cni:
+                (self.folder / "pods.conflist").write_text(json.dumps(_NETWORK))
             stack.callback(self.kill_containerd)
             self.start_containerd()
-            self.load(_PAUSE, Image(Cmd=["sleep", "1000000"]))
+            self.load(PAUSE, Image(Cmd=["sleep", "1000000"]))
             self.load(IMAGE, Image())
             self._stack = stack.pop_all()
         return self

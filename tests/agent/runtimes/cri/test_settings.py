@@ -118,18 +118,6 @@ def test_on_cgroup_v2_a_container_over_its_memory_is_killed_whole():
     }
 
 
-def test_a_pods_dns_settings_add_to_the_nodes():
-    resolver = "# comment\nnameserver 10.0.0.1\nsearch a.example.\noptions ndots:1 rotate\n"
-    own = {
-        "nameservers": ["10.0.0.2"],
-        "searches": ["b.example"],
-        "options": [{"name": "ndots", "value": "5"}],
-    }
-    assert dns.dns(pod(dnsConfig=own).spec, resolver) == pb.DNSConfig(
-        servers=["10.0.0.1", "10.0.0.2"], searches=["a.example", "b.example"], options=["ndots:5", "rotate"]
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "spec", "expected"),
     [

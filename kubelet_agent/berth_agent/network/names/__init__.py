@@ -1,0 +1,1 @@
+"""How pods find each other by name."""
