@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
+CALL_HELLO := import urllib.request as r; print(r.urlopen('http://hello:8080', timeout=5).read().decode(), end='')
 
-.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-machines test-differential lint fuzz drills bench bench-growth bench-scale replay protos
+.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-machines test-differential lint fuzz drills bench bench-growth bench-network bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -11,6 +12,9 @@ up: .venv/installed
 	$(BIN)/berth rollout status deployment/hello --timeout=60s
 	$(BIN)/berth get pods -o wide
 	$(BIN)/berth get svc hello
+	@echo "One pod calls the others by name, at hello:8080:"
+	@$(BIN)/berth exec deployment/hello -- python3 -c "$(CALL_HELLO)" 2>/dev/null || \
+	  echo "That did not work here. It needs bubblewrap, and port 8080 to be free: see docs/network.md."
 	@echo
 	@echo "Next:  curl $$($(BIN)/berth get svc hello -o 'jsonpath={.spec.clusterIP}:{.spec.ports[0].proxyPort}')      To stop:  make down"
 
@@ -75,6 +79,9 @@ bench: .venv/installed-dev
 
 bench-growth: .venv/installed-dev
 	$(BIN)/python -m benchmarks.growth
+
+bench-network: .venv/installed-dev
+	$(BIN)/python -m benchmarks.network
 
 bench-scale: .venv/installed-dev
 	$(BIN)/python -m benchmarks.core

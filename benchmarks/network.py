@@ -1,4 +1,4 @@
-"""What a Service costs: a change among few and among many, and the bytes that pass through one. Needs root."""
+"""What a Service costs: a change among few and among many, and the bytes through one. Needs root."""
 
 import json
 import statistics
@@ -7,13 +7,16 @@ import tempfile
 import time
 from pathlib import Path
 
+import dns.message
+import dns.query
 import psutil
 
+from berth import Client
+from berth.client.connection import Connection
 from tests.agent.network.builders import endpoint_slice, service
-from tests.deploy.machines import containers
+from tests.deploy.machines import app, containers
 from tests.deploy.machines.containers import pod
 from tests.manifests import plain
-from tests.support import eventually
 
 _SIZES, _NAMESPACES, _CHANGES, _ROUNDS = (50, 5000), 10, 20, 7
 
@@ -31,12 +34,6 @@ def _filler(number):
 
 def changes(connection, first, second, server):
     """Runs on a node. From the write of one endpoint, to the first connection and DNS answer that show it."""
-    import dns.message
-    import dns.query
-
-    from berth import Client
-    from berth.client.connection import Connection
-    from tests.deploy.machines import app
 
     def resolves(ip):
         question = dns.message.make_query("pet.changing.default.svc.cluster.local", "A")
@@ -49,10 +46,12 @@ def changes(connection, first, second, server):
             name, ip = (("one", first), ("two", second))[turn % 2]
             began = time.perf_counter()
             client.apply([endpoint_slice("changing", 8080, {"addresses": [ip], "hostname": "pet"})])
-            for what, shows in ("rules", lambda: app.attempt(address)[0] == name), ("DNS", lambda: resolves(ip)):  # noqa: B023
-                while not shows():
-                    time.sleep(0.002)
-                delays[what].append(1000 * (time.perf_counter() - began))
+            while app.attempt(address)[0] != name:
+                time.sleep(0.002)
+            delays["rules"].append(1000 * (time.perf_counter() - began))
+            while not resolves(ip):
+                time.sleep(0.002)
+            delays["DNS"].append(1000 * (time.perf_counter() - began))
             time.sleep(0.2)
     print(json.dumps(delays))
 
@@ -74,12 +73,15 @@ def main(folder):
             site.apply(*(each for number in range(made, size) for each in _filler(number)))
             last, made = f"s{size - 2}.filler-{(size - 2) % _NAMESPACES}", size
             for name in ("one", "two"):
-                eventually(lambda: "Address" in site.run("cp-1", f"berth exec {name} -- /usr/bin/nslookup {last} | tail -3", False), 120)  # noqa: B023
+                site.ask("cp-1", f"berth exec {name} -- /usr/bin/dig +short +search {last}")
             before = sum(sum(each.cpu_times()[:4]) for each in _agents())
             command = f"{sys.executable} -m benchmarks.network {folder}/client.json {' '.join(ips)} {server}"
             delays = json.loads(site.run("node-1", command))
             cpu = (sum(sum(each.cpu_times()[:4]) for each in _agents()) - before) / len(_agents()) / _CHANGES
-            shown = (f"{what} {statistics.median(each):.0f} ms (at most {max(each):.0f})" for what, each in delays.items())
+            shown = (
+                f"{what} {statistics.median(each):.0f} ms (at most {max(each):.0f})"
+                for what, each in delays.items()
+            )
             print(f"Among {size:,} Services: {', '.join(shown)}; {1000 * cpu:.0f} ms of each agent's CPU")
         rates = {f"{ips[1]}:8080": [], "two:8080": []}
         for _ in range(_ROUNDS):

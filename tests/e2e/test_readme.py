@@ -37,6 +37,7 @@ def test_the_readmes_commands(shell):
     # We are in that one.
     output = shell(script.replace("\nmake test", "\n# make test"))
     assert re.search(r"^hello from hello-\S+ on node-\d$", output, re.MULTILINE)
+    assert re.search(r"at hello:8080:\nhello from hello-", output)
     assert "deployment.apps/hello scaled" in output and "It would fit if you:" in output
 
 

@@ -17,7 +17,7 @@ from berth.conventions import services
 from berth.machinery import objects
 from tests.agent.network.builders import endpoint_slice, service
 from tests.manifests import names, pod
-from tests.support import Cluster, eventually
+from tests.support import Cluster, eventually, require
 
 HELLO = Path(__file__).parents[2] / "examples/hello.yaml"
 TO_HELLO = {"selector": {"app": "hello"}, "ports": [{"port": 80, "targetPort": "http"}]}
@@ -180,3 +180,32 @@ def test_source_ranges_say_who_may_use_a_load_balancers_node_port(client):
     client.apply(manifest)
     eventually(lambda: reaches("127.0.2.7"))
     assert not reaches("127.0.1.7")
+
+
+def test_a_process_pod_reaches_a_service_by_name_even_one_that_is_made_later(client):
+    require("bwrap")
+    script = (
+        "import sys, urllib.request as r; print(r.urlopen(f'http://{sys.argv[1]}:11081').read().decode())"
+    )
+
+    def answer(name):
+        outputs = client.exec(hello_pods(client)[0].metadata.name, ["python3", "-c", script, name])
+        return b"".join(each.stdout for each in outputs)
+
+    client.apply([service("later", **TO_HELLO | {"ports": [{"port": 11081, "targetPort": "http"}]})])
+    for name in ("later", "later.default", "later.default.svc.cluster.local"):
+        eventually(lambda at=name: answer(at).startswith(b"hello from"))
+    client.delete("service", "later")
+    eventually(lambda: not answer("later"))
+
+
+def test_a_pod_that_listens_on_the_services_own_number_is_reached_by_it_too(client):
+    with socket.create_server(("127.0.0.1", 0)) as backend:
+        port = backend.getsockname()[1]
+        client.apply([endpoint_slice("same", port), service("same", selector=None, ports=[{"port": port}])])
+
+        def connects():
+            with socket.socket() as caller:
+                return caller.connect_ex((address_of(client, "same").ip, port)) == 0
+
+        eventually(connects)

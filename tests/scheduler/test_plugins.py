@@ -155,6 +155,13 @@ def test_cordons_names_and_runtimes(candidate, the_node, expected):
     assert verdict(candidate, the_node) == expected
 
 
+def test_a_node_whose_pod_network_is_down_takes_only_pods_that_need_none():
+    down = node("n")
+    down.status.conditions.add(type="PodNetworkReady", status="False")
+    assert verdict(pod(), down) == {"node(s) had a pod network that is not ready"}
+    assert verdict(pod(host_network=True), down) == verdict(pod(runtime_class_name="process"), down) == set()
+
+
 @pytest.mark.parametrize(
     ("plugin", "resource", "ignored"),
     [

@@ -313,3 +313,25 @@ apiVersion: kueue.x-k8s.io/v1beta2
 kind: LocalQueue
 metadata: {name: default}
 spec: {clusterQueue: vision, stopPolicy: Hold}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: web}
+spec:
+  podSelector: {matchLabels: {app: web}}
+  ingress:
+    - from: [{podSelector: {}}, {ipBlock: {cidr: 10.0.0.0/8, except: [10.1.0.0/16]}}]
+      ports: [{port: 8000, endPort: 8999}, {port: http}]
+  egress: [{to: [{namespaceSelector: {}}]}]
+---
+apiVersion: berth.dev/v1
+kind: AddressGroup
+metadata: {name: peers}
+members: 10.244.0.2
+---
+apiVersion: berth.dev/v1
+kind: NodeNetwork
+metadata: {name: node-1}
+podCIDR: 10.244.0.0/24
+clusterCIDR: 10.244.0.0/16
+serviceCIDR: 10.96.0.0/12

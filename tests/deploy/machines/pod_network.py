@@ -1,4 +1,4 @@
-"""Containers on two machines, behind firewalls that allow what docs/network.md says. For `make test-machines`."""
+"""Containers on two machines, behind the firewall of docs/network.md. Only `make test-machines` runs this."""
 
 import contextlib
 import json
@@ -85,7 +85,7 @@ def settles(ask, expected):
 
 @contextlib.contextmanager
 def in_background(site, name, *words):
-    """Run the app in a pod until the block ends. Yields a function for what it has logged, and then its result."""
+    """Run the app in a pod until the block ends. Yields a function for its log, and later its result."""
     start = f"rm -f /tmp/{words[0]}.*; /usr/bin/python3 -S /app.py {' '.join(words)} /tmp/{words[0]}.stop"
     site.exec(name, "sh", "-c", f"({start} >/tmp/{words[0]}.out 2>/tmp/{words[0]}.log) >/dev/null 2>&1 &")
     part = ["log"]
@@ -313,7 +313,7 @@ KUBE_DNS = {
     "podSelector": {"matchLabels": {"k8s-app": "kube-dns"}},
 }
 DNS = {"to": [KUBE_DNS], "ports": [{"port": 53, "protocol": "UDP"}]}
-# Each client's letters are for the server's address on 8080, its Service, its port 9090, UDP, and the outside.
+# Each client's letters are for the server's port 8080, its Service, its port 9090, UDP, and the outside.
 RECIPES = {
     "deny all": ({}, "----y ----y ----y ----y"),
     "allow all": ({"ingress": [{}]}, "yyyyy yyyyy yyyyy yyyyy"),
@@ -367,7 +367,8 @@ def test_a_policy_allows_just_what_it_says(site, shop, recipe):
     )
 
     def table():
-        probe = f"env RES_OPTIONS='timeout:1 attempts:1' /usr/bin/python3 -S /app.py probe who {' '.join(targets)}"
+        probe = "env RES_OPTIONS='timeout:1 attempts:1' /usr/bin/python3 -S /app.py probe who "
+        probe += " ".join(targets)
         runs = (
             f"echo {n} $(berth exec -n {each.replace('/', ' ')} -- {probe}) &"
             for n, each in enumerate(CLIENTS)

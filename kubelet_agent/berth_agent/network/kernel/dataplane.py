@@ -36,7 +36,7 @@ async def lack() -> str:
     if os.geteuid():
         return "the agent is not root"
     try:
-        await programs.run("nft", "list", "tables")
+        await programs.run("nft", "list", "chains")
         await programs.run("ip", "link")
     except Failed as error:
         return str(error)

@@ -29,7 +29,8 @@ class Table:
             await programs.run("nft", "delete", "table", "ip", self._name)
 
     async def _exists(self) -> bool:
-        return f"table ip {self._name}" in (await programs.run("nft", "list", "tables")).splitlines()
+        # `list tables` would read every element of every set.
+        return any(each.get("table") == self._name for _, each in await _listed("list", "chains"))
 
     async def _present(self) -> list[Item]:
         listed = await _listed("-t", "list", "table", "ip", self._name) if await self._exists() else []
