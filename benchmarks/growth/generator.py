@@ -49,6 +49,7 @@ _LEAST = {
     "ControllerRevision": {"data": {"spec": {}}},
     "PodDisruptionBudget": {"spec": {"maxUnavailable": 1, "selector": items.SELECTOR}},
     "LocalQueue": {"spec": {"clusterQueue": "grown"}},
+    "NodeNetwork": dict.fromkeys(("podCIDR", "clusterCIDR", "serviceCIDR"), "10.0.0.0/16"),
     "RoleBinding": _BINDING,
     "ClusterRoleBinding": _BINDING,
 }
@@ -59,6 +60,7 @@ _FEWER = {
     "Endpoint.addresses": 100,
     "EndpointHints.forNodes": 8,
     "EndpointHints.forZones": 8,
+    "NetworkPolicySpec.policyTypes": 2,
     "NodeSpec.podCIDRs": 2,
     "PodDNSConfig.nameservers": 3,
     "PodDNSConfig.searches": 32,

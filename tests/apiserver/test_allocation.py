@@ -127,7 +127,13 @@ def test_the_last_node_port_is_found_and_then_there_is_none():
     def take(free):
         made = message(service(type="NodePort"))
         rules.prepare_create(made, list)
-        allocate(made, None, lambda x: ("a", "b") if x in range(30000, 32768) and x != free else None, "")
+        allocate(
+            made,
+            None,
+            lambda x: ("a", "b") if x in range(30000, 32768) and x != free else None,
+            "",
+            services.CLUSTER_IPS,
+        )
         return made.spec.ports[0].node_port
 
     assert [take(30000), take(32767)] == [30000, 32767]

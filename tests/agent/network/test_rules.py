@@ -60,7 +60,8 @@ def test_a_huge_service_takes_a_bounded_part_of_the_table():
 
 
 def test_only_flows_to_endpoints_that_are_gone_are_stale():
-    line = "udp 17 29 src=10.1.0.9 dst={} sport=4000 dport={} [UNREPLIED] src={} dst=10.1.0.9 sport=53 dport=4000 mark=0"
+    line = "udp 17 29 src=10.1.0.9 dst={} sport=4000 dport={} [UNREPLIED] "
+    line += "src={} dst=10.1.0.9 sport=53 dport=4000 mark=0"
     flows = [
         ("10.96.0.5", 53, "10.1.0.1"),
         ("10.96.0.5", 53, "10.1.0.2"),

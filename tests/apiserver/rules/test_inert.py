@@ -54,8 +54,8 @@ def test_what_the_scheduler_reads_of_other_kinds_is_acted_on(sample, read):
     assert not [path for path in rules.inert_fields(written(sample)) if path.startswith(("*", read))]
 
 
-@pytest.mark.parametrize(("protocol", "is_inert"), [("TCP", False), ("UDP", True)])
-def test_only_tcp_ports_of_a_service_are_served(protocol, is_inert):
+@pytest.mark.parametrize(("protocol", "is_inert"), [("TCP", False), ("UDP", False), ("SCTP", True)])
+def test_only_tcp_and_udp_ports_of_a_service_are_served(protocol, is_inert):
     found = rules.inert_fields(written("Service", f"spec.ports: [{{port: 53, protocol: {protocol}}}]"))
     assert ("spec.ports.protocol" in found) == is_inert
 
