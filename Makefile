@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 CALL_HELLO := import urllib.request as r; print(r.urlopen('http://hello:8080', timeout=5).read().decode(), end='')
 
-.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-machines test-differential lint fuzz drills bench bench-growth bench-network bench-scale replay protos
+.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-charts test-machines test-differential lint fuzz drills bench bench-growth bench-network bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -45,6 +45,12 @@ test-kubernetes: .venv/installed-dev
 
 test-kubernetes-conformance: .venv/installed-dev
 	$(BIN)/python -m benchmarks.replay --berth
+
+# Installs, upgrades, rolls back and uninstalls each chart in the folder CHARTS. Helm and kubectl must be on PATH.
+test-charts: .venv/installed-dev
+	$(BIN)/python -m berth_deploy.etcd_binary
+	CHARTS=$(or $(CHARTS),$(error give a folder of charts: make test-charts CHARTS=DIR)) \
+	  $(BIN)/pytest --numprocesses=3 tests/apiserver/gateway/charts.py
 
 # Machines in network namespaces. It needs root, and pytest finds these files only when they are named.
 test-machines: .venv/installed-dev

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from dataclasses import dataclass
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -23,15 +24,19 @@ from berth_apiserver.filters.chain import FilterChain
 from berth_apiserver.gateway import listener
 from berth_apiserver.gateway.server import Gateway
 from berth_apiserver.grpc_handler import Handler
-from berth_apiserver.handlers import expiry, methods, quotas
+from berth_apiserver.handlers import announcing, expiry, methods, quotas
 from berth_apiserver.handlers.elections import Elections, keeping_leases_alive
 from berth_apiserver.handlers.issuer import Issuer
 from berth_apiserver.handlers.leases import NodeLeases
+from berth_apiserver.handlers.proxy import Proxy
 from berth_apiserver.handlers.reads import Reads
+from berth_apiserver.handlers.tokens import Tokens
+from berth_apiserver.handlers.tunnel import Tunnel
 from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.pki import tls
 from berth_apiserver.store.etcd import Etcd
 from berth_apiserver.store.store import Store
+from berth_apiserver.writes import builtin
 from berth_apiserver.writes.step import Defaults
 
 log = logging.getLogger(__name__)
@@ -104,7 +109,11 @@ async def serve(options: Options) -> None:
         registry = Registry(store, cleanup.enter_context(store.watchers.open(Registry.TOPICS)))
         reads, writes = Reads(store), Writes(store, options.defaults)
         elections, leases, issuer = Elections(store), NodeLeases(store), Issuer(store, registry, authority)
-        table = methods.table(reads, writes, elections, leases, issuer)
+        tokens, tunnel = Tokens(store, registry), Tunnel()
+        handlers = methods.Handlers(
+            reads, writes, elections, leases, issuer, tokens, tunnel, Proxy(reads, writes, tunnel)
+        )
+        table = methods.table(handlers)
         filters, health_service = FilterChain(store, registry, audit), health.aio.HealthServicer()
         for_etcd = {"etcd-ca": options.etcd.ca, "etcd-client": options.etcd.certificate}
         metrics.observe(store, filters.limits, {"ca": options.ca, "serving": options.certificate, **for_etcd})
@@ -117,10 +126,19 @@ async def serve(options: Options) -> None:
             tasks.create_task(expiry.expire(store, options.event_seconds))
             if options.renew:
                 tasks.create_task(tls.keep_renewed(options.renew))
-            await writes.ensure_builtin_objects(registry)
+            await writes.ensure(registry, builtin.objects())
             if options.gateway_listen:
-                gateway = Gateway(filters, table, reads, writes, issuer)
+                gateway = Gateway(filters, table, handlers)
                 listening = cleanup.enter_context(listener.bind(options.gateway_listen))
+                announcer = announcing.Announcer(
+                    store,
+                    partial(writes.ensure, registry),
+                    partial(tls.add_names, options.certificate, authority),
+                    options.defaults.cluster_ips,
+                    announcing.address_of(listening, options.etcd.servers[0]),
+                )
+                await announcer.announce()
+                tasks.create_task(announcer.run())
                 tasks.create_task(gateway.serve(listening, identity))
             for address, credentials, for_tokens in ports:
                 server = _server(filters, table, health_service, _MAX_TOKEN_CALLS if for_tokens else None)

@@ -24,6 +24,7 @@ import tenacity
 from berth import api
 from berth.client import cancellation, operations, retry
 from berth.client.connection import Connection
+from berth.client.following import RETRY_PAUSE, LogCursor
 from berth.client.operations import Call, Operation
 from berth.client.servers import Servers
 from berth.client.watching import Change, Reflector
@@ -111,6 +112,8 @@ class Client(_Base):
     usage = _blocking(operations.usage)
     review = _blocking(operations.review)
     issue_credential = _blocking(operations.issue_credential)
+    issue_token = _blocking(operations.issue_token)
+    definitions = _blocking(operations.definitions)
     join = _blocking(operations.join)
 
     def watch(
@@ -141,13 +144,24 @@ class Client(_Base):
         follow: bool = False,
         tail: int | None = None,
         previous: bool = False,
+        since: float = 0,
+        timestamps: bool = False,
     ) -> Generator[bytes, None, None]:
-        """Yield a container's output in chunks; with `follow`, until the container ends."""
-        request = operations.logs_request(pod, namespace, container, follow, tail, previous)
-        # The stream is not repeated, so first find a server that answers.
+        """Yield a container's output in chunks; with `follow`, until the container ends.
+
+        `since` is in seconds since 1970. If the API server or the agent restarts, `follow` carries on.
+        """
+        cursor = LogCursor(pod, namespace, container, follow, tail, previous, since, timestamps)
+        # The first stream is not repeated, so first find a server that answers.
         self.get("pod", pod, namespace)
-        for chunk in self._stream("Logs", request):
-            yield chunk.data
+        while True:
+            try:
+                yield from filter(None, map(cursor.take, self._stream("Logs", cursor.request)))
+                return
+            except Unavailable:
+                if not cursor.may_resume(self._retry_for):
+                    raise
+            time.sleep(RETRY_PAUSE)
 
     def exec(
         self,
@@ -275,6 +289,8 @@ class AsyncClient(_Base):
     usage = _awaited(operations.usage)
     review = _awaited(operations.review)
     issue_credential = _awaited(operations.issue_credential)
+    issue_token = _awaited(operations.issue_token)
+    definitions = _awaited(operations.definitions)
     join = _awaited(operations.join)
 
     async def watch(
@@ -305,13 +321,23 @@ class AsyncClient(_Base):
         follow: bool = False,
         tail: int | None = None,
         previous: bool = False,
+        since: float = 0,
+        timestamps: bool = False,
     ) -> AsyncGenerator[bytes, None]:
         """See `Client.logs`."""
-        request = operations.logs_request(pod, namespace, container, follow, tail, previous)
+        cursor = LogCursor(pod, namespace, container, follow, tail, previous, since, timestamps)
         await self.get("pod", pod, namespace)
-        async with contextlib.aclosing(self._stream("Logs", request)) as chunks:
-            async for chunk in chunks:
-                yield chunk.data
+        while True:
+            try:
+                async with contextlib.aclosing(self._stream("Logs", cursor.request)) as chunks:
+                    async for chunk in chunks:
+                        if data := cursor.take(chunk):
+                            yield data
+                return
+            except Unavailable:
+                if not cursor.may_resume(self._retry_for):
+                    raise
+            await asyncio.sleep(RETRY_PAUSE)
 
     async def exec(
         self,
@@ -325,7 +351,24 @@ class AsyncClient(_Base):
     ) -> AsyncGenerator[api.ExecOutput, None]:
         """See `Client.exec`."""
         start = operations.exec_start(pod, command, namespace, container, input is not None, tty)
+        async with contextlib.aclosing(self._exchange(start, input)) as outputs:
+            async for output in outputs:
+                yield output
 
+    async def port_forward(
+        self, pod: str, port: int, namespace: str = "default", *, input: bytes | AsyncIterable[bytes]
+    ) -> AsyncGenerator[bytes, None]:
+        """Make one TCP connection to a pod's port, send it `input`, and yield what comes back."""
+        async with contextlib.aclosing(
+            self._exchange(operations.port_start(pod, port, namespace), input)
+        ) as outputs:
+            async for output in outputs:
+                if output.stdout:
+                    yield output.stdout
+
+    async def _exchange(
+        self, start: api.ExecInput, input: bytes | AsyncIterable[bytes | api.TerminalSize] | None
+    ) -> AsyncGenerator[api.ExecOutput, None]:
         async def messages() -> AsyncGenerator[api.ExecInput, None]:
             yield start
             if isinstance(input, bytes):
@@ -336,7 +379,7 @@ class AsyncClient(_Base):
                     for message in operations.exec_inputs(item):
                         yield message
 
-        await self.get("pod", pod, namespace)
+        await self.get("pod", start.start.pod, start.start.namespace)
         async with contextlib.aclosing(self._stream("Exec", messages())) as outputs:
             async for output in outputs:
                 yield operations.exec_output(output)

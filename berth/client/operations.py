@@ -314,12 +314,33 @@ def join(node: str, public_key: bytes) -> Operation[api.Issued]:
     return issued
 
 
-def logs_request(
-    pod: str, namespace: str, container: str, follow: bool, tail: int | None, previous: bool
-) -> api.LogsRequest:
-    return api.LogsRequest(
-        namespace=namespace, pod=pod, container=container, follow=follow, tail_lines=tail, previous=previous
+def definitions() -> Operation[builtins.list[api.CustomResourceDefinition]]:
+    """Ask which custom kinds there are. Their schemas are left out, and anyone may ask."""
+    return [*(yield Call("Definitions", api.DefinitionsRequest())).definitions]
+
+
+def issue_token(
+    service_account: str,
+    namespace: str = "default",
+    *,
+    audiences: Iterable[str] = (),
+    seconds: int = 0,
+    bound_to: api.ObjectReference | None = None,
+) -> Operation[api.Token]:
+    """Make a token for a ServiceAccount, by default for an hour. It ends with what it is `bound_to`."""
+    request = api.TokenRequest(
+        namespace=namespace,
+        service_account=service_account,
+        audiences=_several(audiences),
+        lifetime_seconds=seconds,
+        bound_to=bound_to,
     )
+    token: api.Token = yield Call("IssueToken", request)
+    return token
+
+
+def port_start(pod: str, port: int, namespace: str) -> api.ExecInput:
+    return api.ExecInput(start=api.ExecRequest(namespace=namespace, pod=pod, port=port, stdin=True))
 
 
 def exec_start(

@@ -63,3 +63,34 @@ def _address_group(group: api.AddressGroup, now: float) -> Row:
 @table("Name, Address, Pod-CIDR, Role, Age", api.NodeNetwork)
 def _node_network(network: api.NodeNetwork, now: float) -> Row:
     return network.metadata.name, network.address, network.pod_cidr, network.role or NONE, age(network, now)
+
+
+@table("Name, Endpoints, Age", api.Endpoints)
+def _endpoints(endpoints: api.Endpoints, now: float) -> Row:
+    ready = [
+        str(services.Address(address.ip, port.port)) if port else address.ip
+        for subset in endpoints.subsets
+        for port in subset.ports or [None]
+        for address in subset.addresses
+    ]
+    return endpoints.metadata.name, _first_three(ready) if ready else NONE, age(endpoints, now)
+
+
+@table("Name, Class, Hosts, Address, Ports, Age", api.Ingress)
+def _ingress(ingress: api.Ingress, now: float) -> Row:
+    spec = ingress.spec
+    return (
+        ingress.metadata.name,
+        spec.ingress_class_name or NONE,
+        _first_three([rule.host for rule in spec.rules if rule.host] or ["*"]),
+        joined((each.ip or each.hostname for each in ingress.status.load_balancer.ingress), ""),
+        "80, 443" if spec.tls else "80",
+        age(ingress, now),
+    )
+
+
+@table("Name, Controller, Parameters, Age", api.IngressClass)
+def _ingress_class(obj: api.IngressClass, now: float) -> Row:
+    given = obj.spec.parameters
+    parameters = f"{f'{given.kind}.{given.api_group}'.rstrip('.')}/{given.name}" if given.name else NONE
+    return obj.metadata.name, obj.spec.controller, parameters, age(obj, now)

@@ -1,7 +1,7 @@
 """Rows for the kinds that keep pods running."""
 
 from berth import api
-from berth.columns.table import NONE, Row, age, duration, int_or_string, joined, pairs, selector, table
+from berth.columns.table import NONE, Row, age, duration, int_or_string, joined, pairs, selector, since, table
 from berth.machinery import objects
 from berth.machinery.kinds import Object
 
@@ -105,3 +105,23 @@ def _pod_group(group: api.PodGroup, now: float) -> Row:
     status = group.status
     counts = status.running, status.succeeded, status.failed
     return group.metadata.name, status.phase, group.spec.min_member, *counts, age(group, now)
+
+
+@table("Name, Schedule, Timezone, Suspend, Active, Last Schedule, Age, Containers*, Images*", api.CronJob)
+def _cron_job(cron: api.CronJob, now: float) -> Row:
+    spec, last = cron.spec, cron.status.last_schedule_time.seconds
+    containers = spec.job_template.spec.template.spec.containers
+    return (
+        *(cron.metadata.name, spec.schedule, spec.time_zone or NONE, str(spec.suspend)),
+        *(len(cron.status.active), since(last, now) if last else NONE, age(cron, now)),
+        *(joined(each.name for each in containers), joined(each.image for each in containers)),
+    )
+
+
+@table("Name, Reference, MinPods, MaxPods, Replicas, Age", api.HorizontalPodAutoscaler)
+def _autoscaler(scaler: api.HorizontalPodAutoscaler, now: float) -> Row:
+    spec = scaler.spec
+    return (
+        *(scaler.metadata.name, f"{spec.scale_target_ref.kind}/{spec.scale_target_ref.name}"),
+        *(spec.min_replicas, spec.max_replicas, scaler.status.current_replicas, age(scaler, now)),
+    )

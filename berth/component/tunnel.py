@@ -15,8 +15,9 @@ from berth.client.clients import AsyncClient
 from berth.client.connection import Connection
 from berth.errors import BerthError, Unavailable
 
+Part: TypeAlias = bytes | api.Chunk | api.ExecOutput
 # Yields the answer to a call, or raises BerthError.
-Handler: TypeAlias = Callable[[api.TunnelCall], AsyncGenerator[bytes | api.ExecOutput, None]]
+Handler: TypeAlias = Callable[[api.TunnelCall], AsyncGenerator[Part, None]]
 _PART_BYTES = 256 << 10
 _REATTACH_PAUSE = 0.2
 # Each answer has a task of its own, and so its own value.
@@ -85,8 +86,10 @@ async def _parts(call: api.TunnelCall, handler: Handler) -> AsyncGenerator[api.T
                 if isinstance(data, api.ExecOutput):
                     yield api.TunnelAnswer(output=data)
                     continue
-                for start in range(0, len(data), _PART_BYTES):
-                    yield api.TunnelAnswer(data=data[start : start + _PART_BYTES])
+                whole, time = (data, 0) if isinstance(data, bytes) else (data.data, data.time)
+                for start in range(0, len(whole) or bool(time), _PART_BYTES):
+                    end = start + _PART_BYTES
+                    yield api.TunnelAnswer(data=whole[start:end], time=time if end >= len(whole) else 0)
         yield api.TunnelAnswer(last=True)
     except BerthError as error:
         yield api.TunnelAnswer(failure=wire.to_failure(error))

@@ -15,9 +15,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
+from berth import api
 from berth.errors import FieldError, Invalid
 from berth.machinery import kinds, scalars, schema
-from berth.machinery.kinds import Object
+from berth.machinery.catalog import Catalog
+from berth.machinery.kinds import Kind, Object
 from berth.machinery.schema import Descriptor, Member
 
 M = TypeVar("M", bound=Message)
@@ -35,25 +37,32 @@ _MAPPINGS = (dict, Mapping)
 _ignored: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
 
 
-def from_manifest(manifest: Mapping[str, Any]) -> Object:
+def from_manifest(manifest: Mapping[str, Any], kind: Kind | None = None) -> Object:
     """The object that a manifest describes. Raises Invalid, with every fault's path, or UnknownKind.
 
     As with `kubectl apply`, a key whose value is null is absent, even an unknown one, and a null in a
-    list is the zero of its type.
+    list is the zero of its type. A custom resource needs its `kind`, and only its metadata is checked here.
     """
-    return _read(kind_of(manifest).message, manifest)
+    kind = kind or kind_of(manifest)
+    if not kind.is_custom:
+        return _read(kind.message, manifest)
+    content = {key: value for key, value in manifest.items() if key not in (*schema.HEADER, "metadata")}
+    header = {"apiVersion": kind.api_version, "kind": kind.name, "plural": kind.plural}
+    return _read(api.CustomResource, header | {"metadata": manifest.get("metadata"), "content": content})
 
 
-def kind_of(manifest: Mapping[str, Any]) -> kinds.Kind:
+def kind_of(manifest: Mapping[str, Any], catalog: Catalog | None = None) -> Kind:
     """Raises Invalid or UnknownKind."""
     if not isinstance(manifest, _MAPPINGS):
         raise Invalid(f"a manifest must be a mapping, not {scalars.noun(manifest)}")
-    return kinds.of_manifest(_declared(manifest, "apiVersion"), _declared(manifest, "kind"))
+    return (catalog or kinds).of_manifest(_declared(manifest, "apiVersion"), _declared(manifest, "kind"))
 
 
-def from_manifest_leniently(manifest: Mapping[str, Any], ignored: set[str]) -> Object:
+def from_manifest_leniently(
+    manifest: Mapping[str, Any], ignored: set[str], kind: Kind | None = None
+) -> Object:
     """Like `from_manifest`, but an unknown field is only added to `ignored`, as `PodSpec.name`."""
-    return _ignoring_unknown(ignored).run(from_manifest, manifest)
+    return _ignoring_unknown(ignored).run(from_manifest, manifest, kind)
 
 
 def from_json(of: type[M], value: Any) -> M:
@@ -75,8 +84,18 @@ def _read(of: type[M], value: Any) -> M:
         raise Invalid("; ".join(map(str, errors)), errors) from None
 
 
-def to_manifest(obj: Object) -> dict[str, Any]:
-    """The object as `kubectl get -o json` prints one: keys sorted, and most zero values left out."""
+def to_manifest(obj: Object, kind: Kind | None = None) -> dict[str, Any]:
+    """The object as `kubectl get -o json` prints one: keys sorted, and most zero values left out.
+
+    `kind` is the version to show a custom resource in.
+    """
+    if isinstance(obj, api.CustomResource):
+        header = {
+            "apiVersion": (kind or obj).api_version,
+            "kind": obj.kind,
+            "metadata": to_json(obj.metadata),
+        }
+        return dict(sorted((to_json(obj.content) | header).items()))
     manifest: dict[str, Any] = _message_writer(kinds.of(obj).message.DESCRIPTOR)(obj)
     return manifest
 

@@ -1,8 +1,10 @@
 """The one table of the kinds that Berth serves."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar, TypeAlias
 
 from google.protobuf.any_pb2 import Any as Packed
 from google.protobuf.message import DecodeError, Message
@@ -28,6 +30,9 @@ class Kind:
     fields: tuple[str, ...] = ()
     # Berth itself creates and changes such objects.
     read_only: bool = False
+    # Why no such object can be stored, if none can.
+    refusal: str = ""
+    is_custom: ClassVar[bool] = False
 
     @cached_property
     def name(self) -> str:
@@ -50,6 +55,80 @@ class Kind:
     def has_status(self) -> bool:
         return "status" in self.message.DESCRIPTOR.fields_by_name
 
+    @cached_property
+    def has_scale(self) -> bool:
+        return self.message in SCALED
+
+    @cached_property
+    def resource(self) -> str:
+        """A name that no other kind has."""
+        return f"{self.plural}.{self.group}".rstrip(".") if self.is_custom else self.plural
+
+    @cached_property
+    def singular(self) -> str:
+        return self.name.lower()
+
+    @cached_property
+    def spellings(self) -> tuple[str, ...]:
+        """All that kubectl takes for it, in lower case."""
+        groups = ("", self.group, f"{self.api_version.rpartition('/')[2]}.{self.group}")
+        names = (self.name.lower(), self.singular, self.plural, *self.short_names)
+        return tuple(f"{name}.{group}".rstrip(".") for name in names for group in groups)
+
+
+@dataclass(frozen=True, eq=False)
+class CustomKind(Kind):
+    """One version of a kind whose objects are CustomResources. All versions of a kind are equal.
+
+    Only one from a `Catalog` has its definition.
+    """
+
+    declared: str = ""
+    definition: api.CustomResourceDefinition = field(default_factory=api.CustomResourceDefinition, repr=False)
+    version: api.CustomResourceDefinitionVersion = field(
+        default_factory=api.CustomResourceDefinitionVersion, repr=False
+    )
+    is_custom: ClassVar[bool] = True
+
+    @classmethod
+    def defined(
+        cls, definition: api.CustomResourceDefinition, version: api.CustomResourceDefinitionVersion
+    ) -> CustomKind:
+        spec = definition.spec
+        return cls(
+            api.CustomResource,
+            f"{spec.group}/{version.name}",
+            spec.names.plural,
+            tuple(spec.names.short_names),
+            namespaced=spec.scope == "Namespaced",
+            fields=tuple(each.json_path.removeprefix(".") for each in version.selectable_fields),
+            declared=spec.names.kind,
+            definition=definition,
+            version=version,
+        )
+
+    @cached_property
+    def name(self) -> str:
+        return self.declared
+
+    @cached_property
+    def singular(self) -> str:
+        return self.definition.spec.names.singular or self.name.lower()
+
+    @cached_property
+    def has_status(self) -> bool:
+        return bool(self.version.subresources.HasField("status"))
+
+    @cached_property
+    def has_scale(self) -> bool:
+        return bool(self.version.subresources.HasField("scale"))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CustomKind) and self.resource == other.resource
+
+    def __hash__(self) -> int:
+        return hash(self.resource)
+
 
 _RBAC = "rbac.authorization.k8s.io/v1"
 _KUEUE = "kueue.x-k8s.io/v1beta2"
@@ -71,6 +150,7 @@ KINDS = (
     Kind(api.Secret, "v1", "secrets", fields=("type",)),
     Kind(api.ServiceAccount, "v1", "serviceaccounts", ("sa",)),
     Kind(api.Service, "v1", "services", ("svc",), fields=("spec.clusterIP", "spec.type")),
+    Kind(api.Endpoints, "v1", "endpoints", ("ep",)),
     Kind(api.PersistentVolume, "v1", "persistentvolumes", ("pv",), namespaced=False),
     Kind(api.PersistentVolumeClaim, "v1", "persistentvolumeclaims", ("pvc",)),
     Kind(api.ResourceQuota, "v1", "resourcequotas", ("quota",)),
@@ -81,8 +161,12 @@ KINDS = (
     Kind(api.StatefulSet, "apps/v1", "statefulsets", ("sts",)),
     Kind(api.ControllerRevision, "apps/v1", "controllerrevisions"),
     Kind(api.Job, "batch/v1", "jobs"),
+    Kind(api.CronJob, "batch/v1", "cronjobs", ("cj",)),
+    Kind(api.HorizontalPodAutoscaler, "autoscaling/v2", "horizontalpodautoscalers", ("hpa",)),
     Kind(api.EndpointSlice, "discovery.k8s.io/v1", "endpointslices"),
     Kind(api.NetworkPolicy, "networking.k8s.io/v1", "networkpolicies", ("netpol",)),
+    Kind(api.Ingress, "networking.k8s.io/v1", "ingresses", ("ing",)),
+    Kind(api.IngressClass, "networking.k8s.io/v1", "ingressclasses", namespaced=False),
     Kind(api.AddressGroup, "berth.dev/v1", "addressgroups"),
     Kind(api.NodeNetwork, "berth.dev/v1", "nodenetworks", namespaced=False),
     Kind(api.StorageClass, "storage.k8s.io/v1", "storageclasses", ("sc",), namespaced=False),
@@ -101,32 +185,39 @@ KINDS = (
     Kind(api.ClusterRoleBinding, _RBAC, "clusterrolebindings", namespaced=False),
     Kind(api.Credential, "berth.dev/v1", "credentials", namespaced=False, fields=("user",), read_only=True),
     Kind(api.UsageRecord, "berth.dev/v1", "usagerecords", namespaced=False),
-    Kind(api.Lease, "coordination.k8s.io/v1", "leases", read_only=True),
+    Kind(api.Lease, "coordination.k8s.io/v1", "leases"),
+    Kind(
+        api.CustomResourceDefinition,
+        "apiextensions.k8s.io/v1",
+        "customresourcedefinitions",
+        ("crd", "crds"),
+        namespaced=False,
+    ),
 )
+# Stands for every custom kind, in a watch and in a role.
+ANY_CUSTOM = Kind(api.CustomResource, "berth.dev/v1", "customresources")
 # Those with a `scale` subresource, those with a pod template, and what `get all` shows.
 SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
+# Those from whose template pods are made in the end.
+TEMPLATED = (*WORKLOADS, api.CronJob)
 QUEUES = (api.ResourceFlavor, api.Cohort, api.ClusterQueue, api.LocalQueue)
 # Other objects depend on these as they are created, so `apply` writes them before the rest of its input.
 APPLIED_FIRST = (
     *(api.Namespace, api.PriorityClass, api.RuntimeClass, api.LimitRange, api.ResourceQuota),
+    *(api.ServiceAccount, api.CustomResourceDefinition),
     *QUEUES,
     # So that no pod of the same input runs unguarded.
     api.NetworkPolicy,
 )
-IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.Job)
+IN_ALL = (api.Pod, api.Service, api.DaemonSet, *SCALED, api.HorizontalPodAutoscaler, api.CronJob, api.Job)
 # Where elections' Leases are.
 ELECTIONS_NAMESPACE = "kube-system"
 
 _BY_MESSAGE = {kind.message: kind for kind in KINDS}
-_BY_URL = {kind.type_url: kind for kind in KINDS}
+_BY_URL = {kind.type_url: kind for kind in (*KINDS, ANY_CUSTOM)}
 _BY_KIND = {kind.name: kind for kind in KINDS}
-_BY_NAME = {
-    f"{name}.{group}".rstrip("."): kind
-    for kind in KINDS
-    for name in (kind.name.lower(), kind.plural, *kind.short_names)
-    for group in ("", kind.group, f"{kind.api_version.rpartition('/')[2]}.{kind.group}")
-}
+_BY_NAME = {name: kind for kind in KINDS for name in kind.spellings}
 # Groups that once held kinds which now live elsewhere.
 _FORMER_GROUPS = {"extensions"}
 
@@ -137,9 +228,25 @@ def apply_order(name: object) -> int:
     return first.index(name) if isinstance(name, str) and name in first else len(first)
 
 
+def known_as(name: str) -> Kind | None:
+    return _BY_NAME.get(name.lower())
+
+
+def declared_as(api_version: str, name: str) -> Kind | None:
+    kind = _BY_KIND.get(name)
+    return kind if kind and kind.api_version == api_version else None
+
+
+@lru_cache(maxsize=1024)
+def custom(resource: str, version: str = "", name: str = "", namespaced: bool = True) -> CustomKind:
+    """The custom kind with a name such as `widgets.example.com`, whether or not it is defined."""
+    plural, _, group = resource.partition(".")
+    return CustomKind(api.CustomResource, f"{group}/{version}", plural, namespaced=namespaced, declared=name)
+
+
 def find(name: str) -> Kind:
     """The kind with this name, in any of kubectl's spellings: `Pod`, `pods`, `po`, `deploy.apps`."""
-    if kind := _BY_NAME.get(name.lower()):
+    if kind := known_as(name):
         return kind
     hint = did_you_mean(name, _BY_NAME, cutoff=0.8)
     raise UnknownKind(f'Berth does not serve the kind "{name}"{hint}')
@@ -148,6 +255,9 @@ def find(name: str) -> Kind:
 def of(obj: Message) -> Kind:
     if kind := _BY_MESSAGE.get(type(obj)):
         return kind
+    if isinstance(obj, api.CustomResource):
+        group, _, version = obj.api_version[:400].rpartition("/")
+        return custom(f"{obj.plural[:63]}.{group}", version, obj.kind[:63], bool(obj.metadata.namespace))
     raise UnknownKind(f"Berth does not serve the kind {type(obj).__name__}")
 
 
@@ -157,9 +267,9 @@ def of_manifest(api_version: str, name: str) -> Kind:
     Raises UnknownKind for other programs' kinds, which callers may skip, and plain Invalid for one of
     ours under a wrong version or spelling, which is a mistake in the manifest.
     """
-    kind = _BY_KIND.get(name)
-    if kind and kind.api_version == api_version:
+    if kind := declared_as(api_version, name):
         return kind
+    kind = _BY_KIND.get(name)
     api_version, name = api_version[:300], name[:100]  # They are about to be echoed.
     group = api_version.rpartition("/")[0].lower()
     ours = group in _FORMER_GROUPS or any(known.group == group for known in KINDS)

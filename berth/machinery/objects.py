@@ -76,6 +76,18 @@ def claim_names(pod: api.Pod) -> list[str]:
     ]
 
 
+def account_of(pod: api.Pod) -> str:
+    """The name of its ServiceAccount."""
+    return pod.spec.service_account_name or pod.spec.service_account or "default"
+
+
+def template_of(obj: Object) -> tuple[api.PodTemplateSpec, str]:
+    """The pod template of one of `kinds.TEMPLATED`, and its path."""
+    if isinstance(obj, api.CronJob):
+        return obj.spec.job_template.spec.template, "spec.jobTemplate.spec.template"
+    return obj.spec.template, "spec.template"
+
+
 def is_deleting(obj: Object) -> bool:
     return bool(obj.metadata.HasField("deletion_timestamp"))
 

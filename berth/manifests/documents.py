@@ -9,6 +9,7 @@ from typing import Any
 
 from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import kinds
+from berth.machinery.catalog import Catalog
 from berth.machinery.scalars import noun
 from berth.manifests import cluster_info, json_reader, yaml_reader
 from berth.manifests.syntax import Place, Unreadable, quoted
@@ -39,12 +40,12 @@ class Document:
             place, rest = place.children[step[0]], step[1]
         return place.line
 
-    def identify(self, namespace: str) -> tuple[kinds.Kind, str, str]:
+    def identify(self, namespace: str, catalog: Catalog | None = None) -> tuple[kinds.Kind, str, str]:
         """Its kind, namespace and name. `namespace` is `-n`, which the manifest may not contradict."""
         api_version, name = self._text("apiVersion"), self._text("kind")
         if not (api_version and name):
             raise Invalid.at("kind" if api_version else "apiVersion", "required, as a string")
-        kind, own = kinds.of_manifest(api_version, name), self._text("metadata", "namespace")
+        kind, own = (catalog or kinds).of_manifest(api_version, name), self._text("metadata", "namespace")
         if kind.namespaced and own and namespace and own != namespace:
             raise Invalid.at(
                 "metadata.namespace", f'"{own}" does not match the namespace "{namespace}" of -n'

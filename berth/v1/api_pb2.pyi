@@ -1,5 +1,7 @@
 from google.protobuf import any_pb2 as _any_pb2
 from berth.v1 import access_pb2 as _access_pb2
+from berth.v1 import custom_pb2 as _custom_pb2
+from berth.v1 import meta_pb2 as _meta_pb2
 from berth.v1 import pod_pb2 as _pod_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -87,6 +89,16 @@ class WatchBatch(_message.Message):
     events: _containers.RepeatedCompositeFieldContainer[WatchEvent]
     version: int
     def __init__(self, events: _Optional[_Iterable[_Union[WatchEvent, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class DefinitionsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DefinitionList(_message.Message):
+    __slots__ = ("definitions",)
+    DEFINITIONS_FIELD_NUMBER: _ClassVar[int]
+    definitions: _containers.RepeatedCompositeFieldContainer[_custom_pb2.CustomResourceDefinition]
+    def __init__(self, definitions: _Optional[_Iterable[_Union[_custom_pb2.CustomResourceDefinition, _Mapping]]] = ...) -> None: ...
 
 class Fence(_message.Message):
     __slots__ = ("election", "term")
@@ -252,36 +264,44 @@ class FieldFailure(_message.Message):
     def __init__(self, path: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class LogsRequest(_message.Message):
-    __slots__ = ("namespace", "pod", "container", "follow", "tail_lines", "previous")
+    __slots__ = ("namespace", "pod", "container", "follow", "tail_lines", "previous", "since", "timestamps")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     POD_FIELD_NUMBER: _ClassVar[int]
     CONTAINER_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_FIELD_NUMBER: _ClassVar[int]
     TAIL_LINES_FIELD_NUMBER: _ClassVar[int]
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    TIMESTAMPS_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     pod: str
     container: str
     follow: bool
     tail_lines: int
     previous: bool
-    def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., follow: _Optional[bool] = ..., tail_lines: _Optional[int] = ..., previous: _Optional[bool] = ...) -> None: ...
+    since: int
+    timestamps: bool
+    def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., follow: _Optional[bool] = ..., tail_lines: _Optional[int] = ..., previous: _Optional[bool] = ..., since: _Optional[int] = ..., timestamps: _Optional[bool] = ...) -> None: ...
 
 class ExecRequest(_message.Message):
-    __slots__ = ("namespace", "pod", "container", "command", "stdin", "tty")
+    __slots__ = ("namespace", "pod", "container", "command", "stdin", "tty", "attach", "port")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     POD_FIELD_NUMBER: _ClassVar[int]
     CONTAINER_FIELD_NUMBER: _ClassVar[int]
     COMMAND_FIELD_NUMBER: _ClassVar[int]
     STDIN_FIELD_NUMBER: _ClassVar[int]
     TTY_FIELD_NUMBER: _ClassVar[int]
+    ATTACH_FIELD_NUMBER: _ClassVar[int]
+    PORT_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     pod: str
     container: str
     command: _containers.RepeatedScalarFieldContainer[str]
     stdin: bool
     tty: bool
-    def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., stdin: _Optional[bool] = ..., tty: _Optional[bool] = ...) -> None: ...
+    attach: bool
+    port: int
+    def __init__(self, namespace: _Optional[str] = ..., pod: _Optional[str] = ..., container: _Optional[str] = ..., command: _Optional[_Iterable[str]] = ..., stdin: _Optional[bool] = ..., tty: _Optional[bool] = ..., attach: _Optional[bool] = ..., port: _Optional[int] = ...) -> None: ...
 
 class ExecInput(_message.Message):
     __slots__ = ("start", "stdin", "size")
@@ -406,10 +426,12 @@ class AccountingRequest(_message.Message):
     def __init__(self, namespace: _Optional[str] = ..., queue: _Optional[str] = ..., since: _Optional[int] = ..., until: _Optional[int] = ...) -> None: ...
 
 class Chunk(_message.Message):
-    __slots__ = ("data",)
+    __slots__ = ("data", "time")
     DATA_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
     data: bytes
-    def __init__(self, data: _Optional[bytes] = ...) -> None: ...
+    time: int
+    def __init__(self, data: _Optional[bytes] = ..., time: _Optional[int] = ...) -> None: ...
 
 class Candidacy(_message.Message):
     __slots__ = ("election", "identity", "lease_seconds", "term")
@@ -528,18 +550,20 @@ class WhyCall(_message.Message):
     def __init__(self, pod: _Optional[_Union[_pod_pb2.Pod, _Mapping]] = ..., version: _Optional[int] = ...) -> None: ...
 
 class TunnelAnswer(_message.Message):
-    __slots__ = ("id", "data", "failure", "last", "output")
+    __slots__ = ("id", "data", "failure", "last", "output", "time")
     ID_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     LAST_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
     id: str
     data: bytes
     failure: Failure
     last: bool
     output: ExecOutput
-    def __init__(self, id: _Optional[str] = ..., data: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last: _Optional[bool] = ..., output: _Optional[_Union[ExecOutput, _Mapping]] = ...) -> None: ...
+    time: int
+    def __init__(self, id: _Optional[str] = ..., data: _Optional[bytes] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last: _Optional[bool] = ..., output: _Optional[_Union[ExecOutput, _Mapping]] = ..., time: _Optional[int] = ...) -> None: ...
 
 class ListenRequest(_message.Message):
     __slots__ = ("id",)
@@ -600,6 +624,28 @@ class IssueRequest(_message.Message):
     public_key: bytes
     lifetime_seconds: int
     def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., public_key: _Optional[bytes] = ..., lifetime_seconds: _Optional[int] = ...) -> None: ...
+
+class TokenRequest(_message.Message):
+    __slots__ = ("namespace", "service_account", "audiences", "lifetime_seconds", "bound_to")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    SERVICE_ACCOUNT_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    LIFETIME_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    BOUND_TO_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    service_account: str
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    lifetime_seconds: int
+    bound_to: _meta_pb2.ObjectReference
+    def __init__(self, namespace: _Optional[str] = ..., service_account: _Optional[str] = ..., audiences: _Optional[_Iterable[str]] = ..., lifetime_seconds: _Optional[int] = ..., bound_to: _Optional[_Union[_meta_pb2.ObjectReference, _Mapping]] = ...) -> None: ...
+
+class Token(_message.Message):
+    __slots__ = ("token", "expiration_timestamp")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    EXPIRATION_TIMESTAMP_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    expiration_timestamp: _meta_pb2.Time
+    def __init__(self, token: _Optional[str] = ..., expiration_timestamp: _Optional[_Union[_meta_pb2.Time, _Mapping]] = ...) -> None: ...
 
 class JoinRequest(_message.Message):
     __slots__ = ("node", "public_key")

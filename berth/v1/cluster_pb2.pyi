@@ -209,11 +209,19 @@ class Lease(_message.Message):
     def __init__(self, metadata: _Optional[_Union[_meta_pb2.ObjectMeta, _Mapping]] = ..., spec: _Optional[_Union[LeaseSpec, _Mapping]] = ...) -> None: ...
 
 class LeaseSpec(_message.Message):
-    __slots__ = ("holder_identity", "lease_duration_seconds", "acquire_time")
+    __slots__ = ("holder_identity", "lease_duration_seconds", "acquire_time", "renew_time", "lease_transitions", "strategy", "preferred_holder")
     HOLDER_IDENTITY_FIELD_NUMBER: _ClassVar[int]
     LEASE_DURATION_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ACQUIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    RENEW_TIME_FIELD_NUMBER: _ClassVar[int]
+    LEASE_TRANSITIONS_FIELD_NUMBER: _ClassVar[int]
+    STRATEGY_FIELD_NUMBER: _ClassVar[int]
+    PREFERRED_HOLDER_FIELD_NUMBER: _ClassVar[int]
     holder_identity: str
     lease_duration_seconds: int
     acquire_time: _meta_pb2.MicroTime
-    def __init__(self, holder_identity: _Optional[str] = ..., lease_duration_seconds: _Optional[int] = ..., acquire_time: _Optional[_Union[_meta_pb2.MicroTime, _Mapping]] = ...) -> None: ...
+    renew_time: _meta_pb2.MicroTime
+    lease_transitions: int
+    strategy: str
+    preferred_holder: str
+    def __init__(self, holder_identity: _Optional[str] = ..., lease_duration_seconds: _Optional[int] = ..., acquire_time: _Optional[_Union[_meta_pb2.MicroTime, _Mapping]] = ..., renew_time: _Optional[_Union[_meta_pb2.MicroTime, _Mapping]] = ..., lease_transitions: _Optional[int] = ..., strategy: _Optional[str] = ..., preferred_holder: _Optional[str] = ...) -> None: ...

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from berth.v1 import meta_pb2 as berth_dot_v1_dot_meta__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x62\x65rth/v1/rest.proto\x12\rberth.v1.rest\x1a\x13\x62\x65rth/v1/meta.proto\"C\n\x08\x45nvelope\x12*\n\ttype_meta\x18\x01 \x01(\x0b\x32\x17.berth.v1.rest.TypeMeta\x12\x0b\n\x03raw\x18\x02 \x01(\x0c\"-\n\x08TypeMeta\x12\x13\n\x0b\x61pi_version\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\"\xe3\x01\n\rDeleteOptions\x12!\n\x14grace_period_seconds\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x33\n\rpreconditions\x18\x02 \x01(\x0b\x32\x1c.berth.v1.rest.Preconditions\x12\x1e\n\x11orphan_dependents\x18\x03 \x01(\x08H\x01\x88\x01\x01\x12\x1a\n\x12propagation_policy\x18\x04 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x05 \x03(\tB\x17\n\x15_grace_period_secondsB\x14\n\x12_orphan_dependents\"6\n\rPreconditions\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\x18\n\x10resource_version\x18\x02 \x01(\t\"\\\n\x07\x42inding\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12)\n\x06target\x18\x02 \x01(\x0b\x32\x19.berth.v1.ObjectReference\"h\n\x08\x45viction\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12\x34\n\x0e\x64\x65lete_options\x18\x02 \x01(\x0b\x32\x1c.berth.v1.rest.DeleteOptions\"W\n\x05Scale\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12&\n\x04spec\x18\x02 \x01(\x0b\x32\x18.berth.v1.rest.ScaleSpec\"\x1d\n\tScaleSpec\x12\x10\n\x08replicas\x18\x01 \x01(\x05\"H\n\x17SelfSubjectAccessReview\x12-\n\x04spec\x18\x02 \x01(\x0b\x32\x1f.berth.v1.rest.AccessReviewSpec\"\x99\x01\n\x10\x41\x63\x63\x65ssReviewSpec\x12>\n\x13resource_attributes\x18\x01 \x01(\x0b\x32!.berth.v1.rest.ResourceAttributes\x12\x45\n\x17non_resource_attributes\x18\x02 \x01(\x0b\x32$.berth.v1.rest.NonResourceAttributes\"y\n\x12ResourceAttributes\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0c\n\x04verb\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x10\n\x08resource\x18\x05 \x01(\t\x12\x13\n\x0bsubresource\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\"3\n\x15NonResourceAttributes\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04verb\x18\x02 \x01(\t\"F\n\x16SelfSubjectRulesReview\x12,\n\x04spec\x18\x02 \x01(\x0b\x32\x1e.berth.v1.rest.RulesReviewSpec\"$\n\x0fRulesReviewSpec\x12\x11\n\tnamespace\x18\x01 \x01(\t\"@\n\x04List\x12)\n\x08metadata\x18\x01 \x01(\x0b\x32\x17.berth.v1.rest.ListMeta\x12\r\n\x05items\x18\x02 \x03(\x0c\"<\n\x08ListMeta\x12\x18\n\x10resource_version\x18\x02 \x01(\t\x12\x16\n\x0e\x63ontinue_token\x18\x03 \x01(\t\"G\n\nWatchEvent\x12\x0c\n\x04type\x18\x01 \x01(\t\x12+\n\x06object\x18\x02 \x01(\x0b\x32\x1b.berth.v1.rest.RawExtension\"\x1b\n\x0cRawExtension\x12\x0b\n\x03raw\x18\x01 \x01(\x0c\"7\n\x06Status\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0c\n\x04\x63ode\x18\x06 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13\x62\x65rth/v1/rest.proto\x12\rberth.v1.rest\x1a\x13\x62\x65rth/v1/meta.proto\"C\n\x08\x45nvelope\x12*\n\ttype_meta\x18\x01 \x01(\x0b\x32\x17.berth.v1.rest.TypeMeta\x12\x0b\n\x03raw\x18\x02 \x01(\x0c\"-\n\x08TypeMeta\x12\x13\n\x0b\x61pi_version\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\"\xe3\x01\n\rDeleteOptions\x12!\n\x14grace_period_seconds\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x33\n\rpreconditions\x18\x02 \x01(\x0b\x32\x1c.berth.v1.rest.Preconditions\x12\x1e\n\x11orphan_dependents\x18\x03 \x01(\x08H\x01\x88\x01\x01\x12\x1a\n\x12propagation_policy\x18\x04 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x05 \x03(\tB\x17\n\x15_grace_period_secondsB\x14\n\x12_orphan_dependents\"6\n\rPreconditions\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\x18\n\x10resource_version\x18\x02 \x01(\t\"\\\n\x07\x42inding\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12)\n\x06target\x18\x02 \x01(\x0b\x32\x19.berth.v1.ObjectReference\"h\n\x08\x45viction\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12\x34\n\x0e\x64\x65lete_options\x18\x02 \x01(\x0b\x32\x1c.berth.v1.rest.DeleteOptions\"W\n\x05Scale\x12&\n\x08metadata\x18\x01 \x01(\x0b\x32\x14.berth.v1.ObjectMeta\x12&\n\x04spec\x18\x02 \x01(\x0b\x32\x18.berth.v1.rest.ScaleSpec\"\x1d\n\tScaleSpec\x12\x10\n\x08replicas\x18\x01 \x01(\x05\"H\n\x17SelfSubjectAccessReview\x12-\n\x04spec\x18\x02 \x01(\x0b\x32\x1f.berth.v1.rest.AccessReviewSpec\"\xb7\x01\n\x10\x41\x63\x63\x65ssReviewSpec\x12>\n\x13resource_attributes\x18\x01 \x01(\x0b\x32!.berth.v1.rest.ResourceAttributes\x12\x45\n\x17non_resource_attributes\x18\x02 \x01(\x0b\x32$.berth.v1.rest.NonResourceAttributes\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x0e\n\x06groups\x18\x04 \x03(\t\"y\n\x12ResourceAttributes\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0c\n\x04verb\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x10\n\x08resource\x18\x05 \x01(\t\x12\x13\n\x0bsubresource\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\"3\n\x15NonResourceAttributes\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04verb\x18\x02 \x01(\t\"F\n\x16SelfSubjectRulesReview\x12,\n\x04spec\x18\x02 \x01(\x0b\x32\x1e.berth.v1.rest.RulesReviewSpec\"$\n\x0fRulesReviewSpec\x12\x11\n\tnamespace\x18\x01 \x01(\t\"D\n\x13SubjectAccessReview\x12-\n\x04spec\x18\x02 \x01(\x0b\x32\x1f.berth.v1.rest.AccessReviewSpec\"=\n\x0cTokenRequest\x12-\n\x04spec\x18\x02 \x01(\x0b\x32\x1f.berth.v1.rest.TokenRequestSpec\"\x9c\x01\n\x10TokenRequestSpec\x12\x11\n\taudiences\x18\x01 \x03(\t\x12=\n\x10\x62ound_object_ref\x18\x03 \x01(\x0b\x32#.berth.v1.rest.BoundObjectReference\x12\x1f\n\x12\x65xpiration_seconds\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x15\n\x13_expiration_seconds\"T\n\x14\x42oundObjectReference\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x13\n\x0b\x61pi_version\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0b\n\x03uid\x18\x04 \x01(\t\";\n\x0bTokenReview\x12,\n\x04spec\x18\x02 \x01(\x0b\x32\x1e.berth.v1.rest.TokenReviewSpec\"3\n\x0fTokenReviewSpec\x12\r\n\x05token\x18\x01 \x01(\t\x12\x11\n\taudiences\x18\x02 \x03(\t\"@\n\x04List\x12)\n\x08metadata\x18\x01 \x01(\x0b\x32\x17.berth.v1.rest.ListMeta\x12\r\n\x05items\x18\x02 \x03(\x0c\"<\n\x08ListMeta\x12\x18\n\x10resource_version\x18\x02 \x01(\t\x12\x16\n\x0e\x63ontinue_token\x18\x03 \x01(\t\"G\n\nWatchEvent\x12\x0c\n\x04type\x18\x01 \x01(\t\x12+\n\x06object\x18\x02 \x01(\x0b\x32\x1b.berth.v1.rest.RawExtension\"\x1b\n\x0cRawExtension\x12\x0b\n\x03raw\x18\x01 \x01(\x0c\"7\n\x06Status\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0c\n\x04\x63ode\x18\x06 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -51,23 +51,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SELFSUBJECTACCESSREVIEW']._serialized_start=781
   _globals['_SELFSUBJECTACCESSREVIEW']._serialized_end=853
   _globals['_ACCESSREVIEWSPEC']._serialized_start=856
-  _globals['_ACCESSREVIEWSPEC']._serialized_end=1009
-  _globals['_RESOURCEATTRIBUTES']._serialized_start=1011
-  _globals['_RESOURCEATTRIBUTES']._serialized_end=1132
-  _globals['_NONRESOURCEATTRIBUTES']._serialized_start=1134
-  _globals['_NONRESOURCEATTRIBUTES']._serialized_end=1185
-  _globals['_SELFSUBJECTRULESREVIEW']._serialized_start=1187
-  _globals['_SELFSUBJECTRULESREVIEW']._serialized_end=1257
-  _globals['_RULESREVIEWSPEC']._serialized_start=1259
-  _globals['_RULESREVIEWSPEC']._serialized_end=1295
-  _globals['_LIST']._serialized_start=1297
-  _globals['_LIST']._serialized_end=1361
-  _globals['_LISTMETA']._serialized_start=1363
-  _globals['_LISTMETA']._serialized_end=1423
-  _globals['_WATCHEVENT']._serialized_start=1425
-  _globals['_WATCHEVENT']._serialized_end=1496
-  _globals['_RAWEXTENSION']._serialized_start=1498
-  _globals['_RAWEXTENSION']._serialized_end=1525
-  _globals['_STATUS']._serialized_start=1527
-  _globals['_STATUS']._serialized_end=1582
+  _globals['_ACCESSREVIEWSPEC']._serialized_end=1039
+  _globals['_RESOURCEATTRIBUTES']._serialized_start=1041
+  _globals['_RESOURCEATTRIBUTES']._serialized_end=1162
+  _globals['_NONRESOURCEATTRIBUTES']._serialized_start=1164
+  _globals['_NONRESOURCEATTRIBUTES']._serialized_end=1215
+  _globals['_SELFSUBJECTRULESREVIEW']._serialized_start=1217
+  _globals['_SELFSUBJECTRULESREVIEW']._serialized_end=1287
+  _globals['_RULESREVIEWSPEC']._serialized_start=1289
+  _globals['_RULESREVIEWSPEC']._serialized_end=1325
+  _globals['_SUBJECTACCESSREVIEW']._serialized_start=1327
+  _globals['_SUBJECTACCESSREVIEW']._serialized_end=1395
+  _globals['_TOKENREQUEST']._serialized_start=1397
+  _globals['_TOKENREQUEST']._serialized_end=1458
+  _globals['_TOKENREQUESTSPEC']._serialized_start=1461
+  _globals['_TOKENREQUESTSPEC']._serialized_end=1617
+  _globals['_BOUNDOBJECTREFERENCE']._serialized_start=1619
+  _globals['_BOUNDOBJECTREFERENCE']._serialized_end=1703
+  _globals['_TOKENREVIEW']._serialized_start=1705
+  _globals['_TOKENREVIEW']._serialized_end=1764
+  _globals['_TOKENREVIEWSPEC']._serialized_start=1766
+  _globals['_TOKENREVIEWSPEC']._serialized_end=1817
+  _globals['_LIST']._serialized_start=1819
+  _globals['_LIST']._serialized_end=1883
+  _globals['_LISTMETA']._serialized_start=1885
+  _globals['_LISTMETA']._serialized_end=1945
+  _globals['_WATCHEVENT']._serialized_start=1947
+  _globals['_WATCHEVENT']._serialized_end=2018
+  _globals['_RAWEXTENSION']._serialized_start=2020
+  _globals['_RAWEXTENSION']._serialized_end=2047
+  _globals['_STATUS']._serialized_start=2049
+  _globals['_STATUS']._serialized_end=2104
 # @@protoc_insertion_point(module_scope)

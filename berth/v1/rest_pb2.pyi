@@ -82,12 +82,16 @@ class SelfSubjectAccessReview(_message.Message):
     def __init__(self, spec: _Optional[_Union[AccessReviewSpec, _Mapping]] = ...) -> None: ...
 
 class AccessReviewSpec(_message.Message):
-    __slots__ = ("resource_attributes", "non_resource_attributes")
+    __slots__ = ("resource_attributes", "non_resource_attributes", "user", "groups")
     RESOURCE_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     NON_RESOURCE_ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     resource_attributes: ResourceAttributes
     non_resource_attributes: NonResourceAttributes
-    def __init__(self, resource_attributes: _Optional[_Union[ResourceAttributes, _Mapping]] = ..., non_resource_attributes: _Optional[_Union[NonResourceAttributes, _Mapping]] = ...) -> None: ...
+    user: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, resource_attributes: _Optional[_Union[ResourceAttributes, _Mapping]] = ..., non_resource_attributes: _Optional[_Union[NonResourceAttributes, _Mapping]] = ..., user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ResourceAttributes(_message.Message):
     __slots__ = ("namespace", "verb", "group", "resource", "subresource", "name")
@@ -124,6 +128,54 @@ class RulesReviewSpec(_message.Message):
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     def __init__(self, namespace: _Optional[str] = ...) -> None: ...
+
+class SubjectAccessReview(_message.Message):
+    __slots__ = ("spec",)
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    spec: AccessReviewSpec
+    def __init__(self, spec: _Optional[_Union[AccessReviewSpec, _Mapping]] = ...) -> None: ...
+
+class TokenRequest(_message.Message):
+    __slots__ = ("spec",)
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    spec: TokenRequestSpec
+    def __init__(self, spec: _Optional[_Union[TokenRequestSpec, _Mapping]] = ...) -> None: ...
+
+class TokenRequestSpec(_message.Message):
+    __slots__ = ("audiences", "bound_object_ref", "expiration_seconds")
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    BOUND_OBJECT_REF_FIELD_NUMBER: _ClassVar[int]
+    EXPIRATION_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    bound_object_ref: BoundObjectReference
+    expiration_seconds: int
+    def __init__(self, audiences: _Optional[_Iterable[str]] = ..., bound_object_ref: _Optional[_Union[BoundObjectReference, _Mapping]] = ..., expiration_seconds: _Optional[int] = ...) -> None: ...
+
+class BoundObjectReference(_message.Message):
+    __slots__ = ("kind", "api_version", "name", "uid")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    API_VERSION_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    UID_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    api_version: str
+    name: str
+    uid: str
+    def __init__(self, kind: _Optional[str] = ..., api_version: _Optional[str] = ..., name: _Optional[str] = ..., uid: _Optional[str] = ...) -> None: ...
+
+class TokenReview(_message.Message):
+    __slots__ = ("spec",)
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    spec: TokenReviewSpec
+    def __init__(self, spec: _Optional[_Union[TokenReviewSpec, _Mapping]] = ...) -> None: ...
+
+class TokenReviewSpec(_message.Message):
+    __slots__ = ("token", "audiences")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, token: _Optional[str] = ..., audiences: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class List(_message.Message):
     __slots__ = ("metadata", "items")

@@ -30,7 +30,7 @@ _COMMANDS = {
         "drill",
     ],
     "Objects": ["apply", "get", "describe", "delete", "label", "wait", "explain"],
-    "Workloads": ["scale", "rollout", "set_image:set_", "logs", "exec_", "top"],
+    "Workloads": ["scale", "rollout", "set_image:set_", "logs", "exec_", "port_forward", "top"],
     "Sharing": ["queue", "usage"],
     "Placement": ["why", "plan", "capacity", "simulate", "rebalance"],
     "Nodes": ["taint", "cordon", "cordon:uncordon", "drain"],

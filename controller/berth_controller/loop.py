@@ -34,7 +34,9 @@ class WorkLoop:
         names = [each.name for each in reconcilers]
         self._metrics = Metrics(names, lambda: self._turns.queue.due() if self._turns else (), self._state)
         self.informer = Informer(
-            client, [api.Selection(kind=kind.plural) for kind in kinds.KINDS], self._observe
+            client,
+            [api.Selection(kind=kind.plural) for kind in (*kinds.KINDS, kinds.ANY_CUSTOM)],
+            self._observe,
         )
 
     async def lead(self, fence: api.Fence) -> None:

@@ -86,7 +86,7 @@ def deletion(
 ) -> api.Deletion:
     meta = obj.metadata
     return api.Deletion(
-        kind=kinds.of(obj).plural,
+        kind=kinds.of(obj).resource,
         namespace=meta.namespace,
         name=meta.name,
         uid=meta.uid,

@@ -10,11 +10,15 @@ from berth.telemetry import health
 from berth_controller import reconcilers
 from berth_controller.loop import WorkLoop
 from berth_controller.reconcilers.nodes import pod_ranges
+from berth_controller.reconcilers.services import root_ca
 
 
 async def serve(connection: Connection, name: str, network: Settings) -> None:
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
-        loop = WorkLoop(client, (*reconcilers.ALL, pod_ranges.reconciler(network)))
+        loop = WorkLoop(
+            client,
+            (*reconcilers.ALL, pod_ranges.reconciler(network), root_ca.reconciler(connection.ca.read_text())),
+        )
         health.set_readiness_check(loop.informer.unready_reason)
         tasks.create_task(loop.informer.run())
         tasks.create_task(renewal.keep_renewed(connection))

@@ -7,7 +7,8 @@ from typing import TypeVar
 
 from berth import api
 from berth.client.watching import Change
-from berth.machinery import objects
+from berth.conventions import services
+from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth_controller import storage_keys
 
@@ -99,6 +100,19 @@ class State:
     def feeding(self, cluster_queue: str) -> Collection[api.LocalQueue]:
         return self._find(("queue", cluster_queue))
 
+    def instances(self, definition: api.CustomResourceDefinition) -> Collection[api.CustomResource]:
+        return self._find(("instances", definition.metadata.name))
+
+    def definition_of(self, group: str, kind: str) -> api.CustomResourceDefinition | None:
+        return next(iter(self._find(("definition", group, kind))), None)
+
+    def owned_by_kind(self, definition: api.CustomResourceDefinition) -> Collection[Object]:
+        """What names an object of this custom kind among its owners."""
+        return self._find(("owner kind", definition.spec.group, definition.spec.names.kind))
+
+    def slices_of(self, namespace: str, service: str) -> Collection[api.EndpointSlice]:
+        return self._find(("slices", namespace, service))
+
     def for_storage(self, *key: object) -> Collection[Object]:
         return self._find(("storage", *key))
 
@@ -145,10 +159,18 @@ def _keys(obj: Object) -> Iterator[_Key]:
         yield "selector", kind, namespace, *min(obj.spec.selector.items())
     elif kind is api.LocalQueue:
         yield "queue", obj.spec.cluster_queue
+    elif kind is api.EndpointSlice:
+        yield "slices", namespace, meta.labels.get(services.SERVICE_NAME)
+    elif kind is api.CustomResource:
+        yield "instances", kinds.of(obj).resource
+    elif kind is api.CustomResourceDefinition:
+        yield "definition", obj.spec.group, obj.spec.names.kind
     elif kind in storage_keys.KINDS:
         yield from (("storage", *key) for key in storage_keys.keys(obj))
     for owner in meta.owner_references:
         yield "owner", owner.uid
+        if "." in owner.api_version:
+            yield "owner kind", owner.api_version.rpartition("/")[0], owner.kind
 
 
 def _needed(selector: api.LabelSelector) -> list[tuple[str, ...]]:

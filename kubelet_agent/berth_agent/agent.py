@@ -116,7 +116,7 @@ class Agent:
                         break
                 await asyncio.sleep(0)
 
-    async def answer(self, call: api.TunnelCall) -> AsyncGenerator[bytes | api.ExecOutput, None]:
+    async def answer(self, call: api.TunnelCall) -> AsyncGenerator[tunnel.Part, None]:
         await self._informer.wait_for_version()
         if call.HasField("usage"):
             yield (await self._usage(call.usage)).SerializeToString()
@@ -124,7 +124,7 @@ class Agent:
         worker = self._workers.get(call.pod_uid)
         if worker is None:
             raise NotFound(f'pod "{call.logs.pod or call.exec.pod}" has not reached its node yet')
-        answer: AsyncGenerator[bytes | api.ExecOutput, None] = (
+        answer: AsyncGenerator[tunnel.Part, None] = (
             logs_and_exec.logs(worker.pod, worker.runtime, call.logs)
             if call.HasField("logs")
             else logs_and_exec.exec_(worker.pod, worker.runtime, call.exec, tunnel.inputs())

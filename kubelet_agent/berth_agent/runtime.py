@@ -144,12 +144,12 @@ class Runtime(Protocol):
         """
 
     def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
-        """Run a user's command in a running container. Raises CannotStart.
+        """Run a user's command in a running container, attach to that, or connect to a port.
 
-        Its input closes when `inputs` ends. Closing the generator ends it.
+        Raises CannotStart. Its input closes when `inputs` ends. Closing the generator ends it.
         """
 
-    def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+    def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
         """The output of a container's latest run, or with `request.previous` of its `Run.previous`."""
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
@@ -188,15 +188,3 @@ def stub_pod(uid: str, containers: Iterable[str]) -> api.Pod:
     """Enough of a pod to stop its containers."""
     spec = api.PodSpec(containers=[api.Container(name=name) for name in containers])
     return api.Pod(metadata=api.ObjectMeta(uid=uid), spec=spec)
-
-
-def tail(data: bytes, lines: int) -> bytes:
-    """The last lines. As in kubectl, a negative count means all."""
-    if lines <= 0:
-        return data if lines else b""
-    position = len(data) - data.endswith(b"\n")
-    for _ in range(lines):
-        position = data.rfind(b"\n", 0, position)
-        if position < 0:
-            break
-    return data[position + 1 :]

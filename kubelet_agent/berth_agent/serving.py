@@ -14,6 +14,7 @@ from berth.client.connection import Connection, cluster_id
 from berth.component import renewal, tunnel
 from berth.conventions import node_health, placement, pod_network, volumes
 from berth.errors import Invalid
+from berth.util.addresses import own_address
 from berth_agent.agent import Agent
 from berth_agent.host import state
 from berth_agent.network import manager
@@ -42,7 +43,7 @@ log = logging.getLogger("berth_agent")
 
 async def serve_simulated(options: Options) -> None:
     connection = Connection.load(options.connection)
-    ip = nodes.own_address(connection.servers[0])
+    ip = own_address(connection.servers[0])
     async with AsyncClient(connection, retry_for=None) as client:
         described = nodes.simulated(options.simulated_nodes, ip, options.capacity, options.labels)
         queue = WorkQueue()
@@ -52,7 +53,7 @@ async def serve_simulated(options: Options) -> None:
 
 async def serve_machine(options: Options, state_dir: Path) -> None:
     connection = Connection.load(options.connection)
-    ip = nodes.own_address(connection.servers[0])
+    ip = own_address(connection.servers[0])
     async with contextlib.AsyncExitStack() as stack:
         pods = stack.enter_context(state.claim(state_dir, options.name))
         owner.check(pods.parent, options.cri, options.name)

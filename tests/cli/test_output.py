@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from berth import Invalid, api
+from berth.machinery import jsonpath
 from berth_cli import terminal
 from berth_cli.commands.apply import inert_warning
 from berth_cli.commands.logs import Lines
-from berth_cli.output import jsonpath, yaml_text
+from berth_cli.output import yaml_text
 from berth_cli.output.descriptions import layout, other
 
 DATA = {

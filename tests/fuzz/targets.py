@@ -8,7 +8,7 @@ from pathlib import Path
 
 from berth import columns, manifests
 from berth.errors import Invalid
-from berth.machinery import codec, kinds, objects, quantity, selectors
+from berth.machinery import codec, jsonpath, kinds, objects, quantity, selectors
 from berth.v1 import rest_pb2
 from berth_apiserver import rules
 from berth_apiserver.gateway import bodies
@@ -17,7 +17,6 @@ from berth_apiserver.merge import patches
 from berth_apiserver.merge.three_way import three_way
 from berth_apiserver.store.matching import matches_fields, parse_fields
 from berth_apiserver.writes.apply import Apply
-from berth_cli.output import jsonpath
 from berth_scheduler import config
 from berth_scheduler.config_files import ConfigFiles
 from berth_sim.replay import readers
@@ -67,7 +66,7 @@ def _store(obj, old=None):
         codec.from_manifest(printed)
     except Invalid as error:
         raise AssertionError("what was stored can't be applied again") from error
-    columns.of(kind.message).row(obj, 1.8e9)
+    columns.of(kind).row(obj, 1.8e9)
 
 
 def manifest(data):

@@ -9,7 +9,7 @@ RUNNING = {"ready": True, "state": {"running": {}}}
 
 
 def cells(obj):
-    table = columns.of(type(obj))
+    table = columns.of(kinds.of(obj))
     return {column.name: cell for column, cell in zip(table.columns, table.row(obj, NOW), strict=True)}
 
 

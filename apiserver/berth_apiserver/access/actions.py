@@ -9,6 +9,7 @@ from berth.errors import Forbidden
 from berth.machinery.kinds import Kind
 
 RBAC = "rbac.authorization.k8s.io"
+AUTHENTICATION, AUTHORIZATION = "authentication.k8s.io", "authorization.k8s.io"
 BERTH = "berth.dev"
 METRICS = "metrics.k8s.io"
 

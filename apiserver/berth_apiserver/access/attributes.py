@@ -6,7 +6,8 @@ from berth import api
 from berth.conventions import volumes
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import kinds, selectors
-from berth.machinery.kinds import ELECTIONS_NAMESPACE, Kind
+from berth.machinery.catalog import Catalog
+from berth.machinery.kinds import ANY_CUSTOM, ELECTIONS_NAMESPACE, Kind
 from berth_apiserver.access.actions import METRICS, Action
 from berth_apiserver.access.node_authorizer import CLAIM, VOLUME
 from berth_apiserver.access.registry import CREDENTIAL
@@ -16,20 +17,27 @@ from berth_apiserver.store.matching import parse_fields
 from berth_apiserver.store.store import LEASE
 
 Actions = Iterator[Action]
+OWN_ELECTIONS = ("scheduler", "controller")
+# To lead one of those, or to speak for a node. Many charts ask to update all Leases, which must not do.
+HOLDER = "holder"
 
 
-def get(request: api.GetRequest) -> Actions:
-    kind = kinds.find(request.kind)
+def get(catalog: Catalog, request: api.GetRequest) -> Actions:
+    kind = catalog.find(request.kind)
     yield Action.on("get", kind, *naming.name(kind, request.namespace, request.name))
 
 
-def list_(request: api.ListRequest) -> Actions:
-    yield _selecting("list", request.selection)
+def list_(catalog: Catalog, request: api.ListRequest) -> Actions:
+    yield _selecting("list", catalog.find(request.selection.kind), request.selection)
 
 
-def watch(request: api.WatchRequest) -> Actions:
+def watched_kind(catalog: Catalog, selection: api.Selection) -> Kind:
+    return ANY_CUSTOM if selection.kind == ANY_CUSTOM.plural else catalog.find(selection.kind)
+
+
+def watch(catalog: Catalog, request: api.WatchRequest) -> Actions:
     for selection in request.selections:
-        yield _selecting("watch", selection)
+        yield _selecting("watch", watched_kind(catalog, selection), selection)
 
 
 def on_pod(verb: str, subresource: str, namespace: str, name: str) -> Action:
@@ -41,7 +49,12 @@ def logs(request: api.LogsRequest) -> Actions:
 
 
 def exec_(first: api.ExecInput) -> Actions:
-    yield on_pod("create", "exec", first.start.namespace, first.start.pod)
+    yield of_exec(first.start)
+
+
+def of_exec(request: api.ExecRequest) -> Action:
+    subresource = "portforward" if request.port else "attach" if request.attach else "exec"
+    return on_pod("create", subresource, request.namespace, request.pod)
 
 
 def why(request: api.WhyRequest) -> Actions:
@@ -67,11 +80,11 @@ def jobs(request: api.QueueRequest | api.AccountingRequest) -> Actions:
 
 
 def leading(election: str) -> Action:
-    return Action.on("update", LEASE, ELECTIONS_NAMESPACE, election)
+    return Action.on("update", LEASE, ELECTIONS_NAMESPACE, election, HOLDER * (election in OWN_ELECTIONS))
 
 
 def node_lease(node: str) -> Action:
-    return Action.on("update", LEASE, LEASES_NAMESPACE, node)
+    return Action.on("update", LEASE, LEASES_NAMESPACE, node, HOLDER)
 
 
 def campaign(first: api.Candidacy) -> Actions:
@@ -109,8 +122,7 @@ def impersonating(user: str, groups: Iterable[str]) -> Actions:
         yield Action("impersonate", "", "groups", name=group)
 
 
-def _selecting(verb: str, selection: api.Selection) -> Action:
-    kind = kinds.find(selection.kind)
+def _selecting(verb: str, kind: Kind, selection: api.Selection) -> Action:
     fields = _fixed(parse_fields(kind, selection.field_selector))
     action = Action.on(verb, kind, selection.namespace, fields.get("metadata.name", ""))
     return action._replace(node=_node(kind, fields, selection))

@@ -5,7 +5,8 @@ import contextlib
 from berth import api
 from berth.conventions import powers, revisions, volumes
 from berth.errors import Invalid
-from berth.machinery.kinds import WORKLOADS, Object
+from berth.machinery import objects
+from berth.machinery.kinds import TEMPLATED, Object
 from berth_apiserver.access.actions import Powers
 
 POWERS = Powers("host power", "hostpowers", "host-access")
@@ -19,7 +20,7 @@ def asked_by_write(new: Object, old: Object) -> dict[str, str]:
     if isinstance(new, api.PersistentVolume):
         # Only its creation is checked: the source is immutable, and binding the volume adds no access.
         return {"hostPath": "spec"} if volumes.host_path(new) and not old else {}
-    if not isinstance(new, (api.Pod, api.ControllerRevision, *WORKLOADS)):
+    if not isinstance(new, (api.Pod, api.ControllerRevision, *TEMPLATED)):
         return {}
     if old and (old.data == new.data if isinstance(new, api.ControllerRevision) else old.spec == new.spec):
         return {}
@@ -33,4 +34,5 @@ def _of(obj: Object) -> dict[str, str]:
         return {}
     if isinstance(obj, api.Pod):
         return powers.of_pod(obj.spec)
-    return powers.of_template(obj.spec.template, "spec.template.spec")
+    template, path = objects.template_of(obj)
+    return powers.of_template(template, f"{path}.spec")

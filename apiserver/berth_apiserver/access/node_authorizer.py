@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from berth import api
-from berth.conventions import identities, volumes
+from berth.conventions import accounts, identities, volumes
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
@@ -45,17 +45,20 @@ class Agent:
 
     def may_always(self, action: Action) -> bool:
         """Whether it may do this regardless of which pods it runs."""
-        verb, _, resource, namespace, name, node = action
-        if resource == "leases":
+        verb, group, resource, namespace, name, node = action
+        if (group, resource) == ("coordination.k8s.io", "leases/holder"):
             return verb == "update" and namespace == LEASES_NAMESPACE and self.runs(name)
+        # Here and below: a custom kind may be called `nodes` or `secrets` too.
+        if group:
+            return False
         if resource == "nodes":
             return verb in _READING and self.runs(name)
         return verb in _READING and self.runs(node)
 
     def may_read_while_used(self, action: Action, cache: Cache) -> bool:
         """Whether it may read one object, for as long as its pods or volumes need that."""
-        verb, _, resource, namespace, name, _ = action
-        if verb not in _READING or not name:
+        verb, group, resource, namespace, name, _ = action
+        if group or verb not in _READING or not name:
             return False
         if resource == "pods":
             return self._runs_pod(cache.objects[POD].get((namespace, name)))
@@ -70,6 +73,8 @@ class Agent:
 
         A write to a missing object passes, so that the agent gets NotFound and not Forbidden.
         """
+        if action.group:
+            return False
         match action.verb, action.resource:
             case ("create" | "update", "nodes") | ("update", "nodes/status"):
                 return self.runs(name)
@@ -86,6 +91,19 @@ class Agent:
         kind = next((kind for kind in kinds.KINDS if kind.plural == action.resource.partition("/")[0]), None)
         old = kind and cache.get(kind, (action.namespace if kind.namespaced else "", action.name))
         return (old is not None or action.verb == "create") and self.may_write(action, action.name, old)
+
+    def may_ask_for(self, token: api.TokenRequest, cache: Cache) -> bool:
+        """Only one that is bound to a pod of its own, and that the pod would be given."""
+        entry = cache.objects[POD].get((token.namespace, token.bound_to.name))
+        if not (self.node and entry and self._runs_pod(entry) and token.bound_to.kind == "Pod"):
+            return False
+        spec = (pod := entry.decode()).spec
+        projected = (each for volume in spec.volumes for each in volume.volume_source.projected.sources)
+        wanted = {
+            it.service_account_token.audience for it in projected if it.HasField("service_account_token")
+        }
+        wanted |= {""} if accounts.mounts_token(spec) else set()
+        return token.service_account == objects.account_of(pod) and {*(token.audiences or [""])} <= wanted
 
     def _runs_pod(self, pod: Entry | None) -> bool:
         return pod is not None and self.runs(pod.tag)

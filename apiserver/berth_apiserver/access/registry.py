@@ -1,9 +1,11 @@
 """The cluster's roles, bindings and credentials, kept in step with the cache."""
 
+from berth.errors import Unauthenticated
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind
+from berth_apiserver.access import tokens
 from berth_apiserver.access.rbac import Policy
-from berth_apiserver.access.users import Credentials
+from berth_apiserver.access.users import Credentials, User
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.store import Store
 from berth_apiserver.store.watchers import Watcher
@@ -18,6 +20,7 @@ class Registry:
 
     def __init__(self, store: Store, watcher: Watcher) -> None:
         self._store, self._watcher = store, watcher
+        self.signer = tokens.Signer(store.keys.derived(b"service account tokens"))
         # Rises whenever a role or binding changes.
         self.generation = 0
         self._load()
@@ -38,6 +41,21 @@ class Registry:
             if new:
                 self._index(kind).add(new.decode())
             self.generation += kind is not CREDENTIAL
+
+    def of_header(self, authorization: str) -> User:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise Unauthenticated("the call has neither a client certificate nor a bearer token")
+        return self.of_token(token.strip())
+
+    def of_token(self, token: str) -> User:
+        return self.signer.user(token) if tokens.is_signed(token) else self.credentials.of_token(token)
+
+    def confirm(self, user: User, now: float) -> None:
+        """Raises if what the user is known by has ended. An open connection can outlive it."""
+        self.credentials.confirm(user, now)
+        if user.bound_to:
+            tokens.confirm(user, self.cache, now)
 
     def _load(self) -> None:
         self.policy, self.credentials = Policy(), Credentials()

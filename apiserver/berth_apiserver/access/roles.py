@@ -8,15 +8,19 @@ from berth.conventions import identities
 from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth_apiserver.access import host_power, rbac, scheduling_power
-from berth_apiserver.access.actions import BERTH, METRICS, RBAC
+from berth_apiserver.access.actions import AUTHENTICATION, AUTHORIZATION, BERTH, METRICS, RBAC
 
 _POWERS = (host_power.POWERS, scheduling_power.POWERS)
 _READ = "get list watch"
 _WRITE = "create delete deletecollection patch update"
-_WORKLOADS = "deployments replicasets statefulsets daemonsets jobs"
+_WORKLOADS = "deployments replicasets statefulsets daemonsets jobs cronjobs"
 _POLICIES = "poddisruptionbudgets podgroups"
-_NETWORK = "services networkpolicies"
-_EDITABLE = f"pods configmaps serviceaccounts persistentvolumeclaims {_NETWORK} {_POLICIES} {_WORKLOADS}"
+_NETWORK = "services networkpolicies ingresses"
+_EDITABLE = (
+    f"pods configmaps serviceaccounts persistentvolumeclaims horizontalpodautoscalers "
+    f"{_NETWORK} {_POLICIES} {_WORKLOADS}"
+)
+_STREAMS = "pods/exec pods/attach pods/portforward"
 _QUEUES = "resourceflavors cohorts clusterqueues localqueues"
 _STORED = " ".join(kind.plural for kind in kinds.KINDS if not kind.read_only)
 
@@ -61,11 +65,13 @@ def _bound(role: api.ClusterRole, kind: str, subject: str) -> list[Object]:
 
 def _for_people() -> list[Object]:
     scales = _parts("deployments replicasets statefulsets", "scale")
-    with_status = f"pods services persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
+    with_status = (
+        f"pods services ingresses persistentvolumeclaims horizontalpodautoscalers {_POLICIES} {_WORKLOADS}"
+    )
     view = _open_role(
         "view",
         "edit",
-        _allow(_READ, f"{_EDITABLE} namespaces events endpointslices controllerrevisions"),
+        _allow(_READ, f"{_EDITABLE} namespaces events endpoints endpointslices controllerrevisions"),
         _allow(_READ, f"pods/log pods/why {scales} {_parts(with_status, 'status')}"),
         _allow(_READ, "resourcequotas resourcequotas/status limitranges"),
         # All but LocalQueues show other teams' quota, and are read only by those who view the whole cluster.
@@ -75,9 +81,9 @@ def _for_people() -> list[Object]:
     edit = _open_role(
         "edit",
         "admin",
-        _allow(_READ, "secrets leases pods/exec"),
-        _allow(_WRITE, f"{_EDITABLE} secrets events {scales}"),
-        _allow("create", "pods/exec pods/eviction"),
+        _allow(_READ, f"secrets leases {_STREAMS}"),
+        _allow(_WRITE, f"{_EDITABLE} secrets events leases {scales}"),
+        _allow("create", f"{_STREAMS} pods/eviction serviceaccounts/token"),
     )
     return [
         view,
@@ -99,19 +105,20 @@ def _for_services() -> list[Object]:
         _allow("create", "pods/binding events"),
         _allow("update", "pods/status persistentvolumes persistentvolumeclaims"),
         _allow("delete", "pods"),
-        _allow("update", "leases", "scheduler"),
+        _allow("update", "leases/holder", "scheduler"),
     )
     reported = f"pods nodes persistentvolumes persistentvolumeclaims {_POLICIES} {_WORKLOADS}"
     controller = _role(
         identities.CONTROLLER,
         # Any object may have an owner or be in a namespace that is deleted.
         _allow("list watch update delete", _STORED),
-        _allow("list watch", "leases credentials"),
+        _allow("watch update delete", kinds.ANY_CUSTOM.plural, group=BERTH),
+        _allow("list watch", "credentials"),
         _allow("create", "pods replicasets controllerrevisions endpointslices persistentvolumeclaims"),
-        _allow("create", "serviceaccounts events podgroups"),
+        _allow("create", "serviceaccounts configmaps endpoints events jobs podgroups"),
         _allow("create", "addressgroups nodenetworks"),
         _allow("update", _parts(f"{reported} clusterqueues localqueues", "status")),
-        _allow("update", "leases", "controller"),
+        _allow("update", "leases/holder", "controller"),
         # Whoever wrote the workload has been checked for these.
         *(_allow("use", each.resource, group=BERTH) for each in _POWERS),
     )
@@ -123,8 +130,15 @@ def _for_services() -> list[Object]:
         _allow("get", "storageclasses runtimeclasses"),
     )
     fleet = _role(identities.FLEET, _allow(_READ, "nodes persistentvolumes persistentvolumeclaims"))
+    # Charts bind this, for a program that checks its own callers' tokens and rights.
+    delegator = _role(
+        "system:auth-delegator",
+        _allow("create", "tokenreviews", group=AUTHENTICATION),
+        _allow("create", "subjectaccessreviews", group=AUTHORIZATION),
+    )
     joiner = _role("system:node-bootstrapper", _allow("create", "credentials/join"))
     return [
+        delegator,
         *_bound(scheduler, "User", identities.SCHEDULER),
         *_bound(controller, "User", identities.CONTROLLER),
         *_bound(node, "Group", identities.NODES),

@@ -2,7 +2,8 @@
 
 from berth import api
 from berth.conventions import powers
-from berth.machinery.kinds import WORKLOADS, Object
+from berth.machinery import objects
+from berth.machinery.kinds import TEMPLATED, Object
 from berth_apiserver.access.actions import Powers
 
 POWERS = Powers("scheduling power", "schedulingpowers", "scheduling-access")
@@ -40,6 +41,7 @@ def _may_multiply(new: api.ObjectMeta, old: api.ObjectMeta) -> bool:
 def _of(obj: Object) -> dict[str, str]:
     if isinstance(obj, api.Pod):
         return powers.over_scheduling(obj.spec, obj.metadata.namespace)
-    if isinstance(obj, WORKLOADS):
-        return powers.over_scheduling(obj.spec.template.spec, obj.metadata.namespace, "spec.template.spec")
+    if isinstance(obj, TEMPLATED):
+        template, path = objects.template_of(obj)
+        return powers.over_scheduling(template.spec, obj.metadata.namespace, f"{path}.spec")
     return {}

@@ -22,6 +22,14 @@ class User(NamedTuple):
     credential: str = ""
     certificate: x509.Certificate | None = None
     certificate_ends: float = float("inf")
+    # Of a ServiceAccount's token: the kind, namespace, name and UID of each object that it depends on.
+    bound_to: tuple[tuple[str, str, str, str], ...] = ()
+    token_ends: float = float("inf")
+
+    @property
+    def flow(self) -> str:
+        """Whose allowance its calls use. More ServiceAccounts must not give a namespace more."""
+        return f"system:serviceaccounts:{self.bound_to[0][1]}" if self.bound_to else self.name
 
 
 ANONYMOUS = User("system:anonymous", ())
@@ -77,11 +85,8 @@ class Credentials:
         self.by_uid.pop(credential.metadata.uid, None)
         self._by_token.pop(credential.digest, None)
 
-    def of_header(self, authorization: str) -> User:
-        scheme, _, token = authorization.partition(" ")
-        if scheme.lower() != "bearer":
-            raise Unauthenticated("the call has neither a client certificate nor a bearer token")
-        if (found := self._by_token.get(digest(token.strip().encode(errors="replace")))) is None:
+    def of_token(self, token: str) -> User:
+        if (found := self._by_token.get(digest(token.encode(errors="replace")))) is None:
             raise Unauthenticated("the token is not known: it is wrong, has expired or has been revoked")
         return named(found.user, found.groups)._replace(credential=found.metadata.uid)
 

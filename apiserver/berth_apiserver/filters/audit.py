@@ -47,7 +47,7 @@ def _item(verb: str, resource: str, namespace: str, name: str, outcome: str) -> 
 
 def write(step: Step, result: api.WriteResult) -> dict[str, str]:
     """A write that was on its way to etcd when its call ended may yet commit."""
-    resource = f"{step.kind.plural}/{step.subresource}" if step.subresource else step.kind.plural
+    resource = f"{step.kind.resource}/{step.subresource}" if step.subresource else step.kind.resource
     if known := result.outcome:
         outcome = result.failure.reason if known == _FAILED else _OUTCOMES[known]
     else:

@@ -68,7 +68,7 @@ class Authorizer:
         """Check that the user is still known, and still may do all that was required. Cheap."""
         registry = self._registry
         registry.refresh()
-        registry.credentials.confirm(self.user, time.time())
+        registry.confirm(self.user, time.time())
         doubtful, self._while_used = self._while_used, set()
         if self._generation != registry.generation:
             for group in [*self._by_role]:
@@ -114,7 +114,10 @@ class Authorizer:
         anywhere, policy = (verb, step.kind, step.subresource, ""), self._registry.policy
         if anywhere not in self._namespace_wide:
             action = Action.on(verb, step.kind, subresource=step.subresource)
-            self._namespace_wide[anywhere] = policy.allows(self.user, action)
+            self._namespace_wide[anywhere] = policy.allows(self.user, action) or (
+                step.kind.is_custom
+                and policy.allows(self.user, Action.on(verb, kinds.ANY_CUSTOM, subresource=step.subresource))
+            )
         if self._namespace_wide[anywhere] or self._namespace_wide.get(key := (*anywhere[:3], step.name[0])):
             return True
         action = step.action(verb)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import starmap
 from typing import NamedTuple
 
-from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated
+from berth.errors import BerthError, Forbidden, Overloaded, Unauthenticated, UnknownKind
 from berth.telemetry import traces
 from berth_apiserver import metrics
 from berth_apiserver.access import attributes, users
@@ -88,19 +88,19 @@ class RequestContext:
             await self._identify()
             self.reservation = self._filters.limits.open(self._user, traffic)
         except (Unauthenticated, Overloaded):
-            await self._filters.throttle.delay(self._user.name)
+            await self._filters.throttle.delay(self._user.flow)
             fairness.note_rejection()
             raise
         self._leave = self.reservation.release
         self.authz = Authorizer(self._filters.registry, self._user, self.record)
-        fairness.set_flow(PriorityLevel.of(self._user), self._user.name)
+        fairness.set_flow(PriorityLevel.of(self._user), self._user.flow)
         if traffic is not Traffic.HEARTBEATS:
             await fairness.begin_call()
 
     async def authorize(self, actions: Callable[[], Iterable[Action]]) -> None:
         try:
             await self._require(actions())
-        except Forbidden:
+        except (Forbidden, UnknownKind):
             await self._filters.store.sync()
             await self._require(actions())
 
@@ -110,6 +110,12 @@ class RequestContext:
         other = users.named(name, groups)
         user = self._user._replace(name=other.name, groups=other.groups)
         self.authz = Authorizer(self._filters.registry, user, self.record)
+
+    def another_stream(self) -> contextlib.ExitStack:
+        """For a call that carries several streams: counts one more while it is open. Raises Overloaded."""
+        stack = contextlib.ExitStack()
+        stack.callback(self._filters.limits.open(self._user, Traffic.STREAMS).release)
+        return stack
 
     def record(self, error: BerthError | None = None) -> None:
         """Write the call's line in the audit log, if it deserves one and has none yet."""
@@ -138,10 +144,10 @@ class RequestContext:
             self._look_up()
 
     def _look_up(self) -> None:
-        self._filters.registry.refresh()
-        credentials, (certificate, header, _) = self._filters.registry.credentials, self._caller
-        self._user = users.of_certificate(certificate) if certificate else credentials.of_header(header)
-        credentials.confirm(self._user, time.time())
+        registry, (certificate, header, _) = self._filters.registry, self._caller
+        registry.refresh()
+        self._user = users.of_certificate(certificate) if certificate else registry.of_header(header)
+        registry.confirm(self._user, time.time())
 
     async def _catch_up(self, refusal: Unauthenticated) -> None:
         try:

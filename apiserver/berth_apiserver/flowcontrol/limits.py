@@ -41,6 +41,8 @@ _USER = {
     Traffic.HEARTBEATS: 64,
     Traffic.BYTES: 64 << 20,
 }
+# All the ServiceAccounts of a namespace together. One operator may watch hundreds of kinds.
+_NAMESPACE = _USER | {Traffic.STREAMS: 512}
 LIMITS = {
     PriorityLevel.USERS: _USER,
     # An agent has a watch for each Secret, ConfigMap and volume of its pods.
@@ -76,8 +78,10 @@ class Reservation:
     """What one call holds of its user's allowance."""
 
     def __init__(self, accounts: dict[str, _Account], user: User) -> None:
-        self._accounts, self._user, self._limits = accounts, user.name, LIMITS[PriorityLevel.of(user)]
-        self._account = accounts.get(user.name) or accounts.setdefault(user.name, _Account())
+        self._accounts, self._user, self._limits = accounts, user.flow, LIMITS[PriorityLevel.of(user)]
+        if user.bound_to:
+            self._limits = _NAMESPACE
+        self._account = accounts.get(user.flow) or accounts.setdefault(user.flow, _Account())
         self.receiving = self._account.receiving
         self._taken: list[tuple[Traffic, int]] = []
 

@@ -1,5 +1,6 @@
-"""Reading a request's body, which is JSON or Kubernetes' protobuf. No I/O."""
+"""Reading a request's body, which is JSON, YAML or Kubernetes' protobuf. No I/O."""
 
+import contextlib
 import json
 from http import HTTPStatus
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -9,13 +10,17 @@ from google.protobuf.message import DecodeError, Message
 from berth import api
 from berth.errors import Invalid
 from berth.machinery import codec
-from berth.machinery.kinds import Kind, Object
+from berth.machinery.kinds import CustomKind, Kind, Object
+from berth.manifests import yaml_reader
+from berth.manifests.syntax import Unreadable
 from berth.v1 import rest_pb2
 from berth_apiserver.gateway.status import Unsupported
 from berth_apiserver.rules import sizes
+from berth_apiserver.rules.custom import structural
 
 M = TypeVar("M", bound=Message)
 JSON, PROTOBUF = "application/json", "application/vnd.kubernetes.protobuf"
+YAML, APPLY = "application/yaml", "application/apply-patch+yaml"
 # For a body that is no object. It has room for a Binding with all the annotations that a pod may have.
 MAX_MESSAGE_BYTES = 300 << 10
 _MAGIC = b"k8s\0"
@@ -27,6 +32,24 @@ class Body(NamedTuple):
     # Empty if the request names none, as kubectl's `scale` doesn't.
     media_type: str
 
+    def as_json(self) -> "Body":
+        """For a YAML body. Most clients' are JSON already, which is many times quicker to read."""
+        media_type = JSON if self.media_type == YAML else self.media_type
+        with contextlib.suppress(Invalid):
+            self.json()
+            return Body(self.data, media_type)
+        try:
+            documents = [
+                each for each, _ in yaml_reader.read(self.data.decode("utf-8-sig"), True) if each is not None
+            ]
+        except Unreadable as error:
+            raise Invalid(f"the body's line {error.line}: {error}") from None
+        except UnicodeDecodeError:
+            raise Invalid("the body is not UTF-8") from None
+        if len(documents) != 1:
+            raise Invalid(f"the body must have one YAML document, not {len(documents)}")
+        return Body(json.dumps(documents[0]).encode(), media_type)
+
     def json(self) -> Any:
         try:
             return json.loads(self.data, parse_constant=_refuse_constant)
@@ -37,6 +60,10 @@ class Body(NamedTuple):
 
     def manifest(self, kind: Kind, old: Object = None) -> Any:
         """`old` is the object that it is to replace."""
+        if self.media_type == PROTOBUF and (kind.is_custom or kind.message is api.CustomResourceDefinition):
+            raise Unsupported(
+                f"{kind.plural} must be sent as JSON or YAML", HTTPStatus.UNSUPPORTED_MEDIA_TYPE
+            )
         given = self.json() if self._is_json() else self._unwrapped(kind.name)
         sizes.screen(kind, [given], len(self.data), lambda *_: old)
         if not isinstance(given, bytes):
@@ -59,7 +86,7 @@ class Body(NamedTuple):
 
     def _is_json(self) -> bool:
         if self.media_type not in ("", JSON, PROTOBUF):
-            why = f'the body is "{self.media_type[:100]}", and must be {JSON} or {PROTOBUF}'
+            why = f'the body is "{self.media_type[:100]}", and must be {JSON}, {YAML} or {PROTOBUF}'
             raise Unsupported(why, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         return self.media_type != PROTOBUF
 
@@ -105,17 +132,21 @@ def to_object(manifest: Any, kind: Kind, validation: str, warnings: list[str]) -
             )
     try:
         try:
-            return codec.from_manifest(manifest | header)
+            obj, unknown = codec.from_manifest(manifest | header, kind), []
         except Invalid as error:
             unknown = [
                 f'{_UNKNOWN} "{path}"{why.removeprefix(_UNKNOWN)}'
                 for path, why in error.fields
                 if why.startswith(_UNKNOWN)
             ]
-            obj = codec.from_manifest_leniently(manifest | header, set())
+            obj = codec.from_manifest_leniently(manifest | header, set(), kind)
     except Invalid as error:
         raise Invalid(f"the body cannot be handled as a {kind.name}: {error}") from None
-    if validation == "Strict":
+    if isinstance(kind, CustomKind) and validation != "Ignore":
+        unknown += [
+            f'{_UNKNOWN} "{path}"' for path in structural.unknown_fields(kind, manifest)[: codec.MAX_ERRORS]
+        ]
+    if unknown and validation == "Strict":
         raise Invalid(
             f"the body cannot be handled as a {kind.name}: strict decoding error: {', '.join(unknown)}"
         )

@@ -1,21 +1,20 @@
-"""OpenAPI v3 documents, one for each group version, made from the messages and their comments."""
+"""OpenAPI v3 documents, one for each group version, made from the messages or from definitions."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from functools import cache
 
+from berth import api
 from berth.machinery import kinds, schema
 from berth.machinery.codec import Json
-from berth.machinery.kinds import Kind
+from berth.machinery.kinds import CustomKind, Kind
 from berth.machinery.scalars import Form
 from berth.machinery.schema import Descriptor, Member
 
 _ROOT = "/openapi/v3"
-_VERSIONS = {
-    f"{'apis' if kind.group else 'api'}/{kind.api_version}": kind.api_version for kind in kinds.KINDS
-}
 _WRITE_OPTIONS = {
     "dryRun": "With `All`, the request is checked and answered, and nothing is stored.",
     # Seeing this one, kubectl leaves unknown fields for the server to refuse.
@@ -23,38 +22,57 @@ _WRITE_OPTIONS = {
 }
 
 
-def document(path: str) -> bytes | None:
+def document(path: str, served: Iterable[Kind]) -> bytes | None:
     """The JSON at a path such as /openapi/v3/apis/apps/v1, or None if there is none."""
+    by_prefix: dict[str, list[Kind]] = {}
+    for kind in served:
+        by_prefix.setdefault(f"{'apis' if kind.group else 'api'}/{kind.api_version}", []).append(kind)
     if path == _ROOT:
-        return _index()
+        urls = {prefix: f"{_ROOT}/{prefix}?hash={_mark(prefix, each)}" for prefix, each in by_prefix.items()}
+        return json.dumps(
+            {"paths": {prefix: {"serverRelativeURL": url} for prefix, url in urls.items()}}
+        ).encode()
     prefix = path.removeprefix(f"{_ROOT}/")
-    return _group_version(prefix) if prefix in _VERSIONS else None
+    return _group_version(prefix, by_prefix[prefix]) if prefix in by_prefix else None
+
+
+def _mark(prefix: str, served: list[Kind]) -> str:
+    """Clients cache by URL, so this changes with the content."""
+    defined = [kind.definition.metadata.resource_version for kind in served if isinstance(kind, CustomKind)]
+    own = _built_in(prefix, tuple(kind for kind in served if not kind.is_custom))
+    return hashlib.sha256(own + str(defined).encode()).hexdigest()[:16]
 
 
 @cache
-def _index() -> bytes:
-    # Clients cache by URL, so it changes with the content.
-    hashes = {prefix: hashlib.sha256(_group_version(prefix)).hexdigest()[:16] for prefix in _VERSIONS}
-    paths = {
-        prefix: {"serverRelativeURL": f"{_ROOT}/{prefix}?hash={mark}"} for prefix, mark in hashes.items()
-    }
-    return json.dumps({"paths": paths}).encode()
-
-
-@cache
-def _group_version(prefix: str) -> bytes:
+def _built_in(prefix: str, served: tuple[Kind, ...]) -> bytes:
     paths: Json = {}
     schemas: Json = {}
-    for kind in kinds.KINDS:
-        if kind.api_version == _VERSIONS[prefix]:
-            paths |= _paths(prefix, kind, _reference(kind.message.DESCRIPTOR, schemas))
+    for kind in served:
+        paths |= _paths(prefix, kind, _reference(kind.message.DESCRIPTOR, schemas))
     content = {
         "openapi": "3.0.0",
-        "info": {"title": "Berth", "version": _VERSIONS[prefix]},
+        "info": {"title": "Berth", "version": prefix.partition("/")[2]},
         "paths": paths,
         "components": {"schemas": schemas},
     }
     return json.dumps(content, separators=(",", ":"), sort_keys=True).encode()
+
+
+def _group_version(prefix: str, served: list[Kind]) -> bytes:
+    own = _built_in(prefix, tuple(kind for kind in served if not kind.is_custom))
+    if not (custom := [kind for kind in served if isinstance(kind, CustomKind)]):
+        return own
+    content = json.loads(own)
+    schemas = content["components"]["schemas"]
+    for kind in custom:
+        name = ".".join((*reversed(kind.group.split(".")), _identity(kind)["version"], kind.name))
+        shape = json.loads(kind.version.schema.open_api_v3_schema.raw or b'{"type": "object"}')
+        header = {key: {"type": "string", "description": text} for key, text in schema.HEADER.items()}
+        metadata = {"allOf": [_reference(api.ObjectMeta.DESCRIPTOR, schemas)]}
+        shape["properties"] = header | shape.get("properties", {}) | {"metadata": metadata}
+        schemas[name] = shape | {"x-kubernetes-group-version-kind": [_identity(kind)]}
+        content["paths"] |= _paths(prefix, kind, {"$ref": f"#/components/schemas/{name}"})
+    return json.dumps(content, separators=(",", ":")).encode()
 
 
 def _paths(prefix: str, kind: Kind, reference: Json) -> Json:

@@ -2,12 +2,14 @@
 
 import contextlib
 import re
-from collections.abc import AsyncGenerator
+import time
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 from berth import api
-from berth.errors import Expired, Invalid, NotFound
-from berth.machinery import kinds, objects
+from berth.errors import Expired, Invalid
+from berth.machinery import kinds, objects, scalars
 from berth.machinery.kinds import Object
 from berth_apiserver.access import attributes
 from berth_apiserver.access.actions import Action
@@ -22,19 +24,35 @@ from berth_apiserver.store.cache import POD
 from berth_apiserver.store.matching import matches_fields, parse_fields
 
 _INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
-# Agents keep no timestamps with a container's output.
-_NOT_IN_LOGS = ("sinceSeconds", "sinceTime")
+# A list of Events shows a pod's binding for this long, unless it asks for that pod alone.
+_SCHEDULED_SECONDS = 3600
+
+
+def _named(name: str) -> str:
+    return name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", name)
 
 
 def selection(req: Request) -> api.Selection:
     route, query = req.route, req.query
-    named = route.name and "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", route.name)
     return api.Selection(
-        kind=req.kind.plural,
+        kind=req.kind.resource,
         namespace=route.namespace,
         label_selector=query.get("labelSelector"),
-        field_selector=",".join(filter(None, (named, query.get("fieldSelector")))),
+        field_selector=",".join(filter(None, (_named(route.name), query.get("fieldSelector")))),
     )
+
+
+def _since(query: Mapping[str, str]) -> int:
+    seconds, moment = number(query, "sinceSeconds"), query.get("sinceTime")
+    if seconds and moment:
+        raise Invalid("only one of sinceSeconds and sinceTime may be given")
+    if moment:
+        try:
+            given = api.MicroTime(**scalars.FORMS["MicroTime"].read(moment))
+        except Invalid:
+            raise Invalid("the parameter sinceTime must be a time such as 2025-01-31T09:30:00Z") from None
+        return min(max(given.seconds, 0), 2**33) * 10**9 + given.nanos
+    return max(time.time_ns() - seconds * 10**9, 0) if seconds else 0
 
 
 class Reading:
@@ -49,7 +67,7 @@ class Reading:
         await req.ctx.authorize(lambda: [Action.on("get", req.kind, namespace, name, part)])
         obj = (await self._reads.find(req.kind, namespace, name)).decode()
         req.ctx.authz.confirm_reads()
-        return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
+        return Reply.of(scale.of(req.kind, obj) if part == "scale" else view.single(obj))
 
     async def list(self, req: Request) -> Reply:
         query = req.query
@@ -59,14 +77,14 @@ class Reading:
         version = number(query, "resourceVersion", 2**64)
         if query.get("resourceVersionMatch") == "Exact" and version and not request.continue_token:
             request.continue_token = reads.token(version, ("", ""))
-        await req.ctx.authorize(partial(attributes.list_, request))
+        await req.ctx.authorize(lambda: attributes.list_(self._reads.catalog, request))
         return Reply(self._listing(request, req, req.view))
 
     async def watch(self, req: Request) -> Reply:
         version = number(req.query, "resourceVersion", 2**64) or 0
         wants_existing = is_true(req.query, "sendInitialEvents")
         request = api.WatchRequest(selections=[selection(req)], version=0 if wants_existing else version)
-        await req.ctx.authorize(partial(attributes.watch, request))
+        await req.ctx.authorize(lambda: attributes.watch(self._reads.catalog, request))
         if not request.version and not wants_existing and "sendInitialEvents" in req.query:
             request.version = await self._reads.latest_version()
         return Reply(self._events(request, req, req.view, wants_existing))
@@ -80,12 +98,10 @@ class Reading:
             follow=is_true(query, "follow"),
             tail_lines=number(query, "tailLines", 2**63),
             previous=is_true(query, "previous"),
+            timestamps=is_true(query, "timestamps"),
+            since=_since(query),
         )
         await req.ctx.authorize(partial(attributes.logs, request))
-        if is_true(query, "timestamps") or any(map(query.get, _NOT_IN_LOGS)):
-            raise Invalid(
-                "Berth keeps no times with a container's output: use --tail, and not --since or --timestamps"
-            )
         return Reply(self._output(request, req, number(query, "limitBytes", 2**63)), media_type="text/plain")
 
     async def _listing(
@@ -95,9 +111,9 @@ class Reading:
         derived = [] if request.continue_token else await self._derived_events(request.selection, req.route)
         async with contextlib.aclosing(self._calls["List"].run(request, req.ctx.authz)) as frames:
             async for frame in frames:
-                chunk, items = api.ListChunk.FromString(frame), [encoded(view.item(each)) for each in derived]
-                for packed in chunk.objects:
-                    items.append(encoded(view.item(kinds.unpack(packed))))
+                chunk, items = api.ListChunk.FromString(frame), []
+                for obj in chain(derived, map(kinds.unpack, chunk.objects)):
+                    items.append(encoded(view.item(obj)))
                     if fairness.should_yield():
                         await fairness.pause()
                 yield opening + comma * bool(items) + b",".join(items)
@@ -105,18 +121,25 @@ class Reading:
         more = {"continue": chunk.continue_token} if chunk.continue_token else {}
         yield b'],"metadata":%b}\n' % encoded({"resourceVersion": str(chunk.version), **more})
 
-    async def _derived_events(self, asked: api.Selection, route: Route) -> tuple[Object, ...]:
-        """A pod's Scheduled event is not stored. It is shown to whoever asks for that pod's events."""
+    async def _derived_events(self, asked: api.Selection, route: Route) -> Sequence[Object]:
+        """A pod's Scheduled event is not stored, since that would double the writes of a bind."""
         if route.kind is None or route.kind.message is not api.Event or asked.label_selector:
             return ()
         fields = parse_fields(route.kind, asked.field_selector)
-        name = next((each.values[0] for each in fields if each[:2] == ("involvedObject.name", "In")), "")
-        if not (name and route.namespace):
+        fixed = {each.key: each.values[0] for each in fields if each.operator == "In"}
+        if (fixed.get("involvedObject.kind", "Pod"), fixed.get("type", "Normal")) != ("Pod", "Normal"):
             return ()
-        with contextlib.suppress(NotFound):
-            pod = (await self._reads.find(POD, route.namespace, name)).decode()
-            return tuple(each for each in objects.scheduled_events(pod) if matches_fields(fields, each))
-        return ()
+        name = fixed.get("involvedObject.name", "")
+        pods = api.Selection(kind=POD.plural, namespace=route.namespace, field_selector=_named(name))
+        found, oldest = [], 0 if name else time.time() - _SCHEDULED_SECONDS
+        for entry in await self._reads.selected(pods):
+            events = objects.scheduled_events(entry.decode()) if entry.tag else ()
+            found += [
+                it for it in events if it.last_timestamp.seconds >= oldest and matches_fields(fields, it)
+            ]
+            if fairness.should_yield():
+                await fairness.pause()
+        return found
 
     async def _events(
         self, request: api.WatchRequest, req: Request, view: View, marks_end: bool

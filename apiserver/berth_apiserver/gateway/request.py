@@ -30,6 +30,7 @@ class Request:
     query: MultiMapping[str]
     accept: str
     body: Body
+    user_agent: str = ""
     # For the Warning headers.
     warnings: list[str] = field(default_factory=list)
 

@@ -4,36 +4,37 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from berth import api
-from berth.errors import Invalid, NotFound
+from berth.errors import Invalid, NotFound, UnknownKind
 from berth.machinery import kinds
-from berth.machinery.kinds import SCALED, Kind
+from berth.machinery.catalog import Catalog
+from berth.machinery.kinds import Kind
 from berth_apiserver.gateway.status import Unsupported
 
 READING = ("get", "list", "watch")
-# Questions about the caller, which are asked by creating them: each one's group version and kind.
+# Questions about a user, which are asked by creating them: each one's group version and kind.
 REVIEWS = {
     "selfsubjectaccessreviews": ("authorization.k8s.io/v1", "SelfSubjectAccessReview"),
     "selfsubjectrulesreviews": ("authorization.k8s.io/v1", "SelfSubjectRulesReview"),
     "selfsubjectreviews": ("authentication.k8s.io/v1", "SelfSubjectReview"),
+    "subjectaccessreviews": ("authorization.k8s.io/v1", "SubjectAccessReview"),
+    "tokenreviews": ("authentication.k8s.io/v1", "TokenReview"),
 }
+# A pod's subresources that are WebSockets.
+STREAMS = ("exec", "attach", "portforward")
+METRICS_VERSION = "metrics.k8s.io/v1beta1"
 _POD = kinds.find("pods")
-_BY_PATH = {(kind.api_version, kind.plural): kind for kind in kinds.KINDS}
 _ON_OBJECT = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 _ON_COLLECTION = {"GET": "list", "POST": "create", "DELETE": "deletecollection"}
 _UNSERVED = {
-    "exec": "use `berth exec`",
-    "attach": "use `berth logs -f` or `berth exec`",
-    "portforward": "connect to the address that `berth get svc` shows",
-    "proxy": "connect to the address that `berth get svc` shows",
-    "ephemeralcontainers": "use `berth exec`",
+    "proxy": "use `kubectl port-forward`",
+    "ephemeralcontainers": "use `kubectl exec`",
     "resize": "a pod's resources cannot change",
-    "token": "use `berth user add system:serviceaccount:NAMESPACE:NAME --token`",
 }
 
 
 class Route(NamedTuple):
     verb: str
-    # The subresource. A review has its plural here, and no kind.
+    # The subresource. A review has its plural here, and no kind. The metrics API has `metrics`.
     subresource: str = ""
     kind: Kind | None = None
     namespace: str = ""
@@ -47,10 +48,13 @@ def verbs(kind: Kind) -> dict[str, tuple[str, ...]]:
     # Nobody means to delete every namespace.
     sweep = () if kind.message is api.Namespace else ("deletecollection",)
     served: dict[str, tuple[str, ...]] = {"": (*READING, "create", "update", "patch", "delete", *sweep)}
-    parts = ("status",) * kind.has_status + ("scale",) * (kind.message in SCALED)
+    parts = ("status",) * kind.has_status + ("scale",) * kind.has_scale
     served |= dict.fromkeys(parts, ("get", "update", "patch"))
     if kind is _POD:
         served |= {"log": ("get",), "binding": ("create",), "eviction": ("create",)}
+        served |= dict.fromkeys(STREAMS, ("create", "get"))
+    elif kind.message is api.ServiceAccount:
+        served["token"] = ("create",)
     return served
 
 
@@ -60,21 +64,29 @@ def split(segments: Sequence[str]) -> tuple[str, Sequence[str]]:
     return ("/".join(segments[1:length]), segments[length:]) if 0 < length <= len(segments) else ("", ())
 
 
-def parse(method: str, segments: Sequence[str], query: Mapping[str, str]) -> Route:
+def parse(method: str, segments: Sequence[str], query: Mapping[str, str], catalog: Catalog) -> Route:
+    """Raises UnknownKind where a definition that is yet to be seen might change the answer."""
     version, rest = split(segments)
     if len(rest) == 1 and REVIEWS.get(rest[0], ("",))[0] == version:
         if method != "POST":
             raise Unsupported(f"{rest[0]} can only be created")
         return Route("create", rest[0])
     namespace = ""
-    if len(rest) > 2 and rest[0] == "namespaces" and rest[2] not in ("status", "finalize"):
+    if (
+        len(rest) > 2
+        and rest[0] == "namespaces"
+        and (version != "v1" or rest[2] not in ("status", "finalize"))
+    ):
         namespace, rest = rest[1], rest[2:]
     if (version, *rest) == ("v1", "bindings") and namespace and method == "POST":
         return Route("create", "binding", _POD, namespace)
     plural, name, part, *_ = (*rest, "", "", "")
-    if (kind := _BY_PATH.get((version, plural))) is None:
+    is_measured = {"nodes": not namespace, "pods": bool(namespace or not name)}.get(plural) and not part
+    if (version, method) == (METRICS_VERSION, "GET") and is_measured and not is_true(query, "watch"):
+        return Route("get" if name else "list", "metrics", kinds.find(plural), namespace, name)
+    if (kind := catalog.at(version, plural)) is None:
         what = f'"{plural[:63]}" in "{version[:253]}"' if plural else f'"/{"/".join(segments)[:253]}"'
-        raise NotFound(f"Berth does not serve {what}: see `kubectl api-resources`")
+        raise UnknownKind(f"Berth does not serve {what}: see `kubectl api-resources`")
     if part in _UNSERVED:
         raise Unsupported(f"Berth's gateway does not serve {kind.plural}/{part}: {_UNSERVED[part]}")
     is_misplaced = bool(name and not namespace) if kind.namespaced else bool(namespace)

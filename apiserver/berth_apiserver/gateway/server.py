@@ -7,6 +7,7 @@ import re
 import socket
 import ssl
 from collections.abc import Awaitable, Callable
+from functools import partial
 from http import HTTPStatus
 from typing import TypeAlias
 
@@ -14,12 +15,24 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from berth.client.connection import Connection
-from berth.errors import BerthError, Invalid, NotFound, Overloaded, Unavailable
+from berth.errors import BerthError, Invalid, NotFound, Overloaded, Unavailable, UnknownKind
+from berth.machinery.catalog import Catalog
+from berth.machinery.kinds import CustomKind
 from berth_apiserver import metrics
 from berth_apiserver.filters.chain import RECEIVE_SECONDS, Caller, FilterChain, RequestContext
 from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.flowcontrol.limits import Traffic
-from berth_apiserver.gateway import discovery, listener, openapi, routes, status
+from berth_apiserver.gateway import (
+    bodies,
+    discovery,
+    listener,
+    openapi,
+    port_forward,
+    routes,
+    status,
+    streams,
+    usage,
+)
 from berth_apiserver.gateway.bodies import Body
 from berth_apiserver.gateway.reading import Reading
 from berth_apiserver.gateway.request import Reply, Request, encoded
@@ -27,10 +40,7 @@ from berth_apiserver.gateway.reviews import Reviews
 from berth_apiserver.gateway.routes import Route
 from berth_apiserver.gateway.status import Unsupported
 from berth_apiserver.gateway.writing import Writing
-from berth_apiserver.handlers.issuer import Issuer
-from berth_apiserver.handlers.methods import Call
-from berth_apiserver.handlers.reads import Reads
-from berth_apiserver.handlers.writes import Writes
+from berth_apiserver.handlers.methods import Call, Handlers
 
 _Verb: TypeAlias = Callable[[Request], Awaitable[Reply]]
 
@@ -46,11 +56,13 @@ _http_log.disabled = True
 
 
 class Gateway:
-    def __init__(
-        self, filters: FilterChain, calls: dict[str, Call], reads: Reads, writes: Writes, issuer: Issuer
-    ) -> None:
-        self._filters = filters
-        reading, writing, reviews = Reading(calls, reads), Writing(writes, reads), Reviews(issuer)
+    def __init__(self, filters: FilterChain, calls: dict[str, Call], handlers: Handlers) -> None:
+        self._filters, self._proxy = filters, handlers.proxy
+        reading, writing = Reading(calls, handlers.reads), Writing(handlers.writes, handlers.reads)
+        reviews, measure = (
+            Reviews(handlers.issuer, handlers.tokens),
+            partial(usage.serve, handlers.reads, self._proxy),
+        )
         edits = {"get": reading.get, "update": writing.update, "patch": writing.patch}
         self._verbs: dict[tuple[str, str], _Verb] = {
             **{(verb, part): run for verb, run in edits.items() for part in ("", "status", "scale")},
@@ -65,8 +77,12 @@ class Gateway:
             ("create", "selfsubjectaccessreviews"): reviews.access,
             ("create", "selfsubjectrulesreviews"): reviews.rules,
             ("create", "selfsubjectreviews"): reviews.user,
+            ("create", "subjectaccessreviews"): reviews.access_of_another,
+            ("create", "tokenreviews"): reviews.token,
+            ("create", "token"): reviews.new_token,
+            **dict.fromkeys([("get", "metrics"), ("list", "metrics")], measure),
         }
-        for verb, part in self._verbs:
+        for verb, part in (*self._verbs, *(("get", each) for each in routes.STREAMS)):
             metrics.expect_calls(_call_name(Route(verb, part)))
 
     async def serve(self, listening: socket.socket, identity: Connection) -> None:
@@ -94,7 +110,7 @@ class Gateway:
             return web.Response(body=page.body, status=page.code, content_type=page.media_type)
         route, unroutable = Route("other"), None
         try:
-            route = _route(request, path, segments)
+            route = _route(request, path, segments, self._filters.store.cache.catalog)
         except BerthError as error:
             # It is raised after authentication, so that a stranger learns nothing of the paths.
             unroutable = error
@@ -104,21 +120,25 @@ class Gateway:
             request.query,
             ",".join(request.headers.getall("Accept", ())),
             Body(b"", request.headers.get("Content-Type", "").partition(";")[0].strip().lower()),
+            request.headers.get("User-Agent", ""),
         )
         response = web.StreamResponse()
         try:
-            is_long_running = req.route.verb == "watch" or req.route.subresource == "log"
+            is_long_running = route.verb == "watch" or route.subresource in ("log", *routes.STREAMS)
             with req.ctx.observed(is_long_running, request.headers.get("traceparent", "")):
                 await req.ctx.enter(Traffic.STREAMS if is_long_running else Traffic.CALLS)
-                if unroutable:
+                if isinstance(unroutable, UnknownKind) or route.verb == "discover":
+                    # Another server may just have stored a definition. What we know is still worth telling.
+                    with contextlib.suppress(Unavailable):
+                        await self._filters.store.sync()
+                    req.route = route = _route(request, path, segments, self._filters.store.cache.catalog)
+                elif unroutable:
                     raise unroutable
                 await _impersonate(request, req.ctx)
-                if route.verb == "discover":
-                    reply = await _document(path)
-                else:
-                    req.body = req.body._replace(data=await _receive(request, req.ctx))
-                    reply = await self._verbs[route.verb, route.subresource](req)
-                await _send(request, response, req, reply)
+                if route.subresource in routes.STREAMS:
+                    serve = port_forward.serve if route.subresource == "portforward" else streams.serve
+                    return await serve(request, req, self._proxy)
+                await _send(request, response, req, await self._answer(request, req, path))
         except BerthError as error:
             await _send_failure(request, response, req, error)
         except ConnectionError:
@@ -131,6 +151,21 @@ class Gateway:
         finally:
             req.ctx.leave()
         return response
+
+    async def _answer(self, request: web.BaseRequest, req: Request, path: str) -> Reply:
+        route = req.route
+        if route.verb == "discover":
+            return await _document(path, self._filters.store.cache.catalog)
+        req.body = req.body._replace(data=await _receive(request, req.ctx))
+        if req.body.media_type in (bodies.YAML, bodies.APPLY):
+            # A large one takes longer than a heartbeat should wait.
+            req.body = await asyncio.to_thread(req.body.as_json)
+        reply = await self._verbs[route.verb, route.subresource](req)
+        if isinstance(kind := route.kind, CustomKind) and kind.version.deprecated:
+            req.warnings.append(
+                kind.version.deprecation_warning or f"{kind.api_version} {kind.name} is deprecated"
+            )
+        return reply
 
     def _public_page(self, path: str) -> Reply | None:
         """As in Kubernetes, these need no user."""
@@ -166,20 +201,22 @@ async def _impersonate(request: web.BaseRequest, ctx: RequestContext) -> None:
         await ctx.impersonate(user, groups)
 
 
-def _route(request: web.BaseRequest, path: str, segments: list[str]) -> Route:
-    if request.method == "GET" and (path in discovery.documents() or path.startswith("/openapi/")):
+def _route(request: web.BaseRequest, path: str, segments: list[str], catalog: Catalog) -> Route:
+    if request.method == "GET" and (
+        path.startswith("/openapi/") or (len(segments) < 4 and path in discovery.documents(catalog))
+    ):
         return Route("discover")
-    return routes.parse(request.method, segments, request.query)
+    return routes.parse(request.method, segments, request.query, catalog)
 
 
-async def _document(path: str) -> Reply:
-    if found := discovery.documents().get(path):
+async def _document(path: str, catalog: Catalog) -> Reply:
+    if found := discovery.documents(catalog).get(path):
         return Reply.of(found)
     if path == "/openapi/v2":
         # An empty protobuf document. kubectl needs one for a List, and finds all else in version 3.
         return Reply(b"", media_type="application/octet-stream")
     # The first call builds it, which takes longer than a heartbeat should wait.
-    if text := await asyncio.to_thread(openapi.document, path):
+    if text := await asyncio.to_thread(openapi.document, path, [*catalog.served()]):
         return Reply(text)
     raise NotFound("the server could not find the requested resource")
 

@@ -12,6 +12,7 @@ _KNOWN: dict[type[BerthError], tuple[int, str]] = {
     errors.NotFound: (404, "NotFound"),
     errors.AlreadyExists: (409, "AlreadyExists"),
     errors.Conflict: (409, "Conflict"),
+    errors.UnknownKind: (404, "NotFound"),
     errors.Invalid: (400, "BadRequest"),
     errors.Unauthenticated: (401, "Unauthorized"),
     errors.Forbidden: (403, "Forbidden"),
@@ -36,6 +37,14 @@ class Unsupported(BerthError):
         self.code = code
 
 
+class FieldConflict(errors.Conflict):
+    """A server-side apply would change fields of other managers."""
+
+    def __init__(self, message: str, fields: list[errors.FieldError]) -> None:
+        super().__init__(message)
+        self.fields = fields
+
+
 def success(code: int, **more: Any) -> Json:
     return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": code, **more}
 
@@ -56,6 +65,12 @@ def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json
         code, reason = 422, "Invalid"
         causes = [{"reason": "FieldValueInvalid", "field": at, "message": why} for at, why in error.fields]
         details = {"causes": causes} | (about(kind, name) | {"kind": kind.name} if kind else {})
+    elif isinstance(error, FieldConflict):
+        details = {
+            "causes": [
+                {"reason": "FieldManagerConflict", "field": at, "message": why} for at, why in error.fields
+            ]
+        }
     elif isinstance(error, errors.Overloaded):
         details = {"retryAfterSeconds": 1}
     elif str(error).startswith('namespaces "') and isinstance(error, errors.NotFound):

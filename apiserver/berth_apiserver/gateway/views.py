@@ -11,7 +11,7 @@ from berth import columns
 from berth.errors import Invalid
 from berth.machinery import codec
 from berth.machinery.codec import Json
-from berth.machinery.kinds import Kind, Object
+from berth.machinery.kinds import CustomKind, Kind, Object
 from berth_apiserver.gateway.status import Unsupported
 
 _META = "meta.k8s.io/v1"
@@ -50,8 +50,9 @@ class View(NamedTuple):
     def heading(self) -> Json:
         """A list, without its metadata and items."""
         if self.form != "Table":
-            name, version = (_PARTIAL, _META) if self.form else (self.kind.name, self.kind.api_version)
-            return {"kind": f"{name}List", "apiVersion": version}
+            own = self.kind.definition.spec.names.list_kind if isinstance(self.kind, CustomKind) else ""
+            name, version = (f"{_PARTIAL}List", _META) if self.form else (own, self.kind.api_version)
+            return {"kind": name or f"{self.kind.name}List", "apiVersion": version}
         definitions = [
             {
                 "name": name,
@@ -60,15 +61,19 @@ class View(NamedTuple):
                 "description": "",
                 "priority": int(wide),
             }
-            for name, wide in columns.of(self.kind.message).columns
+            for name, wide in columns.of(self.kind).columns
         ]
         return {"kind": "Table", "apiVersion": _META, "columnDefinitions": definitions}
 
     def item(self, obj: Object) -> Json:
         if self.form != "Table":
-            return _partial(obj) if self.form else codec.to_manifest(obj)
-        shown = {"Object": codec.to_manifest, "Metadata": _partial}.get(self.included)
-        return {"cells": columns.of(self.kind.message).row(obj, time.time()), "object": shown and shown(obj)}
+            return _partial(obj) if self.form else codec.to_manifest(obj, self.kind)
+        shown = (
+            None
+            if self.included == "None"
+            else View(self.kind, _PARTIAL * (self.included != "Object")).item(obj)
+        )
+        return {"cells": columns.of(self.kind).row(obj, time.time()), "object": shown}
 
     def single(self, obj: Object, is_first: bool = True) -> Json:
         """A watch sends a table's columns with its first event only."""
@@ -81,8 +86,7 @@ class View(NamedTuple):
     def bookmark(self, metadata: Json) -> Json:
         if self.form == "Table":
             return {"kind": "Table", "apiVersion": _META, "metadata": metadata, "rows": []}
-        heading = self.heading()
-        return heading | {"kind": heading["kind"].removesuffix("List"), "metadata": metadata}
+        return self.heading() | {"kind": self.form or self.kind.name, "metadata": metadata}
 
 
 def _partial(obj: Object) -> Json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Iterable
 from functools import partial
 from http import HTTPStatus
@@ -9,7 +10,7 @@ from typing import Any
 
 from berth import api
 from berth.client.operations import BATCH_ITEMS, Result, as_version
-from berth.errors import Invalid, NotFound
+from berth.errors import Conflict, Invalid, NotFound
 from berth.machinery import codec
 from berth.machinery.kinds import Object
 from berth.v1 import rest_pb2
@@ -18,16 +19,18 @@ from berth_apiserver.access.actions import Action
 from berth_apiserver.gateway import bodies, reading, scale, status
 from berth_apiserver.gateway.request import Reply, Request
 from berth_apiserver.gateway.routes import is_true, number
-from berth_apiserver.gateway.status import Unsupported
+from berth_apiserver.gateway.status import FieldConflict, Unsupported
 from berth_apiserver.handlers.reads import Reads
 from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.merge import patches
-from berth_apiserver.merge.bounds import MAX_CHARACTERS
+from berth_apiserver.merge.bounds import MAX_CHARACTERS, Budget
+from berth_apiserver.merge.managers import APPLY, Manager
 from berth_apiserver.rules import sizes
 from berth_apiserver.writes.delete import DeleteCollectionItem
 from berth_apiserver.writes.save import Create, Edit, Save
+from berth_apiserver.writes.server_side_apply import ServerSideApply
 
-_SERVER_SIDE_APPLY = "application/apply-patch+yaml"
+_MAX_MANAGER = 128
 # Kubernetes answers a deletion of these with the object, not a Status, and its clients expect that.
 _RETURNED = (
     *(api.Pod, api.Service, api.ServiceAccount),
@@ -42,16 +45,15 @@ class Writing:
     async def create(self, req: Request) -> Reply:
         view, obj = req.view, _object(req, req.body.manifest(req.kind))
         req.route = req.route._replace(name=obj.metadata.name)
-        if inert := rules.inert_fields(obj):
-            what = req.kind.plural if inert == ["*"] else ", ".join(inert)
-            req.warnings.append(f"Berth stores but does not act on {what}")
-        return Reply.of(view.single(await self._save(req, obj, Create)), 201)
+        _warn_of_inert(req, obj)
+        result = await self._save(req, obj, lambda it, seed: Create(it, seed, req.kind))
+        return Reply.of(view.single(_object_of(result)), 201)
 
     async def update(self, req: Request) -> Reply:
         if req.route.subresource == "scale":
             size = req.body.message(rest_pb2.Scale)
             _place(req, size.metadata, must_name=True)
-            return await self._edit(req, partial(scale.applied, scale=size))
+            return await self._edit(req, partial(scale.applied, req.kind, scale=size))
 
         def change(old: Object) -> Object:
             req.warnings.clear()
@@ -61,30 +63,61 @@ class Writing:
 
     async def patch(self, req: Request) -> Reply:
         media_type = req.body.media_type
-        if media_type == _SERVER_SIDE_APPLY:
-            raise Unsupported(
-                "Berth has no server-side apply: use client-side apply, which is `kubectl apply` without "
-                "--server-side, or Helm with --server-side=false",
-                HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
-            )
-        if media_type not in patches.TYPES:
-            raise Unsupported(
-                f"a patch must be one of {', '.join(patches.TYPES)}", HTTPStatus.UNSUPPORTED_MEDIA_TYPE
-            )
+        if media_type == bodies.APPLY:
+            return await self._apply(req)
+        if media_type not in (
+            known := patches.types_for(req.kind.is_custom and req.route.subresource != "scale")
+        ):
+            why = f"a patch must be one of {', '.join((*known, bodies.APPLY))}"
+            raise Unsupported(why, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
         patch = req.body.json()
 
         def change(old: Object) -> Object:
             req.warnings.clear()
             if req.route.subresource != "scale":
                 sizes.screen(req.kind, patches.pieces(media_type, patch), len(req.body.data), lambda *_: old)
-                patched = patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), patch)
+                patched = patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old, req.kind), patch)
                 # A small patch can copy a list many times.
                 sizes.screen(req.kind, [patched], MAX_CHARACTERS, lambda *_: old)
                 return _object(req, patched)
-            patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(old), patch)
-            return scale.applied(old, bodies.part(rest_pb2.Scale, patched))
+            patched = patches.apply(media_type, rest_pb2.Scale.DESCRIPTOR, scale.of(req.kind, old), patch)
+            return scale.applied(req.kind, old, bodies.part(rest_pb2.Scale, patched))
 
         return await self._edit(req, change)
+
+    async def _apply(self, req: Request) -> Reply:
+        _, part, _, namespace, name = req.route
+        if not req.query.get("fieldManager"):
+            raise Invalid.at("fieldManager", "is required for a server-side apply")
+        wanted, manager = req.body.json(), Manager(_manager(req), APPLY, part)
+        if part == "scale":
+            replicas = bodies.part(rest_pb2.Scale, wanted).spec.replicas
+            header = {
+                "apiVersion": req.kind.api_version,
+                "kind": req.kind.name,
+                "metadata": wanted.get("metadata"),
+            }
+            wanted = scale.with_replicas(req.kind, header, replicas)
+        sizes.screen(req.kind, [wanted], len(req.body.data), partial(self._writes.stored, req.kind))
+        given = _object(req, wanted := Budget().copy(wanted))
+        if not (wanted.get("apiVersion") and wanted.get("kind")) or given.metadata.managed_fields:
+            raise Invalid("an applied object must have apiVersion and kind, and no metadata.managedFields")
+        wanted["metadata"] = wanted.get("metadata") or {}
+        named = req.kind.message(metadata={"namespace": namespace, "name": name})
+        # The applied part has been judged by `fieldValidation` already.
+        decode = partial(_placed, req, validation="Ignore", warnings=[])
+        step = ServerSideApply(
+            named, uuid.uuid4().hex, req.kind, wanted, manager, is_true(req.query, "force"), decode
+        )
+        view, result = req.view, await self._save(req, named, lambda *_: step)
+        if isinstance(result.error, Conflict) and step.conflicts:
+            raise FieldConflict(str(result.error), step.conflicts)
+        obj, is_new = _object_of(result), result.outcome == "created"
+        if is_new:
+            _warn_of_inert(req, given)
+        return Reply.of(
+            scale.of(req.kind, obj) if part == "scale" else view.single(obj), 201 if is_new else 200
+        )
 
     async def delete(self, req: Request) -> Reply:
         view, asked = req.view, _delete_options(req)
@@ -102,11 +135,14 @@ class Writing:
         options = _options(req, asked.dry_run)
         options.omit_objects = True
         await req.ctx.authorize(lambda: [Action.on("deletecollection", req.kind, namespace)])
-        names = await self._reads.names(reading.selection(req))
+        names = [each.name[1] for each in await self._reads.selected(reading.selection(req))]
         for start in range(0, len(names), BATCH_ITEMS):
             deletions = [_deletion(req, asked, name) for name in names[start : start + BATCH_ITEMS]]
             batch = await self._writes.batch(
-                req.ctx.authz, options, deletions, lambda each, _: DeleteCollectionItem(each)
+                req.ctx.authz,
+                options,
+                deletions,
+                lambda each, _: DeleteCollectionItem(each, self._writes.catalog),
             )
             for result in (await batch.run()).results:
                 if (error := Result(result).error) and not isinstance(error, NotFound):
@@ -145,21 +181,43 @@ class Writing:
     async def _edit(self, req: Request, change: Callable[[Object], Object]) -> Reply:
         verb, part, _, namespace, name = req.route
         view, target = req.view, req.kind.message(metadata={"namespace": namespace, "name": name})
-        obj = await self._save(req, target, lambda named, seed: Edit(named, seed, verb, part, change))
-        return Reply.of(scale.of(obj) if part == "scale" else view.single(obj))
+        step = partial(Edit, kind=req.kind, manager=_manager(req), verb=verb, part=part, change=change)
+        obj = _object_of(await self._save(req, target, step))
+        return Reply.of(scale.of(req.kind, obj) if part == "scale" else view.single(obj))
 
-    async def _save(self, req: Request, obj: Object, step: Callable[[Object, str], Save]) -> Object:
+    async def _save(self, req: Request, obj: Object, step: Callable[[Object, str], Save]) -> Result:
         response = await (await self._writes.batch(req.ctx.authz, _options(req), [obj], step)).run()
         if req.route.subresource != "scale":
             req.warnings += response.results[0].warnings
-        return _only(response)
+        return Result(response.results[0])
+
+
+def _warn_of_inert(req: Request, obj: Object) -> None:
+    if inert := rules.inert_fields(obj):
+        what = req.kind.plural if inert == ["*"] else ", ".join(inert)
+        req.warnings.append(f"Berth stores but does not act on {what}")
+
+
+def _manager(req: Request) -> str:
+    name = req.query.get("fieldManager")
+    if name and not (len(name) <= _MAX_MANAGER and name.isprintable()):
+        raise Invalid.at("fieldManager", f"must be at most {_MAX_MANAGER} printable characters")
+    return (
+        name or "".join(filter(str.isprintable, req.user_agent.partition("/")[0]))[:_MAX_MANAGER] or "unknown"
+    )
 
 
 def _object(req: Request, manifest: Any, must_name: bool = False) -> Object:
     validation = req.query.get("fieldValidation") or "Warn"
     if validation not in ("Strict", "Warn", "Ignore"):
         raise Invalid("the parameter fieldValidation must be Strict, Warn or Ignore")
-    obj = bodies.to_object(manifest, req.kind, validation, req.warnings)
+    return _placed(req, manifest, validation, req.warnings, must_name)
+
+
+def _placed(
+    req: Request, manifest: Any, validation: str, warnings: list[str], must_name: bool = False
+) -> Object:
+    obj = bodies.to_object(manifest, req.kind, validation, warnings)
     _place(req, obj.metadata, must_name)
     return obj
 
@@ -200,7 +258,7 @@ def _delete_options(req: Request) -> rest_pb2.DeleteOptions:
 
 def _deletion(req: Request, asked: rest_pb2.DeleteOptions, name: str) -> api.Deletion:
     return api.Deletion(
-        kind=req.kind.plural,
+        kind=req.kind.resource,
         namespace=req.route.namespace,
         name=name,
         uid=asked.preconditions.uid,
@@ -211,6 +269,10 @@ def _deletion(req: Request, asked: rest_pb2.DeleteOptions, name: str) -> api.Del
 
 
 def _only(response: api.WriteResponse) -> Object:
-    if error := (result := Result(response.results[0])).error:
+    return _object_of(Result(response.results[0]))
+
+
+def _object_of(result: Result) -> Object:
+    if error := result.error:
         raise error
     return result.object

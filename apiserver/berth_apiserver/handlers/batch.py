@@ -15,11 +15,12 @@ from berth_apiserver.filters.authorizer import Authorizer
 from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.handlers import elections, idempotency, quotas
 from berth_apiserver.store import layout
+from berth_apiserver.store.cache import DEFINITION
 from berth_apiserver.store.commit import Write, allocation_lock
 from berth_apiserver.store.layout import Check, Name, Put
 from berth_apiserver.store.namespaces import POLICY_KINDS
 from berth_apiserver.store.store import Store
-from berth_apiserver.writes import tracing
+from berth_apiserver.writes import builtin, tracing
 from berth_apiserver.writes.delete import Delete
 from berth_apiserver.writes.save import EnsureBuiltin
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, Decision, Defaults, Step, View
@@ -113,6 +114,10 @@ class Batch:
             self._authz.authorize_deletion(step, old)
         if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
             raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
+        if builtin.is_kept_alive(step.kind, step.name, view.cache):
+            raise Forbidden(f"{step} is kept by Berth itself, and cannot be written")
+        if step.kind.is_custom:
+            step.kind = view.cache.catalog.latest(step.kind)
         decision = step.decide(old, view)
         if step.has_user_content and decision.writes:
             self._authz.authorize_object(step, decision.obj, old, view, by_role)
@@ -265,6 +270,9 @@ def _change(
     # So that nothing slips into a namespace once it is being emptied, or past its new Pod Security level.
     if _checks_namespace(decision) and kind.namespaced:
         checks.append(view.cache.unchanged(NAMESPACE, ("", name[0])))
+    # Nor past the deletion of its definition.
+    if kind.is_custom and decision.outcome == CREATED:
+        checks.append(view.cache.unchanged(DEFINITION, ("", kind.resource)))
     return checks, puts
 
 

@@ -16,6 +16,7 @@ from berth_apiserver.handlers.issuer import Issuer
 from berth_apiserver.handlers.leases import NodeLeases
 from berth_apiserver.handlers.proxy import Proxy
 from berth_apiserver.handlers.reads import Reads
+from berth_apiserver.handlers.tokens import Tokens
 from berth_apiserver.handlers.tunnel import Tunnel
 from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.writes.save import Create, Update, UpdateStatus
@@ -40,11 +41,19 @@ def _checked(run: Callable[[Any], Any], needed: Callable[[Any], Iterable[Action]
     return Call(lambda request, _: run(request), needed, **more)
 
 
-def table(
-    reads: Reads, writes: Writes, elections: Elections, leases: NodeLeases, issuer: Issuer
-) -> dict[str, Call]:
-    tunnel = Tunnel()
-    proxy = Proxy(reads, writes, tunnel)
+class Handlers(NamedTuple):
+    reads: Reads
+    writes: Writes
+    elections: Elections
+    leases: NodeLeases
+    issuer: Issuer
+    tokens: Tokens
+    tunnel: Tunnel
+    proxy: Proxy
+
+
+def table(handlers: Handlers) -> dict[str, Call]:
+    reads, writes, elections, leases, issuer, tokens, tunnel, proxy = handlers
 
     def list_(request: api.ListRequest, authz: Authorizer) -> Any:
         if request.continue_token:
@@ -58,9 +67,15 @@ def table(
 
     streams, heartbeats = Traffic.STREAMS, Traffic.HEARTBEATS
     return {
-        "Get": _checked(reads.get, attributes.get),
-        "List": Call(list_, attributes.list_),
-        "Watch": Call(watch, attributes.watch, streams, lambda it: _SELECTION_BYTES * len(it.selections)),
+        "Get": _checked(reads.get, lambda it: attributes.get(reads.catalog, it)),
+        "List": Call(list_, lambda it: attributes.list_(reads.catalog, it)),
+        "Definitions": _checked(reads.definitions, lambda _: ()),
+        "Watch": Call(
+            watch,
+            lambda it: attributes.watch(reads.catalog, it),
+            streams,
+            lambda it: _SELECTION_BYTES * len(it.selections),
+        ),
         "Create": Call(partial(writes.save, Create)),
         "Update": Call(partial(writes.save, Update)),
         "UpdateStatus": Call(partial(writes.save, UpdateStatus)),
@@ -80,6 +95,7 @@ def table(
         "Accounting": Call(proxy.accounting, attributes.jobs),
         "Review": Call(issuer.review, attributes.review),
         "IssueCredential": Call(issuer.issue, attributes.issue),
+        "IssueToken": Call(tokens.issue),
         "Join": Call(issuer.join, attributes.join),
         "RenewCertificate": Call(issuer.renew),
         "Campaign": _checked(elections.campaign, attributes.campaign, traffic=heartbeats),

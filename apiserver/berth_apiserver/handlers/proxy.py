@@ -43,15 +43,27 @@ class Proxy:
             self._tunnel.stream_answer(("node", pod.spec.node_name), call)
         ) as answer:
             async for part in answer:
-                yield api.Chunk(data=part.data)
+                yield api.Chunk(data=part.data, time=part.time)
 
     async def exec(
         self, inputs: AsyncIterator[api.ExecInput], authz: Authorizer
     ) -> AsyncGenerator[api.ExecOutput, None]:
         request = (await anext(inputs)).start
-        if not request.command:
-            raise Invalid("the first message must name a pod and a command")
-        if not request.command[0]:
+        pod = await self.check_exec(request, authz)
+        authz.report(attributes.of_exec(request), "started")
+        call = api.TunnelCall(pod_uid=pod.metadata.uid, exec=request)
+        parts = self._tunnel.stream_answer(("node", pod.spec.node_name), call, inputs)
+        async with contextlib.aclosing(parts):
+            async for part in parts:
+                yield part.output
+
+    async def check_exec(self, request: api.ExecRequest, authz: Authorizer) -> api.Pod:
+        """The pod to ask, if the request is sound. The caller has the right to make it."""
+        if bool(request.command) + request.attach + bool(request.port) != 1:
+            raise Invalid("the first message must name a pod and a command, or else `attach` or a port")
+        if request.port > 65535:
+            raise Invalid(f"{request.port} is not a port")
+        if request.command and not request.command[0]:
             raise Invalid("the command's name is empty")
         if any("\0" in word for word in request.command):
             raise Invalid("a command cannot hold a NUL character")
@@ -60,15 +72,10 @@ class Proxy:
             raise Invalid(f'pod "{request.pod}" has no node yet: `berth why {request.pod}` says why')
         if objects.is_finished(pod):
             raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
-        action = attributes.on_pod("create", "exec", request.namespace, request.pod)
+        action = attributes.of_exec(request)
         # A command in such a pod has the pod's power.
         authz.require_powers(powers.of_pod(pod.spec), action)
-        authz.report(action, "started")
-        call = api.TunnelCall(pod_uid=pod.metadata.uid, exec=request)
-        parts = self._tunnel.stream_answer(("node", pod.spec.node_name), call, inputs)
-        async with contextlib.aclosing(parts):
-            async for part in parts:
-                yield part.output
+        return pod
 
     async def usage(self, request: api.UsageRequest) -> AsyncGenerator[bytes, None]:
         async def ask(nodes: list[str]) -> bytes:
@@ -126,7 +133,7 @@ class Proxy:
                 yield chunk
 
     async def _visibility(self, authz: Authorizer) -> api.Visibility:
-        names = await self._reads.names(api.Selection(kind="Namespace"))
+        names = [each.name[1] for each in await self._reads.selected(api.Selection(kind="Namespace"))]
         if authz.allows(Action.on("list", POD)):
             return api.Visibility(all_namespaces=True)
         found = api.Visibility()

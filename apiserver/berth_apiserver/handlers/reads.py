@@ -15,9 +15,10 @@ from google.protobuf.any_pb2 import Any as Packed
 
 from berth import api
 from berth.errors import Expired, Invalid, Unavailable
-from berth.machinery import kinds
+from berth.machinery.catalog import Catalog
 from berth.machinery.kinds import Kind
 from berth_apiserver import metrics
+from berth_apiserver.access import attributes
 from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.store import frames, layout, naming
 from berth_apiserver.store.cache import Entry, Transition
@@ -40,21 +41,34 @@ class Reads:
         # The lists being paged through, by kind and version, so that their pages don't each sort them.
         self._paged: dict[tuple[Kind, int], _Entries] = {}
 
+    @property
+    def catalog(self) -> Catalog:
+        return self._store.cache.catalog
+
+    async def definitions(self, _: api.DefinitionsRequest) -> api.DefinitionList:
+        await self._store.sync()
+        found = api.DefinitionList()
+        for name, definition in self.catalog.definitions.items():
+            spec = found.definitions.add(metadata={"name": name}, spec=definition.spec).spec
+            for version in spec.versions:
+                version.ClearField("schema")
+        return found
+
     async def find(self, kind: Kind, namespace: str, name: str) -> Entry:
         await self._store.sync()
         if entry := self._store.cache.objects[kind].get(naming.name(kind, namespace, name)):
             return entry
         raise naming.not_found(kind, name)
 
-    async def names(self, selection: api.Selection) -> Sequence[str]:
-        match, found = Match(selection), []
+    async def selected(self, selection: api.Selection) -> Sequence[Entry]:
+        match, found = Match(self.catalog.find(selection.kind), selection), []
         await self._store.sync()
         for entry in [*match.candidates(self._store.cache)]:
             if match(entry):
-                found.append(entry.name[1])
+                found.append(entry)
             if fairness.should_yield():
                 await fairness.pause()
-        return found
+        return sorted(found, key=_by_name)
 
     async def latest_version(self) -> int:
         await self._store.sync()
@@ -71,11 +85,11 @@ class Reads:
         return self._store.cache.version
 
     async def get(self, request: api.GetRequest) -> Packed:
-        entry = await self.find(kinds.find(request.kind), request.namespace, request.name)
+        entry = await self.find(self.catalog.find(request.kind), request.namespace, request.name)
         return Packed(type_url=entry.kind.type_url, value=entry.data)
 
     async def list(self, request: api.ListRequest) -> AsyncGenerator[bytes, None]:
-        match = Match(request.selection)
+        match = Match(self.catalog.find(request.selection.kind), request.selection)
         await self._store.sync()
         await fairness.checkpoint()
         cache = self._store.cache
@@ -119,7 +133,7 @@ class Reads:
             raise Invalid(f"a watch needs from 1 to {MAX_SELECTIONS} selections")
         match = AnyMatch()
         for selection in request.selections:
-            match.add(Match(selection))
+            match.add(Match(attributes.watched_kind(self.catalog, selection), selection))
             if fairness.should_yield():
                 await fairness.pause()
         await self._store.sync()

@@ -144,7 +144,7 @@ class Tunnel:
             while part is not None:
                 if part.HasField("failure"):
                     raise wire.from_failure(part.failure)
-                if part.data or part.HasField("output"):
+                if part.data or part.time or part.HasField("output"):
                     yield part
                 if part.last:
                     return

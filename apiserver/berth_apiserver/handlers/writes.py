@@ -13,8 +13,9 @@ from google.protobuf.any_pb2 import Any as Packed
 from berth import api
 from berth.client import retry, wire
 from berth.conventions import gangs, identities
-from berth.errors import BerthError, Invalid
+from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import kinds
+from berth.machinery.catalog import Catalog
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.access.registry import Registry
 from berth_apiserver.access.users import User
@@ -25,7 +26,6 @@ from berth_apiserver.handlers.batch import Batch
 from berth_apiserver.rules import sizes
 from berth_apiserver.store import naming
 from berth_apiserver.store.store import Store
-from berth_apiserver.writes import builtin
 from berth_apiserver.writes.apply import Apply
 from berth_apiserver.writes.bind import Bind
 from berth_apiserver.writes.delete import Delete
@@ -44,20 +44,31 @@ class Writes:
         self._evicting: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._turns = quotas.Turns(store)
 
+    @property
+    def catalog(self) -> Catalog:
+        return self._store.cache.catalog
+
     async def save(self, step: type[Save], request: api.WriteRequest, authz: Authorizer) -> api.WriteResponse:
-        items = request.objects
-        batch = await self.batch(authz, request.options, items, lambda it, seed: step(self._unpack(it), seed))
-        return await batch.run()
+        def saving(packed: Packed, seed: str) -> Save:
+            obj = self._unpack(packed)
+            return step(obj, seed, self.catalog.of(obj))
+
+        return await (await self.batch(authz, request.options, request.objects, saving)).run()
 
     async def apply(self, request: api.ApplyRequest, authz: Authorizer) -> api.WriteResponse:
         items, namespace = request.manifests, request.namespace
         batch = await self.batch(
-            authz, request.options, items, lambda it, seed: Apply(it, namespace, seed, self._stored)
+            authz,
+            request.options,
+            items,
+            lambda it, seed: Apply(it, namespace, seed, self.stored, self.catalog),
         )
         return await batch.run(all_or_none=True)
 
     async def delete(self, request: api.DeleteRequest, authz: Authorizer) -> api.WriteResponse:
-        batch = await self.batch(authz, request.options, request.deletions, lambda it, _: Delete(it))
+        batch = await self.batch(
+            authz, request.options, request.deletions, lambda it, _: Delete(it, self.catalog)
+        )
         return await batch.run()
 
     async def evict(self, request: api.EvictRequest, authz: Authorizer) -> api.WriteResponse:
@@ -82,11 +93,11 @@ class Writes:
             await quotas.count(ledger)
         return step.decide(None, view).obj
 
-    async def ensure_builtin_objects(self, registry: Registry) -> None:
-        """Create or complete the built-in objects, waiting out any outage."""
+    async def ensure(self, registry: Registry, wanted: Sequence[Object]) -> None:
+        """Create or complete built-in objects, waiting out any outage."""
         async for attempt in retry.forever():
             with attempt:
-                steps: list[Step] = [EnsureBuiltin(obj, uuid.uuid4().hex) for obj in builtin.objects()]
+                steps: list[Step] = [EnsureBuiltin(obj, uuid.uuid4().hex) for obj in wanted]
                 authz = Authorizer(registry, User("system:apiserver", (identities.MASTERS,)))
                 options = api.WriteOptions(omit_objects=True)
                 batch = Batch(self._store, steps, options, self._defaults, authz, self._turns)
@@ -102,11 +113,21 @@ class Writes:
             raise Invalid(f"a call may have at most {MAX_ITEMS:,} items, and this one has {len(items):,}")
         request_id = f"{authz.user.name}/{options.request_id[:128] or uuid.uuid4().hex}"
         steps: list[Step | BerthError] = []
-        for count, item in enumerate(items, 1):
+        is_current = False
+
+        def attempt(item: T, count: int) -> Step | BerthError:
             try:
-                steps.append(step(item, f"{request_id}/{count}"))
+                return step(item, f"{request_id}/{count}")
             except BerthError as error:
-                steps.append(error)
+                return error
+
+        for count, item in enumerate(items, 1):
+            made = attempt(item, count)
+            if isinstance(made, UnknownKind) and not is_current:
+                # Another server may just have stored its definition.
+                await self._store.sync()
+                made, is_current = attempt(item, count), True
+            steps.append(made)
             if fairness.should_yield():
                 await fairness.pause()
         return Batch(self._store, steps, options, self._defaults, authz, self._turns)
@@ -117,8 +138,8 @@ class Writes:
             raise Invalid(f"the object is too large: {size:,} bytes, and the limit is {MAX_OBJECT_BYTES:,}")
         if size > sizes.SMALL_BYTES:
             kind = kinds.of_packed(packed)
-            sizes.screen(kind, [packed.value], size, partial(self._stored, kind))
+            sizes.screen(kind, [packed.value], size, partial(self.stored, kind))
         return kinds.unpack(packed)
 
-    def _stored(self, kind: Kind, namespace: str, name: str) -> Object:
+    def stored(self, kind: Kind, namespace: str, name: str) -> Object:
         return self._store.cache.get(kind, naming.name(kind, namespace, name))

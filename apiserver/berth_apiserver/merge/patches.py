@@ -13,7 +13,11 @@ from berth_apiserver.merge.strategic import StrategicPatch
 _STRATEGIC = "application/strategic-merge-patch+json"
 _MERGE = "application/merge-patch+json"
 _JSON = "application/json-patch+json"
-TYPES = (_JSON, _MERGE, _STRATEGIC)
+
+
+def types_for(is_custom: bool) -> tuple[str, ...]:
+    """As in Kubernetes, a custom resource has no strategic merge."""
+    return (_JSON, _MERGE) if is_custom else (_JSON, _MERGE, _STRATEGIC)
 
 
 def apply(media_type: str, descriptor: Descriptor, live: Json, patch: Any) -> Json:

@@ -21,7 +21,7 @@ _REMOVE = "$deleteFromPrimitiveList/"
 _DIRECTIVES = (_PATCH, _RETAIN, _ORDER, _REMOVE)
 
 
-class StrategicPatch(Merge):
+class StrategicPatch(Merge[Member]):
     """Alters the live object, and takes parts of the patch. A list's context is its $setElementOrder."""
 
     def __init__(self, budget: Budget) -> None:

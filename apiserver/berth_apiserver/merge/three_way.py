@@ -37,7 +37,7 @@ def three_way(descriptor: Descriptor, last_applied: Any, wanted: Json, live: Jso
     return merged
 
 
-class _ThreeWay(Merge):
+class _ThreeWay(Merge[Member]):
     """A value's context is what was last applied to it."""
 
     def merge_object(self, descriptor: Descriptor | None, live: Json, wanted: Json, context: Any) -> Json:
@@ -51,10 +51,16 @@ class _ThreeWay(Merge):
             is_shared = member and (member.is_map or member.merges_items)
             if is_shared and (rest := self.merge_value(member, value, type(value)(), last[name])):
                 kept[name] = rest
-            elif descriptor and not member:  # apiVersion and kind
+            elif descriptor and name in schema.HEADER:
                 kept[name] = value
         changes = ((name, value, last.get(name)) for name, value in wanted.items())
         return self.set_fields(descriptor, kept, changes)
+
+    def merge_value(self, member: Member | None, live: Any, wanted: Any, context: Any) -> Any:
+        # As with kubectl, a custom resource's objects merge by key, and its lists are replaced.
+        if member is None and isinstance(wanted, dict):
+            return self.merge_object(None, _as(dict, live), wanted, context)
+        return super().merge_value(member, live, wanted, context)
 
     def merge_item(self, member: Member, live: Json, wanted: Json, context: Any) -> Json:
         if member.option("retain_keys") and any(value is not None for value in wanted.values()):

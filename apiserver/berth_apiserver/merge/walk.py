@@ -1,4 +1,4 @@
-"""The schema-driven merge that three-way apply and strategic merge patch share.
+"""The schema-driven merge that three-way apply, server-side apply and strategic merge patch share.
 
 Objects and maps merge by key, and null removes a key. A list merges by item if options.proto says so. All
 else is replaced. A subclass says which stored values are dropped first, and what identifies a list's item.
@@ -7,19 +7,21 @@ else is replaced. A subclass says which stored values are dropped first, and wha
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Hashable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from berth.machinery import schema
 from berth.machinery.codec import Json
 from berth.machinery.schema import Descriptor, Member
+from berth_apiserver.merge.shapes import Shape
 
+M = TypeVar("M", Member, Shape)
 # A list's items, each with the key that identifies it. Keys may repeat.
 Keyed: TypeAlias = list[tuple[Hashable, Any]]
 # Each is a field's name or an item's key, its wanted value, and the `context` to merge that value with.
 Changes: TypeAlias = Iterable[tuple[Any, Any, Any]]
 
 
-class Merge(ABC):
+class Merge(ABC, Generic[M]):
     """`context` is a subclass's own data about a value, such as what was last applied to it."""
 
     @abstractmethod
@@ -27,16 +29,20 @@ class Merge(ABC):
         """Merge a message, or a map if there is no descriptor, by calling `set_fields`."""
 
     @abstractmethod
-    def merge_list(self, member: Member, live: Any, wanted: list[Any], context: Any) -> list[Any]:
+    def merge_list(self, member: M, live: Any, wanted: list[Any], context: Any) -> list[Any]:
         """Merge a list that merges by item, by calling `set_items` and `ordered`."""
 
-    def replace_list(self, member: Member, wanted: list[Any]) -> list[Any]:
+    def members(self, descriptor: Descriptor | None) -> Any:
+        """Something whose `get` finds a member by its name."""
+        return schema.members(descriptor) if descriptor else {}
+
+    def replace_list(self, member: M, wanted: list[Any]) -> list[Any]:
         return wanted
 
-    def merge_item(self, member: Member, live: Json, wanted: Json, context: Any) -> Json:
+    def merge_item(self, member: M, live: Json, wanted: Json, context: Any) -> Json:
         return self.merge_object(None if member.is_map else member.message, live, wanted, context)
 
-    def merge_value(self, member: Member | None, live: Any, wanted: Any, context: Any) -> Any:
+    def merge_value(self, member: M | None, live: Any, wanted: Any, context: Any) -> Any:
         """A value that doesn't fit the schema is passed on, for the codec to refuse."""
         if member and member.is_list and isinstance(wanted, list):
             if member.merges_items:
@@ -49,7 +55,7 @@ class Merge(ABC):
 
     def set_fields(self, descriptor: Descriptor | None, live: Json, changes: Changes) -> Json:
         """Alters and returns `live`."""
-        members = schema.members(descriptor) if descriptor else {}
+        members = self.members(descriptor)
         for name, value, context in changes:
             if value is None:
                 live.pop(name, None)
@@ -57,7 +63,7 @@ class Merge(ABC):
                 live[name] = self.merge_value(members.get(name), live.get(name), value, context)
         return live
 
-    def set_items(self, member: Member, live: Keyed, changes: Changes) -> Keyed:
+    def set_items(self, member: M, live: Keyed, changes: Changes) -> Keyed:
         """Merge each change into the first item with its key, or else add it at the end."""
         merged = list(live if member.message else dict(live).items())
         positions = _positions(key for key, _ in merged)

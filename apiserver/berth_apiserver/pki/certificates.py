@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -114,13 +115,27 @@ def sign(
 
 
 def renew(
-    authority: Pair, old: x509.Certificate, now: datetime, end: datetime | None = None
+    authority: Pair,
+    old: x509.Certificate,
+    now: datetime,
+    end: datetime | None = None,
+    names: Sequence[str] = (),
 ) -> x509.Certificate:
-    """The same certificate with new dates. Its key stays, so that renewing replaces a single file."""
+    """The same certificate with new dates, and any new `names`. Its key stays, so one file is replaced."""
     draft = _draft(old.subject, old.public_key(), now, _end(now, end))
     for extension in old.extensions:
-        draft = draft.add_extension(extension.value, extension.critical)
+        value = extension.value
+        if names and isinstance(value, x509.SubjectAlternativeName):
+            value = x509.SubjectAlternativeName(map(_name, names))
+        draft = draft.add_extension(value, extension.critical)
     return draft.issuer_name(authority.certificate.subject).sign(authority.key, hashes.SHA256())
+
+
+def names_of(certificate: x509.Certificate) -> list[str]:
+    values = (extension.value for extension in certificate.extensions)
+    return [
+        str(it.value) for value in values if isinstance(value, x509.SubjectAlternativeName) for it in value
+    ]
 
 
 def renewal_time(certificate: x509.Certificate) -> datetime:

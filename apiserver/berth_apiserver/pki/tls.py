@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import logging
 import ssl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -66,6 +66,21 @@ def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.Server
 
     renewals = CertificateWatcher(identity.certificate)
     return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, not for_tokens)
+
+
+def add_names(path: Path, signer: Pair | None, names: Sequence[str]) -> None:
+    """Make the serving certificate at `path` valid for these names too."""
+    try:
+        old = x509.load_pem_x509_certificate(path.read_bytes())
+        had = certificates.names_of(old)
+        if not (missing := [name for name in dict.fromkeys(names) if name not in had]):
+            return
+        if not (signer and signer.has_signed(old)):
+            raise ValueError("its CA's key is not here")
+        named = certificates.renew(signer, old, datetime.now(UTC), names=[*had, *missing])
+        files.write(path, certificates.pem(named))
+    except (OSError, ValueError) as error:
+        log.warning("pods cannot verify the gateway unless %s names %s: %s", path, ", ".join(names), error)
 
 
 async def keep_renewed(folder: Path) -> None:

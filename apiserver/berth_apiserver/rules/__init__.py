@@ -1,7 +1,8 @@
 """Defaults and validation, as Kubernetes 1.34 has them: pure functions on messages.
 
 Each `prepare_` function changes the object in place, and raises Invalid with the errors that it finds.
-An object that was refused may be partly defaulted. `schema` explains how rules are written.
+An object that was refused may be partly defaulted. A custom resource needs its `kind`.
+`schema` explains how rules are written.
 """
 
 from operator import attrgetter
@@ -10,11 +11,13 @@ from berth import api
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 from berth.errors import Invalid
 from berth.machinery import kinds
-from berth.machinery.kinds import Object
+from berth.machinery.kinds import CustomKind, Kind, Object
 from berth_apiserver.rules import (  # noqa: F401 - importing a module declares its rules
     access,
     cluster,
     config,
+    cron_jobs,
+    for_others,
     jobs,
     limit_ranges,
     meta,
@@ -31,6 +34,7 @@ from berth_apiserver.rules import (  # noqa: F401 - importing a module declares 
     volumes,
     workloads,
 )
+from berth_apiserver.rules.custom import definitions, resources  # noqa: F401
 from berth_apiserver.rules.errors import Errors, refuse, under
 from berth_apiserver.rules.inert import inert_fields as inert_fields
 from berth_apiserver.rules.priorities import system_priority_classes as system_priority_classes
@@ -38,10 +42,13 @@ from berth_apiserver.rules.schema import KIND_RULES, KindRules, PriorityClasses,
 
 
 def prepare_create(
-    obj: Object, priority_classes: PriorityClasses, toleration_seconds: int = DEFAULT_TOLERATION_SECONDS
+    obj: Object,
+    priority_classes: PriorityClasses,
+    toleration_seconds: int = DEFAULT_TOLERATION_SECONDS,
+    kind: Kind | None = None,
 ) -> None:
     """Make a new object fit to store. The caller has set its name, namespace, UID and creation time."""
-    rules = _rules_for(obj)
+    rules = _rules_for(obj, kind)
     # A node reports its capacity as it registers. Any other status starts afresh.
     if kinds.of(obj).has_status and not isinstance(obj, api.Node):
         obj.status.Clear()
@@ -54,12 +61,14 @@ def prepare_create(
     refuse(obj, _errors(obj, None, rules, priority_classes))
 
 
-def prepare_update(obj: Object, old: Object, priority_classes: PriorityClasses, now: float = 0) -> None:
+def prepare_update(
+    obj: Object, old: Object, priority_classes: PriorityClasses, now: float = 0, kind: Kind | None = None
+) -> None:
     """Make `obj` fit to replace `old`, from which the caller has copied status and the server's metadata.
 
     What creation added is put back, so the manifest that made `old` yields an object equal to it.
     """
-    rules = _rules_for(obj)
+    rules = _rules_for(obj, kind)
     sizes.check(obj, old)
     taints.fill(obj, old, now, DEFAULT_TOLERATION_SECONDS)
     refuse(obj, _errors(obj, old, rules, priority_classes))
@@ -72,13 +81,16 @@ def check_metadata(obj: Object) -> None:
     refuse(obj, under("metadata", validate(obj.metadata)))
 
 
-def prepare_status(obj: Object, old: Object) -> None:
+def prepare_status(obj: Object, old: Object, kind: Kind | None = None) -> None:
     """Default and check the status of `obj`, which is otherwise `old`."""
-    sizes.check_status(obj, old)
-    refuse(obj, _rules_for(obj).status(obj, old))
+    if not isinstance(kind, CustomKind):
+        sizes.check_status(obj, old)
+    refuse(obj, _rules_for(obj, kind).status(obj, old))
 
 
-def _rules_for(obj: Object) -> KindRules:
+def _rules_for(obj: Object, kind: Kind | None) -> KindRules:
+    if isinstance(kind, CustomKind):
+        return resources.rules_of(kind)
     if rules := KIND_RULES.get(type(obj)):
         return rules
     raise Invalid(f"{kinds.of(obj).plural} are read-only")

@@ -141,5 +141,7 @@ kind_rules(
 )
 kind_rules(api.Event, name=formats.path_segment)
 kind_rules(api.PodDisruptionBudget, name=formats.path_segment, generation=("spec",))
+fields(api.LeaseSpec, lease_duration_seconds=formats.positive, lease_transitions=formats.non_negative)
+kind_rules(api.Lease)
 kind_rules(api.UsageRecord, name=formats.dns_label)
 kind_rules(api.PodGroup, generation=("spec",))

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from berth.errors import FieldError, Invalid
+from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth.v1 import options_pb2
 
@@ -60,7 +61,7 @@ def refuse(obj: Object, errors: Errors) -> None:
     """Raise Invalid if there is any fault. Checking stops once there are too many to show."""
     found = [FieldError(*error) for error in islice(errors, MAX_ERRORS + 1)]
     if found:
-        raise invalid(obj.DESCRIPTOR.name, obj.metadata.name, found)
+        raise invalid(kinds.of(obj).name, obj.metadata.name, found)
 
 
 def invalid(kind: str, name: str, found: list[FieldError]) -> Invalid:

@@ -9,8 +9,8 @@ from typing import Any
 
 from berth import api
 from berth.conventions import placement, powers, security_profiles, services, volumes
-from berth.machinery import limits
-from berth.machinery.kinds import WORKLOADS, Object
+from berth.machinery import limits, objects
+from berth.machinery.kinds import TEMPLATED, Object
 from berth_apiserver.rules import formats, pod_security, sizes
 from berth_apiserver.rules.errors import Errors, at, entry, quote, step, under
 from berth_apiserver.rules.schema import validate
@@ -91,7 +91,8 @@ def _lacks_name(profile: api.AppArmorProfile | api.SeccompProfile) -> bool:
 
 
 def _workload(workload: Object) -> Errors:
-    return under("spec.template", _pod(workload.spec.template))
+    template, path = objects.template_of(workload)
+    return under(path, _pod(template))
 
 
 def _service(service: api.Service) -> Errors:
@@ -151,7 +152,7 @@ def _flavor(flavor: api.ResourceFlavor) -> Errors:
 
 _CHECKS: dict[type[Object], Callable[[Any], Errors]] = {
     api.Pod: _pod,
-    **dict.fromkeys(WORKLOADS, _workload),
+    **dict.fromkeys(TEMPLATED, _workload),
     api.Service: _service,
     api.Namespace: _namespace,
     api.ServiceAccount: _service_account,

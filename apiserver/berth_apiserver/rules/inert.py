@@ -11,17 +11,14 @@ from berth import api
 from berth.machinery.kinds import Object
 from berth_apiserver.rules.errors import join, step
 
-_KINDS = {api.ServiceAccount}
+_KINDS = {api.Ingress, api.IngressClass, api.HorizontalPodAutoscaler}
 
 # `name=a|b` stands for a field that is inert only with one of these values.
 _FIELDS: dict[type[Any], tuple[str, ...]] = {
-    api.PodSpec: (
-        "serviceAccountName",
-        "serviceAccount",
-        "automountServiceAccountToken=True",
-        "resourceClaims",
-    ),
-    api.Container: ("terminationMessagePath", "terminationMessagePolicy", "resizePolicy"),
+    api.PodSpec: ("resourceClaims",),
+    api.ServiceAccount: ("secrets",),
+    api.Secret: ("type=kubernetes.io/service-account-token",),
+    api.Container: ("resizePolicy",),
     api.Lifecycle: ("stopSignal",),
     api.ResourceRequirements: ("claims",),
     api.NodeSpec: ("configSource",),

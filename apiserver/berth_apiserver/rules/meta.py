@@ -16,7 +16,7 @@ from berth_apiserver.rules.formats import Format, between, non_negative, one_of,
 from berth_apiserver.rules.schema import REQUIRED, Whole, checks, fields, unique
 
 MAX_ANNOTATION_BYTES = 256 * 1024
-_STANDARD_FINALIZERS = ("kubernetes", *finalizers.COLLECTORS)
+_STANDARD_FINALIZERS = ("kubernetes", *finalizers.COLLECTORS, finalizers.INSTANCES)
 
 
 def check_identity(obj: Object, name: Format) -> Errors:

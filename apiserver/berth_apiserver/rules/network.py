@@ -241,6 +241,34 @@ def _endpoints(endpoints: api.EndpointSlice) -> Errors:
         names.add(port.name)
 
 
+fields(api.EndpointAddress, ip=REQUIRED, hostname=dns_label, node_name=dns_subdomain)
+fields(api.EndpointSubset, ports=unique("name"))
+fields(
+    api.SubsetPort,
+    name=dns_label,
+    port=(REQUIRED, port_number),
+    protocol=(Default("TCP"), formats.protocol),
+    app_protocol=qualified_name,
+)
+
+
+@checks(api.EndpointAddress)
+def _subset_address(address: api.EndpointAddress) -> Errors:
+    if address.ip:
+        yield from at(
+            "ip", _endpoint_address(address.ip, "IPv6" if ":" in address.ip else "IPv4", address.node_name)
+        )
+
+
+@checks(api.EndpointSubset)
+def _subset(subset: api.EndpointSubset) -> Errors:
+    if not (subset.addresses or subset.not_ready_addresses):
+        yield "", "needs addresses or notReadyAddresses"
+    if len(subset.ports) > 1 and not all(port.name for port in subset.ports):
+        yield "ports", "must each have a name, when there is more than one"
+
+
+kind_rules(api.Endpoints)
 kind_rules(api.Service, name=formats.service_name, update=_update_service)
 kind_rules(
     api.EndpointSlice,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from berth import api
 from berth.errors import Forbidden
-from berth.machinery.kinds import WORKLOADS, Object
+from berth.machinery import objects
+from berth.machinery.kinds import TEMPLATED, Object
 from berth.util.wording import counted, did_you_mean
 from berth_apiserver.rules import formats, pod_standards
 from berth_apiserver.rules.errors import Errors, at, entry
@@ -84,7 +85,7 @@ def applies(obj: Object, old: Object) -> bool:
     """An existing pod is judged again only if an image changes, so it can always be labelled and deleted."""
     if isinstance(obj, api.Pod):
         return old is None or _images(obj) != _images(old)
-    return isinstance(obj, WORKLOADS)
+    return isinstance(obj, TEMPLATED)
 
 
 def _images(pod: api.Pod) -> list[str]:
@@ -99,7 +100,9 @@ def admit(obj: Object, namespace: api.Namespace) -> tuple[str, ...]:
     enforce, warn, audit = (Policy.of(labels, mode) for mode in _MODES)
     is_pod = isinstance(obj, api.Pod)
     policies = {enforce, warn, audit} if is_pod else {warn, audit}
-    complaints = {policy: policy.complaint(obj if is_pod else obj.spec.template) for policy in policies}
+    complaints = {
+        policy: policy.complaint(obj if is_pod else objects.template_of(obj)[0]) for policy in policies
+    }
     if is_pod and complaints[enforce]:
         raise Forbidden(f'pods "{obj.metadata.name}" is forbidden: violates {complaints[enforce]}')
     return tuple(complaints[each] and f"would violate {complaints[each]}" for each in (warn, audit))

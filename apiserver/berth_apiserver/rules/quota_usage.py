@@ -69,7 +69,9 @@ def kind_counted_by(resource: str) -> Kind | None:
         return _COUNTED.get(f"count/{resource.partition('.')[0]}")
     if resource in STANDARD or resource.startswith(("requests.", *HUGE_PAGES)):
         return _COUNTED["count/pods"]
-    return _COUNTED.get(resource)
+    name = resource.removeprefix("count/")
+    may_be_custom = name != resource and name.count(".") > 1 and not kinds.known_as(name)
+    return kinds.custom(name) if may_be_custom else _COUNTED.get(resource)
 
 
 def of(kind: Kind, obj: Object) -> Usage:
@@ -77,7 +79,7 @@ def of(kind: Kind, obj: Object) -> Usage:
     counts = {count_name(kind): _ONE}
     if isinstance(obj, api.Pod):
         return Usage(counts if objects.is_finished(obj) else counts | _pod(obj), _pod_scopes(obj.spec))
-    if kind.plural in COUNTS:
+    if kind.resource in COUNTS:
         counts[kind.plural] = _ONE
     if isinstance(obj, api.PersistentVolumeClaim):
         size = placement.amounts(obj.spec.resources.requests).get("storage", 0)

@@ -1,20 +1,21 @@
 """Every object as its stored bytes (decrypted), and the recent changes. No I/O."""
 
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from berth.conventions import services
 from berth.errors import Expired
 from berth.machinery import kinds
+from berth.machinery.catalog import Catalog
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.store import frames, layout
 from berth_apiserver.store.encryption import NO_KEYS, Keys
 from berth_apiserver.store.layout import Check, KeyValue, Name
 from berth_apiserver.store.namespaces import Contents
 
-POD, SERVICE = kinds.find("pods"), kinds.find("services")
+POD, SERVICE, DEFINITION = map(kinds.find, ("pods", "services", "customresourcedefinitions"))
 # How far a watcher or a paged list may lag.
 HISTORY_CHANGES = 100_000
 HISTORY_BYTES = 128 << 20
@@ -67,7 +68,8 @@ class Cache:
         self._keys = keys
         self.revision = revision
         self.floor = self.version
-        self.objects: dict[Kind, dict[Name, Entry]] = {kind: {} for kind in kinds.KINDS}
+        self.objects: dict[Kind, dict[Name, Entry]] = defaultdict(dict)
+        self.catalog = Catalog()
         self.pods_by_node: dict[str, dict[Name, Entry]] = {}
         # For each request that was sent again: its latest attempt, and the revision that recorded it.
         self.repeats: dict[bytes, tuple[int, int]] = {}
@@ -146,7 +148,7 @@ class Cache:
         """One kind's objects at an earlier version."""
         then: dict[Name, Entry | None] = {**self.objects[kind]}
         for transition in reversed(self.since(version)):
-            if transition.kind is kind:
+            if transition.kind == kind:
                 then[transition.name] = transition.old
         return filter(None, then.values())
 
@@ -197,6 +199,8 @@ class Cache:
                     del self.holders[held]
             if new:
                 self.holders.update(dict.fromkeys(services.allocations(new.decode()), name))
+        elif kind is DEFINITION:
+            self.catalog.set(name[1], new and new.decode())
         return old
 
     def _account(self, kind: Kind, name: Name, old: Entry | None, new: Entry | None) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import hmac
 import json
 import os
 from collections.abc import Sequence
@@ -62,6 +63,10 @@ class Keys:
     def dumps(self) -> str:
         saved = {"format": FORMAT, "keys": [base64.b64encode(key).decode() for key in self._keys]}
         return json.dumps(saved | ({"restored": True} if self.restored else {})) + "\n"
+
+    def derived(self, purpose: bytes) -> list[bytes]:
+        """Keys for another use, in the same order. They tell nothing of these."""
+        return [hmac.digest(key, purpose, "sha256") for key in self._keys]
 
     def encode(self, key: bytes, position: int, message: bytes, term: int = 0, mark: bytes = b"") -> bytes:
         """The value to store under an etcd key. If encrypted, it decrypts under no other etcd key."""

@@ -1,7 +1,7 @@
 """The stored format: keys, values and versions. docs/architecture.md describes it.
 
 /berth/format                            {"format": 1, "epoch": N}
-/berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message
+/berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message. A custom kind has PLURAL.GROUP
 /berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
 /berth/allocations                       a header. Rewritten whenever a Service takes or frees an address
 /berth/quota-guards/NAMESPACE            a header, then at times a word. Rewritten whenever a quota is charged
@@ -93,7 +93,7 @@ def epoch_after(revision: int, now: float) -> int:
 
 
 def key(kind: Kind, name: Name) -> bytes:
-    return f"{_OBJECTS}{kind.plural}/{name[0]}/{name[1]}".encode()
+    return f"{_OBJECTS}{kind.resource}/{name[0]}/{name[1]}".encode()
 
 
 def split_key(key: bytes) -> tuple[Kind, Name] | None:
@@ -101,6 +101,8 @@ def split_key(key: bytes) -> tuple[Kind, Name] | None:
     parts = key.decode(errors="replace").removeprefix(_OBJECTS).split("/", 2)
     if len(parts) == 3 and (kind := _BY_PLURAL.get(parts[0])):
         return kind, (parts[1], parts[2])
+    if len(parts) == 3 and "." in parts[0] and is_object(key):
+        return kinds.custom(parts[0]), (parts[1], parts[2])
     return None
 
 

@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 
 from berth import api
 from berth.errors import Invalid
-from berth.machinery import kinds, selectors
-from berth.machinery.kinds import Kind, Object
+from berth.machinery import selectors
+from berth.machinery.kinds import ANY_CUSTOM, Kind, Object
 from berth.machinery.selectors import Requirement, Selector
+from berth_apiserver.rules.custom.resources import field_value
 from berth_apiserver.store.cache import POD, Cache, Entry
 from berth_apiserver.store.layout import Name
 
@@ -28,15 +29,18 @@ _INDEXED = ("metadata.namespace", "metadata.name", "spec.nodeName")
 class Match:
     """One selection, parsed. Raises Invalid."""
 
-    def __init__(self, selection: api.Selection) -> None:
-        self.kind = kinds.find(selection.kind)
+    def __init__(self, kind: Kind, selection: api.Selection) -> None:
+        self.kind = kind
         self._namespace = selection.namespace if self.kind.namespaced else ""
         self._labels = selectors.parse(selection.label_selector)
         fields = parse_fields(self.kind, selection.field_selector)
-        self._indexed = [(_INDEXED.index(each.key), each) for each in fields if each.key in _INDEXED]
-        self._fields = tuple(each for each in fields if each.key not in _INDEXED)
-        self._exact = {each.key: each.values[0] for each in fields if each.operator == "In"}
+        indexed = _INDEXED if kind is POD else _INDEXED[:2]
+        self._indexed = [(indexed.index(each.key), each) for each in fields if each.key in indexed]
+        self._fields = tuple(each for each in fields if each.key not in indexed)
+        self._exact = {each.key: each.values[0] for _, each in self._indexed if each.operator == "In"}
         self.takes_all = not (self._namespace or self._labels or fields)
+        if kind is ANY_CUSTOM and not self.takes_all:
+            raise Invalid(f"{kind.plural} can only be watched all together")
         tag = self._exact.get("spec.nodeName" if self.kind is POD else "metadata.name")
         self.topic: Topic = self.kind, tag
 
@@ -62,6 +66,8 @@ class Match:
     def candidates(self, cache: Cache) -> Iterable[Entry]:
         """The entries that may match, narrowed by index where one applies."""
         kind, name, node = self.source
+        if kind is ANY_CUSTOM:
+            return [it for each, held in cache.objects.items() if each.is_custom for it in held.values()]
         if name is not None:
             return filter(None, [cache.objects[kind].get(name)])
         if node is not None:
@@ -88,7 +94,7 @@ class AnyMatch:
             self.whole_kinds.add(match.kind)
 
     def __call__(self, entry: Entry) -> bool:
-        if entry.kind in self.whole_kinds:
+        if entry.kind in self.whole_kinds or (entry.kind.is_custom and ANY_CUSTOM in self.whole_kinds):
             return True
         for topic in ((entry.kind, None), (entry.kind, entry.tag)):
             for match in self.by_topic.get(topic, ()):
@@ -124,7 +130,10 @@ def parse_fields(kind: Kind, text: str) -> Selector:
 
 def matches_fields(selector: Selector, obj: Object) -> bool:
     for requirement in selector:
-        value = _getter(obj.DESCRIPTOR, requirement.key)(obj)
+        if isinstance(obj, api.CustomResource):
+            value = field_value(obj, requirement.key)
+        else:
+            value = _getter(obj.DESCRIPTOR, requirement.key)(obj)
         if not requirement.accepts(value if isinstance(value, str) else str(value).lower()):
             return False
     return True

@@ -52,7 +52,7 @@ class Store:
     def __init__(self, etcd: Etcd, cache: Cache, keys: Keys) -> None:
         self.etcd = etcd
         self.cache = cache
-        self._keys = keys
+        self.keys = keys
         self.watchers = Watchers()
         self.space = Space(etcd, lambda: self.cache)
         self._advanced = asyncio.Event()
@@ -113,7 +113,7 @@ class Store:
     async def _commit(self, writes: Sequence[Write]) -> list[int]:
         self.require_etcd()
         try:
-            return await commit.commit(self.etcd, self.cache.epoch, writes, self._keys)
+            return await commit.commit(self.etcd, self.cache.epoch, writes, self.keys)
         except StoreFull:
             if any(len(write.puts) != 1 or write.puts[0].value is not None for write in writes):
                 raise
@@ -171,7 +171,7 @@ class Store:
                 await self._apply_changes()
             except Expired as error:
                 log.warning("%s: reading everything again", error)
-                self.cache, _ = await opening.read(self.etcd, self._keys)
+                self.cache, _ = await opening.read(self.etcd, self.keys)
                 self.watchers.cut_all()
                 self._announce()
 
@@ -228,4 +228,6 @@ def is_consecutive(after: int, events: Sequence[tuple[KeyValue, bool]]) -> bool:
 
 
 def _is_election(transition: Transition) -> bool:
-    return transition.kind is LEASE and transition.name[0] == ELECTIONS_NAMESPACE
+    """A Lease that a program writes for itself has no etcd lease."""
+    _, kind, name, old, new = transition
+    return kind is LEASE and name[0] == ELECTIONS_NAMESPACE and any(it and it.lease for it in (old, new))

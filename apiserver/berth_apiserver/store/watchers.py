@@ -5,6 +5,7 @@ import contextlib
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 
+from berth.machinery.kinds import ANY_CUSTOM
 from berth_apiserver.store.cache import Transition
 from berth_apiserver.store.matching import Topic
 
@@ -50,8 +51,9 @@ class Watchers:
         reached, by_topic = set(), self._by_topic
         for transition in transitions:
             _, kind, _, old, new = transition
-            for tag in {None, old and old.tag, new and new.tag}:
-                for watcher in by_topic.get((kind, tag), ()):
+            topics = {(kind, None), (kind, old and old.tag), (kind, new and new.tag)}
+            for topic in (*topics, (ANY_CUSTOM, None)) if kind.is_custom else topics:
+                for watcher in by_topic.get(topic, ()):
                     if not (pending := watcher.pending) or pending[-1] is not transition:
                         pending.append(transition)
                         reached.add(watcher)

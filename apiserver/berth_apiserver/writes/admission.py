@@ -1,25 +1,56 @@
 """Admission: the guards that a valid object must still pass, some of which depend on other objects."""
 
+from functools import lru_cache
+
 from berth import api
 from berth.conventions import volumes
-from berth.machinery import kinds
-from berth.machinery.kinds import Kind, Object
+from berth.errors import Forbidden
+from berth.machinery import kinds, objects
+from berth.machinery.kinds import CustomKind, Kind, Object
 from berth_apiserver.rules import guards, pod_security, runtime_classes
+from berth_apiserver.rules.custom import definitions
 from berth_apiserver.rules.errors import refuse
 from berth_apiserver.rules.queues import unstated_quotas
 from berth_apiserver.store.cache import POD
 from berth_apiserver.writes import queues, quota
-from berth_apiserver.writes.step import Decision, View
+from berth_apiserver.writes.step import NAMESPACE, Decision, View
 
 _CLASS, _RUNTIME_CLASS = kinds.find("storageclasses"), kinds.find("runtimeclasses")
+ACCOUNT = kinds.find("serviceaccounts")
+_AUTOMOUNT = "automount_service_account_token"
+# Every new pod reads one.
+_parse_account = lru_cache(1024)(api.ServiceAccount.FromString)
 
 
 def fill(kind: Kind, obj: Object, view: View) -> None:
     """What a new object gets from others, before it is validated. Raises Forbidden or Invalid."""
     quota.fill(kind, obj, view)
     queues.admit(obj, None, view)
-    if kind is POD and (name := obj.spec.runtime_class_name):
-        runtime_classes.admit_pod(obj, view.get(_RUNTIME_CLASS, ("", name)))
+    if kind is POD:
+        _follow_account(obj, view)
+        if name := obj.spec.runtime_class_name:
+            runtime_classes.admit_pod(obj, view.get(_RUNTIME_CLASS, ("", name)))
+    elif isinstance(kind, CustomKind) and objects.is_deleting(kind.definition):
+        raise Forbidden(f"{kind.resource} cannot be created: their definition is being deleted")
+
+
+def _follow_account(pod: api.Pod, view: View) -> None:
+    """The token's volume is not added here, but by the agent: every copy of every pod would carry it."""
+    spec, name = pod.spec, (pod.metadata.namespace, objects.account_of(pod))
+    entry = view.cache.objects[ACCOUNT].get(name)
+    account = (
+        view.get(ACCOUNT, name) if (ACCOUNT, name) in view.decided else entry and _parse_account(entry.data)
+    )
+    if account:
+        if account.image_pull_secrets and not spec.image_pull_secrets:
+            spec.image_pull_secrets.extend(account.image_pull_secrets)
+        if account.HasField(_AUTOMOUNT) and not spec.HasField(_AUTOMOUNT):
+            spec.automount_service_account_token = account.automount_service_account_token
+    # A new namespace has its default account a moment later.
+    elif name[1] != "default" and view.get(NAMESPACE, ("", name[0])):
+        raise Forbidden(
+            f'pods "{pod.metadata.name}" is forbidden: serviceaccount "{name[1][:253]}" not found'
+        )
 
 
 def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view: View) -> Decision:
@@ -38,6 +69,9 @@ def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view
         return decision._replace(warnings=[*pod_security.on_existing_pods(obj, old, pods)])
     if not namespace and isinstance(obj, api.ClusterQueue | api.Cohort):
         return decision._replace(warnings=unstated_quotas(obj.spec))
+    if not namespace and isinstance(obj, api.CustomResourceDefinition):
+        refuse(obj, definitions.clashes(obj, view.cache.catalog.definitions.values()))
+        return decision._replace(warnings=definitions.warnings(obj))
     if old and isinstance(obj, api.PersistentVolumeClaim):
         refuse(obj, guards.check_resize(obj, old, view.get(_CLASS, ("", volumes.class_name(obj)))))
     return decision

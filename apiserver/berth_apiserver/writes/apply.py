@@ -4,14 +4,16 @@ import json
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from berth import api
-from berth.errors import Invalid, UnknownKind
+from berth.errors import FieldError, Invalid
 from berth.machinery import codec
-from berth.machinery.kinds import Kind, Object
+from berth.machinery.catalog import Catalog
+from berth.machinery.kinds import CustomKind, Kind, Object
 from berth.machinery.objects import LAST_APPLIED
 from berth_apiserver import rules
 from berth_apiserver.merge.three_way import three_way
 from berth_apiserver.rules import sizes
+from berth_apiserver.rules.custom import structural
+from berth_apiserver.rules.errors import invalid
 from berth_apiserver.store import naming
 from berth_apiserver.writes.save import MAX_OBJECT_BYTES, Create
 from berth_apiserver.writes.step import Decision, View
@@ -31,13 +33,22 @@ class Apply(Create):
 
     verbs = ("create", "patch")
 
-    def __init__(self, text: str, namespace: str, seed: str, stored: Stored = lambda *_: None) -> None:
-        self._text, manifest = text, _parse(text)
-        kind = codec.kind_of(manifest)
+    def __init__(
+        self,
+        text: str,
+        namespace: str,
+        seed: str,
+        stored: Stored = lambda *_: None,
+        catalog: Catalog | None = None,
+    ) -> None:
+        self._text, manifest = text, parse(text)
+        kind = codec.kind_of(manifest, catalog)
         sizes.screen(kind, [manifest], len(text), lambda own, name: stored(kind, own or namespace, name))
-        obj = codec.from_manifest(manifest)
-        if isinstance(obj, api.Lease):
-            raise UnknownKind("Berth does not store other programs' leases")
+        obj = codec.from_manifest(manifest, kind)
+        if isinstance(kind, CustomKind) and (unknown := structural.unknown_fields(kind, manifest)):
+            raise invalid(
+                kind.name, obj.metadata.name, [FieldError(path, "unknown field") for path in unknown]
+            )
         if not (obj.metadata.name or obj.metadata.generate_name):
             raise Invalid.at("metadata.name", "a name is required")
         obj.metadata.namespace = obj.metadata.namespace or namespace
@@ -46,20 +57,20 @@ class Apply(Create):
             obj.metadata.annotations[LAST_APPLIED] = self._add_record(manifest)
         else:
             self.verbs = Create.verbs
-        super().__init__(obj, seed)
+        super().__init__(obj, seed, kind)
         self.inert_fields = rules.inert_fields(obj)
 
     def decide(self, old: Object, view: View) -> Decision:
         if old is None or self.generate_name:
             return super().decide(old, view)
         try:
-            before = _parse(old.metadata.annotations.get(LAST_APPLIED, "{}"))
+            before = parse(old.metadata.annotations.get(LAST_APPLIED, "{}"))
         except Invalid:
             before = {}
         # Parsed again, for the reason that `Save` keeps bytes.
-        self._add_record(manifest := _parse(self._text))
-        merged = three_way(old.DESCRIPTOR, before, manifest, codec.to_manifest(old))
-        return self.replace(codec.from_manifest(merged), old, view)
+        self._add_record(manifest := parse(self._text))
+        merged = three_way(old.DESCRIPTOR, before, manifest, codec.to_manifest(old, self.kind))
+        return self.replace(codec.from_manifest(merged, self.kind), old, view)
 
     def _add_record(self, manifest: dict[str, Any]) -> str:
         metadata = manifest["metadata"]
@@ -71,7 +82,7 @@ class Apply(Create):
         return record
 
 
-def _parse(text: str) -> dict[str, Any]:
+def parse(text: str) -> dict[str, Any]:
     if len(text) > _MAX_MANIFEST_CHARACTERS:
         raise Invalid(f"the object is too large: the limit is {MAX_OBJECT_BYTES:,} bytes")
     try:
@@ -81,6 +92,11 @@ def _parse(text: str) -> dict[str, Any]:
     if not isinstance(manifest, dict):
         raise Invalid("a manifest must be a mapping, with apiVersion, kind and metadata")
     return manifest
+
+
+def record_of(manifest: dict[str, Any]) -> dict[str, str]:
+    """The annotation that client-side apply would leave."""
+    return {LAST_APPLIED: _record(manifest)}
 
 
 def _record(manifest: dict[str, Any]) -> str:

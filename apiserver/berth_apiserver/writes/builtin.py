@@ -1,9 +1,13 @@
 """The objects that every cluster has."""
 
 from berth import api
-from berth.machinery.kinds import Object
+from berth.conventions.node_health import LEASES_NAMESPACE
+from berth.machinery.kinds import ELECTIONS_NAMESPACE, Kind, Object
 from berth_apiserver import rules
 from berth_apiserver.access import roles
+from berth_apiserver.access.attributes import OWN_ELECTIONS
+from berth_apiserver.store.cache import Cache
+from berth_apiserver.store.layout import Name
 
 _NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
 
@@ -18,6 +22,16 @@ _NAMES = {(type(obj), obj.metadata.name) for obj in objects()}
 
 def includes(obj: Object) -> bool:
     return (type(obj), obj.metadata.name) in _NAMES
+
+
+def is_kept_alive(kind: Kind, name: Name, cache: Cache) -> bool:
+    """Whether the object stands for a live process, or has a name that is kept for one."""
+    if kind.message not in (api.Lease, api.EndpointSlice):
+        return False
+    if (entry := cache.objects[kind].get(name)) and entry.lease:
+        return True
+    is_election = name[0] == ELECTIONS_NAMESPACE and name[1] in OWN_ELECTIONS
+    return kind.message is api.Lease and (is_election or name[0] == LEASES_NAMESPACE)
 
 
 def complete(stored: Object, wanted: Object) -> None:

@@ -4,6 +4,7 @@ from berth import api
 from berth.conventions import finalizers
 from berth.errors import Forbidden, Invalid
 from berth.machinery import kinds, objects
+from berth.machinery.catalog import Catalog
 from berth.machinery.kinds import Object
 from berth_apiserver.writes import builtin
 from berth_apiserver.writes.step import CHANGED, DELETED, UNCHANGED, Decision, Step, View
@@ -21,8 +22,8 @@ def can_remove(obj: Object) -> bool:
 class Delete(Step):
     verbs = ("delete", "delete")
 
-    def __init__(self, deletion: api.Deletion) -> None:
-        super().__init__(kinds.find(deletion.kind), deletion.namespace, deletion.name)
+    def __init__(self, deletion: api.Deletion, catalog: Catalog | None = None) -> None:
+        super().__init__((catalog or kinds).find(deletion.kind), deletion.namespace, deletion.name)
         self.deletion = deletion
         if (policy := deletion.propagation_policy) and policy not in finalizers.OF_POLICY:
             known = ", ".join(finalizers.OF_POLICY)
@@ -41,6 +42,8 @@ class Delete(Step):
         meta, grace = old.metadata, self._grace(old)
         has_new_policy = self._set_policy(meta)
         if not objects.is_deleting(old):
+            if isinstance(old, api.CustomResourceDefinition) and finalizers.INSTANCES not in meta.finalizers:
+                meta.finalizers.append(finalizers.INSTANCES)
             meta.deletion_timestamp.seconds = int(view.now) + grace
             meta.deletion_grace_period_seconds = grace
             if meta.generation:

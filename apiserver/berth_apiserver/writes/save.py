@@ -5,12 +5,13 @@ from collections.abc import Callable
 from berth import api
 from berth.errors import AlreadyExists, Forbidden, Invalid
 from berth.machinery import kinds, objects
-from berth.machinery.kinds import Object
+from berth.machinery.kinds import Kind, Object
 from berth_apiserver import rules
+from berth_apiserver.merge.managers import Manager
 from berth_apiserver.store import naming
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.layout import Name
-from berth_apiserver.writes import admission, builtin, queues, quota, tracing
+from berth_apiserver.writes import admission, builtin, queues, quota, tracing, tracking
 from berth_apiserver.writes.allocate import allocate, check_share
 from berth_apiserver.writes.delete import can_remove
 from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UNCHANGED, Decision, Step, View
@@ -30,12 +31,16 @@ class Save(Step):
     # For a new object, in place of one made from the seed.
     uid = ""
 
-    def __init__(self, obj: Object, seed: str) -> None:
-        super().__init__(kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
+    def __init__(self, obj: Object, seed: str, kind: Kind | None = None, manager: str = "berth") -> None:
+        """`manager` is who will own the fields that it changes, if the object keeps track of that."""
+        super().__init__(kind or kinds.of(obj), obj.metadata.namespace, obj.metadata.name)
+        if self.kind.refusal:
+            raise Forbidden(self.kind.refusal)
+        self._manager = manager
         obj.DiscardUnknownFields()
         # Kept as bytes: parsed, the items of one large call could take a hundred times its size.
         self._data: bytes = obj.SerializeToString()
-        self.seed = f"{seed}/{self.kind.plural}"
+        self.seed = f"{seed}/{self.kind.resource}"
         self.generate_name: str = "" if self.name[1] else obj.metadata.generate_name
         self._check_size(len(self._data))
         if self.kind is POD and self.verbs[0] == "create" and obj.spec.node_name:
@@ -47,15 +52,8 @@ class Save(Step):
         return self.kind.message.FromString(self._data)
 
     def create(self, obj: Object, view: View) -> Decision:
+        self.prepare(obj, view)
         meta = obj.metadata
-        for field in _OURS:
-            meta.ClearField(field)
-        meta.namespace, meta.name = self.name
-        meta.uid = self.uid or naming.uid(self.seed, self.name)
-        meta.creation_timestamp.seconds = int(view.now)
-        tracing.remove_annotation(obj)
-        admission.fill(self.kind, obj, view)
-        rules.prepare_create(obj, view.priority_classes, view.defaults.toleration_seconds)
         allocations = self._allocate(obj, None, view)
         size = self._check_size(obj.ByteSize())
         namespace = self._namespace(view)
@@ -69,22 +67,35 @@ class Save(Step):
         decision = admission.admit(Decision(CREATED, obj, allocations=allocations), None, namespace, view)
         return quota.admit(self.kind, decision, None, size, view) if namespace else decision
 
+    def prepare(self, obj: Object, view: View) -> None:
+        """Complete and validate a new object."""
+        meta = obj.metadata
+        for field in _OURS:
+            meta.ClearField(field)
+        meta.namespace, meta.name = self.name
+        meta.uid = self.uid or naming.uid(self.seed, self.name)
+        meta.creation_timestamp.seconds = int(view.now)
+        tracing.remove_annotation(obj)
+        admission.fill(self.kind, obj, view)
+        rules.prepare_create(obj, view.priority_classes, view.defaults.toleration_seconds, self.kind)
+
     def replace(self, obj: Object, old: Object, view: View) -> Decision:
         self.require(old, obj.metadata.uid, obj.metadata.resource_version)
         obj.metadata.namespace = self.name[0]
         _copy_fields(old.metadata, obj.metadata, _OURS)
-        if self.kind.has_status:
+        if self.kind.has_status and not self.kind.is_custom:
             _copy_fields(old, obj, ("status",))
         if self.kind is NAMESPACE and obj.spec != old.spec and view.holds_anything(self.name[1]):
             # Its finalizer must stay, or its contents would be left behind.
             obj.spec.CopyFrom(old.spec)
         tracing.remove_annotation(obj)
         warnings = queues.admit(obj, old, view)
-        rules.prepare_update(obj, old, view.priority_classes, view.now)
+        rules.prepare_update(obj, old, view.priority_classes, view.now, self.kind)
         tracing.keep_annotation(obj, old)
         if objects.is_deleting(obj) and can_remove(obj):
             return Decision(DELETED, obj)
         allocations = self._allocate(obj, old, view)
+        self.track(obj, old, view)
         decision = self.changed(obj, old)._replace(allocations=allocations)
         decision = admission.admit(decision, old, self._namespace(view), view)
         if warnings:
@@ -93,14 +104,22 @@ class Save(Step):
             return quota.admit(self.kind, decision, old, obj.ByteSize(), view)
         return decision
 
-    def replace_status(self, given: Object, old: Object) -> Decision:
+    def replace_status(self, given: Object, old: Object, view: View) -> Decision:
         if not self.kind.has_status:
             raise Invalid(f"{self.kind.plural} have no status")
         self.require(old, given.metadata.uid, given.metadata.resource_version)
         obj = objects.copy(old)
-        obj.status.CopyFrom(given.status)
-        rules.prepare_status(obj, old)
+        # A custom resource's rules take the status out of its content.
+        part = "content" if self.kind.is_custom else "status"
+        getattr(obj, part).CopyFrom(getattr(given, part))
+        rules.prepare_status(obj, old, self.kind)
+        self.track(obj, old, view)
         return self.changed(obj, old)
+
+    def track(self, obj: Object, old: Object, view: View) -> None:
+        if old.metadata.managed_fields or obj.metadata.managed_fields:
+            manager = Manager(self._manager, subresource=self.subresource)
+            tracking.record_update(self.kind, obj, old, manager, view.now)
 
     def changed(self, obj: Object, old: Object) -> Decision:
         if obj == old:
@@ -142,6 +161,8 @@ class Create(Save):
             return self.create(self.given(), view)
         if self._is_ours(old):
             return Decision(CREATED, old, writes=False)
+        # As in Kubernetes, what is wrong with the object comes before that its name is taken.
+        self.prepare(self.given(), view)
         raise AlreadyExists(f"{self} already exists")
 
     def _is_ours(self, obj: Object) -> bool:
@@ -169,16 +190,23 @@ class UpdateStatus(Save):
     has_user_content = False
 
     def decide(self, old: Object, view: View) -> Decision:
-        return self.replace_status(self.given(), old)
+        return self.replace_status(self.given(), old, view)
 
 
 class Edit(Save):
     """An update whose object is made from the stored one, and made anew if that changes meanwhile."""
 
     def __init__(
-        self, named: Object, seed: str, verb: str, part: str, change: Callable[[Object], Object]
+        self,
+        named: Object,
+        seed: str,
+        kind: Kind,
+        manager: str,
+        verb: str,
+        part: str,
+        change: Callable[[Object], Object],
     ) -> None:
-        super().__init__(named, seed)
+        super().__init__(named, seed, kind, manager)
         self.verbs, self.subresource, self.has_user_content = (verb, verb), part, part != "status"
         self._change = change
 
@@ -188,7 +216,7 @@ class Edit(Save):
         if obj.metadata.name != self.name[1]:
             raise Invalid(f"the name of {self} cannot change")
         self._check_size(obj.ByteSize())
-        return self.replace_status(obj, old) if self.subresource == "status" else self.replace(obj, old, view)
+        return (self.replace_status if self.subresource == "status" else self.replace)(obj, old, view)
 
 
 def _copy_fields(source: Object, target: Object, names: tuple[str, ...]) -> None:

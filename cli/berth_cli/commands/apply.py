@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import berth
+from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import codec, kinds
 from berth.machinery.kinds import Object
@@ -17,7 +18,7 @@ from berth_cli import terminal
 from berth_cli.output.formats import Format
 from berth_cli.parsing import options
 from berth_cli.parsing.options import DryRun
-from berth_cli.resources import session, targets
+from berth_cli.resources import custom_kinds, session, targets
 from berth_cli.resources.targets import Target
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def apply(
         raise Invalid("you must specify -f with a file, a folder, or - for stdin")
     whole = Format(output) if output else None
     items = [Item(document) for document in targets.load(files, recursive)]
-    sendable = _in_sending_order(items, namespace)
+    sendable = _in_sending_order(items, namespace, dry_run is DryRun.CLIENT)
     if dry_run is DryRun.CLIENT:
         _decode(sendable, namespace)
     else:
@@ -68,6 +69,11 @@ def apply(
             _apply(
                 client, sendable, namespace, dry_run is DryRun.SERVER, any(item.is_faulty for item in items)
             )
+            if (
+                any(isinstance(item.object, api.CustomResourceDefinition) for item in items)
+                and dry_run is DryRun.NONE
+            ):
+                _apply_newly_defined(client, items, namespace)
 
     applied = [item for item in items if item.word]
     if not whole:
@@ -89,12 +95,20 @@ def apply(
             terminal.note("Nothing was applied.")
 
 
-def _in_sending_order(items: list[Item], namespace: str) -> list[Item]:
+def _apply_newly_defined(client: berth.Client, items: list[Item], namespace: str) -> None:
+    """Custom resources can be checked only once the definitions that came with them are stored."""
+    custom_kinds.catalog.cache_clear()
+    skipped = [item for item in items if isinstance(item.error, UnknownKind)]
+    sendable = _in_sending_order(skipped, namespace)
+    _apply(client, sendable, namespace, False, any(item.is_faulty for item in skipped))
+
+
+def _in_sending_order(items: list[Item], namespace: str, is_offline: bool = False) -> list[Item]:
     """The items whose kind and name are valid, with the kinds that others depend on first."""
     valid = []
     for item in items:
         try:
-            item.document.identify(namespace)
+            custom_kinds.identify(item.document, namespace, is_offline)
             valid.append(item)
         except Invalid as error:
             item.error = error

@@ -95,7 +95,7 @@ def _delete(
         return [None] * len(found)
     deletions = [
         api.Deletion(
-            kind=Target.of(obj).kind.name,
+            kind=Target.of(obj).kind.resource,
             namespace=obj.metadata.namespace,
             name=obj.metadata.name,
             uid=obj.metadata.uid,

@@ -12,10 +12,9 @@ from typer import Option
 
 from berth.client.watching import Change
 from berth.errors import Invalid
-from berth.machinery import codec, kinds, quantity
+from berth.machinery import codec, jsonpath, kinds, quantity
 from berth.machinery.kinds import Object
 from berth_cli import terminal
-from berth_cli.output import jsonpath
 from berth_cli.output.formats import Format
 from berth_cli.output.tables import TableView
 from berth_cli.parsing import options
@@ -72,7 +71,7 @@ def get(
             return
         now, lines = time.time(), list[str]()
         for kind, view in views.items():
-            if table := view.lines([obj for obj in found if kinds.of(obj) is kind], now):
+            if table := view.lines([obj for obj in found if kinds.of(obj) == kind], now):
                 lines += ["", *table] if lines and not no_headers else table
         terminal.echo(lines)
 

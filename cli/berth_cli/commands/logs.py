@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from typing import Annotated, NamedTuple
+import time
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -12,7 +13,7 @@ import berth
 from berth import api
 from berth.errors import BerthError, Invalid
 from berth_cli import terminal
-from berth_cli.parsing import options
+from berth_cli.parsing import options, times
 from berth_cli.resources import pods, session, targets, watching
 
 _SELECTOR_TAIL = 10
@@ -44,6 +45,9 @@ def logs(
         ),
     ] = None,
     prefix: Annotated[bool, Option("--prefix", help="Start each line with its pod and container.")] = False,
+    since: Annotated[str, Option(metavar="DURATION", help="Only what is newer, such as 5m or 3h.")] = "",
+    since_time: Annotated[str, Option(metavar="TIME", help="Only what is later, as in RFC 3339.")] = "",
+    timestamps: Annotated[bool, Option("--timestamps", help="Start each line with its time.")] = False,
 ) -> None:
     """Print a container's output."""
     if not (resource or selector):
@@ -52,6 +56,13 @@ def logs(
         raise Invalid("only one of -c or an inline CONTAINER is allowed")
     if all_containers and (container or named_container):
         raise Invalid("--all-containers cannot be used together with a container's name")
+    if since and since_time:
+        raise Invalid("only one of --since and --since-time is allowed")
+    after = (
+        times.moment("--since" if since else "--since-time", since or since_time, time.time())
+        if since or since_time
+        else 0
+    )
     asked = targets.parse(pods.named(resource), namespace, labels=selector)
     if tail is None and selector:
         tail = _SELECTOR_TAIL
@@ -71,18 +82,17 @@ def logs(
                 else [container or named_container or pods.default_container(pod)]
             )
         ]
-        watching.run(
-            _print(sources, follow, None if tail == -1 else tail, previous, prefix, cluster.failures)
-        )
+        wanted = {
+            "tail": None if tail == -1 else tail,
+            "previous": previous,
+            "since": after,
+            "timestamps": timestamps,
+        }
+        watching.run(_print(sources, follow, wanted, prefix, cluster.failures))
 
 
 async def _print(
-    sources: list[Source],
-    follow: bool,
-    tail: int | None,
-    previous: bool,
-    prefix: bool,
-    failures: session.Failures,
+    sources: list[Source], follow: bool, wanted: dict[str, Any], prefix: bool, failures: session.Failures
 ) -> None:
     async def copy(pod: api.Pod, container: str) -> None:
         name = pod.metadata.name
@@ -90,14 +100,14 @@ async def _print(
         as_is = len(sources) == 1 and not prefix
         try:
             async for chunk in client.logs(
-                name, pod.metadata.namespace, container=container, follow=follow, tail=tail, previous=previous
+                name, pod.metadata.namespace, container=container, follow=follow, **wanted
             ):
                 _write(chunk if as_is else lines.feed(chunk))
         except BerthError as error:
             failures.add([error])
         _write(lines.finish())
 
-    async with berth.AsyncClient() as client, asyncio.TaskGroup() as tasks:
+    async with berth.AsyncClient(retry_for=session.RETRY_SECONDS) as client, asyncio.TaskGroup() as tasks:
         for source in sources:
             if follow:
                 tasks.create_task(copy(*source))

@@ -9,10 +9,9 @@ from typer import Option
 
 from berth.client.watching import Change
 from berth.errors import BerthError, Invalid, NotFound
-from berth.machinery import codec
+from berth.machinery import codec, jsonpath
 from berth.machinery.kinds import Object
 from berth_cli import terminal
-from berth_cli.output import jsonpath
 from berth_cli.parsing import options
 from berth_cli.resources import session, targets, watching
 from berth_cli.resources.targets import Target

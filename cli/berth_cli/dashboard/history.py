@@ -58,6 +58,8 @@ class Leaders:
     def observe(self, change: Change) -> None:
         lease: api.Lease = change.object
         election = lease.metadata.name
+        if lease.spec.HasField("renew_time"):
+            return  # A program's own Lease, which is no election of Berth's.
         if change.type == "DELETED":
             self._leading.discard(election)
             return

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from berth.errors import Invalid
-from berth.machinery import codec
+from berth.machinery import codec, jsonpath
 from berth.machinery.kinds import Object
 from berth_cli import terminal
-from berth_cli.output import jsonpath
 from berth_cli.resources.targets import Target
 
 _MOST_ROWS = 30

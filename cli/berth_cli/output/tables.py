@@ -12,7 +12,7 @@ class TableView:
     def __init__(
         self, kind: Kind, *, wide: bool, namespaces: bool, labels: bool, heading: bool, qualified: bool
     ) -> None:
-        self._table = columns.of(kind.message)
+        self._table = columns.of(kind)
         self._shown = [index for index, column in enumerate(self._table.columns) if wide or not column.wide]
         self._namespaces = namespaces and kind.namespaced
         self._labels = labels

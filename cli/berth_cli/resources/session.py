@@ -72,8 +72,8 @@ class Session:
     def fetch(self, target: Target) -> list[Object]:
         kind, namespace, name, labels, fields = target
         if name:
-            return [self.client.get(kind.name, name, namespace)]
-        return self.client.list(kind.name, namespace, label_selector=labels, field_selector=fields)
+            return [self.client.get(kind.resource, name, namespace)]
+        return self.client.list(kind.resource, namespace, label_selector=labels, field_selector=fields)
 
     def find(self, targets: Targets, missing_ok: bool = False) -> list[Object]:
         """The objects that exist. Those that don't are failures."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind, Object
+from berth_cli.resources import custom_kinds
 
 if TYPE_CHECKING:
     from berth.manifests import Document
@@ -91,12 +92,12 @@ def _kinds_and_names(words: Sequence[str]) -> list[tuple[Kind, str]]:
         types = [each for word in words[0].split(",") for each in (_ALL if word == "all" else [word])]
         if "" in words[1:]:
             raise Invalid("resource name may not be empty")
-        return [(kinds.find(type), name) for type in types for name in words[1:] or [""]]
+        return [(custom_kinds.find(type), name) for type in types for name in words[1:] or [""]]
     parts = [word.split("/") for word in words]
     for word, part in zip(words, parts, strict=True):
         if len(part) != 2 or not all(part):
             raise Invalid(f'"{word}" is not TYPE/NAME: write every argument that way, or none')
-    return [(kinds.find(type), name) for type, name in parts]
+    return [(custom_kinds.find(type), name) for type, name in parts]
 
 
 def load(files: Sequence[str], recursive: bool) -> list[Document]:
@@ -112,7 +113,7 @@ def _from_documents(documents: list[Document], namespace: str) -> Targets:
     wanted, skipped = [], []
     for document in documents:
         try:
-            wanted.append(Target(*document.identify(namespace)))
+            wanted.append(Target(*custom_kinds.identify(document, namespace)))
             if not wanted[-1].name:
                 raise Invalid.at("metadata.name", "required, as a string")
         except UnknownKind as error:

@@ -62,7 +62,7 @@ def _selections(targets: set[Target]) -> list[api.Selection]:
         groups[target._replace(name="")].append(target.name)
     return [
         api.Selection(
-            kind=group.kind.name,
+            kind=group.kind.resource,
             namespace=group.namespace,
             label_selector=group.labels,
             field_selector=f"metadata.name={name}"

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from berth import api
 from berth.client.watching import Change
-from berth.conventions import services
+from berth.conventions import accounts, services
 
 # A Service's namespace and name.
 Name: TypeAlias = tuple[str, str]
@@ -43,8 +43,11 @@ class Catalog:
         slices = services.own_slices(service, self._slices.get(name, {}).values()) if service else []
         return service, sorted(slices, key=lambda each: each.metadata.name)
 
-    def in_namespace(self, namespace: str) -> Iterable[api.Service]:
-        return self._services.get(namespace, {}).values()
+    def linked_to(self, pod: api.Pod) -> Iterable[api.Service]:
+        """The Services that it gets variables for. Every pod gets the API's."""
+        own = self._services.get(pod.metadata.namespace, {}) if pod.spec.enable_service_links else {}
+        api_service = self._services.get("default", {}).get(accounts.API_SERVICE)
+        return [*filter(None, [api_service]), *own.values()]
 
     def __iter__(self) -> Iterator[Name]:
         return ((namespace, name) for namespace, names in self._services.items() for name in names)

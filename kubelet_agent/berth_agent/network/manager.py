@@ -147,9 +147,7 @@ class Network:
         if not (kernel and kernel.service_range) or (self._here.is_local_cluster and not is_own):
             return self._proxy.variables(pod, pod_ip, with_services=True)
         found: dict[str, str] = {}
-        for service in (
-            self._catalog.in_namespace(pod.metadata.namespace) if pod.spec.enable_service_links else ()
-        ):
+        for service in self._catalog.linked_to(pod):
             if (ip := kernel.routed_ip(service)) and service.spec.ports:
                 ports = [(port, Address(ip, port.port)) for port in service.spec.ports]
                 found |= variables.of_service(service.metadata.name, ports)

@@ -86,7 +86,7 @@ class Proxy:
             # Listen on the new bridge before the container starts, since it may connect at once.
             self._listen(self._listeners)
             self._due.set()
-        if not (with_services and pod.spec.enable_service_links):
+        if not with_services:
             return found
         if pod_ip != self._node.ip and uid not in self._bridges:
             log.warning("pod %s gets no Services: we have no address on its network", pod.metadata.name)
@@ -96,7 +96,7 @@ class Proxy:
     def _links(self, pod: api.Pod, listeners: Listeners) -> dict[str, str]:
         links: dict[str, str] = {}
         bridge = self._bridges.get(pod.metadata.uid)
-        for service in self._catalog.in_namespace(pod.metadata.namespace):
+        for service in self._catalog.linked_to(pod):
             ports = [
                 (port, routes.pod_address(service, address, bridge, self._node))
                 for port, address in services.addresses(service)

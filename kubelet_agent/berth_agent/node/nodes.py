@@ -1,12 +1,10 @@
 """Describing nodes, and registering them."""
 
 import asyncio
-import contextlib
 import importlib.metadata
 import os
 import platform
 import shutil
-import socket
 import time
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -28,15 +26,6 @@ ZONES = ("zone-a", "zone-b", "zone-c")
 # Kubernetes uses Go's names.
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
 _RETRY_PAUSE = 0.05
-
-
-def own_address(server: str) -> str:
-    """This machine's address on the way to an API server. Finding it sends nothing."""
-    host, _, port = server.rpartition(":")
-    with contextlib.suppress(OSError, ValueError), socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.connect((host, int(port)))
-        return str(probe.getsockname()[0])
-    return "127.0.0.1"
 
 
 def machine_capacity(state_folder: Path) -> dict[str, str]:
@@ -79,6 +68,9 @@ def describe(
         "kubernetes.io/hostname": name,
         "kubernetes.io/os": system.operating_system,
         "kubernetes.io/arch": system.architecture,
+        # Older manifests select by these.
+        "beta.kubernetes.io/os": system.operating_system,
+        "beta.kubernetes.io/arch": system.architecture,
     }
     node = api.Node(
         metadata=api.ObjectMeta(name=name, labels={**standard, **labels}),

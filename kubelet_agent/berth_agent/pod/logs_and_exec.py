@@ -1,4 +1,4 @@
-"""What users ask of one container through the tunnel: its logs, or to run a command in it."""
+"""What users ask of one container through the tunnel: its logs, to run a command in it, or a port."""
 
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -9,7 +9,7 @@ from berth_agent.pod import status
 from berth_agent.runtime import CannotStart, Inputs, Outputs, Run, Runtime, TerminalSize
 
 
-def logs(pod: api.Pod, runtime: Runtime | None, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+def logs(pod: api.Pod, runtime: Runtime | None, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
     """A container's output, or an error that says why there is none."""
     name = request.container
     run, runtime = _latest_run(pod, runtime, name)
@@ -28,7 +28,7 @@ async def exec_(
 ) -> Outputs:
     run, runtime = _latest_run(pod, runtime, request.container)
     about = f'container "{request.container}" in pod "{request.pod}"'
-    if not (run.running or runtime.simulated):
+    if not (run.running or runtime.simulated or request.port):
         raise Invalid(f"{about} is not running")
     keys = _inputs(inputs, request.tty) if request.stdin else None
     try:
@@ -36,7 +36,10 @@ async def exec_(
             async for output in outputs:
                 yield output
     except CannotStart as error:
-        raise Invalid(f"cannot run a command in {about}: {error}") from error
+        what = f"attach to {about}" if request.attach else f"run a command in {about}"
+        if request.port:
+            what = f'forward port {request.port} of pod "{request.pod}"'
+        raise Invalid(f"cannot {what}: {error}") from error
 
 
 async def _inputs(inputs: AsyncIterator[api.ExecInput], tty: bool) -> Inputs:

@@ -68,10 +68,10 @@ class SimulatedRuntime(Runtime):
     def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
         raise CannotStart(_NOTHING_RUNS)
 
-    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
         runs, name = self._runs[pod.metadata.uid], request.container
         if request.tail_lines or not request.HasField("tail_lines"):
-            yield f"Container {name} has no output: {_NOTHING_RUNS}.\n".encode()
+            yield api.Chunk(data=f"Container {name} has no output: {_NOTHING_RUNS}.\n".encode())
         while request.follow and not runs[name].exit:
             await asyncio.sleep(_FOLLOW_PAUSE)
 

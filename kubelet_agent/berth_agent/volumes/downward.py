@@ -5,7 +5,7 @@ import re
 from itertools import chain
 
 from berth import api
-from berth.machinery import quantity
+from berth.machinery import objects, quantity
 from berth_agent.volumes.object_cache import SetupError
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
@@ -24,7 +24,7 @@ def field(pod: api.Pod, path: str, node: api.Node, pod_ip: str = "") -> str:
         "metadata.namespace": meta.namespace,
         "metadata.uid": meta.uid,
         "spec.nodeName": pod.spec.node_name,
-        "spec.serviceAccountName": pod.spec.service_account_name,
+        "spec.serviceAccountName": objects.account_of(pod),
         **dict.fromkeys(("status.hostIP", "status.hostIPs"), host_ip),
         **dict.fromkeys(("status.podIP", "status.podIPs"), pod_ip),
     }

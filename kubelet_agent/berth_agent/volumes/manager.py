@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from berth import AsyncClient, api
+from berth.conventions import accounts
 from berth_agent.host.folders import Refused
 from berth_agent.host.state import discard, file_name, subfolders
 from berth_agent.runtime import CannotStart
@@ -17,6 +18,7 @@ from berth_agent.volumes import disk, environment, memory, plans
 from berth_agent.volumes.environment import Expander
 from berth_agent.volumes.object_cache import NotReady, ObjectCache, SetupError
 from berth_agent.volumes.pod_volumes import PodVolumes, VolumeHost
+from berth_agent.volumes.tokens import Tokens
 
 # Volumes have their own, large thread pool: an NFS server that hangs blocks a thread for each pod.
 _THREADS = 64
@@ -64,12 +66,16 @@ class VolumeManager:
         self._memory = memory.find(state)
         # Folders that are hidden from process pods, except through their own mounts.
         self.private = [self.folder, *roots]
+        ca = b""
         with contextlib.suppress(Refused, OSError):
             # Made now, since only what exists can be hidden.
             self.private.append(memory.make_top(self._memory))
+            # A token is kept in memory or not at all.
+            ca = client.connection.ca.read_bytes() if client else b""
         self._tasks, self._variables = tasks, variables
         self._objects = ObjectCache(client, tasks, self._notify)
-        self._host = VolumeHost(node, roots, ThreadPoolExecutor(_THREADS, "volumes"), self._objects, changed)
+        threads, tokens = ThreadPoolExecutor(_THREADS, "volumes"), Tokens(client, tasks, self._notify)
+        self._host = VolumeHost(node, roots, threads, self._objects, tokens, ca, changed)
         self._volumes: dict[str, PodVolumes] = {}
 
     def update_node(self, node: api.Node) -> None:
@@ -95,19 +101,18 @@ class VolumeManager:
         """The first step of `setup`: wait for the pod's volumes. Once they are ready, they stay so."""
         environment.prefetch(container, partial(self._objects.get, pod))
         with _as_waiting("FailedMount"):
-            if pod.spec.volumes:
-                self._volumes_of(pod).require_all()
+            self._volumes_of(pod).require_all()
 
     def setup(self, pod: api.Pod, container: api.Container, pod_ip: str) -> RunOptions:
         self.prepare(pod, container)
-        look_up, volumes = partial(self._objects.get, pod), self._volumes.get(pod.metadata.uid)
+        look_up, volumes = partial(self._objects.get, pod), self._volumes_of(pod)
         from_node = self._variables(pod, pod_ip)
         with _as_waiting("CreateContainerConfigError"):
             env = environment.resolve(pod, container, self._host.node, pod_ip, from_node, look_up)
         expander = Expander(env)
         command, args = ([*map(expander.expand, words)] for words in (container.command, container.args))
         with _as_waiting("FailedMount"):
-            return RunOptions(command, args, env, _mounts(container, volumes, expander) if volumes else [])
+            return RunOptions(command, args, env, _mounts(container, volumes, expander))
 
     def pull_secrets(self, pod: api.Pod) -> list[api.Secret]:
         """Those of the pod's `imagePullSecrets` that exist."""
@@ -124,6 +129,7 @@ class VolumeManager:
     def release(self, uid: str) -> None:
         """Discard a pod's volumes, once nothing of it runs."""
         self._objects.forget(uid)
+        self._host.tokens.forget(uid)
         if volumes := self._volumes.pop(uid, None):
             volumes.close()
         elif self.dirs(uid).on_disk.exists():
@@ -189,4 +195,6 @@ def _mounts(container: api.Container, volumes: PodVolumes, expander: Expander) -
         target = posixpath.normpath("/" + each.mount_path.lstrip("/"))
         is_data = each.name in data
         mounts.append(Mount(source, target, read_only or each.read_only, each.mount_propagation, is_data))
+    if volumes.has_api_access and all(mount.target != accounts.FOLDER for mount in mounts):
+        mounts.append(Mount(volumes.locate(plans.API_ACCESS.name)[0], accounts.FOLDER, read_only=True))
     return sorted(mounts, key=lambda mount: mount.target.count("/"))

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from berth import api
-from berth.conventions import volumes
+from berth.conventions import accounts, volumes
 from berth.machinery import objects, quantity
 from berth_agent.volumes import downward
 from berth_agent.volumes.object_cache import LookUp, SetupError
 from berth_agent.volumes.provisioning.nfs import Export
+from berth_agent.volumes.tokens import NoAccount, TokenSource
 
+# The volume that every pod gets for reaching the API. No volume of a spec can have this name.
+API_ACCESS = api.Volume(name="API-access", volume_source={"projected": {}})
 _DEFAULT_MODE = 0o644
+_SECRET = ("secret", "service_account_token")
 # For all the files that a pod gets from API objects. A short spec can repeat a large ConfigMap many times.
 MAX_FILES_BYTES = 128 << 20
 # What each file and folder counts besides its data.
@@ -70,12 +75,17 @@ def is_pod_data(volume: api.Volume) -> bool:
 
 
 def decide(
-    pod: api.Pod, volume: api.Volume, node: api.Node, look_up: LookUp, room: int = MAX_FILES_BYTES
+    pod: api.Pod,
+    volume: api.Volume,
+    node: api.Node,
+    look_up: LookUp,
+    tokens: TokenSource,
+    room: int = MAX_FILES_BYTES,
 ) -> Plan:
     """`room` is what the pod's other volumes leave for files. Raises NotReady, SetupError or Refused."""
     source = volume.volume_source
     if is_files(volume):
-        return _files(pod, source, node, look_up, room)
+        return _files(pod, source, node, look_up, tokens, room)
     if source.HasField("host_path"):
         return HostPath(source.host_path.path, source.host_path.type)
     if source.HasField("nfs"):
@@ -90,7 +100,17 @@ def decide(
     return EmptyDir(bool(source.empty_dir.medium), size)
 
 
-def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: LookUp, room: int) -> Files:
+def api_access(pod: api.Pod, ca: bytes, tokens: TokenSource) -> Files:
+    files = {"ca.crt": ca, "namespace": pod.metadata.namespace.encode()}
+    # A pod whose account has been deleted can still restart.
+    with contextlib.suppress(NoAccount):
+        files["token"] = tokens("", accounts.USUAL_SECONDS)
+    return Files({path: File(data, _DEFAULT_MODE) for path, data in files.items()}, has_secrets=True)
+
+
+def _files(
+    pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: LookUp, tokens: TokenSource, room: int
+) -> Files:
     whole = source.ListFields()[0][1]
     default = whole.default_mode if whole.HasField("default_mode") else _DEFAULT_MODE
     files: dict[str, File] = {}
@@ -142,11 +162,14 @@ def _files(pod: api.Pod, source: api.VolumeSource, node: api.Node, look_up: Look
             elif member.name in ("secret", "config_map"):
                 kind = "Secret" if member.name == "secret" else "ConfigMap"
                 add_keys(kind, each.local_object_reference.name, each.items, each.optional)
+            elif isinstance(each, api.ServiceAccountTokenProjection):
+                token = tokens(each.audience, each.expiration_seconds or accounts.USUAL_SECONDS)
+                add(api.KeyToPath(path=each.path), token)
             else:
                 raise SetupError(f"projecting a {member.json_name} is not supported")
     if both := folders & files.keys():
         raise SetupError(f'"{min(both)}" cannot be both a file and a folder')
-    return Files(files, any(part.HasField("secret") for part in parts), size)
+    return Files(files, any(field.name in _SECRET for part in parts for field, _ in part.ListFields()), size)
 
 
 def add_folders(folders: set[str], path: str) -> int:

@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from berth import api
-from berth.conventions import placement
+from berth.conventions import accounts, placement
 from berth_agent.host import state
 from berth_agent.host.folders import printable
 from berth_agent.volumes import disk, plans
 from berth_agent.volumes.object_cache import NotReady, ObjectCache, SetupError
 from berth_agent.volumes.plans import EmptyDir, Files, Plan
+from berth_agent.volumes.tokens import Tokens
 
 T = TypeVar("T")
 # A failed mount is retried with backoff: no event tells when a path appears or a server returns.
@@ -37,6 +38,9 @@ class VolumeHost:
     roots: Sequence[Path]
     threads: Executor
     objects: ObjectCache
+    tokens: Tokens
+    # The cluster's CA. Without it, pods get no volume for the API.
+    ca: bytes
     # Called with the UID of a pod whose volumes are ready, or have failed.
     changed: Callable[[str], None]
 
@@ -57,7 +61,8 @@ class PodVolumes:
     def __init__(self, pod: api.Pod, dirs: disk.PodDirs, host: VolumeHost) -> None:
         self.pod = pod
         # Neither volumes nor mounts can change.
-        self.used = plans.used(pod.spec)
+        self.has_api_access = bool(host.ca) and accounts.mounts_token(pod.spec)
+        self.used = plans.used(pod.spec) + [plans.API_ACCESS] * self.has_api_access
         self._files_room = plans.MAX_FILES_BYTES
         # The resourceVersion of the pod on the disk.
         self.recorded: str | None = None
@@ -136,8 +141,7 @@ class PodVolumes:
             return False
         try:
             held = ready.plan.size if ready and isinstance(ready.plan, Files) else 0
-            look_up = partial(self._host.objects.get, self.pod)
-            plan = plans.decide(self.pod, volume, self._host.node, look_up, self._files_room + held)
+            plan = self._plan(volume, self._files_room + held)
             if not ready or plan != ready.plan:
                 self._ready[name] = _Ready(plan, await self._provide(name, plan))
                 self._files_room += held - (plan.size if isinstance(plan, Files) else 0)
@@ -158,6 +162,12 @@ class PodVolumes:
         self._errors.pop(name, None)
         self._has_news |= not ready
         return False
+
+    def _plan(self, volume: api.Volume, room: int) -> Plan:
+        host, tokens = self._host, partial(self._host.tokens.get, self.pod)
+        if volume is plans.API_ACCESS:
+            return plans.api_access(self.pod, host.ca, tokens)
+        return plans.decide(self.pod, volume, host.node, partial(host.objects.get, self.pod), tokens, room)
 
     async def _provide(self, name: str, plan: Plan) -> Path:
         context = self.pod.spec.security_context

@@ -15,8 +15,8 @@ _ASK_VERSION = {"kubectl": "version --client -o json", "helm": "version --short"
 class Program:
     """`kubectl("get pods")` returns what it printed. Caches and settings are kept beside the kubeconfig."""
 
-    def __init__(self, name, kubeconfig, namespace):
-        self.namespace = namespace
+    def __init__(self, name, kubeconfig, namespace, timeout=60):
+        self.namespace, self._timeout = namespace, timeout
         self._command = [require(name), "--namespace", namespace]
         self._environment = {
             "KUBECONFIG": str(kubeconfig),
@@ -71,5 +71,5 @@ class Program:
             env=self._environment,
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=self._timeout,
         )

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 
 from berth import api, columns
-from berth.machinery import codec
+from berth.machinery import codec, kinds
 from berth.machinery.kinds import Object
 from berth_cli.output.descriptions import common
 from berth_cli.output.descriptions.layout import Block, Section, as_yaml
@@ -45,7 +45,7 @@ def config_map(obj: api.ConfigMap) -> Section:
 
 def generic(obj: Object, now: float) -> Section:
     """The kind's row in `get -o wide`, then the rest of its manifest."""
-    table = columns.of(type(obj))
+    table = columns.of(kinds.of(obj))
     cells = zip(table.columns, table.row(obj, now), strict=True)
     section: Section = {column.name: cell for column, cell in cells if column.name not in ("Name", "Age")}
     for key, value in codec.to_manifest(obj).items():

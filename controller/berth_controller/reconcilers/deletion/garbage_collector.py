@@ -57,6 +57,13 @@ def _collect(obj: Object, state: State) -> Plan:
     return Plan(delete=[order])
 
 
+def is_abandoned(obj: Object, state: State) -> bool:
+    """Whether the collector has yet to deal with an owner of it that is gone."""
+    return not objects.is_deleting(obj) and not all(
+        _keeps(owner, obj, state) for owner in obj.metadata.owner_references
+    )
+
+
 def _awaits(obj: Object, finalizer: str) -> bool:
     return objects.is_deleting(obj) and finalizer in obj.metadata.finalizers
 
@@ -79,9 +86,11 @@ def _find(owner: api.OwnerReference, dependent: Object, state: State) -> Object:
 
 def _keeps(owner: api.OwnerReference, dependent: Object, state: State) -> bool:
     """Whether this owner is a reason for the dependent to stay."""
-    kind = _SERVED.get((owner.api_version.rpartition("/")[0], owner.kind))
+    name = owner.api_version.rpartition("/")[0], owner.kind
+    kind, definition = _SERVED.get(name), None if name in _SERVED else state.definition_of(*name)
+    is_namespaced = kind.namespaced if kind else definition and definition.spec.scope == "Namespaced"
     # An owner that we can't look up is given the benefit of the doubt.
-    if kind is None or (kind.namespaced and not dependent.metadata.namespace):
+    if not (kind or definition) or (is_namespaced and not dependent.metadata.namespace):
         return True
     found = _find(owner, dependent, state)
     return found is not None and not _awaits(found, FOREGROUND)

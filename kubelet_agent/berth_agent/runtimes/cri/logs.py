@@ -1,27 +1,43 @@
 """The log files that the runtime writes: a time, a stream and a tag before each piece of a line."""
 
-import asyncio
 import contextlib
 import os
 import re
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from berth_agent.runtime import tail
+from berth_agent.output import Piece
+from berth_agent.runtimes import termination
 from berth_agent.runtimes.cri.client import CriClient
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 
 ROTATE_BYTES = 5 << 20
 _CHUNK_BYTES = 256 << 10
-_FOLLOW_PAUSE = 0.1
+_END_BYTES = 32 << 10
 # The tag is F for the last piece of a line, and P for any other.
-_ENTRY = re.compile(rb"^\S+ std(?:out|err) ([FP])\S* (.*)\n", re.MULTILINE)
+_ENTRY = re.compile(rb"^([^\s.]{19})(?:\.(\d{1,9}))?(\S+) std(?:out|err) ([FP])\S* (.*)\n", re.MULTILINE)
 
 
-def decode(entries: bytes) -> bytes:
+def decode(entries: bytes) -> list[Piece]:
     """What the container wrote, from whole entries."""
-    return b"".join(text + b"\n" if tag == b"F" else text for tag, text in _ENTRY.findall(entries))
+    return [
+        (_nanoseconds(second + zone) + int(fraction.ljust(9, b"0")), text + b"\n" if tag == b"F" else text)
+        for second, fraction, zone, tag, text in _ENTRY.findall(entries)
+    ]
+
+
+@lru_cache(maxsize=16)
+def _nanoseconds(second: bytes) -> int:
+    with contextlib.suppress(ValueError):
+        return int(datetime.fromisoformat(second.decode()).timestamp()) * 10**9
+    return 1
+
+
+def ending(path: Path) -> bytes:
+    return b"".join(data for _, data in decode(termination.last_bytes(path, _END_BYTES)))
 
 
 def _older(path: Path) -> Path:
@@ -46,7 +62,7 @@ class Reader(contextlib.ExitStack):
         self._unfinished = b""
         self.callback(lambda: [file.close() for file in self._files])
 
-    def read(self) -> Iterator[bytes]:
+    def read(self) -> Iterator[list[Piece]]:
         """What was written since the last call, less what has been rotated away."""
         self._open_new()
         while self._files:
@@ -71,22 +87,3 @@ class Reader(contextlib.ExitStack):
                     self._files.insert(at, file)
                 else:
                     file.close()
-
-
-async def stream(path: Path, lines: int, goes_on: Callable[[], bool]) -> AsyncGenerator[bytes, None]:
-    """The last lines (all, if negative), and then what is written for as long as it `goes_on`."""
-    with Reader(path) as reader:
-        following, kept = goes_on(), b""
-        for data in reader.read():
-            if lines < 0:
-                yield data
-            else:
-                kept = tail(kept + data, lines)
-            await asyncio.sleep(0)
-        yield kept
-        while following:
-            following = goes_on()
-            await asyncio.sleep(_FOLLOW_PAUSE)
-            for data in reader.read():
-                yield data
-                await asyncio.sleep(0)

@@ -11,6 +11,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from berth import api
@@ -18,6 +19,7 @@ from berth.conventions import placement
 from berth.errors import Unavailable
 from berth.machinery import objects
 from berth.util import files
+from berth_agent import output
 from berth_agent.host import cgroups, disk_usage, state
 from berth_agent.host.disk_usage import DiskUsage
 from berth_agent.network.manager import Network
@@ -32,6 +34,7 @@ from berth_agent.runtime import (
     Usage,
     stub_pod,
 )
+from berth_agent.runtimes import termination
 from berth_agent.runtimes.cri import configs, dns, logs, security, streams
 from berth_agent.runtimes.cri.client import ENDLESS_SECONDS, CriClient, CriError, TimedOut
 from berth_agent.runtimes.cri.handlers import Handlers
@@ -40,12 +43,14 @@ from berth_agent.runtimes.cri.pulls import Pull
 from berth_agent.runtimes.cri.sandbox import LOST, PendingStart, Sandbox
 from berth_agent.runtimes.cri.sandboxes import Sandboxes
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
-from berth_agent.volumes.manager import VolumeManager
+from berth_agent.volumes.manager import Mount, VolumeManager
 
 _OUTPUT_BYTES = 10 << 10
 # Beyond a command's own timeout, for the runtime to kill it and say so.
 _EXEC_SLACK = 5
 _STATS_SECONDS = 10
+# Beside a run's log, the file for its termination message.
+_MESSAGE = ".message"
 
 
 class CriRuntime(RealRuntime):
@@ -104,7 +109,10 @@ class CriRuntime(RealRuntime):
             run = None
             for each in records:
                 id, old = f"{self._scheme}://{each.id}", each.sandbox != sandbox.id
-                runs[name] = run = Run(id, each.attempt, each.started, each.exit, run, old_sandbox=old)
+                log = sandbox.history.log_path(name, each.attempt.number)
+                message, ending = log.with_suffix(_MESSAGE), partial(logs.ending, log)
+                exit = termination.with_message(each.exit, pod.spec, name, message, ending)
+                runs[name] = run = Run(id, each.attempt, each.started, exit, run, old_sandbox=old)
         for name, start in sandbox.starting.items():
             runs[name] = Run("", start.attempt, None, previous=runs.get(name))
         if objects.is_finished(pod) and all(run.exit for run in runs.values()):
@@ -137,6 +145,13 @@ class CriRuntime(RealRuntime):
         self._volumes.prepare(pod, container)
         image = self._pull(sandbox, pod, container).image()
         setup = self._volumes.setup(pod, container, ip)
+        message = sandbox.history.log_path(name, attempt.number).with_suffix(_MESSAGE)
+        # On a full disk the container does without.
+        with contextlib.suppress(OSError):
+            if target := container.termination_message_path:
+                message.parent.mkdir(parents=True, exist_ok=True)
+                termination.make_file(message)
+                setup.mounts.append(Mount(message, os.path.join("/", target), read_only=False))
         linux = pb.LinuxContainerConfig(
             resources=configs.resources(pod, container, self._node_memory, cgroup_v2=cgroups.is_version_2()),
             security_context=security.of_container(spec, container, image, self._seccomp_folder),
@@ -209,16 +224,16 @@ class CriRuntime(RealRuntime):
         return reply.exit_code, (reply.stdout + reply.stderr)[:_OUTPUT_BYTES].decode(errors="replace")
 
     def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
-        call = pb.ExecRequest(container_id=self._running(pod, request.container), cmd=request.command)
-        call.stdin, call.stdout, call.stderr, call.tty = (
-            inputs is not None,
-            True,
-            not request.tty,
-            request.tty,
-        )
+        if request.port:
+            if not (sandbox := self._sandboxes.get(pod.metadata.uid)) or not sandbox.id:
+                raise CannotStart("the pod has no network yet")
+            return streams.forward(self._cri, sandbox.id, request.port, inputs)
+        id, stdin, tty = self._running(pod, request.container), inputs is not None, request.tty
+        call = pb.AttachRequest() if request.attach else pb.ExecRequest(cmd=request.command)
+        call.container_id, call.stdin, call.stdout, call.stderr, call.tty = id, stdin, True, not tty, tty
         return streams.exec(self._cri, call, inputs)
 
-    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
         sandbox, name = self._sandboxes.get(pod.metadata.uid), request.container
         if not sandbox or not (records := sandbox.history.records.get(name)):
             return
@@ -227,14 +242,9 @@ class CriRuntime(RealRuntime):
         if len(records) < back:
             return
         record = records[-back]
-        output = logs.stream(
-            sandbox.history.log_path(name, record.attempt.number),
-            request.tail_lines if request.HasField("tail_lines") else -1,
-            lambda: request.follow and record.exit is None,
-        )
-        async with contextlib.aclosing(output):
-            async for data in output:
-                yield data
+        with logs.Reader(sandbox.history.log_path(name, record.attempt.number)) as reader:
+            async for chunk in output.stream(reader.read, request, lambda: record.exit is None):
+                yield chunk
 
     async def usage(self) -> Mapping[str, Mapping[str, Usage]]:
         """Empty while the runtime is down, so that the node's other pods are still measured."""

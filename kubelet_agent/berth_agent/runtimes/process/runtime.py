@@ -21,6 +21,8 @@ from pathlib import Path
 import psutil
 
 from berth import api
+from berth.conventions import services
+from berth_agent import output
 from berth_agent.host import cgroups, disk_usage, oom, state
 from berth_agent.host.disk_usage import DiskUsage
 from berth_agent.pod import lifecycle, status
@@ -33,9 +35,9 @@ from berth_agent.runtime import (
     Run,
     Usage,
     stub_pod,
-    tail,
 )
-from berth_agent.runtimes.process import execs, identity, logs, namespace_users, shim
+from berth_agent.runtimes import termination
+from berth_agent.runtimes.process import execs, identity, logs, namespace_users, ports, shim
 from berth_agent.runtimes.process import usage as process_usage
 from berth_agent.runtimes.process.command import PATH, SPARE_HOME, Command, View, compose
 from berth_agent.runtimes.process.confine import NOBODY
@@ -45,7 +47,7 @@ from berth_agent.runtimes.process.oom_killer import OomKiller
 from berth_agent.runtimes.process.run import INTERRUPTED, LOST, OLD_SANDBOX, ProcessRun
 from berth_agent.volumes.manager import Mount, VolumeManager
 
-_FOLLOW_PAUSE = 0.1
+_END_OF_LOG_BYTES = 4096
 # The C library would ask these, which know only the node's own hosts file and resolvers.
 _NAME_SERVICES = (Path("/run/nscd/socket"), Path("/run/systemd/resolve/io.systemd.Resolve"))
 
@@ -152,8 +154,10 @@ class ProcessRuntime(RealRuntime):
             run = None
             for each in history:
                 id = f"process://{pod.metadata.uid}/{name}/{each.attempt.number}"
+                ending = partial(_end_of_log, each.folder)
+                exit = termination.with_message(each.exit, pod.spec, name, _message_file(each.folder), ending)
                 runs[name] = run = Run(
-                    id, each.attempt, each.started, each.exit, run, old_sandbox=each.old_sandbox
+                    id, each.attempt, each.started, exit, run, old_sandbox=each.old_sandbox
                 )
         if "memory" not in self._cgroups:
             self._watch_memory(pod)
@@ -185,6 +189,12 @@ class ProcessRuntime(RealRuntime):
             for target, source in self._name_files(pod).items() if self._view else ():
                 if not any(is_within(target, mount.target) for mount in setup.mounts):
                     setup.mounts.append(Mount(source, target, read_only=True))
+            # The node's /dev cannot be given another file without breaking its terminals.
+            message_path = os.path.normpath(os.path.join("/", container.termination_message_path or "dev"))
+            if self._view and not is_within(message_path, "/dev"):
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                termination.make_file(_message_file(folder))
+                setup.mounts.append(Mount(_message_file(folder), message_path, read_only=False))
             command = compose(pod, container, setup, work, who, is_agents_user, self._view, limits)
             command = command._replace(
                 oom_score=oom.score(pod, container, self._memory),
@@ -198,6 +208,7 @@ class ProcessRuntime(RealRuntime):
             raise CannotStart(f"cannot start a process: {error}", "CreateContainerError") from error
         history.append(run)
         while len(history) > 2:
+            _message_file(history[0].folder).unlink(missing_ok=True)
             state.discard(history.pop(0).folder)
 
     def _identity(self, pod: api.Pod, container: api.Container, data: list[str]) -> tuple[Identity, set[int]]:
@@ -249,27 +260,45 @@ class ProcessRuntime(RealRuntime):
         return await execs.run_sync(self._latest(pod, name), command, timeout)
 
     def exec(self, pod: api.Pod, request: api.ExecRequest, inputs: Inputs | None) -> Outputs:
-        return execs.exec(self._latest(pod, request.container), request.command, inputs, request.tty)
+        if request.port:
+            declared = services.PodPorts(pod, lifecycle.containers(pod.spec))
+            port = declared.in_use(api.IntOrString(int_val=request.port)) or request.port
+            return ports.forward(("127.0.0.1", self._ip, "::1"), port, inputs)
+        run = self._latest(pod, request.container)
+        if not request.attach:
+            return execs.exec(run, request.command, inputs, request.tty)
+        if inputs is not None:
+            raise CannotStart("a process container takes no input: use exec")
+        return _attach(run)
 
     def _latest(self, pod: api.Pod, container: str) -> ProcessRun:
         if history := self._pods.get(pod.metadata.uid, {}).get(container):
             return history[-1]
         raise CannotStart("the container is not running")
 
-    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[bytes, None]:
+    async def logs(self, pod: api.Pod, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
         history = self._pods.get(pod.metadata.uid, {}).get(request.container, [])
-        if len(history) <= request.previous:
-            return
-        run = history[-2 if request.previous else -1]
-        reader = logs.LogReader(run.folder)
-        last = not request.follow or run.exit
-        yield tail(reader.read(), request.tail_lines if request.HasField("tail_lines") else -1)
-        while not last:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_FOLLOW_PAUSE):
-                    await run.ended.wait()
-            last = run.exit
-            yield reader.read()
+        if len(history) > request.previous:
+            async for chunk in _logs(history[-2 if request.previous else -1], request):
+                yield chunk
+
+
+def _logs(run: ProcessRun, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
+    return output.stream(logs.LogReader(run.folder).read, request, lambda: not run.exit)
+
+
+async def _attach(run: ProcessRun) -> Outputs:
+    async for chunk in _logs(run, api.LogsRequest(follow=True, tail_lines=0)):
+        yield api.ExecOutput(stdout=chunk.data)
+    yield api.ExecOutput(exit_code=0)
+
+
+def _message_file(run: Path) -> Path:
+    return run.with_suffix(".message")
+
+
+def _end_of_log(run: Path) -> bytes:
+    return b"".join(termination.last_bytes(path, _END_OF_LOG_BYTES) for path in logs.segments(run))
 
 
 def _make_work(work: Path, users: set[int]) -> None:

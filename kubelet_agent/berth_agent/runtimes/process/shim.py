@@ -17,6 +17,7 @@ import json
 import os
 import select
 import signal
+import struct
 import sys
 import termios
 import time
@@ -39,6 +40,8 @@ SPEC = "spec.json"
 STARTED = "started.json"
 EXIT = "exit.json"
 LOG_PREFIX = "log."
+# Beside each segment, a record for each write: where it begins, and its time in nanoseconds.
+TIMES_PREFIX, TIME_RECORD = "log.times.", "!QQ"
 COMMAND_FD = 1
 
 # A run keeps the log segment that is being written, and the one before.
@@ -105,10 +108,14 @@ class _Log:
         with contextlib.suppress(OSError):
             if self._room < len(data):
                 self._segment, self._room = self._segment + 1, SEGMENT_BYTES
-                with contextlib.suppress(FileNotFoundError):
-                    os.unlink(f"{LOG_PREFIX}{self._segment - 2}")
-            self._room -= len(data)
+                for prefix in (LOG_PREFIX, TIMES_PREFIX):
+                    with contextlib.suppress(FileNotFoundError):
+                        os.unlink(f"{prefix}{self._segment - 2}")
             with open(f"{LOG_PREFIX}{self._segment}", "ab") as file:
+                record = struct.pack(TIME_RECORD, file.tell(), time.time_ns())
+                self._room -= len(data) + len(record)
+                with open(f"{TIMES_PREFIX}{self._segment}", "ab") as times:
+                    times.write(record)
                 file.write(data)
 
 

@@ -1,0 +1,40 @@
+"""Deletes the objects of a CustomResourceDefinition that is being deleted, and then lets it go."""
+
+import itertools
+from collections.abc import Iterator
+
+from berth import api
+from berth.client.watching import Change
+from berth.conventions.finalizers import INSTANCES
+from berth.machinery import kinds, objects
+from berth_controller.plan import BURST, Plan, Reconciler, deletion
+from berth_controller.reconcilers.deletion import garbage_collector
+from berth_controller.state import State
+
+_RECHECK_SECONDS = 0.2
+
+
+def affected(change: Change, state: State) -> Iterator[str]:
+    obj = change.object
+    if isinstance(obj, api.CustomResource):
+        obj = state.named(api.CustomResourceDefinition, "", kinds.of(obj).resource)
+    if isinstance(obj, api.CustomResourceDefinition) and objects.is_deleting(obj):
+        yield obj.metadata.uid
+
+
+def reconcile(definition: api.CustomResourceDefinition, state: State, now: float) -> Plan:
+    # The API server lets no new object in from now on, so empty is final.
+    if instances := state.instances(definition):
+        standing = (obj for obj in instances if not objects.is_deleting(obj))
+        return Plan(delete=[deletion(obj) for obj in itertools.islice(standing, BURST)])
+    if INSTANCES not in definition.metadata.finalizers:
+        return Plan()
+    # Without the definition, the collector could no longer tell that these have lost their owners.
+    if any(garbage_collector.is_abandoned(obj, state) for obj in state.owned_by_kind(definition)):
+        return Plan(again_at=now + _RECHECK_SECONDS)
+    released: api.CustomResourceDefinition = objects.copy(definition)
+    released.metadata.finalizers[:] = [name for name in definition.metadata.finalizers if name != INSTANCES]
+    return Plan(update=[released])
+
+
+RECONCILER = Reconciler("definition-finalizer", affected, reconcile, subjects=(api.CustomResourceDefinition,))
