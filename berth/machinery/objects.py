@@ -8,6 +8,8 @@ from berth.machinery.kinds import Object
 
 # kubectl's own, so that it and `berth apply` can take turns on one object.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Helm waits for such a pod or Job to end, so a simulated one does. A Job hands it down to its pods.
+HELM_HOOK = "helm.sh/hook"
 # Of a ReplicaSet's pods, those with the lowest go first.
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 

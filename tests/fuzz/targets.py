@@ -102,14 +102,14 @@ def selector(data):
 def patch(data):
     old, body = _stored(data), _json(data[1:])
     refusals = []
-    for media_type in patches.TYPES:
+    for media_type in patches.types_for(is_custom=False):
         try:
             patched = patches.apply(media_type, old.DESCRIPTOR, codec.to_manifest(old), body)
             _store(bodies.to_object(patched, kinds.of(old), "Warn", []), old)
         except Invalid as error:
             error_status(error)
             refusals.append(error)
-    if len(refusals) == len(patches.TYPES):
+    if len(refusals) == len(patches.types_for(is_custom=False)):
         raise refusals[0]
 
 

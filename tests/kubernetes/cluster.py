@@ -41,6 +41,7 @@ class Cluster:
         self._loop.run(self.server.__aenter__())
         self.plane, self.admin = self.server.plane, self.server.admin_kubeconfig()
         self._url = json.loads(self.admin.read_text())["clusters"][0]["cluster"]["server"]
+        self.address = self._url.removeprefix("https://")
         self._tls = ssl.create_default_context(cafile=self.plane.connection.ca)
         self._tls.load_cert_chain(self.plane.connection.certificate, self.plane.connection.key)
         self._opener = urllib.request.build_opener(

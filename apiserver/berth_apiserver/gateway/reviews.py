@@ -1,6 +1,5 @@
 """`kubectl auth can-i`, `whoami` and `create token`, and the reviews that programs ask for others."""
 
-
 from berth import api
 from berth.conventions.accounts import USUAL_SECONDS
 from berth.errors import Invalid, Unauthenticated

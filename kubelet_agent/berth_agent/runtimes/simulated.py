@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 
 from berth import api
 from berth.conventions import placement
+from berth.machinery.objects import HELM_HOOK
 from berth_agent.pod import status
 from berth_agent.pod.probes import results
 from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Inputs, Outputs, Run, Runtime
@@ -122,8 +123,9 @@ def _lifetime(pod: api.Pod) -> float | None:
     """How long the pod's containers run, which may be for ever. None if the annotation is wrong."""
     if not _has_an_end(pod):
         return math.inf
+    annotations = pod.metadata.annotations
     try:
-        seconds = float(pod.metadata.annotations.get(SECONDS_ANNOTATION, "inf"))
+        seconds = float(annotations.get(SECONDS_ANNOTATION, "1" if HELM_HOOK in annotations else "inf"))
     except ValueError:
         return None
     return seconds if seconds >= 0 else None

@@ -2,10 +2,12 @@
 
 import json
 import os
+import pty
 import re
 import shlex
 import subprocess
-from contextlib import contextmanager
+import termios
+from contextlib import contextmanager, suppress
 
 from tests.support import cannot_run, require
 
@@ -15,9 +17,9 @@ _ASK_VERSION = {"kubectl": "version --client -o json", "helm": "version --short"
 class Program:
     """`kubectl("get pods")` returns what it printed. Caches and settings are kept beside the kubeconfig."""
 
-    def __init__(self, name, kubeconfig, namespace, timeout=60):
+    def __init__(self, name, kubeconfig, namespace, timeout=60, wrapper=()):
         self.namespace, self._timeout = namespace, timeout
-        self._command = [require(name), "--namespace", namespace]
+        self._command = [*wrapper, require(name), "--namespace", namespace]
         self._environment = {
             "KUBECONFIG": str(kubeconfig),
             "HOME": str(kubeconfig.parent),
@@ -63,6 +65,19 @@ class Program:
                 yield process
             finally:
                 process.kill()
+
+    def in_terminal(self, line, typed):
+        """All that a command shows in a terminal of 24 rows and 80 columns."""
+        ours, its = pty.openpty()
+        termios.tcsetwinsize(ours, (24, 80))
+        streams, shown = dict.fromkeys(("stdin", "stdout", "stderr"), its), b""
+        with subprocess.Popen([*self._command, *shlex.split(line)], env=self._environment, **streams):
+            os.close(its)
+            with open(ours, "r+b", buffering=0) as terminal, suppress(OSError):
+                terminal.write(typed.encode())
+                while data := terminal.read(4096):
+                    shown += data
+        return shown.decode()
 
     def _run(self, line, manifest):
         return subprocess.run(

@@ -16,25 +16,10 @@ from tests.support import eventually
 CHART = Path(__file__).with_name("chart")
 
 
-@pytest.fixture(scope="module")
-def kubeconfig(cluster, tmp_path_factory):
-    path = tmp_path_factory.mktemp("user") / "kubeconfig"
-    path.touch(0o600)
-    path.write_text(cluster.berth("kubeconfig").stdout)
-    return path
-
-
 @pytest.fixture
 def client(cluster):
     with Client(cluster.connection) as client:
         yield client
-
-
-@pytest.fixture
-def kubectl(kubeconfig, namespace):
-    kubectl = Program("kubectl", kubeconfig, namespace)
-    kubectl.require((1, 21), "the commands and flags that these tests type")
-    return kubectl
 
 
 @pytest.fixture
@@ -44,7 +29,8 @@ def stored(client, namespace):
 
 @pytest.fixture
 def names(client, namespace):
-    return lambda kind: [obj.metadata.name for obj in client.list(kind, namespace=namespace)]
+    others = {"namespace": namespace, "field_selector": "metadata.name!=kube-root-ca.crt"}
+    return lambda kind: [obj.metadata.name for obj in client.list(kind, **others)]
 
 
 def manifest(kind, name, **content):
@@ -147,7 +133,6 @@ def test_what_is_refused_says_why(kubectl, names):
         assert 'unknown field "spec.replica"' in kubectl.fails("apply -f -", misspelt)
     negative = workload("deploy", "web:1", spec={"replicas": -1})
     assert 'The Deployment "web" is invalid: spec.replicas' in kubectl.fails("apply -f -", negative)
-    assert "client-side apply" in kubectl.fails("apply --server-side -f -", workload("deploy", "web:1"))
     assert "(NotFound)" in kubectl.fails("get deploy web")
     assert names("deploy") == []
 
@@ -316,22 +301,16 @@ def test_the_python_client_reads_every_kind(kubeconfig):
 def test_helm(kubeconfig, namespace, stored, names):
     helm = Program("helm", kubeconfig, namespace)
     helm.require((3, 7), "uninstall --wait")
-    client_side = ""
-    # Helm 4 applies on the server unless it is told not to.
-    if helm.version >= (4, 0):
-        client_side = "--server-side=false"
-        assert "client-side apply" in helm.fails(f"install refused {CHART}")
-        helm("uninstall refused")
 
-    helm(f"install shop {CHART} {client_side} --wait")
+    helm(f"install shop {CHART} --wait")
     assert stored("deploy", "shop").status.available_replicas == 1
     assert stored("cm", "sidecar").data == {"kubernetes": "34"}
 
-    helm(f"upgrade shop {CHART} {client_side} --wait --set replicas=2,image=shop:2,sidecar=false")
+    helm(f"upgrade shop {CHART} --wait --set replicas=2,image=shop:2,sidecar=false")
     upgraded = stored("deploy", "shop")
     assert (images(upgraded), upgraded.status.updated_replicas, names("cm")) == (["shop:2"], 2, [])
 
-    helm(f"rollback shop 1 {client_side}")
+    helm("rollback shop 1")
     assert (images(stored("deploy", "shop")), names("cm")) == (["shop:1", "proxy:1"], ["sidecar"])
 
     helm("uninstall shop --wait")

@@ -11,7 +11,7 @@ from berth.machinery import kinds
 from berth_apiserver.merge import patches
 from tests.apiserver.gateway.programs import Program
 
-JSON, MERGE, STRATEGIC = patches.TYPES
+JSON, MERGE, STRATEGIC = patches.types_for(is_custom=False)
 POD = kinds.of_manifest("v1", "Pod").message.DESCRIPTOR
 TCP, UDP = ({"containerPort": 53, "protocol": protocol} for protocol in ("TCP", "UDP"))
 

@@ -150,7 +150,7 @@ def test_other_files_are_refused(tmp_path):
     for content, says in (
         (b"apiVersion: v1\n", "was not made by `berth backup`"),
         (b"berth backup 2\n", "newer Berth"),
-        (b"berth backup 1\n" + gzip.compress(struct.pack(">HI", 1, 2**32 - 1) + b"a"), "too large"),
+        (b"berth backup 1\n" + gzip.compress(struct.pack(">HI", 1, 2**32 - 1) + b"a", mtime=0), "too large"),
     ):
         file.write_bytes(content)
         assert says in refusal(file, home)

@@ -30,7 +30,7 @@ SWF = "; MaxNodes: 4\n; MaxProcs: 16\n" + swf(1, 30, 100, 8, 6, 200) + swf(2, 10
 
 
 @pytest.mark.parametrize(
-    "data", [SWF.encode(), gzip.compress(SWF.encode()), SWF.replace("\n", "\r\n").encode("utf-16")]
+    "data", [SWF.encode(), gzip.compress(SWF.encode(), mtime=0), SWF.replace("\n", "\r\n").encode("utf-16")]
 )
 def test_swf(data):
     trace = parse(data)
@@ -113,7 +113,7 @@ def test_csv_as_people_save_it(saved):
         ("JobID   Submit\n------ -------\n", "sacct --parsable2"),
         (" \n", "is empty"),
         (CSV.encode("latin-1"), "file:2: not UTF-8"),
-        (gzip.compress(SWF.encode())[:-12], "damaged gzip"),
+        (gzip.compress(SWF.encode(), mtime=0)[:-12], "damaged gzip"),
         pytest.param("a\n" * (MAX_LINES + 1), "more than 2,000,000 lines", id="long"),
     ],
 )

@@ -85,7 +85,7 @@ def faults(value: Any, old: Any, node: Node) -> Errors:
                 is_sound = False
                 yield shown([*steps, missing] if missing else steps), why
     except ValueError:
-        yield "", "is not valid Unicode, or holds a number that is too large"
+        yield "", "holds a number that is too large"
         return
     if is_sound:
         yield from _extras(value, old, node, time.thread_time() + MAX_RULE_SECONDS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from berth_apiserver.rules.errors import entry, join
 MAX_DEPTH = 64
 # In one object, defaults included.
 MAX_VALUES = 50_000
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _OF_ANY_OBJECT = ("apiVersion", "kind", "metadata")
 
 
@@ -86,7 +88,11 @@ class Conforming:
                 path[:200], f"is too much: an object may have at most {MAX_VALUES} values in all"
             )
         if depth > MAX_DEPTH:
-            raise Invalid.at(path[:200], f"is nested more than {MAX_DEPTH} levels deep")
+            raise Invalid.at(entry(path)[1:-1], f"is nested more than {MAX_DEPTH} levels deep")
+        if any(
+            map(_SURROGATE.search, value if isinstance(value, dict) else [value] * isinstance(value, str))
+        ):
+            raise Invalid.at(entry(path)[1:-1], "is not valid Unicode: it holds half of a surrogate pair")
         if isinstance(value, dict):
             return self._members(value, node, path, depth + 1)
         if isinstance(value, list):

@@ -103,6 +103,8 @@ def _new_pod(job: api.Job) -> api.Pod:
     pod = job_util.tracked(ownership.new_pod(job, job.spec.template))
     # A template copied from a dismissed pod would have every pod deleted as soon as it is made.
     pod.metadata.annotations.pop(job_util.DISMISSED, None)
+    if hook := job.metadata.annotations.get(objects.HELM_HOOK):
+        pod.metadata.annotations[objects.HELM_HOOK] = hook
     return pod
 
 
