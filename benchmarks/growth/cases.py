@@ -30,6 +30,7 @@ _FIXED = (
     "restartPolicyRules: is not supported",
     "admissionChecksStrategy: is not enforced",
     "must have exactly one value",
+    "selector: is generated for each Job",
     "this cluster has only IPv4",
     "this cluster has no other family",
     "must have storage and nothing else",

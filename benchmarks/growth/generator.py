@@ -15,17 +15,31 @@ from berth.machinery.kinds import Kind
 MOST_LABELS = limits.of(api.ObjectMeta.DESCRIPTOR.fields_by_name["labels"])
 _POD = {"containers": [{"name": "app", "image": "app"}]}
 _WORKLOAD = {"selector": {"matchLabels": {"app": "grown"}}, "template": {"spec": _POD}}
+_JOB = {
+    "completionMode": "Indexed",
+    "completions": 1,
+    "template": {"spec": _POD | {"restartPolicy": "Never"}},
+}
 _BINDING = {"roleRef": {"kind": "ClusterRole", "name": "view"}}
 # The least that each kind needs, beside a name.
 _LEAST = {
     "Pod": {"spec": _POD},
     **{name: {"spec": _WORKLOAD} for name in ("ReplicaSet", "Deployment", "DaemonSet", "StatefulSet")},
-    "Job": {
+    "Job": {"spec": _JOB},
+    "CronJob": {"spec": {"schedule": "@hourly", "jobTemplate": {"spec": _JOB}}},
+    "Ingress": {"spec": {"defaultBackend": items.BACKEND}},
+    "IngressClass": {"spec": {"controller": "example.com/ingress"}},
+    "HorizontalPodAutoscaler": {
+        "spec": {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "maxReplicas": 2}
+    },
+    "CustomResourceDefinition": {
+        "metadata": {"name": "widgets.example.com"},
         "spec": {
-            "completionMode": "Indexed",
-            "completions": 1,
-            "template": {"spec": _POD | {"restartPolicy": "Never"}},
-        }
+            "group": "example.com",
+            "scope": "Cluster",
+            "names": {"kind": "Widget", "plural": "widgets"},
+            "versions": [items.version(0, 0)],
+        },
     },
     "Service": {"spec": {"type": "LoadBalancer", "selector": {"app": "neighbour"}, "ports": [{"port": 80}]}},
     "EndpointSlice": {
@@ -57,6 +71,9 @@ _LEAST = {
 _FEWER = {
     "Container.resizePolicy": 2,
     "Container.volumeDevices": limits.FIELDS["PodSpec.volumes"],
+    "CustomResourceDefinitionSpec.versions": 32,
+    "CustomResourceDefinitionVersion.additionalPrinterColumns": 64,
+    "CustomResourceDefinitionVersion.selectableFields": 8,
     "Endpoint.addresses": 100,
     "EndpointHints.forNodes": 8,
     "EndpointHints.forZones": 8,
@@ -130,7 +147,7 @@ def manifest(kind, sizes, seed=0):
     first = random.Random(seed).randrange(100, 900) * 1000
     numbers = collections.defaultdict(lambda: itertools.count(first))
     made = {"apiVersion": kind.api_version, "kind": kind.name, **_copy(_LEAST.get(kind.name, {}))}
-    made.setdefault("metadata", {}).update(name="grown", namespace="default" if kind.namespaced else "")
+    made["metadata"] = {"name": "grown", "namespace": "default" * kind.namespaced} | made.get("metadata", {})
 
     def grow(holder, steps, size):
         member, rest = steps[0], steps[1:]
@@ -187,6 +204,8 @@ def _complete(made, kind):
         spec["clusterIP"] = spec["clusterIPs"][0]
     if kind.name == "Pod":
         _complete_pod(made)
+    elif kind.name == "CronJob":
+        _complete_pod(spec["jobTemplate"]["spec"]["template"])
     elif kind.message in kinds.WORKLOADS:
         _complete_pod(spec["template"])
         if selector := spec.get("selector"):

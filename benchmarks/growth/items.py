@@ -11,6 +11,11 @@ import ipaddress
 VALUE = "value-0"
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 SELECTOR = {"matchLabels": {"app": "neighbour"}}
+BACKEND = {"service": {"name": "web", "port": {"number": 80}}}
+
+
+def version(n, at):
+    return {"name": f"v{at + 1}", "storage": not at, "schema": {"openAPIV3Schema": {"type": "object"}}}
 
 
 def _ip(n, at=0):
@@ -85,11 +90,16 @@ MESSAGES = {
         "restartPolicy": "NotRequired",
     },
     "ContainerStatus": lambda n, at: {"name": f"c-{n}", "state": {"running": {}}},
+    "CustomResourceColumnDefinition": lambda n, at: {"name": f"C{n}", "type": "string", "jsonPath": f".f{n}"},
+    "CustomResourceDefinitionNames": lambda n, at: {"kind": "Widget", "plural": "widgets"},
+    "CustomResourceDefinitionVersion": version,
     "DownwardAPIVolumeFile": lambda n, at: {
         "path": f"field-{n}",
         "fieldRef": {"fieldPath": f"metadata.labels['own-{n}']"},
     },
     "Endpoint": lambda n, at: {"addresses": [_ip(n)], "nodeName": "node-0", "conditions": {"ready": True}},
+    "EndpointAddress": lambda n, at: {"ip": _ip(n)},
+    "EndpointSubset": lambda n, at: {"addresses": [{"ip": _ip(n)}]},
     "EndpointPort": lambda n, at: {"name": f"port-{at}", "port": _ports(n)},
     "EnvFromSource": lambda n, at: {"prefix": f"P{n}_", "configMapRef": {"name": "few"}},
     "EnvVar": _variable,
@@ -98,6 +108,8 @@ MESSAGES = {
     "FlexVolumeSource": lambda n, at: {"driver": "example.com/flex"},
     "FreePort": lambda n, at: {"name": f"p{n}", "port": _ports(n)},
     "HTTPGetAction": lambda n, at: {"port": 80},
+    "HPAScalingPolicy": lambda n, at: {"type": "Pods", "value": n, "periodSeconds": 60},
+    "HTTPIngressPath": lambda n, at: {"path": f"/{n}", "pathType": "Prefix", "backend": BACKEND},
     "HostAlias": lambda n, at: {"ip": _ip(n), "hostnames": [f"host-{n}"]},
     "HostIP": lambda n, at: {"ip": _ip(n)},
     "IPBlock": lambda n, at: {"cidr": "10.0.0.0/8"},
@@ -109,6 +121,7 @@ MESSAGES = {
     "LimitRangeItem": lambda n, at: {"type": f"example.com/type-{n}" if at else "Container"},
     "LoadBalancerIngress": lambda n, at: {"ip": _ip(n)},
     "ManagedFieldsEntry": lambda n, at: {"manager": f"manager-{n}", "fieldsV1": {f"f:{n}": {}}},
+    "MetricSpec": lambda n, at: {"type": "Pods", "?pods": {"metric": {"name": f"metric-{n}"}}},
     "NetworkPolicyPeer": lambda n, at: {"?podSelector": {"matchLabels": {f"key-{n}": VALUE}}},
     "NetworkPolicyPort": lambda n, at: {"port": _ports(n)},
     "NodeAddress": lambda n, at: {"type": "InternalIP", "address": _ip(n)},
@@ -143,8 +156,10 @@ MESSAGES = {
     },
     "SecretProjection": lambda n, at: {"name": "settings"},
     "SecretVolumeSource": lambda n, at: {"secretName": "settings"},
+    "SelectableField": lambda n, at: {"jsonPath": f".spec.f{n}"},
     "ServicePort": lambda n, at: {"name": f"port-{at}", "port": _ports(n), "targetPort": f"p{n}"},
     "Subject": lambda n, at: {"kind": "User", "name": f"user-{n}"},
+    "SubsetPort": lambda n, at: {"name": f"port-{at}", "port": _ports(n)},
     "SuccessPolicyRule": lambda n, at: {"succeededCount": 1},
     "Sysctl": lambda n, at: {"name": f"net.setting{n}", "value": "1"},
     "Taint": lambda n, at: {"key": f"taint-{n}", "effect": ("NoSchedule", "NoExecute")[at % 2]},
@@ -167,6 +182,7 @@ MESSAGES = {
 FIELDS = {
     "accessModes": lambda n, at: ("ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany")[at % 3],
     "addresses": _ip,
+    "EndpointSubset.addresses": MESSAGES["EndpointAddress"],
     "NodeStatus.addresses": MESSAGES["NodeAddress"],
     "allocatedResourceStatuses": lambda n, at: (f"example.com/r{n}", "NodeResizePending"),
     "args": lambda n, at: f"--flag=$(V{n})",

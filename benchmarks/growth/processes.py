@@ -82,7 +82,17 @@ def apiserver(grown, step):
         )
 
     with step("patch"):
-        store.run(Edit(changed, "", "patch", "status" if "status" in manifest else "", patched))
+        store.run(
+            Edit(
+                changed,
+                "",
+                kinds.of(changed),
+                "grower",
+                "patch",
+                "status" if "status" in manifest else "",
+                patched,
+            )
+        )
     with step("apply"):
         applying = Apply(text, "default", "")
         # As if it had been applied before, so that the merge has three ways.

@@ -1,5 +1,7 @@
 """The users and groups that mean something to Berth itself. Most are named as in Kubernetes."""
 
+# The elections of Berth's own services.
+ELECTIONS = ("scheduler", "controller")
 SCHEDULER = "system:kube-scheduler"
 CONTROLLER = "system:kube-controller-manager"
 # An agent is this user, followed by its node's name, in the group NODES.

@@ -6,6 +6,7 @@ from typing import Any
 
 from berth import Client, api
 from berth.client.connection import Connection
+from berth.conventions.identities import ELECTIONS
 from berth.errors import BerthError
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth_apiserver.store import space
@@ -14,8 +15,6 @@ from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
 from berth_deploy.members import EtcdMembers
 from berth_deploy.processes import SUPERVISOR
-
-ELECTIONS = ("scheduler", "controller")
 
 
 def elections(client: Client) -> dict[str, api.Lease]:

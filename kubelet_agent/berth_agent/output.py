@@ -1,6 +1,7 @@
 """A container's output, as `logs` asks to see it. Each runtime reads its own files into pieces."""
 
 import asyncio
+import contextlib
 import itertools
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable
@@ -67,9 +68,15 @@ class _View:
 
 
 async def stream(
-    read: Callable[[], Iterable[list[Piece]]], request: api.LogsRequest, is_running: Callable[[], bool]
+    read: Callable[[], Iterable[list[Piece]]],
+    request: api.LogsRequest,
+    is_running: Callable[[], bool],
+    ended: asyncio.Event | None = None,
 ) -> AsyncGenerator[api.Chunk, None]:
-    """`read` gives what was written since its last call, a little at a time."""
+    """`read` gives what was written since its last call, a little at a time.
+
+    `ended` has it read the last output at once, before the files can be deleted with their pod.
+    """
     view, kept = _View(request), list[Piece]()
     lines = request.tail_lines if request.HasField("tail_lines") else -1
     following = request.follow and is_running()
@@ -81,7 +88,9 @@ async def stream(
         await asyncio.sleep(0)
     yield view.chunk(kept)
     while following:
-        await asyncio.sleep(_FOLLOW_PAUSE)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FOLLOW_PAUSE):
+                await (ended or asyncio.Event()).wait()
         following = is_running()
         for pieces in filter(None, map(view.wanted, read())):
             yield view.chunk(pieces)

@@ -80,7 +80,7 @@ class Bench:
 
     async def output(self, **options):
         request = api.LogsRequest(container="main", **options)
-        return b"".join([data async for data in self.runtime.logs(self.pod, request)]).decode()
+        return b"".join([chunk.data async for chunk in self.runtime.logs(self.pod, request)]).decode()
 
     async def pids(self):
         return [int(word) for word in (await eventually_async(self.output)).split()]

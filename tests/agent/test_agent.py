@@ -106,15 +106,21 @@ def test_a_deleted_pod_gets_sigterm_and_its_last_words_are_followed(node, client
     eventually(lambda: not files.exists())
 
 
-def test_logs_that_are_cut_short_do_not_look_whole(node, client):
-    name = node.run(shell("echo $$$$; sleep 300"))
-    node.pid(name)
-    following = client.logs(name, follow=True)
-    next(following)
-    node.kill()
+def test_followed_logs_carry_on_after_an_agents_restart_and_do_not_look_whole_without_it(plane, node):
+    name = node.run(shell("i=0; while echo $((i += 1)); do sleep 0.05; done"))
+    node.phase(name, "Running")
+    with Client(plane.connection, retry_for=8) as client:
+        following = client.logs(name, follow=True)
+        seen = next(following)
+        node.kill()
+        node.start()
+        seen += b"".join(next(following) for _ in range(5))
+        assert [*map(int, seen.split())] == [*range(1, seen.count(b"\n") + 1)]
+        client._retry_for = 0
+        node.kill()
+        with pytest.raises(Unavailable, match="went away"):
+            list(following)
     node.start()
-    with pytest.raises(Unavailable, match="went away"):
-        next(following)
 
 
 def test_a_shortened_grace_period_is_honoured(node, client):

@@ -52,10 +52,10 @@ def test_a_fault_that_only_an_earlier_manifest_reveals_withholds_both(client, na
 
 
 def test_an_unserved_kind_is_skipped(client, namespace):
-    ingress = {"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "metadata": {"name": "web"}}
-    assert outcomes(client.apply([ingress, pod("web", namespace)], check=False)) == ["failed", "created"]
-    with pytest.raises(UnknownKind, match="Ingress"):
-        client.apply([ingress, *(plain("ConfigMap", f"c{i}", namespace) for i in range(BATCH_ITEMS))])
+    route = {"apiVersion": "gateway.networking.k8s.io/v1", "kind": "HTTPRoute", "metadata": {"name": "web"}}
+    assert outcomes(client.apply([route, pod("web", namespace)], check=False)) == ["failed", "created"]
+    with pytest.raises(UnknownKind, match="HTTPRoute"):
+        client.apply([route, *(plain("ConfigMap", f"c{i}", namespace) for i in range(BATCH_ITEMS))])
     assert len(client.list("cm", namespace)) == BATCH_ITEMS
 
 

@@ -71,7 +71,8 @@ def test_input_of_several_batches_is_all_or_nothing(cli, client):
 
 
 def test_unserved_kinds_are_skipped_and_inert_ones_noted(berth):
-    text = stream(manifest("Widget", "w", "example.com/v1"), manifest("ServiceAccount", "r", "v1"))
+    inert = manifest("ServiceAccount", "r", "v1") | {"secrets": [{"name": "old"}]}
+    text = stream(manifest("Widget", "w", "example.com/v1"), inert)
     result = berth("apply", "-f-", input=text, check=False)
     assert (result.returncode, result.stdout) == (1, "serviceaccount/r created\n")
     assert ':2: Widget "w" skipped' in result.stderr

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from berth import Client
+from berth.conventions import accounts, services
 from berth.machinery import kinds
 from tests.manifests import names, pod
 from tests.support import Cluster, eventually
@@ -101,8 +102,10 @@ def test_the_library_example(cluster):
 def test_down_leaves_no_process_and_up_brings_everything_back(cluster, hello):
     def uids():
         with Client(cluster.connection) as client:
-            stored = (kind.plural for kind in kinds.KINDS if not kind.read_only)
-            return {obj.metadata.uid for kind in stored for obj in client.list(kind)}
+            stored = (kind.plural for kind in kinds.KINDS if not kind.read_only and kind.name != "Lease")
+            # An API server's slice lasts only as long as the server does.
+            lasting = {"label_selector": f"{services.MANAGED_BY}!={accounts.API_SERVERS}"}
+            return {obj.metadata.uid for kind in stored for obj in client.list(kind, **lasting)}
 
     pods, before = running(cluster), uids()
     started = [psutil.Process(each["pid"]) for each in processes(cluster)] + pod_processes(pods)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from berth import api
-from berth.conventions import volumes
+from berth.conventions import identities, volumes
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import kinds, selectors
 from berth.machinery.catalog import Catalog
@@ -17,8 +17,8 @@ from berth_apiserver.store.matching import parse_fields
 from berth_apiserver.store.store import LEASE
 
 Actions = Iterator[Action]
-OWN_ELECTIONS = ("scheduler", "controller")
-# To lead one of those, or to speak for a node. Many charts ask to update all Leases, which must not do.
+# To lead one of Berth's own elections, or to speak for a node.
+# The right to update Leases must not do, since many charts ask for it.
 HOLDER = "holder"
 
 
@@ -80,7 +80,9 @@ def jobs(request: api.QueueRequest | api.AccountingRequest) -> Actions:
 
 
 def leading(election: str) -> Action:
-    return Action.on("update", LEASE, ELECTIONS_NAMESPACE, election, HOLDER * (election in OWN_ELECTIONS))
+    return Action.on(
+        "update", LEASE, ELECTIONS_NAMESPACE, election, HOLDER * (election in identities.ELECTIONS)
+    )
 
 
 def node_lease(node: str) -> Action:

@@ -1,11 +1,11 @@
 """The objects that every cluster has."""
 
 from berth import api
+from berth.conventions.identities import ELECTIONS
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery.kinds import ELECTIONS_NAMESPACE, Kind, Object
 from berth_apiserver import rules
 from berth_apiserver.access import roles
-from berth_apiserver.access.attributes import OWN_ELECTIONS
 from berth_apiserver.store.cache import Cache
 from berth_apiserver.store.layout import Name
 
@@ -30,7 +30,7 @@ def is_kept_alive(kind: Kind, name: Name, cache: Cache) -> bool:
         return False
     if (entry := cache.objects[kind].get(name)) and entry.lease:
         return True
-    is_election = name[0] == ELECTIONS_NAMESPACE and name[1] in OWN_ELECTIONS
+    is_election = name[0] == ELECTIONS_NAMESPACE and name[1] in ELECTIONS
     return kind.message is api.Lease and (is_election or name[0] == LEASES_NAMESPACE)
 
 

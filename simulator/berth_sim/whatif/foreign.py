@@ -53,14 +53,14 @@ def workloads(documents: Iterable[Document], namespace: str) -> dict[str, str]:
     """Those among the manifests whose pods Berth can't foresee, as NAMESPACE/KIND/NAME, with the reason."""
     found = {}
     for document in documents:
-        manifest, reason = document.manifest, ""
+        manifest = document.manifest
         kind = str(manifest.get("kind"))[:100]
         try:
-            kinds.of_manifest(str(manifest.get("apiVersion")), kind)
+            is_modelled = kinds.of_manifest(str(manifest.get("apiVersion")), kind).message is not api.CronJob
         except Invalid:
-            if kind not in ("CustomResourceDefinition", "PodTemplate") and _has_containers(manifest):
-                reason = f"Berth cannot model the pods of a {kind}"
-        if reason:
+            is_modelled = kind == "PodTemplate"
+        if not is_modelled and _has_containers(manifest):
+            reason = f"Berth cannot model the pods of a {kind}"
             where = at(manifest, "metadata", "namespace") or namespace or "default"
             found[f"{where}/{kind.lower()}/{at(manifest, 'metadata', 'name')}"] = reason
     return found

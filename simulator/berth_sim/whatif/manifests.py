@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 
+from berth import api
 from berth.errors import BerthError, Invalid, UnknownKind
 from berth.machinery import codec, kinds, objects
 from berth.machinery.kinds import Object
@@ -13,6 +14,16 @@ from berth_sim.whatif import dumps
 from berth_sim.whatif.owners import Owners
 
 _MOST_FAULTS = 100
+# The files may be meant for Kubernetes, which takes more of these than Berth does.
+_NO_BEARING = (
+    api.CustomResourceDefinition,
+    api.CronJob,
+    api.HorizontalPodAutoscaler,
+    api.Ingress,
+    api.IngressClass,
+    api.Endpoints,
+    api.Lease,
+)
 
 
 def applied(
@@ -61,6 +72,8 @@ def _apply(document: Document, namespace: str, store: Store, owners: Owners) -> 
     kind, scope, name = document.identify(namespace)
     if kind.read_only:
         raise UnknownKind(f"Berth keeps {kind.plural} itself")
+    if kind.message in _NO_BEARING:
+        raise UnknownKind(f"{kind.plural} play no part in a plan")
     dumps.provide_namespace(store, scope)
     if not name:
         obj = codec.from_manifest(document.manifest)

@@ -42,7 +42,13 @@ def decide(source, **bound):
         ),
     }
     subject = pod("web", metadata={"labels": {"z": 'a"b', "a": ""}}, volumes=[{"name": "v", **source}])
-    return plans.decide(subject, subject.spec.volumes[0], api.Node(), lambda *key: stored.get(key))
+    return plans.decide(
+        subject,
+        subject.spec.volumes[0],
+        api.Node(),
+        lambda *key: stored.get(key),
+        lambda *asked: repr(asked).encode(),
+    )
 
 
 @pytest.mark.parametrize(("name", "path"), [("large", "{}"), ("c", "{}/" + "deep/" * 500 + "file")])
@@ -233,3 +239,9 @@ def test_mounts_are_made_and_cleared_and_nothing_is_deleted_through_one(volume, 
     """
     subprocess.run(["unshare", "-m", sys.executable, "-c", script, tmp_path], check=True)
     assert (volume / "moved/kept").exists()
+
+
+def test_a_projected_token_is_for_its_audience_and_stays_in_memory():
+    token = {"path": "vault", "audience": "vault", "expirationSeconds": 700}
+    plan = decide({"projected": {"sources": [{"serviceAccountToken": token}]}})
+    assert (plan.by_path["vault"].data, plan.has_secrets) == (b"('vault', 700)", True)

@@ -57,6 +57,13 @@ TABLE = {
     "Accounting": (api.AccountingRequest(namespace="shop"), {VIEWER, EDITOR, SCHEDULER, CONTROLLER}),
     "Review": (api.ReviewRequest(), EVERYONE),
     "IssueCredential": (api.IssueRequest(user="mallory"), set()),
+    "Definitions": (api.DefinitionsRequest(), EVERYONE),
+    "IssueToken": (
+        api.TokenRequest(
+            namespace="shop", service_account="default", bound_to={"kind": "Pod", "name": "web"}
+        ),
+        {EDITOR, AGENT},
+    ),
     "Join": (api.JoinRequest(node="node-3", public_key=KEY), {JOINER}),
     "RenewCertificate": (api.RenewCertificateRequest(), EVERYONE),
     "Campaign": (api.Candidacy(election="scheduler", identity="me", lease_seconds=1), {SCHEDULER}),
@@ -179,15 +186,29 @@ ROUTES = {
     ("get", "log"): (("GET", f"{POD}/log?container=none"), {VIEWER, EDITOR}),
     ("create", "binding"): (("POST", f"{POD}/binding{DRY_RUN}", {"target": {"name": "node-1"}}), {SCHEDULER}),
     ("create", "eviction"): (("POST", f"{POD}/eviction{DRY_RUN}", {}), {EDITOR}),
+    ("create", "token"): (("POST", "/api/v1/namespaces/shop/serviceaccounts/default/token", {}), {EDITOR}),
     **{
-        ("create", plural): (("POST", f"/apis/{version}/{plural}", {}), EVERYONE)
+        (verb, part): ((method, f"{POD}/{part}?command=id"), {EDITOR})
+        for verb, method in (("get", "GET"), ("create", "POST"))
+        for part in routes.STREAMS
+    },
+    **{
+        ("create", plural): (
+            ("POST", f"/apis/{version}/{plural}", {}),
+            EVERYONE if "self" in plural else set(),
+        )
         for plural, (version, _) in routes.REVIEWS.items()
     },
 }
 OTHER_PATHS = {
     "discovery": (("GET", "/apis/apps/v1"), EVERYONE),
     "schemas": (("GET", "/openapi/v3"), EVERYONE),
-    "a path that is not served": (("GET", "/apis/batch/v1/cronjobs"), EVERYONE),
+    "a path that is not served": (("GET", "/apis/batch/v1/widgets"), EVERYONE),
+    "pods' usage": (
+        ("GET", "/apis/metrics.k8s.io/v1beta1/namespaces/shop/pods"),
+        {VIEWER, EDITOR, SCHEDULER},
+    ),
+    "nodes' usage": (("GET", "/apis/metrics.k8s.io/v1beta1/nodes"), {SCHEDULER}),
     "bindings": (
         (
             "POST",

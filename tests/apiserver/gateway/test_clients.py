@@ -252,8 +252,10 @@ def test_auth_can_i(kubectl):
 def test_what_cannot_work_names_another_way(kubectl):
     kubectl("run web --image=web:1")
     kubectl("wait pod/web --for=condition=Ready")
-    assert "use `berth exec`" in kubectl.fails("exec web -- true")
-    assert "`berth get svc`" in kubectl.fails("port-forward web :80")
+    assert "it is simulated" in kubectl.fails("exec web -- true")
+    assert "use `kubectl port-forward`" in kubectl.fails(
+        f"get --raw /api/v1/namespaces/{kubectl.namespace}/pods/web/proxy"
+    )
 
 
 def test_the_python_client_acts_as_a_scheduler(kubeconfig, namespace, stored):
@@ -289,7 +291,7 @@ def test_the_python_client_reads_every_kind(kubeconfig):
                 assert found["kind"] == f"{kind.name}List"
                 continue
             group = "".join(map(str.title, kind.group.removesuffix(".k8s.io").split("."))) or "Core"
-            calls = getattr(kubernetes.client, f"{group}V1Api")(connection)
+            calls = getattr(kubernetes.client, f"{group}V{kind.api_version[-1]}Api")(connection)
             name = re.sub(r"(?<=.)(?=[A-Z][a-z])", "_", kind.name).lower()
             listed = getattr(calls, f"list_{name}{'_for_all_namespaces' * kind.namespaced}")()
             assert listed.kind == f"{kind.name}List"

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from berth import api
-from berth.errors import NotFound
-from berth.machinery import kinds
+from berth.errors import NotFound, UnknownKind
+from berth.machinery.catalog import Catalog
 from berth.v1 import rest_pb2
 from berth_apiserver.gateway import routes
 from berth_apiserver.gateway.bodies import PROTOBUF
@@ -42,26 +42,26 @@ def pods(namespace):
         ("PATCH apis/apps/v1/namespaces/a/deployments/b/scale", ("patch", "scale", "deployments", "a", "b")),
         ("GET api/v1/pods/web", NotFound),
         ("GET api/v1/namespaces/a/nodes", NotFound),
-        ("GET apis/apps/v1/pods", NotFound),
+        ("GET apis/apps/v1/pods", UnknownKind),
         ("GET apis/apps/v1/namespaces/a/daemonsets/b/scale", NotFound),
         ("GET api/v1/namespaces/a/pods/b/log/more", NotFound),
-        ("GET apis", NotFound),
+        ("GET apis", UnknownKind),
         ("POST api/v1/pods", Unsupported),
         ("DELETE api/v1/pods", Unsupported),
         ("DELETE api/v1/namespaces", Unsupported),
         ("POST api/v1/nodes/a", Unsupported),
-        ("POST api/v1/namespaces/a/pods/b/exec", Unsupported),
-        ("PUT apis/coordination.k8s.io/v1/namespaces/a/leases/b", Unsupported),
+        ("POST api/v1/namespaces/a/pods/b/proxy", Unsupported),
+        ("PUT apis/berth.dev/v1/credentials/b", Unsupported),
     ],
 )
 def test_a_path_means_what_it_does_in_kubernetes(request_line, expected):
     method, path = request_line.split()
     if isinstance(expected, tuple):
-        route = routes.parse(method, path.split("/"), {})
+        route = routes.parse(method, path.split("/"), {}, Catalog())
         assert route._replace(kind=route.kind.plural) == expected
     else:
         with pytest.raises(expected):
-            routes.parse(method, path.split("/"), {})
+            routes.parse(method, path.split("/"), {}, Catalog())
 
 
 def test_all_that_discovery_offers_can_be_listed(rest):
@@ -72,7 +72,9 @@ def test_all_that_discovery_offers_can_be_listed(rest):
     listed = [
         rest("GET", f"{at}/{each['name']}").body["kind"] for at, each in offered if "list" in each["verbs"]
     ]
-    assert sorted(listed) == sorted(f"{kind.name}List" for kind in kinds.KINDS)
+    assert sorted(listed) == sorted(
+        [*(f"{kind.name}List" for kind in Catalog().served()), "NodeMetricsList", "PodMetricsList"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def test_all_that_discovery_offers_can_be_listed(rest):
         ("GET", "?watch=1&labelSelector=%3D%3D", None, {}, 400, "label selector"),
         ("GET", "?watch=1&timeoutSeconds=soon", None, {}, 400, "timeoutSeconds"),
         ("GET", "", None, {"Accept": PROTOBUF}, 406, "only in application/json"),
-        ("GET", "/web/log?sinceSeconds=5", None, {}, 400, "keeps no times"),
+        ("GET", "/web/log?sinceTime=today", None, {}, 400, "sinceTime must be a time"),
         ("GET", "/web/portforward", None, {}, 405, "does not serve pods/portforward"),
         ("POST", "", pod("web", ""), {}, 409, "already exists"),
         ("POST", "", pod("a", "elsewhere"), {}, 400, "is not the one in the path"),
@@ -104,12 +106,12 @@ def test_all_that_discovery_offers_can_be_listed(rest):
         ("POST", "", b"[" * 100_000, {}, 400, "not valid JSON"),
         ("POST", "", b"\xff\xfe\xfd", {}, 400, "not valid JSON"),
         ("POST", "", b"k8s\0\xff", {"media_type": PROTOBUF}, 400, "protobuf encoding"),
-        ("POST", "", b"a: b", {"media_type": "application/yaml"}, 415, "must be application/json"),
+        ("POST", "", b"a: b", {"media_type": "text/plain"}, 415, "must be application/json"),
         ("POST", "", b"{}", {"Content_Encoding": "gzip"}, 415, "compressed"),
         ("POST", "", b"", {"Content_Length": MAX_BODY_BYTES + 1}, 413, "too large"),
         ("PUT", "/web", pod("other", ""), {}, 400, "is not the one in the path"),
         ("PATCH", "/web", {}, {}, 415, "a patch must be one of"),
-        ("PATCH", "/web", {}, {"media_type": "application/apply-patch+yaml"}, 415, "use client-side apply"),
+        ("PATCH", "/web", {}, {"media_type": "application/apply-patch+yaml"}, 422, "fieldManager"),
         ("PATCH", "/web", {"metadata": {"resourceVersion": "1"}}, {"media_type": MERGE}, 409, "has changed"),
         (
             "PATCH",

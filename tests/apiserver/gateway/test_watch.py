@@ -32,7 +32,7 @@ def test_a_watch_cut_anywhere_in_a_batch_resumes_on_any_server_and_misses_nothin
     plane, client, namespace, watch
 ):
     start = client.list("pods").version
-    names = [f"p{n}" for n in range(12)]
+    names = [f"p{n:02}" for n in range(12)]
     created = client.apply(pod(name, namespace) for name in names)
     assert len({result.version // 10**4 for result in created}) == 1, "they must share one etcd revision"
     Rest(plane.connection)("DELETE", watch.partition("?")[0])

@@ -335,3 +335,57 @@ metadata: {name: node-1}
 podCIDR: 10.244.0.0/24
 clusterCIDR: 10.244.0.0/16
 serviceCIDR: 10.96.0.0/12
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: nightly}
+spec:
+  schedule: 30 2 * * *
+  timeZone: Europe/Berlin
+  startingDeadlineSeconds: 600
+  jobTemplate: {spec: {parallelism: 2, template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}
+---
+apiVersion: v1
+kind: Endpoints
+metadata: {name: db}
+subsets: [{addresses: [{ip: 192.0.2.1, hostname: db-0}], ports: [{port: 5432}]}]
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: operator}
+spec: {holderIdentity: a, leaseDurationSeconds: 15, renewTime: "2026-01-01T00:00:00.000001Z", leaseTransitions: 0}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: web}
+spec:
+  tls: [{hosts: ["*.example.com"], secretName: tls}]
+  rules: [{host: a.example.com, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: web, port: {number: 80}}}}]}}]
+---
+apiVersion: networking.k8s.io/v1
+kind: IngressClass
+metadata: {name: outside}
+spec: {controller: example.com/ingress, parameters: {kind: Settings, name: main}}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {name: web}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}
+  maxReplicas: 5
+  metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 60}}}]
+  behavior: {scaleDown: {policies: [{type: Pods, value: 1, periodSeconds: 60}]}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {kind: Widget, plural: widgets}
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer, default: 1}}}}
+    additionalPrinterColumns: [{name: Size, type: integer, jsonPath: .size}]

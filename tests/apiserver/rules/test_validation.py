@@ -238,6 +238,6 @@ def test_a_covered_resource_without_a_quota_brings_a_warning():
     ]
 
 
-def test_a_lease_cannot_be_written():
-    with pytest.raises(Invalid, match="leases are read-only"):
-        rules.prepare_create(api.Lease(), list)
+def test_a_credential_cannot_be_written():
+    with pytest.raises(Invalid, match="credentials are read-only"):
+        rules.prepare_create(api.Credential(), list)

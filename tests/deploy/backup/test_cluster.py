@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from berth import Client
+from berth.conventions import accounts, services
 from berth.machinery import kinds
 from berth.machinery.objects import LAST_APPLIED
 from berth_cli import main
@@ -129,7 +130,9 @@ def identities(cluster):
             (kind.name, obj.metadata.namespace, obj.metadata.name, obj.metadata.uid)
             for kind in kinds.KINDS
             if kind.name != "Lease"
-            for obj in client.list(kind.plural)
+            for obj in client.list(
+                kind.plural, label_selector=f"{services.MANAGED_BY}!={accounts.API_SERVERS}"
+            )
         }
 
 

@@ -185,7 +185,7 @@ def test_errors_leave_secret_values_out(content):
 
 def test_a_foreign_kind_can_be_told_from_a_mistake():
     with pytest.raises(UnknownKind):
-        codec.from_manifest({"apiVersion": "networking.k8s.io/v1", "kind": "Ingress", "spec": 1})
+        codec.from_manifest({"apiVersion": "networking.k8s.io/v1", "kind": "ServiceCIDR", "spec": 1})
 
 
 def slots(value):

@@ -284,7 +284,7 @@ class ProcessRuntime(RealRuntime):
 
 
 def _logs(run: ProcessRun, request: api.LogsRequest) -> AsyncGenerator[api.Chunk, None]:
-    return output.stream(logs.LogReader(run.folder).read, request, lambda: not run.exit)
+    return output.stream(logs.LogReader(run.folder).read, request, lambda: not run.exit, run.ended)
 
 
 async def _attach(run: ProcessRun) -> Outputs:
