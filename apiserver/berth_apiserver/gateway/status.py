@@ -46,12 +46,12 @@ class FieldConflict(errors.Conflict):
 
 
 def success(code: int, **more: Any) -> Json:
-    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "code": code, **more}
+    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", **more, "code": code}
 
 
 def about(kind: Kind, name: str) -> Json:
     """The `details` that name an object."""
-    return {"name": name, "group": kind.group, "kind": kind.plural}
+    return {"name": name, **({"group": kind.group} if kind.group else {}), "kind": kind.plural}
 
 
 def failure(error: BerthError, kind: Kind | None = None, name: str = "") -> Json:

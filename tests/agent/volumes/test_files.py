@@ -85,7 +85,7 @@ def test_a_projected_volume_gathers_its_sources():
             {},
             "cannot be the path",
         ),
-        ({"projected": {"sources": [{"serviceAccountToken": {"path": "t"}}]}}, {}, "serviceAccountToken"),
+        ({"projected": {"sources": [{"clusterTrustBundle": {"path": "t"}}]}}, {}, "clusterTrustBundle"),
         ({"gitRepo": {"repository": "r"}}, {}, "gitRepo"),
         ({"emptyDir": {"medium": "HugePages"}}, {}, "HugePages"),
         ({"nfs": {"server": "-o", "path": "/"}}, {}, "host name"),

@@ -88,7 +88,7 @@ def test_all_that_discovery_offers_can_be_listed(rest):
         ("GET", "?watch=1&timeoutSeconds=soon", None, {}, 400, "timeoutSeconds"),
         ("GET", "", None, {"Accept": PROTOBUF}, 406, "only in application/json"),
         ("GET", "/web/log?sinceTime=today", None, {}, 400, "sinceTime must be a time"),
-        ("GET", "/web/portforward", None, {}, 405, "does not serve pods/portforward"),
+        ("GET", "/web/proxy", None, {}, 405, "does not serve pods/proxy"),
         ("POST", "", pod("web", ""), {}, 409, "already exists"),
         ("POST", "", pod("a", "elsewhere"), {}, 400, "is not the one in the path"),
         ("POST", "", plain("Secret", "a"), {}, 400, 'this path takes "Pod"'),
