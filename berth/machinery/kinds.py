@@ -220,6 +220,8 @@ _BY_KIND = {kind.name: kind for kind in KINDS}
 _BY_NAME = {name: kind for kind in KINDS for name in kind.spellings}
 # Groups that once held kinds which now live elsewhere.
 _FORMER_GROUPS = {"extensions"}
+# Kubernetes still serves these, so they are no mistake in a manifest.
+_OTHER_VERSIONS = {"autoscaling/v1"}
 
 
 def apply_order(name: object) -> int:
@@ -270,6 +272,8 @@ def of_manifest(api_version: str, name: str) -> Kind:
     if kind := declared_as(api_version, name):
         return kind
     kind = _BY_KIND.get(name)
+    if kind and api_version in _OTHER_VERSIONS:
+        raise UnknownKind(f'Berth does not serve {name} as "{api_version}", only as "{kind.api_version}"')
     api_version, name = api_version[:300], name[:100]  # They are about to be echoed.
     group = api_version.rpartition("/")[0].lower()
     ours = group in _FORMER_GROUPS or any(known.group == group for known in KINDS)

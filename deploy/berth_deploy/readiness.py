@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from berth import Client, api
+from berth.conventions.identities import ELECTIONS
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.errors import BerthError, Unavailable
 from berth.util.wording import counted
@@ -77,7 +78,7 @@ class Readiness:
         alive = processes.running(self._home)
         leases = status.elections(self._client).items()
         led = {role for role, lease in leases if holds(alive.get(lease.spec.holder_identity), lease)}
-        return [name for role in status.ELECTIONS if role not in led for name in self._spec.names(role)]
+        return [name for role in ELECTIONS if role not in led for name in self._spec.names(role)]
 
     def _agents_missing(self) -> list[str]:
         alive = processes.running(self._home)

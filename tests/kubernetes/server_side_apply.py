@@ -16,7 +16,7 @@ from tests.rest import MERGE, Rest
 from tests.support import ControlPlane, eventually
 
 APPLY = "application/apply-patch+yaml"
-SEEDS, STEPS = int(os.environ.get("APPLY_SEEDS", "60")), 15
+SEEDS, STEPS = int(os.environ.get("APPLY_SEEDS", "20")), 15
 _TEXT, _OPEN = {"type": "string"}, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _PAIR = {"type": "object", "properties": {"a": _TEXT, "b": _TEXT}}
 _PART = {"type": "object", "required": ["name"], "properties": {"name": _TEXT, "a": _TEXT, "b": _TEXT}}

@@ -108,6 +108,9 @@ def _record(manifest: dict[str, Any]) -> str:
         manifest = manifest | secret
     text = _encode(manifest)
     if len(text) > _MAX_FULL_RECORD:
+        if manifest["kind"] == "CustomResourceDefinition" and isinstance(manifest.get("spec"), dict):
+            # Its schemas alone can be too large for an annotation, and are in a list that is replaced whole.
+            manifest = manifest | {"spec": manifest["spec"] | {"versions": []}}
         text = _encode(_without_values(manifest, _LONG_VALUE))
     # Nothing has looked at an unknown key whose value is null, and JSON can hold half of a surrogate pair.
     return text.encode(errors="backslashreplace").decode() + "\n"

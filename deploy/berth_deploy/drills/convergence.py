@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 
 from berth import api
+from berth.conventions.identities import ELECTIONS
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.machinery import objects
 from berth_deploy.drills.state import ClusterState
-from berth_deploy.status import ELECTIONS
 
 
 def unsettled(state: ClusterState, nodes: Collection[str]) -> Iterator[str]:

@@ -11,10 +11,10 @@ from signal import SIGKILL
 
 from berth import AsyncClient, Client, Forbidden, Invalid, api
 from berth.client.connection import Connection
+from berth.conventions.identities import ELECTIONS
 from berth_deploy.drills import manifests, noise
 from berth_deploy.drills.harness import Harness
 from berth_deploy.drills.history import DrillFailed, Invariant, Violation
-from berth_deploy.status import ELECTIONS
 
 _NOISY, _QUIET = "noisy", "quiet"
 # From sending a Deployment until its pod is seen bound.

@@ -131,6 +131,13 @@ def test_berth_applies_gets_and_backs_up_custom_resources(cluster, client, names
     assert [*client.list("things"), *client.list("zones")] == []
 
 
+def test_a_definition_too_large_for_kubectls_annotation_can_be_applied(client):
+    large = definition("Tome")
+    fields = {f"f{n}": {"type": "string", "description": "word " * 100} for n in range(400)}
+    large["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] |= fields
+    assert [client.apply(large)[0].outcome for _ in range(2)] == ["created", "unchanged"]
+
+
 def test_a_quota_counts_custom_resources(kubectl):
     kubectl("apply -f -", definition("Bolt"))
     kubectl("create quota few --hard=count/bolts.example.com=1")

@@ -33,6 +33,7 @@ def test_a_misspelt_name_gets_a_suggestion():
         ("app/v1", "Deployment", Invalid, 'use "apps/v1"'),
         ("v1", "pod", Invalid, 'did you mean "Pod"'),
         ("apps/v1", "Deploymnet", UnknownKind, 'did you mean "Deployment"'),
+        ("autoscaling/v1", "HorizontalPodAutoscaler", UnknownKind, "only as"),
         ("v1", "ComponentStatus", UnknownKind, "does not serve"),
         ("serving.knative.dev/v1", "Service", UnknownKind, "does not serve"),
     ],

@@ -33,7 +33,7 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
             ):
                 yield owner.uid
     elif isinstance(obj, api.Pod):
-        if not state.of_kind(api.Service, obj.metadata.namespace):
+        if not any(each.spec.selector for each in state.of_kind(api.Service, obj.metadata.namespace)):
             return
         if change.type != "MODIFIED" or not before or _watched_fields(obj) != _watched_fields(before):
             yield from _selecting(filter(None, (obj, before)))
