@@ -5,8 +5,9 @@ from __future__ import annotations
 import ssl
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import grpc
 import tenacity
@@ -18,8 +19,9 @@ from berth_deploy.home import Progress
 
 T = TypeVar("T")
 _CALL_SECONDS = 3
-# etcd changes its members only when the others have been in touch for 5 s.
+# Under its strict check, etcd changes its members only when the others have been in touch for 5 s.
 _REPLACE_SECONDS = 20
+_URL_TAKEN = "Peer URLs already exists"
 
 
 def is_empty(servers: tuple[str, ...], pems: Sequence[str]) -> bool:
@@ -46,12 +48,13 @@ def is_empty(servers: tuple[str, ...], pems: Sequence[str]) -> bool:
 def replace_member(others: Connection, peer_url: str, progress: Progress) -> None:
     """Have etcd forget the member at this URL, and await a new one there. Safe to repeat."""
 
-    def replace(channel: grpc.Channel) -> None:
+    def swap(channel: grpc.Channel) -> None:
         cluster = rpc.ClusterStub(channel)
         for member in cluster.MemberList(rpc.MemberListRequest(), timeout=_CALL_SECONDS).members:
             if peer_url in member.peerURLs:
                 if not member.name:
                     return  # It has been added, and has never run.
+                _check_can_add(cluster, others, peer_url)
                 cluster.MemberRemove(rpc.MemberRemoveRequest(ID=member.ID), timeout=_CALL_SECONDS)
         cluster.MemberAdd(rpc.MemberAddRequest(peerURLs=[peer_url]), timeout=_CALL_SECONDS)
 
@@ -61,7 +64,31 @@ def replace_member(others: Connection, peer_url: str, progress: Progress) -> Non
         stop=tenacity.stop_after_delay(_REPLACE_SECONDS),
         wait=tenacity.wait_fixed(1),
         reraise=True,
-    )(_ask_any, others, replace)
+    )(_ask_any, others, swap)
+
+
+def _check_can_add(cluster: Any, others: Connection, peer_url: str) -> None:
+    """With its strict check on, etcd would remove a member and then, while another is down, add none."""
+    try:
+        # This always fails, since the URL is taken. But the strict check comes first.
+        cluster.MemberAdd(rpc.MemberAddRequest(peerURLs=[peer_url]), timeout=_CALL_SECONDS)
+    except grpc.RpcError as error:
+        if _URL_TAKEN in (error.details() or ""):
+            return
+    for address in others.servers:
+        try:
+            _ask_any(
+                replace(others, servers=(address,)),
+                lambda channel: rpc.MaintenanceStub(channel).Status(
+                    rpc.StatusRequest(), timeout=_CALL_SECONDS
+                ),
+            )
+        except Unavailable:
+            raise Invalid(
+                f"etcd takes no new member while {address} is down. Nothing was changed. "
+                "Start that member, or run `berth init` on each machine that is left and restart its etcd, "
+                "and try again"
+            ) from None
 
 
 def _ask_any(connection: Connection, ask: Callable[[grpc.Channel], T]) -> T:
