@@ -74,10 +74,14 @@ def test_a_drain_goes_no_faster_than_the_budget(cluster, client, namespace, depl
     before = deploy(3, nodeSelector={"kubernetes.io/os": "linux"})
     assert sum(each.spec.node_name == "node-1" for each in before) >= 2
     client.apply([budget("web", namespace, minAvailable=3)])
-    stuck = cluster.berth("drain", "node-1", "--timeout=1s", check=False)
-    assert stuck.returncode == 1
-    assert "timed out" in stuck.stderr
-    assert "needs 3 healthy pods and has 3" in stuck.stderr
+
+    def is_held_by_the_budget():
+        stuck = cluster.berth("drain", "node-1", "--timeout=1s", check=False)
+        assert (stuck.returncode, "timed out" in stuck.stderr) == (1, True)
+        return "needs 3 healthy pods and has 3" in stuck.stderr
+
+    # On a busy machine, the second may be over before the first eviction is tried.
+    eventually(is_held_by_the_budget)
     assert client.list("pods", namespace) == before
 
     client.apply([budget("web", namespace, maxUnavailable=1)])

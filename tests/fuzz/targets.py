@@ -191,7 +191,12 @@ SEEDS = {
     selector: [b"app=web,tier in (a,b),!old,size>2", b"?spec.nodeName!=a\\,b,status.phase==Running"],
     patch: [*_for_each_stored(_as_json), *(_POD + each for each in _PATCHES)],
     last_applied: _for_each_stored(_as_json),
-    protobuf: _for_each_stored(lambda obj: obj.SerializeToString()),
+    # The gateway takes a definition only as text.
+    protobuf: [
+        seed
+        for seed in _for_each_stored(lambda obj: obj.SerializeToString())
+        if STORED[seed[0]].DESCRIPTOR.name != "CustomResourceDefinition"
+    ],
     template: [b'{range .spec.containers[?(@.name=="app")]}{.ports[0:1]}{"\\n"}{end}{.metadata[\'name\']}'],
     trace: [
         *(

@@ -42,7 +42,7 @@ def test_names_services_and_policies_work_and_down_takes_them_off_the_machine(tm
             [agent] = (
                 each
                 for each in psutil.process_iter(["cmdline"])
-                if f"{tmp_path}/home/nodes/node-1" in each.info["cmdline"]
+                if f"{tmp_path}/home/nodes/node-1" in (each.info["cmdline"] or ())
             )
             os.kill(agent.pid, signal.SIGKILL)
             while machine.run("nft", "-a", "list", "ruleset") == before:
