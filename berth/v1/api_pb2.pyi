@@ -452,12 +452,16 @@ class Standing(_message.Message):
     def __init__(self, term: _Optional[int] = ...) -> None: ...
 
 class AcquireNodeLeaseRequest(_message.Message):
-    __slots__ = ("nodes", "lease_seconds")
+    __slots__ = ("nodes", "lease_seconds", "agent", "dry_run")
     NODES_FIELD_NUMBER: _ClassVar[int]
     LEASE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     nodes: _containers.RepeatedScalarFieldContainer[str]
     lease_seconds: int
-    def __init__(self, nodes: _Optional[_Iterable[str]] = ..., lease_seconds: _Optional[int] = ...) -> None: ...
+    agent: str
+    dry_run: bool
+    def __init__(self, nodes: _Optional[_Iterable[str]] = ..., lease_seconds: _Optional[int] = ..., agent: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
 
 class NodeLease(_message.Message):
     __slots__ = ("id",)

@@ -48,7 +48,7 @@ async def serve_simulated(options: Options) -> None:
         described = nodes.simulated(options.simulated_nodes, ip, options.capacity, options.labels)
         queue = WorkQueue()
         agent = Agent(client, described, ip, queue, {SIMULATED_RUNTIME: SimulatedRuntime(queue.add)})
-        await _serve(options, client, described, agent)
+        await _serve(options, client, described, None, agent)
 
 
 async def serve_machine(options: Options, state_dir: Path) -> None:
@@ -101,7 +101,7 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
         )
         checked = pods if options.pressure_checks else None
         agent = Agent(client, [node], ip, queue, runtimes, volume_manager, network, checked, images)
-        await _serve(options, client, [node], agent, *jobs)
+        await _serve(options, client, [node], state_dir, agent, *jobs)
 
 
 async def _choose_dataplane(
@@ -142,19 +142,26 @@ def _describe(options: Options, ip: str, pods: Path) -> api.Node:
 
 
 async def _serve(
-    options: Options, client: AsyncClient, described: list[api.Node], agent: Agent, *jobs: Job
+    options: Options,
+    client: AsyncClient,
+    described: list[api.Node],
+    state_dir: Path | None,
+    agent: Agent,
+    *jobs: Job,
 ) -> None:
     names, connection = [node.metadata.name for node in described], client.connection
     for node in described:
         node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(options.node_timeout)
         for key, value, effect in options.taints:
             node.spec.taints.add(key=key, value=value, effect=effect)
+    own_name = leases.agent_name(state_dir)
+    await leases.await_free(client, names, options.node_timeout, own_name)
     await nodes.register(client, described)
     log.info("registered %s", names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}")
     async with asyncio.TaskGroup() as tasks:
         for job in (agent.run, *jobs):
             tasks.create_task(job())
         tasks.create_task(tunnel.serve(connection, api.AttachRequest(nodes=names), agent.answer))
-        tasks.create_task(leases.hold(connection, names, options.node_timeout))
+        tasks.create_task(leases.hold(connection, names, options.node_timeout, own_name))
         simulated = bool(options.simulated_nodes)
         tasks.create_task(service.serve(client, names, options.storage_roots, simulated=simulated))

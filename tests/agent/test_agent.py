@@ -283,3 +283,28 @@ def test_a_simulated_fleet_acts_pods_out_and_a_restart_writes_nothing(plane, cli
     client.delete_many(api.Deletion(kind="Pod", namespace=namespace, name=f"p{n}") for n in range(1, 101))
     eventually(lambda: len(client.list("pods", namespace)) == 2)
     assert not client.list("events", namespace)
+
+
+def test_a_second_agent_waits_for_a_nodes_name_and_the_first_gives_way_when_it_returns(
+    plane, client, tmp_path
+):
+    def cpus():
+        return client.get("node", first.name).status.capacity["cpu"].string
+
+    with Node(plane, client, tmp_path / "a", "--node-timeout", "2", "--capacity", "cpu=1") as first:
+        eventually(lambda: client.list("leases", field_selector=f"metadata.name={first.name}"))
+        held = plane.processes[first.name]
+        where = ["--connection", plane.connection_file, "--state-dir", tmp_path / "b", "--capacity", "cpu=2"]
+        plane.start("second", "-m", "berth_agent", "--name", first.name, *map(str, where))
+        try:
+            eventually(lambda: "is held by another agent" in plane.log("second"))
+            assert cpus() == "1"
+            psutil.Process(held.pid).suspend()
+            eventually(
+                lambda: cpus() == "2" and client.list("leases", field_selector=f"metadata.name={first.name}")
+            )
+            psutil.Process(held.pid).resume()
+            assert held.wait(20) == 1
+            assert "is held by another agent" in plane.log(first.name)
+        finally:
+            plane.kill("second")

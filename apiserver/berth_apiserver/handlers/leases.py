@@ -1,12 +1,13 @@
 """Lease objects, which are deleted when their etcd lease expires, and the nodes' heartbeats."""
 
 import itertools
+import json
 import time
 import uuid
 
 from berth import api
 from berth.conventions.node_health import LEASES_NAMESPACE, TIMEOUTS
-from berth.errors import Invalid
+from berth.errors import Conflict, Invalid
 from berth.machinery import objects
 from berth_apiserver.access import attributes
 from berth_apiserver.filters.authorizer import Authorizer
@@ -18,6 +19,7 @@ from berth_apiserver.store.store import LEASE, Store
 
 # An expiry deletes all of a lease's keys in one revision, and a version has room for 10,000.
 MAX_NODES = 1000
+_AGENT, _MAX_AGENT = "berth.dev/agent", 500
 
 
 def check(name: str, seconds: int) -> None:
@@ -55,11 +57,18 @@ class NodeLeases:
             raise Invalid(f"a lease is for 1 to {MAX_NODES} nodes")
         for node in request.nodes:
             check(node, request.lease_seconds)
+        if len(request.agent) > _MAX_AGENT:
+            raise Invalid.at("agent", f"may have at most {_MAX_AGENT} characters")
+        if request.dry_run:
+            await self._store.sync()
+            for node in request.nodes:
+                self._take_over(node, request, 0)
+            return api.NodeLease()
         lease = await self._store.etcd.grant(request.lease_seconds)
         pending = list(dict.fromkeys(request.nodes))
         while pending:
             await self._store.sync()
-            writes = [self._take_over(node, request.lease_seconds, lease) for node in pending]
+            writes = [self._take_over(node, request, lease) for node in pending]
             versions = await self._store.write(writes, alone=True)
             pending = [node for node, version in zip(pending, versions, strict=True) if not version]
         return api.NodeLease(id=lease)
@@ -86,10 +95,13 @@ class NodeLeases:
         entries = [own] if own and ids == {own.lease} else leases.values()
         return {e.lease: e.name[1] for e in entries if e.lease in ids and e.name[0] == LEASES_NAMESPACE}
 
-    def _take_over(self, node: str, seconds: int, lease: int) -> Write:
-        """A restarted agent keeps its node's Lease object, so that watchers see no gap."""
+    def _take_over(self, node: str, request: api.AcquireNodeLeaseRequest, lease: int) -> Write:
+        """A restarted agent keeps its node's Lease object, so that watchers see no gap. Raises Conflict."""
         name = LEASES_NAMESPACE, node
-        obj = new(name, node, seconds)
+        obj = new(name, node, request.lease_seconds)
         if held := self._store.cache.get(LEASE, name):
             obj.metadata.CopyFrom(held.metadata)
+        if request.agent and (other := obj.metadata.annotations.get(_AGENT)) and other != request.agent:
+            raise Conflict(f'the node "{node}" is held by another agent, {json.dumps(other)}')
+        obj.metadata.annotations[_AGENT] = request.agent
         return Write([self._store.cache.unchanged(LEASE, name)], [put(obj, lease)])
