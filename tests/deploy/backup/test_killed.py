@@ -184,7 +184,8 @@ def test_a_first_up_that_is_killed_is_finished_by_a_repeat(home, is_killed_after
             up.kill()
         cluster.berth("up")
         with Client(cluster.connection) as client:
-            assert {*names(client.list("configmaps", "default"))} - {"kube-root-ca.crt"} == {*wanted}
+            found = client.list("configmaps", "default", field_selector="metadata.name!=kube-root-ca.crt")
+            assert names(found) == wanted
 
 
 def api_log(home):
