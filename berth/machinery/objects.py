@@ -90,6 +90,13 @@ def template_of(obj: Object) -> tuple[api.PodTemplateSpec, str]:
     return obj.spec.template, "spec.template"
 
 
+def without_finalizer(obj: Object, finalizer: str) -> Object:
+    """A copy."""
+    released = copy(obj)
+    released.metadata.finalizers[:] = [name for name in obj.metadata.finalizers if name != finalizer]
+    return released
+
+
 def is_deleting(obj: Object) -> bool:
     return bool(obj.metadata.HasField("deletion_timestamp"))
 

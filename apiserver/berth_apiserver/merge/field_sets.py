@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from berth.machinery.codec import Json
-from berth_apiserver.merge.shapes import Shape
+from berth_apiserver.merge.shapes import Shape, canonical
 
 Path: TypeAlias = tuple[str, ...]
 Fields: TypeAlias = set[Path]
@@ -113,7 +113,7 @@ def flat(tree: Any, path: Path = ()) -> Iterator[Path]:
     for step, below in tree.items():
         if step[:2] in ("k:", "v:"):
             # Other programs space and escape their JSON otherwise.
-            key = json.dumps(json.loads(step[2:]), separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+            key = canonical(json.loads(step[2:]))
             yield from flat(below, (*path, step[:2] + key))
         elif step != ".":
             yield from flat(below, (*path, step))

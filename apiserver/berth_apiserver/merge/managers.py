@@ -66,9 +66,10 @@ class Owners:
 
     def take(self, manager: Manager, difference: Difference) -> None:
         """What a write changes or removes is no longer any other manager's."""
+        touched = difference.changed | difference.removed
         for other, owned in self.fields.items():
             if other != manager:
-                owned -= difference.changed | difference.removed
+                owned -= touched
         if manager.operation == UPDATE:
             self.fields[manager] = (self.fields.get(manager, set()) - difference.removed) | difference.changed
 

@@ -30,7 +30,8 @@ _KEYS: dict[str, Json] = {
     "PodSpec.topologySpreadConstraints": {"topologyKey": None, "whenUnsatisfiable": None},
     "ResourceRequirements.claims": {"name": None},
 }
-_encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True, ensure_ascii=False).encode
+# The one spelling of an item's key or value in a step, by which steps are compared.
+canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True, ensure_ascii=False).encode
 
 
 @dataclass(eq=False)
@@ -75,12 +76,12 @@ class Shape:
 
     def step(self, item: Any) -> str:
         if not self.keys:
-            return f"v:{_encode(item)}"
+            return f"v:{canonical(item)}"
         given = item if isinstance(item, dict) else {}
         key = {
             name: default if given.get(name) is None else given[name] for name, default in self.keys.items()
         }
-        return f"k:{_encode({name: value for name, value in key.items() if value is not None})}"
+        return f"k:{canonical({name: value for name, value in key.items() if value is not None})}"
 
     def check_keys(self, items: list[Any], path: str) -> None:
         seen = set()

@@ -32,9 +32,7 @@ def reconcile(definition: api.CustomResourceDefinition, state: State, now: float
     # Without the definition, the collector could no longer tell that these have lost their owners.
     if any(garbage_collector.is_abandoned(obj, state) for obj in state.owned_by_kind(definition)):
         return Plan(again_at=now + _RECHECK_SECONDS)
-    released: api.CustomResourceDefinition = objects.copy(definition)
-    released.metadata.finalizers[:] = [name for name in definition.metadata.finalizers if name != INSTANCES]
-    return Plan(update=[released])
+    return Plan(update=[objects.without_finalizer(definition, INSTANCES)])
 
 
 RECONCILER = Reconciler("definition-finalizer", affected, reconcile, subjects=(api.CustomResourceDefinition,))

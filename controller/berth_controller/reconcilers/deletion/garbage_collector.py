@@ -35,9 +35,11 @@ def reconcile(obj: Object, state: State, now: float) -> Plan:
             ownership.with_owners(each, (ref for ref in each.metadata.owner_references if ref.uid != uid))
             for each in itertools.islice(state.dependents(uid), BURST)
         ]
-        return Plan(update=freed or [_without(obj, ORPHAN)])
+        return Plan(update=freed or [objects.without_finalizer(obj, ORPHAN)])
     if _awaits(obj, FOREGROUND):
-        return Plan() if _is_blocked(obj, state) else Plan(update=[_without(obj, FOREGROUND)])
+        return (
+            Plan() if _is_blocked(obj, state) else Plan(update=[objects.without_finalizer(obj, FOREGROUND)])
+        )
     return Plan() if objects.is_deleting(obj) else _collect(obj, state)
 
 
@@ -70,12 +72,6 @@ def _awaits(obj: Object, finalizer: str) -> bool:
 
 def _is_held(obj: Object) -> bool:
     return _awaits(obj, FOREGROUND) or _awaits(obj, ORPHAN)
-
-
-def _without(obj: Object, finalizer: str) -> Object:
-    released = objects.copy(obj)
-    released.metadata.finalizers[:] = [name for name in obj.metadata.finalizers if name != finalizer]
-    return released
 
 
 def _find(owner: api.OwnerReference, dependent: Object, state: State) -> Object:

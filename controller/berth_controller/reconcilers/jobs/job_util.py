@@ -55,8 +55,7 @@ def tracked(pod: api.Pod) -> api.Pod:
 
 
 def released(pod: api.Pod) -> api.Pod:
-    changed: api.Pod = objects.copy(pod)
-    changed.metadata.finalizers[:] = [name for name in pod.metadata.finalizers if name != TRACKING]
+    changed: api.Pod = objects.without_finalizer(pod, TRACKING)
     return changed
 
 
