@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 GENERATED := berth/v1 kubelet_agent/berth_agent/runtimes/cri/v1
 CALL_HELLO := import urllib.request as r; print(r.urlopen('http://hello:8080', timeout=5).read().decode(), end='')
 
-.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-charts test-machines test-differential lint fuzz drills bench bench-growth bench-network bench-scale replay protos
+.PHONY: up down test test-fast test-long test-kubernetes test-kubernetes-conformance test-charts test-machines test-vm test-differential lint fuzz drills bench bench-growth bench-network bench-scale replay protos
 
 up: .venv/installed
 	$(BIN)/berth up
@@ -54,7 +54,11 @@ test-charts: .venv/installed-dev
 
 # Machines in network namespaces. It needs root, and pytest finds these files only when they are named.
 test-machines: .venv/installed-dev
-	$(BIN)/pytest tests/deploy/machines/in_namespaces.py tests/deploy/machines/pod_network.py
+	$(BIN)/pytest $(addprefix tests/deploy/machines/,in_namespaces.py changing.py pod_network.py)
+
+# One machine in QEMU, with systemd, cgroup v2 and NFS. It needs root, and Debian's packages that it names.
+test-vm: .venv/installed-dev
+	$(BIN)/pytest tests/vm/on_debian.py
 
 # `berth plan` against a live Berth and Kubernetes, whose three programs must be on PATH.
 SEEDS ?= 1-200

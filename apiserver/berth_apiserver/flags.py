@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from berth.client.connection import Connection
+from berth.client.connection import Connection, Source
 from berth.component.flags import Monitor, address
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 
@@ -47,6 +47,12 @@ def apiserver(
     renew: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the certificates in this folder renewed.")
     ] = None,
+    advertise: Annotated[
+        Path | None, _file("Tell clients of the API servers that this connection file lists.")
+    ] = None,
+    etcd_follow: Annotated[
+        Path | None, _file("A connection file that lists --etcd-servers. Its changes are followed.")
+    ] = None,
     seed: Annotated[
         Path | None, _file("If `berth restore` has left this, fill an empty etcd from it.")
     ] = None,
@@ -69,6 +75,7 @@ def apiserver(
 
     urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))
     members = tuple(address("--etcd-servers", each) for each in urls)
+    source = Source(etcd_follow, frozenset(members)) if etcd_follow else None
     flags = Options(
         listen=address("--listen", listen),
         token_listen=token_listen and address("--token-listen", token_listen),
@@ -78,7 +85,8 @@ def apiserver(
         certificate=certificate,
         key=key,
         renew=renew,
-        etcd=Connection(members, etcd_ca, etcd_certificate, etcd_key),
+        advertise=advertise,
+        etcd=Connection(members, etcd_ca, etcd_certificate, etcd_key, source=source),
         encryption_keys=encryption_keys,
         seed=seed,
         audit_log=audit_log,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+from cryptography import x509
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -24,7 +25,7 @@ from berth_apiserver.filters.chain import FilterChain
 from berth_apiserver.gateway import listener
 from berth_apiserver.gateway.server import Gateway
 from berth_apiserver.grpc_handler import Handler
-from berth_apiserver.handlers import announcing, expiry, methods, quotas
+from berth_apiserver.handlers import advertising, announcing, expiry, methods, quotas
 from berth_apiserver.handlers.elections import Elections, keeping_leases_alive
 from berth_apiserver.handlers.issuer import Issuer
 from berth_apiserver.handlers.leases import NodeLeases
@@ -78,6 +79,7 @@ class Options:
     certificate: Path
     key: Path
     renew: Path | None
+    advertise: Path | None
     etcd: Connection
     encryption_keys: Path
     seed: Path | None
@@ -99,6 +101,8 @@ async def serve(options: Options) -> None:
         if address
     ]
     authority = tls.authority(options.ca, options.ca_key) if options.ca_key else None
+    rotated_ca = identity.pems()[0] if tls.retired(options.ca) else b""
+    authorities = x509.load_pem_x509_certificates(rotated_ca) if rotated_ca else []
     audit = Audit(options.audit_log)
     async with contextlib.AsyncExitStack() as cleanup:
         etcd = Etcd(options.etcd)
@@ -106,9 +110,12 @@ async def serve(options: Options) -> None:
         async with keeping_leases_alive(etcd):
             store = await Store.open(etcd, options.encryption_keys, options.seed)
             await store.space.look()
-        registry = Registry(store, cleanup.enter_context(store.watchers.open(Registry.TOPICS)))
+            await announcing.check_releases(etcd)
+        registry = Registry(store, cleanup.enter_context(store.watchers.open(Registry.TOPICS)), authorities)
         reads, writes = Reads(store), Writes(store, options.defaults)
-        elections, leases, issuer = Elections(store), NodeLeases(store), Issuer(store, registry, authority)
+        elections, leases = Elections(store), NodeLeases(store)
+        about = partial(advertising.cluster_info, options.advertise, rotated_ca, registry.signer.key_name)
+        issuer = Issuer(store, registry, authority, about)
         tokens, tunnel = Tokens(store, registry), Tunnel()
         handlers = methods.Handlers(
             reads, writes, elections, leases, issuer, tokens, tunnel, Proxy(reads, writes, tunnel)

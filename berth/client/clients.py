@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import math
 import time
 from collections.abc import (
     AsyncGenerator,
@@ -22,17 +23,18 @@ import grpc
 import tenacity
 
 from berth import api
-from berth.client import cancellation, operations, retry
+from berth.client import cancellation, discovery, operations, retry
 from berth.client.connection import Connection
 from berth.client.following import RETRY_PAUSE, LogCursor
 from berth.client.operations import Call, Operation
 from berth.client.servers import Servers
 from berth.client.watching import Change, Reflector
-from berth.errors import Expired, Overloaded, Unavailable
+from berth.errors import BerthError, Expired, Overloaded, Unavailable
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _REOPEN_PAUSE = 0.05
+_REVIEW = Call("Review", api.ReviewRequest())
 
 
 class _Base:
@@ -44,12 +46,28 @@ class _Base:
         One attempt at a call may take `timeout` seconds. While the cluster gives no answer, calls are
         repeated for `retry_for` seconds (None: for ever) and on every server, which never doubles a write.
         """
-        self.connection = connection or Connection.load()
         self._timeout = timeout
         self._retry_for = retry_for
-        self._servers = Servers(self.connection, self._open)
+        self._servers = Servers(connection or Connection.load(), self._open)
+        # A local cluster's servers never change while it runs.
+        self._discover_at = 0 if self.connection.source and not self.connection.is_local else math.inf
 
     _open: Callable[..., Any]
+
+    @property
+    def connection(self) -> Connection:
+        return self._servers.connection
+
+    def _take_note(self, reply: object) -> bool:
+        """Learn from a reply how the cluster has changed. Returns whether it is time to ask for that."""
+        now, is_news = time.monotonic(), isinstance(reply, api.ReviewResponse)
+        if isinstance(reply, api.ReviewResponse):
+            with contextlib.suppress(BerthError, OSError):
+                discovery.learn(self.connection, reply.cluster)
+        if now < self._discover_at:
+            return False
+        self._discover_at = now + discovery.EVERY_SECONDS
+        return not is_news
 
     def _retries(self, end: float | None = None) -> dict[str, Any]:
         """Arguments for tenacity, with no attempt after `end`."""
@@ -80,6 +98,9 @@ def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Clie
             while True:
                 call = steps.send(reply)
                 reply = tenacity.Retrying(**client._repeats(call))(client._call, call)
+                if client._take_note(reply):
+                    with contextlib.suppress(BerthError):
+                        client._take_note(client._call(_REVIEW))
         except StopIteration as done:
             result: T = done.value
             return result
@@ -257,6 +278,9 @@ def _awaited(
             while True:
                 call = steps.send(reply)
                 reply = await tenacity.AsyncRetrying(**client._repeats(call))(client._call, call)
+                if client._take_note(reply):
+                    with contextlib.suppress(BerthError):
+                        client._take_note(await client._call(_REVIEW))
         except StopIteration as done:
             result: T = done.value
             return result

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
 import os
@@ -9,8 +10,9 @@ import re
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from berth.errors import Invalid, Unavailable
+from berth.errors import BerthError, Invalid, Unavailable
 
 FORMAT = 1
 # Every API server's certificate carries this name, whatever its address.
@@ -19,11 +21,20 @@ SERVER_NAME = "apiserver.berth"
 UNFINISHED_RESTORE = "restore-unfinished"
 MAX_MESSAGE_BYTES = 32 << 20
 _FILES = ("ca", "certificate", "key")
+# Begins the last line of a CA's file, once that has been rotated.
+ID_LINE = "Cluster ID: "
 
 
 def home() -> Path:
     """The local cluster's folder."""
     return Path(os.environ.get("BERTH_HOME") or "~/.berth").expanduser().absolute()
+
+
+class Source(NamedTuple):
+    """A connection's file, and the servers that it listed."""
+
+    path: Path
+    servers: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Connection:
     token_servers: tuple[str, ...] = ()
     # Where the servers have Kubernetes' REST API.
     gateways: tuple[str, ...] = ()
+    source: Source | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def load(cls, path: Path | None = None) -> Connection:
@@ -57,7 +69,10 @@ class Connection:
             files = {name: path.parent / saved[name] for name in (("ca",) if token else _FILES)}
             token_servers = tuple(map(str, saved.get("tokenServers", ())))
             gateways = tuple(map(str, saved.get("gateways", ())))
-            return cls(servers, token=token, token_servers=token_servers, gateways=gateways, **files)
+            source = Source(path, frozenset(servers))
+            return cls(
+                servers, token=token, token_servers=token_servers, gateways=gateways, source=source, **files
+            )
         except FileNotFoundError:
             if (path.parent / UNFINISHED_RESTORE).exists():
                 why = f"a `berth restore` into {path.parent} has not finished: run it again"
@@ -82,8 +97,30 @@ class Connection:
         }
         return json.dumps({"format": FORMAT} | {k: v for k, v in saved.items() if v}, indent=2) + "\n"
 
+    @property
+    def is_local(self) -> bool:
+        return all(each.startswith("127.0.0.1:") for each in self.servers)
+
+    def current(self) -> Connection:
+        """With the servers that its file lists now, unless a program has chosen others."""
+        if self.source and self.source.servers == {*self.servers}:
+            with contextlib.suppress(BerthError):
+                return self.with_servers_of(Connection.load(self.source.path))
+        return self
+
+    def with_servers_of(self, other: Connection) -> Connection:
+        """Those that stay keep their order, since a client stays with the first."""
+        kept = (each for each in self.servers if each in other.servers)
+        return replace(
+            self,
+            servers=tuple(dict.fromkeys((*kept, *other.servers))),
+            token_servers=other.token_servers,
+            gateways=other.gateways,
+            source=other.source,
+        )
+
     def to_each_server(self) -> list[Connection]:
-        return [replace(self, servers=(server,)) for server in self.servers]
+        return [replace(self, servers=(server,), source=None) for server in self.servers]
 
     def pems(self) -> tuple[bytes, bytes | None, bytes | None]:
         """The CA, key and certificate, in the order that gRPC takes them."""
@@ -94,11 +131,12 @@ class Connection:
             raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
 
 
-class CertificateWatcher:
-    """Notices that a certificate's file has been replaced. gRPC reads it only as a channel is made."""
+class ConnectionWatcher:
+    """Notices that one of a connection's files has changed. gRPC reads them only as a channel is made."""
 
-    def __init__(self, certificate: Path | None) -> None:
-        self._certificate = certificate
+    def __init__(self, connection: Connection) -> None:
+        paths = connection.certificate, connection.ca, connection.source and connection.source.path
+        self._paths = [path for path in paths if path]
         self._seen = self._look()
 
     def has_new(self) -> bool:
@@ -108,17 +146,18 @@ class CertificateWatcher:
         seen, self._seen = self._seen, self._look() or self._seen
         return seen != self._seen
 
-    def _look(self) -> bytes | None:
+    def _look(self) -> list[bytes]:
         self._due = time.monotonic() + 1
         try:
-            return self._certificate.read_bytes() if self._certificate else None
+            return [path.read_bytes() for path in self._paths]
         except OSError:
-            return None
+            return []
 
 
-def cluster_id(connection: Connection) -> str:
-    """A hash of the CA's file. A restored copy of a cluster adds a line to that file, so its id differs."""
-    return hashlib.sha256(connection.pems()[0]).hexdigest()[:16]
+def cluster_id(ca: bytes) -> str:
+    """A hash of the first CA's file. A restored copy of a cluster adds a line to that, so its id differs."""
+    kept = re.search(rf"{ID_LINE}(\w+)\s*\Z".encode(), ca)
+    return kept[1].decode() if kept else hashlib.sha256(ca).hexdigest()[:16]
 
 
 def target(address: str) -> str:

@@ -1,6 +1,6 @@
 """How calls and errors look on the wire. Clients and the API server share it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import grpc
@@ -9,6 +9,7 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from berth import errors
 from berth.api import Failure, FieldFailure
+from berth.client.connection import Connection
 from berth.v1 import api_pb2
 
 FAILURE_TRAILER = "berth-failure-bin"
@@ -86,13 +87,14 @@ def answer_in(error: Any) -> errors.BerthError | None:
     return None
 
 
-def from_transport(error: Any, servers: Sequence[str]) -> errors.BerthError:
+def from_transport(error: Any, connection: Connection) -> errors.BerthError:
     """Our error for a call that gRPC itself failed."""
-    where = ",".join(servers)
+    where = ",".join(connection.servers)
     details = error.details() or error.code().name
     if "Connection refused" in details:
-        is_local = all(each.startswith("127.0.0.1:") for each in servers)
-        advice = "start it with `berth up`" if is_local else "see `systemctl status 'berth-*'` there"
+        advice = (
+            "start it with `berth up`" if connection.is_local else "see `systemctl status 'berth-*'` there"
+        )
         return errors.Unavailable(f"no cluster is running at {where}: {advice}")
     if error.code() in _NO_ANSWER or details.startswith("Stream removed"):
         return errors.Unavailable(f"no answer from the cluster at {where} (see `berth status`): {details}")

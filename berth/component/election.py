@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import itertools
 import logging
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any
 
 from berth import api
@@ -53,11 +52,7 @@ async def campaign(
         "name",
     )
     async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
-        # Connections of its own, so that no list or batch queues ahead of a heartbeat.
-        clients = [
-            await connections.enter_async_context(AsyncClient(to)) for to in connection.to_each_server()
-        ]
-        tasks.create_task(candidate.stand(clients))
+        tasks.create_task(candidate.stand(_in_turn(connection, connections)))
         while True:
             term = await candidate.changes.get()
             if leading:
@@ -69,6 +64,17 @@ async def campaign(
                 leading = tasks.create_task(_serve_term(lead, api.Fence(election=election, term=term)))
             else:
                 log.warning("no longer leading %s", election)
+
+
+def _in_turn(connection: Connection, cleanup: contextlib.AsyncExitStack) -> Iterator[AsyncClient]:
+    """Connections of its own, so that no list or batch queues ahead of a heartbeat. New servers join in."""
+    clients: dict[tuple[str, ...], AsyncClient] = {}
+    while True:
+        listed = connection.current().to_each_server()
+        for to in listed:
+            if to.servers not in clients:
+                clients[to.servers] = cleanup.push_async_exit(AsyncClient(to))
+        yield from (clients[to.servers] for to in listed)
 
 
 async def _serve_term(lead: Callable[[api.Fence], Coroutine[Any, Any, None]], fence: api.Fence) -> None:
@@ -86,11 +92,11 @@ class _Candidate:
         self.changes: asyncio.Queue[int] = asyncio.Queue()
         self._beat = api.Candidacy(election=election, identity=identity, lease_seconds=LEASE_SECONDS)
 
-    async def stand(self, clients: list[AsyncClient]) -> None:
+    async def stand(self, clients: Iterator[AsyncClient]) -> None:
         # Closing a stream may end the term, so a silent one stays open until another has answered.
         silent: list[asyncio.Task[None]] = []
         async with asyncio.TaskGroup() as streams:
-            for client in itertools.cycle(clients):
+            for client in clients:
                 answers: asyncio.Queue[int | None] = asyncio.Queue()
                 stream = streams.create_task(self._listen(client, answers))
                 try:

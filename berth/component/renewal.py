@@ -1,20 +1,21 @@
-"""Renewing a certificate that the API issued, before it expires."""
+"""Staying in touch with a cluster for years: a renewed certificate, and its latest servers and CA."""
 
 import asyncio
 import contextlib
 import logging
+import random
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from berth import api
-from berth.client import retry
+from berth.client import discovery, retry
 from berth.client.clients import AsyncClient
 from berth.client.connection import Connection
 from berth.client.operations import Call
-from berth.errors import BerthError, Unauthenticated
+from berth.conventions import releases
+from berth.errors import BerthError, Invalid, Unauthenticated
 from berth.util import files
 
-# The server renews once half of a certificate's life is over, so there are months in which to try.
-_EVERY_SECONDS = 3600
 CALL = Call("RenewCertificate", api.RenewCertificateRequest())
 
 log = logging.getLogger(__name__)
@@ -40,13 +41,25 @@ def check_dates(connection: Connection) -> None:
             )
 
 
-async def keep_renewed(connection: Connection) -> None:
-    """Run until cancelled."""
-    while True:
-        try:
-            async with AsyncClient(connection) as client:
-                if save(connection, await retry.forever()(client._call, CALL)):
+async def check_release(client: AsyncClient) -> None:
+    """For a service that is starting. Raises Invalid if it can't work with the API server."""
+    cluster = (await client.review()).cluster
+    if why := releases.skew(releases.VERSION, cluster.version, "the API server"):
+        raise Invalid(why)
+
+
+async def keep_renewed(
+    connection: Connection, on_news: Callable[[api.ClusterInfo], None] = lambda _: None
+) -> None:
+    """Run until cancelled. The client itself saves the servers and the CA that a review tells of."""
+    async with AsyncClient(connection, retry_for=None) as client:
+        while True:
+            try:
+                review = await client.review()
+                on_news(review.cluster)
+                if review.renewal_due and save(connection, await retry.forever()(client._call, CALL)):
                     log.info("renewed %s", connection.certificate)
-        except (BerthError, OSError) as error:
-            log.warning("cannot renew %s: %s", connection.certificate, error)
-        await asyncio.sleep(_EVERY_SECONDS)
+            except (BerthError, OSError) as error:
+                log.warning("cannot renew %s: %s", connection.certificate, error)
+            # Unevenly, so that agents which started together don't ask together.
+            await asyncio.sleep(discovery.EVERY_SECONDS * random.uniform(0.8, 1))

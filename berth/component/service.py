@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from berth.component import watchdog
 from berth.errors import BerthError
 from berth.telemetry import logs, monitoring
 
@@ -32,10 +33,12 @@ def run(
             await main()
 
     async def until_signalled() -> None:
+        feeding = asyncio.ensure_future(watchdog.feed())
         task = asyncio.ensure_future(monitored())
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         await asyncio.wait([task])
+        feeding.cancel()
         if not task.cancelled():
             task.result()
 

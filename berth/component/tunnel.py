@@ -22,6 +22,8 @@ _PART_BYTES = 256 << 10
 _REATTACH_PAUSE = 0.2
 # Each answer has a task of its own, and so its own value.
 _inputs: ContextVar[AsyncIterator[api.ExecInput]] = ContextVar("inputs")
+# Between looks at the connection's file, which gains and loses servers with the control plane.
+_LOOK_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +35,15 @@ def inputs() -> AsyncIterator[api.ExecInput]:
 
 async def serve(connection: Connection, offer: api.AttachRequest, handler: Handler) -> None:
     """Stay attached to every API server, since a caller may be on any of them."""
+    attached: dict[tuple[str, ...], asyncio.Task[None]] = {}
     async with asyncio.TaskGroup() as tasks:
-        for server in connection.to_each_server():
-            tasks.create_task(_stay_attached(server, offer, handler))
+        while True:
+            listed = {to.servers: to for to in connection.current().to_each_server()}
+            for gone in attached.keys() - listed.keys():
+                attached.pop(gone).cancel()
+            for new in listed.keys() - attached.keys():
+                attached[new] = tasks.create_task(_stay_attached(listed[new], offer, handler))
+            await asyncio.sleep(_LOOK_SECONDS)
 
 
 async def _stay_attached(connection: Connection, offer: api.AttachRequest, handler: Handler) -> None:

@@ -604,18 +604,36 @@ class ReviewRequest(_message.Message):
     def __init__(self, action: _Optional[_Union[Action, _Mapping]] = ..., user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ReviewResponse(_message.Message):
-    __slots__ = ("user", "groups", "allowed", "rules", "renewal_due")
+    __slots__ = ("user", "groups", "allowed", "rules", "renewal_due", "cluster")
     USER_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     ALLOWED_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
     RENEWAL_DUE_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
     user: str
     groups: _containers.RepeatedScalarFieldContainer[str]
     allowed: bool
     rules: _containers.RepeatedCompositeFieldContainer[_access_pb2.PolicyRule]
     renewal_due: bool
-    def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., allowed: _Optional[bool] = ..., rules: _Optional[_Iterable[_Union[_access_pb2.PolicyRule, _Mapping]]] = ..., renewal_due: _Optional[bool] = ...) -> None: ...
+    cluster: ClusterInfo
+    def __init__(self, user: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ..., allowed: _Optional[bool] = ..., rules: _Optional[_Iterable[_Union[_access_pb2.PolicyRule, _Mapping]]] = ..., renewal_due: _Optional[bool] = ..., cluster: _Optional[_Union[ClusterInfo, _Mapping]] = ...) -> None: ...
+
+class ClusterInfo(_message.Message):
+    __slots__ = ("version", "servers", "token_servers", "gateways", "ca", "token_key")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SERVERS_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_SERVERS_FIELD_NUMBER: _ClassVar[int]
+    GATEWAYS_FIELD_NUMBER: _ClassVar[int]
+    CA_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_KEY_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    servers: _containers.RepeatedScalarFieldContainer[str]
+    token_servers: _containers.RepeatedScalarFieldContainer[str]
+    gateways: _containers.RepeatedScalarFieldContainer[str]
+    ca: bytes
+    token_key: str
+    def __init__(self, version: _Optional[str] = ..., servers: _Optional[_Iterable[str]] = ..., token_servers: _Optional[_Iterable[str]] = ..., gateways: _Optional[_Iterable[str]] = ..., ca: _Optional[bytes] = ..., token_key: _Optional[str] = ...) -> None: ...
 
 class IssueRequest(_message.Message):
     __slots__ = ("user", "groups", "public_key", "lifetime_seconds")
@@ -644,12 +662,14 @@ class TokenRequest(_message.Message):
     def __init__(self, namespace: _Optional[str] = ..., service_account: _Optional[str] = ..., audiences: _Optional[_Iterable[str]] = ..., lifetime_seconds: _Optional[int] = ..., bound_to: _Optional[_Union[_meta_pb2.ObjectReference, _Mapping]] = ...) -> None: ...
 
 class Token(_message.Message):
-    __slots__ = ("token", "expiration_timestamp")
+    __slots__ = ("token", "expiration_timestamp", "key")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     EXPIRATION_TIMESTAMP_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     token: str
     expiration_timestamp: _meta_pb2.Time
-    def __init__(self, token: _Optional[str] = ..., expiration_timestamp: _Optional[_Union[_meta_pb2.Time, _Mapping]] = ...) -> None: ...
+    key: str
+    def __init__(self, token: _Optional[str] = ..., expiration_timestamp: _Optional[_Union[_meta_pb2.Time, _Mapping]] = ..., key: _Optional[str] = ...) -> None: ...
 
 class JoinRequest(_message.Message):
     __slots__ = ("node", "public_key")

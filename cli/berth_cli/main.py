@@ -34,10 +34,11 @@ _COMMANDS = {
     "Sharing": ["queue", "usage"],
     "Placement": ["why", "plan", "capacity", "simulate", "rebalance"],
     "Nodes": ["taint", "cordon", "cordon:uncordon", "drain"],
-    "Access": ["users:user", "auth", "kubeconfig"],
+    "Access": ["users:user", "auth", "kubeconfig", "rotate"],
     "Real machines": [
-        *("machines:init", "machines:token", "machines:join"),
+        *("machines:init", "machines:token", "machines:join", "machines:control_plane"),
         *("services:apiserver", "services:scheduler", "services:controller", "services:agent"),
+        "services:upkeep",
     ],
     "Other": ["backup", "backup:restore", "cluster_info", "completion", "version"],
 }

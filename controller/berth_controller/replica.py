@@ -15,6 +15,7 @@ from berth_controller.reconcilers.services import root_ca
 
 async def serve(connection: Connection, name: str, network: Settings) -> None:
     async with AsyncClient(connection, retry_for=None) as client, asyncio.TaskGroup() as tasks:
+        await renewal.check_release(client)
         loop = WorkLoop(
             client,
             (*reconcilers.ALL, pod_ranges.reconciler(network), root_ca.reconciler(connection.ca.read_text())),

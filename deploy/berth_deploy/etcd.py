@@ -51,8 +51,8 @@ def flags(
         "election-timeout": 500,
         # A member that returns must not unseat a healthy leader.
         "pre-vote": "true",
-        # With two members lost, that check refuses the replacement of either. Swapping a dead member for a
-        # new one, which is the only change that Berth makes, never costs the quorum.
+        # With two members lost, that check refuses the replacement of either. Berth guards the quorum
+        # itself: a new member joins as a learner, and one is removed only if the rest have a majority.
         "strict-reconfig-check": "false",
         # etcd holds this many log entries in memory, plus 5,000, and each of ours is a whole batch of writes.
         "snapshot-count": 1000,

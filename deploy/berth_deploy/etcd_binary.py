@@ -45,7 +45,7 @@ def find(progress: Progress, written_by: Version | None = None) -> Path:
         if not (fault := _problem(binary, written_by)):
             return binary
         progress(f"Passing over {binary}, which {fault}")
-    cached = _cache() / "etcd"
+    cached = cache() / "etcd"
     if written_by and not _problem(cached) and (fault := _problem(cached, written_by)):
         progress(f"Passing over {cached}, which {fault}")
         # Fetch to another file, since other clusters may need the cached version.
@@ -58,7 +58,7 @@ def find(progress: Progress, written_by: Version | None = None) -> Path:
     return cached
 
 
-def _cache() -> Path:
+def cache() -> Path:
     root = os.environ.get("XDG_CACHE_HOME", "")
     return (Path(root) if os.path.isabs(root) else Path.home() / ".cache") / "berth"
 

@@ -54,6 +54,10 @@ class Home:
         self.logs = path / "logs"
         self.run = path / "run"
         self.encryption_keys = self.pki / "encryption.json"
+        # Opens the keys that a rotation sends to this machine. It is in no bundle and no backup.
+        self.machine_key = self.pki / "machine.key"
+        # Beside the folder, since a restore begins by emptying that.
+        self.backups = path.parent / f"{path.name}-backups"
         # What `berth restore` leaves for the first API server to put into an empty etcd.
         self.seed = self.etcd / "seed"
         # The first file that `berth restore` writes, and which it deletes once all the others are there.
@@ -100,7 +104,7 @@ class Home:
         if os.path.lexists(self.machine_file):
             raise Invalid(
                 f"{self.path} belongs to a machine whose services systemd runs: use `systemctl start` or "
-                "`stop` with berth.target, and `systemctl status 'berth-*'`. "
+                "`stop` with berth.target, and `berth status`. "
                 "For a local cluster, set BERTH_HOME to another folder"
             )
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from berth import Client, api
+from berth.client.connection import Connection
 from berth.conventions.identities import ELECTIONS
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.errors import BerthError, Unavailable
@@ -36,6 +37,14 @@ def stage_seconds(home: Home) -> int:
     return _STAGE_SECONDS + size // _BYTES_PER_SECOND
 
 
+def restart(home: Home, settings: Settings, name: str) -> None:
+    """End one process of a running cluster, and wait until the supervisor's next one is ready."""
+    old = processes.running(home).get(name)
+    processes.end([old] if old else [])
+    with Client(Connection.load(home.client_file)) as client, EtcdMembers(home, settings) as members:
+        Readiness(home, settings, client, members).wait_for_servers()
+
+
 class Readiness:
     """Each `_..._missing` method names the processes that are not ready yet."""
 
@@ -61,7 +70,15 @@ class Readiness:
         self._until(self._agents_missing)
         if count := len(spec.agents):
             progress(f"{counted(count, 'node')} {'is' if count == 1 else 'are'} ready")
-        self._until(lambda: sorted(spec.roles.keys() - processes.running(self._home).keys()))
+        self._until(self._processes_missing)
+
+    def wait_for_servers(self) -> None:
+        self._until(self._processes_missing)
+        self._until(self._etcd_missing)
+        self._until(self._api_servers_missing)
+
+    def _processes_missing(self) -> list[str]:
+        return sorted(self._spec.roles.keys() - processes.running(self._home).keys())
 
     def _etcd_missing(self) -> list[str]:
         names, answering = self._spec.names("etcd"), self._members.leadership()

@@ -25,7 +25,7 @@ from berth_agent.host.folders import OPEN_TO_ALL
 from berth_apiserver.store import archive, layout
 from berth_apiserver.store.archive import Archive
 from berth_apiserver.store.encryption import Keys
-from berth_deploy import ports
+from berth_deploy import age, keyring, ports
 from berth_deploy.backup import kept_files
 from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Progress
@@ -47,10 +47,13 @@ class Outcome:
     shared: list[str] = field(default_factory=list)
 
 
-def restore(source: Path, home: Home, progress: Progress) -> Outcome:
+def restore(source: Path, home: Home, progress: Progress, identity: Path | None = None) -> Outcome:
     """If it fails, nothing of it is left. Repeating it changes nothing, until the cluster has started."""
     try:
-        with archive.reading(source) as backup:
+        # On the disk where the keys are about to go anyway.
+        scratch = next(each for each in (home.path, *home.path.parents) if each.exists())
+        with archive.opened(source) as file, age.opened(file, source, identity, scratch) as plain:
+            backup = Archive(source, plain)
             contents = _checked_files(backup, home)
             home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             with home.locked(progress):
@@ -121,7 +124,7 @@ def _require_empty(home: Home) -> None:
 def _checked_files(backup: Archive, home: Home) -> dict[Path, bytes]:
     """The files to write. No name in the backup is ever used as a path."""
     known = kept_files(home)
-    needed = {name for name, path in known.items() if path.parent == home.pki}
+    needed = {name for name, path in known.items() if path.name in keyring.REQUIRED}
     if not needed <= backup.files.keys() <= known.keys():
         raise backup.damaged("it does not hold the files that a backup has")
     contents = {known[name]: content for name, content in backup.files.items()}
@@ -148,7 +151,7 @@ def _unpack(
         files.write(path, content)
 
     about, size = {"revision": backup.revision, "seed": str(uuid.uuid4()), "of": backup.about}, 0
-    with archive.writing(home.seed, about, {}) as add:
+    with files.replacing(home.seed) as seed, archive.writing(seed, about, {}) as add:
         for key, value in _records(backup, home, outcome):
             add(key, value)
             size += _KEY_OVERHEAD + len(key) + len(value)

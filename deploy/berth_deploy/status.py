@@ -13,6 +13,7 @@ from berth_apiserver.store import space
 from berth_deploy import processes, targets
 from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
+from berth_deploy.machines import health, machine
 from berth_deploy.members import EtcdMembers
 from berth_deploy.processes import SUPERVISOR
 
@@ -25,6 +26,8 @@ def elections(client: Client) -> dict[str, api.Lease]:
 
 def report(home: Home) -> dict[str, Any]:
     """The document that `berth status -o json` prints. Its `warnings` say what is amiss."""
+    if this := machine.load(home):
+        return health.report(home, this)
     settings = home.load()
     alive = processes.running(home)
     if not settings or not alive:

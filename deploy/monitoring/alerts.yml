@@ -43,6 +43,27 @@ groups:
         annotations:
           summary: "The {{ $labels.certificate }} certificate of {{ $labels.instance }} has under 30 days left."
 
+  - name: berth-upkeep
+    rules:
+      - alert: BerthBackupLate
+        expr: time() - berth_backup_timestamp_seconds > 2 * (berth_backup_interval_seconds > 0)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has missed its backups. `berth status` there says why."
+      - alert: BerthEtcdMemberNotVoting
+        expr: max by (state) (berth_etcd_members{state=~"down|leaderless|learner"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of etcd's members are in the state {{ $labels.state }}. See `berth status`."
+      - alert: BerthRotationUnfinished
+        expr: max(berth_key_rotation_in_progress) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A rotation was cut short, so the old key is still valid. Run `berth rotate` again.
+
   - name: berth-api
     rules:
       - alert: BerthApiErrors
@@ -73,6 +94,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: etcd uses over 70% of its quota. At 80%, no new object is stored.
+      - alert: BerthEtcdFragmented
+        expr: |
+          max(berth_apiserver_etcd_bytes{measure="file"}
+            - ignoring (measure) 2 * berth_apiserver_etcd_bytes{measure="used"}) > 100 * 2^20
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Most of etcd's file is unused, and it is not being defragmented. Is a member down?
       - alert: BerthEtcdSlow
         expr: |
           histogram_quantile(0.99, sum by (instance, le) (

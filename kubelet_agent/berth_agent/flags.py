@@ -36,6 +36,9 @@ def agent(
     capacity: Annotated[
         str, typer.Option(metavar="LIST", help="In place of the machine's, or besides: cpu=4,memory=8Gi.")
     ] = "",
+    reserved: Annotated[
+        str, typer.Option(metavar="LIST", help="What is kept from pods, for the system: cpu=100m,memory=1Gi.")
+    ] = "",
     labels: Annotated[str, typer.Option(metavar="LIST", help="For the node: key=value,key=value.")] = "",
     taints: Annotated[
         str,
@@ -116,6 +119,7 @@ def agent(
         None if cri is None else socket_path(cri),
         simulate,
         node_flags.capacity("--capacity", capacity),
+        node_flags.capacity("--reserved", reserved),
         _pairs("--labels", labels),
         [_taint(item.strip()) for item in taints.split(",") if item.strip()],
         [*map(_root, storage_root or ())],

@@ -15,6 +15,7 @@ class Options:
     cri: str | None
     simulate: bool
     capacity: dict[str, str]
+    reserved: dict[str, str]
     labels: dict[str, str]
     # Each is a key, a value and an effect.
     taints: list[tuple[str, str, str]]

@@ -48,7 +48,7 @@ async def serve_simulated(options: Options) -> None:
         described = nodes.simulated(options.simulated_nodes, ip, options.capacity, options.labels)
         queue = WorkQueue()
         agent = Agent(client, described, ip, queue, {SIMULATED_RUNTIME: SimulatedRuntime(queue.add)})
-        await _serve(options, client, described, None, agent)
+        await _serve(options, client, described, None, agent, partial(renewal.keep_renewed, connection))
 
 
 async def serve_machine(options: Options, state_dir: Path) -> None:
@@ -69,7 +69,7 @@ async def serve_machine(options: Options, state_dir: Path) -> None:
             client, tasks, node, pods.parent, options.storage_roots, network.variables, queue.add
         )
         _forget_secrets(pods, volume_manager)
-        jobs: list[Job] = [partial(renewal.keep_renewed, connection)]
+        jobs: list[Job] = [partial(renewal.keep_renewed, connection, volume_manager.update_cluster)]
         if options.simulate:
             runtimes[SIMULATED_RUNTIME] = SimulatedRuntime(queue.add)
         if cri:
@@ -109,7 +109,7 @@ async def _choose_dataplane(
 ) -> tuple[LocalNode, dataplane.Dataplane | None]:
     """A plain `berth up` leaves the machine's network alone, even as root."""
     address = options.node_port_address.replace(NODE_ADDRESS, ip)
-    here, mode = LocalNode(cluster_id(connection), options.name, ip, address), options.proxy_mode
+    here, mode = LocalNode(cluster_id(connection.pems()[0]), options.name, ip, address), options.proxy_mode
     if mode == "nftables" or (mode == "auto" and (cri or not here.is_local_cluster)):
         if not (why := await dataplane.lack()):
             # The rules carry neither loopback nor IPv6.
@@ -137,6 +137,7 @@ def _describe(options: Options, ip: str, pods: Path) -> api.Node:
     others = [CRI_RUNTIME] if options.cri else [SIMULATED_RUNTIME] if options.simulate else []
     capacity = nodes.machine_capacity(pods) | options.capacity
     node = nodes.describe(options.name, ip, capacity, options.labels, [placement.PROCESS_RUNTIME, *others])
+    nodes.reserve(node, options.reserved)
     node.metadata.annotations[volumes.STORAGE_ROOTS] = "\n".join(map(str, options.storage_roots))
     return node
 
@@ -154,6 +155,7 @@ async def _serve(
         node.metadata.annotations[node_health.TIMEOUT_ANNOTATION] = str(options.node_timeout)
         for key, value, effect in options.taints:
             node.spec.taints.add(key=key, value=value, effect=effect)
+    await renewal.check_release(client)
     own_name = leases.agent_name(state_dir)
     await leases.await_free(client, names, options.node_timeout, own_name)
     await nodes.register(client, described)

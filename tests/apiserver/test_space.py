@@ -92,7 +92,7 @@ async def test_the_api_servers_lift_the_alarm_by_themselves(etcds):
             for turn in range(2):
                 # A long read holds compaction back, but not under the alarm.
                 async with compaction.postponed(etcd):
-                    await eventually_async(lambda: etcd.leases_under(layout.READERS))
+                    await eventually_async(lambda: etcd.leased_under(layout.READERS))
                     await rewrite_until_the_alarm(etcd)
                     await eventually_async(has_room)
                 await eventually_async(lambda turn=turn: stores(client, f"after-{turn}"))

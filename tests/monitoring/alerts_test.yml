@@ -16,6 +16,12 @@ tests:
       - {series: 'berth_apiserver_requests_total{instance="a", code="OK"}', values: 0+600x30}
       - {series: 'berth_apiserver_requests_total{instance="a", code="Unavailable"}', values: 0+1x30}
       - {series: 'berth_certificate_expiration_timestamp_seconds{certificate="ca"}', values: 9000000x30}
+      - {series: 'berth_backup_timestamp_seconds{instance="a"}', values: 0x30}
+      - {series: 'berth_backup_interval_seconds{instance="a"}', values: 3600x30}
+      - {series: 'berth_backup_timestamp_seconds{instance="takes-none"}', values: 0x30}
+      - {series: 'berth_backup_interval_seconds{instance="takes-none"}', values: 0x30}
+      - {series: 'berth_etcd_members{state="learner"}', values: 1x3 0x26}
+      - {series: 'berth_key_rotation_in_progress', values: 1x8 0x21}
       - {series: 'berth_nodes{ready="true"}', values: 3x30}
       - {series: 'berth_nodes{ready="unknown"}', values: 0x30}
       - {series: 'berth_node_requested{resource="cpu"}', values: 4x30}
@@ -48,10 +54,15 @@ tests:
         values: 0x40
       - series: 'scheduler_scheduling_attempt_duration_seconds_bucket{job="berth-scheduler", le="+Inf"}'
         values: 0+9x40
+      - {series: 'berth_apiserver_etcd_bytes{instance="a", measure="file"}', values: 900000000x40}
+      - {series: 'berth_backup_timestamp_seconds{instance="a"}', values: 0x40}
+      - {series: 'berth_backup_interval_seconds{instance="a"}', values: 60x40}
+      - {series: 'berth_etcd_members{state="down"}', values: 1x40}
+      - {series: 'berth_key_rotation_in_progress', values: 1x40}
       - {series: 'berth_nodes{ready="unknown"}', values: 1x40}
       - {series: 'berth_node_requested{resource="cpu"}', values: 8x40}
       - {series: 'berth_node_allocatable{resource="cpu"}', values: 8x40}
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 40m
-        exp_samples: [{labels: "{}", value: 18}]
+        exp_samples: [{labels: "{}", value: 22}]

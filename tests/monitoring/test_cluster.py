@@ -202,7 +202,10 @@ def test_prometheus_has_data_for_every_panel_and_every_rule(prometheus, client, 
 
     groups = yaml.safe_load((SHIPPED / "alerts.yml").read_text())["groups"]
     rules = [rule["expr"] for group in groups for rule in group["rules"]]
-    for rule in rules:
+    # Only machines have the upkeep service.
+    for rule in (
+        rule["expr"] for group in groups if group["name"] != "berth-upkeep" for rule in group["rules"]
+    ):
         selectors = re.findall(r"\b(?:up|(?:berth|scheduler|etcd|leader)_\w+)(?:\{.*?\})?", rule)
         assert selectors and all(map(prometheus.numbers, selectors)), rule
     loaded = [rule["health"] for group in prometheus.ask("rules")["groups"] for rule in group["rules"]]

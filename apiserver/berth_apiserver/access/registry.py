@@ -1,9 +1,14 @@
 """The cluster's roles, bindings and credentials, kept in step with the cache."""
 
+from collections.abc import Sequence
+from functools import lru_cache, partial
+
+from cryptography import x509
+
 from berth.errors import Unauthenticated
 from berth.machinery import kinds
 from berth.machinery.kinds import Kind
-from berth_apiserver.access import tokens
+from berth_apiserver.access import tokens, users
 from berth_apiserver.access.rbac import Policy
 from berth_apiserver.access.users import Credentials, User
 from berth_apiserver.store.cache import Cache
@@ -18,8 +23,10 @@ class Registry:
     # What its watcher must follow.
     TOPICS = tuple((kind, None) for kind in _KINDS)
 
-    def __init__(self, store: Store, watcher: Watcher) -> None:
+    def __init__(self, store: Store, watcher: Watcher, authorities: Sequence[x509.Certificate]) -> None:
+        """`authorities` are the CAs in use, if there are retired ones too."""
         self._store, self._watcher = store, watcher
+        self.of_certificate = lru_cache(16_384)(partial(users.of_certificate, authorities=authorities))
         self.signer = tokens.Signer(store.keys.derived(b"service account tokens"))
         # Rises whenever a role or binding changes.
         self.generation = 0

@@ -32,6 +32,7 @@ class Signer:
 
     def __init__(self, keys: Sequence[bytes]) -> None:
         self._keys = keys
+        self.key_name = users.digest(keys[0])[:16]
         # A program sends the same token with each call.
         self.user = lru_cache(maxsize=4096)(lambda token: self.verified(token, [ISSUER])[0])
 

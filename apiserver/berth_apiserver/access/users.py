@@ -1,8 +1,7 @@
 """Telling who a caller is, from its certificate or token."""
 
 import hashlib
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cryptography import x509
@@ -10,6 +9,7 @@ from cryptography import x509
 from berth import api
 from berth.conventions import identities
 from berth.errors import Unauthenticated, Unavailable
+from berth_apiserver.pki import certificates
 from berth_apiserver.pki.certificates import Identity
 
 _ACCOUNT_PREFIX = "system:serviceaccount:"
@@ -25,6 +25,8 @@ class User(NamedTuple):
     # Of a ServiceAccount's token: the kind, namespace, name and UID of each object that it depends on.
     bound_to: tuple[tuple[str, str, str, str], ...] = ()
     token_ends: float = float("inf")
+    # Set if a retired CA signed its certificate: the digest of its key.
+    unvouched_key: str = ""
 
     @property
     def flow(self) -> str:
@@ -47,14 +49,15 @@ def of_account(namespace: str, name: str) -> str:
     return f"{_ACCOUNT_PREFIX}{namespace}:{name}"
 
 
-@lru_cache(maxsize=16_384)
-def of_certificate(pem: bytes) -> User:
-    """TLS has checked that the CA signed it."""
+def of_certificate(pem: bytes, authorities: Sequence[x509.Certificate] = ()) -> User:
+    """TLS has checked that a CA signed it. Given `authorities`, any other CA is a retired one."""
     certificate = x509.load_pem_x509_certificate(pem)
     identity = Identity.of(certificate)
     if not identity.user:
         raise Unauthenticated("the certificate names no user: it has no common name")
+    is_vouched = not authorities or certificates.is_signed_by(certificate, authorities)
     return named(identity.user, identity.groups)._replace(
+        unvouched_key="" if is_vouched else digest(certificates.public_pem(certificate.public_key())),
         credential=identity.credential,
         certificate=certificate,
         certificate_ends=certificate.not_valid_after_utc.timestamp(),
@@ -67,6 +70,12 @@ def digest(proof: bytes) -> str:
 
 def has_expired(credential: api.Credential, now: float) -> bool:
     return bool(0 < credential.expiration_timestamp.seconds <= now)
+
+
+def _vouches_for(credential: api.Credential, user: User) -> bool:
+    """Whoever has a retired CA's key can sign anything, but lacks the key that a Credential was made for."""
+    name, groups, *_ = named(credential.user, credential.groups)
+    return (credential.digest, name, {*groups}) == (user.unvouched_key, user.name, {*user.groups})
 
 
 class Credentials:
@@ -92,10 +101,13 @@ class Credentials:
 
     def confirm(self, user: User, now: float) -> None:
         """Raises if the credential or certificate has ended. An open connection can outlive both."""
-        if user.credential:
-            found = self.by_uid.get(user.credential)
-            if found is None or has_expired(found, now):
-                raise Unauthenticated(f'the credential of "{user.name}" has expired or has been revoked')
+        found = self.by_uid.get(user.credential)
+        if user.credential and (found is None or has_expired(found, now)):
+            raise Unauthenticated(f'the credential of "{user.name}" has expired or has been revoked')
+        if user.unvouched_key and not (found and _vouches_for(found, user)):
+            raise Unauthenticated(
+                f'the certificate of "{user.name}" ended when the CA was rotated: get a new one'
+            )
         if now >= user.certificate_ends:
             # Its holder has most likely renewed it, and gets in by trying again.
             raise Unavailable("the certificate that this connection was made with has expired")

@@ -146,7 +146,7 @@ class RequestContext:
     def _look_up(self) -> None:
         registry, (certificate, header, _) = self._filters.registry, self._caller
         registry.refresh()
-        self._user = users.of_certificate(certificate) if certificate else registry.of_header(header)
+        self._user = registry.of_certificate(certificate) if certificate else registry.of_header(header)
         registry.confirm(self._user, time.time())
 
     async def _catch_up(self, refusal: Unauthenticated) -> None:

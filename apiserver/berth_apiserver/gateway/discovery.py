@@ -1,10 +1,10 @@
 """The documents from which a client learns what is served. No I/O."""
 
-import importlib.metadata
 import platform
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
+from berth.conventions import releases
 from berth.machinery.catalog import Catalog, version_rank
 from berth.machinery.codec import Json
 from berth.machinery.kinds import IN_ALL, CustomKind, Kind
@@ -27,7 +27,7 @@ def version() -> Json:
     return {
         "major": "1",
         "minor": "34",
-        "gitVersion": f"v1.34.0+berth.{importlib.metadata.version('berth-cluster').partition('+')[0]}",
+        "gitVersion": f"v1.34.0+berth.{releases.VERSION}",
         **dict.fromkeys(("gitCommit", "gitTreeState", "buildDate", "goVersion", "compiler"), ""),
         "platform": f"{platform.system().lower()}/{platform.machine()}",
     }

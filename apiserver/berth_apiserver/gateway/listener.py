@@ -14,7 +14,7 @@ import ssl
 
 from aiohttp import web
 
-from berth.client.connection import CertificateWatcher, Connection
+from berth.client.connection import Connection, ConnectionWatcher
 from berth.errors import BerthError, Invalid
 from berth_apiserver.flowcontrol import fairness
 from berth_apiserver.pki import tls
@@ -44,7 +44,7 @@ def bind(address: str) -> socket.socket:
 async def accept(listening: socket.socket, server: web.Server, identity: Connection) -> None:
     """Run until cancelled. It follows the renewals of the server's certificate."""
     loop, free = asyncio.get_running_loop(), asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
-    context, renewals = tls.https_context(identity), CertificateWatcher(identity.certificate)
+    context, renewals = tls.https_context(identity), ConnectionWatcher(identity)
     # The other half of the files is for gRPC and etcd.
     most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
 

@@ -1,4 +1,4 @@
-"""Keeps the `kubernetes` Service, by which pods reach the gateway, and this server among its endpoints."""
+"""Makes this server known: to pods as an endpoint of the `kubernetes` Service, and to its peers."""
 
 import asyncio
 import contextlib
@@ -12,16 +12,18 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Network
 
 from berth import api
-from berth.conventions import accounts, services
+from berth.client import retry
+from berth.conventions import accounts, releases, services
 from berth.conventions.services import Address
-from berth.errors import BerthError, Unavailable
+from berth.errors import BerthError, Invalid, Unavailable
 from berth.machinery import kinds, objects
 from berth.machinery.kinds import Object
 from berth.util.addresses import own_address
 from berth_apiserver.store import layout
 from berth_apiserver.store.cache import SERVICE
 from berth_apiserver.store.commit import Write
-from berth_apiserver.store.layout import Put
+from berth_apiserver.store.etcd import Etcd
+from berth_apiserver.store.layout import KeyValue, Put
 from berth_apiserver.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,16 @@ def address_of(listening: socket.socket, etcd: str) -> Address:
     """For a gateway that listens everywhere, the address on the way to etcd."""
     ip, port, *_ = listening.getsockname()
     return Address(own_address(etcd) if ip in ("0.0.0.0", "::") else ip, port)
+
+
+async def check_releases(etcd: Etcd) -> None:
+    """Raises Invalid if an API server runs that this one can't work beside."""
+    running: list[KeyValue] = await retry.forever()(etcd.leased_under, layout.SERVERS)
+    for each in running:
+        name = each.key.removeprefix(layout.SERVERS).decode()
+        version = layout.split_value(each.value).message.decode()
+        if why := releases.skew(releases.VERSION, version, f"the API server at {name}"):
+            raise Invalid(why)
 
 
 def _service() -> api.Service:
@@ -100,8 +112,9 @@ class Announcer:
             # Watchers know an object by its UID, which must not change while it exists.
             ours.metadata.uid = earlier.metadata.uid
         lease = await self.store.etcd.grant(_LEASE_SECONDS)
-        put = Put(layout.key(_SLICE, name), ours.SerializeToString(), lease)
-        if all(
-            await self.store.write([Write([self.store.cache.unchanged(_SLICE, name)], [put])], alone=True)
-        ):
+        puts = [
+            Put(layout.key(_SLICE, name), ours.SerializeToString(), lease),
+            Put(layout.SERVERS + f"{ip}:{port}".encode(), releases.VERSION.encode(), lease),
+        ]
+        if all(await self.store.write([Write([self.store.cache.unchanged(_SLICE, name)], puts)], alone=True)):
             self._lease = lease

@@ -19,7 +19,7 @@ from berth_apiserver.store import layout
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import Write
 from berth_apiserver.store.etcd import Etcd
-from berth_apiserver.store.layout import Check, Put
+from berth_apiserver.store.layout import Check, KeyValue, Put
 from berth_apiserver.store.store import LEASE, Store
 
 log = logging.getLogger(__name__)
@@ -53,9 +53,9 @@ async def keeping_leases_alive(etcd: Etcd) -> AsyncIterator[None]:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_KEEP_ALIVE_SECONDS):
                 prefix = layout.key(LEASE, (namespace, ""))
-                running: list[int] = await retry.forever()(etcd.leases_under, prefix)
+                running: list[KeyValue] = await retry.forever()(etcd.leased_under, prefix)
                 while running:
-                    await retry.forever()(etcd.renew, [*{*running}])
+                    await retry.forever()(etcd.renew, [*{each.lease for each in running}])
                     await asyncio.sleep(_KEEP_ALIVE_EVERY_SECONDS)
 
     tasks = [asyncio.create_task(keep_alive(each)) for each in (ELECTIONS_NAMESPACE, LEASES_NAMESPACE)]

@@ -3,11 +3,13 @@
 import re
 import secrets
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 from berth import api
 from berth.conventions import identities
@@ -34,8 +36,10 @@ _Key = ec.EllipticCurvePublicKey | rsa.RSAPublicKey
 
 
 class Issuer:
-    def __init__(self, store: Store, registry: Registry, authority: Pair | None) -> None:
-        self._store, self._registry, self._authority = store, registry, authority
+    def __init__(
+        self, store: Store, registry: Registry, authority: Pair | None, about: Callable[[], api.ClusterInfo]
+    ) -> None:
+        self._store, self._registry, self._authority, self._about = store, registry, authority, about
 
     async def review(self, request: api.ReviewRequest, authz: Authorizer) -> api.ReviewResponse:
         await self._store.sync()
@@ -43,7 +47,9 @@ class Issuer:
         if request.groups and not request.user:
             raise Invalid("groups can be given only together with a user")
         user = users.named(request.user, request.groups) if request.user else authz.user
-        reply = api.ReviewResponse(user=user.name, groups=user.groups, renewal_due=self._is_due(user))
+        reply = api.ReviewResponse(
+            user=user.name, groups=user.groups, renewal_due=self._is_due(user), cluster=self._about()
+        )
         asked = request.action
         if asked.verb:
             action = Action(asked.verb, asked.group, asked.resource, asked.namespace, asked.name)
@@ -88,15 +94,18 @@ class Issuer:
         if not (user.certificate and self._is_due(user)):
             return api.Issued()
         credential = self._registry.credentials.by_uid[user.credential]
-        renewed = certificates.renew(self._signer(), user.certificate, datetime.now(UTC), _end(credential))
+        # From the Credential, since a retired CA's certificate may claim anything.
+        renewed = self._sign(credential, user.certificate.public_key())
         authz.audit_events.append((Action.on("renew", CREDENTIAL, name=credential.metadata.name), "changed"))
-        return api.Issued(credential=credential, certificate=certificates.pem(renewed))
+        return api.Issued(credential=credential, certificate=renewed)
 
     def _is_due(self, user: User) -> bool:
         """A certificate with no Credential is never due: it can't be revoked, so a stolen one must expire."""
         credential = self._registry.credentials.by_uid.get(user.credential)
         if not (user.certificate and credential):
             return False
+        if self._authority and user.certificate.issuer != self._authority.certificate.subject:
+            return True
         is_last = 0 < credential.expiration_timestamp.seconds <= user.certificate_ends
         return not is_last and datetime.now(UTC) >= certificates.renewal_time(user.certificate)
 
@@ -143,7 +152,7 @@ class Issuer:
             return key
         raise Invalid.at("publicKey", "must be ECDSA on P-256 or P-384, or RSA of 2,048 to 8,192 bits")
 
-    def _sign(self, credential: api.Credential, key: _Key) -> bytes:
+    def _sign(self, credential: api.Credential, key: CertificatePublicKeyTypes) -> bytes:
         identity = Identity(credential.user, tuple(credential.groups), credential=credential.metadata.uid)
         signed = certificates.sign(self._signer(), identity, key, datetime.now(UTC), _end(credential))
         return certificates.pem(signed)

@@ -45,7 +45,8 @@ class Tokens:
             raise naming.not_found(ACCOUNT, name[1])
         token = self._registry.signer.sign(account, holder, audiences, now, seconds)
         authz.audit_events.append((action, "created"))
-        return api.Token(token=token, expiration_timestamp=objects.timestamp(now + seconds))
+        end = objects.timestamp(now + seconds)
+        return api.Token(token=token, expiration_timestamp=end, key=self._registry.signer.key_name)
 
     async def review(self, token: str, audiences: list[str]) -> tuple[User, list[str]]:
         """A token's user, and those of the audiences that it is for. Raises Unauthenticated."""

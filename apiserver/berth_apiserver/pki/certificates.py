@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -60,18 +61,31 @@ class Pair(NamedTuple):
 
     @classmethod
     def parse(cls, certificate: bytes, key: bytes) -> Pair:
-        """Raises ValueError unless these are PEM, and belong together."""
+        """The first certificate and its key, from PEM. During a rotation a CA's files hold two of each."""
         parsed = x509.load_pem_x509_certificate(certificate)
-        private = serialization.load_pem_private_key(key, None)
-        if not isinstance(private, ec.EllipticCurvePrivateKey) or private.public_key() != parsed.public_key():
-            raise ValueError("the key is not the certificate's, or not an ECDSA key")
-        return cls(parsed, private)
+        for block in re.findall(rb"-+BEGIN [A-Z ]*PRIVATE KEY-+[^-]+-+END [A-Z ]+-+", key):
+            private = serialization.load_pem_private_key(block, None)
+            if (
+                isinstance(private, ec.EllipticCurvePrivateKey)
+                and private.public_key() == parsed.public_key()
+            ):
+                return cls(parsed, private)
+        raise ValueError("the key is not the certificate's, or not an ECDSA key")
 
     def has_signed(self, certificate: x509.Certificate) -> bool:
+        return is_signed_by(certificate, [self.certificate])
+
+
+def is_signed_by(certificate: x509.Certificate, authorities: Sequence[x509.Certificate]) -> bool:
+    for authority in authorities:
         with contextlib.suppress(ValueError, TypeError, InvalidSignature):
-            certificate.verify_directly_issued_by(self.certificate)
+            certificate.verify_directly_issued_by(authority)
             return True
-        return False
+    return False
+
+
+def is_root(certificate: x509.Certificate) -> bool:
+    return certificate.issuer == certificate.subject
 
 
 def new_key() -> ec.EllipticCurvePrivateKey:
@@ -86,14 +100,21 @@ def public_pem(key: CertificatePublicKeyTypes) -> bytes:
     return key.public_bytes(_PEM, serialization.PublicFormat.SubjectPublicKeyInfo)
 
 
-def pem(certificate: x509.Certificate) -> bytes:
-    return certificate.public_bytes(_PEM)
+def pem(*certificates: x509.Certificate) -> bytes:
+    return b"".join(each.public_bytes(_PEM) for each in certificates)
 
 
 def new_authority(name: str, now: datetime) -> Pair:
     key, subject = new_key(), Identity(name).subject
     draft = _new_draft(subject, key.public_key(), now, now + AUTHORITY_LIFE, is_authority=True)
     return Pair(draft.issuer_name(subject).sign(key, hashes.SHA256()), key)
+
+
+def cross_sign(old: Pair, new: x509.Certificate, now: datetime) -> x509.Certificate:
+    """With this in its chain, a server of the new CA is believed by clients that know only the old one."""
+    end = old.certificate.not_valid_after_utc
+    draft = _new_draft(new.subject, new.public_key(), now, end, is_authority=True)
+    return _signed(draft, old)
 
 
 def sign(
@@ -109,20 +130,14 @@ def sign(
     if identity.names:
         usages.append(ExtendedKeyUsageOID.SERVER_AUTH)
         draft = draft.add_extension(x509.SubjectAlternativeName(map(_name, identity.names)), critical=False)
-    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
-    draft = draft.add_extension(x509.ExtendedKeyUsage(usages), critical=False).add_extension(signer, False)
-    return draft.issuer_name(authority.certificate.subject).sign(authority.key, hashes.SHA256())
+    return _signed(draft.add_extension(x509.ExtendedKeyUsage(usages), critical=False), authority)
 
 
 def renew(
-    authority: Pair,
-    old: x509.Certificate,
-    now: datetime,
-    end: datetime | None = None,
-    names: Sequence[str] = (),
+    authority: Pair, old: x509.Certificate, now: datetime, names: Sequence[str] = ()
 ) -> x509.Certificate:
     """The same certificate with new dates, and any new `names`. Its key stays, so one file is replaced."""
-    draft = _draft(old.subject, old.public_key(), now, _end(now, end))
+    draft = _draft(old.subject, old.public_key(), now, now + CERTIFICATE_LIFE)
     for extension in old.extensions:
         value = extension.value
         if names and isinstance(value, x509.SubjectAlternativeName):
@@ -142,6 +157,12 @@ def renewal_time(certificate: x509.Certificate) -> datetime:
     """When half of its life is over, which leaves months for a machine that is switched off."""
     start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     return start + (end - start) / 2
+
+
+def _signed(draft: x509.CertificateBuilder, authority: Pair) -> x509.Certificate:
+    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(authority.key.public_key())
+    draft = draft.add_extension(signer, critical=False)
+    return draft.issuer_name(authority.certificate.subject).sign(authority.key, hashes.SHA256())
 
 
 def _end(now: datetime, end: datetime | None) -> datetime:

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import logging
 import ssl
+import tempfile
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,13 +15,15 @@ from typing import Any
 import grpc
 from cryptography import x509
 
-from berth.client.connection import CertificateWatcher, Connection
+from berth.client.connection import Connection, ConnectionWatcher
 from berth.errors import BerthError, Invalid
 from berth.util import files
 from berth_apiserver.pki import certificates
 from berth_apiserver.pki.certificates import Pair
 
 _RENEW_EVERY_SECONDS = 3600
+# Beside the CA's file, after a rotation: the earlier CAs, each followed by its signature on the next.
+RETIRED = "retired-ca.crt"
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +37,41 @@ def authority(certificate: Path, key: Path) -> Pair:
         raise Invalid(f"{key} is not the unencrypted ECDSA key of {certificate}") from error
 
 
+def retired(ca: Path) -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(ca.with_name(RETIRED).read_bytes())
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError) as error:
+        raise Invalid(f"{ca.with_name(RETIRED)} is damaged, or cannot be read") from error
+
+
+def _materials(identity: Connection) -> tuple[bytes, bytes, bytes]:
+    """The CAs that TLS accepts, our key, and the chain that we present.
+
+    TLS lets a retired CA's certificates in, and `Registry` then holds them to their Credentials.
+    """
+    ca, key, certificate = identity.pems()
+    assert key and certificate
+    earlier = retired(identity.ca)
+    roots = certificates.pem(*filter(certificates.is_root, earlier))
+    links = certificates.pem(*(each for each in earlier if not certificates.is_root(each)))
+    # With the CA in the chain, a joining node that knows only its fingerprint can get it.
+    return roots + ca, key, certificate + b"\n" + links + ca
+
+
 def https_context(identity: Connection) -> ssl.SSLContext:
     """It asks for a client's certificate, but does without."""
-    assert identity.certificate
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_OPTIONAL
+    roots, _, chain = _materials(identity)
     try:
-        context.load_verify_locations(identity.ca)
-        context.load_cert_chain(identity.certificate, identity.key, "")
-    except OSError as error:
+        context.load_verify_locations(cadata=roots.decode("ascii", errors="ignore"))
+        # `ssl` reads a chain only from a file.
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(chain)
+            context.load_cert_chain(file.name, identity.key, "")
+    except (OSError, ValueError) as error:
         raise Invalid(
             f"{identity.ca}, {identity.certificate} and {identity.key} are not a CA, certificate and key"
         ) from error
@@ -53,18 +82,16 @@ def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.Server
     """They follow the certificate's renewals. gRPC either demands a client's certificate or never asks."""
 
     def configuration() -> Any:
-        ca, key, certificate = identity.pems()
-        assert key and certificate
+        roots, key, chain = _materials(identity)
         # gRPC would say nothing of files that it can't use.
         https_context(identity)
-        # With the CA in the chain, a joining node that knows only its fingerprint can get it.
-        return grpc.ssl_server_certificate_configuration([(key, certificate + b"\n" + ca)], ca)
+        return grpc.ssl_server_certificate_configuration([(key, chain)], roots)
 
     def if_renewed() -> Any:
         with contextlib.suppress(BerthError, OSError):
             return configuration() if renewals.has_new() else None
 
-    renewals = CertificateWatcher(identity.certificate)
+    renewals = ConnectionWatcher(identity)
     return grpc.dynamic_ssl_server_credentials(configuration(), if_renewed, not for_tokens)
 
 
@@ -95,11 +122,11 @@ def renew(folder: Path, now: datetime | None = None) -> None:
     found = dict(_certificates(folder))
     authorities = []
     for path, certificate in found.items():
-        if certificate.issuer == certificate.subject:
+        if certificates.is_root(certificate):
             with contextlib.suppress(Invalid):
                 authorities.append(authority(path, path.with_suffix(".key")))
     for path, certificate in found.items():
-        if certificate.issuer == certificate.subject or now < certificates.renewal_time(certificate):
+        if certificates.is_root(certificate) or now < certificates.renewal_time(certificate):
             continue
         if signer := next((each for each in authorities if each.has_signed(certificate)), None):
             try:

@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from berth.errors import Invalid
-from berth.util import files
 from berth_apiserver.store import layout
 
 FORMAT = 1
@@ -41,29 +40,32 @@ def is_backup(path: Path) -> bool:
 
 @contextlib.contextmanager
 def writing(
-    path: Path, about: Mapping[str, Any], named: Mapping[str, bytes]
+    file: IO[bytes], about: Mapping[str, Any], named: Mapping[str, bytes]
 ) -> Iterator[Callable[[bytes, bytes], None]]:
-    """Yields a function that adds one of etcd's keys. The file appears only if the block succeeds."""
-    with files.replacing(path) as file:
-        file.write(b"%b%d\n" % (_SIGNATURE, FORMAT))
-        with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
+    """Yields a function that adds one of etcd's keys."""
+    file.write(b"%b%d\n" % (_SIGNATURE, FORMAT))
+    with gzip.GzipFile("", "wb", compresslevel=3, fileobj=file, mtime=0) as packed:
 
-            def add(name: bytes, value: bytes) -> None:
-                packed.write(_HEAD.pack(len(name), len(value)) + name + value)
+        def add(name: bytes, value: bytes) -> None:
+            packed.write(_HEAD.pack(len(name), len(value)) + name + value)
 
-            add(_ABOUT, json.dumps(about).encode())
-            for name, content in named.items():
-                add(name.encode(), content)
-            yield add
-            add(b"", b"")
+        add(_ABOUT, json.dumps(about).encode())
+        for name, content in named.items():
+            add(name.encode(), content)
+        yield add
+        add(b"", b"")
 
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[Archive]:
     """Reads the whole file once, and raises Invalid unless it is sound. May raise OSError."""
-    # Without waiting, should it be a pipe.
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+    with opened(path) as file:
         yield Archive(path, file)
+
+
+def opened(path: Path) -> IO[bytes]:
+    # Without waiting, should it be a pipe.
+    return open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
 
 class Archive:

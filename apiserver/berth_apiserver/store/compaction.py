@@ -24,7 +24,7 @@ async def run(etcd: Etcd, period: float, latest: Callable[[], int]) -> None:
         revision = latest()
         await asyncio.sleep(period)
         with contextlib.suppress(Unavailable):
-            if revision > compacted and not await etcd.leases_under(layout.READERS):
+            if revision > compacted and not await etcd.leased_under(layout.READERS):
                 await etcd.compact(revision)
                 compacted = revision
 

@@ -27,11 +27,14 @@ def new_keys() -> str:
 
 
 class Keys:
-    """`restored` keys come from a backup, so their cluster exists already, even while etcd is empty."""
-
-    def __init__(self, keys: Sequence[bytes], source: str = "the key file", restored: bool = False) -> None:
+    def __init__(
+        self, keys: Sequence[bytes], source: str = "the key file", restored: bool = False, step: int = 0
+    ) -> None:
         self.source = source
+        # Whether they come from a backup. Their cluster then exists already, even while etcd is empty.
         self.restored = restored
+        # How many of a rotation's three steps have been taken, or 0.
+        self.step = step
         self._keys = keys
         self._ciphers = {hashlib.sha256(key).digest()[:_ID_BYTES]: AESGCM(key) for key in keys}
         self._first = next(iter(self._ciphers), b"")
@@ -50,6 +53,7 @@ class Keys:
             saved = json.loads(text)
             if saved["format"] > FORMAT:
                 raise Invalid(f"{source} was written by a newer Berth: upgrade this one")
+            step = (0, 1, 2).index(saved.get("step", 0))
             keys = [base64.b64decode(key, validate=True) for key in saved["keys"]]
         except (ValueError, KeyError, TypeError, RecursionError):
             keys = []
@@ -58,11 +62,18 @@ class Keys:
                 f"{source} is damaged, or holds no encryption keys. "
                 f'It must be {{"format": {FORMAT}, "keys": [KEY, ...]}}, each {_KEY_BYTES} bytes in base64'
             )
-        return cls(keys, source, bool(saved.get("restored")))
+        return cls(keys, source, bool(saved.get("restored")), step)
 
     def dumps(self) -> str:
         saved = {"format": FORMAT, "keys": [base64.b64encode(key).decode() for key in self._keys]}
-        return json.dumps(saved | ({"restored": True} if self.restored else {})) + "\n"
+        optional = {"restored": self.restored, "step": self.step}
+        return json.dumps(saved | {name: value for name, value in optional.items() if value}) + "\n"
+
+    def after_step(self) -> Keys:
+        """A rotation adds a key at the end, then moves it to the front, then drops all others."""
+        *others, last = self._keys
+        keys = [[*self._keys, os.urandom(_KEY_BYTES)], [last, *others], self._keys[:1]][self.step]
+        return Keys(keys, self.source, self.restored, (self.step + 1) % 3)
 
     def derived(self, purpose: bytes) -> list[bytes]:
         """Keys for another use, in the same order. They tell nothing of these."""

@@ -6,13 +6,14 @@ import time
 from bisect import bisect
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import grpc
 from aetcd import rpc
 
 from berth.client import cancellation, retry
-from berth.client.connection import CertificateWatcher, Connection, channel_options, target
+from berth.client.connection import Connection, ConnectionWatcher, channel_options, target
 from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.telemetry import metrics
 from berth_apiserver.store import etcd_versions, paging
@@ -45,12 +46,11 @@ Item: TypeAlias = tuple[Sequence[Check], Sequence[tuple[bytes, bytes | None, int
 
 
 class Member:
-    def __init__(self, address: str, credentials: grpc.ChannelCredentials) -> None:
+    def __init__(self, address: str) -> None:
         self.address = address
         # Includes channels made before the certificate was renewed, whose calls may still run.
         self.channels: list[grpc.aio.Channel] = []
         self.waits: set[asyncio.Timeout] = set()
-        self.connect(credentials)
 
     def connect(self, credentials: grpc.ChannelCredentials) -> None:
         channel = grpc.aio.secure_channel(target(self.address), credentials, channel_options(self.address))
@@ -79,15 +79,25 @@ class Etcd:
     """
 
     def __init__(self, connection: Connection) -> None:
-        self.connection, self._renewals = connection, CertificateWatcher(connection.certificate)
-        credentials = grpc.ssl_channel_credentials(*connection.pems())
-        self.members = [Member(address, credentials) for address in connection.servers]
+        self._changes, self.connection = ConnectionWatcher(connection), connection
+        self.members: list[Member] = []
+        # Includes those that have left, whose calls may still run.
+        self._known: dict[str, Member] = {}
+        self._connect()
         self._raft_term = 0
         # The first revision of each of the watch's latest replies, and when that came.
         self._heard: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED_REPLIES)
 
-    async def aclose(self) -> None:
+    def _connect(self) -> None:
+        credentials = grpc.ssl_channel_credentials(*self.connection.pems())
+        in_turn = tuple(each.address for each in self.members) or self.connection.servers
+        self.connection = replace(self.connection, servers=in_turn).current()
+        self.members = [self._known.setdefault(each, Member(each)) for each in self.connection.servers]
         for member in self.members:
+            member.connect(credentials)
+
+    async def aclose(self) -> None:
+        for member in self._known.values():
             for channel in member.channels:
                 await channel.close()
 
@@ -118,11 +128,10 @@ class Etcd:
             reply = await _call(member.kv.Range, rpc.RangeRequest(key=key))
         return bytes(reply.kvs[0].value) if reply.kvs else None
 
-    async def leases_under(self, prefix: bytes) -> list[int]:
-        # Not `keys_only`: from etcd 3.7, that leaves the leases out too.
+    async def leased_under(self, prefix: bytes) -> list[KeyValue]:
         request = rpc.RangeRequest(key=prefix, range_end=prefix + b"\xff")
         async with self._calling("get") as member:
-            return [kv.lease for kv in (await _call(member.kv.Range, request)).kvs if kv.lease]
+            return [kv for kv in (await _call(member.kv.Range, request)).kvs if kv.lease]
 
     async def scan(self, revision: int) -> AsyncGenerator[Sequence[KeyValue], None]:
         """The whole keyspace at one revision, in order, in pages."""
@@ -237,12 +246,7 @@ class Etcd:
 
     @contextlib.asynccontextmanager
     async def _calling(self, operation: str) -> AsyncIterator[Member]:
-        """One call, timed, and made with the latest certificate."""
-        if self._renewals.has_new():
-            with contextlib.suppress(Invalid):
-                credentials = grpc.ssl_channel_credentials(*self.connection.pems())
-                for each in self.members:
-                    each.connect(credentials)
+        """One call, timed."""
         began, failed = time.monotonic(), False
         try:
             async with self._using() as member:
@@ -256,6 +260,9 @@ class Etcd:
 
     @contextlib.asynccontextmanager
     async def _using(self) -> AsyncIterator[Member]:
+        if self._changes.has_new():
+            with contextlib.suppress(Invalid):
+                self._connect()
         member = self.members[0]
         try:
             async with asyncio.timeout(None) as wait:

@@ -8,6 +8,9 @@
 /berth/key-check                         a header, then nothing, encrypted. All servers must open it
 /berth/readers/LEASE                     nothing. While there is one, etcd is not compacted
 /berth/seed                              the name of the seed that etcd was filled from, if any
+/berth/servers/ADDRESS                   a header, then the release of an API server that is running
+/berth/defragmenting                     nothing. While it is there, no other defragmentation begins
+/berth/control-plane/...                 JSON: the machines' list, sealed keys, and reports. Not backed up
 """
 
 import hashlib
@@ -29,6 +32,9 @@ ALLOCATIONS_KEY = b"/berth/allocations"
 GUARDS = b"/berth/quota-guards/"
 KEY_CHECK = b"/berth/key-check"
 SEED_KEY = b"/berth/seed"
+SERVERS = b"/berth/servers/"
+DEFRAGMENTING_KEY = b"/berth/defragmenting"
+CONTROL_PLANE = b"/berth/control-plane/"
 _SECRETS = f"{_OBJECTS}secrets/".encode()
 # Encodings.
 PLAIN, ENCRYPTED = 1, 2

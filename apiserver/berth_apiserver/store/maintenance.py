@@ -31,6 +31,7 @@ class Database(NamedTuple):
     # Without the pages that compaction has freed, which later writes fill first.
     used: int
     has_alarm: bool
+    leads: bool
 
 
 async def databases(members: list[Member]) -> list[Database]:
@@ -39,7 +40,8 @@ async def databases(members: list[Member]) -> list[Database]:
     async def ask(member: Member) -> Database | None:
         with contextlib.suppress(Unavailable), _errors(member):
             said = await member.maintenance.Status(rpc.StatusRequest(), timeout=_ASK_SECONDS)
-            return Database(member, said.dbSize, said.dbSizeInUse, any("NOSPACE" in e for e in said.errors))
+            has_alarm, leads = any("NOSPACE" in e for e in said.errors), said.leader == said.header.member_id
+            return Database(member, said.dbSize, said.dbSizeInUse, has_alarm, leads)
         return None
 
     return [*filter(None, await asyncio.gather(*map(ask, members)))]

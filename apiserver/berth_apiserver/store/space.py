@@ -146,7 +146,7 @@ class Space:
         )
         if not (is_tight or has_piled_up) or (revision := self._cache().revision) == self._compacted_revision:
             return True
-        if not self.has_alarm and await self._etcd.leases_under(layout.READERS):
+        if not self.has_alarm and await self._etcd.leased_under(layout.READERS):
             return False
         await maintenance.compact(self._databases[0].member, revision)
         await self._measure()

@@ -15,7 +15,7 @@ from berth.errors import Expired, Invalid, StoreFull, Unavailable
 from berth.machinery import kinds
 from berth.machinery.kinds import ELECTIONS_NAMESPACE
 from berth.telemetry import metrics
-from berth_apiserver.store import commit, compaction, layout, opening
+from berth_apiserver.store import commit, compaction, defragmenting, layout, opening
 from berth_apiserver.store.batcher import Batcher
 from berth_apiserver.store.cache import Cache, Transition
 from berth_apiserver.store.commit import Write
@@ -77,6 +77,7 @@ class Store:
             for job in (self._commits.run, self._probes.run, self._monitor, self._bookmark, self.space.run):
                 tasks.create_task(job())
             tasks.create_task(compaction.run(self.etcd, compact_seconds, lambda: self.cache.revision))
+            tasks.create_task(defragmenting.run(self.etcd, compact_seconds))
 
     def require_etcd(self) -> None:
         """Raises Unavailable during an outage. Watchers are woken when one begins, to ask this."""

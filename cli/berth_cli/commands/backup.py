@@ -21,19 +21,29 @@ def _path(text: str) -> Path:
 
 def backup(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A new file, or an older backup.")],
+    recipient: Annotated[
+        list[str] | None, typer.Option(metavar="KEY", help="Encrypt it to this public key of age.")
+    ] = None,
 ) -> None:
     """Save the cluster's objects and keys, as they are at one moment.
 
     Run it where the control plane runs. Whoever reads the file owns the cluster, so only you may.
     It holds no volume data and no logs.
     """
+    from berth_deploy import age
     from berth_deploy.backup import take
 
-    count = take(Home(connection.home()), _path(file))
-    terminal.echo([f"Saved {count:,} objects in {file}. It holds the cluster's keys: keep it secret."])
+    count = take(Home(connection.home()), _path(file), age.recipients("--recipient", recipient or ()))
+    care = "It is encrypted." if recipient else "It holds the cluster's keys: keep it secret."
+    terminal.echo([f"Saved {count:,} objects in {file}. {care}"])
 
 
-def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `berth backup` wrote.")]) -> None:
+def restore(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="What `berth backup` wrote.")],
+    identity: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The private key, if the backup is encrypted.")
+    ] = None,
+) -> None:
     """Fill an empty BERTH_HOME from a backup.
 
     `berth up` or `berth init` then starts from it. Credentials that were revoked since are valid again.
@@ -42,7 +52,7 @@ def restore(file: Annotated[str, typer.Argument(metavar="FILE", help="What `bert
     from berth_deploy import restore as restoring
 
     home = Home(connection.home())
-    done = restoring.restore(_path(file), home, terminal.note)
+    done = restoring.restore(_path(file), home, terminal.note, identity)
     if done.emptied:
         terminal.note(
             f"Warning: a backup holds no volume data, so {len(done.emptied)} volume(s) in {home.volumes} "

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ from berth.client import connection
 from berth.errors import Invalid, Unavailable
 from berth_agent.flags import Now
 from berth_cli import terminal
-from berth_cli.output import formats
+from berth_cli.output import formats, status_text
 from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home
 
@@ -132,24 +132,17 @@ def status(
         formats.Data | None, typer.Option("--output", "-o", help="Print this instead of a table.")
     ] = None,
 ) -> None:
-    """Show the local cluster's processes, their logs, and which of them lead.
+    """Show the cluster's processes here, and which of them lead.
 
+    On a machine, also the control plane's members, their databases and backups, and when certificates end.
     Exits with 1 if no cluster is running.
     """
     from berth_deploy.status import report
 
     found = report(Home(connection.home()))
-    formats.report(found, output, lambda _: _table(found["processes"]) if found["running"] else [])
+    formats.report(found, output, lambda _: status_text.lines(found))
     for warning in found["warnings"]:
         terminal.note(f"Warning: {warning}")
     if not found["running"]:
-        raise Unavailable(f"no cluster is running in {found['home']}: start one with `berth up`")
-
-
-def _table(processes: list[dict[str, Any]]) -> list[str]:
-    columns = ("name", "role", "state", "pid", "leader", "restarts", "address", "log")
-    rows = [[column.upper() for column in columns]]
-    for process in processes:
-        shown = process | {"leader": "yes" if process["leader"] else None}
-        rows.append(["-" if shown[column] is None else str(shown[column]) for column in columns])
-    return terminal.TabWriter().lines(rows)
+        start = "`systemctl start berth.target`" if "machine" in found else "`berth up`"
+        raise Unavailable(f"no cluster is running in {found['home']}: start one with {start}")

@@ -1,4 +1,4 @@
-"""`berth init`, `token` and `join`: a cluster of several machines."""
+"""`berth init`, `token`, `join` and `control-plane`: a cluster of several machines."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -36,6 +36,9 @@ def init(
     replace: Annotated[
         bool, Option("--replace", help="With --from: take the place of a machine that has lost its data.")
     ] = False,
+    add: Annotated[
+        str | None, Option(metavar="IP", help="With --from: join a running control plane, at this address.")
+    ] = None,
     etcd_servers: Annotated[
         str | None, Option(metavar="HOST:PORT,...", help="Use this etcd, which is kept for Berth alone.")
     ] = None,
@@ -61,6 +64,8 @@ def init(
         raise Invalid(f"--etcd-servers, {', '.join(pems)} and the list of machines go together")
     if machines and source:
         raise Invalid("give either the list of machines or --from: the bundle has the list")
+    if replace and add is not None:
+        raise Invalid("give either --add or --replace")
     given = bundle.Bundle.read(source) if source else None
     if machines:
         urls = [] if etcd_servers is None else etcd_servers.split(",")
@@ -74,7 +79,7 @@ def init(
 
     home = Home(connection.home())
     this = prepare(
-        home, given, name, _socket(cri), replace, terminal.note, (pod_cidr, service_cidr, pod_routing)
+        home, given, name, _socket(cri), replace, terminal.note, (pod_cidr, service_cidr, pod_routing), add
     )
     _print_how_to_start(this.name, home.path)
     if machines and len(machines) > 1:
@@ -82,6 +87,18 @@ def init(
             "\nPrepare each of the other machines from the bundle, which has all of the cluster's keys:\n\n"
             f"    ssh {this.name} cat {bundle.path(home)} | berth init --from - --name NAME"
         )
+
+
+def control_plane(
+    verb: Annotated[Literal["remove"], Argument(metavar="remove", help="What to do.")],
+    name: Annotated[str, Argument(metavar="NAME", help="The machine, whether it runs or is lost.")],
+) -> None:
+    """Take a machine out of the running control plane. `berth init --add` puts one in."""
+    from berth_deploy.machines import changes
+
+    left = changes.remove(Home(connection.home()), name, terminal.note)
+    terminal.echo([f"{name} is removed. The control plane is now {left}."])
+    terminal.note(f"Unless you wipe {name}, end its keys: `berth rotate ca`, and `berth rotate secrets-key`")
 
 
 def token(

@@ -1,10 +1,9 @@
 """`berth version`."""
 
+from berth.conventions import releases
 from berth_cli import terminal
 
 
 def version() -> None:
     """Print the version of this command."""
-    from importlib import metadata
-
-    terminal.echo([f"Client Version: v{metadata.version('berth-cluster')}"])
+    terminal.echo([f"Client Version: v{releases.VERSION}"])

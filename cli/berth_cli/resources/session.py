@@ -10,6 +10,7 @@ from typing import TypeVar
 import typer
 
 import berth
+from berth.conventions import releases
 from berth.errors import BerthError, Conflict, NotFound
 from berth.machinery import objects
 from berth.machinery.kinds import Object
@@ -52,15 +53,17 @@ def connect() -> berth.Client:
 
     with berth.Client(timeout=10, retry_for=0.7) as probe:
         try:
-            is_due = probe.review().renewal_due
+            review = probe.review()
         except berth.Unavailable:
             renewal.check_dates(probe.connection)
             raise
         try:
-            if is_due:
+            if review.renewal_due:
                 renewal.save(probe.connection, probe._call(renewal.CALL))
         except (BerthError, OSError) as error:
             terminal.note(f"Warning: cannot renew {probe.connection.certificate}: {error}")
+    if why := releases.skew(releases.VERSION, review.cluster.version, "the API server"):
+        terminal.note(f"Warning: {why}")
     return berth.Client(probe._servers.best_first, retry_for=RETRY_SECONDS)
 
 

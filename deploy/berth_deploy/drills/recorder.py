@@ -58,10 +58,10 @@ class Recorder:
             await retry.within(10)(etcd.compact, revision)
         return revision
 
-    async def check_contents(self) -> None:
+    async def check_contents(self, members: Connection | None = None) -> None:
         """Each member must hold just what the history adds up to. One that forgot a write would not."""
         revision, keys = self.state.revision, dict(self._keys)
-        for member in self._connection.to_each_server():
+        for member in (members or self._connection).to_each_server():
             async with contextlib.aclosing(Etcd(member)) as etcd:
                 async for attempt in retry.within(30):
                     with attempt:

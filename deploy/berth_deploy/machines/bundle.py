@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Container
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -11,12 +12,11 @@ from berth.errors import Invalid
 from berth.util import files
 from berth_apiserver.pki.certificates import Pair
 from berth_apiserver.store.encryption import Keys
+from berth_deploy import keyring
 from berth_deploy.home import AUTHORITIES, Home
 from berth_deploy.machines import machine
 from berth_deploy.machines.machine import ControlPlane
 
-# File names in the `pki` folder.
-KEYS = ("encryption.json", "ca.key", "ca.crt", "etcd-ca.key", "etcd-ca.crt")
 # For an external etcd: its CA, and the API servers' certificate and key. The user may replace these.
 EXTERNAL = ("external/ca.crt", "external/client.crt", "external/client.key")
 _MOST_BYTES = 1 << 20
@@ -31,7 +31,7 @@ class Bundle:
     def read(cls, source: Path) -> Bundle:
         with machine.reading(source, read_small("--from", source)) as saved:
             plane = ControlPlane.of(saved["control_plane"])
-            texts = {name: saved["files"][name] for name in _names(plane)}
+            texts = {name: saved["files"][name] for name in _names(plane, saved["files"])}
             encoded = {name: text.encode() for name, text in texts.items()}
             for ca in AUTHORITIES:
                 Pair.parse(encoded[f"{ca}.crt"], encoded[f"{ca}.key"])
@@ -40,7 +40,7 @@ class Bundle:
 
     def unpack(self, home: Home) -> None:
         """Refuses to replace any of the cluster's keys with another."""
-        for name in self.files.keys() & KEYS:
+        for name in self.files.keys() & keyring.REQUIRED:
             if (held := home.pki / name).exists() and held.read_bytes() != self.files[name].encode():
                 raise Invalid(
                     f"{held} is not the bundle's: this folder is another cluster's, or that file is damaged"
@@ -55,7 +55,8 @@ def path(home: Home) -> Path:
 
 
 def pack(home: Home, plane: ControlPlane) -> None:
-    texts = {name: (home.pki / name).read_text(errors="replace") for name in _names(plane)}
+    present = [each.name for each in home.pki.iterdir()]
+    texts = {name: (home.pki / name).read_text(errors="replace") for name in _names(plane, present)}
     files.write(path(home), json.dumps({"format": machine.FORMAT, **asdict(Bundle(plane, texts))}) + "\n")
 
 
@@ -71,5 +72,6 @@ def read_small(flag: str, source: Path) -> bytes:
     return text
 
 
-def _names(plane: ControlPlane) -> tuple[str, ...]:
-    return KEYS + EXTERNAL if plane.etcd_servers else KEYS
+def _names(plane: ControlPlane, present: Container[str]) -> list[str]:
+    shared = [name for name in keyring.NAMES if name in keyring.REQUIRED or name in present]
+    return [*shared, *EXTERNAL] if plane.etcd_servers else shared

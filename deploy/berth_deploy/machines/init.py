@@ -4,16 +4,15 @@ import socket
 from collections.abc import Sequence
 from dataclasses import replace
 
-from berth.client.connection import Connection
 from berth.conventions import identities, pod_network
 from berth.errors import Invalid
 from berth.util import files
 from berth_apiserver.pki.certificates import Identity
 from berth_apiserver.store.encryption import Keys
-from berth_deploy import credentials, etcd, etcd_binary, nodes
+from berth_deploy import credentials, etcd, etcd_binary, keyring, nodes
 from berth_deploy.certificates import CertificateAuthority
 from berth_deploy.home import AUTHORITIES, Home, Progress
-from berth_deploy.machines import bundle, etcd_calls, machine, services
+from berth_deploy.machines import bundle, changes, etcd_calls, machine, services
 from berth_deploy.machines.bundle import Bundle
 from berth_deploy.machines.machine import API_PORT, ETCD_PORT, GATEWAY_PORT, TOKEN_PORT, ControlPlane, Machine
 
@@ -26,11 +25,12 @@ def prepare(
     replacing: bool,
     progress: Progress,
     ranges: Sequence[str | None] = (None, None, None),
+    adding: str | None = None,
 ) -> Machine:
     """Write all that the machine's services need. An argument that is None keeps its stored value.
 
     A bundle without keys creates a new cluster, unless the folder has keys already. `ranges` are the
-    fields of the pod network's settings.
+    fields of the pod network's settings. `adding` is this machine's address, if the list is to gain it.
     """
     services.check_paths(home, cri)
     home.require_complete()
@@ -40,12 +40,16 @@ def prepare(
             "or give the first one's bundle with --from"
         )
     nodes.check_socket(cri or "")
+    if adding is not None:
+        given = _with_machine(given, name or machine.host_name(), adding)
+    is_joining = replacing or adding is not None
     # A machine that comes back into a restored cluster brings its volumes along.
     with machine.locked_home(home, progress, keeps_volumes=_has_keys(given)) as stored:
         this = _wanted_machine(home, stored, given, name, cri)
         this = _with_network(this, stored, ranges)
-        if replacing:
-            _check_replacement(home, this, given)
+        peers: dict[str, str] = {}
+        if is_joining:
+            _check_joining(home, this, given, "--replace" if replacing else "--add")
             this = replace(this, is_replacement=True)
         if plane := this.control_plane:
             _check_address(this.name, plane.addresses[this.name])
@@ -53,8 +57,7 @@ def prepare(
             _provide_keys(home, this, given or Bundle(plane), is_prepared=bool(stored))
             # From here on, a repeat finishes whatever is cut short.
             this.save(home)
-            _provide_credentials(home, this.name, plane)
-            bundle.pack(home, plane)
+            provide_credentials(home, this.name, plane)
             if binary:
                 # A replacement's log is empty until the others reach it.
                 if not this.is_replacement:
@@ -64,14 +67,23 @@ def prepare(
                 services.etcd_copy(home).parent.mkdir(mode=0o700, exist_ok=True)
                 files.write(services.etcd_copy(home), binary.read_bytes())
                 services.etcd_copy(home).chmod(0o700)
-            if replacing and binary:
-                members = Connection.load(home.connection_file("apiserver-1"))
-                others = replace(members, servers=members.servers[1:])
-                etcd_calls.replace_member(others, plane.peer_urls[this.name], progress)
-        else:
-            this.save(home)
-        services.write(home, this)
+            if is_joining:
+                plane, peers = changes.admit(home, this, adding is not None, progress)
+                this = replace(this, control_plane=plane)
+                provide_credentials(home, this.name, plane)
+            bundle.pack(home, plane)
+        this.save(home)
+        services.write(home, this, peers)
         return this
+
+
+def _with_machine(given: Bundle | None, name: str, address: str) -> Bundle:
+    if not (given and _has_keys(given)):
+        raise Invalid("--add needs --from, with the bundle of a control-plane machine that runs")
+    plane = given.control_plane
+    if plane.addresses.get(name, address) != address:
+        raise Invalid(f"the control plane has a machine {name} already: give another --name")
+    return replace(given, control_plane=replace(plane, addresses=plane.addresses | {name: address}))
 
 
 def _wanted_machine(
@@ -87,7 +99,10 @@ def _wanted_machine(
             raise Invalid(f"only the first machine, {first}, takes the list: give the others --from")
         return Machine(first, cri or "", plane)
     was, wanted = stored.control_plane, given.control_plane if given else stored.control_plane
-    # Only the members of the user's own etcd may change.
+    if was and wanted and given:
+        # The list and the keys change through etcd. Here, only the members of the user's own etcd may.
+        addresses = was.addresses if _has_keys(given) else wanted.addresses
+        wanted = replace(wanted, addresses=addresses, key_generation=was.key_generation)
     if name not in (None, stored.name) or _immutable_part(was) != _immutable_part(wanted):
         what = f"of the control plane {was}" if was else "a node"
         raise Invalid(f"{home.path} is already {stored.name}, {what}, and that cannot be changed")
@@ -114,15 +129,15 @@ def _immutable_part(plane: ControlPlane | None) -> object:
 
 
 def _has_keys(given: Bundle | None) -> bool:
-    return given is not None and bundle.KEYS[0] in given.files
+    return given is not None and keyring.REQUIRED[0] in given.files
 
 
-def _check_replacement(home: Home, this: Machine, given: Bundle | None) -> None:
+def _check_joining(home: Home, this: Machine, given: Bundle | None, flag: str) -> None:
     if not _has_keys(given) or not this.control_plane or len(this.control_plane.addresses) == 1:
-        raise Invalid("--replace needs --from, with the bundle of a control-plane machine that still runs")
+        raise Invalid(f"{flag} needs --from, with the bundle of a control-plane machine that still runs")
     # A start without --replace, which etcd refuses, leaves a folder but no log.
     if any(home.etcd.glob("*/member/wal")):
-        raise Invalid(f"--replace is for a machine that has lost its data, and {home.etcd} has some")
+        raise Invalid(f"{flag} is for a machine with no data of etcd's, and {home.etcd} has some")
 
 
 def _check_address(name: str, address: str) -> None:
@@ -155,7 +170,8 @@ def _provide_keys(home: Home, this: Machine, given: Bundle, is_prepared: bool) -
         CertificateAuthority(home.pki, name, is_shared=not is_new or (home.pki / f"{name}.crt").exists())
 
 
-def _provide_credentials(home: Home, name: str, plane: ControlPlane) -> None:
+def provide_credentials(home: Home, name: str, plane: ControlPlane) -> None:
+    """Write each certificate that is missing, due or of an earlier CA, and every connection file."""
     cluster_ca, etcd_ca = (CertificateAuthority(home.pki, each, is_shared=True) for each in AUTHORITIES)
     ip, servers = plane.addresses[name], plane.servers(API_PORT, name)
     for each in (home.etcd, home.logs):

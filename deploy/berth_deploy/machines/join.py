@@ -89,15 +89,18 @@ def join(
         this = _wanted_machine(home, stored, name, cri)
         own = credentials.connection(home, tuple(each.address for each in servers), "ca", "agent")
         assert own.key and own.certificate
-        ca = certificates.pem(_fetch_ca(servers, expected))
-        if stored and own.ca.exists() and own.ca.read_bytes() != ca:
+        ca, chain = _fetch_ca(servers, expected)
+        if stored and own.ca.exists() and not _is_in(own.ca, chain):
             raise Invalid(f"{home.path} belongs to another cluster: set BERTH_HOME to an empty folder")
         key = _own_key(own.key)
-        files.write(own.ca, ca)
+        files.write(own.ca, certificates.pem(ca))
         bootstrap = Connection(tuple(each.token_address for each in servers), own.ca, token=token)
         with Client(bootstrap, retry_for=_JOIN_SECONDS) as client:
             files.write(own.certificate, client.join(this.name, key).certificate)
         credentials.save(home.connection_file("agent"), own)
+        # From a review, the client saves what the CA's file is to say after a rotation.
+        with Client(Connection.load(home.connection_file("agent")), retry_for=_JOIN_SECONDS) as client:
+            client.review()
         this.save(home)
         services.write(home, this)
         return this
@@ -125,8 +128,19 @@ def _own_key(file: Path) -> bytes:
     raise Invalid(f"{file} is damaged: delete it, and the node's Credential, and join again")
 
 
-def _fetch_ca(servers: list[Server], expected: str) -> x509.Certificate:
-    """The CA with this fingerprint. Nothing is trusted yet, so nothing but the handshake is sent."""
+def _is_in(ca: Path, chain: list[x509.Certificate]) -> bool:
+    """Whether the chain has one of these CAs, or a later CA that one of them has signed."""
+    with contextlib.suppress(ValueError):
+        known = x509.load_pem_x509_certificates(ca.read_bytes())
+        return any(certificates.is_signed_by(each, known) for each in chain)
+    return False
+
+
+def _fetch_ca(servers: list[Server], expected: str) -> tuple[x509.Certificate, list[x509.Certificate]]:
+    """The CA with this fingerprint, and the server's chain.
+
+    Nothing is trusted yet, so nothing but the handshake is sent.
+    """
     errors = []
     for server in servers:
         try:
@@ -135,7 +149,7 @@ def _fetch_ca(servers: list[Server], expected: str) -> x509.Certificate:
             errors.append(f"{server.token_address}: {getattr(error, 'strerror', None) or error}")
             continue
         if ca := next((each for each in chain if fingerprint(each) == expected), None):
-            return ca
+            return ca, chain
         errors.append(f"{server.token_address}: its CA does not have the fingerprint in --ca-fingerprint")
     raise Unavailable("\n".join(["found no API server of that cluster, so the token was not sent:", *errors]))
 

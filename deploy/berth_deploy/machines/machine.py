@@ -23,6 +23,7 @@ FORMAT = 1
 API_PORT, TOKEN_PORT, GATEWAY_PORT, ETCD_PORT, PEER_PORT = 6460, 6461, 6443, 2379, 2380
 # A certificate's common name has room for 64 characters.
 _LONGEST_NAME = 64 - len(identities.NODE_PREFIX)
+MONITOR_PORTS = {"apiserver": 6470, "scheduler": 6471, "controller": 6472, "agent": 6473, "upkeep": 6474}
 _MOST_MACHINES = 5
 
 
@@ -34,13 +35,12 @@ class ControlPlane:
     etcd_servers: tuple[str, ...] = ()
     # None until `berth init` has chosen it.
     network: pod_network.Settings | None = None
+    # Counts the steps of rotations.
+    key_generation: int = 0
 
     def __post_init__(self) -> None:
-        count = len(self.addresses)
-        if not 0 < count <= _MOST_MACHINES or not (self.etcd_servers or count % 2):
-            raise Invalid(
-                f"a control plane has 1, 3 or 5 machines (or 2 or 4, with --etcd-servers), not {count}"
-            )
+        if not 0 < (count := len(self.addresses)) <= _MOST_MACHINES:
+            raise Invalid(f"a control plane has at most {_MOST_MACHINES} machines, not {count}")
         for name, address in self.addresses.items():
             check_name(name)
             if not _is_host_address(address):
@@ -63,6 +63,10 @@ class ControlPlane:
             if name in addresses:
                 raise Invalid(f"two machines cannot both be called {name[:80]!r}")
             addresses[name] = address
+        if not ((count := len(addresses)) % 2 or etcd_servers):
+            raise Invalid(
+                f"a control plane has 1, 3 or 5 machines (or 2 or 4, with --etcd-servers), not {count}"
+            )
         return cls(addresses, etcd_servers)
 
     @classmethod
@@ -73,6 +77,7 @@ class ControlPlane:
             addresses,
             tuple(map(str, saved["etcd_servers"])),
             network and pod_network.Settings(*map(str, network)),
+            int(saved.get("key_generation", 0)),
         )
 
     def __str__(self) -> str:
@@ -95,7 +100,7 @@ class Machine:
     cri: str = ""
     # None on a machine that is only a node.
     control_plane: ControlPlane | None = None
-    # Whether its etcd member took the place of a lost one, in a cluster that was running.
+    # Whether its etcd member joined a cluster that was running, as a new one or in a lost one's place.
     is_replacement: bool = False
     # Whether they are open at its address. No upgrade is to open those that were only on loopback.
     opens_node_ports: bool = True

@@ -7,12 +7,14 @@ open, and follows no link. So a link that is swapped in meanwhile leads nowhere 
 from __future__ import annotations
 
 import contextlib
-import errno
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from berth_agent.host.squashing import as_owner
 
 # The mode of a new volume, since pods run as any user.
 OPEN_TO_ALL = 0o777
@@ -80,7 +82,7 @@ def delete(place: Place, *, keep_folder: bool = False) -> None:
         _walk(folder, lambda *_: None)
         _walk(folder, _unlink, deleting=True)
         if not keep_folder:
-            os.rmdir(place.names[-1], dir_fd=parent)
+            as_owner(parent, partial(os.rmdir, place.names[-1], dir_fd=parent))
 
 
 @contextlib.contextmanager
@@ -109,17 +111,20 @@ def give_to_group(path: Path, group: int, *, always: bool) -> None:
     """Apply an fsGroup to a tree. Unless `always`, skip a tree whose top has it already (OnRootMismatch)."""
     for_folders = stat.S_ISGID | 0o770
 
+    # As with the kubelet, a file that the server lets nobody here change stays as it is.
+    tolerated = (FileNotFoundError, PermissionError) if os.geteuid() == 0 else (FileNotFoundError,)
+
     def give(descriptor: int, bits: int) -> None:
         mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
-        os.fchown(descriptor, -1, group)
-        os.fchmod(descriptor, mode | bits)
+        with contextlib.suppress(*tolerated):
+            as_owner(descriptor, partial(os.fchown, descriptor, -1, group), group)
+            as_owner(descriptor, partial(os.fchmod, descriptor, mode | bits), group)
 
     def visit(folder: int, others: list[str]) -> None:
         for name in others:
-            with contextlib.suppress(FileNotFoundError):
-                if stat.S_ISREG(os.lstat(name, dir_fd=folder).st_mode):
-                    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-                    with _closing(os.open(name, flags, dir_fd=folder)) as file:
+            with contextlib.suppress(*tolerated), _closing(_handle(folder, name)) as handle:
+                if stat.S_ISREG(os.fstat(handle).st_mode):
+                    with _closing(_reopen(handle, os.O_RDONLY | os.O_NONBLOCK)) as file:
                         give(file, 0o660)
         # Change the top last: OnRootMismatch takes it as proof that the whole tree is done.
         if not os.path.samestat(os.fstat(folder), before):
@@ -142,7 +147,8 @@ def _closing(descriptor: int) -> Iterator[int]:
 
 @contextlib.contextmanager
 def _opened(root: Path, names: Sequence[str]) -> Iterator[int]:
-    folder = os.open(root, _FOLDER)
+    with _closing(os.open(root, _HANDLE & ~os.O_NOFOLLOW | os.O_DIRECTORY)) as handle:
+        folder = _reopen(handle, _FOLDER)
     try:
         for name in names:
             folder = _move(folder, name)
@@ -153,24 +159,27 @@ def _opened(root: Path, names: Sequence[str]) -> Iterator[int]:
 
 def enter(parent: int, name: str, unlock: bool = False) -> int:
     """Open a folder that is no link and no mount. With `unlock`, also one that a pod has locked."""
-    if unlock and not os.access(name, os.R_OK | os.X_OK, dir_fd=parent):
-        with (
-            contextlib.suppress(OSError),
-            _closing(os.open(name, _HANDLE | _FOLDER, dir_fd=parent)) as locked,
-        ):
-            if _mount_of(locked) == _mount_of(parent):
-                os.chmod(f"/proc/self/fd/{locked}", stat.S_IRWXU)
-    try:
-        folder = os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=parent)
-    except OSError as error:
-        if error.errno not in (errno.ELOOP, errno.ENOTDIR):
-            raise
-        is_link = stat.S_ISLNK(os.lstat(name, dir_fd=parent).st_mode)
-        raise Refused(f'"{name}" is {"a symbolic link" if is_link else "not a folder"}') from error
-    if _mount_of(folder) != _mount_of(parent):
-        os.close(folder)
-        raise Refused(f'"{name}" is a mount point')
-    return folder
+    with _closing(_handle(parent, name)) as handle:
+        if not stat.S_ISDIR(mode := os.fstat(handle).st_mode):
+            raise Refused(f'"{name}" is {"a symbolic link" if stat.S_ISLNK(mode) else "not a folder"}')
+        if _mount_of(handle) != _mount_of(parent):
+            raise Refused(f'"{name}" is a mount point')
+        enter_it = partial(as_owner, handle, partial(os.open, ".", _FOLDER, dir_fd=handle))
+        try:
+            return enter_it()
+        except PermissionError:
+            if not unlock:
+                raise
+        as_owner(handle, partial(os.chmod, f"/proc/self/fd/{handle}", stat.S_IRWXU))
+        return enter_it()
+
+
+def _handle(folder: int, name: str) -> int:
+    return as_owner(folder, partial(os.open, name, _HANDLE, dir_fd=folder))
+
+
+def _reopen(handle: int, flags: int) -> int:
+    return as_owner(handle, partial(os.open, f"/dev/fd/{handle}", flags))
 
 
 def _move(folder: int, name: str, unlock: bool = False) -> int:
@@ -207,14 +216,17 @@ def _walk(top: int, visit: Callable[[int, list[str]], None], deleting: bool = Fa
             if not os.path.samestat(os.fstat(folder), trail[-1][1]):
                 raise Refused(f'"{name}" was moved meanwhile')
             if deleting:
-                os.rmdir(name, dir_fd=folder)
+                as_owner(folder, partial(os.rmdir, name, dir_fd=folder))
     finally:
         os.close(folder)
 
 
 def _subfolders(folder: int, visit: Callable[[int, list[str]], None]) -> list[str]:
-    with os.scandir(folder) as entries:
-        found = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+    def listing() -> dict[str, bool]:
+        with os.scandir(folder) as entries:
+            return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+
+    found = as_owner(folder, listing)
     visit(folder, [name for name, is_folder in found.items() if not is_folder])
     return [name for name, is_folder in found.items() if is_folder]
 
@@ -222,7 +234,7 @@ def _subfolders(folder: int, visit: Callable[[int, list[str]], None]) -> list[st
 def _unlink(folder: int, names: list[str]) -> None:
     # Package caches leave folders that even their owner may not write to.
     if not (mode := os.fstat(folder).st_mode) & stat.S_IWUSR:
-        os.fchmod(folder, mode | stat.S_IWUSR)
+        as_owner(folder, partial(os.fchmod, folder, mode | stat.S_IWUSR))
     for name in names:
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(name, dir_fd=folder)
+            as_owner(folder, partial(os.unlink, name, dir_fd=folder))

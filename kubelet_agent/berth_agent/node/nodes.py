@@ -1,7 +1,6 @@
 """Describing nodes, and registering them."""
 
 import asyncio
-import importlib.metadata
 import os
 import platform
 import shutil
@@ -14,7 +13,7 @@ import psutil
 
 from berth import api
 from berth.client.clients import AsyncClient
-from berth.conventions import pod_network
+from berth.conventions import pod_network, releases
 from berth.errors import AlreadyExists, Conflict, NotFound, Unavailable
 from berth.machinery import objects, quantity
 from berth_agent import node_flags
@@ -48,11 +47,10 @@ def _system() -> api.NodeSystemInfo:
         image = platform.freedesktop_os_release()["PRETTY_NAME"]
     except OSError:
         image = platform.system()
-    version = importlib.metadata.version("berth-cluster")
     return api.NodeSystemInfo(
         kernel_version=platform.release(),
         os_image=image,
-        kubelet_version=f"v{version}",
+        kubelet_version=f"v{releases.VERSION}",
         operating_system=platform.system().lower(),
         architecture=architecture(),
     )
@@ -90,6 +88,16 @@ def describe(
     )
     set_ready(node)
     return node
+
+
+def reserve(node: api.Node, reserved: Mapping[str, str]) -> None:
+    """Take these amounts out of what is allocatable."""
+    for resource in reserved.keys() & node.status.capacity.keys():
+        whole, kept = (
+            quantity.amount(resource, it)
+            for it in (node.status.capacity[resource].string, reserved[resource])
+        )
+        node.status.allocatable[resource].string = quantity.show(resource, max(whole - kept, 0))
 
 
 def simulated(count: int, ip: str, capacity: Mapping[str, str], labels: Mapping[str, str]) -> list[api.Node]:

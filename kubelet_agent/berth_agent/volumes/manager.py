@@ -85,6 +85,14 @@ class VolumeManager:
             for volumes in self._volumes.values():
                 volumes.notify()
 
+    def update_cluster(self, cluster: api.ClusterInfo) -> None:
+        """After a rotation, pods get the new CA and new tokens."""
+        self._host.tokens.signing_key = cluster.token_key
+        if self._host.ca and cluster.ca not in (b"", self._host.ca):
+            self._host.ca = cluster.ca
+            for volumes in self._volumes.values():
+                volumes.notify()
+
     def record(self, pod: api.Pod) -> None:
         """Take a pod's newest version. A copy on the disk lets it be stopped properly without the cluster."""
         if (volumes := self._volumes_of(pod)).recorded != pod.metadata.resource_version:

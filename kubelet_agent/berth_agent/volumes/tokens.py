@@ -18,9 +18,8 @@ TokenSource: TypeAlias = Callable[[str, int], bytes]
 
 # As the kubelet does.
 _RENEW_AT_SHARE, _RENEW_WITHIN_SECONDS = 0.8, 24 * 3600
-_RETRY_PAUSE = 5
-# A machine that is suspended stops the loop's clock, and not the one by which tokens end.
-_LONGEST_SLEEP = 30
+# Between looks at a token. A suspended machine stops the loop's clock, and not the one by which tokens end.
+_PAUSE = 5
 _MOST_TOKENS = 16
 
 
@@ -31,6 +30,7 @@ class NoAccount(SetupError):
 @dataclass
 class _Held:
     token: bytes = b""
+    key: str = ""
     error: BerthError | None = None
     stop: Callable[[], object] = lambda: None
 
@@ -41,6 +41,8 @@ class Tokens:
     ) -> None:
         """`changed` gets a pod's UID when one of its tokens changes. No `client`, no answers."""
         self._client, self._tasks, self._changed = client, tasks, changed
+        # The key that the cluster signs with, if known. A token of another key is replaced at once.
+        self.signing_key = ""
         self._held: dict[str, dict[tuple[str, int], _Held]] = {}
 
     def get(self, pod: api.Pod, audience: str, seconds: int) -> bytes:
@@ -77,11 +79,13 @@ class Tokens:
                     seconds=seconds,
                     bound_to=holder,
                 )
-                held.token = issued.token.encode()
+                held.token, held.key = issued.token.encode(), issued.key
                 # By its lifetime and not its end, since the server's clock may differ from ours.
                 due = time.time() + min(_RENEW_AT_SHARE * seconds, _RENEW_WITHIN_SECONDS)
             except BerthError as error:
-                held.error, due = error, time.time() + _RETRY_PAUSE
+                held.error, due = error, time.time() + _PAUSE
             self._changed(meta.uid)
             while (left := due - time.time()) > 0:
-                await asyncio.sleep(min(left, _LONGEST_SLEEP))
+                await asyncio.sleep(min(left, _PAUSE))
+                if self.signing_key not in ("", held.key):
+                    break

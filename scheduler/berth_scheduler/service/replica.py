@@ -29,6 +29,7 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
         AsyncClient(connection, retry_for=None) as client,
         asyncio.TaskGroup() as tasks,
     ):
+        await renewal.check_release(client)
         scheduler = Scheduler(
             profiles,
             observer=metrics.Metrics(each.scheduler_name for each in profiles),

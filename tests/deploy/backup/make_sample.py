@@ -54,7 +54,10 @@ def main(scratch):
             pair = certificates.new_authority(f"test-only-{ca}", datetime(1990, 1, 1, tzinfo=UTC))
             named[f"pki/{ca}.crt"] = certificates.pem(pair.certificate)
             named[f"pki/{ca}.key"] = certificates.key_pem(pair.key)
-        with archive.writing(name.with_suffix(".backup"), taken.about | {"home": "/srv/berth"}, named) as add:
+        with (
+            name.with_suffix(".backup").open("wb") as file,
+            archive.writing(file, taken.about | {"home": "/srv/berth"}, named) as add,
+        ):
             for key, value in taken.stored():
                 add(key, value)
     name.with_suffix(".jsonl").write_text("".join(json.dumps(each) + "\n" for each in made))

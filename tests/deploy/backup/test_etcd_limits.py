@@ -103,7 +103,7 @@ async def test_compaction_waits_for_a_long_read_and_no_longer(etcd):
         return False
 
     async with compaction.postponed(etcd):
-        await eventually_async(lambda: etcd.leases_under(layout.READERS))
+        await eventually_async(lambda: etcd.leased_under(layout.READERS))
         latest = await etcd.revision()
         compacting = asyncio.create_task(compaction.run(etcd, 0.01, lambda: turns.append(0) or latest))
         await eventually_async(lambda: len(turns) > 3)

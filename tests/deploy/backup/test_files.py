@@ -28,7 +28,7 @@ OBJECT = b"/berth/objects/configmaps/default/a", layout.value(0, random.Random(0
 
 
 def write(path, about=ABOUT, files=FILES, stored=(FORMAT, CHECK, OBJECT)):
-    with archive.writing(path, about, files) as add:
+    with path.open("wb") as file, archive.writing(file, about, files) as add:
         for record in stored:
             add(*record)
     return path

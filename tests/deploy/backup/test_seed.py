@@ -25,7 +25,10 @@ DATA = api.ConfigMap(data={"text": "x" * 400_000}).SerializeToString()
 
 @pytest.fixture
 def seed(tmp_path):
-    with archive.writing(tmp_path / "seed", {"revision": 9, "seed": "one"}, {}) as add:
+    with (
+        (tmp_path / "seed").open("wb") as file,
+        archive.writing(file, {"revision": 9, "seed": "one"}, {}) as add,
+    ):
         add(layout.FORMAT_KEY, layout.new_format_record())
         add(layout.KEY_CHECK, Keys([OLD]).encode(layout.KEY_CHECK, 0, b""))
         for name in NAMES:

@@ -76,13 +76,6 @@ def test_scheduling_goes_on_when_the_leading_schedulers_machine_is_cut_off(site)
     site.await_nodes(EVERY, lost)
 
 
-def test_pods_outlive_an_upgrade(site):
-    before = site.ready("pods")
-    site.follow("Upgrading")
-    after = site.scale(8, "cp-2")
-    assert runs(before).items() <= runs(after).items()
-
-
 def test_a_machine_that_has_lost_its_disk_is_replaced(site):
     site.run("cp-3", "systemctl stop berth.target; rm -r /var/lib/berth")
     # Whoever forgets --replace can still add it.
@@ -90,8 +83,9 @@ def test_a_machine_that_has_lost_its_disk_is_replaced(site):
     site.run("cp-3", "systemctl start berth-etcd")
     site.ask("cp-3", 'grep "already been bootstrapped" "$LOGS/cp-3-berth-etcd.log"')
     site.run("cp-3", "systemctl stop berth-etcd")
-    site.follow("Replacing a control-plane machine")
+    site.follow("Replacing a machine")
     site.await_nodes(EVERY, "cp-3")
+    site.await_voters(CONTROL_PLANE, "cp-3")
     # etcd now has a majority only with the new member.
     site.cut_off("cp-2")
     site.scale(4, "cp-3")

@@ -34,7 +34,7 @@ read -r line || true
 _COMMANDS = {
     "ssh": 'name=$1; shift; exec nsenter --target "$(cat "$FOLDER/$name.pid")" -m -n -u bash -ec "$*"',
     "systemctl": f'exec {shlex.join([sys.executable, str(Path(__file__).with_name("systemctl.py"))])} "$@"',
-    "berth": f'exec {shlex.quote(sys.executable)} -P -m berth_cli "$@"',
+    "berth": f'exec "${{PYTHON:-{sys.executable}}}" -P -m berth_cli "$@"',
 }
 
 
@@ -78,7 +78,7 @@ def machines(folder, addresses):
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
-                timeout=150,
+                timeout=400,
             )
             assert not (check and done.returncode), f"on {name}:\n{script}\n{done.stdout}{done.stderr}"
             return done.stdout

@@ -7,7 +7,7 @@ import shlex
 from tests.deploy.machines import network
 from tests.support import eventually
 
-PAGE = (network.CHECKOUT / "docs/machines.md").read_text()
+PAGE = "".join((network.CHECKOUT / "docs" / each).read_text() for each in ("machines.md", "control-plane.md"))
 PATIENCE = 90
 
 
@@ -26,13 +26,18 @@ class Site:
         """Put lines into a machine's profile."""
         self._profiles[name] += script
 
-    def follow(self, heading):
-        """Type each of a section's blocks on the machines that its first line names."""
+    def follow(self, heading, only=None, swaps=None):
+        """Type each of a section's blocks on the machines that its first line names, or on `only` some.
+
+        `swaps` has what to read in place of some of the section's words.
+        """
         [section] = [each for each in PAGE.split("\n## ") if each.startswith(f"{heading}\n")]
+        if swaps:
+            section = re.sub("|".join(map(re.escape, swaps)), lambda word: swaps[word[0]], section)
         blocks = re.findall(r"```sh\n# On (.*?):\n(.*?)```", section, re.DOTALL)
         assert 0 < len(blocks) == section.count("```sh")
         for names, script in blocks:
-            for name in names.split(", "):
+            for name in (each for each in names.split(", ") if each in (only or self._profiles)):
                 if script.startswith("export "):
                     self.export(name, script)
                 elif script == "berth token create\n":
@@ -54,6 +59,20 @@ class Site:
             return said.get("Ready") == "True" and "deletionTimestamp" not in obj["metadata"]
 
         return {name: obj for name, obj in self.get(what, on).items() if is_ready(obj)}
+
+    def status(self, on):
+        return json.loads(self.ask(on, "berth status -o json"))
+
+    def await_voters(self, names, on):
+        """Until these are the control plane's machines, and all of them vote and report."""
+
+        def well():
+            listed = self.status(on)["members"]
+            return {it["name"] for it in listed if it["version"] and it["etcd"] in ("voter", "leader")}, len(
+                listed
+            )
+
+        eventually(lambda: well() == ({*names}, len(names)), PATIENCE)
 
     def leader(self, on="cp-1"):
         lease = eventually(lambda: self.get("leases -n kube-system", on).get("scheduler"), PATIENCE)

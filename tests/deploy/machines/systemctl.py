@@ -21,12 +21,15 @@ def services(unit):
     if unit.suffix != ".target":
         return [unit.with_suffix(".service")]
     wanted = (unit.with_name(name) for line in values(unit, "Wants") for name in line.split())
-    return [each for each in wanted if each.exists()]
+    return [each for each in wanted if each.exists() and values(each, "ExecStart")]
 
 
 def spawn(unit, logs):
     """Run a service's ExecStart, with no variables but those of its files."""
     variables = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"}
+    if machines := os.environ.get("FOLDER"):
+        # So that a service which calls systemctl gets this one.
+        variables = {"PATH": f"{machines}/bin:{variables['PATH']}", "FOLDER": machines, "LOGS": str(logs)}
     for file in values(unit, "EnvironmentFile"):
         lines = Path(file.removeprefix("-")).read_text().splitlines()
         variables |= dict(line.split("=", 1) for line in lines if not line.startswith("#"))
@@ -55,10 +58,17 @@ def stop(unit):
         assert not psutil.wait_procs(doomed, timeout=30)[1], f"{unit.name} ignores SIGTERM"
 
 
+def show(unit):
+    record = _RUNNING / unit
+    pid = int(record.read_text()) if record.exists() else 0
+    is_up = pid and psutil.pid_exists(pid)
+    print(f"MainPID={pid if is_up else 0}\nSubState={'running' if is_up else 'dead'}\nNRestarts=0")
+
+
 def systemctl(verb, *words):
     verb = {"enable": "start", "disable": "stop"}[verb] if "--now" in words else verb
     assert verb in ("daemon-reload", "start", "stop", "restart")
-    units = [each for word in words if word != "--now" for each in services(_INSTALLED / word)]
+    units = [each for word in words if not word.startswith("--") for each in services(_INSTALLED / word)]
     if verb != "start":
         for unit in reversed(units):
             stop(unit)
@@ -70,4 +80,12 @@ def systemctl(verb, *words):
 
 
 if __name__ == "__main__":
-    systemctl(*sys.argv[1:])
+    words = sys.argv[1:]
+    if words[0] == "show":
+        show(words[-1])
+    elif "--no-block" in words:
+        # The caller may be among those that are stopped, with all its children.
+        words.remove("--no-block")
+        subprocess.run(["sh", "-c", 'setsid --fork systemctl "$@" >/dev/null 2>&1', "sh", *words])
+    else:
+        systemctl(*words)

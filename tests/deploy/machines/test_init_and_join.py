@@ -3,21 +3,28 @@
 import contextlib
 import json
 import random
+import re
 import shlex
 import shutil
 import stat
 import subprocess
+import urllib.request
 
+import pyrage
 import pytest
+import yaml
 
 from berth import Client, api
 from berth.client.connection import Connection
 from berth.conventions import identities
 from berth_cli import main
+from berth_deploy import keyring
 from berth_deploy.home import Home
 from berth_deploy.machines import bundle
+from berth_deploy.upkeep.backups import Backups
 from tests import support
 from tests.deploy.machines import systemctl
+from tests.deploy.machines.network import CHECKOUT
 from tests.support import eventually, require
 
 THREE = ["cp-1=127.0.0.1", "cp-2=127.0.0.2", "cp-3=127.0.0.3"]
@@ -49,7 +56,7 @@ def contents(folder):
 
 
 def keys(home):
-    return [(home / "pki" / name).read_bytes() for name in bundle.KEYS]
+    return [(home / "pki" / name).read_bytes() for name in keyring.REQUIRED]
 
 
 def own_address():
@@ -61,7 +68,7 @@ def own_address():
 def running(home, *names):
     """A machine's services, or some of them."""
     with (home / "env/local").open("a") as local:
-        for port, role in enumerate(("APISERVER", "SCHEDULER", "CONTROLLER", "AGENT"), 6470):
+        for port, role in enumerate(("APISERVER", "SCHEDULER", "CONTROLLER", "AGENT", "UPKEEP"), 6470):
             print(f"BERTH_{role}_MONITOR={own_address()}:{port}", file=local)
         print("BERTH_AGENT_PRESSURE_CHECKS=false", file=local)
     (home / "logs").mkdir(exist_ok=True)
@@ -168,11 +175,11 @@ def test_a_prepared_machine_is_never_made_into_another(prepared, tmp_path, refus
     )
     (prepared / "etcd/etcd-1/member/wal").mkdir(parents=True)
     refused(prepared, "init", "--replace", "--from", bundle.path(Home(prepared)), saying="has some")
-    for command in ("up", "down", "status"):
+    for command in ("up", "down"):
         refused(prepared, command, saying="whose services systemd runs")
 
 
-@pytest.mark.parametrize("lost", bundle.KEYS)
+@pytest.mark.parametrize("lost", keyring.REQUIRED)
 def test_a_lost_key_is_not_made_anew_but_comes_back_from_a_bundle(prepared, refused, lost):
     before = keys(prepared)
     (prepared / "pki" / lost).unlink()
@@ -195,6 +202,11 @@ def test_a_lost_key_is_not_made_anew_but_comes_back_from_a_bundle(prepared, refu
         ("init a=192.0.2.1", "does not have its address"),
         (f"init {' '.join(THREE)} --name cp-2", "only the first machine"),
         ("init a=127.0.0.1 --replace", "--replace needs --from"),
+        ("init a=127.0.0.1 --add 127.0.0.2", "--add needs --from"),
+        ("init --replace --add 127.0.0.2", "either --add or --replace"),
+        ("control-plane remove a", "not the folder of a control-plane machine"),
+        ("rotate ca", "no cluster is running"),
+        ("backup x --recipient AGE-SECRET-KEY-1", "takes a public key of age"),
         ("init a=127.0.0.1 --etcd-servers 127.0.0.1:1", "go together"),
         ("init a=127.0.0.1 --cri '/a b'", "only letters, digits"),
         ("init a=10.244.3.1", "--pod-cidr 10.244.0.0/16 holds 10.244.3.1, the address of a"),
@@ -255,6 +267,44 @@ def test_the_users_own_etcd_is_used_if_it_is_empty(tmp_path, refused):
 def test_systemd_accepts_the_units(prepared):
     require("systemd-analyze")
     units = sorted((prepared / "systemd").iterdir())
-    assert len(units) == 7
+    assert len(units) == 10
     checked = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert (checked.returncode, [line for line in checked.stderr.splitlines() if "berth" in line]) == (0, [])
+
+
+def test_a_timed_backup_is_encrypted_and_restores_only_with_its_key(first, tmp_path, refused):
+    identity, other = (pyrage.x25519.Identity.generate() for _ in range(2))
+    (folder := tmp_path / "backups").mkdir()
+    (mine := folder / "cp-1_by-hand.backup").touch()
+    timer = Backups(Home(first), folder, 3600, 14, [identity.to_public()])
+    for _ in range(2):
+        timer.take_if_due("cp-1")
+    [backup] = {*folder.iterdir()} - {mine}
+    assert mine.exists() and b"berth backup" not in backup.read_bytes()
+
+    home, key = tmp_path / "restored", tmp_path / "key"
+    refused(home, "restore", backup, saying="is encrypted")
+    for text, saying in (other, "is not encrypted to the key"), (identity.to_public(), "is not a key file"):
+        key.write_text(str(text))
+        refused(home, "restore", backup, "--identity", key, saying=saying)
+    key.write_bytes(f"\ufeff# public key: {identity.to_public()}\r\n{identity}\r\n".encode())
+    (short := tmp_path / "short").write_bytes(backup.read_bytes()[:-1])
+    refused(home, "restore", short, "--identity", key, saying="is damaged")
+    assert berth(home, "restore", backup, "--identity", key) == 0
+    assert (home / "pki/ca.key").read_bytes() == (first / "pki/ca.key").read_bytes()
+
+
+def test_upkeep_backs_up_by_itself_and_has_the_metrics_that_its_alerts_read(first):
+    [address] = re.findall(r"BERTH_UPKEEP_MONITOR=(.*)", (first / "env/local").read_text())
+
+    def page():
+        with contextlib.suppress(OSError), urllib.request.urlopen(f"http://{address}/metrics") as reply:
+            text = reply.read().decode()
+            return "berth_backup_timestamp_seconds 0.0" not in text and text
+
+    text = eventually(page, 90)
+    assert [*Home(first).backups.glob("cp-1_*.backup")]
+    groups = yaml.safe_load((CHECKOUT / "deploy/monitoring/alerts.yml").read_text())["groups"]
+    [rules] = (each["rules"] for each in groups if each["name"] == "berth-upkeep")
+    read = {name for rule in rules for name in re.findall(r"berth_\w+", rule["expr"])}
+    assert read and read <= {*re.findall(r"(?m)^\w+", text)}

@@ -7,7 +7,7 @@ from berth import api
 from berth.conventions import placement
 from berth_agent.host import cgroups, oom
 from berth_agent.network.names.resolvers import Resolver
-from berth_agent.runtimes.cri import dns, security
+from berth_agent.runtimes.cri import dns, security, slices
 from berth_agent.runtimes.cri.v1 import cri_pb2 as pb
 from berth_agent.volumes.manager import Mount, RunOptions
 
@@ -27,6 +27,7 @@ def sandbox(
     pod: api.Pod, labels: Mapping[str, str], folder: Path, resolver: Resolver, *, systemd: bool
 ) -> pb.PodSandboxConfig:
     meta, spec = pod.metadata, pod.spec
+    in_slice = slices.name(meta.uid) if slices.properties(spec) else slices.PARENT
     return pb.PodSandboxConfig(
         # A runtime wants these to be unique, and a restored copy of a cluster has the same pods.
         metadata=pb.PodSandboxMetadata(
@@ -48,7 +49,7 @@ def sandbox(
         ],
         labels=labels,
         linux=pb.LinuxPodSandboxConfig(
-            cgroup_parent=f"{CGROUP}.slice" if systemd else CGROUP,
+            cgroup_parent=in_slice if systemd else CGROUP,
             security_context=security.of_sandbox(spec),
             sysctls=security.sysctls(spec),
         ),

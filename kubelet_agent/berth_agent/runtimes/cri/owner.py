@@ -62,6 +62,6 @@ def check(state: Path, socket: str | None, node: str) -> None:
 
 
 def claim(state: Path, socket: str, node: str, connection: Connection) -> Owner:
-    owner = load(state) or Owner(socket, cluster_id(connection), node)
+    owner = load(state) or Owner(socket, cluster_id(connection.pems()[0]), node)
     files.write(state / FILE_NAME, json.dumps(owner._asdict()))
     return owner

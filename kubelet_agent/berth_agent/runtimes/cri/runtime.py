@@ -35,7 +35,7 @@ from berth_agent.runtime import (
     stub_pod,
 )
 from berth_agent.runtimes import termination
-from berth_agent.runtimes.cri import configs, dns, logs, security, streams
+from berth_agent.runtimes.cri import configs, dns, logs, security, slices, streams
 from berth_agent.runtimes.cri.client import ENDLESS_SECONDS, CriClient, CriError, TimedOut
 from berth_agent.runtimes.cri.handlers import Handlers
 from berth_agent.runtimes.cri.owner import POD_LABEL, Owner
@@ -133,7 +133,8 @@ class CriRuntime(RealRuntime):
         )
         if not sandbox.id or sandbox.closing:
             handler = self._handlers.of(pod)
-            sandbox.want_sandbox(pb.RunPodSandboxRequest(config=pod_config, runtime_handler=handler))
+            request = pb.RunPodSandboxRequest(config=pod_config, runtime_handler=handler)
+            sandbox.want_sandbox(request, slices.properties(spec) if self._systemd else {})
             if sandbox.error:
                 raise CannotStart(f"Failed to create pod sandbox: {sandbox.error}", "FailedCreatePodSandBox")
             raise CannotStart("", "ContainerCreating")

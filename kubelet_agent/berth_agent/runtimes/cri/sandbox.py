@@ -14,6 +14,7 @@ from typing import NamedTuple
 from berth.errors import Unavailable
 from berth_agent.host import state
 from berth_agent.runtime import Attempt, Exit, lost
+from berth_agent.runtimes.cri import slices
 from berth_agent.runtimes.cri.client import CALL_SECONDS, ENDLESS_SECONDS, CriClient, CriError, TimedOut
 from berth_agent.runtimes.cri.history import History, Record
 from berth_agent.runtimes.cri.owner import Listing, Owner
@@ -72,6 +73,7 @@ class Sandbox:
         # Whether both are done.
         self.left = False
         self._wanted: pb.RunPodSandboxRequest | None = None
+        self._slice: dict[str, int] = {}
         self._next_sandbox = 0
         # Whether the last sandbox that was made has never been seen ready.
         self._never_ready = False
@@ -80,9 +82,10 @@ class Sandbox:
         self._stopping: set[tuple[str, bool]] = set()
         self._due = self._busy = False
 
-    def want_sandbox(self, request: pb.RunPodSandboxRequest) -> None:
+    def want_sandbox(self, request: pb.RunPodSandboxRequest, slice: dict[str, int]) -> None:
+        """`slice` has the properties of the pod's own, if it is to have one."""
         if not self._wanted:
-            self._wanted = request
+            self._wanted, self._slice = request, slice
             self.notify()
 
     def start(self, name: str, start: PendingStart) -> None:
@@ -167,6 +170,8 @@ class Sandbox:
             if any(record.sandbox == old for record in self.history.alive()):
                 await self.observe(await self._owner.listing(self._cri, self._uid, timeout=CALL_SECONDS))
             await self._cri.send(pb.RemovePodSandboxRequest(pod_sandbox_id=old))
+        if closing:
+            await slices.stop(slices.name(self._uid))
         if leaving:
             await asyncio.to_thread(state.discard, self.history.folder)
             self.left = True
@@ -186,6 +191,8 @@ class Sandbox:
             self._never_ready = False
             raise CriError("it ended as soon as it had started")
         request.config.metadata.attempt = self._next_sandbox
+        if self._slice:
+            await slices.start(request.config.linux.cgroup_parent, self._slice)
         await self._cri.send(request)
         self._due = self._never_ready = True
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import logging
-import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -57,10 +56,15 @@ class Export(NamedTuple):
 
 def mount(export: Export, at: Path) -> None:
     """Safe to repeat, as after an agent was killed."""
-    if not os.path.ismount(at):
+    if not _is_mounted(at):
         folders.make(Place(at.parent, (at.name,)), 0o700)
         options = ["-o", export.options] if export.options else []
         mounts.run("mount", "-t", "nfs", *options, "--", export.source, str(at))
+
+
+def _is_mounted(at: Path) -> bool:
+    """Without touching it, since its server may be gone."""
+    return at.parent.resolve() / at.name in mounts.under(at.parent)
 
 
 @contextlib.contextmanager
@@ -70,8 +74,8 @@ def mounted(export: Export, at: Path) -> Iterator[Path]:
         yield at
     finally:
         try:
-            if os.path.ismount(at):
-                mounts.run("umount", "--", str(at))
+            if _is_mounted(at):
+                mounts.detach(at)
             at.rmdir()
         except (Refused, OSError) as error:
             log.warning("cannot clear away %s: %s", at, error)

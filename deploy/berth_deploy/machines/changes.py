@@ -1,0 +1,139 @@
+"""Changing a running control plane: its machines and its keys. Each machine's upkeep service follows."""
+
+import time
+from dataclasses import replace
+
+import tenacity
+
+from berth.client import discovery, retry
+from berth.client.connection import Connection
+from berth.errors import Invalid, NotFound, Unavailable
+from berth_deploy import keyring
+from berth_deploy.home import Home, Progress
+from berth_deploy.keyring import Keyring
+from berth_deploy.machines import machine, members, records
+from berth_deploy.machines.machine import ETCD_PORT, ControlPlane, Machine
+from berth_deploy.machines.records import Records, Report
+
+# The services that have to be restarted for new keys, in order. The others follow their files.
+READ_KEYS_AT_START = ("etcd", "apiserver", "controller")
+_RETRY_SECONDS = 30
+# For one machine to restart its services. At 150,000 pods, an API server alone takes 20 s.
+_MACHINE_SECONDS = 300
+# By then every running client has heard of a new machine.
+_SPREAD_SECONDS = 1.5 * discovery.EVERY_SECONDS
+
+
+def admit(home: Home, this: Machine, is_new: bool, progress: Progress) -> tuple[ControlPlane, dict[str, str]]:
+    """Make room for this machine, as a new one or in a lost one's place. Safe to repeat.
+
+    Returns the control plane as it is now, and the peer URLs that its etcd has to start with.
+    """
+    assert this.control_plane
+    plane, etcd = this.control_plane, records.etcd_of(home)
+    address, url = plane.addresses[this.name], plane.peer_urls[this.name]
+    others = replace(etcd, servers=tuple(each for each in etcd.servers if each != f"{address}:{ETCD_PORT}"))
+    now = _read(etcd if plane.etcd_servers else others, plane)
+    listed = now.wanted.addresses
+    if now.wanted.key_generation != plane.key_generation:
+        raise Invalid(
+            "the keys have been rotated since this bundle was made: empty this folder, and start over"
+        )
+    if listed.get(this.name, address if is_new else None) != address:
+        raise Invalid(f"the control plane has no machine {this.name} at {address}: it is {_shown(listed)}")
+    plane = replace(plane, addresses=listed | {this.name: address})
+    if not plane.etcd_servers:
+        members.check_admission(members.listed(others), url)
+    if plane.addresses != listed:
+        records.change(etcd, now, replace(now.wanted, addresses=plane.addresses))
+    if plane.etcd_servers:
+        return plane, {}
+    progress(f"Asking etcd to take a member on {this.name}")
+    names = {url: name for name, url in plane.peer_urls.items()}
+    peers = members.admit(others, url)
+    return plane, {names.get(each.peer_url, f"{each.id:x}"): each.peer_url for each in peers}
+
+
+def remove(home: Home, name: str, progress: Progress) -> ControlPlane:
+    """Take a machine out of the control plane, whether it runs or is lost. Returns what is left."""
+    plane, etcd = control_plane_of(home), records.etcd_of(home)
+    now = _read(etcd, plane)
+    plane = replace(plane, addresses=now.wanted.addresses)
+    if name not in plane.addresses:
+        raise NotFound(f'the control plane has no machine "{name[:80]}": it is {_shown(plane.addresses)}')
+    staying = {other: address for other, address in plane.addresses.items() if other != name}
+    if not (
+        ages := [time.time() - now.reports[each].running_since for each in staying if each in now.reports]
+    ):
+        raise Invalid(f"no other machine runs berth-upkeep, so {name} has to stay")
+    if (wait := min(_SPREAD_SECONDS - max(ages), _SPREAD_SECONDS)) > 0:
+        progress(f"Waiting {wait:.0f} s, until nodes have heard of the machines that stay")
+        time.sleep(wait)
+    if not plane.etcd_servers:
+        members.remove(etcd, plane.peer_urls[name])
+        etcd = replace(etcd, servers=tuple(f"{each}:{ETCD_PORT}" for each in staying.values()))
+    records.change(etcd, now, replace(now.wanted, addresses=staying))
+    return replace(plane, addresses=staying)
+
+
+class KeyChanges:
+    """Rolls keys out. It is made only once all machines run with this one's."""
+
+    def __init__(self, home: Home, progress: Progress) -> None:
+        self._home, self._plane, self._progress = home, control_plane_of(home), progress
+        self._now = self._settled()
+
+    def roll_out(self, keys: Keyring) -> None:
+        wanted = self._now.wanted
+        sealed = records.seal(keys, {name: self._now.reports[name] for name in wanted.addresses})
+        wanted = replace(wanted, key_generation=wanted.key_generation + 1, sealed_keys=sealed)
+        records.change(records.etcd_of(self._home), self._now, wanted)
+        self._now = self._settled()
+
+    def _settled(self) -> Records:
+        done: set[str] = set()
+        give_up = time.monotonic() + _RETRY_SECONDS
+        while True:
+            now = _read(records.etcd_of(self._home), self._plane)
+            reports = {name: now.reports.get(name) for name in now.wanted.addresses}
+            generation = now.wanted.key_generation
+            behind = [name for name, it in reports.items() if not it or it.key_generation != generation]
+            if reports.keys() - {*behind} - done:
+                done, give_up = reports.keys() - {*behind}, time.monotonic() + _MACHINE_SECONDS
+                if behind:
+                    self._progress(f"Waiting for {', '.join(behind)}")
+            if not behind:
+                break
+            if (report := reports[behind[0]]) is None or time.monotonic() > give_up:
+                raise Unavailable(_why_behind(behind[0], report))
+            time.sleep(0.5)
+        ours = records.digest(keyring.read(self._home))
+        if odd := [name for name in reports if now.reports[name].key_digest != ours]:
+            raise Invalid(
+                f"the keys in pki/ on {', '.join(odd)} are not the same as here: make them so first"
+            )
+        return now
+
+
+def _why_behind(name: str, report: Report | None) -> str:
+    why = (
+        "; ".join(report.errors) or "its services do not come up" if report else "berth-upkeep is not running"
+    )
+    return (
+        f"{name} does not take the keys: {why}. The cluster works as it is. "
+        "Mend, upgrade or remove that machine, and run this again"
+    )
+
+
+def control_plane_of(home: Home) -> ControlPlane:
+    if not (plane := (this := machine.load(home)) and this.control_plane):
+        raise Invalid(f"{home.path} is not the folder of a control-plane machine: run this on one")
+    return plane
+
+
+def _read(etcd: Connection, plane: ControlPlane) -> Records:
+    return tenacity.Retrying(**retry.policy(_RETRY_SECONDS))(records.read, etcd, plane)
+
+
+def _shown(addresses: dict[str, str]) -> str:
+    return " ".join(f"{name}={address}" for name, address in addresses.items())
