@@ -6,6 +6,7 @@ import re
 import pytest
 
 from berth import Client, api
+from berth_deploy import scheduler_config
 from berth_deploy.home import Home
 from berth_deploy.members import EtcdMembers
 from tests.support import ControlPlane, eventually
@@ -30,7 +31,7 @@ def test_a_process_of_a_distant_release_refuses_to_start(plane, name):
 @pytest.fixture(scope="module")
 def plane():
     with ControlPlane(api_servers=2, etcd_only=True, schedulers=1, controllers=1, nodes=1) as plane:
-        Home(plane.home).scheduler_file.touch()
+        scheduler_config.install(Home(plane.home), scheduler_config.checked(""), print)
         plane.restart("apiserver-1")
         yield plane
 

@@ -23,13 +23,14 @@ _FILES = {
     # The machine has no network card, so nothing can leave it.
     "etc/systemd/network/eth0.netdev": "[NetDev]\nName=eth0\nKind=dummy\n",
     "etc/systemd/network/eth0.network": f"[Match]\nName=eth0\n[Network]\nAddress={ADDRESS}/24\n",
-    # Installing a package must start no service on the machine that builds the image.
-    "usr/sbin/policy-rc.d": "#!/bin/sh\nexit 101\n",
+    # It would log each of our commands.
+    "etc/systemd/system/qemu-guest-agent.service.d/quiet.conf": "[Service]\nLogLevelMax=notice\n",
 }
 # The builder's way to its package servers. The mounts end with their namespace.
 _ENTER = """set -e
 mount -t proc proc "$0/proc"
 mount --rbind /dev "$0/dev"
+touch "$0/etc/hosts"
 for each in /etc/hosts /etc/resolv.conf /etc/ssl/certs; do mount --bind -o ro $each "$0$each"; done
 exec chroot "$0" env PATH=/usr/local/bin:/usr/sbin:/usr/bin bash -ec "cd /root/berth; $1"
 """
@@ -54,7 +55,7 @@ def _copy_checkout(root):
 
 def _cached_root():
     commands = _install_commands()
-    inputs = repr((_PACKAGES, _FILES, commands, (CHECKOUT / "constraints.txt").read_text()))
+    inputs = repr((_PACKAGES, commands, (CHECKOUT / "constraints.txt").read_text()))
     cache = etcd_binary.cache() / "vm"
     root, stamp = cache / "root", cache / hashlib.sha256(inputs.encode()).hexdigest()
     if not stamp.exists():
@@ -62,8 +63,8 @@ def _cached_root():
         cache.mkdir(parents=True)
         bootstrap = ["debootstrap", "--variant=minbase", f"--include={_PACKAGES}", "bookworm", root]
         subprocess.run(["unshare", "-mpf", "--mount-proc", *bootstrap], check=True)
-        for name, text in _FILES.items():
-            (root / name).write_text(text)
+        # Installing a package must start no service on the machine that builds the image.
+        (root / "usr/sbin/policy-rc.d").write_text("#!/bin/sh\nexit 101\n")
         (root / "usr/sbin/policy-rc.d").chmod(0o755)
         (root / "etc/apt/apt.conf.d/yes").write_text("APT::Get::Assume-Yes true;\n")
         _copy_checkout(root)
@@ -77,6 +78,9 @@ def build(disk: Path):
     root = _cached_root()
     _copy_checkout(root)
     _inside(root, "/opt/berth/bin/pip install --quiet --no-deps --force-reinstall .")
+    for name, text in _FILES.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
     shutil.copy(etcd_binary.find(print), root / "usr/local/bin/etcd")
     subprocess.run(["mkfs.ext4", "-q", "-d", root, disk, "10G"], check=True)
     return root / "vmlinuz", root / "initrd.img"

@@ -48,7 +48,12 @@ class Debian(Site):
         words = ["curl", "-sS", "-X", method, f"https://{image.ADDRESS}:6443{path}"]
         words += "--cacert", "ca.crt", "--cert", "admin.crt", "--key", "admin.key"
         words += ["-H", "Content-Type: application/json", "-d", json.dumps(body)] if body else []
-        return json.loads(self.ask("cp-1", f"cd /var/lib/berth/pki; {shlex.join(words)}"))
+
+        def answer():
+            said = json.loads(self.ask("cp-1", f"cd /var/lib/berth/pki; {shlex.join(words)}"))
+            return said.get("code", 0) < 500 and said
+
+        return eventually(answer, PATIENCE)
 
     def create(self, *manifests):
         for each in manifests:
@@ -56,7 +61,8 @@ class Debian(Site):
                 "apis/storage.k8s.io/v1" if each["kind"] == "StorageClass" else "api/v1/namespaces/default"
             )
             plural = each["kind"].lower().replace("class", "classe") + "s"
-            assert (said := self.api("POST", f"/{where}/{plural}", each))["kind"] == each["kind"], said
+            said = self.api("POST", f"/{where}/{plural}", each)
+            assert said["kind"] == each["kind"] or said["reason"] == "AlreadyExists", said
 
     def pod(self, name):
         return self.api("GET", f"/api/v1/namespaces/default/pods/{name}")

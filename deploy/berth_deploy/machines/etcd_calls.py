@@ -5,6 +5,7 @@ from __future__ import annotations
 import ssl
 import tempfile
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -54,12 +55,15 @@ def insist(connection: Connection, ask: Callable[[grpc.Channel], T]) -> T:
 
 
 def ask_any(connection: Connection, ask: Callable[[grpc.Channel], T]) -> T:
-    credentials = grpc.ssl_channel_credentials(*connection.pems())
     errors = []
     for address in connection.servers:
-        with grpc.secure_channel(target(address), credentials, channel_options(address)) as channel:
-            try:
-                return ask(channel)
-            except grpc.RpcError as error:
-                errors.append(f"{address}: {error.details()}")
+        try:
+            return ask(_channel(address, connection.pems()))
+        except grpc.RpcError as error:
+            errors.append(f"{address}: {error.details()}")
     raise Unavailable("\n".join(["no etcd member did as asked over mutual TLS:", *errors]))
+
+
+@lru_cache(maxsize=8)
+def _channel(address: str, pems: tuple[bytes, bytes | None, bytes | None]) -> grpc.Channel:
+    return grpc.secure_channel(target(address), grpc.ssl_channel_credentials(*pems), channel_options(address))

@@ -25,7 +25,7 @@ from berth_deploy.upkeep.backups import Backups
 
 log = logging.getLogger(__name__)
 
-_PAUSE, _SURVEY_PAUSE, _LONGEST_PAUSE = 1, 15, 60
+_PAUSE, _SURVEY_PAUSE, _LONGEST_PAUSE = 2, 15, 60
 _STATES = ("leader", "voter", "learner", "leaderless", "down")
 
 
