@@ -21,5 +21,7 @@ async def feed() -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as link:
         while True:
             with contextlib.suppress(OSError):
-                link.sendto(b"READY=1\nWATCHDOG=1", "\0" + address[1:] if address.startswith("@") else address)
+                link.sendto(
+                    b"READY=1\nWATCHDOG=1", "\0" + address[1:] if address.startswith("@") else address
+                )
             await asyncio.sleep(int(microseconds) / 1e6 / 10)

@@ -232,6 +232,7 @@ def test_pods_share_an_nfs_claim_under_root_squash_and_it_is_reclaimed(debian):
     debian.sh(
         "install -d -o nobody /srv/nfs; echo '/srv/nfs *(rw,root_squash,no_subtree_check)' >/etc/exports"
     )
+    debian.sh("nfsconf --set mountd manage-gids n")
     debian.sh("systemctl restart nfs-server; echo Y >/proc/fs/nfsd/v4_end_grace || true")
     storage = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "nfs"}}
     storage |= {"provisioner": "nfs.csi.k8s.io", "parameters": {"server": image.ADDRESS, "share": "/srv/nfs"}}
@@ -246,6 +247,7 @@ def test_pods_share_an_nfs_claim_under_root_squash_and_it_is_reclaimed(debian):
     end = debian.await_state("reader", "terminated")[0]["state"]["terminated"]
     assert (end["exitCode"], end.get("message")) == (0, "word\n")
     assert debian.sh("find /srv/nfs/pvc-* -printf '%G\\n' | sort -u") == "3000"
+    assert debian.sh("find /srv/nfs/pvc-* -type d ! -perm -g+s") == ""
     debian.delete("pods", "writer", "reader")
     debian.delete("persistentvolumeclaims", "shared")
     eventually(lambda: not debian.api("GET", "/api/v1/persistentvolumes")["items"], PATIENCE)

@@ -44,7 +44,8 @@ def admit(home: Home, this: Machine, is_new: bool, progress: Progress) -> tuple[
     plane = replace(plane, addresses=listed | {this.name: address})
     if not plane.etcd_servers:
         members.check_admission(members.listed(others), url)
-    if plane.addresses != listed:
+    # Until a first change is stored, each machine goes by its own list, and only ours has this one.
+    if is_new and (plane.addresses != listed or not now.revision):
         records.change(etcd, now, replace(now.wanted, addresses=plane.addresses))
     if plane.etcd_servers:
         return plane, {}
@@ -82,6 +83,8 @@ class KeyChanges:
     def __init__(self, home: Home, progress: Progress) -> None:
         self._home, self._plane, self._progress = home, control_plane_of(home), progress
         self._now = self._settled()
+        if (this := machine.load(home)) and this.name not in self._now.wanted.addresses:
+            raise Invalid(f"{this.name} has been removed from the control plane: run this on one that stays")
 
     def roll_out(self, keys: Keyring) -> None:
         wanted = self._now.wanted

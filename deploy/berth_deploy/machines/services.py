@@ -65,6 +65,8 @@ def write(home: Home, machine: Machine, peers: Mapping[str, str] | None = None) 
         each.chmod(each.stat().st_mode | 0o011)
     wanted = {"agent": _variables("agent", _agent(home, machine))}
     if machine.control_plane:
+        # Made now, since only what exists can be hidden from pods.
+        home.backups.mkdir(mode=0o700, exist_ok=True)
         wanted |= _control_plane(home, machine, machine.control_plane, peers)
     for service, variables in wanted.items():
         files.write(settings / service, "".join(f"{name}={value}\n" for name, value in variables.items()))

@@ -116,9 +116,16 @@ def give_to_group(path: Path, group: int, *, always: bool) -> None:
 
     def give(descriptor: int, bits: int) -> None:
         mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
+
+        def change() -> None:
+            os.fchown(descriptor, -1, group)
+            os.fchmod(descriptor, mode | bits)
+            # For a user outside the group, the server drops the setgid bit with no error.
+            if bits & ~os.fstat(descriptor).st_mode and os.geteuid() == 0:
+                raise PermissionError
+
         with contextlib.suppress(*tolerated):
-            as_owner(descriptor, partial(os.fchown, descriptor, -1, group), group)
-            as_owner(descriptor, partial(os.fchmod, descriptor, mode | bits), group)
+            as_owner(descriptor, change, group)
 
     def visit(folder: int, others: list[str]) -> None:
         for name in others:

@@ -164,13 +164,15 @@ def test_after_rotations_a_lost_machines_keys_open_nothing(site):
     stolen = f"export BERTH_HOME={site._folder}/stolen; "
     uses = {"api": "berth get secret kept", "etcd": f"berth backup {site._folder}/stolen/backup"}
     assert all(site.run("outside", stolen + each) for each in uses.values())
+    # Fewer machines, since all restart in each step.
+    site.shrink(["cp-3", "cp-4"], on="cp-1")
     # Cut short in its second step.
     site.run(
-        "cp-4",
+        "cp-2",
         "berth rotate ca &>/run/said & until grep -q 'Step 2' /run/said; do sleep 1; done; kill -9 $!",
     )
     site.follow("Rotating keys", swaps={"secrets-key\n```": "secrets-key --grace 1s\n```"})
-    site.check(FIVE)
+    site.check(["cp-1", "cp-2", "cp-5"])
     # The thief goes on trusting whatever the servers present.
     for ca in ("ca.crt", "etcd-ca.crt"):
         site.run("cp-1", f"cat /var/lib/berth/pki/{ca} >> {site._folder}/stolen/pki/{ca}")
@@ -185,7 +187,7 @@ def test_after_rotations_a_lost_machines_keys_open_nothing(site):
 
 def test_it_shrinks_to_a_machine_that_the_node_did_not_know_when_it_joined(site):
     site.read_etcd_as("cp-5")
-    site.shrink([*FIVE][:4], on="cp-5")
+    site.shrink(["cp-1", "cp-2"], on="cp-5")
     site.check(["cp-5"])
     assert site.status("node-1")["warnings"] == []
 

@@ -104,3 +104,12 @@ def test_a_node_is_removed(site):
     site.follow("Removing a node")
     assert site.get("nodes").keys() == EVERY.keys() - {"node-2"}
     assert {pod["spec"]["nodeName"] for pod in site.scale(5, "cp-1").values()} == {"node-1"}
+
+
+def test_a_control_plane_that_has_never_changed_gains_a_machine(site):
+    site.run("node-2", "nft delete table inet wall")
+    site.follow("Growing", swaps={"cp-2": "node-2", "10.0.0.2": NODES["node-2"]})
+    site.await_voters([*CONTROL_PLANE, "node-2"], "cp-2")
+    assert site.status("cp-2")["warnings"] == [
+        "etcd has 4 voters, which outlast no more losses than 3: add or remove one"
+    ]
