@@ -95,7 +95,7 @@ class KeyChanges:
 
     def _settled(self) -> Records:
         done: set[str] = set()
-        give_up = time.monotonic() + _RETRY_SECONDS
+        give_up = time.monotonic() + _MACHINE_SECONDS
         while True:
             now = _read(records.etcd_of(self._home), self._plane)
             reports = {name: now.reports.get(name) for name in now.wanted.addresses}
@@ -107,8 +107,9 @@ class KeyChanges:
                     self._progress(f"Waiting for {', '.join(behind)}")
             if not behind:
                 break
-            if (report := reports[behind[0]]) is None or time.monotonic() > give_up:
-                raise Unavailable(_why_behind(behind[0], report))
+            late = min(behind, key=now.reports.__contains__)
+            if not reports[late] or time.monotonic() > give_up:
+                raise Unavailable(_why_behind(late, reports[late]))
             time.sleep(0.5)
         ours = records.digest(keyring.read(self._home))
         if odd := [name for name in reports if now.reports[name].key_digest != ours]:
