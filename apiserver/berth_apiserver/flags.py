@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from berth.client.connection import Connection, Source
+from berth.client.connection import Connection
 from berth.component.flags import Monitor, address
 from berth.conventions.node_health import DEFAULT_TOLERATION_SECONDS
 
@@ -51,7 +51,7 @@ def apiserver(
         Path | None, _file("Tell clients of the API servers that this connection file lists.")
     ] = None,
     etcd_follow: Annotated[
-        Path | None, _file("A connection file that lists --etcd-servers. Its changes are followed.")
+        Path | None, _file("Follow this connection file's changes, if it lists the --etcd-servers.")
     ] = None,
     seed: Annotated[
         Path | None, _file("If `berth restore` has left this, fill an empty etcd from it.")
@@ -75,7 +75,7 @@ def apiserver(
 
     urls = (each.strip().removeprefix("https://").rstrip("/") for each in etcd_servers.split(","))
     members = tuple(address("--etcd-servers", each) for each in urls)
-    source = Source(etcd_follow, frozenset(members)) if etcd_follow else None
+    source = Connection.load(etcd_follow).source if etcd_follow else None
     flags = Options(
         listen=address("--listen", listen),
         token_listen=token_listen and address("--token-listen", token_listen),

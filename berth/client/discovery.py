@@ -1,6 +1,9 @@
 """Keeping a client's files in step with a control plane whose machines or CA change."""
 
+import os
+import stat
 from dataclasses import replace
+from pathlib import Path
 
 from berth import api
 from berth.client.connection import Connection
@@ -18,11 +21,21 @@ def learn(connection: Connection, cluster: api.ClusterInfo) -> None:
     path = connection.source.path
     stored = Connection.load(path)
     if (wanted := with_servers(stored, cluster)) != stored:
-        files.write(path, wanted.dumps(path.parent))
+        _rewrite(path, wanted.dumps(path.parent).encode())
     # A file elsewhere may be shared with other programs.
     is_own = stored.ca.resolve().is_relative_to(path.parent.resolve())
     if is_own and cluster.ca not in (b"", stored.ca.read_bytes()):
-        files.write(stored.ca, cluster.ca)
+        _rewrite(stored.ca, cluster.ca)
+
+
+def _rewrite(path: Path, data: bytes) -> None:
+    """Only a file that is ours and writable. It keeps its mode and group, since others may read it too."""
+    real, facts = path.resolve(), path.stat()
+    if facts.st_uid == os.geteuid() and facts.st_mode & stat.S_IWUSR:
+        with files.replacing(real) as file:
+            file.write(data)
+            os.fchown(file.fileno(), -1, facts.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(facts.st_mode))
 
 
 def with_servers(connection: Connection, cluster: api.ClusterInfo) -> Connection:

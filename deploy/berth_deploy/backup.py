@@ -34,11 +34,8 @@ def take(home: Home, target: Path, recipients: Sequence[Any] = ()) -> int:
     """Returns how many objects were saved. If it fails, the target stays as it was."""
     connection = _etcd_connection(home)
     try:
-        named = {
-            name: path.read_bytes()
-            for name, path in kept_files(home).items()
-            if path.name in keyring.REQUIRED or path.exists()
-        }
+        named = {f"pki/{name}": text.encode() for name, text in keyring.read(home).items()}
+        named |= {it.name: it.read_bytes() for it in (home.scheduler_file, home.settings_file) if it.exists()}
     except OSError as error:
         raise Invalid(f"cannot read {error.filename}: {error.strerror}") from error
     try:

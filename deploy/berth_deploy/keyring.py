@@ -34,8 +34,17 @@ class Rotation(NamedTuple):
 
 
 def read(home: Home) -> Keyring:
-    paths = (home.pki / name for name in NAMES)
-    return {each.name: each.read_text() for each in paths if each.name in REQUIRED or each.exists()}
+    """As the files were at one moment, though a rotation may be writing them."""
+    paths, before = [home.pki / name for name in NAMES], None
+    while True:
+        found = {
+            it.name: it.read_bytes().decode(errors="replace")
+            for it in paths
+            if it.name in REQUIRED or it.exists()
+        }
+        if found == before:
+            return found
+        before = found
 
 
 def write(home: Home, keyring: Keyring) -> None:

@@ -62,3 +62,12 @@ def test_the_control_planes_own_files_are_left_alone(tmp_path):
 )
 def test_releases_work_together_up_to_one_minor_version_apart(ours, theirs, work_together):
     assert (releases.skew(ours, theirs, "it") == "") == work_together
+
+
+def test_a_file_keeps_its_mode_and_a_read_only_one_its_text(tmp_path):
+    connection = saved(tmp_path, "a:1", "b:1")
+    connection.ca.chmod(0o444)
+    (file := tmp_path / "client.json").chmod(0o640)
+    discovery.learn(connection, CLUSTER)
+    assert (connection.ca.read_text(), file.stat().st_mode & 0o777) == ("old", 0o640)
+    assert "c:1" in connection.current().servers

@@ -94,8 +94,11 @@ class Issuer:
         if not (user.certificate and self._is_due(user)):
             return api.Issued()
         credential = self._registry.credentials.by_uid[user.credential]
-        # From the Credential, since a retired CA's certificate may claim anything.
-        renewed = self._sign(credential, user.certificate.public_key())
+        # Whoever has the CA that is being rotated out can sign anything, so only the Credential counts.
+        key = user.certificate.public_key()
+        if users.digest(certificates.public_pem(key)) != credential.digest:
+            raise Forbidden("that certificate's key is not the one that its Credential was made for")
+        renewed = self._sign(credential, key)
         authz.audit_events.append((Action.on("renew", CREDENTIAL, name=credential.metadata.name), "changed"))
         return api.Issued(credential=credential, certificate=renewed)
 

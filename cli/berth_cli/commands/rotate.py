@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from berth.client import connection
+from berth.errors import Invalid
 from berth_cli import terminal
 from berth_cli.parsing import options
 from berth_deploy.home import Home
@@ -25,6 +26,8 @@ def rotate(
     """
     from berth_deploy import keyring, rotation
 
+    if not 0 <= (seconds := options.seconds(grace)) <= 24 * 3600:
+        raise Invalid("--grace must be from 0s to 24h")
     chosen = keyring.CA if what == "ca" else keyring.SECRETS_KEY
-    rotation.rotate(Home(connection.home()), chosen, options.seconds(grace), terminal.note)
+    rotation.rotate(Home(connection.home()), chosen, seconds, terminal.note)
     terminal.echo([f"The old {'CAs are' if what == 'ca' else 'key is'} no longer valid."])

@@ -37,7 +37,8 @@ def admit(home: Home, this: Machine, is_new: bool, progress: Progress) -> tuple[
     listed = now.wanted.addresses
     if now.wanted.key_generation != plane.key_generation:
         raise Invalid(
-            "the keys have been rotated since this bundle was made: empty this folder, and start over"
+            "the cluster has newer keys than this bundle. If `berth rotate` was cut short, remove any lost "
+            "machine and run that again. Then empty this folder, and start over with --add or --replace"
         )
     if listed.get(this.name, address if is_new else None) != address:
         raise Invalid(f"the control plane has no machine {this.name} at {address}: it is {_shown(listed)}")

@@ -91,7 +91,10 @@ def join(
         assert own.key and own.certificate
         ca, chain = _fetch_ca(servers, expected)
         if stored and own.ca.exists() and not _is_in(own.ca, chain):
-            raise Invalid(f"{home.path} belongs to another cluster: set BERTH_HOME to an empty folder")
+            raise Invalid(
+                f"{home.path} belongs to another cluster: set BERTH_HOME to an empty folder. "
+                f"If this one was restored from before a rotation, delete {own.ca} instead"
+            )
         key = _own_key(own.key)
         files.write(own.ca, certificates.pem(ca))
         bootstrap = Connection(tuple(each.token_address for each in servers), own.ca, token=token)

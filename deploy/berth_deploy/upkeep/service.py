@@ -162,7 +162,7 @@ class Upkeep:
             if said.isLearner:
                 members.promote(etcd, said.header.member_id)
                 log.info("this machine's etcd has caught up, and now votes")
-        elif self._etcd_heard and now > self._etcd_heard + self._hang_seconds:
+        elif (heard := self._etcd_heard) and now > heard + self._hang_seconds:
             log.warning("etcd has not answered for %d s: restarting it", self._hang_seconds)
             self._etcd_heard = None
             # One that was stopped on purpose stays so.

@@ -287,9 +287,9 @@ def test_a_join_token_gets_new_nodes_only(plane, login, client):
             joiner.join(node, other)
 
 
-def ending_in(plane, seconds, identity):
+def ending_in(plane, seconds, identity, key=None):
     """A connection whose certificate was made almost a year ago."""
-    folder, key = Home(plane.home).pki, certificates.new_key()
+    folder, key = Home(plane.home).pki, key or certificates.new_key()
     made = datetime.now(UTC) - CERTIFICATE_LIFE + timedelta(seconds=seconds)
     old = certificates.sign(
         tls.authority(folder / "ca.crt", folder / "ca.key"), identity, key.public_key(), made
@@ -299,8 +299,12 @@ def ending_in(plane, seconds, identity):
 
 def test_an_open_client_outlives_its_certificate_by_renewing_it(plane, client, namespace):
     people.grant(client, namespace, "view", namespace)
-    uid = client.issue_credential(namespace).credential.metadata.uid
-    renewing, idle = (ending_in(plane, 3, Identity(namespace, credential=uid)) for _ in range(2))
+    key = certificates.new_key()
+    issued = client.issue_credential(namespace, public_key=certificates.public_pem(key.public_key()))
+    identity = Identity(namespace, credential=issued.credential.metadata.uid)
+    with Client(ending_in(plane, 600, identity)) as forger, pytest.raises(Forbidden, match="not the one"):
+        forger._call(renewal.CALL)
+    renewing, idle = (ending_in(plane, 3, identity, key) for _ in range(2))
     client.apply([pod("before", namespace)])
     with Client(renewing) as kept, Client(idle, retry_for=0) as lapsed:
         changes = kept.watch("pods", namespace, timeout=30)

@@ -205,6 +205,7 @@ def test_a_lost_key_is_not_made_anew_but_comes_back_from_a_bundle(prepared, refu
         ("init a=127.0.0.1 --add 127.0.0.2", "--add needs --from"),
         ("init --replace --add 127.0.0.2", "either --add or --replace"),
         ("control-plane remove a", "not the folder of a control-plane machine"),
+        ("rotate secrets-key --grace=-1s", "from 0s to 24h"),
         ("rotate ca", "no cluster is running"),
         ("backup x --recipient AGE-SECRET-KEY-1", "takes a public key of age"),
         ("init a=127.0.0.1 --etcd-servers 127.0.0.1:1", "go together"),
