@@ -232,8 +232,9 @@ def test_pods_share_an_nfs_claim_under_root_squash_and_it_is_reclaimed(debian):
     debian.sh(
         "install -d -o nobody /srv/nfs; echo '/srv/nfs *(rw,root_squash,no_subtree_check)' >/etc/exports"
     )
-    debian.sh("nfsconf --set mountd manage-gids n")
-    debian.sh("systemctl restart nfs-server; echo Y >/proc/fs/nfsd/v4_end_grace || true")
+    debian.sh("nfsconf --set mountd manage-gids n; exportfs -r; systemctl restart nfs-mountd")
+    # So that a fault of the server's is not taken for Berth's.
+    debian.ask("cp-1", f"timeout 60 mount {image.ADDRESS}:/srv/nfs /mnt && umount /mnt && echo served")
     storage = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "nfs"}}
     storage |= {"provisioner": "nfs.csi.k8s.io", "parameters": {"server": image.ADDRESS, "share": "/srv/nfs"}}
     write = (

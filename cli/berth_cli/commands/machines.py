@@ -99,7 +99,7 @@ def control_plane(
     left = changes.remove(Home(connection.home()), name, terminal.note)
     terminal.echo([f"{name} is removed. The control plane is now {left}."])
     terminal.note(
-        f"Unless you wipe {name} and its backups, end its keys: `berth rotate ca`, and `berth rotate secrets-key`"
+        f"Unless you wipe {name} and its backups, run `berth rotate ca` and `berth rotate secrets-key`"
     )
 
 
