@@ -45,19 +45,29 @@ def plan(node_count, scale):
         if work.baseline:
             found[name] = found[name]._replace(baseline=found[work.baseline].run)
     found["identical"].rows.append(
-        Row("Memory of etcd, API server and scheduler after that, MB", "memory", 2)
+        Row("Memory of etcd, API server and scheduler after that, MB", "memory", 4)
     )
     # kube-scheduler evicts for every pod before it binds any, so first bind to last leaves that work out.
     found["preempting"].rows.append(
-        Row("The same, from the first nomination to the last bind", "whole rate", 5, True)
+        Row("The same, from the first nomination to the last bind", "whole rate", 35, True)
     )
     lone = [
-        Row(f"One pod on an idle cluster, create to bound, {each} ms", each, 1) for each in ("median", "p99")
+        Row(f"One pod on an idle cluster, create to bound, {each} ms", each, target)
+        for each, target in (("median", 1.5), ("p99", 1))
     ]
     failover = partial(trials.failover, node_count=node_count)
+    replicas, jobs = int(10_000 * scale), int(2000 * scale)
     return found | {
         "latency": Trial(partial(trials.lone_pod, node_count=node_count), lone),
-        "creates": Trial(trials.creates, [Row("Single creates from 32 callers, a second", "rate", 1, True)]),
+        "creates": Trial(trials.creates, [Row("Single creates from 32 callers, a second", "rate", 2, True)]),
+        "deployment": Trial(
+            partial(trials.deployment, node_count=node_count, count=replicas),
+            [Row(f"A Deployment from 0 to {replicas:,}, until all are ready, s", "seconds", 10)],
+        ),
+        "jobs": Trial(
+            partial(trials.jobs, node_count=node_count, count=jobs),
+            [Row(f"{jobs:,} one-pod Jobs that end at once, until all are complete, s", "seconds", 10)],
+        ),
         "failover": Trial(failover, [Row("Leader killed, to the next bind, s", "seconds", 50)]),
         "tuned-failover": Trial(
             failover,
@@ -140,7 +150,7 @@ async def main():
     planned = plan(flags.nodes, flags.nodes / workloads.NODES)
     if unknown := [name for name in flags.names if name not in planned]:
         parser.error(f"there is no {unknown[0]}: choose from {', '.join(planned)}")
-    if not flags.alone and (complaint := peer.missing()):
+    if not flags.alone and (complaint := peer.missing((*peer.PROGRAMS, "kube-controller-manager"))):
         parser.error(f"{complaint} Or measure Berth --alone.")
     bars, heading = {}, []
     for name in flags.names or sorted(planned, key=lambda name: bool(planned[name].baseline)):

@@ -5,11 +5,10 @@ import contextlib
 from benchmarks.system import System
 from berth import AsyncClient, NotFound, api
 from berth.client.operations import Call
-from berth.conventions.identities import SCHEDULER
 from berth.machinery import codec, kinds
-from berth_apiserver.pki.certificates import Identity
 from berth_deploy import credentials
 from berth_deploy.certificates import CertificateAuthority
+from berth_deploy.cluster_spec import SIMULATED_AGENT
 
 
 class Berth(System):
@@ -18,9 +17,25 @@ class Berth(System):
     async def _start(self, cleanup):
         self.plane.restart("apiserver-1")
         self._client = await cleanup.enter_async_context(AsyncClient(self.plane.connection))
-        CertificateAuthority(self.home.pki, "ca").issue("scheduler", Identity(SCHEDULER))
-        own = credentials.connection(self.home, self.plane.connection.servers, "ca", "scheduler")
-        credentials.save(self.home.connection_file("scheduler"), own)
+        for name, role in (
+            ("scheduler", "scheduler"),
+            ("controller", "controller"),
+            (SIMULATED_AGENT, "agent"),
+        ):
+            CertificateAuthority(self.home.pki, "ca").issue(name, credentials.identity(name, role))
+            own = credentials.connection(self.home, self.plane.connection.servers, "ca", name)
+            credentials.save(self.home.connection_file(name), own)
+
+    @contextlib.asynccontextmanager
+    async def running_pods(self, node_count):
+        for name, role, flag in (
+            (SIMULATED_AGENT, "agent", f"--simulated-nodes={node_count}"),
+            ("controller", "controller", "--name=controller"),
+        ):
+            self.plane.start(
+                name, "-m", f"berth_{role}", "--connection", self.home.connection_file(name), flag
+            )
+        yield
 
     def start_scheduler(self, name="scheduler-1"):
         connection = self.home.connection_file("scheduler")

@@ -10,6 +10,7 @@ import ssl
 
 import aiohttp
 
+from benchmarks import kubelet, workloads
 from benchmarks.system import System
 from berth.conventions.identities import SCHEDULER
 from berth.machinery import codec, kinds
@@ -146,6 +147,16 @@ class Kubernetes(System):
         unthrottled = "--kube-api-qps=1000000", "--kube-api-burst=1000000"
         self.plane.run(name, [name, own, "--secure-port=0", "--leader-elect=false", *unthrottled, *flags])
 
+    @contextlib.asynccontextmanager
+    async def running_pods(self, node_count):
+        await self.load(workloads.nodes(node_count))
+        # No kubelet reports, so that controller would take every node for lost.
+        self.start_controller_manager("--controllers=*,-nodelifecycle", f"--concurrent-job-syncs={_CALLERS}")
+        async with asyncio.TaskGroup() as tasks:
+            starting = tasks.create_task(kubelet.start_pods(self))
+            yield
+            starting.cancel()
+
     def start_scheduler(self, name="scheduler-1", config=None, flags=()):
         """`config` is a KubeSchedulerConfiguration to start from."""
         own = self.scheduler_kubeconfig
@@ -186,10 +197,19 @@ class Kubernetes(System):
 
     @contextlib.asynccontextmanager
     async def arrivals(self, fields):
+        async with (
+            self.additions(fields) as added,
+            contextlib.aclosing(len(each) async for each in added) as counts,
+        ):
+            yield counts
+
+    @contextlib.asynccontextmanager
+    async def additions(self, fields):
+        """An async iterator: each time that pods come to match a selector, their events as lines of JSON."""
         async with self.http.get("/api/v1/pods?limit=1") as response:
             version = (await response.json())["metadata"]["resourceVersion"]
 
-        async def counts(version):
+        async def events(version):
             # The server ends a watch that is a few events behind, as a busy machine's can be.
             while True:
                 query = {"watch": "true", "fieldSelector": fields, "resourceVersion": version}
@@ -202,10 +222,10 @@ class Kubernetes(System):
                             last = json.loads(lines[-1])
                             assert last["type"] != "ERROR", last
                             version = last["object"]["metadata"]["resourceVersion"]
-                        if count := sum(line.startswith(b'{"type":"ADDED"') for line in lines):
-                            yield count
+                        if added := [line for line in lines if line.startswith(b'{"type":"ADDED"')]:
+                            yield added
 
-        async with contextlib.aclosing(counts(version)) as seen:
+        async with contextlib.aclosing(events(version)) as seen:
             yield seen
 
     async def count(self, plural):

@@ -1,6 +1,7 @@
-"""What the benchmark asks of a control plane: one etcd and one API server, with no agent or controller."""
+"""What the benchmark asks of a control plane: one etcd and one API server, and on request the rest."""
 
 import abc
+import asyncio
 import contextlib
 
 import psutil
@@ -34,6 +35,14 @@ class System(abc.ABC):
         alive = (each for each in self.plane.processes.values() if each.poll() is None)
         return sum(psutil.Process(each.pid).memory_info().rss for each in alive)
 
+    async def settle(self):
+        """Wait until its processes together take less than a fifth of a core."""
+        alive = [psutil.Process(each.pid) for each in self.plane.processes.values()]
+        before = -1
+        while (used := sum(sum(each.cpu_times()[:2]) for each in alive)) > before + 0.2:
+            before = used
+            await asyncio.sleep(1)
+
     @abc.abstractmethod
     async def _start(self, cleanup):
         """Return once the API server serves."""
@@ -41,6 +50,10 @@ class System(abc.ABC):
     @abc.abstractmethod
     def start_scheduler(self, name="scheduler-1"):
         """Return at once."""
+
+    @abc.abstractmethod
+    def running_pods(self, node_count):
+        """An async context in which there are ready nodes, controllers, and something that starts pods."""
 
     @abc.abstractmethod
     async def leader(self):

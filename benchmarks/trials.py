@@ -1,15 +1,17 @@
 """One run of each measurement, on a system that is new and empty. Each returns its figures by name."""
 
 import asyncio
+import contextlib
 import statistics
 import time
 
 from benchmarks import validity, workloads
+from berth.machinery import objects
 from tests.support import eventually_async
 
 _PATIENCE_SECONDS = 1800
 _CALLERS, _CREATES = 32, 5000
-_COUNT_SECONDS = 0.25
+_COUNT_SECONDS, _POLL_SECONDS = 0.25, 0.1
 _LONE_PODS, _IDLE_SECONDS = 300, 0.05
 
 
@@ -73,6 +75,49 @@ async def creates(system):
     began = time.perf_counter()
     await asyncio.gather(*(caller() for _ in range(_CALLERS)))
     return {"rate": _CREATES / (time.perf_counter() - began)}
+
+
+async def deployment(system, node_count, count):
+    """From its create until its status shows all pods ready."""
+    async with _whole(system, node_count):
+        began = time.perf_counter()
+        await system.load([workloads.deployment("web", count)])
+        while await _ready(system, "web") < count:
+            await asyncio.sleep(_POLL_SECONDS)
+        return {"seconds": time.perf_counter() - began}
+
+
+async def jobs(system, node_count, count):
+    """From the first create until all are complete."""
+    async with _whole(system, node_count), system.arrivals("status.phase=Succeeded") as ends:
+        began, ended = time.perf_counter(), 0
+        await system.load(workloads.job(f"job-{number:05}") for number in range(count))
+        # Listing the Jobs is costly, so it begins only once their pods have ended.
+        while ended < count:
+            ended += await anext(ends)
+        while True:
+            asked = time.perf_counter()
+            if all(objects.condition(each, "Complete") for each in await system.stored("jobs")):
+                return {"seconds": asked - began}
+            await asyncio.sleep(time.perf_counter() - asked)
+
+
+@contextlib.asynccontextmanager
+async def _whole(system, node_count):
+    """Entered once a first Deployment is ready, which takes every part, and what that stirred up is over."""
+    async with system.running_pods(node_count), asyncio.timeout(_PATIENCE_SECONDS):
+        system.start_scheduler()
+        await system.load([workloads.deployment("first", 1)])
+        while not await _ready(system, "first"):
+            await asyncio.sleep(_POLL_SECONDS)
+        await system.settle()
+        yield
+
+
+async def _ready(system, name):
+    return sum(
+        it.status.ready_replicas for it in await system.stored("deployments") if it.metadata.name == name
+    )
 
 
 async def failover(system, node_count):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 NODES = 5000
+ENDS_AT_ONCE = {"berth.dev/simulated-seconds": "0"}
 _TEAMS, _QUEUES = 1000, 100
 
 
@@ -33,6 +34,28 @@ def pod(name, app="web", cpu="100m", memory="500Mi", **spec):
         "kind": "Pod",
         "metadata": {"name": name, "labels": {"app": app}},
         "spec": spec,
+    }
+
+
+def deployment(name, replicas, **requests):
+    labels, containers = {"app": name}, pod(name, **requests)["spec"]["containers"]
+    template = {"metadata": {"labels": labels}, "spec": {"containers": containers}}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": {"name": name},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
+    }
+
+
+def job(name):
+    spec = {"containers": pod(name)["spec"]["containers"], "restartPolicy": "Never"}
+    template = {"metadata": {"annotations": ENDS_AT_ONCE}, "spec": spec}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name},
+        "spec": {"template": template},
     }
 
 
@@ -173,10 +196,10 @@ class Backlog(NamedTuple):
 
 
 BACKLOGS = {
-    "identical": Backlog("{:,} identical pods", 10_000, 20, identical),
-    "different": Backlog("{:,} pods, each with different requests", 10_000, 10, different),
-    "spread": Backlog("{:,} pods with hard zone spread", 5000, 15, spread),
-    "apart": Backlog("{:,} pods with required anti-affinity by host", 2000, 15, apart),
+    "identical": Backlog("{:,} identical pods", 10_000, 45, identical),
+    "different": Backlog("{:,} pods, each with different requests", 10_000, 20, different),
+    "spread": Backlog("{:,} pods with hard zone spread", 5000, 40, spread),
+    "apart": Backlog("{:,} pods with required anti-affinity by host", 2000, 40, apart),
     "mixed": Backlog(
         "{:,} pods of interleaved apps, with Services and mixed (anti-)affinity", 5000, 10, mixed, _services
     ),

@@ -3,8 +3,8 @@
 import itertools
 import time
 
+from benchmarks import workloads
 from benchmarks.report import Table, number, progress
-from benchmarks.scale import deployment
 from benchmarks.scale.cluster import PATIENCE_SECONDS, Cluster, simulating
 from tests.support import eventually
 
@@ -48,7 +48,7 @@ def measure(flags):
 
 def _replace(client, step, replicas):
     # No two have the same labels or requests, so whatever is cached by those must be dropped again.
-    client.apply([deployment.manifest(f"app-{step}", replicas, memory=f"{100_000 + step}Ki")])
+    client.apply([workloads.deployment(f"app-{step}", replicas, memory=f"{100_000 + step}Ki")])
     if step >= _LIFE_SECONDS:
         oldest = f"app-{step - _LIFE_SECONDS}"
         eventually(

@@ -18,22 +18,10 @@ _STAGES = {
 }
 
 
-def manifest(name, replicas, **requests):
-    pod = workloads.pod(name, app=name, **requests)
-    labels = pod["metadata"]["labels"]
-    template = {"metadata": {"labels": labels}, "spec": {"containers": pod["spec"]["containers"]}}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name},
-        "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template},
-    }
-
-
 def measure(flags):
     binding = asyncio.run(_binding_seconds(flags.nodes, flags.replicas))
     with Cluster(simulating(flags)) as cluster:
-        cluster.client.apply([manifest("web", 0)])
+        cluster.client.apply([workloads.deployment("web", 0)])
         cluster.settle()
         before = cluster.cpu_seconds()
         reached = _scale(cluster.client, flags.replicas)
@@ -66,7 +54,7 @@ def _scale(client, replicas):
         list(next(batches))
     passed, reached = {stage: set() for stage in _STAGES}, {}
     began = time.perf_counter()
-    client.apply([manifest("web", replicas)])
+    client.apply([workloads.deployment("web", replicas)])
     for changes in batches:
         for _, obj, _ in changes:
             if isinstance(obj, api.Pod):
