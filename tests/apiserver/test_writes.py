@@ -194,3 +194,30 @@ def test_bytes_that_are_no_object_are_refused(client):
     request.objects.add(type_url="type.googleapis.com/other.Thing")
     reasons = [result.failure.reason for result in client._call(Call("Create", request)).results]
     assert reasons == ["Invalid", UnknownKind.__name__]
+
+
+def test_pods_of_one_template_are_stored_as_each_would_be_alone(client, namespace):
+    def stripped(obj):
+        for field in ("name", "uid", "resource_version", "creation_timestamp"):
+            obj.metadata.ClearField(field)
+        return obj
+
+    alone = stripped(client.create(message(pod("alone", namespace))))
+    account = api.ServiceAccount(metadata={"name": "later", "namespace": namespace})
+    pods = [message(pod(name, namespace)) for name in ("a", "b", "Bad_Name", "c", "d")]
+    for each in pods[3:]:
+        each.spec.service_account_name = "later"
+    results = client.create_many([*pods[:4], account, pods[4]])
+    assert [type(each.error).__name__ for each in results if each.error] == ["Invalid", "Forbidden"]
+    a, b = (client.get("pod", name, namespace) for name in "ab")
+    assert a.metadata.uid != b.metadata.uid
+    assert stripped(a) == stripped(b) == alone
+
+
+def test_a_default_that_a_batch_changes_holds_for_its_later_pods_only(client, namespace):
+    limits = {"limits": [{"type": "Container", "default": {"cpu": {"string": "2"}}}]}
+    ranges = api.LimitRange(metadata={"name": "usual", "namespace": namespace}, spec=limits)
+    before, after = (message(pod(name, namespace)) for name in ("before", "after"))
+    assert not any(each.error for each in client.create_many([before, ranges, after]))
+    stored = (client.get("pod", name, namespace).spec.containers[0] for name in ("before", "after"))
+    assert ["cpu" in each.resources.limits for each in stored] == [False, True]

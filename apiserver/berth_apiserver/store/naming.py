@@ -21,7 +21,7 @@ _fault_of = lru_cache(8192)(formats.dns_subdomain)
 
 
 def is_valid(name: str) -> bool:
-    """Whether a node or an election may be called this."""
+    """Whether a node, a pod or an election may be called this."""
     return len(name) <= 253 and not _fault_of(name)
 
 

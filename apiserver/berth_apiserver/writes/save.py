@@ -158,12 +158,28 @@ class Create(Save):
 
     def decide(self, old: Object, view: View) -> Decision:
         if old is None:
-            return self.create(self.given(), view)
+            return self._create_pod(view) if self.kind is POD else self.create(self.given(), view)
         if self._is_ours(old):
             return Decision(CREATED, old, writes=False)
         # As in Kubernetes, what is wrong with the object comes before that its name is taken.
         self.prepare(self.given(), view)
         raise AlreadyExists(f"{self} already exists")
+
+    def _create_pod(self, view: View) -> Decision:
+        """Of a batch's pods that differ only in name, the first is completed and checked for all."""
+        pod = self.given()
+        pod.metadata.name = ""
+        # What was found holds only while the cache is as it was: the commit checks that state.
+        key = view.cache.revision, self.name[0], pod.SerializeToString(deterministic=True)
+        if (first := view.templates.get(key)) is None or not naming.is_valid(self.name[1]):
+            decision = view.templates[key] = self.create(pod, view)
+            return decision
+        pod.CopyFrom(first.obj)
+        tracing.remove_annotation(pod)
+        meta = pod.metadata
+        meta.name, meta.uid = self.name[1], self.uid or naming.uid(self.seed, self.name)
+        decision = Decision(CREATED, pod, warnings=first.warnings, audit=first.audit)
+        return quota.admit(POD, decision, None, self._check_size(pod.ByteSize()), view)
 
     def _is_ours(self, obj: Object) -> bool:
         return bool(obj.metadata.uid == naming.uid(self.seed, self.name))

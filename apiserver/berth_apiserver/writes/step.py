@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 from ipaddress import IPv4Network
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from berth.machinery import kinds, objects
 from berth.machinery.kinds import Kind, Object
 from berth_apiserver.access.actions import Action
 from berth_apiserver.store import naming
-from berth_apiserver.store.cache import Cache
+from berth_apiserver.store.cache import POD, Cache
 from berth_apiserver.store.layout import Name
 from berth_apiserver.store.ledger import Charge, Ledger, Tally, add
 from berth_apiserver.store.namespaces import POLICY_KINDS, Contents, Policy
@@ -63,6 +63,8 @@ class View:
         self.defaults = defaults
         self.is_repeat = is_repeat
         self.decided: dict[tuple[Kind, Name], Decision] = {}
+        # For each form of pod, how the first was created. A step on another kind may change that.
+        self.templates: dict[Hashable, Decision] = {}
         # From before any step has decided, since the cache may move on between two steps.
         self.allocations_unchanged = cache.allocations
         self.allocations: dict[str | int, Name | None] = {}
@@ -83,6 +85,8 @@ class View:
 
     def record(self, kind: Kind, name: Name, decision: Decision) -> None:
         self.decided[kind, name] = decision
+        if kind is not POD:
+            self.templates.clear()
         if decision.allocations:
             self.allocations.update(decision.allocations)
         if kind is _PRIORITY_CLASS:
