@@ -115,6 +115,7 @@ class Client(_Base):
 
     get = _blocking(operations.get)
     list = _blocking(operations.list)
+    _scan = _blocking(operations.scan)
     apply = _blocking(operations.apply)
     create = _blocking(operations.create)
     update = _blocking(operations.update)

@@ -112,13 +112,19 @@ def list(
     kind: str, namespace: str | None = None, *, label_selector: str = "", field_selector: str = ""
 ) -> Operation[Listing]:
     """Read all matching objects as of one moment. With no namespace, from every namespace."""
-    selection = api.Selection(
-        kind=kind, namespace=namespace, label_selector=label_selector, field_selector=field_selector
-    )
-    chunks = yield Call("List", api.ListRequest(selection=selection))
-    listing = Listing(kinds.unpack(packed) for chunk in chunks for packed in chunk.objects)
-    listing.version = chunks[0].version
+    version, found = yield from scan(kind, namespace, label_selector, field_selector)
+    listing = Listing(found)
+    listing.version = version
     return listing
+
+
+def scan(
+    kind: str, namespace: str | None, labels: str, fields: str
+) -> Operation[tuple[int, Iterator[Object]]]:
+    """`list` and its version. Each object is parsed as it is taken, which saves memory and so time."""
+    selection = api.Selection(kind=kind, namespace=namespace, label_selector=labels, field_selector=fields)
+    chunks = yield Call("List", api.ListRequest(selection=selection))
+    return chunks[0].version, (kinds.unpack(packed) for chunk in chunks for packed in chunk.objects[:])
 
 
 def apply(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from berth import api
@@ -51,7 +52,12 @@ def duration(seconds: float) -> str:
     """As kubectl writes an age: `90s`, `5m30s`, `3d4h`."""
     if seconds <= -2:
         return "<invalid>"
-    left, text = max(int(seconds), 0), ""
+    return _whole_seconds(max(int(seconds), 0))
+
+
+@lru_cache(4096)
+def _whole_seconds(left: int) -> str:
+    text = ""
     for unit in next((units for limit, units in _PRECISION if left < limit), "y"):
         count, left = divmod(left, _UNITS[unit])
         text += f"{count}{unit}" if count else ""

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 _GAP = "   "
 # Longer than any name. What is longer still sticks out of its column, and does not widen every other line.
@@ -50,11 +51,16 @@ class TabWriter:
         self._widths: dict[int, int] = {}
 
     def lines(self, rows: Iterable[Sequence[object]]) -> list[str]:
-        cells = [[visible(str(cell)) for cell in row] for row in rows]
-        for index, column in enumerate(zip(*cells, strict=True)):
-            fitting = (width for width in map(len, column) if width <= WIDEST_COLUMN)
-            self._widths[index] = max([self._widths.get(index, 0), *fitting])
-        return [_GAP.join(map(str.ljust, row, self._widths.values())).rstrip(" ") for row in cells]
+        # A column at a time, which takes no step of Python for each cell.
+        padded = []
+        for index, column in enumerate(zip(*rows, strict=True)):
+            texts = [*map(str, column)]
+            if not "".join(texts).isprintable():
+                texts = [*map(visible, texts)]
+            fitting = (width for width in {*map(len, texts)} if width <= WIDEST_COLUMN)
+            width = self._widths[index] = max([self._widths.get(index, 0), *fitting])
+            padded.append(map(str.ljust, texts, repeat(width)))
+        return [line.rstrip(" ") for line in map(_GAP.join, zip(*padded, strict=True))]
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[object]], most: int | None) -> list[str]:

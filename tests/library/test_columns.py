@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from berth import api, columns
 from berth.columns.table import duration
@@ -145,3 +147,23 @@ def test_cells(kind, body, expected):
     found = kinds.find(kind)
     obj = codec.from_manifest({"apiVersion": found.api_version, "kind": found.name, **body})
     assert cells(obj).items() >= expected.items()
+
+
+@given(
+    phase=st.sampled_from(["Running", "Pending"]),
+    main=st.lists(
+        st.builds(
+            lambda state, more: state | more,
+            st.sampled_from([RUNNING, RUNNING, RUNNING | {"ready": False}, waiting("Slow"), ended(0)]),
+            st.sampled_from([{}, {}, {"restart_count": 2}, {"container_id": "simulated://x"}]),
+        ),
+        max_size=2,
+    ),
+    more=st.sampled_from(
+        [{}, {}, {"deleting": True}, {"reason": "NodeLost"}, {"init": [RUNNING], "sidecar": True}]
+    ),
+)
+@settings(max_examples=300)
+def test_the_quick_row_of_a_running_pod_is_the_full_one(phase, main, more):
+    made = pod(phase, *main, **more)
+    assert [*cells(made).values()][1:4] == [*columns.pod._standing(made, NOW)]

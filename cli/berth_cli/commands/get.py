@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Annotated
 
@@ -65,13 +66,15 @@ def get(
         for kind in asked.kinds
     }
 
-    def show(found: list[Object]) -> None:
+    def show(found: Iterable[Object]) -> None:
         if whole:
             whole.print(found, as_list=not (single or watch))
             return
         now, lines = time.time(), list[str]()
-        for kind, view in views.items():
-            if table := view.lines([obj for obj in found if kinds.of(obj) == kind], now):
+        for obj in found:
+            views[kinds.of(obj)].add(obj, now)
+        for view in views.values():
+            if table := view.take_lines():
                 lines += ["", *table] if lines and not no_headers else table
         terminal.echo(lines)
 
@@ -82,10 +85,12 @@ def get(
             if not cluster.failures.count:
                 _watch(asked, order, show)
             return
-        found = cluster.find(asked, ignore_not_found)
-        if found or not (ignore_not_found or cluster.failures.count):
-            show(in_order(found, order))
-            if not found and not whole:
+        found = cluster.each(asked, ignore_not_found)
+        first = [*itertools.islice(found, 1)]
+        if first or not (ignore_not_found or cluster.failures.count):
+            found = itertools.chain(first, found)
+            show(in_order([*found], order) if order else found)
+            if not first and not whole:
                 terminal.note(asked.none_found)
 
 

@@ -81,7 +81,9 @@ def user(
             view = TableView(
                 kinds.of(found[0]), wide=False, namespaces=False, labels=False, heading=True, qualified=False
             )
-            terminal.echo(view.lines(found, time.time()))
+            for each in found:
+                view.add(each, time.time())
+            terminal.echo(view.take_lines())
         else:
             terminal.note("No credentials found")
 

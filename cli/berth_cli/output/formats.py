@@ -28,7 +28,7 @@ class Format:
             )
         self._started = False
 
-    def print(self, found: list[Object], *, as_list: bool) -> None:
+    def print(self, found: Iterable[Object], *, as_list: bool) -> None:
         """Print the objects as one List, or else one after another."""
         if self._name == "name":
             terminal.echo(str(Target.of(obj)) for obj in found)

@@ -19,21 +19,24 @@ class TableView:
         self._heading = heading
         self._prefix = f"{kind.qualified}/" if qualified and self._table.columns[0].name == "Name" else ""
         self._writer = TabWriter()
+        self._rows: list[list[str | int]] = []
 
-    def lines(self, found: list[Object], now: float) -> list[str]:
-        rows = [self._row(obj, now) for obj in found]
-        if rows and self._heading:
-            self._heading = False
-            names = [self._table.columns[index].name.upper() for index in self._shown]
-            rows.insert(0, ["NAMESPACE"] * self._namespaces + names + ["LABELS"] * self._labels)
-        return self._writer.lines(rows)
-
-    def _row(self, obj: Object, now: float) -> list[str]:
+    def add(self, obj: Object, now: float) -> None:
         cells = self._table.row(obj, now)
-        row = [str(cells[index]) for index in self._shown]
-        row[0] = self._prefix + row[0]
+        row = [cells[index] for index in self._shown]
+        if self._prefix:
+            row[0] = f"{self._prefix}{row[0]}"
         if self._namespaces:
             row.insert(0, obj.metadata.namespace)
         if self._labels:
             row.append(joined(pairs(obj.metadata.labels)))
-        return row
+        self._rows.append(row)
+
+    def take_lines(self) -> list[str]:
+        """Of the objects that were added since the last call."""
+        rows, self._rows = self._rows, []
+        if rows and self._heading:
+            self._heading = False
+            names = [self._table.columns[index].name.upper() for index in self._shown]
+            rows.insert(0, [*["NAMESPACE"] * self._namespaces, *names, *["LABELS"] * self._labels])
+        return self._writer.lines(rows)

@@ -1,6 +1,11 @@
-"""YAML output. PyYAML's own leaves strings such as `y` and `1e3` unquoted, which kubectl then misreads."""
+"""YAML output. PyYAML's own leaves strings such as `y` and `1e3` unquoted, which kubectl then misreads.
+
+libyaml is given events directly: PyYAML's way to them, through a graph of nodes, takes ten times as long.
+"""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -12,23 +17,44 @@ _AMBIGUOUS = re.compile(
     r"[yYnN]|[-+]?(?:[0-9.][0-9_]*+\.?[0-9_]*+(?:[eE][-+]?[0-9_]+)?|0[xXoObB][0-9a-fA-F_]+)"
 )
 _STRING = "tag:yaml.org,2002:str"
-
-
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        retyped = self.resolve(yaml.ScalarNode, text, (True, False)) != _STRING  # type: ignore[no-untyped-call]
-        if retyped or _AMBIGUOUS.fullmatch(text) or not text.replace("\n", "").isprintable():
-            return self.represent_scalar(_STRING, text, '"')
-        return self.represent_scalar(_STRING, text, "|" if "\n" in text else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
+_RESOLVER, _REPRESENTER = yaml.resolver.Resolver(), yaml.representer.SafeRepresenter()
+_MAPPING, _MAPPING_END = yaml.MappingStartEvent(None, None, True, flow_style=False), yaml.MappingEndEvent()
+_LIST, _LIST_END = yaml.SequenceStartEvent(None, None, True, flow_style=False), yaml.SequenceEndEvent()
 
 
 def dumps(data: Any) -> str:
-    text = yaml.dump(data, Dumper=_Dumper, allow_unicode=True, width=-1)
+    events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
+    _add(data, events.append)
+    events += yaml.DocumentEndEvent(), yaml.StreamEndEvent()
+    text: str = yaml.emit(events, Dumper=yaml.CSafeDumper, allow_unicode=True, width=-1)
     # What libyaml leaves unescaped is inside double quotes by now, where Python's escapes are YAML's too.
-    return "\n".join(map(visible, text.split("\n")))
+    return text if text.replace("\n", "").isprintable() else "\n".join(map(visible, text.split("\n")))
+
+
+def _add(data: Any, emit: Callable[[yaml.Event], None]) -> None:
+    if isinstance(data, dict):
+        emit(_MAPPING)
+        for key in sorted(data):
+            emit(_scalar(key))
+            if type(value := data[key]) is str:
+                emit(_scalar(value))
+            else:
+                _add(value, emit)
+        emit(_MAPPING_END)
+    elif isinstance(data, (list, tuple)):
+        emit(_LIST)
+        for item in data:
+            _add(item, emit)
+        emit(_LIST_END)
+    else:
+        emit(_scalar(data))
+
+
+@lru_cache(4096, typed=True)
+def _scalar(value: Any) -> yaml.ScalarEvent:
+    if not isinstance(value, str):
+        return yaml.ScalarEvent(None, None, (True, False), _REPRESENTER.represent_data(value).value)
+    retyped = _RESOLVER.resolve(yaml.ScalarNode, value, (True, False)) != _STRING  # type: ignore[no-untyped-call]
+    if retyped or _AMBIGUOUS.fullmatch(value) or not value.replace("\n", "").isprintable():
+        return yaml.ScalarEvent(None, None, (False, True), value, style='"')
+    return yaml.ScalarEvent(None, None, (True, True), value, style="|" if "\n" in value else None)

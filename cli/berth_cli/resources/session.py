@@ -73,21 +73,26 @@ class Session:
         self.failures = failures
 
     def fetch(self, target: Target) -> list[Object]:
+        return [*self._fetch_lazily(target)]
+
+    def _fetch_lazily(self, target: Target) -> Iterable[Object]:
         kind, namespace, name, labels, fields = target
         if name:
             return [self.client.get(kind.resource, name, namespace)]
-        return self.client.list(kind.resource, namespace, label_selector=labels, field_selector=fields)
+        return self.client._scan(kind.resource, namespace, labels, fields)[1]
 
     def find(self, targets: Targets, missing_ok: bool = False) -> list[Object]:
         """The objects that exist. Those that don't are failures."""
+        return [*self.each(targets, missing_ok)]
+
+    def each(self, targets: Targets, missing_ok: bool = False) -> Iterator[Object]:
+        """`find`, for a caller that needs only one at a time."""
         self.failures.add(targets.skipped)
-        found = []
         for target in targets.wanted:
             try:
-                found += self.fetch(target)
+                yield from self._fetch_lazily(target)
             except NotFound as error:
                 self.failures.add([] if missing_ok else [error])
-        return found
 
     def find_some(self, targets: Targets) -> list[Object]:
         """`find`, with a note if there is nothing."""
