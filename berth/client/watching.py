@@ -1,10 +1,11 @@
 """One unbroken sequence of changes, made from watch streams that break and expire. No I/O."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableMapping
 from typing import Literal, NamedTuple
 
 from berth import api
 from berth.machinery import kinds
+from berth.machinery.compact import CompactObjects
 from berth.machinery.kinds import Object
 
 
@@ -23,20 +24,22 @@ class Reflector:
     deletes first. So a reader sees no repeats, and sees a name that was reused as a delete and an add.
     """
 
-    def __init__(self, selections: Iterable[api.Selection], version: int = 0) -> None:
+    def __init__(self, selections: Iterable[api.Selection], version: int = 0, compact: bool = False) -> None:
+        """`compact` is for a reader that keeps no bound pod itself, or only a compact one."""
         self.selections = list(selections)
-        self.objects: dict[str, Object] = {}
+        self._new_store: type[MutableMapping[str, Object]] = CompactObjects if compact else dict
+        self.objects = self._new_store()
         self.version = version
         self.is_listing = not version
         # Whether the latest stream has answered.
         self.is_connected = False
         # The last version that a server sent. Unlike one that the caller gave, it is known to exist.
         self._seen = 0
-        self._listing: dict[str, Object] = {}
+        self._listing = self._new_store()
 
     def request(self) -> api.WatchRequest:
         """The request that opens the next stream."""
-        self._listing, self.is_connected = {}, False
+        self._listing, self.is_connected = self._new_store(), False
         after = 0 if self.is_listing else self.version
         return api.WatchRequest(selections=self.selections, version=after, seen_version=self._seen)
 
@@ -67,17 +70,20 @@ class Reflector:
         self.version = self._seen = batch.version
 
     def _adopt_listing(self) -> Iterator[Change]:
-        listing, self._listing, self.is_listing = self._listing, {}, False
+        listing, self._listing, self.is_listing = self._listing, self._new_store(), False
         return adopt(self.objects, listing)
 
 
-def adopt(known: dict[str, Object], listing: dict[str, Object]) -> Iterator[Change]:
-    """Make what is known equal to a listing, one change at a time, deletes first. Both are by UID."""
+def adopt(known: MutableMapping[str, Object], listing: MutableMapping[str, Object]) -> Iterator[Change]:
+    """Make what is known equal to a listing, one change at a time, deletes first.
+
+    Both are by UID. The listing is emptied on the way, so that no object is held twice.
+    """
     for uid in [uid for uid in known if uid not in listing]:
         gone = known.pop(uid)
         yield Change("DELETED", gone, gone)
-    for uid, obj in listing.items():
-        previous = known.get(uid)
+    for uid in [*listing]:
+        obj, previous = listing.pop(uid), known.get(uid)
         if previous is None or previous.metadata.resource_version != obj.metadata.resource_version:
             known[uid] = obj
             yield Change("ADDED" if previous is None else "MODIFIED", obj, previous)

@@ -27,9 +27,10 @@ class Informer:
         client: AsyncClient,
         selections: Iterable[api.Selection],
         handle: Callable[[list[Change]], None],
+        compact: bool = False,
     ) -> None:
         self._client = client
-        self._reflector = Reflector(selections)
+        self._reflector = Reflector(selections, compact=compact)
         self._handle = handle
         self._advanced = asyncio.Event()
         self._settled = asyncio.Event()

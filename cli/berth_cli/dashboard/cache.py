@@ -12,6 +12,7 @@ from typing import Any
 from berth import api
 from berth.conventions import placement
 from berth.machinery import objects
+from berth.machinery.compact import CompactObjects
 from berth_cli.dashboard.pending import PendingPods
 
 _ZONE = "topology.kubernetes.io/zone"
@@ -42,7 +43,7 @@ class NodeUsage:
 class ClusterCache:
     def __init__(self) -> None:
         self.nodes: dict[str, api.Node] = {}
-        self.pods: dict[str, api.Pod] = {}
+        self.pods = CompactObjects()
         self.pending = PendingPods()
         self.placed = 0
         self._loads: dict[str, NodeUsage] = {}

@@ -60,7 +60,9 @@ class Reflector:
         if not (await client.review(action)).allowed:
             raise Forbidden(f"may not watch {kind.plural}")
         self._failure = _LOADING
-        return Informer(client, [api.Selection(kind=kind.name, namespace=namespace)], self._take)
+        return Informer(
+            client, [api.Selection(kind=kind.name, namespace=namespace)], self._take, compact=True
+        )
 
     def _take(self, changes: list[Change]) -> None:
         for change in changes:

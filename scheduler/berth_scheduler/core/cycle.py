@@ -61,6 +61,7 @@ class SchedulingCycle:
         wall_clock: Callable[[], float] | None = None,
     ) -> None:
         self._observer = observer or Observer()
+        self.is_compact = False
         self.queue = Queue()
         self.cache = Cache(self.queue.wake, StepTimer(clock))
         self.timer = self.cache.nodes.timer
@@ -129,6 +130,8 @@ class SchedulingCycle:
                 entry = self.queue.entries.get(uid)
                 self._dequeue(uid, node, now)
                 self.cache.place(uid, info := self.shapes.info(obj, entry.info if entry else None), node)
+                if self.is_compact and (placed := self.cache.placed(uid)):
+                    placed[1].pack()
             else:
                 self._observe_unbound(uid, info := self.shapes.info(obj), now)
             self.gangs.observe(obj, info.shape if info else None)

@@ -258,7 +258,7 @@ class NodeTable:
             self._rowless[node][uid].pod = pod
             return
         known = self.infos[row].pods[uid]
-        if pod.status.start_time.seconds != known.pod.status.start_time.seconds:
+        if pod.status.start_time.seconds != known.started:
             self.lasting_changes.touch(row)
         known.pod = pod
 

@@ -10,7 +10,7 @@ from propcache.api import cached_property
 
 from berth import api
 from berth.conventions import placement
-from berth.machinery import objects
+from berth.machinery import compact, objects
 from berth.machinery.objects import LAST_APPLIED
 from berth.telemetry import traces
 
@@ -87,12 +87,34 @@ class Shape:
         return placement.host_ports(self.spec)
 
 
-@dataclass(slots=True)
 class PodInfo:
     """A pod's latest known state, and its shape."""
 
-    pod: api.Pod
-    shape: Shape
+    __slots__ = ("_pod", "_started", "shape")
+
+    def __init__(self, pod: api.Pod, shape: Shape) -> None:
+        self._pod: api.Pod | bytes = pod
+        self.shape = shape
+
+    @property
+    def pod(self) -> api.Pod:
+        """Of a bound pod, this may be a new copy each time."""
+        held = self._pod
+        return api.Pod.FromString(held) if isinstance(held, bytes) else held
+
+    @pod.setter
+    def pod(self, latest: api.Pod) -> None:
+        self._pod = latest
+
+    @property
+    def started(self) -> int:
+        """Its `startTime` in seconds, or 0."""
+        return self._started if isinstance(self._pod, bytes) else int(self._pod.status.start_time.seconds)
+
+    def pack(self) -> None:
+        """Keep only its bytes, until it next changes."""
+        self._started: int = self.started
+        self._pod = compact.pack(self.pod)
 
 
 class Shapes:

@@ -35,10 +35,11 @@ async def serve(connection: Connection, name: str, profiles: Sequence[Profile]) 
             observer=metrics.Metrics(each.scheduler_name for each in profiles),
             clock=time.monotonic,
             wall_clock=time.time,
+            compact=True,
         )
         replica = Replica(client, scheduler, extenders)
         selections = [api.Selection(kind=kind.__name__) for kind in Scheduler.KINDS]
-        informer = Informer(client, selections, replica.observe)
+        informer = Informer(client, selections, replica.observe, compact=True)
         metrics.observe(scheduler)
         health.set_readiness_check(informer.unready_reason)
         tasks.create_task(informer.run())

@@ -71,7 +71,7 @@ class Load(Index):
         total = np.maximum(whole - sum(measured.values()), 0)
         for uid, info in self.nodes.infos[row].pods.items():
             use = measured.get(uid)
-            if use is not None and 0 < info.pod.status.start_time.seconds <= warm_before:
+            if use is not None and 0 < info.started <= warm_before:
                 self._samples[workload_of(info.shape)].append(use)
                 total += use
             else:

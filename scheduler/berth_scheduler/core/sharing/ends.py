@@ -95,10 +95,10 @@ class Ends:
         before, known = self._known.pop(row, {}), {}
         for uid, pod in self._nodes.infos[row].pods.items():
             old = before.get(uid)
-            if old and old[1] is pod.shape and (old[2] or not pod.pod.status.start_time.seconds):
+            if old and old[1] is pod.shape and (old[2] or not pod.started):
                 known[uid] = before.pop(uid)
             else:
-                start = pod.pod.status.start_time.seconds
+                start = pod.started
                 known[uid] = self._fill(row, pod, start or self._accounts.now), pod.shape, start
         if known:
             self._known[row] = known

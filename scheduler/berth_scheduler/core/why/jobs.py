@@ -51,7 +51,7 @@ def _shared_name(scheduler: SchedulingCycle, shape: Shape) -> JobName | None:
 
 def start_of(scheduler: SchedulingCycle, pod: PodInfo) -> int:
     """Of a pod that holds room."""
-    return pod.pod.status.start_time.seconds or scheduler.sharing.now
+    return pod.started or scheduler.sharing.now
 
 
 def expected_end(scheduler: SchedulingCycle, pod: PodInfo) -> float:

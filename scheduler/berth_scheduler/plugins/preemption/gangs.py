@@ -143,7 +143,7 @@ class Losses:
     def work(self, pods: Iterable[PodInfo]) -> int:
         """The sum of each one's `size` times the seconds that it has run, which count as one at least."""
         return sum(
-            self.size(pod.shape) * max(self.now - (pod.pod.status.start_time.seconds or self.now), 1)
+            self.size(pod.shape) * max(self.now - (pod.started or self.now), 1)
             for pod in pods
             if not self.is_leaving(pod)
         )

@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
 
 def importance(pod: PodInfo) -> tuple[int, float, str, str]:
     """Sorts the most important first: by higher priority, then earlier start, then name."""
-    shape, start = pod.shape, pod.pod.status.start_time.seconds
+    shape, start = pod.shape, pod.started
     return -shape.spec.priority, start or UNSTARTED, shape.namespace, pod.pod.metadata.name
 
 

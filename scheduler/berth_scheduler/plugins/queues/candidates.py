@@ -165,7 +165,7 @@ class Candidates(ExitStack):
 
     def work(self, pod: Candidate) -> int:
         """What is lost with this one pod."""
-        key = pod.info.shape, pod.info.pod.status.start_time.seconds
+        key = pod.info.shape, pod.info.started
         if key not in self._work:
             self._work[key] = self.losses.work([pod.info])
         return self._work[key]
