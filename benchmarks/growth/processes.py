@@ -215,7 +215,8 @@ def cli(grown, step):
         view = TableView(
             kinds.of(obj), wide=True, namespaces=True, labels=True, heading=True, qualified=False
         )
-        view.lines([obj], NOW)
+        view.add(obj, NOW)
+        view.take_lines()
     with step("get -o json"):
         formats.as_json(codec.to_manifest(obj))
     with step("describe"):

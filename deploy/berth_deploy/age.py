@@ -29,7 +29,7 @@ def copy(source: IO[bytes], target: IO[bytes], to: Sequence[Any]) -> None:
         return shutil.copyfileobj(source, target)
     try:
         return pyrage.encrypt_io(source, target, to)  # type: ignore[no-any-return]
-    except pyrage.EncryptError as error:
+    except (pyrage.EncryptError, OSError) as error:
         raise OSError(0, str(error)) from error
 
 
@@ -48,7 +48,8 @@ def opened(file: IO[bytes], name: Path, identity: Path | None, scratch: Path) ->
     with tempfile.TemporaryFile(dir=scratch) as plain:
         try:
             pyrage.decrypt_io(file, plain, keys)
-        except pyrage.DecryptError as error:
+        # Damage past the header comes as an OSError.
+        except (pyrage.DecryptError, OSError) as error:
             raise Invalid(
                 f"{name} is damaged, or is not encrypted to the key in {identity}: {error}"
             ) from error

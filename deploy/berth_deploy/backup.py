@@ -41,13 +41,12 @@ def take(home: Home, target: Path, recipients: Sequence[Any] = ()) -> int:
     try:
         _check_target(target)
         # The draft has no name and lies beside the keys, so nothing readable is left or goes elsewhere.
-        with tempfile.TemporaryFile(dir=home.pki) as draft:
+        with files.replacing(target) as file, tempfile.TemporaryFile(dir=home.pki) as draft:
             asyncio.run(_copy(connection, home, draft, named))
             draft.seek(0)
             count = archive.Archive(target, draft).objects
             draft.seek(0)
-            with files.replacing(target) as file:
-                age.copy(draft, file, recipients)
+            age.copy(draft, file, recipients)
             return count
     except OSError as error:
         raise BerthError(f"cannot write {target}: {error.strerror}") from error

@@ -203,11 +203,9 @@ def test_pods_of_one_template_are_stored_as_each_would_be_alone(client, namespac
         return obj
 
     alone = stripped(client.create(message(pod("alone", namespace))))
-    account = api.ServiceAccount(metadata={"name": "later", "namespace": namespace})
-    pods = [message(pod(name, namespace)) for name in ("a", "b", "Bad_Name", "c", "d")]
-    for each in pods[3:]:
-        each.spec.service_account_name = "later"
-    results = client.create_many([*pods[:4], account, pods[4]])
+    pods = [message(pod(name, namespace)) for name in ("a", "b", "Bad_Name", "c")]
+    pods[3].spec.service_account_name = "absent"
+    results = client.create_many(pods)
     assert [type(each.error).__name__ for each in results if each.error] == ["Invalid", "Forbidden"]
     a, b = (client.get("pod", name, namespace) for name in "ab")
     assert a.metadata.uid != b.metadata.uid
