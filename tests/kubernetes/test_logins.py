@@ -118,16 +118,68 @@ def test_a_token_is_not_sent_in_the_clear(tmp_path):
     assert Kubeconfig(write(tmp_path / "config", server="http://127.0.0.1:1", token="t")).load().headers == []
 
 
+def answer(**status):
+    return json.dumps({"apiVersion": plugin("")["apiVersion"], "kind": "ExecCredential", "status": status})
+
+
+def printing(text):
+    return plugin(f"print({text!r})")
+
+
 def test_an_exec_plugin_gives_the_token_and_its_end(tmp_path):
-    status = {"token": "fresh", "expirationTimestamp": "2100-01-01T00:00:00Z"}
-    answer = json.dumps({"apiVersion": plugin("")["apiVersion"], "kind": "ExecCredential", "status": status})
-    found = Kubeconfig(write(tmp_path / "config", exec=plugin(f"print({answer!r})"))).load()
+    gives = printing(answer(token="fresh", expirationTimestamp="2100-01-01T00:00:00Z"))
+    found = Kubeconfig(write(tmp_path / "config", exec=gives)).load()
     assert (found.headers, found.stale_at) == ([("Authorization", "Bearer fresh")], 4102444800 - 10)
 
 
-def test_an_exec_plugin_that_fails_is_an_error(tmp_path):
-    with pytest.raises(Invalid, match="log in first"):
+def test_an_exec_plugin_may_give_null_for_what_it_lacks(tmp_path):
+    gives = printing(answer(token="fresh", expirationTimestamp=None, clientKeyData=None))
+    file = write(tmp_path / "config", exec=gives | {"env": None})
+    assert Kubeconfig(file).load().headers == [("Authorization", "Bearer fresh")]
+
+
+def test_an_exec_plugin_is_found_beside_the_kubeconfig_and_runs_in_our_folder(tmp_path, monkeypatch):
+    (folder := tmp_path / "kube").mkdir()
+    (script := folder / "login").write_text('#!/bin/sh\necho "$KUBERNETES_EXEC_INFO" > "$TO"; cat answer')
+    script.chmod(0o755)
+    (tmp_path / "answer").write_text(answer(token="fresh"))
+    monkeypatch.chdir(tmp_path)
+    more = {"command": "./login", "env": [{"name": "TO", "value": "asked"}], "provideClusterInfo": True}
+    write(folder / "config", exec=plugin("") | more | {"interactiveMode": "Never"})
+    assert Kubeconfig("kube/config").load().headers == [("Authorization", "Bearer fresh")]
+    assert json.loads((tmp_path / "asked").read_text())["spec"] == {
+        "interactive": False,
+        "cluster": {"server": "https://127.0.0.1:1", "insecure-skip-tls-verify": True, "config": None},
+    }
+
+
+def test_a_token_is_used_in_place_of_an_exec_plugin(tmp_path):
+    file = write(tmp_path / "config", token="own", exec=plugin("exit(1)"))
+    assert Kubeconfig(file).load().headers == [("Authorization", "Bearer own")]
+
+
+def test_what_an_exec_plugin_tells_the_user_is_shown(tmp_path, capfd):
+    with pytest.raises(Invalid, match="failed with exit code 1"):
         Kubeconfig(write(tmp_path / "config", exec=plugin("import sys; sys.exit('log in first')"))).load()
+    assert "log in first" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        (plugin("") | {"command": "absent-login", "installHint": "Get it."}, "is not installed. Get it."),
+        ({"command": "true"}, "needs a command and an apiVersion"),
+        (printing("hunter2"), "printed no valid ExecCredential"),
+        (printing("[]"), "printed no valid ExecCredential"),
+        (printing(answer()), "needs a token"),
+        (printing(answer(token="hunter2", clientKeyData="hunter2")), "both clientCertificateData and"),
+        (printing(answer(token="hunter2").replace("/v1", "/v1beta1")), "its apiVersion is not"),
+    ],
+)
+def test_a_bad_exec_plugin_is_named(tmp_path, given, complaint):
+    with pytest.raises(Invalid, match=complaint) as raised:
+        Kubeconfig(write(tmp_path / "config", exec=given)).load()
+    assert "hunter2" not in str(raised.value)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +208,8 @@ async def serving(tmp_path):
     CertificateAuthority(tmp_path, "ca").issue("server", Identity("server", names=("127.0.0.1",)))
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "server.crt", tmp_path / "server.key")
+    tls.load_verify_locations(tmp_path / "ca.crt")
+    tls.verify_mode = ssl.CERT_OPTIONAL
     runners = []
 
     async def start(handler, **user):
@@ -168,6 +222,18 @@ async def serving(tmp_path):
     yield start
     for runner in runners:
         await runner.cleanup()
+
+
+async def test_an_exec_plugin_may_give_a_certificate_with_its_token(serving, tmp_path):
+    async def handler(request):
+        subject = dict(part[0] for part in request.get_extra_info("peercert")["subject"])
+        return web.Response(text=f"{subject['commonName']}, {request.headers['Authorization']}")
+
+    CertificateAuthority(tmp_path, "ca").issue("me", Identity("me"))
+    certificate, key = ((tmp_path / f"me.{each}").read_text() for each in ("crt", "key"))
+    gives = printing(answer(token="fresh", clientCertificateData=certificate, clientKeyData=key))
+    async with await serving(handler, exec=gives) as session:
+        assert await session.call("GET", "/") == b"me, Bearer fresh"
 
 
 async def test_a_rotated_token_is_read_again_but_the_context_stays(serving, tmp_path):

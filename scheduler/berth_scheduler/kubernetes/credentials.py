@@ -1,7 +1,6 @@
 """Where a Kubernetes cluster is, and how to prove who we are: from kubeconfigs, or the pod's account."""
 
 import contextlib
-import logging
 import os
 import ssl
 import tempfile
@@ -18,10 +17,12 @@ from requests.utils import get_environ_proxies, select_proxy
 from yarl import URL
 
 from berth.errors import Invalid
+from berth_scheduler.kubernetes import exec_plugin
 
 # For credentials that don't say when they end. Token files and certificates are replaced while we run.
 _REREAD_SECONDS = 60
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_INSTEAD_OF_EXEC = ("token", "tokenFile", "username", "client-certificate", "client-certificate-data")
 
 
 class Credentials(NamedTuple):
@@ -92,6 +93,13 @@ def _from_files(files: list[Path], name: str, scratch: str) -> Credentials:
         raise ValueError("it has no current-context: name one with --context")
     if name not in (known := [each["name"] for each in merged.config["contexts"].value]):
         raise ValueError(f'it has no context "{name}". It has: {", ".join(known) or "none"}')
+    context = merged.config["contexts"].get_with_name(name)["context"].value
+    cluster = merged.config["clusters"].get_with_name(context.get("cluster"))["cluster"]
+    login, expires_at = dict[str, Any](), None
+    if user := merged.config["users"].get_with_name(context.get("user"), safe=True):
+        login, expires_at = _login(user, cluster)
+        # A new dict, since the library may save the old one to the user's file.
+        user.value = user.value | {"user": login}
     loader = kube_config.KubeConfigLoader(
         merged.config,
         name,
@@ -99,24 +107,26 @@ def _from_files(files: list[Path], name: str, scratch: str) -> Credentials:
         config_persister=merged.save_changes,
         temp_file_path=scratch,
     )
-    # The library only logs the failure of an exec plugin, and would go on without a login.
-    logging.root.addFilter(_raise_errors)
-    try:
-        loader.load_and_set(settings := Configuration())
-    finally:
-        logging.root.removeFilter(_raise_errors)
-    context = loader.current_context["context"]
-    user = next((each for each in merged.config["users"].value if each["name"] == context.get("user")), None)
-    login = user.value.get("user") or {} if user else {}
-    # Given both, the library takes the token, and kubectl the file, which is the one that is rotated.
-    if user and login.get("token") and (file := login.get("tokenFile")):
-        token = _text_if_any(Path(user.path).parent / file) or login["token"]
-        settings.api_key["BearerToken"] = f"Bearer {token}"
+    loader.load_and_set(settings := Configuration())
     found = _credentials(settings)._replace(context=name, namespace=context.get("namespace") or "default")
     found.headers.extend(_impersonation(login))
-    if expiry := getattr(loader, "expiry", None):
-        return found._replace(stale_at=max(expiry.timestamp() - 10, time.time() + 1))
-    return found
+    return found._replace(stale_at=max(expires_at - 10, time.time() + 1)) if expires_at else found
+
+
+def _login(user: Any, cluster: Any) -> exec_plugin.Login:
+    """The user's fields, with the choice among them made as kubectl makes it."""
+    login, folder = dict(user.value.get("user") or {}), Path(user.path).absolute().parent
+    # The file is the one that is rotated, so it wins while it can be read.
+    if login.get("token") and (file := login.get("tokenFile")):
+        login["token"] = _text_if_any(folder / file) or login["token"]
+    plugin = login.pop("exec", None)
+    if not plugin or any(map(login.get, _INSTEAD_OF_EXEC)):
+        return exec_plugin.Login(login, None)
+    info = None
+    if plugin.get("provideClusterInfo"):
+        info = exec_plugin.cluster_info(cluster.value, Path(cluster.path).parent)
+    given = exec_plugin.run(plugin, folder, info)
+    return given._replace(user=login | given.user)
 
 
 def _impersonation(login: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -126,12 +136,6 @@ def _impersonation(login: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from (("Impersonate-Group", each) for each in login.get("as-groups") or ())
     for key, values in (login.get("as-user-extra") or {}).items():
         yield from ((f"Impersonate-Extra-{quote(key, safe='')}", str(each)) for each in values)
-
-
-def _raise_errors(record: logging.LogRecord) -> bool:
-    if record.levelno >= logging.ERROR and record.pathname == kube_config.__file__:
-        raise ConfigException(record.getMessage())
-    return True
 
 
 def _credentials(settings: Any) -> Credentials:
