@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
 # How often a kind that is not served is looked for.
 _DISCOVERY_SECONDS = 5
-_LOOK_SECONDS = 0.005
+_POLL_SECONDS = 0.005
 # As in client-go, a watch that ends sooner than this with no event has failed, though its status was 200.
 _SHORTEST_WATCH_SECONDS = 1
 
@@ -38,7 +38,7 @@ class _Reflector:
         self.version = ""
         self.is_served = True
         # Why it may be out of date, or "".
-        self.trouble = "still reading the cluster"
+        self.unready_reason = "still reading the cluster"
 
     def decoded(self, items: Iterable[Any]) -> list[Object]:
         found = []
@@ -80,7 +80,7 @@ class Informer:
         return self._reflectors[resource].is_served
 
     def unready_reason(self) -> str:
-        return next((each.trouble for each in self._reflectors.values() if each.trouble), "")
+        return next((each.unready_reason for each in self._reflectors.values() if each.unready_reason), "")
 
     async def current(self) -> None:
         """Wait until every kind is listed, and its watch is open."""
@@ -106,7 +106,7 @@ class Informer:
         """For a new leader: wait until the cache shows the pending pods as the cluster has them now."""
         # A watch of a server that died with the last leader may be silent, and not broken.
         for reflector in self._reflectors.values():
-            self._note(reflector, reflector.trouble or "opening its watches again")
+            self._set_unready(reflector, reflector.unready_reason or "opening its watches again")
         self._reopening.set()
         pods, unbound = self._reflectors[PODS], dict[str, int]()
         while True:
@@ -126,7 +126,7 @@ class Informer:
         behind = [uid for uid, pod in pods.objects.items() if not pod.spec.node_name and uid not in unbound]
         latest = max(unbound.values(), default=0)
         while (seen := int(pods.version or 0)) < listed_at and (behind or seen < latest):
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             behind = [uid for uid in behind if (pod := pods.objects.get(uid)) and not pod.spec.node_name]
 
     async def _list_first(self, reflector: _Reflector) -> None:
@@ -144,29 +144,29 @@ class Informer:
         while True:
             try:
                 if not reflector.is_served:
-                    self._note(reflector, "")
+                    self._set_unready(reflector, "")
                     await asyncio.sleep(_DISCOVERY_SECONDS)
                 if not reflector.version:
                     await self._list(reflector)
                 if reflector.is_served:
                     await self._watch(reflector)
             except BerthError as error:
-                trouble = f"cannot watch {reflector.resource}: {error}"
+                reason = f"cannot watch {reflector.resource}: {error}"
                 if isinstance(error, Expired | NotFound):
                     log.info("listing %s again: %s", reflector.resource, error)
                     reflector.version = ""
-                elif trouble != reflector.trouble and (
+                elif reason != reflector.unready_reason and (
                     isinstance(error, Forbidden | Unauthenticated) or not self.unready_reason()
                 ):
-                    log.warning("%s", trouble)
-                self._note(reflector, trouble)
+                    log.warning("%s", reason)
+                self._set_unready(reflector, reason)
                 await asyncio.sleep(_RETRY_SECONDS * random.uniform(0.5, 1.5))
 
     async def _list(self, reflector: _Reflector) -> None:
         resource, listing, version = reflector.resource, dict[str, Object](), ""
         is_served = not resource.is_optional or await self._session.is_served(resource)
         if is_served:
-            self._note(reflector, f"still reading {resource}")
+            self._set_unready(reflector, f"still reading {resource}")
             async for items, version in self._session.pages(resource.path(), reflector.media_type):  # noqa: B007
                 listing |= {each.metadata.uid: each for each in reflector.decoded(items)}
         # If this is cancelled, the next listing goes on from what has been reported.
@@ -183,13 +183,13 @@ class Informer:
                     self._handle(changes)
                 if error:
                     raise error
-                if reflector.trouble:
-                    self._note(reflector, "")
+                if reflector.unready_reason:
+                    self._set_unready(reflector, "")
                 # A stream that always has data would otherwise never let the election's renewal run.
                 await asyncio.sleep(0)
         if reflector.version == version and time.monotonic() < began + _SHORTEST_WATCH_SECONDS:
             raise Unavailable("the API server ended the watch at once")
 
-    def _note(self, reflector: _Reflector, trouble: str) -> None:
-        reflector.trouble = trouble
+    def _set_unready(self, reflector: _Reflector, reason: str) -> None:
+        reflector.unready_reason = reason
         (self._is_current.clear if self.unready_reason() else self._is_current.set)()
