@@ -100,6 +100,7 @@ def test_it_places_its_own_pods_and_counts_everyones(leader, pool):
     pool.add_pod("second")
     shown = pool.await_pending("second", "2 Insufficient cpu")
     assert (shown["type"], shown["status"], shown["reason"]) == ("PodScheduled", "False", "Unschedulable")
+    assert shown["observedGeneration"] == 1
     event = pool.await_event("second", "FailedScheduling")
     assert (event["type"], event["source"]["component"]) == ("Warning", "berth")
     pool.delete("theirs")

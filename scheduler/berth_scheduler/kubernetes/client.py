@@ -38,6 +38,7 @@ def status_patch(pod: api.Pod) -> dict[str, Any]:
             "status": each.status,
             "reason": each.reason,
             "message": each.message,
+            "observedGeneration": pod.metadata.generation,
             "lastTransitionTime": codec.to_json(each.last_transition_time),
         }
         for each in pod.status.conditions
