@@ -1,4 +1,7 @@
-"""The priorities that weigh resources. They truncate at each step, so they aren't a tenth of today's."""
+"""The priorities that weigh resources.
+
+They truncate at each step, so their scores are not simply a tenth of the current plugins' scores.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 

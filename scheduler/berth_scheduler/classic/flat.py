@@ -6,7 +6,7 @@ from berth_scheduler.framework import NodeTable, Reads, Rows, Scorer, Scores, Sh
 
 
 class Flat(Scorer[int]):
-    """With `unless`, only for the pods that this other scorer passes over. It then need not run for them."""
+    """A constant score. With `unless`, only for the pods which that scorer skips, so it need not run."""
 
     reads = Reads.NODE
 

@@ -27,7 +27,8 @@ POINTS: dict[str, tuple[type[Plugin], str]] = {
 }
 # A part's `prepare` is its pre-filter or pre-score, and goes wherever the part does.
 _PREPARING = {"filter": "preFilter", "score": "preScore"}
-# Where Kubernetes' plugins act and ours have no part, because the core does the job or there is none to do.
+# Extension points that kube-scheduler's plugins have, accepted here with no effect: the core does that job,
+# or there is none to do.
 _IDLE = {
     "NodeName": ("filter",),
     "VolumeBinding": ("score", "preBind"),
@@ -41,7 +42,7 @@ RETIRED = ("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits", "Selec
 
 
 def parts_at(point: str, parts: list[Plugin]) -> list[Any]:
-    """NodeAffinity's pre-filter alone narrows the nodes down, so it alone is a part of its own."""
+    """The parts that act at a point. Only NodeAffinity has a preFilter part: it narrows down the nodes."""
     if point == "preFilter":
         return [part for part in parts if isinstance(part, NamedNodes)]
     return [part for part in parts if isinstance(part, POINTS[point][0]) and not isinstance(part, NamedNodes)]

@@ -112,13 +112,14 @@ def build(entry: ProfileEntry, catalog: Catalog) -> Profile:
         "filters": at("preFilter") + at("filter"),
         "weights": {catalog.trusted(scorer): weights[scorer.name] or 1 for scorer in at("score")},
     }
-    # A file that disables "*" and lists kube-scheduler's plugins does not mean to start gangs in part.
+    # Coscheduling stays on unless it is disabled by name: a file that disables "*" and lists kube-scheduler's
+    # plugins does not mean to let gangs start partially.
     has_gangs = any(isinstance(part, Coscheduling) for part in fields["groupings"])
     off = {each.name for point in ("multiPoint", "group") for each in sets[point].disabled}
     if not has_gangs and Coscheduling.name not in off:
         fields["groupings"] += DEFAULT_PROFILE.groupings
     profile = Profile(entry.scheduler_name, **fields)
-    # Nor does it mean to overbook GPUs.
+    # Likewise GpuDevices stays on unless it is disabled by name, or GPUs would be overbooked.
     is_off = any(each.name == gpu.DevicesFit.name for one in sets.values() for each in one.disabled)
     return recording_flavors(profile if is_off else booking_gpus(profile))
 

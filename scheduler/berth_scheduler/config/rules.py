@@ -1,4 +1,4 @@
-"""Applies the configured filters to the shipped profiles too, so that no `schedulerName` avoids them."""
+"""Applies the configured plugins to the shipped profiles too, so that no `schedulerName` avoids them."""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -36,7 +36,7 @@ def under_rules_of(
 
 
 def booking_gpus(profile: Profile) -> Profile:
-    """With GpuDevices. One profile without it would give out the devices that the others have booked."""
+    """Add GpuDevices. A profile without it would give out the devices that the others have booked."""
     filters, annotate = [*profile.filters], [*profile.annotate]
     fits = [index for index, part in enumerate(filters) if isinstance(part, ResourcesFit)]
     if fits and not any(isinstance(part, gpu.DevicesFit) for part in filters):
@@ -48,13 +48,16 @@ def booking_gpus(profile: Profile) -> Profile:
 
 
 def recording_flavors(profile: Profile) -> Profile:
-    """The rest of what queues need is added to every profile by the core."""
+    """Add the plugin that records a pod's flavors. The core adds the other queue plugins itself."""
     others = [part for part in profile.annotate if part is not queues.FLAVOR_RECORD]
     return dataclasses.replace(profile, annotate=[*others, queues.FLAVOR_RECORD])
 
 
 def completed(policy: Profile) -> Profile:
-    """A classic profile, with gangs, GPU devices and planned moves. CheckVolumeBinding brings the binding."""
+    """Add gangs, GPU devices and planned moves to a classic profile.
+
+    It also binds volumes if it has the predicate CheckVolumeBinding.
+    """
     checks = any(isinstance(plugin, VolumeBinding) for plugin in policy.filters)
     return dataclasses.replace(
         recording_flavors(booking_gpus(policy)),

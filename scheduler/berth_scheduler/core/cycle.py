@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Decision(NamedTuple):
-    """One step for one pod. With a node, bind it. With none it has failed, or waits for something."""
+    """The result of one step for one pod. With a node, bind it. With none, it failed or is waiting."""
 
     entry: QueuedPod
     node: str | None
@@ -98,7 +98,7 @@ class SchedulingCycle:
             self._observer,
             self._reject,
         )
-        # Whether the job that an earlier leader held room for has been put back at the head.
+        # Whether the job that the previous leader reserved room for has been moved to the head of the queue.
         self._has_resumed = False
 
     def as_placed(self, pod: PodInfo, node: str, nodes: NodeTable) -> PodInfo:
@@ -144,7 +144,7 @@ class SchedulingCycle:
             self.gangs.observe(obj, info.shape if info else None)
 
     def tick(self, now: float) -> None:
-        """Let time pass. The first call says that the cluster has been listed."""
+        """Advance the clock. The first call also signals that the initial listing is complete."""
         is_first = not self.sharing.now
         self.sharing.tick(now)
         # A listing may show a gang's pods before its Job or its PodGroup.
@@ -267,7 +267,7 @@ class SchedulingCycle:
                 self.sharing.accounts.change(namespace).reserved_for = ""
 
     def _observe_binding(self, uid: str, node: str, data: bytes, now: float) -> bool:
-        """The pod has the shape that it had in the queue, so it need not be parsed. False if it must be."""
+        """Take in a bind without parsing the pod, whose shape is unchanged. False if it must be parsed."""
         entry = self.queue.entries.get(uid)
         if entry is None or self.gangs.pod_groups.gang_with(uid):
             return False
@@ -280,7 +280,7 @@ class SchedulingCycle:
     def _observe_unbound(self, uid: str, info: PodInfo, now: float) -> None:
         pod = info.pod
         if held := self.reservations.by_uid.get(uid):
-            # Whatever has changed, the bind may yet commit.
+            # The pod stays assumed whatever has changed, because its bind may still commit.
             entry = held.entry
             entry.take(info)
             entry.admitted = False
@@ -301,7 +301,8 @@ class SchedulingCycle:
         else:
             known = self.queue.add(uid, info, now, self.gangs.since(info.shape))
             self.pending.update(known, changed=True)
-        # One that waits for the rest of its gang has stepped out, and a report of that must not put it back.
+        # A pod that waits for the rest of its gang has left its strict line. The watch event for its own
+        # status update must not put it back.
         if self.sharing.strict.is_on and (known.line is not None or known.held):
             self.sharing.strict.join(known)
 
@@ -371,7 +372,7 @@ class SchedulingCycle:
         finally:
             self._observer.node_chosen(entry, framework.stopwatch, choice if isinstance(choice, str) else "")
         if isinstance(choice, NoFit):
-            # It may have waited as its bytes, and is read often from here on.
+            # Keep the pod parsed: it may have been queued in serialized form, and is read often from now on.
             entry.spent, entry.info.pod = 0, entry.info.pod
             steps = self._waiting.for_room(entry, framework, choice, limits, gang, limits is not external)
             self._take_slice(entry, steps)
@@ -416,7 +417,8 @@ class SchedulingCycle:
         faults = self._unassume(entry)
         if entry.uid in self.queue.entries:
             if entry.failure and entry.failure.reason == BINDING_GANG:
-                # It keeps its mark and its room, and counts as ready when its gang is next tried.
+                # It keeps its BindingGang reason and its nomination, and counts as ready when its gang is
+                # next tried.
                 failure = failure._replace(reason=BINDING_GANG)
                 self.pending.update(entry, changed=False)
             else:

@@ -67,12 +67,12 @@ class Scheduler:
         # The default profile, so that no user's plugin is asked about a pod that doesn't exist.
         self._warming = Framework(self._nodes, DEFAULT_PROFILE)
         self._warm_at = -1
-        # Made now, it is filled a pod at a time, and not in one long step.
+        # Create the index now, so that it fills pod by pod instead of in one long step later.
         self._nodes.index(HeldTerms)
         # Reports, evictions and each profile's extender calls go out one action at a time.
         self._in_flight: set[Hashable] = set()
         self._answers: deque[outcomes.ExtendersAnswered] = deque()
-        # These spare a run of plain binds from looking for other work.
+        # Whether to look for reports and evictions. They let a run of plain binds skip those checks.
         self._check_pending = self._check_evictions = False
 
     def observe(self, changes: Iterable[Change], now: float = 0) -> None:
@@ -84,7 +84,7 @@ class Scheduler:
             try:
                 self._cycle.observe(change, now)
             except Exception:
-                # Every replica meets the same object, so this must end none of them.
+                # Every replica sees the same object, so raising here would crash them all.
                 log.exception(
                     "leaving out %s %s", type(change.object).__name__, objects.name_of(change.object)
                 )
@@ -229,7 +229,7 @@ class Scheduler:
         return answers.answer(self._cycle, pod, external or NO_EXTENDERS, audience)
 
     def dissent(self, pod: api.Pod, node: str, profile: str) -> str | None:
-        """How a profile would have decided otherwise than to give the pod this node, or with "" none."""
+        """How a profile disagrees with putting the pod on `node` ("" for no node), or None if it agrees."""
         return dissents.dissent(self._cycle, pod, node, profile)
 
     def jobs(

@@ -20,7 +20,8 @@ from berth_scheduler.framework import ClusterEvent, Reads
 from berth_scheduler.framework.steps import LONGEST_STEP, Steps
 from berth_scheduler.plugins import queues
 
-# In multiples of the attempt's time, so that there is no pause on a clock that stands still.
+# How long a preemptor pauses for its victims, in multiples of its attempt's time, so that there is no pause
+# when the clock stands still.
 _PAUSE_FOR_VICTIMS = 200
 
 
@@ -45,7 +46,7 @@ class Waiting:
         self._failed_at: Hashable = None
 
     def for_its_turn(self, entry: QueuedPod, gang: Gang | None) -> bool:
-        """If so, another job is first in its strict line, and it sleeps until it is first itself."""
+        """Whether another job is first in the pod's strict line. If so, it sleeps until it is first."""
         self._sharing.strict.join(entry)
         first = self._sharing.strict.first(entry.info.shape)
         if first is None or first is entry or (gang and gang == self._pod_groups.gang_with(first.uid)):
@@ -100,7 +101,7 @@ class Waiting:
             if remedy.node is not None:
                 self._pending.nominate(entry, remedy.node)
             if before and remedy.node and remedy.node != before and not remedy.victims:
-                # Its own nomination held the quota that it needs.
+                # Retry at once: only its own earlier nomination was holding the quota that it needs.
                 self._queue.retry(entry)
                 return
             if remedy.node:
@@ -120,7 +121,8 @@ class Waiting:
         if (seconds := entry.spent + self._cache.nodes.timer.elapsed()) > LONGEST_STEP or is_stale:
             self._queue.set_aside(entry, 0 if entry.nomination else seconds, is_stale)
         elif victims:
-            # Others' victims would wake it many times. The going of its own ends the pause.
+            # Pause it, or other pods' victims would wake it many times. The pause ends when its own victims
+            # go.
             self._queue.pause(entry, min(seconds * _PAUSE_FOR_VICTIMS, LONGEST_STEP))
         if needs.key is not None and self._failed_at != self._state():
             self._failed_at, self._failures = self._state(), {}
@@ -143,7 +145,8 @@ class Waiting:
 
     def _wait(self, entry: QueuedPod, events: ClusterEvent, needs: Needs, is_restricted: bool) -> None:
         if needs.key is not None:
-            # A pod that is kept out for the head's sake must not put the head to sleep with it.
+            # Keep pods that the reservation blocks in a class apart from the reserved job, so that their
+            # failures don't put that job to sleep too.
             needs = needs._replace(key=(needs.key, is_restricted, self._sharing.likeness(entry.info.shape)))
         self._pending.wait(entry, events, needs, self._queue.now)
         self._observer.failed(entry, UNSCHEDULABLE)

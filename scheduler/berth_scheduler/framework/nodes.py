@@ -105,7 +105,7 @@ class NodeTable:
         self.names: Trait[str | None] = self._new_trait(lambda node: node.metadata.name)
         self.objects = Objects(self.depend_on)
         self.nominations = Nominations(self._note_nomination)
-        # The core sets the next three. What makes gangs, by `schedulerName`: set before any pod comes.
+        # The core sets the next three. The Grouping plugins by `schedulerName`, set before any pod is added.
         self.groupings: Mapping[str, Sequence[Grouping]] = {}
         # By preemptor: the UIDs and nodes of its victims, until they are seen to terminate.
         self.victims: dict[str, Mapping[str, str]] = {}
@@ -172,7 +172,7 @@ class NodeTable:
                         _count((index,), row, pod.shape, 1)
                 self._counting.append(index)
             self._indexes[kind] = index
-            # All pods use it, so the first doesn't pay.
+            # All pods share the index, so don't charge the time to build it to the current pod's step.
             self.timer.started += self.timer.clock() - began
         return index
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-# Python 3.11's own takes a lock, which each new shape would pay for five times.
+# Python 3.11's `functools.cached_property` takes a lock, which each new shape would pay for five times.
 from propcache.api import cached_property
 
 from berth import api
@@ -40,7 +40,8 @@ class Shape:
     terminating: bool = False
     # The pod itself, only if it has ephemeral volumes: their claims are named after it and owned by it.
     identity: Owner | None = None
-    # An earlier shape with the same spec, as in another namespace. It lends what follows from the spec.
+    # An earlier shape with the same spec, as in another namespace. Values computed from the spec are shared
+    # with it.
     _twin: "Shape | None" = None
 
     @cached_property

@@ -14,8 +14,8 @@ from berth_scheduler.plugins.domains import Partition, Tally
 from berth_scheduler.plugins.label_index import NO_PODS, PodSelector, Tag, TagIndex, tags_of
 
 _KEPT_NAMESPACE_SELECTORS = 256
-# Every pod's score may read the terms that reach it from other namespaces, so only this much of each
-# namespace's count. A term's size is _TERM_SIZE, and one more for each requirement, value and namespace.
+# The total size of the terms that one namespace may aim at other namespaces. It is capped because every pod's
+# score may read them. A term's size is _TERM_SIZE, plus one for each requirement, value and namespace.
 OUTREACH = 10_000
 _TERM_SIZE = 20
 # How many unused terms are kept. Dropping one invalidates cached needs, as preemption often would.
@@ -124,7 +124,11 @@ def _parse(term: api.PodAffinityTerm, home: str, kind: TermKind, weight: int) ->
 
 
 def _outreach_of(term: Term) -> int:
-    """Required anti-affinity is a guard, so it always holds. Aiming it at other namespaces takes a right."""
+    """How much of OUTREACH a term uses.
+
+    Required anti-affinity uses none, because it must always hold. Aiming it at other namespaces needs a
+    permission instead.
+    """
     return 0 if term.kind is TermKind.REPELS else term.size
 
 
@@ -185,7 +189,7 @@ class HeldTerms(Index):
 
     def _retire(self, term: Term) -> None:
         if term.home in self._confined:
-            # Terms that are in use wait for the outreach.
+            # Don't keep an unused term: terms that are in use are waiting for this namespace's OUTREACH.
             self._drop(term)
             return
         self._idle[term] = None

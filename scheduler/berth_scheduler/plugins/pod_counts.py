@@ -14,7 +14,8 @@ __all__ = ["PodCounts", "PodSelector"]
 _KEPT_SELECTORS = 4096
 # A group with more tallies than this keeps no list of them.
 _MANY = 64
-# Any pod may pay for keeping another namespace's tallies. After so many updates, unused ones are dropped.
+# Placing any pod may update other namespaces' tallies. To bound that cost, unused tallies are dropped after
+# this many updates.
 _MOST_UPKEEP = 20_000
 
 

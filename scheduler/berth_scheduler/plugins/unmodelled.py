@@ -24,7 +24,7 @@ _HIGHEST_PRIORITY = 2_000_001_000
 
 
 def mark(obj: Object, unknown_fields: Iterable[str]) -> None:
-    """Leave word of the fields that were dropped and bear on placement, on the object or its template."""
+    """Annotate the object, or its pod template, with the dropped fields that could affect placement."""
     lost = sorted(each for each in unknown_fields if each.partition(".")[0] in _PLACING)
     if lost:
         meta = obj.spec.template.metadata if isinstance(obj, kinds.WORKLOADS) else obj.metadata
@@ -42,7 +42,7 @@ def pin_if_static(pod: api.Pod) -> None:
 
 
 def at(value: Any, *path: str) -> Any:
-    """Nothing has checked manifests of other kinds."""
+    """The value at a path, or None. It trusts no type, since these manifests are not validated."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -55,7 +55,7 @@ class OtherKinds:
         self.read(manifests)
 
     def read(self, manifests: Iterable[Mapping[str, Any]]) -> None:
-        """In place of those before. A running core must then be told of `OtherKindsChanged`."""
+        """Replace the manifests read earlier. A running core must then be sent `OtherKindsChanged`."""
         self._devices, self._drivers, self._classes = set[str](), set[str](), set[str]()
         for each in manifests:
             kind = each.get("kind")

@@ -16,7 +16,8 @@ _IN_FLIGHT = 3
 # Past this, deciding waits, so that a pod of high priority never queues behind many binds.
 _BACKLOG = 2 * BATCH_ITEMS
 _RESEND_SECONDS = 0.1
-# A call costs as much as some dozens of its binds. So while more are being decided, calls are this far apart.
+# One call costs as much as some dozens of binds in it. So while more binds are coming, calls are spaced this
+# far apart.
 _GATHER_SECONDS = 0.025
 
 

@@ -33,7 +33,7 @@ class Context(NamedTuple):
     scheduler: Scheduler
     # Waits until the cache has every write of earlier leaders, and is not in the middle of a relist.
     caught_up: Callable[[], Awaitable[None]]
-    # Has the core asked for its next actions.
+    # Wakes the leader's loop, which then asks the core for its next actions.
     notify: Callable[[], None]
 
     def send(self, outcome: outcomes.Outcome) -> None:

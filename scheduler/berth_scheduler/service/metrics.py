@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _TIMING_PAUSE = 0.01
 # A pod that fits nowhere may be tried for ever. Past this, only an attempt that finds a node is traced.
 _TRACED_ATTEMPTS = 10
-# For each collection.
+# The time that each metrics scrape may spend counting jobs.
 _COUNTING_SECONDS = 0.1
 _SPAN_OF = {"PreFilter": "filter", "Filter": "filter", "PreScore": "score", "Score": "score"}
 
@@ -126,7 +126,7 @@ def _trace_attempt(entry: TimedPod, node: str, laps: Mapping[tuple[str, str], fl
 
 
 class _JobCounts:
-    """A count that takes long goes on at the next collection, and the last whole one stands until then."""
+    """Counts jobs across scrapes, and reports the last complete count until the next one is finished."""
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler

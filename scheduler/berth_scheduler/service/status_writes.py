@@ -28,7 +28,7 @@ _PREEMPTING_SECONDS = 0.01
 _REWORDING_SECONDS = 0.01
 # If every replica dies at once, about this much of the latest use is lost.
 _RECORD_SECONDS = 2
-# A standby waits for this.
+# The limit on the last write when stepping down. It is short because a standby is waiting to take over.
 _LAST_RECORD_SECONDS = 0.1
 
 

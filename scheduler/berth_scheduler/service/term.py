@@ -19,7 +19,7 @@ from berth_scheduler.service.volume_binder import SUPERSEDED, VolumeBinder
 
 log = logging.getLogger(__name__)
 
-# How long deciding may keep the watch, the binds and the election's heartbeat from their turn.
+# How long deciding may block the event loop, which also runs the watch, the binds and lease renewal.
 _SLICE_SECONDS = 0.004
 # If those then take long, the next slice is a share of their time, so that heavy changes can't starve it.
 _CATCH_UP_SHARE, _LONGEST_SLICE = 0.25, 0.02

@@ -18,7 +18,8 @@ from berth_scheduler.service.extenders import ExtenderClients
 log = logging.getLogger(__name__)
 
 _SLICE_SECONDS = 0.01
-# They take turns, so a long one holds up no other. One about a large gang holds a copy of the cache.
+# Explanations are interleaved, so a long one blocks no other. They are limited because one about a large gang
+# holds a copy of the cache.
 _EXPLANATIONS_AT_ONCE = 4
 # A gRPC call takes several turns of the event loop, and `sleep(0)` would give it only one.
 _PAUSE_SECONDS = 0.001

@@ -41,7 +41,7 @@ class ExtenderFilter(Filter[FilterResult]):
     """Applies the extenders' answers, as part of an `ExtenderResult`. It is in no profile."""
 
     name = "Extenders"
-    # Pods come and go too often to ask again each time.
+    # Only node events requeue the pod: pod events are too frequent to call the extenders after each.
     wakes_on = ClusterEvent.NODE_LABELS | ClusterEvent.NODE_TAINTS | ClusterEvent.NODE_ALLOCATABLE
 
     def prepare(self, pod: Shape, nodes: NodeTable) -> None:

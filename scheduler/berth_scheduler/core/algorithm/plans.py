@@ -29,11 +29,11 @@ from berth_scheduler.plugins.taints import PreferredTaints, Taints
 from berth_scheduler.plugins.unschedulable import Unschedulable
 from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse, VolumeBinding, VolumeZone
 
-# Fair sharing takes the namespaces in turn, so the shapes of thousands of them are in use at once.
+# Plans to cache. Fair sharing rotates through namespaces, so thousands of shapes can be in use at once.
 _KEPT = 4096
 _KEPT_TWINS, _KEPT_STAGES = 64, 1024
 _UNASKED = object()
-# The plugins whose need follows from the pod's spec alone, and those where it does if there are no volumes.
+# Plugins whose `prepare` reads only the pod's spec. Those in _BY_VOLUMES do so if the pod has no volumes.
 _BY_SPEC = frozenset(
     [
         *(NamedNodes, NodeAffinity, PreferredNodeAffinity, Unschedulable, Taints, PreferredTaints, Runtimes),
@@ -53,13 +53,13 @@ class Stage:
     reads: Reads
     filters: tuple[Filtering, ...]
     scorers: tuple[Scoring, ...]
-    # The stage of NODE, in one of USAGE: their columns are cached as one sum.
+    # Set only on a USAGE stage: the plan's NODE stage. One cached column holds the sum of both.
     base: "Stage | None" = None
     # If it says True, the stage rules out no node and can be skipped.
     passes_all: Callable[[], bool] | None = None
 
     def reads_only_amounts(self) -> bool:
-        """Whether nodes that have as much, and as much of it in use, get the same answer."""
+        """Whether the answer for a node depends only on its allocatable and requested amounts."""
         return all(type(step[0]) in _BY_AMOUNTS for step in (*self.filters, *self.scorers))
 
 
@@ -81,7 +81,7 @@ class Plan:
     dependencies: dict[Clock, int]
     # For shapes that differ only in resources: the plugins to run, with the needs that can be reused.
     family_steps: _Steps
-    # Those of the dependencies that bear on where the pod fits.
+    # The subset of `dependencies` that the filters have.
     filter_dependencies: dict[Clock, int]
     filters: list[Filtering] = field(default_factory=list)
     scorers: list[Scoring] = field(default_factory=list)
@@ -93,7 +93,8 @@ class Plan:
     by_usage: Stage = _NO_STAGE
     afresh: list[Stage] = field(default_factory=list)
     last: list[Scoring] = field(default_factory=list)
-    # Those of the last that tell nodes apart, for as long as the clock of `node_changes` reads the same.
+    # The scorers in `last` that don't give every node the same score. Valid while `node_changes.clock` equals
+    # `deciding_at`.
     deciding: Sequence[Scoring] = ()
     deciding_at: int = -1
 
@@ -118,7 +119,7 @@ class Plans:
         self._all_steps = _unasked(profile.filters, profile.weights)
         self._queued_steps = lru_cache(self._new_queued_steps)
         self._twin_steps = lru_cache(_KEPT_TWINS)(self._new_twin_steps)
-        # Apart, so that a stream of new sizes does not push out the few stages of NODE.
+        # Two caches, so that a stream of new pod sizes does not evict the few NODE stages.
         self._node_stage, self._usage_stage = lru_cache(_KEPT_STAGES)(Stage), lru_cache(_KEPT_STAGES)(Stage)
         self._slot = lru_cache(_KEPT)(_empty_slot)
         self._family_slot = lru_cache(_KEPT)(_empty_slot)
@@ -165,7 +166,7 @@ class Plans:
         try:
             return _Steps(known("PreFilter", steps.filters), known("PreScore", steps.scorers))
         except Exception:
-            # The pod meets the same in its own plan, where it counts.
+            # Ignore the error here: it is raised again, and reported, when the pod's own plan is made.
             return _Steps(steps.filters, steps.scorers)
 
     def _new_queued_steps(self, filters: Sequence[Filter[Any]], has_choices: bool) -> _Steps:
@@ -239,7 +240,7 @@ def _unasked(filters: Sequence[Filter[Any]], weights: Mapping[Scorer[Any], int])
 
 
 def _outweighing(profile: Profile) -> int:
-    """A weight at which one point counts for more than all the other scores, but for a planned move."""
+    """A weight at which one point outweighs all other scorers together, except PlannedMoves."""
     weights = [
         weight for each, weight in profile.weights.items() if not isinstance(each, planned_moves.PlannedMoves)
     ]

@@ -51,7 +51,7 @@ class Records:
         if not self._is_on:
             return
         self.forget(uid)
-        # Records would cover little of a larger backlog, and only delay it.
+        # Record less under a large backlog: records would cover few of its pods, and slow it down.
         is_behind = len(self._backlog) > _BURST
         burst, rate = (_BEHIND_PER_SECOND, _BEHIND_PER_SECOND) if is_behind else (_BURST, _PER_SECOND)
         tokens = min(burst, self._tokens + (now - self._filled_at) * rate)
@@ -59,7 +59,7 @@ class Records:
             return
         # A pod that went to its nominated node was not scored, so its record takes twice the work.
         self._tokens, self._filled_at = tokens - (2 if framework.chosen_by is None else 1), now
-        # A plugin that fails on being asked again costs the record, not the placement.
+        # Recording runs the plugins again. If one fails, drop the record and keep the placement.
         with contextlib.suppress(Exception):
             self._records[uid] = _record(framework, uid, pod, node, external)
         if len(self._records) > _KEPT:

@@ -146,7 +146,7 @@ class Framework:
         return totals
 
     def suitable(self, pod: Shape) -> Mask:
-        """The rows that pass the filters which read only the node, so whatever pods come and go."""
+        """The rows that pass the filters which read only the Node object, and so ignore its pods."""
         plan = self.plan(pod)
         return self.nodes.present & (not plan.refusal and self._columns.read(plan.by_node) > -np.inf)
 
@@ -256,7 +256,8 @@ class Framework:
     def _draw(self, rows: RowList, totals: Totals, top: float) -> int:
         """One of the rows whose total is `top`, each as likely as any other."""
         if self._seed is not None:
-            # Seeded from the table alone, so that a new leader, or a plan, breaks the tie the same way.
+            # Seed from the table's state alone, so that a new leader or an offline plan breaks the tie the
+            # same way.
             self._random.seed(self._seed + (self.nodes.pod_count << 32))
         draw, count = self._random.random, len(rows)
         for _ in range(_BLIND_DRAWS):
@@ -290,7 +291,7 @@ class Framework:
         return Column(log, partial(self._raw, scorer, need))
 
     def _deciding(self, plan: Plan) -> Sequence[Scoring]:
-        """The last scorers, but for those that give every node the same."""
+        """The scorers that run last, without those that give every node the same score."""
         clock = self.nodes.node_changes.clock
         if plan.deciding_at != clock:
             plan.deciding = [step for step in plan.last if not self._is_uniform(step)]

@@ -13,7 +13,7 @@ from berth_scheduler.framework.plugin import PluginError
 
 # Entries in a cache of columns. One takes 40 kB at 5,000 nodes.
 KEPT = 1024
-# Fewer of those that depend on usage: they soon go so stale that updating one saves little.
+# Keep fewer columns that depend on usage: they go stale so fast that updating one saves little.
 KEPT_OF_USAGE = 64
 _KEPT_AMOUNTS = 256
 
@@ -29,7 +29,7 @@ class StageColumns:
         self._usage_slot = lru_cache(KEPT_OF_USAGE)(lambda _stage: list[Column | None]())
 
     def read(self, stage: Stage) -> Scores:
-        """With the scores of its base. Don't change the array. Raises PluginError."""
+        """The stage's column plus that of its base. Don't change the array. Raises PluginError."""
         if stage.base is None:
             return self._by_node(stage).read()
         # Cache a column only on its second use: most pod sizes occur once, and keeping one is slow.
@@ -74,7 +74,11 @@ class StageColumns:
         return total
 
     def _on_base(self, stage: Stage, base: Stage, known: dict[Hashable, float] | None, rows: Rows) -> Scores:
-        """Like pods take like nodes through the same amounts, so `known` has most of a run's answers."""
+        """The stage's scores plus those of its base.
+
+        `known` caches one row's answer by the node's amounts. Identical pods take identical nodes through the
+        same amounts, so most lookups hit.
+        """
         so_far = self._by_node(base).read()[rows]
         if known is None or not isinstance(rows, int):
             return self.evaluate(stage, rows, so_far)

@@ -37,11 +37,11 @@ class Stopwatch:
         return answer
 
     def mark(self) -> None:
-        """The time so far is no plugin's."""
+        """Start a lap, without charging the time so far to any plugin."""
         self._since = self._clock()
 
     def lap(self, plugin: Plugin, point: str) -> None:
-        """The time since the last mark or lap is this plugin's."""
+        """Charge the time since the last mark or lap to this plugin."""
         now, key = self._clock(), (plugin.name, point)
         self._laps[key] = self._laps.get(key, 0) + now - self._since
         self._since = now

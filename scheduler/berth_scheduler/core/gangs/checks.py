@@ -29,7 +29,7 @@ from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 
 T = TypeVar("T")
 
-# Asking about more pods than this could cost as much as the trial.
+# Checking more pods than this could cost as much as a new trial.
 _MOST_ASKED = 20
 
 Amounts = tuple[tuple[str, int], ...]
@@ -129,7 +129,7 @@ class Hopeless(NamedTuple):
         for entry in self.left_over[:_MOST_ASKED]:
             framework = frameworks[entry.info.shape.spec.scheduler_name]
             if framework.nodes.node_changes.clock != self.node_clock:
-                # The message counts the nodes.
+                # The nodes have changed, so the node counts in the cached message may be wrong.
                 return False
             spare -= entry in waiting and fits_nowhere(entry.info.shape)
             if spare < 0:
@@ -138,7 +138,7 @@ class Hopeless(NamedTuple):
 
 
 class Shortage(NamedTuple):
-    """A gang that failed, and the room that it needs at the least. Void once any of its pods changes."""
+    """A gang that failed, and the least room that it needs. Invalid once any of its pods changes."""
 
     minimum: int
     job: Job
@@ -147,7 +147,7 @@ class Shortage(NamedTuple):
     # The highest priority of those that may preempt.
     priority: int | None
     node_clock: int
-    # How its pods wait.
+    # What its pods are requeued with.
     failure: Failure
     events: ClusterEvent
     needs: Needs
@@ -192,7 +192,7 @@ class Shortage(NamedTuple):
         job = self.job
         if nodes.index(_Slots).total(self.least, nodes.usage_changes.clock) < len(job.entries):
             return True
-        # The message should say so, once held room is what keeps it out.
+        # If it is now the reservation that keeps the gang out, retry unless its message already says that.
         return HELD in self.failure.message and sharing.keeps_out(job, dict(self.least))
 
 

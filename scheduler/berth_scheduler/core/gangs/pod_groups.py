@@ -99,7 +99,7 @@ class PodGroups:
         if len(members) < minimum and not counting:
             return PodGroupState(gang, minimum, minimum, [], [], False)
         bound, waiting, lacking, is_binding = [], [], minimum, False
-        # Latest change first: in a gang far larger than its minimum, that comes to the bound pods soonest.
+        # Most recently changed first: in a gang far above its minimum, this reaches the bound pods soonest.
         for uid, member in reversed(members.items()):
             if objects.is_finished(member):
                 # A Job that replaces a failed pod doesn't run the ones that are done again.

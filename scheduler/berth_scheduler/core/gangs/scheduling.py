@@ -78,7 +78,8 @@ class Gangs:
         self._beyond_minimum: dict[Gang, dict[str, QueuedPod]] = {}
         self.undoing = Undoing(cache, self.pod_groups)
         self._external: dict[Gang, dict[str, tuple[PodInfo, ExtenderResult]]] = {}
-        # For each gang whose trial is under way: its stand-in in the queue, and the pods that await it.
+        # For each gang whose trial is running: the placeholder queue entry that runs it, and the pods that
+        # wait for its result.
         self._under_way: dict[Gang, tuple[QueuedPod, dict[QueuedPod, None]]] = {}
         self._hopeless: dict[Gang, checks.Hopeless] = {}
         self._shortages: dict[Gang, checks.Shortage] = {}
@@ -90,7 +91,7 @@ class Gangs:
             return
         for each in filter(None, (before, gang)):
             self._shortages.pop(each, None)
-        # Made now, it is filled a pod at a time, and not in one long step of the first preemption.
+        # Create the index now, so that it fills pod by pod instead of stalling the first preemption.
         self._cache.nodes.index(GangIndex)
         self.undoing.observe(pod, gang, before)
         if gang and pod.spec.node_name:
@@ -105,14 +106,17 @@ class Gangs:
                 kept.pop(before, None)
 
     def since(self, pod: Shape) -> int:
-        """When a pod's gang joined the line, or 0. So one that has lost its room waits in its old place."""
+        """When a pod's gang was created, or 0. Its pods queue by that, so replacements keep its place."""
         if not (found := self.pod_groups.gang_of(pod)):
             return 0
         created = self._sharing.job_times.get(pod.controller.uid) if pod.controller else None
         return created or self.pod_groups.object_of(found[0]).metadata.creation_timestamp.seconds
 
     def still_lacks_room(self, gang: Gang, entry: QueuedPod, now: float) -> bool:
-        """If so, the gang waits on. This takes the same time however many pods it has."""
+        """Whether the gang's cached shortage still holds. If it does, the pod is requeued.
+
+        This takes the same time however many pods the gang has.
+        """
         known, nodes = self._shortages.get(gang), self._cache.nodes
         if known is None:
             return False
@@ -185,7 +189,7 @@ class Gangs:
             is_known = each.uid in known and known[each.uid][0] is each.info
             if not is_known and extenders.concerned(profile, each.info.shape):
                 self._queue.retry(each)
-                # In case that pod goes before it is asked about.
+                # Retry later, in case that pod is deleted before the extenders are asked about it.
                 self._queue.back_off(entry, now + 60)
                 return None
         return {uid: said for uid, (_, said) in self._external.pop(group.gang).items()}
@@ -322,7 +326,7 @@ class Gangs:
         seconds: float,
         is_stale: bool,
     ) -> None:
-        """End a trial that took this long, and that found no room that is free now."""
+        """Requeue a gang whose trial took `seconds` and found too little room that is free now."""
         now = self._queue.now
         if trial.awaits_victims:
             self._wait(group.waiting, None, _ANYTHING, now)
@@ -341,7 +345,7 @@ class Gangs:
                 self._queue.back_off(first, now)
                 self._shortages.pop(group.gang, None)
         if is_stale or seconds >= QUICK_SECONDS:
-            # A gang that room is being made for is due as soon as that is free.
+            # No pause for a gang that is preempting: it must be tried as soon as its victims are gone.
             is_near = trial.awaits_victims or trial.has_minimum
             self._queue.set_aside(group.waiting[-1], 0 if is_near else seconds, is_stale)
 
@@ -356,7 +360,8 @@ class Gangs:
         self._cache.notify(ClusterEvent.POD_ARRIVED)
         parts = _parts([*trial.nodes], self._reservations)
         if not self.has_transactions:
-            # Any bind may be the last before a crash, so no pod is in the part that goes unmarked.
+            # Without transactions a crash can follow any bind, so every pod must be marked BindingGang. The
+            # first part goes unmarked, so it is left empty.
             parts.insert(0, [])
         # After an interrupted bind the first part stays marked too, in case this bind is also interrupted.
         for entry in itertools.chain(
@@ -410,7 +415,7 @@ class Gangs:
     def _step_aside(
         self, gang: Gang, entries: list[QueuedPod], why: str, events: ClusterEvent, now: float
     ) -> None:
-        """For a gang that is not ready to be tried, and so holds nobody back."""
+        """Requeue a gang that is not ready to be tried, and drop its reservation and its place in line."""
         self._sharing.release(gang)
         for entry in entries:
             self._pending.nominate(entry, "")
@@ -418,7 +423,10 @@ class Gangs:
         self._wait(entries, Failure(UNSCHEDULABLE, why), events, now)
 
     def _undo(self, group: PodGroupState, first: QueuedPod, why: str, now: float) -> bool:
-        """If a bind was cut short, have its pods deleted. The mark stays until they are seen to go."""
+        """If the gang's bind was interrupted, evict its bound pods and return True.
+
+        The pending pods keep the reason BindingGang until the watch shows the bound ones going.
+        """
         if not (group.bound and self.undoing.was_interrupted(group)):
             return False
         self.undoing.begin(group, first.info.pod, undoing.UNBINDABLE)

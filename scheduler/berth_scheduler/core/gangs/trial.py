@@ -23,7 +23,7 @@ _ANY_POD = PodSelector(None)
 
 
 class GangTrial:
-    """`hold` books a pod's room, and `release` undoes that. Neither is heard of by the queue."""
+    """One attempt to place a gang. `hold` assumes a pod and `release` undoes that, without events."""
 
     def __init__(
         self,
@@ -72,7 +72,10 @@ class GangTrial:
             yield
 
     def undo(self, is_waiting: Callable[[QueuedPod], bool] = bool) -> Steps[None]:
-        """Don't pause in it if there are victims. Only pods that `is_waiting` get nominations back."""
+        """Take back every placement and eviction. Don't pause between the steps if there are victims.
+
+        Only the pods for which `is_waiting` is true get their nominations back.
+        """
         for entry in reversed(self.nodes):
             with self._cache.quiet():
                 self._release(entry)
@@ -86,9 +89,10 @@ class GangTrial:
 
     def _run(self) -> Steps[None]:
         self._keep_to_flavors()
-        # Those with a node held go first and straight there.
+        # Nominated pods go first, straight to their nominated nodes.
         entries = sorted(self._group.waiting, key=lambda entry: not entry.nomination)
-        # A pod may need another of the gang beside it, so it is due in the next round once such a one comes.
+        # A pod may have affinity to another pod of the gang, so it is retried once such a pod is placed.
+        # `due` is a heap of (round, position in `entries`).
         due, stuck = [(0, place) for place in range(len(entries))], _Stuck()
         # The failures since the last placement.
         failed: dict[Shape, NoFit] = {}
@@ -110,7 +114,7 @@ class GangTrial:
         yield from self._last_round([entry for entry in entries if entry not in self.nodes])
 
     def _keep_to_flavors(self) -> None:
-        """Like pods in a queue all get one flavor."""
+        """Add filters that give all identical pods of a queued gang the same flavor, as Kueue does."""
         waiting, external = self._group.waiting, {**self._external}
         shapes = [entry.info.shape for entry in waiting[: self._group.lacking]]
         flavors = queues.for_gang(shapes, self._cache.nodes)
@@ -176,7 +180,7 @@ class GangTrial:
 
 
 class _Stuck:
-    """The pods that fitted nowhere, by their places in the trial, and by the pods whose coming might help."""
+    """The trial's pods that fitted nowhere, indexed by the pods whose placement might help them."""
 
     def __init__(self) -> None:
         self._places: dict[PodSelector, list[int]] = {}
@@ -188,7 +192,7 @@ class _Stuck:
         self._places.setdefault(awaited, []).append(place)
 
     def helped_by(self, pod: Shape) -> Iterator[int]:
-        """Takes them out."""
+        """Remove and yield the positions of the pods that placing this one might help."""
         tags = tags_of(pod.namespace, pod.labels) if self._places else ()
         for selector in [each for each in self._by_tag.under(tags) if each.picks(pod)]:
             self._by_tag.remove(selector)
@@ -222,7 +226,7 @@ def rehearse(
         profile = own[entry.info.shape.spec.scheduler_name].profile
         added = calls.annotate(profile.annotate, entry.info.shape, node, copy.nodes)
         copy.place(entry.uid, shapes.annotated(entry.info, added), node)
-        # Users' reserve plugins may act on the world.
+        # Run only the volume plugin: users' reserve plugins may have side effects.
         for plugin in profile.reserve:
             if isinstance(plugin, VolumeReserve):
                 calls.reserve(plugin, entry.info, node, copy.nodes)

@@ -52,7 +52,7 @@ class Undoing:
         return any(entry.uid in self.interrupted for entry in group.waiting)
 
     def grace_left(self, group: PodGroupState, now: float) -> float | None:
-        """For a gang that has found no room: how much longer its bound pods keep theirs. None is for now."""
+        """Seconds until the bound pods of a gang that found no room are evicted. None: no countdown runs."""
         members = self._pod_groups.members(group.gang)
         # Nothing would bring back pods that have no controller, and their gang may never have been whole.
         comes_back = all(objects.controller_of(members[uid]) for uid in group.bound)
@@ -85,7 +85,10 @@ class Undoing:
         return left
 
     def _finish_marked(self) -> None:
-        """Victims are marked before any is deleted, so marks tell of a preemption that was cut short."""
+        """Finish preemptions that were interrupted, as shown by pods that are marked but not deleted.
+
+        All victims get the DisruptionTarget condition before any is deleted.
+        """
         nodes, losses = self._cache.nodes, Losses(self._cache.nodes)
         victims: dict[Gang, dict[str, Placed]] = {}
         for uid, gang in self._marked.items():

@@ -57,7 +57,7 @@ class QueuedPod(TimedPod):
     # Its creation time comes before its arrival here, so that pods met in a listing are in order too.
     age: int
     rank: tuple[float, ...] = ()
-    # Its own name, so that a pod that waits as its bytes can be bound without parsing them.
+    # A copy of the pod's name, so that a pod kept in serialized form can be bound without parsing it.
     pod_name: str = ""
     # Whether the pre-enqueue plugins have passed, and the queue sort has ranked, the pod as it is now.
     admitted: bool = False
@@ -65,7 +65,7 @@ class QueuedPod(TimedPod):
     failure: Failure | None = None
     # The nomination that this scheduler decided. It overrides the stored one, as the watch may lag.
     nominated: str | None = None
-    # The `Line` that it is in, unless it stands there for its equivalence class.
+    # The `Line` that holds it. None if it is in a line only as the head of its equivalence class.
     line: Any = None
     # The rest of its attempt, between two slices.
     work: Steps[Any] | None = None

@@ -5,14 +5,14 @@ import math
 from berth_scheduler.core.queue.turns import TURN_SECONDS, Line, OrderedLine, Turns
 from berth_scheduler.core.queue.unschedulable import EquivalenceClass
 
-# What a failed attempt costs, about. It counts so even on a clock that stands still.
+# The rough cost of a failed attempt. It is charged even when the clock stands still, as in simulations.
 FAILURE_SECONDS = 0.0005
-# The failures that make a turn.
+# How many failures use up one turn.
 MANY_FAILURES = round(TURN_SECONDS / FAILURE_SECONDS)
 
 
 class Lines:
-    """Each takes turns of its own."""
+    """A namespace's sub-queues. Each gets its own share of the scheduler's time."""
 
     def __init__(self, turns: Turns) -> None:
         self.ready = Line(turns)
@@ -23,7 +23,7 @@ class Lines:
         # For the extenders: by profile, and by whether the pod has been refused before.
         self.parked: dict[tuple[str, bool], Line] = {}
         self.next_round: dict[EquivalenceClass, None] = {}
-        # Since its round was last empty.
+        # Failed attempts since `round` was last empty.
         self.failures = 0
         self.rested_at = -math.inf
         self.has_timer = False

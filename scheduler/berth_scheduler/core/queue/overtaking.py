@@ -36,7 +36,10 @@ _UNCHANGED = _Unchanged()
 
 
 class _Rival(NamedTuple):
-    """The first pod of a woken class or of a line, which would have gone earlier but for the turns."""
+    """A pod that would have been tried earlier, if namespaces did not take turns.
+
+    It is the first of a woken equivalence class or of a `Line`.
+    """
 
     first: QueuedPod
     # How many pods it stands for.
@@ -57,7 +60,7 @@ class Overtaking:
     def settle(
         self, entry: QueuedPod, framework: Framework, node: str, external: ExtenderResult, now: float
     ) -> str | None:
-        """The node that a pod may take, having chosen this one. With None, it is back in the queue."""
+        """The node that a pod may take, given that it chose `node`. None if it was requeued for a rival."""
         row = self._nodes.row_of(node)
         if row is None or node == entry.nomination:
             return node
@@ -73,7 +76,7 @@ class Overtaking:
         return None if self._gives_way(entry, woken, row, external, now) else node
 
     def holds_back_gang(self, entry: QueuedPod, external: ExtenderResult, now: float) -> bool:
-        """Whether a pod is back in the queue, because its gang may take room on any node."""
+        """Whether a gang's pod was requeued for a rival. A gang may take any node, so all nodes count."""
         return not entry.nomination and self._gives_way(entry, self._woken(entry, None), None, external, now)
 
     def _woken(self, entry: QueuedPod, row: int | None) -> list[_Rival]:
@@ -110,7 +113,7 @@ class Overtaking:
     def _gives_way(
         self, entry: QueuedPod, woken: list[_Rival], row: int | None, external: ExtenderResult, now: float
     ) -> bool:
-        """If so, a rival takes the next step, and the pod is ready again."""
+        """Whether the pod must yield to a rival. If so, the rival goes next and the pod is requeued."""
         # Among equals, a pod that has never been tried has no claim: the turns decide.
         passed = [
             _Rival(first, len(line))
@@ -134,7 +137,10 @@ class Overtaking:
         return rival is not None
 
     def _fitting(self, entry: QueuedPod, rivals: list[_Rival], row: int) -> QueuedPod | None:
-        """The most important that fits the row, if need be by preempting, or that there is no time to ask."""
+        """The most important rival that fits the row, possibly by preempting.
+
+        A rival that is too slow to check in the time left counts as fitting.
+        """
         nodes, lower = self._nodes, self._lower(entry, row)
 
         def fits(first: QueuedPod, framework: Framework) -> bool:
@@ -150,7 +156,7 @@ class Overtaking:
         return None
 
     def _short_of_room(self, entry: QueuedPod, rivals: list[_Rival], row: int | None) -> QueuedPod | None:
-        """One that fits the row, and whose pods the other nodes have too little room for."""
+        """A rival that fits the row, and whose pods would not all fit on the other nodes."""
         nodes = self._nodes
 
         def lacks_room(first: QueuedPod, framework: Framework) -> bool:
@@ -176,7 +182,7 @@ class Overtaking:
         return None
 
     def _ask(self, rival: QueuedPod, question: Callable[[QueuedPod, Framework], bool]) -> bool:
-        """The time that it takes is the rival's."""
+        """Run a check on a rival, and charge the time to the rival instead of the current pod."""
         timer = self._nodes.timer
         spent, timer.started = timer.elapsed(), timer.clock()
         try:

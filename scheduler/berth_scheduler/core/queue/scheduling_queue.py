@@ -24,7 +24,8 @@ _PRICE_OF_FAILED_RETRY = 8
 LONGEST_REST = 1.0
 # A class whose attempt was slow, and failed, backs off for at most this many times as long.
 _PAUSE_PER_SECOND = 10
-# A gang's trial goes behind the work that is under way, so a namespace has few at once.
+# The age of a gang trial's placeholder. It sorts behind work in progress, so a namespace runs few trials at
+# once.
 _YOUNGEST = 1 << 128
 # More retries than this at once keep the order that they have: sorting them would cost more than it gains.
 _MOST_REORDERED = 1000
@@ -42,7 +43,7 @@ def _shared(rank: Rank) -> Rank:
 
 
 class Queue:
-    """Hands out pods in the `order` of its turns, but for the `Turns` that namespaces take.
+    """Hands out pods in `turns.order`, except that namespaces take turns when the scheduler is behind.
 
     An entry is ready, backing off after an error, waiting in an equivalence class, parked for extenders,
     between two slices, or out. One that is out stays known until it is removed or put back.
@@ -60,7 +61,7 @@ class Queue:
         self.now = 0.0
         self._arrivals = itertools.count()
         self._namespaces: dict[str, Lines] = {}
-        # The line that pays for the step of the pod last popped, and how many times over.
+        # The line that is charged for the step of the pod last popped, and the factor on that time.
         self._paying, self._price = self.turns.urgent, 1
         # By profile. Its extenders are asked about one pod at a time, so their time is shared too.
         self._extender_turns: defaultdict[str, Turns] = defaultdict(self._new_turns)
@@ -104,7 +105,7 @@ class Queue:
             self.retry(entry)
 
     def reorder(self) -> None:
-        """For when the order of pods has changed within their namespaces too."""
+        """Sort the pods again, after a change of their order within namespaces as well as between them."""
         lines = [line for line in self.turns.lines() if isinstance(line, OrderedLine)]
         for line in lines if sum(map(len, lines)) <= _MOST_REORDERED else ():
             line.reorder()
@@ -206,7 +207,10 @@ class Queue:
         _put(entry, turns.urgent)
 
     def promote_lone(self, uids: Iterable[str]) -> None:
-        """For pods whose nominated node has more room, so will likely fit. A gang's trial costs too much."""
+        """Make these nominated pods ready at once: their node has gained room, so they will likely fit.
+
+        Only a woken pod that is alone in its class is moved, because a gang's trial costs too much.
+        """
         for group in filter(None, map(self._class_of.get, uids)):
             if group.wakes_on is None and len(group.members) == 1:
                 self._detach(group)
@@ -215,12 +219,12 @@ class Queue:
     def suspend(self, entry: QueuedPod, work: Steps[Any]) -> None:
         """Put back a popped entry whose attempt has more slices to go. `pop` hands it out with its `work`."""
         slow = self._namespace_of(entry).slow
-        # Each holds memory, so a pod that must wait behind another will start again.
+        # A suspended attempt holds memory, so one that must wait behind another is dropped and starts again.
         entry.work = work if self._paying is slow or not slow else None
         _put(entry, slow)
 
     def stand_in(self, entry: QueuedPod, work: Steps[Any]) -> QueuedPod:
-        """A new entry that has this pod's rank, and takes turns for work that must outlast the pod."""
+        """Queue a placeholder with this pod's rank, to run `work` that must go on if the pod is deleted."""
         serial = next(self._arrivals)
         made = QueuedPod(f"stand-in-{serial}", entry.info, _YOUNGEST + serial, entry.rank, work=work)
         _put(made, self._namespace_of(entry).slow)

@@ -13,10 +13,10 @@ from berth_scheduler.core.queue.entries import Heap, Order, QueuedPod, Rank
 # A line that has had this much time goes behind those that have not.
 TURN_SECONDS = 0.05
 
-# With no more listings than this, it is cheap to order them anew after every pod that leaves.
+# With at most this many lines, it is cheap to sort them again after every pod that leaves.
 _FEW = 32
 
-# The turns that a line has had, its first pod's order, a tie-breaker, and the line.
+# A line's entry in the heap: the turns that it has had, its first pod's order, a tie-breaker, and the line.
 _Listing = tuple[int, Order, int, "Line"]
 
 
@@ -57,7 +57,7 @@ class OrderedLine(Line):
         self.rekey(self._key)
 
     def _key(self, entry: QueuedPod) -> object:
-        # Shares move with each bind, and only set one line against another.
+        # Leave shares out: they change with each bind, and matter only between lines.
         rank, _, place, _ = self.turns.order(entry)
         return rank, place
 
@@ -71,11 +71,11 @@ class Turns:
 
     def __init__(self) -> None:
         self.order: Callable[[QueuedPod], Order] = _by_age
-        # How many pods like this one are too small together to matter to the order.
+        # How many pods like this one can be placed in a row before their share could change the order.
         self.run_length: Callable[[QueuedPod], int] = lambda _: 0
         # Its pods go before all turns.
         self.urgent = Line(self)
-        # A listing may be better than its line now is. It is put right when it comes to the top.
+        # A heap whose keys may be stale and too low. A key is corrected when it reaches the top.
         self._listings: list[_Listing] = []
         self._is_expired = False
         self._serials = itertools.count()
@@ -105,7 +105,7 @@ class Turns:
             else:
                 fresh = line.listing = *now, listing[2], line
                 heapq.heapreplace(listings, fresh)
-        # Nobody waits, so all start level again.
+        # All lines are empty, so past use is forgotten.
         self._floor, self._best_rank = self._most, None
         return None
 

@@ -93,11 +93,11 @@ class Layout:
             return ""
         with self.nodes.trial(row, without=[uid]):
             found = self._rules.run_filters(self._strict(pod.shape), uid, row)
-        # A pod's queue has a say in every profile, but no move mends its quota.
+        # The queue's filters run in every profile, but no move can fix a quota, so they are ignored.
         return _MENDS.get(found[0].plugin.name, "") if found else ""
 
     def options(self, pod: PodInfo, row: int, mending: bool = False) -> Options:
-        """Where the pod may move. Unless `mending` a rule, not where its preferences score lower."""
+        """Where the pod may move. Unless `fixes_rule`, nodes where its preferences score lower are out."""
         shape, framework = pod.shape, self._framework(pod.shape)
         with self.nodes.trial(row, without=[pod.pod.metadata.uid]):
             totals = np.array(framework.totals(shape))

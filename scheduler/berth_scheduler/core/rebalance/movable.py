@@ -39,7 +39,7 @@ class Movable:
                     recreated.add(each.metadata.uid)
         self._surging = {uid for uids in rollouts.values() for uid in uids} - recreated
         self._unsettled |= {uid for uids in rollouts.values() if uids[1:] for uid in uids}
-        # Their replacements would be of another template.
+        # A StatefulSet in mid-update would replace a moved pod with one from the new template.
         sets = self._nodes.objects.everywhere(api.StatefulSet)
         self._unsettled |= {
             each.metadata.uid for each in sets if each.status.updated_replicas < each.status.replicas

@@ -1,4 +1,4 @@
-"""Chooses the moves: first those that mend a rule, and then those that even the load out or empty nodes."""
+"""Chooses the moves: first those that fix a broken rule, then those that even out load or empty nodes."""
 
 from __future__ import annotations
 
@@ -81,7 +81,10 @@ def _even_out(layout: Layout, tolerance: float, tell: Tell) -> bool:
 
 
 def _relieve(layout: Layout, row: int, slack: float) -> bool:
-    """Make the move that leaves the fuller of its two nodes emptiest, if both end below this one's load."""
+    """Make the move off this node that minimizes the higher load of its source and its destination.
+
+    Both must end up below this node's present load. Returns whether there was such a move.
+    """
     loads, present = layout.loads(), layout.nodes.present
     hopes = []
     for pod in layout.candidates(row):

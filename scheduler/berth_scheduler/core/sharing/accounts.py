@@ -16,7 +16,8 @@ from berth_scheduler.framework import NodeTable, Scores, Shape
 from berth_scheduler.plugins import queues
 from berth_scheduler.plugins.gpu import devices
 
-# Of one namespace's record, to keep it within the API's limit for an object. Those unused for longest go.
+# The most queues in one namespace's record, to keep it within the API's size limit for an object. The least
+# recently used are dropped.
 _MOST_QUEUES = 20
 # Use that does not change is stored this often, since its pods may end while no scheduler runs.
 _CHECKPOINT_SECONDS = 300
@@ -49,7 +50,10 @@ class Accounts:
         self._capacity_at = 0
 
     def tick(self, now: int) -> None:
-        """What has changed since the last tick did so then. The first must follow the cluster's listing."""
+        """Advance the clock. Changes since the last tick count as made at the time of that tick.
+
+        The first call must come after the cluster is listed.
+        """
         self._settle()
         if not self.now:
             for account in self._by_namespace.values():
@@ -59,7 +63,7 @@ class Accounts:
         self.now = now
 
     def of(self, namespace: str) -> Account:
-        """Its run times are up to date, but not its use."""
+        """The namespace's account. Its run times are current, but its usage may not be counted up to now."""
         account = self._by_namespace.get(namespace)
         return account or self._by_namespace.setdefault(namespace, Account(self.now))
 
@@ -76,7 +80,7 @@ class Accounts:
         return self._finite_pods > 0
 
     def share(self, namespace: str) -> float:
-        """The largest fraction of any resource that it holds now and has held lately, added together."""
+        """The namespace's dominant share: current plus recent use, as a fraction of the cluster."""
         if self._cache.unaccounted:
             self._settle()
         if self._capacity_at != self._nodes.node_changes.clock:
@@ -93,7 +97,7 @@ class Accounts:
         return account.share
 
     def fraction(self, requests: Mapping[str, int]) -> float:
-        """The most that this is of any of the cluster's resources, as of the latest `share`."""
+        """The dominant share of these requests, by the cluster's capacity at the latest call of `share`."""
         return max((requests.get(name, 0) / total for name, total in self._capacity.items()), default=0)
 
     def namespaces(self) -> list[str]:
@@ -141,7 +145,7 @@ class Accounts:
         )
 
     def take_unsaved(self, most: int) -> list[tuple[api.UsageRecord, bool]]:
-        """The records that have changed longest ago, each with whether it is stored already."""
+        """Take the changed records that have waited longest, each with whether it is stored already."""
         self._settle()
         taken = []
         for namespace in [*itertools.islice(self._unsaved, most)]:

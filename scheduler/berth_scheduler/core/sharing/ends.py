@@ -27,9 +27,9 @@ _EMPTY = 0, math.inf, math.inf, math.inf, 0, math.inf
 
 
 class Times(NamedTuple):
-    """For each slot, with infinity where its pod is not counted on to go."""
+    """When each slot's pod is expected to end, or infinity if it is not."""
 
-    # By its limit.
+    # The end that its `activeDeadlineSeconds`, its Job's, or its deletion guarantees.
     firm: Floats
     # For a pod that will finish but has no limit: when we stop waiting for it.
     soft: Floats
@@ -67,7 +67,7 @@ class Ends:
     def times(self, below_priority: float) -> Times:
         """Pods below this priority can be preempted, so they count as gone at once."""
         facts, now = self._facts, self._accounts.now
-        # One that is being killed has not gone yet.
+        # A pod past its deadline still holds its room, so its end is at least a second from now.
         is_awaited = (facts[:, _GIVEN_UP] > now) & (facts[:, _END] <= now + MOST_PATIENCE)
         firm = np.where(is_awaited, np.maximum(facts[:, _END], now + 1), np.inf)
         firm[facts[:, _PRIORITY] < below_priority] = 0
@@ -116,7 +116,7 @@ class Ends:
         if shape.terminating and objects.is_deleting(pod.pod):
             end = min(end, pod.pod.metadata.deletion_timestamp.seconds)
         elif end > start + MOST_PATIENCE and can_finish(shape):
-            # A limit that far off says no more than none.
+            # A deadline that far off is treated like no deadline.
             key = shape.namespace, shape.labels.get(USER_LABEL, "")
             soft_start, user = start, self._users.setdefault(key, len(self._users))
         given_up = end + min(spec.termination_grace_period_seconds, LEAST_PATIENCE) + OVERDUE_SECONDS

@@ -61,7 +61,10 @@ class Planner:
         self._nodes, self._frameworks, self._accounts, self._ends = nodes, frameworks, accounts, ends
 
     def plan(self, job: Job, stays_firm: bool = False) -> Reservation | Obstacle:
-        """With `stays_firm`, a time that limits promise is never traded for a guess. Raises PluginError."""
+        """Plan a reservation for the job, or say why there is none. Raises PluginError.
+
+        With `stays_firm`, a start time that deadlines guarantee is never traded for an earlier estimate.
+        """
         nodes, ends, parts = self._nodes, self._ends, [*map(self._part, job.parts)]
         for part in parts:
             empty = {name: allocatable(nodes, name) for name in part.size}
@@ -114,7 +117,7 @@ class Planner:
         with contextlib.ExitStack() as supposed:
             for part in parts:
                 found = openings.find(part.size, free, part.suits, self._ends, times)
-                # A guess tells little, so there the fewest pods to wait for come first.
+                # Estimated end times are unreliable, so with those prefer waiting for the fewest pods.
                 order = np.lexsort((found.times,) if is_firm else (found.times, found.awaited))
                 if (taken := found.first(order, len(part.pods))) is None:
                     return Obstacle.ENDLESS
@@ -161,7 +164,7 @@ class Planner:
             taken.pods[at] = 0
             while left and taken.pods[at] < count:
                 uid = left[-1].pod.metadata.uid
-                # For a huge gang there is time only to count.
+                # Once a huge gang has used up the time, skip the filters and go by resources alone.
                 if nodes.timer.elapsed() < LONGEST_STEP / 4:
                     if not part.framework.fits(left[-1].shape, uid, row):
                         refusals += not taken.pods[at]

@@ -30,17 +30,18 @@ from berth_scheduler.plugins import queues
 from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 
 KINDS = (api.Job, api.UsageRecord)
-# For ordering a job that has neither a limit nor a past.
+# The assumed run time of a job with no deadline and no history.
 _UNKNOWN_SECONDS = 3600
 # Under `order: ShortestFirst`, shorter times count as this long.
 _LEAST_SECONDS = 10
-# A reservation that stands is improved on only after this many times as long as its plan took.
+# A reservation is planned again only after this many times as long as its last plan took.
 _REST_PER_PLAN = 20
 # Shares decay and fall. Where many namespaces wait at once, their order catches up this often.
 _RELIST_SECONDS = 10
 # A namespace's new pods are placed in runs of this much of the cluster, or of what their queue may use.
 _RUN_SHARE = 1 / 1000
-# A queue's share for a job that would begin its borrowing: the lender might reclaim that at once.
+# The queue share for a job that would make its queue start borrowing. It sorts after jobs that don't borrow,
+# because the lender might reclaim the quota at once.
 _ABOUT_TO_BORROW = (1,)
 
 
@@ -105,7 +106,7 @@ class Sharing:
             self.strict.is_on |= obj.spec.queueing_strategy == "StrictFIFO"
 
     def learn(self, pod: api.Pod, shape: Shape) -> None:
-        """From a pod that has just finished. One that was evicted tells nothing."""
+        """Record the run time of a pod that has just finished, unless it was evicted."""
         if (start := pod.status.start_time.seconds) and not objects.condition(pod, "DisruptionTarget"):
             self.accounts.change(shape.namespace).run_times.learn(shape, start, self.now)
 
@@ -114,12 +115,12 @@ class Sharing:
         return self.deadlines.end(pod, self.now) - self.now
 
     def predicted(self, pod: Shape) -> float | None:
-        """How long a pod will run. None if it has no limit, and its user has no past."""
+        """How long a pod will run. None if it has no deadline and its user has no finished runs."""
         seconds = min(self.accounts.of(pod.namespace).run_times.predict(pod) or math.inf, self.limit(pod))
         return None if seconds == math.inf else seconds
 
     def likeness(self, pod: Shape) -> Hashable:
-        """Equal for pods that stand in line by age alone, and that a reservation treats alike."""
+        """A key that is equal for pods which are ordered by age alone, and which backfill treats alike."""
         return workload_of(pod), self.deadlines.of_job(pod)
 
     def place_in_line(self, entry: QueuedPod) -> Order:
@@ -133,7 +134,7 @@ class Sharing:
         return entry.rank, self._share(entry), 0, entry.age
 
     def order(self, entry: QueuedPod) -> Order:
-        """In which pods are tried: that of the line, but behind a head that does not fit, shortest first."""
+        """The order of attempts: `place_in_line`, but shortest first while backfilling behind the head."""
         if not self._is_backfilling:
             return self.place_in_line(entry)
         shape = entry.info.shape
@@ -162,7 +163,7 @@ class Sharing:
             self._queue.reorder()
 
     def consider(self, job: Job) -> None:
-        """For a job that has just failed for what a pod's leaving could mend. It may be the head."""
+        """Reserve room for a job that has just failed for lack of it, if the job is first in line."""
         held = self.reservation
         if job.first.nomination:
             return
@@ -205,7 +206,10 @@ class Sharing:
     def backfill(
         self, entry: QueuedPod, framework: Framework, choice: str | NoFit, external: ExtenderResult
     ) -> tuple[str | NoFit, ExtenderResult]:
-        """For a pod that is behind the head and has made its choice: what it gets, and under which limits."""
+        """Check the `choice` of a pod that is behind the reserved job against the reservation.
+
+        Returns the node that it gets, and the extra filters that applied.
+        """
         shape = entry.info.shape
         if isinstance(choice, NoFit) and not self._may_preempt(shape):
             return choice, external
@@ -240,7 +244,7 @@ class Sharing:
         return found
 
     def keeps_out(self, job: Job, size: Mapping[str, int]) -> bool:
-        """Whether what is not held is too little for a job whose pods are no smaller than this."""
+        """Whether the unreserved room is too little for a job whose pods each need at least `size`."""
         if not self.is_behind(job.first, job.gang):
             return False
         self.improve()
@@ -249,7 +253,7 @@ class Sharing:
         return bool(openings.slots(size, {name: held.spare(name) for name in size}).sum() < len(job.entries))
 
     def improve(self) -> bool:
-        """Plan again if the cluster has changed, since less may have to be held. Returns whether it did."""
+        """Plan the reservation again if pods came or went, since it may shrink. Returns whether it did."""
         if not (self.reservation and self._may_improve()):
             return False
         self._plan(self.reservation.job, has_failed=False)
@@ -311,7 +315,7 @@ class Sharing:
     def _plan(self, job: Job, has_failed: bool = True) -> None:
         held, timer = self.reservation, self._nodes.timer
         is_head, began = held is not None and held.job.key == job.key, timer.clock()
-        # What an earlier leader has promised is not stored, so it is taken to have been firm.
+        # Whether the previous leader's reservation was firm is not stored, so assume that it was.
         stays_firm = held.is_firm if held and is_head else self._account_of(job).reserved_for == _claim(job)
         plan: Reservation | Obstacle = Obstacle.RULES
         try:
@@ -367,7 +371,10 @@ class Sharing:
         return borrowed or (_ABOUT_TO_BORROW if entry.borrows() else ()), own
 
     def _run_length(self, entry: QueuedPod) -> int:
-        """Taking namespaces in turn for every pod would be slow, and on a large cluster no fairer."""
+        """How many such pods a namespace may place in a row.
+
+        Switching namespaces after every pod would be slow, and on a large cluster no fairer.
+        """
         pod = entry.info.shape
         queue = queues.ledger(self._nodes).queue_of(pod) if self._has_queues else None
         clock = self._nodes.node_changes.clock
@@ -381,11 +388,14 @@ class Sharing:
         return int(_RUN_SHARE / fraction) if fraction else 0
 
     def _length(self, pod: Shape) -> float:
-        """Between the prediction and the limit, since each tells something that the other does not."""
+        """A job's length for ordering: the geometric mean of its predicted run time and its deadline.
+
+        Each tells something that the other does not.
+        """
         predicted, limit = max(self.predicted(pod) or _UNKNOWN_SECONDS, _LEAST_SECONDS), self.limit(pod)
         return predicted if limit == math.inf else math.sqrt(predicted * max(limit, _LEAST_SECONDS))
 
 
 def _claim(job: Job) -> str:
-    """As a UsageRecord names a job."""
+    """The job's name in a UsageRecord's `reservedFor`: its gang's name, or its pod's UID."""
     return str(job.key).rpartition(f"{job.first.info.shape.namespace}/")[2]

@@ -30,7 +30,7 @@ class Way(NamedTuple):
 
 
 def _must_borrow(ways: list[Way]) -> bool:
-    """As its queue's use is now."""
+    """Whether every way of charging the job borrows, at its queue's present usage."""
     return all(_borrows(way.charges) for way in ways)
 
 
@@ -39,7 +39,7 @@ def _size(ways: list[Way]) -> float:
 
 
 class Recalls:
-    """Without them, a stream of small borrowers would take each bit of quota as it came back."""
+    """Keeps lent quota that comes back for its owner, or small borrowers would keep taking it."""
 
     def __init__(self, nodes: NodeTable, frameworks: Mapping[str, Framework], waits: Callable[[Job], bool]):
         self._nodes, self._frameworks, self._waits = nodes, frameworks, waits

@@ -15,7 +15,7 @@ from berth_scheduler.framework import ClusterEvent, Filter, Mask, NodeTable, Pod
 from berth_scheduler.plugins import queues
 from berth_scheduler.plugins.gpu import devices
 
-# It is stored with other namespaces' pods, so it names neither the job nor a time. `why` does.
+# Pods of other namespaces show this message, so it names neither the job nor a time. `berth why` does.
 HELD = "node(s) were held for a job that is ahead in line"
 
 
@@ -54,16 +54,19 @@ class Reservation:
     table: NodeTable
     # For each of the job's pods, in the order of its parts.
     rows: NDArray[np.intp]
-    # If it is firm, the pods' limits promise the room by then. If not, that is when we stop waiting for it.
+    # When the room is expected. If `is_firm`, the running pods' deadlines guarantee it. Otherwise it is when
+    # we stop waiting for those pods.
     until: float
     is_firm: bool
-    # The job can't start before this unless a pod ends ahead of its limit. What ends by then may go anywhere.
+    # The job can't start before this time, unless a pod ends ahead of its deadline. So a pod that will end by
+    # then may be backfilled anywhere.
     horizon: float
     # Pods below this priority are counted on to be preempted.
     below_priority: float
     # Whether more than one pod has to end.
     is_big: bool
-    # Whether the job needs more of its nodes than resources, so that any newcomer might be in its way.
+    # Whether the job has rules besides resources, such as affinity, so that any new pod on its nodes might
+    # block it.
     is_exclusive: bool
     # By resource and row: how much of what is free now may not be taken for longer than the horizon.
     kept: dict[str, Floats] = field(default_factory=dict)

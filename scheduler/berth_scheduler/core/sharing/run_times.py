@@ -15,7 +15,7 @@ from berth_scheduler.framework import Clock, Shape
 USER_LABEL = "berth.dev/user"
 # A prediction is the mean of this many runs.
 _RUNS = 2
-# Each run shrinks the longest by this much, so that one freak is forgotten in time.
+# Each run multiplies the longest known run time by this, so that one outlier is forgotten in time.
 _FADING = 0.98
 # A pod with no limit is taken never to end once it has run for twice its user's longest, within these bounds.
 LEAST_PATIENCE, MOST_PATIENCE = 30 * 60, 7 * 86_400

@@ -7,13 +7,13 @@ from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.framework import NodeTable, Shape
 from berth_scheduler.plugins import queues
 
-# It names no job: that would change with each start, for every pod in the line.
+# It names no job, or every pod in the line would need a status update whenever a job starts.
 BEHIND = Failure(UNSCHEDULABLE, "behind an earlier job, in a line that is strictly first in, first out.")
 _WHOLE_CLUSTER = "/"
 
 
 class StrictLines:
-    """Only a line's first pod is tried, by rank and age, and with it its gang. The rest wait for no event."""
+    """Only a line's first pod by rank and age is tried, with its gang. No event wakes the others."""
 
     def __init__(self, queue: Queue, nodes: NodeTable, is_whole_cluster: bool) -> None:
         self._queue, self._nodes, self._is_whole_cluster = queue, nodes, is_whole_cluster

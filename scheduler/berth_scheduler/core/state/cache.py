@@ -18,7 +18,7 @@ _NODE_ASPECTS: dict[ClusterEvent, Callable[[api.Node], object]] = {
     ClusterEvent.NODE_ALLOCATABLE: lambda node: node.status.allocatable,
     ClusterEvent.NODE_RUNTIMES: lambda node: (node.status.runtime_handlers, pod_network.is_down(node)),
 }
-# Any other kind is of the GROUPS.
+# Any other kind raises ClusterEvent.GROUPS.
 _OBJECT_EVENTS: dict[object, ClusterEvent] = {
     api.PodDisruptionBudget: ClusterEvent.NONE,
     **dict.fromkeys(
@@ -34,23 +34,23 @@ class Cache:
         self.nodes = NodeTable(timer)
         # Unlike the table's own clock, this is not moved by trials.
         self.changes = Clock()
-        # How often a pod has left, trials apart.
+        # How many pods have left their nodes, not counting trials.
         self.departures = 0
-        # How many pods of each shape have come, less those that have left. Whoever counts them empties it.
+        # The net change in placed pods, by shape. `Accounts` reads and clears it.
         self.unaccounted: dict[Shape, int] = {}
         self._on_event = notify
         self._is_quiet = False
         self._placed: dict[str, tuple[str, PodInfo]] = {}
 
     def copy(self, terminating: bool = True) -> Steps[Cache]:
-        """A cache to suppose things in, as of the first step. It leaves out pods whose node is gone."""
+        """A copy for simulations, as of the first step. It leaves out pods whose node is gone."""
         source, copy = self.nodes, Cache(lambda _: None, self.nodes.timer)
         copy.nodes.groupings, copy.nodes.now = source.groupings, source.now
         copy.nodes.victims = {**source.victims}
         rows = [(source.infos[row].node, {**source.infos[row].pods}) for row in source.by_name()]
         nominated = {node: {**pods} for node, pods in source.nominations.by_node.items()}
         others = [obj for kind in KINDS for obj in source.objects.everywhere(kind)]
-        # Made now, they are filled step by step too.
+        # Create the indexes before adding the pods, so that they too are filled across the steps.
         for kind in source.counting_indexes():
             copy.nodes.index(kind)
         for batch in batches(others):

@@ -17,7 +17,7 @@ class Eviction(NamedTuple):
     victim: api.Pod
     node: str
     preemptor: api.Pod
-    # Why, if this is no preemption: both pods are then of a gang that is short of its minimum.
+    # Set if this rolls back a gang instead of preempting, to the reason. Both pods are then in that gang.
     undoes_gang: str = ""
 
     def mark(self, now: float) -> api.Pod:
@@ -65,7 +65,7 @@ class Preemptions:
         self._cache.nodes.victims[entry.uid] = nodes
 
     def end(self, uid: str) -> None:
-        """Evict no more victims for this pod, but for the rest of a gang that has begun to go."""
+        """Stop evicting for this pod, except to finish off a gang that has already lost some pods."""
         if ended := self.under_way.pop(uid, None):
             del self._cache.nodes.victims[uid]
             left = self._evictions(ended)

@@ -1,4 +1,4 @@
-"""How many more of a pod fit, and what then stands in the way. It uses up the scheduler that it is given."""
+"""How many more of a pod fit, and what then stands in the way. It fills the given scheduler's cache."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -53,7 +53,7 @@ class CandidateChanges:
         self._spec = pod.spec
 
     def obstacles(self, node: api.Node, failures: Sequence[Failure]) -> frozenset[Ways]:
-        """The ways past each thing that keeps the pod off this node. One that has none can't be passed."""
+        """The possible fixes for each thing that keeps the pod off this node. Empty fixes: it has none."""
         return frozenset(ways for failure in failures for ways in self._ways(node, failure))
 
     def _ways(self, node: api.Node, failure: Failure) -> Iterator[Ways]:

@@ -1,4 +1,4 @@
-"""When waiting jobs are likely to start: the line is played forward on a copy of the cache."""
+"""When waiting jobs are likely to start, found by simulating the queue on a copy of the cache."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from berth_scheduler.framework.steps import Overrun, Steps, batches
 from berth_scheduler.plugins import queues
 
 _MOST_ATTEMPTS = 10_000
-# What is cheaper than an attempt counts as this much of one.
+# The cost of a smaller operation, as a fraction of an attempt.
 _SMALL_STEP = 0.05
 
 
@@ -96,7 +96,7 @@ class _Play:
         self._capacity = Counter[str]()
         for info in cache.nodes.infos:
             self._capacity.update(info.allocatable)
-        # By namespace: how much its share has grown since the play began.
+        # By namespace: how much its share has grown since the simulation began.
         self._growth: dict[str, float] = {}
 
     def join(self, job: JobPods, turn: Turn) -> None:
@@ -129,7 +129,7 @@ class _Play:
         while due and self._attempts < _MOST_ATTEMPTS:
             place, _, key = heapq.heappop(due)
             waiter = (lane := self._lanes[key])[0]
-            # A place can only have got worse since it was noted.
+            # A job's sort key can only have grown since it was pushed. If it has, push the job again.
             if place == self._place(waiter):
                 if not (yield from self._start(waiter, hold)):
                     hold = hold or (yield from self._hold_room(waiter))
@@ -142,7 +142,7 @@ class _Play:
                 del self._lanes[key]
 
     def _place(self, waiter: _Waiter) -> tuple[object, ...]:
-        """As `Sharing.place_in_line`, with the shares that the play has come to."""
+        """Like `Sharing.place_in_line`, with the shares as they are in the simulation."""
         self._attempts += _SMALL_STEP
         rank, (of_queue, own), place, age = waiter.turn.place
         shape = waiter.turn.first.info.shape
@@ -237,7 +237,8 @@ class _Play:
                 self._cache.place(uid, pod, node)
                 hold.leaving[uid] = self._nodes.row_of(node) or 0, pod.shape
             yield
-        # If it waits for pods whose ends are unknown, so does all that needs its nodes.
+        # If it waits for pods whose end is unknown, hold its planned nodes for ever: jobs that need them get
+        # no estimate either.
         hold.rows = hold.rows or [row for row in map(self._nodes.row_of, plan.nodes) if row is not None]
         self._hold = hold
         return hold

@@ -73,9 +73,9 @@ def _relay(steps: Steps[T]) -> ExtenderSteps[T]:
 
 
 class Snapshot:
-    """A copy of a scheduler's cache, to suppose things in.
+    """A copy of a scheduler's cache, for simulating placements.
 
-    Only the plugins that decide run here. Reserve, permit and bind plugins may act on the world.
+    Only the plugins that decide run here. Reserve, permit and bind plugins may have side effects.
     """
 
     def __init__(self, scheduler: SchedulingCycle, cache: Cache) -> None:

@@ -62,7 +62,7 @@ def expected_end(scheduler: SchedulingCycle, pod: PodInfo) -> float:
     start = start_of(scheduler, pod)
     end = sharing.deadlines.end(shape, start)
     if can_finish(shape) and (seconds := sharing.accounts.of(shape.namespace).run_times.predict(shape)):
-        # One that has outrun its prediction gets as long again.
+        # A pod that has outrun its predicted time is expected to take twice that time.
         guesses = start + seconds, start + 2 * seconds
         end = min([end, *(guess for guess in guesses if guess > sharing.now)])
     return max(end, sharing.now + 1)

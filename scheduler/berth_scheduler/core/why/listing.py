@@ -192,7 +192,7 @@ def _queue_of(pod: Shape, nodes: NodeTable) -> tuple[str, str]:
 
 
 def _row(scheduler: SchedulingCycle, job: JobPods) -> Steps[Job]:
-    """As if it only ran."""
+    """The job's row with the state Running. The caller fills in the fields about waiting."""
     pods = [*(entry.info for entry in job.waiting), *job.running.values()]
     shapes, submitted, started, end = Counter[Shape](), math.inf, math.inf, 0.0
     for batch in batches(pods):

@@ -11,7 +11,7 @@ from berth_scheduler.plugins import queues
 
 T = TypeVar("T")
 
-# The number of nodes in a step, times the size of the pod.
+# The budget of one step: its number of nodes times the size of the pod's spec.
 _BYTES_PER_STEP = 100_000
 
 

@@ -147,7 +147,7 @@ class Plans:
         self._asked: set[str] = set()
 
     def of(self, turn: Turn) -> Reservation | Obstacle | None:
-        """None if there is no telling, or no time to."""
+        """The job's reservation, or why it would get none. None if unknown, or past the question's budget."""
         self._asked.add(turn.first.uid)
         if turn.together > len(turn.entries) or len(self._asked) > MOST_JOBS:
             return None

@@ -36,11 +36,12 @@ from berth_scheduler.plugins.gpu.devices import (
 )
 
 _COMMON_SIZES, _KEPT_SIZES = 64, 1000
-# The mix is recomputed only after this share more pods, since that makes all scores stale.
+# The mix is recomputed only once the pod count has grown by this fraction, since that makes all scores stale.
 _REDRAW_SHARE = 0.2
 # Past this many pods all counts are halved, so that it follows a changing mix.
 _MEMORY = 10_000
-# The weight, in a node's worth, of what pods of a size could fill. The rest is what one could use.
+# A node's worth is a weighted mean. This is the weight of the GPU that pods of a size could fill; the rest
+# goes to the GPU that is usable by one such pod.
 _FILLED = 0.2
 # Among nodes that lose alike, the one with the least free goes first.
 _PER_FREE = 0.00125
@@ -171,7 +172,8 @@ class DevicePicker(Annotate):
         free = free_on(nodes.infos[row])
         picked = tightest(free, size.ask)
         if sum(free[at] >= size.ask.share for at in picked) < size.ask.devices:
-            # As when NodeResourcesFit is told to ignore GPUs. No device is better than another pod's.
+            # No device has room, as when NodeResourcesFit is told to ignore GPUs. Assign none rather than
+            # another pod's.
             return {DEVICES: ""}
         if size.ask.share < WHOLE:
             (losses,) = _losses(size, nodes.index(Demand).mix(), nodes, np.array([row]))

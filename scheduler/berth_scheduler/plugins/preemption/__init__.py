@@ -59,7 +59,7 @@ def _awaits_victims(attempt: Attempt, potential: Mask) -> bool:
 
 
 def _sparing_gangs(attempt: Attempt, remedy: Remedy) -> Remedy:
-    """A search that saw no gang may have been paused while its victims became one."""
+    """Choose the victims again if they would break a gang, which may have formed while a search paused."""
     nodes, uids = attempt.nodes, {victim.metadata.uid for victim in remedy.victims}
     row = nodes.row_of(remedy.node or "")
     assert row is not None

@@ -32,7 +32,7 @@ _LASTING = (NamedNodes, Unschedulable, Taints, NodeAffinity, Runtimes)
 
 
 class Candidates(NamedTuple):
-    # The rows where evicting might make room, and for each row a `Cost` that its own is no less than.
+    # The rows where evicting might make room, and for each row a lower bound (floor) on its `Cost`.
     possible: Mask
     floors: Matrix
     # The rows where only resources stand in the way. There the floor is the cost of these slots' pods.
@@ -51,7 +51,7 @@ def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -
     estimates = cast(Estimates, cache.column(estimate, wants, priority).read())
 
     unknown = estimates.unknown & potential
-    # The estimates take the pod's own nomination for another's.
+    # The estimates count the pod's own nomination as another pod's, so they are wrong on that row.
     if (own := nodes.row_of(nodes.nominations.node_of(attempt.pod.pod.metadata.uid))) is not None:
         unknown[own] = potential[own]
     possible = potential & estimates.outranks & ~unknown

@@ -21,7 +21,7 @@ Wants = tuple[tuple[str, int], ...]
 
 @dataclass(frozen=True)
 class Estimates:
-    """Arrays with a line for each of some rows. Each field lies by itself, for a quick pass over all rows."""
+    """Arrays with a line for each of some rows. Each field is contiguous, so a pass over it is quick."""
 
     # The node has too many pods, or amounts too large, for the rest to be trusted.
     unknown: Mask

@@ -81,14 +81,14 @@ def _code(codes: dict[Any, int], key: object) -> int:
 
 
 class _Slots(NamedTuple):
-    """By row and slot. Before those, the first two go by field of `GangCost`, and the others by resource."""
+    """`costs` and `shares` are (field of `GangCost`, row, slot), and `sizes` is (resource, row, slot)."""
 
     # Infinite where the pod can't be evicted.
     costs: Matrix
     # Like `costs`, with a gang's shared out among its pods on the node, so that they can be added up.
     shares: Matrix
     sizes: Matrix
-    # How much must be freed, by row alone.
+    # How much must be freed: (resource, row).
     missing: Matrix
 
 

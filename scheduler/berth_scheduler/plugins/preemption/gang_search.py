@@ -31,7 +31,7 @@ class GangSearch(Search):
         floors = yield from gang_floors(losses, attempt.pod.shape, wants, possible)
         if floors is None:
             return (yield from super().cheapest())
-        # The floors take the pod's own nomination for another's.
+        # The floors count the pod's own nomination as another pod's, so they are wrong on that row.
         if own is not None:
             floors[own] = -np.inf
         blocked = possible & (floors[:, 0] == np.inf)

@@ -1,4 +1,4 @@
-"""Whom a pod would evict from one node where gangs are about, and the pods elsewhere that must go with them.
+"""Selects victims on a node that has gangs' pods, with the pods on other nodes that must go too.
 
 As in `victims.try_evicting`, all lower pods are taken off the node and put back while there is room. But a
 gang's pods come back together or the whole gang goes, and other choices are tried after the first.

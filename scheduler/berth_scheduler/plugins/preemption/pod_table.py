@@ -41,7 +41,7 @@ class PodTable:
         self._forget_shapes()
 
     def refresh(self) -> Steps[None]:
-        """Catch up. What changes between the steps is left for the last, but for the budgets."""
+        """Rewrite the stale rows. The last step also covers changes made between steps, except to budgets."""
         self._note_stale(self.budgets.refresh())
         if np.count_nonzero(self._stale) > _ROWS_PER_STEP:
             for rows in batches(self._stale.nonzero()[0].tolist(), _ROWS_PER_STEP):

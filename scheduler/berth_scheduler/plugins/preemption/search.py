@@ -77,7 +77,7 @@ class Search:
         if not found.settled[row]:
             return try_evicting(attempt, row, self._pod_table.budgets)
         pods, priority = self._nodes.infos[row].pods, attempt.pod.shape.spec.priority
-        # A filter that is content now may miss a lower pod, as pod affinity does.
+        # A filter that passes now may fail once the lower pods are gone, as pod affinity can.
         if any(
             plugin.reads is not Reads.NODE and type(plugin) is not ResourcesFit
             for plugin, _ in attempt.filters

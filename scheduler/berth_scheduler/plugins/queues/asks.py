@@ -40,11 +40,11 @@ class Part(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """It names its queue, and so means the same in a copy of the table."""
+    """What a pod asks of its queue. It has the queue's name, so it is valid in a copy of the table too."""
 
     queue: str
     parts: tuple[Part, ...]
-    # Only where a pod's age decides whom it may preempt. A namespace's pods are tried oldest first.
+    # Set only if a pod's age decides whom it may preempt. A namespace's pods are tried oldest first.
     namespace: str = ""
 
 

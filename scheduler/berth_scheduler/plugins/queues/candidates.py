@@ -21,7 +21,8 @@ Filters = Sequence[tuple[Filter[Any], Hashable]]
 Pools = Mapping[Queue | None, Callable[[], Iterable[Candidate]]]
 # A queue's pods are ranked so many nodes at a time, from the nodes that changed last.
 _RANKED_ROWS = 32
-# Scoring the nodes takes a trial of each nominated pod. Beyond so many, a victim's node will do.
+# Scoring the nodes needs a trial for each nominated pod. With more than this many, use a victim's node
+# unscored.
 _MANY_NOMINATED = 16
 
 
@@ -44,7 +45,7 @@ class QueuedAttempt(Attempt, Protocol):
 
 
 class Goal(NamedTuple):
-    """To start the pod in one choice of flavors."""
+    """What it takes to start the pod with one choice of flavors."""
 
     charges: Charges
     # With the rest of its gang. This decides whether it borrows.

@@ -91,7 +91,7 @@ class FlavorOrder(Scorer[Ask]):
 
 
 class FlavorRecord(Annotate):
-    """Only where the node's labels leave it open, since an annotation makes a bind slower."""
+    """Annotates a pod with its flavors, but only if its node has several: annotating slows a bind."""
 
     name = "Flavors"
 

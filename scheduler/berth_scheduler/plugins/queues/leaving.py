@@ -26,7 +26,7 @@ class Leaving:
                 if pod.shape.terminating or uid in chosen
             }
             for row in sorted(rows)
-            # There a pod may be terminating for ever.
+            # Skip unreachable nodes, where a pod may stay terminating for ever.
             if all(taint.key != node_health.UNREACHABLE for taint in nodes.infos[row].node.spec.taints[:])
         }
 

@@ -68,12 +68,13 @@ class Ledger(Index):
         self._last: tuple[Shape | None, NodeFlavors | None, Tally | None] = None, None, None
         self._shares: dict[Member, int] = {}
         self._nominated: tuple[object, dict[str, Charges], Charges] = None, {}, {}
-        # That of the quotas, and that of the LocalQueues.
+        # The versions of the quota objects and of the LocalQueues that the ledger reflects.
         self.version = -1, -1
         self._objects_clock = -1
         self._node_clock = nodes.node_changes.clock
         self._read_flavors = partial(_flavors_of, self.tree)
-        # Or a borrower of high priority would take the room that it was evicted from, again and again.
+        # Queued pods' nominations hold against higher priorities too. Otherwise a high-priority borrower
+        # would keep retaking the room that it was evicted from.
         nodes.nominations.is_firm = lambda pod: self.queue_of(pod) is not None
         self.refresh()
 

@@ -35,7 +35,10 @@ class Policy:
         self.preempts_while_borrowing = self._rules.borrow_within_cohort.policy not in _NEVER
 
     def tallies(self, books: Ledger, height: int) -> list[Tally]:
-        """Those that may hold a victim, if the pod borrows from this height. It looks at no single pod."""
+        """The tallies that may hold a victim, found without looking at single pods.
+
+        `height` is how far up the cohort tree the pod would borrow from: 0 if it would not.
+        """
         rules, found = self._rules, [*self._outranked(books, self.queue)]
         # Preempting within its queue may bring the pod within the nominal quota.
         height = 0 if found else height
@@ -85,7 +88,7 @@ class Policy:
 
 
 def excess(account: Account, steps: int) -> int:
-    """The least that it, and its cohorts up to so many steps in all, use beyond their nominal quota."""
+    """The smallest use beyond nominal quota among the first `steps` accounts from this one to the root."""
     own = account.used - account.nominal
     return min(own, excess(account.parent, steps - 1)) if steps > 1 and account.parent else own
 

@@ -16,7 +16,7 @@ from berth_scheduler.plugins.queues.candidates import Candidates, Goal, Pools
 from berth_scheduler.plugins.queues.ledger import summed
 from berth_scheduler.plugins.queues.policy import Candidate, excess
 
-# What is contested where the victims are outside queues.
+# A placeholder quota key, for when the victims are in no queue.
 _NO_QUOTA = "", ""
 
 

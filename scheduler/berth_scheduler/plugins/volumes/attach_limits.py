@@ -79,7 +79,7 @@ class Attached(Index):
     def _forget(self) -> None:
         size = len(self._at_most)
         self._version = self.nodes.objects.version(*_STORAGE)
-        # The three after this hold only for the rows that are fresh.
+        # The three fields after this one are valid only for the rows that are fresh.
         self._fresh = np.zeros(size, bool)
         self._attached: dict[int, set[Attachment]] = {}
         self._holders: dict[Attachment, set[int]] = {}

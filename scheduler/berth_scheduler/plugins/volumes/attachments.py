@@ -30,7 +30,7 @@ class Attachment(NamedTuple):
 
 
 class Source(NamedTuple):
-    """A volume as the pod gives it, which holds whatever becomes of the claims. It has one of the two."""
+    """A volume as the pod's spec gives it, so independent of claims' state. One of the fields is set."""
 
     claim: ClaimName | None
     inline: Attachment | None
