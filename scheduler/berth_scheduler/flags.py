@@ -66,5 +66,5 @@ def scheduler(
         settings = Settings(Kubeconfig(kubeconfig or "", context), replica, lease, lease_seconds, dry_run)
         await serve(settings, load_for_kubernetes(config))
 
-    is_guest = names_kubernetes or ("KUBERNETES_SERVICE_HOST" in os.environ and not has_own_cluster)
-    service.run(on_kubernetes if is_guest else on_berth, "scheduler", replica, monitor)
+    targets_kubernetes = names_kubernetes or ("KUBERNETES_SERVICE_HOST" in os.environ and not has_own_cluster)
+    service.run(on_kubernetes if targets_kubernetes else on_berth, "scheduler", replica, monitor)

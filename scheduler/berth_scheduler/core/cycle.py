@@ -343,7 +343,7 @@ class SchedulingCycle:
         shape, sharing, overtaking = entry.info.shape, self.sharing, self._overtaking
         gang_of = self.gangs.pod_groups.gang_of(shape)
         gang = gang_of[0] if gang_of else None
-        if sharing.strict.is_on and self._waiting.for_its_turn(entry, gang):
+        if sharing.strict.is_on and self._waiting.wait_for_turn(entry, gang):
             return Decision(entry, None)
         if gang and self.gangs.still_lacks_room(gang, entry, now):
             self._observer.failed(entry, UNSCHEDULABLE)
@@ -374,7 +374,9 @@ class SchedulingCycle:
         if isinstance(choice, NoFit):
             # Keep the pod parsed: it may have been queued in serialized form, and is read often from now on.
             entry.spent, entry.info.pod = 0, entry.info.pod
-            steps = self._waiting.for_room(entry, framework, choice, limits, gang, limits is not external)
+            steps = self._waiting.preempt_or_wait(
+                entry, framework, choice, limits, gang, limits is not external
+            )
             self._take_slice(entry, steps)
         if not isinstance(choice, str):
             return Decision(entry, None)

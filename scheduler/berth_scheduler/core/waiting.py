@@ -45,7 +45,7 @@ class Waiting:
         self._failures: dict[tuple[Hashable, float | None], tuple[Failure, ClusterEvent]] = {}
         self._failed_at: Hashable = None
 
-    def for_its_turn(self, entry: QueuedPod, gang: Gang | None) -> bool:
+    def wait_for_turn(self, entry: QueuedPod, gang: Gang | None) -> bool:
         """Whether another job is first in the pod's strict line. If so, it sleeps until it is first."""
         self._sharing.strict.join(entry)
         first = self._sharing.strict.first(entry.info.shape)
@@ -74,7 +74,7 @@ class Waiting:
         self._wait(entry, events, needs, is_restricted=limit is not None)
         return True
 
-    def for_room(
+    def preempt_or_wait(
         self,
         entry: QueuedPod,
         framework: Framework,

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _KEPT_TRAITS = 128
 _NO_NODE = api.Node()
 # The capacity of an unused row. If it looked full, `clamp` could never take its quick path.
-_ROOMY = 2.0**63
+_SPARE_ROW_CAPACITY = 2.0**63
 
 
 @dataclass(slots=True)
@@ -59,7 +59,9 @@ class Resource:
         self.divisor = np.ones(size)
 
     def clear(self, rows: Any, spare: bool) -> None:
-        self.presumed_free[rows], self.divisor[rows] = (_ROOMY, _ROOMY) if spare else (0, 1)
+        self.presumed_free[rows], self.divisor[rows] = (
+            (_SPARE_ROW_CAPACITY, _SPARE_ROW_CAPACITY) if spare else (0, 1)
+        )
 
 
 class Index:

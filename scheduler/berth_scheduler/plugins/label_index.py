@@ -27,12 +27,12 @@ class PodSelector(NamedTuple):
             and selectors.matches(self.labels, pod.labels)
         )
 
-    def clues(self) -> list[list[Tag]]:
+    def tag_groups(self) -> list[list[Tag]]:
         """Lists of tags. A pod that is picked has one from each."""
-        clues: list[list[Tag]] = [
+        tag_groups: list[list[Tag]] = [
             [(each.key, value) for value in set(each.values)] for each in self.labels if each.operator == "In"
         ]
-        return [*clues, [()] if self.namespaces is None else [(name,) for name in self.namespaces]]
+        return [*tag_groups, [()] if self.namespaces is None else [(name,) for name in self.namespaces]]
 
     def __str__(self) -> str:
         pods = f"pods with {selectors.show(self.labels)}" if self.labels else "pods"
@@ -49,7 +49,7 @@ def tags_of(namespace: str, labels: Mapping[str, str]) -> list[Tag]:
 
 
 class TagIndex(Generic[T]):
-    """Items by tag. File pods under all their tags, and a selector under its `rarest` clue."""
+    """Items by tag. File pods under all their tags, and a selector under its `rarest` tag group."""
 
     def __init__(self) -> None:
         self._items: dict[Tag, set[T]] = {}
@@ -77,5 +77,5 @@ class TagIndex(Generic[T]):
             yield from self._items.get(tag, ())
 
     def rarest(self, selector: PodSelector) -> list[Tag]:
-        """The selector's clue with the fewest items under it."""
-        return min(selector.clues(), key=lambda tags: sum(len(self._items.get(tag, ())) for tag in tags))
+        """The selector's tag group with the fewest items under it."""
+        return min(selector.tag_groups(), key=lambda tags: sum(len(self._items.get(tag, ())) for tag in tags))

@@ -13,7 +13,7 @@ from berth_scheduler.service.binder import Binder
 from berth_scheduler.service.context import Context
 from berth_scheduler.service.volume_binder import VolumeBinder
 
-_LOOK_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 # The BindingGang marks are stored at about 2,000 a second.
 _MARKING_SECONDS = 60
 
@@ -66,7 +66,7 @@ class GangBinder:
         while later := [each for each in later if self._lacks_mark(each)]:
             if time.monotonic() > end:
                 return f"the nomination of pod {later[0].pod.metadata.name} could not be stored"
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
         return ""
 
     def _lacks_mark(self, member: BindPod) -> bool:

@@ -17,7 +17,7 @@ from berth_scheduler.core.actions import BindPod, Booking, VolumeTracker
 from berth_scheduler.service.context import Context
 
 # Changes to its claims and volumes wake a pod at once. This is for the rest, such as its node's deletion.
-_LOOK_SECONDS = 2
+_POLL_SECONDS = 2
 _WRITES_AT_ONCE = 32
 # The core has released these volumes itself, and may have given the pod another node since.
 SUPERSEDED = "its volumes were given up"
@@ -28,13 +28,13 @@ class VolumeBinder:
         self._context, self._scheduler = context, context.scheduler
         self._writing = asyncio.Semaphore(_WRITES_AT_ONCE)
         # By the namespace and name of a claim or a volume.
-        self._sleepers: dict[tuple[str, str], set[asyncio.Event]] = {}
+        self._waiters: dict[tuple[str, str], set[asyncio.Event]] = {}
 
     def wake(self, changes: Sequence[Change]) -> None:
         """Wake the pods that wait for these claims or volumes."""
-        for meta in (change.object.metadata for change in changes) if self._sleepers else ():
-            for sleeper in self._sleepers.get((meta.namespace, meta.name), ()):
-                sleeper.set()
+        for meta in (change.object.metadata for change in changes) if self._waiters else ():
+            for waiter in self._waiters.get((meta.namespace, meta.name), ()):
+                waiter.set()
 
     async def bind(self, bind: BindPod) -> str | None:
         """Returns why the pod can't be bound, or None if it now may be."""
@@ -72,7 +72,7 @@ class VolumeBinder:
             if (left := deadline - time.monotonic()) <= 0:
                 return f"its claims were not bound within {booking.timeout_seconds} s"
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), min(left, _LOOK_SECONDS))
+                await asyncio.wait_for(changed.wait(), min(left, _POLL_SECONDS))
 
     async def _write(self, updates: list[Object]) -> list[Object]:
         """Returns those that were stored. One that lost a race is decided again when the watch shows why."""
@@ -91,11 +91,11 @@ class VolumeBinder:
         names |= {("", pick.volume) for pick in booking.picks if pick.volume}
         changed = asyncio.Event()
         for name in names:
-            self._sleepers.setdefault(name, set()).add(changed)
+            self._waiters.setdefault(name, set()).add(changed)
         try:
             yield changed
         finally:
             for name in names:
-                self._sleepers[name].remove(changed)
-                if not self._sleepers[name]:
-                    del self._sleepers[name]
+                self._waiters[name].remove(changed)
+                if not self._waiters[name]:
+                    del self._waiters[name]

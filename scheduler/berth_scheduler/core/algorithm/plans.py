@@ -32,7 +32,7 @@ from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse
 # Plans to cache. Fair sharing rotates through namespaces, so thousands of shapes can be in use at once.
 _KEPT = 4096
 _KEPT_TWINS, _KEPT_STAGES = 64, 1024
-_UNASKED = object()
+_UNPREPARED = object()
 # Plugins whose `prepare` reads only the pod's spec. Those in _BY_VOLUMES do so if the pod has no volumes.
 _BY_SPEC = frozenset(
     [
@@ -71,7 +71,7 @@ class _Steps:
     filters: list[Filtering]
     scorers: list[Scoring]
     # Whether none of them has been prepared yet.
-    are_unasked: bool = False
+    are_unprepared: bool = False
 
 
 @dataclass(slots=True)
@@ -91,7 +91,7 @@ class Plan:
     # decision, or last, on the nodes that are left.
     by_node: Stage = _NO_STAGE
     by_usage: Stage = _NO_STAGE
-    afresh: list[Stage] = field(default_factory=list)
+    uncached: list[Stage] = field(default_factory=list)
     last: list[Scoring] = field(default_factory=list)
     # The scorers in `last` that don't give every node the same score. Valid while `node_changes.clock` equals
     # `deciding_at`.
@@ -116,7 +116,7 @@ class Plans:
         self._stopwatch = stopwatch
         self._nodes = nodes
         self._profile = profile
-        self._all_steps = _unasked(profile.filters, profile.weights)
+        self._all_steps = _unprepared(profile.filters, profile.weights)
         self._queued_steps = lru_cache(self._new_queued_steps)
         self._twin_steps = lru_cache(_KEPT_TWINS)(self._new_twin_steps)
         # Two caches, so that a stream of new pod sizes does not evict the few NODE stages.
@@ -155,13 +155,13 @@ class Plans:
     def _new_twin_steps(self, pod: Shape, steps: _Steps) -> _Steps:
         """The steps, with the needs that follow from this pod's spec alone."""
 
-        def known(point: str, unasked: list[Any]) -> list[Any]:
+        def known(point: str, unprepared: list[Any]) -> list[Any]:
             by_spec = _BY_SPEC if pod.spec.volumes else _BY_SPEC | _BY_VOLUMES
-            asked = (
-                (plugin, self._ask(plugin, point, pod) if type(plugin) in by_spec else need, *weight)
-                for plugin, need, *weight in unasked
+            prepared = (
+                (plugin, self._prepare(plugin, point, pod) if type(plugin) in by_spec else need, *weight)
+                for plugin, need, *weight in unprepared
             )
-            return [step for step in asked if step[1] is not None]
+            return [step for step in prepared if step[1] is not None]
 
         try:
             return _Steps(known("PreFilter", steps.filters), known("PreScore", steps.scorers))
@@ -172,10 +172,10 @@ class Plans:
     def _new_queued_steps(self, filters: Sequence[Filter[Any]], has_choices: bool) -> _Steps:
         weights = {**self._profile.weights}
         if has_choices:
-            weights[queues.FLAVOR_ORDER] = _outweighing(self._profile)
-        return _unasked(filters, weights)
+            weights[queues.FLAVOR_ORDER] = _dominant_weight(self._profile)
+        return _unprepared(filters, weights)
 
-    def _ask(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
+    def _prepare(self, plugin: Placing[Any], point: str, pod: Shape) -> Hashable:
         need: Hashable = self._stopwatch.call(plugin, point, plugin.prepare, pod, self._nodes)
         hash(need)
         return need
@@ -191,7 +191,7 @@ class Plans:
         try:
             for plugin, need in plan.family_steps.filters:
                 try:
-                    need = self._ask(plugin, "PreFilter", pod) if need is _UNASKED else need
+                    need = self._prepare(plugin, "PreFilter", pod) if need is _UNPREPARED else need
                 except Unplaceable as reason:
                     return Plan(
                         plan.dependencies,
@@ -208,7 +208,7 @@ class Plans:
                         stages[plugin.reads][0].append((plugin, need))
             plan.filter_dependencies = {**plan.dependencies}
             for plugin, need, weight in plan.family_steps.scorers:
-                need = self._ask(plugin, "PreScore", pod) if need is _UNASKED else need
+                need = self._prepare(plugin, "PreScore", pod) if need is _UNPREPARED else need
                 if need is not None and runs_last(plugin):
                     plan.last.append((plugin, need, weight))
                 elif need is not None:
@@ -221,25 +221,25 @@ class Plans:
         plan.by_node = self._node_stage(Reads.NODE, (*by_node[0],), (*by_node[1],))
         plan.by_usage = self._usage_stage(Reads.USAGE, (*by_usage[0],), (*by_usage[1],), plan.by_node)
         if any(by_cluster):
-            plan.afresh.append(Stage(Reads.CLUSTER, (*by_cluster[0],), (*by_cluster[1],)))
+            plan.uncached.append(Stage(Reads.CLUSTER, (*by_cluster[0],), (*by_cluster[1],)))
         if quota:
-            plan.afresh.append(quota)
+            plan.uncached.append(quota)
         plan.scorers += plan.last
-        if plan.family_steps.are_unasked:
+        if plan.family_steps.are_unprepared:
             filters, scorers = plan.family_steps.filters, plan.family_steps.scorers
             plan.family_steps = _Steps(_for_family(filters, plan.filters), _for_family(scorers, plan.scorers))
         return plan
 
 
-def _unasked(filters: Sequence[Filter[Any]], weights: Mapping[Scorer[Any], int]) -> _Steps:
+def _unprepared(filters: Sequence[Filter[Any]], weights: Mapping[Scorer[Any], int]) -> _Steps:
     return _Steps(
-        [(plugin, _UNASKED) for plugin in (unsupported.ALWAYS, *filters)],
-        [(plugin, _UNASKED, weight) for plugin, weight in weights.items()],
-        are_unasked=True,
+        [(plugin, _UNPREPARED) for plugin in (unsupported.ALWAYS, *filters)],
+        [(plugin, _UNPREPARED, weight) for plugin, weight in weights.items()],
+        are_unprepared=True,
     )
 
 
-def _outweighing(profile: Profile) -> int:
+def _dominant_weight(profile: Profile) -> int:
     """A weight at which one point outweighs all other scorers together, except PlannedMoves."""
     weights = [
         weight for each, weight in profile.weights.items() if not isinstance(each, planned_moves.PlannedMoves)
@@ -247,9 +247,9 @@ def _outweighing(profile: Profile) -> int:
     return 100 * (sum(weights) + sum(each.weight for each in profile.extenders)) + 1
 
 
-def _for_family(all_steps: list[Any], asked: list[Any]) -> list[Any]:
+def _for_family(all_steps: list[Any], prepared: list[Any]) -> list[Any]:
     """In order: the plugins to prepare again for each size, and those whose need holds for all sizes."""
-    needed = {step[0]: step for step in asked}
+    needed = {step[0]: step for step in prepared}
     steps = (step if step[0].sees_requests else needed.get(step[0]) for step in all_steps)
     return [step for step in steps if step]
 

@@ -35,7 +35,7 @@ from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.profile import Profile
 
 # Where many nodes tie, trying random nodes until one has the top score is quicker than listing them.
-_BLIND_DRAWS = 12
+_RANDOM_PROBES = 12
 
 Totals = NDArray[np.float64]
 RowList = NDArray[np.intp]
@@ -132,7 +132,7 @@ class Framework:
         if plan.refusal:
             return np.full(len(self.nodes.infos), -np.inf)
         totals: Totals = self._columns.read(plan.by_usage)
-        for stage in plan.afresh:
+        for stage in plan.uncached:
             if not (stage.passes_all and stage.passes_all()):
                 totals = self._columns.evaluate(stage, ALL, totals)
         if self.nodes.nominations.by_node:
@@ -260,7 +260,7 @@ class Framework:
             # same way.
             self._random.seed(self._seed + (self.nodes.pod_count << 32))
         draw, count = self._random.random, len(rows)
-        for _ in range(_BLIND_DRAWS):
+        for _ in range(_RANDOM_PROBES):
             row: int = rows.item(int(draw() * count))
             if totals.item(row) == top:
                 return row

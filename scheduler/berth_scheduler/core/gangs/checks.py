@@ -30,7 +30,7 @@ from berth_scheduler.plugins.preemption.pod_table import PreemptionCache
 T = TypeVar("T")
 
 # Checking more pods than this could cost as much as a new trial.
-_MOST_ASKED = 20
+_MOST_CHECKED = 20
 
 Amounts = tuple[tuple[str, int], ...]
 
@@ -39,7 +39,7 @@ class GangChanged(Exception):
     """One of a gang's pods, or its minimum, has changed during its trial."""
 
 
-class Roster:
+class GangSnapshot:
     """A gang as it was when its trial began."""
 
     def __init__(self, group: PodGroupState, pod_groups: PodGroups, queue: Queue, cache: Cache) -> None:
@@ -112,7 +112,7 @@ def lacking_resources(group: PodGroupState, spec: api.PodGroupSpec, cache: Cache
     )
 
 
-class Hopeless(NamedTuple):
+class FailedTrial(NamedTuple):
     """How a gang's last trial failed."""
 
     left_over: list[QueuedPod]
@@ -126,7 +126,7 @@ class Hopeless(NamedTuple):
         fits_nowhere = functools.cache(
             lambda shape: _fits_no_node(frameworks[shape.spec.scheduler_name], shape, waiting)
         )
-        for entry in self.left_over[:_MOST_ASKED]:
+        for entry in self.left_over[:_MOST_CHECKED]:
             framework = frameworks[entry.info.shape.spec.scheduler_name]
             if framework.nodes.node_changes.clock != self.node_clock:
                 # The nodes have changed, so the node counts in the cached message may be wrong.
@@ -168,7 +168,9 @@ class Shortage(NamedTuple):
         for shape in {entry.info.shape: None for entry in group.waiting}:
             framework = frameworks[shape.spec.scheduler_name]
             post_filters = framework.profile.post_filters
-            if len(asked) == _MOST_ASKED or any(type(each) is not DefaultPreemption for each in post_filters):
+            if len(asked) == _MOST_CHECKED or any(
+                type(each) is not DefaultPreemption for each in post_filters
+            ):
                 return None
             if queues.may_preempt(shape, framework.nodes):
                 return None

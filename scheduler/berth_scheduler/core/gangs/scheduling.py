@@ -81,7 +81,7 @@ class Gangs:
         # For each gang whose trial is running: the placeholder queue entry that runs it, and the pods that
         # wait for its result.
         self._under_way: dict[Gang, tuple[QueuedPod, dict[QueuedPod, None]]] = {}
-        self._hopeless: dict[Gang, checks.Hopeless] = {}
+        self._failed_trials: dict[Gang, checks.FailedTrial] = {}
         self._shortages: dict[Gang, checks.Shortage] = {}
 
     def observe(self, pod: api.Pod, shape: Shape | None) -> None:
@@ -102,7 +102,7 @@ class Gangs:
             # It may have too few pods left to use the room.
             self._sharing.release(before)
         if before and not self.pod_groups.members(before):
-            for kept in (self._beyond_minimum, self._external, self._hopeless):
+            for kept in (self._beyond_minimum, self._external, self._failed_trials):
                 kept.pop(before, None)
 
     def since(self, pod: Shape) -> int:
@@ -144,7 +144,7 @@ class Gangs:
                 entry.info.shape, counting=found[0] in self.undoing.interrupted.values()
             )
         except Unplaceable as reason:
-            self._step_aside(found[0], [entry], str(reason), ClusterEvent.GROUPS, now)
+            self._wait_until_ready(found[0], [entry], str(reason), ClusterEvent.GROUPS, now)
             return []
         if group is None:
             return None
@@ -160,7 +160,7 @@ class Gangs:
             self._wait(group.waiting, None, _ANYTHING, now)
         elif len(group.waiting) < group.lacking:
             self._give_up(group, entry, too_few(group), ClusterEvent.GROUPS, now)
-        elif (known := self._hopeless.get(group.gang)) and known.holds(group, self._frameworks):
+        elif (known := self._failed_trials.get(group.gang)) and known.holds(group, self._frameworks):
             self._wait_for_room(group, entry, known.message, known.events, now)
         elif short := checks.lacking_resources(
             group, self.pod_groups.object_of(group.gang).spec, self._cache
@@ -174,7 +174,13 @@ class Gangs:
     def forget_unconfirmed(self) -> None:
         for stand_in, _ in self._under_way.values():
             self._queue.take_out(stand_in)
-        for kept in (self._beyond_minimum, self._external, self._under_way, self._hopeless, self._shortages):
+        for kept in (
+            self._beyond_minimum,
+            self._external,
+            self._under_way,
+            self._failed_trials,
+            self._shortages,
+        ):
             kept.clear()
         self.undoing.forget_unconfirmed()
 
@@ -192,12 +198,12 @@ class Gangs:
                 # Retry later, in case that pod is deleted before the extenders are asked about it.
                 self._queue.back_off(entry, now + 60)
                 return None
-        return {uid: said for uid, (_, said) in self._external.pop(group.gang).items()}
+        return {uid: result for uid, (_, result) in self._external.pop(group.gang).items()}
 
     def _try(
         self, group: PodGroupState, first: QueuedPod, external: dict[str, ExtenderResult], now: float
     ) -> Parts:
-        self._hopeless.pop(group.gang, None)
+        self._failed_trials.pop(group.gang, None)
         trial, timer = self._real_trial(group, external, preempts=True), self._cache.nodes.timer
         try:
             is_over = trial.advance(QUICK_SECONDS)
@@ -206,28 +212,28 @@ class Gangs:
             self._fail(group, first, error)
             return []
         if is_over and trial.has_minimum and not trial.victims:
-            return self._keep(group, trial, now)
+            return self._commit(group, trial, now)
         finish(trial.undo())
         if is_over:
-            self._go_without(group, first, trial, external, timer.elapsed(), is_stale=False)
+            self._end_without_room(group, first, trial, external, timer.elapsed(), is_stale=False)
             return []
         for entry in group.waiting:
             self._queue.take_out(entry)
         work = self._try_in_slices(
-            checks.Roster(group, self.pod_groups, self._queue, self._cache), first, external
+            checks.GangSnapshot(group, self.pod_groups, self._queue, self._cache), first, external
         )
         self._under_way[group.gang] = self._queue.stand_in(first, work), dict.fromkeys(group.waiting)
         return []
 
     def _try_in_slices(
-        self, roster: checks.Roster, first: QueuedPod, external: dict[str, ExtenderResult]
+        self, snapshot: checks.GangSnapshot, first: QueuedPod, external: dict[str, ExtenderResult]
     ) -> Steps[Parts]:
-        group, cache, parts = roster.group, self._cache, Parts()
+        group, cache, parts = snapshot.group, self._cache, Parts()
         stand_in, waiting = self._under_way[group.gang]
         clock, trial = cache.changes.clock, None
         is_settled = False
         try:
-            rehearsal = yield from roster.guard(
+            rehearsal = yield from snapshot.guard(
                 rehearse(
                     group,
                     cache,
@@ -238,13 +244,13 @@ class Gangs:
             )
             if rehearsal.has_minimum and not rehearsal.victims:
                 trial = self._real_trial(group, external, preempts=False)
-                yield from roster.guard(trial.in_slices(), trial.nodes)
+                yield from snapshot.guard(trial.in_slices(), trial.nodes)
                 if trial.has_minimum:
-                    parts, trial, is_settled = self._keep(group, trial, self._queue.now), None, True
+                    parts, trial, is_settled = self._commit(group, trial, self._queue.now), None, True
                 else:
                     raise Rejected(f"it ceased to fit while it was tried: {trial.obstacle}")
             elif not rehearsal.has_minimum or checks.still_makes_room(rehearsal, cache):
-                self._go_without(
+                self._end_without_room(
                     group,
                     first,
                     rehearsal,
@@ -257,21 +263,21 @@ class Gangs:
             pass
         except (Exception, SystemExit) as error:
             if trial:
-                yield from self._take_back(trial, roster)
-            if is_settled := roster.is_current():
+                yield from self._roll_back(trial, snapshot)
+            if is_settled := snapshot.is_current():
                 self._fail(group, first, error)
             trial = None
         if trial:
-            yield from self._take_back(trial, roster)
+            yield from self._roll_back(trial, snapshot)
         del self._under_way[group.gang]
         settled = {*group.waiting} if is_settled else ()
         for entry in waiting:
-            if entry not in settled and roster.is_waiting(entry) and not entry.held:
+            if entry not in settled and snapshot.is_waiting(entry) and not entry.held:
                 self._queue.retry(entry)
         return parts
 
-    def _take_back(self, trial: GangTrial, roster: checks.Roster) -> Steps[None]:
-        yield from trial.undo(roster.is_waiting)
+    def _roll_back(self, trial: GangTrial, snapshot: checks.GangSnapshot) -> Steps[None]:
+        yield from trial.undo(snapshot.is_waiting)
         # Other pods may have failed for want of the room or the volumes that it held.
         self._cache.notify(ClusterEvent.POD_LEFT)
         self._cache.notify(ClusterEvent.STORAGE)
@@ -317,7 +323,7 @@ class Gangs:
                 entry.nominated = ""
                 self._pending.fail(entry, fault, self._queue.now)
 
-    def _go_without(
+    def _end_without_room(
         self,
         group: PodGroupState,
         first: QueuedPod,
@@ -337,7 +343,7 @@ class Gangs:
             message = no_room(group, trial.obstacle) + _SET_ASIDE * (seconds >= QUICK_SECONDS)
             self._wait_for_room(group, first, message, events, now)
             left = [entry for entry in group.waiting if entry not in trial.nodes]
-            self._hopeless[group.gang] = checks.Hopeless(
+            self._failed_trials[group.gang] = checks.FailedTrial(
                 left, self._cache.nodes.node_changes.clock, message, events
             )
             if any(each is not NO_EXTENDERS for each in external.values()):
@@ -346,10 +352,10 @@ class Gangs:
                 self._shortages.pop(group.gang, None)
         if is_stale or seconds >= QUICK_SECONDS:
             # No pause for a gang that is preempting: it must be tried as soon as its victims are gone.
-            is_near = trial.awaits_victims or trial.has_minimum
-            self._queue.set_aside(group.waiting[-1], 0 if is_near else seconds, is_stale)
+            is_preempting = trial.awaits_victims or trial.has_minimum
+            self._queue.set_aside(group.waiting[-1], 0 if is_preempting else seconds, is_stale)
 
-    def _keep(self, group: PodGroupState, trial: GangTrial, now: float) -> Parts:
+    def _commit(self, group: PodGroupState, trial: GangTrial, now: float) -> Parts:
         for entry in group.waiting:
             entry.failure, entry.tried_at = None, now
             if entry in trial.nodes:
@@ -410,9 +416,9 @@ class Gangs:
         self, group: PodGroupState, first: QueuedPod, why: str, events: ClusterEvent, now: float
     ) -> None:
         if not self._undo(group, first, why, now):
-            self._step_aside(group.gang, group.waiting or [first], why, events, now)
+            self._wait_until_ready(group.gang, group.waiting or [first], why, events, now)
 
-    def _step_aside(
+    def _wait_until_ready(
         self, gang: Gang, entries: list[QueuedPod], why: str, events: ClusterEvent, now: float
     ) -> None:
         """Requeue a gang that is not ready to be tried, and drop its reservation and its place in line."""

@@ -93,7 +93,7 @@ class GangTrial:
         entries = sorted(self._group.waiting, key=lambda entry: not entry.nomination)
         # A pod may have affinity to another pod of the gang, so it is retried once such a pod is placed.
         # `due` is a heap of (round, position in `entries`).
-        due, stuck = [(0, place) for place in range(len(entries))], _Stuck()
+        due, waiters = [(0, place) for place in range(len(entries))], _AffinityWaiters()
         # The failures since the last placement.
         failed: dict[Shape, NoFit] = {}
         while due and not self.has_minimum:
@@ -104,11 +104,11 @@ class GangTrial:
             if isinstance(choice, NoFit):
                 failed[shape] = choice
                 if ClusterEvent.POD_ARRIVED in choice.wakes_on:
-                    stuck.add(place, _awaited(self._framework_of(entry), shape))
+                    waiters.add(place, _awaited(self._framework_of(entry), shape))
             else:
                 failed.clear()
                 self._place(entry, choice)
-                for other in stuck.helped_by(shape):
+                for other in waiters.helped_by(shape):
                     heapq.heappush(due, (turn + (other < place), other))
             yield
         yield from self._last_round([entry for entry in entries if entry not in self.nodes])
@@ -119,8 +119,10 @@ class GangTrial:
         shapes = [entry.info.shape for entry in waiting[: self._group.lacking]]
         flavors = queues.for_gang(shapes, self._cache.nodes)
         for entry in waiting if flavors else ():
-            said = external.get(entry.uid, NO_EXTENDERS)
-            external[entry.uid] = said._replace(filters=[*flavors.get(entry.info.shape, ()), *said.filters])
+            result = external.get(entry.uid, NO_EXTENDERS)
+            external[entry.uid] = result._replace(
+                filters=[*flavors.get(entry.info.shape, ()), *result.filters]
+            )
         self._external = external
 
     def _last_round(self, entries: list[QueuedPod]) -> Steps[None]:
@@ -179,7 +181,7 @@ class GangTrial:
         return remedy.node
 
 
-class _Stuck:
+class _AffinityWaiters:
     """The trial's pods that fitted nowhere, indexed by the pods whose placement might help them."""
 
     def __init__(self) -> None:

@@ -26,9 +26,9 @@ class Undoing:
         # The gangs' pods that are marked as victims but not deleted, by UID.
         self._marked: dict[str, Gang] = {}
         # The gangs that have been seen to lose a bound pod.
-        self._bereft: set[Gang] = set()
+        self._lost_a_pod: set[Gang] = set()
         # For a running gang: a pod that has found no room, and when it first did.
-        self._short: dict[Gang, tuple[str, float]] = {}
+        self._no_room_since: dict[Gang, tuple[str, float]] = {}
 
     def observe(self, pod: api.Pod, gang: Gang | None, before: Gang | None) -> None:
         """`gang` is the pod's from now on, and `before` the one that it was in."""
@@ -39,10 +39,10 @@ class Undoing:
         if self.interrupted:
             self.interrupted.pop(pod.metadata.uid, None)
         if before and not self._pod_groups.members(before):
-            self._bereft.discard(before)
-            self._short.pop(before, None)
+            self._lost_a_pod.discard(before)
+            self._no_room_since.pop(before, None)
         elif before and pod.spec.node_name and (not gang or pod.status.phase == "Failed"):
-            self._bereft.add(before)
+            self._lost_a_pod.add(before)
         elif gang and not pod.spec.node_name:
             shown = objects.condition(pod, "PodScheduled")
             if shown and shown.reason == BINDING_GANG:
@@ -56,14 +56,14 @@ class Undoing:
         members = self._pod_groups.members(group.gang)
         # Nothing would bring back pods that have no controller, and their gang may never have been whole.
         comes_back = all(objects.controller_of(members[uid]) for uid in group.bound)
-        if not (group.bound and group.waiting and (comes_back or group.gang in self._bereft)):
+        if not (group.bound and group.waiting and (comes_back or group.gang in self._lost_a_pod)):
             return None
         if any(objects.is_deleting(pod) and self._cache.placed(uid) for uid, pod in members.items()):
             # The lost pod still holds the room that its replacement needs.
             return None
-        uid, since = self._short.get(group.gang, ("", now))
+        uid, since = self._no_room_since.get(group.gang, ("", now))
         if all(entry.uid != uid for entry in group.waiting):
-            uid, since = self._short[group.gang] = group.waiting[0].uid, now
+            uid, since = self._no_room_since[group.gang] = group.waiting[0].uid, now
         spec = self._pod_groups.object_of(group.gang).spec
         has_timeout = spec.HasField("schedule_timeout_seconds")
         return since + (spec.schedule_timeout_seconds if has_timeout else _TIMEOUT_SECONDS) - now
@@ -106,4 +106,4 @@ class Undoing:
 
     def forget_unconfirmed(self) -> None:
         self._under_way.clear()
-        self._short.clear()
+        self._no_room_since.clear()

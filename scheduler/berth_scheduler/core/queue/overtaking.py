@@ -91,7 +91,7 @@ class Overtaking:
             }
         else:
             # A rival may add to the free room by preempting.
-            lower = self._lower(entry, row).values()
+            lower = self._lower_priority_pods(entry, row).values()
             room = {
                 name: float(nodes.resource(name).free[row]) + sum(pod.requests.get(name, 0) for pod in lower)
                 for name in table.resources
@@ -141,7 +141,7 @@ class Overtaking:
 
         A rival that is too slow to check in the time left counts as fitting.
         """
-        nodes, lower = self._nodes, self._lower(entry, row)
+        nodes, lower = self._nodes, self._lower_priority_pods(entry, row)
 
         def fits(first: QueuedPod, framework: Framework) -> bool:
             return framework.fits(first.info.shape, first.uid, row)
@@ -151,7 +151,7 @@ class Overtaking:
         for without in ({}, lower) if lower else ({},):
             with nodes.trial(row, without=without) if without else contextlib.nullcontext():
                 for each in rivals:
-                    if _is_slow(each) or nodes.timer.clock() > until or self._ask(each.first, fits):
+                    if _is_slow(each) or nodes.timer.clock() > until or self._check_rival(each.first, fits):
                         return each.first
         return None
 
@@ -177,11 +177,11 @@ class Overtaking:
         for each in rivals:
             if nodes.timer.clock() > until:
                 break
-            if not _is_slow(each) and not each.first.work and self._ask(each.first, lacks_room):
+            if not _is_slow(each) and not each.first.work and self._check_rival(each.first, lacks_room):
                 return each.first
         return None
 
-    def _ask(self, rival: QueuedPod, question: Callable[[QueuedPod, Framework], bool]) -> bool:
+    def _check_rival(self, rival: QueuedPod, question: Callable[[QueuedPod, Framework], bool]) -> bool:
         """Run a check on a rival, and charge the time to the rival instead of the current pod."""
         timer = self._nodes.timer
         spent, timer.started = timer.elapsed(), timer.clock()
@@ -195,7 +195,7 @@ class Overtaking:
             self._queue.charge(rival.cost, rival)
             timer.started = timer.clock() - spent
 
-    def _lower(self, entry: QueuedPod, row: int) -> dict[str, Shape]:
+    def _lower_priority_pods(self, entry: QueuedPod, row: int) -> dict[str, Shape]:
         priority, pods = entry.info.shape.spec.priority, self._nodes.infos[row].pods
         return {uid: pod.shape for uid, pod in pods.items() if pod.shape.spec.priority < priority}
 

@@ -86,7 +86,7 @@ class Turns:
     def first(self) -> QueuedPod | None:
         """The pod whose turn it is."""
         if self._is_expired:
-            self._list_anew()
+            self._rebuild_heap()
         listings, fresh = self._listings, None
         while listings:
             listing = listings[0]
@@ -98,7 +98,7 @@ class Turns:
                     line.listing = None
             elif len(listings) == 1 or (line.run > 0 and self._continues_run(listing, entry)):
                 return entry
-            elif listing is fresh or (now := self._standing(line, entry)) <= listing[:2]:
+            elif listing is fresh or (now := self._heap_key(line, entry)) <= listing[:2]:
                 if len(line) > 1 and not entry.failure:
                     line.run, line.run_of = self.run_length(entry), entry.info.shape
                 return entry
@@ -143,7 +143,7 @@ class Turns:
             line.used = max(line.used, self._floor)
         if self._best_rank is None or entry.rank < self._best_rank:
             self._best_rank = entry.rank
-        line.listing = *self._standing(line, line.first() or entry), next(self._serials), line
+        line.listing = *self._heap_key(line, line.first() or entry), next(self._serials), line
         heapq.heappush(self._listings, line.listing)
 
     def sweep(self) -> None:
@@ -158,14 +158,14 @@ class Turns:
         level, order, _, line = listing
         return entry.info.shape is line.run_of and entry.rank is order[0] and int(line.used) == level
 
-    def _list_anew(self) -> None:
+    def _rebuild_heap(self) -> None:
         self._is_expired = False
         self.sweep()
         for at, (_, _, serial, line) in enumerate(self._listings):
             entry = line.first()
             assert entry
-            line.listing = self._listings[at] = *self._standing(line, entry), serial, line
+            line.listing = self._listings[at] = *self._heap_key(line, entry), serial, line
         heapq.heapify(self._listings)
 
-    def _standing(self, line: Line, first: QueuedPod) -> tuple[int, Order]:
+    def _heap_key(self, line: Line, first: QueuedPod) -> tuple[int, Order]:
         return -1 if line is self.urgent else int(line.used), self.order(first)

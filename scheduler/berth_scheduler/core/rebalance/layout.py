@@ -21,7 +21,11 @@ from berth_scheduler.plugins.spread import Spread
 
 _RESOURCES = ("cpu", "memory")
 _RULES = Profile("", (NodeAffinity(), Spread(), PodAffinity()), {})
-_MENDS = {"NodeAffinity": "node affinity", "PodTopologySpread": "spread", "InterPodAffinity": "pod affinity"}
+_RULE_OF_PLUGIN = {
+    "NodeAffinity": "node affinity",
+    "PodTopologySpread": "spread",
+    "InterPodAffinity": "pod affinity",
+}
 # Scorers that are no preference of the pod's: they measure load, or something temporary.
 _NO_PREFERENCE = {
     *("PodTopologySpread", "ImageLocality", "MeasuredLoad", "PlannedMoves", "ImageLocalityPriority"),
@@ -94,9 +98,9 @@ class Layout:
         with self.nodes.trial(row, without=[uid]):
             found = self._rules.run_filters(self._strict(pod.shape), uid, row)
         # The queue's filters run in every profile, but no move can fix a quota, so they are ignored.
-        return _MENDS.get(found[0].plugin.name, "") if found else ""
+        return _RULE_OF_PLUGIN.get(found[0].plugin.name, "") if found else ""
 
-    def options(self, pod: PodInfo, row: int, mending: bool = False) -> Options:
+    def options(self, pod: PodInfo, row: int, fixes_rule: bool = False) -> Options:
         """Where the pod may move. Unless `fixes_rule`, nodes where its preferences score lower are out."""
         shape, framework = pod.shape, self._framework(pod.shape)
         with self.nodes.trial(row, without=[pod.pod.metadata.uid]):
@@ -104,9 +108,9 @@ class Layout:
             allowed = totals > -np.inf
             if (strict := self._strict(shape)) is not shape:
                 keeping = self._rules.totals(strict) > -np.inf
-                if keeping[row] or (allowed & keeping).any() or (mending and allowed[row]):
+                if keeping[row] or (allowed & keeping).any() or (fixes_rule and allowed[row]):
                     allowed = allowed & keeping
-            if not mending and totals[row] > -np.inf:
+            if not fixes_rule and totals[row] > -np.inf:
                 preference = self._preference(framework, shape, np.flatnonzero(totals > -np.inf))
                 allowed = allowed & (preference >= preference[row])
         if not self.movable.may_evict(pod):

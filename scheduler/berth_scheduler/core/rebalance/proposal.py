@@ -37,7 +37,7 @@ def propose(scheduler: SchedulingCycle, tell: Tell, pack: bool = False, toleranc
     staying = Counter(layout.movable.why_not(pod) for row in rows for pod in layout.pods(row))
     del staying[""], staying[DAEMON]
     if rows:
-        while _mend(layout, pack, tell):
+        while _fix_broken_rules(layout, pack, tell):
             pass
         while not pack and _even_out(layout, tolerance, tell):
             pass
@@ -52,13 +52,13 @@ def _by_load(layout: Layout, sign: int) -> list[int]:
     return ordered
 
 
-def _mend(layout: Layout, pack: bool, tell: Tell) -> bool:
+def _fix_broken_rules(layout: Layout, pack: bool, tell: Tell) -> bool:
     """Move one pod of each shape off each node in a pass, so that similar nodes give up pods evenly."""
     before = len(layout.moves)
     for row in _by_load(layout, -1):
         for pod in layout.candidates(row):
             if rule := layout.broken_rule(pod, row):
-                allowed, totals = layout.options(pod, row, mending=True)
+                allowed, totals = layout.options(pod, row, fixes_rule=True)
                 if (
                     to := layout.best(allowed, layout.loads(pod.shape) * (-1 if pack else 1), totals)
                 ) is not None:
@@ -75,26 +75,26 @@ def _even_out(layout: Layout, tolerance: float, tell: Tell) -> bool:
         at = np.where(potential, loads, -1).argmax()
         if loads[at] - loads.min() <= slack:
             break
-        potential[at] = _relieve(layout, int(rows[at]), slack)
+        potential[at] = _move_one_off(layout, int(rows[at]), slack)
         tell(f"{len(layout.moves):,} moves so far")
     return len(layout.moves) > before
 
 
-def _relieve(layout: Layout, row: int, slack: float) -> bool:
+def _move_one_off(layout: Layout, row: int, slack: float) -> bool:
     """Make the move off this node that minimizes the higher load of its source and its destination.
 
     Both must end up below this node's present load. Returns whether there was such a move.
     """
     loads, present = layout.loads(), layout.nodes.present
-    hopes = []
+    candidates = []
     for pod in layout.candidates(row):
         left, after = layout.loads(pod.shape, -1)[row], layout.loads(pod.shape)
         roomy = present & (after < loads[row]) & (loads < loads[row] - slack)
         if left < loads[row] and roomy.any() and not layout.movable.is_anchor(pod.shape):
-            hopes.append((max(left, after[roomy].min()), left, after, roomy, pod))
+            candidates.append((max(left, after[roomy].min()), left, after, roomy, pod))
     found: list[tuple[float, float, int, PodInfo]] = []
-    for hope, left, after, roomy, pod in sorted(hopes, key=lambda each: each[0]):
-        if len(found) == _COMPARED or any(peak < hope for peak, *_ in found):
+    for best_case, left, after, roomy, pod in sorted(candidates, key=lambda each: each[0]):
+        if len(found) == _COMPARED or any(peak < best_case for peak, *_ in found):
             break
         allowed, totals = layout.options(pod, row)
         if (to := layout.best(allowed & roomy, after, totals)) is not None:
@@ -111,7 +111,7 @@ def _relieve(layout: Layout, row: int, slack: float) -> bool:
 def _pack(layout: Layout, tell: Tell) -> list[str]:
     """Empty the lightest nodes into the fullest, each wholly or not at all."""
 
-    def guests(row: int) -> list[PodInfo]:
+    def non_daemon_pods(row: int) -> list[PodInfo]:
         return [pod for pod in layout.pods(row) if layout.movable.obstacle(pod.shape) != DAEMON]
 
     def is_stuck(pod: PodInfo) -> bool:
@@ -119,19 +119,19 @@ def _pack(layout: Layout, tell: Tell) -> list[str]:
             layout.has_moved(pod) or layout.movable.why_not(pod) or layout.movable.is_anchor(pod.shape)
         )
 
-    def rehouse(pod: PodInfo, row: int) -> bool:
+    def relocate(pod: PodInfo, row: int) -> bool:
         allowed, totals = layout.options(pod, row)
         if (to := layout.best(allowed & in_use, -layout.loads(pod.shape), totals)) is not None:
             layout.move(pod, row, to, "empties its node")
         return to is not None
 
-    in_use = np.array([bool(guests(row)) for row in range(len(layout.nodes.infos))], bool)
+    in_use = np.array([bool(non_daemon_pods(row)) for row in range(len(layout.nodes.infos))], bool)
     emptied = []
     for row in _by_load(layout, 1):
-        pods, before = guests(row), len(layout.moves)
+        pods, before = non_daemon_pods(row), len(layout.moves)
         if pods and not any(map(is_stuck, pods)):
             pods.sort(key=lambda pod: -layout.loads(pod.shape)[row])
-            if all(rehouse(pod, row) for pod in pods) and layout.keeps_spread(before):
+            if all(relocate(pod, row) for pod in pods) and layout.keeps_spread(before):
                 in_use[row] = False
                 emptied.append(layout.nodes.infos[row].name)
             else:
@@ -153,11 +153,11 @@ def waves(moves: Sequence[Move]) -> Iterator[list[Move]]:
 
 
 def _clash(one: Move, other: Move) -> bool:
-    are_kin = one.pod.shape.controller == other.pod.shape.controller
+    same_controller = one.pod.shape.controller == other.pod.shape.controller
     return (
         one.depends_on_pods
         or other.depends_on_pods
         or one.destination == other.source
         or one.source == other.destination
-        or (are_kin and not (one.surges and other.surges))
+        or (same_controller and not (one.surges and other.surges))
     )

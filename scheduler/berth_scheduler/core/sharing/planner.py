@@ -33,7 +33,6 @@ class Obstacle(enum.StrEnum):
     TOO_LARGE = "it is too large for the nodes that suit it, even when they are empty"
     ENDLESS = "it is blocked by pods that never end, or that have run for too long to be waited for"
     RULES = "its other rules, or its queue's quota, would keep it out even once there is room"
-    NOT_ROOM = "it does not lack room"
     BUSY = "the scheduler is still reading when pods will end"
 
 

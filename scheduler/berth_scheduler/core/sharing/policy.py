@@ -35,7 +35,7 @@ _UNKNOWN_SECONDS = 3600
 # Under `order: ShortestFirst`, shorter times count as this long.
 _LEAST_SECONDS = 10
 # A reservation is planned again only after this many times as long as its last plan took.
-_REST_PER_PLAN = 20
+_REPLAN_PAUSE_FACTOR = 20
 # Shares decay and fall. Where many namespaces wait at once, their order catches up this often.
 _RELIST_SECONDS = 10
 # A namespace's new pods are placed in runs of this much of the cluster, or of what their queue may use.
@@ -67,7 +67,7 @@ class Sharing:
         self.recalls = Recalls(cache.nodes, frameworks, lambda job: self._still_waits(job.first))
         # The clocks' readings when the reservation was planned and counted, and when it may next be improved.
         self._planned_at: Hashable = None
-        self._counted_at, self._rested_at = (-1, -1), 0.0
+        self._counted_at, self._replan_after = (-1, -1), 0.0
         # Whether the head has just failed, so that the rest of this round is backfill.
         self._is_backfilling = False
         self._has_queues = False
@@ -236,10 +236,10 @@ class Sharing:
         self.improve()
         own = functools.cache(lambda pod: self.restrict(pod, lent) if is_behind else lent)
         found = {entry.uid: own(entry.info.shape) for entry in entries}
-        for uid, said in external.items():
-            if uid in found and said is not NO_EXTENDERS:
+        for uid, result in external.items():
+            if uid in found and result is not NO_EXTENDERS:
                 found[uid] = found[uid]._replace(
-                    filters=[*said.filters, *found[uid].filters], scores=said.scores
+                    filters=[*result.filters, *found[uid].filters], scores=result.scores
                 )
         return found
 
@@ -294,7 +294,7 @@ class Sharing:
         return has_lower or queues.may_preempt(pod, self._nodes)
 
     def _may_improve(self) -> bool:
-        return self._planned_at != self._usage() and self._nodes.timer.clock() >= self._rested_at
+        return self._planned_at != self._usage() and self._nodes.timer.clock() >= self._replan_after
 
     def _usage(self) -> Hashable:
         """Changes when a pod comes or goes, but not for a trial that is undone."""
@@ -334,7 +334,7 @@ class Sharing:
         self._hold(plan)
         self._planned_at = self._usage()
         self._counted_at = self._nodes.node_changes.clock, self._cache.departures
-        self._rested_at = timer.clock() + (timer.clock() - began) * _REST_PER_PLAN
+        self._replan_after = timer.clock() + (timer.clock() - began) * _REPLAN_PAUSE_FACTOR
 
     def _hold(self, new: Reservation | None) -> None:
         old, self.reservation = self.reservation, new

@@ -52,13 +52,13 @@ class StrictLines:
         """Have each line's first pod tried, if it has been waiting for that place."""
         if self._version != (version := queues.version(self._nodes)):
             self._version = version
-            self._form_anew()
+            self._rebuild_lines()
         while self._moved:
             first = self._lines[self._moved.popitem()[0]].first()
             if first and first.failure is BEHIND:
                 self._queue.retry(first)
 
-    def _form_anew(self) -> None:
+    def _rebuild_lines(self) -> None:
         before, self._lines, self._line_of = self._line_of, defaultdict(Heap), {}
         for entry in self._queue.entries.values():
             self.join(entry)

@@ -44,13 +44,13 @@ def starts(
                     heapq.heappush(ends, (end, uid))
     if not ends:
         return {}
-    play = _Play(scheduler, (yield from scheduler.cache.copy()), ends, plans)
+    simulation = _Simulation(scheduler, (yield from scheduler.cache.copy()), ends, plans)
     for job, turn in itertools.islice(line.items(), MOST_JOBS):
         yield
         with contextlib.suppress(PluginError, Overrun):
-            play.join(job, turn)
-    yield from play.run()
-    return play.starts
+            simulation.join(job, turn)
+    yield from simulation.run()
+    return simulation.starts
 
 
 @dataclass(eq=False)
@@ -71,7 +71,7 @@ class _Hold:
     leaving: dict[str, tuple[int, Shape]] = field(default_factory=dict)
 
 
-class _Play:
+class _Simulation:
     def __init__(
         self, scheduler: SchedulingCycle, cache: Cache, ends: list[tuple[float, str]], plans: Plans
     ) -> None:
@@ -116,32 +116,32 @@ class _Play:
                 return
             self._now = self._ends[0][0]
             while self._ends and self._ends[0][0] <= self._now:
-                self._count(self._take(heapq.heappop(self._ends)[1]), -1)
+                self._count(self._release(heapq.heappop(self._ends)[1]), -1)
                 yield
 
     def _round(self) -> Steps[None]:
         """Start all that can start now."""
         serials, hold, due = itertools.count(), None, []
         for key, lane in self._lanes.items():
-            due.append((self._place(lane[0]), next(serials), key))
+            due.append((self._sort_key(lane[0]), next(serials), key))
             yield
         heapq.heapify(due)
         while due and self._attempts < _MOST_ATTEMPTS:
             place, _, key = heapq.heappop(due)
             waiter = (lane := self._lanes[key])[0]
             # A job's sort key can only have grown since it was pushed. If it has, push the job again.
-            if place == self._place(waiter):
+            if place == self._sort_key(waiter):
                 if not (yield from self._start(waiter, hold)):
                     hold = hold or (yield from self._hold_room(waiter))
                     continue
                 if not waiter.pods:
                     lane.popleft()
             if lane:
-                heapq.heappush(due, (self._place(lane[0]), next(serials), key))
+                heapq.heappush(due, (self._sort_key(lane[0]), next(serials), key))
             else:
                 del self._lanes[key]
 
-    def _place(self, waiter: _Waiter) -> tuple[object, ...]:
+    def _sort_key(self, waiter: _Waiter) -> tuple[object, ...]:
         """Like `Sharing.place_in_line`, with the shares as they are in the simulation."""
         self._attempts += _SMALL_STEP
         rank, (of_queue, own), place, age = waiter.turn.place
@@ -159,7 +159,7 @@ class _Play:
         shape = waiter.pods[0].info.shape
         if hold and self._now + self._sharing.limit(shape) <= hold.until < math.inf:
             hold = None
-        rows = yield from self._seat(waiter, hold)
+        rows = yield from self._assume(waiter, hold)
         if not rows:
             return False
         self.starts.setdefault(waiter.job, self._now)
@@ -174,16 +174,16 @@ class _Play:
             self._hold = None
         return True
 
-    def _seat(self, waiter: _Waiter, hold: _Hold | None = None) -> Steps[list[int]]:
+    def _assume(self, waiter: _Waiter, hold: _Hold | None = None) -> Steps[list[int]]:
         """Place the pods that must start together, or none of them. Returns their rows."""
         rows: list[int] = []
-        beside = self._beside(hold, waiter.pods[0].info.shape) if hold else NO_EXTENDERS
+        limits = self._quota_filters(hold, waiter.pods[0].info.shape) if hold else NO_EXTENDERS
         for entry in itertools.islice(waiter.pods, waiter.together):
             yield
             self._attempts += 1
             shape = entry.info.shape
             try:
-                totals = self._frameworks[shape.spec.scheduler_name].totals(shape, entry.uid, beside).copy()
+                totals = self._frameworks[shape.spec.scheduler_name].totals(shape, entry.uid, limits).copy()
                 totals[hold.rows if hold else []] = -np.inf
                 if not len(totals) or not totals[row := int(totals.argmax())] > -np.inf:
                     break
@@ -194,10 +194,10 @@ class _Play:
             rows.append(row)
         if len(rows) == waiter.together:
             return rows
-        yield from self._unseat(waiter, len(rows))
+        yield from self._unassume(waiter, len(rows))
         return []
 
-    def _beside(self, hold: _Hold, pod: Shape) -> ExtenderResult:
+    def _quota_filters(self, hold: _Hold, pod: Shape) -> ExtenderResult:
         """The filters that keep a pod from the quota that is held."""
         if hold.until == math.inf or not queues.is_governed(pod, self._nodes):
             return NO_EXTENDERS
@@ -206,9 +206,9 @@ class _Play:
         self._attempts += _SMALL_STEP * len(leaving)
         return ExtenderResult(queues.holding(added, leaving, self._nodes)(pod))
 
-    def _unseat(self, waiter: _Waiter, count: int) -> Steps[None]:
+    def _unassume(self, waiter: _Waiter, count: int) -> Steps[None]:
         for entry in itertools.islice(waiter.pods, count):
-            self._take(entry.uid)
+            self._release(entry.uid)
             yield
 
     def _hold_room(self, waiter: _Waiter) -> Steps[_Hold | None]:
@@ -225,11 +225,11 @@ class _Play:
                 ended.append(heapq.heappop(self._ends))
                 if placed := self._cache.placed(uid := ended[-1][1]):
                     gone[uid] = placed
-                    self._take(uid)
+                    self._release(uid)
                 yield
-            if rows := (yield from self._seat(waiter)):
+            if rows := (yield from self._assume(waiter)):
                 hold.until, hold.rows = until, rows
-                yield from self._unseat(waiter, len(rows))
+                yield from self._unassume(waiter, len(rows))
         for end, uid in ended:
             heapq.heappush(self._ends, (end, uid))
             if uid in gone:
@@ -243,7 +243,7 @@ class _Play:
         self._hold = hold
         return hold
 
-    def _take(self, uid: str) -> PodInfo | None:
+    def _release(self, uid: str) -> PodInfo | None:
         self._attempts += _SMALL_STEP
         placed = self._cache.placed(uid)
         self._cache.release(uid)

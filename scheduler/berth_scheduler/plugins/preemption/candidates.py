@@ -28,7 +28,7 @@ from berth_scheduler.plugins.volumes import AttachLimits, DiskConflicts, SoleUse
 from berth_scheduler.plugins.volumes.attach_limits import Wanted
 from berth_scheduler.plugins.volumes.claims import named_claims
 
-_LASTING = (NamedNodes, Unschedulable, Taints, NodeAffinity, Runtimes)
+_UNRESOLVABLE = (NamedNodes, Unschedulable, Taints, NodeAffinity, Runtimes)
 
 
 class Candidates(NamedTuple):
@@ -63,12 +63,12 @@ def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -
     tops = estimates.top
 
     # The potential rows have passed any filters at the head of the list that no eviction could satisfy.
-    for plugin, need in itertools.dropwhile(lambda each: type(each[0]) in _LASTING, filters):
-        lasting = {}
+    for plugin, need in itertools.dropwhile(lambda each: type(each[0]) in _UNRESOLVABLE, filters):
+        unresolvable = {}
         if type(plugin) is ResourcesFit:
-            lasting = {reason: estimates.short[:, index] for index, (reason, _, _) in enumerate(asks)}
+            unresolvable = {reason: estimates.short[:, index] for index, (reason, _, _) in enumerate(asks)}
         elif plugin.reads is Reads.NODE:
-            lasting = dict(plugin.filter(need, nodes, ALL))
+            unresolvable = dict(plugin.filter(need, nodes, ALL))
         else:
             contested |= estimates.has_nominated
             if isinstance(plugin, AttachLimits):
@@ -80,9 +80,9 @@ def find_candidates(attempt: Attempt, cache: PreemptionCache, potential: Mask) -
                     curable = rows & (obstacle >= 0) & plugin.evicting_may_help(need, reason, nodes, ALL)
                     tops = np.where(curable, np.minimum(tops, obstacle), tops)
                     contested |= curable
-                    lasting[reason] = rows & ~curable
+                    unresolvable[reason] = rows & ~curable
         explained = possible & ~contested
-        for reason, rows in lasting.items():
+        for reason, rows in unresolvable.items():
             if not np.count_nonzero(rows):
                 continue
             reasons[reason] += int(np.count_nonzero(rows & explained))

@@ -43,7 +43,7 @@ class GangSearch(Search):
         for place in rising(floors, possible & ~blocked, rows):
             floor = GangCost(*floors[row := int(rows[place])].tolist())
             best = found[-1] if found else None
-            if best and (best < (floor, place) or (left <= 0 and _gravity(best[0]) <= _gravity(floor))):
+            if best and (best < (floor, place) or (left <= 0 and _severity(best[0]) <= _severity(floor))):
                 break
             choice = self._choose(row, floor, best[0] if best else None)
             self._reasons[row], left = choice.reasons, left - bool(best)
@@ -67,5 +67,5 @@ class GangSearch(Search):
         return Outcome(reasons=self._reasons[row]) if row in self._reasons else super()._outcome(row)
 
 
-def _gravity(cost: GangCost) -> tuple[bool, float]:
+def _severity(cost: GangCost) -> tuple[bool, float]:
     return cost.over_budget > 0, cost.top_priority

@@ -42,7 +42,7 @@ class Choice(NamedTuple):
     reasons: Sequence[str] = ()
 
 
-class _Toll(NamedTuple):
+class _Disruption(NamedTuple):
     cost: GangCost
     # The evictions that count against each budget.
     spent: Mapping[Key, int]
@@ -54,7 +54,7 @@ class _Step(NamedTuple):
     # The groups of pods of which one must fit back on the node.
     keeps: Sequence[Mapping[str, PodInfo]]
     # What it costs if none does. None if that is not allowed.
-    toll: _Toll | None
+    disruption: _Disruption | None
     gang: GangKey | None
     # The pod's UID, or "" if the step is about its gang.
     uid: str = ""
@@ -63,7 +63,7 @@ class _Step(NamedTuple):
 class _State(NamedTuple):
     # How many more steps may pass over the first group that fits.
     detours: float
-    toll: _Toll = _Toll(GangCost(), {})
+    disruption: _Disruption = _Disruption(GangCost(), {})
     back: frozenset[str] = frozenset()
     whole: frozenset[GangKey | None] = frozenset()
 
@@ -76,7 +76,7 @@ class Evictor:
         self._attempt, self._nodes, self._budgets = attempt, attempt.nodes, budgets
         self._priority = attempt.pod.shape.spec.priority
         self._own = self.losses.index.key_of(attempt.pod.shape)
-        self._whole_tolls: dict[GangKey, _Toll | None] = {}
+        self._gang_disruptions: dict[GangKey, _Disruption | None] = {}
         self._runs_left = 0
 
     def remedy(self, row: int, floor: GangCost | None = None) -> Remedy | None:
@@ -103,7 +103,7 @@ class Evictor:
                     if (state := next(stack[-1], None)) is None:
                         stack.pop()
                         continue
-                    cost = state.toll.cost
+                    cost = state.disruption.cost
                     if (cost >= best.cost if best.cost else limit and cost > limit) or state.whole in needed:
                         continue
                     if len(stack) <= len(steps):
@@ -132,18 +132,18 @@ class Evictor:
                 if self._attempt.objections(row):
                     continue
             # Evicting what could stay comes first, since the early steps have the most at stake.
-            if state.detours and step.toll and not has_fitted:
-                yield self._without(step, step.toll, detour)
+            if state.detours and step.disruption and not has_fitted:
+                yield self._without(step, step.disruption, detour)
             with self._nodes.trial(row, adding=group):
                 yield (detour if has_fitted else state)._replace(back=state.back.union(group))
             if not state.detours:
                 return
             has_fitted = True
-        if step.toll and not has_fitted:
-            yield self._without(step, step.toll, state)
+        if step.disruption and not has_fitted:
+            yield self._without(step, step.disruption, state)
 
-    def _without(self, step: _Step, toll: _Toll, state: _State) -> _State:
-        (before, spent), (more, added) = state.toll, toll
+    def _without(self, step: _Step, disruption: _Disruption, state: _State) -> _State:
+        (before, spent), (more, added) = state.disruption, disruption
         if added:
             spent = {**spent, **{key: spent.get(key, 0) + count for key, count in added.items()}}
         cost = GangCost(
@@ -153,21 +153,23 @@ class Evictor:
             before.priority_sum + more.priority_sum,
         )
         whole = state.whole if step.uid else state.whole | {step.gang}
-        return _State(state.detours, _Toll(cost, spent), state.back, whole)
+        return _State(state.detours, _Disruption(cost, spent), state.back, whole)
 
     def _steps(self, lower: Mapping[str, PodInfo]) -> list[_Step]:
         """Those with the most at stake first, and a gang's before those of its pods."""
         singles: dict[str, _Step] = {}
-        tolls = {uid: self._toll([pod]) for uid, pod in lower.items()}
+        disruptions = {uid: self._disruption_of([pod]) for uid, pod in lower.items()}
         gangs: dict[GangKey, tuple[RunningGang, dict[str, PodInfo]]] = {}
-        for uid in sorted(lower, key=lambda uid: tolls[uid].cost, reverse=True):
+        for uid in sorted(lower, key=lambda uid: disruptions[uid].cost, reverse=True):
             pod = lower[uid]
             gang = self.losses.gang_of(pod.shape)
-            singles[uid] = _Step([{uid: pod}], tolls[uid], gang.key if gang else None, uid)
+            singles[uid] = _Step([{uid: pod}], disruptions[uid], gang.key if gang else None, uid)
             if gang and (gang.surplus < 0 or uid not in self.losses.chosen):
                 gangs.setdefault(gang.key, (gang, {}))[1][uid] = pod
         together = [
-            _Step(self._subsets(pods, len(pods) - max(gang.surplus, 0)), self._whole_toll(gang), gang.key)
+            _Step(
+                self._subsets(pods, len(pods) - max(gang.surplus, 0)), self._gang_disruption(gang), gang.key
+            )
             for gang, pods in gangs.values()
             if len(pods) > gang.surplus
         ]
@@ -176,10 +178,10 @@ class Evictor:
         guarded_gangs = {singles[uid].gang for uid in guarded}
 
         def stake(step: _Step) -> tuple[float, ...]:
-            if step.toll is None:
+            if step.disruption is None:
                 return (math.inf,)
             is_guarded = step.uid in guarded if step.uid else step.gang in guarded_gangs
-            return (is_guarded or step.toll.cost.over_budget > 0, *step.toll.cost[1:])
+            return (is_guarded or step.disruption.cost.over_budget > 0, *step.disruption.cost[1:])
 
         return sorted([*together, *singles.values()], key=stake, reverse=True)
 
@@ -190,14 +192,14 @@ class Evictor:
         distinct = dict.fromkeys(map(frozenset, [first, smallest, *others]))
         return [{uid: pod for uid, pod in pods.items() if uid in subset} for subset in distinct]
 
-    def _whole_toll(self, gang: RunningGang) -> _Toll | None:
-        if gang.key not in self._whole_tolls:
+    def _gang_disruption(self, gang: RunningGang) -> _Disruption | None:
+        if gang.key not in self._gang_disruptions:
             pods = [pod for _, pod in gang.members.values()]
             may_go = gang.key != self._own and all(pod.shape.spec.priority < self._priority for pod in pods)
-            self._whole_tolls[gang.key] = self._toll(pods) if may_go else None
-        return self._whole_tolls[gang.key]
+            self._gang_disruptions[gang.key] = self._disruption_of(pods) if may_go else None
+        return self._gang_disruptions[gang.key]
 
-    def _toll(self, pods: Collection[PodInfo]) -> _Toll:
+    def _disruption_of(self, pods: Collection[PodInfo]) -> _Disruption:
         lost = [pod for pod in pods if not self.losses.is_leaving(pod)]
         priorities = [pod.shape.spec.priority for pod in lost]
         spent = Counter(key for pod in lost for key in self._budgets.spent_by(pod))
@@ -207,7 +209,7 @@ class Evictor:
             self.losses.work(lost),
             sum(priorities) + (OFFSET + 1) * len(lost),
         )
-        return _Toll(cost, spent)
+        return _Disruption(cost, spent)
 
     def _fits_without_others(self, row: int, victims: Mapping[str, Placed]) -> bool:
         """The preemptor may need a pod on another node, as for affinity within a zone."""

@@ -17,7 +17,7 @@ from berth_scheduler.plugins.taints import Taints
 from berth_scheduler.plugins.unschedulable import Unschedulable
 
 IN_ONE_FLAVOR = Flavors("node(s) were of another flavor than the rest of the gang")
-_SUITING: Sequence[Filter[Any]] = (Unschedulable(), NodeAffinity(), Taints())
+_NODE_FILTERS: Sequence[Filter[Any]] = (Unschedulable(), NodeAffinity(), Taints())
 
 
 def for_gang(shapes: Iterable[Shape], nodes: NodeTable) -> dict[Shape, list[tuple[Flavors, Choices]]]:
@@ -31,7 +31,7 @@ def for_gang(shapes: Iterable[Shape], nodes: NodeTable) -> dict[Shape, list[tupl
         except Unplaceable:
             continue
         if any(part.flavors[1:] for part in ask.parts):
-            needs = tuple(plugin.prepare(shape, nodes) for plugin in _SUITING)
+            needs = tuple(plugin.prepare(shape, nodes) for plugin in _NODE_FILTERS)
             alike.setdefault((ask, needs), Counter())[shape] = pods
     found: dict[Shape, list[tuple[Flavors, Choices]]] = {}
     taken: list[Charges] = []
@@ -52,7 +52,7 @@ def _best(ask: Ask, pod: Shape, pods: int, nodes: NodeTable) -> tuple[Sequence[s
     ]
     avoids_borrowing = queue.spec.flavor_fungibility.when_can_borrow == "TryNextFlavor"
     suits = nodes.present.copy()
-    for plugin in _SUITING:
+    for plugin in _NODE_FILTERS:
         if (need := plugin.prepare(pod, nodes)) is not None:
             for out in plugin.filter(need, nodes, ALL).values():
                 suits &= ~out

@@ -130,13 +130,13 @@ def _asks(ask: Ask, books: Ledger, pod: Shape) -> bool:
         return False
 
 
-class _Beside(NamedTuple):
+class _HeldQuotaNeed(NamedTuple):
     ask: Ask
     # By queue, flavor and resource.
     changes: tuple[tuple[str, Key, int], ...]
 
 
-class HeldQuota(Filter[_Beside]):
+class HeldQuota(Filter[_HeldQuotaNeed]):
     """It is in no profile: the core adds it for the pods behind a job that room is held for."""
 
     name = "Reservation"
@@ -145,7 +145,7 @@ class HeldQuota(Filter[_Beside]):
     def prepare(self, pod: Shape, nodes: NodeTable) -> None:
         return None
 
-    def filter(self, need: _Beside, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
+    def filter(self, need: _HeldQuotaNeed, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
         books = ledger(nodes)
         queues = books.tree.queues
         changes = {
@@ -157,7 +157,7 @@ class HeldQuota(Filter[_Beside]):
             out = _lacks_quota(need.ask, books, rows)
         return {f"{OVER_QUOTA} beside a job that is ahead in line": out}
 
-    def evicting_may_help(self, need: _Beside, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
+    def evicting_may_help(self, need: _HeldQuotaNeed, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
         return False
 
 
@@ -166,7 +166,7 @@ _HELD_QUOTA = HeldQuota()
 
 def holding(
     added: Iterable[tuple[int, Shape]], leaving: Iterable[tuple[int, Shape]], nodes: NodeTable
-) -> Callable[[Shape], list[tuple[HeldQuota, _Beside]]]:
+) -> Callable[[Shape], list[tuple[HeldQuota, _HeldQuotaNeed]]]:
     """For a pod, the filters that keep it within quota once these, each on its row, have come and left."""
     books = ledger(nodes)
     added = [*added]
@@ -183,11 +183,11 @@ def holding(
         if total[account]
     )
 
-    def filters(pod: Shape) -> list[tuple[HeldQuota, _Beside]]:
+    def filters(pod: Shape) -> list[tuple[HeldQuota, _HeldQuotaNeed]]:
         queue = ledger(nodes).queue_of(pod)
         try:
             return (
-                [(_HELD_QUOTA, _Beside(ask_of(pod, nodes), changes))]
+                [(_HELD_QUOTA, _HeldQuotaNeed(ask_of(pod, nodes), changes))]
                 if queue and queue.name in sharing
                 else []
             )

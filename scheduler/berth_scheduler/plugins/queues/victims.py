@@ -25,8 +25,8 @@ class _Unit(NamedTuple):
 
     pods: list[Candidate]
     # Whether it takes its queue below the nominal quota, and whether it breaks a disruption budget.
-    dips: bool = False
-    breaks: bool = False
+    below_nominal: bool = False
+    breaks_budget: bool = False
     # Whether only borrowWithinCohort lets it be taken.
     by_borrower: bool = False
 
@@ -121,7 +121,7 @@ class _Trial(ExitStack):
         candidates, goal, fits = self._candidates, self._goal, self._candidates.attempt.fits
         needed = []
         # Those that break a budget first, and then the last taken.
-        for unit in sorted(self._units, key=lambda each: each.breaks)[::-1]:
+        for unit in sorted(self._units, key=lambda each: each.breaks_budget)[::-1]:
             with ExitStack() as back:
                 for pod in unit.pods:
                     back.enter_context(candidates.nodes.trial(pod.row, adding={pod.uid: pod.info}))
@@ -133,8 +133,8 @@ class _Trial(ExitStack):
             return None
         pods = [pod for unit in needed for pod in unit.pods]
         cost = (
-            sum(unit.dips for unit in needed),
-            sum(unit.breaks for unit in needed),
+            sum(unit.below_nominal for unit in needed),
+            sum(unit.breaks_budget for unit in needed),
             max((candidates.first_order.get(pod.queue, ()) for pod in pods), default=()),
             max((pod.info.shape.spec.priority for pod in pods), default=0),
             candidates.losses.work(pod.info for pod in pods),
@@ -183,17 +183,17 @@ class _Trial(ExitStack):
             if pod := next(pods, None):
                 heapq.heappush(heap, (candidates.queue_order(pod.queue), candidates.rank(pod), pod, pods))
 
-        for is_own, may_dip, may_break in itertools.product((False, True), repeat=3):
-            if not keys or (is_own and may_dip):
+        for is_own, may_go_below, may_break in itertools.product((False, True), repeat=3):
+            if not keys or (is_own and may_go_below):
                 continue
             for queue, pool in pools.items():
                 if (queue is own) == is_own and self._is_open(queue, keys):
-                    push(iter(sorted(pool(), key=self._size) if may_dip else pool()))
+                    push(iter(sorted(pool(), key=self._size) if may_go_below else pool()))
             while heap and keys:
                 _, _, pod, pods = heapq.heappop(heap)
                 helps = is_room or any(account.key in keys for account in pod.charges)
                 unit = self._unit(pod, keys) if helps and pod.uid not in self._taken else None
-                if unit and unit.dips <= may_dip and unit.breaks <= may_break:
+                if unit and unit.below_nominal <= may_go_below and unit.breaks_budget <= may_break:
                     self._take(unit)
                     keys = contested()
                 if self._is_open(pod.queue, keys):
@@ -231,7 +231,7 @@ class _Trial(ExitStack):
         if (pods := self._with_gang(pod)) is None:
             return None
         fresh = [each for each in pods if each.uid not in self._taken]
-        unit = _Unit(pods, breaks=self._breaks_budget(fresh))
+        unit = _Unit(pods, breaks_budget=self._breaks_budget(fresh))
         if queue is None or queue is policy.queue:
             return unit
         steps, their_steps = policy.distance(queue)
@@ -240,13 +240,17 @@ class _Trial(ExitStack):
         if not any(amount > 0 for amount in spare.values()):
             return None
         unit = unit._replace(
-            dips=any(spare[each] < freed[each] for each in spare), by_borrower=self._height >= steps
+            below_nominal=any(spare[each] < freed[each] for each in spare), by_borrower=self._height >= steps
         )
         if unit.by_borrower:
             if not all(policy.permits_while_borrowing(each.info.shape.spec.priority) for each in pods):
                 return None
             # What the gang's other pods evict is not known here, so `_could_reclaim` can't tell.
-            if unit.dips and _reclaims_any(queue) and self._candidates.attempt.rest_of_gang is not None:
+            if (
+                unit.below_nominal
+                and _reclaims_any(queue)
+                and self._candidates.attempt.rest_of_gang is not None
+            ):
                 return None
         return unit
 
