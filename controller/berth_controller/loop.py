@@ -23,7 +23,7 @@ _LEAST_DECIDE_SECONDS, _MOST_DECIDE_SECONDS = 0.02, 0.04
 
 
 class WorkLoop:
-    """Keeps the state warm at all times, and reconciles while `lead` runs."""
+    """Keeps the cache up to date on every replica, and reconciles only while `lead` runs."""
 
     def __init__(self, client: AsyncClient, reconcilers: Sequence[Reconciler]) -> None:
         self._client = client
@@ -53,12 +53,12 @@ class WorkLoop:
                     await asyncio.sleep(0)
             written, decided_at, events = fence.term, time.monotonic(), list[api.Event]()
             while True:
-                # Counting from a cache that lacks our own last writes would make them again.
+                # Wait for the cache to show our last writes, or reconcilers would repeat them.
                 await self.informer.wait_for_version(written)
                 waited = time.monotonic() - decided_at
                 turns.decide(time.time(), min(max(waited, _LEAST_DECIDE_SECONDS), _MOST_DECIDE_SECONDS))
                 decided_at = time.monotonic()
-                # The last round's Events go beside this round's writes, so that nobody waits for them.
+                # Send the last round's Events in parallel with this round's writes, so they delay nothing.
                 version, _ = await asyncio.gather(
                     self._write(turns, waited, fence), self._client.create_many(events, fence=fence)
                 )

@@ -27,7 +27,7 @@ class Task:
     plan: Plan
     # Whether its creates are left out, because the last ones were refused.
     is_held: bool = False
-    # Whether a write met a newer one, which is only still to be seen.
+    # Whether a write conflicted with a change that the cache does not show yet.
     lost_race: bool = False
     refused_create: BerthError | None = None
     refused_change: BerthError | None = None
@@ -41,7 +41,8 @@ class Task:
             self.lost_race = True
         elif verb != "create":
             self.refused_change = self.refused_change or error
-        # No work waits for an Event, which may even be for another namespace.
+        # A refused Event must not back off the other creates: nothing depends on it, and it may even be in
+        # another namespace.
         elif not isinstance(item, api.Event):
             self.refused_create = self.refused_create or error
 
@@ -56,7 +57,7 @@ class Routing(NamedTuple):
 
 @dataclass
 class Manager:
-    """What one leader has to do. The caller keeps `state` up to date."""
+    """The work queue and retry state of one leader's term. The caller keeps `state` up to date."""
 
     reconcilers: Sequence[Reconciler]
     state: State
@@ -67,7 +68,7 @@ class Manager:
         self.refusals = Refusals(self.queue)
 
     def route(self, changes: Iterable[Change], state: State) -> Routing:
-        """It changes nothing. The state may be later than the changes."""
+        """Map changes to the keys to reconcile, without side effects. `state` may be newer than they are."""
         routing, looked_up = Routing({}, []), set[tuple[str, Lookup]]()
         needed = [
             (name, each)
@@ -88,7 +89,7 @@ class Manager:
         return routing
 
     def enqueue(self, *changes: Change) -> None:
-        """Queue what the changes affect, in one step. Raises what a reconciler raises."""
+        """Queue what the changes affect, without time slicing. Raises what a reconciler raises."""
         routing = self.route(changes, self.state)
         for change in changes:
             self.refusals.observe(change)
@@ -105,7 +106,7 @@ class Manager:
         return subject
 
     def reconcile(self, key: Key, now: float) -> Task | None:
-        """In one step. None if the object is gone."""
+        """Reconcile one key without time slicing. Returns None if the object is gone."""
         if (subject := self.subject(key)) is None:
             return None
         return self.task(key, subject, self.by_name[key[0]].reconcile(subject, self.state, now), now)

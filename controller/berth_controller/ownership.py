@@ -72,7 +72,10 @@ def claims(
 
 
 def _orphans(owner: Object, kind: type[Object], state: State) -> Iterable[Object]:
-    """Those that the owner's selector may pick. Many owners must not each read all of many bare pods."""
+    """The orphans that the owner's selector may match.
+
+    Pods come from the smallest index, so that many owners do not each scan many bare pods.
+    """
     namespace = owner.metadata.namespace
     orphans = state.orphans(kind, namespace)
     if kind is not api.Pod or not orphans:

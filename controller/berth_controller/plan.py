@@ -1,4 +1,4 @@
-"""What a reconciler is, and what it answers."""
+"""The Reconciler interface, and the Plan of writes that a reconcile returns."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,9 +10,9 @@ from berth.machinery import kinds
 from berth.machinery.kinds import Object
 from berth_controller.state import State
 
-# The most that one plan writes, so that a large job takes turns with the others.
+# The most objects that one plan writes, so that a large workload does not starve the others.
 BURST = 500
-# The most that its new objects hold, but for the last.
+# A plan takes no more creates once they reach this size, so only the last one can exceed it.
 BURST_BYTES = 4 << 20
 # A plan's lists, in the order in which they are written.
 VERBS = ("update", "create", "delete", "update_status")
@@ -30,7 +30,7 @@ class Plan:
     notes: list[tuple[str, str]] = field(default_factory=list)
     # The same, for Warnings.
     warnings: list[tuple[str, str]] = field(default_factory=list)
-    # When to look again though nothing changes, as `time.time()`.
+    # When to requeue the object even if nothing changes, as `time.time()`.
     again_at: float | None = None
 
     def look_again(self, when: float) -> None:
@@ -41,7 +41,7 @@ class Lookup(NamedTuple):
     """A search for the objects to reconcile. It runs once, however many changes of a batch ask for it."""
 
     find: Callable[..., Iterable[Object]]
-    # Those after the state. They must be hashable.
+    # Passed to `find` after the state. They must be hashable.
     arguments: tuple[object, ...]
 
     def uids(self, state: State) -> Iterator[str]:
@@ -60,11 +60,13 @@ class Reconciler(NamedTuple):
     affected: Callable[[Change, State], Iterable[Affected]]
     # Decides from what is there now, given the object, the state and the time.
     reconcile: Callable[[Object, State, float], Plan]
-    # Adds to a plan that has creates why the last ones were refused, given the object and the time too.
+    # Called as (object, plan, message, now) for a plan with creates, if the last ones were refused. It adds
+    # the reason to the plan, as a status condition for example.
     show_refusal: Callable[[Object, Plan, str, float], None] | None = None
-    # Whether it works for all namespaces, and so must not wait for the turns of its object's.
+    # Whether one reconcile serves all namespaces. It then gets its own lane (see `turns`), so that the
+    # namespace of its object cannot delay it.
     is_cluster_wide: bool = False
-    # Whether it only reports, and so may wait while changes gather. See `WorkQueue.add_paced`.
+    # Whether it only reports, and so may be delayed to batch changes. See `WorkQueue.add_paced`.
     is_paced: bool = False
     # If given, it reconciles only these kinds, and so costs nothing in a cluster that has none of them.
     subjects: tuple[type[Object], ...] = ()

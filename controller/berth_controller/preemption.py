@@ -1,4 +1,4 @@
-"""Runs a pure function in time slices, without its help.
+"""Runs a pure function in time slices, without the function having to yield.
 
 The function runs in a greenlet, and a CPU timer's signal switches back to the caller when the slice is over,
 much as Go preempts a goroutine. So no reconciler has to remember to yield, whatever it loops over.
@@ -53,11 +53,12 @@ class Preemptible(Generic[T]):
 @contextlib.contextmanager
 def timer() -> Iterator[None]:
     """Slices end only inside this block, which must run on the main thread."""
-    # The handler stays, since a signal that is still on its way would otherwise end the process.
+    # Never uninstall the handler: a signal that is still pending would then kill the process.
     if signal.getsignal(signal.SIGVTALRM) is not _on_tick:
         signal.signal(signal.SIGVTALRM, _on_tick)
         signal.siginterrupt(signal.SIGVTALRM, False)
-    # A collection keeps its lists on the C stack, which a switch in one of its finalizers would move away.
+    # Disable the garbage collector. It keeps its lists on the C stack, which greenlet would move if a slice
+    # ended inside a finalizer.
     was_collecting = gc.isenabled()
     gc.disable()
     signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_SECONDS, _TICK_SECONDS)

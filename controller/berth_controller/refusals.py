@@ -11,7 +11,8 @@ from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_controller.work_queue import Key, WorkQueue, backoff_seconds
 
-# When room appears, a namespace's refused objects try again: each at most once a second, and 50 in all.
+# When quota may have been freed, a namespace's refused objects retry: each at most once a second, and at most
+# 50 a second together.
 _WAKE_SECONDS, _WAKES_A_SECOND = 1, 50
 # A refusal that lasts is reported again after this long.
 _EVENT_SECONDS = 60
@@ -32,14 +33,17 @@ class Refusals:
     def __init__(self, queue: WorkQueue) -> None:
         self._queue = queue
         self._refusals: dict[Key, _Refusal] = {}
-        # By namespace, those that have seen no room appear since their last attempt.
+        # By namespace, the refusals for which no quota has been freed since their last attempt.
         self._waiting: dict[str, dict[Key, _Refusal]] = {}
 
     def are_likely(self, key: Key, subject: Object) -> bool:
         return key in self._refusals or _namespace_of(subject) in self._waiting
 
     def may_create(self, key: Key, subject: Object, now: float) -> bool:
-        """If not, the key is due again when it may. An edit of the object may be the fix, so it is tried."""
+        """Whether the object's creates may be sent now. If not, the key is requeued for when they may.
+
+        An edit of the object may have fixed the cause, so it resets the backoff.
+        """
         if (refusal := self._refusals.get(key)) is None:
             return True
         if refusal.generation != subject.metadata.generation:
@@ -48,7 +52,7 @@ class Refusals:
             self._queue.add_at(key, refusal.retry_at)
             return False
         else:
-            # Before the write, or room that appears while it is under way would be missed.
+            # Record the attempt before the write, or quota freed during the write would be missed.
             self._attempt(key, subject, now)
         return True
 

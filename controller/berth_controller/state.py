@@ -56,7 +56,7 @@ class State:
 
     def __init__(self, existing: Iterable[Object] = ()) -> None:
         self.by_uid = CompactObjects({}, _parse_pod)
-        # A bucket's values are UIDs. So are its keys, but in a bucket of "names".
+        # Each bucket maps a UID to itself, except a "names" bucket, which maps a name to a UID.
         self._index: dict[_Key, dict[str, str]] = {}
         # The index of the latest frozen views. Its buckets are copied before they change.
         self._frozen: dict[_Key, dict[str, str]] = {}
@@ -91,7 +91,7 @@ class State:
         return self._index.get(("everywhere", kind), _EMPTY).get(uid, uid)
 
     def _bucket(self, key: _Key) -> dict[str, str]:
-        """One that may be changed."""
+        """The key's bucket, ready to be written to: it is copied first if a frozen view shares it."""
         bucket = self._index.get(key)
         if bucket is None or (self._frozen and self._frozen.get(key) is bucket):
             bucket = self._index[key] = {**bucket} if bucket else {}
@@ -173,7 +173,7 @@ class State:
         return self._find(("controller", kind, owner.metadata.namespace, owner.metadata.uid))
 
     def pods_of(self, owner: Object, stage: Stage) -> Collection[api.Pod]:
-        """Those that it controls. Counting them reads none."""
+        """The pods at this stage that the owner controls. `len` of the result parses no pod."""
         return self._find(("stage", owner.metadata.namespace, owner.metadata.uid, stage))
 
     def all_have_labels(self, owner: Object, labels: Mapping[str, str]) -> bool:
@@ -241,7 +241,10 @@ def _keys_of_kind(obj: Object, namespace: str) -> Iterator[_Key]:
 
 
 def _needed(selector: api.LabelSelector) -> list[tuple[str, ...]]:
-    """Labels of which all that the selector picks has one, or else the empty tuple."""
+    """The labels to index a selector under: every object that it matches has at least one of them.
+
+    A selector with no such label is indexed under the empty tuple.
+    """
     if selector.match_labels:
         return [min(selector.match_labels.items())]
     clue = next((each for each in selector.match_expressions if each.operator == "In"), None)

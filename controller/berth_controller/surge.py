@@ -30,7 +30,7 @@ def of(deployment: api.Deployment) -> Surge | None:
 
 
 def own_replicas(deployment: api.Deployment) -> int:
-    """The count that its owner asked for. One that was set during a surge stands."""
+    """The replica count without the surge. If someone has scaled it during the surge, their count."""
     surge = of(deployment)
     return (
         surge.replicas if surge and surge.enlarged == deployment.spec.replicas else deployment.spec.replicas

@@ -29,15 +29,17 @@ log = logging.getLogger(__name__)
 
 # A lane begins no more work after its turn's time.
 _TURN_SECONDS = 0.01
-# The most that all lanes together write in a round. Everyone's next write waits for it.
+# The most that all lanes together write in a round. It is bounded because no lane can write again until the
+# round ends.
 ROUND_WRITES, ROUND_BYTES = 512, 512 << 10
 # A round shrinks, to no less than this share for each lane, until its writes show within these times. The
 # shorter holds while lanes compete, and for some rounds after.
 _LEAST_SHARE = 1 / 16
 _ALONE_SECONDS, _CONTENDED_SECONDS, _CONTENDED_ROUNDS = 0.25, 0.08, 20
-# The changes that are routed together. When more wait, those of one object are merged. A pod's always are.
+# How many changes are routed in one batch. Once more are waiting, changes to the same object are merged.
+# Changes to a pod are always merged.
 _CHANGES = 1000
-# Work that overran waits this many times as long as it took.
+# A reconcile that is cancelled for using too much CPU waits this many times as long as it ran.
 _OVERRUN_PAUSES = 6
 
 
@@ -75,7 +77,7 @@ class _Work(NamedTuple):
 
 @dataclass
 class _Lane:
-    # None stands for the object as the state has it, under its UID.
+    # Changes still to be routed. None means to read the object from the state, with the key as its UID.
     changes: dict[Any, Change | None] = field(default_factory=dict)
     paused: _Work | None = None
     outbox: dict[Key, _Sending] = field(default_factory=dict)
@@ -99,9 +101,9 @@ class Turns:
         self.queue = WorkQueue(self._lane_of)
         self._manager = Manager(reconcilers, state, self.queue)
         self._state, self._limits, self._on_decided, self._on_retry = state, limits, on_decided, on_retry
-        # Those with anything to do, in the order of their turns.
+        # The lanes that have work, in round-robin order.
         self._lanes: OrderedDict[str, _Lane] = OrderedDict()
-        # Those with an outbox, in the order of their turns to write.
+        # The lanes that have unsent writes, in round-robin order.
         self._writing: OrderedDict[str, _Lane] = OrderedDict()
         self._last_writers: set[str] = set()
         self._share, self._contended_rounds = 1.0, 0
@@ -133,9 +135,9 @@ class Turns:
         self._lane(obj.metadata.namespace).changes[obj.metadata.uid] = None
 
     def decide(self, now: float, seconds: float) -> None:
-        """Give lanes their turns, and begin none after so many seconds."""
+        """Route and reconcile, lane by lane. No turn starts after `seconds` have passed."""
         self.queue.fire_timers(now)
-        # Counting from a state that lacks the lane's own writes would make them again.
+        # Skip lanes with unsent writes: reconciling from a state that lacks them would repeat them.
         end, resting = time.monotonic() + seconds, set(self._writing)
         with preemption.timer():
             while names := self._next_lanes(resting):
@@ -146,7 +148,10 @@ class Turns:
                         return
 
     def take_writes(self, waited: float = 0) -> list[Write]:
-        """The round's writes: one of each lane in turn. The last round's took `waited` to show."""
+        """Take this round's writes, round-robin over the lanes.
+
+        `waited` is how long the last round's writes took to show in the cache.
+        """
         taken: list[Write] = []
         size, sources = 0, deque((name, _writes_of(lane)) for name, lane in self._writing.items())
         share = self._next_share(waited)
@@ -184,7 +189,10 @@ class Turns:
         self._state.release_views()
 
     def _next_share(self, waited: float) -> float:
-        """Slow rounds mean that the cluster is busy, so smaller ones also relieve all who watch it."""
+        """The fraction of a full round to write next.
+
+        Slow rounds mean that the cluster is busy, so smaller ones also ease the load on every watcher.
+        """
         is_contended = len(self._last_writers | self._writing.keys()) > 1
         self._contended_rounds = _CONTENDED_ROUNDS if is_contended else max(self._contended_rounds - 1, 0)
         aim = _CONTENDED_SECONDS if self._contended_rounds else _ALONE_SECONDS
@@ -205,7 +213,7 @@ class Turns:
         if self._manager.by_name[name].is_cluster_wide:
             return f"/{name}"
         if isinstance(subject, api.Namespace):
-            # Its deletion must not wait behind the work that it puts an end to.
+            # A Namespace gets its own lane, so that deleting it does not wait behind the work in it.
             return f"{subject.metadata.name}/"
         return "" if subject is None else str(subject.metadata.namespace)
 
@@ -283,7 +291,7 @@ class Turns:
         return self._planned(key, subject, call.result, now)
 
     def _set_paused(self, lane: _Lane, work: _Work | None) -> None:
-        """Paused work goes on with the state that it began with."""
+        """Record the lane's paused work, and freeze its view so that it resumes on the same state."""
         if work and not lane.paused:
             self._paused_count += 1
             self._state.freeze_views()
@@ -299,7 +307,7 @@ class Turns:
                 self.queue.add_paced(key, now)
             else:
                 self.queue.add(key)
-        # One of each reconciler stands for the rest.
+        # Report only one exception for each reconciler.
         for name, obj, fault in {each[0]: each for each in routing.faults}.values():
             self._report_fault(name, obj, fault, now)
 

@@ -10,7 +10,8 @@ Key: TypeAlias = tuple[str, str]
 
 _FIRST_RETRY_SECONDS = 0.05
 _LONGEST_RETRY_SECONDS = 30
-# A paced key first waits this long. All of them together run 50 times a second, for a tenth of the time.
+# A paced key waits half a second, to batch changes. All paced keys together run at most 50 times a second,
+# and take at most a tenth of the time.
 _GATHER_SECONDS, _PACE_SECONDS, _PACED_SHARE = 0.5, 0.02, 0.1
 
 
@@ -34,7 +35,7 @@ class WorkQueue:
         return [key for keys in self._due.values() for key in keys]
 
     def lanes(self) -> Collection[str]:
-        """Those with a key that is due."""
+        """The lanes that have a key due."""
         return self._due.keys()
 
     def add(self, key: Key) -> None:

@@ -51,7 +51,10 @@ class Agent:
         check_pressure_in: Path | None = None,
         images: ImageCollector | None = None,
     ) -> None:
-        """A real node has `volumes` and a `network`. It may check the disk of a folder for pressure."""
+        """Only a real node has `volumes` and a `network`.
+
+        With `check_pressure_in`, the node is checked for pressure, including on the disk of that folder.
+        """
         self._nodes = {node.metadata.name: node for node in nodes}
         self._ip, self._queue, self._runtimes = ip, queue, runtimes
         self._volumes, self._network, self._images = volumes, network, images
@@ -180,7 +183,8 @@ class Agent:
         self._queue.add(uid)
         if objects.is_finished(pod):
             return
-        # At once, or the first rules after a restart would leave a running pod unguarded.
+        # Track it at once, or after an agent restart the first rules would omit a running pod's
+        # NetworkPolicies.
         self._track(self._workers[uid])
         if runtime and (pod.status.HasField("start_time") or runtime.runs(pod)):
             # An earlier agent admitted it, so it does not go through Admit again.

@@ -1,4 +1,4 @@
-"""The agent's metrics and spans. The names are the kubelet's where the meaning is."""
+"""The agent's metrics and spans. A metric that means the same as a kubelet's has the kubelet's name."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ class StartupTracker:
 
 
 def _bounded(reason: str) -> str:
-    """Users name extended resources, so those share one reason."""
+    """Bound the label's values: users name extended resources, so those all share one reason."""
     return "OutOfExtendedResources" if reason.startswith("OutOf") and reason not in _SHORTAGES else reason
 
 

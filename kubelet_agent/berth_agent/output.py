@@ -46,7 +46,7 @@ class _View:
     def __init__(self, request: api.LogsRequest) -> None:
         self._since, self._timestamps = request.since, request.timestamps
         self._is_in_line = False
-        # Of the last piece that was read, whether or not it was shown.
+        # The time of the last piece that was read, whether or not it was shown.
         self.time = max(request.since, 1)
 
     def wanted(self, pieces: list[Piece]) -> list[Piece]:

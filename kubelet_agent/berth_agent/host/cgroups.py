@@ -32,7 +32,7 @@ def find(proc: Path = Path("/proc/self")) -> dict[str, Parent]:
 
 
 def _memberships(proc: Path) -> Iterator[tuple[str, Path, Path, int]]:
-    """A resource, the top of a hierarchy that may control it, our cgroup there, and its version."""
+    """Yield (resource, mount point, our cgroup, version) for each hierarchy that may control a resource."""
     entries = (line.split(":", 2) for line in (proc / "cgroup").read_text().splitlines())
     ours = {name: Path(path) for _, names, path in entries for name in names.split(",")}
     for line in os.fsdecode((proc / "mountinfo").read_bytes()).splitlines():
@@ -46,7 +46,11 @@ def _memberships(proc: Path) -> Iterator[tuple[str, Path, Path, int]]:
 
 
 def _enabled_above(own: Path, top: Path, resource: str) -> Path | None:
-    """In version 2 a cgroup with processes in it, such as ours, can't limit its children."""
+    """The nearest cgroup v2, from ours upwards, whose children can be given limits on the resource.
+
+    That is seldom our own: below the root, a cgroup with processes cannot enable controllers for its
+    children.
+    """
     for each in (own, *own.parents):
         if not each.is_relative_to(top):
             break
@@ -54,7 +58,8 @@ def _enabled_above(own: Path, top: Path, resource: str) -> Path | None:
             control = each / "cgroup.subtree_control"
             if resource in control.read_text().split():
                 return each
-            # This is the layout that systemd's Delegate and DelegateSubgroup give a service.
+            # systemd's Delegate with DelegateSubgroup leaves our parent empty, for us to enable controllers
+            # in.
             is_vacant = each == own.parent and not (each / "cgroup.procs").read_text()
             if is_vacant and resource in (each / "cgroup.controllers").read_text().split():
                 control.write_text(f"+{resource}")

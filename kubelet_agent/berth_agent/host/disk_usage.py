@@ -57,7 +57,7 @@ def disk(folder: Path) -> Disk:
 
 
 async def measure(folder: Path, *, container: str = "", volume: str = "") -> DiskUsage:
-    """As `du` counts. It follows no link, enters no mount, and passes over what it cannot read."""
+    """Measure a folder as `du` does. It follows no link, enters no mount, and skips what it cannot read."""
     walk, used = _walk(folder), DiskUsage()
     try:
         while so_far := await asyncio.wrap_future(_THREAD.submit(next, walk, None)):

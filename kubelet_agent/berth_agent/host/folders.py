@@ -60,7 +60,7 @@ def locate(path: str, roots: Sequence[Path]) -> Place:
 
 
 def make(place: Place, mode: int) -> None:
-    """Safe to repeat. The folder above must exist."""
+    """Create the folder, whose parent must exist. Safe to repeat."""
     with _opened(place.root, place.names[:-1]) as parent:
         with contextlib.suppress(FileExistsError):
             os.mkdir(place.names[-1], dir_fd=parent)
@@ -70,7 +70,10 @@ def make(place: Place, mode: int) -> None:
 
 
 def delete(place: Place, *, keep_folder: bool = False) -> None:
-    """Safe to repeat. Raises Refused, with nothing deleted, for a link on the way or a mount anywhere."""
+    """Delete the folder and its contents. Safe to repeat.
+
+    Raises Refused, with nothing deleted, if the path has a symbolic link or the tree has a mount point.
+    """
     # A root that is missing may be a disk that isn't mounted, so that is no proof that the data is gone.
     os.stat(place.root)
     with contextlib.ExitStack() as stack:
@@ -197,7 +200,7 @@ def _move(folder: int, name: str, unlock: bool = False) -> int:
 
 
 def _mount_of(folder: int) -> tuple[int, bytes]:
-    """A bind mount has its source's device, so Linux is asked for the mount's own number too."""
+    """Identify an open folder's mount by device and mount id: a bind mount shares its source's device."""
     number = b""
     with contextlib.suppress(FileNotFoundError), open(f"/proc/self/fdinfo/{folder}", "rb") as facts:
         number = next((line for line in facts if line.startswith(b"mnt_id:")), b"")

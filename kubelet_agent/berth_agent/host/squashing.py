@@ -1,4 +1,4 @@
-"""Working on a file server that takes root for nobody, as NFS does by default (`root_squash`)."""
+"""File access on a server that maps root to `nobody`, as NFS does by default (`root_squash`)."""
 
 import ctypes
 import os

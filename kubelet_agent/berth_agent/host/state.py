@@ -80,7 +80,7 @@ def subfolders(folder: Path) -> dict[str, Path]:
 
 
 def discard(folder: Path) -> None:
-    """Delete a folder, even one that a pod has locked. It follows no link, and a mount in it keeps it."""
+    """Delete a folder, even one that a pod made unreadable. It follows no link, and stops at a mount."""
     try:
         if folder.is_symlink():
             folder.unlink()

@@ -17,7 +17,7 @@ def interfaces() -> list[IPv4Interface]:
 
 
 def bridge_to(pod_ip: str, own: Iterable[IPv4Interface]) -> str | None:
-    """None for an address of the machine itself, and for one on none of its networks."""
+    """The machine's address on the pod's network. None if it has none there, or `pod_ip` is its own."""
     try:
         address = IPv4Address(pod_ip)
     except ValueError:

@@ -27,7 +27,10 @@ _RETRY_SECONDS = 0.5
 
 
 def _claim(cluster: str, what: object) -> socket.socket | None:
-    """A lock that spans the same network as the ports, needs no file, and ends with its process."""
+    """Take a lock as an abstract Unix socket, or return None if it is held.
+
+    Like the ports, it is scoped to the network namespace. It needs no file, and ends with its process.
+    """
     with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
         lock = cleanup.enter_context(socket.socket(socket.AF_UNIX))
         lock.bind(f"\0berth/{cluster}/{what}")

@@ -61,7 +61,7 @@ class Network:
         self._pods: dict[str, tuple[api.Pod, str]] = {}
         self._stale: set[Name] = set()
         self._are_pods_stale = True
-        # Changes are counted. These are the latest, the last acted on, and the last that took effect.
+        # Sequence numbers of changes: the latest seen, the latest tried, and the latest applied.
         self._seen, self._tried, self._applied = 1, 0, 0
         # By a pod's UID, the change that it has to wait for.
         self._awaited: dict[str, int] = {}
@@ -136,7 +136,7 @@ class Network:
         return resolvers.of_pod(pod, of_node, self._here.link_ip if self._kernel else None)
 
     def variables(self, pod: api.Pod, pod_ip: str) -> Mapping[str, str]:
-        """Those for Services and free ports. Raises CannotStart until its rules and names are in place."""
+        """The variables for Services and free ports. Raises CannotStart until rules and DNS are in place."""
         is_own = placement.has_own_network(pod.spec) and pod_ip != self._here.ip
         self.track(pod, pod_ip if is_own else "")
         if why := self.refusal(pod):
@@ -154,7 +154,10 @@ class Network:
         return {**found, **self._proxy.variables(pod, pod_ip, with_services=False)}
 
     def _wait(self, pod: api.Pod) -> None:
-        """A pod on the node's network needs none of the rules to be safe, so no failure holds it back."""
+        """Raise CannotStart until the rules are up to date for this pod.
+
+        A pod on the node's network is safe without them, so it waits for one attempt, even one that fails.
+        """
         is_own = placement.has_own_network(pod.spec)
         awaited = self._awaited.setdefault(pod.metadata.uid, self._seen)
         if (self._applied if is_own else self._tried) < awaited:

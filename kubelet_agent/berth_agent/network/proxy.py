@@ -76,7 +76,7 @@ class Proxy:
                 listeners.close()
 
     def variables(self, pod: api.Pod, pod_ip: str, *, with_services: bool) -> Mapping[str, str]:
-        """Those for Services and free ports. Raises CannotStart until they are known."""
+        """The variables for Services and free ports. Raises CannotStart until they are known."""
         uid, has_ports = pod.metadata.uid, self._free_ports.are_assigned(pod)
         if not (self._listeners and has_ports):
             self._waiting.add(uid)
@@ -151,7 +151,7 @@ class Proxy:
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def _follow_listening_pods(self) -> None:
-        """A pod that listens only on its own address leaves that port number free on the Services'."""
+        """Track the ports that pods bind on the node's IP only, since Service IPs can then use them too."""
         while True:
             sockets = (
                 await asyncio.to_thread(psutil.net_connections, "tcp4") if self._table.is_contested else ()

@@ -45,7 +45,10 @@ class LocalNode(NamedTuple):
         return f"169.254.{32 + self.digest[0] % 96}.{1 + self.digest[1] % 254}"
 
     def keeps_local(self, traffic_policy: str) -> bool:
-        """At an address that several nodes share, each of them is local."""
+        """Whether to use only this node's endpoints.
+
+        The nodes of a local cluster share one address, so there every endpoint counts as local.
+        """
         return traffic_policy == "Local" and not self.is_local_cluster
 
     @property
@@ -59,7 +62,7 @@ class Endpoints(NamedTuple):
     """The IPs of some endpoints of one slice."""
 
     ready: list[str]
-    # Not ready since they are ending, but they still answer.
+    # Terminating endpoints that are still serving.
     draining: list[str]
 
 

@@ -38,7 +38,7 @@ class Table:
     def changes(
         self, bridges: frozenset[str], shared: frozenset[int] = frozenset()
     ) -> dict[Address, Route | None]:
-        """Since the last call. `shared` are the ports on which a pod listens on just one address."""
+        """The routes that changed since the last call. `shared` are ports that a pod binds on just one IP."""
         if bridges != self._bridges:
             self._bridges = bridges
             self.stale.update(self._entries)

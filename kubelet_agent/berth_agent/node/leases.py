@@ -32,7 +32,7 @@ def agent_name(state_dir: Path | None) -> str:
     machine = b""
     with contextlib.suppress(OSError):
         machine = Path("/etc/machine-id").read_bytes()
-    # The id is meant to stay on its machine, and a path may be long or not UTF-8.
+    # Hash both: the machine id should not leave the machine, and a path may be long or not UTF-8.
     mark = hashlib.sha256(machine + bytes(state_dir.resolve() if state_dir else Path())).hexdigest()[:12]
     return f"{socket.gethostname()}/{mark}"
 

@@ -46,7 +46,7 @@ async def measure(node: str, runtimes: Collection[Runtime]) -> api.NodeUsage:
 
 
 def rates(before: Readings, after: Readings, seconds: float) -> list[api.ContainerUsage]:
-    """Of the containers that ran at both readings. One whose count has fallen was restarted in between."""
+    """Usage of the containers that ran at both readings. One that restarted in between may show no CPU."""
     return [
         api.ContainerUsage(
             pod_uid=uid,

@@ -28,7 +28,7 @@ class _State:
     # Set if that hook failed.
     health: Health | None = None
     pre_stop: asyncio.Task[None] | None = None
-    # Set once that hook is over: until when the container is spared SIGKILL.
+    # Set once the preStop hook is over: the earliest time for SIGKILL.
     spared_until: float | None = None
 
     def cancel(self) -> None:

@@ -1,4 +1,4 @@
-"""A container's last words, which its status reports."""
+"""A container's termination message, which its status reports."""
 
 import contextlib
 import os

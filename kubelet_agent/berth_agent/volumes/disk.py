@@ -57,7 +57,7 @@ class PodDirs(NamedTuple):
             in_memory = not _mount_tmpfs(at, plan.size)
         else:
             in_memory = isinstance(plan, Files) and plan.has_secrets
-        # Agent state 1 had these on the disk too, and a container may still be using one there.
+        # Format 1 of the state folder has these on disk, and a container may still be using one there.
         if in_memory and not at.exists():
             memory.make_top(self.node_memory)
             assert self.node_memory
@@ -97,7 +97,7 @@ class PodDirs(NamedTuple):
     def clear(self) -> None:
         if not self.on_disk.is_symlink():
             self.shut_down()
-            # One by one, since a volume with a stranger's mount in it has to stay.
+            # Delete volumes one by one, so that one with someone else's mount in it does not keep the others.
             for volume in [*(self.on_disk / VOLUMES).glob("*")]:
                 state.discard(volume)
         state.discard(self.on_disk)
@@ -125,7 +125,10 @@ def provide(plan: Plan, at: Path, roots: Sequence[Path], group: int | None, alwa
 
 
 def _mount_tmpfs(at: Path, size: int) -> bool:
-    """Whether there is one now. It takes root, and only so does the kernel hold the volume to its size."""
+    """Mount a tmpfs at `at` if possible, and return whether one is there.
+
+    That needs root. Only with its own tmpfs does the kernel hold the volume to its size.
+    """
     if at.resolve() in mounts.under(at.parent):
         return True
     if os.geteuid() or (at.exists() and any(at.iterdir())):

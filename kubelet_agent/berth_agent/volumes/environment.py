@@ -73,7 +73,10 @@ def resolve(
     from_node: Mapping[str, str],
     look_up: LookUp,
 ) -> dict[str, str]:
-    """`env` counts over `envFrom`, and both over the node's. Raises NotReady, SetupError or CannotStart."""
+    """The container's variables. `env` overrides `envFrom`, and both override those `from_node`.
+
+    Raises NotReady, SetupError or CannotStart.
+    """
     declared: dict[str, str] = {}
     expander = Expander(ChainMap(declared, dict(from_node)))
     for each in container.env_from:

@@ -46,7 +46,10 @@ class ObjectCache:
     def __init__(
         self, client: AsyncClient | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None]
     ) -> None:
-        """`changed` gets a pod's UID when an object that it asked for changes. No `client`, no answers."""
+        """`changed` gets a pod's UID when an object that it asked for changes.
+
+        Without a `client`, no object ever becomes ready.
+        """
         self._client, self._tasks, self._changed = client, tasks, changed
         self._watches: dict[tuple[str, str, str], _Watch] = {}
         self._named: dict[str, set[tuple[str, str, str]]] = {}

@@ -125,7 +125,7 @@ class PodVolumes:
                 failed.append(await self._sync_volume(volume))
                 await asyncio.sleep(0)
             failed += [await self._find(key) for key in [*self._sub_paths]]
-            # Once for all, since each sync of the pod goes through all its volumes.
+            # Notify once for all volumes, since each sync of the pod goes through all of them.
             if self._has_news:
                 self._changed()
             with contextlib.suppress(TimeoutError):

@@ -18,7 +18,8 @@ TokenSource: TypeAlias = Callable[[str, int], bytes]
 
 # As the kubelet does.
 _RENEW_AT_SHARE, _RENEW_WITHIN_SECONDS = 0.8, 24 * 3600
-# Between looks at a token. A suspended machine stops the loop's clock, and not the one by which tokens end.
+# How often to check a token's age. One long sleep would not do: the event loop's clock stops while the
+# machine is suspended, but tokens still expire.
 _PAUSE = 5
 _MOST_TOKENS = 16
 
@@ -39,7 +40,7 @@ class Tokens:
     def __init__(
         self, client: AsyncClient | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None]
     ) -> None:
-        """`changed` gets a pod's UID when one of its tokens changes. No `client`, no answers."""
+        """`changed` gets a pod's UID when one of its tokens changes. Without a `client`, none is issued."""
         self._client, self._tasks, self._changed = client, tasks, changed
         # The key that the cluster signs with, if known. A token of another key is replaced at once.
         self.signing_key = ""

@@ -15,7 +15,7 @@ from berth_controller import ownership, surge
 from berth_controller.plan import Affected, Plan, Reconciler
 from berth_controller.state import State
 
-# A pod that is still not going this long after its eviction was granted counts as healthy again.
+# A pod that is still not terminating this long after its eviction was granted counts as healthy again.
 DISRUPTION_SECONDS = 120
 
 
@@ -140,7 +140,7 @@ def _scale(pods: Iterable[api.Pod], state: State) -> int:
 
 
 def _replicas(workload: Object) -> int:
-    # The pods that a drain adds are there to be spared, so they don't raise what the budget demands.
+    # `drain --surge` adds pods so that others can be evicted, so they must not raise desiredHealthy.
     return surge.own_replicas(workload) if isinstance(workload, api.Deployment) else workload.spec.replicas
 
 

@@ -1,4 +1,4 @@
-"""Deletes the objects of a CustomResourceDefinition that is being deleted, and then lets it go."""
+"""Deletes the objects of a CustomResourceDefinition that is being deleted, then removes its finalizer."""
 
 import itertools
 from collections.abc import Iterator
@@ -23,13 +23,14 @@ def affected(change: Change, state: State) -> Iterator[str]:
 
 
 def reconcile(definition: api.CustomResourceDefinition, state: State, now: float) -> Plan:
-    # The API server lets no new object in from now on, so empty is final.
+    # The API server refuses new objects of this kind from now on, so once none is left, none will appear.
     if instances := state.instances(definition):
         standing = (obj for obj in instances if not objects.is_deleting(obj))
         return Plan(delete=[deletion(obj) for obj in itertools.islice(standing, BURST)])
     if INSTANCES not in definition.metadata.finalizers:
         return Plan()
-    # Without the definition, the collector could no longer tell that these have lost their owners.
+    # Wait for the garbage collector: without the definition, it could not tell that these objects' owners are
+    # gone.
     if any(garbage_collector.is_abandoned(obj, state) for obj in state.owned_by_kind(definition)):
         return Plan(again_at=now + _RECHECK_SECONDS)
     return Plan(update=[objects.without_finalizer(definition, INSTANCES)])

@@ -50,9 +50,10 @@ def _collect(obj: Object, state: State) -> Plan:
         return Plan()
     if left:
         return Plan(update=[ownership.with_owners(obj, left)])
-    # It may just have been given a new owner.
+    # Delete it only if it is unchanged, since it may just have been given a new owner.
     order = deletion(obj, if_unchanged=True)
-    # A workload with no dependents may be creating some just now. A pod is spared the extra write.
+    # Pass a foreground deletion on, even to a workload with no dependents: it may be creating some just now.
+    # A pod with no dependents skips that, which saves a write.
     may_own = not isinstance(obj, api.Pod) or state.dependents(obj.metadata.uid)
     if may_own and any(_find(owner, obj, state) for owner in owners):
         order.propagation_policy = "Foreground"
@@ -85,7 +86,7 @@ def _keeps(owner: api.OwnerReference, dependent: Object, state: State) -> bool:
     name = owner.api_version.rpartition("/")[0], owner.kind
     kind, definition = _SERVED.get(name), None if name in _SERVED else state.definition_of(*name)
     is_namespaced = kind.namespaced if kind else definition and definition.spec.scope == "Namespaced"
-    # An owner that we can't look up is given the benefit of the doubt.
+    # If the owner cannot be looked up, assume that it exists.
     if not (kind or definition) or (is_namespaced and not dependent.metadata.namespace):
         return True
     found = _find(owner, dependent, state)

@@ -29,7 +29,7 @@ def reconcile(namespace: api.Namespace, state: State, now: float) -> Plan:
             return Plan()
         return Plan(create=[api.ServiceAccount(metadata=api.ObjectMeta(namespace=name, name="default"))])
 
-    # The API server lets nothing new in from now on, so empty is final.
+    # The API server refuses creates in a terminating namespace, so once it is empty it stays empty.
     if contents := state.in_namespace(name):
         standing = (obj for obj in contents if not objects.is_deleting(obj))
         return Plan(delete=[deletion(obj) for obj in itertools.islice(standing, BURST)])

@@ -1,4 +1,4 @@
-"""Frees the pods of a Job that nobody will count any more."""
+"""Removes the tracking finalizer from pods that no Job will count any more."""
 
 from collections.abc import Iterator
 
@@ -36,7 +36,7 @@ def _is_awaited(pod: api.Pod, state: State) -> bool:
 
 
 def _counts(job: api.Job) -> bool:
-    """Another manager's Job is left to say for itself when it is done with a pod."""
+    """Whether the Job still counts its pods. With another `managedBy`, that controller releases them."""
     return not job_util.is_ours(job) or not (objects.is_deleting(job) or job_util.finished_condition(job))
 
 

@@ -25,7 +25,7 @@ def deadline(job: api.Job) -> int | None:
 
 def judge(job: api.Job, owned: JobPods, totals: Totals, now: float) -> Completion | None:
     success = _success(job, owned, totals)
-    # Work that was done in time is not late because no controller was there to see it.
+    # Check the deadline against when the work ended, so that a controller outage cannot fail the Job.
     worked_until = max(map(job_util.ended_at, owned.succeeded), default=now) if success else now
     if failure := _failure(job, owned, totals, worked_until):
         return Completion("FailureTarget", *failure)
@@ -66,7 +66,7 @@ def _success(job: api.Job, owned: JobPods, totals: Totals) -> tuple[str, str] | 
     if spec.HasField("completions"):
         done = totals.succeeded >= spec.completions
     else:
-        # The pods share a queue, and one that succeeds has found it empty.
+        # Without `completions` the pods share a work queue, and one success means that it is empty.
         done = totals.succeeded > 0 and not owned.active
     return ("CompletionsReached", "Reached expected number of succeeded pods") if done else None
 

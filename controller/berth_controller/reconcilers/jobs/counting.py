@@ -18,7 +18,7 @@ from berth_controller.reconcilers.jobs.job_pods import JobPods
 
 @dataclass
 class Totals:
-    """The true totals, however far each pod has come."""
+    """The Job's totals, including pods that are still partway through the three steps."""
 
     succeeded: int
     failed: int
@@ -114,7 +114,11 @@ def _record_uncounted(
 def _held_for_replacement(
     job: api.Job, owned: JobPods, failed_pods: list[api.Pod], decided: Indexes
 ) -> set[str]:
-    """An index's count of failures lives on its pods, so the last one is kept until the next has it."""
+    """The UIDs of failed pods that must not be counted and released yet.
+
+    An index's failure count is stored in its pods' annotations, so its last failed pod is kept until a
+    replacement carries the count.
+    """
     if not failed_pods or job_util.target_condition(job):
         return set()
     latest: dict[int, int] = {}

@@ -77,7 +77,7 @@ def _past_history(cron: api.CronJob, jobs: list[api.Job]) -> Iterator[api.Deleti
 
 
 def _start_if_due(cron: api.CronJob, active: list[api.Job], state: State, now: float, plan: Plan) -> None:
-    """Of several runs that were missed, only the last is made up for."""
+    """Start the latest run that is due. Earlier runs that were missed are skipped."""
     spec, start = cron.spec, cron.metadata.creation_timestamp.seconds
     schedule = Schedule(spec.schedule, spec.time_zone)
     plan.again_at = schedule.after(int(now), start)

@@ -7,7 +7,7 @@ from berth.machinery import objects
 from berth.machinery.objects import name_of
 from berth_controller.reconcilers.jobs import job_util
 
-# Kubernetes' pauses.
+# The backoff between a Job's failed pods, in seconds, as in Kubernetes.
 _FIRST_PAUSE = 10
 _LONGEST_PAUSE = 600
 
@@ -18,7 +18,7 @@ class PolicyMatch(NamedTuple):
 
 
 def match_policy(job: api.Job, pod: api.Pod) -> PolicyMatch:
-    """By the first rule of the podFailurePolicy that matches. Without one, a preemption is no failure."""
+    """The action of the first podFailurePolicy rule that matches. If none does, a preemption is ignored."""
     for position, rule in enumerate(job.spec.pod_failure_policy.rules):
         if cause := _exit_code(rule, pod) or _condition(rule, pod):
             return PolicyMatch(rule.action, f"{cause} matching {rule.action} rule at index {position}")
@@ -30,7 +30,7 @@ def is_ignored(job: api.Job, pod: api.Pod) -> bool:
 
 
 def is_blameless(job: api.Job, pod: api.Pod) -> bool:
-    """If so, its successor needs no pause."""
+    """Whether the pod was preempted and its failure is ignored. Its replacement then needs no backoff."""
     return job_util.was_preempted(pod) and is_ignored(job, pod)
 
 

@@ -49,7 +49,10 @@ def reconcile(job: api.Job, state: State, now: float) -> Plan:
 
 
 def _follow_suspension(plan: Plan, job: api.Job, now: float) -> bool:
-    """Returns whether it has just been resumed. The deadline is for one unbroken stretch of work."""
+    """Keep the Suspended condition in line with the spec. Returns whether the Job was just resumed.
+
+    A resume resets startTime, since activeDeadlineSeconds applies to one continuous run.
+    """
     was_suspended = job_util.true_condition(job, "Suspended") is not None
     if job.spec.suspend != was_suspended:
         word = "Suspended" if job.spec.suspend else "Resumed"
@@ -64,7 +67,10 @@ def _is_queued(job: api.Job, state: State) -> bool:
 
 
 def _time_from_first_node(job: api.Job, found: JobPods, was_resumed: bool, now: float) -> None:
-    """As under Kueue, the wait in a queue does not count, and starts again if all its pods are preempted."""
+    """Set startTime to when the Job's first pod was scheduled.
+
+    As under Kueue, time in a queue does not count, and startTime resets if all pods are preempted.
+    """
     status = job.status
     if was_resumed or any(map(job_util.was_preempted, found.failed)):
         if was_resumed or not any(pod.spec.node_name for pod in found.active):

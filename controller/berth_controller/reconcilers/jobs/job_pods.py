@@ -1,4 +1,4 @@
-"""Sorts a Job's pods by where they are in their lives."""
+"""Groups a Job's pods into active, terminating, succeeded and failed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -53,6 +53,6 @@ def classify(job: api.Job, pods: Iterable[api.Pod]) -> JobPods:
 
 
 def _is_given_up(pod: api.Pod) -> bool:
-    """Whether no agent's word on a deleted pod is to be awaited: it has no node, or was deleted by force."""
+    """Whether no agent will report a deleted pod's end: it has no node, or was force-deleted."""
     forced = pod.spec.termination_grace_period_seconds and not pod.metadata.deletion_grace_period_seconds
     return bool(forced or not pod.spec.node_name)

@@ -81,7 +81,7 @@ def was_preempted(pod: api.Pod) -> bool:
 
 
 def ended_at(pod: api.Pod) -> int:
-    """The last sign of life of a pod that has ended or is being deleted."""
+    """When the pod ended, as near as its status tells. For one that still terminates, when it was deleted."""
     meta, status = pod.metadata, pod.status
     if not objects.is_finished(pod):
         return meta.deletion_timestamp.seconds - meta.deletion_grace_period_seconds

@@ -14,7 +14,7 @@ from berth_controller.reconcilers.jobs.job_pods import JobPods
 from berth_controller.reconcilers.workloads import pods
 
 _INDEX_VARIABLE = "JOB_COMPLETION_INDEX"
-# The API server cuts a longer generateName short, which must not cost the index.
+# The API server truncates a longer generateName, which would cut off the index at its end.
 _LONGEST_PREFIX = 58
 
 
@@ -41,7 +41,10 @@ def adjust(plan: Plan, job: api.Job, owned: JobPods, totals: Totals, now: float)
 
 
 def dismiss(plan: Plan, surplus: list[api.Pod]) -> None:
-    """Mark pods, and delete those that have the mark. One that ends by itself meanwhile still counts."""
+    """Delete surplus pods without counting them as failures: annotate first, and delete on the next pass.
+
+    A pod that ends by itself in between still counts.
+    """
     for pod in surplus[:BURST]:
         if job_util.DISMISSED in pod.metadata.annotations:
             plan.delete.append(deletion(pod, if_unchanged=True))
@@ -59,7 +62,7 @@ def _wanted(job: api.Job, owned: JobPods, totals: Totals) -> int:
         return 0
     if spec.HasField("completions"):
         return min(spec.parallelism, max(spec.completions - totals.succeeded - len(totals.failed_indexes), 0))
-    # Once the queue is empty, the pods that run may finish, and none is added.
+    # A work-queue Job: after the first success, running pods may finish but none is added.
     return len(owned.active) if totals.succeeded else spec.parallelism
 
 
@@ -111,7 +114,10 @@ def _new_pod(job: api.Job) -> api.Pod:
 def _indexed_pods(
     plan: Plan, job: api.Job, owned: JobPods, vacant: Iterator[int], now: float
 ) -> Iterator[api.Pod]:
-    """With backoffLimitPerIndex each index pauses by itself, and keeps its place meanwhile."""
+    """New pods for the vacant indexes.
+
+    With backoffLimitPerIndex each index backs off separately, and holds its parallelism slot meanwhile.
+    """
     by_index = job_util.retries_by_index(job)
     failed = sorted((*owned.failed_earlier, *owned.failed), key=job_util.attempt) if by_index else []
     predecessors = {job_util.index_of(job, pod): pod for pod in failed}

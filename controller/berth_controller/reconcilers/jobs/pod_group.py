@@ -1,4 +1,4 @@
-"""Shows on each PodGroup how its pods fare, and keeps a PodGroup for pods that state their gang's size."""
+"""Keeps each PodGroup's status, and creates a PodGroup for pods that state their gang's size."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,8 @@ from berth.machinery import objects, selectors
 from berth_controller.plan import Plan, Reconciler, deletion
 from berth_controller.state import State
 
-# On a PodGroup that stands for a group in Kueue's style, which has no object. It goes with its last pod.
+# Marks a PodGroup that was created for a Kueue-style pod group, which has only labels and no object. It is
+# deleted with its last pod.
 _MADE = "berth.dev/made-for-pods"
 _LABELS = gangs.LABEL, gangs.KUEUE_LABEL
 
@@ -33,7 +34,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
 
 
 def _founder(namespace: str, name: str, state: State) -> list[str]:
-    """One pod asks for the PodGroup, so that a large gang does not ask a thousand times."""
+    """The UID of the one pod whose reconcile creates the PodGroup, so a large gang sends one create."""
     first = next(filter(_stated_size, state.labelled(namespace, gangs.KUEUE_LABEL, name)), None)
     return [first.metadata.uid] if first else []
 

@@ -20,7 +20,8 @@ from berth_controller.state import State
 _SILENT = "NodeStatusUnknown"
 # With this many unhealthy nodes, and this share of all, evictions start on one node per period.
 _MANY, _MANY_SHARE, _SLOW_SECONDS = 3, 0.55, 10
-# Besides a renewal period: etcd ends leases only twice a second, and stored times have whole seconds.
+# Slack on top of one renewal period: etcd expires leases only twice a second, and stored times are whole
+# seconds.
 _CONFIRM_SECONDS = 2
 
 
@@ -44,7 +45,8 @@ def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     plan = Plan()
     leases = {lease.metadata.name: lease for lease in state.of_kind(api.Lease, LEASES_NAMESPACE)}
     own_lease = state.named(api.Lease, ELECTIONS_NAMESPACE, "controller")
-    # An outage of the control plane ends our term, so nodes have been reachable since it began.
+    # A control plane outage ends our leader lease, so nodes have been able to renew theirs at least since we
+    # acquired it.
     listening_since = own_lease.spec.acquire_time.seconds if own_lease else now
 
     nodes, unhealthy = state.everywhere(api.Node), []
@@ -93,7 +95,10 @@ def _start_evictions(
 
 
 def _due(node: api.Node, heard_since: float) -> float:
-    """When an unhealthy node may be emptied, given since when the cluster has heard from any node."""
+    """When an unhealthy node may get the NoExecute taint.
+
+    `heard_since` is the time since which node leases have been reaching the control plane.
+    """
     ready, timeout = objects.condition(node, "Ready"), node_util.timeout(node)
     if ready.status == "False":
         return 0

@@ -29,7 +29,7 @@ def is_live(name: str, state: State) -> bool:
 
 
 def timeout(node: api.Node) -> int:
-    """0 for a node that no agent has registered, from which nothing is expected."""
+    """The node's lease timeout in seconds. 0 if no agent has registered it, so that it needs no lease."""
     seconds = selectors.integer(node.metadata.annotations.get(node_health.TIMEOUT_ANNOTATION))
     return seconds if seconds and seconds in node_health.TIMEOUTS else 0
 
@@ -48,7 +48,7 @@ def with_taints(node: api.Node, taints: list[api.Taint]) -> api.Node:
 def pods_concerned(
     is_troubled: Callable[[api.Node | None], bool],
 ) -> Callable[[Change, State], Iterator[str]]:
-    """For a reconciler of the pods on troubled nodes. A missing node is None."""
+    """An `affected` function for the pods on nodes that `node_matches`. A missing node is passed as None."""
 
     def affected(change: Change, state: State) -> Iterator[str]:
         obj = change.object
@@ -62,7 +62,7 @@ def pods_concerned(
 
 
 def disrupted(pod: api.Pod, reason: str, message: str, now: float) -> api.Pod:
-    """A status update which tells the pod's owner that its end is not its own fault."""
+    """A status update that sets DisruptionTarget, so the pod's owner knows that it did not fail itself."""
     update = api.Pod(metadata=pod.metadata, status=pod.status)
     objects.set_condition(update, "DisruptionTarget", "True", now, reason, message)
     return update

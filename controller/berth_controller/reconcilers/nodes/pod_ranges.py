@@ -17,7 +17,7 @@ from berth.machinery import objects
 from berth_controller.plan import BURST, Plan, Reconciler, deletion
 from berth_controller.state import State
 
-# Of a range that someone set on a Node.
+# The prefix lengths that are accepted in a `podCIDR` that someone else set on a Node.
 _USABLE_LENGTHS = range(16, 29)
 
 
@@ -56,7 +56,7 @@ def reconcile(settings: Settings, _: api.Namespace, state: State, now: float) ->
     for node in nodes:
         if not (own := _range(node)):
             continue
-        # A NodeNetwork would send its range's traffic to the node, so the older of two keeps it.
+        # If two nodes' ranges overlap, only the older gets a NodeNetwork, which routes the range to it.
         if not taken.isdisjoint(_blocks(own)):
             plan.create.append(_warning(node, "CIDRConflict", f"{own} overlaps another node's range", now))
         elif _is_real(node):

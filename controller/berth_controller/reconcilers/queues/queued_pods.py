@@ -30,7 +30,7 @@ def unfinished(local: api.LocalQueue, state: State) -> Iterator[api.Pod]:
 
 
 def has_new_spec(change: Change) -> bool:
-    """Deleting an object raises its generation too."""
+    """Whether the object is new, gone or has a new generation. Starting a deletion raises that too."""
     before = change.previous
     is_same = before and before.metadata.generation == change.object.metadata.generation
     return change.type == "DELETED" or not is_same
@@ -78,7 +78,10 @@ def _drained_by(local: api.LocalQueue, state: State) -> api.LocalQueue | api.Clu
 
 
 def _lacking(pod: api.Pod, local: api.LocalQueue, state: State) -> list[api.Toleration]:
-    """The API server gives these to new pods. A pod may be older than its queue, or than the toleration."""
+    """The tolerations of the queue's flavors that the pod lacks.
+
+    The API server adds them to new pods, but a pod may be older than its queue, or than the toleration.
+    """
     queue = state.named(api.ClusterQueue, "", local.spec.cluster_queue)
     wanted = queues.tolerations(pod, queue, partial(state.named, api.ResourceFlavor, ""))
     return queues.lacking(pod.spec.tolerations, wanted)

@@ -74,7 +74,7 @@ def reconcile(obj: Object, state: State, now: float) -> Plan:
 
 
 def _kept(obj: Object, is_used: bool) -> list[Object]:
-    """The update that gives an object in use the finalizer, or takes it off to let a deletion through."""
+    """The update, if any, that adds the in-use finalizer, or removes it to let a deletion finish."""
     has_it, is_deleting = queues.IN_USE in obj.metadata.finalizers, objects.is_deleting(obj)
     changed = objects.copy(obj)
     if is_used and not has_it and not is_deleting:
@@ -112,7 +112,7 @@ def _job_of(pod: api.Pod) -> tuple[str, str]:
 
 
 def _tree_of(queue: api.ClusterQueue, state: State) -> QuotaTree:
-    """With only this queue, its flavors and the cohorts above it."""
+    """A quota tree with only this queue, its flavors and the cohorts above it."""
     flavors = (state.named(api.ResourceFlavor, "", name) for name in queues.flavor_names(queue))
     name, above = queue.spec.cohort_name, dict[str, api.Cohort]()
     while name not in above and (cohort := state.named(api.Cohort, "", name)):

@@ -12,7 +12,8 @@ from berth_controller import ownership
 from berth_controller.plan import BURST, Affected, Lookup, Plan, Reconciler, deletion
 from berth_controller.state import State
 
-# One object has the pods of so many neighbouring /24s, which keeps it small and a change local.
+# One AddressGroup holds the pods of this many adjacent /24s. That keeps it small, and a pod's change rewrites
+# only one.
 _SHARD = 16
 # Policies that are written for Kubernetes allow DNS by naming these pods of kube-system.
 _DNS_PORTS = [
@@ -47,7 +48,7 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
 
 
 def _address(pod: api.Pod) -> str:
-    """Empty for a pod that has none of its own, and so counts as its node."""
+    """The pod's own IPv4 address. Empty if it has none: policies then treat it as its node."""
     ip = pod.status.pod_ip
     return "" if ip == pod.status.host_ip or ":" in ip or objects.is_finished(pod) else ip
 

@@ -40,7 +40,10 @@ def pack(stored: Sequence[Content], wanted: Mapping[Ports, Sequence[Endpoint]]) 
 
 
 def _top_up(slices: list[tuple[bool, list[Endpoint]]], rest: list[Endpoint]) -> list[Endpoint]:
-    """Add endpoints to slices that change anyway, and to one more if that saves a new one. Returns others."""
+    """Add endpoints to slices that change anyway, and to one more if that avoids a new slice.
+
+    Returns the endpoints that are left over.
+    """
     for changed, endpoints in slices:
         if changed:
             room = MAX_ENDPOINTS - len(endpoints)

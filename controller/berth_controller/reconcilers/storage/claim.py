@@ -1,4 +1,4 @@
-"""Takes a claim from Pending to Bound, notices when it is Lost, and lets it go when no pod uses it."""
+"""Takes a claim from Pending to Bound or Lost, and removes its finalizer once no pod uses it."""
 
 from __future__ import annotations
 
@@ -71,7 +71,10 @@ def kept_by(change: Change, state: State) -> Iterator[Claim]:
 
 
 def is_left_to_matching(claim: Claim, state: State) -> bool:
-    """While a class has free volumes, `matching` shares them out, and sees to the claims that get none."""
+    """Whether `matching` handles the claim.
+
+    It does while the class binds immediately and has free volumes, even for claims that get none of them.
+    """
     name = volumes.class_name(claim)
     storage_class = state.named(api.StorageClass, "", name)
     at_once = storage_class is None or not volumes.waits_for_pod(storage_class)

@@ -70,7 +70,10 @@ def plan(claim: Claim, state: State, now: float) -> Plan:
 
 
 def _choose_node(claim: Claim, storage_class: api.StorageClass, state: State) -> str | None:
-    """For a claim that doesn't wait for a pod. A failure on real nodes must not end in a simulated volume."""
+    """Pick the node that provisions a claim with Immediate binding.
+
+    If real nodes fail to provision it, it must not fall back to a simulated volume.
+    """
     failures, allowed = Failures.of(claim), volumes.topologies(storage_class)
     start = zlib.crc32(claim.metadata.uid.encode())
     for sort in () if failures.everywhere else ("real", "simulated"):
@@ -80,7 +83,7 @@ def _choose_node(claim: Claim, storage_class: api.StorageClass, state: State) ->
                 any_allowed = True
                 if node.metadata.name not in failures.nodes:
                     return str(node.metadata.name)
-        # Nor must an outage of theirs.
+        # Do not fall back to simulated nodes while the real ones are merely down, either.
         if any_allowed or (
             sort == "real" and not storage_class.allowed_topologies and index.first(state, "real")
         ):

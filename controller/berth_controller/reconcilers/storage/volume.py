@@ -1,4 +1,4 @@
-"""Keeps a volume's phase, has it reclaimed once its claim is gone, and lets it go when that is done."""
+"""Keeps a volume's phase, has it reclaimed once its claim is gone, and then removes its finalizer."""
 
 from collections.abc import Iterator
 
@@ -58,7 +58,7 @@ def _unfinished(volume: Volume, state: State) -> Plan:
     try:
         return _assign(volume, volume_nodes.node_for(volume, state)) or Plan()
     except volume_nodes.NoNode:
-        # Its folder went with its node, and the claim needs the name for a new one.
+        # The folder was lost with its node. Delete the volume, so that a retry can use its name.
         return _remove(volume)
 
 
@@ -113,7 +113,7 @@ def _assign(volume: Volume, node: str | None) -> Plan | None:
 
 
 def _unbind(volume: Volume) -> Plan:
-    """A volume that its author reserved stays reserved, for the next claim of that name."""
+    """Release the volume from its claim. A claimRef that a user set stays, for the next claim so named."""
     freed: Volume = objects.copy(volume)
     freed.metadata.labels.pop(volumes.WORKER, None)
     freed.metadata.annotations.pop(volumes.RECLAIMED, None)

@@ -12,11 +12,11 @@ from berth_controller.storage_keys import has_live_agent
 
 
 class NoNode(Exception):
-    """No node may. Its text says why."""
+    """No node can be chosen to work on the volume's data. The message says why."""
 
 
 def node_for(volume: Volume, state: State) -> str | None:
-    """The node's name, or None while all that could are away. Raises NoNode."""
+    """The node's name, or None while every node that could do it is down. Raises NoNode."""
     if volume.metadata.annotations.get(volumes.PROVISIONED_BY) == volumes.NFS_PROVISIONER:
         present = state.named(api.Node, "", volume.metadata.labels.get(volumes.WORKER, ""))
         if present and has_live_agent(present):

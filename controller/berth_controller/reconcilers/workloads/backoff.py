@@ -9,7 +9,7 @@ from berth import api
 from berth.machinery import objects
 from berth_controller.plan import BURST, Plan, deletion
 
-# Failed pods are kept to be looked at, and to count the attempts: one from each of the latest.
+# One failed pod from each of the latest attempts is kept, for debugging and to count the attempts.
 _KEPT_ATTEMPTS = 7
 LONGEST_SECONDS = 1 << (_KEPT_ATTEMPTS - 1)
 
@@ -20,7 +20,7 @@ def failed(pods: Iterable[api.Pod]) -> list[api.Pod]:
 
 
 def holds_back(plan: Plan, failures: list[api.Pod], now: float, since: int | None = None) -> bool:
-    """Delete surplus failed pods, and say whether new pods must wait. If so, looks again when they needn't.
+    """Delete surplus failed pods. Returns whether new pods must wait, and if so requeues for then.
 
     An owner that can't keep a pod of each attempt gives the time `since` which its pods have been failing.
     """
@@ -32,7 +32,7 @@ def holds_back(plan: Plan, failures: list[api.Pod], now: float, since: int | Non
     kept = {by_second[second] for second in attempts}
     plan.delete += [deletion(pod) for pod in failures if pod.metadata.uid not in kept][:BURST]
 
-    # Waiting as long as the trouble has lasted doubles the wait, just as counting the attempts does.
+    # With `since`, wait as long as pods have been failing. That too doubles the wait on each attempt.
     wait = 1 << (len(attempts) - 1) if since is None else max(attempts[-1] - since, 0) + 1
     retry_at = attempts[-1] + min(wait, LONGEST_SECONDS)
     if now < retry_at:

@@ -28,14 +28,14 @@ _NAME_FIELD = "metadata.name"
 
 
 class Nodes(NamedTuple):
-    # Those that should have the pod.
+    # The nodes that should have the pod.
     wanted: set[str]
-    # Those that a NoSchedule taint closes to a new pod, and that may keep the one they have.
+    # The nodes with an untolerated NoSchedule taint: they get no new pod, but keep one that they have.
     closed: set[str]
 
 
 def pod_spec(daemons: api.DaemonSet) -> api.PodSpec:
-    """The template's, with the tolerations that every daemon gets. They replace any with a time limit."""
+    """The template's spec with the tolerations that every daemon gets, which replace time-limited ones."""
     spec: api.PodSpec = objects.copy(daemons.spec.template.spec)
     added = _TOLERATED + (_TOLERATED_ON_HOST_NETWORK if spec.host_network else ())
     kept = [each for each in daemons.spec.template.spec.tolerations if (each.key, each.effect) not in added]
@@ -48,7 +48,8 @@ def pod_spec(daemons: api.DaemonSet) -> api.PodSpec:
 
 def eligible_nodes(spec: api.PodSpec, state: State) -> Nodes:
     nodes = Nodes(set(), set())
-    # Looked up, not compared, since each node may have taints of its own. None stands for any value.
+    # A set, so that each taint costs a few lookups: every node may have different taints. None stands for any
+    # value.
     tolerated = {
         (each.key, each.effect, None if each.operator == "Exists" else each.value)
         for each in spec.tolerations
@@ -92,7 +93,10 @@ def matters(before: api.Node, after: api.Node) -> bool:
 
 
 def new_pods(daemons: api.DaemonSet, spec: api.PodSpec, digest: str, nodes: list[str]) -> Iterator[api.Pod]:
-    """Pods that the scheduler can put on one node each. Their own node affinity was met in choosing those."""
+    """One pod for each node, pinned to it by node affinity.
+
+    That replaces the template's required node affinity, which `eligible_nodes` has already applied.
+    """
     model = ownership.new_pod(
         daemons, api.PodTemplateSpec(metadata=daemons.spec.template.metadata, spec=spec)
     )

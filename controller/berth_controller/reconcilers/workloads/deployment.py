@@ -54,7 +54,8 @@ def reconcile(deployment: api.Deployment, state: State, now: float) -> Plan:
             plan.update.append(wanted)
 
     if current and revision != revisions.number(deployment):
-        # The status waits a turn, so that whoever sees it also sees which revision it is about.
+        # Write the revision first and the status on the next pass, so that whoever sees the status also sees
+        # which revision it describes.
         plan.update.append(numbered := objects.copy(deployment))
         numbered.metadata.annotations[revisions.REVISION] = str(revision)
     elif deployment_status.report(plan, deployment, sets, current, now) and not plan.update:

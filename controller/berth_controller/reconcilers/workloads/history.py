@@ -32,7 +32,7 @@ def next_number(earlier: Iterable[revisions.Record]) -> int:
 
 
 def new_metadata(owner: Object, hash_label: str) -> api.ObjectMeta:
-    """For a record of the owner's present template. Its name follows from that, so it can't be made twice."""
+    """Metadata for a record of the current template. The name is a hash, so a retry makes no duplicate."""
     template = owner.spec.template
     content = template.SerializeToString(deterministic=True) + b"%d" % owner.status.collision_count
     digest = base64.b32hexencode(hashlib.sha256(content).digest())[:10].decode().lower()
@@ -46,7 +46,7 @@ def new_metadata(owner: Object, hash_label: str) -> api.ObjectMeta:
 
 
 def avoid_collision(owner: Object, record: revisions.Record, state: State) -> Plan | None:
-    """If a new record's name is taken, the plan that leads to another."""
+    """If a new record's name is taken, a plan that raises collisionCount, which changes the hash."""
     if not state.named(type(record), record.metadata.namespace, record.metadata.name):
         return None
     reported = type(owner)(metadata=owner.metadata, status=owner.status)

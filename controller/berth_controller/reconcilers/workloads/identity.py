@@ -89,7 +89,7 @@ def is_on_its_way_out(claim: api.PersistentVolumeClaim, pod_name: str) -> bool:
 def retention(
     members: api.StatefulSet, by_ordinal: dict[int, api.Pod], state: State
 ) -> Iterator[api.PersistentVolumeClaim]:
-    """The updates that carry out the retention policy: a claim is owned by what it is to go with."""
+    """The updates that apply the retention policy: a claim's owner is what it is to be deleted with."""
     wanted, seen = ordinals(members), set()
     for ordinal, pod in by_ordinal.items():
         owners = _claim_owners(members, None if ordinal in wanted else pod)
@@ -116,7 +116,10 @@ def _claim_owners(members: api.StatefulSet, condemned: api.Pod | None) -> list[a
 def _given(
     claim: api.PersistentVolumeClaim, owners: list[api.OwnerReference], ours: set[str]
 ) -> Iterator[api.PersistentVolumeClaim]:
-    """The claim with these owners in place of ours, if that changes it. Another's claim stays theirs."""
+    """Yield the claim with `owners` in place of the UIDs in `ours`, if that changes it.
+
+    A claim that something else controls gets no new owner.
+    """
     present = claim.metadata.owner_references[:]
     others = [each for each in present if each.uid not in ours]
     wanted = others if any(each.controller for each in others) else others + owners

@@ -39,7 +39,7 @@ class Counts(NamedTuple):
     size: int
     pods: int = 0
     available: int = 0
-    # The ceiling under which it got its size, if that is known.
+    # `Limits.ceiling` when the set was last resized (its max-replicas annotation), or 0 if unknown.
     ceiling: int = 0
 
 
@@ -68,7 +68,8 @@ def rescale(sets: Sequence[Counts], limits: Limits) -> list[int]:
     elif not active or min(sets[-1].size, sets[-1].available) >= limits.replicas:
         sizes[-1] = limits.replicas
     else:
-        # Each is weighed against its own ceiling, so the answer stands if only some were resized so far.
+        # Weigh each set against the ceiling that it was sized under, so that the result is the same even if
+        # only some of the sets have been resized so far.
         total = sum(each.size for each in sets)
         weights = [Fraction(each.size, each.ceiling or total) for each in sets]
         scale = limits.ceiling / sum(weights, Fraction())

@@ -34,7 +34,10 @@ def victims(
 
 
 def _rank(pod: api.Pod, available: set[str]) -> tuple[int, ...]:
-    """Placed, running, ready, costly to delete, available. A rollout counts on the available going last."""
+    """A sort key, lowest deleted first: scheduled, phase, ready, deletion cost, available.
+
+    A rollout relies on available pods being deleted last.
+    """
     return (
         bool(pod.spec.node_name),
         _PHASE_ORDER.get(pod.status.phase, 0),
@@ -65,7 +68,7 @@ class _Spread:
         self._counts = [np.bincount(domains, placed) for domains in self._domains]
 
     def thin_out(self, candidates: list[api.Pod]) -> Iterator[api.Pod]:
-        """Yield each from where pods are most crowded once the earlier ones are gone; the newest if tied."""
+        """Yield pods to delete, each from the domain that is then most crowded. The newest wins a tie."""
         ordered = sorted(candidates, key=pods.seniority)
         stacks = defaultdict(list)
         for rank, pod in enumerate(ordered):

@@ -87,7 +87,7 @@ class _Sync:
     def decide(self) -> Plan:
         if not self._clear_failures():
             self._create_missing()
-        # In order means that nothing is taken down while a pod that should be up is not.
+        # With OrderedReady, no pod is deleted while another that should be available is not.
         all_up = sum(map(self._is_up, filter(self.wanted.__contains__, self.active))) == len(self.wanted)
         condemned = sorted((ordinal for ordinal in self.owned if ordinal not in self.wanted), reverse=True)
         doomed = condemned[: 1 if all_up else 0] if self.ordered else condemned
@@ -109,7 +109,7 @@ class _Sync:
         failing = objects.condition(self.reported, _FAILING)
         failures: list[api.Pod] = []
         for pod in backoff.failed(self.owned.values()):
-            # A pod that went with its node says nothing against the template.
+            # A pod that was lost with its node is no sign of a bad template, so it causes no backoff.
             disrupted = objects.condition(pod, "DisruptionTarget")
             if disrupted and disrupted.reason == "DeletionByPodGC":
                 self.plan.delete.append(deletion(pod))
@@ -127,7 +127,7 @@ class _Sync:
         if self.statefulset.status.observed_generation < self.statefulset.metadata.generation:
             failing.last_transition_time.seconds = int(self.now)
         if not backoff.holds_back(self.plan, failures, self.now, failing.last_transition_time.seconds):
-            # Not just the surplus, since their names are needed.
+            # Delete every failed pod and not just the surplus, since the replacements need their names.
             self.plan.delete = [*map(deletion, failures[:BURST])]
         return True
 
@@ -172,7 +172,7 @@ class _Sync:
         return not any(identity.is_on_its_way_out(claim, name) for claim in claims)
 
     def _abandoned(self) -> list[int]:
-        """Unready pods of a template that was given up halfway. Waiting for them would block an undo."""
+        """Unready pods of a revision whose rollout was superseded. Waiting for them would block an undo."""
         given_up = {each.metadata.name for each in self.earlier if each is not self.current}
         return [ordinal for ordinal, pod in self._unready().items() if _revision(pod) in given_up]
 

@@ -1,4 +1,4 @@
-"""The chains that every packet passes. They look it up in maps, and so never grow. No I/O."""
+"""The chains that every packet passes. They use maps, so they do not grow with the cluster. No I/O."""
 
 from collections.abc import Collection, Iterator
 from ipaddress import IPv4Network
@@ -10,7 +10,7 @@ from berth_agent.network.kernel.ruleset import Item, Items, chain
 
 SERVICES, CLUSTER_IPS, MASQUERADED_PORTS = "services", "cluster-ips", "masqueraded-node-ports"
 HAIRPINS, NODES, OWN_PODS = "hairpins", "nodes", "own-pods"
-# By a guarded pod's address, its chain.
+# For each direction, the map from the IP of a pod under a NetworkPolicy to that pod's chain.
 GUARDS = {"Ingress": "ingress-guards", "Egress": "egress-guards"}
 # Stands for the node's addresses in the keys of node ports.
 ANY = "0.0.0.0"
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
     node_port_ip: str
     # The addresses of this machine's containers, if they are on Berth's network.
     own_pods: IPv4Network | None = None
-    # Those of all of that network's, if the machine is connected to it.
+    # The pod ranges of the whole cluster, if this machine is connected to the pod network.
     all_pods: Collection[IPv4Network] = ()
     has_vxlan: bool = False
 
@@ -75,7 +75,7 @@ def _pods(layout: Layout) -> str:
 
 
 def _translation(layout: Layout) -> Iterator[str]:
-    # Replies to our own pods come back this way by themselves, so those keep their addresses.
+    # Masquerade all but this node's pods: replies to those come back through this node anyway.
     foreign = f"ip saddr != {layout.own_pods}" if layout.own_pods else ""
     yield f"ip daddr @{CLUSTER_IPS} {foreign} {MARK}"
     yield f"ip daddr . meta l4proto . th dport vmap @{SERVICES}"
@@ -96,7 +96,7 @@ def _masquerading(layout: Layout) -> Iterator[str]:
 
 
 def _source_checks(layout: Layout) -> Iterator[str]:
-    """Policies go by addresses, so nobody may claim a pod's, and no pod another's."""
+    """Drop spoofed sources. NetworkPolicies match on IPs, so nothing may send with another pod's IP."""
     forged = "fib saddr . iif oif missing drop"
     if layout.all_pods:
         yield f'iifname != "lo" ip saddr {_pods(layout)} {forged}'
@@ -113,8 +113,8 @@ def _input(layout: Layout) -> Iterator[str]:
 
 def _forward(layout: Layout) -> Iterator[str]:
     if layout.own_pods:
-        # Such a packet is not translated back, and its receiver would reset the connection.
+        # conntrack does not undo the NAT on an invalid packet, so its receiver would reset the connection.
         yield f"ip saddr {_pods(layout)} ct state invalid drop"
     if layout.has_vxlan:
-        # Masqueraded as this node, a pod could wrap a packet with any source.
+        # Never forward our VXLAN: masqueraded as this node, a pod could tunnel packets with any source IP.
         yield f"{_OUR_VXLAN} drop"

@@ -23,7 +23,7 @@ class Folders(NamedTuple):
         return self.configuration / _FILE
 
     def operators_file(self) -> Path | None:
-        """A runtime uses only the first by name."""
+        """Another CNI configuration that wins over ours, if any. A runtime uses only the first by name."""
         found = (
             each for each in self.configuration.glob("*") if each.suffix in (".conf", ".conflist", ".json")
         )

@@ -22,7 +22,7 @@ from berth_agent.network.kernel.table import Table, dropping_chains
 from berth_agent.network.policies import Policies
 from berth_agent.network.routes import LocalNode
 
-# In the state folder, for as long as the machine may have anything of ours.
+# Lists what to remove from the machine. It stays in the state folder until all of that is gone.
 _RECORD = "network.json"
 _FORWARDING = Path("/proc/sys/net/ipv4/ip_forward")
 # How often we look whether another program has removed our table, and our routes.
@@ -132,9 +132,9 @@ class Dataplane:
             self._udp[name] = udp
 
     def put_pods(self, pods: Iterable[tuple[str, api.Pod]], policies: Policies) -> None:
-        """All that have a network of their own, each with its address."""
+        """Set the NetworkPolicy rules, given every pod that has its own network, each with its IP."""
         parts = policy_rules.parts(pods, policies, self._here.link_ip)
-        # The old go first, so that a chain which both have gets the new rules.
+        # Remove old owners first, so that a chain that an old and a new one share gets the new rules.
         for owner in (each for each in self._policy_owners if each not in parts):
             self._table.rules.put(owner, {})
         for owner in (each for each in parts if each not in self._policy_owners):

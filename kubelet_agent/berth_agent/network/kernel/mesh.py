@@ -49,18 +49,18 @@ def pod_mtu(present: list[Interface], node_ip: str, has_vxlan: bool) -> int:
 
 
 def _mac(pods: IPv4Network) -> str:
-    """It follows from a node's range, so no node has to be told another's."""
+    """A node's VXLAN MAC address. It is derived from the pod range, so nodes need not exchange theirs."""
     return (b"\x02\xc4" + pods.network_address.packed).hex(":")
 
 
 class Mesh:
     def __init__(self, metric: int) -> None:
         self._ours = "proto", _PROTOCOL, "metric", str(metric)
-        # The peers that the device has been told of.
+        # The peers for which the device has neighbour and forwarding entries.
         self._told: dict[IPv4Network, str] = {}
 
     async def claim(self, link_ip: str) -> None:
-        """Make an address the machine's own. A route does that with no interface."""
+        """Make an address local to this machine. A `local` route does that without an interface."""
         await programs.run("ip", "route", "replace", "local", link_ip, "dev", "lo", *self._ours)
 
     async def apply(self, wanted: Wanted, present: list[Interface]) -> None:

@@ -13,7 +13,8 @@ from berth_agent.network.kernel.base_rules import GUARDS, HAIRPINS
 from berth_agent.network.kernel.ruleset import Item, Items, chain, digest
 from berth_agent.network.policies import Policies
 
-# By an owner that names the version of all that they are made from, how to make its items.
+# Maps a `Ruleset` owner to a function that builds its items. The owner key includes the versions of all
+# inputs, so items are rebuilt only when one changes.
 Parts: TypeAlias = dict[Hashable, Callable[[], Items]]
 
 _BYTE = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
@@ -111,7 +112,7 @@ def _peer(peer: api.NetworkPolicyPeer, policy: api.NetworkPolicy, side: str) -> 
 
 
 def _members(part: api.AddressGroup, has_ports: bool, dns_ip: str) -> Items:
-    """One that is malformed is left out, or it would fail the transaction for everyone."""
+    """An AddressGroup's set elements. A malformed one is skipped, or it would fail the whole transaction."""
     found = Items()
     for member in filter(None, map(_MEMBER.fullmatch, part.members.split(","))):
         ip, port = dns_ip if member[1] == network_policies.NODE_DNS else member[1], int(member[2] or 0)

@@ -13,12 +13,12 @@ class Item(NamedTuple):
     detail: str = ""
 
 
-# With a chain go its rules, one on a line, and with a map's element its value.
+# The value is a chain's rules, one on each line, or a map element's value. Otherwise it is empty.
 Items: TypeAlias = dict[Item, str]
 
 
 def digest(*parts: object) -> str:
-    """For names, so that no user's text is ever part of a command."""
+    """A hash to use in nftables names, so that no text from a user is ever part of a command."""
     return hashlib.blake2b(repr(parts).encode(), digest_size=10).hexdigest()
 
 
@@ -58,7 +58,7 @@ class Ruleset:
                 self._wanted[item] = value
 
     def changes(self) -> str:
-        """One transaction, for a kernel that has taken the last one."""
+        """An `nft` script with the changes since the last script, which the kernel must have accepted."""
         before, self._before = self._before, {}
         changed = {item: had for item, had in before.items() if had != self._wanted.get(item)}
         old = [item for item, had in changed.items() if had is not None]
@@ -66,7 +66,10 @@ class Ruleset:
         return "".join(f"{line}\n" for line in self._commands(old, new))
 
     def everything(self, present: Collection[Item]) -> str:
-        """One transaction, for a table with these sets, maps and chains. Sets that packets fill are kept."""
+        """An `nft` script that rebuilds a table that now has the `present` sets, maps and chains.
+
+        Dynamic sets, which packets fill, keep their contents.
+        """
         self._before = {}
         kept = {item.name for item in self._wanted if item.kind == "set" and "dynamic" in item.detail}
         lines = [

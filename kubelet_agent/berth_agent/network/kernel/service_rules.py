@@ -83,7 +83,7 @@ def _backends(
         for ip in (each.ready if is_ready else each.draining)
         if ":" not in ip
     )
-    # The kernel sends no other's packets to loopback, so the userspace proxy passes those on.
+    # The kernel does not forward packets to loopback, so such endpoints go through the userspace proxy.
     relay = Address(here.link_ip, port.proxy_port) if port.proxy_port and here.is_local_cluster else None
     backends = (relay if each.ip.startswith("127.") else each for each in sorted({*islice(listed, most)}))
     return [*filter(None, backends)]

@@ -8,14 +8,14 @@ from berth.conventions.services import Address
 from berth_agent.network.kernel import programs
 from berth_agent.network.kernel.base_rules import ANY
 
-# Where the client sends, and who would answer.
+# Captures a conntrack entry's original destination and the source of its replies.
 _FLOW = re.compile(r" dst=(\S+) sport=\d+ dport=(\d+) .*?src=(\S+) dst=\S+ sport=(\d+) ")
 
 
 def stale(
     listing: str, backends: Mapping[Address, Collection[Address]], own_ips: Collection[str]
 ) -> Iterator[tuple[Address, Address]]:
-    """Of the flows to these frontends. Node ports are open at `own_ips`."""
+    """Yield (frontend, backend) for each flow whose backend has gone. Node ports are open at `own_ips`."""
     for ip, port, answerer, its_port in dict.fromkeys(_FLOW.findall(listing)):
         asked, answering = Address(ip, int(port)), Address(answerer, int(its_port))
         wanted = backends.get(Address(ANY, asked.port) if ip in own_ips else asked)

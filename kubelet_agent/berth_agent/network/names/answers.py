@@ -67,7 +67,7 @@ def _rrset(name: dns.name.Name, records: list[Record]) -> dns.rrset.RRset:
 
 
 def format_error(data: bytes) -> bytes | None:
-    """For a message that can't be read. A response gets none, or two servers could go on for ever."""
+    """A FORMERR reply to a malformed query. A response gets none, or two servers could loop for ever."""
     flags = dns.flags.Flag(int.from_bytes(data[2:4]))
     if len(data) < _HEADER_BYTES or flags & dns.flags.QR:
         return None
@@ -79,7 +79,7 @@ def format_error(data: bytes) -> bytes | None:
 
 
 def packed(response: dns.message.Message, most_bytes: int, is_udp: bool) -> bytes:
-    """With as many answers as fit, since not every client asks again over TCP."""
+    """Serialize with as many answers as fit, since not every client retries over TCP."""
     while response.answer and len(longest := max(response.answer, key=len)) > 1:
         with contextlib.suppress(dns.exception.TooBig):
             return response.to_wire(max_size=most_bytes)

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class _Hosts(NamedTuple):
     """What tells one hosts file from another."""
 
-    # That whose Services also have short names. Empty for a file with no Services.
+    # The namespace whose Services also get short names. Empty for a file with no Services.
     namespace: str
     aliases: tuple[str, ...]
 
@@ -38,7 +38,7 @@ class ProcessFiles:
         self._is_swept = False
 
     def mounts(self, pod: api.Pod) -> dict[str, Path]:
-        """By where the pod is to see them. Raises OSError."""
+        """The files to mount, by their path in the pod. Raises OSError."""
         found, spec = {}, pod.spec
         if hosts := self._hosts_of(pod):
             found[HOSTS] = self._provide(hosts).path
@@ -94,7 +94,10 @@ class ProcessFiles:
         return self._folder / f"{kind}-{hashlib.blake2b(contents.encode(), digest_size=10).hexdigest()}"
 
     def _lines(self, hosts: _Hosts, records: Iterable[Record]) -> Iterator[str]:
-        """With each form of a name that the search path would complete. Other lines' names come first."""
+        """Hosts lines with every short form of a name that the DNS search path would complete.
+
+        Names that the node's hosts file or the pod's hostAliases already define are left out.
+        """
         taken = {name for line in (*self._of_node, *hosts.aliases) for name in line.split()[1:]}
         endings = f".{DOMAIN}", f".svc.{DOMAIN}", f".{hosts.namespace}.svc.{DOMAIN}"
         for name, _, ip in records if hosts.namespace else ():

@@ -43,7 +43,10 @@ def read(path: str) -> str:
 
 
 def of_node(*, host_network: bool) -> Resolver:
-    """systemd's stub is on a loopback that only the node has."""
+    """The node's resolver settings.
+
+    A pod with its own network cannot reach systemd-resolved on loopback, so it gets the upstream servers.
+    """
     text = read("/etc/resolv.conf")
     if not host_network and "127.0.0.53" in text:
         text = read("/run/systemd/resolve/resolv.conf") or text

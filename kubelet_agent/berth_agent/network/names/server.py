@@ -35,7 +35,10 @@ class Server(asyncio.DatagramProtocol):
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def serve(self, file: Path) -> None:
-        """It shares the port with the server of an earlier agent, so no question falls between them."""
+        """Serve until `file` is deleted.
+
+        The port is shared with the server of an earlier agent, so no query goes unanswered in between.
+        """
         address = self._ip, PORT
         self._udp, _ = await asyncio.get_running_loop().create_datagram_endpoint(
             lambda: self, address, reuse_port=True

@@ -58,7 +58,7 @@ async def _call(
 
 
 def _port(port: api.IntOrString, pod: api.Pod, container: api.Container) -> int:
-    # A name is the container's own, and a number may be that of any free port in the pod.
+    # A named port must be this container's. A number may refer to any free port of the pod.
     others = (
         ()
         if port.type or not services.free_port_names(pod)

@@ -10,7 +10,7 @@ from yarl import URL
 from berth import api
 from berth_agent.pod.probes.results import Result
 
-# Servers tell probes from traffic by this agent, so it is the kubelet's.
+# Servers recognize probes by the User-Agent, so it is the kubelet's.
 _DEFAULT_HEADERS = {"User-Agent": "kube-probe/1.34", "Accept": "*/*"}
 _REDIRECTS = (301, 302, 303, 307, 308)
 _MOST_REQUESTS = 10

@@ -109,7 +109,7 @@ class CriClient:
         return '"systemdcgroup":true' in info.get("config", "").lower()
 
     async def cni_folders(self) -> cni.Folders:
-        """containerd tells them in the dump of its configuration. Other runtimes get the usual ones."""
+        """The CNI folders, from containerd's configuration dump. Other runtimes get the defaults."""
         info = (await self.call(pb.StatusRequest(verbose=True), pb.StatusResponse)).info
         told = json.loads(info.get("config", "{}")).get("cni") or {}
         plugins = tuple(map(Path, filter(None, (*(told.get("binDirs") or ()), told.get("binDir")))))

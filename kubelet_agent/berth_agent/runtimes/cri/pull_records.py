@@ -95,7 +95,7 @@ class PullRecords:
 
     async def pull(self, name: str, login: pb.AuthConfig | None, credentials: Collection[str]) -> pb.Image:
         """Pull an image and record `credentials`, which identify the login. Also raises Unavailable."""
-        # In this order, an image that is being removed is never taken for someone else's.
+        # Read the records before the images, so an image being removed is never taken for someone else's.
         known = await self._locked(self._last_used)
         before = {image.id: names_of(image) for image in await self._cri.images()}
         intent, path = Intent(name, [*(before.keys() - known)]), self._pulling / f"{uuid.uuid4().hex}.json"

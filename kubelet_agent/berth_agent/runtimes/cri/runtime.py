@@ -68,7 +68,7 @@ class CriRuntime(RealRuntime):
         handlers: Handlers | None = None,
         network: Network | None = None,
     ) -> None:
-        """`folder` is the node's state folder. `systemd` is whether that makes the runtime's cgroups.
+        """`folder` is the node's state folder. `systemd` is whether the runtime's cgroup driver is systemd.
 
         Without `handlers` and a `network` it can stop pods, and start none.
         """
@@ -147,7 +147,7 @@ class CriRuntime(RealRuntime):
         image = self._pull(sandbox, pod, container).image()
         setup = self._volumes.setup(pod, container, ip)
         message = sandbox.history.log_path(name, attempt.number).with_suffix(_MESSAGE)
-        # On a full disk the container does without.
+        # On a full disk the container starts without a termination message file.
         with contextlib.suppress(OSError):
             if target := container.termination_message_path:
                 message.parent.mkdir(parents=True, exist_ok=True)

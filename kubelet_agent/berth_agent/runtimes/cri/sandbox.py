@@ -83,7 +83,7 @@ class Sandbox:
         self._due = self._busy = False
 
     def want_sandbox(self, request: pb.RunPodSandboxRequest, slice: dict[str, int]) -> None:
-        """`slice` has the properties of the pod's own, if it is to have one."""
+        """Ask for a sandbox. `slice` has the properties of the pod's systemd slice, or is empty for none."""
         if not self._wanted:
             self._wanted, self._slice = request, slice
             self.notify()
@@ -302,7 +302,11 @@ class Sandbox:
 
 
 def may_have_run(status: pb.ContainerStatus) -> bool:
-    """A start whose caller goes away fails, with no start time, even if the command had begun by then."""
+    """Whether the container's command may have run.
+
+    If the caller dies during a start, the runtime reports a failure with no start time, even if the command
+    had begun.
+    """
     failed = status.state == pb.CONTAINER_EXITED and not status.message.startswith(_NO_PROCESS)
     return bool(status.started_at) or failed
 

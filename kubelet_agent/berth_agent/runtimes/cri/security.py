@@ -18,7 +18,7 @@ _CONTAINER_FIELDS = _SHARED | {
     "readOnlyRootFilesystem",
     "allowPrivilegeEscalation",
 }
-# Fields of which only the default can be had.
+# Fields that are supported only with their default value.
 _DEFAULTS = {"procMount": "Default", "supplementalGroupsPolicy": "Merge"}
 _CAPABILITIES = frozenset(
     """ALL AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN DAC_OVERRIDE

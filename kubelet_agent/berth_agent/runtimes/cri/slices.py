@@ -8,7 +8,7 @@ from berth.conventions import placement
 from berth_agent.host import cgroups
 from berth_agent.runtimes.cri.client import CriError
 
-# Holds all containers. A slice's name says which it is in.
+# The parent of all containers. systemd nests slices by name, so `berth-podUID.slice` is inside it.
 PARENT = "berth.slice"
 _TOP = Path("/sys/fs/cgroup")
 _MANAGER = ("org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager")

@@ -28,13 +28,13 @@ class Command(NamedTuple):
     shown: str
     env: dict[str, str]
     home: str
-    # From `home`.
+    # Relative to `home`.
     cwd: str
     identity: Identity
     view: View | None
     cgroups: dict[str, dict[str, str]]
     oom_score: int = 0
-    # Folders in which the user takes over what `nobody` owns.
+    # Folders whose files, if `nobody` owns them, are given to the container's user before it starts.
     inherited: Sequence[str] = ()
 
 

@@ -39,7 +39,7 @@ def make_cgroups(cgroups: Mapping[str, Mapping[str, str]]) -> None:
             try:
                 _write(f"{cgroup}/{name}", value)
             except OSError as error:
-                # Version 1 refuses more CPU than the agent has itself, and then that limit holds.
+                # cgroup v1 refuses a CPU quota above the agent's own. The agent's then limits the container.
                 if name not in _OPTIONAL and (name, error.errno) != ("cpu.cfs_quota_us", errno.EINVAL):
                     raise RuntimeError(f"cannot set {name} to {value}: {error.strerror}") from error
 

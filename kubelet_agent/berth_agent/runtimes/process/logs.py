@@ -56,7 +56,7 @@ class LogReader:
             self._time = at
             self._times_offset += _RECORD_BYTES
         if data:
-            # A shim of agent state 1 records no times.
+            # Shims under format 1 of the state folder record no times, so fall back to the file's mtime.
             yield self._time or changed, data[self._offset - start :]
             self._offset = end
 

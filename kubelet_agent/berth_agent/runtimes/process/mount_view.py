@@ -37,7 +37,7 @@ def build(bubblewrap: str, hidden: Sequence[str], wanted: Sequence[Bind]) -> lis
             for source, target, _ in reversed(binds):
                 message = message.replace(source, f"<the volume for {target}>")
             raise RuntimeError(f"cannot set up the mounts: {message}") from error
-        # bubblewrap went by name, and another container may have swapped a link in just then.
+        # bubblewrap mounted by path, and another container may have swapped in a symbolic link meanwhile.
         for opened, (_, target, _) in zip(sources, binds, strict=True):
             if not os.path.samestat(os.fstat(opened), os.stat(f"/proc/{holder}/root{target}")):
                 raise RuntimeError(f"cannot mount {target}: its source changed meanwhile")
@@ -113,7 +113,10 @@ def _arguments(hidden: Iterable[str], binds: Sequence[Bind]) -> list[str]:
 
 
 def _make_room(target: str) -> dict[str, list[str]]:
-    """For a path that the node doesn't have, the folder above is replaced by one with the same entries."""
+    """bubblewrap arguments that allow a mount point at a path that the node lacks.
+
+    The nearest existing parent is replaced by a tmpfs with the same entries, so the node is not changed.
+    """
     folder = target
     while not os.path.exists(folder):
         folder = os.path.dirname(folder)

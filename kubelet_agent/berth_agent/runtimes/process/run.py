@@ -45,7 +45,7 @@ class ProcessRun:
     ) -> None:
         self.folder = folder
         self._saved = self._load(shim.SPEC)
-        # In agent state 1 the disk had all of it.
+        # Format 1 of the state folder has the whole command on disk.
         self._command = self._saved if "argv" in self._saved else command
         self.attempt = Attempt(int(folder.name), self._saved.get("streak", 0))
         self.old_sandbox = (folder / OLD_SANDBOX).exists()
@@ -213,7 +213,7 @@ def _memory_file() -> IO[bytes]:
 
 
 def _open_nonblocking(path: str, flags: int) -> int:
-    """If the shim's id has passed to another process, the file may be a pipe."""
+    """Open without blocking: if another process has reused the shim's pid, the file may be a pipe."""
     return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
 
 

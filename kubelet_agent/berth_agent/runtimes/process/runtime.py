@@ -48,7 +48,7 @@ from berth_agent.runtimes.process.run import INTERRUPTED, LOST, OLD_SANDBOX, Pro
 from berth_agent.volumes.manager import Mount, VolumeManager
 
 _END_OF_LOG_BYTES = 4096
-# The C library would ask these, which know only the node's own hosts file and resolvers.
+# Hidden from pods: libc would ask these daemons, which know only the node's hosts file and resolvers.
 _NAME_SERVICES = (Path("/run/nscd/socket"), Path("/run/systemd/resolve/io.systemd.Resolve"))
 
 log = logging.getLogger(__name__)
@@ -131,7 +131,7 @@ class ProcessRuntime(RealRuntime):
         await self._delete(delete, pod)
 
     def _delete(self, how: Callable[[Path], None], pod: api.Pod) -> asyncio.Future[None]:
-        """A pod may have left any number of files. The loop waits for its threads before it closes."""
+        """Delete a pod's files in a thread, since there may be many. The loop awaits it before closing."""
         folder = self._folder / state.file_name(pod.metadata.uid)
         # Two deletions in one tree would each stop at a folder that the other has taken away.
         lock = self._deleting.setdefault(folder, threading.Lock())

@@ -104,7 +104,7 @@ class _Log:
         self._room = 0
 
     def write(self, data: bytes) -> None:
-        # A full disk costs output, not the container.
+        # On a full disk, drop the output and keep the container running.
         with contextlib.suppress(OSError):
             if self._room < len(data):
                 self._segment, self._room = self._segment + 1, SEGMENT_BYTES
@@ -223,7 +223,10 @@ def _supervise(
 
 
 def _end_the_rest(main: int) -> None:
-    """Kill what the main process left. Orphans come to us, and a child's id is safe until we reap it."""
+    """Kill every process that the main one left behind.
+
+    We are the subreaper, so orphans become our children, and a child's pid is not reused until we reap it.
+    """
     with contextlib.suppress(OSError):
         os.killpg(main, signal.SIGKILL)
     us = [b"%d" % os.getpid()]

@@ -47,7 +47,8 @@ def measure(mains: Iterable[int]) -> dict[int, Usage]:
     tree, usage = ProcessTree(), {}
     for main in mains:
         with contextlib.suppress(KeyError, psutil.Error):
-            # All of a container descends from its shim. The time of the dead is with whoever reaped them.
+            # Every process of a container descends from its shim. The CPU time of one that has exited is
+            # counted in the process that reaped it.
             times = psutil.Process(shim := tree.parents[main]).cpu_times()
             seconds, memory = times.children_user + times.children_system, 0
             for pid in tree.below([shim]):

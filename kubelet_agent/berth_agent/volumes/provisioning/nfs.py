@@ -91,7 +91,7 @@ class NfsFolders:
 
     def describe(self, volume: Volume, storage_class: api.StorageClass, node: str) -> None:
         given = volumes.nfs_parameters(storage_class)
-        # To ignore one such as onDelete could cost data.
+        # Refuse unknown parameters: ignoring one such as onDelete could lose data.
         if unknown := sorted(given.keys() - set(_PARAMETERS)):
             raise Refused(f"it takes the parameters {', '.join(_PARAMETERS)}, and not {', '.join(unknown)}")
         if "path" in given:

@@ -1,4 +1,4 @@
-"""Makes and reclaims the volumes that live on this agent's nodes."""
+"""Watches for claims and volumes that are labelled for this agent's nodes, and retries their work."""
 
 from __future__ import annotations
 
