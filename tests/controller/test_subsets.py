@@ -39,3 +39,12 @@ def test_slices_follow_the_users_object():
     users.subsets[0].addresses[0].ip = "192.0.2.2"
     assert run(subsets, web, users, mirror).update[0].endpoints[0].addresses == ["192.0.2.2"]
     assert [each.name for each in run(subsets, web, mirror).delete] == ["web-1"]
+
+
+def test_a_mirrored_slice_keeps_each_ports_app_protocol():
+    ports = [{"name": "grpc", "port": 81, "app_protocol": "kubernetes.io/h2c"}, {"name": "plain", "port": 80}]
+    subset = {"addresses": [{"ip": "192.0.2.1"}], "ports": ports}
+    users = stored(api.Endpoints(metadata={"name": "web", "namespace": "default"}, subsets=[subset]))
+    (mirror,) = run(subsets, service(), users).create
+    assert mirror.ports[0].app_protocol == "kubernetes.io/h2c"
+    assert not mirror.ports[1].HasField("app_protocol")

@@ -14,7 +14,7 @@ from berth.machinery import objects
 from berth.machinery.kinds import Object
 from berth_controller import ownership
 from berth_controller.plan import Plan, Reconciler, deletion
-from berth_controller.reconcilers.services.endpoints import Ports, ports_of_slice
+from berth_controller.reconcilers.services.endpoints import Port, Ports, ports_of_slice
 from berth_controller.state import State
 
 # As in Kubernetes.
@@ -118,7 +118,7 @@ def _as_slices(service: api.Service, stored: api.Endpoints) -> Iterator[api.Endp
             for it, is_ready in both
             if ":" not in it.ip
         ]
-        ports = [api.EndpointPort(name=it.name, port=it.port, protocol=it.protocol) for it in subset.ports]
+        ports = [Port(it.name, it.protocol, it.port, it.app_protocol).message() for it in subset.ports]
         yield api.EndpointSlice(
             metadata=meta, address_type="IPv4", endpoints=endpoints[:MAX_ADDRESSES], ports=ports
         )
