@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def kept() -> Iterator[None]:
-    """Wait for gRPC in this block. Else a task that retries for ever could outlive its cancellation."""
+    """Re-raise a cancellation that gRPC swallowed in this block, or a retry loop could run for ever."""
     task = asyncio.current_task()
     assert task
     before = task.cancelling()

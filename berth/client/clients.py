@@ -59,7 +59,7 @@ class _Base:
         return self._servers.connection
 
     def _take_note(self, reply: object) -> bool:
-        """Learn from a reply how the cluster has changed. Returns whether it is time to ask for that."""
+        """Save the servers and CA named in a Review reply. Returns whether another Review is due."""
         if is_due := (now := time.monotonic()) >= self._discover_at:
             self._discover_at = now + discovery.EVERY_SECONDS
         if not isinstance(reply, api.ReviewResponse):
@@ -173,7 +173,7 @@ class Client(_Base):
         `since` is in seconds since 1970. If the API server or the agent restarts, `follow` carries on.
         """
         cursor = LogCursor(pod, namespace, container, follow, tail, previous, since, timestamps)
-        # The first stream is not repeated, so first find a server that answers.
+        # Opening the first stream is not retried, so use a retried call to find a server that answers.
         self.get("pod", pod, namespace)
         while True:
             try:

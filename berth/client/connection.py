@@ -109,7 +109,7 @@ class Connection:
         return self
 
     def with_servers_of(self, other: Connection) -> Connection:
-        """Those that stay keep their order, since a client stays with the first."""
+        """A copy with the other's servers. Known ones keep their order: a client sticks to the first."""
         kept = (each for each in self.servers if each in other.servers)
         return replace(
             self,

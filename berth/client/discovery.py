@@ -9,13 +9,13 @@ from berth import api
 from berth.client.connection import Connection
 from berth.util import files
 
-# How often a client that is in use asks.
+# How often an active client asks for the current servers and CA.
 EVERY_SECONDS = 30
 
 
 def learn(connection: Connection, cluster: api.ClusterInfo) -> None:
-    """Write what an API server has told. Open clients notice it by themselves. May raise OSError."""
-    # Beside the CA's key are the control plane's own files, which only it may change.
+    """Save the servers and CA that an API server reported. Open clients reload them. May raise OSError."""
+    # If the CA's key is here, these are the control plane's own files, which only it may change.
     if not connection.source or connection.ca.with_suffix(".key").exists():
         return
     path = connection.source.path
@@ -39,7 +39,7 @@ def _rewrite(path: Path, data: bytes) -> None:
 
 
 def with_servers(connection: Connection, cluster: api.ClusterInfo) -> Connection:
-    """One that shares no address with the cluster goes through a tunnel or a load balancer, and stays."""
+    """Update the server list, unless no address matches: then a tunnel or a load balancer is in use."""
     servers = cluster.token_servers if connection.token else cluster.servers
     if {*servers}.isdisjoint(connection.servers):
         return connection

@@ -38,7 +38,7 @@ class LogCursor:
         self._repeated = 0
 
     def take(self, chunk: api.Chunk) -> bytes:
-        """What is new in it."""
+        """The chunk's data, without any bytes already returned before the stream broke."""
         new = chunk.data[self._repeated :]
         self._repeated, self._broke_at = max(self._repeated - len(chunk.data), 0), None
         if chunk.time:

@@ -37,12 +37,12 @@ class _CompactChange(Change):
 
 
 def held_form(change: Change) -> Held:
-    """The changed object, as its bytes if the reflector keeps those. A reader that does too shares them."""
+    """The changed object as the reflector stores it, which may be bytes. Keeping those costs no copy."""
     return change[1]
 
 
 def plain_binding(change: Change) -> tuple[str, str] | None:
-    """A pod's UID and node, if it is known without parsing that nothing changed but that it was bound."""
+    """A pod's UID and node, if the change is known without parsing to be only a bind."""
     return change.binding if type(change) is _CompactChange else None
 
 

@@ -1,4 +1,4 @@
-"""A pod's row, with kubectl's one word for where the pod stands."""
+"""A pod's row, including kubectl's STATUS column."""
 
 from typing import NamedTuple
 
@@ -115,7 +115,7 @@ def _standing(pod: api.Pod, now: float) -> Row:
 
 
 def _if_just_running(meta: api.ObjectMeta, spec: api.PodSpec, status: api.PodStatus) -> Row | None:
-    """`_standing` of the pods that most of a large cluster is made of, in a fifth of the time."""
+    """A fast path for the common case of a healthy running pod, five times as quick as `_status_cells`."""
     if (
         status.phase != "Running"
         or status.reason

@@ -23,7 +23,8 @@ _HEARTBEAT_SECONDS = LEASE_SECONDS / 8
 _SILENCE_SECONDS = LEASE_SECONDS / 3
 _REOPEN_SECONDS = 0.05
 STANDING = "standing for election"
-# On a Lease that was carried to another API server. Until then, its resourceVersion is its term.
+# Holds the term once a leader has moved to another API server. Until then, the Lease's resourceVersion is the
+# term.
 TERM_ANNOTATION = "berth.dev/term"
 
 
@@ -67,7 +68,10 @@ async def campaign(
 
 
 def _in_turn(connection: Connection, cleanup: contextlib.AsyncExitStack) -> Iterator[AsyncClient]:
-    """Connections of its own, so that no list or batch queues ahead of a heartbeat. New servers join in."""
+    """Cycle through the API servers, including new ones.
+
+    Each gets a dedicated connection, so that no list or batch queues ahead of a heartbeat.
+    """
     clients: dict[tuple[str, ...], AsyncClient] = {}
     while True:
         listed = connection.current().to_each_server()

@@ -11,7 +11,7 @@ from berth.client.watching import Change, Reflector
 
 # How long changes are handled between turns of the event loop, so that no relist costs a leader its lease.
 _SLICE_SECONDS = 0.02
-# The time is looked at after each so many.
+# The clock is checked after each group of this many changes.
 _AT_ONCE = 20
 
 

@@ -1,4 +1,4 @@
-"""Staying in touch with a cluster for years: a renewed certificate, and its latest servers and CA."""
+"""Keeps a long-running service's connection files current: its certificate, the servers and the CA."""
 
 import asyncio
 import contextlib

@@ -22,14 +22,14 @@ _PART_BYTES = 256 << 10
 _REATTACH_PAUSE = 0.2
 # Each answer has a task of its own, and so its own value.
 _inputs: ContextVar[AsyncIterator[api.ExecInput]] = ContextVar("inputs")
-# Between looks at the connection's file, which gains and loses servers with the control plane.
+# How often to reread the connection file, whose servers change with the control plane.
 _LOOK_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
 
 def inputs() -> AsyncIterator[api.ExecInput]:
-    """For an answerer: what the caller that it is answering goes on to send."""
+    """For a handler: the input stream of the call that it is answering."""
     return _inputs.get()
 
 

@@ -7,7 +7,7 @@ from berth import api
 LABEL = "scheduling.x-k8s.io/pod-group"
 # Kueue has no group object: each pod has this label, and gives the gang's size in this annotation.
 KUEUE_LABEL, KUEUE_SIZE = "kueue.x-k8s.io/pod-group-name", "kueue.x-k8s.io/pod-group-total-count"
-# Some steps of a gang's trial go through all its pods at once.
+# Bounded because some steps of scheduling a gang process all of its pods without yielding.
 MAX_MEMBERS = 2000
 # What one etcd transaction can check and write: it allows 128 operations and 1.5 MiB.
 TOGETHER_PODS, TOGETHER_BYTES = 100, 1_000_000

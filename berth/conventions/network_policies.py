@@ -70,7 +70,7 @@ def port_names(rule: Rule) -> list[PortName]:
 
 
 def groups(policy: api.NetworkPolicy) -> Iterator[Group]:
-    """Those that the controller must list. A node knows the ports of the pods that it guards."""
+    """The groups that need an AddressGroup. Ingress ports need none: a node resolves its own pods' ports."""
     for direction in (INGRESS, EGRESS):
         for rule in rules(policy, direction):
             yield from (Group.of(peer) for peer in rule.peers if not peer.HasField("ip_block"))

@@ -1,4 +1,4 @@
-"""Other programs' group objects, as Berth's PodGroups. What one asks for beyond a minimum is marked."""
+"""Translates other schedulers' gang objects into PodGroups. Settings that are lost are marked unsupported."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace

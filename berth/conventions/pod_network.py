@@ -47,7 +47,7 @@ class Settings(NamedTuple):
 
 
 def service_range(text: str) -> IPv4Network:
-    """No larger than the loopback range, in which each of its addresses has a twin."""
+    """Parse --service-cidr. It may be no larger than the loopback range that its addresses map onto."""
     return parse_range("--service-cidr", text, range(services.CLUSTER_IPS.prefixlen, 23))
 
 

@@ -19,7 +19,7 @@ def name(labels: Mapping[str, str]) -> str:
 
 
 def is_run_by_kueue(queue: api.LocalQueue) -> bool:
-    """For one on Kubernetes, where only Kueue's own controller writes a queue's status."""
+    """Whether Kueue manages this queue on a Kubernetes cluster, where only Kueue writes its status."""
     return bool(queue.status.conditions)
 
 
@@ -30,7 +30,7 @@ def flavor_names(queue: api.ClusterQueue) -> list[str]:
 def tolerations(
     pod: api.Pod, queue: api.ClusterQueue | None, flavor: Callable[[str], api.ResourceFlavor | None]
 ) -> list[api.Toleration]:
-    """A pod has no flavor until it is bound, so it gets those of every flavor of what it requests."""
+    """The tolerations of all flavors of what the pod requests, since it has no flavor until it is bound."""
     wanted: list[api.Toleration] = []
     for group in queue.spec.resource_groups if queue else ():
         flavors = filter(None, (flavor(each.name) for each in group.flavors))
@@ -50,7 +50,7 @@ def _requested(pod: api.Pod) -> set[str]:
 
 
 def lacking(had: Iterable[api.Toleration], wanted: Iterable[api.Toleration]) -> list[api.Toleration]:
-    """Each once. One that differs only in its seconds is not lacking."""
+    """The wanted tolerations that are missing, without duplicates. tolerationSeconds is not compared."""
     by_identity = {_identity(each): each for each in wanted}
     for each in had if by_identity else ():
         by_identity.pop(_identity(each), None)

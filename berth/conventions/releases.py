@@ -4,7 +4,7 @@ import re
 
 # The build reads it here.
 VERSION = "0.2.0"
-# It tells nobody its version.
+# The release assumed for a peer that reports no version, since this one did not report it.
 _FIRST = "0.1.0"
 
 

@@ -26,7 +26,7 @@ def is_zone(name: str) -> bool:
 
 
 class Schedule:
-    """Raises ValueError for text that is none."""
+    """A parsed cron schedule. Raises ValueError if the text is not one."""
 
     def __init__(self, text: str, zone: str = "") -> None:
         self._zone = zoneinfo.ZoneInfo(zone) if zone else UTC
@@ -56,7 +56,7 @@ class Schedule:
                 self._expressions.append(expression)
             except CronSimError as error:
                 faults.append(str(error).lower())
-        # People write the 31st of February for a CronJob that only they start.
+        # Allow a date that never comes, such as 31 February: it is used for CronJobs run only by hand.
         if faults and not (faults == ["bad day-of-month"] and parts[2] in ("30", "31")):
             raise ValueError(faults[0])
 

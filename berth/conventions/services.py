@@ -42,7 +42,7 @@ def loopback_ip(cluster_ip: str) -> str | None:
 
 
 def ip_within(network: IPv4Network, cluster_ip: str) -> str | None:
-    """The cluster IP's twin in a range, if it has one there."""
+    """The address in `network` with the same last 20 bits as the cluster IP, or None."""
     with contextlib.suppress(ValueError):
         ending = int(CLUSTER_IPS.hostmask)
         twin = IPv4Address(int(network.network_address) & ~ending | int(IPv4Address(cluster_ip)) & ending)

@@ -1,4 +1,4 @@
-"""What bears on where a pod may go, and Berth cannot model. Such a pod is never given a node."""
+"""Scheduling constraints that Berth cannot model. A pod that has one is never given a node."""
 
 from collections.abc import Iterable, Iterator, Mapping
 

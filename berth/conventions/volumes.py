@@ -54,7 +54,7 @@ SIMULATED = "berth.dev/simulated"
 STORAGE_ROOTS = "berth.dev/storage-roots"
 # On a claim: when provisioning last failed, and then the nodes where it has, with spaces between.
 FAILURES = "berth.dev/provisioning-failures"
-# Once this many nodes have failed, the nodes are hardly the cause, so no more are tried for a while.
+# After failures on this many nodes the cause is probably not the node, so retries pause for a while.
 _MAX_FAILURES = 5
 
 

@@ -35,7 +35,7 @@ _HEADERS = {
 # `dict` is a Mapping, but naming it first skips the slow abstract check.
 _MAPPINGS = (dict, Mapping)
 # Set while unknown fields are ignored, to collect them. The readers look here only on meeting one.
-_ignored: ContextVar[set[str] | None] = ContextVar("passed_over", default=None)
+_ignored: ContextVar[set[str] | None] = ContextVar("ignored", default=None)
 
 
 def from_manifest(manifest: Mapping[str, Any], kind: Kind | None = None) -> Object:

@@ -57,7 +57,10 @@ def _pod_before_binding() -> Any:
 
 
 def uid_if_untouched(pod: bytes) -> str:
-    """Empty unless the pod is free to be bound, and has nothing in its status that a bind must see to."""
+    """The pod's UID if appending `binding` is enough to bind it, and otherwise "".
+
+    That is so if it has no node, scheduling gates or deletionTimestamp, and no status for a bind to update.
+    """
     slim = _pod_before_binding().FromString(pod)
     meta = slim.metadata
     is_touched = meta.deletion_timestamp or slim.spec.ListFields() or slim.status.ListFields()
@@ -65,7 +68,7 @@ def uid_if_untouched(pod: bytes) -> str:
 
 
 def label(key: str, value: str) -> bytes:
-    """How one label, with a value that is not empty, stands in an object's bytes."""
+    """The bytes that encode this label in an object, to search for without parsing. `value` is not empty."""
     return api.ObjectMeta(labels={key: value}).SerializeToString()
 
 
@@ -83,7 +86,7 @@ def without_version(data: bytes) -> bytes:
 
 
 def binding(node: str, now: int) -> bytes:
-    """What binds an untouched pod, if it is appended."""
+    """The bytes to append to an encoded pod to bind it. See `uid_if_untouched`."""
     return _on_node(node) + _scheduled(now)
 
 

@@ -199,7 +199,7 @@ ANY_CUSTOM = Kind(api.CustomResource, "berth.dev/v1", "customresources")
 # Those with a `scale` subresource, those with a pod template, and what `get all` shows.
 SCALED = (api.Deployment, api.ReplicaSet, api.StatefulSet)
 WORKLOADS = (*SCALED, api.DaemonSet, api.Job)
-# Those from whose template pods are made in the end.
+# The kinds that hold a pod template, directly or in a Job template.
 TEMPLATED = (*WORKLOADS, api.CronJob)
 QUEUES = (api.ResourceFlavor, api.Cohort, api.ClusterQueue, api.LocalQueue)
 # Other objects depend on these as they are created, so `apply` writes them before the rest of its input.

@@ -91,7 +91,7 @@ def template_of(obj: Object) -> tuple[api.PodTemplateSpec, str]:
 
 
 def without_finalizer(obj: Object, finalizer: str) -> Object:
-    """A copy."""
+    """A copy of the object without this finalizer."""
     released = copy(obj)
     released.metadata.finalizers[:] = [name for name in obj.metadata.finalizers if name != finalizer]
     return released

@@ -17,7 +17,7 @@ from berth.errors import Invalid, Unavailable
 
 log = logging.getLogger(__name__)
 
-# One more closes the oldest, so idle connections neither pile up nor keep a probe out.
+# Past this many, the oldest connection is closed, so idle ones cannot pile up or block a probe.
 MAX_CONNECTIONS = 32
 _IDLE_SECONDS = 10
 # The body for each path. Unavailable makes it a 503.

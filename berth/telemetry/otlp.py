@@ -18,7 +18,8 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from berth import api
 from berth.telemetry import metrics, settings
 
-# Unless a sampler is named: every pod of a quiet cluster, and a few of a flood.
+# The default rate limit on traces, unless OTEL_TRACES_SAMPLER is set. It covers every pod of a quiet cluster,
+# and a sample under load.
 BURST, PER_SECOND = 100, 10
 _W3C = TraceContextTextMapPropagator()
 _CUMULATIVE = export.AggregationTemporality.CUMULATIVE

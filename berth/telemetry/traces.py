@@ -1,4 +1,4 @@
-"""One trace a pod. Its context travels on the pod, so a pod without the annotation costs nothing."""
+"""One trace per pod. The context is in a pod annotation, so a pod without it costs nothing."""
 
 from __future__ import annotations
 

@@ -44,7 +44,10 @@ class Action(NamedTuple):
 
 
 class Powers(NamedTuple):
-    """Rights that a pod's settings can ask for. Each is the verb `use` on one name of the resource."""
+    """A family of permissions that privileged pod settings need.
+
+    Each power is the RBAC verb `use` on one resourceName of `resource`.
+    """
 
     noun: str
     resource: str

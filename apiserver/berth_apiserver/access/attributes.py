@@ -17,8 +17,8 @@ from berth_apiserver.store.matching import parse_fields
 from berth_apiserver.store.store import LEASE
 
 Actions = Iterator[Action]
-# To lead one of Berth's own elections, or to speak for a node.
-# The right to update Leases must not do, since many charts ask for it.
+# The Lease subresource that allows leading one of Berth's own elections, or holding a node's lease.
+# Permission to update Leases must not be enough for that, since many Helm charts ask for it.
 HOLDER = "holder"
 
 
@@ -74,7 +74,7 @@ def forecast(_: api.ForecastRequest) -> Actions:
 
 
 def jobs(request: api.QueueRequest | api.AccountingRequest) -> Actions:
-    """Without a namespace, the handler finds those that the caller may see."""
+    """Without a namespace, the handler limits the answer to the namespaces that the caller may see."""
     if request.namespace:
         yield Action.on("list", POD, request.namespace)
 
@@ -110,7 +110,7 @@ def review(request: api.ReviewRequest) -> Actions:
 
 def issue(request: api.IssueRequest) -> Actions:
     yield Action.on("create", CREDENTIAL)
-    # A credential hands on all of its user's rights, those granted later too.
+    # Issuing a credential amounts to impersonating its user, including any rights granted later.
     yield from impersonating(request.user, request.groups)
 
 

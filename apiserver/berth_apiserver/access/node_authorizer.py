@@ -48,7 +48,7 @@ class Agent:
         verb, group, resource, namespace, name, node = action
         if (group, resource) == ("coordination.k8s.io", "leases/holder"):
             return verb == "update" and namespace == LEASES_NAMESPACE and self.runs(name)
-        # Here and below: a custom kind may be called `nodes` or `secrets` too.
+        # Here and below, check the API group: a custom kind may also be called `nodes` or `secrets`.
         if group:
             return False
         if resource == "nodes":
@@ -93,7 +93,7 @@ class Agent:
         return (old is not None or action.verb == "create") and self.may_write(action, action.name, old)
 
     def may_ask_for(self, token: api.TokenRequest, cache: Cache) -> bool:
-        """Only one that is bound to a pod of its own, and that the pod would be given."""
+        """Whether it may request this token: only one that is bound to, and mounted by, a pod of its own."""
         entry = cache.objects[POD].get((token.namespace, token.bound_to.name))
         if not (self.node and entry and self._runs_pod(entry) and token.bound_to.kind == "Pod"):
             return False
@@ -111,7 +111,7 @@ class Agent:
     def _uses(self, plural: str, namespace: str, name: str, cache: Cache) -> bool:
         # Simulated pods read nothing.
         pods = cache.pods_by_node.get(self.node, {}) if self.node else {}
-        # A watch is checked anew before each batch, so pods that lack even the name's bytes are not parsed.
+        # Watches are reauthorized before each batch, so parse only pods whose bytes contain the name.
         text = name.encode()
         near = (pod for at, pod in pods.items() if at[0] == namespace)
         # An ephemeral volume's claim is named after its pod.

@@ -19,7 +19,7 @@ _CLASS = kinds.find("storageclasses")
 
 
 def denial_reason(agent: Agent, new: Object, old: Object, cache: Cache) -> str | None:
-    """For a create or an update, but not one of status."""
+    """Why the agent may not create or update this object, or None. Not called for status updates."""
     if isinstance(new, api.Node):
         return _node(agent, new, old)
     if isinstance(new, api.Event):

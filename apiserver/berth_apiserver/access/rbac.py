@@ -21,7 +21,7 @@ _Subject: TypeAlias = tuple[str, str]
 
 # How much of a user's Roles in one namespace is listed, or searched for what the user may grant.
 MAX_ROLE_RULES, MAX_ROLE_WORDS = 2000, 100_000
-# How many cases are told apart in checking that a user holds all of a role.
+# The most verb/group/resource/name combinations that the escalation check of one role may try.
 MAX_COMBINATIONS = 200_000
 
 
@@ -54,9 +54,9 @@ def role_name(binding: Binding) -> Name:
 
 
 class RuleIndex:
-    """Rules by the words in them, so that a thousand are asked as quickly as one.
+    """Rules indexed by verb, group, resource, name and URL, so that a lookup does not scan them.
 
-    A set of rules is a number, with one bit for each.
+    The `with_*` methods return a set of rules as a bit mask, with one bit for each rule.
     """
 
     def __init__(self, rules: Iterable[Rule]) -> None:
@@ -114,7 +114,7 @@ class Policy:
     def __init__(self) -> None:
         self._roles: dict[Name, RuleIndex] = {}
         self._cluster_roles: dict[str, api.ClusterRole] = {}
-        # With what they aggregate. It is cleared when any ClusterRole changes.
+        # Each ClusterRole's rules, including aggregated ones. Cleared when any ClusterRole changes.
         self._aggregated: dict[str, RuleIndex] = {}
         # By subject and namespace ("" for all): how many bindings give each role.
         self._bound: dict[tuple[_Subject, str], dict[Name, int]] = {}
@@ -177,7 +177,7 @@ class Policy:
         return [*dict.fromkeys(Rule.of(rule) for part in parts.values() for rule in part.rules)]
 
     def _roles_of(self, user: User, namespace: str) -> Iterator[Name]:
-        """The cluster's bindings come first, so that no namespace can slow down those whom they allow."""
+        """ClusterRoleBindings come first, so that many RoleBindings cannot slow down cluster-wide users."""
         for scope in ("", namespace) if namespace else ("",):
             yield from self._bound.get((("User", user.name), scope), ())
             for group in user.groups:

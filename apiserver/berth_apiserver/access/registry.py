@@ -20,11 +20,11 @@ _KINDS = (CREDENTIAL, *map(kinds.find, ("roles", "clusterroles", "rolebindings",
 
 
 class Registry:
-    # What its watcher must follow.
+    # The topics that the `watcher` passed to the constructor must be subscribed to.
     TOPICS = tuple((kind, None) for kind in _KINDS)
 
     def __init__(self, store: Store, watcher: Watcher, authorities: Sequence[x509.Certificate]) -> None:
-        """`authorities` are the CAs in use, if there are retired ones too."""
+        """`authorities` lists the current CAs after a rotation, and is empty if no CA has been retired."""
         self._store, self._watcher = store, watcher
         self.of_certificate = lru_cache(16_384)(partial(users.of_certificate, authorities=authorities))
         self.signer = tokens.Signer(store.keys.derived(b"service account tokens"))
@@ -59,7 +59,7 @@ class Registry:
         return self.signer.user(token) if tokens.is_signed(token) else self.credentials.of_token(token)
 
     def confirm(self, user: User, now: float) -> None:
-        """Raises if what the user is known by has ended. An open connection can outlive it."""
+        """Raises if the user's credential has expired or been revoked. An open connection can outlive it."""
         self.credentials.confirm(user, now)
         if user.bound_to:
             tokens.confirm(user, self.cache, now)

@@ -12,7 +12,8 @@ POWERS = Powers("scheduling power", "schedulingpowers", "scheduling-access")
 def asked_by_write(new: Object, old: Object) -> dict[str, str]:
     """The powers that a write needs, each with a field that asks for it.
 
-    Taking a power out of a workload needs none, unless it has an owner, which would make another that has it.
+    Removing a power from a workload needs no permission, unless the workload has an owner: that would create
+    a replacement that still has the power.
     """
     asked = (_of(old) if old and old.metadata.owner_references else {}) | _of(new)
     if asked and old and new.spec == old.spec and not _may_multiply(new.metadata, old.metadata):
@@ -21,7 +22,7 @@ def asked_by_write(new: Object, old: Object) -> dict[str, str]:
 
 
 def asked_by_deletion(deletion: api.Deletion, old: Object) -> dict[str, str]:
-    """A deletion needs them if the pods would outstay it while an owner replaces them."""
+    """The powers that a deletion needs: those of pods that keep running while an owner replaces them."""
     if isinstance(old, api.Pod):
         outstay = deletion.grace_period_seconds > old.spec.termination_grace_period_seconds
     else:
@@ -30,7 +31,7 @@ def asked_by_deletion(deletion: api.Deletion, old: Object) -> dict[str, str]:
 
 
 def _may_multiply(new: api.ObjectMeta, old: api.ObjectMeta) -> bool:
-    """Whether pods could stay while their controller replaces them, as often as the change is made."""
+    """Whether the change could make a controller replace pods that keep running, and so multiply them."""
     return (
         new.labels != old.labels
         or new.owner_references != old.owner_references

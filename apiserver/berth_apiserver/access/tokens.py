@@ -17,13 +17,13 @@ from berth_apiserver.store.cache import Cache
 ISSUER = "https://kubernetes.default.svc.cluster.local"
 _ALGORITHM = "HS256"
 _MAX_LENGTH = 16 << 10
-# As in Kubernetes: for how long a token outlives the time by which its object should be gone.
+# As in Kubernetes, a token stays valid this long after its bound object's deletionTimestamp.
 _LEEWAY_SECONDS = 60
 _BOUND = {"serviceaccount": "serviceaccounts", "pod": "pods", "secret": "secrets"}
 
 
 def is_signed(token: str) -> bool:
-    """Whether it has the form of one. A Credential's token has no dot."""
+    """Whether the token looks like a JWT. A Credential's token has no dot."""
     return token.count(".") == 2 and len(token) <= _MAX_LENGTH
 
 
@@ -83,6 +83,6 @@ def confirm(user: User, cache: Cache, now: float) -> None:
         is_there = obj is not None and obj.metadata.uid == uid
         if is_there and objects.is_deleting(obj):
             is_there = now < obj.metadata.deletion_timestamp.seconds + _LEEWAY_SECONDS
-        # With no UID it is a pod's, from before its namespace had its default account.
+        # An empty UID means that a pod got the token before its default ServiceAccount existed.
         if uid and not is_there:
             raise Unauthenticated(f'the token of "{user.name}" is bound to {plural} "{name}", which is gone')

@@ -30,7 +30,7 @@ class User(NamedTuple):
 
     @property
     def flow(self) -> str:
-        """Whose allowance its calls use. More ServiceAccounts must not give a namespace more."""
+        """Its flow-control key. A namespace's ServiceAccounts share one, so adding some gains nothing."""
         return f"system:serviceaccounts:{self.bound_to[0][1]}" if self.bound_to else self.name
 
 
@@ -73,7 +73,10 @@ def has_expired(credential: api.Credential, now: float) -> bool:
 
 
 def _vouches_for(credential: api.Credential, user: User) -> bool:
-    """Whoever has a retired CA's key can sign anything, but lacks the key that a Credential was made for."""
+    """Whether a certificate signed by a retired CA has the key, user and groups of its Credential.
+
+    A leaked CA key can sign anything, but does not reveal the private key that the Credential was made for.
+    """
     name, groups, *_ = named(credential.user, credential.groups)
     return (credential.digest, name, {*groups}) == (user.unvouched_key, user.name, {*user.groups})
 

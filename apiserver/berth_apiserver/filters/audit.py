@@ -46,7 +46,7 @@ def _item(verb: str, resource: str, namespace: str, name: str, outcome: str) -> 
 
 
 def write(step: Step, result: api.WriteResult) -> dict[str, str]:
-    """A write that was on its way to etcd when its call ended may yet commit."""
+    """The audit item for one write. Its outcome is "unknown" if the call ended while etcd still had it."""
     resource = f"{step.kind.resource}/{step.subresource}" if step.subresource else step.kind.resource
     if known := result.outcome:
         outcome = result.failure.reason if known == _FAILED else _OUTCOMES[known]
@@ -65,7 +65,7 @@ class _File(logging.handlers.RotatingFileHandler):
         return open(self.baseFilename, "a", encoding="ascii", opener=files.private)
 
     def add(self, line: str) -> None:
-        """`emit` looks the file up and formats the line twice, which would be a tenth of a small call."""
+        """Append a line. `emit` would stat the file and format twice, a tenth of a small call's time."""
         try:
             self.stream = self.stream or self._open()
             self._room -= len(line) + 1

@@ -84,7 +84,7 @@ class Authorizer:
             raise Expired("an agent is not shown that object's earlier states: list again")
 
     def confirm_reads(self) -> None:
-        """What was read may have passed to another node while the read waited for the cache."""
+        """Reauthorize an agent's read: the object may have moved to another node during the cache sync."""
         if self._while_used:
             self.confirm()
 
@@ -98,7 +98,7 @@ class Authorizer:
                 raise action.refusal(self.user.name, why) from None
 
     def may_bind_queued(self) -> bool:
-        """Whoever may change every ClusterQueue gains nothing by getting round one."""
+        """Whether the user may bind queued pods: the scheduler, or one who could raise any queue's quota."""
         lifting = Action.on("update", kinds.find("clusterqueues"))
         return self.user.name == identities.SCHEDULER or self.allows(lifting)
 
@@ -128,7 +128,7 @@ class Authorizer:
             return False
         if policy.allows(self.user, action):
             return True
-        # One who may neither create nor patch doesn't learn from the refusal which it would have been.
+        # Name "create" unless the user may create, so that the error does not reveal that the object exists.
         creating = step.action(step.verb(None))
         raise (action if policy.allows(self.user, creating) else creating).refusal(self.user.name)
 
@@ -159,14 +159,14 @@ class Authorizer:
             self.require_powers(asked, step.action(step.tried), scheduling_power.POWERS)
 
     def _loosens_pod_security(self, action: Action, new: api.Namespace, old: Object) -> str | None:
-        """Rights within a namespace extend to the Namespace, but not to lifting what confines it."""
+        """Loosening a Namespace's Pod Security level needs cluster-wide permission, not a RoleBinding."""
         policy, was = (Policy.of((each or new).metadata.labels, "enforce") for each in (new, old))
         if policy.is_looser_than(was) and not self.allows(action._replace(namespace="")):
             return f"cannot loosen PodSecurity {was}, which takes the right to {action.verb} it cluster-wide"
         return None
 
     def _has_all(self, powers: Powers, namespace: str) -> bool:
-        """If so, the user's pods need no search for them. That speeds up the controller."""
+        """Whether the user has every power, so its pods need no inspection. This speeds up controllers."""
         if (key := (powers.resource, namespace)) not in self._namespace_wide:
             self._namespace_wide[key] = self._registry.policy.allows(self.user, powers.action("", namespace))
         return self._namespace_wide[key]

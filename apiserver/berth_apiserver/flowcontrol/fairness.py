@@ -4,7 +4,8 @@ Between pieces of work: `if fairness.should_yield(): await fairness.pause()`. Al
 time slice per iteration of the loop. Paused tasks resume round-robin by priority level, and within a level
 by user. So a user with a hundred heavy calls gets no more time than a user with one.
 
-One object can take many slices, and cannot be cut. A user who keeps sending such objects rests between them.
+Work on one large object cannot be interrupted. A user who keeps sending such objects gets a cooldown after
+each.
 """
 
 from __future__ import annotations
@@ -21,7 +22,7 @@ _SLICE_SECONDS = 0.02
 _GAP_SECONDS = 0.001
 # gRPC accepts one new call at a time. While calls keep arriving, the gap is extended up to this many times.
 _MAX_GAPS = 20
-# For this long after a rejection, assume that calls keep arriving: on a busy machine they show late.
+# For this long after a rejection, assume that calls keep arriving: a busy machine sees them late.
 _CROWDED_SECONDS = 1
 # Cheap calls could be served as fast as they are taken in, with thousands queued in gRPC ahead of everyone
 # else's. Stopping after this many lets those in, to be counted against their users' limits.
@@ -36,7 +37,7 @@ _flow: ContextVar[tuple[PriorityLevel, str]] = ContextVar("flow", default=(Prior
 
 
 class Rests:
-    """After a repeated long step its user waits as long again, so that others' calls can run to their end."""
+    """A user whose long steps repeat waits as long as the last one took, so that others' calls can finish."""
 
     def __init__(self) -> None:
         self._until: dict[str, float] = {}

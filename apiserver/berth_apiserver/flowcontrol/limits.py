@@ -50,7 +50,7 @@ LIMITS = {
     # All replicas are one user.
     PriorityLevel.CONTROL_PLANE: _USER | {Traffic.CALLS: 1024, Traffic.STREAMS: 1024},
 }
-# A request's size is known only once it has been received.
+# A request's size is known only once it has been received, so limit how many are being received.
 _RECEIVING_AT_ONCE = 4
 
 

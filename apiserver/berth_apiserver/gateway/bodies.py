@@ -20,7 +20,7 @@ from berth_apiserver.rules.custom import structural
 
 M = TypeVar("M", bound=Message)
 YAML, APPLY = "application/yaml", "application/apply-patch+yaml"
-# For a body that is no object. It has room for a Binding with all the annotations that a pod may have.
+# The limit for a body that is not a stored kind. It fits a Binding with a pod's maximum annotations.
 MAX_MESSAGE_BYTES = 300 << 10
 _UNKNOWN = "unknown field"
 
@@ -31,7 +31,7 @@ class Body(NamedTuple):
     media_type: str
 
     def as_json(self) -> "Body":
-        """For a YAML body. Most clients' are JSON already, which is many times quicker to read."""
+        """Convert a YAML body. JSON is tried first: most clients send that, and it parses much faster."""
         media_type = JSON if self.media_type == YAML else self.media_type
         with contextlib.suppress(Invalid):
             self.json()

@@ -23,7 +23,7 @@ _OF_PART = {
 
 @cache
 def version() -> Json:
-    """That of the Kubernetes whose API this follows, since clients and charts go by it."""
+    """The /version document. It has the Kubernetes version that Berth follows, which clients check."""
     return {
         "major": "1",
         "minor": "34",

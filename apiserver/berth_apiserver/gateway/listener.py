@@ -21,7 +21,7 @@ from berth_apiserver.pki import tls
 
 MAX_CONNECTIONS = 2000
 _HANDSHAKES_AT_ONCE, _HANDSHAKE_SECONDS = 64, 5
-# What is read of a request before anyone asks for it.
+# The most bytes buffered for a connection before a handler reads them.
 BUFFER_BYTES = 64 << 10
 _FULL_PAUSE = 0.1
 # A handshake keeps the loop busy for some milliseconds. Past a burst, those that queue are spaced out.
@@ -45,7 +45,7 @@ async def accept(listening: socket.socket, server: web.Server, identity: Connect
     """Run until cancelled. It follows the renewals of the server's certificate."""
     loop, free = asyncio.get_running_loop(), asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
     context, renewals = tls.https_context(identity), ConnectionWatcher(identity)
-    # The other half of the files is for gRPC and etcd.
+    # Leave half of the file descriptors for gRPC and etcd.
     most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
 
     async def shake_hands(link: socket.socket, context: ssl.SSLContext) -> None:
@@ -78,7 +78,7 @@ def _has_waiting(listening: socket.socket) -> bool:
 
 
 async def _next(listening: socket.socket) -> socket.socket | None:
-    """None if the system has no room for another."""
+    """The next connection, or None if accepting fails, as when file descriptors run out."""
     with contextlib.suppress(OSError):
         return (await asyncio.get_running_loop().sock_accept(listening))[0]
     return None

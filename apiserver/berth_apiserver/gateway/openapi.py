@@ -17,7 +17,7 @@ from berth.machinery.schema import Descriptor, Member
 _ROOT = "/openapi/v3"
 _WRITE_OPTIONS = {
     "dryRun": "With `All`, the request is checked and answered, and nothing is stored.",
-    # Seeing this one, kubectl leaves unknown fields for the server to refuse.
+    # When this parameter is listed, kubectl skips client-side validation and leaves it to the server.
     "fieldValidation": "What to do about unknown fields: `Strict`, `Warn` or `Ignore`.",
 }
 
@@ -143,7 +143,7 @@ def _object(message: Descriptor, schemas: Json) -> Json:
 
 def _property(member: Member, schemas: Json) -> Json:
     named, scalar = member.item.message_type, member.scalar
-    # Whatever stands beside a $ref is ignored, hence the allOf.
+    # OpenAPI ignores the siblings of a $ref, hence the allOf.
     shape: Json = _scalar(scalar) if scalar and not named else {"allOf": [_reference(named, schemas, scalar)]}
     if member.is_map:
         shape = {"type": "object", "additionalProperties": shape}

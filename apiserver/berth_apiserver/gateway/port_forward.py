@@ -19,7 +19,7 @@ from berth_apiserver.handlers.proxy import Proxy
 
 _TUNNEL = "SPDY/3.1+portforward.k8s.io"
 _MAX_PORTS, _MAX_UNPAIRED = 64, 256
-# Passes on some of the pod's data. With an error, which may be "", the connection is over.
+# Sends the pod's data to the client. An error that is not None, even "", ends the connection.
 _Deliver: TypeAlias = Callable[[bytes, str | None], Awaitable[None]]
 
 

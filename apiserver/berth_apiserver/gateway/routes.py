@@ -11,7 +11,7 @@ from berth.machinery.kinds import Kind
 from berth_apiserver.gateway.status import Unsupported
 
 READING = ("get", "list", "watch")
-# Questions about a user, which are asked by creating them: each one's group version and kind.
+# The review resources, which can only be created, each with its group version and kind.
 REVIEWS = {
     "selfsubjectaccessreviews": ("authorization.k8s.io/v1", "SelfSubjectAccessReview"),
     "selfsubjectrulesreviews": ("authorization.k8s.io/v1", "SelfSubjectRulesReview"),
@@ -45,7 +45,7 @@ def verbs(kind: Kind) -> dict[str, tuple[str, ...]]:
     """What is served for a kind ("") and for each of its subresources."""
     if kind.read_only:
         return {"": (*READING, "delete") if kind.message is api.Credential else READING}
-    # Nobody means to delete every namespace.
+    # As in Kubernetes, Namespaces have no deletecollection.
     sweep = () if kind.message is api.Namespace else ("deletecollection",)
     served: dict[str, tuple[str, ...]] = {"": (*READING, "create", "update", "patch", "delete", *sweep)}
     parts = ("status",) * kind.has_status + ("scale",) * kind.has_scale
@@ -65,7 +65,7 @@ def split(segments: Sequence[str]) -> tuple[str, Sequence[str]]:
 
 
 def parse(method: str, segments: Sequence[str], query: Mapping[str, str], catalog: Catalog) -> Route:
-    """Raises UnknownKind where a definition that is yet to be seen might change the answer."""
+    """Raises UnknownKind if a CRD that this server has not seen yet could make the path valid."""
     version, rest = split(segments)
     if len(rest) == 1 and REVIEWS.get(rest[0], ("",))[0] == version:
         if method != "POST":

@@ -128,7 +128,8 @@ class Gateway:
             with req.ctx.observed(is_long_running, request.headers.get("traceparent", "")):
                 await req.ctx.enter(Traffic.STREAMS if is_long_running else Traffic.CALLS)
                 if isinstance(unroutable, UnknownKind) or route.verb == "discover":
-                    # Another server may just have stored a definition. What we know is still worth telling.
+                    # Another server may just have stored a CRD. If etcd is down, answer from the cache
+                    # anyway.
                     with contextlib.suppress(Unavailable):
                         await self._filters.store.sync()
                     req.route = route = _route(request, path, segments, self._filters.store.cache.catalog)
@@ -158,7 +159,7 @@ class Gateway:
             return await _document(path, self._filters.store.cache.catalog)
         req.body = req.body._replace(data=await _receive(request, req.ctx))
         if req.body.media_type in (bodies.YAML, bodies.APPLY):
-            # A large one takes longer than a heartbeat should wait.
+            # Parsing a large YAML body would block the event loop long enough to delay heartbeats.
             req.body = await asyncio.to_thread(req.body.as_json)
         reply = await self._verbs[route.verb, route.subresource](req)
         if isinstance(kind := route.kind, CustomKind) and kind.version.deprecated:
@@ -215,7 +216,7 @@ async def _document(path: str, catalog: Catalog) -> Reply:
     if path == "/openapi/v2":
         # An empty protobuf document. kubectl needs one for a List, and finds all else in version 3.
         return Reply(b"", media_type="application/octet-stream")
-    # The first call builds it, which takes longer than a heartbeat should wait.
+    # The first call builds the document, which would block the loop long enough to delay heartbeats.
     if text := await asyncio.to_thread(openapi.document, path, [*catalog.served()]):
         return Reply(text)
     raise NotFound("the server could not find the requested resource")

@@ -64,7 +64,7 @@ class Feed:
             await self._waiting.put(item)
 
     def discard(self) -> None:
-        """The call is over, so nobody may be left waiting to add to it."""
+        """Drop the queued input once the call has ended, which unblocks any pending `put`."""
         self._is_open = False
         while not self._waiting.empty():
             self._waiting.get_nowait()

@@ -38,7 +38,7 @@ _LEASE_SECONDS, _RENEW_SECONDS = 10, 2
 
 
 def address_of(listening: socket.socket, etcd: str) -> Address:
-    """For a gateway that listens everywhere, the address on the way to etcd."""
+    """The gateway's address. If it listens on all interfaces, use the one that routes to etcd."""
     ip, port, *_ = listening.getsockname()
     return Address(own_address(etcd) if ip in ("0.0.0.0", "::") else ip, port)
 

@@ -135,7 +135,8 @@ class Batch:
             ):
                 self._store.space.require_room(decision.obj, view.cache.objects[step.kind].get(step.name))
         if step.kind in POLICY_KINDS and decision.writes and decision.outcome != DELETED:
-            # The Namespace is stored anew. That fails whatever a server admits before it has heard of this.
+            # Rewrite the Namespace too, so that writes admitted under the old policy fail their revision
+            # check.
             namespace = view.get(NAMESPACE, ("", step.name[0]))
             return decision._replace(also=[namespace] if namespace else (), by_namespace=True)
         return decision
@@ -278,7 +279,7 @@ def _change(
     # So that nothing slips into a namespace once it is being emptied, or past its new Pod Security level.
     if _checks_namespace(decision) and kind.namespaced:
         checks.append(view.cache.unchanged(NAMESPACE, ("", name[0])))
-    # Nor past the deletion of its definition.
+    # Likewise, no custom resource may be created once its CRD is being deleted.
     if kind.is_custom and decision.outcome == CREATED:
         checks.append(view.cache.unchanged(DEFINITION, ("", kind.resource)))
     return checks, puts

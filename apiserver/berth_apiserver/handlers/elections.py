@@ -24,7 +24,7 @@ from berth_apiserver.store.store import LEASE, Store
 
 log = logging.getLogger(__name__)
 
-# The first is well within the shortest lease. The second is several times the largest cluster's start.
+# The interval is well within the shortest lease. The duration is several times the slowest start-up.
 _KEEP_ALIVE_EVERY_SECONDS, _KEEP_ALIVE_SECONDS = 0.5, 60
 
 
@@ -121,7 +121,7 @@ class _Candidate:
             # The lease, now without a key, runs out by itself.
             await retry.forever()(self._store.write, [ending], alone=True)
         elif self._lease:
-            # If a put of unknown outcome won the election, nobody has heard of that term.
+            # A put whose outcome is unknown may have won. Nobody was told of that term, so revoke it.
             await retry.forever()(self._store.etcd.revoke, self._lease)
         self.term = self._lease = self._held_at = 0
 

@@ -23,7 +23,7 @@ _SWEEPS_PER_LIFETIME = 20
 
 
 def has_expired(event: api.Event, now: float, lifetime: float) -> bool:
-    """An Event lives from when it last happened. A time far in the future does not make it immortal."""
+    """An Event's lifetime counts from its last occurrence, unless that is implausibly far in the future."""
     last = event.last_timestamp.seconds
     since = max(event.metadata.creation_timestamp.seconds, last if last <= now + lifetime else 0)
     return bool(since + lifetime <= now)

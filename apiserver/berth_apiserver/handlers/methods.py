@@ -21,7 +21,7 @@ from berth_apiserver.handlers.tunnel import Tunnel
 from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.writes.save import Create, Update, UpdateStatus
 
-# What the server keeps for each of a watch's selections, in the measure of a request's bytes.
+# The memory that each of a watch's selections takes. It counts against the limit on request bytes.
 _SELECTION_BYTES = 256
 
 
@@ -32,7 +32,7 @@ class Call(NamedTuple):
     traffic: Traffic = Traffic.CALLS
     # The bytes that it keeps in memory besides the request itself.
     weight: Callable[[Any], int] = lambda _: 0
-    # A last reply that tells of a failure.
+    # Builds a final stream message that carries the error, for clients that may miss the call's status.
     failure_reply: Callable[[api.Failure], Any] | None = None
 
 

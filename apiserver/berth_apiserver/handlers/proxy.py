@@ -22,7 +22,7 @@ from berth_apiserver.handlers.writes import Writes
 from berth_apiserver.store.cache import POD
 from berth_apiserver.store.store import LEASE
 
-# An agent measures for a second. One that has frozen holds the end of the call up for no longer than this.
+# An agent samples usage for one second. This bounds the wait for an agent that has frozen.
 _USAGE_SECONDS = 4
 _Question: TypeAlias = api.WhyCall | api.ForecastCall | api.QueueCall | api.AccountingCall
 
@@ -73,7 +73,7 @@ class Proxy:
         if objects.is_finished(pod):
             raise Invalid(f'pod "{request.pod}" has ended: its phase is {pod.status.phase}')
         action = attributes.of_exec(request)
-        # A command in such a pod has the pod's power.
+        # Running a command in a pod gives the caller that pod's host access, so it needs the same powers.
         authz.require_powers(powers.of_pod(pod.spec), action)
         return pod
 

@@ -33,10 +33,10 @@ async def count(ledger: Ledger, needed_by: Kind | None = None) -> None:
 
 
 class Turns:
-    """Of two servers that race for a namespace's guard one always wins, but it might always be the quicker.
+    """Keeps a fast API server from always winning the race to commit against a namespace's quota.
 
-    So a server that has lost asks for the next turn, by writing a word into the guard. The others hold back
-    until its commit has taken the word away. This only makes for fairness: no quota depends on it.
+    A server that has lost asks for the next turn by writing its id into the namespace's guard key. The
+    others wait until its commit clears the id. This is only for fairness: no quota depends on it.
     """
 
     def __init__(self, store: Store) -> None:
@@ -68,7 +68,7 @@ class Turns:
 
 
 async def report_usage(store: Store) -> None:
-    """Keeps quotas' statuses true. Every server does this, and their writes are conditional."""
+    """Keeps ResourceQuota statuses up to date. Every server does this, and their writes are conditional."""
     while True:
         await asyncio.sleep(_REPORT_SECONDS)
         cache, writes = store.cache, []
@@ -84,7 +84,7 @@ async def report_usage(store: Store) -> None:
             if fairness.should_yield():
                 await fairness.pause()
         try:
-            # One that fails has lost to a change, which makes its namespace due again.
+            # A write fails only if something changed, and that change marks the namespace for another report.
             if writes:
                 await store.write(writes)
         except Unavailable:
@@ -92,7 +92,7 @@ async def report_usage(store: Store) -> None:
 
 
 def _outdated(contents: Contents, ledger: Ledger) -> Iterator[api.ResourceQuota]:
-    """The quotas whose status is not true, with one that is."""
+    """Updated copies of the quotas whose stored status is out of date."""
     used = ledger.used(time.time())
     stored = {BYTES: contents.bytes[False] * 1000, OBJECTS: contents.count[False] * 1000}
     for (kind, name), quota in contents.policies.items():

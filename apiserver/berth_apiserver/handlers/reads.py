@@ -81,7 +81,7 @@ class Reads:
         return {pod.decode().metadata.uid for pod in pods}
 
     def present_version(self) -> int:
-        """The cache's version, which every watcher is told of at once, so that anyone can wait for it."""
+        """The cache's version. Every watcher gets a bookmark for it now, so that it can be waited for."""
         self._store.watchers.wake_all()
         return self._store.cache.version
 
@@ -174,7 +174,7 @@ class Reads:
 
 @contextlib.contextmanager
 def _unless_stalled(listing: MutableSequence[Entry]) -> Iterator[None]:
-    """While a listing waits for its reader, it keeps old states alive. Let go of them if that takes long."""
+    """Expire a listing whose client has stopped reading, since it keeps old object versions in memory."""
     timer = asyncio.get_running_loop().call_later(STALL_SECONDS, listing.clear)
     try:
         yield
@@ -209,7 +209,7 @@ def _take(pending: Iterator[Transition], match: AnyMatch) -> list[tuple[api.Watc
 
 
 def token(version: int, last: Name) -> str:
-    """For the page of a list at this version that follows this name."""
+    """The continue token for the page that follows `last` in a list at this version."""
     return base64.urlsafe_b64encode(json.dumps([version, *last]).encode()).decode()
 
 

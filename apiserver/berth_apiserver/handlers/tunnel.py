@@ -103,7 +103,7 @@ class Tunnel:
             async for message in inputs:
                 yield message
         except BerthError as error:
-            # It is the caller's fault, and not that of the peer whose call this is.
+            # Report the error to the caller that sent the input, not to the peer that is reading it.
             await exchange.parts.put(api.TunnelAnswer(failure=wire.to_failure(error)))
             await asyncio.Future()
 

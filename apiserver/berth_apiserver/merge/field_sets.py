@@ -13,7 +13,7 @@ _ABSENT = object()
 
 
 def stated(shape: Shape, value: Any, path: Path = ()) -> Iterator[Path]:
-    """What one who applies this value owns. Raises Invalid if a list's items cannot be told apart."""
+    """The paths that applying this value claims. Raises Invalid if a list's items cannot be told apart."""
     if (parts := shape.parts(value)) is None:
         yield path
         return
@@ -57,7 +57,7 @@ def _compare(shape: Shape, old: Any, new: Any, path: Path, found: Difference) ->
 
 
 def with_holders(shape: Shape, fields: Fields) -> Fields:
-    """With each declared member that holds any of them."""
+    """`fields`, plus each of their ancestors that is a member declared in the schema."""
     return fields | {*_holders(shape, nested(fields), ())}
 
 

@@ -33,7 +33,7 @@ _ANCIENT = Manager("ancient-changes")
 
 
 def ownable(paths: Iterable[Path], has_status: bool, subresource: str) -> Fields:
-    """Less what the server sets, and what a write to this part of the object cannot change."""
+    """`paths` without the fields that the server sets, or that this subresource cannot change."""
     return {
         path
         for path in paths

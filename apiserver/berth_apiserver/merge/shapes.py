@@ -23,7 +23,7 @@ _ATOMIC = {
     *("ObjectFieldSelector", "ResourceFieldSelector", "RoleRef", "Subject", "ServiceBackendPort"),
     *("PodSpec.nodeSelector", "ServiceSpec.selector", "Scheduling.nodeSelector"),
 }
-# The lists whose items a strategic merge patch tells apart otherwise: their keys, each with its default.
+# Lists whose server-side apply keys differ from their strategic merge key. Each key has its default.
 _KEYS: dict[str, Json] = {
     "Container.ports": {"containerPort": None, "protocol": "TCP"},
     "ServiceSpec.ports": {"port": None, "protocol": "TCP"},

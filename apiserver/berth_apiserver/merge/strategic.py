@@ -61,7 +61,8 @@ class StrategicPatch(Merge[Member]):
         deleted = {_key(member, item) for item in directives if _deletes(item)}
         kept = [(key, item) for key, item in stored if key not in deleted]
         merged = self.set_items(member, kept, changes)
-        # Under an order, Kubernetes counts as many new items as were deleted among the stored ones.
+        # With $setElementOrder, Kubernetes orders one new item as a stored one for each item that was
+        # deleted.
         return ordered(merged, order, merged[: len(live)] if context and deleted else kept)
 
     def _follow_list_directive(self, descriptor: Descriptor, live: Json, patch: Json, key: str) -> None:

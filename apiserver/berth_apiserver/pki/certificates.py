@@ -38,7 +38,7 @@ class Identity:
 
     @classmethod
     def of(cls, certificate: x509.Certificate) -> Identity:
-        """The subject's part of it."""
+        """The user, groups and credential in the certificate's subject. Other fields are left unset."""
         users, groups, credentials = (
             tuple(str(each.value) for each in certificate.subject.get_attributes_for_oid(oid))
             for oid in (NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME, NameOID.SERIAL_NUMBER)
@@ -111,7 +111,7 @@ def new_authority(name: str, now: datetime) -> Pair:
 
 
 def cross_sign(old: Pair, new: x509.Certificate, now: datetime) -> x509.Certificate:
-    """With this in its chain, a server of the new CA is believed by clients that know only the old one."""
+    """Sign the new CA with the old, so that clients that trust only the old CA accept new certificates."""
     end = old.certificate.not_valid_after_utc
     draft = _new_draft(new.subject, new.public_key(), now, end, is_authority=True)
     return _signed(draft, old)

@@ -49,7 +49,7 @@ def retired(ca: Path) -> list[x509.Certificate]:
 def _materials(identity: Connection) -> tuple[bytes, bytes, bytes]:
     """The CAs that TLS accepts, our key, and the chain that we present.
 
-    TLS lets a retired CA's certificates in, and `Registry` then holds them to their Credentials.
+    TLS accepts certificates from retired CAs. `Registry` then requires each to match its Credential.
     """
     ca, key, certificate = identity.pems()
     assert key and certificate
@@ -61,7 +61,7 @@ def _materials(identity: Connection) -> tuple[bytes, bytes, bytes]:
 
 
 def https_context(identity: Connection) -> ssl.SSLContext:
-    """It asks for a client's certificate, but does without."""
+    """A server context in which a client certificate is requested but optional."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_OPTIONAL
     roots, _, chain = _materials(identity)
@@ -79,11 +79,14 @@ def https_context(identity: Connection) -> ssl.SSLContext:
 
 
 def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.ServerCredentials:
-    """They follow the certificate's renewals. gRPC either demands a client's certificate or never asks."""
+    """Credentials that pick up renewed certificates.
+
+    gRPC has no optional client certificates, so the port for tokens never asks for one.
+    """
 
     def configuration() -> Any:
         roots, key, chain = _materials(identity)
-        # gRPC would say nothing of files that it can't use.
+        # Load the files with `ssl` first: gRPC reports no error for files that it cannot use.
         https_context(identity)
         return grpc.ssl_server_certificate_configuration([(key, chain)], roots)
 

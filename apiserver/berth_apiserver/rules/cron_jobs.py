@@ -44,7 +44,8 @@ def _prepare(cron: api.CronJob, _old: Any = None) -> Errors:
     job = cron.spec.job_template.spec
     given = objects.copy(job)
     yield from validate(cron)
-    # A Job gets its own defaults when it is made. Stored here, they would outlast what they follow from.
+    # Undo the Job's defaults, which it gets when it is created. Stored here, they would go stale when the
+    # fields that they derive from change.
     given.template.CopyFrom(job.template)
     job.CopyFrom(given)
     if len(cron.metadata.name) > _MAX_NAME:

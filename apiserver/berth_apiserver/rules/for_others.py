@@ -1,4 +1,4 @@
-"""The kinds that Berth only stores, for controllers of others: Ingresses, their classes and autoscalers."""
+"""The kinds that Berth only stores, for third-party controllers: Ingresses, IngressClasses and HPAs."""
 
 from berth import api
 from berth_apiserver.rules import formats

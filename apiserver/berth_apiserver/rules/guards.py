@@ -65,7 +65,7 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Errors:
 
 @lru_cache(1024)
 def _known_spec(data: bytes) -> list[tuple[str, str]]:
-    """Replicas share a spec."""
+    """Cached by the spec's bytes, since replicas share a spec."""
     return [*_spec(api.PodSpec.FromString(data))]
 
 
@@ -75,7 +75,7 @@ def _spec(spec: api.PodSpec) -> Errors:
     for path, container in powers.containers(spec):
         if container.HasField("security_context"):
             yield from under(f"spec.{path}", _app_armor(container))
-        # The pod's policy would run again what was meant to run once.
+        # Refused, not ignored: the pod's restartPolicy would rerun a container meant to run once.
         if container.restart_policy and not (path.startswith("init") and placement.is_sidecar(container)):
             yield f"spec.{path}.restartPolicy", "can only be Always, in an init container: set the pod's"
         if container.restart_policy_rules:

@@ -260,7 +260,7 @@ def _clear_placement(template: api.PodTemplateSpec) -> None:
 
 
 def _status(job: api.Job, old: api.Job) -> Errors:
-    """What those who wait for a Job rely on, whichever controller manages it."""
+    """Enforce the status invariants that a Job's clients rely on, whichever controller manages it."""
     yield from under("status", validate(job.status))
     now, before = (
         {each.type for each in obj.status.conditions if each.status == "True"} for obj in (job, old)

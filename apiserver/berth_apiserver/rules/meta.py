@@ -48,7 +48,7 @@ def _label(key: str, value: str) -> str | None:
     return (why := formats.label_value(value)) and f"under {quote(key)}, {why}"
 
 
-# Replicas have the same labels. Those too long to be valid are kept out, since they could swell it.
+# Cached, since replicas share labels. Labels too long to be valid bypass the cache, to bound its memory.
 _known_label = lru_cache(4096)(_label)
 
 

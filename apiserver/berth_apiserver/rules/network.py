@@ -223,7 +223,7 @@ def _endpoint_address(text: str, address_type: str, node: str) -> str | None:
     if address and f"IPv{address.version}" != address_type:
         return f"{quote(text)} is not of the slice's addressType"
     if address and address.is_loopback:
-        # As a process pod's may be. It means something only together with its machine.
+        # A process pod may have a loopback address, which is meaningful only together with its node.
         return None if node else f"{quote(text)} is a loopback address, so the endpoint needs a nodeName"
     return formats.routable_ip(text)
 

@@ -47,7 +47,7 @@ def violations(pod: api.Pod | api.PodTemplateSpec, level: str, minor: float) -> 
 
 def _host(spec: api.PodSpec, containers: Mapping[str, Any], minor: float) -> Violations:
     if spec.runtime_class_name == placement.PROCESS_RUNTIME:
-        # Berth's own check: whatever its securityContext says, a process pod has all that the rest forbid.
+        # Berth's own check: a process pod has full host access, whatever its securityContext says.
         yield "process pod", "runtimeClassName: process shares the node's files, network and processes"
     yield from (("host namespaces", f"{field} must not be true") for field in powers.host_namespaces(spec))
     for index, volume in enumerate(spec.volumes):

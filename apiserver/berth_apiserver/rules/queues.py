@@ -98,7 +98,7 @@ def _covers_its_resources(group: api.ResourceGroup) -> Errors:
 
 
 def unstated_quotas(spec: api.ClusterQueueSpec | api.CohortSpec) -> list[str]:
-    """Warnings. Kueue's own schema refuses such a queue, but its manual has them as examples."""
+    """Warn of flavors that omit a covered resource. Kueue's schema refuses that, but its docs show it."""
     return [
         f"the flavor {quote(flavor.name)} states no quota for {', '.join(sorted(missing))}, so that is 0"
         for group in spec.resource_groups

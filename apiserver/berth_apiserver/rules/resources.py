@@ -18,7 +18,7 @@ Quantities = Mapping[str, api.Quantity]
 _COMPUTE = ("cpu", "memory")
 _STANDARD = (*_COMPUTE, "ephemeral-storage")
 _HUGE_PAGES = "hugepages-"
-# Longer than any quantity. It keeps a huge text out of the cache.
+# Longer than any valid quantity. Text is cut to this, so that a huge string never enters the cache.
 _LONGEST = 100
 
 
@@ -148,7 +148,7 @@ def _pod_level_resources(spec: api.PodSpec) -> Errors:
 
 
 def fill_requests(spec: api.PodSpec, containers: list[api.Container]) -> None:
-    """A pod, unlike a template, requests what it is limited to unless it says otherwise."""
+    """Default each missing request to its limit. Pods get this default, and templates do not."""
     for container in containers:
         _requests_from_limits(container.resources)
     if spec.HasField("resources") and spec.resources.limits:

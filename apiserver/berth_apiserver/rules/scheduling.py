@@ -120,7 +120,7 @@ def _label_keys_are_free(term: _Term) -> Errors:
         return
     if not term.HasField("label_selector"):
         yield "matchLabelKeys" if term.match_label_keys else "mismatchLabelKeys", "needs a labelSelector"
-    # A pod's selector has each key merged in by now, so it takes a second use to make a clash.
+    # A pod's own selector already has each key merged in once, so only a second use is a conflict.
     used = set(term.label_selector.match_labels)
     twice: set[str] = set()
     for requirement in term.label_selector.match_expressions:

@@ -1,7 +1,7 @@
 """Rules by message class, and the one walk that applies them.
 
 A rule is declared once for a message, and holds wherever that message appears: `fields` for what
-concerns one field, `@fills` for defaults that depend on other fields, `@checks` for the rest. `validate`
+concerns one field, `@defaults` for defaults that depend on other fields, `@checks` for the rest. `validate`
 fills in defaults on its way down and checks on its way up, so a check sees defaulted values. They may
 still be invalid, and a check must not trip over them.
 """
@@ -26,7 +26,7 @@ Fill: TypeAlias = Callable[[Any], None]
 PriorityClasses: TypeAlias = Callable[[], Iterable[api.PriorityClass]]
 _Rule = TypeVar("_Rule", bound=Check | Fill)
 
-# The parts that many objects have alike.
+# Messages that are often identical across objects, so that validating them is worth caching.
 _COMMON = {each.DESCRIPTOR for each in (api.PodSpec, api.PodCondition, api.JobCondition, api.ContainerState)}
 # Larger messages are rare, and would swell the cache.
 _REMEMBERED, _MAX_REMEMBERED_BYTES = 1024, 16 << 10

@@ -45,7 +45,7 @@ def check(obj: Object, old: Object = None) -> None:
 
 
 def check_status(obj: Object, old: Object) -> None:
-    """Like `check`, for the status alone. That of an oversized spec must be able to list all its parts."""
+    """Like `check`, for the status alone. Skipped if the spec is oversized, since the status mirrors it."""
     if _fault(obj.status) and not _fault(old.spec):
         check(
             type(obj)(metadata={"name": obj.metadata.name}, status=obj.status), type(old)(status=old.status)

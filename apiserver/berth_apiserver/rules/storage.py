@@ -74,7 +74,7 @@ def _volume(spec: api.PersistentVolumeSpec) -> Errors:
 
 
 def _protect(obj: api.PersistentVolume | api.PersistentVolumeClaim, finalizer: str) -> None:
-    """Only the controller, or a user who insists, takes it off again: once the object is being deleted."""
+    """Add the protection finalizer. It can be removed only once the object is being deleted."""
     if not objects.is_deleting(obj) and finalizer not in obj.metadata.finalizers:
         obj.metadata.finalizers.append(finalizer)
 

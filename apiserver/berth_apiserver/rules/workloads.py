@@ -154,7 +154,7 @@ def _update(obj: Object, old: Object) -> Errors:
 
 def _update_deployment(obj: api.Deployment, old: api.Deployment) -> Errors:
     yield from _update(obj, old)
-    # It hands annotations on to its ReplicaSets, so they count as something to act on. Its revision doesn't.
+    # Annotations are copied to its ReplicaSets, so changing any but the revision raises the generation.
     unnumbered = {revisions.REVISION: ""}
     if {**obj.metadata.annotations, **unnumbered} != {**old.metadata.annotations, **unnumbered}:
         obj.metadata.generation = old.metadata.generation + 1

@@ -18,12 +18,12 @@ from berth_apiserver.writes.step import NAMESPACE, Decision, View
 _CLASS, _RUNTIME_CLASS = kinds.find("storageclasses"), kinds.find("runtimeclasses")
 ACCOUNT = kinds.find("serviceaccounts")
 _AUTOMOUNT = "automount_service_account_token"
-# Every new pod reads one.
+# Cached, since every pod creation reads a ServiceAccount.
 _parse_account = lru_cache(1024)(api.ServiceAccount.FromString)
 
 
 def fill(kind: Kind, obj: Object, view: View) -> None:
-    """What a new object gets from others, before it is validated. Raises Forbidden or Invalid."""
+    """Mutating admission for a new object, before it is validated. Raises Forbidden or Invalid."""
     quota.fill(kind, obj, view)
     queues.admit(obj, None, view)
     if kind is POD:
@@ -35,7 +35,7 @@ def fill(kind: Kind, obj: Object, view: View) -> None:
 
 
 def _follow_account(pod: api.Pod, view: View) -> None:
-    """The token's volume is not added here, but by the agent: every copy of every pod would carry it."""
+    """Apply the ServiceAccount's settings. The agent adds the token volume, which keeps stored pods small."""
     spec, name = pod.spec, (pod.metadata.namespace, objects.account_of(pod))
     entry = view.cache.objects[ACCOUNT].get(name)
     account = (
@@ -46,7 +46,7 @@ def _follow_account(pod: api.Pod, view: View) -> None:
             spec.image_pull_secrets.extend(account.image_pull_secrets)
         if account.HasField(_AUTOMOUNT) and not spec.HasField(_AUTOMOUNT):
             spec.automount_service_account_token = account.automount_service_account_token
-    # A new namespace has its default account a moment later.
+    # "default" may be missing: the controller creates it shortly after the namespace.
     elif name[1] != "default" and view.get(NAMESPACE, ("", name[0])):
         raise Forbidden(
             f'pods "{pod.metadata.name}" is forbidden: serviceaccount "{name[1][:253]}" not found'

@@ -16,7 +16,7 @@ from berth.errors import Forbidden
 from berth_apiserver.rules.errors import Errors, quote, refuse, under
 from berth_apiserver.store.layout import Name
 
-# The start of each range is given out last, which keeps it for those who choose their own.
+# The start of each range is allocated last, which leaves it for Services that ask for a fixed value.
 _KEPT_IPS, _KEPT_PORTS = 256, 86
 # Once this share of a range of ports is taken, the rest is for namespaces that then hold only a few.
 _NEARLY_ALL, _FEW_PORTS = 0.9, 20
@@ -105,7 +105,7 @@ def _needs_health_check(spec: api.ServiceSpec) -> bool:
 
 
 def _keep(spec: api.ServiceSpec, was: api.ServiceSpec) -> None:
-    """A port that names no numbers keeps those of the former port with its name, or else with its number."""
+    """Carry allocated ports over an update. A port is matched with its old one by name, or else by number."""
     used = {number for port in spec.ports for number in (port.node_port, port.proxy_port)}
     used.add(spec.health_check_node_port)
     if _needs_health_check(spec) and was.health_check_node_port not in used:

@@ -25,7 +25,7 @@ def includes(obj: Object) -> bool:
 
 
 def is_kept_alive(kind: Kind, name: Name, cache: Cache) -> bool:
-    """Whether the object stands for a live process, or has a name that is kept for one."""
+    """Whether the object is tied to an etcd lease, or has a name reserved for an election or a node lease."""
     if kind.message not in (api.Lease, api.EndpointSlice):
         return False
     if (entry := cache.objects[kind].get(name)) and entry.lease:

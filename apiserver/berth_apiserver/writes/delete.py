@@ -32,7 +32,7 @@ class Delete(Step):
     def decide(self, old: Object, view: View) -> Decision:
         uid = self.deletion.uid
         if view.is_repeat and uid and (old is None or old.metadata.uid != uid):
-            # A delete leaves no mark. The object is gone, which is what the earlier attempt was for.
+            # A delete leaves no request mark to find, so a retry takes a missing object as success.
             gone = api.ObjectMeta(namespace=self.name[0], name=self.name[1], uid=uid)
             gone.resource_version = str(view.cache.version)
             return Decision(DELETED, self.kind.message(metadata=gone), writes=False)

@@ -15,7 +15,7 @@ _MAX_UNCONFIRMED = 2000
 
 class Evict(Delete):
     verbs, subresource = ("create", "create"), "eviction"
-    # No check could notice a budget that the cache has not heard of yet.
+    # Needs a synced cache: no revision check could detect a budget that the cache has not seen yet.
     reads_others = True
 
     def __init__(self, deletion: api.Deletion) -> None:

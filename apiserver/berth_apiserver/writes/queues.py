@@ -1,4 +1,4 @@
-"""Admission of work that is in a queue: what it gets from the queue, and that it cannot get round it."""
+"""Admission of queued pods and workloads: the queue's defaults, and checks against bypassing its quota."""
 
 import contextlib
 import json
@@ -32,7 +32,7 @@ _STAYS_RESUMED = (
 
 
 def is_queued(work: Object, view: View) -> bool:
-    """For a pod or a workload. This is all that work outside queues pays, so it must be quick."""
+    """Whether a pod or workload is in a queue. This runs on every write of one, so it must be quick."""
     meta = work.metadata
     if queues.LABEL in meta.labels or view.has_local_queue(meta.namespace):
         return True
@@ -106,7 +106,7 @@ def _changes(work: Object, old: Object, view: View) -> Errors:
 
 
 def _is_held_back(pod: api.Pod, view: View) -> bool:
-    """Whether no bind of it can be on its way, which would have been decided on the old queue's quota."""
+    """Whether the pod is unschedulable, so that no bind decided on its old queue's quota can be in flight."""
     if pod.spec.node_name:
         return False
     return bool(pod.spec.scheduling_gates) or (is_queued(pod, view) and not _local_queue(pod, view))
@@ -130,14 +130,14 @@ def _limit_time(work: Object, old: Object) -> None:
 
 
 def _keep_flavors(pod: api.Pod, old: api.Pod | None) -> None:
-    """Only a bind says which flavors a pod is charged to."""
+    """Ignore changes to the flavors annotation, which only a bind may set."""
     pod.metadata.annotations.pop(FLAVORS, None)
     if old and FLAVORS in old.metadata.annotations:
         pod.metadata.annotations[FLAVORS] = old.metadata.annotations[FLAVORS]
 
 
 def _tolerate(pod: api.Pod, old: api.Pod | None, view: View) -> None:
-    """An update only gets back those that the pod had, so that its manifest can be applied again."""
+    """Add the flavors' tolerations. An update only restores those the pod had, so reapplying it works."""
     if (old and pod.spec.tolerations == old.spec.tolerations) or not (local := _local_queue(pod, view)):
         return
     queue = view.get(_CLUSTER_QUEUE, ("", local.spec.cluster_queue))
@@ -147,7 +147,7 @@ def _tolerate(pod: api.Pod, old: api.Pod | None, view: View) -> None:
 
 
 def hand_label_down(workload: Object, old: Object) -> None:
-    """The scheduler reads only pods."""
+    """Copy a workload's queue label into its pod template, since the scheduler reads only pods."""
     name, labels = workload.metadata.labels.get(queues.LABEL), workload.spec.template.metadata.labels
     before = old.metadata.labels.get(queues.LABEL) if old else None
     # A workload that was stored without it keeps its template, which for a Job cannot change.
@@ -161,7 +161,7 @@ def _resume(job: api.Job, old: api.Job | None) -> list[str]:
     """Under Kueue, a Job is submitted suspended and its queue resumes it. Here its pods do the waiting."""
     if not job.spec.suspend or queues.LABEL not in job.spec.template.metadata.labels:
         return []
-    # Applying the manifest again sends the very patch that suspending it does.
+    # Reapplying a manifest with suspend: true looks just like suspending the Job, so check last-applied.
     if old and (old.spec.suspend or not _was_applied_suspended(old)):
         return []
     job.spec.suspend = False

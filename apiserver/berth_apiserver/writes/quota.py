@@ -106,7 +106,7 @@ def _hidden_use(obj: Object, old: Object, ledger: Ledger) -> str:
 
 
 def _check_caps(kind: Kind, obj: Object, is_new: bool, growth: int, policy: Policy, view: View) -> None:
-    """Events have room of their own: they can't crowd objects out, and can tell of a full namespace."""
+    """Events have a separate cap, so they cannot crowd out other objects and can report a full namespace."""
     namespace, is_event = obj.metadata.namespace, kind is EVENT
     planned = view.growth.setdefault((namespace, is_event), [0, 0])
     size, count = planned

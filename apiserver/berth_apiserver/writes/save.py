@@ -45,7 +45,7 @@ class Save(Step):
         self.generate_name: str = "" if self.name[1] else obj.metadata.generate_name
         self._check_size(len(self._data))
         if self.kind is POD and self.verbs[0] == "create" and obj.spec.node_name:
-            # Its namespace may have just been given a LocalQueue.
+            # Needs a synced cache: a LocalQueue just created in its namespace would forbid nodeName.
             self.reads_others = True
 
     def given(self) -> Object:
@@ -162,12 +162,12 @@ class Create(Save):
             return self._create_pod(view) if self.kind is POD else self.create(self.given(), view)
         if self._is_ours(old):
             return Decision(CREATED, old, writes=False)
-        # As in Kubernetes, what is wrong with the object comes before that its name is taken.
+        # As in Kubernetes, validation errors take precedence over AlreadyExists.
         self.prepare(self.given(), view)
         raise AlreadyExists(f"{self} already exists")
 
     def _create_pod(self, view: View) -> Decision:
-        """Of pods that differ only in name, the first is completed and checked for all."""
+        """Create a pod. Pods that differ only in name reuse the defaulting and validation of the first."""
         nameless = self._data
         if not self.generate_name:
             (pod := self.given()).metadata.name = ""

@@ -19,7 +19,7 @@ _RECORD = ("f:metadata", "f:annotations", f"f:{LAST_APPLIED}")
 
 
 class ServerSideApply(Save):
-    """`decode` makes an object of the merged manifest."""
+    """One server-side apply. `decode` turns the merged manifest into an object."""
 
     def __init__(
         self,

@@ -26,14 +26,14 @@ CREATED, CHANGED = api.WriteResult.CREATED, api.WriteResult.CHANGED
 UNCHANGED, DELETED = api.WriteResult.UNCHANGED, api.WriteResult.DELETED
 NAMESPACE, LOCAL_QUEUE = kinds.find("namespaces"), kinds.find("localqueues")
 _PRIORITY_CLASS = kinds.find("priorityclasses")
-# Every new pod reads them all.
+# Cached, since every pod creation reads all PriorityClasses.
 _parse_class = lru_cache(256)(api.PriorityClass.FromString)
 _NO_POLICY = Policy()
 
 
 class Decision(NamedTuple):
     outcome: api.WriteResult.Outcome
-    # From `decide_unparsed`, a pod's bytes.
+    # The object to store. `decide_unparsed` gives a pod's encoded bytes instead.
     obj: Object
     # False if there is nothing to store.
     writes: bool = True
@@ -41,7 +41,7 @@ class Decision(NamedTuple):
     also: Sequence[Object] = ()
     # The cluster IPs and ports that a Service takes or frees, each with its holder from now on.
     allocations: Mapping[str | int, Name | None] = {}
-    # Whether it holds only while the object's namespace is as the cache has it. A create always does.
+    # Whether the commit must check that the Namespace is unchanged. A create always checks that.
     by_namespace: bool = False
     # What to tell the caller, and what to add to the audit log.
     warnings: Sequence[str] = ()
@@ -70,7 +70,7 @@ class View:
             cache.templates = Templates(int(now))
         # Calls share the cache's templates. A view that may differ from the cache has its own.
         self._templates = self._cached_templates = cache.templates
-        # From before any step has decided, since the cache may move on between two steps.
+        # Taken before any step decides, since the cache may advance between two steps.
         self.allocations_unchanged = cache.allocations
         self.allocations: dict[str | int, Name | None] = {}
         self._priority_classes: list[api.PriorityClass] | None = None
@@ -187,7 +187,7 @@ class Step(ABC):
         return self.name
 
     def decide_unparsed(self, stored: Entry, view: View) -> Decision | None:
-        """What `decide` would, if that can be told from the stored bytes and is no refusal."""
+        """A fast path for `decide` on the stored bytes. None if it does not apply, or for any refusal."""
         return None
 
     @abstractmethod

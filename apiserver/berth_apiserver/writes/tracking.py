@@ -1,4 +1,4 @@
-"""Keeps `managedFields` true through ordinary writes. An object has none until it is applied server-side."""
+"""Updates `managedFields` on ordinary writes. An object has none until it is applied server-side."""
 
 import contextlib
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _RESET = [api.ManagedFieldsEntry()]
 
 
 def readable(*candidates: Sequence[api.ManagedFieldsEntry]) -> Owners | None:
-    """From the first list that has entries, and can be read."""
+    """The owners from the first of these lists that is non-empty and well formed."""
     for entries in filter(None, candidates):
         with contextlib.suppress(ValueError):
             return Owners(entries)
@@ -24,7 +24,7 @@ def readable(*candidates: Sequence[api.ManagedFieldsEntry]) -> Owners | None:
 
 
 def manifest(kind: Kind, obj: Object) -> Json:
-    """Without its managers."""
+    """The object's manifest, without `managedFields`."""
     bare = objects.copy(obj)
     bare.metadata.ClearField("managed_fields")
     return codec.to_manifest(bare, kind)

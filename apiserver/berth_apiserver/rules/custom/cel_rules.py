@@ -20,7 +20,7 @@ from berth.machinery.codec import Json
 from berth_apiserver.rules.custom.structural import Node
 from berth_apiserver.rules.errors import quote
 
-# What a value's earlier state is if it has none.
+# Stands for the old value when there is none, as in a create.
 ABSENT: Any = object()
 _KEYWORDS = "true false null in as break const continue else for function if import let loop package"
 _RESERVED = {*_KEYWORDS.split(), "namespace", "return", "var", "void", "while"}

@@ -1,4 +1,4 @@
-"""CustomResourceDefinitions. One is served from the moment that it is stored, so all is checked before."""
+"""CustomResourceDefinitions. A CRD is served as soon as it is stored, so it is fully validated first."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -152,7 +152,7 @@ def _schema(raw: bytes) -> Errors:
     try:
         if is_too_deep(schema := json.loads(raw)):
             raise ValueError(TOO_DEEP)
-        # Raises for half of a surrogate pair, which JSON can hold and the libraries for rules cannot.
+        # Raises for a lone surrogate anywhere in the schema: JSON allows one, but CEL and RE2 do not.
         json.dumps(schema, ensure_ascii=False).encode()
         if faults := [*json_schema.faults(_keywords(), schema)]:
             yield from ((resources.shown([*at, lack] if lack else at), why) for at, lack, why in faults)

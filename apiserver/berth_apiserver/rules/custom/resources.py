@@ -16,7 +16,7 @@ from berth_apiserver.rules.custom.structural import Node
 from berth_apiserver.rules.errors import Errors, entry, join, under
 from berth_apiserver.rules.schema import KindRules, validate
 
-# Of CPU time, for all the rules of one object. The server answers nobody meanwhile.
+# The CPU time that all the CEL rules of one object may take. They block the event loop meanwhile.
 MAX_RULE_SECONDS = 0.5
 
 
@@ -70,14 +70,14 @@ def _parsed(obj: api.CustomResource) -> Json:
 
 
 def _whole(kind: CustomKind, meta: api.ObjectMeta, content: Json, root: Node) -> Json:
-    """As a schema sees an object: of the metadata, it may restrict only the name."""
+    """The pruned and defaulted object to validate. Its metadata has only the names, as in Kubernetes."""
     names = {key: name for key, name in (("name", meta.name), ("generateName", meta.generate_name)) if name}
     header = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": names}
     return dict(structural.Conforming().value(content | header, root))
 
 
 def faults(value: Any, old: Any, node: Node) -> Errors:
-    """As in Kubernetes, what has not changed may stay, though the schema has since grown stricter."""
+    """Validate with ratcheting, as Kubernetes does: an unchanged value passes even if now invalid."""
     is_sound = True
     try:
         for steps, missing, why in json_schema.faults(json_schema.validator(node), value):
@@ -106,7 +106,7 @@ def at_path(value: Any, steps: list[str | int] | list[str]) -> Any:
 
 
 def _extras(value: Any, old: Any, node: Node | None, deadline: float) -> Errors:
-    """Rules, and that the items of sets and maps differ."""
+    """Check the CEL rules, and that the items of `set` and `map` lists are unique."""
     if node is None or value is None or not node.has_extras:
         return
     yield from _rules(value, ABSENT if old is None else old, node, deadline)
@@ -116,7 +116,7 @@ def _extras(value: Any, old: Any, node: Node | None, deadline: float) -> Errors:
                 yield join(shown([name]), path), why
     elif isinstance(value, list):
         is_unchanged, seen = value == old, set()
-        # Only in a map is an item known to be the same as an earlier one.
+        # Only in a list of type `map` can an item be matched with its old value.
         is_map = node.list_type == "map" and isinstance(old, list)
         earlier = {node.identity(item): item for item in old} if is_map else {}
         for index, item in enumerate(value):

@@ -1,4 +1,4 @@
-"""A custom kind's schema as a tree, and what it makes of a value: pruned, and with its defaults."""
+"""A CRD's structural schema as a tree, and the pruning and defaulting of values by it."""
 
 from __future__ import annotations
 
