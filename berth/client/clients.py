@@ -58,7 +58,7 @@ class _Base:
     def connection(self) -> Connection:
         return self._servers.connection
 
-    def _take_note(self, reply: object) -> bool:
+    def _update_discovery(self, reply: object) -> bool:
         """Save the servers and CA named in a Review reply. Returns whether another Review is due."""
         if is_due := (now := time.monotonic()) >= self._discover_at:
             self._discover_at = now + discovery.EVERY_SECONDS
@@ -74,7 +74,7 @@ class _Base:
         seconds = min((limit for limit in limits if limit is not None), default=None)
         return retry.policy(seconds, attempts=len(self.connection.servers))
 
-    def _repeats(self, call: Call) -> dict[str, Any]:
+    def _call_retries(self, call: Call) -> dict[str, Any]:
         def count(state: tenacity.RetryCallState) -> None:
             # An overloaded server began nothing, and recording a retry would cost it a write.
             if not (state.outcome and isinstance(state.outcome.exception(), Overloaded)):
@@ -96,10 +96,10 @@ def _blocking(operation: Callable[P, Operation[T]]) -> Callable[Concatenate[Clie
         try:
             while True:
                 call = steps.send(reply)
-                reply = tenacity.Retrying(**client._repeats(call))(client._call, call)
-                if client._take_note(reply):
+                reply = tenacity.Retrying(**client._call_retries(call))(client._call, call)
+                if client._update_discovery(reply):
                     with contextlib.suppress(BerthError):
-                        client._take_note(client._call(_REVIEW))
+                        client._update_discovery(client._call(_REVIEW))
         except StopIteration as done:
             result: T = done.value
             return result
@@ -277,10 +277,10 @@ def _awaited(
         try:
             while True:
                 call = steps.send(reply)
-                reply = await tenacity.AsyncRetrying(**client._repeats(call))(client._call, call)
-                if client._take_note(reply):
+                reply = await tenacity.AsyncRetrying(**client._call_retries(call))(client._call, call)
+                if client._update_discovery(reply):
                     with contextlib.suppress(BerthError):
-                        client._take_note(await client._call(_REVIEW))
+                        client._update_discovery(await client._call(_REVIEW))
         except StopIteration as done:
             result: T = done.value
             return result

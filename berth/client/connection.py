@@ -137,16 +137,16 @@ class ConnectionWatcher:
     def __init__(self, connection: Connection) -> None:
         paths = connection.certificate, connection.ca, connection.source and connection.source.path
         self._paths = [path for path in paths if path]
-        self._seen = self._look()
+        self._seen = self._read_files()
 
     def has_new(self) -> bool:
         """Cheap enough for every call."""
         if time.monotonic() < self._due:
             return False
-        seen, self._seen = self._seen, self._look() or self._seen
+        seen, self._seen = self._seen, self._read_files() or self._seen
         return seen != self._seen
 
-    def _look(self) -> list[bytes]:
+    def _read_files(self) -> list[bytes]:
         self._due = time.monotonic() + 1
         try:
             return [path.read_bytes() for path in self._paths]

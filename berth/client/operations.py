@@ -145,7 +145,7 @@ def apply(
     # A dry run stores nothing, so later batches must bring along what their objects depend on.
     needed: builtins.list[str] = []
     for batch in _batches(map(_as_json, manifests), len):
-        options = _identified(api.WriteOptions(dry_run=dry_run))
+        options = _with_request_id(api.WriteOptions(dry_run=dry_run))
         request = api.ApplyRequest(options=options, manifests=needed + batch, namespace=namespace)
         answered = [Result(reply) for reply in (yield Call("Apply", request)).results[len(needed) :]]
         if check:
@@ -216,7 +216,7 @@ def evict(
     """`delete` a pod, if its disruption budget allows. Raises DisruptionRefused while it doesn't."""
     uid = uid or (yield from get("pods", pod, namespace)).metadata.uid
     request = api.EvictRequest(
-        options=_identified(api.WriteOptions(dry_run=dry_run, fence=fence)),
+        options=_with_request_id(api.WriteOptions(dry_run=dry_run, fence=fence)),
         pod=api.Deletion(namespace=namespace, name=pod, uid=uid, grace_period_seconds=grace_period_seconds),
     )
     return _checked((yield from _call("Evict", request)))[0]
@@ -290,7 +290,7 @@ def usage(
 
     With a `namespace`, only its pods' containers are reported, which takes rights in that namespace only.
     """
-    request = api.UsageRequest(nodes=_several(nodes), containers=containers, namespace=namespace)
+    request = api.UsageRequest(nodes=_one_or_many(nodes), containers=containers, namespace=namespace)
     return [node for report in (yield Call("Usage", request)) for node in report.nodes]
 
 
@@ -298,7 +298,7 @@ def review(
     action: api.Action | None = None, *, user: str = "", groups: Iterable[str] = ()
 ) -> Operation[api.ReviewResponse]:
     """Ask who the caller is, and whether it (or else `user`) may do something."""
-    request = api.ReviewRequest(action=action, user=user, groups=_several(groups))
+    request = api.ReviewRequest(action=action, user=user, groups=_one_or_many(groups))
     response: api.ReviewResponse = yield Call("Review", request)
     return response
 
@@ -308,7 +308,7 @@ def issue_credential(
 ) -> Operation[api.Issued]:
     """Make a Credential, with a certificate for a PEM `public_key` or else a token. Delete it to revoke."""
     request = api.IssueRequest(
-        user=user, groups=_several(groups), public_key=public_key, lifetime_seconds=seconds
+        user=user, groups=_one_or_many(groups), public_key=public_key, lifetime_seconds=seconds
     )
     issued: api.Issued = yield Call("IssueCredential", request)
     return issued
@@ -337,7 +337,7 @@ def issue_token(
     request = api.TokenRequest(
         namespace=namespace,
         service_account=service_account,
-        audiences=_several(audiences),
+        audiences=_one_or_many(audiences),
         lifetime_seconds=seconds,
         bound_to=bound_to,
     )
@@ -378,7 +378,7 @@ def _call(method: str, request: Message) -> Operation[Results]:
     return [*map(Result, (yield Call(method, request)).results)]
 
 
-def _several(names: Iterable[str]) -> Iterable[str]:
+def _one_or_many(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
 
@@ -389,16 +389,20 @@ def _ask(call: Call) -> Operation[dict[str, Any]]:
 
 def _write(method: str, objects: Iterable[Object], options: api.WriteOptions) -> Operation[Results]:
     packed = map(kinds.pack, objects)
-    return _send(method, packed, lambda batch: api.WriteRequest(options=_identified(options), objects=batch))
+    return _send(
+        method, packed, lambda batch: api.WriteRequest(options=_with_request_id(options), objects=batch)
+    )
 
 
 def _delete(deletions: Iterable[api.Deletion], options: api.WriteOptions) -> Operation[Results]:
     return _send(
-        "Delete", deletions, lambda batch: api.DeleteRequest(options=_identified(options), deletions=batch)
+        "Delete",
+        deletions,
+        lambda batch: api.DeleteRequest(options=_with_request_id(options), deletions=batch),
     )
 
 
-def _identified(options: api.WriteOptions) -> api.WriteOptions:
+def _with_request_id(options: api.WriteOptions) -> api.WriteOptions:
     options.request_id = uuid.uuid4().hex
     return options
 

@@ -96,16 +96,16 @@ def _pod(pod: api.Pod, now: float) -> Row:
     gates = spec.readiness_gates
     return (
         meta.name,
-        *(_if_just_running(meta, spec, status) or _standing(pod, now)),
+        *(_status_cells_if_running(meta, spec, status) or _status_cells(pod, now)),
         since(meta.creation_timestamp.seconds, now),
         status.pod_ip or NONE,
         spec.node_name or NONE,
         status.nominated_node_name or NONE,
-        f"{_open_gates(pod)}/{len(gates)}" if gates else NONE,
+        f"{_passed_readiness_gates(pod)}/{len(gates)}" if gates else NONE,
     )
 
 
-def _standing(pod: api.Pod, now: float) -> Row:
+def _status_cells(pod: api.Pod, now: float) -> Row:
     summary = summarize(pod)
     return (
         f"{summary.ready}/{len(pod.spec.containers) + len(_sidecar_names(pod))}",
@@ -114,7 +114,7 @@ def _standing(pod: api.Pod, now: float) -> Row:
     )
 
 
-def _if_just_running(meta: api.ObjectMeta, spec: api.PodSpec, status: api.PodStatus) -> Row | None:
+def _status_cells_if_running(meta: api.ObjectMeta, spec: api.PodSpec, status: api.PodStatus) -> Row | None:
     """A fast path for the common case of a healthy running pod, five times as quick as `_status_cells`."""
     if (
         status.phase != "Running"
@@ -132,7 +132,7 @@ def _if_just_running(meta: api.ObjectMeta, spec: api.PodSpec, status: api.PodSta
     return f"{len(statuses)}/{len(spec.containers)}", word, "0"
 
 
-def _open_gates(pod: api.Pod) -> int:
+def _passed_readiness_gates(pod: api.Pod) -> int:
     # Of two conditions of one type, the first counts.
     statuses = {each.type: each.status for each in reversed(pod.status.conditions)}
     return sum(statuses.get(gate.condition_type) == "True" for gate in pod.spec.readiness_gates)

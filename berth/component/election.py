@@ -53,7 +53,7 @@ async def campaign(
         "name",
     )
     async with contextlib.AsyncExitStack() as connections, asyncio.TaskGroup() as tasks:
-        tasks.create_task(candidate.stand(_in_turn(connection, connections)))
+        tasks.create_task(candidate.stand(_round_robin(connection, connections)))
         while True:
             term = await candidate.changes.get()
             if leading:
@@ -67,7 +67,7 @@ async def campaign(
                 log.warning("no longer leading %s", election)
 
 
-def _in_turn(connection: Connection, cleanup: contextlib.AsyncExitStack) -> Iterator[AsyncClient]:
+def _round_robin(connection: Connection, cleanup: contextlib.AsyncExitStack) -> Iterator[AsyncClient]:
     """Cycle through the API servers, including new ones.
 
     Each gets a dedicated connection, so that no list or batch queues ahead of a heartbeat.
@@ -94,7 +94,7 @@ class _Candidate:
     def __init__(self, election: str, identity: str) -> None:
         # Each new term of ours, and 0 when one ends.
         self.changes: asyncio.Queue[int] = asyncio.Queue()
-        self._beat = api.Candidacy(election=election, identity=identity, lease_seconds=LEASE_SECONDS)
+        self._candidacy = api.Candidacy(election=election, identity=identity, lease_seconds=LEASE_SECONDS)
 
     async def stand(self, clients: Iterator[AsyncClient]) -> None:
         # Closing a stream may end the term, so a silent one stays open until another has answered.
@@ -107,8 +107,8 @@ class _Candidate:
                     while (term := await _next(answers, _SILENCE_SECONDS * (1 + len(silent)))) is not None:
                         while silent:
                             silent.pop().cancel()
-                        if term != self._beat.term:
-                            self._beat.term = term
+                        if term != self._candidacy.term:
+                            self._candidacy.term = term
                             self.changes.put_nowait(term)
                     await asyncio.sleep(_REOPEN_SECONDS)
                 except TimeoutError:
@@ -122,7 +122,7 @@ class _Candidate:
 
     async def _heartbeats(self) -> AsyncIterator[api.Candidacy]:
         while True:
-            yield self._beat
+            yield self._candidacy
             await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 

@@ -23,7 +23,7 @@ _REATTACH_PAUSE = 0.2
 # Each answer has a task of its own, and so its own value.
 _inputs: ContextVar[AsyncIterator[api.ExecInput]] = ContextVar("inputs")
 # How often to reread the connection file, whose servers change with the control plane.
-_LOOK_SECONDS = 2
+_RELOAD_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ async def serve(connection: Connection, offer: api.AttachRequest, handler: Handl
                 attached.pop(gone).cancel()
             for new in listed.keys() - attached.keys():
                 attached[new] = tasks.create_task(_stay_attached(listed[new], offer, handler))
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_RELOAD_SECONDS)
 
 
 async def _stay_attached(connection: Connection, offer: api.AttachRequest, handler: Handler) -> None:

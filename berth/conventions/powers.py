@@ -43,14 +43,14 @@ def has_more(earlier: api.PodTemplateSpec, present: api.PodTemplateSpec) -> bool
     return not (
         of_template(earlier).keys() <= of_template(present).keys()
         and _has_system_priority(earlier.spec) <= _has_system_priority(present.spec)
-        and _repelled(earlier.spec).keys() <= _repelled(present.spec).keys()
+        and _anti_affinity_namespaces(earlier.spec).keys() <= _anti_affinity_namespaces(present.spec).keys()
     )
 
 
 def over_scheduling(spec: api.PodSpec, namespace: str, at: str = "spec") -> dict[str, str]:
     """The scheduling powers of a pod in this namespace, each with a field that asks for it."""
     found = {"systemPriority": f"{at}.priorityClassName"} if _has_system_priority(spec) else {}
-    for other, path in _repelled(spec).items():
+    for other, path in _anti_affinity_namespaces(spec).items():
         if other != namespace:
             return found | {"crossNamespaceAntiAffinity": f"{at}.affinity.podAntiAffinity.{path}"}
     return found
@@ -60,7 +60,7 @@ def _has_system_priority(spec: api.PodSpec) -> bool:
     return spec.priority_class_name.startswith("system-")
 
 
-def _repelled(spec: api.PodSpec) -> dict[str | None, str]:
+def _anti_affinity_namespaces(spec: api.PodSpec) -> dict[str | None, str]:
     """The namespaces that required anti-affinity names, each with a path. None stands for a selector."""
     found: dict[str | None, str] = {}
     if spec.HasField("affinity"):

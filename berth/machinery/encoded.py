@@ -9,7 +9,12 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from berth import api
 from berth.machinery import objects
 
-_STATUS_OF_TRIED = ("conditions", "nominated_node_name", "container_statuses", "init_container_statuses")
+_STATUS_BARRING_FAST_BIND = (
+    "conditions",
+    "nominated_node_name",
+    "container_statuses",
+    "init_container_statuses",
+)
 
 
 def pod_with_only(read: Mapping[Any, Sequence[str]]) -> Any:
@@ -51,7 +56,7 @@ def _pod_before_binding() -> Any:
             api.Pod: ("metadata", "spec", "status"),
             api.ObjectMeta: ("uid", "deletion_timestamp"),
             api.PodSpec: ("node_name", "scheduling_gates"),
-            api.PodStatus: _STATUS_OF_TRIED,
+            api.PodStatus: _STATUS_BARRING_FAST_BIND,
         }
     )
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 # A control frame's first word. A data frame has its stream's id there.
-SYN_STREAM, SYN_REPLY, RST_STREAM, PING, GOAWAY = (0x8003_0000 + type for type in (1, 2, 3, 6, 7))
+SYN_STREAM, SYN_REPLY, RST_STREAM, PING = (0x8003_0000 + type for type in (1, 2, 3, 6))
 _CONTROL, _FIN = 1 << 31, 1
 _MAX_FRAME_BYTES, _MAX_HEADER_BYTES = 1 << 20, 16 << 10
 # The preset dictionary for headers, from section 2.6.10.1 of the protocol's draft.

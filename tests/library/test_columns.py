@@ -166,4 +166,4 @@ def test_cells(kind, body, expected):
 @settings(max_examples=300)
 def test_the_quick_row_of_a_running_pod_is_the_full_one(phase, main, more):
     made = pod(phase, *main, **more)
-    assert [*cells(made).values()][1:4] == [*columns.pod._standing(made, NOW)]
+    assert [*cells(made).values()][1:4] == [*columns.pod._status_cells(made, NOW)]

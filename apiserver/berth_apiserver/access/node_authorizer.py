@@ -43,7 +43,7 @@ class Agent:
         """Whether a claim or volume is labelled for this agent to provision or reclaim."""
         return obj is not None and self.runs(obj.metadata.labels.get(volumes.WORKER, ""))
 
-    def may_always(self, action: Action) -> bool:
+    def is_always_allowed(self, action: Action) -> bool:
         """Whether it may do this regardless of which pods it runs."""
         verb, group, resource, namespace, name, node = action
         if (group, resource) == ("coordination.k8s.io", "leases/holder"):
@@ -92,7 +92,7 @@ class Agent:
         old = kind and cache.get(kind, (action.namespace if kind.namespaced else "", action.name))
         return (old is not None or action.verb == "create") and self.may_write(action, action.name, old)
 
-    def may_ask_for(self, token: api.TokenRequest, cache: Cache) -> bool:
+    def may_request_token(self, token: api.TokenRequest, cache: Cache) -> bool:
         """Whether it may request this token: only one that is bound to, and mounted by, a pod of its own."""
         entry = cache.objects[POD].get((token.namespace, token.bound_to.name))
         if not (self.node and entry and self._runs_pod(entry) and token.bound_to.kind == "Pod"):

@@ -37,7 +37,7 @@ def _allow(verbs: str, resources: str, names: str = "", group: str | None = None
         )
 
 
-def _parts(resources: str, part: str) -> str:
+def _subresources(resources: str, part: str) -> str:
     return " ".join(f"{resource}/{part}" for resource in resources.split())
 
 
@@ -45,7 +45,7 @@ def _role(name: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
     return api.ClusterRole(metadata=api.ObjectMeta(name=name), rules=chain(*rules))
 
 
-def _open_role(name: str, part_of: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
+def _aggregated_role(name: str, part_of: str, *rules: Iterable[api.PolicyRule]) -> api.ClusterRole:
     """An aggregated role: as in Kubernetes, it includes every ClusterRole labelled `aggregate-to-NAME`."""
     role = _role(name, *rules)
     role.aggregation_rule.cluster_role_selectors.add(match_labels={f"{RBAC}/aggregate-to-{name}": "true"})
@@ -63,22 +63,22 @@ def _bound(role: api.ClusterRole, kind: str, subject: str) -> list[Object]:
     return [role, binding]
 
 
-def _for_people() -> list[Object]:
-    scales = _parts("deployments replicasets statefulsets", "scale")
+def _user_roles() -> list[Object]:
+    scales = _subresources("deployments replicasets statefulsets", "scale")
     with_status = (
         f"pods services ingresses persistentvolumeclaims horizontalpodautoscalers {_POLICIES} {_WORKLOADS}"
     )
-    view = _open_role(
+    view = _aggregated_role(
         "view",
         "edit",
         _allow(_READ, f"{_EDITABLE} namespaces events endpoints endpointslices controllerrevisions"),
-        _allow(_READ, f"pods/log pods/why {scales} {_parts(with_status, 'status')}"),
+        _allow(_READ, f"pods/log pods/why {scales} {_subresources(with_status, 'status')}"),
         _allow(_READ, "resourcequotas resourcequotas/status limitranges"),
         # All but LocalQueues show other teams' quota, and are read only by those who view the whole cluster.
-        _allow(_READ, f"{_QUEUES} {_parts('clusterqueues localqueues', 'status')}"),
+        _allow(_READ, f"{_QUEUES} {_subresources('clusterqueues localqueues', 'status')}"),
         _allow(_READ, "pods nodes", group=METRICS),
     )
-    edit = _open_role(
+    edit = _aggregated_role(
         "edit",
         "admin",
         _allow(_READ, f"secrets leases {_STREAMS}"),
@@ -88,13 +88,13 @@ def _for_people() -> list[Object]:
     return [
         view,
         edit,
-        _open_role("admin", "", _allow(f"{_READ} {_WRITE}", "roles rolebindings")),
+        _aggregated_role("admin", "", _allow(f"{_READ} {_WRITE}", "roles rolebindings")),
         *(_role(each.role, _allow("use", each.resource, group=BERTH)) for each in _POWERS),
         *_bound(_role("cluster-admin", map(rbac.Rule.message, rbac.EVERYTHING)), "Group", identities.MASTERS),
     ]
 
 
-def _for_services() -> list[Object]:
+def _component_roles() -> list[Object]:
     scheduler = _role(
         identities.SCHEDULER,
         _allow(_READ, f"pods nodes namespaces services replicasets statefulsets jobs {_POLICIES}"),
@@ -117,7 +117,7 @@ def _for_services() -> list[Object]:
         _allow("create", "pods replicasets controllerrevisions endpointslices persistentvolumeclaims"),
         _allow("create", "serviceaccounts configmaps endpoints events jobs podgroups"),
         _allow("create", "addressgroups nodenetworks"),
-        _allow("update", _parts(f"{reported} clusterqueues localqueues", "status")),
+        _allow("update", _subresources(f"{reported} clusterqueues localqueues", "status")),
         _allow("update", "leases/holder", "controller"),
         # Whoever wrote the workload has been checked for these.
         *(_allow("use", each.resource, group=BERTH) for each in _POWERS),
@@ -148,4 +148,4 @@ def _for_services() -> list[Object]:
 
 
 def objects() -> list[Object]:
-    return [*_for_people(), *_for_services()]
+    return [*_user_roles(), *_component_roles()]

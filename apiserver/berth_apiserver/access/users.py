@@ -25,8 +25,8 @@ class User(NamedTuple):
     # Of a ServiceAccount's token: the kind, namespace, name and UID of each object that it depends on.
     bound_to: tuple[tuple[str, str, str, str], ...] = ()
     token_ends: float = float("inf")
-    # Set if a retired CA signed its certificate: the digest of its key.
-    unvouched_key: str = ""
+    # The digest of its certificate's public key, set only if a retired CA signed that certificate.
+    retired_ca_key_digest: str = ""
 
     @property
     def flow(self) -> str:
@@ -55,9 +55,11 @@ def of_certificate(pem: bytes, authorities: Sequence[x509.Certificate] = ()) -> 
     identity = Identity.of(certificate)
     if not identity.user:
         raise Unauthenticated("the certificate names no user: it has no common name")
-    is_vouched = not authorities or certificates.is_signed_by(certificate, authorities)
+    has_current_ca = not authorities or certificates.is_signed_by(certificate, authorities)
     return named(identity.user, identity.groups)._replace(
-        unvouched_key="" if is_vouched else digest(certificates.public_pem(certificate.public_key())),
+        retired_ca_key_digest=""
+        if has_current_ca
+        else digest(certificates.public_pem(certificate.public_key())),
         credential=identity.credential,
         certificate=certificate,
         certificate_ends=certificate.not_valid_after_utc.timestamp(),
@@ -72,13 +74,13 @@ def has_expired(credential: api.Credential, now: float) -> bool:
     return bool(0 < credential.expiration_timestamp.seconds <= now)
 
 
-def _vouches_for(credential: api.Credential, user: User) -> bool:
+def _matches_credential(credential: api.Credential, user: User) -> bool:
     """Whether a certificate signed by a retired CA has the key, user and groups of its Credential.
 
     A leaked CA key can sign anything, but does not reveal the private key that the Credential was made for.
     """
     name, groups, *_ = named(credential.user, credential.groups)
-    return (credential.digest, name, {*groups}) == (user.unvouched_key, user.name, {*user.groups})
+    return (credential.digest, name, {*groups}) == (user.retired_ca_key_digest, user.name, {*user.groups})
 
 
 class Credentials:
@@ -107,7 +109,7 @@ class Credentials:
         found = self.by_uid.get(user.credential)
         if user.credential and (found is None or has_expired(found, now)):
             raise Unauthenticated(f'the credential of "{user.name}" has expired or has been revoked')
-        if user.unvouched_key and not (found and _vouches_for(found, user)):
+        if user.retired_ca_key_digest and not (found and _matches_credential(found, user)):
             raise Unauthenticated(
                 f'the certificate of "{user.name}" ended when the CA was rotated: get a new one'
             )

@@ -57,7 +57,7 @@ def write(step: Step, result: api.WriteResult) -> dict[str, str]:
 
 
 class _File(logging.handlers.RotatingFileHandler):
-    _complained = 0.0
+    _next_error_log_at = 0.0
     # What may be written before the file's size is next looked up.
     _room = 0
 
@@ -78,8 +78,8 @@ class _File(logging.handlers.RotatingFileHandler):
             self.stream.flush()
         except OSError as error:
             # A full disk must not stop the cluster, nor be filled further with complaints.
-            if time.monotonic() >= self._complained:
-                self._complained = time.monotonic() + 60
+            if time.monotonic() >= self._next_error_log_at:
+                self._next_error_log_at = time.monotonic() + 60
                 log.error("cannot write the audit log %s: %s", self.baseFilename, error)
 
 
@@ -90,7 +90,7 @@ class Audit:
         except OSError as error:
             raise Invalid(f"--audit-log: cannot write {path}: {error.strerror}") from error
         # When each user's next line about a call that changed nothing is due, and how many were skipped.
-        self._idle: dict[str, tuple[float, int]] = {}
+        self._noop_buckets: dict[str, tuple[float, int]] = {}
 
     def record(
         self, user: User, impersonated: User, call: Json, items: list[Json], error: BerthError | None
@@ -129,11 +129,11 @@ class Audit:
 
     def _admit(self, user: str, now: float) -> int | None:
         """None if the rate limit drops this line. Otherwise how many it has dropped since the last."""
-        due, skipped = self._idle.get(user, (now - _NOOP_BURST, 0))
+        due, skipped = self._noop_buckets.get(user, (now - _NOOP_BURST, 0))
         if due > now:
-            self._idle[user] = due, skipped + 1
+            self._noop_buckets[user] = due, skipped + 1
             return None
-        self._idle[user] = max(due, now - _NOOP_BURST) + 1, 0
+        self._noop_buckets[user] = max(due, now - _NOOP_BURST) + 1, 0
         return skipped
 
 

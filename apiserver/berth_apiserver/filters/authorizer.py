@@ -55,7 +55,7 @@ class Authorizer:
         return bool(self.agent and self.agent.may_write_named(action, self._registry.cache))
 
     def require(self, action: Action) -> None:
-        if self._is_master or (self.agent and self.agent.may_always(action)):
+        if self._is_master or (self.agent and self.agent.is_always_allowed(action)):
             return
         if self._registry.policy.allows(self.user, action):
             self._by_role.setdefault(action[:4], set()).add(action)
@@ -69,13 +69,13 @@ class Authorizer:
         registry = self._registry
         registry.refresh()
         registry.confirm(self.user, time.time())
-        doubtful, self._while_used = self._while_used, set()
+        to_recheck, self._while_used = self._while_used, set()
         if self._generation != registry.generation:
             for group in [*self._by_role]:
                 if not registry.policy.allows(self.user, Action(*group)):
-                    doubtful |= self._by_role.pop(group)
+                    to_recheck |= self._by_role.pop(group)
             self._namespace_wide, self._generation = {}, registry.generation
-        for action in doubtful:
+        for action in to_recheck:
             self.require(action)
 
     def require_history(self) -> None:
@@ -99,8 +99,8 @@ class Authorizer:
 
     def may_bind_queued(self) -> bool:
         """Whether the user may bind queued pods: the scheduler, or one who could raise any queue's quota."""
-        lifting = Action.on("update", kinds.find("clusterqueues"))
-        return self.user.name == identities.SCHEDULER or self.allows(lifting)
+        raising_quota = Action.on("update", kinds.find("clusterqueues"))
+        return self.user.name == identities.SCHEDULER or self.allows(raising_quota)
 
     def authorize_attempt(self, step: Step, old: Object) -> bool:
         """Call this before a write is decided, so that its errors reveal nothing to an unauthorized user.

@@ -36,7 +36,7 @@ _REPEAT_SECONDS = 2
 _flow: ContextVar[tuple[PriorityLevel, str]] = ContextVar("flow", default=(PriorityLevel.USERS, ""))
 
 
-class Rests:
+class Cooldowns:
     """A user whose long steps repeat waits as long as the last one took, so that others' calls can finish."""
 
     def __init__(self) -> None:
@@ -57,7 +57,7 @@ class _FairQueue:
         self.cpu_before = self.cpu_read_at = 0.0
         # Who last asked `should_yield` in this slice, and when.
         self.runner, self.asked = _flow.get(), 0.0
-        self.rests = Rests()
+        self.cooldowns = Cooldowns()
         self.arrivals = self.begun = 0
         self.crowded_until = 0.0
         # In the order in which they are next served.
@@ -74,7 +74,7 @@ class _FairQueue:
         # On a busy machine, or in a process that was frozen, time passes that nobody has used.
         used = min(now - self.asked, time.thread_time() - self.cpu_before)
         if level is PriorityLevel.USERS and user and used > _LONG_SECONDS:
-            self.rests.note_long_step(user, now - used, now)
+            self.cooldowns.note_long_step(user, now - used, now)
 
     def next(self) -> asyncio.Future[None]:
         level = next(iter(self.waiting))
@@ -135,7 +135,7 @@ def should_yield() -> bool:
 async def pause() -> None:
     level, user = _flow.get()
     await _turn(level, user)
-    while seconds := _queue.rests.seconds_left(user, time.monotonic()):
+    while seconds := _queue.cooldowns.seconds_left(user, time.monotonic()):
         await asyncio.sleep(seconds)
         await _turn(level, user)
     # What runs from here on is this user's.
@@ -168,6 +168,6 @@ async def checkpoint() -> None:
     if (
         should_yield()
         or user in _queue.waiting.get(level, ())
-        or _queue.rests.seconds_left(user, _queue.asked)
+        or _queue.cooldowns.seconds_left(user, _queue.asked)
     ):
         await pause()

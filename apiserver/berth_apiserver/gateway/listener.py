@@ -48,7 +48,7 @@ async def accept(listening: socket.socket, server: web.Server, identity: Connect
     # Leave half of the file descriptors for gRPC and etcd.
     most = min(MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
 
-    async def shake_hands(link: socket.socket, context: ssl.SSLContext) -> None:
+    async def handshake(link: socket.socket, context: ssl.SSLContext) -> None:
         with contextlib.suppress(OSError):
             transport, _ = await loop.connect_accepted_socket(
                 server, link, ssl=context, ssl_handshake_timeout=_HANDSHAKE_SECONDS
@@ -64,7 +64,7 @@ async def accept(listening: socket.socket, server: web.Server, identity: Connect
             if renewals.has_new():
                 with contextlib.suppress(BerthError):
                     context = tls.https_context(identity)
-            handshakes.create_task(shake_hands(link, context))
+            handshakes.create_task(handshake(link, context))
             in_a_row = in_a_row + 1 if _has_waiting(listening) else 0
             await (
                 fairness.wait_in_steps(_GAP_SECONDS, _GAP_STEPS) if in_a_row > _BURST else asyncio.sleep(0)

@@ -28,7 +28,10 @@ def document(path: str, served: Iterable[Kind]) -> bytes | None:
     for kind in served:
         by_prefix.setdefault(f"{'apis' if kind.group else 'api'}/{kind.api_version}", []).append(kind)
     if path == _ROOT:
-        urls = {prefix: f"{_ROOT}/{prefix}?hash={_mark(prefix, each)}" for prefix, each in by_prefix.items()}
+        urls = {
+            prefix: f"{_ROOT}/{prefix}?hash={_content_hash(prefix, each)}"
+            for prefix, each in by_prefix.items()
+        }
         return json.dumps(
             {"paths": {prefix: {"serverRelativeURL": url} for prefix, url in urls.items()}}
         ).encode()
@@ -36,7 +39,7 @@ def document(path: str, served: Iterable[Kind]) -> bytes | None:
     return _group_version(prefix, by_prefix[prefix]) if prefix in by_prefix else None
 
 
-def _mark(prefix: str, served: list[Kind]) -> str:
+def _content_hash(prefix: str, served: list[Kind]) -> str:
     """Clients cache by URL, so this changes with the content."""
     defined = [kind.definition.metadata.resource_version for kind in served if isinstance(kind, CustomKind)]
     own = _built_in(prefix, tuple(kind for kind in served if not kind.is_custom))
@@ -65,12 +68,12 @@ def _group_version(prefix: str, served: list[Kind]) -> bytes:
     content = json.loads(own)
     schemas = content["components"]["schemas"]
     for kind in custom:
-        name = ".".join((*reversed(kind.group.split(".")), _identity(kind)["version"], kind.name))
+        name = ".".join((*reversed(kind.group.split(".")), _group_version_kind(kind)["version"], kind.name))
         shape = json.loads(kind.version.schema.open_api_v3_schema.raw or b'{"type": "object"}')
         header = {key: {"type": "string", "description": text} for key, text in schema.HEADER.items()}
         metadata = {"allOf": [_reference(api.ObjectMeta.DESCRIPTOR, schemas)]}
         shape["properties"] = header | shape.get("properties", {}) | {"metadata": metadata}
-        schemas[name] = shape | {"x-kubernetes-group-version-kind": [_identity(kind)]}
+        schemas[name] = shape | {"x-kubernetes-group-version-kind": [_group_version_kind(kind)]}
         content["paths"] |= _paths(prefix, kind, {"$ref": f"#/components/schemas/{name}"})
     return json.dumps(content, separators=(",", ":")).encode()
 
@@ -82,7 +85,7 @@ def _paths(prefix: str, kind: Kind, reference: Json) -> Json:
         body = {"requestBody": _content(reference)} if action in ("post", "put") else {}
         return body | {
             "x-kubernetes-action": action,
-            "x-kubernetes-group-version-kind": _identity(kind),
+            "x-kubernetes-group-version-kind": _group_version_kind(kind),
             "parameters": [_parameter(name, "query", text) for name, text in written],
             "responses": {status: {"description": "Done."} | _content(answer)},
         }
@@ -117,7 +120,7 @@ def _content(shape: Json) -> Json:
     return {"content": {"application/json": {"schema": shape}}}
 
 
-def _identity(kind: Kind) -> Json:
+def _group_version_kind(kind: Kind) -> Json:
     return {"group": kind.group, "version": kind.api_version.rpartition("/")[2], "kind": kind.name}
 
 
@@ -137,7 +140,7 @@ def _object(message: Descriptor, schemas: Json) -> Json:
             properties |= {
                 name: {"type": "string", "description": text} for name, text in schema.HEADER.items()
             }
-            shape["x-kubernetes-group-version-kind"] = [_identity(kind)]
+            shape["x-kubernetes-group-version-kind"] = [_group_version_kind(kind)]
     return shape
 
 

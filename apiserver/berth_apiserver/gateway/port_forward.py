@@ -14,7 +14,7 @@ from berth.util import spdy
 from berth.util.spdy import Frame
 from berth_apiserver.gateway import routes, streams
 from berth_apiserver.gateway.request import Request
-from berth_apiserver.gateway.streams import Feed
+from berth_apiserver.gateway.streams import InputQueue
 from berth_apiserver.handlers.proxy import Proxy
 
 _TUNNEL = "SPDY/3.1+portforward.k8s.io"
@@ -53,7 +53,7 @@ class _Session:
     ) -> None:
         self._socket, self._req, self._proxy, self._tasks = socket, req, proxy, tasks
         # The open connections, by the stream or channel that has their data.
-        self._feeds: dict[int, Feed] = {}
+        self._feeds: dict[int, InputQueue] = {}
         self.running: dict[int, asyncio.Task[None]] = {}
 
     async def by_channels(self, ports: list[int]) -> None:
@@ -70,7 +70,7 @@ class _Session:
         for index, port in enumerate(ports):
             self._connect(2 * index, port, partial(deliver, 2 * index))
         async for message in streams.messages(self._socket):
-            await self._pass_on(message[0], message[1:], is_last=False)
+            await self._send_to_pod(message[0], message[1:], is_last=False)
 
     async def by_spdy(self) -> None:
         """For each connection the client opens a stream for its error, and then one for its data."""
@@ -83,7 +83,7 @@ class _Session:
         async for message in streams.messages(self._socket):
             for frame in framer.feed(message):
                 if frame.is_data:
-                    await self._pass_on(frame.stream, frame.data, frame.is_last)
+                    await self._send_to_pod(frame.stream, frame.data, frame.is_last)
                 elif frame.kind == spdy.SYN_STREAM:
                     headers = framer.headers(frame)
                     await self._send(framer.accept(frame.stream))
@@ -107,7 +107,7 @@ class _Session:
     async def _send(self, *frames: Frame) -> None:
         await self._socket.send_bytes(b"".join(map(bytes, frames)))
 
-    async def _pass_on(self, key: int, data: bytes, is_last: bool) -> None:
+    async def _send_to_pod(self, key: int, data: bytes, is_last: bool) -> None:
         self._req.ctx.authz.confirm()
         if (feed := self._feeds.get(key)) and data:
             await feed.put(api.ExecInput(stdin=data))
@@ -120,11 +120,14 @@ class _Session:
             del self.running[key]
 
         route = self._req.route
-        feed = Feed(api.ExecRequest(namespace=route.namespace, pod=route.name, port=port, stdin=True))
-        self._feeds[key], self.running[key] = feed, self._tasks.create_task(self._carry(feed, deliver))
+        feed = InputQueue(api.ExecRequest(namespace=route.namespace, pod=route.name, port=port, stdin=True))
+        self._feeds[key], self.running[key] = (
+            feed,
+            self._tasks.create_task(self._relay_from_pod(feed, deliver)),
+        )
         self.running[key].add_done_callback(forget)
 
-    async def _carry(self, feed: Feed, deliver: _Deliver) -> None:
+    async def _relay_from_pod(self, feed: InputQueue, deliver: _Deliver) -> None:
         ctx, why = self._req.ctx, ""
         with contextlib.suppress(ConnectionError):
             try:

@@ -49,7 +49,7 @@ async def messages(socket: web.WebSocketResponse) -> AsyncIterator[bytes]:
             yield message.data if message.type is WSMsgType.BINARY else message.data.encode()
 
 
-class Feed:
+class InputQueue:
     """The input of one Exec call. It holds little, so a program that reads slowly slows the sender."""
 
     def __init__(self, start: api.ExecRequest) -> None:
@@ -87,7 +87,7 @@ async def serve(http: web.BaseRequest, req: Request, proxy: Proxy) -> web.WebSoc
         tty=wants("tty"),
     )
     async with accepted(http, req, proxy, asked, CHANNELS) as socket, asyncio.TaskGroup() as tasks:
-        feed = Feed(asked)
+        feed = InputQueue(asked)
         shown = {channel for channel, name in ((_STDOUT, "stdout"), (_STDERR, "stderr")) if wants(name)}
         both = [
             tasks.create_task(_send(socket, req, proxy, feed, shown)),
@@ -100,7 +100,7 @@ async def serve(http: web.BaseRequest, req: Request, proxy: Proxy) -> web.WebSoc
 
 
 async def _send(
-    socket: web.WebSocketResponse, req: Request, proxy: Proxy, feed: Feed, shown: set[int]
+    socket: web.WebSocketResponse, req: Request, proxy: Proxy, feed: InputQueue, shown: set[int]
 ) -> None:
     outcome = status.success(200)
     with contextlib.suppress(ConnectionError):
@@ -130,7 +130,7 @@ def _failed(code: int) -> Json:
     )
 
 
-async def _receive(socket: web.WebSocketResponse, req: Request, feed: Feed, has_input: bool) -> None:
+async def _receive(socket: web.WebSocketResponse, req: Request, feed: InputQueue, has_input: bool) -> None:
     """Returns when the client goes, loses its right, or sends what cannot be read."""
     if not has_input:
         await feed.put(None)

@@ -32,7 +32,7 @@ from berth_apiserver.writes.server_side_apply import ServerSideApply
 
 _MAX_MANAGER = 128
 # Kubernetes answers a deletion of these with the object, not a Status, and its clients expect that.
-_RETURNED = (
+_RETURNED_ON_DELETE = (
     *(api.Pod, api.Service, api.ServiceAccount),
     *(api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode),
 )
@@ -52,7 +52,7 @@ class Writing:
     async def update(self, req: Request) -> Reply:
         if req.route.subresource == "scale":
             size = req.body.message(rest_pb2.Scale)
-            _place(req, size.metadata, must_name=True)
+            _fill_from_path(req, size.metadata, must_name=True)
             return await self._edit(req, partial(scale.applied, req.kind, scale=size))
 
         def change(old: Object) -> Object:
@@ -105,7 +105,7 @@ class Writing:
         wanted["metadata"] = wanted.get("metadata") or {}
         named = req.kind.message(metadata={"namespace": namespace, "name": name})
         # The applied part has been judged by `fieldValidation` already.
-        decode = partial(_placed, req, validation="Ignore", warnings=[])
+        decode = partial(_decode, req, validation="Ignore", warnings=[])
         step = ServerSideApply(
             named, uuid.uuid4().hex, req.kind, wanted, manager, is_true(req.query, "force"), decode
         )
@@ -125,7 +125,7 @@ class Writing:
         request = api.DeleteRequest(options=_options(req, asked.dry_run), deletions=[deletion])
         response = await self._writes.delete(request, req.ctx.authz)
         obj = _only(response)
-        if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, _RETURNED):
+        if response.results[0].outcome != api.WriteResult.DELETED or isinstance(obj, _RETURNED_ON_DELETE):
             return Reply.of(view.single(obj))
         details = status.about(req.kind, obj.metadata.name) | {"uid": obj.metadata.uid}
         return Reply.of(status.success(200, details=details))
@@ -153,7 +153,7 @@ class Writing:
         given = req.body.message(rest_pb2.Binding)
         if given.target.kind not in ("", "Node"):
             raise Invalid.at("target.kind", "must be Node")
-        _place(req, given.metadata)
+        _fill_from_path(req, given.metadata)
         meta = given.metadata
         binding = api.PodBinding(
             namespace=meta.namespace,
@@ -171,7 +171,7 @@ class Writing:
 
     async def evict(self, req: Request) -> Reply:
         given = req.body.message(rest_pb2.Eviction)
-        _place(req, given.metadata)
+        _fill_from_path(req, given.metadata)
         asked = given.delete_options
         pod = _deletion(req, asked, given.metadata.name)
         request = api.EvictRequest(options=_options(req, asked.dry_run), pod=pod)
@@ -211,18 +211,18 @@ def _object(req: Request, manifest: Any, must_name: bool = False) -> Object:
     validation = req.query.get("fieldValidation") or "Warn"
     if validation not in ("Strict", "Warn", "Ignore"):
         raise Invalid("the parameter fieldValidation must be Strict, Warn or Ignore")
-    return _placed(req, manifest, validation, req.warnings, must_name)
+    return _decode(req, manifest, validation, req.warnings, must_name)
 
 
-def _placed(
+def _decode(
     req: Request, manifest: Any, validation: str, warnings: list[str], must_name: bool = False
 ) -> Object:
     obj = bodies.to_object(manifest, req.kind, validation, warnings)
-    _place(req, obj.metadata, must_name)
+    _fill_from_path(req, obj.metadata, must_name)
     return obj
 
 
-def _place(req: Request, meta: api.ObjectMeta, must_name: bool = False) -> None:
+def _fill_from_path(req: Request, meta: api.ObjectMeta, must_name: bool = False) -> None:
     """Fill in the namespace and name from the path. The body may leave them out, but not contradict them."""
     route = req.route
     if must_name and not meta.name:

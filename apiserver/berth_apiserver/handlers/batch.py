@@ -45,7 +45,7 @@ class Batch:
     ) -> None:
         self._turns = turns
         # How many of its commits that charged a quota have failed.
-        self._losses = 0
+        self._lost_quota_races = 0
         self._store = store
         self._authz = authz
         self._options = options
@@ -78,7 +78,9 @@ class Batch:
         all_or_none |= together
         if self._request and self._options.attempt and not self._options.dry_run:
             await self._take_over()
-        current = all_or_none or self._options.dry_run or any(step.reads_others for step, _ in self._pending)
+        current = (
+            all_or_none or self._options.dry_run or any(step.needs_synced_cache for step, _ in self._pending)
+        )
         while self._pending:
             if current:
                 await self._store.sync()
@@ -121,7 +123,7 @@ class Batch:
             self._authz.authorize_deletion(step, old)
         if step.kind.read_only and (step.kind.message, step.tried) != (api.Credential, "delete"):
             raise Forbidden(f"{step.kind.plural} are kept by Berth itself, and cannot be written")
-        if builtin.is_kept_alive(step.kind, step.name, view.cache):
+        if builtin.is_lease_managed(step.kind, step.name, view.cache):
             raise Forbidden(f"{step} is kept by Berth itself, and cannot be written")
         if step.kind.is_custom:
             step.kind = view.cache.catalog.latest(step.kind)
@@ -138,7 +140,7 @@ class Batch:
             # Rewrite the Namespace too, so that writes admitted under the old policy fail their revision
             # check.
             namespace = view.get(NAMESPACE, ("", step.name[0]))
-            return decision._replace(also=[namespace] if namespace else (), by_namespace=True)
+            return decision._replace(also=[namespace] if namespace else (), checks_namespace=True)
         return decision
 
     def _shared_checks(self, view: View) -> list[Check]:
@@ -152,7 +154,7 @@ class Batch:
     async def _round(self, current: bool, all_or_none: bool, together: bool) -> None:
         await fairness.checkpoint()
         self._authz.confirm()
-        view = View(self._store.cache, self._defaults, time.time(), is_repeat=self._options.attempt > 0)
+        view = View(self._store.cache, self._defaults, time.time(), is_retry=self._options.attempt > 0)
         try:
             shared = self._shared_checks(view)
         except Fenced as error:
@@ -164,7 +166,7 @@ class Batch:
 
         planned: list[tuple[api.WriteResult, Kind, Decision, Write]] = []
         seen: set[tuple[Kind, Name]] = set()
-        term, dry_run, creations = self._options.fence.term, self._options.dry_run, tracing.Creations()
+        term, dry_run, spans = self._options.fence.term, self._options.dry_run, tracing.CreateSpans()
         for step, result in self._pending:
             if fairness.should_yield():
                 await fairness.pause()
@@ -195,7 +197,7 @@ class Batch:
             step.audit = decision.audit
             if decision.writes and not dry_run:
                 if decision.outcome == CREATED:
-                    creations.begin(decision.obj)
+                    spans.begin(decision.obj)
                 checks, puts = _change(view, kind, name, decision, shared)
                 step.is_sent = True
                 write = Write(
@@ -206,22 +208,24 @@ class Batch:
                 self._report(result, kind, decision, int(decision.obj.metadata.resource_version or 0))
 
         if all_or_none and self._any_refused:
-            self._withhold()
+            self._withhold_pending()
         elif planned:
             lock = [allocation_lock(view.allocations_unchanged)] if view.allocations else []
             writes = [write for _, _, _, write in planned]
             try:
                 if view.charged:
-                    await self._turns.wait((each.namespace for each in view.charged), self._losses > 1)
+                    await self._turns.wait(
+                        (each.namespace for each in view.charged), self._lost_quota_races > 1
+                    )
                 commit = self._write_as_one(writes) if together else self._store.write([*lock, *writes])
                 versions = await commit
             except BaseException as error:
-                creations.in_doubt(error)
+                spans.in_doubt(error)
                 raise
-            self._losses += bool(view.charged and not all(versions))
+            self._lost_quota_races += bool(view.charged and not all(versions))
             for (result, kind, decision, _), version in zip(planned, versions[len(lock) :], strict=True):
                 if version:
-                    creations.committed(decision.obj)
+                    spans.committed(decision.obj)
                     self._report(result, kind, decision, version)
         self._drop_finished()
 
@@ -253,7 +257,7 @@ class Batch:
         result.outcome, result.version = api.WriteResult.FAILED, self._store.cache.version
         self._any_refused |= not isinstance(error, UnknownKind)
 
-    def _withhold(self) -> None:
+    def _withhold_pending(self) -> None:
         for _, result in self._pending:
             if not result.outcome:
                 result.outcome = api.WriteResult.WITHHELD
@@ -286,7 +290,7 @@ def _change(
 
 
 def _checks_namespace(decision: Decision) -> bool:
-    return decision.outcome == CREATED or decision.by_namespace
+    return decision.outcome == CREATED or decision.checks_namespace
 
 
 def _stored(obj: Object) -> bytes:

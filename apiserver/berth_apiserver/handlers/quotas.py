@@ -41,7 +41,7 @@ class Turns:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._word = uuid.uuid4().bytes
+        self._server_id = uuid.uuid4().bytes
         self._asking: set[str] = set()
 
     async def wait(self, namespaces: Iterable[str], has_lost: bool) -> None:
@@ -49,20 +49,24 @@ class Turns:
         store, asked = self._store, {*namespaces}
         end = time.monotonic() + _TURN_SECONDS
         for namespace in asked:
-            while self._is_others(store.cache.guard(namespace)) and time.monotonic() < end:
+            while self._is_another_servers_turn(store.cache.guard(namespace)) and time.monotonic() < end:
                 await asyncio.sleep(_POLL_SECONDS)
         if not has_lost:
             return
         # Of several calls that have lost together, the first asks for all.
-        if asked := {each for each in asked - self._asking if store.cache.guard(each).word != self._word}:
+        if asked := {
+            each for each in asked - self._asking if store.cache.guard(each).word != self._server_id
+        }:
             self._asking |= asked
             try:
-                await store.write([Write([], [Put(layout.guard_key(each), self._word)]) for each in asked])
+                await store.write(
+                    [Write([], [Put(layout.guard_key(each), self._server_id)]) for each in asked]
+                )
             finally:
                 self._asking -= asked
 
-    def _is_others(self, guard: Guard) -> bool:
-        if guard.word in (b"", self._word):
+    def _is_another_servers_turn(self, guard: Guard) -> bool:
+        if guard.word in (b"", self._server_id):
             return False
         return time.monotonic() < (self._store.etcd.heard_at(guard.revision) or 0) + _TURN_SECONDS
 

@@ -28,7 +28,7 @@ class Tokens:
         authz.confirm()
         name = naming.name(ACCOUNT, request.namespace, request.service_account)
         request.namespace, action = name[0], Action.on("create", ACCOUNT, *name, "token")
-        if not (authz.agent and authz.agent.may_ask_for(request, self._store.cache)):
+        if not (authz.agent and authz.agent.may_request_token(request, self._store.cache)):
             authz.require(action)
         now, seconds = int(time.time()), request.lifetime_seconds or accounts.USUAL_SECONDS
         if not accounts.LEAST_SECONDS <= seconds <= 2**32:

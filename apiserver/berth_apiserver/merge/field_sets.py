@@ -56,17 +56,17 @@ def _compare(shape: Shape, old: Any, new: Any, path: Path, found: Difference) ->
         _compare(inner, was, now, (*path, step), found)
 
 
-def with_holders(shape: Shape, fields: Fields) -> Fields:
+def with_ancestors(shape: Shape, fields: Fields) -> Fields:
     """`fields`, plus each of their ancestors that is a member declared in the schema."""
-    return fields | {*_holders(shape, nested(fields), ())}
+    return fields | {*_ancestors(shape, nested(fields), ())}
 
 
-def _holders(shape: Shape, tree: Json, path: Path) -> Iterator[Path]:
+def _ancestors(shape: Shape, tree: Json, path: Path) -> Iterator[Path]:
     for step, below in tree.items():
         if below and (inner := shape.get(step[2:]) if step.startswith("f:") else shape.item):
             if _is_declared(shape, step):
                 yield (*path, step)
-            yield from _holders(inner, below, (*path, step))
+            yield from _ancestors(inner, below, (*path, step))
 
 
 def without(shape: Shape, value: Any, fields: Fields) -> Any:

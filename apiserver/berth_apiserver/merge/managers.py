@@ -13,11 +13,11 @@ from berth_apiserver.merge.field_sets import Difference, Fields, Path
 APPLY, UPDATE = "Apply", "Update"
 # Past this many, the oldest of those who only update are merged into one.
 _MAX_UPDATERS = 10
-_OURS = (
+_SERVER_METADATA = (
     *("name", "namespace", "uid", "resourceVersion", "generation", "selfLink", "managedFields"),
     *("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds"),
 )
-_NOBODYS = {("f:apiVersion",), ("f:kind",), *(("f:metadata", f"f:{name}") for name in _OURS)}
+_UNOWNED = {("f:apiVersion",), ("f:kind",), *(("f:metadata", f"f:{name}") for name in _SERVER_METADATA)}
 
 
 class Manager(NamedTuple):
@@ -38,7 +38,7 @@ def ownable(paths: Iterable[Path], has_status: bool, subresource: str) -> Fields
         path
         for path in paths
         if path not in ((), ("f:metadata",))
-        and not (path[:1] in _NOBODYS or path[:2] in _NOBODYS)
+        and not (path[:1] in _UNOWNED or path[:2] in _UNOWNED)
         and (not has_status or (path[0] == "f:status") == (subresource == "status"))
     }
 

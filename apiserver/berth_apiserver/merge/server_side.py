@@ -13,7 +13,7 @@ from berth_apiserver.merge.walk import Keyed, Merge
 
 def merged(shape: Shape, live: Json, wanted: Json, before: Fields, still_owned: Fields) -> Json:
     """`live` with all that `wanted` sets, less what the manager applied `before` and nobody owns now."""
-    dropped = field_sets.with_holders(shape, before) - field_sets.with_holders(shape, still_owned)
+    dropped = field_sets.with_ancestors(shape, before) - field_sets.with_ancestors(shape, still_owned)
     whole = _ServerSide().merge_object(shape, live, wanted, None)
     return dict(field_sets.without(shape, whole, dropped - {("f:metadata",)}))
 

@@ -46,7 +46,7 @@ def retired(ca: Path) -> list[x509.Certificate]:
         raise Invalid(f"{ca.with_name(RETIRED)} is damaged, or cannot be read") from error
 
 
-def _materials(identity: Connection) -> tuple[bytes, bytes, bytes]:
+def _pems(identity: Connection) -> tuple[bytes, bytes, bytes]:
     """The CAs that TLS accepts, our key, and the chain that we present.
 
     TLS accepts certificates from retired CAs. `Registry` then requires each to match its Credential.
@@ -64,7 +64,7 @@ def https_context(identity: Connection) -> ssl.SSLContext:
     """A server context in which a client certificate is requested but optional."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.verify_mode = ssl.CERT_OPTIONAL
-    roots, _, chain = _materials(identity)
+    roots, _, chain = _pems(identity)
     try:
         context.load_verify_locations(cadata=roots.decode("ascii", errors="ignore"))
         # `ssl` reads a chain only from a file.
@@ -85,7 +85,7 @@ def server_credentials(identity: Connection, *, for_tokens: bool) -> grpc.Server
     """
 
     def configuration() -> Any:
-        roots, key, chain = _materials(identity)
+        roots, key, chain = _pems(identity)
         # Load the files with `ssl` first: gRPC reports no error for files that it cannot use.
         https_context(identity)
         return grpc.ssl_server_certificate_configuration([(key, chain)], roots)

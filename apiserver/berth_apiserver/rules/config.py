@@ -10,7 +10,7 @@ from berth_apiserver.rules.immutability import immutable
 from berth_apiserver.rules.schema import Default, Whole, checks, defaults, fields, kind_rules, validate
 
 MAX_DATA_BYTES = 1024 * 1024
-_SEALED = "cannot change once immutable is true: delete the object and create it again"
+_IMMUTABLE_DATA = "cannot change once immutable is true: delete the object and create it again"
 _ACCOUNT = "kubernetes.io/service-account.name"
 _DOCKER_KEYS = {
     "kubernetes.io/dockercfg": ".dockercfg",
@@ -78,14 +78,14 @@ def _is_json_object(data: bytes) -> bool:
 def _update_config_map(config: api.ConfigMap, old: api.ConfigMap) -> Errors:
     yield from validate(config)
     if old.immutable:
-        yield from immutable(config, old, "immutable", "data", "binary_data", why=_SEALED)
+        yield from immutable(config, old, "immutable", "data", "binary_data", why=_IMMUTABLE_DATA)
 
 
 def _update_secret(secret: api.Secret, old: api.Secret) -> Errors:
     yield from validate(secret)
     yield from immutable(secret, old, "type")
     if old.immutable:
-        yield from immutable(secret, old, "immutable", "data", why=_SEALED)
+        yield from immutable(secret, old, "immutable", "data", why=_IMMUTABLE_DATA)
 
 
 kind_rules(api.ConfigMap, update=_update_config_map)

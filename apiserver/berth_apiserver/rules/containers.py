@@ -25,12 +25,12 @@ def default_pull_policy(image: str) -> str:
     return "Always" if tag == "latest" or (name and not tag and not digest) else "IfNotPresent"
 
 
-def _passes_once(probe: api.Probe) -> Errors:
+def _success_threshold_is_one(probe: api.Probe) -> Errors:
     if probe.success_threshold != 1:
         yield "successThreshold", "must be 1, except in a readiness probe"
 
 
-def _never_stops(probe: api.Probe) -> Errors:
+def _no_grace_period(probe: api.Probe) -> Errors:
     if probe.HasField("termination_grace_period_seconds"):
         yield "terminationGracePeriodSeconds", "may not be set: a readiness probe stops no container"
 
@@ -43,9 +43,9 @@ fields(
     resources=ALWAYS,
     volume_mounts=unique("mount_path"),
     volume_devices=(unique("name"), unique("device_path")),
-    liveness_probe=Whole(_passes_once),
-    startup_probe=Whole(_passes_once),
-    readiness_probe=Whole(_never_stops),
+    liveness_probe=Whole(_success_threshold_is_one),
+    startup_probe=Whole(_success_threshold_is_one),
+    readiness_probe=Whole(_no_grace_period),
     termination_message_path=Default("/dev/termination-log"),
     termination_message_policy=(Default("File"), one_of("File", "FallbackToLogsOnError")),
     resize_policy=unique("resource_name"),

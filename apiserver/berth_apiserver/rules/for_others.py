@@ -39,7 +39,7 @@ checks(api.IngressBackend, api.ServiceBackendPort)(exactly_one)
 
 
 @checks(api.IngressSpec)
-def _leads_somewhere(spec: api.IngressSpec) -> Errors:
+def _has_backend(spec: api.IngressSpec) -> Errors:
     if not (spec.rules or spec.HasField("default_backend")):
         yield "", "needs rules or a defaultBackend"
 

@@ -60,11 +60,11 @@ def _pod(pod: api.Pod | api.PodTemplateSpec) -> Errors:
             member = step(target.security_context.DESCRIPTOR.fields_by_name[field])
             yield _annotation(key), f"names another profile than securityContext.{member}: keep one of them"
     data = pod.spec.SerializeToString()
-    yield from _known_spec(data) if len(data) <= sizes.SMALL_BYTES else _spec(pod.spec)
+    yield from _cached_spec(data) if len(data) <= sizes.SMALL_BYTES else _spec(pod.spec)
 
 
 @lru_cache(1024)
-def _known_spec(data: bytes) -> list[tuple[str, str]]:
+def _cached_spec(data: bytes) -> list[tuple[str, str]]:
     """Cached by the spec's bytes, since replicas share a spec."""
     return [*_spec(api.PodSpec.FromString(data))]
 

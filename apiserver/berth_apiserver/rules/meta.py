@@ -38,7 +38,7 @@ def check_finalizers_kept(meta: api.ObjectMeta, old: api.ObjectMeta) -> Errors:
 def _labels(labels: Mapping[str, str]) -> Errors:
     for key in sorted(labels):
         value = labels[key]
-        if why := (_known_label if len(key) + len(value) < 400 else _label)(key, value):
+        if why := (_cached_label if len(key) + len(value) < 400 else _label)(key, value):
             yield "", why
 
 
@@ -49,7 +49,7 @@ def _label(key: str, value: str) -> str | None:
 
 
 # Cached, since replicas share labels. Labels too long to be valid bypass the cache, to bound its memory.
-_known_label = lru_cache(4096)(_label)
+_cached_label = lru_cache(4096)(_label)
 
 
 def _annotations(annotations: Mapping[str, str]) -> Errors:

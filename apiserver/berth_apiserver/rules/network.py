@@ -40,12 +40,12 @@ def _is_external(spec: api.ServiceSpec) -> bool:
     return _has_node_ports(spec) or (spec.type in ("", "ClusterIP") and bool(spec.external_ips))
 
 
-def _is_balanced(spec: api.ServiceSpec) -> bool:
+def _is_load_balancer(spec: api.ServiceSpec) -> bool:
     return spec.type == "LoadBalancer"
 
 
 def _is_health_checked(spec: api.ServiceSpec) -> bool:
-    return _is_balanced(spec) and spec.external_traffic_policy == "Local"
+    return _is_load_balancer(spec) and spec.external_traffic_policy == "Local"
 
 
 # The fields that only some Services have: which ones, as a test and in words.
@@ -56,7 +56,7 @@ _ONLY_FOR: dict[str, tuple[Callable[[api.ServiceSpec], bool], str]] = {
     ),
     **dict.fromkeys(
         ("allocate_load_balancer_node_ports", "load_balancer_class", "load_balancer_source_ranges"),
-        (_is_balanced, "type LoadBalancer"),
+        (_is_load_balancer, "type LoadBalancer"),
     ),
     "external_traffic_policy": (_is_external, "type NodePort or LoadBalancer, or with externalIPs"),
     "health_check_node_port": (_is_health_checked, "type LoadBalancer with externalTrafficPolicy: Local"),
@@ -124,7 +124,7 @@ def _by_type(spec: api.ServiceSpec) -> None:
         spec.external_traffic_policy = spec.external_traffic_policy or "Cluster"
     if _has_cluster_ip(spec) and not spec.HasField("internal_traffic_policy"):
         spec.internal_traffic_policy = "Cluster"
-    if _is_balanced(spec) and not spec.HasField("allocate_load_balancer_node_ports"):
+    if _is_load_balancer(spec) and not spec.HasField("allocate_load_balancer_node_ports"):
         spec.allocate_load_balancer_node_ports = True
     if spec.cluster_ip and not spec.cluster_ips:
         spec.cluster_ips.append(spec.cluster_ip)
@@ -197,7 +197,7 @@ def _update_service(service: api.Service, old: api.Service) -> Errors:
     yield from validate(service)
     if keeps_address:
         yield from under("spec", immutable(spec, was, "cluster_ip"))
-    if _is_balanced(spec) and _is_balanced(was):
+    if _is_load_balancer(spec) and _is_load_balancer(was):
         yield from under("spec", immutable(spec, was, "load_balancer_class"))
 
 

@@ -8,7 +8,7 @@ from berth_apiserver.rules.errors import Errors, entry, quote, under
 from berth_apiserver.rules.formats import non_negative
 from berth_apiserver.rules.immutability import immutable, immutable_except
 from berth_apiserver.rules.pod_specs import check_containers
-from berth_apiserver.rules.schema import REQUIRED, defaults, fields, kind_rules, remembering, validate
+from berth_apiserver.rules.schema import REQUIRED, defaults, fields, kind_rules, memoized, validate
 
 _FIXED = "cannot change in an existing pod: delete the pod and create it again"
 _FREE_PORTS = f"metadata.annotations{entry(services.FREE_PORTS)}"
@@ -36,7 +36,7 @@ def _validate_spec(spec: api.PodSpec) -> Errors:
         yield "nodeName", "cannot be set while the pod has schedulingGates"
 
 
-_validate_shared_spec = remembering(_validate_spec)
+_validate_shared_spec = memoized(_validate_spec)
 
 
 def _create(pod: api.Pod) -> Errors:

@@ -29,7 +29,7 @@ _Rule = TypeVar("_Rule", bound=Check | Fill)
 # Messages that are often identical across objects, so that validating them is worth caching.
 _COMMON = {each.DESCRIPTOR for each in (api.PodSpec, api.PodCondition, api.JobCondition, api.ContainerState)}
 # Larger messages are rare, and would swell the cache.
-_REMEMBERED, _MAX_REMEMBERED_BYTES = 1024, 16 << 10
+_CACHE_ENTRIES, _MAX_CACHED_BYTES = 1024, 16 << 10
 
 
 class Default(NamedTuple):
@@ -151,31 +151,31 @@ def validate(message: Any) -> Errors:
         yield from check(message)
 
 
-def remembering(check: Check) -> Check:
+def memoized(check: Check) -> Check:
     """The same check, but run once for messages that are equal, as those of one template are.
 
     It must depend on nothing but the message, whose parts the caller must not hold on to.
     """
 
-    @lru_cache(_REMEMBERED)
+    @lru_cache(_CACHE_ENTRIES)
     def outcome(kind: Any, given: bytes) -> tuple[bytes, tuple[tuple[str, str], ...]]:
         message = kind.FromString(given)
         errors = tuple(islice(check(message), MAX_ERRORS + 1))
         return message.SerializeToString(deterministic=True), errors
 
-    def remembered(message: Any) -> Errors:
+    def cached(message: Any) -> Errors:
         given = message.SerializeToString(deterministic=True)
-        if len(given) > _MAX_REMEMBERED_BYTES:
+        if len(given) > _MAX_CACHED_BYTES:
             return check(message)
         defaulted, errors = outcome(message.__class__, given)
         if defaulted != given:
             message.ParseFromString(defaulted)
         return iter(errors)
 
-    return remembered
+    return cached
 
 
-_validate_common = remembering(validate)
+_validate_common = memoized(validate)
 
 
 def _validate_items(validate_item: Check, items: Any) -> Errors:

@@ -35,7 +35,7 @@ SMALL_BYTES = 16 << 10
 
 def check(obj: Object, old: Object = None) -> None:
     """Raises Invalid. What `old` has past a limit may stay as large as it is."""
-    if isinstance(obj, api.Pod) and _is_ordinary(obj, old):
+    if isinstance(obj, api.Pod) and _passes_quick_check(obj, old):
         return
     if (fault := _fault(obj)) and old is not None:
         had = _measure(old)
@@ -79,7 +79,7 @@ def screen(
         raise invalid(kind.name, old.metadata.name if old else own_name, [fault])
 
 
-def _is_ordinary(pod: api.Pod, old: api.Pod | None) -> bool:
+def _passes_quick_check(pod: api.Pod, old: api.Pod | None) -> bool:
     """A quick way to pass most pods. Replicas share a spec, so its answer is cached."""
     if (size := pod.ByteSize()) > SMALL_BYTES:
         return False

@@ -27,14 +27,14 @@ def fill(kind: Kind, obj: Object, view: View) -> None:
     quota.fill(kind, obj, view)
     queues.admit(obj, None, view)
     if kind is POD:
-        _follow_account(obj, view)
+        _apply_service_account(obj, view)
         if name := obj.spec.runtime_class_name:
             runtime_classes.admit_pod(obj, view.get(_RUNTIME_CLASS, ("", name)))
     elif isinstance(kind, CustomKind) and objects.is_deleting(kind.definition):
         raise Forbidden(f"{kind.resource} cannot be created: their definition is being deleted")
 
 
-def _follow_account(pod: api.Pod, view: View) -> None:
+def _apply_service_account(pod: api.Pod, view: View) -> None:
     """Apply the ServiceAccount's settings. The agent adds the token volume, which keeps stored pods small."""
     spec, name = pod.spec, (pod.metadata.namespace, objects.account_of(pod))
     entry = view.cache.objects[ACCOUNT].get(name)
@@ -63,7 +63,7 @@ def admit(decision: Decision, old: Object, namespace: api.Namespace | None, view
         if warning or audit:
             decision = decision._replace(warnings=[warning] if warning else (), audit=audit)
         # A create checks its namespace anyway.
-        return decision._replace(by_namespace=True) if old and isinstance(obj, api.Pod) else decision
+        return decision._replace(checks_namespace=True) if old and isinstance(obj, api.Pod) else decision
     if old and isinstance(obj, api.Namespace):
         pods = (entry.data for name, entry in view.cache.objects[POD].items() if name[0] == obj.metadata.name)
         return decision._replace(warnings=[*pod_security.on_existing_pods(obj, old, pods)])

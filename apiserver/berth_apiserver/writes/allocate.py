@@ -17,7 +17,7 @@ from berth_apiserver.rules.errors import Errors, quote, refuse, under
 from berth_apiserver.store.layout import Name
 
 # The start of each range is allocated last, which leaves it for Services that ask for a fixed value.
-_KEPT_IPS, _KEPT_PORTS = 256, 86
+_STATIC_BAND_IPS, _STATIC_BAND_PORTS = 256, 86
 # Once this share of a range of ports is taken, the rest is for namespaces that then hold only a few.
 _NEARLY_ALL, _FEW_PORTS = 0.9, 20
 
@@ -32,7 +32,7 @@ def allocate(
     """Complete a valid Service, or raise Invalid. Returns the new holder of all that it takes or frees."""
     name = service.metadata.namespace, service.metadata.name
     was = old or api.Service()
-    _keep(service.spec, was.spec)
+    _keep_allocated_ports(service.spec, was.spec)
     allocator = _Allocator(name, services.allocations(service), holder, random.Random(seed), network)
     errors = chain(_cluster_ip(service.spec, was.spec, allocator), _ports(service.spec, allocator))
     refuse(service, under("spec", errors))
@@ -70,12 +70,12 @@ class _Allocator:
 
     def port(self, ports: range) -> int:
         """0 if none is left."""
-        return self._take(self._search(ports, _KEPT_PORTS), int) or 0
+        return self._take(self._search(ports, _STATIC_BAND_PORTS), int) or 0
 
     def ip(self) -> str:
         """Empty if none is left."""
         network = self.network
-        offsets = self._search(range(1, network.num_addresses - 1), _KEPT_IPS)
+        offsets = self._search(range(1, network.num_addresses - 1), _STATIC_BAND_IPS)
         offset = self._take(offsets, lambda each: services.loopback_ip(str(network[each])) or "")
         return str(network[offset]) if offset else ""
 
@@ -104,7 +104,7 @@ def _needs_health_check(spec: api.ServiceSpec) -> bool:
     return spec.type == "LoadBalancer" and spec.external_traffic_policy == "Local"
 
 
-def _keep(spec: api.ServiceSpec, was: api.ServiceSpec) -> None:
+def _keep_allocated_ports(spec: api.ServiceSpec, was: api.ServiceSpec) -> None:
     """Carry allocated ports over an update. A port is matched with its old one by name, or else by number."""
     used = {number for port in spec.ports for number in (port.node_port, port.proxy_port)}
     used.add(spec.health_check_node_port)

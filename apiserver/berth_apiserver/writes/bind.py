@@ -16,7 +16,7 @@ class Bind(Step):
 
     def __init__(self, binding: api.PodBinding, may_bind_queued: bool = True) -> None:
         super().__init__(POD, binding.namespace, binding.name)
-        self.reads_others = self._is_outsider = not may_bind_queued
+        self.needs_synced_cache = self._refuses_queued = not may_bind_queued
         self._uid, self._node, self._version = binding.uid, binding.node, binding.version
         self._annotations = binding.annotations or None
         if not naming.is_valid(self._node):
@@ -24,7 +24,12 @@ class Bind(Step):
 
     def decide_unparsed(self, stored: Entry, view: View) -> Decision | None:
         """Most binds are a scheduler's, of a pod that nothing has happened to yet."""
-        if stored.tag or self._annotations or self._is_outsider or self._version not in (0, stored.version):
+        if (
+            stored.tag
+            or self._annotations
+            or self._refuses_queued
+            or self._version not in (0, stored.version)
+        ):
             return None
         if not (uid := encoded.uid_if_untouched(stored.data)) or self._uid not in ("", uid):
             return None
@@ -42,7 +47,7 @@ class Bind(Step):
             raise Conflict(f"{self} is being deleted")
         if spec.scheduling_gates:
             raise Conflict(f"{self} still has scheduling gates")
-        if self._is_outsider and queues.is_queued(old, view):
+        if self._refuses_queued and queues.is_queued(old, view):
             raise Forbidden(
                 f"{self} is in a queue, so only Berth's scheduler, which keeps its quota, may bind it"
             )

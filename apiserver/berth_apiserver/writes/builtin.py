@@ -24,7 +24,7 @@ def includes(obj: Object) -> bool:
     return (type(obj), obj.metadata.name) in _NAMES
 
 
-def is_kept_alive(kind: Kind, name: Name, cache: Cache) -> bool:
+def is_lease_managed(kind: Kind, name: Name, cache: Cache) -> bool:
     """Whether the object is tied to an etcd lease, or has a name reserved for an election or a node lease."""
     if kind.message not in (api.Lease, api.EndpointSlice):
         return False

@@ -31,7 +31,7 @@ class Delete(Step):
 
     def decide(self, old: Object, view: View) -> Decision:
         uid = self.deletion.uid
-        if view.is_repeat and uid and (old is None or old.metadata.uid != uid):
+        if view.is_retry and uid and (old is None or old.metadata.uid != uid):
             # A delete leaves no request mark to find, so a retry takes a missing object as success.
             gone = api.ObjectMeta(namespace=self.name[0], name=self.name[1], uid=uid)
             gone.resource_version = str(view.cache.version)

@@ -16,7 +16,7 @@ _MAX_UNCONFIRMED = 2000
 class Evict(Delete):
     verbs, subresource = ("create", "create"), "eviction"
     # Needs a synced cache: no revision check could detect a budget that the cache has not seen yet.
-    reads_others = True
+    needs_synced_cache = True
 
     def __init__(self, deletion: api.Deletion) -> None:
         deletion.kind = "Pod"

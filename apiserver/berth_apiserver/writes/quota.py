@@ -48,12 +48,12 @@ def admit(kind: Kind, decision: Decision, old: Object, size: int, view: View) ->
     if policy.ledger and kind in policy.ledger.quotas.kinds and (old is None or kind in _CAN_RISE):
         charge = _charge(kind, obj, old, policy.ledger, view)
     if kind in POLICY_KINDS:
-        return decision._replace(charge=charge, warnings=_idle_limits(obj) if kind is QUOTA else ())
+        return decision._replace(charge=charge, warnings=_ineffective_limits(obj) if kind is QUOTA else ())
     growth = size if old is None else size - old.ByteSize()
     if growth > 0:
         _check_caps(kind, obj, old is None, growth, policy, view)
     if charge or (old and kind in _CAN_RISE):
-        return decision._replace(charge=charge, by_namespace=True)
+        return decision._replace(charge=charge, checks_namespace=True)
     return decision
 
 
@@ -75,7 +75,7 @@ def _charge(kind: Kind, obj: Object, old: Object, ledger: Ledger, view: View) ->
     quotas = ledger.quotas
     amounts, fault, _ = quotas.demand(kind, obj.SerializeToString())
     if old is not None:
-        fault = _hidden_use(obj, old, ledger)
+        fault = _quota_evasion(obj, old, ledger)
         amounts = Counter(amounts) - Counter(quotas.demand(kind, old.SerializeToString()).amounts)
     if fault:
         _refuse(kind, obj, fault)
@@ -92,7 +92,7 @@ def _charge(kind: Kind, obj: Object, old: Object, ledger: Ledger, view: View) ->
     return Charge(ledger, amounts) if amounts else None
 
 
-def _hidden_use(obj: Object, old: Object, ledger: Ledger) -> str:
+def _quota_evasion(obj: Object, old: Object, ledger: Ledger) -> str:
     """Changing these annotations would free quota while the device or the volume is kept."""
     if isinstance(obj, api.Pod) and GPUS in ledger.quotas.resources:
         if obj.metadata.annotations.get(GPU_FRACTION) != old.metadata.annotations.get(GPU_FRACTION):
@@ -129,13 +129,13 @@ def _full(namespace: str, is_event: bool, cap: str, used: int, most: int) -> str
     )
 
 
-def _idle_limits(quota: api.ResourceQuota) -> list[str]:
-    idle = sorted(
+def _ineffective_limits(quota: api.ResourceQuota) -> list[str]:
+    ineffective = sorted(
         name
         for name in quota.spec.hard
         if not (quota_usage.kind_counted_by(name) or name in quota_usage.CAPS)
     )
     return [
         f"spec.hard[{name}] limits nothing: Berth counts no resource of that name"
-        for name in idle[:MAX_ERRORS]
+        for name in ineffective[:MAX_ERRORS]
     ]

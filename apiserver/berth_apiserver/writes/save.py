@@ -19,7 +19,7 @@ from berth_apiserver.writes.step import CHANGED, CREATED, DELETED, NAMESPACE, UN
 
 MAX_OBJECT_BYTES = 1 << 20
 # Metadata that only the server sets.
-_OURS = (
+_SERVER_METADATA = (
     *("uid", "resource_version", "generation", "creation_timestamp"),
     *("deletion_timestamp", "deletion_grace_period_seconds"),
 )
@@ -46,7 +46,7 @@ class Save(Step):
         self._check_size(len(self._data))
         if self.kind is POD and self.verbs[0] == "create" and obj.spec.node_name:
             # Needs a synced cache: a LocalQueue just created in its namespace would forbid nodeName.
-            self.reads_others = True
+            self.needs_synced_cache = True
 
     def given(self) -> Object:
         """A private copy of the caller's object."""
@@ -71,7 +71,7 @@ class Save(Step):
     def prepare(self, obj: Object, view: View) -> None:
         """Complete and validate a new object."""
         meta = obj.metadata
-        for field in _OURS:
+        for field in _SERVER_METADATA:
             meta.ClearField(field)
         meta.namespace, meta.name = self.name
         meta.uid = self.uid or naming.uid(self.seed, self.name)
@@ -83,7 +83,7 @@ class Save(Step):
     def replace(self, obj: Object, old: Object, view: View) -> Decision:
         self.require(old, obj.metadata.uid, obj.metadata.resource_version)
         obj.metadata.namespace = self.name[0]
-        _copy_fields(old.metadata, obj.metadata, _OURS)
+        _copy_fields(old.metadata, obj.metadata, _SERVER_METADATA)
         if self.kind.has_status and not self.kind.is_custom:
             _copy_fields(old, obj, ("status",))
         if self.kind is NAMESPACE and obj.spec != old.spec and view.holds_anything(self.name[1]):

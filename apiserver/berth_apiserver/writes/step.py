@@ -42,7 +42,7 @@ class Decision(NamedTuple):
     # The cluster IPs and ports that a Service takes or frees, each with its holder from now on.
     allocations: Mapping[str | int, Name | None] = {}
     # Whether the commit must check that the Namespace is unchanged. A create always checks that.
-    by_namespace: bool = False
+    checks_namespace: bool = False
     # What to tell the caller, and what to add to the audit log.
     warnings: Sequence[str] = ()
     audit: str = ""
@@ -60,11 +60,11 @@ class Defaults(NamedTuple):
 class View:
     """The cluster as a step sees it: the cache, with what earlier steps of its batch have decided."""
 
-    def __init__(self, cache: Cache, defaults: Defaults, now: float, is_repeat: bool = False) -> None:
+    def __init__(self, cache: Cache, defaults: Defaults, now: float, is_retry: bool = False) -> None:
         self.cache = cache
         self.now = now
         self.defaults = defaults
-        self.is_repeat = is_repeat
+        self.is_retry = is_retry
         self.decided: dict[tuple[Kind, Name], Decision] = {}
         if cache.templates.second != int(now):
             cache.templates = Templates(int(now))
@@ -80,7 +80,7 @@ class View:
         # The namespaces whose quotas or LimitRanges earlier steps change. Their policy is made when needed.
         self.new_policies: dict[str, Policy | None] = {}
         # The namespaces in which earlier steps store a LocalQueue.
-        self._governed: set[str] = set()
+        self._with_new_local_queue: set[str] = set()
 
     def get(self, kind: Kind, name: Name) -> Object:
         """A private copy, or None."""
@@ -97,7 +97,7 @@ class View:
         if kind is _PRIORITY_CLASS:
             self._priority_classes = None
         elif kind is LOCAL_QUEUE and decision.outcome != DELETED:
-            self._governed.add(name[0])
+            self._with_new_local_queue.add(name[0])
         if decision.charge:
             add(self.charged.setdefault(decision.charge.ledger, defaultdict(int)), decision.charge.amounts)
         if kind in POLICY_KINDS:
@@ -131,7 +131,7 @@ class View:
 
     def has_local_queue(self, namespace: str) -> bool:
         contents = self.cache.namespaces.get(namespace)
-        return bool(contents and contents.objects.get(LOCAL_QUEUE)) or namespace in self._governed
+        return bool(contents and contents.objects.get(LOCAL_QUEUE)) or namespace in self._with_new_local_queue
 
     def holder(self, held: str | int) -> Name | None:
         """The Service that has a cluster IP or a port."""
@@ -155,7 +155,7 @@ class Step(ABC):
 
     inert_fields: Sequence[str] = ()
     # Whether it decides by objects that its commit can't check, and so needs a cache that is up to date.
-    reads_others = False
+    needs_synced_cache = False
     # Whether the caller supplies the object's contents, which the authorizer must then check.
     has_user_content = False
     # Names its request and item. It is stored with the value, so that a retry can find the write.

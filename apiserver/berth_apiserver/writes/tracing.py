@@ -25,7 +25,7 @@ def keep_annotation(obj: Object, old: Object) -> None:
         obj.metadata.annotations[traces.ANNOTATION] = mark
 
 
-class Creations:
+class CreateSpans:
     """The spans of the pods that one commit is to create."""
 
     def __init__(self) -> None:

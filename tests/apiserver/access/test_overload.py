@@ -71,14 +71,14 @@ async def test_priority_levels_take_turns_and_so_do_the_users_in_one():
     assert order == ["greedy", "scheduler", "modest", "scheduler", "greedy", "greedy", "greedy"]
 
 
-def test_a_user_rests_after_long_steps_in_a_row():
-    rests = fairness.Rests()
-    rests.note_long_step("greedy", began=0, now=1)
-    assert rests.seconds_left("greedy", 1) == 0
-    rests.note_long_step("greedy", began=1, now=1.5)
-    assert [rests.seconds_left(user, 1.5) for user in ("greedy", "modest")] == [0.5, 0]
-    rests.note_long_step("greedy", began=10, now=11)
-    assert rests.seconds_left("greedy", 11) == 0
+def test_a_user_gets_a_cooldown_after_long_steps_in_a_row():
+    cooldowns = fairness.Cooldowns()
+    cooldowns.note_long_step("greedy", began=0, now=1)
+    assert cooldowns.seconds_left("greedy", 1) == 0
+    cooldowns.note_long_step("greedy", began=1, now=1.5)
+    assert [cooldowns.seconds_left(user, 1.5) for user in ("greedy", "modest")] == [0.5, 0]
+    cooldowns.note_long_step("greedy", began=10, now=11)
+    assert cooldowns.seconds_left("greedy", 11) == 0
 
 
 async def test_a_wait_in_steps_lets_others_on_though_one_turn_outlasts_it():

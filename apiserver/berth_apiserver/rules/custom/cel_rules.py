@@ -69,10 +69,10 @@ def _program(text: str, is_checked: bool = True) -> Any:
 
 
 def syntax_error(text: str) -> str:
-    return found if lack(text) and isinstance(found := _program(text, False), str) else ""
+    return found if compile_error(text) and isinstance(found := _program(text, False), str) else ""
 
 
-def lack(text: str) -> str:
+def compile_error(text: str) -> str:
     """Why an expression cannot be run here, such as a function that only Kubernetes has."""
     return found if isinstance(found := _program(text), str) else ""
 
@@ -90,7 +90,7 @@ def violation(rule: Json, value: Any, old: Any) -> str:
         if rule.get("optionalOldSelf"):
             # The library takes no optional as a variable, so this rebinds the name to one.
             text = f"[optional.{'none()' if old is ABSENT else 'of(oldSelf)'}].map(oldSelf, {text}\n)[0]"
-        if why := lack(text):
+        if why := compile_error(text):
             raise RuntimeError(why)
         result = _program(text).eval(data={"self": value, "oldSelf": None if old is ABSENT else old})
         if result.type().name() == "ERROR":

@@ -155,7 +155,9 @@ def _schema(raw: bytes) -> Errors:
         # Raises for a lone surrogate anywhere in the schema: JSON allows one, but CEL and RE2 do not.
         json.dumps(schema, ensure_ascii=False).encode()
         if faults := [*json_schema.faults(_keywords(), schema)]:
-            yield from ((resources.shown([*at, lack] if lack else at), why) for at, lack, why in faults)
+            yield from (
+                (resources.shown([*at, missing] if missing else at), why) for at, missing, why in faults
+            )
             return
         root = Node(schema, is_root=True)
         json_schema.validator(root)
@@ -198,13 +200,13 @@ def _structural(node: Node) -> Errors:
 def _default(node: Node) -> Errors:
     if (default := node.schema.get("default")) is None:
         return
-    conforming = structural.Conforming()
+    pruner = structural.Pruner()
     try:
-        value = conforming.value(default, node)
+        value = pruner.value(default, node)
     except Invalid as error:
         yield "default", str(error)
         return
-    for path in conforming.unknown:
+    for path in pruner.unknown:
         yield join("default", quote(path)[1:-1]), "is not in the schema"
     for steps, missing, why in json_schema.faults(json_schema.validator(node), value):
         yield join("default", resources.shown([*steps, missing] if missing else steps)), why
@@ -248,10 +250,10 @@ def warnings(definition: api.CustomResourceDefinition) -> list[str]:
         return [f"Berth serves {twin.plural} itself, as {twin.api_version}: this definition changes nothing"]
     versions = (structural.of(CustomKind.defined(definition, each)) for each in definition.spec.versions)
     rules: Iterator[Json] = (rule for root in versions for _, node in _nodes(root) for rule in node.rules)
-    lacks = dict.fromkeys(filter(None, (cel_rules.lack(rule["rule"]) for rule in rules)))
-    return [f"Berth cannot run a rule, and refuses any object that it applies to: {why}" for why in lacks][
-        :10
-    ]
+    unsupported = dict.fromkeys(filter(None, (cel_rules.compile_error(rule["rule"]) for rule in rules)))
+    return [
+        f"Berth cannot run a rule, and refuses any object that it applies to: {why}" for why in unsupported
+    ][:10]
 
 
 kind_rules(api.CustomResourceDefinition, create=_accept, update=_accept, generation=("spec",))

@@ -73,7 +73,7 @@ def _whole(kind: CustomKind, meta: api.ObjectMeta, content: Json, root: Node) ->
     """The pruned and defaulted object to validate. Its metadata has only the names, as in Kubernetes."""
     names = {key: name for key, name in (("name", meta.name), ("generateName", meta.generate_name)) if name}
     header = {"apiVersion": kind.api_version, "kind": kind.name, "metadata": names}
-    return dict(structural.Conforming().value(content | header, root))
+    return dict(structural.Pruner().value(content | header, root))
 
 
 def faults(value: Any, old: Any, node: Node) -> Errors:
@@ -88,7 +88,7 @@ def faults(value: Any, old: Any, node: Node) -> Errors:
         yield "", "holds a number that is too large"
         return
     if is_sound:
-        yield from _extras(value, old, node, time.thread_time() + MAX_RULE_SECONDS)
+        yield from _extension_errors(value, old, node, time.thread_time() + MAX_RULE_SECONDS)
 
 
 def shown(steps: list[str | int]) -> str:
@@ -105,14 +105,14 @@ def at_path(value: Any, steps: list[str | int] | list[str]) -> Any:
     return value
 
 
-def _extras(value: Any, old: Any, node: Node | None, deadline: float) -> Errors:
+def _extension_errors(value: Any, old: Any, node: Node | None, deadline: float) -> Errors:
     """Check the CEL rules, and that the items of `set` and `map` lists are unique."""
-    if node is None or value is None or not node.has_extras:
+    if node is None or value is None or not node.has_extension_checks:
         return
     yield from _rules(value, ABSENT if old is None else old, node, deadline)
     if isinstance(value, dict):
         for name, item in value.items():
-            for path, why in _extras(item, at_path(old, [name]), node.member(name), deadline):
+            for path, why in _extension_errors(item, at_path(old, [name]), node.member(name), deadline):
                 yield join(shown([name]), path), why
     elif isinstance(value, list):
         is_unchanged, seen = value == old, set()
@@ -125,7 +125,7 @@ def _extras(value: Any, old: Any, node: Node | None, deadline: float) -> Errors:
                 yield f"[{index}]", "is a duplicate of an earlier item"
             seen.add(identity)
             was = item if is_unchanged else earlier.get(identity, ABSENT)
-            yield from under(f"[{index}]", _extras(item, was, node.items, deadline))
+            yield from under(f"[{index}]", _extension_errors(item, was, node.items, deadline))
 
 
 def _rules(value: Any, old: Any, node: Node, deadline: float) -> Errors:

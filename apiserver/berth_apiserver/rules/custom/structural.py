@@ -17,7 +17,7 @@ MAX_DEPTH = 64
 # In one object, defaults included.
 MAX_VALUES = 50_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_OF_ANY_OBJECT = ("apiVersion", "kind", "metadata")
+_RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
 
 
 class Node:
@@ -30,7 +30,7 @@ class Node:
         rest = schema.get("additionalProperties")
         self.rest = Node(rest) if isinstance(rest, dict) else None
         self.keeps_unknown = bool(schema.get("x-kubernetes-preserve-unknown-fields") or rest is True)
-        self.is_object_of_a_kind = is_root or bool(schema.get("x-kubernetes-embedded-resource"))
+        self.is_resource = is_root or bool(schema.get("x-kubernetes-embedded-resource"))
         self.list_type: str = schema.get("x-kubernetes-list-type", "atomic")
         self.keys: list[str] = schema.get("x-kubernetes-list-map-keys", [])
         self.rules: list[Json] = schema.get("x-kubernetes-validations", [])
@@ -40,8 +40,8 @@ class Node:
             if each.schema.get("default") is not None
         }
         # Whether there is anything here or below that JSON Schema cannot check.
-        self.has_extras: bool = bool(self.rules or self.list_type != "atomic") or any(
-            child.has_extras for _, child in self.children()
+        self.has_extension_checks: bool = bool(self.rules or self.list_type != "atomic") or any(
+            child.has_extension_checks for _, child in self.children()
         )
 
     def children(self) -> Iterator[tuple[str, Node]]:
@@ -73,8 +73,8 @@ def _parsed(schema: bytes) -> Node:
     return Node(json.loads(schema), is_root=True) if schema else _ANYTHING
 
 
-class Conforming:
-    """One pass over one object. `unknown` gathers the paths of what was pruned."""
+class Pruner:
+    """Prunes and defaults one object. `unknown` gathers the paths of what was pruned."""
 
     def __init__(self) -> None:
         self.unknown: list[str] = []
@@ -107,7 +107,7 @@ class Conforming:
     def _members(self, given: Json, node: Node, path: str, depth: int) -> Json:
         kept = {}
         for name, item in (node.defaults | given).items():
-            inner = _ANYTHING if node.is_object_of_a_kind and name in _OF_ANY_OBJECT else node.member(name)
+            inner = _ANYTHING if node.is_resource and name in _RESOURCE_FIELDS else node.member(name)
             # A path is kept short, since each member below would copy it.
             at = join(path[:500], name[:100])
             if inner is None and not node.keeps_unknown:
@@ -121,6 +121,6 @@ class Conforming:
 
 def unknown_fields(kind: CustomKind, manifest: Json) -> list[str]:
     """The paths in a manifest that would be pruned. Raises Invalid past a limit."""
-    conforming = Conforming()
-    conforming.value(manifest | {"metadata": {}}, of(kind))
-    return [entry(path)[1:-1] for path in conforming.unknown]
+    pruner = Pruner()
+    pruner.value(manifest | {"metadata": {}}, of(kind))
+    return [entry(path)[1:-1] for path in pruner.unknown]
