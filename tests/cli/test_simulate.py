@@ -1,6 +1,8 @@
 """`berth simulate`, in this process."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -93,3 +95,15 @@ def test_a_dump_has_the_nodes_and_only_its_pods_that_stay_take_room(simulate):
 def test_bad_flags_are_refused_before_anything_is_written(simulate, flags, error):
     out, err = simulate(flags, status=1)
     assert error in err and not out and {each.name for each in Path().iterdir()} == {"t.swf", "t.csv"}
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_output_to_a_redirected_stream_keeps_what_the_file_holds(simulate, stream):
+    log = Path("log")
+    log.write_text("earlier\n")
+    command = [sys.executable, "-m", "berth_cli", "simulate", "--trace", "t.swf", "--jobs", f"/dev/{stream}"]
+    with log.open("a") as file:
+        subprocess.run(command, stdout=file, stderr=file, check=True)
+    text = log.read_text()
+    assert text.startswith("earlier\n")
+    assert text.index("Replayed 4 jobs") < text.index("name,submit,start")

@@ -34,12 +34,7 @@ def plan(
         str, Option(metavar="FILE", help="Find how many of this Node it takes to fit everything.")
     ] = "",
     config: options.Config = None,
-    seed: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=0, max=options.LARGEST_INT32, help="Draws ties, in place of the configuration's."
-        ),
-    ] = None,
+    seed: options.Seed = None,
     strict: Annotated[
         bool, Option("--strict", help="Exit with 1 if any pod would stay Pending, or the answer is not sure.")
     ] = False,

@@ -1,10 +1,12 @@
 """`berth simulate`."""
 
+import contextlib
 import os
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TextIO
 
 from typer import Option
 
@@ -40,12 +42,7 @@ def simulate(
         bool | None,
         Option("--namespace-per-user/--one-namespace", help="By default, only SWF has one namespace."),
     ] = None,
-    seed: Annotated[
-        int | None,
-        Option(
-            metavar="N", min=0, max=options.LARGEST_INT32, help="Draws ties, in place of the configuration's."
-        ),
-    ] = None,
+    seed: options.Seed = None,
     jobs: Annotated[Path | None, Option(metavar="CSV", help="Write each job's times to this file.")] = None,
     report: Annotated[
         Path | None, Option(metavar="HTML", help="Write a page with plots to this file.")
@@ -100,7 +97,7 @@ def _check_outputs(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> Non
         real = Path(os.path.realpath(path))
         if path.is_dir():
             raise Invalid(f"cannot write {path}: it is a folder")
-        if _is_stream(path):
+        if _is_stream(path) or _standard_stream(path):
             continue
         if str(real) in taken:
             raise Invalid(f"cannot write {path}: another flag names that file too")
@@ -110,11 +107,24 @@ def _check_outputs(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> Non
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe or a device, such as /dev/stdout, must be written to and not replaced."""
+    """A pipe or a device, such as /dev/null, must be written to and not replaced."""
     return path.exists() and not path.is_file()
 
 
+def _standard_stream(path: Path) -> TextIO | None:
+    """Our stdout or stderr, if the path leads to it. After `>> log`, /dev/stdout is a regular file."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(stream.fileno())):
+                return stream
+    return None
+
+
 def _write(path: Path, text: str) -> None:
+    if stream := _standard_stream(path):
+        stream.buffer.write(text.encode())
+        stream.buffer.flush()
+        return
     if _is_stream(path):
         path.write_bytes(text.encode())
         return

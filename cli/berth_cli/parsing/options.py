@@ -100,6 +100,10 @@ Config = Annotated[
     Path | None,
     Option("--config", metavar="FILE", help="Answer as a scheduler with this configuration would."),
 ]
+Seed = Annotated[
+    int | None,
+    Option(metavar="N", min=0, max=LARGEST_INT32, help="Draws ties, in place of the configuration's."),
+]
 Report = Annotated[
     Literal["json", "yaml", "wide"] | None,
     Option("-o", "--output", help="Print the whole answer; wide is as text."),
