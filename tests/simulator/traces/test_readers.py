@@ -41,6 +41,20 @@ def test_swf(data):
     ]
 
 
+@pytest.mark.parametrize("legend", ["; Job, Submit, Wait, Run", " ;id|submit|run", "; id; submit; run"])
+def test_an_swf_comment_that_names_the_fields_is_not_a_csv_header(legend):
+    assert parse(f"{legend}\n{SWF}") == parse(SWF)
+
+
+def test_a_csv_header_may_start_with_a_semicolon():
+    assert parse(";submit;run\n0;5;10\n").format == "csv"
+
+
+@pytest.mark.parametrize("count", ["1024", "1,024", "1.024", "1'024", "1024, 512 each", "1024 (512 512)"])
+def test_the_size_of_an_swf_machine_may_have_thousands_separators(count):
+    assert parse(SWF.replace("MaxProcs: 16", f"MaxProcs: {count}")).processors == 1024
+
+
 def test_swf_rows_that_cannot_be_used_are_counted():
     bad = [swf(3, 0, -1, 1, 1, 9), swf(4, 0, -1, 1, 1, 9), swf(5, 0, 0, 1, 1, 9, 5), swf(1, 0, 9, 1, 1, 9, 2)]
     trace = parse(SWF + "".join(bad) + swf(6, "nan", 1, 1, 1, 1) + "7 0 0")

@@ -51,7 +51,9 @@ def parse(data: bytes, source: str, named: Sequence[str] = (), time_unit: str = 
     if text.count("\n") > MAX_LINES:
         raise Invalid(f"{source}: more than {MAX_LINES:,} lines: replay a shorter period")
     header = table.find_header(head, choices)
-    if "submit" not in header.columns and swf.resembles(head, source):
+    # An SWF comment that lists the fields can look like a CSV header.
+    has_header = "submit" in header.columns and not swf.is_comment(head, header.line)
+    if not has_header and swf.resembles(head, source):
         _refuse_options(source, named, time_unit)
         return swf.read(text, source)
     return table.read(text, source, header, choices)

@@ -18,12 +18,19 @@ _NAMES = {
 # A job that was swapped out has a line for each part, besides the line for the whole.
 _PARTS, _CANCELLED = (2, 3, 4), 5
 _ONE_CPU = {CPU: 1}
-_SIZE = re.compile(r"^[ \t]*;[ \t]*Max(Procs|Nodes)[ \t]*:[ \t]*([0-9]{1,9})\b", re.MULTILINE | re.IGNORECASE)
+# A count has no decimals, so a comma or a point before three digits separates thousands.
+_COUNT = r"[0-9]{1,3}(?:[,.'][0-9]{3}){1,2}|[0-9]{1,9}"
+_SIZE = re.compile(rf"^[ \t]*;[ \t]*Max(Procs|Nodes)[ \t]*:[ \t]*({_COUNT})\b", re.MULTILINE | re.IGNORECASE)
 _ROW = re.compile(rf"^[ \t]*(-?[0-9.]+[ \t]+){{{_FIELDS - 1}}}-?[0-9]", re.MULTILINE)
 
 
 def resembles(head: str, source: str) -> bool:
     return source.lower().endswith((".swf", ".swf.gz")) or bool(_SIZE.search(head) or _ROW.search(head))
+
+
+def is_comment(head: str, line: int) -> bool:
+    """Whether this line, counted from 1, is a comment in a file that has SWF rows."""
+    return head.split("\n", line)[line - 1].lstrip().startswith(";") and bool(_ROW.search(head))
 
 
 def read(text: str, source: str) -> Trace:
@@ -34,7 +41,7 @@ def read(text: str, source: str) -> Trace:
                 rows.jobs.append(_job(cells))
             except Unusable as why:
                 rows.leave_out(why, number)
-    sizes = {name.lower(): int(count) for name, count in _SIZE.findall(text)}
+    sizes = {name.lower(): int(re.sub(r"\D", "", count)) for name, count in _SIZE.findall(text)}
     return rows.trace("swf", processors=sizes.get("procs") or sizes.get("nodes") or None)
 
 
