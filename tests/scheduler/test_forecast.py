@@ -2,6 +2,8 @@
 
 import dataclasses
 
+import pytest
+
 from berth import api
 from berth_scheduler.core import why
 from berth_scheduler.framework import Annotate, node_filter
@@ -88,3 +90,17 @@ def test_a_supposed_pod_has_the_annotations_of_its_bind():
     scheduler = scheduler_of(node("a"), node("b"), *(bound(pod(name), "a") for name in "xy"), profile=profile)
     found = forecast(scheduler, "x", "y")
     assert (found["placed"], [*found["pending"]]) == ({"default/x": "b"}, ["default/y"])
+
+
+@pytest.mark.parametrize("kind", [api.ReplicaSet, api.StatefulSet])
+def test_a_replacement_goes_to_the_node_that_its_template_names_now(kind):
+    def owner(node_name):
+        meta = {"name": "db", "namespace": "default", "uid": "db"}
+        return kind(metadata=meta, spec={"template": {"spec": {"node_name": node_name}}})
+
+    member = bound(pod("x"), "a")
+    member.metadata.owner_references.add(kind=kind.__name__, name="db", uid="db", controller=True)
+    scheduler = scheduler_of(node("a"), node("b"), owner("a"), member)
+    assert forecast(scheduler, "x")["placed"] == {"default/x": "a"}
+    put(scheduler, owner(""))
+    assert forecast(scheduler, "x")["placed"] == {"default/x": "b"}

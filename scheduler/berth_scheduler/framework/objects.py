@@ -17,15 +17,16 @@ KINDS = (
     *(api.PersistentVolume, api.PersistentVolumeClaim, api.StorageClass, api.CSINode),
     *_QUEUES,
 )
-# Workloads change with each of their pods, and only their selectors matter here.
+# A workload's status changes with each of its pods, so only changes to its `_selection` are taken in.
 _BY_SELECTOR = (api.Service, api.ReplicaSet, api.StatefulSet)
 
 
 class Objects:
     """Objects of the `KINDS`, by namespace ("" for a kind that has none). They are shared: never change one.
 
-    Of a Service, a ReplicaSet and a StatefulSet, only the identity and the selector are kept up to date,
-    of a PodGroup the spec and the annotations, and of Kueue's kinds the spec and the deletion time.
+    Of a Service, a ReplicaSet and a StatefulSet, only the identity, the selector and any template's
+    `nodeName` are kept up to date; of a PodGroup the spec and the annotations; and of Kueue's kinds the spec
+    and the deletion time.
     """
 
     def __init__(self, on_read: Callable[[Clock], None]) -> None:
@@ -63,7 +64,7 @@ class Objects:
         held = self._held.setdefault((type(obj), meta.namespace), {})
         before = held.get(meta.name)
         same = before is not None and before.metadata.uid == meta.uid
-        if same and isinstance(obj, _BY_SELECTOR) and held[meta.name].spec.selector == obj.spec.selector:
+        if same and isinstance(obj, _BY_SELECTOR) and _selection(held[meta.name]) == _selection(obj):
             return False
         if same and isinstance(obj, api.PodGroup) and _terms(held[meta.name]) == _terms(obj):
             return False
@@ -97,6 +98,11 @@ class Objects:
         for follower in self.followers[type(obj)]:
             follower(obj, gone)
         return True
+
+
+def _selection(obj: Object) -> tuple[object, str]:
+    """Which pods it selects, and the node that its template pins them to, if any."""
+    return obj.spec.selector, "" if isinstance(obj, api.Service) else obj.spec.template.spec.node_name
 
 
 def _terms(group: api.PodGroup) -> tuple[api.PodGroupSpec, dict[str, str]]:

@@ -58,9 +58,11 @@ def replacement(pod: api.Pod, nodes: NodeTable) -> api.Pod:
     new.metadata.uid = f"replaces-{pod.metadata.uid}"
     new.metadata.ClearField("deletion_timestamp")
     new.spec.node_name = ""
-    if (reference := objects.controller_of(pod)) and reference.kind == "ReplicaSet":
-        owner = nodes.objects.get(api.ReplicaSet, reference.name, pod.metadata.namespace)
-        new.spec.node_name = owner.spec.template.spec.node_name if owner else ""
+    if (reference := objects.controller_of(pod)) and reference.kind in ("ReplicaSet", "StatefulSet"):
+        kind = api.ReplicaSet if reference.kind == "ReplicaSet" else api.StatefulSet
+        owner = nodes.objects.get(kind, reference.name, pod.metadata.namespace)
+        if isinstance(owner, api.ReplicaSet | api.StatefulSet):
+            new.spec.node_name = owner.spec.template.spec.node_name
     # These get fresh claims, which are not tied to where the old ones were.
     del new.spec.volumes[:]
     new.spec.volumes.extend(each for each in pod.spec.volumes if not each.volume_source.HasField("ephemeral"))
