@@ -68,7 +68,7 @@ def _login(answer: dict[str, Any], version: str) -> Login:
         raise ValueError(f"its apiVersion is not {version}")
     status = answer.get("status") or {}
     user = {"token": status["token"]} if status.get("token") else {}
-    certificate, key = status.get("clientCertificateData"), status.get("clientKeyData")
+    certificate, key = status.get("clientCertificateData") or "", status.get("clientKeyData") or ""
     if bool(certificate) != bool(key) or not (user or key):
         raise ValueError("it needs a token, or both clientCertificateData and clientKeyData")
     if key:
