@@ -7,7 +7,7 @@ from berth.machinery.kinds import Object
 
 
 def _containers(workload: Object) -> Row:
-    containers = workload.spec.template.spec.containers
+    containers = objects.template_of(workload)[0].spec.containers
     return joined(each.name for each in containers), joined(filter(None, (each.image for each in containers)))
 
 
@@ -110,11 +110,10 @@ def _pod_group(group: api.PodGroup, now: float) -> Row:
 @table("Name, Schedule, Timezone, Suspend, Active, Last Schedule, Age, Containers*, Images*", api.CronJob)
 def _cron_job(cron: api.CronJob, now: float) -> Row:
     spec, last = cron.spec, cron.status.last_schedule_time.seconds
-    containers = spec.job_template.spec.template.spec.containers
     return (
         *(cron.metadata.name, spec.schedule, spec.time_zone or NONE, str(spec.suspend)),
         *(len(cron.status.active), since(last, now) if last else NONE, age(cron, now)),
-        *(joined(each.name for each in containers), joined(each.image for each in containers)),
+        *_containers(cron),
     )
 
 

@@ -167,3 +167,9 @@ def test_cells(kind, body, expected):
 def test_the_quick_row_of_a_running_pod_is_the_full_one(phase, main, more):
     made = pod(phase, *main, **more)
     assert [*cells(made).values()][1:4] == [*columns.pod._status_cells(made, NOW)]
+
+
+def test_a_cron_job_of_process_containers_shows_no_images():
+    job = {"template": {"spec": {"containers": [{"name": "a"}, {"name": "b"}]}}}
+    shown = cells(api.CronJob(spec={"job_template": {"spec": job}}))
+    assert (shown["Containers"], shown["Images"]) == ("a,b", "<none>")
