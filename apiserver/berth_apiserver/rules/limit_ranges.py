@@ -8,7 +8,7 @@ from berth.conventions import placement
 from berth.machinery import limits, quantity
 from berth_apiserver.rules import formats
 from berth_apiserver.rules.errors import Errors, at, entry, quote
-from berth_apiserver.rules.resources import Quantities, amounts, millis
+from berth_apiserver.rules.resources import Quantities, amounts, forbids_overcommit, millis
 from berth_apiserver.rules.schema import ALWAYS, REQUIRED, checks, defaults, fields, kind_rules, unique
 
 ANNOTATION = "kubernetes.io/limit-ranger"
@@ -75,8 +75,7 @@ def _item(item: api.LimitRangeItem) -> Errors:
         if ratio < 1000 or (most is not None and ratio * least > most * 1000):
             yield f"maxLimitRequestRatio{entry(name)}", "must be at least 1, and at most max divided by min"
     for name, amount in found["default"].items():
-        is_exact = ("/" in name and "kubernetes.io/" not in name) or name.startswith("hugepages-")
-        if is_exact and found["defaultRequest"].get(name, amount) != amount:
+        if forbids_overcommit(name) and found["defaultRequest"].get(name, amount) != amount:
             yield (
                 f"defaultRequest{entry(name)}",
                 f"must equal default, as {quote(name)} can't be overcommitted",

@@ -61,6 +61,11 @@ def _is_extended(name: str) -> bool:
     return "/" in name and "kubernetes.io/" not in name
 
 
+def forbids_overcommit(name: str) -> bool:
+    """Whether a request for this resource must equal its limit."""
+    return _is_extended(name) or name.startswith(_HUGE_PAGES)
+
+
 def _whole_units(quantities: Quantities) -> Errors:
     for name in sorted(quantities):
         if (name == "pods" or _is_extended(name)) and (millis(quantities[name].string) or 0) % 1000:
@@ -98,7 +103,7 @@ fields(api.Overhead, pod_fixed=Whole(_container_resources))
 def _requests_within_limits(resources: api.ResourceRequirements) -> Errors:
     requests, limits = amounts(resources.requests), amounts(resources.limits)
     for name, asked in requests.items():
-        exact = _is_extended(name) or name.startswith(_HUGE_PAGES)
+        exact = forbids_overcommit(name)
         if name not in limits:
             if exact and name not in resources.limits:
                 yield "limits", f"is required for {quote(name)}: set a limit equal to the request"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from berth.errors import Invalid
+from berth.machinery import scalars
 from berth.machinery.codec import Json
 from berth.machinery.kinds import CustomKind
 from berth_apiserver.rules.errors import entry, join
@@ -16,7 +16,6 @@ from berth_apiserver.rules.errors import entry, join
 MAX_DEPTH = 64
 # In one object, defaults included.
 MAX_VALUES = 50_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
 
 
@@ -89,10 +88,12 @@ class Pruner:
             )
         if depth > MAX_DEPTH:
             raise Invalid.at(entry(path)[1:-1], f"is nested more than {MAX_DEPTH} levels deep")
-        if any(
-            map(_SURROGATE.search, value if isinstance(value, dict) else [value] * isinstance(value, str))
-        ):
-            raise Invalid.at(entry(path)[1:-1], "is not valid Unicode: it holds half of a surrogate pair")
+        try:
+            # Refuses a lone surrogate in a key or a string.
+            for text in value if isinstance(value, dict) else [value] if isinstance(value, str) else ():
+                scalars.read_string(text)
+        except Invalid as error:
+            raise Invalid.at(entry(path)[1:-1], str(error)) from None
         if isinstance(value, dict):
             return self._members(value, node, path, depth + 1)
         if isinstance(value, list):
