@@ -66,13 +66,13 @@ class State:
     def apply(self, change: Change) -> None:
         held = self.by_uid.held
         if binding := plain_binding(change):
-            uid = self._own_string(api.Pod, binding[0])
+            uid = self._interned_uid(api.Pod, binding[0])
             self._remove(("node", ""), uid, uid)
             self._bucket(("node", binding[1]))[uid], held[uid] = uid, held_form(change)
             return
         obj, is_gone = change.object, change.type == "DELETED"
         meta = obj.metadata
-        uid = self._own_string(type(obj), meta.uid)
+        uid = self._interned_uid(type(obj), meta.uid)
         previous = unpack(held.pop(uid, None))
         before, after = _keys(previous) if previous else set(), set() if is_gone else _keys(obj)
         for key in before - after:
@@ -86,7 +86,7 @@ class State:
             if not previous:
                 self._bucket(("names", type(obj), meta.namespace))[meta.name] = uid
 
-    def _own_string(self, kind: type[Object], uid: str) -> str:
+    def _interned_uid(self, kind: type[Object], uid: str) -> str:
         """The index's copy of a UID, so that each is in memory once."""
         return self._index.get(("everywhere", kind), _EMPTY).get(uid, uid)
 
@@ -225,7 +225,7 @@ def _stage(pod: api.Pod) -> Stage:
 def _keys_of_kind(obj: Object, namespace: str) -> Iterator[_Key]:
     kind = type(obj)
     if kind in _SELECTING:
-        yield from (("selector", kind, namespace, *label) for label in _needed(obj.spec.selector))
+        yield from (("selector", kind, namespace, *label) for label in _index_labels(obj.spec.selector))
     elif kind is api.Service and obj.spec.selector:
         yield "selector", kind, namespace, *min(obj.spec.selector.items())
     elif kind is api.LocalQueue:
@@ -240,12 +240,12 @@ def _keys_of_kind(obj: Object, namespace: str) -> Iterator[_Key]:
         yield from (("storage", *key) for key in storage_keys.keys(obj))
 
 
-def _needed(selector: api.LabelSelector) -> list[tuple[str, ...]]:
+def _index_labels(selector: api.LabelSelector) -> list[tuple[str, ...]]:
     """The labels to index a selector under: every object that it matches has at least one of them.
 
     A selector with no such label is indexed under the empty tuple.
     """
     if selector.match_labels:
         return [min(selector.match_labels.items())]
-    clue = next((each for each in selector.match_expressions if each.operator == "In"), None)
-    return [(clue.key, value) for value in clue.values] if clue else [()]
+    expression = next((each for each in selector.match_expressions if each.operator == "In"), None)
+    return [(expression.key, value) for value in expression.values] if expression else [()]

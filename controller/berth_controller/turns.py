@@ -51,13 +51,13 @@ class Limits(NamedTuple):
 
 
 class Write(NamedTuple):
-    sending: "_Sending"
+    pending: "_PendingWrites"
     verb: str
     item: Object
 
 
 @dataclass
-class _Sending:
+class _PendingWrites:
     """A task, and its writes that are still to be made."""
 
     task: Task
@@ -80,7 +80,7 @@ class _Lane:
     # Changes still to be routed. None means to read the object from the state, with the key as its UID.
     changes: dict[Any, Change | None] = field(default_factory=dict)
     paused: _Work | None = None
-    outbox: dict[Key, _Sending] = field(default_factory=dict)
+    outbox: dict[Key, _PendingWrites] = field(default_factory=dict)
 
 
 class Turns:
@@ -138,12 +138,12 @@ class Turns:
         """Route and reconcile, lane by lane. No turn starts after `seconds` have passed."""
         self.queue.fire_timers(now)
         # Skip lanes with unsent writes: reconciling from a state that lacks them would repeat them.
-        end, resting = time.monotonic() + seconds, set(self._writing)
+        end, skipped = time.monotonic() + seconds, set(self._writing)
         with preemption.timer():
-            while names := self._next_lanes(resting):
+            while names := self._next_lanes(skipped):
                 for name in names:
                     if not self._take_turn(name, now):
-                        resting.add(name)
+                        skipped.add(name)
                     if time.monotonic() >= end:
                         return
 
@@ -165,17 +165,17 @@ class Turns:
         return taken
 
     def failed(self, write: Write, error: BerthError) -> None:
-        sending, verb, item = write
-        sending.task.failed(verb, item, error)
-        if sending.task.refused_create is error:
+        pending, verb, item = write
+        pending.task.failed(verb, item, error)
+        if pending.task.refused_create is error:
             # The others of its kind would be refused as well.
             alike = "create", type(item)
-            sending.writes = deque(each for each in sending.writes if (each[0], type(each[1])) != alike)
+            pending.writes = deque(each for each in pending.writes if (each[0], type(each[1])) != alike)
 
     def conclude(self, now: float) -> list[api.Event]:
         """End the round. Returns the Events to record."""
         for name, lane in [*self._writing.items()]:
-            for key in [key for key, sending in lane.outbox.items() if not sending.writes]:
+            for key in [key for key, pending in lane.outbox.items() if not pending.writes]:
                 self._conclude(lane.outbox.pop(key).task, now)
             if not lane.outbox:
                 del self._writing[name]
@@ -222,10 +222,10 @@ class Turns:
             lane = self._lanes[name] = _Lane()
         return lane
 
-    def _next_lanes(self, resting: set[str]) -> list[str]:
+    def _next_lanes(self, skipped: set[str]) -> list[str]:
         for name in self.queue.lanes():
             self._lane(name)
-        return [name for name in self._lanes if name not in resting]
+        return [name for name in self._lanes if name not in skipped]
 
     def _take_turn(self, name: str, now: float) -> bool:
         """Returns whether the lane may have another in this round."""
@@ -237,10 +237,10 @@ class Turns:
                 if not lane.outbox:
                     del self._lanes[name]
                 return not lane.outbox
-            if sending := self._run(lane, work, now):
-                lane.outbox[sending.task.key] = sending
+            if pending := self._run(lane, work, now):
+                lane.outbox[pending.task.key] = pending
                 self._writing[name] = lane
-                writes += len(sending.writes)
+                writes += len(pending.writes)
             if lane.paused or time.monotonic() >= end:
                 return True
         return False
@@ -262,7 +262,7 @@ class Turns:
                 return _Work(Preemptible(call), key, subject, time.monotonic())
         return None
 
-    def _run(self, lane: _Lane, work: _Work, now: float) -> _Sending | None:
+    def _run(self, lane: _Lane, work: _Work, now: float) -> _PendingWrites | None:
         """Run one slice of the work. Returns its writes, if it has ended with any."""
         call, key, subject, began = work
         try:
@@ -270,13 +270,13 @@ class Turns:
         except Exception as fault:
             assert key, "routing catches what reconcilers raise"
             self._set_paused(lane, None)
-            self._set_aside(key, now)
+            self._back_off(key, now)
             self._report_fault(key[0], subject, fault, now)
             return None
         if not is_done and key and call.cpu_seconds > (most := self._limits.overrun_seconds):
             call.cancel()
             self._set_paused(lane, None)
-            self._set_aside(key, now, _OVERRUN_PAUSES * most)
+            self._back_off(key, now, _OVERRUN_PAUSES * most)
             self._warn(key[0], subject, "SyncTimeout", f"Reconciling took more than {most:g} s of CPU", now)
             return None
         self._set_paused(lane, None if is_done else work)
@@ -311,11 +311,11 @@ class Turns:
         for name, obj, fault in {each[0]: each for each in routing.faults}.values():
             self._report_fault(name, obj, fault, now)
 
-    def _planned(self, key: Key, subject: Object, plan: Plan, now: float) -> _Sending | None:
+    def _planned(self, key: Key, subject: Object, plan: Plan, now: float) -> _PendingWrites | None:
         window = 1 if self._manager.refusals.are_likely(key, subject) else BURST
         task = self._manager.task(key, subject, plan, now)
         if writes := deque((verb, item) for verb in VERBS for item in getattr(plan, verb)):
-            return _Sending(task, writes, window)
+            return _PendingWrites(task, writes, window)
         self._conclude(task, now)
         return None
 
@@ -326,7 +326,7 @@ class Turns:
         if task.refusal:
             log.warning("%s on %s: %s", task.key[0], objects.name_of(task.subject), task.refusal)
 
-    def _set_aside(self, key: Key, now: float, at_least: float = 0) -> None:
+    def _back_off(self, key: Key, now: float, at_least: float = 0) -> None:
         self.queue.failed(key, now, at_least)
         self._on_retry(key[0])
 
@@ -344,11 +344,11 @@ class Turns:
 
 
 def _writes_of(lane: _Lane) -> Iterator[Write]:
-    for sending in lane.outbox.values():
+    for pending in lane.outbox.values():
         creates = 0
-        while sending.writes:
-            creates += sending.writes[0][0] == "create"
-            if creates > sending.window:
-                sending.window *= 2
+        while pending.writes:
+            creates += pending.writes[0][0] == "create"
+            if creates > pending.window:
+                pending.window *= 2
                 break
-            yield Write(sending, *sending.writes.popleft())
+            yield Write(pending, *pending.writes.popleft())

@@ -111,7 +111,7 @@ async def _choose_dataplane(
     address = options.node_port_address.replace(NODE_ADDRESS, ip)
     here, mode = LocalNode(cluster_id(connection.pems()[0]), options.name, ip, address), options.proxy_mode
     if mode == "nftables" or (mode == "auto" and (cri or not here.is_local_cluster)):
-        if not (why := await dataplane.lack()):
+        if not (why := await dataplane.unsupported_reason()):
             # The rules carry neither loopback nor IPv6.
             is_routed = ":" not in address and not address.startswith("127.")
             here = here._replace(has_nftables=True, node_port_ip="127.0.0.1" if is_routed else address)

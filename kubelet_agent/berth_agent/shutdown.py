@@ -99,12 +99,12 @@ class Shutdown:
             node = api.Node(status=api.NodeStatus(addresses=[api.NodeAddress()]))
             volumes = VolumeManager(None, tasks, node, pods.parent, [], lambda *_: {}, _ignore)
             runtimes: list[RealRuntime] = [ProcessRuntime(pods, "", volumes, [], False, _ignore)]
-            away = None
+            runtime_error = None
             if found and cri:
                 try:
                     await cri.version()
                 except Unavailable as error:
-                    away = error
+                    runtime_error = error
                 else:
                     runtimes.append(
                         CriRuntime(cri, tasks, found, node, pods.parent, volumes, _ignore, systemd=False)
@@ -119,9 +119,9 @@ class Shutdown:
             )
             for runtime in runtimes:
                 await runtime.shut_down()
-            if away and state.subfolders(folder / "containers"):
+            if runtime_error and state.subfolders(folder / "containers"):
                 raise BerthError(
-                    f"{away}, so containers may still run. Start it and try again, "
+                    f"{runtime_error}, so containers may still run. Start it and try again, "
                     f"or if it is gone for good, delete {folder / owner.FILE_NAME}"
                 )
             # So that the state folder can be deleted. The next agent makes them again.

@@ -29,7 +29,7 @@ class _State:
     health: Health | None = None
     pre_stop: asyncio.Task[None] | None = None
     # Set once the preStop hook is over: the earliest time for SIGKILL.
-    spared_until: float | None = None
+    kill_after: float | None = None
 
     def cancel(self) -> None:
         for task in (self.post_start, self.pre_stop):
@@ -83,15 +83,15 @@ class Hooks:
                 state.pre_stop = self._tasks.create_task(self._stop(state, runtime, pod, container))
             if not state.pre_stop or force is None:
                 continue
-            if force and state.spared_until is None:
+            if force and state.kill_after is None:
                 state.cancel()
-                state.spared_until = now + lifecycle.SHORTEST_GRACE
+                state.kill_after = now + lifecycle.SHORTEST_GRACE
                 self._warn(pod, name, "PreStop", "it outlasted the grace period")
-            if state.spared_until is None:
+            if state.kill_after is None:
                 del stop[name]
-            elif force and now < state.spared_until:
+            elif force and now < state.kill_after:
                 stop[name] = False
-                plan.wake = lifecycle.earliest(plan.wake, state.spared_until)
+                plan.wake = lifecycle.earliest(plan.wake, state.kill_after)
         return stop
 
     def forget(self, uid: str) -> None:
@@ -122,7 +122,7 @@ class Hooks:
     async def _stop(self, state: _State, runtime: Runtime, pod: api.Pod, container: api.Container) -> None:
         if failure := await self._run(runtime, pod, container, container.lifecycle.pre_stop):
             self._warn(pod, container.name, "PreStop", failure)
-        state.spared_until = time.time() + lifecycle.SHORTEST_GRACE
+        state.kill_after = time.time() + lifecycle.SHORTEST_GRACE
         self._changed(pod.metadata.uid)
 
     async def _run(

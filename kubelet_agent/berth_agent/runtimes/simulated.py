@@ -10,7 +10,17 @@ from berth.conventions import placement
 from berth.machinery.objects import HELM_HOOK
 from berth_agent.pod import status
 from berth_agent.pod.probes import results
-from berth_agent.runtime import SIMULATED_RUNTIME, Attempt, CannotStart, Exit, Inputs, Outputs, Run, Runtime
+from berth_agent.runtime import (
+    SIMULATED_RUNTIME,
+    Attempt,
+    CannotStart,
+    Exit,
+    Inputs,
+    Outputs,
+    Run,
+    Runtime,
+    lost,
+)
 
 SECONDS_ANNOTATION = "berth.dev/simulated-seconds"
 READY_ANNOTATION = "berth.dev/simulated-ready"
@@ -98,7 +108,7 @@ def _adopt(pod: api.Pod) -> dict[str, Run]:
     for name, run in runs.items():
         if run.id and not run.exit and not run.id.startswith(f"{SIMULATED_RUNTIME}://"):
             message = "its node no longer has a container runtime"
-            runs[name] = run._replace(exit=Exit(137, time.time(), "ContainerStatusUnknown", message, True))
+            runs[name] = run._replace(exit=lost(message)._replace(interrupted=True))
     return runs
 
 

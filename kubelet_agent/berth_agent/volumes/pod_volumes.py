@@ -73,7 +73,7 @@ class PodVolumes:
         self._sub_paths: dict[_SubPath, tuple[Path | str, float | None] | None] = {}
         # Until a container is about to start, only volumes made from API objects are synced.
         self._is_awaited = False
-        self._closed = self._has_news = False
+        self._closed = self._has_changed = False
         self._due = asyncio.Event()
 
     def notify(self) -> None:
@@ -120,13 +120,13 @@ class PodVolumes:
         pause = _FIRST_PAUSE
         while not self._closed:
             self._due.clear()
-            failed, self._has_news = [], False
+            failed, self._has_changed = [], False
             for volume in self.used:
                 failed.append(await self._sync_volume(volume))
                 await asyncio.sleep(0)
             failed += [await self._find(key) for key in [*self._sub_paths]]
             # Notify once for all volumes, since each sync of the pod goes through all of them.
-            if self._has_news:
+            if self._has_changed:
                 self._changed()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(pause if any(failed) else None):
@@ -160,7 +160,7 @@ class PodVolumes:
                 self._changed()
             return not isinstance(error, SetupError)
         self._errors.pop(name, None)
-        self._has_news |= not ready
+        self._has_changed |= not ready
         return False
 
     def _plan(self, volume: api.Volume, room: int) -> Plan:
@@ -198,7 +198,7 @@ class PodVolumes:
             place = getattr(error, "strerror", None) or str(error)
         self._sub_paths[key] = place, None
         if not before or before[0] != place:
-            self._has_news = True
+            self._has_changed = True
         return isinstance(place, str)
 
     async def _in_thread(self, work: Callable[[], T]) -> T:

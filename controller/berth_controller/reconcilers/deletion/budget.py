@@ -79,7 +79,7 @@ def reconcile(budget: api.PodDisruptionBudget, state: State, now: float) -> Plan
         if status.conditions != budget.status.conditions:
             plan.warnings.append(("CalculateExpectedPodCountFailed", str(failure)))
     if status.observed_generation != budget.status.observed_generation:
-        _advise(plan, budget.spec, pods)
+        _add_spec_events(plan, budget.spec, pods)
     if status != budget.status:
         plan.update_status.append(reported)
     return plan
@@ -104,13 +104,13 @@ def _is_ready(pod: api.Pod) -> bool:
     return objects.ready_since(pod) is not None
 
 
-def _goes_by_scale(spec: api.PodDisruptionBudgetSpec) -> bool:
+def _needs_scale(spec: api.PodDisruptionBudgetSpec) -> bool:
     return spec.HasField("max_unavailable") or bool(spec.min_available.type)
 
 
 def _wanted(spec: api.PodDisruptionBudgetSpec, pods: list[api.Pod], state: State) -> tuple[int, int]:
     """How many pods there should be, and how many of them must be healthy."""
-    if not _goes_by_scale(spec):
+    if not _needs_scale(spec):
         return len(pods) if spec.HasField("min_available") else 0, spec.min_available.int_val
     expected = _scale(pods, state)
     if spec.HasField("max_unavailable"):
@@ -144,10 +144,10 @@ def _replicas(workload: Object) -> int:
     return surge.own_replicas(workload) if isinstance(workload, api.Deployment) else workload.spec.replicas
 
 
-def _advise(plan: Plan, spec: api.PodDisruptionBudgetSpec, pods: list[api.Pod]) -> None:
+def _add_spec_events(plan: Plan, spec: api.PodDisruptionBudgetSpec, pods: list[api.Pod]) -> None:
     if not pods:
         plan.notes.append(("NoPods", "No matching pods found"))
-    elif _goes_by_scale(spec) and not all(map(objects.controller_of, pods)):
+    elif _needs_scale(spec) and not all(map(objects.controller_of, pods)):
         message = (
             "Some pods have no controller, so the expected count misses them: make minAvailable a number"
         )

@@ -25,8 +25,8 @@ def affected(change: Change, state: State) -> Iterator[str]:
 def reconcile(definition: api.CustomResourceDefinition, state: State, now: float) -> Plan:
     # The API server refuses new objects of this kind from now on, so once none is left, none will appear.
     if instances := state.instances(definition):
-        standing = (obj for obj in instances if not objects.is_deleting(obj))
-        return Plan(delete=[deletion(obj) for obj in itertools.islice(standing, BURST)])
+        not_deleting = (obj for obj in instances if not objects.is_deleting(obj))
+        return Plan(delete=[deletion(obj) for obj in itertools.islice(not_deleting, BURST)])
     if INSTANCES not in definition.metadata.finalizers:
         return Plan()
     # Wait for the garbage collector: without the definition, it could not tell that these objects' owners are

@@ -31,8 +31,8 @@ def reconcile(namespace: api.Namespace, state: State, now: float) -> Plan:
 
     # The API server refuses creates in a terminating namespace, so once it is empty it stays empty.
     if contents := state.in_namespace(name):
-        standing = (obj for obj in contents if not objects.is_deleting(obj))
-        return Plan(delete=[deletion(obj) for obj in itertools.islice(standing, BURST)])
+        not_deleting = (obj for obj in contents if not objects.is_deleting(obj))
+        return Plan(delete=[deletion(obj) for obj in itertools.islice(not_deleting, BURST)])
     if _FINALIZER not in namespace.spec.finalizers:
         return Plan()
     released: api.Namespace = objects.copy(namespace)

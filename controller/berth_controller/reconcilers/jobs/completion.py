@@ -35,8 +35,8 @@ def judge(job: api.Job, owned: JobPods, totals: Totals, now: float) -> Completio
 def _failure(job: api.Job, owned: JobPods, totals: Totals, worked_until: float) -> tuple[str, str] | None:
     spec, failed_indexes = job.spec, len(totals.failed_indexes)
     for pod in owned.failed:
-        if (match_policy := failures.match_policy(job, pod)).action == "FailJob":
-            return "PodFailurePolicy", match_policy.message
+        if (match := failures.match_policy(job, pod)).action == "FailJob":
+            return "PodFailurePolicy", match.message
     if totals.failed > spec.backoff_limit or _restarts(job, owned) >= max(spec.backoff_limit, 1):
         return "BackoffLimitExceeded", "Job has reached the specified backoff limit"
     if (end := deadline(job)) is not None and worked_until >= end:

@@ -30,7 +30,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
 
 
 def reconcile(cron: api.CronJob, state: State, now: float) -> Plan:
-    jobs = sorted(state.controlled(api.Job, cron), key=lambda job: (_made_at(job), job.metadata.name))
+    jobs = sorted(state.controlled(api.Job, cron), key=lambda job: (_created_at(job), job.metadata.name))
     active = [job for job in jobs if not job_util.finished_condition(job)]
     if (status := _status(cron, jobs, active, now)) != cron.status:
         return Plan(update_status=[api.CronJob(metadata=cron.metadata, spec=cron.spec, status=status)])
@@ -42,7 +42,7 @@ def reconcile(cron: api.CronJob, state: State, now: float) -> Plan:
     return plan
 
 
-def _made_at(job: api.Job) -> int:
+def _created_at(job: api.Job) -> int:
     return job.metadata.creation_timestamp.seconds
 
 

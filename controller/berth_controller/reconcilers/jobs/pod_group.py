@@ -12,7 +12,7 @@ from berth_controller.state import State
 
 # Marks a PodGroup that was created for a Kueue-style pod group, which has only labels and no object. It is
 # deleted with its last pod.
-_MADE = "berth.dev/made-for-pods"
+_MADE_FOR_PODS = "berth.dev/made-for-pods"
 _LABELS = gangs.LABEL, gangs.KUEUE_LABEL
 
 
@@ -21,7 +21,7 @@ def affected(change: Change, state: State) -> Iterator[str]:
     if isinstance(obj, api.PodGroup):
         yield obj.metadata.uid
         if change.type == "DELETED":
-            yield from _founder(obj.metadata.namespace, obj.metadata.name, state)
+            yield from _creating_pod(obj.metadata.namespace, obj.metadata.name, state)
     elif isinstance(obj, api.Pod):
         for meta in (pod.metadata for pod in (obj, change.previous) if pod):
             labels = meta.labels
@@ -30,10 +30,10 @@ def affected(change: Change, state: State) -> Iterator[str]:
             if group := state.named(api.PodGroup, meta.namespace, name):
                 yield group.metadata.uid
             else:
-                yield from _founder(meta.namespace, name, state)
+                yield from _creating_pod(meta.namespace, name, state)
 
 
-def _founder(namespace: str, name: str, state: State) -> list[str]:
+def _creating_pod(namespace: str, name: str, state: State) -> list[str]:
     """The UID of the one pod whose reconcile creates the PodGroup, so a large gang sends one create."""
     first = next(filter(_stated_size, state.labelled(namespace, gangs.KUEUE_LABEL, name)), None)
     return [first.metadata.uid] if first else []
@@ -46,11 +46,11 @@ def _stated_size(pod: api.Pod) -> int:
 
 def reconcile(subject: api.PodGroup | api.Pod, state: State, now: float) -> Plan:
     if isinstance(subject, api.Pod):
-        return _found(subject, state)
+        return _create_group(subject, state)
     meta = subject.metadata
     members = (pod for label in _LABELS for pod in state.labelled(meta.namespace, label, meta.name))
     pods = [*{pod.metadata.uid: pod for pod in members}.values()]
-    if _MADE in meta.annotations:
+    if _MADE_FOR_PODS in meta.annotations:
         if not pods:
             return Plan(delete=[deletion(subject)])
         # A later gang may have the same name.
@@ -62,12 +62,12 @@ def reconcile(subject: api.PodGroup | api.Pod, state: State, now: float) -> Plan
     return _report(subject, pods)
 
 
-def _found(pod: api.Pod, state: State) -> Plan:
+def _create_group(pod: api.Pod, state: State) -> Plan:
     namespace, name = pod.metadata.namespace, pod.metadata.labels.get(gangs.KUEUE_LABEL, "")
     group = state.named(api.PodGroup, namespace, name)
     if group or not name or not (size := _stated_size(pod)):
         return Plan()
-    meta = api.ObjectMeta(namespace=namespace, name=name, annotations={_MADE: "true"})
+    meta = api.ObjectMeta(namespace=namespace, name=name, annotations={_MADE_FOR_PODS: "true"})
     return Plan(create=[api.PodGroup(metadata=meta, spec=api.PodGroupSpec(min_member=size))])
 
 

@@ -17,7 +17,7 @@ from berth_controller.plan import BURST, Plan, Reconciler
 from berth_controller.reconcilers.nodes import node_util
 from berth_controller.state import State
 
-_SILENT = "NodeStatusUnknown"
+_STATUS_UNKNOWN = "NodeStatusUnknown"
 # With this many unhealthy nodes, and this share of all, evictions start on one node per period.
 _MANY, _MANY_SHARE, _SLOW_SECONDS = 3, 0.55, 10
 # Slack on top of one renewal period: etcd expires leases only twice a second, and stored times are whole
@@ -47,7 +47,7 @@ def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     own_lease = state.named(api.Lease, ELECTIONS_NAMESPACE, "controller")
     # A control plane outage ends our leader lease, so nodes have been able to renew theirs at least since we
     # acquired it.
-    listening_since = own_lease.spec.acquire_time.seconds if own_lease else now
+    leading_since = own_lease.spec.acquire_time.seconds if own_lease else now
 
     nodes, unhealthy = state.everywhere(api.Node), []
     has_agents = False
@@ -55,13 +55,15 @@ def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
         ready, timeout = objects.condition(node, "Ready"), node_util.timeout(node)
         is_live = node.metadata.name in leases
         has_agents |= bool(timeout)
-        if is_live and ready and ready.reason == _SILENT:
+        if is_live and ready and ready.reason == _STATUS_UNKNOWN:
             _set_ready(plan, node, "True", "KubeletReady", "the agent is running", now)
         elif timeout and not is_live and not (ready and ready.status == "Unknown"):
             # An agent registers its node before it takes the lease.
-            due = max(listening_since, ready.last_transition_time.seconds if ready else 0) + timeout
+            due = max(leading_since, ready.last_transition_time.seconds if ready else 0) + timeout
             if due <= now:
-                _set_ready(plan, node, "Unknown", _SILENT, "the agent has stopped renewing its lease", now)
+                _set_ready(
+                    plan, node, "Unknown", _STATUS_UNKNOWN, "the agent has stopped renewing its lease", now
+                )
             else:
                 plan.look_again(due)
         elif ready and ready.status != "True":
@@ -74,7 +76,7 @@ def reconcile(_: api.Namespace, state: State, now: float) -> Plan:
     # Only once every silent node is marked is it known how many there are.
     elif not plan.update_status:
         heard_since = min((lease.spec.acquire_time.seconds for lease in leases.values()), default=0)
-        _start_evictions(plan, unhealthy, len(nodes), max(listening_since, heard_since), now)
+        _start_evictions(plan, unhealthy, len(nodes), max(leading_since, heard_since), now)
     return plan
 
 

@@ -46,16 +46,16 @@ def with_taints(node: api.Node, taints: list[api.Taint]) -> api.Node:
 
 
 def pods_concerned(
-    is_troubled: Callable[[api.Node | None], bool],
+    node_matches: Callable[[api.Node | None], bool],
 ) -> Callable[[Change, State], Iterator[str]]:
     """An `affected` function for the pods on nodes that `node_matches`. A missing node is passed as None."""
 
     def affected(change: Change, state: State) -> Iterator[str]:
         obj = change.object
         if isinstance(obj, api.Pod):
-            if obj.spec.node_name and is_troubled(state.named(api.Node, "", obj.spec.node_name)):
+            if obj.spec.node_name and node_matches(state.named(api.Node, "", obj.spec.node_name)):
                 yield obj.metadata.uid
-        elif isinstance(obj, api.Node) and is_troubled(None if change.type == "DELETED" else obj):
+        elif isinstance(obj, api.Node) and node_matches(None if change.type == "DELETED" else obj):
             yield from (pod.metadata.uid for pod in state.on_node(obj.metadata.name))
 
     return affected

@@ -23,9 +23,9 @@ def affected(change: Change, state: State) -> Iterator[str]:
 
 
 def reconcile(node: api.Node, state: State, now: float) -> Plan:
-    trouble = node_util.ready_taint(node)
+    health_taint = node_util.ready_taint(node)
     wanted = {_BY_CONDITION.get(each.type, "") for each in node.status.conditions if each.status == "True"}
-    wanted = (wanted | {trouble, _CORDONED if node.spec.unschedulable else ""}) - {""}
+    wanted = (wanted | {health_taint, _CORDONED if node.spec.unschedulable else ""}) - {""}
     # A node with no conditions was written by a user and has no agent, so its taints stay.
     ours = (
         {_CORDONED, *node_util.READY_TAINTS, *_BY_CONDITION.values()}
@@ -39,9 +39,9 @@ def reconcile(node: api.Node, state: State, now: float) -> Plan:
             taints[taint.key, taint.effect] = taint
         elif node_util.evicts_for_health(taint):
             # The node monitor adds it. A swap of not-ready and unreachable keeps the time added.
-            if trouble:
-                taints[trouble, "NoExecute"] = api.Taint(
-                    key=trouble, effect="NoExecute", time_added=taint.time_added
+            if health_taint:
+                taints[health_taint, "NoExecute"] = api.Taint(
+                    key=health_taint, effect="NoExecute", time_added=taint.time_added
                 )
         elif taint.effect != "NoSchedule" or taint.key in wanted:
             taints[taint.key, taint.effect] = taint
@@ -49,7 +49,7 @@ def reconcile(node: api.Node, state: State, now: float) -> Plan:
     for key in sorted(wanted):
         if (key, "NoSchedule") not in taints:
             taints[key, "NoSchedule"] = api.Taint(key=key, effect="NoSchedule")
-            if key == trouble:
+            if key == health_taint:
                 plan.warnings.append(
                     ("NodeNotReady", f"Node {node.metadata.name} status is now: NodeNotReady")
                 )

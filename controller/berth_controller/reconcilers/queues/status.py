@@ -23,7 +23,7 @@ _READY = "Ready", "Can admit new workloads"
 def affected(change: Change, state: State) -> Iterator[Affected]:
     obj, before = change.object, change.previous
     if isinstance(obj, api.Pod):
-        if state.of_kind(api.LocalQueue, obj.metadata.namespace) and _counts_anew(change):
+        if state.of_kind(api.LocalQueue, obj.metadata.namespace) and _changes_usage(change):
             found = (queued_pods.local_queue(pod, state) for pod in (obj, before) if pod)
             yield from (local.metadata.uid for local in found if local)
     elif isinstance(obj, kinds.QUEUES):
@@ -42,7 +42,7 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
             yield Lookup(State.everywhere, (api.ClusterQueue,))
 
 
-def _counts_anew(change: Change) -> bool:
+def _changes_usage(change: Change) -> bool:
     pod, before = change.object, change.previous
     if change.type == "DELETED" or not before or pod.spec.node_name != before.spec.node_name:
         return True
@@ -57,14 +57,14 @@ def reconcile(obj: Object, state: State, now: float) -> Plan:
         named = (
             obj.metadata.name in queues.flavor_names(each) for each in state.everywhere(api.ClusterQueue)
         )
-        return Plan(update=_kept(obj, any(named)))
+        return Plan(update=_finalizer_update(obj, any(named)))
     reported = type(obj)(metadata=obj.metadata, status={"conditions": obj.status.conditions})
     status = reported.status
     if isinstance(obj, api.LocalQueue):
         reason, message = _count_local(obj, status, state)
     else:
         reason, message = _count_cluster(obj, status, state)
-        if changed := _kept(obj, status.admitted_workloads > 0):
+        if changed := _finalizer_update(obj, status.admitted_workloads > 0):
             return Plan(update=changed, again_at=now)
     status.reserving_workloads = status.admitted_workloads
     status.flavors_reservation.extend(status.flavors_usage)
@@ -73,7 +73,7 @@ def reconcile(obj: Object, state: State, now: float) -> Plan:
     return Plan(update_status=[reported] if status != obj.status else [])
 
 
-def _kept(obj: Object, is_used: bool) -> list[Object]:
+def _finalizer_update(obj: Object, is_used: bool) -> list[Object]:
     """The update, if any, that adds the in-use finalizer, or removes it to let a deletion finish."""
     has_it, is_deleting = queues.IN_USE in obj.metadata.finalizers, objects.is_deleting(obj)
     changed = objects.copy(obj)

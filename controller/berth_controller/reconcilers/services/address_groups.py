@@ -1,7 +1,7 @@
 """Lists the pods that each NetworkPolicy's peers select, in AddressGroups."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from berth import api
 from berth.client.watching import Change
@@ -39,7 +39,7 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
             yield owner.uid
     elif isinstance(obj, api.Namespace):
         if is_update and obj.metadata.labels != before.metadata.labels:
-            yield Lookup(_everywhere, ())
+            yield Lookup(State.everywhere, (api.NetworkPolicy,))
     elif isinstance(obj, api.Pod):
         if is_update and (_address(obj), obj.metadata.labels) == (_address(before), before.metadata.labels):
             return
@@ -53,15 +53,11 @@ def _address(pod: api.Pod) -> str:
     return "" if ip == pod.status.host_ip or ":" in ip or objects.is_finished(pod) else ip
 
 
-def _everywhere(state: State) -> Iterable[api.NetworkPolicy]:
-    return state.everywhere(api.NetworkPolicy)
-
-
 def _selecting(
     state: State, namespace: str, pairs: frozenset[tuple[str, str]]
 ) -> Iterator[api.NetworkPolicy]:
     found, labels = state.named(api.Namespace, "", namespace), dict(pairs)
-    for policy in _everywhere(state):
+    for policy in state.everywhere(api.NetworkPolicy):
         if any(
             selectors.matches(group.pods, labels)
             and (not found or group.covers(namespace, found.metadata.labels, policy))

@@ -40,14 +40,16 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
 def reconcile(claim: Claim, state: State, now: float) -> Plan:
     if objects.is_deleting(claim):
         if volumes.CLAIM_PROTECTION in claim.metadata.finalizers and not _is_in_use(claim, state):
-            freed: Claim = objects.copy(claim)
-            freed.metadata.finalizers.remove(volumes.CLAIM_PROTECTION)
-            return Plan(update=[freed])
+            return Plan(update=[objects.without_finalizer(claim, volumes.CLAIM_PROTECTION)])
         if not volumes.is_bound(claim):
             return Plan()
     if claim.spec.volume_name:
         volume = state.named(api.PersistentVolume, "", claim.spec.volume_name)
-        return _stay_bound(claim, volume) if volumes.is_bound(claim) else _ask_for(claim, volume, state, now)
+        return (
+            _stay_bound(claim, volume)
+            if volumes.is_bound(claim)
+            else _bind_named_volume(claim, volume, state, now)
+        )
     if volume := kept_volume(claim, state):
         return _bind(claim, volume)
     if default := volumes.default_class(claim, state.everywhere(api.StorageClass)):
@@ -56,9 +58,9 @@ def reconcile(claim: Claim, state: State, now: float) -> Plan:
         return Plan(update=[classed])
     retry_at = provisioning.retry_at(claim)
     if retry_at is not None and retry_at <= now:
-        forgiven: Claim = objects.copy(claim)
-        del forgiven.metadata.annotations[volumes.FAILURES]
-        return Plan(update=[forgiven])
+        retried: Claim = objects.copy(claim)
+        del retried.metadata.annotations[volumes.FAILURES]
+        return Plan(update=[retried])
     plan = Plan() if is_left_to_matching(claim, state) else provisioning.plan(claim, state, now)
     plan.again_at = retry_at
     return plan
@@ -107,7 +109,7 @@ def _is_in_use(claim: Claim, state: State) -> bool:
     return any(pod.spec.node_name and holds(pod) for pod in state.using_claim(meta.namespace, meta.name))
 
 
-def _ask_for(claim: Claim, volume: Volume | None, state: State, now: float) -> Plan:
+def _bind_named_volume(claim: Claim, volume: Volume | None, state: State, now: float) -> Plan:
     """For a claim that names its volume."""
     name = claim.spec.volume_name
     if volume is None:
@@ -142,10 +144,12 @@ def _bind(claim: Claim, volume: Volume) -> Plan:
 
 def _stay_bound(claim: Claim, volume: Volume | None) -> Plan:
     if volume is None:
-        return _lose(claim, "ClaimLost", f'its volume "{claim.spec.volume_name}" no longer exists')
+        return _mark_lost(claim, "ClaimLost", f'its volume "{claim.spec.volume_name}" no longer exists')
     if volume.spec.claim_ref.uid != claim.metadata.uid:
         if volume.spec.HasField("claim_ref") and not volumes.is_reserved_for(volume, claim):
-            return _lose(claim, "ClaimMisbound", f'its volume "{volume.metadata.name}" names another claim')
+            return _mark_lost(
+                claim, "ClaimMisbound", f'its volume "{volume.metadata.name}" names another claim'
+            )
         return Plan(update=[volumes.with_claim_ref(volume, claim)])
     shown: Claim = objects.copy(claim)
     shown.status.phase = "Bound"
@@ -155,7 +159,7 @@ def _stay_bound(claim: Claim, volume: Volume | None) -> Plan:
     return Plan(update_status=[shown] if shown != claim else [])
 
 
-def _lose(claim: Claim, reason: str, message: str) -> Plan:
+def _mark_lost(claim: Claim, reason: str, message: str) -> Plan:
     if claim.status.phase == "Lost":
         return Plan()
     lost: Claim = objects.copy(claim)

@@ -29,12 +29,16 @@ def first(state: State, *key: object) -> Object:
 def awaiting(change: Change, kind: type[Object]) -> Iterator[Lookup]:
     """After a change to a node: the objects that wait for an agent, if this one came or went."""
 
-    def fitness(node: api.Node) -> object:
+    def watched_fields(node: api.Node) -> object:
         meta = node.metadata
         return has_live_agent(node), meta.labels, meta.annotations.get(volumes.STORAGE_ROOTS)
 
     node = change.object
-    if change.type != "MODIFIED" or change.previous is None or fitness(change.previous) != fitness(node):
+    if (
+        change.type != "MODIFIED"
+        or change.previous is None
+        or watched_fields(change.previous) != watched_fields(node)
+    ):
         yield from (Lookup(_awaiting, (kind, name)) for name in (node.metadata.name, None))
 
 

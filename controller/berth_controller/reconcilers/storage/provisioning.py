@@ -23,25 +23,29 @@ def retry_at(claim: Claim) -> float | None:
 
 
 def plan(claim: Claim, state: State, now: float) -> Plan:
-    def say(type: str, reason: str, message: str) -> Plan:
+    def event_once(type: str, reason: str, message: str) -> Plan:
         return events.once(claim, state, now, type, reason, message)
 
     name, meta = volumes.class_name(claim), claim.metadata
     storage_class = state.named(api.StorageClass, "", name)
     if not name:
         message = "no persistent volumes available for this claim and no storage class is set"
-        return say("Normal", "FailedBinding", message)
+        return event_once("Normal", "FailedBinding", message)
     if storage_class is None:
-        return say("Warning", "ProvisioningFailed", f'storageclass.storage.k8s.io "{name}" not found')
+        return event_once("Warning", "ProvisioningFailed", f'storageclass.storage.k8s.io "{name}" not found')
     selected = meta.annotations.get(volumes.SELECTED_NODE)
     if volumes.waits_for_pod(storage_class) and selected is None:
         if not state.using_claim(meta.namespace, meta.name):
-            return say(
+            return event_once(
                 "Normal", "WaitForFirstConsumer", "waiting for first consumer to be created before binding"
             )
-        return say("Normal", "WaitForPodScheduled", "waiting for a pod that uses this claim to be scheduled")
+        return event_once(
+            "Normal", "WaitForPodScheduled", "waiting for a pod that uses this claim to be scheduled"
+        )
     if not volumes.provisions(storage_class):
-        return say("Warning", "ProvisioningFailed", f'no free volume suits it, and class "{name}" makes none')
+        return event_once(
+            "Warning", "ProvisioningFailed", f'no free volume suits it, and class "{name}" makes none'
+        )
 
     provisioner = storage_class.provisioner
     ours = provisioner in volumes.PROVISIONERS
@@ -63,10 +67,10 @@ def plan(claim: Claim, state: State, now: float) -> Plan:
             f'waiting for the provisioner "{provisioner}" to make a volume. '
             f"Berth itself runs only {' and '.join(volumes.PROVISIONERS)}"
         )
-        return say("Normal", "ExternalProvisioning", message)
+        return event_once("Normal", "ExternalProvisioning", message)
     if worker or volumes.FAILURES in meta.annotations:
         return Plan()
-    return say("Warning", "ProvisioningFailed", f'no ready node can make a volume of class "{name}"')
+    return event_once("Warning", "ProvisioningFailed", f'no ready node can make a volume of class "{name}"')
 
 
 def _choose_node(claim: Claim, storage_class: api.StorageClass, state: State) -> str | None:

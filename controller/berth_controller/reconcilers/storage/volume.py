@@ -33,12 +33,12 @@ def reconcile(volume: Volume, state: State, now: float) -> Plan:
             "claim_ref"
         ):
             return Plan()  # Its claim takes it back.
-        return _at_rest(volume, "Available", now)
+        return _settle_or_remove(volume, "Available", now)
     claim = state.by_uid.get(ref.uid)
     if not isinstance(claim, api.PersistentVolumeClaim) or not volumes.is_reserved_for(volume, claim):
         return _released(volume, state, now)
     if claim.spec.volume_name == meta.name:
-        return _assign(volume, None) or _show(volume, "Bound", now) or Plan()
+        return _assign(volume, None) or _set_phase(volume, "Bound", now) or Plan()
     if not claim.spec.volume_name:
         # The claim's half of the binding may be on its way, so the volume can't be offered to another.
         return Plan()
@@ -67,7 +67,7 @@ def _released(volume: Volume, state: State, now: float) -> Plan:
     phase = "Failed" if volume.status.phase == "Failed" else "Released"
     foreign = marks.get(volumes.PROVISIONED_BY, volumes.LOCAL_PROVISIONER) not in volumes.PROVISIONERS
     if policy == "Retain" or (policy == "Delete" and foreign):
-        return _at_rest(volume, phase, now)
+        return _settle_or_remove(volume, phase, now)
     if marks.get(volumes.RECLAIMED) == volume.spec.claim_ref.uid or volumes.SIMULATED in marks:
         if policy == "Delete":
             return _remove(volume)
@@ -83,16 +83,16 @@ def _released(volume: Volume, state: State, now: float) -> Plan:
         if failed.status == volume.status:
             return _assign(volume, None) or Plan()
         return Plan(update_status=[failed], warnings=[(failed.status.reason, failed.status.message)])
-    return _show(volume, phase, now) or _assign(volume, node) or Plan()
+    return _set_phase(volume, phase, now) or _assign(volume, node) or Plan()
 
 
-def _at_rest(volume: Volume, phase: str, now: float) -> Plan:
+def _settle_or_remove(volume: Volume, phase: str, now: float) -> Plan:
     if objects.is_deleting(volume):
         return _remove(volume)
-    return _assign(volume, None) or _show(volume, phase, now) or Plan()
+    return _assign(volume, None) or _set_phase(volume, phase, now) or Plan()
 
 
-def _show(volume: Volume, phase: str, now: float) -> Plan | None:
+def _set_phase(volume: Volume, phase: str, now: float) -> Plan | None:
     if volume.status.phase == phase:
         return None
     shown: Volume = objects.copy(volume)
@@ -129,9 +129,7 @@ def _remove(volume: Volume) -> Plan:
         return Plan(delete=[deletion(volume, if_unchanged=True)])
     if volumes.VOLUME_PROTECTION not in volume.metadata.finalizers:
         return Plan()
-    freed: Volume = objects.copy(volume)
-    freed.metadata.finalizers.remove(volumes.VOLUME_PROTECTION)
-    return Plan(update=[freed])
+    return Plan(update=[objects.without_finalizer(volume, volumes.VOLUME_PROTECTION)])
 
 
 RECONCILER = Reconciler("persistentvolume-lifecycle", affected, reconcile, subjects=(api.PersistentVolume,))

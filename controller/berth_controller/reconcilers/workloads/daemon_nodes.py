@@ -34,11 +34,11 @@ class Nodes(NamedTuple):
     closed: set[str]
 
 
-def pod_spec(daemons: api.DaemonSet) -> api.PodSpec:
+def pod_spec(daemonset: api.DaemonSet) -> api.PodSpec:
     """The template's spec with the tolerations that every daemon gets, which replace time-limited ones."""
-    spec: api.PodSpec = objects.copy(daemons.spec.template.spec)
+    spec: api.PodSpec = objects.copy(daemonset.spec.template.spec)
     added = _TOLERATED + (_TOLERATED_ON_HOST_NETWORK if spec.host_network else ())
-    kept = [each for each in daemons.spec.template.spec.tolerations if (each.key, each.effect) not in added]
+    kept = [each for each in daemonset.spec.template.spec.tolerations if (each.key, each.effect) not in added]
     del spec.tolerations[:]
     spec.tolerations.extend(kept)
     for key, effect in added:
@@ -92,13 +92,13 @@ def matters(before: api.Node, after: api.Node) -> bool:
     )
 
 
-def new_pods(daemons: api.DaemonSet, spec: api.PodSpec, digest: str, nodes: list[str]) -> Iterator[api.Pod]:
+def new_pods(daemonset: api.DaemonSet, spec: api.PodSpec, digest: str, nodes: list[str]) -> Iterator[api.Pod]:
     """One pod for each node, pinned to it by node affinity.
 
     That replaces the template's required node affinity, which `eligible_nodes` has already applied.
     """
     model = ownership.new_pod(
-        daemons, api.PodTemplateSpec(metadata=daemons.spec.template.metadata, spec=spec)
+        daemonset, api.PodTemplateSpec(metadata=daemonset.spec.template.metadata, spec=spec)
     )
     model.metadata.labels[history.HASH_LABEL] = digest
     del _required(model.spec).node_selector_terms[:]

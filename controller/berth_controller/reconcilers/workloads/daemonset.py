@@ -36,29 +36,29 @@ def affected(change: Change, state: State) -> Iterator[Affected]:
         yield Lookup(State.everywhere, (api.DaemonSet,))
 
 
-def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
-    if objects.is_deleting(daemons):
+def reconcile(daemonset: api.DaemonSet, state: State, now: float) -> Plan:
+    if objects.is_deleting(daemonset):
         return Plan()
-    if claims := ownership.claims(daemons, api.Pod, state):
+    if claims := ownership.claims(daemonset, api.Pod, state):
         return Plan(update=claims)
-    if recording := history.record(daemons, state):
+    if recording := history.record(daemonset, state):
         return recording
-    *earlier, latest = history.records(daemons, api.ControllerRevision, state)
-    digest, spec = _template_hash(latest), daemon_nodes.pod_spec(daemons)
+    *earlier, latest = history.records(daemonset, api.ControllerRevision, state)
+    digest, spec = _template_hash(latest), daemon_nodes.pod_spec(daemonset)
     nodes = daemon_nodes.eligible_nodes(spec, state)
 
-    plan, owned = Plan(), state.controlled(api.Pod, daemons)
+    plan, owned = Plan(), state.controlled(api.Pod, daemonset)
     active: list[api.Pod] = []
     ended: list[api.Pod] = []
     for pod in owned:
         (active if pods.is_active(pod) else ended).append(pod)
-    ready, available = pods.readiness(plan, active, daemons.spec.min_ready_seconds, now)
-    strategy = daemons.spec.update_strategy
+    ready, available = pods.readiness(plan, active, daemonset.spec.min_ready_seconds, now)
+    strategy = daemonset.spec.update_strategy
     rolling = strategy.rolling_update if strategy.type == "RollingUpdate" else None
     surge = objects.scaled_value(rolling.max_surge, len(nodes.wanted), round_up=True) if rolling else 0
 
     current = _group_by_node(active, digest, available, surging=bool(surge))
-    _report(plan, daemons, current, nodes, ready, available)
+    _report(plan, daemonset, current, nodes, ready, available)
     _follow_nodes(current, nodes, ended)
     if surge:
         _update_with_surge(current, nodes, available, surge)
@@ -70,10 +70,10 @@ def reconcile(daemons: api.DaemonSet, state: State, now: float) -> Plan:
     failures = backoff.failed(ended)
     plan.delete += [deletion(pod) for pod in failures if _template_hash(pod) != digest][:BURST]
     if not backoff.holds_back(plan, [pod for pod in failures if _template_hash(pod) == digest], now):
-        pods.create(plan, daemon_nodes.new_pods(daemons, spec, digest, current.starting))
+        pods.create(plan, daemon_nodes.new_pods(daemonset, spec, digest, current.starting))
     pods.delete(plan, current.to_delete)
     in_use = {_template_hash(pod) for pod in current.old.values()}
-    history.prune(plan, daemons, earlier, lambda revision: _template_hash(revision) in in_use)
+    history.prune(plan, daemonset, earlier, lambda revision: _template_hash(revision) in in_use)
     return plan
 
 
@@ -136,7 +136,7 @@ def _update_with_surge(current: _DaemonPods, nodes: Nodes, available: set[str], 
 
 def _report(
     plan: Plan,
-    daemons: api.DaemonSet,
+    daemonset: api.DaemonSet,
     current: _DaemonPods,
     nodes: Nodes,
     ready: set[str],
@@ -145,9 +145,9 @@ def _report(
     # In a surge a node is judged by its old pod, until that is deleted.
     present = current.new | current.old
     names = {pod.metadata.name for node, pod in present.items() if node in nodes.wanted}
-    reported = api.DaemonSet(metadata=daemons.metadata, status=daemons.status)
+    reported = api.DaemonSet(metadata=daemonset.metadata, status=daemonset.status)
     status = reported.status
-    status.observed_generation = daemons.metadata.generation
+    status.observed_generation = daemonset.metadata.generation
     status.desired_number_scheduled = len(nodes.wanted)
     status.current_number_scheduled = len(names)
     status.number_misscheduled = len(present) - len(names)
@@ -155,7 +155,7 @@ def _report(
     status.number_ready = len(names & ready)
     status.number_available = len(names & available)
     status.number_unavailable = len(nodes.wanted) - status.number_available
-    if status != daemons.status:
+    if status != daemonset.status:
         plan.update_status.append(reported)
 
 

@@ -82,7 +82,9 @@ def _sizes(deployment: api.Deployment, sets: list[api.ReplicaSet], state: State)
     counts = [*map(_counts, sets)]
     unchanged = [each.size for each in counts]
     active = [each for each in sets if each.spec.replicas]
-    rescaled = any(_noted(each, revisions.DESIRED_REPLICAS) not in (None, spec.replicas) for each in active)
+    rescaled = any(
+        _int_annotation(each, revisions.DESIRED_REPLICAS) not in (None, spec.replicas) for each in active
+    )
     if spec.paused:
         return rollout.rescale(counts, limits) if sets and (rescaled or len(active) < 2) else unchanged
     if spec.strategy.type == "Recreate":
@@ -95,11 +97,11 @@ def _sizes(deployment: api.Deployment, sets: list[api.ReplicaSet], state: State)
 
 
 def _counts(replicaset: api.ReplicaSet) -> Counts:
-    status, ceiling = replicaset.status, max(_noted(replicaset, revisions.MAX_REPLICAS) or 0, 0)
+    status, ceiling = replicaset.status, max(_int_annotation(replicaset, revisions.MAX_REPLICAS) or 0, 0)
     return Counts(replicaset.spec.replicas, status.replicas, status.available_replicas, ceiling)
 
 
-def _noted(replicaset: api.ReplicaSet, annotation: str) -> int | None:
+def _int_annotation(replicaset: api.ReplicaSet, annotation: str) -> int | None:
     return selectors.integer(replicaset.metadata.annotations.get(annotation))
 
 

@@ -14,19 +14,19 @@ _INDEX_LABEL = "apps.kubernetes.io/pod-index"
 _NUMBERED = re.compile(r"(.+)-(0|[1-9][0-9]{0,9})")
 
 
-def ordinals(members: api.StatefulSet) -> range:
-    start = members.spec.ordinals.start
-    return range(start, start + members.spec.replicas)
+def ordinals(statefulset: api.StatefulSet) -> range:
+    start = statefulset.spec.ordinals.start
+    return range(start, start + statefulset.spec.replicas)
 
 
-def pod_name(members: api.StatefulSet, ordinal: int) -> str:
-    return f"{members.metadata.name}-{ordinal}"
+def pod_name(statefulset: api.StatefulSet, ordinal: int) -> str:
+    return f"{statefulset.metadata.name}-{ordinal}"
 
 
-def ordinal_of(members: api.StatefulSet, pod: api.Pod) -> int | None:
+def ordinal_of(statefulset: api.StatefulSet, pod: api.Pod) -> int | None:
     """None if the pod's name is not one of the set's."""
     parts = _NUMBERED.fullmatch(pod.metadata.name)
-    return int(parts[2]) if parts and parts[1] == members.metadata.name else None
+    return int(parts[2]) if parts and parts[1] == statefulset.metadata.name else None
 
 
 def set_names(name: str) -> Iterator[str]:
@@ -36,15 +36,17 @@ def set_names(name: str) -> Iterator[str]:
         yield from ("-".join(words[first:]) for first in range(len(words)))
 
 
-def new_pod(members: api.StatefulSet, ordinal: int, template: api.PodTemplateSpec, revision: str) -> api.Pod:
-    pod, name = ownership.new_pod(members, template), pod_name(members, ordinal)
+def new_pod(
+    statefulset: api.StatefulSet, ordinal: int, template: api.PodTemplateSpec, revision: str
+) -> api.Pod:
+    pod, name = ownership.new_pod(statefulset, template), pod_name(statefulset, ordinal)
     pod.metadata.name = pod.spec.hostname = name
-    pod.spec.subdomain = members.spec.service_name
+    pod.spec.subdomain = statefulset.spec.service_name
     pod.metadata.labels.update({_NAME_LABEL: name, _INDEX_LABEL: str(ordinal), history.HASH_LABEL: revision})
     # A claim template takes the place of a volume with its name.
     claimed = {
-        each.metadata.name: _claim_name(members, each, ordinal)
-        for each in members.spec.volume_claim_templates
+        each.metadata.name: _claim_name(statefulset, each, ordinal)
+        for each in statefulset.spec.volume_claim_templates
     }
     del pod.spec.volumes[:]
     for volume, claim in claimed.items():
@@ -53,67 +55,69 @@ def new_pod(members: api.StatefulSet, ordinal: int, template: api.PodTemplateSpe
     return pod
 
 
-def claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
+def claims(statefulset: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
     """Those of a pod's claims that exist."""
-    names = (_claim_name(members, each, ordinal) for each in members.spec.volume_claim_templates)
-    found = (state.named(api.PersistentVolumeClaim, members.metadata.namespace, name) for name in names)
+    names = (_claim_name(statefulset, each, ordinal) for each in statefulset.spec.volume_claim_templates)
+    found = (state.named(api.PersistentVolumeClaim, statefulset.metadata.namespace, name) for name in names)
     return [*filter(None, found)]
 
 
-def new_claims(members: api.StatefulSet, ordinal: int) -> list[api.PersistentVolumeClaim]:
+def new_claims(statefulset: api.StatefulSet, ordinal: int) -> list[api.PersistentVolumeClaim]:
     made = {}
-    for template in members.spec.volume_claim_templates:
+    for template in statefulset.spec.volume_claim_templates:
         metadata = api.ObjectMeta(
-            name=_claim_name(members, template, ordinal),
-            namespace=members.metadata.namespace,
-            labels={**template.metadata.labels, **members.spec.selector.match_labels},
+            name=_claim_name(statefulset, template, ordinal),
+            namespace=statefulset.metadata.namespace,
+            labels={**template.metadata.labels, **statefulset.spec.selector.match_labels},
             annotations=template.metadata.annotations,
             finalizers=template.metadata.finalizers,
-            owner_references=_claim_owners(members, None),
+            owner_references=_claim_owners(statefulset, None),
         )
         made[metadata.name] = api.PersistentVolumeClaim(metadata=metadata, spec=template.spec)
     return [*made.values()]
 
 
-def missing_claims(members: api.StatefulSet, ordinal: int, state: State) -> list[api.PersistentVolumeClaim]:
-    present = {claim.metadata.name for claim in claims(members, ordinal, state)}
-    return [claim for claim in new_claims(members, ordinal) if claim.metadata.name not in present]
+def missing_claims(
+    statefulset: api.StatefulSet, ordinal: int, state: State
+) -> list[api.PersistentVolumeClaim]:
+    present = {claim.metadata.name for claim in claims(statefulset, ordinal, state)}
+    return [claim for claim in new_claims(statefulset, ordinal) if claim.metadata.name not in present]
 
 
-def is_on_its_way_out(claim: api.PersistentVolumeClaim, pod_name: str) -> bool:
+def is_being_deleted(claim: api.PersistentVolumeClaim, pod_name: str) -> bool:
     """For a pod that is gone: whether its claim is being deleted, or was left to it and is about to be."""
     owners = [(each.kind, each.name) for each in claim.metadata.owner_references]
     return objects.is_deleting(claim) or owners == [("Pod", pod_name)]
 
 
 def retention(
-    members: api.StatefulSet, by_ordinal: dict[int, api.Pod], state: State
+    statefulset: api.StatefulSet, by_ordinal: dict[int, api.Pod], state: State
 ) -> Iterator[api.PersistentVolumeClaim]:
     """The updates that apply the retention policy: a claim's owner is what it is to be deleted with."""
-    wanted, seen = ordinals(members), set()
+    wanted, seen = ordinals(statefulset), set()
     for ordinal, pod in by_ordinal.items():
-        owners = _claim_owners(members, None if ordinal in wanted else pod)
-        for claim in claims(members, ordinal, state):
+        owners = _claim_owners(statefulset, None if ordinal in wanted else pod)
+        for claim in claims(statefulset, ordinal, state):
             seen.add(claim.metadata.uid)
-            yield from _given(claim, owners, {members.metadata.uid, pod.metadata.uid})
+            yield from _with_claim_owners(claim, owners, {statefulset.metadata.uid, pod.metadata.uid})
     # Claims that have outlived their pods must follow a change to Retain too.
-    for claim in state.controlled(api.PersistentVolumeClaim, members):
+    for claim in state.controlled(api.PersistentVolumeClaim, statefulset):
         if claim.metadata.uid not in seen:
-            yield from _given(claim, _claim_owners(members, None), {members.metadata.uid})
+            yield from _with_claim_owners(claim, _claim_owners(statefulset, None), {statefulset.metadata.uid})
 
 
-def _claim_name(members: api.StatefulSet, template: api.PersistentVolumeClaim, ordinal: int) -> str:
-    return f"{template.metadata.name}-{pod_name(members, ordinal)}"
+def _claim_name(statefulset: api.StatefulSet, template: api.PersistentVolumeClaim, ordinal: int) -> str:
+    return f"{template.metadata.name}-{pod_name(statefulset, ordinal)}"
 
 
-def _claim_owners(members: api.StatefulSet, condemned: api.Pod | None) -> list[api.OwnerReference]:
-    policy = members.spec.persistent_volume_claim_retention_policy
+def _claim_owners(statefulset: api.StatefulSet, condemned: api.Pod | None) -> list[api.OwnerReference]:
+    policy = statefulset.spec.persistent_volume_claim_retention_policy
     if condemned and policy.when_scaled == "Delete":
         return [ownership.reference(condemned)]
-    return [ownership.reference(members)] if policy.when_deleted == "Delete" else []
+    return [ownership.reference(statefulset)] if policy.when_deleted == "Delete" else []
 
 
-def _given(
+def _with_claim_owners(
     claim: api.PersistentVolumeClaim, owners: list[api.OwnerReference], ours: set[str]
 ) -> Iterator[api.PersistentVolumeClaim]:
     """Yield the claim with `owners` in place of the UIDs in `ours`, if that changes it.

@@ -90,11 +90,11 @@ class _Sync:
         # With OrderedReady, no pod is deleted while another that should be available is not.
         all_up = sum(map(self._is_up, filter(self.wanted.__contains__, self.active))) == len(self.wanted)
         condemned = sorted((ordinal for ordinal in self.owned if ordinal not in self.wanted), reverse=True)
-        doomed = condemned[: 1 if all_up else 0] if self.ordered else condemned
+        to_delete = condemned[: 1 if all_up else 0] if self.ordered else condemned
         if self.statefulset.spec.update_strategy.type == "RollingUpdate":
             held = self.ordered and (condemned or not all_up)
-            doomed += sorted({*self._abandoned(), *self._stuck()}) or ([] if held else self._outdated())
-        pods.delete(self.plan, (self.active[ordinal] for ordinal in doomed if ordinal in self.active))
+            to_delete += sorted({*self._abandoned(), *self._stuck()}) or ([] if held else self._outdated())
+        pods.delete(self.plan, (self.active[ordinal] for ordinal in to_delete if ordinal in self.active))
 
         self._report()
         in_use = {self.current.metadata.name, *map(_revision, self.owned.values())}
@@ -169,7 +169,7 @@ class _Sync:
             self.plan.warnings[:] = [("FailedCreate", f"The name {name} is taken by a pod of another owner")]
             return False
         claims = identity.claims(self.statefulset, ordinal, self.state)
-        return not any(identity.is_on_its_way_out(claim, name) for claim in claims)
+        return not any(identity.is_being_deleted(claim, name) for claim in claims)
 
     def _abandoned(self) -> list[int]:
         """Unready pods of a revision whose rollout was superseded. Waiting for them would block an undo."""
@@ -185,14 +185,14 @@ class _Sync:
         replaced = [ordinal for ordinal in self.owned.keys() - self.old if ordinal in self.updating]
         if not all(map(self._is_up, replaced)):
             return []
-        is_news = self.statefulset.status.update_revision not in ("", self.latest.metadata.name)
-        patience = 0 if is_news or replaced else _RECOVERY_SECONDS
+        is_new_revision = self.statefulset.status.update_revision not in ("", self.latest.metadata.name)
+        grace_seconds = 0 if is_new_revision or replaced else _RECOVERY_SECONDS
         stuck = []
         for ordinal, pod in self._unready().items():
             ready = objects.condition(pod, "Ready")
             since = ready.last_transition_time if ready else pod.metadata.creation_timestamp
-            if patience and since.seconds + patience > self.now:
-                self.plan.look_again(since.seconds + patience)
+            if grace_seconds and since.seconds + grace_seconds > self.now:
+                self.plan.look_again(since.seconds + grace_seconds)
             # A pod on a silent node could not be stopped, and may well be healthy.
             elif pod.status.phase != "Unknown":
                 stuck.append(ordinal)

@@ -31,7 +31,7 @@ CHECK_SECONDS, _ROUTE_SECONDS = 2, 10
 log = logging.getLogger(__name__)
 
 
-async def lack() -> str:
+async def unsupported_reason() -> str:
     """Why this agent can't set up the kernel, or ""."""
     if os.geteuid():
         return "the agent is not root"
@@ -141,8 +141,8 @@ class Dataplane:
             self._table.rules.put(owner, parts[owner]())
         self._policy_owners = set(parts)
 
-    async def sync(self) -> bool:
-        """Returns whether the kernel has all the rules."""
+    async def sync(self) -> None:
+        """Write pending changes to the kernel. A failure is left in `error`."""
         now, before = time.monotonic(), self.error
         try:
             if now >= self._connect_at:
@@ -159,7 +159,6 @@ class Dataplane:
             log.warning("the pod network is not ready: %s", self.error)
         if is_written and self._changed_udp:
             await self._clear_flows()
-        return is_written
 
     async def _clear_flows(self) -> None:
         changed, self._changed_udp = self._changed_udp, {}

@@ -57,7 +57,7 @@ class Mesh:
     def __init__(self, metric: int) -> None:
         self._ours = "proto", _PROTOCOL, "metric", str(metric)
         # The peers for which the device has neighbour and forwarding entries.
-        self._told: dict[IPv4Network, str] = {}
+        self._programmed_peers: dict[IPv4Network, str] = {}
 
     async def claim(self, link_ip: str) -> None:
         """Make an address local to this machine. A `local` route does that without an interface."""
@@ -77,21 +77,21 @@ class Mesh:
                 commands.append(f"route delete {old.get('type', '')} {network} {' '.join(self._ours)}")
                 del ours[network]
         peers = dict(wanted.peers) if wanted.has_vxlan else {}
-        for network in self._told.keys() - peers.keys() if wanted.has_vxlan else ():
+        for network in self._programmed_peers.keys() - peers.keys() if wanted.has_vxlan else ():
             commands.append(f"neighbour delete {network[0]} dev {DEVICE}")
             forwarding.append(f"fdb delete {_mac(network)} dev {DEVICE} self")
         for network, address in peers.items():
-            if network not in ours or self._told.get(network) != address:
+            if network not in ours or self._programmed_peers.get(network) != address:
                 commands.append(f"neighbour replace {network[0]} lladdr {_mac(network)} dev {DEVICE}")
                 forwarding.append(f"fdb replace {_mac(network)} dev {DEVICE} dst {address} self permanent")
         commands += (
             f"route add {way} {' '.join(self._ours)}" for each, way in routes.items() if each not in ours
         )
-        self._told = {}
+        self._programmed_peers = {}
         for program, lines in ("bridge", forwarding), ("ip", commands):
             if lines:
                 await programs.run(program, "-force", "-batch", "-", script="\n".join([*lines, ""]))
-        self._told = peers
+        self._programmed_peers = peers
 
     async def remove(self, has_device: bool) -> None:
         for route in filter(self._is_ours, await programs.ask("ip", "-4", "route", "show", "table", "all")):
@@ -108,7 +108,7 @@ class Mesh:
         found, purpose = await _device(), f"Berth: {own} at {node_ip}"
         if found and (found.get("ifalias"), found["mtu"], "UP" in found["flags"]) == (purpose, mtu, True):
             return
-        self._told = {}
+        self._programmed_peers = {}
         tunnel = f"type vxlan id {VXLAN_ID} dstport {VXLAN_PORT} local {node_ip} nolearning"
         commands = [
             f"link delete {DEVICE}" if found else "",

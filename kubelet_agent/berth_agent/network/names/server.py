@@ -43,7 +43,7 @@ class Server(asyncio.DatagramProtocol):
         self._udp, _ = await asyncio.get_running_loop().create_datagram_endpoint(
             lambda: self, address, reuse_port=True
         )
-        async with await asyncio.start_server(self._converse, *address, reuse_port=True):
+        async with await asyncio.start_server(self._serve_tcp, *address, reuse_port=True):
             print("listening", flush=True)
             while file.exists():
                 await asyncio.sleep(_WATCH_SECONDS)
@@ -58,7 +58,7 @@ class Server(asyncio.DatagramProtocol):
             self._tasks.add(task := asyncio.create_task(reply()))
             task.add_done_callback(self._tasks.discard)
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_tcp(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = (writer.get_extra_info("peername") or [""])[0]
         ended = contextlib.suppress(OSError, EOFError)
         with contextlib.closing(writer), ended, self._counted(client) as has_room:

@@ -100,9 +100,9 @@ class Prober:
             if outcome.passed is not None:
                 streak = streak.after(outcome.passed)
                 health = results.next_health(before, kind, probe, streak, pod.spec, time.time())
-            is_news = outcome.message and (health != before or began >= quiet_until)
+            needs_event = outcome.message and (health != before or began >= quiet_until)
             # Asked only when it matters, since the runtime answers for all the pod's containers.
-            if health != before or is_news:
+            if health != before or needs_event:
                 run = runtime.runs(pod).get(container.name)
                 if not run or run.exit or before.failed:
                     # The container has ended or is being stopped, so this result says nothing about it.
@@ -110,7 +110,7 @@ class Prober:
             if health != before:
                 probed.health = health
                 self._changed(pod.metadata.uid)
-            if is_news:
+            if needs_event:
                 self._warn(pod, kind, outcome)
                 quiet = min(2 * quiet, _LONGEST_EVENT_PAUSE)
                 quiet_until = began + quiet

@@ -31,7 +31,7 @@ class OomKiller:
                 tree = await loop.run_in_executor(thread, usage.ProcessTree)
                 while self._limits:
                     watched = {run: (run.shims, limit) for run, limit in self._limits.items()}
-                    over, seconds = await loop.run_in_executor(thread, _look, tree, watched)
+                    over, seconds = await loop.run_in_executor(thread, _find_over_limit, tree, watched)
                     for run in over:
                         run.kill_for_memory()
                     await asyncio.sleep(min(max(20 * seconds, _SHORTEST_PAUSE), _LONGEST_PAUSE))
@@ -39,7 +39,7 @@ class OomKiller:
                 self._wanted.clear()
 
 
-def _look(
+def _find_over_limit(
     tree: usage.ProcessTree, watched: Mapping[ProcessRun, tuple[list[int], int]]
 ) -> tuple[list[ProcessRun], float]:
     """The runs that are over their limit, and the CPU time that it took to find them."""

@@ -62,7 +62,7 @@ class ProcessRun:
         self._sent: set[signal.Signals] = set()
         self._fifo = os.open(folder / shim.FIFO, os.O_RDONLY | os.O_NONBLOCK)
         asyncio.get_running_loop().add_reader(self._fifo, self._on_fifo)
-        self._look()
+        self._refresh()
 
     @classmethod
     def spawn(cls, folder: Path, command: Command, streak: int, changed: Callable[[], None]) -> ProcessRun:
@@ -70,13 +70,13 @@ class ProcessRun:
         os.mkfifo(folder / shim.FIFO)
         (folder / shim.SPEC).write_text(json.dumps({"streak": streak, "cgroups": command.cgroups}))
         shim.reserve(folder / shim.EXIT)
-        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo, _memory_file() as told:
-            told.write(json.dumps(command._asdict()).encode())
-            told.seek(0)
+        with open(folder / shim.FIFO, "r+b", buffering=0) as fifo, _memory_file() as command_file:
+            command_file.write(json.dumps(command._asdict()).encode())
+            command_file.seek(0)
             child = subprocess.Popen(
                 [*SHIM, folder],
                 stdin=fifo,
-                stdout=told,
+                stdout=command_file,
                 stderr=subprocess.DEVNULL,
                 env=shim_environment(),
                 start_new_session=True,
@@ -157,10 +157,10 @@ class ProcessRun:
             os.link(self.folder / shim.SPEC, self.folder / name)
 
     def _on_fifo(self) -> None:
-        self._look()
+        self._refresh()
         self._changed()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         # The FIFO comes first: once it has no writer, the records are final.
         alive = _has_writer(self._fifo)
         self._main = self._load(shim.STARTED)
@@ -228,14 +228,14 @@ def _has_writer(fifo: int) -> bool:
 
 def _kill_tree(leader: int) -> None:
     """Kill a session's processes and their descendants. psutil matches each one's start time."""
-    doomed = set()
+    victims = set()
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             if os.getsid(process.pid) == leader:
-                doomed |= {process, *process.children(recursive=True)}
+                victims |= {process, *process.children(recursive=True)}
     # The group goes in one step, which also catches what was forked meanwhile.
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
-    for process in doomed:
+    for process in victims:
         with contextlib.suppress(psutil.Error):
             process.kill()

@@ -222,7 +222,7 @@ def _supervise(
             return None
 
 
-def _end_the_rest(main: int) -> None:
+def _kill_leftovers(main: int) -> None:
     """Kill every process that the main one left behind.
 
     We are the subreaper, so orphans become our children, and a child's pid is not reused until we reap it.
@@ -270,7 +270,7 @@ def run_container(folder: str) -> None:
     if not error:
         os.write(0, b".")
     code = _supervise(pid, output, wakeups, log.write)
-    _end_the_rest(pid)
+    _kill_leftovers(pid)
     _drain(output, log.write)
     reason = "StartError" if error else "Error" if code else "Completed"
     if code and confine.ran_out_of_memory(spec["cgroups"]):
@@ -306,7 +306,7 @@ def run_exec() -> None:
         os.set_inheritable(passed, False)
     pid, error = _spawn(output_sink, spec, is_main=False)
     code = _supervise(pid, output, wakeups, keep, brief=True, timeout=spec.get("timeout"))
-    _end_the_rest(pid)
+    _kill_leftovers(pid)
     _drain(output, keep)
     with contextlib.suppress(BrokenPipeError), open(1, "w", closefd=False) as answer:
         json.dump([code, kept.decode(errors="replace"), error], answer)
