@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 _GAP = "   "
-# Longer than any name. What is longer still sticks out of its column, and does not widen every other line.
+# Wider than any object name. A longer cell overflows its column instead of widening every row.
 WIDEST_COLUMN = 320
 
 
@@ -29,7 +29,7 @@ def echo(lines: Iterable[str]) -> None:
 
 
 def note(message: str) -> None:
-    """Put a message on stderr. Its further lines are indented, so that none passes for another message."""
+    """Print to stderr. Continuation lines are indented, so they cannot pass for separate messages."""
     print(*map(visible, message.split("\n")), sep="\n  ", file=sys.stderr, flush=True)
 
 
@@ -52,7 +52,7 @@ class TabWriter:
         self._widths: dict[int, int] = {}
 
     def lines(self, rows: Iterable[Sequence[object]]) -> list[str]:
-        # A column at a time, which takes no step of Python for each cell.
+        # Work a column at a time, so that the per-cell loops run in C.
         padded = []
         for index, column in enumerate(zip(*rows, strict=True)):
             texts = [*map(str, column)]

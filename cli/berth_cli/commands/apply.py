@@ -30,7 +30,7 @@ _MOST_SETTINGS = _MOST_WARNINGS = 20
 
 @dataclass
 class Item:
-    """One manifest, and what became of it. It has a `word` once it has been applied."""
+    """One manifest and its result. `word`, such as "created", is set once it has been applied."""
 
     document: Document
     error: BerthError | None = None
@@ -88,7 +88,7 @@ def apply(
     if warning := inert_warning([(Target.of(item.object).kind.name, item.inert_fields) for item in applied]):
         terminal.note(warning)
     with session.Failures() as failures:
-        # Faults first, so that a flood of skipped kinds can't crowd them out.
+        # List real errors first, so that many skipped kinds cannot push them past the display limit.
         for item in sorted(items, key=lambda item: not item.is_faulty):
             failures.add(item.document.locate(item.error) if item.error else [])
         if failures.count and not applied and dry_run is DryRun.NONE:
@@ -157,7 +157,7 @@ def _needs_batches(items: list[Item]) -> bool:
 
 
 def inert_warning(reports: list[tuple[str, list[str]]]) -> str:
-    """One warning for all objects' kinds and inert fields, or nothing if they have none."""
+    """One warning that lists the settings which Berth stores but ignores. Empty if there are none."""
     by_kind: dict[str, set[str]] = defaultdict(set)
     for kind, fields in reports:
         if fields:

@@ -17,7 +17,7 @@ _VERBS = (
     *("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"),
     *("use", "bind", "escalate", "impersonate", "*"),
 )
-# What roles can name besides kinds, with their groups.
+# Resources that RBAC rules can name but that are not kinds, with their API groups.
 _OTHERS = {"*": "*", "users": "", "groups": "", "hostpowers": "berth.dev"}
 
 

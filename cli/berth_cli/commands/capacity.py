@@ -47,7 +47,7 @@ def capacity(
     manifests = targets.load(files, recursive=False)
     if live := kubernetes.read(kubeconfig, context, cluster):
         live.adopt(manifests, namespace)
-    with snapshot.without_collecting():
+    with snapshot.gc_disabled():
         store, profiles, coverage = snapshot.take(live or cluster, snapshot.profiles(config, live or cluster))
         pod = subject.admitted(store, name, namespace, manifests)
         found = questions.room_for(store, profiles, coverage, pod, terminal.Progress())

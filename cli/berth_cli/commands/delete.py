@@ -62,7 +62,7 @@ def delete(
 
         deleted = {}
         for obj, error in zip(found, _delete(cluster.client, found, grace, cascade, dry_run), strict=True):
-            # It was there a moment ago. If it is missing now, its owner or namespace took it along.
+            # NotFound counts as deleted: the object just existed, so it went with its owner or namespace.
             if error and not isinstance(error, NotFound):
                 cluster.failures.add([error])
             else:

@@ -9,7 +9,7 @@ from berth.util.wording import did_you_mean
 from berth_cli import terminal
 from berth_cli.output import formats
 
-# Room for the largest surge of pods.
+# Enough nodes for the largest burst of pods that a drill creates.
 _FEWEST_NODES = 30
 
 

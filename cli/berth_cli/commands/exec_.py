@@ -67,9 +67,12 @@ def exec_(
 
 @contextlib.contextmanager
 def _raw_terminal() -> Iterator[int]:
-    """Pass every key on, Ctrl-C too. Gives a pipe that has a byte for each change of the window's size."""
+    """Put the terminal in raw mode, so that even Ctrl-C goes to the container.
+
+    Yields the read end of a pipe that gets a byte each time the window is resized.
+    """
     saved = termios.tcgetattr(_STDIN)
-    # It stays open, as the thread that reads input outlives the call.
+    # The pipe is never closed, because the thread that reads input outlives this block.
     resized, notify = os.pipe()
     os.set_blocking(notify, False)
 
@@ -78,7 +81,7 @@ def _raw_terminal() -> Iterator[int]:
             os.write(notify, b".")
 
     signal.signal(signal.SIGWINCH, on_resize)
-    # So that the terminal is restored.
+    # Turn SIGTERM into an exception, so that `finally` restores the terminal.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     tty.setraw(_STDIN, termios.TCSADRAIN)
     try:

@@ -50,7 +50,7 @@ def explanation(path: str, recursive: bool) -> list[str]:
 
 
 def _split(path: str) -> tuple[Kind, list[str]]:
-    """The kind and the steps after it. Its name may have dots too, as in `deploy.apps.spec`."""
+    """Split a path into its kind and field names. The kind may have dots too: `deploy.apps.spec`."""
     # Errors give paths with indexes, which may be pasted here.
     words = re.sub(r"\[\d+\]", "", path).strip(".").split(".")
     kind = kinds.find(words[0])
@@ -77,7 +77,7 @@ def _follow(kind: Kind, steps: list[str]) -> Member | None:
 
 
 def _members(message: Descriptor) -> dict[str, Member | None]:
-    """None stands for apiVersion and kind, which an object has in a manifest only."""
+    """A message's fields. apiVersion and kind map to None: manifests have them, but messages do not."""
     is_object = any(kind.message.DESCRIPTOR is message for kind in kinds.KINDS)
     return {**schema.members(message), **dict.fromkeys(schema.HEADER if is_object else ())}
 

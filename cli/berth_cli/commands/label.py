@@ -63,7 +63,7 @@ def split(words: list[str]) -> tuple[list[str], dict[str, str | None]]:
 
 
 def relabel(labels: MutableMapping[str, str], changes: dict[str, str | None], overwrite: bool) -> str:
-    """Make the changes, and say in kubectl's word what they came to."""
+    """Apply the changes. Returns what kubectl would print, such as "labeled"."""
     before = dict(labels)
     for key, value in changes.items():
         if value is None:

@@ -49,7 +49,7 @@ def plan(
 
     options.check_stdin(files, cluster, [add_nodes])
     progress = terminal.Progress()
-    with snapshot.without_collecting():
+    with snapshot.gc_disabled():
         documents = targets.load(files, recursive) if files else []
         spare_documents = targets.load([add_nodes], recursive=False) if add_nodes else []
         if live := kubernetes.read(kubeconfig, context, cluster):

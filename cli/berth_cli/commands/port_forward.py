@@ -54,7 +54,7 @@ def port_forward(
 
 
 def resolve(text: str, obj: Object, pod: api.Pod) -> tuple[int, int]:
-    """The local port, or 0 for any, and the pod's. A Service's port stands for its target."""
+    """The local port (0 for any free one) and the pod's port. A Service port maps to its targetPort."""
     found = re.fullmatch(r"(?:([0-9]{0,5}):)?([a-z0-9-]{1,15})", text)
     if not found or any(part and part.isdigit() and int(part) > 65535 for part in found.groups()):
         raise Invalid(f'"{text[:40]}" is not a port: write 8080, 8888:8080, :8080 or a port\'s name')
@@ -113,7 +113,7 @@ async def _carry(
     except (Invalid, Unavailable) as error:
         terminal.note(f"error: {error}")
     except BerthError as error:
-        # The pod is gone, or the right to reach it.
+        # The pod is gone or access was revoked, so end the whole command.
         if not ended.done():
             ended.set_exception(error)
     except (ConnectionError, asyncio.CancelledError):

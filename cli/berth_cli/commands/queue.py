@@ -64,7 +64,7 @@ def _list_here(live: kubernetes.Live, request: api.QueueRequest) -> Listing:
     from berth_cli.resources import snapshot
     from berth_sim.whatif import dumps, questions
 
-    with snapshot.without_collecting():
+    with snapshot.gc_disabled():
         store, profiles, coverage = snapshot.take(live, snapshot.profiles(None, live), dumps.KINDS)
         for gap in coverage.gaps([], store):
             terminal.note(gap)

@@ -60,7 +60,7 @@ def rebalance(
     profiles = snapshot.profiles(config, source)
 
     def survey() -> tuple[list[Move], dict[str, Any]]:
-        with snapshot.without_collecting():
+        with snapshot.gc_disabled():
             store, served, coverage = snapshot.take(source, profiles)
             try:
                 found = propose_moves(listing(store), served, terminal.Progress(), pack, tolerance / 100)

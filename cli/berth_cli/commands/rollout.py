@@ -90,7 +90,7 @@ def rollout(
 
 
 def _records(obj: Workload, client: berth.Client) -> dict[int, revisions.Record]:
-    """By revision, oldest first."""
+    """The workload's ReplicaSets or ControllerRevisions by revision number, oldest first."""
     kind = "replicasets" if isinstance(obj, api.Deployment) else "controllerrevisions"
     found = sorted(pods.controlled(obj, kind, client), key=revisions.number)
     return {revisions.number(record): record for record in found}
@@ -152,7 +152,8 @@ def undo(obj: Workload, records: dict[int, revisions.Record], revision: int | No
         return f"skipped rollback (current template already matches revision {revision})"
     obj.spec.template.CopyFrom(revisions.template(record))
     if isinstance(obj, api.Deployment):
-        # Else the change-cause of what is being undone would be handed on to the earlier ReplicaSet.
+        # Restore the annotations too, or the controller would copy the current change-cause to the earlier
+        # ReplicaSet.
         for key in revisions.copied_annotations(obj):
             del obj.metadata.annotations[key]
         obj.metadata.annotations.update(revisions.copied_annotations(record))

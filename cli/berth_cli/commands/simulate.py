@@ -63,7 +63,7 @@ def simulate(
         [*filter(None, (jobs, report))], [trace, *(cluster or ()), *(files or ()), *(config or ())]
     )
     size = size_of(node_size) if node_size else None
-    # As with a dump, a local cluster's configuration is not the default.
+    # Without --config, use the built-in profile and not the local cluster's, as for a dump.
     paths: Sequence[Path | None] = config if config else (None,)
     policies = [(str(path or "default"), snapshot.profiles(path, [trace], seed)) for path in paths]
     read = readers.read(trace, column or (), time_unit)
@@ -91,7 +91,7 @@ def simulate(
 
 
 def _check_outputs(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> None:
-    """Before the replay, which may take minutes."""
+    """Reject unusable output paths now, because the replay may take minutes."""
     taken = {*map(os.path.realpath, inputs)}
     for path in outputs:
         real = Path(os.path.realpath(path))

@@ -17,7 +17,7 @@ _TAINT = re.compile(r"(?P<key>[^=:]+)(?:(?:=(?P<value>[^=:]*))?:(?P<effect>[^=:]
 
 class Changes(NamedTuple):
     add: list[api.Taint]
-    # One with no effect stands for every taint with its key.
+    # A taint here with an empty `effect` matches every taint with its key.
     remove: list[api.Taint]
 
 
@@ -44,7 +44,7 @@ def taint(
 
 
 def split(words: list[str]) -> tuple[list[str], Changes]:
-    """The words that name nodes, and what the others ask for."""
+    """Split the arguments into those that name nodes, and the taints to add and remove."""
     resources, changes = [], Changes([], [])
     for word in words:
         if word.endswith("-"):
@@ -68,7 +68,7 @@ def split(words: list[str]) -> tuple[list[str], Changes]:
 
 
 def retaint(node: api.Node, changes: Changes, overwrite: bool) -> str:
-    """Make the changes, and say in kubectl's word what they came to."""
+    """Apply the changes. Returns what kubectl would print, such as "tainted"."""
     taints = [*node.spec.taints]
     if not overwrite and (
         taken := [new.key for new in changes.add if any(_picks(new, old) for old in taints)]

@@ -89,8 +89,8 @@ def user(
 
 
 def binding(name: str, role: str, namespace: str) -> Object:
-    """With no namespace, across the cluster."""
-    # The two characters that such a name can't hold.
+    """A RoleBinding of the ClusterRole to the user, or with no namespace a ClusterRoleBinding."""
+    # The name of an RBAC object cannot contain "/" or "%".
     own_name = re.sub(r"[/%]", "_", f"user:{name}:{role}")
     return (api.RoleBinding if namespace else api.ClusterRoleBinding)(
         metadata=api.ObjectMeta(namespace=namespace, name=own_name),

@@ -91,7 +91,7 @@ def _ask_here(
     from berth_cli.resources import snapshot
     from berth_sim.whatif import questions, subject
 
-    with snapshot.without_collecting():
+    with snapshot.gc_disabled():
         profiles = snapshot.configured(config, dumps) if dumps or config else snapshot.profiles(None, None)
         store, profiles, coverage = snapshot.take(dumps, profiles)
         if dumps and not isinstance(dumps, kubernetes.Live):
@@ -109,7 +109,10 @@ def _ask_here(
 
 
 def _taken_at(dump: Store) -> float:
-    """The latest time in it. By today's clock, all its jobs would be long overdue."""
+    """Estimate when the dump was taken from its latest timestamp.
+
+    With the real time as "now", all of its jobs would look long overdue.
+    """
     times = [record.until for record in dump.everywhere(api.UsageRecord)]
     for pod in dump.everywhere(api.Pod):
         times += pod.metadata.creation_timestamp, pod.status.start_time

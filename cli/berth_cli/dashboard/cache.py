@@ -36,7 +36,7 @@ def _is_mapped(resource: str) -> bool:
 class NodeUsage:
     """The unfinished pods of one node, which need not exist."""
 
-    # What each requests of CPU and memory.
+    # Each pod's CPU and memory requests, by the pod's key.
     pods: dict[str, tuple[int, int]] = field(default_factory=dict)
     requested: Counter[str] = field(default_factory=Counter)
 
@@ -49,9 +49,10 @@ class ClusterCache:
         self.placed = 0
         self._loads: dict[str, NodeUsage] = {}
         self._revision = 1
-        # When each node's row last changed, oldest first. So any earlier revision can be caught up from.
+        # The revision at which each node's row last changed, oldest first, so that a page can ask for the
+        # changes since any revision.
         self._changed: dict[str, int] = {}
-        # Readers from before this revision know of nodes that are gone.
+        # A page that is behind this revision still shows deleted nodes, and needs a full list.
         self._last_removal = 1
 
     def set_node(self, name: str, node: api.Node | None) -> None:
@@ -79,14 +80,14 @@ class ClusterCache:
         return self._loads.get(node) or NodeUsage()
 
     def changes(self, since: int) -> dict[str, Any]:
-        """The rows that changed after a revision; if `whole`, all rows, in place of those that were known."""
+        """The node rows that changed after a revision. If `whole` is set, they replace all earlier rows."""
         whole = not self._last_removal <= since <= self._revision
         newer = itertools.takewhile(lambda name: self._changed[name] > since, reversed(self._changed))
         rows = [self._row(name) for name in (self.nodes if whole else newer)]
         return {"revision": self._revision, "whole": whole, "rows": rows}
 
     def search(self, text: str) -> dict[str, Any]:
-        """The shortest names that hold the text, so that an exact one is never crowded out."""
+        """Names that contain the text. The shortest come first, so an exact match is always listed."""
         text = text.strip().lower()
 
         def among(names: Iterable[str]) -> dict[str, Any]:

@@ -66,7 +66,7 @@ def pod(cache: ClusterCache, key: str) -> dict[str, Any]:
             found.spec.node_name or reason_of(found),
         ],
         "status": _status(found),
-        "problem": (standing := failing(found)) and standing.detail,
+        "problem": (diagnosis := failing(found)) and diagnosis.detail,
         # The shortest names, so that CPU and memory are among them.
         "requests": {name: requests[name] for name in heapq.nsmallest(_MOST_PAIRS, requests, key=len)},
         "requestCount": len(requests),

@@ -2,10 +2,11 @@
 
 from berth import api
 from berth.machinery import objects
-from berth_cli.dashboard.groups import Standing
+from berth_cli.dashboard.groups import Diagnosis
 
 _CRASHING = "Crashing"
-# A container goes back and forth between some of these, and must not hop between groups.
+# Group titles by waiting reason. A container alternates between some reasons, such as ErrImagePull and
+# ImagePullBackOff, so those share a group.
 _WORDS = {
     "ContainerCreating": "No volume or sandbox",
     **dict.fromkeys(
@@ -16,8 +17,8 @@ _STARTING = ("ContainerCreating", "PodInitializing")
 _LONGEST_REASON, _LONGEST_DETAIL = 100, 300
 
 
-def failing(pod: api.Pod) -> Standing | None:
-    """By its first container that can't start, or that has failed and is not ready again."""
+def failing(pod: api.Pod) -> Diagnosis | None:
+    """Why the pod fails, from its first container that cannot start, or has failed and is not ready."""
     if objects.is_finished(pod) or objects.is_deleting(pod):
         return None
     status = pod.status
@@ -26,7 +27,7 @@ def failing(pod: api.Pod) -> Standing | None:
             continue
         waiting, state = each.state.waiting, each.state
         end = (state if state.HasField("terminated") else each.last_state).terminated
-        # One that only takes time to start has no message.
+        # A container that is merely slow to start has no waiting message.
         is_blocked = waiting.reason and (waiting.message or waiting.reason not in _STARTING)
         if is_blocked and waiting.reason != "CrashLoopBackOff":
             reason, detail = _WORDS.get(waiting.reason, waiting.reason), waiting.message or waiting.reason
@@ -34,5 +35,5 @@ def failing(pod: api.Pod) -> Standing | None:
             reason, detail = _CRASHING, f"{end.reason or 'Error'}, with exit code {end.exit_code}"
         else:
             continue
-        return Standing(reason[:_LONGEST_REASON], f"{each.name}: {detail}"[:_LONGEST_DETAIL])
+        return Diagnosis(reason[:_LONGEST_REASON], f"{each.name}: {detail}"[:_LONGEST_DETAIL])
     return None

@@ -1,4 +1,4 @@
-"""Pods in trouble, grouped by the reason. No I/O."""
+"""Pending or failing pods, grouped by reason. No I/O."""
 
 import heapq
 import itertools
@@ -12,24 +12,24 @@ _EXAMPLES = 3
 _MOST_LISTED = 200
 
 
-class Standing(NamedTuple):
+class Diagnosis(NamedTuple):
     reason: str
-    # What is said of this pod alone.
+    # Specific to this pod, and not used for grouping.
     detail: str = ""
 
 
 class PodsByReason:
-    def __init__(self, standing_of: Callable[[api.Pod], Standing | None]) -> None:
-        self._standing_of = standing_of
+    def __init__(self, diagnose: Callable[[api.Pod], Diagnosis | None]) -> None:
+        self._diagnose = diagnose
         self._reasons: dict[str, str] = {}
         # For each reason its pods, with when they were made and their details.
         self._groups: dict[str, dict[str, tuple[int, str]]] = {}
 
     def set(self, key: str, pod: api.Pod | None) -> None:
         reason = ""
-        if pod is not None and (standing := self._standing_of(pod)):
-            reason, created = standing.reason, pod.metadata.creation_timestamp.seconds
-            self._groups.setdefault(reason, {})[key] = created, standing.detail
+        if pod is not None and (diagnosis := self._diagnose(pod)):
+            reason, created = diagnosis.reason, pod.metadata.creation_timestamp.seconds
+            self._groups.setdefault(reason, {})[key] = created, diagnosis.detail
         if (old := self._reasons.pop(key, reason)) != reason:
             del self._groups[old][key]
             if not self._groups[old]:

@@ -11,12 +11,12 @@ from berth.machinery import objects
 
 WINDOW_SECONDS = 300
 _MOST_FAILOVERS = 5
-# A term that begins this soon after an outage is the first of a cluster that has been started again.
+# A new leader this soon after an outage means that the cluster restarted, and is not a failover.
 _RESTART_SECONDS = 30
 
 
 class Binds:
-    """Counted at the time that the API server gave them, so that catching up after a gap makes no spike."""
+    """Binds per second, by the API server's timestamps, so catching up after a gap shows no spike."""
 
     def __init__(self, now: float) -> None:
         self._started = int(now)
@@ -63,7 +63,7 @@ class Leaders:
         lease: api.Lease = change.object
         election = lease.metadata.name
         if lease.spec.HasField("renew_time"):
-            return  # A program's own Lease, which is no election of Berth's.
+            return  # Only Leases of other programs have a renewTime. They are not Berth's elections.
         if change.type == "DELETED":
             self._leading.discard(election)
             return

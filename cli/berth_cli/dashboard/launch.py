@@ -1,4 +1,4 @@
-"""Starting the dashboard, showing the way to it, and stopping it."""
+"""Starts the dashboard's server, prints its link, and stops it."""
 
 import logging
 import os
@@ -43,7 +43,7 @@ async def _serve(view: View, listener: socket.socket, browser: bool) -> None:
     await runner.setup()
     try:
         await web.SockSite(runner, listener).start()
-        # A browser sends what follows `#` to nobody.
+        # The token goes in the URL fragment, which a browser never sends to a server.
         address = f"http://{_HOST}:{listener.getsockname()[1]}/#"
         terminal.echo([f"{address}token={tokens.token}"])
         terminal.note("The dashboard is at this link, which holds its key. Ctrl-C stops it.")

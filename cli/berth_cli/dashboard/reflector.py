@@ -28,7 +28,7 @@ class Reflector:
         self._handle = handle
         self._forget = forget
         self._informer: Informer | None = None
-        # The latest failure, which holds until a stream answers.
+        # The latest failure. It is shown until the watch works again.
         self._failure = _LOADING
         # When no API server last answered, by `time.monotonic`.
         self.lost_at = -math.inf
@@ -59,7 +59,7 @@ class Reflector:
 
     async def _begin(self, client: AsyncClient) -> Informer:
         kind, namespace = self._kind, self._namespace
-        # Asking first keeps a refusal every few seconds out of the audit log.
+        # Check access first. Otherwise each retry would add a denied watch to the audit log.
         action = api.Action(verb="watch", group=kind.group, resource=kind.plural, namespace=namespace)
         if not (await client.review(action)).allowed:
             raise Forbidden(f"may not watch {kind.plural}")

@@ -68,7 +68,7 @@ class View:
         return queues.summary(cast("Listing", found))
 
     async def run(self) -> None:
-        """Follow the cluster until cancelled; and start over if BERTH_HOME comes to name another."""
+        """Watch the cluster until cancelled. Reconnect if BERTH_HOME's cluster or user changes."""
         found = _settings()
         while True:
             to = found[0]

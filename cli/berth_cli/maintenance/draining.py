@@ -30,7 +30,7 @@ def drain(cluster: Session, found: list[api.Node], settings: DrainOptions) -> No
     forecast.report(cluster.client.connection, names, leaving, surged)
 
     for node in names:
-        # Afresh, since a bind that was under way at the cordon may have landed since.
+        # List the pods again: a bind that was in flight during the cordon may have completed.
         if faults := _empty(cluster, node, selection_on(node), settings):
             cluster.failures.add([BerthError("\n".join([f'unable to drain node "{node}":', *faults]))])
         else:
@@ -38,7 +38,7 @@ def drain(cluster: Session, found: list[api.Node], settings: DrainOptions) -> No
 
 
 def _empty(cluster: Session, node: str, selection: Selection, settings: DrainOptions) -> list[str]:
-    """Returns what stood in the way."""
+    """Evict the selected pods. Returns the errors, or an empty list if the node is drained."""
     if selection.refusals:
         return selection.refusals
     for warning in selection.warnings:

@@ -16,12 +16,12 @@ from berth_cli.parsing.options import DryRun
 from berth_cli.resources.session import Session
 from berth_cli.resources.targets import Target
 
-# Between rounds: short while things move, and longer while they don't.
+# Seconds between rounds of evictions. The pause grows while no pod makes progress.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 
 
 def dry_run(cluster: Session, pods: Sequence[api.Pod], settings: DrainOptions) -> list[str]:
-    """A dry run. Returns what would stop the real one, as opposed to holding it up."""
+    """Returns the errors that would fail a real drain. A budget only delays one, so it is a warning."""
     faults = []
     for pod in pods:
         terminal.echo([f"evicting pod {name_of(pod)}{settings.dry_run.suffix}"])
@@ -62,7 +62,7 @@ class NodeDrainer:
         self._surges: dict[Target, surging.Surge] = {}
 
     def run(self) -> list[str]:
-        """Returns what went wrong. However it ends, no Deployment is left enlarged."""
+        """Returns the errors. Surged Deployments are scaled back even if this raises."""
         pause = _SHORTEST_PAUSE
         try:
             while self._left:

@@ -23,7 +23,7 @@ def report(
     living = [pod for pod in pods if not objects.is_finished(pod) and not objects.is_deleting(pod)]
     if not living:
         return
-    # Nothing replaces a pod that has no controller, so it must not take room from those that come back.
+    # Pods without a controller go last: nothing recreates them, so they must not take the others' room.
     living.sort(key=lambda pod: not objects.controller_of(pod))
     moves = [api.PodMove(uid=pod.metadata.uid, surge=pod.metadata.uid in surged) for pod in living]
     try:

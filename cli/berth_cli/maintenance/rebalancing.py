@@ -26,7 +26,7 @@ _PAUSE_SECONDS = 0.1
 
 
 class Wave:
-    """However it ends, it scales Deployments back and removes the annotations that it added."""
+    """Moves made together. Even on failure, it scales Deployments back and removes its annotations."""
 
     def __init__(self, cluster: Session, planned: Sequence[Move], deadline: float) -> None:
         self._cluster, self._moves, self._deadline = cluster, planned, deadline

@@ -29,14 +29,14 @@ class DrainOptions(NamedTuple):
 
 
 class Selection(NamedTuple):
-    # The most important first, so that their replacements have the first pick of the room.
+    # Highest priority first, so that their replacements are scheduled first.
     pods: list[api.Pod]
     warnings: list[str]
     refusals: list[str]
 
 
 def select(pods: Iterable[api.Pod], daemon_sets: Container[str], settings: DrainOptions) -> Selection:
-    """`daemon_sets` has the UIDs of those that exist."""
+    """Decide which pods a drain evicts. `daemon_sets` has the UIDs of the existing DaemonSets."""
     chosen = []
     named: dict[tuple[str, str], list[str]] = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: (-pod.spec.priority, name_of(pod))):

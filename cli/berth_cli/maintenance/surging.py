@@ -27,19 +27,23 @@ def deployments_of(client: berth.Client, pods: Iterable[api.Pod]) -> dict[str, T
     """By UID, the pods that are worth replacing first, each with its Deployment."""
 
     @functools.cache
-    def above(namespace: str, replicaset: str) -> Target | None:
+    def deployment_of(namespace: str, replicaset: str) -> Target | None:
         with contextlib.suppress(NotFound):
             owner = objects.controller_of(client.get("ReplicaSet", replicaset, namespace))
             if owner and owner.kind == "Deployment":
                 deployment = client.get("Deployment", owner.name, namespace)
-                # That strategy is for programs that can't run beside their successor.
+                # Recreate means that old and new pods must not run at the same time, so do not surge.
                 return None if deployment.spec.strategy.type == "Recreate" else Target.of(deployment)
         return None
 
     found = {}
     for pod in filter(is_ready, pods):
         owner = objects.controller_of(pod)
-        if owner and owner.kind == "ReplicaSet" and (deployment := above(pod.metadata.namespace, owner.name)):
+        if (
+            owner
+            and owner.kind == "ReplicaSet"
+            and (deployment := deployment_of(pod.metadata.namespace, owner.name))
+        ):
             found[pod.metadata.uid] = deployment
     return found
 
@@ -62,7 +66,7 @@ def spare(
 
 
 def is_settled(deployment: api.Deployment, replicasets: Sequence[api.ReplicaSet]) -> bool:
-    """Whether the controllers know the present size, and so won't remove a pod for an earlier one."""
+    """Whether the controllers have seen the current size, and so will not scale down to an older one."""
     family: list[Object] = [deployment, *replicasets]
     is_seen = all(each.status.observed_generation >= each.metadata.generation for each in family)
     return is_seen and sum(each.spec.replicas for each in replicasets) >= deployment.spec.replicas
@@ -78,11 +82,11 @@ class Surge:
         self._cluster = cluster
         self._target = target
         self._holder = uuid.uuid4().hex[:12]
-        # Pods that were down to begin with are not waited for.
+        # How many pods were ready at the start. The drain does not wait for more than that.
         self._ready_at_first: int | None = None
 
     def advance(self, leaving: Sequence[api.Pod]) -> tuple[int, str]:
-        """Take or keep the hold. Returns how many of the pods may go now, and what the rest wait for."""
+        """Start or renew the surge. Returns how many pods may be evicted now, and what the rest wait for."""
         try:
             [deployment] = self._cluster.fetch(self._target)
             if objects.is_deleting(deployment):
@@ -94,8 +98,8 @@ class Surge:
                 self._ready_at_first = sum(map(is_ready, pods))
             awaited = f"waiting for {self._target} to have a replacement ready"
             if not self._holds(deployment) or self._is_due(deployment):
-                if news := self._cluster.update(deployment, lambda each: self._hold(each, len(leaving))):
-                    terminal.echo([news])
+                if message := self._cluster.update(deployment, lambda each: self._hold(each, len(leaving))):
+                    terminal.echo([message])
                 return 0, awaited
         except NotFound:
             return len(leaving), ""
@@ -105,11 +109,11 @@ class Surge:
         return spare(deployment, pods, {pod.metadata.uid for pod in leaving}, floor, time.time()), awaited
 
     def end(self) -> None:
-        """Give the Deployment its own size back."""
+        """Scale the Deployment back to its original size."""
         try:
             [deployment] = self._cluster.fetch(self._target)
-            if self._is_ours(deployment) and (news := self._cluster.update(deployment, self._release)):
-                terminal.echo([news])
+            if self._is_ours(deployment) and (message := self._cluster.update(deployment, self._release)):
+                terminal.echo([message])
         except NotFound:
             pass
         except BerthError as error:
@@ -134,7 +138,7 @@ class Surge:
         return record is not None and record.holder != self._holder and record.until > time.time()
 
     def _holds(self, deployment: api.Deployment) -> bool:
-        """Also False if someone has scaled the Deployment since. The surge then restarts from that size."""
+        """Whether our surge is in effect. If someone has rescaled since, it restarts from that size."""
         return self._is_ours(deployment) and deployment.spec.replicas > surge.own_replicas(deployment)
 
     def _is_due(self, deployment: api.Deployment) -> bool:

@@ -26,7 +26,7 @@ def lines(found: Listing, wide: bool) -> list[str]:
 
 
 def cells(job: Job, now: str, wide: bool = False) -> dict[str, str]:
-    """By heading."""
+    """One job's cells, by column heading."""
     running, waiting = job["runningPods"], job["waitingPods"]
     end = "never" if job["service"] else _estimate(job["estimatedEnd"], now, wide)
     return {

@@ -16,6 +16,6 @@ def lines(summary: Figures, most: int | None) -> Iterator[str]:
     overall, *details = tables.tables(summary)
     for table in (overall, *(each for each in details if len(each.rows) > runs)):
         yield from ("", f"{table.title}:")
-        # A cut never falls between the rows that are to be compared.
+        # Truncate at a multiple of the number of runs, so that rows to be compared stay together.
         shown = most and max(most // runs, 1) * runs
         yield from terminal.table([each.upper() for each in table.heading], table.rows, shown)

@@ -24,7 +24,7 @@ class TableView:
         self._rows: list[tuple[str | int, ...]] = []
 
     def add(self, obj: Object, now: float) -> None:
-        # A tuple of texts costs the garbage collector nothing, unlike a list.
+        # Rows are tuples: the garbage collector stops tracking a tuple of strings, but never a list.
         meta = obj.metadata
         row = tuple(compress(self._table.row(obj, now), self._is_shown))
         if self._prefix:
@@ -36,7 +36,7 @@ class TableView:
         self._rows.append(row)
 
     def take_lines(self) -> list[str]:
-        """Of the objects that were added since the last call."""
+        """The lines for the objects added since the last call."""
         rows, self._rows = self._rows, []
         if rows and self._heading:
             self._heading = False

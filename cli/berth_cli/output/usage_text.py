@@ -35,7 +35,7 @@ _HEADINGS = {
 
 
 def grouped(found: Accounting, by: By | None) -> Accounting:
-    """With the rows that differ only in other names added up, and those names left empty."""
+    """Sum the rows by namespace or by ClusterQueue. The other name columns are left empty."""
     rows: dict[tuple[str, ...], UsageRow] = {}
     for row in found["rows"]:
         if (key := tuple(row[name] for name in _NAMES[by])) in rows:
@@ -82,5 +82,5 @@ def as_csv(found: Accounting, by: By | None) -> str:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins as a formula does."""
+    """Escape a cell that starts like a formula, which a spreadsheet would run."""
     return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + visible(cell)

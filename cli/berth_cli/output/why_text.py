@@ -24,7 +24,7 @@ _MOST_REASONS = 8
 _MOST_PARTICULARS = 3
 _MOST_NAMES = 3
 _MOST_VICTIMS = 8
-# What may differ between particulars that say the same: a quantity or a `namespace/name`, as a whole word.
+# The parts that vary between otherwise equal failure details: a quantity or a `namespace/name`.
 _QUANTITY = r"[0-9]{1,19}(?:\.[0-9]{1,9})?(?:[KMGTPE]i|[mkMGTPE])?"
 _VARIABLE = re.compile(rf"(?<![^\s(])({_QUANTITY}|[a-z0-9-]+/[a-z0-9.-]+)(?![^\s,;)])")
 _HEADLINES = {
@@ -49,7 +49,7 @@ class Obstacle(NamedTuple):
 
 
 def lines(answer: Answer) -> list[str]:
-    """Users' text is in them as it came: print them with `terminal.echo`."""
+    """The lines contain unescaped user text, so print them with `terminal.echo`."""
     sections = (_summary, own_node, _scores, _obstacles, _preemption, suggestions)
     return [line for section in sections if (body := [*section(answer)]) for line in ("", *body)][1:]
 
@@ -78,7 +78,7 @@ def headline(answer: Answer) -> str:
 
 
 def notes(answer: Answer) -> list[str]:
-    """With what it waits for first, unless the nodes' reasons say all of that."""
+    """The answer's notes, led by what the pod waits for, unless the per-node reasons already say so."""
     wait = answer.get("wait")
     if not wait or (wait["reason"] == "Unschedulable" and not wait["message"].startswith("no room is held")):
         return answer["notes"]
@@ -182,7 +182,10 @@ def _count(by_particulars: Mapping[str, Sequence[str]]) -> int:
 
 
 def grouped(by_particulars: Mapping[str, list[str]]) -> list[tuple[str, list[str]]]:
-    """A few texts with their nodes. If there are too many, amounts become ranges, and the rest are lumped."""
+    """A few failure details, each with its nodes.
+
+    If there are too many, amounts are merged into ranges, and the rarest details share one entry.
+    """
     if len(by_particulars) > _MOST_PARTICULARS:
         by_particulars = _with_ranges(by_particulars)
     groups = sorted(by_particulars.items(), key=lambda group: (-len(group[1]), group[0]))

@@ -31,7 +31,7 @@ def dumps(data: Any) -> str:
 
 
 def _add(data: Any, events: list[yaml.Event], seen: dict[int, slice]) -> None:
-    """`seen` says where the events of each list's items are, since lists may share an item."""
+    """Append the events for `data`. `seen` locates those of earlier list items, to reuse shared ones."""
     if isinstance(data, dict):
         events.append(_MAPPING)
         for key in sorted(data):

@@ -7,7 +7,8 @@ import typer
 import berth
 from berth.machinery import kinds
 
-# The shell puts a suggestion on the command line as it is, and a role's name may hold anything.
+# Only names like this are suggested: the shell inserts them unquoted, and a role's name can have any
+# characters.
 _PLAIN = re.compile(r"[\w.-]+", re.ASCII)
 
 

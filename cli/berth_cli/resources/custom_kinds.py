@@ -21,7 +21,7 @@ def catalog() -> Catalog:
         with berth.Client(timeout=10, retry_for=0.7) as client:
             return Catalog(client.definitions())
     except BerthError:
-        # A misspelt name is still worth its own message.
+        # Fall back to the built-in kinds, so that a misspelt kind is reported as such.
         return Catalog()
 
 

@@ -13,23 +13,23 @@ if TYPE_CHECKING:
 
 class Live(NamedTuple):
     documents: list[Document]
-    # The context's.
+    # The namespace of the kubeconfig context.
     namespace: str
     # The kinds that the user may not list.
     forbidden: list[str]
 
     def adopt(self, manifests: Iterable[Document], namespace: str) -> None:
-        """As in kubectl, what names no namespace, and gets none from -n, is in the context's."""
+        """As in kubectl, default the manifests to the context's namespace, unless -n is given."""
         for each in () if namespace or self.namespace == "default" else manifests:
             if isinstance(meta := each.manifest.get("metadata"), dict) and not meta.get("namespace"):
                 meta["namespace"] = self.namespace
 
 
-class _Nowhere(NamedTuple):
-    """An object from a server was never written in a file."""
+class _NoPosition(NamedTuple):
+    """A placeholder source position, for an object that came from a server and not from a file."""
 
     line: int = 1
-    children: Mapping[str | int, _Nowhere] = {}
+    children: Mapping[str | int, _NoPosition] = {}
 
 
 def read(kubeconfig: str | None, context: str, dumps: Sequence[str] | None) -> Live | None:
@@ -44,5 +44,5 @@ def read(kubeconfig: str | None, context: str, dumps: Sequence[str] | None) -> L
     from berth_sim.whatif.dumps import ALL_KINDS
 
     found = listing.read(Kubeconfig(kubeconfig or "", context), ALL_KINDS)
-    documents = [Document(each, found.server, _Nowhere) for each in found.manifests]
+    documents = [Document(each, found.server, _NoPosition) for each in found.manifests]
     return Live(documents, found.namespace, found.forbidden)

@@ -120,7 +120,7 @@ class Session:
         return edited
 
     def update(self, obj: Object, change: Callable[[Object], T], dry_run: DryRun = DryRun.NONE) -> T:
-        """Store what `change` makes of the object, starting afresh whenever someone else was quicker."""
+        """Apply `change` to a copy and store it. On a conflict, reread the object and try again."""
         for _ in range(_EDIT_ATTEMPTS):
             changed = objects.copy(obj)
             outcome = change(changed)

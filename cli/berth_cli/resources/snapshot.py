@@ -26,8 +26,8 @@ from berth_sim.whatif.gaps import Coverage
 
 
 @contextlib.contextmanager
-def without_collecting() -> Iterator[None]:
-    """A cluster becomes millions of objects that all stay in use, so looking for garbage only costs time."""
+def gc_disabled() -> Iterator[None]:
+    """Disable garbage collection: a cluster loads as millions of live objects, which are slow to scan."""
     gc.disable()
     try:
         yield
@@ -44,7 +44,10 @@ class Snapshot(NamedTuple):
 def take(
     dumps: list[str] | Live | None, profiles: Sequence[Profile], wanted: Collection[type[Object]] = KINDS
 ) -> Snapshot:
-    """From dumps or Kubernetes, which may call for more profiles, or else from Berth's own cluster."""
+    """Load a cluster from dumps, from Kubernetes, or else from Berth's own API server.
+
+    For the first two, the profiles gain stand-ins for kube-scheduler's names.
+    """
     if not dumps:
         with session.connect() as client:
             found = [obj for kind in wanted for obj in client.list(kinds.of(kind()).name)]
@@ -62,7 +65,7 @@ def take(
 
 
 def note_if_empty(coverage: Coverage) -> None:
-    """For after an answer. Nodes that were written by hand may be meant to be empty, so this is no gap."""
+    """Note that a dump has no pods. It is not a gap: handwritten nodes may be meant to be empty."""
     if coverage.has_only_empty_nodes:
         terminal.note("note: the dump has no pods, so its nodes count as empty")
 
@@ -72,7 +75,10 @@ def cluster(dumps: list[str] | None, wanted: Collection[type[Object]] = KINDS) -
 
 
 def configured(path: Path | None, dumps: list[str] | Live | None) -> list[Profile]:
-    """On Kubernetes, Berth has only the profiles that it would serve there, and kube-scheduler its own."""
+    """Load the profiles. For live Kubernetes, these are the ones that Berth would serve there.
+
+    Without a file, the default profile is added to stand in for kube-scheduler.
+    """
     if not isinstance(dumps, Live):
         return config.load(path)
     found = config.load_for_kubernetes(path)

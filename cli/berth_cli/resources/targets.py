@@ -18,7 +18,7 @@ _ALL = [message.DESCRIPTOR.name for message in kinds.IN_ALL]
 
 
 class Target(NamedTuple):
-    """One object or, with no name, those that the selectors pick. With no namespace, in any."""
+    """One object or, with no name, those that match the selectors. No namespace means all of them."""
 
     kind: Kind
     namespace: str
@@ -62,7 +62,7 @@ def parse(
     recursive: bool = False,
     everything: bool | None = None,
 ) -> Targets:
-    """Read a command's arguments. `everything` is `--all`, where a bare type is not enough."""
+    """Parse a command's arguments. `everything` is `--all`, or None if a bare type already means all."""
     labels, fields = labels.strip(), fields.strip()
     selecting = bool(labels or fields)
     if everything and selecting:

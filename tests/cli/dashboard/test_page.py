@@ -244,7 +244,7 @@ def test_the_address_names_what_is_open_and_holds_no_key(page, link, client, nam
 def test_a_link_that_is_opened_without_a_key_waits_for_one(page, link, client):
     node = client.list("nodes")[0].metadata.name
     page.goto(f"{link.partition('#')[0]}#node/{node}")
-    expect(page.locator("#trouble")).to_contain_text("no valid key")
+    expect(page.locator("#health")).to_contain_text("no valid key")
     expect(page.get_by_role("dialog")).to_be_hidden()
     visit(page, link)
     expect(page.get_by_role("dialog")).to_have_accessible_name(node)
@@ -291,7 +291,7 @@ def test_what_is_wrong_shows_on_the_first_screen(page, link, client, namespace, 
 
 def test_without_the_token_there_is_no_data(page, link):
     page.goto(link.partition("#")[0])
-    expect(page.locator("#trouble")).to_contain_text("no valid key")
+    expect(page.locator("#health")).to_contain_text("no valid key")
     expect(page.locator("main")).to_be_hidden()
     visit(page, link)
     assert "token" not in page.url
@@ -372,9 +372,9 @@ def test_a_viewer_sees_one_namespace_until_revoked(page, cluster, client, namesp
 
         for credential in client.list("credentials"):
             client.delete("credential", credential.metadata.name)
-        expect(page.locator("#trouble")).to_contain_text("no longer accepts your credential")
+        expect(page.locator("#health")).to_contain_text("no longer accepts your credential")
         support.eventually(lambda: "mine" not in fetch(link, "/api/search?q=mine", **bearer(link))[1])
-    expect(page.locator("#trouble")).to_contain_text("Lost the dashboard's server")
+    expect(page.locator("#health")).to_contain_text("Lost the dashboard's server")
 
 
 def test_failovers_show_and_the_page_recovers_from_losses(page, link, cluster, client):
@@ -387,18 +387,18 @@ def test_failovers_show_and_the_page_recovers_from_losses(page, link, cluster, c
     expect(plane).to_contain_text(f"term {term_of(client.get('lease', 'scheduler', 'kube-system'))} ")
 
     page.context.set_offline(True)
-    expect(page.locator("#trouble")).to_contain_text("Lost the dashboard's server")
+    expect(page.locator("#health")).to_contain_text("Lost the dashboard's server")
     page.context.set_offline(False)
     expect(page.locator("#link")).to_have_text("Live")
 
     os.kill(running["apiserver-1"], signal.SIGSTOP)
     try:
-        expect(page.locator("#trouble")).to_contain_text("Lost the cluster")
+        expect(page.locator("#health")).to_contain_text("Lost the cluster")
     finally:
         os.kill(running["apiserver-1"], signal.SIGCONT)
     client.apply([manifests.pod("afterwards", schedulerName="other")])
     expect(page.locator("#pending")).to_contain_text("default/afterwards")
-    expect(page.locator("#trouble")).to_be_empty()
+    expect(page.locator("#health")).to_be_empty()
 
 
 def test_a_restart_of_the_cluster_is_no_failover(page, link, cluster):

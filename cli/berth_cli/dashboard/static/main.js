@@ -4,6 +4,7 @@ import { ask, pause, takeKey } from "./api.js";
 import { drawBinds } from "./binds.js";
 import { byId, render } from "./dom.js";
 import { drawFailing } from "./failing.js";
+import { drawHealth } from "./health.js";
 import { drawNodesCard, startNodesCard } from "./nodes-card.js";
 import { Nodes, sums } from "./nodes.js";
 import { startPanel, syncPanel } from "./panel.js";
@@ -13,7 +14,6 @@ import { followQueues } from "./queues.js";
 import { startSearch } from "./search.js";
 import { startTheme } from "./theme.js";
 import { drawTotals } from "./totals.js";
-import { drawTrouble } from "./trouble.js";
 
 const EVERY_MS = 300;
 const AFTER_FAILURE_MS = 1000;
@@ -25,7 +25,7 @@ const drawNodes = () => state && drawNodesCard(state, nodes, totals);
 function take(fresh) {
   const feedsChanged = JSON.stringify(fresh.feeds) !== JSON.stringify(state?.feeds);
   state = fresh;
-  drawTrouble(state);
+  drawHealth(state);
   if (nodes.take(state.nodes) || feedsChanged) {
     totals = sums(nodes.byName.values());
     drawNodes();
@@ -52,7 +52,7 @@ for (;;) {
   if (answer instanceof Error) {
     // The next answer may be from another run of the server, with revisions of its own.
     nodes.revision = 0;
-    drawTrouble(state, answer);
+    drawHealth(state, answer);
   } else take(answer);
   syncPanel();
   await pause(answer instanceof Error ? AFTER_FAILURE_MS : EVERY_MS);

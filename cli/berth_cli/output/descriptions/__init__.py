@@ -38,7 +38,7 @@ def describe(obj: Object, client: berth.Client, now: float) -> list[str]:
 
 @lru_cache(maxsize=1)
 def _claim_users(client: berth.Client, namespace: str) -> dict[str, list[str]]:
-    """Pods' names by claim. Remembered, or describing all claims would list all pods for each."""
+    """Pod names by claim. Cached, so that describing many claims lists the pods only once."""
     users: dict[str, list[str]] = {}
     for each in client.list("pods", namespace):
         for claim in set(objects.claim_names(each)):

@@ -9,7 +9,7 @@ from berth.machinery.kinds import Object
 from berth_cli.output.descriptions import common
 from berth_cli.output.descriptions.layout import Block, Section, as_yaml
 
-# Looking for each of a Secret's values in each annotation takes their product. Past this, all are hidden.
+# Searching annotations for a Secret's values costs values x bytes. Above this, hide all annotations.
 _MOST_SEARCHED = 1_000_000
 
 
@@ -22,7 +22,7 @@ def namespace(obj: api.Namespace, pods: list[api.Pod]) -> Section:
 
 
 def secret(obj: api.Secret) -> Section:
-    """Tools keep whole manifests in annotations, so one that is a document or has a value is left out."""
+    """Hides annotations that look like a document or contain a value: tools store manifests there."""
     values = [form for value in obj.data.values() if value for form in (value, base64.b64encode(value))]
     meta, annotations = (
         api.ObjectMeta(),

@@ -6,7 +6,7 @@ import { prose } from "./parts.js";
 const STALE = "What you see may be out of date. The page recovers by itself.";
 
 /** `error` is that of the latest request, and `state` the latest answer. Either may be missing. */
-function troubleOf(state, error) {
+function problemOf(state, error) {
   if (error?.status === 401) {
     return { word: "Locked", title: "This page has no valid key.", text: "Open the link that `berth dashboard` printed. Each run has a new one.", hides: true };
   }
@@ -19,18 +19,18 @@ function troubleOf(state, error) {
   return lost && { word: "Reconnecting", title: "Lost the cluster.", text: STALE, detail: lost.message };
 }
 
-export function drawTrouble(state, error) {
-  const trouble = troubleOf(state, error), main = document.querySelector("main");
-  const isLoading = !trouble && Object.values(state.feeds).some((feed) => feed.state === "loading");
-  byId("link").className = `pill ${trouble ? "bad" : isLoading ? "" : "good"}`;
-  render(byId("link"), trouble?.word ?? (isLoading ? "Reading" : "Live"));
-  document.title = trouble ? `${trouble.word} · Berth` : "Berth";
-  main.hidden = !state || Boolean(trouble?.hides);
-  main.classList.toggle("stale", Boolean(trouble));
-  for (const place of ["trouble", "panel-trouble"]) {
-    render(byId(place), trouble && h("div.banner",
-      h("p", h("strong", trouble.title), " ", prose(trouble.text)),
+export function drawHealth(state, error) {
+  const problem = problemOf(state, error), main = document.querySelector("main");
+  const isLoading = !problem && Object.values(state.feeds).some((feed) => feed.state === "loading");
+  byId("link").className = `pill ${problem ? "bad" : isLoading ? "" : "good"}`;
+  render(byId("link"), problem?.word ?? (isLoading ? "Reading" : "Live"));
+  document.title = problem ? `${problem.word} · Berth` : "Berth";
+  main.hidden = !state || Boolean(problem?.hides);
+  main.classList.toggle("stale", Boolean(problem));
+  for (const place of ["health", "panel-health"]) {
+    render(byId(place), problem && h("div.banner",
+      h("p", h("strong", problem.title), " ", prose(problem.text)),
       // Its wording changes from try to try, which a screen reader would read out each time.
-      trouble.detail && h("p.muted", { "aria-live": "off" }, prose(trouble.detail))));
+      problem.detail && h("p.muted", { "aria-live": "off" }, prose(problem.detail))));
   }
 }
