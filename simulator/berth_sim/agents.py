@@ -50,7 +50,7 @@ class Agents:
         return bool(changes)
 
     def end(self, pod: api.Pod, code: int = 0) -> None:
-        """Have all of a pod's containers exit. If it was deleted, its agent then lets it go."""
+        """Make all of a pod's containers exit. If the pod is being deleted, complete its deletion."""
         meta = pod.metadata
         if not objects.is_finished(pod):
             ended = objects.copy(pod)

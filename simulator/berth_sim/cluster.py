@@ -35,7 +35,10 @@ class Cluster:
         self.agents = Agents(store)
 
     def settle(self, on_ended: Callable[[api.Pod], object] = id) -> None:
-        """Do all that takes no time. A deleted pod ends, with `on_ended`, once nothing else can happen."""
+        """Run every component until idle, without moving the clock.
+
+        Terminating pods end only when nothing else can happen. `on_ended` is called for each.
+        """
         while True:
             while self.controllers.run() | self.scheduler.run() | self.agents.run():
                 pass

@@ -41,7 +41,7 @@ class Controllers:
         return had_work
 
     def observe(self, count: int | None = None) -> None:
-        """Let the watch show some changes, or all."""
+        """Deliver `count` pending watch events to the controllers, or all of them."""
         changes = [*self._watch.take(count)]
         for change in changes:
             self.state.apply(change)

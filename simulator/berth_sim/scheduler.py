@@ -11,7 +11,7 @@ from berth_scheduler.core import ExtenderResult, Profile, Scheduler, actions, ou
 from berth_scheduler.plugins.volumes import VolumeReserve
 from berth_sim.store import Store, Watch
 
-# Longer than any pause of the scheduler's queue.
+# Seconds. Longer than any backoff in the scheduling queue.
 _LONGEST_PAUSE = 100
 
 
@@ -48,7 +48,7 @@ class SchedulerHost:
         self.error = ""
         self._store = store
         self._watch = Watch(store, Scheduler.KINDS)
-        # The core's clock runs ahead of the store's, so that its pauses cost the workloads no time.
+        # The core's clock runs ahead of the store's, so that scheduler backoff takes no simulated time.
         self._ahead = 0
 
     def run(self) -> bool:
@@ -57,7 +57,7 @@ class SchedulerHost:
         return self.run_due()
 
     def run_due(self) -> bool:
-        """As `run`, but the core's pauses take their time: call it again at `core.next_due()`."""
+        """Like `run`, but without skipping backoff. Call it again at `core.next_due()`."""
         core, now, progress = self.core, self._store.now + self._ahead, False
         core.observe(self._watch.take(), now)
         while (due := core.next_actions(now)) is not None:
@@ -90,7 +90,8 @@ class SchedulerHost:
                 # Nothing here reads a pending pod's condition, so only nominations are stored.
                 for update in updates if isinstance(action, actions.Nominate) else ():
                     store.put_status(update.write(store.now))
-                # No more reworded messages are asked for: a whole backlog's could come with each change.
+                # Do not acknowledge message-only reports, or the core would send more: each change could
+                # reword the whole backlog's messages.
                 if not action.message_only:
                     self.core.handle(outcomes.Done(action), now)
             case actions.Evict(evictions):

@@ -62,11 +62,11 @@ class Store:
         return itertools.chain.from_iterable(held.values() for held in self._objects.values())
 
     def watch(self, watcher: Callable[[Change], object]) -> None:
-        """It is called during each later write, so it should only take note."""
+        """Register a callback. It runs inside each later write, so it should only record the change."""
         self._watchers.append(watcher)
 
     def fork(self) -> Store:
-        """Another with the same objects, and no watchers."""
+        """A new store with the same objects, and no watchers."""
         other = Store(self.now, self._seed)
         for obj in self:
             other._set(obj, obj)
@@ -92,7 +92,7 @@ class Store:
         return self.run(Evict(deletion))
 
     def request_id(self) -> str:
-        """What a step derives UIDs and addresses from."""
+        """A unique, reproducible id, from which a write step derives UIDs and addresses."""
         self._serial += 1
         return f"{self._seed}/{self._serial}"
 
@@ -109,7 +109,7 @@ class Store:
         quota.fill(POD, pod, self._view())
 
     def fill(self, pod: api.Pod) -> None:
-        """Give a new pod what its LimitRanges and RuntimeClass do. Raises Forbidden."""
+        """Apply the defaults of the pod's LimitRanges and RuntimeClass. Raises Forbidden."""
         admission.fill(POD, pod, self._view())
 
     def check_limits(self, pod: api.Pod) -> None:
@@ -131,7 +131,7 @@ class Store:
         return View(self._cache, Defaults(), self.now)
 
     def put(self, obj: Object) -> None:
-        """Store an object as it is, as a restore would. It is the store's from now on."""
+        """Store an object without any checks, as a restore would. The caller must not change it later."""
         self._serial += 1
         obj.metadata.resource_version = str(self._serial)
         old = self._set(obj, obj)

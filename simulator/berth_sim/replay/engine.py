@@ -21,7 +21,7 @@ from berth_sim.store import Store
 from berth_sim.whatif import dumps
 
 # Once nothing runs and nothing is to come, the scheduler's retries get this long to start a job.
-_PATIENCE_SECONDS = 86_400
+_IDLE_TIMEOUT_SECONDS = 86_400
 
 
 @dataclass(eq=False)
@@ -73,13 +73,13 @@ def replay(
     cluster: Store,
     profiles: Sequence[Profile],
     namespace_per_user: bool = False,
-    tell: Callable[[str], None] = lambda _: None,
+    on_progress: Callable[[str], None] = lambda _: None,
 ) -> list[Outcome]:
     """What becomes of each job, on a copy of the cluster. Raises Invalid if a plugin fails.
 
     The jobs are in the order of submission, and the first comes now. The first profile places them.
     """
-    return _Replay(jobs, cluster.fork(), profiles, namespace_per_user).run(tell)
+    return _Replay(jobs, cluster.fork(), profiles, namespace_per_user).run(on_progress)
 
 
 class _Replay:
@@ -90,32 +90,32 @@ class _Replay:
         self._scheduler = profiles[0].scheduler_name
         self._all = [_Progress(job, number) for number, job in enumerate(jobs, 1)]
         self._users, self._per_user = workload.label_names(job.user for job in jobs), namespace_per_user
-        # On the trace's clock, and what the store's clock is ahead of that.
+        # The current time on the trace's clock. The store's clock is `_offset` ahead of it.
         self._now = jobs[0].submit if jobs else 0.0
         self._offset = store.now - self._now
         self._by_pod: dict[str, _Progress] = {}
         # When each run ends, its job's number, and how many times that job had been preempted.
         self._ends: list[tuple[float, int, int]] = []
         # By namespace, the jobs that a quota keeps out; and the namespaces whose use has fallen since.
-        self._kept_out: defaultdict[str, list[_Progress]] = defaultdict(list)
+        self._over_quota: defaultdict[str, list[_Progress]] = defaultdict(list)
         self._freed: dict[str, None] = {}
         self._finished = 0
 
-    def run(self, tell: Callable[[str], None]) -> list[Outcome]:
+    def run(self, on_progress: Callable[[str], None]) -> list[Outcome]:
         coming, ends, latest = deque(self._all), self._ends, self._now
         while True:
             self._store.now = self._now + self._offset
             while ends and ends[0][0] <= self._now:
                 self._finish(*heapq.heappop(ends)[1:])
-            self._let_in()
+            self._retry_over_quota()
             while coming and coming[0].job.submit <= self._now:
                 self._submit(coming.popleft())
             self._schedule()
-            tell(f"{self._finished:,} of {len(self._all):,} jobs have finished")
+            on_progress(f"{self._finished:,} of {len(self._all):,} jobs have finished")
             event = min(coming[0].job.submit if coming else math.inf, ends[0][0] if ends else math.inf)
             latest = latest if event == math.inf else event
             self._now = min(event, self._next_retry())
-            if self._now > latest + _PATIENCE_SECONDS:
+            if self._now > latest + _IDLE_TIMEOUT_SECONDS:
                 return [*map(self._outcome, self._all)]
 
     def _next_retry(self) -> float:
@@ -153,22 +153,22 @@ class _Replay:
         except BerthError as error:
             each.refusal = str(error)
             if isinstance(error, Forbidden):
-                self._kept_out[each.first_pod.metadata.namespace].append(each)
+                self._over_quota[each.first_pod.metadata.namespace].append(each)
             return False
         each.pods, each.refusal = {pod.metadata.uid: pod for pod in pods}, ""
         self._by_pod.update(dict.fromkeys(each.pods, each))
         return True
 
-    def _let_in(self) -> None:
-        """Try again the jobs that a quota kept out, oldest first. Of those that are alike, one may fail."""
+    def _retry_over_quota(self) -> None:
+        """Retry the jobs that a quota refused, oldest first. After a refusal, skip jobs of the same size."""
         freed, self._freed = self._freed, {}
         for namespace in freed:
             refused: set[Hashable] = set()
-            for each in self._kept_out.pop(namespace, ()):
+            for each in self._over_quota.pop(namespace, ()):
                 job = each.job
                 size = job.pods, *job.requests.items(), job.priority_class, not job.limit, id(job.template)
                 if size in refused:
-                    self._kept_out[namespace].append(each)
+                    self._over_quota[namespace].append(each)
                 elif not self._create(each):
                     refused.add(size)
 
@@ -204,10 +204,11 @@ class _Replay:
             self._remove(each, "Failed", "Preempted")
             each.start = None
             if self._create(each) and group:
-                # A gang keeps its place in line by its PodGroup, which live would never have gone.
+                # Put the original PodGroup back. A live cluster would not delete it, and it holds the gang's
+                # place in the queue.
                 each.group = group
                 self._store.put(group)
-        self._let_in()
+        self._retry_over_quota()
 
     def _remove(self, each: _Progress, phase: str, reason: str) -> None:
         """Its pods end and are deleted, which a watcher sees as one change."""

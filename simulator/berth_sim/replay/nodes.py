@@ -38,7 +38,7 @@ def alike(count: int, size: Amounts) -> list[api.Node]:
         raise Invalid(
             f"at most {MOST_NODES:,} nodes can be simulated, not {count:,}: give a larger --node-size"
         )
-    # With more than a kubelet's default where each CPU could otherwise not have its pod.
+    # Allow more pods than a kubelet's default where needed, so that every CPU can run a one-CPU pod.
     room = quantities({"pods": max(_PODS, size.get(CPU, 0)), **size})
     names = (f"replay-{number:0{len(str(count))}}" for number in range(1, count + 1))
     return [

@@ -56,9 +56,11 @@ def run(
     config: str,
     profiles: Sequence[Profile],
     namespace_per_user: bool | None,
-    tell: Callable[[str], None],
+    on_progress: Callable[[str], None],
 ) -> Run:
     """By default, users have their own namespaces unless the trace is SWF."""
     per_user = trace.format != "swf" if namespace_per_user is None else namespace_per_user
-    outcomes = engine.replay(trace.jobs, cluster, profiles, per_user, lambda text: tell(f"{config}: {text}"))
+    outcomes = engine.replay(
+        trace.jobs, cluster, profiles, per_user, lambda text: on_progress(f"{config}: {text}")
+    )
     return Run(config, outcomes, nodes.capacity(cluster))

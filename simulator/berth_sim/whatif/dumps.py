@@ -28,7 +28,7 @@ ALL_KINDS = (*dict.fromkeys((*KINDS, api.Deployment, api.DaemonSet, api.Job, api
 
 # Much of a dump's bulk, which no decision reads.
 _UNREAD = {"metadata": ("managedFields",)}
-# Of these, only what tells of a resize is read.
+# Container statuses are read only for in-place resizes. Each maps to its list in the pod's spec.
 _STATUSES = {"containerStatuses": "containers", "initContainerStatuses": "initContainers"}
 _MOST_NAMED = 8
 
@@ -39,7 +39,7 @@ def store_of(found: Iterable[Object]) -> Store:
 
 
 def add(store: Store, found: Iterable[Object]) -> None:
-    """Take in objects, valid or not. Each replaces any of the same name, and is given what it lacks."""
+    """Store objects, even invalid ones. Each is defaulted, and replaces any of the same name."""
     uids = {obj.metadata.uid for obj in store}
     for obj in sorted(found, key=lambda obj: ALL_KINDS.index(type(obj))):
         meta = obj.metadata
@@ -58,12 +58,13 @@ def provide_namespace(store: Store, name: str) -> None:
 
 
 def complete(store: Store, obj: Object) -> Invalid | None:
-    """Apply an API server's defaults, but keep what one has stored. Returns what it would object to."""
+    """Apply the API server's defaults, but keep stored values. Returns the validation error, if any."""
     meta = obj.metadata
     provide_namespace(store, meta.namespace)
     was_stored = bool(meta.uid and meta.resource_version)
     if isinstance(obj, api.Pod):
-        # Kubernetes may leave it out. An update would then fill it in, and be refused for changing it.
+        # A dump may lack the service account. A later update would default it, and be refused for changing
+        # it.
         spec = obj.spec
         spec.service_account = spec.service_account_name = (
             spec.service_account_name or spec.service_account or "default"
@@ -92,7 +93,7 @@ def _complete_pod(store: Store, pod: api.Pod) -> Invalid | None:
 
 
 def _prepare(store: Store, obj: Object) -> Invalid | None:
-    # The rules keep a node's status themselves, and start any other afresh.
+    # `prepare_create` resets the status of everything but a Node, so save it and put it back.
     has_status = kinds.of(obj).has_status and obj.HasField("status") and not isinstance(obj, api.Node)
     status = objects.copy(obj.status) if has_status else None
     generation = obj.metadata.generation
@@ -111,8 +112,8 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
     """The objects in a dump of the wanted kinds, and a note on what was passed over, if anything was."""
     # Files may overlap, and then the later copy counts.
     found: dict[tuple[type[Object], str], Object] = {}
-    strange_kinds: set[str] = set()
-    strange_fields: set[str] = set()
+    unknown_kinds: set[str] = set()
+    unknown_fields: set[str] = set()
     for document in (documents := pod_groups.translated([*documents])):
         manifest = document.manifest
         api_version, name = manifest.get("apiVersion"), manifest.get("kind")
@@ -123,7 +124,7 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
                 if kinds.of_manifest(api_version, name).message not in wanted:
                     continue
             except Invalid:
-                strange_kinds.add(f"{name[:100]} ({api_version[:100]})")
+                unknown_kinds.add(f"{name[:100]} ({api_version[:100]})")
                 continue
         try:
             obj = codec.from_manifest_leniently(_trimmed(manifest), unknown := set[str]())
@@ -131,12 +132,12 @@ def read(documents: Iterable[Document], wanted: Collection[type[Object]] = KINDS
         except Invalid as error:
             raise document.invalid(error) from None
         found[type(obj), objects.name_of(obj)] = obj
-        strange_fields |= unknown
+        unknown_fields |= unknown
         unmodelled.mark(obj, unknown)
         if isinstance(obj, api.Pod):
             unmodelled.pin_if_static(obj)
     attachments.note_on_csi_nodes(found.values(), documents)
-    parts = [_listed("kinds", strange_kinds), _listed("fields", strange_fields)]
+    parts = [_listed("kinds", unknown_kinds), _listed("fields", unknown_fields)]
     adapted = kueue.adapted([*found.values()], foreign.queues_of_jobs(documents))
     return adapted, f"passed over {' and '.join(filter(None, parts))}" if any(parts) else ""
 
@@ -177,7 +178,7 @@ def _resized(statuses: Any, pod: dict[str, Any], group: str) -> Any:
             == each.get("allocatedResources", held.get("requests"))
         ]
     except (AttributeError, KeyError, TypeError):
-        # Decoding says what is wrong with it.
+        # Leave malformed input as it is, for the decoder to report.
         return statuses
 
 

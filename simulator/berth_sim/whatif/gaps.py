@@ -149,7 +149,7 @@ def _required(pod: api.Pod, *sides: str) -> list[api.PodAffinityTerm]:
 
 
 def _reads_labels(term: api.PodAffinityTerm) -> bool:
-    """A namespace that is made up still has the label with its name."""
+    """Whether the term needs real namespace labels. Even a placeholder namespace has its name label."""
     selector = term.namespace_selector
     return bool({*selector.match_labels, *(each.key for each in selector.match_expressions)} - {_NAME_LABEL})
 

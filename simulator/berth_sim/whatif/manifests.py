@@ -14,8 +14,9 @@ from berth_sim.whatif import dumps
 from berth_sim.whatif.owners import Owners
 
 _MOST_FAULTS = 100
-# The files may be meant for Kubernetes, which takes more of these than Berth does.
-_NO_BEARING = (
+# Kinds that a plan skips. They are not validated, since manifests meant for Kubernetes may use settings that
+# Berth refuses.
+_SKIPPED_KINDS = (
     api.CustomResourceDefinition,
     api.CronJob,
     api.HorizontalPodAutoscaler,
@@ -72,7 +73,7 @@ def _apply(document: Document, namespace: str, store: Store, owners: Owners) -> 
     kind, scope, name = document.identify(namespace)
     if kind.read_only:
         raise UnknownKind(f"Berth keeps {kind.plural} itself")
-    if kind.message in _NO_BEARING:
+    if kind.message in _SKIPPED_KINDS:
         raise UnknownKind(f"{kind.plural} play no part in a plan")
     dumps.provide_namespace(store, scope)
     if not name:
@@ -85,7 +86,7 @@ def _apply(document: Document, namespace: str, store: Store, owners: Owners) -> 
 
 
 def without_rollout(workload: Object) -> Object:
-    """For a DaemonSet that is not applied, and is only to give new nodes their pods."""
+    """A copy with the OnDelete strategy, so that a DaemonSet only creates pods on new nodes."""
     settled = objects.copy(workload)
     settled.spec.update_strategy.Clear()
     settled.spec.update_strategy.type = "OnDelete"

@@ -16,7 +16,7 @@ MOST_COPIES = 10_000
 
 
 def may_run_out(cluster: Store, pod: api.Pod) -> bool:
-    """If not, copies that share the pod's claims give the same count, and much sooner."""
+    """Whether claims could limit the count. If not, copies can share one claim, which is much faster."""
     namespace = pod.metadata.namespace
     for claim in _claims(cluster, pod):
         storage_class = cluster.get(api.StorageClass, "", volumes.class_name(claim))
@@ -35,13 +35,13 @@ def recount(
     cluster: Store,
     profiles: Sequence[Profile],
     pod: api.Pod,
-    tell: Callable[[str], None],
+    on_progress: Callable[[str], None],
 ) -> None:
     """Make and place copies, as a plan would, until one is refused or has no place."""
     start = cluster.fork()
     for waiting in [each for each in start.everywhere(api.Pod) if not each.spec.node_name]:
         start.remove(waiting)
-    trial, made, refusal = Trial(start, profiles, tell), 0, ""
+    trial, made, refusal = Trial(start, profiles, on_progress), 0, ""
     left: list[api.Pod] = []
     while not (left or refusal):
         try:
@@ -59,7 +59,7 @@ def recount(
     if refusal:
         found["runsOut"] = {refusal: len(nodes)}
     elif nodes:
-        at_end = capacity(listing(trial.store), profiles, left[0], tell)["ruledOut"]
+        at_end = capacity(listing(trial.store), profiles, left[0], on_progress)["ruledOut"]
         found["runsOut"] = dict((Counter(at_end) - Counter(found["ruledOut"])).most_common())
 
 

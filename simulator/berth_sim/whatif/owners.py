@@ -30,7 +30,7 @@ class Owners:
                     self._owned[obj.metadata.namespace].setdefault((owner.kind, owner.name), []).append(obj)
 
     def uid(self, namespace: str, kind: str, name: str) -> str:
-        """The UID by which the workload's objects know it, if it has any."""
+        """The workload's UID according to its dependents' owner references, or "" if it has none."""
         owned = self._owned[namespace].get((kind, name))
         owner = objects.controller_of(owned[0]) if owned else None
         return owner.uid if owner else ""
@@ -54,7 +54,10 @@ class Owners:
         return len(running) or None
 
     def history(self, workload: Object, is_known: bool) -> Iterator[Object]:
-        """The objects to store first. If not `is_known`, the workload is a file's, and may differ."""
+        """The ReplicaSets or ControllerRevisions that the dump lacks, to store before the workload.
+
+        `is_known` is False if the workload comes from a manifest, and so may differ from what runs.
+        """
         if isinstance(workload, api.Deployment):
             yield from self._replica_sets(workload, is_known)
         elif isinstance(workload, api.DaemonSet | api.StatefulSet):
@@ -122,7 +125,7 @@ class Owners:
 
 
 def counts_as_ready(pod: api.Pod) -> bool:
-    """A pod that has a node does, unless it says otherwise."""
+    """An active, bound pod counts as ready unless its Ready condition says otherwise."""
     ready = objects.condition(pod, "Ready")
     return bool(pod.spec.node_name) and pods.is_active(pod) and (not ready or ready.status == "True")
 
@@ -157,7 +160,10 @@ def _metadata(workload: Object, name: str, pod: api.Pod | None) -> api.ObjectMet
 
 
 def _latest(groups: dict[str, list[api.Pod]], template: api.PodTemplateSpec, is_running: bool) -> str:
-    """Which group of pods has the template. If it is known to run, a webhook may have changed the pods."""
+    """The group of pods that was created from the template.
+
+    If none matches but the template `is_running`, take the newest: a webhook may have changed its pods.
+    """
     newest_first = sorted(groups, key=lambda each: max(map(pods.seniority, groups[each])), reverse=True)
     fallback = newest_first[0] if is_running and groups else ""
     return next((each for each in newest_first if _is_made_from(groups[each], template)), fallback)
@@ -166,7 +172,7 @@ def _latest(groups: dict[str, list[api.Pod]], template: api.PodTemplateSpec, is_
 def _is_made_from(group: Sequence[api.Pod], template: api.PodTemplateSpec) -> bool:
     wanted, owner = objects.copy(template), objects.controller_of(group[0])
     if owner and owner.kind == "DaemonSet":
-        # Its controller puts the node's name in their place.
+        # The DaemonSet controller replaces the node affinity with one for the pod's own node.
         wanted.spec.ClearField("affinity")
     if group[0].spec.node_name:
         wanted.spec.node_name = ""
@@ -176,7 +182,7 @@ def _is_made_from(group: Sequence[api.Pod], template: api.PodTemplateSpec) -> bo
 
 
 def _is_within(part: Any, whole: Any) -> bool:
-    """Admission adds to a pod, so it has all that its template says, and more."""
+    """Whether `whole` contains `part`. A pod has more than its template, since admission adds fields."""
     if isinstance(part, dict):
         return all(_is_within(value, (whole or {}).get(key)) for key, value in part.items())
     if isinstance(part, list) and part and isinstance(part[0], dict):

@@ -28,7 +28,7 @@ from berth_sim.whatif.spares import Spare
 from berth_sim.whatif.trial import MOST_PODS, TooMany, Trial, is_daemon
 
 MOST_ADDED = 10_000
-# Making a StatefulSet's pods in order takes time by the square of their number.
+# Above this many replicas, OrderedReady is slow to simulate: its cost is quadratic.
 _MANY_IN_ORDER = 200
 
 
@@ -57,18 +57,18 @@ class Scenario(NamedTuple):
     coverage: Coverage = Coverage()
 
 
-def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
-    """With spares, as few are added as leave the fewest pods pending or preempted."""
+def run(scenario: Scenario, on_progress: Callable[[str], None]) -> Outcome:
+    """Run the scenario. With spares, add the fewest nodes that minimise pending and preempted pods."""
 
     @functools.cache
     def attempt(count: int) -> tuple[int, Outcome]:
         if count:
             # The caller may have turned collection off, and the last trial's objects refer to each other.
             gc.collect()
-        return _run_soon(
+        return _run_parallel_first(
             scenario,
             count,
-            lambda text: tell(f"with {counted(count, 'new node')}: {text}" if count else text),
+            lambda text: on_progress(f"with {counted(count, 'new node')}: {text}" if count else text),
         )
 
     unfit, outcome = attempt(0)
@@ -88,28 +88,30 @@ def run(scenario: Scenario, tell: Callable[[str], None]) -> Outcome:
     return outcome
 
 
-def _run_soon(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[int, Outcome]:
+def _run_parallel_first(
+    scenario: Scenario, count: int, on_progress: Callable[[str], None]
+) -> tuple[int, Outcome]:
     """A large new StatefulSet is first tried all at once: if every pod fits, none would have had to wait."""
-    hurried = [*scenario.applied]
-    for at, obj in enumerate(hurried):
+    parallel = [*scenario.applied]
+    for at, obj in enumerate(parallel):
         if isinstance(obj, api.StatefulSet) and obj.spec.replicas > _MANY_IN_ORDER:
             first = identity.pod_name(obj, obj.spec.ordinals.start)
             is_new = not scenario.cluster.get(api.Pod, obj.metadata.namespace, first)
             if is_new and obj.spec.pod_management_policy != "Parallel":
-                hurried[at] = objects.copy(obj)
-                hurried[at].spec.pod_management_policy = "Parallel"
-    if hurried != [*scenario.applied]:
-        found = _run(scenario._replace(applied=hurried), count, tell)
+                parallel[at] = objects.copy(obj)
+                parallel[at].spec.pod_management_policy = "Parallel"
+    if parallel != [*scenario.applied]:
+        found = _run(scenario._replace(applied=parallel), count, on_progress)
         if not found[1]["pending"]:
             return found
-    return _run(scenario, count, tell)
+    return _run(scenario, count, on_progress)
 
 
-def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[int, Outcome]:
+def _run(scenario: Scenario, count: int, on_progress: Callable[[str], None]) -> tuple[int, Outcome]:
     """Also returns how many pods lack a place that more nodes might give them."""
-    trial = Trial(scenario.cluster, scenario.profiles, tell)
+    trial = Trial(scenario.cluster, scenario.profiles, on_progress)
     cluster, core = trial.cluster, trial.cluster.scheduler.core
-    tell("the cluster is read")
+    on_progress("the cluster is read")
     before, notes = core.utilisation(), []
     added = [*spares.copies(scenario.spares, count, scenario.cluster)]
     changes = [*added, *_resumed(scenario.cluster), *scenario.applied]
@@ -119,7 +121,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
             trial.apply(map(manifests.without_rollout, scenario.cluster.everywhere(api.DaemonSet)))
         trial.apply(changes)
         trial.take_as_ready()
-        homeless = trial.lose(scenario.lost, scenario.removed)
+        displaced = trial.lose(scenario.lost, scenario.removed)
         if nodes:
             trial.start_daemons({name for name in nodes if not scenario.cluster.get(api.Node, "", name)})
         trial.settle()
@@ -128,11 +130,11 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     for name, fault in cluster.controllers.not_changed.items():
         raise Invalid(f"cannot plan for {name}, since a write of its controller is refused: {fault}")
 
-    if bare := [pod for pod in homeless if not objects.controller_of(pod)]:
+    if bare := [pod for pod in displaced if not objects.controller_of(pod)]:
         notes.append(
             f"Of the lost nodes' pods, {len(bare):,} have no controller: they would have to be created again."
         )
-    if any(objects.claim_names(pod) for pod in homeless if pod.spec.node_name in scenario.lost):
+    if any(objects.claim_names(pod) for pod in displaced if pod.spec.node_name in scenario.lost):
         notes.append("A volume that is attached to a lost node must be detached before its pod can start.")
     notes += [note for spare in scenario.spares[:count] for note in spare.notes]
 
@@ -142,7 +144,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
     }
     pending |= trial.not_replaced
     for owner in trial.store.everywhere(api.ReplicaSet):
-        # Its pods have no names yet, and were all refused under the start that their names would have.
+        # Refused pods have no names yet, so their error is recorded under the generateName prefix.
         if why := pending.pop(prefix := f"{name_of(owner)}-", None):
             lacking = min(
                 owner.spec.replicas - len(cluster.controllers.state.controlled(api.Pod, owner)), MOST_PODS
@@ -170,7 +172,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
         rolled = trial.store.get(type(obj), obj.metadata.namespace, obj.metadata.name)
         if isinstance(rolled, api.StatefulSet):
             owned = cluster.controllers.state.controlled(api.Pod, rolled)
-            pending |= _waiting_in_line(rolled, owned, pending)
+            pending |= _blocked_next_pod(rolled, owned, pending)
         if pending and (held_back := _held_back(rolled)) > 0:
             unfit += held_back if unfit else 0
             notes.append(f"The rollout of {obj.metadata.name} would stall, with {held_back:,} pod(s) to go.")
@@ -197,7 +199,7 @@ def _run(scenario: Scenario, count: int, tell: Callable[[str], None]) -> tuple[i
 
 
 def _resumed(cluster: Store) -> Iterator[Object]:
-    """The workloads that a Pending pod holds up, and what they need to go on if it gets a node."""
+    """Workloads whose rollout waits on a Pending pod, with the objects that they need to resume it."""
     workloads = (*cluster.everywhere(api.Deployment), *cluster.everywhere(api.StatefulSet))
     if not (unfinished := [each for each in workloads if each.status.replicas and _held_back(each) > 0]):
         return
@@ -222,7 +224,7 @@ def _held_back(workload: Object) -> int:
     return max(spec.replicas - status.replicas, outdated if rolls else 0)
 
 
-def _waiting_in_line(
+def _blocked_next_pod(
     members: api.StatefulSet, owned: Collection[api.Pod], pending: Container[str]
 ) -> dict[str, str]:
     """The next pod of a set that is held up by a pod that is not ready, and not Pending either."""

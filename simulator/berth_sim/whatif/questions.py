@@ -45,7 +45,11 @@ def _scheduler_of(cluster: Store, profiles: Sequence[Profile]) -> Scheduler:
 
 
 def room_for(
-    cluster: Store, profiles: Sequence[Profile], coverage: Coverage, pod: api.Pod, tell: Callable[[str], None]
+    cluster: Store,
+    profiles: Sequence[Profile],
+    coverage: Coverage,
+    pod: api.Pod,
+    on_progress: Callable[[str], None],
 ) -> why.Capacity:
     if pod.spec.node_name:
         raise Invalid("a pod with a nodeName is not scheduled: select the node by its hostname label")
@@ -53,11 +57,11 @@ def room_for(
     if room != 0:
         cluster.check_limits(pod)
     try:
-        found = capacity(listing(cluster), profiles, pod, tell)
+        found = capacity(listing(cluster), profiles, pod, on_progress)
     except PluginError as error:
         raise Invalid(str(error)) from error
     if found["count"] and room != 0 and own_claims.may_run_out(cluster, pod):
-        own_claims.recount(found, cluster, profiles, pod, tell)
+        own_claims.recount(found, cluster, profiles, pod, on_progress)
     found["gaps"] = coverage.gaps([pod], cluster)
     if room is not None and room < found["count"]:
         _cut_to(found, room, f"exceeded quota: {limit}")

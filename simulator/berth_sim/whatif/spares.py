@@ -20,8 +20,8 @@ _INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 _CONTROL_PLANE = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
 # Every kubelet sets these, and DaemonSets select by them.
 _KUBELET_LABELS = ("kubernetes.io/os", "kubernetes.io/arch")
-# How the keys begin of taints that tell of one node's present state, and not of its kind.
-_PASSING_TAINTS = (
+# Key prefixes of taints that describe one node's current state, which a new node would not have.
+_TRANSIENT_TAINTS = (
     *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/"),
     *("ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler"),
 )
@@ -31,7 +31,7 @@ class Spare(NamedTuple):
     node: api.Node
     limits: api.CSINode | None
     # Static pods, and the pods of DaemonSets that the cluster lacks, each under a name without its node's.
-    residents: Sequence[api.Pod]
+    daemon_pods: Sequence[api.Pod]
     notes: Sequence[str]
 
 
@@ -67,7 +67,7 @@ def copies(spares: Sequence[Spare], count: int, cluster: Store) -> Iterator[Obje
     for spare in itertools.islice(itertools.cycle(spares), count):
         names = (f"{spare.node.metadata.name[:50]}-{number}" for number in numbers)
         name = next(each for each in names if not cluster.get(api.Node, "", each))
-        for obj in map(objects.copy, filter(None, (spare.node, spare.limits, *spare.residents))):
+        for obj in map(objects.copy, filter(None, (spare.node, spare.limits, *spare.daemon_pods))):
             meta = obj.metadata
             if isinstance(obj, api.Pod):
                 meta.name, obj.spec.node_name = f"{meta.name}-{name}", name
@@ -82,7 +82,7 @@ def copies(spares: Sequence[Spare], count: int, cluster: Store) -> Iterator[Obje
 
 def _spare(node: api.Node, says_allocatable: bool, limits: api.CSINode | None, cluster: Store) -> Spare:
     name, peers, notes = node.metadata.name, _peers(node, cluster), []
-    taints = [each for each in node.spec.taints if not each.key.startswith(_PASSING_TAINTS)]
+    taints = [each for each in node.spec.taints if not each.key.startswith(_TRANSIENT_TAINTS)]
     node.spec.CopyFrom(api.NodeSpec(taints=taints))
     node.metadata.ClearField("deletion_timestamp")
     for past in ("conditions", "images"):
@@ -96,7 +96,7 @@ def _spare(node: api.Node, says_allocatable: bool, limits: api.CSINode | None, c
         notes.append(_reserve(node, reserving))
     if limits is None and (limits := _lowest_limits(peers, cluster)):
         notes.append(f"{name} comes with no CSINode, so it attaches as few volumes as the nodes like it.")
-    return Spare(node, limits, [*_residents(node, peers, cluster)], notes)
+    return Spare(node, limits, [*_daemon_pods(node, peers, cluster)], notes)
 
 
 def _peers(spare: api.Node, cluster: Store) -> list[api.Node]:
@@ -115,7 +115,7 @@ def _peers(spare: api.Node, cluster: Store) -> list[api.Node]:
 
 
 def _reserve(spare: api.Node, peers: Sequence[api.Node]) -> str:
-    """Keep back what a node of the same size does. Returns a note."""
+    """Copy `allocatable` from a peer of the same capacity, if there is one. Returns a note."""
     size, start = placement.amounts(spare.status.capacity), f"{spare.metadata.name} gives no allocatable"
     for peer in peers:
         has = placement.amounts(peer.status.capacity)
@@ -136,7 +136,7 @@ def _lowest_limits(peers: Sequence[api.Node], cluster: Store) -> api.CSINode | N
     return api.CSINode(spec=api.CSINodeSpec(drivers=lowest.values())) if lowest else None
 
 
-def _residents(spare: api.Node, peers: Sequence[api.Node], cluster: Store) -> Iterator[api.Pod]:
+def _daemon_pods(spare: api.Node, peers: Sequence[api.Node], cluster: Store) -> Iterator[api.Pod]:
     names = {peer.metadata.name for peer in peers}
     models: dict[tuple[str, str, str], api.Pod] = {}
     counts: Counter[tuple[str, str, str]] = Counter()

@@ -104,12 +104,12 @@ def _binding_claims(cluster: Store) -> Iterator[None]:
 
 
 def needs_copy(asked: Subject) -> bool:
-    """Whether the leader, which sees only what exists, could be wrong about whether the pod fits."""
+    """Whether to answer from a local copy: the scheduler cannot see companions that do not exist yet."""
     return any(not isinstance(obj, (api.Service, *kinds.WORKLOADS)) for obj in asked.companions)
 
 
 def title(companion: Object) -> str:
-    """What to call it. The name of a Deployment's future ReplicaSet is made up, and would only puzzle."""
+    """A companion's display name. A Deployment's future ReplicaSet has no real name, so describe it."""
     if isinstance(companion, api.ReplicaSet) and companion.spec.selector.match_labels.get(HASH_LABEL) == _NEW:
         return "the Deployment's ReplicaSet, whose pods would be spread"
     return f"{kinds.of(companion).qualified}/{companion.metadata.name}"

@@ -1,4 +1,4 @@
-"""One run of a plan: a copy of the cluster is changed, and comes to rest. Its clock stands still."""
+"""One run of a plan: changes a copy of the cluster and runs it until idle. The clock does not move."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
@@ -39,7 +39,7 @@ def is_daemon(pod: api.Pod) -> bool:
 
 
 class Trial:
-    def __init__(self, start: Store, profiles: Sequence[Profile], tell: Callable[[str], None]) -> None:
+    def __init__(self, start: Store, profiles: Sequence[Profile], on_progress: Callable[[str], None]) -> None:
         self.store = start.fork()
         # A dump may hold just a part of a workload, so its objects are left alone until they are applied.
         self._unmanaged = {obj.metadata.uid for obj in start if not _is_waiting_claim(obj)}
@@ -52,8 +52,8 @@ class Trial:
         self.not_replaced: dict[str, str] = {}
         self.stranded: list[str] = []
         # The lost and preempted pods of ordered StatefulSets that have yet to come back: by set, by ordinal.
-        self._in_line: dict[str, dict[int, api.Pod]] = {}
-        self._tell, self._made, self._bound, self._gone = tell, 0, 0, 0
+        self._awaiting_replacement: dict[str, dict[int, api.Pod]] = {}
+        self._on_progress, self._made, self._bound, self._gone = on_progress, 0, 0, 0
         self.store.watch(self._count)
 
     def lose(self, unreachable: Collection[str], removed: Collection[str]) -> list[api.Pod]:
@@ -65,7 +65,7 @@ class Trial:
                 store.remove(node)
             else:
                 store.put(outages.unreachable(node, store.now))
-        homeless = []
+        displaced = []
         for pod in sorted(pods, key=name_of):
             self._lost.add(pod.metadata.uid)
             is_needed = not (objects.is_deleting(pod) or is_daemon(pod) or objects.is_finished(pod))
@@ -80,11 +80,11 @@ class Trial:
                 self._set_aside(pod)
             else:
                 store.put(outages.left_behind(pod, store.now))
-            homeless += [pod] * is_needed
-        for pod in homeless:
+            displaced += [pod] * is_needed
+        for pod in displaced:
             self._replace_in_turn(pod)
-        self._move_lines()
-        return homeless
+        self._replace_next_ordinals()
+        return displaced
 
     def apply(self, changed: Iterable[Object]) -> None:
         for obj in map(objects.copy, changed):
@@ -123,16 +123,16 @@ class Trial:
 
     def settle(self) -> None:
         controllers, gone = self.cluster.controllers, 0
-        self._come_to_rest()
+        self._run_until_idle()
         # A pod that has gone may have made room in a quota, and no retry comes while the clock stands still.
         while controllers.not_created and gone < self._gone:
             gone = self._gone
             controllers.not_created.clear()
             controllers.fail_over()
-            self._come_to_rest()
+            self._run_until_idle()
 
     def followed(self) -> list[api.Pod]:
-        """The pods that were given a node, or still need one."""
+        """The pods that the plan reports on: those bound during the trial, and those still pending."""
         pods = self.store.everywhere(api.Pod)
         return [pod for pod in pods if pod.metadata.uid not in self._settled and not objects.is_deleting(pod)]
 
@@ -156,7 +156,7 @@ class Trial:
         return False
 
     def _replace_if_preempted(self, pod: api.Pod) -> None:
-        """As its controller would, if that ran here."""
+        """Recreate a preempted pod whose controller does not run in this trial."""
         meta, preempted = pod.metadata, self.cluster.scheduler.preempted
         if meta.uid in preempted and objects.controller_of(pod) and not self._is_applied(pod):
             if held_by_finalizer := self.store.get(api.Pod, meta.namespace, meta.name):
@@ -169,14 +169,16 @@ class Trial:
         if isinstance(owner, api.StatefulSet) and owner.spec.pod_management_policy == "OrderedReady":
             # The controller of a set that is applied runs here, and keeps the order itself.
             if not self._is_applied(owner):
-                self._in_line.setdefault(owner.metadata.uid, {})[identity.ordinal_of(owner, pod) or 0] = pod
+                self._awaiting_replacement.setdefault(owner.metadata.uid, {})[
+                    identity.ordinal_of(owner, pod) or 0
+                ] = pod
         else:
             self._replace(pod)
 
-    def _move_lines(self) -> bool:
+    def _replace_next_ordinals(self) -> bool:
         """Replace each set's next pod, if those before it are ready. Returns whether any was."""
         has_moved = False
-        for uid, line in self._in_line.items():
+        for uid, line in self._awaiting_replacement.items():
             if not line:
                 continue
             owner, first = self.cluster.controllers.state.by_uid[uid], min(line)
@@ -193,13 +195,13 @@ class Trial:
                 has_moved = True
         return has_moved
 
-    def _come_to_rest(self) -> None:
+    def _run_until_idle(self) -> None:
         self.cluster.settle(self._replace_if_preempted)
-        while self._move_lines():
+        while self._replace_next_ordinals():
             self.cluster.settle(self._replace_if_preempted)
 
     def _set_aside(self, pod: api.Pod) -> None:
-        """Its replacement is followed under its name, while it still counts for affinity and claims."""
+        """Rename a pod on a lost node. It still counts for affinity and claims, but frees its name."""
         left = outages.left_behind(pod, self.store.now)
         left.metadata.name, left.metadata.uid = f"{pod.metadata.name}.lost", f"lost-{pod.metadata.uid}"
         left.metadata.ClearField("owner_references")
@@ -216,7 +218,8 @@ class Trial:
             return
         new = self.cluster.scheduler.core.replacement(pod)
         new.metadata.ClearField("deletion_grace_period_seconds")
-        # A controller would take a Job's off, and a dump's pod might not pass the checks of that update.
+        # Drop finalizers now. The Job controller would remove its own by an update, which a dump's pod might
+        # fail.
         new.metadata.ClearField("finalizers")
         new.metadata.creation_timestamp.seconds, new.status.phase = int(store.now), "Pending"
         # Its ephemeral volumes get fresh claims.
@@ -246,13 +249,13 @@ class Trial:
             if self._made > MOST_PODS:
                 raise TooMany(f"a plan can follow at most {MOST_PODS:,} pods")
             if self._made % 500 == 0:
-                self._tell(f"{self._made:,} pods are made")
+                self._on_progress(f"{self._made:,} pods are made")
         elif type == "DELETED":
             self._gone += 1
         elif pod.spec.node_name and not before.spec.node_name:
             self._bound += 1
             if self._bound % 100 == 0:
-                self._tell(f"{self._bound:,} pods are placed")
+                self._on_progress(f"{self._bound:,} pods are placed")
 
 
 class TooMany(Exception):
@@ -266,7 +269,10 @@ def _has_no_retry(job: api.Job) -> bool:
 
 
 def _size_as_template(pod: api.Pod, owner: Object) -> None:
-    """A resize in place ends with its pod, and a StatefulSet's template may have changed since."""
+    """Take a replacement's resources from the template.
+
+    An in-place resize ends with its pod, and a StatefulSet's template may have changed since.
+    """
     if isinstance(owner, api.StatefulSet):
         place = (identity.ordinal_of(owner, pod) or 0) - owner.spec.ordinals.start
         if place < owner.spec.update_strategy.rolling_update.partition:

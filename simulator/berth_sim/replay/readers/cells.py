@@ -74,7 +74,7 @@ class RowReader:
 
     def _run(self, cells: Sequence[str]) -> float:
         if self.is_slurm:
-            # Elapsed has a value for these jobs too.
+            # sacct fills in Elapsed even for jobs that never started or have not finished.
             for field, reason in (("start", NEVER_STARTED), ("end", NOT_FINISHED)):
                 if field in self.columns and self.text(cells, field).lower() in _BLANK:
                     raise self._unusable(cells, field, reason)
@@ -180,7 +180,7 @@ def _quantity(cell: str) -> float:
 
 
 def _rounded(resource: str, amount: float) -> float:
-    """To what a pod can ask for. A device is not shared, and rounding up the rest could overfill a node."""
+    """Round to a valid request: GPUs up, as they are not shared, and the rest down, to still fit a node."""
     if resource == GPU:
         return math.ceil(amount)
     return max(1, math.floor(amount * 1000 + 1e-6)) / 1000 if resource == CPU else max(1, int(amount))

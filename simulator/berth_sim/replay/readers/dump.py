@@ -81,7 +81,7 @@ def read(documents: Iterable[Document], source: str) -> Trace:
 def _objects(
     documents: Iterable[Document], rows: Rows, seen: Counter[str]
 ) -> Iterable[tuple[Document, api.Job | api.Pod]]:
-    """Each once, as its last copy has it: dumps of different days overlap."""
+    """The Jobs and pods, without duplicates. Dumps of different days overlap, and the last copy wins."""
     found = {}
     for document in documents:
         if (document.manifest.get("apiVersion"), document.manifest.get("kind")) not in _KINDS:
@@ -191,7 +191,7 @@ def _job(
     spec = template.spec
     spec.ClearField("node_name")
     spec.ClearField("scheduling_gates")
-    # The API server does this to a pod, but not to a Job's template.
+    # Default requests to limits. The API server does that for a pod, but not for a Job's template.
     for container in (*spec.init_containers, *spec.containers):
         for resource in sorted({*container.resources.limits} - {*container.resources.requests}):
             container.resources.requests[resource].CopyFrom(container.resources.limits[resource])

@@ -14,7 +14,7 @@ NEVER_STARTED, NOT_FINISHED = "the job never started", "the job had not finished
 
 
 class Unusable(Exception):
-    """A row that can't be replayed. Rows are counted by `reason`, so that holds none of their values."""
+    """A row that can't be replayed. Rows are counted by `reason`, so it must not quote their values."""
 
     def __init__(self, reason: str, field: str = "", value: str = "") -> None:
         super().__init__(reason)

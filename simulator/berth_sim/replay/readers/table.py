@@ -126,7 +126,8 @@ def _check_header(source: str, header: Header, chosen: Choices) -> None:
 
 
 def _with_slurm_columns(header: Header, simplified: list[str], chosen: Choices) -> dict[str, Column]:
-    # Slurm's Priority is what its own policy made of a job, and would preempt here.
+    # Ignore Slurm's Priority unless asked: Slurm's own policy computed it, and here it would cause
+    # preemptions.
     found = {
         name: each for name, each in header.columns.items() if name != "priority" or name in chosen.named
     }

@@ -33,7 +33,7 @@ class Ambiguous(Exception):
 
 @dataclass(frozen=True)
 class Spelling:
-    """How one file writes its values. None is for what it does not show."""
+    """One file's number and date formats. None means that its values do not tell."""
 
     decimal_mark: str | None
     day_first: bool | None

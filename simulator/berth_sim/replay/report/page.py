@@ -11,7 +11,7 @@ from berth_sim.replay.report import plots
 from berth_sim.replay.statistics import SHORTEST_RUN
 from berth_sim.replay.trace import Run, Trace
 
-# The rest of a longer table is folded away, and past the second figure left to the JSON.
+# Rows past the first limit are collapsed. Rows past the second are only in the JSON output.
 _OPEN_ROWS, _MOST_ROWS = 24, 2000
 _HEAD = """<!doctype html>
 <html lang="en">
