@@ -22,7 +22,7 @@ _LENDING_LIMIT, _GANGS_BORROWING_LIMIT = 250, 30
 _LIMITS = {"lender": {"lendingLimit": _LENDING_LIMIT}, "gangs": {"borrowingLimit": _GANGS_BORROWING_LIMIT}}
 _GANG_PODS = 5
 _GANGS = [f"team-{number}" for number in range(12)]
-# More than either can ever have.
+# More pods than either queue's quota and borrowing allow.
 _SINGLES_WANTED, _LENDER_WANTED = 400, 320
 _QUIET_SECONDS = 2
 
@@ -68,7 +68,7 @@ def _running(harness: Harness) -> dict[str, int]:
     return {name: harness.state.staying[name, "any", "cpu"] // _POD_MILLICORES for name in _NOMINAL}
 
 
-async def _reach(harness: Harness, wanted: dict[str, int], promise: Invariant) -> None:
+async def _wait_for_pod_counts(harness: Harness, wanted: dict[str, int], promise: Invariant) -> None:
     try:
         await harness.until(lambda: _running(harness) == wanted, "", promise)
     except DrillFailed:
@@ -86,13 +86,13 @@ async def _borrow(harness: Harness) -> None:
     for name in _GANGS:
         await _scale(harness, name, _GANG_PODS)
     wanted = {"lender": 0, "singles": 0, "gangs": _NOMINAL["gangs"] + _GANGS_BORROWING_LIMIT}
-    await _reach(harness, wanted, Invariant.GOES_ON)
+    await _wait_for_pod_counts(harness, wanted, Invariant.GOES_ON)
     await _scale(harness, "singles", _SINGLES_WANTED)
     await harness.until(lambda: _running(harness)["singles"] > _NOMINAL["singles"], "nothing is borrowed")
     await _kill_leader(harness)
     await harness.resumes(deposed="scheduler")
     wanted["singles"] = _NOMINAL["singles"] + _LENDING_LIMIT - _GANGS_BORROWING_LIMIT
-    await _reach(harness, wanted, Invariant.GOES_ON)
+    await _wait_for_pod_counts(harness, wanted, Invariant.GOES_ON)
     harness.note(f"all {_LENDING_LIMIT} that may be lent are borrowed")
 
 
@@ -102,7 +102,7 @@ async def _reclaim(harness: Harness) -> None:
     await _scale(harness, "lender", _LENDER_WANTED)
     await harness.until(lambda: checker.victims > before, "nothing is reclaimed", Invariant.RECLAIMS)
     await _kill_leader(harness)
-    await _reach(harness, _NOMINAL, Invariant.RECLAIMS)
+    await _wait_for_pod_counts(harness, _NOMINAL, Invariant.RECLAIMS)
     settled = checker.victims
     # Every queue still has pods waiting, and may preempt.
     await asyncio.sleep(_QUIET_SECONDS)

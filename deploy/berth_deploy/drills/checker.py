@@ -112,7 +112,10 @@ class Checker:
                 self._found(Invariant.QUOTA, f"{name} was bound, and {excess}")
 
     def _check_victim(self, write: Write) -> None:
-        """Before the write is made. A drill's pods have one priority, so only a borrower may lose any."""
+        """Check a preemption before its write is applied.
+
+        All of a drill's pods have the same priority, so only a queue that is borrowing may lose pods.
+        """
         state = self.state
         pod = state.objects[api.Pod].get(write.name) if write.kind.message is api.Pod else None
         if not pod or objects.is_deleting(pod) or (write.obj and not objects.is_deleting(write.obj)):
@@ -146,7 +149,7 @@ def is_bind(old: Object, new: Object) -> bool:
 
 
 def saved(obj: Object) -> str:
-    """Names the write that gave an object its serial. A controller may copy that to another kind."""
+    """An id for the write that set this serial. It includes the kind, as controllers copy annotations."""
     return f"write {obj.metadata.annotations.get(SERIAL)} of a {type(obj).__name__}"
 
 

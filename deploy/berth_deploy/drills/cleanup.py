@@ -1,4 +1,4 @@
-"""Waits for the end of its input, then removes a throwaway cluster. So even a killed drill leaves nothing."""
+"""Removes a drill's cluster when stdin closes, so that even a killed drill leaves nothing behind."""
 
 import shutil
 import signal

@@ -22,7 +22,7 @@ from berth_deploy.drills.relay import LinkFault
 # A fault lasts at least this long, so that the leases that depend on the broken part run out.
 _PAST_THE_LEASE = election.LEASE_SECONDS + 1
 _FAST_SECONDS = 1
-# Fifteen transactions.
+# Large enough that binding the gang takes fifteen etcd transactions.
 _LARGE_GANG = 1500
 
 
@@ -133,7 +133,7 @@ async def _kill_agents(harness: Harness) -> None:
 async def _compact_under_watchers(harness: Harness) -> None:
     server, leader = harness.api_servers[-1], await harness.leader("scheduler")
     harness.send(SIGSTOP, next(name for name in harness.spec.names("scheduler") if name != leader))
-    # Only a watch that has to be opened again meets the compaction.
+    # Cut the links, because a watch notices a compaction only when it reconnects.
     harness.break_links("cut", [server], harness.spec.names("etcd"))
     listings = len(harness.watchers[server].segments)
     await _hold_fault(harness)

@@ -33,7 +33,7 @@ _SIGNALS = {signal.SIGKILL: "kill -9", signal.SIGTERM: "SIGTERM to", signal.SIGS
 
 class Checkpoint(NamedTuple):
     at: float
-    # The load's latest write before it.
+    # The serial number of the load's latest write at that time.
     serial: int
     terms: dict[str, int]
     # How many `LeaderWrite`s each role had made.
@@ -81,7 +81,7 @@ class Harness:
     async def new_round(self) -> AsyncIterator[None]:
         """Break things in this block. Afterwards they are healed, and the cluster must converge."""
         await self.next_bind(self.now())
-        # So that rounds meet heartbeats and timers in different phases.
+        # A random delay, so that faults hit at different points between heartbeats and timers.
         await asyncio.sleep(self.rng.uniform(0.5, 1))
         self.round, self._fault_start = Round(), None
         self.report.rounds.append(self.round)
@@ -134,7 +134,7 @@ class Harness:
         """Give the leader a large job, and return as soon as it has begun on it."""
         before, writes = self.now(), self.recorder.writes[role]
         await (self.load.burst() if role == "scheduler" else self.load.surge())
-        # More at once than the steady load ever asks for.
+        # The steady load never causes this many writes at once, so the large job has begun.
         await self.until(lambda: len(writes) - before.writes[role] > 40, f"the {role} is idle")
         self.note(f"the {role} is {len(writes) - before.writes[role]} pods into a large job")
 
@@ -162,7 +162,7 @@ class Harness:
         promise: Invariant = Invariant.GOES_ON,
         poll: float = 0,
     ) -> T:
-        """Ask after each of etcd's revisions, or else every `poll` seconds, until the answer is true."""
+        """Wait until `check` is truthy. It runs after each etcd revision, or every `poll` seconds."""
         async with self._time_limit(promise, lambda: failure):
             while not (answer := check()):
                 await (asyncio.sleep(poll) if poll else self.recorder.advanced.wait())

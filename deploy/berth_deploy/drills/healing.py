@@ -15,7 +15,7 @@ from berth_deploy.drills.harness import Harness
 from berth_deploy.drills.history import DrillFailed, Invariant
 from berth_deploy.drills.relay import LinkFault
 
-# A silent node has its NoExecute taint by then.
+# Long enough for a node without heartbeats to get its NoExecute taint.
 _PAST_THE_TIMEOUT = node_health.DEFAULT_TIMEOUT_SECONDS + 5
 _ROLLOUT_PODS = 400
 _CANARIES = 200

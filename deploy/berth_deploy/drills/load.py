@@ -22,10 +22,10 @@ from berth_deploy.drills.client_checks import WriteResult
 from berth_deploy.drills.manifests import POOL, POOL_NODES
 from berth_deploy.drills.watcher import revision
 
-# A new pod this often bounds the error of a measured pause.
+# A probe pod is created this often, which limits the error of a measured scheduling pause.
 _PROBE_SECONDS = 0.02
 _PROBES_KEPT = 50
-# How many revisions the load may be ahead of the checker, which on a busy machine would never catch up.
+# The load waits when it is this many revisions ahead, or on a busy machine the checker would never catch up.
 _MAX_LEAD = 20
 BURST_PODS = 500
 # Several of the controller's batches.
@@ -81,7 +81,7 @@ class Load:
 
     @contextlib.asynccontextmanager
     async def paused(self) -> AsyncIterator[None]:
-        """Entered once every write has its answer."""
+        """Pause the load. The block starts once no write is in flight."""
         async with contextlib.AsyncExitStack() as held:
             for lock in self._locks.values():
                 await held.enter_async_context(lock)
@@ -132,7 +132,7 @@ class Load:
         await self.apply("Deployment", "web", self._rng.randint(5, 30))
 
     async def _count(self) -> None:
-        """Read, change and write. Nobody else writes the counter, so a Conflict must mean that we didn't."""
+        """Update the counter. Nobody else writes it, so a Conflict must mean that our write was not made."""
         counter = self._numbered(await self._client.get("configmap", manifests.COUNTER.metadata.name))
         try:
             self._note_saved(await self._client.update(counter))

@@ -25,7 +25,7 @@ _HOLD_SECONDS = 5
 _DEPLOY_PAUSE = 0.1
 _POLL_SECONDS = 0.1
 _CLEAN_UP_SECONDS = 300
-# Of one call. An endless case must be refused before the last.
+# Objects per apply call, and the most calls. A case with no end must be refused within that many.
 _BATCH_OBJECTS, _MOST_BATCHES = 20, 120
 # Less than the default cap, since several processes on this one machine each hold a copy.
 _STORED_BYTES = "128Mi"
@@ -54,7 +54,10 @@ async def disturb(harness: Harness) -> None:
 async def _case(
     harness: Harness, admin: AsyncClient, quiet: Connection, what: str
 ) -> AsyncIterator[dict[str, object]]:
-    """Judges the block, and the deletion of what it made. Yields the leaders that must stay."""
+    """Check that the block, and deleting its objects, do not disturb the other user.
+
+    Yields the expected leaders. A block that causes a failover must update them.
+    """
     await _open_namespace(admin, _NOISY)
     await harness.until(lambda: ("", _NOISY) in harness.state.objects[api.Namespace], "the checker lags")
     harness.note(f"{_NOISY} applies {what}")
@@ -130,7 +133,7 @@ async def _editor(admin: AsyncClient, name: str) -> Connection:
 
 
 async def _open_namespace(admin: AsyncClient, name: str) -> None:
-    """The user of the same name may edit it."""
+    """Create a namespace with a storage quota, which the user of the same name may edit."""
     await admin.create(api.Namespace(metadata=api.ObjectMeta(name=name)))
     binding = api.RoleBinding(
         metadata=api.ObjectMeta(namespace=name, name="editor"),

@@ -64,7 +64,7 @@ def _chained_gang(size: int) -> Iterator[Manifest]:
         )
 
 
-def _repellent(node: str, **reach: Any) -> Iterator[Manifest]:
+def _anti_affine_pod(node: str, **reach: Any) -> Iterator[Manifest]:
     term = {"labelSelector": {}, "topologyKey": "kubernetes.io/os", **reach}
     yield _pod("repellent", {}, nodeName=node, affinity={"podAntiAffinity": {_REQUIRED: [term]}})
 
@@ -102,7 +102,7 @@ def _many_deployments() -> Iterator[Manifest]:
 
 
 def _many_selectors() -> Iterator[Manifest]:
-    """Every change to a pod concerns each of them."""
+    """Many Services and PodDisruptionBudgets that all select the same pods."""
     labels = {"app": "selected"}
     for name in map("selector-{}".format, range(500)):
         yield _object("v1", "Service", name, spec={"selector": labels, "clusterIP": "None"})
@@ -115,11 +115,14 @@ def _filler() -> Iterator[Manifest]:
 
 
 def cases(node: str) -> dict[str, Callable[[], Iterable[Manifest]]]:
-    """By what they are. `node` is any simulated node. The last has no end, and must be refused."""
+    """Object generators by description. `node` is any simulated node.
+
+    The last generator never ends, and the cluster must refuse it.
+    """
     return {
         "a pod with 2,000 affinity terms": partial(_affine_pods, 1, 2000),
         "a DaemonSet with 900 node selector terms": partial(_daemon_sets, 1, 900),
-        "a pod that repels the pods of all namespaces": partial(_repellent, node, namespaceSelector={}),
+        "a pod that repels the pods of all namespaces": partial(_anti_affine_pod, node, namespaceSelector={}),
         "whole-node pods of the class system-node-critical": _critical_pods,
         "a chained gang of 300 that does not fit": partial(_chained_gang, 300),
         f"a chained gang of {gangs.MAX_MEMBERS:,} that does not fit": partial(
@@ -129,7 +132,7 @@ def cases(node: str) -> dict[str, Callable[[], Iterable[Manifest]]]:
         f"200 DaemonSets with {_NODE_TERMS} node selector terms each": partial(
             _daemon_sets, 200, _NODE_TERMS
         ),
-        "a pod that repels the pods of its own namespace": partial(_repellent, node),
+        "a pod that repels the pods of its own namespace": partial(_anti_affine_pod, node),
         "a Deployment of pods with the most containers": _large_pods,
         "2,000 Deployments": _many_deployments,
         "500 Services and 500 budgets over 1,000 pods": _many_selectors,
@@ -139,7 +142,7 @@ def cases(node: str) -> dict[str, Callable[[], Iterable[Manifest]]]:
 
 
 def for_failover() -> Iterator[Manifest]:
-    """What new leaders find."""
+    """The heavy objects that exist during the failover case."""
     yield from _chained_gang(300)
     yield from _affine_pods(500, _POD_TERMS)
     yield from _daemon_sets(200, _NODE_TERMS)

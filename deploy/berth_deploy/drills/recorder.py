@@ -29,7 +29,7 @@ class LeaderWrite(NamedTuple):
 
 
 class Recorder:
-    """Follows every member, and takes each revision from the first to show it. So no fault delays it."""
+    """Watches every etcd member and takes each revision from the first, so one's fault adds no delay."""
 
     def __init__(self, connection: Connection, on_lease: Callable[[Write, Object], None]) -> None:
         self.checker = Checker()
@@ -59,7 +59,7 @@ class Recorder:
         return revision
 
     async def check_contents(self, members: Connection | None = None) -> None:
-        """Each member must hold just what the history adds up to. One that forgot a write would not."""
+        """Compare each member's keys with the recorded history, to detect a member that lost a write."""
         revision, keys = self.state.revision, dict(self._keys)
         for member in (members or self._connection).to_each_server():
             async with contextlib.aclosing(Etcd(member)) as etcd:
@@ -86,7 +86,7 @@ class Recorder:
                             if revision > self.state.revision:
                                 self._take(revision, [*group])
             except Expired as error:
-                # A member that lags behind a compaction is no loss, if another has shown us the rest.
+                # A compacted watch loses nothing if another member has delivered those revisions meanwhile.
                 if self.state.revision == start:
                     raise DrillFailed(Invariant.WHOLE_HISTORY, str(error)) from error
 

@@ -72,7 +72,7 @@ class Relay:
             await self._apply_faults([*self._links])
 
     async def apply_faults_to_new_links(self) -> None:
-        """In batches, since finding a connection's owner is slow, and a cut link brings a flood of them."""
+        """Works in batches: finding a connection's process is slow, and a cut link causes many reconnects."""
         while first := await self._new_links.get():
             async with self._lock:
                 await self._apply_faults(

@@ -1,4 +1,4 @@
-"""The bundle: one file with what all control-plane machines share, which is their list and the keys."""
+"""The bundle: one file with the list of control-plane machines and the keys that they share."""
 
 from __future__ import annotations
 

@@ -9,14 +9,14 @@ from berth_deploy import keyring
 from berth_deploy.home import Home, Progress
 from berth_deploy.keyring import Keyring
 from berth_deploy.machines import machine, members, records
-from berth_deploy.machines.machine import ETCD_PORT, ControlPlane, Machine, spelled
+from berth_deploy.machines.machine import ETCD_PORT, ControlPlane, Machine, format_addresses
 from berth_deploy.machines.records import Records, Report
 
-# The services that have to be restarted for new keys, in order. The others follow their files.
+# The services to restart for new keys, in order. The others reload their key files themselves.
 READ_KEYS_AT_START = ("etcd", "apiserver", "controller")
-# For one machine to restart its services. At 150,000 pods, an API server alone takes 20 s.
+# How long one machine may take to restart its services. An API server starts slowly in a large cluster.
 _MACHINE_SECONDS = 300
-# By then every running client has heard of a new machine.
+# Long enough for every running client to discover a new machine.
 _SPREAD_SECONDS = 1.5 * discovery.EVERY_SECONDS
 
 
@@ -29,7 +29,7 @@ def admit(home: Home, this: Machine, is_new: bool, progress: Progress) -> tuple[
     plane, etcd = this.control_plane, records.etcd_of(home)
     address, url = plane.addresses[this.name], plane.peer_urls[this.name]
     others = replace(etcd, servers=tuple(each for each in etcd.servers if each != f"{address}:{ETCD_PORT}"))
-    now = records.read(etcd if plane.etcd_servers else others, plane, patiently=True)
+    now = records.read(etcd if plane.etcd_servers else others, plane, with_retries=True)
     listed = now.wanted.addresses
     if now.wanted.key_generation != plane.key_generation:
         raise Invalid(
@@ -37,11 +37,13 @@ def admit(home: Home, this: Machine, is_new: bool, progress: Progress) -> tuple[
             "machine and run that again. Then empty this folder, and start over with --add or --replace"
         )
     if listed.get(this.name, address if is_new else None) != address:
-        raise Invalid(f"the control plane has no machine {this.name} at {address}: it is {spelled(listed)}")
+        raise Invalid(
+            f"the control plane has no machine {this.name} at {address}: it is {format_addresses(listed)}"
+        )
     plane = replace(plane, addresses=listed | {this.name: address})
     if not plane.etcd_servers:
         members.check_admission(members.listed(others), url)
-    # Until a first change is stored, each machine goes by its own list, and only ours has this one.
+    # Until a list is stored in etcd, each machine uses its local one, and only ours has this machine.
     if is_new and (plane.addresses != listed or not now.revision):
         records.change(etcd, now, replace(now.wanted, addresses=plane.addresses))
     if plane.etcd_servers:
@@ -55,10 +57,12 @@ def admit(home: Home, this: Machine, is_new: bool, progress: Progress) -> tuple[
 def remove(home: Home, name: str, progress: Progress) -> ControlPlane:
     """Take a machine out of the control plane, whether it runs or is lost. Returns what is left."""
     plane, etcd = control_plane_of(home), records.etcd_of(home)
-    now = records.read(etcd, plane, patiently=True)
+    now = records.read(etcd, plane, with_retries=True)
     plane = replace(plane, addresses=now.wanted.addresses)
     if name not in plane.addresses:
-        raise NotFound(f'the control plane has no machine "{name[:80]}": it is {spelled(plane.addresses)}')
+        raise NotFound(
+            f'the control plane has no machine "{name[:80]}": it is {format_addresses(plane.addresses)}'
+        )
     staying = {other: address for other, address in plane.addresses.items() if other != name}
     if not (
         ages := [time.time() - now.reports[each].running_since for each in staying if each in now.reports]
@@ -75,7 +79,7 @@ def remove(home: Home, name: str, progress: Progress) -> ControlPlane:
 
 
 class KeyChanges:
-    """Rolls keys out. It is made only once all machines run with this one's."""
+    """Rolls out new keys. The constructor first waits until every machine runs with our current keys."""
 
     def __init__(self, home: Home, progress: Progress) -> None:
         self._home, self._plane, self._progress = home, control_plane_of(home), progress
@@ -94,7 +98,7 @@ class KeyChanges:
         done: set[str] = set()
         give_up = time.monotonic() + _MACHINE_SECONDS
         while True:
-            now = records.read(records.etcd_of(self._home), self._plane, patiently=True)
+            now = records.read(records.etcd_of(self._home), self._plane, with_retries=True)
             reports = {name: now.reports.get(name) for name in now.wanted.addresses}
             generation = now.wanted.key_generation
             behind = [name for name, it in reports.items() if not it or it.key_generation != generation]

@@ -19,8 +19,8 @@ from berth.errors import Invalid, Unavailable
 
 T = TypeVar("T")
 CALL_SECONDS = 3
-# Under its strict check, etcd changes its members only when the others have been in touch for 5 s.
-_INSIST_SECONDS = 30
+# With --strict-reconfig-check, etcd refuses membership changes until its peers have been connected for 5 s.
+_RETRY_SECONDS = 30
 
 
 def is_empty(servers: tuple[str, ...], pems: Sequence[str]) -> bool:
@@ -29,7 +29,7 @@ def is_empty(servers: tuple[str, ...], pems: Sequence[str]) -> bool:
         ca, certificate, key = paths = [Path(scratch, name) for name in ("ca", "certificate", "key")]
         for path, text in zip(paths, pems, strict=True):
             path.write_text(text)
-        # gRPC would only say that it cannot connect.
+        # Check the files first, because gRPC would only report that it cannot connect.
         try:
             ssl.create_default_context(cafile=ca).load_cert_chain(certificate, key, password="")
         except ssl.SSLError as error:
@@ -44,9 +44,9 @@ def is_empty(servers: tuple[str, ...], pems: Sequence[str]) -> bool:
         )
 
 
-def insist(connection: Connection, ask: Callable[[grpc.Channel], T]) -> T:
-    """`ask_any`, through an election or a member's restart. `ask` must be safe to repeat."""
-    answer: T = tenacity.Retrying(**retry.policy(_INSIST_SECONDS))(ask_any, connection, ask)
+def ask_with_retries(connection: Connection, ask: Callable[[grpc.Channel], T]) -> T:
+    """`ask_any`, retried through an election or a member's restart. `ask` must be idempotent."""
+    answer: T = tenacity.Retrying(**retry.policy(_RETRY_SECONDS))(ask_any, connection, ask)
     return answer
 
 

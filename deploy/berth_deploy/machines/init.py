@@ -55,11 +55,11 @@ def prepare(
             _check_address(this.name, plane.addresses[this.name])
             binary = None if plane.etcd_servers else etcd_binary.find(progress, etcd_binary.of_data(home))
             _provide_keys(home, this, given or Bundle(plane), is_prepared=bool(stored))
-            # From here on, a repeat finishes whatever is cut short.
+            # Once the machine is saved, running `berth init` again completes an interrupted run.
             this.save(home)
             provide_credentials(home, this.name, plane)
             if binary:
-                # A replacement's log is empty until the others reach it.
+                # Keep a replacement's data: its etcd log is rightly empty until the other members reach it.
                 if not this.is_replacement:
                     etcd.discard_if_empty(home, "etcd-1", progress)
                 etcd_binary.adopt(home, binary, progress)
@@ -100,7 +100,8 @@ def _wanted_machine(
         return Machine(first, cri or "", plane)
     was, wanted = stored.control_plane, given.control_plane if given else stored.control_plane
     if was and wanted and given:
-        # The list and the keys change through etcd. Here, only the members of the user's own etcd may.
+        # The machine list and the keys change only through etcd. `berth init` may change just the addresses
+        # of an external etcd.
         addresses = was.addresses if _has_keys(given) else wanted.addresses
         wanted = replace(wanted, addresses=addresses, key_generation=was.key_generation)
     if name not in (None, stored.name) or _immutable_part(was) != _immutable_part(wanted):

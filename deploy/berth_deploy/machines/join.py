@@ -101,7 +101,7 @@ def join(
         with Client(bootstrap, retry_for=_JOIN_SECONDS) as client:
             files.write(own.certificate, client.join(this.name, key).certificate)
         credentials.save(home.connection_file("agent"), own)
-        # From a review, the client saves what the CA's file is to say after a rotation.
+        # Any review makes the client update its CA file, which matters after a CA rotation.
         with Client(Connection.load(home.connection_file("agent")), retry_for=_JOIN_SECONDS) as client:
             client.review()
         this.save(home)

@@ -27,8 +27,8 @@ MONITOR_PORTS = {"apiserver": 6470, "scheduler": 6471, "controller": 6472, "agen
 _MOST_MACHINES = 5
 
 
-def spelled(addresses: Mapping[str, str]) -> str:
-    """As `berth init` takes them."""
+def format_addresses(addresses: Mapping[str, str]) -> str:
+    """The machines as NAME=IP words, the form that `berth init` takes."""
     return " ".join(f"{name}={address}" for name, address in addresses.items())
 
 
@@ -40,7 +40,7 @@ class ControlPlane:
     etcd_servers: tuple[str, ...] = ()
     # None until `berth init` has chosen it.
     network: pod_network.Settings | None = None
-    # Counts the steps of rotations.
+    # Goes up by one with each step of a key rotation.
     key_generation: int = 0
 
     def __post_init__(self) -> None:
@@ -86,7 +86,7 @@ class ControlPlane:
         )
 
     def __str__(self) -> str:
-        return f"{spelled(self.addresses)} with {'your' if self.etcd_servers else 'its'} own etcd"
+        return f"{format_addresses(self.addresses)} with {'your' if self.etcd_servers else 'its'} own etcd"
 
     def servers(self, port: int, first: str) -> tuple[str, ...]:
         """Every machine's `host:port`, starting with the machine `first`."""
@@ -106,7 +106,8 @@ class Machine:
     control_plane: ControlPlane | None = None
     # Whether its etcd member joined a cluster that was running, as a new one or in a lost one's place.
     is_replacement: bool = False
-    # Whether they are open at its address. No upgrade is to open those that were only on loopback.
+    # Whether NodePorts listen on the machine's address. A file without this field loads as False, so that an
+    # upgrade never exposes ports that were only on loopback.
     opens_node_ports: bool = True
 
     def __post_init__(self) -> None:

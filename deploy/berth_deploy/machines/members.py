@@ -11,14 +11,14 @@ from aetcd import rpc
 
 from berth.client.connection import Connection
 from berth.errors import Invalid, Unavailable
-from berth_deploy.machines.etcd_calls import CALL_SECONDS, ask_any, insist
+from berth_deploy.machines.etcd_calls import CALL_SECONDS, ask_any, ask_with_retries
 
 _URL_TAKEN = "Peer URLs already exists"
 
 
 class Member(NamedTuple):
     id: int
-    # Empty until it has run.
+    # Empty until the member has started once.
     name: str
     peer_url: str
     # It has no vote until it has caught up and is promoted.
@@ -107,11 +107,14 @@ def admit(others: Connection, peer_url: str) -> list[Member]:
             cluster.MemberAdd(add, timeout=CALL_SECONDS)
         return _listed(channel)
 
-    return insist(others, swap)
+    return ask_with_retries(others, swap)
 
 
 def _check_can_add(cluster: Any, add: Any, others: Connection) -> None:
-    """With its strict check on, etcd would remove a member and then, while another is down, add none."""
+    """Fail early if etcd would refuse the new member, before the old one is removed.
+
+    With --strict-reconfig-check, etcd allows a removal but no addition while another member is down.
+    """
     try:
         # This always fails, since the URL is taken. But the strict check comes first.
         cluster.MemberAdd(add, timeout=CALL_SECONDS)
@@ -140,10 +143,10 @@ def remove(connection: Connection, peer_url: str) -> None:
     if not has_quorum(staying):
         down = ", ".join(each.name or each.peer_url for each in staying if each.is_learner or not each.is_up)
         raise Invalid(f"the other members would have no quorum without {down}. Nothing was changed")
-    heirs = [each for each in staying if each.is_up and not each.is_learner]
+    voters_left = [each for each in staying if each.is_up and not each.is_learner]
     if leaving.leads:
-        # Otherwise writes would wait for an election.
-        move = rpc.MoveLeaderRequest(targetID=heirs[0].id)
+        # Transfer leadership first, or writes would stall during an election.
+        move = rpc.MoveLeaderRequest(targetID=voters_left[0].id)
         with contextlib.suppress(Unavailable):
             ask_any(
                 replace(connection, servers=(leaving.address,)),
@@ -156,4 +159,4 @@ def remove(connection: Connection, peer_url: str) -> None:
                 rpc.MemberRemoveRequest(ID=leaving.id), timeout=CALL_SECONDS
             )
 
-    insist(replace(connection, servers=tuple(each.address for each in heirs)), drop)
+    ask_with_retries(replace(connection, servers=tuple(each.address for each in voters_left)), drop)

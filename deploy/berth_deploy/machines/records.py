@@ -1,4 +1,4 @@
-"""What a control plane's machines tell each other through etcd: what is wanted, and how far each is."""
+"""The control plane's desired state and each machine's status report, both stored in etcd."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from berth.errors import Conflict, Invalid
 from berth_apiserver.store import layout
 from berth_deploy.home import Home
 from berth_deploy.keyring import Keyring
-from berth_deploy.machines.etcd_calls import CALL_SECONDS, ask_any, insist
+from berth_deploy.machines.etcd_calls import CALL_SECONDS, ask_any, ask_with_retries
 from berth_deploy.machines.machine import ControlPlane
 
 T = TypeVar("T", "Wanted", "Report")
@@ -29,22 +29,22 @@ _LEASE_SECONDS = 30
 @dataclass(frozen=True)
 class Wanted:
     addresses: dict[str, str]
-    # Counts the steps of rotations.
+    # Goes up by one with each step of a key rotation.
     key_generation: int
-    # That generation's keyring, which only the machines of that time can open.
+    # That generation's keys, encrypted to the machines that were members when it was made.
     sealed_keys: str = ""
 
 
 @dataclass(frozen=True)
 class Report:
-    """A machine's own. It is gone half a minute after the machine is."""
+    """One machine's status. It is on a lease, so it expires `_LEASE_SECONDS` after its last renewal."""
 
     version: str
     public_key: str
-    # Of the keys that its services run with.
+    # The generation and digest of the keys that the machine's services run with.
     key_generation: int
     key_digest: str
-    # These three are in seconds, and the times count from 1970.
+    # Two Unix times and an interval, all in seconds.
     running_since: float
     last_backup: float
     backup_interval: float
@@ -53,7 +53,7 @@ class Report:
 
 class Records(NamedTuple):
     wanted: Wanted
-    # Of the last change to `wanted`, or 0 if the control plane is as it was made.
+    # The etcd revision of the last change to `wanted`, or 0 if it has never been stored.
     revision: int
     reports: dict[str, Report]
 
@@ -62,8 +62,8 @@ def etcd_of(home: Home) -> Connection:
     return Connection.load(home.connection_file("apiserver-1"))
 
 
-def read(etcd: Connection, plane: ControlPlane, *, patiently: bool = False) -> Records:
-    ask = insist if patiently else ask_any
+def read(etcd: Connection, plane: ControlPlane, *, with_retries: bool = False) -> Records:
+    ask = ask_with_retries if with_retries else ask_any
     request = rpc.RangeRequest(key=layout.CONTROL_PLANE, range_end=layout.CONTROL_PLANE + b"\xff")
     found = ask(etcd, lambda channel: rpc.KVStub(channel).Range(request, timeout=CALL_SECONDS).kvs)
     stored = {each.key: each for each in found}
@@ -83,7 +83,7 @@ def change(etcd: Connection, before: Records, wanted: Wanted) -> None:
         success=[{"request_put": {"key": _WANTED, "value": value}}],
         failure=[{"request_range": {"key": _WANTED}}],
     )
-    reply = insist(etcd, lambda channel: rpc.KVStub(channel).Txn(request, timeout=CALL_SECONDS))
+    reply = ask_with_retries(etcd, lambda channel: rpc.KVStub(channel).Txn(request, timeout=CALL_SECONDS))
     # An earlier attempt may have gone through.
     if not reply.succeeded and [each.value for each in reply.responses[0].response_range.kvs] != [value]:
         raise Conflict("another command is changing the control plane: try again once that has ended")
@@ -114,7 +114,7 @@ def digest(keys: Keyring) -> str:
 
 
 def seal(keys: Keyring, reports: Mapping[str, Report]) -> str:
-    """A lost machine can read etcd until its keys are gone, so it must not find the new ones there."""
+    """Encrypt new keys to the current machines only: a lost one can read etcd until the rotation ends."""
     recipients = [pyrage.x25519.Recipient.from_str(each.public_key) for each in reports.values()]
     return base64.b64encode(pyrage.encrypt(json.dumps(keys).encode(), recipients)).decode()
 
@@ -133,6 +133,6 @@ def _value(record: Wanted | Report) -> bytes:
 
 
 def _parse(kind: type[T], value: bytes) -> T:
-    """The next release's may have more fields."""
+    """Ignores unknown fields, which a newer release may have written."""
     saved = json.loads(layout.split_value(value).message)
     return kind(**{each.name: saved[each.name] for each in fields(kind)})

@@ -65,7 +65,7 @@ def write(home: Home, machine: Machine, peers: Mapping[str, str] | None = None) 
         each.chmod(each.stat().st_mode | 0o011)
     wanted = {"agent": _variables("agent", _agent(home, machine))}
     if machine.control_plane:
-        # Made now, since only what exists can be hidden from pods.
+        # Create it now, because the agent can hide only existing folders from pods.
         home.backups.mkdir(mode=0o700, exist_ok=True)
         wanted |= _control_plane(home, machine, machine.control_plane, peers)
     for service, variables in wanted.items():
@@ -85,7 +85,7 @@ def write(home: Home, machine: Machine, peers: Mapping[str, str] | None = None) 
 
 
 def reserved(memory: int, has_control_plane: bool) -> str:
-    """What the system and Berth keep from pods, on a machine with this many bytes."""
+    """The agent's --reserved: resources withheld from pods, on a machine with this much memory."""
     mebibytes = 256 + min(memory // 20 >> 20, 4096) + 1024 * has_control_plane
     return f"cpu={500 if has_control_plane else 100}m,memory={min(mebibytes, memory >> 21)}Mi"
 
@@ -129,7 +129,7 @@ def _control_plane(
     flags = programs.api_server_flags(home, "apiserver-1", address, tokens, gateway, members)
     flags |= {"advertise": home.client_file, "etcd-follow": home.connection_file("apiserver-1")}
     assert plane.network
-    # The agents of a cluster on loopback use no nftables, without which only loopback addresses work.
+    # On loopback, agents do not use nftables, so Services must keep to loopback addresses.
     if not ip.startswith("127."):
         flags["service-cidr"] = plane.network.service_cidr
     wanted = {"apiserver": _variables("apiserver", flags), "defaults": {"BERTH_HOME": home.path}}

@@ -18,7 +18,7 @@ _TIME = "%Y%m%dT%H%M%SZ"
 
 
 def expired(times: Collection[datetime], now: datetime, days: int) -> set[datetime]:
-    """All but the latest few, and the first of each recent day."""
+    """The backups to delete. The latest few are kept, and so is the first of each recent day."""
     newest_first = sorted(times, reverse=True)
     firsts = {each.date(): each for each in newest_first if (now - each).days < days}
     return {*newest_first[_LATEST_KEPT:]} - {*firsts.values()}
@@ -38,7 +38,7 @@ class Backups:
         """The files bear the machine's name, so that several can share a folder."""
         now = datetime.now(UTC)
         found = self._found(machine)
-        # One from a clock that was ahead must not put off all others.
+        # Ignore backups dated in the future, or a clock that was once ahead would suspend all backups.
         self.latest = max((each.timestamp() for each in found.values() if each <= now), default=0)
         if not self.seconds or not (now.timestamp() >= self.latest + self.seconds or self._has_new_keys()):
             return
@@ -54,7 +54,10 @@ class Backups:
             path.unlink()
 
     def _has_new_keys(self) -> bool:
-        """Nodes trust only the latest CA, so they would not come back to an earlier backup."""
+        """Whether the keys changed since the last backup.
+
+        That calls for a new one: nodes trust only the latest CA, and would reject a restored older one.
+        """
         changed = max((self.home.pki / name).stat().st_mtime for name in keyring.REQUIRED)
         is_later = self.latest < changed < (datetime.now(UTC) - timedelta(seconds=1)).timestamp()
         return is_later and not keyring.is_rotating(keyring.read(self.home))

@@ -1,4 +1,4 @@
-"""The upkeep service's command line. Every `berth` command loads this, so it imports little until it runs."""
+"""The upkeep service's command line. `berth --help` loads it, so it imports little until it runs."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Keeps this machine in step with what is wanted of the control plane, and reports how it is."""
+"""Reconciles this machine with the control plane's desired state, and reports its status."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ from berth_deploy.upkeep.backups import Backups
 
 log = logging.getLogger(__name__)
 
-_PAUSE, _SURVEY_PAUSE, _LONGEST_PAUSE = 2, 15, 60
+_PAUSE, _MEMBER_LIST_PAUSE, _LONGEST_PAUSE = 2, 15, 60
 _STATES = ("leader", "voter", "learner", "leaderless", "down")
 
 
@@ -58,7 +58,7 @@ class Upkeep:
         # A power cut in the middle of a rotation can leave a certificate without its key.
         with self._home.locked(log.info):
             init.provide_credentials(self._home, self.name, self._plane())
-        self._observe()
+        self._register_metrics()
         health.set_readiness_check(lambda: "; ".join(self._errors.values()))
         async with asyncio.TaskGroup() as tasks:
             back_up = partial(self._backups.take_if_due, self.name)
@@ -66,8 +66,10 @@ class Upkeep:
             tasks.create_task(self._repeat("follow the control plane", self._follow, _PAUSE))
             tasks.create_task(self._repeat("report", self._report, _PAUSE))
             if not self._plane().etcd_servers:
-                tasks.create_task(self._repeat("look after etcd", self._tend_etcd, _PAUSE))
-                tasks.create_task(self._repeat("list etcd's members", self._survey, _SURVEY_PAUSE))
+                tasks.create_task(self._repeat("look after etcd", self._supervise_etcd, _PAUSE))
+                tasks.create_task(
+                    self._repeat("list etcd's members", self._count_members, _MEMBER_LIST_PAUSE)
+                )
 
     async def _repeat(self, what: str, job: Callable[[], None], pause: float, longest: float = 0) -> None:
         """While the job fails, the pause doubles up to `longest`."""
@@ -94,7 +96,7 @@ class Upkeep:
         return changes.control_plane_of(self._home)
 
     def _report(self) -> None:
-        # In this order: the generation is saved after its keys.
+        # Read the generation first. It is saved after its keys, so it is never newer than the keys we read.
         generation, keys = self._plane().key_generation, keyring.read(self._home)
         self._is_rotating = keyring.is_rotating(keys)
         report = Report(
@@ -154,24 +156,24 @@ class Upkeep:
             bundle.pack(self._home, plane)
             this.save(self._home)
 
-    def _tend_etcd(self) -> None:
-        """etcd has no use for systemd's watchdog, so this stands in for that."""
+    def _supervise_etcd(self) -> None:
+        """Promote our etcd learner, and restart etcd if it hangs: it does not support systemd's watchdog."""
         etcd, now = records.etcd_of(self._home), time.monotonic()
-        if said := members.status(etcd, f"{self._plane().addresses[self.name]}:{ETCD_PORT}"):
+        if status := members.status(etcd, f"{self._plane().addresses[self.name]}:{ETCD_PORT}"):
             self._etcd_heard = now
-            if said.isLearner:
-                members.promote(etcd, said.header.member_id)
+            if status.isLearner:
+                members.promote(etcd, status.header.member_id)
                 log.info("this machine's etcd has caught up, and now votes")
         elif (heard := self._etcd_heard) and now > heard + self._hang_seconds:
             log.warning("etcd has not answered for %d s: restarting it", self._hang_seconds)
             self._etcd_heard = None
-            # One that was stopped on purpose stays so.
+            # try-restart leaves etcd alone if it was stopped on purpose.
             services.systemctl("try-restart", "berth-etcd.service")
 
-    def _survey(self) -> None:
+    def _count_members(self) -> None:
         self._states = Counter(each.state for each in members.listed(records.etcd_of(self._home)))
 
-    def _observe(self) -> None:
+    def _register_metrics(self) -> None:
         backups = self._backups
         metrics.observed(
             "berth_backup_timestamp_seconds",
