@@ -134,20 +134,31 @@ class Etcd:
             return [kv for kv in (await _call(member.kv.Range, request)).kvs if kv.lease]
 
     async def scan(self, revision: int) -> AsyncGenerator[Sequence[KeyValue], None]:
-        """The whole keyspace at one revision, in order, in pages."""
+        """The whole keyspace at one revision, in order, in pages. It reads one page ahead of the caller."""
         unread = [paging.Range()]
-        while unread:
-            part = unread.pop()
-            request = rpc.RangeRequest(
-                key=part.start, range_end=part.end, revision=revision, limit=paging.PAGE_KEYS
-            )
-            # One failed call must not undo all the pages before it.
-            reply: Any = await retry.within(DEADLINE_SECONDS)(self._page, request)
-            yield reply.kvs
-            if reply.more:
-                unread += reversed(paging.remainder(part, reply.kvs[-1].key, reply.count - len(reply.kvs)))
+        # One failed call must not undo all the pages before it.
+        read_page = retry.within(DEADLINE_SECONDS).wraps(self._page)
+        reading = asyncio.ensure_future(read_page(unread[-1], revision))
+        try:
+            while unread:
+                part, reply = unread.pop(), await reading
+                if reply.more:
+                    left = reply.count - len(reply.kvs)
+                    unread += reversed(paging.remainder(part, reply.kvs[-1].key, left))
+                if unread:
+                    reading = asyncio.ensure_future(read_page(unread[-1], revision))
+                    # The request leaves after two turns of the loop: one for our task, and one for gRPC's.
+                    await asyncio.sleep(0)
+                    await asyncio.sleep(0)
+                yield reply.kvs
+        finally:
+            reading.cancel()
+            await asyncio.gather(reading, return_exceptions=True)
 
-    async def _page(self, request: Any) -> Any:
+    async def _page(self, part: paging.Range, revision: int) -> Any:
+        request = rpc.RangeRequest(
+            key=part.start, range_end=part.end, revision=revision, limit=paging.PAGE_KEYS
+        )
         async with self._calling("scan") as member:
             return await _call(member.kv.Range, request, timeout=6 * DEADLINE_SECONDS)
 

@@ -72,7 +72,7 @@ async def read(etcd: Etcd, keys: Keys) -> tuple[Cache, dict[bytes, Write]]:
             async for page in etcd.scan(cache.revision):
                 _refuse_foreign(page)
                 cache.load(page)
-                for kv in page:
+                for kv in (each for each in page if layout.is_secret(each.key)):
                     outdated.pop(kv.key, None)
                     if keys.is_outdated(kv.key, kv.value):
                         found = keys.decode(kv.key, kv.value)
@@ -90,7 +90,9 @@ async def epoch(etcd: Etcd) -> int:
 
 
 def _refuse_foreign(page: Sequence[KeyValue]) -> None:
-    if foreign := next((kv.key for kv in page if not kv.key.startswith(layout.PREFIX)), None):
+    # A page is sorted, so if its first and last keys have our prefix, all have.
+    ends = *page[:1], *page[-1:]
+    if foreign := next((kv.key for kv in ends if not kv.key.startswith(layout.PREFIX)), None):
         raise Invalid(
             f"etcd holds another program's keys, such as {layout.shown(foreign)}. "
             "Berth watches and compacts the whole keyspace, so it needs an etcd of its own"
