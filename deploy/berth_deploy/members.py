@@ -7,6 +7,7 @@ import grpc
 from aetcd import rpc
 
 from berth.client.connection import Connection, channel_options
+from berth_apiserver.store import maintenance
 from berth_deploy import etcd
 from berth_deploy.home import Home, Settings
 
@@ -47,8 +48,17 @@ class EtcdMembers:
         """Whether etcd itself has stopped taking writes, for lack of room."""
         return any("NOSPACE" in error for said in self.statuses().values() for error in said.errors)
 
-    def used_bytes(self) -> int:
-        return max((said.dbSizeInUse for said in self.statuses().values()), default=0)
+    def lack_of_room(self) -> str:
+        """A warning if etcd is full, or else the empty string."""
+        spec, has_alarm = self._settings.spec, self.has_alarm()
+        used = max((said.dbSizeInUse for said in self.statuses().values()), default=0)
+        if not has_alarm and used <= maintenance.FULL * spec.etcd_quota_bytes:
+            return ""
+        effect = "takes only deletes, and no leader can be elected" if has_alarm else "takes no new objects"
+        return (
+            f"etcd is full ({used / 2**20:,.0f}Mi of {spec.etcd_quota}): it {effect}. "
+            "Delete some objects, or run `berth down`, then `berth up` with a larger --etcd-quota"
+        )
 
     def update_peer_urls(self) -> bool:
         """Write the current peer URLs into etcd's member list. Returns whether that succeeded.

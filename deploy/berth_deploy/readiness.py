@@ -10,7 +10,7 @@ from berth.conventions.identities import ELECTIONS
 from berth.conventions.node_health import LEASES_NAMESPACE
 from berth.errors import BerthError, Unavailable
 from berth.util.wording import counted
-from berth_deploy import elections, logs, ports, processes, status
+from berth_deploy import elections, logs, ports, processes
 from berth_deploy.home import Home, Progress, Settings
 from berth_deploy.members import EtcdMembers
 from berth_deploy.processes import SUPERVISOR, Record
@@ -60,7 +60,7 @@ class Readiness:
         progress(f"etcd is ready ({counted(spec.etcds, 'member')})")
         self._until(self._api_servers_missing)
         progress(f"The API is ready at {', '.join(self._settings.addresses('apiserver'))}")
-        if warning := status.lack_of_room(self._members, spec):
+        if warning := self._members.lack_of_room():
             progress(warning)
             # Nobody can lead, but the operator needs the API servers to delete objects through.
             if self._members.has_alarm():

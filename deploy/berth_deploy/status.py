@@ -7,9 +7,7 @@ from typing import Any
 from berth import Client
 from berth.client.connection import Connection
 from berth.errors import BerthError
-from berth_apiserver.store import space
 from berth_deploy import elections, processes, targets
-from berth_deploy.cluster_spec import ClusterSpec
 from berth_deploy.home import Home, Settings
 from berth_deploy.machines import health, machine
 from berth_deploy.members import EtcdMembers
@@ -53,18 +51,6 @@ def report(home: Home) -> dict[str, Any]:
     }
 
 
-def lack_of_room(members: EtcdMembers, spec: ClusterSpec) -> str:
-    """A warning if etcd is full, or else the empty string."""
-    used, has_alarm = members.used_bytes(), members.has_alarm()
-    if not has_alarm and used <= space.FULL * spec.etcd_quota_bytes:
-        return ""
-    effect = "takes only deletes, and no leader can be elected" if has_alarm else "takes no new objects"
-    return (
-        f"etcd is full ({used / 2**20:,.0f}Mi of {spec.etcd_quota}): it {effect}. "
-        "Delete some objects, or run `berth down`, then `berth up` with a larger --etcd-quota"
-    )
-
-
 def _leaders(home: Home, settings: Settings) -> tuple[set[str], list[str]]:
     """The processes that lead, and a warning for each part that cannot tell."""
     leaders: set[str] = set()
@@ -72,7 +58,7 @@ def _leaders(home: Home, settings: Settings) -> tuple[set[str], list[str]]:
     try:
         with EtcdMembers(home, settings) as members:
             leaders |= {name for name, leads in members.leadership().items() if leads}
-            if leaders and (warning := lack_of_room(members, settings.spec)):
+            if leaders and (warning := members.lack_of_room()):
                 warnings.append(warning)
         if not leaders:
             warnings.append("etcd has no leader")

@@ -17,6 +17,8 @@ from berth.errors import Unavailable
 from berth_apiserver.store.etcd import DEADLINE_SECONDS, Member
 from berth_apiserver.store.paging import ALL
 
+# The share of etcd's quota above which it counts as full.
+FULL = 0.8
 _ASK_SECONDS = 1
 # Rewriting a database of many gigabytes.
 _WORK_SECONDS = 600

@@ -20,14 +20,13 @@ from berth_apiserver.store import layout, maintenance
 from berth_apiserver.store.cache import Cache, Entry
 from berth_apiserver.store.commit import LARGE_BYTES, Write
 from berth_apiserver.store.etcd import DEADLINE_SECONDS, Etcd
+from berth_apiserver.store.maintenance import FULL
 
 log = logging.getLogger(__name__)
 
 # Shares of the quota. Above the first, history is dropped whenever there is `_HISTORY` more of it.
 _COMPACT, _HISTORY = 0.5, 1 / 16
-# Above this, nothing new is stored.
-FULL = 0.8
-# Above this, no object may grow at all.
+# Above FULL nothing new is stored, and above this no object may grow at all.
 _BRIMFUL = 0.9
 # A file larger than this is about to raise the alarm.
 _FILE = 0.97
