@@ -76,10 +76,10 @@ def test_what_is_available_is_what_keeps_every_limit_in_any_order_of_events(befo
     for obj in events:
         cluster.put(obj)
         if random.random() < 0.5:
-            queues.ledger(nodes)
+            queues.ledger_of(nodes)
     for name in "abc":
         most = max(more for more in range(30) if _is_within_limits(tree, used | {name: used[name] + more}))
-        account = queues.ledger(nodes).tree.queues[name].accounts["any", "cpu"]
+        account = queues.ledger_of(nodes).tree.queues[name].accounts["any", "cpu"]
         assert (account.used, account.available) == (used[name] * 1000, most * 1000)
         assert account.fits(most * 1000) and not account.fits(most * 1000 + 1)
 

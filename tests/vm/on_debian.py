@@ -158,6 +158,8 @@ def test_limits_throttle_and_kill_and_top_shows_the_use(debian, runtime):
     debian.await_state("busy", "running")
     # systemd writes its own values into the cgroups that it owns.
     debian.sh("systemctl daemon-reload")
+    # The agent's own measuring would also end a greedy pod, so look for the kernel's limit.
+    assert str(32 << 20) in debian.sh("grep -rhs --include=memory.max . /sys/fs/cgroup || true").split()
     _, cpu, memory = debian.sh("berth top pod busy --no-headers").split()
     assert 30 < quantity.amount("cpu", cpu) < 200 and quantity.amount("memory", memory) < 32 << 20
     debian.delete("pods", "busy", "greedy")

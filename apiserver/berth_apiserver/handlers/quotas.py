@@ -55,7 +55,7 @@ class Turns:
             return
         # Of several calls that have lost together, the first asks for all.
         if asked := {
-            each for each in asked - self._asking if store.cache.guard(each).word != self._server_id
+            each for each in asked - self._asking if store.cache.guard(each).waiter != self._server_id
         }:
             self._asking |= asked
             try:
@@ -66,7 +66,7 @@ class Turns:
                 self._asking -= asked
 
     def _is_another_servers_turn(self, guard: Guard) -> bool:
-        if guard.word in (b"", self._server_id):
+        if guard.waiter in (b"", self._server_id):
             return False
         return time.monotonic() < (self._store.etcd.heard_at(guard.revision) or 0) + _TURN_SECONDS
 

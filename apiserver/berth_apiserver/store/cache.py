@@ -57,7 +57,7 @@ class Guard(NamedTuple):
 
     revision: int = 0
     # Names the server that has asked for the next turn, if one has.
-    word: bytes = b""
+    waiter: bytes = b""
 
 
 _NO_GUARD = Guard()

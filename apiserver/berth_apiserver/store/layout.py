@@ -4,7 +4,7 @@
 /berth/objects/PLURAL/NAMESPACE/NAME     a header, then the message. A custom kind has PLURAL.GROUP
 /berth/repeats/REQUEST                   a header, then the number of the request's latest attempt
 /berth/allocations                       a header. Rewritten whenever a Service takes or frees an address
-/berth/quota-guards/NAMESPACE            a header, then at times a word. Rewritten whenever a quota is charged
+/berth/quota-guards/NAMESPACE            a header, then any waiting server. Rewritten when a quota is charged
 /berth/key-check                         a header, then nothing, encrypted. All servers must open it
 /berth/readers/LEASE                     nothing. While there is one, etcd is not compacted
 /berth/seed                              the name of the seed that etcd was filled from, if any

@@ -52,7 +52,7 @@ def admit(obj: Object, old: Object, view: View) -> list[str]:
         _keep_flavors(obj, old)
         _tolerate(obj, old, view)
         return []
-    hand_label_down(obj, old)
+    copy_label_to_template(obj, old)
     return _resume(obj, old) if isinstance(obj, api.Job) else []
 
 
@@ -146,7 +146,7 @@ def _tolerate(pod: api.Pod, old: api.Pod | None, view: View) -> None:
     pod.spec.tolerations.extend(queues.lacking(pod.spec.tolerations, kept))
 
 
-def hand_label_down(workload: Object, old: Object) -> None:
+def copy_label_to_template(workload: Object, old: Object) -> None:
     """Copy a workload's queue label into its pod template, since the scheduler reads only pods."""
     name, labels = workload.metadata.labels.get(queues.LABEL), workload.spec.template.metadata.labels
     before = old.metadata.labels.get(queues.LABEL) if old else None

@@ -226,7 +226,7 @@ class SchedulingCycle:
 
     def evictions(self) -> list[Eviction]:
         """The pods that are due to be deleted."""
-        due = self.gangs.undoing.evictions() + self.pending.preemptions.due()
+        due = self.gangs.rollback.evictions() + self.pending.preemptions.due()
         return [*{each.victim.metadata.uid: each for each in due}.values()]
 
     def refused(self, uid: str, why: str, now: float) -> None:

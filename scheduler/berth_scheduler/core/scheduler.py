@@ -18,7 +18,7 @@ from berth_scheduler.core.queue.entries import QueuedPod
 from berth_scheduler.core.sharing import policy
 from berth_scheduler.core.state.status import StatusUpdate, status_update
 from berth_scheduler.core.utilisation import Usage, requested_ratios, utilisation
-from berth_scheduler.core.why import accounting, answers, dissents, forecasts, listing, turns
+from berth_scheduler.core.why import accounting, answers, disagreements, forecasts, listing, turns
 from berth_scheduler.core.why.capacity import count_copies
 from berth_scheduler.framework import ClusterEvent, NodeTable
 from berth_scheduler.framework.objects import KINDS as OTHER_KINDS
@@ -228,9 +228,9 @@ class Scheduler:
     ) -> why.Steps[why.Answer]:
         return answers.answer(self._cycle, pod, external or NO_EXTENDERS, audience)
 
-    def dissent(self, pod: api.Pod, node: str, profile: str) -> str | None:
+    def disagreement(self, pod: api.Pod, node: str, profile: str) -> str | None:
         """How a profile disagrees with putting the pod on `node` ("" for no node), or None if it agrees."""
-        return dissents.dissent(self._cycle, pod, node, profile)
+        return disagreements.disagreement(self._cycle, pod, node, profile)
 
     def jobs(
         self, request: api.QueueRequest, audience: why.Audience = why.EVERYONE

@@ -88,7 +88,7 @@ class Host:
         guards = (
             Unsupported(self._other_kinds.find),
             Unsupported(queue_labels.unenforced, sees_requests=False),
-            unmodelled.StrangeTaints(),
+            unmodelled.UnknownTaints(),
         )
         self.scheduler = Scheduler(
             [dataclasses.replace(each, filters=(*guards, *each.filters)) for each in profiles],

@@ -32,11 +32,11 @@ class Shadow:
         if not (node or (_is_unschedulable(pod) and not _is_unschedulable(before))):
             return
         profile = name if name in self._scheduler.profiles else ON_KUBERNETES.scheduler_name
-        dissent = self._scheduler.dissent(before, node, profile)
-        self._counts["differed" if dissent else "agreed",] += 1
-        if dissent:
+        disagreement = self._scheduler.disagreement(before, node, profile)
+        self._counts["differed" if disagreement else "agreed",] += 1
+        if disagreement:
             did = f"chose {node}" if node else "found no node"
-            log.info("pod %s: %s %s. %s", objects.name_of(pod), name, did, dissent, extra={"pod": pod})
+            log.info("pod %s: %s %s. %s", objects.name_of(pod), name, did, disagreement, extra={"pod": pod})
 
     def sum_up(self) -> None:
         log.info("Berth agreed with %d of %d decisions", self._counts["agreed",], self._counts.total())

@@ -82,12 +82,12 @@ class OtherKinds:
                     yield f'the CSIStorageCapacity of the class "{name}"'
 
 
-def has_strange_taint(node: api.Node) -> bool:
+def has_unknown_taint(node: api.Node) -> bool:
     marked = unsupported.ANNOTATION in node.metadata.annotations
     return marked or any(taint.effect not in unsupported.EFFECTS for taint in node.spec.taints)
 
 
-class StrangeTaints(Filter[bool]):
+class UnknownTaints(Filter[bool]):
     """Only a pod that tolerates every taint is sure to be let onto such a node."""
 
     name = Unsupported.name
@@ -98,8 +98,8 @@ class StrangeTaints(Filter[bool]):
         return None if placement.tolerates(pod.spec.tolerations, api.Taint()) else True
 
     def filter(self, need: bool, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        strange = nodes.trait(has_strange_taint).where(bool, rows)
-        return {"node(s) had a taint that Berth cannot model": strange}
+        unknown = nodes.trait(has_unknown_taint).where(bool, rows)
+        return {"node(s) had a taint that Berth cannot model": unknown}
 
     def evicting_may_help(self, need: bool, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
         return False

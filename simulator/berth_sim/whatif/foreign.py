@@ -44,8 +44,8 @@ def profiles_for(
     first: list[Filter[Any]] = []
     if other_kinds := unmodelled.OtherKinds(each.manifest for each in dump):
         first.append(Unsupported(other_kinds.find))
-    if any(unmodelled.has_strange_taint(obj) for obj in found if isinstance(obj, api.Node)):
-        first.append(unmodelled.StrangeTaints())
+    if any(unmodelled.has_unknown_taint(obj) for obj in found if isinstance(obj, api.Node)):
+        first.append(unmodelled.UnknownTaints())
     return [dataclasses.replace(each, filters=(*first, *each.filters)) for each in by_name.values()]
 
 

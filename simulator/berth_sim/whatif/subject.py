@@ -137,7 +137,7 @@ def _existing(obj: Object, lookup: Lookup) -> Object | None:
 def _next_pod(workload: Object, lookup: Lookup) -> tuple[api.Pod, list[Object]]:
     """The pod, and the objects that would be made for it."""
     workload.metadata.uid = "made-up-workload"
-    queues.hand_label_down(workload, None)
+    queues.copy_label_to_template(workload, None)
     rules.prepare_create(workload, list)
     owner: Object = _replica_set(workload, lookup) if isinstance(workload, api.Deployment) else workload
     template, made = owner.spec.template, list[Object]()

@@ -150,7 +150,7 @@ class Plans:
         filters = queues.filters_for(pod, self._nodes, profile.filters)
         if filters is profile.filters:
             return self._all_steps
-        return self._queued_steps(tuple(filters), queues.ledger(self._nodes).tree.has_choices)
+        return self._queued_steps(tuple(filters), queues.ledger_of(self._nodes).tree.has_choices)
 
     def _new_twin_steps(self, pod: Shape, steps: _Steps) -> _Steps:
         """The steps, with the needs that follow from this pod's spec alone."""

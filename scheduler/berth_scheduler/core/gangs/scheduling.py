@@ -20,10 +20,10 @@ from berth.machinery import objects
 from berth_scheduler.core.algorithm import extenders
 from berth_scheduler.core.algorithm.records import Records
 from berth_scheduler.core.algorithm.runtime import NO_EXTENDERS, ExtenderResult, Framework
-from berth_scheduler.core.gangs import checks, undoing
+from berth_scheduler.core.gangs import checks, rollback
 from berth_scheduler.core.gangs.pod_groups import Gang, PodGroups, PodGroupState
+from berth_scheduler.core.gangs.rollback import Rollback
 from berth_scheduler.core.gangs.trial import QUICK_SECONDS, GangTrial, rehearse
-from berth_scheduler.core.gangs.undoing import Undoing
 from berth_scheduler.core.queue.entries import BINDING_GANG, ERROR, UNSCHEDULABLE, Failure, QueuedPod
 from berth_scheduler.core.queue.scheduling_queue import Queue
 from berth_scheduler.core.queue.unschedulable import Needs
@@ -76,7 +76,7 @@ class Gangs:
         self._reservations, self._records, self._frameworks = reservations, records, frameworks
         # The pods beyond a gang's minimum, which wait until that is seen to be bound.
         self._beyond_minimum: dict[Gang, dict[str, QueuedPod]] = {}
-        self.undoing = Undoing(cache, self.pod_groups)
+        self.rollback = Rollback(cache, self.pod_groups)
         self._external: dict[Gang, dict[str, tuple[PodInfo, ExtenderResult]]] = {}
         # For each gang whose trial is running: the placeholder queue entry that runs it, and the pods that
         # wait for its result.
@@ -93,7 +93,7 @@ class Gangs:
             self._shortages.pop(each, None)
         # Create the index now, so that it fills pod by pod instead of stalling the first preemption.
         self._cache.nodes.index(GangIndex)
-        self.undoing.observe(pod, gang, before)
+        self.rollback.observe(pod, gang, before)
         if gang and pod.spec.node_name:
             for uid, entry in self._beyond_minimum.pop(gang, {}).items():
                 if uid in self._queue.entries and entry.admitted and not self._cache.placed(uid):
@@ -141,7 +141,7 @@ class Gangs:
             return []
         try:
             group = self.pod_groups.state_of(
-                entry.info.shape, counting=found[0] in self.undoing.interrupted.values()
+                entry.info.shape, counting=found[0] in self.rollback.interrupted.values()
             )
         except Unplaceable as reason:
             self._wait_until_ready(found[0], [entry], str(reason), ClusterEvent.GROUPS, now)
@@ -154,7 +154,7 @@ class Gangs:
             for each in extra:
                 self._queue.take_out(each)
             self._queue.wait(extra, ClusterEvent.POD_LEFT | ClusterEvent.GROUPS, now, Needs())
-        elif self.undoing.left(group.gang) or any(
+        elif self.rollback.left(group.gang) or any(
             self._pending.preemptions.remark_of(each.uid) is not None for each in group.waiting
         ):
             self._wait(group.waiting, None, _ANYTHING, now)
@@ -182,7 +182,7 @@ class Gangs:
             self._shortages,
         ):
             kept.clear()
-        self.undoing.forget_unconfirmed()
+        self.rollback.forget_unconfirmed()
 
     def _extender_results(
         self, group: PodGroupState, entry: QueuedPod, external: ExtenderResult, now: float
@@ -371,7 +371,7 @@ class Gangs:
             parts.insert(0, [])
         # After an interrupted bind the first part stays marked too, in case this bind is also interrupted.
         for entry in itertools.chain(
-            *parts[0 if group.bound and self.undoing.was_interrupted(group) else 1 :]
+            *parts[0 if group.bound and self.rollback.was_interrupted(group) else 1 :]
         ):
             entry.nominated = trial.nodes[entry]
             entry.failure = Failure(BINDING_GANG, f"gang {group.gang} is being bound")
@@ -383,7 +383,7 @@ class Gangs:
             self._pending.nominate(entry, trial.nodes.get(entry, ""))
         for entry, victims in trial.victims.items():
             self._pending.preemptions.begin(entry, victims, "")
-        reason = BINDING_GANG if self.undoing.was_interrupted(group) else UNSCHEDULABLE
+        reason = BINDING_GANG if self.rollback.was_interrupted(group) else UNSCHEDULABLE
         is_queued = queues.is_governed(group.waiting[0].info.shape, self._cache.nodes)
         whom = "other pods" if is_queued else "pods of lower priority"
         failure = Failure(reason, f"gang {group.gang} waits for {whom} to be preempted.")
@@ -396,9 +396,9 @@ class Gangs:
             return
         for entry in group.waiting:
             self._pending.nominate(entry, "")
-        grace = self.undoing.grace_left(group, now) if group.bound else None
+        grace = self.rollback.grace_left(group, now) if group.bound else None
         if grace is not None and grace <= 0:
-            self.undoing.begin(group, first.info.pod, undoing.BROKEN)
+            self.rollback.begin(group, first.info.pod, rollback.BROKEN)
         elif grace is not None:
             self._queue.set_alarm(first, grace)
         # The key lets a pod that was woken rejoin the others.
@@ -433,9 +433,9 @@ class Gangs:
 
         The pending pods keep the reason BindingGang until the watch shows the bound ones going.
         """
-        if not (group.bound and self.undoing.was_interrupted(group)):
+        if not (group.bound and self.rollback.was_interrupted(group)):
             return False
-        self.undoing.begin(group, first.info.pod, undoing.UNBINDABLE)
+        self.rollback.begin(group, first.info.pod, rollback.UNBINDABLE)
         for entry in group.waiting:
             self._pending.nominate(entry, "")
         self._wait(group.waiting, Failure(BINDING_GANG, f"its bind is being undone: {why}"), _ANYTHING, now)

@@ -366,8 +366,8 @@ class Sharing:
         own = self.accounts.share(pod.namespace) if self._rules.fair_share else 0.0
         if not self._has_queues:
             return (), own
-        books = queues.ledger(self._nodes)
-        borrowed = books.share(queue) if (queue := books.queue_of(pod)) else ()
+        ledger = queues.ledger_of(self._nodes)
+        borrowed = ledger.share(queue) if (queue := ledger.queue_of(pod)) else ()
         return borrowed or (_ABOUT_TO_BORROW if entry.borrows() else ()), own
 
     def _run_length(self, entry: QueuedPod) -> int:
@@ -376,7 +376,7 @@ class Sharing:
         Switching namespaces after every pod would be slow, and on a large cluster no fairer.
         """
         pod = entry.info.shape
-        queue = queues.ledger(self._nodes).queue_of(pod) if self._has_queues else None
+        queue = queues.ledger_of(self._nodes).queue_of(pod) if self._has_queues else None
         clock = self._nodes.node_changes.clock
         return self._run_lengths(tuple(pod.requests.items()), queue, clock) if self._rules.fair_share else 0
 

@@ -50,7 +50,7 @@ class Recalls:
 
     def cohort_of(self, pod: Shape) -> str:
         """The root of its queue's tree, or ""."""
-        queue = queues.ledger(self._nodes).queue_of(pod)
+        queue = queues.ledger_of(self._nodes).queue_of(pod)
         return queue.path[-1].name if queue and queue.parent else ""
 
     def ways(self, job: Job) -> list[Way]:
@@ -102,22 +102,22 @@ class Recalls:
 
     def _rows(self, pod: Shape) -> list[int]:
         """One row that suits the pod for each set of flavors."""
-        books, rows = (
-            queues.ledger(self._nodes),
+        ledger, rows = (
+            queues.ledger_of(self._nodes),
             self._frameworks[pod.spec.scheduler_name].suitable(pod).nonzero()[0],
         )
         firsts = (
-            np.unique(books.node_flavors().codes(rows), return_index=True)[1]
-            if books.tree.has_choices
+            np.unique(ledger.node_flavors().codes(rows), return_index=True)[1]
+            if ledger.tree.has_choices
             else slice(1)
         )
         found: list[int] = rows[firsts].tolist()
         return found
 
     def _charges(self, pods: Sequence[tuple[int, Shape, int]]) -> Counter[Account]:
-        books, total = queues.ledger(self._nodes), Counter[Account]()
+        ledger, total = queues.ledger_of(self._nodes), Counter[Account]()
         for row, pod, count in pods:
-            for account, amount in books.charges(books.flavors_on(row), pod).items():
+            for account, amount in ledger.charges(ledger.flavors_on(row), pod).items():
                 total[account] += amount * count
         return total
 

@@ -138,7 +138,7 @@ def quotas(nodes: NodeTable) -> dict[str, list[Quota]]:
             )
             for (flavor, resource), account in queue.accounts.items()
         ]
-        for name, queue in queues.ledger(nodes).tree.queues.items()
+        for name, queue in queues.ledger_of(nodes).tree.queues.items()
     }
 
 

@@ -8,7 +8,7 @@ from berth_scheduler.framework import Filter, NodeTable, Shape
 from berth_scheduler.plugins.queues.asks import OVER_QUOTA, is_governed, local_name
 from berth_scheduler.plugins.queues.flavors import FlavorOrder, FlavorRecord, Flavors
 from berth_scheduler.plugins.queues.gangs import for_gang
-from berth_scheduler.plugins.queues.ledger import ledger
+from berth_scheduler.plugins.queues.ledger import ledger_of
 from berth_scheduler.plugins.queues.preemption import QueuePreemption, may_preempt
 from berth_scheduler.plugins.queues.quota import Quota, holding
 
@@ -27,7 +27,7 @@ __all__ = [
     "holding",
     "is_governed",
     "is_strict",
-    "ledger",
+    "ledger_of",
     "may_preempt",
     "queue_of",
     "share",
@@ -43,10 +43,10 @@ def filters_for(pod: Shape, nodes: NodeTable, filters: Sequence[Filter[Any]]) ->
     if not is_governed(pod, nodes):
         return filters
     version(nodes)
-    books = ledger(nodes)
-    queue = books.queue_of(pod)
+    ledger = ledger_of(nodes)
+    queue = ledger.queue_of(pod)
     names = [name for group in queue.groups for name in group.flavors] if queue else []
-    has_labels = any(books.tree.flavors[name].node_labels for name in names if name in books.tree.flavors)
+    has_labels = any(ledger.tree.flavors[name].node_labels for name in names if name in ledger.tree.flavors)
     return (FLAVORS, QUOTA, *filters) if has_labels else (QUOTA, *filters)
 
 
@@ -73,6 +73,6 @@ def is_strict(name: str, nodes: NodeTable) -> bool:
 
 def share(name: str, nodes: NodeTable) -> tuple[int, ...]:
     """The weighted shares of what a ClusterQueue's cohorts borrow, and then it. () if none of them does."""
-    books = ledger(nodes)
-    queue = books.tree.queues.get(name)
-    return books.share(queue) if queue else ()
+    ledger = ledger_of(nodes)
+    queue = ledger.tree.queues.get(name)
+    return ledger.share(queue) if queue else ()

@@ -10,7 +10,7 @@ from berth.conventions import placement, queues, quota_tree
 from berth.conventions.quota_tree import Account, Queue, QuotaTree
 from berth.machinery import objects, selectors
 from berth_scheduler.framework import NodeTable, Shape, Unplaceable
-from berth_scheduler.plugins.queues.ledger import Charges, Ledger, ledger
+from berth_scheduler.plugins.queues.ledger import Charges, Ledger, ledger_of
 
 OVER_QUOTA = "over quota"
 _MOST_COMBINATIONS = 64
@@ -81,7 +81,7 @@ def active_queue(pod: Shape, nodes: NodeTable) -> Queue:
         raise Unplaceable(f'LocalQueue "{name}" is stopped')
     # The plan must be made again when any quota changes.
     nodes.objects.version(api.ClusterQueue)
-    queue = ledger(nodes).tree.queues.get(local.spec.cluster_queue)
+    queue = ledger_of(nodes).tree.queues.get(local.spec.cluster_queue)
     if queue is None:
         raise Unplaceable(f'ClusterQueue "{local.spec.cluster_queue}" not found')
     if queue.inactive:

@@ -14,7 +14,7 @@ from berth_scheduler.framework import Attempt, Filter, Index, Mask, NodeTable, R
 from berth_scheduler.plugins.preemption.budgets import Budgets
 from berth_scheduler.plugins.preemption.gangs import GangKey, Losses
 from berth_scheduler.plugins.queues.leaving import Leaving
-from berth_scheduler.plugins.queues.ledger import Charges, NodeFlavors, Tally, ledger
+from berth_scheduler.plugins.queues.ledger import Charges, NodeFlavors, Tally, ledger_of
 from berth_scheduler.plugins.queues.policy import Candidate, Policy
 
 Filters = Sequence[tuple[Filter[Any], Hashable]]
@@ -77,12 +77,12 @@ class Candidates(ExitStack):
     def __init__(self, attempt: QueuedAttempt, policy: Policy, tallies: Sequence[Tally]) -> None:
         super().__init__()
         self.attempt, self.policy, self.nodes = attempt, policy, attempt.nodes
-        self.books, self.losses = ledger(self.nodes), Losses(self.nodes)
+        self.ledger, self.losses = ledger_of(self.nodes), Losses(self.nodes)
         self.budgets = self.nodes.index(_Budgets).budgets
         self.budgets.refresh()
         self._tallies = tallies
         self._own_gang = self.losses.index.key_of(attempt.pod.shape)
-        self.leaving = Leaving(self.books, attempt.pod.pod.metadata.uid)
+        self.leaving = Leaving(self.ledger, attempt.pod.pod.metadata.uid)
         self._work: dict[tuple[Shape, int], int] = {}
         self._gang_work: dict[GangKey, int] = {}
         self._charged: dict[tuple[Shape, NodeFlavors], tuple[Queue | None, Charges]] = {}
@@ -90,11 +90,11 @@ class Candidates(ExitStack):
         self._ranked: dict[Queue | None, tuple[list[Candidate], list[int]]] = {}
 
     def __enter__(self) -> Candidates:
-        each, held = self.books.nominated()
-        self.enter_context(self.books.supposing(held, each.get(self.attempt.pod.pod.metadata.uid, {})))
-        self.enter_context(self.books.supposing({}, self.leaving.charges(self.leaving.by_row)))
-        self.books.is_waived = True
-        self.callback(setattr, self.books, "is_waived", False)
+        each, held = self.ledger.nominated()
+        self.enter_context(self.ledger.supposing(held, each.get(self.attempt.pod.pod.metadata.uid, {})))
+        self.enter_context(self.ledger.supposing({}, self.leaving.charges(self.leaving.by_row)))
+        self.ledger.is_waived = True
+        self.callback(setattr, self.ledger, "is_waived", False)
         # Taken now, since evicting changes the tallies.
         self._rows: dict[Queue | None, dict[int, int]] = {}
         self._freeable: Counter[Account] = Counter()
@@ -131,7 +131,7 @@ class Candidates(ExitStack):
         return next(filter(fits, self.leaving.roomy(attempt.pod.shape)), None) if found is None else found
 
     def could_free_quota(self, goal: Goal) -> bool:
-        with self.books.supposing({}, self._freeable):
+        with self.ledger.supposing({}, self._freeable):
             return bool(self._rows) and not goal.lacking()
 
     def rows(self, possible: Mask) -> list[int]:
@@ -143,19 +143,19 @@ class Candidates(ExitStack):
         """Pods outside queues go first, then those of the highest share, and those of its own queue last."""
         if queue is None or queue is self.policy.queue:
             return (math.inf if queue else -math.inf,)
-        return *(-each for each in self.books.share(queue)), 0
+        return *(-each for each in self.ledger.share(queue)), 0
 
     def on_row(self, row: int) -> dict[str, Candidate]:
         """The pods there that priority and age let it evict. Ask before taking any off the row."""
         if row not in self._on_row:
             found = self._on_row[row] = {}
-            flavors = self.books.flavors_on(row)
+            flavors = self.ledger.flavors_on(row)
             for uid, pod in self.nodes.infos[row].pods.items():
                 shape = pod.shape
                 if (known := self._charged.get((shape, flavors))) is None:
                     known = self._charged[shape, flavors] = (
-                        self.books.queue_of(shape),
-                        self.books.charges(flavors, shape),
+                        self.ledger.queue_of(shape),
+                        self.ledger.charges(flavors, shape),
                     )
                 is_own = self._own_gang and self.losses.index.key_of(shape) == self._own_gang
                 if not (is_own or shape.terminating or self.leaving.has(uid, row)) and self.policy.permits(

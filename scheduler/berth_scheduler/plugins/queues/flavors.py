@@ -17,7 +17,7 @@ from berth_scheduler.framework import (
     Shape,
 )
 from berth_scheduler.plugins.queues.asks import Ask, ask_of, first_among
-from berth_scheduler.plugins.queues.ledger import NodeFlavors, ledger
+from berth_scheduler.plugins.queues.ledger import NodeFlavors, ledger_of
 
 Labels = tuple[tuple[str, str], ...]
 # For each resource group, the labels of each flavor that will do. Cached columns last as long as these do.
@@ -26,7 +26,7 @@ Choices = tuple[tuple[Labels, ...], ...]
 
 def choices(flavors: Sequence[Sequence[str]], nodes: NodeTable) -> Choices:
     """Groups in which any node will do are left out."""
-    specs = ledger(nodes).tree.flavors
+    specs = ledger_of(nodes).tree.flavors
     groups = (tuple(_labels(specs[name]) for name in group) for group in flavors)
     return tuple(group for group in groups if all(group))
 
@@ -77,9 +77,9 @@ class FlavorOrder(Scorer[Ask]):
         return ask if any(part.flavors[1:] for part in ask.parts) else None
 
     def score(self, need: Ask, nodes: NodeTable, rows: Rows) -> Scores:
-        books = ledger(nodes)
-        with books.supposing({} if books.is_waived else books.nominated()[1]):
-            orders = [part.preferred(books.tree.queues[need.queue]) for part in need.parts]
+        ledger = ledger_of(nodes)
+        with ledger.supposing({} if ledger.is_waived else ledger.nominated()[1]):
+            orders = [part.preferred(ledger.tree.queues[need.queue]) for part in need.parts]
 
         def points(there: NodeFlavors) -> int:
             places = (
@@ -87,7 +87,7 @@ class FlavorOrder(Scorer[Ask]):
             )
             return max(100 - sum(places), 0)
 
-        return books.node_flavors().numbers(points, rows)
+        return ledger.node_flavors().numbers(points, rows)
 
 
 class FlavorRecord(Annotate):
@@ -98,15 +98,15 @@ class FlavorRecord(Annotate):
     def annotations(self, pod: Shape, node: str, nodes: NodeTable) -> Mapping[str, str]:
         if not nodes.objects.quota_changes.clock:
             return {}
-        books = ledger(nodes)
+        ledger = ledger_of(nodes)
         is_set = quota_tree.FLAVORS in pod.annotations
-        if not (is_set or books.tree.has_choices) or (row := nodes.row_of(node)) is None:
+        if not (is_set or ledger.tree.has_choices) or (row := nodes.row_of(node)) is None:
             return {}
-        queue, there = books.queue_of(pod), books.flavors_on(row)
+        queue, there = ledger.queue_of(pod), ledger.flavors_on(row)
         if not queue or not (
             is_set or any(len(there.intersection(each.flavors)) > 1 for each in queue.groups)
         ):
             return {}
-        with books.supposing(books.nominated()[1]):
+        with ledger.supposing(ledger.nominated()[1]):
             orders = [[*part.preferred(queue), *part.flavors] for part in ask_of(pod, nodes).parts]
         return {quota_tree.FLAVORS: ",".join(first_among(order, there) for order in orders)}

@@ -12,7 +12,7 @@ from berth_scheduler.framework import ALL, Filter, Mask, NodeTable, Shape, Unpla
 from berth_scheduler.plugins.node_affinity import NodeAffinity
 from berth_scheduler.plugins.queues.asks import Ask, Part, ask_of, borrowing_height, combinations, is_governed
 from berth_scheduler.plugins.queues.flavors import Choices, Flavors, choices
-from berth_scheduler.plugins.queues.ledger import Charges, ledger, summed
+from berth_scheduler.plugins.queues.ledger import Charges, ledger_of, summed
 from berth_scheduler.plugins.taints import Taints
 from berth_scheduler.plugins.unschedulable import Unschedulable
 
@@ -24,7 +24,7 @@ def for_gang(shapes: Iterable[Shape], nodes: NodeTable) -> dict[Shape, list[tupl
     """More filters for one trial of these pods, by shape. Call it with their own nominations dropped."""
     alike: dict[tuple[Ask, object], Counter[Shape]] = {}
     for shape, pods in Counter(shapes).items():
-        if not is_governed(shape, nodes) or not ledger(nodes).tree.has_choices:
+        if not is_governed(shape, nodes) or not ledger_of(nodes).tree.has_choices:
             continue
         try:
             ask = ask_of(shape, nodes)
@@ -36,7 +36,7 @@ def for_gang(shapes: Iterable[Shape], nodes: NodeTable) -> dict[Shape, list[tupl
     found: dict[Shape, list[tuple[Flavors, Choices]]] = {}
     taken: list[Charges] = []
     for (ask, _), counts in alike.items():
-        with (books := ledger(nodes)).supposing(summed([books.nominated()[1], *taken])):
+        with (ledger := ledger_of(nodes)).supposing(summed([ledger.nominated()[1], *taken])):
             flavors, charges = _best(ask, next(iter(counts)), counts.total(), nodes)
         taken.append(charges)
         if need := choices([[flavor] for flavor in flavors], nodes):
@@ -46,7 +46,7 @@ def for_gang(shapes: Iterable[Shape], nodes: NodeTable) -> dict[Shape, list[tupl
 
 def _best(ask: Ask, pod: Shape, pods: int, nodes: NodeTable) -> tuple[Sequence[str], Charges]:
     """The first flavors with quota and room for all. Failing that, where preempting could make both."""
-    queue = ledger(nodes).tree.queues[ask.queue]
+    queue = ledger_of(nodes).tree.queues[ask.queue]
     parts = [
         Part(tuple((name, each * pods) for name, each in part.amounts), part.flavors) for part in ask.parts
     ]

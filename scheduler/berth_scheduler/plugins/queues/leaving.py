@@ -11,13 +11,13 @@ from berth_scheduler.plugins.queues.ledger import Charges, Ledger
 class Leaving:
     """There may be thousands, so they are taken off the table only on a row that is being tried."""
 
-    def __init__(self, books: Ledger, preemptor: str) -> None:
-        self._books, nodes = books, books.nodes
+    def __init__(self, ledger: Ledger, preemptor: str) -> None:
+        self._ledger, nodes = ledger, ledger.nodes
         self._preemptor = preemptor
         chosen = {
             uid: node for by, each in nodes.victims.items() if by != preemptor for uid, node in each.items()
         }
-        rows = {row for tally in books.terminating for row in tally.rows}
+        rows = {row for tally in ledger.terminating for row in tally.rows}
         rows |= {row for node in {*chosen.values()} if (row := nodes.row_of(node)) is not None}
         self.by_row: dict[int, dict[str, PodInfo]] = {
             row: {
@@ -35,9 +35,9 @@ class Leaving:
 
     def charges(self, rows: Iterable[int]) -> Charges:
         """What those on these rows are charged."""
-        books = self._books
-        on_rows = ((books.flavors_on(row), self.by_row[row].values()) for row in rows)
-        return books.total([(flavors, pod.shape) for flavors, pods in on_rows for pod in pods])
+        ledger = self._ledger
+        on_rows = ((ledger.flavors_on(row), self.by_row[row].values()) for row in rows)
+        return ledger.total([(flavors, pod.shape) for flavors, pods in on_rows for pod in pods])
 
     @contextlib.contextmanager
     def off(self, row: int) -> Iterator[None]:
@@ -46,14 +46,14 @@ class Leaving:
             yield
             return
         with (
-            self._books.supposing(self.charges([row])),
-            self._books.nodes.trial(row, without=self.by_row[row]),
+            self._ledger.supposing(self.charges([row])),
+            self._ledger.nodes.trial(row, without=self.by_row[row]),
         ):
             yield
 
     def roomy(self, pod: Shape) -> Iterator[int]:
         """The rows where they leave the pod enough of each resource, beside the other nominated pods."""
-        nodes = self._books.nodes
+        nodes = self._ledger.nodes
         wanted = [
             (name, amount) for name, amount in pod.requests.items() if amount and nodes.has_resource(name)
         ]

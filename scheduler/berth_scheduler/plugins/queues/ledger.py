@@ -50,7 +50,7 @@ class Tally:
 
 
 class Ledger(Index):
-    """Get it with `ledger`, which catches up with the queues and the nodes' labels.
+    """Get it with `ledger_of`, which catches up with the queues and the nodes' labels.
 
     A pod whose node is gone is not charged: a scheduler that starts afresh does not see it.
     """
@@ -265,7 +265,7 @@ def _flavors_of(tree: QuotaTree, node: api.Node) -> NodeFlavors:
     return tree.flavors_of(node.metadata.labels)
 
 
-def ledger(nodes: NodeTable) -> Ledger:
+def ledger_of(nodes: NodeTable) -> Ledger:
     found = nodes.index(Ledger)
     found.refresh()
     return found

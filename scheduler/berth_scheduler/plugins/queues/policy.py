@@ -34,21 +34,21 @@ class Policy:
         self._priority, self._created = pod.shape.spec.priority, _created(pod)
         self.preempts_while_borrowing = self._rules.borrow_within_cohort.policy not in _NEVER
 
-    def tallies(self, books: Ledger, height: int) -> list[Tally]:
+    def tallies(self, ledger: Ledger, height: int) -> list[Tally]:
         """The tallies that may hold a victim, found without looking at single pods.
 
         `height` is how far up the cohort tree the pod would borrow from: 0 if it would not.
         """
-        rules, found = self._rules, [*self._outranked(books, self.queue)]
+        rules, found = self._rules, [*self._outranked(ledger, self.queue)]
         # Preempting within its queue may bring the pod within the nominal quota.
         height = 0 if found else height
         if self._takes_unqueued and not height:
-            found += self._outranked(books, None)
+            found += self._outranked(ledger, None)
         may_reclaim = height < len(self.queue.path) - 1 or self.preempts_while_borrowing
         if may_reclaim and rules.reclaim_within_cohort not in _NEVER:
-            for queue in books.tallies:
+            for queue in ledger.tallies:
                 if queue and queue is not self.queue and self._is_borrower(queue):
-                    found += self._outranked(books, queue)
+                    found += self._outranked(ledger, queue)
         return found
 
     def permits(self, queue: Queue | None, pod: PodInfo) -> bool:
@@ -68,8 +68,8 @@ class Policy:
         common = next(member for member in self.queue.path if member in other.path)
         return self.queue.path.index(common), other.path.index(common)
 
-    def _outranked(self, books: Ledger, queue: Queue | None) -> Iterator[Tally]:
-        return (each for each in books.tallies.get(queue, ()) if self._outranks(queue, each.source.priority))
+    def _outranked(self, ledger: Ledger, queue: Queue | None) -> Iterator[Tally]:
+        return (each for each in ledger.tallies.get(queue, ()) if self._outranks(queue, each.source.priority))
 
     def _is_borrower(self, queue: Queue) -> bool:
         shares_quota = queue.path[-1] is self.queue.path[-1]

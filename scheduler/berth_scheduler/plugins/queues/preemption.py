@@ -13,7 +13,7 @@ from berth_scheduler.plugins.queues import victims
 from berth_scheduler.plugins.queues.asks import Ask, borrowing_height, combinations, is_governed
 from berth_scheduler.plugins.queues.candidates import Candidates, Goal, QueuedAttempt, nomination_of
 from berth_scheduler.plugins.queues.flavors import Flavors, choices
-from berth_scheduler.plugins.queues.ledger import Ledger, ledger, summed
+from berth_scheduler.plugins.queues.ledger import Ledger, ledger_of, summed
 from berth_scheduler.plugins.queues.policy import Policy, has_policy
 
 _NO_VICTIMS = "preemption: its queue's policies allow none that would help."
@@ -24,7 +24,7 @@ _BATCH = 32
 
 def may_preempt(pod: Shape, nodes: NodeTable) -> bool:
     """Whether its queue has a policy that might let it."""
-    queue = ledger(nodes).queue_of(pod) if is_governed(pod, nodes) else None
+    queue = ledger_of(nodes).queue_of(pod) if is_governed(pod, nodes) else None
     return queue is not None and has_policy(queue) and pod.spec.preemption_policy != "Never"
 
 
@@ -37,21 +37,21 @@ class QueuePreemption(NeedsOnlyPostFilter):
         ask = next((need for _, need in attempt.filters if isinstance(need, Ask)), None)
         if ask is None:
             return Remedy("")
-        books = ledger(attempt.nodes)
-        remark = _NO_VICTIMS if has_policy(books.tree.queues[ask.queue]) else ""
+        ledger = ledger_of(attempt.nodes)
+        remark = _NO_VICTIMS if has_policy(ledger.tree.queues[ask.queue]) else ""
         if attempt.pod.shape.spec.preemption_policy == "Never":
             return Remedy("", remark=remark and "preemption: not eligible due to preemptionPolicy=Never.")
-        found = yield from _search(cast(QueuedAttempt, attempt), ask, books)
+        found = yield from _search(cast(QueuedAttempt, attempt), ask, ledger)
         return found or Remedy("", remark=remark)
 
 
-def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | None]:
+def _search(attempt: QueuedAttempt, ask: Ask, ledger: Ledger) -> Steps[Remedy | None]:
     nodes, pod = attempt.nodes, attempt.pod
-    policy, version = Policy(pod, books.tree.queues[ask.queue], attempt.preempts_by_priority), books.version
+    policy, version = Policy(pod, ledger.tree.queues[ask.queue], attempt.preempts_by_priority), ledger.version
     goals = [*_goals(attempt, ask, policy.queue)]
-    with books.supposing({}, summed(tally.charges() for tally in books.terminating)):
+    with ledger.supposing({}, summed(tally.charges() for tally in ledger.terminating)):
         height = min(borrowing_height(each.with_gang) for each in goals)
-    tallies = policy.tallies(books, height)
+    tallies = policy.tallies(ledger, height)
     if not tallies and not nomination_of(attempt):
         return None
 
@@ -73,7 +73,7 @@ def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | N
     for goal, rows in left:
         for batch in batches(rows, _BATCH):
             yield
-            if ledger(nodes).version != version:
+            if ledger_of(nodes).version != version:
                 return None
             with Candidates(attempt, policy, tallies) as candidates:
                 if found := victims.for_room(candidates, goal, batch):
@@ -83,13 +83,15 @@ def _search(attempt: QueuedAttempt, ask: Ask, books: Ledger) -> Steps[Remedy | N
 
 def _goals(attempt: QueuedAttempt, ask: Ask, queue: Queue) -> Iterator[Goal]:
     """One for each choice of flavors, in order."""
-    books, rest = ledger(attempt.nodes), Counter(attempt.rest_of_gang or ())
+    ledger, rest = ledger_of(attempt.nodes), Counter(attempt.rest_of_gang or ())
     for flavors in combinations(ask):
         charges = summed(part.charges(queue, flavor) for part, flavor in zip(ask.parts, flavors, strict=True))
         with_gang, accounts = charges.copy(), queue.charged(flavors)
         for shape, pods in rest.items():
             wanted = (
-                quota_tree.demand(shape.requests, shape.annotations) if books.queue_of(shape) is queue else {}
+                quota_tree.demand(shape.requests, shape.annotations)
+                if ledger.queue_of(shape) is queue
+                else {}
             )
             with_gang.update(
                 {accounts[name]: each * pods for name, each in wanted.items() if each and name in accounts}

@@ -11,20 +11,20 @@ from berth.conventions import quota_tree
 from berth.conventions.quota_tree import Key, Queue
 from berth_scheduler.framework import ALL, ClusterEvent, Filter, Mask, NodeTable, Rows, Shape, Unplaceable
 from berth_scheduler.plugins.queues.asks import OVER_QUOTA, Ask, ask_of
-from berth_scheduler.plugins.queues.ledger import Ledger, ledger
+from berth_scheduler.plugins.queues.ledger import Ledger, ledger_of
 
 
-def _lacks_quota(ask: Ask, books: Ledger, rows: Rows) -> Mask:
+def _lacks_quota(ask: Ask, ledger: Ledger, rows: Rows) -> Mask:
     """The rows on which some part has quota in none of the node's flavors."""
-    queue = books.tree.queues[ask.queue]
+    queue = ledger.tree.queues[ask.queue]
     out: Mask = np.False_
     for part in ask.parts:
         fitting = {flavor for flavor in part.flavors if part.fits(queue, flavor)}
         if not fitting:
             out = np.True_
         elif len(fitting) < len(part.flavors):
-            out = out | books.node_flavors().where(fitting.isdisjoint, rows)
-    return out if isinstance(rows, int) else out & books.nodes.present[rows]
+            out = out | ledger.node_flavors().where(fitting.isdisjoint, rows)
+    return out if isinstance(rows, int) else out & ledger.nodes.present[rows]
 
 
 class Quota(Filter[Ask]):
@@ -44,8 +44,8 @@ class Quota(Filter[Ask]):
 
     def quick_check(self, need: Ask, nodes: NodeTable) -> Callable[[], bool]:
         """A test, with no arrays, that `filter` would rule out nothing. It lasts as long as the need."""
-        books, nominated = ledger(nodes), nodes.nominations.by_node
-        queue = books.tree.queues[need.queue]
+        ledger, nominated = ledger_of(nodes), nodes.nominations.by_node
+        queue = ledger.tree.queues[need.queue]
         charges = [
             (queue.accounts[flavor, resource], amount)
             for part in need.parts
@@ -54,7 +54,7 @@ class Quota(Filter[Ask]):
         ]
 
         def passes() -> bool:
-            books.refresh()
+            ledger.refresh()
             for account, amount in charges:
                 if not account.fits(amount):
                     return False
@@ -63,19 +63,19 @@ class Quota(Filter[Ask]):
         return passes
 
     def filter(self, need: Ask, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        books, reason = ledger(nodes), f'{OVER_QUOTA} in ClusterQueue "{need.queue}"'
-        if books.is_waived:
+        ledger, reason = ledger_of(nodes), f'{OVER_QUOTA} in ClusterQueue "{need.queue}"'
+        if ledger.is_waived:
             return {}
         if not nodes.nominations.by_node:
-            return {reason: _lacks_quota(need, books, rows)}
+            return {reason: _lacks_quota(need, ledger, rows)}
         if isinstance(rows, int):
-            with _beside_nominated(need, books, rows):
-                return {reason: _lacks_quota(need, books, rows)}
-        out = _lacks_quota(need, books, ALL)
+            with _beside_nominated(need, ledger, rows):
+                return {reason: _lacks_quota(need, ledger, rows)}
+        out = _lacks_quota(need, ledger, ALL)
         if (nodes.present & ~out).any():
-            with books.supposing(books.nominated()[1]):
-                held = _lacks_quota(need, books, ALL)
-            is_alike = cache(partial(_asks, need, books))
+            with ledger.supposing(ledger.nominated()[1]):
+                held = _lacks_quota(need, ledger, ALL)
+            is_alike = cache(partial(_asks, need, ledger))
             for row in (held & ~out & nodes.has_nominated).nonzero()[0].tolist():
                 held[row] = not any(
                     is_alike(pod.shape) for pod in nodes.nominations.by_node[nodes.infos[row].name].values()
@@ -84,9 +84,9 @@ class Quota(Filter[Ask]):
         return {reason: out[rows]}
 
     def particulars(self, need: Ask, reason: str, nodes: NodeTable, row: int) -> str:
-        books = ledger(nodes)
-        queue, there, found = books.tree.queues[need.queue], books.flavors_on(row), []
-        with _beside_nominated(need, books, row):
+        ledger = ledger_of(nodes)
+        queue, there, found = ledger.tree.queues[need.queue], ledger.flavors_on(row), []
+        with _beside_nominated(need, ledger, row):
             for part in need.parts:
                 flavors = [flavor for flavor in part.flavors if flavor in there] or part.flavors
                 if not any(part.fits(queue, flavor) for flavor in flavors):
@@ -111,21 +111,21 @@ def _shortage(queue: Queue, key: Key, amount: int) -> str:
     return f"{asked}, {left} available: the queue uses {used}, and its nominal quota is {nominal}"
 
 
-def _beside_nominated(ask: Ask, books: Ledger, row: int) -> AbstractContextManager[None]:
+def _beside_nominated(ask: Ask, ledger: Ledger, row: int) -> AbstractContextManager[None]:
     """Count the quota that the nominated pods hold, unless the pod may be one of those of this row."""
-    info, flavors = books.nodes.infos[row], books.flavors_on(row)
-    nominated = books.nodes.nominations.by_node.get(info.name, {}).items()
+    info, flavors = ledger.nodes.infos[row], ledger.flavors_on(row)
+    nominated = ledger.nodes.nominations.by_node.get(info.name, {}).items()
     # A trial may have put some on the row, where they are charged already.
-    charged = books.total((flavors, pod.shape) for uid, pod in nominated if uid in info.pods)
+    charged = ledger.total((flavors, pod.shape) for uid, pod in nominated if uid in info.pods)
     is_among = any(
-        _asks(ask, books, shape) for shape in {pod.shape for uid, pod in nominated if uid not in info.pods}
+        _asks(ask, ledger, shape) for shape in {pod.shape for uid, pod in nominated if uid not in info.pods}
     )
-    return books.supposing({} if is_among else books.nominated()[1], charged)
+    return ledger.supposing({} if is_among else ledger.nominated()[1], charged)
 
 
-def _asks(ask: Ask, books: Ledger, pod: Shape) -> bool:
+def _asks(ask: Ask, ledger: Ledger, pod: Shape) -> bool:
     try:
-        return books.queue_of(pod) is books.tree.queues[ask.queue] and ask_of(pod, books.nodes) == ask
+        return ledger.queue_of(pod) is ledger.tree.queues[ask.queue] and ask_of(pod, ledger.nodes) == ask
     except Unplaceable:
         return False
 
@@ -146,15 +146,15 @@ class HeldQuota(Filter[_HeldQuotaNeed]):
         return None
 
     def filter(self, need: _HeldQuotaNeed, nodes: NodeTable, rows: Rows) -> dict[str, Mask]:
-        books = ledger(nodes)
-        queues = books.tree.queues
+        ledger = ledger_of(nodes)
+        queues = ledger.tree.queues
         changes = {
             queues[name].accounts[key]: amount
             for name, key, amount in need.changes
             if name in queues and key in queues[name].accounts
         }
-        with books.supposing(changes):
-            out = _lacks_quota(need.ask, books, rows)
+        with ledger.supposing(changes):
+            out = _lacks_quota(need.ask, ledger, rows)
         return {f"{OVER_QUOTA} beside a job that is ahead in line": out}
 
     def evicting_may_help(self, need: _HeldQuotaNeed, reason: str, nodes: NodeTable, rows: Rows) -> Mask:
@@ -168,13 +168,13 @@ def holding(
     added: Iterable[tuple[int, Shape]], leaving: Iterable[tuple[int, Shape]], nodes: NodeTable
 ) -> Callable[[Shape], list[tuple[HeldQuota, _HeldQuotaNeed]]]:
     """For a pod, the filters that keep it within quota once these, each on its row, have come and left."""
-    books = ledger(nodes)
+    ledger = ledger_of(nodes)
     added = [*added]
-    total = books.total((books.flavors_on(row), pod) for row, pod in added)
-    total.subtract(books.total((books.flavors_on(row), pod) for row, pod in leaving))
-    roots = {queue.path[-1] for pod in {pod for _, pod in added} if (queue := books.queue_of(pod))}
+    total = ledger.total((ledger.flavors_on(row), pod) for row, pod in added)
+    total.subtract(ledger.total((ledger.flavors_on(row), pod) for row, pod in leaving))
+    roots = {queue.path[-1] for pod in {pod for _, pod in added} if (queue := ledger.queue_of(pod))}
     sharing: Mapping[str, Queue] = {
-        name: each for name, each in books.tree.queues.items() if each.path[-1] in roots
+        name: each for name, each in ledger.tree.queues.items() if each.path[-1] in roots
     }
     changes = tuple(
         (name, key, total[account])
@@ -184,7 +184,7 @@ def holding(
     )
 
     def filters(pod: Shape) -> list[tuple[HeldQuota, _HeldQuotaNeed]]:
-        queue = ledger(nodes).queue_of(pod)
+        queue = ledger_of(nodes).queue_of(pod)
         try:
             return (
                 [(_HELD_QUOTA, _HeldQuotaNeed(ask_of(pod, nodes), changes))]

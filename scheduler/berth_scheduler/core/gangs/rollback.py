@@ -16,7 +16,7 @@ _PREEMPTED = "its gang was being preempted"
 _TIMEOUT_SECONDS = 10
 
 
-class Undoing:
+class Rollback:
     def __init__(self, cache: Cache, pod_groups: PodGroups) -> None:
         self._cache, self._pod_groups = cache, pod_groups
         # The pods that are stored with the reason BindingGang, by UID.

@@ -11,7 +11,7 @@ from berth_scheduler.framework.plugin import PluginError
 from berth_scheduler.framework.steps import finish
 
 
-def dissent(scheduler: SchedulingCycle, pod: api.Pod, node: str, profile: str) -> str | None:
+def disagreement(scheduler: SchedulingCycle, pod: api.Pod, node: str, profile: str) -> str | None:
     """None if the node is among the best, or if neither finds one. Ask before the cache has the bind."""
     framework, nodes, info = scheduler.frameworks[profile], scheduler.cache.nodes, scheduler.shapes.info(pod)
     try:
