@@ -29,7 +29,12 @@ def rebalance(
     pack: Annotated[bool, Option("--pack", help="Empty as many nodes as can be, not even them out.")] = False,
     tolerance: Annotated[
         int,
-        Option(metavar="PERCENT", min=0, max=1000, help="Loads within this much of the mean load are even."),
+        Option(
+            metavar="PERCENT",
+            min=0,
+            max=1000,
+            help="The gap to allow between nodes, as a share of the mean load.",
+        ),
     ] = 10,
     apply: Annotated[bool, Option("--apply", help="Make the moves, and not only propose them.")] = False,
     timeout: Annotated[str, Option(metavar="DURATION", help="How long a move may take; 0 for ever.")] = "5m",
