@@ -171,6 +171,8 @@ def channel_options(authority: str = SERVER_NAME) -> list[tuple[str, int | str]]
         ("grpc.default_authority", authority),
         ("grpc.enable_http_proxy", 0),
         ("grpc.enable_channelz", 0),
+        # With gRPC's own retries, a stream that fails to connect can hang past its deadline. We retry anyway.
+        ("grpc.enable_retries", 0),
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.max_receive_message_length", -1),
         ("grpc.initial_reconnect_backoff_ms", 100),

@@ -22,6 +22,7 @@ from berth_agent.network.names import answers
 from berth_agent.network.names.zone import Record, Zone
 from berth_apiserver import rules
 from berth_apiserver.gateway import bodies
+from berth_apiserver.gateway.status import Unsupported
 from berth_apiserver.grpc_handler import error_status
 from berth_apiserver.merge import field_sets, managers, patches, server_side, shapes
 from berth_apiserver.merge.three_way import three_way
@@ -46,6 +47,8 @@ def run(target, data):
     """Whether the input was accepted."""
     try:
         target(data)
+    except Unsupported:
+        return False
     except Invalid as error:
         assert str(error)
         error_status(error)
