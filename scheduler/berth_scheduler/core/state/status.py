@@ -14,7 +14,11 @@ def status_of(pod: api.Pod) -> api.Pod:
     meta = pod.metadata
     return api.Pod(
         metadata=api.ObjectMeta(
-            namespace=meta.namespace, name=meta.name, uid=meta.uid, resource_version=meta.resource_version
+            namespace=meta.namespace,
+            name=meta.name,
+            uid=meta.uid,
+            resource_version=meta.resource_version,
+            generation=meta.generation,
         ),
         status=pod.status,
     )
