@@ -87,6 +87,14 @@ class Debian(Site):
         ports = " ".join(map(str, range(6470, 6475)))
         self.ask("cp-1", f"for port in {ports}; do curl -sf 127.0.0.1:$port/readyz >/dev/null; done; echo ok")
 
+    def is_oom_killed(self, status):
+        """containerd at times says `Error`, when systemd removes the cgroup before it has read the cause."""
+        ended = status["state"]["terminated"]
+        if not status["containerID"].startswith("containerd://"):
+            return ended["reason"] == "OOMKilled"
+        is_logged = status["containerID"].rpartition("/")[2] in self.sh("dmesg | grep oom-kill: || true")
+        return is_logged and ended["exitCode"] == 137 and ended["reason"] in ("OOMKilled", "Error")
+
     def cgroup(self, status):
         return self.sh(f"find /sys/fs/cgroup -type d -name '*{status['containerID'].rpartition('/')[2]}*'")
 
@@ -154,7 +162,7 @@ def test_limits_throttle_and_kill_and_top_shows_the_use(debian, runtime):
         pod("busy", "trap exit TERM; while :; do :; done", container=limits, **runtime),
         pod("greedy", hog(64), container=limits, restartPolicy="Never", **runtime),
     )
-    assert debian.await_state("greedy", "terminated")[0]["state"]["terminated"]["reason"] == "OOMKilled"
+    assert debian.is_oom_killed(debian.await_state("greedy", "terminated")[0])
     debian.await_state("busy", "running")
     # systemd writes its own values into the cgroups that it owns.
     debian.sh("systemctl daemon-reload")
@@ -172,9 +180,9 @@ def test_a_pod_level_limit_holds_the_sum_of_its_containers(debian):
 
     def ends():
         found = debian.pod("over")["status"].get("containerStatuses", ())
-        return [each["state"]["terminated"]["reason"] for each in found if "terminated" in each["state"]]
+        return [each for each in found if "terminated" in each["state"]]
 
-    assert {*eventually(ends, PATIENCE)} == {"OOMKilled"}
+    assert all(map(debian.is_oom_killed, eventually(ends, PATIENCE)))
     cgroup = debian.cgroup(debian.await_state("fits", "running")[0])
     assert debian.sh(f"cat {cgroup}/../{{memory,cpu}}.max").split() == [str(100 << 20), "50000", "100000"]
     debian.delete("pods", "fits", "over")
