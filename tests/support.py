@@ -44,10 +44,15 @@ def _pause(end, timeout):
 def eventually(check, timeout=20):
     """Call `check` until it returns something true, and return that."""
     end = time.monotonic() + timeout
-    while not (value := check()):
+    while True:
+        try:
+            if value := check():
+                return value
+        except FileNotFoundError as error:
+            # Another process may not have made the file yet, or may delete it while the check looks.
+            value = error
         assert time.monotonic() < end, f"still {value!r} after {timeout} s"
         time.sleep(_pause(end, timeout))
-    return value
 
 
 async def eventually_async(check, timeout=20):
