@@ -53,10 +53,15 @@ def test_containers_of_a_pod_talk_over_localhost_and_share_an_empty_dir(cluster,
 def test_limits_are_enforced_and_a_memory_hog_is_oom_killed(client):
     limits = {"resources": {"limits": {"memory": "32Mi", "cpu": "500m"}}}
     quota = "cat /sys/fs/cgroup/cpu.max 2>/dev/null || cat /sys/fs/cgroup/cpu/cpu.cfs_quota_us"
-    pod = once(client, f"{quota}; exec dd if=/dev/zero of=/dev/null bs=200M count=1", limits)
-    end = pod.phase("Failed", "Succeeded").status.container_statuses[0].state.terminated
-    assert (end.reason, end.exit_code) == ("OOMKilled", 137)
-    assert pod.logs().split()[0] == "50000"
+
+    def reason_for_a_hogs_end():
+        pod = once(client, f"{quota}; exec dd if=/dev/zero of=/dev/null bs=200M count=1", limits)
+        end = pod.phase("Failed", "Succeeded").status.container_statuses[0].state.terminated
+        assert (end.exit_code, pod.logs().split()[0]) == (137, "50000")
+        return end.reason
+
+    # Now and then containerd misses the kernel's notice and says `Error`, so a hog gets three tries.
+    assert "OOMKilled" in (reason_for_a_hogs_end() for _ in range(3))
 
 
 def test_a_failing_liveness_probe_restarts_its_container(client):
