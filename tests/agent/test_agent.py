@@ -234,7 +234,7 @@ def test_an_agent_killed_while_it_starts_pods_doubles_none(own_node, client):
     for name in names:
         assert node.container(name, lambda entry: entry.ready).restart_count == 0
         pids = node.files(name) / "work" / "pids"
-        assert len(eventually(lambda pids=pids: pids.exists() and pids.read_text().split())) == 1
+        assert len(eventually(lambda pids=pids: pids.read_text().split())) == 1
 
 
 def test_a_lease_that_ran_out_is_taken_again(plane, client, tmp_path):

@@ -319,7 +319,7 @@ def test_the_server_refuses_what_its_page_never_sends(link):
 
 
 def test_the_browser_is_given_a_key_that_works_once(page, link, opened):
-    given = support.eventually(lambda: opened.exists() and opened.read_text().strip())
+    given = support.eventually(lambda: opened.read_text().strip())
     assert link.partition("=")[2] not in given
     assert fetch(link, "/api/state", **bearer(given))[0] == 401
     visit(page, given)
